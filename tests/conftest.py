@@ -1,0 +1,61 @@
+import asyncio
+import inspect
+import os
+
+import pytest
+
+import stepscope as ss
+
+pytest_plugins = ["tests.services.plugin"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs `async def` tests: on the Qt loop if they use it, else on a plain one."""
+    if not inspect.iscoroutinefunction(pyfuncitem.obj):
+        return None
+    arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(pyfuncitem.obj).parameters}
+
+    async def test_then_close():
+        try:
+            await pyfuncitem.obj(**arguments)
+        finally:
+            for value in pyfuncitem.funcargs.values():
+                if hasattr(value, "__aexit__"):
+                    await value.__aexit__(None, None, None)
+
+    pyfuncitem.funcargs.get("qt_run", asyncio.run)(test_then_close())
+    return True
+
+
+@pytest.fixture(autouse=True)
+def own_user_folders(tmp_path_factory, monkeypatch):
+    """Keeps tests, and the processes that they start, out of the real settings and the examples' store."""
+    monkeypatch.setenv("STEPSCOPE_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(autouse=True)
+def no_paid_models(monkeypatch):
+    """Keeps tests away from the endpoint, the key and the model that the developer has set."""
+    for name in [name for name in os.environ if name.startswith(("OPENAI_", "STEPSCOPE_MODEL"))]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def no_telemetry(monkeypatch):
+    """Keeps LangGraph and Agent Framework from tracing, whatever the developer has set."""
+    for name in [name for name in os.environ if name.startswith(("LANGSMITH_", "LANGCHAIN_", "OTEL_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    monkeypatch.setenv("ENABLE_INSTRUMENTATION", "false")
+    monkeypatch.setenv("AGENT_FRAMEWORK_USER_AGENT_DISABLED", "true")
+
+
+@pytest.fixture(params=["memory", "sqlite", "json"])
+def manager(request, tmp_path):
+    """A manager on each built-in store in turn. It is closed when an async test ends."""
+    if request.param == "memory":
+        return ss.CheckpointManager.in_memory()
+    if request.param == "sqlite":
+        return ss.CheckpointManager.sqlite(tmp_path / "runs.db")
+    return ss.CheckpointManager.json_directory(tmp_path / "runs")

@@ -1,0 +1,59 @@
+"""Against a real llama-server."""
+
+import stepscope as ss
+from stepscope.agents import Model
+from stepscope_resources.examples import research
+from tests.agents.handling import chain, error_of, ran, result_of
+from tests.engine.parts import driven, only, rehydrated
+from tests.support import drain
+
+
+async def test_it_streams_a_right_answer_and_counts_its_tokens(llama):
+    model = Model(llama.model, base_url=llama.url, temperature=0, max_tokens=12)
+    run = await ran(lambda ctx, _: model.complete(ctx, "What is the capital of France?"))
+    reply, pieces = run.outputs[0], [event.text for event in only(ss.TextStreamed, run.events)]
+    assert "Paris" in reply.text
+    assert len(pieces) > 3 and "".join(pieces) == reply.text
+    assert reply.input_tokens > 7 and len(pieces) <= reply.output_tokens <= 12
+
+
+async def test_an_unseeded_run_replays_identically_with_the_server_stopped(llama, tmp_path):
+    model = Model(llama.model, base_url=llama.url, temperature=1, max_tokens=24, retries=0)
+
+    async def tell(ctx, message):
+        story = ctx.shared.setdefault("story", [])
+        story.append({"role": "user", "content": "Go on." if story else "Make up a story about a strange animal."})
+        return (await model.chat(ctx, story)).text
+
+    async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
+        first = await ran(tell, tell, tell, manager=manager)
+        uncached = await ran(tell, tell, tell)
+    assert first.status == uncached.status == "finished"
+    assert first.outputs != uncached.outputs
+
+    llama.stop()
+    assert "gave no answer" in str(await error_of(tell))
+    async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
+        await drain(replay := await rehydrated(chain(tell, tell, tell), manager, first, 0))
+        anew = await ran(tell, tell, tell, manager=manager)
+        stories = [(await manager.load(run.head)).shared["story"] for run in (first, replay, anew)]
+    assert replay.outputs == anew.outputs == first.outputs
+    assert stories == [stories[0]] * 3
+
+
+async def test_a_prompt_beyond_the_context_gets_the_servers_reason(llama):
+    model = Model(llama.model, base_url=llama.url, stream=False, max_tokens=1)
+    assert (await result_of(lambda ctx, _: model.complete(ctx, "Hello"))).finish_reason == "length"
+    error = await error_of(lambda ctx, _: model.complete(ctx, "word " * 3000))
+    assert (error.status, "context" in str(error)) == (400, True)
+
+
+async def test_the_research_example_uses_a_model_when_one_is_configured(llama, monkeypatch):
+    monkeypatch.setenv("STEPSCOPE_MODEL", llama.model)
+    monkeypatch.setenv("OPENAI_BASE_URL", llama.url)
+    monkeypatch.setattr(research, "Model", lambda name, **_: Model(name, max_completion_tokens=16))  # to be quick
+    async with ss.CheckpointManager.in_memory() as manager:
+        run = await driven(research.build(), research.QUESTION, manager, [True])
+        assert run.outputs == ["Posted as report 1"], run.error
+        report = await manager.content(run.id, (await manager.load(run.head)).state["writer"]["report"].sha256)
+    assert b"Written by the model smollm2." in report and b"extractive, no model" not in report

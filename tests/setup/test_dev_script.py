@@ -1,0 +1,124 @@
+import importlib.util
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="stands shell scripts in for the system's programs")
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """dev.py beside an environment whose programs only write down how they were called."""
+    for name in ("dev.py", "pyproject.toml", "constraints.txt"):
+        (tmp_path / name).write_bytes((ROOT / name).read_bytes())
+    for name in ("python", "pip", "stepscope", "ruff", "mypy", "lint-imports"):
+        stand_in(tmp_path / ".venv" / "bin" / name, tmp_path / "calls")
+    stand_in(tmp_path / "system" / "env", tmp_path / "calls")
+    return tmp_path
+
+
+def stand_in(path, log, status=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f'#!/bin/sh\necho {path.name} "$@" >> "{log}"\nexit {status}\n')
+    path.chmod(0o755)
+
+
+def calls(checkout):
+    log = checkout / "calls"
+    lines = log.read_text().splitlines() if log.exists() else []
+    log.unlink(missing_ok=True)
+    return lines
+
+
+def dev(checkout, *arguments):
+    command = [sys.executable, checkout / "dev.py", *arguments]
+    return subprocess.run(command, env={"PATH": str(checkout / "system")}, capture_output=True, text=True)
+
+
+INSTALL = "python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt --editable"
+
+
+def test_it_installs_once_and_again_only_when_the_requirements_change(checkout):
+    assert dev(checkout, "run", "example:guess").stdout == ""
+    assert calls(checkout) == [f"{INSTALL} .", "stepscope example:guess"]
+    dev(checkout, "run")
+    assert calls(checkout) == ["stepscope"]
+    for name in ("pyproject.toml", "constraints.txt"):
+        (checkout / name).write_text("# changed\n")
+        dev(checkout, "run")
+        assert calls(checkout) == [f"{INSTALL} .", "stepscope"]
+
+
+def test_only_tests_and_linters_bring_the_extras_and_running_keeps_them(checkout):
+    dev(checkout, "run")
+    calls(checkout)
+    dev(checkout, "test", "--services", "-k", "guess")
+    assert calls(checkout) == [f"{INSTALL} .[dev]", "python -m pytest --services -k guess"]
+    for command in ("run", "lint", "test"):
+        dev(checkout, command)
+    assert [call for call in calls(checkout) if "pip" in call] == []
+
+
+def test_a_failed_install_starts_nothing_and_is_tried_again(checkout):
+    stand_in(checkout / ".venv/bin/python", checkout / "calls", status=1)
+    for _ in range(2):
+        done = dev(checkout, "run")
+        assert (done.returncode, len(calls(checkout))) == (1, 1)
+        assert "pip could not install" in done.stderr
+
+
+def test_lint_runs_every_linter_and_names_those_that_fail(checkout):
+    stand_in(checkout / ".venv/bin/mypy", checkout / "calls", status=1)
+    done = dev(checkout, "lint")
+    assert calls(checkout)[1:] == ["ruff check", "ruff format --check", "mypy", "lint-imports"]
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "Failed: mypy")
+
+
+def test_an_unknown_command_gets_the_usage(checkout):
+    done = dev(checkout, "tset")
+    assert (done.returncode, calls(checkout)) == (2, [])
+    assert "python3 dev.py test" in done.stderr
+
+
+def test_an_old_python_is_told_so():
+    script = "import runpy, sys; sys.version_info = (3, 10); runpy.run_path(sys.argv[1])"
+    done = subprocess.run([sys.executable, "-c", script, ROOT / "dev.py"], capture_output=True, text=True)
+    assert done.stderr.startswith("Stepscope needs Python 3.11 or later")
+
+
+@pytest.mark.parametrize(("user", "sudo_status", "installs"), [(0, 1, True), (1000, 0, True), (1000, 1, False)])
+def test_system_packages_are_installed_if_it_may_or_else_the_command_is_printed(
+    checkout, user, sudo_status, installs, monkeypatch, capfd
+):
+    stand_in(checkout / "system/apt-get", checkout / "calls")
+    stand_in(checkout / "system/sudo", checkout / "calls", sudo_status)
+    monkeypatch.setenv("PATH", str(checkout / "system"))
+    monkeypatch.setattr("os.geteuid", lambda: user)
+    spec = importlib.util.spec_from_file_location("dev", checkout / "dev.py")
+    script = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(script)
+    script.QT_LIBRARIES["libabsent.so.1"] = "libabsent1"
+
+    assert "xvfb" not in script.missing_from_system(testing=False).values()
+    script.install_on_system(script.missing_from_system(testing=True))
+    command = re.compile(r"apt-get install -y .*libabsent1.* xvfb xdotool openbox")
+    assert any(map(command.search, calls(checkout))) == installs
+    assert bool(command.search(capfd.readouterr().err)) != installs
+
+
+def test_every_requirement_has_a_plain_pin():
+    def name(requirement):
+        return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
+
+    pins = [line for line in (ROOT / "constraints.txt").read_text().splitlines() if not line.startswith("#")]
+    assert all(re.fullmatch(r"[\w.-]+==[\w.]+", pin) for pin in pins)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = [each for extra in project["optional-dependencies"].values() for each in extra if "stepscope[" not in each]
+    required = [each for each in project["dependencies"] + extras if ";" not in each]
+    assert set(map(name, required)) - set(map(name, pins)) == set()
