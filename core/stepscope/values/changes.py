@@ -1,0 +1,138 @@
+"""The difference between two trees, as a short list of changes that rebuilds one from the other."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from stepscope.values.tree import TAG, TYPE, Tree, clone, same
+
+RawPath = tuple[str | int, ...]
+
+_SHORT_TEXT = 200
+_WINDOW_PROBES = 64
+
+
+class Change(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
+    """`op` is `set`, `delete`, `append` (items or text), or `splice` (`value` replaces `span`)."""
+
+    op: str
+    path: RawPath
+    value: Tree = None
+    span: tuple[int, int] | None = None
+
+
+def diff(old: Tree, new: Tree, path: RawPath) -> list[Change]:
+    if old is new:
+        return []
+    if type(old) is type(new):
+        if type(old) is dict and old.get(TAG) == new.get(TAG) and _same_class(old, new):
+            return _diff_dicts(old, new, path)
+        if type(old) is list:
+            return _diff_lists(old, new, path)
+        if type(old) is str and len(old) > _SHORT_TEXT and old != new:
+            return [_splice(old, new, path)]
+    return [] if same(old, new) else [Change("set", path, new)]
+
+
+def _same_class(old: Tree, new: Tree) -> bool:
+    return TAG not in old or old.get(TYPE) == new.get(TYPE)
+
+
+def _diff_dicts(old: dict[str, Tree], new: dict[str, Tree], path: RawPath) -> list[Change]:
+    changes = [Change("delete", (*path, key)) for key in old if key not in new]
+    kept = iter([key for key in old if key in new])
+    in_order = True
+    for key, item in new.items():
+        # Keys keep their place as long as the old order holds; later ones are moved to the end.
+        in_order = in_order and key in old and key in kept
+        if in_order:
+            changes += diff(old[key], item, (*path, key))
+        else:
+            if key in old:
+                changes.append(Change("delete", (*path, key)))
+            changes.append(Change("set", (*path, key), item))
+    return changes
+
+
+def _diff_lists(old: list[Tree], new: list[Tree], path: RawPath) -> list[Change]:
+    if same(old, new[: len(old)]):
+        return [Change("append", path, new[len(old) :])] if len(new) > len(old) else []
+    for dropped in range(1, min(len(old) // 2 + 1, _WINDOW_PROBES) if new else 0):
+        if old[dropped] == new[0] and same(old[dropped:], new[: len(old) - dropped]):
+            return [Change("splice", path, [], (0, dropped)), *_diff_lists(old[dropped:], new, path)]
+    if len(new) >= len(old):
+        edited = [index for index, item in enumerate(old) if not same(item, new[index])]
+        if len(edited) <= max(2, len(old) // 4):
+            changes = [change for index in edited for change in diff(old[index], new[index], (*path, index))]
+            return changes + ([Change("append", path, new[len(old) :])] if len(new) > len(old) else [])
+    return [_splice(old, new, path)]
+
+
+def common_start(a: Sequence[Any], b: Sequence[Any]) -> int:
+    low, high = 0, min(len(a), len(b))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if same(a[low:middle], b[low:middle]):
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+def _splice(old: Any, new: Any, path: RawPath) -> Change:
+    start = common_start(old, new)
+    if start == len(old):
+        return Change("append", path, new[start:])
+    end = common_start(old[start:][::-1], new[start:][::-1])
+    if start == end == 0:
+        return Change("set", path, new)
+    return Change("splice", path, new[start : len(new) - end], (start, len(old) - end))
+
+
+def apply(root: Tree, changes: Iterable[Change]) -> None:
+    """Change `root` in place. It shares nothing with the changes afterwards."""
+    for change in changes:
+        holder = root
+        for step in change.path[:-1]:
+            holder = holder[step]
+        _apply_one(holder, change)
+
+
+def applied(root: Tree, changes: Iterable[Change]) -> Tree:
+    """A changed copy of `root`, which shares with it all that did not change."""
+    root = root.copy()
+    own = {id(root): root}
+    for change in changes:
+        holder = root
+        last = len(change.path) - 1
+        for depth, step in enumerate(change.path):
+            if depth == last and change.op in ("set", "delete"):
+                break
+            child = holder[step]
+            if type(child) is not str and id(child) not in own:
+                child = holder[step] = child.copy()
+                own[id(child)] = child
+            if depth < last:
+                holder = child
+        _apply_one(holder, change)
+    return root
+
+
+def _apply_one(holder: Tree, change: Change) -> None:
+    key = change.path[-1]
+    if change.op == "set":
+        holder[key] = clone(change.value)
+    elif change.op == "append":
+        holder[key] += clone(change.value)
+    elif change.op == "delete":
+        del holder[key]
+    elif change.op == "splice" and change.span is not None:
+        start, stop = change.span
+        target = holder[key]
+        if type(target) is str:
+            holder[key] = target[:start] + change.value + target[stop:]
+        else:
+            target[start:stop] = clone(change.value)
+    else:
+        raise ValueError(f"unknown change {change.op!r}")

@@ -1,0 +1,90 @@
+"""Turns values into trees and back, exactly, or refuses them."""
+
+from operator import is_
+from typing import Any
+
+from stepscope.errors import ValueRefused
+from stepscope.values import user_types
+from stepscope.values.encoder import INT_LIMIT, Encoder, Refusal
+from stepscope.values.paths import format_steps
+from stepscope.values.standard_types import FORMS_BY_TAG
+from stepscope.values.tree import HOLDERS, PAYLOAD, TAG, TYPE, Tree
+from stepscope.values.type_names import TypeNames, short_name
+
+_SHORT = 8
+
+
+def is_plain_copy(value: Any, tree: Tree) -> bool:
+    """True only if `value` would encode to `tree`. It is quicker than encoding, and gives up at any tagged node."""
+    cls = type(tree)
+    if type(value) is not cls:
+        return False
+    if cls is list:
+        if len(value) != len(tree):
+            return False
+        is_flat = len(tree) > _SHORT and type(tree[0]) not in HOLDERS and all(map(is_, value, tree))
+        return is_flat or all(map(is_plain_copy, value, tree))
+    if cls is not dict:
+        return value is tree or (value == tree and (cls is not float or repr(value) == repr(tree)))
+    if len(value) != len(tree) or TAG in tree:
+        return False
+    keys = iter(tree)
+    for key, item in value.items():
+        if key is not next(keys) or (item is not tree[key] and not is_plain_copy(item, tree[key])):
+            return False
+    return True
+
+
+class Codec:
+    """Encodes and decodes with the classes that `names` can find."""
+
+    def __init__(self, names: TypeNames | None = None) -> None:
+        self.names = names or TypeNames()
+
+    def encode(self, value: Any, what: str = "The value", *, depth: int = 0) -> Tree:
+        """`what` begins the message of a refusal. `depth` is how deep the value will lie within another."""
+        if type(value) is int and -INT_LIMIT <= value < INT_LIMIT:
+            return value
+        try:
+            encoder = Encoder(self.names, unfold=False)
+            tree = encoder.encode(value, depth)
+            return Encoder(self.names, unfold=True).encode(value, depth) if encoder.skipped else tree
+        except Refusal as refusal:
+            place = f", at {format_steps(refusal.steps)}," if refusal.placed and refusal.steps else ""
+            raise ValueRefused(f"{what}{place} {refusal.reason}.") from refusal.__cause__
+
+    def decode(self, tree: Tree, *, lenient: bool = False) -> Any:
+        """A fresh copy of the value. With `lenient`, what cannot be rebuilt becomes a StoredObject."""
+        if type(tree) is list:
+            if len(tree) > _SHORT and HOLDERS.isdisjoint(map(type, tree)):
+                return tree.copy()
+            return [self.decode(item, lenient=lenient) if type(item) in HOLDERS else item for item in tree]
+        if type(tree) is not dict:
+            return tree
+        if TAG not in tree:
+            fields = tree.copy()
+            for key, item in tree.items():
+                if type(item) in HOLDERS:
+                    fields[key] = self.decode(item, lenient=lenient)
+            return fields
+        payload = self.decode(tree.get(PAYLOAD), lenient=lenient)
+        more = self.decode(tree.get("more", {}), lenient=lenient)
+        try:
+            return self._rebuild(tree, payload, more)
+        except Exception as error:
+            name = str(tree.get(TYPE, tree[TAG]))
+            if lenient:
+                return user_types.StoredObject(name, payload)
+            reason = str(error) if isinstance(error, user_types.Mismatch) else repr(error)
+            raise ValueRefused(f"a stored {short_name(name)} cannot be rebuilt: {reason}") from error
+
+    def _rebuild(self, tree: Tree, payload: Any, more: dict[str, Any]) -> Any:
+        if TYPE not in tree:
+            return FORMS_BY_TAG[tree[TAG]].join(payload)
+        cls = self.names.find(tree[TYPE])
+        if cls is None:
+            raise user_types.Mismatch(
+                f"the loaded code has no class {tree[TYPE]}. If it was renamed or moved, add "
+                f".rename_type({short_name(tree[TYPE])!r}, to=NewClass) to the builder"
+            )
+        return user_types.join(tree[TAG], cls, payload, more)

@@ -1,0 +1,157 @@
+"""From JSON, typed text or Python data to a declared type, strictly: "42" is not an int, nor is True."""
+
+import json
+import reprlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NotRequired, Required, get_args, get_origin
+
+import pydantic_core
+from typing_extensions import is_typeddict
+
+from stepscope.errors import ValueRefused
+from stepscope.values.annotations import field_annotations, label, matches
+from stepscope.values.codec import Codec
+from stepscope.values.display import shorten
+from stepscope.values.schemas import MEMBER_NAMES, Schema, at, normalized, parse_json
+
+_SIMPLE_SCHEMAS: dict[Any, Schema] = {
+    Any: {},
+    int: {"type": "integer"},
+    str: {"type": "string"},
+    bool: {"type": "boolean"},
+}
+_MOST_PROBLEMS = 5
+
+
+@dataclass(frozen=True)
+class Typed:
+    """Text as a person typed it: JSON if that fits the declared type, else a string."""
+
+    text: str
+
+
+class DeclaredType:
+    """Converts values to one annotation. pydantic is slow to import, so simple types do without it."""
+
+    def __init__(self, annotation: Any) -> None:
+        self.annotation = annotation
+        self._simple = _SIMPLE_SCHEMAS.get(annotation) if isinstance(annotation, type) else None
+
+    @cached_property
+    def _adapter(self) -> Any:
+        import pydantic
+
+        try:
+            # Inside a list, because a record's own adapter takes no configuration.
+            wrapped = list[self.annotation]  # type: ignore[name-defined]
+            adapter = pydantic.TypeAdapter(wrapped, config={"arbitrary_types_allowed": True})
+            adapter.validate_python([])
+        except (pydantic.PydanticUserError, NameError):
+            return None  # such as typing.TypedDict before Python 3.12: it is matched by shape instead
+        return adapter
+
+    @cached_property
+    def schema(self) -> Schema:
+        if self._simple is not None:
+            return self._simple
+        if self._adapter is None:
+            return {}
+        whole = self._adapter.json_schema(schema_generator=_schema_generator())
+        return {**whole.get("items", {}), **({"$defs": whole["$defs"]} if "$defs" in whole else {})}
+
+    def convert(self, value: Any) -> Any:
+        if isinstance(value, Typed):
+            return self._convert_text(value.text)
+        if self.annotation is Any or (self._simple is not None and type(value) is self.annotation):
+            return value
+        try:
+            return self._by_shape(value) if self._adapter is None else self._validated(value)
+        except ValueRefused:
+            raise
+        except Exception as error:
+            raise ValueRefused(f"Making a {label(self.annotation)} of it raised {error!r}.") from error
+
+    def _by_shape(self, value: Any) -> Any:
+        if not matches(value, self.annotation):
+            raise ValueRefused(f"Expected {label(self.annotation)}, not {_brief(value)}.")
+        if not is_typeddict(self.annotation):
+            return value
+        hints, fields = field_annotations(self.annotation), {}
+        for name, item in value.items():
+            hint = hints.get(name, Any)
+            hint = get_args(hint)[0] if get_origin(hint) in (Required, NotRequired) else hint
+            try:
+                fields[name] = DeclaredType(hint).convert(item)
+            except ValueRefused as error:
+                raise ValueRefused(f"{at((name,))}{error}") from None
+        return fields
+
+    def _validated(self, value: Any) -> Any:
+        try:
+            return self._adapter.validate_python([value], strict=True)[0]
+        except pydantic_core.ValidationError as error:
+            if not isinstance(value, (dict, list, str, int, float)):
+                raise ValueRefused(self._explain(error)) from None
+        Codec().encode(value)  # refuses what is too large or too deep to be written out as JSON
+        try:
+            document = pydantic_core.to_json([normalized(value, self.schema)])
+            return self._adapter.validate_json(document, strict=True)[0]
+        except pydantic_core.ValidationError as error:
+            raise ValueRefused(self._explain(error)) from None
+        except pydantic_core.PydanticSerializationError as error:
+            raise ValueRefused(f"Expected {label(self.annotation)}: {error}.") from None
+
+    def _convert_text(self, text: str) -> Any:
+        parsed = None
+        try:
+            return self.convert(parsed := parse_json(text))
+        except ValueRefused as as_json:
+            if isinstance(parsed, str):
+                raise
+            try:
+                return self.convert(text)
+            except ValueRefused:
+                if text.lstrip().startswith(("{", "[", '"')) or _is_json(text):
+                    raise as_json from None
+                raise
+
+    def _explain(self, error: pydantic_core.ValidationError) -> str:
+        problems = []
+        for problem in error.errors()[:_MOST_PROBLEMS]:
+            given = "" if problem["type"] == "missing" else f" (got {_brief(problem['input'])})"
+            problems.append(f"{at(problem['loc'][1:])}{problem['msg']}{given}")
+        return f"Expected {label(self.annotation)}. {'; '.join(problems)}."
+
+
+def _brief(value: Any) -> str:
+    return shorten(reprlib.repr(value), 60)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _schema_generator() -> type:
+    from pydantic.json_schema import GenerateJsonSchema
+
+    class WithMemberNames(GenerateJsonSchema):
+        ignored_warning_kinds = GenerateJsonSchema.ignored_warning_kinds | {"non-serializable-default"}
+
+        def enum_schema(self, schema: Any) -> Schema:
+            return {
+                **super().enum_schema(schema),
+                MEMBER_NAMES: [member.name for member in schema["members"]],
+            }
+
+        def decimal_schema(self, schema: Any) -> Schema:
+            return {**super().decimal_schema(schema), "format": "decimal"}
+
+        def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
+            return {}
+
+    return WithMemberNames

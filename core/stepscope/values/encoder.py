@@ -1,0 +1,150 @@
+"""The walk that turns one value into a tree, and holds it to the limits."""
+
+import math
+from typing import Any
+
+from stepscope.values import user_types
+from stepscope.values.standard_types import Unstorable, form_of
+from stepscope.values.tree import MAX_BYTES, MAX_DEPTH, TAG, Tree, dumps, is_storable_text, tagged
+from stepscope.values.type_names import TypeNames, short_name
+
+INT_LIMIT = 2**63
+_ITEM_BYTES = 8
+
+
+class Refusal(Exception):
+    """Gathers the path to the refused part on its way up."""
+
+    def __init__(self, reason: str, *, placed: bool = True) -> None:
+        self.reason = reason
+        self.placed = placed
+        self.steps: list[str | int] = []
+
+
+class Encoder:
+    """One pass over one value.
+
+    A part that is reached twice is only measured the second time, so that a small value which
+    unfolds to a huge one is refused at once. If it fits, the codec makes a second pass that unfolds it.
+    A subclass stores more types by overriding `_node`.
+    """
+
+    def __init__(self, names: TypeNames, *, unfold: bool) -> None:
+        self._names = names
+        self._unfold = unfold
+        self._sizes: dict[int, int | None] = {}
+        self._alive: list[Any] = []  # keeps the ids in _sizes from being reused
+        self._size = 0
+        self.skipped = False
+
+    def encode(self, value: Any, depth: int) -> Tree:
+        cls = type(value)
+        if cls is str and is_storable_text(value):
+            self._count(len(value) + _ITEM_BYTES)
+            return value
+        if (
+            value is None
+            or cls is bool
+            or (cls is int and -INT_LIMIT <= value < INT_LIMIT)
+            or (cls is float and math.isfinite(value))
+        ):
+            return value
+        if depth >= MAX_DEPTH:
+            raise Refusal(f"is nested more than {MAX_DEPTH} levels deep", placed=False)
+        known = self._sizes.get(id(value), 0)
+        if known is None:
+            raise Refusal("contains itself")
+        if known and not self._unfold:
+            self._count(known)
+            self.skipped = True
+            return None
+        self._sizes[id(value)] = None
+        self._alive.append(value)
+        before = self._size
+        self._count(_ITEM_BYTES)
+        tree = self._contents(value, depth + 1) if _is_plain_container(value) else self._node(value, depth + 1)
+        self._sizes[id(value)] = self._size - before
+        return tree
+
+    def _count(self, size: int) -> None:
+        self._size += size
+        if self._size > MAX_BYTES:
+            raise Refusal(f"is larger than the limit of {MAX_BYTES // 2**20} MB for one value", placed=False)
+
+    def _contents(self, container: Any, depth: int) -> Tree:
+        self._count(_ITEM_BYTES * len(container))
+        step: Any = None
+        try:
+            if type(container) is dict:
+                self._count(sum(map(len, container)))
+                fields = {}
+                for step, item in container.items():
+                    fields[step] = self.encode(item, depth)
+                return fields
+            items = []
+            for step, item in enumerate(container):  # noqa: B007
+                items.append(self.encode(item, depth))
+            return items
+        except Refusal as refusal:
+            refusal.steps.insert(0, step)
+            raise
+
+    def _payload(self, payload: Any, depth: int) -> Tree:
+        """The wrapper that a type is split into does not count as a level of the user's nesting."""
+        return self._contents(payload, depth) if _is_plain_container(payload) else self.encode(payload, depth)
+
+    def _node(self, value: Any, depth: int) -> Tree:
+        cls = type(value)
+        form = form_of(cls)
+        if form is not None:
+            self._count(len(value) if cls in (bytes, bytearray) else getattr(value, "nbytes", 0))
+            before = self._size
+            try:
+                parts = form.split(value)
+            except Unstorable as error:
+                raise Refusal(f"is {error}, which cannot be stored") from None
+            if cls in (bytes, bytearray) or hasattr(value, "nbytes"):
+                self._size = -MAX_BYTES  # counted above, without the overhead of base64
+                payload, self._size = self._payload(parts, depth), before
+            elif cls is dict:
+                # Stored as pairs, which lie a level deeper and so cost every reader more of Python's stack.
+                payload = [self._entry(key, item, depth + 1) for key, item in parts]
+            else:
+                payload = self._payload(parts, depth)
+            if cls in (set, frozenset):
+                payload.sort(key=dumps)
+            return tagged(form.tag, payload)
+        if cls is user_types.StoredObject:
+            raise Refusal(f"stands in for a {short_name(value.type)} that cannot be rebuilt; make a value from it")
+        kind = user_types.kind_of(cls)
+        if kind is None:
+            name = cls.__qualname__ if cls.__module__ == "builtins" else f"{cls.__module__}.{cls.__qualname__}"
+            raise Refusal(
+                f"is a {name}, which cannot be stored. Use plain data, a dataclass, a pydantic model or "
+                "an enum, or teach Stepscope the type with register_type"
+            )
+        try:
+            parts, more = user_types.split(kind, value)
+        except Exception as error:
+            raise Refusal(f"is a {cls.__qualname__} whose encoding raised {error!r}") from error
+        node = tagged(kind, self._payload(parts, depth), type=self._names.name(cls))
+        if more:
+            node["more"] = self._payload(more, depth)
+        return node
+
+    def _entry(self, key: Any, item: Any, depth: int) -> Tree:
+        self._count(2 * _ITEM_BYTES)
+        try:
+            return [self.encode(key, depth), self.encode(item, depth)]
+        except Refusal as refusal:
+            refusal.steps.insert(0, key if isinstance(key, (str, int)) else repr(key))
+            raise
+
+
+def _is_plain_container(value: Any) -> bool:
+    if type(value) is not dict:
+        return type(value) is list
+    for key in value:
+        if type(key) is not str or not (key.isascii() or is_storable_text(key)):
+            return False
+    return TAG not in value

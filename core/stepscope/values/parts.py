@@ -1,0 +1,94 @@
+"""A tree seen as the value that it stands for: its items, fields and type, without any tags."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stepscope.values.changes import RawPath
+from stepscope.values.paths import Step, Steps
+from stepscope.values.tree import MISSING, PAYLOAD, TAG, TYPE, Tree, dumps, tag_of
+from stepscope.values.type_names import short_name
+
+RECORD_TAGS = ("dataclass", "model", "namedtuple")
+_WRAPPERS = {
+    **dict.fromkeys((*RECORD_TAGS, "registered", "tuple", "set", "frozenset", "OrderedDict", "Counter"), (PAYLOAD,)),
+    **dict.fromkeys(("deque", "defaultdict"), (PAYLOAD, "items")),
+}
+
+
+class Part(NamedTuple):
+    step: Step
+    tree: Tree
+    raw: RawPath
+    """Where `tree` lies within its holder's tree."""
+
+
+def unwrap(tree: Tree) -> tuple[Tree, RawPath]:
+    """The list, dict or tagged dict that holds the parts of `tree`, and the way to it."""
+    raw: RawPath = ()
+    while (way := _WRAPPERS.get(tag_of(tree) or "")) is not None:
+        for key in way:
+            tree = tree[key]
+        raw += way
+    return tree, raw
+
+
+def size_of(tree: Tree) -> int | None:
+    """How many parts `tree` has, or None if it is not made of parts."""
+    inner, _ = unwrap(tree)
+    if tag_of(inner) == "dict":
+        return len(inner[PAYLOAD])
+    return len(inner) if type(inner) is list or (type(inner) is dict and TAG not in inner) else None
+
+
+def is_sequence(tree: Tree) -> bool:
+    return type(unwrap(tree)[0]) is list
+
+
+def key_step(key: Tree) -> Step:
+    """Keys that are neither text nor whole numbers go by their JSON."""
+    if type(key) in (str, int):
+        return key  # type: ignore[no-any-return]
+    if tag_of(key) is not None:
+        key = key[PAYLOAD]
+    return key if type(key) is str else dumps(key).decode()
+
+
+def parts_of(tree: Tree) -> Iterator[Part]:
+    inner, raw = unwrap(tree)
+    if type(inner) is list:
+        for index, item in enumerate(inner):
+            yield Part(index, item, (*raw, index))
+    elif tag_of(inner) == "dict":
+        for index, (key, item) in enumerate(inner[PAYLOAD]):
+            yield Part(key_step(key), item, (*raw, PAYLOAD, index, 1))
+    elif type(inner) is dict and TAG not in inner:
+        for key, item in inner.items():
+            yield Part(key, item, (*raw, key))
+
+
+def part_at(tree: Tree, step: Step) -> Part | None:
+    inner, raw = unwrap(tree)
+    if type(inner) is list:
+        if not isinstance(step, int) or not -len(inner) <= step < len(inner):
+            return None
+        return Part(step, inner[step], (*raw, step % len(inner)))
+    if type(inner) is dict and TAG not in inner:
+        return Part(step, inner[step], (*raw, step)) if step in inner else None
+    return next((part for part in parts_of(tree) if part.step == step), None)
+
+
+def follow(tree: Tree, steps: Steps) -> Tree:
+    """The part of `tree` that `steps` lead to, or MISSING."""
+    for step in steps:
+        part = part_at(tree, step)
+        if part is None:
+            return MISSING
+        tree = part.tree
+    return tree
+
+
+def type_name(tree: Tree) -> str:
+    tag = tag_of(tree)
+    if tag is None:
+        return "None" if tree is None else type(tree).__name__
+    return short_name(tree[TYPE]) if TYPE in tree else tag

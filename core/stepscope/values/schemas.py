@@ -1,0 +1,112 @@
+"""JSON schemas as plain data: what a form is made from, and what checks JSON without the user's code."""
+
+import difflib
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from stepscope.errors import ValueRefused
+from stepscope.values.paths import Steps, format_steps
+from stepscope.values.tree import MAX_DEPTH
+
+Schema = dict[str, Any]
+
+MEMBER_NAMES = "x-names"
+"""Beside `enum`: the Python names of its values."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def at(steps: Steps) -> str:
+    return f"{format_steps(steps)}: " if steps else ""
+
+
+def resolve(schema: Any, root: Schema) -> Schema:
+    """`schema` with its reference followed. Only references into `root` are."""
+    if not isinstance(schema, dict):
+        return {}
+    name = str(schema.get("$ref", "")).removeprefix("#/$defs/")
+    rest = {key: item for key, item in schema.items() if key != "$ref"}
+    return {**root.get("$defs", {}).get(name, {}), **rest}
+
+
+def options_of(schema: Schema, root: Schema) -> list[Schema]:
+    return [resolve(option, root) for option in schema.get("anyOf") or schema.get("oneOf") or [schema]]
+
+
+def parse_json(text: str) -> Any:
+    """JSON as people type it. A mistake is named with its place."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, item in pairs:
+            if key in found:
+                raise ValueRefused(f"The key {key!r} is given twice.")
+            found[key] = item
+        return found
+
+    try:
+        return json.loads(text.removeprefix("\ufeff"), object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        raise ValueRefused(f"Not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}.") from None
+    except RecursionError:
+        raise ValueRefused(f"The JSON is nested more than {MAX_DEPTH} levels deep.") from None
+    except ValueError as error:
+        raise ValueRefused(f"Not usable JSON: {error}") from None
+
+
+def normalized(data: Any, root: Schema) -> Any:
+    """`data` with enum members' names replaced by their values. A field that no record has is refused."""
+    return _normalized(data, root, root, ())
+
+
+def _normalized(data: Any, schema: Any, root: Schema, steps: Steps) -> Any:
+    if len(steps) > MAX_DEPTH:
+        raise ValueRefused(f"The value is nested more than {MAX_DEPTH} levels deep.")
+    options = options_of(resolve(schema, root), root)
+    if isinstance(data, str):
+        if not any(data in option.get("enum", ()) for option in options):
+            for option in options:
+                if data in option.get(MEMBER_NAMES, ()):
+                    return option["enum"][option[MEMBER_NAMES].index(data)]
+    elif isinstance(data, list):
+        for option in options:
+            if option.get("type") == "array":
+                schemas = [*option.get("prefixItems", ()), *[option.get("items")] * len(data)]
+                return [_normalized(item, schemas[i], root, (*steps, i)) for i, item in enumerate(data)]
+    elif isinstance(data, dict):
+        objects = [option for option in options if option.get("type") == "object"]
+        if objects:
+            best = min(objects, key=lambda option: len(_unknown_fields(data, option)))
+            known = best.get("properties", {})
+            for name in _unknown_fields(data, best):
+                raise ValueRefused(f"{at(steps)}There is no field {name!r}.{did_you_mean(str(name), known)}")
+            other = best.get("additionalProperties")
+            return {key: _normalized(item, known.get(key, other), root, (*steps, key)) for key, item in data.items()}
+    return data
+
+
+def _unknown_fields(data: dict[str, Any], schema: Schema) -> list[str]:
+    if "properties" not in schema or schema.get("additionalProperties"):
+        return []
+    return [name for name in data if name not in schema["properties"]]
+
+
+def check(data: Any, schema: Schema) -> None:
+    """Refuse JSON data that does not fit the schema."""
+    import jsonschema
+    import referencing
+
+    # An empty registry, so that a reference in a stored schema is never fetched.
+    validator = jsonschema.Draft202012Validator(
+        schema, registry=referencing.Registry(), format_checker=jsonschema.Draft202012Validator.FORMAT_CHECKER
+    )
+    try:
+        error = jsonschema.exceptions.best_match(validator.iter_errors(normalized(data, schema)))
+    except referencing.exceptions.Unresolvable as unresolvable:
+        raise ValueRefused(f"The stored schema refers to {unresolvable.ref}, which it does not hold.") from None
+    if error is not None:
+        raise ValueRefused(f"{at(tuple(error.absolute_path))}{error.message}.")
