@@ -1,0 +1,1 @@
+"""What a workflow is: executors, ports, edges, the builder and the topology."""

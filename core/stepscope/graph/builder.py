@@ -1,0 +1,134 @@
+"""WorkflowBuilder: collects nodes and edges, and reports all that is wrong with them at once."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+from stepscope.errors import BuildError, StepscopeError, ValueRefused
+from stepscope.graph.edges import Condition, Direct, FanIn, FanOut, Selector, Switch, Test
+from stepscope.graph.executors import Executor, Node, check_id, handlers_of
+from stepscope.graph.reducers import Reducer
+from stepscope.graph.validation import problems_of
+from stepscope.graph.workflow import Graph, SharedKey, Workflow
+from stepscope.values.conversion import DeclaredType
+from stepscope.values.tree import MISSING, TAG, is_storable_text
+
+
+class WorkflowBuilder:
+    """Begins a workflow at `start`. Its name is the start's id unless given."""
+
+    def __init__(self, start: Node, *, name: str | None = None, default_input: Any = MISSING) -> None:
+        if name is not None and not (isinstance(name, str) and name.isprintable()):
+            raise StepscopeError(f"A workflow's name must be printable text, not {name!r}.")
+        self._problems: list[str] = []
+        self._graph = Graph("", "", default_input=default_input)
+        self._graph.start = self._add(start)
+        self._graph.name = name or self._graph.start
+
+    def add_edge(self, source: Node, target: Node, condition: Condition | None = None) -> Self:
+        """Carry what `source` sends to `target`, if `condition(message)` holds."""
+        test = None if condition is None else _test(condition)
+        self._graph.edges.append(Direct(self._add(source), self._add(target), test))
+        return self
+
+    def add_fan_out(self, source: Node, targets: Iterable[Node], select: Selector | None = None) -> Self:
+        """Give each target a copy, or only those whose ids `select(message)` returns."""
+        test = None if select is None else _test(select)
+        self._graph.edges.append(FanOut(self._add(source), self._add_all(targets, "fan-out"), test))
+        return self
+
+    def add_fan_in(self, sources: Iterable[Node], target: Node) -> Self:
+        """Wait for one message from each source, then give `target` one list, in this order."""
+        self._graph.edges.append(FanIn(self._add_all(sources, "fan-in"), self._add(target)))
+        return self
+
+    def add_switch(self, source: Node, cases: Iterable[tuple[Condition, Node]], default: Node | None = None) -> Self:
+        """Carry a message to the first case whose condition holds, else to `default`."""
+        origin = self._add(source)
+        pairs: list[Any] = list(cases) if isinstance(cases, Iterable) else [cases]
+        if not all(isinstance(pair, (tuple, list)) and len(pair) == 2 for pair in pairs):
+            raise StepscopeError(f"The switch from {origin} needs a list of (condition, node) pairs.")
+        tests = tuple((_test(condition), self._add(target)) for condition, target in pairs)
+        self._graph.edges.append(Switch(origin, tests, None if default is None else self._add(default)))
+        return self
+
+    def add_shared(
+        self, key: str, initial: Any = None, reducer: Reducer | None = None, *, checkpointed: bool = True
+    ) -> Self:
+        """Declare a key of `ctx.shared`. One that is not checkpointed is `initial` again after going back."""
+        check_key(key)
+        if key in self._graph.shared:
+            self._problems.append(f"the shared key {key!r} is declared twice")
+        self._graph.shared[key] = SharedKey(initial, reducer and _test(reducer).function, checkpointed)
+        return self
+
+    def rename_executor(self, old: str, *, to: str) -> Self:
+        """Let checkpoints that know a node as `old` go on with the node that is now called `to`."""
+        check_id(old)
+        check_id(to)
+        self._graph.renamed_executors[old] = to
+        return self
+
+    def rename_type(self, old: str, *, to: type) -> Self:
+        """Rebuild stored values of the class `old` (`Name` or `module:Name`) as instances of `to`."""
+        if not isinstance(old, str) or not isinstance(to, type):
+            raise StepscopeError(f"rename_type needs the old name and the new class itself, not {old!r} and {to!r}.")
+        self._graph.renamed_types[old] = to
+        return self
+
+    def build(self) -> Workflow:
+        """Check the graph. A BuildError lists every problem."""
+        parts = {name: part.copy() for name, part in vars(self._graph).items() if name in _COLLECTIONS}
+        graph = dataclasses.replace(self._graph, **parts)
+        problems = list(self._problems)
+        for id, node in graph.nodes.items():
+            try:
+                if isinstance(node, Executor):
+                    graph.handlers[id] = handlers_of(node)
+            except StepscopeError as error:
+                problems.append(str(error))
+        problems += problems_of(graph)
+        if graph.default_input is not MISSING:
+            try:
+                graph.default_input = DeclaredType(graph.accepts(graph.start)).convert(graph.default_input)
+            except ValueRefused as error:
+                problems.append(f"default_input does not fit {graph.start}. {error}")
+        if problems:
+            raise BuildError(graph.name, list(dict.fromkeys(problems)))
+        return Workflow(graph)
+
+    def _add(self, node: Node) -> str:
+        if not isinstance(node, Node):
+            hint = (
+                "Pass an instance, not the class."
+                if isinstance(node, type)
+                else "Wrap a workflow in SubWorkflow, and decorate a function with @executor."
+            )
+            raise StepscopeError(f"{node!r} is not an executor, a RequestPort or a SubWorkflow. {hint}")
+        if not hasattr(node, "id"):
+            raise StepscopeError(f'{type(node).__name__} has no id: call super().__init__("its id").')
+        check_id(node.id)  # a dataclass sets it without Node's constructor
+        if self._graph.nodes.setdefault(node.id, node) is not node:
+            self._problems.append(f"duplicate id: two different nodes are called {node.id}")
+        return node.id
+
+    def _add_all(self, nodes: Iterable[Node], kind: str) -> tuple[str, ...]:
+        ids = tuple(self._add(node) for node in nodes) if isinstance(nodes, Iterable) else ()
+        if not ids:
+            raise StepscopeError(f"A {kind} needs a list of at least one node.")
+        return ids
+
+
+_COLLECTIONS = ("nodes", "handlers", "edges", "shared", "renamed_executors", "renamed_types", "settings")
+
+
+def check_key(key: object) -> None:
+    if type(key) is not str or key == TAG or not is_storable_text(key):
+        raise StepscopeError(f"{key!r} cannot be a key of state: a key is a plain str, and not {TAG}.")
+
+
+def _test(function: Callable[..., Any]) -> Test:
+    if not callable(function) or inspect.iscoroutinefunction(function):
+        raise StepscopeError(f"A condition, selector or reducer must be a plain function, not {function!r}.")
+    return Test(function)

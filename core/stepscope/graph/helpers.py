@@ -1,0 +1,53 @@
+"""The user's own functions and constants that an executor's code reaches, so that a change to them is noticed."""
+
+import inspect
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from stepscope.graph.code import fingerprint
+from stepscope.graph.importing import is_users_file
+
+MOST_HELPERS = 200
+
+
+@lru_cache(maxsize=1024)
+def names_in(code: CodeType) -> tuple[str, ...]:
+    inner = (name for each in code.co_consts if isinstance(each, CodeType) for name in names_in(each))
+    return (*code.co_names, *inner)
+
+
+def _is_users(namespace: dict[str, Any]) -> bool:
+    return is_users_file(str(namespace.get("__name__")).removeprefix("__main__"), namespace.get("__file__") or "")
+
+
+def _reached(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    names = names_in(function.__code__)
+    for name in names:
+        item = function.__globals__.get(name)
+        if isinstance(item, ModuleType) and _is_users(vars(item)):
+            yield from ((each, vars(item)[each]) for each in names if each in vars(item))
+        else:
+            yield name, item
+
+
+def helpers_of(members: Iterable[Any]) -> dict[str, str]:
+    """Fingerprints by name. Of constants only numbers count, since text may be a secret."""
+    found: dict[str, str] = {}
+    pending = [inspect.unwrap(each) for each in members if isinstance(each, FunctionType)]
+    seen = set(pending)
+    for function in pending:
+        if not isinstance(function, FunctionType) or not _is_users(function.__globals__):
+            continue
+        for name, item in _reached(function):
+            if len(found) == MOST_HELPERS:
+                return found
+            if name.isupper() and type(item) in (int, float, bool):
+                found[name] = hex(item) if type(item) is int else repr(item)
+            elif isinstance(item, FunctionType) and (helper := inspect.unwrap(item)) not in seen:
+                seen.add(helper)
+                if isinstance(helper, FunctionType) and _is_users(helper.__globals__):
+                    found[name] = fingerprint(helper)
+                    pending.append(helper)
+    return found

@@ -1,0 +1,152 @@
+"""Imports users' files by path, and can forget them again so that the next import sees the code as it is now."""
+
+import contextlib
+import hashlib
+import importlib
+import importlib.util
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from importlib.machinery import PathFinder, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+
+from stepscope.values.type_names import module_name_of_file
+
+_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
+_OUR_PACKAGES = ("stepscope", "stepscope_gui", "stepscope_resources", "__main__", "__mp_main__")
+
+_added_folders: list[str] = []
+_user_modules: set[str] = set()
+
+
+class _ImportWatcher:
+    """Finds nothing itself. It notes the users' files that are about to be imported, even if that then fails."""
+
+    files: set[str] | None = None
+    """Those of the load in progress."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> None:
+        spec = PathFinder.find_spec(name, path) if _added_folders or self.files is not None else None
+        if spec is None or not spec.origin or not is_users_file(name, spec.origin):
+            return
+        if self.files is not None:
+            self.files.add(spec.origin)
+        # Python trusts bytecode by whole seconds and size, which a quick edit may leave unchanged.
+        with contextlib.suppress(OSError):
+            if spec.cached and os.stat(spec.cached).st_mtime_ns <= os.stat(spec.origin).st_mtime_ns:
+                os.unlink(spec.cached)
+
+
+_watcher = _ImportWatcher()
+
+
+def search_in(folder: Path, *, last: bool = False) -> None:
+    """Let `import` find the modules in a folder, as it would for a script there."""
+    if str(folder) not in sys.path:
+        sys.path.insert(len(sys.path) if last else 0, str(folder))
+        _added_folders.append(str(folder))
+    importlib.invalidate_caches()
+
+
+def _file_of(module: object) -> str:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return file if isinstance(file, str) else ""
+
+
+def import_file(path: Path) -> ModuleType:
+    """Raises whatever the file raises."""
+    path = path.resolve()
+    name, folder = module_name_of_file(path)
+    top = name.partition(".")[0]
+    search_in(folder, last=top in sys.stdlib_module_names)  # lest a library that wants email get email.py
+    search_in(path.parent, last=True)  # a script within a package may import its neighbours by their bare names
+    holder = sys.modules.get(top)
+    is_taken = holder is not None and not Path(_file_of(holder) or "/").resolve().is_relative_to(folder / top)
+    is_taken = is_taken and Path(_file_of(holder) or "/").resolve() != path
+    if is_taken or top in sys.stdlib_module_names or "." in path.stem or path.suffix != ".py":
+        name = f"_stepscope_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
+    elif name != top or path.stem == "__init__":
+        return importlib.import_module(name)
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
+        assert spec is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+        except BaseException:
+            sys.modules.pop(name, None)
+            raise
+    return sys.modules[name]
+
+
+def is_users_file(name: str, file: str) -> bool:
+    is_library = file.startswith(_LIBRARIES) or "site-packages" in file or "dist-packages" in file
+    return file.lower().endswith(".py") and not is_library and name.partition(".")[0] not in _OUR_PACKAGES
+
+
+def _loaded() -> dict[str, ModuleType]:
+    """The users' modules that the last load imported, and those that its handlers imported since."""
+    folders = tuple(os.path.join(folder, "") for folder in _added_folders)
+    return {
+        name: module
+        for name, module in list(sys.modules.items())
+        if (name in _user_modules or _file_of(module).startswith(folders)) and is_users_file(name, _file_of(module))
+    }
+
+
+@contextlib.contextmanager
+def importing_afresh(files: set[str]) -> Iterator[None]:
+    """Forget the last load, and add the users' files that the block imports to `files`.
+
+    If the block fails, the last load is put back, so that a run of it can go on.
+    """
+    if _watcher not in sys.meta_path:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _watcher)
+    old_modules, old_path, old_folders = _loaded(), list(sys.path), list(_added_folders)
+    _forget(old_modules)
+    before, _watcher.files = set(sys.modules), files
+    try:
+        yield
+    except BaseException:
+        _forget(_note_new(before, files))
+        _put_back(old_modules)
+        sys.path[:], _added_folders[:] = old_path, old_folders
+        raise
+    finally:
+        _watcher.files = None
+    _user_modules.update(_note_new(before, files))
+
+
+def _note_new(before: set[str], files: set[str]) -> dict[str, ModuleType]:
+    new = {
+        name: module
+        for name, module in list(sys.modules.items())
+        if name not in before and is_users_file(name, _file_of(module))
+    }
+    files.update(map(_file_of, new.values()))
+    return new
+
+
+def _forget(modules: dict[str, ModuleType]) -> None:
+    for name in modules:
+        # A package without __init__.py would go on handing out its old modules.
+        package, _, attribute = name.rpartition(".")
+        if package in sys.modules and package not in modules:
+            vars(sys.modules[package]).pop(attribute, None)
+        sys.modules.pop(name, None)
+    _user_modules.clear()
+    for folder in _added_folders:
+        sys.path_importer_cache.pop(folder, None)
+    sys.path[:] = [folder for folder in sys.path if folder not in _added_folders]
+    _added_folders.clear()
+
+
+def _put_back(modules: dict[str, ModuleType]) -> None:
+    sys.modules.update(modules)
+    _user_modules.update(modules)
+    for name, module in modules.items():
+        package, _, attribute = name.rpartition(".")
+        if package in sys.modules and package not in modules:
+            setattr(sys.modules[package], attribute, module)

@@ -1,0 +1,133 @@
+"""A workflow's shape as plain data: what history keeps, so that viewing a run needs none of its code."""
+
+import hashlib
+from typing import Any, Literal
+
+import msgspec
+
+from stepscope.values.tree import dumps
+
+
+class NodeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
+    path: str
+    kind: Literal["executor", "port", "group"]
+    type: str
+    accepts: str
+    sends: str
+    doc: str = ""
+    file: str = ""
+    lines: dict[str, int] = {}
+    """Where each handler begins in `file`."""
+    code: dict[str, str] = {}
+    """A fingerprint for each method."""
+    helpers: dict[str, str] = {}
+    """A fingerprint for each of the user's functions and constants that the methods reach."""
+    state_version: int = 1
+    schema: dict[str, Any] = {}
+    """Of a port's answers."""
+    start: str = ""
+    """The path of a group's first node."""
+    settings: dict[str, str] = {}
+    """A digest of each setting that a design gives it."""
+
+
+class EdgeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
+    source: str
+    target: str
+    kind: str = "direct"
+    label: str = ""
+    code: str = ""
+
+
+class Topology(msgspec.Struct, omit_defaults=True, frozen=True):
+    name: str
+    start: str
+    nodes: list[NodeInfo]
+    edges: list[EdgeInfo]
+    python: str = ""
+    input_schema: dict[str, Any] = {}
+    shared: dict[str, list[str]] = {}
+    """The checkpointed keys that each group declares."""
+
+    def digest(self) -> str:
+        return hashlib.sha256(dumps(self)).hexdigest()[:16]
+
+    def node(self, path: str) -> NodeInfo | None:
+        return next((node for node in self.nodes if node.path == path), None)
+
+
+def parent_of(path: str) -> str:
+    """The path of the group that holds a node; empty at the top."""
+    return path.rpartition("/")[0]
+
+
+def child_of(group: str, id: str) -> str:
+    return f"{group}/{id}" if group else id
+
+
+def is_within(path: str, group: str) -> bool:
+    return path == group or path.startswith(group + "/")
+
+
+def differences(old: Topology, new: Topology) -> list[str]:
+    """What changed between two versions of a workflow, in sentences."""
+    found: list[str] = []
+    before, after = {node.path: node for node in old.nodes}, {node.path: node for node in new.nodes}
+    found += [f"{path} was removed" for path in before if path not in after]
+    found += [f"{path} was added" for path in after if path not in before]
+    if old.start != new.start:
+        found.append(f"the start is now {new.start}, not {old.start}")
+    comparable = old.python == new.python
+    for path, was in before.items():
+        if (now := after.get(path)) is not None:
+            found += _node_differences(was, now, comparable)
+    found += _edge_differences(old, new, comparable)
+    if not comparable:
+        found.append(f"Python changed from {old.python} to {new.python}, so handlers' bodies were not compared")
+    return found
+
+
+def _node_differences(was: NodeInfo, now: NodeInfo, comparable: bool) -> list[str]:
+    path = now.path
+    found = [
+        f"{path} {verb} {new}, not {old}"
+        for verb, old, new in (
+            ("is now a", was.type, now.type),
+            ("now accepts", was.accepts, now.accepts),
+            ("now sends", was.sends, now.sends),
+            ("now has state version", was.state_version, now.state_version),
+            ("now starts at", was.start, now.start),
+        )
+        if old != new
+    ]
+    if was.schema != now.schema and was.sends == now.sends:
+        found.append(f"the form of {path} changed")
+    for setting in was.settings | now.settings:
+        if was.settings.get(setting) != now.settings.get(setting):
+            found.append(f"the setting {setting} of {path} changed")
+    for method in was.code | now.code:
+        name = path if method == path.rpartition("/")[2] else f"{path}.{method}"
+        if method not in was.code or method not in now.code:
+            found.append(f"the method {name} was {'added' if method in now.code else 'removed'}")
+        elif comparable and was.code[method] != now.code[method]:
+            found.append(f"the code of {name} changed")
+    for helper, mark in was.helpers.items() if comparable else ():
+        if now.helpers.get(helper, mark) != mark:
+            found.append(f"{helper}, which {path} uses, changed")
+    return found
+
+
+def _edge_differences(old: Topology, new: Topology, comparable: bool) -> list[str]:
+    def tests(topology: Topology) -> dict[str, list[str]]:
+        by_name: dict[str, list[str]] = {}
+        for edge in topology.edges:
+            name = f"the {'edge' if edge.kind == 'direct' else edge.kind} {edge.source} → {edge.target}"
+            by_name.setdefault(name, []).append(edge.code if comparable else edge.label)
+        return by_name
+
+    before, after = tests(old), tests(new)
+    return [
+        *(f"{name} was removed" for name in before if name not in after),
+        *(f"{name} was added" for name in after if name not in before),
+        *(f"the condition of {name} changed" for name in before if before[name] != after.get(name, before[name])),
+    ]
