@@ -1,0 +1,1 @@
+"""What happened: records, the stores that keep them, and the ways to read them."""

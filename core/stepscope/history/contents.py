@@ -1,0 +1,36 @@
+"""Large texts and files, stored once under their hash, beside the checkpoints that refer to them."""
+
+import hashlib
+
+from stepscope.errors import NotFoundError, ValueRefused
+from stepscope.history.ledger import Ledger, record_of
+from stepscope.history.packing import Packer
+from stepscope.history.records import ContentRecord
+from stepscope.history.store import Lease
+from stepscope.values.codec import Codec
+
+
+def store_content(ledger: Ledger, root: str, data: bytes | str, lease: Lease | None) -> str:
+    id = content_id(data)
+    if not ledger.raw(ContentRecord, root, first=id, last=id):
+        packer = Packer()
+        record = record_of(root, id, ContentRecord(packer.pack(Codec().encode(data, "The content"))))
+        ledger.call(ledger.store.append, [record], packer.take_blobs(), lease)
+    return id
+
+
+def content_id(data: bytes | str) -> str:
+    """The SHA-256 of the bytes. That of a text ends in `t`, so that each comes back as what it was."""
+    if type(data) not in (bytes, str):
+        raise ValueRefused(f"Content is bytes or text, not a {type(data).__name__}.")
+    if isinstance(data, str):
+        return hashlib.sha256(data.encode(errors="surrogatepass")).hexdigest() + "t"
+    return hashlib.sha256(data).hexdigest()
+
+
+def read_content(ledger: Ledger, root: str, id: str) -> bytes | str:
+    found = ledger.get(ContentRecord, root, id) if isinstance(id, str) and id.isascii() else None
+    if found is None:
+        raise NotFoundError(f"The history of run {root} has no content {id!r}.")
+    data: bytes | str = Codec().decode(found.data)
+    return data

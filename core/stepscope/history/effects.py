@@ -1,0 +1,138 @@
+"""Calls to the outside world, as history keeps them. They belong to a history tree, under the id of its first run."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from stepscope.errors import DamagedError, StepscopeError
+from stepscope.history.ledger import Ledger
+from stepscope.history.moment import Document
+from stepscope.history.records import AttemptRecord, Call, ContentRecord, OutcomeRecord, Redo, TurnRecord
+from stepscope.history.store import Record
+from stepscope.values.tree import Tree, dumps, tag_of
+
+PRIVATE_SOURCES = ("typed", "skipped")
+"""An outcome from these counts only on its own branch."""
+
+_SERIES_DIGITS, _REQUEST_DIGITS = 8, 24
+
+
+class Choices(msgspec.Struct, frozen=True):
+    """What a new branch does about the calls that its tree has already made."""
+
+    redo: Redo = Redo()
+    typed: dict[str, str] = {}
+    """By call: text that a person typed in place of its result."""
+
+
+REUSE = Choices()
+_MODES: dict[str, Literal["none", "reads", "all"]] = {"reuse": "none", "refresh": "reads", "redo": "all"}
+
+
+def choices_named(word: str) -> Choices:
+    if not isinstance(word, str) or word not in _MODES:
+        raise StepscopeError(f"effects must be 'reuse', 'refresh' or 'redo', not {word!r}.")
+    return Choices(Redo(_MODES[word]))
+
+
+def _in_order(tree: Tree) -> Tree:
+    if type(tree) is list:
+        return [_in_order(item) for item in tree]
+    if type(tree) is not dict:
+        return tree
+    fields = {key: _in_order(tree[key]) for key in sorted(tree)}
+    if tag_of(tree) == "dict":
+        fields["v"].sort(key=dumps)
+    return fields
+
+
+def series_id(executor: str, name: str) -> str:
+    """Is shared by all of an executor's calls of one name."""
+    return hashlib.sha256(dumps([executor, name])).hexdigest()[:_SERIES_DIGITS]
+
+
+def request_hash(name: str, args: Tree, kwargs: Tree) -> str:
+    return hashlib.sha256(dumps([name, _in_order(args), _in_order(kwargs)])).hexdigest()[:_REQUEST_DIGITS]
+
+
+def series_of(call: str) -> str:
+    """A call's id is its series, the hash of its request, a dash, and how many equal calls came before it."""
+    return call[:_SERIES_DIGITS]
+
+
+def attempt_key(call: str, number: int) -> str:
+    return f"{call}-{number:06}"
+
+
+def call_of(attempt: str) -> str:
+    return attempt.rpartition("-")[0]
+
+
+def doubt_slots(step: int) -> str:
+    """What the slots of the requests about calls in the step after `step` begin with."""
+    return f"{step + 1}.c"
+
+
+class Attempt(NamedTuple):
+    key: str
+    record: AttemptRecord
+    outcome: OutcomeRecord | None
+
+    @property
+    def call(self) -> str:
+        return call_of(self.key)
+
+    @property
+    def is_done(self) -> bool:
+        return self.outcome is not None and self.outcome.status == "done"
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Nobody knows whether it took effect, or it is still under way."""
+        return self.outcome is None or self.outcome.status == "unknown"
+
+
+def read_attempts(ledger: Ledger, root: str, call: str) -> list[Attempt]:
+    """Oldest first."""
+    bounds = {"first": f"{call}-", "last": f"{call}-~"}
+    attempts = ledger.read(AttemptRecord, root, **bounds)
+    outcomes = {record.key: body for record, body in ledger.read(OutcomeRecord, root, **bounds)} if attempts else {}
+    return [Attempt(record.key, body, outcomes.get(record.key)) for record, body in attempts]
+
+
+def find_attempt(ledger: Ledger, root: str, key: str) -> Attempt | None:
+    record = ledger.get(AttemptRecord, root, key)
+    return None if record is None else Attempt(key, record, ledger.get(OutcomeRecord, root, key))
+
+
+def read_attempt(ledger: Ledger, root: str, key: str) -> Attempt:
+    attempt = find_attempt(ledger, root, key)
+    if attempt is None:
+        raise DamagedError(f"The call {key} of run {root} is missing from {ledger.name}.")
+    return attempt
+
+
+def is_of_tree(record: Record) -> bool:
+    """Whether the record belongs to its run's whole tree, and so outlives that run."""
+    return record.kind in (AttemptRecord.kind, OutcomeRecord.kind, TurnRecord.kind, ContentRecord.kind)
+
+
+def entries_for(calls: Iterable[Call]) -> list[Tree]:
+    """What a step adds to the document's `made`: a read's id, or an effect's id, name and key."""
+    return [
+        [call_of(use.attempt), use.name, use.key] if use.kind == "effect" else call_of(use.attempt)
+        for call in calls
+        for use in call.effects
+        if use.returned and use.kind != "value"
+    ]
+
+
+def calls_in(entries: Iterable[Tree]) -> Iterator[str]:
+    return (entry if type(entry) is str else entry[0] for entry in entries)
+
+
+def first_path(document: Document, executor: str) -> str:
+    """Calls are known by the path that their executor had before any rename."""
+    return str(document.get("renamed", {}).get(executor, executor))

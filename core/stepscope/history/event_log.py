@@ -1,0 +1,117 @@
+"""A run's history as a flat list of events, in the order in which they were stored. docs/effects.md describes it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from stepscope.history.export import export_run, new_file, records_of_run
+from stepscope.history.ledger import Ledger
+from stepscope.history.marks import branch_subject
+from stepscope.history.reader import Reader
+from stepscope.history.records import (
+    AnswerRecord,
+    AttemptRecord,
+    Body,
+    BranchRecord,
+    OutcomeRecord,
+    RefusalRecord,
+    RequestRecord,
+    RunRecord,
+    StatusRecord,
+    StepRecord,
+    checkpoint_id,
+    inbox,
+)
+from stepscope.history.store import FORMAT_VERSION, Record
+from stepscope.values.changes import Change
+from stepscope.values.tree import dumps
+
+SUFFIX = ".jsonl"
+
+Event = dict[str, Any]
+
+_AS_STORED: dict[str, type[Body]] = {
+    cls.kind: cls
+    for cls in (
+        RunRecord,
+        BranchRecord,
+        StatusRecord,
+        RequestRecord,
+        AnswerRecord,
+        RefusalRecord,
+        AttemptRecord,
+        OutcomeRecord,
+    )
+}
+
+
+def export_by_suffix(ledger: Ledger, run: str, file: str) -> str:
+    """Returns what a person may want to know about the file."""
+    if file.lower().endswith(SUFFIX):
+        export_log(ledger, run, file)
+        return "It has one event on each line."
+    export_run(ledger, run, file)
+    return "It opens in Stepscope without the code."
+
+
+def export_log(ledger: Ledger, run: str, file: str | os.PathLike[str]) -> None:
+    records = records_of_run(ledger, run)
+    with new_file(file) as temporary, temporary.open("wb") as lines:
+        lines.write(dumps({"event": "log", "format": FORMAT_VERSION, "run": run}) + b"\n")
+        for event in _events(ledger, records):
+            lines.write(dumps(event) + b"\n")
+
+
+def _events(ledger: Ledger, records: Iterable[Record]) -> Iterator[Event]:
+    reader, logged = Reader(ledger), set[str]()
+    for record in records:
+        if record.kind == StepRecord.kind:
+            id = checkpoint_id(record.run, ledger.number(record))
+            step = reader.record(id)
+            for kind, fields in _step(reader, id, step, is_whole=step.parent is None or step.parent in logged):
+                yield {"event": kind, "checkpoint": id, "step": step.step, **fields}
+            logged.add(id)
+        elif record.kind in _AS_STORED:
+            fields = msgspec.structs.asdict(ledger.open(_AS_STORED[record.kind], [record])[0])
+            fields.pop("nonce", None)
+            yield {"event": record.kind, "id": _id_of(ledger, record), **fields}
+
+
+def _id_of(ledger: Ledger, record: Record) -> str:
+    if record.kind == BranchRecord.kind:
+        return branch_subject(record.run, ledger.number(record))
+    return record.run if record.kind in (RunRecord.kind, StatusRecord.kind) else record.key.partition("_")[0]
+
+
+def _writes(changes: Iterable[Change], by: str) -> Iterator[tuple[str, Event]]:
+    for change in changes:
+        value = {} if change.op == "delete" else {"value": change.value}
+        span = {"span": change.span} if change.span else {}
+        yield "write", {"by": by, "op": change.op, "path": change.path, **value, **span}
+
+
+def _step(reader: Reader, id: str, step: StepRecord, *, is_whole: bool) -> Iterator[tuple[str, Event]]:
+    """A checkpoint whose parent was pruned is told by its document, as its writes have nothing to apply to."""
+    yield "checkpoint", {"parent": step.parent, "cause": step.cause, "label": step.label, "at": step.at}
+    if step.cause == "start":
+        yield from (("input", {"value": message.value}) for message in step.messages)
+    delivered = inbox(id, step, reader.record(step.parent)) if is_whole and step.parent else []
+    yield from _writes(step.changes if is_whole else (), "")
+    for call in step.calls:
+        if call.delivery < len(delivered):
+            message = delivered[call.delivery].message
+            answers = {"answers": message.answers} if message.answers else {}
+            yield "delivery", {"from": message.source, "to": call.executor, "value": message.value, **answers}
+        for use in call.effects:
+            yield "call", {"by": call.executor, **msgspec.structs.asdict(use)}
+        for note in call.notes:
+            yield "note", {"by": call.executor, **msgspec.structs.asdict(note)}
+        yield from _writes(call.changes if is_whole else (), call.executor)
+        yield from (("output", {"by": call.executor, "value": value}) for value in call.outputs)
+    for message in step.messages if step.cause != "start" else ():
+        routes = [{"to": route.target, "status": route.status, "reason": route.reason} for route in message.routes]
+        yield "send", {"from": message.source, "value": message.value, "routes": routes}
+    if not is_whole:
+        yield "document", {"value": reader.moment(id).document}

@@ -1,0 +1,187 @@
+"""Moves the large parts of a tree into blobs, named by their content, so that each is stored once.
+
+A large list, dict or text becomes `{"$": "blobs", "v": [ids]}`: the value is the blobs' contents joined.
+Parts are packed before the whole, so an item packs the same way when it is appended and in a snapshot.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from stepscope.history.moment import Document
+from stepscope.values.changes import Change, RawPath
+from stepscope.values.tree import MAX_BYTES, PAYLOAD, TAG, Tree, dumps, tagged
+
+INLINE_BYTES = 512
+
+_CHUNK_BYTES = 4096
+_TEXT_CHUNK = 16384
+_IDS_PER_BLOB = 64
+_LISTS = ("outputs", "made")
+_REMEMBERED_BLOBS = 50_000
+_LARGEST_EXPANSION = 16 * MAX_BYTES
+_START = b'{"$":"blobs","v":['
+_REFERENCE = re.compile(re.escape(_START) + rb'((?:"[0-9a-f]{32}",?)+)\]\}')
+
+
+def blob_id(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()[:32]
+
+
+@dataclass
+class _GrowingList:
+    """The chunks of a list that are full, and so stay as they are while it grows."""
+
+    items: int = 0
+    ids: list[str] = field(default_factory=list)
+
+
+class Packer:
+    """Serves one writer, whose earlier blobs are known to be stored."""
+
+    def __init__(self) -> None:
+        self._new: dict[str, bytes] = {}
+        self._known: set[str] = set()
+        self._packed: dict[RawPath, Tree] = {}
+        self._growing: dict[RawPath, _GrowingList] = {}
+
+    def take_blobs(self) -> dict[str, bytes]:
+        """The blobs that must be stored with what was packed since the last call."""
+        if not self._new:
+            return {}
+        blobs, self._new = self._new, {}
+        if len(self._known) > _REMEMBERED_BLOBS:
+            self._known.clear()
+        self._known.update(blobs)
+        return blobs
+
+    def _blob(self, body: bytes) -> str:
+        id = blob_id(body)
+        if id not in self._known:
+            self._new[id] = body
+        return id
+
+    def _reference(self, ids: list[str]) -> Tree:
+        while len(ids) > _IDS_PER_BLOB:
+            groups = (ids[start : start + _IDS_PER_BLOB] for start in range(0, len(ids), _IDS_PER_BLOB))
+            ids = [self._blob(dumps(tagged("blobs", group))) for group in groups]
+        return tagged("blobs", ids)
+
+    def pack(self, tree: Tree) -> Tree:
+        cls = type(tree)
+        if cls is str:
+            return tree if len(tree) <= INLINE_BYTES else self._pack_text(tree)
+        if (cls is not list and cls is not dict) or (len(tree) < INLINE_BYTES and len(dumps(tree)) <= INLINE_BYTES):
+            return tree
+        if cls is dict and tree.get(TAG) == "blobs":
+            return tree
+        parts: Any = list(map(self.pack, tree)) if cls is list else {k: self.pack(v) for k, v in tree.items()}
+        if len(parts) < INLINE_BYTES and len(dumps(parts)) <= INLINE_BYTES:
+            return parts
+        return self._chunked(parts if cls is list else parts.items(), cls, _GrowingList())
+
+    def _pack_text(self, text: str) -> Tree:
+        if len(text) > _TEXT_CHUNK:
+            pieces = (text[start : start + _TEXT_CHUNK] for start in range(0, len(text), _TEXT_CHUNK))
+            return self._reference([self._blob(dumps(piece)) for piece in pieces])
+        return {TAG: "blobs", PAYLOAD: [self._blob(dumps(text))]}
+
+    def _pack_list(self, items: list[Tree], sealed: _GrowingList) -> Tree:
+        return self._chunked(map(self.pack, items[sealed.items :]), list, sealed)
+
+    def _chunked(self, items: Iterable[Tree], holder: Callable[[list[Tree]], Tree], sealed: _GrowingList) -> Tree:
+        chunk: list[Tree] = []
+        size = 0
+        for item in items:
+            chunk.append(item)
+            size += len(dumps(item))
+            if size >= _CHUNK_BYTES:
+                sealed.ids.append(self._blob(dumps(holder(chunk))))
+                sealed.items += len(chunk)
+                chunk, size = [], 0
+        if not sealed.ids and size <= INLINE_BYTES:
+            return holder(chunk)
+        return self._reference(sealed.ids + ([self._blob(dumps(holder(chunk)))] if chunk else []))
+
+    def note(self, changes: Iterable[Change]) -> None:
+        """Keep track of which values the next snapshot must pack again."""
+        for change in changes:
+            key = change.path[: 1 if change.path[0] in _LISTS else 3]
+            if len(key) < 3 and key[0] in ("state", "shared"):
+                self._packed.clear()
+                self._growing.clear()
+            self._packed.pop(key, None)
+            if change.op != "append" or len(change.path) > len(key):
+                self._growing.pop(key, None)
+
+    def pack_document(self, document: Document) -> Document:
+        """Costs what changed since the last time, not the size of the document."""
+        packed = {}
+        for section, content in document.items():
+            if section in ("state", "shared"):
+                packed[section] = {
+                    owner: {key: self._pack_value((section, owner, key), item) for key, item in values.items()}
+                    for owner, values in content.items()
+                }
+            else:
+                packed[section] = self._pack_value((section,), content) if section in _LISTS else content
+        # Packing what is already packed moves only crowds of small values.
+        return {section: self.pack(content) for section, content in packed.items()}
+
+    def _pack_value(self, key: RawPath, tree: Tree) -> Tree:
+        if key not in self._packed:
+            is_list = type(tree) is list
+            sealed = self._growing.setdefault(key, _GrowingList()) if is_list else None
+            self._packed[key] = self._pack_list(tree, sealed) if sealed else self.pack(tree)
+        return self._packed[key]
+
+
+def _ids_in(listed: bytes) -> list[str]:
+    return listed.decode().replace('"', "").split(",")
+
+
+def referenced_blobs(body: bytes) -> list[str]:
+    """Quotes inside JSON text are escaped, so no user's text can look like a reference."""
+    return [id for listed in _REFERENCE.findall(body) for id in _ids_in(listed)] if _START in body else []
+
+
+def gather(bodies: Iterable[bytes], fetch: Callable[[Collection[str]], dict[str, bytes]]) -> dict[str, bytes]:
+    """All blobs that `bodies` need, fetched in one batch for each level of nesting."""
+    found: dict[str, bytes] = {}
+    while wanted := {id for body in bodies for id in referenced_blobs(body) if id not in found}:
+        fetched = fetch(wanted)
+        found |= fetched
+        bodies = fetched.values()
+    return found
+
+
+class Unpacker:
+    def __init__(self, blobs: dict[str, bytes]) -> None:
+        self._blobs = blobs
+        self._sizes: dict[str, int] = {}
+
+    def unpack(self, body: bytes) -> bytes:
+        if _START not in body:
+            return body
+        if self._size(body) > _LARGEST_EXPANSION:
+            raise ValueError("it unfolds to more than any run can have stored")
+        return self._expand(body)
+
+    def _size(self, body: bytes) -> int:
+        ids = referenced_blobs(body)
+        for id in ids:
+            if id not in self._sizes:
+                self._sizes[id] = self._size(self._blobs[id])
+        return len(body) + sum(self._sizes[id] for id in ids)
+
+    def _expand(self, body: bytes) -> bytes:
+        return _REFERENCE.sub(self._joined, body) if _START in body else body
+
+    def _joined(self, match: re.Match[bytes]) -> bytes:
+        parts = [self._expand(self._blobs[id]) for id in _ids_in(match[1])]
+        if len(parts) == 1:
+            return parts[0]
+        opening, closing = parts[0][:1], parts[0][-1:]
+        return opening + (b"" if opening == b'"' else b",").join([part[1:-1] for part in parts]) + closing

@@ -1,0 +1,258 @@
+"""Deletes the history that the user no longer wants, and keeps the rest restorable."""
+
+import contextlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from stepscope.errors import DamagedError, LeaseRefused, NotFoundError, StepscopeError
+from stepscope.history.effects import is_of_tree
+from stepscope.history.ledger import Ledger, is_intact, record_of
+from stepscope.history.marks import read_marks
+from stepscope.history.packing import Packer, referenced_blobs
+from stepscope.history.reader import Reader
+from stepscope.history.records import (
+    STORE,
+    BranchRecord,
+    CacheRecord,
+    CallRecord,
+    PruneRecord,
+    RunRecord,
+    SnapshotRecord,
+    Status,
+    StepRecord,
+    checkpoint_id,
+    number_key,
+    split_checkpoint_id,
+)
+from stepscope.history.runs import RunInfo, read_run, run_records
+from stepscope.history.store import Record
+
+_SWEEP_TRIES = 5
+
+
+@dataclass(frozen=True)
+class Pruned:
+    """How much was deleted, or with `dry_run` would be, and how many checkpoints are left."""
+
+    runs: int
+    checkpoints: int
+    kept: int
+
+
+def prune(ledger: Ledger, keep: Collection[str], keep_runs: int | None, keep_last: int | None, dry_run: bool) -> Pruned:
+    _check_options(keep, keep_runs, keep_last)
+    watch = _Watch(ledger)
+    ids = list(run_records(ledger))
+    plan = _Plan(ledger, ids)
+    plan.keep_named(keep)
+    for run in ids[max(len(ids) - (keep_runs or 0), 0) :]:
+        plan.keep_run(run)
+    plan.keep_ends(keep_last or 0)
+    plan.keep_heads()
+    doomed, total = plan.doomed()
+    runs = checkpoints = 0
+    # Newest first, so that a crash leaves no run without the checkpoint of an older one that it stands at.
+    for run in reversed(ids):
+        if run in doomed and (dry_run or _delete(ledger, run, doomed[run], plan.wanted, watch)):
+            runs += run not in plan.living
+            checkpoints += sum(record.kind == StepRecord.kind for record in doomed[run])
+        elif run in doomed:
+            watch.spare_ancestors(run)
+    if not dry_run:
+        if runs:
+            _sweep_trees(ledger)
+        if runs or checkpoints:
+            _tell_followers(ledger)
+        _sweep_blobs(ledger)
+    return Pruned(runs, checkpoints, total - checkpoints)
+
+
+def _check_options(keep: Collection[str], keep_runs: int | None, keep_last: int | None) -> None:
+    if not keep and keep_runs is None and keep_last is None:
+        raise StepscopeError("Say what to keep: some runs or checkpoints, the newest runs, or each run's last steps.")
+    for name in keep:
+        if not isinstance(name, str):
+            raise StepscopeError(f"keep takes the ids of runs and checkpoints, not {name!r}.")
+    for option, number in (("keep_runs", keep_runs), ("keep_last", keep_last)):
+        if number is not None and (type(number) is not int or number < 0):
+            raise StepscopeError(f"{option} must be a whole number that is not negative, not {number!r}.")
+
+
+class _Plan:
+    """Which checkpoints are wanted, and which runs go on existing."""
+
+    def __init__(self, ledger: Ledger, ids: list[str]) -> None:
+        self._ledger, self._reader, self._ids = ledger, Reader(ledger), set(ids)
+        self.wanted: set[str] = set()
+        self.living: set[str] = set()
+        self._whole: set[str] = set()
+        self._readable: dict[str, RunInfo] = {}
+        for run in ids:
+            with contextlib.suppress(DamagedError, NotFoundError):
+                self._readable[run] = read_run(ledger, run)
+
+    def keep_named(self, names: Iterable[str]) -> None:
+        """A mistyped name is refused, lest what it meant to keep be deleted."""
+        for name in names:
+            if "-" in name:
+                self._reader.record(name)
+                self.wanted.add(name)
+            elif name in self._ids:
+                self.keep_run(name)
+            else:
+                raise NotFoundError(f"There is no run {name!r} in {self._ledger.name}.")
+
+    def keep_run(self, run: str) -> None:
+        self._whole.add(run)
+        self.living.add(run)
+        if run in self._readable:
+            self.wanted.update(each.id for each in self._reader.checkpoints(run))
+
+    def keep_ends(self, count: int) -> None:
+        """The last `count` checkpoints of each run, and what always stays."""
+        for run in self._ids:
+            info = self._readable.get(run)
+            self.wanted.update(subject for subject, mark in read_marks(self._ledger, run).items() if mark.bookmarked)
+            if self._ledger.call(self._ledger.store.is_leased, run) or (info is None and count):
+                self.keep_run(run)
+            elif info is not None and (left := max(count, info.status is Status.WAITING)):
+                self.living.add(run)
+                parents = {each.id: each.parent for each in self._reader.checkpoints(run)}
+                id: str | None = info.head
+                while id in parents and left:
+                    self.wanted.add(id)
+                    id, left = parents[id], left - 1
+
+    def keep_heads(self) -> None:
+        """A run that lives on must stay resumable."""
+        self.living.update(id.partition("-")[0] for id in self.wanted)
+        pending = list(self.living)
+        for run in pending:
+            if run not in self._readable:
+                self._whole.add(run)
+                continue
+            head = self._readable[run].head
+            self.wanted.add(head)
+            if (owner := split_checkpoint_id(head)[0]) not in self.living:
+                self.living.add(owner)
+                pending.append(owner)
+
+    def _keeps(self, record: Record) -> bool:
+        if is_of_tree(record):
+            return True
+        if record.run in self._whole or record.run not in self._ids:
+            return True
+        if record.run not in self.living:
+            return False
+        if record.kind in (StepRecord.kind, SnapshotRecord.kind):
+            return checkpoint_id(record.run, self._ledger.number(record)) in self.wanted
+        return record.kind != CallRecord.kind or record.key > number_key(self._readable[record.run].next_number)
+
+    def doomed(self) -> tuple[dict[str, list[Record]], int]:
+        """The records to delete, by run, and how many checkpoints the store has."""
+        doomed: dict[str, list[Record]] = {}
+        checkpoints = 0
+        for record in self._ledger.until_now():
+            checkpoints += record.kind == StepRecord.kind
+            if not self._keeps(record):
+                doomed.setdefault(record.run, []).append(record._replace(body=b""))
+        return doomed, checkpoints
+
+
+class _Watch:
+    """Notices the runs that others have written to, or branched from, since pruning began."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._cursor = ledger.call(ledger.store.cursor)
+        self._in_use: set[str] = set()
+
+    def is_in_use(self, run: str) -> bool:
+        for record in self._ledger.until_now(self._cursor):
+            self._cursor = record.position
+            self._in_use.add(record.run)
+            if record.kind == BranchRecord.kind:
+                self.spare_ancestors(record.run)
+        return run in self._in_use
+
+    def spare_ancestors(self, run: str) -> None:
+        with contextlib.suppress(DamagedError, NotFoundError):
+            self._in_use.update(info.id for info, _, _ in Reader(self._ledger).lineage(read_run(self._ledger, run)))
+
+
+def _delete(ledger: Ledger, run: str, records: list[Record], wanted: set[str], watch: _Watch) -> bool:
+    """False if the run has come into use. One lease is held at a time, as each may cost an open file."""
+    try:
+        lease = ledger.call(ledger.store.acquire, run)
+    except LeaseRefused:
+        return False
+    try:
+        if watch.is_in_use(run):
+            return False
+        _snapshot_orphans(ledger, [record for record in records if record.kind == StepRecord.kind], wanted)
+        return ledger.call(ledger.store.delete, records, (), None)
+    finally:
+        ledger.call(ledger.store.release, lease)
+
+
+def _snapshot_orphans(ledger: Ledger, gone: Iterable[Record], wanted: set[str]) -> None:
+    """Give each kept checkpoint whose parent goes a snapshot of its own. This comes first, so a crash loses nothing."""
+    reader = Reader(ledger)
+    for record in gone:
+        run, number = record.run, ledger.number(record) + 1
+        key = number_key(number)
+        if checkpoint_id(run, number) in wanted and not ledger.raw(SnapshotRecord, run, first=key, last=key):
+            packer = Packer()
+            document = packer.pack_document(reader.moment(checkpoint_id(run, number)).document)
+            snapshot = record_of(run, key, SnapshotRecord(document))
+            ledger.call(ledger.store.append, [snapshot], packer.take_blobs(), None)
+
+
+def _sweep_trees(ledger: Ledger) -> None:
+    """Calls and contents go with the last run of their tree. A damaged run may be of any tree."""
+    of_trees = [
+        record._replace(body=b"") if record.kind != CacheRecord.kind else record
+        for record in ledger.until_now()
+        if is_of_tree(record) or record.kind == CacheRecord.kind
+    ]
+    runs = ledger.open_each(RunRecord, ledger.raw(RunRecord))
+    if not any(isinstance(run, DamagedError) for run in runs):
+        roots = {run.root for run in runs if isinstance(run, RunRecord)}
+
+        def root_of(record: Record) -> str:
+            return record.run if is_of_tree(record) else ledger.open(CacheRecord, [record])[0].root
+
+        if doomed := [record for record in of_trees if root_of(record) not in roots]:
+            ledger.call(ledger.store.delete, doomed, (), None)
+
+
+def _tell_followers(ledger: Ledger) -> None:
+    notice = record_of(STORE, "last", PruneRecord())
+    ledger.call(ledger.store.delete, [notice], (), None)
+    ledger.call(ledger.store.append, [notice], {}, None)
+
+
+def _sweep_blobs(ledger: Ledger) -> None:
+    """Delete the blobs that no record needs. If other writers never pause, they stay until the next time."""
+    unused = set(ledger.call(ledger.store.blob_ids))
+    if not unused:
+        return
+    needed: set[str] = set()
+    cursor = 0
+    for _ in range(_SWEEP_TRIES):
+        since, cursor = cursor, ledger.call(ledger.store.cursor)
+        fresh: set[str] = set()
+        for record in ledger.until_now(since):
+            if not is_intact(record):
+                damage = ledger.damaged(record, "its checksum does not match")
+                raise DamagedError(f"{damage} Records were pruned, but no blob, as that record may need any of them.")
+            fresh.update(referenced_blobs(record.body))
+        pending = list(fresh - needed)
+        needed |= fresh
+        while pending:
+            batch, pending[-256:] = pending[-256:], []
+            inner = {id for body in ledger.blobs(batch).values() for id in referenced_blobs(body)} - needed
+            needed |= inner
+            pending += inner
+        if ledger.call(ledger.store.delete, (), unused - needed, cursor):
+            return

@@ -1,0 +1,381 @@
+"""The kinds of record, and what each holds. docs/formats.md describes them as stored."""
+
+import enum
+import re
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from stepscope.errors import NotFoundError
+from stepscope.graph.edges import UNCONDITIONAL
+from stepscope.graph.topology import Topology
+from stepscope.history.store import new_tuple
+from stepscope.values.changes import Change
+from stepscope.values.tree import Tree
+from stepscope.values.type_names import short_name
+
+STORE = "store"
+"""In place of a run, for the records that belong to none."""
+
+
+class Status(enum.StrEnum):
+    RUNNING = "running"
+    PAUSED = "paused"
+    WAITING = "waiting"
+    FINISHED = "finished"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    STUCK = "stuck"
+    LIMIT_REACHED = "limit_reached"
+
+
+def number_key(number: int) -> str:
+    """Keys sort as text, so numbers are padded."""
+    return str(number).zfill(9)
+
+
+def checkpoint_id(run: str, number: int) -> str:
+    """A run numbers its checkpoints from 0, in the order in which it stores them."""
+    return f"{run}-{number}"
+
+
+def split_checkpoint_id(id: str) -> tuple[str, int]:
+    match = re.fullmatch(r"([0-9a-z]+)-([0-9]{1,9})", id) if isinstance(id, str) else None
+    if match is None:
+        raise NotFoundError(f"{id!r} is not a checkpoint id, which looks like 3f9c2a71be-6.")
+    return match[1], int(match[2])
+
+
+def request_id(run: str, branch: int, slot: str) -> str:
+    """`slot` names a request within a history; each branch that asks it does so under an id of its own."""
+    return f"{run}-b{branch}-{slot}"
+
+
+class Part(msgspec.Struct, omit_defaults=True, gc=False):
+    """A piece of a record's body. It is a tree, so the garbage collector need not look at it."""
+
+
+class Body(Part):
+    kind: ClassVar[str]
+
+
+class MessageRef(NamedTuple):
+    checkpoint: str
+    number: int
+
+
+class Route(Part):
+    """What became of a message on one edge. `entry` is who gets it, if `target` is a sub-workflow."""
+
+    target: str
+    status: Literal["delivered", "buffered", "dropped"] = "delivered"
+    reason: str = UNCONDITIONAL
+    entry: str = ""
+
+    @property
+    def receiver(self) -> str:
+        return self.entry or self.target
+
+
+class Message(Part):
+    """`source` is empty for the run's input and for the list that a fan-in makes."""
+
+    source: str
+    value: Tree
+    routes: list[Route]
+    call: int | None = None
+    """Which of its step's calls sent it."""
+    causes: list[MessageRef] = []
+    """What it came from otherwise: a fan-in's parts, the question that it answers, or itself before an edit."""
+    joined: list[str] = []
+    """The sources of a fan-in's list."""
+    answers: str = ""
+    """The id of the request that it answers."""
+    request: Tree | UnsetType = UNSET
+
+
+RUNNING_TEXT = ("stdout", "stderr", "stream")
+"""The kinds of note that come in pieces, which are joined."""
+
+
+class Note(Part):
+    """Something that a handler said: `stdout`, `stderr`, `log`, `stream`, `event`, `retry` or `undeclared`."""
+
+    kind: str
+    text: str
+    data: Tree = None
+
+
+CallKind = Literal["effect", "read", "cached", "value"]
+"""A value is a time, a random number or an id."""
+
+
+class Use(Part):
+    """A handler's use of a recorded call."""
+
+    attempt: str
+    name: str
+    kind: CallKind
+    how: Literal["made", "reused", "failed", "cut"] = "made"
+    """A call that the handler itself cut off has no outcome, and perhaps no attempt."""
+    key: str = ""
+    """An effect's idempotency key."""
+
+    @property
+    def returned(self) -> bool:
+        return self.how in ("made", "reused")
+
+
+class Call(Part):
+    """One handler run on one message, or a port opening a request. Times are in microseconds."""
+
+    executor: str
+    handler: str = ""
+    delivery: int = 0
+    """Its place among all that the step delivered."""
+    began: int = 0
+    took: int = 0
+    changes: list[Change] = []
+    outputs: list[Tree] = []
+    notes: list[Note] = []
+    effects: list[Use] = []
+
+
+class StepRecord(Body):
+    """A checkpoint, as what changed since its parent."""
+
+    kind = "checkpoint"
+    parent: str | None
+    step: int
+    at: float
+    branch: int = 1
+    cause: Literal["step", "start", "edit", "migration"] = "step"
+    label: str = ""
+    changes: list[Change] = []
+    """Applied before those of the calls."""
+    calls: list[Call] = []
+    messages: list[Message] = []
+    early: int = 0
+    """How many of the messages, being answers or made from answers, were delivered within this step."""
+
+
+class CallHeader(Part):
+    executor: str
+
+
+class StepHeader(Part):
+    """The part of a StepRecord that can be read without its blobs."""
+
+    parent: str | None
+    step: int
+    calls: tuple[CallHeader, ...] = ()
+
+
+class SnapshotRecord(Body):
+    """The whole document at the checkpoint of the same key."""
+
+    kind = "snapshot"
+    document: dict[str, Any]
+
+
+class CallRecord(Body):
+    """A call that finished before its step did, so that resuming does not make it again."""
+
+    kind = "call"
+    call: Call
+    sends: list[Tree] = []
+    shared: list[Change] = []
+    answers: list[str] = []
+    """The answers that its step took, which a resumed step must take too."""
+
+
+class RunRecord(Body):
+    kind = "run"
+    workflow: str
+    root: str
+    """The run whose start began this history tree."""
+    at: float
+    target: str = ""
+
+
+class Redo(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The calls for which a branch does not use the results of other branches."""
+
+    what: Literal["none", "reads", "all"] = "none"
+    calls: tuple[str, ...] = ()
+
+
+class BranchRecord(Body):
+    kind = "branch"
+    how: Literal["start", "restore", "rehydrate"]
+    origin: str | None
+    step: int
+    """Of its origin."""
+    first: int
+    """The number that its first checkpoint has, or will have."""
+    at: float
+    changes: list[str] = []
+    """How the code differed from its origin's."""
+    redo: Redo = Redo()
+
+
+class TopologyRecord(Body):
+    kind = "topology"
+    topology: Topology
+
+
+class Failure(Part):
+    executor: str
+    type: str
+    message: str
+    traceback: str = ""
+    file: str = ""
+    line: int = 0
+    input: Tree | UnsetType = UNSET
+    notes: list[Note] = []
+
+    def __str__(self) -> str:
+        cause = f"{self.type}: {self.message}" if self.type and self.message else self.type or self.message
+        return f"{self.executor} failed: {cause}" if self.executor else cause
+
+
+class StatusRecord(Body):
+    kind = "status"
+    status: Status
+    head: str
+    branch: int
+    limit: int
+    at: float
+    reason: str = ""
+    failures: list[Failure] = []
+
+
+class RequestRecord(Body):
+    kind = "request"
+    port: str
+    slot: str
+    data: Tree
+    schema: dict[str, Any]
+    at: float
+    call: str = ""
+    """The call in doubt that it asks about. Then `port` is the executor that makes the call."""
+
+
+class AnswerRecord(Body):
+    """Settles a request. Its key is the request's id and a round, which only a refusal advances."""
+
+    kind = "answer"
+    at: float
+    value: Tree = None
+    checked: bool = True
+    """False if it was stored without the workflow's code, and only the schema has seen it."""
+    closed: bool = False
+    """True if a restore left the request's branch, and nobody answered."""
+    nonce: str = ""
+
+
+class RefusalRecord(Body):
+    """The run's owner could not use the answer of the same key, so the request is open again."""
+
+    kind = "refusal"
+    reason: str
+
+
+class AttemptRecord(Body):
+    """One attempt at a call. That of an effect is stored before the call is made."""
+
+    kind = "attempt"
+    executor: str
+    name: str
+    how: CallKind
+    branch: str
+    step: int
+    at: float
+    args: Tree = None
+    kwargs: Tree = None
+    key: str = ""
+    keyed: bool = False
+    """Whether the function was given the key."""
+    max_age: float | None = None
+    nonce: str = ""
+
+
+class OutcomeRecord(Body):
+    """How the attempt of the same key ended."""
+
+    kind = "outcome"
+    status: Literal["done", "failed", "unknown"]
+    at: float
+    result: Tree = None
+    """What it returned, or the storable attributes of what it raised."""
+    source: Literal["call", "cache", "told", "skipped", "typed"] = "call"
+    secrets: list[str] = []
+    """The environment variables whose names stand for their values in the result."""
+    type: str = ""
+    message: str = ""
+
+    @property
+    def error(self) -> str:
+        return ": ".join(filter(None, (short_name(self.type), self.message)))
+
+
+class TurnRecord(Body):
+    """Its key says that a branch made a certain call as an executor's n-th effect of that name."""
+
+    kind = "turn"
+
+
+class CacheRecord(Body):
+    """Where the result of a request is that all runs share."""
+
+    kind = "cache"
+    root: str
+    attempt: str
+
+
+class ContentRecord(Body):
+    kind = "content"
+    data: Tree
+
+
+class MarkRecord(Body):
+    """A branch's name, or a checkpoint's bookmark and note. The newest for each subject counts."""
+
+    kind = "mark"
+    subject: str
+    text: str = ""
+    bookmarked: bool = False
+
+
+class PruneRecord(Body):
+    """Tells those who follow the store that records were deleted. It belongs to no run, and only the last is kept."""
+
+    kind = "prune"
+
+
+class Delivery(NamedTuple):
+    ref: MessageRef
+    message: Message
+    route: Route
+
+
+def deliveries(checkpoint: str, messages: list[Message], start: int = 0, stop: int | None = None) -> list[Delivery]:
+    found = []
+    for number, message in enumerate(messages[start:stop], start):
+        for route in message.routes:
+            if route.status == "delivered":
+                found.append(new_tuple(Delivery, (new_tuple(MessageRef, (checkpoint, number)), message, route)))
+    return found
+
+
+def in_flight(checkpoint: str, record: StepRecord) -> list[Delivery]:
+    return deliveries(checkpoint, record.messages, record.early)
+
+
+def inbox(checkpoint: str, record: StepRecord, parent: StepRecord) -> list[Delivery]:
+    """All that a step delivered, as its calls number it."""
+    return [
+        *in_flight(record.parent or "", parent),
+        *deliveries(checkpoint, record.messages, 0, record.early),
+    ]

@@ -1,0 +1,108 @@
+"""Runs and their branches, as history knows them."""
+
+from dataclasses import dataclass
+
+from stepscope.errors import DamagedError, NotFoundError
+from stepscope.history.ledger import Ledger
+from stepscope.history.records import (
+    BranchRecord,
+    Failure,
+    RunRecord,
+    Status,
+    StatusRecord,
+    StepHeader,
+    StepRecord,
+    checkpoint_id,
+    split_checkpoint_id,
+)
+
+DEFAULT_LIMIT = 10_000
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    id: str
+    record: RunRecord
+    branches: list[BranchRecord]
+    """The branch numbered 1 is first."""
+    head: str
+    step: int
+    next_number: int
+    status: Status
+    last_status: StatusRecord | None
+    statuses: int
+    owned: bool
+    interrupted: bool
+    """Its owner vanished without saying how it stopped."""
+
+    @property
+    def branch(self) -> int:
+        return len(self.branches)
+
+    @property
+    def failures(self) -> list[Failure]:
+        return self.last_status.failures if self.last_status and self.status is Status.FAILED else []
+
+    @property
+    def reason(self) -> str:
+        return self.last_status.reason if self.last_status and self.last_status.status is self.status else ""
+
+    @property
+    def limit(self) -> int:
+        return self.last_status.limit if self.last_status else DEFAULT_LIMIT
+
+    def branch_of(self, number: int) -> int:
+        return max((n for n, branch in enumerate(self.branches, 1) if branch.first <= number), default=1)
+
+
+def run_records(ledger: Ledger) -> dict[str, RunRecord]:
+    """Oldest first, by the store's order rather than by any clock. A damaged record hides no other run."""
+    records = sorted(ledger.raw(RunRecord), key=lambda record: record.position)
+    return {
+        record.run: RunRecord("(damaged)", record.run, 0) if isinstance(body, DamagedError) else body
+        for record, body in zip(records, ledger.open_each(RunRecord, records), strict=True)
+    }
+
+
+def find_run(ledger: Ledger, text: str) -> str:
+    """The id of the one run that begins with `text`."""
+    fitting = [record.run for record in ledger.raw(RunRecord) if text and record.run.startswith(text)]
+    if len(fitting) > 1:
+        raise NotFoundError(f"{text!r} could be any of the runs {', '.join(fitting)}.")
+    if not fitting:
+        raise NotFoundError(f"There is no run {text!r} in {ledger.name}.")
+    return fitting[0]
+
+
+def read_run(ledger: Ledger, run: str) -> RunInfo:
+    record = ledger.get(RunRecord, run, "run") if isinstance(run, str) and run.isascii() else None
+    if record is None:
+        raise NotFoundError(f"There is no run {run!r} in {ledger.name}.")
+    # An owner writes its last status before it lets go, so this order never mistakes an end for a crash.
+    owned = ledger.call(ledger.store.is_leased, run)
+    said = ledger.read(StatusRecord, run, limit=1, reverse=True)
+    newest = ledger.raw(StepRecord, run, limit=1, reverse=True)
+    numbered = ledger.read(BranchRecord, run)
+    if not numbered or ledger.number(numbered[-1][0]) != len(numbered):
+        raise DamagedError(f"Run {run} in {ledger.name} is damaged: a branch record is missing.")
+    branches = [branch for _, branch in numbered]
+    branch = branches[-1]
+    last = said[0][1] if said else None
+
+    next_number = max(ledger.number(newest[0]) + 1 if newest else 0, branch.first)
+    if last is not None and (head_of := split_checkpoint_id(last.head))[0] == run:
+        next_number = max(next_number, head_of[1] + 1)
+    head, step = branch.origin or "", branch.step
+    if next_number > branch.first:
+        head, step = checkpoint_id(run, next_number - 1), branch.step + next_number - branch.first
+        body = ledger.open_each(StepHeader, newest, unpack=False)[0] if newest else None
+        if isinstance(body, StepHeader) and ledger.number(newest[0]) == next_number - 1:
+            step = body.step
+
+    current = last is not None and (last.head, last.branch) == (head, len(branches))
+    settled = last is not None and current and last.status is not Status.RUNNING
+    status = last.status if last is not None and settled else Status.RUNNING if owned else Status.PAUSED
+    statuses = ledger.number(said[0][0]) + 1 if said else 0
+    return RunInfo(
+        run, record, branches, head, step, next_number, status, last, statuses, owned, not (settled or owned)
+    )

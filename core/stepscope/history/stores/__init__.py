@@ -1,0 +1,1 @@
+"""The built-in stores, one file each."""

@@ -1,0 +1,70 @@
+"""A store that is made by its first write, so that merely looking, or failing early, leaves nothing on disk."""
+
+import os
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from stepscope.history.store import Lease, Record, Store
+from stepscope.history.stores.memory import MemoryStore
+from stepscope.history.stores.slate import Slate, slate_of
+
+
+class DeferredStore:
+    """It reads as empty until this or another process has made something at `path`."""
+
+    def __init__(self, path: Path, make: Callable[[], Store]) -> None:
+        self._path, self._make = path, make
+        self._empty: Store = MemoryStore()
+        self._made: Store | None = None
+        self._lock = threading.Lock()
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+    def _real(self) -> Store:
+        with self._lock:
+            self._made = self._made or self._make()
+            return self._made
+
+    def _current(self) -> Store:
+        return self._made or (self._real() if os.path.exists(self._path) else self._empty)
+
+    def append(self, records: Sequence[Record], blobs: Mapping[str, bytes], lease: Lease | None) -> None:
+        self._real().append(records, blobs, lease)
+
+    def read(self, kind: str, run: str | None = None, **bounds: Any) -> list[Record]:
+        return self._current().read(kind, run, **bounds)
+
+    def since(self, cursor: int, limit: int) -> list[Record]:
+        return self._current().since(cursor, limit)
+
+    def cursor(self) -> int:
+        return self._current().cursor()
+
+    def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
+        return self._current().blobs(ids)
+
+    def blob_ids(self) -> list[str]:
+        return self._current().blob_ids()
+
+    def delete(self, records: Sequence[Record], blobs: Collection[str], cursor: int | None) -> bool:
+        return self._current().delete(records, blobs, cursor)
+
+    def acquire(self, run: str) -> Lease:
+        return self._real().acquire(run)
+
+    def slate(self, lease: Lease) -> Slate | None:
+        return slate_of(self._current(), lease)
+
+    def release(self, lease: Lease) -> None:
+        self._current().release(lease)
+
+    def is_leased(self, run: str) -> bool:
+        return self._current().is_leased(run)
+
+    def close(self) -> None:
+        with self._lock:
+            self._made = self._made or self._empty
+        self._made.close()

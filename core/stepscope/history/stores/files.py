@@ -1,0 +1,124 @@
+"""What the stores on disk share: safe file names, atomic writes, and locks that die with their process."""
+
+import contextlib
+import errno
+import hashlib
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from stepscope.errors import StoreError
+from stepscope.history.store import Lease, owned_elsewhere
+
+# Long enough to outlast another process that is only looking whether the run is held.
+_PATIENCE = 0.1
+_LONGEST_NAME = 120
+
+
+def absolute_path(path: str | os.PathLike[str]) -> Path:
+    if path == ":memory:":
+        raise StoreError("A store in memory has no path: use CheckpointManager.in_memory().")
+    try:
+        if os.fspath(path):
+            return Path(path).expanduser().resolve()
+    except (TypeError, ValueError, RuntimeError, OSError) as error:
+        raise StoreError(f"{path!r} cannot be the path of a store: {error}.") from error
+    raise StoreError("The path of a store cannot be empty.")
+
+
+def file_name(text: str) -> str:
+    """Distinct for distinct texts, even where file names ignore case, and never a path."""
+    name = re.sub(r"[^a-z0-9_-]", lambda match: "".join(f"%{byte:02x}" for byte in match[0].encode()), text) or "%"
+    return name if len(name) <= _LONGEST_NAME else "~" + hashlib.sha256(text.encode()).hexdigest()
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder outlast a power cut. Windows, and some network drives, have no way to."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` if the block succeeds."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield temporary
+        os.replace(temporary, path)
+        sync_folder(path.parent)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    make_folder(path.parent)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+class RunLocks:
+    """One lock file for each owned run. The system drops a lock when its process ends, however it ends."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._held: dict[Lease, BaseFileLock] = {}
+
+    def _lock(self, run: str) -> BaseFileLock:
+        return FileLock(self.folder / file_name(run), thread_local=False)
+
+    def take(self, run: str) -> BaseFileLock:
+        self.folder.mkdir(exist_ok=True)
+        lock = self._lock(run)
+        try:
+            lock.acquire(timeout=_PATIENCE, poll_interval=0.01)
+        except Timeout:
+            raise owned_elsewhere(run) from None
+        return lock
+
+    def keep(self, lease: Lease, lock: BaseFileLock) -> Lease:
+        self._held[lease] = lock
+        return lease
+
+    def holds(self, lease: Lease) -> bool:
+        return lease in self._held
+
+    def release(self, lease: Lease) -> None:
+        if (lock := self._held.pop(lease, None)) is not None:
+            if os.name == "posix":  # filelock notices a lock file that was unlinked under it
+                with contextlib.suppress(OSError):
+                    os.unlink(lock.lock_file)
+            lock.release()
+
+    def release_all(self) -> None:
+        for lease in list(self._held):
+            self.release(lease)
+
+    def is_locked(self, run: str) -> bool:
+        if not (self.folder / file_name(run)).exists():
+            return False
+        try:
+            with self._lock(run).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+                raise
+            return False  # a store that we may only read; its owner cannot be seen from here

@@ -1,0 +1,65 @@
+"""An index of records in memory, for the stores that have no database to do it."""
+
+import bisect
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+
+from stepscope.history.store import Record, conflict, new_tuple
+
+
+class RecordIndex:
+    def __init__(self) -> None:
+        self.cursor = 0
+        self._records: dict[tuple[str, str, str], Record] = {}
+        self._keys: dict[str, dict[str, list[str]]] = {}
+        self._log: list[Record] = []
+
+    def unstored(self, records: Sequence[Record], body_of: Callable[[Record], bytes]) -> list[Record]:
+        """Those of `records` that are new, with their positions. A contradiction is refused."""
+        fresh: dict[tuple[str, str, str], Record] = {}
+        for record in records:
+            name = record[:3]
+            known = self._records.get(name)
+            if known is None and name not in fresh:
+                fresh[name] = new_tuple(Record, (*record[:5], self.cursor + len(fresh) + 1))
+            elif record.body != (fresh[name].body if known is None else body_of(known)):
+                raise conflict(record)
+        return list(fresh.values())
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            self._records[record[:3]] = record
+            bisect.insort(self._keys.setdefault(record.kind, {}).setdefault(record.run, []), record.key)
+            self._log.append(record)
+            self.cursor = record.position
+
+    def remove(self, names: Iterable[tuple[str, str, str]]) -> None:
+        gone = {name for name in names if self._records.pop(name, None)}
+        for kind, run in {name[:2] for name in gone}:
+            self._keys[kind][run] = [key for key in self._keys[kind][run] if (kind, run, key) not in gone]
+        if gone:
+            self._log = [record for record in self._log if record[:3] not in gone]
+
+    def read(
+        self,
+        kind: str,
+        run: str | None,
+        first: str | None,
+        last: str | None,
+        limit: int | None,
+        reverse: bool,
+    ) -> list[Record]:
+        runs = self._keys.get(kind, {})
+
+        def of(run: str) -> Iterable[Record]:
+            keys = runs.get(run, [])
+            start = 0 if first is None else bisect.bisect_left(keys, first)
+            span = range(start, len(keys) if last is None else bisect.bisect_right(keys, last))
+            return (self._records[kind, run, keys[index]] for index in (span[::-1] if reverse else span))
+
+        chosen = sorted(runs, reverse=reverse) if run is None else [run]
+        return list(islice((record for each in chosen for record in of(each)), limit))
+
+    def since(self, cursor: int, limit: int) -> list[Record]:
+        start = bisect.bisect_right(self._log, cursor, key=lambda record: record.position)
+        return self._log[start : start + limit]

@@ -1,0 +1,215 @@
+"""A store in a PostgreSQL database, for processes on many machines."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from stepscope.errors import LeaseRefused, StoreError
+from stepscope.history.store import Lease, Record, check_version, conflict, owned_elsewhere, stale
+from stepscope.history.stores import postgres_schema as schema
+from stepscope.history.stores.compression import Compression
+from stepscope.history.stores.postgres_waiting import patience
+
+try:
+    import psycopg
+
+    from stepscope.history.stores.postgres_link import Link
+except ImportError as error:
+    raise StoreError("A PostgreSQL store needs psycopg. Install it with: pip install 'stepscope[postgres]'") from error
+
+_BLOBS_AT_ONCE = 5000
+_KEEP_EVERY_SECONDS = 0.5
+_DYING_SECONDS = 0.5  # the server takes a moment to notice that an owner has died
+_LEAST_PATIENCE_SECONDS = 3.0
+
+
+class PostgresStore:
+    def __init__(self, url: str, *, create: bool = True) -> None:
+        self.link = Link(url)
+        self._lock = threading.Lock()
+        self._held: dict[str, Lease | None] = {}
+        """None while it is being acquired."""
+        self._to_release: list[Lease] = []
+        self._keeper: threading.Thread | None = None
+        self._threads = threading.local()
+        try:
+            self._open(create)
+        except BaseException as error:
+            self.link.close()
+            if isinstance(error, (psycopg.Error, UnicodeError)):
+                raise StoreError(f"The store {self} cannot be opened: {self.link.cause(error)}.") from None
+            raise
+
+    def __str__(self) -> str:
+        return self.link.url
+
+    def _open(self, create: bool) -> None:
+        if not self.link.ask(schema.EXISTS, seconds=0)[0][0]:
+            if not create:
+                raise StoreError(f"There is no store at {self}. The first run that is started on it makes one.")
+            with contextlib.suppress(psycopg.errors.DuplicateTable):  # another process was first
+                self.link.ask(schema.CREATE, None)
+        rows = self.link.ask("SELECT version FROM stepscope_store")
+        check_version(self, rows[0][0] if len(rows) == 1 else None)
+        self.id: str = self.link.ask("SELECT id FROM stepscope_store")[0][0]
+        """The same by whichever URL it is reached."""
+
+    @property
+    def _compression(self) -> Compression:
+        if not hasattr(self._threads, "compression"):
+            self._threads.compression = Compression()
+        compression: Compression = self._threads.compression
+        return compression
+
+    def _read(self, query: str, *parameters: Any) -> list[Any]:
+        try:
+            return self.link.ask(query, parameters)
+        except psycopg.Error as error:
+            raise StoreError(f"Cannot read {self}: {self.link.cause(error)}.") from error
+
+    def _write(self, query: str, *parameters: Any, seconds: float | None = None) -> list[Any]:
+        try:
+            return self.link.ask(query, parameters, seconds=seconds)
+        except psycopg.Error as error:
+            raise StoreError(f"Cannot write to {self}: {self.link.cause(error)}.") from error
+
+    def append(self, records: Sequence[Record], blobs: Mapping[str, bytes], lease: Lease | None) -> None:
+        compression = self._compression
+        rows = [(*record[:3], record.checksum, compression.pack_record(record.body)) for record in records]
+        columns = [[row[n] for row in rows] for n in range(5)]
+        packed = [bytes.fromhex(id) for id in blobs], [compression.pack_blob(body) for body in blobs.values()]
+        # A run in the window's own process is worth a short wait.
+        seconds = max(patience(), _LEAST_PATIENCE_SECONDS) if lease else None
+        try:
+            self._write(schema.APPEND, *columns, *packed, *(lease or (None, None)), seconds=seconds)
+        except StoreError as error:
+            cause = error.__cause__
+            if not isinstance(cause, psycopg.Error) or cause.sqlstate not in (schema.STALE, schema.CONFLICT):
+                raise
+            if lease is not None and cause.sqlstate == schema.STALE:
+                raise stale(lease) from None
+            number = int(cause.diag.message_detail or 0)
+        else:
+            return
+        # Another version of zstd may have packed the same body differently.
+        record = records[number]
+        if [each.body for each in self.read(*record[:2], first=record.key, last=record.key)] != [record.body]:
+            raise conflict(record)
+        self.append([*records[:number], *records[number + 1 :]], blobs, lease)
+
+    def _select(self, rest: str, *parameters: Any) -> list[Record]:
+        rows = self._read(f"SELECT kind, run, key, body, checksum, position FROM stepscope_records {rest}", *parameters)
+        unpack = self._compression.unpack_record
+        return [Record(kind, run, key, unpack(body), checksum, at) for kind, run, key, body, checksum, at in rows]
+
+    def read(
+        self,
+        kind: str,
+        run: str | None = None,
+        *,
+        first: str | None = None,
+        last: str | None = None,
+        limit: int | None = None,
+        reverse: bool = False,
+    ) -> list[Record]:
+        tests = {"kind = %s": kind, "run = %s": run, "key >= %s": first, "key <= %s": last}
+        given = {test: value for test, value in tests.items() if value is not None}
+        order = "run DESC, key DESC" if reverse else "run, key"
+        return self._select(f"WHERE {' AND '.join(given)} ORDER BY {order} LIMIT %s", *given.values(), limit)
+
+    def since(self, cursor: int, limit: int) -> list[Record]:
+        return self._select("WHERE position > %s ORDER BY position LIMIT %s", cursor, limit)
+
+    def cursor(self) -> int:
+        return int(self._read("SELECT position FROM stepscope_store")[0][0])
+
+    def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
+        keys, unpack = [bytes.fromhex(id) for id in ids], self._compression.unpack_blob
+        query = "SELECT id, body FROM stepscope_blobs WHERE id = ANY (%b)"
+        batches = (keys[start : start + _BLOBS_AT_ONCE] for start in range(0, len(keys), _BLOBS_AT_ONCE))
+        return {id.hex(): unpack(body) for batch in batches for id, body in self._read(query, batch)}
+
+    def blob_ids(self) -> list[str]:
+        return [id.hex() for (id,) in self._read("SELECT id FROM stepscope_blobs")]
+
+    def delete(self, records: Sequence[Record], blobs: Collection[str], cursor: int | None) -> bool:
+        names = ([record[n] for record in records] for n in range(3))
+        return bool(self._write(schema.DELETE, *names, [bytes.fromhex(id) for id in blobs], cursor)[0][0])
+
+    def acquire(self, run: str) -> Lease:
+        with self._lock:
+            if run in self._held:
+                raise owned_elsewhere(run)
+            self._held[run] = None
+        deadline = time.monotonic() + _DYING_SECONDS
+        try:
+            while not (rows := self._write(schema.ACQUIRE, run, self.link.holder)):
+                if self.fleet_lease(run):
+                    raise LeaseRefused(
+                        f"Run {run} already has an owner: a fleet. Rehydrate one of its checkpoints, "
+                        f"or first take it off the fleet with: stepscope stop {run}"
+                    )
+                if time.monotonic() > deadline:
+                    raise owned_elsewhere(run)
+                time.sleep(0.02)
+        except BaseException:
+            del self._held[run]
+            raise
+        with self._lock:
+            lease = self._held[run] = Lease(run, rows[0][0])
+            if self._keeper is None:
+                self._keeper = threading.Thread(target=self._keep, daemon=True)
+                self._keeper.start()
+        return lease
+
+    def _keep(self) -> None:
+        """After a restart of the server, an owner that has nothing to write must show that it is still alive."""
+        while not self.link.closed.wait(_KEEP_EVERY_SECONDS):
+            with contextlib.suppress(StoreError):  # the owner's next write reports it
+                if self._held:
+                    self._write("SELECT 1", seconds=0)
+                while self._to_release:
+                    self._write(schema.SET_HOLDER, None, *self._to_release[0], seconds=0)
+                    del self._to_release[0]
+
+    def _forget(self, lease: Lease) -> bool:
+        with self._lock:
+            return self._held.get(lease.run) == lease and bool(self._held.pop(lease.run))
+
+    def release(self, lease: Lease) -> None:
+        """While the server is away, a lease of this process is given up later, or by the end of its connection."""
+        is_own = self._forget(lease)
+        try:
+            self._write(schema.SET_HOLDER, None, *lease, seconds=0 if is_own else None)
+        except StoreError:
+            if not is_own:
+                raise
+            self._to_release.append(lease)
+
+    def is_leased(self, run: str) -> bool:
+        return bool(self._read("SELECT 1 FROM stepscope_leases WHERE run = %s AND stepscope_is_alive(holder)", run))
+
+    def hand_over(self, lease: Lease) -> bool:
+        """Make a lease a fleet's: any process may write with it, and it outlasts them all. False if it is stale."""
+        is_held = bool(self._write(schema.SET_HOLDER, schema.FLEET, *lease))
+        self._forget(lease)
+        return is_held
+
+    def fleet_lease(self, run: str) -> Lease | None:
+        rows = self._read("SELECT token FROM stepscope_leases WHERE run = %s AND holder = %s", run, schema.FLEET)
+        return Lease(run, rows[0][0]) if rows else None
+
+    def news_for_fleet(self, kind: str, cursor: int) -> dict[str, int]:
+        """The runs that a fleet has and that have records of a kind past `cursor`, with the newest one's position."""
+        query = (
+            "SELECT run, max(position) FROM stepscope_records JOIN stepscope_leases USING (run)"
+            " WHERE kind = %s AND position > %s AND holder = %s GROUP BY run"
+        )
+        return dict(self._read(query, kind, cursor, schema.FLEET))
+
+    def close(self) -> None:
+        for lease in filter(None, list(self._held.values())):
+            self.release(lease)
+        self.link.close()

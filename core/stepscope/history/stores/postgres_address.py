@@ -1,0 +1,70 @@
+"""A store's URL, kept apart from its password, so that whatever shows or saves the URL cannot give that away."""
+
+import hashlib
+import os
+import re
+from urllib.parse import unquote
+
+from stepscope.errors import StoreError
+
+SCHEMES = ("postgresql://", "postgres://")
+FORM = "postgresql://USER@HOST:PORT/DATABASE"
+
+_SECRET_OPTIONS = ("password", "sslpassword")
+_MEANT_AS_ONE = re.compile(r"\s*(postgres(ql)?(\+\w+)?:|jdbc:|(\w+\s*=\s*\S+\s+)*(host|dbname|password)\s*=)", re.I)
+
+
+class PasswordRefused(StoreError):
+    def __init__(self, message: str, url: str, *, was_given: bool) -> None:
+        super().__init__(message)
+        self.url, self.was_given = url, was_given
+
+
+def is_address(location: str) -> bool:
+    """Also one that is mistyped, which must not be taken for a path and shown."""
+    return "://" in location or bool(_MEANT_AS_ONE.match(location))
+
+
+def _variable(url: str, option: str) -> str:
+    return f"STEPSCOPE_{hashlib.sha256(url.encode(errors='replace')).hexdigest()[:12].upper()}_{option.upper()}"
+
+
+def split(url: str) -> tuple[str, dict[str, str]]:
+    """The URL without its passwords, and those: as it had them, or as `concealed` kept them."""
+    scheme, _, rest = url.strip().partition("://")
+    if f"{scheme.lower()}://" not in SCHEMES:
+        what = f"There is no store for {scheme}:// addresses" if rest and scheme.isalnum() else "That is no store's URL"
+        raise StoreError(f"{what}. Give a SQLite file, a folder or {FORM}.")
+    # People paste passwords with @, / and ? as they are.
+    marks = [match.start() for match in re.finditer(r"\?\w+=", rest)]
+    end = next((mark for mark in marks if _is_place(rest[:mark].rpartition("@")[2])), len(rest))
+    at = rest.rfind("@", 0, end)
+    user, has_password, password = rest[: max(at, 0)].partition(":")
+    place, _, query = rest[at + 1 :].partition("?")
+    if not _is_place(place):
+        raise StoreError(f"The store's URL has a port that is not a number. Write it as {FORM}.")
+    secrets, options = {"password": unquote(password)} if has_password else {}, []
+    for option in filter(None, query.split("&")):
+        name, _, value = option.partition("=")
+        if unquote(name).lower() in _SECRET_OPTIONS:
+            secrets[unquote(name).lower()] = unquote(value)
+        else:
+            options.append(option)
+    shown = f"{scheme.lower()}://{user.replace('@', '%40')}{'@' * bool(user)}{place}{'?' * bool(options)}"
+    shown += "&".join(options)
+    kept = {option: known for option in _SECRET_OPTIONS if (known := os.environ.get(_variable(shown, option)))}
+    return shown, kept | secrets
+
+
+def _is_place(text: str) -> bool:
+    return all(re.fullmatch(r"(\[[^\]]*\]|[^:]*)(:\d*)?", host) for host in text.partition("/")[0].split(","))
+
+
+def concealed(url: str, password: str = "") -> str:
+    """The URL without its passwords. It still opens the store, in this process and in those that it starts."""
+    shown, secrets = split(url)
+    for option, value in (secrets | ({"password": password} if password else {})).items():
+        if "\0" in value:
+            raise StoreError(f"The password for {shown} has a NUL character, which PostgreSQL does not allow.")
+        os.environ[_variable(shown, option)] = value
+    return shown

@@ -1,0 +1,184 @@
+"""The one owner of a run writes its history through a Writer."""
+
+import time
+from collections.abc import Sequence
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from stepscope.graph.topology import Topology
+from stepscope.history.ledger import Ledger, is_intact, record_of
+from stepscope.history.moment import Document, advance, changes_of
+from stepscope.history.packing import INLINE_BYTES, Packer
+from stepscope.history.reader import SNAPSHOT_EVERY
+from stepscope.history.records import (
+    BranchRecord,
+    Call,
+    CallRecord,
+    Failure,
+    RequestRecord,
+    SnapshotRecord,
+    Status,
+    StatusRecord,
+    StepRecord,
+    TopologyRecord,
+    checkpoint_id,
+    number_key,
+    request_id,
+)
+from stepscope.history.runs import RunInfo
+from stepscope.history.store import Record
+from stepscope.history.stores.slate import slate_of
+from stepscope.values.changes import Change
+
+# A step that rewrites a large value brings the next snapshot forward, so that loading stays cheap.
+_SNAPSHOT_AFTER_BYTES = 4 * 2**20
+_LARGEST_NOTE = 2**16
+
+
+class Writer:
+    """Collects records and stores them at `flush`, all or none. After a failed flush, `continue_from`."""
+
+    def __init__(self, ledger: Ledger, run: str) -> None:
+        self.ledger = ledger
+        self.run = run
+        self.branch = self.next_number = self._statuses = 0
+        self.lease = ledger.call(ledger.store.acquire, run)
+        self._packer = Packer()
+        self._queued: list[Record] = []
+        self._slate = slate_of(ledger.store, self.lease)
+        self._noted: list[Record] = []
+        """The calls that are on the slate, and not yet in the store."""
+        self._is_slate_used = False
+        self._since_snapshot = SNAPSHOT_EVERY
+        self._bytes_since_snapshot = 0
+
+    def continue_from(self, info: RunInfo) -> None:
+        """`info` must have been read while holding the lease."""
+        self.branch, self.next_number, self._statuses = info.branch, info.next_number, info.statuses
+        self._queued.clear()
+        if self._slate is not None and (notes := self._slate.notes()):
+            prefix, self._is_slate_used = self._call_keys()["first"], True
+            self._noted = [note for note in notes if note.key.startswith(prefix) and is_intact(note)]
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._packer = Packer()
+        self._since_snapshot = SNAPSHOT_EVERY
+
+    @property
+    def next_id(self) -> str:
+        return checkpoint_id(self.run, self.next_number)
+
+    def add(self, record: Record) -> None:
+        self._queued.append(record)
+
+    def add_topology(self, topology: Topology) -> None:
+        self.add(record_of(self.run, topology.digest(), TopologyRecord(topology)))
+
+    def add_branch(self, branch: BranchRecord) -> None:
+        self.branch += 1
+        self.add(record_of(self.run, number_key(self.branch), branch))
+        self._start_afresh()
+
+    def add_request(self, slot: str, request: RequestRecord) -> None:
+        packed = replace(request, data=self._packer.pack(request.data))
+        self.add(record_of(self.run, request_id(self.run, self.branch, slot), packed))
+
+    def add_status(
+        self, status: Status, head: str, limit: int, reason: str = "", failures: Sequence[Failure] = ()
+    ) -> None:
+        pack = self._packer.pack
+        packed = [each if each.input is UNSET else replace(each, input=pack(each.input)) for each in failures]
+        body = StatusRecord(status, head, self.branch, limit, time.time(), reason, packed)
+        self.add(record_of(self.run, number_key(self._statuses), body))
+        self._statuses += 1
+
+    def add_checkpoint(self, step: StepRecord, document: Document) -> str:
+        """Also turns `document` from the parent's into this checkpoint's."""
+        id, key = checkpoint_id(self.run, self.next_number), number_key(self.next_number)
+        changes = changes_of(step)
+        advance(document, step, changes)
+        if changes:
+            self._packer.note(changes)
+        record = record_of(self.run, key, step)
+        self._bytes_since_snapshot += len(record.body)
+        self._queued.append(
+            record if len(record.body) <= INLINE_BYTES else record_of(self.run, key, self._pack_step(step))
+        )
+        self._since_snapshot += 1
+        if self._since_snapshot >= SNAPSHOT_EVERY or self._bytes_since_snapshot > _SNAPSHOT_AFTER_BYTES:
+            self.add(record_of(self.run, key, SnapshotRecord(self._packer.pack_document(document))))
+            self._since_snapshot = self._bytes_since_snapshot = 0
+        self.next_number += 1
+        self._noted = []
+        return id
+
+    def _call_keys(self) -> dict[str, str]:
+        prefix = f"{number_key(self.next_number)}-{self.branch}-"
+        return {"first": prefix, "last": prefix + "~"}
+
+    def store_call(self, finished: CallRecord) -> None:
+        """It is safe from a killed process when this returns."""
+        key = self._call_keys()["first"] + number_key(finished.call.delivery)
+        record = record_of(self.run, key, finished)
+        if self._slate is not None and len(record.body) <= _LARGEST_NOTE:
+            self._is_slate_used = True
+            self._slate.note(record)
+            self._noted.append(record)
+            return
+        if len(record.body) > INLINE_BYTES:
+            sends = [self._packer.pack(value) for value in finished.sends]
+            call, shared = self._pack_call(finished.call), self._pack_changes(finished.shared)
+            record = record_of(self.run, key, replace(finished, call=call, sends=sends, shared=shared))
+        self._queued.append(record)
+        self.flush()
+
+    def _stored_calls(self) -> list[Record]:
+        if self._noted:
+            self._append([], {})
+        return self.ledger.raw(CallRecord, self.run, **self._call_keys())
+
+    def finished_calls(self) -> list[CallRecord]:
+        """The calls stored for the step that has not been committed."""
+        return self.ledger.open(CallRecord, self._stored_calls())
+
+    def forget_calls(self, deliveries: set[int]) -> None:
+        doomed = [record for record in self._stored_calls() if int(record.key.rpartition("-")[2]) in deliveries]
+        if doomed:
+            self.ledger.call(self.ledger.store.delete, doomed, (), None)
+
+    def flush(self) -> None:
+        records, self._queued = self._queued, []
+        self._append(records, self._packer.take_blobs())
+
+    def _append(self, records: list[Record], blobs: dict[str, bytes]) -> None:
+        """Noted calls go with it, unless their step's checkpoint has made them needless."""
+        self.ledger.call(self.ledger.store.append, self._noted + records if self._noted else records, blobs, self.lease)
+        if self._is_slate_used and self._slate is not None:
+            self._noted, self._is_slate_used = [], False
+            self._slate.wipe()
+
+    def release(self) -> None:
+        if self._slate is not None:
+            self._slate.close()
+        self.ledger.call(self.ledger.store.release, self.lease)
+
+    def _pack_changes(self, changes: list[Change]) -> list[Change]:
+        return changes and [Change(each.op, each.path, self._packer.pack(each.value), each.span) for each in changes]
+
+    def _pack_call(self, call: Call) -> Call:
+        if not (call.changes or call.outputs or call.notes):
+            return call
+        pack = self._packer.pack
+        notes = call.notes and [replace(note, text=pack(note.text), data=pack(note.data)) for note in call.notes]
+        return replace(call, changes=self._pack_changes(call.changes), outputs=[*map(pack, call.outputs)], notes=notes)
+
+    def _pack_step(self, step: StepRecord) -> StepRecord:
+        pack = self._packer.pack
+        return replace(
+            step,
+            changes=self._pack_changes(step.changes),
+            calls=[self._pack_call(call) for call in step.calls],
+            messages=[replace(each, value=pack(each.value), request=pack(each.request)) for each in step.messages],
+        )
