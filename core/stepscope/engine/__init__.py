@@ -1,0 +1,1 @@
+"""The superstep (plan, execute, commit) and the runs that are made of it."""

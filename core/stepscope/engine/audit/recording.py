@@ -1,0 +1,67 @@
+"""The recorded steps of a run, in an order in which each comes after its parent."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stepscope.errors import DamagedError, NotFoundError
+from stepscope.history.reader import SNAPSHOT_EVERY, Reader
+from stepscope.history.records import StepRecord, split_checkpoint_id
+from stepscope.history.runs import RunInfo
+
+
+class Step(NamedTuple):
+    id: str
+    record: StepRecord
+
+
+class Stretch(NamedTuple):
+    """The checkpoints of one run that are numbered `first` to `last`."""
+
+    run: str
+    first: int
+    last: int
+
+
+def stretches_of(reader: Reader, info: RunInfo) -> tuple[list[Stretch], bool]:
+    """The past that a run inherited, back to where the code was changed, then its own. True if that is all."""
+    found = [Stretch(info.id, 0, max(info.next_number - 1, 0))]
+    branch = info.branches[0]
+    for earlier, first, last in reader.lineage(info):
+        if branch.changes:
+            return found[::-1], False
+        found.append(Stretch(earlier.id, first, last))
+        branch = earlier.branches[earlier.branch_of(last) - 1]
+    return found[::-1], True
+
+
+def steps_in(reader: Reader, stretch: Stretch) -> Iterator[Step]:
+    """Edits and the start are checkpoints too, but no handler made them."""
+    for first in range(stretch.first, stretch.last + 1, SNAPSHOT_EVERY):
+        for id, record in reader.records(stretch.run, first, min(first + SNAPSHOT_EVERY - 1, stretch.last)):
+            if isinstance(record, DamagedError):
+                raise record
+            if record.cause == "step":
+                yield Step(id, record)
+
+
+def is_stored(reader: Reader, checkpoint: str) -> bool:
+    try:
+        reader.record(checkpoint)
+    except NotFoundError:
+        return False
+    return True
+
+
+def steps_leading_to(reader: Reader, info: RunInfo, step: Step) -> list[str]:
+    """Those before it on its own branch of `info`, as far back as none is missing."""
+    number = split_checkpoint_id(step.id)[1]
+    first = info.branches[info.branch_of(number) - 1].first
+    found: list[str] = []
+    last = ""
+    for id, record in steps_in(reader, Stretch(info.id, first, number)):
+        if record.parent != last:
+            found.clear()
+        if record.parent == last or is_stored(reader, record.parent or ""):
+            found.append(id)
+        last = id
+    return found[:-1]

@@ -1,0 +1,163 @@
+"""The Context that one attempt of a handler, or one hook, is given."""
+
+import random
+from collections.abc import Callable, Coroutine
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID, uuid4
+
+from msgspec import UNSET
+
+from stepscope.engine.effects.caller import Caller
+from stepscope.engine.events import CustomEvent, Event, TextStreamed
+from stepscope.engine.notes import Notebook
+from stepscope.engine.state import OwnState, SharedView
+from stepscope.errors import StepscopeError
+from stepscope.graph.context import Context
+from stepscope.graph.handlers import Handler
+from stepscope.values.annotations import label, matches
+from stepscope.values.changes import Change
+from stepscope.values.codec import Codec
+from stepscope.values.tree import Tree
+
+
+class CallContext(Context):
+    def __init__(
+        self, path: str, step: int, codec: Codec, state: Callable[[str], OwnState], shared: Callable[[], SharedView]
+    ) -> None:
+        self.path = path
+        self._make_state = state
+        self._state: OwnState | None = None
+        self.sends: list[Tree] = []
+        self.outputs: list[Tree] = []
+        self._step, self._codec, self._shared = step, codec, shared
+        self._open = True
+        self._handler: Handler | None = None
+        self._request: Tree = UNSET
+        self.caller: Caller | None = None
+        """Is made by the handler's first recorded call."""
+
+    def begin_handling(
+        self,
+        handler: Handler,
+        request: Tree,
+        notebook: Notebook,
+        emit: Callable[[Event], None],
+        make_caller: Callable[[], Caller],
+    ) -> None:
+        self._handler, self._request, self._notebook, self._emit = handler, request, notebook, emit
+        self._make_caller = make_caller
+
+    @property
+    def own_state(self) -> OwnState:
+        if self._state is None:
+            self._state = self._make_state(self.path)
+        return self._state
+
+    def take_writes(self) -> list[Change]:
+        return [] if self._state is None else self._state.take_writes()
+
+    def end_handling(self) -> None:
+        self._handler = None
+
+    def close(self) -> None:
+        self._open = False
+
+    def _check_open(self) -> None:
+        if not self._open:
+            raise StepscopeError(
+                f"This context of {self.path} is closed: its handler ended, timed out or was cancelled."
+            )
+
+    def _handling(self) -> Handler:
+        if self._handler is None or not self._open:
+            self._check_open()
+            raise StepscopeError(f"A checkpoint hook of {self.path} can use state, but cannot send, output or call.")
+        return self._handler
+
+    @property
+    def state(self) -> OwnState:
+        self._check_open()
+        return self.own_state
+
+    @property
+    def shared(self) -> SharedView:
+        self._check_open()
+        return self._shared()
+
+    @property
+    def step(self) -> int:
+        return self._step
+
+    @property
+    def request(self) -> Any:
+        return None if self._request is UNSET else self._codec.decode(self._request)
+
+    def _declared(self, value: Any, annotation: Any, verb: str) -> Tree:
+        tree = self._codec.encode(value, f"What {self.path} {verb}")
+        if annotation is not type(value) and not matches(value, annotation):
+            raise StepscopeError(
+                f"{self.path} {verb} a {type(value).__name__}, but its Context declares {label(annotation)}."
+            )
+        return tree
+
+    def send(self, message: Any) -> None:
+        self.sends.append(self._declared(message, self._handling().sends, "sends"))
+
+    def output(self, data: Any) -> None:
+        self.outputs.append(self._declared(data, self._handling().outputs, "outputs"))
+
+    def emit(self, name: str, data: Any = None) -> None:
+        self._handling()
+        if not isinstance(name, str) or not name:
+            raise StepscopeError(f'An event needs a name, as in ctx.emit("progress", data), not {name!r}.')
+        tree = self._codec.encode(data, f"The event {name!r} of {self.path}")
+        self._notebook.add("event", name, tree)
+        self._emit(CustomEvent(self.path, name, self._codec.decode(tree)))
+
+    def stream(self, text: str) -> None:
+        self._handling()
+        if not isinstance(text, str):
+            raise StepscopeError(f"ctx.stream takes text, not a {type(text).__name__}.")
+        self._notebook.add("stream", text)
+        self._emit(TextStreamed(self.path, text))
+
+    def _calling(self) -> Caller:
+        self._handling()
+        self.caller = self.caller or self._make_caller()
+        return self.caller
+
+    def effect(self, name: str, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
+        return self._calling().call("effect", name, fn, args, kwargs)
+
+    def read(
+        self, name: str, fn: Callable[..., Any], /, *args: Any, max_age: float | None = None, **kwargs: Any
+    ) -> Coroutine[Any, Any, Any]:
+        return self._calling().call("read", name, fn, args, kwargs, max_age)
+
+    def cached(
+        self, name: str, fn: Callable[..., Any], /, *args: Any, max_age: float | None = None, **kwargs: Any
+    ) -> Coroutine[Any, Any, Any]:
+        return self._calling().call("cached", name, fn, args, kwargs, max_age)
+
+    def now(self) -> datetime:
+        return self._calling().value("ctx.now", lambda: datetime.now(UTC))
+
+    def random(self) -> float:
+        return self._calling().value("ctx.random", random.SystemRandom().random)
+
+    def uuid(self) -> UUID:
+        return self._calling().value("ctx.uuid", uuid4)
+
+    @property
+    def history(self) -> str:
+        return self._calling().history
+
+    def effect_keys(self, name: str) -> list[str]:
+        return self._calling().effect_keys(name)
+
+    def put_content(self, data: bytes | str) -> str:
+        return self._calling().put_content(data)
+
+    def get_content(self, id: str) -> bytes | str:
+        return self._calling().get_content(id)

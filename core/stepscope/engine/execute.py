@@ -1,0 +1,301 @@
+"""The second third of a superstep: handlers run, with their retries and time-outs."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from stepscope.engine import undeclared
+from stepscope.engine.cast import Cast
+from stepscope.engine.context import CallContext
+from stepscope.engine.effects.caller import Caller, Calls, Earlier, Seat
+from stepscope.engine.effects.doubts import Doubt, InDoubt
+from stepscope.engine.events import Event
+from stepscope.engine.failures import StepFailed, failure_of
+from stepscope.engine.notes import Notebook, current_notebook
+from stepscope.engine.plan import Plan
+from stepscope.engine.state import SharedView
+from stepscope.errors import StepscopeError, StoreError, ValueRefused
+from stepscope.graph.executors import FunctionExecutor, declares_attributes
+from stepscope.graph.handlers import Handler
+from stepscope.history.records import Call, CallRecord, Message
+from stepscope.history.store import new_tuple
+from stepscope.values.changes import Change
+from stepscope.values.parts import type_name
+
+_THREAD_POLL_SECONDS = 0.01
+
+
+class Outcome(NamedTuple):
+    record: CallRecord
+    unsaved: list[Change]
+    """Writes to shared keys that are not checkpointed."""
+
+
+class Execution:
+    """Runs the calls of a plan that are not among `outcomes` yet, and adds theirs."""
+
+    def __init__(
+        self,
+        cast: Cast,
+        plan: Plan,
+        outcomes: dict[int, Outcome],
+        emit: Callable[[Event], None],
+        save: Callable[[CallRecord], None],
+        calls: Calls,
+    ) -> None:
+        self.cast, self.plan, self.outcomes, self.emit, self.calls = cast, plan, outcomes, emit, calls
+        self.doubts: list[Doubt] = []
+        """If there are any, the step cannot end until a person has decided."""
+        self.began = time.perf_counter_ns()
+        self.abandoned = False
+        self.unstored: CallRecord | None = None
+        """The call that finished last, which is stored with the checkpoint instead of on its own."""
+        self._save = save
+        self._turns: list[Turn] = []
+        self._left = -len(outcomes)
+        for path, indexes in plan.turns.items():
+            if path in cast.program.executors:
+                self._turns.append(Turn(self, path))
+                self._left += len(indexes)
+
+    async def run(self) -> list[StepFailed]:
+        """The failures, in graph order. One executor's failure does not stop the others."""
+        if len(self._turns) == 1:
+            failure = await self._turns[0].run()
+            self.check_wanted()
+            return [] if failure is None else [failure]
+        begun, tasks = [], []
+        try:
+            for turn in self._turns:
+                begun.append(each := self.cast.launcher.launch(turn.run()))
+                if isinstance(each, asyncio.Task):
+                    tasks.append(each)
+                    self.check_wanted()
+            if tasks:
+                await asyncio.gather(*tasks)
+        except BaseException:
+            self.abandon()
+            for task in tasks:
+                task.cancel()
+            if tasks:
+                await asyncio.wait(tasks)
+            raise
+        self.check_wanted()
+        failures = (each.result() if isinstance(each, asyncio.Task) else each for each in begun)
+        return [failure for failure in failures if failure is not None]
+
+    def abandon(self) -> None:
+        """From now on nothing that a handler does counts, even if it ignores being cancelled."""
+        self.abandoned = True
+        for turn in self._turns:
+            turn.revoke()
+
+    def check_wanted(self) -> None:
+        if self.abandoned:
+            raise asyncio.CancelledError
+
+    def finish(self, outcome: Outcome) -> None:
+        self.outcomes[outcome.record.call.delivery] = outcome
+        self._left -= 1
+        if self._left:
+            self._save(outcome.record)
+        else:
+            self.unstored = outcome.record
+
+
+class Turn:
+    """One executor's part in a step: its messages, one at a time."""
+
+    def __init__(self, execution: Execution, path: str) -> None:
+        self.path = path
+        self._execution = execution
+        self._cast = execution.cast
+        self._position = execution.plan.position
+        self._node = self._cast.program.executors[path]
+        self._earlier: list[Outcome] = []
+        self._view: SharedView | None = None
+        self._context: CallContext | None = None
+        self._uses: Earlier | None = None
+        self._delivery = self._tallied = 0
+
+    def revoke(self) -> None:
+        if self._context is not None:
+            self._context.close()
+
+    def _shared(self) -> SharedView:
+        if self._view is None:
+            self._view = self._cast.shared_view(self.path, self._position.document["shared"])
+            for outcome in self._earlier:
+                self._view.replay(outcome.record.shared, outcome.unsaved)
+        return self._view
+
+    def _caller(self) -> Caller:
+        uses = self._uses = self._uses or Earlier()
+        for outcome in self._earlier[self._tallied :]:
+            uses.add(outcome.record.call.effects)
+        self._tallied = len(self._earlier)
+        seat = Seat(self.path, self._delivery, self._position, uses)
+        return self._execution.calls.caller(self._cast.program.codec, seat)
+
+    async def run(self) -> StepFailed | None:
+        execution = self._execution
+        for index in execution.plan.turns[self.path]:
+            if index not in execution.outcomes:
+                message = execution.plan.inbox[index].message
+                notebook = Notebook(self.path)
+                token = current_notebook.set(notebook)
+                try:
+                    outcome = await self._call(index, message, notebook)
+                except (KeyboardInterrupt, GeneratorExit):
+                    raise
+                except InDoubt as halt:
+                    execution.doubts += halt.doubts
+                    return None
+                except BaseException as error:
+                    if self._is_stopped(error):
+                        raise asyncio.CancelledError from None
+                    return StepFailed(failure_of(self.path, error, message.value, notebook.notes()), error)
+                finally:
+                    current_notebook.reset(token)
+                execution.finish(outcome)
+            self._earlier.append(execution.outcomes[index])
+        return None
+
+    async def _call(self, index: int, message: Message, notebook: Notebook) -> Outcome:
+        watch = undeclared.watch(self._cast, self.path)
+        is_retried = self._node._stepscope.retry is not None
+        began, self._delivery = time.perf_counter_ns(), index
+        try:
+            handler, context = await (self._with_retries if is_retried else self._attempt)(message, notebook)
+        except InDoubt:
+            await self._cast.restore_attributes(self.path, self._position.step, self._position.document["shared"])
+            raise
+        changes = context.take_writes()
+        shared, unsaved = (
+            (self._view.take_writes(), self._view.take_unsaved_writes()) if self._view is not None else ([], [])
+        )
+        if changes:
+            self._cast.write(self.path, changes)
+            changes = [Change(each.op, ("state", self.path, *each.path), each.value, each.span) for each in changes]
+        if watch is not None:
+            watch.report(notebook, made_calls=bool(context.caller and context.caller.uses))
+        call = Call(
+            self.path,
+            "" if isinstance(self._node, FunctionExecutor) else handler.name,
+            index,
+            (began - self._execution.began) // 1000 if index else 0,
+            (time.perf_counter_ns() - began) // 1000,
+            changes,
+            context.outputs,
+            notebook.notes(),
+            context.caller.all_uses() if context.caller else [],
+        )
+        taken = self._execution.plan.answers
+        answers = [answer.request for answer in taken] if taken else []
+        return new_tuple(Outcome, (CallRecord(call, context.sends, shared, answers), unsaved))
+
+    async def _with_retries(self, message: Message, notebook: Notebook) -> tuple[Handler, CallContext]:
+        retry = self._node._stepscope.retry
+        assert retry is not None
+        attempt, delay = 1, retry.delay
+        while True:
+            try:
+                return await self._attempt(message, notebook)
+            except Exception as error:
+                self._view = None
+                if (
+                    attempt >= retry.attempts
+                    or isinstance(error, (ValueRefused, StoreError))
+                    or not isinstance(error, retry.on)
+                ):
+                    raise
+                self._execution.check_wanted()
+                delay = min(delay, retry.max_delay)
+                cause = failure_of("", error)
+                notebook.add("retry", f"Attempt {attempt} of {retry.attempts} failed: {cause}. Next in {delay:g} s.")
+                await asyncio.sleep(delay)
+                if not await self._thread_has_ended():
+                    error.add_note(
+                        "It was not tried again, because its thread is still running and may change the executor."
+                    )
+                    raise
+            await self._cast.restore_attributes(self.path, self._position.step, self._position.document["shared"])
+            attempt, delay = attempt + 1, delay * retry.backoff
+
+    async def _thread_has_ended(self) -> bool:
+        """A timed-out thread has lost its context, but an object's attributes are still within its reach."""
+        deadline = time.monotonic() + (self._node._stepscope.timeout or 0)
+        while self._node_has_attributes_at_stake():
+            if time.monotonic() > deadline:
+                return False
+            await asyncio.sleep(_THREAD_POLL_SECONDS)
+        return True
+
+    def _node_has_attributes_at_stake(self) -> bool:
+        return declares_attributes(self._node) and self.path in self._cast.threads.busy()
+
+    async def _attempt(self, message: Message, notebook: Notebook) -> tuple[Handler, CallContext]:
+        program = self._cast.program
+        value = program.codec.decode(message.value)
+        handler = program.handler_for(self.path, value)
+        if handler is None:
+            raise StepscopeError(f"No handler takes this {type_name(message.value)}.")
+        context = self._context = self._cast.context(self.path, self._position.step + 1, self._shared)
+        context.begin_handling(handler, message.request, notebook, self._execution.emit, self._caller)
+        try:
+            seconds = self._node._stepscope.timeout
+            handling = (
+                handler.function(value, context) if handler.is_async else self._in_thread(handler, value, context)
+            )
+            if not inspect.isawaitable(handling):  # a plain decorator may have answered for the handler
+                handling = asyncio.sleep(0, handling)
+            try:
+                returned = await (handling if seconds is None else _within(seconds, handling))
+            except BaseException as error:
+                self._heed(context.caller, error)
+                raise
+            self._execution.check_wanted()
+            if context.caller is not None:
+                self._heed(context.caller)
+                context.caller.check_awaited()
+            if returned is not None:
+                notebook.add("log", "The handler's return value is ignored: use ctx.send or ctx.output.", "WARNING")
+            context.end_handling()
+            if self.path in self._cast.with_attributes:
+                await self._cast.capture(context)
+                self._execution.check_wanted()
+        finally:
+            context.close()
+        return handler, context
+
+    def _heed(self, caller: Caller | None, error: BaseException | None = None) -> None:
+        """A call in doubt, or one that could not be recorded, ends the attempt even if the handler caught it."""
+        if caller and caller.halt and not self._is_stopped(error):
+            raise caller.halt
+
+    def _is_stopped(self, error: BaseException | None) -> bool:
+        """`cancelling` alone does not tell, as a TaskGroup of Python 3.11 that failed leaves it set."""
+        task = asyncio.current_task()
+        is_cancelled = isinstance(error, asyncio.CancelledError) and task is not None and task.cancelling() > 0
+        return self._execution.abandoned or is_cancelled
+
+    async def _in_thread(self, handler: Handler, value: Any, context: CallContext) -> Any:
+        result = await self._cast.threads.call(self.path, handler.function, value, context)
+        return await result if inspect.isawaitable(result) else result
+
+
+async def _within(seconds: float, handling: Any) -> Any:
+    try:
+        async with asyncio.timeout(seconds) as deadline:
+            result = await handling
+    except TimeoutError as error:
+        if not deadline.expired():
+            raise
+        # The cancellation's traceback shows where the handler was waiting.
+        waiting_at = error.__cause__.__traceback__ if error.__cause__ else None
+        raise TimeoutError(f"timed out after {seconds:g} s").with_traceback(waiting_at) from None
+    if deadline.expired():
+        raise TimeoutError(f"timed out after {seconds:g} s")
+    return result

@@ -1,0 +1,77 @@
+"""Carries sent values along the edges, and notes on each edge what became of them and why."""
+
+from functools import partial
+from typing import Any
+
+from stepscope.graph.edges import UNCONDITIONAL
+from stepscope.graph.program import Join, Program
+from stepscope.graph.topology import child_of, parent_of
+from stepscope.history.records import Message, MessageRef, Route
+from stepscope.values.annotations import label, matches
+from stepscope.values.changes import Change, diff
+from stepscope.values.parts import type_name
+from stepscope.values.tree import Tree
+
+_SCALARS = (int, str, float, bool, type(None))
+
+
+class Router:
+    """Collects the messages of the step that will become checkpoint `id`."""
+
+    def __init__(self, program: Program, id: str, joins: dict[str, Tree]) -> None:
+        self.messages: list[Message] = []
+        self._program, self._id = program, id
+        self._joins = joins
+        self._held: dict[str, dict[str, list[Tree]]] = {}
+
+    def send(self, source: str, value: Tree, call: int | None = None, **origin: Any) -> None:
+        """Raises what a user's condition or selector raises."""
+        number = len(self.messages)
+        routes: list[Route] = []
+        self.messages.append(Message(source, value, routes, call, **origin))
+        decode = self._program.codec.decode
+        decoded = value if type(value) in _SCALARS else decode(value)
+        for edge in self._program.outgoing[source]:
+            if isinstance(edge, str):
+                routes.append(self.route(edge, value, decoded, UNCONDITIONAL))
+            elif isinstance(edge, Join):
+                routes.append(Route(edge.target, "buffered", "held for the fan-in"))
+                self._hold(edge, source, value, number)
+            else:
+                for id, taken, reason in edge.decide(partial(decode, value)):
+                    to = child_of(parent_of(source), id)
+                    routes.append(self.route(to, value, decoded, reason) if taken else Route(to, "dropped", reason))
+        if not routes:
+            routes.append(Route("", "dropped", f"{source} has no outgoing edge"))
+
+    def route(self, target: str, value: Tree, decoded: Any, reason: str) -> Route:
+        accepted = self._program.accepts[target]
+        if accepted is not type(decoded) and not matches(decoded, accepted):
+            return Route(target, "dropped", f"{target} accepts {label(accepted)}, not this {type_name(value)}")
+        return Route(target, "delivered", reason, self._program.entry(target) if target in self._program.graphs else "")
+
+    def _hold(self, join: Join, source: str, value: Tree, number: int) -> None:
+        held = self._held.get(join.key)
+        if held is None:
+            before = self._joins.get(join.key, {}).get("held", {})
+            held = self._held[join.key] = {name: list(parts) for name, parts in before.items()}
+        held.setdefault(source, []).append({"value": value, "from": [self._id, number]})
+        if len(held) < len(join.sources):
+            return
+        parts = [held[name].pop(0) for name in join.sources]
+        for name in join.sources:
+            if not held[name]:
+                del held[name]
+        values = [part["value"] for part in parts]
+        route = self.route(join.target, values, self._program.codec.decode(values), "the fan-in is complete")
+        causes = [MessageRef(*part["from"]) for part in parts]
+        self.messages.append(Message("", values, [route], causes=causes, joined=list(join.sources)))
+
+    def join_changes(self) -> list[Change]:
+        if not self._held:
+            return []
+        after = dict(self._joins)
+        for key, held in self._held.items():
+            join = self._program.joins[key]
+            after[key] = {"target": join.target, "sources": list(join.sources), "held": held}
+        return diff(self._joins, {key: join for key, join in after.items() if join["held"]}, ("joins",))

@@ -1,0 +1,291 @@
+"""`ctx.state` and `ctx.shared`: views of stored trees that turn what a handler does into changes.
+
+A handler gets a fresh copy of each value that it reads, so a step sees exactly what a restore would give
+it, and nothing that it keeps can reach a checkpoint.
+"""
+
+import operator
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.graph import reducers
+from stepscope.graph.builder import check_key
+from stepscope.graph.context import SharedState, State
+from stepscope.graph.workflow import SharedKey
+from stepscope.values.changes import Change, applied, diff
+from stepscope.values.codec import Codec, is_plain_copy
+from stepscope.values.rows import HELD_BY_A_NAME, SHORTEST, Rows
+from stepscope.values.tree import MISSING, TYPE, Tree, dumps, same
+
+MERGE = "merge"
+KEEP = "keep"
+"""A write of the value that was already there. It changes nothing, but it can conflict."""
+
+_TYPED = dumps(TYPE) + b":"
+
+
+def forget_rows(rows: dict[str, Rows], changes: Iterable[Change]) -> None:
+    for change in changes if rows else ():
+        if not _extends_list(change):
+            rows.pop(str(change.path[0]), None)
+
+
+def _extends_list(change: Change) -> bool:
+    """Whether it appends to the key's own list, and not to text or to a list further in."""
+    return change.op == "append" and len(change.path) == 1 and type(change.value) is list
+
+
+class TrackedState(State):
+    """Its writes are changes whose paths begin with the key."""
+
+    def __init__(self, stored: Mapping[str, Tree], codec: Codec, label: str, rows: dict[str, Rows]) -> None:
+        self._stored = stored
+        self._rows = rows
+        self._codec = codec
+        self._label = label
+        self._writes: list[Change] = []
+        self._written: dict[str, Tree] = {}
+        self._unfolded: dict[str, list[Change]] = {}
+        self._live: dict[str, Any] = {}
+        self._assigned: set[str] = set()
+
+    def _encode(self, key: str, value: Any, depth: int = 0) -> Tree:
+        return self._codec.encode(value, self._label.replace("{key}", repr(key), 1), depth=depth)
+
+    def _tree(self, key: str) -> Tree:
+        tree = self._written[key] if key in self._written else self._stored.get(key, MISSING)
+        if key in self._unfolded:
+            tree = self._written[key] = self.fold(key, tree, self._unfolded.pop(key))
+        return tree
+
+    def fold(self, key: str, tree: Tree, writes: Sequence[Change]) -> Tree:
+        return applied({} if tree is MISSING else {key: tree}, writes).get(key, MISSING)
+
+    def _write(self, change: Change) -> None:
+        self._writes.append(change)
+        self._unfolded.setdefault(str(change.path[0]), []).append(change)
+
+    def _settle(self, key: str) -> None:
+        value, old = self._live.pop(key), self._tree(key)
+        rows = self._rows_of(key, old) if type(value) is list else None
+        if rows is not None and rows.are_unchanged(value[: len(old)]) and (grown := self._grown(key, value, old)):
+            new, changes = grown
+            if sys.getrefcount(value) == HELD_BY_A_NAME:
+                rows.take_back(value)
+        else:
+            new, changes = self._compare(key, value, old)
+        self._writes += changes or ([Change(KEEP, (key,))] if key in self._assigned else [])
+        self._written[key] = new
+        self._assigned.discard(key)
+
+    def _rows_of(self, key: str, tree: Tree) -> Rows | None:
+        if type(tree) is not list or len(tree) < SHORTEST or tree is not self._stored.get(key):
+            return None
+        rows = self._rows.get(key)
+        if rows is None or rows.items is not tree:
+            rows = self._rows[key] = Rows(self._stored[key])
+        return rows if rows.catch_up() else None
+
+    def _grown(self, key: str, value: list[Any], old: list[Tree]) -> tuple[Tree, list[Change]] | None:
+        """The commonest write, a list that only grew, needs only its new items encoded."""
+        try:
+            added = self._encode(key, value[len(old) :])
+        except ValueRefused:  # encoding the whole list names the right place
+            return None
+        return old + added, [Change("append", (key,), added)] if added else []
+
+    def _compare(self, key: str, value: Any, old: Tree) -> tuple[Tree, list[Change]]:
+        """The tree of `value`, and the changes that make it from `old`."""
+        if type(old) is list and type(value) is list and old and is_plain_copy(value[: len(old)], old):
+            if grown := self._grown(key, value, old):
+                return grown
+        elif type(old) is dict and is_plain_copy(value, old):
+            return old, []
+        new = self._encode(key, value)
+        return new, [Change("set", (key,), new)] if old is MISSING else diff(old, new, (key,))
+
+    def take_writes(self) -> list[Change]:
+        for key in list(self._live):
+            self._settle(key)
+        writes, self._writes = self._writes, []
+        return writes
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._live:
+            tree = self._tree(key)
+            if tree is MISSING:
+                raise KeyError(key)
+            rows = self._rows_of(key, tree)
+            self._live[key] = self._codec.decode(tree) if rows is None else rows.copy(self._codec.decode)
+        return self._live[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        check_key(key)
+        self._live[key] = value
+        self._assigned.add(key)
+
+    def __delitem__(self, key: str) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self._live.pop(key, None)
+        if self._tree(key) is not MISSING:
+            self._writes.append(Change("delete", (key,)))
+            self._written[key] = MISSING
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._live or (isinstance(key, str) and self._tree(key) is not MISSING)
+
+    def __iter__(self) -> Iterator[str]:
+        keys = dict.fromkeys([*self._stored, *self._written, *self._unfolded, *self._live])
+        return iter([key for key in keys if key in self])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def append(self, key: str, item: Any) -> None:
+        only_appended = key in self._unfolded and _extends_list(self._unfolded[key][-1])
+        if key not in self._live and (only_appended or type(self._tree(key)) is list):
+            self._write(Change("append", (key,), [self._encode(key, item, depth=1)]))
+            return
+        items = self.setdefault(key, [])
+        if not hasattr(items, "append"):
+            raise StepscopeError(f"Cannot append to {key!r}: it holds a {type(items).__name__}, not a list.")
+        items.append(self._codec.decode(self._encode(key, item)))
+
+
+class OwnState(TrackedState):
+    def __init__(
+        self, stored: Mapping[str, Tree], codec: Codec, path: str, attributes: Collection[str], rows: dict[str, Rows]
+    ) -> None:
+        super().__init__(stored, codec, f"The state {{key}} of {path}", rows)
+        self._attributes = attributes
+
+    def _refuse_attribute(self, key: str) -> None:
+        if key in self._attributes:
+            raise StepscopeError(f"{key!r} is named in checkpointed, so change self.{key} instead of ctx.state.")
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._refuse_attribute(key)
+        super().__setitem__(key, value)
+
+    def append(self, key: str, item: Any) -> None:
+        self._refuse_attribute(key)
+        super().append(key, item)
+
+    def capture(self, attribute: str, value: Any) -> None:
+        self._live[attribute] = value
+
+    def take_writes(self) -> list[Change]:
+        self._assigned.clear()
+        return super().take_writes()
+
+
+class SharedView(TrackedState, SharedState):
+    """One executor's view for one step. Keys that are not checkpointed hold the objects themselves."""
+
+    def __init__(
+        self,
+        stored: Mapping[str, Tree],
+        codec: Codec,
+        path: str,
+        keys: Mapping[str, SharedKey],
+        unsaved: Mapping[str, Any],
+        rows: dict[str, Rows],
+    ) -> None:
+        super().__init__(stored, codec, f"The shared key {{key}}, written by {path},", rows)
+        self._keys = keys
+        self._unsaved = dict(unsaved)
+        self._unsaved_writes: list[Change] = []
+
+    def replay(self, writes: Sequence[Change], unsaved_writes: Sequence[Change]) -> None:
+        """Take in what the executor's earlier calls in this step wrote."""
+        for change in writes:
+            self._unfolded.setdefault(str(change.path[0]), []).append(change)
+        for change in unsaved_writes:
+            write_unsaved(self._unsaved, self._keys, change)
+
+    def _compare(self, key: str, value: Any, old: Tree) -> tuple[Tree, list[Change]]:
+        new, changes = super()._compare(key, value, old)
+        # A class that has gained a field encodes differently, which must not make its readers conflict.
+        may_be_read = changes and changes[-1].op != "append" and key not in self._assigned and old is not MISSING
+        if may_be_read and _TYPED in dumps(old) and same(new, self._encode(key, self._codec.decode(old))):
+            return old, []
+        return new, changes
+
+    def fold(self, key: str, tree: Tree, writes: Sequence[Change]) -> Tree:
+        due: list[Change] = []
+        for write in writes:
+            due += self.changes_for(write, tree, due)
+        return super().fold(key, tree, due)
+
+    def changes_for(self, write: Change, tree: Tree, due: list[Change]) -> list[Change]:
+        """What `write` does to a key's `tree`, to which the changes `due` have yet to be applied."""
+        if write.op != MERGE:
+            return [] if write.op == KEEP else [write]
+        key = str(write.path[0])
+        reducer = self._keys[key].reducer
+        assert reducer is not None
+        if type(tree) is list and (not due or _extends_list(due[-1])):
+            if reducer is reducers.append:
+                return [Change("append", (key,), [write.value])]
+            if reducer in (operator.add, operator.concat) and type(write.value) is list:
+                return [Change("append", (key,), write.value)] if write.value else []
+        current = super().fold(key, tree, due)
+        base = self._encode(key, self._keys[key].initial) if current is MISSING else current
+        merged = self._encode(key, reducer(self._codec.decode(base), self._codec.decode(write.value)))
+        return [Change("set", (key,), merged)] if current is MISSING else diff(current, merged, (key,))
+
+    def merge(self, key: str, value: Any) -> None:
+        if key not in self._keys or self._keys[key].reducer is None:
+            raise StepscopeError(f"The shared key {key!r} has no reducer. Give it one in add_shared.")
+        if key in self._unsaved:
+            self._write_unsaved(Change(MERGE, (key,), value))
+            return
+        if key in self._live:
+            self._settle(key)
+        self._write(Change(MERGE, (key,), self._encode(key, value)))
+
+    def _write_unsaved(self, change: Change) -> None:
+        self._unsaved_writes.append(change)
+        write_unsaved(self._unsaved, self._keys, change)
+
+    def take_unsaved_writes(self) -> list[Change]:
+        writes, self._unsaved_writes = self._unsaved_writes, []
+        return writes
+
+    def __getitem__(self, key: str) -> Any:
+        return self._unsaved[key] if key in self._unsaved else super().__getitem__(key)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if key in self._unsaved:
+            self._write_unsaved(Change("set", (key,), value))
+        else:
+            super().__setitem__(key, value)
+
+    def __delitem__(self, key: str) -> None:
+        if key in self._unsaved:
+            raise StepscopeError(f"The shared key {key!r} is not checkpointed, and cannot be deleted.")
+        super().__delitem__(key)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._unsaved or super().__contains__(key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*super().__iter__(), *self._unsaved])
+
+    def append(self, key: str, item: Any) -> None:
+        if key in self._unsaved:
+            self[key] = [*self._unsaved[key], item]
+        else:
+            super().append(key, item)
+
+
+def write_unsaved(values: dict[str, Any], keys: Mapping[str, SharedKey], change: Change) -> None:
+    key = str(change.path[0])
+    reducer = keys[key].reducer
+    values[key] = reducer(values[key], change.value) if change.op == MERGE and reducer else change.value

@@ -1,0 +1,45 @@
+"""Runs plain `def` handlers in threads, which cannot be stopped but never keep the process alive."""
+
+import asyncio
+import contextlib
+import contextvars
+import threading
+from collections.abc import Callable
+from typing import Any
+
+
+class HandlerThreads:
+    def __init__(self) -> None:
+        self._running: dict[object, str] = {}
+
+    def busy(self) -> list[str]:
+        """The executors whose threads are still running."""
+        return sorted(set(self._running.copy().values()))
+
+    async def call(self, path: str, function: Callable[..., Any], *args: Any) -> Any:
+        loop = asyncio.get_running_loop()
+        done: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
+        context = contextvars.copy_context()
+        token = object()
+
+        def finish(outcome: tuple[Any, BaseException | None]) -> None:
+            if not done.done():
+                done.set_result(outcome)
+
+        def work() -> None:
+            outcome: tuple[Any, BaseException | None]
+            try:
+                outcome = context.run(function, *args), None
+            except BaseException as error:
+                outcome = None, error
+            del self._running[token]
+            if not done.done():
+                with contextlib.suppress(RuntimeError):  # the loop has closed, and nobody waits
+                    loop.call_soon_threadsafe(finish, outcome)
+
+        self._running[token] = path
+        threading.Thread(target=work, name=f"stepscope {path}", daemon=True).start()
+        result, error = await done
+        if error is not None:
+            raise error
+        return result

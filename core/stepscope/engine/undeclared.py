@@ -1,0 +1,158 @@
+"""Notices an attribute that a handler changes although no checkpoint holds it."""
+
+import inspect
+import re
+from collections.abc import Collection, Iterable, Mapping
+from contextvars import ContextVar
+from functools import lru_cache
+from types import FunctionType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from stepscope.engine.cast import Cast
+from stepscope.engine.notes import Notebook
+from stepscope.engine.sketches import Sketch, fields_of, is_users_module
+from stepscope.graph.executors import Executor, FunctionExecutor
+from stepscope.graph.helpers import names_in
+from stepscope.history.findings import UNDECLARED
+from stepscope.values.tree import Tree
+
+SAVE, RESTORE = "on_checkpointing", "on_checkpoint_restored"
+
+_WHOLESALE = frozenset(("vars", "__dict__", "getattr", "setattr", "asdict"))
+_BOOKKEEPING = "_stepscope", "id", "checkpointed", "state_version"
+_NAMED_A_CACHE = re.compile(r"cache|memo(?!r)", re.IGNORECASE)
+
+watching: ContextVar[bool] = ContextVar("watching", default=False)
+"""Set by a backend that debugs for a person. Other runs pay nothing."""
+
+_noted: WeakKeyDictionary[Cast, tuple[object, dict[str, list[str]]]] = WeakKeyDictionary()
+
+
+def is_variable(name: str, value: Any) -> bool:
+    """Of a class's or a module's members: not its code, and not Python's own."""
+    is_code = issubclass(type(value), type) or hasattr(type(value), "__get__")
+    return not (is_code or name.startswith(("__", "_abc_")))
+
+
+def attributes_of(node: Executor) -> dict[str, Any]:
+    """Its own, and those that it has from the user's classes, less those named in `checkpointed`."""
+    found = fields_of(node)
+    for base in _users_bases(type(node).__mro__):
+        members = vars(base)
+        for name in _variables_of(base, tuple(members)):
+            found.setdefault(name, members[name])
+    for name in (*node.checkpointed, *_BOOKKEEPING):
+        found.pop(name, None)
+    return found
+
+
+@lru_cache(maxsize=256)
+def _users_bases(bases: tuple[type, ...]) -> list[type]:
+    return [base for base in bases if is_users_module(base.__module__)]
+
+
+@lru_cache(maxsize=1024)
+def _variables_of(cls: type, names: tuple[str, ...]) -> list[str]:
+    """It is asked twice for each call of a handler, and again only if the class has gained or lost a name."""
+    return [name for name in names if is_variable(name, vars(cls)[name])]
+
+
+def names_reached(node: Executor, *methods: str) -> frozenset[str]:
+    """The names in some of an executor's methods, and in the methods, properties and functions that these use."""
+    cls: type = type(node)
+    return _names_reached(cls, methods)
+
+
+@lru_cache(maxsize=256)
+def _names_reached(cls: type, methods: tuple[str, ...]) -> frozenset[str]:
+    found: set[str] = set()
+    pending: list[tuple[str, Mapping[str, Any]]] = [(method, {}) for method in methods]
+    for name, module in pending:
+        members = [vars(base).get(name) for base in cls.__mro__ if base not in Executor.__mro__]
+        for function in _functions([*members, module.get(name)]):
+            new = set(names_in(function.__code__)) - found
+            found |= new
+            pending += [(each, function.__globals__ if is_users_module(function.__module__) else {}) for each in new]
+    return frozenset(found)
+
+
+def _functions(members: Iterable[Any]) -> list[FunctionType]:
+    parts = (
+        each for member in members for each in ((member.fget, member.fset) if type(member) is property else [member])
+    )
+    unwrapped = (inspect.unwrap(each) for each in parts if type(each) is FunctionType)
+    return [each for each in unwrapped if type(each) is FunctionType]
+
+
+def hook_handles(node: Executor, hook: str, name: str, state: Mapping[str, Tree]) -> bool:
+    """Whether a hook names an attribute or, if it goes through attributes by name, has stored this one."""
+    names = names_reached(node, hook)
+    if name in names:
+        return True
+    tables = (state, *(each for each in state.values() if type(each) is dict))
+    return not names.isdisjoint(_WHOLESALE) and any(name in keys or name.lstrip("_") in keys for keys in tables)
+
+
+def _declaration(node: Executor, names: Collection[str]) -> str:
+    listed = [f'"{name}"' for name in (*node.checkpointed, *names)]
+    return f"checkpointed = ({', '.join(listed)}{',' * (len(listed) == 1)})"
+
+
+def fix_for(node: Executor, names: Collection[str], *, is_data: bool) -> str:
+    if not is_data:
+        return (
+            "A checkpoint cannot hold it as it is: keep its data in an attribute that checkpointed names, "
+            f"or save and rebuild it in {SAVE} and {RESTORE}."
+        )
+    late = [name for name in names if name not in node._stepscope.first_attributes and not hasattr(type(node), name)]
+    also = f"give {', '.join(late)} a value in __init__, and " if late else ""
+    return f"In {type(node).__name__}, {also}write: {_declaration(node, names)}"
+
+
+class Watch:
+    """Made before a handler is called."""
+
+    def __init__(self, cast: Cast, path: str) -> None:
+        # Each restore brings new states, and a branch that must be told again.
+        if cast not in _noted or _noted[cast][0] is not cast.states:
+            _noted[cast] = cast.states, {}
+        self._noted = _noted[cast][1].setdefault(path, [])
+        self._path, self._node, self._state = path, cast.program.executors[path], cast.states[path]
+        self._before = {name: Sketch(value).marks for name, value in self._exposed().items()}
+
+    def _exposed(self) -> dict[str, Any]:
+        if not (attributes := attributes_of(self._node)):
+            return attributes
+        behind_properties = names_reached(self._node, *self._node.checkpointed)
+        return {
+            name: value
+            for name, value in attributes.items()
+            if name not in self._noted
+            and name not in behind_properties
+            and not _NAMED_A_CACHE.search(name)
+            and not any(hook_handles(self._node, hook, name, self._state) for hook in (SAVE, RESTORE))
+        }
+
+    def report(self, notebook: Notebook, *, made_calls: bool) -> None:
+        """After the call's writes are in the cast's states. An object that changed during an effect is a client."""
+        if not (exposed := self._exposed()):
+            return
+        after = {name: Sketch(value) for name, value in exposed.items()}
+        changed = {
+            name: sketch
+            for name, sketch in after.items()
+            if sketch.marks != self._before.get(name) and (sketch.is_data or not (sketch.has_tools or made_calls))
+        }
+        self._noted += changed
+        attributes = attributes_of(self._node) if changed else {}
+        storable = [name for name in self._noted if name in attributes and Sketch(attributes[name]).is_data]
+        for name, sketch in changed.items():
+            fix = fix_for(self._node, storable, is_data=sketch.is_data)
+            data = {"attribute": name, "line": _declaration(self._node, storable) if sketch.is_data else ""}
+            notebook.add(UNDECLARED, f"{self._path}.{name} changes, but is in no checkpoint. {fix}", data)
+
+
+def watch(cast: Cast, path: str) -> Watch | None:
+    is_wanted = watching.get() and not isinstance(cast.program.executors[path], FunctionExecutor)
+    return Watch(cast, path) if is_wanted else None

@@ -1,0 +1,156 @@
+"""A handler begins without a task of its own. Nothing that it can do with asyncio may tell."""
+
+import asyncio
+import contextvars
+
+import anyio
+import pytest
+
+import stepscope as ss
+from tests.support import drain
+
+
+def side_by_side(*handlers):
+    @ss.executor
+    async def begin(n: int, ctx):
+        ctx.send(n)
+
+    workers = [ss.executor(handler, id=f"w{n}") for n, handler in enumerate(handlers)]
+    return ss.WorkflowBuilder(begin, default_input=0).add_fan_out(begin, workers).build()
+
+
+async def with_asyncio_timeout(n: int, ctx):
+    with pytest.raises(TimeoutError):
+        async with asyncio.timeout(0):
+            await asyncio.Event().wait()
+    ctx.output("ok")
+
+
+async def with_a_failing_task_group(n: int, ctx):
+    async def fail():
+        raise KeyError
+
+    with pytest.raises(ExceptionGroup):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(fail())
+            await asyncio.Event().wait()
+    ctx.output("ok")
+
+
+async def with_anyio(n: int, ctx):
+    async with anyio.create_task_group() as group:
+        group.start_soon(anyio.sleep_forever)
+        with anyio.move_on_after(0.01):
+            await anyio.sleep_forever()
+        group.cancel_scope.cancel()
+    ctx.output("ok")
+
+
+async def as_one_task(n: int, ctx):
+    task = asyncio.current_task()
+    await asyncio.sleep(0)
+    assert asyncio.current_task() is task and "Task" in repr(task)
+    ctx.output("ok")
+
+
+async def cancelling_itself_and_recovering(n: int, ctx):
+    asyncio.current_task().cancel()
+    sleeping = asyncio.ensure_future(asyncio.Event().wait())
+    with pytest.raises(asyncio.CancelledError):
+        await sleeping
+    asyncio.current_task().uncancel()
+    assert sleeping.cancelled()
+    ctx.output("ok")
+
+
+HABITS = with_asyncio_timeout, with_a_failing_task_group, with_anyio, as_one_task, cancelling_itself_and_recovering
+
+
+@pytest.mark.parametrize("handlers", [*([each] for each in HABITS), HABITS])
+async def test_time_outs_groups_and_cancellations_stay_within_their_handler(handlers):
+    run = await ss.start(side_by_side(*handlers))
+    await drain(run)
+    assert (run.error, run.outputs) == (None, ["ok"] * len(handlers))
+
+
+async def test_siblings_can_await_one_future():
+    future = asyncio.get_running_loop().create_future()
+    asyncio.get_running_loop().call_later(0.01, future.set_result, "ready")
+
+    async def wait(n: int, ctx):
+        ctx.output(await future)
+
+    run = await ss.start(side_by_side(wait, wait, wait))
+    await drain(run)
+    assert run.outputs == ["ready"] * 3
+
+
+async def test_a_context_variable_reaches_no_sibling_no_later_step_and_not_the_watcher():
+    variable = contextvars.ContextVar("variable", default="unset")
+
+    async def meddle(n: int, ctx):
+        ctx.output(variable.get())
+        variable.set("set")
+
+    async def keep(n: int, ctx):
+        token = variable.set("mine")
+        await asyncio.sleep(0.001)
+        ctx.output(variable.get())
+        variable.reset(token)
+
+    run = await ss.start(side_by_side(meddle, keep, meddle))
+    await drain(run)
+    await run.restore(f"{run.id}-0")
+    await drain(run)
+    assert (run.outputs, variable.get()) == (["unset", "mine", "unset"], "unset")
+
+
+async def test_a_run_that_never_waits_lets_other_tasks_run_and_stop_it():
+    @ss.executor
+    async def spin(n: int, ctx):
+        ctx.send(n + 1)
+
+    run = await ss.start(ss.WorkflowBuilder(spin).add_edge(spin, spin).build(), 0, max_supersteps=10**9)
+    driving = asyncio.ensure_future(drain(run))
+    while run.step < 500:
+        await asyncio.sleep(0)
+    driving.cancel()
+    await asyncio.wait([driving])
+    await asyncio.sleep(0)
+    assert (run.status, asyncio.all_tasks()) == ("cancelled", {asyncio.current_task()})
+
+
+@pytest.mark.parametrize("siblings", [0, 1])
+async def test_a_handler_that_cancels_its_run_stops_its_siblings_and_not_the_watcher(siblings):
+    ran = []
+
+    async def stop(n: int, ctx):
+        await run.cancel()
+
+    async def sibling(n: int, ctx):
+        ran.append(n)
+
+    run = await ss.start(side_by_side(stop, *[sibling] * siblings))
+    driving = asyncio.ensure_future(drain(run))
+    await asyncio.wait([driving])
+    assert (driving.cancelled(), run.status, ran) == (False, "cancelled", [])
+
+
+async def test_a_cancellation_keeps_its_message():
+    async def cancelled(n: int, ctx):
+        asyncio.current_task().cancel("enough")
+        with pytest.raises(asyncio.CancelledError, match="enough"):
+            await asyncio.Event().wait()
+        asyncio.current_task().uncancel()
+
+    run = await ss.start(side_by_side(cancelled))
+    await drain(run)
+    assert (run.error, run.status) == (None, "finished")
+
+
+@pytest.mark.skipif(not hasattr(asyncio, "eager_task_factory"), reason="Eager tasks came with Python 3.12.")
+async def test_a_loop_may_begin_its_tasks_eagerly():
+    asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+    run = await ss.start(side_by_side(*HABITS))
+    await drain(run)
+    assert (run.error, run.outputs) == (None, ["ok"] * len(HABITS))
