@@ -1,0 +1,57 @@
+"""Which part of a conversation gives way to a summary, and the summary."""
+
+import stepscope as ss
+from stepscope.agents.model import Model
+from stepscope.agents.replies import Message
+from stepscope.agents.summaries import BYTES_PER_TOKEN, cut, extract, size_of, text_of, tokens_of
+
+SMALLEST_BUDGET = 100
+
+_BY_MODEL = "Summary of the conversation so far:\n"
+_BY_EXTRACTION = "Summary of the conversation so far (extractive, made without a model):\n"
+_INSTRUCTION = "Summarize this conversation in at most {words} words. Keep names, numbers, decisions and open tasks."
+
+
+def is_summary(message: Message) -> bool:
+    return message["role"] == "system" and text_of(message).startswith((_BY_MODEL, _BY_EXTRACTION))
+
+
+def oldest(conversation: list[Message], budget: int) -> slice | None:
+    """What must give way, if anything can: not the opening instructions, and not the last message.
+
+    A quarter of the room goes to the summary and half to the newest messages, so the next few fit as well.
+    """
+    sizes = [tokens_of(message) for message in conversation]
+    if sum(sizes) <= budget:
+        return None
+    start = 0
+    while start < len(sizes) and _is_instruction(conversation[start]):
+        start += 1
+    stop, room = len(sizes) - 1, (budget - sum(sizes[:start])) // 2 - sizes[-1]
+    while stop > start and sizes[stop - 1] <= room:
+        stop, room = stop - 1, room - sizes[stop - 1]
+    # A tool's result is refused without the call that it answers.
+    turns = [index for index in range(start, len(sizes)) if conversation[index]["role"] != "tool"]
+    stop = next((index for index in turns if index >= stop), turns[-1] if turns else start)
+    return None if all(map(is_summary, conversation[start:stop])) else slice(start, stop)
+
+
+def _is_instruction(message: Message) -> bool:
+    return message["role"] in ("system", "developer") and not is_summary(message)
+
+
+async def summary_of(ctx: ss.Context, messages: list[Message], tokens: int, model: Model | None) -> Message:
+    said = [
+        ("", text_of(message).partition("\n")[2]) if is_summary(message) else (f"{message['role']}: ", text_of(message))
+        for message in messages
+    ]
+    heading = _BY_EXTRACTION if model is None else _BY_MODEL
+    room = (tokens - tokens_of({})) * BYTES_PER_TOKEN - size_of(heading)
+    if model is None:
+        return {"role": "system", "content": heading + extract(said, room)}
+    prompt = [
+        {"role": "system", "content": _INSTRUCTION.format(words=max(room // 7, 5))},
+        {"role": "user", "content": "\n".join(speaker + text for speaker, text in said)},
+    ]
+    reply = await model.complete(ctx, prompt, stream=False)
+    return {"role": "system", "content": heading + cut(reply.text.strip(), room)}

@@ -1,0 +1,115 @@
+"""A chat model at any endpoint that speaks OpenAI's API. Its answers are cached by their requests."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import stepscope as ss
+from stepscope.agents.endpoint import Endpoint, ModelError
+from stepscope.agents.replies import Message, Reply, reply_of
+from stepscope.agents.requests import canonical, messages_of, plain
+from stepscope.agents.tools import Function, Toolbox
+
+_NOT_OPTIONS = {
+    "api_key": "Keys come from the environment: give the variable's name as api_key_env.",
+    "extra_headers": "It would be recorded with each call. The openai package reads OPENAI_CUSTOM_HEADERS.",
+    "messages": "Give them as the prompt.",
+    "model": "Give its name to Model.",
+    "stream_options": "Usage is always asked for.",
+}
+
+
+class Model:
+    """`options`, such as `temperature`, go into every request."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key_env: str | None = None,
+        stream: bool = True,
+        max_age: float | None = None,
+        timeout: float = 120,
+        retries: int = 2,
+        **options: Any,
+    ) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise ss.StepscopeError(f"A model needs the name that its endpoint knows it by, not {name!r}.")
+        if api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", api_key_env):
+            raise ss.StepscopeError("api_key_env takes the name of an environment variable, in capitals, not the key.")
+        self.name = name
+        self._endpoint = Endpoint(base_url, api_key_env, timeout, retries)
+        self._stream, self._max_age, self._options = stream, max_age, _checked(options)
+        if base_url is not None:
+            self._endpoint.url  # noqa: B018 - refuses a bad one now
+
+    async def complete(
+        self,
+        ctx: ss.Context,
+        prompt: str | Iterable[Message],
+        *,
+        stream: bool | None = None,
+        max_age: float | None = None,
+        **options: Any,
+    ) -> Reply:
+        """One call. It changes no conversation and runs no tool."""
+        given = {name: value for name, value in (self._options | _checked(options)).items() if value is not None}
+        request = plain({"model": self.name, "messages": messages_of(prompt), **given})
+        streams, was_sent = self._stream if stream is None else stream, False
+
+        def pass_on(text: str) -> None:
+            if text:
+                ctx.stream(text)
+
+        async def send(**known_by: Any) -> dict[str, Any] | str:  # a person may type text in its place
+            nonlocal was_sent
+            was_sent = True
+            return await self._endpoint.complete(request, pass_on if streams else None)
+
+        known_by = {"request": canonical(request), "base_url": self._endpoint.url}
+        recorded = await ctx.cached("model", send, max_age=self._age(max_age), **known_by)
+        reply = reply_of(recorded, len(request["messages"]))
+        if streams and not was_sent:
+            pass_on(reply.text)
+        return reply
+
+    async def chat(
+        self,
+        ctx: ss.Context,
+        conversation: list[Message],
+        *,
+        tools: Iterable[Function] = (),
+        reads: Iterable[Function] = (),
+        max_turns: int = 10,
+        max_age: float | None = None,
+        **options: Any,
+    ) -> Reply:
+        """Call the model, and the tools that it asks for, until it answers. All of it is added to `conversation`.
+
+        Each of `tools` runs as an effect. `reads` are tools that are safe to repeat. A tool with a parameter `ctx`
+        is called as it is, and records its own calls.
+        """
+        if not isinstance(conversation, list):
+            raise ss.StepscopeError(f"A conversation is a list of messages, not a {type(conversation).__name__}.")
+        toolbox = Toolbox(tools, reads)
+        for _ in range(max_turns):
+            offered: Any = toolbox.descriptions or None
+            reply = await self.complete(ctx, conversation, max_age=max_age, tools=offered, **options)
+            conversation.append(reply.message)
+            if not reply.tool_calls:
+                return reply
+            for call in reply.tool_calls:
+                result = await toolbox.answer(ctx, call, self._age(max_age))
+                conversation.append({"role": "tool", "tool_call_id": call.id, "content": result})
+        raise ModelError(f"{self.name} still asked for tools after {max_turns} turns. Raise max_turns to allow more.")
+
+    def _age(self, max_age: float | None) -> float | None:
+        return self._max_age if max_age is None else max_age
+
+
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    for name in options.keys() & _NOT_OPTIONS.keys():
+        raise ss.StepscopeError(f"{name} is not an option of a model. {_NOT_OPTIONS[name]}")
+    more = options.pop("extra_body", None) or {}
+    return options | dict(more)

@@ -1,0 +1,10 @@
+import pytest
+
+from tests.agents.fake_model import FakeModel
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with FakeModel() as server:
+        yield server

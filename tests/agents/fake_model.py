@@ -1,0 +1,162 @@
+"""A chat-completions server on loopback that answers from a script.
+
+    with FakeModel(Refusal(429), Reply(calls=[("add", {"a": 1, "b": 2})]), "It is 3.") as server:
+        client = openai.OpenAI(base_url=server.url, api_key="any")
+        ...
+        server.requests  # the bodies that it was sent; server.headers has their headers
+
+Each request takes the next item of the script. When none is left, `otherwise(body)` gives one.
+A token is a word.
+"""
+
+import json
+import re
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Reply:
+    text: str | None = None
+    calls: list[tuple[str, dict | str]] = field(default_factory=list)
+    """Tools to call, with their arguments; text is sent as it is, JSON or not."""
+    finish: str | None = None
+    usage: bool = True
+    break_after: int | None = None
+    """Drops the connection after so many pieces of a stream."""
+    end_after: int | None = None
+    """Ends a stream in good order after so many pieces, without saying that the answer is whole."""
+    hold: threading.Event | None = None
+    """A stream waits for this after its first piece."""
+    extras: dict = field(default_factory=dict)
+    """Further fields of the message. Text and lists are streamed in pieces."""
+    call_extras: dict = field(default_factory=dict)
+    """Further fields of the first tool call."""
+    one_index: bool = False
+    """A stream gives every tool call the index 0."""
+
+
+@dataclass
+class Refusal:
+    status: int
+    message: str = "Refused."
+
+
+def _no_more(body):
+    return Refusal(400, "The script has no more replies.")
+
+
+def _pieces(text):
+    return re.findall(r"\s*\S+|\s+", text or "")
+
+
+class FakeModel:
+    def __init__(self, *script, otherwise=_no_more):
+        self.script, self.otherwise = list(script), otherwise
+        self.requests, self.headers = [], []
+        self._lock = threading.Lock()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def take(self, body, headers):
+        """The item that answers a request, and the request's number."""
+        with self._lock:
+            self.requests.append(body)
+            self.headers.append(headers)
+            item = self.script.pop(0) if self.script else self.otherwise(body)
+            return Reply(item) if isinstance(item, str) else item, len(self.requests)
+
+    def stop(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path != "/v1/chat/completions":
+            return self._send_json(404, {"error": {"message": f"There is no {self.path}."}})
+        item, number = self.server.model.take(body, {name.lower(): value for name, value in self.headers.items()})
+        if isinstance(item, Refusal):
+            return self._send_json(item.status, {"error": {"message": item.message}})
+        calls = [
+            {
+                "id": f"call_{number}_{index}",
+                "type": "function",
+                "function": {"name": name, "arguments": given if isinstance(given, str) else json.dumps(given)},
+                **({} if index else item.call_extras),
+            }
+            for index, (name, given) in enumerate(item.calls)
+        ]
+        asked = sum(len(str(message.get("content") or "").split()) for message in body["messages"])
+        said = len((item.text or "").split()) + len(calls)
+        usage = {"prompt_tokens": asked, "completion_tokens": said, "total_tokens": asked + said}
+        head = {"id": f"chatcmpl-{number}", "created": 0, "model": body["model"]}
+        finish = item.finish or ("tool_calls" if calls else "stop")
+        if body.get("stream"):
+            wanted = item.usage and body.get("stream_options", {}).get("include_usage")
+            return self._send_stream(item, head, calls, finish, usage if wanted else None)
+        message = {"role": "assistant", "content": item.text, **item.extras} | ({"tool_calls": calls} if calls else {})
+        whole = {**head, "object": "chat.completion"}
+        whole["choices"] = [{"index": 0, "message": message, "finish_reason": finish}]
+        return self._send_json(200, whole | ({"usage": usage} if item.usage else {}))
+
+    def _begin(self, status, headers):
+        self.send_response(status)
+        for name, value in {"Connection": "close", **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def _send_json(self, status, data):
+        text = json.dumps(data).encode()
+        headers = {"Content-Type": "application/json", "Content-Length": str(len(text)), "Retry-After-Ms": "1"}
+        self._begin(status, headers)
+        self.wfile.write(text)
+
+    def _send_stream(self, reply, head, calls, finish, usage):
+        def send(data):
+            text = f"data: {data}\n\n".encode() if data else b""
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(text), text))
+
+        def send_chunk(choices, **more):
+            send(json.dumps({**head, "object": "chat.completion.chunk", "choices": choices, **more}))
+
+        deltas = [
+            {name: piece}
+            for name, value in (reply.extras | {"content": reply.text or ""}).items()
+            for piece in (_pieces(value) if isinstance(value, str) else [[item] for item in value])
+        ]
+        for number, call in enumerate(calls):
+            index = 0 if reply.one_index else number
+            name, arguments = call["function"].values()
+            deltas.append({"tool_calls": [{**call, "index": index, "function": {"name": name, "arguments": ""}}]})
+            deltas += [{"tool_calls": [{"index": index, "function": {"arguments": p}}]} for p in _pieces(arguments)]
+
+        self._begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        for sent, delta in enumerate(deltas or [{"content": ""}]):
+            if sent == reply.break_after:
+                return None
+            if sent == reply.end_after:
+                return send("")
+            if sent == 1 and reply.hold:
+                reply.hold.wait()
+            send_chunk([{"index": 0, "delta": delta | ({} if sent else {"role": "assistant"}), "finish_reason": None}])
+        send_chunk([{"index": 0, "delta": {}, "finish_reason": finish}])
+        if usage:
+            send_chunk([], usage=usage)
+        send("[DONE]")
+        return send("")

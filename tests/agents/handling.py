@@ -1,0 +1,43 @@
+"""Runs a few lines as the handlers of a workflow."""
+
+from itertools import pairwise
+
+import stepscope as ss
+from tests.support import drain
+
+
+def chain(*bodies, **options):
+    """Step n calls the n-th `body(ctx, message)`, outputs what that returns, and passes the message on."""
+
+    def node(number, body):
+        @ss.executor(id=f"step{number}", **options)
+        async def handle(message: str, ctx):
+            ctx.output(await body(ctx, message))
+            if number < len(bodies):
+                ctx.send(message)
+
+        return handle
+
+    nodes = [node(number, body) for number, body in enumerate(bodies, 1)]
+    builder = ss.WorkflowBuilder(nodes[0], name="chain")
+    for source, target in pairwise(nodes):
+        builder.add_edge(source, target)
+    return builder.build()
+
+
+async def ran(*bodies, manager=None, message="", **options):
+    async with await ss.start(chain(*bodies, **options), message, checkpoints=manager) as run:
+        run.events = await drain(run)
+    return run
+
+
+async def result_of(body, **options):
+    run = await ran(body, **options)
+    assert run.status == "finished", run.error
+    return run.outputs[0]
+
+
+async def error_of(body, **options):
+    run = await ran(body, **options)
+    assert run.status == "failed"
+    return run.error.__cause__
