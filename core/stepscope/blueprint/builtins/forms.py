@@ -1,0 +1,70 @@
+"""A request port whose form is plain data."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.graph.ports import RequestPort
+from stepscope.values.conversion import DeclaredType
+
+FormField = Mapping[str, Any]
+
+_TYPES = {"text": str, "long_text": str, "integer": int, "number": float, "boolean": bool, "date": datetime.date}
+
+
+class Request(RequestPort):
+    """Asks for one value (`answer`, by default text), or for a dict of `fields`."""
+
+    def __init__(self, id: str, *, answer: FormField | None = None, fields: Sequence[FormField] = ()) -> None:
+        if answer and fields:
+            raise StepscopeError("A request takes answer or fields, not both.")
+        super().__init__(id, response=_form(fields) if fields else _field(answer or {}, "the answer", in_form=False))
+
+
+def _form(fields: Sequence[FormField]) -> Any:
+    members: dict[str, Any] = {}
+    for each in fields:
+        if each["name"] in members:
+            raise StepscopeError(f"Two fields are called {each['name']!r}.")
+        annotation = _field(each, f"the field {each['name']!r}", in_form=True)
+        members[each["name"]] = NotRequired[annotation] if "default" in each or each.get("optional") else annotation
+    make: Any = TypedDict
+    return make("Form", members)
+
+
+def _field(field: FormField, what: str, *, in_form: bool) -> Any:
+    import pydantic
+
+    kind, low, high = field.get("type", "text"), field.get("minimum"), field.get("maximum")
+    if (low, high) != (None, None) and kind not in ("integer", "number"):
+        raise StepscopeError(f"A minimum or maximum needs the type integer or number, but {what} is {kind}.")
+    if low is not None and high is not None and low > high:
+        raise StepscopeError(f"The minimum of {what} is above its maximum.")
+    if kind == "integer" and any(bound is not None and bound % 1 for bound in (low, high)):
+        raise StepscopeError(f"The minimum and maximum of {what} must be whole numbers.")
+    if field.get("choices") and kind != "text":
+        raise StepscopeError(f"Choices need the type text, but {what} is {kind}.")
+    base: Any = Literal[tuple(field["choices"])] if field.get("choices") else _TYPES[kind]
+    extra: dict[str, Any] = {"format": "multiline"} if kind == "long_text" else {}
+    details: dict[str, Any] = {
+        "title": field.get("title"),
+        "description": field.get("description"),
+        "ge": low,
+        "le": high,
+    }
+
+    def annotated(**more: Any) -> Any:
+        optional = base | None if field.get("optional") else base
+        return Annotated[optional, pydantic.Field(**details, json_schema_extra=dict(extra), **more)]
+
+    if "default" not in field:
+        return annotated(default=None) if field.get("optional") else annotated()
+    try:
+        default = DeclaredType(annotated()).convert(field["default"])
+    except ValueRefused as error:
+        raise StepscopeError(f"The default of {what} does not fit. {error}") from None
+    extra["default"] = field["default"]
+    return annotated(default=default) if in_form else annotated()

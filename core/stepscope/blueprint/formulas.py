@@ -1,0 +1,133 @@
+"""The expressions, templates and conditions of a design, on live values."""
+
+import ast
+import enum
+import json
+import warnings
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+import pydantic_core
+
+from stepscope.graph.context import Context
+from stepscope.values.codec import Codec
+from stepscope.values.display import shorten
+from stepscope.values.expressions import MAX_EXPRESSION_LENGTH, Expression, ExpressionError
+from stepscope.values.views import Lazy, unview, view
+
+EXECUTOR_NAMES = ("message", "shared", "request", "step")
+CONDITION_NAMES = ("message",)
+
+_MOST_CLOSERS_TRIED = 20
+
+
+class Scope:
+    """What the expressions of one call can see."""
+
+    def __init__(self, message: Any, ctx: Context[Any, Any] | None = None) -> None:
+        self._codec = Codec()
+        self._names: dict[str, Any] = {"message": self._view(message)}
+        if ctx is not None:
+            shared = Lazy({key: partial(self._shared, ctx, key) for key in ctx.shared})
+            self._names |= {"shared": shared, "request": self._view(ctx.request), "step": ctx.step}
+
+    def _view(self, value: Any) -> Any:
+        return view(self._codec.encode(value))
+
+    def _shared(self, ctx: Context[Any, Any], key: str) -> Any:
+        return self._view(ctx.shared[key])
+
+    def value(self, expression: Expression) -> Any:
+        try:
+            return unview(expression.evaluate(self._names), self._codec)
+        except ExpressionError as error:
+            raise ExpressionError(f"{shorten(expression.text, 80)} has no value. {error}") from None
+
+
+def as_json(value: Any) -> Any:
+    return pydantic_core.to_jsonable_python(value, bytes_mode="base64", fallback=str)
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, an enum member by name, a date in ISO form, and anything else as JSON."""
+    data = value.name if isinstance(value, enum.Enum) else as_json(value)
+    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+
+
+class TextTemplate:
+    """Text with `{{ expression }}` in it. What is filled in is never read as a template again."""
+
+    def __init__(self, text: str) -> None:
+        self.parts: list[str | Expression] = []
+        position = 0
+        while (opening := text.find("{{", position)) >= 0:
+            self.parts.append(text[position:opening])
+            expression, position = _placeholder(text, opening + 2)
+            self.parts.append(expression)
+        self.parts.append(text[position:])
+
+    def fill(self, scope: Scope, escape: Callable[[str], str] = str) -> str:
+        return "".join(part if isinstance(part, str) else escape(as_text(scope.value(part))) for part in self.parts)
+
+
+def _placeholder(text: str, start: int) -> tuple[Expression, int]:
+    """It ends at the first }} that completes an expression, since one may hold braces itself."""
+    errors: list[ExpressionError] = []
+    closing = start - 1
+    while len(errors) < _MOST_CLOSERS_TRIED:
+        if (closing := text.find("}}", closing + 1, start + 2 * MAX_EXPRESSION_LENGTH)) < 0:
+            break
+        try:
+            return Expression(text[start:closing], EXECUTOR_NAMES), closing + 2
+        except ExpressionError as error:
+            errors.append(error)
+    raise errors[0] if errors else ExpressionError('A {{ is not closed. For the braces themselves, write {{ "{{" }}.')
+
+
+def expressions_in(text: str, format: str, names: Collection[str] = EXECUTOR_NAMES) -> list[Expression]:
+    """Raises ExpressionError."""
+    if format == "template":
+        return [part for part in TextTemplate(text).parts if not isinstance(part, str)]
+    return [Expression(text, names)] if format == "expression" else []
+
+
+def shared_operands(expression: Expression) -> list[str]:
+    """The shared keys that its outermost sum, difference or product takes as they are."""
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(expression.text, mode="eval")
+    match tree.body:
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right):
+            fields = [each for each in (left, right) if isinstance(each, ast.Attribute)]
+            return [each.attr for each in fields if isinstance(each.value, ast.Name) and each.value.id == "shared"]
+    return []
+
+
+def check_text(text: str, format: str) -> str | None:
+    """What is wrong with an `expression`, a `template` or a `condition`, for showing as it is typed."""
+    try:
+        if format != "condition":
+            expressions_in(text, format)
+        elif any(path[0] == "shared" for path in Expression(text).paths):
+            return "A condition sees only message. Put what it needs into the message, with an expression before it."
+        else:
+            Expression(text, CONDITION_NAMES)
+    except ExpressionError as error:
+        return str(error)
+    return None
+
+
+class Condition:
+    """An edge's `when`. Like a function, it has a name to be labelled with and code to be fingerprinted."""
+
+    def __init__(self, text: str) -> None:
+        self._expression = Expression(text, CONDITION_NAMES)
+        self.__name__ = condition_label(text)
+        self.__code__ = compile(repr(self._expression.text), "<when>", "eval")
+
+    def __call__(self, message: Any) -> bool:
+        return bool(Scope(message).value(self._expression))
+
+
+def condition_label(text: str) -> str:
+    return shorten(text.strip().replace("\n", " "), 120)
