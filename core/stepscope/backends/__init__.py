@@ -1,0 +1,1 @@
+"""The only place where users' code runs: one protocol, in this process or in another."""

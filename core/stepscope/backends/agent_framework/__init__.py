@@ -1,0 +1,1 @@
+"""The backend for Microsoft Agent Framework. `folder` works without it."""

@@ -1,0 +1,344 @@
+"""The backend for a named workflow of another framework, on the event loop of whoever calls it."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import UNSET
+
+from stepscope.backends.foreign.going_back import Adopted, adopt, link_parcels, set_scene
+from stepscope.backends.foreign.loading import load_subject
+from stepscope.backends.foreign.recording import Recording
+from stepscope.backends.foreign.stage import Stage
+from stepscope.backends.foreign.subject import Subject
+from stepscope.backends.foreign.take import Take
+from stepscope.backends.native import NativeBackend
+from stepscope.backends.protocol import STILL_RUNNING, Given, Listener, Live, Loaded
+from stepscope.backends.targets import parse_target
+from stepscope.engine.failures import failure_of, located
+from stepscope.engine.notes import capturing
+from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.history.effects import REUSE, Choices
+from stepscope.history.findings import Report, Scope
+from stepscope.history.ledger import Ledger
+from stepscope.history.locations import open_or_defer_store
+from stepscope.history.moment import Moment
+from stepscope.history.reader import Reader
+from stepscope.history.records import Status, split_checkpoint_id
+from stepscope.history.requests import closing, read_requests
+from stepscope.history.runs import DEFAULT_LIMIT, RunInfo, read_run
+from stepscope.values.tree import MISSING, storable_text
+
+_GRACE_SECONDS = 2.0
+
+
+class FrameworkBackend:
+    name = NativeBackend.name
+    cannot_kill = NativeBackend.cannot_kill
+
+    def __init__(self, store: str, listener: Listener) -> None:
+        self._store, self._listener = store, listener
+        self._ledger: Ledger | None = None
+        self._target = ""
+        self._subject: Subject | None = None
+        self._stage: Stage | None = None
+        self._advancing = False
+        self._cannot: dict[str, str] = {}
+
+    async def load(self, target: str) -> Loaded:
+        subject, files = await load_subject(parse_target(target))
+        self._target, self._subject = target, subject
+        framework = subject.framework
+        self._cannot = framework.cannot()
+        try:
+            default = subject.codec.encode(subject.input_of(MISSING))
+        except ValueRefused:
+            default = UNSET
+        return Loaded(subject.topology, files, default, framework.cannot(), framework.warnings())
+
+    def _check_at_rest(self) -> None:
+        if self._advancing:
+            raise StepscopeError(STILL_RUNNING)
+
+    def _open_ledger(self) -> Ledger:
+        self._check_at_rest()
+        if not self._target:
+            raise StepscopeError("No workflow is loaded.")
+        self._ledger = self._ledger or Ledger(open_or_defer_store(self._store))
+        return self._ledger
+
+    def _new_stage(self, limit: int, target: str = "") -> Stage:
+        return Stage(self._open_ledger(), target or self._target, limit, self._listener)
+
+    async def _fresh_subject(self, moment: Moment | None = None, origin: RunInfo | None = None) -> Subject:
+        """Objects that no run has used."""
+        subject, self._subject = self._subject, None
+        if subject is None:
+            raise StepscopeError("No workflow is loaded.")
+        return subject
+
+    async def _enter(self, stage: Stage) -> Live:
+        old, self._stage = self._stage, stage
+        if old is not None:
+            await self._close_stage(old)
+        return self._live()
+
+    async def _close_stage(self, stage: Stage) -> None:
+        await self._leave(stage)
+        for resources in filter(None, (take.subject.resources for take in stage.takes)):
+            await resources.aclose()
+
+    async def _leave(self, stage: Stage, status: Status | None = None) -> None:
+        """Give up all that runs. Each run takes `status`, or else rests where it is."""
+        with stage.gate.lock:
+            for take in stage.takes:
+                take.abandon()
+                with take.storing():
+                    if status is not None:
+                        take.run.end(status)
+                    elif take.run.writer is not None:
+                        take.run.note(take.run.resting_status)
+                        take.run.release()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(stage.until(lambda: not any(take.lingers for take in stage.takes)), _GRACE_SECONDS)
+
+    async def start(self, input: Given | None, limit: int, effects: Choices = REUSE) -> Live:
+        stage = self._new_stage(limit)
+        subject = await self._fresh_subject()
+        message = subject.input_of(MISSING if input is None else input.value)
+        take = subject.new_take(stage)
+        stage.takes.append(take)
+        stage.gate.open(1)
+        take.drive(lambda: take.begin(message), stage.loop)
+        await stage.until(lambda: not take.is_driven or (not stage.gate.is_open and stage.gate.holds_someone))
+        if take.refusal is not None or stage.current is None:
+            cause = located(take.refusal) if take.refusal else "it was cancelled"
+            raise ValueRefused(f"{subject.topology.name} cannot start with that input: {cause}")
+        self._rest(stage)
+        return await self._enter(stage)
+
+    async def _loop_for(self, take: Take) -> asyncio.AbstractEventLoop:
+        return take.stage.loop
+
+    async def _seeded(self, subject: Subject, stage: Stage, moment: Moment, adopted: Adopted) -> Take:
+        take = subject.new_take(stage)
+        take.is_original = False
+        set_scene(take.scene, adopted.document)
+        try:
+            seeding = asyncio.run_coroutine_threadsafe(take.seed(adopted.document), await self._loop_for(take))
+            await asyncio.wrap_future(seeding)
+        except Exception as error:
+            while error.__cause__ is not None and isinstance(error.__cause__, Exception):
+                error = error.__cause__
+            cause = located(failure_of("", error))
+            raise StepscopeError(f"{subject.framework.name} cannot restore checkpoint {moment.id}: {cause}") from error
+        link_parcels(take.scene, moment)
+        return take
+
+    @contextlib.contextmanager
+    def _standing(self, take: Take, adopted: Adopted) -> Iterator[Recording]:
+        """The block puts the take's run at a checkpoint. That is then stored, with the edits and open requests."""
+        run = take.run
+        try:
+            yield run
+            assert run.writer is not None
+            if adopted.edits:
+                run.add(take.scene, "edit", storable_text("; ".join(adopted.edits)))
+            run.desk.collect(run.writer, run.document, take.convert)
+            take.ask()
+            run.note(run.resting_status)
+        except BaseException:
+            with contextlib.suppress(StepscopeError):
+                run.release()
+            raise
+        take.stage.takes.append(take)
+        take.stage.current = take
+
+    async def rehydrate(
+        self, checkpoint: str, edits: dict[str, Given], limit: int | None, effects: Choices = REUSE
+    ) -> Live:
+        reader = Reader(self._open_ledger())
+        moment = reader.moment(checkpoint)
+        origin = read_run(reader.ledger, split_checkpoint_id(checkpoint)[0])
+        subject = await self._fresh_subject(moment, origin)
+        stage = self._new_stage(max(origin.limit, DEFAULT_LIMIT) if limit is None else limit)
+        adopted = adopt(subject, moment, reader.topology(moment), _values(edits))
+        take = await self._seeded(subject, stage, moment, adopted)
+        with self._standing(take, adopted) as run:
+            run.create(subject.topology.name, stage.target, origin.record.root)
+            run.fork("rehydrate", moment, adopted.changes)
+        return await self._enter(stage)
+
+    async def resume(self, run: str, limit: int | None) -> Live:
+        reader = Reader(self._open_ledger())
+        info = read_run(reader.ledger, run)
+        if self._stage is not None and any(take.run.id == run for take in self._stage.takes):
+            old, self._stage = self._stage, None
+            await self._close_stage(old)
+        recording = Recording(reader.ledger, info.limit if limit is None else limit, run)
+        recording.take_over()
+        try:
+            info = read_run(reader.ledger, run)
+            moment = reader.moment(info.head)
+            subject = await self._fresh_subject(moment, info)
+            adopted = adopt(subject, moment, reader.topology(moment), {})
+            take = await self._seeded(subject, self._new_stage(recording.limit), moment, adopted)
+        except BaseException:
+            recording.release()
+            raise
+        take.run = recording
+        take.is_original = [each.how for each in info.branches] == ["start"] and "script" not in take.scene.about
+        with self._standing(take, adopted):
+            recording.stand_at(moment, adopted.changes)
+            recording.desk.take_over()
+        self._end_if_done(take)
+        return await self._enter(take.stage)
+
+    def _take(self) -> Take:
+        if self._stage is None or self._stage.current is None:
+            raise StepscopeError("No run is open.")
+        return self._stage.current
+
+    def _live(self, take: Take | None = None) -> Live:
+        take = take or self._take()
+        with take.stage.gate.lock:
+            run = take.run
+            changes = [storable_text(change) for change in run.changes]
+            return Live(run.id, run.head, run.step, run.resting_status, run.reason, changes, os.getpid())
+
+    async def restore(self, checkpoint: str, edits: dict[str, Given], effects: Choices = REUSE) -> Live:
+        self._check_at_rest()
+        old = self._take()
+        stage, run, reader = old.stage, old.run, Reader(old.stage.ledger)
+        moment = reader.moment(checkpoint)
+        owner, number = split_checkpoint_id(checkpoint)
+        inherited = reader.lineage(read_run(stage.ledger, run.id))
+        if owner != run.id and not any(info.id == owner and a <= number <= b for info, a, b in inherited):
+            raise StepscopeError(
+                f"Checkpoint {checkpoint} is not in the history of run {run.id}. Rehydrate it instead."
+            )
+        adopted = adopt(old.subject, moment, reader.topology(moment), _values(edits))
+        await self._leave(stage)
+        writer = run.take_over()
+        try:
+            if any(take.lingers for take in stage.takes):
+                raise StepscopeError(
+                    "Cannot restore in place. A handler that was cancelled is still running. "
+                    "Rehydrate the checkpoint instead."
+                )
+            take = await self._seeded(old.subject, stage, moment, adopted)
+        except StepscopeError as error:  # the objects may be half restored, so the old branch cannot go on with them
+            run.fail_to_store(failure_of("", error))
+            raise
+        take.run, stage.takes = run, []
+        with self._standing(take, adopted):
+            for request in read_requests(stage.ledger, run.id):
+                if request.is_open:
+                    writer.add(closing(request))
+            run.fork("restore", moment, adopted.changes)
+        return self._live()
+
+    def _is_going(self, stage: Stage) -> bool:
+        """Whether the framework is in the middle of a run, held or not."""
+        return any(take.is_driven and not take.is_abandoned for take in stage.takes)
+
+    def _has_come_to_rest(self, stage: Stage) -> bool:
+        return not self._is_going(stage) or (not stage.gate.is_open and stage.gate.holds_someone)
+
+    def _end_if_done(self, take: Take) -> None:
+        if not take.run.has_work and not take.run.document["requests"]:
+            take.end(Status.FINISHED)
+
+    async def advance(self, steps: int | None) -> Live:
+        self._check_at_rest()
+        stage = self._take().stage
+        self._advancing = True
+        try:
+            with capturing():
+                self._note_running(steps)
+                stage.gate.open(steps)
+                await stage.until(lambda: self._has_come_to_rest(stage))
+                while not self._is_going(stage) and await self._set_off(self._take()):
+                    await stage.until(lambda: self._has_come_to_rest(stage))
+        except asyncio.CancelledError:
+            await self._leave(stage, Status.CANCELLED)
+            raise
+        finally:
+            stage.gate.open(0)
+            self._advancing = False
+        return self._live()
+
+    def _note_running(self, steps: int | None) -> None:
+        take = self._take()
+        with take.storing():
+            if steps != 0 and take.run.resting_status is Status.PAUSED:
+                take.run.note(Status.RUNNING)
+
+    async def _set_off(self, take: Take) -> bool:
+        """Let a framework that has stopped go on, if it has something to do."""
+        run, loop = take.run, await self._loop_for(take)
+        with take.storing():
+            if run.writer is None or take.is_abandoned:
+                return False
+            run.desk.collect(run.writer, run.document, take.convert)
+            self._end_if_done(take)
+            if not run.has_work:
+                run.note(run.resting_status)
+            elif take.stage.gate.is_open:
+                ids = {slot: id for id, slot in take.slots().items()} if run.is_idle else {}
+                answers = {
+                    id: take.codec.decode(run.desk.answers[slot])
+                    for slot, id in ids.items()
+                    if slot in run.desk.answers
+                }
+                run.note(Status.RUNNING)
+                take.drive(lambda: take.go_on(answers), loop)
+                return True
+        return False
+
+    def _rest(self, stage: Stage) -> None:
+        for take in stage.takes:
+            with take.storing():
+                if take.run.writer is not None:
+                    take.run.note(take.run.resting_status)
+
+    async def pause(self) -> Live:
+        stage = self._take().stage
+        stage.gate.shut_after_this_step() if self._advancing else self._rest(stage)
+        return self._live()
+
+    async def respond(self, request: str, answer: Given) -> Live:
+        take = self._take()
+        with take.stage.gate.lock:
+            take.run.desk.respond(request, answer.value, take.convert)
+        return self._live()
+
+    async def cancel(self) -> Live:
+        take = self._take()  # the backend may be closed, or given another run, before this one has stopped
+        await self._leave(take.stage, Status.CANCELLED)
+        return self._live(take)
+
+    async def type_line(self, line: str | None) -> None:
+        """Only a script asks for one."""
+
+    async def audit(self, scope: Scope) -> Report:
+        raise StepscopeError(self._cannot.get("audit", "No workflow is loaded."))
+
+    async def kill(self) -> None:
+        raise StepscopeError(self.cannot_kill)
+
+    async def close(self) -> None:
+        stage, self._stage, self._subject = self._stage, None, None
+        try:
+            if stage is not None:
+                await self._close_stage(stage)
+        finally:
+            ledger, self._ledger = self._ledger, None
+            if ledger is not None:
+                ledger.call(ledger.store.close)
+
+
+def _values(edits: dict[str, Given]) -> dict[str, Any]:
+    return {path: given.value for path, given in edits.items()}

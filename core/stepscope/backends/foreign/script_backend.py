@@ -1,0 +1,131 @@
+"""The backend for a whole script. It lives in a process of its own, which runs the script once."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from stepscope.backends.foreign.backend import FrameworkBackend
+from stepscope.backends.foreign.script import Script
+from stepscope.backends.foreign.stage import Stage
+from stepscope.backends.foreign.subject import Subject
+from stepscope.backends.foreign.take import Take
+from stepscope.backends.loading import loading
+from stepscope.backends.protocol import Given, Live, Loaded, stamps_of
+from stepscope.backends.survey import survey
+from stepscope.backends.targets import parse_target
+from stepscope.errors import StepscopeError
+from stepscope.graph.topology import Topology
+from stepscope.history.effects import REUSE, Choices
+from stepscope.history.ledger import Ledger
+from stepscope.history.moment import Moment
+from stepscope.history.records import Status
+from stepscope.history.runs import RunInfo
+from stepscope.history.stores.memory import MemoryStore
+
+_ANSWER_SECONDS = 1.0
+
+
+class ScriptBackend(FrameworkBackend):
+    _script: Script | None = None
+
+    async def load(self, target: str) -> Loaded:
+        parsed = parse_target(target)
+        found, file = survey(parsed), Path(parsed.location)
+        with loading(parsed):
+            compile(file.read_bytes(), str(file), "exec", dont_inherit=True)
+            for framework in found.frameworks:
+                framework.adapter()
+        self._target = target
+        cannot = self._cannot = {key: reason for each in found.frameworks for key, reason in each.cannot().items()} | {
+            "embed": "A script always runs in a process of its own.",
+        }
+        warnings = [warning for each in found.frameworks for warning in each.warnings()]
+        return Loaded(Topology(file.stem, "", [], []), stamps_of(found.files), None, cannot, warnings, True)
+
+    async def _load_by_name(self) -> None:
+        """With an input of the user's, a file that only runs under its `__main__` test is imported like any other."""
+        target = parse_target(self._target)
+        if survey(target).runs_on_import:
+            raise StepscopeError(f"{target.title} runs its workflow as soon as it is loaded, with an input of its own.")
+        await super().load(self._target)
+
+    async def start(self, input: Given | None, limit: int, effects: Choices = REUSE) -> Live:
+        if input is not None and input.text != "null":
+            await self._load_by_name()
+            return await super().start(input, limit)
+        stage, target = self._new_stage(limit), parse_target(self._target)
+        script = self._script = Script(target, stage)
+        stage.gate.open(1)
+        script.begin()
+        await stage.until(lambda: self._has_come_to_rest(stage))
+        if stage.current is None:
+            refusal = next((str(take.refusal) for take in stage.takes if take.refusal), "")
+            script.tidy_up()
+            raise StepscopeError(
+                script.problem
+                or refusal
+                or f"{target.title} ran to its end without starting a graph of executors or nodes. "
+                f"If it defines one, name it, as in {Path(target.location).name}:graph"
+            )
+        self._rest(stage)
+        return await self._enter(stage)
+
+    async def _fresh_subject(self, moment: Moment | None = None, origin: RunInfo | None = None) -> Subject:
+        number = moment.document.get("resume", {}).get("script") if moment else None
+        if moment is None or origin is None or not number:
+            if self._subject is None:
+                await self._load_by_name()
+            return await super()._fresh_subject()
+        target = parse_target(self._target).with_arguments_of(origin.record.target)
+        self._target = str(target)
+        stage = Stage(Ledger(MemoryStore()), self._target, sys.maxsize, self._listener)
+        script = self._script = Script(target, stage, until=number)
+        stage.gate.open(None)
+        script.begin()
+        await stage.until(lambda: not script.is_going)
+        if script.reached is None:
+            raise StepscopeError(
+                f"{target.title} was run again, but ended before it started its run number {number}. {script.problem}"
+            )
+        return script.reached
+
+    async def _loop_for(self, take: Take) -> asyncio.AbstractEventLoop:
+        """The script's own while that still turns, since the clients that it made belong there."""
+        home = take.subject.home
+        if home is not None and home.is_running():
+            answer = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.sleep(0), home))
+            if (await asyncio.wait([answer], timeout=_ANSWER_SECONDS))[0]:
+                return home
+        return take.stage.loop
+
+    def _is_going(self, stage: Stage) -> bool:
+        script = self._script
+        return (script is not None and script.stage is stage and script.is_going) or super()._is_going(stage)
+
+    async def _leave(self, stage: Stage, status: Status | None = None) -> None:
+        if self._script is not None and self._script.stage is stage:
+            self._script.is_stopped = True
+        await super()._leave(stage, status)
+
+    def _live(self, take: Take | None = None) -> Live:
+        take = take or self._take()
+        with take.stage.gate.lock:
+            live, script = super()._live(take), self._script
+            if script is None or script.is_replay or not take.was_scripted:
+                return live
+            if script.is_going:
+                return replace(live, status=Status.PAUSED, script="going")
+            if script.problem and live.status is not Status.FAILED:
+                return replace(live, status=Status.FAILED, reason=script.problem, script="ended")
+            return replace(live, script="ended")
+
+    async def type_line(self, line: str | None) -> None:
+        if self._script is not None:
+            self._script.lines.put(line)
+
+    async def close(self) -> None:
+        await super().close()
+        if self._script is not None:
+            self._script.tidy_up()

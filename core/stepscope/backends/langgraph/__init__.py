@@ -1,0 +1,1 @@
+"""The backend for LangGraph. `manifest` and `sqlite` work without it."""

@@ -1,0 +1,199 @@
+"""The Temporal backend. It opens runs here as the embedded one does, and has a fleet take their steps."""
+
+import asyncio
+import contextlib
+import os
+import sys
+import time
+
+from msgspec.structs import replace
+
+from stepscope.backends.native import NativeBackend
+from stepscope.backends.protocol import Given, Listener, Live, Loaded
+from stepscope.backends.targets import parse_target
+from stepscope.backends.temporal import orders
+from stepscope.backends.temporal.custody import UNENDED, check_native, is_waiting, shared_store, stop_run
+from stepscope.backends.temporal.fleet import Fleet
+from stepscope.backends.temporal.hearing import Ear
+from stepscope.backends.temporal.orders import Order
+from stepscope.engine.effects.doubts import checked_decision
+from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
+from stepscope.graph.ports import RequestPort, answer_type
+from stepscope.history.effects import REUSE, Choices
+from stepscope.history.manager import ledger_of
+from stepscope.history.records import Status
+from stepscope.history.requests import read_request, store_answer
+from stepscope.history.runs import read_run
+from stepscope.values.tree import storable_text
+
+_LOOK_SECONDS = 0.03
+_LONGEST_LOOK_SECONDS = 0.25
+_ASK_TEMPORAL_SECONDS = 3
+
+
+class TemporalBackend(NativeBackend):
+    """A run that waits stays with the fleet, and goes on there as soon as anybody answers."""
+
+    name = "fleet"
+    cannot_kill = "Each worker is a separate process, which only its own machine can kill. Stop ends the handlers."
+
+    def __init__(self, store: str, listener: Listener, address: str) -> None:
+        super().__init__(store, listener)
+        self._address = address
+        self._connected: Fleet | None = None
+
+    async def _connect(self) -> None:
+        """Before a run is opened, so that a wrong address leaves none behind."""
+        ledger = ledger_of(self._ingredients()[1])
+        if self._connected is None or self._connected.ledger is not ledger:
+            self._connected = await Fleet.connect(self._address, ledger)
+
+    @property
+    def _fleet(self) -> Fleet:
+        assert self._connected is not None
+        return self._connected
+
+    def _is_waiting(self, run: str) -> bool:
+        info = read_run(self._fleet.ledger, run)
+        return info.status is Status.WAITING and is_waiting(self._fleet.reader, info)
+
+    def _is_with_fleet(self, run: str) -> bool:
+        return shared_store(self._fleet.ledger).fleet_lease(run) is not None
+
+    def _recall(self, run: str) -> bool:
+        store = shared_store(self._fleet.ledger)
+        if lease := store.fleet_lease(run):
+            store.release(lease)
+        return lease is not None
+
+    def _live(self) -> Live:
+        driver = self._run()
+        info = read_run(driver.ledger, driver.id)
+        status = info.status
+        if status in UNENDED:
+            status = Status.WAITING if is_waiting(self._fleet.reader, info) else Status.PAUSED
+        changes = [storable_text(change) for change in driver.changes]
+        return Live(info.id, info.head, info.step, status, info.reason, changes, os.getpid())
+
+    async def load(self, target: str) -> Loaded:
+        check_native(parse_target(target))
+        return await super().load(target)
+
+    async def start(self, input: Given | None, limit: int, effects: Choices = REUSE) -> Live:
+        await self._connect()
+        return await super().start(input, limit, effects)
+
+    async def rehydrate(
+        self, checkpoint: str, edits: dict[str, Given], limit: int | None, effects: Choices = REUSE
+    ) -> Live:
+        await self._connect()
+        return await super().rehydrate(checkpoint, edits, limit, effects)
+
+    async def resume(self, run: str, limit: int | None) -> Live:
+        """A run that the fleet is working on has an owner, and is refused like any such."""
+        await self._connect()
+        is_idle = self._is_with_fleet(run) and (self._is_waiting(run) or not await self._fleet.has(run))
+        was_recalled = is_idle and self._recall(run)
+        try:
+            return await super().resume(run, limit)
+        except StepscopeError:
+            if was_recalled:
+                await self._fleet.take_on(run)
+            raise
+
+    async def restore(self, checkpoint: str, edits: dict[str, Given], effects: Choices = REUSE) -> Live:
+        self._check_at_rest()
+        self._recall(self._run().id)
+        return await super().restore(checkpoint, edits, effects)
+
+    async def _send(self, until: int | None, *, is_heard: bool) -> None:
+        driver = self._run()
+        if driver.writer is not None:
+            await self._fleet.send(Order(driver.id, driver.writer.lease.token, until, is_heard))
+            driver.writer = None
+        elif not self._is_with_fleet(driver.id):
+            await self._fleet.take_on(driver.id, until, is_heard=is_heard)
+        elif until is not None:  # an answer has set it off already
+            await self._fleet.signal(driver.id, orders.PAUSE)
+
+    async def advance(self, steps: int | None) -> Live:
+        self._check_at_rest()
+        live = self._live()
+        if steps == 0 or live.status is not Status.PAUSED:
+            return live
+        self._advancing, self._pausing = True, False
+        try:
+            with contextlib.closing(Ear(shared_store(self._fleet.ledger), live.run)) as ear:
+                ear.listen()
+                await self._send(None if steps is None else live.step + steps, is_heard=True)
+                await self._follow(live.run, ear, to_the_end=steps is not None)
+        finally:
+            self._advancing = False
+        return self._live()
+
+    async def _follow(self, run: str, ear: Ear, *, to_the_end: bool) -> None:
+        """Until the fleet gives the run up or, unless `to_the_end`, lets it wait."""
+        began = asked = time.monotonic()
+        is_told = False
+        while True:
+            is_over = not self._is_with_fleet(run)
+            if not (is_over or to_the_end or is_told):
+                is_over = self._is_waiting(run)
+            self._pass_on(ear)
+            if is_over:
+                return
+            with contextlib.suppress(StepscopeError):  # Temporal is away, and the run will go on when it is back
+                if self._pausing and not is_told:
+                    await self._fleet.signal(run, orders.PAUSE)
+                    is_told = True
+                if time.monotonic() - asked > _ASK_TEMPORAL_SECONDS:
+                    asked = time.monotonic()
+                    if not await self._fleet.has(run) and self._is_with_fleet(run):
+                        stop_run(self._fleet.ledger, run, "Its workflow was ended in Temporal.")
+            await asyncio.sleep(min(_LOOK_SECONDS + (time.monotonic() - began) / 100, _LONGEST_LOOK_SECONDS))
+
+    def _pass_on(self, ear: Ear) -> None:
+        for said in ear.listen():
+            if said.note.kind in ("stdout", "stderr"):
+                print(said.note.text, end="", file=getattr(sys, said.note.kind), flush=True)
+            self._listener(said)
+
+    async def pause(self) -> Live:
+        self._pausing = True
+        if self._advancing:
+            with contextlib.suppress(StepscopeError):  # `advance` goes on trying
+                await self._fleet.signal(self._run().id, orders.PAUSE)
+        return self._live()
+
+    async def respond(self, request: str, answer: Given) -> Live:
+        driver = self._run()
+        stored = read_request(driver.ledger, request)
+        stored.refuse_if_settled()
+        asked, codec = stored.record, driver.program.codec
+        port = driver.program.nodes.get(asked.port)
+        if stored.run == driver.id and asked.call:
+            tree = checked_decision(codec, answer.value, asked.schema)
+        elif stored.run == driver.id and isinstance(port, RequestPort):
+            try:
+                tree = codec.encode(answer_type(port).convert(answer.value), f"The answer to {asked.port}")
+            except ValueRefused as error:
+                raise ValueRefused(f"The answer to {asked.port} does not fit. {error}") from None
+        else:
+            raise NotFoundError(f"Request {request} is not open in run {driver.id}.")
+        before = self._live()
+        store_answer(driver.ledger, stored, tree, checked=True)
+        # The fleet may have gone on at once, and the next `advance` catches up with it.
+        return now if (now := self._live()).head == before.head else replace(before, status=Status.PAUSED)
+
+    async def cancel(self) -> Live:
+        driver = self._run()
+        driver.release()
+        stop_run(driver.ledger, driver.id)
+        return self._live()
+
+    async def close(self) -> None:
+        try:
+            if self._driver is not None and not self._driver.closed and self._live().status is Status.WAITING:
+                await self._send(None, is_heard=False)
+        finally:
+            await super().close()
