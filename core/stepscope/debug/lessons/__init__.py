@@ -1,0 +1,1 @@
+"""Guided lessons: their files, and following a learner through one. Nothing here draws."""

@@ -1,0 +1,88 @@
+"""What the Debugger's state shows that a learner has done, and whether they have gone past what was asked."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from stepscope.debug.conditions import Condition, upcoming_of
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.lessons.model import PANES, Phrase
+from stepscope.history.records import Status
+from stepscope.values.expressions import ExpressionError
+from stepscope.values.schemas import Schema
+
+_COUNT: Schema = {"type": "integer", "minimum": 0}
+_FLAG: Schema = {"type": "boolean"}
+FACTS: dict[str, Schema] = {
+    "step": _COUNT,
+    "past": _FLAG,
+    "status": {"type": "string", "enum": [each.value for each in Status]},
+    "branch": {"type": "string", "enum": ["start", "restore", "rehydrate"]},
+    "from": _COUNT,
+    "runs": _COUNT,
+    "alive": _FLAG,
+    "bypass": _FLAG,
+    "audit": {"type": "string", "enum": ["clean", "finding"]},
+    "pane": {"type": "string", "enum": list(PANES)},
+    "holds": {"type": "string", "format": "condition"},
+}
+
+
+class Sight(NamedTuple):
+    """What only the window knows."""
+
+    panes: Collection[str] = ()
+    audit: str = ""
+
+
+def is_at_rest(debugger: Debugger) -> bool:
+    return not (debugger.is_running or debugger.busy or debugger.is_seeking)
+
+
+def is_done(wanted: Mapping[str, Any], debugger: Debugger, sight: Sight) -> bool:
+    """Raises ExpressionError if `holds` names something that the workflow does not have."""
+    view = debugger.view
+    facts: dict[str, Any] = {"alive": debugger.live is not None, "audit": sight.audit}
+    facts |= {"runs": len(debugger.catalog.runs), "bypass": debugger.bypasses_reads}
+    if wanted.get("pane") in sight.panes:
+        facts["pane"] = wanted["pane"]
+    if view is not None and view.moment is not None:
+        branch = view.segment.record
+        facts |= {"step": view.moment.step, "past": not view.is_present, "status": view.run.status.value}
+        facts |= {"branch": branch.how, "from": branch.step}
+        if "holds" in wanted:
+            condition = Condition(wanted["holds"], view.topology)
+            try:
+                holds = condition.holds(view.moment, upcoming_of(view.moment.record.messages))
+            except ExpressionError:  # such as an output that is not there yet
+                holds = False
+            facts["holds"] = holds and wanted["holds"]
+    return all(name in facts and facts[name] == value for name, value in wanted.items())
+
+
+class Extent(NamedTuple):
+    """How much history there is."""
+
+    forks: int
+    steps: int
+
+
+def extent_of(debugger: Debugger) -> Extent:
+    catalog = debugger.catalog
+    trees = {info.record.root: catalog.tree(run) for run, info in catalog.runs.items()}
+    segments = [segment for tree in trees.values() for segment in tree.segments]
+    return Extent(len(segments) - len(trees), sum(len(each.numbers) for each in segments) - len(trees))
+
+
+def is_overshot(moves: Sequence[Phrase], before: Extent, debugger: Debugger) -> bool:
+    """For a task that is not done: whether history has already grown by all that its moves would add."""
+    words, now, view = [move.word for move in moves], extent_of(debugger), debugger.view
+    forks, steps = now.forks - before.forks, now.steps - before.steps
+    wanted_forks = sum(map(words.count, ("restore", "rehydrate", "fork")))
+    wanted_steps = words.count("step") + words.count("fork")  # an edit is a checkpoint too
+    if forks > wanted_forks:
+        return True
+    if "run" in words or "answer" in words:
+        return (
+            steps > 0 and view is not None and view.is_present and view.run.status in (Status.FINISHED, Status.FAILED)
+        )
+    return steps > wanted_steps or (forks + steps > 0 and (forks, steps) == (wanted_forks, wanted_steps))

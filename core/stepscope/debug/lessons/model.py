@@ -1,0 +1,92 @@
+"""A lesson as plain data, and the words that its file may use."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+PANES = (
+    *("checkpoints", "runs", "inbox", "state", "messages", "source"),
+    *("timeline", "plots", "log", "diff", "compare", "breakpoints", "effects", "memory"),
+)
+BUTTONS = ("run", "step", "step-back", "kill", "restore", "rehydrate", "fork", "back-to-live", "audit", "bypass")
+
+NOTHING, NUMBER, PANE, TEXT, ASSIGNMENT = "nothing", "a step's number", "a pane", "some text", "PATH=VALUE"
+CONTROLS = {**dict.fromkeys((*BUTTONS, *PANES), NOTHING), "checkpoint": NUMBER, "node": TEXT, "value": TEXT}
+"""What can be pointed at, with what follows each word."""
+MOVES = {
+    **dict.fromkeys(("run", "step", "kill", "restore", "rehydrate", "audit", "bypass"), NOTHING),
+    "select": NUMBER,
+    "answer": TEXT,
+    "fork": ASSIGNMENT,
+    "open": PANE,
+}
+"""What a lesson can do for the learner."""
+
+
+def is_lesson_file(path: str | Path) -> bool:
+    return str(path).lower().endswith((".lesson.yaml", ".lesson.yml"))
+
+
+class Phrase(NamedTuple):
+    """A control or a move, such as `select 6`."""
+
+    word: str
+    rest: str = ""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A workflow with an empty store, in a scratch folder that has copies of `files`."""
+
+    files: tuple[Path, ...]
+    """The workflow's own is first."""
+    name: str = ""
+    prepare: tuple[Phrase, ...] = ()
+    separate_process: bool = False
+    shows: str = ""
+    """A file in the scratch folder that stays in view."""
+
+
+@dataclass(frozen=True)
+class Step:
+    say: str
+    code: str = ""
+    scene: Scene | None = None
+    """It begins with this step."""
+    point: Phrase | None = None
+    choices: tuple[str, ...] = ()
+    right: str = ""
+    done: dict[str, Any] = field(default_factory=dict)
+    do: tuple[Phrase, ...] = ()
+
+    @property
+    def is_task(self) -> bool:
+        return bool(self.done)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    file: Path
+    title: str
+    steps: tuple[Step, ...]
+
+    def scene_start(self, index: int) -> int:
+        return max(number for number in range(index + 1) if self.steps[number].scene)
+
+    def scene_at(self, index: int) -> Scene:
+        scene = self.steps[self.scene_start(index)].scene
+        assert scene is not None
+        return scene
+
+    def next_task(self, index: int) -> Step | None:
+        """From this step on, within its scene."""
+        tasks = (number for number in range(index, len(self.steps)) if self.steps[number].is_task)
+        first = next(tasks, None)
+        return self.steps[first] if first is not None and self.scene_start(first) <= index else None
+
+    def prediction_settled_at(self, index: int) -> int | None:
+        """A prediction is settled once the tasks that follow it are done."""
+        earlier = next((number for number in reversed(range(index)) if not self.steps[number].is_task), None)
+        return (
+            earlier if earlier is not None and self.steps[earlier].choices and not self.steps[index].is_task else None
+        )

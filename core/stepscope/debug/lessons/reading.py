@@ -1,0 +1,205 @@
+"""Finds and reads lesson files. That runs no code, and every mistake is named with its line."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stepscope.backends.targets import parse_target
+from stepscope.blueprint.builtin_entries import record
+from stepscope.blueprint.model import DesignError, Problem, mistake
+from stepscope.blueprint.shapes import ShapeReader
+from stepscope.blueprint.syntax import Node, parse
+from stepscope.blueprint.textfile import decode, missing_file, read_bytes
+from stepscope.debug.lessons import model
+from stepscope.debug.lessons.facts import FACTS
+from stepscope.debug.lessons.model import Lesson, Phrase, Scene, Step, is_lesson_file
+from stepscope.errors import StepscopeError
+from stepscope.values.expressions import Expression
+from stepscope.values.schemas import Schema, did_you_mean
+
+VERSION = 1
+MAX_STEPS = 100
+MAX_TEXT = 600
+MAX_CHOICES = 4
+
+_TEXT: Schema = {"type": "string"}
+_SHORT: Schema = {"type": "string", "format": "short"}
+_MOVES: Schema = {"type": "array", "items": {"type": "string", "format": "move"}, "minItems": 1}
+_SCENE = record(
+    "workflow",
+    workflow=_TEXT,
+    files={"type": "array", "items": _TEXT},
+    prepare=_MOVES,
+    separate_process={"type": "boolean"},
+    shows=_TEXT,
+)
+_STEP = record(
+    "say",
+    scene=_SCENE,
+    say=_SHORT,
+    code=_SHORT,
+    point={"type": "string", "format": "control"},
+    choices={"type": "array", "items": _SHORT, "minItems": 2, "maxItems": MAX_CHOICES},
+    right=_SHORT,
+    done=record(**FACTS),
+    do=_MOVES,
+)
+_LESSON = record(
+    *("lesson", "title", "steps"),
+    lesson={"type": "integer", "enum": [VERSION]},
+    title=_SHORT,
+    steps={"type": "array", "items": _STEP, "minItems": 1, "maxItems": MAX_STEPS},
+)
+
+
+class Listed(NamedTuple):
+    file: Path
+    title: str
+    is_sound: bool
+
+
+def shipped_folder() -> Path:
+    return Path(str(resources.files("stepscope_resources"))) / "lessons"
+
+
+def lessons_in(folder: Path) -> list[Listed]:
+    """By file name, with 2 before 10. One that has mistakes is listed too, so that opening it can name them."""
+
+    def order(name: str) -> tuple[int, str]:
+        return len(name) - len(name.lstrip("0123456789")) or len(name) + 99, name.lower()
+
+    def listed(file: Path) -> Listed:
+        try:
+            return Listed(file, read_lesson(file).title, True)
+        except DesignError:
+            return Listed(file, file.name, False)
+
+    try:
+        names = [name for name in os.listdir(folder) if is_lesson_file(name) and not name.startswith(".")]
+    except OSError as error:
+        raise StepscopeError(f"The lessons in {folder} cannot be read: {error.strerror}.") from None
+    return [listed(folder / name) for name in sorted(names, key=order)]
+
+
+def check_lesson(file: Path) -> list[Problem]:
+    try:
+        read_lesson(file)
+    except DesignError as error:
+        return error.problems
+    return []
+
+
+def read_lesson(file: Path) -> Lesson:
+    """Raises DesignError."""
+    root = parse(decode(read_bytes(file), file).text, file)
+    if root.kind != "map":
+        raise mistake(file, root.line, f"A lesson begins with the line 'lesson: {VERSION}'.")
+    problems: list[Problem] = []
+    found = ShapeReader(lambda line, text: problems.append(Problem(file, line, text)), _check_text).read(
+        root, _LESSON, "A lesson"
+    )
+    if not problems:
+        nodes = root.values["steps"].items
+        for index, (step, node) in enumerate(zip(found["steps"], nodes, strict=True)):
+            faults = _faults(step, node, file.parent, is_first=index == 0, is_last=index == len(nodes) - 1)
+            problems += [Problem(file, where.line, text) for where, text in faults]
+    if problems:
+        raise DesignError(sorted(problems, key=lambda problem: problem.line))
+    return Lesson(file, " ".join(found["title"].split()), tuple(_step(each, file.parent) for each in found["steps"]))
+
+
+def _phrase(text: str) -> Phrase:
+    return Phrase(*text.strip().split(maxsplit=1) or [""])
+
+
+def _phrases(texts: Iterable[str]) -> tuple[Phrase, ...]:
+    return tuple(map(_phrase, texts))
+
+
+def _check_phrase(phrase: Phrase, known: Mapping[str, str]) -> str | None:
+    word, rest = phrase
+    if word not in known:
+        return f"There is no {word!r}.{did_you_mean(word.lower(), known) or ' There are: ' + ', '.join(known) + '.'}"
+    fits = {
+        model.NOTHING: not rest,
+        model.NUMBER: rest.isdecimal() and len(rest) < 10,
+        model.PANE: rest in model.PANES,
+        model.TEXT: bool(rest),
+        model.ASSIGNMENT: "=" in rest,
+    }
+    hint = did_you_mean(rest.lower(), model.PANES) if known[word] == model.PANE else ""
+    return None if fits[known[word]] else f"After {word!r} comes {known[word]}.{hint}"
+
+
+def _check_text(text: str, schema: Schema) -> str | None:
+    if schema["format"] in ("move", "control"):
+        return _check_phrase(_phrase(text), model.MOVES if schema["format"] == "move" else model.CONTROLS)
+    if schema["format"] == "short":
+        return None if text.strip() and len(text) <= MAX_TEXT else f"Write from 1 to {MAX_TEXT} characters."
+    try:
+        Expression(text)
+    except StepscopeError as error:
+        return str(error)
+    return None
+
+
+def _faults(
+    step: dict[str, Any], node: Node, folder: Path, *, is_first: bool, is_last: bool
+) -> Iterator[tuple[Node, str]]:
+    if is_first and "scene" not in step:
+        yield node, "The first step needs a scene, such as 'scene: {workflow: example:guess}'."
+    for one, other in (("choices", "right"), ("right", "choices"), ("done", "do"), ("do", "done")):
+        if one in step and other not in step:
+            yield node.keys[one], f"A step with {one!r} needs {other!r} too."
+    if step.get("done") == {}:
+        yield node.keys["done"], f"done needs at least one of: {', '.join(FACTS)}."
+    if "choices" in step and "done" in step:
+        yield node, "A step asks for a prediction or sets a task, not both. Make it two steps."
+    elif is_last and ("choices" in step or "done" in step):
+        yield node, "The last step only says something. Add one that sums up."
+    if "choices" in step and "right" in step and step["right"] not in step["choices"]:
+        yield node.values["right"], f"right must be one of the choices.{did_you_mean(step['right'], step['choices'])}"
+    if "scene" in step:
+        yield from _scene_faults(step["scene"], node.values["scene"], folder)
+
+
+def _scene_faults(scene: dict[str, Any], node: Node, folder: Path) -> Iterator[tuple[Node, str]]:
+    try:
+        _workflow(scene["workflow"], folder)
+    except StepscopeError as error:
+        yield node.values["workflow"], str(error)
+    for name in scene.get("files", ()):
+        if not os.path.isfile(folder / name):
+            yield node.values["files"], missing_file(folder / name, name)
+    if any(sign in scene.get("shows", "") for sign in "/\\\0"):
+        yield node.values["shows"], "shows is the name of a file beside the workflow, without a folder."
+
+
+def _workflow(text: str, folder: Path) -> tuple[Path, str]:
+    target = parse_target(text if text.startswith("example:") else str(folder / text))
+    if target.file is None:
+        raise StepscopeError("A lesson's workflow is a file, or an example.")
+    return target.file, target.name
+
+
+def _scene(found: dict[str, Any], folder: Path) -> Scene:
+    file, name = _workflow(found["workflow"], folder)
+    files = file, *(folder / each for each in found.get("files", ()))
+    return Scene(
+        files, name, _phrases(found.get("prepare", ())), found.get("separate_process", False), found.get("shows", "")
+    )
+
+
+def _step(found: dict[str, Any], folder: Path) -> Step:
+    return Step(
+        say=found["say"].strip(),
+        code=found.get("code", "").rstrip(),
+        scene=_scene(found["scene"], folder) if "scene" in found else None,
+        point=_phrase(found["point"]) if "point" in found else None,
+        choices=tuple(found.get("choices", ())),
+        right=found.get("right", ""),
+        done=found.get("done", {}),
+        do=_phrases(found.get("do", ())),
+    )

@@ -1,0 +1,85 @@
+"""Reads a line of history a block at a time, in either direction, without holding up the event loop."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from stepscope.debug.tree import Line
+from stepscope.errors import DamagedError
+from stepscope.history.moment import Moment
+from stepscope.history.reader import SNAPSHOT_EVERY, Reader
+from stepscope.history.records import StepRecord
+
+T = TypeVar("T")
+
+_SLICE_SECONDS = 0.004
+
+
+class Stride(NamedTuple):
+    """One checkpoint, with its parent if that is stored."""
+
+    position: int
+    before: Moment | None
+    after: Moment
+
+
+def records_of(reader: Reader, line: Line, start: int, stop: int) -> list[tuple[str, StepRecord]]:
+    found = []
+    for segment, first, last in line.spans(start, stop):
+        for id, record in reader.records(segment.run, segment.numbers[first], segment.numbers[last - 1]):
+            if isinstance(record, DamagedError):
+                raise record
+            found.append((id, record))
+    return found
+
+
+def strides(
+    reader: Reader,
+    line: Line,
+    start: int,
+    stop: int,
+    *,
+    backward: bool = False,
+    wanted: Callable[[StepRecord], bool] | None = None,
+) -> Iterator[Stride | None]:
+    """The positions from `start` up to `stop`. A block without a `wanted` record is skipped, giving one None."""
+    blocks = range(start, stop, SNAPSHOT_EVERY)
+    last: Moment | None = None
+    for first in reversed(blocks) if backward else blocks:
+        records = records_of(reader, line, first, min(first + SNAPSHOT_EVERY, stop))
+        if wanted is not None and not any(wanted(record) for _, record in records):
+            yield None
+            continue
+        block = []
+        for position, (id, record) in enumerate(records, first):
+            before = last if last is not None and last.id == record.parent else None
+            if before is None and position > 0 and line[position - 1] == record.parent:
+                before = reader.moment(line[position - 1])
+            last = reader.after(before, id, record) if before else reader.moment(id)
+            if wanted is None or wanted(record):
+                block.append(Stride(position, before, last))
+        yield from reversed(block) if backward else block
+
+
+async def unhurried(items: Iterable[T | None]) -> AsyncIterator[T]:
+    """The items that are not None, with a turn for the event loop every few milliseconds."""
+    since = time.monotonic()
+    for item in items:
+        if item is not None:
+            yield item
+        if time.monotonic() - since > _SLICE_SECONDS:
+            await asyncio.sleep(0)
+            since = time.monotonic()
+
+
+def position_at_step(reader: Reader, line: Line, step: int) -> int:
+    """The last position whose step is at most `step`, or the first."""
+    low, high = 0, len(line) - 1
+    while low < high:
+        middle = (low + high + 1) // 2
+        if reader.record(line[middle]).step <= step:
+            low = middle
+        else:
+            high = middle - 1
+    return low

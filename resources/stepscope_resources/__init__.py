@@ -1,0 +1,1 @@
+"""Files that ship with Stepscope: its examples and its icon."""

@@ -1,0 +1,1 @@
+"""Workflows to try, opened as `example:NAME`."""

@@ -1,0 +1,83 @@
+"""Short ways to ask a Debugger what it shows, and a workflow that has one of everything."""
+
+from stepscope.backends.protocol import Given
+from stepscope.debug.breakpoint_text import parse_breakpoint
+from stepscope.debug.provenance import writes_to
+from stepscope.debug.walking import position_at_step
+from stepscope.history.places import find_place
+from stepscope.history.pruning import prune
+from stepscope.values.display import plain
+from stepscope.values.paths import parse_path
+
+NESTED = """
+def relay(id, change):
+    @ss.executor(id=id)
+    async def each(message, ctx):
+        trace(id)
+        ctx.state["calls"] = ctx.state.get("calls", 0) + 1
+        ctx.send(change(message))
+    return each
+
+@ss.executor
+async def total(parts: list, ctx):
+    ctx.shared["best"] = max(parts)
+    ctx.output(sum(parts))
+
+@ss.executor
+async def report(number: int, ctx):
+    ctx.output(number)
+
+def build():
+    draft, slow, slower, quick = (
+        relay("draft", lambda n: n), relay("slow", lambda n: n * 2),
+        relay("slower", lambda n: n + 100), relay("quick", lambda n: n + 1),
+    )
+    inner = ss.WorkflowBuilder(draft).add_fan_out(draft, [slow, quick]).add_edge(slow, slower)
+    review = ss.SubWorkflow("review", inner.add_fan_in([slower, quick], total).build())
+    intake, never = relay("intake", lambda n: n * 10), relay("never", lambda n: n)
+    outer = ss.WorkflowBuilder(intake, default_input=1).add_edge(intake, review).add_edge(review, report)
+    return outer.add_edge(intake, never, lambda n: n < 0).build()
+"""
+"""Steps: 1 intake, 2 review/draft, 3 review/slow and review/quick, 4 review/slower, 5 review/total, 6 report."""
+
+
+def step(debugger):
+    return debugger.view.moment.step
+
+
+def outputs(debugger):
+    return plain(debugger.view.moment.document["outputs"])
+
+
+def at(debugger, step):
+    view = debugger.view
+    return view.line[position_at_step(debugger.catalog.reader, view.line, step)]
+
+
+def place(debugger, path):
+    return find_place(parse_path(path), debugger.view.moment.document)
+
+
+def writes(debugger, path):
+    view = debugger.view
+    return list(filter(None, writes_to(debugger.catalog.reader, view.line, view.position, place(debugger, path))))
+
+
+def break_on(debugger, kind, text=""):
+    breakpoint = parse_breakpoint(kind, text, debugger.topology)
+    debugger.set_breakpoint(breakpoint)
+    return breakpoint
+
+
+def asked(debugger):
+    return debugger.unanswered(debugger.view.segment.run)
+
+
+async def answer(debugger, text):
+    await debugger.answer(asked(debugger), Given(text))
+    await debugger.settle()
+
+
+def prune_to(debugger, *keep, keep_runs=None):
+    prune(debugger.catalog.ledger, keep, keep_runs, None, False)
+    debugger.refresh()

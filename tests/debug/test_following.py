@@ -1,0 +1,169 @@
+"""A store that others write to, mark, damage or prune."""
+
+import asyncio
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+from stepscope.backends.protocol import Given
+from stepscope.debug.matching import newest_run, target_of
+from stepscope.errors import StepscopeError
+from stepscope.history.ledger import record_of
+from stepscope.history.records import MarkRecord
+from tests.backends.bench import COUNTER, until, write_workflow
+from tests.debug.looking import answer, asked, at, outputs, prune_to, step
+
+SCRIPT = """
+@ss.executor
+async def greet(name: str, ctx):
+    ctx.output(f"Hello, {name}")
+
+ask = ss.RequestPort("ask", response=str)
+workflow = ss.WorkflowBuilder(ask).add_edge(ask, greet).build()
+
+async def main():
+    async with ss.CheckpointManager.sqlite(HERE / "runs.db") as manager:
+        run = await ss.start(workflow, "Who?", checkpoints=manager)
+        while run.status != "finished":
+            [event async for event in run.watch()]
+            await asyncio.sleep(0.01)
+
+if __name__ == "__main__":
+    asyncio.run(main())
+"""
+
+
+async def test_a_script_is_followed_and_answered_without_its_code(debuggers, tmp_path):
+    viewer = debuggers.viewer()
+    following = asyncio.ensure_future(viewer.follow(lambda: 0.01))
+    script = write_workflow(tmp_path, SCRIPT)
+    with subprocess.Popen([sys.executable, script]) as process:
+        try:
+            await until(lambda: viewer.catalog.open_requests)
+            assert (step(viewer), viewer.view.run.owned) == (1, True)
+            await answer(viewer, "Ada")
+            await until(lambda: viewer.view.run.status == "finished" and step(viewer) == 2)
+        finally:
+            process.kill()
+            following.cancel()
+    assert outputs(viewer) == ["Hello, Ada"]
+    assert target_of(viewer.catalog, viewer.view.segment.run).file == script
+    with pytest.raises(StepscopeError, match="No workflow is open"):
+        await viewer.go()
+
+
+async def test_the_death_of_an_owner_is_noticed_and_an_answer_waits_for_the_resume(debuggers, tmp_path):
+    viewer = debuggers.viewer()
+    with subprocess.Popen([sys.executable, write_workflow(tmp_path, SCRIPT)]) as process:
+        try:
+            await until(lambda: viewer.refresh() or viewer.catalog.open_requests)
+        finally:
+            process.kill()
+    viewer.refresh()
+    assert not viewer.view.run.owned
+    await answer(viewer, "42")
+    assert "delivered when run 1 is resumed" in viewer.notice.text
+    await viewer.load(target_of(viewer.catalog, viewer.view.segment.run))
+    await viewer.go()
+    assert outputs(viewer) == ["Hello, 42"]
+
+
+async def test_the_present_moves_with_its_run_and_the_past_does_not(debuggers):
+    writer = await debuggers.on("example:guess")
+    present, past = debuggers.viewer(), debuggers.viewer()
+    await writer.go(3)
+    for viewer in (present, past):
+        viewer.refresh()
+    past.move(-1)
+    await writer.restore(at(writer, 1))
+    await writer.go(5)
+    for viewer in (present, past):
+        viewer.refresh()
+    assert (present.view.checkpoint, present.view.segment.branch) == (writer.live.head, 2)
+    assert (step(past), past.view.segment.branch) == (2, 1)
+
+
+async def test_one_refresh_catches_up_however_much_was_written(debuggers):
+    writer, viewer = await debuggers.on("example:guess-human"), debuggers.viewer()
+    await writer.start()
+    filler = [record_of(writer.live.run, str(number), MarkRecord("none")) for number in range(25_000)]
+    writer.catalog.ledger.store.append([each._replace(kind="later") for each in filler], {}, None)
+    await writer.go()
+    viewer.refresh()
+    assert (step(viewer), len(viewer.catalog.open_requests)) == (1, 1)
+
+
+async def test_an_answer_from_elsewhere_sets_a_waiting_run_off(debuggers, isolated):
+    debugger = await debuggers.on("example:guess-human", isolated=isolated)
+    await debugger.go()
+    await debuggers.viewer().answer(request := asked(debugger), Given("42"))
+    with pytest.raises(StepscopeError, match="already been answered"):
+        await debugger.answer(request, Given("41"))
+    debugger.refresh()
+    await debugger.settle()
+    assert outputs(debugger) == ["42 found in 1 tries!"]
+
+
+async def test_marks_reach_other_viewers_and_keep_what_is_not_given(debuggers):
+    debugger = await debuggers.finished("example:guess")
+    viewer, checkpoint, segment = debuggers.viewer(), at(debugger, 6), debugger.view.segment
+    viewer.select(checkpoint)
+    debugger.mark(checkpoint, text=" here ")
+    debugger.mark(checkpoint, bookmarked=True)
+    debugger.mark(segment.subject, text="original")
+    viewer.refresh()
+    mark = viewer.catalog.marks[checkpoint]
+    assert (mark.text, mark.bookmarked, viewer.catalog.branch_name(viewer.view.segment)) == ("here", True, "original")
+    viewer.mark(checkpoint, text="", bookmarked=False)
+    debugger.refresh()
+    assert list(debugger.catalog.marks) == [segment.subject]
+
+
+async def test_pruning_under_a_viewer_keeps_its_place_if_it_can(debuggers):
+    debugger = await debuggers.finished("example:guess")
+    kept, moved = debuggers.viewer(), debuggers.viewer()
+    kept.select(at(debugger, 6))
+    moved.select(at(debugger, 7))
+    prune_to(debugger, at(debugger, 6))
+    for viewer in (kept, moved):
+        viewer.refresh()
+    assert (step(kept), len(kept.view.line), kept.view.parent(), kept.notice) == (6, 2, None, None)
+    assert (step(moved), moved.notice.text) == (14, "The checkpoint that was selected has been pruned from the store.")
+    await debugger.restore(kept.view.checkpoint)
+    await debugger.go()
+    assert outputs(debugger) == ["42 found in 7 tries!"]
+
+
+async def test_a_run_that_is_deleted_under_a_viewer_is_let_go(debuggers):
+    debugger = await debuggers.finished("example:guess")
+    gone = debugger.view.checkpoint
+    prune_to(debuggers.viewer(), keep_runs=0)
+    debugger.refresh()
+    assert (debugger.view, debugger.catalog.runs) == (None, {})
+    with pytest.raises(StepscopeError, match="Cannot restore in place"):
+        await debugger.restore(gone)
+    await debugger.go()
+    assert outputs(debugger) == ["42 found in 7 tries!"]
+
+
+async def test_a_damaged_checkpoint_is_named_and_the_earlier_ones_still_serve(debuggers):
+    debugger = await debuggers.finished("example:guess")
+    with sqlite3.connect(debuggers.store) as database:
+        database.execute("UPDATE records SET checksum = 0 WHERE kind = 'checkpoint' AND key = '000000014'")
+    database.close()
+    again = await debuggers.on("example:guess")
+    again.select_run(debugger.live.run)
+    assert again.view.moment is None
+    assert "-14" in again.view.problem and "damaged" in again.view.problem
+    again.move(-1)
+    await again.fix_and_go_on()
+    assert outputs(again) == ["42 found in 7 tries!"]
+
+
+async def test_runs_are_told_apart_by_their_code(debuggers):
+    counter, guess = await debuggers.finished(COUNTER), await debuggers.finished("example:guess")
+    counter.refresh()
+    assert newest_run(counter.catalog, counter.pilot.target, "counter") == counter.live.run
+    assert (counter.has_code_of(guess.live.run), guess.has_code_of(guess.live.run)) == (False, True)
