@@ -1,0 +1,104 @@
+"""`stepscope audit`: proves that a run's checkpoints restore, or that today's code can resume the waiting runs."""
+
+import contextlib
+import os
+from typing import Annotated, Any
+
+import typer
+from msgspec import UNSET
+
+from stepscope.backends.targets import parse_target
+from stepscope.cli.common import (
+    FAILED,
+    OK,
+    JsonOption,
+    RunOption,
+    StoreOption,
+    TargetArgument,
+    chosen_run,
+    perform,
+    refuse_if_newer_is_damaged,
+)
+from stepscope.cli.output import Output
+from stepscope.debug import auditing
+from stepscope.debug.browser import Browser
+from stepscope.debug.matching import newest_run
+from stepscope.errors import NotFoundError, StepscopeError
+from stepscope.history.findings import HANDLERS_DO_RUN, Finding, Report, Scope
+from stepscope.values.display import plain
+
+_PROGRESS_WIDTH = 50
+
+WaitingOption = Annotated[
+    bool, typer.Option("--waiting", help="Check that this code can resume every waiting run. No handler runs.")
+]
+
+
+def audit(
+    target: TargetArgument,
+    run: RunOption = None,
+    waiting: WaitingOption = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Replay a run from each of its checkpoints, and report the first divergence.
+
+    No effect is called, but handlers do run: whatever they do outside ctx.effect happens again.
+    """
+
+    async def command(output: Output) -> int:
+        if waiting and run is not None:
+            raise StepscopeError("Give --run or --waiting, not both.")
+        parsed = parse_target(target)
+        browser = Browser(str(parsed.default_store) if store is None else store, create=False)
+        heads, runs = auditing.Waiting(browser.catalog, parsed), []
+
+        def scope(workflow: str) -> Scope:
+            if waiting:
+                runs.extend((chosen := heads.scope(workflow)).runs)
+                return chosen
+            id = newest_run(browser.catalog, parsed, workflow) if run is None else chosen_run(browser, run)
+            if run is None:
+                refuse_if_newer_is_damaged(browser, id)
+            if id is None:
+                raise NotFoundError(f"{browser.store} has no run of {parsed.title}. Run it first, or name a run.")
+            output.aside(f"Auditing run {id}. {HANDLERS_DO_RUN}", "dim")
+            runs.append(id)
+            return Scope(runs)
+
+        def show_progress(report: Report) -> None:
+            if output.has_terminal:
+                output.prompt(f"{auditing.progress_of(report, is_waiting=waiting):{_PROGRESS_WIDTH}}\r")
+
+        try:
+            # What handlers print was printed when the run was made.
+            with open(os.devnull, "w", errors="replace") as nowhere, contextlib.redirect_stdout(nowhere):
+                report = await auditing.audit(browser.store, parsed, scope, isolated=False, progress=show_progress)
+        finally:
+            output.prompt(f"{'':{_PROGRESS_WIDTH}}\r" if output.has_terminal else "")
+            await browser.close()
+        _print(output, report, runs, [*heads.remarks, *report.remarks], is_waiting=waiting)
+        return FAILED if report.findings else OK
+
+    perform(as_json, command)
+
+
+def _as_json(finding: Finding) -> dict[str, Any]:
+    names = ("run", "checkpoint", "step", "executor", "path", "cause", "evidence", "fix", "file", "line")
+    sides = {"recorded": finding.recorded, "replayed": finding.replayed}
+    return {name: getattr(finding, name) for name in names} | {
+        name: plain(tree) for name, tree in sides.items() if tree is not UNSET
+    }
+
+
+def _print(output: Output, report: Report, runs: list[str], remarks: list[str], *, is_waiting: bool) -> None:
+    findings = [_as_json(each) for each in report.findings]
+    steps = 0 if is_waiting else report.done
+    output.document = {"runs": runs, "steps": steps, "findings": findings, "remarks": remarks, "error": None}
+    for finding in report.findings:
+        summary, _, facts = str(finding).partition("\n")
+        output.line(summary, "red")
+        output.line(f"{facts}\n  {'Checkpoint:':<14}{finding.checkpoint}\n")
+    for remark in remarks:
+        output.line(remark, "yellow")
+    output.line(auditing.outcome_of(report, is_waiting=is_waiting), "" if findings else "green")

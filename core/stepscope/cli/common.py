@@ -1,0 +1,151 @@
+"""What all commands share: their options, their exit status, and how runs and checkpoints are named."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Awaitable, Callable
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stepscope.backends.protocol import LoadError
+from stepscope.cli.output import Output
+from stepscope.debug.browser import Browser
+from stepscope.debug.walking import position_at_step
+from stepscope.errors import DamagedError, NotFoundError, StepscopeError
+from stepscope.history.locations import nearest_store
+from stepscope.history.records import checkpoint_id
+from stepscope.history.runs import find_run, run_records
+
+OK, FAILED, BAD_USAGE, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
+
+TargetArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="TARGET", help="file.py[:name], package.module:name, file.yaml, langgraph.json[:name] or example:NAME."
+    ),
+]
+CheckpointArgument = Annotated[
+    str, typer.Argument(metavar="CHECKPOINT", help="A checkpoint's id, or a step of the newest run.")
+]
+StoreOption = Annotated[
+    str | None, typer.Option("--store", metavar="STORE", help="A SQLite file, a folder or a postgresql:// URL.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+RunOption = Annotated[
+    str | None, typer.Option("--run", metavar="ID", help="A run's id or its beginning; by default the newest.")
+]
+
+_INTERRUPT_SECONDS = 3
+
+
+def perform(as_json: bool, command: Callable[[Output], Awaitable[int | None]]) -> None:
+    """Run a command, and turn a refusal into a message and exit status 2."""
+    output = Output(as_json)
+    interruption = _Interruption(output)
+    try:
+        status = asyncio.run(interruption.guard(command))
+    except StepscopeError as error:
+        trace = error.failure.traceback if isinstance(error, LoadError) else ""
+        output.aside(f"{trace}{error}", "red")
+        report = output.document if isinstance(output.document, dict) else {}
+        output.document, status = report | {"error": str(error)}, BAD_USAGE
+    except (asyncio.CancelledError, KeyboardInterrupt):
+        status = interruption.report()
+    output.finish()
+    raise typer.Exit(status)
+
+
+class _Interruption:
+    """Ctrl+C cancels the command. If users' code does not let go, or on a second Ctrl+C, the process just ends.
+
+    All that is worth keeping is stored by then.
+    """
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self._timer = threading.Timer(_INTERRUPT_SECONDS, self._end_process)
+        self._timer.daemon = True
+        self._is_reported = False
+
+    async def guard(self, command: Callable[[Output], Awaitable[int | None]]) -> int:
+        task = asyncio.ensure_future(command(self._output))
+
+        def interrupt(*_: object) -> None:
+            if self._timer.is_alive() or task.done():
+                self._end_process()
+            self._timer.start()
+            task.get_loop().call_soon_threadsafe(task.cancel)
+
+        signal.signal(signal.SIGINT, interrupt)
+        return await task or OK
+
+    def report(self) -> int:
+        if not self._is_reported:
+            self._is_reported = True
+            self._output.aside("Interrupted.")
+            self._output.document = self._output.document or {"error": "Interrupted."}
+        return INTERRUPTED
+
+    def _end_process(self) -> None:
+        try:
+            self.report()
+            self._output.finish()
+        finally:
+            os._exit(INTERRUPTED)
+
+
+def say_if_copied(browser: Browser, output: Output) -> None:
+    if browser.store != browser.source:
+        output.aside(
+            f"{browser.source} is another framework's, and stays as it is. Using a copy: {browser.store}", "dim"
+        )
+
+
+def browse(as_json: bool, store: str | None, command: Callable[[Browser, Output], int | None]) -> None:
+    """Run a command that needs a store but no target."""
+
+    async def with_store(output: Output) -> int | None:
+        browser = Browser(str(nearest_store(Path.cwd())) if store is None else store, create=False)
+        try:
+            say_if_copied(browser, output)
+            return command(browser, output)
+        finally:
+            await browser.close()
+
+    perform(as_json, with_store)
+
+
+def chosen_run(browser: Browser, text: str | None) -> str:
+    if text is not None:
+        return find_run(browser.catalog.ledger, text)
+    newest = next(reversed(browser.catalog.runs), None)
+    refuse_if_newer_is_damaged(browser, newest)
+    if newest is None:
+        raise NotFoundError(f"There are no runs in {browser.store}.")
+    return newest
+
+
+def refuse_if_newer_is_damaged(browser: Browser, run: str | None) -> None:
+    """Falling back to an older run is the user's choice."""
+    for newer in takewhile(lambda id: id != run, reversed(run_records(browser.catalog.ledger))):
+        if problem := browser.catalog.problems.get(newer):
+            raise DamagedError(f"{problem} To use an older run, give its id, from `stepscope runs`.")
+
+
+def chosen_checkpoint(browser: Browser, text: str, run: str | None = None) -> str:
+    """`text` is an id, whose run may be cut short, or a step on the current branch of `run`."""
+    prefix, _, number = text.rpartition("-")
+    if not (number.isascii() and number.isdecimal() and len(number) < 10 and (prefix or number == text)):
+        raise NotFoundError(f"{text!r} is not a checkpoint. Give an id from `stepscope history`, or a step.")
+    if prefix:
+        return checkpoint_id(find_run(browser.catalog.ledger, prefix), int(number))
+    browser.select_run(run or chosen_run(browser, None))
+    view, reader = browser.current_view(), browser.catalog.reader
+    id = view.line[position_at_step(reader, view.line, int(number))]
+    if reader.record(id).step != int(number):
+        raise NotFoundError(f"Run {view.segment.run} has no checkpoint at step {number}.")
+    return id

@@ -1,0 +1,32 @@
+"""The command that copies a run into another store."""
+
+import contextlib
+from typing import Annotated
+
+import typer
+
+from stepscope.cli.common import JsonOption, StoreOption, browse, chosen_run
+from stepscope.cli.output import Output
+from stepscope.debug.browser import Browser
+from stepscope.history.copying import copy_run
+from stepscope.history.ledger import Ledger
+from stepscope.history.locations import open_or_defer_store
+
+
+def copy(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id or its beginning.")],
+    to: Annotated[str, typer.Argument(metavar="TO", help="A SQLite file, a folder or a postgresql:// URL.")],
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Copy a run, with the past that it inherited, into another store. Again, it adds what is new."""
+
+    def command(browser: Browser, output: Output) -> None:
+        id = chosen_run(browser, run)
+        with contextlib.closing(open_or_defer_store(to)) as other:
+            target = Ledger(other)
+            added = copy_run(browser.catalog.ledger, id, target)
+        output.document = {"run": id, "store": target.name, "records": added}
+        output.line(f"Run {id} is in {target.name}" + (f": {added:,} new records." if added else " already."))
+
+    browse(as_json, store, command)

@@ -1,0 +1,119 @@
+"""The commands and options for a fleet."""
+
+import asyncio
+import contextlib
+import os
+import shlex
+import signal
+from typing import Annotated
+
+import typer
+
+from stepscope.backends.targets import parse_target
+from stepscope.cli.common import INTERRUPTED, JsonOption, StoreOption, TargetArgument, browse, chosen_run, perform
+from stepscope.cli.output import Output
+from stepscope.debug.browser import Browser
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.fleet import check_shared, connect, lack_of_workers, send_live_run, stop_on_fleet
+from stepscope.errors import StepscopeError
+from stepscope.history.ledger import Ledger
+from stepscope.history.locations import open_store
+from stepscope.history.records import Status
+from stepscope.values.display import plain
+
+TemporalOption = Annotated[
+    str | None, typer.Option("--temporal", metavar="ADDRESS", help="Run on the fleet of the Temporal at HOST:PORT.")
+]
+DetachOption = Annotated[bool, typer.Option("--detach", help="Leave the run to the fleet, and do not follow it.")]
+
+
+def check_options(temporal: str | None, detach: bool, store: str | None, answers: list[str] | None) -> None:
+    if temporal is not None:
+        check_shared(store or "")
+        if not temporal:
+            raise StepscopeError("--temporal needs an address, as HOST:PORT.")
+    if detach and temporal is None:
+        raise StepscopeError("--detach leaves a run to a fleet, so it needs --temporal.")
+    if detach and answers:
+        raise StepscopeError("--detach does not wait for requests, so it cannot give --answer.")
+
+
+async def set_off(debugger: Debugger, output: Output, *, detach: bool) -> None:
+    """Once the run is open."""
+    fleet, live = await connect(debugger.fleet, debugger.catalog.ledger), debugger.live
+    assert live is not None
+    if lack := await lack_of_workers(debugger, fleet):
+        output.aside(lack, "yellow")
+    if detach:
+        is_due = live.status in (Status.PAUSED, Status.WAITING)
+        output.document = {
+            "run": await send_live_run(debugger, fleet) if is_due else live.run,
+            "status": Status.RUNNING if live.status is Status.PAUSED else live.status,
+            "step": live.step,
+            "outputs": plain(debugger.catalog.reader.moment(live.head).document["outputs"]),
+            "requests": [],
+            "error": None,
+        }
+        output.line(live.run)
+        window = shlex.join(["stepscope", "--store", debugger.store])
+        said = f"is with the fleet. To follow it: {window}" if is_due else f"is {live.status} already."
+        output.aside(f"Run {live.run} {said}", "dim")
+
+
+def worker(
+    target: TargetArgument,
+    temporal: Annotated[str, typer.Option("--temporal", metavar="ADDRESS", help="Temporal's HOST:PORT.")],
+    store: StoreOption = None,
+    slots: Annotated[
+        int, typer.Option("--slots", metavar="N", min=1, max=10_000, help="Executors at once; 1 for CPU-bound work.")
+    ] = 8,
+    failover: Annotated[
+        int,
+        typer.Option(
+            "--failover",
+            metavar="SECONDS",
+            min=1,
+            max=86_400,
+            help="How long a worker may be silent, and keep its work.",
+        ),
+    ] = 20,
+    as_json: JsonOption = False,
+) -> None:
+    """Serve a workflow to a fleet, until Ctrl+C or SIGTERM."""
+
+    async def command(output: Output) -> None:
+        check_shared(store or "")
+        parsed, stopping, loop = parse_target(target), asyncio.Event(), asyncio.get_running_loop()
+
+        def ask_to_stop(*_: object) -> None:
+            if stopping.is_set():
+                os._exit(INTERRUPTED)
+            loop.call_soon_threadsafe(stopping.set)
+            loop.call_soon_threadsafe(output.aside, "Stopping when the running handlers end. Again stops at once.")
+
+        with contextlib.closing(open_store(store or "")) as opened:
+            fleet = await connect(temporal, Ledger(opened))
+            from stepscope.backends.temporal.worker import serve
+
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, ask_to_stop)
+            await serve(parsed, fleet, slots, failover, output.aside, stopping)
+        output.document = {"error": None}
+
+    perform(as_json, command)
+
+
+def stop(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id or its beginning.")],
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Cancel a run that a fleet has. It can then be resumed, there or here."""
+
+    def command(browser: Browser, output: Output) -> None:
+        stop_on_fleet(browser, id := chosen_run(browser, run))
+        info = browser.catalog.run(id)
+        output.document = {"run": id, "status": info.status, "step": info.step}
+        output.line(f"Run {id}: {info.status.replace('_', ' ')} at step {info.step}.")
+
+    browse(as_json, store, command)

@@ -1,0 +1,23 @@
+"""Takes the passwords out of the command line before anything can repeat it."""
+
+import typer
+
+from stepscope.errors import StoreError
+from stepscope.history.stores.postgres_address import concealed, is_address
+
+_USERS_VALUES = ("--input", "--answer", "--set")
+
+
+def without_passwords(arguments: list[str]) -> list[str]:
+    """What is meant for the workflow stays as it is."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    cleaned = list(arguments)
+    for index, word in enumerate(arguments[:end]):
+        option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        given_to = option or (arguments[index - 1] if index else "")
+        if is_address(value) and given_to not in (*_USERS_VALUES, "--temporal"):
+            try:
+                cleaned[index] = option + equals + concealed(value)
+            except StoreError as error:
+                raise typer.BadParameter(str(error)) from None
+    return cleaned

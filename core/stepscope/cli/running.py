@@ -1,0 +1,255 @@
+"""The commands that run users' code: run, resume and rehydrate."""
+
+import shlex
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Literal
+
+import typer
+
+from stepscope.backends.protocol import Given
+from stepscope.backends.targets import parse_target
+from stepscope.cli.common import (
+    FAILED,
+    OK,
+    WAITING,
+    CheckpointArgument,
+    JsonOption,
+    RunOption,
+    StoreOption,
+    TargetArgument,
+    chosen_checkpoint,
+    chosen_run,
+    perform,
+    refuse_if_newer_is_damaged,
+    say_if_copied,
+)
+from stepscope.cli.conducting import Conductor, open_requests
+from stepscope.cli.fleet import DetachOption, TemporalOption, check_options, set_off
+from stepscope.cli.output import Output
+from stepscope.debug.breakpoints import Breakpoints
+from stepscope.debug.call_rows import call_text
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.host import Declined
+from stepscope.debug.matching import newest_run
+from stepscope.debug.summaries import is_lost, question_text
+from stepscope.errors import NotFoundError, StepscopeError
+from stepscope.history.effects import choices_named
+from stepscope.history.records import Status
+from stepscope.history.runs import DEFAULT_LIMIT
+from stepscope.values.display import full_text, plain, preview
+from stepscope.values.paths import split_path
+
+_MOST_EFFECTS_LISTED = 20
+
+AnswerOption = Annotated[
+    list[str] | None, typer.Option("--answer", metavar="JSON", help="The answer to the next request. May be repeated.")
+]
+LimitOption = Annotated[
+    int | None,
+    typer.Option("--max-supersteps", metavar="N", min=0, help=f"Stop at this step; by default {DEFAULT_LIMIT:,}."),
+]
+
+
+YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask before a script is run again.")]
+EffectsOption = Annotated[
+    Literal["reuse", "refresh", "redo"],
+    typer.Option("--effects", help="Reuse recorded calls, refresh the reads and model calls, or redo all calls."),
+]
+
+
+def run(
+    target: TargetArgument,
+    input: Annotated[str | None, typer.Option("--input", metavar="JSON", help="The first message.")] = None,
+    effects: EffectsOption = "reuse",
+    answer: AnswerOption = None,
+    limit: LimitOption = None,
+    temporal: TemporalOption = None,
+    detach: DetachOption = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a workflow from its start."""
+
+    async def open_run(debugger: Debugger, output: Output) -> None:
+        debugger.bypasses_reads = effects != "reuse"
+        await debugger.start(None if input is None else Given(input), DEFAULT_LIMIT if limit is None else limit)
+
+    _perform(target, store, as_json, answer, open_run, temporal, detach, create=True)
+
+
+def resume(
+    target: TargetArgument,
+    run: RunOption = None,
+    answer: AnswerOption = None,
+    limit: LimitOption = None,
+    yes: YesOption = False,
+    temporal: TemporalOption = None,
+    detach: DetachOption = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Go on with a run that waits, failed or was interrupted."""
+
+    async def open_run(debugger: Debugger, output: Output) -> None:
+        await debugger.resume(_newest(debugger) if run is None else chosen_run(debugger, run), limit)
+
+    _perform(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
+
+
+def rehydrate(
+    target: TargetArgument,
+    checkpoint: CheckpointArgument,
+    edit: Annotated[
+        list[str] | None, typer.Option("--set", metavar="PATH=JSON", help="Change a value first. May be repeated.")
+    ] = None,
+    effects: EffectsOption = "reuse",
+    answer: AnswerOption = None,
+    limit: LimitOption = None,
+    yes: YesOption = False,
+    temporal: TemporalOption = None,
+    detach: DetachOption = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Go on from any checkpoint in a new run, with the code as it is now."""
+
+    async def open_run(debugger: Debugger, output: Output) -> None:
+        id = chosen_checkpoint(debugger, checkpoint, _newest(debugger) if checkpoint.isdecimal() else None)
+        index, ahead = debugger.effects_ahead(id)
+        for attempt in map(index.attempt, ahead[:_MOST_EFFECTS_LISTED]):
+            fate = "is made again" if effects == "redo" else "is reused" if attempt.is_done else "is in doubt"
+            output.aside(f"Already called at step {attempt.record.step}, and {fate}: {call_text(attempt)}", "yellow")
+        if len(ahead) > _MOST_EFFECTS_LISTED:
+            output.aside(f"The same goes for {len(ahead) - _MOST_EFFECTS_LISTED:,} more effects.", "yellow")
+        await debugger.rehydrate(id, dict(map(_edit, edit or ())), limit, choices_named(effects))
+
+    _perform(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
+
+
+def _edit(text: str) -> tuple[str, Given]:
+    steps, rest = split_path(text)
+    if not steps or not rest.startswith("="):
+        raise StepscopeError(f"--set takes PATH=JSON, as in judge.tries=0, not {text!r}.")
+    return text[: text.rindex(rest)].strip(), Given(rest[1:].strip())
+
+
+def _newest(debugger: Debugger) -> str:
+    pilot = debugger.pilot
+    assert pilot is not None and pilot.loaded is not None
+    found = newest_run(debugger.catalog, pilot.target, pilot.loaded.topology.name)
+    refuse_if_newer_is_damaged(debugger, found)
+    if found is None:
+        raise NotFoundError(f"{debugger.store} has no run of {pilot.target.title}. Name one with its id.")
+    return found
+
+
+def _perform(
+    target_text: str,
+    store: str | None,
+    as_json: bool,
+    answers: list[str] | None,
+    open_run: Callable[[Debugger, Output], Awaitable[None]],
+    temporal: str | None,
+    detach: bool,
+    *,
+    create: bool = False,
+    yes: bool = False,
+) -> None:
+    async def command(output: Output) -> int:
+        check_options(temporal, detach, store, answers)
+        target = parse_target(target_text)
+        debugger = Debugger(str(target.default_store) if store is None else store, create=create)
+        debugger.fleet = temporal or ""
+        try:
+            say_if_copied(debugger, output)
+            await debugger.load(target)
+            debugger.breakpoints = Breakpoints()  # the window's do not apply here
+            conductor = Conductor(debugger, output, answers or [])
+
+            async def agrees(question: str) -> bool:
+                if yes:
+                    output.aside(question, "yellow")
+                return yes or await conductor.agrees(question)
+
+            debugger.ask_first = agrees
+            try:
+                await open_run(debugger, output)
+            except Declined as declined:
+                raise StepscopeError(f"{declined.question} Nothing was run. To agree, add --yes.") from None
+            for change in debugger.notice.details if debugger.notice else ():
+                output.aside(f"Changed: {change}", "yellow")
+            if temporal:
+                await set_off(debugger, output, detach=detach)
+            if detach:
+                return OK
+            try:
+                await conductor.drive()
+            finally:  # after Ctrl+C or a refused answer, too, the user needs to know how to go on
+                status = _report(debugger, output, target_text, store)
+        finally:
+            is_closed = await _close(debugger, output)
+        return status if is_closed else FAILED
+
+    perform(as_json, command)
+
+
+async def _close(debugger: Debugger, output: Output) -> bool:
+    """An `on_close` that raises hides neither the run's result nor another error."""
+    try:
+        await debugger.close()
+    except StepscopeError as error:
+        output.aside(str(error), "red")
+        if output.document is not None:
+            output.document["error"] = output.document["error"] or str(error)
+        return False
+    return True
+
+
+def _report(debugger: Debugger, output: Output, target: str, store: str | None) -> int:
+    view, live = debugger.current_view(), debugger.live
+    if live is None:  # a script ended its own process
+        raise StepscopeError(debugger.notice.text if debugger.notice else "The workflow's process has ended.")
+    moment = debugger.catalog.reader.moment(live.head)
+    requests = open_requests(debugger)
+    reason = live.reason or view.run.reason
+    output.document = {
+        "run": live.run,
+        "status": live.status,
+        "step": live.step,
+        "outputs": plain(moment.document["outputs"]),
+        "requests": [{"id": each.id, "port": each.record.port, "data": plain(each.record.data)} for each in requests],
+        "error": reason or None,
+    }
+    if warnings := moment.document.get("warnings"):
+        output.document["warnings"] = warnings
+    for warning in warnings or ():
+        output.aside(f"Warning: {warning}", "yellow")
+    for value in () if live.script else moment.document["outputs"]:  # a script prints what it wants seen
+        output.line(full_text(value))
+    for failure in () if live.script else view.run.failures:
+        if failure.traceback:
+            output.aside(failure.traceback.rstrip())
+    if reason:
+        output.aside(reason, "red")
+    if not output.as_json:
+        for message in () if live.script else filter(is_lost, moment.record.messages):
+            output.aside(f"Dropped {preview(message.value)}: {message.routes[0].reason}.", "yellow")
+        for request in requests:
+            output.aside(question_text(request))
+        output.aside(f"Run {live.run}: {live.status.replace('_', ' ')} at step {live.step}.", "dim")
+        more = {Status.WAITING: ["--answer", "JSON"], Status.LIMIT_REACHED: ["--max-supersteps", "N"]}.get(
+            live.status, []
+        )
+        more += ["--temporal", debugger.fleet] if debugger.fleet else []
+        if Status.FINISHED not in (live.status, view.run.status) and live.status is not Status.STUCK:
+            words = [
+                "stepscope",
+                "resume",
+                target.partition(" -- ")[0],
+                "--run",
+                live.run,
+                *(["--store", store] if store else []),
+                *more,
+            ]
+            output.aside(f"To go on: {shlex.join(words)}", "dim")
+    return {Status.FINISHED: OK, Status.WAITING: WAITING}.get(live.status, FAILED)

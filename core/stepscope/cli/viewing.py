@@ -1,0 +1,204 @@
+"""The commands that read history and run no code: runs, history, show and diff."""
+
+import contextlib
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from stepscope.cli.common import (
+    CheckpointArgument,
+    JsonOption,
+    RunOption,
+    StoreOption,
+    browse,
+    chosen_checkpoint,
+    chosen_run,
+)
+from stepscope.cli.output import Output
+from stepscope.debug.browser import Browser
+from stepscope.debug.differences import Difference, differences, in_context, joins_of, line_pairs, requests_of
+from stepscope.debug.provenance import routes_of, sender_of
+from stepscope.debug.summaries import log_of, summary_of
+from stepscope.errors import DamagedError
+from stepscope.graph.topology import child_of
+from stepscope.history.moment import Moment
+from stepscope.history.places import Place
+from stepscope.history.records import request_id, split_checkpoint_id
+from stepscope.values.display import plain, preview
+from stepscope.values.tree import MISSING
+
+_WIDTH = 200
+_CONTEXT_LINES = 2
+
+
+def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """List the runs in a store, oldest first."""
+
+    def command(browser: Browser, output: Output) -> None:
+        infos = browser.catalog.runs.values()
+        started = {info.id: datetime.fromtimestamp(info.record.at).astimezone() for info in infos}
+        output.document = [
+            {
+                "id": info.id,
+                "workflow": info.record.workflow,
+                "status": info.status,
+                "step": info.step,
+                "head": info.head,
+                "started": started[info.id].isoformat(timespec="seconds"),
+            }
+            for info in infos
+        ]
+        rows = [(i.id, i.record.workflow, str(i.status), str(i.step), f"{started[i.id]:%Y-%m-%d %H:%M}") for i in infos]
+        output.table([("RUN", "WORKFLOW", "STATUS", "STEP", "STARTED"), *rows])
+        for problem in browser.catalog.problems.values():
+            output.aside(problem, "red")
+
+    browse(as_json, store, command)
+
+
+def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """List a run's checkpoints, on all its branches."""
+
+    def command(browser: Browser, output: Output) -> None:
+        reader = browser.catalog.reader
+        checkpoints = reader.checkpoints(chosen_run(browser, run))
+        output.document = [
+            {"id": each.id, "parent": each.parent, "step": each.step, "executors": each.executors}
+            for each in checkpoints
+        ]
+        rows: list[tuple[str, ...]] = [("CHECKPOINT", "STEP", "WHO", "WHAT")]
+        stored = {each.id for each in checkpoints}
+        for before, each in zip([None, *checkpoints], checkpoints, strict=False):
+            if each.damaged:
+                output.aside(f"Checkpoint {each.id} is damaged.", "red")
+            if not as_json:
+                who, what = ("", "(damaged)") if each.damaged else summary_of(reader.record(each.id))[1:3]
+                if each.parent is not None and each.parent not in stored:
+                    what += "  (the step before was pruned)"
+                elif before and each.parent != before.id:
+                    what += f"  (branches from {each.parent})"
+                rows.append((each.id, str(each.step), who, what))
+        output.table(rows)
+        newest = next((each.id for each in reversed(checkpoints) if not each.damaged), None)
+        with contextlib.suppress(DamagedError):  # it rests on a damaged one, which was named above
+            for warning in reader.moment(newest).document.get("warnings", ()) if newest else ():
+                output.aside(f"Warning: {warning}", "yellow")
+
+    browse(as_json, store, command)
+
+
+def show(checkpoint: CheckpointArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """Print all that a checkpoint holds."""
+
+    def command(browser: Browser, output: Output) -> None:
+        moment = browser.catalog.reader.moment(chosen_checkpoint(browser, checkpoint))
+        document = moment.document
+        if as_json:
+            output.document = _as_json(moment)
+            return
+        output.line(f"Checkpoint {moment.id}, step {moment.step}, parent {moment.record.parent or 'none'}", "bold")
+        sections = {
+            "State": [
+                f"{Place(section, owner, (key,))} = {preview(tree, _WIDTH)}"
+                for section in ("state", "shared")
+                for owner, values in document[section].items()
+                for key, tree in values.items()
+            ],
+            "In flight": [
+                f"{sender_of(message)} → {route.receiver}: {preview(message.value, _WIDTH)}"
+                for _, message, route in moment.in_flight
+            ],
+            "Held in fan-ins": [f"{name}: {preview(tree, _WIDTH)}" for name, tree in joins_of(moment).items()],
+            "Open requests": [f"{name}: {preview(tree, _WIDTH)}" for name, tree in requests_of(moment).items()],
+            "Outputs so far": [preview(tree, _WIDTH) for tree in document["outputs"]],
+            "Edges not taken": [
+                f"{sender_of(message)} → {route.target or 'nowhere'}: {route.reason}"
+                for _, message, route in routes_of(moment.id, moment.record)
+                if route.status == "dropped"
+            ],
+            "Log of this step": [
+                " ".join(filter(None, (each.who, each.kind, each.text))) for each in log_of(moment.record)
+            ],
+            "Warnings": document.get("warnings", []),
+        }
+        for heading, lines in sections.items():
+            if lines:
+                output.line(heading, "bold")
+                output.line("\n".join(f"  {line}" for line in lines))
+
+    browse(as_json, store, command)
+
+
+def _as_json(moment: Moment) -> dict[str, Any]:
+    document, record = moment.document, moment.record
+    run = split_checkpoint_id(moment.id)[0]
+    return {
+        "id": moment.id,
+        "parent": record.parent,
+        "step": moment.step,
+        "state": plain(document["state"]),
+        "shared": {
+            child_of(group, key): plain(tree)
+            for group, keys in document["shared"].items()
+            for key, tree in keys.items()
+        },
+        "messages": [
+            {"source": message.source, "target": route.receiver, "data": plain(message.value)}
+            for _, message, route in moment.in_flight
+        ],
+        "deliveries": [
+            {"source": message.source, "target": route.target, "status": route.status, "reason": route.reason}
+            for _, message, route in routes_of(moment.id, record)
+        ],
+        "joins": plain(joins_of(moment)),
+        "requests": [
+            {"id": request_id(run, record.branch, slot), "port": asked["port"], "data": plain(asked["data"])}
+            for slot, asked in document["requests"].items()
+        ],
+        "outputs": plain(document["outputs"]),
+    } | ({"warnings": document["warnings"]} if document.get("warnings") else {})
+
+
+def diff(
+    a: Annotated[str, typer.Argument(metavar="A", help="The old checkpoint: an id, or a step of the newest run.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The new one.")],
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print what differs between two checkpoints."""
+
+    def command(browser: Browser, output: Output) -> None:
+        old, new = (browser.catalog.reader.moment(chosen_checkpoint(browser, text)) for text in (a, b))
+        found = list(differences(old, new))
+        output.document = [
+            {"section": each.section, "path": each.path}
+            | {side: plain(tree) for side, tree in (("old", each.old), ("new", each.new)) if tree is not MISSING}
+            for each in found
+        ]
+        for each in found if not as_json else ():
+            _print_difference(output, each)
+        if not found:
+            output.line("The two checkpoints hold the same.")
+
+    browse(as_json, store, command)
+
+
+def _print_difference(output: Output, difference: Difference) -> None:
+    name = (
+        difference.path
+        if difference.section in ("state", "shared", "outputs")
+        else f"{difference.section} {difference.path}"
+    )
+    if not difference.is_long_text:
+        output.line(f"{name}: {preview(difference.old, _WIDTH)} → {preview(difference.new, _WIDTH)}")
+        return
+    output.line(f"{name}:")
+    last = 0
+    for number, (old, new) in in_context(line_pairs(difference.old, difference.new), _CONTEXT_LINES):
+        if number > last + 1:
+            output.line(f"  @ line {number}", "dim")
+        last = number
+        for sign, text, style in [(" ", old, "")] if old == new else [("-", old, "red"), ("+", new, "green")]:
+            if text is not None:
+                output.line(f"  {sign} {text}", style)
