@@ -1,0 +1,1 @@
+"""The Stepscope window."""

@@ -1,0 +1,3 @@
+from stepscope_gui.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The audit in the window, and saving a run as a test."""

@@ -1,0 +1,161 @@
+"""The arrows of the graph, and what sits on them."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import inf
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QPainter, QPainterPath, QPainterPathStroker, QPen, QPolygonF
+from PySide6.QtWidgets import QGraphicsItem, QStyle, QStyleOptionGraphicsItem, QWidget
+
+from stepscope_gui import theme
+from stepscope_gui.canvas.layout import Link
+from stepscope_gui.canvas.looks import EdgeLook
+from stepscope_gui.canvas.node_item import Shape, draw_breakpoint
+from stepscope_gui.widgets.basics import tip
+from stepscope_gui.widgets.painting import CENTRE, draw_text, text_width
+
+_CORNER = 9
+_ARROW = 9
+_WIDEST_TAG = 150
+_NARROWEST_TAG = 60
+_TAG_HEIGHT = 24
+
+
+def _towards(start: QPointF, end: QPointF, length: float) -> QPointF:
+    line = QLineF(start, end)
+    return line.pointAt(min(length / line.length(), 0.5)) if line.length() else start
+
+
+def _rounded(points: Sequence[QPointF]) -> QPainterPath:
+    path = QPainterPath(points[0])
+    for before, corner, after in zip(points, points[1:], points[2:], strict=False):
+        path.lineTo(_towards(corner, before, _CORNER))
+        path.quadTo(corner, _towards(corner, after, _CORNER))
+    path.lineTo(_towards(points[-1], points[-2], _ARROW - 1))
+    return path
+
+
+def _nearest_on(points: Sequence[QPointF], wanted: QPointF) -> QPointF:
+    def foot(start: QPointF, end: QPointF) -> QPointF:
+        along = end - start
+        share = QPointF.dotProduct(wanted - start, along) / (QPointF.dotProduct(along, along) or 1)
+        return start + along * max(0.0, min(share, 1.0))
+
+    return min((foot(*pair) for pair in pairwise(points)), key=lambda point: QLineF(point, wanted).length())
+
+
+class EdgeItem(Shape):
+    def __init__(self, link: Link, label: str, hint: str, kind: str = "direct") -> None:
+        super().__init__()
+        self.kind = kind
+        self.link, self.label, self._hint = link, label, hint
+        self.look = EdgeLook()
+        self.points: list[QPointF] = []
+        self._path = QPainterPath()
+        self._outline: QPainterPath | None = None
+        self._arrow = QPolygonF()
+        self.tag = _Tag(self)
+        """A separate item, so that it lies above the other edges."""
+        self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable, bool(link[0]))
+        self._describe()
+        self.tag.restyle()
+
+    def set_route(self, points: Sequence[QPointF], anchor: QPointF | None) -> None:
+        self.points = list(points)
+        self._path = _rounded(points)
+        self._outline = None
+        self.setRect(self._path.boundingRect().adjusted(-12, -12, 12, 12))
+        self.update()
+        last = QLineF(points[-1], points[-2])
+        wings = [QLineF.fromPolar(_ARROW + 1, last.angle() + turn).p2() + points[-1] for turn in (26, -26)]
+        self._arrow = QPolygonF([points[-1], *wings])
+        self.tag.setPos(self._path.pointAtPercent(0.5) if anchor is None else _nearest_on(points, anchor))
+
+    def set_look(self, look: EdgeLook) -> None:
+        old, self.look = self.look, look
+        if look == old:
+            return
+        if look.hint != old.hint:
+            self._describe()
+        if (look.role, look.is_refused) != (old.role, old.is_refused):
+            self.setZValue(0.5 if look.role else 0)
+            self.update()
+        self.tag.restyle()
+
+    def _describe(self) -> None:
+        for item in (self, self.tag):
+            item.setToolTip(tip(f"{self._hint}\n{self.look.hint}".strip()))
+
+    def shape(self) -> QPainterPath:
+        if self._outline is None:
+            self._outline = QPainterPathStroker(QPen(Qt.GlobalColor.black, 14)).createStroke(self._path)
+        return self._outline
+
+    def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
+        is_selected = bool(option.state & QStyle.StateFlag.State_Selected)
+        colour = theme.colour("text" if is_selected else self.look.role or "edge")
+        style = Qt.PenStyle.DashLine if self.look.is_refused else Qt.PenStyle.SolidLine
+        painter.strokePath(self._path, QPen(colour, 2.2 if self.look.role or is_selected else 1.4, style))
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(colour)
+        painter.drawPolygon(self._arrow)
+        self._paint_kind(painter, colour)
+
+    def _paint_kind(self, painter: QPainter, colour: QColor) -> None:
+        """A fan-out begins with a dot and a switch with a diamond; a fan-in ends at a bar."""
+        start = _towards(self.points[0], self.points[1], 5)
+        if self.kind == "fan-out":
+            painter.drawEllipse(start, 4, 4)
+        elif self.kind == "switch":
+            painter.drawPolygon([start + QPointF(x, y) for x, y in ((0, -6), (6, 0), (0, 6), (-6, 0))])
+        elif self.kind == "fan-in":
+            end = _towards(self.points[-1], self.points[-2], 2)
+            across = QLineF.fromPolar(10, QLineF(*self.points[-2:]).angle() + 90).p2()
+            painter.setPen(QPen(colour, 3))
+            painter.drawLine(end - across, end + across)
+
+
+class _Tag(Shape):
+    """The message on an edge or, when there is none, its condition and how much it has carried."""
+
+    def __init__(self, edge: EdgeItem) -> None:
+        super().__init__()
+        self.edge = edge
+        self._text, self._font, self.box = "", QFont(), QRectF()
+        self.room = inf, inf
+        """How far it may reach to the left and to the right, in the scene, before it meets another edge's."""
+        self.setVisible(False)
+
+    def restyle(self) -> None:
+        look = self.edge.look
+        words = ["⊘" if look.is_refused else "", self.edge.label, f"×{look.carried:,}" if look.carried > 1 else ""]
+        text = look.message or " ".join(filter(None, words))
+        if not (text or self._text or look.has_breakpoint or self.isVisible()):
+            return
+        self._text = text
+        self._font = theme.scene_font(0.95 if look.message else 0.85, mono=True)
+        width = min(text_width(self._text, self._font) + (22 if look.message else 8), _WIDEST_TAG) if self._text else 0
+        height = _TAG_HEIGHT if look.message else 16
+        left, right = (side / self.scale() for side in self.room)
+        width = min(width, max(left + right, _NARROWEST_TAG))
+        self.box = QRectF(max(min(-width / 2, right - width), -left), -height / 2, width, height)
+        self.setZValue(3 if look.message else 0.7)
+        self.setVisible(bool(self._text) or look.has_breakpoint)
+        self.setRect(self.box.adjusted(-16, -2, 8, 2))
+        self.update()
+
+    def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
+        look, box = self.edge.look, self.box
+        if look.message:
+            painter.setPen(QPen(theme.colour(look.role), 1.2))
+            painter.setBrush(theme.tint(look.role, 0.2, "background"))
+            painter.drawRoundedRect(box, _TAG_HEIGHT / 2, _TAG_HEIGHT / 2)
+            draw_text(painter, box.adjusted(9, 0, -9, 0), self._text, "text", self._font, CENTRE)
+        elif self._text:
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(theme.colour("background"))
+            painter.drawRoundedRect(box, 4, 4)
+            draw_text(painter, box.adjusted(3, 0, -3, 0), self._text, look.role or "dim", self._font, CENTRE)
+        if look.has_breakpoint:
+            draw_breakpoint(painter, QPointF(box.left() - (6 if self._text else 0), 0))

@@ -1,0 +1,156 @@
+"""Edges with at most two bends, from the middle of one side to the middle of another.
+
+Among nodes that a person placed, these look tidier than the layout library's, which crowd the corners.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from PySide6.QtCore import QPointF, QRectF
+
+from stepscope_gui.canvas.layout import Drawing, Link
+
+_Point = tuple[float, float]
+_Route = tuple[_Point, ...]
+_Box = tuple[float, float, float, float]
+"""Left, top, right, bottom. A piece of a route is a box without width, or without height."""
+
+_STUB = 16
+_CLEARANCE = 8
+_DETOURS = (56, 90, 26, 130)
+_LANES = (0.5, 0.3, 0.7)
+_LABEL_REACHES = (60, 20)
+_BEND_COST, _CROSSING_COST, _SHARING_COST = 170, 480, 150
+
+
+def _turned(box: _Box) -> _Box:
+    return box[1], box[0], box[3], box[2]
+
+
+def _upright(a: _Box, b: _Box, others: Sequence[_Box]) -> Iterator[_Route]:
+    """The routes that leave `a` by its top or bottom."""
+    ax, bx, by = (a[0] + a[2]) / 2, (b[0] + b[2]) / 2, (b[1] + b[3]) / 2
+    between = [box for box in others if box[0] <= max(ax, bx) and box[2] >= min(ax, bx)]
+    for sign, out, facing in ((1, 3, 1), (-1, 1, 3)):
+        start, gap = (ax, a[out]), b[facing] - a[out]
+        left, right = max(a[0], b[0]), min(a[2], b[2])
+        has_no_use_for_bends = abs(ax - bx) < 2 * _STUB or sign * gap < 2 * _STUB
+        if sign * gap >= _CLEARANCE and right - left > 2 * _CLEARANCE and has_no_use_for_bends:
+            x = ax if left + _CLEARANCE < ax < right - _CLEARANCE else (left + right) / 2
+            yield (x, a[out]), (x, b[facing])
+        elif sign * gap >= 2 * _STUB:
+            for lane in (a[out] + gap * share for share in _LANES):
+                yield start, (ax, lane), (bx, lane), (bx, b[facing])
+        if sign * (by - a[out]) >= _STUB and not b[0] - _STUB < ax < b[2] + _STUB:
+            yield start, (ax, by), (b[0] if ax < bx else b[2], by)
+        if abs(ax - bx) >= 2 * _STUB:
+            outermost = max if sign > 0 else min
+            sides = {outermost(box[out] for box in boxes) for boxes in ((a, b), (a, b, *between))}
+            for lane in (side + sign * detour for side in sorted(sides) for detour in _DETOURS):
+                yield start, (ax, lane), (bx, lane), (bx, b[out])
+
+
+def _candidates(a: _Box, b: _Box, others: Sequence[_Box]) -> Iterator[_Route]:
+    yield from _upright(a, b, others)
+    for route in _upright(_turned(a), _turned(b), [_turned(box) for box in others]):
+        yield tuple((y, x) for x, y in route)
+
+
+def _pieces(route: _Route) -> list[_Box]:
+    return [(min(p[0], q[0]), min(p[1], q[1]), max(p[0], q[0]), max(p[1], q[1])) for p, q in pairwise(route)]
+
+
+def _length(piece: _Box) -> float:
+    return piece[2] - piece[0] + piece[3] - piece[1]
+
+
+def _meet(a: _Box, b: _Box, reach: float) -> bool:
+    return a[0] < b[2] + reach and b[0] < a[2] + reach and a[1] < b[3] + reach and b[1] < a[3] + reach
+
+
+def _run_together(a: _Box, b: _Box) -> bool:
+    return (a[0] == a[2]) == (b[0] == b[2]) and _meet(a, b, _CLEARANCE)
+
+
+def _own_cost(route: _Route) -> float:
+    """A narrow way round counts as one more bend, so that it is taken only if it must be."""
+    lengths = list(map(_length, _pieces(route)))
+    is_cramped = len(lengths) == 3 and min(lengths[0], lengths[2]) < _DETOURS[0]
+    goes_round = sum(lengths) > abs(route[0][0] - route[-1][0]) + abs(route[0][1] - route[-1][1]) + 1
+    return sum(lengths) + _BEND_COST * (len(lengths) - 1 + (is_cramped and goes_round))
+
+
+def _nuisance(route: _Route, laid: Sequence[tuple[_Route, _Box]]) -> float | None:
+    """None if it could be mistaken for another edge. Edges may run together only from, or to, one point."""
+    cost = 0
+    for piece in _pieces(route):
+        for other, theirs in laid:
+            if _meet(piece, theirs, _CLEARANCE):
+                is_related = other[0] == route[0] or other[-1] == route[-1]
+                if _run_together(piece, theirs) and not is_related:
+                    return None
+                cost = max(cost, _SHARING_COST) if is_related else cost + _CROSSING_COST
+    return cost
+
+
+def _best(a: _Box, b: _Box, others: Sequence[_Box], laid: Sequence[tuple[_Route, _Box]]) -> _Route | None:
+    best, least = None, float("inf")
+    for route in sorted(_candidates(a, b, others), key=_own_cost):
+        if _own_cost(route) >= least:
+            break
+        is_blocked = any(
+            _meet(piece, box, -1 if box is a or box is b else _CLEARANCE)
+            for piece in _pieces(route)
+            for box in (a, b, *others)
+        )
+        nuisance = None if is_blocked else _nuisance(route, laid)
+        if nuisance is not None and _own_cost(route) + nuisance < least:
+            best, least = route, _own_cost(route) + nuisance
+    return best
+
+
+def _loop(box: _Box) -> _Route:
+    left, middle = box[0], (box[1] + box[3]) / 2
+    return (
+        (left, middle + 12),
+        (left - _DETOURS[0], middle + 12),
+        (left - _DETOURS[0], middle - 12),
+        (left, middle - 12),
+    )
+
+
+def _label_spot(route: _Route, obstacles: Sequence[_Box]) -> _Point:
+    """Clear of the other edges if it can be, so that it is plain whose label it is."""
+    spots = [
+        (left + (right - left) * share, top + (bottom - top) * share)
+        for left, top, right, bottom in sorted(_pieces(route), key=_length, reverse=True)
+        for share in (0.5, 0.7, 0.3)
+    ]
+    for reach in _LABEL_REACHES:
+        for x, y in spots:
+            if not any(_meet((x - reach, y, x + reach, y), each, _CLEARANCE) for each in obstacles):
+                return x, y
+    return spots[0]
+
+
+def elbows(boxes: Mapping[str, QRectF], links: Sequence[Link]) -> Drawing:
+    """An edge that has no such way is left out. Short edges that lead down choose first."""
+    plain = {path: (box.left(), box.top(), box.right(), box.bottom()) for path, box in boxes.items()}
+
+    def turn(link: Link) -> tuple[bool, float]:
+        way = boxes[link[1]].center() - boxes[link[0]].center()
+        return way.y() < 0, way.manhattanLength()
+
+    routes: dict[Link, _Route] = {}
+    laid: list[tuple[_Route, _Box]] = []
+    for link in sorted(links, key=turn):
+        others = [box for path, box in plain.items() if path not in link]
+        source, target = plain[link[0]], plain[link[1]]
+        if route := _loop(source) if source is target else _best(source, target, others, laid):
+            routes[link] = route
+            laid += [(route, piece) for piece in _pieces(route)]
+    drawing = Drawing(dict(boxes), {link: [QPointF(*point) for point in route] for link, route in routes.items()}, {})
+    for link, route in routes.items():
+        foreign = [piece for other, piece in laid if other is not route]
+        drawing.anchors[link] = QPointF(*_label_spot(route, [*foreign, *plain.values()]))
+    return drawing

@@ -1,0 +1,222 @@
+"""The boxes of the graph."""
+
+from math import floor
+
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
+from PySide6.QtGui import QFont, QPainter, QPainterPath, QPen
+from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyle, QStyleOptionGraphicsItem, QWidget
+
+from stepscope.graph.topology import NodeInfo
+from stepscope_gui import theme
+from stepscope_gui.canvas.layout import GROUP_HEADER
+from stepscope_gui.canvas.looks import Caution, NodeLook
+from stepscope_gui.widgets.basics import tip
+from stepscope_gui.widgets.painting import CENTRE, RIGHT, draw_badge, draw_text, text_width
+
+MOST_ROWS = 4
+CAUTION_ROWS = 2
+
+_HEADER = 50
+_ROW = 21
+_PADDING = 13
+_BADGE_ROOM = 82
+_TOO_SMALL_FOR_DETAIL = 0.68
+_TOO_SMALL_FOR_A_BADGE = 0.48
+_TOO_SMALL_TO_READ = 0.16
+
+
+def _name(info: NodeInfo) -> str:
+    return info.path.rpartition("/")[2]
+
+
+def node_size(info: NodeInfo, rows: int) -> QSizeF:
+    wanted = (
+        text_width(_name(info), theme.scene_font(1.1, bold=True))
+        + 2 * _PADDING
+        + _BADGE_ROOM
+        + 16 * (info.kind == "group")
+    )
+    return QSizeF(min(max(wanted, 220 if rows else 168), 340), _HEADER + (rows * _ROW + 5 if rows else 0))
+
+
+def draw_breakpoint(painter: QPainter, centre: QPointF) -> None:
+    painter.setPen(QPen(theme.colour("background"), 2))
+    painter.setBrush(theme.colour("failed"))
+    painter.drawEllipse(centre, 6.5, 6.5)
+
+
+class Shape(QGraphicsRectItem):
+    """Its bounds are its `rect`, which Qt asks every item for in every frame, and gets without calling Python."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setPen(Qt.PenStyle.NoPen)
+        self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
+
+
+class NodeItem(Shape):
+    """An executor, a port, or a sub-workflow, which when open is the frame around its nodes."""
+
+    def __init__(self, info: NodeInfo, box: QRectF, *, is_open: bool) -> None:
+        super().__init__()
+        self.info, self.is_open = info, is_open
+        self.look = NodeLook()
+        self.box = QRectF(QPointF(), box.size())
+        self.setPos(box.topLeft())
+        self.setZValue(-1000 + info.path.count("/") if is_open else 1)
+        self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable)
+        self.setRect(self.box.adjusted(-9, -6, 9, 6))
+        if is_open:
+            self.setCacheMode(QGraphicsItem.CacheMode.NoCache)
+        self._shows_text = True
+        self._describe()
+
+    def _describe(self) -> None:
+        info, caution = self.info, self.look.caution
+        about = f"{info.path}: takes {info.accepts}, sends {info.sends}\n{info.doc}".strip()
+        self.setToolTip(tip(f"{caution.hint}\n\n{about}" if caution else about))
+
+    def set_look(self, look: NodeLook) -> None:
+        if look != self.look:
+            old, self.look = self.look, look
+            if look.caution != old.caution:
+                self._describe()
+            if self._shows_text or (look.role, look.has_breakpoint) != (old.role, old.has_breakpoint):
+                self.update()
+
+    def is_on_toggle(self, scene_point: QPointF) -> bool:
+        return self.info.kind == "group" and QRectF(0, 0, 30, 34).contains(self.mapFromScene(scene_point))
+
+    def shape(self) -> QPainterPath:
+        path = QPainterPath()
+        path.addRect(QRectF(0, 0, self.box.width(), GROUP_HEADER) if self.is_open else self.box)
+        return path
+
+    def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
+        look, box = self.look, self.box
+        radius = 18 if self.info.kind == "port" else 9
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.setPen(QPen(theme.colour("text", 0.7), 1.2, Qt.PenStyle.DashLine))
+            painter.drawRoundedRect(box.adjusted(-4.5, -4.5, 4.5, 4.5), radius + 4, radius + 4)
+        is_lit = bool(look.role) and not self.is_open
+        painter.setPen(QPen(theme.colour(look.role) if is_lit else theme.tint("edge", 0.75), 2 if is_lit else 1.2))
+        painter.setBrush(theme.tint("edge", 0.07, "background") if self.is_open else theme.colour("node"))
+        zoom = option.levelOfDetailFromTransform(painter.worldTransform())
+        self._shows_text = zoom > _TOO_SMALL_TO_READ or self.is_open
+        if not self._shows_text:
+            painter.setBrush(theme.colour(look.role) if is_lit else theme.tint("edge", 0.5))
+        elif is_lit and zoom <= _TOO_SMALL_FOR_A_BADGE:
+            painter.setBrush(theme.tint(look.role, 0.2, "node"))
+        painter.drawRoundedRect(box, radius, radius)
+        if zoom > _TOO_SMALL_FOR_DETAIL or self.is_open:
+            self._paint_text(painter)
+        elif zoom > _TOO_SMALL_FOR_A_BADGE:
+            self._paint_large_text(painter)
+        elif zoom > _TOO_SMALL_TO_READ:
+            self._paint_name_alone(painter)
+        if look.has_breakpoint:
+            draw_breakpoint(painter, QPointF(0, 17))
+
+    def _large_name(self, most: float) -> tuple[str, QFont]:
+        name = ("› " if self.info.kind == "group" else "") + _name(self.info)
+        fitting = most * (self.box.width() - 2 * _PADDING) / text_width(name, theme.scene_font(most, bold=True))
+        return name, theme.scene_font(max(min(most, floor(fitting * 10 - 0.5) / 10), 1.1), bold=True)
+
+    def _paint_name_alone(self, painter: QPainter) -> None:
+        """From further still, the name fills the node, whose colour says what it is doing."""
+        name, font = self._large_name(2.5)
+        area = self.box.adjusted(_PADDING, 0, -_PADDING, 0)
+        if self.look.caution and self._room:
+            self._paint_caution(painter, self.look.caution, 1)
+            area.setHeight(area.height() - _ROW)
+        draw_text(painter, area, name, "changed" if self.look.caution else "text", font, CENTRE)
+
+    def _paint_large_text(self, painter: QPainter) -> None:
+        """From afar a node shows only its name, what it is doing, and its state if there is room."""
+        look, width = self.look, self.box.width() - 2 * _PADDING
+        name, font = self._large_name(1.6)
+        title = QRectF(_PADDING, 1, width, 28 if look.badge else _HEADER - 2)
+        draw_text(painter, title, name, "text", font)
+        if not look.caution or self._room:
+            draw_text(
+                painter,
+                QRectF(_PADDING, 26, width, 22),
+                look.badge,
+                look.role or "dim",
+                theme.scene_font(1.3, bold=True),
+            )
+        self._paint_rows(painter, theme.scene_font(1.25, mono=True))
+
+    def _paint_text(self, painter: QPainter) -> None:
+        look, width = self.look, self.box.width() - 2 * _PADDING
+        title = QRectF(_PADDING, 5 if self.is_open else 7, width, 22)
+        if self.info.kind == "group":
+            theme.icon("chevron-down" if self.is_open else "chevron-right", "dim").paint(
+                painter, 9, int(title.top()) + 3, 16, 16
+            )
+            title.setLeft(title.left() + 16)
+        if look.badge and not self.is_open:
+            title.setRight(
+                title.right()
+                - 4
+                - draw_badge(painter, title.adjusted(0, 0, 3, 0), look.badge, look.role, "node", theme.scene_font)
+            )
+        draw_text(painter, title, _name(self.info), "text", theme.scene_font(1.1, bold=True))
+        if self.is_open:
+            return
+        kind = {"port": f"asks for {self.info.sends}", "group": "sub-workflow"}.get(self.info.kind, self.info.type)
+        if not look.caution or self._room:
+            draw_text(painter, QRectF(_PADDING, 28, width, 16), kind, "dim", theme.scene_font(0.86))
+        self._paint_rows(painter, theme.scene_font(mono=True))
+
+    @property
+    def _room(self) -> int:
+        return int((self.box.height() - _HEADER) // _ROW)
+
+    def _paint_caution(self, painter: QPainter, caution: Caution, rows: int) -> None:
+        """At the node's foot, which is its second line if it has no rows."""
+        height = max(rows, 1) * _ROW - 2
+        area = QRectF(5, self.box.height() - 5 - height, self.box.width() - 10, height)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(theme.tint("changed", 0.16, "node"))
+        painter.drawRoundedRect(area, 5, 5)
+        theme.icon("warning", "changed").paint(painter, int(area.left()) + 6, int(area.top()) + 3, 14, 14)
+        line = QRectF(area.left() + 25, area.top() + 1, area.width() - 29, _ROW - 3)
+        draw_text(painter, line, caution.what, "changed", theme.scene_font(0.9, bold=True))
+        if rows > 1:
+            line = line.adjusted(-18, _ROW - 2, 0, _ROW - 2)
+            scale = 0.9 * min(1, line.width() / text_width(caution.fix, theme.scene_font(0.95, mono=True)))
+            draw_text(painter, line, caution.fix, "text", theme.scene_font(max(scale, 0.68), mono=True))
+
+    def _paint_rows(self, painter: QPainter, mono: QFont) -> None:
+        look, width, room = self.look, self.box.width() - 2 * _PADDING, self._room
+        if look.caution:
+            self._paint_caution(painter, look.caution, taken := min(room, CAUTION_ROWS))
+            room -= taken
+        rows = look.rows if len(look.rows) <= room else sorted(look.rows, key=lambda row: not row.changed)[:room]
+        for index, row in enumerate(rows):
+            area = QRectF(_PADDING, _HEADER - 2 + index * _ROW, width, _ROW)
+            name_room = max(width * 0.45, width - text_width(row.value, mono) - 10)
+            used = draw_text(painter, QRectF(area.left(), area.top(), name_room, _ROW), row.name, "dim", mono)
+            draw_text(
+                painter, area.adjusted(used + 10, 0, 0, 0), row.value, "changed" if row.changed else "text", mono, RIGHT
+            )
+
+
+class StartItem(QGraphicsItem):
+    """The dot that the input comes from."""
+
+    SIZE = QSizeF(12, 12)
+
+    def __init__(self, box: QRectF) -> None:
+        super().__init__()
+        self.setPos(box.center())
+        self.setToolTip("The input")
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(-7, -7, 14, 14)
+
+    def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(theme.colour("dim"))
+        painter.drawEllipse(QPointF(), 6, 6)

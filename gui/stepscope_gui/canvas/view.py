@@ -1,0 +1,185 @@
+"""The view of a graph: zoom, pan and fit, by mouse and by keyboard."""
+
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPen, QPixmapCache, QResizeEvent, QTransform, QWheelEvent
+from PySide6.QtWidgets import QGraphicsView
+
+from stepscope_gui import theme
+from stepscope_gui.canvas.edge_item import EdgeItem
+from stepscope_gui.canvas.node_item import NodeItem
+from stepscope_gui.canvas.scene import GraphScene
+from stepscope_gui.widgets.basics import button
+
+ZOOM_STEP = 1.2
+
+_SMALLEST, _LARGEST, _LARGEST_FIT = 0.02, 3.0, 1.1
+_MARGIN = 18
+_DOT_SPACING = 24
+_ROAMING = 4000
+_CACHED_KILOBYTES = 48_000
+ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
+
+
+class GraphView(QGraphicsView):
+    """It keeps the graph fitted until the user zooms or pans."""
+
+    toggled = Signal(str)
+    """The path of a group that the user wants opened or closed."""
+    entered = Signal(object)
+    """The node or edge that was double-clicked, or that Enter was pressed on."""
+
+    def __init__(self, scene_type: type[GraphScene] = GraphScene) -> None:
+        super().__init__()
+        self.setAccessibleName("Graph")
+        self.graph = scene_type(self)
+        self.keeps_fit = True
+        self._pressed_at = QPoint()
+        QPixmapCache.setCacheLimit(_CACHED_KILOBYTES)
+        self.setScene(self.graph)
+        self.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
+        self.setDragMode(QGraphicsView.DragMode.ScrollHandDrag)
+        self.setResizeAnchor(QGraphicsView.ViewportAnchor.AnchorViewCenter)
+        self.setViewportUpdateMode(QGraphicsView.ViewportUpdateMode.FullViewportUpdate)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumSize(200, 100)
+        self.fit_button = button("Fit", self.fit, hint="Fit the whole graph in view (Ctrl+0)")
+        self.fit_button.setParent(self)
+
+    @property
+    def zoom(self) -> float:
+        return self.transform().m11()
+
+    def graph_changed(self) -> None:
+        self.setSceneRect(self.graph.bounds.adjusted(-_ROAMING, -_ROAMING, _ROAMING, _ROAMING))
+        if self.keeps_fit:
+            self.fit()
+
+    def fit(self) -> None:
+        bounds, room = self.graph.bounds, self.viewport().rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
+        self.keeps_fit = True
+        if not bounds.isEmpty():
+            largest = _LARGEST_FIT * theme.magnification()
+            self._set_zoom(min(room.width() / bounds.width(), room.height() / bounds.height(), largest))
+            self.centerOn(bounds.center())
+
+    def zoom_by(self, factor: float, around: QPoint | None = None) -> None:
+        around = self.viewport().rect().center() if around is None else around
+        held = self.mapToScene(around)
+        self.keeps_fit = False
+        self._set_zoom(self.zoom * factor)
+        self.pan(self.mapFromScene(held) - around)
+
+    def pan(self, by: QPoint) -> None:
+        self.horizontalScrollBar().setValue(self.horizontalScrollBar().value() + by.x())
+        self.verticalScrollBar().setValue(self.verticalScrollBar().value() + by.y())
+
+    def _set_zoom(self, zoom: float) -> None:
+        zoom = max(_SMALLEST, min(zoom, _LARGEST))
+        self.setTransform(QTransform.fromScale(zoom, zoom))
+        self.graph.suit_zoom(zoom)
+        self.fit_button.setText(f"Fit  {zoom:.0%}")
+        self._place_button()
+
+    def _place_button(self) -> None:
+        self.fit_button.adjustSize()
+        self.fit_button.move(self.rect().bottomRight() - self.fit_button.rect().bottomRight() - QPoint(10, 10))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """What was all in view stays so when a card or a pane takes some of the room."""
+        showed_all = self._shows_all(event.oldSize())
+        super().resizeEvent(event)
+        self._place_button()
+        if self.keeps_fit:
+            self.fit()
+        elif showed_all and not self._shows_all(event.size()):
+            self.fit()
+            self.keeps_fit = False
+
+    def _shows_all(self, size: QSize) -> bool:
+        seen = self.mapToScene(QRect(QPoint(), size)).boundingRect()
+        return all(seen.contains(node.sceneBoundingRect()) for node in self.graph.nodes.values())
+
+    def drawBackground(self, painter: QPainter, rect: QRectF | QRect) -> None:
+        painter.fillRect(rect, theme.colour("background"))
+        if self.zoom > 0.6:
+            first_x, first_y = (int(edge // _DOT_SPACING) * _DOT_SPACING for edge in (rect.left(), rect.top()))
+            xs, ys = (
+                range(first_x, int(rect.right()) + 1, _DOT_SPACING),
+                range(first_y, int(rect.bottom()) + 1, _DOT_SPACING),
+            )
+            painter.setPen(QPen(theme.colour("line"), 1.6))
+            painter.drawPoints([QPointF(x, y) for x in xs for y in ys])
+
+    def thing_at(self, point: QPoint) -> NodeItem | EdgeItem | None:
+        found = (getattr(item, "edge", item) for item in self.items(point))
+        return next((item for item in found if isinstance(item, (NodeItem, EdgeItem))), None)
+
+    @property
+    def chosen(self) -> NodeItem | EdgeItem | None:
+        return next((item for item in self.graph.selectedItems() if isinstance(item, (NodeItem, EdgeItem))), None)
+
+    def choose(self, item: NodeItem | EdgeItem | None) -> None:
+        if self.graph.selectedItems() != ([item] if item else []):
+            self.graph.clearSelection()
+            if item is not None:
+                item.setSelected(True)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if event.pixelDelta().isNull() or event.phase() == Qt.ScrollPhase.NoScrollPhase or event.modifiers():
+            self.zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 120), event.position().toPoint())
+        else:  # two fingers on a touchpad
+            self.keeps_fit = False
+            self.pan(-event.pixelDelta())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed_at = event.position().toPoint()
+        super().mousePressEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        point = event.position().toPoint()
+        thing = self.thing_at(point)
+        if (point - self._pressed_at).manhattanLength() > 4:
+            self.keeps_fit = False
+        elif isinstance(thing, NodeItem) and thing.is_on_toggle(self.mapToScene(point)):
+            self.toggled.emit(thing.info.path)
+        elif isinstance(thing, EdgeItem):
+            self.choose(thing)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self._enter(self.thing_at(event.position().toPoint()))
+
+    def _enter(self, thing: NodeItem | EdgeItem | None) -> None:
+        if isinstance(thing, NodeItem) and thing.info.kind == "group":
+            self.toggled.emit(thing.info.path)
+        elif thing is not None:
+            self.entered.emit(thing)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        direction = ARROWS.get(Qt.Key(event.key()))
+        if direction and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self.keeps_fit = False
+            self.pan(QPoint(*direction) * 60)
+        elif direction:
+            self._walk(sum(direction))
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._enter(self.chosen)
+        elif event.key() == Qt.Key.Key_Escape:
+            self.choose(None)
+        else:
+            super().keyPressEvent(event)
+
+    def _walk(self, by: int) -> None:
+        """The arrow keys go through the nodes, each followed by the edges that leave it."""
+        leaving: dict[str, list[EdgeItem]] = {}
+        for link, edge in self.graph.edges.items():
+            leaving.setdefault(link[0], []).append(edge)
+        things = [thing for path, node in self.graph.nodes.items() for thing in (node, *leaving.get(path, ()))]
+        if things:
+            current = self.chosen
+            thing = things[(things.index(current) + by) % len(things) if current in things else 0]
+            assert isinstance(thing, (NodeItem, EdgeItem))
+            self.choose(thing)
+            if not self.keeps_fit:
+                self.ensureVisible(thing)

@@ -1,0 +1,1 @@
+"""The list of checkpoints, with branches as lanes."""

@@ -1,0 +1,1 @@
+"""Two checkpoints, or two branches, side by side."""

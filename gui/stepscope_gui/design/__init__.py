@@ -1,0 +1,1 @@
+"""Design mode: drawing a workflow."""

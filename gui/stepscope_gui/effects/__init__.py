@@ -1,0 +1,1 @@
+"""Calls to the outside world: the pane that lists them, and the questions that they raise."""

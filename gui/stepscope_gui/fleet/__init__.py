@@ -1,0 +1,1 @@
+"""Opening a PostgreSQL store, and sending runs to a fleet."""

@@ -1,0 +1,169 @@
+"""The fields that are made of other fields, and the choice of a field for a schema."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
+
+from stepscope.values.schemas import Schema, options_of, resolve
+from stepscope_gui.forms.fields import ChoiceField, DateField, Field, FlagField, JsonField, NumberField, TextField
+from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, close_button, column, named, row, tip
+
+_DEEPEST = 6
+_GIVE = "Give a value"
+
+Maker = Callable[[], Field]
+
+
+def field_for(name: str, schema: Any, root: Schema, depth: int = 0) -> Field:
+    schema = resolve(schema, root)
+    field = _empty_field(name, schema, root, depth)
+    if schema.get("default") is not None:
+        field.set_value(schema["default"])
+    return field
+
+
+def _empty_field(name: str, schema: Schema, root: Schema, depth: int) -> Field:
+    options = options_of(schema, root)
+    given = [option for option in options if option.get("type") != "null"]
+    kinds = [option.get("type") for option in given]
+    if given and len(given) < len(options):
+        inner = given[0] if len(given) == 1 else {"anyOf": given}
+        return OptionalField(name, lambda: field_for(name, inner, root, depth + 1))
+    if kinds == ["number", "string"] and schema.get("format") == "decimal":  # which a float would round
+        return NumberField(name, given[0], as_text=True)
+    kind = kinds[0] if len(given) == 1 and depth < _DEEPEST else None
+    if "enum" in schema or "const" in schema:
+        return ChoiceField(name, schema)
+    if kind in ("integer", "number"):
+        return NumberField(name, schema)
+    if kind == "boolean":
+        return FlagField(name, schema)
+    if kind == "string":
+        return DateField(name, schema) if schema.get("format") == "date" else TextField(name, schema)
+    if kind == "array" and "prefixItems" not in schema:
+        return ListField(
+            name, lambda: field_for(name, schema.get("items"), root, depth + 1), bool(schema.get("minItems"))
+        )
+    if kind == "object" and schema.get("properties") and not schema.get("additionalProperties"):
+        return RecordField(name, schema, root, depth)
+    return JsonField(name, takes_text="string" in kinds or kinds == [None], lines=3 if kind == "object" else 1)
+
+
+def _title(key: str, schema: Any) -> str:
+    """The schema's own title, unless that is only the key with capitals."""
+    words = key.replace("_", " ")
+    title = str(schema.get("title", "")) if isinstance(schema, dict) else ""
+    return title if title and title != words.title() else words[:1].upper() + words[1:]
+
+
+class OptionalField(Field):
+    """Its field is made when it is first wanted, since a type may contain itself."""
+
+    def __init__(self, name: str, make: Maker) -> None:
+        super().__init__(name)
+        self._make = make
+        self.inner: Field | None = None
+        self.switch = named(QCheckBox(_GIVE), f"Give {name}")
+        self._row = row(self.switch)
+        self._row.setAlignment(self.switch, Qt.AlignmentFlag.AlignTop)
+        self.setLayout(self._row)
+        self.setFocusProxy(self.switch)
+        self.switch.toggled.connect(self._switch)
+
+    def _switch(self, is_given: bool) -> None:
+        if self.inner is None:
+            self.inner = self._make()
+            self.inner.edited.connect(self.edited)
+            self._row.addWidget(self.inner, 1)
+        self.inner.setVisible(is_given)
+        self.switch.setText("" if is_given else _GIVE)
+        self.edited.emit()
+
+    def value(self) -> Any:
+        return self.inner.value() if self.inner is not None and self.switch.isChecked() else None
+
+    def set_value(self, data: Any) -> None:
+        self.switch.setChecked(data is not None)
+        if self.inner is not None and data is not None:
+            self.inner.set_value(data)
+
+
+class ListField(Field):
+    def __init__(self, name: str, make: Maker, needs_one: bool) -> None:
+        super().__init__(name)
+        self._make, self._needs_one = make, needs_one
+        self.items: dict[Field, QWidget] = {}
+        self.add_button = button("Add", lambda: self.add().setFocus())
+        self._items = column(gap=8)
+        self.setLayout(column(self._items, row(self.add_button, STRETCH)))
+        self.edited.connect(lambda: self.setFocusProxy(next(iter(self.items), self.add_button)))
+        self.setFocusProxy(self.add() if needs_one else self.add_button)
+
+    def add(self) -> Field:
+        item = self._make()
+        item.edited.connect(self.edited)
+        remove = close_button(f"Remove from {self.name}", lambda: self.remove(item))
+        layout = row(item, remove)
+        layout.setStretch(0, 1)
+        layout.setAlignment(remove, Qt.AlignmentFlag.AlignTop)
+        self.items[item] = boxed(layout)
+        self._items.addWidget(self.items[item])
+        self.items[item].show()
+        self.edited.emit()
+        return item
+
+    def remove(self, item: Field) -> None:
+        holder = self.items.pop(item)
+        holder.hide()
+        holder.deleteLater()
+        self.edited.emit()
+
+    def value(self) -> Any:
+        return [item.value() for item in self.items]
+
+    def set_value(self, data: Any) -> None:
+        for item in list(self.items):
+            self.remove(item)
+        for each in data if isinstance(data, list) else ():
+            self.add().set_value(each)
+
+    def is_blank(self) -> bool:
+        return all(item.is_blank() for item in self.items) if self._needs_one else not self.items
+
+
+class RecordField(Field):
+    def __init__(self, name: str, schema: Schema, root: Schema, depth: int) -> None:
+        super().__init__(name)
+        self.fields: dict[str, Field] = {}
+        # Left empty, these are left out, so that the type's own default applies.
+        self._may_be_left_out = {
+            key
+            for key, each in schema["properties"].items()
+            if key not in schema.get("required", ())
+            and not (isinstance(each, dict) and each.get("default") and each.get("type") in ("string", "array"))
+        }
+        form = QFormLayout(self)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        for key, each in schema["properties"].items():
+            title = _title(key, each)
+            field = self.fields[key] = field_for(title, each, root, depth + 1)
+            field.edited.connect(self.edited)
+            label = Label(title[:40], "dim")
+            for widget in (label, field):
+                widget.setToolTip(tip(str(resolve(each, root).get("description", ""))))
+            form.addRow(label, field)
+        self.setFocusProxy(next(iter(self.fields.values())))
+
+    def value(self) -> Any:
+        wanted = {
+            key: field for key, field in self.fields.items() if not (key in self._may_be_left_out and field.is_blank())
+        }
+        return {key: field.value() for key, field in wanted.items()}
+
+    def set_value(self, data: Any) -> None:
+        for key, field in self.fields.items():
+            if isinstance(data, dict) and key in data:
+                field.set_value(data[key])

@@ -1,0 +1,123 @@
+"""A dialog around a form. It blocks nothing, Enter sends it, and a refusal is explained in place."""
+
+from collections.abc import Awaitable, Callable
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QDialog, QLineEdit, QScrollArea, QWidget
+
+from stepscope.errors import StepscopeError
+from stepscope.values.display import shorten
+from stepscope_gui import theme
+from stepscope_gui.forms.form import Form
+from stepscope_gui.session import Session
+from stepscope_gui.widgets.basics import STRETCH, Label, button, column, row
+from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
+
+_WIDTH = 440
+
+
+class CommandDialog(QDialog):
+    """Stays open, with the reason, if its command is refused."""
+
+    def __init__(self, parent: QWidget, session: Session, title: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(round(_WIDTH * theme.magnification()))
+        self.session = session
+        self.is_submitting = False
+        self.problem = Label("", "failed", wrap=True)
+        self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.problem.hide()
+
+    async def submit(self) -> None:
+        raise NotImplementedError
+
+    def send(self, command: Callable[[], Awaitable[None]] | None = None) -> None:
+        async def attempt() -> None:
+            try:
+                await (command or self.submit)()
+            except StepscopeError as error:
+                self.explain(str(error))
+            else:
+                self.accept()
+            finally:
+                self.is_submitting = False
+
+        if not self.is_submitting:
+            self.is_submitting = True
+            task = self.session.spawn(attempt())
+            self.destroyed.connect(lambda: task.cancel())
+
+    def explain(self, problem: str) -> None:
+        self.problem.show_text(shorten(problem, 1200))
+        self.fit()
+        if problem and isinstance(focused := self.focusWidget(), QLineEdit):
+            focused.selectAll()
+
+    def fit(self) -> None:
+        layout = self.layout()
+        assert layout is not None
+        layout.activate()
+        width = max(self.width() if self.isVisible() else 0, self.minimumWidth())
+        height = layout.totalHeightForWidth(width) if layout.hasHeightForWidth() else self.sizeHint().height()
+        self.resize(width, height)
+        room = self.screen().availableGeometry()
+        if self.isVisible() and (overhang := self.frameGeometry().bottom() - room.bottom()) > 0:
+            self.move(self.x(), max(self.y() - overhang, room.top()))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            super().keyPressEvent(event)
+        else:
+            self.send()
+
+
+class FormDialog(CommandDialog):
+    def __init__(self, parent: QWidget, session: Session, title: str, form: Form, verb: str, cancel: str) -> None:
+        super().__init__(parent, session, title)
+        self.form = form
+        self._scroller = QScrollArea(widgetResizable=True)
+        self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._scroller.setWidget(self.form)
+        self._above, self._below = column(gap=4), column(gap=4)
+        self.send_button = button(verb, self.send, primary=True)
+        self.buttons = row(self.form.as_json, STRETCH, button(cancel, self.cancel), self.send_button)
+        self.setLayout(
+            column(self._above, self._scroller, self._below, self.problem, self.buttons, margins=DIALOG_MARGINS, gap=10)
+        )
+        self.is_edited = False
+        self._refit = QTimer(self, singleShot=True)
+        self._refit.timeout.connect(self.fit)
+        self.form.edited.connect(self._note_edit)
+
+    def cancel(self) -> None:
+        self.reject()
+
+    def _note_edit(self) -> None:
+        self.is_edited = self.isVisible()
+        self.problem.hide()
+        self._refit.start(10)
+
+    def add_above(self, *widgets: QWidget) -> None:
+        for widget in widgets:
+            self._above.addWidget(widget)
+
+    def add_below(self, widget: QWidget) -> None:
+        self._below.addWidget(widget)
+
+    def fit(self) -> None:
+        most = round(self.screen().availableGeometry().height() * 0.5)
+        self._scroller.setFixedHeight(min(self.form.sizeHint().height() + 2, most))
+        super().fit()
+
+    def present(self) -> None:
+        self.fit()
+        self.show()
+        self.raise_()
+        self.activateWindow()
+        self.form.active.setFocus(Qt.FocusReason.TabFocusReason)
+        # A default is selected, to be typed over; a draft is not.
+        if isinstance(focused := self.focusWidget(), QLineEdit):
+            focused.end(False) if self.is_edited else focused.selectAll()

@@ -1,0 +1,99 @@
+"""A form for one value of a schema, which can also be edited as JSON."""
+
+import contextlib
+import json
+from itertools import pairwise
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
+
+from stepscope.backends.protocol import Given
+from stepscope.errors import ValueRefused
+from stepscope.values import schemas
+from stepscope_gui.forms.composites import RecordField, field_for
+from stepscope_gui.forms.fields import Field, FieldError, JsonField
+from stepscope_gui.widgets.basics import STRETCH, Label, boxed, column, restyle
+
+_MOST_CHARACTERS_IN_FIELDS = 20_000
+
+
+class Form(QWidget):
+    edited = Signal()
+
+    def __init__(self, schema: schemas.Schema, name: str) -> None:
+        super().__init__()
+        self._schema = schema
+        self._stops: list[QWidget] = []
+        title = str(schema.get("title") or name)
+        self.field = field_for(title, schema, schema)
+        self.json = JsonField(title, takes_text=False, lines=3)
+        self.as_json = QCheckBox("Edit as JSON")
+        """For the dialog to place."""
+        self._fields: QWidget = self.field
+        if not isinstance(self.field, RecordField):
+            labelled = QFormLayout()
+            labelled.setContentsMargins(0, 0, 0, 0)
+            labelled.addRow(Label(title[:40], "dim"), self.field)
+            self._fields = boxed(labelled)
+        self.setLayout(column(self._fields, self.json, STRETCH))
+        self.json.hide()
+        self.as_json.toggled.connect(self._switch)
+        for each in (self.field, self.json):
+            each.edited.connect(self.edited)
+        self.field.edited.connect(self._order_tabs)
+        self.edited.connect(self._forgive)
+
+    @property
+    def active(self) -> Field:
+        return self.json if self.as_json.isChecked() else self.field
+
+    def _switch(self, to_json: bool) -> None:
+        # What cannot be carried over stays as it was typed, on the side that it was typed on.
+        with contextlib.suppress(ValueRefused):
+            data = (self.field if to_json else self.json).value()
+            if not to_json:
+                schemas.check(data, self._schema)
+            self.active.set_value(data)
+        self._fields.setVisible(not to_json)
+        self.json.setVisible(to_json)
+        self.edited.emit()
+
+    def _order_tabs(self) -> None:
+        """Fields that were added later would come last."""
+        stops = [
+            each
+            for each in self.field.findChildren(QWidget)
+            if each.focusPolicy() & Qt.FocusPolicy.TabFocus and not each.focusProxy()
+        ]
+        stops = [each for each in stops if each.window() is self.window()]
+        if stops != self._stops:
+            for before, after in pairwise(stops):
+                QWidget.setTabOrder(before, after)
+        self._stops = stops
+
+    def set_value(self, data: Any) -> None:
+        if len(json.dumps(data)) > _MOST_CHARACTERS_IN_FIELDS:
+            self.as_json.setChecked(True)
+        self.active.set_value(data)
+
+    def given(self) -> Given:
+        """If any field is wrong, all that are wrong are marked and named."""
+        try:
+            return Given(json.dumps(self.active.value()), is_json=True)
+        except FieldError as first:
+            errors = {first.field: str(first)}
+            for field in self.active.findChildren(Field):
+                if field.isVisible() and not field.is_blank() and not field.findChildren(Field):
+                    try:
+                        field.value()
+                    except FieldError as error:
+                        errors[field] = str(error)
+            for field in errors:
+                restyle(field.focusProxy() or field, "wrong", True)
+            first.field.setFocus()
+            raise ValueRefused("\n".join(errors.values())) from None
+
+    def _forgive(self) -> None:
+        if (editor := self.focusWidget()) is not None and editor.property("wrong"):
+            restyle(editor, "wrong", False)

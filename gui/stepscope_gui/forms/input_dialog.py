@@ -1,0 +1,51 @@
+"""Asks for a workflow's input, and starts a run with it."""
+
+import contextlib
+
+from msgspec import UNSET
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
+
+from stepscope.backends.protocol import Loaded
+from stepscope.debug.debugger import Debugger
+from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.values.display import plain
+from stepscope.values.schemas import check, parse_json
+from stepscope_gui.forms.dialog import FormDialog
+from stepscope_gui.forms.form import Form
+from stepscope_gui.session import Session
+from stepscope_gui.widgets.basics import ElidedLabel
+
+
+class InputDialog(FormDialog):
+    def __init__(
+        self, parent: QWidget, session: Session, debugger: Debugger, loaded: Loaded, steps: int | None
+    ) -> None:
+        topology = loaded.topology
+        super().__init__(
+            parent, session, "New run", Form(topology.input_schema, "Input"), "Step" if steps else "Run", "Cancel"
+        )
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._debugger, self._steps = debugger, steps
+        start = topology.node(topology.start)
+        self.add_above(ElidedLabel(f"Input for {topology.name}", bold=True, scale=1.2))
+        self.add_above(ElidedLabel(f"{topology.start} takes {start.accepts if start else 'anything'}", "dim"))
+        self._is_default = debugger.input is None and loaded.default_input is not UNSET
+        if debugger.input is not None:
+            with contextlib.suppress(ValueRefused):  # then it was plain text, which the form starts without
+                self.form.set_value(parse_json(debugger.input.text))
+        elif self._is_default:
+            self.form.set_value(plain(loaded.default_input))
+        elif (view := debugger.view) is not None and debugger.has_code_of(view.segment.run):
+            with contextlib.suppress(StepscopeError):  # the run's start is damaged, or its input no longer fits
+                first = debugger.catalog.reader.record(view.line[0])
+                if first.cause == "start":
+                    check(earlier := plain(first.messages[0].value), topology.input_schema)
+                    self.form.set_value(earlier)
+        self.form.edited.connect(lambda: setattr(self, "_is_default", False))
+        session.opened.connect(self.reject)
+
+    async def submit(self) -> None:
+        # The default goes as it is, since JSON may not be able to say it exactly.
+        await self._debugger.start(None if self._is_default else self.form.given())
+        self.session.spawn(self._debugger.set_off(self._steps))

@@ -1,0 +1,35 @@
+"""The `stepscope` command. Qt is imported only if the window is asked for, and then before all else."""
+
+import re
+import shlex
+import sys
+
+from stepscope_gui.display import obstacle_to_a_window
+
+_PLAIN_TARGET = re.compile(r"(?!-)(?!.*://).*[.:/\\].*")
+
+
+def open_window(target: str | None, store: str | None, input: str | None) -> int:
+    if obstacle := obstacle_to_a_window():
+        from stepscope.cli.common import BAD_USAGE
+
+        command = shlex.join(["stepscope", "run", target or "example:guess"])
+        print(f"{obstacle}\nWorkflows also run without a window: {command}", file=sys.stderr)
+        return BAD_USAGE
+    from stepscope_gui.tuning import tune_process
+
+    tune_process()
+    from stepscope_gui.application import run_application
+
+    return run_application(target, store, input)
+
+
+def main() -> None:
+    match sys.argv[1:]:
+        case []:
+            sys.exit(open_window(None, None, None))
+        case [target] if _PLAIN_TARGET.fullmatch(target):
+            sys.exit(open_window(target, None, None))
+    from stepscope.cli import main as command_line
+
+    sys.exit(command_line.main(sys.argv[1:], open_window))

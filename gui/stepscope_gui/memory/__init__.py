@@ -1,0 +1,1 @@
+"""What an agent recalled and remembered."""

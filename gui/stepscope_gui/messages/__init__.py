@@ -1,0 +1,1 @@
+"""What a step was given and what became of what it sent."""

@@ -1,0 +1,1 @@
+"""An agent's plan, as a checklist."""

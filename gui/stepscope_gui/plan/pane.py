@@ -1,0 +1,114 @@
+"""The plan at the selected checkpoint, as a checklist, with what this step changed marked."""
+
+from typing import NamedTuple
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QPainter
+
+from stepscope.debug.plans import CheckItem, checklist_of, plans
+from stepscope.debug.viewpoint import Viewpoint
+from stepscope.history.moment import Moment
+from stepscope.values.display import shorten
+from stepscope_gui import theme
+from stepscope_gui.session import Session
+from stepscope_gui.widgets.basics import ElidedLabel, column
+from stepscope_gui.widgets.chooser import Chooser
+from stepscope_gui.widgets.dialogs import show_value
+from stepscope_gui.widgets.painting import RIGHT, draw_text, text_width
+from stepscope_gui.widgets.pane import MomentPane
+from stepscope_gui.widgets.table import Cell, RowDelegate, Table
+
+_LOOKS = {
+    "done": ("pass-filled", "done"),
+    "running": ("play-circle", "accent"),
+    "failed": ("error", "failed"),
+    "skipped": ("circle-slash", "dim"),
+}
+_PENDING = "circle-large", "dim"
+_ICON = 15
+
+
+class _Row(NamedTuple):
+    subject: CheckItem
+    is_current: bool
+    wash: str
+
+    @property
+    def cells(self) -> list[Cell]:
+        item = self.subject
+        return [Cell("next" if self.is_next else item.status), Cell(item.title), Cell(item.note)]
+
+    @property
+    def is_next(self) -> bool:
+        return self.is_current and self.subject.status == "pending"
+
+    @property
+    def hint(self) -> str:
+        return _in_full(self.subject)
+
+
+def _in_full(item: CheckItem) -> str:
+    return f"{item.title}\n{item.status}{': ' * bool(item.note)}{item.note}"
+
+
+class _Delegate(RowDelegate):
+    def paint_row(self, painter: QPainter, area: QRectF, row: _Row, number: int) -> None:
+        item, area = row.subject, area.adjusted(12, 0, -12, 0)
+        icon, role = _LOOKS.get(item.status, _PENDING)
+        role = "accent" if row.is_current else role
+        theme.icon(icon, role).paint(painter, round(area.left()), round(area.center().y() - _ICON / 2), _ICON, _ICON)
+        area.setLeft(area.left() + _ICON + 8)
+        font, small = theme.font(bold=row.is_current), theme.font(0.9)
+        remark = "next" if row.is_next else item.note or item.status * (item.status not in ("done", "pending"))
+        if remark:
+            room = area.adjusted(min(text_width(item.title, font) + 12, area.width() * 0.65), 0, 0, 0)
+            tone = "dim" if item.status == "done" else role
+            area.setRight(area.right() - 8 - draw_text(painter, room, remark, tone, small, RIGHT))
+        draw_text(painter, area, item.title, "dim" if item.status == "skipped" else "text", font)
+
+
+class PlanPane(MomentPane):
+    title = "Plan"
+    when_empty = "There is no plan at this step. Select a later one."
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.chooser = Chooser("Plan", self.look_again)
+        self.goal, self.progress = ElidedLabel(bold=True), ElidedLabel("", "dim")
+        self.table = Table("Steps of the plan")
+        self.table.setItemDelegate(_Delegate(self.table))
+        self.table.entered_row.connect(lambda item: show_value(self, "Step of the plan", _in_full(item)))
+        head = column(self.chooser.box, self.goal, self.progress, margins=(12, 6, 12, 0), gap=2)
+        self.set_content(column(head, self.table, gap=4), self.table)
+
+    def reset(self) -> None:
+        self.chooser.forget()
+        self.table.set_rows([])
+
+    def show_moment(self, view: Viewpoint, moment: Moment) -> str | None:
+        found = {each.name: each.tree for each in plans(moment)}
+        if not found:
+            return self.when_empty
+        parent = view.parent()
+        before = {each.name: each.tree for each in plans(parent)} if parent else {}
+        usual = next((name for name in found if found[name] != before.get(name)), next(iter(found)))
+        name = self.chooser.offer(list(found), usual)
+        self.chooser.box.setVisible(len(found) > 1)
+        plan = checklist_of(found[name])
+        old, current = checklist_of(before[name]).items if name in before else plan.items, plan.current
+        self.goal.setText(_one_line(plan.goal))
+        self.progress.setText(" · ".join(filter(None, (plan.progress, _one_line(plan.summary)))))
+        self.table.set_rows(
+            [
+                _Row(item, i == current, "" if old[i : i + 1] == [item] else "changed")
+                for i, item in enumerate(plan.items)
+            ]
+        )
+        self.table.mark(None)
+        if plan.items:
+            self.table.bring_into_view(len(plan.items) - 1 if current is None else current)
+        return None
+
+
+def _one_line(text: str) -> str:
+    return " ".join(shorten(text, 1000).split())

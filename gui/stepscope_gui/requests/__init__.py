@@ -1,0 +1,1 @@
+"""Requests to people: the inbox and the dialog."""

@@ -1,0 +1,143 @@
+"""Opens a dialog for each new request, one at a time. A closed dialog is only hidden, so its draft stays."""
+
+from PySide6.QtCore import QObject, QPoint
+from PySide6.QtWidgets import QWidget
+
+from stepscope.debug.debugger import Debugger
+from stepscope.history.requests import StoredRequest
+from stepscope_gui.effects.doubt import DoubtDialog, result_form
+from stepscope_gui.forms.form import Form
+from stepscope_gui.requests.dialog import RequestDialog
+from stepscope_gui.session import Session
+
+
+class RequestPopups(QObject):
+    def __init__(self, session: Session, stage: QWidget) -> None:
+        super().__init__(stage)
+        self._session, self._stage = session, stage
+        self.dialogs: dict[str, RequestDialog] = {}
+        self._drafts: list[RequestDialog] = []
+        """Of requests that a restore closed, in case the new branch asks the same."""
+        self._forget()
+        session.changed.connect(self._look)
+        session.opened.connect(self._forget)
+        session.request_asked.connect(self.show)
+        session.inbox_asked.connect(lambda id: self.show(id, from_inbox=True))
+
+    def _forget(self) -> None:
+        for dialog in (*self.dialogs.values(), *self._drafts):
+            _discard(dialog)
+        self.dialogs, self._drafts = {}, []
+        debugger = self._session.debugger
+        self._shown: dict[str, int] = {}
+        """How many of each request's answers had been refused when it was last shown."""
+        self._old = set(debugger.catalog.open_requests) if debugger else set()
+        self._first_run = self._live_run = ""
+        self._is_in_inbox = False
+        """The user is working through the inbox, so every run's requests are asked in turn."""
+
+    def _look(self) -> None:
+        debugger = self._session.debugger
+        if debugger is None:
+            return
+        for id, dialog in list(self.dialogs.items()):
+            if id not in debugger.catalog.open_requests and not dialog.is_submitting:
+                del self.dialogs[id]
+                answer = debugger.catalog.requests[id].answer if id in debugger.catalog.requests else None
+                if dialog.is_edited and answer is not None and answer.closed:
+                    dialog.hide()
+                    self._drafts.append(dialog)
+                else:
+                    _discard(dialog)
+        if debugger.live is not None and debugger.live.run != self._live_run:
+            self._live_run = debugger.live.run
+            self._leave_other_runs()
+        if (
+            debugger.view is not None
+            and not debugger.busy
+            and not any(each.isVisible() for each in self.dialogs.values())
+        ):
+            self._first_run = self._first_run or debugger.view.segment.run
+            if id := self._next_due(debugger, debugger.view.segment.run):
+                self._show(id)
+
+    def _leave_other_runs(self) -> None:
+        """A dialog that the user left alone to go to another run must not pass for that run's, or hold those up."""
+        self._first_run = self._live_run
+        for dialog in self.dialogs.values():
+            if dialog.request.run != self._live_run and not (dialog.is_edited or dialog.is_submitting):
+                dialog.hide()
+
+    def _next_due(self, debugger: Debugger, viewed: str) -> str:
+        """Merely browsing other runs does not set off their old requests; the inbox has those."""
+        eager = (self._first_run, debugger.live.run if debugger.live else "")
+        fresh = [each for id, each in debugger.catalog.open_requests.items() if self._is_fresh(id, each)]
+        for request in fresh:
+            if request.run in eager or (request.run == viewed and request.id not in self._old):
+                return request.id
+        if debugger.is_running:
+            return ""
+        self._is_in_inbox = self._is_in_inbox and bool(fresh)
+        return fresh[0].id if self._is_in_inbox else ""
+
+    def _is_fresh(self, id: str, request: StoredRequest) -> bool:
+        return self._shown.get(id) != len(request.refusals)
+
+    def _put_all_off(self) -> None:
+        self._is_in_inbox = False
+        if (debugger := self._session.debugger) is not None:
+            self._shown |= {id: len(each.refusals) for id, each in debugger.catalog.open_requests.items()}
+
+    def show(self, id: str, *, from_inbox: bool = False) -> None:
+        """At the user's wish. What they had put off is then asked in turn again."""
+        self._shown, self._is_in_inbox = {}, from_inbox
+        self._show(id)
+
+    def _show(self, id: str) -> None:
+        debugger = self._session.debugger
+        request = debugger.catalog.open_requests.get(id) if debugger else None
+        if debugger is None or request is None:
+            return
+        self._shown[id] = len(request.refusals)
+        dialog = self.dialogs.get(id)
+        if dialog is None:
+            dialog = self.dialogs[id] = self._new_dialog(debugger, request)
+            dialog.finished.connect(lambda: self._session.note_change())
+            dialog.dismissed.connect(self._put_all_off)
+            dialog.fit()
+            self._place(dialog)
+        for other in self.dialogs.values():
+            if other is not dialog:
+                other.hide()
+        dialog.show_remaining(len(debugger.catalog.open_requests) - 1)
+        if request.refusals:
+            dialog.explain(f"The run turned the last answer down. {request.refusals[-1]}")
+        dialog.present()
+
+    def _new_dialog(self, debugger: Debugger, request: StoredRequest) -> RequestDialog:
+        draft = next((each for each in self._drafts if _question(each.request) == _question(request)), None)
+        is_doubt = bool(request.record.call)
+        form = draft.form if draft else result_form(request) if is_doubt else Form(request.record.schema, "Answer")
+        dialog = (DoubtDialog if is_doubt else RequestDialog)(
+            self._stage.window(), self._session, debugger, request, form
+        )
+        if draft is not None:
+            dialog.is_edited = True
+            self._drafts.remove(draft)
+            _discard(draft)
+        return dialog
+
+    def _place(self, dialog: RequestDialog) -> None:
+        """Low and to the right, clear of the checkpoint list and of most of the graph."""
+        window = self._stage.window()
+        corner = window.mapToGlobal(window.rect().bottomRight()) - QPoint(dialog.width() + 24, dialog.height() + 64)
+        dialog.move(corner.x(), max(corner.y(), window.y()))
+
+
+def _question(request: StoredRequest) -> object:
+    return request.record.port, request.record.data, request.record.schema
+
+
+def _discard(dialog: RequestDialog) -> None:
+    dialog.hide()
+    dialog.deleteLater()

@@ -1,0 +1,39 @@
+"""A run's status, origin and age in words."""
+
+import os
+import time
+
+from stepscope.history.records import Status
+from stepscope.history.runs import RunInfo
+
+_ROLES = {
+    Status.RUNNING: "done",
+    Status.PAUSED: "accent",
+    Status.WAITING: "changed",
+    Status.FINISHED: "done",
+    Status.FAILED: "failed",
+    Status.CANCELLED: "dim",
+    Status.STUCK: "failed",
+    Status.LIMIT_REACHED: "changed",
+}
+
+
+def status_of(run: RunInfo) -> tuple[str, str]:
+    """The word, and its colour's role."""
+    if run.interrupted:
+        return "Interrupted", "changed"
+    word = "Stopped" if run.status is Status.CANCELLED else run.status.replace("_", " ").capitalize()
+    return word, _ROLES[run.status]
+
+
+def origin_of(run: RunInfo) -> str:
+    """Its file, which tells more than a workflow's default name does."""
+    return os.path.basename(run.record.target) if os.path.isabs(run.record.target) else run.record.workflow
+
+
+def age(since: float) -> str:
+    seconds = time.time() - since
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit} ago"
+    return "just now"

@@ -1,0 +1,273 @@
+"""The panes' one link to the Debugger: it tells them when to look again, and runs their commands."""
+
+import asyncio
+import inspect
+import os
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from stepscope.backends.protocol import Given, LoadError
+from stepscope.backends.targets import Target, names_code, parse_target
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.host import Declined
+from stepscope.debug.matching import newest_run
+from stepscope.debug.viewpoint import Viewpoint
+from stepscope.errors import StepscopeError
+from stepscope.history.places import Place
+from stepscope.history.stores.postgres_address import PasswordRefused, is_address
+from stepscope.history.stores.postgres_waiting import set_patience
+from stepscope_gui.settings import Settings
+
+_FRAME_SECONDS = 1 / 30
+_IDLE_POLL_SECONDS = 0.2
+_SHARE_OF_TIME = 4
+_LONGEST_PAUSE_SECONDS = 0.055
+_RUNNING_POLL_SECONDS = 0.02
+_RACING_STEPS, _RACING_SECONDS = 20, 0.4
+
+
+class DesignDesk(Protocol):
+    """Where designs are edited. It may hold unsaved work."""
+
+    async def may_leave(self) -> bool: ...
+
+    async def edit(self, path: Path, store: str | None) -> None: ...
+
+
+class Session(QObject):
+    changed = Signal()
+    """At most once a frame."""
+    restyled = Signal()
+    opened = Signal()
+    """Another store or target was opened."""
+    refused = Signal(str)
+    """A command was refused while nothing is open to show it on."""
+
+    # One pane asks, and whichever pane can answer listens.
+    why_asked = Signal(object)
+    source_asked = Signal(str, int)
+    plot_asked = Signal(object)
+    diff_asked = Signal(str)
+    compare_asked = Signal(object)
+    edit_asked = Signal(object)
+    request_asked = Signal(object)
+    inbox_asked = Signal(object)
+    """For a request, and after it for all others."""
+    password_asked = Signal(object, object)
+    """With the refusal, and what to call again when there is a password."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        set_patience(0)
+        self.settings = settings
+        self.debugger: Debugger | None = None
+        self.executor = ""
+        """The node that the user picked on the graph."""
+        self.place: Place | None = None
+        """The value that the user picked in the inspector."""
+        self.outdated: list[str] = []
+        """The user's files that were saved since their code was loaded."""
+        self.dismissed: set[str] = set()
+        """The warnings that the user has closed since the workflow was opened."""
+        self.design_desk: DesignDesk | None = None
+        self.is_designing = False
+        self.is_racing = False
+        """The run takes too many steps in a frame for anybody to follow, so costly panes may lag behind it."""
+        self._steps_seen, self._is_frame_free = 0, True
+        self.places: Mapping[str, tuple[float, float]] = {}
+        """Where the open design has its nodes."""
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._watchers: list[asyncio.Task[None]] = []
+        self._opening = asyncio.Lock()
+        self._frame = QTimer(self, singleShot=True)
+        self._frame.timeout.connect(self._redraw)
+        self._painted = QTimer(self, singleShot=True)
+        self._painted.timeout.connect(self._note_painted)
+        self._redrawn_at = self._redraw_took = 0.0
+
+    @property
+    def view(self) -> Viewpoint | None:
+        return self.debugger.view if self.debugger else None
+
+    @property
+    def target(self) -> Target | None:
+        return self.debugger.pilot.target if self.debugger and self.debugger.pilot else None
+
+    @property
+    def is_opening(self) -> bool:
+        return self._opening.locked()
+
+    async def until_open(self) -> None:
+        async with self._opening:
+            pass
+
+    @property
+    def isolated(self) -> bool:
+        return self.settings.text("isolated") == "yes"
+
+    def _pause_between_frames(self) -> float:
+        """A run at full speed keeps most of the time for itself."""
+        return max(_FRAME_SECONDS, min(self._redraw_took * _SHARE_OF_TIME, _LONGEST_PAUSE_SECONDS))
+
+    def has_room(self, last_refreshed: float) -> bool:
+        """While the user follows a racing run, panes take turns, one in a frame, to leave the run its time."""
+        if not (self.is_racing and self.view is not None and self.view.is_present):
+            return True
+        is_due = self._is_frame_free and time.monotonic() - last_refreshed > _RACING_SECONDS
+        self._is_frame_free = self._is_frame_free and not is_due
+        return is_due
+
+    def note_change(self) -> None:
+        if not self._frame.isActive():
+            is_running = self.debugger is not None and self.debugger.is_running
+            wait = self._redrawn_at + self._pause_between_frames() - time.monotonic() if is_running else 0
+            self._frame.start(max(0, round(wait * 1000)))
+
+    def _redraw(self) -> None:
+        self._redrawn_at, view = time.monotonic(), self.view
+        steps, self._steps_seen = self._steps_seen, len(view.line) if view else 0
+        self.is_racing = bool(self.debugger and self.debugger.is_running and self._steps_seen - steps > _RACING_STEPS)
+        self._is_frame_free = True
+        self.changed.emit()
+        if self.is_racing:
+            self.note_change()  # so that a pane that had no turn gets one, even if the run slows down now
+        self._painted.start(1)
+
+    def _note_painted(self) -> None:
+        """Painting costs more than the panes' own work, and is over by the time that a timer fires."""
+        began, self._redrawn_at = self._redrawn_at, time.monotonic()
+        self._redraw_took = self._redrawn_at - began
+
+    def pick_executor(self, path: str) -> None:
+        self.executor = path
+        self.note_change()
+
+    def dismiss(self, warnings: list[str]) -> None:
+        self.dismissed.update(warnings)
+        self.note_change()
+
+    def report(self, error: StepscopeError) -> None:
+        if self.debugger is None or self.is_designing:
+            self.refused.emit(str(error))
+        elif not isinstance(error, (LoadError, Declined)):  # the stage shows the one, and the user chose the other
+            first, *details = str(error).split("\n")
+            self.debugger.say("problem", first, *(line.strip().removeprefix("- ") for line in details))
+
+    def spawn(self, work: Any) -> "asyncio.Task[None]":
+        """Run a coroutine, and show its refusal. Any other exception goes to the loop's handler."""
+
+        def finished(task: "asyncio.Task[None]") -> None:
+            self._tasks.discard(task)
+            error = None if task.cancelled() else task.exception()
+            if isinstance(error, StepscopeError):
+                self.report(error)
+            elif error is not None:
+                task.get_loop().call_exception_handler({"message": "A command failed", "exception": error})
+
+        task: asyncio.Task[None] = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(finished)
+        return task
+
+    def do(self, command: Callable[[Debugger], Any]) -> None:
+        """Give the Debugger a command, whether plain or async."""
+        if self.debugger is None:
+            return
+        try:
+            result = command(self.debugger)
+        except StepscopeError as error:
+            self.report(error)
+            return
+        if inspect.isawaitable(result):
+            self.spawn(result)
+
+    def select(self, checkpoint: str) -> None:
+        self.do(lambda debugger: debugger.select(checkpoint))
+
+    async def open(self, what: str | None, store: str | None = None, input: str | None = None) -> None:
+        """`what` is a target, or a store to view. If it cannot be opened, what was open stays open."""
+        is_store = what is not None and os.path.exists(what) and not names_code(what)
+        is_store = is_store or is_address(what or "")
+        target = None if what is None or is_store else parse_target(what)
+        if self.design_desk is not None and not await self.design_desk.may_leave():
+            return
+        if self.design_desk is not None and target is not None and target.kind == "design" and input is None:
+            await self.design_desk.edit(Path(target.location), store)
+            self.settings.add_recent(str(target))
+        else:
+            await self.debug(target, what if is_store else store, input)
+
+    async def debug(self, target: Target | None, store: str | None = None, input: str | None = None) -> None:
+        """Load a target, which runs its code, or view a store. With neither, close what is open."""
+        async with self._opening:
+            location = store or (str(target.default_store) if target else None)
+            if location is None:
+                await self._replace(None)
+                return
+            try:
+                debugger = Debugger(location, create=target is not None, isolated=self.isolated, watchful=True)
+            except PasswordRefused as refusal:
+                self.password_asked.emit(refusal, lambda url: self.debug(target, url, input))
+                return
+            await self._replace(debugger)
+            self.settings.add_recent(str(target) if target else debugger.source)
+            if target is None:
+                if debugger.catalog.runs:
+                    debugger.select_run(next(reversed(debugger.catalog.runs)))
+            else:
+                await self._load(debugger, target, input)
+
+    async def _load(self, debugger: Debugger, target: Target, input: str | None) -> None:
+        try:
+            await debugger.load(target)
+        finally:
+            topology = debugger.topology
+            if input is None and (run := newest_run(debugger.catalog, target, topology.name if topology else None)):
+                debugger.select_run(run)
+        if input is not None:
+            await debugger.start(Given(input))
+
+    async def _replace(self, debugger: Debugger | None) -> None:
+        old, self.debugger = self.debugger, debugger
+        self.executor, self.place, self.outdated, self.dismissed = "", None, [], set()
+        for task in self._watchers:
+            task.cancel()
+        self._watchers = []
+        if debugger is not None:
+            debugger.listeners.append(self.note_change)
+            self._watchers = [self.spawn(debugger.follow(self._poll_seconds)), self.spawn(self._watch_files(debugger))]
+        self.opened.emit()
+        self._redraw()
+        if old is not None:
+            try:
+                await old.close()
+            except StepscopeError as error:
+                self.report(error)
+
+    def _poll_seconds(self) -> float:
+        return _RUNNING_POLL_SECONDS if self.debugger and self.debugger.is_running else _IDLE_POLL_SECONDS
+
+    async def _watch_files(self, debugger: Debugger) -> None:
+        while True:
+            await asyncio.sleep(_IDLE_POLL_SECONDS * 2)
+            pilot = debugger.pilot
+            outdated = [] if pilot is None else pilot.saved_files() if pilot.load_error else pilot.outdated_files()
+            if outdated != self.outdated:
+                self.outdated = outdated
+                self.note_change()
+
+    async def close_workflow(self) -> None:
+        if self.design_desk is None or await self.design_desk.may_leave():
+            await self._replace(None)
+
+    async def close(self) -> None:
+        await self._replace(None)
+        for task in self._tasks:
+            task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=1)
+        self._frame.stop()

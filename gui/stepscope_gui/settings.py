@@ -1,0 +1,44 @@
+"""What the window remembers between starts."""
+
+from PySide6.QtCore import QByteArray, QSettings
+
+from stepscope_resources.home import user_folder
+
+_MOST_RECENT = 10
+
+
+class Settings:
+    def __init__(self) -> None:
+        self._file = QSettings(str(user_folder() / "settings.ini"), QSettings.Format.IniFormat)
+        self._borrowed: tuple[str, ...] = ()
+        self._passing: dict[str, str | QByteArray] = {}
+
+    def borrow(self, beginnings: tuple[str, ...]) -> None:
+        """Until they are given back, changes to the keys that begin so are not saved."""
+        self._borrowed = beginnings
+
+    def give_back(self, *keys: str) -> None:
+        """Drop the changes to these keys or, with none, to all that were borrowed."""
+        self._passing = {key: value for key, value in self._passing.items() if keys and key not in keys}
+        self._borrowed = self._borrowed if keys else ()
+
+    def text(self, key: str, default: str = "") -> str:
+        value = self._passing.get(key, self._file.value(key, default))
+        return value if isinstance(value, str) else default
+
+    def data(self, key: str) -> QByteArray:
+        value = self._passing.get(key, self._file.value(key))
+        return value if isinstance(value, QByteArray) else QByteArray()
+
+    def set(self, key: str, value: str | QByteArray) -> None:
+        if key.startswith(self._borrowed):
+            self._passing[key] = value
+            return
+        self._file.setValue(key, value)
+        self._file.sync()
+
+    def recent(self) -> list[str]:
+        return [line for line in self.text("recent").split("\n") if line]
+
+    def add_recent(self, opened: str) -> None:
+        self.set("recent", "\n".join([opened, *(each for each in self.recent() if each != opened)][:_MOST_RECENT]))

@@ -1,0 +1,1 @@
+"""The source code, and the way to the user's editor."""

@@ -1,0 +1,80 @@
+"""The Timeline and Plots panes. pyqtgraph is slow to import, so their views are made when first needed."""
+
+from typing import Protocol
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QWidget
+
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.viewpoint import Viewpoint
+from stepscope_gui.session import Session
+from stepscope_gui.timeline.traces import Traces
+from stepscope_gui.widgets.basics import Label, column
+from stepscope_gui.widgets.pane import Pane
+
+_AFTER_PAINTING_MS = 60
+
+
+class _View(Protocol):
+    def show_view(self, view: Viewpoint) -> None: ...
+
+    def zoom(self) -> object: ...
+
+
+class _PlottingPane(Pane):
+    def __init__(self, session: Session, traces: Traces) -> None:
+        super().__init__(session)
+        self.traces = traces
+        self.view: _View | None = None
+        self._problem = Label("", "failed", wrap=True)
+        self._maker = QTimer(self, singleShot=True)
+        self._maker.timeout.connect(self._make_view)
+
+    def make_view(self) -> _View:
+        raise NotImplementedError
+
+    def _make_view(self) -> None:
+        if self.session.is_opening:
+            self._maker.start()
+            return
+        self.view = self.make_view()
+        assert isinstance(self.view, QWidget)
+        self.set_content(column(self._problem, self.view, gap=0), self.view)
+        self.look_again()
+
+    def depends_on(self, debugger: Debugger) -> object:
+        return (
+            super().depends_on(debugger),
+            debugger.catalog.version,
+            self.traces.version,
+            self.view and self.view.zoom(),
+        )
+
+    def refresh(self, debugger: Debugger) -> str | None:
+        if self.view is None and not (debugger.is_running and self._maker.isActive()):
+            self._maker.start(_AFTER_PAINTING_MS)  # even with nothing to plot yet, so that no run is held up by it
+        if debugger.view is None or self.view is None:
+            return self.when_empty if debugger.view is None else "…"
+        self._problem.show_text(self.traces.problem)
+        self.view.show_view(debugger.view)
+        return None
+
+
+class TimelinePane(_PlottingPane):
+    title = "Timeline"
+    when_empty = "Each executor gets a lane here, with a bar for every step in which it ran. Press Run (F5)."
+
+    def make_view(self) -> _View:
+        from stepscope_gui.timeline.timeline_view import TimelineView
+
+        return TimelineView(self.session, self.traces)
+
+
+class PlotsPane(_PlottingPane):
+    title = "Plots"
+    when_empty = "Numbers in state, durations and sizes are plotted here. Press Run (F5)."
+
+    def make_view(self) -> _View:
+        from stepscope_gui.timeline.plots_view import PlotsView
+
+        return PlotsView(self.session, self.traces)

@@ -1,0 +1,1 @@
+"""Who changed a value, and what caused a message."""

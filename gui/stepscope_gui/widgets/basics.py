@@ -1,0 +1,178 @@
+"""Labels, buttons and layouts. Qt guesses at rich text, so all that shows users' text is told not to."""
+
+import html
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from stepscope.values.display import shorten
+from stepscope_gui import theme
+
+W = TypeVar("W", bound=QWidget)
+
+STRETCH = None
+ICON_SIZE = QSize(16, 16)
+_LONGEST_TIP = 1500
+
+
+def tip(text: str) -> str:
+    """A tooltip that shows `text` as it is."""
+    return f'<p style="white-space: pre-wrap">{html.escape(shorten(text, _LONGEST_TIP))}</p>' if text else ""
+
+
+def menu_text(text: str) -> str:
+    return text.replace("&", "&&").replace("\t", " ")
+
+
+def restyle(widget: QWidget, name: str, value: object) -> None:
+    """Set a property that the style sheet looks at."""
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+class Label(QLabel):
+    def __init__(
+        self, text: str = "", tone: str = "", *, bold: bool = False, wrap: bool = False, scale: float = 1
+    ) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setText(text)
+        self.setProperty("tone", tone)
+        self.setFont(theme.font(scale, bold=bold))
+        self.setWordWrap(wrap)
+        if wrap:
+            self.setMinimumWidth(1)
+
+    def show_text(self, text: str) -> None:
+        """Takes no room while there is nothing to say."""
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+class ElidedLabel(Label):
+    """One line that gives way when there is no room."""
+
+    short_text = ""
+    """Shown instead, if the text does not fit."""
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.setToolTip(tip(text))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter = QPainter(self)
+        painter.setPen(theme.colour(self.property("tone") or "text"))
+        area = self.contentsRect()
+        is_cramped = self.short_text and self.fontMetrics().horizontalAdvance(self.text()) > area.width()
+        text = self.short_text if is_cramped else self.text()
+        painter.drawText(
+            area,
+            self.alignment(),
+            self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, area.width() + 1),
+        )
+
+
+class _Button(QPushButton):
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+
+def button(text: str, pressed: Callable[[], Any], *, primary: bool = False, hint: str = "") -> QPushButton:
+    made = _Button(text, autoDefault=False)
+    made.setProperty("primary", primary)
+    made.setToolTip(tip(hint))
+    made.clicked.connect(lambda: pressed())
+    return made
+
+
+def action_button(action: QAction, *, primary: bool = False, icon: bool = True) -> QToolButton:
+    made = QToolButton()
+    made.setDefaultAction(action)
+    made.setToolButtonStyle(
+        Qt.ToolButtonStyle.ToolButtonTextBesideIcon if icon else Qt.ToolButtonStyle.ToolButtonTextOnly
+    )
+    made.setProperty("primary", primary)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setIconSize(ICON_SIZE)
+    return made
+
+
+def named(widget: W, name: str) -> W:
+    """Give a widget without a label of its own a name for screen readers."""
+    widget.setAccessibleName(name)
+    return widget
+
+
+def close_button(name: str, pressed: Callable[[], Any]) -> QToolButton:
+    made = named(QToolButton(), name)
+    made.setIcon(theme.icon("close", "dim"))
+    made.setToolTip(tip(name))
+    made.setProperty("flat", True)
+    made.clicked.connect(lambda: pressed())
+    return made
+
+
+def combo(name: str) -> QComboBox:
+    """A box whose entries, however long, do not widen its pane."""
+    made = named(QComboBox(), name)
+    made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    made.setMinimumContentsLength(8)
+    made.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return made
+
+
+def _filled(
+    layout: QBoxLayout, parts: tuple[QWidget | QLayout | None, ...], margins: tuple[int, ...], gap: int
+) -> None:
+    layout.setContentsMargins(*margins)
+    layout.setSpacing(gap)
+    for part in parts:
+        if part is STRETCH:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+
+
+def row(*parts: QWidget | QLayout | None, margins: tuple[int, ...] = (0, 0, 0, 0), gap: int = 6) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    _filled(layout, parts, margins, gap)
+    return layout
+
+
+def column(*parts: QWidget | QLayout | None, margins: tuple[int, ...] = (0, 0, 0, 0), gap: int = 6) -> QVBoxLayout:
+    layout = QVBoxLayout()
+    _filled(layout, parts, margins, gap)
+    return layout
+
+
+def boxed(layout: QLayout) -> QWidget:
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+PANE_MARGINS = (12, 6, 12, 2)

@@ -1,0 +1,103 @@
+"""Small dialogs. None uses `exec`, which would stall the engine's tasks."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QMessageBox, QPlainTextEdit, QWidget
+
+from stepscope.values.display import full_text
+from stepscope.values.tree import Tree
+from stepscope_gui import theme
+from stepscope_gui.widgets.basics import STRETCH, Label, button, column, named, row
+
+DIALOG_MARGINS = (16, 14, 16, 14)
+
+_MOST_SHOWN = 100_000
+_LONGEST_LINE = 2000
+
+
+def _message(parent: QWidget, icon: QMessageBox.Icon, title: str, text: str) -> QMessageBox:
+    box = QMessageBox(icon, title, text, parent=parent.window())
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return box
+
+
+def _dialog(parent: QWidget, title: str) -> QDialog:
+    dialog = QDialog(parent.window())
+    dialog.setWindowTitle(title)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return dialog
+
+
+def tell(parent: QWidget, title: str, text: str, *, is_problem: bool = True) -> None:
+    _message(parent, QMessageBox.Icon.Warning if is_problem else QMessageBox.Icon.Information, title, text).open()
+
+
+def confirm(parent: QWidget, title: str, text: str, choices: dict[str, Callable[[], Any]]) -> QDialog:
+    """Offer `choices`, the first as the default, and Cancel."""
+    box = _message(parent, QMessageBox.Icon.Question, title, text)
+    for name, command in choices.items():
+        choice = box.addButton(name, QMessageBox.ButtonRole.AcceptRole)
+        choice.clicked.connect(lambda checked=False, command=command: command())
+        if box.defaultButton() is None:
+            box.setDefaultButton(choice)
+    box.addButton(QMessageBox.StandardButton.Cancel)
+    box.open()
+    return box
+
+
+def ask_text(parent: QWidget, title: str, prompt: str, text: str, then: Callable[[str], Any]) -> QDialog:
+    dialog = _dialog(parent, title)
+    dialog.setMinimumWidth(420)
+    field = named(QLineEdit(text), prompt)
+    field.selectAll()
+    field.returnPressed.connect(dialog.accept)
+    buttons = row(STRETCH, button("Cancel", dialog.reject), button("Save", dialog.accept, primary=True))
+    dialog.setLayout(column(Label(prompt, wrap=True), field, buttons, margins=DIALOG_MARGINS, gap=10))
+    dialog.accepted.connect(lambda: then(field.text()))
+    dialog.open()
+    return dialog
+
+
+def ask_file(
+    parent: QWidget, title: str, filters: str, then: Callable[[str], Any], *, save_as: str = "", folder: str = ""
+) -> QDialog:
+    """With `save_as` it asks for a file to write; with no `filters`, for a folder."""
+    dialog = QFileDialog(parent.window(), title, folder, filters)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if save_as:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(Path(save_as).suffix)
+        dialog.selectFile(save_as)
+    else:
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile if filters else QFileDialog.FileMode.Directory)
+    dialog.fileSelected.connect(then)
+    dialog.open()
+    return dialog
+
+
+def text_viewer(name: str, text: str) -> QPlainTextEdit:
+    """Shows as much of a text as can be laid out at once."""
+    viewer = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), name)
+    lines = text[:_MOST_SHOWN].split("\n")
+    pieces = (line[at : at + _LONGEST_LINE] for line in lines for at in range(0, len(line) or 1, _LONGEST_LINE))
+    viewer.setPlainText("\n".join(pieces))
+    return viewer
+
+
+def show_value(parent: QWidget, name: str, tree: Tree) -> None:
+    text = full_text(tree)
+    dialog = _dialog(parent, name[:200])
+    viewer = text_viewer(name[:200], text)
+    viewer.setFont(theme.font(mono=True))
+    size = f"The first {_MOST_SHOWN:,} of " if len(text) > _MOST_SHOWN else ""
+    copy = button("Copy all", lambda: QGuiApplication.clipboard().setText(text))
+    buttons = row(Label(f"{size}{len(text):,} characters", "dim"), STRETCH, copy, button("Close", dialog.reject))
+    dialog.setLayout(column(viewer, buttons, margins=DIALOG_MARGINS, gap=10))
+    dialog.resize(640, 440)
+    dialog.show()

@@ -1,0 +1,55 @@
+"""A side of the window, holding panes as tabs."""
+
+from PySide6.QtWidgets import QDockWidget, QTabWidget, QWidget
+
+from stepscope_gui.widgets.pane import Pane
+
+
+class Tabs(QTabWidget):
+    def __init__(self, *panes: Pane) -> None:
+        super().__init__(documentMode=True)
+        self.tabBar().setExpanding(False)
+        self.panes = panes
+        for pane in panes:
+            self.addTab(pane, pane.title)
+
+    def offer(self, pane: Pane, is_wanted: bool) -> None:
+        """For a pane that only some runs have a use for. It is not among `panes`."""
+        if self.indexOf(pane) < 0:
+            self.addTab(pane, pane.title)
+        if self.isTabVisible(self.indexOf(pane)) != is_wanted:
+            if self.currentWidget() is pane:
+                self.setCurrentIndex(0)
+            self.setTabVisible(self.indexOf(pane), is_wanted)
+
+    def set_count(self, pane: Pane, count: int) -> None:
+        text = f"{pane.title} ({count:,})" if count else pane.title
+        if text != self.tabText(self.indexOf(pane)):  # setting it repaints all of the pane in front
+            self.setTabText(self.indexOf(pane), text)
+
+
+class Dock(QDockWidget):
+    def __init__(self, title: str, content: QWidget) -> None:
+        super().__init__(title)
+        self.setObjectName(title)
+        self.setTitleBarWidget(QWidget())
+        self.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetClosable)
+        self.setWidget(content)
+
+
+def reveal(pane: QWidget, *, focus: bool = False) -> None:
+    """Bring a pane's tab to the front, and its side of the window into view."""
+    holder = pane.parentWidget()
+    while holder is not None:
+        if isinstance(holder, QTabWidget):
+            if holder.indexOf(pane) >= 0 and not holder.isTabVisible(holder.indexOf(pane)):
+                return
+            holder.setCurrentWidget(pane)
+            holder.show()
+        elif isinstance(holder, QDockWidget):
+            holder.show()
+        holder = holder.parentWidget()
+    pane.show()
+    if focus:
+        pane.window().activateWindow()
+        pane.setFocus()

@@ -1,0 +1,44 @@
+"""A list whose rows have two lines: a title with a badge, and a remark."""
+
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import QRectF, QTimer
+from PySide6.QtGui import QPainter
+
+from stepscope_gui import theme
+from stepscope_gui.widgets.painting import draw_badge, draw_text
+from stepscope_gui.widgets.table import Cell, RowDelegate, Table
+
+AGES_CHANGE_MS = 20_000
+
+
+class Item(NamedTuple):
+    subject: Any
+    title: str
+    badge: str
+    role: str
+    remark: str
+    hint: str = ""
+    wash: str = ""
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [Cell(self.title), Cell(self.badge), Cell(self.remark)]
+
+
+class _Delegate(RowDelegate):
+    def paint_row(self, painter: QPainter, area: QRectF, row: Item, number: int) -> None:
+        top = QRectF(area.left() + 12, area.top() + 4, area.width() - 22, area.height() / 2 - 3)
+        remark = top.translated(0, top.height() - 1)
+        top.setRight(top.right() - 6 - draw_badge(painter, top, row.badge, row.role))
+        draw_text(painter, top, row.title, "text", theme.font(bold=True))
+        draw_text(painter, remark, row.remark, "dim", theme.font(0.92))
+
+
+class ItemList(Table):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.setItemDelegate(_Delegate(self))
+        self.set_row_height(3.1)
+        self.clock = QTimer(self, interval=AGES_CHANGE_MS)
+        self.clock.start()

@@ -1,0 +1,113 @@
+"""What every pane has in common: it looks at history only while it can be seen, and says what to do when empty."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QLayout, QStackedLayout, QWidget
+
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.viewpoint import Viewpoint
+from stepscope.errors import StepscopeError
+from stepscope.history.moment import Moment
+from stepscope_gui import theme
+from stepscope_gui.session import Session
+from stepscope_gui.widgets.basics import Label, boxed
+
+_NEVER = object()
+
+
+class Pane(QWidget):
+    title = ""
+    when_empty = "Press Run (F5) or Step (F10) to begin."
+    keeps_up = False
+    """Whether it is refreshed in every frame even while a run races."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(accessibleName=self.title)
+        self.session = session
+        self.placeholder = Label("", "dim", wrap=True)
+        self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.placeholder.setMargin(16)
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(self.placeholder)
+        self._shown: object = _NEVER
+        self._looked_at = 0.0
+        self._work: asyncio.Task[None] | None = None
+        session.changed.connect(self.look)
+        session.restyled.connect(self.look_again)
+        session.opened.connect(self._forget)
+
+    def set_content(self, layout: QLayout, focus: QWidget) -> None:
+        self._pages.addWidget(boxed(layout))
+        self.setFocusProxy(focus)
+
+    def depends_on(self, debugger: Debugger) -> object:
+        """The pane is refreshed when this changes."""
+        view = debugger.view
+        return view and (view.checkpoint, view.segment)
+
+    def refresh(self, debugger: Debugger) -> str | None:
+        """Show what the debugger holds, or return what to say instead."""
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        """Drop all that belongs to the store that was open."""
+
+    def _forget(self) -> None:
+        self._shown = _NEVER
+        self.stop_work()
+        self.reset()
+
+    def look(self) -> None:
+        debugger = self.session.debugger
+        if debugger is None or not self.isVisible():
+            return
+        key = theme.name(), debugger.outages, self.depends_on(debugger)
+        if key != self._shown and (self._shown is _NEVER or self.keeps_up or self.session.has_room(self._looked_at)):
+            self._shown, self._looked_at = key, time.monotonic()
+            try:
+                self.say(self.refresh(debugger))
+            except StepscopeError as error:
+                self.say(str(error))
+
+    def look_again(self) -> None:
+        self._shown = _NEVER
+        self.look()
+
+    def say(self, text: str | None) -> None:
+        self.placeholder.setText(text or "")
+        self._pages.setCurrentIndex(0 if text else 1)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.look()
+
+    def start_work(self, work: Coroutine[Any, Any, None]) -> None:
+        """Slow reading goes on in the background, and replaces what was going on."""
+        self.stop_work()
+        self._work = self.session.spawn(work)
+
+    def stop_work(self) -> None:
+        if self._work is not None:
+            self._work.cancel()
+            self._work = None
+
+    @property
+    def is_working(self) -> bool:
+        return self._work is not None and not self._work.done()
+
+
+class MomentPane(Pane):
+    """A pane that shows the selected checkpoint."""
+
+    def refresh(self, debugger: Debugger) -> str | None:
+        view = debugger.view
+        if view is None or view.moment is None:
+            return view.problem if view else self.when_empty
+        return self.show_moment(view, view.moment)
+
+    def show_moment(self, view: Viewpoint, moment: Moment) -> str | None:
+        raise NotImplementedError

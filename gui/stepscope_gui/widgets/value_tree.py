@@ -1,0 +1,203 @@
+"""Values as an outline that opens part by part, with what changed marked. Only open parts are looked at."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
+
+from stepscope.debug.artifacts import artifact_in
+from stepscope.debug.chats import gist
+from stepscope.history.places import Place
+from stepscope.values.display import preview
+from stepscope.values.parts import follow, part_at, parts_of, size_of, type_name
+from stepscope.values.tree import MISSING, Tree, same
+from stepscope_gui import theme
+from stepscope_gui.widgets.painting import RIGHT, draw_struck_text, draw_text, text_width
+from stepscope_gui.widgets.table import Cell, RowDelegate, Table
+
+_PAGE = 100
+_INDENT = 14
+_PREVIEW = 160
+
+
+@dataclass
+class Entry:
+    """`old` is what to compare with; MISSING if the value is new. A heading has `parts` instead of a value."""
+
+    name: str
+    new: Tree = MISSING
+    old: Tree = MISSING
+    place: Place | None = None
+    link: Any = None
+    parts: Callable[[], Iterable["Entry"]] | None = None
+    remark: str = ""
+    starts_open: bool = False
+    key: tuple[str, ...] = ()
+    is_open: bool = False
+    is_more: bool = False
+    quotes_text: bool = True
+
+    @property
+    def subject(self) -> "Entry":
+        return self
+
+    @property
+    def value(self) -> Tree:
+        return self.old if self.new is MISSING else self.new
+
+    @property
+    def can_open(self) -> bool:
+        has_parts = self.value is not MISSING and size_of(self.value) and artifact_in(self.value) is None
+        return self.parts is not None or bool(has_parts)
+
+    @cached_property
+    def wash(self) -> str:
+        if same(self.old, self.new):
+            return ""
+        return "done" if self.old is MISSING else "failed" if self.new is MISSING else "changed"
+
+    @cached_property
+    def texts(self) -> tuple[str, str]:
+        """What is struck out, and what stands."""
+        if self.value is MISSING:
+            return "", self.remark
+        if self.new is MISSING:
+            return gist(self.old, _PREVIEW), ""
+        if (artifact := artifact_in(self.new)) is not None:
+            return "", {"done": "+ ", "changed": "changed "}.get(self.wash, "") + str(artifact)
+        size = size_of(self.new)
+        if size and (self.is_open or self.wash == "changed"):
+            was = size_of(self.old) if self.wash == "changed" else size
+            count = f"{size:,}" if was in (size, None) else f"{was:,} → {size:,}"
+            return "", f"{'changed ' if self.wash == 'changed' else ''}{type_name(self.new)} ({count})"
+        struck = preview(self.old, _PREVIEW) if self.wash == "changed" else ""
+        return struck, ("+ " if self.wash == "done" else "") + gist(self.new, _PREVIEW, quote=self.quotes_text)
+
+    @property
+    def cells(self) -> list[Cell]:
+        old, new = self.texts
+        return [Cell(self.name), Cell(f"{old} → {new or 'gone'}" if old else new)]
+
+    @property
+    def hint(self) -> str:
+        if self.value is MISSING:
+            return self.name
+        if (artifact := artifact_in(self.value)) is not None:
+            return f"{self.place or self.name}: the artifact {artifact}\nDouble-click to preview or save it."
+        was = f"\nwas {preview(self.old, 500)}" if self.wash == "changed" else ""
+        return f"{self.place or self.name}: {type_name(self.value)}\n{preview(self.value, 500)}{was}"
+
+    def children(self) -> Iterable["Entry"]:
+        return self.parts() if self.parts else entries_of(self.new, self.old, self.place, self.link)
+
+
+def entries_of(new: Tree, old: Tree, place: Place | None, link: Any = None) -> Iterator[Entry]:
+    def entry(step: str | int, now: Tree, was: Tree) -> Entry:
+        return Entry(f"[{step}]" if isinstance(step, int) else step, now, was, place and place.child(step), link)
+
+    for part in parts_of(new):
+        yield entry(part.step, part.tree, part.tree if old is new else follow(old, (part.step,)))
+    for part in parts_of(old) if old is not new else ():
+        if part_at(new, part.step) is None:
+            yield entry(part.step, MISSING, part.tree)
+
+
+class _Delegate(RowDelegate):
+    def wash(self, row: Entry, column: int) -> str:
+        return row.wash
+
+    def paint_row(self, painter: QPainter, area: QRectF, row: Entry, number: int) -> None:
+        area = area.adjusted(10 + _INDENT * (len(row.key) - 1), 0, -12, 0)
+        if row.can_open:
+            x, y = area.left() + 5, area.center().y()
+            corners = [(-4, -2), (4, -2), (0, 3)] if row.is_open else [(-2, -4), (-2, 4), (3, 0)]
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(theme.colour("dim"))
+            painter.drawPolygon([QPointF(x + dx, y + dy) for dx, dy in corners])
+        area.setLeft(area.left() + _INDENT)
+        is_heading = row.value is MISSING and not row.is_more
+        old, new = row.texts
+        font = theme.font(mono=not is_heading)
+        wanted = text_width(new, font) + (text_width(old, font) + 12 if old else 0)
+        name_area = QRectF(area.left(), area.top(), max(area.width() * 0.5, area.width() - wanted - 12), area.height())
+        name_font = theme.font(bold=True) if is_heading else font
+        tone = "accent" if row.is_more else "dim" if old and not new else "text"
+        area.setLeft(area.left() + 12 + draw_text(painter, name_area, row.name, tone, name_font))
+        if new:
+            room = area.adjusted(min(text_width(old, font) + 12, area.width() * 0.4) if old else 0, 0, 0, 0)
+            role = row.wash or ("dim" if is_heading or row.is_open else "text")
+            area.setRight(area.right() - 12 - draw_text(painter, room, new, role, font, RIGHT))
+        if old:
+            draw_struck_text(painter, area, old, font)
+
+
+class ValueTree(Table):
+    def __init__(self, name: str, *, quotes_text: bool = True) -> None:
+        super().__init__(name)
+        self._quotes_text = quotes_text
+        self.setItemDelegate(_Delegate(self))
+        self.entries: list[Entry] = []
+        self._roots: list[Entry] = []
+        self._opened: dict[tuple[str, ...], bool] = {}
+        self._shown_parts: dict[tuple[str, ...], int] = {}
+        self.entered_row.connect(self._show_more)
+
+    def set_roots(self, roots: Iterable[Entry]) -> None:
+        self._roots = list(roots)
+        self._rebuild()
+
+    def forget(self) -> None:
+        self._opened.clear()
+        self._shown_parts.clear()
+        self.set_roots([])
+
+    def _rebuild(self) -> None:
+        selected = self.subject.key if self.subject else None
+        self.entries = list(self._flatten(self._roots, ()))
+        self.set_rows(self.entries)
+        self.mark(next((i for i, entry in enumerate(self.entries) if entry.key == selected), None), scroll=False)
+
+    def _flatten(self, entries: Iterable[Entry], holder: tuple[str, ...]) -> Iterator[Entry]:
+        for entry in entries:
+            entry.key, entry.quotes_text = (*holder, entry.name), self._quotes_text
+            entry.is_open = entry.can_open and self._opened.get(entry.key, entry.starts_open)
+            vars(entry).pop("texts", None)
+            yield entry
+            if entry.is_open:
+                most = self._shown_parts.get(entry.key, _PAGE)
+                children = list(islice(entry.children(), most + 1))
+                if len(children) > most:
+                    children[most] = Entry("Show more…", is_more=True)
+                yield from self._flatten(children, entry.key)
+
+    def set_open(self, entry: Entry, is_open: bool) -> None:
+        self._opened[entry.key] = is_open
+        self._rebuild()
+
+    def _show_more(self, entry: Entry) -> None:
+        if entry.is_more:
+            self._shown_parts[entry.key[:-1]] = self._shown_parts.get(entry.key[:-1], _PAGE) * 4
+            self._rebuild()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        index = self.indexAt(event.position().toPoint())
+        super().mousePressEvent(event)
+        if index.isValid() and event.button() == Qt.MouseButton.LeftButton:
+            entry = self.entries[index.row()]
+            is_on_arrow = event.position().x() < 12 + _INDENT * len(entry.key)
+            if entry.can_open and (is_on_arrow or entry.value is MISSING or not entry.is_open):
+                self.set_open(entry, not entry.is_open)
+            self._show_more(entry)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        entry = self.subject
+        if entry is None or event.key() not in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+            super().keyPressEvent(event)
+        elif event.key() == Qt.Key.Key_Right or entry.is_open:
+            self.set_open(entry, event.key() == Qt.Key.Key_Right)
+        elif len(entry.key) > 1:
+            self.mark(next(index for index, each in enumerate(self.entries) if each.key == entry.key[:-1]))

@@ -1,0 +1,40 @@
+import asyncio
+import os
+
+import pytest
+
+from tests.gui.screen import has_x_tools, start_screen
+
+
+@pytest.fixture(scope="session")
+def screen():
+    """The display's name. Without the X tools, which `dev.py test` installs on Linux, it is None."""
+    if not has_x_tools():
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+        yield None
+        return
+    display, _processes = start_screen()
+    os.environ.update(DISPLAY=display, QT_QPA_PLATFORM="xcb")
+    yield display
+
+
+@pytest.fixture(scope="session")
+def qapp_args(screen):
+    return ["stepscope"]
+
+
+@pytest.fixture(scope="session")
+def qt_run(qapp):
+    import qasync
+
+    qapp.setQuitOnLastWindowClosed(False)
+    with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qapp)) as runner:
+        yield runner.run
+
+
+@pytest.fixture
+def user(qt_run, qtbot, qapp):
+    """Somebody at the window. An exception in any slot or task fails the test."""
+    from tests.gui.user import User
+
+    return User(qapp)

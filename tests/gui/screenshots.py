@@ -1,0 +1,164 @@
+"""Makes the pictures in docs/images, from the real window: python -m tests.gui.screenshots"""
+
+import asyncio
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from stepscope.backends.targets import example_files
+from tests.gui.ledger import FIXED_RULES, write_ledger
+from tests.gui.screen import start_screen
+from tests.mailing import write_mailer
+
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+
+
+async def shoot(widget, name):
+    await asyncio.sleep(0.8)
+    widget.grab().save(str(IMAGES / f"{name}.png"))
+
+
+async def the_guessing_game(user):
+    await user.launch("example:guess", size=(1400, 860))
+    await user.press("F5")
+    await user.sees_status("Finished at step 14")
+    await user.select_step(6)
+    await user.choose_on_row(user.debug.state.tree, "upper", "Edit and fork")
+    await user.sees_dialog("Edit and fork")
+    await user.type("45")
+    await user.press("Return")
+    for step in (6, 7):
+        await user.sees_status(f"Paused at step {step}")
+        await user.press("F10")
+    await user.sees_status("Paused at step 8")
+    await user.select_step(7)
+    await user.select_step(6)
+    await user.click_row(user.debug.state.tree, "tries")
+    await shoot(user.window, "window")
+
+
+async def the_ledger(user, folder):
+    await user.launch(write_ledger(folder), size=(1400, 860))
+    await user.press("F5")
+    await user.sees_status("Failed after step 121")
+    await user.show(user.debug.log)
+    await user.show(user.debug.source)
+    await shoot(user.window, "failure")
+
+    await user.show(user.debug.state)
+    await user.click_row(user.debug.state.tree, "balance")
+    await user.type("book.balance > 700", into=user.debug.checkpoints.filter)
+    await user.sees_row(user.debug.checkpoints.table, "74 book")
+    await user.press("Return")
+    await user.show(user.debug.diff)
+    await shoot(user.window, "why")
+
+    await user.type("", into=user.debug.checkpoints.filter)
+    await user.press("Shift+F10")
+    (folder / "rules.py").write_text(FIXED_RULES)
+    await user.click("Reload and go on from here")
+    await user.sees_status("Finished at step 122")
+    await user.choose("View", "Light theme")
+    await user.show(user.debug.compare)
+    await shoot(user.debug.bottom, "compare")
+    await user.click("Plot")
+    await shoot(user.debug.bottom, "plot")
+
+
+async def an_approval(user):
+    await user.launch("example:order-review")
+    await user.press("F5")
+    await shoot(await user.sees_dialog("Request"), "request")
+
+
+async def a_mail(user, folder):
+    await user.launch(write_mailer(folder), size=(1400, 860))
+    await user.press("F5")
+    await user.sees_status("Finished at step 3")
+    await user.select_step(0)
+    await user.press("Ctrl+R")
+    await shoot(await user.sees_dialog("already happened"), "going-back")
+    await user.press("Space", "Return")
+    await user.sees_status("Paused at step 0")
+    (folder / "silence").touch()
+    await user.show(user.debug.effects)
+    await user.press("F5")
+    await shoot(await user.sees_dialog("in doubt"), "doubt")
+    await shoot(user.window, "effects")
+
+
+async def an_agent(user):
+    await user.launch("example:research", size=(1400, 860))
+    await user.press("F5")
+    await user.click("Later", await user.sees_dialog("Request"))
+    await user.select_step(12)
+    await user.show(user.debug.chat)
+    await user.show(user.debug.memory)
+    await shoot(user.window, "agent")
+
+
+async def a_design(author, folder):
+    file = shutil.copyfile(example_files()["guess-designed"], folder / "game.yaml")
+    await author.launch(file, size=(1400, 860))
+    await author.pick("ask")
+    await shoot(author.window, "designer")
+    await author.pick_edge("judge", "found")
+    await author.fill("Condition", "mesage == 42")
+    await author.until(lambda: author.problems)
+    await shoot(author.window, "designer-problem")
+    await author.press("Return", "Ctrl+Z")
+    author.window.close_unasked()
+
+
+async def another_framework(user):
+    await user.launch("example:langgraph-trip", size=(1400, 860))
+    await user.press("F5")
+    await user.click("Later", await user.sees_dialog("Request"))
+    await user.select_step(4)
+    await shoot(user.window, "langgraph")
+
+
+async def shoot_all(app, home):
+    from tests.gui.audit_picture import audit_picture
+    from tests.gui.design.author import Author
+    from tests.gui.learner import Learner, a_lesson
+
+    user = Author(app)
+    (home / "ledger").mkdir()
+    (home / "invoice").mkdir()
+    await the_guessing_game(user)
+    await an_agent(user)
+    (await audit_picture(user)).save(str(IMAGES / "audit.png"))
+    await a_design(user, home)
+    await another_framework(user)
+    await a_mail(user, home / "invoice")
+    await the_ledger(user, home / "ledger")
+    await an_approval(user)
+    await user.__aexit__()
+    learner = Learner(app)  # last, as it leaves large type on
+    await a_lesson(learner)
+    await shoot(learner.window, "lesson")
+    await learner.quit()
+
+
+def main():
+    display, _processes = start_screen()
+    with tempfile.TemporaryDirectory(prefix="") as home:
+        os.environ.update(DISPLAY=display, HOME=home, STEPSCOPE_HOME=f"{home}/.local/share/stepscope")
+        import qasync
+        from PySide6.QtWidgets import QApplication
+
+        app = QApplication([])
+        app.setQuitOnLastWindowClosed(False)
+        IMAGES.mkdir(exist_ok=True)
+        began = time.time()
+        with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(app)) as runner:
+            runner.run(shoot_all(app, Path(home)))
+    if unmade := [each.name for each in IMAGES.iterdir() if each.stat().st_mtime < began]:
+        raise SystemExit(f"This script does not make {', '.join(unmade)}.")
+
+
+if __name__ == "__main__":
+    main()

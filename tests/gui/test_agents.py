@@ -1,0 +1,305 @@
+"""An agent in the window: its chat, tokens, plan, memory and artifacts."""
+
+import threading
+
+import pytest
+from PySide6.QtGui import QColor, QGuiApplication, QImage
+from PySide6.QtWidgets import QLineEdit
+
+from tests.agents.fake_model import FakeModel, Reply
+from tests.gui.design.author import Author, written
+from tests.gui.user import rows
+from tests.gui.workflows import alone, write
+
+MARKUP = '<b>bold</b> & <img src="x">'
+
+TALKER = """
+    from stepscope.agents import Model
+
+    def add(a: int, b: int) -> int:
+        return a + b
+
+    @ss.executor
+    async def talk(questions: list[str], ctx):
+        chat = ctx.state.setdefault("chat", [])
+        chat.append({{"role": "user", "content": questions[0]}})
+        reply = await Model("m", base_url={url!r}).chat(ctx, chat, tools=[add])
+        ctx.send(questions[1:]) if questions[1:] else ctx.output(reply.text)
+
+    workflow = ss.WorkflowBuilder(talk, default_input={questions!r}).add_edge(talk, talk).build()
+"""
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with FakeModel() as server:
+        yield server
+
+
+def talker(folder, server, *questions):
+    return write(folder, TALKER.format(url=server.url, questions=list(questions)))
+
+
+def chat(user):
+    return [line for line in user.debug.chat.bubbles.toPlainText().splitlines() if line]
+
+
+def offered(user):
+    debug = user.debug
+    bars = debug.right, debug.below, debug.bottom
+    shown = [tabs.tabText(i) for tabs in bars for i in range(tabs.count()) if tabs.isTabVisible(i)]
+    return [title for title in shown if title in ("Chat", "Plan", "Memory")]
+
+
+async def choose_the_model_call(user, name):
+    box = user.debug.chat.chooser.box
+    await user.sees(lambda: box.itemText(box.count() - 1), name)
+    await user.focus(box)
+    await user.press("End")
+
+
+async def run_to(user, target, status):
+    await user.launch(target, size=(1280, 720))
+    await user.press("F5")
+    await user.sees_status(status)
+
+
+async def research_until_asked(user):
+    await run_to(user, "example:research", "Waiting at step 13")
+    return await user.sees_dialog("Request")
+
+
+async def test_a_conversation_is_shown_as_chat_with_each_steps_tokens(user, server, tmp_path):
+    server.script += [MARKUP, Reply(calls=[("add", {"a": 1, "b": 2})]), "It is 3"]
+    await run_to(user, talker(tmp_path, server, "Say hi", "One and two?"), "Finished at step 2")
+    assert offered(user) == ["Chat"]
+    await user.press("Ctrl+8")
+    first = ["user", "Say hi", "assistant", MARKUP]
+    second = ["user · new", "One and two?", "assistant · new", '→ add({"a": 1, "b": 2})', "tool · new", "3"]
+    await user.sees(lambda: chat(user), [*first, *second, "assistant · new", "It is 3"])
+    await user.sees(user.debug.chat.tokens.text, "Tokens in step 2: 19 in, 4 out\nSo far: 21 in, 8 out")
+    await user.click("Copy")
+    assert QGuiApplication.clipboard().text().startswith(f"user:\nSay hi\n\nassistant:\n{MARKUP}\n\nuser:")
+
+    await user.select_step(1)
+    assert chat(user) == ["user · new", "Say hi", "assistant · new", MARKUP]
+    await choose_the_model_call(user, "Model call of talk, step 1")
+    assert chat(user)[2] == "assistant · 2 in, 4 out"
+    await user.show(user.debug.messages)
+    assert user.debug.messages.tokens.text() == "Tokens: 2 in, 4 out"
+    plots = await user.show(user.debug.plots)
+    await user.focus((await user.until(lambda: plots.view)).mode)
+    await user.press("End")
+    await user.sees(lambda: rows(plots.view.table)[:2], ["input 2", "output 4"])
+    assert [list(each.getData()[1]) for each in plots.view.plot.listDataItems()] == [[2, 19], [4, 4]]
+
+    await user.select_step(0)
+    await user.show(user.debug.chat)
+    assert "no conversation at this step" in user.debug.chat.placeholder.text()
+    await user.press("Ctrl+Shift+R")
+    await user.sees_dialog()
+    await user.press("Return")
+    await user.sees_status("Paused at step 0")
+    await user.press("F10")
+    await user.sees(
+        lambda: user.debug.chat.tokens.text().split("\n")[0], "Tokens in step 1: 2 in, 4 out from the cache"
+    )
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize("isolated", [False, True], ids=["embedded", "process"])
+async def test_an_answer_is_seen_while_it_is_written(user, server, tmp_path, isolated):
+    server.script += ["Hello", Reply("Once upon a time", hold=(go_on := threading.Event()))]
+    await user.launch(talker(tmp_path, server, "Hi", "A story"))
+    await user.session.debugger.set_isolated(isolated)
+    await user.click("Run")
+    await user.sees(lambda: offered(user), ["Chat"])
+    await user.show(user.debug.chat)
+    await user.sees(lambda: chat(user)[-2:], ["assistant · talk · writing…", "Once"])
+    go_on.set()
+    await user.sees(
+        lambda: chat(user)[2:], ["assistant", "Hello", "user · new", "A story", "assistant · new", "Once upon a time"]
+    )
+
+
+async def fork_with_typed_answer(user, typed):
+    await user.show(user.debug.effects)
+    await user.choose_on_row(user.debug.effects.table, "model", "Type a result")
+    dialog = await user.sees_dialog("Type a result")
+    await user.type(typed, into=dialog.editor)
+    await user.click("Fork", dialog)
+    await user.until(lambda: len(user.checkpoints) > 2 and not user.session.debugger.busy)
+    await user.session.debugger.go()
+
+
+@pytest.mark.parametrize("typed", ["I am a person", "3.10", '{"verdict": "yes"}'])
+async def test_a_typed_answer_takes_the_models_place_in_a_fork(user, server, tmp_path, typed):
+    server.script += ["I am a model"]
+    await run_to(user, talker(tmp_path, server, "Who are you?"), "Finished at step 1")
+    await fork_with_typed_answer(user, typed)
+    await user.sees(lambda: user.session.view.moment.document["outputs"], [typed])
+    await user.show(user.debug.chat)
+    await choose_the_model_call(user, "Model call of talk, step 1")
+    assert (chat(user)[2:], len(server.requests)) == (["assistant · typed", typed], 1)
+
+
+async def test_a_typed_tool_call_is_carried_out(user, server, tmp_path):
+    server.script += ["I cannot add", "It is 3"]
+    await run_to(user, talker(tmp_path, server, "One and two?"), "Finished at step 1")
+    await fork_with_typed_answer(user, '{"tool_calls": [{"function": {"name": "add", "arguments": {"a": 1, "b": 2}}}]}')
+    await user.sees(lambda: user.session.view.moment.document["outputs"], ["It is 3"])
+    asked, answered = server.requests[1]["messages"][1:]
+    assert answered == {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "3"}
+
+
+async def test_a_long_conversation_shows_its_end_and_the_rest_on_request(user, tmp_path):
+    body = (
+        'ctx.state["chat"] = [{"role": "user", "content": f"m{i}\\ufdd0" + "x" * 5000 * (i == 99)} for i in range(100)]'
+    )
+    await run_to(user, alone(tmp_path, body), "Finished at step 1")
+    await user.show(user.debug.chat)
+    assert (chat(user)[1], chat(user)[-1]) == ("m60\ufffd", "… and 1,004 more characters, which Copy includes.")
+    bar = user.debug.chat.bubbles.verticalScrollBar()
+    await user.until(lambda: bar.value() == bar.maximum() > 0)
+    await user.click("Show earlier messages")
+    assert (chat(user)[1], user.button("Show earlier messages")) == ("m0\ufffd", None)
+
+
+async def test_the_research_agent_can_be_followed_later_without_its_code(user):
+    await user.click("Later", await research_until_asked(user))
+    await user.launch(store=user.session.debugger.store, size=(1280, 720))
+    await user.sees(lambda: offered(user), ["Chat", "Plan", "Memory"])
+    for tabs in (user.debug.right, user.debug.bottom):
+        assert tabs.tabBar().sizeHint().width() <= tabs.width()
+
+    plan = user.debug.plan
+    await user.select_step(7)
+    assert plan.isVisible() and plan.progress.text() == "2 of 8 done, 1 failed · Notes on 2 of 5 pages."
+    assert rows(plan.table)[1:5] == [
+        "done Read “Honey stores” notes taken",
+        "failed Read “Members' newsletter” HTTP 403",
+        "next Read “Winter bees”",
+        "pending Read “What goes wrong”",
+    ]
+    memory = await user.show(user.debug.memory)
+    await user.sees(
+        lambda: [row[:24] for row in rows(memory.table)[::2]], [f"Step {n}: notes remembered" for n in (5, 3)]
+    )
+
+    await user.select_step(12)
+    await user.sees_row(
+        memory.table, "Step 12: writer recalled for “How do honey bees get through the winter?” · by words"
+    )
+    scores = [float(row.split()[0]) for row in rows(memory.table)[1:9]]
+    assert scores == sorted(scores, reverse=True) and scores[0] == 1 > scores[-1] > 0
+    assert rows(memory.table)[1].endswith("/stores; extractive, no model this history")
+
+    await user.select_step(0)
+    assert (offered(user), plan.placeholder.isVisible()) == (["Chat", "Plan", "Memory"], True)
+    await user.session.open("example:guess")
+    await user.sees(lambda: offered(user), [])
+    assert user.debug.why.isVisible() and not user.debug.below.tabBar().isVisible()
+
+
+async def test_a_recall_says_which_run_wrote_it(user, tmp_path):
+    body = """
+        from stepscope.agents import Memory
+        memory = Memory(HERE / "memory.db")
+        await memory.recall(ctx, "bee")
+        await memory.remember(ctx, "a bee", source="a book")
+    """
+    await run_to(user, flow := alone(tmp_path, body), "Finished at step 1")
+    await user.show(user.debug.memory)
+    await user.sees_row(user.debug.memory.table, "recalled nothing for “bee”")
+    await user.launch(flow, input="1")
+    await user.press("F5")
+    await user.sees(lambda: offered(user), ["Memory"])
+    await user.show(user.debug.memory)
+    await user.sees_row(user.debug.memory.table, "1.00 a bee a book run 1")
+
+
+async def test_the_approver_can_read_the_report(user):
+    request = await research_until_asked(user)
+    await user.click_row(request.outline, "report.md")
+    await user.press("Return")
+    assert "- /members: HTTP 403" in (await user.sees_dialog("report.md")).preview.toPlainText()
+
+
+async def save_as(user, path):
+    dialog = await user.sees_dialog("Save artifact")
+    field = dialog.findChild(QLineEdit, "fileNameEdit")
+    suggested = field.text()
+    await user.type(str(path), into=field)
+    if popup := user.app.activePopupWidget():
+        popup.hide()
+    await user.press("Return")
+    await user.until(path.exists)
+    return suggested
+
+
+async def test_artifacts_are_previewed_and_saved_from_the_inspector(user, tmp_path):
+    image = QImage(30, 20, QImage.Format.Format_RGB32)
+    image.fill(QColor("red"))
+    image.save(str(tmp_path / "red.png"))
+    body = f"""
+        from stepscope.agents import Artifact
+        ctx.state["page"] = Artifact.store(ctx, "../../page.html", {MARKUP!r} + "\\r\\né")
+        ctx.state["picture"] = Artifact.store(ctx, "red.png", (HERE / "red.png").read_bytes())
+        ctx.state["torn"] = Artifact.store(ctx, "torn.png", (HERE / "red.png").read_bytes()[:60])
+        ctx.state["dump"] = Artifact.store(ctx, "dump", bytes(range(256)))
+        ctx.state["lost"] = Artifact("lost.txt", "text/plain", 1, "0" * 64)
+    """
+    await run_to(user, alone(tmp_path, body), "Finished at step 1")
+    tree = user.debug.state.tree
+
+    async def previewed(row, title):
+        await user.choose_on_row(tree, row, "Preview")
+        return await user.sees_dialog(title)
+
+    assert "page + ../../page.html · 31 B" in rows(tree)
+    dialog = await previewed("page", "page.html")
+    assert dialog.preview.toPlainText() == f"{MARKUP}\né"
+    await user.click("Save as", dialog)
+    assert await save_as(user, tmp_path / "saved.html") == "page.html"
+    assert (tmp_path / "saved.html").read_bytes() == f"{MARKUP}\r\né".encode()
+    await user.click("Close", dialog)
+
+    dialog = await previewed("picture", "red.png")
+    assert (dialog.preview.pixmap().toImage().pixelColor(5, 5).name(), "30 × 20" in dialog.about.text()) == (
+        "#ff0000",
+        True,
+    )
+    await user.click("Close", dialog)
+    dialog = await previewed("torn", "torn.png")
+    assert "cannot be shown" in dialog.preview.text()
+    await user.click("Close", dialog)
+    dialog = await previewed("dump", "dump")
+    assert dialog.preview.toPlainText().startswith("0000  00 01 02")
+    await user.click("Close", dialog)
+
+    await user.choose_on_row(tree, "dump", "Save as")
+    await save_as(user, tmp_path / "saved")
+    assert (tmp_path / "saved").read_bytes() == bytes(range(256))
+    await user.choose_on_row(tree, "lost", "Preview")
+    await user.sees_card("has no content")
+
+
+async def test_a_model_node_is_drawn_set_up_and_run(qt_run, qtbot, qapp, server, tmp_path):
+    server.script += ["Paris"]
+    author = Author(qapp)
+    try:
+        await author.launch(written(tmp_path, "stepscope: 1\ninput: France\nexecutors: {}\n", "ask.yaml"))
+        await author.drop("Model call", 200, 100)
+        await author.set("model", "m")
+        await author.set("base_url", server.url)
+        await author.fill("prompt", "The capital of {{ message }}?")
+        await author.drop("Output", 200, 300)
+        await author.connect("model", "output")
+        await author.press("F5")
+        await author.sees_output("Paris")
+        await author.sees(lambda: offered(author), ["Chat"])
+        await author.show(author.debug.chat)
+        await author.sees(lambda: chat(author), ["user", "The capital of France?", "assistant · 4 in, 1 out", "Paris"])
+    finally:
+        await author.__aexit__()

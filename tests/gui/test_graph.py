@@ -1,0 +1,121 @@
+"""The picture of the graph."""
+
+from itertools import combinations, pairwise
+
+import pytest
+from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from tests.gui.workflows import write
+
+
+def box(node):
+    return node.mapRectToScene(node.box)
+
+
+@pytest.mark.parametrize("example", ["guess", "guess-human", "order-review"])
+async def test_no_nodes_overlap_and_edges_are_distinct_and_cross_no_node(user, example):
+    await user.launch(f"example:{example}")
+    await user.press("F10")
+    await user.until(lambda: len(user.checkpoints) == 2)
+    graph = user.debug.stage.graph.graph
+    boxes = [box(node) for node in graph.nodes.values() if not node.is_open]
+
+    assert not any(a.intersects(b) for a, b in combinations(boxes, 2))
+    for edge in graph.edges.values():
+        for start, end in pairwise(edge.points):
+            stretch = QRectF(start, end).normalized().adjusted(-0.1, -0.1, 0.1, 0.1)
+            assert not any(stretch.intersects(each.adjusted(1, 1, -1, -1)) for each in boxes), edge.link
+    if example != "order-review":
+        there, back = (edge for link, edge in graph.edges.items() if link[0])
+        assert not there.shape().intersects(back.shape())
+
+
+@pytest.mark.parametrize("example", ["research", "order-review"])
+async def test_no_label_or_message_covers_another_on_a_small_screen(user, example):
+    await user.launch(f"example:{example}", size=(1280, 690))
+    await user.press("F5")
+    await user.click("Later", await user.sees_dialog("Request"))
+    edges = user.debug.stage.graph.graph.edges.values()
+    for step in range(len(user.checkpoints)):
+        await user.select_step(step)
+        await user.until(lambda step=step: f"tep {step}," in user.banner)
+        tags = [edge.tag.mapRectToScene(edge.tag.box) for edge in edges if edge.tag.isVisible()]
+        assert len(tags) > 1 and not any(a.intersects(b) for a, b in combinations(tags, 2)), step
+
+
+async def test_a_graph_that_was_all_in_view_stays_so_when_its_room_shrinks(user):
+    await user.launch("example:order-review")
+    view = user.debug.stage.graph
+    await user.press("Ctrl+-")
+    user.window.resize(1280, 600)
+    await user.until(lambda: view.height() < 400)
+    assert all(view.rect().contains(view.mapFromScene(box(node)).boundingRect()) for node in view.graph.nodes.values())
+
+
+async def test_each_construct_is_drawn_as_its_kind_and_refused_edges_say_why(user):
+    await user.launch("example:order-review")
+    await user.press("F5")
+    await user.sees_dialog("Request")
+    await user.press("Escape")
+    await user.select_step(3)
+
+    links = (("intake", "stock"), ("stock", "assess"), ("assess", "ship"), ("review/brief", "review/approve"))
+    assert [user.edge(*link).kind for link in links] == ["fan-out", "fan-in", "switch", "direct"]
+    assert user.edge("assess", "ship").look.hint == "Not taken: is_clear is false"
+    assert user.edge("assess", "review").look.message.startswith("Case(")
+    assert user.node("review/brief").look.badge == "runs next"
+
+
+async def test_a_group_closes_and_opens_and_stands_for_its_nodes_while_closed(user):
+    await user.launch("example:order-review")
+    await user.press("F5")
+    await user.sees_dialog("Request")
+    await user.press("Escape")
+    view = user.debug.stage.graph
+    assert box(user.node("review")).contains(box(user.node("review/approve")))
+
+    arrow = view.mapFromScene(user.node("review").mapToScene(QPointF(16, 16)))
+    QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=arrow)
+    await user.until(lambda: "review/approve" not in view.graph.nodes)
+    assert user.node("review").look.badge == "waiting"
+
+    await user.focus(view)
+    await user.press("Return")
+    await user.until(lambda: "review/approve" in view.graph.nodes)
+
+
+async def test_zoom_pan_and_fit(user):
+    await user.launch("example:order-review")
+    view = user.debug.stage.graph
+    fitted, spot = view.zoom, QPoint(40, 40)
+    under_the_mouse = view.mapToScene(spot)
+    quiet = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase, False
+    QApplication.sendEvent(view.viewport(), QWheelEvent(spot, view.mapToGlobal(spot), QPoint(), QPoint(0, 360), *quiet))
+    assert view.zoom > fitted * 1.5
+    assert (view.mapFromScene(under_the_mouse) - spot).manhattanLength() <= 2
+
+    QTest.mousePress(view.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+    QTest.mouseMove(view.viewport(), spot + QPoint(100, 50))
+    QTest.mouseRelease(view.viewport(), Qt.MouseButton.LeftButton, pos=spot + QPoint(100, 50))
+    assert (view.mapFromScene(under_the_mouse) - spot - QPoint(100, 50)).manhattanLength() <= 2
+
+    await user.press("Ctrl+0")
+    assert view.zoom == fitted
+    assert view.viewport().rect().contains(view.mapFromScene(view.graph.bounds).boundingRect())
+
+
+async def test_a_very_wide_fan_is_drawn(user, tmp_path):
+    source = """
+        def node(id):
+            return ss.executor(id=id)(lambda n, ctx: ctx.send(0))
+
+        split, workers = node("split"), [node(f"w{n}") for n in range(300)]
+        workflow = ss.WorkflowBuilder(split).add_fan_out(split, workers).add_fan_in(workers, node("join")).build()
+    """
+    await user.launch(write(tmp_path, source))
+    boxes = [box(node) for node in user.debug.stage.graph.graph.nodes.values()]
+
+    assert len(boxes) == 302 and not any(a.intersects(b) for a, b in combinations(boxes, 2))

@@ -1,0 +1,105 @@
+"""Random things done in the window during live runs raise nothing, hang nothing and damage nothing."""
+
+import asyncio
+import os
+import random
+import shutil
+
+import pytest
+
+import stepscope as ss
+from stepscope.backends.targets import example_files
+from stepscope_gui import theme
+from tests.gui import storm
+from tests.gui.design.author import written
+from tests.gui.workflows import write
+from tests.mailing import write_mailer
+
+FLOW = """
+    class Count(ss.Executor):
+        checkpointed = ("seen",)
+
+        def __init__(self):
+            super().__init__("count")
+            self.seen = []
+
+        @ss.handler
+        async def count(self, n: int, ctx):
+            await asyncio.sleep(0.002)
+            self.seen.append(n)
+            ctx.stream(f"{n} ")
+            if len(self.seen) == 25:
+                raise ValueError("unlucky")
+            ctx.send(n + 1) if len(self.seen) < 40 else ctx.output(n)
+
+    def build() -> ss.Workflow:
+        count, ask = Count(), ss.RequestPort("ask", response=int)
+        tell = ss.executor(id="tell")(lambda n, ctx: ctx.output(n))
+        child = ss.SubWorkflow("child", ss.WorkflowBuilder(ask).add_edge(ask, tell).build())
+        builder = ss.WorkflowBuilder(count, default_input=0).add_edge(child, count)
+        return builder.add_switch(count, [(lambda n: n % 7 == 0, child)], default=count).build()
+"""
+ACTIONS = int(os.environ.get("STORM_ACTIONS", 150))
+FIRST_SEED, SEEDS = int(os.environ.get("STORM_FIRST_SEED", 0)), int(os.environ.get("STORM_SEEDS", 1))
+
+
+def copy_of(example):
+    return lambda folder: shutil.copyfile(example_files()[example], folder / "theirs.py")
+
+
+SCENES = {
+    "requests": (lambda folder: write(folder, FLOW), storm.editing_code),
+    "effects": (write_mailer, storm.effects),
+    "agent": (lambda folder: "example:research", storm.effects),
+    "design": (written, storm.designing),
+    "lessons": (lambda folder: "example:guess", storm.learning),
+    "langgraph": (copy_of("langgraph-trip"), storm.editing_code),
+    "agent-framework": (copy_of("agent-framework-expenses"), storm.editing_code),
+}
+
+
+@pytest.fixture(autouse=True)
+def ordinary_type(qapp):
+    yield
+    theme.use_large_type(qapp, False)
+
+
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SEEDS))
+@pytest.mark.parametrize("scene", SCENES)
+async def test_a_storm_of_actions(user, tmp_path, monkeypatch, scene, seed):
+    monkeypatch.chdir(tmp_path)
+    make, own_moves = SCENES[scene]
+    rng, target = random.Random(f"{scene} {seed}"), make(tmp_path)
+    await user.launch(target)
+    await user.press("F5")
+    await user.until(lambda: user.session.view is not None and user.checkpoints, "a first run")
+    stores = {user.session.debugger.store}
+    choices = storm.debugging(user, rng) | own_moves(user, rng, tmp_path / str(target))
+    for move in rng.choices(list(choices), list(choices.values()), k=ACTIONS):
+        storm.use_a_dialog(user, rng) if user.app.activeModalWidget() else move()
+        await asyncio.sleep(rng.choice([0, 0, 0.005, 0.03, 0.1]))
+        assert not user.faults, user.faults
+        if user.session.debugger is not None:
+            stores.add(user.session.debugger.store)
+
+    def has_settled():
+        for dialog in user.dialogs:
+            dialog.reject()
+        debugger, course = user.session.debugger, user.window.tutor.course
+        return not (user.session.is_opening or (debugger and debugger.busy) or (course and course.is_busy))
+
+    await user.until(has_settled, "the last command ending")
+    tutor = user.window.tutor  # its folders go when it does
+    user.window.close_unasked()
+    await user.quit()
+
+    assert tutor.course is None
+    checkpoints = 0
+    for store in filter(os.path.exists, stores):
+        async with ss.CheckpointManager.sqlite(store) as manager:
+            for run in await manager.runs():
+                assert run.status != "running"
+                for each in await manager.list(run.id):
+                    assert (await manager.load(each.id)).step == each.step
+                    checkpoints += 1
+    assert checkpoints

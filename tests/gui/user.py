@@ -1,0 +1,217 @@
+"""Uses the real window as a person would: by clicks and keys, reading only what is on screen."""
+
+import asyncio
+import time
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QContextMenuEvent, QInputMethodEvent, QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QMenu
+
+from stepscope_gui import theme
+from stepscope_gui.session import Session
+from stepscope_gui.settings import Settings
+from stepscope_gui.widgets.dock import reveal
+from stepscope_gui.window import MainWindow
+
+_PATIENCE_SECONDS = 30
+
+
+def rows(table):
+    """Each row as one text."""
+    return [
+        " ".join(cell.text.strip() for cell in table.rows.row(number).cells if cell.text)
+        for number in range(table.rows.rowCount())
+    ]
+
+
+def _plain(text):
+    return text.replace("&", "").rstrip("…")
+
+
+class User:
+    def __init__(self, app):
+        self.app = app
+        self.window = None
+        self.faults = []
+
+    async def launch(self, target=None, *, store=None, input=None, size=(1440, 900)):
+        """Start the app, quitting it first if it is running."""
+        await self.quit()
+        asyncio.get_running_loop().set_exception_handler(lambda loop, context: self.faults.append(context))
+        settings = Settings()
+        theme.apply(self.app, settings.text("theme"))
+        self.session = Session(settings)
+        self.window = MainWindow(settings)
+        if size:
+            self.window.resize(*size)
+        self.window.show()
+        self.window.furnish(self.session)
+        self.debug = self.window.debug
+        await self.focus(self.window)
+        if target or store:
+            await self.session.open(target and str(target), store and str(store), input)
+        await self.breathe()
+
+    async def quit(self):
+        if self.window is not None:
+            window, self.window = self.window, None
+            window.close()
+            await self.session.close()
+            window.deleteLater()
+            await self.breathe()
+
+    async def __aexit__(self, *exception):
+        await self.quit()
+        for fault in self.faults:
+            raise AssertionError(fault["message"]) from fault.get("exception")
+
+    async def breathe(self):
+        await asyncio.sleep(0.03)
+
+    async def until(self, holds, what=""):
+        """Wait for something to show. `what` may be a function that says what shows instead."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not (result := holds()):
+            assert not self.faults, self.faults
+            assert time.monotonic() < deadline, f"Never happened: {what() if callable(what) else what}; {self.cards}"
+            await asyncio.sleep(0.01)
+        return result
+
+    async def sees(self, read, expected):
+        await self.until(lambda: read() == expected, lambda: f"expected {expected!r}, saw {read()!r}")
+
+    async def sees_status(self, expected):
+        await self.sees(self.debug.toolbar.status.text, expected)
+
+    async def sees_card(self, part):
+        return await self.until(lambda: next((card for card in self.cards if part in card), None), part)
+
+    async def sees_row(self, table, part):
+        """Returns the number of the first row that has `part`."""
+        await self.until(lambda: any(part in row for row in rows(table)), lambda: f"{part!r} in {rows(table)[:40]}")
+        return next(number for number, row in enumerate(rows(table)) if part in row)
+
+    async def sees_dialog(self, title=""):
+        dialog = await self.until(lambda: next((d for d in self.dialogs if title in d.windowTitle()), None), title)
+        await self.focus(dialog)
+        return dialog
+
+    @property
+    def dialogs(self):
+        return [each for each in self.app.topLevelWidgets() if isinstance(each, QDialog) and each.isVisible()]
+
+    @property
+    def cards(self):
+        return ["\n".join((each.card.title, *each.card.lines)) for each in self.debug.stage.cards.widgets]
+
+    @property
+    def banner(self):
+        return self.debug.stage.banner.label.text()
+
+    @property
+    def checkpoints(self):
+        return rows(self.debug.checkpoints.table)
+
+    def node(self, path):
+        return self.debug.stage.graph.graph.nodes[path]
+
+    def edge(self, source, target):
+        return self.debug.stage.graph.graph.edges[source, target]
+
+    async def focus(self, widget):
+        window = widget.window()
+        await self.until(lambda: window.isActiveWindow() or window.activateWindow(), "the window becoming active")
+        if widget is not window:
+            widget.setFocus()
+
+    async def show(self, pane):
+        reveal(pane)
+        await self.breathe()
+        return pane
+
+    async def press(self, *keys):
+        for key in keys:
+            if QApplication.activeWindow() is None:
+                await self.focus(self.dialogs[-1] if self.dialogs else self.window)
+            combination = QKeySequence(key)[0]
+            target = QApplication.activePopupWidget() or QApplication.focusWidget() or QApplication.activeWindow()
+            QTest.keyClick(target, combination.key(), combination.keyboardModifiers())
+            await self.breathe()
+
+    async def type(self, text, into=None):
+        """With `into`, the text replaces what that widget holds."""
+        if into is not None:
+            await self.focus(into)
+            await self.press("Ctrl+A", "Delete")
+        if text.isascii() and text.isprintable():
+            QTest.keyClicks(QApplication.focusWidget(), text)
+        else:
+            event = QInputMethodEvent()
+            event.setCommitString(text)
+            QApplication.sendEvent(QApplication.focusWidget(), event)
+        await self.breathe()
+
+    def button(self, text, within=None):
+        buttons = (within or self.window).findChildren(QAbstractButton)
+        fitting = (each for each in buttons if text in (_plain(each.text()), each.accessibleName()))
+        return next((each for each in fitting if each.isVisible()), None)
+
+    async def click(self, text, within=None):
+        def usable():
+            button = self.button(text, within)
+            return button if button is not None and button.isEnabled() else None
+
+        button = await self.until(usable, f"a usable button {text!r}")
+        QTest.mouseClick(button, Qt.MouseButton.LeftButton, pos=QPoint(8, button.height() // 2))
+        await self.breathe()
+
+    async def _spot(self, table, row, column):
+        index = table.rows.index(await self.sees_row(table, row) if isinstance(row, str) else row, column)
+        table.scrollTo(index)
+        return table.visualRect(index).center()
+
+    async def click_row(self, table, row, column=0):
+        """`row` is its number, or part of its text."""
+        await self.focus(table)
+        spot = await self._spot(table, row, column)
+        QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+        await self.breathe()
+
+    async def select_step(self, step):
+        """In the first branch."""
+        await self.click_row(self.debug.checkpoints.table, step)
+
+    async def click_item(self, item, view=None):
+        view = view or self.debug.stage.graph
+        await self.focus(view)
+        spot = view.mapFromScene(item.sceneBoundingRect().center())
+        QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+        await self.breathe()
+
+    async def choose(self, *path):
+        """An entry of the menu bar, by the names that lead to it."""
+        holder = self.window.menuBar()
+        for name in path:
+            if isinstance(holder, QMenu):
+                holder.aboutToShow.emit()
+            action = next(each for each in holder.actions() if _plain(each.text()) == name)
+            holder = action.menu()
+        await self.until(action.isEnabled, f"{path} being enabled")
+        action.trigger()
+        await self.breathe()
+
+    async def choose_on_row(self, table, row, entry):
+        """An entry of a row's context menu."""
+        spot = await self._spot(table, row, 0)
+        event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, spot, table.viewport().mapToGlobal(spot))
+        QApplication.sendEvent(table.viewport(), event)
+        menu = await self.until(QApplication.activePopupWidget, "a menu")
+        menu.setActiveAction(next(each for each in menu.actions() if _plain(each.text()) == entry))
+        await self.press("Return")
+
+    async def answer(self, text):
+        dialog = await self.sees_dialog("Request")
+        await self.type(text)
+        await self.press("Return")
+        await self.until(lambda: dialog not in self.dialogs, "the dialog closing")
