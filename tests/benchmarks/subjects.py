@@ -1,0 +1,43 @@
+"""The workflows that the window is measured on."""
+
+from itertools import pairwise
+
+import stepscope as ss
+
+LONG_STEPS = 100_000
+LIVE_STEPS = 9_000
+
+
+class Counter(ss.Executor):
+    checkpointed = ("total", "rare")
+
+    def __init__(self, id):
+        super().__init__(id)
+        self.total, self.rare = 0, ""
+
+    @ss.handler
+    async def count(self, left: int, ctx: ss.Context[int]) -> None:
+        self.total += left % 7
+        if left % 1000 == 0:
+            self.rare = f"milestone {left}"
+        ctx.send(left - 1) if left > 1 else ctx.output(self.total)
+
+
+def long() -> ss.Workflow:
+    a, b = Counter("a"), Counter("b")
+    return ss.WorkflowBuilder(a, name="long", default_input=LIVE_STEPS).add_edge(a, b).add_edge(b, a).build()
+
+
+def wide() -> ss.Workflow:
+    """500 executors: a start, 10 lanes of 50 less two, and a fan-in."""
+    start, end = Counter("start"), ss.executor(_gather, id="end")
+    lanes = [[Counter(f"n{lane}_{place}") for place in range(50 - (lane < 2))] for lane in range(10)]
+    builder = ss.WorkflowBuilder(start, name="wide", default_input=100).add_fan_out(start, [lane[0] for lane in lanes])
+    for lane in lanes:
+        for source, target in pairwise(lane):
+            builder.add_edge(source, target)
+    return builder.add_fan_in([lane[-1] for lane in lanes], end).build()
+
+
+async def _gather(parts: list[int], ctx: ss.Context) -> None:
+    ctx.output(sum(parts))
