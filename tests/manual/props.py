@@ -1,0 +1,73 @@
+"""What each page takes it that its reader already has."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import stepscope as ss
+from stepscope_resources.examples import guess, langgraph_trip, order_review
+from tests.support import drain
+
+_AGENT = """
+import sys
+from typing import TypedDict
+
+from langgraph.graph import END, START, StateGraph
+
+
+class State(TypedDict):
+    n: int
+
+
+builder = StateGraph(State).add_node("count", lambda state: {"n": state["n"] + 1}).add_edge(START, "count")
+graph = builder.add_conditional_edges("count", lambda state: "count" if state["n"] < 5 else END).compile()
+
+if __name__ == "__main__":
+    print(sys.argv[1:], graph.invoke({"n": 0}))
+"""
+_THEIR_STORES = """
+import asyncio
+from agent_framework import FileCheckpointStorage, WorkflowBuilder, WorkflowContext, executor
+from langgraph.checkpoint.sqlite import SqliteSaver
+from agent import builder
+
+with SqliteSaver.from_conn_string("graph.sqlite") as saver:
+    builder.compile(saver).invoke({"n": 0}, {"configurable": {"thread_id": "1"}})
+
+@executor
+async def echo(text: str, ctx: WorkflowContext[str, str]) -> None:
+    await ctx.yield_output(text)
+
+workflow = WorkflowBuilder(start_executor=echo).build()
+asyncio.run(workflow.run("Hello", checkpoint_storage=FileCheckpointStorage("checkpoints")))
+"""
+
+
+def frameworks(reader):
+    shutil.copy(langgraph_trip.__file__, "their_file.py")
+    Path("agent.py").write_text(_AGENT)
+    subprocess.run([sys.executable, "-c", _THEIR_STORES], check=True)
+
+
+def audit(reader):
+    shutil.copy(guess.__file__, "game.py")
+    run = reader.give("run", "game.py", "--json").json["run"]
+    reader.give("export", run, "test_guess_run.stepscope")
+    shutil.copy(order_review.__file__, "flow.py")
+    reader.give("run", "flow.py", "--store", "runs.db")
+
+
+def stores(reader):
+    ask = ss.RequestPort("ask", request=str, response=dict[str, bool])
+
+    async def wait_for_approval():
+        manager = ss.CheckpointManager.in_memory()
+        async with await ss.start(ss.WorkflowBuilder(ask).build(), "Approved?", checkpoints=manager) as run:
+            await drain(run)
+        return {"manager": manager, "run_id": run.id}
+
+    reader.names |= reader.runner.run(wait_for_approval())
+
+
+PROPS = {"frameworks.md": frameworks, "audit.md": audit, "stores.md": stores}
