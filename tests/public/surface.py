@@ -22,10 +22,10 @@ from stepscope.debug.breakpoints import Breakpoint
 from stepscope.debug.lessons import model, reading
 from stepscope.graph.context import SharedState, State
 from stepscope.history.checkpoint import Delivery
-from stepscope.history.manager import RunSummary
 from stepscope.history.pruning import Pruned
 from stepscope.history.reader import CheckpointInfo
 from stepscope.history.records import Body
+from stepscope.history.runs import RunSummary
 from stepscope.values import expressions
 from stepscope.values.standard_types import FORMS_BY_TAG
 

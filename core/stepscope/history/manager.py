@@ -3,7 +3,7 @@
 import builtins
 import os
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
 from stepscope.errors import StepscopeError
 from stepscope.history.checkpoint import Checkpoint, Request
@@ -14,23 +14,13 @@ from stepscope.history.export import export_run
 from stepscope.history.ledger import Ledger
 from stepscope.history.pruning import Pruned, prune
 from stepscope.history.reader import CheckpointInfo, Reader
-from stepscope.history.records import Status
 from stepscope.history.requests import answer_without_code, read_requests
-from stepscope.history.runs import read_run, run_records
+from stepscope.history.runs import RunSummary, read_run, run_summaries
 from stepscope.history.store import Store
 from stepscope.history.stores.json_directory import JsonDirectoryStore
 from stepscope.history.stores.memory import MemoryStore
 from stepscope.history.stores.sqlite import SqliteStore
 from stepscope.values.codec import Codec
-
-
-class RunSummary(NamedTuple):
-    id: str
-    workflow: str
-    status: Status
-    step: int
-    head: str
-    """The id of the checkpoint that it would resume from."""
 
 
 class OpenRun(Protocol):
@@ -72,10 +62,8 @@ class CheckpointManager:
         return cls(PostgresStore(url))
 
     async def runs(self) -> builtins.list[RunSummary]:
-        """Oldest first."""
-        ledger = ledger_of(self)
-        infos = [read_run(ledger, run) for run in run_records(ledger)]
-        return [RunSummary(info.id, info.record.workflow, info.status, info.step, info.head) for info in infos]
+        """Oldest first. One that cannot be read is listed too, with the cause in `damage`."""
+        return run_summaries(ledger_of(self))
 
     async def list(self, run_id: str) -> builtins.list[CheckpointInfo]:
         """The past that the run inherited, then its checkpoints on all its branches, parents first."""

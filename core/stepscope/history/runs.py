@@ -1,6 +1,7 @@
 """Runs and their branches, as history knows them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from stepscope.errors import DamagedError, NotFoundError
 from stepscope.history.ledger import Ledger
@@ -53,6 +54,33 @@ class RunInfo:
 
     def branch_of(self, number: int) -> int:
         return max((n for n, branch in enumerate(self.branches, 1) if branch.first <= number), default=1)
+
+
+class RunSummary(NamedTuple):
+    id: str
+    workflow: str
+    status: Status | None
+    """None if the run is damaged."""
+    step: int
+    head: str
+    """The id of the checkpoint that it would resume from."""
+    damage: str = ""
+    """Why the run cannot be read, if it cannot."""
+
+
+def run_summaries(ledger: Ledger) -> list[RunSummary]:
+    summaries = []
+    for run, record in run_records(ledger).items():
+        try:
+            info = read_run(ledger, run)
+        except DamagedError as error:
+            summaries.append(RunSummary(run, record.workflow, None, 0, "", str(error)))
+        except NotFoundError as error:
+            if run in run_records(ledger):  # else another process has just pruned it
+                summaries.append(RunSummary(run, record.workflow, None, 0, "", f"{error} Its index is damaged."))
+        else:
+            summaries.append(RunSummary(run, record.workflow, info.status, info.step, info.head))
+    return summaries
 
 
 def run_records(ledger: Ledger) -> dict[str, RunRecord]:
