@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stepscope.backends.frameworks import FRAMEWORKS, LANGGRAPH, Framework
-from stepscope.backends.targets import Target
+from stepscope.backends.targets import Target, module_file
 from stepscope.graph.importing import is_users_file
 from stepscope.values.type_names import module_name_of_file
 
@@ -29,7 +29,7 @@ class Survey(NamedTuple):
 def survey(target: Target) -> Survey:
     if target.kind == "manifest":
         return Survey((LANGGRAPH,))
-    file = target.file or _module_file(target.location, [Path.cwd(), *map(Path, sys.path), Path.cwd() / "src"])
+    file = target.source
     if file is None or target.is_design:
         return Survey()
     module = _parsed(file)
@@ -50,12 +50,6 @@ def _parsed(file: Path) -> ast.Module:
         return ast.Module([], [])
 
 
-def _module_file(name: str, folders: list[Path]) -> Path | None:
-    paths = (folder.joinpath(*name.split(".")) for folder in folders)
-    options = (each for path in paths for each in (path.parent / f"{path.name}.py", path / "__init__.py"))
-    return next((each for each in options if each.is_file()), None)
-
-
 def _installed_file(name: str) -> Path | None:
     """A module of the user's own that Python finds elsewhere, as after an editable install."""
     top = name.partition(".")[0]
@@ -64,7 +58,7 @@ def _installed_file(name: str) -> Path | None:
     specs = (finder.find_spec(top, None) for finder in sys.meta_path if _may_be_asked(finder))
     spec = next(filter(None, specs), None)
     places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
-    found = _module_file(name, [Path(place).parent for place in places])
+    found = module_file(name, [Path(place).parent for place in places])
     return found if found and is_users_file(name, str(found)) else None
 
 
@@ -91,7 +85,7 @@ def _reach(file: Path) -> tuple[list[Path], set[str]]:
         for name, folders in _imports(_parsed(each), each):
             if name.partition(".")[0] == "stepscope":
                 return files, {"stepscope"}
-            found = (_module_file(name, folders) or _installed_file(name)) if name else None
+            found = (module_file(name, folders) or _installed_file(name)) if name else None
             if found is None:
                 names.add(name)
             elif found not in files and len(files) < _MOST_FILES:

@@ -7,19 +7,20 @@ import ast
 import os
 import re
 import shlex
+import sys
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Literal
 
 from stepscope.backends.frameworks import FRAMEWORKS
+from stepscope.backends.langgraph.manifest import MANIFEST, Listing, listing_of
 from stepscope.errors import StepscopeError
 from stepscope.history.locations import DEFAULT_STORE, examples_store
 from stepscope.values.schemas import did_you_mean
 
 EXAMPLES_PACKAGE = "stepscope_resources.examples"
 DESIGN_SUFFIXES = (".yaml", ".yml")
-MANIFEST = "langgraph.json"
 VIEWED = "viewed:"
 """Begins the recorded target of a run that was read from another framework's store. That store's path follows."""
 
@@ -44,6 +45,12 @@ def example_summary(file: Path) -> str:
     heading = re.match(r"(#.*\n)*", text)
     lines = heading[0].splitlines() if heading else []
     return "\n".join(line.lstrip("# ") for line in lines if "$schema" not in line).strip()
+
+
+def module_file(name: str, folders: list[Path]) -> Path | None:
+    paths = (folder.joinpath(*name.split(".")) for folder in folders)
+    options = (each for path in paths for each in (path.parent / f"{path.name}.py", path / "__init__.py"))
+    return next((each for each in options if each.is_file()), None)
 
 
 @dataclass(frozen=True)
@@ -86,10 +93,28 @@ class Target:
         return self.file is not None and self.file.suffix.lower() in DESIGN_SUFFIXES
 
     @property
+    def source(self) -> Path | None:
+        """Its file, or the one that its module would be imported from."""
+        return self.file or module_file(self.location, [Path.cwd(), *map(Path, sys.path), Path.cwd() / "src"])
+
+    @property
+    def listing(self) -> Listing | None:
+        """Where a LangGraph project lists this file or module."""
+        source = self.source if self.kind in ("file", "module") else None
+        return listing_of(source, self.name) if source else None
+
+    @property
+    def in_project(self) -> "Target":
+        """The same graph, named through its project's manifest if it has one."""
+        listing = self.listing
+        return Target("manifest", str(listing.manifest.resolve()), listing.name) if listing else self
+
+    @property
     def default_store(self) -> Path:
         if self.kind == "example":
             return examples_store()
-        return (Path.cwd() if self.kind == "module" else Path(self.location).parent) / DEFAULT_STORE
+        home = self.in_project
+        return (Path.cwd() if home.kind == "module" else Path(home.location).parent) / DEFAULT_STORE
 
 
 def names_code(text: str) -> bool:
@@ -100,6 +125,13 @@ def names_code(text: str) -> bool:
 
 def _is_project(text: str) -> bool:
     return bool(text) and os.path.isfile(os.path.join(text, MANIFEST))
+
+
+def _with_manifest(text: str) -> str:
+    """A project's folder, which may be followed by a graph's name, stands for its manifest."""
+    folder, colon, name = (text, "", "") if _is_project(text) else text.rpartition(":")
+    is_module = colon and _DOTTED.fullmatch(folder) and module_file(folder, [Path.cwd()])
+    return os.path.join(folder, MANIFEST) + colon + name if _is_project(folder) and not is_module else text
 
 
 def with_arguments(text: str, arguments: list[str]) -> str:
@@ -120,7 +152,7 @@ def parse_target(text: str) -> Target:
             return Target("file", _existing(script[1])).with_arguments_of(text)
         except ValueError as error:
             raise StepscopeError(f"The arguments of {script[1]} cannot be read: {error}.") from None
-    if manifest := _MANIFEST.fullmatch(os.path.join(text, MANIFEST) if _is_project(text) else text):
+    if manifest := _MANIFEST.fullmatch(_with_manifest(text)):
         return Target("manifest", _existing(manifest[1]), manifest[2] or "")
     location, _, name = text.rpartition(":")
     if location == "example":

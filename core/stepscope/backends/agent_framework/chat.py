@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from agent_framework import Content, Message
 
+from stepscope.backends.foreign.subject import BLANK_MESSAGE
 from stepscope.errors import ValueRefused
 from stepscope.values.annotations import alternatives, class_of, classes_in, field_annotations, label
 from stepscope.values.conversion import DeclaredType, Typed
@@ -51,6 +52,14 @@ def convert(annotation: Any, given: Any) -> Any:
         except ValueRefused as error:
             refusals.append(error)
     raise refusals[0] if len(refusals) == 1 else ValueRefused(f"Expected {label(annotation)}.")
+
+
+def first_message(annotation: Any, given: Any) -> Any:
+    data = DeclaredType(Any).convert(given) if _holds_chat(annotation) else None
+    texts = data if isinstance(data, list) and data else [data]
+    if all(isinstance(text, str) and not text.strip() for text in texts):
+        raise ValueRefused(BLANK_MESSAGE)
+    return convert(annotation, given)
 
 
 def _made(option: Any, data: Any) -> Any:

@@ -83,7 +83,7 @@ class Flow(Subject):
         accepted = self.accepts[self.topology.start]
         if given is not MISSING:
             try:
-                return chat.convert(accepted, given)
+                return chat.first_message(accepted, given)
             except ValueRefused as error:
                 raise ValueRefused(f"The input does not fit {self.topology.start}. {error}") from None
         for option in alternatives(accepted):

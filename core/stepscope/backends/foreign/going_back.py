@@ -11,7 +11,7 @@ from stepscope.errors import ChangedCodeError, StepscopeError, ValueRefused
 from stepscope.graph.program import Program
 from stepscope.graph.topology import Topology, differences
 from stepscope.history.moment import Document, Moment
-from stepscope.history.places import find_place
+from stepscope.history.places import Place, find_place
 from stepscope.history.records import Message, MessageRef
 from stepscope.values.display import counted
 from stepscope.values.paths import parse_path
@@ -72,8 +72,18 @@ def _unreadable(subject: Subject, document: Document) -> list[str]:
     return problems
 
 
+def _place_of(path: str, document: Document) -> Place:
+    steps = parse_path(path)
+    try:
+        return find_place(steps, document)
+    except StepscopeError:
+        if steps and steps[0] in document["shared"].get("", ()):
+            raise StepscopeError(f"There is no executor {steps[0]}. Did you mean shared.{path.strip()}?") from None
+        raise
+
+
 def _edit(subject: Subject, moment: Moment, document: Document, path: str, value: Any) -> str:
-    place, frames = find_place(parse_path(path), document), document["resume"]["frames"]
+    place, frames = _place_of(path, document), document["resume"]["frames"]
     if place.section == "shared" and all(frame.get("owner", name) != place.owner for name, frame in frames.items()):
         raise StepscopeError(f"{path} cannot be edited here: {place.owner} has ended, and begins afresh each time.")
     if place.steps[:1] == (NOT_RESTORED,):

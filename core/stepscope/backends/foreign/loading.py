@@ -8,7 +8,7 @@ from typing import Any
 
 from stepscope.backends.foreign.subject import Subject
 from stepscope.backends.frameworks import framework_of
-from stepscope.backends.langgraph.manifest import prepare
+from stepscope.backends.langgraph.project import prepare
 from stepscope.backends.loading import find_named, import_target, loading
 from stepscope.backends.protocol import Stamps
 from stepscope.backends.survey import survey
@@ -17,6 +17,10 @@ from stepscope.errors import StepscopeError
 
 _BUILT = ("Workflow", "WorkflowBuilder", "StateGraph", "CompiledStateGraph", "Pregel")
 _BUILDING = ("Builder", "StateGraph", "create_agent", "create_react_agent")
+
+
+class NoWorkflow(StepscopeError):
+    """A file has nothing to load without a name."""
 
 
 async def load_subject(target: Target) -> tuple[Subject, Stamps]:
@@ -87,7 +91,7 @@ def _only_candidate(module: ModuleType, target: Target) -> str:
             f"it has several workflows: {', '.join(names)}. Name one, as in {target.title}:{names[-1]}"
         )
     if not names:
-        raise StepscopeError(
+        raise NoWorkflow(
             "it has no workflow, and runs none when it is run as a script. "
             f"Name a workflow, a builder or a function that makes one, as in {target.title}:build"
         )

@@ -7,12 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stepscope.backends.foreign.backend import FrameworkBackend
+from stepscope.backends.foreign.loading import NoWorkflow
 from stepscope.backends.foreign.script import Script
 from stepscope.backends.foreign.stage import Stage
 from stepscope.backends.foreign.subject import Subject
 from stepscope.backends.foreign.take import Take
 from stepscope.backends.loading import loading
-from stepscope.backends.protocol import Given, Live, Loaded, stamps_of
+from stepscope.backends.protocol import Given, Live, Loaded, LoadError, stamps_of
 from stepscope.backends.survey import survey
 from stepscope.backends.targets import parse_target
 from stepscope.errors import StepscopeError
@@ -49,7 +50,15 @@ class ScriptBackend(FrameworkBackend):
         target = parse_target(self._target)
         if survey(target).runs_on_import:
             raise StepscopeError(f"{target.title} runs its workflow as soon as it is loaded, with an input of its own.")
-        await super().load(self._target)
+        try:
+            await super().load(self._target)
+        except LoadError as error:
+            if not isinstance(error.__cause__, NoWorkflow):
+                raise
+            raise StepscopeError(
+                f"{target.title} builds its workflow only while it runs, so it takes no input. "
+                "Give it arguments after two dashes, or name a function that makes the workflow."
+            ) from None
 
     async def start(self, input: Given | None, limit: int, effects: Choices = REUSE) -> Live:
         if input is not None and input.text != "null":

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from stepscope.backends.foreign.stage import Stage
     from stepscope.backends.foreign.take import Take
 
+BLANK_MESSAGE = "The first message is blank."
+
 
 class Subject(ABC):
     framework: ClassVar[Framework]

@@ -7,6 +7,7 @@ from langchain_core.messages import AnyMessage
 from langgraph.graph import add_messages
 from pydantic import TypeAdapter
 
+from stepscope.backends.foreign.subject import BLANK_MESSAGE
 from stepscope.errors import ValueRefused
 from stepscope.values.annotations import field_annotations
 from stepscope.values.conversion import DeclaredType, Typed
@@ -20,6 +21,13 @@ def _bare(annotation: Any) -> Any:
     while get_origin(annotation) in (Annotated, Required, NotRequired):
         annotation = get_args(annotation)[0]
     return annotation
+
+
+def _is_blank(messages: Any) -> bool:
+    """An empty list is not: that is how a graph is asked to speak first."""
+    items = messages if isinstance(messages, list) else [messages]
+    texts = [each.get("content") if isinstance(each, dict) else each for each in items]
+    return bool(texts) and all(isinstance(text, str) and not text.strip() for text in texts)
 
 
 def messages_from(given: Any) -> list[Any]:
@@ -67,14 +75,23 @@ class Input:
         needed = ["messages"] if list(parts) == ["messages"] else self._needed()
         return {"type": "object", "properties": parts, "required": needed, **more}
 
+    def _default(self) -> dict[str, Any]:
+        declared, needed = self._declared, self._needed()
+        if self._is_chat:
+            raise ValueRefused(f"{self._name} needs an input: the text of a first message.")
+        if not self._types:
+            raise ValueRefused(f"{self._name} needs an input.")
+        if needed or getattr(declared, "__required_keys__", None):
+            keys = ", ".join(needed) or f"some of the keys {', '.join(self._types)}"
+            raise ValueRefused(f"{self._name} needs an input: a JSON object with {keys}.")
+        return {}
+
     def convert(self, given: Any) -> Any:
         if given is MISSING:
-            is_total = bool(getattr(self._declared, "__required_keys__", None))
-            if not self._types or self._needed() or is_total or self._is_chat:
-                keys = f" with {', '.join(self._types)}" if self._types else ""
-                raise ValueRefused(f"{self._name} needs an input{keys}.")
-            return {}
+            return self._default()
         data = DeclaredType(Any).convert(given) if isinstance(given, Typed) else given
+        if self._is_chat and isinstance(given, Typed) and isinstance(data, (int, float)):
+            data = given.text
         if isinstance(data, str) and "messages" in self._types:
             data = {"messages": [data]}
         if not self._types:
@@ -89,6 +106,8 @@ class Input:
             raise ValueRefused(f"Expected a JSON object with some of the keys {', '.join(self._types)}.")
         if missing := [key for key in self._needed() if key not in data]:
             raise ValueRefused(f"It needs {', '.join(missing)}.")
+        if _is_blank(data.get("messages")):
+            raise ValueRefused(BLANK_MESSAGE)
         converted = {}
         for key, item in data.items():
             if key not in self._types:
