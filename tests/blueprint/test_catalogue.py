@@ -3,8 +3,8 @@ import pytest
 import stepscope as ss
 from stepscope.blueprint.catalogue import catalogue_in_parts, search
 from stepscope.blueprint.document import Document
-from stepscope.blueprint.problems import check_design
 from stepscope.blueprint.skeleton import write_skeleton
+from tests.blueprint.checking import check_design
 from tests.support import drain
 
 BASE = '''

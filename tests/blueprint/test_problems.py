@@ -4,7 +4,7 @@ import pytest
 
 import stepscope as ss
 from stepscope.backends.targets import example_files
-from stepscope.blueprint.problems import check_design
+from tests.blueprint.checking import check_design
 from tests.support import drain
 
 GAME = example_files()["guess-designed"].read_text()

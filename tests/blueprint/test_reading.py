@@ -8,11 +8,11 @@ import pytest
 
 import stepscope as ss
 from stepscope.blueprint.document import Document
-from stepscope.blueprint.loading import design_files
+from stepscope.blueprint.loading import load_design
 from stepscope.blueprint.model import DesignError
-from stepscope.blueprint.problems import check_design
 from stepscope.blueprint.schema import editor_schema
 from stepscope.blueprint.syntax import parse
+from tests.blueprint.checking import check_design
 
 CLEAN = """\
 stepscope: 1
@@ -146,7 +146,10 @@ def test_designs_that_include_each_other_are_refused(write):
     [problem] = check_design(first)
     assert (problem.file, problem.executor) == (second, "n0")
     assert "a.yaml → b.yaml → a.yaml" in problem.message
-    assert design_files(first) == [first, second]
+    watched = set()
+    with pytest.raises(ss.StepscopeError, match="cannot include each other"):
+        load_design(first, watched)
+    assert watched == {str(first), str(second)}
 
 
 @pytest.mark.parametrize(("depth", "width", "words"), [(12, 1, "at most 10 deep"), (8, 9, "at most 5,000 executors")])

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shlex
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from stepscope.blueprint import reading
 from tests.backends.bench import COUNTER, one_handler, replace_in, traced, write_workflow
 from tests.debug.looking import NESTED
 
@@ -169,6 +171,30 @@ def test_resume_takes_the_newest_run_of_its_own_target(stepscope, counter, tmp_p
     stepscope("run", write_workflow(tmp_path, one_handler("pass"), "other.py"))
     assert stepscope("resume", counter, "--json").json["run"] == own
     assert "has no run of" in stepscope("resume", "example:guess", "--store", ".stepscope").err
+
+
+def test_runs_lists_an_unnamed_workflow_by_its_target(stepscope, counter, tmp_path):
+    unnamed = write_workflow(tmp_path, one_handler("pass"), "unnamed.py")
+    stepscope("run", counter)
+    stepscope("run", unnamed, "--input", 1)
+    assert [line.split()[1] for line in stepscope("runs").out.splitlines()] == ["WORKFLOW", "counter", "unnamed.py"]
+    listed = [(each["workflow"], each["target"]) for each in stepscope("runs", "--json").json]
+    assert listed == [("counter", str(counter)), ("work", str(unnamed))]
+
+
+def test_only_a_list_of_nothing_but_chat_messages_is_printed_as_a_conversation(stepscope, tmp_path):
+    flow, said = write_workflow(tmp_path, one_handler("ctx.output(message)")), {"role": "user", "content": "hi"}
+    assert stepscope("run", flow, "--input", json.dumps([said])).out == "user:\nhi\n"
+    for other in ([said, 1], [], {"messages": []}, {"messages": ["hi"]}):
+        assert stepscope("run", flow, "--input", json.dumps(other)).json == other
+
+
+def test_check_reads_a_design_once_and_lists_all_its_problems(stepscope, tmp_path, monkeypatch):
+    parse, parsed = reading.parse, []
+    monkeypatch.setattr(reading, "parse", lambda *given: parsed.append(given) or parse(*given))
+    assert (stepscope("check", "example:guess-designed").status, len(parsed)) == (0, 1)
+    (tmp_path / "d.yaml").write_text("stepscope: 1\nstart: b\nexecutors:\n  a: {use: outptu}\n")
+    assert [each["line"] for each in stepscope("check", "d.yaml", "--json").json["problems"]] == [2, 4]
 
 
 def test_export_and_prune(stepscope, counter):

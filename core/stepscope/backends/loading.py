@@ -103,10 +103,9 @@ def find_workflow(target: Target, files: set[str]) -> Workflow:
         raise StepscopeError("only a script for Agent Framework or LangGraph takes arguments.")
     file = target.file
     if file is not None and target.is_design:
-        from stepscope.blueprint.loading import design_files, load_design
+        from stepscope.blueprint.loading import load_design
 
-        files.update(map(str, design_files(file)))
-        return load_design(file)
+        return load_design(file, files)
     module = import_target(target)
     name = target.name or _only_candidate(module, target)
     found = find_named(module, name)

@@ -27,18 +27,12 @@ _REDUCERS: dict[str | None, reducers.Reducer] = {
 }
 
 
-def load_design(path: str | os.PathLike[str]) -> Workflow:
-    """Raises DesignError, or whatever the user's Python raises."""
-    return _build(sound(resolve(read_file(Path(os.path.abspath(path))))))
-
-
-def design_files(path: Path) -> list[Path]:
-    """The file and the designs that it includes, as far as they can be read."""
-    try:
-        family = resolve(read_file(path)).family()
-    except DesignError:
-        return [path]
-    return list(dict.fromkeys([path, *(file for member in family for file in member.included)]))
+def load_design(path: str | os.PathLike[str], included: set[str] | None = None) -> Workflow:
+    """Raises DesignError, or whatever the user's Python raises. Even then, `included` gets the designs within it."""
+    resolved = resolve(read_file(Path(os.path.abspath(path))))
+    if included is not None:
+        included.update(str(file) for member in resolved.family() for file in member.included)
+    return _build(sound(resolved))
 
 
 def sound(resolved: Resolved) -> Resolved:

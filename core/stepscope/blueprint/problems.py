@@ -2,30 +2,19 @@
 
 import unicodedata
 from collections.abc import Collection, Iterator
-from pathlib import Path
 
 from stepscope.blueprint.builtin_entries import ANY, Types, only
 from stepscope.blueprint.flow import mismatches, sent_types
-from stepscope.blueprint.model import Design, DesignError, Problem
-from stepscope.blueprint.reading import read_file
-from stepscope.blueprint.resolving import MAX_EXECUTORS, Resolved, resolve
+from stepscope.blueprint.model import Design, Problem
+from stepscope.blueprint.resolving import MAX_EXECUTORS, Resolved
 from stepscope.blueprint.wiring import Arrow, Wire, wires_of
 from stepscope.errors import StepscopeError
 from stepscope.graph.builder import check_key
 from stepscope.graph.executors import Node
 from stepscope.values.schemas import did_you_mean
 
-__all__ = ["Problem", "check_design", "problems_of"]
-
 _MOST_GUESSES = 20
 _SECTIONS = ("start", "shared", "executors", "edges")
-
-
-def check_design(path: Path) -> list[Problem]:
-    try:
-        return problems_of(resolve(read_file(path)))
-    except DesignError as error:
-        return error.problems
 
 
 def problems_of(resolved: Resolved) -> list[Problem]:

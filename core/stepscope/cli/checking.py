@@ -6,6 +6,7 @@ from typing import Any
 from stepscope.backends.choice import make_backend
 from stepscope.backends.protocol import LoadError
 from stepscope.backends.targets import Target, parse_target
+from stepscope.blueprint.model import DesignError
 from stepscope.cli.common import BAD_USAGE, OK, JsonOption, StoreOption, TargetArgument, perform
 from stepscope.cli.output import Output
 from stepscope.debug.lessons.model import is_lesson_file
@@ -16,8 +17,7 @@ def check(target: TargetArgument, store: StoreOption = None, as_json: JsonOption
 
     async def command(output: Output) -> int:
         parsed = parse_target(target)
-        is_lesson = is_lesson_file(parsed.location)
-        problems = _of_lesson(parsed) if is_lesson else _of_design(parsed) or await _of_loading(parsed, output)
+        problems = _of_lesson(parsed) if is_lesson_file(parsed.location) else await _of_loading(parsed, output)
         output.document = {"problems": problems}
         for each in problems:
             place = "".join(f"{part}:" for part in (each["file"], each["line"]) if part)
@@ -29,19 +29,14 @@ def check(target: TargetArgument, store: StoreOption = None, as_json: JsonOption
     perform(as_json, command)
 
 
+def _problem(file: Path | str, line: int, message: str) -> dict[str, Any]:
+    return {"file": str(file), "line": line, "message": message}
+
+
 def _of_lesson(target: Target) -> list[dict[str, Any]]:
     from stepscope.debug.lessons.reading import check_lesson
 
-    found = check_lesson(Path(target.location))
-    return [{"file": str(each.file), "line": each.line, "message": each.message} for each in found]
-
-
-def _of_design(target: Target) -> list[dict[str, Any]]:
-    if target.file is None or not target.is_design:
-        return []
-    from stepscope.blueprint.problems import check_design
-
-    return [{"file": str(each.file), "line": each.line, "message": each.message} for each in check_design(target.file)]
+    return [_problem(each.file, each.line, each.message) for each in check_lesson(Path(target.location))]
 
 
 async def _of_loading(target: Target, output: Output) -> list[dict[str, Any]]:
@@ -53,7 +48,10 @@ async def _of_loading(target: Target, output: Output) -> list[dict[str, Any]]:
         if loaded.is_script:
             output.aside(f"{target.title} is a script, so it was only compiled. To check its graph, name that.", "dim")
     except LoadError as error:
-        return [{"file": error.failure.file, "line": error.failure.line, "message": str(error.failure)}]
+        if isinstance(error.__cause__, DesignError):
+            return [_problem(each.file, each.line, each.message) for each in error.__cause__.problems]
+        failure = error.failure
+        return [_problem(failure.file, failure.line, str(failure) if failure.file else str(error))]
     finally:
         await backend.close()
     return []

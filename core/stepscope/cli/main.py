@@ -102,6 +102,8 @@ def main(arguments: list[str], open_window: OpenWindow) -> int:
     try:
         return _dispatch(arguments, open_window)
     except _UsageError as error:
+        if "unexpected extra argument" in error.message and any(each.lower().endswith(".py") for each in arguments):
+            error.message += ". A script's own arguments follow two dashes: script.py -- ARGUMENTS"
         error.show()
         if "--json" in arguments:
             print(json.dumps({"error": error.format_message()}, indent=2))

@@ -1,17 +1,16 @@
 """The commands that run users' code: run, resume and rehydrate."""
 
-import shlex
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
 
 import typer
+from msgspec import UNSET
 
 from stepscope.backends.protocol import Given
 from stepscope.backends.targets import parse_target
 from stepscope.cli.common import (
     FAILED,
     OK,
-    WAITING,
     CheckpointArgument,
     JsonOption,
     RunOption,
@@ -23,20 +22,18 @@ from stepscope.cli.common import (
     refuse_if_newer_is_damaged,
     say_if_copied,
 )
-from stepscope.cli.conducting import Conductor, open_requests
+from stepscope.cli.conducting import Conductor
 from stepscope.cli.fleet import DetachOption, TemporalOption, check_options, set_off
 from stepscope.cli.output import Output
+from stepscope.cli.reporting import report_run
 from stepscope.debug.breakpoints import Breakpoints
 from stepscope.debug.call_rows import call_text
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.host import Declined
 from stepscope.debug.matching import newest_run
-from stepscope.debug.summaries import is_lost, question_text
-from stepscope.errors import NotFoundError, StepscopeError
+from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
 from stepscope.history.effects import choices_named
-from stepscope.history.records import Status
 from stepscope.history.runs import DEFAULT_LIMIT
-from stepscope.values.display import full_text, plain, preview
 from stepscope.values.paths import split_path
 
 _MOST_EFFECTS_LISTED = 20
@@ -72,7 +69,13 @@ def run(
 
     async def open_run(debugger: Debugger, output: Output) -> None:
         debugger.bypasses_reads = effects != "reuse"
-        await debugger.start(None if input is None else Given(input), DEFAULT_LIMIT if limit is None else limit)
+        try:
+            await debugger.start(None if input is None else Given(input), DEFAULT_LIMIT if limit is None else limit)
+        except ValueRefused as error:
+            loaded = debugger.pilot.loaded if debugger.pilot else None
+            if input is None and loaded is not None and loaded.default_input is UNSET:
+                raise ValueRefused(f"{error} Give it with --input.") from None
+            raise
 
     _perform(target, store, as_json, answer, open_run, temporal, detach, create=True)
 
@@ -185,7 +188,7 @@ def _perform(
             try:
                 await conductor.drive()
             finally:  # after Ctrl+C or a refused answer, too, the user needs to know how to go on
-                status = _report(debugger, output, target_text, store)
+                status = report_run(debugger, output, target_text, store)
         finally:
             is_closed = await _close(debugger, output)
         return status if is_closed else FAILED
@@ -203,53 +206,3 @@ async def _close(debugger: Debugger, output: Output) -> bool:
             output.document["error"] = output.document["error"] or str(error)
         return False
     return True
-
-
-def _report(debugger: Debugger, output: Output, target: str, store: str | None) -> int:
-    view, live = debugger.current_view(), debugger.live
-    if live is None:  # a script ended its own process
-        raise StepscopeError(debugger.notice.text if debugger.notice else "The workflow's process has ended.")
-    moment = debugger.catalog.reader.moment(live.head)
-    requests = open_requests(debugger)
-    reason = live.reason or view.run.reason
-    output.document = {
-        "run": live.run,
-        "status": live.status,
-        "step": live.step,
-        "outputs": plain(moment.document["outputs"]),
-        "requests": [{"id": each.id, "port": each.record.port, "data": plain(each.record.data)} for each in requests],
-        "error": reason or None,
-    }
-    if warnings := moment.document.get("warnings"):
-        output.document["warnings"] = warnings
-    for warning in warnings or ():
-        output.aside(f"Warning: {warning}", "yellow")
-    for value in () if live.script else moment.document["outputs"]:  # a script prints what it wants seen
-        output.line(full_text(value))
-    for failure in () if live.script else view.run.failures:
-        if failure.traceback:
-            output.aside(failure.traceback.rstrip())
-    if reason:
-        output.aside(reason, "red")
-    if not output.as_json:
-        for message in () if live.script else filter(is_lost, moment.record.messages):
-            output.aside(f"Dropped {preview(message.value)}: {message.routes[0].reason}.", "yellow")
-        for request in requests:
-            output.aside(question_text(request))
-        output.aside(f"Run {live.run}: {live.status.replace('_', ' ')} at step {live.step}.", "dim")
-        more = {Status.WAITING: ["--answer", "JSON"], Status.LIMIT_REACHED: ["--max-supersteps", "N"]}.get(
-            live.status, []
-        )
-        more += ["--temporal", debugger.fleet] if debugger.fleet else []
-        if Status.FINISHED not in (live.status, view.run.status) and live.status is not Status.STUCK:
-            words = [
-                "stepscope",
-                "resume",
-                target.partition(" -- ")[0],
-                "--run",
-                live.run,
-                *(["--store", store] if store else []),
-                *more,
-            ]
-            output.aside(f"To go on: {shlex.join(words)}", "dim")
-    return {Status.FINISHED: OK, Status.WAITING: WAITING}.get(live.status, FAILED)

@@ -1,6 +1,7 @@
 """The commands that read history and run no code: runs, history, show and diff."""
 
 import contextlib
+import os
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -24,7 +25,8 @@ from stepscope.errors import DamagedError
 from stepscope.graph.topology import child_of
 from stepscope.history.moment import Moment
 from stepscope.history.places import Place
-from stepscope.history.records import request_id, split_checkpoint_id
+from stepscope.history.records import TopologyRecord, request_id, split_checkpoint_id
+from stepscope.history.runs import RunInfo
 from stepscope.values.display import plain, preview
 from stepscope.values.tree import MISSING
 
@@ -46,15 +48,37 @@ def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
                 "step": info.step,
                 "head": info.head,
                 "started": started[info.id].isoformat(timespec="seconds"),
+                "target": info.record.target or None,
             }
             for info in infos
         ]
-        rows = [(i.id, i.record.workflow, str(i.status), str(i.step), f"{started[i.id]:%Y-%m-%d %H:%M}") for i in infos]
+        alike = {(info.record.workflow, info.record.target): info for info in infos}
+        names = {key: _name_of(browser, info) for key, info in alike.items()}
+        rows = [
+            (
+                info.id,
+                names[info.record.workflow, info.record.target],
+                info.status.replace("_", " "),
+                str(info.step),
+                f"{started[info.id]:%Y-%m-%d %H:%M}",
+            )
+            for info in infos
+        ]
         output.table([("RUN", "WORKFLOW", "STATUS", "STEP", "STARTED"), *rows])
         for problem in browser.catalog.problems.values():
             output.aside(problem, "red")
 
     browse(as_json, store, command)
+
+
+def _name_of(browser: Browser, run: RunInfo) -> str:
+    """A workflow that was given no name has that of its first executor, which says less than its target."""
+    name, target = run.record.workflow, run.record.target
+    with contextlib.suppress(DamagedError):  # it is named when the run is opened
+        for _, stored in browser.catalog.ledger.read(TopologyRecord, run.id, limit=1):
+            if target and stored.topology.start == name:
+                return target.removeprefix(os.getcwd() + os.sep)
+    return name
 
 
 def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOption = False) -> None:

@@ -1,0 +1,90 @@
+"""What is printed when a run has gone as far as it can: its outputs, why it stopped, and how to go on."""
+
+import shlex
+from itertools import takewhile
+
+from stepscope.backends.protocol import Live
+from stepscope.cli.common import FAILED, OK, WAITING
+from stepscope.cli.conducting import open_requests
+from stepscope.cli.output import Output
+from stepscope.debug.chats import transcript, turn_of
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.sightings import fields_of, items_of
+from stepscope.debug.summaries import is_lost, question_text
+from stepscope.errors import StepscopeError
+from stepscope.history.records import Status
+from stepscope.values.display import full_text, plain, preview
+from stepscope.values.tree import TYPE, Tree, tag_of
+
+_RESPONSE_TYPES = "agent_framework."
+
+
+def report_run(debugger: Debugger, output: Output, target: str, store: str | None) -> int:
+    """Returns the exit status."""
+    view, live = debugger.current_view(), debugger.live
+    if live is None:  # a script ended its own process
+        raise StepscopeError(debugger.notice.text if debugger.notice else "The workflow's process has ended.")
+    moment = debugger.catalog.reader.moment(live.head)
+    requests = open_requests(debugger)
+    reason = live.reason or view.run.reason
+    output.document = {
+        "run": live.run,
+        "status": live.status,
+        "step": live.step,
+        "outputs": plain(moment.document["outputs"]),
+        "requests": [{"id": each.id, "port": each.record.port, "data": plain(each.record.data)} for each in requests],
+        "error": reason or None,
+    }
+    if warnings := moment.document.get("warnings"):
+        output.document["warnings"] = warnings
+    for warning in warnings or ():
+        output.aside(f"Warning: {warning}", "yellow")
+    for value in () if live.script or output.as_json else moment.document["outputs"]:  # a script prints its own
+        output.line(_output_text(value))
+    for failure in () if live.script else view.run.failures:
+        if failure.traceback:
+            output.aside(failure.traceback.rstrip())
+    if reason:
+        output.aside(reason, "red")
+    if not output.as_json:
+        for message in () if live.script else filter(is_lost, moment.record.messages):
+            output.aside(f"Dropped {preview(message.value)}: {message.routes[0].reason}.", "yellow")
+        for request in requests:
+            output.aside(question_text(request))
+        output.aside(f"Run {live.run}: {live.status.replace('_', ' ')} at step {live.step}.", "dim")
+        if Status.FINISHED not in (live.status, view.run.status) and live.status is not Status.STUCK:
+            output.aside(f"To go on: {_command_to_go_on(debugger, live, target, store)}", "dim")
+    return {Status.FINISHED: OK, Status.WAITING: WAITING}.get(live.status, FAILED)
+
+
+def _command_to_go_on(debugger: Debugger, live: Live, target: str, store: str | None) -> str:
+    words = ["stepscope", "resume", target.partition(" -- ")[0], "--run", live.run]
+    if store:
+        words += ["--store", store]
+    if Status.WAITING in (live.status, debugger.current_view().run.status):  # a script may fail while its run waits
+        words += ["--answer", "JSON"]
+    if live.status is Status.LIMIT_REACHED:
+        words += ["--max-supersteps", "N"]
+    if debugger.fleet:
+        words += ["--temporal", debugger.fleet]
+    return shlex.join(words)
+
+
+def _output_text(tree: Tree) -> str:
+    """Chat messages are shown as what was said, followed by any other keys of the state that holds them."""
+    if said := _conversation(tree):
+        return said
+    fields = fields_of(tree)
+    said = _conversation(fields.get("messages"))
+    if not said:
+        return full_text(tree)
+    is_response = tag_of(tree) is not None and tree.get(TYPE, "").startswith(_RESPONSE_TYPES)  # the rest is bookkeeping
+    others = [f"{key}: {full_text(item)}" for key, item in fields.items() if key != "messages" and not is_response]
+    return "\n\n".join(filter(None, (said, "\n".join(others))))
+
+
+def _conversation(tree: Tree) -> str:
+    """Empty unless it is a list of nothing but chat messages."""
+    items = items_of(tree)
+    turns = list(takewhile(lambda turn: turn.role, map(turn_of, items)))
+    return transcript(turns) if len(turns) == len(items) else ""
