@@ -1,16 +1,16 @@
 """The backend for a named workflow of another framework, on the event loop of whoever calls it."""
 
 import asyncio
-import contextlib
 import os
-from collections.abc import Iterator
 from typing import Any
 
 from msgspec import UNSET
 
-from stepscope.backends.foreign.going_back import Adopted, adopt, link_parcels, set_scene
+from stepscope.backends.foreign.driving import end_if_done, leave, note_running, rest, set_off
+from stepscope.backends.foreign.going_back import Adopted, adopt
 from stepscope.backends.foreign.loading import load_subject
 from stepscope.backends.foreign.recording import Recording
+from stepscope.backends.foreign.seeding import seeded, standing
 from stepscope.backends.foreign.stage import Stage
 from stepscope.backends.foreign.subject import Subject
 from stepscope.backends.foreign.take import Take
@@ -30,8 +30,6 @@ from stepscope.history.records import Status, split_checkpoint_id
 from stepscope.history.requests import closing, read_requests
 from stepscope.history.runs import DEFAULT_LIMIT, RunInfo, read_run
 from stepscope.values.tree import MISSING, storable_text
-
-_GRACE_SECONDS = 2.0
 
 
 class FrameworkBackend:
@@ -91,18 +89,7 @@ class FrameworkBackend:
             await resources.aclose()
 
     async def _leave(self, stage: Stage, status: Status | None = None) -> None:
-        """Give up all that runs. Each run takes `status`, or else rests where it is."""
-        with stage.gate.lock:
-            for take in stage.takes:
-                take.abandon()
-                with take.storing():
-                    if status is not None:
-                        take.run.end(status)
-                    elif take.run.writer is not None:
-                        take.run.note(take.run.resting_status)
-                        take.run.release()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(stage.until(lambda: not any(take.lingers for take in stage.takes)), _GRACE_SECONDS)
+        await leave(stage, status)
 
     async def start(self, input: Given | None, limit: int, effects: Choices = REUSE) -> Live:
         stage = self._new_stage(limit)
@@ -116,45 +103,14 @@ class FrameworkBackend:
         if take.refusal is not None or stage.current is None:
             cause = located(take.refusal) if take.refusal else "it was cancelled"
             raise ValueRefused(f"{subject.topology.name} cannot start with that input: {cause}")
-        self._rest(stage)
+        rest(stage)
         return await self._enter(stage)
 
-    async def _loop_for(self, take: Take) -> asyncio.AbstractEventLoop:
-        return take.stage.loop
+    async def _loop_for(self, subject: Subject, stage: Stage) -> asyncio.AbstractEventLoop:
+        return stage.loop
 
     async def _seeded(self, subject: Subject, stage: Stage, moment: Moment, adopted: Adopted) -> Take:
-        take = subject.new_take(stage)
-        take.is_original = False
-        set_scene(take.scene, adopted.document)
-        try:
-            seeding = asyncio.run_coroutine_threadsafe(take.seed(adopted.document), await self._loop_for(take))
-            await asyncio.wrap_future(seeding)
-        except Exception as error:
-            while error.__cause__ is not None and isinstance(error.__cause__, Exception):
-                error = error.__cause__
-            cause = located(failure_of("", error))
-            raise StepscopeError(f"{subject.framework.name} cannot restore checkpoint {moment.id}: {cause}") from error
-        link_parcels(take.scene, moment)
-        return take
-
-    @contextlib.contextmanager
-    def _standing(self, take: Take, adopted: Adopted) -> Iterator[Recording]:
-        """The block puts the take's run at a checkpoint. That is then stored, with the edits and open requests."""
-        run = take.run
-        try:
-            yield run
-            assert run.writer is not None
-            if adopted.edits:
-                run.add(take.scene, "edit", storable_text("; ".join(adopted.edits)))
-            run.desk.collect(run.writer, run.document, take.convert)
-            take.ask()
-            run.note(run.resting_status)
-        except BaseException:
-            with contextlib.suppress(StepscopeError):
-                run.release()
-            raise
-        take.stage.takes.append(take)
-        take.stage.current = take
+        return await seeded(subject, stage, moment, adopted, await self._loop_for(subject, stage))
 
     async def rehydrate(
         self, checkpoint: str, edits: dict[str, Given], limit: int | None, effects: Choices = REUSE
@@ -166,7 +122,7 @@ class FrameworkBackend:
         stage = self._new_stage(max(origin.limit, DEFAULT_LIMIT) if limit is None else limit)
         adopted = adopt(subject, moment, reader.topology(moment), _values(edits))
         take = await self._seeded(subject, stage, moment, adopted)
-        with self._standing(take, adopted) as run:
+        with standing(take, adopted) as run:
             run.create(subject.topology.name, stage.target, origin.record.root)
             run.fork("rehydrate", moment, adopted.changes)
         return await self._enter(stage)
@@ -190,10 +146,10 @@ class FrameworkBackend:
             raise
         take.run = recording
         take.is_original = [each.how for each in info.branches] == ["start"] and "script" not in take.scene.about
-        with self._standing(take, adopted):
+        with standing(take, adopted):
             recording.stand_at(moment, adopted.changes)
             recording.desk.take_over()
-        self._end_if_done(take)
+        end_if_done(take)
         return await self._enter(take.stage)
 
     def _take(self) -> Take:
@@ -233,7 +189,7 @@ class FrameworkBackend:
             run.fail_to_store(failure_of("", error))
             raise
         take.run, stage.takes = run, []
-        with self._standing(take, adopted):
+        with standing(take, adopted):
             for request in read_requests(stage.ledger, run.id):
                 if request.is_open:
                     writer.add(closing(request))
@@ -247,17 +203,13 @@ class FrameworkBackend:
     def _has_come_to_rest(self, stage: Stage) -> bool:
         return not self._is_going(stage) or (not stage.gate.is_open and stage.gate.holds_someone)
 
-    def _end_if_done(self, take: Take) -> None:
-        if not take.run.has_work and not take.run.document["requests"]:
-            take.end(Status.FINISHED)
-
     async def advance(self, steps: int | None) -> Live:
         self._check_at_rest()
         stage = self._take().stage
         self._advancing = True
         try:
             with capturing():
-                self._note_running(steps)
+                note_running(self._take(), steps)
                 stage.gate.open(steps)
                 await stage.until(lambda: self._has_come_to_rest(stage))
                 while not self._is_going(stage) and await self._set_off(self._take()):
@@ -270,43 +222,12 @@ class FrameworkBackend:
             self._advancing = False
         return self._live()
 
-    def _note_running(self, steps: int | None) -> None:
-        take = self._take()
-        with take.storing():
-            if steps != 0 and take.run.resting_status is Status.PAUSED:
-                take.run.note(Status.RUNNING)
-
     async def _set_off(self, take: Take) -> bool:
-        """Let a framework that has stopped go on, if it has something to do."""
-        run, loop = take.run, await self._loop_for(take)
-        with take.storing():
-            if run.writer is None or take.is_abandoned:
-                return False
-            run.desk.collect(run.writer, run.document, take.convert)
-            self._end_if_done(take)
-            if not run.has_work:
-                run.note(run.resting_status)
-            elif take.stage.gate.is_open:
-                ids = {slot: id for id, slot in take.slots().items()} if run.is_idle else {}
-                answers = {
-                    id: take.codec.decode(run.desk.answers[slot])
-                    for slot, id in ids.items()
-                    if slot in run.desk.answers
-                }
-                run.note(Status.RUNNING)
-                take.drive(lambda: take.go_on(answers), loop)
-                return True
-        return False
-
-    def _rest(self, stage: Stage) -> None:
-        for take in stage.takes:
-            with take.storing():
-                if take.run.writer is not None:
-                    take.run.note(take.run.resting_status)
+        return set_off(take, await self._loop_for(take.subject, take.stage))
 
     async def pause(self) -> Live:
         stage = self._take().stage
-        stage.gate.shut_after_this_step() if self._advancing else self._rest(stage)
+        stage.gate.shut_after_this_step() if self._advancing else rest(stage)
         return self._live()
 
     async def respond(self, request: str, answer: Given) -> Live:

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stepscope.backends.foreign.backend import FrameworkBackend
+from stepscope.backends.foreign.driving import rest
 from stepscope.backends.foreign.loading import NoWorkflow
 from stepscope.backends.foreign.script import Script
 from stepscope.backends.foreign.stage import Stage
@@ -78,7 +79,7 @@ class ScriptBackend(FrameworkBackend):
                 or f"{target.title} ran to its end without starting a graph of executors or nodes. "
                 f"If it defines one, name it, as in {Path(target.location).name}:graph"
             )
-        self._rest(stage)
+        rest(stage)
         return await self._enter(stage)
 
     async def _fresh_subject(self, moment: Moment | None = None, origin: RunInfo | None = None) -> Subject:
@@ -100,14 +101,14 @@ class ScriptBackend(FrameworkBackend):
             )
         return script.reached
 
-    async def _loop_for(self, take: Take) -> asyncio.AbstractEventLoop:
+    async def _loop_for(self, subject: Subject, stage: Stage) -> asyncio.AbstractEventLoop:
         """The script's own while that still turns, since the clients that it made belong there."""
-        home = take.subject.home
+        home = subject.home
         if home is not None and home.is_running():
             answer = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.sleep(0), home))
             if (await asyncio.wait([answer], timeout=_ANSWER_SECONDS))[0]:
                 return home
-        return take.stage.loop
+        return stage.loop
 
     def _is_going(self, stage: Stage) -> bool:
         script = self._script
