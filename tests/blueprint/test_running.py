@@ -186,7 +186,7 @@ AWKWARD = 'a/../b?c=d&e#f "é"\r\nX-Extra: 1 $TOKEN {{ step }}'
 
 
 async def test_values_stay_values_in_a_request(chain, server, monkeypatch, manager):
-    monkeypatch.setenv("TOKEN", "s3cret")
+    monkeypatch.setenv("TOKEN", "s3cret-word")
     request = use(
         "http",
         url=server.url + "/items/{{ message }}?q={{ message }}",
@@ -201,8 +201,8 @@ async def test_values_stay_values_in_a_request(chain, server, monkeypatch, manag
     assert ([unquote(each) for each in path.split("/")], parse_qs(query)) == (["", "items", AWKWARD], {"q": [AWKWARD]})
     assert (unquote(seen["headers"]["x-note"]), json.loads(seen["body"])) == (AWKWARD, {"text": AWKWARD})
     assert "x-extra" not in seen["headers"]
-    assert seen["headers"]["authorization"] == "Bearer s3cret"
-    assert run.outputs[0]["body"]["headers"]["authorization"] == "Bearer $TOKEN"
+    assert seen["headers"]["authorization"] == "Bearer s3cret-word"
+    assert run.outputs[0]["body"]["headers"]["authorization"] == "Bearer ${TOKEN}"
 
 
 async def test_form_and_text_bodies(chain, server, manager):

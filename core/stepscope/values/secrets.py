@@ -28,9 +28,8 @@ def _named_like_secrets(names: tuple[str, ...]) -> frozenset[str]:
     return frozenset(filter(_SECRET_NAME.search, names))
 
 
-def _secrets() -> list[tuple[str, str]]:
+def _values_of(names: Collection[str]) -> list[tuple[str, str]]:
     """Names and values, the longest value first, as one may contain another."""
-    names = _named_like_secrets(tuple(os.environ)) | _asked_for
     found = [(name, value) for name in names if len(value := os.environ.get(name, "").strip()) >= _SHORTEST]
     return sorted(found, key=lambda pair: (-len(pair[1]), pair[0]))
 
@@ -43,19 +42,27 @@ def _with_texts(tree: Tree, change: Callable[[str], str]) -> Tree:
     return change(tree) if type(tree) is str else tree
 
 
+def _mask(text: str, secrets: list[tuple[str, str]], found: set[str] | None = None) -> str:
+    for name, value in secrets:
+        if value in text:
+            text = text.replace(value, f"${{{name}}}")
+            if found is not None:
+                found.add(name)
+    return text
+
+
+def without_secrets(text: str, *names: str) -> str:
+    """`text` with `${name}` in place of the value of each of these environment variables.
+
+    For what a server says, which may repeat the key that it was sent, and goes on into state.
+    """
+    return _mask(text, _values_of(names))
+
+
 def masked(tree: Tree, found: set[str] | None = None) -> Tree:
     """`tree` with each secret replaced by its name, which is added to `found`."""
-    secrets = _secrets()
-
-    def mask(text: str) -> str:
-        for name, value in secrets:
-            if value in text:
-                text = text.replace(value, f"${{{name}}}")
-                if found is not None:
-                    found.add(name)
-        return text
-
-    return _with_texts(tree, mask) if secrets else tree
+    secrets = _values_of(_named_like_secrets(tuple(os.environ)) | _asked_for)
+    return _with_texts(tree, lambda text: _mask(text, secrets, found)) if secrets else tree
 
 
 def unmasked(tree: Tree, names: Collection[str]) -> Tree:

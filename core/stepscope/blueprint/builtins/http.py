@@ -1,7 +1,6 @@
 """The HTTP request. A value that is filled in stays a value: it can add no host, path, parameter or header."""
 
 import json
-import os
 import re
 import string
 from collections.abc import Mapping
@@ -16,11 +15,11 @@ from stepscope.graph.context import Context
 from stepscope.graph.executors import Executor
 from stepscope.graph.handlers import handler
 from stepscope.values.display import shorten
+from stepscope.values.secrets import secret, without_secrets
 
 MAX_RESPONSE_BYTES = 10 * 2**20
 SILENCE_SECONDS = 30
 
-_SHORTEST_HIDDEN = 6  # a shorter value would be found in text that has nothing to do with it
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _ORIGIN = re.compile(r"https?://[^/?#\s]+(?P<closed>[/?])?", re.IGNORECASE)
 _CONTENT_TYPES = {
@@ -142,11 +141,10 @@ def _encoded(value: Any, body_format: str) -> str:
 
 def _secrets(call: HttpCall) -> dict[str, str]:
     names = [name for text in call.secret_headers.values() for name in string.Template(text).get_identifiers()]
-    secrets = {name: os.environ.get(name, "").strip() for name in names}
+    secrets = {name: secret(name) for name in names}
     for name, value in secrets.items():
-        if not (value and value.isascii() and value.isprintable()):
-            state = "holds characters that a header cannot carry" if value else "is not set"
-            raise HttpError(f"The environment variable {name} {state}.")
+        if not (value.isascii() and value.isprintable()):
+            raise HttpError(f"The environment variable {name} holds characters that a header cannot carry.")
     return secrets
 
 
@@ -157,9 +155,7 @@ async def _perform(call: HttpCall, silence_seconds: float) -> dict[str, Any]:
     secrets = _secrets(call)
 
     def hidden(text: str) -> str:
-        for name, value in secrets.items():
-            text = text.replace(value, f"${name}") if len(value) >= _SHORTEST_HIDDEN else text
-        return text
+        return without_secrets(text, *secrets)
 
     headers = call.headers | {
         name: string.Template(text).substitute(secrets) for name, text in call.secret_headers.items()
