@@ -1,5 +1,6 @@
 """What is public keeps working in every later release. The .txt files here list it: lines come, but never go."""
 
+import asyncio
 import importlib
 import json
 import re
@@ -7,10 +8,55 @@ from pathlib import Path
 
 import pytest
 
+import stepscope as ss
 from stepscope.backends.targets import example_files
 from stepscope.cli.main import main
+from tests.backends import dialects
+from tests.backends.bench import write_workflow
 from tests.cli.conftest import in_own_folder, stepscope, windows  # noqa: F401
 from tests.public import surface
+
+UNTRACKED = "from typing import Annotated\nfrom langgraph.channels import UntrackedValue\n" + (
+    dialects.LANGGRAPH.counter.replace("    total: int", "    total: int\n    scratch: Annotated[int, UntrackedValue]")
+)
+"""A run of it has a warning."""
+
+EVENTFUL = """
+@dataclass
+class Order:
+    count: int
+
+    def __post_init__(self):
+        if self.count < 0:
+            raise ValueError("negative")
+
+@ss.executor
+async def begin(text: str, ctx):
+    ctx.stream("begun")
+    ctx.output(await ctx.effect("shout", str.upper, text))
+    ctx.send(text)
+
+@ss.executor
+async def take(order: Order, ctx):
+    ctx.send(order.count)
+
+@ss.executor
+async def divide(count: int, ctx):
+    print("dividing")
+    ctx.output(1 / count)
+
+@ss.executor
+async def shorten(text: str, ctx):
+    ctx.shared["numbers"].pop(0)
+    ctx.send(text)
+
+ask = ss.RequestPort("ask", request=str, response=Order)
+builder = ss.WorkflowBuilder(begin, default_input="hi").add_shared("numbers", list(range(100)))
+for source, target in [(begin, shorten), (shorten, ask), (ask, take), (take, divide)]:
+    builder.add_edge(source, target)
+workflow = builder.build()
+"""
+"""Its run has every kind of event."""
 
 
 def check(name, facts):
@@ -76,12 +122,43 @@ def test_json_keys_and_exit_statuses(stepscope, tmp_path):  # noqa: F811
     give("copy", run, "copy.db")
     give("export", run, "run.jsonl")
     give("prune", "--keep-runs", 1)
-    for event in map(json.loads, (tmp_path / "run.jsonl").read_text("utf-8").splitlines()):
-        facts.extend(surface.json_keys(f"event log: {event['event']} ", event))
+
+    warning = write_workflow(tmp_path, UNTRACKED)
+    give("run", warning, "--input", '{"left": 2}', "--max-supersteps", 1)
+    give("resume", warning, "--max-supersteps", 9)
+    give("rehydrate", warning, 1)
+    give("show", 1)
     check("json_output", facts)
+
+
+def test_the_lines_of_the_event_log(stepscope, tmp_path):  # noqa: F811
+    flow = write_workflow(tmp_path, EVENTFUL)
+    waiting = stepscope("run", flow, "--json").json
+
+    async def answer_unsoundly():
+        async with ss.CheckpointManager.sqlite(tmp_path / ".stepscope/runs.db") as manager:
+            await manager.respond(waiting["requests"][0]["id"], {"count": -1})
+
+    asyncio.run(answer_unsoundly())
+    assert stepscope("resume", flow).status == 3
+    assert "ZeroDivisionError" in stepscope("resume", flow, "--answer", '{"count": 0}').err
+    stepscope("export", waiting["run"], "whole.jsonl")
+    stepscope("prune", "--keep-last", 1)
+    stepscope("export", waiting["run"], "pruned.jsonl")
+
+    events = [json.loads(line) for file in tmp_path.glob("*.jsonl") for line in file.read_text("utf-8").splitlines()]
+    check("event_log", [key for event in events for key in surface.json_keys(f"{event['event']} ", event)])
+    table = (surface.ROOT / "docs/effects.md").read_text("utf-8").partition("| `event` | Fields |")[2]
+    documented = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE)))
+    assert {event["event"] for event in events} == set(documented)
 
 
 def test_json_keys_on_a_fleet(stepscope, fleet):  # noqa: F811
     sent = stepscope("run", "example:guess", *fleet.options, "--detach", "--json").json
     stopped = stepscope("stop", sent["run"], "--store", fleet.url, "--json").json
-    check("json_output_of_fleets", [*surface.json_keys("run --detach ", sent), *surface.json_keys("stop ", stopped)])
+    (worker,) = fleet.workers("example:guess", 1, "--json")
+    worker.terminate()
+    facts = [f"worker may exit with {worker.wait()}"]
+    for name, document in {"run --detach": sent, "stop": stopped, "worker": json.loads(worker.out.read_text())}.items():
+        facts += surface.json_keys(f"{name} ", document)
+    check("json_output_of_fleets", facts)
