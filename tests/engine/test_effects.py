@@ -461,7 +461,6 @@ async def test_secrets_are_recorded_as_their_names(manager, monkeypatch):
         ss.secret("NO_SUCH_KEY")
 
 
-@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize(
     ("work", "message"),
     [
@@ -469,12 +468,22 @@ async def test_secrets_are_recorded_as_their_names(manager, monkeypatch):
         (lambda ctx: ctx.effect("mail", print, threading.Lock()), "argument of the call 'mail' of post is a _thread"),
         (lambda ctx: ctx.read("page", print, max_age="1h"), "max_age must be a number of seconds"),
         (lambda ctx: ctx.read("page", threading.Lock), "result of the call 'page' of post is a _thread.lock"),
-        (lambda ctx: (ctx.effect("mail", print), asyncio.sleep(0))[1], "ended before ctx.effect('mail') did"),
     ],
 )
 async def test_a_mistaken_call_is_named(manager, work, message):
     run = await played(single(lambda ctx, text: work(ctx)), manager)
     assert run.status == "failed" and message in str(run.error)
+
+
+async def test_an_effect_that_is_not_awaited_is_named(manager):
+    forgotten = []
+
+    async def forgetful(ctx, text):
+        forgotten.append(ctx.effect("mail", print))
+
+    run = await played(single(forgetful), manager)
+    forgotten.pop().close()  # or Python would warn of it, in whichever test it is collected
+    assert run.status == "failed" and "ended before ctx.effect('mail') did" in str(run.error)
 
 
 async def test_an_effect_whose_result_cannot_be_stored_is_not_repeated_unasked(manager):
