@@ -71,12 +71,12 @@ class DebugMode(QMainWindow):
         self.effects = EffectsPane(session, traces)
         self.going_back = GoingBack(session, self)
         self.agent_panes, self.signs = (self.chat, self.plan, self.memory), Signs()
-        self.popups = RequestPopups(session, self.stage)
 
         self.left = Tabs(self.checkpoints, self.runs, self.inbox)
         self.right = Tabs(self.state, self.messages, self.source)
         self.bottom = Tabs(self.timeline, self.plots, self.log, self.diff, self.compare, self.breakpoints)
         self.below = Tabs(self.why)
+        self.popups = RequestPopups(session, self.right)
         self.inspector = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self.inspector.addWidget(self.right)
         self.inspector.addWidget(self.below)
@@ -84,7 +84,6 @@ class DebugMode(QMainWindow):
         self.docks[2].toggleViewAction().setShortcut("Ctrl+J")
         self.addToolBar(self.toolbar)
         self.setCentralWidget(self.stage)
-        self.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
         self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
         for dock, area in zip(
             self.docks, (_Area.LeftDockWidgetArea, _Area.RightDockWidgetArea, _Area.BottomDockWidgetArea), strict=True
@@ -102,6 +101,7 @@ class DebugMode(QMainWindow):
         self._offer_agent_panes()
 
     def reset_layout(self) -> None:
+        self.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
         for dock in self.docks:
             dock.show()
         width, height = self.window().width(), self.window().height()
@@ -126,6 +126,7 @@ class DebugMode(QMainWindow):
         self.inspector.restoreState(settings.data("debug/inspector"))
         for tabs, index in zip((self.left, self.right, self.bottom), settings.text("debug/tabs"), strict=False):
             tabs.setCurrentIndex(int(index) if index.isdecimal() and tabs.isTabVisible(int(index)) else 0)
+        self._share_inspector()
 
     def _show_counts(self) -> None:
         view = self._session.view

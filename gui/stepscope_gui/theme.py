@@ -49,7 +49,7 @@ QToolBar { background: $panel; border: 0; border-bottom: 1px solid $line; paddin
 QStatusBar { background: $panel; border-top: 1px solid $line; }
 QStatusBar::item { border: 0; }
 QToolTip { background: $raised; color: $text; border: 1px solid $line; padding: 4px; }
-QPushButton, QToolButton { background: $raised; color: $text; border: 1px solid transparent; border-radius: 6px; }
+QPushButton, QToolButton { background: $raised; color: $text; border: 1px solid $line; border-radius: 6px; }
 QPushButton { padding: 5px 12px; }
 QToolButton { padding: 4px 7px; }
 QToolButton::menu-indicator { image: none; }
@@ -62,11 +62,13 @@ QToolButton[unavailable="true"] { color: $disabled; }
 QPushButton[choice="true"] { background: $panel; border-color: $pink; }
 QPushButton[choice="true"]:hover, QPushButton[choice="true"]:focus { background: $selection; }
 QPushButton[segment] { padding: 3px 12px; }
-QPushButton[segment="other"] { background: transparent; color: $dim; }
+QPushButton[segment="other"] { background: transparent; border-color: transparent; color: $dim; }
 QPushButton[segment="other"]:hover { color: $text; border-color: transparent; }
 QPushButton[segment="current"] { background: $selection; border-color: transparent; }
 QToolButton[flat="true"] { background: transparent; padding: 2px; }
+QToolButton[flat="true"]:!hover:!focus { border-color: transparent; }
 QLineEdit, QPlainTextEdit { background: $background; border: 1px solid $line; border-radius: 5px; }
+QLineEdit, QPlainTextEdit { selection-background-color: $accent; selection-color: $on_accent; }
 QLineEdit { padding: 4px 6px; }
 QLineEdit:focus, QPlainTextEdit:focus { border-color: $accent; }
 QLineEdit[wrong="true"], QPlainTextEdit[wrong="true"] { border-color: $failed; }
@@ -78,7 +80,10 @@ QComboBox:focus { border-color: $accent; }
 QComboBox::drop-down { border: 0; width: 22px; }
 QComboBox::down-arrow { image: url("$files/chevron.svg"); width: 12px; height: 12px; }
 QComboBox QAbstractItemView { background: $panel; border: 1px solid $line; selection-background-color: $selection; }
-QCheckBox { spacing: 7px; padding: 3px 0; outline: 0; }
+QRadioButton::indicator { width: 14px; height: 14px; border: 1px solid $edge; border-radius: 8px; }
+QRadioButton::indicator:checked { background: $ticked; border-color: $ticked; image: url("$files/tick.svg"); }
+QRadioButton::indicator:focus { width: 12px; height: 12px; border: 2px solid $text; }
+QCheckBox, QRadioButton { spacing: 7px; padding: 3px 0; outline: 0; }
 QCheckBox::indicator { width: 14px; height: 14px; border: 1px solid $edge; border-radius: 4px; }
 QCheckBox::indicator:checked { background: $ticked; border-color: $ticked; image: url("$files/tick.svg"); }
 QCheckBox::indicator:focus { width: 12px; height: 12px; border: 2px solid $text; }
@@ -101,6 +106,8 @@ QScrollBar::handle { background: $disabled; border-radius: 3px; margin: 2px; min
 QAbstractScrollArea::corner { background: transparent; border: 0; }
 QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
 QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
+QProgressBar { background: $line; border: 0; }
+QProgressBar::chunk { background: $accent; }
 QSlider::groove:horizontal { height: 4px; background: $line; border-radius: 2px; }
 QSlider::handle:horizontal { width: 12px; margin: -4px 0; border-radius: 6px; background: $dim; }
 QSlider::handle:horizontal:focus, QSlider::handle:horizontal:hover { background: $accent; }

@@ -112,10 +112,10 @@ class DebugToolBar(QToolBar):
 
 def _status(debugger: Debugger) -> tuple[str, str]:
     view, live = debugger.view, debugger.live
-    if debugger.busy or debugger.is_seeking:
-        return f"{debugger.busy or 'Searching'}…", "accent"
     if debugger.prompt is not None:
         return "Waiting for input", "changed"
+    if debugger.busy or debugger.is_seeking:
+        return f"{debugger.busy or 'Searching'}…", "accent"
     if debugger.is_running and live is not None and (view is None or live.run in view.tree):
         return f"Running step {debugger.catalog.run(live.run).step + 1}", "done"
     if view is None:

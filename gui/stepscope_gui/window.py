@@ -89,8 +89,7 @@ class MainWindow(QMainWindow):
             page.restore_layout()
             page.setProperty("laid out", True)
         if mode == "design":
-            for dialog in self.debug.popups.dialogs.values():
-                dialog.hide()
+            self.debug.popups.hide()
         (self.design.canvas if mode == "design" else self.debug.stage).setFocus()
         self.session.note_change()
 

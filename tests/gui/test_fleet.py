@@ -161,3 +161,15 @@ async def test_a_run_that_the_window_starts_outlasts_it_and_can_be_stopped_from_
     await user.sees_dialog("Continue on the fleet")
     await user.press("Return")
     assert await fleet.comes_to(run, "finished") == ["ada"]
+
+
+async def test_an_address_that_was_left_out_is_asked_for(user):
+    await user.launch("example:guess")
+    await user.choose("Run", "New run on the fleet")
+    dialog = await user.sees_dialog("fleet")
+    await user.press("Return")
+    await user.sees(dialog.problem.text, "Enter the address of the Temporal server, as HOST:PORT")
+    await user.type("somewhere")
+    await user.press("Return")
+    await user.until(lambda: dialog.problem.text().startswith("Enter the store's address"))
+    assert dialog.url.hasFocus()

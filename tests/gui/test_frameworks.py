@@ -34,6 +34,7 @@ async def test_the_langgraph_example_stops_in_its_subgraph_asks_and_forks(user):
     await user.sees_status("Paused at step 4")
     await user.press("F5")
     dialog = await user.sees_dialog("Request from book/confirm")
+    await user.click("Yes", dialog)
     await user.click("Send", dialog)
     await user.sees_card("Stopped before book/confirm")
     await user.press("F5")
@@ -173,6 +174,27 @@ async def test_a_script_that_refuses_its_arguments_says_why_in_the_window(user, 
     await user.sees_card("exit status 2. script.py: error: the following arguments are required: topic")
 
 
+async def test_the_status_says_when_a_script_waits_for_a_line_before_in_and_after_its_run(user, tmp_path):
+    source = """
+        from langgraph.graph import StateGraph
+
+        graph = StateGraph(dict).add_node("ask", lambda state: {"line": input("in? ")})
+        if __name__ == "__main__":
+            input("before? ")
+            graph.add_edge("__start__", "ask").compile().invoke({})
+            input("after? ")
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(source))
+    await user.launch(str(tmp_path / "script.py"))
+    await user.press("F5")
+    for prompt in ("before? ", "in? ", "after? "):
+        await user.sees(lambda: user.session.debugger.prompt, prompt)
+        await user.sees_status("Waiting for input")
+        await user.sees_dialog("Input for the script")
+        await user.press("Return")
+    await user.sees_status("Finished at step 1")
+
+
 async def test_a_chat_graph_asks_for_its_first_message_and_its_rows_say_what_was_said(user, tmp_path):
     source = """
         from dataclasses import dataclass, field
@@ -202,6 +224,7 @@ async def test_a_langgraph_store_is_viewed_and_gone_on_from_once_its_code_is_ope
     write_their_store("langgraph", "collatz", {"n": 2})
     await user.launch(str(tmp_path / "theirs"))
     await user.sees_card("a copy of theirs, which stays as it is")
+    assert (user.checkpoints[2], user.checkpoints[4]) == ("2 even wrote n, log", "2 update wrote n")
     await user.select_step(1)
     assert user.node("even").look.badge == "runs next"
     await user.click("Rehydrate")

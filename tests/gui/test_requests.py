@@ -129,6 +129,48 @@ async def test_a_draft_follows_its_question_onto_a_new_branch(user):
     await user.sees(lambda: user.checkpoints[-1], "2 judge on 42 42 found in 1 tries!")
 
 
+APPROVALS = """
+    from dataclasses import dataclass
+    from typing import Literal
+
+    @dataclass
+    class Eager:
+        approved: bool = True
+        remark: str = ""
+"""
+
+
+@pytest.mark.parametrize(
+    ("response", "keys", "answer"),
+    [
+        ("bool", ["Y"], "True"),
+        ("bool", ["Space"], "True"),
+        ("bool", ["Y", "N"], "False"),
+        ("Eager", ["N", "Tab", "y"], "Eager(approved=False, remark='y')"),
+        ("Literal['approve', 'refuse']", ["Down"], "'approve'"),
+    ],
+)
+async def test_enter_alone_approves_nothing_and_sends_what_was_chosen(user, tmp_path, response, keys, answer):
+    await user.launch(asking(tmp_path, response, APPROVALS))
+    await user.press("F5")
+    dialog = await user.sees_dialog("Request")
+    await user.press("Return")
+    assert dialog.problem.isVisible() and "choose" in dialog.problem.text()
+    assert user.session.debugger.catalog.open_requests
+
+    await user.press(*keys, "Return")
+    assert await output(user) == answer
+
+
+async def test_a_request_is_refused_by_mouse(user, tmp_path):
+    await user.launch(asking(tmp_path, "bool"))
+    await user.press("F5")
+    dialog = await user.sees_dialog("Request")
+    await user.click("No", dialog)
+    await user.click("Send", dialog)
+    assert await output(user) == "False"
+
+
 async def test_every_wrong_field_is_named_and_marked_at_once(user, tmp_path):
     await user.launch(asking(tmp_path, "Reply", EVERY_FIELD))
     await user.press("F5")
@@ -138,7 +180,13 @@ async def test_every_wrong_field_is_named_and_marked_at_once(user, tmp_path):
         await user.type(text, into=fields[key].editor)
     await user.press("Return")
 
-    assert [line.split(":")[0] for line in dialog.problem.text().splitlines()] == ["Count", "Price", "Due"]
+    assert [line.split(":")[0] for line in dialog.problem.text().splitlines()] == [
+        "Count",
+        "Price",
+        "Urgent",
+        "Size",
+        "Due",
+    ]
     assert [fields[key].editor.property("wrong") for key in ("count", "story", "due")] == [True, None, True]
 
 
@@ -212,7 +260,7 @@ async def test_a_form_has_a_field_for_each_kind_of_value(user, tmp_path):
     await user.type("one")
     await user.press("Shift+Return")
     await user.type("二 🎉")
-    await user.press("Tab", "Space", "Tab", "Down", "Tab")
+    await user.press("Tab", "Space", "Tab", "Down", "Down", "Tab")
     await user.type("2031-02-03")
     for tag in "ab":
         await user.click("Add", dialog)

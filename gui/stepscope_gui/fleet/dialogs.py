@@ -12,7 +12,8 @@ from stepscope.errors import StepscopeError, StoreError
 from stepscope.history.copying import copy_run
 from stepscope.history.ledger import Ledger
 from stepscope.history.locations import open_store
-from stepscope.history.stores.postgres_address import FORM, concealed, split
+from stepscope.history.stores.postgres_address import FORM, concealed, is_address, split
+from stepscope_gui import theme
 from stepscope_gui.forms.dialog import CommandDialog
 from stepscope_gui.session import Session
 from stepscope_gui.widgets.basics import STRETCH, Label, button, column, named, row
@@ -25,7 +26,7 @@ class _AddressDialog(CommandDialog):
     def __init__(self, parent: QWidget, session: Session, title: str, url: str) -> None:
         super().__init__(parent, session, title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setMinimumWidth(max(self.minimumWidth(), _WIDTH))
+        self.setMinimumWidth(round(_WIDTH * theme.magnification()))
         self.url = named(QLineEdit(url or session.settings.text("fleet/store"), placeholderText=FORM), "Store")
         self.password = named(QLineEdit(echoMode=QLineEdit.EchoMode.Password), "Password")
         self.password.setPlaceholderText("Not saved. Leave it empty to use ~/.pgpass")
@@ -46,15 +47,19 @@ class _AddressDialog(CommandDialog):
                 self.password.setText(secrets.get("password", ""))
 
     def _store_url(self) -> str:
+        if not is_address(self.url.text().strip()):
+            self.url.setFocus()
+            raise StepscopeError(f"Enter the store's address, as {FORM}")
         self._move_password()
         return concealed(self.url.text(), self.password.text())
 
     def _present(self, words: str, fields: list[QLineEdit], verb: str) -> None:
         labelled = (column(Label(field.accessibleName(), "dim"), field, gap=3) for field in fields)
         buttons = row(STRETCH, button("Cancel", self.reject), button(verb, self.send, primary=True))
-        self.setLayout(
-            column(Label(words, wrap=True), *labelled, self.problem, buttons, margins=DIALOG_MARGINS, gap=10)
-        )
+        about = Label(self.windowTitle(), bold=True, scale=1.2), Label(words, "dim", wrap=True)
+        self.setLayout(column(*about, *labelled, self.problem, buttons, margins=DIALOG_MARGINS, gap=10))
+        for field in fields:
+            field.textEdited.connect(self.problem.hide)
         self.fit()
         self.show()
         next((field for field in fields if not field.text()), fields[0]).setFocus()
@@ -102,7 +107,10 @@ class FleetDialog(_AddressDialog):
         session.opened.connect(self.reject)
 
     async def submit(self) -> None:
-        debugger, url, address = self.session.debugger, self._store_url(), self.address.text().strip()
+        if not (address := self.address.text().strip()):
+            self.address.setFocus()
+            raise StepscopeError("Enter the address of the Temporal server, as HOST:PORT")
+        debugger, url = self.session.debugger, self._store_url()
         if debugger is None:
             raise StepscopeError("No workflow is open.")
         with contextlib.closing(await asyncio.to_thread(open_store, url)) as store:

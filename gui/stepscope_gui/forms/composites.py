@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
 
 from stepscope.values.schemas import Schema, options_of, resolve
-from stepscope_gui.forms.fields import ChoiceField, DateField, Field, FlagField, JsonField, NumberField, TextField
+from stepscope_gui.forms.fields import ChoiceField, DateField, Field, JsonField, NumberField, TextField, YesNoField
 from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, close_button, column, named, row, tip
 
 _DEEPEST = 6
@@ -39,7 +39,7 @@ def _empty_field(name: str, schema: Schema, root: Schema, depth: int) -> Field:
     if kind in ("integer", "number"):
         return NumberField(name, schema)
     if kind == "boolean":
-        return FlagField(name, schema)
+        return YesNoField(name, schema)
     if kind == "string":
         return DateField(name, schema) if schema.get("format") == "date" else TextField(name, schema)
     if kind == "array" and "prefixItems" not in schema:

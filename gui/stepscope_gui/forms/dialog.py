@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QLineEdit, QScrollArea, QWidget
 
@@ -65,6 +65,18 @@ class CommandDialog(QDialog):
         room = self.screen().availableGeometry()
         if self.isVisible() and (overhang := self.frameGeometry().bottom() - room.bottom()) > 0:
             self.move(self.x(), max(self.y() - overhang, room.top()))
+
+    def event(self, event: QEvent) -> bool:
+        """Qt does not make a window taller for a field that grows, if it also holds text that wraps."""
+        is_handled = super().event(event)
+        is_to_be_laid_out = event.type() == QEvent.Type.LayoutRequest and self.isVisible()
+        if (
+            is_to_be_laid_out
+            and (layout := self.layout())
+            and layout.minimumHeightForWidth(self.width()) > self.height()
+        ):
+            self.fit()
+        return is_handled
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):

@@ -70,6 +70,7 @@ class EditDialog(CommandDialog):
         self.editor.textChanged.connect(self.problem.hide)
         session.opened.connect(self.reject)
         self._show_value()
+        self.fit()
         self.editor.setFocus()
 
     def _show_value(self) -> None:

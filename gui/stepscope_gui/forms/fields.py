@@ -8,12 +8,13 @@ from typing import Any
 
 from PySide6.QtCore import QDate, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCalendarWidget, QCheckBox, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QCalendarWidget, QLineEdit, QPlainTextEdit, QRadioButton, QWidget
 
 from stepscope.errors import ValueRefused
+from stepscope.values.display import shorten
 from stepscope.values.schemas import MEMBER_NAMES, Schema, parse_json
 from stepscope_gui import theme
-from stepscope_gui.widgets.basics import column, combo, menu_text
+from stepscope_gui.widgets.basics import STRETCH, Label, column, combo, row
 
 _EXAMPLES = {"date-time": "2030-01-31T09:30", "time": "09:30", "duration": "PT1H30M"}
 _LONG_TEXT = 200
@@ -46,6 +47,9 @@ class Field(QWidget):
 
     def is_blank(self) -> bool:
         return False
+
+    def presume_nothing(self) -> None:
+        """Take back what would count as a person's consent if they only pressed Enter."""
 
 
 class GrowingText(QPlainTextEdit):
@@ -168,18 +172,45 @@ def _range(schema: Schema) -> str:
     )
 
 
-class FlagField(Field):
+class YesNoField(Field):
+    """It begins with neither, since a box without a tick would pass for an answer. Y and N choose too."""
+
     def __init__(self, name: str, schema: Schema) -> None:
         super().__init__(name)
-        self.editor = QCheckBox(menu_text(str(schema.get("description", "Yes"))[:60]))
-        self.editor.toggled.connect(lambda: self.edited.emit())
-        self.hold(self.editor)
+        self.yes, self.no = QRadioButton("Yes"), QRadioButton("No")
+        layout = column(row(self.yes, self.no, STRETCH, gap=18), gap=0)
+        if question := str(schema.get("description", "")):
+            layout.insertWidget(0, label := Label(shorten(question, _LONG_TEXT), wrap=True))
+            label.setContentsMargins(0, 3, 0, 2)
+        self.setLayout(layout)
+        self.setAccessibleName(name)
+        self.setFocusProxy(self.yes)
+        for each in (self.yes, self.no):
+            each.toggled.connect(self._note_choice)
+
+    def _note_choice(self) -> None:
+        self.setFocusProxy(self.no if self.no.isChecked() else self.yes)
+        self.edited.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if (choice := {"y": self.yes, "n": self.no}.get(event.text().lower())) is None:
+            super().keyPressEvent(event)
+        else:
+            choice.setFocus()
+            choice.setChecked(True)
 
     def value(self) -> Any:
-        return self.editor.isChecked()
+        if not (self.yes.isChecked() or self.no.isChecked()):
+            raise FieldError(self, "choose Yes or No. The keys Y and N do that too.")
+        return self.yes.isChecked()
 
     def set_value(self, data: Any) -> None:
-        self.editor.setChecked(data is True)
+        (self.yes if data is True else self.no).setChecked(True)
+
+    def presume_nothing(self) -> None:
+        self.yes.setAutoExclusive(False)
+        self.yes.setChecked(False)
+        self.yes.setAutoExclusive(True)
 
 
 class ChoiceField(Field):
@@ -187,18 +218,26 @@ class ChoiceField(Field):
         super().__init__(name)
         self._values = schema["enum"] if "enum" in schema else [schema["const"]]
         self._names = [str(each) for each in schema.get(MEMBER_NAMES, self._values)]
+        self._is_settled = "default" in schema or len(self._values) == 1
         self.editor = combo(name)
         self.editor.addItems(self._names)
         self.editor.currentIndexChanged.connect(lambda: self.edited.emit())
         self.hold(self.editor)
 
     def value(self) -> Any:
+        if self.editor.currentIndex() < 0:
+            raise FieldError(self, "choose one.")
         return self._values[self.editor.currentIndex()]
 
     def set_value(self, data: Any) -> None:
         for choices in (self._names, self._values):
             if data in choices:
                 self.editor.setCurrentIndex(choices.index(data))
+
+    def presume_nothing(self) -> None:
+        if not self._is_settled:
+            self.editor.setPlaceholderText("Choose one")
+            self.editor.setCurrentIndex(-1)
 
 
 class DateField(Field):

@@ -77,6 +77,10 @@ class Form(QWidget):
             self.as_json.setChecked(True)
         self.active.set_value(data)
 
+    def presume_nothing(self) -> None:
+        for field in (self.field, *self.field.findChildren(Field)):
+            field.presume_nothing()
+
     def given(self) -> Given:
         """If any field is wrong, all that are wrong are marked and named."""
         try:

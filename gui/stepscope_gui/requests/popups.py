@@ -1,6 +1,6 @@
 """Opens a dialog for each new request, one at a time. A closed dialog is only hidden, so its draft stays."""
 
-from PySide6.QtCore import QObject, QPoint
+from PySide6.QtCore import QObject, QPoint, QRect
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
@@ -10,11 +10,14 @@ from stepscope_gui.forms.form import Form
 from stepscope_gui.requests.dialog import RequestDialog
 from stepscope_gui.session import Session
 
+_GAP = 10
+
 
 class RequestPopups(QObject):
-    def __init__(self, session: Session, stage: QWidget) -> None:
-        super().__init__(stage)
-        self._session, self._stage = session, stage
+    def __init__(self, session: Session, inspector: QWidget) -> None:
+        """Dialogs keep clear of the `inspector`, since an answer may depend on what it shows."""
+        super().__init__(inspector)
+        self._session, self._inspector = session, inspector
         self.dialogs: dict[str, RequestDialog] = {}
         self._drafts: list[RequestDialog] = []
         """Of requests that a restore closed, in case the new branch asks the same."""
@@ -93,6 +96,10 @@ class RequestPopups(QObject):
         self._shown, self._is_in_inbox = {}, from_inbox
         self._show(id)
 
+    def hide(self) -> None:
+        for dialog in self.dialogs.values():
+            dialog.hide()
+
     def _show(self, id: str) -> None:
         debugger = self._session.debugger
         request = debugger.catalog.open_requests.get(id) if debugger else None
@@ -117,9 +124,9 @@ class RequestPopups(QObject):
     def _new_dialog(self, debugger: Debugger, request: StoredRequest) -> RequestDialog:
         draft = next((each for each in self._drafts if _question(each.request) == _question(request)), None)
         is_doubt = bool(request.record.call)
-        form = draft.form if draft else result_form(request) if is_doubt else Form(request.record.schema, "Answer")
+        form = draft.form if draft else result_form(request) if is_doubt else _answer_form(request)
         dialog = (DoubtDialog if is_doubt else RequestDialog)(
-            self._stage.window(), self._session, debugger, request, form
+            self._inspector.window(), self._session, debugger, request, form
         )
         if draft is not None:
             dialog.is_edited = True
@@ -128,10 +135,21 @@ class RequestPopups(QObject):
         return dialog
 
     def _place(self, dialog: RequestDialog) -> None:
-        """Low and to the right, clear of the checkpoint list and of most of the graph."""
-        window = self._stage.window()
-        corner = window.mapToGlobal(window.rect().bottomRight()) - QPoint(dialog.width() + 24, dialog.height() + 64)
-        dialog.move(corner.x(), max(corner.y(), window.y()))
+        """Low and to the right: under the inspector if there is room, else beside it."""
+        window, inspector = self._inspector.window(), self._inspector
+        frame = window.frameGeometry().size() - window.size()
+        place = QRect(QPoint(), dialog.size() + frame)
+        place.moveBottomRight(window.geometry().bottomRight() - QPoint(_GAP, _GAP))
+        taken = inspector.rect().translated(inspector.mapToGlobal(QPoint()))
+        if inspector.isVisible() and place.intersects(taken):
+            place.moveRight(taken.left() - _GAP)
+        dialog.move(max(place.x(), window.x()), max(place.y(), window.y()))
+
+
+def _answer_form(request: StoredRequest) -> Form:
+    form = Form(request.record.schema, "Answer")
+    form.presume_nothing()
+    return form
 
 
 def _question(request: StoredRequest) -> object:

@@ -6,9 +6,9 @@ from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QMessageBox, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QMessageBox, QPlainTextEdit, QToolButton, QWidget
 
-from stepscope.values.display import full_text
+from stepscope.values.display import counted, full_text
 from stepscope.values.tree import Tree
 from stepscope_gui import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, button, column, named, row
@@ -17,6 +17,14 @@ DIALOG_MARGINS = (16, 14, 16, 14)
 
 _MOST_SHOWN = 100_000
 _LONGEST_LINE = 2000
+_FILE_DIALOG_ICONS = {
+    "backButton": "arrow-left",
+    "forwardButton": "arrow-right",
+    "toParentButton": "arrow-up",
+    "newFolderButton": "new-folder",
+    "listModeButton": "list-flat",
+    "detailModeButton": "table",
+}
 
 
 def _message(parent: QWidget, icon: QMessageBox.Icon, title: str, text: str) -> QMessageBox:
@@ -70,6 +78,7 @@ def ask_file(
     """With `save_as` it asks for a file to write; with no `filters`, for a folder."""
     dialog = QFileDialog(parent.window(), title, folder, filters)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setViewMode(QFileDialog.ViewMode.List)
     if save_as:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(Path(save_as).suffix)
@@ -78,6 +87,9 @@ def ask_file(
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile if filters else QFileDialog.FileMode.Directory)
     dialog.fileSelected.connect(then)
     dialog.open()
+    for each in dialog.findChildren(QToolButton):  # of Qt's own dialog, whose arrows are black in any theme
+        if icon := _FILE_DIALOG_ICONS.get(each.objectName()):
+            each.setIcon(theme.icon(icon))
     return dialog
 
 
@@ -97,7 +109,9 @@ def show_value(parent: QWidget, name: str, tree: Tree) -> None:
     viewer.setFont(theme.font(mono=True))
     size = f"The first {_MOST_SHOWN:,} of " if len(text) > _MOST_SHOWN else ""
     copy = button("Copy all", lambda: QGuiApplication.clipboard().setText(text))
-    buttons = row(Label(f"{size}{len(text):,} characters", "dim"), STRETCH, copy, button("Close", dialog.reject))
+    buttons = row(
+        Label(f"{size}{counted(len(text), 'character')}", "dim"), STRETCH, copy, button("Close", dialog.reject)
+    )
     dialog.setLayout(column(viewer, buttons, margins=DIALOG_MARGINS, gap=10))
     dialog.resize(640, 440)
     dialog.show()

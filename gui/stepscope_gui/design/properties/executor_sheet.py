@@ -14,13 +14,13 @@ from stepscope.values.schemas import Schema
 from stepscope.values.tree import MISSING
 from stepscope_gui import theme
 from stepscope_gui.design.designer import Designer
-from stepscope_gui.design.properties.fields import LooseField, MappingField, parameter_field
+from stepscope_gui.design.properties.fields import FlagField, LooseField, MappingField, parameter_field
 from stepscope_gui.design.properties.records import FormField, RetryField
 from stepscope_gui.design.properties.sheet import Sheet
 from stepscope_gui.design.properties.sheets import given
 from stepscope_gui.design.typist import Typist
 from stepscope_gui.forms.composites import ListField, field_for
-from stepscope_gui.forms.fields import ChoiceField, Field, FlagField, NumberField, TextField
+from stepscope_gui.forms.fields import ChoiceField, Field, NumberField, TextField
 from stepscope_gui.source.editor import open_in_editor
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, button, column, named, row
 from stepscope_gui.widgets.dialogs import ask_file

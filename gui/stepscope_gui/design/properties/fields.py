@@ -1,9 +1,9 @@
-"""The fields that designs need besides those of forms: expressions, mappings and loose values."""
+"""The fields that designs need besides those of forms: expressions, settings to tick, mappings and loose values."""
 
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtWidgets import QLineEdit
+from PySide6.QtWidgets import QCheckBox, QLineEdit
 
 from stepscope.blueprint.formulas import check_text
 from stepscope.errors import ValueRefused
@@ -11,7 +11,7 @@ from stepscope.values.schemas import Schema, parse_json
 from stepscope_gui import theme
 from stepscope_gui.forms.composites import ListField, field_for
 from stepscope_gui.forms.fields import Field, FieldError, JsonField, TextField
-from stepscope_gui.widgets.basics import Label, column, named, restyle
+from stepscope_gui.widgets.basics import Label, column, menu_text, named, restyle
 
 _EXAMPLES = {"expression": "such as message + 1", "template": "such as Hello, {{ message }}", "condition": "always"}
 
@@ -51,6 +51,20 @@ class LooseField(JsonField):
                 self.editor.setPlainText(data)
                 return
         super().set_value(data)
+
+
+class FlagField(Field):
+    def __init__(self, name: str, schema: Schema) -> None:
+        super().__init__(name)
+        self.editor = QCheckBox(menu_text(str(schema.get("description", "Yes"))[:60]))
+        self.editor.toggled.connect(lambda: self.edited.emit())
+        self.hold(self.editor)
+
+    def value(self) -> Any:
+        return self.editor.isChecked()
+
+    def set_value(self, data: Any) -> None:
+        self.editor.setChecked(data is True)
 
 
 class _Pair(Field):
@@ -97,6 +111,10 @@ def parameter_field(name: str, schema: Schema, *, is_builtin: bool) -> Field:
         return FormulaField(name, schema["format"])
     if schema.get("type") == "object" and isinstance(values, dict):
         return MappingField(name, lambda: parameter_field(f"{name} value", values, is_builtin=is_builtin))
+    if schema.get("type") == "boolean" and "enum" not in schema:
+        flag = FlagField(name, schema)
+        flag.set_value(schema.get("default"))
+        return flag
     if not schema.keys() & {"type", "anyOf", "enum"}:
         return LooseField(name)
     return field_for(name, schema, schema)

@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QCheckBox, QFormLayout
 from stepscope.blueprint.builtin_entries import BUILTINS
 from stepscope.blueprint.model import SharedSpec
 from stepscope.blueprint.schema import REDUCERS
-from stepscope_gui.design.properties.fields import LooseField
+from stepscope_gui.design.properties.fields import FlagField, LooseField
 from stepscope_gui.forms.composites import ListField, RecordField
-from stepscope_gui.forms.fields import ChoiceField, Field, FieldError, FlagField, TextField
+from stepscope_gui.forms.fields import ChoiceField, Field, FieldError, TextField
 from stepscope_gui.widgets.basics import Label, column, combo
 
 _PARAMETERS = BUILTINS["request"].parameters["properties"]
