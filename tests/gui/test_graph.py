@@ -1,6 +1,6 @@
 """The picture of the graph."""
 
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 
 import pytest
 from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
@@ -44,6 +44,22 @@ async def test_no_label_or_message_covers_another_on_a_small_screen(user, exampl
         await user.until(lambda step=step: f"tep {step}," in user.banner)
         tags = [edge.tag.mapRectToScene(edge.tag.box) for edge in edges if edge.tag.isVisible()]
         assert len(tags) > 1 and not any(a.intersects(b) for a, b in combinations(tags, 2)), step
+
+
+@pytest.mark.parametrize("example", ["research", "order-review"])
+async def test_from_afar_a_label_can_be_read_or_is_left_out_and_covers_nothing(user, example):
+    await user.launch(f"example:{example}")
+    await user.press("F5")
+    await user.click("Later", await user.sees_dialog("Request"))
+    await user.select_step(3)
+    view = user.debug.stage.graph
+    nodes = [box(node) for node in view.graph.nodes.values() if not node.is_open]
+    for zoom in (0.6, 0.45, 0.38, 0.33, 0.2):
+        view.zoom_by(zoom / view.zoom)
+        tags = [edge.tag for edge in view.graph.edges.values() if edge.tag.isVisible() and edge.tag.text]
+        boxes = [tag.mapRectToScene(tag.box) for tag in tags]
+        assert bool(tags) == (zoom > 0.25) and all(tag.scale() * zoom > 0.85 for tag in tags), zoom
+        assert not any(a.intersects(b) for a, b in (*combinations(boxes, 2), *product(boxes, nodes))), zoom
 
 
 async def test_a_graph_that_was_all_in_view_stays_so_when_its_room_shrinks(user):

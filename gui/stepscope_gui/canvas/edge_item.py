@@ -20,6 +20,8 @@ _ARROW = 9
 _WIDEST_TAG = 150
 _NARROWEST_TAG = 60
 _TAG_HEIGHT = 24
+FLAT_TAG_HEIGHT = 17
+_FEW_LETTERS = 44
 
 
 def _towards(start: QPointF, end: QPointF, length: float) -> QPointF:
@@ -55,7 +57,7 @@ class EdgeItem(Shape):
         self._path = QPainterPath()
         self._outline: QPainterPath | None = None
         self._arrow = QPolygonF()
-        self.tag = _Tag(self)
+        self.tag = Tag(self)
         """A separate item, so that it lies above the other edges."""
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable, bool(link[0]))
         self._describe()
@@ -116,32 +118,45 @@ class EdgeItem(Shape):
             painter.drawLine(end - across, end + across)
 
 
-class _Tag(Shape):
+class Tag(Shape):
     """The message on an edge or, when there is none, its condition and how much it has carried."""
 
     def __init__(self, edge: EdgeItem) -> None:
         super().__init__()
         self.edge = edge
-        self._text, self._font, self.box = "", QFont(), QRectF()
+        self.text, self._font, self.box = "", QFont(), QRectF()
         self.room = inf, inf
         """How far it may reach to the left and to the right, in the scene, before it meets another edge's."""
+        self.drop = 0.0
+        """How far it lies below its place, in the scene, to keep off a node."""
+        self.is_enlarged = False
+        """Then it has no room to spare, and gives up its text rather than cover something."""
         self.setVisible(False)
+
+    @property
+    def level(self) -> float:
+        return self.y() + self.drop
 
     def restyle(self) -> None:
         look = self.edge.look
         words = ["⊘" if look.is_refused else "", self.edge.label, f"×{look.carried:,}" if look.carried > 1 else ""]
         text = look.message or " ".join(filter(None, words))
-        if not (text or self._text or look.has_breakpoint or self.isVisible()):
+        if not (text or self.text or look.has_breakpoint or self.isVisible()):
             return
-        self._text = text
-        self._font = theme.scene_font(0.95 if look.message else 0.85, mono=True)
-        width = min(text_width(self._text, self._font) + (22 if look.message else 8), _WIDEST_TAG) if self._text else 0
-        height = _TAG_HEIGHT if look.message else 16
+        is_roomy = bool(look.message) and not self.is_enlarged
+        self._font = theme.scene_font(0.95 if is_roomy else 0.85, mono=True)
+        width = min(text_width(text, self._font) + (22 if look.message else 8), _WIDEST_TAG) if text else 0
+        height = _TAG_HEIGHT if is_roomy else FLAT_TAG_HEIGHT if look.message else 14
         left, right = (side / self.scale() for side in self.room)
-        width = min(width, max(left + right, _NARROWEST_TAG))
-        self.box = QRectF(max(min(-width / 2, right - width), -left), -height / 2, width, height)
+        if self.is_enlarged and left + right < min(width, _FEW_LETTERS):
+            self.text, size = "", 8 if look.message else 0
+            self.box = QRectF(-size / 2, -size / 2, size, size)
+        else:
+            self.text, width = text, min(width, max(left + right, 0 if self.is_enlarged else _NARROWEST_TAG))
+            self.box = QRectF(max(min(-width / 2, right - width), -left), -height / 2, width, height)
+            self.box.translate(0, self.drop / self.scale())
         self.setZValue(3 if look.message else 0.7)
-        self.setVisible(bool(self._text) or look.has_breakpoint)
+        self.setVisible(bool(self.text or look.message) or look.has_breakpoint)
         self.setRect(self.box.adjusted(-16, -2, 8, 2))
         self.update()
 
@@ -149,13 +164,13 @@ class _Tag(Shape):
         look, box = self.edge.look, self.box
         if look.message:
             painter.setPen(QPen(theme.colour(look.role), 1.2))
-            painter.setBrush(theme.tint(look.role, 0.2, "background"))
-            painter.drawRoundedRect(box, _TAG_HEIGHT / 2, _TAG_HEIGHT / 2)
-            draw_text(painter, box.adjusted(9, 0, -9, 0), self._text, "text", self._font, CENTRE)
-        elif self._text:
+            painter.setBrush(theme.tint(look.role, 0.2 if self.text else 1, "background"))
+            painter.drawRoundedRect(box, box.height() / 2, box.height() / 2)
+            draw_text(painter, box.adjusted(9, 0, -9, 0), self.text, "text", self._font, CENTRE)
+        elif self.text:
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(theme.colour("background"))
             painter.drawRoundedRect(box, 4, 4)
-            draw_text(painter, box.adjusted(3, 0, -3, 0), self._text, look.role or "dim", self._font, CENTRE)
+            draw_text(painter, box.adjusted(3, 0, -3, 0), self.text, look.role or "dim", self._font, CENTRE)
         if look.has_breakpoint:
-            draw_breakpoint(painter, QPointF(box.left() - (6 if self._text else 0), 0))
+            draw_breakpoint(painter, QPointF(box.left() - (6 if self.text else 0), 0))

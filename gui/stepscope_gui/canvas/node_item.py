@@ -23,6 +23,7 @@ _BADGE_ROOM = 82
 _TOO_SMALL_FOR_DETAIL = 0.68
 _TOO_SMALL_FOR_A_BADGE = 0.48
 _TOO_SMALL_TO_READ = 0.16
+_LARGEST_HEADING = 1.8
 
 
 def _name(info: NodeInfo) -> str:
@@ -108,8 +109,10 @@ class NodeItem(Shape):
         elif is_lit and zoom <= _TOO_SMALL_FOR_A_BADGE:
             painter.setBrush(theme.tint(look.role, 0.2, "node"))
         painter.drawRoundedRect(box, radius, radius)
-        if zoom > _TOO_SMALL_FOR_DETAIL or self.is_open:
+        if zoom > _TOO_SMALL_FOR_DETAIL:
             self._paint_text(painter)
+        elif self.is_open:
+            self._paint_text(painter, min(0.8 / zoom, _LARGEST_HEADING))
         elif zoom > _TOO_SMALL_FOR_A_BADGE:
             self._paint_large_text(painter)
         elif zoom > _TOO_SMALL_TO_READ:
@@ -147,9 +150,9 @@ class NodeItem(Shape):
             )
         self._paint_rows(painter, theme.scene_font(1.25, mono=True))
 
-    def _paint_text(self, painter: QPainter) -> None:
+    def _paint_text(self, painter: QPainter, scale: float = 1.1) -> None:
         look, width = self.look, self.box.width() - 2 * _PADDING
-        title = QRectF(_PADDING, 5 if self.is_open else 7, width, 22)
+        title = QRectF(_PADDING, 5 + 10 * (scale - 1.1) if self.is_open else 7, width, 22)
         if self.info.kind == "group":
             theme.icon("chevron-down" if self.is_open else "chevron-right", "dim").paint(
                 painter, 9, int(title.top()) + 3, 16, 16
@@ -161,7 +164,7 @@ class NodeItem(Shape):
                 - 4
                 - draw_badge(painter, title.adjusted(0, 0, 3, 0), look.badge, look.role, "node", theme.scene_font)
             )
-        draw_text(painter, title, _name(self.info), "text", theme.scene_font(1.1, bold=True))
+        draw_text(painter, title, _name(self.info), "text", theme.scene_font(round(scale, 1), bold=True))
         if self.is_open:
             return
         kind = {"port": f"asks for {self.info.sends}", "group": "sub-workflow"}.get(self.info.kind, self.info.type)

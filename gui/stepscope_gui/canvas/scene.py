@@ -1,7 +1,6 @@
 """A topology as items."""
 
 from collections.abc import Collection, Mapping, Sequence
-from math import inf
 
 from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
@@ -11,12 +10,10 @@ from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.layout import Drawing, Link, lay_out
 from stepscope_gui.canvas.node_item import NodeItem, StartItem, node_size
 from stepscope_gui.canvas.placing import Place, draw_at, with_all_placed, with_room
+from stepscope_gui.canvas.tags import fit_tags, tag_scale
 
 START = ""
 """The source of the edge that the input comes along."""
-
-_LARGEST_TAG_SCALE = 1.3
-_TAG_BAND = 32
 
 
 class GraphScene(QGraphicsScene):
@@ -86,31 +83,16 @@ class GraphScene(QGraphicsScene):
             self.bounds |= edge.boundingRect() | QRectF(
                 edge.tag.pos() - QPointF(70, 12), edge.tag.pos() + QPointF(70, 12)
             )
-        self._keep_tags_apart()
-        self._scale_tags()
+        self._fit_tags()
 
-    def _keep_tags_apart(self) -> None:
-        """Tags that are side by side share the space between them, and grow away from each other."""
-        last: dict[int, EdgeItem] = {}
-        for edge in sorted(self.edges.values(), key=lambda edge: edge.tag.x()):
-            tag, band = edge.tag, int(edge.tag.y() // _TAG_BAND)
-            tag.room = inf, inf
-            for other in (last[near].tag for near in (band - 1, band, band + 1) if near in last):
-                if abs(other.y() - tag.y()) < _TAG_BAND:
-                    half = max((tag.x() - other.x()) / 2 - 2, 0)
-                    tag.room, other.room = (min(tag.room[0], half), inf), (other.room[0], min(other.room[1], half))
-            last[band] = edge
-
-    def _scale_tags(self) -> None:
-        for edge in self.edges.values():
-            edge.tag.setScale(self._tag_scale)
-            edge.tag.restyle()
+    def _fit_tags(self) -> None:
+        boxes = (node.mapRectToScene(node.box) for node in self.nodes.values() if not node.is_open)
+        fit_tags([edge.tag for edge in self.edges.values()], self._tag_scale, boxes, self.bounds)
 
     def suit_zoom(self, zoom: float) -> None:
-        """Labels shrink more slowly than the graph, so that they can be read for longer."""
-        before, self._tag_scale = self._tag_scale, min(max(0.8 / zoom, 1), _LARGEST_TAG_SCALE)
+        before, self._tag_scale = self._tag_scale, tag_scale(zoom)
         if before != self._tag_scale:
-            self._scale_tags()
+            self._fit_tags()
 
     def restyle(self) -> None:
         for item in self._items:

@@ -45,6 +45,7 @@ class GraphView(QGraphicsView):
         self.setMinimumSize(200, 100)
         self.fit_button = button("Fit", self.fit, hint="Fit the whole graph in view (Ctrl+0)")
         self.fit_button.setParent(self)
+        self.fit_button.hide()
 
     @property
     def zoom(self) -> float:
@@ -52,6 +53,7 @@ class GraphView(QGraphicsView):
 
     def graph_changed(self) -> None:
         self.setSceneRect(self.graph.bounds.adjusted(-_ROAMING, -_ROAMING, _ROAMING, _ROAMING))
+        self.fit_button.setVisible(bool(self.graph.nodes))
         if self.keeps_fit:
             self.fit()
 

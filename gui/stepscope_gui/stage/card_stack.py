@@ -11,8 +11,6 @@ from stepscope_gui.stage.cards import Card
 from stepscope_gui.widgets.basics import Label, button, close_button, column, row
 from stepscope_gui.widgets.dialogs import text_viewer
 
-_MOST_LINES = 7
-
 
 class CardWidget(QWidget):
     def __init__(self, card: Card) -> None:
@@ -39,7 +37,7 @@ class CardWidget(QWidget):
         details.setProperty("bare", True)
         details.setFont(theme.font(0.95, mono=True))
         lines = sum(1 + len(line) // 80 for line in text.split("\n"))
-        details.setFixedHeight(min(lines, _MOST_LINES) * details.fontMetrics().lineSpacing() + 12)
+        details.setFixedHeight(min(lines, self.card.most_lines) * details.fontMetrics().lineSpacing() + 12)
         return details
 
     def paintEvent(self, event: QPaintEvent) -> None:

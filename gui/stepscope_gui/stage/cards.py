@@ -18,6 +18,7 @@ from stepscope_gui.session import Session
 from stepscope_gui.source.editor import open_in_editor
 from stepscope_gui.source.files import source_line
 
+_LINES_WITHOUT_GRAPH = 14
 _NOTICES = {
     "restored": ("branch", "discard"),
     "rehydrated": ("teal", "debug-restart"),
@@ -36,6 +37,7 @@ class Card(NamedTuple):
     """Shown in a box that scrolls."""
     buttons: tuple[tuple[str, Callable[[], Any]], ...] = ()
     dismiss: Callable[[], Any] | None = None
+    most_lines: int = 7
 
     @property
     def looks(self) -> object:
@@ -101,7 +103,8 @@ def _about_the_code(session: Session, actions: Actions, load_error: LoadError | 
     go_on = (("Reload and go on", actions.fix.trigger),) if actions.fix.isEnabled() else ()
     if load_error is not None and target is not None:
         title = f"{target.title} could not be loaded{since}" if saved else f"{target.title} cannot be loaded"
-        yield _failure(session, actions, load_error.failure, title, (*(go_on if saved else ()), reload))
+        card = _failure(session, actions, load_error.failure, title, (*(go_on if saved else ()), reload))
+        yield card if session.debugger and session.debugger.topology else card._replace(most_lines=_LINES_WITHOUT_GRAPH)
     elif view is not None and view.failures:
         failure, *others = view.failures
         step = f"step {view.moment.step + 1}" if view.moment else "the next step"
@@ -119,7 +122,8 @@ def _failure(
 ) -> Card:
     lines = [f"{failure.type}: {failure.message}" if failure.type else failure.message]
     if failure.file:
-        lines.append(f"{os.path.basename(failure.file)}, line {failure.line}: {_quoted_line(failure)}".rstrip(": "))
+        where = f"{os.path.basename(failure.file)}, line {failure.line}"
+        lines.append(": ".join(filter(None, (where, _quoted_line(failure)))))
         buttons += (
             ("Source", partial(session.source_asked.emit, failure.file, failure.line)),
             ("Open in editor", partial(open_in_editor, actions.window, session, failure.file, failure.line)),

@@ -57,6 +57,7 @@ class DebugGraph(GraphView):
     def _forget(self) -> None:
         self._topology, self._rows, self._closed, self.keeps_fit = None, {}, {}, True
         self.graph.empty()
+        self.graph_changed()
 
     def _note_choice(self) -> None:
         chosen = self.chosen

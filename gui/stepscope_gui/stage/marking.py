@@ -11,7 +11,7 @@ from stepscope.debug.summaries import was_retried
 from stepscope.debug.undeclared import Undeclared
 from stepscope.debug.viewpoint import Viewpoint
 from stepscope.history.moment import Moment
-from stepscope.values.display import preview, shorten
+from stepscope.values.display import counted, preview, shorten
 from stepscope.values.parts import size_of
 from stepscope.values.tree import HOLDERS, MISSING, Tree, same, tag_of
 from stepscope_gui.canvas.layout import Link
@@ -26,7 +26,7 @@ def _brief(tree: Tree) -> str:
         return shorten(artifact.name, 24)
     size = size_of(tree)
     text = preview(tree, 24)
-    return f"{size:,} item{'s' * (size != 1)}" if size and text.endswith("…") else text
+    return counted(size, "item") if size and text.endswith("…") else text
 
 
 def _rows(values: dict[str, Tree], before: dict[str, Tree]) -> tuple[StateRow, ...]:
