@@ -87,7 +87,7 @@ async def test_refreshing_a_read_leads_to_another_mail_which_is_put_to_the_user(
     )
     await user.press("Return")
     await user.sees_status("Finished at step 3")
-    await user.sees_row(table, "'You owe $120.00') ✓ done · skipped by a person just now 1")
+    await user.sees_row(table, "'You owe $120.00') ✓ done · skipped just now 1")
     assert lines(tmp_path / "outbox") == ["You owe $110.00"]
 
 
@@ -106,6 +106,14 @@ async def test_a_typed_result_holds_on_its_branch_only(user, tmp_path):
     await go_on(user, 1)
     await user.sees_row(table, "↺ reused just now 1")
     assert len(lines(tmp_path / "outbox")) == 1
+
+
+async def test_a_dialog_grows_with_the_text_that_is_typed_into_it(user, tmp_path):
+    await user.choose_on_row(await mailed(user, tmp_path), "send(", "Type a result")
+    dialog = await user.sees_dialog("Type a result")
+    await user.type("a line\n" * 14)
+    await user.until(lambda: dialog.editor.height() > 100)
+    await user.until(lambda: dialog.editor.geometry().bottom() < user.button("Fork", dialog).y(), "room for the text")
 
 
 async def test_bypassing_the_cache_makes_cached_calls_anew(user, tmp_path):

@@ -4,12 +4,15 @@ import os
 import re
 
 import pytest
+from PySide6.QtCore import QPoint
 from PySide6.QtGui import QFontInfo
 from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
 
 from stepscope.debug.lessons.model import BUTTONS, PANES, Phrase
 from stepscope_gui import theme
+from stepscope_gui.requests.dialog import RequestDialog
 from stepscope_gui.settings import Settings
+from stepscope_gui.widgets.painting import text_width
 from stepscope_resources.home import user_folder
 from tests.debug.test_lesson_files import SAMPLE
 from tests.gui.design.author import CHAIN
@@ -37,6 +40,22 @@ def assert_it_fits(learner, height):
     for each in (strip.title, strip.remark, *strip.choices, *learner.debug.toolbar.findChildren(QToolButton)):
         assert not each.isVisible() or each.width() >= each.sizeHint().width() - 2, each.text()
     assert strip.shown.verticalScrollBar().maximum() == 0
+    pointer, debug = learner.window.tutor.pointer, learner.debug
+    assert not pointer.isVisible() or pointer.target.adjusted(-5, -5, 5, 5).contains(pointer.geometry())
+    for pane in (debug.state, debug.checkpoints):
+        area = pane.rect().translated(pane.mapToGlobal(QPoint()))
+        asking = [each for each in learner.dialogs if isinstance(each, RequestDialog)]
+        assert not any(each.frameGeometry().intersects(area) for each in asking), strip.title.text()
+    if debug.effects.isVisible():
+        assert_no_cell_is_cut(debug.effects.table)
+
+
+def assert_no_cell_is_cut(table):
+    """A call and its result may be of any length, and have a tooltip."""
+    for column, heading in enumerate(table.rows.headings):
+        texts = [heading, *(table.rows.row(number).cells[column].text for number in range(table.rows.rowCount()))]
+        if heading not in ("Call", "Result") and not table.isColumnHidden(column):
+            assert max(text_width(text, theme.font()) for text in texts) <= table.columnWidth(column) - 12, texts
 
 
 @pytest.mark.parametrize("number", NUMBERS)
@@ -152,6 +171,19 @@ async def test_show_me_works_from_the_wrong_branch_and_back_returns_the_run_too(
     await learner.sees(lambda: (learner.banner, len(learner.checkpoints)), ("Viewing step 6, in the past", 15))
 
 
+async def test_a_request_is_shown_only_in_the_steps_that_are_about_it(learner):
+    await started(learner, 4)
+    for step, dialogs in ((2, 1), (3, 0), (4, 1), (5, 0)):
+        await learner.go_on_to(step)
+        await learner.sees(lambda: len(learner.dialogs), dialogs)
+
+
+async def test_the_ring_around_a_heading_takes_in_what_it_holds(learner):
+    await started(learner, 1)
+    await learner.go_on_to(2)
+    await learner.sees(lambda: learner.window.tutor.pointer.target.height() / learner.debug.state.tree.rowHeight(0), 4)
+
+
 async def test_a_lucky_guess_does_not_strand_the_learner(learner):
     await started(learner, 4)
     await learner.go_on_to(2)
@@ -207,6 +239,7 @@ async def test_the_users_runs_settings_and_layout_are_left_as_they_were(learner)
     await learner.until(lambda: learner.debug.toolbar.where.text() == "example:guess · run 1 · embedded")
     assert not learner.strip.isVisible() and not learner.window.commands.isolate.isChecked()
     assert learner.debug.log.isVisible() and learner.debug.why.isVisible()
+    assert learner.debug.docks[2].x() > learner.debug.docks[0].geometry().right()
 
 
 async def test_quitting_within_a_lesson_keeps_nothing_of_it(learner):
@@ -290,7 +323,9 @@ async def test_presentation_mode_enlarges_all_type_and_gives_it_back(learner):
     widgets = [learner.window.menuBar(), learner.strip.text, *debug.toolbar.findChildren(QWidget), debug.state.heading]
 
     def sizes():
-        return [each.font().pointSizeF() for each in widgets] + [debug.checkpoints.table.rowHeight(0)]
+        return [each.font().pointSizeF() for each in widgets] + [
+            each.table.verticalHeader().defaultSectionSize() for each in (debug.checkpoints, debug.effects)
+        ]
 
     before, box = sizes(), learner.node("judge").box
     await learner.choose("Learn", "Presentation mode")

@@ -13,7 +13,7 @@ from stepscope.history.reader import SNAPSHOT_EVERY, Reader
 from stepscope.history.records import Status
 from stepscope.values.display import preview, shorten
 
-_SOURCES = {"told": "told by a person", "skipped": "skipped by a person", "typed": "typed"}
+_SOURCES = {"told": "by hand", "skipped": "skipped", "typed": "typed"}
 
 
 class CallRow(NamedTuple):
@@ -70,7 +70,7 @@ def status_of(view: Viewpoint, row: CallRow, attempt: Attempt) -> tuple[str, str
     if outcome is None and view.run.status is Status.RUNNING and row.step > view.run.step:
         return "under way", ""
     if outcome is None or attempt.is_unsettled:
-        return ("failed", "cut off, has a key") if attempt.record.keyed else ("in doubt", "")
+        return ("failed", "cut off") if attempt.record.keyed else ("in doubt", "")
     if not attempt.is_done:
         return "failed", ""
     if outcome.source in _SOURCES:

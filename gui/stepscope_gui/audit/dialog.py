@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QDialog, QProgressBar, QScrollArea, QWidget
 
 from stepscope.debug import auditing
@@ -28,13 +27,6 @@ _ABOUT = (
 _ABOUT_WAITING = "Can this code resume every waiting run in the store? No handler runs for this."
 
 
-class _Progress(QProgressBar):
-    def paintEvent(self, event: QPaintEvent) -> None:
-        painter, share = QPainter(self), max(self.value(), 0) / max(self.maximum(), 1)
-        painter.fillRect(self.rect(), theme.colour("line"))
-        painter.fillRect(0, 0, round(self.width() * share), self.height(), theme.colour("accent"))
-
-
 class AuditDialog(QDialog):
     def __init__(self, parent: QWidget, session: Session, with_code: WithCode) -> None:
         super().__init__(parent.window())
@@ -45,7 +37,7 @@ class AuditDialog(QDialog):
         self.run = button("Audit this run", lambda: self._ask(is_waiting=False), primary=True)
         self.waiting = button("Check waiting runs", lambda: self._ask(is_waiting=True), hint=_ABOUT_WAITING)
         self.cancel = button("Cancel", self._stop)
-        self.progress = named(_Progress(), "Progress")
+        self.progress = named(QProgressBar(textVisible=False), "Progress")
         self.progress.setFixedHeight(6)
         self.status, self.remarks = Label(wrap=True, bold=True), Label("", "dim", wrap=True)
         self.status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -62,6 +54,11 @@ class AuditDialog(QDialog):
         session.changed.connect(self._show_buttons)
         self._say("")
         self._show_buttons()
+
+    @property
+    def outcome(self) -> str:
+        """`finding`, `clean`, or empty if no audit has ended."""
+        return "finding" if self.cards else "clean" if self.status.property("tone") == "done" else ""
 
     def present(self) -> None:
         self.show()

@@ -36,8 +36,8 @@ class EffectsPane(Pane):
         self._traces, self._commands = traces, Commands(session, self)
         self._rows: list[CallRow] = []
         self._rows_for: object = None
-        self.table = Table("Effects", (4, 8, 0, 12, 7, 0), ("Step", "By", "Call", "Status", "Age", "Result"))
-        self.table.dispensable = (1,)
+        self.table = Table("Effects", (4, 8, 0, 15, 9, 0), ("Step", "By", "Call", "Status", "Age", "Result"))
+        self.table.dispensable = (1, 4)
         self.table.set_row_height(1.4)
         self.again = button(
             "Refresh", self._again, hint="Go back to before this call, and make it anew on a new branch"

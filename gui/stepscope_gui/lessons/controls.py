@@ -13,6 +13,7 @@ from stepscope_gui.debug_mode import DebugMode
 from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import Table
+from stepscope_gui.widgets.value_tree import ValueTree
 
 _MOST_ROWS_SEARCHED = 2000
 _SHARE_OF_BOTTOM = 0.42
@@ -38,6 +39,7 @@ class Controls:
         """The same plain layout for every learner, with the most room for the graph."""
         debug = self._debug
         debug.reset_layout()
+        debug.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.BottomDockWidgetArea)  # for tables in large type
         for tabs in (debug.left, debug.right, debug.bottom):
             tabs.setCurrentIndex(0)
         debug.docks[2].hide()
@@ -61,7 +63,8 @@ class Controls:
             return _tab_of(pane)
         if found := self._row(control):
             table, number = found
-            area = QRect(0, table.rowViewportPosition(number), table.viewport().width(), table.rowHeight(number))
+            height = table.rowHeight(number) * (table.rows_under(number) + 1 if isinstance(table, ValueTree) else 1)
+            area = QRect(0, table.rowViewportPosition(number), table.viewport().width(), height)
             return Spot(table.viewport(), area)
         if control.word == "bypass":
             return Spot(box := self._debug.effects.bypass, box.rect())

@@ -8,7 +8,6 @@ from stepscope_gui import theme
 from stepscope_gui.actions import Actions
 from stepscope_gui.canvas.view import GraphView
 from stepscope_gui.session import Session
-from stepscope_gui.widgets.table import Table
 
 _Style = Qt.ToolButtonStyle
 
@@ -27,12 +26,9 @@ def presentation_action(window: QMainWindow, session: Session, a: Actions) -> QA
             if button.defaultAction() in (a.pause, a.stop, a.step_back, a.new_run) and not button.icon().isNull():
                 button.setToolButtonStyle(_Style.ToolButtonIconOnly if is_on else _Style.ToolButtonTextBesideIcon)
             elif button.defaultAction() in (a.restore, a.rehydrate, a.edit, a.present):
-                theme.change_font(
-                    button, theme.font(0.88 if is_on else 1)
-                )  # or they would crowd out which step is viewed
+                # Or they would crowd out which step is viewed.
+                theme.change_font(button, theme.font(0.88 if is_on else 1))
         a.present.setIconText("Live" if is_on else "")
-        for table in window.findChildren(Table):
-            table.suit_font()
         session.restyled.emit()
         for view in window.findChildren(GraphView):
             view.fit()

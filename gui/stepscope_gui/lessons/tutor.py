@@ -78,7 +78,6 @@ class Tutor(QObject):
         if self._has_borrowed:
             self._has_borrowed = False
             self._debug.restore_layout()
-            self._debug.right.currentChanged.emit(self._debug.right.currentIndex())  # which shows the Why pane again
             self._session.settings.give_back()
             self._actions.isolate.setChecked(self._session.isolated)
         self._show()
@@ -112,7 +111,7 @@ class Tutor(QObject):
             action.setEnabled(is_free)
         self.back.setEnabled(is_free and course is not None and course.index > 0)
         if course is None:
-            self.pointer.point_at(None, False)
+            self.pointer.point_at(None)
             return
         step = course.step
         last = "&Next lesson" if self._following else "&Finish"
@@ -124,14 +123,16 @@ class Tutor(QObject):
             self._arranged_for = course.index, course.folder
             self._session.changed.emit()
             self.controls.bring_out(step.point, is_to_be_opened="pane" in step.done)
+            is_to_answer = step.is_task and step.do[0].word == "answer"
+            if (step.point or step.choices) and not is_to_answer:
+                self._debug.popups.hide()  # a request would hide the graph, and invite an answer out of turn
             if not (step.is_task and isinstance(self.strip.window().focusWidget(), Table)):
                 is_read = not (step.choices or step.is_task)
                 (self.strip.onward if is_read else self.strip.text).setFocus()  # from which Tab leads to the choices
-            if step.is_task and step.do[0].word == "answer":
+            if is_to_answer:
                 self._actions.answer.trigger()  # so that typing goes to its dialog
         is_pointing = is_free and not course.is_astray
-        is_to_be_used = step.is_task and step.do[0].word != "answer"  # an answer is given in its dialog
-        self.pointer.point_at(self.controls.spot_of(step.point) if step.point and is_pointing else None, is_to_be_used)
+        self.pointer.point_at(self.controls.spot_of(step.point) if step.point and is_pointing else None)
 
     # What a Course asks of its Classroom
 
@@ -162,8 +163,7 @@ class Tutor(QObject):
 
     def sight(self) -> Sight:
         dialog = self.pointer.window().findChild(AuditDialog)
-        is_clean = dialog is not None and dialog.status.property("tone") == "done"
-        audit = "finding" if dialog is not None and dialog.cards else "clean" if is_clean else ""
+        audit = dialog.outcome if dialog is not None else ""
         return Sight([name for name, pane in self.controls.panes.items() if pane.isVisible()], audit)
 
     def show_pane(self, name: str) -> None:

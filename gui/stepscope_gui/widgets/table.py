@@ -3,7 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QPoint, QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QEvent,
+    QModelIndex,
+    QPersistentModelIndex,
+    QPoint,
+    QRectF,
+    Qt,
+    QTimer,
+    Signal,
+)
 from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QKeySequence, QPainter, QResizeEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
@@ -152,6 +162,7 @@ class Table(QTableView):
     """The subject of the row that the user clicked or moved to."""
     entered_row = Signal(object)
     """The subject of the row that was double-clicked, or that Enter was pressed on."""
+    _type_size: float | None = None
 
     def __init__(self, name: str, widths: Sequence[int] = (0,), headings: Sequence[str] = ()) -> None:
         super().__init__()
@@ -184,7 +195,7 @@ class Table(QTableView):
             header.setSectionResizeMode(
                 column, QHeaderView.ResizeMode.Interactive if width else QHeaderView.ResizeMode.Stretch
             )
-        self.suit_font()
+        self._suit_font()
         self.clicked.connect(lambda index: self._tell(self.picked, index))
         self.doubleClicked.connect(lambda index: self._tell(self.entered_row, index))
 
@@ -192,8 +203,14 @@ class Table(QTableView):
         self._lines = lines
         self.verticalHeader().setDefaultSectionSize(round(self.fontMetrics().height() * lines))
 
-    def suit_font(self) -> None:
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.FontChange and self._type_size not in (None, self.font().pointSizeF()):
+            self._suit_font()
+
+    def _suit_font(self) -> None:
         """Rows and columns are measured in type."""
+        self._type_size = self.font().pointSizeF()
         self.set_row_height(self._lines)
         for column, width in enumerate(self._widths):
             self.horizontalHeader().resizeSection(column, self._pixels(width))

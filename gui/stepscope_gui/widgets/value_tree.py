@@ -40,6 +40,8 @@ class Entry:
     is_open: bool = False
     is_more: bool = False
     quotes_text: bool = True
+    is_passing: bool = False
+    """Like a message, it is meant to go, so its going is not marked as a loss."""
 
     @property
     def subject(self) -> "Entry":
@@ -56,7 +58,7 @@ class Entry:
 
     @cached_property
     def wash(self) -> str:
-        if same(self.old, self.new):
+        if same(self.old, self.new) or (self.is_passing and self.new is MISSING):
             return ""
         return "done" if self.old is MISSING else "failed" if self.new is MISSING else "changed"
 
@@ -92,7 +94,9 @@ class Entry:
         return f"{self.place or self.name}: {type_name(self.value)}\n{preview(self.value, 500)}{was}"
 
     def children(self) -> Iterable["Entry"]:
-        return self.parts() if self.parts else entries_of(self.new, self.old, self.place, self.link)
+        for child in self.parts() if self.parts else entries_of(self.new, self.old, self.place, self.link):
+            child.is_passing = self.is_passing and self.new is MISSING
+            yield child
 
 
 def entries_of(new: Tree, old: Tree, place: Place | None, link: Any = None) -> Iterator[Entry]:
@@ -173,6 +177,11 @@ class ValueTree(Table):
                 if len(children) > most:
                     children[most] = Entry("Show more…", is_more=True)
                 yield from self._flatten(children, entry.key)
+
+    def rows_under(self, number: int) -> int:
+        """How many rows show parts of that one."""
+        key = self.entries[number].key
+        return sum(each.key[: len(key)] == key for each in self.entries[number + 1 :])
 
     def set_open(self, entry: Entry, is_open: bool) -> None:
         self._opened[entry.key] = is_open
