@@ -20,7 +20,8 @@ def _from_home(path: str) -> str:
 
 
 def _design_words(document: Document) -> tuple[str, list[str]]:
-    parts = [counted(len(document.design.executors), "executor"), counted(len(document.arrows), "edge")]
+    counts = {"executor": len(document.design.executors), "edge": len(document.arrows)}
+    parts = [counted(count, noun) for noun, count in counts.items() if count]
     where = [_from_home(str(document.path))] if is_own_file(document.path) else []
     return document.path.name + "*" * document.is_modified, parts + where
 

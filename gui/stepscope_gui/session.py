@@ -76,7 +76,7 @@ class Session(QObject):
         self.design_desk: DesignDesk | None = None
         self.is_designing = False
         self.is_racing = False
-        """The run takes too many steps in a frame for anybody to follow, so costly panes may lag behind it."""
+        """The run is at full pace, and takes too many steps in a frame for anybody to follow."""
         self._steps_seen, self._is_frame_free = 0, True
         self.places: Mapping[str, tuple[float, float]] = {}
         """Where the open design has its nodes."""
@@ -109,13 +109,22 @@ class Session(QObject):
     def isolated(self) -> bool:
         return self.settings.text("isolated") == "yes"
 
+    @property
+    def _is_at_full_pace(self) -> bool:
+        return self.debugger is not None and self.debugger.is_running and not self.debugger.pace
+
+    @property
+    def is_carried_along(self) -> bool:
+        """The selection moves with the head of a run at full pace, so what is read for it is soon out of date."""
+        return self._is_at_full_pace and self.view is not None and self.view.is_present
+
     def _pause_between_frames(self) -> float:
         """A run at full speed keeps most of the time for itself."""
         return max(_FRAME_SECONDS, min(self._redraw_took * _SHARE_OF_TIME, _LONGEST_PAUSE_SECONDS))
 
     def has_room(self, last_refreshed: float) -> bool:
         """While the user follows a racing run, panes take turns, one in a frame, to leave the run its time."""
-        if not (self.is_racing and self.view is not None and self.view.is_present):
+        if not (self.is_racing and self.is_carried_along):
             return True
         is_due = self._is_frame_free and time.monotonic() - last_refreshed > _RACING_SECONDS
         self._is_frame_free = self._is_frame_free and not is_due
@@ -130,7 +139,7 @@ class Session(QObject):
     def _redraw(self) -> None:
         self._redrawn_at, view = time.monotonic(), self.view
         steps, self._steps_seen = self._steps_seen, len(view.line) if view else 0
-        self.is_racing = bool(self.debugger and self.debugger.is_running and self._steps_seen - steps > _RACING_STEPS)
+        self.is_racing = self._is_at_full_pace and self._steps_seen - steps > _RACING_STEPS
         self._is_frame_free = True
         self.changed.emit()
         if self.is_racing:

@@ -1,6 +1,7 @@
 """Finding and fixing the ledger's planted bug, by each of the debugger's means."""
 
 import shlex
+import shutil
 import sys
 
 import pytest
@@ -51,6 +52,20 @@ async def test_a_failure_shows_its_cause_input_and_source_line(user, ledger):
     assert code.isVisible() and "raise ValueError" in code.textCursor().block().text()
 
 
+async def test_the_timeline_marks_the_failed_step_on_its_branch_only(user, ledger):
+    await fail(user, ledger)
+    lanes = (await user.until(lambda: user.debug.timeline.view)).lanes
+
+    def crosses():
+        return {path: cross.pos().toTuple() for path, cross in lanes.crosses.items()}
+
+    await user.select_step(5)
+    await user.sees(crosses, {"audit": (122, list(lanes.lanes).index("audit"))})
+    assert lanes.viewRange()[0][1] > 123
+    await fix_from_step_73(user, ledger)
+    await user.sees(crosses, {})
+
+
 async def test_the_failing_line_opens_in_the_editor(user, tmp_path, monkeypatch):
     (folder := tmp_path / "a b; $c").mkdir()
     ledger, opened = write_ledger(folder), tmp_path / "opened"
@@ -87,7 +102,7 @@ async def test_a_fix_that_does_not_load_is_shown_and_the_next_save_goes_on(user,
     await user.select_step(73)
     ledger.with_name("rules.py").write_text("def signed(:")
     await user.click("Reload and go on from here")
-    assert "rules.py, line 1" in await user.sees_card("ledger.py cannot be loaded")
+    assert "rules.py, line 1: def signed(:\n" in await user.sees_card("ledger.py cannot be loaded")
 
     ledger.with_name("rules.py").write_text(FIXED_RULES)
     await user.sees_card("could not be loaded  ·  rules.py was saved")
@@ -247,7 +262,7 @@ async def test_history_is_filtered_by_text_condition_or_executor(user, ledger, q
     await fail(user, ledger)
     await user.press("Ctrl+F")
     await user.type(query)
-    await user.sees(user.debug.checkpoints.remark.text, f"{len(steps)} of 122 checkpoints match.")
+    await user.until(lambda: f"{len(steps)} of 122 checkpoints match" in user.debug.checkpoints.remark.text())
     assert [int(row.split()[0]) for row in user.checkpoints] == list(steps)
 
     await user.press("Escape")
@@ -322,6 +337,62 @@ async def test_two_branches_are_compared_and_can_be_named_and_annotated(user, le
     for query in ("is:bookmarked", "astray"):
         await user.type(query, into=user.debug.checkpoints.filter)
         await user.sees(lambda: user.checkpoints, ["74 book → 38"])
+
+
+async def test_compare_picks_no_run_of_another_workflow_by_itself(user, tmp_path):
+    mine = alone(tmp_path, "ctx.output(n)")
+    other = shutil.copy(mine, tmp_path / "other.py")
+    for file in (other, mine):
+        await user.launch(file)
+        await user.press("F5")
+        await user.sees_status("Finished at step 1")
+    compare = await user.show(user.debug.compare)
+    await user.sees_row(compare.table, "This workflow has one branch")
+    await user.focus(compare.boxes[0])
+    await user.press("Down")
+    await user.sees(compare.verdict.text, "They agree at every step")
+
+    for file, run in ((other, 3), (mine, 4)):
+        await user.launch(file)
+        await user.press("F5")
+        await user.until(lambda run=run: f"run {run}" in user.debug.toolbar.where.text())
+    compare = await user.show(user.debug.compare)
+    await user.sees(lambda: [box.currentText() for box in compare.boxes], ["Run 2 · flow.py", "Run 4 · flow.py"])
+
+
+async def test_only_what_was_lost_is_marked_as_a_loss(user, tmp_path):
+    body = """
+        ctx.state["seen"] = {n: n}
+        if n == "a":
+            ctx.send("b")
+    """
+    await user.launch(alone(tmp_path, body, input="'a'", loop=True))
+    await user.press("F5")
+    await user.sees_status("Finished at step 2")
+    await user.click_row(user.debug.state.tree, "seen")
+    gone = {each.name: each.wash for each in user.debug.state.tree.entries if each.texts[0]}
+
+    assert gone == {"a": "failed", "work → work": ""}
+    assert user.checkpoints[-1] == "2 work wrote seen"
+
+
+@pytest.mark.parametrize(
+    ("query", "remark"), [("receipt", "1 of 122 checkpoints matches."), ("zebra", "No checkpoint matches.")]
+)
+async def test_one_match_and_none_are_put_in_words(user, ledger, query, remark):
+    await fail(user, ledger)
+    await user.type(query, into=user.debug.checkpoints.filter)
+    await user.sees(user.debug.checkpoints.remark.text, remark)
+
+
+async def test_who_changed_a_value_waits_for_a_run_at_full_pace(user, tmp_path):
+    await user.launch(alone(tmp_path, "ctx.state['n'] = n\nawait asyncio.sleep(0.01)\nctx.send(n + 1)", loop=True))
+    await user.press("F10")
+    await user.click_row(user.debug.state.tree, "n + 0")
+    await user.press("F5")
+    await user.sees(user.debug.why.placeholder.text, "Pause, or select a checkpoint, to see who changed work.n.")
+    await user.press("F6")
+    await user.sees_row(user.debug.why.table, "step 1 0 by work")
 
 
 async def test_a_number_is_plotted_with_its_branches_and_dragging_scrubs(user, ledger):

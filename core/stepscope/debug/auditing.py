@@ -71,10 +71,14 @@ def progress_of(report: Report, *, is_waiting: bool) -> str:
 
 def outcome_of(report: Report, *, is_waiting: bool) -> str:
     if not is_waiting:
+        if not report.done:
+            return "No step comes before that." if report.findings else "This run has no step to replay yet."
         if report.findings:
             return f"Before that, {counted(report.done, 'step')} replayed as recorded."
         return f"No divergence: {counted(report.done, 'step')} replayed as recorded."
     if not report.total:
         return "No run of this workflow is waiting."
+    if report.total == 1:
+        return f"The waiting run {'cannot' if report.findings else 'can'} be resumed."
     runs = counted(report.total, "waiting run")
     return f"{len(report.findings):,} of {runs} cannot be resumed." if report.findings else f"{runs} can be resumed."

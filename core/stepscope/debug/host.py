@@ -18,6 +18,7 @@ from stepscope.graph.topology import Topology
 from stepscope.history.effects import REUSE, Choices, call_of
 from stepscope.history.records import Redo, split_checkpoint_id
 from stepscope.history.runs import DEFAULT_LIMIT
+from stepscope.values.display import counted
 
 _MOST_PIECES_SAID = 10_000
 
@@ -185,7 +186,7 @@ class Host(Browser):
             return
         if not (number := self.catalog.reader.moment(checkpoint).document.get("resume", {}).get("script")):
             return
-        earlier = "" if number == 1 else f", including {number - 1} earlier run{'s' * (number > 2)},"
+        earlier = "" if number == 1 else f", including {counted(number - 1, 'earlier run')},"
         question = (
             f"This runs {self._pilot().target.title} again from the top, up to where it starts this run. "
             f"All that it does before then{earlier} happens again. Its own checkpoint store is not written to."

@@ -26,6 +26,12 @@ def is_run_of(run: RunInfo, target: Target, workflow: str | None) -> bool:
     )
 
 
+def are_of_one_workflow(run: RunInfo, other: RunInfo) -> bool:
+    """A name is not enough, as all workflows that were given none have the same. A viewed store's are its threads'."""
+    ours, theirs = (each.record.target.partition(" -- ")[0] for each in (run, other))  # a script's arguments aside
+    return ours == theirs and (run.record.workflow == other.record.workflow or ours.startswith(VIEWED))
+
+
 def newest_run(catalog: Catalog, target: Target, workflow: str | None) -> str | None:
     return next((id for id, run in reversed(catalog.runs.items()) if is_run_of(run, target, workflow)), None)
 

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from stepscope.debug.chats import call_to_approve, gist
+from stepscope.history.moment import changes_of
 from stepscope.history.records import Call, Message, Note, StepRecord
 from stepscope.history.requests import StoredRequest
-from stepscope.values.display import preview, shorten
+from stepscope.values.display import counted, preview, shorten
 from stepscope.values.tree import Tree
 
 _WIDTH = 120
@@ -80,13 +81,21 @@ def question_text(request: StoredRequest) -> str:
     )
 
 
+def _keys_written(record: StepRecord) -> list[str]:
+    paths = (change.path for change in changes_of(record))
+    return list(dict.fromkeys(str(path[2]) for path in paths if path[0] in ("state", "shared") and len(path) > 2))
+
+
 def summary_of(record: StepRecord, *, terse: bool = False) -> Summary:
     if record.cause == "start":
         return Summary(0, "start", gist(record.messages[0].value, _WIDTH, terse=terse), "start")
     if record.cause != "step":
         return Summary(record.step, record.cause, shorten(record.label, _WIDTH), "edit")
-    names = list(dict.fromkeys(call.executor for call in record.calls)) or [record.messages[0].source]
+    names = list(dict.fromkeys(call.executor for call in record.calls)) or [
+        record.messages[0].source if record.messages else ""
+    ]
     who = ", ".join(names) if len(names) <= _NAMES_SHOWN else f"{names[0]} and {len(names) - 1} more"
+    who = who or "update"  # another framework's store has steps in which its state was set from outside
     outputs = [value for call in record.calls for value in call.outputs]
     questions = [question for call in record.calls if (question := _question(call, terse=terse))]
     sent = [each for each in record.messages[record.early if record.calls else 0 :] if each.source]
@@ -101,7 +110,8 @@ def summary_of(record: StepRecord, *, terse: bool = False) -> Summary:
         what = "→ " + ", ".join(gist(each.value, _WIDTH, terse=terse) for each in sent[:_NAMES_SHOWN])
         what, kind = (f"{what} (dropped)", "dropped") if all(map(is_lost, sent)) else (what, "sent")
     else:
-        what, kind = "sent nothing", "quiet"
+        keys = _keys_written(record)
+        what, kind = f"wrote {', '.join(keys)}" if keys else "sent nothing", "quiet"
     answers = ", ".join(preview(each.value, _WIDTH, terse=terse) for each in record.messages if each.answers)
     return Summary(
         record.step, who, shorten(what, _WIDTH), kind, shorten(answers, _WIDTH), any(map(was_retried, record.calls))
@@ -114,7 +124,7 @@ def note_lines(who: str, note: Note) -> list[LogLine]:
         text += "" if note.data is None else f" {preview(note.data, _WIDTH)}"
     lines = text.splitlines() or [""]
     if len(lines) > _LINES_SHOWN:
-        lines[_LINES_SHOWN:] = [f"… and {len(lines) - _LINES_SHOWN:,} more lines"]
+        lines[_LINES_SHOWN:] = [f"… and {counted(len(lines) - _LINES_SHOWN, 'more line')}"]
     kind = str(note.data).lower() if note.kind == "log" else note.kind
     return [LogLine(kind, who, shorten(line, 2000)) for line in lines]
 

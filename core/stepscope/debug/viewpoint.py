@@ -74,10 +74,14 @@ class Viewpoint:
     @property
     def failures(self) -> list[Failure]:
         """Of the step after this checkpoint, if that is how this branch ends."""
-        if self.is_present:
+        return self.final_failures if self.is_at_head else []
+
+    @property
+    def final_failures(self) -> list[Failure]:
+        """Of the step after this branch's last checkpoint, wherever the selection is."""
+        if self.segment is self.tree.current_segment(self.segment.run):
             return self.run.failures
-        is_own = self.is_at_head and bool(self.segment.numbers)
-        return self.catalog.failures.get(self.checkpoint, []) if is_own else []
+        return self.catalog.failures.get(self.line[-1], []) if self.segment.numbers else []
 
     def parent(self) -> Moment | None:
         """The checkpoint before, unless there is none or it cannot be read."""

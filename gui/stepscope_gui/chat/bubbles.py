@@ -7,6 +7,7 @@ from PySide6.QtGui import QShowEvent, QTextBlockFormat, QTextCharFormat, QTextCu
 from PySide6.QtWidgets import QFrame, QTextEdit
 
 from stepscope.debug.chats import Turn
+from stepscope.values.display import counted
 from stepscope_gui import theme
 
 LONGEST_SHOWN = 4000
@@ -81,7 +82,7 @@ class Bubbles(QTextEdit):
         if turn.text:
             cursor.insertText("\n" + _harmless(turn.text[:LONGEST_SHOWN]), _style("text", mono=turn.role == "tool"))
         if (hidden := len(turn.text) - LONGEST_SHOWN) > 0:
-            cursor.insertText(f"\n… and {hidden:,} more characters, which Copy includes.", _style("dim", 0.88))
+            cursor.insertText(f"\n… and {counted(hidden, 'more character')}, which Copy includes.", _style("dim", 0.88))
         for call in turn.calls:
             cursor.insertText(f"\n→ {_harmless(call)}", _style("teal", 0.95, mono=True))
         _to_gap_at_end(cursor)

@@ -33,8 +33,11 @@ class CheckpointDelegate(RowDelegate):
         area = area.adjusted(self._paint_lanes(painter, area, row, number, is_live), 0, -8, 0)
         failed = is_last and row.segment.head in row.rows.catalog.failures and (row.id is not None or is_live)
         failed = failed and (row.segment is not self.live or bool(row.rows.catalog.run(row.segment.run).failures))
-        # The hollow dot says live too, so the word gives way to a run's result.
-        is_crowded = row.id is not None and row.summary.kind == "output" and len(row.summary.what) > 12
+        # The hollow dot says live too, so the word gives way to a run's result, and to a heading.
+        if row.id is None:
+            is_crowded = text_width(f"{row.short_heading}    live", theme.font(0.88, bold=True)) + 8 > area.width()
+        else:
+            is_crowded = row.summary.kind == "output" and len(row.summary.what) > 12
         if failed or (is_live and not is_crowded):
             text, role = ("next failed", "failed") if failed else ("live", role_of(row.segment))
             area.setRight(area.right() - 4 - draw_badge(painter, area, text, role))

@@ -14,6 +14,7 @@ from stepscope.debug.tree import HistoryTree, Segment
 from stepscope.debug.viewpoint import Viewpoint
 from stepscope.debug.walking import unhurried
 from stepscope.errors import StepscopeError
+from stepscope.values.display import counted
 from stepscope_gui.actions import Actions
 from stepscope_gui.breakpoints.examples import example_of
 from stepscope_gui.checkpoints.delegate import CheckpointDelegate
@@ -180,13 +181,19 @@ class CheckpointsPane(Pane):
         shown = time.monotonic()
         async for _ in unhurried(self._scan(view, query)):
             if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
-                self._show_progress(query, "so far. Esc cancels.")
+                self._show_progress(query, is_done=False)
                 shown = time.monotonic()
-        self._show_progress(query, "checkpoints match.")
+        self._show_progress(query, is_done=True)
 
-    def _show_progress(self, query: Query, ending: str) -> None:
+    def _show_progress(self, query: Query, *, is_done: bool) -> None:
         found, searched = sum(map(len, self._matches.values())), sum(self._searched.values())
-        self._remark(query.problem or f"{found:,} of {searched:,} {ending}", is_wrong=bool(query.problem))
+        if not is_done:
+            said = f"{found:,} of {searched:,} so far. Esc cancels."
+        elif found:
+            said = f"{found:,} of {counted(searched, 'checkpoint')} {'matches' if found == 1 else 'match'}."
+        else:
+            said = "No checkpoint matches."
+        self._remark(query.problem or said, is_wrong=bool(query.problem))
         if self.session.view is not None:
             self._show_rows(self.session.view)
 

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QComboBox, QSizePolicy
 from stepscope.debug.viewpoint import Viewpoint
 from stepscope.errors import StepscopeError
 from stepscope.history.moment import Moment
+from stepscope.history.records import split_checkpoint_id
 from stepscope_gui.session import Session
 from stepscope_gui.widgets.basics import tip
 
@@ -28,7 +29,7 @@ class Baseline(QObject):
 
 def checkpoint_name(view: Viewpoint, id: str) -> str:
     """Its step, and its branch or run if the viewed line does not pass through it."""
-    catalog, run = view.catalog, id.partition("-")[0]
+    catalog, run = view.catalog, split_checkpoint_id(id)[0]
     try:
         record = catalog.reader.record(id)
     except StepscopeError:
@@ -54,7 +55,7 @@ class BaselineBox(QComboBox):
     def show_choices(self, view: Viewpoint) -> None:
         pinned = self._baseline.checkpoint
         marks = view.catalog.marks
-        bookmarks = [id for id, mark in marks.items() if mark.bookmarked and id.partition("-")[0] in view.tree]
+        bookmarks = [id for id, mark in marks.items() if mark.bookmarked and view.tree.segment_of(id)]
         choices = {"": "previous" if view.position else "nothing"}
         for id in filter(None, (pinned, view.line[0], *bookmarks)):
             choices[id] = checkpoint_name(view, id) + (", pinned" if id == pinned else " ★" if id in bookmarks else "")

@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Iterator
+from itertools import chain
 
 from stepscope.debug.catalog import Catalog
 from stepscope.debug.comparison import Pair, compare
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.differences import differences
+from stepscope.debug.matching import are_of_one_workflow
 from stepscope.debug.summaries import duration, summary_of
 from stepscope.debug.tree import Line, Segment
 from stepscope.debug.walking import unhurried
 from stepscope.values.display import preview
+from stepscope_gui.runs.wording import origin_of
 from stepscope_gui.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, ElidedLabel, button, column, combo, row
 from stepscope_gui.widgets.pane import Pane
@@ -20,6 +23,7 @@ Choice = tuple[str, int]
 """A run and one of its branches."""
 
 _SHOW_EVERY_SECONDS = 0.15
+_HEADINGS = ("Step", "Left", "Took", "Right", "Took")
 
 
 class ComparePane(Pane):
@@ -35,12 +39,13 @@ class ComparePane(Pane):
         self.diff_button = button(
             "Diff", self._diff, hint="Show what differs at the selected step, or at the first divergence"
         )
-        self.table = Table("Comparison", (8, 0, 9, 0, 9), ("Step", "Left", "Took", "Right", "Took"))
+        self.table = Table("Comparison", (8, 0, 9, 0, 9), _HEADINGS)
         header = row(*self.boxes, self.verdict, self.diff_button, margins=PANE_MARGINS)
         for index in range(3):
             header.setStretch(index, 1)
         self.set_content(column(header, self.table, gap=2), self.table)
         for box in self.boxes:
+            box.setPlaceholderText("Choose a run")
             box.activated.connect(self._choose)
         self.table.picked.connect(self._pick)
         self.table.entered_row.connect(self._diff)
@@ -68,7 +73,8 @@ class ComparePane(Pane):
         self.look_again()
 
     def _choose(self) -> None:
-        self._chosen = [self._choices[box.currentIndex()] for box in self.boxes]
+        indexes = [box.currentIndex() for box in self.boxes]
+        self._chosen = [self._choices[index] for index in indexes] if min(indexes) >= 0 else []
         self.look_again()
 
     def refresh(self, debugger: Debugger) -> str | None:
@@ -79,20 +85,32 @@ class ComparePane(Pane):
         self._choices = list(names)
         right = view.segment.run, view.segment.branch
         relatives = [(each.run, each.branch) for each in view.tree.segments]
-        alike = [each for each in names if catalog.run(each[0]).record.workflow == view.run.record.workflow]
-        left = next(each for each in (*relatives, *reversed(alike), *names) if each != right)
-        chosen = self._chosen or sorted((left, right), key=self._choices.index)
-        for box, choice in zip(self.boxes, chosen, strict=True):
+        alike = (each for each in reversed(names) if are_of_one_workflow(catalog.run(each[0]), view.run))
+        left = next((each for each in chain(relatives, alike) if each != right), None)
+        chosen = self._chosen or sorted(filter(None, (left, right)), key=self._choices.index)
+        for box, choice in zip(self.boxes, [None, *chosen][-2:], strict=True):
             if not box.view().isVisible():
                 box.clear()
                 box.addItems(list(names.values()))
-                box.setCurrentIndex(self._choices.index(choice))
+                box.setCurrentIndex(self._choices.index(choice) if choice else -1)
+        self.diff_button.setEnabled(len(chosen) == 2)
+        if len(chosen) < 2:
+            self._show_nothing()
+            return None
         segments = [_segment(catalog, choice) for choice in chosen]
         compared = [(each, None if debugger.is_running else len(each.numbers)) for each in segments]
         if compared != self._compared:
             self._compared = compared
             self.start_work(self._compare(catalog, *segments))
         return None
+
+    def _show_nothing(self) -> None:
+        self.stop_work()
+        self._pairs, self._first, self._compared = [], None, None
+        self._conclude("")
+        self.table.set_headings(_HEADINGS)
+        advice = "This workflow has one branch. Restore a checkpoint, or run it again."
+        self.table.set_rows([Row([Cell(advice, "dim")], is_heading=True)])
 
     async def _compare(self, catalog: Catalog, left: Segment, right: Segment) -> None:
         lines = [catalog.tree(each.run).line(each) for each in (left, right)]
@@ -142,10 +160,12 @@ class ComparePane(Pane):
 
 
 def _choices(catalog: Catalog) -> Iterator[tuple[Choice, str]]:
-    ordinals = {(each.run, each.branch): catalog.branch_name(each) for each in catalog.known_segments()}
+    known = catalog.known_segments()
+    distinct = (each for each in known if len(catalog.tree(each.run).segments) > 1 or each.subject in catalog.marks)
+    ordinals = {(each.run, each.branch): catalog.branch_name(each) for each in distinct}
     for id, run in catalog.runs.items():
         for branch in range(1, run.branch + 1):
-            name = ordinals.get((id, branch), f"branch {branch}" if run.branch > 1 else run.record.workflow)
+            name = ordinals.get((id, branch), f"branch {branch}" if run.branch > 1 else origin_of(run))
             yield (id, branch), f"{catalog.run_name(id).capitalize()} · {name}"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from PySide6.QtGui import QGuiApplication
 
 from stepscope.debug.debugger import Debugger
+from stepscope.history.records import split_checkpoint_id
 from stepscope.history.runs import RunInfo
 from stepscope_gui.actions import Actions
 from stepscope_gui.runs.wording import age, origin_of, status_of
@@ -67,7 +68,7 @@ def _item(debugger: Debugger, run: RunInfo) -> Item:
     elif run.owned:
         remarks.append("in another process")
     if origin := run.branches[0].origin:
-        remarks.append(f"from {catalog.run_name(origin.partition('-')[0])}")
+        remarks.append(f"from {catalog.run_name(split_checkpoint_id(origin)[0])}")
     title = f"{catalog.run_name(run.id).capitalize()} · {origin_of(run)}"
     return Item(
         run.id, title, *status_of(run), " · ".join(remarks), f"{run.id}\n{run.record.target}\n{run.reason}".strip()

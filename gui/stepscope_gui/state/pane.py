@@ -72,14 +72,13 @@ class StatePane(MomentPane):
                 yield _section(
                     f"Shared state{' of ' * bool(group)}{group}", values, was, Place("shared", group), True, "empty"
                 )
-        yield Entry(
-            "In flight", parts=partial(_messages, new, old), starts_open=True, remark="" if new.in_flight else "nothing"
-        )
+        remark = "" if new.in_flight else "nothing"
+        yield Entry("In flight", parts=partial(_messages, new, old), remark=remark, starts_open=True, is_passing=True)
         joins = joins_of(new), joins_of(old)
         if any(joins):
-            yield _section("Held in fan-ins", *joins, None, True, "nothing")
+            yield _section("Held in fan-ins", *joins, None, True, "nothing", is_passing=True)
         asked_before, asked = paired_requests(old, new)
-        yield _section("Open requests", asked | doubts, asked_before, None, True, "none")
+        yield _section("Open requests", asked | doubts, asked_before, None, True, "none", is_passing=True)
         yield _section("Outputs", new.document["outputs"], old.document["outputs"], Place("outputs"), True, "none yet")
 
     def _pick(self, entry: Entry) -> None:
@@ -120,9 +119,11 @@ class StatePane(MomentPane):
         return entries
 
 
-def _section(name: str, new: Tree, old: Tree, place: Place | None, is_open: bool, if_empty: str) -> Entry:
+def _section(
+    name: str, new: Tree, old: Tree, place: Place | None, is_open: bool, if_empty: str, *, is_passing: bool = False
+) -> Entry:
     parts = partial(entries_of, new, old, place) if new or old else None
-    return Entry(name, parts=parts, starts_open=is_open, remark="" if new else if_empty)
+    return Entry(name, parts=parts, starts_open=is_open, remark="" if new else if_empty, is_passing=is_passing)
 
 
 def _calls_in_doubt(view: Viewpoint) -> dict[str, Tree]:

@@ -1,11 +1,11 @@
-"""A lane for each executor, with a bar at each step in which it ran."""
+"""A lane for each executor, with a bar at each step in which it ran, and a cross where it failed."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontMetrics
+from PySide6.QtGui import QFontMetrics, QTextOption
 
 from stepscope_gui import theme
 from stepscope_gui.session import Session
@@ -22,6 +22,8 @@ class Lanes(StepPlot):
         self.lanes: dict[str, Numbers] = {}
         self.first_lane = 0
         self._bars: list[pg.BarGraphItem] = []
+        self._failed: Mapping[str, int] = {}
+        self.crosses: dict[str, pg.TextItem] = {}
         self.plotItem.vb.invertY()
         self.plotItem.vb.sigRangeChangedManually.connect(self.draw)
         self.plotItem.vb.sigResized.connect(self.draw)
@@ -31,7 +33,11 @@ class Lanes(StepPlot):
         """How many lanes fit."""
         return max(int(self.plotItem.vb.height() // (LANE_HEIGHT - 4)), 1)
 
-    def show_lanes(self, order: Sequence[str], ran: Mapping[str, tuple[Numbers, Numbers]]) -> None:
+    def show_lanes(
+        self, order: Sequence[str], ran: Mapping[str, tuple[Numbers, Numbers]], failed: Mapping[str, int]
+    ) -> None:
+        """`failed` has the step for each executor that failed, under "" if the run itself did."""
+        self._failed = failed
         self.lanes = {path: ran[path][0] if path in ran else np.empty(0) for path in dict.fromkeys([*order, *ran])}
         self.draw()
 
@@ -51,10 +57,28 @@ class Lanes(StepPlot):
                 left, right = _spans(steps, grain)
                 brush = pg.mkBrush(theme.tint(theme.series(self.first_lane + row), 0.8))
                 bars.setOpts(x0=left, x1=right, y0=row - 0.36, y1=row + 0.36, brush=brush)
+        self._draw_crosses([path for path, _ in shown])
         elide = QFontMetrics(theme.font(0.88)).elidedText
         names = [(row, elide(path, Qt.TextElideMode.ElideLeft, AXIS_WIDTH - 8)) for row, (path, _) in enumerate(shown)]
         self.getAxis("left").setTicks([names])
         self.setYRange(-0.55, max(len(shown), 1) - 0.45, padding=0)
+
+    def _draw_crosses(self, shown: list[str]) -> None:
+        """A failure that has no lane of its own is drawn in the middle."""
+        while self.crosses:
+            self.removeItem(self.crosses.popitem()[1])
+        for path, step in self._failed.items():
+            if path in shown or path not in self.lanes:
+                cross = self.crosses[path] = pg.TextItem(
+                    "✕", theme.colour("panel"), anchor=(0.5, 0.5), fill=theme.colour("failed")
+                )
+                cross.textItem.document().setDocumentMargin(0)
+                cross.setFont(theme.font(0.88, bold=True))
+                cross.setTextWidth(cross.boundingRect().height())
+                cross.textItem.document().setDefaultTextOption(QTextOption(Qt.AlignmentFlag.AlignCenter))
+                cross.setPos(step, shown.index(path) if path in shown else (len(shown) - 1) / 2)
+                cross.setZValue(11)
+                self.addItem(cross, ignoreBounds=True)
 
 
 def _spans(steps: Numbers, grain: int) -> tuple[Numbers, Numbers]:

@@ -21,7 +21,7 @@ class TimelineView(QWidget):
         super().__init__()
         self._session, self._traces = session, traces
         self.lanes, self.values, self.legend = Lanes(session), StepPlot(session, "Values"), Legend()
-        self._followed = ""
+        self._followed = "", False
         self.scroller = QScrollBar(Qt.Orientation.Vertical)
         self.scroller.valueChanged.connect(self._scroll)
         self.lanes.plotItem.vb.sigResized.connect(self._fit_scroller)
@@ -60,13 +60,16 @@ class TimelineView(QWidget):
         traces = self._traces
         order = [node.path for node in view.topology.nodes if node.kind != "group"] if view.topology else []
         has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.places(view))
+        failed = {each.executor: view.catalog.reader.record(view.line[-1]).step + 1 for each in view.final_failures}
+        last_step = last_step_of(view, overlaid=False)
         for plot in (self.lanes, self.values):
-            plot.show_position(view, last_step_of(view, overlaid=False))
+            # With room beyond the cross, which on a long run is many steps wide.
+            plot.show_position(view, last_step + 1 + last_step // 50 if failed else last_step)
         self.lanes.showAxis("bottom", not has_values)
         self.lanes.setMaximumHeight(
             len(order) * LANE_HEIGHT + 4 if has_values else len(order) * 2 * LANE_HEIGHT + _AXIS_HEIGHT
         )
-        self.lanes.show_lanes(order, along(view.line, lambda segment: traces.activity(view, segment)))
+        self.lanes.show_lanes(order, along(view.line, lambda segment: traces.activity(view, segment)), failed)
         self.values.setVisible(has_values)
         self.legend.setVisible(has_values)
         if has_values:
@@ -74,8 +77,9 @@ class TimelineView(QWidget):
             self.values.show_curves(curves)
             self.legend.show_entries(legend)
         self._fit_scroller()
-        if view.checkpoint != self._followed and view.moment is not None:
-            self._followed = view.checkpoint
-            ran = [order.index(call.executor) for call in view.moment.record.calls[:1] if call.executor in order]
+        if (now := (view.checkpoint, bool(view.failures))) != self._followed and view.moment is not None:
+            self._followed = now
+            acting = view.failures or view.moment.record.calls
+            ran = [order.index(each.executor) for each in acting[:1] if each.executor in order]
             if ran and not 0 <= ran[0] - self.scroller.value() < self.lanes.room:
                 self.scroller.setValue(ran[0] - self.lanes.room // 3)

@@ -12,7 +12,7 @@ from stepscope.debug.walking import unhurried
 from stepscope.history.moment import Moment
 from stepscope.history.places import Place
 from stepscope.history.records import MessageRef
-from stepscope.values.display import preview
+from stepscope.values.display import counted, preview
 from stepscope.values.parts import is_sequence, size_of
 from stepscope.values.tree import MISSING
 from stepscope_gui.session import Session
@@ -58,19 +58,15 @@ class WhyPane(MomentPane):
         self._subject, self._listed_for = subject, ""
         self.look_again()
 
-    def _is_racing(self) -> bool:
-        debugger, view = self.session.debugger, self.session.view
-        return bool(debugger and view and debugger.is_running and not debugger.pace and view.is_present)
-
     def depends_on(self, debugger: Debugger) -> object:
-        return self._is_racing() or super().depends_on(debugger)
+        return self.session.is_carried_along or super().depends_on(debugger)
 
     def show_moment(self, view: Viewpoint, moment: Moment) -> str | None:
         subject = self._subject
         if subject is None:
             return self.when_empty
         is_value = isinstance(subject, Place)
-        if is_value and self._is_racing():
+        if is_value and self.session.is_carried_along:
             return f"Pause, or select a checkpoint, to see who changed {subject}."
         # Following one of the list's own links must leave the list as it is.
         if not self._listed_for or (is_value and view.checkpoint not in (self._listed_for, self._followed)):
@@ -150,7 +146,7 @@ def _link(found: Write | Cause) -> Link:
         )
     old, new = found.old, found.new
     if is_sequence(old) and is_sequence(new) and size_of(old) != size_of(new):
-        change = f"{size_of(old):,} → {size_of(new):,} items"
+        change = f"{size_of(old):,} → {counted(size_of(new) or 0, 'item')}"
     else:
         change = preview(new, 80) if old is MISSING else f"{preview(old, 24)} → {preview(new, 80)}"
     return Link(
