@@ -140,11 +140,11 @@ class Cast:
         keys, rows = self.program.graphs[group].shared, self.shared_rows[group]
         return SharedView(shared[group], self.program.codec, path, keys, self.unsaved[group], rows)
 
-    def context(self, path: str, step: int, shared: States | Callable[[], SharedView]) -> CallContext:
-        view = shared if callable(shared) else lambda: self.shared_view(path, shared)
-        return CallContext(path, step, self.program.codec, self._own_state, view)
+    def context(self, path: str, step: int, shared: States) -> CallContext:
+        """For a hook."""
+        return CallContext(path, step, self.program.codec, self.own_state, lambda: self.shared_view(path, shared))
 
-    def _own_state(self, path: str) -> OwnState:
+    def own_state(self, path: str) -> OwnState:
         attributes = self.program.executors[path].checkpointed
         return OwnState(self.states[path], self.program.codec, path, attributes, self.rows[path])
 

@@ -12,7 +12,7 @@ from stepscope.engine.plan import Plan
 from stepscope.engine.state import MERGE, forget_rows, write_unsaved
 from stepscope.graph.topology import parent_of
 from stepscope.history.effects import entries_for
-from stepscope.history.records import Call, Failure, StepRecord
+from stepscope.history.records import Call, Failure, Message, StepRecord
 from stepscope.values.changes import Change
 from stepscope.values.tree import MISSING
 
@@ -33,17 +33,17 @@ def step_record(cast: Cast, plan: Plan, outcomes: Mapping[int, Outcome], branch:
                 opened += 1
                 calls.append(_open_request(plan, path, index, f"{position.step + 1}.{opened}"))
                 continue
-            record, unsaved = outcomes[index]
+            record, unsaved = outcomes[index].record, outcomes[index].unsaved
             call, value = record.call, plan.inbox[index].message.value
             try:
                 if record.shared or unsaved:
                     shared = shared or _SharedWrites(cast, plan)
                     call = replace(call, changes=call.changes + shared.changes(path, record.shared, unsaved))
                 for value in record.sends:
-                    router.send(path, value, len(calls))
+                    router.send(Message(path, value, [], len(calls)))
                 if call.outputs and (group := parent_of(path)):
                     for value in call.outputs:
-                        router.send(group, value, len(calls))
+                        router.send(Message(group, value, [], len(calls)))
                     call = replace(call, outputs=[])
             except Exception as error:
                 raise StepFailed(failure_of(path, error, value, call.notes), error, indexes) from error
@@ -52,7 +52,8 @@ def step_record(cast: Cast, plan: Plan, outcomes: Mapping[int, Outcome], branch:
     changes = position.unrecorded.copy()
     for answer in plan.answers:
         changes.append(Change("delete", ("requests", answer.slot)))
-    changes += router.join_changes()
+    if router.held:
+        changes += router.join_changes()
     if has_effects and (made := entries_for(calls)):
         changes.append(Change("append", ("made",), made))
     now = int(time.time() * 1000) / 1000
@@ -68,8 +69,8 @@ def _open_request(plan: Plan, port: str, index: int, slot: str) -> Call:
 def _refuse_conflicts(plan: Plan, outcomes: Mapping[int, Outcome]) -> None:
     writers: dict[tuple[str, str | int], dict[str, bool]] = {}
     for path, indexes in plan.turns.items():
-        for record, unsaved in (outcomes[index] for index in indexes if index in outcomes):
-            for write in (*record.shared, *unsaved):
+        for outcome in (outcomes[index] for index in indexes if index in outcomes):
+            for write in (*outcome.record.shared, *outcome.unsaved):
                 only_merged = writers.setdefault((parent_of(path), write.path[0]), {})
                 only_merged[path] = only_merged.get(path, True) and write.op == MERGE
     for (_, key), only_merged in writers.items():

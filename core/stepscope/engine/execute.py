@@ -4,7 +4,10 @@ import asyncio
 import inspect
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from types import CoroutineType
+from typing import Any
+
+from msgspec import Struct
 
 from stepscope.engine import undeclared
 from stepscope.engine.cast import Cast
@@ -14,61 +17,62 @@ from stepscope.engine.effects.doubts import Doubt, InDoubt
 from stepscope.engine.events import Event
 from stepscope.engine.failures import StepFailed, failure_of
 from stepscope.engine.notes import Notebook, current_notebook
-from stepscope.engine.plan import Plan
+from stepscope.engine.plan import Plan, Position
 from stepscope.engine.state import SharedView
 from stepscope.errors import StepscopeError, StoreError, ValueRefused
-from stepscope.graph.executors import FunctionExecutor, declares_attributes
+from stepscope.graph.executors import Executor, FunctionExecutor, declares_attributes
 from stepscope.graph.handlers import Handler
 from stepscope.history.records import Call, CallRecord, Message
-from stepscope.history.store import new_tuple
 from stepscope.values.changes import Change
 from stepscope.values.parts import type_name
 
 _THREAD_POLL_SECONDS = 0.01
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct):
     record: CallRecord
     unsaved: list[Change]
     """Writes to shared keys that are not checkpointed."""
 
 
-class Execution:
-    """Runs the calls of a plan that are not among `outcomes` yet, and adds theirs."""
+class Execution(Struct, eq=False):
+    """Runs the calls of a plan that are not among `outcomes` yet, and adds theirs.
 
-    def __init__(
-        self,
-        cast: Cast,
-        plan: Plan,
-        outcomes: dict[int, Outcome],
-        emit: Callable[[Event], None],
-        save: Callable[[CallRecord], None],
-        calls: Calls,
-    ) -> None:
-        self.cast, self.plan, self.outcomes, self.emit, self.calls = cast, plan, outcomes, emit, calls
-        self.doubts: list[Doubt] = []
-        """If there are any, the step cannot end until a person has decided."""
-        self.began = time.perf_counter_ns()
-        self.abandoned = False
-        self.unstored: CallRecord | None = None
-        """The call that finished last, which is stored with the checkpoint instead of on its own."""
-        self._save = save
-        self._turns: list[Turn] = []
-        self._left = -len(outcomes)
-        for path, indexes in plan.turns.items():
-            if path in cast.program.executors:
-                self._turns.append(Turn(self, path))
-                self._left += len(indexes)
+    What is made in every step is a Struct, which takes no Python code to construct, and is in no cycle.
+    """
+
+    cast: Cast
+    plan: Plan
+    outcomes: dict[int, Outcome]
+    emit: Callable[[Event], None]
+    _save: Callable[[CallRecord], None]
+    calls: Calls
+    doubts: list[Doubt] = []
+    """If there are any, the step cannot end until a person has decided."""
+    contexts: dict[str, CallContext] = {}
+    """Of the handlers that are running."""
+    began: int = 0
+    abandoned: bool = False
+    unstored: CallRecord | None = None
+    """The call that finished last, which is stored with the checkpoint instead of on its own."""
+    _left: int = 0
 
     async def run(self) -> list[StepFailed]:
         """The failures, in graph order. One executor's failure does not stop the others."""
-        if len(self._turns) == 1:
-            failure = await self._turns[0].run()
+        self.began = time.perf_counter_ns()
+        cast, turns, left = self.cast, [], -len(self.outcomes)
+        for path, indexes in self.plan.turns.items():
+            if path in cast.program.executors:
+                turns.append(Turn(path, cast.program.executors[path], self, cast, self.plan.position))
+                left += len(indexes)
+        self._left = left
+        if len(turns) == 1:
+            failure = await turns[0].run()
             self.check_wanted()
             return [] if failure is None else [failure]
         begun, tasks = [], []
         try:
-            for turn in self._turns:
+            for turn in turns:
                 begun.append(each := self.cast.launcher.launch(turn.run()))
                 if isinstance(each, asyncio.Task):
                     tasks.append(each)
@@ -89,8 +93,8 @@ class Execution:
     def abandon(self) -> None:
         """From now on nothing that a handler does counts, even if it ignores being cancelled."""
         self.abandoned = True
-        for turn in self._turns:
-            turn.revoke()
+        for context in self.contexts.values():
+            context.close()
 
     def check_wanted(self) -> None:
         if self.abandoned:
@@ -105,24 +109,19 @@ class Execution:
             self.unstored = outcome.record
 
 
-class Turn:
+class Turn(Struct, eq=False):
     """One executor's part in a step: its messages, one at a time."""
 
-    def __init__(self, execution: Execution, path: str) -> None:
-        self.path = path
-        self._execution = execution
-        self._cast = execution.cast
-        self._position = execution.plan.position
-        self._node = self._cast.program.executors[path]
-        self._earlier: list[Outcome] = []
-        self._view: SharedView | None = None
-        self._context: CallContext | None = None
-        self._uses: Earlier | None = None
-        self._delivery = self._tallied = 0
-
-    def revoke(self) -> None:
-        if self._context is not None:
-            self._context.close()
+    path: str
+    _node: Executor
+    _execution: Execution
+    _cast: Cast
+    _position: Position
+    _earlier: list[Outcome] = []
+    _view: SharedView | None = None
+    _uses: Earlier | None = None
+    _delivery: int = 0
+    _tallied: int = 0
 
     def _shared(self) -> SharedView:
         if self._view is None:
@@ -194,7 +193,7 @@ class Turn:
         )
         taken = self._execution.plan.answers
         answers = [answer.request for answer in taken] if taken else []
-        return new_tuple(Outcome, (CallRecord(call, context.sends, shared, answers), unsaved))
+        return Outcome(CallRecord(call, context.sends, shared, answers), unsaved)
 
     async def _with_retries(self, message: Message, notebook: Notebook) -> tuple[Handler, CallContext]:
         retry = self._node._stepscope.retry
@@ -242,21 +241,25 @@ class Turn:
         handler = program.handler_for(self.path, value)
         if handler is None:
             raise StepscopeError(f"No handler takes this {type_name(message.value)}.")
-        context = self._context = self._cast.context(self.path, self._position.step + 1, self._shared)
-        context.begin_handling(handler, message.request, notebook, self._execution.emit, self._caller)
+        execution, step = self._execution, self._position.step + 1
+        context = execution.contexts[self.path] = CallContext(
+            self.path, step, program.codec, self._cast.own_state, self._shared
+        )
+        context.begin_handling(handler, message.request, notebook, execution.emit, self._caller)
         try:
             seconds = self._node._stepscope.timeout
             handling = (
                 handler.function(value, context) if handler.is_async else self._in_thread(handler, value, context)
             )
-            if not inspect.isawaitable(handling):  # a plain decorator may have answered for the handler
+            # A plain decorator may have answered for the handler.
+            if type(handling) is not CoroutineType and not inspect.isawaitable(handling):
                 handling = asyncio.sleep(0, handling)
             try:
                 returned = await (handling if seconds is None else _within(seconds, handling))
             except BaseException as error:
                 self._heed(context.caller, error)
                 raise
-            self._execution.check_wanted()
+            execution.check_wanted()
             if context.caller is not None:
                 self._heed(context.caller)
                 context.caller.check_awaited()
@@ -265,9 +268,10 @@ class Turn:
             context.end_handling()
             if self.path in self._cast.with_attributes:
                 await self._cast.capture(context)
-                self._execution.check_wanted()
+                execution.check_wanted()
         finally:
             context.close()
+            del execution.contexts[self.path]
         return handler, context
 
     def _heed(self, caller: Caller | None, error: BaseException | None = None) -> None:

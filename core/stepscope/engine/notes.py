@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, TextIO
 
+from msgspec import Struct
+
 from stepscope.history.records import RUNNING_TEXT, Note
 from stepscope.values.secrets import masked
 from stepscope.values.tree import Tree, storable_text
@@ -21,11 +23,10 @@ overhearer: ContextVar[Callable[[str, Note], None] | None] = ContextVar("overhea
 """Is told at once what an executor prints and logs, since a handler that hangs or crashes stores nothing."""
 
 
-class Notebook:
-    def __init__(self, executor: str) -> None:
-        self.executor = executor
-        self._notes: list[tuple[str, list[str], Tree]] = []
-        self._room = MAX_NOTE_CHARACTERS
+class Notebook(Struct, eq=False):
+    executor: str
+    _notes: list[tuple[str, list[str], Tree]] = []
+    _room: int = MAX_NOTE_CHARACTERS
 
     def add(self, kind: str, text: str, data: Tree = None) -> None:
         if self._room <= 0 or not text:

@@ -9,7 +9,7 @@ from stepscope.engine.failures import StepFailed, failure_of
 from stepscope.engine.routing import Router
 from stepscope.graph.program import Program
 from stepscope.history.moment import Document
-from stepscope.history.records import Delivery, MessageRef, deliveries
+from stepscope.history.records import Delivery, Message, MessageRef, deliveries
 from stepscope.values.changes import Change
 from stepscope.values.tree import Tree
 
@@ -47,8 +47,9 @@ def plan_step(program: Program, position: Position, id: str, answers: Sequence[A
     for answer in answers:
         request = position.document["requests"][answer.slot]
         causes = [MessageRef(*request["from"])]
+        message = Message(request["port"], answer.value, [], causes=causes, answers=answer.request, request=request["data"])
         try:
-            router.send(request["port"], answer.value, answers=answer.request, request=request["data"], causes=causes)
+            router.send(message)
         except Exception as error:
             raise StepFailed(failure_of(request["port"], error, answer.value), error) from error
     inbox = [*position.in_flight, *deliveries(id, router.messages)] if answers else position.in_flight

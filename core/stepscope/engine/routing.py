@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+from msgspec import Struct
+
 from stepscope.graph.edges import UNCONDITIONAL
 from stepscope.graph.program import Join, Program
 from stepscope.graph.topology import child_of, parent_of
@@ -10,27 +12,24 @@ from stepscope.history.records import Message, MessageRef, Route
 from stepscope.values.annotations import label, matches
 from stepscope.values.changes import Change, diff
 from stepscope.values.parts import type_name
-from stepscope.values.tree import Tree
-
-_SCALARS = (int, str, float, bool, type(None))
+from stepscope.values.tree import HOLDERS, Tree
 
 
-class Router:
-    """Collects the messages of the step that will become checkpoint `id`."""
+class Router(Struct, eq=False):
+    """Collects the messages of the step that will become checkpoint `_id`."""
 
-    def __init__(self, program: Program, id: str, joins: dict[str, Tree]) -> None:
-        self.messages: list[Message] = []
-        self._program, self._id = program, id
-        self._joins = joins
-        self._held: dict[str, dict[str, list[Tree]]] = {}
+    _program: Program
+    _id: str
+    _joins: dict[str, Tree]
+    messages: list[Message] = []
+    held: dict[str, dict[str, list[Tree]]] = {}
+    """What each fan-in that got a message in this step now holds."""
 
-    def send(self, source: str, value: Tree, call: int | None = None, **origin: Any) -> None:
-        """Raises what a user's condition or selector raises."""
-        number = len(self.messages)
-        routes: list[Route] = []
-        self.messages.append(Message(source, value, routes, call, **origin))
-        decode = self._program.codec.decode
-        decoded = value if type(value) in _SCALARS else decode(value)
+    def send(self, message: Message) -> None:
+        """Fills in its routes. Raises what a user's condition or selector raises."""
+        source, value, routes, number = message.source, message.value, message.routes, len(self.messages)
+        self.messages.append(message)
+        decoded = self._program.codec.decode(value) if type(value) in HOLDERS else value
         for edge in self._program.outgoing[source]:
             if isinstance(edge, str):
                 routes.append(self.route(edge, value, decoded, UNCONDITIONAL))
@@ -38,7 +37,7 @@ class Router:
                 routes.append(Route(edge.target, "buffered", "held for the fan-in"))
                 self._hold(edge, source, value, number)
             else:
-                for id, taken, reason in edge.decide(partial(decode, value)):
+                for id, taken, reason in edge.decide(partial(self._program.codec.decode, value)):
                     to = child_of(parent_of(source), id)
                     routes.append(self.route(to, value, decoded, reason) if taken else Route(to, "dropped", reason))
         if not routes:
@@ -51,10 +50,10 @@ class Router:
         return Route(target, "delivered", reason, self._program.entry(target) if target in self._program.graphs else "")
 
     def _hold(self, join: Join, source: str, value: Tree, number: int) -> None:
-        held = self._held.get(join.key)
+        held = self.held.get(join.key)
         if held is None:
             before = self._joins.get(join.key, {}).get("held", {})
-            held = self._held[join.key] = {name: list(parts) for name, parts in before.items()}
+            held = self.held[join.key] = {name: list(parts) for name, parts in before.items()}
         held.setdefault(source, []).append({"value": value, "from": [self._id, number]})
         if len(held) < len(join.sources):
             return
@@ -68,10 +67,8 @@ class Router:
         self.messages.append(Message("", values, [route], causes=causes, joined=list(join.sources)))
 
     def join_changes(self) -> list[Change]:
-        if not self._held:
-            return []
         after = dict(self._joins)
-        for key, held in self._held.items():
+        for key, held in self.held.items():
             join = self._program.joins[key]
             after[key] = {"target": join.target, "sources": list(join.sources), "held": held}
         return diff(self._joins, {key: join for key, join in after.items() if join["held"]}, ("joins",))

@@ -47,11 +47,13 @@ def same(a: Tree, b: Tree) -> bool:
 
 
 def clone(tree: Tree) -> Tree:
-    if type(tree) is dict:
-        return {key: clone(item) if type(item) in HOLDERS else item for key, item in tree.items()}
-    if type(tree) is list:
-        return [clone(item) if type(item) in HOLDERS else item for item in tree]
-    return tree
+    if type(tree) not in HOLDERS:
+        return tree
+    copy = tree.copy()
+    for place, item in tree.items() if type(tree) is dict else enumerate(tree):
+        if type(item) in HOLDERS:
+            copy[place] = clone(item)
+    return copy
 
 
 def is_storable_text(text: str) -> bool:
