@@ -1,12 +1,12 @@
 """Typed, checksummed records on top of any store. Whatever goes wrong below comes out as a StoreError."""
 
 import contextlib
-import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from itertools import takewhile
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, ParamSpec, TypeVar
+from zlib import crc32
 
 import msgspec
 
@@ -21,21 +21,23 @@ T = TypeVar("T")
 P = ParamSpec("P")
 
 _PAGE = 2000
-_body_of = attrgetter("body")
-
-
-def _checksum(kind: str, run: str, key: str, body: bytes) -> int:
-    return zlib.crc32(body, zlib.crc32(f"{kind}/{run}/{key}".encode()))
+_body_of = itemgetter(Record._fields.index("body"))
 
 
 def record_of(run: str, key: str, body: Body) -> Record:
     kind, data = body.kind, dumps(body)
-    return new_tuple(Record, (kind, run, key, data, _checksum(kind, run, key, data), 0))
+    return new_tuple(Record, (kind, run, key, data, crc32(data, crc32(f"{kind}/{run}/{key}".encode())), 0))
+
+
+def _are_intact(records: Sequence[Record]) -> list[bool]:
+    return [
+        type(body) is bytes and checksum == crc32(body, crc32(f"{kind}/{run}/{key}".encode()))
+        for kind, run, key, body, checksum, _ in records
+    ]
 
 
 def is_intact(record: Record) -> bool:
-    kind, run, key, body, checksum, _ = record
-    return type(body) is bytes and checksum == _checksum(kind, run, key, body)
+    return _are_intact([record])[0]
 
 
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
@@ -108,7 +110,7 @@ class Ledger:
 
     def open_each(self, cls: type[T], records: Sequence[Record], *, unpack: bool = True) -> list[T | DamagedError]:
         """The bodies of `records`, or for each damaged one, the reason."""
-        intact = list(map(is_intact, records))
+        intact = _are_intact(records)
         if not unpack and all(intact):
             with contextlib.suppress(RecursionError, ValueError):  # then one by one, to tell which
                 return list(map(_decoder(cls).decode, map(_body_of, records)))

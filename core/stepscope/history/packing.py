@@ -8,11 +8,10 @@ import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 from stepscope.history.moment import Document
 from stepscope.values.changes import Change, RawPath
-from stepscope.values.tree import MAX_BYTES, PAYLOAD, TAG, Tree, dumps, tagged
+from stepscope.values.tree import HOLDERS, MAX_BYTES, PAYLOAD, TAG, Tree, dumps, tagged
 
 INLINE_BYTES = 512
 
@@ -77,7 +76,10 @@ class Packer:
             return tree
         if cls is dict and tree.get(TAG) == "blobs":
             return tree
-        parts: Any = list(map(self.pack, tree)) if cls is list else {k: self.pack(v) for k, v in tree.items()}
+        parts = tree.copy()
+        for place, part in enumerate(tree) if cls is list else tree.items():
+            if type(part) in HOLDERS or (type(part) is str and len(part) > INLINE_BYTES):
+                parts[place] = self.pack(part)
         if len(parts) < INLINE_BYTES and len(dumps(parts)) <= INLINE_BYTES:
             return parts
         return self._chunked(parts if cls is list else parts.items(), cls, _GrowingList())

@@ -3,7 +3,8 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
-from typing import Generic, NamedTuple, TypeVar
+from itertools import chain, starmap
+from typing import Generic, TypeVar
 
 import msgspec
 
@@ -21,7 +22,6 @@ from stepscope.history.records import (
     split_checkpoint_id,
 )
 from stepscope.history.runs import RunInfo, read_run
-from stepscope.history.store import new_tuple
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ SNAPSHOT_EVERY = 64
 _CACHED_BYTES = 64 * 2**20
 
 
-class CheckpointInfo(NamedTuple):
+class CheckpointInfo(msgspec.Struct, frozen=True, gc=False):
     """A checkpoint's place in history, without its contents."""
 
     id: str
@@ -44,7 +44,14 @@ class CheckpointInfo(NamedTuple):
 def info_of(id: str, step: StepHeader | StepRecord) -> CheckpointInfo:
     calls = step.calls
     executors = (calls[0].executor,) if len(calls) == 1 else tuple(dict.fromkeys([call.executor for call in calls]))
-    return new_tuple(CheckpointInfo, (id, step.parent, step.step, executors, False))
+    return CheckpointInfo(id, step.parent, step.step, executors)
+
+
+def _damaged_info(run: RunInfo, number: int) -> CheckpointInfo:
+    branch = run.branches[run.branch_of(number) - 1]
+    parent = branch.origin if number == branch.first else checkpoint_id(run.id, number - 1)
+    step = branch.step + number - branch.first + (branch.origin is not None)
+    return CheckpointInfo(checkpoint_id(run.id, number), parent, step, (), damaged=True)
 
 
 class _Recent(Generic[T]):
@@ -115,17 +122,17 @@ class Reader:
             return self.after(before, id, record)
         nearest = self.ledger.raw(SnapshotRecord, run, last=number_key(number), limit=1, reverse=True)
         base = max(self.ledger.number(nearest[0]) if nearest else -1, number - SNAPSHOT_EVERY, 0)
-        chain = dict(self.records(run, base, number))
-        if id not in chain:
+        stretch = dict(self.records(run, base, number))
+        if id not in stretch:
             raise self._absent(id)
-        if isinstance(last := chain[id], DamagedError):
+        if isinstance(last := stretch[id], DamagedError):
             raise last
         parent = checkpoint_id(run, base)
         if not nearest or self.ledger.number(nearest[0]) != base:
             raise self._broken(id, "the snapshot that it builds on is missing")
         deltas = []
         for each in (checkpoint_id(run, n) for n in range(base + 1, number + 1)):
-            delta = chain.get(each)
+            delta = stretch.get(each)
             if isinstance(delta, DamagedError):
                 raise DamagedError(f"{delta} Checkpoint {id} builds on it.")
             if delta is None or delta.parent != parent:
@@ -183,17 +190,14 @@ class Reader:
         """What a run inherited, then its own of all branches. A parent always comes before its children."""
         info = read_run(self.ledger, run)
         stretches = [*reversed(list(self.lineage(info))), (info, 0, max(info.next_number - 1, 0))]
-        return [header for stretch in stretches for header in self._headers(*stretch)]
+        return list(chain.from_iterable(starmap(self._headers, stretches)))
 
-    def _headers(self, info: RunInfo, first: int, last: int) -> Iterator[CheckpointInfo]:
+    def _headers(self, info: RunInfo, first: int, last: int) -> list[CheckpointInfo]:
         raw = self.ledger.raw(StepRecord, info.id, first=number_key(first), last=number_key(last))
         prefix = checkpoint_id(info.id, 0)[:-1]
-        for record, header in zip(raw, self.ledger.open_each(StepHeader, raw, unpack=False), strict=True):
-            if isinstance(header, StepHeader):  # so its checksum vouches for its key
-                yield info_of(prefix + (record.key.lstrip("0") or "0"), header)
-            else:
-                id = checkpoint_id(info.id, number := self.ledger.number(record))
-                branch = info.branches[info.branch_of(number) - 1]
-                parent = branch.origin if number == branch.first else checkpoint_id(info.id, number - 1)
-                step = branch.step + number - branch.first + (branch.origin is not None)
-                yield CheckpointInfo(id, parent, step, (), damaged=True)
+        return [
+            info_of(prefix + (record.key.lstrip("0") or "0"), header)  # its checksum vouches for its key
+            if type(header) is StepHeader
+            else _damaged_info(info, self.ledger.number(record))
+            for record, header in zip(raw, self.ledger.open_each(StepHeader, raw, unpack=False), strict=True)
+        ]

@@ -42,7 +42,8 @@ class Writer:
     def __init__(self, ledger: Ledger, run: str) -> None:
         self.ledger = ledger
         self.run = run
-        self.branch = self.next_number = self._statuses = 0
+        self.branch = self._statuses = 0
+        self._count_from(0)
         self.lease = ledger.call(ledger.store.acquire, run)
         self._packer = Packer()
         self._queued: list[Record] = []
@@ -55,7 +56,8 @@ class Writer:
 
     def continue_from(self, info: RunInfo) -> None:
         """`info` must have been read while holding the lease."""
-        self.branch, self.next_number, self._statuses = info.branch, info.next_number, info.statuses
+        self.branch, self._statuses = info.branch, info.statuses
+        self._count_from(info.next_number)
         self._queued.clear()
         if self._slate is not None and (notes := self._slate.notes()):
             prefix, self._is_slate_used = self._call_keys()["first"], True
@@ -66,9 +68,8 @@ class Writer:
         self._packer = Packer()
         self._since_snapshot = SNAPSHOT_EVERY
 
-    @property
-    def next_id(self) -> str:
-        return checkpoint_id(self.run, self.next_number)
+    def _count_from(self, number: int) -> None:
+        self.next_number, self.next_id = number, checkpoint_id(self.run, number)
 
     def add(self, record: Record) -> None:
         self._queued.append(record)
@@ -96,7 +97,7 @@ class Writer:
 
     def add_checkpoint(self, step: StepRecord, document: Document) -> str:
         """Also turns `document` from the parent's into this checkpoint's."""
-        id, key = checkpoint_id(self.run, self.next_number), number_key(self.next_number)
+        id, key = self.next_id, number_key(self.next_number)
         changes = changes_of(step)
         advance(document, step, changes)
         if changes:
@@ -110,7 +111,7 @@ class Writer:
         if self._since_snapshot >= SNAPSHOT_EVERY or self._bytes_since_snapshot > _SNAPSHOT_AFTER_BYTES:
             self.add(record_of(self.run, key, SnapshotRecord(self._packer.pack_document(document))))
             self._since_snapshot = self._bytes_since_snapshot = 0
-        self.next_number += 1
+        self._count_from(self.next_number + 1)
         self._noted = []
         return id
 

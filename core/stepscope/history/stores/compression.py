@@ -1,9 +1,14 @@
 """How a database store compresses bodies: zstd, primed with the words that every record repeats."""
 
+import contextlib
+from collections.abc import Sequence
 from functools import partial
+from itertools import repeat
+from typing import Any
 
 import zstandard
 
+from stepscope.history.store import Record, new_tuple
 from stepscope.values.tree import MAX_BYTES
 
 # Part of format version 1: records cannot be read without these exact bytes.
@@ -27,9 +32,24 @@ class Compression:
     def __init__(self) -> None:
         primer = zstandard.ZstdCompressionDict(_PRIMER, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
         self.pack_record = zstandard.ZstdCompressor(3, dict_data=primer, write_dict_id=False).compress
-        self.pack_blob = zstandard.ZstdCompressor(3).compress
-        self.unpack_record = partial(_unpack, zstandard.ZstdDecompressor(dict_data=primer))
+        self.pack_blob = zstandard.ZstdCompressor(1).compress  # on a few KB, as small as level 3 and quicker
+        self._primed = zstandard.ZstdDecompressor(dict_data=primer)
         self.unpack_blob = partial(_unpack, zstandard.ZstdDecompressor())
+
+    def records(self, rows: Sequence[Sequence[Any]]) -> list[Record]:
+        """From rows with a record's fields, in which the body is packed. It runs no Python code for each."""
+        if not rows:
+            return []
+        kinds, runs, keys, packed, checksums, positions = zip(*rows, strict=True)
+        fields = zip(kinds, runs, keys, self._bodies(packed), checksums, positions, strict=True)
+        return list(map(new_tuple, repeat(Record), fields))
+
+    def _bodies(self, packed: Sequence[bytes]) -> list[bytes]:
+        with contextlib.suppress(zstandard.ZstdError, TypeError):  # then one by one, to tell which
+            sizes = set(map(zstandard.frame_content_size, packed))
+            if min(sizes) >= 0 and max(sizes) <= _LARGEST_BODY:
+                return list(map(self._primed.decompress, packed))
+        return [_unpack(self._primed, each) for each in packed]
 
 
 def _unpack(decompressor: zstandard.ZstdDecompressor, packed: bytes) -> bytes:

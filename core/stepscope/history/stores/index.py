@@ -1,6 +1,7 @@
 """An index of records in memory, for the stores that have no database to do it."""
 
 import bisect
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
@@ -11,27 +12,31 @@ class RecordIndex:
     def __init__(self) -> None:
         self.cursor = 0
         self._records: dict[tuple[str, str, str], Record] = {}
-        self._keys: dict[str, dict[str, list[str]]] = {}
+        self._keys: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         self._log: list[Record] = []
 
     def unstored(self, records: Sequence[Record], body_of: Callable[[Record], bytes]) -> list[Record]:
-        """Those of `records` that are new, with their positions. A contradiction is refused."""
+        """Those of `records` that are new. A contradiction is refused."""
         fresh: dict[tuple[str, str, str], Record] = {}
         for record in records:
             name = record[:3]
             known = self._records.get(name)
             if known is None and name not in fresh:
-                fresh[name] = new_tuple(Record, (*record[:5], self.cursor + len(fresh) + 1))
+                fresh[name] = record
             elif record.body != (fresh[name].body if known is None else body_of(known)):
                 raise conflict(record)
         return list(fresh.values())
 
-    def add(self, records: Iterable[Record]) -> None:
-        for record in records:
-            self._records[record[:3]] = record
-            bisect.insort(self._keys.setdefault(record.kind, {}).setdefault(record.run, []), record.key)
-            self._log.append(record)
-            self.cursor = record.position
+    def add(self, record: Record) -> bool:
+        """It takes the next position. False if there is a record of that name already."""
+        kind, run, key, body, checksum, _ = record
+        placed = new_tuple(Record, (kind, run, key, body, checksum, self.cursor + 1))
+        if self._records.setdefault((kind, run, key), placed) is not placed:
+            return False
+        bisect.insort(self._keys[kind][run], key)
+        self._log.append(placed)
+        self.cursor += 1
+        return True
 
     def remove(self, names: Iterable[tuple[str, str, str]]) -> None:
         gone = {name for name in names if self._records.pop(name, None)}

@@ -163,8 +163,8 @@ class JsonDirectoryStore:
         if entry.after != self._index.cursor:
             raise DamagedError(f"{self._journal} is damaged: a line is lost or repeated at line {self._lines + 1}.")
         self._index.remove(entry.deleted)
-        first = self._index.cursor + 1
-        self._index.add(Record(*added[:3], b"", added[3], at) for at, added in enumerate(entry.added, first))
+        for kind, run, key, checksum in entry.added:
+            self._index.add(Record(kind, run, key, b"", checksum))
         if entry.lease is not None:
             self._tokens[entry.lease[0]] = entry.lease[1]
 

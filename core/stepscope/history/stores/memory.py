@@ -23,8 +23,11 @@ class MemoryStore:
         with self._lock:
             if lease is not None and self._leases.get(lease.run) != lease:
                 raise stale(lease)
-            self._index.add(self._index.unstored(records, lambda known: known.body))
-            self._blobs.update(blobs)
+            if len(records) != 1 or not self._index.add(records[0]):
+                for record in self._index.unstored(records, lambda known: known.body):
+                    self._index.add(record)
+            if blobs:
+                self._blobs.update(blobs)
 
     def read(
         self,

@@ -101,8 +101,7 @@ class PostgresStore:
 
     def _select(self, rest: str, *parameters: Any) -> list[Record]:
         rows = self._read(f"SELECT kind, run, key, body, checksum, position FROM stepscope_records {rest}", *parameters)
-        unpack = self._compression.unpack_record
-        return [Record(kind, run, key, unpack(body), checksum, at) for kind, run, key, body, checksum, at in rows]
+        return self._compression.records(rows)
 
     def read(
         self,

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from stepscope.errors import StoreError
-from stepscope.history.store import FORMAT_VERSION, Lease, Record, check_version, conflict, new_tuple, stale
+from stepscope.history.store import FORMAT_VERSION, Lease, Record, check_version, conflict, stale
 from stepscope.history.stores.compression import Compression
 from stepscope.history.stores.files import RunLocks, absolute_path, file_name
 from stepscope.history.stores.slate import Slate
@@ -97,6 +97,7 @@ class SqliteStore:
         elif self._path.exists() and not os.access(self._path.parent, os.W_OK):
             options = "immutable=1"  # otherwise SQLite must make its log beside the file, even to read
         self._db = self._connect(options)
+        self._writing = self._db.cursor()
         try:
             if self._is_blank(self._db):
                 if not create:
@@ -159,13 +160,11 @@ class SqliteStore:
                     self._db.execute("ROLLBACK")
 
     def append(self, records: Sequence[Record], blobs: Mapping[str, bytes], lease: Lease | None) -> None:
-        if len(records) == 1 and not blobs and lease is not None and self._append_alone(records[0], lease):
+        if len(records) == 1 and lease is not None and self._append_step(records[0], blobs, lease):
             return
         # A step that a power cut takes can run again. What comes without a lease, such as an answer, cannot.
         with self._transaction(synced=lease is None) as db:
-            if lease is not None and records and self._insert_if_owned(records[0], lease):
-                records = records[1:]
-            elif lease is not None and not (
+            if lease is not None and not (
                 self._locks.holds(lease)
                 and self._one("SELECT token FROM leases WHERE run = ?", lease.run) == lease.token
             ):
@@ -179,32 +178,42 @@ class SqliteStore:
                     (known,) = self.read(record.kind, record.run, first=record.key, last=record.key)
                     if known.body != record.body:
                         raise conflict(record)
-            for id, body in blobs.items():
-                db.execute(_PUT_BLOB, (bytes.fromhex(id), self._compression.pack_blob(body)))
+            self._put_blobs(blobs)
 
-    def _insert_if_owned(self, record: Record, lease: Lease) -> bool:
+    def _put_blobs(self, blobs: Mapping[str, bytes]) -> None:
+        for id, body in blobs.items():
+            self._writing.execute(_PUT_BLOB, (bytearray.fromhex(id), bytearray(self._compression.pack_blob(body))))
+
+    def _append_step(self, record: Record, blobs: Mapping[str, bytes], lease: Lease) -> bool:
+        """Most steps are one record, and without blobs one statement. If that stores nothing, `append` tells why."""
         kind, run, key, body, checksum, _ = record
-        row = kind, run, key, checksum, self._compression.pack_record(body), *lease
-        return self._locks.holds(lease) and self._db.execute(_APPEND_IF_OWNED, row).rowcount == 1
-
-    def _append_alone(self, record: Record, lease: Lease) -> bool:
-        """Most steps are one statement. If that stores nothing, a transaction finds out why."""
         with self._lock:
+            if self._synced is not False or not (self._writable and self._locks.holds(lease)):
+                return False
+            # sqlite3 looks for an adapter for bytes, but not for a bytearray.
+            row = kind, run, key, checksum, bytearray(self._compression.pack_record(body)), lease.run, lease.token
+            execute = self._writing.execute
             try:
-                return self._synced is False and self._writable and self._insert_if_owned(record, lease)
+                if not blobs:
+                    return execute(_APPEND_IF_OWNED, row).rowcount == 1
+                execute("BEGIN IMMEDIATE")
+                if is_stored := execute(_APPEND_IF_OWNED, row).rowcount == 1:
+                    self._put_blobs(blobs)
+                    execute("COMMIT")
+                return is_stored
             except sqlite3.OperationalError as error:
                 raise self._unwritable(error) from error
+            finally:
+                if self._db.in_transaction:
+                    execute("ROLLBACK")
 
     def _unwritable(self, error: Exception) -> StoreError:
         return StoreError(f"Cannot write to {self}: {_cause(error)}.")
 
     def _select(self, rest: str, parameters: Sequence[Any]) -> list[Record]:
         with self._lock:
-            unpack = self._compression.unpack_record
-            rows = self._db.execute(f"SELECT {_COLUMNS} FROM records {rest}", parameters)
-            return [
-                new_tuple(Record, (kind, run, key, unpack(body), crc, at)) for kind, run, key, body, crc, at in rows
-            ]
+            rows = self._db.execute(f"SELECT {_COLUMNS} FROM records {rest}", parameters).fetchall()
+            return self._compression.records(rows)
 
     def read(
         self,
