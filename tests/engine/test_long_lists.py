@@ -3,7 +3,7 @@
 import enum
 import sys
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 
 import pytest
 
@@ -16,7 +16,12 @@ class Role(enum.StrEnum):
 
 
 def rows():
-    return [{"role": "user", "n": 1, "m": 1, "score": 0.0, "parts": [{"k": 1}]} for _ in range(20)]
+    alike = [{"role": "user", "n": 1, "m": 1, "score": 0.0, "parts": [{"k": 1}]} for _ in range(20)]
+    return [*alike, {"user": "a", "text": "b"}, {"left": [1], "right": [1]}]
+
+
+def rekey(items, row, *keys):
+    items[row] = dict(zip(keys, items[row].values(), strict=True))
 
 
 def move_a_key_to_the_next_row(items):
@@ -34,6 +39,11 @@ CHANGES = {
         3, {key: items[3][key] for key in ("role", "m", "n", "score", "parts")}
     ),
     "a row's class": lambda items: items.__setitem__(3, OrderedDict(items[3])),
+    "a row's class, to one with a default": lambda items: items.__setitem__(20, defaultdict(list, items[20])),
+    "a key's name": lambda items: rekey(items, 20, "user", "other"),
+    "a key to an equal member": lambda items: rekey(items, 20, Role.USER, "text"),
+    "keys swapped": lambda items: rekey(items, 20, "text", "user"),
+    "keys of equal lists swapped": lambda items: rekey(items, 21, "right", "left"),
     "deep within": lambda items: items[3]["parts"][0].update(k=True),
     "a list to a tuple": lambda items: items[3].update(parts=tuple(items[3]["parts"])),
     "a key's row": move_a_key_to_the_next_row,
