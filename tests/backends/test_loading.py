@@ -1,5 +1,6 @@
 """Targets as people have them."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -178,6 +179,15 @@ async def test_two_projects_with_the_same_names_do_not_mix(embedded, tmp_path):
     for word in ("first", "second"):
         sources = {"flow.py": saying("WORD", "from words import WORD"), "words.py": f"WORD = {word!r}"}
         assert await embedded.result_of(files(tmp_path / word, sources)) == [word]
+
+
+@pytest.mark.parametrize("first", ["WORD = 'first'", "WORD = broken"])
+async def test_a_folder_without_init_does_not_hide_the_next_projects_package(embedded, tmp_path, first):
+    flow = saying("WORD", "from kit.words import WORD")
+    with contextlib.suppress(LoadError):
+        await embedded.backend.load(str(files(tmp_path / "a", {"flow.py": flow, "kit/words.py": first})))
+    sources = {"flow.py": flow, "kit/__init__.py": "WORD = 'second'", "kit/words.py": "from kit import WORD"}
+    assert await embedded.result_of(files(tmp_path / "b", sources)) == ["second"]
 
 
 async def test_a_module_is_found_from_the_current_folder_and_reloaded(rig, tmp_path, monkeypatch):

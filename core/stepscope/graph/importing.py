@@ -19,6 +19,8 @@ _OUR_PACKAGES = ("stepscope", "stepscope_gui", "stepscope_resources", "__main__"
 
 _added_folders: list[str] = []
 _user_modules: set[str] = set()
+_user_namespaces: set[str] = set()
+"""Packages without __init__.py. One that stayed would hide the next project's package of that name."""
 
 
 class _ImportWatcher:
@@ -29,6 +31,9 @@ class _ImportWatcher:
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> None:
         spec = PathFinder.find_spec(name, path) if _added_folders or self.files is not None else None
+        folders = spec.submodule_search_locations if spec is not None and not spec.origin else None
+        if folders and all(is_users_file(name, os.path.join(folder, "__init__.py")) for folder in folders):
+            _user_namespaces.add(name)
         if spec is None or not spec.origin or not is_users_file(name, spec.origin):
             return
         if self.files is not None:
@@ -86,13 +91,18 @@ def is_users_file(name: str, file: str) -> bool:
     return file.lower().endswith(".py") and not is_library and name.partition(".")[0] not in _OUR_PACKAGES
 
 
+def _is_users_namespace(name: str, module: object) -> bool:
+    return name in _user_namespaces and not _file_of(module)
+
+
 def _loaded() -> dict[str, ModuleType]:
     """The users' modules that the last load imported, and those that its handlers imported since."""
     folders = tuple(os.path.join(folder, "") for folder in _added_folders)
     return {
         name: module
         for name, module in list(sys.modules.items())
-        if (name in _user_modules or _file_of(module).startswith(folders)) and is_users_file(name, _file_of(module))
+        if ((name in _user_modules or _file_of(module).startswith(folders)) and is_users_file(name, _file_of(module)))
+        or _is_users_namespace(name, module)
     }
 
 
@@ -123,15 +133,15 @@ def _note_new(before: set[str], files: set[str]) -> dict[str, ModuleType]:
     new = {
         name: module
         for name, module in list(sys.modules.items())
-        if name not in before and is_users_file(name, _file_of(module))
+        if name not in before and (is_users_file(name, _file_of(module)) or _is_users_namespace(name, module))
     }
-    files.update(map(_file_of, new.values()))
+    files.update(filter(None, map(_file_of, new.values())))
     return new
 
 
 def _forget(modules: dict[str, ModuleType]) -> None:
     for name in modules:
-        # A package without __init__.py would go on handing out its old modules.
+        # A package that stays, such as one shared with a library, would go on handing out its old modules.
         package, _, attribute = name.rpartition(".")
         if package in sys.modules and package not in modules:
             vars(sys.modules[package]).pop(attribute, None)
