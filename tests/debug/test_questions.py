@@ -293,3 +293,21 @@ workflow = ss.WorkflowBuilder(begin, default_input=0).add_edge(begin, ask).add_e
     await debugger.settle()
 
     assert list(differences(before, debugger.view.moment)) == [("requests", "ask", "a", MISSING)]
+
+
+async def test_numbers_are_offered_for_plots_however_many_executors_there_are(debuggers):
+    source = """
+def relay(id):
+    @ss.executor(id=id)
+    async def handle(number: int, ctx):
+        ctx.state["seen"] = number
+        ctx.send(number)
+
+    return handle
+
+first = relay("first")
+workflow = ss.WorkflowBuilder(first, default_input=1).add_fan_out(first, [relay(f"n{n}") for n in range(450)]).build()
+"""
+    debugger = await debuggers.on(source)
+    await debugger.go()
+    assert [str(each) for each in plottable(debugger.view.moment, 3)] == ["first.seen", "n0.seen", "n1.seen"]

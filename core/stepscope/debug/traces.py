@@ -5,6 +5,7 @@ import math
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 from stepscope.debug.summaries import log_of
 from stepscope.debug.tree import Line
@@ -123,19 +124,22 @@ def plottable(moment: Moment, most: int = 200) -> list[Place]:
     """The places in state that hold numbers, then those that hold lists."""
     numbers: list[Place] = []
     lists: list[Place] = []
-    pending = [
-        (Place(section, owner), values)
+    keys = (
+        (Place(section, owner, (key,)), tree)
         for section in ("state", "shared")
         for owner, values in moment.document[section].items()
-    ]
-    for place, tree in pending:
+        for key, tree in islice(values.items(), most)
+    )
+    deeper: list[tuple[Place, Tree]] = []
+    for place, tree in chain(keys, deeper):
         if is_sequence(tree):
             lists.append(place)
         elif size_of(tree) is None:
             numbers += [place] if number_in(tree) is not None else []
-        elif len(place.steps) < _DEEPEST_NUMBER and len(pending) < 20 * most:
-            parts = zip(range(most), parts_of(tree), strict=False)
-            pending += [(place.child(part.step), part.tree) for _, part in parts]
+            if len(numbers) == most:
+                break
+        elif len(place.steps) < _DEEPEST_NUMBER and len(deeper) < 20 * most:
+            deeper += [(place.child(part.step), part.tree) for part in islice(parts_of(tree), most)]
     return (numbers + lists)[:most]
 
 

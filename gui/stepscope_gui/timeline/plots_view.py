@@ -19,7 +19,7 @@ from stepscope_gui.timeline.legend import Legend
 from stepscope_gui.timeline.step_plot import Curve, StepPlot, along
 from stepscope_gui.timeline.traces import Traces
 from stepscope_gui.widgets.basics import boxed, column, combo, row
-from stepscope_gui.widgets.table import Cell, Row, Table
+from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
 
 _MODES = ("Values in state", "Handler durations", "Checkpoint size", "Tokens")
 _MOST_CURVES = len(theme.SERIES)
@@ -68,12 +68,15 @@ class PlotsView(QWidget):
         curves, legend = value_curves(self._traces, view, overlaid=True)
         plotted = self._traces.places(view)
         roles = {place: role for place, (_, role) in zip(plotted, legend, strict=False)}
-        rows = []
-        for place in dict.fromkeys([*plottable(moment), *plotted]):
+        places = list(dict.fromkeys([*plottable(moment), *plotted]))
+
+        def row_at(number: int) -> Row:
+            place = places[number]
             role, value = roles.get(place, "dim"), measure(place.value_in(moment))
             name = Cell(f"{'☑' if place in roles else '☐'} {place}", role, True)
-            rows.append(Row([name, Cell("" if value is None else f"{value:.7g}", role, True)], place))
-        self.table.set_rows(rows)
+            return Row([name, Cell("" if value is None else f"{value:.7g}", role, True)], place)
+
+        self.table.set_rows(LazyRows(len(places), row_at))
         self.plot.show_curves(curves)
         branches = [(f"── {view.catalog.branch_name(view.segment)}", "text"), *legend[len(plotted) :]]
         self.legend.show_entries(branches if plotted else [("Tick a number on the left to plot it.", "dim")])
