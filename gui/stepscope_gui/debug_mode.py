@@ -1,7 +1,7 @@
 """Debug mode: its panes, and where they go."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMainWindow, QSplitter
+from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 
 from stepscope.debug.breakpoints import Breakpoint
 from stepscope.debug.debugger import Debugger
@@ -38,8 +38,8 @@ _Area = Qt.DockWidgetArea
 
 
 class DebugMode(QMainWindow):
-    def __init__(self, session: Session, actions: Actions) -> None:
-        super().__init__()
+    def __init__(self, parent: QWidget, session: Session, actions: Actions) -> None:
+        super().__init__(parent)
         self.setWindowFlags(Qt.WindowType.Widget)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self._session = session
@@ -72,10 +72,7 @@ class DebugMode(QMainWindow):
         self.going_back = GoingBack(session, self)
         self.agent_panes, self.signs = (self.chat, self.plan, self.memory), Signs()
 
-        self.left = Tabs(self.checkpoints, self.runs, self.inbox)
-        self.right = Tabs(self.state, self.messages, self.source)
-        self.bottom = Tabs(self.timeline, self.plots, self.log, self.diff, self.compare, self.breakpoints)
-        self.below = Tabs(self.why)
+        self.left, self.right, self.below, self.bottom = Tabs(), Tabs(), Tabs(), Tabs()
         self.popups = RequestPopups(session, self.right)
         self.inspector = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self.inspector.addWidget(self.right)
@@ -89,6 +86,10 @@ class DebugMode(QMainWindow):
             self.docks, (_Area.LeftDockWidgetArea, _Area.RightDockWidgetArea, _Area.BottomDockWidgetArea), strict=True
         ):
             self.addDockWidget(area, dock)
+        self.left.fill(self.checkpoints, self.runs, self.inbox)
+        self.right.fill(self.state, self.messages, self.source)
+        self.below.fill(self.why)
+        self.bottom.fill(self.timeline, self.plots, self.log, self.diff, self.compare, self.breakpoints)
 
         session.source_asked.connect(lambda: reveal(self.source))
         session.plot_asked.connect(lambda: reveal(self.plots))

@@ -28,6 +28,7 @@ _SHARE_OF_TIME = 4
 _LONGEST_PAUSE_SECONDS = 0.055
 _RUNNING_POLL_SECONDS = 0.02
 _RACING_STEPS, _RACING_SECONDS = 20, 0.4
+_MOST_WAITS_FOR_A_FRAME = 10
 
 
 class DesignDesk(Protocol):
@@ -129,6 +130,19 @@ class Session(QObject):
         is_due = self._is_frame_free and time.monotonic() - last_refreshed > _RACING_SECONDS
         self._is_frame_free = self._is_frame_free and not is_due
         return is_due
+
+    @property
+    def is_drawing(self) -> bool:
+        """A frame is due at once, or is yet to be painted."""
+        return self._frame.remainingTime() == 0 or self._painted.isActive()
+
+    async def give_way(self) -> None:
+        """For reading in the background, which must not come between a click and the frame that answers it."""
+        await asyncio.sleep(0)
+        for _ in range(_MOST_WAITS_FOR_A_FRAME):
+            if not self.is_drawing:
+                break
+            await asyncio.sleep(0.002)
 
     def note_change(self) -> None:
         if not self._frame.isActive():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QPaintEvent
-from PySide6.QtWidgets import QLabel, QMainWindow, QStackedWidget
+from PySide6.QtWidgets import QLabel, QMainWindow, QStackedWidget, QWidget
 
 from stepscope_gui import theme
 from stepscope_gui.settings import Settings
@@ -46,21 +46,25 @@ class MainWindow(QMainWindow):
         from stepscope_gui.lessons.tutor import Tutor
         from stepscope_gui.menus import Menus
         from stepscope_gui.start.page import StartPage
-        from stepscope_gui.widgets.basics import ElidedLabel, boxed, column
+        from stepscope_gui.widgets.basics import ElidedLabel, column
         from stepscope_gui.widgets.dialogs import tell
 
         self.session, self._is_furnished = session, True
         self._captions, self._tell = captions, tell
         self.commands = Actions(session, self)
         self.modes = Modes(session, self)
-        self.debug, self.design = DebugMode(session, self.commands), DesignMode(self.modes, self.commands)
+        # Qt styles a widget and all within it anew each time that it gets a parent, so the outermost come first.
+        content = QWidget(self)
+        self.pages = QStackedWidget(content)
+        self.debug = DebugMode(self.pages, session, self.commands)
+        self.design = DesignMode(self.pages, self.modes, self.commands)
         self.debug.toolbar.insertWidget(self.debug.toolbar.actions()[0], ModeSwitch(self.design.commands, "Debug"))
         self.tutor = Tutor(self, session, self.commands, self.debug, self.modes)
         self.start_page = StartPage(session, self.commands, self.modes, self.design.commands.new)
-        self.pages = QStackedWidget()
         for page in (self.start_page, self.debug, self.design):
             self.pages.addWidget(page)
-        self.setCentralWidget(boxed(column(self.tutor.strip, self.pages, gap=0)))
+        content.setLayout(column(self.tutor.strip, self.pages, gap=0))
+        self.setCentralWidget(content)
         self.menus = Menus(self, session, self.commands, self.debug, self.design, self.tutor)
         self.summary = ElidedLabel("", "dim", scale=0.9)
         self.summary.setContentsMargins(10, 0, 0, 0)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from stepscope.debug.tree import Line
@@ -62,14 +62,16 @@ def strides(
         yield from reversed(block) if backward else block
 
 
-async def unhurried(items: Iterable[T | None]) -> AsyncIterator[T]:
-    """The items that are not None, with a turn for the event loop every few milliseconds."""
+async def unhurried(
+    items: Iterable[T | None], rest: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
+) -> AsyncIterator[T]:
+    """The items that are not None, with a `rest` every few milliseconds."""
     since = time.monotonic()
     for item in items:
         if item is not None:
             yield item
         if time.monotonic() - since > _SLICE_SECONDS:
-            await asyncio.sleep(0)
+            await rest()
             since = time.monotonic()
 
 

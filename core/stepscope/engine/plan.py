@@ -47,7 +47,9 @@ def plan_step(program: Program, position: Position, id: str, answers: Sequence[A
     for answer in answers:
         request = position.document["requests"][answer.slot]
         causes = [MessageRef(*request["from"])]
-        message = Message(request["port"], answer.value, [], causes=causes, answers=answer.request, request=request["data"])
+        message = Message(
+            request["port"], answer.value, [], causes=causes, answers=answer.request, request=request["data"]
+        )
         try:
             router.send(message)
         except Exception as error:

@@ -1,5 +1,6 @@
 """How a node or an edge looks at one moment, as plain data that can be compared before anything is repainted."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -20,7 +21,7 @@ class Caution(NamedTuple):
 class NodeLook(NamedTuple):
     badge: str = ""
     role: str = ""
-    rows: tuple[StateRow, ...] = ()
+    rows: Sequence[StateRow] = ()
     has_breakpoint: bool = False
     caution: Caution | None = None
 

@@ -69,7 +69,8 @@ class NodeItem(Shape):
         self.setRect(self.box.adjusted(-9, -6, 9, 6))
         if is_open:
             self.setCacheMode(QGraphicsItem.CacheMode.NoCache)
-        self._shows_text = True
+        self._shows_text = False
+        """Its look was painted with text. If not, its rows need not even be worked out."""
         self._describe()
 
     def _describe(self) -> None:
@@ -78,12 +79,12 @@ class NodeItem(Shape):
         self.setToolTip(tip(f"{caution.hint}\n\n{about}" if caution else about))
 
     def set_look(self, look: NodeLook) -> None:
-        if look != self.look:
-            old, self.look = self.look, look
-            if look.caution != old.caution:
-                self._describe()
-            if self._shows_text or (look.role, look.has_breakpoint) != (old.role, old.has_breakpoint):
-                self.update()
+        old, self.look = self.look, look
+        if look.caution != old.caution:
+            self._describe()
+        if look.role != old.role or look.has_breakpoint != old.has_breakpoint or (self._shows_text and look != old):
+            self._shows_text = False
+            self.update()
 
     def is_on_toggle(self, scene_point: QPointF) -> bool:
         return self.info.kind == "group" and QRectF(0, 0, 30, 34).contains(self.mapFromScene(scene_point))

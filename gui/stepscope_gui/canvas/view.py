@@ -1,7 +1,19 @@
 """The view of a graph: zoom, pan and fit, by mouse and by keyboard."""
 
+from functools import lru_cache
+
 from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPen, QPixmapCache, QResizeEvent, QTransform, QWheelEvent
+from PySide6.QtGui import (
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPen,
+    QPixmapCache,
+    QPolygonF,
+    QResizeEvent,
+    QTransform,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QGraphicsView
 
 from stepscope_gui import theme
@@ -18,6 +30,11 @@ _DOT_SPACING = 24
 _ROAMING = 4000
 _CACHED_KILOBYTES = 48_000
 ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
+
+
+@lru_cache(maxsize=16)
+def _dots(xs: range, ys: range) -> QPolygonF:
+    return QPolygonF([QPointF(x, y) for x in xs for y in ys])
 
 
 class GraphView(QGraphicsView):
@@ -111,7 +128,7 @@ class GraphView(QGraphicsView):
                 range(first_y, int(rect.bottom()) + 1, _DOT_SPACING),
             )
             painter.setPen(QPen(theme.colour("line"), 1.6))
-            painter.drawPoints([QPointF(x, y) for x in xs for y in ys])
+            painter.drawPoints(_dots(xs, ys))
 
     def thing_at(self, point: QPoint) -> NodeItem | EdgeItem | None:
         found = (getattr(item, "edge", item) for item in self.items(point))

@@ -66,6 +66,7 @@ class CheckpointsPane(Pane):
         self._matches: dict[Segment, list[int]] = {}
         self._searched: dict[Segment, int] = {}
         self._marked: object = None
+        self._listed: object = None
         self._followed = False
         self.table.set_rows([])
         self.filter.clear()
@@ -95,7 +96,10 @@ class CheckpointsPane(Pane):
 
     def _show_rows(self, view: Viewpoint) -> None:
         rows = CheckpointRows(view.catalog, view.tree, self._matches if self._query else None, self._summaries)
-        self.table.set_rows(rows)
+        listed = None if self._query else (view.tree, view.catalog.version, self._delegate.live)
+        if listed is None or listed != self._listed:  # otherwise only two rows need painting
+            self.table.set_rows(rows)
+        self._listed = listed
         is_running = self.session.debugger is not None and self.session.debugger.is_running
         current = self.table.subject
         is_on_heading = isinstance(current, CheckpointRow) and current.id is None and current.segment is view.segment
@@ -179,7 +183,7 @@ class CheckpointsPane(Pane):
 
     async def _search(self, view: Viewpoint, query: Query) -> None:
         shown = time.monotonic()
-        async for _ in unhurried(self._scan(view, query)):
+        async for _ in unhurried(self._scan(view, query), self.session.give_way):
             if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
                 self._show_progress(query, is_done=False)
                 shown = time.monotonic()

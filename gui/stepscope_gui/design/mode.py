@@ -36,8 +36,8 @@ def _names(problem: Problem, argument: str) -> bool:
 
 
 class DesignMode(QMainWindow):
-    def __init__(self, modes: Modes, shared: Actions) -> None:
-        super().__init__()
+    def __init__(self, parent: QWidget, modes: Modes, shared: Actions) -> None:
+        super().__init__(parent)
         self.setWindowFlags(Qt.WindowType.Widget)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self._modes = modes

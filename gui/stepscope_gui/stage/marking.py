@@ -1,8 +1,9 @@
 """What the selected checkpoint shows on the graph: who ran, who runs next, and what is on each edge."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 from itertools import islice
+from typing import Any
 
 from stepscope.debug.arrivals import answers_taken_after
 from stepscope.debug.artifacts import artifact_in
@@ -46,6 +47,26 @@ def _rows(values: dict[str, Tree], before: dict[str, Tree]) -> tuple[StateRow, .
     return (*rows, StateRow(f"{len(values) - len(keys):,} more", "")) if len(keys) < len(values) else tuple(rows)
 
 
+class _StateRows(Sequence[StateRow]):
+    """Worked out when first read, which for most nodes of a large graph is never."""
+
+    def __init__(self, values: dict[str, Tree], before: dict[str, Tree]) -> None:
+        self._values, self._before = values, before
+
+    @cached_property
+    def _made(self) -> tuple[StateRow, ...]:
+        return _rows(self._values, self._before)
+
+    def __len__(self) -> int:
+        return len(self._made)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._made[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _StateRows) and self._made == other._made
+
+
 def node_looks(view: Viewpoint, moment: Moment, visible: Callable[[str], str], *, running: bool) -> dict[str, NodeLook]:
     document = moment.document
     coming = [each.route.receiver for each in moment.in_flight]
@@ -73,7 +94,7 @@ def node_looks(view: Viewpoint, moment: Moment, visible: Callable[[str], str], *
     looks = {path: NodeLook(*badge) for path, badge in badges.items()}
     for path, values in document["state"].items():
         if values:
-            looks[path] = NodeLook(*badges.get(path, ("", "")), _rows(values, before.get(path, {})))
+            looks[path] = NodeLook(*badges.get(path, ("", "")), _StateRows(values, before.get(path, {})))
     return looks
 
 

@@ -34,7 +34,7 @@ class _PlottingPane(Pane):
         raise NotImplementedError
 
     def _make_view(self) -> None:
-        if self.session.is_opening:
+        if self.session.is_opening or self.session.is_drawing:
             self._maker.start()
             return
         self.view = self.make_view()

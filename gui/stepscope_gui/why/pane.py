@@ -95,7 +95,7 @@ class WhyPane(MomentPane):
     async def _find(self) -> None:
         self.more_button.setText("Stop")
         wanted, shown = len(self._links) + _BATCH, time.monotonic()
-        async for found in unhurried(each or () for each in self._source):
+        async for found in unhurried((each or () for each in self._source), self.session.give_way):
             if found:
                 self._links.append(_link(found))
             if len(self._links) == wanted:

@@ -6,9 +6,13 @@ from stepscope_gui.widgets.pane import Pane
 
 
 class Tabs(QTabWidget):
-    def __init__(self, *panes: Pane) -> None:
+    def __init__(self) -> None:
         super().__init__(documentMode=True)
         self.tabBar().setExpanding(False)
+        self.panes: tuple[Pane, ...] = ()
+
+    def fill(self, *panes: Pane) -> None:
+        """Once it is in its place, or the panes would be styled anew with each move."""
         self.panes = panes
         for pane in panes:
             self.addTab(pane, pane.title)

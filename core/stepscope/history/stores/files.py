@@ -111,6 +111,8 @@ class RunLocks:
             self.release(lease)
 
     def is_locked(self, run: str) -> bool:
+        if any(lease.run == run for lease in list(self._held)):
+            return True
         if not (self.folder / file_name(run)).exists():
             return False
         try:
