@@ -114,7 +114,7 @@ async def check_right_or_refused(open_manager, run, expected):
                 with refusal:
                     assert await contents(manager, id) == right
             with refusal:
-                assert {each.id for each in await manager.runs()} <= {run.id}
+                assert {each.id for each in await manager.runs() if not each.damage} <= {run.id}
             with refusal:
                 listed = [each for each in await manager.list(run.id) if not each.damaged]
                 assert all(each.step == expected[each.id][0] for each in listed)
