@@ -134,7 +134,8 @@ class ListField(Field):
 
 
 class RecordField(Field):
-    def __init__(self, name: str, schema: Schema, root: Schema, depth: int) -> None:
+    def __init__(self, name: str, schema: Schema, root: Schema, depth: int, **own: Field) -> None:
+        """`own` has the fields that are not to be made from the schema, by key."""
         super().__init__(name)
         self.fields: dict[str, Field] = {}
         # Left empty, these are left out, so that the type's own default applies.
@@ -149,7 +150,7 @@ class RecordField(Field):
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         for key, each in schema["properties"].items():
             title = _title(key, each)
-            field = self.fields[key] = field_for(title, each, root, depth + 1)
+            field = self.fields[key] = own.get(key) or field_for(title, each, root, depth + 1)
             field.edited.connect(self.edited)
             label = Label(title[:40], "dim")
             for widget in (label, field):

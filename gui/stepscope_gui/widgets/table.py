@@ -184,6 +184,7 @@ class Table(QTableView):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumSize(60, 40)
         self.verticalHeader().hide()
+        self.verticalHeader().setMinimumSectionSize(1)  # its own goes by a font that may be yet to change
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self._lines, self._widths = 1.6, widths
         header = self.horizontalHeader()

@@ -22,7 +22,8 @@ class QuestionField(RecordField):
 
     def __init__(self, *, is_named: bool) -> None:
         schema = _PARAMETERS["fields"]["items"] if is_named else _PARAMETERS["answer"]
-        super().__init__("Question", schema, schema, 0)
+        optional = FlagField("Optional", schema["properties"].get("optional", {}))
+        super().__init__("Question", schema, schema, 0, optional=optional)
         self.fields["type"].edited.connect(self._offer)
         self._offer()
 
