@@ -6,7 +6,7 @@ import sys
 
 from stepscope_gui.display import obstacle_to_a_window
 
-_PLAIN_TARGET = re.compile(r"(?!-)(?!.*://).*[.:/\\].*")
+_PLAIN_PATH = re.compile(r"(?!-)(?!.*://).*[.:/\\].*")
 
 
 def open_window(target: str | None, store: str | None, input: str | None) -> int:
@@ -28,8 +28,10 @@ def main() -> None:
     match sys.argv[1:]:
         case []:
             sys.exit(open_window(None, None, None))
-        case [target] if _PLAIN_TARGET.fullmatch(target):
+        case [target] if _PLAIN_PATH.fullmatch(target):
             sys.exit(open_window(target, None, None))
+        case [target, "--store", store] if _PLAIN_PATH.fullmatch(target) and _PLAIN_PATH.fullmatch(store):
+            sys.exit(open_window(target, store, None))
     from stepscope.cli import main as command_line
 
     sys.exit(command_line.main(sys.argv[1:], open_window))

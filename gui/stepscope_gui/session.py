@@ -25,9 +25,9 @@ from stepscope_gui.settings import Settings
 _FRAME_SECONDS = 1 / 30
 _IDLE_POLL_SECONDS = 0.2
 _SHARE_OF_TIME = 4
-_LONGEST_PAUSE_SECONDS = 0.055
+_LONGEST_PAUSE_SECONDS = 0.06
 _RUNNING_POLL_SECONDS = 0.02
-_RACING_STEPS, _RACING_SECONDS = 20, 0.4
+_RACING_STEPS, _RACING_SECONDS = 20, 1.0
 _MOST_WAITS_FOR_A_FRAME = 10
 
 
@@ -132,7 +132,7 @@ class Session(QObject):
         return is_due
 
     @property
-    def is_drawing(self) -> bool:
+    def _is_drawing(self) -> bool:
         """A frame is due at once, or is yet to be painted."""
         return self._frame.remainingTime() == 0 or self._painted.isActive()
 
@@ -140,7 +140,7 @@ class Session(QObject):
         """For reading in the background, which must not come between a click and the frame that answers it."""
         await asyncio.sleep(0)
         for _ in range(_MOST_WAITS_FOR_A_FRAME):
-            if not self.is_drawing:
+            if not self._is_drawing:
                 break
             await asyncio.sleep(0.002)
 
@@ -151,7 +151,10 @@ class Session(QObject):
             self._frame.start(max(0, round(wait * 1000)))
 
     def _redraw(self) -> None:
-        self._redrawn_at, view = time.monotonic(), self.view
+        self._redrawn_at = time.monotonic()
+        if self.is_racing:  # once for each frame is enough
+            self.do(lambda debugger: debugger.refresh())
+        view = self.view
         steps, self._steps_seen = self._steps_seen, len(view.line) if view else 0
         self.is_racing = self._is_at_full_pace and self._steps_seen - steps > _RACING_STEPS
         self._is_frame_free = True
@@ -272,7 +275,8 @@ class Session(QObject):
                 self.report(error)
 
     def _poll_seconds(self) -> float:
-        return _RUNNING_POLL_SECONDS if self.debugger and self.debugger.is_running else _IDLE_POLL_SECONDS
+        is_running = self.debugger is not None and self.debugger.is_running
+        return _RUNNING_POLL_SECONDS if is_running and not self.is_racing else _IDLE_POLL_SECONDS
 
     async def _watch_files(self, debugger: Debugger) -> None:
         while True:

@@ -1,6 +1,7 @@
 """The main window. It only puts the pages, the menus and the status bar together."""
 
 import asyncio
+import time
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
@@ -75,7 +76,8 @@ class MainWindow(QMainWindow):
         self._laid_out: list[DebugMode | DesignMode] = []
         self.modes.switched.connect(self._turn_page)
         self.modes.designer.noted.connect(self._describe)
-        session.changed.connect(self._describe)
+        self._described_at = 0.0
+        session.changed.connect(self._describe_in_turn)
         session.refused.connect(self._explain)
         self._turn_page()
 
@@ -103,10 +105,15 @@ class MainWindow(QMainWindow):
         else:
             self._tell(self, "That cannot be done", refusal)
 
+    def _describe_in_turn(self) -> None:
+        if self.session.has_room(self._described_at):
+            self._describe()
+
     def _describe(self) -> None:
         title, summary = self._captions(self.session, self.modes)
         self.setWindowTitle(title)
         self.summary.setText(summary)
+        self._described_at = time.monotonic()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

@@ -1,4 +1,4 @@
-"""Times the real command up to its first paint: python -m tests.benchmarks.opening BEGAN [bare | ARGUMENT...]"""
+"""Times the real command as it opens: python -m tests.benchmarks.opening BEGAN [bare | ARGUMENT...]"""
 
 import json
 import os
@@ -9,43 +9,59 @@ from PySide6 import QtCore, QtWidgets
 
 
 class Stopwatch(QtCore.QObject):
-    """Watches all events only until the first paint, as that is slow. Then it waits for the page or the run."""
+    """Watches all events only until the first paint, as that is slow. Then it waits for each part in turn."""
 
-    def __init__(self, app, began, awaits_a_run):
+    def __init__(self, app, began, parts):
         super().__init__()
-        self.app, self.began, self.awaits_a_run, self.first = app, began, awaits_a_run, None
+        self.app, self.began, self.parts, self.times, self.watched = app, began, parts, [], app
         app.installEventFilter(self)
 
-    def eventFilter(self, widget, event):
-        if event.type() == QtCore.QEvent.Type.Paint and widget.isWidgetType():
-            if self.first is None:
-                self.first, self.window = time.time() - self.began, widget.window()
-                self.app.removeEventFilter(self)
-                self.startTimer(2)
-            else:
-                QtCore.QTimer.singleShot(0, self.stop)
+    def eventFilter(self, watched, event):
+        if event.type() == QtCore.QEvent.Type.Paint and watched.isWidgetType():
+            self.window = watched.window()
+            self.watched.removeEventFilter(self)
+            self.app.postEvent(self, QtCore.QEvent(QtCore.QEvent.Type.User)) if self.times else self.note_time()
         return False
 
-    def timerEvent(self, event):
-        window = self.window
-        if not hasattr(window, "furnish"):
-            self.stop()
-        if hasattr(window, "debug") and (window.debug.checkpoints.table.rows.rowCount() or not self.awaits_a_run):
-            self.killTimer(event.timerId())
-            awaited = window.debug.checkpoints.table.viewport() if self.awaits_a_run else window.start_page.widget()
-            awaited.installEventFilter(self)
-            awaited.update()
+    def customEvent(self, event):
+        """It comes once all of the frame is painted."""
+        self.note_time()
 
-    def stop(self):
-        print(json.dumps([self.first, time.time() - self.began]), flush=True)
-        os._exit(0)
+    def note_time(self):
+        self.times.append(time.time() - self.began)
+        if not self.parts:
+            print(json.dumps(self.times), flush=True)
+            os._exit(0)
+        self.startTimer(0)
+
+    def timerEvent(self, event):
+        if hasattr(self.window, "debug") and (widget := self.parts[0](self.window)):
+            self.killTimer(event.timerId())
+            del self.parts[0]
+            self.watched = widget
+            widget.installEventFilter(self)
+            widget.update()
+
+
+def start_page(window):
+    return window.start_page.widget()
+
+
+def checkpoints(window):
+    """The list is not on screen until it has rows."""
+    return window.debug.checkpoints.table.viewport()
+
+
+def timeline(window):
+    return window.debug.timeline.view and window.debug.timeline.view.lanes.viewport()
 
 
 def main(began, *arguments):
     class Application(QtWidgets.QApplication):
         def __init__(self, *words):
             super().__init__(*words)
-            self.stopwatch = Stopwatch(self, float(began), bool(arguments) and arguments != ("bare",))
+            parts = [] if arguments == ("bare",) else [checkpoints, timeline] if arguments else [start_page]
+            self.stopwatch = Stopwatch(self, float(began), parts)
 
     if arguments == ("bare",):
         app, window = Application([]), QtWidgets.QMainWindow()

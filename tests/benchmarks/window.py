@@ -54,12 +54,11 @@ def _opening(child, stores, rounds):
     ways = ["bare"], [], [LONG, "--store", stores[LONG]], [WIDE, "--store", stores[WIDE]]
     child("opening", "0", *ways[-1])
     times = [[child("opening", str(time.time()), *way) for way in ways] for _ in range(rounds)]
-    bare, first = (median(each[way][0] for each in times) for way in (0, 1))
-    ready, long, wide = (median(each[way][1] for each in times) for way in (1, 2, 3))
+    (bare,), (first, ready), long, wide = (map(median, zip(*way, strict=True)) for way in zip(*times, strict=True))
     yield "First paint", f"{_ms(first)}; a bare window's {_ms(bare)}: {first / bare:.1f}x"
     yield "The start page is on screen", f"{_ms(ready - first)} later"
-    yield "The long run is on screen", f"{_ms(long - first)} later"
-    yield "The wide graph is on screen", f"{_ms(wide - first)} later"
+    for title, (_, shown, plotted) in (("long run", long), ("wide graph", wide)):
+        yield f"The {title} is on screen", f"{_ms(shown - first)} later; its timeline {_ms(plotted - shown)} after that"
 
 
 def _using(child, stores, folder, rounds):

@@ -71,7 +71,8 @@ class Designer(QObject):
 
     def _read(self) -> None:
         if self.document is None:
-            self.topology, self.places = self.loaded_topology() or _NOTHING, {}
+            shown = self.loaded_topology() if self.session.is_designing else None  # a large one is slow to draw
+            self.topology, self.places = shown or _NOTHING, {}
         else:
             self.topology, layout = _top_level(self.document), self.document.design.layout
             self.places = self.arranged(self._unsaved_places | layout)

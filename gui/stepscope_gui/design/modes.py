@@ -128,6 +128,7 @@ class Modes(QObject):
     # Switching
 
     def to_design(self) -> None:
+        self._session.is_designing = True
         if self.designer.document is None:
             self.designer.look_again()
         self.surroundings.search()

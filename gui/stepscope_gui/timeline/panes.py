@@ -1,5 +1,6 @@
 """The Timeline and Plots panes. pyqtgraph is slow to import, so their views are made when first needed."""
 
+import time
 from typing import Protocol
 
 from PySide6.QtCore import QTimer
@@ -12,7 +13,7 @@ from stepscope_gui.timeline.traces import Traces
 from stepscope_gui.widgets.basics import Label, column
 from stepscope_gui.widgets.pane import Pane
 
-_AFTER_PAINTING_MS = 60
+_AFTER_PAINTING_SECONDS = 0.04
 
 
 class _View(Protocol):
@@ -27,15 +28,22 @@ class _PlottingPane(Pane):
         self.traces = traces
         self.view: _View | None = None
         self._problem = Label("", "failed", wrap=True)
+        self._asked_at = 0.0
         self._maker = QTimer(self, singleShot=True)
         self._maker.timeout.connect(self._make_view)
 
     def make_view(self) -> _View:
         raise NotImplementedError
 
+    def _make_view_soon(self) -> None:
+        """If the timer comes late, the other panes had work to do, and may not have been painted yet."""
+        self._asked_at = time.monotonic()
+        self._maker.start(round(_AFTER_PAINTING_SECONDS * 1000))
+
     def _make_view(self) -> None:
-        if self.session.is_opening or self.session.is_drawing:
-            self._maker.start()
+        is_busy = time.monotonic() - self._asked_at > 1.25 * _AFTER_PAINTING_SECONDS and not self.session.is_racing
+        if self.session.is_opening or is_busy:
+            self._make_view_soon()
             return
         self.view = self.make_view()
         assert isinstance(self.view, QWidget)
@@ -52,7 +60,7 @@ class _PlottingPane(Pane):
 
     def refresh(self, debugger: Debugger) -> str | None:
         if self.view is None and not (debugger.is_running and self._maker.isActive()):
-            self._maker.start(_AFTER_PAINTING_MS)  # even with nothing to plot yet, so that no run is held up by it
+            self._make_view_soon()  # even with nothing to plot yet, so that no run is held up by it
         if debugger.view is None or self.view is None:
             return self.when_empty if debugger.view is None else "…"
         self._problem.show_text(self.traces.problem)

@@ -8,6 +8,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -73,6 +74,10 @@ def write_atomically(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
+_taken_here: WeakValueDictionary[Path, BaseFileLock] = WeakValueDictionary()
+"""By any store in this process. Trying a lock takes a millisecond, and a window asks in every frame."""
+
+
 class RunLocks:
     """One lock file for each owned run. The system drops a lock when its process ends, however it ends."""
 
@@ -93,7 +98,7 @@ class RunLocks:
         return lock
 
     def keep(self, lease: Lease, lock: BaseFileLock) -> Lease:
-        self._held[lease] = lock
+        self._held[lease] = _taken_here[self.folder / file_name(lease.run)] = lock
         return lease
 
     def holds(self, lease: Lease) -> bool:
@@ -111,9 +116,10 @@ class RunLocks:
             self.release(lease)
 
     def is_locked(self, run: str) -> bool:
-        if any(lease.run == run for lease in list(self._held)):
+        file = self.folder / file_name(run)
+        if (ours := _taken_here.get(file)) is not None and ours.is_locked:
             return True
-        if not (self.folder / file_name(run)).exists():
+        if not file.exists():
             return False
         try:
             with self._lock(run).acquire(blocking=False):
