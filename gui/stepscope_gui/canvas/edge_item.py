@@ -139,7 +139,7 @@ class Tag(Shape):
 
     def restyle(self) -> None:
         look = self.edge.look
-        words = ["⊘" if look.is_refused else "", self.edge.label, f"×{look.carried:,}" if look.carried > 1 else ""]
+        words = ["⊘" if look.is_refused else "", self.edge.label, f"×{look.carried:,}" if look.carried else ""]
         text = look.message or " ".join(filter(None, words))
         if not (text or self.text or look.has_breakpoint or self.isVisible()):
             return

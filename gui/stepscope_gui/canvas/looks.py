@@ -31,6 +31,7 @@ class EdgeLook(NamedTuple):
     """What sits on the edge."""
     role: str = ""
     carried: int = 0
+    """How many messages, if more than one."""
     is_refused: bool = False
     """This step's message came to the edge, and did not take it."""
     has_breakpoint: bool = False

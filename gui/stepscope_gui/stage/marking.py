@@ -117,7 +117,10 @@ def _carrying(count: int) -> EdgeLook:
 def edge_looks(moment: Moment) -> dict[Link, EdgeLook]:
     record, traffic = moment.record, moment.document["traffic"]
     looks = {
-        (source, target): _carrying(count) for source, counts in traffic.items() for target, count in counts.items()
+        (source, target): _carrying(count)
+        for source, counts in traffic.items()
+        for target, count in counts.items()
+        if count > 1
     }
 
     def update(link: Link, **changes: object) -> None:

@@ -40,7 +40,7 @@ def along(line: Line, trace_of: Callable[[Segment], Trace]) -> dict[str, tuple[N
             end = series.count_before(count)
             parts.setdefault(name, []).append((np.frombuffer(series.steps[:end]), np.frombuffer(series.values[:end])))
     return {
-        name: (np.concatenate([x for x, _ in each]), np.concatenate([y for _, y in each]))
+        name: (np.concatenate([x for x, _ in each]), np.concatenate([y for _, y in each])) if each[1:] else each[0]
         for name, each in parts.items()
     }
 
