@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication
 
 from stepscope_gui import theme
 from stepscope_gui.settings import Settings
+from stepscope_gui.tuning import making_what_lasts
 from stepscope_gui.window import MainWindow
 
 _PAINT_SECONDS = 0.5
@@ -38,12 +39,13 @@ async def _main(app: QApplication, target: str | None, store: str | None, input:
     with contextlib.suppress(TimeoutError):  # a window that starts hidden is not painted
         await asyncio.wait_for(window.painted.wait(), _PAINT_SECONDS)
     await asyncio.sleep(0)
-    # Only now, as they import all of the core.
-    from stepscope_gui.faults import report_faults
-    from stepscope_gui.session import Session
+    with making_what_lasts():
+        # Only now, as they import all of the core.
+        from stepscope_gui.faults import report_faults
+        from stepscope_gui.session import Session
 
-    session = Session(settings)
-    window.furnish(session)
+        session = Session(settings)
+        window.furnish(session)
     report_faults(session)
     if target is not None or store is not None:
         session.spawn(session.open(target, store, input))

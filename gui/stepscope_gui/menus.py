@@ -128,13 +128,16 @@ class Menus:
         )
 
     def _help_menu(self, menu: QMenu) -> None:
-        version = metadata.version("stepscope")
-        about = f"Stepscope {version}\nA designer and time-travel debugger for checkpointed workflows."
         _fill(
             menu,
             self._a.add("&Keys", lambda: tell(self._window, "Keys", _KEYS, is_problem=False), "F1"),
-            self._a.add("&About", lambda: tell(self._window, "About", about, is_problem=False)),
+            self._a.add("&About", self._tell_about),
         )
+
+    def _tell_about(self) -> None:
+        version = metadata.version("stepscope")
+        about = f"Stepscope {version}\nA designer and time-travel debugger for checkpointed workflows."
+        tell(self._window, "About", about, is_problem=False)
 
     def _ways_to(self, panes: Iterable[tuple[str, QWidget]], keys: Iterable[str]) -> list[QAction]:
         pairs = zip(panes, keys, strict=True)

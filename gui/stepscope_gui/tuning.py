@@ -1,7 +1,9 @@
 """Settings of the process that keep the window from stalling."""
 
 import builtins
+import contextlib
 import gc
+from collections.abc import Iterator
 
 import PySide6.QtCore  # noqa: F401 - it replaces the import function
 
@@ -13,3 +15,14 @@ def tune_process() -> None:
     builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
     # Reading history makes many small objects, which by default would often set off a collection of everything.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, 5, 50)
+
+
+@contextlib.contextmanager
+def making_what_lasts() -> Iterator[None]:
+    """Modules and panes are no garbage, so the collector need not look at them, now or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

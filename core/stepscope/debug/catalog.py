@@ -27,7 +27,7 @@ from stepscope.history.records import (
 )
 from stepscope.history.requests import StoredRequest, read_request, read_requests
 from stepscope.history.runs import RunInfo, read_run, run_records
-from stepscope.history.store import Record
+from stepscope.history.store import Record, quick_count
 
 _PAGE = 200
 _RETURN_SECONDS = 60  # an owner that lost its connection may be back within this
@@ -198,6 +198,11 @@ class Catalog:
         """A gap is followed by a snapshot, so only the checkpoint before each snapshot needs looking for."""
         ledger, end = self.ledger, self.runs[run].next_number  # later ones come through refresh, after their branches
         starts = [ledger.number(record) for record in ledger.raw(StepRecord, run, limit=1)]
+        if starts and starts[0] < end:
+            stored = ledger.call(quick_count, ledger.store, StepRecord.kind, run, number_key(end - 1))
+            if stored == end - starts[0]:
+                tree.add_checkpoints(run, starts[0], end - 1)
+                return
         while starts and (page := ledger.raw(SnapshotRecord, run, first=number_key(starts[-1] + 1), limit=_PAGE)):
             starts += map(ledger.number, page)
         for first, stop in pairwise([*(start for start in starts if start < end), end]):

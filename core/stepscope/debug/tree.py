@@ -103,12 +103,11 @@ class HistoryTree:
             segment.numbers.append(number)
 
     def add_checkpoints(self, run: str, first: int, last: int) -> None:
-        segment = self._holder(run, first)
-        if segment is not None and segment is self._holder(run, last):
-            segment.numbers.extend(range(first, last + 1))
-        else:
-            for number in range(first, last + 1):
-                self.add_checkpoint(run, number)
+        """They follow all that the run has so far."""
+        while first <= last and (segment := self._holder(run, last)) is not None:
+            start = max(first, segment.record.first)
+            segment.numbers.extend(range(start, last + 1))
+            last = start - 1
 
     def segment_of(self, id: str) -> Segment | None:
         return self._holder(*split_checkpoint_id(id))

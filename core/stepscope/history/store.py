@@ -109,3 +109,9 @@ def check_version(where: object, version: object) -> None:
         )
     if type(version) is not int or version != FORMAT_VERSION:
         raise StoreError(f"{where} is damaged: {version!r} is not a format version. It was left untouched.")
+
+
+def quick_count(store: Store, kind: str, run: str, last: str) -> int | None:
+    """Of the records up to a key, if the store can tell without reading them. It is no part of the protocol."""
+    count = getattr(store, "count_up_to", None)
+    return count(kind, run, last) if callable(count) else None

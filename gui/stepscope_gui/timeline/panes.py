@@ -13,7 +13,7 @@ from stepscope_gui.timeline.traces import Traces
 from stepscope_gui.widgets.basics import Label, column
 from stepscope_gui.widgets.pane import Pane
 
-_AFTER_PAINTING_SECONDS = 0.04
+_TICK_MS, _CALM_TICKS = 15, 3
 
 
 class _View(Protocol):
@@ -28,23 +28,26 @@ class _PlottingPane(Pane):
         self.traces = traces
         self.view: _View | None = None
         self._problem = Label("", "failed", wrap=True)
-        self._asked_at = 0.0
-        self._maker = QTimer(self, singleShot=True)
-        self._maker.timeout.connect(self._make_view)
+        self._calm_ticks, self._ticked_at = 0, 0.0
+        self._maker = QTimer(self)
+        self._maker.timeout.connect(self._make_view_if_calm)
 
     def make_view(self) -> _View:
         raise NotImplementedError
 
     def _make_view_soon(self) -> None:
-        """If the timer comes late, the other panes had work to do, and may not have been painted yet."""
-        self._asked_at = time.monotonic()
-        self._maker.start(round(_AFTER_PAINTING_SECONDS * 1000))
+        self._calm_ticks, self._ticked_at = 0, time.monotonic()
+        self._maker.start(_TICK_MS)
 
-    def _make_view(self) -> None:
-        is_busy = time.monotonic() - self._asked_at > 1.25 * _AFTER_PAINTING_SECONDS and not self.session.is_racing
-        if self.session.is_opening or is_busy:
-            self._make_view_soon()
+    def _make_view_if_calm(self) -> None:
+        """A tick that comes late means that other panes have work to do, and may not have been painted yet."""
+        before, self._ticked_at = self._ticked_at, time.monotonic()
+        is_running = self.session.debugger is not None and self.session.debugger.is_running  # which may never be calm
+        is_late = (self._ticked_at - before) * 1000 > 2 * _TICK_MS and not is_running
+        self._calm_ticks = 0 if is_late or self.session.is_opening else self._calm_ticks + 1
+        if self._calm_ticks < _CALM_TICKS:
             return
+        self._maker.stop()
         self.view = self.make_view()
         assert isinstance(self.view, QWidget)
         self.set_content(column(self._problem, self.view, gap=0), self.view)
@@ -59,7 +62,7 @@ class _PlottingPane(Pane):
         )
 
     def refresh(self, debugger: Debugger) -> str | None:
-        if self.view is None and not (debugger.is_running and self._maker.isActive()):
+        if self.view is None and not self._maker.isActive():
             self._make_view_soon()  # even with nothing to plot yet, so that no run is held up by it
         if debugger.view is None or self.view is None:
             return self.when_empty if debugger.view is None else "…"

@@ -21,9 +21,13 @@ class _Measurer:
 
     def __init__(self, font: QFont) -> None:
         self.font, self.metrics = font, QFontMetricsF(font)
-        self.width = lru_cache(_REMEMBERED)(self.metrics.horizontalAdvance)
+        self.width = lru_cache(_REMEMBERED)(self._width)
         self.line = lru_cache(_REMEMBERED)(self._line)
         self.height = self.metrics.height()
+
+    def _width(self, text: str) -> float:
+        """Not Qt's own method, as the cache would ask for its docstring, which takes PySide 0.1 s."""
+        return self.metrics.horizontalAdvance(text)
 
     def _line(self, text: str, room: int) -> tuple[QStaticText, float]:
         """`room` is negative for all that it takes."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from stepscope.history.store import Lease, Record, Store
+from stepscope.history.store import Lease, Record, Store, quick_count
 from stepscope.history.stores.memory import MemoryStore
 from stepscope.history.stores.slate import Slate, slate_of
 
@@ -36,6 +36,9 @@ class DeferredStore:
 
     def read(self, kind: str, run: str | None = None, **bounds: Any) -> list[Record]:
         return self._current().read(kind, run, **bounds)
+
+    def count_up_to(self, kind: str, run: str, last: str) -> int | None:
+        return quick_count(self._current(), kind, run, last)
 
     def since(self, cursor: int, limit: int) -> list[Record]:
         return self._current().since(cursor, limit)

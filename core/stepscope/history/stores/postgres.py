@@ -118,6 +118,10 @@ class PostgresStore:
         order = "run DESC, key DESC" if reverse else "run, key"
         return self._select(f"WHERE {' AND '.join(given)} ORDER BY {order} LIMIT %s", *given.values(), limit)
 
+    def count_up_to(self, kind: str, run: str, last: str) -> int:
+        query = "SELECT count(*) FROM stepscope_records WHERE kind = %s AND run = %s AND key <= %s"
+        return int(self._read(query, kind, run, last)[0][0])
+
     def since(self, cursor: int, limit: int) -> list[Record]:
         return self._select("WHERE position > %s ORDER BY position LIMIT %s", cursor, limit)
 

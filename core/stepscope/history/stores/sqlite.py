@@ -231,6 +231,12 @@ class SqliteStore:
         rest = f"WHERE {' AND '.join(given)} ORDER BY {order} LIMIT ?"
         return self._select(rest, [*given.values(), -1 if limit is None else limit])
 
+    def count_up_to(self, kind: str, run: str, last: str) -> int:
+        with self._lock:
+            return int(
+                self._one("SELECT count(*) FROM records WHERE kind = ? AND run = ? AND key <= ?", kind, run, last)
+            )
+
     def since(self, cursor: int, limit: int) -> list[Record]:
         return self._select("WHERE position > ? AND +kind != '' ORDER BY position LIMIT ?", (cursor, limit))
 
