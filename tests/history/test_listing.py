@@ -1,6 +1,7 @@
 """Listing a store's runs when one of them is damaged or goes away."""
 
 import contextlib
+from dataclasses import astuple
 
 import pytest
 
@@ -29,7 +30,8 @@ async def test_a_damaged_run_is_listed_with_its_cause_beside_the_sound_ones(loca
     listed = runs.pop(damaged.id)
     assert (listed.workflow, listed.status) == (workflow, None)
     assert f"The {kind} record" in listed.damage and "its checksum does not match" in listed.damage
-    assert list(runs.values()) == [(each.id, "guess", "finished", 14, each.head, "") for each in (first, last)]
+    expected = [(each.id, "guess", "finished", 14, each.head, "") for each in (first, last)]
+    assert list(map(astuple, runs.values())) == expected
 
 
 @pytest.mark.parametrize("is_pruned", [True, False])

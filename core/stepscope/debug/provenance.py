@@ -6,10 +6,11 @@ from typing import NamedTuple
 from stepscope.debug.tree import Line
 from stepscope.debug.walking import strides
 from stepscope.errors import NotFoundError
+from stepscope.history.deliveries import Delivery, inbox
 from stepscope.history.moment import Moment, changes_of
 from stepscope.history.places import Place
 from stepscope.history.reader import Reader
-from stepscope.history.records import Call, Delivery, Message, MessageRef, Route, StepRecord, inbox
+from stepscope.history.records import Call, Message, MessageRef, Route, StepRecord
 from stepscope.values.changes import applied
 from stepscope.values.display import preview
 from stepscope.values.tree import MISSING, Tree, same

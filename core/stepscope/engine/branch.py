@@ -16,10 +16,11 @@ from stepscope.engine.failures import StepFailed
 from stepscope.engine.plan import Answer, Position, plan_step
 from stepscope.engine.routing import Router
 from stepscope.errors import ValueRefused
+from stepscope.history.deliveries import in_flight
 from stepscope.history.effects import Choices
 from stepscope.history.moment import Moment, empty_document
 from stepscope.history.reader import info_of
-from stepscope.history.records import BranchRecord, Message, Redo, StepRecord, in_flight
+from stepscope.history.records import BranchRecord, Message, Redo, StepRecord
 from stepscope.history.writer import Writer
 from stepscope.values.changes import applied, diff
 from stepscope.values.tree import clone

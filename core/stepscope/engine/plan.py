@@ -8,8 +8,9 @@ from msgspec import Struct
 from stepscope.engine.failures import StepFailed, failure_of
 from stepscope.engine.routing import Router
 from stepscope.graph.program import Program
+from stepscope.history.deliveries import Delivery, deliveries
 from stepscope.history.moment import Document
-from stepscope.history.records import Delivery, Message, MessageRef, deliveries
+from stepscope.history.records import Message, MessageRef
 from stepscope.values.changes import Change
 from stepscope.values.tree import Tree
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from stepscope.history.deliveries import inbox
 from stepscope.history.export import export_run, new_file, records_of_run
 from stepscope.history.ledger import Ledger
 from stepscope.history.marks import branch_subject
@@ -22,7 +23,6 @@ from stepscope.history.records import (
     StatusRecord,
     StepRecord,
     checkpoint_id,
-    inbox,
 )
 from stepscope.history.store import FORMAT_VERSION, Record
 from stepscope.values.changes import Change

@@ -18,7 +18,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from stepscope.history.records import Delivery, StepRecord, in_flight
+from stepscope.history.deliveries import Delivery, in_flight
+from stepscope.history.records import StepRecord
 from stepscope.values.changes import Change, applied, apply
 
 Document = dict[str, Any]

@@ -10,7 +10,6 @@ from msgspec import UNSET, UnsetType
 from stepscope.errors import NotFoundError
 from stepscope.graph.edges import UNCONDITIONAL
 from stepscope.graph.topology import Topology
-from stepscope.history.store import new_tuple
 from stepscope.values.changes import Change
 from stepscope.values.tree import Tree
 from stepscope.values.type_names import short_name
@@ -352,30 +351,3 @@ class PruneRecord(Body):
     """Tells those who follow the store that records were deleted. It belongs to no run, and only the last is kept."""
 
     kind = "prune"
-
-
-class Delivery(NamedTuple):
-    ref: MessageRef
-    message: Message
-    route: Route
-
-
-def deliveries(checkpoint: str, messages: list[Message], start: int = 0, stop: int | None = None) -> list[Delivery]:
-    found = []
-    for number, message in enumerate(messages[start:stop], start):
-        for route in message.routes:
-            if route.status == "delivered":
-                found.append(new_tuple(Delivery, (new_tuple(MessageRef, (checkpoint, number)), message, route)))
-    return found
-
-
-def in_flight(checkpoint: str, record: StepRecord) -> list[Delivery]:
-    return deliveries(checkpoint, record.messages, record.early)
-
-
-def inbox(checkpoint: str, record: StepRecord, parent: StepRecord) -> list[Delivery]:
-    """All that a step delivered, as its calls number it."""
-    return [
-        *in_flight(record.parent or "", parent),
-        *deliveries(checkpoint, record.messages, 0, record.early),
-    ]

@@ -1,7 +1,6 @@
 """Runs and their branches, as history knows them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from stepscope.errors import DamagedError, NotFoundError
 from stepscope.history.ledger import Ledger
@@ -56,7 +55,8 @@ class RunInfo:
         return max((n for n, branch in enumerate(self.branches, 1) if branch.first <= number), default=1)
 
 
-class RunSummary(NamedTuple):
+@dataclass(frozen=True)
+class RunSummary:
     id: str
     workflow: str
     status: Status | None

@@ -9,9 +9,10 @@ from typing import Literal
 from stepscope.backends.foreign.desk import Desk
 from stepscope.backends.foreign.scenes import Cause, Draft, Scene
 from stepscope.errors import StepscopeError
+from stepscope.history.deliveries import Delivery, in_flight
 from stepscope.history.ledger import Ledger, record_of
 from stepscope.history.moment import Moment, empty_document
-from stepscope.history.records import BranchRecord, Delivery, Failure, RunRecord, Status, in_flight
+from stepscope.history.records import BranchRecord, Failure, RunRecord, Status
 from stepscope.history.runs import read_run
 from stepscope.history.writer import Writer
 from stepscope.values.tree import clone, storable_text

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from stepscope.graph.topology import Topology, parent_of
+from stepscope.history.deliveries import Delivery
 from stepscope.history.moment import Document
-from stepscope.history.records import Call, Delivery, Message, MessageRef, Note, Route, StepRecord
+from stepscope.history.records import Call, Message, MessageRef, Note, Route, StepRecord
 from stepscope.values.changes import Change, RawPath, diff
 from stepscope.values.tree import MISSING, Tree, same
 

@@ -22,10 +22,11 @@ from stepscope.engine.renames import Renames
 from stepscope.engine.undeclared import attributes_of
 from stepscope.errors import ChangedCodeError, ValueRefused
 from stepscope.graph.executors import FunctionExecutor, overrides
+from stepscope.history.deliveries import Delivery, in_flight
 from stepscope.history.effects import read_attempt
 from stepscope.history.moment import advance, changes_of
 from stepscope.history.reader import Reader
-from stepscope.history.records import Delivery, Failure, StepRecord, in_flight
+from stepscope.history.records import Failure, StepRecord
 from stepscope.values.changes import applied
 from stepscope.values.tree import Tree, clone, dumps
 

@@ -1,0 +1,33 @@
+"""Which messages of a checkpoint reach an executor."""
+
+from typing import NamedTuple
+
+from stepscope.history.records import Message, MessageRef, Route, StepRecord
+from stepscope.history.store import new_tuple
+
+
+class Delivery(NamedTuple):
+    ref: MessageRef
+    message: Message
+    route: Route
+
+
+def deliveries(checkpoint: str, messages: list[Message], start: int = 0, stop: int | None = None) -> list[Delivery]:
+    found = []
+    for number, message in enumerate(messages[start:stop], start):
+        for route in message.routes:
+            if route.status == "delivered":
+                found.append(new_tuple(Delivery, (new_tuple(MessageRef, (checkpoint, number)), message, route)))
+    return found
+
+
+def in_flight(checkpoint: str, record: StepRecord) -> list[Delivery]:
+    return deliveries(checkpoint, record.messages, record.early)
+
+
+def inbox(checkpoint: str, record: StepRecord, parent: StepRecord) -> list[Delivery]:
+    """All that a step delivered, as its calls number it."""
+    return [
+        *in_flight(record.parent or "", parent),
+        *deliveries(checkpoint, record.messages, 0, record.early),
+    ]
