@@ -3,12 +3,11 @@
 import asyncio
 import inspect
 import os
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from stepscope.backends.protocol import Given, LoadError
 from stepscope.backends.targets import Target, names_code, parse_target
@@ -20,15 +19,11 @@ from stepscope.errors import StepscopeError
 from stepscope.history.places import Place
 from stepscope.history.stores.postgres_address import PasswordRefused, is_address
 from stepscope.history.stores.postgres_waiting import set_patience
+from stepscope_gui.frames import Frames
 from stepscope_gui.settings import Settings
 
-_FRAME_SECONDS = 1 / 30
 _IDLE_POLL_SECONDS = 0.2
-_SHARE_OF_TIME = 4
-_LONGEST_PAUSE_SECONDS = 0.06
 _RUNNING_POLL_SECONDS = 0.02
-_RACING_STEPS, _RACING_SECONDS = 20, 1.0
-_MOST_WAITS_FOR_A_FRAME = 10
 
 
 class DesignDesk(Protocol):
@@ -76,19 +71,14 @@ class Session(QObject):
         """The warnings that the user has closed since the workflow was opened."""
         self.design_desk: DesignDesk | None = None
         self.is_designing = False
-        self.is_racing = False
-        """The run is at full pace, and takes too many steps in a frame for anybody to follow."""
-        self._steps_seen, self._is_frame_free = 0, True
         self.places: Mapping[str, tuple[float, float]] = {}
         """Where the open design has its nodes."""
         self._tasks: set[asyncio.Task[Any]] = set()
         self._watchers: list[asyncio.Task[None]] = []
         self._opening = asyncio.Lock()
-        self._frame = QTimer(self, singleShot=True)
-        self._frame.timeout.connect(self._redraw)
-        self._painted = QTimer(self, singleShot=True)
-        self._painted.timeout.connect(self._note_painted)
-        self._redrawn_at = self._redraw_took = 0.0
+        self.frames = Frames(self, lambda: self.debugger)
+        self.frames.catching_up.connect(lambda: self.do(Debugger.refresh))
+        self.frames.drawing.connect(self.changed)
 
     @property
     def view(self) -> Viewpoint | None:
@@ -110,63 +100,8 @@ class Session(QObject):
     def isolated(self) -> bool:
         return self.settings.text("isolated") == "yes"
 
-    @property
-    def _is_at_full_pace(self) -> bool:
-        return self.debugger is not None and self.debugger.is_running and not self.debugger.pace
-
-    @property
-    def is_carried_along(self) -> bool:
-        """The selection moves with the head of a run at full pace, so what is read for it is soon out of date."""
-        return self._is_at_full_pace and self.view is not None and self.view.is_present
-
-    def _pause_between_frames(self) -> float:
-        """A run at full speed keeps most of the time for itself."""
-        return max(_FRAME_SECONDS, min(self._redraw_took * _SHARE_OF_TIME, _LONGEST_PAUSE_SECONDS))
-
-    def has_room(self, last_refreshed: float) -> bool:
-        """While the user follows a racing run, panes take turns, one in a frame, to leave the run its time."""
-        if not (self.is_racing and self.is_carried_along):
-            return True
-        is_due = self._is_frame_free and time.monotonic() - last_refreshed > _RACING_SECONDS
-        self._is_frame_free = self._is_frame_free and not is_due
-        return is_due
-
-    @property
-    def _is_drawing(self) -> bool:
-        """A frame is due at once, or is yet to be painted."""
-        return self._frame.remainingTime() == 0 or self._painted.isActive()
-
-    async def give_way(self) -> None:
-        """For reading in the background, which must not come between a click and the frame that answers it."""
-        await asyncio.sleep(0)
-        for _ in range(_MOST_WAITS_FOR_A_FRAME):
-            if not self._is_drawing:
-                break
-            await asyncio.sleep(0.002)
-
     def note_change(self) -> None:
-        if not self._frame.isActive():
-            is_running = self.debugger is not None and self.debugger.is_running
-            wait = self._redrawn_at + self._pause_between_frames() - time.monotonic() if is_running else 0
-            self._frame.start(max(0, round(wait * 1000)))
-
-    def _redraw(self) -> None:
-        self._redrawn_at = time.monotonic()
-        if self.is_racing:  # once for each frame is enough
-            self.do(lambda debugger: debugger.refresh())
-        view = self.view
-        steps, self._steps_seen = self._steps_seen, len(view.line) if view else 0
-        self.is_racing = self._is_at_full_pace and self._steps_seen - steps > _RACING_STEPS
-        self._is_frame_free = True
-        self.changed.emit()
-        if self.is_racing:
-            self.note_change()  # so that a pane that had no turn gets one, even if the run slows down now
-        self._painted.start(1)
-
-    def _note_painted(self) -> None:
-        """Painting costs more than the panes' own work, and is over by the time that a timer fires."""
-        began, self._redrawn_at = self._redrawn_at, time.monotonic()
-        self._redraw_took = self._redrawn_at - began
+        self.frames.ask()
 
     def pick_executor(self, path: str) -> None:
         self.executor = path
@@ -267,7 +202,7 @@ class Session(QObject):
             debugger.listeners.append(self.note_change)
             self._watchers = [self.spawn(debugger.follow(self._poll_seconds)), self.spawn(self._watch_files(debugger))]
         self.opened.emit()
-        self._redraw()
+        self.frames.draw()
         if old is not None:
             try:
                 await old.close()
@@ -276,7 +211,7 @@ class Session(QObject):
 
     def _poll_seconds(self) -> float:
         is_running = self.debugger is not None and self.debugger.is_running
-        return _RUNNING_POLL_SECONDS if is_running and not self.is_racing else _IDLE_POLL_SECONDS
+        return _RUNNING_POLL_SECONDS if is_running and not self.frames.is_racing else _IDLE_POLL_SECONDS
 
     async def _watch_files(self, debugger: Debugger) -> None:
         while True:
@@ -297,4 +232,4 @@ class Session(QObject):
             task.cancel()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=1)
-        self._frame.stop()
+        self.frames.stop()

@@ -106,7 +106,7 @@ class MainWindow(QMainWindow):
             self._tell(self, "That cannot be done", refusal)
 
     def _describe_in_turn(self) -> None:
-        if self.session.has_room(self._described_at):
+        if self.session.frames.has_room(self._described_at):
             self._describe()
 
     def _describe(self) -> None:

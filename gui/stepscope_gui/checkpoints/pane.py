@@ -183,7 +183,7 @@ class CheckpointsPane(Pane):
 
     async def _search(self, view: Viewpoint, query: Query) -> None:
         shown = time.monotonic()
-        async for _ in unhurried(self._scan(view, query), self.session.give_way):
+        async for _ in unhurried(self._scan(view, query), self.session.frames.give_way):
             if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
                 self._show_progress(query, is_done=False)
                 shown = time.monotonic()

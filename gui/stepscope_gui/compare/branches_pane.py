@@ -119,7 +119,7 @@ class ComparePane(Pane):
         self._pairs, self._first, shown = pairs, None, time.monotonic()
         self._conclude("Comparing…")
         self.table.set_headings(["Step", outputs[0], "", outputs[1], ""])
-        async for pair in unhurried(compare(catalog.reader, *lines), self.session.give_way):
+        async for pair in unhurried(compare(catalog.reader, *lines), self.session.frames.give_way):
             pairs.append(pair)
             if pair.differs and self._first is None:
                 self._first = len(pairs) - 1

@@ -114,8 +114,8 @@ class Traces(QObject):
     async def _catch_up(self, view: Viewpoint) -> None:
         shown = time.monotonic()
         rested = shown
-        async for _ in unhurried(self._work(view), self._session.give_way):
-            if self._session.is_racing and time.monotonic() - rested > _WORK_SECONDS:
+        async for _ in unhurried(self._work(view), self._session.frames.give_way):
+            if self._session.frames.is_racing and time.monotonic() - rested > _WORK_SECONDS:
                 await asyncio.sleep(_REST_SECONDS)
                 rested = time.monotonic()
             if time.monotonic() - shown > _SHOW_EVERY_SECONDS:

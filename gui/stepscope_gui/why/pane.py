@@ -59,14 +59,14 @@ class WhyPane(MomentPane):
         self.look_again()
 
     def depends_on(self, debugger: Debugger) -> object:
-        return self.session.is_carried_along or super().depends_on(debugger)
+        return self.session.frames.is_carried_along or super().depends_on(debugger)
 
     def show_moment(self, view: Viewpoint, moment: Moment) -> str | None:
         subject = self._subject
         if subject is None:
             return self.when_empty
         is_value = isinstance(subject, Place)
-        if is_value and self.session.is_carried_along:
+        if is_value and self.session.frames.is_carried_along:
             return f"Pause, or select a checkpoint, to see who changed {subject}."
         # Following one of the list's own links must leave the list as it is.
         if not self._listed_for or (is_value and view.checkpoint not in (self._listed_for, self._followed)):
@@ -95,7 +95,7 @@ class WhyPane(MomentPane):
     async def _find(self) -> None:
         self.more_button.setText("Stop")
         wanted, shown = len(self._links) + _BATCH, time.monotonic()
-        async for found in unhurried((each or () for each in self._source), self.session.give_way):
+        async for found in unhurried((each or () for each in self._source), self.session.frames.give_way):
             if found:
                 self._links.append(_link(found))
             if len(self._links) == wanted:

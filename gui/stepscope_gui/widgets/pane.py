@@ -67,7 +67,9 @@ class Pane(QWidget):
         if debugger is None or not self.isVisible():
             return
         key = theme.name(), debugger.outages, self.depends_on(debugger)
-        if key != self._shown and (self._shown is _NEVER or self.keeps_up or self.session.has_room(self._looked_at)):
+        if key != self._shown and (
+            self._shown is _NEVER or self.keeps_up or self.session.frames.has_room(self._looked_at)
+        ):
             self._shown, self._looked_at = key, time.monotonic()
             try:
                 self.say(self.refresh(debugger))
