@@ -32,6 +32,8 @@ def main() -> None:
             sys.exit(open_window(target, None, None))
         case [target, "--store", store] if _PLAIN_PATH.fullmatch(target) and _PLAIN_PATH.fullmatch(store):
             sys.exit(open_window(target, store, None))
+        case [target, "--input", input] if _PLAIN_PATH.fullmatch(target) and not input.startswith("-"):
+            sys.exit(open_window(target, None, input))
     from stepscope.cli import main as command_line
 
     sys.exit(command_line.main(sys.argv[1:], open_window))
