@@ -47,6 +47,7 @@ QMenu::item:disabled { color: $disabled; }
 QMenu::separator { height: 1px; background: $line; margin: 4px 6px; }
 QToolBar { background: $panel; border: 0; border-bottom: 1px solid $line; padding: 5px 8px 7px; spacing: 6px; }
 QStatusBar { background: $panel; border-top: 1px solid $line; }
+QWidget[ruled="true"] { border-top: 1px solid $edge; }
 QStatusBar::item { border: 0; }
 QToolTip { background: $raised; color: $text; border: 1px solid $line; padding: 4px; }
 QPushButton, QToolButton { background: $raised; color: $text; border: 1px solid $line; border-radius: 6px; }
@@ -65,6 +66,7 @@ QPushButton[segment] { padding: 3px 12px; }
 QPushButton[segment="other"] { background: transparent; border-color: transparent; color: $dim; }
 QPushButton[segment="other"]:hover { color: $text; border-color: transparent; }
 QPushButton[segment="current"] { background: $selection; border-color: transparent; }
+QPushButton[segment]:focus { border-color: $accent; }
 QToolButton[flat="true"] { background: transparent; padding: 2px; }
 QToolButton[flat="true"]:!hover:!focus { border-color: transparent; }
 QLineEdit, QPlainTextEdit { background: $background; border: 1px solid $line; border-radius: 5px; }
@@ -93,6 +95,7 @@ QTabBar::tab { color: $dim; padding: 8px 2px 6px; margin: 0 5px 0 11px; border-b
 QTabBar QToolButton { padding: 0; border-radius: 0; }
 QTabBar::tab:hover { color: $text; }
 QTabBar::tab:selected { color: $text; border-bottom-color: $accent; }
+QTabBar::tab:selected:focus { background: $selection; }
 QTableView, QListWidget { background: $panel; border: 1px solid transparent; outline: 0; }
 QTableView:focus, QListWidget:focus { border-color: $line; }
 QHeaderView::section { background: $panel; color: $dim; border: 0; border-bottom: 1px solid $line; padding: 3px 8px; }

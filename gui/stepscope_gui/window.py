@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QLabel, QMainWindow, QStackedWidget, QWidget
 
 from stepscope_gui import theme
 from stepscope_gui.settings import Settings
+from stepscope_gui.widgets.focus import move_focus
 
 if TYPE_CHECKING:
     from stepscope_gui.session import Session
@@ -114,6 +115,9 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(title)
         self.summary.setText(summary)
         self._described_at = time.monotonic()
+
+    def focusNextPrevChild(self, next: bool) -> bool:
+        return move_focus(self, forward=next)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

@@ -1,7 +1,5 @@
 """The workflow's breakpoints, and the way to add one of any kind."""
 
-from itertools import pairwise
-
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QLineEdit
@@ -36,8 +34,6 @@ class BreakpointsPane(Pane):
         self.table = Table("Breakpoints", (2, 0, 0, 2))
         header = column(row(self.kind, self.text, self.add_button), self.remark, margins=PANE_MARGINS, gap=4)
         self.set_content(column(header, self.table, gap=2), self.text)
-        for before, after in pairwise((self.kind, self.text, self.add_button, self.table)):
-            self.setTabOrder(before, after)
         self.kind.currentIndexChanged.connect(self._check)
         self.text.textChanged.connect(self._check)
         self.text.returnPressed.connect(self._add)

@@ -2,7 +2,6 @@
 
 import html
 import re
-from itertools import pairwise
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
@@ -115,8 +114,6 @@ class LessonStrip(QWidget):
         self.choices = [self._choice(text) for text in step.choices]
         for index, each in enumerate(self.choices):
             self._choice_row.insertWidget(index, each)
-        for before, after in pairwise((self.text, *self.choices)):
-            self.setTabOrder(before, after)
         self.update()
 
     def _choice(self, text: str) -> QPushButton:

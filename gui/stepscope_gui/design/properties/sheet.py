@@ -1,7 +1,6 @@
 """A column of labelled fields, each of which writes its own part of the document."""
 
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import Qt
@@ -76,19 +75,3 @@ class Sheet(QWidget):
             each.installEventFilter(self._typist)
             if isinstance(each, QComboBox):
                 each.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-
-    def focusNextPrevChild(self, next: bool) -> bool:
-        """Tab goes from top to bottom, although lists make their editors later."""
-        stops = list(_tab_stops(self.layout()))
-        for before, after in pairwise(stops):
-            QWidget.setTabOrder(before, after)
-        return super().focusNextPrevChild(next)
-
-
-def _tab_stops(layout: QLayout | None) -> Iterator[QWidget]:
-    for item in filter(None, map(layout.itemAt, range(layout.count())) if layout else ()):
-        widget = item.widget()
-        if widget is not None and widget.focusPolicy() & Qt.FocusPolicy.TabFocus and not widget.focusProxy():
-            yield widget
-        else:
-            yield from _tab_stops(item.layout() if widget is None else widget.layout())
