@@ -65,6 +65,8 @@ class Session(QObject):
         """The node that the user picked on the graph."""
         self.place: Place | None = None
         """The value that the user picked in the inspector."""
+        self.request = ""
+        """The one whose dialog was shown last."""
         self.outdated: list[str] = []
         """The user's files that were saved since their code was loaded."""
         self.dismissed: set[str] = set()

@@ -360,6 +360,8 @@ async def test_the_inbox_is_worked_through_run_after_run_with_one_dialog_at_a_ti
     await user.click_row(inbox.table, "red 1")
     for question in ("red 1", "red 0", "red 2", "blue 0", "blue 1", "blue 2"):
         await sees_only_the_request(user, question)
+        asked = user.dialogs[0].request
+        await user.sees(lambda: (inbox.table.subject, user.session.view.segment.run), (asked.id, asked.run))
         await user.answer("1")
     await user.sees(lambda: [run.status for run in user.session.debugger.catalog.runs.values()], ["finished"] * 2)
 

@@ -23,12 +23,14 @@ class InboxPane(Pane):
         self.table.entered_row.connect(session.inbox_asked)
         self.table.clicked.connect(lambda: session.inbox_asked.emit(self.table.subject or ""))
         self.table.clock.timeout.connect(self.look_again)
+        self.reset()
 
     def reset(self) -> None:
         self.table.set_rows([])
+        self._followed = ""
 
     def depends_on(self, debugger: Debugger) -> object:
-        return debugger.catalog.version
+        return debugger.catalog.version, self.session.request
 
     def refresh(self, debugger: Debugger) -> str | None:
         catalog = debugger.catalog
@@ -48,5 +50,9 @@ class InboxPane(Pane):
                 hint,
             )
 
+        # The mark stays with its request as rows go, and moves to each that is asked.
+        is_new = self.session.request != self._followed
+        marked, self._followed = self.session.request if is_new else self.table.subject, self.session.request
         self.table.set_rows(LazyRows(len(requests), item))
+        self.table.mark(next((row for row, each in enumerate(requests) if each.id == marked), None), scroll=is_new)
         return None if requests else catalog.problems.get("requests", self.when_empty)

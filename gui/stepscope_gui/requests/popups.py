@@ -11,6 +11,7 @@ from stepscope_gui.requests.dialog import RequestDialog
 from stepscope_gui.session import Session
 
 _GAP = 10
+_KEPT_NOTICES = ("problem", "breakpoint")
 
 
 class RequestPopups(QObject):
@@ -120,6 +121,10 @@ class RequestPopups(QObject):
         if request.refusals:
             dialog.explain(f"The run turned the last answer down. {request.refusals[-1]}")
         dialog.present()
+        self._session.request = id
+        self._session.note_change()
+        if self._is_in_inbox:
+            self._session.do(lambda debugger: _turn_to(debugger, request.run))
 
     def _new_dialog(self, debugger: Debugger, request: StoredRequest) -> RequestDialog:
         draft = next((each for each in self._drafts if _question(each.request) == _question(request)), None)
@@ -144,6 +149,14 @@ class RequestPopups(QObject):
         if inspector.isVisible() and place.intersects(taken):
             place.moveRight(taken.left() - _GAP)
         dialog.move(max(place.x(), window.x()), max(place.y(), window.y()))
+
+
+def _turn_to(debugger: Debugger, run: str) -> None:
+    """The panes show the run that asks, unless that would hide a failure or a stop."""
+    view, notice = debugger.view, debugger.notice
+    stays = view is not None and (view.segment.run == run or bool(view.failures))
+    if not (stays or (notice is not None and notice.kind in _KEPT_NOTICES)) and run in debugger.catalog.runs:
+        debugger.select_run(run)
 
 
 def _answer_form(request: StoredRequest) -> Form:
