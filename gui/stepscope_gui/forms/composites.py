@@ -109,6 +109,9 @@ class ListField(Field):
         layout.setStretch(0, 1)
         layout.setAlignment(remove, Qt.AlignmentFlag.AlignTop)
         self.items[item] = boxed(layout)
+        if isinstance(item, RecordField):
+            self.items[item].setProperty("ruled", True)
+            layout.setContentsMargins(0, 8, 0, 0)
         self._items.addWidget(self.items[item])
         self.items[item].show()
         self.edited.emit()

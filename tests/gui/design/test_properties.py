@@ -139,3 +139,15 @@ async def test_a_sub_workflow_is_chosen_from_another_file(author, tmp_path):
     await author.click("Design")
     await author.click("Open it")
     await author.sees(author.window.windowTitle, "inner.yaml – Stepscope")
+
+
+async def test_a_text_that_is_not_optional_cannot_be_sent_empty(author, tmp_path):
+    fields = "request, with: {fields: [{name: who}, {name: remark, default: ''}]}"
+    await author.launch(written(tmp_path, CHAIN.replace("expression, with: {value: message * 2}", fields)))
+    await author.press("F5")
+    dialog = await author.sees_dialog("Request")
+    await author.press("Return")
+    await author.until(dialog.problem.isVisible)
+    assert "who" in dialog.problem.text().lower() and "at least 1 character" in dialog.problem.text()
+    await author.answer("Ada")
+    await author.sees_output({"who": "Ada", "remark": ""})

@@ -55,6 +55,8 @@ def _field(field: FormField, what: str, *, in_form: bool) -> Any:
         "ge": low,
         "le": high,
     }
+    if in_form and base is str and not field.get("optional") and field.get("default") != "":
+        details["min_length"] = 1
 
     def annotated(**more: Any) -> Any:
         optional = base | None if field.get("optional") else base
