@@ -8,6 +8,7 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
+from tests.gui.design.author import CHAIN, written
 from tests.gui.ledger import FIXED_RULES, write_ledger
 from tests.gui.user import rows
 from tests.gui.workflows import alone
@@ -327,6 +328,10 @@ async def test_two_branches_are_compared_and_can_be_named_and_annotated(user, le
     assert compare.table.rows.headings[1::2] == ["Failed: ValueError", "Output: closed at 266"]
     assert compare.boxes[1].currentText() == "Run 2 · refunds negated"
 
+    await user.select_step(12)
+    await user.sees(
+        lambda: (compare.table.subject and compare.table.subject.step, compare.table.shows_current_row()), (12, True)
+    )
     await user.select_step(74)
     await user.press("Ctrl+B", "Ctrl+Shift+B")
     await user.sees_dialog("Note")
@@ -428,3 +433,37 @@ async def test_durations_and_sizes_name_the_slowest_and_the_heaviest(user, ledge
 
     view.mode.setCurrentText("Checkpoint size")
     await user.sees(lambda: rows(view.table)[0], "shared.summary 52 B")
+
+
+async def test_messages_and_plots_show_a_large_output_in_words_that_fit(user, tmp_path):
+    body = "ctx.state['sum'] = n * 10**7\nctx.send(n + 1) if n < 3 else ctx.output(n)"
+    await user.launch(alone(tmp_path, body, loop=True))
+    await user.press("F5")
+    await user.sees_status("Finished at step 4")
+    await user.sees_row((await user.show(user.debug.messages)).table, "output 3 from work")
+    axis = (await user.until(lambda: user.debug.timeline.view)).values.getAxis("left")
+    assert axis.tickStrings([0, 2e7], 1, 2e7) == ["0", "20M"]
+
+
+@pytest.mark.parametrize("mode", ["Debug", "Design"])
+async def test_tab_goes_round_the_window_as_it_is_read_and_back(user, mode, tmp_path):
+    await user.launch(written(tmp_path, CHAIN))
+    await user.press("F5")
+    await user.sees_status("Finished at step 3")
+    debug, design = user.debug, user.window.design
+    parts = [debug.checkpoints.table, debug.stage.graph, debug.bottom.tabBar(), debug.right.tabBar(), debug.state.tree]
+    if mode == "Design":
+        await user.click("Design")
+        parts = [design.executors.table, design.canvas, design.bottom.tabBar()]
+    await user.until(lambda: mode == "Design" or debug.timeline.view)
+    await user.focus(parts[0])
+    stops = [parts[0]]
+    for _ in range(40):
+        await user.press("Tab")
+        if user.window.focusWidget() is stops[0]:
+            break
+        stops.append(user.window.focusWidget())
+    assert [each for each in stops if each in parts] == parts and len(set(stops)) == len(stops)
+    for stop in reversed(stops):
+        await user.press("Shift+Tab")
+        assert user.window.focusWidget() is stop

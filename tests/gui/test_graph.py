@@ -135,3 +135,14 @@ async def test_a_very_wide_fan_is_drawn(user, tmp_path):
     boxes = [box(node) for node in user.debug.stage.graph.graph.nodes.values()]
 
     assert len(boxes) == 302 and not any(a.intersects(b) for a, b in combinations(boxes, 2))
+
+
+async def test_zooming_far_out_and_in_again_comes_back_to_the_same_place(user):
+    await user.launch("example:order-review")
+    view = user.debug.stage.graph
+    await user.until(lambda: view.graph.nodes)
+    corner = view.viewport().rect().bottomRight()
+    before = view.mapFromScene(view.graph.bounds.center())
+    for factor in [1 / 1.2] * 14 + [1.2] * 14:
+        view.zoom_by(factor, corner)
+    assert (view.mapFromScene(view.graph.bounds.center()) - before).manhattanLength() < 60

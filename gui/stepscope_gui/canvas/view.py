@@ -69,10 +69,15 @@ class GraphView(QGraphicsView):
         return self.transform().m11()
 
     def graph_changed(self) -> None:
-        self.setSceneRect(self.graph.bounds.adjusted(-_ROAMING, -_ROAMING, _ROAMING, _ROAMING))
+        self._allow_roaming()
         self.fit_button.setVisible(bool(self.graph.nodes))
         if self.keeps_fit:
             self.fit()
+
+    def _allow_roaming(self) -> None:
+        """From afar too, or zooming could not keep the point under the mouse where it is."""
+        margin = max(_ROAMING, max(self.width(), self.height()) / self.zoom)
+        self.setSceneRect(self.graph.bounds.adjusted(-margin, -margin, margin, margin))
 
     def fit(self) -> None:
         bounds, room = self.graph.bounds, self.viewport().rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
@@ -96,6 +101,7 @@ class GraphView(QGraphicsView):
     def _set_zoom(self, zoom: float) -> None:
         zoom = max(_SMALLEST, min(zoom, _LARGEST))
         self.setTransform(QTransform.fromScale(zoom, zoom))
+        self._allow_roaming()
         self.graph.suit_zoom(zoom)
         self.fit_button.setText(f"Fit  {zoom:.0%}")
         self._place_button()

@@ -1,8 +1,10 @@
 """Two branches or runs side by side, aligned by step."""
 
+import bisect
 import time
 from collections.abc import Iterator
 from itertools import chain
+from operator import attrgetter
 
 from stepscope.debug.catalog import Catalog
 from stepscope.debug.comparison import Pair, compare
@@ -58,10 +60,11 @@ class ComparePane(Pane):
         self._pairs: list[Pair] = []
         self._first: int | None = None
         self._compared: object = None
+        self._followed = ""
         self.table.set_rows([])
 
     def depends_on(self, debugger: Debugger) -> object:
-        return debugger.catalog.version, debugger.view and debugger.view.tree, debugger.is_running
+        return super().depends_on(debugger), debugger.catalog.version, debugger.is_running
 
     def _compare_with(self, other: Segment | None) -> None:
         view = self.session.view
@@ -102,7 +105,15 @@ class ComparePane(Pane):
         if compared != self._compared:
             self._compared = compared
             self.start_work(self._compare(catalog, *segments))
+        elif view.checkpoint != self._followed and view.moment is not None:
+            self._mark(view.moment.step)
+        self._followed = view.checkpoint
         return None
+
+    def _mark(self, step: int) -> None:
+        row = bisect.bisect_left(self._pairs, step, key=attrgetter("step"))
+        is_listed = row < self.table.rows.rowCount() and self._pairs[row : row + 1] and self._pairs[row].step == step
+        self.table.mark(row if is_listed else None)
 
     def _show_nothing(self) -> None:
         self.stop_work()

@@ -61,6 +61,10 @@ def _links(view: Viewpoint, moment: Moment) -> Iterator[Link]:
             remark = f"{call.executor} got it from {sender_of(delivery.message)}{took}"
             yield Link(delivery.ref, "handled", preview(delivery.message.value, _WIDTH), remark, "done")
     yield from (_routed(*each) for each in routes if each[0].number >= moment.record.early)
+    for call in moment.record.calls:
+        yield from (
+            Link(None, "output", preview(each, _WIDTH), f"from {call.executor}", "done") for each in call.outputs
+        )
 
 
 def _routed(ref: MessageRef, message: Message, route: Route) -> Link:

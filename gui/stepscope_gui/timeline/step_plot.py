@@ -22,6 +22,7 @@ AXIS_WIDTH = 104
 
 _MOST_POINTS_AS_STAIRS = 1500
 _DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine, Qt.PenStyle.DashDotLine)
+_UNITS = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 
 
 class Curve(NamedTuple):
@@ -54,6 +55,16 @@ class _StepAxis(pg.AxisItem):  # type: ignore[misc]
         return [f"{value:,.0f}" for value in values]
 
 
+class _ValueAxis(pg.AxisItem):  # type: ignore[misc]
+    def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
+        """It has room for only a few digits."""
+        largest = max(map(abs, values), default=0)
+        for unit, sign in _UNITS:
+            if 10 * unit <= largest < 10_000 * unit:
+                return [f"{value / unit:.10g}{sign}" if value else "0" for value in values]
+        return list(super().tickStrings(values, scale, spacing))
+
+
 class _Scrubber(pg.ViewBox):  # type: ignore[misc]
     """The left button scrubs, the wheel zooms, the middle button pans, and a double click shows all."""
 
@@ -76,7 +87,10 @@ class _Scrubber(pg.ViewBox):  # type: ignore[misc]
 
 class StepPlot(pg.PlotWidget):  # type: ignore[misc]
     def __init__(self, session: Session, name: str) -> None:
-        super().__init__(viewBox=_Scrubber(self._scrub, self.show_all), axisItems={"bottom": _StepAxis("bottom")})
+        super().__init__(
+            viewBox=_Scrubber(self._scrub, self.show_all),
+            axisItems={"bottom": _StepAxis("bottom"), "left": _ValueAxis("left")},
+        )
         self._session = session
         self._last_step = 1
         self._curves: list[Any] = []
