@@ -89,3 +89,15 @@ async def test_an_executor_renamed_by_hand_is_told_to_say_what_it_was(write):
         again = await ss.rehydrate(ss.load_design(write("game.yaml", mended)), checkpoint, checkpoints=manager)
         await drain(again)
         assert [each.port for each in again.requests] == ["question"]
+
+
+def test_a_field_that_the_form_does_not_have_is_a_problem(problems):
+    form = "answer: {" + INTEGER + "}", "fields: [{name: guess, type: integer}]"
+    assert problems(form, ("message == 42", "message.guess == 42")) == []
+    assert problems(form, ("message == 42", """'"gess" in message and message.gess == 42'""")) == []
+    assert problems(form, ("message == 42", "message.gess == 42")) == [
+        "The edge judge → found reads message.gess, which is no field of the form. Did you mean guess?"
+    ]
+    assert problems(form, ("shared.tries + 1", "shared.tries + message.weight")) == [
+        "count reads message.weight, which is no field of the form. It has: guess."
+    ]

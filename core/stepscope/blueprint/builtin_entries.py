@@ -12,6 +12,8 @@ class Types:
     label: str = "Any"
     classes: frozenset[str] | None = None
     """The classes that a value may have, or None if reading cannot tell."""
+    fields: frozenset[str] | None = None
+    """All the keys that it can have, if it is the answer to a form."""
 
     def could_reach(self, accepted: "Types") -> bool:
         if self.classes is None or accepted.classes is None:

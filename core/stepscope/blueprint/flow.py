@@ -2,13 +2,15 @@
 
 import ast
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 from stepscope.blueprint.builtin_entries import ANY, Types, only
 from stepscope.blueprint.formulas import check_text
 from stepscope.blueprint.resolving import Resolved
 from stepscope.blueprint.wiring import Wire
+from stepscope.values.expressions import Expression
+from stepscope.values.schemas import did_you_mean
 
 _PASS_ON = ("set_state", "switch", "delay")
 _NUMBERS = frozenset({"int", "float"})
@@ -17,7 +19,8 @@ _NUMBERS = frozenset({"int", "float"})
 def _either(a: Types, b: Types) -> Types:
     if a.classes is None or b.classes is None:
         return ANY
-    return a if b.classes <= a.classes else Types(" | ".join(sorted(a.classes | b.classes)), a.classes | b.classes)
+    classes, fields = a.classes | b.classes, None if a.fields is None or b.fields is None else a.fields | b.fields
+    return Types(a.label if classes == a.classes else " | ".join(sorted(classes)), classes, fields)
 
 
 def sent_types(resolved: Resolved, wires: list[Wire]) -> dict[str, Types]:
@@ -42,10 +45,28 @@ def sent_types(resolved: Resolved, wires: list[Wire]) -> dict[str, Types]:
     return dict.fromkeys(relays, ANY) | sent
 
 
+def arriving_types(wires: list[Wire], sent: dict[str, Types]) -> dict[str, Types]:
+    arriving: dict[str, Types] = {}
+    for wire in wires:
+        for arrow in wire.arrows:
+            types = only("list") if wire.kind == "fan-in" else sent[arrow.source]
+            arriving[arrow.target] = _either(arriving.get(arrow.target, types), types)
+    return arriving
+
+
+def absent_fields(paths: Collection[tuple[str, ...]], message: Types) -> Iterator[str]:
+    """Whoever also looks at the message as a whole may be asking first whether a field is there."""
+    if message.fields is not None and ("message",) not in paths:
+        for name in dict.fromkeys(path[1] for path in paths if path[0] == "message" and path[1] not in message.fields):
+            hint = did_you_mean(name, message.fields) or f" It has: {', '.join(sorted(message.fields))}."
+            yield f"reads message.{name}, which is no field of the form.{hint}"
+
+
 def mismatches(condition: str, message: Types) -> Iterator[str]:
-    """Where a condition compares text with a number, which is never equal to it and cannot be ordered."""
+    """Where a condition reads a field that is not there, or compares text with a number, which is never equal."""
     if not message.classes or check_text(condition, "condition"):
         return
+    yield from (each.removesuffix(".") for each in absent_fields(Expression(condition).paths, message))
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(condition.strip(), mode="eval")
     for node in ast.walk(tree):

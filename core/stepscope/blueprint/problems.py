@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Collection, Iterator
 
 from stepscope.blueprint.builtin_entries import ANY, Types, only
-from stepscope.blueprint.flow import mismatches, sent_types
+from stepscope.blueprint.flow import absent_fields, arriving_types, mismatches, sent_types
 from stepscope.blueprint.model import Design, Problem
 from stepscope.blueprint.resolving import MAX_EXECUTORS, Resolved
 from stepscope.blueprint.wiring import Arrow, Wire, wires_of
@@ -35,7 +35,9 @@ def _own_problems(resolved: Resolved) -> list[Problem]:
     misspelt = [line for key, line in design.lines.items() if key not in _SECTIONS and _hint(key, absent)]
     if causes := [problem for problem in resolved.problems if problem.line in misspelt]:
         return causes
-    found = [*resolved.problems, *_names(design), *_edges(design), *_arrows(resolved, wires)]
+    sent = sent_types(resolved, wires)
+    found = [*resolved.problems, *_names(design), *_edges(design), *_arrows(resolved, wires, sent)]
+    found += _reads(resolved, arriving_types(wires, sent))
     # A wrong edge would make everything behind it unreachable too.
     if len({arrow.edge for wire in wires for arrow in wire.arrows}) == len(design.edges):
         found += _unreachable(design, wires)
@@ -92,8 +94,8 @@ def _edges(design: Design) -> Iterator[Problem]:
         yield from (Problem(design.file, edge.line, message, edge=index) for message in messages)
 
 
-def _arrows(resolved: Resolved, wires: list[Wire]) -> Iterator[Problem]:
-    design, sent = resolved.design, sent_types(resolved, wires)
+def _arrows(resolved: Resolved, wires: list[Wire], sent: dict[str, Types]) -> Iterator[Problem]:
+    design = resolved.design
     plain: set[tuple[object, ...]] = set()
     for wire in wires:
         sources = tuple(arrow.source for arrow in wire.arrows) if wire.kind == "fan-in" else None
@@ -108,8 +110,15 @@ def _arrows(resolved: Resolved, wires: list[Wire]) -> Iterator[Problem]:
                 )
             plain.add(key)
             for message in messages:
-                text = f"The edge {arrow.source} → {arrow.target} {message}."
+                text = f"The edge {arrow.source} → {arrow.target} {message}{'.' * (not message.endswith('?'))}"
                 yield Problem(design.file, design.edges[arrow.edge].line, text, edge=arrow.edge)
+
+
+def _reads(resolved: Resolved, arriving: dict[str, Types]) -> Iterator[Problem]:
+    design = resolved.design
+    for id, paths in resolved.reads.items():
+        for message in absent_fields(paths, ANY if id == design.start else arriving.get(id, ANY)):
+            yield Problem(design.file, design.executors[id].line, f"{id} {message}", id)
 
 
 def _faults(resolved: Resolved, wire: Wire, arrow: Arrow, sent: Types) -> Iterator[str]:

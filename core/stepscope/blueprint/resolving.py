@@ -42,6 +42,8 @@ class Resolved:
     entries: dict[str, Entry] = field(default_factory=dict)
     """Without the executors whose `use` is wrong."""
     children: dict[str, "Resolved"] = field(default_factory=dict)
+    reads: dict[str, list[tuple[str, ...]]] = field(default_factory=dict)
+    """The dotted names in each executor's expressions."""
     included: list[Path] = field(default_factory=list)
     """Even those that are missing or cannot be read."""
     size: int = 0
@@ -89,6 +91,7 @@ class _Resolver:
             except StepscopeError as error:
                 return str(error)
             self._shared_reads += [(id, p[1]) for each in found for p in each.paths if p[0] == "shared" and p[1:]]
+            self.resolved.reads.setdefault(id, []).extend(path for each in found for path in each.paths)
             self._careful_readers.update(id for each in found if ("shared",) in each.paths)
             self._sums.update((id, key) for each in found for key in shared_operands(each))
             return None
@@ -163,4 +166,6 @@ class _Resolver:
 
 
 def _answer_types(arguments: dict[str, Any]) -> Types:
-    return only("dict" if arguments.get("fields") else FIELD_TYPES[arguments.get("answer", {}).get("type", "text")])
+    if fields := arguments.get("fields"):
+        return Types("dict", frozenset({"dict"}), frozenset(each["name"] for each in fields))
+    return only(FIELD_TYPES[arguments.get("answer", {}).get("type", "text")])
