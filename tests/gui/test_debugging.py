@@ -413,11 +413,16 @@ async def test_a_number_is_plotted_with_its_branches_and_dragging_scrubs(user, l
     def at(step):
         return plot.mapFromScene(plot.plotItem.vb.mapViewToScene(QPointF(step, 500)))
 
+    def drag_to(step):
+        """Again and again, as a mouse does: pyqtgraph drops a move that comes soon after another."""
+        QTest.mouseMove(plot.viewport(), at(step))
+        return user.banner
+
+    await user.until(lambda: plot.viewRange()[1][1] > 1266, "the plot being painted, which fits it to its curves")
+    await user.breathe()
     QTest.mousePress(plot.viewport(), Qt.MouseButton.LeftButton, pos=at(100))
     for step in (80, 40):
-        await user.breathe()
-        QTest.mouseMove(plot.viewport(), at(step))
-        await user.sees(lambda: user.banner, f"Viewing step {step}, in the past")
+        await user.sees(lambda step=step: drag_to(step), f"Viewing step {step}, in the past")
     QTest.mouseRelease(plot.viewport(), Qt.MouseButton.LeftButton, pos=at(40))
     assert plot.marker.value() == 40
 
