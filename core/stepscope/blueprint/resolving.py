@@ -65,9 +65,6 @@ class _Resolver:
     def __init__(self, reading: Reading, within: tuple[Path, ...], done: dict[Path, Resolved]) -> None:
         self._reading, self._design, self._within, self._done = reading, reading.design, within, done
         self.resolved = Resolved(reading.design, list(reading.problems), size=len(reading.design.executors))
-        self._shared_reads: list[tuple[str, str]] = []
-        self._careful_readers: set[str] = set()
-        """Executors that look at `shared` as a whole, perhaps to see whether a key is there yet."""
         self._sums: set[tuple[str, str]] = set()
         """Executors and the keys that they do arithmetic on, whatever the keys hold."""
         known: dict[str, Entry] = {}
@@ -90,9 +87,7 @@ class _Resolver:
                 found = [] if entry.file else expressions_in(text, schema["format"])
             except StepscopeError as error:
                 return str(error)
-            self._shared_reads += [(id, p[1]) for each in found for p in each.paths if p[0] == "shared" and p[1:]]
             self.resolved.reads.setdefault(id, []).extend(path for each in found for path in each.paths)
-            self._careful_readers.update(id for each in found if ("shared",) in each.paths)
             self._sums.update((id, key) for each in found for key in shared_operands(each))
             return None
 
@@ -153,11 +148,15 @@ class _Resolver:
                     setters.setdefault(key, []).append(id)
             keys = {*shared, *setters}
             unset = {key for key, spec in shared.items() if spec.initial is None and spec.reducer is None}
-            for id, key in self._shared_reads:
+            reads = self.resolved.reads
+            # Whoever looks at `shared` as a whole may be asking whether a key is there yet.
+            careful = {id for id, paths in reads.items() if ("shared",) in paths}
+            wanted = [(id, path[1]) for id in reads for path in reads[id] if path[0] == "shared" and path[1:]]
+            for id, key in wanted:
                 if key not in keys:
                     hint = did_you_mean(key, keys) or " Declare it under shared."
                     self._report(id, executors[id].line, f"{id} reads shared.{key}, which nothing sets.{hint}")
-                elif key not in shared and setters[key] == [id] and id not in self._careful_readers:
+                elif key not in shared and setters[key] == [id] and id not in careful:
                     advice = "Declare it under shared, with an initial value."
                     self._report(id, executors[id].line, f"{id} reads shared.{key} before it first sets it. {advice}")
                 elif setters.get(key) == [id] and (id, key) in self._sums and key in unset:
