@@ -24,6 +24,14 @@ def rekey(items, row, *keys):
     items[row] = dict(zip(keys, items[row].values(), strict=True))
 
 
+def reorder_through_an_instance(items):
+    """Instances share one table of keys, whose order is not that of each one's dict."""
+    first, second = (cls := type("Row", (), {}))(), cls()
+    first.user, first.text = items[20].values()
+    second.text, second.user = first.text, first.user
+    items[20] = vars(second)
+
+
 def move_a_key_to_the_next_row(items):
     items[3] = {"role": "user", "n": 1}
     items[4] = {"m": 1, **items[4]}
@@ -44,6 +52,7 @@ CHANGES = {
     "a key to an equal member": lambda items: rekey(items, 20, Role.USER, "text"),
     "keys swapped": lambda items: rekey(items, 20, "text", "user"),
     "keys of equal lists swapped": lambda items: rekey(items, 21, "right", "left"),
+    "the order of keys, in an instance's dict": reorder_through_an_instance,
     "deep within": lambda items: items[3]["parts"][0].update(k=True),
     "a list to a tuple": lambda items: items[3].update(parts=tuple(items[3]["parts"])),
     "a key's row": move_a_key_to_the_next_row,

@@ -3,10 +3,10 @@
 A conversation is such a list, and a handler that appends to it in place needs both in every step.
 """
 
-import gc
 import sys
 import threading
 from collections.abc import Callable
+from itertools import chain
 from operator import is_
 from typing import Any
 
@@ -15,7 +15,7 @@ from stepscope.values.tree import HOLDERS, TAG, Tree
 
 SHORTEST = 16
 
-_HELD_BY_A_LIST = sum(map(sys.getrefcount, [{}]))
+_HELD_BY_A_LIST = max(map(sys.getrefcount, [{}]))
 
 
 def _held_by_a_name() -> int:
@@ -32,9 +32,8 @@ class Rows:
 
     def __init__(self, items: list[Tree]) -> None:
         self.items = items
-        self._types: list[type] = []
-        self._ambiguous: list[int] = []
-        """The rows in which two values may be equal, so that the order of values does not tell that of keys."""
+        self._sizes: list[int] = []
+        self._keys: list[str] = []
         self._values: list[Tree] = []
         self._nested: list[tuple[int, str, int]] = []
         """The row, the key and the place among `_values` of each value that is a list or a dict."""
@@ -49,7 +48,7 @@ class Rows:
 
     def _catch_up(self) -> bool:
         items = self.items
-        for row in range(len(self._types), len(items) if self._is_regular else 0):
+        for row in range(len(self._sizes), len(items) if self._is_regular else 0):
             item = items[row]
             if type(item) is not dict or TAG in item:
                 self._is_regular = False
@@ -58,9 +57,8 @@ class Rows:
                 if type(value) in HOLDERS:
                     self._nested.append((row, key, len(self._values)))
                 self._values.append(value)
-            if len({type(value) if type(value) in HOLDERS else value for value in item.values()}) < len(item):
-                self._ambiguous.append(row)
-            self._types.append(dict)
+            self._keys += item
+            self._sizes.append(len(item))
         return self._is_regular
 
     def copy(self, decode: Callable[[Tree], Any]) -> list[Any]:
@@ -73,22 +71,17 @@ class Rows:
 
     def take_back(self, rows: list[Any]) -> None:
         """A list that is the caller's alone, and that begins unchanged. If so are its rows, they are the next copy."""
-        del rows[len(self._types) :]
-        if sum(map(sys.getrefcount, rows)) == _HELD_BY_A_LIST * len(rows):
+        del rows[len(self._sizes) :]
+        if max(map(sys.getrefcount, rows)) == _HELD_BY_A_LIST:
             self._spare = rows
 
     def are_unchanged(self, rows: list[Any]) -> bool:
         """True only if `rows` would encode to the stored list. It asks for the very same texts and numbers."""
-        if list(map(type, rows)) != self._types:
+        if set(map(type, rows)) != {dict} or list(map(len, rows)) != self._sizes:
             return False
-        # These are each dict's values in order, and its keys too if any is not a plain str.
-        values = gc.get_referents(*rows)
-        if len(values) != len(self._values):
-            return False
+        values = list(chain.from_iterable(map(dict.values, rows)))
         for _, _, place in self._nested:
             if not is_plain_copy(values[place], self._values[place]):
                 return False
             values[place] = self._values[place]
-        if not (all(map(is_, values, self._values)) and rows == self.items):
-            return False
-        return all(list(rows[row]) == list(self.items[row]) for row in self._ambiguous)
+        return all(map(is_, values, self._values)) and all(map(is_, chain.from_iterable(rows), self._keys))
