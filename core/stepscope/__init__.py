@@ -6,15 +6,6 @@ The public API is `__all__` here and in `stepscope.reducers`, `.agents`, `.testi
 from os import PathLike
 
 from stepscope import reducers
-from stepscope.engine.events import (
-    CustomEvent,
-    ExecutorFailed,
-    RequestInfo,
-    RunError,
-    SuperstepCompleted,
-    TextStreamed,
-    WorkflowOutput,
-)
 from stepscope.engine.launch import rehydrate, resume, start
 from stepscope.engine.run import Run
 from stepscope.errors import BuildError, ChangedCodeError, LeaseRefused, RecordConflict, StepscopeError
@@ -28,6 +19,15 @@ from stepscope.history.checkpoint import Checkpoint, Request
 from stepscope.history.manager import CheckpointManager
 from stepscope.history.records import Status
 from stepscope.history.store import Lease, Record, Store
+from stepscope.runtime.events import (
+    CustomEvent,
+    ExecutorFailed,
+    RequestInfo,
+    RunError,
+    SuperstepCompleted,
+    TextStreamed,
+    WorkflowOutput,
+)
 from stepscope.values.secrets import secret
 from stepscope.values.user_types import StoredObject, register_type
 
@@ -75,6 +75,6 @@ __all__ = [
 
 def load_design(path: str | PathLike[str]) -> Workflow:
     """Build the workflow that a design's YAML file describes. This imports the Python files that it uses."""
-    from stepscope.blueprint import loading  # late, since the YAML parser is slow to import
+    from stepscope.design import loading  # late, since the YAML parser is slow to import
 
     return loading.load_design(path)

@@ -25,7 +25,8 @@ class ChangedCodeError(StepscopeError):
     def __init__(self, checkpoint: str, problems: Sequence[str], changes: Sequence[str]) -> None:
         text = _listed(f"The code as it is now cannot go on from checkpoint {checkpoint}:", problems)
         super().__init__(text + (_listed("\nWhat changed:", changes) if changes else ""))
-        self.problems, self.changes = list(problems), list(changes)
+        self.problems = list(problems)
+        self.changes = list(changes)
 
 
 class ValueRefused(StepscopeError):

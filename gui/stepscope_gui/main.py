@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 
-from stepscope_gui.display import obstacle_to_a_window
+from stepscope_gui.shell.display import obstacle_to_a_window
 
 _PLAIN_PATH = re.compile(r"(?!-)(?!.*://).*[.:/\\].*")
 
@@ -16,10 +16,10 @@ def open_window(target: str | None, store: str | None, input: str | None) -> int
         command = shlex.join(["stepscope", "run", target or "example:guess"])
         print(f"{obstacle}\nWorkflows also run without a window: {command}", file=sys.stderr)
         return BAD_USAGE
-    from stepscope_gui.tuning import tune_process
+    from stepscope_gui.shell.tuning import tune_process
 
     tune_process()
-    from stepscope_gui.application import run_application
+    from stepscope_gui.shell.application import run_application
 
     return run_application(target, store, input)
 

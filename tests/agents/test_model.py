@@ -11,7 +11,7 @@ import pytest
 
 import stepscope as ss
 from stepscope.agents import Model, ModelError, Reply
-from stepscope.history.manager import ledger_of
+from stepscope.history.manager import record_store_of
 from stepscope.history.records import AttemptRecord, OutcomeRecord
 from tests.agents import fake_model as fake
 from tests.agents.handling import chain, error_of, ran, result_of
@@ -213,7 +213,7 @@ async def test_a_key_reaches_no_store_log_or_export_even_if_the_endpoint_repeats
     async with ss.CheckpointManager.json_directory(tmp_path / "runs") as manager:
         run = await ran(asking(model), asking(model, "And now?"), manager=manager)
         await manager.export(run.id, tmp_path / "export.json")
-        recorded = [str(ledger_of(manager).read(kind, run.id)) for kind in (AttemptRecord, OutcomeRecord)]
+        recorded = [str(record_store_of(manager).read(kind, run.id)) for kind in (AttemptRecord, OutcomeRecord)]
     assert server.headers[0]["authorization"] == f"Bearer {KEY}"
     assert "Incorrect API key provided: ${MY_CREDENTIAL}" in str(run.error)
     assert run.outputs[0].text == "Your key is ${MY_CREDENTIAL} today"

@@ -1,7 +1,7 @@
 import pytest
 
 import stepscope as ss
-from stepscope.blueprint.exporting import to_python
+from stepscope.design.export.python import to_python
 from tests.engine.parts import driven
 
 DESIGN = """

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import stepscope as ss
-from stepscope.history.manager import ledger_of
+from stepscope.history.manager import record_store_of
 from stepscope.history.records import AttemptRecord, OutcomeRecord
 from stepscope_resources.examples import research
 from tests.engine.parts import driven, rehydrated, spawn
@@ -98,10 +98,12 @@ def life(tmp_path):
 async def recorded_pages(tmp_path):
     """Each run's id, step and status, and the pages whose fetch is on record."""
     async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
-        ledger, found = ledger_of(manager), {}
+        record_store, found = record_store_of(manager), {}
         for run in await manager.runs():
-            done = {record.key for record, outcome in ledger.read(OutcomeRecord, run.id) if outcome.status == "done"}
-            attempts = [attempt for record, attempt in ledger.read(AttemptRecord, run.id) if record.key in done]
+            done = {
+                record.key for record, outcome in record_store.read(OutcomeRecord, run.id) if outcome.status == "done"
+            }
+            attempts = [attempt for record, attempt in record_store.read(AttemptRecord, run.id) if record.key in done]
             found[run] = {attempt.args[0] for attempt in attempts if attempt.name == "fetch"}
         return found
 

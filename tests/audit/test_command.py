@@ -6,12 +6,12 @@ import sqlite3
 
 import pytest
 
-from stepscope.backends.protocol import Given
-from stepscope.backends.targets import parse_target
-from stepscope.debug.auditing import audit
+from stepscope.adapters.targets import parse_target
+from stepscope.debug.control.auditing import audit
 from stepscope.debug.debugger import Debugger
 from stepscope.history.effects import choices_named
-from stepscope.history.findings import Scope
+from stepscope.history.findings import AuditScope
+from stepscope.runners.protocol import UserInput
 from stepscope.values.codec import Codec
 from tests.audit.test_faults import FAULTS, SUM, init, work
 from tests.audit.test_sound_code import COUNTER
@@ -146,10 +146,10 @@ async def test_a_live_run_goes_on_unharmed(project, isolated):
         await debugger.load(target)
         await debugger.start()
         await debugger.go(5)
-        report = await audit(debugger.store, target, lambda _: Scope([debugger.live.run]), isolated=isolated)
+        report = await audit(debugger.store, target, lambda _: AuditScope([debugger.live.run]), isolated=isolated)
         assert "the global LOG" in report.findings[0].evidence and "work.total" in report.findings[0].evidence
         await debugger.go()
-        assert debugger.view.moment.document["outputs"] == [[1, 1], [3, 2], [6, 3], [10, 4]]
+        assert debugger.view.checkpoint_data.document["outputs"] == [[1, 1], [3, 2], [6, 3], [10, 4]]
         assert list(debugger.catalog.runs) == [debugger.live.run]
 
 
@@ -160,7 +160,7 @@ async def test_it_tells_its_progress_and_can_be_cancelled(project, isolated, mon
     async with Debugger(store) as debugger:
         await debugger.load(target)
         await debugger.go()
-        scope = Scope([debugger.live.run])
+        scope = AuditScope([debugger.live.run])
     monkeypatch.setenv("HOLD", "yes")
     told, tasks = asyncio.Queue(), asyncio.all_tasks()
     task = asyncio.ensure_future(audit(store, target, lambda _: scope, isolated=isolated, progress=told.put_nowait))
@@ -201,11 +201,11 @@ async def test_every_branch_is_replayed_with_its_own_answers_and_calls(project):
         await debugger.load(target)
         await debugger.go()
         for answer in ("1", "2", "3"):
-            await debugger.respond(debugger.unanswered(debugger.live.run), Given(answer))
+            await debugger.respond(debugger.unanswered(debugger.live.run), UserInput(answer))
             await debugger.go()
             await debugger.settle()
             await debugger.restore(debugger.view.line[1], effects=choices_named("redo"))
-        scope = Scope([debugger.live.run])
+        scope = AuditScope([debugger.live.run])
     report = await audit(debugger.store, target, lambda _: scope, isolated=True)
     assert (report.findings, report.done) == ([], 4)
     project.edit("ctx.send(n)", "ctx.send(min(n, 2))")

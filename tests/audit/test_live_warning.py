@@ -4,9 +4,9 @@ import contextlib
 
 import pytest
 
-from stepscope.backends.targets import parse_target
+from stepscope.adapters.targets import parse_target
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.undeclared import UndeclaredIndex
+from stepscope.debug.queries.undeclared import UndeclaredIndex
 from tests.audit.test_faults import SUM, hooks, init, work
 from tests.audit.test_sound_code import SOUND
 

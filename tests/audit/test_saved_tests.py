@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import stepscope as ss
-from stepscope.backends.targets import parse_target
-from stepscope.debug.browser import Browser
-from stepscope.debug.saved_tests import save_as_test
+from stepscope.adapters.targets import parse_target
+from stepscope.debug.control.saved_tests import save_as_test
+from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.testing import check_replay
 from stepscope_resources.examples import guess, guess_forgetful
 from tests.audit.test_command import NOTE, notes
@@ -29,7 +29,7 @@ def save(project):
     browsers = []
 
     def save(file, step=None, target=None):
-        browsers.append(browser := Browser(str(project.folder / ".stepscope" / "runs.db"), create=False))
+        browsers.append(browser := HistoryNavigator(str(project.folder / ".stepscope" / "runs.db"), create=False))
         browser.select_run(next(reversed(browser.catalog.runs)))
         if step is not None:
             browser.select(browser.view.line[step])
@@ -39,7 +39,7 @@ def save(project):
 
     yield save
     for browser in browsers:
-        browser.catalog.ledger.store.close()
+        browser.catalog.record_store.store.close()
 
 
 def test_it_passes_after_the_project_has_moved_and_fails_when_the_result_changes(project, save, tmp_path_factory):

@@ -11,14 +11,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from stepscope.history.ledger import Ledger
 from stepscope.history.locations import open_store
 from stepscope.history.reader import Reader
-from tests.backends.bench import write_workflow
-from tests.fleet.bench import Fleet
+from stepscope.history.record_store import RecordStore
+from tests.fleet.cluster import Fleet
 from tests.fleet.workflows import HOARD
 from tests.services.postgres import PostgresServer
 from tests.services.temporal import TemporalServer
+from tests.workflow_files import write_workflow
 
 FAN_OUT = """
 def cruncher(number):
@@ -65,7 +65,7 @@ def _seconds_a_step(rig, flow, first, last, options):
     result = rig.do("run", flow, *options)
     assert result["status"] == "finished", result
     with contextlib.closing(open_store(options[-1])) as store:
-        began, ended = (Reader(Ledger(store)).record(f"{result['run']}-{step}").at for step in (first, last))
+        began, ended = (Reader(RecordStore(store)).record(f"{result['run']}-{step}").at for step in (first, last))
     return (ended - began) / (last - first)
 
 

@@ -3,9 +3,9 @@
 import asyncio
 import time
 
-from stepscope.backends.protocol import Given
-from stepscope.backends.targets import parse_target
+from stepscope.adapters.targets import parse_target
 from stepscope.debug.debugger import Debugger
+from stepscope.runners.protocol import UserInput
 
 _TARGETS = {
     "agent_framework": ("build({workload!r}, {steps})", "0"),
@@ -24,7 +24,7 @@ async def _measure(engine, workload, steps, folder):
     async with Debugger(str(folder / "runs.db")) as debugger:
         await debugger.load(parse_target(f"{folder / 'subject.py'}:flow"))
         began = time.perf_counter()
-        await debugger.start(Given(input))
+        await debugger.start(UserInput(input))
         await debugger.drive(None)
         seconds = time.perf_counter() - began
         assert debugger.live.status == "finished" and debugger.live.step >= steps, debugger.live

@@ -13,7 +13,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from stepscope_gui.tuning import tune_process
+from stepscope_gui.shell.tuning import tune_process
 from tests.benchmarks.subjects import LIVE_STEPS
 from tests.benchmarks.trial import peak_megabytes
 from tests.gui.user import User, rows
@@ -118,7 +118,7 @@ async def running(user):
         turns.append(now())
         await asyncio.sleep(0.004)
     seconds, frames = now() - began, [began, *painted.times]
-    assert user.session.view.moment.step == LIVE_STEPS
+    assert user.session.view.checkpoint_data.step == LIVE_STEPS
     gaps = {name: max(b - a for a, b in pairwise(times)) for name, times in (("stall", turns), ("gap", frames))}
     return {"seconds": seconds, **gaps}
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.agents.fake_model import FakeModel
-from tests.backends.bench import replace_in
-from tests.backends.frameworks import CASES, case, reply_to
+from tests.runners.frameworks import CASES, case, reply_to
+from tests.workflow_files import replace_in
 
 
 @pytest.fixture(autouse=True)

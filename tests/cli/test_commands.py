@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from stepscope.blueprint import reading
-from tests.backends.bench import COUNTER, one_handler, replace_in, traced, write_workflow
+from stepscope.design.yaml import reading
 from tests.debug.looking import NESTED
+from tests.workflow_files import COUNTER, one_handler, replace_in, traced, write_workflow
 
 MANUAL = (Path(__file__).parents[2] / "docs/cli.md").read_text(encoding="utf-8")
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import stepscope as ss
-from tests.backends.bench import COUNTER, one_handler, traced, until, write_workflow
 from tests.cli.conftest import result_of
+from tests.workflow_files import COUNTER, one_handler, traced, until, write_workflow
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="terminals and signals")
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.backends import dialects
-from tests.backends.bench import write_workflow
+from tests.runners import dialects
+from tests.workflow_files import write_workflow
 
 CHAT = """
 from langgraph.graph import START, MessagesState, StateGraph

@@ -10,15 +10,15 @@ import sys
 
 import pytest
 
-from stepscope.backends.protocol import Given
-from stepscope.backends.targets import parse_target
-from stepscope.debug.breakpoints import Breakpoint
+from stepscope.adapters.targets import parse_target
+from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
+from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain
-from tests.backends import dialects
-from tests.backends.bench import is_alive, traced, until, write_workflow
-from tests.backends.frameworks import CASES
 from tests.cli.conftest import Result, result_of
+from tests.runners import dialects
+from tests.runners.frameworks import CASES
+from tests.workflow_files import is_alive, traced, until, write_workflow
 
 
 def copy_of_script(framework, folder):
@@ -98,10 +98,10 @@ async def test_it_is_paused_stepped_and_restored_in_place(script, tmp_path):
 
         await debugger.restore(shouted)
         await debugger.go()
-        await debugger.answer(debugger.unanswered(debugger.live.run), Given("ours"))
+        await debugger.answer(debugger.unanswered(debugger.live.run), UserInput("ours"))
         await debugger.settle()
         assert (debugger.live.status, debugger.live.process) == ("finished", first.process)
-        assert "JAM!: ours" in str(plain(debugger.view.moment.document["outputs"]))
+        assert "JAM!: ours" in str(plain(debugger.view.checkpoint_data.document["outputs"]))
         assert (in_their_store(tmp_path), len(traced(tmp_path))) == (before, 1)
 
 
@@ -148,7 +148,7 @@ def test_an_input_of_ones_own_goes_to_the_files_workflow(framework, tmp_path, sp
 def test_how_it_ended_is_reported(tmp_path, stepscope, lines, status, said):
     result: Result = stepscope("run", with_main("agent_framework", tmp_path, lines))
     assert (result.status, said in result.err) == (status, True), result.err
-    assert "stepscope/backends" not in result.err
+    assert "stepscope/adapters" not in result.err
 
 
 def test_ctrl_c_ends_it_and_the_run_can_be_gone_on_with(framework, tmp_path, spawn):

@@ -10,8 +10,8 @@ import sys
 
 import pytest
 
-from tests.backends.frameworks import CASES, case
 from tests.cli.conftest import result_of
+from tests.runners.frameworks import CASES, case
 
 WRITERS = {
     "langgraph": """

@@ -1,9 +1,9 @@
 import pytest
 
-from stepscope.backends.targets import parse_target
+from stepscope.adapters.targets import parse_target
 from stepscope.debug.debugger import Debugger
 from stepscope.graph.importing import importing_afresh
-from tests.backends.bench import write_workflow
+from tests.workflow_files import write_workflow
 
 
 class Debuggers:

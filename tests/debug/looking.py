@@ -1,11 +1,11 @@
 """Short ways to ask a Debugger what it shows, and a workflow that has one of everything."""
 
-from stepscope.backends.protocol import Given
-from stepscope.debug.breakpoint_text import parse_breakpoint
-from stepscope.debug.provenance import writes_to
-from stepscope.debug.walking import position_at_step
-from stepscope.history.places import find_place
+from stepscope.debug.breakpoints.parsing import parse_breakpoint
+from stepscope.debug.queries.provenance import writes_to
+from stepscope.debug.queries.walking import position_at_step
 from stepscope.history.pruning import prune
+from stepscope.history.value_paths import find_value_path
+from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain
 from stepscope.values.paths import parse_path
 
@@ -42,11 +42,11 @@ def build():
 
 
 def step(debugger):
-    return debugger.view.moment.step
+    return debugger.view.checkpoint_data.step
 
 
 def outputs(debugger):
-    return plain(debugger.view.moment.document["outputs"])
+    return plain(debugger.view.checkpoint_data.document["outputs"])
 
 
 def at(debugger, step):
@@ -55,7 +55,7 @@ def at(debugger, step):
 
 
 def place(debugger, path):
-    return find_place(parse_path(path), debugger.view.moment.document)
+    return find_value_path(parse_path(path), debugger.view.checkpoint_data.document)
 
 
 def writes(debugger, path):
@@ -74,10 +74,10 @@ def asked(debugger):
 
 
 async def answer(debugger, text):
-    await debugger.answer(asked(debugger), Given(text))
+    await debugger.answer(asked(debugger), UserInput(text))
     await debugger.settle()
 
 
 def prune_to(debugger, *keep, keep_runs=None):
-    prune(debugger.catalog.ledger, keep, keep_runs, None, False)
+    prune(debugger.catalog.record_store, keep, keep_runs, None, False)
     debugger.refresh()

@@ -4,11 +4,11 @@ import codecs
 
 import pytest
 
-from stepscope.debug.agent_calls import usage_of
-from stepscope.debug.artifacts import ArtifactRef, save, text_of
-from stepscope.debug.chats import Tokens, Turn, conversations, gist, is_conversation, turn_of
-from stepscope.debug.plans import checklist_of, is_plan
-from stepscope.debug.sightings import items_of
+from stepscope.debug.agents.artifacts import ArtifactRef, save, text_of
+from stepscope.debug.agents.calls import usage_of
+from stepscope.debug.agents.chats import Tokens, Turn, conversations, gist, is_conversation, turn_of
+from stepscope.debug.agents.find_by_shape import items_of
+from stepscope.debug.agents.plans import checklist_of, is_plan
 from stepscope.errors import StepscopeError
 from stepscope.values.codec import Codec
 
@@ -79,7 +79,7 @@ async def test_conversations_are_found_wherever_a_checkpoint_holds_them(debugger
         workflow = ss.WorkflowBuilder(work, default_input=0).add_edge(work, work).build()
     """)
     await debugger.go(1)
-    assert {each.name: each.is_state for each in conversations(debugger.view.moment)} == {
+    assert {each.name: each.is_state for each in conversations(debugger.view.checkpoint_data)} == {
         "shared.chat": True,
         "work.threads.ada.messages": True,
         "work → work: history": False,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from stepscope.debug.auditing import outcome_of
-from stepscope.history.findings import Finding, Report
+from stepscope.debug.control.auditing import outcome_of
+from stepscope.history.findings import AuditReport, Finding
 
 FINDING = Finding("run", "run-0", 0, "work", "It differs.", "work.n", "undeclared state", "", "")
 
@@ -20,5 +20,5 @@ FINDING = Finding("run", "run-0", 0, "work", "It differs.", "work.n", "undeclare
     ],
 )
 def test_an_outcome_reads_well_for_any_count(count, findings, is_waiting, said):
-    report = Report(done=count, total=count, findings=[FINDING] * findings)
+    report = AuditReport(done=count, total=count, findings=[FINDING] * findings)
     assert outcome_of(report, is_waiting=is_waiting) == said

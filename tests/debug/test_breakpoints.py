@@ -2,12 +2,12 @@ import asyncio
 
 import pytest
 
-from stepscope.debug.breakpoint_text import caution_about, parse_breakpoint
+from stepscope.debug.breakpoints.parsing import caution_about, parse_breakpoint
 from stepscope.errors import StepscopeError
 from stepscope.history.requests import answer_without_code
 from stepscope_resources.home import user_folder
-from tests.backends.bench import COUNTER, traced, until
 from tests.debug.looking import NESTED, answer, asked, at, break_on, outputs, step
+from tests.workflow_files import COUNTER, traced, until
 
 FLAKY = """
 @ss.executor(retry=ss.Retry(attempts=2, delay=0))
@@ -60,13 +60,13 @@ async def test_it_stops_at_the_same_steps_live_backwards_and_forwards(debuggers,
     break_on(debugger, kind, text)
     assert await stops(debugger, debugger.go) == steps
     assert debugger.view.run.status == "finished"
-    ran, cursor = traced(tmp_path), debugger.catalog.ledger.store.cursor()
+    ran, cursor = traced(tmp_path), debugger.catalog.record_store.store.cursor()
 
     assert await stops(debugger, lambda: debugger.seek(backward=True)) == steps[::-1]
     assert step(debugger) == 0
     assert await stops(debugger, debugger.go) == [each for each in steps if each]
     assert debugger.view.is_present
-    assert (traced(tmp_path), debugger.catalog.ledger.store.cursor()) == (ran, cursor)
+    assert (traced(tmp_path), debugger.catalog.record_store.store.cursor()) == (ran, cursor)
 
 
 async def test_a_failure_breakpoint_stops_at_a_retry_and_finds_a_failure_that_was_left_behind(debuggers):
@@ -100,7 +100,7 @@ async def test_it_stops_for_an_answer_from_another_process_and_stays_stopped(deb
     debugger = await debuggers.on("example:guess-human")
     break_on(debugger, "executor", "judge")
     await debugger.go()
-    answer_without_code(debuggers.viewer().catalog.ledger, asked(debugger), 42)
+    answer_without_code(debuggers.viewer().catalog.record_store, asked(debugger), 42)
     for _ in range(2):
         debugger.refresh()
         debugger.refresh()
@@ -178,4 +178,4 @@ async def test_a_condition_that_has_no_value_does_not_stop_the_run_but_says_why(
     await debugger.go()
     assert debugger.live.status == "finished"
     assert debugger.breakpoints.problems == {slip: "At step 14: judge has no trys. Did you mean tries?"}
-    assert "Did you mean tries?" in caution_about(slip, debugger.view.moment)
+    assert "Did you mean tries?" in caution_about(slip, debugger.view.checkpoint_data)

@@ -4,11 +4,12 @@ import asyncio
 
 import pytest
 
-from stepscope.backends.protocol import Given, LoadError
-from stepscope.debug.summaries import log_of
+from stepscope.debug.queries.summaries import log_of
 from stepscope.errors import StepscopeError
-from tests.backends.bench import COUNTER, is_alive, one_handler, replace_in, traced, until
+from stepscope.runners.protocol import UserInput
+from stepscope.runtime.loading import LoadError
 from tests.debug.looking import answer, asked, at, break_on, outputs, step, writes
+from tests.workflow_files import COUNTER, is_alive, one_handler, replace_in, traced, until
 
 ASKS_WHILE_BUSY = """
 @ss.executor
@@ -97,7 +98,7 @@ async def test_a_slow_pace_holds_the_run_until_it_is_paused_or_the_pace_changes(
 
 async def test_a_run_at_its_limit_goes_on_when_continued(debuggers):
     debugger = await debuggers.on(COUNTER)
-    await debugger.start(Given("3"), limit=2)
+    await debugger.start(UserInput("3"), limit=2)
     await debugger.go()
     assert debugger.live.status == "limit_reached"
     await debugger.go()
@@ -214,7 +215,7 @@ async def test_only_the_live_runs_own_history_can_be_restored_in_place(debuggers
     await debugger.rehydrate(at(debugger, 6))
     with pytest.raises(StepscopeError, match="not in the history of the live run, run 2"):
         await debugger.restore(late)
-    await debugger.restore(early, {"judge.tries": Given("10")})
+    await debugger.restore(early, {"judge.tries": UserInput("10")})
     await debugger.go()
     assert outputs(debugger) == ["42 found in 16 tries!"]
 
@@ -235,15 +236,19 @@ async def test_a_failure_is_fixed_in_a_local_module_and_gone_on_from(debuggers, 
     debugger = await debuggers.on(source, isolated=isolated)
     await debugger.go()
     (failure,) = debugger.view.failures
-    assert (failure.file, failure.line, failure.input, debugger.pilot.outdated_files()) == (str(rates), 2, 2, [])
+    assert (failure.file, failure.line, failure.input, debugger.controller.outdated_files()) == (str(rates), 2, 2, [])
 
     rates.write_text("def rate(n):\n    return 12 //\n")
-    assert debugger.pilot.outdated_files() == [str(rates)]
+    assert debugger.controller.outdated_files() == [str(rates)]
     with pytest.raises(LoadError, match=r"rates\.py, line 2"):
         await debugger.fix_and_go_on()
     rates.write_text("def rate(n):\n    return 1\n")
     await debugger.fix_and_go_on()
-    assert (outputs(debugger), debugger.pilot.load_error, debugger.pilot.outdated_files()) == ([[20, 2]], None, [])
+    assert (outputs(debugger), debugger.controller.load_error, debugger.controller.outdated_files()) == (
+        [[20, 2]],
+        None,
+        [],
+    )
 
 
 async def test_a_module_that_only_a_handler_imports_is_reloaded_too(debuggers, tmp_path):
@@ -331,4 +336,4 @@ async def test_prints_are_still_noted_after_another_run_has_ended(debuggers, tmp
     await asyncio.gather(first.stop(), going)
     (tmp_path / "go").touch()
     await still_going
-    assert [note.text for note in second.view.moment.record.calls[0].notes] == ["waits", "late\n"]
+    assert [note.text for note in second.view.checkpoint_data.record.calls[0].notes] == ["waits", "late\n"]

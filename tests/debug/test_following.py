@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from stepscope.backends.protocol import Given
-from stepscope.debug.matching import newest_run, target_of
+from stepscope.debug.control.matching import newest_run, target_of
 from stepscope.errors import StepscopeError
-from stepscope.history.ledger import record_of
+from stepscope.history.record_store import record_of
 from stepscope.history.records import MarkRecord
-from tests.backends.bench import COUNTER, until, write_workflow
+from stepscope.runners.protocol import UserInput
 from tests.debug.looking import answer, asked, at, outputs, prune_to, step
+from tests.workflow_files import COUNTER, until, write_workflow
 
 SCRIPT = """
 @ss.executor
@@ -89,7 +89,7 @@ async def test_one_refresh_catches_up_however_much_was_written(debuggers):
     writer, viewer = await debuggers.on("example:guess-human"), debuggers.viewer()
     await writer.start()
     filler = [record_of(writer.live.run, str(number), MarkRecord("none")) for number in range(25_000)]
-    writer.catalog.ledger.store.append([each._replace(kind="later") for each in filler], {}, None)
+    writer.catalog.record_store.store.append([each._replace(kind="later") for each in filler], {}, None)
     await writer.go()
     viewer.refresh()
     assert (step(viewer), len(viewer.catalog.open_requests)) == (1, 1)
@@ -98,9 +98,9 @@ async def test_one_refresh_catches_up_however_much_was_written(debuggers):
 async def test_an_answer_from_elsewhere_sets_a_waiting_run_off(debuggers, isolated):
     debugger = await debuggers.on("example:guess-human", isolated=isolated)
     await debugger.go()
-    await debuggers.viewer().answer(request := asked(debugger), Given("42"))
+    await debuggers.viewer().answer(request := asked(debugger), UserInput("42"))
     with pytest.raises(StepscopeError, match="already been answered"):
-        await debugger.answer(request, Given("41"))
+        await debugger.answer(request, UserInput("41"))
     debugger.refresh()
     await debugger.settle()
     assert outputs(debugger) == ["42 found in 1 tries!"]
@@ -155,7 +155,7 @@ async def test_a_damaged_checkpoint_is_named_and_the_earlier_ones_still_serve(de
     database.close()
     again = await debuggers.on("example:guess")
     again.select_run(debugger.live.run)
-    assert again.view.moment is None
+    assert again.view.checkpoint_data is None
     assert "-14" in again.view.problem and "damaged" in again.view.problem
     again.move(-1)
     await again.fix_and_go_on()
@@ -165,5 +165,5 @@ async def test_a_damaged_checkpoint_is_named_and_the_earlier_ones_still_serve(de
 async def test_runs_are_told_apart_by_their_code(debuggers):
     counter, guess = await debuggers.finished(COUNTER), await debuggers.finished("example:guess")
     counter.refresh()
-    assert newest_run(counter.catalog, counter.pilot.target, "counter") == counter.live.run
+    assert newest_run(counter.catalog, counter.controller.target, "counter") == counter.live.run
     assert (counter.has_code_of(guess.live.run), guess.has_code_of(guess.live.run)) == (False, True)

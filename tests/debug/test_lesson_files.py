@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from stepscope.blueprint.model import DesignError
 from stepscope.debug.lessons import model
 from stepscope.debug.lessons.facts import FACTS
 from stepscope.debug.lessons.reading import lessons_in, read_lesson, shipped_folder
+from stepscope.design.model.design import DesignError
 
 PAGE = (Path(__file__).parents[2] / "docs" / "lessons.md").read_text("utf-8")
 SAMPLE = re.search(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1]

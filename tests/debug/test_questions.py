@@ -6,18 +6,18 @@ import random
 
 import pytest
 
-from stepscope.backends.protocol import Given
-from stepscope.debug.comparison import compare
-from stepscope.debug.differences import MOST_LINES_MATCHED, differences, in_context, line_pairs
-from stepscope.debug.provenance import causes_of, received, routes_of
-from stepscope.debug.search import Query
-from stepscope.debug.summaries import summary_of
-from stepscope.debug.traces import Activity, Sizes, Values, plottable, weights
+from stepscope.debug.queries.comparison import compare
+from stepscope.debug.queries.differences import MOST_LINES_MATCHED, differences, in_context, line_pairs
+from stepscope.debug.queries.provenance import causes_of, received, routes_of
+from stepscope.debug.queries.search import Query
+from stepscope.debug.queries.summaries import summary_of
+from stepscope.debug.queries.traces import Activity, Sizes, Values, plottable, weights
+from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain
 from stepscope.values.expressions import ExpressionError
 from stepscope.values.tree import MISSING
-from tests.backends.bench import one_handler
 from tests.debug.looking import NESTED, answer, at, break_on, place, prune_to, step, writes
+from tests.workflow_files import one_handler
 
 GROWING = """
 @ss.executor
@@ -43,7 +43,7 @@ def story(debugger, path):
 
 def chain(debugger, step):
     reader = debugger.catalog.reader
-    (delivery,) = reader.moment(at(debugger, step)).in_flight
+    (delivery,) = reader.checkpoint_data(at(debugger, step)).in_flight
     return [
         (each.step, each.message.source, plain(each.message.value), *["aside"] * each.is_aside)
         for each in causes_of(reader, delivery.ref)
@@ -57,7 +57,7 @@ def found(debugger, text):
 
 
 def between(debugger, old, new):
-    return [tuple(each) for each in differences(*map(debugger.catalog.reader.moment, (old, new)))]
+    return [tuple(each) for each in differences(*map(debugger.catalog.reader.checkpoint_data, (old, new)))]
 
 
 def traced_along(debugger, trace):
@@ -70,7 +70,7 @@ async def test_who_changed_a_value_across_an_edit_and_a_rehydration(debuggers):
     start = (0, MISSING, 100, "at the start")
     assert story(debugger, "guess.upper") == [(9, 49, 42, "guess"), (3, 100, 49, "guess"), start]
     assert writes(debugger, "guess.upper")[0].cause == "on Signal.ABOVE from judge"
-    await debugger.rehydrate(at(debugger, 6), {"guess.upper": Given("60")})
+    await debugger.rehydrate(at(debugger, 6), {"guess.upper": UserInput("60")})
     await debugger.go(3)
     assert story(debugger, "guess.upper") == [
         (9, 60, 51, "guess"),
@@ -126,7 +126,7 @@ async def test_the_chain_of_causes_leads_through_a_child_and_a_fan_in(debuggers)
 async def test_the_chain_leads_through_an_answer_and_an_edit(debuggers):
     debugger = await debuggers.finished("example:guess-human")
     await answer(debugger, "50")
-    await debugger.restore(at(debugger, 2), {"message.guess": Given("7")})
+    await debugger.restore(at(debugger, 2), {"message.guess": UserInput("7")})
     assert chain(debugger, 2) == [
         (2, "judge", {"guess": 7, "verdict": "ABOVE"}),
         (2, "judge", {"guess": 50, "verdict": "ABOVE"}),
@@ -203,7 +203,7 @@ async def test_a_diff_covers_state_messages_joins_requests_and_outputs(debuggers
 async def test_a_diff_blames_the_smallest_part(debuggers, old, new, expected):
     debugger, heads = await debuggers.on(one_handler("ctx.state['value'] = message")), []
     for value in (old, new):
-        await debugger.start(Given(json.dumps(value)))
+        await debugger.start(UserInput(json.dumps(value)))
         await debugger.go()
         heads.append(debugger.view.checkpoint)
     assert [each[1:] for each in between(debugger, *heads)] == expected
@@ -243,7 +243,7 @@ async def test_branches_are_compared_by_step(debuggers):
     await debugger.rehydrate(fork)
     await debugger.go()
     assert [pair.differs for pair in compare(reader, original, debugger.view.line)] == [False] * 15
-    await debugger.restore(fork, {"message": Given("42")})
+    await debugger.restore(fork, {"message": UserInput("42")})
     await debugger.go()
     pairs = list(compare(reader, original, debugger.view.line))
     assert [(pair.step, pair.differs, pair.right is not None) for pair in pairs] == [
@@ -256,7 +256,7 @@ async def test_branches_are_compared_by_step(debuggers):
 async def test_traces_follow_a_run_as_it_grows(debuggers):
     debugger = await debuggers.on(GROWING)
     await debugger.go(5)
-    assert [str(each) for each in plottable(debugger.view.moment)] == ["grow.odd", "grow.log", "shared.last"]
+    assert [str(each) for each in plottable(debugger.view.checkpoint_data)] == ["grow.odd", "grow.log", "shared.last"]
     traces = Values([place(debugger, "grow.log"), place(debugger, "grow.odd")]), Activity(), Sizes()
     for trace in traces:
         traced_along(debugger, trace)
@@ -265,16 +265,16 @@ async def test_traces_follow_a_run_as_it_grows(debuggers):
     assert values["grow.log"][1:] == [(step, step) for step in range(1, 71)]
     assert [pair for pair in values["grow.odd"] if not math.isnan(pair[1])] == [(n, n) for n in range(5, 71, 5)]
 
-    moments = [debugger.catalog.reader.moment(id) for id in debugger.view.line]
+    moments = [debugger.catalog.reader.checkpoint_data(id) for id in debugger.view.line]
     assert activity["grow"] == [(each.step, each.record.calls[0].took / 1000) for each in moments[1:]]
 
     def size(tree):
         return len(json.dumps(tree, separators=(",", ":"), ensure_ascii=False).encode())
 
-    def whole(moment):
-        document = moment.document
+    def whole(checkpoint):
+        document = checkpoint.document
         parts = [*document["state"]["grow"].values(), *document["shared"][""].values(), document["outputs"], {}, {}]
-        return sum(map(size, parts)) + size([moment.step + 1] if moment.step < 70 else [])
+        return sum(map(size, parts)) + size([checkpoint.step + 1] if checkpoint.step < 70 else [])
 
     assert sizes["total"] == [(each.step, whole(each)) for each in moments]
     heaviest = max(weights(moments[-1]).items(), key=lambda pair: pair[1])
@@ -288,11 +288,11 @@ end = ss.executor(id="end")(lambda answer, ctx: None)
 ask = ss.RequestPort("ask")
 workflow = ss.WorkflowBuilder(begin, default_input=0).add_edge(begin, ask).add_edge(ask, end).build()
 """)
-    before = debugger.view.moment
-    await debugger.answer(next(iter(debugger.catalog.open_requests)), Given("1"))
+    before = debugger.view.checkpoint_data
+    await debugger.answer(next(iter(debugger.catalog.open_requests)), UserInput("1"))
     await debugger.settle()
 
-    assert list(differences(before, debugger.view.moment)) == [("requests", "ask", "a", MISSING)]
+    assert list(differences(before, debugger.view.checkpoint_data)) == [("requests", "ask", "a", MISSING)]
 
 
 async def test_numbers_are_offered_for_plots_however_many_executors_there_are(debuggers):
@@ -310,4 +310,4 @@ workflow = ss.WorkflowBuilder(first, default_input=1).add_fan_out(first, [relay(
 """
     debugger = await debuggers.on(source)
     await debugger.go()
-    assert [str(each) for each in plottable(debugger.view.moment, 3)] == ["first.seen", "n0.seen", "n1.seen"]
+    assert [str(each) for each in plottable(debugger.view.checkpoint_data, 3)] == ["first.seen", "n0.seen", "n1.seen"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 import stepscope as ss
-from stepscope.history.manager import ledger_of
+from stepscope.history.manager import record_store_of
 from tests.support import checkpoint_at, drain
 
 
@@ -280,7 +280,7 @@ async def test_a_thread_that_finishes_after_its_time_out_settles_the_doubt(manag
 
     run = await played(mailing(send, timeout=0.2), manager)
     go.set()
-    while not ledger_of(manager).store.read("outcome"):
+    while not record_store_of(manager).store.read("outcome"):
         await asyncio.sleep(0.005)
     await run.respond(run.requests[0].id, "retry")
     await drain(run)
@@ -455,7 +455,7 @@ async def test_secrets_are_recorded_as_their_names(manager, monkeypatch):
     monkeypatch.setenv("MAIL_TOKEN", "new-0123456789")
     run, _ = await resumed(single(careless), manager, run)
     assert ("bad key" in str(run.error), seen) == (True, [{"auth": "Bearer tok-0123456789"}])
-    stored = b"".join(record.body for record in ledger_of(manager).everything())
+    stored = b"".join(record.body for record in record_store_of(manager).everything())
     assert b"0123456789" not in stored and b"Bearer ${MAIL_TOKEN}" in stored
     with pytest.raises(ss.StepscopeError, match="NO_SUCH_KEY is not set"):
         ss.secret("NO_SUCH_KEY")
@@ -509,7 +509,7 @@ async def test_a_call_that_cannot_be_recorded_fails_the_run_even_if_the_handler_
         except Exception:
             return "never mind"
 
-    store = ledger_of(manager).store
+    store = record_store_of(manager).store
     append = store.append
 
     def full(records, blobs, lease):
@@ -546,7 +546,7 @@ async def test_calls_and_contents_last_as_long_as_any_run_of_their_tree(manager,
             assert (again.outputs, len(world.mails)) == (run.outputs, 2)
             await again.close()
     await manager.prune(keep_runs=0)
-    store = ledger_of(manager).store
+    store = record_store_of(manager).store
     assert ([record.kind for record in store.since(0, 100)], store.blob_ids()) == (["prune"], [])
 
 

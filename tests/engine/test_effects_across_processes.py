@@ -54,9 +54,9 @@ def build(keyed, dies=""):
         ("after its record", 1, False),
     ],
 )
-def test_a_kill_around_an_effect_never_repeats_it_unasked(tmp_path, keyed, moment, landed, is_in_doubt):
+def test_a_kill_around_an_effect_never_repeats_it_unasked(tmp_path, keyed, checkpoint, landed, is_in_doubt):
     (mailbox := tmp_path / "mailbox").touch()
-    body = f"await drain(await ss.start(build({keyed}, {moment!r}), checkpoints=manager))"
+    body = f"await drain(await ss.start(build({keyed}, {checkpoint!r}), checkpoints=manager))"
     with spawn(tmp_path, "-c", program(body, MAILER)) as victim:
         assert victim.wait() == -9
     assert len(mailbox.read_text().splitlines()) == landed

@@ -55,15 +55,15 @@ def test_siblings_that_finished_before_a_kill_run_again_only_if_their_note_is_lo
         line = victim.stdout.readline()
         victim.kill()
     assert line == "a b slow\n"
-    (slate,) = tmp_path.glob("runs.db.locks/*.calls")
-    slate.write_bytes(mishap(slate.read_bytes()))
+    (call_log,) = tmp_path.glob("runs.db.locks/*.calls")
+    call_log.write_bytes(mishap(call_log.read_bytes()))
     body = """
         run = await ss.resume(build(ran := [], False), (await manager.runs())[0].id, checkpoints=manager)
         await drain(run)
         print(ran, run.outputs)
     """
     assert in_new_process(tmp_path, body, FAN) == f"{ran} [['sa', 'sb', 'slow']]"
-    assert not slate.exists()
+    assert not call_log.exists()
 
 
 async def test_a_request_keeps_its_id_after_its_process_exits(sqlite, tmp_path):

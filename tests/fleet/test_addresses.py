@@ -57,7 +57,7 @@ def test_a_path_is_no_address(path):
     ("module", "statement", "extra"),
     [
         ("psycopg", "ss.CheckpointManager.postgres('postgresql://127.0.0.1:9/none')", "postgres"),
-        ("temporalio", "import stepscope.backends.temporal.backend", "temporal"),
+        ("temporalio", "import stepscope.runners.temporal.runner", "temporal"),
     ],
 )
 def test_without_its_extra_the_rest_works_and_this_says_what_to_install(module, statement, extra):

@@ -6,13 +6,13 @@ import threading
 import pytest
 
 import stepscope as ss
-from stepscope.backends.targets import parse_target
+from stepscope.adapters.targets import parse_target
 from stepscope.debug.debugger import Debugger
-from stepscope.history.manager import ledger_of
+from stepscope.history.manager import record_store_of
 from stepscope_resources.examples import guess_human
-from tests.backends.bench import until
 from tests.cli.conftest import stepscope, windows  # noqa: F401
 from tests.history.helpers import manager_at
+from tests.workflow_files import until
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_the_password_may_come_as_libpq_takes_it(command, postgres, monkeypatch,
 async def test_a_follower_learns_that_an_owner_is_back_after_a_restart(postgres, monkeypatch):
     async with manager_at(url := postgres.new_store()) as manager, Debugger(url) as follower:
         run = await ss.start(guess_human.build(), checkpoints=manager)
-        link, is_back = ledger_of(manager).store.link, threading.Event()
+        link, is_back = record_store_of(manager).store.link, threading.Event()
         monkeypatch.setattr(link, "connect", lambda connect=link.connect: is_back.wait() and connect())
         follower.refresh()
         postgres.restart()

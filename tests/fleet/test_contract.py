@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from stepscope.backends.choice import make_backend
-from tests.backends import dialects, test_contract
-from tests.backends.bench import replace_in, write_workflow
-from tests.backends.conftest import Rig
+from stepscope.runners.choice import make_runner
+from tests.runners import dialects, test_contract
+from tests.runners.conftest import Rig
+from tests.workflow_files import replace_in, write_workflow
 
 globals().update({name: test for name, test in vars(test_contract).items() if name.startswith("test_")})
 
@@ -16,9 +16,9 @@ class FleetRig(Rig):
     """When the fleet is to take a step of code that has changed, a new worker takes the place of the old."""
 
     def __init__(self, fleet):
-        self.store, self.said, self.ledger = fleet.url, [], fleet.ledger
-        self.backend = backend = make_backend(self.store, self.said.append, isolated=False, fleet=fleet.address)
-        load, advance = backend.load, backend.advance
+        self.store, self.said, self.record_store = fleet.url, [], fleet.record_store
+        self.runner = runner = make_runner(self.store, self.said.append, isolated=False, fleet=fleet.address)
+        load, advance = runner.load, runner.advance
         self._loaded = self._served = None
 
         async def load_and_note(target):
@@ -27,7 +27,7 @@ class FleetRig(Rig):
             return loaded
 
         async def serve_and_advance(steps):
-            if self._loaded != self._served and fleet.ledger.store.cursor():
+            if self._loaded != self._served and fleet.record_store.store.cursor():
                 for worker in fleet.processes:
                     worker.kill()
                 file, text = self._served = self._loaded
@@ -37,7 +37,7 @@ class FleetRig(Rig):
                 file.write_text(saved)
             return await advance(steps)
 
-        backend.load, backend.advance = load_and_note, serve_and_advance
+        runner.load, runner.advance = load_and_note, serve_and_advance
 
     async def started(self, target, input=4, limit=100):
         return await super().started(target, dialects.NATIVE.input(input), limit)

@@ -3,17 +3,17 @@
 import signal
 
 import stepscope as ss
-from stepscope.backends.loading import find_workflow, load_program
-from stepscope.backends.targets import parse_target
-from stepscope.backends.temporal.committing import Committer
-from stepscope.backends.temporal.executing import execute
-from stepscope.backends.temporal.orders import Order, Progress, Share
-from stepscope.backends.temporal.troupe import Troupe
+from stepscope.adapters.importing import find_workflow, load_program
+from stepscope.adapters.targets import parse_target
 from stepscope.history.reader import Reader
 from stepscope.history.requests import answer_without_code
-from tests.backends.bench import one_handler, traced, until, write_workflow
+from stepscope.runners.temporal.committing import Committer
+from stepscope.runners.temporal.executing import execute
+from stepscope.runners.temporal.executor_pool import Troupe
+from stepscope.runners.temporal.messages import Order, Progress, Share
 from tests.fleet.workflows import KEEPER, PAYROLL
 from tests.history.helpers import history, manager_at
+from tests.workflow_files import one_handler, traced, until, write_workflow
 
 PAYMENTS = sorted(f"{name} {round}" for name in ("al", "bea", "cleo") for round in range(1, 6))
 
@@ -97,7 +97,7 @@ async def test_a_call_without_a_key_that_a_dead_worker_began_is_put_to_a_person(
     await fleet.comes_to(run, "waiting")
     (request,) = fleet.open_requests(run)
     assert "may or may not have taken effect" in request.record.data["doubt"]
-    answer_without_code(fleet.ledger, request.id, {"result": "it went out"})
+    answer_without_code(fleet.record_store, request.id, {"result": "it went out"})
     assert (await fleet.comes_to(run, "finished"), traced(tmp_path)) == (["it went out"], ["sent"])
 
 
@@ -110,7 +110,7 @@ async def test_a_handler_that_kills_its_workers_fails_the_run_before_it_has_kill
 
 
 async def test_a_commit_or_a_share_that_is_repeated_changes_nothing(fleet, tmp_path):
-    flow, store = write_workflow(tmp_path, PAYROLL), fleet.ledger.store
+    flow, store = write_workflow(tmp_path, PAYROLL), fleet.record_store.store
     target = parse_target(str(flow))
     troupe = Troupe(load_program(target)[0], lambda: None)
     await troupe.open()
@@ -118,7 +118,7 @@ async def test_a_commit_or_a_share_that_is_repeated_changes_nothing(fleet, tmp_p
         run = (await ss.start(find_workflow(target, set()), checkpoints=manager)).id
 
     def newcomer():
-        return Committer(Reader(fleet.ledger), troupe, 1)
+        return Committer(Reader(fleet.record_store), troupe, 1)
 
     progress, committer = Progress(order := Order(run, store.acquire(run).token)), newcomer()
     earlier = progress
@@ -131,9 +131,9 @@ async def test_a_commit_or_a_share_that_is_repeated_changes_nothing(fleet, tmp_p
         if verdict.is_over:
             break
         for share in (Share(order, verdict.step, each) for each in verdict.executors):
-            await execute(share, Reader(fleet.ledger), troupe, print, is_repeated=False)
+            await execute(share, Reader(fleet.record_store), troupe, print, is_repeated=False)
             stored = store.cursor()
-            await execute(share, Reader(fleet.ledger), troupe, print, is_repeated=True)
+            await execute(share, Reader(fleet.record_store), troupe, print, is_repeated=True)
             assert store.cursor() == stored
         earlier, progress = progress, Progress(order, verdict.step)
     assert len(traced(tmp_path)) == len(PAYMENTS)

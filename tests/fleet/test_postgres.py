@@ -14,13 +14,13 @@ from stepscope.errors import StoreError
 from stepscope.history.store import Record
 from stepscope.history.stores import postgres_schema
 from stepscope.history.stores.postgres import PostgresStore
-from stepscope.history.stores.postgres_waiting import set_patience
+from stepscope.history.stores.postgres_timeouts import set_patience
 from stepscope.testing import check_store
-from tests.backends.bench import until
 from tests.history.helpers import history
 from tests.history.workflows import play_relay, relay_outputs
 from tests.services.common import free_port
 from tests.services.postgres import PASSWORD
+from tests.workflow_files import until
 
 
 def note(key, body=b"1"):

@@ -3,16 +3,16 @@
 import pytest
 
 import stepscope as ss
-from stepscope.backends.temporal.custody import fleet_lease
 from stepscope.history.records import SnapshotRecord
 from stepscope.history.requests import answer_without_code
+from stepscope.runners.temporal.leases import fleet_lease
 from stepscope_resources.examples import guess_human
-from tests.backends.bench import COUNTER, replace_in, traced, until, write_workflow
 from tests.fleet.workflows import FORK, HOARD, KEEPER, MEETING
 from tests.history.helpers import forked, history, manager_at
 from tests.history.workflows import play_relay, relay, relay_outputs
 from tests.mailing import lines, write_mailer
 from tests.services.common import free_port
+from tests.workflow_files import COUNTER, replace_in, traced, until, write_workflow
 
 
 def test_the_executors_of_one_step_spread_over_workers(fleet, tmp_path):
@@ -32,7 +32,7 @@ async def test_a_long_run_with_5_mb_of_state_continues_as_new_and_only_ids_go_to
     assert len(histories) > 3
     assert max(map(len, events)) < 2000
     assert not any(b"needle" in event or b"s3cret" in event for event in events)
-    assert len(fleet.ledger.raw(SnapshotRecord, result["run"])) <= 2 * len(histories) + 3
+    assert len(fleet.record_store.raw(SnapshotRecord, result["run"])) <= 2 * len(histories) + 3
 
 
 async def test_every_checkpoint_of_a_fleets_run_is_as_a_local_runs_and_rehydrates_here(fleet, tmp_path):
@@ -43,7 +43,7 @@ async def test_every_checkpoint_of_a_fleets_run_is_as_a_local_runs_and_rehydrate
     for round in range(2):
         await fleet.comes_to(run, "waiting")
         (request,) = await until(lambda: fleet.open_requests(run))
-        answer_without_code(fleet.ledger, request.id, 100 * round)
+        answer_without_code(fleet.record_store, request.id, 100 * round)
     assert await fleet.comes_to(run, "finished") == relay_outputs(2)
     async with manager_at(fleet.url) as manager, ss.CheckpointManager.in_memory() as local:
         assert await history(manager, run) == await history(local, (await play_relay(local, 2)).id)
@@ -141,9 +141,9 @@ async def test_a_run_goes_on_under_new_code_when_its_workers_are_replaced(fleet,
     migration += '        return state | {"total": state["total"] * 100}\n\n    def on_close'
     replace_in(flow, "    def on_close", migration)
     fleet.workers(flow)
-    (run,) = {record.run for record in fleet.ledger.everything()}
+    (run,) = {record.run for record in fleet.record_store.everything()}
     assert await fleet.comes_to(run, "finished") == [[703, 4]]
-    assert fleet_lease(fleet.ledger, run) is None
+    assert fleet_lease(fleet.record_store, run) is None
 
 
 def test_what_cannot_work_is_refused_with_the_cause_and_leaves_no_run(fleet, monkeypatch):
@@ -161,4 +161,4 @@ def test_what_cannot_work_is_refused_with_the_cause_and_leaves_no_run(fleet, mon
         assert (result["exit"], cause in result["error"], "hunter2" in result["said"]) == (2, True, False), result
     monkeypatch.setenv("TEMPORAL_NAMESPACE", "absent")
     assert "Namespace absent is not found" in fleet.do("run", "example:guess", *fleet.options)["error"]
-    assert fleet.ledger.store.cursor() == 0
+    assert fleet.record_store.store.cursor() == 0

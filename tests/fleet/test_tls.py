@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from stepscope.debug.fleet import connect
+from stepscope.debug.control.fleet import connect
 from stepscope.errors import StepscopeError
 
 KEY = "XZZXXXZXZZZX"
@@ -51,7 +51,7 @@ async def test_a_run_goes_through_with_a_client_certificate_and_a_key(fleet, cer
         monkeypatch.setenv("TEMPORAL_API_KEY", KEY)
         monkeypatch.setenv("TEMPORAL_TLS_SERVER_NAME", "fleet.test")
         with pytest.raises(StepscopeError, match=r"cannot be reached at .*: TLS failed: InvalidCertificate") as refusal:
-            await connect(address, fleet.ledger)
+            await connect(address, fleet.record_store)
         assert (KEY in str(refusal.value), sent) == (False, b"")
 
         monkeypatch.setenv("TEMPORAL_TLS_SERVER_CA_CERT_PATH", certificate[0])
@@ -64,4 +64,4 @@ async def test_a_run_goes_through_with_a_client_certificate_and_a_key(fleet, cer
 
     monkeypatch.setenv("TEMPORAL_TLS_CLIENT_KEY_PATH", "absent.pem")
     with pytest.raises(StepscopeError, match=r"settings cannot be read.*absent\.pem"):
-        await connect(address, fleet.ledger)
+        await connect(address, fleet.record_store)

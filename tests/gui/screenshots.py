@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from stepscope.backends.targets import example_files
+from stepscope.adapters.targets import example_files
 from tests.gui.ledger import FIXED_RULES, write_ledger
 from tests.gui.screen import start_screen
 from tests.mailing import write_mailer
@@ -122,7 +122,7 @@ async def another_framework(user):
 
 async def shoot_all(app, home):
     from tests.gui.audit_picture import audit_picture
-    from tests.gui.design.author import Author
+    from tests.gui.designer.author import Author
     from tests.gui.learner import Learner, a_lesson
 
     user = Author(app)

@@ -5,7 +5,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QFileDialog, QMenu
 
 from stepscope.debug.lessons.reading import lessons_in, shipped_folder
-from stepscope_gui.requests.dialog import RequestDialog
+from stepscope_gui.review.dialog import RequestDialog
 from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.table import Table
 

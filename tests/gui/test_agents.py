@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QGuiApplication, QImage
 from PySide6.QtWidgets import QLineEdit
 
 from tests.agents.fake_model import FakeModel, Reply
-from tests.gui.design.author import Author, written
+from tests.gui.designer.author import Author, written
 from tests.gui.user import rows
 from tests.gui.workflows import alone, write
 
@@ -138,7 +138,7 @@ async def test_a_typed_answer_takes_the_models_place_in_a_fork(user, server, tmp
     server.script += ["I am a model"]
     await run_to(user, talker(tmp_path, server, "Who are you?"), "Finished at step 1")
     await fork_with_typed_answer(user, typed)
-    await user.sees(lambda: user.session.view.moment.document["outputs"], [typed])
+    await user.sees(lambda: user.session.view.checkpoint_data.document["outputs"], [typed])
     await user.show(user.debug.chat)
     await choose_the_model_call(user, "Model call of talk, step 1")
     assert (chat(user)[2:], len(server.requests)) == (["assistant · typed", typed], 1)
@@ -148,7 +148,7 @@ async def test_a_typed_tool_call_is_carried_out(user, server, tmp_path):
     server.script += ["I cannot add", "It is 3"]
     await run_to(user, talker(tmp_path, server, "One and two?"), "Finished at step 1")
     await fork_with_typed_answer(user, '{"tool_calls": [{"function": {"name": "add", "arguments": {"a": 1, "b": 2}}}]}')
-    await user.sees(lambda: user.session.view.moment.document["outputs"], ["It is 3"])
+    await user.sees(lambda: user.session.view.checkpoint_data.document["outputs"], ["It is 3"])
     asked, answered = server.requests[1]["messages"][1:]
     assert answered == {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "3"}
 

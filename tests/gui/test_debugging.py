@@ -8,7 +8,7 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
-from tests.gui.design.author import CHAIN, written
+from tests.gui.designer.author import CHAIN, written
 from tests.gui.ledger import FIXED_RULES, write_ledger
 from tests.gui.user import rows
 from tests.gui.workflows import alone

@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QLabel, QLineEdit, QWidget
 import stepscope as ss
 from stepscope_gui.widgets.pane import Pane
 from stepscope_resources.examples import guess_human
-from tests.backends.bench import traced, write_workflow
 from tests.fleet.workflows import KEEPER
 from tests.history.helpers import manager_at, played
 from tests.history.workflows import chat
 from tests.services.postgres import PASSWORD
 from tests.support import drain
+from tests.workflow_files import traced, write_workflow
 
 
 def check_no_password_shows(user):

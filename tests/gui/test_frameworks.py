@@ -4,14 +4,14 @@ import textwrap
 
 import pytest
 
-from stepscope.backends.targets import parse_target
+from stepscope.adapters.targets import parse_target
 from tests.agents.fake_model import FakeModel
-from tests.backends import dialects
-from tests.backends.bench import traced, write_workflow
-from tests.backends.frameworks import case, reply_to
 from tests.cli.test_scripts import copy_of_script
 from tests.cli.test_viewing_others import write_their_store
 from tests.gui.user import rows
+from tests.runners import dialects
+from tests.runners.frameworks import case, reply_to
+from tests.workflow_files import traced, write_workflow
 
 
 async def test_the_langgraph_example_stops_in_its_subgraph_asks_and_forks(user):

@@ -9,13 +9,13 @@ from PySide6.QtGui import QFontInfo
 from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
 
 from stepscope.debug.lessons.model import BUTTONS, PANES, Phrase
-from stepscope_gui import theme
-from stepscope_gui.requests.dialog import RequestDialog
-from stepscope_gui.settings import Settings
+from stepscope_gui.review.dialog import RequestDialog
+from stepscope_gui.shell.settings import Settings
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import text_width
 from stepscope_resources.home import user_folder
 from tests.debug.test_lesson_files import SAMPLE
-from tests.gui.design.author import CHAIN
+from tests.gui.designer.author import CHAIN
 from tests.gui.learner import PROJECTOR, TITLES, Learner
 from tests.gui.user import rows
 

@@ -46,7 +46,7 @@ async def waiting_game(user):
 
 async def output(user):
     await user.sees_status("Finished at step 2")
-    return user.session.view.moment.document["outputs"][0]
+    return user.session.view.checkpoint_data.document["outputs"][0]
 
 
 async def test_the_dialog_shows_the_request_with_its_field_focused(user):

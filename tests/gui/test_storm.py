@@ -8,10 +8,10 @@ import shutil
 import pytest
 
 import stepscope as ss
-from stepscope.backends.targets import example_files
-from stepscope_gui import theme
+from stepscope.adapters.targets import example_files
+from stepscope_gui.widgets import theme
 from tests.gui import storm
-from tests.gui.design.author import written
+from tests.gui.designer.author import written
 from tests.gui.workflows import write
 from tests.mailing import write_mailer
 

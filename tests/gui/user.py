@@ -8,11 +8,11 @@ from PySide6.QtGui import QContextMenuEvent, QInputMethodEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QMenu
 
-from stepscope_gui import theme
-from stepscope_gui.session import Session
-from stepscope_gui.settings import Settings
+from stepscope_gui.shell.session import Session
+from stepscope_gui.shell.settings import Settings
+from stepscope_gui.shell.window import MainWindow
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.dock import reveal
-from stepscope_gui.window import MainWindow
 
 _PATIENCE_SECONDS = 30
 

@@ -7,7 +7,7 @@ import types
 from pathlib import Path
 
 import stepscope as ss
-from stepscope.history.manager import ledger_of
+from stepscope.history.manager import record_store_of
 from stepscope.history.marks import store_mark
 from stepscope.history.records import MarkRecord
 from stepscope.history.store import FORMAT_VERSION
@@ -28,7 +28,7 @@ async def fill(location, build):
             await drain(run, [3])
             await run.restore(f"{run.id}-3")
             await drain(run)
-        store_mark(ledger_of(manager), MarkRecord(f"{run.id}-1", "Packed", bookmarked=True))
+        store_mark(record_store_of(manager), MarkRecord(f"{run.id}-1", "Packed", bookmarked=True))
         fork = await forked(manager, build(), f"{run.id}-2")
         await manager.respond(fork.requests[0].id, 5)
         await played(manager, build(scales_work=False))

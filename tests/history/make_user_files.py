@@ -9,12 +9,12 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from stepscope.backends.targets import parse_target
-from stepscope.blueprint.document import Document
-from stepscope.blueprint.exporting import to_python
-from stepscope.debug.breakpoints import Breakpoint, Breakpoints
-from stepscope.debug.browser import Browser
-from stepscope.debug.saved_tests import save_as_test
+from stepscope.adapters.targets import parse_target
+from stepscope.debug.breakpoints.model import Breakpoint, Breakpoints
+from stepscope.debug.control.saved_tests import save_as_test
+from stepscope.debug.navigation.navigator import HistoryNavigator
+from stepscope.design.editing.document import Document
+from stepscope.design.export.python import to_python
 from stepscope.history.stores.sqlite import SqliteStore
 
 ROOT = Path(__file__).parents[2]
@@ -40,8 +40,8 @@ def write_stores():
         command("run", name, "--store", "runs.db", status=3)
     command("run", "trip.py", "--store", "runs.db", "--input", '{"budget": 300}', status=3)
     command("run", "shop.yaml", "--store", "finished.db", "--answer", '{"approved": true}')
-    browser = Browser("finished.db", create=False)
-    with contextlib.closing(browser.catalog.ledger.store):
+    browser = HistoryNavigator("finished.db", create=False)
+    with contextlib.closing(browser.catalog.record_store.store):
         browser.select_run(next(iter(browser.catalog.runs)))
         save_as_test(browser.view, parse_target("shop.yaml"), "replay.py", one_step=False)
     command("run", "crash.py", "--store", "crashed.db", status=9)
@@ -61,7 +61,7 @@ def write_postgres():
 
 
 def write_the_rest():
-    from stepscope_gui.settings import Settings
+    from stepscope_gui.shell.settings import Settings
 
     Path("shop_exported.py").write_text(to_python(Path("shop.yaml"), Path()), encoding="utf-8")
     Document.open(Path("wording.yaml")).set_name("unsaved")

@@ -39,7 +39,7 @@ async def test_a_run_that_went_on_differently_is_refused_and_nothing_is_written(
 async def test_a_copy_that_was_cut_off_is_a_true_earlier_moment_and_can_be_completed(tmp_path):
     async with ss.CheckpointManager.in_memory() as manager, manager_at(tmp_path / "runs.db") as other:
         run = await played(manager, chat(500))
-        failing = ss.CheckpointManager(Tapped(other._ledger.store, Fault(2)))
+        failing = ss.CheckpointManager(Tapped(other._record_store.store, Fault(2)))
         with pytest.raises(ss.StepscopeError, match="No space left"):
             await manager.copy(run.id, failing)
         (part,) = await other.runs()

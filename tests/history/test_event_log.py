@@ -4,7 +4,7 @@ import json
 import pytest
 
 import stepscope as ss
-from stepscope.history.manager import ledger_of
+from stepscope.history.manager import record_store_of
 from stepscope.history.reader import Reader
 from stepscope_resources.examples import order_review
 from tests.history import errand
@@ -50,11 +50,11 @@ async def logged(manager, run, tmp_path):
 
 
 async def assert_the_log_rebuilds(manager, run, tmp_path):
-    documents, reader = rebuilt(await logged(manager, run, tmp_path)), Reader(ledger_of(manager))
+    documents, reader = rebuilt(await logged(manager, run, tmp_path)), Reader(record_store_of(manager))
     checkpoints = await manager.list(run.id)
     assert [each.id for each in checkpoints] == list(documents)[1:]
     for each in checkpoints:
-        stored = reader.moment(each.id).document
+        stored = reader.checkpoint_data(each.id).document
         assert all(documents[each.id][part] == stored[part] for part in documents[None]), each
 
 

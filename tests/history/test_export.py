@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import stepscope as ss
-from stepscope.history.manager import ledger_of
+from stepscope.history.manager import record_store_of
 from stepscope.history.marks import read_marks, store_mark
 from stepscope.history.records import MarkRecord
 from stepscope.history.stores.memory import MemoryStore
@@ -51,14 +51,14 @@ async def test_of_an_ancestor_it_holds_only_what_was_inherited(manager, file):
         await first.restore(f"{first.id}-1")
         await drain(first)
     for number in (2, 5):
-        store_mark(ledger_of(manager), MarkRecord(f"{first.id}-{number}", "a note"))
+        store_mark(record_store_of(manager), MarkRecord(f"{first.id}-{number}", "a note"))
     second = await forked(manager, chat(4), f"{first.id}-3")
     await manager.export(second.id, file)
     async with manager_at(file) as export:
         assert await history(export, second.id) == await history(manager, second.id)
         assert [each.step for each in await export.list(first.id)] == [0, 1, 2, 3]
         assert [(await export.load(run.head)).step for run in await export.runs()] == [3, 4]
-        assert list(read_marks(ledger_of(export), first.id)) == [f"{first.id}-2"]
+        assert list(read_marks(record_store_of(export), first.id)) == [f"{first.id}-2"]
 
 
 async def test_a_live_run_that_was_pruned_can_be_exported_and_resumed_elsewhere(manager, file):

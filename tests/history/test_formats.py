@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 import stepscope as ss
-from stepscope.history.manager import ledger_of
+from stepscope.history.manager import record_store_of
 from stepscope.history.marks import read_marks
 from stepscope.history.records import Body
 from stepscope.history.store import FORMAT_VERSION
@@ -42,7 +42,7 @@ async def test_a_store_of_each_format_is_read(sample):
     assert waiting.shared == {"log": ["labelled"]}
     assert list(waiting.joins.values()) == [{"label": ["label"]}]
     assert [(each.port, each.data) for each in await sample.requests()] == [("ask", errand.PARCEL)]
-    assert [mark.text for mark in read_marks(ledger_of(sample), restored.id).values()] == ["Packed"]
+    assert [mark.text for mark in read_marks(record_store_of(sample), restored.id).values()] == ["Packed"]
 
 
 async def test_the_runs_in_a_store_of_each_format_resume(sample):

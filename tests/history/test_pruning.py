@@ -3,10 +3,10 @@ import itertools
 import pytest
 
 import stepscope as ss
-from stepscope.history.ledger import Ledger
 from stepscope.history.locations import open_store
-from stepscope.history.manager import ledger_of
+from stepscope.history.manager import record_store_of
 from stepscope.history.marks import store_mark
+from stepscope.history.record_store import RecordStore
 from stepscope.history.records import MarkRecord
 from stepscope.history.stores.memory import MemoryStore
 from stepscope_resources.examples import guess, guess_human
@@ -98,8 +98,8 @@ async def test_a_waiting_run_can_still_be_answered_and_resumed(manager):
 
 async def test_bookmarks_stay(manager):
     run = await played(manager, guess.build())
-    store_mark(ledger_of(manager), MarkRecord(f"{run.id}-3", bookmarked=True))
-    store_mark(ledger_of(manager), MarkRecord(f"{run.id}-5", "only a note"))
+    store_mark(record_store_of(manager), MarkRecord(f"{run.id}-3", bookmarked=True))
+    store_mark(record_store_of(manager), MarkRecord(f"{run.id}-5", "only a note"))
     await manager.prune(keep_runs=0)
     assert await steps(manager, run) == [3, 14]
 
@@ -233,7 +233,7 @@ async def test_a_damaged_run_can_be_pruned_away():
         store.append([record._replace(body=b"{")], {}, None)
         await manager.prune(keep_runs=1)
         assert await run_ids(manager) == [sound.id]
-        assert {record.run for record in Ledger(store).everything() if record.kind != "prune"} == {sound.id}
+        assert {record.run for record in RecordStore(store).everything() if record.kind != "prune"} == {sound.id}
 
 
 async def test_more_runs_can_be_pruned_than_files_can_be_open(spawn, tmp_path):

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from stepscope.blueprint.document import Document
-from stepscope.blueprint.storage import DesignFile, unsaved_designs
-from stepscope.debug.breakpoints import Breakpoints
+from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.lessons.reading import read_lesson
+from stepscope.design.editing.document import Document
+from stepscope.design.editing.storage import DesignFile, unsaved_designs
 from stepscope.history.stores.sqlite import SqliteStore
 from stepscope.values.standard_types import FORMS_BY_TAG
 from tests.cli.conftest import stepscope, windows  # noqa: F401
@@ -138,6 +138,6 @@ def test_unsaved_work_is_recovered():
 
 
 def test_settings_are_kept():
-    from stepscope_gui.settings import Settings
+    from stepscope_gui.shell.settings import Settings
 
     assert (Settings().text("theme"), Settings().recent()) == ("light", ["/project/größe, 1.py", "example:guess"])

@@ -16,10 +16,10 @@ import msgspec
 from msgspec import inspect as shapes
 
 import stepscope as ss
-from stepscope.backends.targets import example_files
-from stepscope.blueprint import formulas
-from stepscope.debug.breakpoints import Breakpoint
+from stepscope.adapters.targets import example_files
+from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.lessons import model, reading
+from stepscope.design import formulas
 from stepscope.graph.context import SharedState, State
 from stepscope.history.checkpoint import Delivery
 from stepscope.history.pruning import Pruned

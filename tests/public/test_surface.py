@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 import stepscope as ss
-from stepscope.backends.targets import example_files
+from stepscope.adapters.targets import example_files
 from stepscope.cli.main import main
-from tests.backends import dialects
-from tests.backends.bench import write_workflow
 from tests.cli.conftest import in_own_folder, stepscope, windows  # noqa: F401
 from tests.public import surface
+from tests.runners import dialects
+from tests.workflow_files import write_workflow
 
 UNTRACKED = "from typing import Annotated\nfrom langgraph.channels import UntrackedValue\n" + (
     dialects.LANGGRAPH.counter.replace("    total: int", "    total: int\n    scratch: Annotated[int, UntrackedValue]")

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from stepscope.history.stores.postgres_waiting import set_patience
+from stepscope.history.stores.postgres_timeouts import set_patience
 from tests.services.common import ServiceError, cache_folder
 
 
@@ -106,7 +106,7 @@ def temporal(temporal_server, monkeypatch, tmp_path):
 
 @pytest.fixture
 def fleet(postgres, temporal, tmp_path):
-    from tests.fleet.bench import Fleet
+    from tests.fleet.cluster import Fleet
 
     with contextlib.closing(Fleet(postgres, temporal, tmp_path)) as fleet:
         yield fleet

@@ -6,7 +6,7 @@ import pytest
 from pydantic import AfterValidator, Field
 
 import stepscope as ss
-from stepscope.values.conversion import DeclaredType, Typed
+from stepscope.values.conversion import DeclaredType, TypedText
 from tests.values.samples import Colour, exactly
 
 
@@ -29,11 +29,11 @@ class Row(TypedDict):
         (Colour, "RED", Colour.RED),
         (Paint, {"colour": "red", "due": "2020-01-02"}, Paint(Colour.RED, dt.date(2020, 1, 2))),
         (Row, {"count": 1, "colour": "red"}, {"count": 1, "colour": Colour.RED}),
-        (int, Typed("42"), 42),
-        (str, Typed("42"), "42"),
-        (str, Typed('"a"'), "a"),
-        (Any, Typed("not json"), "not json"),
-        (dict[int, bool], Typed('{"1": true}'), {1: True}),
+        (int, TypedText("42"), 42),
+        (str, TypedText("42"), "42"),
+        (str, TypedText('"a"'), "a"),
+        (Any, TypedText("not json"), "not json"),
+        (dict[int, bool], TypedText('{"1": true}'), {1: True}),
     ],
 )
 def test_values_are_converted_to_the_declared_type(annotation, given, expected):
@@ -48,9 +48,9 @@ def test_values_are_converted_to_the_declared_type(annotation, given, expected):
         (Literal["yes", "no"], "maybe", "'yes' or 'no'"),
         (Paint, {"color": "red"}, "Did you mean colour"),
         (Paint, {}, "colour: Field required"),
-        (Paint, Typed("{"), "Not valid JSON"),
+        (Paint, TypedText("{"), "Not valid JSON"),
         (Row, {"count": "many"}, "count: "),
-        (Annotated[str, Field(min_length=3)], Typed('"a"'), "at least 3"),
+        (Annotated[str, Field(min_length=3)], TypedText('"a"'), "at least 3"),
         (Annotated[int, AfterValidator(lambda n: 1 / n)], 0, "ZeroDivisionError"),
     ],
 )

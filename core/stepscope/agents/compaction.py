@@ -27,7 +27,8 @@ def oldest(conversation: list[Message], budget: int) -> slice | None:
     start = 0
     while start < len(sizes) and _is_instruction(conversation[start]):
         start += 1
-    stop, room = len(sizes) - 1, (budget - sum(sizes[:start])) // 2 - sizes[-1]
+    stop = len(sizes) - 1
+    room = (budget - sum(sizes[:start])) // 2 - sizes[-1]
     while stop > start and sizes[stop - 1] <= room:
         stop, room = stop - 1, room - sizes[stop - 1]
     # A tool's result is refused without the call that it answers.

@@ -75,7 +75,8 @@ class Endpoint:
         openai, client, completions = await asyncio.to_thread(self._client)  # the imports would freeze the window
         options = dict(request)
         given = {"model": options.pop("model"), "messages": options.pop("messages"), "extra_body": options}
-        who, answer = f"{request['model']} at {self.url}", _Answer()
+        who = f"{request['model']} at {self.url}"
+        answer = _Answer()
         try:
             async with client:
                 if on_text is None:
@@ -127,7 +128,8 @@ class _Answer:
         choice = next((each for each in piece.choices or () if not each.index), None)
         if choice is None:
             return ""
-        self.has_begun, self.finish_reason = True, choice.finish_reason or self.finish_reason
+        self.has_begun = True
+        self.finish_reason = choice.finish_reason or self.finish_reason
         said = getattr(choice, field, None)
         if said is None:
             return ""
@@ -141,7 +143,8 @@ class _Answer:
 
     def _take_call(self, call: Any) -> None:
         """A whole message has no indexes, and some endpoints' streams have none, or give every call the same."""
-        index, name = getattr(call, "index", None), call.function and call.function.name
+        index = getattr(call, "index", None)
+        name = call.function and call.function.name
         known = self._latest.get(index)
         has_new_id = known is not None and call.id and known["id"] not in ("", call.id)
         if known is None or ((call.id or name) if index is None else name and has_new_id):

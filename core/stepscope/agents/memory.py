@@ -58,7 +58,8 @@ class Memory:
             raise ss.StepscopeError(f"A query is text, not a {type(query).__name__}.")
         if type(limit) is not int or limit < 1:
             raise ss.StepscopeError(f"A recall's limit is a whole number from 1, not {limit!r}.")
-        history, own_keys = _history(ctx), frozenset(ctx.effect_keys("remember"))
+        history = _history(ctx)
+        own_keys = frozenset(ctx.effect_keys("remember"))
 
         def search(query: str, limit: int, **known_by: str) -> list[Any] | str:
             return self._file.search(query, limit, history, own_keys)

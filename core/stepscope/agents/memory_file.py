@@ -33,7 +33,8 @@ _SCHEMA = (
 
 class MemoryFile:
     def __init__(self, path: Path, embeddings: str | None) -> None:
-        self.path, self._model = path, embeddings
+        self.path = path
+        self._model = embeddings
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

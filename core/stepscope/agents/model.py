@@ -40,7 +40,9 @@ class Model:
             raise ss.StepscopeError("api_key_env takes the name of an environment variable, in capitals, not the key.")
         self.name = name
         self._endpoint = Endpoint(base_url, api_key_env, timeout, retries)
-        self._stream, self._max_age, self._options = stream, max_age, _checked(options)
+        self._stream = stream
+        self._max_age = max_age
+        self._options = _checked(options)
         if base_url is not None:
             self._endpoint.url  # noqa: B018 - refuses a bad one now
 
@@ -56,7 +58,8 @@ class Model:
         """One call. It changes no conversation and runs no tool."""
         given = {name: value for name, value in (self._options | _checked(options)).items() if value is not None}
         request = plain({"model": self.name, "messages": messages_of(prompt), **given})
-        streams, was_sent = self._stream if stream is None else stream, False
+        streams = self._stream if stream is None else stream
+        was_sent = False
 
         def pass_on(text: str) -> None:
             if text:

@@ -28,7 +28,8 @@ class Plan:
     def __init__(self, goal: str, steps: Iterable[str | PlanStep] = (), summary: str = "") -> None:
         if isinstance(steps, str):
             raise ss.StepscopeError("A plan's steps are a list of titles, not one text.")
-        self.goal, self.summary = goal, summary
+        self.goal = goal
+        self.summary = summary
         self.steps = [PlanStep(step) if isinstance(step, str) else step for step in steps]
 
     @property
@@ -66,7 +67,8 @@ class Plan:
         step = self.current
         if step is None:
             raise ss.StepscopeError(f"The plan {self.goal!r} has no unfinished step to mark as {status}.")
-        step.status, step.note = status, note
+        step.status = status
+        step.note = note
         return step
 
     def to_dict(self) -> dict[str, Any]:

@@ -60,7 +60,8 @@ def extract(texts: list[tuple[str, str]], most_bytes: int) -> str:
     for index in ranked:
         line = lines[index][0]
         if line not in chosen and size_of(line) < room:
-            chosen[line], room = index, room - size_of(line) - 1
+            chosen[line] = index
+            room = room - size_of(line) - 1
     if ranked and not chosen:
         return cut(lines[ranked[0]][0], most_bytes)
     return "\n".join(sorted(chosen, key=chosen.__getitem__))

@@ -21,7 +21,8 @@ class Tool:
         self.name: str = getattr(function, "__name__", "")
         if not callable(function) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise ss.StepscopeError(f"A tool is a function with a name of up to 64 ASCII letters, not {function!r}.")
-        self._function, self._is_read = function, is_read
+        self._function = function
+        self._is_read = is_read
         self._takes_context = "ctx" in inspect.signature(function).parameters
         if self._takes_context and not inspect.iscoroutinefunction(function):
             raise ss.StepscopeError(f"The tool {self.name} takes ctx, so it must be async, to await its own calls.")

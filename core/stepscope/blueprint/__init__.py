@@ -1,1 +1,1 @@
-"""The designer's document: its YAML, its built-in executors, and its exports."""
+"""The public home of the built-ins, which exported designs import."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from msgspec import UNSET
 
-from stepscope.backends.targets import parse_target
+from stepscope.adapters.targets import parse_target
 from stepscope.cli.common import (
     FAILED,
     OK,
@@ -20,11 +20,11 @@ from stepscope.cli.common import (
     refuse_if_newer_is_damaged,
 )
 from stepscope.cli.output import Output
-from stepscope.debug import auditing
-from stepscope.debug.browser import Browser
-from stepscope.debug.matching import newest_run
+from stepscope.debug.control import auditing
+from stepscope.debug.control.matching import newest_run
+from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.errors import NotFoundError, StepscopeError
-from stepscope.history.findings import HANDLERS_DO_RUN, Finding, Report, Scope
+from stepscope.history.findings import HANDLERS_DO_RUN, AuditReport, AuditScope, Finding
 from stepscope.values.display import plain
 
 _PROGRESS_WIDTH = 50
@@ -50,10 +50,11 @@ def audit(
         if waiting and run is not None:
             raise StepscopeError("Give --run or --waiting, not both.")
         parsed = parse_target(target)
-        browser = Browser(str(parsed.default_store) if store is None else store, create=False)
-        heads, runs = auditing.Waiting(browser.catalog, parsed), []
+        browser = HistoryNavigator(str(parsed.default_store) if store is None else store, create=False)
+        heads = auditing.Waiting(browser.catalog, parsed)
+        runs = []
 
-        def scope(workflow: str) -> Scope:
+        def scope(workflow: str) -> AuditScope:
             if waiting:
                 runs.extend((chosen := heads.scope(workflow)).runs)
                 return chosen
@@ -64,9 +65,9 @@ def audit(
                 raise NotFoundError(f"{browser.store} has no run of {parsed.title}. Run it first, or name a run.")
             output.aside(f"Auditing run {id}. {HANDLERS_DO_RUN}", "dim")
             runs.append(id)
-            return Scope(runs)
+            return AuditScope(runs)
 
-        def show_progress(report: Report) -> None:
+        def show_progress(report: AuditReport) -> None:
             if output.has_terminal:
                 output.prompt(f"{auditing.progress_of(report, is_waiting=waiting):{_PROGRESS_WIDTH}}\r")
 
@@ -91,7 +92,7 @@ def _as_json(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _print(output: Output, report: Report, runs: list[str], remarks: list[str], *, is_waiting: bool) -> None:
+def _print(output: Output, report: AuditReport, runs: list[str], remarks: list[str], *, is_waiting: bool) -> None:
     findings = [_as_json(each) for each in report.findings]
     steps = 0 if is_waiting else report.done
     output.document = {"runs": runs, "steps": steps, "findings": findings, "remarks": remarks, "error": None}

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from stepscope.backends.choice import make_backend
-from stepscope.backends.protocol import LoadError
-from stepscope.backends.targets import Target, parse_target
-from stepscope.blueprint.model import DesignError
+from stepscope.adapters.targets import Target, parse_target
 from stepscope.cli.common import BAD_USAGE, OK, JsonOption, StoreOption, TargetArgument, perform
 from stepscope.cli.output import Output
 from stepscope.debug.lessons.model import is_lesson_file
+from stepscope.design.model.design import DesignError
+from stepscope.runners.choice import make_runner
+from stepscope.runtime.loading import LoadError
 
 
 def check(target: TargetArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
@@ -40,9 +40,9 @@ def _of_lesson(target: Target) -> list[dict[str, Any]]:
 
 
 async def _of_loading(target: Target, output: Output) -> list[dict[str, Any]]:
-    backend = make_backend("", lambda said: None, isolated=False)
+    runner = make_runner("", lambda said: None, target, isolated=False)
     try:
-        loaded = await backend.load(str(target))
+        loaded = await runner.load(str(target))
         for warning in loaded.warnings:
             output.aside(f"Warning: {warning}", "yellow")
         if loaded.is_script:
@@ -53,5 +53,5 @@ async def _of_loading(target: Target, output: Output) -> list[dict[str, Any]]:
         failure = error.failure
         return [_problem(failure.file, failure.line, str(failure) if failure.file else str(error))]
     finally:
-        await backend.close()
+        await runner.close()
     return []

@@ -11,16 +11,20 @@ from typing import Annotated
 
 import typer
 
-from stepscope.backends.protocol import LoadError
 from stepscope.cli.output import Output
-from stepscope.debug.browser import Browser
-from stepscope.debug.walking import position_at_step
+from stepscope.debug.navigation.navigator import HistoryNavigator
+from stepscope.debug.queries.walking import position_at_step
 from stepscope.errors import DamagedError, NotFoundError, StepscopeError
 from stepscope.history.locations import nearest_store
 from stepscope.history.records import checkpoint_id
 from stepscope.history.runs import find_run, run_records
+from stepscope.runtime.loading import LoadError
 
-OK, FAILED, BAD_USAGE, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
+OK = 0
+FAILED = 1
+BAD_USAGE = 2
+WAITING = 3
+INTERRUPTED = 130
 
 TargetArgument = Annotated[
     str,
@@ -52,7 +56,8 @@ def perform(as_json: bool, command: Callable[[Output], Awaitable[int | None]]) -
         trace = error.failure.traceback if isinstance(error, LoadError) else ""
         output.aside(f"{trace}{error}", "red")
         report = output.document if isinstance(output.document, dict) else {}
-        output.document, status = report | {"error": str(error)}, BAD_USAGE
+        output.document = report | {"error": str(error)}
+        status = BAD_USAGE
     except (asyncio.CancelledError, KeyboardInterrupt):
         status = interruption.report()
     output.finish()
@@ -98,18 +103,18 @@ class _Interruption:
             os._exit(INTERRUPTED)
 
 
-def say_if_copied(browser: Browser, output: Output) -> None:
+def say_if_copied(browser: HistoryNavigator, output: Output) -> None:
     if browser.store != browser.source:
         output.aside(
             f"{browser.source} is another framework's, and stays as it is. Using a copy: {browser.store}", "dim"
         )
 
 
-def browse(as_json: bool, store: str | None, command: Callable[[Browser, Output], int | None]) -> None:
+def browse(as_json: bool, store: str | None, command: Callable[[HistoryNavigator, Output], int | None]) -> None:
     """Run a command that needs a store but no target."""
 
     async def with_store(output: Output) -> int | None:
-        browser = Browser(str(nearest_store(Path.cwd())) if store is None else store, create=False)
+        browser = HistoryNavigator(str(nearest_store(Path.cwd())) if store is None else store, create=False)
         try:
             say_if_copied(browser, output)
             return command(browser, output)
@@ -119,9 +124,9 @@ def browse(as_json: bool, store: str | None, command: Callable[[Browser, Output]
     perform(as_json, with_store)
 
 
-def chosen_run(browser: Browser, text: str | None) -> str:
+def chosen_run(browser: HistoryNavigator, text: str | None) -> str:
     if text is not None:
-        return find_run(browser.catalog.ledger, text)
+        return find_run(browser.catalog.record_store, text)
     newest = next(reversed(browser.catalog.runs), None)
     refuse_if_newer_is_damaged(browser, newest)
     if newest is None:
@@ -129,22 +134,23 @@ def chosen_run(browser: Browser, text: str | None) -> str:
     return newest
 
 
-def refuse_if_newer_is_damaged(browser: Browser, run: str | None) -> None:
+def refuse_if_newer_is_damaged(browser: HistoryNavigator, run: str | None) -> None:
     """Falling back to an older run is the user's choice."""
-    for newer in takewhile(lambda id: id != run, reversed(run_records(browser.catalog.ledger))):
+    for newer in takewhile(lambda id: id != run, reversed(run_records(browser.catalog.record_store))):
         if problem := browser.catalog.problems.get(newer):
             raise DamagedError(f"{problem} To use an older run, give its id, from `stepscope runs`.")
 
 
-def chosen_checkpoint(browser: Browser, text: str, run: str | None = None) -> str:
+def chosen_checkpoint(browser: HistoryNavigator, text: str, run: str | None = None) -> str:
     """`text` is an id, whose run may be cut short, or a step on the current branch of `run`."""
     prefix, _, number = text.rpartition("-")
     if not (number.isascii() and number.isdecimal() and len(number) < 10 and (prefix or number == text)):
         raise NotFoundError(f"{text!r} is not a checkpoint. Give an id from `stepscope history`, or a step.")
     if prefix:
-        return checkpoint_id(find_run(browser.catalog.ledger, prefix), int(number))
+        return checkpoint_id(find_run(browser.catalog.record_store, prefix), int(number))
     browser.select_run(run or chosen_run(browser, None))
-    view, reader = browser.current_view(), browser.catalog.reader
+    view = browser.current_view()
+    reader = browser.catalog.reader
     id = view.line[position_at_step(reader, view.line, int(number))]
     if reader.record(id).step != int(number):
         raise NotFoundError(f"Run {view.segment.run} has no checkpoint at step {number}.")

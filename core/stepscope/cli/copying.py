@@ -7,10 +7,10 @@ import typer
 
 from stepscope.cli.common import JsonOption, StoreOption, browse, chosen_run
 from stepscope.cli.output import Output
-from stepscope.debug.browser import Browser
+from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.history.copying import copy_run
-from stepscope.history.ledger import Ledger
 from stepscope.history.locations import open_or_defer_store
+from stepscope.history.record_store import RecordStore
 
 
 def copy(
@@ -21,11 +21,11 @@ def copy(
 ) -> None:
     """Copy a run, with the past that it inherited, into another store. Again, it adds what is new."""
 
-    def command(browser: Browser, output: Output) -> None:
+    def command(browser: HistoryNavigator, output: Output) -> None:
         id = chosen_run(browser, run)
         with contextlib.closing(open_or_defer_store(to)) as other:
-            target = Ledger(other)
-            added = copy_run(browser.catalog.ledger, id, target)
+            target = RecordStore(other)
+            added = copy_run(browser.catalog.record_store, id, target)
         output.document = {"run": id, "store": target.name, "records": added}
         output.line(f"Run {id} is in {target.name}" + (f": {added:,} new records." if added else " already."))
 

@@ -9,15 +9,15 @@ from typing import Annotated
 
 import typer
 
-from stepscope.backends.targets import parse_target
+from stepscope.adapters.targets import parse_target
 from stepscope.cli.common import INTERRUPTED, JsonOption, StoreOption, TargetArgument, browse, chosen_run, perform
 from stepscope.cli.output import Output
-from stepscope.debug.browser import Browser
+from stepscope.debug.control.fleet import check_shared, connect, lack_of_workers, send_live_run, stop_on_fleet
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.fleet import check_shared, connect, lack_of_workers, send_live_run, stop_on_fleet
+from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.errors import StepscopeError
-from stepscope.history.ledger import Ledger
 from stepscope.history.locations import open_store
+from stepscope.history.record_store import RecordStore
 from stepscope.history.records import Status
 from stepscope.values.display import plain
 
@@ -40,7 +40,8 @@ def check_options(temporal: str | None, detach: bool, store: str | None, answers
 
 async def set_off(debugger: Debugger, output: Output, *, detach: bool) -> None:
     """Once the run is open."""
-    fleet, live = await connect(debugger.fleet, debugger.catalog.ledger), debugger.live
+    fleet = await connect(debugger.fleet, debugger.catalog.record_store)
+    live = debugger.live
     assert live is not None
     if lack := await lack_of_workers(debugger, fleet):
         output.aside(lack, "yellow")
@@ -50,7 +51,7 @@ async def set_off(debugger: Debugger, output: Output, *, detach: bool) -> None:
             "run": await send_live_run(debugger, fleet) if is_due else live.run,
             "status": Status.RUNNING if live.status is Status.PAUSED else live.status,
             "step": live.step,
-            "outputs": plain(debugger.catalog.reader.moment(live.head).document["outputs"]),
+            "outputs": plain(debugger.catalog.reader.checkpoint_data(live.head).document["outputs"]),
             "requests": [],
             "error": None,
         }
@@ -83,7 +84,9 @@ def worker(
 
     async def command(output: Output) -> None:
         check_shared(store or "")
-        parsed, stopping, loop = parse_target(target), asyncio.Event(), asyncio.get_running_loop()
+        parsed = parse_target(target)
+        stopping = asyncio.Event()
+        loop = asyncio.get_running_loop()
 
         def ask_to_stop(*_: object) -> None:
             if stopping.is_set():
@@ -92,8 +95,8 @@ def worker(
             loop.call_soon_threadsafe(output.aside, "Stopping when the running handlers end. Again stops at once.")
 
         with contextlib.closing(open_store(store or "")) as opened:
-            fleet = await connect(temporal, Ledger(opened))
-            from stepscope.backends.temporal.worker import serve
+            fleet = await connect(temporal, RecordStore(opened))
+            from stepscope.runners.temporal.worker import serve
 
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, ask_to_stop)
@@ -110,7 +113,7 @@ def stop(
 ) -> None:
     """Cancel a run that a fleet has. It can then be resumed, there or here."""
 
-    def command(browser: Browser, output: Output) -> None:
+    def command(browser: HistoryNavigator, output: Output) -> None:
         stop_on_fleet(browser, id := chosen_run(browser, run))
         info = browser.catalog.run(id)
         output.document = {"run": id, "status": info.status, "step": info.step}

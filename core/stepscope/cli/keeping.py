@@ -7,7 +7,7 @@ import typer
 
 from stepscope.cli.common import JsonOption, StoreOption, browse, chosen_checkpoint, chosen_run
 from stepscope.cli.output import Output
-from stepscope.debug.browser import Browser
+from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.history import pruning
 from stepscope.history.event_log import export_by_suffix
 
@@ -22,9 +22,9 @@ def export(
 ) -> None:
     """Write a run as one file, which opens in the window without the code, or as an event log."""
 
-    def command(browser: Browser, output: Output) -> None:
+    def command(browser: HistoryNavigator, output: Output) -> None:
         id = chosen_run(browser, run)
-        remark = export_by_suffix(browser.catalog.ledger, id, file)
+        remark = export_by_suffix(browser.catalog.record_store, id, file)
         output.document = {"run": id, "file": file}
         output.line(f"Run {id} is in {file}. {remark}")
 
@@ -47,9 +47,9 @@ def prune(
 ) -> None:
     """Delete all but what you name. Live runs, bookmarks and the heads of waiting runs always stay."""
 
-    def command(browser: Browser, output: Output) -> None:
+    def command(browser: HistoryNavigator, output: Output) -> None:
         names = [chosen_checkpoint(browser, name) if "-" in name else chosen_run(browser, name) for name in keep or ()]
-        pruned = pruning.prune(browser.catalog.ledger, names, keep_runs, keep_last, dry_run)
+        pruned = pruning.prune(browser.catalog.record_store, names, keep_runs, keep_last, dry_run)
         output.document = dataclasses.asdict(pruned)
         verb = "Would delete" if dry_run else "Deleted"
         output.line(

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from stepscope.backends.targets import example_files, with_arguments
+from stepscope.adapters.targets import example_files, with_arguments
 from stepscope.cli import auditing, checking, copying, fleet, keeping, running, viewing
 from stepscope.cli.common import BAD_USAGE, OK, StoreOption
 from stepscope.cli.passwords import without_passwords

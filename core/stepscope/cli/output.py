@@ -42,7 +42,8 @@ class Output:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.document: Any = None
-        self._out, self._err = sys.stdout, sys.stderr
+        self._out = sys.stdout
+        self._err = sys.stderr
         self._document_descriptor: int | None = None
         if as_json and sys.stdout is not None:
             self._document_descriptor = os.dup(1)
@@ -72,7 +73,8 @@ class Output:
 
     def finish(self) -> None:
         _write(self._out, "")
-        descriptor, self._document_descriptor = self._document_descriptor, None
+        descriptor = self._document_descriptor
+        self._document_descriptor = None
         if descriptor is not None:
             with contextlib.suppress(BrokenPipeError), open(descriptor, "w", encoding="ascii") as original:
                 original.write(json.dumps(self.document, indent=2) + "\n")

@@ -3,16 +3,16 @@
 import shlex
 from itertools import takewhile
 
-from stepscope.backends.protocol import Live
 from stepscope.cli.common import FAILED, OK, WAITING
-from stepscope.cli.conducting import open_requests
 from stepscope.cli.output import Output
-from stepscope.debug.chats import transcript, turn_of
+from stepscope.cli.run_loop import open_requests
+from stepscope.debug.agents.chats import transcript, turn_of
+from stepscope.debug.agents.find_by_shape import fields_of, items_of
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.sightings import fields_of, items_of
-from stepscope.debug.summaries import is_lost, question_text
+from stepscope.debug.queries.summaries import is_lost, question_text
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Status
+from stepscope.runtime.run_state import RunState
 from stepscope.values.display import full_text, plain, preview
 from stepscope.values.tree import TYPE, Tree, tag_of
 
@@ -21,25 +21,26 @@ _RESPONSE_TYPES = "agent_framework."
 
 def report_run(debugger: Debugger, output: Output, target: str, store: str | None) -> int:
     """Returns the exit status."""
-    view, live = debugger.current_view(), debugger.live
+    view = debugger.current_view()
+    live = debugger.live
     if live is None:  # a script ended its own process
         raise StepscopeError(debugger.notice.text if debugger.notice else "The workflow's process has ended.")
-    moment = debugger.catalog.reader.moment(live.head)
+    checkpoint = debugger.catalog.reader.checkpoint_data(live.head)
     requests = open_requests(debugger)
     reason = live.reason or view.run.reason
     output.document = {
         "run": live.run,
         "status": live.status,
         "step": live.step,
-        "outputs": plain(moment.document["outputs"]),
+        "outputs": plain(checkpoint.document["outputs"]),
         "requests": [{"id": each.id, "port": each.record.port, "data": plain(each.record.data)} for each in requests],
         "error": reason or None,
     }
-    if warnings := moment.document.get("warnings"):
+    if warnings := checkpoint.document.get("warnings"):
         output.document["warnings"] = warnings
     for warning in warnings or ():
         output.aside(f"Warning: {warning}", "yellow")
-    for value in () if live.script or output.as_json else moment.document["outputs"]:  # a script prints its own
+    for value in () if live.script or output.as_json else checkpoint.document["outputs"]:  # a script prints its own
         output.line(_output_text(value))
     for failure in () if live.script else view.run.failures:
         if failure.traceback:
@@ -47,7 +48,7 @@ def report_run(debugger: Debugger, output: Output, target: str, store: str | Non
     if reason:
         output.aside(reason, "red")
     if not output.as_json:
-        for message in () if live.script else filter(is_lost, moment.record.messages):
+        for message in () if live.script else filter(is_lost, checkpoint.record.messages):
             output.aside(f"Dropped {preview(message.value)}: {message.routes[0].reason}.", "yellow")
         for request in requests:
             output.aside(question_text(request))
@@ -57,7 +58,7 @@ def report_run(debugger: Debugger, output: Output, target: str, store: str | Non
     return {Status.FINISHED: OK, Status.WAITING: WAITING}.get(live.status, FAILED)
 
 
-def _command_to_go_on(debugger: Debugger, live: Live, target: str, store: str | None) -> str:
+def _command_to_go_on(debugger: Debugger, live: RunState, target: str, store: str | None) -> str:
     words = ["stepscope", "resume", target.partition(" -- ")[0], "--run", live.run]
     if store:
         words += ["--store", store]

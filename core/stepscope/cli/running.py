@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 import typer
 from msgspec import UNSET
 
-from stepscope.backends.protocol import Given
-from stepscope.backends.targets import parse_target
+from stepscope.adapters.targets import parse_target
 from stepscope.cli.common import (
     FAILED,
     OK,
@@ -22,18 +21,19 @@ from stepscope.cli.common import (
     refuse_if_newer_is_damaged,
     say_if_copied,
 )
-from stepscope.cli.conducting import Conductor
 from stepscope.cli.fleet import DetachOption, TemporalOption, check_options, set_off
 from stepscope.cli.output import Output
 from stepscope.cli.reporting import report_run
-from stepscope.debug.breakpoints import Breakpoints
-from stepscope.debug.call_rows import call_text
+from stepscope.cli.run_loop import RunLoop
+from stepscope.debug.breakpoints.model import Breakpoints
+from stepscope.debug.control.matching import newest_run
+from stepscope.debug.control.workflow_session import Declined
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.host import Declined
-from stepscope.debug.matching import newest_run
+from stepscope.debug.queries.call_rows import call_text
 from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
 from stepscope.history.effects import choices_named
 from stepscope.history.runs import DEFAULT_LIMIT
+from stepscope.runners.protocol import UserInput
 from stepscope.values.paths import split_path
 
 _MOST_EFFECTS_LISTED = 20
@@ -70,9 +70,9 @@ def run(
     async def open_run(debugger: Debugger, output: Output) -> None:
         debugger.bypasses_reads = effects != "reuse"
         try:
-            await debugger.start(None if input is None else Given(input), DEFAULT_LIMIT if limit is None else limit)
+            await debugger.start(None if input is None else UserInput(input), DEFAULT_LIMIT if limit is None else limit)
         except ValueRefused as error:
-            loaded = debugger.pilot.loaded if debugger.pilot else None
+            loaded = debugger.controller.loaded if debugger.controller else None
             if input is None and loaded is not None and loaded.default_input is UNSET:
                 raise ValueRefused(f"{error} Give it with --input.") from None
             raise
@@ -129,20 +129,20 @@ def rehydrate(
     _perform(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
 
 
-def _edit(text: str) -> tuple[str, Given]:
+def _edit(text: str) -> tuple[str, UserInput]:
     steps, rest = split_path(text)
     if not steps or not rest.startswith("="):
         raise StepscopeError(f"--set takes PATH=JSON, as in judge.tries=0, not {text!r}.")
-    return text[: text.rindex(rest)].strip(), Given(rest[1:].strip())
+    return text[: text.rindex(rest)].strip(), UserInput(rest[1:].strip())
 
 
 def _newest(debugger: Debugger) -> str:
-    pilot = debugger.pilot
-    assert pilot is not None and pilot.loaded is not None
-    found = newest_run(debugger.catalog, pilot.target, pilot.loaded.topology.name)
+    controller = debugger.controller
+    assert controller is not None and controller.loaded is not None
+    found = newest_run(debugger.catalog, controller.target, controller.loaded.topology.name)
     refuse_if_newer_is_damaged(debugger, found)
     if found is None:
-        raise NotFoundError(f"{debugger.store} has no run of {pilot.target.title}. Name one with its id.")
+        raise NotFoundError(f"{debugger.store} has no run of {controller.target.title}. Name one with its id.")
     return found
 
 
@@ -167,7 +167,7 @@ def _perform(
             say_if_copied(debugger, output)
             await debugger.load(target)
             debugger.breakpoints = Breakpoints()  # the window's do not apply here
-            conductor = Conductor(debugger, output, answers or [])
+            conductor = RunLoop(debugger, output, answers or [])
 
             async def agrees(question: str) -> bool:
                 if yes:

@@ -17,16 +17,16 @@ from stepscope.cli.common import (
     chosen_run,
 )
 from stepscope.cli.output import Output
-from stepscope.debug.browser import Browser
-from stepscope.debug.differences import Difference, differences, in_context, joins_of, line_pairs, requests_of
-from stepscope.debug.provenance import routes_of, sender_of
-from stepscope.debug.summaries import log_of, summary_of
+from stepscope.debug.navigation.navigator import HistoryNavigator
+from stepscope.debug.queries.differences import Difference, differences, in_context, joins_of, line_pairs, requests_of
+from stepscope.debug.queries.provenance import routes_of, sender_of
+from stepscope.debug.queries.summaries import log_of, summary_of
 from stepscope.errors import DamagedError
 from stepscope.graph.topology import child_of
-from stepscope.history.moment import Moment
-from stepscope.history.places import Place
+from stepscope.history.document import CheckpointData
 from stepscope.history.records import TopologyRecord, request_id, split_checkpoint_id
 from stepscope.history.runs import RunInfo
+from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import plain, preview
 from stepscope.values.tree import MISSING
 
@@ -37,7 +37,7 @@ _CONTEXT_LINES = 2
 def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
     """List the runs in a store, oldest first."""
 
-    def command(browser: Browser, output: Output) -> None:
+    def command(browser: HistoryNavigator, output: Output) -> None:
         infos = browser.catalog.runs.values()
         started = {info.id: datetime.fromtimestamp(info.record.at).astimezone() for info in infos}
         output.document = [
@@ -71,11 +71,12 @@ def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
     browse(as_json, store, command)
 
 
-def _name_of(browser: Browser, run: RunInfo) -> str:
+def _name_of(browser: HistoryNavigator, run: RunInfo) -> str:
     """A workflow that was given no name has that of its first executor, which says less than its target."""
-    name, target = run.record.workflow, run.record.target
+    name = run.record.workflow
+    target = run.record.target
     with contextlib.suppress(DamagedError):  # it is named when the run is opened
-        for _, stored in browser.catalog.ledger.read(TopologyRecord, run.id, limit=1):
+        for _, stored in browser.catalog.record_store.read(TopologyRecord, run.id, limit=1):
             if target and stored.topology.start == name:
                 return target.removeprefix(os.getcwd() + os.sep)
     return name
@@ -84,7 +85,7 @@ def _name_of(browser: Browser, run: RunInfo) -> str:
 def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """List a run's checkpoints, on all its branches."""
 
-    def command(browser: Browser, output: Output) -> None:
+    def command(browser: HistoryNavigator, output: Output) -> None:
         reader = browser.catalog.reader
         checkpoints = reader.checkpoints(chosen_run(browser, run))
         output.document = [
@@ -106,7 +107,7 @@ def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOptio
         output.table(rows)
         newest = next((each.id for each in reversed(checkpoints) if not each.damaged), None)
         with contextlib.suppress(DamagedError):  # it rests on a damaged one, which was named above
-            for warning in reader.moment(newest).document.get("warnings", ()) if newest else ():
+            for warning in reader.checkpoint_data(newest).document.get("warnings", ()) if newest else ():
                 output.aside(f"Warning: {warning}", "yellow")
 
     browse(as_json, store, command)
@@ -115,34 +116,40 @@ def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOptio
 def show(checkpoint: CheckpointArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Print all that a checkpoint holds."""
 
-    def command(browser: Browser, output: Output) -> None:
-        moment = browser.catalog.reader.moment(chosen_checkpoint(browser, checkpoint))
-        document = moment.document
+    def command(browser: HistoryNavigator, output: Output) -> None:
+        checkpoint_data = browser.catalog.reader.checkpoint_data(chosen_checkpoint(browser, checkpoint))
+        document = checkpoint_data.document
         if as_json:
-            output.document = _as_json(moment)
+            output.document = _as_json(checkpoint_data)
             return
-        output.line(f"Checkpoint {moment.id}, step {moment.step}, parent {moment.record.parent or 'none'}", "bold")
+        output.line(
+            f"Checkpoint {checkpoint_data.id}, step {checkpoint_data.step}, "
+            f"parent {checkpoint_data.record.parent or 'none'}",
+            "bold",
+        )
         sections = {
             "State": [
-                f"{Place(section, owner, (key,))} = {preview(tree, _WIDTH)}"
+                f"{ValuePath(section, owner, (key,))} = {preview(tree, _WIDTH)}"
                 for section in ("state", "shared")
                 for owner, values in document[section].items()
                 for key, tree in values.items()
             ],
             "In flight": [
                 f"{sender_of(message)} → {route.receiver}: {preview(message.value, _WIDTH)}"
-                for _, message, route in moment.in_flight
+                for _, message, route in checkpoint_data.in_flight
             ],
-            "Held in fan-ins": [f"{name}: {preview(tree, _WIDTH)}" for name, tree in joins_of(moment).items()],
-            "Open requests": [f"{name}: {preview(tree, _WIDTH)}" for name, tree in requests_of(moment).items()],
+            "Held in fan-ins": [f"{name}: {preview(tree, _WIDTH)}" for name, tree in joins_of(checkpoint_data).items()],
+            "Open requests": [
+                f"{name}: {preview(tree, _WIDTH)}" for name, tree in requests_of(checkpoint_data).items()
+            ],
             "Outputs so far": [preview(tree, _WIDTH) for tree in document["outputs"]],
             "Edges not taken": [
                 f"{sender_of(message)} → {route.target or 'nowhere'}: {route.reason}"
-                for _, message, route in routes_of(moment.id, moment.record)
+                for _, message, route in routes_of(checkpoint_data.id, checkpoint_data.record)
                 if route.status == "dropped"
             ],
             "Log of this step": [
-                " ".join(filter(None, (each.who, each.kind, each.text))) for each in log_of(moment.record)
+                " ".join(filter(None, (each.who, each.kind, each.text))) for each in log_of(checkpoint_data.record)
             ],
             "Warnings": document.get("warnings", []),
         }
@@ -154,13 +161,14 @@ def show(checkpoint: CheckpointArgument, store: StoreOption = None, as_json: Jso
     browse(as_json, store, command)
 
 
-def _as_json(moment: Moment) -> dict[str, Any]:
-    document, record = moment.document, moment.record
-    run = split_checkpoint_id(moment.id)[0]
+def _as_json(checkpoint: CheckpointData) -> dict[str, Any]:
+    document = checkpoint.document
+    record = checkpoint.record
+    run = split_checkpoint_id(checkpoint.id)[0]
     return {
-        "id": moment.id,
+        "id": checkpoint.id,
         "parent": record.parent,
-        "step": moment.step,
+        "step": checkpoint.step,
         "state": plain(document["state"]),
         "shared": {
             child_of(group, key): plain(tree)
@@ -169,13 +177,13 @@ def _as_json(moment: Moment) -> dict[str, Any]:
         },
         "messages": [
             {"source": message.source, "target": route.receiver, "data": plain(message.value)}
-            for _, message, route in moment.in_flight
+            for _, message, route in checkpoint.in_flight
         ],
         "deliveries": [
             {"source": message.source, "target": route.target, "status": route.status, "reason": route.reason}
-            for _, message, route in routes_of(moment.id, record)
+            for _, message, route in routes_of(checkpoint.id, record)
         ],
-        "joins": plain(joins_of(moment)),
+        "joins": plain(joins_of(checkpoint)),
         "requests": [
             {"id": request_id(run, record.branch, slot), "port": asked["port"], "data": plain(asked["data"])}
             for slot, asked in document["requests"].items()
@@ -192,8 +200,8 @@ def diff(
 ) -> None:
     """Print what differs between two checkpoints."""
 
-    def command(browser: Browser, output: Output) -> None:
-        old, new = (browser.catalog.reader.moment(chosen_checkpoint(browser, text)) for text in (a, b))
+    def command(browser: HistoryNavigator, output: Output) -> None:
+        old, new = (browser.catalog.reader.checkpoint_data(chosen_checkpoint(browser, text)) for text in (a, b))
         found = list(differences(old, new))
         output.document = [
             {"section": each.section, "path": each.path}

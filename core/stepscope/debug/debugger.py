@@ -8,21 +8,21 @@ import contextlib
 from collections.abc import Callable, Coroutine
 from typing import Any, Self
 
-from stepscope.backends.protocol import BackendLost, Given
-from stepscope.debug.arrivals import answered_at, has_been_decided, reason_to_stop
-from stepscope.debug.breakpoints import Breakpoint
-from stepscope.debug.host import Host
-from stepscope.debug.matching import newest_run
-from stepscope.debug.viewpoint import Viewpoint
+from stepscope.debug.breakpoints.hits import answered_at, has_been_decided, reason_to_stop
+from stepscope.debug.breakpoints.model import Breakpoint
+from stepscope.debug.control.matching import newest_run
+from stepscope.debug.control.workflow_session import WorkflowSession
+from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import LeaseRefused, StepscopeError, ValueRefused
-from stepscope.history.ledger import Ledger
+from stepscope.history.record_store import RecordStore
 from stepscope.history.records import Status
 from stepscope.history.requests import answer_without_code, read_request
 from stepscope.history.runs import DEFAULT_LIMIT
+from stepscope.runners.protocol import RunnerLost, UserInput
 from stepscope.values.schemas import parse_json
 
 
-class Debugger(Host):
+class Debugger(WorkflowSession):
     def __init__(self, store: str, *, create: bool = True, isolated: bool = False, watchful: bool = False) -> None:
         super().__init__(store, create=create, isolated=isolated, watchful=watchful)
         self.pace = 0.0
@@ -67,21 +67,22 @@ class Debugger(Host):
         await self._drive(steps, lambda: False)
 
     async def _drive(self, steps: int | None, stops_at_once: Callable[[], bool]) -> None:
-        pilot = self._pilot()
-        if pilot.is_driving or self.busy or self.is_closed or not pilot.can_advance:
+        controller = self._controller()
+        if controller.is_driving or self.busy or self.is_closed or not controller.can_advance:
             return
         self._stepped = None if steps is None else self._live_branch()
-        self._followed = pilot.live.run if pilot.live and pilot.live.script == "going" else ""
+        self._followed = controller.live.run if controller.live and controller.live.script == "going" else ""
         asyncio.get_running_loop().call_soon(self.changed)
         try:
-            await pilot.drive(steps, self, stops_at_once)
-        except BackendLost as error:
+            await controller.drive(steps, self, stops_at_once)
+        except RunnerLost as error:
             self.say("problem", f"{error} The run can be resumed from its last checkpoint.")
         finally:
-            if pilot.live is not None:  # after a crash or a kill, these are the step's last words
+            if controller.live is not None:  # after a crash or a kill, these are the step's last words
                 self.said.clear()
             self.refresh()
-            self._followed, self.prompt = "", None
+            self._followed = ""
+            self.prompt = None
             self.changed()
 
     def _live_branch(self) -> tuple[str, int] | None:
@@ -104,7 +105,7 @@ class Debugger(Host):
         live = self.live
         if live is None or not self.breakpoints:
             return False
-        if self.catalog.reader.moment(live.head).document["requests"]:
+        if self.catalog.reader.checkpoint_data(live.head).document["requests"]:
             self.refresh()
         reason = reason_to_stop(self.catalog, self.breakpoints, live.run, live.head, for_answers=for_answers)
         if reason:
@@ -123,7 +124,7 @@ class Debugger(Host):
 
     def _reconsider(self) -> None:
         if self.is_running:
-            self._in_background(self._pilot().reconsider())
+            self._in_background(self._controller().reconsider())
 
     def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
         async def reporting() -> None:
@@ -138,24 +139,24 @@ class Debugger(Host):
 
     async def pause(self) -> None:
         self.stop_seeking()
-        if self.pilot is not None:
-            await self.pilot.pause()
+        if self.controller is not None:
+            await self.controller.pause()
 
     async def stop(self) -> None:
         """Cancel the live run. It can be resumed or restored."""
-        await self._pilot().cancel()
+        await self._controller().cancel()
         self.refresh()
         self.changed()
 
     async def kill(self) -> None:
-        await self._pilot().kill()
+        await self._controller().kill()
         self.refresh()
         self.say("info", "The workflow's process was killed. Resume the run, or rehydrate any checkpoint.")
 
-    async def respond(self, request: str, answer: Given) -> bool:
+    async def respond(self, request: str, answer: UserInput) -> bool:
         """Check and store an answer. True if the live run took it; otherwise it waits in the store for its run."""
         self._check_free()
-        stored = read_request(self.catalog.ledger, request)
+        stored = read_request(self.catalog.record_store, request)
         stored.refuse_if_settled()
         super().refresh()
         is_idle = not (self._can_advance(stored.run) or self.catalog.run(stored.run).owned or self.is_running)
@@ -163,13 +164,13 @@ class Debugger(Host):
             with contextlib.suppress(LeaseRefused):  # it has found an owner meanwhile, who will take the answer
                 await self.resume(stored.run)
         if is_live := self._can_advance(stored.run):
-            await self._pilot().command(self._pilot().backend.respond(request, answer))
+            await self._controller().command(self._controller().runner.respond(request, answer))
         else:
-            _answer_without_code(self.catalog.ledger, request, answer)
+            _answer_without_code(self.catalog.record_store, request, answer)
         self.refresh()
         return is_live
 
-    async def answer(self, request: str, answer: Given) -> None:
+    async def answer(self, request: str, answer: UserInput) -> None:
         """Respond, and let a run that was waiting for this go on."""
         if await self.respond(request, answer):
             self._go_on_if_answered()
@@ -181,7 +182,7 @@ class Debugger(Host):
         live = self.live
         if live is None or self.is_running or self.busy or self.is_closed or self._is_due_to_go_on:
             return
-        head = self.catalog.reader.moment(live.head)
+        head = self.catalog.reader.checkpoint_data(live.head)
         is_answered = not head.in_flight and answered_at(self.catalog, live.run, head)
         if is_answered or has_been_decided(self.catalog, live.run, head):
             self._is_due_to_go_on = True
@@ -198,12 +199,14 @@ class Debugger(Host):
             self._go_on_if_answered()  # by another process
 
     def _follow_script(self) -> None:
-        view, live = self.view, self.live
+        view = self.view
+        live = self.live
         if view is None or live is None or view.segment.run != self._followed or not view.is_present:
             return
-        run = newest_run(self.catalog, self._pilot().target, None) if self.is_running else live.run
+        run = newest_run(self.catalog, self._controller().target, None) if self.is_running else live.run
         if run is not None and run != self._followed:
-            self.view, self._followed = Viewpoint.at_head_of(self.catalog, run), run
+            self.view = Selection.at_head_of(self.catalog, run)
+            self._followed = run
             self.changed()
 
     async def settle(self) -> None:
@@ -215,8 +218,8 @@ class Debugger(Host):
         self.listeners.clear()
         self.is_closed = True
         try:
-            if self.pilot is not None:
-                await self.pilot.close()
+            if self.controller is not None:
+                await self.controller.close()
         finally:
             await self.settle()
             await super().close()
@@ -228,11 +231,11 @@ class Debugger(Host):
         await self.close()
 
 
-def _answer_without_code(ledger: Ledger, request: str, answer: Given) -> None:
+def _answer_without_code(record_store: RecordStore, request: str, answer: UserInput) -> None:
     """As with the code, typed text is JSON if that fits, and otherwise stands for itself."""
     try:
-        answer_without_code(ledger, request, parse_json(answer.text))
+        answer_without_code(record_store, request, parse_json(answer.text))
     except ValueRefused:
         if answer.is_json:
             raise
-        answer_without_code(ledger, request, answer.text)
+        answer_without_code(record_store, request, answer.text)

@@ -5,27 +5,28 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from stepscope.engine.cast import Cast
 from stepscope.engine.execute import Outcome
-from stepscope.engine.failures import StepFailed, failure_of
+from stepscope.engine.executor_set import Cast
 from stepscope.engine.plan import Plan
 from stepscope.engine.state import MERGE, forget_rows, write_unsaved
 from stepscope.graph.topology import parent_of
 from stepscope.history.effects import entries_for
-from stepscope.history.records import Call, Failure, Message, StepRecord
+from stepscope.history.records import Failure, HandlerCall, Message, StepRecord
+from stepscope.runtime.failures import StepFailed, failure_of
 from stepscope.values.changes import Change
 from stepscope.values.tree import MISSING
 
 
 def step_record(cast: Cast, plan: Plan, outcomes: Mapping[int, Outcome], branch: int) -> StepRecord:
     """Raises StepFailed if writes conflict, or if a user's condition, selector or reducer raises."""
-    position, router = plan.position, plan.router
+    position = plan.position
+    router = plan.router
     early = len(router.messages)
     if len(plan.turns) > 1:
         _refuse_conflicts(plan, outcomes)
     shared: _SharedWrites | None = None
     has_effects = False
-    calls: list[Call] = []
+    calls: list[HandlerCall] = []
     opened = 0
     for path, indexes in plan.turns.items():
         for index in indexes:
@@ -33,8 +34,10 @@ def step_record(cast: Cast, plan: Plan, outcomes: Mapping[int, Outcome], branch:
                 opened += 1
                 calls.append(_open_request(plan, path, index, f"{position.step + 1}.{opened}"))
                 continue
-            record, unsaved = outcomes[index].record, outcomes[index].unsaved
-            call, value = record.call, plan.inbox[index].message.value
+            record = outcomes[index].record
+            unsaved = outcomes[index].unsaved
+            call = record.call
+            value = plan.inbox[index].message.value
             try:
                 if record.shared or unsaved:
                     shared = shared or _SharedWrites(cast, plan)
@@ -60,10 +63,10 @@ def step_record(cast: Cast, plan: Plan, outcomes: Mapping[int, Outcome], branch:
     return StepRecord(position.head, position.step + 1, now, branch, "step", "", changes, calls, router.messages, early)
 
 
-def _open_request(plan: Plan, port: str, index: int, slot: str) -> Call:
+def _open_request(plan: Plan, port: str, index: int, slot: str) -> HandlerCall:
     delivery = plan.inbox[index]
     request = {"port": port, "data": delivery.message.value, "from": list(delivery.ref)}
-    return Call(port, delivery=index, changes=[Change("set", ("requests", slot), request)])
+    return HandlerCall(port, delivery=index, changes=[Change("set", ("requests", slot), request)])
 
 
 def _refuse_conflicts(plan: Plan, outcomes: Mapping[int, Outcome]) -> None:

@@ -8,13 +8,13 @@ from uuid import UUID, uuid4
 
 from msgspec import UNSET
 
-from stepscope.engine.effects.caller import Caller
-from stepscope.engine.events import CustomEvent, Event, TextStreamed
-from stepscope.engine.notes import Notebook
 from stepscope.engine.state import OwnState, SharedView
 from stepscope.errors import StepscopeError
 from stepscope.graph.context import Context
 from stepscope.graph.handlers import Handler
+from stepscope.runtime.calls.caller import Caller
+from stepscope.runtime.events import CustomEvent, Event, TextStreamed
+from stepscope.runtime.notes import Notebook
 from stepscope.values.annotations import label, matches
 from stepscope.values.changes import Change
 from stepscope.values.codec import Codec
@@ -30,7 +30,9 @@ class CallContext(Context):
         self._state: OwnState | None = None
         self.sends: list[Tree] = []
         self.outputs: list[Tree] = []
-        self._step, self._codec, self._shared = step, codec, shared
+        self._step = step
+        self._codec = codec
+        self._shared = shared
         self._open = True
         self._handler: Handler | None = None
         self._request: Tree = UNSET
@@ -45,7 +47,10 @@ class CallContext(Context):
         emit: Callable[[Event], None],
         make_caller: Callable[[], Caller],
     ) -> None:
-        self._handler, self._request, self._notebook, self._emit = handler, request, notebook, emit
+        self._handler = handler
+        self._request = request
+        self._notebook = notebook
+        self._emit = emit
         self._make_caller = make_caller
 
     @property

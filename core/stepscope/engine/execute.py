@@ -10,19 +10,19 @@ from typing import Any
 from msgspec import Struct
 
 from stepscope.engine import undeclared
-from stepscope.engine.cast import Cast
 from stepscope.engine.context import CallContext
-from stepscope.engine.effects.caller import Caller, Calls, Earlier, Seat
-from stepscope.engine.effects.doubts import Doubt, InDoubt
-from stepscope.engine.events import Event
-from stepscope.engine.failures import StepFailed, failure_of
-from stepscope.engine.notes import Notebook, current_notebook
+from stepscope.engine.executor_set import Cast
 from stepscope.engine.plan import Plan, Position
 from stepscope.engine.state import SharedView
 from stepscope.errors import StepscopeError, StoreError, ValueRefused
 from stepscope.graph.executors import Executor, FunctionExecutor, declares_attributes
 from stepscope.graph.handlers import Handler
-from stepscope.history.records import Call, CallRecord, Message
+from stepscope.history.records import CallRecord, HandlerCall, Message
+from stepscope.runtime.calls.caller import Caller, Calls, Earlier, Seat
+from stepscope.runtime.calls.doubts import Doubt, InDoubt
+from stepscope.runtime.events import Event
+from stepscope.runtime.failures import StepFailed, failure_of
+from stepscope.runtime.notes import Notebook, current_notebook
 from stepscope.values.changes import Change
 from stepscope.values.parts import type_name
 
@@ -60,7 +60,9 @@ class Execution(Struct, eq=False):
     async def run(self) -> list[StepFailed]:
         """The failures, in graph order. One executor's failure does not stop the others."""
         self.began = time.perf_counter_ns()
-        cast, turns, left = self.cast, [], -len(self.outcomes)
+        cast = self.cast
+        turns = []
+        left = -len(self.outcomes)
         for path, indexes in self.plan.turns.items():
             if path in cast.program.executors:
                 turns.append(Turn(path, cast.program.executors[path], self, cast, self.plan.position))
@@ -70,7 +72,8 @@ class Execution(Struct, eq=False):
             failure = await turns[0].run()
             self.check_wanted()
             return [] if failure is None else [failure]
-        begun, tasks = [], []
+        begun = []
+        tasks = []
         try:
             for turn in turns:
                 begun.append(each := self.cast.launcher.launch(turn.run()))
@@ -165,7 +168,8 @@ class Turn(Struct, eq=False):
     async def _call(self, index: int, message: Message, notebook: Notebook) -> Outcome:
         watch = undeclared.watch(self._cast, self.path)
         is_retried = self._node._stepscope.retry is not None
-        began, self._delivery = time.perf_counter_ns(), index
+        began = time.perf_counter_ns()
+        self._delivery = index
         try:
             handler, context = await (self._with_retries if is_retried else self._attempt)(message, notebook)
         except InDoubt:
@@ -180,7 +184,7 @@ class Turn(Struct, eq=False):
             changes = [Change(each.op, ("state", self.path, *each.path), each.value, each.span) for each in changes]
         if watch is not None:
             watch.report(notebook, made_calls=bool(context.caller and context.caller.uses))
-        call = Call(
+        call = HandlerCall(
             self.path,
             "" if isinstance(self._node, FunctionExecutor) else handler.name,
             index,
@@ -198,7 +202,8 @@ class Turn(Struct, eq=False):
     async def _with_retries(self, message: Message, notebook: Notebook) -> tuple[Handler, CallContext]:
         retry = self._node._stepscope.retry
         assert retry is not None
-        attempt, delay = 1, retry.delay
+        attempt = 1
+        delay = retry.delay
         while True:
             try:
                 return await self._attempt(message, notebook)
@@ -221,7 +226,8 @@ class Turn(Struct, eq=False):
                     )
                     raise
             await self._cast.restore_attributes(self.path, self._position.step, self._position.document["shared"])
-            attempt, delay = attempt + 1, delay * retry.backoff
+            attempt = attempt + 1
+            delay = delay * retry.backoff
 
     async def _thread_has_ended(self) -> bool:
         """A timed-out thread has lost its context, but an object's attributes are still within its reach."""
@@ -241,7 +247,8 @@ class Turn(Struct, eq=False):
         handler = program.handler_for(self.path, value)
         if handler is None:
             raise StepscopeError(f"No handler takes this {type_name(message.value)}.")
-        execution, step = self._execution, self._position.step + 1
+        execution = self._execution
+        step = self._position.step + 1
         context = execution.contexts[self.path] = CallContext(
             self.path, step, program.codec, self._cast.own_state, self._shared
         )

@@ -6,17 +6,17 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
-from stepscope.engine.adoption import adopt
-from stepscope.engine.branch import Branch
-from stepscope.engine.driver import Driver
+from stepscope.engine.migration import adopt
+from stepscope.engine.native_run import Driver
 from stepscope.engine.run import Run
+from stepscope.engine.supersteps import Branch
 from stepscope.errors import DamagedError, LeaseRefused, NotFoundError, StoreError, ValueRefused
 from stepscope.graph.program import Program
 from stepscope.graph.workflow import Workflow
-from stepscope.history.effects import REUSE, Choices, choices_named
-from stepscope.history.ledger import record_of
-from stepscope.history.manager import CheckpointManager, ledger_of, open_runs_of
+from stepscope.history.effects import REUSE, ReuseOptions, choices_named
+from stepscope.history.manager import CheckpointManager, open_runs_of, record_store_of
 from stepscope.history.reader import Reader
+from stepscope.history.record_store import record_of
 from stepscope.history.records import RunRecord, Status, split_checkpoint_id
 from stepscope.history.runs import DEFAULT_LIMIT, read_run
 from stepscope.history.writer import Writer
@@ -47,7 +47,8 @@ async def rehydrate(
     effects: str = "reuse",
 ) -> Run:
     """A new run that goes on from any checkpoint. `edits` are values by path, as in {"judge.tries": 0}."""
-    program, choices = Program(workflow), choices_named(effects)
+    program = Program(workflow)
+    choices = choices_named(effects)
     return Run(await rehydrate_driver(program, checkpoint_id, checkpoints, edits or {}, max_supersteps, "", choices))
 
 
@@ -63,7 +64,7 @@ async def _opening(driver: Driver) -> AsyncIterator[Writer]:
     """If the run cannot be opened, neither its lease nor the workflow's objects stay taken."""
     try:
         await driver.cast.claim()
-        driver.writer = Writer(driver.ledger, driver.id)
+        driver.writer = Writer(driver.record_store, driver.id)
         yield driver.writer
     except BaseException:
         driver.closed = True
@@ -96,7 +97,12 @@ def _input(program: Program, message: Any) -> Any:
 
 
 async def start_driver(
-    program: Program, message: Any, manager: CheckpointManager, limit: int, target: str = "", choices: Choices = REUSE
+    program: Program,
+    message: Any,
+    manager: CheckpointManager,
+    limit: int,
+    target: str = "",
+    choices: ReuseOptions = REUSE,
 ) -> Driver:
     message = _input(program, message)
     driver = Driver(_new_id(), program, manager, limit)
@@ -115,24 +121,24 @@ async def rehydrate_driver(
     edits: Mapping[str, Any],
     limit: int | None,
     target: str = "",
-    choices: Choices = REUSE,
+    choices: ReuseOptions = REUSE,
 ) -> Driver:
-    reader = Reader(ledger_of(manager))
-    moment = reader.moment(checkpoint)
-    origin = read_run(reader.ledger, split_checkpoint_id(checkpoint)[0])
+    reader = Reader(record_store_of(manager))
+    checkpoint_data = reader.checkpoint_data(checkpoint)
+    origin = read_run(reader.record_store, split_checkpoint_id(checkpoint)[0])
     driver = Driver(_new_id(), program, manager, max(origin.limit, DEFAULT_LIMIT) if limit is None else limit)
     async with _opening(driver) as writer:
-        adopted = adopt(driver.cast, moment, reader.topology(moment), edits)
+        adopted = adopt(driver.cast, checkpoint_data, reader.topology(checkpoint_data), edits)
         writer.add(record_of(driver.id, "run", _run_record(driver, origin.record.root, target)))
         branch = Branch(driver.cast, writer, origin.record.root, driver.emit)
-        await branch.fork("rehydrate", moment, adopted, choices)
+        await branch.fork("rehydrate", checkpoint_data, adopted, choices)
         driver.enter(branch, adopted.changes)
     return driver
 
 
 async def resume_driver(program: Program, run: str, manager: CheckpointManager, limit: int | None) -> Driver:
-    reader = Reader(ledger_of(manager))
-    stored_limit = read_run(reader.ledger, run).limit
+    reader = Reader(record_store_of(manager))
+    stored_limit = read_run(reader.record_store, run).limit
     driver = Driver(run, program, manager, stored_limit if limit is None else limit)
     for earlier in [each for each in open_runs_of(manager) if each.id == run]:
         if earlier.rested:
@@ -140,17 +146,17 @@ async def resume_driver(program: Program, run: str, manager: CheckpointManager, 
         elif isinstance(earlier, Driver) and earlier.is_live:
             raise LeaseRefused(f"Run {run} is still open in this process. Go on watching it, or close it first.")
     async with _opening(driver) as writer:
-        info = read_run(reader.ledger, run)
+        info = read_run(reader.record_store, run)
         writer.continue_from(info)
         try:
-            moment = reader.moment(info.head)
+            checkpoint = reader.checkpoint_data(info.head)
         except (DamagedError, NotFoundError) as error:
             raise type(error)(
                 f"Run {run} cannot be resumed. {error} To go on from an older checkpoint, rehydrate it."
             ) from error
-        adopted = adopt(driver.cast, moment, reader.topology(moment), {})
+        adopted = adopt(driver.cast, checkpoint, reader.topology(checkpoint), {})
         branch = Branch(driver.cast, writer, info.record.root, driver.emit)
-        await branch.resume(moment, adopted, info.branches[-1].redo)
+        await branch.resume(checkpoint, adopted, info.branches[-1].redo)
         driver.enter(branch, adopted.changes)
     if info.status in (Status.FINISHED, Status.STUCK):
         driver.can_step()

@@ -25,7 +25,9 @@ class _Carrier(Coroutine[Any, Any, Any]):
         self._awaited: Any = None
 
     def carry(self, rest: Coroutine[Any, Any, Any], awaited: Any, context: contextvars.Context) -> None:
-        self._rest, self._awaited, self._context = rest, awaited, context
+        self._rest = rest
+        self._awaited = awaited
+        self._context = context
         self._mark_as_yielded(False)
 
     def _mark_as_yielded(self, is_yielded: bool) -> None:
@@ -35,7 +37,8 @@ class _Carrier(Coroutine[Any, Any, Any]):
 
     def _hand_over(self) -> Any:
         self._mark_as_yielded(True)
-        awaited, self._awaited = self._awaited, None
+        awaited = self._awaited
+        self._awaited = None
         return awaited
 
     def send(self, value: Any) -> Any:
@@ -73,12 +76,14 @@ class Launcher:
 
     def launch(self, coroutine: Coroutine[Any, Any, T]) -> "T | asyncio.Task[T]":
         """Its result, or the task that will have it. Either way it runs in a context of its own."""
-        loop, spares = asyncio.get_running_loop(), self._spares
+        loop = asyncio.get_running_loop()
+        spares = self._spares
         while spares and (spares[-1][1].has_begun or spares[-1][0].cancelling()):
             spares.pop()
         # Not create_task, as the loop's task factory may begin a task at once.
         task, carrier = spare = spares.pop() if spares else (asyncio.Task(carrier := _Carrier(), loop=loop), carrier)
-        context, caller = contextvars.copy_context(), asyncio.current_task(loop)
+        context = contextvars.copy_context()
+        caller = asyncio.current_task(loop)
         assert caller is not None
         asyncio._leave_task(loop, caller)
         asyncio._enter_task(loop, task)

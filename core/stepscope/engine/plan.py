@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from stepscope.engine.failures import StepFailed, failure_of
 from stepscope.engine.routing import Router
 from stepscope.graph.program import Program
-from stepscope.history.deliveries import Delivery, deliveries
-from stepscope.history.moment import Document
+from stepscope.history.deliveries import MessageDelivery, deliveries
+from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message, MessageRef
+from stepscope.runtime.failures import StepFailed, failure_of
 from stepscope.values.changes import Change
 from stepscope.values.tree import Tree
 
@@ -20,8 +20,8 @@ class Position(Struct):
 
     head: str
     step: int
-    document: Document
-    in_flight: list[Delivery]
+    document: CheckpointDocument
+    in_flight: list[MessageDelivery]
     unrecorded: list[Change] = []
     """How `document` differs from the head's because the code changed. The next step records it."""
 
@@ -38,7 +38,7 @@ class Plan(Struct):
     position: Position
     answers: Sequence[Answer]
     router: Router
-    inbox: list[Delivery]
+    inbox: list[MessageDelivery]
     turns: dict[str, list[int]]
     """For each receiver, in graph order, its places in the inbox."""
 

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from stepscope.graph.program import Join, Program
 from stepscope.graph.topology import Topology, child_of
+from stepscope.history.document import CheckpointDocument
 from stepscope.history.effects import first_path
-from stepscope.history.moment import Document
 from stepscope.history.records import Message
 from stepscope.values.tree import TAG, TYPE, Tree
 from stepscope.values.type_names import short_name
@@ -29,12 +29,14 @@ class Renames:
         was = new = ""
         for id in old.split("/") if old else ():
             renamed = self._program.graphs[new].renamed_executors if new in self._program.graphs else {}
-            to, seen = id, {id}
+            to = id
+            seen = {id}
             while to in renamed and renamed[to] not in seen:
                 seen.add(to := renamed[to])
             if to != id and child_of(was, to) in self._old_paths:
                 to = id
-            was, new = child_of(was, id), child_of(new, to)
+            was = child_of(was, id)
+            new = child_of(new, to)
             if to != id:
                 self.done[f"{was} was renamed to {new}"] = None
         return new
@@ -68,9 +70,9 @@ class Renames:
             request=UNSET if old.request is UNSET else self.tree(old.request),
         )
 
-    def document(self, old: Document) -> Document:
+    def document(self, old: CheckpointDocument) -> CheckpointDocument:
         """A new document whose sections, and the tables of its executors and groups, may be changed freely."""
-        new: Document = dict(old, outputs=self.tree(old["outputs"]), joins={})
+        new: CheckpointDocument = {**old, "outputs": self.tree(old["outputs"]), "joins": {}}
         for section in ("state", "shared"):
             new[section] = {self.path(owner): dict(self.tree(values)) for owner, values in old[section].items()}
         for each in old["joins"].values():

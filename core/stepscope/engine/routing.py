@@ -27,7 +27,10 @@ class Router(Struct, eq=False):
 
     def send(self, message: Message) -> None:
         """Fills in its routes. Raises what a user's condition or selector raises."""
-        source, value, routes, number = message.source, message.value, message.routes, len(self.messages)
+        source = message.source
+        value = message.value
+        routes = message.routes
+        number = len(self.messages)
         self.messages.append(message)
         decoded = self._program.codec.decode(value) if type(value) in HOLDERS else value
         for edge in self._program.outgoing[source]:

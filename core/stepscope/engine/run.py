@@ -5,19 +5,20 @@ import weakref
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, Self
 
-from stepscope.engine.driver import Driver
-from stepscope.engine.events import Event, RunError
+from stepscope.engine.native_run import Driver
 from stepscope.errors import StepscopeError
 from stepscope.history.checkpoint import Request
 from stepscope.history.effects import choices_named
 from stepscope.history.records import Status
+from stepscope.runtime.events import Event, RunError
 
 
 class _Watch(AsyncIterator[Event]):
     """Not a generator: leaving the loop needs no clean-up, and events that were not taken stay for the next."""
 
     def __init__(self, run: "Run") -> None:
-        self._run, self._driver = run, run._driver
+        self._run = run
+        self._driver = run._driver
         self.active = False
 
     async def __anext__(self) -> Event:
@@ -39,7 +40,8 @@ class _Watch(AsyncIterator[Event]):
 
     async def _wait(self) -> None:
         """For the step in progress to say something; between steps, for other tasks to have a turn."""
-        driver, woken = self._driver, asyncio.get_running_loop().create_future()
+        driver = self._driver
+        woken = asyncio.get_running_loop().create_future()
         driver.wake = lambda: None if woken.done() else woken.set_result(None)
         self._run._awaited = True
         try:
@@ -49,7 +51,8 @@ class _Watch(AsyncIterator[Event]):
             await self._driver.cancel()
             raise
         finally:
-            self._run._awaited, driver.wake = False, None
+            self._run._awaited = False
+            driver.wake = None
             driver.cast.launcher.note_breath()
 
     async def aclose(self) -> None:
@@ -73,7 +76,8 @@ class Run:
 
     @property
     def status(self) -> Status:
-        driver, watch = self._driver, self._watch() if self._watch else None
+        driver = self._driver
+        watch = self._watch() if self._watch else None
         is_driven = driver.task is not None or (watch is not None and watch.active and driver.is_live)
         status = driver.idle_status
         return Status.RUNNING if is_driven and status is Status.PAUSED else status

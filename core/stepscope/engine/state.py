@@ -16,7 +16,7 @@ from stepscope.graph.context import SharedState, State
 from stepscope.graph.workflow import SharedKey
 from stepscope.values.changes import Change, applied, diff
 from stepscope.values.codec import Codec, is_plain_copy
-from stepscope.values.rows import HELD_BY_A_NAME, SHORTEST, Rows
+from stepscope.values.rows import HELD_BY_A_NAME, SHORTEST, RowIndex
 from stepscope.values.tree import MISSING, TYPE, Tree, dumps, same
 
 MERGE = "merge"
@@ -26,7 +26,7 @@ KEEP = "keep"
 _TYPED = dumps(TYPE) + b":"
 
 
-def forget_rows(rows: dict[str, Rows], changes: Iterable[Change]) -> None:
+def forget_rows(rows: dict[str, RowIndex], changes: Iterable[Change]) -> None:
     for change in changes if rows else ():
         if not _extends_list(change):
             rows.pop(str(change.path[0]), None)
@@ -40,7 +40,7 @@ def _extends_list(change: Change) -> bool:
 class TrackedState(State):
     """Its writes are changes whose paths begin with the key."""
 
-    def __init__(self, stored: Mapping[str, Tree], codec: Codec, label: str, rows: dict[str, Rows]) -> None:
+    def __init__(self, stored: Mapping[str, Tree], codec: Codec, label: str, rows: dict[str, RowIndex]) -> None:
         self._stored = stored
         self._rows = rows
         self._codec = codec
@@ -68,7 +68,8 @@ class TrackedState(State):
         self._unfolded.setdefault(str(change.path[0]), []).append(change)
 
     def _settle(self, key: str) -> None:
-        value, old = self._live.pop(key), self._tree(key)
+        value = self._live.pop(key)
+        old = self._tree(key)
         rows = self._rows_of(key, old) if type(value) is list else None
         if rows is not None and rows.are_unchanged(value[: len(old)]) and (grown := self._grown(key, value, old)):
             new, changes = grown
@@ -80,12 +81,12 @@ class TrackedState(State):
         self._written[key] = new
         self._assigned.discard(key)
 
-    def _rows_of(self, key: str, tree: Tree) -> Rows | None:
+    def _rows_of(self, key: str, tree: Tree) -> RowIndex | None:
         if type(tree) is not list or len(tree) < SHORTEST or tree is not self._stored.get(key):
             return None
         rows = self._rows.get(key)
         if rows is None or rows.items is not tree:
-            rows = self._rows[key] = Rows(self._stored[key])
+            rows = self._rows[key] = RowIndex(self._stored[key])
         return rows if rows.catch_up() else None
 
     def _grown(self, key: str, value: list[Any], old: list[Tree]) -> tuple[Tree, list[Change]] | None:
@@ -109,7 +110,8 @@ class TrackedState(State):
     def take_writes(self) -> list[Change]:
         for key in list(self._live):
             self._settle(key)
-        writes, self._writes = self._writes, []
+        writes = self._writes
+        self._writes = []
         return writes
 
     def __getitem__(self, key: str) -> Any:
@@ -160,7 +162,12 @@ class TrackedState(State):
 
 class OwnState(TrackedState):
     def __init__(
-        self, stored: Mapping[str, Tree], codec: Codec, path: str, attributes: Collection[str], rows: dict[str, Rows]
+        self,
+        stored: Mapping[str, Tree],
+        codec: Codec,
+        path: str,
+        attributes: Collection[str],
+        rows: dict[str, RowIndex],
     ) -> None:
         super().__init__(stored, codec, f"The state {{key}} of {path}", rows)
         self._attributes = attributes
@@ -195,7 +202,7 @@ class SharedView(TrackedState, SharedState):
         path: str,
         keys: Mapping[str, SharedKey],
         unsaved: Mapping[str, Any],
-        rows: dict[str, Rows],
+        rows: dict[str, RowIndex],
     ) -> None:
         super().__init__(stored, codec, f"The shared key {{key}}, written by {path},", rows)
         self._keys = keys
@@ -255,7 +262,8 @@ class SharedView(TrackedState, SharedState):
         write_unsaved(self._unsaved, self._keys, change)
 
     def take_unsaved_writes(self) -> list[Change]:
-        writes, self._unsaved_writes = self._unsaved_writes, []
+        writes = self._unsaved_writes
+        self._unsaved_writes = []
         return writes
 
     def __getitem__(self, key: str) -> Any:

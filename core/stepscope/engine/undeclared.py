@@ -9,15 +9,16 @@ from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from stepscope.engine.cast import Cast
-from stepscope.engine.notes import Notebook
-from stepscope.engine.sketches import Sketch, fields_of, is_users_module
+from stepscope.engine.executor_set import Cast
 from stepscope.graph.executors import Executor, FunctionExecutor
 from stepscope.graph.helpers import names_in
 from stepscope.history.findings import UNDECLARED
+from stepscope.runtime.notes import Notebook
+from stepscope.runtime.object_fingerprints import Sketch, fields_of, is_users_module
 from stepscope.values.tree import Tree
 
-SAVE, RESTORE = "on_checkpointing", "on_checkpoint_restored"
+SAVE = "on_checkpointing"
+RESTORE = "on_checkpoint_restored"
 
 _WHOLESALE = frozenset(("vars", "__dict__", "getattr", "setattr", "asdict"))
 _BOOKKEEPING = "_stepscope", "id", "checkpointed", "state_version"
@@ -118,7 +119,9 @@ class Watch:
         if cast not in _noted or _noted[cast][0] is not cast.states:
             _noted[cast] = cast.states, {}
         self._noted = _noted[cast][1].setdefault(path, [])
-        self._path, self._node, self._state = path, cast.program.executors[path], cast.states[path]
+        self._path = path
+        self._node = cast.program.executors[path]
+        self._state = cast.states[path]
         self._before = {name: Sketch(value).marks for name, value in self._exposed().items()}
 
     def _exposed(self) -> dict[str, Any]:

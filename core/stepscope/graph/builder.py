@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from stepscope.errors import BuildError, StepscopeError, ValueRefused
-from stepscope.graph.edges import Condition, Direct, FanIn, FanOut, Selector, Switch, Test
+from stepscope.graph.edges import Condition, DirectEdge, EdgeCondition, FanInEdge, FanOutEdge, Selector, SwitchEdge
 from stepscope.graph.executors import Executor, Node, check_id, handlers_of
 from stepscope.graph.reducers import Reducer
 from stepscope.graph.validation import problems_of
@@ -29,18 +29,18 @@ class WorkflowBuilder:
     def add_edge(self, source: Node, target: Node, condition: Condition | None = None) -> Self:
         """Carry what `source` sends to `target`, if `condition(message)` holds."""
         test = None if condition is None else _test(condition)
-        self._graph.edges.append(Direct(self._add(source), self._add(target), test))
+        self._graph.edges.append(DirectEdge(self._add(source), self._add(target), test))
         return self
 
     def add_fan_out(self, source: Node, targets: Iterable[Node], select: Selector | None = None) -> Self:
         """Give each target a copy, or only those whose ids `select(message)` returns."""
         test = None if select is None else _test(select)
-        self._graph.edges.append(FanOut(self._add(source), self._add_all(targets, "fan-out"), test))
+        self._graph.edges.append(FanOutEdge(self._add(source), self._add_all(targets, "fan-out"), test))
         return self
 
     def add_fan_in(self, sources: Iterable[Node], target: Node) -> Self:
         """Wait for one message from each source, then give `target` one list, in this order."""
-        self._graph.edges.append(FanIn(self._add_all(sources, "fan-in"), self._add(target)))
+        self._graph.edges.append(FanInEdge(self._add_all(sources, "fan-in"), self._add(target)))
         return self
 
     def add_switch(self, source: Node, cases: Iterable[tuple[Condition, Node]], default: Node | None = None) -> Self:
@@ -50,7 +50,7 @@ class WorkflowBuilder:
         if not all(isinstance(pair, (tuple, list)) and len(pair) == 2 for pair in pairs):
             raise StepscopeError(f"The switch from {origin} needs a list of (condition, node) pairs.")
         tests = tuple((_test(condition), self._add(target)) for condition, target in pairs)
-        self._graph.edges.append(Switch(origin, tests, None if default is None else self._add(default)))
+        self._graph.edges.append(SwitchEdge(origin, tests, None if default is None else self._add(default)))
         return self
 
     def add_shared(
@@ -128,7 +128,7 @@ def check_key(key: object) -> None:
         raise StepscopeError(f"{key!r} cannot be a key of state: a key is a plain str, and not {TAG}.")
 
 
-def _test(function: Callable[..., Any]) -> Test:
+def _test(function: Callable[..., Any]) -> EdgeCondition:
     if not callable(function) or inspect.iscoroutinefunction(function):
         raise StepscopeError(f"A condition, selector or reducer must be a plain function, not {function!r}.")
-    return Test(function)
+    return EdgeCondition(function)

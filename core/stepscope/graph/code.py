@@ -58,7 +58,8 @@ def describe(function: Callable[..., Any]) -> str:
     candidates = _lambdas("".join(linecache.getlines(code.co_filename))).get(code.co_firstlineno, [])
     spots = [(line, column) for line, _, column, end in code.co_positions() if line and end and column is not None]
     for node in candidates:
-        start, stop = (node.body.lineno, node.body.col_offset), (node.end_lineno, node.end_col_offset)
+        start = (node.body.lineno, node.body.col_offset)
+        stop = (node.end_lineno, node.end_col_offset)
         if len(candidates) == 1 or any(start <= spot < stop for spot in spots):
             return shorten(storable_text(ast.unparse(node.body)), 60)
     return "lambda"

@@ -16,13 +16,13 @@ Selector = Callable[..., Iterable[Node | str]]
 UNCONDITIONAL = "the edge has no condition"
 
 
-class Verdict(NamedTuple):
+class EdgeDecision(NamedTuple):
     target: str
     taken: bool
     reason: str
 
 
-class Link(NamedTuple):
+class EdgeLink(NamedTuple):
     """One arrow in the picture of the graph."""
 
     source: str
@@ -32,51 +32,51 @@ class Link(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Test:
+class EdgeCondition:
     function: Callable[..., Any]
 
     @cached_property
     def label(self) -> str:
         return describe(self.function)
 
-    def link(self, source: str, target: str) -> Link:
-        return Link(source, target, self.label, fingerprint(self.function))
+    def link(self, source: str, target: str) -> EdgeLink:
+        return EdgeLink(source, target, self.label, fingerprint(self.function))
 
-    def verdict(self, target: str, message: Any) -> Verdict:
+    def verdict(self, target: str, message: Any) -> EdgeDecision:
         result = self.function(message)
         if inspect.iscoroutine(result):
             result.close()
             raise StepscopeError(f"The condition {self.label} gave a coroutine; a condition cannot be async.")
         holds = bool(result)
-        return Verdict(target, holds, f"{self.label} is {'true' if holds else 'false'}")
+        return EdgeDecision(target, holds, f"{self.label} is {'true' if holds else 'false'}")
 
 
 @dataclass(frozen=True)
-class Direct:
+class DirectEdge:
     kind = "direct"
     source: str
     target: str
-    condition: Test | None
+    condition: EdgeCondition | None
 
-    def links(self) -> list[Link]:
-        return [self.condition.link(self.source, self.target) if self.condition else Link(self.source, self.target)]
+    def links(self) -> list[EdgeLink]:
+        return [self.condition.link(self.source, self.target) if self.condition else EdgeLink(self.source, self.target)]
 
-    def decide(self, copy: Callable[[], Any]) -> list[Verdict]:
+    def decide(self, copy: Callable[[], Any]) -> list[EdgeDecision]:
         assert self.condition is not None
         return [self.condition.verdict(self.target, copy())]
 
 
 @dataclass(frozen=True)
-class FanOut:
+class FanOutEdge:
     kind = "fan-out"
     source: str
     targets: tuple[str, ...]
-    select: Test | None
+    select: EdgeCondition | None
 
-    def links(self) -> list[Link]:
-        return [self.select.link(self.source, to) if self.select else Link(self.source, to) for to in self.targets]
+    def links(self) -> list[EdgeLink]:
+        return [self.select.link(self.source, to) if self.select else EdgeLink(self.source, to) for to in self.targets]
 
-    def decide(self, copy: Callable[[], Any]) -> list[Verdict]:
+    def decide(self, copy: Callable[[], Any]) -> list[EdgeDecision]:
         assert self.select is not None
         arguments = [copy(), list(self.targets)] if self._wants_targets else [copy()]
         picked: Any = self.select.function(*arguments)
@@ -89,7 +89,7 @@ class FanOut:
                 f"The selector {self.select.label} chose {stray!r}, which is not one of {', '.join(self.targets)}."
             )
         return [
-            Verdict(to, to in chosen, f"{self.select.label} {'chose' if to in chosen else 'did not choose'} it")
+            EdgeDecision(to, to in chosen, f"{self.select.label} {'chose' if to in chosen else 'did not choose'} it")
             for to in self.targets
         ]
 
@@ -104,38 +104,38 @@ class FanOut:
 
 
 @dataclass(frozen=True)
-class Switch:
+class SwitchEdge:
     kind = "switch"
     source: str
-    cases: tuple[tuple[Test, str], ...]
+    cases: tuple[tuple[EdgeCondition, str], ...]
     default: str | None
 
-    def links(self) -> list[Link]:
-        otherwise = [Link(self.source, self.default, "otherwise")] if self.default else []
+    def links(self) -> list[EdgeLink]:
+        otherwise = [EdgeLink(self.source, self.default, "otherwise")] if self.default else []
         return [test.link(self.source, target) for test, target in self.cases] + otherwise
 
-    def decide(self, copy: Callable[[], Any]) -> list[Verdict]:
-        verdicts: list[Verdict] = []
+    def decide(self, copy: Callable[[], Any]) -> list[EdgeDecision]:
+        verdicts: list[EdgeDecision] = []
         passed_over = ""
         for test, target in self.cases:
-            verdicts.append(Verdict(target, False, passed_over) if passed_over else test.verdict(target, copy()))
+            verdicts.append(EdgeDecision(target, False, passed_over) if passed_over else test.verdict(target, copy()))
             if verdicts[-1].taken:
                 passed_over = f"the earlier case {test.label} matched"
         if self.default:
-            verdicts.append(Verdict(self.default, not passed_over, passed_over or "no case matched"))
+            verdicts.append(EdgeDecision(self.default, not passed_over, passed_over or "no case matched"))
         return verdicts
 
 
 @dataclass(frozen=True)
-class FanIn:
+class FanInEdge:
     """Holds messages until every source has sent one. The engine keeps what it holds."""
 
     kind = "fan-in"
     sources: tuple[str, ...]
     target: str
 
-    def links(self) -> list[Link]:
-        return [Link(source, self.target) for source in self.sources]
+    def links(self) -> list[EdgeLink]:
+        return [EdgeLink(source, self.target) for source in self.sources]
 
 
-Edge = Direct | FanOut | Switch | FanIn
+Edge = DirectEdge | FanOutEdge | SwitchEdge | FanInEdge

@@ -91,7 +91,8 @@ class Executor(Node):
             raise StepscopeError(f"The retry of {id} must be a Retry, such as Retry(attempts=3).")
         if timeout is not None and not (isinstance(timeout, (int, float)) and timeout > 0):
             raise StepscopeError(f"The timeout of {id} must be a positive number of seconds.")
-        self._stepscope.retry, self._stepscope.timeout = retry, timeout
+        self._stepscope.retry = retry
+        self._stepscope.timeout = timeout
 
     def __copy__(self) -> Self:
         kept = self._stepscope

@@ -114,15 +114,19 @@ def importing_afresh(files: set[str]) -> Iterator[None]:
     """
     if _watcher not in sys.meta_path:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _watcher)
-    old_modules, old_path, old_folders = _loaded(), list(sys.path), list(_added_folders)
+    old_modules = _loaded()
+    old_path = list(sys.path)
+    old_folders = list(_added_folders)
     _forget(old_modules)
-    before, _watcher.files = set(sys.modules), files
+    before = set(sys.modules)
+    _watcher.files = files
     try:
         yield
     except BaseException:
         _forget(_note_new(before, files))
         _put_back(old_modules)
-        sys.path[:], _added_folders[:] = old_path, old_folders
+        sys.path[:] = old_path
+        _added_folders[:] = old_folders
         raise
     finally:
         _watcher.files = None

@@ -11,7 +11,8 @@ class RequestPort(Node):
 
     def __init__(self, id: str, *, request: Any = Any, response: Any = Any) -> None:
         super().__init__(id)
-        self.request, self.response = request, response
+        self.request = request
+        self.response = response
         self._answers = DeclaredType(response)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from stepscope.graph import code
-from stepscope.graph.edges import Direct, FanIn, FanOut, Switch
+from stepscope.graph.edges import DirectEdge, FanInEdge, FanOutEdge, SwitchEdge
 from stepscope.graph.executors import Executor, FunctionExecutor, Node
 from stepscope.graph.handlers import Handler
 from stepscope.graph.helpers import helpers_of
@@ -49,7 +49,7 @@ class Program:
         self.nodes: dict[str, Node] = {}
         self.handlers: dict[str, list[Handler]] = {}
         self.accepts: dict[str, Any] = {}
-        self.outgoing: dict[str, list[str | Direct | FanOut | Switch | Join]] = {}
+        self.outgoing: dict[str, list[str | DirectEdge | FanOutEdge | SwitchEdge | Join]] = {}
         """Where there is nothing to decide, the targets' paths stand for the edge."""
         self.joins: dict[str, Join] = {}
         self._flatten("", self.root)
@@ -70,12 +70,14 @@ class Program:
             elif isinstance(node, Executor):
                 self.handlers[path] = graph.handlers[id]
         for edge in graph.edges:
-            if isinstance(edge, FanIn):
+            if isinstance(edge, FanInEdge):
                 join = Join(child_of(group, edge.target), tuple(child_of(group, id) for id in edge.sources))
                 self.joins[join.key] = join
                 for source in join.sources:
                     self.outgoing[source].append(join)
-            elif (isinstance(edge, Direct) and not edge.condition) or (isinstance(edge, FanOut) and not edge.select):
+            elif (isinstance(edge, DirectEdge) and not edge.condition) or (
+                isinstance(edge, FanOutEdge) and not edge.select
+            ):
                 self.outgoing[child_of(group, edge.source)] += [child_of(group, link.target) for link in edge.links()]
             else:
                 self.outgoing[child_of(group, edge.source)].append(edge)

@@ -72,7 +72,8 @@ def is_within(path: str, group: str) -> bool:
 def differences(old: Topology, new: Topology) -> list[str]:
     """What changed between two versions of a workflow, in sentences."""
     found: list[str] = []
-    before, after = {node.path: node for node in old.nodes}, {node.path: node for node in new.nodes}
+    before = {node.path: node for node in old.nodes}
+    after = {node.path: node for node in new.nodes}
     found += [f"{path} was removed" for path in before if path not in after]
     found += [f"{path} was added" for path in after if path not in before]
     if old.start != new.start:
@@ -125,7 +126,8 @@ def _edge_differences(old: Topology, new: Topology, comparable: bool) -> list[st
             by_name.setdefault(name, []).append(edge.code if comparable else edge.label)
         return by_name
 
-    before, after = tests(old), tests(new)
+    before = tests(old)
+    after = tests(new)
     return [
         *(f"{name} was removed" for name in before if name not in after),
         *(f"{name} was added" for name in after if name not in before),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from stepscope.graph.edges import FanIn
+from stepscope.graph.edges import FanInEdge
 from stepscope.graph.executors import Executor, FunctionExecutor
 from stepscope.graph.workflow import Graph, SubWorkflow, graph_of
 from stepscope.values.annotations import alternatives, could_match, label
@@ -22,7 +22,8 @@ def _unreachable(graph: Graph) -> Iterator[str]:
     for edge in graph.edges:
         for link in edge.links():
             onward.setdefault(link.source, []).append(link.target)
-    reached, pending = set(), [graph.start]
+    reached = set()
+    pending = [graph.start]
     while pending:
         if (id := pending.pop()) not in reached:
             reached.add(id)
@@ -38,15 +39,15 @@ def _edges(graph: Graph) -> Iterator[str]:
         for link in edge.links():
             sent: Any = graph.sends(link.source)
             accepted = graph.accepts(link.target)
-            arriving = list[sent] if isinstance(edge, FanIn) and alternatives(sent) else sent
+            arriving = list[sent] if isinstance(edge, FanInEdge) and alternatives(sent) else sent
             if not could_match(arriving, accepted):
-                how = f", which the fan-in makes a {label(arriving)}" if isinstance(edge, FanIn) else ""
+                how = f", which the fan-in makes a {label(arriving)}" if isinstance(edge, FanInEdge) else ""
                 yield (
                     f"the edge {link.source} → {link.target} cannot carry anything: {link.source} sends "
                     f"{label(sent)}{how}, but {link.target} accepts {label(accepted)}"
                 )
             if not link.label:
-                plain[link.source, link.target, edge.sources if isinstance(edge, FanIn) else None] += 1
+                plain[link.source, link.target, edge.sources if isinstance(edge, FanInEdge) else None] += 1
     for (source, target, _), count in plain.items():
         if count > 1:
             yield f"the edge {source} → {target} was added {count} times"

@@ -3,19 +3,19 @@
 import hashlib
 
 from stepscope.errors import NotFoundError, ValueRefused
-from stepscope.history.ledger import Ledger, record_of
 from stepscope.history.packing import Packer
+from stepscope.history.record_store import RecordStore, record_of
 from stepscope.history.records import ContentRecord
 from stepscope.history.store import Lease
 from stepscope.values.codec import Codec
 
 
-def store_content(ledger: Ledger, root: str, data: bytes | str, lease: Lease | None) -> str:
+def store_content(record_store: RecordStore, root: str, data: bytes | str, lease: Lease | None) -> str:
     id = content_id(data)
-    if not ledger.raw(ContentRecord, root, first=id, last=id):
+    if not record_store.raw(ContentRecord, root, first=id, last=id):
         packer = Packer()
         record = record_of(root, id, ContentRecord(packer.pack(Codec().encode(data, "The content"))))
-        ledger.call(ledger.store.append, [record], packer.take_blobs(), lease)
+        record_store.call(record_store.store.append, [record], packer.take_blobs(), lease)
     return id
 
 
@@ -28,8 +28,8 @@ def content_id(data: bytes | str) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def read_content(ledger: Ledger, root: str, id: str) -> bytes | str:
-    found = ledger.get(ContentRecord, root, id) if isinstance(id, str) and id.isascii() else None
+def read_content(record_store: RecordStore, root: str, id: str) -> bytes | str:
+    found = record_store.get(ContentRecord, root, id) if isinstance(id, str) and id.isascii() else None
     if found is None:
         raise NotFoundError(f"The history of run {root} has no content {id!r}.")
     data: bytes | str = Codec().decode(found.data)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from stepscope.errors import DamagedError, RecordConflict
 from stepscope.history.export import records_of_run
-from stepscope.history.ledger import Ledger, is_intact
 from stepscope.history.packing import gather, referenced_blobs
+from stepscope.history.record_store import RecordStore, is_intact
 from stepscope.history.records import AnswerRecord, CallRecord, RefusalRecord, RequestRecord, RunRecord, StatusRecord
 from stepscope.history.store import Record
 
@@ -13,7 +13,7 @@ _BATCH = 200
 _OF_THE_PRESENT = (RequestRecord.kind, AnswerRecord.kind, RefusalRecord.kind, StatusRecord.kind, CallRecord.kind)
 
 
-def copy_run(source: Ledger, run: str, target: Ledger, *, as_past: bool = False) -> int:
+def copy_run(source: RecordStore, run: str, target: RecordStore, *, as_past: bool = False) -> int:
     """Returns how many records were new there. To copy again adds what has happened since, or was left out.
 
     With `as_past` it is only there to be rehydrated, and so puts no request into that store's inbox.
@@ -48,7 +48,7 @@ def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def _not_yet_there(source: Ledger, batch: list[Record], target: Ledger, run: str) -> Iterator[Record]:
+def _not_yet_there(source: RecordStore, batch: list[Record], target: RecordStore, run: str) -> Iterator[Record]:
     keys: dict[tuple[str, str], list[str]] = {}
     for record in batch:
         if not is_intact(record):

@@ -6,26 +6,28 @@ from stepscope.history.records import Message, MessageRef, Route, StepRecord
 from stepscope.history.store import new_tuple
 
 
-class Delivery(NamedTuple):
+class MessageDelivery(NamedTuple):
     ref: MessageRef
     message: Message
     route: Route
 
 
-def deliveries(checkpoint: str, messages: list[Message], start: int = 0, stop: int | None = None) -> list[Delivery]:
+def deliveries(
+    checkpoint: str, messages: list[Message], start: int = 0, stop: int | None = None
+) -> list[MessageDelivery]:
     found = []
     for number, message in enumerate(messages[start:stop], start):
         for route in message.routes:
             if route.status == "delivered":
-                found.append(new_tuple(Delivery, (new_tuple(MessageRef, (checkpoint, number)), message, route)))
+                found.append(new_tuple(MessageDelivery, (new_tuple(MessageRef, (checkpoint, number)), message, route)))
     return found
 
 
-def in_flight(checkpoint: str, record: StepRecord) -> list[Delivery]:
+def in_flight(checkpoint: str, record: StepRecord) -> list[MessageDelivery]:
     return deliveries(checkpoint, record.messages, record.early)
 
 
-def inbox(checkpoint: str, record: StepRecord, parent: StepRecord) -> list[Delivery]:
+def inbox(checkpoint: str, record: StepRecord, parent: StepRecord) -> list[MessageDelivery]:
     """All that a step delivered, as its calls number it."""
     return [
         *in_flight(record.parent or "", parent),

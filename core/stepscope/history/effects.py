@@ -7,19 +7,20 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from stepscope.errors import DamagedError, StepscopeError
-from stepscope.history.ledger import Ledger
-from stepscope.history.moment import Document
-from stepscope.history.records import AttemptRecord, Call, ContentRecord, OutcomeRecord, Redo, TurnRecord
+from stepscope.history.document import CheckpointDocument
+from stepscope.history.record_store import RecordStore
+from stepscope.history.records import AttemptRecord, ContentRecord, HandlerCall, OutcomeRecord, Redo, TurnRecord
 from stepscope.history.store import Record
 from stepscope.values.tree import Tree, dumps, tag_of
 
 PRIVATE_SOURCES = ("typed", "skipped")
 """An outcome from these counts only on its own branch."""
 
-_SERIES_DIGITS, _REQUEST_DIGITS = 8, 24
+_SERIES_DIGITS = 8
+_REQUEST_DIGITS = 24
 
 
-class Choices(msgspec.Struct, frozen=True):
+class ReuseOptions(msgspec.Struct, frozen=True):
     """What a new branch does about the calls that its tree has already made."""
 
     redo: Redo = Redo()
@@ -27,14 +28,14 @@ class Choices(msgspec.Struct, frozen=True):
     """By call: text that a person typed in place of its result."""
 
 
-REUSE = Choices()
+REUSE = ReuseOptions()
 _MODES: dict[str, Literal["none", "reads", "all"]] = {"reuse": "none", "refresh": "reads", "redo": "all"}
 
 
-def choices_named(word: str) -> Choices:
+def choices_named(word: str) -> ReuseOptions:
     if not isinstance(word, str) or word not in _MODES:
         raise StepscopeError(f"effects must be 'reuse', 'refresh' or 'redo', not {word!r}.")
-    return Choices(Redo(_MODES[word]))
+    return ReuseOptions(Redo(_MODES[word]))
 
 
 def _in_order(tree: Tree) -> Tree:
@@ -94,23 +95,25 @@ class Attempt(NamedTuple):
         return self.outcome is None or self.outcome.status == "unknown"
 
 
-def read_attempts(ledger: Ledger, root: str, call: str) -> list[Attempt]:
+def read_attempts(record_store: RecordStore, root: str, call: str) -> list[Attempt]:
     """Oldest first."""
     bounds = {"first": f"{call}-", "last": f"{call}-~"}
-    attempts = ledger.read(AttemptRecord, root, **bounds)
-    outcomes = {record.key: body for record, body in ledger.read(OutcomeRecord, root, **bounds)} if attempts else {}
+    attempts = record_store.read(AttemptRecord, root, **bounds)
+    outcomes = (
+        {record.key: body for record, body in record_store.read(OutcomeRecord, root, **bounds)} if attempts else {}
+    )
     return [Attempt(record.key, body, outcomes.get(record.key)) for record, body in attempts]
 
 
-def find_attempt(ledger: Ledger, root: str, key: str) -> Attempt | None:
-    record = ledger.get(AttemptRecord, root, key)
-    return None if record is None else Attempt(key, record, ledger.get(OutcomeRecord, root, key))
+def find_attempt(record_store: RecordStore, root: str, key: str) -> Attempt | None:
+    record = record_store.get(AttemptRecord, root, key)
+    return None if record is None else Attempt(key, record, record_store.get(OutcomeRecord, root, key))
 
 
-def read_attempt(ledger: Ledger, root: str, key: str) -> Attempt:
-    attempt = find_attempt(ledger, root, key)
+def read_attempt(record_store: RecordStore, root: str, key: str) -> Attempt:
+    attempt = find_attempt(record_store, root, key)
     if attempt is None:
-        raise DamagedError(f"The call {key} of run {root} is missing from {ledger.name}.")
+        raise DamagedError(f"The call {key} of run {root} is missing from {record_store.name}.")
     return attempt
 
 
@@ -119,7 +122,7 @@ def is_of_tree(record: Record) -> bool:
     return record.kind in (AttemptRecord.kind, OutcomeRecord.kind, TurnRecord.kind, ContentRecord.kind)
 
 
-def entries_for(calls: Iterable[Call]) -> list[Tree]:
+def entries_for(calls: Iterable[HandlerCall]) -> list[Tree]:
     """What a step adds to the document's `made`: a read's id, or an effect's id, name and key."""
     return [
         [call_of(use.attempt), use.name, use.key] if use.kind == "effect" else call_of(use.attempt)
@@ -133,6 +136,6 @@ def calls_in(entries: Iterable[Tree]) -> Iterator[str]:
     return (entry if type(entry) is str else entry[0] for entry in entries)
 
 
-def first_path(document: Document, executor: str) -> str:
+def first_path(document: CheckpointDocument, executor: str) -> str:
     """Calls are known by the path that their executor had before any rename."""
     return str(document.get("renamed", {}).get(executor, executor))

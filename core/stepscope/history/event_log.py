@@ -8,9 +8,9 @@ import msgspec
 
 from stepscope.history.deliveries import inbox
 from stepscope.history.export import export_run, new_file, records_of_run
-from stepscope.history.ledger import Ledger
 from stepscope.history.marks import branch_subject
 from stepscope.history.reader import Reader
+from stepscope.history.record_store import RecordStore
 from stepscope.history.records import (
     AnswerRecord,
     AttemptRecord,
@@ -47,41 +47,42 @@ _AS_STORED: dict[str, type[Body]] = {
 }
 
 
-def export_by_suffix(ledger: Ledger, run: str, file: str) -> str:
+def export_by_suffix(record_store: RecordStore, run: str, file: str) -> str:
     """Returns what a person may want to know about the file."""
     if file.lower().endswith(SUFFIX):
-        export_log(ledger, run, file)
+        export_log(record_store, run, file)
         return "It has one event on each line."
-    export_run(ledger, run, file)
+    export_run(record_store, run, file)
     return "It opens in Stepscope without the code."
 
 
-def export_log(ledger: Ledger, run: str, file: str | os.PathLike[str]) -> None:
-    records = records_of_run(ledger, run)
+def export_log(record_store: RecordStore, run: str, file: str | os.PathLike[str]) -> None:
+    records = records_of_run(record_store, run)
     with new_file(file) as temporary, temporary.open("wb") as lines:
         lines.write(dumps({"event": "log", "format": FORMAT_VERSION, "run": run}) + b"\n")
-        for event in _events(ledger, records):
+        for event in _events(record_store, records):
             lines.write(dumps(event) + b"\n")
 
 
-def _events(ledger: Ledger, records: Iterable[Record]) -> Iterator[Event]:
-    reader, logged = Reader(ledger), set[str]()
+def _events(record_store: RecordStore, records: Iterable[Record]) -> Iterator[Event]:
+    reader = Reader(record_store)
+    logged = set[str]()
     for record in records:
         if record.kind == StepRecord.kind:
-            id = checkpoint_id(record.run, ledger.number(record))
+            id = checkpoint_id(record.run, record_store.number(record))
             step = reader.record(id)
             for kind, fields in _step(reader, id, step, is_whole=step.parent is None or step.parent in logged):
                 yield {"event": kind, "checkpoint": id, "step": step.step, **fields}
             logged.add(id)
         elif record.kind in _AS_STORED:
-            fields = msgspec.structs.asdict(ledger.open(_AS_STORED[record.kind], [record])[0])
+            fields = msgspec.structs.asdict(record_store.open(_AS_STORED[record.kind], [record])[0])
             fields.pop("nonce", None)
-            yield {"event": record.kind, "id": _id_of(ledger, record), **fields}
+            yield {"event": record.kind, "id": _id_of(record_store, record), **fields}
 
 
-def _id_of(ledger: Ledger, record: Record) -> str:
+def _id_of(record_store: RecordStore, record: Record) -> str:
     if record.kind == BranchRecord.kind:
-        return branch_subject(record.run, ledger.number(record))
+        return branch_subject(record.run, record_store.number(record))
     return record.run if record.kind in (RunRecord.kind, StatusRecord.kind) else record.key.partition("_")[0]
 
 
@@ -114,4 +115,4 @@ def _step(reader: Reader, id: str, step: StepRecord, *, is_whole: bool) -> Itera
         routes = [{"to": route.target, "status": route.status, "reason": route.reason} for route in message.routes]
         yield "send", {"from": message.source, "value": message.value, "routes": routes}
     if not is_whole:
-        yield "document", {"value": reader.moment(id).document}
+        yield "document", {"value": reader.checkpoint_data(id).document}

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from stepscope.errors import DamagedError, StoreError
 from stepscope.history.effects import is_of_tree
-from stepscope.history.ledger import Ledger, is_intact
 from stepscope.history.marks import branch_subject
 from stepscope.history.packing import gather, referenced_blobs
 from stepscope.history.reader import Reader
+from stepscope.history.record_store import RecordStore, is_intact
 from stepscope.history.records import BranchRecord, MarkRecord, RunRecord, SnapshotRecord, StepRecord, TopologyRecord
 from stepscope.history.runs import RunInfo, read_run
 from stepscope.history.store import Record
@@ -21,11 +21,11 @@ from stepscope.history.stores.sqlite import SqliteStore
 _BATCH = 200
 
 
-def export_run(ledger: Ledger, run: str, file: str | os.PathLike[str]) -> None:
-    records = records_of_run(ledger, run)
+def export_run(record_store: RecordStore, run: str, file: str | os.PathLike[str]) -> None:
+    records = records_of_run(record_store, run)
     with new_file(file) as temporary:
         try:
-            _copy(ledger, records, temporary)
+            _copy(record_store, records, temporary)
         except StoreError as error:
             reason = str(error).replace(str(temporary), str(absolute_path(file)))
             raise type(error)(f"Run {run} cannot be exported. {reason}") from error
@@ -46,44 +46,46 @@ def new_file(file: str | os.PathLike[str]) -> Iterator[Path]:
         raise StoreError(f"Cannot export to {path}: {error.strerror}.") from error
 
 
-def _copy(ledger: Ledger, records: Iterator[Record], path: Path) -> None:
+def _copy(record_store: RecordStore, records: Iterator[Record], path: Path) -> None:
     with contextlib.closing(SqliteStore(path)) as store:
-        copy = Ledger(store)
+        copy = RecordStore(store)
         while batch := list(islice(records, _BATCH)):
-            blobs = gather([record.body for record in batch], ledger.blobs)
+            blobs = gather([record.body for record in batch], record_store.blobs)
             for record in batch:
                 if not is_intact(record):
-                    raise ledger.damaged(record, "its checksum does not match")
+                    raise record_store.damaged(record, "its checksum does not match")
             for body in (*(record.body for record in batch), *blobs.values()):
                 for id in set(referenced_blobs(body)) - blobs.keys():
-                    raise DamagedError(f"The blob {id} in {ledger.name} is missing or damaged.")
+                    raise DamagedError(f"The blob {id} in {record_store.name} is missing or damaged.")
             copy.call(store.append, batch, blobs, None)
         copy.call(store.seal)
 
 
-def records_of_run(ledger: Ledger, run: str) -> Iterator[Record]:
+def records_of_run(record_store: RecordStore, run: str) -> Iterator[Record]:
     """All of the run and its tree's calls, and of the runs that it comes from, only the past that it inherited."""
-    own = read_run(ledger, run)
-    inherited = list(Reader(ledger).lineage(own))
+    own = read_run(record_store, run)
+    inherited = list(Reader(record_store).lineage(own))
 
     def belongs(record: Record) -> bool:
         if is_of_tree(record):
             return record.run == own.record.root
         return record.run == run or any(
-            _is_within(ledger, record, info, first, last) for info, first, last in inherited if info.id == record.run
+            _is_within(record_store, record, info, first, last)
+            for info, first, last in inherited
+            if info.id == record.run
         )
 
-    return filter(belongs, ledger.until_now())
+    return filter(belongs, record_store.until_now())
 
 
-def _is_within(ledger: Ledger, record: Record, run: RunInfo, first: int, last: int) -> bool:
+def _is_within(record_store: RecordStore, record: Record, run: RunInfo, first: int, last: int) -> bool:
     """Whether a record is needed to show the checkpoints `first` to `last` of its run."""
     if record.kind in (StepRecord.kind, SnapshotRecord.kind):
-        return first <= ledger.number(record) <= last
+        return first <= record_store.number(record) <= last
     if record.kind == BranchRecord.kind:
-        return ledger.number(record) <= run.branch_of(last)
+        return record_store.number(record) <= run.branch_of(last)
     if record.kind == MarkRecord.kind:
-        subject = ledger.open(MarkRecord, [record])[0].subject
+        subject = record_store.open(MarkRecord, [record])[0].subject
         number = subject.partition("-")[2]
         if number.isdecimal():
             return first <= int(number) <= last

@@ -24,7 +24,7 @@ class Cause(enum.StrEnum):
     UNKNOWN = "unknown"
 
 
-class Scope(msgspec.Struct, frozen=True):
+class AuditScope(msgspec.Struct, frozen=True):
     runs: list[str]
     heads_only: bool = False
     """Only see whether each run can be resumed, and run no handler."""
@@ -70,7 +70,7 @@ class Finding(msgspec.Struct, frozen=True):
         return "\n".join((self.summary, *facts))
 
 
-class Report(msgspec.Struct):
+class AuditReport(msgspec.Struct):
     """`done` and `total` count steps or, for `heads_only`, runs."""
 
     done: int = 0

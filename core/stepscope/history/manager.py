@@ -11,9 +11,9 @@ from stepscope.history.contents import read_content
 from stepscope.history.copying import copy_run
 from stepscope.history.event_log import export_log
 from stepscope.history.export import export_run
-from stepscope.history.ledger import Ledger
 from stepscope.history.pruning import Pruned, prune
 from stepscope.history.reader import CheckpointInfo, Reader
+from stepscope.history.record_store import RecordStore
 from stepscope.history.requests import answer_without_code, read_requests
 from stepscope.history.runs import RunSummary, read_run, run_summaries
 from stepscope.history.store import Store
@@ -40,7 +40,7 @@ class CheckpointManager:
                 f"A {type(store).__name__} is not a store: it lacks {', '.join(missing)}. "
                 "For a file, use CheckpointManager.sqlite(path)."
             )
-        self._ledger: Ledger | None = Ledger(store)
+        self._record_store: RecordStore | None = RecordStore(store)
         self._open_runs: builtins.list[OpenRun] = []
 
     @classmethod
@@ -63,32 +63,32 @@ class CheckpointManager:
 
     async def runs(self) -> builtins.list[RunSummary]:
         """Oldest first. One that cannot be read is listed too, with the cause in `damage`."""
-        return run_summaries(ledger_of(self))
+        return run_summaries(record_store_of(self))
 
     async def list(self, run_id: str) -> builtins.list[CheckpointInfo]:
         """The past that the run inherited, then its checkpoints on all its branches, parents first."""
-        return Reader(ledger_of(self)).checkpoints(run_id)
+        return Reader(record_store_of(self)).checkpoints(run_id)
 
     async def load(self, checkpoint_id: str) -> Checkpoint:
-        return Checkpoint(Reader(ledger_of(self)).moment(checkpoint_id))
+        return Checkpoint(Reader(record_store_of(self)).checkpoint_data(checkpoint_id))
 
     async def requests(self, run_id: str | None = None) -> builtins.list[Request]:
         """The open requests of one run, or of all."""
         if run_id is not None:
-            read_run(ledger_of(self), run_id)
+            read_run(record_store_of(self), run_id)
         return [
             Request(each.id, each.record.port, Codec().decode(each.record.data, lenient=True))
-            for each in read_requests(ledger_of(self), run_id)
+            for each in read_requests(record_store_of(self), run_id)
             if each.is_open
         ]
 
     async def respond(self, request_id: str, data: Any) -> None:
         """Answer with JSON data, from any process and without the workflow's code."""
-        answer_without_code(ledger_of(self), request_id, data)
+        answer_without_code(record_store_of(self), request_id, data)
 
     async def content(self, run_id: str, content_id: str) -> bytes | str:
         """What `ctx.put_content` stored in a run's history."""
-        return read_content(ledger_of(self), read_run(ledger_of(self), run_id).record.root, content_id)
+        return read_content(record_store_of(self), read_run(record_store_of(self), run_id).record.root, content_id)
 
     async def prune(
         self,
@@ -102,30 +102,31 @@ class CheckpointManager:
         `keep_last` checkpoints of each run. Owned runs, bookmarks and waiting runs' heads always stay.
         """
         names = [*keep] if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-        return prune(ledger_of(self), names, keep_runs, keep_last, dry_run)
+        return prune(record_store_of(self), names, keep_runs, keep_last, dry_run)
 
     async def export(self, run_id: str, file: str | os.PathLike[str]) -> None:
         """Write a run, with the past that it inherited, as one new file that opens like any SQLite store."""
-        export_run(ledger_of(self), run_id, file)
+        export_run(record_store_of(self), run_id, file)
 
     async def copy(self, run_id: str, to: "CheckpointManager") -> None:
         """Copy a run, with the past that it inherited, into another store. Again, it adds what is new."""
-        copy_run(ledger_of(self), run_id, ledger_of(to))
+        copy_run(record_store_of(self), run_id, record_store_of(to))
 
     async def export_log(self, run_id: str, file: str | os.PathLike[str]) -> None:
         """Write every event of a run, and of the past that it inherited, to a new file as JSON Lines."""
-        export_log(ledger_of(self), run_id, file)
+        export_log(record_store_of(self), run_id, file)
 
     async def close(self) -> None:
         """Close the runs that are still open on this manager, then the store."""
-        if self._ledger is None:
+        if self._record_store is None:
             return
         try:
             for run in [*self._open_runs]:
                 await run.close()
         finally:
-            ledger, self._ledger = self._ledger, None
-            ledger.call(ledger.store.close)
+            record_store = self._record_store
+            self._record_store = None
+            record_store.call(record_store.store.close)
 
     async def __aenter__(self) -> Self:
         return self
@@ -134,12 +135,12 @@ class CheckpointManager:
         await self.close()
 
 
-def ledger_of(manager: CheckpointManager) -> Ledger:
+def record_store_of(manager: CheckpointManager) -> RecordStore:
     if not isinstance(manager, CheckpointManager):
         raise StepscopeError(f"checkpoints must be a CheckpointManager, not a {type(manager).__name__}.")
-    if manager._ledger is None:
+    if manager._record_store is None:
         raise StepscopeError("This CheckpointManager is closed.")
-    return manager._ledger
+    return manager._record_store
 
 
 def open_runs_of(manager: CheckpointManager) -> list[OpenRun]:

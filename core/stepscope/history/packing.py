@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
-from stepscope.history.moment import Document
+from stepscope.history.document import CheckpointDocument
 from stepscope.values.changes import Change, RawPath
 from stepscope.values.tree import HOLDERS, MAX_BYTES, PAYLOAD, TAG, Tree, dumps, tagged
 
@@ -50,7 +50,8 @@ class Packer:
         """The blobs that must be stored with what was packed since the last call."""
         if not self._new:
             return {}
-        blobs, self._new = self._new, {}
+        blobs = self._new
+        self._new = {}
         if len(self._known) > _REMEMBERED_BLOBS:
             self._known.clear()
         self._known.update(blobs)
@@ -102,7 +103,8 @@ class Packer:
             if size >= _CHUNK_BYTES:
                 sealed.ids.append(self._blob(dumps(holder(chunk))))
                 sealed.items += len(chunk)
-                chunk, size = [], 0
+                chunk = []
+                size = 0
         if not sealed.ids and size <= INLINE_BYTES:
             return holder(chunk)
         return self._reference(sealed.ids + ([self._blob(dumps(holder(chunk)))] if chunk else []))
@@ -118,9 +120,10 @@ class Packer:
             if change.op != "append" or len(change.path) > len(key):
                 self._growing.pop(key, None)
 
-    def pack_document(self, document: Document) -> Document:
+    def pack_document(self, document: CheckpointDocument) -> dict[str, Tree]:
         """Costs what changed since the last time, not the size of the document."""
-        packed = {}
+        packed: dict[str, Tree] = {}
+        content: Tree
         for section, content in document.items():
             if section in ("state", "shared"):
                 packed[section] = {
@@ -185,5 +188,6 @@ class Unpacker:
         parts = [self._expand(self._blobs[id]) for id in _ids_in(match[1])]
         if len(parts) == 1:
             return parts[0]
-        opening, closing = parts[0][:1], parts[0][-1:]
+        opening = parts[0][:1]
+        closing = parts[0][-1:]
         return opening + (b"" if opening == b'"' else b",").join([part[1:-1] for part in parts]) + closing

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from stepscope.errors import DamagedError, LeaseRefused, NotFoundError, StepscopeError
 from stepscope.history.effects import is_of_tree
-from stepscope.history.ledger import Ledger, is_intact, record_of
 from stepscope.history.marks import read_marks
 from stepscope.history.packing import Packer, referenced_blobs
 from stepscope.history.reader import Reader
+from stepscope.history.record_store import RecordStore, is_intact, record_of
 from stepscope.history.records import (
     STORE,
     BranchRecord,
@@ -39,11 +39,13 @@ class Pruned:
     kept: int
 
 
-def prune(ledger: Ledger, keep: Collection[str], keep_runs: int | None, keep_last: int | None, dry_run: bool) -> Pruned:
+def prune(
+    record_store: RecordStore, keep: Collection[str], keep_runs: int | None, keep_last: int | None, dry_run: bool
+) -> Pruned:
     _check_options(keep, keep_runs, keep_last)
-    watch = _Watch(ledger)
-    ids = list(run_records(ledger))
-    plan = _Plan(ledger, ids)
+    watch = _Watch(record_store)
+    ids = list(run_records(record_store))
+    plan = _Plan(record_store, ids)
     plan.keep_named(keep)
     for run in ids[max(len(ids) - (keep_runs or 0), 0) :]:
         plan.keep_run(run)
@@ -53,17 +55,17 @@ def prune(ledger: Ledger, keep: Collection[str], keep_runs: int | None, keep_las
     runs = checkpoints = 0
     # Newest first, so that a crash leaves no run without the checkpoint of an older one that it stands at.
     for run in reversed(ids):
-        if run in doomed and (dry_run or _delete(ledger, run, doomed[run], plan.wanted, watch)):
+        if run in doomed and (dry_run or _delete(record_store, run, doomed[run], plan.wanted, watch)):
             runs += run not in plan.living
             checkpoints += sum(record.kind == StepRecord.kind for record in doomed[run])
         elif run in doomed:
             watch.spare_ancestors(run)
     if not dry_run:
         if runs:
-            _sweep_trees(ledger)
+            _sweep_trees(record_store)
         if runs or checkpoints:
-            _tell_followers(ledger)
-        _sweep_blobs(ledger)
+            _tell_followers(record_store)
+        _sweep_blobs(record_store)
     return Pruned(runs, checkpoints, total - checkpoints)
 
 
@@ -81,15 +83,17 @@ def _check_options(keep: Collection[str], keep_runs: int | None, keep_last: int 
 class _Plan:
     """Which checkpoints are wanted, and which runs go on existing."""
 
-    def __init__(self, ledger: Ledger, ids: list[str]) -> None:
-        self._ledger, self._reader, self._ids = ledger, Reader(ledger), set(ids)
+    def __init__(self, record_store: RecordStore, ids: list[str]) -> None:
+        self._record_store = record_store
+        self._reader = Reader(record_store)
+        self._ids = set(ids)
         self.wanted: set[str] = set()
         self.living: set[str] = set()
         self._whole: set[str] = set()
         self._readable: dict[str, RunInfo] = {}
         for run in ids:
             with contextlib.suppress(DamagedError, NotFoundError):
-                self._readable[run] = read_run(ledger, run)
+                self._readable[run] = read_run(record_store, run)
 
     def keep_named(self, names: Iterable[str]) -> None:
         """A mistyped name is refused, lest what it meant to keep be deleted."""
@@ -100,7 +104,7 @@ class _Plan:
             elif name in self._ids:
                 self.keep_run(name)
             else:
-                raise NotFoundError(f"There is no run {name!r} in {self._ledger.name}.")
+                raise NotFoundError(f"There is no run {name!r} in {self._record_store.name}.")
 
     def keep_run(self, run: str) -> None:
         self._whole.add(run)
@@ -112,8 +116,10 @@ class _Plan:
         """The last `count` checkpoints of each run, and what always stays."""
         for run in self._ids:
             info = self._readable.get(run)
-            self.wanted.update(subject for subject, mark in read_marks(self._ledger, run).items() if mark.bookmarked)
-            if self._ledger.call(self._ledger.store.is_leased, run) or (info is None and count):
+            self.wanted.update(
+                subject for subject, mark in read_marks(self._record_store, run).items() if mark.bookmarked
+            )
+            if self._record_store.call(self._record_store.store.is_leased, run) or (info is None and count):
                 self.keep_run(run)
             elif info is not None and (left := max(count, info.status is Status.WAITING)):
                 self.living.add(run)
@@ -121,7 +127,8 @@ class _Plan:
                 id: str | None = info.head
                 while id in parents and left:
                     self.wanted.add(id)
-                    id, left = parents[id], left - 1
+                    id = parents[id]
+                    left = left - 1
 
     def keep_heads(self) -> None:
         """A run that lives on must stay resumable."""
@@ -145,14 +152,14 @@ class _Plan:
         if record.run not in self.living:
             return False
         if record.kind in (StepRecord.kind, SnapshotRecord.kind):
-            return checkpoint_id(record.run, self._ledger.number(record)) in self.wanted
+            return checkpoint_id(record.run, self._record_store.number(record)) in self.wanted
         return record.kind != CallRecord.kind or record.key > number_key(self._readable[record.run].next_number)
 
     def doomed(self) -> tuple[dict[str, list[Record]], int]:
         """The records to delete, by run, and how many checkpoints the store has."""
         doomed: dict[str, list[Record]] = {}
         checkpoints = 0
-        for record in self._ledger.until_now():
+        for record in self._record_store.until_now():
             checkpoints += record.kind == StepRecord.kind
             if not self._keeps(record):
                 doomed.setdefault(record.run, []).append(record._replace(body=b""))
@@ -162,13 +169,13 @@ class _Plan:
 class _Watch:
     """Notices the runs that others have written to, or branched from, since pruning began."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._cursor = ledger.call(ledger.store.cursor)
+    def __init__(self, record_store: RecordStore) -> None:
+        self._record_store = record_store
+        self._cursor = record_store.call(record_store.store.cursor)
         self._in_use: set[str] = set()
 
     def is_in_use(self, run: str) -> bool:
-        for record in self._ledger.until_now(self._cursor):
+        for record in self._record_store.until_now(self._cursor):
             self._cursor = record.position
             self._in_use.add(record.run)
             if record.kind == BranchRecord.kind:
@@ -177,82 +184,87 @@ class _Watch:
 
     def spare_ancestors(self, run: str) -> None:
         with contextlib.suppress(DamagedError, NotFoundError):
-            self._in_use.update(info.id for info, _, _ in Reader(self._ledger).lineage(read_run(self._ledger, run)))
+            self._in_use.update(
+                info.id for info, _, _ in Reader(self._record_store).lineage(read_run(self._record_store, run))
+            )
 
 
-def _delete(ledger: Ledger, run: str, records: list[Record], wanted: set[str], watch: _Watch) -> bool:
+def _delete(record_store: RecordStore, run: str, records: list[Record], wanted: set[str], watch: _Watch) -> bool:
     """False if the run has come into use. One lease is held at a time, as each may cost an open file."""
     try:
-        lease = ledger.call(ledger.store.acquire, run)
+        lease = record_store.call(record_store.store.acquire, run)
     except LeaseRefused:
         return False
     try:
         if watch.is_in_use(run):
             return False
-        _snapshot_orphans(ledger, [record for record in records if record.kind == StepRecord.kind], wanted)
-        return ledger.call(ledger.store.delete, records, (), None)
+        _snapshot_orphans(record_store, [record for record in records if record.kind == StepRecord.kind], wanted)
+        return record_store.call(record_store.store.delete, records, (), None)
     finally:
-        ledger.call(ledger.store.release, lease)
+        record_store.call(record_store.store.release, lease)
 
 
-def _snapshot_orphans(ledger: Ledger, gone: Iterable[Record], wanted: set[str]) -> None:
+def _snapshot_orphans(record_store: RecordStore, gone: Iterable[Record], wanted: set[str]) -> None:
     """Give each kept checkpoint whose parent goes a snapshot of its own. This comes first, so a crash loses nothing."""
-    reader = Reader(ledger)
+    reader = Reader(record_store)
     for record in gone:
-        run, number = record.run, ledger.number(record) + 1
+        run = record.run
+        number = record_store.number(record) + 1
         key = number_key(number)
-        if checkpoint_id(run, number) in wanted and not ledger.raw(SnapshotRecord, run, first=key, last=key):
+        if checkpoint_id(run, number) in wanted and not record_store.raw(SnapshotRecord, run, first=key, last=key):
             packer = Packer()
-            document = packer.pack_document(reader.moment(checkpoint_id(run, number)).document)
+            document = packer.pack_document(reader.checkpoint_data(checkpoint_id(run, number)).document)
             snapshot = record_of(run, key, SnapshotRecord(document))
-            ledger.call(ledger.store.append, [snapshot], packer.take_blobs(), None)
+            record_store.call(record_store.store.append, [snapshot], packer.take_blobs(), None)
 
 
-def _sweep_trees(ledger: Ledger) -> None:
+def _sweep_trees(record_store: RecordStore) -> None:
     """Calls and contents go with the last run of their tree. A damaged run may be of any tree."""
     of_trees = [
         record._replace(body=b"") if record.kind != CacheRecord.kind else record
-        for record in ledger.until_now()
+        for record in record_store.until_now()
         if is_of_tree(record) or record.kind == CacheRecord.kind
     ]
-    runs = ledger.open_each(RunRecord, ledger.raw(RunRecord))
+    runs = record_store.open_each(RunRecord, record_store.raw(RunRecord))
     if not any(isinstance(run, DamagedError) for run in runs):
         roots = {run.root for run in runs if isinstance(run, RunRecord)}
 
         def root_of(record: Record) -> str:
-            return record.run if is_of_tree(record) else ledger.open(CacheRecord, [record])[0].root
+            return record.run if is_of_tree(record) else record_store.open(CacheRecord, [record])[0].root
 
         if doomed := [record for record in of_trees if root_of(record) not in roots]:
-            ledger.call(ledger.store.delete, doomed, (), None)
+            record_store.call(record_store.store.delete, doomed, (), None)
 
 
-def _tell_followers(ledger: Ledger) -> None:
+def _tell_followers(record_store: RecordStore) -> None:
     notice = record_of(STORE, "last", PruneRecord())
-    ledger.call(ledger.store.delete, [notice], (), None)
-    ledger.call(ledger.store.append, [notice], {}, None)
+    record_store.call(record_store.store.delete, [notice], (), None)
+    record_store.call(record_store.store.append, [notice], {}, None)
 
 
-def _sweep_blobs(ledger: Ledger) -> None:
+def _sweep_blobs(record_store: RecordStore) -> None:
     """Delete the blobs that no record needs. If other writers never pause, they stay until the next time."""
-    unused = set(ledger.call(ledger.store.blob_ids))
+    unused = set(record_store.call(record_store.store.blob_ids))
     if not unused:
         return
     needed: set[str] = set()
     cursor = 0
     for _ in range(_SWEEP_TRIES):
-        since, cursor = cursor, ledger.call(ledger.store.cursor)
+        since = cursor
+        cursor = record_store.call(record_store.store.cursor)
         fresh: set[str] = set()
-        for record in ledger.until_now(since):
+        for record in record_store.until_now(since):
             if not is_intact(record):
-                damage = ledger.damaged(record, "its checksum does not match")
+                damage = record_store.damaged(record, "its checksum does not match")
                 raise DamagedError(f"{damage} Records were pruned, but no blob, as that record may need any of them.")
             fresh.update(referenced_blobs(record.body))
         pending = list(fresh - needed)
         needed |= fresh
         while pending:
-            batch, pending[-256:] = pending[-256:], []
-            inner = {id for body in ledger.blobs(batch).values() for id in referenced_blobs(body)} - needed
+            batch = pending[-256:]
+            pending[-256:] = []
+            inner = {id for body in record_store.blobs(batch).values() for id in referenced_blobs(body)} - needed
             needed |= inner
             pending += inner
-        if ledger.call(ledger.store.delete, (), unused - needed, cursor):
+        if record_store.call(record_store.store.delete, (), unused - needed, cursor):
             return

@@ -4,14 +4,14 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from itertools import chain, starmap
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import msgspec
 
 from stepscope.errors import DamagedError, NotFoundError
 from stepscope.graph.topology import Topology
-from stepscope.history.ledger import Ledger
-from stepscope.history.moment import Document, Moment, advanced
+from stepscope.history.document import CheckpointData, CheckpointDocument, advanced
+from stepscope.history.record_store import RecordStore
 from stepscope.history.records import (
     SnapshotRecord,
     StepHeader,
@@ -80,21 +80,21 @@ class _Recent(Generic[T]):
 class Reader:
     """Remembers what it read last, as stored records never change. A new Reader sees the store afresh."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+    def __init__(self, record_store: RecordStore) -> None:
+        self.record_store = record_store
         self._records: _Recent[StepRecord] = _Recent(_CACHED_BYTES)
-        self._snapshots: _Recent[Document] = _Recent(3)
-        self._moments: _Recent[Moment] = _Recent(6)
+        self._snapshots: _Recent[CheckpointDocument] = _Recent(3)
+        self._checkpoints: _Recent[CheckpointData] = _Recent(6)
         self._topologies: dict[str, Topology] = {}
 
     def _absent(self, id: str) -> NotFoundError:
-        return NotFoundError(f"There is no checkpoint {id} in {self.ledger.name}; it may have been pruned.")
+        return NotFoundError(f"There is no checkpoint {id} in {self.record_store.name}; it may have been pruned.")
 
     def record(self, id: str) -> StepRecord:
         record = self._records.get(id)
         if record is None:
             run, number = split_checkpoint_id(id)
-            record = self.ledger.get(StepRecord, run, number_key(number))
+            record = self.record_store.get(StepRecord, run, number_key(number))
             if record is None:
                 raise self._absent(id)
             # Parsed records take several times the memory of their JSON.
@@ -103,32 +103,32 @@ class Reader:
 
     def records(self, run: str, first: int, last: int) -> list[tuple[str, StepRecord | DamagedError]]:
         """Those of a run's checkpoints `first` to `last` that are stored."""
-        raw = self.ledger.raw(StepRecord, run, first=number_key(first), last=number_key(last))
-        ids = [checkpoint_id(run, self.ledger.number(record)) for record in raw]
-        return list(zip(ids, self.ledger.open_each(StepRecord, raw), strict=True))
+        raw = self.record_store.raw(StepRecord, run, first=number_key(first), last=number_key(last))
+        ids = [checkpoint_id(run, self.record_store.number(record)) for record in raw]
+        return list(zip(ids, self.record_store.open_each(StepRecord, raw), strict=True))
 
-    def moment(self, id: str) -> Moment:
+    def checkpoint_data(self, id: str) -> CheckpointData:
         """Reads one snapshot and at most SNAPSHOT_EVERY checkpoint records, and the blobs that they name."""
-        moment = self._moments.get(id)
-        if moment is None:
-            moment = self._assemble(id)
-            self._moments.put(id, moment)
-        return moment
+        checkpoint = self._checkpoints.get(id)
+        if checkpoint is None:
+            checkpoint = self._assemble(id)
+            self._checkpoints.put(id, checkpoint)
+        return checkpoint
 
-    def _assemble(self, id: str) -> Moment:
+    def _assemble(self, id: str) -> CheckpointData:
         run, number = split_checkpoint_id(id)
-        before = self._moments.get(checkpoint_id(run, number - 1))
+        before = self._checkpoints.get(checkpoint_id(run, number - 1))
         if before is not None and (record := self.record(id)).parent == before.id:
             return self.after(before, id, record)
-        nearest = self.ledger.raw(SnapshotRecord, run, last=number_key(number), limit=1, reverse=True)
-        base = max(self.ledger.number(nearest[0]) if nearest else -1, number - SNAPSHOT_EVERY, 0)
+        nearest = self.record_store.raw(SnapshotRecord, run, last=number_key(number), limit=1, reverse=True)
+        base = max(self.record_store.number(nearest[0]) if nearest else -1, number - SNAPSHOT_EVERY, 0)
         stretch = dict(self.records(run, base, number))
         if id not in stretch:
             raise self._absent(id)
         if isinstance(last := stretch[id], DamagedError):
             raise last
         parent = checkpoint_id(run, base)
-        if not nearest or self.ledger.number(nearest[0]) != base:
+        if not nearest or self.record_store.number(nearest[0]) != base:
             raise self._broken(id, "the snapshot that it builds on is missing")
         deltas = []
         for each in (checkpoint_id(run, n) for n in range(base + 1, number + 1)):
@@ -141,33 +141,33 @@ class Reader:
             parent = each
         snapshot = self._snapshots.get(checkpoint_id(run, base))
         if snapshot is None:
-            snapshot = self.ledger.open(SnapshotRecord, nearest)[0].document
+            snapshot = cast(CheckpointDocument, self.record_store.open(SnapshotRecord, nearest)[0].document)
             self._snapshots.put(checkpoint_id(run, base), snapshot)
         if len(deltas) < 2:
-            return Moment(id, last, self._advanced(id, snapshot, deltas))
+            return CheckpointData(id, last, self._advanced(id, snapshot, deltas))
         # Whoever looks at a checkpoint soon asks for its parent, to see what changed.
-        before = Moment(parent := last.parent or "", deltas[-2], self._advanced(id, snapshot, deltas[:-1]))
-        self._moments.put(parent, before)
+        before = CheckpointData(parent := last.parent or "", deltas[-2], self._advanced(id, snapshot, deltas[:-1]))
+        self._checkpoints.put(parent, before)
         return self.after(before, id, last)
 
-    def after(self, parent: Moment, id: str, record: StepRecord) -> Moment:
-        return Moment(id, record, self._advanced(id, parent.document, [record]))
+    def after(self, parent: CheckpointData, id: str, record: StepRecord) -> CheckpointData:
+        return CheckpointData(id, record, self._advanced(id, parent.document, [record]))
 
-    def _advanced(self, id: str, document: Document, records: list[StepRecord]) -> Document:
+    def _advanced(self, id: str, document: CheckpointDocument, records: list[StepRecord]) -> CheckpointDocument:
         try:
             return advanced(document, records)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise self._broken(id, f"its changes do not fit the state before it ({error!r})") from error
 
     def _broken(self, id: str, why: str) -> DamagedError:
-        return DamagedError(f"Checkpoint {id} in {self.ledger.name} is damaged: {why}.")
+        return DamagedError(f"Checkpoint {id} in {self.record_store.name} is damaged: {why}.")
 
-    def topology(self, moment: Moment) -> Topology:
-        key = moment.document["topology"]
+    def topology(self, checkpoint: CheckpointData) -> Topology:
+        key = checkpoint.document["topology"]
         if key not in self._topologies:
-            body = self.ledger.get(TopologyRecord, split_checkpoint_id(moment.id)[0], key)
+            body = self.record_store.get(TopologyRecord, split_checkpoint_id(checkpoint.id)[0], key)
             if body is None:
-                raise self._broken(moment.id, "its topology is missing")
+                raise self._broken(checkpoint.id, "its topology is missing")
             self._topologies[key] = body.topology
         return self._topologies[key]
 
@@ -179,7 +179,7 @@ class Reader:
             seen.add(origin)
             run, number = split_checkpoint_id(origin)
             try:
-                info = info if info.id == run else read_run(self.ledger, run)
+                info = info if info.id == run else read_run(self.record_store, run)
             except NotFoundError:
                 return
             branch = info.branches[info.branch_of(number) - 1]
@@ -188,16 +188,16 @@ class Reader:
 
     def checkpoints(self, run: str) -> list[CheckpointInfo]:
         """What a run inherited, then its own of all branches. A parent always comes before its children."""
-        info = read_run(self.ledger, run)
+        info = read_run(self.record_store, run)
         stretches = [*reversed(list(self.lineage(info))), (info, 0, max(info.next_number - 1, 0))]
         return list(chain.from_iterable(starmap(self._headers, stretches)))
 
     def _headers(self, info: RunInfo, first: int, last: int) -> list[CheckpointInfo]:
-        raw = self.ledger.raw(StepRecord, info.id, first=number_key(first), last=number_key(last))
+        raw = self.record_store.raw(StepRecord, info.id, first=number_key(first), last=number_key(last))
         prefix = checkpoint_id(info.id, 0)[:-1]
         return [
             info_of(prefix + (record.key.lstrip("0") or "0"), header)  # its checksum vouches for its key
             if type(header) is StepHeader
-            else _damaged_info(info, self.ledger.number(record))
-            for record, header in zip(raw, self.ledger.open_each(StepHeader, raw, unpack=False), strict=True)
+            else _damaged_info(info, self.record_store.number(record))
+            for record, header in zip(raw, self.record_store.open_each(StepHeader, raw, unpack=False), strict=True)
         ]

@@ -51,11 +51,11 @@ def request_id(run: str, branch: int, slot: str) -> str:
     return f"{run}-b{branch}-{slot}"
 
 
-class Part(msgspec.Struct, omit_defaults=True, gc=False):
+class RecordPart(msgspec.Struct, omit_defaults=True, gc=False):
     """A piece of a record's body. It is a tree, so the garbage collector need not look at it."""
 
 
-class Body(Part):
+class Body(RecordPart):
     kind: ClassVar[str]
 
 
@@ -64,7 +64,7 @@ class MessageRef(NamedTuple):
     number: int
 
 
-class Route(Part):
+class Route(RecordPart):
     """What became of a message on one edge. `entry` is who gets it, if `target` is a sub-workflow."""
 
     target: str
@@ -77,7 +77,7 @@ class Route(Part):
         return self.entry or self.target
 
 
-class Message(Part):
+class Message(RecordPart):
     """`source` is empty for the run's input and for the list that a fan-in makes."""
 
     source: str
@@ -98,7 +98,7 @@ RUNNING_TEXT = ("stdout", "stderr", "stream")
 """The kinds of note that come in pieces, which are joined."""
 
 
-class Note(Part):
+class Note(RecordPart):
     """Something that a handler said: `stdout`, `stderr`, `log`, `stream`, `event`, `retry` or `undeclared`."""
 
     kind: str
@@ -110,7 +110,7 @@ CallKind = Literal["effect", "read", "cached", "value"]
 """A value is a time, a random number or an id."""
 
 
-class Use(Part):
+class CallUse(RecordPart):
     """A handler's use of a recorded call."""
 
     attempt: str
@@ -126,7 +126,7 @@ class Use(Part):
         return self.how in ("made", "reused")
 
 
-class Call(Part):
+class HandlerCall(RecordPart):
     """One handler run on one message, or a port opening a request. Times are in microseconds."""
 
     executor: str
@@ -138,7 +138,7 @@ class Call(Part):
     changes: list[Change] = []
     outputs: list[Tree] = []
     notes: list[Note] = []
-    effects: list[Use] = []
+    effects: list[CallUse] = []
 
 
 class StepRecord(Body):
@@ -153,17 +153,17 @@ class StepRecord(Body):
     label: str = ""
     changes: list[Change] = []
     """Applied before those of the calls."""
-    calls: list[Call] = []
+    calls: list[HandlerCall] = []
     messages: list[Message] = []
     early: int = 0
     """How many of the messages, being answers or made from answers, were delivered within this step."""
 
 
-class CallHeader(Part):
+class CallHeader(RecordPart):
     executor: str
 
 
-class StepHeader(Part):
+class StepHeader(RecordPart):
     """The part of a StepRecord that can be read without its blobs."""
 
     parent: str | None
@@ -182,7 +182,7 @@ class CallRecord(Body):
     """A call that finished before its step did, so that resuming does not make it again."""
 
     kind = "call"
-    call: Call
+    call: HandlerCall
     sends: list[Tree] = []
     shared: list[Change] = []
     answers: list[str] = []
@@ -224,7 +224,7 @@ class TopologyRecord(Body):
     topology: Topology
 
 
-class Failure(Part):
+class Failure(RecordPart):
     executor: str
     type: str
     message: str

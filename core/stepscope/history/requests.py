@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from stepscope.errors import NotFoundError, StepscopeError, StoreError, ValueRefused
-from stepscope.history.ledger import Ledger, record_of
 from stepscope.history.packing import Packer
+from stepscope.history.record_store import RecordStore, record_of
 from stepscope.history.records import AnswerRecord, RefusalRecord, RequestRecord
 from stepscope.history.store import Record
 from stepscope.values import schemas
@@ -42,15 +42,15 @@ def _answer_key(request: str, round: int) -> str:
     return f"{request}_{round}"
 
 
-def read_requests(ledger: Ledger, run: str | None = None, only: str | None = None) -> list[StoredRequest]:
+def read_requests(record_store: RecordStore, run: str | None = None, only: str | None = None) -> list[StoredRequest]:
     """In the order in which they were raised."""
     own, rounds = (
         ({}, {}) if only is None else ({"first": only, "last": only}, {"first": only + "_", "last": only + "_~"})
     )
-    answers = {record.key: body for record, body in ledger.read(AnswerRecord, run, **rounds)}
-    refusals = {record.key: body.reason for record, body in ledger.read(RefusalRecord, run, **rounds)}
+    answers = {record.key: body for record, body in record_store.read(AnswerRecord, run, **rounds)}
+    refusals = {record.key: body.reason for record, body in record_store.read(RefusalRecord, run, **rounds)}
     found = []
-    for record, body in sorted(ledger.read(RequestRecord, run, **own), key=lambda pair: pair[0].position):
+    for record, body in sorted(record_store.read(RequestRecord, run, **own), key=lambda pair: pair[0].position):
         reasons: list[str] = []
         while (key := _answer_key(record.key, len(reasons))) in refusals:
             reasons.append(refusals[key])
@@ -58,38 +58,40 @@ def read_requests(ledger: Ledger, run: str | None = None, only: str | None = Non
     return found
 
 
-def read_request(ledger: Ledger, id: str) -> StoredRequest:
-    found = read_requests(ledger, id.partition("-")[0], id) if isinstance(id, str) and id.isascii() else []
+def read_request(record_store: RecordStore, id: str) -> StoredRequest:
+    found = read_requests(record_store, id.partition("-")[0], id) if isinstance(id, str) and id.isascii() else []
     if not found:
-        raise NotFoundError(f"There is no request {id!r} in {ledger.name}.")
+        raise NotFoundError(f"There is no request {id!r} in {record_store.name}.")
     return found[0]
 
 
-def store_answer(ledger: Ledger, request: StoredRequest, value: Tree, *, checked: bool) -> None:
+def store_answer(record_store: RecordStore, request: StoredRequest, value: Tree, *, checked: bool) -> None:
     request.refuse_if_settled()
     packer = Packer()
     # The clock may be frozen, and two equal records would both count as stored.
     body = AnswerRecord(time.time(), packer.pack(value), checked, nonce=secrets.token_hex(4))
     try:
-        ledger.call(ledger.store.append, [record_of(request.run, request.answer_key, body)], packer.take_blobs(), None)
+        record_store.call(
+            record_store.store.append, [record_of(request.run, request.answer_key, body)], packer.take_blobs(), None
+        )
     except StoreError:
         # Another answer came first, or this one was stored and only the store's reply was lost.
-        now = read_request(ledger, request.id)
+        now = read_request(record_store, request.id)
         if now.answer is None or now.answer.nonce != body.nonce:
             now.refuse_if_settled()
             raise
 
 
-def answer_without_code(ledger: Ledger, id: str, data: Any) -> None:
+def answer_without_code(record_store: RecordStore, id: str, data: Any) -> None:
     """Store JSON data that fits the request's schema. The run's owner converts it, or reopens the request."""
-    request = read_request(ledger, id)
+    request = read_request(record_store, id)
     request.refuse_if_settled()
     tree = Codec().encode(data, f"The answer to {request.record.port}")
     try:
         schemas.check(data, request.record.schema)
     except ValueRefused as error:
         raise ValueRefused(f"The answer to {request.record.port} does not fit. {error}") from None
-    store_answer(ledger, request, tree, checked=False)
+    store_answer(record_store, request, tree, checked=False)
 
 
 def closing(request: StoredRequest) -> Record:

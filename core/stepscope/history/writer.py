@@ -7,15 +7,15 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from stepscope.graph.topology import Topology
-from stepscope.history.ledger import Ledger, is_intact, record_of
-from stepscope.history.moment import Document, advance, changes_of
+from stepscope.history.document import CheckpointDocument, advance, changes_of
 from stepscope.history.packing import INLINE_BYTES, Packer
 from stepscope.history.reader import SNAPSHOT_EVERY
+from stepscope.history.record_store import RecordStore, is_intact, record_of
 from stepscope.history.records import (
     BranchRecord,
-    Call,
     CallRecord,
     Failure,
+    HandlerCall,
     RequestRecord,
     SnapshotRecord,
     Status,
@@ -28,7 +28,7 @@ from stepscope.history.records import (
 )
 from stepscope.history.runs import RunInfo
 from stepscope.history.store import Record
-from stepscope.history.stores.slate import slate_of
+from stepscope.history.stores.pending_call_log import call_log_of
 from stepscope.values.changes import Change
 
 # A step that rewrites a large value brings the next snapshot forward, so that loading stays cheap.
@@ -39,28 +39,30 @@ _LARGEST_NOTE = 2**16
 class Writer:
     """Collects records and stores them at `flush`, all or none. After a failed flush, `continue_from`."""
 
-    def __init__(self, ledger: Ledger, run: str) -> None:
-        self.ledger = ledger
+    def __init__(self, record_store: RecordStore, run: str) -> None:
+        self.record_store = record_store
         self.run = run
         self.branch = self._statuses = 0
         self._count_from(0)
-        self.lease = ledger.call(ledger.store.acquire, run)
+        self.lease = record_store.call(record_store.store.acquire, run)
         self._packer = Packer()
         self._queued: list[Record] = []
-        self._slate = slate_of(ledger.store, self.lease)
+        self._call_log = call_log_of(record_store.store, self.lease)
         self._noted: list[Record] = []
         """The calls that are on the slate, and not yet in the store."""
-        self._is_slate_used = False
+        self._is_call_log_used = False
         self._since_snapshot = SNAPSHOT_EVERY
         self._bytes_since_snapshot = 0
 
     def continue_from(self, info: RunInfo) -> None:
         """`info` must have been read while holding the lease."""
-        self.branch, self._statuses = info.branch, info.statuses
+        self.branch = info.branch
+        self._statuses = info.statuses
         self._count_from(info.next_number)
         self._queued.clear()
-        if self._slate is not None and (notes := self._slate.notes()):
-            prefix, self._is_slate_used = self._call_keys()["first"], True
+        if self._call_log is not None and (notes := self._call_log.notes()):
+            prefix = self._call_keys()["first"]
+            self._is_call_log_used = True
             self._noted = [note for note in notes if note.key.startswith(prefix) and is_intact(note)]
         self._start_afresh()
 
@@ -69,7 +71,8 @@ class Writer:
         self._since_snapshot = SNAPSHOT_EVERY
 
     def _count_from(self, number: int) -> None:
-        self.next_number, self.next_id = number, checkpoint_id(self.run, number)
+        self.next_number = number
+        self.next_id = checkpoint_id(self.run, number)
 
     def add(self, record: Record) -> None:
         self._queued.append(record)
@@ -95,9 +98,10 @@ class Writer:
         self.add(record_of(self.run, number_key(self._statuses), body))
         self._statuses += 1
 
-    def add_checkpoint(self, step: StepRecord, document: Document) -> str:
+    def add_checkpoint(self, step: StepRecord, document: CheckpointDocument) -> str:
         """Also turns `document` from the parent's into this checkpoint's."""
-        id, key = self.next_id, number_key(self.next_number)
+        id = self.next_id
+        key = number_key(self.next_number)
         changes = changes_of(step)
         advance(document, step, changes)
         if changes:
@@ -123,14 +127,15 @@ class Writer:
         """It is safe from a killed process when this returns."""
         key = self._call_keys()["first"] + number_key(finished.call.delivery)
         record = record_of(self.run, key, finished)
-        if self._slate is not None and len(record.body) <= _LARGEST_NOTE:
-            self._is_slate_used = True
-            self._slate.note(record)
+        if self._call_log is not None and len(record.body) <= _LARGEST_NOTE:
+            self._is_call_log_used = True
+            self._call_log.note(record)
             self._noted.append(record)
             return
         if len(record.body) > INLINE_BYTES:
             sends = [self._packer.pack(value) for value in finished.sends]
-            call, shared = self._pack_call(finished.call), self._pack_changes(finished.shared)
+            call = self._pack_call(finished.call)
+            shared = self._pack_changes(finished.shared)
             record = record_of(self.run, key, replace(finished, call=call, sends=sends, shared=shared))
         self._queued.append(record)
         self.flush()
@@ -138,37 +143,41 @@ class Writer:
     def _stored_calls(self) -> list[Record]:
         if self._noted:
             self._append([], {})
-        return self.ledger.raw(CallRecord, self.run, **self._call_keys())
+        return self.record_store.raw(CallRecord, self.run, **self._call_keys())
 
     def finished_calls(self) -> list[CallRecord]:
         """The calls stored for the step that has not been committed."""
-        return self.ledger.open(CallRecord, self._stored_calls())
+        return self.record_store.open(CallRecord, self._stored_calls())
 
     def forget_calls(self, deliveries: set[int]) -> None:
         doomed = [record for record in self._stored_calls() if int(record.key.rpartition("-")[2]) in deliveries]
         if doomed:
-            self.ledger.call(self.ledger.store.delete, doomed, (), None)
+            self.record_store.call(self.record_store.store.delete, doomed, (), None)
 
     def flush(self) -> None:
-        records, self._queued = self._queued, []
+        records = self._queued
+        self._queued = []
         self._append(records, self._packer.take_blobs())
 
     def _append(self, records: list[Record], blobs: dict[str, bytes]) -> None:
         """Noted calls go with it, unless their step's checkpoint has made them needless."""
-        self.ledger.call(self.ledger.store.append, self._noted + records if self._noted else records, blobs, self.lease)
-        if self._is_slate_used and self._slate is not None:
-            self._noted, self._is_slate_used = [], False
-            self._slate.wipe()
+        self.record_store.call(
+            self.record_store.store.append, self._noted + records if self._noted else records, blobs, self.lease
+        )
+        if self._is_call_log_used and self._call_log is not None:
+            self._noted = []
+            self._is_call_log_used = False
+            self._call_log.wipe()
 
     def release(self) -> None:
-        if self._slate is not None:
-            self._slate.close()
-        self.ledger.call(self.ledger.store.release, self.lease)
+        if self._call_log is not None:
+            self._call_log.close()
+        self.record_store.call(self.record_store.store.release, self.lease)
 
     def _pack_changes(self, changes: list[Change]) -> list[Change]:
         return changes and [Change(each.op, each.path, self._packer.pack(each.value), each.span) for each in changes]
 
-    def _pack_call(self, call: Call) -> Call:
+    def _pack_call(self, call: HandlerCall) -> HandlerCall:
         if not (call.changes or call.outputs or call.notes):
             return call
         pack = self._packer.pack

@@ -6,16 +6,16 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from stepscope.backends.targets import parse_target
-from stepscope.debug.auditing import audit
-from stepscope.engine.audit.audit import Audit
+from stepscope.adapters.targets import parse_target
+from stepscope.debug.control.auditing import audit
 from stepscope.errors import NotFoundError, StepscopeError
 from stepscope.graph.program import Program
 from stepscope.graph.workflow import Workflow
-from stepscope.history.findings import Report, Scope
-from stepscope.history.ledger import Ledger
+from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.locations import open_store
+from stepscope.history.record_store import RecordStore
 from stepscope.history.runs import run_records
+from stepscope.runtime.audit.audit import Audit
 
 Code = str | os.PathLike[str] | Callable[[], Workflow]
 
@@ -58,15 +58,15 @@ class _Factory:
     reload = build
 
 
-async def _audit(workflow: Code, store: str, checkpoint: str) -> Report:
+async def _audit(workflow: Code, store: str, checkpoint: str) -> AuditReport:
     with contextlib.closing(open_store(store, create=False)) as opened:
-        ledger = Ledger(opened)
-        runs = list(run_records(ledger))
+        record_store = RecordStore(opened)
+        runs = list(run_records(record_store))
         if not runs:
-            raise NotFoundError(f"There are no runs in {ledger.name}.")
-        scope = Scope(runs[-1:], checkpoint=checkpoint)
+            raise NotFoundError(f"There are no runs in {record_store.name}.")
+        scope = AuditScope(runs[-1:], checkpoint=checkpoint)
         if callable(workflow):
             source = _Factory(workflow)
-            await (own := Audit(source, source.build(), ledger, scope)).carry_out()
+            await (own := Audit(source, source.build(), record_store, scope)).carry_out()
             return own.report
     return await audit(os.path.abspath(store), parse_target(os.fspath(workflow)), lambda _: scope, isolated=True)

@@ -225,7 +225,8 @@ def _race(stores: list[Store]) -> None:
     together = threading.Barrier(len(writers))
 
     def write(number: int, store: Store) -> tuple[bool, Lease | None]:
-        first, lease = False, None
+        first = False
+        lease = None
         together.wait()
         with contextlib.suppress(RecordConflict):
             store.append([_record("contested", number)], {}, None)
@@ -294,7 +295,8 @@ def all_outlasts_closing(connect: Connect) -> None:
 
 
 def leases_hold_between_connections(connect: Connect) -> None:
-    one, other = connect(), connect()
+    one = connect()
+    other = connect()
     lease = one.acquire("r")
     _expect("is_leased elsewhere", other.is_leased("r"), True)
     with _refused("an acquire elsewhere", LeaseRefused):

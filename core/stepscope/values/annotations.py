@@ -93,10 +93,12 @@ def _could_match_one(sent: Any, accepted: Any) -> bool:
     for literal, other in ((sent, accepted), (accepted, sent)):
         if get_origin(literal) is Literal:
             return any(_matches_one(option, other) for option in get_args(literal))
-    a, b = class_of(sent), class_of(accepted)
+    a = class_of(sent)
+    b = class_of(accepted)
     if not (issubclass(a, _PROMOTIONS.get(b, b)) or issubclass(b, a)):
         return False
-    ours, theirs = get_args(sent), get_args(accepted)
+    ours = get_args(sent)
+    theirs = get_args(accepted)
     if len(ours) != len(theirs) or Ellipsis in ours or Ellipsis in theirs:
         return True
     return all(map(could_match, ours, theirs))
@@ -128,7 +130,8 @@ def field_annotations(cls: type) -> dict[str, Any]:
 
 def classes_in(annotations: Iterable[Any]) -> Iterator[type]:
     """Every class that the annotations name, directly or through the fields of records."""
-    pending, seen = list(annotations)[::-1], set()
+    pending = list(annotations)[::-1]
+    seen = set()
     while pending:
         for each in alternatives(pending.pop()):
             if get_origin(each) is Literal:

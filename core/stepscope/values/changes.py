@@ -70,7 +70,8 @@ def _diff_lists(old: list[Tree], new: list[Tree], path: RawPath) -> list[Change]
 
 
 def common_start(a: Sequence[Any], b: Sequence[Any]) -> int:
-    low, high = 0, min(len(a), len(b))
+    low = 0
+    high = min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2
         if same(a[low:middle], b[low:middle]):

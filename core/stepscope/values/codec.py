@@ -5,7 +5,7 @@ from typing import Any
 
 from stepscope.errors import ValueRefused
 from stepscope.values import user_types
-from stepscope.values.encoder import INT_LIMIT, Encoder, Refusal
+from stepscope.values.encoder import INT_LIMIT, Encoder, EncodingRefused
 from stepscope.values.paths import format_steps
 from stepscope.values.standard_types import FORMS_BY_TAG
 from stepscope.values.tree import HOLDERS, PAYLOAD, TAG, TYPE, Tree
@@ -49,7 +49,7 @@ class Codec:
             encoder = Encoder(self.names, unfold=False)
             tree = encoder.encode(value, depth)
             return Encoder(self.names, unfold=True).encode(value, depth) if encoder.skipped else tree
-        except Refusal as refusal:
+        except EncodingRefused as refusal:
             place = f", at {format_steps(refusal.steps)}," if refusal.placed and refusal.steps else ""
             raise ValueRefused(f"{what}{place} {refusal.reason}.") from refusal.__cause__
 

@@ -25,7 +25,7 @@ _MOST_PROBLEMS = 5
 
 
 @dataclass(frozen=True)
-class Typed:
+class TypedText:
     """Text as a person typed it: JSON if that fits the declared type, else a string."""
 
     text: str
@@ -61,7 +61,7 @@ class DeclaredType:
         return {**whole.get("items", {}), **({"$defs": whole["$defs"]} if "$defs" in whole else {})}
 
     def convert(self, value: Any) -> Any:
-        if isinstance(value, Typed):
+        if isinstance(value, TypedText):
             return self._convert_text(value.text)
         if self.annotation is Any or (self._simple is not None and type(value) is self.annotation):
             return value
@@ -77,7 +77,8 @@ class DeclaredType:
             raise ValueRefused(f"Expected {label(self.annotation)}, not {_brief(value)}.")
         if not is_typeddict(self.annotation):
             return value
-        hints, fields = field_annotations(self.annotation), {}
+        hints = field_annotations(self.annotation)
+        fields = {}
         for name, item in value.items():
             hint = hints.get(name, Any)
             hint = get_args(hint)[0] if get_origin(hint) in (Required, NotRequired) else hint

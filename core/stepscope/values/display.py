@@ -50,13 +50,15 @@ def _pieces(tree: Tree, limit: int, terse: bool) -> Iterator[str]:
         return
     inner, _ = unwrap(tree)
     if tag in RECORD_TAGS:
-        opening, closing = type_name(tree) + "(", ")"
+        opening = type_name(tree) + "("
+        closing = ")"
     elif tag in ("tuple", "set"):
         opening, closing = "()" if tag == "tuple" else ("{}" if inner else ("set(", ")"))
     else:
         opening, closing = "[]" if type(inner) is list else "{}"
         if tag not in (None, "dict"):
-            opening, closing = f"{type_name(tree)}({opening}", closing + ")"
+            opening = f"{type_name(tree)}({opening}"
+            closing = closing + ")"
     yield opening
     for index, part in enumerate(parts_of(tree)):
         yield ", " if index else ""

@@ -12,7 +12,7 @@ INT_LIMIT = 2**63
 _ITEM_BYTES = 8
 
 
-class Refusal(Exception):
+class EncodingRefused(Exception):
     """Gathers the path to the refused part on its way up."""
 
     def __init__(self, reason: str, *, placed: bool = True) -> None:
@@ -50,10 +50,10 @@ class Encoder:
         ):
             return value
         if depth >= MAX_DEPTH:
-            raise Refusal(f"is nested more than {MAX_DEPTH} levels deep", placed=False)
+            raise EncodingRefused(f"is nested more than {MAX_DEPTH} levels deep", placed=False)
         known = self._sizes.get(id(value), 0)
         if known is None:
-            raise Refusal("contains itself")
+            raise EncodingRefused("contains itself")
         if known and not self._unfold:
             self._count(known)
             self.skipped = True
@@ -69,7 +69,7 @@ class Encoder:
     def _count(self, size: int) -> None:
         self._size += size
         if self._size > MAX_BYTES:
-            raise Refusal(f"is larger than the limit of {MAX_BYTES // 2**20} MB for one value", placed=False)
+            raise EncodingRefused(f"is larger than the limit of {MAX_BYTES // 2**20} MB for one value", placed=False)
 
     def _contents(self, container: Any, depth: int) -> Tree:
         self._count(_ITEM_BYTES * len(container))
@@ -85,7 +85,7 @@ class Encoder:
             for step, item in enumerate(container):  # noqa: B007
                 items.append(self.encode(item, depth))
             return items
-        except Refusal as refusal:
+        except EncodingRefused as refusal:
             refusal.steps.insert(0, step)
             raise
 
@@ -102,10 +102,11 @@ class Encoder:
             try:
                 parts = form.split(value)
             except Unstorable as error:
-                raise Refusal(f"is {error}, which cannot be stored") from None
+                raise EncodingRefused(f"is {error}, which cannot be stored") from None
             if cls in (bytes, bytearray) or hasattr(value, "nbytes"):
                 self._size = -MAX_BYTES  # counted above, without the overhead of base64
-                payload, self._size = self._payload(parts, depth), before
+                payload = self._payload(parts, depth)
+                self._size = before
             elif cls is dict:
                 # Stored as pairs, which lie a level deeper and so cost every reader more of Python's stack.
                 payload = [self._entry(key, item, depth + 1) for key, item in parts]
@@ -115,18 +116,20 @@ class Encoder:
                 payload.sort(key=dumps)
             return tagged(form.tag, payload)
         if cls is user_types.StoredObject:
-            raise Refusal(f"stands in for a {short_name(value.type)} that cannot be rebuilt; make a value from it")
+            raise EncodingRefused(
+                f"stands in for a {short_name(value.type)} that cannot be rebuilt; make a value from it"
+            )
         kind = user_types.kind_of(cls)
         if kind is None:
             name = cls.__qualname__ if cls.__module__ == "builtins" else f"{cls.__module__}.{cls.__qualname__}"
-            raise Refusal(
+            raise EncodingRefused(
                 f"is a {name}, which cannot be stored. Use plain data, a dataclass, a pydantic model or "
                 "an enum, or teach Stepscope the type with register_type"
             )
         try:
             parts, more = user_types.split(kind, value)
         except Exception as error:
-            raise Refusal(f"is a {cls.__qualname__} whose encoding raised {error!r}") from error
+            raise EncodingRefused(f"is a {cls.__qualname__} whose encoding raised {error!r}") from error
         node = tagged(kind, self._payload(parts, depth), type=self._names.name(cls))
         if more:
             node["more"] = self._payload(more, depth)
@@ -136,7 +139,7 @@ class Encoder:
         self._count(2 * _ITEM_BYTES)
         try:
             return [self.encode(key, depth), self.encode(item, depth)]
-        except Refusal as refusal:
+        except EncodingRefused as refusal:
             refusal.steps.insert(0, key if isinstance(key, (str, int)) else repr(key))
             raise
 

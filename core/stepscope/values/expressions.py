@@ -132,7 +132,8 @@ def _paths(node: ast.AST, called: set[int]) -> Iterator[tuple[str, ...]]:
     if id(node) in called:
         yield from _paths(node.value, called) if isinstance(node, ast.Attribute) else ()
         return
-    attributes, base = [], node
+    attributes = []
+    base = node
     while isinstance(base, ast.Attribute):
         attributes.append(base.attr)
         base = base.value
@@ -163,7 +164,8 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
 
     def value_of(self, text: str, node: ast.expr) -> Any:
         # simpleeval's own limit is global, and less than a list that a long run appends to.
-        self.expr, self._max_count = text, simpleeval.MAX_COMPREHENSION_LENGTH - MAX_ITEMS_LOOPED
+        self.expr = text
+        self._max_count = simpleeval.MAX_COMPREHENSION_LENGTH - MAX_ITEMS_LOOPED
         return self._eval(node)
 
     def _eval_attribute(self, node: ast.Attribute) -> Any:
@@ -186,7 +188,8 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def _eval_call(self, node: ast.Call) -> Any:
         if not isinstance(node.func, ast.Attribute):
             return super()._eval_call(node)
-        holder, name = self._eval(node.func.value), node.func.attr
+        holder = self._eval(node.func.value)
+        name = node.func.attr
         methods = _TEXT_METHODS if isinstance(holder, str) else _MAPPING_METHODS if isinstance(holder, Mapping) else ()
         if name not in methods and not (name == "count" and isinstance(holder, (Items, Sequence))):
             raise ExpressionError(f"{ast.unparse(node.func.value)} has no method {name}.")

@@ -15,7 +15,7 @@ _WRAPPERS = {
 }
 
 
-class Part(NamedTuple):
+class ValuePart(NamedTuple):
     step: Step
     tree: Tree
     raw: RawPath
@@ -53,27 +53,27 @@ def key_step(key: Tree) -> Step:
     return key if type(key) is str else dumps(key).decode()
 
 
-def parts_of(tree: Tree) -> Iterator[Part]:
+def parts_of(tree: Tree) -> Iterator[ValuePart]:
     inner, raw = unwrap(tree)
     if type(inner) is list:
         for index, item in enumerate(inner):
-            yield Part(index, item, (*raw, index))
+            yield ValuePart(index, item, (*raw, index))
     elif tag_of(inner) == "dict":
         for index, (key, item) in enumerate(inner[PAYLOAD]):
-            yield Part(key_step(key), item, (*raw, PAYLOAD, index, 1))
+            yield ValuePart(key_step(key), item, (*raw, PAYLOAD, index, 1))
     elif type(inner) is dict and TAG not in inner:
         for key, item in inner.items():
-            yield Part(key, item, (*raw, key))
+            yield ValuePart(key, item, (*raw, key))
 
 
-def part_at(tree: Tree, step: Step) -> Part | None:
+def part_at(tree: Tree, step: Step) -> ValuePart | None:
     inner, raw = unwrap(tree)
     if type(inner) is list:
         if not isinstance(step, int) or not -len(inner) <= step < len(inner):
             return None
-        return Part(step, inner[step], (*raw, step % len(inner)))
+        return ValuePart(step, inner[step], (*raw, step % len(inner)))
     if type(inner) is dict and TAG not in inner:
-        return Part(step, inner[step], (*raw, step)) if step in inner else None
+        return ValuePart(step, inner[step], (*raw, step)) if step in inner else None
     return next((part for part in parts_of(tree) if part.step == step), None)
 
 

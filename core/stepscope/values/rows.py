@@ -27,7 +27,7 @@ HELD_BY_A_NAME = _held_by_a_name()
 """The reference count of what only one local variable holds, which differs between versions of Python."""
 
 
-class Rows:
+class RowIndex:
     """Describes one stored list, and holds for as long as that list is only appended to."""
 
     def __init__(self, items: list[Tree]) -> None:
@@ -63,7 +63,8 @@ class Rows:
 
     def copy(self, decode: Callable[[Tree], Any]) -> list[Any]:
         with self._lock:
-            rows, self._spare = self._spare, []
+            rows = self._spare
+            self._spare = []
         rows += map(dict.copy, self.items[len(rows) :])
         for row, key, place in self._nested:
             rows[row][key] = decode(self._values[place])

@@ -19,7 +19,7 @@ class Unstorable(Exception):
     """Raised below the codec, which adds the place."""
 
 
-class Form(NamedTuple):
+class StoredForm(NamedTuple):
     """`split` gives simpler values, which are encoded in turn; `join` gets them back."""
 
     tag: str
@@ -44,7 +44,8 @@ def _join_clock(cls: type[dt.datetime] | type[dt.time]) -> Callable[[Any], Any]:
 
 
 def _split_timezone(zone: dt.timezone) -> list[Any]:
-    offset, name = zone.utcoffset(None), zone.tzname(None)
+    offset = zone.utcoffset(None)
+    name = zone.tzname(None)
     return [offset.total_seconds(), None if name == dt.timezone(offset).tzname(None) else name]
 
 
@@ -101,56 +102,56 @@ def _join_url(parts: list[str]) -> Any:
     return cls(parts[1])
 
 
-FORMS: dict[type, Form] = {
-    int: Form("int", hex, lambda text: int(text, 16)),
-    float: Form("float", repr, float),
-    str: Form(
+FORMS: dict[type, StoredForm] = {
+    int: StoredForm("int", hex, lambda text: int(text, 16)),
+    float: StoredForm("float", repr, float),
+    str: StoredForm(
         "str",
         lambda text: _base64(text.encode(errors="surrogatepass")),
         lambda text: base64.b64decode(text).decode(errors="surrogatepass"),
     ),
-    dict: Form("dict", _pairs, dict),
-    tuple: Form("tuple", list, tuple),
-    set: Form("set", list, set),
-    frozenset: Form("frozenset", list, frozenset),
-    bytes: Form("bytes", _base64, base64.b64decode),
-    bytearray: Form("bytearray", _base64, lambda text: bytearray(base64.b64decode(text))),
-    complex: Form("complex", lambda z: [z.real, z.imag], lambda parts: complex(*parts)),
-    range: Form("range", lambda r: [r.start, r.stop, r.step], lambda parts: range(*parts)),
-    Decimal: Form("Decimal", str, Decimal),
-    Fraction: Form("Fraction", lambda f: [f.numerator, f.denominator], lambda parts: Fraction(*parts)),
-    UUID: Form("UUID", str, UUID),
-    type(pathlib.Path()): Form("Path", str, pathlib.Path),
-    pathlib.PurePosixPath: Form("PurePosixPath", str, pathlib.PurePosixPath),
-    pathlib.PureWindowsPath: Form("PureWindowsPath", str, pathlib.PureWindowsPath),
-    dt.date: Form("date", dt.date.isoformat, dt.date.fromisoformat),
-    dt.datetime: Form("datetime", _split_clock, _join_clock(dt.datetime)),
-    dt.time: Form("time", _split_clock, _join_clock(dt.time)),
-    dt.timedelta: Form("timedelta", lambda d: [d.days, d.seconds, d.microseconds], lambda p: dt.timedelta(*p)),
-    dt.timezone: Form("timezone", _split_timezone, _join_timezone),
-    ZoneInfo: Form("ZoneInfo", _zone_key, ZoneInfo),
-    TzInfo: Form("TzInfo", lambda zone: zone.utcoffset(None).total_seconds(), TzInfo),
-    OrderedDict: Form("OrderedDict", dict, OrderedDict),
-    Counter: Form("Counter", dict, Counter),
-    deque: Form(
+    dict: StoredForm("dict", _pairs, dict),
+    tuple: StoredForm("tuple", list, tuple),
+    set: StoredForm("set", list, set),
+    frozenset: StoredForm("frozenset", list, frozenset),
+    bytes: StoredForm("bytes", _base64, base64.b64decode),
+    bytearray: StoredForm("bytearray", _base64, lambda text: bytearray(base64.b64decode(text))),
+    complex: StoredForm("complex", lambda z: [z.real, z.imag], lambda parts: complex(*parts)),
+    range: StoredForm("range", lambda r: [r.start, r.stop, r.step], lambda parts: range(*parts)),
+    Decimal: StoredForm("Decimal", str, Decimal),
+    Fraction: StoredForm("Fraction", lambda f: [f.numerator, f.denominator], lambda parts: Fraction(*parts)),
+    UUID: StoredForm("UUID", str, UUID),
+    type(pathlib.Path()): StoredForm("Path", str, pathlib.Path),
+    pathlib.PurePosixPath: StoredForm("PurePosixPath", str, pathlib.PurePosixPath),
+    pathlib.PureWindowsPath: StoredForm("PureWindowsPath", str, pathlib.PureWindowsPath),
+    dt.date: StoredForm("date", dt.date.isoformat, dt.date.fromisoformat),
+    dt.datetime: StoredForm("datetime", _split_clock, _join_clock(dt.datetime)),
+    dt.time: StoredForm("time", _split_clock, _join_clock(dt.time)),
+    dt.timedelta: StoredForm("timedelta", lambda d: [d.days, d.seconds, d.microseconds], lambda p: dt.timedelta(*p)),
+    dt.timezone: StoredForm("timezone", _split_timezone, _join_timezone),
+    ZoneInfo: StoredForm("ZoneInfo", _zone_key, ZoneInfo),
+    TzInfo: StoredForm("TzInfo", lambda zone: zone.utcoffset(None).total_seconds(), TzInfo),
+    OrderedDict: StoredForm("OrderedDict", dict, OrderedDict),
+    Counter: StoredForm("Counter", dict, Counter),
+    deque: StoredForm(
         "deque",
         lambda queue: {"maxlen": queue.maxlen, "items": list(queue)},
         lambda parts: deque(parts["items"], parts["maxlen"]),
     ),
-    defaultdict: Form(
+    defaultdict: StoredForm(
         "defaultdict",
         _split_defaultdict,
         lambda parts: defaultdict(_FACTORIES[parts["factory"]], parts["items"]),
     ),
 }
-_ARRAY = Form("ndarray", _split_array, _join_array)
-_ARRAY_SCALAR = Form("npscalar", _split_array, lambda parts: _join_array(parts)[()])
-_URL = Form("Url", lambda url: [type(url).__name__, str(url)], _join_url)
+_ARRAY = StoredForm("ndarray", _split_array, _join_array)
+_ARRAY_SCALAR = StoredForm("npscalar", _split_array, lambda parts: _join_array(parts)[()])
+_URL = StoredForm("Url", lambda url: [type(url).__name__, str(url)], _join_url)
 
 FORMS_BY_TAG = {form.tag: form for form in (*FORMS.values(), _ARRAY, _ARRAY_SCALAR, _URL)}
 
 
-def form_of(cls: type) -> Form | None:
+def form_of(cls: type) -> StoredForm | None:
     form = FORMS.get(cls)
     if cls.__module__ == "pydantic.networks" and issubclass(cls, sys.modules[cls.__module__].AnyUrl):
         return _URL

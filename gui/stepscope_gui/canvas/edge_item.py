@@ -8,10 +8,10 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPainterPath, QPainterPathStroker, QPen, QPolygonF
 from PySide6.QtWidgets import QGraphicsItem, QStyle, QStyleOptionGraphicsItem, QWidget
 
-from stepscope_gui import theme
 from stepscope_gui.canvas.layout import Link
 from stepscope_gui.canvas.looks import EdgeLook
 from stepscope_gui.canvas.node_item import Shape, draw_breakpoint
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
 from stepscope_gui.widgets.painting import CENTRE, draw_text, text_width
 
@@ -51,7 +51,9 @@ class EdgeItem(Shape):
     def __init__(self, link: Link, label: str, hint: str, kind: str = "direct") -> None:
         super().__init__()
         self.kind = kind
-        self.link, self.label, self._hint = link, label, hint
+        self.link = link
+        self.label = label
+        self._hint = hint
         self.look = EdgeLook()
         self.points: list[QPointF] = []
         self._path = QPainterPath()
@@ -75,7 +77,8 @@ class EdgeItem(Shape):
         self.tag.setPos(self._path.pointAtPercent(0.5) if anchor is None else _nearest_on(points, anchor))
 
     def set_look(self, look: EdgeLook) -> None:
-        old, self.look = self.look, look
+        old = self.look
+        self.look = look
         if look == old:
             return
         if look.hint != old.hint:
@@ -124,7 +127,9 @@ class Tag(Shape):
     def __init__(self, edge: EdgeItem) -> None:
         super().__init__()
         self.edge = edge
-        self.text, self._font, self.box = "", QFont(), QRectF()
+        self.text = ""
+        self._font = QFont()
+        self.box = QRectF()
         self.room = inf, inf
         """How far it may reach to the left and to the right, in the scene, before it meets another edge's."""
         self.drop = 0.0
@@ -149,10 +154,12 @@ class Tag(Shape):
         height = _TAG_HEIGHT if is_roomy else FLAT_TAG_HEIGHT if look.message else 14
         left, right = (side / self.scale() for side in self.room)
         if self.is_enlarged and left + right < min(width, _FEW_LETTERS):
-            self.text, size = "", 8 if look.message else 0
+            self.text = ""
+            size = 8 if look.message else 0
             self.box = QRectF(-size / 2, -size / 2, size, size)
         else:
-            self.text, width = text, min(width, max(left + right, 0 if self.is_enlarged else _NARROWEST_TAG))
+            self.text = text
+            width = min(width, max(left + right, 0 if self.is_enlarged else _NARROWEST_TAG))
             self.box = QRectF(max(min(-width / 2, right - width), -left), -height / 2, width, height)
             self.box.translate(0, self.drop / self.scale())
         self.setZValue(3 if look.message else 0.7)
@@ -161,7 +168,8 @@ class Tag(Shape):
         self.update()
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
-        look, box = self.edge.look, self.box
+        look = self.edge.look
+        box = self.box
         if look.message:
             painter.setPen(QPen(theme.colour(look.role), 1.2))
             painter.setBrush(theme.tint(look.role, 0.2 if self.text else 1, "background"))

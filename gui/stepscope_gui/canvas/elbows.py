@@ -20,7 +20,9 @@ _CLEARANCE = 8
 _DETOURS = (56, 90, 26, 130)
 _LANES = (0.5, 0.3, 0.7)
 _LABEL_REACHES = (60, 20)
-_BEND_COST, _CROSSING_COST, _SHARING_COST = 170, 480, 150
+_BEND_COST = 170
+_CROSSING_COST = 480
+_SHARING_COST = 150
 
 
 def _turned(box: _Box) -> _Box:
@@ -29,11 +31,15 @@ def _turned(box: _Box) -> _Box:
 
 def _upright(a: _Box, b: _Box, others: Sequence[_Box]) -> Iterator[_Route]:
     """The routes that leave `a` by its top or bottom."""
-    ax, bx, by = (a[0] + a[2]) / 2, (b[0] + b[2]) / 2, (b[1] + b[3]) / 2
+    ax = (a[0] + a[2]) / 2
+    bx = (b[0] + b[2]) / 2
+    by = (b[1] + b[3]) / 2
     between = [box for box in others if box[0] <= max(ax, bx) and box[2] >= min(ax, bx)]
     for sign, out, facing in ((1, 3, 1), (-1, 1, 3)):
-        start, gap = (ax, a[out]), b[facing] - a[out]
-        left, right = max(a[0], b[0]), min(a[2], b[2])
+        start = (ax, a[out])
+        gap = b[facing] - a[out]
+        left = max(a[0], b[0])
+        right = min(a[2], b[2])
         has_no_use_for_bends = abs(ax - bx) < 2 * _STUB or sign * gap < 2 * _STUB
         if sign * gap >= _CLEARANCE and right - left > 2 * _CLEARANCE and has_no_use_for_bends:
             x = ax if left + _CLEARANCE < ax < right - _CLEARANCE else (left + right) / 2
@@ -94,7 +100,8 @@ def _nuisance(route: _Route, laid: Sequence[tuple[_Route, _Box]]) -> float | Non
 
 
 def _best(a: _Box, b: _Box, others: Sequence[_Box], laid: Sequence[tuple[_Route, _Box]]) -> _Route | None:
-    best, least = None, float("inf")
+    best = None
+    least = float("inf")
     for route in sorted(_candidates(a, b, others), key=_own_cost):
         if _own_cost(route) >= least:
             break
@@ -105,12 +112,14 @@ def _best(a: _Box, b: _Box, others: Sequence[_Box], laid: Sequence[tuple[_Route,
         )
         nuisance = None if is_blocked else _nuisance(route, laid)
         if nuisance is not None and _own_cost(route) + nuisance < least:
-            best, least = route, _own_cost(route) + nuisance
+            best = route
+            least = _own_cost(route) + nuisance
     return best
 
 
 def _loop(box: _Box) -> _Route:
-    left, middle = box[0], (box[1] + box[3]) / 2
+    left = box[0]
+    middle = (box[1] + box[3]) / 2
     return (
         (left, middle + 12),
         (left - _DETOURS[0], middle + 12),
@@ -145,7 +154,8 @@ def elbows(boxes: Mapping[str, QRectF], links: Sequence[Link]) -> Drawing:
     laid: list[tuple[_Route, _Box]] = []
     for link in sorted(links, key=turn):
         others = [box for path, box in plain.items() if path not in link]
-        source, target = plain[link[0]], plain[link[1]]
+        source = plain[link[0]]
+        target = plain[link[1]]
         if route := _loop(source) if source is target else _best(source, target, others, laid):
             routes[link] = route
             laid += [(route, piece) for piece in _pieces(route)]

@@ -155,15 +155,19 @@ def _grid(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> Drawing:
     across = round(len(sizes) ** 0.5 * 0.8) + 1
 
     def place(group: str, left: float, top: float) -> QRectF:
-        area, x, y = QRectF(left, top, 1, 1), left, top
+        area = QRectF(left, top, 1, 1)
+        x = left
+        y = top
         for index, path in enumerate(members[group]):
             if index and index % across == 0:
-                x, y = left, area.bottom() + _GRID_GAP
+                x = left
+                y = area.bottom() + _GRID_GAP
             box = QRectF(QPointF(x, y), sizes[path])
             if path and path in members:
                 box = place(path, x + 20, y + GROUP_HEADER + 10).adjusted(-20, -GROUP_HEADER - 10, 20, 20)
             drawing.boxes[path] = box
-            area, x = area | box, box.right() + _GRID_GAP
+            area = area | box
+            x = box.right() + _GRID_GAP
         return area
 
     place("", 0, 0)
@@ -172,7 +176,8 @@ def _grid(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> Drawing:
 
 def _with_straight_edges(drawing: Drawing, links: Sequence[Link]) -> Drawing:
     for source, target in links:
-        start, end = drawing.boxes[source], drawing.boxes[target]
+        start = drawing.boxes[source]
+        end = drawing.boxes[target]
         drawing.routes[source, target] = [
             QPointF(start.center().x(), start.bottom()),
             QPointF(end.center().x(), end.top()),

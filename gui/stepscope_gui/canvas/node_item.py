@@ -7,9 +7,9 @@ from PySide6.QtGui import QFont, QPainter, QPainterPath, QPen
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyle, QStyleOptionGraphicsItem, QWidget
 
 from stepscope.graph.topology import NodeInfo
-from stepscope_gui import theme
 from stepscope_gui.canvas.layout import GROUP_HEADER
 from stepscope_gui.canvas.looks import Caution, NodeLook
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
 from stepscope_gui.widgets.painting import CENTRE, RIGHT, draw_badge, draw_text, text_width
 
@@ -60,7 +60,8 @@ class NodeItem(Shape):
 
     def __init__(self, info: NodeInfo, box: QRectF, *, is_open: bool) -> None:
         super().__init__()
-        self.info, self.is_open = info, is_open
+        self.info = info
+        self.is_open = is_open
         self.look = NodeLook()
         self.box = QRectF(QPointF(), box.size())
         self.setPos(box.topLeft())
@@ -74,12 +75,14 @@ class NodeItem(Shape):
         self._describe()
 
     def _describe(self) -> None:
-        info, caution = self.info, self.look.caution
+        info = self.info
+        caution = self.look.caution
         about = f"{info.path}: takes {info.accepts}, sends {info.sends}\n{info.doc}".strip()
         self.setToolTip(tip(f"{caution.hint}\n\n{about}" if caution else about))
 
     def set_look(self, look: NodeLook) -> None:
-        old, self.look = self.look, look
+        old = self.look
+        self.look = look
         if look.caution != old.caution:
             self._describe()
         if look.role != old.role or look.has_breakpoint != old.has_breakpoint or (self._shows_text and look != old):
@@ -95,7 +98,8 @@ class NodeItem(Shape):
         return path
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
-        look, box = self.look, self.box
+        look = self.look
+        box = self.box
         radius = 18 if self.info.kind == "port" else 9
         if option.state & QStyle.StateFlag.State_Selected:
             painter.setPen(QPen(theme.colour("text", 0.7), 1.2, Qt.PenStyle.DashLine))
@@ -137,7 +141,8 @@ class NodeItem(Shape):
 
     def _paint_large_text(self, painter: QPainter) -> None:
         """From afar a node shows only its name, what it is doing, and its state if there is room."""
-        look, width = self.look, self.box.width() - 2 * _PADDING
+        look = self.look
+        width = self.box.width() - 2 * _PADDING
         name, font = self._large_name(1.6)
         title = QRectF(_PADDING, 1, width, 28 if look.badge else _HEADER - 2)
         draw_text(painter, title, name, "text", font)
@@ -152,7 +157,8 @@ class NodeItem(Shape):
         self._paint_rows(painter, theme.scene_font(1.25, mono=True))
 
     def _paint_text(self, painter: QPainter, scale: float = 1.1) -> None:
-        look, width = self.look, self.box.width() - 2 * _PADDING
+        look = self.look
+        width = self.box.width() - 2 * _PADDING
         title = QRectF(_PADDING, 5 + 10 * (scale - 1.1) if self.is_open else 7, width, 22)
         if self.info.kind == "group":
             theme.icon("chevron-down" if self.is_open else "chevron-right", "dim").paint(
@@ -193,7 +199,9 @@ class NodeItem(Shape):
             draw_text(painter, line, caution.fix, "text", theme.scene_font(max(scale, 0.68), mono=True))
 
     def _paint_rows(self, painter: QPainter, mono: QFont) -> None:
-        look, width, room = self.look, self.box.width() - 2 * _PADDING, self._room
+        look = self.look
+        width = self.box.width() - 2 * _PADDING
+        room = self._room
         if look.caution:
             self._paint_caution(painter, look.caution, taken := min(room, CAUTION_ROWS))
             room -= taken

@@ -34,7 +34,10 @@ class GraphScene(QGraphicsScene):
         for item in self._items:
             self.removeItem(item)
         self.blockSignals(False)
-        self.nodes, self.edges, self._items, self.bounds = {}, {}, [], QRectF()
+        self.nodes = {}
+        self.edges = {}
+        self._items = []
+        self.bounds = QRectF()
 
     def visible_path(self, path: str) -> str:
         """The node itself or, if it is hidden, the closed group that holds it."""
@@ -90,7 +93,8 @@ class GraphScene(QGraphicsScene):
         fit_tags([edge.tag for edge in self.edges.values()], self._tag_scale, boxes, self.bounds)
 
     def suit_zoom(self, zoom: float) -> None:
-        before, self._tag_scale = self._tag_scale, tag_scale(zoom)
+        before = self._tag_scale
+        self._tag_scale = tag_scale(zoom)
         if before != self._tag_scale:
             self._fit_tags()
 
@@ -108,7 +112,8 @@ def _edge_item(link: Link, infos: list[EdgeInfo]) -> EdgeItem:
 
 def _stopping_at(points: list[QPointF], frame: QRectF) -> list[QPointF]:
     """The layout leads an edge into a group as far as its content; it should end at the frame."""
-    before, end = points[-2], QPointF(points[-1])
+    before = points[-2]
+    end = QPointF(points[-1])
     if before.y() < frame.top() < end.y():
         end.setY(frame.top())
     return [*points[:-1], end]

@@ -23,7 +23,8 @@ def tag_scale(zoom: float) -> float:
 def fit_tags(tags: Sequence[Tag], scale: float, nodes: Iterable[QRectF], bounds: QRectF) -> None:
     is_enlarged = scale > _ENLARGED_ABOVE
     for tag in tags:
-        tag.room, tag.drop = (0, 0) if scale == _NO_TEXT else (inf, inf), 0
+        tag.room = (0, 0) if scale == _NO_TEXT else (inf, inf)
+        tag.drop = 0
     if scale != _NO_TEXT:
         if is_enlarged:
             _keep_off(tags, FLAT_TAG_HEIGHT * scale, nodes, bounds)
@@ -53,12 +54,14 @@ def _keep_apart(tags: Sequence[Tag], height: float) -> None:
 
 def _keep_off(tags: Sequence[Tag], height: float, nodes: Iterable[QRectF], bounds: QRectF) -> None:
     """The layout leaves room only for tags of their own size."""
-    reach, bands = height / 2, dict[int, list[QRectF]]()
+    reach = height / 2
+    bands = dict[int, list[QRectF]]()
     for box in nodes:
         for band in range(int(box.top() // height) - 1, int(box.bottom() // height) + 2):
             bands.setdefault(band, []).append(box)
     for tag in tags:
-        x, y = tag.x(), tag.y()
+        x = tag.x()
+        y = tag.y()
         near = bands.get(int(y // height), [])
         for box in (each for each in near if each.left() - height < x < each.right() + height):
             if box.top() - reach < y < box.top():

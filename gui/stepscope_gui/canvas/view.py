@@ -16,15 +16,17 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QGraphicsView
 
-from stepscope_gui import theme
 from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.node_item import NodeItem
 from stepscope_gui.canvas.scene import GraphScene
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import button
 
 ZOOM_STEP = 1.2
 
-_SMALLEST, _LARGEST, _LARGEST_FIT = 0.02, 3.0, 1.1
+_SMALLEST = 0.02
+_LARGEST = 3.0
+_LARGEST_FIT = 1.1
 _MARGIN = 18
 _DOT_SPACING = 24
 _ROAMING = 4000
@@ -80,7 +82,8 @@ class GraphView(QGraphicsView):
         self.setSceneRect(self.graph.bounds.adjusted(-margin, -margin, margin, margin))
 
     def fit(self) -> None:
-        bounds, room = self.graph.bounds, self.viewport().rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
+        bounds = self.graph.bounds
+        room = self.viewport().rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
         self.keeps_fit = True
         if not bounds.isEmpty():
             largest = _LARGEST_FIT * theme.magnification()
@@ -129,10 +132,8 @@ class GraphView(QGraphicsView):
         painter.fillRect(rect, theme.colour("background"))
         if self.zoom > 0.6:
             first_x, first_y = (int(edge // _DOT_SPACING) * _DOT_SPACING for edge in (rect.left(), rect.top()))
-            xs, ys = (
-                range(first_x, int(rect.right()) + 1, _DOT_SPACING),
-                range(first_y, int(rect.bottom()) + 1, _DOT_SPACING),
-            )
+            xs = range(first_x, int(rect.right()) + 1, _DOT_SPACING)
+            ys = range(first_y, int(rect.bottom()) + 1, _DOT_SPACING)
             painter.setPen(QPen(theme.colour("line"), 1.6))
             painter.drawPoints(_dots(xs, ys))
 

@@ -93,7 +93,8 @@ class OptionalField(Field):
 class ListField(Field):
     def __init__(self, name: str, make: Maker, needs_one: bool) -> None:
         super().__init__(name)
-        self._make, self._needs_one = make, needs_one
+        self._make = make
+        self._needs_one = needs_one
         self.items: dict[Field, QWidget] = {}
         self.add_button = button("Add", lambda: self.add().setFocus())
         self._items = column(gap=8)

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QScrollArea, QWidget
 
 from stepscope.errors import StepscopeError
 from stepscope.values.display import shorten
-from stepscope_gui import theme
 from stepscope_gui.forms.form import Form
-from stepscope_gui.session import Session
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, button, column, row
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
@@ -93,7 +93,8 @@ class FormDialog(CommandDialog):
         self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroller.setWidget(self.form)
-        self._above, self._below = column(gap=4), column(gap=4)
+        self._above = column(gap=4)
+        self._below = column(gap=4)
         self.send_button = button(verb, self.send, primary=True)
         self.buttons = row(self.form.as_json, STRETCH, button(cancel, self.cancel), self.send_button)
         self.setLayout(

@@ -5,49 +5,50 @@ import json
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QWidget
 
-from stepscope.backends.protocol import Given
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.differences import messages_of
+from stepscope.debug.queries.differences import messages_of
 from stepscope.errors import StepscopeError
-from stepscope.history.moment import Moment
-from stepscope.history.places import Place, find_place
+from stepscope.history.document import CheckpointData
+from stepscope.history.value_paths import ValuePath, find_value_path
+from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain, preview
 from stepscope.values.parts import type_name
 from stepscope.values.paths import parse_path
 from stepscope.values.tree import MISSING, dumps
-from stepscope_gui import theme
 from stepscope_gui.forms.dialog import CommandDialog
 from stepscope_gui.forms.fields import GrowingText
-from stepscope_gui.session import Session
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, button, column, combo, row
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
 _LARGEST_PREFILLED = 100_000
 
 
-def _editable(moment: Moment) -> list[str]:
-    document = moment.document
+def _editable(checkpoint: CheckpointData) -> list[str]:
+    document = checkpoint.document
     keys = [
-        Place(part, owner, (key,))
+        ValuePath(part, owner, (key,))
         for part in ("state", "shared")
         for owner, values in document[part].items()
         for key in values
     ]
-    count = len(moment.in_flight)
+    count = len(checkpoint.in_flight)
     return [*map(str, keys), *(["message"] if count == 1 else (f"messages[{index}]" for index in range(count)))]
 
 
 class EditDialog(CommandDialog):
     def __init__(
-        self, parent: QWidget, session: Session, debugger: Debugger, moment: Moment, place: Place | None
+        self, parent: QWidget, session: Session, debugger: Debugger, checkpoint: CheckpointData, place: ValuePath | None
     ) -> None:
         super().__init__(parent, session, "Edit and fork")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._debugger, self._moment = debugger, moment
-        self._in_place = not debugger.obstacle_to_restoring(moment.id)
+        self._debugger = debugger
+        self._checkpoint_data = checkpoint
+        self._in_place = not debugger.obstacle_to_restoring(checkpoint.id)
         self.path = combo("Value")
         self.path.setEditable(True)
-        self.path.addItems(_editable(moment))
+        self.path.addItems(_editable(checkpoint))
         self.now = ElidedLabel()
         self.editor = GrowingText()
         self.editor.setAccessibleName("New value")
@@ -61,10 +62,15 @@ class EditDialog(CommandDialog):
         buttons.addWidget(button("Fork as a new run", lambda: self.send(self._rehydrate), primary=not self._in_place))
         if self._in_place:
             buttons.addWidget(button("Fork in place", self.send, primary=True))
-        heading = Label(f"Edit step {moment.step}", bold=True, scale=1.2)
+        heading = Label(f"Edit step {checkpoint.step}", bold=True, scale=1.2)
         remark = Label("The edit becomes a checkpoint of its own, on a new branch.", "dim", wrap=True)
         self.setLayout(column(heading, remark, form, self.problem, buttons, margins=DIALOG_MARGINS, gap=10))
-        if place is not None and place.steps and place.section != "outputs" and place.value_in(moment) is not MISSING:
+        if (
+            place is not None
+            and place.steps
+            and place.section != "outputs"
+            and place.value_in(checkpoint) is not MISSING
+        ):
             self.path.setCurrentText(str(place))
         self.path.currentTextChanged.connect(self._show_value)
         self.editor.textChanged.connect(self.problem.hide)
@@ -75,15 +81,15 @@ class EditDialog(CommandDialog):
 
     def _show_value(self) -> None:
         try:
-            place = find_place(parse_path(self.path.currentText()), self._moment.document)
+            place = find_value_path(parse_path(self.path.currentText()), self._checkpoint_data.document)
         except StepscopeError as error:
             self.now.setText(str(error))
             return
-        tree = place.value_in(self._moment)
+        tree = place.value_in(self._checkpoint_data)
         self.now.setText("There is no such value.")
         if tree is not MISSING:
             is_message = place.section == "messages" and place.steps
-            edge = f"{list(messages_of(self._moment))[int(place.steps[0])]}: " if is_message else ""
+            edge = f"{list(messages_of(self._checkpoint_data))[int(place.steps[0])]}: " if is_message else ""
             self.now.setText(f"{edge}{preview(tree, 200)}  ({type_name(tree)})")
             size = len(dumps(tree))
             text = (
@@ -94,11 +100,11 @@ class EditDialog(CommandDialog):
             self.editor.setPlainText(text)
             self.editor.selectAll()
 
-    def _edits(self) -> dict[str, Given]:
-        return {self.path.currentText(): Given(self.editor.exact_text())}
+    def _edits(self) -> dict[str, UserInput]:
+        return {self.path.currentText(): UserInput(self.editor.exact_text())}
 
     async def _rehydrate(self) -> None:
-        await self._debugger.rehydrate(self._moment.id, self._edits())
+        await self._debugger.rehydrate(self._checkpoint_data.id, self._edits())
 
     async def submit(self) -> None:
-        await (self._debugger.restore(self._moment.id, self._edits()) if self._in_place else self._rehydrate())
+        await (self._debugger.restore(self._checkpoint_data.id, self._edits()) if self._in_place else self._rehydrate())

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QCalendarWidget, QLineEdit, QPlainTextEdit, QRadio
 from stepscope.errors import ValueRefused
 from stepscope.values.display import shorten
 from stepscope.values.schemas import MEMBER_NAMES, Schema, parse_json
-from stepscope_gui import theme
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, column, combo, row
 
 _EXAMPLES = {"date-time": "2030-01-31T09:30", "time": "09:30", "duration": "PT1H30M"}
@@ -133,7 +133,8 @@ class NumberField(Field):
 
     def __init__(self, name: str, schema: Schema, *, as_text: bool = False) -> None:
         super().__init__(name)
-        self._is_whole, self._as_text = schema.get("type") == "integer", as_text
+        self._is_whole = schema.get("type") == "integer"
+        self._as_text = as_text
         self._expected = f"a {'whole ' if self._is_whole else ''}number{_range(schema)}"
         self._schema = schema
         self.editor = QLineEdit(placeholderText=self._expected)
@@ -177,7 +178,8 @@ class YesNoField(Field):
 
     def __init__(self, name: str, schema: Schema) -> None:
         super().__init__(name)
-        self.yes, self.no = QRadioButton("Yes"), QRadioButton("No")
+        self.yes = QRadioButton("Yes")
+        self.no = QRadioButton("No")
         layout = column(row(self.yes, self.no, STRETCH, gap=18), gap=0)
         if question := str(schema.get("description", "")):
             layout.insertWidget(0, label := Label(shorten(question, _LONG_TEXT), wrap=True))

@@ -8,8 +8,8 @@ from typing import Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
 
-from stepscope.backends.protocol import Given
 from stepscope.errors import ValueRefused
+from stepscope.runners.protocol import UserInput
 from stepscope.values import schemas
 from stepscope_gui.forms.composites import RecordField, field_for
 from stepscope_gui.forms.fields import Field, FieldError, JsonField
@@ -81,10 +81,10 @@ class Form(QWidget):
         for field in (self.field, *self.field.findChildren(Field)):
             field.presume_nothing()
 
-    def given(self) -> Given:
+    def given(self) -> UserInput:
         """If any field is wrong, all that are wrong are marked and named."""
         try:
-            return Given(json.dumps(self.active.value()), is_json=True)
+            return UserInput(json.dumps(self.active.value()), is_json=True)
         except FieldError as first:
             errors = {first.field: str(first)}
             for field in self.active.findChildren(Field):

@@ -6,27 +6,28 @@ from msgspec import UNSET
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from stepscope.backends.protocol import Loaded
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.runtime.loading import LoadResult
 from stepscope.values.display import plain
 from stepscope.values.schemas import check, parse_json
 from stepscope_gui.forms.dialog import FormDialog
 from stepscope_gui.forms.form import Form
-from stepscope_gui.session import Session
+from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import ElidedLabel
 
 
 class InputDialog(FormDialog):
     def __init__(
-        self, parent: QWidget, session: Session, debugger: Debugger, loaded: Loaded, steps: int | None
+        self, parent: QWidget, session: Session, debugger: Debugger, loaded: LoadResult, steps: int | None
     ) -> None:
         topology = loaded.topology
         super().__init__(
             parent, session, "New run", Form(topology.input_schema, "Input"), "Step" if steps else "Run", "Cancel"
         )
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._debugger, self._steps = debugger, steps
+        self._debugger = debugger
+        self._steps = steps
         start = topology.node(topology.start)
         self.add_above(ElidedLabel(f"Input for {topology.name}", bold=True, scale=1.2))
         self.add_above(ElidedLabel(f"{topology.start} takes {start.accepts if start else 'anything'}", "dim"))

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 )
 
 from stepscope.values.display import shorten
-from stepscope_gui import theme
+from stepscope_gui.widgets import theme
 
 W = TypeVar("W", bound=QWidget)
 

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QMessageBox, QPla
 
 from stepscope.values.display import counted, full_text
 from stepscope.values.tree import Tree
-from stepscope_gui import theme
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, button, column, named, row
 
 DIALOG_MARGINS = (16, 14, 16, 14)

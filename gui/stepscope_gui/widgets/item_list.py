@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from PySide6.QtCore import QRectF, QTimer
 from PySide6.QtGui import QPainter
 
-from stepscope_gui import theme
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import draw_badge, draw_text
 from stepscope_gui.widgets.table import Cell, RowDelegate, Table
 

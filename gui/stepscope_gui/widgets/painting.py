@@ -6,7 +6,7 @@ from functools import lru_cache
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QFont, QFontMetricsF, QPainter, QStaticText
 
-from stepscope_gui import theme
+from stepscope_gui.widgets import theme
 
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -20,7 +20,8 @@ class _Measurer:
     """Shaping a text costs several times what drawing it does, and most texts are drawn again and again."""
 
     def __init__(self, font: QFont) -> None:
-        self.font, self.metrics = font, QFontMetricsF(font)
+        self.font = font
+        self.metrics = QFontMetricsF(font)
         self.width = lru_cache(_REMEMBERED)(self._width)
         self.line = lru_cache(_REMEMBERED)(self._line)
         self.height = self.metrics.height()
@@ -60,7 +61,9 @@ def draw_text(
     """One line, cut short to fit. Returns the width that it took."""
     if not text:
         return 0
-    measurer, left, room = _measurer(font), area.left(), area.width()
+    measurer = _measurer(font)
+    left = area.left()
+    room = area.width()
     text = text[:_LONGEST_DRAWN].replace("\n", "↵").replace("\u2028", "↵").replace("\t", "    ")
     line, width = measurer.line(text, -1 if measurer.width(text) <= room + 0.5 else max(round(room), 0))
     left += 0 if align is LEFT else (room - width) / (1 if align is RIGHT else 2)
@@ -81,7 +84,8 @@ def draw_badge(
 ) -> float:
     """A small pill at the right end of `area`. Returns its width."""
     font = fonts(0.82, bold=True)
-    width, height = text_width(text, font) + 16, _measurer(font).height + 5
+    width = text_width(text, font) + 16
+    height = _measurer(font).height + 5
     pill = QRectF(area.right() - width, area.center().y() - height / 2, width, height)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(theme.tint(role, 0.17, over))

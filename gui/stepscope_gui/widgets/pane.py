@@ -10,11 +10,11 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLayout, QStackedLayout, QWidget
 
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.viewpoint import Viewpoint
+from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
-from stepscope.history.moment import Moment
-from stepscope_gui import theme
-from stepscope_gui.session import Session
+from stepscope.history.document import CheckpointData
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import Label, boxed
 
 _NEVER = object()
@@ -70,7 +70,8 @@ class Pane(QWidget):
         if key != self._shown and (
             self._shown is _NEVER or self.keeps_up or self.session.frames.has_room(self._looked_at)
         ):
-            self._shown, self._looked_at = key, time.monotonic()
+            self._shown = key
+            self._looked_at = time.monotonic()
             try:
                 self.say(self.refresh(debugger))
             except StepscopeError as error:
@@ -102,14 +103,14 @@ class Pane(QWidget):
         return self._work is not None and not self._work.done()
 
 
-class MomentPane(Pane):
+class CheckpointPane(Pane):
     """A pane that shows the selected checkpoint."""
 
     def refresh(self, debugger: Debugger) -> str | None:
         view = debugger.view
-        if view is None or view.moment is None:
+        if view is None or view.checkpoint_data is None:
             return view.problem if view else self.when_empty
-        return self.show_moment(view, view.moment)
+        return self.show_moment(view, view.checkpoint_data)
 
-    def show_moment(self, view: Viewpoint, moment: Moment) -> str | None:
+    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
         raise NotImplementedError

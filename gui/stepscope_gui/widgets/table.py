@@ -26,7 +26,7 @@ from PySide6.QtWidgets import (
 )
 
 from stepscope.errors import StepscopeError
-from stepscope_gui import theme
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import menu_text, tip
 from stepscope_gui.widgets.painting import draw_text
 
@@ -56,7 +56,8 @@ class Row(NamedTuple):
 
 class LazyRows(Sequence[Any]):
     def __init__(self, count: int, make: Callable[[int], Any]) -> None:
-        self._count, self._make = count, make
+        self._count = count
+        self._make = make
 
     def __len__(self) -> int:
         return self._count
@@ -79,12 +80,15 @@ class RowsModel(QAbstractTableModel):
 
     def set_rows(self, rows: Sequence[Any]) -> None:
         """Keeps the view's scroll position, unlike a reset."""
-        old, new = self._count, len(rows)
+        old = self._count
+        new = len(rows)
         if new < old:
             self.beginRemoveRows(_NO_PARENT, new, old - 1)
         elif new > old:
             self.beginInsertRows(_NO_PARENT, old, new - 1)
-        self._rows, self._count, self._made = rows, new, {}
+        self._rows = rows
+        self._count = new
+        self._made = {}
         if new != old:
             self.endRemoveRows() if new < old else self.endInsertRows()
 
@@ -123,7 +127,8 @@ class RowDelegate(QStyledItemDelegate):
         self.table = table
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        row, area = self.table.rows.row(index.row()), QRectF(option.rect)
+        row = self.table.rows.row(index.row())
+        area = QRectF(option.rect)
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(area, theme.colour("selection"))
@@ -140,11 +145,13 @@ class RowDelegate(QStyledItemDelegate):
         return str(row.wash or (row.cells[column].wash if column < len(row.cells) else ""))
 
     def _paint_cell(self, painter: QPainter, area: QRectF, row: Row, column: int) -> None:
-        cells, area = row.cells[column : column + 1], area.adjusted(0 if column else 4, 0, 0, 0)
+        cells = row.cells[column : column + 1]
+        area = area.adjusted(0 if column else 4, 0, 0, 0)
         if row.is_heading:
             # Each column draws its own part of the one long line.
             painter.setClipRect(area.adjusted(-4, 0, 0, 0))
-            cells, area = row.cells[:1], QRectF(4, area.top(), self.table.viewport().width() - 4, area.height())
+            cells = row.cells[:1]
+            area = QRectF(4, area.top(), self.table.viewport().width() - 4, area.height())
         for cell in cells:
             draw_text(
                 painter, area.adjusted(8, 0, -4, 0), cell.text, cell.role, theme.font(bold=cell.bold, mono=cell.mono)
@@ -186,7 +193,8 @@ class Table(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(1)  # its own goes by a font that may be yet to change
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        self._lines, self._widths = 1.6, widths
+        self._lines = 1.6
+        self._widths = widths
         header = self.horizontalHeader()
         header.setVisible(bool(headings))
         header.setHighlightSections(False)

@@ -9,13 +9,13 @@ from typing import Any
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
-from stepscope.debug.artifacts import artifact_in
-from stepscope.debug.chats import gist
-from stepscope.history.places import Place
+from stepscope.debug.agents.artifacts import artifact_in
+from stepscope.debug.agents.chats import gist
+from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import preview
 from stepscope.values.parts import follow, part_at, parts_of, size_of, type_name
 from stepscope.values.tree import MISSING, Tree, same
-from stepscope_gui import theme
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import RIGHT, draw_struck_text, draw_text, text_width
 from stepscope_gui.widgets.table import Cell, RowDelegate, Table
 
@@ -31,7 +31,7 @@ class Entry:
     name: str
     new: Tree = MISSING
     old: Tree = MISSING
-    place: Place | None = None
+    place: ValuePath | None = None
     link: Any = None
     parts: Callable[[], Iterable["Entry"]] | None = None
     remark: str = ""
@@ -99,7 +99,7 @@ class Entry:
             yield child
 
 
-def entries_of(new: Tree, old: Tree, place: Place | None, link: Any = None) -> Iterator[Entry]:
+def entries_of(new: Tree, old: Tree, place: ValuePath | None, link: Any = None) -> Iterator[Entry]:
     def entry(step: str | int, now: Tree, was: Tree) -> Entry:
         return Entry(f"[{step}]" if isinstance(step, int) else step, now, was, place and place.child(step), link)
 
@@ -117,7 +117,8 @@ class _Delegate(RowDelegate):
     def paint_row(self, painter: QPainter, area: QRectF, row: Entry, number: int) -> None:
         area = area.adjusted(10 + _INDENT * (len(row.key) - 1), 0, -12, 0)
         if row.can_open:
-            x, y = area.left() + 5, area.center().y()
+            x = area.left() + 5
+            y = area.center().y()
             corners = [(-4, -2), (4, -2), (0, 3)] if row.is_open else [(-2, -4), (-2, 4), (3, 0)]
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(theme.colour("dim"))
@@ -167,7 +168,8 @@ class ValueTree(Table):
 
     def _flatten(self, entries: Iterable[Entry], holder: tuple[str, ...]) -> Iterator[Entry]:
         for entry in entries:
-            entry.key, entry.quotes_text = (*holder, entry.name), self._quotes_text
+            entry.key = (*holder, entry.name)
+            entry.quotes_text = self._quotes_text
             entry.is_open = entry.can_open and self._opened.get(entry.key, entry.starts_open)
             vars(entry).pop("texts", None)
             yield entry

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from stepscope.backends.protocol import Given
-from stepscope.backends.targets import Target, parse_target
-from stepscope.debug.breakpoints import Breakpoints
+from stepscope.adapters.targets import Target, parse_target
+from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.lessons.facts import Extent, Sight, extent_of, is_at_rest, is_done, is_overshot
 from stepscope.debug.lessons.model import Lesson, Phrase, Scene, Step
 from stepscope.errors import StepscopeError
+from stepscope.runners.protocol import UserInput
 
 _MOST_SHOWN_BYTES = 2000
 
@@ -39,7 +39,9 @@ class Course:
     """All that runs is a copy, under `scratch`. The way back to any step is to do its scene again up to there."""
 
     def __init__(self, lesson: Lesson, classroom: Classroom, scratch: Path) -> None:
-        self.lesson, self._classroom, self._scratch = lesson, classroom, scratch
+        self.lesson = lesson
+        self._classroom = classroom
+        self._scratch = scratch
         self.index = 0
         self.is_busy = self.is_astray = self.is_over = False
         self.problem = ""
@@ -75,7 +77,9 @@ class Course:
 
     @contextlib.contextmanager
     def _working(self) -> Iterator[None]:
-        self.is_busy, self.is_astray, self.problem = True, False, ""
+        self.is_busy = True
+        self.is_astray = False
+        self.problem = ""
         try:
             yield
         except StepscopeError as error:
@@ -142,7 +146,8 @@ class Course:
     async def _set_up(self, index: int) -> None:
         if self.is_over:
             raise StepscopeError("The lesson is over.")  # so the window now belongs to something else
-        self.index, scene = index, self.lesson.scene_at(index)
+        self.index = index
+        scene = self.lesson.scene_at(index)
         self._debugger = None
         target = self._copy(scene)
         self._debugger = debugger = await self._classroom.open(
@@ -150,7 +155,8 @@ class Course:
         )
         debugger.breakpoints = Breakpoints()  # which are kept nowhere
         earlier = self.lesson.steps[self.lesson.scene_start(index) : index]
-        pace, debugger.pace = debugger.pace, 0
+        pace = debugger.pace
+        debugger.pace = 0
         try:
             await self._perform([*scene.prepare, *(move for step in earlier for move in step.do)])
         finally:
@@ -176,7 +182,8 @@ class Course:
         debugger = self._debugger
         if debugger is None:
             raise StepscopeError("The lesson's workflow is not open.")
-        ask, debugger.ask_what_to_redo = debugger.ask_what_to_redo, None  # so effects are reused
+        ask = debugger.ask_what_to_redo
+        debugger.ask_what_to_redo = None  # so effects are reused
         try:
             for move in moves:
                 await _make(move, debugger, self._classroom)
@@ -197,7 +204,7 @@ async def _make(move: Phrase, debugger: Debugger, classroom: Classroom) -> None:
             await debugger.rehydrate(debugger.current_view().checkpoint)
         case "fork":
             path, _, value = move.rest.partition("=")
-            await debugger.restore(debugger.current_view().checkpoint, {path.strip(): Given(value.strip())})
+            await debugger.restore(debugger.current_view().checkpoint, {path.strip(): UserInput(value.strip())})
         case "select":
             view = debugger.current_view()
             fitting = [id for id in view.line if view.catalog.reader.record(id).step == int(move.rest)]
@@ -207,7 +214,7 @@ async def _make(move: Phrase, debugger: Debugger, classroom: Classroom) -> None:
         case "answer":
             if not (request := debugger.unanswered(debugger.current_view().segment.run)):
                 raise StepscopeError("No request is waiting for an answer.")
-            await debugger.answer(request, Given(move.rest))
+            await debugger.answer(request, UserInput(move.rest))
         case "bypass":
             debugger.bypasses_reads = True
         case "open":

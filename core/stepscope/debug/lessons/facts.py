@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from stepscope.debug.conditions import Condition, upcoming_of
+from stepscope.debug.breakpoints.conditions import Condition, upcoming_of
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.lessons.model import PANES, Phrase
 from stepscope.history.records import Status
@@ -45,14 +45,14 @@ def is_done(wanted: Mapping[str, Any], debugger: Debugger, sight: Sight) -> bool
     facts |= {"runs": len(debugger.catalog.runs), "bypass": debugger.bypasses_reads}
     if wanted.get("pane") in sight.panes:
         facts["pane"] = wanted["pane"]
-    if view is not None and view.moment is not None:
+    if view is not None and view.checkpoint_data is not None:
         branch = view.segment.record
-        facts |= {"step": view.moment.step, "past": not view.is_present, "status": view.run.status.value}
+        facts |= {"step": view.checkpoint_data.step, "past": not view.is_present, "status": view.run.status.value}
         facts |= {"branch": branch.how, "from": branch.step}
         if "holds" in wanted:
             condition = Condition(wanted["holds"], view.topology)
             try:
-                holds = condition.holds(view.moment, upcoming_of(view.moment.record.messages))
+                holds = condition.holds(view.checkpoint_data, upcoming_of(view.checkpoint_data.record.messages))
             except ExpressionError:  # such as an output that is not there yet
                 holds = False
             facts["holds"] = holds and wanted["holds"]
@@ -75,8 +75,11 @@ def extent_of(debugger: Debugger) -> Extent:
 
 def is_overshot(moves: Sequence[Phrase], before: Extent, debugger: Debugger) -> bool:
     """For a task that is not done: whether history has already grown by all that its moves would add."""
-    words, now, view = [move.word for move in moves], extent_of(debugger), debugger.view
-    forks, steps = now.forks - before.forks, now.steps - before.steps
+    words = [move.word for move in moves]
+    now = extent_of(debugger)
+    view = debugger.view
+    forks = now.forks - before.forks
+    steps = now.steps - before.steps
     wanted_forks = sum(map(words.count, ("restore", "rehydrate", "fork")))
     wanted_steps = words.count("step") + words.count("fork")  # an edit is a checkpoint too
     if forks > wanted_forks:

@@ -10,7 +10,11 @@ PANES = (
 )
 BUTTONS = ("run", "step", "step-back", "kill", "restore", "rehydrate", "fork", "back-to-live", "audit", "bypass")
 
-NOTHING, NUMBER, PANE, TEXT, ASSIGNMENT = "nothing", "a step's number", "a pane", "some text", "PATH=VALUE"
+NOTHING = "nothing"
+NUMBER = "a step's number"
+PANE = "a pane"
+TEXT = "some text"
+ASSIGNMENT = "PATH=VALUE"
 CONTROLS = {**dict.fromkeys((*BUTTONS, *PANES), NOTHING), "checkpoint": NUMBER, "node": TEXT, "value": TEXT}
 """What can be pointed at, with what follows each word."""
 MOVES = {

@@ -6,15 +6,15 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stepscope.backends.targets import parse_target
-from stepscope.blueprint.builtin_entries import record
-from stepscope.blueprint.model import DesignError, Problem, mistake
-from stepscope.blueprint.shapes import ShapeReader
-from stepscope.blueprint.syntax import Node, parse
-from stepscope.blueprint.textfile import decode, missing_file, read_bytes
+from stepscope.adapters.targets import parse_target
 from stepscope.debug.lessons import model
 from stepscope.debug.lessons.facts import FACTS
 from stepscope.debug.lessons.model import Lesson, Phrase, Scene, Step, is_lesson_file
+from stepscope.design.checking.builtin_entries import record
+from stepscope.design.model.design import DesignError, Problem, mistake
+from stepscope.design.yaml.schema_reader import ShapeReader
+from stepscope.design.yaml.syntax import Node, parse
+from stepscope.design.yaml.textfile import decode, missing_file, read_bytes
 from stepscope.errors import StepscopeError
 from stepscope.values.expressions import Expression
 from stepscope.values.schemas import Schema, did_you_mean

@@ -8,14 +8,15 @@ from typing import Any
 
 from stepscope.history.store import Lease, Record, Store, quick_count
 from stepscope.history.stores.memory import MemoryStore
-from stepscope.history.stores.slate import Slate, slate_of
+from stepscope.history.stores.pending_call_log import PendingCallLog, call_log_of
 
 
 class DeferredStore:
     """It reads as empty until this or another process has made something at `path`."""
 
     def __init__(self, path: Path, make: Callable[[], Store]) -> None:
-        self._path, self._make = path, make
+        self._path = path
+        self._make = make
         self._empty: Store = MemoryStore()
         self._made: Store | None = None
         self._lock = threading.Lock()
@@ -58,8 +59,8 @@ class DeferredStore:
     def acquire(self, run: str) -> Lease:
         return self._real().acquire(run)
 
-    def slate(self, lease: Lease) -> Slate | None:
-        return slate_of(self._current(), lease)
+    def call_log(self, lease: Lease) -> PendingCallLog | None:
+        return call_log_of(self._current(), lease)
 
     def release(self, lease: Lease) -> None:
         self._current().release(lease)

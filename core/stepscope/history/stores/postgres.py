@@ -10,12 +10,12 @@ from stepscope.errors import LeaseRefused, StoreError
 from stepscope.history.store import Lease, Record, check_version, conflict, owned_elsewhere, stale
 from stepscope.history.stores import postgres_schema as schema
 from stepscope.history.stores.compression import Compression
-from stepscope.history.stores.postgres_waiting import patience
+from stepscope.history.stores.postgres_timeouts import patience
 
 try:
     import psycopg
 
-    from stepscope.history.stores.postgres_link import Link
+    from stepscope.history.stores.postgres_connection import ReconnectingConnection
 except ImportError as error:
     raise StoreError("A PostgreSQL store needs psycopg. Install it with: pip install 'stepscope[postgres]'") from error
 
@@ -27,7 +27,7 @@ _LEAST_PATIENCE_SECONDS = 3.0
 
 class PostgresStore:
     def __init__(self, url: str, *, create: bool = True) -> None:
-        self.link = Link(url)
+        self.link = ReconnectingConnection(url)
         self._lock = threading.Lock()
         self._held: dict[str, Lease | None] = {}
         """None while it is being acquired."""
@@ -129,7 +129,8 @@ class PostgresStore:
         return int(self._read("SELECT position FROM stepscope_store")[0][0])
 
     def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
-        keys, unpack = [bytes.fromhex(id) for id in ids], self._compression.unpack_blob
+        keys = [bytes.fromhex(id) for id in ids]
+        unpack = self._compression.unpack_blob
         query = "SELECT id, body FROM stepscope_blobs WHERE id = ANY (%b)"
         batches = (keys[start : start + _BLOBS_AT_ONCE] for start in range(0, len(keys), _BLOBS_AT_ONCE))
         return {id.hex(): unpack(body) for batch in batches for id, body in self._read(query, batch)}

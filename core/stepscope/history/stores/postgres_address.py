@@ -17,7 +17,8 @@ _MEANT_AS_ONE = re.compile(r"\s*(postgres(ql)?(\+\w+)?:|jdbc:|(\w+\s*=\s*\S+\s+)
 class PasswordRefused(StoreError):
     def __init__(self, message: str, url: str, *, was_given: bool) -> None:
         super().__init__(message)
-        self.url, self.was_given = url, was_given
+        self.url = url
+        self.was_given = was_given
 
 
 def is_address(location: str) -> bool:
@@ -43,7 +44,8 @@ def split(url: str) -> tuple[str, dict[str, str]]:
     place, _, query = rest[at + 1 :].partition("?")
     if not _is_place(place):
         raise StoreError(f"The store's URL has a port that is not a number. Write it as {FORM}.")
-    secrets, options = {"password": unquote(password)} if has_password else {}, []
+    secrets = {"password": unquote(password)} if has_password else {}
+    options = []
     for option in filter(None, query.split("&")):
         name, _, value = option.partition("=")
         if unquote(name).lower() in _SECRET_OPTIONS:

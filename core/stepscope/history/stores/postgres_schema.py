@@ -5,7 +5,8 @@ from stepscope.history.store import FORMAT_VERSION
 FLEET = 0
 """The holder of a lease that belongs to no process, and lasts until any of them releases it."""
 
-STALE, CONFLICT = "SS001", "SS002"
+STALE = "SS001"
+CONFLICT = "SS002"
 
 EXISTS = """
 SELECT count(*) FROM pg_catalog.pg_class WHERE relname = 'stepscope_store' AND pg_catalog.pg_table_is_visible(oid)

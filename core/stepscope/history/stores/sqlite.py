@@ -12,7 +12,7 @@ from stepscope.errors import StoreError
 from stepscope.history.store import FORMAT_VERSION, Lease, Record, check_version, conflict, stale
 from stepscope.history.stores.compression import Compression
 from stepscope.history.stores.files import RunLocks, absolute_path, file_name
-from stepscope.history.stores.slate import Slate
+from stepscope.history.stores.pending_call_log import PendingCallLog
 
 _APPLICATION_ID = 0x53_74_53_63
 _HEADER = b"SQLite format 3\0"
@@ -284,8 +284,8 @@ class SqliteStore:
             raise
         return self._locks.keep(Lease(run, token), lock)
 
-    def slate(self, lease: Lease) -> Slate:
-        return Slate(self._locks.folder / f"{file_name(lease.run)}.calls", lease.run)
+    def call_log(self, lease: Lease) -> PendingCallLog:
+        return PendingCallLog(self._locks.folder / f"{file_name(lease.run)}.calls", lease.run)
 
     def release(self, lease: Lease) -> None:
         self._locks.release(lease)

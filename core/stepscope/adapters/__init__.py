@@ -1,0 +1,1 @@
+"""Which engine runs a workflow. Each adapter loads a target and presents it to the runtime."""

@@ -1,0 +1,102 @@
+"""Forms and conversions for types that hold Messages or Contents, which have no schema: a person types their text."""
+
+import dataclasses
+from typing import Any, get_args
+
+from agent_framework import Content, Message
+
+from stepscope.adapters.common.workflow import BLANK_MESSAGE
+from stepscope.errors import ValueRefused
+from stepscope.values.annotations import alternatives, class_of, classes_in, field_annotations, label
+from stepscope.values.conversion import DeclaredType, TypedText
+from stepscope.values.schemas import Schema
+
+_VERDICTS = {"yes": True, "y": True, "no": False, "n": False}
+
+
+def _holds_chat(annotation: Any) -> bool:
+    return not {Message, Content}.isdisjoint(classes_in([annotation]))
+
+
+def _simplest_first(annotation: Any) -> list[Any]:
+    return sorted(alternatives(annotation), key=lambda each: (_holds_chat(each), dataclasses.is_dataclass(each)))
+
+
+def schema_of(annotation: Any) -> Schema:
+    if not _holds_chat(annotation):
+        return DeclaredType(annotation).schema
+    first = _simplest_first(annotation)[0]
+    if first in (Message, Content) or not _holds_chat(first):
+        return {"type": "string"} if first in (Message, Content) else schema_of(first)
+    if class_of(first) is list:
+        return {"type": "array", "items": schema_of(get_args(first)[0])}
+    if dataclasses.is_dataclass(first):
+        hints = field_annotations(class_of(first))
+        return {"type": "object", "properties": {name: schema_of(hint) for name, hint in hints.items()}}
+    return {}
+
+
+def convert(annotation: Any, given: Any) -> Any:
+    if not _holds_chat(annotation):
+        return DeclaredType(annotation).convert(given)
+    data = DeclaredType(Any).convert(given)
+    is_text = isinstance(given, TypedText) and not isinstance(data, (str, list, dict))
+    refusals = []
+    for option in _simplest_first(annotation):
+        try:
+            return (
+                _made(option, given.text if is_text else data)
+                if _holds_chat(option)
+                else convert(option, given if is_text else data)
+            )
+        except ValueRefused as error:
+            refusals.append(error)
+    raise refusals[0] if len(refusals) == 1 else ValueRefused(f"Expected {label(annotation)}.")
+
+
+def first_message(annotation: Any, given: Any) -> Any:
+    data = DeclaredType(Any).convert(given) if _holds_chat(annotation) else None
+    texts = data if isinstance(data, list) and data else [data]
+    if all(isinstance(text, str) and not text.strip() for text in texts):
+        raise ValueRefused(BLANK_MESSAGE)
+    return convert(annotation, given)
+
+
+def _made(option: Any, data: Any) -> Any:
+    try:
+        if option is Message and isinstance(data, str):
+            return Message("user", [data])
+        if option is Message and isinstance(data, dict):
+            return Message(data["role"], [data["content"]]) if "content" in data else Message.from_dict(data)
+        if option is Content and isinstance(data, (str, dict)):
+            return Content.from_text(data) if isinstance(data, str) else Content.from_dict(data)
+        if class_of(option) is list:
+            return [convert(get_args(option)[0], item) for item in (data if isinstance(data, list) else [data])]
+        if dataclasses.is_dataclass(option) and isinstance(option, type):
+            hints = field_annotations(option)
+            fields = data if isinstance(data, dict) else {next(iter(hints)): data}
+            empty: dict[str, Any] = {name: [] for name, hint in hints.items() if class_of(hint) is list}
+            return option(**empty | {name: convert(hints[name], item) for name, item in fields.items()})
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueRefused(f"Making a {label(option)} of it raised {error!r}.") from None
+    raise ValueRefused(f"Expected {label(option)}: text, or an object with a role and a content.")
+
+
+def conversation_like(old: Any, given: Any) -> list[Any] | None:
+    is_chat = isinstance(old, list) and old and all(isinstance(each, Message) for each in old)
+    return convert(list[Message], given) if is_chat else None
+
+
+def is_approval(request: Any) -> bool:
+    return isinstance(request.data, Content) and request.data.type == "function_approval_request"
+
+
+def answer_schema(request: Any) -> Schema:
+    return {"type": "boolean", "title": "Approve"} if is_approval(request) else schema_of(request.response_type)
+
+
+def answer_to(request: Any, given: Any) -> Any:
+    if is_approval(request):
+        word = given.text.strip().lower() if isinstance(given, TypedText) else ""
+        return request.data.to_function_approval_response(DeclaredType(bool).convert(_VERDICTS.get(word, given)))
+    return convert(request.response_type, given)

@@ -1,0 +1,234 @@
+"""Every private name of Agent Framework that Stepscope uses, and every patch.
+
+The patches only look on, and do nothing unless the observer knows the workflow.
+"""
+
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, Protocol
+
+from agent_framework import Executor, InProcRunnerContext, Workflow, WorkflowCheckpoint, WorkflowExecutor
+from agent_framework._workflows._checkpoint_encoding import decode_checkpoint_value, encode_checkpoint_value
+from agent_framework._workflows._edge import Edge
+from agent_framework._workflows._runner import RunnerImpl
+from agent_framework._workflows._runner_context import MessageType, WorkflowMessage
+from agent_framework._workflows._state import State
+
+from stepscope.adapters.agent_framework.checkpoint_format import EDGE_STATE, EXECUTOR_STATE
+from stepscope.adapters.framework import AGENT_FRAMEWORK
+
+__all__ = ["WorkflowMessage", "decode_checkpoint_value", "encode_checkpoint_value"]
+
+AGENT_FRAMEWORK.require(RunnerImpl, "_run_iteration", "create_checkpoint_if_enabled", "restore_checkpoint")
+AGENT_FRAMEWORK.require(Workflow, "_run_workflow_with_tracing", "_send_responses_internal", "_finalize_events")
+AGENT_FRAMEWORK.require(Executor, "execute", "_find_handler", "_create_context_for_handler", "_get_execution_lock")
+AGENT_FRAMEWORK.require(WorkflowExecutor, "_process_workflow_result")
+AGENT_FRAMEWORK.require(InProcRunnerContext, "send_message", "add_event", "create_checkpoint")
+AGENT_FRAMEWORK.require(Edge, "should_route")
+
+
+def new_message(data: Any, source: str, target: str | None, request: Any) -> Any:
+    kind = MessageType.STANDARD if request is None else MessageType.RESPONSE
+    return WorkflowMessage(data, source, target, kind, original_request_info_event=request)
+
+
+def handlers_of(executor: Any) -> dict[str, Any]:
+    """The user's functions, by name."""
+    if hasattr(executor, "_original_func"):
+        return {executor._original_func.__name__: executor._original_func}
+    AGENT_FRAMEWORK.require(executor, "_handlers")
+    functions = (*executor._handlers.values(), *getattr(executor, "_response_handlers", {}).values())
+    return {function.__name__: function for function in functions}
+
+
+def handler_name(executor: Any, message: Any) -> str:
+    with contextlib.suppress(RuntimeError):  # running it says that no handler fits
+        handler = getattr(executor, "_original_func", None) or executor._find_handler(message)
+        return str(getattr(handler, "func", handler).__name__)
+    return ""
+
+
+def request_types(executor: Any) -> list[Any]:
+    return [each for pair in getattr(executor, "_response_handlers", ()) for each in pair]
+
+
+def condition_of(edge: Any) -> Any:
+    return edge._condition
+
+
+class Machine:
+    """The running parts of one workflow."""
+
+    def __init__(self, workflow: Any) -> None:
+        AGENT_FRAMEWORK.require(workflow, "_runner", "_active_run", "_restored_checkpoint_id")
+        AGENT_FRAMEWORK.require(workflow._runner, "_edge_runners", "_iteration", "_previous_checkpoint_id")
+        AGENT_FRAMEWORK.require(workflow._runner.context, "_messages", "_pending_request_info_events")
+        AGENT_FRAMEWORK.require(workflow._runner.state, "_committed")
+        self.workflow = workflow
+        self._runner = workflow._runner
+        self.context = workflow._runner.context
+
+    @property
+    def messages(self) -> list[Any]:
+        return [message for some in self.context._messages.values() for message in some]
+
+    @property
+    def requests(self) -> dict[str, Any]:
+        return dict(self.context._pending_request_info_events)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {
+            key: item for key, item in self._runner.state._committed.items() if key not in (EXECUTOR_STATE, EDGE_STATE)
+        }
+
+    @property
+    def iteration(self) -> int:
+        return int(self._runner._iteration)
+
+    @property
+    def last_saved(self) -> str | None:
+        """The id of the last checkpoint in the user's own store."""
+        saved: str | None = self._runner._previous_checkpoint_id
+        return saved
+
+    @property
+    def is_restoring(self) -> bool:
+        return self.workflow._restored_checkpoint_id is not None
+
+    def edges(self) -> list[tuple[str, Any, dict[str, list[Any]]]]:
+        """Each group of edges, with its key in a checkpoint and, if it is a fan-in, the messages that it holds."""
+        return [
+            (each.state_key, each._edge_group, (each.snapshot_state() or {}).get("buffer", {}))
+            for each in self._runner._edge_runners
+        ]
+
+    def select_with(self, select: Callable[[Any, Any, list[str]], Any]) -> None:
+        """Let `select(group, data, targets)` stand in for the selection function of each fan-out and switch."""
+        for each in self._runner._edge_runners:
+            if getattr(each._edge_group, "selection_func", None) is not None:
+                each._selection_func = lambda data, targets, group=each._edge_group: select(group, data, targets)
+
+    def checkpoint(self, frame: dict[str, Any], values: dict[str, Any], states: dict[str, Any]) -> Any:
+        """`frame` has the framework's own objects as its messages and requests."""
+        by_source: dict[str, list[Any]] = {}
+        for message in frame["messages"]:
+            by_source.setdefault(message.source_id, []).append(message)
+        held = {key: {"buffer": buffer} for key, buffer in frame["held"].items()}
+        checkpoint = WorkflowCheckpoint(
+            self.workflow.name,
+            self.workflow.graph_signature_hash,
+            messages=by_source,
+            state={**values, EXECUTOR_STATE: states, EDGE_STATE: held},
+            pending_request_info_events=frame["requests"],
+            iteration_count=frame["iteration"],
+        )
+        checkpoint.checkpoint_id = frame["saved"]
+        return checkpoint
+
+    async def restore(self, checkpoint: Any) -> None:
+        await self._runner.restore_checkpoint(checkpoint)
+
+    def let_go(self) -> None:
+        """Forget a run that was given up in the middle."""
+        self.workflow._active_run = None
+        for executor in self.workflow.executors.values():
+            executor._execution_lock = None
+
+    async def go_on(self, responses: dict[str, Any], streaming: bool = False) -> None:
+        """The public `run` needs a message, a response or a store to load from."""
+        send = (lambda: self.workflow._send_responses_internal(responses)) if responses else None
+        async for _ in self.workflow._run_workflow_with_tracing(send, is_continuation=True, streaming=streaming):
+            pass
+
+
+async def finish_child(executor: Any, arguments: tuple[Any, ...], events: Callable[[], Awaitable[list[Any]]]) -> None:
+    """Do what a WorkflowExecutor does with the events of its child's run, which `events` gives in place of that."""
+    async with executor._get_execution_lock():
+        context = executor._create_context_for_handler(*arguments[:3])
+        await executor._process_workflow_result(Workflow._finalize_events(await events()), context)
+
+
+class Observer(Protocol):
+    def begin(self, workflow: Any, is_continuation: bool, streaming: bool) -> Callable[[BaseException], None]:
+        """Returns whom to tell if the run raises."""
+
+    async def before_step(self, context: Any) -> None: ...
+
+    async def after_step(self, context: Any, save: Callable[[], Awaitable[None]]) -> None: ...
+
+    async def save(self, context: Any, saving: Callable[[], Awaitable[Any]]) -> Any: ...
+
+    async def execute(self, executor: Any, message: Any, arguments: tuple[Any, ...], run: Any) -> None: ...
+
+    def sent(self, context: Any, message: Any) -> None: ...
+
+    def emitted(self, context: Any, event: Any) -> None: ...
+
+    def wrote(self, key: str) -> None: ...
+
+    async def passes(self, edge: Any, data: Any, test: Callable[[], Awaitable[bool]]) -> bool: ...
+
+
+def install(observer: Observer) -> None:
+    def patch(owner: Any, name: str) -> Callable[[Any], None]:
+        """The new function gets the old one first."""
+
+        def apply(new: Any) -> None:
+            old = getattr(owner, name)
+            setattr(owner, name, lambda *args, **kwargs: new(old, *args, **kwargs))
+
+        return apply
+
+    @patch(Workflow, "_run_workflow_with_tracing")
+    async def _run(
+        old: Any, self: Any, initial_executor_fn: Any = None, is_continuation: bool = False, **kwargs: Any
+    ) -> AsyncIterator[Any]:
+        stopped_by = observer.begin(self, is_continuation, kwargs.get("streaming", False))
+        try:
+            async with contextlib.aclosing(old(self, initial_executor_fn, is_continuation, **kwargs)) as events:
+                async for event in events:
+                    yield event
+        except BaseException as error:
+            stopped_by(error)
+            raise
+
+    @patch(RunnerImpl, "_run_iteration")
+    async def _step(old: Any, self: Any) -> None:
+        await observer.before_step(self.context)
+        await old(self)
+
+    @patch(RunnerImpl, "create_checkpoint_if_enabled")
+    async def _checkpoint(old: Any, self: Any) -> None:
+        await observer.after_step(self.context, lambda: old(self))
+
+    @patch(InProcRunnerContext, "create_checkpoint")
+    async def _save(old: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
+        return await observer.save(self, lambda: old(self, *args, **kwargs))
+
+    @patch(Executor, "execute")
+    async def _execute(old: Any, self: Any, message: Any, *args: Any, **kwargs: Any) -> None:
+        await observer.execute(self, message, args, lambda: old(self, message, *args, **kwargs))
+
+    @patch(InProcRunnerContext, "send_message")
+    async def _send(old: Any, self: Any, message: Any) -> None:
+        observer.sent(self, message)
+        await old(self, message)
+
+    @patch(InProcRunnerContext, "add_event")
+    async def _emit(old: Any, self: Any, event: Any) -> None:
+        observer.emitted(self, event)
+        await old(self, event)
+
+    @patch(State, "set")
+    def _set(old: Any, self: Any, key: str, value: Any) -> None:
+        observer.wrote(key)
+        old(self, key, value)
+
+    @patch(Edge, "should_route")
+    async def _route(old: Any, self: Any, data: Any) -> bool:
+        return await observer.passes(self, data, lambda: old(self, data))
+
+
+def storage_of(context: Any) -> Any:
+    return context._get_effective_checkpoint_storage()

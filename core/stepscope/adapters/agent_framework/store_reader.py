@@ -1,0 +1,181 @@
+"""Reads a folder of FileCheckpointStorage, without Agent Framework and without unpickling anything.
+
+It holds no edges, and does not say who ran. That is inferred from what each checkpoint has that its parent had not.
+"""
+
+import base64
+import datetime as dt
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stepscope.adapters.agent_framework.checkpoint_format import (
+    CHILD,
+    EDGE_STATE,
+    EXECUTOR_STATE,
+    INTERNAL,
+    frame_of,
+    is_run_argument,
+    message_entry,
+    request_entry,
+)
+from stepscope.adapters.common.pickles import Made, read_pickle, tree_of
+from stepscope.adapters.common.snapshot import Join, Parcel, Question, Scene, Work
+from stepscope.adapters.common.stored_runs import MISFITS, Stored, StoredRun, trees_of
+from stepscope.adapters.common.workflow import segment
+from stepscope.adapters.framework import AGENT_FRAMEWORK
+from stepscope.errors import StoreError
+from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, child_of
+from stepscope.history.records import Route
+from stepscope.values.tree import MAX_BYTES, PAYLOAD, Tree, same, storable_text
+
+_UNKNOWN = "the store does not say where it went"
+
+
+def _opened(item: dict[str, Any]) -> Any:
+    if "__pickled__" in item and "__type__" in item:
+        return Made(read_pickle(base64.b64decode(item["__pickled__"])))
+    return item
+
+
+def _request(event: Tree) -> Tree:
+    fields = event and event[PAYLOAD]
+    return fields and request_entry(
+        fields["_request_id"], fields["_source_executor_id"], fields["data"], fields["_response_type"]
+    )
+
+
+def _message(message: Tree) -> Tree:
+    fields = message[PAYLOAD]
+    return message_entry(
+        fields["source_id"], fields["target_id"], fields["data"], _request(fields["original_request_info_event"])
+    )
+
+
+class _Checkpoint:
+    def __init__(self, fields: Tree) -> None:
+        self.id = str(fields["checkpoint_id"])
+        self.parent = fields.get("previous_checkpoint_id")
+        self.name = str(fields["workflow_name"])
+        self.at = dt.datetime.fromisoformat(fields["timestamp"]).timestamp()
+        self.state: dict[str, dict[str, Tree]] = {}
+        self.shared: dict[str, dict[str, Tree]] = {}
+        self.frames: dict[str, Tree] = {}
+        self.nodes: dict[str, bool] = {}
+        """Whether each is a group."""
+        self._take(fields, "")
+        self.messages: list[Tree] = self.frames[""]["messages"]
+        self.ran: list[str] = []
+        self.receivers: dict[str, None] = {}
+        """Who ran in the steps that followed it."""
+
+    def _take(self, fields: Tree, path: str) -> None:
+        values = dict(fields["state"])
+        states = values.pop(EXECUTOR_STATE, {})
+        edges = values.pop(EDGE_STATE, {})
+        messages = [_message(each) for some in fields["messages"].values() for each in some]
+        held = {
+            key: {source: list(map(_message, some)) for source, some in state["buffer"].items()}
+            for key, state in edges.items()
+        }
+        requests = list(map(_request, fields["pending_request_info_events"].values()))
+        self.frames[path] = frame_of(fields["iteration_count"], None, messages, held, requests, values)
+        self.shared[path] = {key: tree for key, tree in values.items() if not is_run_argument(key)}
+        for id, state in states.items():
+            self.nodes[at := child_of(path, segment(id))] = CHILD in state
+            if (own := {key: tree for key, tree in state.items() if key != CHILD}) or CHILD not in state:
+                self.state[at] = own
+            if CHILD in state:
+                self._take(state[CHILD][PAYLOAD], at)
+
+    def follow(self, parent: "_Checkpoint") -> None:
+        asked = {each["id"] for each in parent.frames[""]["requests"]}
+        ran = [each["source"] for each in self.messages if not each["source"].startswith(INTERNAL)]
+        ran += [each["source"] for each in self.frames[""]["requests"] if each["id"] not in asked]
+        ran += [each["target"] for each in parent.messages if each["target"]]
+        changed = [path for path, values in self.state.items() if not same(values, parent.state.get(path, {}))]
+        self.ran = list(dict.fromkeys([*map(segment, ran), *(path.partition("/")[0] for path in changed)]))
+        self.ran = self.ran if parent.messages else []
+        parent.receivers |= dict.fromkeys(self.ran)
+
+    def parcels(self) -> list[Parcel]:
+        """Where a message went is certain only if it names its target, or if one executor sent them all."""
+        parcels = []
+        is_certain = len({each["source"] for each in self.messages}) == 1
+        for each in self.messages:
+            targets = [segment(each["target"])] if each["target"] else list(self.receivers) if is_certain else []
+            routes = [Route(target, reason="it ran in the next step") for target in targets] or [
+                Route("", reason=_UNKNOWN)
+            ]
+            is_input = each["source"].startswith(INTERNAL) and not each["request"]
+            parcels.append(
+                Parcel("" if is_input else segment(each["source"].removeprefix(INTERNAL)), each["data"], routes)
+            )
+        return parcels
+
+    def enter(self, parent: "_Checkpoint | None", scene: Scene) -> None:
+        before = parent.parcels() if parent else []
+        for executor in self.ran:
+            given = [each for each in before if any(route.target == executor for route in each.routes)]
+            scene.works.append(Work(executor, given[0] if given else Parcel("", "(not in the store)", [])))
+        works = {work.executor: work for work in scene.works}
+        scene.state = self.state
+        scene.shared = self.shared
+        scene.frames = self.frames
+        scene.at = self.at
+        scene.parcels = {"": self.parcels()}
+        scene.is_idle = not self.messages
+        for parcel in scene.parcels[""]:
+            parcel.sender = works.get(parcel.source)
+        scene.questions = {
+            each["id"]: Question(port := segment(each["source"]), each["data"], {}, works.get(port))
+            for each in self.frames[""]["requests"]
+        }
+        scene.joins = {}
+        for key, held in self.frames[""]["held"].items():
+            links = [(segment(source), segment(target)) for source, target in json.loads(key.partition(":")[2])]
+            sources = [source for source, _ in links]
+            target = links[0][1]
+            parts = {segment(id): [Parcel(segment(id), each["data"], []) for each in some] for id, some in held.items()}
+            scene.joins[f"{', '.join(sources)} → {target}"] = Join(target, sources, parts)
+
+
+def _read(file: Path) -> _Checkpoint:
+    if file.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB")
+    return _Checkpoint(tree_of(json.loads(file.read_bytes(), object_hook=_opened)))
+
+
+def read_runs(folder: Path) -> Iterator[StoredRun]:
+    found = []
+    problems = []
+    for file in sorted(folder.glob("*.json")):
+        try:
+            found.append(_read(file))
+        except (OSError, *MISFITS) as error:
+            cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
+            problems.append(storable_text(f"{file.name} cannot be read as a checkpoint: {cause}."))
+    if not found:
+        raise StoreError(f"{folder} has no checkpoint that can be read. {' '.join(problems[:3])}")
+    by_id = {each.id: each for each in sorted(found, key=lambda each: each.at)}
+    for ids in trees_of({id: each.parent for id, each in by_id.items()}):
+        tree = [by_id[id] for id in ids]
+        for each in tree[1:]:
+            each.follow(by_id[each.parent])
+        stored = [Stored(each.id, each.parent, partial(each.enter, by_id.get(each.parent))) for each in tree]
+        yield StoredRun(AGENT_FRAMEWORK.extra, _topology(tree, folder), stored, problems[:10])
+
+
+def _topology(tree: list[_Checkpoint], folder: Path) -> Topology:
+    kinds = {path: is_group for each in tree for path, is_group in each.nodes.items()}
+    links = [(parcel.source, route.target) for each in tree for parcel in each.parcels() for route in parcel.routes]
+    start = next((target for source, target in links if not source), next(iter(kinds), ""))
+    nodes = [
+        NodeInfo(path, "group" if kinds[path] else "executor", "executor", "", "")
+        for path in sorted(kinds, key=lambda path: path != start)
+    ]
+    edges = [EdgeInfo(*link) for link in dict.fromkeys(links) if link[0] in kinds and link[1] in kinds]
+    name = tree[0].name
+    return Topology(storable_text(folder.name if name.startswith("WorkflowBuilder-") else name), start, nodes, edges)

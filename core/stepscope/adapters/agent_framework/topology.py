@@ -1,0 +1,80 @@
+"""A workflow's executors and edges, with those of its children."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agent_framework import FanInEdgeGroup, FanOutEdgeGroup, FunctionExecutor, SwitchCaseEdgeGroup, WorkflowExecutor
+from msgspec.structs import replace
+
+from stepscope.adapters.agent_framework import internals
+from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
+from stepscope.adapters.common.workflow import describe_node, segment
+from stepscope.graph import code
+from stepscope.graph.topology import EdgeInfo, NodeInfo, child_of
+from stepscope.runtime.object_fingerprints import is_users_module
+from stepscope.values.annotations import label, union_of
+
+
+def workflows_in(workflow: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    yield path, workflow
+    for id, executor in workflow.executors.items():
+        if isinstance(executor, WorkflowExecutor):
+            yield from workflows_in(executor.workflow, child_of(path, segment(id)))
+
+
+def members_of(executor: Any) -> dict[str, Any]:
+    """What the user wrote in its class."""
+    own = [base for base in reversed(type(executor).__mro__) if is_users_module(base.__module__)]
+    return {name: item for base in own for name, item in vars(base).items()}
+
+
+def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
+    """The first leads, and a group comes before what it holds."""
+    for id in sorted(workflow.executors, key=lambda id: id != workflow.start_executor_id):
+        executor = workflow.executors[id]
+        at = child_of(path, segment(id))
+        accepts, sends = (
+            " | ".join(sorted(map(label, each))) for each in (executor.input_types, executor.output_types)
+        )
+        handlers = internals.handlers_of(executor)
+        kind = type(executor).__name__
+        if isinstance(executor, WorkflowExecutor):
+            start = child_of(at, segment(executor.workflow.start_executor_id))
+            yield NodeInfo(at, "group", kind, accepts, sends, start=start)
+            yield from nodes_of(executor.workflow, at)
+        elif isinstance(executor, FunctionExecutor):
+            yield describe_node(at, "function", accepts, sends, handlers, {}, next(iter(handlers.values())).__doc__)
+        else:
+            node = describe_node(
+                at, kind, accepts, sends, handlers, members := members_of(executor), type(executor).__doc__
+            )
+            yield (
+                node
+                if members
+                else replace(node, doc=getattr(getattr(executor, "agent", None), "description", "") or "")
+            )
+
+
+def accepted_by(executor: Any) -> Any:
+    return union_of(executor.input_types)
+
+
+def edges_of(workflow: Any, path: str) -> Iterator[EdgeInfo]:
+    for group in workflow.edge_groups:
+        for edge in group.edges:
+            if edge.source_id.startswith(INTERNAL):
+                continue
+            kind = "direct"
+            tests = [internals.condition_of(edge)]
+            if isinstance(group, SwitchCaseEdgeGroup):
+                cases = [case for case in group.cases if case.target_id == edge.target_id]
+                kind = "switch"
+                tests = [getattr(case, "condition", None) for case in cases]
+            elif isinstance(group, FanOutEdgeGroup):
+                kind = "fan-out"
+                tests = [group.selection_func]
+            elif isinstance(group, FanInEdgeGroup):
+                kind = "fan-in"
+            words = [code.describe(test) if test else "otherwise" if kind == "switch" else "" for test in tests]
+            ends = child_of(path, segment(edge.source_id)), child_of(path, segment(edge.target_id))
+            yield EdgeInfo(*ends, kind, " or ".join(words), "".join(map(code.fingerprint, tests)))

@@ -1,0 +1,174 @@
+"""An Agent Framework workflow, loaded."""
+
+import dataclasses
+from functools import cache
+from typing import Any
+
+from agent_framework import Content, FanInEdgeGroup, FunctionalWorkflow, Workflow, WorkflowAgent
+from agent_framework import Message as ChatMessage
+
+from stepscope.adapters.agent_framework import chat, internals, topology
+from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
+from stepscope.adapters.agent_framework.execution import WorkflowTake
+from stepscope.adapters.agent_framework.observer import Observer
+from stepscope.adapters.common.context import Stage
+from stepscope.adapters.common.execution import Take
+from stepscope.adapters.common.migration import NOT_RESTORED
+from stepscope.adapters.common.objects import ObjectCodec
+from stepscope.adapters.common.workflow import Subject, namespaces_of, segment
+from stepscope.adapters.framework import AGENT_FRAMEWORK
+from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.graph import code
+from stepscope.graph.topology import Topology, child_of
+from stepscope.history.document import CheckpointDocument
+from stepscope.history.records import Message
+from stepscope.values.annotations import alternatives, classes_in, label
+from stepscope.values.tree import MISSING, Tree, same
+from stepscope.values.user_types import is_model
+
+
+@cache
+def _blank(cls: type) -> dict[str, Any]:
+    made = Content("text") if cls is Content else ChatMessage("user") if cls is ChatMessage else None
+    return {} if made is None else {name: item for name, item in vars(made).items() if not item}
+
+
+class _Codec(ObjectCodec):
+    packages = ("agent_framework", "openai.types")
+
+    def blank(self, cls: type) -> dict[str, Any]:
+        return {name: type(item)() for name, item in _blank(cls).items()}
+
+    def seal(self, value: Any) -> Tree:
+        return internals.encode_checkpoint_value(value)
+
+    def unseal(self, sealed: Any) -> Any:
+        return internals.decode_checkpoint_value(sealed)
+
+
+class Flow(Subject):
+    framework = AGENT_FRAMEWORK
+
+    def __init__(self, workflow: Any, name: str) -> None:
+        self.workflow = workflow
+        self._workflows = dict(topology.workflows_in(workflow))
+        self.is_streaming = False
+        self.tools = None
+        """As a script ran it."""
+        executors = {
+            child_of(path, segment(id)): executor
+            for path, each in self._workflows.items()
+            for id, executor in each.executors.items()
+        }
+        self.accepts = {path: topology.accepted_by(executor) for path, executor in executors.items()}
+        start = segment(workflow.start_executor_id)
+        edges = [edge for path, each in self._workflows.items() for edge in topology.edges_of(each, path)]
+        # A name that the framework made up holds a random id.
+        name = name if not workflow.name or workflow.name.startswith("WorkflowBuilder-") else workflow.name
+        nodes = list(topology.nodes_of(workflow, ""))
+        self.topology = Topology(name, start, nodes, edges, code.PYTHON, chat.schema_of(self.accepts[start]))
+        functions = [function for each in executors.values() for function in internals.handlers_of(each).values()]
+        types = [
+            annotation
+            for each in executors.values()
+            for annotation in (*each.input_types, *each.output_types, *internals.request_types(each))
+        ]
+        self.codec = _Codec(namespaces_of(functions), classes_in(types))
+
+    def new_take(self, stage: Stage) -> Take:
+        return WorkflowTake(self, stage)
+
+    def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
+        return chat.conversation_like(old, given)
+
+    def input_of(self, given: Any) -> Any:
+        accepted = self.accepts[self.topology.start]
+        if given is not MISSING:
+            try:
+                return chat.first_message(accepted, given)
+            except ValueRefused as error:
+                raise ValueRefused(f"The input does not fit {self.topology.start}. {error}") from None
+        for option in alternatives(accepted):
+            if isinstance(option, type) and (dataclasses.is_dataclass(option) or is_model(option)):
+                try:
+                    return option()
+                except (TypeError, ValueError):
+                    continue  # not all its fields have defaults
+        raise ValueRefused(f"{self.topology.name} needs an input of type {label(accepted)}.")
+
+    def obstacles(self, document: CheckpointDocument) -> list[str]:
+        problems = [
+            f"{path} has state, but is no longer in the graph"
+            for path, values in document["state"].items()
+            if values.keys() - {NOT_RESTORED} and path not in self.accepts
+        ]
+        for path, frame in document["resume"]["frames"].items():
+            if path not in self._workflows:
+                problems += [self.why_not_without(path)] if frame["messages"] or frame["requests"] else []
+                continue
+            sources = [each["source"].removeprefix(INTERNAL) for each in frame["messages"]]
+            problems += [
+                f"a message is in flight from or to {at}, which is no longer in the graph"
+                for at in (child_of(path, segment(id)) for id in sources)
+                if at not in self.accepts
+            ]
+        joins: dict[str, list[list[str]]] = {}
+        for path, workflow in self._workflows.items():
+            for group in (each for each in workflow.edge_groups if isinstance(each, FanInEdgeGroup)):
+                target, *sources = (
+                    child_of(path, segment(id)) for id in (*group.target_executor_ids, *group.source_executor_ids)
+                )
+                joins.setdefault(target, []).append(sorted(sources))
+        for name, join in document["joins"].items():
+            if sorted(join["sources"]) not in joins.get(join["target"], ()):
+                problems.append(f"the fan-in {name} is half filled, but has changed")
+        return problems
+
+    def change_message(self, document: CheckpointDocument, message: Message, new: Tree) -> None:
+        if message.joined and not (type(new) is list and len(new) == len(message.joined)):
+            raise ValueRefused(f"The list of a fan-in needs one item for each of {', '.join(message.joined)}.")
+        parts = (
+            zip(message.joined, message.value, new, strict=True)
+            if message.joined
+            else [(message.source, message.value, new)]
+        )
+        for source, old, value in parts:
+            entries = [
+                entry
+                for path, frame in document["resume"]["frames"].items()
+                for entry in (
+                    *frame["messages"],
+                    *(e for held in frame["held"].values() for some in held.values() for e in some),
+                )
+                if same(entry["data"], old)
+                and (child_of(path, segment(entry["source"])) == source or entry["source"].startswith(INTERNAL))
+            ]
+            if not entries:
+                raise StepscopeError(
+                    "That message was already edited on its way to another executor, which gets the same."
+                )
+            entries[0]["data"] = value
+
+
+def is_built(item: Any) -> bool:
+    return isinstance(item, (Workflow, FunctionalWorkflow)) or type(item).__name__ == "FunctionalWorkflowDefinition"
+
+
+def is_builder(item: Any) -> bool:
+    return type(item).__name__.endswith("Builder") and hasattr(item, "build")
+
+
+def children_of(workflow: Any) -> list[Any]:
+    return [child for path, child in topology.workflows_in(workflow) if path] if isinstance(workflow, Workflow) else []
+
+
+def subject_of(item: Any, name: str) -> Subject | None:
+    item = item.build() if is_builder(item) else item.workflow if isinstance(item, WorkflowAgent) else item
+    if is_built(item) and not isinstance(item, Workflow):
+        raise StepscopeError(
+            "a @workflow function has no graph and no supersteps, so Stepscope cannot step through it."
+        )
+    return Flow(item, name) if isinstance(item, Workflow) else None
+
+
+internals.install(Observer(Flow))

@@ -1,0 +1,216 @@
+"""Trees for whatever another framework's workflow holds. Unlike our own engine, it may hold anything."""
+
+import contextlib
+import copyreg
+import enum
+import importlib
+import secrets
+import sys
+import types
+import typing
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, ClassVar
+
+from stepscope.graph.importing import is_users_file
+from stepscope.values import user_types
+from stepscope.values.annotations import label
+from stepscope.values.codec import Codec
+from stepscope.values.display import shorten
+from stepscope.values.encoder import Encoder, EncodingRefused
+from stepscope.values.standard_types import form_of
+from stepscope.values.tree import TAG, TYPE, Tree, storable_text, tagged
+from stepscope.values.type_names import TypeNames, short_name
+
+NOT_STORED = "not stored"
+
+_PROCESS = secrets.token_hex(4)
+_NEW: Any = vars(copyreg)["__newobj__"]
+
+
+def special(name: str, shown: Tree, **more: Tree) -> Tree:
+    """A value that reads as `shown`. `more` says how it is rebuilt."""
+    return tagged("registered", shown, type=name) | {"more": more}
+
+
+def attributes_in(state: Any) -> dict[str, Any] | None:
+    """What `__getstate__` gave, if that is only attributes."""
+    parts = state if isinstance(state, tuple) and len(state) == 2 else (state,)
+    if not all(part is None or (type(part) is dict and all(type(key) is str for key in part)) for part in parts):
+        return None
+    return {name: item for part in parts for name, item in (part or {}).items()}
+
+
+class _ObjectEncoder(Encoder):
+    def __init__(self, codec: "ObjectCodec", *, is_within_object: bool = False) -> None:
+        super().__init__(codec.names, unfold=True)
+        self._codec = codec
+        self._is_within_object = is_within_object
+
+    def _node(self, value: Any, depth: int) -> Tree:
+        cls = type(value)
+        if form_of(cls) is not None or user_types.kind_of(cls) is not None:
+            return super()._node(value, depth)
+        if isinstance(value, type) or typing.get_origin(value) is not None:
+            return self._annotation(value, depth)
+        if self._is_within_object:
+            return self._object(value, depth)
+        # All or nothing, so that of a client, which holds sockets and locks, not even its key is stored.
+        try:
+            return _ObjectEncoder(self._codec, is_within_object=True).encode(value, depth - 1)
+        except EncodingRefused:
+            return self._codec.stand_in(value)
+
+    def _annotation(self, value: Any, depth: int) -> Tree:
+        origin = typing.get_origin(value)
+        if origin is None:
+            return special("builtins:type", value.__name__, named=self._names.name(value))
+        arguments = self.encode(list(typing.get_args(value)), depth)
+        if origin in (typing.Union, types.UnionType):
+            return special("builtins:type", label(value), either=arguments)
+        if isinstance(origin, type):
+            return special("builtins:type", label(value), origin=self.encode(origin, depth), arguments=arguments)
+        return self._sealed(value)
+
+    def _object(self, value: Any, depth: int) -> Tree:
+        cls = type(value)
+        if hasattr(cls, "get_secret_value"):
+            raise EncodingRefused("is a secret")
+        try:
+            make, arguments, state, *items = value.__reduce_ex__(2)
+            attributes = attributes_in(state) if make is _NEW and arguments == (cls,) and not any(items) else None
+        except Exception:  # it cannot be copied in the ordinary way
+            attributes = None
+        if attributes is None:
+            return self._sealed(value)
+        blank = self._codec.blank(cls)
+        fields = {
+            name: item
+            for name, item in attributes.items()
+            if not (name in blank and type(item) is type(blank[name]) and item == blank[name])
+        }
+        return tagged("dataclass", self._payload(fields, depth), type=self._names.name(cls))
+
+    def _sealed(self, value: Any) -> Tree:
+        try:
+            shown = storable_text(shorten(repr(value), 2000))
+            return special(self._names.name(type(value)), shown, sealed=self._codec.seal(value))
+        except Exception:  # the framework could not store it either
+            if self._is_within_object:
+                raise EncodingRefused("cannot be stored") from None
+            return self._codec.stand_in(value)
+
+
+class ObjectCodec(Codec):
+    """Encoding never fails, since the workflow must run as it would without us. Only going back decodes."""
+
+    packages: ClassVar[tuple[str, ...]] = ()
+    """The framework's own, whose modules may be imported to rebuild a value."""
+
+    def __init__(self, namespaces: Iterable[dict[str, Any]] = (), classes: Iterable[type] = ()) -> None:
+        namespaces = list(namespaces)
+        classes = list(classes)
+        super().__init__(TypeNames(namespaces, classes))
+        self._own_modules = {each.get("__name__") for each in namespaces} | {cls.__module__ for cls in classes}
+        self.not_stored: dict[str, None] = {}
+        """The names of the types that only have a stand-in."""
+        self._kept: dict[str, Any] = {}
+
+    def blank(self, cls: type) -> dict[str, Any]:
+        """The attributes that are left out while they have these values."""
+        return {}
+
+    def seal(self, value: Any) -> Tree:
+        """In the framework's own format, for a value that cannot be taken apart."""
+        raise NotImplementedError
+
+    def unseal(self, sealed: Any) -> Any:
+        raise NotImplementedError
+
+    def stand_in(self, value: Any) -> Tree:
+        name = self.names.name(type(value))
+        token = f"{_PROCESS}-{id(value):x}"
+        self._kept[token] = value
+        self.not_stored[short_name(name)] = None
+        return special(name, NOT_STORED, kept=token)
+
+    def encode(self, value: Any, what: str = "The value", *, depth: int = 0) -> Tree:
+        try:
+            return _ObjectEncoder(self).encode(value, depth)
+        except EncodingRefused:
+            return self.stand_in(value)
+
+    def _rebuild(self, tree: Tree, payload: Any, more: dict[str, Any]) -> Any:
+        if TYPE not in tree:
+            return super()._rebuild(tree, payload, more)
+        if tree[TAG] == "registered" and more:
+            return self._rebuild_special(tree[TYPE], payload, more)
+        cls: Any = self.find(tree[TYPE])
+        if more == {"construct": True}:
+            return cls(**payload)
+        if tree[TAG] != "dataclass" or user_types.kind_of(cls) is not None:
+            return user_types.join(tree[TAG], cls, payload, more)
+        instance = cls.__new__(cls)
+        attributes = self.blank(cls) | payload
+        if hasattr(cls, "__setstate__"):
+            instance.__setstate__(attributes)
+        else:
+            for name, item in attributes.items():
+                object.__setattr__(instance, name, item)
+        return instance
+
+    def _rebuild_special(self, name: str, shown: Any, more: dict[str, Any]) -> Any:
+        match more:
+            case {"sealed": sealed}:
+                return self.unseal(sealed)
+            case {"named": named}:
+                return self.find(named)
+            case {"either": options}:
+                return typing.Union[tuple(options)]  # noqa: UP007
+            case {"origin": origin, "arguments": arguments}:
+                return origin[tuple(arguments)]
+            case {"kept": token} if token in self._kept:
+                return self._kept[token]
+            case {"member": _} if issubclass(cls := self.find(name), enum.Enum):
+                return cls(shown)
+        raise user_types.Mismatch("it was not stored, so only the objects of the run that made it can go on with it")
+
+    def find(self, name: str) -> type:
+        module = name.partition(":")[0]
+        if module.startswith(self.packages):
+            with contextlib.suppress(ImportError):
+                importlib.import_module(module)
+        found = type(None) if name == "builtins:NoneType" else self.names.find(name)
+        found = found or _users_class(name, self._own_modules)
+        if found is None:
+            raise user_types.Mismatch(f"the loaded code has no class {name}")
+        return found
+
+
+def _users_class(name: str, own_modules: Collection[object]) -> type | None:
+    """One that was made inside a function, or stored by a script under the module name `__main__`."""
+    module, _, qualified = name.partition(":")
+    if module != "__main__" and "<locals>" not in qualified:
+        return None
+    wanted = qualified.partition("#")[0]
+    fitting = [
+        cls
+        for cls in _all_classes()
+        if wanted in (cls.__qualname__, cls.__name__)
+        and is_users_file("", getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
+    ]
+    fitting = [cls for cls in fitting if cls.__module__ in own_modules] or fitting
+    # Of namesakes, those of code that was loaded earlier are no longer their module's.
+    return next((cls for cls in fitting if vars(sys.modules[cls.__module__]).get(wanted) is cls), None) or (
+        fitting[-1] if fitting else None
+    )
+
+
+def _all_classes() -> Iterator[type]:
+    found: dict[type, None] = {object: None}
+    pending: list[type] = [object]
+    for cls in pending:
+        children: list[type] = type.__subclasses__(cls)
+        new = [each for each in children if each not in found]
+        found |= dict.fromkeys(new)
+        pending += new
+    return iter(found)

@@ -1,0 +1,168 @@
+"""Shows what a pickle holds without running or importing anything: every name in it gets an inert stand-in."""
+
+import datetime as dt
+import decimal
+import io
+import pickle
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from stepscope.adapters.common.objects import attributes_in, special
+from stepscope.errors import ValueRefused
+from stepscope.values.codec import Codec
+from stepscope.values.tree import MAX_DEPTH, TAG, Tree, dumps, is_storable_text, tagged
+from stepscope.values.type_names import short_name
+
+_MOST_PARTS = 5_000_000
+_PLAIN: dict[str, Callable[..., Any]] = {
+    "datetime:datetime": dt.datetime,
+    "datetime:date": dt.date,
+    "datetime:time": dt.time,
+    "datetime:timedelta": dt.timedelta,
+    "datetime:timezone": dt.timezone,
+    "decimal:Decimal": decimal.Decimal,
+    "builtins:complex": complex,
+}
+"""Values that only hold what they are given."""
+
+
+class _Inert:
+    name = ""
+    arguments: tuple[Any, ...]
+    items: list[Any]
+    entries: dict[Any, Any]
+    state: Any = None
+    was_called = False
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> "_Inert":
+        self = super().__new__(cls)
+        self.arguments = arguments
+        self.items = []
+        self.entries = {}
+        return self
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        self.was_called = True
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def __setitem__(self, key: Any, item: Any) -> None:
+        self.entries[key] = item
+
+    def append(self, item: Any) -> None:
+        self.items.append(item)
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> type:
+        return type("StandIn", (_Inert,), {"name": f"{module}:{name}"})
+
+
+class Made:
+    """A tree that is finished, within data that is not."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+
+
+def read_pickle(data: bytes) -> Tree:
+    """Raises ValueError."""
+    try:
+        value = _Unpickler(io.BytesIO(data)).load()
+    except Exception as error:  # a damaged pickle can raise nearly anything
+        raise ValueError(f"a pickled value is damaged: {error}") from None
+    return tree_of(value)
+
+
+def tree_of(value: Any) -> Tree:
+    """For plain data that may hold stand-ins and finished trees. Raises ValueError."""
+    return _Converter().tree(value, 0)
+
+
+class _Converter:
+    def __init__(self) -> None:
+        self._parts = 0
+        self._open: set[int] = set()
+
+    def tree(self, value: Any, depth: int) -> Tree:
+        self._parts += 1 + (len(value) // 50 if isinstance(value, (str, bytes)) else 0)
+        if depth > MAX_DEPTH or self._parts > _MOST_PARTS:
+            raise ValueError(f"a value is nested more than {MAX_DEPTH} deep, or has more than {_MOST_PARTS:,} parts")
+        if id(value) in self._open:
+            return special("builtins:object", "contains itself", lost=True)
+        self._open.add(id(value))
+        try:
+            return self._tree(value, depth + 1)
+        finally:
+            self._open.discard(id(value))
+
+    def _tree(self, value: Any, depth: int) -> Tree:
+        if isinstance(value, Made):
+            return value.tree
+        if isinstance(value, (list, tuple, set, frozenset)):
+            items = [self.tree(item, depth) for item in value]
+            ordered = items if isinstance(value, (list, tuple)) else sorted(items, key=dumps)
+            return items if type(value) is list else tagged(type(value).__name__, ordered)
+        if isinstance(value, dict):
+            if TAG not in value and all(type(key) is str and is_storable_text(key) for key in value):
+                return {key: self.tree(item, depth) for key, item in value.items()}
+            return tagged("dict", [[self.tree(key, depth), self.tree(item, depth)] for key, item in value.items()])
+        if isinstance(value, type) and issubclass(value, _Inert):
+            return _class(value.name)
+        if isinstance(value, _Inert):
+            return self._object(value, depth)
+        try:
+            return Codec().encode(value)
+        except ValueRefused as error:
+            raise ValueError(str(error)) from None
+
+    def _object(self, inert: _Inert, depth: int) -> Tree:
+        name = type(inert).name
+        arguments = inert.arguments
+        attributes = attributes_in(inert.state)
+        if name in _PLAIN:
+            return self.tree(_plain(inert), depth)
+        if name == "uuid:UUID" and attributes:
+            return self.tree(uuid.UUID(int=attributes["int"]), depth)
+        if name in ("collections:OrderedDict", "collections:defaultdict") or name == "collections:Counter":
+            entries = self.tree(arguments[0] if name.endswith("Counter") else inert.entries, depth)
+            return entries if name.endswith("defaultdict") else tagged(short_name(name), entries)
+        if not inert.was_called and not arguments and attributes is not None and not (inert.items or inert.entries):
+            return self._record(name, attributes, depth)
+        match name, arguments:
+            case "builtins:type", (None,):
+                return _class("builtins:NoneType")
+            case "types:GenericAlias", (origin, tuple(parts)):
+                shown = short_name(getattr(origin, "name", ""))
+                trees = self.tree(list(parts), depth)
+                return special("builtins:type", shown, origin=self.tree(origin, depth), arguments=trees)
+            case "builtins:getattr", (type() as owner, str(member)) if issubclass(owner, _Inert):
+                return tagged("enum", member, type=owner.name)
+            case _, (str() | int() as member,) if inert.was_called and inert.state is None:
+                return special(name, member, member=True)
+        held = [each for each in (*arguments, inert.state, inert.items, inert.entries) if each not in (None, [], {})]
+        return special(name, self.tree(held, depth), lost=True)
+
+    def _record(self, name: str, attributes: dict[str, Any], depth: int) -> Tree:
+        if "__pydantic_fields_set__" in attributes:
+            fields = attributes["__dict__"] | (attributes.get("__pydantic_extra__") or {})
+            return tagged("model", self.tree(fields, depth), type=name)
+        if name in ("agent_framework._types:Content", "agent_framework._types:Message"):
+            attributes = {key: item for key, item in attributes.items() if item is not None and item != {}}
+        return tagged("dataclass", self.tree(attributes, depth), type=name)
+
+
+def _class(name: str) -> Tree:
+    return special("builtins:type", short_name(name), named=name)
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, _Inert):
+        return value
+    make = _PLAIN.get(type(value).name)
+    try:
+        return make(*map(_plain, value.arguments)) if make else None  # of a named zone, only the local time is kept
+    except ArithmeticError as error:
+        raise ValueError(repr(error)) from None

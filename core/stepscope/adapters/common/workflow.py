@@ -1,0 +1,95 @@
+"""A loaded workflow of another framework."""
+
+import asyncio
+import contextlib
+import inspect
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from stepscope.adapters.common.objects import ObjectCodec
+from stepscope.adapters.framework import Framework
+from stepscope.graph import code
+from stepscope.graph.helpers import helpers_of
+from stepscope.graph.topology import NodeInfo, Topology
+from stepscope.history.document import CheckpointDocument
+from stepscope.history.records import Message
+from stepscope.values.tree import Tree, storable_text
+
+if TYPE_CHECKING:
+    from stepscope.adapters.common.context import Stage
+    from stepscope.adapters.common.execution import Take
+
+BLANK_MESSAGE = "The first message is blank."
+
+
+class Subject(ABC):
+    framework: ClassVar[Framework]
+    codec: ObjectCodec
+    topology: Topology
+    accepts: Mapping[str, Any] = {}
+    """The type that each node takes, where that is declared."""
+    resources: contextlib.AsyncExitStack | None = None
+    """What its factory opened."""
+    home: asyncio.AbstractEventLoop | None = None
+    """The event loop that a script ran it on."""
+
+    @abstractmethod
+    def new_take(self, stage: "Stage") -> "Take": ...
+
+    @abstractmethod
+    def input_of(self, given: Any) -> Any:
+        """Convert a person's input, which may be MISSING. Raises ValueRefused."""
+
+    @abstractmethod
+    def change_message(self, document: CheckpointDocument, message: Message, new: Tree) -> None:
+        """Give a message in flight another value in the document's frames."""
+
+    def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
+        """If `old` is a list of the framework's chat messages, a person's value for it. Raises ValueRefused."""
+        return None
+
+    def learn_from(self, old: Topology) -> None:  # noqa: B027
+        """Take over what earlier runs found out about the graph."""
+
+    def furnish_as_a_server(self) -> None:  # noqa: B027
+        """Give it what the framework's server would, since that is where it is meant to run."""
+
+    def why_not_without(self, path: str) -> str:
+        return f"{path} runs next, but is no longer in the graph; {self.framework.name} would skip it without a word"
+
+    def obstacles(self, document: CheckpointDocument) -> list[str]:
+        """Why the framework cannot go on from a checkpoint, besides the nodes that are gone."""
+        return []
+
+
+def describe_node(
+    path: str, type: str, accepts: str, sends: str, handlers: Mapping[str, Any], others: Mapping[str, Any], doc: Any
+) -> NodeInfo:
+    """`handlers` and `others` are the node's functions, by name."""
+    bodies = {name: body for name, each in handlers.items() if (body := code.code_of(each))}
+    file = next((body.co_filename for body in bodies.values()), "")
+    members = {name: getattr(each, "__func__", each) for name, each in {**others, **handlers}.items()}
+    return NodeInfo(
+        path,
+        "executor",
+        type,
+        accepts,
+        sends,
+        doc=storable_text(inspect.cleandoc(doc).partition("\n\n")[0]) if isinstance(doc, str) else "",
+        file=storable_text(os.path.abspath(file)) if file else "",
+        lines={name: body.co_firstlineno for name, body in bodies.items() if body.co_filename == file},
+        code={name: mark for name, item in members.items() if (mark := code.fingerprint(item))},
+        helpers=helpers_of(members.values()),
+    )
+
+
+def namespaces_of(functions: Iterable[Any]) -> list[dict[str, Any]]:
+    unwrapped = (inspect.unwrap(getattr(each, "__func__", each)) for each in functions)
+    return [each.__globals__ for each in unwrapped if inspect.isfunction(each)]
+
+
+def segment(name: str) -> str:
+    """A node's name as part of a path."""
+    return storable_text(name).replace("/", "|")

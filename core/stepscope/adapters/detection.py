@@ -1,0 +1,113 @@
+"""What a target's text says about it: which framework it uses, and whether it is a script. Nothing is run."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import NamedTuple
+
+from stepscope.adapters.framework import FRAMEWORKS, LANGGRAPH, Framework
+from stepscope.adapters.targets import Target, module_file
+from stepscope.graph.importing import is_users_file
+from stepscope.values.type_names import module_name_of_file
+
+_MOST_FILES = 300
+_RUNNING_CALLS = frozenset(("run", "run_until_complete", "invoke", "ainvoke", "stream", "astream", "batch", "abatch"))
+
+
+class Survey(NamedTuple):
+    frameworks: tuple[Framework, ...] = ()
+    files: tuple[str, ...] = ()
+    """Its own, and those of the user's that it imports."""
+    has_main: bool = False
+    """Whether it does something under `if __name__ == "__main__":`."""
+    runs_on_import: bool = False
+    is_script: bool = False
+
+
+def survey(target: Target) -> Survey:
+    if target.kind == "manifest":
+        return Survey((LANGGRAPH,))
+    file = target.source
+    if file is None or target.is_design:
+        return Survey()
+    module = _parsed(file)
+    files, names = _reach(file)
+    if "stepscope" in names:
+        return Survey()
+    frameworks = tuple(each for each in FRAMEWORKS if any(name.startswith(each.signs) for name in names))
+    has_main = any(map(_is_main_guard, module.body))
+    runs = _runs_on_import(module)
+    is_script = target.kind == "file" and not target.name and (has_main or runs or bool(target.arguments))
+    return Survey(frameworks, tuple(map(str, files)), has_main, runs, is_script and bool(frameworks))
+
+
+def _parsed(file: Path) -> ast.Module:
+    """Empty if it cannot be read; loading it says why."""
+    try:
+        return ast.parse(file.read_bytes())
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+
+
+def _installed_file(name: str) -> Path | None:
+    """A module of the user's own that Python finds elsewhere, as after an editable install."""
+    top = name.partition(".")[0]
+    if top in sys.stdlib_module_names:
+        return None
+    specs = (finder.find_spec(top, None) for finder in sys.meta_path if _may_be_asked(finder))
+    spec = next(filter(None, specs), None)
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    found = module_file(name, [Path(place).parent for place in places])
+    return found if found and is_users_file(name, str(found)) else None
+
+
+def _may_be_asked(finder: object) -> bool:
+    """Other finders may import things, or take note of what they are asked."""
+    return finder is PathFinder or getattr(finder, "__module__", "").startswith("__editable__")
+
+
+def _imports(module: ast.Module, file: Path) -> Iterator[tuple[str, list[Path]]]:
+    """Each name that may be a module, with the user's folders in which it would be found."""
+    folders = [file.parent, module_name_of_file(file)[1]]
+    for node in ast.walk(module):
+        if isinstance(node, ast.Import):
+            yield from ((each.name, folders) for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            places = list(file.parents[node.level - 1 : node.level]) if node.level else folders
+            yield from ((".".join(filter(None, (node.module, each.name))), places) for each in node.names)
+            yield node.module or "", places
+
+
+def _reach(file: Path) -> tuple[list[Path], set[str]]:
+    files = [file]
+    names = set()
+    for each in files:
+        for name, folders in _imports(_parsed(each), each):
+            if name.partition(".")[0] == "stepscope":
+                return files, {"stepscope"}
+            found = (module_file(name, folders) or _installed_file(name)) if name else None
+            if found is None:
+                names.add(name)
+            elif found not in files and len(files) < _MOST_FILES:
+                files.append(found)
+    return files, names
+
+
+def _is_main_guard(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and {"__name__", "'__main__'"} <= set(ast.unparse(statement.test).split())
+
+
+def _runs_on_import(module: ast.Module) -> bool:
+    definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+    own = {each.name for each in module.body if isinstance(each, ast.FunctionDef)}
+    pending: list[ast.AST] = [each for each in module.body if not _is_main_guard(each)]
+    for node in pending:
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in _RUNNING_CALLS:
+            return True
+        if isinstance(node, ast.Expr) and getattr(getattr(node.value, "func", None), "id", "") in own:
+            return True
+        if not isinstance(node, definitions):
+            pending += ast.iter_child_nodes(node)
+    return False

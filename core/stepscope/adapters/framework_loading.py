@@ -1,0 +1,114 @@
+"""From a target to another framework's workflow. This runs the user's code."""
+
+import contextlib
+import inspect
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from stepscope.adapters.common.workflow import Subject
+from stepscope.adapters.detection import survey
+from stepscope.adapters.framework import framework_of
+from stepscope.adapters.importing import find_named, import_target, loading
+from stepscope.adapters.langgraph.project import prepare
+from stepscope.adapters.targets import Target
+from stepscope.errors import StepscopeError
+from stepscope.runtime.loading import Stamps
+
+_BUILT = ("Workflow", "WorkflowBuilder", "StateGraph", "CompiledStateGraph", "Pregel")
+_BUILDING = ("Builder", "StateGraph", "create_agent", "create_react_agent")
+
+
+class NoWorkflow(StepscopeError):
+    """A file has nothing to load without a name."""
+
+
+async def load_subject(target: Target) -> tuple[Subject, Stamps]:
+    with loading(target) as (files, stamps):
+        for framework in survey(target).frameworks:
+            framework.adapter()
+        code, title = prepare(target, files)
+        module = import_target(code)
+        name = code.name or _only_candidate(module, code)
+        resources = contextlib.AsyncExitStack()
+        subject = _subject_of(await _made(find_named(module, name), name, resources), title or _title(module, name))
+        if subject is None:
+            raise StepscopeError(f"{name} gives no workflow, compiled graph or builder.")
+        subject.resources = resources
+        if title:
+            subject.furnish_as_a_server()
+        files.update([str(code.file)] if code.file else [])
+    return subject, stamps
+
+
+def _title(module: ModuleType, name: str) -> str:
+    is_telling = name not in ("graph", "workflow", "app", "builder") and not name.startswith(
+        ("build", "make", "create")
+    )
+    return name if is_telling else inspect.getmodulename(module.__file__ or "") or name
+
+
+async def _made(found: Any, name: str, resources: contextlib.AsyncExitStack) -> Any:
+    """A factory may be async or a context manager, and LangGraph's may take a configuration."""
+    if framework_of(found) is not None or not callable(found) or isinstance(found, type):
+        return found
+    needed = _needed_by(found)
+    if needed not in ([], ["config"]):
+        raise StepscopeError(f"{name} needs the arguments {', '.join(needed)}. Name a function that needs none.")
+    made = found(*[{"configurable": {}} for _ in needed])
+    if inspect.isawaitable(made):
+        made = await made
+    if isinstance(made, contextlib.AbstractAsyncContextManager):
+        return await resources.enter_async_context(made)
+    return resources.enter_context(made) if isinstance(made, contextlib.AbstractContextManager) else made
+
+
+def _needed_by(function: Any) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [
+        each.name
+        for each in parameters
+        if each.default is each.empty and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+    ]
+
+
+def _subject_of(item: Any, name: str) -> Subject | None:
+    framework = framework_of(item)
+    subject: Subject | None = framework.adapter().subject_of(item, name) if framework else None
+    return subject
+
+
+def _only_candidate(module: ModuleType, target: Target) -> str:
+    """Leaves out what only serves another candidate: a nested graph, a builder, or the function that built it."""
+    known = {name: (item, each.adapter()) for name, item in vars(module).items() if (each := framework_of(item))}
+    built = {name: item for name, (item, adapter) in known.items() if adapter.is_built(item)}
+    inner = {id(child) for name, item in built.items() for child in known[name][1].children_of(item)}
+    names = list({id(item): name for name, item in built.items() if id(item) not in inner}.values())
+    names = names or [name for name, (item, adapter) in known.items() if adapter.is_builder(item)]
+    names = names or _factories(vars(module))
+    if len(names) > 1:
+        raise StepscopeError(
+            f"it has several workflows: {', '.join(names)}. Name one, as in {target.title}:{names[-1]}"
+        )
+    if not names:
+        raise NoWorkflow(
+            "it has no workflow, and runs none when it is run as a script. "
+            f"Name a workflow, a builder or a function that makes one, as in {target.title}:build"
+        )
+    return names[0]
+
+
+def _factories(namespace: Mapping[str, Any]) -> list[str]:
+    def builds(function: Any) -> bool:
+        returns = function.__annotations__.get("return")
+        named = getattr(returns, "__name__", str(returns)).partition("[")[0].rpartition(".")[2]
+        return named in _BUILT or any(name.endswith(_BUILDING) for name in function.__code__.co_names)
+
+    found = {
+        name: item
+        for name, item in namespace.items()
+        if inspect.isfunction(item) and item.__globals__ is namespace and name != "main"
+        if _needed_by(item) in ([], ["config"]) and builds(item)
+    }
+    used = {name for own, each in found.items() for name in each.__code__.co_names if name != own} - {"build"}
+    return [name for name in found if name not in used]

@@ -1,0 +1,57 @@
+"""The checkpointer of the runs that Stepscope drives. History is the only store: this reads the scene."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+
+from stepscope.adapters.common.execution import Take
+
+
+class SceneSaver(BaseCheckpointSaver[int]):
+    def __init__(self, take: Take) -> None:
+        super().__init__()
+        self.take = take
+
+    def get_tuple(self, config: Any) -> CheckpointTuple | None:
+        namespace = config["configurable"].get("checkpoint_ns", "")
+        decode = self.take.codec.decode
+        with self.take.stage.gate.lock:
+            frame = self.take.scene.frames.get(namespace)
+            if frame is None:
+                return None
+            values = {**self.take.scene.shared[frame["owner"]], **frame["channels"]}
+        checkpoint: Any = {
+            **decode(frame["checkpoint"]),
+            "ts": "",
+            "channel_values": {name: decode(tree) for name, tree in values.items()},
+            "channel_versions": decode(frame["versions"]),
+            "versions_seen": decode(frame["seen"]),
+        }
+        metadata: Any = {"source": "loop", "step": checkpoint.pop("step"), "parents": {}}
+        writes = [(task, channel, decode(tree)) for task, channel, tree in frame["writes"]]
+        return CheckpointTuple(self.put(config, checkpoint), checkpoint, metadata, None, writes)
+
+    def put(self, config: Any, checkpoint: Any, *args: Any, **kwargs: Any) -> Any:
+        given = config["configurable"]
+        place = {"thread_id": given.get("thread_id"), "checkpoint_ns": given.get("checkpoint_ns", "")}
+        return {"configurable": place | {"checkpoint_id": checkpoint["id"]}}
+
+    def put_writes(self, *args: Any, **kwargs: Any) -> None:
+        """The hooks take them from the loop itself."""
+
+    def list(self, config: Any, **kwargs: Any) -> Iterator[CheckpointTuple]:
+        yield from filter(None, [self.get_tuple(config)])
+
+    async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
+        return self.get_tuple(config)
+
+    async def aput(self, config: Any, checkpoint: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.put(config, checkpoint)
+
+    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+        """As `put_writes`."""
+
+    async def alist(self, config: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
+        for each in self.list(config):
+            yield each

@@ -1,0 +1,107 @@
+"""A compiled graph's nodes and edges, with those of its subgraphs."""
+
+import functools
+import inspect
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from langgraph.pregel import Pregel
+from msgspec.structs import replace
+
+from stepscope.adapters.common.workflow import describe_node, segment
+from stepscope.adapters.langgraph.channels import END, IMPLIED, START
+from stepscope.graph import code
+from stepscope.graph.topology import EdgeInfo, NodeInfo, child_of
+
+
+def function_of(runnable: Any) -> Any:
+    """The function that a node or a router calls, or None."""
+    runnable = (getattr(runnable, "steps", None) or [runnable])[0]
+    function = getattr(runnable, "func", None) or getattr(runnable, "afunc", None)
+    function = function or getattr(runnable, "coroutine", None)
+    while isinstance(function, functools.partial):
+        function = function.func
+    is_plain = function is None or inspect.isfunction(function) or inspect.ismethod(function)
+    return function if is_plain else getattr(function, "__call__", None)  # noqa: B004
+
+
+def subgraph_of(node: Any) -> Any:
+    return next((each for each in (node.bound, *node.subgraphs) if isinstance(each, Pregel)), None)
+
+
+def graphs_in(graph: Any, path: str = "", above: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """The graph and those within it, by path. One that invokes itself is not followed."""
+    yield path, graph
+    for name, node in graph.nodes.items():
+        if (child := subgraph_of(node)) is not None and not any(child is each for each in (graph, *above)):
+            yield from graphs_in(child, child_of(path, segment(name)), (*above, graph))
+
+
+def start_of(graph: Any, path: str) -> str:
+    return child_of(path, segment(START if START in graph.nodes else next(iter(graph.nodes))))
+
+
+def nodes_of(graph: Any, path: str) -> Iterator[NodeInfo]:
+    specs = getattr(getattr(graph, "builder", None), "nodes", {})
+    for name, node in graph.nodes.items():
+        at = child_of(path, segment(name))
+        function = function_of(node.bound)
+        accepts = getattr(getattr(specs.get(name), "input_schema", None), "__name__", "")
+        if name == START:
+            input = getattr(getattr(graph, "builder", None), "input_schema", None)
+            yield NodeInfo(at, "executor", "takes the input", getattr(input, "__name__", ""), "")
+            continue
+        kind = "function" if inspect.isfunction(function) else type(getattr(function, "__self__", node.bound)).__name__
+        handlers = {function.__name__: function} if code.code_of(function) else {}
+        tools = {key: function_of(tool) for key, tool in getattr(node.bound, "tools_by_name", {}).items()}
+        handlers = {key: tool for key, tool in tools.items() if code.code_of(tool)} or handlers
+        branches = getattr(getattr(graph, "builder", None), "branches", {}).get(name, {})
+        routers = {key: function_of(branch.path) for key, branch in branches.items() if not branch.ends}
+        yield describe_node(
+            at, kind, accepts, "", handlers, routers, function.__doc__ if handlers and not tools else ""
+        )
+    if START in graph.nodes:
+        yield NodeInfo(child_of(path, END), "executor", "gives the output", "", "")
+
+
+def as_group(node: NodeInfo, start: str) -> NodeInfo:
+    return replace(node, kind="group", type="subgraph", start=start)
+
+
+def edges_of(graph: Any, path: str) -> Iterator[EdgeInfo]:
+    """Those that are declared. A router that does not say where it may lead has none until a run takes them."""
+    builder = getattr(graph, "builder", None)
+    if builder is None:
+        return
+
+    def edge(source: str, target: str, kind: str, label: str = "", mark: str = "") -> EdgeInfo:
+        return EdgeInfo(child_of(path, segment(source)), child_of(path, segment(target)), kind, label, mark)
+
+    fans = Counter(source for source, _ in builder.edges)
+    yield from (edge(a, b, "fan-out" if fans[a] > 1 else "direct") for a, b in sorted(builder.edges))
+    yield from (edge(a, b, "fan-in") for sources, b in sorted(builder.waiting_edges) for a in sources)
+    for source, branches in builder.branches.items():
+        for name, branch in branches.items():
+            router = function_of(branch.path)
+            for key, target in (branch.ends or {}).items():
+                label = code.describe(router) if router else name
+                yield edge(source, target, "switch", label if key == target else f"{key}", code.fingerprint(router))
+    for source, spec in builder.nodes.items():
+        labels = spec.ends if isinstance(spec.ends, dict) else dict.fromkeys(spec.ends or (), "goto")
+        yield from (edge(source, target, "switch", label) for target, label in labels.items())
+        if spec.error_handler_node:
+            yield edge(source, spec.error_handler_node, "switch", "on error")
+        leads_on = fans[source] or labels or builder.branches.get(source)
+        if not (leads_on or any(source in sources for sources, _ in builder.waiting_edges) or _commands(spec)):
+            yield edge(source, END, "direct", mark=IMPLIED)
+
+
+def _commands(spec: Any) -> bool:
+    body = code.code_of(function_of(spec.runnable))
+    return body is not None and "Command" in body.co_names
+
+
+def routers_of(graph: Any) -> list[Any]:
+    branches = getattr(getattr(graph, "builder", None), "branches", {})
+    return [function_of(branch.path) for some in branches.values() for branch in some.values()]

@@ -1,0 +1,1 @@
+"""The adapter for a whole script, whose runs are captured as it starts them."""

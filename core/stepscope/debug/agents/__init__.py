@@ -1,0 +1,1 @@
+"""Finds an agent's conversations, plans, artifacts and model calls in history."""

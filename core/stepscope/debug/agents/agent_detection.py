@@ -1,0 +1,45 @@
+"""Tells whether a history is an agent's, so that the window shows only the panes that have something to say."""
+
+from stepscope.debug.agents.chats import is_conversation
+from stepscope.debug.agents.find_by_shape import sightings
+from stepscope.debug.agents.plans import is_plan
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.tree import Segment
+from stepscope.history.effects import calls_in, first_path, series_id, series_of
+
+_SHAPES = {"chat": is_conversation, "plan": is_plan}
+_CALLS = {"model": "chat", "recall": "memory", "remember": "memory"}
+
+
+class Signs:
+    """Which of `chat`, `plan` and `memory` a history has, judging by the checkpoints that were viewed."""
+
+    def __init__(self) -> None:
+        self.found: set[str] = set()
+        self._root = self._checkpoint = ""
+        self._counted: dict[Segment, int] = {}
+
+    def look(self, view: Selection | None) -> None:
+        root = view.tree.root if view else ""
+        if root != self._root:
+            self._root = root
+            self._checkpoint = ""
+            self.found = set()
+            self._counted = {}
+        if view is None or view.checkpoint_data is None or view.topology is None or view.checkpoint == self._checkpoint:
+            return
+        self._checkpoint = view.checkpoint
+        document = view.checkpoint_data.document
+        missing = {name: fits for name, fits in _SHAPES.items() if name not in self.found}
+        for sighting in (
+            sightings(view.checkpoint_data, lambda tree: any(f(tree) for f in missing.values())) if missing else ()
+        ):
+            self.found.update(name for name, fits in missing.items() if fits(sighting.tree))
+        made = document["made"]
+        counted = self._counted.get(view.segment, 0)
+        self._counted[view.segment] = max(counted, len(made))
+        if series := set(map(series_of, calls_in(made[counted:]))):
+            paths = [first_path(document, node.path) for node in view.topology.nodes]
+            for name, sign in _CALLS.items():
+                if sign not in self.found and any(series_id(path, name) in series for path in paths):
+                    self.found.add(sign)

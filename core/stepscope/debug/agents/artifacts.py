@@ -1,0 +1,76 @@
+"""The artifacts that state refers to, read from the store and written to a file."""
+
+import codecs
+import hashlib
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from stepscope.debug.agents.find_by_shape import fields_of
+from stepscope.errors import DamagedError, StepscopeError
+from stepscope.history.contents import read_content
+from stepscope.history.record_store import RecordStore
+from stepscope.history.stores.files import write_atomically
+from stepscope.values.tree import Tree
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_LONGEST_FILE_NAME = 60
+
+
+def size_text(count: float) -> str:
+    return f"{count:,.0f} B" if count < 1000 else f"{count / 1e3:.1f} kB" if count < 1e6 else f"{count / 1e6:.1f} MB"
+
+
+class ArtifactRef(NamedTuple):
+    name: str
+    media_type: str
+    size: int
+    sha256: str
+
+    def __str__(self) -> str:
+        return f"{self.name} · {size_text(self.size)}"
+
+    @property
+    def file_name(self) -> str:
+        """Only a name: an artifact cannot choose the folder that it is saved in."""
+        name = re.sub(r'[\x00-\x1f<>:"|?*]', "_", re.split(r"[/\\]", self.name)[-1]).strip(". ")
+        return name[-_LONGEST_FILE_NAME:] or "artifact"
+
+    def read(self, record_store: RecordStore, root: str) -> bytes:
+        data = read_content(record_store, root, self.sha256)
+        if isinstance(data, str) or hashlib.sha256(data).hexdigest() != self.sha256:
+            raise DamagedError(f"The content of the artifact {self.name} does not match its hash.")
+        return data
+
+
+def artifact_in(tree: Tree) -> ArtifactRef | None:
+    fields = fields_of(tree)
+    if [type(fields.get(name)) for name in ArtifactRef._fields] != [str, str, int, str]:
+        return None
+    return ArtifactRef(*(fields[name] for name in ArtifactRef._fields))
+
+
+def text_of(data: bytes, media_type: str) -> str | None:
+    """None if it is not text. A byte-order mark tells the encoding, else the type's charset, else it is UTF-8."""
+    marked = [name for mark, name in _MARKS.items() if data.startswith(mark)]
+    fallback = ["cp1252"] if media_type.startswith("text/") else []
+    declared = [each for each in re.findall(r"charset=\"?([\w-]+)", media_type) if each.lower() != "utf-8"]
+    for encoding in (*marked, *declared, "utf-8-sig", *fallback):
+        try:
+            text = data.decode(encoding)
+        except (ValueError, LookupError):
+            continue
+        return None if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
+    return None
+
+
+def save(data: bytes, path: Path) -> None:
+    try:
+        write_atomically(path, data)
+    except OSError as error:
+        raise StepscopeError(f"{path} cannot be written: {error.strerror}.") from None

@@ -1,0 +1,193 @@
+"""An agent's calls along a branch: what its models were asked, the tokens that they took, and what it recalled."""
+
+import bisect
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from stepscope.debug.agents.chats import Tokens, Turn, tokens_in, turn_of
+from stepscope.debug.agents.find_by_shape import DEEPEST, fields_of, items_of, text_in
+from stepscope.debug.navigation.tree import Line, Segment
+from stepscope.debug.queries.traces import Trace
+from stepscope.debug.queries.walking import records_of
+from stepscope.errors import NotFoundError
+from stepscope.history.effects import Attempt, read_attempt
+from stepscope.history.reader import SNAPSHOT_EVERY, Reader
+from stepscope.history.record_store import RecordStore
+from stepscope.history.records import CallUse, OutcomeRecord, StepRecord
+from stepscope.values.display import full_text, number_in
+from stepscope.values.tree import Tree
+
+_KINDS = {"model": "cached", "recall": "read", "remember": "effect"}
+"""What `stepscope.agents` names its calls."""
+_MOST_FIELDS = 20
+
+
+class AgentCall(NamedTuple):
+    position: int
+    """Of its checkpoint, within the segment."""
+    checkpoint: str
+    step: int
+    executor: str
+    use: CallUse
+
+
+class Usage(NamedTuple):
+    spent: Tokens = Tokens()
+    reused: Tokens = Tokens()
+    """What the answers that came from the cache had taken."""
+
+    def plus(self, other: "Usage") -> "Usage":
+        return Usage(self.spent.plus(other.spent), self.reused.plus(other.reused))
+
+    def __bool__(self) -> bool:
+        return bool(self.spent or self.reused)
+
+    def __str__(self) -> str:
+        parts = [str(self.spent)] * bool(self.spent) + [f"{self.reused} from the cache"] * bool(self.reused)
+        return "; ".join(parts) or "none"
+
+
+def _uses(record: StepRecord) -> Iterator[tuple[str, CallUse]]:
+    for call in record.calls:
+        for use in call.effects:
+            if _KINDS.get(use.name) == use.kind and use.returned:
+                yield call.executor, use
+
+
+def usage_of(reader: Reader, root: str, record: StepRecord) -> Usage:
+    """Of one step: by its recorded model calls or, as in other frameworks' runs, by the new answers that it sent."""
+    usage = Usage()
+    for _, use in _uses(record):
+        if use.name == "model" and (outcome := reader.record_store.get(OutcomeRecord, root, use.attempt)) is not None:
+            tokens = tokens_in(outcome.result)
+            usage = usage.plus(Usage(spent=tokens) if use.how == "made" else Usage(reused=tokens))
+    if usage or record.cause != "step":
+        return usage
+    answers: dict[int | None, Tree] = {}
+    outputs = ((number, value) for number, call in enumerate(record.calls) for value in call.outputs)
+    for call, value in (*((message.call, message.value) for message in record.messages), *outputs):
+        if call is not None and call not in answers and (answer := _newest_answer(value)) is not None:
+            answers[call] = answer
+    passed_on = _answers_received(reader, record) if answers else []
+    for answer in answers.values():
+        usage = usage if answer in passed_on else usage.plus(Usage(tokens_in(answer)))
+    return usage
+
+
+def _answers_received(reader: Reader, record: StepRecord) -> list[Tree]:
+    try:
+        messages = reader.record(record.parent).messages if record.parent else []
+    except NotFoundError:  # it was pruned
+        return []
+    return [_newest_answer(message.value) for message in messages]
+
+
+def _newest_answer(tree: Tree, depth: int = 0) -> Tree:
+    """The part that has a count of tokens. Of a conversation only the last, as the others were paid for before."""
+    if type(tree) not in (dict, list) or depth > DEEPEST:
+        return None
+    if tokens_in(tree):
+        return tree
+    parts = items_of(tree)[-1:] or islice(fields_of(tree).values(), _MOST_FIELDS)
+    return next(filter(None, (_newest_answer(part, depth + 1) for part in parts)), None)
+
+
+class AgentCalls(Trace):
+    """The calls themselves, and the series `input` and `output`: each step's tokens, from the cache or not."""
+
+    def __init__(self, root: str) -> None:
+        super().__init__()
+        self._root = root
+        self.calls: list[AgentCall] = []
+        self.totals: list[tuple[int, Usage]] = []
+        """For each checkpoint that took tokens, its index, and the segment's tokens up to and including it."""
+
+    def extend(self, reader: Reader, line: Line) -> Iterator[None]:
+        for first in range(self._start(line), len(line), SNAPSHOT_EVERY):
+            for id, record in records_of(reader, line, first, first + SNAPSHOT_EVERY):
+                if usage := usage_of(reader, self._root, record):
+                    for name, count in zip(("input", "output"), usage.spent.plus(usage.reused), strict=True):
+                        self._add(name, record.step, count)
+                    self.totals.append((self.done, usage.plus(self.totals[-1][1]) if self.totals else usage))
+                self.calls += [AgentCall(self.done, id, record.step, *each) for each in _uses(record)]
+                self.done += 1
+                yield None
+
+
+class SoFar:
+    """A checkpoint and its past, as far as the traces have been read."""
+
+    def __init__(self, line: Line, position: int, trace_of: Callable[[Segment], AgentCalls]) -> None:
+        self._spans = [(trace_of(segment), stop) for segment, _, stop in line.spans(0, position + 1)]
+
+    @property
+    def usage(self) -> Usage:
+        total = Usage()
+        for trace, stop in self._spans:
+            if count := bisect.bisect_left(trace.totals, stop, key=lambda each: each[0]):
+                total = total.plus(trace.totals[count - 1][1])
+        return total
+
+    def calls(self, *names: str) -> Iterator[AgentCall]:
+        """The newest first."""
+        for trace, stop in reversed(self._spans):
+            count = bisect.bisect_left(trace.calls, stop, key=lambda call: call.position)
+            yield from (call for index in range(count)[::-1] if (call := trace.calls[index]).use.name in names)
+
+
+def _exchange(attempt: Attempt) -> list[Tree]:
+    """The messages that a model was sent, then its answer, which a person may have typed."""
+    asked = items_of(fields_of(fields_of(attempt.record.kwargs).get("request")).get("messages"))
+    answer = attempt.outcome.result if attempt.outcome and attempt.is_done else ""
+    fields = fields_of(answer)
+    is_message = fields.get("role") == "assistant" or "tool_calls" in fields
+    return [*asked, {"role": "assistant", **(fields if is_message else {"content": full_text(answer)})}]
+
+
+def exchange_of(record_store: RecordStore, root: str, call: AgentCall) -> tuple[list[Tree], str]:
+    """A model call as a conversation, and where its answer came from, unless from the model."""
+    attempt = read_attempt(record_store, root, call.use.attempt)
+    is_typed = attempt.outcome is not None and attempt.outcome.source == "typed"
+    return _exchange(attempt), "typed" if is_typed else "from the cache" * (call.use.how == "reused")
+
+
+def last_turns(attempt: Attempt) -> tuple[Turn, Turn] | None:
+    """Of a model call, the last thing asked and the answer; None for any other call."""
+    exchange = _exchange(attempt) if (attempt.record.name, attempt.record.how) == ("model", "cached") else []
+    return (turn_of(exchange[-2]), turn_of(exchange[-1])) if len(exchange) > 1 else None
+
+
+class Entry(NamedTuple):
+    text: str
+    source: str = ""
+    score: float | None = None
+    history: str = ""
+    """The first run of the tree that wrote it."""
+
+
+class MemoryUse(NamedTuple):
+    query: str | None
+    """None where the entries were remembered."""
+    memory: str
+    by: str
+    entries: list[Entry]
+
+
+def memory_use_of(record_store: RecordStore, root: str, call: AgentCall) -> MemoryUse:
+    attempt = read_attempt(record_store, root, call.use.attempt)
+    given = [full_text(each) for each in items_of(attempt.record.args)]
+    named = fields_of(attempt.record.kwargs)
+    memory = text_in(named, "memory")
+    if call.use.name == "remember":
+        return MemoryUse(None, memory, "", [Entry(text, text_in(named, "source")) for text in given])
+    result = attempt.outcome.result if attempt.outcome else []
+    entries = [
+        Entry(
+            full_text(found["text"]), text_in(found, "source"), number_in(found.get("score")), text_in(found, "history")
+        )
+        if "text" in (found := fields_of(each))
+        else Entry(full_text(each))
+        for each in (result if type(result) is list else [result])
+    ]
+    return MemoryUse(" ".join(given), memory, text_in(named, "by"), entries)

@@ -1,0 +1,161 @@
+"""Conversations, known by their shape: OpenAI's messages, LangChain's and Agent Framework's."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stepscope.debug.agents.find_by_shape import Sighting, fields_of, items_of, sightings, text_in
+from stepscope.history.document import CheckpointData
+from stepscope.values.display import full_text, preview, shorten
+from stepscope.values.parts import is_sequence
+from stepscope.values.tree import Tree, tag_of
+
+_ROLES = {
+    **dict.fromkeys(("user", "human", "humanmessagechunk"), "user"),
+    **dict.fromkeys(("assistant", "ai", "aimessagechunk", "model"), "assistant"),
+    **dict.fromkeys(("system", "developer", "systemmessagechunk"), "system"),
+    **dict.fromkeys(("tool", "function", "toolmessagechunk"), "tool"),
+}
+_BODIES = ("content", "contents", "tool_calls", "parts", "text")
+_USAGES = ("usage", "usage_metadata", "usage_details")
+_COUNTS = (
+    ("prompt_tokens", "completion_tokens"),
+    ("input_tokens", "output_tokens"),
+    ("input_token_count", "output_token_count"),
+)
+_LONGEST_CALL = 2000
+_CARRIERS = ("messages", "agent_response", "tool_call")
+_CALL_KINDS = ("tool_call", "function_")
+_DEEPEST_GIST = 4
+
+
+class Tokens(NamedTuple):
+    input: int = 0
+    output: int = 0
+
+    def plus(self, other: "Tokens") -> "Tokens":
+        return Tokens(self.input + other.input, self.output + other.output)
+
+    def __bool__(self) -> bool:
+        return bool(self.input or self.output)
+
+    def __str__(self) -> str:
+        return f"{self.input:,} in, {self.output:,} out"
+
+
+class Turn(NamedTuple):
+    role: str
+    """`user`, `assistant`, `system` or `tool`; empty for an item that is no message."""
+    text: str
+    speaker: str = ""
+    calls: tuple[str, ...] = ()
+    """The tools that it calls, each with its arguments."""
+    tokens: Tokens = Tokens()
+
+
+def _message(tree: Tree) -> tuple[str, dict[str, Tree]]:
+    """A message's role and fields. The role is empty if it is not a message."""
+    if tag_of(tree) == "tuple" and len(pair := items_of(tree)) == 2 and all(type(each) is str for each in pair):
+        return _ROLES.get(pair[0], ""), {"content": pair[1]}
+    fields = fields_of(tree)
+    role = text_in(fields, "role") or text_in(fields_of(fields.get("role")), "value") or text_in(fields, "type")
+    fields = fields_of(fields.get("data")) or fields  # LangChain's messages_to_dict
+    has_body = any(name in fields for name in _BODIES)
+    return _ROLES.get(role[:20].lower(), "") if has_body else "", fields
+
+
+def is_conversation(tree: Tree) -> bool:
+    items = items_of(tree)
+    return bool(items) and any(_message(each)[0] for each in (items[0], items[-1]))
+
+
+def conversations(checkpoint: CheckpointData) -> list[Sighting]:
+    return list(sightings(checkpoint, is_conversation))
+
+
+def tokens_in(tree: Tree) -> Tokens:
+    """What a message or a response says that it took."""
+    fields = fields_of(tree)
+    for usage in (fields_of(fields.get(name)) for name in _USAGES):
+        for names in _COUNTS:
+            if tokens := Tokens(*(count if type(count := usage.get(name)) is int else 0 for name in names)):
+                return tokens
+    return Tokens()
+
+
+def turn_of(tree: Tree) -> Turn:
+    role, fields = _message(tree)
+    if not role:
+        return Turn("", preview(tree, _LONGEST_CALL, quote=False))
+    texts: list[str] = []
+    calls: dict[str, str] = {}  # by id, as LangChain may have a call both among the blocks and beside them
+    for block in _blocks(fields):
+        kind = text_in(fields_of(block), "type")
+        inner = fields_of(block)
+        if call := _call(inner):
+            calls.setdefault(text_in(inner, "call_id", "id") or str(len(calls)), call)
+        elif not inner:
+            texts.append(full_text(block))
+        elif said := [inner[name] for name in ("text", "result", "content", "exception") if inner.get(name)]:
+            texts.append(full_text(said[0]))
+        elif kind not in ("text", "usage"):
+            texts.append(f"[{kind or 'attachment'}]")
+    speaker = text_in(fields, "author_name", "name")
+    return Turn(role, "\n".join(filter(None, texts)), speaker, tuple(calls.values()), tokens_in(fields))
+
+
+def _blocks(fields: dict[str, Tree]) -> Iterator[Tree]:
+    for name in (*_BODIES, "invalid_tool_calls"):
+        body = fields.get(name)
+        if is_sequence(body):
+            yield from items_of(body)
+        elif body is not None and not (name == "text" and fields.get("contents")):
+            yield body
+
+
+def _call(block: dict[str, Tree]) -> str:
+    call = fields_of(block.get("function") or block.get("function_call")) or block
+    name = text_in(call, "name")
+    kind = text_in(block, "type")
+    given = [call[key] for key in ("arguments", "args", "input") if key in call]
+    if not name or not (given or "call" in kind):
+        return ""
+    arguments = preview(given[0], _LONGEST_CALL, quote=False) if given else ""
+    answer = "approved: " if block.get("approved") else "refused: "
+    prefix = {"function_approval_request": "asks approval: ", "function_approval_response": answer}.get(kind, "")
+    return f"{prefix}{name}({arguments})"
+
+
+def call_to_approve(tree: Tree) -> str:
+    """Empty unless it is a request to approve a tool's call."""
+    fields = fields_of(tree)
+    is_request = text_in(fields, "type") == "function_approval_request"
+    return _call(fields_of(fields.get("function_call"))) if is_request else ""
+
+
+def transcript(turns: list[Turn]) -> str:
+    def heading(turn: Turn) -> str:
+        return f"{turn.role} ({turn.speaker}):" if turn.speaker else f"{turn.role or 'other'}:"
+
+    return "\n\n".join("\n".join(filter(None, (heading(turn), turn.text, *turn.calls))) for turn in turns)
+
+
+def gist(tree: Tree, limit: int, *, terse: bool = False, quote: bool = True) -> str:
+    """A value in one line. Of one that carries chat messages, that is what the last of them says."""
+    turn = _last_turn(tree, _DEEPEST_GIST)
+    if turn is None:
+        return preview(tree, limit, terse=terse, quote=quote)
+    said = " ".join(" ".join((turn.text[: limit * 2], *turn.calls)).split())
+    return shorten(said if terse or not turn.role else f"{turn.speaker or turn.role}: {said}", limit)
+
+
+def _last_turn(tree: Tree, depth: int) -> Turn | None:
+    if type(tree) not in (dict, list):
+        return None
+    if _message(tree)[0]:
+        turn = turn_of(tree)
+        return turn if turn.text or turn.calls else None
+    fields = fields_of(tree)
+    if text_in(fields, "type").startswith(_CALL_KINDS) and (call := _call(fields)):
+        return Turn("", "", calls=(call,))
+    inner = items_of(tree)[-1:] or [part for name in _CARRIERS if (part := fields.get(name))]
+    return _last_turn(inner[0], depth - 1) if inner and depth else None

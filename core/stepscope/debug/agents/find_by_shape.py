@@ -1,0 +1,78 @@
+"""Finds values of a certain shape anywhere in a checkpoint, whatever class or library they come from."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from stepscope.debug.queries.differences import messages_of, requests_of
+from stepscope.history.document import CheckpointData
+from stepscope.history.value_paths import ValuePath
+from stepscope.values.parts import is_sequence, parts_of, size_of, unwrap
+from stepscope.values.paths import Steps, format_steps
+from stepscope.values.tree import Tree
+
+DEEPEST = 5
+MOST_VISITED = 5000
+
+_MOST_PARTS = 100
+
+
+class Sighting(NamedTuple):
+    name: str
+    tree: Tree
+    is_state: bool
+    """False for what is only passing: a message, a request or an output."""
+
+
+def fields_of(tree: Tree) -> dict[str, Tree]:
+    """Of a mapping with text keys, a dataclass or a model; empty for anything else."""
+    inner = unwrap(tree)[0]
+    return inner if type(inner) is dict and "$" not in inner else {}
+
+
+def items_of(tree: Tree) -> list[Tree]:
+    inner = unwrap(tree)[0]
+    return inner if type(inner) is list else []
+
+
+def text_in(fields: dict[str, Tree], *names: str) -> str:
+    """The first of these fields that holds text, or an enum's member."""
+    for name in names:
+        value = fields.get(name)
+        if type(value) is dict and value.get("$") == "enum":
+            return str(value["v"]).lower()
+        if type(value) is str and value:
+            return value
+    return ""
+
+
+def sightings(checkpoint: CheckpointData, fits: Callable[[Tree], bool]) -> Iterator[Sighting]:
+    """The shallowest first. The search is bounded, so that it can be made for every frame."""
+    document = checkpoint.document
+    pending: deque[tuple[ValuePath | str, Steps, Tree]] = deque(
+        (ValuePath(section, owner), (key,), tree)
+        for section in ("shared", "state")
+        for owner, values in document[section].items()
+        for key, tree in values.items()
+        if type(tree) in (dict, list)
+    )
+    pending += ((name, (), tree) for name, tree in messages_of(checkpoint).items())
+    pending += ((f"request of {name}", (), tree) for name, tree in requests_of(checkpoint).items())
+    pending += ((ValuePath("outputs"), (index,), tree) for index, tree in _last(document["outputs"]))
+    room = MOST_VISITED
+    while pending:
+        root, steps, tree = pending.popleft()
+        if fits(tree):
+            if isinstance(root, ValuePath):
+                yield Sighting(str(root.child(*steps)), tree, root.section != "outputs")
+            else:
+                yield Sighting(f"{root}: {format_steps(steps)}" if steps else root, tree, False)
+        elif len(steps) < DEEPEST and room > 0:
+            room -= min(size_of(tree) or 0, _MOST_PARTS)
+            parts = _last(items_of(tree)) if is_sequence(tree) else (p[:2] for p in islice(parts_of(tree), _MOST_PARTS))
+            pending += ((root, (*steps, step), part) for step, part in parts if type(part) in (dict, list))
+
+
+def _last(items: list[Tree]) -> Iterator[tuple[int, Tree]]:
+    return enumerate(items[-_MOST_PARTS:], max(len(items) - _MOST_PARTS, 0))

@@ -1,0 +1,1 @@
+"""Breakpoints: how they are written, kept and judged."""

@@ -1,0 +1,95 @@
+"""Conditions on a checkpoint, such as `judge.tries > 3 and message == 40`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from stepscope.graph.topology import Topology, child_of, parent_of
+from stepscope.history.document import CheckpointData
+from stepscope.history.records import Message
+from stepscope.history.value_paths import RESERVED_NAMES
+from stepscope.values.expressions import Expression, ExpressionError
+from stepscope.values.tree import Tree
+from stepscope.values.views import Fields, Items, Lazy, view
+
+
+class Upcoming(NamedTuple):
+    """A message on an edge. `receiver` is empty while a fan-in holds it."""
+
+    source: str
+    target: str
+    receiver: str
+    value: Tree
+
+
+def upcoming_of(messages: Sequence[Message]) -> list[Upcoming]:
+    return [
+        Upcoming(message.source, route.target, route.receiver if route.status == "delivered" else "", message.value)
+        for message in messages
+        for route in message.routes
+        if route.status != "dropped"
+    ]
+
+
+def upcoming_answer(topology: Topology, port: str, value: Tree) -> Iterator[Upcoming]:
+    """Where an answer may go. Its edges' conditions are user's code, and have not run yet."""
+    if (asker := topology.node(port)) is not None and asker.kind != "port":  # it takes its own answer
+        yield Upcoming(port, port, port, value)
+        return
+    for edge in topology.edges:
+        if edge.source == port:
+            receiver = edge.target
+            while (node := topology.node(receiver)) is not None and node.start:
+                receiver = node.start
+            yield Upcoming(port, edge.target, receiver, value)
+
+
+def names_in(topology: Topology) -> list[str]:
+    return [*RESERVED_NAMES, *(node.path for node in topology.nodes if "/" not in node.path and node.kind != "port")]
+
+
+def _scope(checkpoint: CheckpointData, group: str) -> dict[str, Callable[[], Any]]:
+    document = checkpoint.document
+    makers: dict[str, Callable[[], Any]] = {}
+    for path, values in document["state"].items():
+        if parent_of(path) == group:
+            makers[path.rpartition("/")[2]] = partial(Fields, values)
+    for path in document["shared"]:
+        if path and parent_of(path) == group:
+            makers[path.rpartition("/")[2]] = partial(_group, checkpoint, child_of(group, path.rpartition("/")[2]))
+    makers["shared"] = partial(Fields, document["shared"].get(group, {}))
+    return makers
+
+
+def _group(checkpoint: CheckpointData, group: str) -> Mapping[str, Any]:
+    return Lazy(_scope(checkpoint, group))
+
+
+class Condition:
+    """With several messages in flight, it holds if it does for any one as `message`."""
+
+    def __init__(self, text: str, topology: Topology | None) -> None:
+        self.expression = Expression(text, names_in(topology) if topology else None)
+        self._reads_message = any(path[0] == "message" for path in self.expression.paths)
+
+    def holds(self, checkpoint: CheckpointData, upcoming: Sequence[Upcoming]) -> bool:
+        """Raises ExpressionError if it has no value here for any message, unless that is for want of one."""
+        values = [each.value for each in upcoming if each.receiver]
+        makers: dict[str, Callable[[], Any]] = {
+            **_scope(checkpoint, ""),
+            "step": lambda: checkpoint.step,
+            "state": partial(Fields, checkpoint.document["state"]),
+            "outputs": partial(Items, checkpoint.document["outputs"]),
+            "messages": partial(Items, values),
+        }
+        errors = []
+        candidates = (values or [None]) if self._reads_message else [None]
+        for value in candidates:
+            try:
+                if self.expression.evaluate(Lazy({**makers, "message": partial(view, value)})):
+                    return True
+            except ExpressionError as error:
+                errors.append(error)
+        if len(errors) == len(candidates) and (values or not self._reads_message):
+            raise errors[0]
+        return False

@@ -1,0 +1,77 @@
+"""What breakpoints get to see: at the live head, and along recorded history."""
+
+from collections.abc import Iterator
+
+from stepscope.debug.breakpoints.conditions import Upcoming, upcoming_answer, upcoming_of
+from stepscope.debug.breakpoints.model import Arrival, Breakpoints
+from stepscope.debug.navigation.catalog import Catalog
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.walking import strides
+from stepscope.errors import NotFoundError
+from stepscope.history.document import CheckpointData
+from stepscope.history.effects import doubt_slots
+from stepscope.history.records import RequestRecord, request_id
+from stepscope.values.tree import Tree
+
+
+def _sent(checkpoint: CheckpointData) -> list[Upcoming]:
+    return upcoming_of(checkpoint.record.messages[checkpoint.record.early :])
+
+
+def answered_at(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[tuple[str, Tree]]:
+    """The answers that the next step of a run at `moment` will deliver, with their ports."""
+    if any(each.record.call and each.run == run for each in catalog.open_requests.values()):
+        return []  # that step waits for a decision about a call
+    found = []
+    for slot, asked in checkpoint.document["requests"].items():
+        request = catalog.requests.get(request_id(run, catalog.run(run).branch, slot))
+        if request is not None and request.answer is not None and not request.answer.closed:
+            found.append((asked["port"], request.answer.value))
+    return found
+
+
+def has_been_decided(catalog: Catalog, run: str, checkpoint: CheckpointData) -> bool:
+    """Whether the next step of a run at `moment` had calls in doubt, and a person has decided about them all."""
+    prefix = request_id(run, catalog.run(run).branch, doubt_slots(checkpoint.step))
+    asked = catalog.record_store.raw(RequestRecord, run, first=prefix, last=prefix + "~")
+    return bool(asked) and all(each.key in catalog.requests and each.key not in catalog.open_requests for each in asked)
+
+
+def stored_answers(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[Upcoming]:
+    answers = answered_at(catalog, run, checkpoint)
+    return [each for answer in answers for each in upcoming_answer(catalog.reader.topology(checkpoint), *answer)]
+
+
+def reason_to_stop(catalog: Catalog, breakpoints: Breakpoints, run: str, head: str, *, for_answers: bool) -> str:
+    """Why a live run should stop at its head; with `for_answers`, only if it would not without its answers."""
+    reader = catalog.reader
+    parent = reader.record(head).parent
+    try:
+        before = reader.checkpoint_data(parent) if parent else None
+    except NotFoundError:
+        before = None
+    checkpoint = reader.checkpoint_data(head)
+    unanswered = Arrival(before, checkpoint, _sent(checkpoint))
+    arrival = unanswered._replace(upcoming=[*unanswered.upcoming, *stored_answers(catalog, run, checkpoint)])
+    return breakpoints.hit(arrival, unless=unanswered if for_answers else None)
+
+
+def answers_taken_after(view: Selection, position: int, checkpoint: CheckpointData) -> list[Upcoming]:
+    """The answers that the step after a checkpoint of the viewed line delivered, or will."""
+    if not checkpoint.document["requests"]:
+        return []
+    if position + 1 < len(view.line):
+        following = view.catalog.reader.record(view.line[position + 1])
+        return upcoming_of(following.messages[: following.early])
+    is_current = view.segment is view.tree.current_segment(view.segment.run)
+    return stored_answers(view.catalog, view.segment.run, checkpoint) if is_current else []
+
+
+def hits(view: Selection, breakpoints: Breakpoints, *, backward: bool) -> Iterator[tuple[int, str] | None]:
+    """The positions after, or before, the selected one at which a breakpoint holds. None marks progress."""
+    start, stop = (0, view.position) if backward else (view.position + 1, len(view.line))
+    for stride in filter(None, strides(view.catalog.reader, view.line, start, stop, backward=backward)):
+        position, before, checkpoint = stride
+        upcoming = _sent(checkpoint) + answers_taken_after(view, position, checkpoint)
+        reason = breakpoints.hit(Arrival(before, checkpoint, upcoming, view.catalog.failures.get(checkpoint.id, ())))
+        yield (position, reason) if reason else None

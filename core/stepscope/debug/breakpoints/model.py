@@ -1,0 +1,130 @@
+"""Breakpoints: which checkpoints to stop at. They are judged from history, so they work backwards too."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from stepscope.debug.breakpoints.conditions import Condition, Upcoming
+from stepscope.debug.queries.summaries import was_retried
+from stepscope.errors import StepscopeError
+from stepscope.graph.topology import is_within
+from stepscope.history.document import CheckpointData
+from stepscope.history.records import Failure
+from stepscope.history.stores.files import write_atomically
+from stepscope.history.value_paths import find_value_path
+from stepscope.values.display import preview
+from stepscope.values.paths import parse_path
+from stepscope.values.tree import same
+from stepscope_resources.home import user_folder
+
+
+class Breakpoint(msgspec.Struct, frozen=True):
+    """`subject` is an executor's path, an edge's source, a condition, or a value's path."""
+
+    kind: Literal["executor", "edge", "condition", "change", "failure"]
+    subject: str = ""
+    target: str = ""
+    """Of an edge."""
+
+    def __str__(self) -> str:
+        return {
+            "executor": f"before {self.subject}",
+            "edge": f"on {self.subject} → {self.target}",
+            "condition": f"when {self.subject}",
+            "change": f"when {self.subject} changes",
+            "failure": "on any failure, even one that is retried",
+        }[self.kind]
+
+
+class Arrival(NamedTuple):
+    """All that breakpoints look at when a checkpoint is reached."""
+
+    before: CheckpointData | None
+    checkpoint_data: CheckpointData
+    upcoming: Sequence[Upcoming]
+    failures: Sequence[Failure] = ()
+
+
+class Breakpoints:
+    """Those of one workflow, which are kept in the user's folder under its `key`."""
+
+    def __init__(self, key: str = "") -> None:
+        self.enabled: dict[Breakpoint, bool] = {}
+        self.problems: dict[Breakpoint, str] = {}
+        """Why one could not be judged at the last checkpoint that it looked at."""
+        self.unreadable = ""
+        self._conditions: dict[str, Condition] = {}
+        name = hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
+        self._file = user_folder() / "breakpoints" / f"{name}.json" if key else None
+        if self._file is not None and self._file.exists():
+            try:
+                text = self._file.read_text(encoding="utf-8-sig")
+                self.enabled = dict(msgspec.json.decode(text, type=list[tuple[Breakpoint, bool]]))
+            except (OSError, UnicodeError, msgspec.DecodeError) as error:
+                self.unreadable = f"The saved breakpoints in {self._file} cannot be read: {error}"
+
+    def __iter__(self) -> Iterator[Breakpoint]:
+        return (each for each, enabled in self.enabled.items() if enabled)
+
+    def __bool__(self) -> bool:
+        return any(self.enabled.values())
+
+    def set(self, breakpoint: Breakpoint, enabled: bool | None) -> None:
+        """None removes it."""
+        self.enabled[breakpoint] = bool(enabled)
+        self.problems.pop(breakpoint, None)
+        if enabled is None:
+            del self.enabled[breakpoint]
+        if self._file is not None:
+            try:
+                write_atomically(self._file, msgspec.json.encode(list(self.enabled.items())))
+            except OSError as error:
+                raise StepscopeError(f"The breakpoints cannot be saved in {self._file}: {error.strerror}.") from error
+
+    def hit(self, arrival: Arrival, unless: Arrival | None = None) -> str:
+        """Why to stop here; empty to go on. A breakpoint that holds at `unless` too does not count."""
+        reasons = []
+        for breakpoint in self:
+            try:
+                reason = self._judge(breakpoint, arrival)
+            except StepscopeError as error:
+                self.problems[breakpoint] = f"At step {arrival.checkpoint_data.step}: {error}"
+                continue
+            self.problems.pop(breakpoint, None)
+            if reason and not (unless and self._holds(breakpoint, unless)):
+                reasons.append(reason)
+        return ", and ".join(reasons)
+
+    def _holds(self, breakpoint: Breakpoint, arrival: Arrival) -> bool:
+        try:
+            return bool(self._judge(breakpoint, arrival))
+        except StepscopeError:
+            return False
+
+    def _judge(self, breakpoint: Breakpoint, arrival: Arrival) -> str:
+        before, checkpoint, upcoming, failures = arrival
+        subject = breakpoint.subject
+        match breakpoint.kind:
+            case "executor":
+                # A sub-workflow counts when it is entered, and not for each message within it.
+                found = any(is_within(each.receiver, subject) and is_within(subject, each.target) for each in upcoming)
+            case "edge":
+                found = any((each.source, each.target) == (subject, breakpoint.target) for each in upcoming)
+            case "condition":
+                if subject not in self._conditions:
+                    self._conditions[subject] = Condition(subject, None)
+                found = self._conditions[subject].holds(checkpoint, upcoming)
+            case "change":
+                place = find_value_path(parse_path(subject), checkpoint.document)
+                new = place.value_in(checkpoint)
+                old = place.value_in(before) if before else new
+                return "" if same(old, new) else f"as {subject} changed: {preview(old, 24)} → {preview(new, 24)}"
+            case "failure":
+                retried = [call.executor for call in checkpoint.record.calls if was_retried(call)]
+                if failures:
+                    return f"before {failures[0]}"
+                return f"as {retried[0]} failed and was retried" if retried else ""
+        return str(breakpoint) if found else ""

@@ -1,0 +1,63 @@
+"""Breakpoints as people type them, checked against the workflow."""
+
+import re
+from typing import Any
+
+from stepscope.debug.breakpoints.conditions import Condition, upcoming_of
+from stepscope.debug.breakpoints.model import Breakpoint
+from stepscope.errors import StepscopeError
+from stepscope.graph.topology import Topology, parent_of
+from stepscope.history.document import CheckpointData, empty_document
+from stepscope.history.value_paths import find_value_path
+from stepscope.values.expressions import ExpressionError
+from stepscope.values.paths import parse_path
+from stepscope.values.schemas import did_you_mean
+from stepscope.values.tree import MISSING
+
+KINDS = {
+    "condition": ("When true", "judge.tries > 3 and message == 40"),
+    "change": ("When it changes", "judge.tries"),
+    "executor": ("Before executor", "judge, or review/critic"),
+    "edge": ("On edge", "guess -> judge"),
+    "failure": ("On failure", "Any failure, even one that is retried"),
+}
+"""For each kind, its name and an example."""
+
+
+def parse_breakpoint(kind: Any, text: str, topology: Topology | None) -> Breakpoint:
+    """Raises StepscopeError for one that could never hold."""
+    if kind == "failure":
+        return Breakpoint(kind)
+    if kind == "condition":
+        Condition(text, topology)
+    elif topology is None:
+        raise StepscopeError("No workflow is open.")
+    elif kind == "change":
+        outline = empty_document("")
+        outline["state"] = {node.path: {} for node in topology.nodes if node.kind == "executor"}
+        outline["shared"] = {parent_of(node.path): {} for node in topology.nodes}
+        find_value_path(parse_path(text), outline)
+    elif kind == "executor" and topology.node(text) is None:
+        raise StepscopeError(
+            f"There is no executor {text}.{did_you_mean(text, (node.path for node in topology.nodes))}"
+        )
+    elif kind == "edge":
+        ends = tuple(re.split(r"\s*(?:->|→)\s*", text))
+        edges = {(edge.source, edge.target) for edge in topology.edges}
+        if ends not in edges:
+            raise StepscopeError(f"There is no such edge.{did_you_mean(text, map(' -> '.join, edges))}")
+        return Breakpoint(kind, *ends)
+    return Breakpoint(kind, text)
+
+
+def caution_about(breakpoint: Breakpoint, checkpoint: CheckpointData | None) -> str:
+    """What may be a slip, though it could be right at another checkpoint."""
+    if checkpoint is not None and breakpoint.kind == "condition":
+        try:
+            Condition(breakpoint.subject, None).holds(checkpoint, upcoming_of(checkpoint.record.messages))
+        except ExpressionError as error:
+            return f"At step {checkpoint.step} it has no value: {error}"
+    if checkpoint is not None and breakpoint.kind == "change":
+        place = find_value_path(parse_path(breakpoint.subject), checkpoint.document)
+        return f"At step {checkpoint.step} there is no {place}." if place.value_in(checkpoint) is MISSING else ""
+    return ""

@@ -1,0 +1,1 @@
+"""Loads a workflow, and starts, steps and stops its runs through a runner."""

@@ -1,0 +1,71 @@
+"""Sends runs to a fleet, and takes them off it. There they are followed like any that another process writes."""
+
+import asyncio
+import contextlib
+import importlib
+import shlex
+from typing import TYPE_CHECKING
+
+from stepscope.debug.control.workflow_session import WorkflowSession
+from stepscope.debug.navigation.navigator import HistoryNavigator
+from stepscope.errors import StepscopeError
+from stepscope.history.record_store import RecordStore
+from stepscope.runners.temporal.leases import check_shared, fleet_lease, stop_run
+
+if TYPE_CHECKING:
+    from stepscope.runners.temporal.fleet import Fleet
+
+__all__ = ["check_shared", "connect", "is_on_fleet", "lack_of_workers", "send_live_run", "stop_on_fleet"]
+
+
+async def connect(address: str, record_store: RecordStore) -> "Fleet":
+    await asyncio.to_thread(importlib.import_module, "stepscope.runners.temporal.fleet")  # it takes a while
+    from stepscope.runners.temporal.fleet import Fleet
+
+    return await Fleet.connect(address, record_store)
+
+
+def is_on_fleet(browser: HistoryNavigator, run: str) -> bool:
+    return browser.catalog.run(run).owned and fleet_lease(browser.catalog.record_store, run) is not None
+
+
+async def lack_of_workers(host: WorkflowSession, fleet: "Fleet") -> str:
+    """Says what to do if no worker serves the loaded workflow."""
+    assert host.controller is not None and host.controller.loaded is not None
+    name = host.controller.loaded.topology.name
+    with contextlib.suppress(StepscopeError):  # sending the run reports it
+        if not await fleet.has_workers(name):
+            words = [
+                "stepscope",
+                "worker",
+                str(host.controller.target),
+                "--temporal",
+                fleet.address,
+                "--store",
+                host.store,
+            ]
+            return f"No worker serves {name} yet, so the run waits for one. Start one with: {shlex.join(words)}"
+    return ""
+
+
+async def send_live_run(host: WorkflowSession, fleet: "Fleet") -> str:
+    """Its objects here are closed. Returns its id."""
+    if host.live is None:
+        raise StepscopeError("No run is open.")
+    run = host.live.run
+    await host.let_go()
+    try:
+        if fleet_lease(fleet.record_store, run) is None:
+            await fleet.take_on(run)
+    except StepscopeError as error:
+        raise StepscopeError(f"{error} Run {run} is stored, and can be resumed.") from error
+    finally:
+        host.refresh()
+    return run
+
+
+def stop_on_fleet(browser: HistoryNavigator, run: str) -> None:
+    if fleet_lease(browser.catalog.record_store, run) is None:
+        raise StepscopeError(f"Run {run} is not on a fleet: it is {browser.catalog.run(run).status.replace('_', ' ')}.")
+    stop_run(browser.catalog.record_store, run)
+    browser.refresh()

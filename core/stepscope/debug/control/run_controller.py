@@ -1,0 +1,230 @@
+"""Drives the live run through a backend: loading, pace, and stopping at breakpoints."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from stepscope.adapters.targets import Target
+from stepscope.errors import StepscopeError
+from stepscope.history.effects import ReuseOptions
+from stepscope.history.records import Status
+from stepscope.runners.protocol import Runner, RunnerLost, UserInput
+from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
+from stepscope.runtime.run_state import RunState
+
+CLOSED = "The workflow has been closed."
+
+_PATIENCE_SECONDS = 0.3
+_CANCEL_SECONDS = 2.5
+
+
+class StopPolicy(Protocol):
+    pace: float
+    """Seconds between steps."""
+
+    @property
+    def judges_each_step(self) -> bool: ...
+
+    def stops_here(self) -> bool: ...
+
+    def stops_for_answers(self) -> bool: ...
+
+
+class RunController:
+    def __init__(self, make_runner: Callable[[], Runner], target: Target) -> None:
+        self.runner = make_runner()
+        self.target = target
+        self._make_runner = make_runner
+        self.loaded: LoadResult | None = None
+        self.load_error: LoadError | None = None
+        self.live: RunState | None = None
+        self.lost = ""
+        """Why the last run's objects are gone, if their process ended."""
+        self.is_driving = False
+        self._is_fresh = self._is_closed = False
+        self._watched: Stamps = {}
+        self._live_files: Stamps = {}
+        self._halted = False
+        self._woken = asyncio.Event()
+        self._idle = asyncio.Event()
+        self._idle.set()
+
+    def saved_files(self) -> list[str]:
+        """The user's files that were saved since the code was last loaded."""
+        return [file for file, stamp in stamps_of(self._watched).items() if stamp != self._watched[file]]
+
+    def outdated_files(self) -> list[str]:
+        """The user's files that differ from what the live run is made of."""
+        files = self._live_files if self.live else self._watched
+        return [file for file, stamp in stamps_of(files).items() if stamp != files[file]]
+
+    async def load(self) -> None:
+        """Make sure that unused objects of the code as it is now are ready."""
+        if self._is_closed:
+            raise StepscopeError(CLOSED)
+        if self._is_fresh and not self.saved_files():
+            return
+        self._is_fresh = False
+        try:
+            self.loaded = await self.runner.load(str(self.target))
+        except LoadError as error:
+            self.load_error = error
+            self._watched = stamps_of(self._watched) | error.files
+            raise
+        self.load_error = None
+        self._watched = self.loaded.files
+        self._is_fresh = True
+
+    async def open(self, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
+        """Start, rehydrate or resume, with new objects."""
+        await self.load()
+        await self.halt()
+        await self._choose_runner()
+        await self.load()  # again, as halting may have taken a kill, or the runner may be new
+        self._is_fresh = False
+        try:
+            self.live = await opening(self.runner)
+        except StepscopeError:
+            await self._check_on_run()
+            raise
+        self.lost = ""
+        self._live_files = self._watched
+        return self.live
+
+    async def _choose_runner(self) -> None:
+        """The file may have been saved as a script, which needs a process of its own, or may have ceased to be one."""
+        fitting = self._make_runner()
+        if type(fitting) is not type(self.runner):
+            old = self.runner
+            self.runner = fitting
+            self.live = None
+            self._is_fresh = False
+            await old.close()
+
+    async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions) -> RunState:
+        await self.halt()
+        try:
+            return await self.command(self.runner.restore(checkpoint, edits, effects))
+        except RunnerLost as error:
+            raise RunnerLost(f"Cannot restore in place. {error} Rehydrate the checkpoint instead.") from None
+        except StepscopeError:
+            await self._check_on_run()
+            raise
+
+    async def _check_on_run(self) -> None:
+        """A command that was refused half-way may have failed the live run, or closed it."""
+        try:
+            if self.live is not None:
+                self.live = await self.runner.pause()
+        except StepscopeError:
+            self.live = None
+
+    async def command(self, call: Awaitable[RunState]) -> RunState:
+        try:
+            self.live = await call
+        except RunnerLost as error:
+            self.live = None
+            self.lost = str(error)
+            self._is_fresh = False
+            raise
+        return self.live
+
+    @property
+    def can_advance(self) -> bool:
+        return self.live is not None and self.live.status in (Status.PAUSED, Status.WAITING)
+
+    @property
+    def _has_work(self) -> bool:
+        return self.live is not None and self.live.status is Status.PAUSED
+
+    async def drive(self, steps: int | None, watcher: StopPolicy, stops_at_once: Callable[[], bool]) -> None:
+        """With no pace and nothing to judge, the backend runs on without being held at each step."""
+        self.is_driving = True
+        self._is_fresh = False  # handlers may import modules that no stamp watches
+        self._halted = False
+        self._idle.clear()
+        try:
+            if not self._has_work:
+                await self.command(self.runner.advance(0))
+            if self._has_work and not (steps is None and stops_at_once()):
+                await self._advance(steps, watcher)
+            # A run that waits is not asked again, so that an answer finds it either driven or at rest.
+            if self._has_work:
+                await self.command(self.runner.pause())
+        finally:
+            self.is_driving = False
+            self._idle.set()
+
+    async def _advance(self, steps: int | None, watcher: StopPolicy) -> None:
+        while self.live is not None and steps != 0 and not self._halted:
+            head = self.live.head
+            is_held = steps or watcher.pace or watcher.judges_each_step
+            live = await self.command(self.runner.advance(1 if is_held else None))
+            steps = None if steps is None else steps - 1
+            if (live.head != head and watcher.stops_here()) or not self._has_work:
+                return
+            if steps != 0 and watcher.pace:
+                await self._rest(watcher)
+                if not self._halted and watcher.stops_for_answers():
+                    return
+
+    async def _rest(self, watcher: StopPolicy) -> None:
+        """Wait as long as the pace asks, which may change meanwhile."""
+        began = time.monotonic()
+        while not self._halted and (left := began + watcher.pace - time.monotonic()) > 0:
+            self._woken.clear()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._woken.wait(), left)
+
+    async def reconsider(self) -> None:
+        """Make a run at full speed come up for air, because the pace or the breakpoints changed."""
+        self._woken.set()
+        if self.is_driving:
+            with contextlib.suppress(RunnerLost):  # the drive reports it
+                await self.runner.pause()
+
+    async def pause(self) -> None:
+        """Stop after the step in progress."""
+        self._halted = True
+        await self.reconsider()
+        await self._idle.wait()
+
+    async def cancel(self) -> None:
+        self._halted = True
+        self._woken.set()
+        with contextlib.suppress(RunnerLost):  # that has stopped it too, and `lost` says how
+            await self.command(self.runner.cancel())
+        await self._idle.wait()
+
+    async def halt(self) -> None:
+        """Come to rest now: between steps if the run is there, else by cancelling its step."""
+        if self.is_driving:
+            try:
+                await asyncio.wait_for(self.pause(), _PATIENCE_SECONDS)
+            except TimeoutError:
+                await self._force_stop()
+
+    async def _force_stop(self) -> None:
+        try:
+            await asyncio.wait_for(self.cancel(), _CANCEL_SECONDS)
+        except TimeoutError:
+            if not self.runner.cannot_kill:
+                await self.kill()
+                self.lost = "A handler did not stop when it was asked to, so its process was ended."
+
+    async def kill(self) -> None:
+        await self.runner.kill()
+        self._halted = True
+        self._woken.set()
+        await self._idle.wait()
+        self.live = None
+        self.lost = "The workflow's process was killed."
+        self._is_fresh = False
+
+    async def close(self) -> None:
+        self._is_closed = True
+        await self.halt()
+        self.live = None
+        await self.runner.close()

@@ -1,0 +1,104 @@
+"""Writes a run, or one of its steps, as a pytest file with its recording beside it."""
+
+import contextlib
+import json
+import os
+import re
+from itertools import count
+from pathlib import Path
+
+from stepscope.adapters.targets import Target
+from stepscope.debug.navigation.selection import Selection
+from stepscope.errors import StepscopeError
+from stepscope.history.export import export_run
+from stepscope.history.stores.files import absolute_path, replacing
+from stepscope.values.tree import is_storable_text
+
+_TEST = '''"""Replays {what} on the code as it is now.
+
+No effect is called, but handlers do run: whatever they do outside ctx.effect happens again.
+"""
+
+from pathlib import Path
+
+from stepscope.testing import check_replay
+
+HERE = Path(__file__).resolve().parent
+
+
+def {name}():
+    check_replay({arguments})
+'''
+
+
+def obstacle_to_saving(view: Selection, *, one_step: bool) -> str:
+    if not one_step:
+        return "" if len(view.line) > 1 else "This run has no step to replay yet."
+    if view.checkpoint_data is None or view.checkpoint_data.record.cause != "step":
+        return "Select a step in which a handler ran."
+    return "" if view.parent() else "The checkpoint before this step was pruned, so the step cannot be replayed."
+
+
+def name_for_test(view: Selection, *, one_step: bool) -> str:
+    workflow = re.sub(r"[^a-z0-9]+", "_", view.run.record.workflow.lower()).strip("_")[:40] or "workflow"
+    return (
+        f"test_{workflow}_step_{view.checkpoint_data.step}"
+        if one_step and view.checkpoint_data
+        else f"test_{workflow}_run"
+    )
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False) if is_storable_text(text) else ascii(text)
+
+
+def _target_from(folder: Path, target: Target) -> str:
+    """As Python source. A file is named from the test's folder, so that the two can move together."""
+    file = target.file if target.kind in ("file", "design") else None
+    if target.kind == "module":  # found from the current folder, which the test's will not be
+        stem = Path.cwd().joinpath(*target.location.split("."))
+        file = next(filter(Path.is_file, (stem.with_suffix(".py"), stem / "__init__.py")), None)
+    if file is None:
+        return _literal(str(target))
+    name = f":{target.name}" if target.name else ""
+    if file.parts[:2] != folder.parts[:2]:
+        return _literal(f"{file}{name}")
+    return f"HERE / {_literal(Path(os.path.relpath(file, folder)).as_posix() + name)}"
+
+
+def _recording_for(test: Path) -> Path:
+    """One that is there is replaced only if it belongs to the test that is being replaced."""
+    old = ""
+    with contextlib.suppress(FileNotFoundError):
+        old = test.read_text(encoding="utf-8", errors="replace")
+    paths = (test.with_name(f"{test.stem}{f'-{n}' * (n > 1)}.stepscope") for n in count(1))
+    return next(path for path in paths if not os.path.lexists(path) or _literal(path.name) in old)
+
+
+def save_as_test(view: Selection, target: Target, file: str, *, one_step: bool) -> Path:
+    """Returns where the recording is."""
+    if obstacle := obstacle_to_saving(view, one_step=one_step):
+        raise StepscopeError(obstacle)
+    test = absolute_path(file)
+    if test.suffix != ".py" or not test.parent.is_dir():
+        raise StepscopeError(f"Cannot save a test as {test}: give a .py file in a folder that exists.")
+    if target.file is not None and test.resolve() == target.file:
+        raise StepscopeError(f"{test} is the workflow itself. Save the test under another name.")
+    try:
+        recording = _recording_for(test)
+        arguments = [_target_from(test.resolve().parent, target), f"HERE / {_literal(recording.name)}"]
+        arguments += [f"checkpoint={_literal(view.checkpoint)}"] if one_step else []
+        what = (
+            f"step {view.checkpoint_data.step} of a recorded run"
+            if one_step and view.checkpoint_data
+            else "a recorded run"
+        )
+        listed = ", ".join(arguments)
+        listed = listed if len(listed) < 70 else "".join(f"\n        {each}," for each in arguments) + "\n    "
+        text = _TEST.format(what=what, name=name_for_test(view, one_step=one_step), arguments=listed)
+        with replacing(test) as new_test, replacing(recording) as new_recording:
+            new_test.write_text(text, encoding="utf-8")
+            export_run(view.catalog.record_store, view.run.id, new_recording)
+    except OSError as error:
+        raise StepscopeError(f"Cannot save a test as {test}: {error.strerror}.") from error
+    return recording

@@ -1,0 +1,227 @@
+"""What a store holds, kept up to date while this or any other process writes to it."""
+
+import time
+from itertools import count, pairwise
+
+from stepscope.debug.navigation.tree import HistoryTree, Segment
+from stepscope.debug.queries.call_index import CallIndex
+from stepscope.errors import DamagedError, NotFoundError
+from stepscope.history.effects import is_of_tree
+from stepscope.history.marks import read_marks
+from stepscope.history.reader import Reader
+from stepscope.history.record_store import RecordStore
+from stepscope.history.records import (
+    STORE,
+    AnswerRecord,
+    AttemptRecord,
+    BranchRecord,
+    Failure,
+    MarkRecord,
+    PruneRecord,
+    RefusalRecord,
+    RequestRecord,
+    SnapshotRecord,
+    StatusRecord,
+    StepRecord,
+    number_key,
+)
+from stepscope.history.requests import StoredRequest, read_request, read_requests
+from stepscope.history.runs import RunInfo, read_run, run_records
+from stepscope.history.store import Record, quick_count
+
+_PAGE = 200
+_RETURN_SECONDS = 60  # an owner that lost its connection may be back within this
+_REQUEST_KINDS = (RequestRecord.kind, AnswerRecord.kind, RefusalRecord.kind)
+
+
+class Catalog:
+    def __init__(self, record_store: RecordStore) -> None:
+        self.record_store = record_store
+        self.version = 0
+        """Grows whenever anything here changes."""
+        self._numbers: dict[str, int] = {}
+        self._counter = count(1)
+        self._vanished: dict[str, float] = {}
+        self._read_all()
+
+    def _read_all(self) -> None:
+        record_store = self.record_store
+        self.reader = Reader(record_store)
+        self.runs: dict[str, RunInfo] = {}
+        """Oldest first."""
+        self.problems: dict[str, str] = {}
+        """Why something cannot be read: by a run's id, under `requests`, or by a record's kind and run."""
+        self.requests: dict[str, StoredRequest] = {}
+        self.open_requests: dict[str, StoredRequest] = {}
+        self.marks: dict[str, MarkRecord] = {}
+        self.failures: dict[str, list[Failure]] = {}
+        """By the checkpoint whose next step failed. Like `marks`, only for the trees that were asked for."""
+        self._trees: dict[str, HistoryTree] = {}
+        self._calls: dict[str, CallIndex] = {}
+        self._with_calls: set[str] = set()
+        self._cursor = record_store.call(record_store.store.cursor)
+        for run in run_records(record_store):
+            self._read_run(run)
+        try:
+            for request in read_requests(record_store):
+                self._note_request(request)
+        except DamagedError:  # then one by one, so that a bad one hides no other
+            for record in sorted(record_store.raw(RequestRecord), key=lambda record: record.position):
+                self._take(record)
+
+    def run_name(self, run: str) -> str:
+        return f"run {self._numbers[run]}" if run in self._numbers else f"run {run}"
+
+    def branch_name(self, segment: Segment) -> str:
+        mark = self.marks.get(segment.subject)
+        return mark.text if mark else f"Branch {segment.ordinal}"
+
+    def _read_run(self, run: str) -> bool:
+        before = self.runs.get(run)
+        try:
+            self.runs[run] = read_run(self.record_store, run)
+        except (DamagedError, NotFoundError) as error:
+            self.problems[run] = str(error)
+            return False
+        if run not in self._numbers:
+            self._numbers[run] = next(self._counter)
+        return self.runs[run] != before
+
+    def _note_request(self, request: StoredRequest) -> None:
+        self.requests[request.id] = request
+        if request.is_open:
+            self.open_requests[request.id] = request
+        else:
+            self.open_requests.pop(request.id, None)
+
+    def refresh(self) -> bool:
+        """Whether anything changed."""
+        records = list(self.record_store.until_now(self._cursor))
+        if any(record.kind == PruneRecord.kind for record in records):
+            self.version += 1
+            self._read_all()
+            return True
+        # An owner's death leaves no record, so owned runs are looked at every time.
+        runs = [
+            *(record.run for record in records if record.run != STORE and not is_of_tree(record)),
+            *self._changed_hands(),
+        ]
+        changed = [self._read_run(run) for run in dict.fromkeys(runs)]
+        for record in records:
+            self._take(record)
+            self._cursor = record.position  # only now, as the store may have gone away meanwhile
+        if records or any(changed):
+            self.version += 1
+        return bool(records) or any(changed)
+
+    def _changed_hands(self) -> list[str]:
+        now = time.monotonic()
+        is_leased = self.record_store.store.is_leased
+        self._vanished = {run: at for run, at in self._vanished.items() if now - at < _RETURN_SECONDS}
+        watched = ((run, info) for run, info in self.runs.items() if info.owned or run in self._vanished)
+        changed = [run for run, info in watched if self.record_store.call(is_leased, run) != info.owned]
+        self._vanished |= {run: now for run in changed if self.runs[run].owned}
+        return changed
+
+    def _take(self, record: Record) -> None:
+        try:
+            self._take_sound(record)
+        except (DamagedError, NotFoundError) as error:
+            name = "requests" if record.kind in _REQUEST_KINDS else f"{record.kind} of {record.run}"
+            self.problems[name] = str(error)
+
+    def _take_sound(self, record: Record) -> None:
+        info = self.runs.get(record.run)
+        tree = self._trees.get(info.record.root) if info else None
+        if record.kind == AttemptRecord.kind:
+            self._with_calls.add(record.run)
+        if record.kind in _REQUEST_KINDS:
+            self._note_request(read_request(self.record_store, record.key.partition("_")[0]))
+        elif is_of_tree(record) and record.run in self._calls:
+            self._calls[record.run].take(record)
+        elif tree is None:
+            return
+        elif record.kind == StepRecord.kind:
+            tree.add_checkpoint(record.run, self.record_store.number(record))
+        elif record.kind == BranchRecord.kind:
+            tree.add_branch(
+                record.run, self.record_store.number(record), self.record_store.open(BranchRecord, [record])[0]
+            )
+        elif record.kind == StatusRecord.kind:
+            self._note_failures([record])
+        elif record.kind == MarkRecord.kind:
+            self.marks = {subject: mark for subject, mark in self.marks.items() if not subject.startswith(record.run)}
+            self.marks |= read_marks(self.record_store, record.run)
+
+    def _note_failures(self, records: list[Record]) -> None:
+        for status in self.record_store.open_each(StatusRecord, records):
+            if isinstance(status, StatusRecord) and status.failures:
+                self.failures[status.head] = status.failures
+
+    def run(self, run: str) -> RunInfo:
+        if run not in self.runs:
+            raise NotFoundError(self.problems.get(run, f"There is no run {run} in {self.record_store.name}."))
+        return self.runs[run]
+
+    def tree(self, run: str) -> HistoryTree:
+        """The tree that a run belongs to. It grows with `refresh`."""
+        root = self.run(run).record.root
+        if root not in self._trees:
+            tree = HistoryTree(root)
+            family = [id for id, info in self.runs.items() if info.record.root == root]
+            branches = [pair for id in family for pair in self.record_store.read(BranchRecord, id)]
+            for record, branch in sorted(branches, key=lambda pair: pair[0].position):
+                tree.add_branch(record.run, self.record_store.number(record), branch)
+            for id in family:
+                self._list_checkpoints(tree, id)
+                self._note_failures(self.record_store.raw(StatusRecord, id))
+                self.marks |= read_marks(self.record_store, id)
+            self._with_calls.update(record.run for record in self.record_store.raw(AttemptRecord, root, limit=1))
+            self._trees[root] = tree
+        return self._trees[root]
+
+    def calls(self, root: str) -> CallIndex:
+        """Of a whole tree. It grows with `refresh`."""
+        if root not in self._calls:
+            self._calls[root] = CallIndex(self.record_store, root)
+        return self._calls[root]
+
+    def has_calls(self, root: str) -> bool:
+        """Of a tree that has been asked for."""
+        return root in self._with_calls
+
+    def keeps(self, tree: HistoryTree) -> bool:
+        """False once the store was pruned, after which every tree is read anew."""
+        return self._trees.get(tree.root) is tree
+
+    def known_segments(self) -> list[Segment]:
+        return [segment for tree in self._trees.values() for segment in tree.segments]
+
+    def _list_checkpoints(self, tree: HistoryTree, run: str) -> None:
+        """A gap is followed by a snapshot, so only the checkpoint before each snapshot needs looking for."""
+        record_store = self.record_store
+        end = self.runs[run].next_number  # later ones come through refresh, after their branches
+        starts = [record_store.number(record) for record in record_store.raw(StepRecord, run, limit=1)]
+        if starts and starts[0] < end:
+            stored = record_store.call(quick_count, record_store.store, StepRecord.kind, run, number_key(end - 1))
+            if stored == end - starts[0]:
+                tree.add_checkpoints(run, starts[0], end - 1)
+                return
+        while starts and (page := record_store.raw(SnapshotRecord, run, first=number_key(starts[-1] + 1), limit=_PAGE)):
+            starts += map(record_store.number, page)
+        for first, stop in pairwise([*(start for start in starts if start < end), end]):
+            for last in record_store.raw(
+                StepRecord, run, first=number_key(first), last=number_key(stop - 1), limit=1, reverse=True
+            ):
+                tree.add_checkpoints(run, first, record_store.number(last))
+
+    def earlier_answer(self, request: StoredRequest) -> StoredRequest | None:
+        """The same question as another branch of its history last answered it."""
+        root = self.run(request.run).record.root
+        asked = request.record.slot, request.record.port, request.record.data
+        for other in reversed(self.requests.values()):
+            is_same = (other.record.slot, other.record.port, other.record.data) == asked
+            is_related = other.run in self.runs and self.runs[other.run].record.root == root
+            if is_same and is_related and other.answer is not None and not other.answer.closed:
+                return other
+        return None

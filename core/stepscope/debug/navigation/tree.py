@@ -1,0 +1,127 @@
+"""The branches of one history tree, and the lines of checkpoints that lead to their heads."""
+
+import bisect
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from stepscope.history.marks import branch_subject
+from stepscope.history.records import BranchRecord, checkpoint_id, split_checkpoint_id
+
+
+@dataclass(eq=False)
+class Segment:
+    """One branch's own checkpoints. After pruning their numbers may have gaps."""
+
+    run: str
+    branch: int
+    record: BranchRecord
+    ordinal: int
+    """Its number among all the branches of its tree, from 1."""
+    numbers: "array[int]" = field(default_factory=lambda: array("q"))
+
+    @property
+    def subject(self) -> str:
+        return branch_subject(self.run, self.branch)
+
+    @property
+    def head(self) -> str | None:
+        return self.id_at(-1) if self.numbers else self.record.origin
+
+    def id_at(self, index: int) -> str:
+        return checkpoint_id(self.run, self.numbers[index])
+
+    def index_of(self, number: int) -> int | None:
+        index = bisect.bisect_left(self.numbers, number)
+        return index if index < len(self.numbers) and self.numbers[index] == number else None
+
+    @property
+    def origin_text(self) -> str:
+        how = {"restore": "restored in place from", "rehydrate": "rehydrated from"}.get(self.record.how)
+        return f"{how} step {self.record.step}" if how else "from the start"
+
+
+class Line(Sequence[str]):
+    """The ids of the checkpoints from the start to a branch's head, as far as they are stored now."""
+
+    def __init__(self, stretches: list[tuple[Segment, int]]) -> None:
+        self.stretches = stretches
+        """Each segment on the way, with how many of its checkpoints belong to the line."""
+        self._starts = [0, *accumulate(count for _, count in stretches)]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def locate(self, position: int) -> tuple[Segment, int]:
+        if not 0 <= position < len(self):
+            raise IndexError(position)
+        stretch = bisect.bisect_right(self._starts, position) - 1
+        return self.stretches[stretch][0], position - self._starts[stretch]
+
+    def __getitem__(self, position: int) -> str:  # type: ignore[override]
+        segment, index = self.locate(position + len(self) if position < 0 else position)
+        return segment.id_at(index)
+
+    def position_of(self, id: str) -> int | None:
+        run, number = split_checkpoint_id(id)
+        for (segment, count), start in zip(self.stretches, self._starts, strict=False):
+            if segment.run == run and (index := segment.index_of(number)) is not None and index < count:
+                return start + index
+        return None
+
+    def spans(self, start: int, stop: int) -> Iterator[tuple[Segment, int, int]]:
+        """The positions from `start` up to `stop`, as ranges of indexes within segments."""
+        for (segment, count), offset in zip(self.stretches, self._starts, strict=False):
+            first = max(start - offset, 0)
+            last = min(stop - offset, count)
+            if first < last:
+                yield segment, first, last
+
+
+class HistoryTree:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.segments: list[Segment] = []
+        self._by_run: dict[str, list[Segment]] = {}
+
+    def __contains__(self, run: str) -> bool:
+        return run in self._by_run
+
+    def add_branch(self, run: str, branch: int, record: BranchRecord) -> None:
+        """In the order in which they were made."""
+        own = self._by_run.setdefault(run, [])
+        if not own or own[-1].branch < branch:
+            own.append(Segment(run, branch, record, len(self.segments) + 1))
+            self.segments.append(own[-1])
+
+    def _holder(self, run: str, number: int) -> Segment | None:
+        return next((each for each in reversed(self._by_run.get(run, ())) if each.record.first <= number), None)
+
+    def add_checkpoint(self, run: str, number: int) -> None:
+        segment = self._holder(run, number)
+        if segment is not None and (not segment.numbers or segment.numbers[-1] < number):
+            segment.numbers.append(number)
+
+    def add_checkpoints(self, run: str, first: int, last: int) -> None:
+        """They follow all that the run has so far."""
+        while first <= last and (segment := self._holder(run, last)) is not None:
+            start = max(first, segment.record.first)
+            segment.numbers.extend(range(start, last + 1))
+            last = start - 1
+
+    def segment_of(self, id: str) -> Segment | None:
+        return self._holder(*split_checkpoint_id(id))
+
+    def current_segment(self, run: str) -> Segment:
+        return self._by_run[run][-1]
+
+    def line(self, segment: Segment) -> Line:
+        stretches = [(segment, len(segment.numbers))]
+        while (origin := segment.record.origin) is not None:
+            parent = self.segment_of(origin)
+            if parent is None or parent.ordinal >= segment.ordinal:
+                break
+            stretches.append((parent, bisect.bisect_right(parent.numbers, split_checkpoint_id(origin)[1])))
+            segment = parent
+        return Line(stretches[::-1])

@@ -1,0 +1,1 @@
+"""Questions about history: search, differences, provenance, traces and recorded calls."""

@@ -1,0 +1,102 @@
+"""The calls along a line of history, each with what became of it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from stepscope.debug.agents.calls import last_turns
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.tree import Line, Segment
+from stepscope.debug.queries.traces import Trace
+from stepscope.debug.queries.walking import position_at_step, records_of
+from stepscope.history.effects import Attempt
+from stepscope.history.reader import SNAPSHOT_EVERY, Reader
+from stepscope.history.records import Status
+from stepscope.values.display import preview, shorten
+
+_SOURCES = {"told": "by hand", "skipped": "skipped", "typed": "typed"}
+
+
+class CallRow(NamedTuple):
+    step: int
+    attempt: str
+    is_reused: bool
+    checkpoint: str = ""
+    """Empty for an attempt that no stored step has used."""
+
+
+class Uses(Trace):
+    """The calls of one segment's own checkpoints, each with its checkpoint's index."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[tuple[int, CallRow]] = []
+
+    def extend(self, reader: Reader, line: Line) -> Iterator[None]:
+        for first in range(self._start(line), len(line), SNAPSHOT_EVERY):
+            for id, record in records_of(reader, line, first, first + SNAPSHOT_EVERY):
+                uses = (use for call in record.calls for use in call.effects if use.how != "cut")
+                self.rows += [(self.done, CallRow(record.step, use.attempt, use.how == "reused", id)) for use in uses]
+                self.done += 1
+                yield None
+
+
+def call_rows(view: Selection, uses_of: Callable[[Segment], Uses]) -> list[CallRow]:
+    """Also the attempts that a retry replaced, and those of a step that has not ended."""
+    begun = view.catalog.calls(view.tree.root).begun
+    rows: list[CallRow] = []
+    for segment, count in view.line.stretches:
+        uses = uses_of(segment)
+        used = [row for index, row in uses.rows if index < count]
+        last = view.catalog.reader.record(segment.id_at(count - 1)).step if count else segment.record.step
+        last += segment is view.segment
+        made = {row.attempt for row in used}
+        others = [
+            CallRow(each.step, key, False)
+            for key, each in (begun.items() if uses.done >= count else ())
+            if each.branch == segment.subject and each.step <= last and key not in made
+        ]
+        rows += sorted(others + used, key=lambda row: row.step)
+    return rows
+
+
+def checkpoint_before(view: Selection, row: CallRow) -> str:
+    """Where to go back to for the call to be made again."""
+    return view.line[position_at_step(view.catalog.reader, view.line, row.step - 1)]
+
+
+def status_of(view: Selection, row: CallRow, attempt: Attempt) -> tuple[str, str]:
+    """`done`, `reused`, `failed`, `in doubt` or `under way`, and a remark."""
+    outcome = attempt.outcome
+    is_read = attempt.record.how in ("read", "cached")
+    if outcome is None and view.run.status is Status.RUNNING and row.step > view.run.step:
+        return "under way", ""
+    if outcome is None or attempt.is_unsettled:
+        return ("failed", "cut off") if attempt.record.keyed else ("in doubt", "")
+    if not attempt.is_done:
+        return "failed", ""
+    if outcome.source in _SOURCES:
+        return "done", _SOURCES[outcome.source]
+    if row.is_reused or outcome.source == "cache":
+        return "reused", "hit" * is_read
+    return "done", "miss" * is_read
+
+
+def call_text(attempt: Attempt, limit: int = 120) -> str:
+    if turns := last_turns(attempt):
+        return f"model({preview(turns[0].text, limit)})"
+    record = attempt.record
+    parts: Iterable[str] = (
+        *(preview(each, limit, terse=True) for each in (record.args or ())[:limit]),
+        *(f"{name}={preview(each, limit, terse=True)}" for name, each in (record.kwargs or {}).items()),
+    )
+    return f"{record.name}({shorten(', '.join(parts), limit)})"
+
+
+def result_text(attempt: Attempt, limit: int = 200) -> str:
+    if attempt.outcome is None:
+        return ""
+    if attempt.is_done and (turns := last_turns(attempt)):
+        return preview(" ".join((turns[1].text, *turns[1].calls)), limit, quote=False)
+    return (
+        preview(attempt.outcome.result, limit) if attempt.is_done else " ".join(attempt.outcome.error.split())[:limit]
+    )

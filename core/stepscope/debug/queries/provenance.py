@@ -1,0 +1,138 @@
+"""Why: who changed a value, what caused a message, and which edges a step took."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stepscope.debug.navigation.tree import Line
+from stepscope.debug.queries.walking import strides
+from stepscope.errors import NotFoundError
+from stepscope.history.deliveries import MessageDelivery, inbox
+from stepscope.history.document import CheckpointData, changes_of
+from stepscope.history.reader import Reader
+from stepscope.history.records import HandlerCall, Message, MessageRef, Route, StepRecord
+from stepscope.history.value_paths import ValuePath
+from stepscope.values.changes import applied
+from stepscope.values.display import preview
+from stepscope.values.tree import MISSING, Tree, same
+
+_WITHOUT_EXECUTOR = {
+    "start": "at the start",
+    "edit": "by an edit",
+    "migration": "by a migration",
+    "step": "in this step, or in the pruned ones before it",
+}
+
+
+class Write(NamedTuple):
+    """`executor` is empty for the start, an edit or a migration, which `cause` then describes."""
+
+    checkpoint: str
+    step: int
+    old: Tree
+    new: Tree
+    executor: str
+    cause: str
+    message: MessageRef | None = None
+
+
+class Cause(NamedTuple):
+    """One link in the chain that led to a message."""
+
+    ref: MessageRef
+    step: int
+    message: Message
+    is_aside: bool = False
+    """A fan-in's other part, whose own causes the chain does not follow."""
+
+
+def sender_of(message: Message) -> str:
+    return message.source or (f"the fan-in of {', '.join(message.joined)}" if message.joined else "the input")
+
+
+def received(reader: Reader, id: str, record: StepRecord) -> list[tuple[HandlerCall, MessageDelivery | None]]:
+    """Each call of a step with what it was given; None if the checkpoint before was pruned."""
+    try:
+        delivered = inbox(id, record, reader.record(record.parent)) if record.calls and record.parent else []
+    except NotFoundError:
+        delivered = []
+    return [(call, delivered[call.delivery] if call.delivery < len(delivered) else None) for call in record.calls]
+
+
+def writes_to(reader: Reader, line: Line, position: int, place: ValuePath) -> Iterator[Write | None]:
+    """Newest first, from `position` back. None marks progress."""
+    root = (place.section, place.owner, *place.steps[:1]) if place.section != "outputs" else ("outputs",)
+
+    def touches(record: StepRecord) -> bool:
+        follows_gap = record.parent is not None and line.position_of(record.parent) is None
+        return follows_gap or any(each.path[: len(root)] == root[: len(each.path)] for each in changes_of(record))
+
+    for stride in strides(reader, line, 0, position + 1, backward=True, wanted=touches):
+        yield None
+        if stride is None:
+            continue
+        before = stride.before
+        after = stride.after
+        if before is not None and after.record.cause == "step":
+            yield from reversed(list(_writes_in(before, after, place)))
+            continue
+        kept_before = before or (reader.checkpoint_data(line[stride.position - 1]) if stride.position else None)
+        old = place.value_in(kept_before) if kept_before else MISSING
+        new = place.value_in(after)
+        if not same(old, new):
+            cause = after.record.cause if before or after.record.cause == "start" else "step"
+            yield Write(after.id, after.step, old, new, "", _WITHOUT_EXECUTOR[cause])
+
+
+def _writes_in(before: CheckpointData, after: CheckpointData, place: ValuePath) -> Iterator[Write]:
+    record = after.record
+    old = place.value_in(before)
+    document = applied(before.document, record.changes)
+    new = place.value_in(CheckpointData(after.id, record, document))
+    if not same(old, new):
+        yield Write(after.id, after.step, old, new, "", "as the code changed")
+    delivered = inbox(after.id, record, before.record)
+    for call in record.calls:
+        document = applied(document, changes_of(StepRecord(None, 0, 0, calls=[call])))
+        old = new
+        new = place.value_in(CheckpointData(after.id, record, document))
+        if not same(old, new):
+            ref, message, _ = delivered[call.delivery]
+            cause = f"on {preview(message.value, 40)} from {sender_of(message)}"
+            yield Write(after.id, after.step, old, new, call.executor, cause, ref)
+
+
+def _is_stored(reader: Reader, checkpoint: str) -> bool:
+    try:
+        reader.record(checkpoint)
+    except NotFoundError:
+        return False
+    return True
+
+
+def causes_of(reader: Reader, ref: MessageRef) -> Iterator[Cause]:
+    """The message itself, then what caused it, and so on back to the input or to where history was pruned."""
+    refs = [ref]
+    while refs:
+        refs = [each for each in refs if _is_stored(reader, each.checkpoint)]
+        if not refs:
+            return
+        records = [reader.record(each.checkpoint) for each in refs]
+        # Of a fan-in's parts, the one that came last set it off.
+        main = max(range(len(refs)), key=lambda index: (records[index].step, refs[index].number))
+        for index in sorted(range(len(refs)), key=lambda index: index == main):
+            yield Cause(refs[index], records[index].step, records[index].messages[refs[index].number], index != main)
+        ref = refs[main]
+        record = records[main]
+        message = record.messages[ref.number]
+        if message.call is None:
+            refs = message.causes
+        else:
+            delivery = received(reader, ref.checkpoint, record)[message.call][1]
+            refs = [delivery.ref] if delivery else []
+
+
+def routes_of(id: str, record: StepRecord) -> Iterator[tuple[MessageRef, Message, Route]]:
+    """Every edge that a step's messages came to, taken or not."""
+    for number, message in enumerate(record.messages):
+        for route in message.routes:
+            yield MessageRef(id, number), message, route

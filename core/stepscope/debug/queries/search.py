@@ -1,0 +1,97 @@
+"""Finds checkpoints by text, by executor, or by a condition."""
+
+import re
+from collections.abc import Iterator
+
+from stepscope.debug.breakpoints.conditions import Condition, upcoming_of
+from stepscope.debug.navigation.catalog import Catalog
+from stepscope.debug.navigation.tree import Line
+from stepscope.debug.queries.walking import records_of, strides
+from stepscope.graph.topology import Topology, is_within
+from stepscope.history.document import changes_of
+from stepscope.history.records import StepRecord
+from stepscope.values.display import preview
+from stepscope.values.expressions import ExpressionError
+from stepscope.values.parts import parts_of, size_of, type_name
+from stepscope.values.tree import Tree, tag_of
+
+_OPERATOR = re.compile(r"[<>]|[=!]=|=|\b(len|any|all)\(|\.(starts|ends)with\(|['\"] (not )?in \w")
+_PAGE = 128
+
+
+class Query:
+    """`judge` or `@judge` is an executor, text with a comparison is a condition, and anything else, or anything
+    in quotes, is text. `is:bookmarked` finds bookmarks. Raises ExpressionError for a bad condition.
+    """
+
+    def __init__(self, text: str, topology: Topology | None, catalog: Catalog) -> None:
+        text = text.strip()
+        self._catalog = catalog
+        self._condition: Condition | None = None
+        self.problem = ""
+        """Why a condition had no value at any checkpoint so far."""
+        self._judged = False
+        quoted = re.fullmatch(r"\"([^\"]+)\"|'([^']+)'", text)
+        if quoted:
+            self.kind = "text"
+            text = quoted[1] or quoted[2]
+        elif text == "is:bookmarked":
+            self.kind = "bookmarks"
+        elif topology is not None and topology.node(text.removeprefix("@")):
+            self.kind = "executor"
+            text = text.removeprefix("@")
+        elif _OPERATOR.search(text):
+            self.kind = "condition"
+            self._condition = Condition(text, topology)
+        else:
+            self.kind = "text"
+            text = text
+        self._text = text.casefold() if self.kind == "text" else text
+
+    def scan(self, line: Line, start: int) -> Iterator[tuple[int, bool]]:
+        """Whether each checkpoint of the line's last segment matches, by index, from `start` on."""
+        reader = self._catalog.reader
+        offset = len(line) - line.stretches[-1][1]
+        if self._condition is None:
+            for first in range(offset + start, len(line), _PAGE):
+                page = records_of(reader, line, first, first + _PAGE)
+                yield from ((index, self._matches(*pair)) for index, pair in enumerate(page, first - offset))
+            return
+        for stride in filter(None, strides(reader, line, offset + start, len(line))):
+            record = stride.after.record
+            try:
+                found = self._condition.holds(stride.after, upcoming_of(record.messages))
+                self._judged = True
+                self.problem = ""
+            except ExpressionError as error:
+                found = False
+                self.problem = "" if self._judged else str(error)
+            yield stride.position - offset, found
+
+    def _matches(self, id: str, record: StepRecord) -> bool:
+        mark = self._catalog.marks.get(id)
+        if self.kind == "bookmarks":
+            return mark is not None and mark.bookmarked
+        if self.kind == "executor":
+            return any(is_within(call.executor, self._text) for call in record.calls)
+        values: list[Tree] = [record.label, mark.text if mark else "", *(each.value for each in record.messages)]
+        for change in changes_of(record):
+            if change.op != "delete" and change.path[0] in ("state", "shared", "outputs"):
+                values.append(change.value)
+            elif change.op == "set" and change.path[0] == "requests" and len(change.path) == 2:
+                values.append(change.value["data"])
+        for call in record.calls:
+            values.append(call.executor)
+            values += [part for note in call.notes for part in (note.text, note.data) if part is not None]
+        return any(map(self._is_in, values))
+
+    def _is_in(self, tree: Tree) -> bool:
+        if type(tree) is str:
+            return self._text in tree.casefold()
+        if size_of(tree) is None:
+            return self._text in preview(tree, 1000).casefold()
+        if tag_of(tree) and self._text in type_name(tree).casefold():
+            return True
+        return any(
+            (type(part.step) is str and self._is_in(part.step)) or self._is_in(part.tree) for part in parts_of(tree)
+        )

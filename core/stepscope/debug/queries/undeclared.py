@@ -1,0 +1,78 @@
+"""The warnings about undeclared state that hold at a checkpoint, from the notes on the way to it."""
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.tree import Segment
+from stepscope.errors import StepscopeError
+from stepscope.history.findings import UNDECLARED
+from stepscope.history.reader import Reader
+from stepscope.history.records import StepRecord, checkpoint_id, number_key
+
+_AT_A_TIME = 1000
+_MARK = f'"{UNDECLARED}"'.encode()
+
+
+class Undeclared(NamedTuple):
+    executor: str
+    attribute: str
+    line: str
+    """The line that declares it; empty if it takes more than one."""
+    text: str
+
+
+@dataclass
+class _Notes:
+    done: int = 0
+    found: list[tuple[int, dict[str, str], Undeclared]] = field(default_factory=list)
+    """Each with its checkpoint's number, and the fingerprints of the executor's code there."""
+
+
+class UndeclaredIndex:
+    """It reads a little at a time: while `is_behind`, ask again."""
+
+    def __init__(self) -> None:
+        self.is_behind = False
+        self._segments: WeakKeyDictionary[Segment, _Notes] = WeakKeyDictionary()
+
+    def at(self, view: Selection) -> dict[str, list[Undeclared]]:
+        """By executor, oldest first. A warning ends once the attribute is stored or the executor's code is changed."""
+        self.is_behind = False
+        if view.checkpoint_data is None or view.topology is None:
+            return {}
+        current: dict[tuple[str, str], Undeclared] = {}
+        for segment, _, count in view.line.spans(0, view.position + 1):
+            notes = self._segments.setdefault(segment, _Notes())
+            if notes.done < count and not self.is_behind:
+                _read_on(view.catalog.reader, segment, notes, stop := min(count, notes.done + _AT_A_TIME))
+                self.is_behind = stop < count
+            for number, code, each in notes.found:
+                node = view.topology.node(each.executor)
+                state = view.checkpoint_data.document["state"].get(each.executor, ())
+                if number <= segment.numbers[count - 1] and node and node.code == code and each.attribute not in state:
+                    current.pop(each[:2], None)
+                    current[each[:2]] = each
+        by_executor: dict[str, list[Undeclared]] = {}
+        for each in current.values():
+            by_executor.setdefault(each.executor, []).append(each)
+        return by_executor
+
+
+def _read_on(reader: Reader, segment: Segment, notes: _Notes, stop: int) -> None:
+    first = number_key(segment.numbers[notes.done])
+    last = number_key(segment.numbers[stop - 1])
+    notes.done = stop
+    with contextlib.suppress(StepscopeError):  # damage is told of where its checkpoint is shown
+        for raw in reader.record_store.raw(StepRecord, segment.run, first=first, last=last):
+            if _MARK not in raw.body:
+                continue
+            checkpoint = reader.checkpoint_data(checkpoint_id(segment.run, number := reader.record_store.number(raw)))
+            for call in checkpoint.record.calls:
+                node = reader.topology(checkpoint).node(call.executor)
+                for note in call.notes:
+                    if note.kind == UNDECLARED and node is not None and type(note.data) is dict:
+                        attribute, line = (str(note.data.get(key, "")) for key in ("attribute", "line"))
+                        notes.found.append((number, node.code, Undeclared(call.executor, attribute, line, note.text)))

@@ -1,0 +1,1 @@
+"""The designer's document: its YAML, its built-in executors, and its exports."""

@@ -1,0 +1,148 @@
+"""What names mean in the user's Python files, as far as reading them tells. Nothing is imported."""
+
+import ast
+import os
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from stepscope.design.model.design import DesignError, mistake
+from stepscope.values.type_names import module_name_of_file
+
+MAX_SOURCE_BYTES = 2 * 2**20
+
+_LONGEST_CHAIN = 20
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A class, a function, or the value that is assigned to a name."""
+
+    file: Path
+    node: ast.AST
+
+
+@dataclass(frozen=True)
+class _Import:
+    level: int
+    parts: tuple[str, ...]
+
+
+Meaning = Definition | str
+"""Text is the dotted name of something from outside the project, or empty if nothing is known."""
+
+
+def names_in(file: Path) -> dict[str, ast.AST | _Import]:
+    """The names that a file binds at its top level. Raises DesignError if it is not Python."""
+    try:
+        status = file.stat()
+        if status.st_size > MAX_SOURCE_BYTES:
+            return {"*": _Import(0, ())}
+        return _names_in(file, file.read_bytes())
+    except OSError as error:
+        raise mistake(file, 1, f"The file cannot be read: {error.strerror}.") from None
+
+
+@lru_cache(maxsize=256)
+def _names_in(file: Path, source: bytes) -> dict[str, ast.AST | _Import]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return dict(_bindings(ast.parse(source).body))
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        cause = getattr(error, "msg", "it cannot be parsed")
+        raise mistake(file, getattr(error, "lineno", None) or 1, f"This is not valid Python: {cause}.") from None
+
+
+def _bindings(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.AST | _Import]]:
+    for each in statements:
+        if isinstance(each, ast.ClassDef | Function):
+            yield each.name, each
+        elif isinstance(each, ast.Import):
+            for alias in each.names:
+                parts = tuple(alias.name.split("."))
+                yield alias.asname or parts[0], _Import(0, parts if alias.asname else parts[:1])
+        elif isinstance(each, ast.ImportFrom):
+            module = each.module.split(".") if each.module else []
+            yield from (
+                (alias.asname or alias.name, _Import(each.level, (*module, alias.name))) for alias in each.names
+            )
+        elif isinstance(each, ast.Assign | ast.AnnAssign) and each.value is not None:
+            for target in each.targets if isinstance(each, ast.Assign) else [each.target]:
+                value = each.value if isinstance(target, ast.Name) else each
+                yield from ((name.id, value) for name in ast.walk(target) if isinstance(name, ast.Name))
+        elif isinstance(each, ast.If | ast.Try | ast.With):
+            yield from _bindings([*getattr(each, "orelse", ()), *each.body])
+
+
+def meaning(file: Path, node: ast.AST, depth: int = 0) -> Meaning:
+    """Of a name or a dotted name, with imports and aliases followed."""
+    parts: list[str] = []
+    while isinstance(node, ast.Attribute):
+        parts.insert(0, node.attr)
+        node = node.value
+    return look_up(file, [node.id, *parts], depth) if isinstance(node, ast.Name) else ""
+
+
+def look_up(file: Path, parts: list[str], depth: int = 0) -> Meaning:
+    try:
+        names = names_in(file)
+    except DesignError:
+        return ""
+    bound = names.get(parts[0])
+    if depth > _LONGEST_CHAIN:
+        return ""
+    if bound is None:
+        return ".".join(["builtins", *parts])
+    if isinstance(bound, _Import):
+        return _imported(file, bound.level, [*bound.parts, *parts[1:]], depth + 1)
+    if len(parts) > 1:
+        return ""
+    return meaning(file, bound, depth + 1) if isinstance(bound, ast.Name | ast.Attribute) else Definition(file, bound)
+
+
+def _imported(file: Path, level: int, parts: list[str], depth: int) -> Meaning:
+    if level > len(file.parents):
+        return ""
+    folder = file.parents[level - 1] if level else module_name_of_file(file)[1]
+    for cut in range(len(parts) - 1, -1 if level else 0, -1) if parts[0] != "stepscope" else ():
+        stem = folder.joinpath(*parts[:cut])
+        for candidate in (stem / "__init__.py", *([Path(f"{stem}.py")] if cut else [])):
+            if os.path.isfile(candidate):
+                return look_up(candidate, parts[cut:], depth)
+    return "" if level else ".".join(parts)
+
+
+def outside_name(found: Meaning) -> str:
+    """`Literal` for typing.Literal, and nothing for the project's own things."""
+    return found.rpartition(".")[2] if isinstance(found, str) else ""
+
+
+def is_ours(found: Meaning, name: str) -> bool:
+    return isinstance(found, str) and found.startswith("stepscope.") and outside_name(found) == name
+
+
+def lineage(cls: Definition) -> tuple[list[tuple[Path, ast.ClassDef]], list[str]]:
+    """A class and its ancestors in the project, nearest first, and the names of its ancestors outside it."""
+    own: list[tuple[Path, ast.ClassDef]] = []
+    outside: list[str] = []
+
+    def visit(found: Meaning, below: tuple[ast.AST, ...]) -> None:
+        if isinstance(found, str) or not isinstance(found.node, ast.ClassDef) or found.node in below:
+            outside.append(found if isinstance(found, str) else "")
+        elif (found.file, found.node) not in own and len(below) < _LONGEST_CHAIN:
+            for base in reversed(found.node.bases):
+                visit(
+                    meaning(found.file, base.value if isinstance(base, ast.Subscript) else base), (*below, found.node)
+                )
+            own.insert(0, (found.file, found.node))
+
+    visit(cls, ())
+    return own, [name for name in outside if outside_name(name) not in ("object", "Generic", "ABC")]
+
+
+def decorators(file: Path, node: ast.ClassDef | Function) -> list[Meaning]:
+    return [meaning(file, each.func if isinstance(each, ast.Call) else each) for each in node.decorator_list]

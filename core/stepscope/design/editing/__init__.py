@@ -1,0 +1,1 @@
+"""Changing a design: edits, undo, the clipboard, and its file."""

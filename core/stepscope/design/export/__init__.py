@@ -1,0 +1,1 @@
+"""A design as Python or as a Mermaid flowchart."""

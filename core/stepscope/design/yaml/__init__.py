@@ -1,0 +1,1 @@
+"""A design as YAML text: reading it, and writing changes back into it."""

@@ -1,0 +1,80 @@
+"""A copy of a YAML tree to change as plain dicts and lists, whose parts remember where they came from."""
+
+from typing import Any
+
+from stepscope.design.yaml.syntax import MAX_NESTING, Node
+from stepscope.errors import StepscopeError
+from stepscope.values.tree import is_storable_text
+
+
+class DraftMap(dict[str, Any]):
+    origin: Node
+
+
+class DraftList(list[Any]):
+    origin: Node
+
+
+class Renamed(str):
+    """A key that takes the place of the key `old`."""
+
+    old: str
+
+
+def draft_of(node: Node) -> Any:
+    """Scalars stay nodes, and so keep their spelling."""
+    if node.kind == "scalar":
+        return node
+    members = {key: draft_of(value) for key, value in node.values.items()}
+    draft = DraftMap(members) if node.kind == "map" else DraftList(map(draft_of, node.items))
+    draft.origin = node
+    return draft
+
+
+def rename_key(mapping: dict[str, Any], old: str, new: str) -> None:
+    key = Renamed(new)
+    key.old = old
+    members = [(key if each == old else each, value) for each, value in mapping.items() if each != new]
+    mapping.clear()
+    mapping.update(members)
+
+
+def text_of(value: Any) -> str | None:
+    """A scalar, read as an id or a name."""
+    if isinstance(value, Node):
+        return None if value.is_null else value.text
+    return value if isinstance(value, str) else None
+
+
+def is_same(node: Node, value: Any) -> bool:
+    """Exactly: 1 is neither 1.0 nor true, and the order of keys counts."""
+    if isinstance(value, dict):
+        return (
+            node.kind == "map"
+            and list(node.values) == list(value)
+            and all(map(is_same, node.values.values(), value.values()))
+        )
+    if isinstance(value, list):
+        return node.kind == "list" and len(node.items) == len(value) and all(map(is_same, node.items, value))
+    if isinstance(value, Node):
+        return (
+            node.kind == "scalar"
+            and repr(node.scalar) == repr(value.scalar)
+            and (node.is_null or node.text == value.text)
+        )
+    return node.kind == "scalar" and repr(node.scalar) == repr(value)
+
+
+def checked_data(value: Any, depth: int = 0) -> Any:
+    """A copy of a value that is to be written into a design."""
+    if depth > MAX_NESTING:
+        raise StepscopeError(f"A design may be nested at most {MAX_NESTING} levels deep.")
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {checked_data(key): checked_data(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [checked_data(item, depth + 1) for item in value]
+    if value is None or type(value) in (bool, int, float) or (type(value) is str and is_storable_text(value)):
+        return value
+    raise StepscopeError(
+        f"A design holds text, numbers, booleans, null, lists and mappings by text, not {value!a:.60}."
+    )

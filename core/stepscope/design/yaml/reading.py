@@ -1,0 +1,83 @@
+"""From text to a Design. Only text that is not YAML, or not of this version, is refused; the rest is read."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from stepscope.design.formulas import check_text
+from stepscope.design.model import schema
+from stepscope.design.model.design import VERSION, Design, EdgeSpec, ExecutorSpec, Problem, SharedSpec, mistake
+from stepscope.design.yaml.schema_reader import ShapeReader
+from stepscope.design.yaml.syntax import Node, parse
+from stepscope.design.yaml.textfile import decode, read_bytes
+from stepscope.values.schemas import Schema
+from stepscope.values.tree import MISSING
+
+_OUTLINE = schema.design_schema({}, {})
+
+
+@dataclass
+class Reading:
+    design: Design
+    problems: list[Problem] = field(default_factory=list)
+    argument_nodes: dict[str, Node] = field(default_factory=dict)
+    """Each executor's `with` as written. Its meaning depends on what is used."""
+    use_lines: dict[str, int] = field(default_factory=dict)
+
+
+def read_file(path: Path) -> Reading:
+    return read_tree(parse(decode(read_bytes(path), path).text, path), path)
+
+
+def read_tree(root: Node, file: Path) -> Reading:
+    if root.kind != "map":
+        found = "The file is empty" if root.is_null else "This is not a design"
+        raise mistake(file, root.line, f"{found}. A design begins with the line 'stepscope: {VERSION}'.")
+    version = root.values.get("stepscope")
+    if version is not None and type(version.scalar) in (int, float) and version.scalar > VERSION:
+        advice = f"This Stepscope reads version {VERSION}: upgrade it."
+        raise mistake(file, version.line, f"The design has version {version.text} of the format. {advice}")
+    return _Reader(root, file).reading
+
+
+def _ids(value: Any) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value or ())
+
+
+class _Reader:
+    def __init__(self, root: Node, file: Path) -> None:
+        top_lines = {key: node.line for key, node in root.keys.items()}
+        self.reading = Reading(Design(file, lines=top_lines))
+        design = self.reading.design
+        top = self._read(root, _OUTLINE, "A design")
+        design.name = top.get("name")
+        design.start = top.get("start")
+        design.input = top.get("input", MISSING)
+        design.shared = {key: SharedSpec(**each) for key, each in top.get("shared", {}).items()}
+        design.layout = {id: (x, y) for id, (x, y) in top.get("layout", {}).items()}
+        if "executors" in top:
+            section = root.values["executors"]
+            design.executors = {id: self._executor(id, section.keys[id], node) for id, node in section.values.items()}
+        if "edges" in top:
+            design.edges = [self._edge(index, node) for index, node in enumerate(root.values["edges"].items)]
+
+    def _read(self, node: Node, shape: Schema, name: str, **about: Any) -> dict[str, Any]:
+        def report(line: int, message: str) -> None:
+            self.reading.problems.append(Problem(self.reading.design.file, line, message, **about))
+
+        found = ShapeReader(report, lambda text, _: check_text(text, "condition")).read(node, shape, name)
+        return {} if found is MISSING else found
+
+    def _executor(self, id: str, key: Node, node: Node) -> ExecutorSpec:
+        found = self._read(replace(node, line=key.line), schema.EXECUTOR, id, executor=id)
+        given = node.values["with"] if "with" in found else Node("map", key.line, 0, 0)
+        self.reading.argument_nodes[id] = replace(given, line=key.line)
+        if "use" in found:
+            self.reading.use_lines[id] = node.values["use"].line
+        options = found.get("retry"), found.get("timeout"), _ids(found.get("was"))
+        return ExecutorSpec(found.get("use", ""), found.get("with", {}), *options, key.line)
+
+    def _edge(self, index: int, node: Node) -> EdgeSpec:
+        found = self._read(node, schema.EDGE, "An edge", edge=index)
+        sources = found.get("from")
+        return EdgeSpec(_ids(sources), _ids(found.get("to")), found.get("when"), isinstance(sources, list), node.line)

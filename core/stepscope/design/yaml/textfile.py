@@ -1,0 +1,84 @@
+"""Text files as editors save them. The text always has plain line ends; the file keeps its own."""
+
+import codecs
+import difflib
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from stepscope.design.model.design import mistake
+from stepscope.values.schemas import did_you_mean
+
+MAX_FILE_BYTES = 2**20
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    text: str = ""
+    encoding: str = "utf-8"
+    mark: bytes = b""
+    line_ends: tuple[str, ...] = ()
+
+    def encode(self, text: str) -> bytes:
+        """`text` in this file's manner. Lines that were there keep their ends, and new ones get the commonest."""
+        *lines, last = text.split("\n")
+        counts = Counter(self.line_ends or ["\n"])
+        ends = [counts.most_common(1)[0][0]] * len(lines)
+        if len(counts) > 1:
+            for old, new, size in difflib.SequenceMatcher(
+                None, self.text.split("\n")[:-1], lines
+            ).get_matching_blocks():
+                ends[new : new + size] = self.line_ends[old : old + size]
+        return self.mark + ("".join(map(str.__add__, lines, ends)) + last).encode(self.encoding)
+
+
+def plain_line_ends(text: str) -> str:
+    return _LINE_END.sub("\n", text)
+
+
+def missing_file(path: Path, shown: str) -> str:
+    try:
+        siblings = os.listdir(path.parent)
+    except (OSError, ValueError):
+        siblings = []
+    hint = " Write / between folders." if "\\" in shown and os.sep != "\\" else did_you_mean(path.name, siblings)
+    return f"There is no file {shown}.{hint}"
+
+
+def read_bytes(path: Path) -> bytes:
+    if not os.path.isfile(path):
+        raise mistake(path, 1, missing_file(path, path.name))
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise mistake(path, 1, f"The file cannot be read: {error.strerror}.") from None
+
+
+def check_size(data: bytes, path: Path) -> None:
+    if len(data) > MAX_FILE_BYTES:
+        raise mistake(path, 1, "The file may be at most 1 MB. Move parts of it into other files.")
+
+
+def decode(data: bytes, path: Path) -> TextFile:
+    check_size(data, path)
+    unmarked = "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"
+    mark, encoding = next((each for each in _MARKS if data.startswith(each[0])), (b"", unmarked))
+    body = data[len(mark) :]
+    try:
+        text = body.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = len(_LINE_END.findall(body[: error.start].decode(encoding, "replace"))) + 1
+        raise mistake(path, line, f"This line is not {encoding.upper()} text. Save the file as UTF-8.") from None
+    return TextFile(plain_line_ends(text), encoding, mark, tuple(_LINE_END.findall(text)))

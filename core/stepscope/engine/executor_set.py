@@ -1,0 +1,215 @@
+"""The executor objects of one run, and the traffic between them and their declared state."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Protocol
+
+from stepscope.engine.context import CallContext
+from stepscope.engine.launcher import Launcher
+from stepscope.engine.state import OwnState, SharedView, forget_rows
+from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.graph.executors import Executor, FunctionExecutor, declares_attributes, overrides
+from stepscope.graph.program import Program
+from stepscope.graph.topology import parent_of
+from stepscope.runtime.failures import failure_of, located
+from stepscope.runtime.threads import HandlerThreads
+from stepscope.values.changes import Change, apply
+from stepscope.values.rows import RowIndex
+from stepscope.values.tree import Tree, clone
+
+States = dict[str, dict[str, Tree]]
+
+
+class Owner(Protocol):
+    id: str
+
+    @property
+    def is_live(self) -> bool: ...
+
+    def still_running(self) -> str: ...
+
+
+async def _called(method: Callable[..., Any], *args: Any) -> None:
+    """Hooks may be written with or without `async`."""
+    result = method(*args)
+    if inspect.isawaitable(result):
+        await result
+
+
+@contextlib.contextmanager
+def _blaming(path: str, doing: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise StepscopeError(f"{path} failed while {doing}: {located(failure_of(path, error))}") from error
+
+
+class Cast:
+    def __init__(self, program: Program, owner: Owner) -> None:
+        self.program = program
+        self.owner = owner
+        self.threads = HandlerThreads()
+        self.launcher = Launcher()
+        self.rows: dict[str, dict[str, RowIndex]] = {path: {} for path in program.executors}
+        """For the long lists in `states`."""
+        self.shared_rows: dict[str, dict[str, RowIndex]] = {group: {} for group in program.graphs}
+        self.states: States = {path: {} for path in program.executors}
+        """Each executor's declared state as of its last call, which may be ahead of the last checkpoint."""
+        self.initial_states: States = {path: {} for path in program.executors}
+        self.initial_shared: States = {}
+        self.unsaved: dict[str, dict[str, Any]] = {}
+        self.displaced = False
+        self._objects = {
+            path: node for path, node in program.executors.items() if not isinstance(node, FunctionExecutor)
+        }
+        self.with_attributes = {path for path, node in self._objects.items() if declares_attributes(node)}
+        self._used: set[str] = set()
+        self._taken_from: list[tuple[Any, Cast]] = []
+
+    def _holders(self) -> list[Any]:
+        return [self.program.root, *(node._stepscope for node in self._objects.values())]
+
+    async def claim(self) -> None:
+        """Take the objects for this run, and learn the state that they begin with."""
+        others: set[Cast] = {holder.user for holder in self._holders() if holder.user is not None}
+        for other in others:
+            if running := other.owner.still_running():
+                raise StepscopeError(
+                    f"This workflow object is still in use by run {other.owner.id}. {running} "
+                    "Build the workflow again with new executors."
+                )
+            if other.owner.is_live:
+                raise StepscopeError(
+                    f"This workflow object is serving run {other.owner.id}, and serves one live run at a time. "
+                    "Close that run, or build the workflow again with new executors."
+                )
+        for other in others:
+            other.displaced = True
+        self._taken_from = [(holder, holder.user) for holder in self._holders() if holder.user is not None]
+        for holder in self._holders():
+            holder.user = self
+        encode = self.program.codec.encode
+        for group, graph in self.program.graphs.items():
+            saved = {key: each for key, each in graph.shared.items() if each.checkpointed}
+            self.initial_shared[group] = {
+                key: encode(each.initial, f"The shared key {key!r}") for key, each in saved.items()
+            }
+        self.reset_unsaved()
+        for path, node in self._objects.items():
+            kept = node._stepscope
+            if kept.initial_state is None:
+                kept.first_attributes = set(vars(node))
+                context = self.context(path, 0, self.initial_shared)
+                with _blaming(path, "giving its initial state"):
+                    await self.capture(context)
+                    initial: dict[str, Tree] = {}
+                    apply(initial, context.own_state.take_writes())
+                kept.initial_state = initial
+            else:
+                self._used.add(path)
+            self.initial_states[path] = kept.initial_state
+
+    def let_go(self) -> None:
+        """Objects that were never loaded go back to the run that they were taken from."""
+        if self.owner.still_running():
+            return
+        for holder in self._holders():
+            if holder.user is self:
+                holder.user = None
+        for holder, other in self._taken_from:
+            holder.user = other
+        for _, other in self._taken_from:
+            other.displaced = any(holder.user is not other for holder in other._holders())
+        self._taken_from = []
+
+    def reset_unsaved(self) -> None:
+        for group, graph in self.program.graphs.items():
+            self.unsaved[group] = {
+                key: self._copy(each.initial) for key, each in graph.shared.items() if not each.checkpointed
+            }
+
+    def _copy(self, value: Any) -> Any:
+        try:
+            return self.program.codec.decode(self.program.codec.encode(value))
+        except ValueRefused:
+            return value  # a client or a lock, which is what such keys are for
+
+    def shared_view(self, path: str, shared: Mapping[str, Mapping[str, Tree]]) -> SharedView:
+        group = parent_of(path)
+        keys = self.program.graphs[group].shared
+        rows = self.shared_rows[group]
+        return SharedView(shared[group], self.program.codec, path, keys, self.unsaved[group], rows)
+
+    def context(self, path: str, step: int, shared: States) -> CallContext:
+        """For a hook."""
+        return CallContext(path, step, self.program.codec, self.own_state, lambda: self.shared_view(path, shared))
+
+    def own_state(self, path: str) -> OwnState:
+        attributes = self.program.executors[path].checkpointed
+        return OwnState(self.states[path], self.program.codec, path, attributes, self.rows[path])
+
+    def write(self, path: str, changes: list[Change]) -> None:
+        """To an executor's own state."""
+        apply(self.states[path], changes)
+        forget_rows(self.rows[path], changes)
+
+    async def capture(self, context: CallContext) -> None:
+        """Bring an executor's attributes into its state."""
+        node = self.program.executors[context.path]
+        if overrides(node, "on_checkpointing"):
+            await _called(node.on_checkpointing, context)
+        for name in node.checkpointed:
+            if not hasattr(node, name):
+                raise StepscopeError(f"checkpointed names {name!r}, but {context.path} has no such attribute.")
+            context.own_state.capture(name, getattr(node, name))
+
+    async def restore_attributes(self, path: str, step: int, shared: States) -> None:
+        node = self.program.executors[path]
+        for name in node.checkpointed:
+            setattr(node, name, self.program.codec.decode(self.states[path][name]))
+        if overrides(node, "on_checkpoint_restored"):
+            context = self.context(path, step, shared)
+            await _called(node.on_checkpoint_restored, context)
+            context.close()
+
+    async def load(self, states: States, shared: States, step: int, *, starting: bool = False) -> None:
+        """Put every object into the given state. At a start, new objects are in it already."""
+        self.states = clone(states)
+        self._taken_from = []
+        self.reset_unsaved()
+        for path, node in self._objects.items():
+            used = path in self._used
+            self._used.add(path)
+            if used and (node._stepscope.closed or not declares_attributes(node)):
+                with _blaming(path, "being reset"):
+                    await self._reset(node)
+            if used or not starting:
+                with _blaming(path, "restoring its state"):
+                    await self.restore_attributes(path, step, shared)
+
+    async def _reset(self, node: Executor) -> None:
+        kept = node._stepscope
+        id = node.id
+        retry = kept.retry
+        timeout = kept.timeout
+        await _called(node.reset)
+        object.__setattr__(node, "id", id)
+        kept.closed = False
+        kept.retry = retry
+        kept.timeout = timeout
+
+    async def close(self) -> None:
+        """Every executor gets its turn, even if one raises."""
+        problems = []
+        for path, node in self._objects.items():
+            if node._stepscope.user is self and overrides(node, "on_close") and not node._stepscope.closed:
+                node._stepscope.closed = True
+                try:
+                    with _blaming(path, "closing"):
+                        await _called(node.on_close)
+                except StepscopeError as error:
+                    problems.append(error)
+        self.let_go()
+        if problems:
+            raise StepscopeError("\n".join(map(str, problems))) from problems[0].__cause__

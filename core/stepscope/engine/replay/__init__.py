@@ -1,0 +1,1 @@
+"""Replays steps of our own engine on fresh objects, for the audit."""

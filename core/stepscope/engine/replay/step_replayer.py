@@ -1,0 +1,227 @@
+"""Puts an instance at a checkpoint, and runs the next step there with the engine's own plan, execute and commit."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from stepscope.engine.commit import step_record
+from stepscope.engine.execute import Execution, Outcome
+from stepscope.engine.executor_set import Cast
+from stepscope.engine.migration import adopt
+from stepscope.engine.plan import Answer, Position, plan_step
+from stepscope.engine.renames import Renames
+from stepscope.engine.replay.instances import Instance
+from stepscope.engine.undeclared import attributes_of
+from stepscope.errors import ChangedCodeError, ValueRefused
+from stepscope.graph.executors import FunctionExecutor, overrides
+from stepscope.history.deliveries import MessageDelivery, in_flight
+from stepscope.history.document import advance, changes_of
+from stepscope.history.effects import read_attempt
+from stepscope.history.reader import Reader
+from stepscope.history.records import Failure, StepRecord
+from stepscope.runtime.audit.recorded_steps import Step
+from stepscope.runtime.audit.results import Divergence, Results, Spot, divergences, ending_of, essence, results_of
+from stepscope.runtime.calls.replay import Replay, Unrecorded
+from stepscope.runtime.failures import StepFailed, failure_of
+from stepscope.values.changes import applied
+from stepscope.values.tree import Tree, clone, dumps
+
+PATIENCE_SECONDS = 30
+_TIMES_SLOWER = 10
+
+
+class RestoreFailed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class Replayed(NamedTuple):
+    """Either a record, or why there is none."""
+
+    record: StepRecord | None
+    failed: StepFailed | None = None
+
+
+@contextlib.contextmanager
+def _without_delays(cast: Cast) -> Iterator[None]:
+    """A retry waits for the world, which a replay does not touch."""
+    retries = [(node._stepscope, node._stepscope.retry) for node in cast.program.executors.values()]
+    for kept, retry in retries:
+        kept.retry = retry and dataclasses.replace(retry, delay=0)
+    try:
+        yield
+    finally:
+        for kept, retry in retries:
+            kept.retry = retry
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+class Bench:
+    """Serves one history tree. Its position is its own copy, which handlers and `move_on` change in place."""
+
+    position: Position
+
+    def __init__(self, reader: Reader, root: str) -> None:
+        self.reader = reader
+        self._root = root
+        self.changes: list[str] = []
+        """How the code differs from that of the checkpoint at which it last stood."""
+        self._head = ""
+        self._longest = 0.0
+
+    def stand_at(self, cast: Cast, checkpoint: str) -> None:
+        """Raises ChangedCodeError. It costs as much as the checkpoint is large."""
+        checkpoint_data = self.reader.checkpoint_data(checkpoint)
+        adopted = adopt(cast, checkpoint_data, self.reader.topology(checkpoint_data), {})
+        messages = zip(checkpoint_data.in_flight, adopted.messages, strict=True)
+        flying = [MessageDelivery(each.ref, message, message.routes[0]) for each, message in messages]
+        self.position = Position(checkpoint, checkpoint_data.step, clone(adopted.document), flying)
+        self.changes = adopted.changes
+        self._head = checkpoint
+
+    def come_to(self, cast: Cast, step: Step) -> None:
+        if self._head != step.record.parent:
+            self.stand_at(cast, step.record.parent or "")
+
+    async def restore(self, cast: Cast) -> None:
+        """Raises RestoreFailed."""
+        document = self.position.document
+        cast.states = document["state"]
+        for path, node in cast.program.executors.items():
+            try:
+                if not isinstance(node, FunctionExecutor):
+                    await cast.restore_attributes(path, self.position.step, document["shared"])
+            except Exception as error:
+                raise RestoreFailed(failure_of(path, error)) from error
+
+    async def replay(self, cast: Cast, step: Step) -> Replayed:
+        id, recorded = step
+        cast.states = self.position.document["state"]
+        self._head = ""
+        early = recorded.messages[: recorded.early]
+        answers = [Answer(each.answers, each.answers.split("-", 2)[2], each.value) for each in early if each.answers]
+        if answers and any(graph.renamed_types for graph in cast.program.graphs.values()):
+            answers = [each._replace(value=self._renames(cast, id).tree(each.value)) for each in answers]
+        self._longest = max(self._longest, sum(call.took for call in recorded.calls) / 1e6)
+        patience = PATIENCE_SECONDS + _TIMES_SLOWER * self._longest
+        outcomes: dict[int, Outcome] = {}
+        try:
+            plan = plan_step(cast.program, self.position, id, answers)
+            calls = Replay(self.reader.record_store, self._root, recorded)
+            execution = Execution(cast, plan, outcomes, _ignore, _ignore, calls)
+            with _without_delays(cast):
+                async with asyncio.timeout(patience):
+                    failures = await execution.run()
+            if failures:
+                return Replayed(None, failures[0])
+            return Replayed(step_record(cast, plan, outcomes, recorded.branch))
+        except StepFailed as failed:
+            return Replayed(None, failed)
+        except TimeoutError:
+            late = next(path for path, turns in plan.turns.items() if path in cast.states and turns[-1] not in outcomes)
+            return Replayed(None, StepFailed(Failure(late, "", f"it did not end within {patience:.0f} s"), None))
+
+    def move_on(self, step: Step, replayed: Replayed) -> bool:
+        """If the replay is just like the record, stand after the step, at a cost that does not grow with the state."""
+        id, record = step
+        if replayed.record is None or essence(replayed.record) != essence(record):
+            return False
+        changes = changes_of(replayed.record)
+        advance(self.position.document, replayed.record, [each for each in changes if each.path[0] != "state"])
+        self.position = Position(id, record.step, self.position.document, in_flight(id, replayed.record))
+        is_other_code = any(change.path == ("topology",) for change in record.changes)
+        self._head = "" if is_other_code else id
+        return True
+
+    async def does_as_recorded(self, instance: Instance, step: Step) -> bool:
+        """Runs the step on objects as they are, without restoring them."""
+        await asyncio.sleep(0)
+        cast = instance.cast
+        self.come_to(cast, step)
+        replayed = await self.replay(cast, step)
+        if self.move_on(step, replayed):
+            return True
+        return self.divergence(instance, self.recorded(cast, step)[0], self.results(cast, replayed)) is None
+
+    def _renames(self, cast: Cast, checkpoint: str) -> Renames:
+        return Renames(cast.program, self.reader.topology(self.reader.checkpoint_data(checkpoint)))
+
+    def _call(self, attempt: str) -> Tree:
+        record = read_attempt(self.reader.record_store, self._root, attempt).record
+        return _call(record.name, record.args, record.kwargs)
+
+    def recorded(self, cast: Cast, step: Step) -> tuple[Results, list[str]]:
+        """Under today's names, and how today's code differs from that which made the step."""
+        checkpoint = self.reader.checkpoint_data(step.id)
+        renames = self._renames(cast, step.id)
+        try:
+            adopted = adopt(cast, checkpoint, self.reader.topology(checkpoint), {})
+            document = adopted.document
+            changes = adopted.changes
+        except ChangedCodeError as error:
+            document = renames.document(checkpoint.document)
+            changes = error.problems + error.changes
+        calls = [
+            replace(call, executor=renames.path(call.executor), outputs=renames.tree(call.outputs))
+            for call in step.record.calls
+        ]
+        record = replace(step.record, calls=calls, messages=[renames.message(each) for each in step.record.messages])
+        return results_of(record, document["state"], document["shared"], cast.program.codec, self._call), changes
+
+    def results(self, cast: Cast, replayed: Replayed) -> Results:
+        """Right after `replay`."""
+        if replayed.record is not None:
+            shared = [each for each in changes_of(replayed.record) if each.path[0] == "shared"]
+            document = applied(self.position.document, shared)
+            return results_of(replayed.record, cast.states, document["shared"], cast.program.codec, self._call)
+        assert replayed.failed is not None
+        failure = replayed.failed.failure
+        cause = replayed.failed.cause
+        if not isinstance(cause, Unrecorded):
+            return ending_of(failure)
+        wanted = cause.wanted
+        return {Spot(failure.executor, "ending"): _call(wanted.name, wanted.recorded_args, wanted.recorded_kwargs)}
+
+    def divergence(self, instance: Instance, recorded: Results, results: Results) -> Divergence | None:
+        found = divergences(recorded, results)
+        return next((each for each in found if not _is_saved_set(instance.cast, each, recorded, results)), None)
+
+    def nearest_call(self, unrecorded: Unrecorded) -> Tree | None:
+        """The recorded call that one which was not recorded stands in place of."""
+        made = [use for use in unrecorded.recorded if use.name == unrecorded.wanted.name and use.how != "cut"]
+        return self._call(made[-1].attempt) if made else None
+
+
+def _call(name: str, args: Tree, kwargs: Tree) -> Tree:
+    return {"name": name, "args": args, "kwargs": kwargs}
+
+
+def _is_saved_set(cast: Cast, divergence: Divergence, recorded: Results, results: Results) -> bool:
+    """A hook that saves a set as a list gives the same members in an order that depends on the process."""
+    spot = divergence.spot
+    codec = cast.program.codec
+    node = cast.program.executors.get(spot.executor)
+    if spot.section != "state" or node is None or not overrides(node, "on_checkpointing") or spot not in results:
+        return False
+    sets = []
+    for value in attributes_of(node).values():
+        for each in (value, *(value.values() if isinstance(value, dict) else ())):
+            with contextlib.suppress(ValueRefused):
+                sets += (
+                    [sorted(dumps(codec.encode(item)) for item in each)] if isinstance(each, (set, frozenset)) else []
+                )
+
+    def in_order(tree: Tree) -> Tree:
+        if type(tree) is list:
+            members = sorted(tree, key=dumps)
+            return members if [*map(dumps, members)] in sets else [*map(in_order, tree)]
+        return {key: in_order(item) for key, item in tree.items()} if type(tree) is dict else tree
+
+    return spot in recorded and not any(divergences({spot: in_order(recorded[spot])}, {spot: in_order(results[spot])}))

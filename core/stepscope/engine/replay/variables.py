@@ -1,0 +1,208 @@
+"""Everywhere outside a checkpoint that a workflow's code can keep something from one step to the next."""
+
+import contextlib
+import copy
+import functools
+import random
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import FunctionType, ModuleType
+from typing import Any, Literal, NamedTuple
+
+from stepscope.engine.executor_set import Cast
+from stepscope.engine.undeclared import is_variable
+from stepscope.errors import ValueRefused
+from stepscope.graph.edges import DirectEdge, FanOutEdge, SwitchEdge
+from stepscope.graph.executors import Executor, FunctionExecutor
+from stepscope.graph.helpers import names_in
+from stepscope.graph.program import Program
+from stepscope.graph.topology import child_of
+from stepscope.runtime.object_fingerprints import Sketch, fields_of, is_users_module
+from stepscope.values.codec import Codec
+
+Kind = Literal["attribute", "shared", "closure", "class", "member", "global", "cache", "random"]
+
+_Memoized = type(functools.cache(len))
+
+
+class Variable(NamedTuple):
+    kind: Kind
+    owner: str
+    name: str
+
+    def __str__(self) -> str:
+        return {
+            "attribute": f"{self.owner}.{self.name}",
+            "shared": f"the shared key {child_of(self.owner, self.name)}",
+            "closure": f"the variable {self.name} of {self.owner.partition('#')[0].rpartition('<locals>.')[2]}",
+            "class": f"the class attribute {self.owner.rpartition('.')[2]}.{self.name}",
+            "member": f"the attribute {self.name} of the function {self.owner.partition('#')[0]}",
+            "global": f"the global {self.name}",
+            "cache": f"the cache of {self.name}",
+            "random": f"the generator of {self.owner}",
+        }[self.kind]
+
+
+class _Holder(NamedTuple):
+    read: Callable[[], Mapping[str, Any]]
+    write: Callable[[str, Any], object] | None
+
+
+def _variables_in(members: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if is_variable(name, value)}
+
+
+def _own_attributes(node: Executor) -> dict[str, Any]:
+    ours = ("_stepscope", *node.checkpointed)
+    return {name: value for name, value in fields_of(node).items() if name not in ours}
+
+
+def _enclosed(function: FunctionType) -> dict[str, Any]:
+    """Its closure, and its default arguments, which also outlive a call."""
+    code = function.__code__
+    defaults = function.__defaults__ or ()
+    found = dict(zip(code.co_varnames[code.co_argcount - len(defaults) :], defaults, strict=False))
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # the variable is not bound yet
+            found[name] = cell.cell_contents
+    return found | (function.__kwdefaults__ or {})
+
+
+def _enclose(function: FunctionType, name: str, value: Any) -> None:
+    code = function.__code__
+    defaults = function.__defaults__ or ()
+    if name in code.co_freevars:
+        (function.__closure__ or ())[code.co_freevars.index(name)].cell_contents = value
+    elif name in (function.__kwdefaults__ or ()):
+        function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), name: value}
+    else:
+        index = code.co_varnames.index(name) - code.co_argcount + len(defaults)
+        function.__defaults__ = (*defaults[:index], value, *defaults[index + 1 :])
+
+
+def _code_of(program: Program) -> Iterator[Any]:
+    for node in program.executors.values():
+        yield node.function if isinstance(node, FunctionExecutor) else type(node)
+    for graph in program.graphs.values():
+        yield from (each.reducer for each in graph.shared.values())
+        for edge in graph.edges:
+            tests = (
+                [edge.condition]
+                if isinstance(edge, DirectEdge)
+                else [edge.select]
+                if isinstance(edge, FanOutEdge)
+                else []
+            )
+            tests += [test for test, _ in edge.cases] if isinstance(edge, SwitchEdge) else []
+            yield from (test.function for test in tests if test)
+
+
+class Variables:
+    """Of one instance of a workflow: its objects, and the user's modules, classes and functions that it reaches."""
+
+    def __init__(self, cast: Cast) -> None:
+        self.files: set[str] = set()
+        self.names: set[str] = set()
+        """All that the user's functions mention."""
+        self._codec = cast.program.codec
+        self._holders: dict[tuple[Kind, str], _Holder] = {}
+        self._seen: set[int] = set()
+        for path, node in cast.program.executors.items():
+            if not isinstance(node, FunctionExecutor):
+                self._add("attribute", path, _own_attributes, node, object.__setattr__)
+        for group in cast.program.graphs:
+            self._holders["shared", group] = _Holder(
+                functools.partial(cast.unsaved.__getitem__, group),
+                functools.partial(lambda group, key, value: cast.unsaved[group].update({key: value}), group),
+            )
+        pending = list(_code_of(cast.program))
+        for item in pending:
+            if id(item) not in self._seen:
+                self._seen.add(id(item))
+                pending += self._visit(item)
+        self._holders["random", "random"] = _Holder(lambda: {"": random.getstate()}, lambda _, to: random.setstate(to))
+        if (numpy := sys.modules.get("numpy.random")) is not None:
+            self._holders["random", "numpy"] = _Holder(
+                lambda: {"": numpy.get_state()}, lambda _, to: numpy.set_state(to)
+            )
+
+    def _add(self, kind: Kind, owner: str, read: Callable[[Any], Mapping[str, Any]], of: Any, write: Any) -> None:
+        while (kind, owner) in self._holders:
+            owner += "#"
+        self._holders[kind, owner] = _Holder(functools.partial(read, of), write and functools.partial(write, of))
+
+    def _visit(self, item: Any) -> Iterable[Any]:
+        """Notes the variables that a piece of the user's code has, and returns what it leads to."""
+        cls = type(item)
+        if cls is _Memoized and is_users_module(item.__module__):
+            self._add("cache", item.__module__, lambda of: {of.__name__: of.cache_info().currsize}, item, None)
+        if cls is FunctionType and is_users_module(item.__module__):
+            self.names.update(names_in(item.__code__))
+            self._add("member", item.__qualname__, lambda of: _variables_in(vars(of)), item, setattr)
+            if enclosed := _enclosed(item):
+                self._add("closure", item.__qualname__, lambda of: _variables_in(_enclosed(of)), item, _enclose)
+            return [*enclosed.values(), *self._visit_module(item.__globals__)]
+        if issubclass(cls, type) and is_users_module(item.__module__):
+            if not hasattr(item, "__pydantic_fields__") and not hasattr(item, "__members__"):
+                self._add(
+                    "class", f"{item.__module__}.{item.__name__}", lambda of: _variables_in(vars(of)), item, setattr
+                )
+            return [*item.__bases__, *vars(item).values()]
+        if cls is ModuleType and is_users_module(item.__name__):
+            return self._visit_module(vars(item))
+        if cls in (FunctionType, _Memoized, staticmethod, classmethod):
+            return [getattr(item, "__wrapped__", None)]
+        return []
+
+    def _visit_module(self, namespace: dict[str, Any]) -> Iterable[Any]:
+        if id(namespace) in self._seen:
+            return []
+        self._seen.add(id(namespace))
+        self.files.add(namespace.get("__file__") or "")
+        self._add("global", namespace.get("__name__", ""), _variables_in, namespace, dict.__setitem__)
+        return list(namespace.values())
+
+    def values(self) -> dict[Variable, Any]:
+        return {
+            Variable(kind, owner, name): value
+            for (kind, owner), holder in self._holders.items()
+            for name, value in holder.read().items()
+        }
+
+    def sketches(self) -> dict[Variable, Sketch]:
+        return {
+            variable: Sketch(_briefly(value) if variable.kind == "random" else value)
+            for variable, value in self.values().items()
+        }
+
+    def copy(self, variable: Variable, value: Any) -> Callable[["Variables"], None] | None:
+        """What gives another instance the value as it is now; None if it cannot be carried over."""
+        place = variable.kind, variable.owner
+        make: Callable[[Codec], Any]
+        try:
+            tree = self._codec.encode(value)
+            make = lambda codec: codec.decode(tree)  # noqa: E731 - with the other instance's classes
+        except ValueRefused:
+            try:
+                kept = copy.deepcopy(value)
+            except Exception:
+                return None
+            make = lambda codec: copy.deepcopy(kept)  # noqa: E731
+
+        def give(other: Variables) -> None:
+            if place in other._holders and (write := other._holders[place].write):
+                write(variable.name, make(other._codec))
+
+        return give if self._holders[place].write else None
+
+
+def _briefly(generator: tuple[Any, ...]) -> object:
+    """A Mersenne Twister moves its place with each draw, and renews all its words when that runs out."""
+    words = generator[1]
+    return int(words[0]), int(words[-1]), generator[2]
+
+
+def changed(before: Mapping[Variable, Sketch], after: Mapping[Variable, Sketch]) -> list[Variable]:
+    return [each for each in after if each not in before or before[each].marks != after[each].marks] + [
+        each for each in before if each not in after
+    ]

@@ -1,0 +1,71 @@
+"""A file on which a run's owner notes the calls that finish before their step does.
+
+A line survives a killed process just as a commit does, at a tenth of the cost, and a wide step has many such calls.
+"""
+
+import contextlib
+import os
+from pathlib import Path
+
+from stepscope.errors import StoreError
+from stepscope.history.store import Lease, Record, Store
+
+
+class PendingCallLog:
+    def __init__(self, path: Path, run: str) -> None:
+        self._path = path
+        self._run = run
+        self._file: int | None = None
+
+    def _opened(self) -> int:
+        if self._file is None:
+            self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o666)
+        return self._file
+
+    def _unwritable(self, error: OSError) -> StoreError:
+        return StoreError(f"Cannot write to {self._path}: {error.strerror}.")
+
+    def note(self, record: Record) -> None:
+        line = b"\n%s %s %d %s" % (record.kind.encode(), record.key.encode(), record.checksum, record.body)
+        try:
+            while line:
+                line = line[os.write(self._opened(), line) :]
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    def notes(self) -> list[Record]:
+        """A line that was cut short is among them, and fails its checksum."""
+        try:
+            lines = [line.split(b" ", 3) for line in self._path.read_bytes().split(b"\n")]
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise StoreError(f"Cannot read {self._path}: {error.strerror}.") from error
+        return [
+            Record(kind.decode("latin-1"), self._run, key.decode("latin-1"), body, int(checksum))
+            for kind, key, checksum, body in (each for each in lines if len(each) == 4)
+            if checksum.isdigit() and len(checksum) <= 10
+        ]
+
+    def wipe(self) -> None:
+        try:
+            os.ftruncate(self._opened(), 0)
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    def close(self) -> None:
+        file = self._file
+        self._file = None
+        if file is not None:
+            is_blank = os.fstat(file).st_size == 0
+            os.close(file)
+            with contextlib.suppress(OSError):  # a blank one does no harm
+                if is_blank:
+                    self._path.unlink()
+
+
+def call_log_of(store: Store, lease: Lease) -> PendingCallLog | None:
+    """Only a store on this machine's disk has one. It is no part of the protocol."""
+    call_log = getattr(store, "slate", None)
+    made = call_log(lease) if callable(call_log) else None
+    return made if isinstance(made, PendingCallLog) else None

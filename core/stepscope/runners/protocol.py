@@ -1,0 +1,76 @@
+"""What every backend can be asked. Only plain data crosses it, so it works over a pipe too."""
+
+from typing import Any, Protocol
+
+import msgspec
+
+from stepscope.errors import StepscopeError
+from stepscope.history.effects import REUSE, ReuseOptions
+from stepscope.history.findings import AuditReport, AuditScope
+from stepscope.runtime.loading import LoadResult
+from stepscope.runtime.run_state import RunState
+from stepscope.values.conversion import TypedText
+from stepscope.values.schemas import parse_json
+
+STILL_RUNNING = "The run is still running. Pause or stop it first."
+
+
+class UserInput(msgspec.Struct, frozen=True):
+    """A value from a person: JSON text or, unless `is_json`, text that may also stand for itself."""
+
+    text: str
+    is_json: bool = False
+
+    @property
+    def value(self) -> Any:
+        return parse_json(self.text) if self.is_json else TypedText(self.text)
+
+
+class Runner(Protocol):
+    """Holds at most one run. If `start`, `rehydrate` or `resume` is refused, the old one is kept where it can be."""
+
+    name: str
+    cannot_kill: str
+    """Why `kill` is not offered; empty if it is."""
+
+    async def load(self, target: str) -> LoadResult:
+        """Load the code as it is now. The next run that is opened is made of it."""
+
+    async def start(self, input: UserInput | None, limit: int, effects: ReuseOptions = REUSE) -> RunState: ...
+
+    async def rehydrate(
+        self, checkpoint: str, edits: dict[str, UserInput], limit: int | None, effects: ReuseOptions = REUSE
+    ) -> RunState: ...
+
+    async def resume(self, run: str, limit: int | None) -> RunState: ...
+
+    async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
+        """Like opening another run, it is refused during `advance`: pause or cancel first."""
+
+    async def advance(self, steps: int | None) -> RunState:
+        """Run until so many steps are done, `pause` is called, or the run can go no further.
+
+        With 0 it only takes in the answers that other processes have stored.
+        """
+
+    async def pause(self) -> RunState:
+        """End `advance` after the step in progress or, between steps, record that the run is at rest."""
+
+    async def respond(self, request: str, answer: UserInput) -> RunState: ...
+
+    async def cancel(self) -> RunState: ...
+
+    async def type_line(self, line: str | None) -> None:
+        """Give a script the line of input that it waits for; None ends its input."""
+
+    async def audit(self, scope: AuditScope) -> AuditReport:
+        """After `load`, on a backend that does nothing else. It works for a moment: ask again until it is complete."""
+
+    async def kill(self) -> None:
+        """End the user's code at once, whatever it is doing."""
+
+    async def close(self) -> None: ...
+
+
+class RunnerLost(StepscopeError):
+    """The run's objects are gone, because their process ended."""

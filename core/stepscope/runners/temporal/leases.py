@@ -1,0 +1,94 @@
+"""A run in a fleet's hands, as the store alone shows it. Nothing here needs Temporal."""
+
+from typing import TYPE_CHECKING, Any, cast
+
+from stepscope.adapters.detection import survey
+from stepscope.adapters.targets import Target
+from stepscope.errors import StepscopeError
+from stepscope.history.effects import doubt_slots
+from stepscope.history.reader import Reader
+from stepscope.history.record_store import RecordStore
+from stepscope.history.records import RequestRecord, Status, request_id
+from stepscope.history.requests import read_request
+from stepscope.history.runs import RunInfo, read_run
+from stepscope.history.store import Lease, Store
+from stepscope.history.stores.postgres_address import FORM, SCHEMES
+from stepscope.history.writer import Writer
+
+if TYPE_CHECKING:
+    from stepscope.history.stores.postgres import PostgresStore
+
+UNENDED = (Status.RUNNING, Status.PAUSED, Status.WAITING)
+
+
+def check_shared(location: str) -> None:
+    if not location.lower().startswith(SCHEMES):
+        raise StepscopeError(f"A fleet needs a store that all its machines reach: give --store {FORM}.")
+
+
+def check_native(target: Target) -> None:
+    for framework in survey(target).frameworks:
+        raise StepscopeError(
+            f"{target.title} is written for {framework.name}. Only Stepscope's own workflows run on a fleet."
+        )
+
+
+def shared_store(record_store: RecordStore) -> "PostgresStore":
+    check_shared(record_store.name)
+    return cast("PostgresStore", record_store.store)
+
+
+def fleet_lease(record_store: RecordStore, run: str) -> Lease | None:
+    return shared_store(record_store).fleet_lease(run) if record_store.name.startswith(SCHEMES) else None
+
+
+class _Lender:
+    """A store whose `acquire` gives the lease that a fleet already has."""
+
+    call_log = None  # the workers must see each other's calls
+
+    def __init__(self, store: Store, lease: Lease) -> None:
+        self._store = store
+        self._lease = lease
+
+    def __str__(self) -> str:
+        return str(self._store)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._store, name)
+
+    def acquire(self, run: str) -> Lease:
+        return self._lease
+
+
+def writer_under(lease: Lease, record_store: RecordStore, info: RunInfo) -> Writer:
+    writer = Writer(RecordStore(cast(Store, _Lender(record_store.store, lease))), lease.run)
+    writer.continue_from(info)
+    return writer
+
+
+def is_waiting(reader: Reader, info: RunInfo) -> bool:
+    """Whether the run can do nothing until somebody answers."""
+    record_store = reader.record_store
+    head = reader.checkpoint_data(info.head)
+    prefix = request_id(info.id, info.branch, doubt_slots(head.step))
+    doubts = record_store.raw(RequestRecord, info.id, first=prefix, last=prefix + "~")
+    if any(read_request(record_store, record.key).is_open for record in doubts):
+        return True
+    asked = [request_id(info.id, info.branch, slot) for slot in head.document["requests"]]
+    return bool(asked) and not head.in_flight and all(read_request(record_store, id).is_open for id in asked)
+
+
+def stop_run(record_store: RecordStore, run: str, reason: str = "") -> None:
+    """Cancel a run that a fleet has, or that nobody has. Its workers can write no more, and end its handlers."""
+    if lease := fleet_lease(record_store, run):
+        record_store.store.release(lease)
+    writer = Writer(record_store, run)
+    try:
+        info = read_run(record_store, run)
+        if info.status in UNENDED:
+            writer.continue_from(info)
+            writer.add_status(Status.CANCELLED, info.head, info.limit, reason)
+            writer.flush()
+    finally:
+        writer.release()

@@ -1,0 +1,76 @@
+"""All that goes into Temporal's history: ids, counts and flags. Runs last for days, so fields may only be added."""
+
+from dataclasses import dataclass, field
+
+from stepscope.history.store import Lease
+
+FLOW = "stepscope.run"
+COMMIT = "stepscope.commit"
+EXECUTE = "stepscope.execute"
+CANCEL = "stepscope.cancel"
+WAKE = "wake"
+PAUSE = "pause"
+
+
+def queue_name(store: str, workflow: str) -> str:
+    """`store` is its id, so that no worker is given a run of another store."""
+    return f"stepscope/{workflow[:200]}/{store}"
+
+
+def flow_id(store: str, run: str) -> str:
+    return f"stepscope/{run}/{store}"
+
+
+@dataclass(frozen=True)
+class Order:
+    """Go on with a run, under this lease."""
+
+    run: str
+    token: int
+    until: int | None = None
+    """The step at which to give the run up. With one, it is also given up when it has to wait."""
+    is_heard: bool = False
+    """Whether somebody listens to what handlers print and stream."""
+
+    @property
+    def lease(self) -> Lease:
+        return Lease(self.run, self.token)
+
+
+@dataclass(frozen=True)
+class Step:
+    """All that a worker needs to plan the same step as any other."""
+
+    head: str
+    answers: list[str]
+    topology: str
+    is_begun: bool
+    """Whether some of its calls are stored already."""
+
+
+@dataclass(frozen=True)
+class Share:
+    """One executor's part in a step."""
+
+    order: Order
+    step: Step
+    executor: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    order: Order
+    executed: Step | None = None
+    failures: list[str] = field(default_factory=list)
+    """Ids of contents in the store."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """With no step, the run waits for an answer, or is no longer the fleet's."""
+
+    is_over: bool = False
+    step: Step | None = None
+    executors: list[str] = field(default_factory=list)
+    failover: float = 0
+    """After so many seconds of silence, a worker's share goes to another."""

@@ -1,0 +1,210 @@
+"""The calls of one attempt of a handler. A subclass decides where their results come from."""
+
+import contextlib
+import inspect
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from stepscope.engine.plan import Position
+from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.history.contents import read_content
+from stepscope.history.effects import call_of, first_path, request_hash, series_id, series_of
+from stepscope.history.record_store import RecordStore
+from stepscope.history.records import CallKind, CallUse, OutcomeRecord
+from stepscope.values.codec import Codec
+from stepscope.values.conversion import DeclaredType, TypedText
+from stepscope.values.secrets import masked, unmasked
+from stepscope.values.tree import Tree, is_storable_text
+
+T = TypeVar("T")
+
+KEY_PARAMETER = "idempotency_key"
+
+enclosing: ContextVar["tuple[Caller, str] | None"] = ContextVar("enclosing", default=None)
+"""The call whose function is running. Reusing it skips the calls within, so those are numbered apart."""
+
+
+class Tally:
+    """Counts calls that returned, for the next ones to be numbered by."""
+
+    def __init__(self) -> None:
+        self.equal: dict[str, int] = {}
+        """By stem, the next ordinal."""
+        self.turns: Counter[str] = Counter()
+        """By series, how many effects."""
+
+    def count(self, call: str, is_effect: bool) -> None:
+        stem, _, ordinal = call.partition("-")
+        self.equal[stem] = max(self.equal.get(stem, 0), int(ordinal) + 1)
+        self.turns[series_of(call)] += is_effect
+
+
+class Earlier(Tally):
+    """What an executor's earlier messages in one step led to."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.uses: dict[str, CallUse] = {}
+        """By call."""
+
+    def add(self, uses: Iterable[CallUse]) -> None:
+        for use in uses:
+            if use.returned:
+                self.uses[call_of(use.attempt)] = use
+                self.count(call_of(use.attempt), use.kind == "effect")
+
+
+class Seat(NamedTuple):
+    """Where in a step a handler runs."""
+
+    path: str
+    delivery: int
+    position: Position
+    earlier: Earlier
+
+
+class Calls(Protocol):
+    """Serves the handlers of one step or of many."""
+
+    def caller(self, codec: Codec, seat: Seat) -> "Caller": ...
+
+
+@dataclass
+class Wanted:
+    """A call that a handler asks for."""
+
+    kind: CallKind
+    name: str
+    fn: Callable[..., Any]
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    max_age: float | None
+    recorded_args: list[Tree]
+    recorded_kwargs: dict[str, Tree]
+    series: str
+    request: str
+
+    @property
+    def stem(self) -> str:
+        """Is the same for equal calls."""
+        return self.series + self.request
+
+    @property
+    def takes_key(self) -> bool:
+        try:
+            return KEY_PARAMETER in self.kwargs or KEY_PARAMETER in inspect.signature(self.fn).parameters
+        except (TypeError, ValueError):  # some built-ins have no signature
+            return False
+
+    def arguments_with(self, key: str) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        """A key that the handler gave stays. None is no key, and would let a repeated call land twice."""
+        if self.kwargs.get(KEY_PARAMETER) is not None:
+            return self.args, self.kwargs
+        with contextlib.suppress(TypeError, ValueError):  # the call itself says what is wrong with its arguments
+            bound = inspect.signature(self.fn).bind_partial(*self.args)
+            if KEY_PARAMETER in bound.arguments:
+                if bound.arguments[KEY_PARAMETER] is None:
+                    bound.arguments[KEY_PARAMETER] = key
+                return bound.args, self.kwargs
+        return self.args, {**self.kwargs, KEY_PARAMETER: key}
+
+    @property
+    def result_type(self) -> DeclaredType:
+        try:
+            annotation = inspect.signature(self.fn, eval_str=True).return_annotation
+        except (TypeError, ValueError, NameError, AttributeError, SyntaxError):
+            annotation = Any
+        return DeclaredType(Any if annotation is inspect.Signature.empty else annotation)
+
+
+class Caller(ABC):
+    def __init__(self, record_store: RecordStore, history: str, codec: Codec, seat: Seat) -> None:
+        self.record_store = record_store
+        self.history = history
+        self.codec = codec
+        self.seat = seat
+        self.uses: list[CallUse] = []
+        self.halt: BaseException | None = None
+        """Ends the attempt, whatever the handler does about it."""
+        self._begun: list[tuple[Wanted, Coroutine[Any, Any, Any]]] = []
+
+    @abstractmethod
+    def begin(self, wanted: Wanted) -> Coroutine[Any, Any, Any]: ...
+
+    @abstractmethod
+    def draw(self, wanted: Wanted) -> Any:
+        """A time, a random number or an id."""
+
+    @abstractmethod
+    def put_content(self, data: bytes | str) -> str: ...
+
+    def get_content(self, id: str) -> bytes | str:
+        return read_content(self.record_store, self.history, id)
+
+    def call(
+        self, kind: CallKind, name: str, fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any], max_age: Any = None
+    ) -> Coroutine[Any, Any, Any]:
+        """Calls are numbered here, before any await, so that timing cannot change which is which."""
+        if not (isinstance(name, str) and name and is_storable_text(name) and callable(fn)):
+            raise StepscopeError(f'ctx.{kind} takes a name, a function and its arguments: ctx.{kind}("name", fn, ...).')
+        if max_age is not None and not (type(max_age) in (int, float) and max_age >= 0):
+            raise StepscopeError(f"max_age must be a number of seconds that is not negative, not {max_age!r}.")
+        wanted = self._wanted(kind, name, fn, args, kwargs, max_age)
+        self._begun.append((wanted, coroutine := self.begin(wanted)))
+        return coroutine
+
+    def value(self, name: str, fn: Callable[[], T]) -> T:
+        """It is known by its step, so that a clock read in every step adds nothing to the checkpoints."""
+        wanted = self._wanted("value", name, fn, (), {}, None)
+        wanted.request = request_hash(name, self.seat.position.step, None)
+        drawn: T = self.draw(wanted)
+        return drawn
+
+    def _wanted(
+        self, kind: CallKind, name: str, fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any], max_age: float | None
+    ) -> Wanted:
+        if self.halt is not None:
+            raise self.halt
+        what = f"An argument of the call {name!r} of {self.seat.path}"
+        try:
+            trees = [self.codec.encode(each, what) for each in args]
+            named = {key: self.codec.encode(each, what) for key, each in kwargs.items()}
+        except ValueRefused as error:
+            raise ValueRefused(f"{error} A client belongs in a closure or a bound method instead.") from None
+        name, trees, named = masked([name, trees, named])
+        caller, within = enclosing.get() or (None, "")
+        series = series_id(within if caller is self else first_path(self.seat.position.document, self.seat.path), name)
+        return Wanted(kind, name, fn, args, kwargs, max_age, trees, named, series, request_hash(name, trees, named))
+
+    def result_of(self, wanted: Wanted, outcome: OutcomeRecord) -> Any:
+        try:
+            if outcome.source == "typed":
+                return wanted.result_type.convert(TypedText(outcome.result))
+            return self.codec.decode(unmasked(outcome.result, outcome.secrets))
+        except ValueRefused as error:
+            whose = "typed" if outcome.source == "typed" else "recorded"
+            raise ValueRefused(f"The {whose} result of {wanted.name!r} cannot be used: {error}") from None
+
+    def effect_keys(self, name: str) -> list[str]:
+        made = self.seat.position.document["made"]
+        name = masked(name)
+        own = (use for use in (*self.seat.earlier.uses.values(), *self.uses) if use.kind == "effect" and use.returned)
+        return [each[2] for each in made if type(each) is list and each[1] == name] + [
+            use.key for use in own if use.name == name
+        ]
+
+    def all_uses(self) -> list[CallUse]:
+        """Once the handler has ended."""
+        return list(self.uses)
+
+    def check_awaited(self) -> None:
+        for wanted, coroutine in self._begun:
+            state = inspect.getcoroutinestate(coroutine)
+            if state == inspect.CORO_CREATED or (state == inspect.CORO_SUSPENDED and wanted.kind == "effect"):
+                raise StepscopeError(
+                    f"The handler ended before ctx.{wanted.kind}({wanted.name!r}) did: await it, in an async handler."
+                )

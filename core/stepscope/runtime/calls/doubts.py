@@ -1,0 +1,84 @@
+"""A call that only a person can decide about, and the request that puts it to them."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from stepscope.errors import ValueRefused
+from stepscope.history.effects import Attempt, attempt_key, doubt_slots
+from stepscope.history.records import RequestRecord
+from stepscope.runtime.calls.caller import Seat, Wanted
+from stepscope.values import schemas
+from stepscope.values.codec import Codec
+from stepscope.values.conversion import DeclaredType
+from stepscope.values.display import plain
+from stepscope.values.tree import Tree, dumps
+
+RETRY = "retry"
+
+
+class Doubt(NamedTuple):
+    executor: str
+    slot: str
+    call: str
+    data: Tree
+    schema: schemas.Schema
+
+    def as_request(self, at: float) -> RequestRecord:
+        return RequestRecord(self.executor, self.slot, self.data, self.schema, at, self.call)
+
+
+class InDoubt(BaseException):
+    """Not an Exception, so that a handler's `except Exception` lets it pass."""
+
+    def __init__(self, doubts: list[Doubt]) -> None:
+        self.doubts = doubts
+
+
+def doubt_about(seat: Seat, wanted: Wanted, call: str, attempts: int, earlier: Attempt) -> Doubt:
+    """`earlier` is the call's own unsettled attempt, or the other call that it would follow."""
+    outcome = earlier.outcome
+    name = wanted.name
+    data = {"doubt": "", "call": name, "args": wanted.recorded_args, "kwargs": wanted.recorded_kwargs}
+    if earlier.call == call:
+        why = f"did not end cleanly ({outcome.error})" if outcome else "was interrupted or timed out"
+        data["doubt"] = f"The call {name!r} {why}, so it may or may not have taken effect."
+    else:
+        made = "was already made" if earlier.is_done else "may already have been made"
+        data["doubt"] = f"The call {name!r} {made} at step {earlier.record.step}, with other arguments."
+        result = {"result": outcome.result} if outcome and earlier.is_done else {}
+        data["earlier"] = {"args": earlier.record.args, "kwargs": earlier.record.kwargs, **result}
+    slot = doubt_slots(seat.position.step) + attempt_key(call, attempts)
+    return Doubt(seat.path, slot, call, data, _schema(wanted.result_type))
+
+
+def rivalry_slots(seat: Seat, turn: int, rivals: Sequence[Attempt]) -> str:
+    """What the slots begin with of all doubts about following these calls. Each call that is made changes it."""
+    digest = hashlib.sha256(dumps([turn, sorted(each.key for each in rivals)])).hexdigest()
+    return f"{doubt_slots(seat.position.step)}{digest[:12]}-"
+
+
+def whatever_arguments(doubt: Doubt, slots: str) -> Doubt:
+    """The handler runs again after each answer, so one that draws its arguments anew would ask for ever."""
+    text = (
+        f"{doubt.data['doubt']} Its arguments have changed since the last answer, so this one holds whatever they "
+        "are. To keep them the same, use ctx.now, ctx.random, ctx.uuid and ctx.read."
+    )
+    return doubt._replace(slot=f"{slots}any", data={**doubt.data, "doubt": text})
+
+
+def _schema(result_type: DeclaredType) -> schemas.Schema:
+    result = dict(result_type.schema)
+    definitions = {"$defs": result.pop("$defs")} if "$defs" in result else {}
+    told = {"type": "object", "properties": {"result": result}, "required": ["result"], "additionalProperties": False}
+    return {"anyOf": [{"const": RETRY}, told], **definitions}
+
+
+def checked_decision(codec: Codec, value: Any, schema: schemas.Schema) -> Tree:
+    """As far as it can be checked while the handler, and so the function that was called, is not at hand."""
+    tree = codec.encode(DeclaredType(Any).convert(value), "The answer")
+    if tree != RETRY:
+        if type(tree) is not dict or list(tree) != ["result"]:
+            raise ValueRefused('Answer "retry" to make the call, or {"result": ...} to go on without making it.')
+        schemas.check(plain(tree), {**schema, "anyOf": schema["anyOf"][1:]})
+    return tree

@@ -1,0 +1,98 @@
+"""Edits of a checkpoint's state and messages, checked against the types that the code declares or holds."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.graph.program import Program
+from stepscope.history.document import CheckpointDocument, values_in
+from stepscope.history.records import Message
+from stepscope.history.value_paths import ValuePath, find_value_path
+from stepscope.values.annotations import alternatives, class_of, field_annotations, union_of
+from stepscope.values.changes import Change, RawPath, applied
+from stepscope.values.conversion import DeclaredType
+from stepscope.values.display import preview
+from stepscope.values.parts import RECORD_TAGS, ValuePart, part_at, parts_of, size_of
+from stepscope.values.paths import parse_path
+from stepscope.values.schemas import did_you_mean
+from stepscope.values.tree import TYPE, Tree, tag_of
+from stepscope.values.user_types import StoredObject
+
+_JSON_CLASSES = (object, str, int, float, bool, list, dict)
+
+
+def edit(program: Program, document: CheckpointDocument, messages: list[Message], path: str, value: Any) -> str:
+    """Change `document` or `messages`, each of which has one route, and say what changed."""
+    steps = parse_path(path)
+    place = find_value_path(steps, document)
+    if place.section == "outputs" or not place.steps:
+        raise StepscopeError(f"{path} cannot be edited: name a key of some state, or a message in flight.")
+    if steps[0] == "message" and len(messages) != 1:
+        choice = f"; choose one of messages[0] to messages[{len(messages) - 1}]" if messages else ""
+        raise StepscopeError(f"{len(messages)} messages are in flight{choice}.")
+    is_message = place.section == "messages"
+    root = [each.value for each in messages] if is_message else values_in(document, place.section)[place.owner]
+
+    part = _part(root, place._replace(steps=place.steps[:1]))
+    annotation = _declared_at_root(program, place, messages, part)
+    raw: RawPath = part.raw
+    for depth in range(2, len(place.steps) + 1):
+        holder = part.tree
+        part = _part(part.tree, place._replace(steps=place.steps[:depth]))
+        annotation = _declared_within(program, holder, annotation, part)
+        raw += part.raw
+    if annotation is Any:
+        annotation = _inferred(program.codec.decode(part.tree, lenient=True))
+    try:
+        new = program.codec.encode(DeclaredType(annotation).convert(value), path)
+    except ValueRefused as error:
+        raise ValueRefused(f"{path} cannot be set to that. {error}") from None
+
+    edited = applied(root, [Change("set", raw, new)])
+    if is_message:
+        messages[int(raw[0])].value = edited[raw[0]]
+    else:
+        values_in(document, place.section)[place.owner] = edited
+    return f"{path.strip()} {preview(part.tree, 24)} → {preview(new, 24)}"
+
+
+def _part(holder: Tree, place: ValuePath) -> ValuePart:
+    part = part_at(holder, place.steps[-1])
+    if part is None:
+        names = [str(each.step) for each in parts_of(holder)] if size_of(holder) else []
+        raise StepscopeError(f"There is no {place} in this checkpoint.{did_you_mean(str(place.steps[-1]), names)}")
+    return part
+
+
+def _declared_at_root(program: Program, place: ValuePath, messages: list[Message], part: ValuePart) -> Any:
+    if place.section == "messages":
+        return program.accepts.get(messages[int(part.step)].routes[0].receiver, Any)
+    if place.section == "state" and place.owner in program.executors:
+        return field_annotations(type(program.executors[place.owner])).get(str(part.step), Any)
+    return Any
+
+
+def _declared_within(program: Program, holder: Tree, annotation: Any, part: ValuePart) -> Any:
+    if tag_of(holder) in RECORD_TAGS:
+        cls = program.codec.names.find(holder[TYPE])
+        return field_annotations(cls).get(str(part.step), Any) if cls else Any
+    options = [each for each in alternatives(annotation) if get_args(each)]
+    if len(options) == 1 and class_of(options[0]) in (list, dict):
+        return get_args(options[0])[-1]
+    return Any
+
+
+def _inferred(value: Any) -> Any:
+    """Where nothing is declared, a value keeps the type that it has."""
+    cls: Any = type(value)
+    if value is None or cls is StoredObject:
+        return Any
+    if cls in (list, set, frozenset) and value:
+        return cls[union_of(dict.fromkeys(map(_inferred, value)))]
+    if cls is tuple and value:
+        return cls[union_of(dict.fromkeys(map(_inferred, value))), ...]
+    if isinstance(value, Mapping) and cls is dict and value:
+        kinds = dict.fromkeys(map(_inferred, value.values()))
+        is_record_like = all(class_of(kind) in _JSON_CLASSES for kind in kinds)
+        return cls[union_of(dict.fromkeys(map(type, value))), Any if is_record_like else union_of(kinds)]
+    return cls

@@ -1,0 +1,83 @@
+"""From an exception to plain data that points at the user's own code."""
+
+import re
+import sysconfig
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import UNSET
+
+from stepscope.errors import StepscopeError
+from stepscope.history.records import Failure, Note
+from stepscope.runtime.events import RunError
+from stepscope.values.display import shorten
+from stepscope.values.secrets import masked
+from stepscope.values.tree import Tree, storable_text
+
+_OURS = str(Path(__file__).parent.parent)
+_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
+_LONGEST_TEXT = 20_000
+
+
+class StepFailed(Exception):
+    """Ends a step. `culprits` are the finished calls that must run again, because their results are the cause."""
+
+    def __init__(self, failure: Failure, cause: BaseException | None, culprits: Sequence[int] = ()) -> None:
+        self.failure = failure
+        self.cause = cause
+        self.culprits = culprits
+
+    def as_error(self) -> RunError:
+        error = RunError(str(self.failure), self.failure.executor, self.failure.traceback)
+        error.__cause__ = self.cause
+        return error
+
+
+def is_library(file: str) -> bool:
+    return file.startswith(_LIBRARIES) or file.startswith("<")
+
+
+def _is_ours(file: str) -> bool:
+    return Path(file).is_relative_to(_OURS) or file.startswith("<frozen")
+
+
+def _hint(error: BaseException, source: str) -> str:
+    """For the slip that people bring from other frameworks."""
+    is_awaited = (
+        isinstance(error, TypeError) and "await" in str(error) and re.search(r"await \w+\.(send|output)\(", source)
+    )
+    return ". The context's send and output are plain calls: remove await." if is_awaited else ""
+
+
+def failure_of(executor: str, error: BaseException, input: Tree = UNSET, notes: Sequence[Note] = ()) -> Failure:
+    report = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = report
+    while link is not None:
+        link.stack[:] = [frame for frame in link.stack if not _is_ours(frame.filename)]
+        link = link.__cause__ or link.__context__
+    frames = [frame for frame in report.stack if not is_library(frame.filename)] or report.stack
+    file, line = (frames[-1].filename, frames[-1].lineno) if frames else ("", 0)
+    if isinstance(error, SyntaxError) and error.filename:
+        file = error.filename
+        line = error.lineno
+    hint = _hint(error, (frames[-1].line or "") if frames else "")
+    text = masked("".join(report.format())) if file else ""
+    return Failure(
+        executor,
+        "" if isinstance(error, StepscopeError) else type(error).__name__,
+        storable_text(shorten(masked(str(report)) + hint, _LONGEST_TEXT)),
+        storable_text(
+            text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT // 2]}\n…\n{text[-_LONGEST_TEXT // 2 :]}"
+        ),
+        storable_text(file),
+        line or 0,
+        input,
+        list(notes),
+    )
+
+
+def located(failure: Failure) -> str:
+    """The cause, and where in the user's code."""
+    cause = f"{failure.type}: {failure.message}" if failure.type else failure.message
+    return f"{cause} ({failure.file}, line {failure.line})" if failure.file else cause

@@ -1,0 +1,48 @@
+"""What comes of loading a workflow's code."""
+
+import os
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from stepscope.errors import StepscopeError
+from stepscope.graph.topology import Topology
+from stepscope.history.records import Failure
+from stepscope.values.tree import Tree
+
+Stamps = dict[str, tuple[int, int]]
+
+
+def stamps_of(files: Iterable[str]) -> Stamps:
+    """Something for each file that changes when it is saved."""
+
+    def stamp(file: str) -> tuple[int, int]:
+        try:
+            status = os.stat(file)
+        except OSError:
+            return 0, 0
+        return status.st_mtime_ns, status.st_size
+
+    return {file: stamp(file) for file in files}
+
+
+class LoadError(StepscopeError):
+    """A target cannot be loaded. Saving one of `files` may mend it."""
+
+    def __init__(self, message: str, failure: Failure | None = None, files: Stamps | None = None) -> None:
+        super().__init__(message)
+        self.failure = failure or Failure("", "", message)
+        self.files = files or {}
+
+
+class LoadResult(msgspec.Struct, frozen=True):
+    topology: Topology
+    files: Stamps
+    """The user's files that it was made from."""
+    default_input: Tree | UnsetType = UNSET
+    cannot: dict[str, str] = {}
+    """Why `audit`, `effects`, `fleet` or `embed` is not offered for it."""
+    warnings: list[str] = []
+    is_script: bool = False
+    """Then it has no graph until it runs, and new objects for one of its runs come only from running it again."""

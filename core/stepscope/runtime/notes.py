@@ -1,0 +1,121 @@
+"""Collects what a handler says, so that it is kept with its step."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import Any, TextIO
+
+from msgspec import Struct
+
+from stepscope.history.records import RUNNING_TEXT, Note
+from stepscope.values.secrets import masked
+from stepscope.values.tree import Tree, storable_text
+
+MAX_NOTE_CHARACTERS = 1_000_000
+
+_EVENTS = ("stream", "event")
+_NOTE_OVERHEAD = 50
+
+
+overhearer: ContextVar[Callable[[str, Note], None] | None] = ContextVar("overhearer", default=None)
+"""Is told at once what an executor prints and logs, since a handler that hangs or crashes stores nothing."""
+
+
+class Notebook(Struct, eq=False):
+    executor: str
+    _notes: list[tuple[str, list[str], Tree]] = []
+    _room: int = MAX_NOTE_CHARACTERS
+
+    def add(self, kind: str, text: str, data: Tree = None) -> None:
+        if self._room <= 0 or not text:
+            return
+        piece = storable_text(text[: self._room])
+        if kind in RUNNING_TEXT and self._notes and self._notes[-1][0] == kind:
+            self._notes[-1][1].append(piece)
+        else:
+            self._notes.append((kind, [piece], data))
+            self._room -= _NOTE_OVERHEAD
+        if kind not in _EVENTS and (tell := overhearer.get()) is not None:
+            tell(self.executor, Note(kind, piece, data))
+        self._room -= len(text)
+        if self._room <= 0:
+            self._notes.append(("log", [f"Only the first {MAX_NOTE_CHARACTERS:,} characters are kept."], "WARNING"))
+
+    def repeats_log_record(self, text: str) -> bool:
+        """Whether `text` is a logging handler printing the record that was just noted."""
+        return bool(self._notes) and self._notes[-1][0] == "log" and self._notes[-1][1][0].partition("\n")[0] in text
+
+    def notes(self) -> list[Note]:
+        if not self._notes:
+            return []
+        return [Note(*each) for each in masked([[kind, "".join(pieces), data] for kind, pieces, data in self._notes])]
+
+
+current_notebook: ContextVar[Notebook | None] = ContextVar("current_notebook", default=None)
+
+
+class _Tee:
+    def __init__(self, stream: TextIO, kind: str) -> None:
+        self._stream = stream
+        self._kind = kind
+
+    def write(self, text: str) -> int:
+        written = self._stream.write(text)
+        notebook = current_notebook.get()
+        if notebook is not None and not (self._kind == "stderr" and notebook.repeats_log_record(text)):
+            notebook.add(self._kind, text)
+        return written
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.write(line)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+_captors: list[object] = []
+_capture = contextlib.ExitStack()
+
+
+@contextlib.contextmanager
+def capturing() -> Iterator[None]:
+    """While this lasts, handlers' prints and log records are noted as well as going where they always go.
+
+    Runs may overlap, so the first to come begins it and the last to leave ends it.
+    """
+    if not _captors:
+        _capture.enter_context(_redirected())
+    _captors.append(captor := object())
+    try:
+        yield
+    finally:
+        _captors.remove(captor)
+        if not _captors:
+            _capture.close()
+
+
+@contextlib.contextmanager
+def _redirected() -> Iterator[None]:
+    # A record factory, unlike a handler, leaves the user's own logging set-up as it is.
+    make_record = logging.getLogRecordFactory()
+
+    def make_and_note(*args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = make_record(*args, **kwargs)
+        if (notebook := current_notebook.get()) is not None:
+            # logging itself reports a message that cannot be formatted.
+            with contextlib.suppress(TypeError, ValueError, KeyError):
+                notebook.add("log", logging.Formatter().format(record), record.levelname)
+        return record
+
+    logging.setLogRecordFactory(make_and_note)
+    out: Any = sys.stdout and _Tee(sys.stdout, "stdout")
+    err: Any = sys.stderr and _Tee(sys.stderr, "stderr")
+    try:
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            yield
+    finally:
+        if logging.getLogRecordFactory() is make_and_note:
+            logging.setLogRecordFactory(make_record)

@@ -1,0 +1,172 @@
+"""A bounded likeness of any object, by which to tell later whether it changed.
+
+Nothing here calls an object's own methods or properties, so making a sketch cannot disturb a run.
+"""
+
+import asyncio
+import contextlib
+import dataclasses
+import datetime as dt
+import enum
+import itertools
+import logging
+import operator
+import random
+import re
+import sys
+import threading
+from collections import deque
+from collections.abc import Hashable, Iterable
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from pathlib import PurePath
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    GeneratorType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+from uuid import UUID
+
+from stepscope.graph.executors import Node
+from stepscope.runtime.failures import is_library
+from stepscope.values.user_types import is_model, kind_of
+
+MOST_PARTS = 500
+
+_DEEPEST = 8
+_AT_EACH_END = 100
+_SCALARS = (str, int, bool, bytes, type(None))
+_PRINTED: tuple[Any, ...] = (float, complex, range, Decimal, Fraction, UUID, PurePath, dt.date, dt.time, dt.timedelta)
+_ITERATORS = (type(iter([0])), type(iter((0,))), type(iter(range(0))), type(iter({0: 0})), type(iter({0})))
+_TOOLS: tuple[type, ...] = (type(threading.Lock()), type(threading.RLock()), threading.Semaphore, asyncio.Lock)
+_TOOLS += (asyncio.Semaphore, logging.Logger, re.Pattern, random.SystemRandom, ModuleType, type)
+
+
+def is_users_module(name: str) -> bool:
+    file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+    return isinstance(file, str) and not is_library(file) and name.partition(".")[0] != "stepscope"
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """An instance's own attributes, in slots too, without what `cached_property` works out from them."""
+    cls: type = type(value)
+    slots, derived = _layout(cls)
+    fields = dict(object.__getattribute__(value, "__dict__")) if cls.__dictoffset__ else {}
+    for name, slot in slots:
+        with contextlib.suppress(AttributeError):
+            fields[name] = slot.__get__(value)
+    return {name: item for name, item in fields.items() if name not in derived} if derived else fields
+
+
+@lru_cache(maxsize=256)
+def _layout(cls: type) -> tuple[list[tuple[str, Any]], set[str]]:
+    members = {name: item for base in reversed(cls.__mro__) for name, item in vars(base).items()}
+    slots = [(name, item) for name, item in members.items() if type(item) is MemberDescriptorType]
+    derived = {name for name, item in members.items() if type(item) is cached_property}
+    return [(name, slot) for name, slot in slots if name != "__dict__"], derived
+
+
+class Sketch:
+    """Two sketches have equal `marks` if their objects look alike, even across two loads of the code."""
+
+    def __init__(self, value: Any) -> None:
+        self.is_whole = True
+        """Nothing can change in the object without changing the marks."""
+        self.is_data = True
+        """A checkpoint could hold it."""
+        self.has_tools = False
+        """It holds something like a client or a lock."""
+        self._room = MOST_PARTS
+        try:
+            self.marks = self._mark(value, 0)
+        except Exception:  # as when another thread changes it meanwhile
+            self.marks = self._opaque(type(value))
+
+    def _opaque(self, cls: type) -> Hashable:
+        self.is_whole = False
+        self.is_data = False
+        self.has_tools = True
+        return cls.__qualname__
+
+    def _mark(self, value: Any, depth: int) -> Hashable:
+        cls: type = type(value)
+        self._room -= 1
+        if cls in _SCALARS:
+            return cls.__name__, value
+        if depth == _DEEPEST or self._room < 0:
+            self.is_whole = False
+            return None
+        return cls.__qualname__, self._contents(value, cls, depth + 1)
+
+    def _each(self, items: Iterable[Any], depth: int) -> tuple[Hashable, ...]:
+        return tuple([self._mark(item, depth) for item in items])
+
+    def _ends(self, items: Any, base: Any) -> list[Any]:
+        """A long container most often changes at one of its ends."""
+        if base.__len__(items) <= 2 * _AT_EACH_END:
+            return list(base.__iter__(items))
+        self.is_whole = False
+        last = base.__reversed__(items) if hasattr(base, "__reversed__") else ()
+        return [*itertools.islice(last, _AT_EACH_END), *itertools.islice(base.__iter__(items), _AT_EACH_END)]
+
+    def _contents(self, value: Any, cls: type, depth: int) -> Hashable:
+        if issubclass(cls, enum.Enum):
+            return fields_of(value).get("_name_")
+        if issubclass(cls, _PRINTED) and not is_users_module(cls.__module__):
+            return repr(value)
+        if issubclass(cls, dict):
+            pairs = self._ends(dict.items(value), type({}.items()))
+            return dict.__len__(value), self._each(itertools.chain.from_iterable(pairs), depth)
+        for base in (list, tuple, deque, set, frozenset, bytearray):
+            if issubclass(cls, base):
+                parts = self._each(self._ends(value, base), depth)
+                return base.__len__(value), frozenset(parts) if base in (set, frozenset) else parts
+        if cls.__module__ == "numpy" and hasattr(cls, "dtype") and not value.dtype.hasobject:
+            self.is_whole &= value.size <= MOST_PARTS
+            return value.shape, value.flat[:MOST_PARTS].tobytes()
+        if (dataclasses.is_dataclass(cls) or is_model(cls)) and not issubclass(cls, Node):
+            return self._mark(fields_of(value), depth - 1)
+        self.is_data &= kind_of(cls) == "registered"
+        return self._machinery(value, cls, depth)
+
+    def _machinery(self, value: Any, cls: type, depth: int) -> Hashable:
+        if issubclass(cls, (*_TOOLS, Node)):  # a node has sketches of its own
+            self.has_tools = True
+            return None
+        if cls is FunctionType:
+            self.has_tools = True
+            return value.__qualname__, self._each(_enclosed(value) if is_users_module(value.__module__) else (), depth)
+        if cls in (MethodType, BuiltinFunctionType):
+            self.has_tools = True
+            return self._mark(value.__self__, depth)
+        if issubclass(cls, random.Random):
+            return hash(random.Random.getstate(value)[1])
+        if cls is itertools.count:
+            return repr(value)
+        if cls is SimpleNamespace or is_users_module(cls.__module__):
+            return self._mark(fields_of(value), depth - 1)
+        self.is_whole = False
+        if cls in _ITERATORS:
+            return operator.length_hint(value)
+        if cls is GeneratorType:
+            frame = value.gi_frame
+            return frame and (frame.f_lasti, self._mark(dict(frame.f_locals), depth))
+        if cls is itertools.cycle and sys.version_info < (3, 12):
+            return self._mark(value.__reduce__()[1:], depth)
+        if cls.__module__.startswith("numpy.random") and hasattr(cls, "bit_generator"):
+            return self._mark(value.bit_generator.state, depth)
+        return self._opaque(cls)
+
+
+def _enclosed(function: FunctionType) -> list[Any]:
+    found = [*(function.__defaults__ or ())]
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # the variable is not bound yet
+            found.append(cell.cell_contents)
+    return found

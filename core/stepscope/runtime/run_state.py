@@ -1,0 +1,19 @@
+"""How a live run stands, as plain data."""
+
+import msgspec
+
+from stepscope.history.records import Status
+
+
+class RunState(msgspec.Struct, frozen=True):
+    """The run whose objects a backend holds. History tells all else about it."""
+
+    run: str
+    head: str
+    step: int
+    status: Status
+    reason: str
+    changes: list[str]
+    process: int
+    script: str = ""
+    """If a script drove the run, `going` or `ended`. While one is going, the status is paused: it may start more."""

@@ -1,0 +1,65 @@
+"""What needs the user's attention in Design mode."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+
+from stepscope.history.records import Status
+from stepscope_gui.designer.actions import DesignActions
+from stepscope_gui.designer.modes import Modes
+from stepscope_gui.designer.saving import example_name
+from stepscope_gui.panes.graph_pane.cards import Card
+
+
+def cards_for(modes: Modes, actions: DesignActions) -> Iterator[Card]:
+    designer = modes.designer
+    saving = modes.saving
+    session = modes.designer.session
+    document = designer.document
+    notice = designer.notice
+    if notice is not None:
+        role, icon = ("failed", "error") if notice.is_problem else ("accent", "info")
+        yield Card(role, icon, notice.text, dismiss=partial(designer.say, ""))
+    if document is None:
+        yield _read_only(modes, actions)
+        return
+    if document.can_recover:
+        recover, discard = (partial(saving.answer_recovery, is_wanted=each) for each in (True, False))
+        title = f"{document.path.name} has unsaved work from the last time."
+        yield Card("changed", "history", title, buttons=(("Recover", recover), ("Discard", discard)))
+    if saving.conflict:
+        overwrite = lambda: session.spawn(saving.save(overwrite=True))  # noqa: E731
+        choices = (("Reload", saving.reload), ("Overwrite", overwrite), ("Save as…", actions.save_as.trigger))
+        yield Card(
+            "changed",
+            "warning",
+            saving.conflict,
+            buttons=choices if os.path.lexists(document.path) else (("Save it again", overwrite),),
+        )
+    if document.recovery_error:
+        yield Card("changed", "warning", f"{document.recovery_error} Save often.")
+    if not document.is_editable:
+        first = document.problems[0]
+        title = f"Line {first.line} cannot be read, so there is nothing to draw. Mend it under YAML."
+        yield Card("failed", "error", title, (first.message,))
+    if example_name(document.path):
+        yield Card("accent", "info", "This is an example. Saving makes a copy of your own.")
+    view = modes.viewed_run
+    if (
+        view
+        and view.checkpoint_data
+        and session.debugger
+        and not (view.is_present and view.run.status is Status.FINISHED)
+    ):
+        run = session.debugger.catalog.run_name(view.segment.run)
+        title = f"Debug mode is at step {view.checkpoint_data.step:,} of {run}."
+        yield Card("teal", "debug-restart", title, buttons=(("Rehydrate onto this design", actions.rehydrate.trigger),))
+
+
+def _read_only(modes: Modes, actions: DesignActions) -> Card:
+    target = modes.designer.session.target
+    if target is None:
+        return Card("accent", "lock", "This graph comes from a stored run, so it is read-only.")
+    why = "cannot be read as text" if target.is_design else "is written in Python"
+    buttons = (("Open in editor", actions.open_in_editor.trigger),) if target.file else ()
+    return Card("accent", "lock", f"{target.title} {why}, so it is read-only here.", buttons=buttons)

@@ -1,0 +1,145 @@
+"""Design mode: its panes, where they go, and how one leads to another."""
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtWidgets import QMainWindow, QTabWidget, QWidget
+
+from stepscope.design.checking.builtin_entries import Entry
+from stepscope.design.model.design import Problem
+from stepscope_gui.designer.actions import DesignActions
+from stepscope_gui.designer.canvas import DesignCanvas
+from stepscope_gui.designer.cards import cards_for
+from stepscope_gui.designer.editing import Editing
+from stepscope_gui.designer.modes import Modes
+from stepscope_gui.designer.palette import Palette
+from stepscope_gui.designer.problems import ProblemsPane
+from stepscope_gui.designer.properties.pane import PropertiesPane
+from stepscope_gui.designer.text_pane import TextPane
+from stepscope_gui.designer.toolbar import DesignToolBar
+from stepscope_gui.panes.graph_pane.card_stack import CardStack
+from stepscope_gui.shell.actions import Actions
+from stepscope_gui.widgets.basics import boxed, column
+from stepscope_gui.widgets.dock import Dock, reveal
+
+_Area = Qt.DockWidgetArea
+
+
+def _tabs(**panes: QWidget) -> QTabWidget:
+    tabs = QTabWidget(documentMode=True)
+    tabs.tabBar().setExpanding(False)
+    for title, pane in panes.items():
+        tabs.addTab(pane, title)
+    return tabs
+
+
+def _names(problem: Problem, argument: str) -> bool:
+    return problem.message.startswith((f"{argument}:", f"{argument} must")) or f" needs {argument!r}" in problem.message
+
+
+class DesignMode(QMainWindow):
+    def __init__(self, parent: QWidget, modes: Modes, shared: Actions) -> None:
+        super().__init__(parent)
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self._modes = modes
+        designer = self.designer = modes.designer
+        self.canvas = DesignCanvas(designer, Editing(designer))
+        self.properties = PropertiesPane(designer)
+        self.commands = DesignActions(modes, shared, self.canvas, self.properties)
+        self.executors = Palette(self.commands.new_executor)
+        self.cards = CardStack()
+        self.problems = ProblemsPane(designer)
+        self.text = TextPane(designer)
+        self.toolbar = DesignToolBar(designer, self.commands)
+        self.bottom = _tabs(Problems=self.problems, YAML=self.text)
+        self.docks = (
+            Dock("Palette", _tabs(Palette=self.executors)),
+            Dock("Properties", _tabs(Properties=self.properties)),
+            Dock("Problems and YAML", self.bottom),
+        )
+        stage = column(self.cards, self.canvas, gap=0)
+        stage.setStretch(1, 1)
+        self.addToolBar(self.toolbar)
+        self.setCentralWidget(boxed(stage))
+        self.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
+        self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
+        self.addDockWidget(_Area.LeftDockWidgetArea, self.docks[0])
+        self.addDockWidget(_Area.RightDockWidgetArea, self.docks[1])
+        self.addDockWidget(_Area.BottomDockWidgetArea, self.docks[2])
+
+        self.executors.table.carried.connect(self.canvas.carry)
+        self.executors.table.dropped.connect(self.canvas.end_gesture)
+        self.executors.table.entered_row.connect(self._add)
+        self.problems.table.picked.connect(self._point_at)
+        self.problems.table.entered_row.connect(self._go_to)
+        self.canvas.entered.connect(self.edit_properties)
+        self.properties.left.connect(self.canvas.setFocus)
+        modes.surroundings.found.connect(self.executors.show_entries)
+        modes.problems_asked.connect(lambda: reveal(self.problems))
+        for signal in (designer.noted, designer.session.changed, designer.session.restyled, modes.switched):
+            signal.connect(self._look)
+
+    def reset_layout(self) -> None:
+        for dock in self.docks:
+            dock.show()
+        width = self.window().width()
+        height = self.window().height()
+        self.resizeDocks(list(self.docks[:2]), [round(width * 0.2), round(width * 0.245)], Qt.Orientation.Horizontal)
+        self.resizeDocks([self.docks[2]], [round(height * 0.2)], Qt.Orientation.Vertical)
+
+    def save_layout(self) -> None:
+        self.designer.session.settings.set("design/docks", self.saveState())
+
+    def restore_layout(self) -> None:
+        self.reset_layout()
+        self.restoreState(self.designer.session.settings.data("design/docks"))
+
+    def _look(self) -> None:
+        if self._modes.mode == "design":
+            document = self.designer.document
+            count = len(document.problems) if document else 0
+            self.bottom.setTabText(0, f"Problems ({count:,})" if count else "Problems")
+            self.executors.setEnabled(self.designer.can_edit)
+            self.cards.show_cards(list(cards_for(self._modes, self.commands)))
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self.isVisible():
+            self._modes.surroundings.search()  # the user may be back from writing an executor
+
+    def search(self) -> None:
+        reveal(self.executors, focus=True)
+        self.executors.search.selectAll()
+
+    def edit_properties(self) -> None:
+        reveal(self.properties)
+        self.properties.focus_on()
+
+    def _add(self, entry: Entry) -> None:
+        if self.canvas.editing.add(entry.use):
+            self.executors.search.clear()
+            self.canvas.show_chosen()
+            self.canvas.setFocus()
+
+    def _point_at(self, problem: Problem) -> None:
+        document = self.designer.document
+        links = [arrow[:2] for arrow in document.arrows if arrow.edge == problem.edge] if document else []
+        self.designer.select([id for id in self.canvas.graph.nodes if id == problem.executor], links)
+        self.canvas.show_chosen()
+
+    def _go_to(self, problem: Problem) -> None:
+        """To the field that mends it or, if there is none, to its line."""
+        self._point_at(problem)
+        document = self.designer.document
+        (ids, links) = self.designer.selection
+        if document is None:
+            return
+        is_about_start = document.design.start not in document.design.executors and "start" in problem.message
+        if self.designer.can_edit and (ids or links) and " takes no " not in problem.message:
+            reveal(self.properties)
+            self.properties.focus_on(next((name for name in self.properties.sheet.fields if _names(problem, name)), ""))
+        elif self.designer.can_edit and is_about_start:
+            reveal(self.properties)
+            self.properties.focus_on("Start") if document.design.executors else self.search()
+        else:
+            reveal(self.text, focus=True)
+            self.text.show_line(problem.line)

@@ -1,0 +1,212 @@
+"""Which of Design and Debug the user is in, and what happens on the way from one to the other."""
+
+import os
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import Literal
+
+from msgspec import UNSET
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtWidgets import QWidget
+
+from stepscope.adapters.targets import Target, parse_target
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.lessons.model import is_lesson_file
+from stepscope.debug.navigation.selection import Selection
+from stepscope.design.editing.document import Document
+from stepscope.errors import StepscopeError
+from stepscope.values.display import counted
+from stepscope_gui.designer.designer import Designer
+from stepscope_gui.designer.project_watcher import Surroundings
+from stepscope_gui.designer.saving import Saving, example_name, is_own_file, untitled_path
+from stepscope_gui.forms.input_dialog import InputDialog
+from stepscope_gui.shell.session import Session
+
+Mode = Literal["start", "design", "debug"]
+
+_DISK_POLL_MS = 400
+
+
+class Modes(QObject):
+    """A design is saved on the way to Debug mode, so only Design mode ever holds unsaved work."""
+
+    switched = Signal()
+    problems_asked = Signal()
+    lesson_asked = Signal(object)
+
+    def __init__(self, session: Session, window: QWidget) -> None:
+        super().__init__(window)
+        self._session = session
+        self._window = window
+        self.mode: Mode = "start"
+        self.designer = Designer(session)
+        self.saving = Saving(self.designer, window)
+        self.surroundings = Surroundings(self.designer)
+        self._store: str | None = None
+        """The store that was named along with the design."""
+        self._followed: Target | None = None
+        self._own_openings = 0
+        """How many of the openings under way are for the document that is shown."""
+        self._poll = QTimer(self, interval=_DISK_POLL_MS)
+        self._poll.timeout.connect(self._look_at_disk)
+        self._poll.start()
+        session.design_desk = self
+        session.opened.connect(self._follow_opening)
+        session.changed.connect(self._follow_target)
+        self.saving.moved.connect(self.surroundings.search)
+
+    def _switch(self, mode: Mode) -> None:
+        self.mode = mode
+        self._session.is_designing = mode == "design"
+        self.switched.emit()
+
+    def _look_at_disk(self) -> None:
+        self.saving.look_at_disk()
+        self.surroundings.look_at_used_files()
+
+    def _follow_opening(self) -> None:
+        self._followed = None
+        if not self._own_openings:
+            self.saving.finish_discarding()
+            self._store = None
+            self.designer.show(None)
+            self._switch("start" if self._session.debugger is None else "debug")
+
+    def _follow_target(self) -> None:
+        """Code can also be opened from Debug mode. If that is a design, its layout is wanted there."""
+        target = self._session.target
+        designer = self.designer
+        if target is not None and target != self._followed:
+            self._followed = target
+            if self.mode == "debug" and target != self._target():
+                designer.show(_design_of(target))
+        if (
+            self.mode == "design"
+            and designer.document is None
+            and designer.loaded_topology() not in (None, designer.topology)
+        ):
+            designer.look_again()
+
+    def _target(self) -> Target | None:
+        document = self.designer.document
+        if document is None:
+            return None
+        name = example_name(document.path)
+        return Target("example", name) if name else Target("design", str(document.path))
+
+    # Opening
+
+    async def may_leave(self) -> bool:
+        return await self.saving.may_leave()
+
+    async def edit(self, path: Path, store: str | None = None) -> None:
+        """No Debugger is made, so nothing of the user's runs and no store appears beside the file."""
+        if is_lesson_file(path):
+            self.lesson_asked.emit(path)
+            return
+        document = Document.open(path) if os.path.lexists(path) else Document.new(path)
+        old = self.designer.document
+        if old is not None and old.is_modified and old.path == document.path:
+            document.discard_recovery()
+        self.saving.finish_discarding()
+        self._store = store
+        self.designer.show(document)
+        self.to_design()
+        await self._keeping_document(self._session.debug(None))
+
+    async def _keeping_document(self, opening: Awaitable[None]) -> None:
+        self._own_openings += 1
+        try:
+            await opening
+        finally:
+            self._own_openings -= 1
+
+    async def new_design(self) -> None:
+        if await self.may_leave():
+            await self.edit(untitled_path())
+
+    async def recover(self, path: Path) -> None:
+        await self.edit(path)
+        self.saving.answer_recovery(is_wanted=True)
+
+    # Switching
+
+    def to_design(self) -> None:
+        self._session.is_designing = True
+        if self.designer.document is None:
+            self.designer.look_again()
+        self.surroundings.search()
+        self._switch("design")
+
+    async def _is_saved(self) -> bool:
+        self.designer.settling.emit()
+        self.saving.look_at_disk()
+        document = self.designer.document
+        is_as_on_disk = document is None or (document.path.exists() and not document.is_modified)
+        return is_as_on_disk or await self.saving.save()
+
+    async def to_debug(self) -> Debugger | None:
+        """Returns the Debugger once the code is loaded. Raises LoadError, which Debug mode shows."""
+        if self.mode != "design" or not await self._is_saved():
+            return None
+        session = self._session
+        target = self._target()
+        if target is None or session.target == target:
+            self._switch("debug")
+            debugger = session.debugger
+            if target and debugger and debugger.controller and debugger.controller.saved_files() and not debugger.busy:
+                await debugger.reload()
+        else:
+            session.opened.connect(self._show_debug)
+            try:
+                await self._keeping_document(session.debug(parse_target(str(target)), self._store))
+            finally:
+                session.opened.disconnect(self._show_debug)
+        return session.debugger
+
+    def _show_debug(self) -> None:
+        self._switch("debug")
+
+    def _refuse_problems(self) -> None:
+        self.designer.settling.emit()
+        document = self.designer.document
+        if document is not None and document.problems:
+            self.problems_asked.emit()
+            raise StepscopeError(f"The design cannot run yet: it has {counted(len(document.problems), 'problem')}.")
+
+    async def run(self) -> None:
+        """Always a new run, since one that is paused is made of the design as it was."""
+        self._refuse_problems()
+        if debugger := await self.to_debug():
+            loaded = await debugger.reload()
+            if loaded.default_input is UNSET:
+                InputDialog(self._window, self._session, debugger, loaded, None).present()
+            else:
+                await debugger.start()
+                await debugger.set_off(None)
+
+    @property
+    def viewed_run(self) -> Selection | None:
+        """The checkpoint of this design that is selected in Debug mode."""
+        debugger = self._session.debugger
+        view = self._session.view
+        document = self.designer.document
+        is_own = document is not None and is_own_file(document.path) and self._session.target == self._target()
+        return (
+            view
+            if is_own and debugger and view and view.checkpoint_data and debugger.has_code_of(view.segment.run)
+            else None
+        )
+
+    async def rehydrate(self) -> None:
+        self._refuse_problems()
+        if (view := self.viewed_run) and (debugger := await self.to_debug()):
+            await debugger.rehydrate(view.checkpoint)
+
+
+def _design_of(target: Target) -> Document | None:
+    """None too for a file that is not text, of which Debug mode says why."""
+    try:
+        return Document.open(target.file) if target.is_design and target.file else None
+    except StepscopeError:
+        return None

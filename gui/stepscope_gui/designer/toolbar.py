@@ -1,0 +1,73 @@
+"""Design mode's toolbar, and the switch that begins both modes' toolbars."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QToolBar, QWidget
+
+from stepscope.values.display import counted
+from stepscope_gui.designer.actions import DesignActions
+from stepscope_gui.designer.designer import Designer
+from stepscope_gui.shell.toolbar import StatusPill
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import ICON_SIZE, ElidedLabel, action_button, button, row
+
+_GAP_AFTER = 10
+
+
+class ModeSwitch(QWidget):
+    def __init__(self, actions: DesignActions, current: str) -> None:
+        super().__init__()
+        layout = row(margins=(2, 2, 2 + _GAP_AFTER, 2), gap=0)
+        for text, action in (("Design", actions.to_design), ("Debug", actions.to_debug)):
+            segment = button(text, (lambda: None) if text == current else action.trigger)
+            segment.setProperty("segment", "current" if text == current else "other")
+            segment.setFont(theme.font(bold=True))
+            segment.setFocusPolicy(Qt.FocusPolicy.NoFocus if text == current else Qt.FocusPolicy.TabFocus)
+            segment.setToolTip("" if text == current else action.toolTip())
+            layout.addWidget(segment)
+        self.setLayout(layout)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter = QPainter(self)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(theme.colour("background"))
+        painter.drawRoundedRect(self.rect().adjusted(0, 0, -_GAP_AFTER, 0), 8, 8)
+
+
+class DesignToolBar(QToolBar):
+    def __init__(self, designer: Designer, actions: DesignActions) -> None:
+        super().__init__("Design", movable=False)
+        self.setObjectName("design toolbar")
+        self._designer = designer
+        self.setIconSize(ICON_SIZE)
+        self.toggleViewAction().setVisible(False)
+        self.addWidget(ModeSwitch(actions, "Design"))
+        self.addWidget(action_button(actions.run, primary=True))
+        for action in (actions.save, actions.undo, actions.redo, actions.lay_out):
+            self.addWidget(action_button(action))
+        self.where = ElidedLabel("", "dim")
+        self.where.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.where.setContentsMargins(0, 0, 8, 0)
+        self.where.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.addWidget(self.where)
+        self.status = StatusPill()
+        self.addWidget(self.status)
+        designer.noted.connect(self._look)
+
+    def _look(self) -> None:
+        document = self._designer.document
+        target = self._designer.session.target
+        if document is None:
+            self.where.setText(target.title if target else "")
+            self.status.show_status("Read-only", "dim")
+            return
+        is_saved = not document.is_modified and document.path.exists()
+        self.where.setText(f"{document.path.name}  ·  {'saved' if is_saved else 'not saved'}")
+        count = len(document.problems)
+        if document.can_recover:
+            self.status.show_status("Recover or discard", "changed")
+        elif count == 1 and document.is_editable and not document.design.executors:
+            self.status.show_status("Empty", "dim")
+        else:
+            self.status.show_status(*((counted(count, "problem"), "failed") if count else ("Ready to run", "done")))

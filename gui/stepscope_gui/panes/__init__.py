@@ -1,0 +1,1 @@
+"""The panes of Debug mode, one folder each."""

@@ -1,0 +1,22 @@
+"""What to type, shown with the open workflow's own names."""
+
+from stepscope.debug.breakpoints.parsing import KINDS
+from stepscope.debug.queries.traces import plottable
+from stepscope.graph.topology import Topology
+from stepscope.history.document import CheckpointData
+from stepscope.values.parts import is_sequence
+
+
+def example_of(kind: str, topology: Topology | None, checkpoint: CheckpointData | None) -> str:
+    place = next(iter(plottable(checkpoint, 5)), None) if checkpoint else None
+    if kind == "condition" and place and checkpoint:
+        return f"len({place}) > 3" if is_sequence(place.value_in(checkpoint)) else f"{place} > 3"
+    if kind == "condition":
+        return "step > 3"
+    if kind == "change":
+        return str(place or "executor.key")
+    if kind == "executor" and topology:
+        return topology.start
+    if kind == "edge" and topology and topology.edges:
+        return f"{topology.edges[0].source} -> {topology.edges[0].target}"
+    return KINDS[kind][1]

@@ -1,0 +1,227 @@
+"""The checkpoint list and its filter."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
+from PySide6.QtWidgets import QLineEdit
+
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.tree import HistoryTree, Segment
+from stepscope.debug.queries.search import Query
+from stepscope.debug.queries.summaries import Summary
+from stepscope.debug.queries.walking import unhurried
+from stepscope.errors import StepscopeError
+from stepscope.values.display import counted
+from stepscope_gui.panes.breakpoints.examples import example_of
+from stepscope_gui.panes.checkpoints.delegate import CheckpointDelegate
+from stepscope_gui.panes.checkpoints.rows import CheckpointRow, CheckpointRows
+from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column, restyle, tip
+from stepscope_gui.widgets.pane import Pane
+from stepscope_gui.widgets.table import MenuEntries, Table
+
+_FILTER_HELP = """judge: the steps in which that executor ran
+timeout: text in a message, a change, a note or the log
+judge.tries > 3 and message == 40: a condition
+is:bookmarked: the bookmarks"""
+_SHOW_EVERY_SECONDS = 0.1
+
+
+class CheckpointsPane(Pane):
+    title = "Checkpoints"
+    when_empty = "Every superstep leaves a checkpoint here.\nPress Run (F5) or Step (F10)."
+
+    def __init__(self, session: Session, actions: Actions) -> None:
+        super().__init__(session)
+        self._actions = actions
+        self.filter = QLineEdit(clearButtonEnabled=True)
+        self.filter.setAccessibleName("Filter")
+        self.filter.setToolTip(tip(_FILTER_HELP))
+        self.remark = Label("", "dim", wrap=True, scale=0.9)
+        self.remark.hide()
+        self.table = Table("Checkpoints")
+        self.table.set_row_height(1.75)
+        self._delegate = CheckpointDelegate(self.table)
+        self.table.setItemDelegate(self._delegate)
+        self.set_content(
+            column(column(self.filter, self.remark, margins=PANE_MARGINS, gap=4), self.table, gap=4), self.table
+        )
+        self.table.picked.connect(self._pick)
+        self.table.menu_for = self._menu
+        self.filter.textChanged.connect(self._start_search)
+        self.filter.returnPressed.connect(self._to_first_match)
+        QShortcut(
+            QKeySequence(Qt.Key.Key_Escape), self.filter, self.filter.clear, context=Qt.ShortcutContext.WidgetShortcut
+        )
+        self.reset()
+
+    def reset(self) -> None:
+        self._tree: HistoryTree | None = None
+        self._summaries: dict[str, Summary] = {}
+        self._query: Query | None = None
+        self._matches: dict[Segment, list[int]] = {}
+        self._searched: dict[Segment, int] = {}
+        self._marked: object = None
+        self._listed: object = None
+        self._followed = False
+        self.table.set_rows([])
+        self.filter.clear()
+
+    def depends_on(self, debugger: Debugger) -> object:
+        return super().depends_on(debugger), debugger.catalog.version, debugger.live
+
+    def refresh(self, debugger: Debugger) -> str | None:
+        view = debugger.view
+        if view is None:
+            return self.when_empty
+        if view.tree is not self._tree:
+            self._tree = view.tree
+            self.filter.setPlaceholderText(
+                f"Filter, or a condition: {example_of('condition', view.topology, view.checkpoint_data)}"
+            )
+            self._start_search()
+        elif self._query is not None and not self.is_working:
+            self._start_search() if self._query.kind == "bookmarks" else self.start_work(
+                self._search(view, self._query)
+            )
+        live = debugger.live
+        self._delegate.live = view.tree.current_segment(live.run) if live and live.run in view.tree else None
+        self._delegate.highest_step = max(each.record.step + len(each.numbers) for each in view.tree.segments)
+        self._show_rows(view)
+        return None
+
+    def _show_rows(self, view: Selection) -> None:
+        rows = CheckpointRows(view.catalog, view.tree, self._matches if self._query else None, self._summaries)
+        listed = None if self._query else (view.tree, view.catalog.version, self._delegate.live)
+        if listed is None or listed != self._listed:  # otherwise only two rows need painting
+            self.table.set_rows(rows)
+        self._listed = listed
+        is_running = self.session.debugger is not None and self.session.debugger.is_running
+        current = self.table.subject
+        is_on_heading = isinstance(current, CheckpointRow) and current.id is None and current.segment is view.segment
+        if view.checkpoint == _beginning(view.tree, view.segment) and (is_on_heading or not view.segment.numbers):
+            row = self.table.currentIndex().row() if is_on_heading else rows.last_row_of(view.segment)
+        else:
+            row = rows.row_of(view.checkpoint)
+        is_scrolled_away = is_running and self._followed and view.is_present and not self.table.shows_current_row()
+        self.table.mark(row, scroll=self._marked != (view.checkpoint, view.segment) and not is_scrolled_away)
+        self._marked = (view.checkpoint, view.segment)
+        self._followed = is_running and view.is_present
+
+    def _pick(self, row: CheckpointRow) -> None:
+        view = self.session.view
+        if row.id is None:
+            self.session.do(
+                lambda debugger: debugger.select_branch(row.segment, _beginning(row.rows.tree, row.segment))
+            )
+        elif view is not None and not view.segment.numbers:
+            # A branch without checkpoints of its own is shown at its heading, not at its origin's row.
+            self.session.do(lambda debugger: debugger.select_branch(row.segment, row.id))
+        else:
+            self.session.select(row.id)
+
+    def _menu(self, row: CheckpointRow) -> MenuEntries:
+        session = self.session
+        actions = self._actions
+        compared = self.session.view
+        self._pick(row)
+        if row.id is None:
+            return [
+                ("Name this branch…", actions.name_branch.trigger),
+                ("Compare with another branch", lambda: session.compare_asked.emit(compared and compared.segment)),
+            ]
+        id = row.id
+        ways = (
+            actions.restore,
+            actions.rehydrate,
+            actions.edit,
+            actions.bookmark,
+            actions.annotate,
+            actions.name_branch,
+        )
+        entries: list[tuple[str, Callable[[], object]]] = [
+            (each.text().replace("&", ""), each.trigger) for each in ways
+        ]
+        if session.debugger is not None and session.debugger.obstacle_to_restoring(id):
+            del entries[0]
+        if compared is not None and compared.checkpoint_data is not None and compared.checkpoint != id:
+            entries.append(
+                (
+                    f"Diff with step {compared.checkpoint_data.step}",
+                    lambda: session.diff_asked.emit(compared.checkpoint),
+                )
+            )
+        entries.append(("Diff others with this one", lambda: session.diff_asked.emit(id)))
+        return [*entries, ("Copy id", lambda: QGuiApplication.clipboard().setText(id))]
+
+    def _remark(self, text: str, *, is_wrong: bool = False) -> None:
+        self.remark.show_text(text)
+        restyle(self.remark, "tone", "failed" if is_wrong else "dim")
+        restyle(self.filter, "wrong", is_wrong)
+
+    def _start_search(self) -> None:
+        self.stop_work()
+        self._query = None
+        self._matches = {}
+        self._searched = {}
+        self._marked = None
+        self._remark("")
+        view = self.session.view
+        text = self.filter.text()
+        if view is None:
+            return
+        try:
+            self._query = Query(text, view.topology, view.catalog) if text.strip() else None
+        except StepscopeError as error:
+            self._remark(f"{error} To search for this as text, put it in quotes.", is_wrong=True)
+        if self._query is not None:
+            self.start_work(self._search(view, self._query))
+        self._show_rows(view)
+
+    def _scan(self, view: Selection, query: Query) -> Iterator[bool]:
+        for segment in list(view.tree.segments):
+            found = self._matches.setdefault(segment, [])
+            for index, matches in query.scan(view.tree.line(segment), self._searched.get(segment, 0)):
+                self._searched[segment] = index + 1
+                if matches:
+                    found.append(index)
+                yield True
+
+    async def _search(self, view: Selection, query: Query) -> None:
+        shown = time.monotonic()
+        async for _ in unhurried(self._scan(view, query), self.session.frames.give_way):
+            if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
+                self._show_progress(query, is_done=False)
+                shown = time.monotonic()
+        self._show_progress(query, is_done=True)
+
+    def _show_progress(self, query: Query, *, is_done: bool) -> None:
+        found = sum(map(len, self._matches.values()))
+        searched = sum(self._searched.values())
+        if not is_done:
+            said = f"{found:,} of {searched:,} so far. Esc cancels."
+        elif found:
+            said = f"{found:,} of {counted(searched, 'checkpoint')} {'matches' if found == 1 else 'match'}."
+        else:
+            said = "No checkpoint matches."
+        self._remark(query.problem or said, is_wrong=bool(query.problem))
+        if self.session.view is not None:
+            self._show_rows(self.session.view)
+
+    def _to_first_match(self) -> None:
+        rows = (self.table.rows.row(number) for number in range(min(2, self.table.rows.rowCount())))
+        if first := next((row for row in rows if row.id), None):
+            self._pick(first)
+        self.table.setFocus()
+
+
+def _beginning(tree: HistoryTree, segment: Segment) -> str | None:
+    """What a branch's heading stands for: the checkpoint that it forked from, else its own first."""
+    origin = segment.record.origin
+    if origin is not None and tree.line(segment).position_of(origin) is not None:
+        return origin
+    return segment.id_at(0) if segment.numbers else None

@@ -1,0 +1,148 @@
+"""The rows of the checkpoint list: each branch's checkpoints under its heading, and the lanes beside them."""
+
+import bisect
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from stepscope.debug.navigation.catalog import Catalog
+from stepscope.debug.navigation.tree import HistoryTree, Segment
+from stepscope.debug.queries.summaries import Summary, summary_of
+from stepscope.errors import StepscopeError
+from stepscope.history.records import split_checkpoint_id
+from stepscope_gui.widgets.table import Cell
+
+_REMEMBERED_SUMMARIES = 5000
+
+
+class Lane(NamedTuple):
+    """A branch's line: it leaves `from_lane` at row `fork`, and ends at row `last`."""
+
+    segment: Segment
+    lane: int
+    from_lane: int
+    fork: int
+    first: int
+    last: int
+
+
+class CheckpointRow:
+    """A checkpoint or, if `id` is None, a branch's heading."""
+
+    wash = ""
+
+    def __init__(self, rows: "CheckpointRows", segment: Segment, id: str | None) -> None:
+        self.rows = rows
+        self.segment = segment
+        self.id = id
+        self.subject = self
+        self.mark = rows.catalog.marks.get(id or segment.subject)
+
+    @cached_property
+    def summary(self) -> Summary:
+        assert self.id is not None
+        return self.rows.summary(self.id)
+
+    @property
+    def heading(self) -> str:
+        catalog = self.rows.catalog
+        run = f" as {catalog.run_name(self.segment.run)}" if self.segment.record.how == "rehydrate" else ""
+        return f"{catalog.branch_name(self.segment)} · {self.segment.origin_text}{run}"
+
+    @property
+    def short_heading(self) -> str:
+        record = self.segment.record
+        how = {"restore": "restored", "rehydrate": "rehydrated"}.get(record.how)
+        return f"{self.rows.catalog.branch_name(self.segment)} · {how} at {record.step}" if how else self.heading
+
+    @property
+    def cells(self) -> list[Cell]:
+        if self.id is None:
+            return [Cell(self.heading)]
+        answers = self.summary.answers and f"on {self.summary.answers}"
+        return [Cell(str(self.summary.step)), Cell(self.summary.who), Cell(answers), Cell(self.summary.what)]
+
+    @property
+    def hint(self) -> str:
+        if self.id is None:
+            return "\n".join([self.heading, *self.segment.record.changes])
+        note = self.mark.text if self.mark else ""
+        return f"{' '.join(cell.text for cell in self.cells[1:] if cell.text)}\nCheckpoint {self.id}\n{note}".strip()
+
+
+class CheckpointRows(Sequence[CheckpointRow]):
+    """`matches` narrows each branch down to some of its checkpoints, by index."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        tree: HistoryTree,
+        matches: Mapping[Segment, Sequence[int]] | None,
+        summaries: dict[str, Summary],
+    ) -> None:
+        self.catalog = catalog
+        self.tree = tree
+        self.is_filtered = matches is not None
+        self._summaries = summaries
+        self._blocks: list[tuple[Segment, bool, Sequence[int]]] = []
+        self._starts = [0]
+        for segment in tree.segments:
+            indexes = range(len(segment.numbers)) if matches is None else matches.get(segment, ())
+            has_heading = segment.ordinal > 1 or segment.subject in catalog.marks or segment.record.how != "start"
+            if indexes or matches is None:
+                self._blocks.append((segment, has_heading, indexes))
+                self._starts.append(self._starts[-1] + has_heading + len(indexes))
+        self._block_of = {block[0]: number for number, block in enumerate(self._blocks)}
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, row: Any) -> Any:
+        if not 0 <= row < len(self):
+            raise IndexError(row)
+        block = bisect.bisect_right(self._starts, row) - 1
+        segment, has_heading, indexes = self._blocks[block]
+        offset = row - self._starts[block] - has_heading
+        return CheckpointRow(self, segment, None if offset < 0 else segment.id_at(indexes[offset]))
+
+    def summary(self, id: str) -> Summary:
+        if id not in self._summaries:
+            if len(self._summaries) > _REMEMBERED_SUMMARIES:
+                self._summaries.clear()
+            try:
+                self._summaries[id] = summary_of(self.catalog.reader.record(id), terse=True)
+            except StepscopeError:
+                self._summaries[id] = Summary(split_checkpoint_id(id)[1], "damaged", "cannot be read", "damaged")
+        return self._summaries[id]
+
+    def row_of(self, id: str) -> int | None:
+        segment = self.tree.segment_of(id)
+        index = segment.index_of(split_checkpoint_id(id)[1]) if segment else None
+        if segment not in self._block_of or index is None:
+            return None
+        block = self._block_of[segment]
+        _, has_heading, indexes = self._blocks[block]
+        offset = bisect.bisect_left(indexes, index)
+        return (
+            self._starts[block] + has_heading + offset if offset < len(indexes) and indexes[offset] == index else None
+        )
+
+    def last_row_of(self, segment: Segment) -> int | None:
+        return self._starts[self._block_of[segment] + 1] - 1 if segment in self._block_of else None
+
+    @cached_property
+    def lanes(self) -> dict[Segment, Lane]:
+        """Each branch takes the leftmost lane that is free from its fork on."""
+        lanes: dict[Segment, Lane] = {}
+        busy_until: list[int] = []
+        for number, (segment, _, _) in enumerate(self._blocks):
+            first = self._starts[number]
+            last = self._starts[number + 1] - 1
+            origin = None if self.is_filtered else segment.record.origin
+            fork = self.row_of(origin) if origin else None
+            parent = lanes.get(self.tree.segment_of(origin) or segment) if origin and fork is not None else None
+            fork = first if fork is None else fork
+            lane = next((index for index, row in enumerate(busy_until) if row < fork), len(busy_until))
+            busy_until[lane : lane + 1] = [last]
+            lanes[segment] = Lane(segment, lane, parent.lane if parent else lane, fork, first, last)
+        return lanes

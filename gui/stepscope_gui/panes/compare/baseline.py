@@ -1,0 +1,68 @@
+"""The checkpoint that the selected one is compared with: the one before, unless the user pinned another."""
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QComboBox, QSizePolicy
+
+from stepscope.debug.navigation.selection import Selection
+from stepscope.errors import StepscopeError
+from stepscope.history.document import CheckpointData
+from stepscope.history.records import split_checkpoint_id
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import tip
+
+
+class Baseline(QObject):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self.checkpoint = ""
+        session.diff_asked.connect(self.pin)
+        session.opened.connect(lambda: self.pin(""))
+
+    def pin(self, checkpoint: str) -> None:
+        self.checkpoint = checkpoint
+        self._session.note_change()
+
+    def checkpoint_data(self, view: Selection) -> CheckpointData | None:
+        return view.catalog.reader.checkpoint_data(self.checkpoint) if self.checkpoint else view.parent()
+
+
+def checkpoint_name(view: Selection, id: str) -> str:
+    """Its step, and its branch or run if the viewed line does not pass through it."""
+    catalog = view.catalog
+    run = split_checkpoint_id(id)[0]
+    try:
+        record = catalog.reader.record(id)
+    except StepscopeError:
+        return id
+    name = f"step {record.step}" + (f" ({record.cause})" if record.cause in ("edit", "migration") else "")
+    if view.line.position_of(id) is not None:
+        return name
+    segment = view.tree.segment_of(id)
+    return f"{name} of {catalog.branch_name(segment) if segment else catalog.run_name(run)}"
+
+
+class BaselineBox(QComboBox):
+    def __init__(self, baseline: Baseline) -> None:
+        super().__init__()
+        self.setAccessibleName("Compared with")
+        self._baseline = baseline
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(8)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.setToolTip(tip("To compare any two: pin one here, then select the other."))
+        self.activated.connect(lambda: baseline.pin(self.currentData()))
+
+    def show_choices(self, view: Selection) -> None:
+        pinned = self._baseline.checkpoint
+        marks = view.catalog.marks
+        bookmarks = [id for id, mark in marks.items() if mark.bookmarked and view.tree.segment_of(id)]
+        choices = {"": "previous" if view.position else "nothing"}
+        for id in filter(None, (pinned, view.line[0], *bookmarks)):
+            choices[id] = checkpoint_name(view, id) + (", pinned" if id == pinned else " ★" if id in bookmarks else "")
+        choices.setdefault(view.checkpoint, f"pin {checkpoint_name(view, view.checkpoint)}")
+        if not self.view().isVisible():
+            self.clear()
+            for id, name in choices.items():
+                self.addItem(name, id)
+            self.setCurrentIndex(self.findData(pinned))

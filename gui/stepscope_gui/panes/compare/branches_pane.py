@@ -1,0 +1,214 @@
+"""Two branches or runs side by side, aligned by step."""
+
+import bisect
+import time
+from collections.abc import Iterator
+from itertools import chain
+from operator import attrgetter
+
+from stepscope.debug.control.matching import are_of_one_workflow
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.catalog import Catalog
+from stepscope.debug.navigation.tree import Line, Segment
+from stepscope.debug.queries.comparison import Pair, compare
+from stepscope.debug.queries.differences import differences
+from stepscope.debug.queries.summaries import duration, summary_of
+from stepscope.debug.queries.walking import unhurried
+from stepscope.values.display import preview
+from stepscope_gui.panes.runs.wording import origin_of
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import PANE_MARGINS, ElidedLabel, button, column, combo, row
+from stepscope_gui.widgets.pane import Pane
+from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
+
+Choice = tuple[str, int]
+"""A run and one of its branches."""
+
+_SHOW_EVERY_SECONDS = 0.15
+_HEADINGS = ("Step", "Left", "Took", "Right", "Took")
+
+
+class ComparePane(Pane):
+    title = "Compare"
+    when_empty = (
+        "Two branches or runs can be compared here.\nRestore a checkpoint, edit one, or run the workflow again."
+    )
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.boxes = combo("Left branch"), combo("Right branch")
+        self.verdict = ElidedLabel(bold=True)
+        self.diff_button = button(
+            "Diff", self._diff, hint="Show what differs at the selected step, or at the first divergence"
+        )
+        self.table = Table("Comparison", (8, 0, 9, 0, 9), _HEADINGS)
+        header = row(*self.boxes, self.verdict, self.diff_button, margins=PANE_MARGINS)
+        for index in range(3):
+            header.setStretch(index, 1)
+        self.set_content(column(header, self.table, gap=2), self.table)
+        for box in self.boxes:
+            box.setPlaceholderText("Choose a run")
+            box.activated.connect(self._choose)
+        self.table.picked.connect(self._pick)
+        self.table.entered_row.connect(self._diff)
+        session.compare_asked.connect(self._compare_with)
+        self.reset()
+
+    def reset(self) -> None:
+        self._choices: list[Choice] = []
+        self._chosen: list[Choice] = []
+        self._pairs: list[Pair] = []
+        self._first: int | None = None
+        self._compared: object = None
+        self._followed = ""
+        self.table.set_rows([])
+
+    def depends_on(self, debugger: Debugger) -> object:
+        return super().depends_on(debugger), debugger.catalog.version, debugger.is_running
+
+    def _compare_with(self, other: Segment | None) -> None:
+        view = self.session.view
+        self._chosen = (
+            [(each.run, each.branch) for each in (other, view.segment)]
+            if view and other and other is not view.segment
+            else []
+        )
+        self.look_again()
+
+    def _choose(self) -> None:
+        indexes = [box.currentIndex() for box in self.boxes]
+        self._chosen = [self._choices[index] for index in indexes] if min(indexes) >= 0 else []
+        self.look_again()
+
+    def refresh(self, debugger: Debugger) -> str | None:
+        catalog = debugger.catalog
+        view = debugger.view
+        names = dict(_choices(catalog))
+        if len(names) < 2 or view is None:
+            return self.when_empty
+        self._choices = list(names)
+        right = view.segment.run, view.segment.branch
+        relatives = [(each.run, each.branch) for each in view.tree.segments]
+        alike = (each for each in reversed(names) if are_of_one_workflow(catalog.run(each[0]), view.run))
+        left = next((each for each in chain(relatives, alike) if each != right), None)
+        chosen = self._chosen or sorted(filter(None, (left, right)), key=self._choices.index)
+        for box, choice in zip(self.boxes, [None, *chosen][-2:], strict=True):
+            if not box.view().isVisible():
+                box.clear()
+                box.addItems(list(names.values()))
+                box.setCurrentIndex(self._choices.index(choice) if choice else -1)
+        self.diff_button.setEnabled(len(chosen) == 2)
+        if len(chosen) < 2:
+            self._show_nothing()
+            return None
+        segments = [_segment(catalog, choice) for choice in chosen]
+        compared = [(each, None if debugger.is_running else len(each.numbers)) for each in segments]
+        if compared != self._compared:
+            self._compared = compared
+            self.start_work(self._compare(catalog, *segments))
+        elif view.checkpoint != self._followed and view.checkpoint_data is not None:
+            self._mark(view.checkpoint_data.step)
+        self._followed = view.checkpoint
+        return None
+
+    def _mark(self, step: int) -> None:
+        row = bisect.bisect_left(self._pairs, step, key=attrgetter("step"))
+        is_listed = row < self.table.rows.rowCount() and self._pairs[row : row + 1] and self._pairs[row].step == step
+        self.table.mark(row if is_listed else None)
+
+    def _show_nothing(self) -> None:
+        self.stop_work()
+        self._pairs = []
+        self._first = None
+        self._compared = None
+        self._conclude("")
+        self.table.set_headings(_HEADINGS)
+        advice = "This workflow has one branch. Restore a checkpoint, or run it again."
+        self.table.set_rows([Row([Cell(advice, "dim")], is_heading=True)])
+
+    async def _compare(self, catalog: Catalog, left: Segment, right: Segment) -> None:
+        lines = [catalog.tree(each.run).line(each) for each in (left, right)]
+        outputs = [_outputs(catalog, line) for line in lines]
+        pairs: list[Pair] = []
+        self._pairs = pairs
+        self._first = None
+        shown = time.monotonic()
+        self._conclude("Comparing…")
+        self.table.set_headings(["Step", outputs[0], "", outputs[1], ""])
+        async for pair in unhurried(compare(catalog.reader, *lines), self.session.frames.give_way):
+            pairs.append(pair)
+            if pair.differs and self._first is None:
+                self._first = len(pairs) - 1
+                self._conclude(f"First divergence at step {pair.step}", f"Differ from step {pair.step}")
+            if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
+                self._show_pairs(catalog)
+                shown = time.monotonic()
+        self._show_pairs(catalog)
+        totals = [
+            duration(sum(side.took for side in sides if side))
+            for sides in ((p.left for p in pairs), (p.right for p in pairs))
+        ]
+        self.table.set_headings(["Step", outputs[0], f"Σ {totals[0]}", outputs[1], f"Σ {totals[1]}"])
+        if self._first is None:
+            self._conclude("They agree at every step", "They agree")
+        else:
+            self.table.bring_into_view(self._first, centred=True)
+
+    def _conclude(self, text: str, short: str = "") -> None:
+        self.verdict.short_text = short
+        self.verdict.setText(text)
+
+    def _show_pairs(self, catalog: Catalog) -> None:
+        pairs = self._pairs
+        first = self._first
+        self.table.set_rows(LazyRows(len(pairs), lambda index: _row(catalog, pairs[index], is_first=index == first)))
+
+    def _pick(self, pair: Pair) -> None:
+        on_left = self.table.currentIndex().column() in (1, 2)
+        side = (pair.left or pair.right) if on_left else (pair.right or pair.left)
+        if side is not None:
+            self.session.select(side.checkpoint)
+
+    def _diff(self) -> None:
+        pair = self.table.subject or (None if self._first is None else self._pairs[self._first])
+        if pair is not None and pair.left and pair.right:
+            self.session.select(pair.right.checkpoint)
+            self.session.diff_asked.emit(pair.left.checkpoint)
+
+
+def _choices(catalog: Catalog) -> Iterator[tuple[Choice, str]]:
+    known = catalog.known_segments()
+    distinct = (each for each in known if len(catalog.tree(each.run).segments) > 1 or each.subject in catalog.marks)
+    ordinals = {(each.run, each.branch): catalog.branch_name(each) for each in distinct}
+    for id, run in catalog.runs.items():
+        for branch in range(1, run.branch + 1):
+            name = ordinals.get((id, branch), f"branch {branch}" if run.branch > 1 else origin_of(run))
+            yield (id, branch), f"{catalog.run_name(id).capitalize()} · {name}"
+
+
+def _segment(catalog: Catalog, choice: Choice) -> Segment:
+    return next(each for each in catalog.tree(choice[0]).segments if (each.run, each.branch) == choice)
+
+
+def _outputs(catalog: Catalog, line: Line) -> str:
+    outputs = catalog.reader.checkpoint_data(line[-1]).document["outputs"] if line else []
+    failures = catalog.failures.get(line[-1], []) if line else []
+    if failures and not outputs:
+        return f"Failed: {failures[0].type or failures[0].message[:120]}"
+    return "Output: " + (" · ".join(preview(value, 120, quote=False) for value in outputs[:10]) or "none")
+
+
+def _row(catalog: Catalog, pair: Pair, *, is_first: bool) -> Row:
+    summaries = [side and summary_of(catalog.reader.record(side.checkpoint)) for side in (pair.left, pair.right)]
+    texts = [f"{each.who}  {each.what}" if each else "—" for each in summaries]
+    if pair.differs and pair.left and pair.right and texts[0] == texts[1]:
+        # They did the same, so say what they hold that differs.
+        moments = (catalog.reader.checkpoint_data(side.checkpoint) for side in (pair.left, pair.right))
+        if found := next(differences(*moments), None):
+            texts = [f"{found.path} = {preview(tree, 80)}" for tree in (found.old, found.new)]
+    mark = "  ◆" if is_first else "  ≠" if pair.differs else ""
+    cells = [Cell(f"{pair.step}{mark}", "changed" if pair.differs else "dim", True)]
+    for side, summary, text in zip((pair.left, pair.right), summaries, texts, strict=True):
+        role = {"output": "done", "edit": "changed"}.get(summary.kind, "text") if summary else "dim"
+        cells += [Cell(text, role, True), Cell(duration(side.took) if side and side.took else "", "dim")]
+    return Row(cells, pair, "changed" if is_first else "")

@@ -1,0 +1,168 @@
+"""What needs the user's attention at the selected checkpoint, as plain data: a failure, a request, saved code."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec import UNSET
+
+from stepscope.adapters.targets import VIEWED
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.selection import Selection
+from stepscope.history.records import Failure, Status
+from stepscope.runtime.loading import LoadError
+from stepscope.values.display import preview
+from stepscope_gui.panes.source.editor import open_in_editor
+from stepscope_gui.panes.source.files import source_line
+from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.session import Session
+
+_LINES_WITHOUT_GRAPH = 14
+_NOTICES = {
+    "restored": ("branch", "discard"),
+    "rehydrated": ("teal", "debug-restart"),
+    "resumed": ("accent", "debug-continue"),
+    "breakpoint": ("accent", "debug-breakpoint"),
+    "info": ("accent", "info"),
+    "problem": ("failed", "error"),
+}
+
+
+class Card(NamedTuple):
+    role: str
+    icon: str
+    title: str
+    lines: tuple[str, ...] = ()
+    """Shown in a box that scrolls."""
+    buttons: tuple[tuple[str, Callable[[], Any]], ...] = ()
+    dismiss: Callable[[], Any] | None = None
+    most_lines: int = 7
+
+    @property
+    def looks(self) -> object:
+        return self.role, self.title, self.lines, [text for text, _ in self.buttons]
+
+
+def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterator[Card]:
+    notice = debugger.notice
+    controller = debugger.controller
+    view = debugger.view
+    if notice is not None:
+        details = tuple(line if line.endswith(":") else f"• {line}" for line in notice.details)
+        yield Card(*_NOTICES[notice.kind], notice.text, details, dismiss=debugger.dismiss)
+    yield from _about_the_code(session, actions, controller.load_error if controller else None)
+    yield from _about_the_framework(actions, debugger)
+    yield from _warnings(session, debugger)
+    if view is None:
+        return
+    live = debugger.live
+    if live is not None and live.run not in view.tree and controller is not None and controller.can_advance:
+        state = "running" if debugger.is_running else live.status
+        title = f"The live run is another: {debugger.catalog.run_name(live.run)} is {state}"
+        yield Card("accent", "info", title, buttons=(("Back to live", actions.present.trigger),))
+    if view.problem:
+        yield Card("failed", "error", "This checkpoint cannot be read. Choose an older one.", (view.problem,))
+    if view.is_present and not debugger.is_running:
+        yield from _standstill(session, debugger, view)
+
+
+def _about_the_framework(actions: Actions, debugger: Debugger) -> Iterator[Card]:
+    view = debugger.view
+    live = debugger.live
+    loaded = debugger.controller.loaded if debugger.controller else None
+    if debugger.prompt is not None:
+        type_line = ("Type a line…", actions.script_dialogs.ask_for_line)
+        yield Card("changed", "question", "The script is waiting for input", buttons=(type_line,))
+    elif view is None and loaded is not None and loaded.is_script and not debugger.busy:
+        arguments = ("Arguments…", actions.new_run.trigger)
+        yield Card("accent", "info", "This is a script. Its graph appears when it starts a run.", buttons=(arguments,))
+    elif live is not None and live.script and view is not None and view.is_present and view.segment.run == live.run:
+        if live.script == "going" and view.run.status in (Status.FINISHED, Status.WAITING) and not debugger.is_running:
+            yield Card("accent", "info", "The run has returned to the script. Continue lets the script go on.")
+        elif live.status is Status.FAILED and not view.failures:
+            yield Card("failed", "error", "The script did not end well", (live.reason,))
+    if view is not None and view.run.record.target.startswith(VIEWED) and debugger.controller is None:
+        name = os.path.basename(view.run.record.target)
+        title = f"This is a copy of {name}, which stays as it is. To go on, open its code."
+        yield Card("accent", "info", title, buttons=(("Open code…", actions.open_code.trigger),))
+
+
+def _warnings(session: Session, debugger: Debugger) -> Iterator[Card]:
+    view = debugger.view
+    loaded = debugger.controller.loaded if debugger.controller else None
+    stored = view.checkpoint_data.document.get("warnings", ()) if view and view.checkpoint_data else ()
+    known = dict.fromkeys([*(loaded.warnings if loaded else ()), *stored])
+    if warnings := [each for each in known if each not in session.dismissed]:
+        title, *lines = warnings if len(warnings) == 1 else (f"{len(warnings)} warnings", *(f"• {w}" for w in warnings))
+        yield Card("changed", "warning", title, tuple(lines), dismiss=lambda: session.dismiss(warnings))
+
+
+def _about_the_code(session: Session, actions: Actions, load_error: LoadError | None) -> Iterator[Card]:
+    """At most one card: the code cannot be loaded, or it failed, or it was saved."""
+    view = session.view
+    target = session.target
+    is_its_code = view is None or load_error or (session.debugger and session.debugger.has_code_of(view.segment.run))
+    saved = ", ".join(map(os.path.basename, session.outdated[:3])) if is_its_code else ""
+    since = f"  ·  {saved} was saved" if saved else ""
+    reload = ("Reload", actions.reload.trigger)
+    go_on = (("Reload and go on", actions.fix.trigger),) if actions.fix.isEnabled() else ()
+    if load_error is not None and target is not None:
+        title = f"{target.title} could not be loaded{since}" if saved else f"{target.title} cannot be loaded"
+        card = _failure(session, actions, load_error.failure, title, (*(go_on if saved else ()), reload))
+        yield card if session.debugger and session.debugger.topology else card._replace(most_lines=_LINES_WITHOUT_GRAPH)
+    elif view is not None and view.failures:
+        failure, *others = view.failures
+        step = f"step {view.checkpoint_data.step + 1}" if view.checkpoint_data else "the next step"
+        more = f" (and {len(others)} more: see the log)" if others else ""
+        yield _failure(
+            session, actions, failure, f"{failure.executor or 'The run'} failed in {step}{more}{since}", go_on
+        )
+    elif saved:
+        way = ("Reload and go on from here", actions.fix.trigger) if go_on else reload
+        yield Card("changed", "save", f"{saved} changed", buttons=(way,))
+
+
+def _failure(
+    session: Session, actions: Actions, failure: Failure, title: str, buttons: tuple[tuple[str, Callable[[], Any]], ...]
+) -> Card:
+    lines = [f"{failure.type}: {failure.message}" if failure.type else failure.message]
+    if failure.file:
+        where = f"{os.path.basename(failure.file)}, line {failure.line}"
+        lines.append(": ".join(filter(None, (where, _quoted_line(failure)))))
+        buttons += (
+            ("Source", partial(session.source_asked.emit, failure.file, failure.line)),
+            ("Open in editor", partial(open_in_editor, actions.window, session, failure.file, failure.line)),
+        )
+    if failure.input is not UNSET:
+        lines.append(f"Input: {preview(failure.input, 400)}")
+    return Card(
+        "failed",
+        "error",
+        title,
+        (*lines, failure.traceback.rstrip()) if failure.traceback else tuple(lines),
+        buttons,
+    )
+
+
+def _quoted_line(failure: Failure) -> str:
+    """As it was when it failed, which the file may no longer say."""
+    lines = failure.traceback.splitlines()
+    places = [index for index, line in enumerate(lines[:-1]) if f'"{failure.file}", line {failure.line}' in line]
+    return lines[places[-1] + 1].strip() if places else source_line(failure.file, failure.line)
+
+
+def _standstill(session: Session, debugger: Debugger, view: Selection) -> Iterator[Card]:
+    run = view.run
+    asked = [each for each in debugger.catalog.open_requests.values() if each.run == run.id]
+    if asked:
+        more = f", and {len(asked) - 1} more" if len(asked) > 1 else ""
+        answer = ("Answer…", partial(session.request_asked.emit, asked[0].id))
+        what = "has a call in doubt" if asked[0].record.call else "is waiting for an answer"
+        yield Card("changed", "question", f"{asked[0].record.port} {what}{more}", buttons=(answer,))
+    if run.status is Status.STUCK:
+        yield Card("changed", "warning", "The run is stuck", (run.reason,))
+    elif run.status is Status.LIMIT_REACHED:
+        yield Card("changed", "warning", f"{run.reason} Resume raises the limit.")
+    elif run.interrupted and debugger.notice is None:
+        yield Card("changed", "warning", "This run was interrupted. Resume goes on from this checkpoint.")

@@ -1,0 +1,168 @@
+"""The graph at the selected checkpoint."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+
+from PySide6.QtCore import QPoint, QTimer
+from PySide6.QtGui import QContextMenuEvent, QGuiApplication
+
+from stepscope.debug.breakpoints.model import Breakpoint
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.provenance import routes_of
+from stepscope.debug.queries.undeclared import Undeclared, UndeclaredIndex
+from stepscope.graph.topology import Topology
+from stepscope_gui.canvas.edge_item import EdgeItem
+from stepscope_gui.canvas.looks import EdgeLook, NodeLook
+from stepscope_gui.canvas.node_item import CAUTION_ROWS, MOST_ROWS, NodeItem
+from stepscope_gui.canvas.view import GraphView
+from stepscope_gui.panes.graph_pane.marking import caution_for, edge_looks, node_looks
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.table import MenuEntries, pop_up
+
+_MOST_NODES_WITH_GROUPS_OPEN = 40
+_MOST_NODES_THAT_GROW = 60
+_PLAIN_NODE = NodeLook()
+_PLAIN_EDGE = EdgeLook()
+
+
+def breakpoint_on(thing: NodeItem | EdgeItem) -> Breakpoint:
+    return Breakpoint("executor", thing.info.path) if isinstance(thing, NodeItem) else Breakpoint("edge", *thing.link)
+
+
+def _rows_needed(topology: Topology, view: Selection | None, warned: Collection[str]) -> dict[str, int]:
+    """A large graph is too slow to lay out each time that a node gains state, so there all get one row."""
+    if len(topology.nodes) > _MOST_NODES_THAT_GROW:
+        return {node.path: 1 for node in topology.nodes if node.kind == "executor"}
+    states = view.checkpoint_data.document["state"] if view and view.checkpoint_data else {}
+    return {path: min(len(values), MOST_ROWS) + CAUTION_ROWS * (path in warned) for path, values in states.items()}
+
+
+class DebugGraph(GraphView):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._topology: Topology | None = None
+        self._rows: dict[str, int] = {}
+        self._closed: dict[str, bool] = {}
+        self._index = UndeclaredIndex()
+        self._undeclared: dict[str, list[Undeclared]] = {}
+        self._catching_up = QTimer(self, singleShot=True)
+        self._catching_up.timeout.connect(lambda: session.do(self.show_moment))
+        self.toggled.connect(self.toggle)
+        self.entered.connect(self._enter_thing)
+        self.graph.selectionChanged.connect(self._note_choice)
+        session.restyled.connect(self.graph.restyle)
+        session.opened.connect(self._forget)
+
+    def _forget(self) -> None:
+        self._topology = None
+        self._rows = {}
+        self._closed = {}
+        self.keeps_fit = True
+        self.graph.empty()
+        self.graph_changed()
+
+    def _note_choice(self) -> None:
+        chosen = self.chosen
+        self._session.pick_executor(chosen.info.path if isinstance(chosen, NodeItem) else "")
+
+    def toggle(self, group: str) -> None:
+        self._closed[group] = self.graph.nodes[group].is_open
+        self._session.executor = group
+        self._topology = None
+        self._session.note_change()
+
+    def show_moment(self, debugger: Debugger) -> None:
+        view = debugger.view
+        topology = debugger.topology
+        checkpoint = view.checkpoint_data if view else None
+        if topology is None:
+            self._forget()
+            return
+        self._undeclared = self._index.at(view) if view else {}
+        if self._index.is_behind:
+            self._catching_up.start(0)
+        # A node only ever grows, so that the picture holds still while the user moves through history.
+        needed = _rows_needed(topology, view, self._undeclared)
+        grown = {path: count for path, count in needed.items() if count > self._rows.get(path, 0)}
+        is_moved = self.graph.places != self._session.places
+        self.graph.places = self._session.places
+        if grown or is_moved or (topology is not self._topology and topology != self._topology):
+            self._rows |= grown
+            self._draw(topology)
+        self._topology = topology
+        picked = self.graph.nodes.get(self._session.executor)
+        if picked is not None and picked is not self.chosen:
+            self.choose(picked)
+        is_running = debugger.is_running and view is not None and view.is_present
+        nodes = node_looks(view, checkpoint, self.graph.visible_path, running=is_running) if view and checkpoint else {}
+        edges = edge_looks(checkpoint) if checkpoint else {}
+        marked = {self.graph.visible_path(each.subject) for each in debugger.breakpoints if each.kind == "executor"}
+        marked_links = {(each.subject, each.target) for each in debugger.breakpoints if each.kind == "edge"}
+        warned: dict[str, list[Undeclared]] = {}
+        for path, found in self._undeclared.items():
+            warned.setdefault(self.graph.visible_path(path), []).extend(found)
+        for path, node in self.graph.nodes.items():
+            look = nodes.get(path, _PLAIN_NODE)
+            if path in marked or path in warned:
+                caution = caution_for(path, warned[path]) if path in warned else None
+                look = look._replace(has_breakpoint=path in marked, caution=caution)
+            node.set_look(look)
+        for link, edge in self.graph.edges.items():
+            carrying = edges.get(link, _PLAIN_EDGE)
+            edge.set_look(carrying._replace(has_breakpoint=True) if link in marked_links else carrying)
+
+    def _draw(self, topology: Topology) -> None:
+        begins_closed = bool(self.graph.places) or len(topology.nodes) > _MOST_NODES_WITH_GROUPS_OPEN
+        closed = {node.path for node in topology.nodes if self._closed.get(node.path, begins_closed)}
+        self.graph.draw(topology, closed, self._rows)
+        self.choose(self.graph.nodes.get(self._session.executor))
+        self.graph_changed()
+
+    def _enter_thing(self, thing: NodeItem | EdgeItem) -> None:
+        entries = self._entries(thing)
+        if len(entries) > 1:
+            entries[0][1]()
+
+    def _entries(self, thing: NodeItem | EdgeItem) -> MenuEntries:
+        session = self._session
+        debugger = self._session.debugger
+        view = self._session.view
+        if debugger is None or (isinstance(thing, EdgeItem) and not thing.link[0]):
+            return []
+        entries: list[tuple[str, Callable[[], object]]] = []
+        if isinstance(thing, EdgeItem) and view and view.checkpoint_data:
+            routes = routes_of(view.checkpoint, view.checkpoint_data.record)
+            for ref in [ref for ref, message, route in routes if (message.source, route.target) == thing.link][:1]:
+                entries.append(("What caused this message?", lambda ref=ref: session.why_asked.emit(ref)))  # type: ignore[misc]
+        elif isinstance(thing, NodeItem):
+            info = thing.info
+            asked = (
+                id
+                for id, each in debugger.catalog.open_requests.items()
+                if view and (each.run, each.record.port) == (view.segment.run, info.path)
+            )
+            if request := next(asked, ""):
+                entries.append(("Answer…", lambda: session.request_asked.emit(request)))
+            if info.kind == "group":
+                entries.append(("Close group" if thing.is_open else "Open group", lambda: self.toggle(info.path)))
+            elif info.file:
+                entries.append(
+                    ("Show source", lambda: session.source_asked.emit(info.file, min(info.lines.values(), default=1)))
+                )
+            for line in [each.line for each in self._undeclared.get(info.path, ()) if each.line][-1:]:
+                entries.append(
+                    ("Copy the line that declares its state", partial(QGuiApplication.clipboard().setText, line))
+                )
+        breakpoint = breakpoint_on(thing)
+        verb = "Remove the breakpoint" if breakpoint in debugger.breakpoints.enabled else "Break"
+        return [*entries, (f"{verb} {breakpoint}", lambda: session.do(lambda d: d.toggle_breakpoint(breakpoint)))]
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        by_key = event.reason() == QContextMenuEvent.Reason.Keyboard
+        thing = self.chosen if by_key else self.thing_at(event.pos())
+        if thing is not None:
+            self.choose(thing)
+            middle = self.mapToGlobal(self.mapFromScene(thing.sceneBoundingRect().center()))
+            pop_up(self, self._entries(thing), QPoint(middle) if by_key else event.globalPos())

@@ -1,0 +1,162 @@
+"""What the selected checkpoint shows on the graph: who ran, who runs next, and what is on each edge."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any
+
+from stepscope.debug.agents.artifacts import artifact_in
+from stepscope.debug.agents.chats import gist
+from stepscope.debug.breakpoints.hits import answers_taken_after
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.summaries import was_retried
+from stepscope.debug.queries.undeclared import Undeclared
+from stepscope.history.document import CheckpointData
+from stepscope.values.display import counted, preview, shorten
+from stepscope.values.parts import size_of
+from stepscope.values.tree import HOLDERS, MISSING, Tree, same, tag_of
+from stepscope_gui.canvas.layout import Link
+from stepscope_gui.canvas.looks import Caution, EdgeLook, NodeLook, StateRow
+from stepscope_gui.canvas.node_item import MOST_ROWS
+
+
+def _brief(tree: Tree) -> str:
+    if type(tree) not in HOLDERS:
+        return shorten(repr(tree[:24] if type(tree) is str else tree), 24)
+    if (artifact := artifact_in(tree)) is not None:
+        return shorten(artifact.name, 24)
+    size = size_of(tree)
+    text = preview(tree, 24)
+    return counted(size, "item") if size and text.endswith("…") else text
+
+
+def _rows(values: dict[str, Tree], before: dict[str, Tree]) -> tuple[StateRow, ...]:
+    """Changed keys come first if not all fit."""
+    changed = () if values is before else {key for key in values if not same(values[key], before.get(key, MISSING))}
+    keys = list(values)
+    if len(keys) > MOST_ROWS:
+        keys = list(islice(sorted(keys, key=lambda key: key not in changed), MOST_ROWS - 1))
+    rows = []
+    for key in keys:
+        text = _brief(values[key])
+        if key in changed and key in before and len(both := f"{_brief(before[key])} → {text}") < 20:
+            text = both
+        elif key in changed:
+            text = f"→ {text}"
+        rows.append(StateRow(key, text, key in changed))
+    return (*rows, StateRow(f"{len(values) - len(keys):,} more", "")) if len(keys) < len(values) else tuple(rows)
+
+
+class _StateRows(Sequence[StateRow]):
+    """Worked out when first read, which for most nodes of a large graph is never."""
+
+    def __init__(self, values: dict[str, Tree], before: dict[str, Tree]) -> None:
+        self._values = values
+        self._before = before
+
+    @cached_property
+    def _made(self) -> tuple[StateRow, ...]:
+        return _rows(self._values, self._before)
+
+    def __len__(self) -> int:
+        return len(self._made)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._made[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _StateRows) and self._made == other._made
+
+
+def node_looks(
+    view: Selection, checkpoint: CheckpointData, visible: Callable[[str], str], *, running: bool
+) -> dict[str, NodeLook]:
+    document = checkpoint.document
+    coming = [each.route.receiver for each in checkpoint.in_flight]
+    answers = answers_taken_after(view, view.position, checkpoint)
+    coming += [each.receiver for each in answers if view.is_present]
+    answered = {each.source for each in answers} if view.is_present else set()
+    asked = view.catalog.open_requests.values() if view.is_present else ()
+    in_doubt = [each.record.port for each in asked if each.record.call and each.run == view.segment.run]
+    badges: dict[str, tuple[str, str]] = {}
+    for paths, badge in (
+        ((call.executor for call in checkpoint.record.calls), ("just ran", "done")),
+        ((call.executor for call in checkpoint.record.calls if was_retried(call)), ("retried", "done")),
+        ((join["target"] for join in document["joins"].values()), ("joining", "changed")),
+        (coming, ("running" if running else "runs next", "accent")),
+        (
+            (each["port"] for each in document["requests"].values() if each["port"] not in answered),
+            ("waiting", "changed"),
+        ),
+        (in_doubt, ("in doubt", "changed")),
+        ((failure.executor for failure in view.failures), ("failed", "failed")),
+    ):
+        badges |= dict.fromkeys(map(visible, paths), badge)
+    parent = view.parent()
+    before = parent.document["state"] if parent else document["state"]
+    looks = {path: NodeLook(*badge) for path, badge in badges.items()}
+    for path, values in document["state"].items():
+        if values:
+            looks[path] = NodeLook(*badges.get(path, ("", "")), _StateRows(values, before.get(path, {})))
+    return looks
+
+
+def caution_for(path: str, found: list[Undeclared]) -> Caution:
+    """`path` is the executor's, or that of the closed group that hides it."""
+    names = [each.attribute if each.executor == path else each.executor.removeprefix(f"{path}/") for each in found]
+    names = list(dict.fromkeys(names))
+    is_own = found[-1].executor == path
+    what = f"{', '.join(names)}: in no checkpoint" if is_own else f"undeclared state in {', '.join(names)}"
+    line = next((each.line for each in reversed(found) if each.line), "save it in the two hooks")
+    advice = "If it is only a cache, put cache in its name, or set it afresh in on_checkpoint_restored."
+    return Caution(what, line if is_own else "", "\n".join([*(each.text for each in found), advice]))
+
+
+@lru_cache(maxsize=256)
+def _carrying(count: int) -> EdgeLook:
+    return EdgeLook(carried=count)
+
+
+def edge_looks(checkpoint: CheckpointData) -> dict[Link, EdgeLook]:
+    record = checkpoint.record
+    traffic = checkpoint.document["traffic"]
+    looks = {
+        (source, target): _carrying(count)
+        for source, counts in traffic.items()
+        for target, count in counts.items()
+        if count > 1
+    }
+
+    def update(link: Link, **changes: object) -> None:
+        looks[link] = looks.get(link, EdgeLook())._replace(**changes)  # type: ignore[arg-type]
+
+    sitting: dict[Link, list[Tree]] = {}
+    for number, message in enumerate(record.messages):
+        for route in message.routes:
+            link = message.source, route.target
+            if route.status == "dropped":
+                update(link, is_refused=True, hint=f"Not taken: {route.reason}")
+            elif route.status == "delivered" and number < record.early:
+                what = "the answer " if message.answers else ""
+                update(link, role="done", hint=f"Carried {what}{preview(message.value, 300)} in this step")
+            elif route.status == "delivered":
+                parts = (
+                    zip(message.joined, message.value, strict=False)
+                    if message.joined
+                    else [(message.source, message.value)]
+                )
+                for source, value in parts:
+                    sitting.setdefault((source, route.target), []).append(value)
+    held = {
+        (source, join["target"]): [part["value"] for part in parts]
+        for join in checkpoint.document["joins"].values()
+        for source, parts in join["held"].items()
+    }
+    for values_by_link, role, state in ((held, "changed", "Held for the fan-in"), (sitting, "accent", "In flight")):
+        for link, values in values_by_link.items():
+            more = f"+{len(values) - 1:,}  " if len(values) > 1 else ""
+            text = (
+                ("held: " if role == "changed" else "") + more + gist(values[0], 40, terse=tag_of(values[0]) != "enum")
+            )
+            update(link, message=text, role=role, is_refused=False, hint=f"{state}: {preview(values[0], 600)}")
+    return looks

@@ -1,0 +1,86 @@
+"""The centre of Debug mode: where in history the user stands, the ways back, and the graph."""
+
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from stepscope.debug.debugger import Debugger
+from stepscope_gui.panes.graph_pane.card_stack import CardStack
+from stepscope_gui.panes.graph_pane.cards import cards_for
+from stepscope_gui.panes.graph_pane.graph import DebugGraph
+from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import ElidedLabel, action_button, column, restyle, row
+from stepscope_gui.widgets.pane import Pane
+
+
+class Banner(QWidget):
+    def __init__(self, actions: Actions) -> None:
+        super().__init__()
+        self.label = ElidedLabel(bold=True)
+        ways = (actions.restore, actions.rehydrate, actions.edit, actions.present)
+        self.buttons = [action_button(action, icon=False) for action in ways]
+        self._is_past = False
+        layout = row(self.label, *self.buttons, margins=(14, 7, 10, 7))
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+
+    def show_position(self, debugger: Debugger) -> None:
+        view = debugger.view
+        live = debugger.live
+        self._is_past = view is not None and not view.is_present
+        restore, rehydrate, edit, present = self.buttons
+        if view is None:
+            self.label.short_text = ""
+            self.label.setText("Press Run (F5) or Step (F10) to begin" if debugger.topology else "Nothing to show yet")
+        else:
+            step = f"step {view.checkpoint_data.step}" if view.checkpoint_data else "a damaged step"
+            now = (
+                "live"
+                if live and live.run == view.segment.run
+                else f"the latest of {debugger.catalog.run_name(view.segment.run)}"
+            )
+            self.label.short_text = f"{step.capitalize()}, past" if self._is_past else step.capitalize()
+            self.label.setText(f"Viewing {step}, in the past" if self._is_past else f"At {step}, {now}")
+        for each in (restore, rehydrate, edit):
+            each.setVisible(view is not None)
+        present.setVisible(self._is_past)
+        can_restore = view is not None and not debugger.obstacle_to_restoring(view.checkpoint)
+        restyle(restore, "unavailable", not can_restore)
+        restyle(restore, "primary", self._is_past and can_restore)
+        restyle(rehydrate, "primary", self._is_past and not can_restore)
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter = QPainter(self)
+        painter.fillRect(self.rect(), theme.tint("accent", 0.15) if self._is_past else theme.colour("panel"))
+        painter.fillRect(0, self.height() - 1, self.width(), 1, theme.colour("line"))
+
+
+class StagePane(Pane):
+    title = "Graph"
+    keeps_up = True
+
+    def __init__(self, session: Session, actions: Actions) -> None:
+        super().__init__(session)
+        self._actions = actions
+        self.banner = Banner(actions)
+        self.cards = CardStack()
+        self.graph = DebugGraph(session)
+        layout = column(self.banner, self.cards, self.graph, gap=0)
+        layout.setStretch(2, 1)
+        self.set_content(layout, self.graph)
+
+    def depends_on(self, debugger: Debugger) -> object:
+        return object()
+
+    def reset(self) -> None:
+        self.cards.show_cards([])
+
+    def refresh(self, debugger: Debugger) -> str | None:
+        self.banner.show_position(debugger)
+        self.cards.show_cards(list(cards_for(self.session, self._actions, debugger)))
+        self.graph.show_moment(debugger)
+        if debugger.controller is None and not debugger.catalog.runs and not debugger.busy and debugger.notice is None:
+            return "This store has no runs yet. They appear here as soon as a process writes one."
+        return None

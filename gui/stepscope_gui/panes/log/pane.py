@@ -1,0 +1,112 @@
+"""The log of the viewed branch: what ran, printed, streamed and failed, each line with its step."""
+
+import bisect
+from itertools import accumulate, groupby
+
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.summaries import LogLine, log_of, note_lines
+from stepscope.history.records import RUNNING_TEXT, Note
+from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import column
+from stepscope_gui.widgets.pane import Pane
+from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
+
+_ROLES = {
+    **dict.fromkeys(("failed", "error", "critical", "stderr"), "failed"),
+    **dict.fromkeys(("request", "dropped", "retry", "warning", "undeclared", "edit"), "changed"),
+    **dict.fromkeys(("output", "answer"), "done"),
+    **dict.fromkeys(("stdout", "stream", "event", "info"), "accent"),
+}
+
+
+class LogPane(Pane):
+    title = "Log"
+    when_empty = "What handlers send, print and log appears here, each line with its step. Press Run (F5)."
+
+    def __init__(self, session: Session, traces: Traces) -> None:
+        super().__init__(session)
+        self._traces = traces
+        self._scrolled_to: object = None
+        self.table = Table("Log", (6, 14, 10, 0))
+        self.table.set_row_height(1.4)
+        self.set_content(column(self.table, margins=(0, 4, 0, 0)), self.table)
+        self.table.picked.connect(session.select)
+
+    def reset(self) -> None:
+        self.table.set_rows([])
+
+    def depends_on(self, debugger: Debugger) -> object:
+        said = debugger.said[-1:], len(debugger.said)
+        return super().depends_on(debugger), debugger.catalog.version, self._traces.version, said
+
+    def refresh(self, debugger: Debugger) -> str | None:
+        view = debugger.view
+        if view is None:
+            return self.when_empty
+        stretches = [
+            (segment, self._traces.activity(view, segment).log_ends, count) for segment, count in view.line.stretches
+        ]
+        starts = [
+            0,
+            *accumulate(ends[min(count, len(ends)) - 1] if ends and count else 0 for _, ends, count in stretches),
+        ]
+        tail = _unstored(debugger, view) + (
+            [Row([Cell(self._traces.problem, "failed")], is_heading=True)] if self._traces.problem else []
+        )
+        logs: dict[str, list[LogLine]] = {}
+
+        def make(number: int) -> Row:
+            if number >= starts[-1]:
+                return tail[number - starts[-1]]
+            stretch = bisect.bisect_right(starts, number) - 1
+            segment, ends, _ = stretches[stretch]
+            index = bisect.bisect_right(ends, number - starts[stretch])
+            id = segment.id_at(index)
+            record = view.catalog.reader.record(id)
+            if id not in logs:
+                logs[id] = log_of(record)
+            line = logs[id][number - starts[stretch] - ends[index]]
+            is_later = (view.line.position_of(id) or 0) > view.position
+            return _row(record.step, line, id, "accent" if id == view.checkpoint else "", is_later)
+
+        self.table.set_rows(LazyRows(starts[-1] + len(tail), make))
+        segment, index = view.line.locate(view.position)
+        stretch = [each[0] for each in stretches].index(segment)
+        ends = stretches[stretch][1]
+        last = (
+            self.table.rows.rowCount() if view.is_at_head else starts[stretch] + ends[index] if index < len(ends) else 0
+        )
+        if self._scrolled_to != (view.checkpoint, last) and self.table.subject != view.checkpoint:
+            self.table.mark(None)
+            self.table.bring_into_view(last - 1)
+        self._scrolled_to = view.checkpoint, last
+        return None
+
+
+def _row(step: int, line: LogLine, checkpoint: str | None, wash: str = "", is_later: bool = False) -> Row:
+    role = _ROLES.get(line.kind, "dim")
+    text = Cell(line.text, "dim" if is_later or role == "dim" else "failed" if role == "failed" else "text", True)
+    return Row(
+        [Cell(str(step), "dim", True), Cell(line.who, "dim" if is_later else "text"), Cell(line.kind, role), text],
+        checkpoint,
+        wash,
+    )
+
+
+def _unstored(debugger: Debugger, view: Selection) -> list[Row]:
+    """Of the step after the branch's last checkpoint: why it failed, or what it has said so far."""
+    head = view if view.is_at_head else view.moved_to(len(view.line))
+    step = head.checkpoint_data.step + 1 if head.checkpoint_data else 0
+    lines: list[LogLine] = []
+    for failure in head.failures:
+        lines += [line for note in failure.notes for line in note_lines(failure.executor, note)]
+        lines += note_lines(failure.executor, Note("failed", failure.traceback or failure.message))
+    if head.is_present and debugger.said_in == view.segment.run:
+        current = (each for each in debugger.said if each.step == step)
+        for (executor, kind), pieces in groupby(current, key=lambda each: (each.executor, each.note.kind)):
+            notes = [each.note for each in pieces]
+            for note in [Note(kind, "".join(each.text for each in notes))] if kind in RUNNING_TEXT else notes:
+                lines += note_lines(executor, note)
+    return [_row(step, line, head.checkpoint) for line in lines]

@@ -1,0 +1,86 @@
+"""What was recalled up to the selected checkpoint, with scores, and what was remembered. The newest comes first."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from stepscope.debug.agents.calls import AgentCall, Entry, SoFar, memory_use_of
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.selection import Selection
+from stepscope.history.document import CheckpointData
+from stepscope.values.display import preview
+from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import column
+from stepscope_gui.widgets.dialogs import show_value
+from stepscope_gui.widgets.pane import CheckpointPane
+from stepscope_gui.widgets.table import Cell, Row, Table
+
+_PAGE = 50
+_WIDTH = 300
+_MORE = object()
+
+
+class MemoryPane(CheckpointPane):
+    title = "Memory"
+    when_empty = "Nothing was recalled or remembered up to this step. Select a later one."
+
+    def __init__(self, session: Session, traces: Traces) -> None:
+        super().__init__(session)
+        self._traces = traces
+        self.table = Table("Memory", (6, 0, 14, 9), ("Score", "Text", "Source", "Written by"))
+        self.table.entered_row.connect(self._enter)
+        self.set_content(column(self.table), self.table)
+        self.reset()
+
+    def reset(self) -> None:
+        self.table.set_rows([])
+        self._most = _PAGE
+        self._checkpoint = ""
+
+    def depends_on(self, debugger: Debugger) -> object:
+        return super().depends_on(debugger), self._traces.version
+
+    def _enter(self, subject: object) -> None:
+        if isinstance(subject, Entry):
+            show_value(self, subject.source or "Memory", subject.text)
+        elif isinstance(subject, AgentCall):
+            self.session.select(subject.checkpoint)
+        else:
+            self._most *= 4
+            self.look_again()
+
+    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
+        so_far = SoFar(view.line, view.position, lambda segment: self._traces.agent_calls(view, segment))
+        calls = list(islice(so_far.calls("recall", "remember"), self._most + 1))
+        rows = [row for call in calls[: self._most] for row in _rows(view, call)]
+        if len(calls) > self._most:
+            rows.append(Row([Cell("Double-click to show earlier ones…", "accent")], _MORE, is_heading=True))
+        self.table.set_rows(rows)
+        if self._checkpoint != checkpoint.id:
+            self._checkpoint = checkpoint.id
+            self.table.mark(None)
+            self.table.scrollToTop()
+        return None if rows else self.when_empty
+
+
+def _rows(view: Selection, call: AgentCall) -> Iterator[Row]:
+    use = memory_use_of(view.catalog.record_store, view.tree.root, call)
+    who = f"Step {call.step}: {call.executor}"
+    if use.query is None:
+        heading = f"{who} remembered"
+    else:
+        heading = f"{who} recalled{' nothing' * (not use.entries)} for “{preview(use.query, _WIDTH, quote=False)}”"
+    how = [use.by and f"by {use.by}", use.memory, "reused" * (call.use.how == "reused")]
+    wash = "changed" if call.checkpoint == view.checkpoint else ""
+    heading = " · ".join(filter(None, (heading, *how)))
+    yield Row([Cell(heading, bold=use.query is not None)], call, wash, heading, is_heading=True)
+    for entry in use.entries:
+        is_own = use.query is None or entry.history == view.tree.root
+        writer = "this history" if is_own else entry.history and view.catalog.run_name(entry.history)
+        cells = [
+            Cell("" if entry.score is None else f"{entry.score:.2f}", "accent", mono=True),
+            Cell(preview(entry.text, _WIDTH, quote=False), "dim" if use.query is None else "text"),
+            Cell(entry.source, "dim"),
+            Cell(writer, "dim"),
+        ]
+        yield Row(cells, entry, hint=f"{entry.text}\n\n{entry.source}".strip())

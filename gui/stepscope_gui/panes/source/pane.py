@@ -1,0 +1,77 @@
+"""The code that matters at the selected checkpoint: what failed, what the user picked, or what just ran."""
+
+import os
+
+from stepscope.debug.debugger import Debugger
+from stepscope_gui.panes.source.code_view import CodeView
+from stepscope_gui.panes.source.editor import open_in_editor
+from stepscope_gui.panes.source.files import read_source
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import PANE_MARGINS, ElidedLabel, Label, button, column, row
+from stepscope_gui.widgets.pane import Pane
+
+Spot = tuple[str, int]
+
+
+class SourcePane(Pane):
+    title = "Source"
+    when_empty = "Select an executor on the graph to see its code."
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.heading = ElidedLabel("", "dim")
+        self.code = CodeView()
+        self.warning = Label(
+            "The file was saved after this run began, so its lines may have moved.", "changed", wrap=True, scale=0.9
+        )
+        header = row(self.heading, button("Open in editor", lambda: open_in_editor(self, session, *self._spot)))
+        header.setStretch(0, 1)
+        self.set_content(column(column(header, self.warning, margins=PANE_MARGINS), self.code, gap=2), self.code)
+        self._spot: Spot = ("", 0)
+        self._asked: Spot | None = None
+        session.source_asked.connect(self._ask)
+
+    def _ask(self, file: str, line: int) -> None:
+        self._asked = file, line
+        self.look_again()
+
+    def depends_on(self, debugger: Debugger) -> object:
+        controller = debugger.controller
+        view = debugger.view
+        return (
+            super().depends_on(debugger),
+            self.session.executor,
+            self.session.outdated,
+            controller and controller.load_error,
+            view and view.failures,
+        )
+
+    def refresh(self, debugger: Debugger) -> str | None:
+        view = debugger.view
+        error = debugger.controller.load_error if debugger.controller else None
+        failures = [error.failure] if error else view.failures if view else []
+        failed = [
+            (each.file, each.line) for each in failures if each.file and self.session.executor in ("", each.executor)
+        ]
+        spot = self._asked or (failed[0] if failed else self._handler(debugger))
+        self._asked = None
+        if spot is None:
+            return self.when_empty
+        file, line = self._spot = spot
+        text = read_source(file)
+        self.heading.setText(f"{os.path.basename(file)}, line {line}")
+        self.warning.setVisible(view is not None and error is None and os.path.getmtime(file) > view.segment.record.at)
+        self.code.show_code(
+            text, "python" if file.endswith(".py") else "yaml", line, "failed" if spot in failed else "accent"
+        )
+        return None
+
+    def _handler(self, debugger: Debugger) -> Spot | None:
+        topology = debugger.topology
+        checkpoint = debugger.view.checkpoint_data if debugger.view else None
+        ran = {call.executor: call.handler for call in checkpoint.record.calls} if checkpoint else {}
+        for path in (self.session.executor, *ran, topology.start) if topology else ():
+            node = topology.node(path) if topology else None
+            if node is not None and node.file:
+                return node.file, node.lines.get(ran.get(path, ""), min(node.lines.values(), default=1))
+        return None

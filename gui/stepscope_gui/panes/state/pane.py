@@ -1,0 +1,154 @@
+"""The state inspector: all that a checkpoint holds, with what changed marked."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from PySide6.QtGui import QGuiApplication
+
+from stepscope.debug.agents.artifacts import artifact_in
+from stepscope.debug.breakpoints.model import Breakpoint
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.differences import joins_of, messages_of, paired_requests
+from stepscope.debug.queries.summaries import question_of
+from stepscope.debug.queries.traces import measure
+from stepscope.history.document import CheckpointData
+from stepscope.history.records import MessageRef
+from stepscope.history.value_paths import ValuePath
+from stepscope.values.display import full_text
+from stepscope.values.tree import MISSING, Tree, same
+from stepscope_gui.panes.compare.baseline import Baseline, BaselineBox
+from stepscope_gui.panes.state.artifacts import save_artifact, show_in_full
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column, row
+from stepscope_gui.widgets.pane import CheckpointPane
+from stepscope_gui.widgets.table import MenuEntries
+from stepscope_gui.widgets.value_tree import Entry, ValueTree, entries_of
+
+_MOST_OPEN_EXECUTORS = 12
+
+
+class StatePane(CheckpointPane):
+    title = "State"
+    when_empty = "Each executor's state at the selected checkpoint appears here.\nPress Run (F5) or Step (F10)."
+
+    def __init__(self, session: Session, baseline: Baseline) -> None:
+        super().__init__(session)
+        self._baseline = baseline
+        self.heading = Label("", "dim")
+        self.box = BaselineBox(baseline)
+        self.tree = ValueTree("State")
+        self.set_content(column(row(self.heading, self.box, margins=PANE_MARGINS), self.tree, gap=4), self.tree)
+        self.tree.picked.connect(self._pick)
+        self.tree.entered_row.connect(self._enter)
+        self.tree.menu_for = self._menu
+
+    def reset(self) -> None:
+        self.tree.forget()
+
+    def depends_on(self, debugger: Debugger) -> object:
+        doubts = debugger.view and _calls_in_doubt(debugger.view)
+        return super().depends_on(debugger), self._baseline.checkpoint, self.session.executor, doubts
+
+    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
+        self.heading.setText(f"Step {checkpoint.step}, compared with")
+        self.box.show_choices(view)
+        self.tree.set_roots(
+            self._roots(checkpoint, self._baseline.checkpoint_data(view) or checkpoint, _calls_in_doubt(view))
+        )
+        return None
+
+    def _roots(self, new: CheckpointData, old: CheckpointData, doubts: dict[str, Tree]) -> Iterator[Entry]:
+        states = new.document["state"]
+        before = old.document["state"]
+        paths = [
+            path for path in states | before if states.get(path) or before.get(path) or path == self.session.executor
+        ]
+        # Among many executors, those that changed come first.
+        unchanged = {path for path in paths if same(states.get(path, {}), before.get(path, {}))}
+        closed = unchanged - {self.session.executor} if len(paths) > _MOST_OPEN_EXECUTORS else set()
+        for path in sorted(paths, key=lambda path: (path != self.session.executor, path in closed)):
+            now = states.get(path, {})
+            was = before.get(path, {})
+            yield _section(path, now, was, ValuePath("state", path), path not in closed, "no declared state")
+        for group, values in new.document["shared"].items():
+            was = old.document["shared"].get(group, {})
+            if values or was or not group:
+                yield _section(
+                    f"Shared state{' of ' * bool(group)}{group}", values, was, ValuePath("shared", group), True, "empty"
+                )
+        remark = "" if new.in_flight else "nothing"
+        yield Entry("In flight", parts=partial(_messages, new, old), remark=remark, starts_open=True, is_passing=True)
+        joins = joins_of(new), joins_of(old)
+        if any(joins):
+            yield _section("Held in fan-ins", *joins, None, True, "nothing", is_passing=True)
+        asked_before, asked = paired_requests(old, new)
+        yield _section("Open requests", asked | doubts, asked_before, None, True, "none", is_passing=True)
+        yield _section(
+            "Outputs", new.document["outputs"], old.document["outputs"], ValuePath("outputs"), True, "none yet"
+        )
+
+    def _pick(self, entry: Entry) -> None:
+        self.session.place = entry.place
+        if isinstance(entry.link, MessageRef):
+            self.session.why_asked.emit(entry.link)
+        elif entry.place is not None and entry.place.steps:
+            self.session.why_asked.emit(entry.place)
+
+    def _enter(self, entry: Entry) -> None:
+        if entry.value is not MISSING:
+            show_in_full(self, self.session, str(entry.place or entry.name), entry.value)
+
+    def _menu(self, entry: Entry) -> MenuEntries:
+        session = self.session
+        place = entry.place
+        session.place = place
+        if entry.value is MISSING:
+            return []
+        entries: list[tuple[str, Callable[[], object]]] = [
+            ("Show in full", lambda: self._enter(entry)),
+            ("Copy value", lambda: QGuiApplication.clipboard().setText(full_text(entry.value))),
+        ]
+        if (artifact := artifact_in(entry.value)) is not None:
+            entries[:1] = [
+                ("Preview", lambda: self._enter(entry)),
+                ("Save as…", lambda: save_artifact(self, session, artifact)),
+            ]
+        if place is None:
+            return entries
+        entries.append(("Copy path", lambda: QGuiApplication.clipboard().setText(str(place))))
+        if place.section != "outputs" and entry.new is not MISSING:
+            entries.append(("Edit and fork…", lambda: session.edit_asked.emit(place)))
+        if place.section != "messages":
+            entries.append(
+                ("Break on change", lambda: session.do(lambda d: d.set_breakpoint(Breakpoint("change", str(place)))))
+            )
+            entries += [("Plot", lambda: session.plot_asked.emit(place))] if measure(entry.new) is not None else []
+        return entries
+
+
+def _section(
+    name: str, new: Tree, old: Tree, place: ValuePath | None, is_open: bool, if_empty: str, *, is_passing: bool = False
+) -> Entry:
+    parts = partial(entries_of, new, old, place) if new or old else None
+    return Entry(name, parts=parts, starts_open=is_open, remark="" if new else if_empty, is_passing=is_passing)
+
+
+def _calls_in_doubt(view: Selection) -> dict[str, Tree]:
+    """They are in no checkpoint, since the step that asks about them has not ended."""
+    asked = [each for each in view.catalog.open_requests.values() if each.record.call] if view.is_present else []
+    own = [each for each in asked if each.run == view.segment.run]
+    return {
+        f"{each.record.port}, in doubt{f' ({number})' * (number > 1)}": question_of(each)
+        for number, each in enumerate(own, 1)
+    }
+
+
+def _messages(new: CheckpointData, old: CheckpointData) -> Iterator[Entry]:
+    now = messages_of(new)
+    was = messages_of(old)
+    for index, (name, delivery) in enumerate(zip(now, new.in_flight, strict=True)):
+        yield Entry(name, now[name], was.get(name, MISSING), ValuePath("messages", "", (index,)), delivery.ref)
+    for name, delivery in zip(was, old.in_flight, strict=True):
+        if name not in now:
+            yield Entry(name, MISSING, was[name], link=delivery.ref)

@@ -1,0 +1,46 @@
+"""The curves of values in state, with the other branches of the history overlaid."""
+
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.traces import measure
+from stepscope.values.parts import is_sequence
+from stepscope_gui.panes.timeline.step_plot import Curve, along
+from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.widgets import theme
+
+MOST_OVERLAID = 3
+
+_DASH_SIGNS = ("╌╌", "┈┈", "─·")
+_FIRST_ROLE = 4
+
+
+def last_step_of(view: Selection, *, overlaid: bool) -> int:
+    segments = view.tree.segments if overlaid else [view.segment]
+    ends = [
+        each.record.step + (each.numbers[-1] - each.record.first + (each.record.how != "start") if each.numbers else 0)
+        for each in segments
+    ]
+    return max(ends)
+
+
+def value_curves(traces: Traces, view: Selection, *, overlaid: bool) -> tuple[list[Curve], list[tuple[str, str]]]:
+    """The curves, and their legend."""
+    places = traces.places(view)
+    roles = {str(place): theme.series(_FIRST_ROLE + index) for index, place in enumerate(places)}
+    others = [each for each in view.tree.segments if each is not view.segment and each.numbers and overlaid and places]
+    hidden = len(others[:-MOST_OVERLAID])
+    others = others[-MOST_OVERLAID:]
+    curves = [
+        Curve(steps, values, roles[name], dash)
+        for dash, segment in enumerate([view.segment, *others] if places else ())
+        for name, (steps, values) in along(view.tree.line(segment), lambda each: traces.values(view, each)).items()
+    ]
+    legend = []
+    for place in places:
+        tree = place.value_in(view.checkpoint_data) if view.checkpoint_data else None
+        value = measure(tree)
+        name = f"len({place})" if is_sequence(tree) else str(place)
+        legend.append((f"{name} {'–' if value is None else format(value, ',.10g')}", roles[str(place)]))
+    legend += [
+        (f"{sign} {view.catalog.branch_name(each)}", "dim") for sign, each in zip(_DASH_SIGNS, others, strict=False)
+    ]
+    return curves[::-1], legend + [(f"({hidden} older not shown)", "dim")] * bool(hidden)

@@ -1,0 +1,133 @@
+"""The plots: values in state across branches, handlers' durations, the size of checkpoints, and tokens."""
+
+from functools import partial
+
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QWidget
+
+from stepscope.debug.agents.artifacts import size_text
+from stepscope.debug.agents.calls import SoFar
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.summaries import duration
+from stepscope.debug.queries.traces import measure, plottable, weights
+from stepscope.history.document import CheckpointData
+from stepscope.history.value_paths import ValuePath
+from stepscope_gui.panes.timeline.curves import last_step_of, value_curves
+from stepscope_gui.panes.timeline.legend import Legend
+from stepscope_gui.panes.timeline.step_plot import Curve, StepPlot, along
+from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import boxed, column, combo, row
+from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
+
+_MODES = ("Values in state", "Handler durations", "Checkpoint size", "Tokens")
+_MOST_CURVES = len(theme.SERIES)
+_MOST_ROWS = 200
+
+
+class PlotsView(QWidget):
+    def __init__(self, session: Session, traces: Traces) -> None:
+        super().__init__()
+        self._session = session
+        self._traces = traces
+        self.mode = combo("What to plot")
+        self.mode.addItems(_MODES)
+        self.table = Table("Series", (0, 8))
+        self.plot = StepPlot(session, "Plot")
+        self.legend = Legend()
+        self.plot.getAxis("left").setWidth(60)
+        side = boxed(column(row(self.mode, margins=(12, 0, 4, 0)), self.table, gap=2))
+        side.setFixedWidth(250)
+        self.setLayout(
+            row(side, column(row(self.legend, margins=(12, 0, 0, 0)), self.plot, gap=0), margins=(0, 6, 8, 2), gap=0)
+        )
+        self.setFocusProxy(self.mode)
+        self.mode.currentIndexChanged.connect(lambda: session.note_change())
+        self.plot.plotItem.vb.sigRangeChangedManually.connect(lambda: session.note_change())
+        self.table.clicked.connect(lambda: self._toggle(self.table.subject))
+        self.table.entered_row.connect(lambda place: None if QGuiApplication.mouseButtons() else self._toggle(place))
+        session.plot_asked.connect(lambda: self.mode.setCurrentIndex(0))
+
+    def zoom(self) -> object:
+        return tuple(self.plot.viewRange()[0]), self.mode.currentIndex()
+
+    def _toggle(self, place: ValuePath | None) -> None:
+        view = self._session.view
+        if view is not None and place is not None and self.mode.currentIndex() == 0:
+            places = self._traces.places(view)
+            self._traces.choose([each for each in places if each != place] if place in places else [*places, place])
+        elif place is not None and place.steps:
+            self._session.why_asked.emit(place)
+
+    def show_view(self, view: Selection) -> None:
+        mode = self.mode.currentIndex()
+        self.plot.show_position(view, last_step_of(view, overlaid=mode == 0))
+        if view.checkpoint_data is not None:
+            (self._show_values, self._show_durations, self._show_sizes, self._show_tokens)[mode](
+                view, view.checkpoint_data
+            )
+
+    def _show_values(self, view: Selection, checkpoint: CheckpointData) -> None:
+        curves, legend = value_curves(self._traces, view, overlaid=True)
+        plotted = self._traces.places(view)
+        roles = {place: role for place, (_, role) in zip(plotted, legend, strict=False)}
+        places = list(dict.fromkeys([*plottable(checkpoint), *plotted]))
+
+        def row_at(number: int) -> Row:
+            place = places[number]
+            role = roles.get(place, "dim")
+            value = measure(place.value_in(checkpoint))
+            name = Cell(f"{'☑' if place in roles else '☐'} {place}", role, True)
+            return Row([name, Cell("" if value is None else f"{value:.7g}", role, True)], place)
+
+        self.table.set_rows(LazyRows(len(places), row_at))
+        self.plot.show_curves(curves)
+        branches = [(f"── {view.catalog.branch_name(view.segment)}", "text"), *legend[len(plotted) :]]
+        self.legend.show_entries(branches if plotted else [("Tick a number on the left to plot it.", "dim")])
+
+    def _show_durations(self, view: Selection, checkpoint: CheckpointData) -> None:
+        series = along(view.line, lambda segment: self._traces.activity(view, segment))
+        slowest = sorted(series, key=lambda path: -series[path][1].sum())[:_MOST_ROWS]
+        roles = {
+            path: theme.series(index)
+            for index, path in enumerate(each for each in series if each in slowest[:_MOST_CURVES])
+        }
+        self.table.set_rows(
+            [
+                Row([Cell(path, roles.get(path, "dim"), True), Cell(duration(series[path][1].sum() * 1000), "dim")])
+                for path in slowest
+            ]
+        )
+        self.plot.show_curves([Curve(*series[path], role) for path, role in roles.items()], as_points=True)
+        self.legend.show_entries([("Milliseconds in each step. The list has each executor's total.", "dim")])
+
+    def _show_sizes(self, view: Selection, checkpoint: CheckpointData) -> None:
+        sizes = weights(checkpoint)
+        heaviest = sorted(sizes, key=lambda place: -sizes[place])[:_MOST_ROWS]
+        self.table.set_rows(
+            [Row([Cell(str(place), mono=True), Cell(size_text(sizes[place]), "dim")], place) for place in heaviest]
+        )
+        series = along(view.line, lambda segment: self._traces.sizes(view, segment))
+        self.plot.show_curves([Curve(*each, "accent") for each in series.values()])
+        self.legend.show_entries(
+            [
+                (f"{size_text(sum(sizes.values()))} at this step", "accent"),
+                ("Bytes as JSON. Only changes are stored.", "dim"),
+            ]
+        )
+
+    def _show_tokens(self, view: Selection, checkpoint: CheckpointData) -> None:
+        trace_of = partial(self._traces.agent_calls, view)
+        series = along(view.line, trace_of)
+        usage = SoFar(view.line, view.position, trace_of).usage
+        roles = {"input": "accent", "output": "done"}
+        rows = [
+            Row([Cell(f"{name}{how}", role), Cell(f"{count:,}", "dim")])
+            for how, tokens in (("", usage.spent), (", from the cache", usage.reused))
+            for (name, role), count in zip(roles.items(), tokens, strict=True)
+        ]
+        self.table.set_rows(rows if series else [])
+        self.plot.show_curves([Curve(*series[name], roles[name]) for name in series], as_points=True)
+        said = f"Tokens in each step; totals up to step {checkpoint.step}." if series else "No model call has a count."
+        self.legend.show_entries([*((name, roles[name]) for name in series), (said, "dim")])

@@ -1,0 +1,88 @@
+"""The timeline: lanes above, and the plotted values below."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QScrollBar, QWidget
+
+from stepscope.debug.navigation.selection import Selection
+from stepscope_gui.panes.timeline.curves import last_step_of, value_curves
+from stepscope_gui.panes.timeline.lanes import LANE_HEIGHT, Lanes
+from stepscope_gui.panes.timeline.legend import Legend
+from stepscope_gui.panes.timeline.step_plot import AXIS_WIDTH, StepPlot, along
+from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import column, row
+
+_MOST_LANES_BESIDE_VALUES = 4
+_AXIS_HEIGHT = 26
+
+
+class TimelineView(QWidget):
+    def __init__(self, session: Session, traces: Traces) -> None:
+        super().__init__()
+        self._session = session
+        self._traces = traces
+        self.lanes = Lanes(session)
+        self.values = StepPlot(session, "Values")
+        self.legend = Legend()
+        self._followed = "", False
+        self.scroller = QScrollBar(Qt.Orientation.Vertical)
+        self.scroller.valueChanged.connect(self._scroll)
+        self.lanes.plotItem.vb.sigResized.connect(self._fit_scroller)
+        for plot, other in ((self.lanes, self.values), (self.values, self.lanes)):
+            plot.plotItem.vb.sigXRangeChanged.connect(
+                lambda _, span, plot=plot, other=other: self._link(plot, other, span)
+            )
+        plots = column(self.lanes, row(self.legend, margins=(AXIS_WIDTH + 4, 0, 0, 0)), self.values, gap=0)
+        plots.setStretch(0, 1)
+        plots.setStretch(2, 1)
+        self.setLayout(row(plots, self.scroller, margins=(0, 4, 6, 2), gap=0))
+        self.setFocusProxy(self.lanes)
+
+    def _link(self, plot: StepPlot, other: StepPlot, span: tuple[float, float]) -> None:
+        if tuple(other.viewRange()[0]) != tuple(span) and plot.underMouse():
+            other.setXRange(*span, padding=0)
+            plot.shows_all = other.shows_all = (
+                span[0] <= -0.5 and span[1] >= plot.plotItem.vb.state["limits"]["xLimits"][1] - 0.1
+            )
+            self._session.note_change()
+
+    def _scroll(self, first: int) -> None:
+        self.lanes.first_lane = first
+        self.lanes.draw()
+
+    def _fit_scroller(self) -> None:
+        hidden = max(len(self.lanes.lanes) - self.lanes.room, 0)
+        self.scroller.setRange(0, hidden)
+        self.scroller.setPageStep(self.lanes.room)
+        self.scroller.setVisible(hidden > 0)
+
+    def zoom(self) -> object:
+        return tuple(self.lanes.viewRange()[0])
+
+    def show_view(self, view: Selection) -> None:
+        traces = self._traces
+        order = [node.path for node in view.topology.nodes if node.kind != "group"] if view.topology else []
+        has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.places(view))
+        failed = {each.executor: view.catalog.reader.record(view.line[-1]).step + 1 for each in view.final_failures}
+        last_step = last_step_of(view, overlaid=False)
+        for plot in (self.lanes, self.values):
+            # With room beyond the cross, which on a long run is many steps wide.
+            plot.show_position(view, last_step + 1 + last_step // 50 if failed else last_step)
+        self.lanes.showAxis("bottom", not has_values)
+        self.lanes.setMaximumHeight(
+            len(order) * LANE_HEIGHT + 4 if has_values else len(order) * 2 * LANE_HEIGHT + _AXIS_HEIGHT
+        )
+        self.lanes.show_lanes(order, along(view.line, lambda segment: traces.activity(view, segment)), failed)
+        self.values.setVisible(has_values)
+        self.legend.setVisible(has_values)
+        if has_values:
+            curves, legend = value_curves(traces, view, overlaid=False)
+            self.values.show_curves(curves)
+            self.legend.show_entries(legend)
+        self._fit_scroller()
+        if (now := (view.checkpoint, bool(view.failures))) != self._followed and view.checkpoint_data is not None:
+            self._followed = now
+            acting = view.failures or view.checkpoint_data.record.calls
+            ran = [order.index(each.executor) for each in acting[:1] if each.executor in order]
+            if ran and not 0 <= ran[0] - self.scroller.value() < self.lanes.room:
+                self.scroller.setValue(ran[0] - self.lanes.room // 3)

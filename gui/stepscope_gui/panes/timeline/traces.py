@@ -1,0 +1,130 @@
+"""Keeps the traces that the timeline, the plots and the log draw from, and reads them on in the background."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from PySide6.QtCore import QObject
+
+from stepscope.debug.agents.calls import AgentCalls
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.tree import HistoryTree, Segment
+from stepscope.debug.queries.call_rows import Uses
+from stepscope.debug.queries.traces import Activity, Sizes, Trace, Values, plottable
+from stepscope.debug.queries.walking import unhurried
+from stepscope.errors import StepscopeError
+from stepscope.history.value_paths import ValuePath
+from stepscope_gui.shell.session import Session
+
+T = TypeVar("T", bound=Trace)
+
+_SHOW_EVERY_SECONDS = 0.25
+_WORK_SECONDS = 0.003
+_REST_SECONDS = 0.06  # while a run races, which comes first
+_PLOTTED_AT_FIRST = 3
+
+
+class Traces(QObject):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self._task: asyncio.Task[None] | None = None
+        self.version = 0
+        self._forget()
+        session.opened.connect(self._forget)
+        session.plot_asked.connect(self._plot)
+
+    def _forget(self) -> None:
+        self._chosen: list[ValuePath] | None = None
+        self._usual: list[ValuePath] = []
+        self._switch_to(None)
+
+    def _switch_to(self, tree: HistoryTree | None) -> None:
+        if self._task is not None:
+            self._task.cancel()
+        self._tree = tree
+        self._task = None
+        self._traces: dict[tuple[Segment, type], Trace] = {}
+        self._behind: dict[Trace, Segment] = {}
+        self._broken: set[Trace] = set()
+        self.problem = ""
+
+    def places(self, view: Selection) -> list[ValuePath]:
+        """What is plotted: the user's choice, else the first few numbers in state."""
+        if self._chosen is None and view.checkpoint_data is not None and len(self._usual) < _PLOTTED_AT_FIRST:
+            more = [each for each in plottable(view.checkpoint_data, 20) if each not in self._usual]
+            if more:
+                self._usual = [*self._usual, *more][:_PLOTTED_AT_FIRST]
+                self._drop_values()
+        return self._usual if self._chosen is None else self._chosen
+
+    def choose(self, places: list[ValuePath]) -> None:
+        self._chosen = places
+        self._drop_values()
+        self._session.note_change()
+
+    def _plot(self, place: ValuePath) -> None:
+        self.choose(list(dict.fromkeys([*(self._chosen or ()), place])))
+
+    def _drop_values(self) -> None:
+        for key in [key for key in self._traces if key[1] is Values]:
+            self._behind.pop(self._traces.pop(key), None)
+        self.version += 1
+
+    def activity(self, view: Selection, segment: Segment) -> Activity:
+        return self._get(view, segment, Activity, Activity)
+
+    def sizes(self, view: Selection, segment: Segment) -> Sizes:
+        return self._get(view, segment, Sizes, Sizes)
+
+    def agent_calls(self, view: Selection, segment: Segment) -> AgentCalls:
+        return self._get(view, segment, AgentCalls, lambda: AgentCalls(view.tree.root))
+
+    def uses(self, view: Selection, segment: Segment) -> Uses:
+        return self._get(view, segment, Uses, Uses)
+
+    def values(self, view: Selection, segment: Segment) -> Values:
+        places = self.places(view)
+        return self._get(view, segment, Values, lambda: Values(places))
+
+    def _get(self, view: Selection, segment: Segment, kind: type[T], make: Callable[[], T]) -> T:
+        """The trace as far as it has been read; the rest follows."""
+        if view.tree is not self._tree:
+            self._switch_to(view.tree)
+        trace = self._traces.get((segment, kind)) or self._traces.setdefault((segment, kind), make())
+        assert isinstance(trace, kind)
+        if trace.done < len(segment.numbers) and trace not in self._broken:
+            self._behind[trace] = segment
+            if self._task is None or self._task.done():
+                self._task = self._session.spawn(self._catch_up(view))
+        return trace
+
+    def _work(self, view: Selection) -> Iterator[bool]:
+        while self._behind:
+            trace, segment = next(iter(self._behind.items()))
+            try:
+                for _ in trace.extend(view.catalog.reader, view.tree.line(segment)):
+                    yield True
+                    if trace not in self._behind:
+                        break
+            except StepscopeError as error:
+                self._broken.add(trace)
+                self.problem = str(error)
+            self._behind.pop(trace, None)
+
+    async def _catch_up(self, view: Selection) -> None:
+        shown = time.monotonic()
+        rested = shown
+        async for _ in unhurried(self._work(view), self._session.frames.give_way):
+            if self._session.frames.is_racing and time.monotonic() - rested > _WORK_SECONDS:
+                await asyncio.sleep(_REST_SECONDS)
+                rested = time.monotonic()
+            if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
+                self._grown()
+                shown = time.monotonic()
+        self._grown()
+
+    def _grown(self) -> None:
+        self.version += 1
+        self._session.note_change()

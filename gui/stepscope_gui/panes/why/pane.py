@@ -1,0 +1,161 @@
+"""Answers "who changed this?" for a value and "what caused this?" for a message. Every row is a link."""
+
+import time
+from collections.abc import Iterator
+
+from stepscope.debug.breakpoints.model import Breakpoint
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.provenance import Cause, Write, causes_of, sender_of, writes_to
+from stepscope.debug.queries.traces import measure
+from stepscope.debug.queries.walking import unhurried
+from stepscope.history.document import CheckpointData
+from stepscope.history.records import MessageRef
+from stepscope.history.value_paths import ValuePath
+from stepscope.values.display import counted, preview
+from stepscope.values.parts import is_sequence, size_of
+from stepscope.values.tree import MISSING
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, button, column, row
+from stepscope_gui.widgets.link_list import Link, LinkList
+from stepscope_gui.widgets.pane import CheckpointPane
+from stepscope_gui.widgets.table import MenuEntries
+
+_BATCH = 500
+_SHOW_EVERY_SECONDS = 0.05
+
+
+class WhyPane(CheckpointPane):
+    title = "Why"
+    when_empty = "Select a value to see who changed it,\nor a message to see what caused it."
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.heading = ElidedLabel(bold=True)
+        self.table = LinkList("Why")
+        self.plot_button = button("Plot", lambda: session.plot_asked.emit(self._subject))
+        self.break_button = button("Break on change", self._break)
+        self.edit_button = button("Edit…", lambda: session.edit_asked.emit(self._subject))
+        self.more_button = button("More", self._more_or_stop)
+        buttons = row(self.plot_button, self.break_button, self.edit_button, STRETCH, margins=(12, 2, 12, 8))
+        heading = row(self.heading, self.more_button, margins=(12, 10, 12, 0))
+        heading.setStretch(0, 1)
+        self.set_content(column(heading, self.table, buttons, gap=4), self.table)
+        self.table.picked.connect(self._follow)
+        self.table.entered_row.connect(self._ask_about_message)
+        self.table.menu_for = self._menu
+        session.why_asked.connect(self._ask)
+        self.reset()
+
+    def reset(self) -> None:
+        self._subject: ValuePath | MessageRef | None = None
+        self._listed_for = self._followed = ""
+        self._source: Iterator[Write | Cause | None] = iter(())
+        self._links: list[Link] = []
+        self.table.set_rows([])
+
+    def _ask(self, subject: ValuePath | MessageRef) -> None:
+        self._subject = subject
+        self._listed_for = ""
+        self.look_again()
+
+    def depends_on(self, debugger: Debugger) -> object:
+        return self.session.frames.is_carried_along or super().depends_on(debugger)
+
+    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
+        subject = self._subject
+        if subject is None:
+            return self.when_empty
+        is_value = isinstance(subject, ValuePath)
+        if is_value and self.session.frames.is_carried_along:
+            return f"Pause, or select a checkpoint, to see who changed {subject}."
+        # Following one of the list's own links must leave the list as it is.
+        if not self._listed_for or (is_value and view.checkpoint not in (self._listed_for, self._followed)):
+            self._listed_for = view.checkpoint
+            self._followed = ""
+            self._links = []
+            reader = view.catalog.reader
+            self._source = (
+                writes_to(reader, view.line, view.position, subject)
+                if isinstance(subject, ValuePath)
+                else causes_of(reader, subject)
+            )
+            self.table.set_rows([])
+            self.start_work(self._find())
+        self.heading.setText(f"Who changed {subject}?" if is_value else "What caused this message?")
+        for each in (self.break_button, self.edit_button):
+            each.setVisible(is_value)
+        self.plot_button.setVisible(
+            isinstance(subject, ValuePath) and measure(subject.value_in(checkpoint)) is not None
+        )
+        self._mark(view.checkpoint)
+        return None
+
+    def _mark(self, checkpoint: str) -> None:
+        if _checkpoint_of(self.table.subject) != checkpoint:
+            self.table.mark(
+                next((i for i, link in enumerate(self._links) if _checkpoint_of(link.subject) == checkpoint), None)
+            )
+
+    async def _find(self) -> None:
+        self.more_button.setText("Stop")
+        wanted = len(self._links) + _BATCH
+        shown = time.monotonic()
+        async for found in unhurried((each or () for each in self._source), self.session.frames.give_way):
+            if found:
+                self._links.append(_link(found))
+            if len(self._links) == wanted:
+                self.more_button.setText("More")
+                self.more_button.show()
+                break
+            if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
+                self.table.set_rows(list(self._links))
+                self.more_button.show()
+                shown = time.monotonic()
+        else:
+            self.more_button.hide()
+        self.table.set_rows(list(self._links) or [Link(None, "", "Nobody, up to this step.", "")])
+
+    def _more_or_stop(self) -> None:
+        if self.is_working:
+            self.stop_work()
+            self.more_button.setText("More")
+        else:
+            self.start_work(self._find())
+
+    def _follow(self, found: Write | Cause) -> None:
+        self._followed = _checkpoint_of(found)
+        self.session.select(self._followed)
+
+    def _ask_about_message(self, found: Write | Cause) -> None:
+        if ref := found.message if isinstance(found, Write) else found.ref:
+            self._ask(ref)
+
+    def _menu(self, found: Write | Cause) -> MenuEntries:
+        return [("What caused its message?", lambda: self._ask_about_message(found))]
+
+    def _break(self) -> None:
+        self.session.do(lambda debugger: debugger.set_breakpoint(Breakpoint("change", str(self._subject))))
+
+
+def _checkpoint_of(found: Write | Cause | None) -> str:
+    return "" if found is None else found.checkpoint if isinstance(found, Write) else found.ref.checkpoint
+
+
+def _link(found: Write | Cause) -> Link:
+    if isinstance(found, Cause):
+        message = found.message
+        targets = ", ".join(route.target for route in message.routes if route.status != "dropped") or "nowhere"
+        verb = "answer at" if message.answers else "joined with this from" if found.is_aside else "from"
+        return Link(
+            found, f"step {found.step}", preview(message.value, 120), f"{verb} {sender_of(message)} to {targets}"
+        )
+    old = found.old
+    new = found.new
+    if is_sequence(old) and is_sequence(new) and size_of(old) != size_of(new):
+        change = f"{size_of(old):,} → {counted(size_of(new) or 0, 'item')}"
+    else:
+        change = preview(new, 80) if old is MISSING else f"{preview(old, 24)} → {preview(new, 80)}"
+    return Link(
+        found, f"step {found.step}", change, f"by {found.executor}, {found.cause}" if found.executor else found.cause
+    )

@@ -1,0 +1,110 @@
+"""The dialog for one request: what is asked, and a form for the answer."""
+
+from itertools import islice
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from stepscope.debug.agents.chats import call_to_approve
+from stepscope.debug.agents.find_by_shape import fields_of
+from stepscope.debug.debugger import Debugger
+from stepscope.history.requests import StoredRequest
+from stepscope.values.display import full_text, plain, preview
+from stepscope.values.parts import size_of
+from stepscope.values.tree import Tree
+from stepscope_gui.forms.dialog import FormDialog
+from stepscope_gui.forms.form import Form
+from stepscope_gui.panes.runs.wording import origin_of
+from stepscope_gui.panes.state.artifacts import show_in_full
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import ElidedLabel, Label, boxed, button, row
+from stepscope_gui.widgets.dialogs import text_viewer
+from stepscope_gui.widgets.value_tree import ValueTree, entries_of
+
+_MOST_ROWS = 8
+_MOST_TEXTS = 2
+_SHORT_TEXT = 40
+_LONGEST_LABEL = 300
+_MOST_ENTRIES = 1000
+
+
+class RequestDialog(FormDialog):
+    heading = "Request from {port}"
+    dismissed = Signal()
+    """By Esc or the window's frame, which leave all requests for later. The button leaves only this one."""
+
+    def __init__(
+        self, parent: QWidget, session: Session, debugger: Debugger, request: StoredRequest, form: Form
+    ) -> None:
+        catalog = debugger.catalog
+        asked = request.record
+        heading = self.heading.format(port=asked.port)
+        super().__init__(parent, session, heading, form, "Send", "Later")
+        self.request = request
+        self.debugger = debugger
+        run = catalog.runs.get(request.run)
+        step = asked.slot.partition(".")[0]
+        where = f"{origin_of(run) if run else ''} · {catalog.run_name(request.run)} · step {step}"
+        self._remaining = Label("", "dim")
+        top = row(ElidedLabel(heading, bold=True, scale=1.2), self._remaining)
+        top.setStretch(0, 1)
+        self.add_above(boxed(top), ElidedLabel(where, "dim"))
+        self.outline = ValueTree("The request", quotes_text=False)
+        self.show_question(asked.data)
+        earlier = None if asked.call else catalog.earlier_answer(request)
+        if earlier is not None and earlier.answer is not None:
+            value = earlier.answer.value
+            reuse = button("Use it", lambda: self.form.set_value(plain(value)))
+            layout = row(ElidedLabel(f"On another branch, the answer was {preview(value, 80)}", "dim"), reuse)
+            layout.setStretch(0, 1)
+            self.add_below(boxed(layout))
+
+    def show_remaining(self, count: int) -> None:
+        self._remaining.show_text(f"{count:,} more in the inbox" if count else "")
+
+    def cancel(self) -> None:
+        super().reject()
+
+    def reject(self) -> None:
+        self.dismissed.emit()
+        super().reject()
+
+    def show_question(self, data: Tree) -> None:
+        """Long texts get room to be read in; all else is an outline."""
+        if call_to_approve(data):  # its arguments are what is judged, so they are shown whole
+            call = fields_of(fields_of(data)["function_call"])
+            data = {"tool": call["name"], "arguments": call.get("arguments")}
+        if not size_of(data):
+            self.add_above(_readable("The request", full_text(data)))
+            return
+        entries = list(islice(entries_of(data, data, None), _MOST_ENTRIES))
+        texts = [
+            each for each in entries if type(each.new) is str and (len(each.new) > _SHORT_TEXT or "\n" in each.new)
+        ]
+        texts = texts[:_MOST_TEXTS]
+        roots = [each for each in entries if not any(each is text for text in texts)]
+        for entry in roots:
+            entry.starts_open = (size_of(entry.new) or 0) <= _MOST_ROWS
+        self.outline.set_roots(roots)
+        rows = min(len(self.outline.entries), _MOST_ROWS)
+        self.outline.setFixedHeight(rows * self.outline.verticalHeader().defaultSectionSize() + 4)
+        self.outline.entered_row.connect(
+            lambda entry: (
+                None if entry.is_more else show_in_full(self, self.session, entry.name, entry.value, self.request.run)
+            )
+        )
+        self.add_above(*([self.outline] if roots else []))
+        for entry in texts:
+            self.add_above(ElidedLabel(entry.name, "dim"), _readable(entry.name, entry.new))
+
+    async def submit(self) -> None:
+        await self.debugger.answer(self.request.id, self.form.given())
+
+
+def _readable(name: str, text: str) -> QWidget:
+    if len(text) < _LONGEST_LABEL and text.count("\n") < 4 and max(map(len, text.split()), default=0) < _SHORT_TEXT:
+        return Label(text, wrap=True)
+    viewer = text_viewer(name, text)
+    viewer.setMinimumHeight(viewer.fontMetrics().lineSpacing() * 6)
+    viewer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+    return viewer

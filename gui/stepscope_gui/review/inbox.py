@@ -1,0 +1,59 @@
+"""Every open request in the store, oldest first."""
+
+from stepscope.debug.agents.chats import call_to_approve
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.queries.summaries import question_of
+from stepscope.values.display import preview
+from stepscope_gui.panes.runs.wording import age, origin_of
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import column
+from stepscope_gui.widgets.item_list import Item, ItemList
+from stepscope_gui.widgets.pane import Pane
+from stepscope_gui.widgets.table import LazyRows
+
+
+class InboxPane(Pane):
+    title = "Inbox"
+    when_empty = "Nobody is waiting for an answer.\nOpen requests of every run in this store appear here."
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.table = ItemList("Inbox")
+        self.set_content(column(self.table, margins=(0, 4, 0, 0)), self.table)
+        self.table.entered_row.connect(session.inbox_asked)
+        self.table.clicked.connect(lambda: session.inbox_asked.emit(self.table.subject or ""))
+        self.table.clock.timeout.connect(self.look_again)
+        self.reset()
+
+    def reset(self) -> None:
+        self.table.set_rows([])
+        self._followed = ""
+
+    def depends_on(self, debugger: Debugger) -> object:
+        return debugger.catalog.version, self.session.request
+
+    def refresh(self, debugger: Debugger) -> str | None:
+        catalog = debugger.catalog
+        requests = list(catalog.open_requests.values())
+
+        def item(index: int) -> Item:
+            request = requests[index]
+            run = catalog.runs.get(request.run)
+            title = f"{request.record.port} · {catalog.run_name(request.run)} · {origin_of(run) if run else 'damaged'}"
+            hint = f"{run.record.workflow if run else ''}: {preview(request.record.data, 600)}"
+            return Item(
+                request.id,
+                title,
+                age(request.record.at),
+                "changed",
+                preview(call_to_approve(request.record.data) or question_of(request), 120, quote=False, terse=True),
+                hint,
+            )
+
+        # The mark stays with its request as rows go, and moves to each that is asked.
+        is_new = self.session.request != self._followed
+        marked = self.session.request if is_new else self.table.subject
+        self._followed = self.session.request
+        self.table.set_rows(LazyRows(len(requests), item))
+        self.table.mark(next((row for row, each in enumerate(requests) if each.id == marked), None), scroll=is_new)
+        return None if requests else catalog.problems.get("requests", self.when_empty)

@@ -1,0 +1,179 @@
+"""Opens a dialog for each new request, one at a time. A closed dialog is only hidden, so its draft stays."""
+
+from PySide6.QtCore import QObject, QPoint, QRect
+from PySide6.QtWidgets import QWidget
+
+from stepscope.debug.debugger import Debugger
+from stepscope.history.requests import StoredRequest
+from stepscope_gui.forms.form import Form
+from stepscope_gui.panes.effects.doubt import DoubtDialog, result_form
+from stepscope_gui.review.dialog import RequestDialog
+from stepscope_gui.shell.session import Session
+
+_GAP = 10
+_KEPT_NOTICES = ("problem", "breakpoint")
+
+
+class RequestPopups(QObject):
+    def __init__(self, session: Session, inspector: QWidget) -> None:
+        """Dialogs keep clear of the `inspector`, since an answer may depend on what it shows."""
+        super().__init__(inspector)
+        self._session = session
+        self._inspector = inspector
+        self.dialogs: dict[str, RequestDialog] = {}
+        self._drafts: list[RequestDialog] = []
+        """Of requests that a restore closed, in case the new branch asks the same."""
+        self._forget()
+        session.changed.connect(self._look)
+        session.opened.connect(self._forget)
+        session.request_asked.connect(self.show)
+        session.inbox_asked.connect(lambda id: self.show(id, from_inbox=True))
+
+    def _forget(self) -> None:
+        for dialog in (*self.dialogs.values(), *self._drafts):
+            _discard(dialog)
+        self.dialogs = {}
+        self._drafts = []
+        debugger = self._session.debugger
+        self._shown: dict[str, int] = {}
+        """How many of each request's answers had been refused when it was last shown."""
+        self._old = set(debugger.catalog.open_requests) if debugger else set()
+        self._first_run = self._live_run = ""
+        self._is_in_inbox = False
+        """The user is working through the inbox, so every run's requests are asked in turn."""
+
+    def _look(self) -> None:
+        debugger = self._session.debugger
+        if debugger is None:
+            return
+        for id, dialog in list(self.dialogs.items()):
+            if id not in debugger.catalog.open_requests and not dialog.is_submitting:
+                del self.dialogs[id]
+                answer = debugger.catalog.requests[id].answer if id in debugger.catalog.requests else None
+                if dialog.is_edited and answer is not None and answer.closed:
+                    dialog.hide()
+                    self._drafts.append(dialog)
+                else:
+                    _discard(dialog)
+        if debugger.live is not None and debugger.live.run != self._live_run:
+            self._live_run = debugger.live.run
+            self._leave_other_runs()
+        if (
+            debugger.view is not None
+            and not debugger.busy
+            and not any(each.isVisible() for each in self.dialogs.values())
+        ):
+            self._first_run = self._first_run or debugger.view.segment.run
+            if id := self._next_due(debugger, debugger.view.segment.run):
+                self._show(id)
+
+    def _leave_other_runs(self) -> None:
+        """A dialog that the user left alone to go to another run must not pass for that run's, or hold those up."""
+        self._first_run = self._live_run
+        for dialog in self.dialogs.values():
+            if dialog.request.run != self._live_run and not (dialog.is_edited or dialog.is_submitting):
+                dialog.hide()
+
+    def _next_due(self, debugger: Debugger, viewed: str) -> str:
+        """Merely browsing other runs does not set off their old requests; the inbox has those."""
+        eager = (self._first_run, debugger.live.run if debugger.live else "")
+        fresh = [each for id, each in debugger.catalog.open_requests.items() if self._is_fresh(id, each)]
+        for request in fresh:
+            if request.run in eager or (request.run == viewed and request.id not in self._old):
+                return request.id
+        if debugger.is_running:
+            return ""
+        self._is_in_inbox = self._is_in_inbox and bool(fresh)
+        return fresh[0].id if self._is_in_inbox else ""
+
+    def _is_fresh(self, id: str, request: StoredRequest) -> bool:
+        return self._shown.get(id) != len(request.refusals)
+
+    def _put_all_off(self) -> None:
+        self._is_in_inbox = False
+        if (debugger := self._session.debugger) is not None:
+            self._shown |= {id: len(each.refusals) for id, each in debugger.catalog.open_requests.items()}
+
+    def show(self, id: str, *, from_inbox: bool = False) -> None:
+        """At the user's wish. What they had put off is then asked in turn again."""
+        self._shown = {}
+        self._is_in_inbox = from_inbox
+        self._show(id)
+
+    def hide(self) -> None:
+        for dialog in self.dialogs.values():
+            dialog.hide()
+
+    def _show(self, id: str) -> None:
+        debugger = self._session.debugger
+        request = debugger.catalog.open_requests.get(id) if debugger else None
+        if debugger is None or request is None:
+            return
+        self._shown[id] = len(request.refusals)
+        dialog = self.dialogs.get(id)
+        if dialog is None:
+            dialog = self.dialogs[id] = self._new_dialog(debugger, request)
+            dialog.finished.connect(lambda: self._session.note_change())
+            dialog.dismissed.connect(self._put_all_off)
+            dialog.fit()
+            self._place(dialog)
+        for other in self.dialogs.values():
+            if other is not dialog:
+                other.hide()
+        dialog.show_remaining(len(debugger.catalog.open_requests) - 1)
+        if request.refusals:
+            dialog.explain(f"The run turned the last answer down. {request.refusals[-1]}")
+        dialog.present()
+        self._session.request = id
+        self._session.note_change()
+        if self._is_in_inbox:
+            self._session.do(lambda debugger: _turn_to(debugger, request.run))
+
+    def _new_dialog(self, debugger: Debugger, request: StoredRequest) -> RequestDialog:
+        draft = next((each for each in self._drafts if _question(each.request) == _question(request)), None)
+        is_doubt = bool(request.record.call)
+        form = draft.form if draft else result_form(request) if is_doubt else _answer_form(request)
+        dialog = (DoubtDialog if is_doubt else RequestDialog)(
+            self._inspector.window(), self._session, debugger, request, form
+        )
+        if draft is not None:
+            dialog.is_edited = True
+            self._drafts.remove(draft)
+            _discard(draft)
+        return dialog
+
+    def _place(self, dialog: RequestDialog) -> None:
+        """Low and to the right: under the inspector if there is room, else beside it."""
+        window = self._inspector.window()
+        inspector = self._inspector
+        frame = window.frameGeometry().size() - window.size()
+        place = QRect(QPoint(), dialog.size() + frame)
+        place.moveBottomRight(window.geometry().bottomRight() - QPoint(_GAP, _GAP))
+        taken = inspector.rect().translated(inspector.mapToGlobal(QPoint()))
+        if inspector.isVisible() and place.intersects(taken):
+            place.moveRight(taken.left() - _GAP)
+        dialog.move(max(place.x(), window.x()), max(place.y(), window.y()))
+
+
+def _turn_to(debugger: Debugger, run: str) -> None:
+    """The panes show the run that asks, unless that would hide a failure or a stop."""
+    view = debugger.view
+    notice = debugger.notice
+    stays = view is not None and (view.segment.run == run or bool(view.failures))
+    if not (stays or (notice is not None and notice.kind in _KEPT_NOTICES)) and run in debugger.catalog.runs:
+        debugger.select_run(run)
+
+
+def _answer_form(request: StoredRequest) -> Form:
+    form = Form(request.record.schema, "Answer")
+    form.presume_nothing()
+    return form
+
+
+def _question(request: StoredRequest) -> object:
+    return request.record.port, request.record.data, request.record.schema
+
+
+def _discard(dialog: RequestDialog) -> None:
+    dialog.hide()
+    dialog.deleteLater()

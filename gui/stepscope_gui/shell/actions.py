@@ -1,0 +1,200 @@
+"""Every command of Debug mode as one QAction, shared by menus, buttons and keys, and when each can be used."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QWidget
+
+from stepscope.debug.debugger import Debugger
+from stepscope_gui.shell.action_state import Situation
+from stepscope_gui.shell.commands import Commands
+from stepscope_gui.shell.script_dialogs import ScriptDialogs
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import tip
+
+_ON_ACCENT = ("debug-start", "debug-continue", "folder-opened")
+
+
+class Actions(QObject):
+    def __init__(self, session: Session, window: QWidget) -> None:
+        super().__init__(window)
+        self.window = window
+        self._session = session
+        self._icons: dict[QAction, str] = {}
+        self._hints: dict[QAction, str] = {}
+        commands = Commands(session, window)
+        add = self.add
+        on = self._on_debugger
+
+        self.open = add(
+            "&Open workflow…", commands.open_workflow, "Ctrl+O", "folder-opened", "Open a Python or YAML file"
+        )
+        self.open_store = add(
+            "Open s&tore or export…", commands.open_store, "Ctrl+Shift+O", "database", "View runs, and follow them live"
+        )
+        self.open_code = on("Open co&de for these runs…", commands.open_code)
+        self.reload = on("Re&load", Debugger.reload, "Ctrl+Shift+L", hint="Load the code again")
+        self.export = on("&Export run…", commands.export)
+        self.export_log = on("Export e&vent log…", lambda d: commands.export(d, as_log=True))
+        self.close = add("&Close", lambda: session.spawn(session.close_workflow()), "Ctrl+W")
+        self.quit = add("&Quit", window.close, "Ctrl+Q")
+
+        self.go = on(
+            "&Run",
+            lambda d: commands.go(d, None),
+            "F5",
+            "debug-start",
+            "Run or continue. In the past, move on to the next breakpoint",
+        )
+        self.new_run = on(
+            "&New run with input…", commands.new_run, "Ctrl+F5", "add", "Start anew with another input or arguments"
+        )
+        self.pause = on(
+            "&Pause", lambda d: commands.come_to_rest(d, d.pause()), "F6", "debug-pause", "Pause after this step"
+        )
+        self.step = on(
+            "&Step",
+            lambda d: commands.go(d, 1),
+            "F10",
+            "debug-step-over",
+            "Run one superstep. In the past, move on by one",
+        )
+        self.step_back = on(
+            "Step &back",
+            lambda d: d.move(-1),
+            "Shift+F10",
+            "debug-step-back",
+            "View the checkpoint before. Nothing runs",
+        )
+        self.go_back = on(
+            "Continue back&wards",
+            lambda d: d.seek(backward=True),
+            "Shift+F6",
+            "debug-reverse-continue",
+            "Move back to the last breakpoint. Nothing runs",
+        )
+        self.stop = on(
+            "S&top",
+            lambda d: commands.come_to_rest(d, d.stop()),
+            "Shift+F5",
+            "debug-stop",
+            "Cancel the run. It can be resumed",
+        )
+        self.kill = on("&Kill", Debugger.kill, "Ctrl+Shift+F5", "close", "End the workflow's process at once")
+        self.isolate = add(
+            "Run in a separate pro&cess",
+            self._isolate,
+            hint="There, a handler cannot freeze the window, and can be killed",
+        )
+        self.isolate.setCheckable(True)
+        self.isolate.setChecked(session.isolated)
+
+        self.restore = on(
+            "&Restore in place",
+            lambda d: d.restore(d.current_view().checkpoint),
+            "Ctrl+R",
+            hint="Take the same run and the same objects back to this checkpoint",
+        )
+        self.rehydrate = on(
+            "Re&hydrate",
+            commands.rehydrate,
+            "Ctrl+Shift+R",
+            hint="Begin a new run here, with new objects from the code as it is now",
+        )
+        self.edit = on(
+            "&Edit and fork…",
+            lambda d: commands.edit(d, session.place),
+            "Ctrl+E",
+            hint="Change a value here, on a new branch",
+        )
+        self.fix = on(
+            "Reload and &go on",
+            lambda d: commands.with_code(d, Debugger.fix_and_go_on),
+            "Ctrl+Shift+G",
+            hint="Rehydrate here with the code as it is now, and continue",
+        )
+        self.present = on("Back to &live", commands.back_to_live, "Ctrl+L", hint="View where the run stands now")
+        self.bookmark = on("&Bookmark", commands.bookmark, "Ctrl+B")
+        self.annotate = on("Add a &note…", commands.annotate, "Ctrl+Shift+B")
+        self.name_branch = on("N&ame this branch…", commands.name_branch)
+        self.pin = on(
+            "&Diff others with this one", lambda d: session.diff_asked.emit(d.current_view().checkpoint), "Ctrl+D"
+        )
+        self.answer = on("Ans&wer a request…", self._answer, "Ctrl+I")
+
+        self.script_dialogs = ScriptDialogs(session, window)
+        session.edit_asked.connect(lambda place: session.do(lambda debugger: commands.edit(debugger, place)))
+        session.changed.connect(self.update)
+        session.restyled.connect(self._paint_icons)
+        self.update()
+
+    def add(self, text: str, command: Callable[[], Any], key: str = "", icon: str = "", hint: str = "") -> QAction:
+        action = QAction(text, self.window)
+        action.setShortcut(QKeySequence(key))
+        action.setShortcutContext(Qt.ShortcutContext.ApplicationShortcut)
+        action.setIconVisibleInMenu(False)
+        action.triggered.connect(lambda: command())
+        self._hints[action] = f"{hint} ({key})" if hint and key else hint
+        action.setToolTip(tip(self._hints[action]))
+        if icon:
+            self._set_icon(action, icon)
+        return action
+
+    def _on_debugger(
+        self, text: str, command: Callable[[Debugger], Any], key: str = "", icon: str = "", hint: str = ""
+    ) -> QAction:
+        return self.add(text, lambda: self._session.do(command), key, icon, hint)
+
+    def _set_icon(self, action: QAction, name: str) -> None:
+        self._icons[action] = name
+        action.setIcon(theme.icon(name, "on_accent" if name in _ON_ACCENT else "text"))
+
+    def _paint_icons(self) -> None:
+        for action, name in self._icons.items():
+            self._set_icon(action, name)
+
+    def _isolate(self) -> None:
+        self._session.settings.set("isolated", "yes" if self.isolate.isChecked() else "no")
+        self._session.do(lambda debugger: debugger.set_isolated(self._session.isolated))
+
+    def _answer(self, debugger: Debugger) -> None:
+        own = debugger.unanswered(debugger.view.segment.run) if debugger.view else ""
+        self._session.inbox_asked.emit(own or next(iter(debugger.catalog.open_requests), ""))
+
+    def _allow(self, action: QAction, allowed: object, why_not: str = "") -> None:
+        action.setEnabled(bool(allowed))
+        action.setToolTip(tip(why_not or self._hints[action]))
+
+    def update(self) -> None:
+        now = Situation(self._session.debugger)
+        allowed = {
+            (self.close,): now.is_open,
+            (self.open_code,): now.is_open and not now.is_busy,
+            (self.reload,): now.controller and not now.is_busy,
+            (self.export, self.export_log, self.bookmark, self.annotate, self.name_branch, self.pin): now.view,
+            (self.step_back, self.go_back): now.view and now.view.position,
+            (self.rehydrate, self.edit, self.fix): now.can_fork,
+            (self.pause,): now.is_running or now.is_seeking,
+            (self.stop,): now.can_advance,
+            (self.present,): now.is_past or (now.leads_to_live and not now.is_live),
+            (self.new_run,): now.can_open_a_run,
+            (self.answer,): now.has_requests,
+        }
+        for actions, is_allowed in allowed.items():
+            for action in actions:
+                self._allow(action, is_allowed)
+        self._allow(self.isolate, not (now.is_busy or "embed" in now.cannot), now.cannot.get("embed", ""))
+        # A key that is pressed while a file is still loading takes effect when it has loaded.
+        obstacle = "" if self._session.is_opening else now.obstacle_to_going
+        for action in (self.go, self.step):
+            self._allow(action, not obstacle, obstacle)
+        # It stays usable, so that pressing it says why not.
+        self._allow(self.restore, now.can_fork, now.obstacle_to_restoring)
+        self._allow(self.kill, now.can_kill, now.obstacle_to_killing)
+        self.present.setText("Back to &live" if now.leads_to_live else "Back to &latest")
+        if self.go.text() != now.way_of_going:
+            self.go.setText(now.way_of_going)
+            self._set_icon(self.go, "debug-start" if now.way_of_going.startswith("Run") else "debug-continue")

@@ -1,0 +1,64 @@
+"""Starts Qt with asyncio on its event loop, and ends both cleanly."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import threading
+
+import PySide6.QtCore  # noqa: F401 - first, so that qasync and pyqtgraph choose this binding
+import qasync
+from PySide6.QtWidgets import QApplication
+
+from stepscope_gui.shell.settings import Settings
+from stepscope_gui.shell.tuning import making_what_lasts
+from stepscope_gui.shell.window import MainWindow
+from stepscope_gui.widgets import theme
+
+_PAINT_SECONDS = 0.5
+_LAST_WAIT_SECONDS = 4
+
+
+def run_application(target: str | None, store: str | None, input: str | None) -> int:
+    app = QApplication(["stepscope"])
+    app.setApplicationName("Stepscope")
+    app.setQuitOnLastWindowClosed(False)
+    with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(app)) as runner:
+        runner.run(_main(app, target, store, input))
+    return 0
+
+
+async def _main(app: QApplication, target: str | None, store: str | None, input: str | None) -> None:
+    settings = Settings()
+    theme.apply(app, settings.text("theme"))
+    window = MainWindow(settings)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: asyncio.get_running_loop().call_soon_threadsafe(window.close_unasked))
+    window.show()
+    with contextlib.suppress(TimeoutError):  # a window that starts hidden is not painted
+        await asyncio.wait_for(window.painted.wait(), _PAINT_SECONDS)
+    await asyncio.sleep(0)
+    with making_what_lasts():
+        # Only now, as they import all of the core.
+        from stepscope_gui.shell.faults import report_faults
+        from stepscope_gui.shell.session import Session
+
+        session = Session(settings)
+        window.furnish(session)
+    report_faults(session)
+    if target is not None or store is not None:
+        session.spawn(session.open(target, store, input))
+    while not window.closed.is_set():
+        # Python sees a signal only when it gets a turn.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(window.closed.wait(), 0.5)
+    session.refused.disconnect()
+    session.refused.connect(lambda text: print(text, file=sys.stderr))
+    # All that is worth keeping is stored, so no thread or task of the user's may hold the process up for long.
+    last_resort = threading.Timer(_LAST_WAIT_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
+    await session.close()
+    window.deleteLater()
+    await asyncio.sleep(0)

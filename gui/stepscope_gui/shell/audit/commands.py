@@ -1,0 +1,70 @@
+"""The menu entries for auditing and for saving tests."""
+
+import os
+from functools import partial
+
+from PySide6.QtCore import QObject
+
+from stepscope.debug.control.saved_tests import name_for_test, obstacle_to_saving, save_as_test
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.selection import Selection
+from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.audit.dialog import AuditDialog
+from stepscope_gui.shell.commands import Commands
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import tip
+from stepscope_gui.widgets.dialogs import ask_file
+
+
+class AuditCommands(QObject):
+    def __init__(self, session: Session, actions: Actions) -> None:
+        super().__init__(actions)
+        self._session = session
+        self._window = actions.window
+        self._with_code = Commands(session, actions.window).with_code
+        self._dialog: AuditDialog | None = None
+        self.audit = actions.add("A&udit…", self._present, "Ctrl+Shift+A")
+        self.save_run = actions.add("Save run as &test…", partial(self._save, one_step=False))
+        self.save_step = actions.add("Save ste&p as test…", partial(self._save, one_step=True))
+        self.entries = self.audit, self.save_run, self.save_step
+        session.changed.connect(self._update)
+        self._update()
+
+    def _update(self) -> None:
+        debugger = self._session.debugger
+        view = self._session.view
+        obstacle = debugger.cannot("audit") if debugger else ""
+        obstacle = obstacle or ("" if view else "There is no recorded run yet.")
+        for action, own, hint in (
+            (self.audit, "", "Prove that this run's checkpoints restore"),
+            (self.save_run, view and obstacle_to_saving(view, one_step=False), "Write a pytest file that replays it"),
+            (self.save_step, view and obstacle_to_saving(view, one_step=True), "Write a pytest file that replays it"),
+        ):
+            action.setEnabled(not (obstacle or own))
+            action.setToolTip(tip(obstacle or own or hint))
+
+    def _present(self) -> None:
+        self._dialog = self._dialog or AuditDialog(self._window, self._session, self._with_code)
+        self._dialog.present()
+
+    def _save(self, *, one_step: bool) -> None:
+        def ask(debugger: Debugger) -> None:
+            view = debugger.current_view()
+            target = self._session.target
+            is_own = target is not None and target.kind in ("file", "design")
+            ask_file(
+                self._window,
+                "Save as test",
+                "Python files (*.py)",
+                lambda path: self._session.do(partial(_write, view=view, path=path, one_step=one_step)),
+                save_as=f"{name_for_test(view, one_step=one_step)}.py",
+                folder=os.path.dirname(target.location) if target and is_own else "",
+            )
+
+        self._session.do(lambda debugger: self._with_code(debugger, ask))
+
+
+def _write(debugger: Debugger, view: Selection, path: str, one_step: bool) -> None:
+    assert debugger.controller is not None
+    recording = save_as_test(view, debugger.controller.target, path, one_step=one_step)
+    debugger.say("info", f"Saved {path}, with its recording {recording.name}. Run it with pytest.")

@@ -1,0 +1,187 @@
+"""The commands that take more than one call to the Debugger, or that ask the user something first."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from msgspec import UNSET
+from PySide6.QtWidgets import QWidget
+
+from stepscope.adapters.targets import Target, parse_target
+from stepscope.debug.control.matching import target_of
+from stepscope.debug.debugger import Debugger
+from stepscope.errors import StepscopeError
+from stepscope.history.event_log import SUFFIX, export_by_suffix
+from stepscope.history.records import Status
+from stepscope.history.value_paths import ValuePath
+from stepscope_gui.forms.edit_dialog import EditDialog
+from stepscope_gui.forms.input_dialog import InputDialog
+from stepscope_gui.shell.script_dialogs import ArgumentsDialog
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.dialogs import ask_file, ask_text, confirm
+
+_PATIENCE_SECONDS = 0.5
+_WORKFLOWS = "Workflows (*.py *.yaml *.yml langgraph.json)"
+_STORES = "Stores and exported runs (*.db *.stepscope *.sqlite *.sqlite3 *.json)"
+
+
+class Commands:
+    """Each takes the Debugger, so that `Session.do` can run it."""
+
+    def __init__(self, session: Session, window: QWidget) -> None:
+        self._session = session
+        self._window = window
+
+    def _folder(self) -> str:
+        recent = [each for each in self._session.settings.recent() if os.path.isabs(each)]
+        return os.path.dirname(recent[0]) if recent else ""
+
+    def _ask_to_open(self, title: str, filters: str) -> None:
+        session = self._session
+        ask_file(
+            self._window,
+            title,
+            f"{filters};;All files (*)",
+            lambda path: session.spawn(session.open(path)),
+            folder=self._folder(),
+        )
+
+    def open_workflow(self) -> None:
+        self._ask_to_open("Open a workflow", _WORKFLOWS)
+
+    def open_store(self) -> None:
+        self._ask_to_open("Open a store or an exported run", _STORES)
+
+    def open_code(self, debugger: Debugger) -> None:
+        def load(path: str) -> None:
+            self._session.do(lambda debugger: debugger.load(parse_target(path)))
+
+        ask_file(self._window, "Open code for these runs", _WORKFLOWS, load, folder=self._folder())
+
+    def with_code(self, debugger: Debugger, command: Callable[[Debugger], Any]) -> Any:
+        """Give a command that needs the viewed run's code. A store's word is not enough to run a file."""
+        view = debugger.view
+        if view is None or debugger.has_code_of(view.segment.run):
+            return command(debugger)
+        target = target_of(debugger.catalog, view.segment.run)
+
+        async def load_first(target: Target) -> None:
+            await debugger.load(target)
+            self._session.do(command)
+
+        if target.kind == "example":
+            return load_first(target)
+        question = (
+            f"This needs the workflow's code. The store says that it is in\n\n{target}\n\nLoading that file runs it."
+        )
+        confirm(
+            self._window,
+            "Load the code?",
+            question,
+            {"Load and go on": lambda: self._session.spawn(load_first(target))},
+        )
+        return None
+
+    async def _go_once_open(self, steps: int | None) -> None:
+        await self._session.until_open()
+        self._session.do(lambda debugger: self.go(debugger, steps))
+
+    def go(self, debugger: Debugger, steps: int | None) -> Any:
+        if self._session.is_opening:
+            return self._go_once_open(steps)
+        view = debugger.view
+        if view is not None and not view.is_present:
+            return debugger.go(steps)
+        return self.with_code(debugger, lambda debugger: self._go_now(debugger, steps))
+
+    async def _go_now(self, debugger: Debugger, steps: int | None) -> None:
+        view = debugger.view
+        if view is None or view.run.status is Status.FINISHED:
+            loaded = await debugger.reload()
+            if debugger.input is None and loaded.default_input is UNSET:
+                InputDialog(self._window, self._session, debugger, loaded, steps).present()
+                return
+        elif view.run.status is Status.WAITING and (asked := debugger.unanswered(view.segment.run)):
+            self._session.request_asked.emit(asked)
+            return
+        await debugger.go(steps)
+
+    def new_run(self, debugger: Debugger) -> Any:
+        async def ask(debugger: Debugger) -> None:
+            loaded = await debugger.reload()
+            target = self._session.target
+            if loaded.is_script and target is not None:
+                ArgumentsDialog(self._window, self._session, target).present()
+            else:
+                InputDialog(self._window, self._session, debugger, loaded, None).present()
+
+        return ask(debugger) if debugger.controller else self.with_code(debugger, ask)
+
+    def rehydrate(self, debugger: Debugger) -> Any:
+        checkpoint = debugger.current_view().checkpoint
+        return self.with_code(debugger, lambda debugger: debugger.rehydrate(checkpoint))
+
+    def edit(self, debugger: Debugger, place: ValuePath | None) -> Any:
+        view = debugger.current_view()
+        checkpoint = view.checkpoint_data
+        if checkpoint is None:
+            raise StepscopeError(view.problem)
+        return self.with_code(
+            debugger, lambda debugger: EditDialog(self._window, self._session, debugger, checkpoint, place).show()
+        )
+
+    async def come_to_rest(self, debugger: Debugger, request: Awaitable[None]) -> None:
+        """Pause or stop, and say so if a handler makes it wait."""
+        coming = asyncio.ensure_future(request)
+        if (await asyncio.wait([coming], timeout=_PATIENCE_SECONDS))[0]:
+            return coming.result()
+        can_kill = debugger.controller is not None and not debugger.controller.runner.cannot_kill
+        debugger.say("info", f"Waiting for a handler to end. {'Kill ends' if can_kill else 'Stop cancels'} it at once.")
+        waiting = debugger.notice
+        await coming
+        return debugger.dismiss() if debugger.notice is waiting else None
+
+    def back_to_live(self, debugger: Debugger) -> None:
+        """To where the viewed history stands now, and from there to the live run, if that is another."""
+        if debugger.live is not None and debugger.current_view().is_present:
+            debugger.select_run(debugger.live.run)
+        else:
+            debugger.back_to_present()
+
+    def bookmark(self, debugger: Debugger) -> None:
+        checkpoint = debugger.current_view().checkpoint
+        mark = debugger.catalog.marks.get(checkpoint)
+        debugger.mark(checkpoint, bookmarked=not (mark and mark.bookmarked))
+
+    def _ask_for_mark(self, debugger: Debugger, subject: str, title: str, prompt: str) -> None:
+        mark = debugger.catalog.marks.get(subject)
+        ask_text(
+            self._window,
+            title,
+            prompt,
+            mark.text if mark else "",
+            lambda text: self._session.do(lambda d: d.mark(subject, text=text)),
+        )
+
+    def annotate(self, debugger: Debugger) -> None:
+        self._ask_for_mark(debugger, debugger.current_view().checkpoint, "Note", "A note on this checkpoint")
+
+    def name_branch(self, debugger: Debugger) -> None:
+        segment = debugger.current_view().segment
+        self._ask_for_mark(debugger, segment.subject, "Name", f"A name for branch {segment.ordinal}")
+
+    def export(self, debugger: Debugger, *, as_log: bool = False) -> None:
+        run = debugger.current_view().run
+
+        def write(debugger: Debugger, path: str) -> None:
+            debugger.say("info", f"Exported to {path}. {export_by_suffix(debugger.catalog.record_store, run.id, path)}")
+
+        name = f"{run.record.workflow.replace('/', '-')}-{run.id}{SUFFIX if as_log else '.stepscope'}"
+        ask_file(
+            self._window,
+            "Export event log" if as_log else "Export run",
+            f"JSON Lines (*{SUFFIX})" if as_log else "Exported runs (*.stepscope)",
+            lambda path: self._session.do(lambda d: write(d, path)),
+            save_as=name,
+        )

@@ -1,0 +1,171 @@
+"""Debug mode: its panes, and where they go."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
+
+from stepscope.debug.agents.agent_detection import Signs
+from stepscope.debug.breakpoints.model import Breakpoint
+from stepscope.debug.debugger import Debugger
+from stepscope.errors import StepscopeError
+from stepscope_gui.panes.breakpoints.pane import BreakpointsPane
+from stepscope_gui.panes.chat.pane import ChatPane
+from stepscope_gui.panes.checkpoints.pane import CheckpointsPane
+from stepscope_gui.panes.compare.baseline import Baseline
+from stepscope_gui.panes.compare.branches_pane import ComparePane
+from stepscope_gui.panes.compare.diff_pane import DiffPane
+from stepscope_gui.panes.effects.going_back import GoingBack
+from stepscope_gui.panes.effects.pane import EffectsPane
+from stepscope_gui.panes.graph_pane.graph import breakpoint_on
+from stepscope_gui.panes.graph_pane.pane import StagePane
+from stepscope_gui.panes.log.pane import LogPane
+from stepscope_gui.panes.memory.pane import MemoryPane
+from stepscope_gui.panes.messages.pane import MessagesPane
+from stepscope_gui.panes.plan.pane import PlanPane
+from stepscope_gui.panes.runs.pane import RunsPane
+from stepscope_gui.panes.source.pane import SourcePane
+from stepscope_gui.panes.state.pane import StatePane
+from stepscope_gui.panes.timeline.panes import PlotsPane, TimelinePane
+from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.panes.why.pane import WhyPane
+from stepscope_gui.review.inbox import InboxPane
+from stepscope_gui.review.popups import RequestPopups
+from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.session import Session
+from stepscope_gui.shell.toolbar import DebugToolBar
+from stepscope_gui.widgets.dock import Dock, Tabs, reveal
+
+_Area = Qt.DockWidgetArea
+
+
+class DebugMode(QMainWindow):
+    def __init__(self, parent: QWidget, session: Session, actions: Actions) -> None:
+        super().__init__(parent)
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self._session = session
+        traces = Traces(session)
+        baseline = Baseline(session)
+        self.toolbar = DebugToolBar(session, actions)
+        self.stage = StagePane(session, actions)
+        self.checkpoints = CheckpointsPane(session, actions)
+        self.runs = RunsPane(session, actions)
+        self.inbox = InboxPane(session)
+        self.state = StatePane(session, baseline)
+        self.messages = MessagesPane(session)
+        self.source = SourcePane(session)
+        self.why = WhyPane(session)
+        self.timeline = TimelinePane(session, traces)
+        self.plots = PlotsPane(session, traces)
+        self.log = LogPane(session, traces)
+        self.diff = DiffPane(session, baseline)
+        self.compare = ComparePane(session)
+        self.breakpoints = BreakpointsPane(session)
+        self.chat = ChatPane(session, traces)
+        self.plan = PlanPane(session)
+        self.memory = MemoryPane(session, traces)
+        self.effects = EffectsPane(session, traces)
+        self.going_back = GoingBack(session, self)
+        self.agent_panes = (self.chat, self.plan, self.memory)
+        self.signs = Signs()
+
+        self.left = Tabs()
+        self.right = Tabs()
+        self.below = Tabs()
+        self.bottom = Tabs()
+        self.popups = RequestPopups(session, self.right)
+        self.inspector = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self.inspector.addWidget(self.right)
+        self.inspector.addWidget(self.below)
+        self.docks = Dock("History", self.left), Dock("Inspector", self.inspector), Dock("Bottom panes", self.bottom)
+        self.docks[2].toggleViewAction().setShortcut("Ctrl+J")
+        self.addToolBar(self.toolbar)
+        self.setCentralWidget(self.stage)
+        self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
+        for dock, area in zip(
+            self.docks, (_Area.LeftDockWidgetArea, _Area.RightDockWidgetArea, _Area.BottomDockWidgetArea), strict=True
+        ):
+            self.addDockWidget(area, dock)
+        self.left.fill(self.checkpoints, self.runs, self.inbox)
+        self.right.fill(self.state, self.messages, self.source)
+        self.below.fill(self.why)
+        self.bottom.fill(self.timeline, self.plots, self.log, self.diff, self.compare, self.breakpoints)
+
+        session.source_asked.connect(lambda: reveal(self.source))
+        session.plot_asked.connect(lambda: reveal(self.plots))
+        session.diff_asked.connect(lambda: reveal(self.diff))
+        session.compare_asked.connect(lambda: reveal(self.compare))
+        session.why_asked.connect(lambda: reveal(self.why))
+        session.changed.connect(self._show_counts)
+        session.changed.connect(self._offer_agent_panes)
+        self.right.currentChanged.connect(self._share_inspector)
+        self._offer_agent_panes()
+
+    def reset_layout(self) -> None:
+        self.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
+        for dock in self.docks:
+            dock.show()
+        width = self.window().width()
+        height = self.window().height()
+        self.resizeDocks(list(self.docks[:2]), [round(width * 0.235), round(width * 0.245)], Qt.Orientation.Horizontal)
+        self.resizeDocks([self.docks[2]], [round(height * 0.27)], Qt.Orientation.Vertical)
+        self.inspector.setSizes([round(height * 0.6), round(height * 0.4)])
+
+    def save_layout(self) -> None:
+        settings = self._session.settings
+        settings.set("debug/width", str(self.window().width()))
+        settings.set("debug/docks", self.saveState())
+        settings.set("debug/inspector", self.inspector.saveState())
+        settings.set("debug/tabs", "".join(str(tabs.currentIndex()) for tabs in (self.left, self.right, self.bottom)))
+
+    def restore_layout(self) -> None:
+        settings = self._session.settings
+        self.reset_layout()
+        self.restoreState(settings.data("debug/docks"))
+        saved = settings.text("debug/width")
+        if saved.isdecimal() and int(saved) > self.window().width() * 1.05:
+            self.reset_layout()  # it was made for a larger window, and would leave the graph no room
+        self.inspector.restoreState(settings.data("debug/inspector"))
+        for tabs, index in zip((self.left, self.right, self.bottom), settings.text("debug/tabs"), strict=False):
+            tabs.setCurrentIndex(int(index) if index.isdecimal() and tabs.isTabVisible(int(index)) else 0)
+        self._share_inspector()
+
+    def _show_counts(self) -> None:
+        view = self._session.view
+        self.bottom.offer(self.effects, view is not None and view.catalog.has_calls(view.tree.root))
+        if (debugger := self._session.debugger) is not None:
+            self.left.set_count(self.inbox, len(debugger.catalog.open_requests))
+            self.bottom.set_count(self.breakpoints, len(debugger.breakpoints.enabled))
+
+    def _offer_agent_panes(self) -> None:
+        had = set(self.signs.found)
+        self.signs.look(self._session.view)
+        for tabs, pane in zip((self.right, self.below, self.bottom), self.agent_panes, strict=True):
+            tabs.offer(pane, pane.title.lower() in self.signs.found)
+        self.below.tabBar().setVisible("plan" in self.signs.found)
+        if "plan" in self.signs.found - had and self._session.place is None:
+            self.below.setCurrentWidget(self.plan)
+        if had != self.signs.found:
+            self._share_inspector()
+
+    def _share_inspector(self) -> None:
+        """Code and conversations get all of its height, unless there is a plan to follow beside the conversation."""
+        tall = (self.source,) if "plan" in self.signs.found else (self.source, self.chat)
+        self.below.setVisible(self.right.currentWidget() not in tall)
+
+    def search(self) -> None:
+        reveal(self.checkpoints)
+        self.checkpoints.filter.setFocus()
+        self.checkpoints.filter.selectAll()
+
+    def toggle_breakpoint(self, debugger: Debugger) -> None:
+        """On the node or edge that is selected, else before the executor that runs next."""
+        chosen = self.stage.graph.chosen
+        checkpoint = debugger.view.checkpoint_data if debugger.view else None
+        if chosen is not None:
+            debugger.toggle_breakpoint(breakpoint_on(chosen))
+        elif checkpoint is not None and checkpoint.in_flight:
+            debugger.toggle_breakpoint(Breakpoint("executor", checkpoint.in_flight[0].route.receiver))
+        else:
+            raise StepscopeError(
+                "Select a node or an edge on the graph first, or add a breakpoint in the Breakpoints pane."
+            )

@@ -1,0 +1,44 @@
+"""What becomes of an exception that nothing expected."""
+
+import asyncio
+import sys
+import traceback
+from types import TracebackType
+from typing import Any
+
+from stepscope.errors import StepscopeError
+from stepscope_gui.shell.session import Session
+from stepscope_resources.home import user_folder
+
+
+def report_faults(session: Session) -> None:
+    """An unexpected exception is said in the window, with its traceback in a file, and the app lives on."""
+    log = user_folder() / "errors.log"
+
+    def report(error: BaseException) -> None:
+        where = f"The details are in {log}."
+        try:
+            log.parent.mkdir(parents=True, exist_ok=True)
+            with log.open("a", encoding="utf-8", errors="backslashreplace") as file:
+                traceback.print_exception(error, file=file)
+        except OSError:
+            traceback.print_exception(error)
+            where = "The details are on standard error."
+        said = (
+            error
+            if isinstance(error, StepscopeError)
+            else StepscopeError(f"Something unexpected happened: {error!r}. {where}")
+        )
+        print(said, file=sys.stderr)
+        notice = session.debugger.notice if session.debugger else None
+        if notice is None or notice.text != str(said):
+            session.report(said)
+
+    def in_a_slot(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        report(error)
+
+    def in_a_task(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        report(context.get("exception") or RuntimeError(context["message"]))
+
+    sys.excepthook = in_a_slot
+    asyncio.get_running_loop().set_exception_handler(in_a_task)

@@ -1,0 +1,108 @@
+"""Where on the screen the controls are that a lesson can name."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMainWindow, QPushButton, QTabWidget, QToolButton, QWidget
+
+from stepscope.debug.lessons.model import PANES, Phrase
+from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.debug_mode import DebugMode
+from stepscope_gui.widgets.dock import reveal
+from stepscope_gui.widgets.pane import Pane
+from stepscope_gui.widgets.table import Table
+from stepscope_gui.widgets.value_tree import ValueTree
+
+_MOST_ROWS_SEARCHED = 2000
+_SHARE_OF_BOTTOM = 0.42
+_HOLDERS = {"checkpoint": "checkpoints", "value": "state", "bypass": "effects"}
+
+
+class Spot(NamedTuple):
+    widget: QWidget
+    area: QRect
+
+
+class Controls:
+    def __init__(self, window: QMainWindow, debug: DebugMode, a: Actions) -> None:
+        self._window = window
+        self._debug = debug
+        self.panes: dict[str, Pane] = {name: getattr(debug, name) for name in PANES}
+        self.actions = {"run": a.go, "step": a.step, "step-back": a.step_back, "kill": a.kill, "restore": a.restore}
+        self.actions |= {"rehydrate": a.rehydrate, "fork": a.edit, "back-to-live": a.present}
+
+    def _pane_of(self, control: Phrase) -> Pane | None:
+        return self.panes.get(_HOLDERS.get(control.word, control.word))
+
+    def make_room(self) -> None:
+        """The same plain layout for every learner, with the most room for the graph."""
+        debug = self._debug
+        debug.reset_layout()
+        debug.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.BottomDockWidgetArea)  # for tables in large type
+        for tabs in (debug.left, debug.right, debug.bottom):
+            tabs.setCurrentIndex(0)
+        debug.docks[2].hide()
+
+    def bring_out(self, control: Phrase | None, *, is_to_be_opened: bool) -> None:
+        debug = self._debug
+        pane = control and self._pane_of(control)
+        debug.docks[2].setVisible(pane is not None and debug.bottom.isAncestorOf(pane))
+        debug.resizeDocks([debug.docks[2]], [round(debug.height() * _SHARE_OF_BOTTOM)], Qt.Orientation.Vertical)
+        if pane and not is_to_be_opened:
+            reveal(pane)
+            pane.look_again()
+        debug.below.hide()
+        if control and (found := self._row(control)):
+            found[0].bring_into_view(found[1])
+
+    def spot_of(self, control: Phrase) -> Spot | None:
+        if not self._debug.isVisible():
+            return self._way_back_from_designing()
+        pane = self._pane_of(control)
+        if pane is not None and not pane.isVisible():
+            return _tab_of(pane)
+        if found := self._row(control):
+            table, number = found
+            height = table.rowHeight(number) * (table.rows_under(number) + 1 if isinstance(table, ValueTree) else 1)
+            area = QRect(0, table.rowViewportPosition(number), table.viewport().width(), height)
+            return Spot(table.viewport(), area)
+        if control.word == "bypass":
+            return Spot(box := self._debug.effects.bypass, box.rect())
+        if control.word == "node":
+            view = self._debug.stage.graph
+            node = view.graph.nodes.get(control.rest)
+            return Spot(view.viewport(), view.mapFromScene(node.sceneBoundingRect()).boundingRect()) if node else None
+        return Spot(pane, pane.rect()) if pane else self._button_of(self.actions[control.word])
+
+    def _way_back_from_designing(self) -> Spot | None:
+        ways = (each for each in self._window.findChildren(QPushButton) if each.property("segment") == "other")
+        return next((Spot(each, each.rect()) for each in ways if each.isVisible()), None)
+
+    def _row(self, control: Phrase) -> tuple[Table, int] | None:
+        def first(table: Table, fits: Callable[[Any], bool]) -> tuple[Table, int] | None:
+            numbers = range(min(table.rows.rowCount(), _MOST_ROWS_SEARCHED))
+            return next(((table, number) for number in numbers if fits(table.rows.row(number))), None)
+
+        if control.word == "checkpoint":
+            return first(self._debug.checkpoints.table, lambda row: row.id and row.summary.step == int(control.rest))
+        if control.word == "value":
+            return first(self._debug.state.tree, lambda row: control.rest in (str(row.place), row.name))
+        return None
+
+    def _button_of(self, action: QAction) -> Spot | None:
+        """Or, if it has none in view, its menu."""
+        for each in self._debug.findChildren(QToolButton):
+            if each.defaultAction() is action and each.isVisible():
+                return Spot(each, each.rect())
+        bar = self._window.menuBar()
+        menus = [each for each in bar.actions() if any(holder is each.menu() for holder in action.associatedObjects())]
+        return Spot(bar, bar.actionGeometry(menus[0])) if menus else None
+
+
+def _tab_of(pane: Pane) -> Spot | None:
+    holder = pane.parentWidget()
+    while holder is not None and not isinstance(holder, QTabWidget):
+        holder = holder.parentWidget()
+    return Spot(holder.tabBar(), holder.tabBar().tabRect(holder.indexOf(pane))) if holder else None

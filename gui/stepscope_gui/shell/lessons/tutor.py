@@ -1,0 +1,185 @@
+"""Gives a lesson in the real window, and puts the window back afterwards."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtWidgets import QMainWindow
+
+from stepscope.adapters.targets import Target
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.lessons.course import Course
+from stepscope.debug.lessons.facts import Sight
+from stepscope.debug.lessons.reading import lessons_in, read_lesson
+from stepscope.errors import StepscopeError
+from stepscope_gui.designer.modes import Modes
+from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.audit.dialog import AuditDialog
+from stepscope_gui.shell.debug_mode import DebugMode
+from stepscope_gui.shell.lessons.controls import Controls
+from stepscope_gui.shell.lessons.pointer import Pointer
+from stepscope_gui.shell.lessons.strip import LessonStrip
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.dock import reveal
+from stepscope_gui.widgets.table import Table
+
+_LOOK_MS = 100
+_BORROWED_SETTINGS = ("recent", "isolated", "debug/")
+
+
+class Tutor(QObject):
+    def __init__(self, window: QMainWindow, session: Session, actions: Actions, debug: DebugMode, modes: Modes) -> None:
+        super().__init__(window)
+        self._session = session
+        self._actions = actions
+        self._debug = debug
+        self._modes = modes
+        self.course: Course | None = None
+        self.back = actions.add(
+            "&Back", self._go_back, "Shift+F8", hint="The step before, with the run as it was there"
+        )
+        self.onward = actions.add("&Next", self._go_on, "F8")
+        self.put_back = actions.add("&Put things back", self._put_back, hint="As the lesson has them at this step")
+        self.leave = actions.add("&Leave the lesson", lambda: session.spawn(session.close_workflow()))
+        self.controls = Controls(window, debug, actions)
+        self.pointer = Pointer(window)
+        self.strip = LessonStrip(self.back, self.onward, self.put_back, self.leave)
+        self.strip.predicted.connect(lambda choice: self.course and session.spawn(self.course.next(choice)))
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        """Kept until the process ends, since a store is still being closed when its lesson is over."""
+        self._following: Path | None = None
+        self._is_opening = self._has_borrowed = False
+        self._arranged_for: object = None
+        self._work: asyncio.Task[None] | None = None
+        self._clock = QTimer(self, interval=_LOOK_MS)
+        self._clock.timeout.connect(self._tick)
+        session.opened.connect(lambda: None if self._is_opening else self.end())
+        session.changed.connect(self._show)
+        modes.lesson_asked.connect(lambda file: self.begin(file, has_asked=True))
+        self._show()
+
+    def begin(self, file: Path, *, has_asked: bool = False) -> None:
+        """`has_asked` about unsaved work."""
+        self._session.spawn(self._begin(file, has_asked))
+
+    async def _begin(self, file: Path, has_asked: bool) -> None:
+        lesson = read_lesson(file)
+        if (self.course and self.course.is_busy) or not (has_asked or await self._modes.may_leave()):
+            return
+        files = [each.file for each in lessons_in(file.parent) if each.is_sound]
+        self._following = next(iter(files[files.index(file) + 1 :]), None) if file in files else None
+        self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="lessons-", ignore_cleanup_errors=True)
+        self.course = Course(lesson, self, Path(self._scratch.name))
+        self._clock.start()
+        await self.course.go_to(0)
+        self._show()
+
+    def end(self) -> None:
+        if self.course is not None:
+            self.course.is_over = True
+            self.course = None
+        self._clock.stop()
+        if self._has_borrowed:
+            self._has_borrowed = False
+            self._debug.restore_layout()
+            self._session.settings.give_back()
+            self._actions.isolate.setChecked(self._session.isolated)
+        self._show()
+
+    def _go_on(self) -> None:
+        course = self.course
+        if course is not None and course.is_at_end:
+            self.begin(self._following) if self._following else self.leave.trigger()
+        elif course is not None:
+            self._session.spawn(course.show_me() if course.step.is_task else course.next())
+
+    def _go_back(self) -> None:
+        if self.course is not None:
+            self._session.spawn(self.course.go_to(max(self.course.index - 1, 0)))
+
+    def _put_back(self) -> None:
+        if self.course is not None:
+            self._session.spawn(self.course.go_to(self.course.index))
+
+    def _tick(self) -> None:
+        if self.course is not None and (self._work is None or self._work.done()):
+            self._work = self._session.spawn(self.course.look())
+        self._show()
+
+    def _show(self) -> None:
+        course = self.course
+        is_free = course is not None and not course.is_busy
+        self.strip.setVisible(course is not None)
+        self.leave.setEnabled(course is not None)  # even from a workflow that never ends
+        for action in (self.onward, self.put_back):
+            action.setEnabled(is_free)
+        self.back.setEnabled(is_free and course is not None and course.index > 0)
+        if course is None:
+            self.pointer.point_at(None)
+            return
+        step = course.step
+        last = "&Next lesson" if self._following else "&Finish"
+        self.onward.setText(
+            last if course.is_at_end else "&Show me" if step.is_task else "&Skip" if step.choices else "&Next"
+        )
+        self.strip.show_course(course)
+        if is_free and self._arranged_for != (course.index, course.folder):
+            self._arranged_for = course.index, course.folder
+            self._session.changed.emit()
+            self.controls.bring_out(step.point, is_to_be_opened="pane" in step.done)
+            is_to_answer = step.is_task and step.do[0].word == "answer"
+            if (step.point or step.choices) and not is_to_answer:
+                self._debug.popups.hide()  # a request would hide the graph, and invite an answer out of turn
+            if not (step.is_task and isinstance(self.strip.window().focusWidget(), Table)):
+                is_read = not (step.choices or step.is_task)
+                (self.strip.onward if is_read else self.strip.text).setFocus()  # from which Tab leads to the choices
+            if is_to_answer:
+                self._actions.answer.trigger()  # so that typing goes to its dialog
+        is_pointing = is_free and not course.is_astray
+        self.pointer.point_at(self.controls.spot_of(step.point) if step.point and is_pointing else None)
+
+    # What a Course asks of its Classroom
+
+    async def open(self, target: Target, store: str, *, separate_process: bool) -> Debugger:
+        session = self._session
+        settings = self._session.settings
+        if not self._has_borrowed:
+            self._has_borrowed = True
+            settings.borrow(_BORROWED_SETTINGS)
+            if self._debug.property("laid out"):
+                self._debug.save_layout()
+        session.opened.connect(self._take_over)
+        settings.set("isolated", "yes" if separate_process else "no")
+        self._is_opening = True
+        try:
+            await session.debug(target, store)
+        finally:
+            self._is_opening = False
+            session.opened.disconnect(self._take_over)
+            settings.give_back("isolated", "recent")  # in case the user opens a file of their own next
+        if session.debugger is None or session.target != target:
+            raise StepscopeError("The lesson's workflow was closed.")
+        return session.debugger
+
+    def _take_over(self) -> None:
+        self._is_opening = False
+        self._actions.isolate.setChecked(self._session.isolated)
+        self.controls.make_room()
+
+    def sight(self) -> Sight:
+        dialog = self.pointer.window().findChild(AuditDialog)
+        audit = dialog.outcome if dialog is not None else ""
+        return Sight([name for name, pane in self.controls.panes.items() if pane.isVisible()], audit)
+
+    def show_pane(self, name: str) -> None:
+        self._session.changed.emit()  # some panes are offered only once the window has seen a use for them
+        reveal(self.controls.panes[name])
+
+    async def audit(self) -> None:
+        self._session.changed.emit()
+        self.controls.actions["audit"].trigger()
+        if (dialog := self.pointer.window().findChild(AuditDialog)) is not None:
+            dialog.run.click()
+            while dialog.cancel.isVisible():
+                await asyncio.sleep(_LOOK_MS / 1000)

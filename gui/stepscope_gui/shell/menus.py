@@ -1,0 +1,232 @@
+"""The menu bar. Each mode shows its own commands, and the keys of the other's do nothing."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from importlib import metadata
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
+
+from stepscope.adapters.targets import example_files
+from stepscope_gui.canvas.view import ZOOM_STEP, GraphView
+from stepscope_gui.designer.mode import DesignMode
+from stepscope_gui.panes.source.editor import choose_editor
+from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.audit.commands import AuditCommands
+from stepscope_gui.shell.debug_mode import DebugMode
+from stepscope_gui.shell.fleet.commands import FleetCommands
+from stepscope_gui.shell.lessons.menu import LearnMenu
+from stepscope_gui.shell.lessons.presentation import presentation_action
+from stepscope_gui.shell.lessons.tutor import Tutor
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import menu_text
+from stepscope_gui.widgets.dialogs import tell
+from stepscope_gui.widgets.dock import reveal
+
+_SEPARATOR = None
+_KEYS = """Every command is in a menu, with its key. View, Go to leads to every pane.
+
+In lists: arrows move, Enter opens, the Menu key offers more.
+On the graph: arrows go through nodes and edges, Shift+arrows pan, Enter opens.
+In the timeline: Left and Right move through history.
+In a dialog: Enter sends, Shift+Enter begins a new line, Esc closes.
+
+In Design mode, on the canvas: Ctrl+arrows move what is selected, Alt+arrows point at a node and Space adds it to \
+the selection, Enter goes to the properties, and Enter there comes back."""
+
+
+def _fill(menu: QMenu, *entries: QAction | QMenu | None) -> QMenu:
+    menu.setToolTipsVisible(True)
+    for entry in entries:
+        if entry is _SEPARATOR:
+            menu.addSeparator()
+        elif isinstance(entry, QMenu):
+            menu.addMenu(entry)
+        else:
+            menu.addAction(entry)
+    return menu
+
+
+class Menus:
+    def __init__(
+        self, window: QMainWindow, session: Session, a: Actions, debug: DebugMode, design: DesignMode, tutor: Tutor
+    ) -> None:
+        self._window = window
+        self._session = session
+        self._a = a
+        self._debug = debug
+        self._design = design
+        self._for_debug: list[QAction] = []
+        self._for_design: list[QAction] = []
+        self._audit = AuditCommands(session, a)
+        self._fleet = FleetCommands(session, a)
+        tutor.controls.actions["audit"] = self._audit.audit
+        bar = window.menuBar()
+        self._file_menu(bar.addMenu("&File"))
+        self._designing(self._edit_menu(bar.addMenu("&Edit")).menuAction())
+        self._view_menu(bar.addMenu("&View"))
+        self._run_menu(bar.addMenu("&Run"))
+        self._debugging(self._checkpoint_menu(bar.addMenu("&Checkpoint")).menuAction())
+        bar.addMenu(LearnMenu(window, tutor, session.settings, a, presentation_action(window, session, a)))
+        self._help_menu(bar.addMenu("&Help"))
+
+    def suit(self, mode: str) -> None:
+        for action in self._for_debug:
+            action.setVisible(mode != "design")
+        for action in self._for_design:
+            action.setVisible(mode == "design")
+        self._design.commands.to_design.setEnabled(mode == "debug")
+
+    def _debugging(self, *actions: QAction | None) -> tuple[QAction | None, ...]:
+        self._for_debug += filter(None, actions)
+        return actions
+
+    def _designing(self, *actions: QAction | None) -> tuple[QAction | None, ...]:
+        self._for_design += filter(None, actions)
+        return actions
+
+    def _file_menu(self, menu: QMenu) -> None:
+        a = self._a
+        d = self._design.commands
+        window = self._window
+        session = self._session
+        exports = _fill(QMenu("&Export the design", menu), *self._designing(*d.exports.values()))
+        _fill(
+            menu,
+            *(d.new, a.open, a.open_store, self._fleet.open_store, *_openers(window, session), _SEPARATOR),
+            *self._debugging(a.open_code, a.reload, a.export, a.export_log),
+            *self._designing(d.save, d.save_as, exports.menuAction()),
+            _SEPARATOR,
+            *self._designing(d.open_in_editor),
+            a.add("Ed&itor…", lambda: choose_editor(window, session)),
+            *(_SEPARATOR, *self._debugging(a.close), *self._designing(d.close), a.quit),
+        )
+
+    def _edit_menu(self, menu: QMenu) -> QMenu:
+        d = self._design.commands
+        add = self._a.add("Add an &executor…", self._design.search, "Ctrl+F")
+        return _fill(
+            menu,
+            *self._designing(d.undo, d.redo, _SEPARATOR, d.cut, d.copy, d.paste, d.duplicate, d.delete, d.select_all),
+            *self._designing(_SEPARATOR, add, d.new_executor, d.connect, d.rename, d.make_start, _SEPARATOR, d.lay_out),
+        )
+
+    def _run_menu(self, menu: QMenu) -> None:
+        a = self._a
+        d = self._design.commands
+        toggle = a.add("Toggle breakpo&int", lambda: self._session.do(self._debug.toggle_breakpoint), "F9")
+        _fill(
+            menu,
+            *self._debugging(a.go, a.new_run, a.pause, a.step, a.step_back, a.go_back, a.stop, a.kill),
+            *self._designing(d.run, d.rehydrate),
+            *self._debugging(_SEPARATOR, toggle, a.answer, _SEPARATOR, a.isolate),
+            *self._debugging(_SEPARATOR, *self._fleet.entries),
+        )
+
+    def _checkpoint_menu(self, menu: QMenu) -> QMenu:
+        a = self._a
+        search = a.add("&Search…", self._debug.search, "Ctrl+F")
+        return _fill(
+            menu,
+            *self._debugging(a.restore, a.rehydrate, a.edit, a.fix, a.present, _SEPARATOR, search, a.pin),
+            *self._debugging(_SEPARATOR, a.bookmark, a.annotate, a.name_branch),
+            *self._debugging(_SEPARATOR, *self._audit.entries),
+        )
+
+    def _help_menu(self, menu: QMenu) -> None:
+        _fill(
+            menu,
+            self._a.add("&Keys", lambda: tell(self._window, "Keys", _KEYS, is_problem=False), "F1"),
+            self._a.add("&About", self._tell_about),
+        )
+
+    def _tell_about(self) -> None:
+        version = metadata.version("stepscope")
+        about = f"Stepscope {version}\nA designer and time-travel debugger for checkpointed workflows."
+        tell(self._window, "About", about, is_problem=False)
+
+    def _ways_to(self, panes: Iterable[tuple[str, QWidget]], keys: Iterable[str]) -> list[QAction]:
+        pairs = zip(panes, keys, strict=True)
+        return [self._a.add(title, partial(reveal, pane, focus=True), key) for (title, pane), key in pairs]
+
+    def _on_graph(self, text: str, command: Callable[[GraphView], None], *keys: str) -> QAction:
+        design = self._design.canvas
+        debug = self._debug.stage.graph
+        action = self._a.add(text, lambda: command(design if self._session.is_designing else debug))
+        action.setShortcuts([QKeySequence(key) for key in keys])
+        return action
+
+    def _toggle_full_screen(self) -> None:
+        self._window.setWindowState(self._window.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+    def _view_menu(self, menu: QMenu) -> None:
+        session = self._session
+        debug = self._debug
+        design = self._design
+        panes = [debug.stage, *debug.left.panes, *debug.right.panes, debug.why, *debug.bottom.panes]
+        keys = ["Ctrl+G", *(f"Ctrl+{n}" for n in range(1, 8)), *(f"Alt+{n}" for n in range(1, 7))]
+        panes += [debug.effects, *debug.agent_panes]
+        keys += ["Alt+7", "Ctrl+8", "Ctrl+9", "Alt+8"]
+        design_panes = {"Canvas": design.canvas, "Palette": design.executors, "Properties": design.properties}
+        design_panes |= {"Problems": design.problems, "YAML": design.text}
+        ways = (
+            *self._debugging(*self._ways_to(((pane.title, pane) for pane in panes), keys)),
+            *self._designing(*self._ways_to(design_panes.items(), keys[: len(design_panes)])),
+        )
+        sides = (
+            *self._debugging(*(dock.toggleViewAction() for dock in debug.docks)),
+            *self._designing(*(dock.toggleViewAction() for dock in design.docks)),
+        )
+        _fill(
+            menu,
+            *(*self._debugging(design.commands.to_design), *self._designing(design.commands.to_debug)),
+            _fill(QMenu("&Go to", menu), *ways),
+            _SEPARATOR,
+            self._on_graph("Zoom &in", lambda graph: graph.zoom_by(ZOOM_STEP), "Ctrl+=", "Ctrl++"),
+            self._on_graph("Zoom &out", lambda graph: graph.zoom_by(1 / ZOOM_STEP), "Ctrl+-"),
+            self._on_graph("&Fit the graph", GraphView.fit, "Ctrl+0"),
+            _SEPARATOR,
+            _fill(QMenu("&Show", menu), *sides),
+            self._a.add("&Reset the layout", lambda: (design if session.is_designing else debug).reset_layout()),
+            self._a.add("F&ull screen", self._toggle_full_screen, "F11"),
+            _SEPARATOR,
+        )
+        _add_themes(menu, session, self._a)
+
+
+def _openers(window: QMainWindow, session: Session) -> tuple[QMenu, QMenu]:
+    def add(menu: QMenu, text: str, what: str) -> None:
+        menu.addAction(menu_text(text)).triggered.connect(lambda: session.spawn(session.open(what)))
+
+    def list_recent() -> None:
+        recent.clear()
+        for what in session.settings.recent():
+            add(recent, what, what)
+        if recent.isEmpty():
+            recent.addAction("Nothing yet").setEnabled(False)
+
+    recent = QMenu("Open &recent", window)
+    examples = QMenu("Open e&xample", window)
+    recent.aboutToShow.connect(list_recent)
+    for name in example_files():
+        add(examples, name, f"example:{name}")
+    return recent, examples
+
+
+def _add_themes(menu: QMenu, session: Session, a: Actions) -> None:
+    themes = QActionGroup(menu)
+    for name in theme.THEMES:
+        action = themes.addAction(a.add(f"&{name.capitalize()} theme", partial(_use_theme, session, name)))
+        action.setCheckable(True)
+        action.setChecked(name == theme.name())
+        menu.addAction(action)
+
+
+def _use_theme(session: Session, name: str) -> None:
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    session.settings.set("theme", name)
+    theme.apply(app, name)
+    session.restyled.emit()

@@ -1,0 +1,93 @@
+"""Decides when the panes look again, and shares the one thread between them, the run and background reading."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from stepscope.debug.debugger import Debugger
+
+_FRAME_SECONDS = 1 / 30
+_SHARE_OF_TIME = 4
+_LONGEST_PAUSE_SECONDS = 0.06
+_RACING_STEPS = 20
+_RACING_SECONDS = 1.0
+_MOST_WAITS_FOR_A_FRAME = 10
+
+
+class Frames(QObject):
+    catching_up = Signal()
+    """Before each frame of a racing run, which is as often as its history is worth reading."""
+    drawing = Signal()
+
+    def __init__(self, parent: QObject, debugger: Callable[[], Debugger | None]) -> None:
+        super().__init__(parent)
+        self._debugger = debugger
+        self.is_racing = False
+        """The run is at full pace, and takes too many steps in a frame for anybody to follow."""
+        self._steps_seen = 0
+        self._is_free = True
+        self._due = QTimer(self, singleShot=True)
+        self._due.timeout.connect(self.draw)
+        self._painted = QTimer(self, singleShot=True)
+        self._painted.timeout.connect(self._note_painted)
+        self._drawn_at = self._took = 0.0
+
+    @property
+    def _is_at_full_pace(self) -> bool:
+        debugger = self._debugger()
+        return debugger is not None and debugger.is_running and not debugger.pace
+
+    @property
+    def is_carried_along(self) -> bool:
+        """The selection moves with the head of a run at full pace, so what is read for it is soon out of date."""
+        debugger = self._debugger()
+        return self._is_at_full_pace and bool(debugger and debugger.view and debugger.view.is_present)
+
+    def has_room(self, last_refreshed: float) -> bool:
+        """While the user follows a racing run, panes take turns, one in a frame, to leave the run its time."""
+        if not (self.is_racing and self.is_carried_along):
+            return True
+        is_due = self._is_free and time.monotonic() - last_refreshed > _RACING_SECONDS
+        self._is_free = self._is_free and not is_due
+        return is_due
+
+    async def give_way(self) -> None:
+        """For reading in the background, which must not come between a click and the frame that answers it."""
+        await asyncio.sleep(0)
+        for _ in range(_MOST_WAITS_FOR_A_FRAME):
+            if self._due.remainingTime() != 0 and not self._painted.isActive():
+                break
+            await asyncio.sleep(0.002)
+
+    def ask(self) -> None:
+        """The frame comes at once, unless a run is going on, which keeps most of the time for itself."""
+        if not self._due.isActive():
+            pause = max(_FRAME_SECONDS, min(self._took * _SHARE_OF_TIME, _LONGEST_PAUSE_SECONDS))
+            debugger = self._debugger()
+            wait = self._drawn_at + pause - time.monotonic() if debugger and debugger.is_running else 0
+            self._due.start(max(0, round(wait * 1000)))
+
+    def draw(self) -> None:
+        self._drawn_at = time.monotonic()
+        if self.is_racing:
+            self.catching_up.emit()
+        debugger = self._debugger()
+        steps = self._steps_seen
+        self._steps_seen = len(debugger.view.line) if debugger and debugger.view else 0
+        self.is_racing = self._is_at_full_pace and self._steps_seen - steps > _RACING_STEPS
+        self._is_free = True
+        self.drawing.emit()
+        if self.is_racing:
+            self.ask()  # so that a pane that had no turn gets one, even if the run slows down now
+        self._painted.start(1)
+
+    def _note_painted(self) -> None:
+        """Painting costs more than the panes' own work, and is over by the time that a timer fires."""
+        began = self._drawn_at
+        self._drawn_at = time.monotonic()
+        self._took = self._drawn_at - began
+
+    def stop(self) -> None:
+        self._due.stop()

@@ -1,0 +1,248 @@
+"""The panes' one link to the Debugger: it tells them when to look again, and runs their commands."""
+
+import asyncio
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from PySide6.QtCore import QObject, Signal
+
+from stepscope.adapters.targets import Target, names_code, parse_target
+from stepscope.debug.control.matching import newest_run
+from stepscope.debug.control.workflow_session import Declined
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.selection import Selection
+from stepscope.errors import StepscopeError
+from stepscope.history.stores.postgres_address import PasswordRefused, is_address
+from stepscope.history.stores.postgres_timeouts import set_patience
+from stepscope.history.value_paths import ValuePath
+from stepscope.runners.protocol import UserInput
+from stepscope.runtime.loading import LoadError
+from stepscope_gui.shell.refresh_scheduler import Frames
+from stepscope_gui.shell.settings import Settings
+
+_IDLE_POLL_SECONDS = 0.2
+_RUNNING_POLL_SECONDS = 0.02
+
+
+class DesignDesk(Protocol):
+    """Where designs are edited. It may hold unsaved work."""
+
+    async def may_leave(self) -> bool: ...
+
+    async def edit(self, path: Path, store: str | None) -> None: ...
+
+
+class Session(QObject):
+    changed = Signal()
+    """At most once a frame."""
+    restyled = Signal()
+    opened = Signal()
+    """Another store or target was opened."""
+    refused = Signal(str)
+    """A command was refused while nothing is open to show it on."""
+
+    # One pane asks, and whichever pane can answer listens.
+    why_asked = Signal(object)
+    source_asked = Signal(str, int)
+    plot_asked = Signal(object)
+    diff_asked = Signal(str)
+    compare_asked = Signal(object)
+    edit_asked = Signal(object)
+    request_asked = Signal(object)
+    inbox_asked = Signal(object)
+    """For a request, and after it for all others."""
+    password_asked = Signal(object, object)
+    """With the refusal, and what to call again when there is a password."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        set_patience(0)
+        self.settings = settings
+        self.debugger: Debugger | None = None
+        self.executor = ""
+        """The node that the user picked on the graph."""
+        self.place: ValuePath | None = None
+        """The value that the user picked in the inspector."""
+        self.request = ""
+        """The one whose dialog was shown last."""
+        self.outdated: list[str] = []
+        """The user's files that were saved since their code was loaded."""
+        self.dismissed: set[str] = set()
+        """The warnings that the user has closed since the workflow was opened."""
+        self.design_desk: DesignDesk | None = None
+        self.is_designing = False
+        self.places: Mapping[str, tuple[float, float]] = {}
+        """Where the open design has its nodes."""
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._watchers: list[asyncio.Task[None]] = []
+        self._opening = asyncio.Lock()
+        self.frames = Frames(self, lambda: self.debugger)
+        self.frames.catching_up.connect(lambda: self.do(Debugger.refresh))
+        self.frames.drawing.connect(self.changed)
+
+    @property
+    def view(self) -> Selection | None:
+        return self.debugger.view if self.debugger else None
+
+    @property
+    def target(self) -> Target | None:
+        return self.debugger.controller.target if self.debugger and self.debugger.controller else None
+
+    @property
+    def is_opening(self) -> bool:
+        return self._opening.locked()
+
+    async def until_open(self) -> None:
+        async with self._opening:
+            pass
+
+    @property
+    def isolated(self) -> bool:
+        return self.settings.text("isolated") == "yes"
+
+    def note_change(self) -> None:
+        self.frames.ask()
+
+    def pick_executor(self, path: str) -> None:
+        self.executor = path
+        self.note_change()
+
+    def dismiss(self, warnings: list[str]) -> None:
+        self.dismissed.update(warnings)
+        self.note_change()
+
+    def report(self, error: StepscopeError) -> None:
+        if self.debugger is None or self.is_designing:
+            self.refused.emit(str(error))
+        elif not isinstance(error, (LoadError, Declined)):  # the stage shows the one, and the user chose the other
+            first, *details = str(error).split("\n")
+            self.debugger.say("problem", first, *(line.strip().removeprefix("- ") for line in details))
+
+    def spawn(self, work: Any) -> "asyncio.Task[None]":
+        """Run a coroutine, and show its refusal. Any other exception goes to the loop's handler."""
+
+        def finished(task: "asyncio.Task[None]") -> None:
+            self._tasks.discard(task)
+            error = None if task.cancelled() else task.exception()
+            if isinstance(error, StepscopeError):
+                self.report(error)
+            elif error is not None:
+                task.get_loop().call_exception_handler({"message": "A command failed", "exception": error})
+
+        task: asyncio.Task[None] = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(finished)
+        return task
+
+    def do(self, command: Callable[[Debugger], Any]) -> None:
+        """Give the Debugger a command, whether plain or async."""
+        if self.debugger is None:
+            return
+        try:
+            result = command(self.debugger)
+        except StepscopeError as error:
+            self.report(error)
+            return
+        if inspect.isawaitable(result):
+            self.spawn(result)
+
+    def select(self, checkpoint: str) -> None:
+        self.do(lambda debugger: debugger.select(checkpoint))
+
+    async def open(self, what: str | None, store: str | None = None, input: str | None = None) -> None:
+        """`what` is a target, or a store to view. If it cannot be opened, what was open stays open."""
+        is_store = what is not None and os.path.exists(what) and not names_code(what)
+        is_store = is_store or is_address(what or "")
+        target = None if what is None or is_store else parse_target(what)
+        if self.design_desk is not None and not await self.design_desk.may_leave():
+            return
+        if self.design_desk is not None and target is not None and target.kind == "design" and input is None:
+            await self.design_desk.edit(Path(target.location), store)
+            self.settings.add_recent(str(target))
+        else:
+            await self.debug(target, what if is_store else store, input)
+
+    async def debug(self, target: Target | None, store: str | None = None, input: str | None = None) -> None:
+        """Load a target, which runs its code, or view a store. With neither, close what is open."""
+        async with self._opening:
+            location = store or (str(target.default_store) if target else None)
+            if location is None:
+                await self._replace(None)
+                return
+            try:
+                debugger = Debugger(location, create=target is not None, isolated=self.isolated, watchful=True)
+            except PasswordRefused as refusal:
+                self.password_asked.emit(refusal, lambda url: self.debug(target, url, input))
+                return
+            await self._replace(debugger)
+            self.settings.add_recent(str(target) if target else debugger.source)
+            if target is None:
+                if debugger.catalog.runs:
+                    debugger.select_run(next(reversed(debugger.catalog.runs)))
+            else:
+                await self._load(debugger, target, input)
+
+    async def _load(self, debugger: Debugger, target: Target, input: str | None) -> None:
+        try:
+            await debugger.load(target)
+        finally:
+            topology = debugger.topology
+            if input is None and (run := newest_run(debugger.catalog, target, topology.name if topology else None)):
+                debugger.select_run(run)
+        if input is not None:
+            await debugger.start(UserInput(input))
+
+    async def _replace(self, debugger: Debugger | None) -> None:
+        old = self.debugger
+        self.debugger = debugger
+        self.executor = ""
+        self.place = None
+        self.outdated = []
+        self.dismissed = set()
+        for task in self._watchers:
+            task.cancel()
+        self._watchers = []
+        if debugger is not None:
+            debugger.listeners.append(self.note_change)
+            self._watchers = [self.spawn(debugger.follow(self._poll_seconds)), self.spawn(self._watch_files(debugger))]
+        self.opened.emit()
+        self.frames.draw()
+        if old is not None:
+            try:
+                await old.close()
+            except StepscopeError as error:
+                self.report(error)
+
+    def _poll_seconds(self) -> float:
+        is_running = self.debugger is not None and self.debugger.is_running
+        return _RUNNING_POLL_SECONDS if is_running and not self.frames.is_racing else _IDLE_POLL_SECONDS
+
+    async def _watch_files(self, debugger: Debugger) -> None:
+        while True:
+            await asyncio.sleep(_IDLE_POLL_SECONDS * 2)
+            controller = debugger.controller
+            outdated = (
+                []
+                if controller is None
+                else controller.saved_files()
+                if controller.load_error
+                else controller.outdated_files()
+            )
+            if outdated != self.outdated:
+                self.outdated = outdated
+                self.note_change()
+
+    async def close_workflow(self) -> None:
+        if self.design_desk is None or await self.design_desk.may_leave():
+            await self._replace(None)
+
+    async def close(self) -> None:
+        await self._replace(None)
+        for task in self._tasks:
+            task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=1)
+        self.frames.stop()

@@ -1,0 +1,126 @@
+"""The toolbar: the run's controls on the left, and how it stands on the right."""
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QSlider, QToolBar
+
+from stepscope.debug.debugger import Debugger
+from stepscope_gui.panes.runs.wording import status_of
+from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import ICON_SIZE, ElidedLabel, Label, action_button, boxed, named, row, tip
+from stepscope_gui.widgets.painting import CENTRE, draw_text
+
+_PACES = (2.0, 1.0, 0.5, 0.25, 0.1, 0.03, 0.0)
+
+
+class StatusPill(Label):
+    def __init__(self) -> None:
+        super().__init__(bold=True, scale=0.92)
+        self._role = "dim"
+
+    def show_status(self, text: str, role: str) -> None:
+        self._role = role
+        self.setText(text)
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        return super().sizeHint() + QSize(28, 10)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter = QPainter(self)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(theme.tint(self._role, 0.17))
+        painter.drawRoundedRect(self.rect(), self.height() / 2, self.height() / 2)
+        draw_text(painter, QRectF(self.rect()), self.text(), self._role, self.font(), CENTRE)
+
+
+class DebugToolBar(QToolBar):
+    def __init__(self, session: Session, actions: Actions) -> None:
+        super().__init__("Debug", movable=False)
+        self.setObjectName("debug toolbar")
+        self._session = session
+        self.setIconSize(ICON_SIZE)
+        self.toggleViewAction().setVisible(False)
+        self.go_button = action_button(actions.go, primary=True)
+        # Wide enough for each of its names, so that its neighbours hold still.
+        self.go_button.setMinimumWidth(self.fontMetrics().horizontalAdvance("Run again") + 50)
+        self.addWidget(self.go_button)
+        self.buttons = {
+            each: action_button(each)
+            for each in (actions.pause, actions.step, actions.step_back, actions.stop, actions.kill)
+        }
+        slots = {action: self.addWidget(each) for action, each in self.buttons.items()}
+        self._kill = slots[actions.kill]
+        actions.new_run.setIconText("Input…")
+        self.addWidget(action_button(actions.new_run))
+        self.addWidget(Label("  Pace", "dim"))
+        self.pace = named(QSlider(Qt.Orientation.Horizontal), "Pace")
+        self.pace.setMaximum(len(_PACES) - 1)
+        self.pace.setPageStep(1)
+        self.pace.setFixedWidth(84)
+        self.pace.setValue(len(_PACES) - 1)
+        self.pace.valueChanged.connect(self._set_pace)
+        self.addWidget(self.pace)
+        self._pace_text = Label("", "dim")
+        self.addWidget(self._pace_text)
+        self.where = ElidedLabel("", "dim")
+        self.where.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.where.setContentsMargins(12, 0, 8, 0)
+        self.where.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        # It takes what room is left, and asks for none.
+        rest = boxed(row(self.where))
+        rest.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.addWidget(rest)
+        self.status = StatusPill()
+        self.addWidget(self.status)
+        session.changed.connect(self._look)
+        session.opened.connect(self._set_pace)
+        session.restyled.connect(self._look)
+
+    def _set_pace(self) -> None:
+        seconds = _PACES[self.pace.value()]
+        self._pace_text.setText(f"{seconds:g} s" if seconds else "full")
+        self.pace.setToolTip(tip("The pause between steps, for watching a run"))
+        self._session.do(lambda debugger: debugger.set_pace(seconds))
+
+    def _look(self) -> None:
+        debugger = self._session.debugger
+        if debugger is None:
+            return
+        view = debugger.view
+        controller = debugger.controller
+        self._kill.setVisible(controller is not None and not controller.runner.cannot_kill)
+        has_code = controller is not None and (view is None or debugger.has_code_of(view.segment.run))
+        parts = [controller.target.title if controller and has_code else view.run.record.workflow if view else ""]
+        parts += [debugger.catalog.run_name(view.segment.run)] if view else []
+        live = debugger.live
+        if controller is None or not has_code:
+            parts.append("viewing only")
+        elif view is not None and view.run.owned and not (live and live.run == view.run.id):
+            parts.append("runs elsewhere")
+        else:
+            parts.append(controller.runner.name)
+        self.where.short_text = " · ".join(parts[1:])  # the window's title has the name too
+        self.where.setText(" · ".join(filter(None, parts)))
+        self.status.show_status(*_status(debugger))
+
+
+def _status(debugger: Debugger) -> tuple[str, str]:
+    view = debugger.view
+    live = debugger.live
+    if debugger.prompt is not None:
+        return "Waiting for input", "changed"
+    if debugger.busy or debugger.is_seeking:
+        return f"{debugger.busy or 'Searching'}…", "accent"
+    if debugger.is_running and live is not None and (view is None or live.run in view.tree):
+        return f"Running step {debugger.catalog.run(live.run).step + 1}", "done"
+    if view is None:
+        return ("Cannot load", "failed") if debugger.controller and debugger.controller.load_error else ("Ready", "dim")
+    word, role = status_of(view.run)
+    return f"{word} {'after' if view.run.failures else 'at'} step {view.run.step}", role

@@ -1,0 +1,155 @@
+"""The main window. It only puts the pages, the menus and the status bar together."""
+
+import asyncio
+import time
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QPaintEvent
+from PySide6.QtWidgets import QLabel, QMainWindow, QStackedWidget, QWidget
+
+from stepscope_gui.shell.settings import Settings
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.focus import move_focus
+
+if TYPE_CHECKING:
+    from stepscope_gui.shell.session import Session
+
+_TITLE_BAR = 32
+
+
+class MainWindow(QMainWindow):
+    """It can be shown at once. `furnish` then imports and makes its contents, which takes longer than all before."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.painted = asyncio.Event()
+        self.closed = asyncio.Event()
+        self._is_furnished = self._may_close = False
+        starting = QLabel("Starting…")
+        starting.setProperty("tone", "dim")
+        starting.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.setCentralWidget(starting)
+        self.setWindowTitle("Stepscope")
+        if not self.restoreGeometry(settings.data("geometry")):
+            room = self.screen().availableGeometry()
+            self.resize(min(1440, room.width()), min(900, room.height() - _TITLE_BAR))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        self.painted.set()
+        super().paintEvent(event)
+
+    def furnish(self, session: "Session") -> None:
+        from stepscope_gui.designer.mode import DesignMode
+        from stepscope_gui.designer.modes import Modes
+        from stepscope_gui.designer.toolbar import ModeSwitch
+        from stepscope_gui.shell.actions import Actions
+        from stepscope_gui.shell.captions import captions
+        from stepscope_gui.shell.debug_mode import DebugMode
+        from stepscope_gui.shell.lessons.tutor import Tutor
+        from stepscope_gui.shell.menus import Menus
+        from stepscope_gui.shell.start.page import StartPage
+        from stepscope_gui.widgets.basics import ElidedLabel, column
+        from stepscope_gui.widgets.dialogs import tell
+
+        self.session = session
+        self._is_furnished = True
+        self._captions = captions
+        self._tell = tell
+        self.commands = Actions(session, self)
+        self.modes = Modes(session, self)
+        # Qt styles a widget and all within it anew each time that it gets a parent, so the outermost come first.
+        content = QWidget(self)
+        self.pages = QStackedWidget(content)
+        self.debug = DebugMode(self.pages, session, self.commands)
+        self.design = DesignMode(self.pages, self.modes, self.commands)
+        self.debug.toolbar.insertWidget(self.debug.toolbar.actions()[0], ModeSwitch(self.design.commands, "Debug"))
+        self.tutor = Tutor(self, session, self.commands, self.debug, self.modes)
+        self.start_page = StartPage(session, self.commands, self.modes, self.design.commands.new)
+        for page in (self.start_page, self.debug, self.design):
+            self.pages.addWidget(page)
+        content.setLayout(column(self.tutor.strip, self.pages, gap=0))
+        self.setCentralWidget(content)
+        self.menus = Menus(self, session, self.commands, self.debug, self.design, self.tutor)
+        self.summary = ElidedLabel("", "dim", scale=0.9)
+        self.summary.setContentsMargins(10, 0, 0, 0)
+        self.statusBar().addWidget(self.summary, 1)
+        self.statusBar().setSizeGripEnabled(False)
+        self.setWindowIcon(theme.app_icon())
+        self.setAcceptDrops(True)
+        self._laid_out: list[DebugMode | DesignMode] = []
+        self.modes.switched.connect(self._turn_page)
+        self.modes.designer.noted.connect(self._describe)
+        self._described_at = 0.0
+        session.changed.connect(self._describe_in_turn)
+        session.refused.connect(self._explain)
+        self._turn_page()
+
+    def _turn_page(self) -> None:
+        mode = self.modes.mode
+        self.menus.suit(mode)
+        self._describe()
+        if mode == "start":
+            self.pages.setCurrentWidget(self.start_page)
+            return
+        page = self.design if mode == "design" else self.debug
+        self.pages.setCurrentWidget(page)
+        if page not in self._laid_out:
+            self._laid_out.append(page)
+            page.restore_layout()
+            page.setProperty("laid out", True)
+        if mode == "design":
+            self.debug.popups.hide()
+        (self.design.canvas if mode == "design" else self.debug.stage).setFocus()
+        self.session.note_change()
+
+    def _explain(self, refusal: str) -> None:
+        if self.modes.mode == "design":
+            self.modes.designer.say(refusal, is_problem=True)
+        else:
+            self._tell(self, "That cannot be done", refusal)
+
+    def _describe_in_turn(self) -> None:
+        if self.session.frames.has_room(self._described_at):
+            self._describe()
+
+    def _describe(self) -> None:
+        title, summary = self._captions(self.session, self.modes)
+        self.setWindowTitle(title)
+        self.summary.setText(summary)
+        self._described_at = time.monotonic()
+
+    def focusNextPrevChild(self, next: bool) -> bool:
+        return move_focus(self, forward=next)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        path = next(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile())
+        self.session.spawn(self.session.open(path))
+
+    async def _ask_then_close(self) -> None:
+        if await self.modes.may_leave():
+            self.modes.saving.finish_discarding()
+            self.close_unasked()
+
+    def close_unasked(self) -> None:
+        """Unsaved work is offered again the next time, as after a crash."""
+        self._may_close = True
+        self.close()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._is_furnished:
+            self.closed.set()
+            return
+        if self.modes.saving.has_unsaved_work() and not self._may_close:
+            event.ignore()
+            self.session.spawn(self._ask_then_close())
+            return
+        self.tutor.end()
+        self.session.settings.set("geometry", self.saveGeometry())
+        for page in self._laid_out:
+            page.save_layout()
+        self.closed.set()

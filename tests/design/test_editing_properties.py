@@ -1,0 +1,296 @@
+"""Random edits on files of every style: each does what it says, and undo gives the file back."""
+
+import copy
+import json
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+from stepscope.design.editing.document import Document
+from stepscope.design.model.design import EdgeSpec, ExecutorSpec, SharedSpec
+from stepscope.design.yaml.syntax import parse
+from stepscope.values.tree import MISSING
+
+FLOW = """\
+# kept: top
+stepscope: 1
+name: flow   # the name
+start: a
+executors:
+  # kept: executors
+  a: {use: "x.py:A", with: {n: 1, m: [1, 2]}}   # first
+  no: {use: "x.py:A"}
+
+  007: {use: 'x.py:A', was: old}
+edges:
+  - {from: a, to: [no, 007]}
+  # kept: edges
+  - {from: [no, 007], to: a}
+  - {from: a, to: a, when: "message > 0"}   # loop
+layout: {a: [0, 0], 007: [0, 180]}
+# kept: end
+"""
+BLOCK = """\
+---
+stepscope: 1
+shared:
+executors:
+    a:
+        use: x.py:A
+        with: &usual
+            n: |
+                two
+                lines
+
+            m:
+            - 1
+            - k: v
+    # kept: executors
+    b:
+        with: *usual
+        use: &use x.py:A
+    c:
+        use: *use
+        with:
+edges:
+- when: message
+  from: a
+  to:
+  - b
+  - c
+# kept: edges
+-
+  from: b
+  to: c
+layout:
+    a:
+    - 1
+    - 2
+input: >
+    folded
+    text"""
+ODD = """\
+  stepscope: 1
+  input: |+
+    kept
+
+  executors: {
+    # kept: executors
+    a: &a {use: x.py:A, with: {n: &n [1, k: v], m, k: }},   # first
+    b: *a, "c": {use: !!str x.py:A, with: {n: *n,},},
+  }
+  edges: &edges
+    - {from: a,
+       to: b}
+    - from: [a, b]   # both
+      # between
+      to:
+        c
+  layout: {}   # none yet
+  shared:   # keys
+    x:
+      initial: a long
+        plain text
+...
+"""
+JSON = json.dumps(parse(FLOW, Path()).plain(), indent=2).replace(" 7", ' "007"')
+FILES = {
+    "flow": FLOW.encode(),
+    "block": BLOCK.encode(),
+    "odd": ODD.encode(),
+    "json": JSON.encode(),
+    "utf-16 crlf": FLOW.replace("\n", "\r\n").encode("utf-16"),
+    "mixed line ends": BLOCK.replace("\n", "\r\n", 9).encode("utf-8-sig"),
+    "empty": b"stepscope: 1",
+}
+
+TEXTS = st.one_of(
+    st.sampled_from(
+        ["no", "1", "a: b", "# x", "", " x ", "l1\nl2", "l1\n  l2\n", "{{ x }}", "<<", "null", "'\"", "- é"]
+    ),
+    st.text(max_size=6),
+)
+IDS = TEXTS.filter(lambda text: text.strip() and text.isprintable() and "/" not in text and text != "$")
+SCALARS = st.one_of(st.none(), st.booleans(), st.integers(), st.floats(allow_nan=False), TEXTS)
+KEYS = st.sampled_from(["n", "m", "k"]) | TEXTS
+VALUES = st.recursive(SCALARS, lambda v: st.lists(v, max_size=3) | st.dictionaries(KEYS, v, max_size=3), max_leaves=5)
+POINTS = st.tuples(st.integers(-500, 500), st.integers(-500, 500))
+CONDITIONS = st.sampled_from([None, "message == 'a: b'", "True", "1"])
+
+
+def without(edge, sources, targets):
+    edge.sources = tuple(id for id in edge.sources if id not in sources)
+    edge.targets = tuple(id for id in edge.targets if id not in targets)
+    return edge.sources and edge.targets
+
+
+def forget(design, id):
+    for spec in design.executors.values():
+        spec.was = tuple(each for each in spec.was if each != id)
+
+
+def add(draw, document, meant, saved):
+    id, at = draw(IDS.filter(lambda id: id not in meant.executors)), draw(POINTS)
+    arguments = draw(st.dictionaries(KEYS, VALUES, max_size=2))
+    document.add("x.py:A", at, id=id, arguments=arguments)
+    forget(meant, id)
+    meant.start = id if not meant.executors and meant.start is None else meant.start
+    meant.executors[id], meant.layout[id] = ExecutorSpec("x.py:A", arguments), at
+
+
+def set_whole(draw, document, meant, saved):
+    key, spec = (
+        draw(IDS),
+        draw(st.none() | st.builds(SharedSpec, VALUES, st.sampled_from([None, "add"]), st.booleans())),
+    )
+    match draw(st.sampled_from(["input", "name", "shared"])):
+        case "input":
+            meant.input = draw(VALUES)
+            document.set_input(meant.input)
+        case "name":
+            meant.name = draw(st.none() | IDS)
+            document.set_name(meant.name)
+        case _:
+            document.set_shared(key, spec)
+            meant.shared = {name: each for name, each in (meant.shared | {key: spec}).items() if each}
+
+
+def some(draw, meant):
+    return draw(st.lists(st.sampled_from(list(meant.executors)), min_size=1, max_size=3, unique=True))
+
+
+def remove(draw, document, meant, saved):
+    ids = some(draw, meant)
+    document.remove(ids)
+    meant.edges = [edge for edge in meant.edges if without(edge, ids, ids)]
+    meant.start = None if meant.start in ids else meant.start
+    for id in ids:
+        del meant.executors[id]
+        meant.layout.pop(id, None)
+
+
+def rename(draw, document, meant, saved):
+    old, new = some(draw, meant)[0], draw(IDS.filter(lambda id: id not in meant.executors))
+    document.rename(old, new)
+    name = lambda id: new if id == old else id  # noqa: E731
+    forget(meant, new)
+    meant.executors[old].was += (old,) * (old in saved)
+    meant.executors = {name(id): spec for id, spec in meant.executors.items()}
+    meant.layout, meant.start = {name(id): at for id, at in meant.layout.items()}, name(meant.start)
+    for edge in meant.edges:
+        edge.sources, edge.targets = tuple(map(name, edge.sources)), tuple(map(name, edge.targets))
+
+
+def configure(draw, document, meant, saved):
+    id = some(draw, meant)[0]
+    spec = meant.executors[id]
+    match draw(st.sampled_from(["with", "with", "argument", "argument", "retry", "start"])):
+        case "argument":
+            name = draw(KEYS | st.sampled_from([*spec.arguments, "other"]))
+            value = draw(VALUES | st.just(MISSING))
+            spec.arguments = {
+                key: each for key, each in (spec.arguments | {name: value}).items() if each is not MISSING
+            }
+            document.set_argument(id, name, value)
+        case "with":
+            kept = {key: value for key, value in spec.arguments.items() if draw(st.booleans())}
+            spec.arguments = kept | draw(st.dictionaries(KEYS, VALUES, max_size=2))
+            document.set_arguments(id, spec.arguments)
+        case "retry":
+            spec.retry = draw(st.sampled_from([None, {}, {"attempts": 2}]))
+            document.set_retry(id, spec.retry)
+        case _:
+            meant.start = id
+            document.set_start(id)
+
+
+def move(draw, document, meant, saved):
+    positions, whole = {id: draw(POINTS) for id in some(draw, meant)}, draw(st.booleans())
+    (document.set_layout if whole else document.move)(positions)
+    meant.layout = positions if whole else meant.layout | positions
+
+
+def connect(draw, document, meant, saved):
+    source, target, when = some(draw, meant)[0], some(draw, meant)[0], draw(CONDITIONS)
+    if all(arrow[:3] != (source, target, when) for arrow in document.arrows):
+        document.connect(source, target, when)
+        meant.edges.append(EdgeSpec((source,), (target,), when))
+
+
+def paste(draw, document, meant, saved):
+    ids = sorted(some(draw, meant), key=list(meant.executors).index)
+    names = dict(zip(ids, document.paste(document.copy(ids), (10, 20)), strict=True))
+    for old, new in names.items():
+        assert new not in meant.executors
+        meant.executors[new] = copy.deepcopy(meant.executors[old])
+        meant.executors[new].was = ()
+        if old in meant.layout:
+            meant.layout[new] = (meant.layout[old][0] + 10, meant.layout[old][1] + 20)
+    others = meant.executors.keys() - names.keys()
+    for edge in copy.deepcopy(meant.edges):
+        if without(edge, others, others):
+            edge.sources, edge.targets = tuple(map(names.get, edge.sources)), tuple(map(names.get, edge.targets))
+            meant.edges.append(edge)
+
+
+def change_arrow(draw, document, meant, saved):
+    arrow, when = draw(st.sampled_from(document.arrows)), draw(CONDITIONS)
+    edge, action = meant.edges[arrow.edge], draw(st.sampled_from(["condition", "disconnect", "reorder"]))
+    if action == "reorder":
+        document.move_edge(arrow.edge, 0)
+        meant.edges.insert(0, meant.edges.pop(arrow.edge))
+    elif action == "disconnect" or edge.joins:
+        document.disconnect(arrow)
+        if not without(edge, [arrow.source] * edge.joins, [arrow.target] * (not edge.joins)):
+            del meant.edges[arrow.edge]
+    else:
+        document.set_condition(arrow, when)
+        if len(edge.targets) == 1:
+            edge.when = when
+        elif when != edge.when:
+            without(edge, (), [arrow.target])
+            meant.edges.insert(arrow.edge + 1, EdgeSpec((arrow.source,), (arrow.target,), when))
+
+
+@pytest.mark.parametrize("style", FILES)
+@settings(
+    max_examples=15,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
+)
+@given(data=st.data())
+def test_edits_mean_what_they_say_and_undo_gives_back_the_file(style, data):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "design.yaml")
+        path.write_bytes(FILES[style])
+        document = Document.open(path)
+        saved, texts = set(document.design.executors), [document.text]
+        kept = [line for line in document.text.split("\n") if "# kept" in line]
+        for _ in range(data.draw(st.integers(2, 8))):
+            meant = copy.deepcopy(document.design, {id(document.design.input): document.design.input})
+            possible = [add, set_whole] + [remove, rename, configure, configure, move, connect, paste] * bool(
+                meant.executors
+            )
+            data.draw(st.sampled_from(possible + [change_arrow] * 2 * bool(meant.edges)))(
+                data.draw, document, meant, saved
+            )
+            assert document.design == meant
+            assert list(document.design.executors) == list(meant.executors)
+            assert all(line in document.text.split("\n") for line in kept)
+            texts += [document.text] * (document.text != texts[-1])
+        document.save()
+        assert Document.open(path).design == document.design
+        for earlier in reversed(texts[:-1]):
+            document.undo()
+            assert document.text == earlier
+        document.save()
+        assert (document.undo_label, path.read_bytes()) == (None, FILES[style])
+        for later in texts[1:]:
+            document.redo()
+            assert document.text == later
