@@ -66,6 +66,6 @@ class PendingCallLog:
 
 def call_log_of(store: Store, lease: Lease) -> PendingCallLog | None:
     """Only a store on this machine's disk has one. It is no part of the protocol."""
-    call_log = getattr(store, "slate", None)
+    call_log = getattr(store, "call_log", None)
     made = call_log(lease) if callable(call_log) else None
     return made if isinstance(made, PendingCallLog) else None
