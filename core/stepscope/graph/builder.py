@@ -16,7 +16,7 @@ from stepscope.values.tree import MISSING, TAG, is_storable_text
 
 
 class WorkflowBuilder:
-    """Begins a workflow at `start`. Its name is the start's id unless given."""
+    """A builder of a workflow that begins at `start`. The workflow's name is the start's id unless given."""
 
     def __init__(self, start: Node, *, name: str | None = None, default_input: Any = MISSING) -> None:
         if name is not None and not (isinstance(name, str) and name.isprintable()):
@@ -28,14 +28,14 @@ class WorkflowBuilder:
 
     def add_edge(self, source: Node, target: Node, condition: Condition | None = None) -> Self:
         """Carry what `source` sends to `target`, if `condition(message)` holds."""
-        test = None if condition is None else _test(condition)
-        self._graph.edges.append(DirectEdge(self._add(source), self._add(target), test))
+        checked = None if condition is None else _condition(condition)
+        self._graph.edges.append(DirectEdge(self._add(source), self._add(target), checked))
         return self
 
     def add_fan_out(self, source: Node, targets: Iterable[Node], select: Selector | None = None) -> Self:
         """Give each target a copy, or only those whose ids `select(message)` returns."""
-        test = None if select is None else _test(select)
-        self._graph.edges.append(FanOutEdge(self._add(source), self._add_all(targets, "fan-out"), test))
+        checked = None if select is None else _condition(select)
+        self._graph.edges.append(FanOutEdge(self._add(source), self._add_all(targets, "fan-out"), checked))
         return self
 
     def add_fan_in(self, sources: Iterable[Node], target: Node) -> Self:
@@ -49,8 +49,9 @@ class WorkflowBuilder:
         pairs: list[Any] = list(cases) if isinstance(cases, Iterable) else [cases]
         if not all(isinstance(pair, (tuple, list)) and len(pair) == 2 for pair in pairs):
             raise StepscopeError(f"The switch from {origin} needs a list of (condition, node) pairs.")
-        tests = tuple((_test(condition), self._add(target)) for condition, target in pairs)
-        self._graph.edges.append(SwitchEdge(origin, tests, None if default is None else self._add(default)))
+        checked = tuple((_condition(condition), self._add(target)) for condition, target in pairs)
+        default_id = None if default is None else self._add(default)
+        self._graph.edges.append(SwitchEdge(origin, checked, default_id))
         return self
 
     def add_shared(
@@ -60,7 +61,7 @@ class WorkflowBuilder:
         check_key(key)
         if key in self._graph.shared:
             self._problems.append(f"the shared key {key!r} is declared twice")
-        self._graph.shared[key] = SharedKey(initial, reducer and _test(reducer).function, checkpointed)
+        self._graph.shared[key] = SharedKey(initial, reducer and _condition(reducer).function, checkpointed)
         return self
 
     def rename_executor(self, old: str, *, to: str) -> Self:
@@ -100,11 +101,9 @@ class WorkflowBuilder:
 
     def _add(self, node: Node) -> str:
         if not isinstance(node, Node):
-            hint = (
-                "Pass an instance, not the class."
-                if isinstance(node, type)
-                else "Wrap a workflow in SubWorkflow, and decorate a function with @executor."
-            )
+            hint = "Wrap a workflow in SubWorkflow, and decorate a function with @executor."
+            if isinstance(node, type):
+                hint = "Pass an instance, not the class."
             raise StepscopeError(f"{node!r} is not an executor, a RequestPort or a SubWorkflow. {hint}")
         if not hasattr(node, "id"):
             raise StepscopeError(f'{type(node).__name__} has no id: call super().__init__("its id").')
@@ -114,7 +113,9 @@ class WorkflowBuilder:
         return node.id
 
     def _add_all(self, nodes: Iterable[Node], kind: str) -> tuple[str, ...]:
-        ids = tuple(self._add(node) for node in nodes) if isinstance(nodes, Iterable) else ()
+        ids: tuple[str, ...] = ()
+        if isinstance(nodes, Iterable):
+            ids = tuple(self._add(node) for node in nodes)
         if not ids:
             raise StepscopeError(f"A {kind} needs a list of at least one node.")
         return ids
@@ -128,7 +129,7 @@ def check_key(key: object) -> None:
         raise StepscopeError(f"{key!r} cannot be a key of state: a key is a plain str, and not {TAG}.")
 
 
-def _test(function: Callable[..., Any]) -> EdgeCondition:
+def _condition(function: Callable[..., Any]) -> EdgeCondition:
     if not callable(function) or inspect.iscoroutinefunction(function):
         raise StepscopeError(f"A condition, selector or reducer must be a plain function, not {function!r}.")
     return EdgeCondition(function)

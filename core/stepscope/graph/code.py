@@ -19,15 +19,19 @@ PYTHON = sys.implementation.cache_tag or sys.version
 
 
 def code_of(function: Any) -> CodeType | None:
+    """The code object of a function, method or property, without its decorators."""
     function = getattr(function, "fget", None) or getattr(function, "__func__", function)
-    return getattr(inspect.unwrap(function) if callable(function) else None, "__code__", None)
+    if not callable(function):
+        return None
+    return getattr(inspect.unwrap(function), "__code__", None)
 
 
 def enclosed_classes(members: Mapping[str, Any]) -> Iterator[type]:
     """The classes that functions take from an enclosing function. No module holds these."""
     for member in members.values():
-        function = inspect.unwrap(member) if inspect.isfunction(member) else None
-        for cell in getattr(function, "__closure__", None) or ():
+        if not inspect.isfunction(member):
+            continue
+        for cell in getattr(inspect.unwrap(member), "__closure__", None) or ():
             with contextlib.suppress(ValueError):  # the variable is not bound yet
                 if isinstance(cell.cell_contents, type):
                     yield cell.cell_contents
@@ -36,16 +40,21 @@ def enclosed_classes(members: Mapping[str, Any]) -> Iterator[type]:
 def fingerprint(function: Any) -> str:
     """Changes with a function's body, but not with its comments or its place in the file."""
     code = code_of(function)
-    return hashlib.sha256(_essence(code).encode(errors="replace")).hexdigest()[:12] if code else ""
+    if not code:
+        return ""
+    return hashlib.sha256(_canonical_text(code).encode(errors="replace")).hexdigest()[:12]
 
 
-def _essence(constant: Any) -> str:
+def _canonical_text(constant: Any) -> str:
     if isinstance(constant, CodeType):
-        return f"{constant.co_code.hex()}{constant.co_names}{_essence(constant.co_consts)}"
-    if isinstance(constant, (tuple, frozenset)):
-        parts = [_essence(item) for item in constant]
-        return str(parts if isinstance(constant, tuple) else sorted(parts))
-    return hex(constant) if type(constant) is int else repr(constant)
+        return f"{constant.co_code.hex()}{constant.co_names}{_canonical_text(constant.co_consts)}"
+    if isinstance(constant, tuple):
+        return str([_canonical_text(item) for item in constant])
+    if isinstance(constant, frozenset):
+        return str(sorted(_canonical_text(item) for item in constant))
+    if type(constant) is int:
+        return hex(constant)  # repr refuses a very long int
+    return repr(constant)
 
 
 def describe(function: Callable[..., Any]) -> str:
@@ -56,11 +65,11 @@ def describe(function: Callable[..., Any]) -> str:
         return name
     linecache.checkcache(code.co_filename)
     candidates = _lambdas("".join(linecache.getlines(code.co_filename))).get(code.co_firstlineno, [])
-    spots = [(line, column) for line, _, column, end in code.co_positions() if line and end and column is not None]
+    positions = [(line, column) for line, _, column, end in code.co_positions() if line and end and column is not None]
     for node in candidates:
         start = (node.body.lineno, node.body.col_offset)
         stop = (node.end_lineno, node.end_col_offset)
-        if len(candidates) == 1 or any(start <= spot < stop for spot in spots):
+        if len(candidates) == 1 or any(start <= position < stop for position in positions):
             return shorten(storable_text(ast.unparse(node.body)), 60)
     return "lambda"
 

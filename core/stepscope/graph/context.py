@@ -27,7 +27,7 @@ def is_revisable(fn: Any) -> bool:
 
 
 class State(MutableMapping[str, Any]):
-    """Declared state. Changing a stored value in place counts as a write."""
+    """The declared state of an executor, by key. Changing a stored value in place counts as a write."""
 
     @abstractmethod
     def append(self, key: str, item: Any) -> None:
@@ -35,7 +35,7 @@ class State(MutableMapping[str, Any]):
 
 
 class SharedState(State):
-    """State that all executors of one workflow see: its writer at once, the others from the next step."""
+    """The state that all executors of one workflow see: its writer at once, the others from the next step."""
 
     @abstractmethod
     def merge(self, key: str, value: Any) -> None:
@@ -43,7 +43,10 @@ class SharedState(State):
 
 
 class Context(ABC, Generic[Sent, Output]):
-    """`Context[int]` declares what a handler sends, and `Context[int, str]` also what it outputs."""
+    """The `ctx` of a handler: its way to state, to other executors and to the outside world.
+
+    `Context[int]` declares what a handler sends, and `Context[int, str]` also what it outputs.
+    """
 
     @property
     @abstractmethod

@@ -17,6 +17,8 @@ UNCONDITIONAL = "the edge has no condition"
 
 
 class EdgeDecision(NamedTuple):
+    """The decision whether one target gets a message, with its reason."""
+
     target: str
     taken: bool
     reason: str
@@ -33,6 +35,8 @@ class EdgeLink(NamedTuple):
 
 @dataclass(frozen=True)
 class EdgeCondition:
+    """A user's condition or selector function, with its label."""
+
     function: Callable[..., Any]
 
     @cached_property
@@ -42,56 +46,69 @@ class EdgeCondition:
     def link(self, source: str, target: str) -> EdgeLink:
         return EdgeLink(source, target, self.label, fingerprint(self.function))
 
-    def verdict(self, target: str, message: Any) -> EdgeDecision:
+    def decide(self, target: str, message: Any) -> EdgeDecision:
         result = self.function(message)
         if inspect.iscoroutine(result):
             result.close()
             raise StepscopeError(f"The condition {self.label} gave a coroutine; a condition cannot be async.")
-        holds = bool(result)
-        return EdgeDecision(target, holds, f"{self.label} is {'true' if holds else 'false'}")
+        if result:
+            return EdgeDecision(target, True, f"{self.label} is true")
+        return EdgeDecision(target, False, f"{self.label} is false")
 
 
 @dataclass(frozen=True)
 class DirectEdge:
+    """An edge to one target, which may have a condition."""
+
     kind = "direct"
     source: str
     target: str
     condition: EdgeCondition | None
 
     def links(self) -> list[EdgeLink]:
-        return [self.condition.link(self.source, self.target) if self.condition else EdgeLink(self.source, self.target)]
+        if self.condition:
+            return [self.condition.link(self.source, self.target)]
+        return [EdgeLink(self.source, self.target)]
 
     def decide(self, copy: Callable[[], Any]) -> list[EdgeDecision]:
         assert self.condition is not None
-        return [self.condition.verdict(self.target, copy())]
+        return [self.condition.decide(self.target, copy())]
 
 
 @dataclass(frozen=True)
 class FanOutEdge:
+    """An edge that gives a copy of a message to each target, or to those that a selector chooses."""
+
     kind = "fan-out"
     source: str
     targets: tuple[str, ...]
     select: EdgeCondition | None
 
     def links(self) -> list[EdgeLink]:
-        return [self.select.link(self.source, to) if self.select else EdgeLink(self.source, to) for to in self.targets]
+        if self.select:
+            return [self.select.link(self.source, target) for target in self.targets]
+        return [EdgeLink(self.source, target) for target in self.targets]
 
     def decide(self, copy: Callable[[], Any]) -> list[EdgeDecision]:
         assert self.select is not None
-        arguments = [copy(), list(self.targets)] if self._wants_targets else [copy()]
+        arguments = [copy()]
+        if self._wants_targets:
+            arguments.append(list(self.targets))
         picked: Any = self.select.function(*arguments)
-        picked = [picked] if isinstance(picked, (str, Node)) else picked
+        if isinstance(picked, (str, Node)):
+            picked = [picked]
         if not isinstance(picked, Iterable):
             raise StepscopeError(f"The selector {self.select.label} must return nodes or their ids, not {picked!r}.")
         chosen = {each.id if isinstance(each, Node) else each for each in picked}
-        for stray in sorted(chosen - set(self.targets), key=repr):
+        for unknown in sorted(chosen - set(self.targets), key=repr):
             raise StepscopeError(
-                f"The selector {self.select.label} chose {stray!r}, which is not one of {', '.join(self.targets)}."
+                f"The selector {self.select.label} chose {unknown!r}, which is not one of {', '.join(self.targets)}."
             )
-        return [
-            EdgeDecision(to, to in chosen, f"{self.select.label} {'chose' if to in chosen else 'did not choose'} it")
-            for to in self.targets
-        ]
+        decisions = []
+        for target in self.targets:
+            verb = "chose" if target in chosen else "did not choose"
+            decisions.append(EdgeDecision(target, target in chosen, f"{self.select.label} {verb} it"))
+        return decisions
 
     @cached_property
     def _wants_targets(self) -> bool:
@@ -105,30 +122,37 @@ class FanOutEdge:
 
 @dataclass(frozen=True)
 class SwitchEdge:
+    """An edge that gives a message to the first case whose condition holds, or else to the default."""
+
     kind = "switch"
     source: str
     cases: tuple[tuple[EdgeCondition, str], ...]
     default: str | None
 
     def links(self) -> list[EdgeLink]:
-        otherwise = [EdgeLink(self.source, self.default, "otherwise")] if self.default else []
-        return [test.link(self.source, target) for test, target in self.cases] + otherwise
+        links = [condition.link(self.source, target) for condition, target in self.cases]
+        if self.default:
+            links.append(EdgeLink(self.source, self.default, "otherwise"))
+        return links
 
     def decide(self, copy: Callable[[], Any]) -> list[EdgeDecision]:
-        verdicts: list[EdgeDecision] = []
-        passed_over = ""
-        for test, target in self.cases:
-            verdicts.append(EdgeDecision(target, False, passed_over) if passed_over else test.verdict(target, copy()))
-            if verdicts[-1].taken:
-                passed_over = f"the earlier case {test.label} matched"
+        decisions: list[EdgeDecision] = []
+        skip_reason = ""
+        for condition, target in self.cases:
+            if skip_reason:
+                decisions.append(EdgeDecision(target, False, skip_reason))
+                continue
+            decisions.append(condition.decide(target, copy()))
+            if decisions[-1].taken:
+                skip_reason = f"the earlier case {condition.label} matched"
         if self.default:
-            verdicts.append(EdgeDecision(self.default, not passed_over, passed_over or "no case matched"))
-        return verdicts
+            decisions.append(EdgeDecision(self.default, not skip_reason, skip_reason or "no case matched"))
+        return decisions
 
 
 @dataclass(frozen=True)
 class FanInEdge:
-    """Holds messages until every source has sent one. The engine keeps what it holds."""
+    """An edge that holds messages until every source has sent one. The engine keeps what it holds."""
 
     kind = "fan-in"
     sources: tuple[str, ...]

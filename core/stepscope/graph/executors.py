@@ -17,7 +17,7 @@ def check_id(id: object) -> None:
 
 
 class Node:
-    """Anything that edges connect."""
+    """A node of a workflow: anything that edges connect."""
 
     id: str
 
@@ -31,7 +31,11 @@ class Node:
 
 @dataclass(frozen=True)
 class Retry:
-    """Try a handler up to `attempts` times in all, waiting `delay`, then `backoff` times longer each time."""
+    """A retry policy for an executor's handlers.
+
+    A handler is tried up to `attempts` times in all. The first wait is `delay`, and each later one is `backoff` times
+    longer.
+    """
 
     attempts: int = 3
     delay: float = 0.5
@@ -40,8 +44,8 @@ class Retry:
     on: type[Exception] | tuple[type[Exception], ...] = Exception
 
     def __post_init__(self) -> None:
-        least = ((self.attempts, 1), (self.delay, 0), (self.backoff, 1), (self.max_delay, 0))
-        if not all(isinstance(number, (int, float)) and number >= bound for number, bound in least):
+        minimums = ((self.attempts, 1), (self.delay, 0), (self.backoff, 1), (self.max_delay, 0))
+        if not all(isinstance(number, (int, float)) and number >= bound for number, bound in minimums):
             raise StepscopeError(f"{self} needs attempts >= 1, delays >= 0 and backoff >= 1.")
         kinds = self.on if isinstance(self.on, tuple) else (self.on,)
         if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
@@ -49,8 +53,8 @@ class Retry:
 
 
 @dataclass
-class Bookkeeping:
-    """What the engine remembers about one executor object, kept apart from the user's attributes."""
+class ExecutorMetadata:
+    """The engine's data about one executor object, kept apart from the user's attributes."""
 
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
@@ -61,11 +65,11 @@ class Bookkeeping:
     """None until the object first joins a run."""
     closed: bool = False
     user: Any = None
-    """The engine's hold on this object, while a run uses it."""
+    """The ExecutorSet of the run that uses this object, if there is one."""
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Bookkeeping":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "ExecutorMetadata":
         """A copied executor belongs to no run."""
-        return Bookkeeping(*copy.deepcopy((self.args, self.kwargs), memo), self.retry, self.timeout)
+        return ExecutorMetadata(*copy.deepcopy((self.args, self.kwargs), memo), self.retry, self.timeout)
 
 
 class Executor(Node):
@@ -78,11 +82,11 @@ class Executor(Node):
     checkpointed: ClassVar[tuple[str, ...]] = ()
     state_version: ClassVar[int] = 1
 
-    _stepscope: Bookkeeping
+    _stepscope: ExecutorMetadata
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         instance = super().__new__(cls)
-        object.__setattr__(instance, "_stepscope", Bookkeeping(args, kwargs))
+        object.__setattr__(instance, "_stepscope", ExecutorMetadata(args, kwargs))
         return instance
 
     def __init__(self, id: str, *, retry: Retry | None = None, timeout: float | None = None) -> None:
@@ -95,10 +99,12 @@ class Executor(Node):
         self._stepscope.timeout = timeout
 
     def __copy__(self) -> Self:
-        kept = self._stepscope
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _stepscope=Bookkeeping(kept.args, kept.kwargs, kept.retry, kept.timeout))
-        return twin
+        metadata = self._stepscope
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(
+            vars(self), _stepscope=ExecutorMetadata(metadata.args, metadata.kwargs, metadata.retry, metadata.timeout)
+        )
+        return duplicate
 
     async def on_checkpointing(self, ctx: Context) -> None:
         """Write into `ctx.state` what must survive. Called at step 0 and after each handler."""
@@ -110,15 +116,15 @@ class Executor(Node):
         """Release clients and files. Called once when the run closes."""
 
     def migrate_state(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """Return `state`, stored under an older `state_version`, in today's shape."""
+        """Return `state`, stored under an older `state_version`, in the current shape."""
         raise StepscopeError(f"{type(self).__name__} has no migrate_state method")
 
     def reset(self) -> None:
         """Start again as constructed. Called on executors with neither `checkpointed` nor hooks."""
-        kept = self._stepscope
-        for name in vars(self).keys() - kept.first_attributes:
+        metadata = self._stepscope
+        for name in vars(self).keys() - metadata.first_attributes:
             delattr(self, name)
-        type(self).__init__(self, *kept.args, **kept.kwargs)
+        type(self).__init__(self, *metadata.args, **metadata.kwargs)
 
 
 class FunctionExecutor(Executor):
@@ -149,10 +155,14 @@ def executor(
     def make(function: Callable[..., Any]) -> Executor:
         if not callable(function) or not hasattr(function, "__code__"):
             raise StepscopeError('@executor goes on a function; to name it, write @executor(id="name").')
-        marked = handler(function) if not hasattr(function, "__self__") else function
-        return FunctionExecutor(marked, function.__name__ if id is None else id, retry, timeout)
+        if not hasattr(function, "__self__"):  # a bound method takes no attributes, so it cannot be marked
+            handler(function)
+        executor_id = function.__name__ if id is None else id
+        return FunctionExecutor(function, executor_id, retry, timeout)
 
-    return make if function is None else make(function)
+    if function is None:
+        return make
+    return make(function)
 
 
 def handlers_of(node: Executor) -> list[Handler]:

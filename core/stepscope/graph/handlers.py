@@ -25,7 +25,9 @@ def handler(method: F) -> F:
 
 def _local_names(function: Callable[..., Any]) -> dict[str, Any]:
     """What string annotations name in enclosing functions, whose variables are gone by build time."""
-    annotations = getattr(getattr(function, "__code__", None) and function, "__annotations__", {})
+    if not getattr(function, "__code__", None):
+        return {}
+    annotations = getattr(function, "__annotations__", {})
     wanted = {word for hint in annotations.values() if isinstance(hint, str) for word in re.findall(r"\w+", hint)}
     found: dict[str, Any] = {}
     frame: Any = sys._getframe(2)
@@ -40,6 +42,8 @@ def _local_names(function: Callable[..., Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Handler:
+    """One handler of an executor, with the types that its signature declares."""
+
     name: str
     function: Callable[..., Any]
     """Takes the message and the context."""
@@ -64,7 +68,10 @@ def read_handler(function: Callable[..., Any], owner: str) -> Handler:
     except (NameError, TypeError, AttributeError, SyntaxError) as error:
         raise StepscopeError(f"an annotation of {where} cannot be resolved: {error}") from None
     declared = hints.get(context)
-    sends, outputs = typing.get_args(declared) if typing.get_origin(declared) is Context else (Any, Any)
+    sends: Any = Any
+    outputs: Any = Any
+    if typing.get_origin(declared) is Context:
+        sends, outputs = typing.get_args(declared)
     is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(inspect.unwrap(function))
     return Handler(name, function, hints.get(message, Any), sends, outputs, is_async)
 

@@ -9,7 +9,7 @@ from typing import Any
 from stepscope.graph.code import fingerprint
 from stepscope.graph.importing import is_users_file
 
-MOST_HELPERS = 200
+MAX_HELPERS = 200
 
 
 @lru_cache(maxsize=1024)
@@ -22,7 +22,7 @@ def _is_users(namespace: dict[str, Any]) -> bool:
     return is_users_file(str(namespace.get("__name__")).removeprefix("__main__"), namespace.get("__file__") or "")
 
 
-def _reached(function: FunctionType) -> Iterator[tuple[str, Any]]:
+def _referenced_globals(function: FunctionType) -> Iterator[tuple[str, Any]]:
     names = names_in(function.__code__)
     for name in names:
         item = function.__globals__.get(name)
@@ -40,8 +40,8 @@ def helpers_of(members: Iterable[Any]) -> dict[str, str]:
     for function in pending:
         if not isinstance(function, FunctionType) or not _is_users(function.__globals__):
             continue
-        for name, item in _reached(function):
-            if len(found) == MOST_HELPERS:
+        for name, item in _referenced_globals(function):
+            if len(found) == MAX_HELPERS:
                 return found
             if name.isupper() and type(item) in (int, float, bool):
                 found[name] = hex(item) if type(item) is int else repr(item)

@@ -24,17 +24,23 @@ _user_namespaces: set[str] = set()
 
 
 class _ImportWatcher:
-    """Finds nothing itself. It notes the users' files that are about to be imported, even if that then fails."""
+    """An import hook that finds nothing, but records the users' files that are imported, even if that fails."""
 
     files: set[str] | None = None
     """Those of the load in progress."""
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> None:
-        spec = PathFinder.find_spec(name, path) if _added_folders or self.files is not None else None
-        folders = spec.submodule_search_locations if spec is not None and not spec.origin else None
-        if folders and all(is_users_file(name, os.path.join(folder, "__init__.py")) for folder in folders):
-            _user_namespaces.add(name)
-        if spec is None or not spec.origin or not is_users_file(name, spec.origin):
+        if not _added_folders and self.files is None:
+            return
+        spec = PathFinder.find_spec(name, path)
+        if spec is None:
+            return
+        if not spec.origin:
+            folders = spec.submodule_search_locations
+            if folders and all(is_users_file(name, os.path.join(folder, "__init__.py")) for folder in folders):
+                _user_namespaces.add(name)
+            return
+        if not is_users_file(name, spec.origin):
             return
         if self.files is not None:
             self.files.add(spec.origin)
@@ -61,15 +67,16 @@ def _file_of(module: object) -> str:
 
 
 def import_file(path: Path) -> ModuleType:
-    """Raises whatever the file raises."""
+    """Import a file as a module, under a name of its own if its usual one is taken. Raises what the file raises."""
     path = path.resolve()
     name, folder = module_name_of_file(path)
     top = name.partition(".")[0]
-    search_in(folder, last=top in sys.stdlib_module_names)  # lest a library that wants email get email.py
+    search_in(folder, last=top in sys.stdlib_module_names)  # a user's email.py must not hide the standard one
     search_in(path.parent, last=True)  # a script within a package may import its neighbours by their bare names
-    holder = sys.modules.get(top)
-    is_taken = holder is not None and not Path(_file_of(holder) or "/").resolve().is_relative_to(folder / top)
-    is_taken = is_taken and Path(_file_of(holder) or "/").resolve() != path
+    is_taken = False
+    if (imported := sys.modules.get(top)) is not None:
+        imported_file = Path(_file_of(imported) or "/").resolve()
+        is_taken = imported_file != path and not imported_file.is_relative_to(folder / top)
     if is_taken or top in sys.stdlib_module_names or "." in path.stem or path.suffix != ".py":
         name = f"_stepscope_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
     elif name != top or path.stem == "__init__":
@@ -77,7 +84,8 @@ def import_file(path: Path) -> ModuleType:
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
         assert spec is not None
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        module = importlib.util.module_from_spec(spec)
+        sys.modules[name] = module
         try:
             exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
         except BaseException:
@@ -95,7 +103,7 @@ def _is_users_namespace(name: str, module: object) -> bool:
     return name in _user_namespaces and not _file_of(module)
 
 
-def _loaded() -> dict[str, ModuleType]:
+def _loaded_user_modules() -> dict[str, ModuleType]:
     """The users' modules that the last load imported, and those that its handlers imported since."""
     folders = tuple(os.path.join(folder, "") for folder in _added_folders)
     return {
@@ -114,7 +122,7 @@ def importing_afresh(files: set[str]) -> Iterator[None]:
     """
     if _watcher not in sys.meta_path:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _watcher)
-    old_modules = _loaded()
+    old_modules = _loaded_user_modules()
     old_path = list(sys.path)
     old_folders = list(_added_folders)
     _forget(old_modules)
@@ -123,17 +131,17 @@ def importing_afresh(files: set[str]) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        _forget(_note_new(before, files))
-        _put_back(old_modules)
+        _forget(_collect_new_modules(before, files))
+        _restore_modules(old_modules)
         sys.path[:] = old_path
         _added_folders[:] = old_folders
         raise
     finally:
         _watcher.files = None
-    _user_modules.update(_note_new(before, files))
+    _user_modules.update(_collect_new_modules(before, files))
 
 
-def _note_new(before: set[str], files: set[str]) -> dict[str, ModuleType]:
+def _collect_new_modules(before: set[str], files: set[str]) -> dict[str, ModuleType]:
     new = {
         name: module
         for name, module in list(sys.modules.items())
@@ -157,7 +165,7 @@ def _forget(modules: dict[str, ModuleType]) -> None:
     _added_folders.clear()
 
 
-def _put_back(modules: dict[str, ModuleType]) -> None:
+def _restore_modules(modules: dict[str, ModuleType]) -> None:
     sys.modules.update(modules)
     _user_modules.update(modules)
     for name, module in modules.items():

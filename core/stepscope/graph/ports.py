@@ -7,7 +7,7 @@ from stepscope.values.conversion import DeclaredType
 
 
 class RequestPort(Node):
-    """Turns each message of type `request` into an open request, and sends on the `response` to it."""
+    """A node that turns each message of type `request` into an open request, and sends on the `response` to it."""
 
     def __init__(self, id: str, *, request: Any = Any, response: Any = Any) -> None:
         super().__init__(id)

@@ -1,4 +1,4 @@
-"""A workflow with its sub-workflows laid flat: every node has a path, such as `review/critic`."""
+"""A workflow with its sub-workflows flattened: every node has a path, such as `review/critic`."""
 
 import inspect
 import os
@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from stepscope.graph import code
-from stepscope.graph.edges import DirectEdge, FanInEdge, FanOutEdge, SwitchEdge
+from stepscope.graph.edges import DirectEdge, Edge, FanInEdge, FanOutEdge, SwitchEdge
 from stepscope.graph.executors import Executor, FunctionExecutor, Node
 from stepscope.graph.handlers import Handler
 from stepscope.graph.helpers import helpers_of
@@ -25,6 +25,8 @@ from stepscope.values.type_names import TypeNames
 
 @dataclass(frozen=True)
 class Join:
+    """A fan-in, with the paths of its target and sources."""
+
     target: str
     sources: tuple[str, ...]
 
@@ -41,7 +43,15 @@ def _members_of(node: Executor) -> dict[str, Any]:
     return {name: item for base in own for name, item in vars(base).items()}
 
 
+def _is_unconditional(edge: Edge) -> bool:
+    if isinstance(edge, DirectEdge):
+        return not edge.condition
+    return isinstance(edge, FanOutEdge) and not edge.select
+
+
 class Program:
+    """A workflow as the engine runs it: the nodes of all its levels by path, with their handlers and edges."""
+
     def __init__(self, workflow: Workflow) -> None:
         self.root = graph_of(workflow)
         self.graphs: dict[str, Graph] = {}
@@ -75,9 +85,7 @@ class Program:
                 self.joins[join.key] = join
                 for source in join.sources:
                     self.outgoing[source].append(join)
-            elif (isinstance(edge, DirectEdge) and not edge.condition) or (
-                isinstance(edge, FanOutEdge) and not edge.select
-            ):
+            elif _is_unconditional(edge):
                 self.outgoing[child_of(group, edge.source)] += [child_of(group, link.target) for link in edge.links()]
             else:
                 self.outgoing[child_of(group, edge.source)].append(edge)
@@ -135,11 +143,12 @@ class Program:
         return self.graphs[group].settings.get(id, {})
 
     def _describe(self, path: str, node: Node) -> NodeInfo:
-        types = label(self.accepts[path]), label(self.graphs[parent_of(path)].sends(path.rpartition("/")[2]))
+        accepts = label(self.accepts[path])
+        sends = label(self.graphs[parent_of(path)].sends(path.rpartition("/")[2]))
         if isinstance(node, SubWorkflow):
-            return NodeInfo(path, "group", "SubWorkflow", *types, start=child_of(path, self.graphs[path].start))
+            return NodeInfo(path, "group", "SubWorkflow", accepts, sends, start=child_of(path, self.graphs[path].start))
         if isinstance(node, RequestPort):
-            return NodeInfo(path, "port", "RequestPort", *types, schema=answer_type(node).schema)
+            return NodeInfo(path, "port", "RequestPort", accepts, sends, schema=answer_type(node).schema)
         assert isinstance(node, Executor)
         kind = "function" if isinstance(node, FunctionExecutor) else type(node).__name__
         bodies = {each.name: body for each in self.handlers[path] if (body := code.code_of(each.function))}
@@ -148,11 +157,12 @@ class Program:
             path,
             "executor",
             kind,
-            *types,
+            accepts,
+            sends,
             doc=storable_text(inspect.cleandoc(node.__doc__ or "").partition("\n\n")[0]),
             file=storable_text(os.path.abspath(file)) if file else "",
             lines={name: body.co_firstlineno for name, body in bodies.items() if body.co_filename == file},
-            code={name: mark for name, item in _members_of(node).items() if (mark := code.fingerprint(item))},
+            code={name: digest for name, item in _members_of(node).items() if (digest := code.fingerprint(item))},
             helpers=helpers_of(_members_of(node).values()),
             state_version=node.state_version,
         )

@@ -9,6 +9,8 @@ from stepscope.values.tree import dumps
 
 
 class NodeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
+    """The description of one executor, request port or sub-workflow (a group) in a topology."""
+
     path: str
     kind: Literal["executor", "port", "group"]
     type: str
@@ -32,6 +34,8 @@ class NodeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
 
 
 class EdgeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
+    """The description of one arrow in a topology. `code` is the fingerprint of its condition."""
+
     source: str
     target: str
     kind: str = "direct"
@@ -40,6 +44,8 @@ class EdgeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
 
 
 class Topology(msgspec.Struct, omit_defaults=True, frozen=True):
+    """The shape of a workflow: its nodes and edges, with fingerprints of their code."""
+
     name: str
     start: str
     nodes: list[NodeInfo]
@@ -79,55 +85,58 @@ def differences(old: Topology, new: Topology) -> list[str]:
     if old.start != new.start:
         found.append(f"the start is now {new.start}, not {old.start}")
     comparable = old.python == new.python
-    for path, was in before.items():
-        if (now := after.get(path)) is not None:
-            found += _node_differences(was, now, comparable)
+    for path, node in before.items():
+        if path in after:
+            found += _node_differences(node, after[path], comparable)
     found += _edge_differences(old, new, comparable)
     if not comparable:
         found.append(f"Python changed from {old.python} to {new.python}, so handlers' bodies were not compared")
     return found
 
 
-def _node_differences(was: NodeInfo, now: NodeInfo, comparable: bool) -> list[str]:
-    path = now.path
+def _node_differences(old: NodeInfo, new: NodeInfo, comparable: bool) -> list[str]:
+    path = new.path
     found = [
-        f"{path} {verb} {new}, not {old}"
-        for verb, old, new in (
-            ("is now a", was.type, now.type),
-            ("now accepts", was.accepts, now.accepts),
-            ("now sends", was.sends, now.sends),
-            ("now has state version", was.state_version, now.state_version),
-            ("now starts at", was.start, now.start),
+        f"{path} {verb} {after}, not {before}"
+        for verb, before, after in (
+            ("is now a", old.type, new.type),
+            ("now accepts", old.accepts, new.accepts),
+            ("now sends", old.sends, new.sends),
+            ("now has state version", old.state_version, new.state_version),
+            ("now starts at", old.start, new.start),
         )
-        if old != new
+        if before != after
     ]
-    if was.schema != now.schema and was.sends == now.sends:
+    if old.schema != new.schema and old.sends == new.sends:
         found.append(f"the form of {path} changed")
-    for setting in was.settings | now.settings:
-        if was.settings.get(setting) != now.settings.get(setting):
+    for setting in old.settings | new.settings:
+        if old.settings.get(setting) != new.settings.get(setting):
             found.append(f"the setting {setting} of {path} changed")
-    for method in was.code | now.code:
+    for method in old.code | new.code:
         name = path if method == path.rpartition("/")[2] else f"{path}.{method}"
-        if method not in was.code or method not in now.code:
-            found.append(f"the method {name} was {'added' if method in now.code else 'removed'}")
-        elif comparable and was.code[method] != now.code[method]:
+        if method not in old.code:
+            found.append(f"the method {name} was added")
+        elif method not in new.code:
+            found.append(f"the method {name} was removed")
+        elif comparable and old.code[method] != new.code[method]:
             found.append(f"the code of {name} changed")
-    for helper, mark in was.helpers.items() if comparable else ():
-        if now.helpers.get(helper, mark) != mark:
+    for helper, digest in old.helpers.items():
+        if comparable and new.helpers.get(helper, digest) != digest:
             found.append(f"{helper}, which {path} uses, changed")
     return found
 
 
 def _edge_differences(old: Topology, new: Topology, comparable: bool) -> list[str]:
-    def tests(topology: Topology) -> dict[str, list[str]]:
+    def conditions(topology: Topology) -> dict[str, list[str]]:
         by_name: dict[str, list[str]] = {}
         for edge in topology.edges:
-            name = f"the {'edge' if edge.kind == 'direct' else edge.kind} {edge.source} → {edge.target}"
+            kind = "edge" if edge.kind == "direct" else edge.kind
+            name = f"the {kind} {edge.source} → {edge.target}"
             by_name.setdefault(name, []).append(edge.code if comparable else edge.label)
         return by_name
 
-    before = tests(old)
-    after = tests(new)
+    before = conditions(old)
+    after = conditions(new)
     return [
         *(f"{name} was removed" for name in before if name not in after),
         *(f"{name} was added" for name in after if name not in before),

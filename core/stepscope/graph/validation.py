@@ -11,49 +11,55 @@ from stepscope.values.annotations import alternatives, could_match, label
 
 
 def problems_of(graph: Graph) -> Iterator[str]:
-    yield from _unreachable(graph)
-    yield from _edges(graph)
-    yield from _executors(graph)
+    yield from _unreachable_nodes(graph)
+    yield from _edge_problems(graph)
+    yield from _executor_problems(graph)
     yield from _objects_used_twice(graph)
 
 
-def _unreachable(graph: Graph) -> Iterator[str]:
-    onward: dict[str, list[str]] = {}
+def _unreachable_nodes(graph: Graph) -> Iterator[str]:
+    targets_by_source: dict[str, list[str]] = {}
     for edge in graph.edges:
         for link in edge.links():
-            onward.setdefault(link.source, []).append(link.target)
+            targets_by_source.setdefault(link.source, []).append(link.target)
     reached = set()
     pending = [graph.start]
     while pending:
         if (id := pending.pop()) not in reached:
             reached.add(id)
-            pending += onward.get(id, ())
+            pending += targets_by_source.get(id, ())
     for id in graph.nodes:
         if id not in reached:
             yield f"{id} is unreachable: no path of edges leads to it from the start, {graph.start}"
 
 
-def _edges(graph: Graph) -> Iterator[str]:
-    plain: Counter[tuple[str, str, Any]] = Counter()
+def _edge_problems(graph: Graph) -> Iterator[str]:
+    unconditional: Counter[tuple[str, str, Any]] = Counter()
     for edge in graph.edges:
         for link in edge.links():
             sent: Any = graph.sends(link.source)
             accepted = graph.accepts(link.target)
-            arriving = list[sent] if isinstance(edge, FanInEdge) and alternatives(sent) else sent
+            arriving = sent
+            how = ""
+            fan_in_sources = None
+            if isinstance(edge, FanInEdge):
+                if alternatives(sent):
+                    arriving = list[sent]
+                how = f", which the fan-in makes a {label(arriving)}"
+                fan_in_sources = edge.sources
             if not could_match(arriving, accepted):
-                how = f", which the fan-in makes a {label(arriving)}" if isinstance(edge, FanInEdge) else ""
                 yield (
                     f"the edge {link.source} → {link.target} cannot carry anything: {link.source} sends "
                     f"{label(sent)}{how}, but {link.target} accepts {label(accepted)}"
                 )
             if not link.label:
-                plain[link.source, link.target, edge.sources if isinstance(edge, FanInEdge) else None] += 1
-    for (source, target, _), count in plain.items():
+                unconditional[link.source, link.target, fan_in_sources] += 1
+    for (source, target, _), count in unconditional.items():
         if count > 1:
             yield f"the edge {source} → {target} was added {count} times"
 
 
-def _executors(graph: Graph) -> Iterator[str]:
+def _executor_problems(graph: Graph) -> Iterator[str]:
     for id, handlers in graph.handlers.items():
         node = graph.nodes[id]
         assert isinstance(node, Executor)
@@ -74,8 +80,8 @@ def _executors(graph: Graph) -> Iterator[str]:
 def _objects_used_twice(graph: Graph) -> Iterator[str]:
     seen: dict[int, str] = {}
     pending = [("", graph)]
-    for prefix, level in pending:
-        for name, node in level.nodes.items():
+    for prefix, nested in pending:
+        for name, node in nested.nodes.items():
             if isinstance(node, SubWorkflow):
                 pending.append((f"{prefix}{name}/", graph_of(node.workflow)))
             elif isinstance(node, Executor) and not isinstance(node, FunctionExecutor):

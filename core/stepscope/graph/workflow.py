@@ -15,6 +15,8 @@ from stepscope.values.tree import MISSING
 
 @dataclass(frozen=True)
 class SharedKey:
+    """The declaration of one key of `ctx.shared`."""
+
     initial: Any
     reducer: Reducer | None
     checkpointed: bool
@@ -36,7 +38,7 @@ class Graph:
     settings: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each node that a design configures, a digest of each of its settings."""
     user: Any = None
-    """The engine's hold on this workflow, while a run uses it."""
+    """The ExecutorSet of the run that uses this workflow, if there is one."""
 
     def accepts(self, id: str) -> Any:
         node = self.nodes[id]

@@ -34,7 +34,9 @@ def union_of(annotations: Iterable[Any]) -> Any:
     members = tuple(annotations)
     if any(member is Any for member in members):
         return Any
-    return Union[members] if members else typing.Never  # noqa: UP007
+    if not members:
+        return typing.Never
+    return Union[members]  # noqa: UP007
 
 
 def class_of(annotation: Any) -> type:
@@ -43,10 +45,13 @@ def class_of(annotation: Any) -> type:
     if is_typeddict(cls):
         return dict
     is_protocol = getattr(cls, "_is_protocol", False)
-    return cls if isinstance(cls, type) and cls is not Any and not is_protocol else object
+    if isinstance(cls, type) and cls is not Any and not is_protocol:
+        return cls
+    return object
 
 
 def matches(value: Any, annotation: Any) -> bool:
+    """Whether `value`, with all that it contains, is of the annotated type."""
     if annotation is type(value) or annotation is Any:
         return True
     return any(_matches_one(value, each) for each in alternatives(annotation))
@@ -74,14 +79,18 @@ def distance(value: Any, annotation: Any) -> int:
     """How far up the value's ancestry the nearest matching alternative is; the nearest handler wins."""
     ancestry = type(value).__mro__
 
-    def of(each: Any) -> int:
+    def distance_to(each: Any) -> int:
         if get_origin(each) is Literal:
             return -1
         cls = class_of(each)
-        rank = 2 * ancestry.index(cls) if cls in ancestry else 2 * len(ancestry) - 3
-        return 2 * rank + (0 if get_args(each) or is_typeddict(each) else 1)
+        rank = 2 * len(ancestry) - 3  # an abstract or promoted class comes just before `object`
+        if cls in ancestry:
+            rank = 2 * ancestry.index(cls)
+        if get_args(each) or is_typeddict(each):
+            return 2 * rank  # list[int] is nearer than a bare list
+        return 2 * rank + 1
 
-    return min(of(each) for each in alternatives(annotation) if _matches_one(value, each))
+    return min(distance_to(each) for each in alternatives(annotation) if _matches_one(value, each))
 
 
 def could_match(sent: Any, accepted: Any) -> bool:
@@ -93,28 +102,35 @@ def _could_match_one(sent: Any, accepted: Any) -> bool:
     for literal, other in ((sent, accepted), (accepted, sent)):
         if get_origin(literal) is Literal:
             return any(_matches_one(option, other) for option in get_args(literal))
-    a = class_of(sent)
-    b = class_of(accepted)
-    if not (issubclass(a, _PROMOTIONS.get(b, b)) or issubclass(b, a)):
+    sent_class = class_of(sent)
+    accepted_class = class_of(accepted)
+    accepted_classes = _PROMOTIONS.get(accepted_class, accepted_class)
+    if not (issubclass(sent_class, accepted_classes) or issubclass(accepted_class, sent_class)):
         return False
-    ours = get_args(sent)
-    theirs = get_args(accepted)
-    if len(ours) != len(theirs) or Ellipsis in ours or Ellipsis in theirs:
+    sent_arguments = get_args(sent)
+    accepted_arguments = get_args(accepted)
+    if len(sent_arguments) != len(accepted_arguments) or Ellipsis in (*sent_arguments, *accepted_arguments):
         return True
-    return all(map(could_match, ours, theirs))
+    return all(map(could_match, sent_arguments, accepted_arguments))
 
 
 def label(annotation: Any) -> str:
-    def of(each: Any) -> str:
-        arguments = get_args(each)
-        if get_origin(each) is Literal:
-            return " | ".join(map(repr, arguments))
-        if each is type(None) or each is Ellipsis:
-            return "..." if each is Ellipsis else "None"
-        name = getattr(get_origin(each) or each, "__name__", str(each))
-        return f"{name}[{', '.join(map(label, arguments))}]" if arguments else name
+    """The annotation as a person would write it, without the names of modules."""
+    return " | ".join(dict.fromkeys(map(_label_of_one, alternatives(annotation)))) or "nothing"
 
-    return " | ".join(dict.fromkeys(map(of, alternatives(annotation)))) or "nothing"
+
+def _label_of_one(annotation: Any) -> str:
+    arguments = get_args(annotation)
+    if get_origin(annotation) is Literal:
+        return " | ".join(map(repr, arguments))
+    if annotation is Ellipsis:
+        return "..."
+    if annotation is type(None):
+        return "None"
+    name = getattr(get_origin(annotation) or annotation, "__name__", str(annotation))
+    if not arguments:
+        return name
+    return f"{name}[{', '.join(map(label, arguments))}]"
 
 
 def field_annotations(cls: type) -> dict[str, Any]:

@@ -14,7 +14,10 @@ _WINDOW_PROBES = 64
 
 
 class Change(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
-    """`op` is `set`, `delete`, `append` (items or text), or `splice` (`value` replaces `span`)."""
+    """One edit at a path in a tree.
+
+    `op` is `set`, `delete`, `append` (items or text), or `splice` (`value` replaces `span`).
+    """
 
     op: str
     path: RawPath
@@ -23,6 +26,7 @@ class Change(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
 
 
 def diff(old: Tree, new: Tree, path: RawPath) -> list[Change]:
+    """The changes that turn `old` into `new`, both of which lie at `path`."""
     if old is new:
         return []
     if type(old) is type(new):
@@ -32,7 +36,9 @@ def diff(old: Tree, new: Tree, path: RawPath) -> list[Change]:
             return _diff_lists(old, new, path)
         if type(old) is str and len(old) > _SHORT_TEXT and old != new:
             return [_splice(old, new, path)]
-    return [] if same(old, new) else [Change("set", path, new)]
+    if same(old, new):
+        return []
+    return [Change("set", path, new)]
 
 
 def _same_class(old: Tree, new: Tree) -> bool:
@@ -57,19 +63,27 @@ def _diff_dicts(old: dict[str, Tree], new: dict[str, Tree], path: RawPath) -> li
 
 def _diff_lists(old: list[Tree], new: list[Tree], path: RawPath) -> list[Change]:
     if same(old, new[: len(old)]):
-        return [Change("append", path, new[len(old) :])] if len(new) > len(old) else []
-    for dropped in range(1, min(len(old) // 2 + 1, _WINDOW_PROBES) if new else 0):
-        if old[dropped] == new[0] and same(old[dropped:], new[: len(old) - dropped]):
+        return _appended_items(old, new, path)
+    # A sliding window loses items at its start and gains them at its end.
+    for dropped in range(1, min(len(old) // 2 + 1, _WINDOW_PROBES)):
+        if new and old[dropped] == new[0] and same(old[dropped:], new[: len(old) - dropped]):
             return [Change("splice", path, [], (0, dropped)), *_diff_lists(old[dropped:], new, path)]
     if len(new) >= len(old):
         edited = [index for index, item in enumerate(old) if not same(item, new[index])]
         if len(edited) <= max(2, len(old) // 4):
             changes = [change for index in edited for change in diff(old[index], new[index], (*path, index))]
-            return changes + ([Change("append", path, new[len(old) :])] if len(new) > len(old) else [])
+            return changes + _appended_items(old, new, path)
     return [_splice(old, new, path)]
 
 
+def _appended_items(old: list[Tree], new: list[Tree], path: RawPath) -> list[Change]:
+    if len(new) <= len(old):
+        return []
+    return [Change("append", path, new[len(old) :])]
+
+
 def common_start(a: Sequence[Any], b: Sequence[Any]) -> int:
+    """The length of the prefix that two sequences share."""
     low = 0
     high = min(len(a), len(b))
     while low < high:
@@ -94,45 +108,46 @@ def _splice(old: Any, new: Any, path: RawPath) -> Change:
 def apply(root: Tree, changes: Iterable[Change]) -> None:
     """Change `root` in place. It shares nothing with the changes afterwards."""
     for change in changes:
-        holder = root
+        container = root
         for step in change.path[:-1]:
-            holder = holder[step]
-        _apply_one(holder, change)
+            container = container[step]
+        _apply_one(container, change)
 
 
 def applied(root: Tree, changes: Iterable[Change]) -> Tree:
     """A changed copy of `root`, which shares with it all that did not change."""
     root = root.copy()
-    own = {id(root): root}
+    copies = {id(root): root}
     for change in changes:
-        holder = root
+        container = root
         last = len(change.path) - 1
         for depth, step in enumerate(change.path):
             if depth == last and change.op in ("set", "delete"):
                 break
-            child = holder[step]
-            if type(child) is not str and id(child) not in own:
-                child = holder[step] = child.copy()
-                own[id(child)] = child
+            child = container[step]
+            if type(child) is not str and id(child) not in copies:
+                child = child.copy()
+                container[step] = child
+                copies[id(child)] = child
             if depth < last:
-                holder = child
-        _apply_one(holder, change)
+                container = child
+        _apply_one(container, change)
     return root
 
 
-def _apply_one(holder: Tree, change: Change) -> None:
+def _apply_one(container: Tree, change: Change) -> None:
     key = change.path[-1]
     if change.op == "set":
-        holder[key] = clone(change.value)
+        container[key] = clone(change.value)
     elif change.op == "append":
-        holder[key] += clone(change.value)
+        container[key] += clone(change.value)
     elif change.op == "delete":
-        del holder[key]
+        del container[key]
     elif change.op == "splice" and change.span is not None:
         start, stop = change.span
-        target = holder[key]
+        target = container[key]
         if type(target) is str:
-            holder[key] = target[:start] + change.value + target[stop:]
+            container[key] = target[:start] + change.value + target[stop:]
         else:
             target[start:stop] = clone(change.value)
     else:

@@ -36,7 +36,7 @@ def is_plain_copy(value: Any, tree: Tree) -> bool:
 
 
 class Codec:
-    """Encodes and decodes with the classes that `names` can find."""
+    """The converter between values and trees. It rebuilds the classes that `names` can find."""
 
     def __init__(self, names: TypeNames | None = None) -> None:
         self.names = names or TypeNames()
@@ -48,10 +48,13 @@ class Codec:
         try:
             encoder = Encoder(self.names, unfold=False)
             tree = encoder.encode(value, depth)
-            return Encoder(self.names, unfold=True).encode(value, depth) if encoder.skipped else tree
+            if encoder.skipped:
+                return Encoder(self.names, unfold=True).encode(value, depth)
+            return tree
         except EncodingRefused as refusal:
-            place = f", at {format_steps(refusal.steps)}," if refusal.placed and refusal.steps else ""
-            raise ValueRefused(f"{what}{place} {refusal.reason}.") from refusal.__cause__
+            if refusal.shows_path and refusal.steps:
+                what += f", at {format_steps(refusal.steps)},"
+            raise ValueRefused(f"{what} {refusal.reason}.") from refusal.__cause__
 
     def decode(self, tree: Tree, *, lenient: bool = False) -> Any:
         """A fresh copy of the value. With `lenient`, what cannot be rebuilt becomes a StoredObject."""

@@ -21,7 +21,7 @@ _SIMPLE_SCHEMAS: dict[Any, Schema] = {
     str: {"type": "string"},
     bool: {"type": "boolean"},
 }
-_MOST_PROBLEMS = 5
+_MAX_PROBLEMS = 5
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,16 @@ class TypedText:
 
 
 class DeclaredType:
-    """Converts values to one annotation. pydantic is slow to import, so simple types do without it."""
+    """A type annotation, with its JSON schema and the conversion of values to it.
+
+    pydantic is slow to import, so simple types do without it.
+    """
 
     def __init__(self, annotation: Any) -> None:
         self.annotation = annotation
-        self._simple = _SIMPLE_SCHEMAS.get(annotation) if isinstance(annotation, type) else None
+        self._simple: Schema | None = None
+        if isinstance(annotation, type):
+            self._simple = _SIMPLE_SCHEMAS.get(annotation)
 
     @cached_property
     def _adapter(self) -> Any:
@@ -58,7 +63,10 @@ class DeclaredType:
         if self._adapter is None:
             return {}
         whole = self._adapter.json_schema(schema_generator=_schema_generator())
-        return {**whole.get("items", {}), **({"$defs": whole["$defs"]} if "$defs" in whole else {})}
+        schema = dict(whole.get("items", {}))
+        if "$defs" in whole:
+            schema["$defs"] = whole["$defs"]
+        return schema
 
     def convert(self, value: Any) -> Any:
         if isinstance(value, TypedText):
@@ -66,7 +74,9 @@ class DeclaredType:
         if self.annotation is Any or (self._simple is not None and type(value) is self.annotation):
             return value
         try:
-            return self._by_shape(value) if self._adapter is None else self._validated(value)
+            if self._adapter is None:
+                return self._by_shape(value)
+            return self._validated(value)
         except ValueRefused:
             raise
         except Exception as error:
@@ -81,7 +91,8 @@ class DeclaredType:
         fields = {}
         for name, item in value.items():
             hint = hints.get(name, Any)
-            hint = get_args(hint)[0] if get_origin(hint) in (Required, NotRequired) else hint
+            if get_origin(hint) in (Required, NotRequired):
+                hint = get_args(hint)[0]
             try:
                 fields[name] = DeclaredType(hint).convert(item)
             except ValueRefused as error:
@@ -106,22 +117,25 @@ class DeclaredType:
     def _convert_text(self, text: str) -> Any:
         parsed = None
         try:
-            return self.convert(parsed := parse_json(text))
-        except ValueRefused as as_json:
+            parsed = parse_json(text)
+            return self.convert(parsed)
+        except ValueRefused as json_error:
             if isinstance(parsed, str):
                 raise
             try:
                 return self.convert(text)
             except ValueRefused:
                 if text.lstrip().startswith(("{", "[", '"')) or _is_json(text):
-                    raise as_json from None
+                    raise json_error from None
                 raise
 
     def _explain(self, error: pydantic_core.ValidationError) -> str:
         problems = []
-        for problem in error.errors()[:_MOST_PROBLEMS]:
-            given = "" if problem["type"] == "missing" else f" (got {_brief(problem['input'])})"
-            problems.append(f"{at(problem['loc'][1:])}{problem['msg']}{given}")
+        for problem in error.errors()[:_MAX_PROBLEMS]:
+            text = f"{at(problem['loc'][1:])}{problem['msg']}"
+            if problem["type"] != "missing":
+                text += f" (got {_brief(problem['input'])})"
+            problems.append(text)
         return f"Expected {label(self.annotation)}. {'; '.join(problems)}."
 
 
@@ -141,6 +155,8 @@ def _schema_generator() -> type:
     from pydantic.json_schema import GenerateJsonSchema
 
     class WithMemberNames(GenerateJsonSchema):
+        """A schema generator that also gives the names of an enum's members, and accepts any type."""
+
         ignored_warning_kinds = GenerateJsonSchema.ignored_warning_kinds | {"non-serializable-default"}
 
         def enum_schema(self, schema: Any) -> Schema:

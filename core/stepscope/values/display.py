@@ -36,48 +36,68 @@ def preview(tree: Tree, limit: int = 80, *, quote: bool = True, terse: bool = Fa
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    if count == 1:
+        return f"{count:,} {noun}"
+    return f"{count:,} {noun}s"
 
 
 def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    if len(text) <= limit:
+        return text
+    return text[: limit - 1] + "…"
 
 
 def _pieces(tree: Tree, limit: int, terse: bool) -> Iterator[str]:
     tag = tag_of(tree)
     if size_of(tree) is None:
-        yield str(tree[PAYLOAD]) if terse and tag == "enum" else _leaf_text(tree, limit)
+        if terse and tag == "enum":
+            yield str(tree[PAYLOAD])
+        else:
+            yield _leaf_text(tree, limit)
         return
     inner, _ = unwrap(tree)
-    if tag in RECORD_TAGS:
-        opening = type_name(tree) + "("
-        closing = ")"
-    elif tag in ("tuple", "set"):
-        opening, closing = "()" if tag == "tuple" else ("{}" if inner else ("set(", ")"))
-    else:
-        opening, closing = "[]" if type(inner) is list else "{}"
-        if tag not in (None, "dict"):
-            opening = f"{type_name(tree)}({opening}"
-            closing = closing + ")"
+    opening, closing = _brackets(tree, inner)
     yield opening
     for index, part in enumerate(parts_of(tree)):
-        yield ", " if index else ""
+        if index:
+            yield ", "
         if tag in RECORD_TAGS:
-            yield "" if terse else f"{part.step}="
+            if not terse:
+                yield f"{part.step}="
         elif type(inner) is not list:
-            yield from _pieces(inner[PAYLOAD][index][0] if tag_of(inner) else part.step, limit, terse)
+            key = inner[PAYLOAD][index][0] if tag_of(inner) else part.step
+            yield from _pieces(key, limit, terse)
             yield ": "
         yield from _pieces(part.tree, limit, terse)
     yield closing
 
 
+def _brackets(tree: Tree, inner: Tree) -> tuple[str, str]:
+    """What is written before and after the parts of a container."""
+    tag = tag_of(tree)
+    if tag in RECORD_TAGS:
+        return f"{type_name(tree)}(", ")"
+    if tag == "tuple":
+        return "(", ")"
+    if tag == "set":
+        return ("{", "}") if inner else ("set(", ")")
+    opening, closing = ("[", "]") if type(inner) is list else ("{", "}")
+    if tag in (None, "dict"):
+        return opening, closing
+    return f"{type_name(tree)}({opening}", f"{closing})"
+
+
 def _leaf_text(tree: Tree, limit: int) -> str:
     tag = tag_of(tree)
+    if type(tree) is str:
+        return repr(tree[:limit])
     if tag is None:
-        return repr(tree[:limit] if type(tree) is str else tree)
+        return repr(tree)
     payload = tree[PAYLOAD]
+    if tag == "enum" and type(payload) is str:
+        return f"{type_name(tree)}.{payload}"
     if tag == "enum":
-        return f"{type_name(tree)}.{payload}" if type(payload) is str else f"{type_name(tree)}({payload})"
+        return f"{type_name(tree)}({payload})"
     if TYPE in tree:
         return f"{type_name(tree)}({preview(payload, limit)})"
     if tag == "ndarray":
@@ -85,13 +105,17 @@ def _leaf_text(tree: Tree, limit: int) -> str:
     if tag in ("bytes", "bytearray"):
         return repr(_leaf({**tree, PAYLOAD: payload[: limit // 3 * 4 + 4]}))
     value = _leaf(tree)
-    return repr(value[:limit]) if tag == "str" else _text_of(value)
+    if tag == "str":
+        return repr(value[:limit])
+    return _text_of(value)
 
 
 def _text_of(value: Any) -> str:
     if isinstance(value, int) and abs(value) >= _LONGEST_PRINTABLE_INT:
         return hex(value)
-    return value.isoformat() if isinstance(value, (dt.date, dt.time)) else storable_text(str(value))
+    if isinstance(value, (dt.date, dt.time)):
+        return value.isoformat()
+    return storable_text(str(value))
 
 
 def plain(tree: Tree) -> Any:
@@ -108,7 +132,9 @@ def plain(tree: Tree) -> Any:
     value = _leaf(tree)
     if hasattr(value, "tolist"):
         return plain(Codec().encode(value.tolist()))
-    return value if tag == "int" and abs(value) < _LONGEST_PRINTABLE_INT else _text_of(value)
+    if tag == "int" and abs(value) < _LONGEST_PRINTABLE_INT:
+        return value
+    return _text_of(value)
 
 
 def number_in(tree: Tree) -> float | None:

@@ -13,11 +13,11 @@ _ITEM_BYTES = 8
 
 
 class EncodingRefused(Exception):
-    """Gathers the path to the refused part on its way up."""
+    """The reason why a part of a value cannot be stored. It gathers the path to that part as it propagates."""
 
-    def __init__(self, reason: str, *, placed: bool = True) -> None:
+    def __init__(self, reason: str, *, shows_path: bool = True) -> None:
         self.reason = reason
-        self.placed = placed
+        self.shows_path = shows_path
         self.steps: list[str | int] = []
 
 
@@ -32,8 +32,8 @@ class Encoder:
     def __init__(self, names: TypeNames, *, unfold: bool) -> None:
         self._names = names
         self._unfold = unfold
-        self._sizes: dict[int, int | None] = {}
-        self._alive: list[Any] = []  # keeps the ids in _sizes from being reused
+        self._sizes: dict[int, int | None] = {}  # by id; None while that container is being encoded
+        self._visited: list[Any] = []  # keeps the ids in _sizes from being reused
         self._size = 0
         self.skipped = False
 
@@ -50,26 +50,29 @@ class Encoder:
         ):
             return value
         if depth >= MAX_DEPTH:
-            raise EncodingRefused(f"is nested more than {MAX_DEPTH} levels deep", placed=False)
-        known = self._sizes.get(id(value), 0)
-        if known is None:
+            raise EncodingRefused(f"is nested more than {MAX_DEPTH} levels deep", shows_path=False)
+        known_size = self._sizes.get(id(value), 0)
+        if known_size is None:
             raise EncodingRefused("contains itself")
-        if known and not self._unfold:
-            self._count(known)
+        if known_size and not self._unfold:
+            self._count(known_size)
             self.skipped = True
             return None
         self._sizes[id(value)] = None
-        self._alive.append(value)
+        self._visited.append(value)
         before = self._size
         self._count(_ITEM_BYTES)
-        tree = self._contents(value, depth + 1) if _is_plain_container(value) else self._node(value, depth + 1)
+        encode = self._contents if _is_plain_container(value) else self._node
+        tree = encode(value, depth + 1)
         self._sizes[id(value)] = self._size - before
         return tree
 
     def _count(self, size: int) -> None:
         self._size += size
         if self._size > MAX_BYTES:
-            raise EncodingRefused(f"is larger than the limit of {MAX_BYTES // 2**20} MB for one value", placed=False)
+            raise EncodingRefused(
+                f"is larger than the limit of {MAX_BYTES // 2**20} MB for one value", shows_path=False
+            )
 
     def _contents(self, container: Any, depth: int) -> Tree:
         self._count(_ITEM_BYTES * len(container))
@@ -91,13 +94,18 @@ class Encoder:
 
     def _payload(self, payload: Any, depth: int) -> Tree:
         """The wrapper that a type is split into does not count as a level of the user's nesting."""
-        return self._contents(payload, depth) if _is_plain_container(payload) else self.encode(payload, depth)
+        if _is_plain_container(payload):
+            return self._contents(payload, depth)
+        return self.encode(payload, depth)
 
     def _node(self, value: Any, depth: int) -> Tree:
         cls = type(value)
         form = form_of(cls)
         if form is not None:
-            self._count(len(value) if cls in (bytes, bytearray) else getattr(value, "nbytes", 0))
+            if cls in (bytes, bytearray):
+                self._count(len(value))
+            else:
+                self._count(getattr(value, "nbytes", 0))
             before = self._size
             try:
                 parts = form.split(value)
@@ -121,7 +129,9 @@ class Encoder:
             )
         kind = user_types.kind_of(cls)
         if kind is None:
-            name = cls.__qualname__ if cls.__module__ == "builtins" else f"{cls.__module__}.{cls.__qualname__}"
+            name = cls.__qualname__
+            if cls.__module__ != "builtins":
+                name = f"{cls.__module__}.{name}"
             raise EncodingRefused(
                 f"is a {name}, which cannot be stored. Use plain data, a dataclass, a pydantic model or "
                 "an enum, or teach Stepscope the type with register_type"

@@ -16,7 +16,7 @@ MAX_EXPRESSION_LENGTH = 4000
 MAX_EXPRESSION_DEPTH = 50
 MAX_ITEMS_LOOPED = 200_000
 
-_LARGEST_BITS = 100_000
+_MAX_POWER_BITS = 100_000
 _TEXT_METHODS = ("startswith", "endswith", "lower", "upper", "title", "strip", "split", "splitlines", "count", "join")
 _MAPPING_METHODS = ("get", "keys", "values", "items")
 _DATE_PARTS = ("year", "month", "day", "hour", "minute", "second", "days", "seconds")
@@ -29,7 +29,9 @@ _ALLOWED = (
 
 
 def _round(number: Any, digits: int | None = None) -> Any:
-    return round(number) if digits is None else round(number, max(-1000, min(digits, 1000)))
+    if digits is None:
+        return round(number)
+    return round(number, max(-1000, min(digits, 1000)))
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -40,13 +42,14 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 class ExpressionError(StepscopeError):
-    """An expression is malformed, or has no value for the names that it was given."""
+    """The error of an expression that is malformed, or has no value for the names that it was given."""
 
 
 class Expression:
-    """Raises ExpressionError for bad syntax and, if `known` is given, for any other name.
+    """A parsed expression that can be evaluated many times.
 
-    A capitalised unknown name with an attribute, such as `Signal.BELOW`, stands for that enum member.
+    The constructor raises ExpressionError for bad syntax and, if `known` is given, for any other name. A capitalised
+    unknown name with an attribute, such as `Signal.BELOW`, stands for that enum member.
     """
 
     def __init__(self, text: str, known: Collection[str] | None = None) -> None:
@@ -56,13 +59,17 @@ class Expression:
         called = {id(node.func) for node in ast.walk(self._tree) if isinstance(node, ast.Call)}
         self.paths = [path for path in _paths(self._tree, called) if path[0] not in bound]
         """The dotted names that it reads."""
-        for name, *rest in self.paths if known is not None else ():
-            if known is not None and name not in known and not (name[0].isupper() and len(rest) == 1):
-                hint = (
-                    did_you_mean("None" if name == "null" else name, [*known, "True", "False", "None"])
-                    or f' For text, write "{name}".'
-                )
-                raise ExpressionError(f"Unknown name {name}.{hint}")
+        if known is not None:
+            self._check_names(known)
+
+    def _check_names(self, known: Collection[str]) -> None:
+        for name, *rest in self.paths:
+            is_enum_member = name[0].isupper() and len(rest) == 1
+            if name in known or is_enum_member:
+                continue
+            spelling = "None" if name == "null" else name
+            hint = did_you_mean(spelling, [*known, "True", "False", "None"]) or f' For text, write "{name}".'
+            raise ExpressionError(f"Unknown name {name}.{hint}")
 
     def evaluate(self, names: Mapping[str, Any]) -> Any:
         """`names` hold scalars and views of trees."""
@@ -130,7 +137,8 @@ def _check_call(function: ast.expr) -> None:
 
 def _paths(node: ast.AST, called: set[int]) -> Iterator[tuple[str, ...]]:
     if id(node) in called:
-        yield from _paths(node.value, called) if isinstance(node, ast.Attribute) else ()
+        if isinstance(node, ast.Attribute):
+            yield from _paths(node.value, called)
         return
     attributes = []
     base = node
@@ -145,7 +153,7 @@ def _paths(node: ast.AST, called: set[int]) -> Iterator[tuple[str, ...]]:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    if isinstance(base, int) and isinstance(exponent, int) and base.bit_length() * exponent > _LARGEST_BITS:
+    if isinstance(base, int) and isinstance(exponent, int) and base.bit_length() * exponent > _MAX_POWER_BITS:
         raise ExpressionError("That power is too large.")
     return base**exponent
 
@@ -156,8 +164,16 @@ def _modulo(left: Any, right: Any) -> Any:
     return left % right
 
 
+def _has_method(value: Any, name: str) -> bool:
+    if isinstance(value, str):
+        return name in _TEXT_METHODS
+    if isinstance(value, Mapping):
+        return name in _MAPPING_METHODS
+    return name == "count" and isinstance(value, (Items, Sequence))
+
+
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
-    """Attributes are keys and fields, never Python's own, so no method or class can be reached."""
+    """A simpleeval evaluator whose attributes are keys and fields, so no method or class can be reached."""
 
     def __init__(self, names: Mapping[str, Any]) -> None:
         super().__init__({**simpleeval.DEFAULT_OPERATORS, ast.Pow: _power, ast.Mod: _modulo}, dict(FUNCTIONS), names)
@@ -170,35 +186,38 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
 
     def _eval_attribute(self, node: ast.Attribute) -> Any:
         try:
-            holder = self._eval(node.value)
+            container = self._eval(node.value)
         except simpleeval.NameNotDefined:
             if isinstance(node.value, ast.Name) and node.value.id[0].isupper():
                 return node.attr
             raise
-        if isinstance(holder, Mapping):
+        if isinstance(container, Mapping):
             try:
-                return holder[node.attr]
+                return container[node.attr]
             except KeyError:
-                hint = did_you_mean(node.attr, map(str, holder))
+                hint = did_you_mean(node.attr, map(str, container))
                 raise ExpressionError(f"{ast.unparse(node.value)} has no {node.attr}.{hint}") from None
-        if node.attr in _DATE_PARTS and type(holder).__module__ == "datetime":
-            return getattr(holder, node.attr)
+        if node.attr in _DATE_PARTS and type(container).__module__ == "datetime":
+            return getattr(container, node.attr)
         raise ExpressionError(f"{ast.unparse(node.value)} has no {node.attr}.")
 
     def _eval_call(self, node: ast.Call) -> Any:
         if not isinstance(node.func, ast.Attribute):
             return super()._eval_call(node)
-        holder = self._eval(node.func.value)
+        container = self._eval(node.func.value)
         name = node.func.attr
-        methods = _TEXT_METHODS if isinstance(holder, str) else _MAPPING_METHODS if isinstance(holder, Mapping) else ()
-        if name not in methods and not (name == "count" and isinstance(holder, (Items, Sequence))):
+        if not _has_method(container, name):
             raise ExpressionError(f"{ast.unparse(node.func.value)} has no method {name}.")
-        result = getattr(holder, name)(*map(self._eval, node.args), **dict(map(self._eval, node.keywords)))
-        return list(result) if name in ("keys", "values", "items") else result
+        result = getattr(container, name)(*map(self._eval, node.args), **dict(map(self._eval, node.keywords)))
+        if name in ("keys", "values", "items"):
+            return list(result)
+        return result
 
     def _eval_formattedvalue(self, node: ast.FormattedValue) -> Any:
         value = self._eval(node.value)
         spec = self._eval(node.format_spec) if node.format_spec else ""
         if re.search(r"\d{5}", spec):
             raise ExpressionError("That format is too wide.")
-        return format(repr(value) if node.conversion == ord("r") else value, spec)
+        if node.conversion == ord("r"):
+            value = repr(value)
+        return format(value, spec)

@@ -16,19 +16,21 @@ _WRAPPERS = {
 
 
 class ValuePart(NamedTuple):
+    """One item or field of a container, with the index or key that leads to it."""
+
     step: Step
     tree: Tree
     raw: RawPath
-    """Where `tree` lies within its holder's tree."""
+    """Where `tree` lies within its container's tree."""
 
 
 def unwrap(tree: Tree) -> tuple[Tree, RawPath]:
-    """The list, dict or tagged dict that holds the parts of `tree`, and the way to it."""
+    """The list, dict or tagged dict that holds the parts of `tree`, and the path to it."""
     raw: RawPath = ()
-    while (way := _WRAPPERS.get(tag_of(tree) or "")) is not None:
-        for key in way:
+    while (keys := _WRAPPERS.get(tag_of(tree) or "")) is not None:
+        for key in keys:
             tree = tree[key]
-        raw += way
+        raw += keys
     return tree, raw
 
 
@@ -37,7 +39,9 @@ def size_of(tree: Tree) -> int | None:
     inner, _ = unwrap(tree)
     if tag_of(inner) == "dict":
         return len(inner[PAYLOAD])
-    return len(inner) if type(inner) is list or (type(inner) is dict and TAG not in inner) else None
+    if type(inner) is list or (type(inner) is dict and TAG not in inner):
+        return len(inner)
+    return None
 
 
 def is_sequence(tree: Tree) -> bool:
@@ -50,7 +54,9 @@ def key_step(key: Tree) -> Step:
         return key  # type: ignore[no-any-return]
     if tag_of(key) is not None:
         key = key[PAYLOAD]
-    return key if type(key) is str else dumps(key).decode()
+    if type(key) is str:
+        return key
+    return dumps(key).decode()
 
 
 def parts_of(tree: Tree) -> Iterator[ValuePart]:
@@ -73,7 +79,9 @@ def part_at(tree: Tree, step: Step) -> ValuePart | None:
             return None
         return ValuePart(step, inner[step], (*raw, step % len(inner)))
     if type(inner) is dict and TAG not in inner:
-        return ValuePart(step, inner[step], (*raw, step)) if step in inner else None
+        if step not in inner:
+            return None
+        return ValuePart(step, inner[step], (*raw, step))
     return next((part for part in parts_of(tree) if part.step == step), None)
 
 
@@ -88,7 +96,11 @@ def follow(tree: Tree, steps: Steps) -> Tree:
 
 
 def type_name(tree: Tree) -> str:
+    if tree is None:
+        return "None"
     tag = tag_of(tree)
     if tag is None:
-        return "None" if tree is None else type(tree).__name__
-    return short_name(tree[TYPE]) if TYPE in tree else tag
+        return type(tree).__name__
+    if TYPE in tree:
+        return short_name(tree[TYPE])
+    return tag

@@ -16,17 +16,20 @@ _STEP = re.compile(
 
 
 def format_steps(steps: Iterable[Step]) -> str:
-    parts = (
-        f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{json.dumps(step, ensure_ascii=False)}]"
-        for step in steps
-    )
-    return "".join(parts).removeprefix(".")
+    return "".join(map(_format_step, steps)).removeprefix(".")
+
+
+def _format_step(step: Step) -> str:
+    if isinstance(step, str) and step.isidentifier():
+        return f".{step}"
+    return f"[{json.dumps(step, ensure_ascii=False)}]"
 
 
 def split_path(text: str) -> tuple[Steps, str]:
     """The steps that `text` begins with, and the rest of it."""
     text = text.lstrip()
-    text = text if text.startswith("[") else "." + text
+    if not text.startswith("["):
+        text = "." + text
     steps: list[Step] = []
     position = 0
     while match := _STEP.match(text, position):

@@ -21,6 +21,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def at(steps: Steps) -> str:
+    """The prefix of a message about the part of a value at `steps`."""
     return f"{format_steps(steps)}: " if steps else ""
 
 
@@ -34,6 +35,7 @@ def resolve(schema: Any, root: Schema) -> Schema:
 
 
 def options_of(schema: Schema, root: Schema) -> list[Schema]:
+    """The alternatives of a union's schema, or else the schema itself."""
     return [resolve(option, root) for option in schema.get("anyOf") or schema.get("oneOf") or [schema]]
 
 

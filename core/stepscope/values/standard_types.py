@@ -16,11 +16,14 @@ from pydantic_core import TzInfo
 
 
 class Unstorable(Exception):
-    """Raised below the codec, which adds the place."""
+    """The error for a value of a standard type that cannot be stored. The encoder adds the value's path."""
 
 
 class StoredForm(NamedTuple):
-    """`split` gives simpler values, which are encoded in turn; `join` gets them back."""
+    """The way in which one standard type is stored, under its tag.
+
+    `split` gives simpler values, which are encoded in turn; `join` gets them back.
+    """
 
     tag: str
     split: Callable[[Any], Any]
@@ -35,23 +38,27 @@ def _pairs(mapping: dict[Any, Any]) -> list[list[Any]]:
     return [[key, value] for key, value in mapping.items()]
 
 
-def _split_clock(value: dt.datetime | dt.time) -> list[Any]:
+def _split_time(value: dt.datetime | dt.time) -> list[Any]:
     return [value.replace(tzinfo=None).isoformat(), value.tzinfo, value.fold]
 
 
-def _join_clock(cls: type[dt.datetime] | type[dt.time]) -> Callable[[Any], Any]:
+def _join_time(cls: type[dt.datetime] | type[dt.time]) -> Callable[[Any], Any]:
     return lambda parts: cls.fromisoformat(parts[0]).replace(tzinfo=parts[1], fold=parts[2])
 
 
 def _split_timezone(zone: dt.timezone) -> list[Any]:
     offset = zone.utcoffset(None)
     name = zone.tzname(None)
-    return [offset.total_seconds(), None if name == dt.timezone(offset).tzname(None) else name]
+    if name == dt.timezone(offset).tzname(None):
+        return [offset.total_seconds(), None]
+    return [offset.total_seconds(), name]
 
 
 def _join_timezone(parts: list[Any]) -> dt.timezone:
     offset = dt.timedelta(seconds=parts[0])
-    return dt.timezone(offset) if parts[1] is None else dt.timezone(offset, parts[1])
+    if parts[1] is None:
+        return dt.timezone(offset)
+    return dt.timezone(offset, parts[1])
 
 
 def _zone_key(zone: ZoneInfo) -> str:
@@ -125,8 +132,8 @@ FORMS: dict[type, StoredForm] = {
     pathlib.PurePosixPath: StoredForm("PurePosixPath", str, pathlib.PurePosixPath),
     pathlib.PureWindowsPath: StoredForm("PureWindowsPath", str, pathlib.PureWindowsPath),
     dt.date: StoredForm("date", dt.date.isoformat, dt.date.fromisoformat),
-    dt.datetime: StoredForm("datetime", _split_clock, _join_clock(dt.datetime)),
-    dt.time: StoredForm("time", _split_clock, _join_clock(dt.time)),
+    dt.datetime: StoredForm("datetime", _split_time, _join_time(dt.datetime)),
+    dt.time: StoredForm("time", _split_time, _join_time(dt.time)),
     dt.timedelta: StoredForm("timedelta", lambda d: [d.days, d.seconds, d.microseconds], lambda p: dt.timedelta(*p)),
     dt.timezone: StoredForm("timezone", _split_timezone, _join_timezone),
     ZoneInfo: StoredForm("ZoneInfo", _zone_key, ZoneInfo),

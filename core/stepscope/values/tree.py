@@ -1,6 +1,6 @@
 """The stored form of a value: plain JSON data, called a tree.
 
-What JSON cannot say is a tagged node, `{"$": tag, "v": payload}`, with a `"type"` for users' classes.
+What JSON cannot express is a tagged node, `{"$": tag, "v": payload}`, with a `"type"` for users' classes.
 """
 
 from typing import Any, Final, TypeAlias
@@ -38,7 +38,7 @@ def tag_of(tree: Tree) -> str | None:
 
 
 def same(a: Tree, b: Tree) -> bool:
-    """Exact equality: unlike `==` it tells 1 from True and 1.0, and minds the order of keys."""
+    """Exact equality: unlike `==` it tells 1 from True and 1.0, and compares the order of keys."""
     if a is b:
         return True
     if type(a) is not type(b) or a != b:
@@ -50,9 +50,10 @@ def clone(tree: Tree) -> Tree:
     if type(tree) not in HOLDERS:
         return tree
     copy = tree.copy()
-    for place, item in tree.items() if type(tree) is dict else enumerate(tree):
+    entries = tree.items() if type(tree) is dict else enumerate(tree)
+    for key, item in entries:
         if type(item) in HOLDERS:
-            copy[place] = clone(item)
+            copy[key] = clone(item)
     return copy
 
 
@@ -68,4 +69,6 @@ def is_storable_text(text: str) -> bool:
 
 def storable_text(text: str) -> str:
     """For messages and logs, where an escape is better than a refusal."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    if text.isascii():
+        return text
+    return text.encode(errors="backslashreplace").decode()

@@ -17,12 +17,12 @@ _registered: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {}
 
 
 class Mismatch(Exception):
-    """A stored instance does not fit its class as it is now."""
+    """The error for a stored instance that does not fit its class as it is now."""
 
 
 @dataclasses.dataclass(frozen=True)
 class StoredObject:
-    """Stands in for a stored instance whose class is not loaded or no longer fits.
+    """A placeholder for a stored instance whose class is not loaded or no longer fits.
 
     `value` holds its fields by name, an enum member's name, or what a registered encoder returned.
     """
@@ -66,12 +66,16 @@ def kind_of(cls: type) -> str | None:
 def field_names(cls: Any) -> list[str]:
     if dataclasses.is_dataclass(cls):
         return [field.name for field in dataclasses.fields(cls)]
-    return list(cls.model_fields if is_model(cls) else getattr(cls, "_fields", ()))
+    if is_model(cls):
+        return list(cls.model_fields)
+    return list(getattr(cls, "_fields", ()))
 
 
 def _attributes(value: Any) -> dict[str, Any]:
     state: Any = object.__getstate__(value)
-    in_dict, in_slots = state if isinstance(state, tuple) else (state, {})
+    if not isinstance(state, tuple):
+        return dict(state or {})
+    in_dict, in_slots = state
     return {**(in_dict or {}), **in_slots}
 
 
@@ -81,7 +85,9 @@ def split(kind: str, value: Any) -> tuple[Any, dict[str, Any]]:
     if kind == "registered":
         return _registered[_key(cls)][0](value), {}
     if kind == "enum":
-        return (value.name if value.name in cls.__members__ else value.value), {}
+        if value.name in cls.__members__:
+            return value.name, {}
+        return value.value, {}  # a combination of flags is no member
     names = field_names(cls)
     fields = {name: getattr(value, name) for name in names if hasattr(value, name)}
     if kind == "model":
@@ -96,6 +102,7 @@ def split(kind: str, value: Any) -> tuple[Any, dict[str, Any]]:
 
 
 def join(kind: str, cls: Any, payload: Any, more: dict[str, Any]) -> Any:
+    """The instance that `split` took apart. Raises Mismatch if its class has changed too much."""
     if kind == "registered":
         if _key(cls) not in _registered:
             raise Mismatch("it is no longer registered with register_type")
@@ -158,10 +165,12 @@ def _join_dataclass(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> A
 def _join_model(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> Any:
     values: dict[str, Any] = {}
     for name, field in cls.model_fields.items():
-        if name not in fields and field.is_required():
+        if name in fields:
+            values[name] = fields[name]
+        elif field.is_required():
             raise _missing(name)
-        given = name in fields
-        values[name] = fields[name] if given else field.get_default(call_default_factory=True, validated_data=values)
+        else:
+            values[name] = field.get_default(call_default_factory=True, validated_data=values)
     extra = more.get("extra", {}) if cls.model_config.get("extra") == "allow" else None
     given_names = (fields.keys() & values.keys()) - set(more.get("unset", ())) | set(extra or ())
     instance = cls.__new__(cls)

@@ -12,7 +12,9 @@ from stepscope.values.tree import PAYLOAD, TYPE, Tree, tag_of
 _LONGEST_REPR = 100_000
 
 
-class View:
+class ValueView:
+    """A read-only view of a tree that stands for a container."""
+
     tree: Tree
 
     def __init__(self, tree: Tree) -> None:
@@ -26,10 +28,14 @@ class View:
 
 
 @total_ordering
-class Items(View, Sequence[Any]):
+class Items(ValueView, Sequence[Any]):
+    """A view of a list, a tuple or a set."""
+
     def __getitem__(self, index: Any) -> Any:
         chosen = unwrap(self.tree)[0][index]
-        return Items(chosen) if isinstance(index, slice) else view(chosen)
+        if isinstance(index, slice):
+            return Items(chosen)
+        return view(chosen)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, (set, frozenset)):
@@ -37,9 +43,9 @@ class Items(View, Sequence[Any]):
         return isinstance(other, (Items, list, tuple)) and len(self) == len(other) and list(self) == list(other)
 
     def __lt__(self, other: object) -> bool:
-        return (
-            list(self) < list(other) if isinstance(other, (Items, list, tuple)) and not self._is_set else NotImplemented
-        )
+        if isinstance(other, (Items, list, tuple)) and not self._is_set:
+            return list(self) < list(other)
+        return NotImplemented
 
     @property
     def _is_set(self) -> bool:
@@ -49,14 +55,17 @@ class Items(View, Sequence[Any]):
         return hash(tuple(self))
 
     def __add__(self, other: Any) -> list[Any]:
-        return list(self) + (list(other) if isinstance(other, Items) else other)
+        if isinstance(other, Items):
+            other = list(other)
+        items: list[Any] = list(self) + other
+        return items
 
     def __radd__(self, other: list[Any]) -> list[Any]:
         return other + list(self)
 
 
-class Fields(View, Mapping[Any, Any]):
-    """A dict or a record: `a.b` and `a["b"]` are the same."""
+class Fields(ValueView, Mapping[Any, Any]):
+    """A view of a dict or a record: `a.b` and `a["b"]` are the same."""
 
     def __getitem__(self, key: Any) -> Any:
         part = part_at(self.tree, key)
@@ -68,43 +77,46 @@ class Fields(View, Mapping[Any, Any]):
         return (part.step for part in parts_of(self.tree))
 
 
-class Member(str):
+class EnumMember(str):
     """An enum member, which equals its name."""
 
     tree: Tree
 
 
 class Lazy(Mapping[str, Any]):
-    """Names whose values are worked out on demand."""
+    """A mapping whose values are computed on demand."""
 
-    def __init__(self, makers: Mapping[str, Callable[[], Any]]) -> None:
-        self._makers = makers
+    def __init__(self, getters: Mapping[str, Callable[[], Any]]) -> None:
+        self._getters = getters
 
     def __getitem__(self, name: str) -> Any:
-        return self._makers[name]()
+        return self._getters[name]()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._makers)
+        return iter(self._getters)
 
     def __len__(self) -> int:
-        return len(self._makers)
+        return len(self._getters)
 
 
 def view(tree: Tree) -> Any:
+    """What an expression sees of a tree: a view of a container, or else the value itself."""
     if type(tree) not in (list, dict):
         return tree
     if size_of(tree) is not None:
         return Items(tree) if is_sequence(tree) else Fields(tree)
     if tag_of(tree) == "enum":
-        member = Member(tree[PAYLOAD])
+        member = EnumMember(tree[PAYLOAD])
         member.tree = tree
         return member
-    return view(tree[PAYLOAD]) if TYPE in tree else Codec().decode(tree, lenient=True)
+    if TYPE in tree:
+        return view(tree[PAYLOAD])
+    return Codec().decode(tree, lenient=True)
 
 
 def unview(result: Any, codec: Codec) -> Any:
     """The real value of an expression's result: what came from a view gets its own type back."""
-    if isinstance(result, (View, Member)):
+    if isinstance(result, (ValueView, EnumMember)):
         return codec.decode(result.tree)
     if isinstance(result, Mapping):
         return {unview(key, codec): unview(item, codec) for key, item in result.items()}
