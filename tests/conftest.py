@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import inspect
 import os
 
@@ -7,6 +8,12 @@ import pytest
 import stepscope as ss
 
 pytest_plugins = ["tests.services.plugin"]
+
+
+def pytest_collection_finish():
+    """Keeps the garbage collector from scanning the imported libraries and the collected tests again and again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

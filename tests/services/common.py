@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -11,7 +12,9 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-_PATIENCE_SECONDS = 180
+_START_TIMEOUT_SECONDS = 180
+# Below the ports that systems give to outgoing connections.
+_PORTS = range(20_000, 32_000)
 
 
 class ServiceError(Exception):
@@ -22,17 +25,22 @@ def cache_folder():
     return Path(os.environ.get("STEPSCOPE_SERVICES") or platformdirs.user_cache_path("stepscope") / "services")
 
 
+def set_up_lock(name):
+    """A lock that makes one worker wait while another downloads the same thing."""
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    return FileLock(cache_folder() / f"{name}.lock")
+
+
 def made_once(name, make):
     """The cache's entry of this name. `make(path)` writes it, unless an earlier call got to its end."""
     path = cache_folder() / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    whole = path.with_name(f"{name}.whole")
-    with FileLock(path.with_name(f"{name}.lock")):
-        if not (whole.exists() and path.exists()):
-            whole.unlink(missing_ok=True)
+    complete = path.with_name(f"{name}.whole")
+    with set_up_lock(name):
+        if not (complete.exists() and path.exists()):
+            complete.unlink(missing_ok=True)
             shutil.rmtree(path, ignore_errors=True)
             make(path)
-            whole.touch()
+            complete.touch()
     return path
 
 
@@ -54,9 +62,12 @@ def conda_program(program, package):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port for a server. While a test has stopped the server, no other worker's connection will be given it."""
+    for port in random.SystemRandom().sample(_PORTS, 100):
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise ServiceError(f"No port from {_PORTS.start} to {_PORTS.stop} is free.")
 
 
 @contextlib.contextmanager
@@ -65,11 +76,11 @@ def running(command, is_ready, log):
     with open(log, "ab") as output:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _START_TIMEOUT_SECONDS
         while not is_ready():
             if process.poll() is not None or time.monotonic() > deadline:
-                said = Path(log).read_text(errors="replace")[-2000:]
-                raise ServiceError(f"{Path(command[0]).name} did not come up. It said:\n{said}")
+                printed = Path(log).read_text(errors="replace")[-2000:]
+                raise ServiceError(f"{Path(command[0]).name} did not come up. It said:\n{printed}")
             time.sleep(0.05)
         yield process
     finally:

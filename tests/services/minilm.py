@@ -2,11 +2,12 @@
 
 from stepscope import StepscopeError
 from stepscope.agents.embeddings import DEFAULT_MODEL, embed
-from tests.services.common import ServiceError
+from tests.services.common import ServiceError, set_up_lock
 
 
 def load():
     try:
-        embed(DEFAULT_MODEL, ["ready"])
+        with set_up_lock("minilm"):
+            embed(DEFAULT_MODEL, ["ready"])
     except StepscopeError as error:
         raise ServiceError(str(error)) from error

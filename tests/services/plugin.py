@@ -1,4 +1,7 @@
-"""The flag --services, and a fixture for each service. A test that uses one is skipped without the flag."""
+"""The flag --services, and a fixture for each service. A test that uses one is skipped without the flag.
+
+Each pytest-xdist worker starts servers of its own, so a test may stop them. Only the downloads are shared.
+"""
 
 import contextlib
 import os
@@ -87,7 +90,7 @@ def postgres(postgres_server, monkeypatch):
     for name in [name for name in os.environ if name.startswith("PG")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PGPASSFILE", os.devnull + "-absent")
-    set_patience(60)  # an earlier test's window has left this thread none
+    set_patience(60)  # an earlier test's window has set it to 0 for this thread
     postgres_server.start()
     yield postgres_server
     for name in [name for name in os.environ if name.startswith("STEPSCOPE_") and name.endswith("PASSWORD")]:

@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="stands shell scripts in for the system's programs")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses shell scripts as stubs of the system's programs")
 
 
 @pytest.fixture
@@ -18,12 +18,12 @@ def checkout(tmp_path):
     for name in ("dev.py", "pyproject.toml", "constraints.txt"):
         (tmp_path / name).write_bytes((ROOT / name).read_bytes())
     for name in ("python", "pip", "stepscope", "ruff", "mypy", "lint-imports"):
-        stand_in(tmp_path / ".venv" / "bin" / name, tmp_path / "calls")
-    stand_in(tmp_path / "system" / "env", tmp_path / "calls")
+        write_stub(tmp_path / ".venv" / "bin" / name, tmp_path / "calls")
+    write_stub(tmp_path / "system" / "env", tmp_path / "calls")
     return tmp_path
 
 
-def stand_in(path, log, status=0):
+def write_stub(path, log, status=0):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f'#!/bin/sh\necho {path.name} "$@" >> "{log}"\nexit {status}\n')
     path.chmod(0o755)
@@ -65,8 +65,56 @@ def test_only_tests_and_linters_bring_the_extras_and_running_keeps_them(checkout
     assert [call for call in calls(checkout) if "pip" in call] == []
 
 
+@pytest.fixture
+def pytest_call(checkout):
+    """Gives `dev.py test` these arguments in a checkout with two test files. Returns the arguments that pytest got."""
+    (checkout / "tests").mkdir()
+    for name in ("test_a.py", "test_b.py"):
+        (checkout / "tests" / name).touch()
+    (checkout / "tests/quick.txt").write_text("# A comment\ntests/test_a.py\ntests/test_b.py\n")
+
+    def call(arguments):
+        assert dev(checkout, "test", *arguments.split()).returncode == 0
+        return calls(checkout)[-1].removeprefix("python -m pytest").strip()
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "arguments", ["", "--services", "-x", "-rs --color=no", "tests", "tests/test_a.py tests/test_b.py"]
+)
+def test_the_tests_run_in_several_workers(pytest_call, arguments):
+    assert re.fullmatch(f"-n [2-8] --dist worksteal ?{arguments}", pytest_call(arguments))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["tests/test_a.py", "tests/test_a.py::one tests/test_a.py::two", "-n 5", "-n0", "-xs", "--pdb", "--capture=no"],
+)
+def test_one_file_a_debugger_or_the_users_own_number_adds_no_workers(pytest_call, arguments):
+    assert pytest_call(arguments) == arguments
+
+
+def test_the_quick_lane_runs_its_list_and_refuses_to_run_without_part_of_it(pytest_call, checkout):
+    assert pytest_call("--quick -x").endswith("worksteal -x tests/test_a.py tests/test_b.py")
+    (checkout / "tests/test_b.py").unlink()
+    done = dev(checkout, "test", "--quick")
+    assert (done.returncode, calls(checkout)) == (1, [])
+    assert "names tests that do not exist: tests/test_b.py" in done.stderr
+
+
+def test_the_quick_lane_has_tests_of_every_layer():
+    def folder_of(path):
+        return path.relative_to(ROOT / "tests").parts[0]
+
+    listed = [ROOT / line for line in (ROOT / "tests/quick.txt").read_text().splitlines() if line.startswith("tests")]
+    assert [path for path in listed if not path.exists()] == []
+    folders = set(map(folder_of, ROOT.glob("tests/*/test_*.py")))
+    assert folders - set(map(folder_of, listed)) <= {"benchmarks", "fleet", "manual", "services", "setup"}
+
+
 def test_a_failed_install_starts_nothing_and_is_tried_again(checkout):
-    stand_in(checkout / ".venv/bin/python", checkout / "calls", status=1)
+    write_stub(checkout / ".venv/bin/python", checkout / "calls", status=1)
     for _ in range(2):
         done = dev(checkout, "run")
         assert (done.returncode, len(calls(checkout))) == (1, 1)
@@ -74,7 +122,7 @@ def test_a_failed_install_starts_nothing_and_is_tried_again(checkout):
 
 
 def test_lint_runs_every_linter_and_names_those_that_fail(checkout):
-    stand_in(checkout / ".venv/bin/mypy", checkout / "calls", status=1)
+    write_stub(checkout / ".venv/bin/mypy", checkout / "calls", status=1)
     done = dev(checkout, "lint")
     assert calls(checkout)[1:] == ["ruff check", "ruff format --check", "mypy", "lint-imports"]
     assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "Failed: mypy")
@@ -96,8 +144,8 @@ def test_an_old_python_is_told_so():
 def test_system_packages_are_installed_if_it_may_or_else_the_command_is_printed(
     checkout, user, sudo_status, installs, monkeypatch, capfd
 ):
-    stand_in(checkout / "system/apt-get", checkout / "calls")
-    stand_in(checkout / "system/sudo", checkout / "calls", sudo_status)
+    write_stub(checkout / "system/apt-get", checkout / "calls")
+    write_stub(checkout / "system/sudo", checkout / "calls", sudo_status)
     monkeypatch.setenv("PATH", str(checkout / "system"))
     monkeypatch.setattr("os.geteuid", lambda: user)
     spec = importlib.util.spec_from_file_location("dev", checkout / "dev.py")
