@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 import stepscope as ss
+from stepscope.agents.value import AgentValue
 
 
 @dataclass(frozen=True)
-class Artifact:
+class Artifact(AgentValue):
+    """A reference to a text or a file that is stored once, outside the checkpoints."""
+
     name: str
     media_type: str
     size: int
@@ -26,7 +29,8 @@ class Artifact:
             data = content.encode() if isinstance(content, str) else bytes(content)
         except UnicodeEncodeError as error:
             raise ss.StepscopeError(f"The artifact {name} has a lone surrogate at {error.start}.") from None
-        media_type = media_type or _media_type(name) or ("text/plain" if isinstance(content, str) else _ANY_BYTES)
+        fallback = "text/plain" if isinstance(content, str) else _ANY_BYTES
+        media_type = media_type or _media_type(name) or fallback
         return cls(name, media_type, len(data), ctx.put_content(data))
 
     def read_bytes(self, ctx: ss.Context) -> bytes:
@@ -46,4 +50,6 @@ _ANY_BYTES = "application/octet-stream"
 def _media_type(name: str) -> str | None:
     """From Python's own table, since the system's would make a replay differ between machines."""
     suffix = PurePath(name).suffix.lower()
-    return "text/markdown" if suffix == ".md" else mimetypes.MimeTypes().types_map[True].get(suffix)
+    if suffix == ".md":
+        return "text/markdown"
+    return mimetypes.MimeTypes().types_map[True].get(suffix)

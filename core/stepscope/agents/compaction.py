@@ -1,9 +1,9 @@
-"""Which part of a conversation gives way to a summary, and the summary."""
+"""Compaction of a conversation: which messages a summary replaces, and the summary."""
 
 import stepscope as ss
 from stepscope.agents.model import Model
 from stepscope.agents.replies import Message
-from stepscope.agents.summaries import BYTES_PER_TOKEN, cut, extract, size_of, text_of, tokens_of
+from stepscope.agents.summaries import BYTES_PER_TOKEN, extract, size_of, text_of, tokens_of, truncate
 
 SMALLEST_BUDGET = 100
 
@@ -16,8 +16,8 @@ def is_summary(message: Message) -> bool:
     return message["role"] == "system" and text_of(message).startswith((_BY_MODEL, _BY_EXTRACTION))
 
 
-def oldest(conversation: list[Message], budget: int) -> slice | None:
-    """What must give way, if anything can: not the opening instructions, and not the last message.
+def span_to_summarize(conversation: list[Message], budget: int) -> slice | None:
+    """The oldest messages, if they are over budget: never the opening instructions or the last message.
 
     A quarter of the room goes to the summary and half to the newest messages, so the next few fit as well.
     """
@@ -30,11 +30,15 @@ def oldest(conversation: list[Message], budget: int) -> slice | None:
     stop = len(sizes) - 1
     room = (budget - sum(sizes[:start])) // 2 - sizes[-1]
     while stop > start and sizes[stop - 1] <= room:
-        stop, room = stop - 1, room - sizes[stop - 1]
+        stop -= 1
+        room -= sizes[stop]
     # A tool's result is refused without the call that it answers.
     turns = [index for index in range(start, len(sizes)) if conversation[index]["role"] != "tool"]
-    stop = next((index for index in turns if index >= stop), turns[-1] if turns else start)
-    return None if all(map(is_summary, conversation[start:stop])) else slice(start, stop)
+    last_turn = turns[-1] if turns else start
+    stop = next((index for index in turns if index >= stop), last_turn)
+    if all(map(is_summary, conversation[start:stop])):
+        return None
+    return slice(start, stop)
 
 
 def _is_instruction(message: Message) -> bool:
@@ -42,17 +46,19 @@ def _is_instruction(message: Message) -> bool:
 
 
 async def summary_of(ctx: ss.Context, messages: list[Message], tokens: int, model: Model | None) -> Message:
-    said = [
-        ("", text_of(message).partition("\n")[2]) if is_summary(message) else (f"{message['role']}: ", text_of(message))
-        for message in messages
-    ]
+    texts = []
+    for message in messages:
+        if is_summary(message):
+            texts.append(("", text_of(message).partition("\n")[2]))
+        else:
+            texts.append((f"{message['role']}: ", text_of(message)))
     heading = _BY_EXTRACTION if model is None else _BY_MODEL
     room = (tokens - tokens_of({})) * BYTES_PER_TOKEN - size_of(heading)
     if model is None:
-        return {"role": "system", "content": heading + extract(said, room)}
+        return {"role": "system", "content": heading + extract(texts, room)}
     prompt = [
         {"role": "system", "content": _INSTRUCTION.format(words=max(room // 7, 5))},
-        {"role": "user", "content": "\n".join(speaker + text for speaker, text in said)},
+        {"role": "user", "content": "\n".join(speaker + text for speaker, text in texts)},
     ]
     reply = await model.complete(ctx, prompt, stream=False)
-    return {"role": "system", "content": heading + cut(reply.text.strip(), room)}
+    return {"role": "system", "content": heading + truncate(reply.text.strip(), room)}

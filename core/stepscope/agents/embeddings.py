@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import platformdirs
 
 import stepscope as ss
-from stepscope.agents.extras import library
+from stepscope.agents.extras import import_extra
 
 if TYPE_CHECKING:
     from numpy import float32
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
-_loading = threading.Lock()
+_loading = threading.Lock()  # so that two threads do not download and load a model twice
 
 
 @cache
 def _load(model: str) -> Any:
-    embedder = library("fastembed", "embeddings").TextEmbedding
+    embedder = import_extra("fastembed", "embeddings").TextEmbedding
     if model == DEFAULT_MODEL and all(each["model"] != model for each in embedder.list_supported_models()):
-        kinds = library("fastembed.common.model_description", "embeddings")
+        kinds = import_extra("fastembed.common.model_description", "embeddings")
         embedder.add_custom_model(model, kinds.PoolingType.MEAN, True, kinds.ModelSource(hf=model), dim=384)
     # fastembed's own default is among the temporary files.
     folder = os.environ.get("FASTEMBED_CACHE_PATH") or platformdirs.user_cache_path("stepscope") / "embeddings"
@@ -39,6 +39,7 @@ def embed(model: str, texts: list[str], *, is_query: bool = False) -> "NDArray[f
     with _loading:
         embedder = _load(model)
     texts = [text.encode(errors="replace").decode() for text in texts]
-    vectors = np.array(list((embedder.query_embed if is_query else embedder.passage_embed)(texts)), "<f4")
+    embed_texts = embedder.query_embed if is_query else embedder.passage_embed
+    vectors = np.array(list(embed_texts(texts)), "<f4")
     unit: NDArray[float32] = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
     return unit

@@ -8,17 +8,17 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import stepscope as ss
-from stepscope.agents.extras import library
+from stepscope.agents.extras import import_extra
 from stepscope.agents.replies import REASONING
-from stepscope.agents.summaries import cut
+from stepscope.agents.summaries import truncate
 
 _OPENAI = "https://api.openai.com/v1"
-_LONGEST_REASON = 500
-_SHORTEST_HIDDEN = 8
+_MAX_REASON_BYTES = 500
+_MIN_MASKED_KEY_LENGTH = 8
 
 
 class ModelError(ss.StepscopeError):
-    """A model gave no whole answer. `status` is the HTTP status, if the endpoint refused."""
+    """The error of a model that gave no complete answer. `status` is the HTTP status, if the endpoint refused."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
@@ -27,6 +27,8 @@ class ModelError(ss.StepscopeError):
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A server that speaks OpenAI's chat-completions API, with the settings for reaching it."""
+
     base_url: str | None
     api_key_env: str | None
     timeout: float
@@ -49,8 +51,10 @@ class Endpoint:
     @property
     def _key_name(self) -> str | None:
         """OPENAI_API_KEY goes only where the openai package would send it by itself."""
-        is_usual = self.base_url is None and (self.url == _OPENAI or os.environ.get("OPENAI_API_KEY"))
-        return self.api_key_env or ("OPENAI_API_KEY" if is_usual else None)
+        uses_default_key = self.base_url is None and (self.url == _OPENAI or os.environ.get("OPENAI_API_KEY"))
+        if self.api_key_env:
+            return self.api_key_env
+        return "OPENAI_API_KEY" if uses_default_key else None
 
     def _key(self) -> str:
         key = "none" if self._key_name is None else ss.secret(self._key_name)
@@ -58,13 +62,15 @@ class Endpoint:
             raise ss.StepscopeError(f"The environment variable {self._key_name} holds what a header cannot carry.")
         return key
 
-    def _hidden(self, text: str) -> str:
+    def _mask_key(self, text: str) -> str:
         """An endpoint may repeat the key, which would then go on into state."""
         key = self._key()
-        return text.replace(key, f"${{{self._key_name}}}") if len(key) >= _SHORTEST_HIDDEN else text
+        if len(key) < _MIN_MASKED_KEY_LENGTH:
+            return text
+        return text.replace(key, f"${{{self._key_name}}}")
 
     def _client(self) -> Any:
-        openai = library("openai", "models")
+        openai = import_extra("openai", "models")
         client = openai.AsyncOpenAI(
             base_url=self.url, api_key=self._key(), timeout=self.timeout, max_retries=self.retries
         )
@@ -76,41 +82,42 @@ class Endpoint:
         options = dict(request)
         given = {"model": options.pop("model"), "messages": options.pop("messages"), "extra_body": options}
         who = f"{request['model']} at {self.url}"
-        answer = _Answer()
+        response = _ResponseAccumulator()
         try:
             async with client:
                 if on_text is None:
-                    answer.take(await completions.create(**given), "message")
+                    response.add(await completions.create(**given), "message")
                 else:
                     async for chunk in await completions.create(
                         **given, stream=True, stream_options={"include_usage": True}
                     ):
-                        on_text(self._hidden(answer.take(chunk, "delta")))
+                        on_text(self._mask_key(response.add(chunk, "delta")))
         except openai.APIStatusError as error:
             raise ModelError(f"{who} {self._refusal(error)}", error.status_code) from None
         except openai.APITimeoutError:
             raise ModelError(f"{who} was silent for {self.timeout:g} seconds.") from None
         except openai.APIError as error:
-            what = "broke off its answer" if answer.has_begun else "gave no answer"
-            raise ModelError(f"{who} {what}: {self._hidden(str(error.__cause__ or '') or str(error))}") from None
+            what = "broke off its answer" if response.has_begun else "gave no answer"
+            raise ModelError(f"{who} {what}: {self._mask_key(str(error.__cause__ or '') or str(error))}") from None
         except (ValueError, AttributeError, TypeError) as error:
             raise ModelError(f"{who} answered with something other than a chat completion: {error}") from None
-        if not answer.has_begun:
+        if not response.has_begun:
             raise ModelError(f"{who} answered with something other than a chat completion.")
-        if on_text is not None and answer.finish_reason is None:
+        if on_text is not None and response.finish_reason is None:
             raise ModelError(f"{who} broke off its answer: the stream ended early.")
-        return answer.whole(self._hidden)
+        return response.to_message(self._mask_key)
 
     def _refusal(self, error: Any) -> str:
         reason = error.body.get("message") if isinstance(error.body, dict) else None
-        words = cut(self._hidden(str(reason or error.message)), _LONGEST_REASON)
-        lacks_key = error.status_code == 401 and self.base_url and not self.api_key_env
-        hint = " No key was sent: name its environment variable in api_key_env." if lacks_key else ""
-        return f"refused with {error.status_code}: {words}{hint}"
+        text = truncate(self._mask_key(str(reason or error.message)), _MAX_REASON_BYTES)
+        message = f"refused with {error.status_code}: {text}"
+        if error.status_code == 401 and self.base_url and not self.api_key_env:
+            message += " No key was sent: name its environment variable in api_key_env."
+        return message
 
 
-class _Answer:
-    """Adds up the pieces of a stream. An answer that is not streamed is one piece."""
+class _ResponseAccumulator:
+    """The sum of the chunks of a stream. An answer that is not streamed is one chunk."""
 
     def __init__(self) -> None:
         self.has_begun = False
@@ -121,55 +128,61 @@ class _Answer:
         self._extras: dict[str, list[Any]] = {}
         self._usage: dict[str, int] = {}
 
-    def take(self, piece: Any, field: str) -> str:
+    def add(self, chunk: Any, field: str) -> str:
         """Returns the text that it adds."""
-        if piece.usage:
-            self._usage = {name: getattr(piece.usage, name) or 0 for name in ("prompt_tokens", "completion_tokens")}
-        choice = next((each for each in piece.choices or () if not each.index), None)
+        if chunk.usage:
+            self._usage = {name: getattr(chunk.usage, name) or 0 for name in ("prompt_tokens", "completion_tokens")}
+        choice = next((each for each in chunk.choices or () if not each.index), None)
         if choice is None:
             return ""
         self.has_begun = True
         self.finish_reason = choice.finish_reason or self.finish_reason
-        said = getattr(choice, field, None)
-        if said is None:
+        delta = getattr(choice, field, None)
+        if delta is None:
             return ""
-        for call in said.tool_calls or ():
-            self._take_call(call)
+        for call in delta.tool_calls or ():
+            self._add_tool_call(call)
         for name in REASONING:
-            if (part := getattr(said, name, None)) is not None:
+            if (part := getattr(delta, name, None)) is not None:
                 self._extras.setdefault(name, []).append(part)
-        self._text.append(said.content or said.refusal or "")
+        self._text.append(delta.content or delta.refusal or "")
         return self._text[-1]
 
-    def _take_call(self, call: Any) -> None:
+    def _add_tool_call(self, call: Any) -> None:
         """A whole message has no indexes, and some endpoints' streams have none, or give every call the same."""
         index = getattr(call, "index", None)
         name = call.function and call.function.name
-        known = self._latest.get(index)
-        has_new_id = known is not None and call.id and known["id"] not in ("", call.id)
-        if known is None or ((call.id or name) if index is None else name and has_new_id):
-            known = self._latest[index] = {"id": "", "type": "function", "function": {"name": "", "arguments": ""}}
-            self._calls.append(known)
-        known |= {key: value for key, value in (call.model_extra or {}).items() if key != "index" and value is not None}
-        known["id"] = call.id or known["id"]
+        tool_call = self._latest.get(index)
+        if index is None:
+            starts_a_call = call.id or name
+        else:
+            starts_a_call = name and call.id and tool_call is not None and tool_call["id"] not in ("", call.id)
+        if tool_call is None or starts_a_call:
+            tool_call = {"id": "", "type": "function", "function": {"name": "", "arguments": ""}}
+            self._latest[index] = tool_call
+            self._calls.append(tool_call)
+        tool_call |= {
+            key: value for key, value in (call.model_extra or {}).items() if key != "index" and value is not None
+        }
+        tool_call["id"] = call.id or tool_call["id"]
         if call.function is not None:
-            known["function"]["name"] = call.function.name or known["function"]["name"]
-            known["function"]["arguments"] += call.function.arguments or ""
+            tool_call["function"]["name"] = call.function.name or tool_call["function"]["name"]
+            tool_call["function"]["arguments"] += call.function.arguments or ""
 
-    def whole(self, hidden: Callable[[str], str]) -> dict[str, Any]:
-        message: dict[str, Any] = {"role": "assistant", "content": hidden("".join(self._text))}
+    def to_message(self, mask_key: Callable[[str], str]) -> dict[str, Any]:
+        message: dict[str, Any] = {"role": "assistant", "content": mask_key("".join(self._text))}
         for call in self._calls:
-            call["function"]["arguments"] = hidden(call["function"]["arguments"])
+            call["function"]["arguments"] = mask_key(call["function"]["arguments"])
         if self._calls:
             message["tool_calls"] = self._calls
-        message |= {name: _joined(parts, hidden) for name, parts in self._extras.items()}
+        message |= {name: _joined(parts, mask_key) for name, parts in self._extras.items()}
         return message | {"finish_reason": self.finish_reason or "stop", "usage": self._usage}
 
 
-def _joined(parts: list[Any], hidden: Callable[[str], str]) -> Any:
+def _joined(parts: list[Any], mask_key: Callable[[str], str]) -> Any:
     """The value that was streamed in these parts."""
     if all(isinstance(part, str) for part in parts):
-        return hidden("".join(parts))
+        return mask_key("".join(parts))
     if all(isinstance(part, list) for part in parts):
         return [item for part in parts for item in part]
     if all(isinstance(part, dict) for part in parts):

@@ -6,7 +6,8 @@ from typing import Any
 import stepscope as ss
 
 
-def library(name: str, extra: str) -> Any:
+def import_extra(name: str, extra: str) -> Any:
+    """Import the module `name`, or say that it comes with Stepscope's optional `extra`."""
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:

@@ -15,10 +15,13 @@ from stepscope.agents.replies import Message, as_text
 from stepscope.agents.requests import messages_of
 from stepscope.agents.summaries import text_of, tokens_of
 from stepscope.agents.tools import recorded_tool
+from stepscope.agents.value import AgentValue
 
 
 @dataclass(frozen=True)
-class Recollection:
+class Recollection(AgentValue):
+    """One result of `Memory.recall`: a remembered text, with its score and its source."""
+
     text: str
     score: float
     """Up to 1, for a perfect match."""
@@ -26,7 +29,10 @@ class Recollection:
 
 
 class Memory:
-    """Searches by words. With `embeddings`, which may name a model of fastembed's, it searches by meaning."""
+    """An agent's long-term memory: texts in a SQLite file, which last across runs.
+
+    It searches by words. With `embeddings`, which may name a model of fastembed's, it searches by meaning.
+    """
 
     def __init__(self, path: str | os.PathLike[str], *, embeddings: bool | str = False) -> None:
         if not isinstance(path, (str, os.PathLike)) or os.fspath(path) in ("", ":memory:"):
@@ -61,14 +67,16 @@ class Memory:
         history = _history(ctx)
         own_keys = frozenset(ctx.effect_keys("remember"))
 
-        def search(query: str, limit: int, **known_by: str) -> list[Any] | str:
+        def search(query: str, limit: int, **call_identity: str) -> list[Any] | str:
             return self._file.search(query, limit, history, own_keys)
 
-        # The call is known by what this branch has written, so another branch's result is reused only if that is equal.
+        # What this branch has written is part of the call, so another branch's result is reused only if that is equal.
         written = hashlib.sha256(" ".join(sorted(own_keys)).encode()).hexdigest()[:16]
-        known_by = {"memory": self._file.path.name, "by": self._model or "words", "written": written}
-        found = await ctx.read("recall", search, query, max_age=max_age, limit=limit, **known_by)
-        return [_recollection(each) for each in (found if isinstance(found, list) else [found])]
+        call_identity = {"memory": self._file.path.name, "by": self._model or "words", "written": written}
+        found = await ctx.read("recall", search, query, max_age=max_age, limit=limit, **call_identity)
+        if not isinstance(found, list):
+            found = [found]
+        return [_recollection(each) for each in found]
 
     async def compact(
         self, ctx: ss.Context, conversation: list[Message], budget: int, *, model: Model | None = None
@@ -82,7 +90,7 @@ class Memory:
         if type(budget) is not int or budget < compaction.SMALLEST_BUDGET:
             raise ss.StepscopeError(f"A budget is at least {compaction.SMALLEST_BUDGET} tokens, not {budget!r}.")
         messages = messages_of(conversation) if conversation else []
-        span = compaction.oldest(messages, budget)
+        span = compaction.span_to_summarize(messages, budget)
         if span is None:
             return False
         room = (budget - sum(map(tokens_of, messages[: span.start]))) // 4
@@ -101,7 +109,7 @@ def _history(ctx: ss.Context) -> str:
 
 
 def _recollection(found: Any) -> Recollection:
-    """A person may have typed it."""
+    """From one recorded result, which may also be anything that a person typed in its place."""
     if isinstance(found, dict) and "text" in found:
         return Recollection(found["text"], found.get("score", 1.0), found.get("source", ""))
     return Recollection(as_text(found), 1.0)

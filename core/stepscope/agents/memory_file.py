@@ -12,10 +12,10 @@ from typing import Any
 
 import stepscope as ss
 from stepscope.agents.embeddings import embed
-from stepscope.agents.words import keywords_of, words_of
+from stepscope.agents.tokenizer import keywords_of, words_of
 
 VERSION = 1
-MOST_KEYWORDS = 1000
+MAX_KEYWORDS = 1000
 
 _APPLICATION = int.from_bytes(b"ssMe")
 _BATCH = 256
@@ -32,6 +32,8 @@ _SCHEMA = (
 
 
 class MemoryFile:
+    """The file of a Memory, with its full-text index and its vectors."""
+
     def __init__(self, path: Path, embeddings: str | None) -> None:
         self.path = path
         self._model = embeddings
@@ -47,13 +49,15 @@ class MemoryFile:
             raise ss.StepscopeError(f"The memory {self.path} cannot be used: {error}.") from None
 
     def _prepare(self, db: sqlite3.Connection) -> None:
-        if not _one(db, "SELECT count(*) FROM sqlite_master"):
+        if not _scalar(db, "SELECT count(*) FROM sqlite_master"):
             with _transaction(db):
-                for statement in () if _one(db, "SELECT count(*) FROM sqlite_master") else _SCHEMA:
-                    db.execute(statement)
-        if _one(db, "PRAGMA application_id") != _APPLICATION:
+                # Asked again under the write lock, as another process may have been first.
+                if not _scalar(db, "SELECT count(*) FROM sqlite_master"):
+                    for statement in _SCHEMA:
+                        db.execute(statement)
+        if _scalar(db, "PRAGMA application_id") != _APPLICATION:
             raise ss.StepscopeError(f"{self.path} is a database, but not a memory. A memory needs a file of its own.")
-        if _one(db, "PRAGMA user_version") > VERSION:
+        if _scalar(db, "PRAGMA user_version") > VERSION:
             raise ss.StepscopeError(f"The memory {self.path} was written by a newer Stepscope.")
 
     def add(self, history: str, key: str, texts: list[str], source: str) -> None:
@@ -71,16 +75,19 @@ class MemoryFile:
         with self._open() as db:
             if self._model:
                 self._embed_new(db, self._model)
-            db.execute("BEGIN")  # so that what is hidden and what is found are of one moment
+            db.execute("BEGIN")  # so that what is hidden and what is found are consistent
             written = db.execute("SELECT id, key FROM entries WHERE history = ?", (history,))
             hidden = {id for id, key in written if key not in own_keys}
             found: dict[str, dict[str, Any]] = {}
-            for id, score in _by_meaning(db, query, self._model) if self._model else _by_words(db, query, hidden):
+            ranked = _by_meaning(db, query, self._model) if self._model else _by_words(db, query, hidden)
+            for id, score in ranked:
                 if len(found) >= limit:
                     break
                 if id not in hidden:
-                    wrote, at, body = db.execute("SELECT history, at, body FROM entries WHERE id = ?", (id,)).fetchone()
-                    entry = json.loads(body) | {"score": round(score, 4), "history": wrote, "at": at}
+                    author, at, body = db.execute(
+                        "SELECT history, at, body FROM entries WHERE id = ?", (id,)
+                    ).fetchone()
+                    entry = json.loads(body) | {"score": round(score, 4), "history": author, "at": at}
                     found.setdefault(entry["text"], entry)
             return list(found.values())
 
@@ -95,7 +102,7 @@ class MemoryFile:
                 db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", made)
 
 
-def _one(db: sqlite3.Connection, query: str) -> Any:
+def _scalar(db: sqlite3.Connection, query: str) -> Any:
     return db.execute(query).fetchone()[0]
 
 
@@ -112,20 +119,20 @@ def _by_words(db: sqlite3.Connection, query: str, hidden: set[int]) -> list[tupl
     FTS5's own rank would count hidden entries, and is near zero for every entry of a small memory.
     """
     keywords = keywords_of(query)
-    if len(keywords) > MOST_KEYWORDS:
-        raise ss.StepscopeError(f"A query may have {MOST_KEYWORDS:,} different words, and this has {len(keywords):,}.")
-    entries = _one(db, "SELECT count(*) FROM entries") - len(hidden)
+    if len(keywords) > MAX_KEYWORDS:
+        raise ss.StepscopeError(f"A query may have {MAX_KEYWORDS:,} different words, and this has {len(keywords):,}.")
+    entries = _scalar(db, "SELECT count(*) FROM entries") - len(hidden)
     matching = "SELECT id, length FROM entries WHERE id IN (SELECT rowid FROM words WHERE words MATCH ?)"
     weights: Counter[Any] = Counter()
-    whole = 0.0
+    total_weight = 0.0
     for word in keywords:
-        holders = [row for row in db.execute(matching, (f'"{word}"',)) if row[0] not in hidden]
-        weight = math.log(1 + entries / max(len(holders), 1))
-        weights.update(dict.fromkeys(holders, weight))
-        whole += weight
+        matches = [row for row in db.execute(matching, (f'"{word}"',)) if row[0] not in hidden]
+        weight = math.log(1 + entries / max(len(matches), 1))
+        weights.update(dict.fromkeys(matches, weight))
+        total_weight += weight
     # Among equals, the shortest and then the newest.
     ranked = sorted(weights.items(), key=lambda each: (-round(each[1], 9), each[0][1], -each[0][0]))
-    return [(id, weight / whole) for (id, _), weight in ranked]
+    return [(id, weight / total_weight) for (id, _), weight in ranked]
 
 
 def _by_meaning(db: sqlite3.Connection, query: str, model: str) -> list[tuple[int, float]]:

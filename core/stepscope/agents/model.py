@@ -20,7 +20,7 @@ _NOT_OPTIONS = {
 
 
 class Model:
-    """`options`, such as `temperature`, go into every request."""
+    """A chat model whose answers are recorded and cached. `options`, such as `temperature`, go into every request."""
 
     def __init__(
         self,
@@ -61,20 +61,20 @@ class Model:
         streams = self._stream if stream is None else stream
         was_sent = False
 
-        def pass_on(text: str) -> None:
+        def stream_text(text: str) -> None:
             if text:
                 ctx.stream(text)
 
-        async def send(**known_by: Any) -> dict[str, Any] | str:  # a person may type text in its place
+        async def send(**call_identity: Any) -> dict[str, Any] | str:  # a person may type text in its place
             nonlocal was_sent
             was_sent = True
-            return await self._endpoint.complete(request, pass_on if streams else None)
+            return await self._endpoint.complete(request, stream_text if streams else None)
 
-        known_by = {"request": canonical(request), "base_url": self._endpoint.url}
-        recorded = await ctx.cached("model", send, max_age=self._age(max_age), **known_by)
+        call_identity = {"request": canonical(request), "base_url": self._endpoint.url}
+        recorded = await ctx.cached("model", send, max_age=self._max_age_or_default(max_age), **call_identity)
         reply = reply_of(recorded, len(request["messages"]))
         if streams and not was_sent:
-            pass_on(reply.text)
+            stream_text(reply.text)
         return reply
 
     async def chat(
@@ -103,11 +103,11 @@ class Model:
             if not reply.tool_calls:
                 return reply
             for call in reply.tool_calls:
-                result = await toolbox.answer(ctx, call, self._age(max_age))
+                result = await toolbox.answer(ctx, call, self._max_age_or_default(max_age))
                 conversation.append({"role": "tool", "tool_call_id": call.id, "content": result})
         raise ModelError(f"{self.name} still asked for tools after {max_turns} turns. Raise max_turns to allow more.")
 
-    def _age(self, max_age: float | None) -> float | None:
+    def _max_age_or_default(self, max_age: float | None) -> float | None:
         return self._max_age if max_age is None else max_age
 
 

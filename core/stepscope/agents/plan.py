@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import stepscope as ss
+from stepscope.agents.value import AgentValue
 
 StepStatus = Literal["pending", "running", "done", "failed", "skipped"]
 
 
 @dataclass
-class PlanStep:
+class PlanStep(AgentValue):
+    """One step of a Plan."""
+
     title: str
     status: StepStatus = "pending"
     note: str = ""
@@ -20,7 +23,9 @@ class PlanStep:
 
 
 @dataclass(init=False)
-class Plan:
+class Plan(AgentValue):
+    """An agent's goal, and the steps toward it in their order."""
+
     goal: str
     summary: str
     steps: list[PlanStep]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import stepscope as ss
+from stepscope.agents.value import AgentValue
 
 Message = dict[str, Any]
 """One message of a conversation, as the chat-completions API has it."""
@@ -15,7 +16,9 @@ REASONING = ("reasoning_content", "reasoning", "reasoning_details", "extra_conte
 
 
 @dataclass(frozen=True)
-class ToolCall:
+class ToolCall(AgentValue):
+    """A model's request to call one tool."""
+
     id: str
     name: str
     arguments: str
@@ -24,7 +27,9 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class Reply:
+class Reply(AgentValue):
+    """A model's answer: its text, the tools that it calls, and the tokens that it used."""
+
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
     finish_reason: str = "stop"

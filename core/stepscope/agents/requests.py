@@ -45,15 +45,16 @@ def canonical(request: dict[str, Any]) -> dict[str, Any]:
         for key in [key for key, value in message.items() if value is None]:
             del message[key]
         for call in message.get("tool_calls") or ():
-            if isinstance(call, dict) and isinstance(function := call.get("function"), dict):
+            if isinstance(call, dict) and isinstance(call.get("function"), dict):
+                function = call["function"]
                 call["id"] = renumbered(call.get("id"))
-                function["arguments"] = _in_order(function.get("arguments"))
+                function["arguments"] = _with_sorted_keys(function.get("arguments"))
         if "tool_call_id" in message:
             message["tool_call_id"] = renumbered(message["tool_call_id"])
     return request
 
 
-def _in_order(arguments: Any) -> Any:
+def _with_sorted_keys(arguments: Any) -> Any:
     try:
         return json.dumps(json.loads(arguments), sort_keys=True, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError):

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from stepscope.agents.replies import Message, as_text
-from stepscope.agents.words import keywords_of
+from stepscope.agents.tokenizer import keywords_of
 
 BYTES_PER_TOKEN = 4
 
@@ -16,9 +16,10 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")  # noqa: RUF00
 def text_of(message: Message) -> str:
     """What it says, with the tools that it calls."""
     content = message.get("content") or []
-    pieces = (
-        [part.get("text", "") for part in content if isinstance(part, dict)] if type(content) is list else [content]
-    )
+    if type(content) is list:
+        pieces = [part.get("text", "") for part in content if isinstance(part, dict)]
+    else:
+        pieces = [content]
     for call in message.get("tool_calls") or ():
         function = call.get("function") or {}
         pieces.append(f"{function.get('name')}({as_text(function.get('arguments', ''))})")
@@ -34,13 +35,13 @@ def tokens_of(message: Message) -> int:
     return _TOKENS_PER_MESSAGE + math.ceil(size_of(text_of(message)) / BYTES_PER_TOKEN)
 
 
-def cut(text: str, most_bytes: int) -> str:
-    if size_of(text) <= most_bytes:
+def truncate(text: str, max_bytes: int) -> str:
+    if size_of(text) <= max_bytes:
         return text
-    return text.encode(errors="replace")[: max(most_bytes - size_of("…"), 0)].decode(errors="ignore") + "…"
+    return text.encode(errors="replace")[: max(max_bytes - size_of("…"), 0)].decode(errors="ignore") + "…"
 
 
-def extract(texts: list[tuple[str, str]], most_bytes: int) -> str:
+def extract(texts: list[tuple[str, str]], max_bytes: int) -> str:
     """The sentences that say most of what is talked about, a line each, after their speaker's name."""
     lines = [
         (f"{speaker}{sentence.strip()}", keywords_of(sentence))
@@ -50,18 +51,18 @@ def extract(texts: list[tuple[str, str]], most_bytes: int) -> str:
     ]
     counts = Counter(word for _, words in lines for word in words)
 
-    def worth(index: int) -> float:
+    def score(index: int) -> float:
         words = lines[index][1]
         return sum(math.log(1 + counts[word]) for word in words) / math.sqrt(len(words) + 1)
 
-    ranked = sorted(range(len(lines)), key=worth, reverse=True)
+    ranked = sorted(range(len(lines)), key=score, reverse=True)
     chosen: dict[str, int] = {}
-    room = most_bytes
+    room = max_bytes
     for index in ranked:
         line = lines[index][0]
         if line not in chosen and size_of(line) < room:
             chosen[line] = index
-            room = room - size_of(line) - 1
+            room -= size_of(line) + 1
     if ranked and not chosen:
-        return cut(lines[ranked[0]][0], most_bytes)
+        return truncate(lines[ranked[0]][0], max_bytes)
     return "\n".join(sorted(chosen, key=chosen.__getitem__))

@@ -17,6 +17,8 @@ recorded_tool: ContextVar[str] = ContextVar("recorded_tool", default="")
 
 
 class Tool:
+    """A function that a model can call, with the JSON schema of its parameters."""
+
     def __init__(self, function: Function, *, is_read: bool) -> None:
         self.name: str = getattr(function, "__name__", "")
         if not callable(function) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
@@ -37,13 +39,14 @@ class Tool:
         import pydantic
 
         hints = typing.get_type_hints(self._function, include_extras=True)
+        injected = "ctx" if self._takes_context else "idempotency_key"
         fields: dict[str, Any] = {}
         for name, parameter in inspect.signature(self._function).parameters.items():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise ss.StepscopeError(f"The tool {self.name} must take {name} by keyword.")
             if name == "max_age" and self._is_read:
                 raise ss.StepscopeError(f"The read {self.name} cannot have a parameter max_age, which ctx.read takes.")
-            if name != ("ctx" if self._takes_context else "idempotency_key"):
+            if name != injected:
                 default = ... if parameter.default is parameter.empty else parameter.default
                 # By alias, since a parameter may have a name that pydantic keeps for itself.
                 fields[f"field_{name}"] = (hints.get(name, Any), pydantic.Field(default, alias=name, title=name))
@@ -75,6 +78,8 @@ class Tool:
 
 
 class Toolbox:
+    """The tools of one chat, by name."""
+
     def __init__(self, effects: Iterable[Function], reads: Iterable[Function]) -> None:
         self._tools: dict[str, Tool] = {}
         for tool in (*(Tool(each, is_read=False) for each in effects), *(Tool(each, is_read=True) for each in reads)):

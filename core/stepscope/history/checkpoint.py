@@ -12,7 +12,7 @@ from stepscope.values.codec import Codec
 
 @dataclass(frozen=True)
 class Request:
-    """An open question to a person: `data` is the message that reached the port."""
+    """An open request to a person: `data` is the message that reached the port."""
 
     id: str
     port: str
@@ -21,7 +21,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Delivery:
-    """What became of a message on one edge: `delivered`, `buffered` or `dropped`, and why."""
+    """The outcome of a message on one edge: `delivered`, `buffered` or `dropped`, and why."""
 
     source: str
     target: str
@@ -31,13 +31,16 @@ class Delivery:
 
 
 class Checkpoint:
-    """Its values are copies. An instance of a class that is not loaded is a StoredObject."""
+    """A checkpoint with its values decoded.
+
+    The values are copies. An instance of a class that is not loaded is a StoredObject.
+    """
 
     def __init__(self, checkpoint: CheckpointData) -> None:
         self.id = checkpoint.id
         self.parent = checkpoint.record.parent
         self.step = checkpoint.step
-        self._checkpoint_data = checkpoint
+        self._data = checkpoint
         self._codec = Codec()
 
     def __repr__(self) -> str:
@@ -49,12 +52,12 @@ class Checkpoint:
     @cached_property
     def state(self) -> dict[str, dict[str, Any]]:
         """Declared state, by executor path."""
-        return {path: self._decode(values) for path, values in self._checkpoint_data.document["state"].items()}
+        return {path: self._decode(values) for path, values in self._data.document["state"].items()}
 
     @cached_property
     def shared(self) -> dict[str, Any]:
         """Shared state. A sub-workflow's keys begin with its path, as in `review/notes`."""
-        groups = self._checkpoint_data.document["shared"].items()
+        groups = self._data.document["shared"].items()
         return {child_of(group, key): self._decode(tree) for group, values in groups for key, tree in values.items()}
 
     @cached_property
@@ -65,7 +68,7 @@ class Checkpoint:
     @cached_property
     def messages(self) -> list[Delivery]:
         """The messages in flight, which the next step delivers."""
-        return [each for each in self._deliveries(self._checkpoint_data.record.early) if each.status == "delivered"]
+        return [each for each in self._deliveries(self._data.record.early) if each.status == "delivered"]
 
     def _deliveries(self, start: int) -> list[Delivery]:
         return [
@@ -76,7 +79,7 @@ class Checkpoint:
                 route.status,
                 route.reason,
             )
-            for each in self._checkpoint_data.record.messages[start:]
+            for each in self._data.record.messages[start:]
             for route in each.routes
         ]
 
@@ -85,20 +88,20 @@ class Checkpoint:
         """For each half-filled fan-in, named as in `a, b → c`, what it holds from each source."""
         return {
             name: {source: [self._decode(part["value"]) for part in parts] for source, parts in join["held"].items()}
-            for name, join in self._checkpoint_data.document["joins"].items()
+            for name, join in self._data.document["joins"].items()
         }
 
     @cached_property
     def requests(self) -> list[Request]:
         """The requests that were open, under the ids of the branch that made this checkpoint."""
         run = split_checkpoint_id(self.id)[0]
-        branch = self._checkpoint_data.record.branch
+        branch = self._data.record.branch
         return [
             Request(request_id(run, branch, slot), request["port"], self._decode(request["data"]))
-            for slot, request in self._checkpoint_data.document["requests"].items()
+            for slot, request in self._data.document["requests"].items()
         ]
 
     @cached_property
     def outputs(self) -> list[Any]:
         """The outputs of this branch, from step 0."""
-        return list(self._decode(self._checkpoint_data.document["outputs"]))
+        return list(self._decode(self._data.document["outputs"]))

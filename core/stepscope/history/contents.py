@@ -11,6 +11,7 @@ from stepscope.values.codec import Codec
 
 
 def store_content(record_store: RecordStore, root: str, data: bytes | str, lease: Lease | None) -> str:
+    """Store `data` in the history tree of the run `root`, unless it is there already. Returns its id."""
     id = content_id(data)
     if not record_store.raw(ContentRecord, root, first=id, last=id):
         packer = Packer()
@@ -29,7 +30,9 @@ def content_id(data: bytes | str) -> str:
 
 
 def read_content(record_store: RecordStore, root: str, id: str) -> bytes | str:
-    found = record_store.get(ContentRecord, root, id) if isinstance(id, str) and id.isascii() else None
+    found = None
+    if isinstance(id, str) and id.isascii():
+        found = record_store.get(ContentRecord, root, id)
     if found is None:
         raise NotFoundError(f"The history of run {root} has no content {id!r}.")
     data: bytes | str = Codec().decode(found.data)

@@ -10,17 +10,17 @@ from stepscope.history.records import AnswerRecord, CallRecord, RefusalRecord, R
 from stepscope.history.store import Record
 
 _BATCH = 200
-_OF_THE_PRESENT = (RequestRecord.kind, AnswerRecord.kind, RefusalRecord.kind, StatusRecord.kind, CallRecord.kind)
+_LIVE_RUN_KINDS = (RequestRecord.kind, AnswerRecord.kind, RefusalRecord.kind, StatusRecord.kind, CallRecord.kind)
 
 
 def copy_run(source: RecordStore, run: str, target: RecordStore, *, as_past: bool = False) -> int:
-    """Returns how many records were new there. To copy again adds what has happened since, or was left out.
+    """Copy a run, and return how many records were new in `target`. Copying again adds what is missing there.
 
     With `as_past` it is only there to be rehydrated, and so puts no request into that store's inbox.
     """
     # All is compared before anything is written, so that a copy that is refused leaves nothing behind.
-    records = (each for each in records_of_run(source, run) if not (as_past and each.kind in _OF_THE_PRESENT))
-    new = [record for batch in _batches(records) for record in _not_yet_there(source, batch, target, run)]
+    records = (each for each in records_of_run(source, run) if not (as_past and each.kind in _LIVE_RUN_KINDS))
+    new = [record for batch in _batches(records) for record in _missing_from_target(source, batch, target, run)]
     if not new:
         return 0
     lease = target.call(target.store.acquire, run)
@@ -48,21 +48,21 @@ def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def _not_yet_there(source: RecordStore, batch: list[Record], target: RecordStore, run: str) -> Iterator[Record]:
+def _missing_from_target(source: RecordStore, batch: list[Record], target: RecordStore, run: str) -> Iterator[Record]:
     keys: dict[tuple[str, str], list[str]] = {}
     for record in batch:
         if not is_intact(record):
             raise source.damaged(record, "its checksum does not match")
         keys.setdefault((record.kind, record.run), []).append(record.key)
-    there = {
+    stored = {
         each[:3]: each.body
-        for (kind, owner), own in keys.items()
-        for each in target.call(target.store.read, kind, owner, first=min(own), last=max(own))
+        for (kind, owner), owned_keys in keys.items()
+        for each in target.call(target.store.read, kind, owner, first=min(owned_keys), last=max(owned_keys))
     }
     for record in batch:
-        if record[:3] not in there:
+        if record[:3] not in stored:
             yield record
-        elif there[record[:3]] != record.body:
+        elif stored[record[:3]] != record.body:
             raise RecordConflict(
                 f"Run {run} was not copied: its history has gone on differently in {target.name}, which has another "
                 f"{record.kind} record {record.key} of run {record.run}. Export it to a file instead."

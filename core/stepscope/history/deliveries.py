@@ -7,6 +7,8 @@ from stepscope.history.store import new_tuple
 
 
 class MessageDelivery(NamedTuple):
+    """One message on one route that delivers it."""
+
     ref: MessageRef
     message: Message
     route: Route
@@ -24,6 +26,7 @@ def deliveries(
 
 
 def in_flight(checkpoint: str, record: StepRecord) -> list[MessageDelivery]:
+    """The deliveries that the step after this checkpoint makes."""
     return deliveries(checkpoint, record.messages, record.early)
 
 

@@ -21,7 +21,7 @@ _REQUEST_DIGITS = 24
 
 
 class ReuseOptions(msgspec.Struct, frozen=True):
-    """What a new branch does about the calls that its tree has already made."""
+    """The options for what a new branch does about the calls that its tree has already made."""
 
     redo: Redo = Redo()
     typed: dict[str, str] = {}
@@ -32,30 +32,32 @@ REUSE = ReuseOptions()
 _MODES: dict[str, Literal["none", "reads", "all"]] = {"reuse": "none", "refresh": "reads", "redo": "all"}
 
 
-def choices_named(word: str) -> ReuseOptions:
-    if not isinstance(word, str) or word not in _MODES:
-        raise StepscopeError(f"effects must be 'reuse', 'refresh' or 'redo', not {word!r}.")
-    return ReuseOptions(Redo(_MODES[word]))
+def choices_named(name: str) -> ReuseOptions:
+    if not isinstance(name, str) or name not in _MODES:
+        raise StepscopeError(f"effects must be 'reuse', 'refresh' or 'redo', not {name!r}.")
+    return ReuseOptions(Redo(_MODES[name]))
 
 
-def _in_order(tree: Tree) -> Tree:
+def _with_sorted_keys(tree: Tree) -> Tree:
     if type(tree) is list:
-        return [_in_order(item) for item in tree]
+        return [_with_sorted_keys(item) for item in tree]
     if type(tree) is not dict:
         return tree
-    fields = {key: _in_order(tree[key]) for key in sorted(tree)}
+    fields = {key: _with_sorted_keys(tree[key]) for key in sorted(tree)}
     if tag_of(tree) == "dict":
         fields["v"].sort(key=dumps)
     return fields
 
 
 def series_id(executor: str, name: str) -> str:
-    """Is shared by all of an executor's calls of one name."""
+    """The id that all of an executor's calls of one name share."""
     return hashlib.sha256(dumps([executor, name])).hexdigest()[:_SERIES_DIGITS]
 
 
 def request_hash(name: str, args: Tree, kwargs: Tree) -> str:
-    return hashlib.sha256(dumps([name, _in_order(args), _in_order(kwargs)])).hexdigest()[:_REQUEST_DIGITS]
+    return hashlib.sha256(dumps([name, _with_sorted_keys(args), _with_sorted_keys(kwargs)])).hexdigest()[
+        :_REQUEST_DIGITS
+    ]
 
 
 def series_of(call: str) -> str:
@@ -77,6 +79,8 @@ def doubt_slots(step: int) -> str:
 
 
 class Attempt(NamedTuple):
+    """One attempt at a recorded call, with its outcome if that is stored."""
+
     key: str
     record: AttemptRecord
     outcome: OutcomeRecord | None
@@ -96,18 +100,20 @@ class Attempt(NamedTuple):
 
 
 def read_attempts(record_store: RecordStore, root: str, call: str) -> list[Attempt]:
-    """Oldest first."""
+    """The attempts at one call, oldest first."""
     bounds = {"first": f"{call}-", "last": f"{call}-~"}
     attempts = record_store.read(AttemptRecord, root, **bounds)
-    outcomes = (
-        {record.key: body for record, body in record_store.read(OutcomeRecord, root, **bounds)} if attempts else {}
-    )
+    if not attempts:
+        return []
+    outcomes = {record.key: body for record, body in record_store.read(OutcomeRecord, root, **bounds)}
     return [Attempt(record.key, body, outcomes.get(record.key)) for record, body in attempts]
 
 
 def find_attempt(record_store: RecordStore, root: str, key: str) -> Attempt | None:
     record = record_store.get(AttemptRecord, root, key)
-    return None if record is None else Attempt(key, record, record_store.get(OutcomeRecord, root, key))
+    if record is None:
+        return None
+    return Attempt(key, record, record_store.get(OutcomeRecord, root, key))
 
 
 def read_attempt(record_store: RecordStore, root: str, key: str) -> Attempt:
@@ -124,12 +130,16 @@ def is_of_tree(record: Record) -> bool:
 
 def entries_for(calls: Iterable[HandlerCall]) -> list[Tree]:
     """What a step adds to the document's `made`: a read's id, or an effect's id, name and key."""
-    return [
-        [call_of(use.attempt), use.name, use.key] if use.kind == "effect" else call_of(use.attempt)
-        for call in calls
-        for use in call.effects
-        if use.returned and use.kind != "value"
-    ]
+    entries: list[Tree] = []
+    for call in calls:
+        for use in call.effects:
+            if not use.returned or use.kind == "value":
+                continue
+            if use.kind == "effect":
+                entries.append([call_of(use.attempt), use.name, use.key])
+            else:
+                entries.append(call_of(use.attempt))
+    return entries
 
 
 def calls_in(entries: Iterable[Tree]) -> Iterator[str]:

@@ -48,7 +48,7 @@ _AS_STORED: dict[str, type[Body]] = {
 
 
 def export_by_suffix(record_store: RecordStore, run: str, file: str) -> str:
-    """Returns what a person may want to know about the file."""
+    """Export an event log or a store, as the file's suffix says. Returns a sentence about the file for the user."""
     if file.lower().endswith(SUFFIX):
         export_log(record_store, run, file)
         return "It has one event on each line."
@@ -71,7 +71,7 @@ def _events(record_store: RecordStore, records: Iterable[Record]) -> Iterator[Ev
         if record.kind == StepRecord.kind:
             id = checkpoint_id(record.run, record_store.number(record))
             step = reader.record(id)
-            for kind, fields in _step(reader, id, step, is_whole=step.parent is None or step.parent in logged):
+            for kind, fields in _step_events(reader, id, step, has_past=step.parent is None or step.parent in logged):
                 yield {"event": kind, "checkpoint": id, "step": step.step, **fields}
             logged.add(id)
         elif record.kind in _AS_STORED:
@@ -83,36 +83,48 @@ def _events(record_store: RecordStore, records: Iterable[Record]) -> Iterator[Ev
 def _id_of(record_store: RecordStore, record: Record) -> str:
     if record.kind == BranchRecord.kind:
         return branch_subject(record.run, record_store.number(record))
-    return record.run if record.kind in (RunRecord.kind, StatusRecord.kind) else record.key.partition("_")[0]
+    if record.kind in (RunRecord.kind, StatusRecord.kind):
+        return record.run
+    return record.key.partition("_")[0]
 
 
-def _writes(changes: Iterable[Change], by: str) -> Iterator[tuple[str, Event]]:
+def _write_events(changes: Iterable[Change], by: str) -> Iterator[tuple[str, Event]]:
     for change in changes:
-        value = {} if change.op == "delete" else {"value": change.value}
-        span = {"span": change.span} if change.span else {}
-        yield "write", {"by": by, "op": change.op, "path": change.path, **value, **span}
+        event: Event = {"by": by, "op": change.op, "path": change.path}
+        if change.op != "delete":
+            event["value"] = change.value
+        if change.span:
+            event["span"] = change.span
+        yield "write", event
 
 
-def _step(reader: Reader, id: str, step: StepRecord, *, is_whole: bool) -> Iterator[tuple[str, Event]]:
-    """A checkpoint whose parent was pruned is told by its document, as its writes have nothing to apply to."""
+def _step_events(reader: Reader, id: str, step: StepRecord, *, has_past: bool) -> Iterator[tuple[str, Event]]:
+    """If the parent was pruned, the log has the whole document, as the writes have nothing to apply to."""
     yield "checkpoint", {"parent": step.parent, "cause": step.cause, "label": step.label, "at": step.at}
     if step.cause == "start":
         yield from (("input", {"value": message.value}) for message in step.messages)
-    delivered = inbox(id, step, reader.record(step.parent)) if is_whole and step.parent else []
-    yield from _writes(step.changes if is_whole else (), "")
+    delivered = []
+    if has_past:
+        if step.parent:
+            delivered = inbox(id, step, reader.record(step.parent))
+        yield from _write_events(step.changes, "")
     for call in step.calls:
         if call.delivery < len(delivered):
             message = delivered[call.delivery].message
-            answers = {"answers": message.answers} if message.answers else {}
-            yield "delivery", {"from": message.source, "to": call.executor, "value": message.value, **answers}
+            event = {"from": message.source, "to": call.executor, "value": message.value}
+            if message.answers:
+                event["answers"] = message.answers
+            yield "delivery", event
         for use in call.effects:
             yield "call", {"by": call.executor, **msgspec.structs.asdict(use)}
         for note in call.notes:
             yield "note", {"by": call.executor, **msgspec.structs.asdict(note)}
-        yield from _writes(call.changes if is_whole else (), call.executor)
+        if has_past:
+            yield from _write_events(call.changes, call.executor)
         yield from (("output", {"by": call.executor, "value": value}) for value in call.outputs)
-    for message in step.messages if step.cause != "start" else ():
-        routes = [{"to": route.target, "status": route.status, "reason": route.reason} for route in message.routes]
-        yield "send", {"from": message.source, "value": message.value, "routes": routes}
-    if not is_whole:
+    if step.cause != "start":
+        for message in step.messages:
+            routes = [{"to": route.target, "status": route.status, "reason": route.reason} for route in message.routes]
+            yield "send", {"from": message.source, "value": message.value, "routes": routes}
+    if not has_past:
         yield "document", {"value": reader.checkpoint_data(id).document}

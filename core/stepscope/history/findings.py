@@ -16,6 +16,8 @@ HANDLERS_DO_RUN = "No effect is called, but handlers do run: whatever they do ou
 
 
 class Cause(enum.StrEnum):
+    """The likely reason why a replayed step differs from the recorded one."""
+
     UNDECLARED_STATE = "undeclared state"
     RESTORE_HOOK = "restore hook"
     TIME_OR_RANDOMNESS = "time or randomness"
@@ -25,6 +27,8 @@ class Cause(enum.StrEnum):
 
 
 class AuditScope(msgspec.Struct, frozen=True):
+    """The runs and steps that an audit checks."""
+
     runs: list[str]
     heads_only: bool = False
     """Only see whether each run can be resumed, and run no handler."""
@@ -33,6 +37,8 @@ class AuditScope(msgspec.Struct, frozen=True):
 
 
 class Finding(msgspec.Struct, frozen=True):
+    """One step that did not replay as it was recorded, with the likely cause and a fix."""
+
     run: str
     checkpoint: str
     step: int
@@ -48,21 +54,24 @@ class Finding(msgspec.Struct, frozen=True):
     recorded: Tree | UnsetType = UNSET
     replayed: Tree | UnsetType = UNSET
 
-    def _sides(self, width: int) -> list[str]:
-        """Long texts are shown from a little before where they part."""
+    def _value_previews(self, width: int) -> list[str]:
+        """Long texts are shown from a little before their first difference."""
         sides: list[Tree] = [self.recorded, self.replayed]
-        if type(sides[0]) is type(sides[1]) is str and (same := common_start(sides[0], sides[1])) > width // 2:
-            return [f"…{preview(each[same - width // 4 :], width)}" for each in sides]
+        if type(sides[0]) is type(sides[1]) is str:
+            common = common_start(sides[0], sides[1])
+            if common > width // 2:
+                return [f"…{preview(each[common - width // 4 :], width)}" for each in sides]
         return ["(absent)" if each is UNSET else preview(each, width) for each in sides]
 
     def facts(self, width: int = 400) -> list[tuple[str, str]]:
-        facts = [
-            ("Path", self.path),
-            *zip(("Recorded", "Replayed"), self._sides(width) if self.path else (), strict=False),
-            ("Likely cause", f"{self.cause.capitalize()}. {self.evidence}"),
-            ("Fix", self.fix),
-            ("Code", f"{self.file}, line {self.line}" if self.file else ""),
-        ]
+        """The lines of the finding, each with its heading."""
+        facts = [("Path", self.path)]
+        if self.path:
+            facts += zip(("Recorded", "Replayed"), self._value_previews(width), strict=True)
+        facts.append(("Likely cause", f"{self.cause.capitalize()}. {self.evidence}"))
+        facts.append(("Fix", self.fix))
+        if self.file:
+            facts.append(("Code", f"{self.file}, line {self.line}"))
         return [(name, text) for name, text in facts if text]
 
     def __str__(self) -> str:
@@ -71,7 +80,7 @@ class Finding(msgspec.Struct, frozen=True):
 
 
 class AuditReport(msgspec.Struct):
-    """`done` and `total` count steps or, for `heads_only`, runs."""
+    """The progress and the findings of an audit. `done` and `total` count steps or, for `heads_only`, runs."""
 
     done: int = 0
     total: int = 0

@@ -47,7 +47,10 @@ def open_store(location: str, *, create: bool = True) -> Store:
 
 def open_or_defer_store(location: str) -> Store:
     """A store that is not there yet is made only when something is written to it."""
-    if is_address(location) or os.path.exists(path := absolute_path(location)):
+    if is_address(location):
+        return open_store(location)
+    path = absolute_path(location)
+    if os.path.exists(path):
         return open_store(location)
     return DeferredStore(path, lambda: open_store(location))
 

@@ -11,7 +11,7 @@ def branch_subject(run: str, branch: int) -> str:
 
 
 def read_marks(record_store: RecordStore, run: str) -> dict[str, MarkRecord]:
-    """By subject: a checkpoint's id, or a branch's."""
+    """A run's marks by their subject, which is the id of a checkpoint or of a branch."""
     found = sorted(record_store.read(MarkRecord, run), key=lambda pair: pair[0].position)
     newest = {mark.subject: mark for _, mark in found}
     return {subject: mark for subject, mark in newest.items() if mark.text or mark.bookmarked}

@@ -19,7 +19,7 @@ _CHUNK_BYTES = 4096
 _TEXT_CHUNK = 16384
 _IDS_PER_BLOB = 64
 _LISTS = ("outputs", "made")
-_REMEMBERED_BLOBS = 50_000
+_MAX_KNOWN_BLOBS = 50_000
 _LARGEST_EXPANSION = 16 * MAX_BYTES
 _START = b'{"$":"blobs","v":['
 _REFERENCE = re.compile(re.escape(_START) + rb'((?:"[0-9a-f]{32}",?)+)\]\}')
@@ -38,7 +38,7 @@ class _GrowingList:
 
 
 class Packer:
-    """Serves one writer, whose earlier blobs are known to be stored."""
+    """The packer of one writer's values. It remembers the blobs that it has handed out, which are then stored."""
 
     def __init__(self) -> None:
         self._new: dict[str, bytes] = {}
@@ -52,7 +52,7 @@ class Packer:
             return {}
         blobs = self._new
         self._new = {}
-        if len(self._known) > _REMEMBERED_BLOBS:
+        if len(self._known) > _MAX_KNOWN_BLOBS:
             self._known.clear()
         self._known.update(blobs)
         return blobs
@@ -78,12 +78,14 @@ class Packer:
         if cls is dict and tree.get(TAG) == "blobs":
             return tree
         parts = tree.copy()
-        for place, part in enumerate(tree) if cls is list else tree.items():
+        entries = enumerate(tree) if cls is list else tree.items()
+        for key, part in entries:
             if type(part) in HOLDERS or (type(part) is str and len(part) > INLINE_BYTES):
-                parts[place] = self.pack(part)
+                parts[key] = self.pack(part)
         if len(parts) < INLINE_BYTES and len(dumps(parts)) <= INLINE_BYTES:
             return parts
-        return self._chunked(parts if cls is list else parts.items(), cls, _GrowingList())
+        items = parts if cls is list else parts.items()
+        return self._chunked(items, cls, _GrowingList())
 
     def _pack_text(self, text: str) -> Tree:
         if len(text) > _TEXT_CHUNK:
@@ -94,25 +96,32 @@ class Packer:
     def _pack_list(self, items: list[Tree], sealed: _GrowingList) -> Tree:
         return self._chunked(map(self.pack, items[sealed.items :]), list, sealed)
 
-    def _chunked(self, items: Iterable[Tree], holder: Callable[[list[Tree]], Tree], sealed: _GrowingList) -> Tree:
+    def _chunked(
+        self, items: Iterable[Tree], container_type: Callable[[list[Tree]], Tree], sealed: _GrowingList
+    ) -> Tree:
         chunk: list[Tree] = []
         size = 0
         for item in items:
             chunk.append(item)
             size += len(dumps(item))
             if size >= _CHUNK_BYTES:
-                sealed.ids.append(self._blob(dumps(holder(chunk))))
+                sealed.ids.append(self._blob(dumps(container_type(chunk))))
                 sealed.items += len(chunk)
                 chunk = []
                 size = 0
         if not sealed.ids and size <= INLINE_BYTES:
-            return holder(chunk)
-        return self._reference(sealed.ids + ([self._blob(dumps(holder(chunk)))] if chunk else []))
+            return container_type(chunk)
+        ids = list(sealed.ids)
+        if chunk:
+            ids.append(self._blob(dumps(container_type(chunk))))
+        return self._reference(ids)
 
     def note(self, changes: Iterable[Change]) -> None:
         """Keep track of which values the next snapshot must pack again."""
         for change in changes:
-            key = change.path[: 1 if change.path[0] in _LISTS else 3]
+            # A value is a whole list of the document, or lies at (section, owner, key).
+            depth = 1 if change.path[0] in _LISTS else 3
+            key = change.path[:depth]
             if len(key) < 3 and key[0] in ("state", "shared"):
                 self._packed.clear()
                 self._growing.clear()
@@ -121,7 +130,7 @@ class Packer:
                 self._growing.pop(key, None)
 
     def pack_document(self, document: CheckpointDocument) -> dict[str, Tree]:
-        """Costs what changed since the last time, not the size of the document."""
+        """The cost depends on what changed since the last time, not on the size of the document."""
         packed: dict[str, Tree] = {}
         content: Tree
         for section, content in document.items():
@@ -130,16 +139,19 @@ class Packer:
                     owner: {key: self._pack_value((section, owner, key), item) for key, item in values.items()}
                     for owner, values in content.items()
                 }
+            elif section in _LISTS:
+                packed[section] = self._pack_value((section,), content)
             else:
-                packed[section] = self._pack_value((section,), content) if section in _LISTS else content
-        # Packing what is already packed moves only crowds of small values.
+                packed[section] = content
+        # Packing what is already packed moves only large groups of small values.
         return {section: self.pack(content) for section, content in packed.items()}
 
     def _pack_value(self, key: RawPath, tree: Tree) -> Tree:
         if key not in self._packed:
-            is_list = type(tree) is list
-            sealed = self._growing.setdefault(key, _GrowingList()) if is_list else None
-            self._packed[key] = self._pack_list(tree, sealed) if sealed else self.pack(tree)
+            if type(tree) is list:
+                self._packed[key] = self._pack_list(tree, self._growing.setdefault(key, _GrowingList()))
+            else:
+                self._packed[key] = self.pack(tree)
         return self._packed[key]
 
 
@@ -149,7 +161,9 @@ def _ids_in(listed: bytes) -> list[str]:
 
 def referenced_blobs(body: bytes) -> list[str]:
     """Quotes inside JSON text are escaped, so no user's text can look like a reference."""
-    return [id for listed in _REFERENCE.findall(body) for id in _ids_in(listed)] if _START in body else []
+    if _START not in body:
+        return []
+    return [id for listed in _REFERENCE.findall(body) for id in _ids_in(listed)]
 
 
 def gather(bodies: Iterable[bytes], fetch: Callable[[Collection[str]], dict[str, bytes]]) -> dict[str, bytes]:
@@ -163,6 +177,8 @@ def gather(bodies: Iterable[bytes], fetch: Callable[[Collection[str]], dict[str,
 
 
 class Unpacker:
+    """The inverse of Packer: it replaces the references in a record's body with the contents of their blobs."""
+
     def __init__(self, blobs: dict[str, bytes]) -> None:
         self._blobs = blobs
         self._sizes: dict[str, int] = {}
@@ -182,7 +198,9 @@ class Unpacker:
         return len(body) + sum(self._sizes[id] for id in ids)
 
     def _expand(self, body: bytes) -> bytes:
-        return _REFERENCE.sub(self._joined, body) if _START in body else body
+        if _START not in body:
+            return body
+        return _REFERENCE.sub(self._joined, body)
 
     def _joined(self, match: re.Match[bytes]) -> bytes:
         parts = [self._expand(self._blobs[id]) for id in _ids_in(match[1])]
@@ -190,4 +208,5 @@ class Unpacker:
             return parts[0]
         opening = parts[0][:1]
         closing = parts[0][-1:]
-        return opening + (b"" if opening == b'"' else b",").join([part[1:-1] for part in parts]) + closing
+        separator = b"" if opening == b'"' else b","
+        return opening + separator.join([part[1:-1] for part in parts]) + closing

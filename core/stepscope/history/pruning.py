@@ -32,7 +32,7 @@ _SWEEP_TRIES = 5
 
 @dataclass(frozen=True)
 class Pruned:
-    """How much was deleted, or with `dry_run` would be, and how many checkpoints are left."""
+    """The result of pruning: how much was deleted, or with `dry_run` would be, and how many checkpoints are left."""
 
     runs: int
     checkpoints: int
@@ -43,28 +43,32 @@ def prune(
     record_store: RecordStore, keep: Collection[str], keep_runs: int | None, keep_last: int | None, dry_run: bool
 ) -> Pruned:
     _check_options(keep, keep_runs, keep_last)
-    watch = _Watch(record_store)
+    concurrent_use = _ConcurrentUse(record_store)
     ids = list(run_records(record_store))
-    plan = _Plan(record_store, ids)
+    plan = _RetentionPlan(record_store, ids)
     plan.keep_named(keep)
     for run in ids[max(len(ids) - (keep_runs or 0), 0) :]:
         plan.keep_run(run)
     plan.keep_ends(keep_last or 0)
     plan.keep_heads()
-    doomed, total = plan.doomed()
-    runs = checkpoints = 0
+    to_delete, total = plan.to_delete()
+    runs = 0
+    checkpoints = 0
     # Newest first, so that a crash leaves no run without the checkpoint of an older one that it stands at.
     for run in reversed(ids):
-        if run in doomed and (dry_run or _delete(record_store, run, doomed[run], plan.wanted, watch)):
-            runs += run not in plan.living
-            checkpoints += sum(record.kind == StepRecord.kind for record in doomed[run])
-        elif run in doomed:
-            watch.spare_ancestors(run)
+        if run not in to_delete:
+            continue
+        if dry_run or _delete(record_store, run, to_delete[run], plan.kept_checkpoints, concurrent_use):
+            if run not in plan.kept_runs:
+                runs += 1
+            checkpoints += sum(record.kind == StepRecord.kind for record in to_delete[run])
+        else:
+            concurrent_use.protect_ancestors(run)
     if not dry_run:
         if runs:
             _sweep_trees(record_store)
         if runs or checkpoints:
-            _tell_followers(record_store)
+            _notify_followers(record_store)
         _sweep_blobs(record_store)
     return Pruned(runs, checkpoints, total - checkpoints)
 
@@ -80,94 +84,100 @@ def _check_options(keep: Collection[str], keep_runs: int | None, keep_last: int 
             raise StepscopeError(f"{option} must be a whole number that is not negative, not {number!r}.")
 
 
-class _Plan:
-    """Which checkpoints are wanted, and which runs go on existing."""
+class _RetentionPlan:
+    """The checkpoints and runs that pruning keeps."""
 
     def __init__(self, record_store: RecordStore, ids: list[str]) -> None:
         self._record_store = record_store
         self._reader = Reader(record_store)
         self._ids = set(ids)
-        self.wanted: set[str] = set()
-        self.living: set[str] = set()
-        self._whole: set[str] = set()
+        self.kept_checkpoints: set[str] = set()
+        self.kept_runs: set[str] = set()
+        self._kept_whole: set[str] = set()
         self._readable: dict[str, RunInfo] = {}
         for run in ids:
             with contextlib.suppress(DamagedError, NotFoundError):
                 self._readable[run] = read_run(record_store, run)
 
     def keep_named(self, names: Iterable[str]) -> None:
-        """A mistyped name is refused, lest what it meant to keep be deleted."""
+        """A mistyped name is refused, or what it was meant to keep would be deleted."""
         for name in names:
             if "-" in name:
                 self._reader.record(name)
-                self.wanted.add(name)
+                self.kept_checkpoints.add(name)
             elif name in self._ids:
                 self.keep_run(name)
             else:
                 raise NotFoundError(f"There is no run {name!r} in {self._record_store.name}.")
 
     def keep_run(self, run: str) -> None:
-        self._whole.add(run)
-        self.living.add(run)
+        self._kept_whole.add(run)
+        self.kept_runs.add(run)
         if run in self._readable:
-            self.wanted.update(each.id for each in self._reader.checkpoints(run))
+            self.kept_checkpoints.update(each.id for each in self._reader.checkpoints(run))
 
     def keep_ends(self, count: int) -> None:
         """The last `count` checkpoints of each run, and what always stays."""
         for run in self._ids:
             info = self._readable.get(run)
-            self.wanted.update(
+            self.kept_checkpoints.update(
                 subject for subject, mark in read_marks(self._record_store, run).items() if mark.bookmarked
             )
             if self._record_store.call(self._record_store.store.is_leased, run) or (info is None and count):
                 self.keep_run(run)
-            elif info is not None and (left := max(count, info.status is Status.WAITING)):
-                self.living.add(run)
-                parents = {each.id: each.parent for each in self._reader.checkpoints(run)}
-                id: str | None = info.head
-                while id in parents and left:
-                    self.wanted.add(id)
-                    id = parents[id]
-                    left = left - 1
+            elif info is not None and count:
+                self._keep_last(info, count)
+            elif info is not None and info.status is Status.WAITING:
+                self._keep_last(info, 1)
+
+    def _keep_last(self, run: RunInfo, count: int) -> None:
+        self.kept_runs.add(run.id)
+        parents = {each.id: each.parent for each in self._reader.checkpoints(run.id)}
+        id: str | None = run.head
+        while id in parents and count:
+            self.kept_checkpoints.add(id)
+            id = parents[id]
+            count -= 1
 
     def keep_heads(self) -> None:
-        """A run that lives on must stay resumable."""
-        self.living.update(id.partition("-")[0] for id in self.wanted)
-        pending = list(self.living)
+        """A run that is kept must stay resumable."""
+        self.kept_runs.update(id.partition("-")[0] for id in self.kept_checkpoints)
+        pending = list(self.kept_runs)
         for run in pending:
             if run not in self._readable:
-                self._whole.add(run)
+                self._kept_whole.add(run)
                 continue
             head = self._readable[run].head
-            self.wanted.add(head)
-            if (owner := split_checkpoint_id(head)[0]) not in self.living:
-                self.living.add(owner)
+            self.kept_checkpoints.add(head)
+            if (owner := split_checkpoint_id(head)[0]) not in self.kept_runs:
+                self.kept_runs.add(owner)
                 pending.append(owner)
 
     def _keeps(self, record: Record) -> bool:
         if is_of_tree(record):
             return True
-        if record.run in self._whole or record.run not in self._ids:
+        if record.run in self._kept_whole or record.run not in self._ids:
             return True
-        if record.run not in self.living:
+        if record.run not in self.kept_runs:
             return False
         if record.kind in (StepRecord.kind, SnapshotRecord.kind):
-            return checkpoint_id(record.run, self._record_store.number(record)) in self.wanted
+            return checkpoint_id(record.run, self._record_store.number(record)) in self.kept_checkpoints
         return record.kind != CallRecord.kind or record.key > number_key(self._readable[record.run].next_number)
 
-    def doomed(self) -> tuple[dict[str, list[Record]], int]:
+    def to_delete(self) -> tuple[dict[str, list[Record]], int]:
         """The records to delete, by run, and how many checkpoints the store has."""
-        doomed: dict[str, list[Record]] = {}
+        to_delete: dict[str, list[Record]] = {}
         checkpoints = 0
         for record in self._record_store.until_now():
-            checkpoints += record.kind == StepRecord.kind
+            if record.kind == StepRecord.kind:
+                checkpoints += 1
             if not self._keeps(record):
-                doomed.setdefault(record.run, []).append(record._replace(body=b""))
-        return doomed, checkpoints
+                to_delete.setdefault(record.run, []).append(record._replace(body=b""))
+        return to_delete, checkpoints
 
 
-class _Watch:
-    """Notices the runs that others have written to, or branched from, since pruning began."""
+class _ConcurrentUse:
+    """The runs that others have written to, or branched from, since pruning began."""
 
     def __init__(self, record_store: RecordStore) -> None:
         self._record_store = record_store
@@ -179,39 +189,49 @@ class _Watch:
             self._cursor = record.position
             self._in_use.add(record.run)
             if record.kind == BranchRecord.kind:
-                self.spare_ancestors(record.run)
+                self.protect_ancestors(record.run)
         return run in self._in_use
 
-    def spare_ancestors(self, run: str) -> None:
+    def protect_ancestors(self, run: str) -> None:
         with contextlib.suppress(DamagedError, NotFoundError):
             self._in_use.update(
                 info.id for info, _, _ in Reader(self._record_store).lineage(read_run(self._record_store, run))
             )
 
 
-def _delete(record_store: RecordStore, run: str, records: list[Record], wanted: set[str], watch: _Watch) -> bool:
+def _delete(
+    record_store: RecordStore,
+    run: str,
+    records: list[Record],
+    kept_checkpoints: set[str],
+    concurrent_use: _ConcurrentUse,
+) -> bool:
     """False if the run has come into use. One lease is held at a time, as each may cost an open file."""
     try:
         lease = record_store.call(record_store.store.acquire, run)
     except LeaseRefused:
         return False
     try:
-        if watch.is_in_use(run):
+        if concurrent_use.is_in_use(run):
             return False
-        _snapshot_orphans(record_store, [record for record in records if record.kind == StepRecord.kind], wanted)
+        _snapshot_orphans(
+            record_store, [record for record in records if record.kind == StepRecord.kind], kept_checkpoints
+        )
         return record_store.call(record_store.store.delete, records, (), None)
     finally:
         record_store.call(record_store.store.release, lease)
 
 
-def _snapshot_orphans(record_store: RecordStore, gone: Iterable[Record], wanted: set[str]) -> None:
+def _snapshot_orphans(record_store: RecordStore, deleted: Iterable[Record], kept_checkpoints: set[str]) -> None:
     """Give each kept checkpoint whose parent goes a snapshot of its own. This comes first, so a crash loses nothing."""
     reader = Reader(record_store)
-    for record in gone:
+    for record in deleted:
         run = record.run
         number = record_store.number(record) + 1
         key = number_key(number)
-        if checkpoint_id(run, number) in wanted and not record_store.raw(SnapshotRecord, run, first=key, last=key):
+        if checkpoint_id(run, number) in kept_checkpoints and not record_store.raw(
+            SnapshotRecord, run, first=key, last=key
+        ):
             packer = Packer()
             document = packer.pack_document(reader.checkpoint_data(checkpoint_id(run, number)).document)
             snapshot = record_of(run, key, SnapshotRecord(document))
@@ -220,23 +240,28 @@ def _snapshot_orphans(record_store: RecordStore, gone: Iterable[Record], wanted:
 
 def _sweep_trees(record_store: RecordStore) -> None:
     """Calls and contents go with the last run of their tree. A damaged run may be of any tree."""
-    of_trees = [
-        record._replace(body=b"") if record.kind != CacheRecord.kind else record
-        for record in record_store.until_now()
-        if is_of_tree(record) or record.kind == CacheRecord.kind
-    ]
+    # The records are listed before the runs, so those of a run that starts meanwhile are never taken for orphans.
+    records = []
+    for record in record_store.until_now():
+        if is_of_tree(record):
+            records.append(record._replace(body=b""))
+        elif record.kind == CacheRecord.kind:
+            records.append(record)
     runs = record_store.open_each(RunRecord, record_store.raw(RunRecord))
-    if not any(isinstance(run, DamagedError) for run in runs):
-        roots = {run.root for run in runs if isinstance(run, RunRecord)}
+    if any(isinstance(run, DamagedError) for run in runs):
+        return
+    roots = {run.root for run in runs if isinstance(run, RunRecord)}
 
-        def root_of(record: Record) -> str:
-            return record.run if is_of_tree(record) else record_store.open(CacheRecord, [record])[0].root
+    def root_of(record: Record) -> str:
+        if is_of_tree(record):
+            return record.run
+        return record_store.open(CacheRecord, [record])[0].root
 
-        if doomed := [record for record in of_trees if root_of(record) not in roots]:
-            record_store.call(record_store.store.delete, doomed, (), None)
+    if to_delete := [record for record in records if root_of(record) not in roots]:
+        record_store.call(record_store.store.delete, to_delete, (), None)
 
 
-def _tell_followers(record_store: RecordStore) -> None:
+def _notify_followers(record_store: RecordStore) -> None:
     notice = record_of(STORE, "last", PruneRecord())
     record_store.call(record_store.store.delete, [notice], (), None)
     record_store.call(record_store.store.append, [notice], {}, None)

@@ -37,30 +37,34 @@ class CheckpointInfo(msgspec.Struct, frozen=True, gc=False):
     parent: str | None
     step: int
     executors: tuple[str, ...]
-    """Who ran in its step."""
+    """The executors that ran in its step."""
     damaged: bool = False
 
 
 def info_of(id: str, step: StepHeader | StepRecord) -> CheckpointInfo:
     calls = step.calls
-    executors = (calls[0].executor,) if len(calls) == 1 else tuple(dict.fromkeys([call.executor for call in calls]))
+    if len(calls) == 1:  # most steps, and quicker
+        return CheckpointInfo(id, step.parent, step.step, (calls[0].executor,))
+    executors = tuple(dict.fromkeys([call.executor for call in calls]))
     return CheckpointInfo(id, step.parent, step.step, executors)
 
 
 def _damaged_info(run: RunInfo, number: int) -> CheckpointInfo:
     branch = run.branches[run.branch_of(number) - 1]
     parent = branch.origin if number == branch.first else checkpoint_id(run.id, number - 1)
-    step = branch.step + number - branch.first + (branch.origin is not None)
+    step = branch.step + number - branch.first
+    if branch.origin is not None:
+        step += 1
     return CheckpointInfo(checkpoint_id(run.id, number), parent, step, (), damaged=True)
 
 
-class _Recent(Generic[T]):
-    """Keeps the items last used, up to a total weight."""
+class _LruCache(Generic[T]):
+    """A cache that keeps the items last used, up to a total weight."""
 
     def __init__(self, capacity: int) -> None:
         self._items: OrderedDict[str, tuple[T, int]] = OrderedDict()
         self._room = capacity
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # one Reader may serve several threads
 
     def get(self, key: str) -> T | None:
         with self._lock:
@@ -71,23 +75,28 @@ class _Recent(Generic[T]):
 
     def put(self, key: str, item: T, weight: int = 1) -> None:
         with self._lock:
-            self._room += self._items.pop(key, (item, 0))[1] - weight
+            _, replaced_weight = self._items.pop(key, (item, 0))
             self._items[key] = item, weight
+            self._room += replaced_weight - weight
             while self._room < 0 and len(self._items) > 1:
-                self._room += self._items.popitem(last=False)[1][1]
+                _, (_, evicted_weight) = self._items.popitem(last=False)
+                self._room += evicted_weight
 
 
 class Reader:
-    """Remembers what it read last, as stored records never change. A new Reader sees the store afresh."""
+    """A reader of checkpoints, which rebuilds each from a snapshot and the step records after it.
+
+    It caches what it read last, as stored records never change. A new Reader sees the store afresh.
+    """
 
     def __init__(self, record_store: RecordStore) -> None:
         self.record_store = record_store
-        self._records: _Recent[StepRecord] = _Recent(_CACHED_BYTES)
-        self._snapshots: _Recent[CheckpointDocument] = _Recent(3)
-        self._checkpoints: _Recent[CheckpointData] = _Recent(6)
+        self._records: _LruCache[StepRecord] = _LruCache(_CACHED_BYTES)
+        self._snapshots: _LruCache[CheckpointDocument] = _LruCache(3)
+        self._checkpoints: _LruCache[CheckpointData] = _LruCache(6)
         self._topologies: dict[str, Topology] = {}
 
-    def _absent(self, id: str) -> NotFoundError:
+    def _not_found(self, id: str) -> NotFoundError:
         return NotFoundError(f"There is no checkpoint {id} in {self.record_store.name}; it may have been pruned.")
 
     def record(self, id: str) -> StepRecord:
@@ -96,7 +105,7 @@ class Reader:
             run, number = split_checkpoint_id(id)
             record = self.record_store.get(StepRecord, run, number_key(number))
             if record is None:
-                raise self._absent(id)
+                raise self._not_found(id)
             # Parsed records take several times the memory of their JSON.
             self._records.put(id, record, 2048 + 4 * len(msgspec.json.encode(record)))
         return record
@@ -121,22 +130,24 @@ class Reader:
         if before is not None and (record := self.record(id)).parent == before.id:
             return self.after(before, id, record)
         nearest = self.record_store.raw(SnapshotRecord, run, last=number_key(number), limit=1, reverse=True)
-        base = max(self.record_store.number(nearest[0]) if nearest else -1, number - SNAPSHOT_EVERY, 0)
-        stretch = dict(self.records(run, base, number))
-        if id not in stretch:
-            raise self._absent(id)
-        if isinstance(last := stretch[id], DamagedError):
+        snapshot_number = self.record_store.number(nearest[0]) if nearest else -1
+        base = max(snapshot_number, number - SNAPSHOT_EVERY, 0)
+        records = dict(self.records(run, base, number))
+        if id not in records:
+            raise self._not_found(id)
+        last = records[id]
+        if isinstance(last, DamagedError):
             raise last
         parent = checkpoint_id(run, base)
-        if not nearest or self.record_store.number(nearest[0]) != base:
-            raise self._broken(id, "the snapshot that it builds on is missing")
+        if snapshot_number != base:
+            raise self._damaged(id, "the snapshot that it builds on is missing")
         deltas = []
         for each in (checkpoint_id(run, n) for n in range(base + 1, number + 1)):
-            delta = stretch.get(each)
+            delta = records.get(each)
             if isinstance(delta, DamagedError):
                 raise DamagedError(f"{delta} Checkpoint {id} builds on it.")
             if delta is None or delta.parent != parent:
-                raise self._broken(id, f"a record that it builds on, at {each}, is missing")
+                raise self._damaged(id, f"a record that it builds on, at {each}, is missing")
             deltas.append(delta)
             parent = each
         snapshot = self._snapshots.get(checkpoint_id(run, base))
@@ -146,7 +157,8 @@ class Reader:
         if len(deltas) < 2:
             return CheckpointData(id, last, self._advanced(id, snapshot, deltas))
         # Whoever looks at a checkpoint soon asks for its parent, to see what changed.
-        before = CheckpointData(parent := last.parent or "", deltas[-2], self._advanced(id, snapshot, deltas[:-1]))
+        parent = last.parent or ""
+        before = CheckpointData(parent, deltas[-2], self._advanced(id, snapshot, deltas[:-1]))
         self._checkpoints.put(parent, before)
         return self.after(before, id, last)
 
@@ -157,9 +169,9 @@ class Reader:
         try:
             return advanced(document, records)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise self._broken(id, f"its changes do not fit the state before it ({error!r})") from error
+            raise self._damaged(id, f"its changes do not fit the state before it ({error!r})") from error
 
-    def _broken(self, id: str, why: str) -> DamagedError:
+    def _damaged(self, id: str, why: str) -> DamagedError:
         return DamagedError(f"Checkpoint {id} in {self.record_store.name} is damaged: {why}.")
 
     def topology(self, checkpoint: CheckpointData) -> Topology:
@@ -167,19 +179,20 @@ class Reader:
         if key not in self._topologies:
             body = self.record_store.get(TopologyRecord, split_checkpoint_id(checkpoint.id)[0], key)
             if body is None:
-                raise self._broken(checkpoint.id, "its topology is missing")
+                raise self._damaged(checkpoint.id, "its topology is missing")
             self._topologies[key] = body.topology
         return self._topologies[key]
 
     def lineage(self, info: RunInfo) -> Iterator[tuple[RunInfo, int, int]]:
-        """The stretches of other runs' checkpoints that a rehydrated run inherits, newest first."""
+        """The ranges of other runs' checkpoints that a rehydrated run inherits, newest first."""
         origin = info.branches[0].origin
         seen = set()
         while origin is not None and origin not in seen:
             seen.add(origin)
             run, number = split_checkpoint_id(origin)
             try:
-                info = info if info.id == run else read_run(self.record_store, run)
+                if info.id != run:
+                    info = read_run(self.record_store, run)
             except NotFoundError:
                 return
             branch = info.branches[info.branch_of(number) - 1]
@@ -189,15 +202,17 @@ class Reader:
     def checkpoints(self, run: str) -> list[CheckpointInfo]:
         """What a run inherited, then its own of all branches. A parent always comes before its children."""
         info = read_run(self.record_store, run)
-        stretches = [*reversed(list(self.lineage(info))), (info, 0, max(info.next_number - 1, 0))]
-        return list(chain.from_iterable(starmap(self._headers, stretches)))
+        ranges = [*reversed(list(self.lineage(info))), (info, 0, max(info.next_number - 1, 0))]
+        return list(chain.from_iterable(starmap(self._headers, ranges)))
 
     def _headers(self, info: RunInfo, first: int, last: int) -> list[CheckpointInfo]:
         raw = self.record_store.raw(StepRecord, info.id, first=number_key(first), last=number_key(last))
         prefix = checkpoint_id(info.id, 0)[:-1]
-        return [
-            info_of(prefix + (record.key.lstrip("0") or "0"), header)  # its checksum vouches for its key
-            if type(header) is StepHeader
-            else _damaged_info(info, self.record_store.number(record))
-            for record, header in zip(raw, self.record_store.open_each(StepHeader, raw, unpack=False), strict=True)
-        ]
+        infos = []
+        for record, header in zip(raw, self.record_store.open_each(StepHeader, raw, unpack=False), strict=True):
+            if type(header) is StepHeader:
+                number = record.key.lstrip("0") or "0"  # its checksum covers its key, so that is a number
+                infos.append(info_of(prefix + number, header))
+            else:
+                infos.append(_damaged_info(info, self.record_store.number(record)))
+        return infos

@@ -25,6 +25,7 @@ _body_of = itemgetter(Record._fields.index("body"))
 
 
 def record_of(run: str, key: str, body: Body) -> Record:
+    """The record that stores `body`, with its checksum."""
     kind = body.kind
     data = dumps(body)
     return new_tuple(Record, (kind, run, key, data, crc32(data, crc32(f"{kind}/{run}/{key}".encode())), 0))
@@ -45,6 +46,8 @@ _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decode
 
 
 class RecordStore:
+    """A store seen as typed records: it checks their checksums, unpacks their blobs and decodes their bodies."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         named = type(store).__str__ is not object.__str__
@@ -58,8 +61,9 @@ class RecordStore:
             raise
         except Exception as error:
             writes = getattr(method, "__name__", "") in ("append", "delete", "acquire", "release")
+            verb = "write to" if writes else "read"
             cause = str(error) or type(error).__name__
-            raise StoreError(f"Cannot {'write to' if writes else 'read'} {self.name}: {cause}.") from error
+            raise StoreError(f"Cannot {verb} {self.name}: {cause}.") from error
 
     def damaged(self, record: Record, why: str) -> DamagedError:
         what = f"The {record.kind} record {record.key} of run {record.run}"
@@ -68,6 +72,7 @@ class RecordStore:
         return DamagedError(f"{what} in {self.name} is damaged: {why}.")
 
     def raw(self, cls: type[Body], run: str | None = None, **bounds: Any) -> list[Record]:
+        """The records of one kind, with their bodies neither checked nor decoded."""
         records = self.call(self.store.read, cls.kind, run, **bounds)
         first = bounds.get("first")
         last = bounds.get("last")
@@ -93,6 +98,7 @@ class RecordStore:
         return int(record.key)
 
     def everything(self, cursor: int = 0) -> Iterator[Record]:
+        """All records after `cursor`, in the order in which they were stored."""
         while page := self.call(self.store.since, cursor, _PAGE):
             for record in page:
                 self._check_shape(record)
@@ -116,15 +122,18 @@ class RecordStore:
         if not unpack and all(intact):
             with contextlib.suppress(RecursionError, ValueError):  # then one by one, to tell which
                 return list(map(_decoder(cls).decode, map(_body_of, records)))
-        wanted = [record.body for record, good in zip(records, intact, strict=True) if good] if unpack else []
+        wanted = []
+        if unpack:
+            wanted = [record.body for record, is_sound in zip(records, intact, strict=True) if is_sound]
         unpacker = Unpacker(gather(wanted, self.blobs))
         decode = _decoder(cls).decode
         bodies: list[T | DamagedError] = []
-        for record, good in zip(records, intact, strict=True):
+        for record, is_sound in zip(records, intact, strict=True):
             try:
-                if not good:
+                if not is_sound:
                     raise ValueError("its checksum does not match")
-                bodies.append(decode(unpacker.unpack(record.body) if unpack else record.body))
+                data = unpacker.unpack(record.body) if unpack else record.body
+                bodies.append(decode(data))
             except KeyError as missing:
                 bodies.append(self.damaged(record, f"the blob {missing.args[0]} that it needs is missing or damaged"))
             except (ValueError, RecursionError, msgspec.DecodeError) as error:
@@ -132,6 +141,7 @@ class RecordStore:
         return bodies
 
     def open(self, cls: type[T], records: Sequence[Record]) -> list[T]:
+        """The bodies of `records`. Raises DamagedError for the first that is damaged."""
         bodies = self.open_each(cls, records)
         for body in bodies:
             if isinstance(body, DamagedError):

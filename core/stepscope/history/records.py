@@ -19,6 +19,8 @@ STORE = "store"
 
 
 class Status(enum.StrEnum):
+    """The status of a run."""
+
     RUNNING = "running"
     PAUSED = "paused"
     WAITING = "waiting"
@@ -40,7 +42,9 @@ def checkpoint_id(run: str, number: int) -> str:
 
 
 def split_checkpoint_id(id: str) -> tuple[str, int]:
-    match = re.fullmatch(r"([0-9a-z]+)-([0-9]{1,9})", id) if isinstance(id, str) else None
+    match = None
+    if isinstance(id, str):
+        match = re.fullmatch(r"([0-9a-z]+)-([0-9]{1,9})", id)
     if match is None:
         raise NotFoundError(f"{id!r} is not a checkpoint id, which looks like 3f9c2a71be-6.")
     return match[1], int(match[2])
@@ -56,16 +60,20 @@ class RecordPart(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Body(RecordPart):
+    """The decoded body of a record. Each subclass is one kind of record."""
+
     kind: ClassVar[str]
 
 
 class MessageRef(NamedTuple):
+    """A reference to a message: its checkpoint, and its index among the messages there."""
+
     checkpoint: str
     number: int
 
 
 class Route(RecordPart):
-    """What became of a message on one edge. `entry` is who gets it, if `target` is a sub-workflow."""
+    """The outcome of a message on one edge. `entry` is the node that gets it, if `target` is a sub-workflow."""
 
     target: str
     status: Literal["delivered", "buffered", "dropped"] = "delivered"
@@ -78,7 +86,7 @@ class Route(RecordPart):
 
 
 class Message(RecordPart):
-    """`source` is empty for the run's input and for the list that a fan-in makes."""
+    """A message that a step sent. `source` is empty for the run's input and for the list that a fan-in makes."""
 
     source: str
     value: Tree
@@ -86,7 +94,7 @@ class Message(RecordPart):
     call: int | None = None
     """Which of its step's calls sent it."""
     causes: list[MessageRef] = []
-    """What it came from otherwise: a fan-in's parts, the question that it answers, or itself before an edit."""
+    """What it came from otherwise: a fan-in's parts, the request that it answers, or itself before an edit."""
     joined: list[str] = []
     """The sources of a fan-in's list."""
     answers: str = ""
@@ -99,7 +107,7 @@ RUNNING_TEXT = ("stdout", "stderr", "stream")
 
 
 class Note(RecordPart):
-    """Something that a handler said: `stdout`, `stderr`, `log`, `stream`, `event`, `retry` or `undeclared`."""
+    """A piece of a handler's side output: `stdout`, `stderr`, `log`, `stream`, `event`, `retry` or `undeclared`."""
 
     kind: str
     text: str
@@ -160,6 +168,8 @@ class StepRecord(Body):
 
 
 class CallHeader(RecordPart):
+    """The part of a HandlerCall that a StepHeader has."""
+
     executor: str
 
 
@@ -190,6 +200,8 @@ class CallRecord(Body):
 
 
 class RunRecord(Body):
+    """The first record of a run."""
+
     kind = "run"
     workflow: str
     root: str
@@ -206,6 +218,8 @@ class Redo(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class BranchRecord(Body):
+    """The start of a branch: a run's first, or one that goes on from the checkpoint `origin`."""
+
     kind = "branch"
     how: Literal["start", "restore", "rehydrate"]
     origin: str | None
@@ -220,11 +234,15 @@ class BranchRecord(Body):
 
 
 class TopologyRecord(Body):
+    """One version of a run's workflow, under its digest."""
+
     kind = "topology"
     topology: Topology
 
 
 class Failure(RecordPart):
+    """An exception that failed a step, with the place where it was raised and the handler's input."""
+
     executor: str
     type: str
     message: str
@@ -235,11 +253,13 @@ class Failure(RecordPart):
     notes: list[Note] = []
 
     def __str__(self) -> str:
-        cause = f"{self.type}: {self.message}" if self.type and self.message else self.type or self.message
+        cause = ": ".join(filter(None, (self.type, self.message)))
         return f"{self.executor} failed: {cause}" if self.executor else cause
 
 
 class StatusRecord(Body):
+    """A change of a run's status. It holds as long as `head` and `branch` are the run's newest."""
+
     kind = "status"
     status: Status
     head: str
@@ -251,6 +271,8 @@ class StatusRecord(Body):
 
 
 class RequestRecord(Body):
+    """A request to a person, under its id, with the schema of its answer."""
+
     kind = "request"
     port: str
     slot: str
@@ -262,7 +284,7 @@ class RequestRecord(Body):
 
 
 class AnswerRecord(Body):
-    """Settles a request. Its key is the request's id and a round, which only a refusal advances."""
+    """The answer to a request. Its key is the request's id and a round, which only a refusal advances."""
 
     kind = "answer"
     at: float
@@ -275,7 +297,7 @@ class AnswerRecord(Body):
 
 
 class RefusalRecord(Body):
-    """The run's owner could not use the answer of the same key, so the request is open again."""
+    """The reason why the run's owner could not use the answer of the same key. The request is open again."""
 
     kind = "refusal"
     reason: str
@@ -301,7 +323,7 @@ class AttemptRecord(Body):
 
 
 class OutcomeRecord(Body):
-    """How the attempt of the same key ended."""
+    """The result or error of the attempt of the same key."""
 
     kind = "outcome"
     status: Literal["done", "failed", "unknown"]
@@ -320,13 +342,13 @@ class OutcomeRecord(Body):
 
 
 class TurnRecord(Body):
-    """Its key says that a branch made a certain call as an executor's n-th effect of that name."""
+    """A marker whose key says that a branch made a certain call as an executor's n-th effect of that name."""
 
     kind = "turn"
 
 
 class CacheRecord(Body):
-    """Where the result of a request is that all runs share."""
+    """A pointer to the attempt that has the result of a call which all runs share."""
 
     kind = "cache"
     root: str
@@ -334,6 +356,8 @@ class CacheRecord(Body):
 
 
 class ContentRecord(Body):
+    """A text or a file that a handler stored with `put_content`, under its hash."""
+
     kind = "content"
     data: Tree
 
@@ -348,6 +372,6 @@ class MarkRecord(Body):
 
 
 class PruneRecord(Body):
-    """Tells those who follow the store that records were deleted. It belongs to no run, and only the last is kept."""
+    """A notice to a store's followers that records were deleted. It belongs to no run; only the last is kept."""
 
     kind = "prune"

@@ -21,6 +21,8 @@ DEFAULT_LIMIT = 10_000
 
 @dataclass(frozen=True)
 class RunInfo:
+    """A run as its records describe it now: its branches, its head and its status."""
+
     id: str
     record: RunRecord
     branches: list[BranchRecord]
@@ -31,9 +33,10 @@ class RunInfo:
     status: Status
     last_status: StatusRecord | None
     statuses: int
+    """How many status records it has."""
     owned: bool
     interrupted: bool
-    """Its owner vanished without saying how it stopped."""
+    """Its owner ended without storing a final status."""
 
     @property
     def branch(self) -> int:
@@ -41,11 +44,15 @@ class RunInfo:
 
     @property
     def failures(self) -> list[Failure]:
-        return self.last_status.failures if self.last_status and self.status is Status.FAILED else []
+        if self.last_status and self.status is Status.FAILED:
+            return self.last_status.failures
+        return []
 
     @property
     def reason(self) -> str:
-        return self.last_status.reason if self.last_status and self.last_status.status is self.status else ""
+        if self.last_status and self.last_status.status is self.status:
+            return self.last_status.reason
+        return ""
 
     @property
     def limit(self) -> int:
@@ -57,6 +64,8 @@ class RunInfo:
 
 @dataclass(frozen=True)
 class RunSummary:
+    """One line in the list of a store's runs."""
+
     id: str
     workflow: str
     status: Status | None
@@ -86,53 +95,66 @@ def run_summaries(record_store: RecordStore) -> list[RunSummary]:
 def run_records(record_store: RecordStore) -> dict[str, RunRecord]:
     """Oldest first, by the store's order rather than by any clock. A damaged record hides no other run."""
     records = sorted(record_store.raw(RunRecord), key=lambda record: record.position)
-    return {
-        record.run: RunRecord("(damaged)", record.run, 0) if isinstance(body, DamagedError) else body
-        for record, body in zip(records, record_store.open_each(RunRecord, records), strict=True)
-    }
+    runs = {}
+    for record, body in zip(records, record_store.open_each(RunRecord, records), strict=True):
+        if isinstance(body, DamagedError):
+            body = RunRecord("(damaged)", record.run, 0)
+        runs[record.run] = body
+    return runs
 
 
 def find_run(record_store: RecordStore, text: str) -> str:
     """The id of the one run that begins with `text`."""
-    fitting = [record.run for record in record_store.raw(RunRecord) if text and record.run.startswith(text)]
-    if len(fitting) > 1:
-        raise NotFoundError(f"{text!r} could be any of the runs {', '.join(fitting)}.")
-    if not fitting:
+    matching = [record.run for record in record_store.raw(RunRecord) if text and record.run.startswith(text)]
+    if len(matching) > 1:
+        raise NotFoundError(f"{text!r} could be any of the runs {', '.join(matching)}.")
+    if not matching:
         raise NotFoundError(f"There is no run {text!r} in {record_store.name}.")
-    return fitting[0]
+    return matching[0]
 
 
 def read_run(record_store: RecordStore, run: str) -> RunInfo:
-    record = record_store.get(RunRecord, run, "run") if isinstance(run, str) and run.isascii() else None
+    record = None
+    if isinstance(run, str) and run.isascii():
+        record = record_store.get(RunRecord, run, "run")
     if record is None:
         raise NotFoundError(f"There is no run {run!r} in {record_store.name}.")
-    # An owner writes its last status before it lets go, so this order never mistakes an end for a crash.
+    # An owner writes its last status before it releases its lease, so this order never mistakes an end for a crash.
     owned = record_store.call(record_store.store.is_leased, run)
-    said = record_store.read(StatusRecord, run, limit=1, reverse=True)
+    status_records = record_store.read(StatusRecord, run, limit=1, reverse=True)
     newest = record_store.raw(StepRecord, run, limit=1, reverse=True)
-    numbered = record_store.read(BranchRecord, run)
-    if not numbered or record_store.number(numbered[-1][0]) != len(numbered):
+    branch_records = record_store.read(BranchRecord, run)
+    if not branch_records or record_store.number(branch_records[-1][0]) != len(branch_records):
         raise DamagedError(f"Run {run} in {record_store.name} is damaged: a branch record is missing.")
-    branches = [branch for _, branch in numbered]
+    branches = [branch for _, branch in branch_records]
     branch = branches[-1]
-    last = said[0][1] if said else None
+    last_status = status_records[0][1] if status_records else None
 
-    next_number = max(record_store.number(newest[0]) + 1 if newest else 0, branch.first)
-    if last is not None and (head_of := split_checkpoint_id(last.head))[0] == run:
-        next_number = max(next_number, head_of[1] + 1)
+    next_number = branch.first
+    if newest:
+        next_number = max(next_number, record_store.number(newest[0]) + 1)
+    if last_status is not None:
+        head_run, head_number = split_checkpoint_id(last_status.head)
+        if head_run == run:
+            next_number = max(next_number, head_number + 1)
     head = branch.origin or ""
     step = branch.step
     if next_number > branch.first:
         head = checkpoint_id(run, next_number - 1)
         step = branch.step + next_number - branch.first
-        body = record_store.open_each(StepHeader, newest, unpack=False)[0] if newest else None
-        if isinstance(body, StepHeader) and record_store.number(newest[0]) == next_number - 1:
-            step = body.step
+        if newest and record_store.number(newest[0]) == next_number - 1:
+            header = record_store.open_each(StepHeader, newest, unpack=False)[0]
+            if isinstance(header, StepHeader):
+                step = header.step
 
-    current = last is not None and (last.head, last.branch) == (head, len(branches))
-    settled = last is not None and current and last.status is not Status.RUNNING
-    status = last.status if last is not None and settled else Status.RUNNING if owned else Status.PAUSED
-    statuses = record_store.number(said[0][0]) + 1 if said else 0
-    return RunInfo(
-        run, record, branches, head, step, next_number, status, last, statuses, owned, not (settled or owned)
-    )
+    # A stored status counts only if the run has not moved since.
+    status = Status.RUNNING
+    if last_status is not None and (last_status.head, last_status.branch) == (head, len(branches)):
+        status = last_status.status
+    interrupted = status is Status.RUNNING and not owned
+    if interrupted:
+        status = Status.PAUSED
+    statuses = 0
+    if status_records:
+        statuses = record_store.number(status_records[0][0]) + 1
+    return RunInfo(run, record, branches, head, step, next_number, status, last_status, statuses, owned, interrupted)

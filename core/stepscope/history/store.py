@@ -12,7 +12,10 @@ new_tuple = tuple.__new__
 
 
 class Record(NamedTuple):
-    """`kind`, `run` and `key` name a record: up to 100 ASCII characters each. `body` is compact JSON."""
+    """The unit that a store keeps.
+
+    `kind`, `run` and `key` name it: up to 100 ASCII characters each. `body` is compact JSON.
+    """
 
     kind: str
     run: str
@@ -25,14 +28,17 @@ class Record(NamedTuple):
 
 
 class Lease(NamedTuple):
-    """Ownership of a run. Each new lease on a run has a greater token."""
+    """The ownership of a run. Each new lease on a run has a greater token."""
 
     run: str
     token: int
 
 
 class Store(Protocol):
-    """Methods may be called from any thread. Any exception that they raise is reported as the cause."""
+    """The protocol of a store, which keeps records, blobs and leases.
+
+    Methods may be called from any thread. Any exception that they raise is reported as the cause.
+    """
 
     def append(self, records: Sequence[Record], blobs: Mapping[str, bytes], lease: Lease | None) -> None:
         """Store all of it or none.
@@ -112,6 +118,9 @@ def check_version(where: object, version: object) -> None:
 
 
 def quick_count(store: Store, kind: str, run: str, last: str) -> int | None:
-    """Of the records up to a key, if the store can tell without reading them. It is no part of the protocol."""
+    """The number of records up to a key, if the store has the optional method that counts without reading."""
     count = getattr(store, "count_up_to", None)
-    return count(kind, run, last) if callable(count) else None
+    if not callable(count):
+        return None
+    number: int | None = count(kind, run, last)
+    return number

@@ -1,4 +1,4 @@
-"""Places in a checkpoint, and the paths that people write for them."""
+"""The locations of values in a checkpoint, and the paths that people write for them."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,10 @@ RESERVED_NAMES = ("message", "messages", "outputs", "shared", "state", "step")
 
 
 class ValuePath(NamedTuple):
-    """In `state` and `shared`, `owner` is an executor or a group. In `messages`, the first step is a number."""
+    """The location of a value in a checkpoint.
+
+    In `state` and `shared`, `owner` is an executor or a group. In `messages`, the first step is a number.
+    """
 
     section: str
     owner: str = ""

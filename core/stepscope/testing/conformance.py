@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from stepscope.errors import StepscopeError
 from stepscope.history.store import Store
-from stepscope.testing.store_checks import CHECKS, SHARED_CHECKS, Check, Unmet
+from stepscope.testing.store_checks import CHECKS, SHARED_CHECKS, Check, ProtocolViolation
 
 
 def check_store(open_store: Callable[[str], Store], *, shared: bool = True) -> None:
@@ -17,7 +17,9 @@ def check_store(open_store: Callable[[str], Store], *, shared: bool = True) -> N
     """
     if not callable(open_store):
         raise StepscopeError(f"check_store needs a function that opens a store, not a {type(open_store).__name__}.")
-    checks = [*CHECKS, *(SHARED_CHECKS if shared else ())]
+    checks = list(CHECKS)
+    if shared:
+        checks += SHARED_CHECKS
     # One check needs an event loop of its own, and the caller's thread may have one already.
     with ThreadPoolExecutor(1) as thread:
         errors = {check: thread.submit(_run, check, open_store).exception() for check in checks}
@@ -40,4 +42,6 @@ def _run(check: Check, open_store: Callable[[str], Store]) -> None:
 
 
 def _reason(error: BaseException) -> str:
-    return str(error) if isinstance(error, Unmet) else f"it raised {error!r}"
+    if isinstance(error, ProtocolViolation):
+        return str(error)
+    return f"it raised {error!r}"

@@ -1,4 +1,4 @@
-"""Replays a recording on today's code, as a saved test does."""
+"""Replays a recording on the current code, as a saved test does."""
 
 import asyncio
 import contextlib

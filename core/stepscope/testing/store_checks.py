@@ -27,20 +27,20 @@ _WRITERS = 4
 _APPENDS_EACH = 20
 
 
-class Unmet(Exception):
-    """The store did something else than the protocol says."""
+class ProtocolViolation(Exception):
+    """The error of a check that saw a store do something other than the protocol says."""
 
 
 def _expect(what: str, actual: object, expected: object) -> None:
     if actual != expected:
-        raise Unmet(f"{what} should be {shorten(repr(expected), 200)}, not {shorten(repr(actual), 200)}")
+        raise ProtocolViolation(f"{what} should be {shorten(repr(expected), 200)}, not {shorten(repr(actual), 200)}")
 
 
 @contextlib.contextmanager
-def _refused(what: str, error: type[Exception]) -> Iterator[None]:
+def _expect_error(what: str, error: type[Exception]) -> Iterator[None]:
     with contextlib.suppress(error):
         yield
-        raise Unmet(f"{what} should raise {error.__name__}")
+        raise ProtocolViolation(f"{what} should raise {error.__name__}")
 
 
 def _record(key: str, value: Any = 0, *, run: str = "r", kind: str = "note") -> Record:
@@ -55,7 +55,7 @@ def _keys(records: Iterable[Record]) -> list[str]:
     return [record.key for record in records]
 
 
-def _unplaced(records: Iterable[Record]) -> list[Record]:
+def _without_positions(records: Iterable[Record]) -> list[Record]:
     return [record._replace(position=0) for record in records]
 
 
@@ -74,8 +74,8 @@ def records_come_back_exactly(connect: Connect) -> None:
     values = [{"z": 1.0, "a": [2**63 - 1, 1e-7], "m": {}}, '\0 é 🧭 \\ " \n', "long " * 200_000]
     records = [_record(str(n), value)._replace(checksum=n * (2**31 - 1) + 1) for n, value in enumerate(values)]
     store.append(records, {}, None)
-    _expect("what read returns", _unplaced(store.read("note", "r")), records)
-    _expect("what since returns", _unplaced(store.since(0, 10)), records)
+    _expect("what read returns", _without_positions(store.read("note", "r")), records)
+    _expect("what since returns", _without_positions(store.since(0, 10)), records)
     _expect("the type of a body", type(store.read("note")[0].body), bytes)
 
 
@@ -131,12 +131,12 @@ def a_repeated_append_changes_nothing(connect: Connect) -> None:
 def a_conflict_stores_nothing(connect: Connect) -> None:
     store = connect()
     store.append([_record("a")], {}, None)
-    with _refused("another body under a stored name", RecordConflict):
+    with _expect_error("another body under a stored name", RecordConflict):
         store.append([_record("b"), _record("a", 1)], _blobs(1), None)
-    with _refused("two bodies under one name", RecordConflict):
+    with _expect_error("two bodies under one name", RecordConflict):
         store.append([_record("c"), _record("c", 1)], {}, None)
     _expect("the contents after conflicts", _contents(store), (["a"], []))
-    _expect("the first record", _unplaced(store.read("note")), [_record("a")])
+    _expect("the first record", _without_positions(store.read("note")), [_record("a")])
 
 
 def blobs_come_back_exactly(connect: Connect) -> None:
@@ -159,12 +159,12 @@ def a_blob_given_again_is_repaired(connect: Connect) -> None:
 def delete_takes_only_what_is_named(connect: Connect) -> None:
     store = connect()
     store.append([_record("a"), _record("b"), _record("a", run="s"), _record("a", kind="other")], _blobs(1, 2), None)
-    doomed = [_record("a")._replace(body=b""), _record("absent")]
-    _expect("what delete returns", store.delete(doomed, [*_blobs(1, 3)], None), True)
+    to_delete = [_record("a")._replace(body=b""), _record("absent")]
+    _expect("what delete returns", store.delete(to_delete, [*_blobs(1, 3)], None), True)
     _expect("the contents", _contents(store), (["b", "a", "a"], [*_blobs(2)]))
     _expect("the keys of the run", _keys(store.read("note", "r")), ["b"])
     store.append([_record("a", 1)], {}, None)
-    _expect("a name that is used again", _unplaced(store.read("note", "r", last="a")), [_record("a", 1)])
+    _expect("a name that is used again", _without_positions(store.read("note", "r", last="a")), [_record("a", 1)])
 
 
 def delete_minds_the_cursor(connect: Connect) -> None:
@@ -192,7 +192,7 @@ def a_run_has_one_owner(connect: Connect) -> None:
     store = connect()
     lease = store.acquire("r")
     _expect("is_leased for an owned run and another", (store.is_leased("r"), store.is_leased("s")), (True, False))
-    with _refused("a second acquire", LeaseRefused):
+    with _expect_error("a second acquire", LeaseRefused):
         store.acquire("r")
     store.append([_record("a", run="s")], {}, store.acquire("s"))
     store.release(lease)
@@ -203,12 +203,12 @@ def a_former_owner_is_fenced_off(connect: Connect) -> None:
     store = connect()
     old = store.acquire("r")
     store.release(old)
-    with _refused("an append with a released lease", LeaseRefused):
+    with _expect_error("an append with a released lease", LeaseRefused):
         store.append([_record("a")], _blobs(1), old)
     new = store.acquire("r")
     _expect("whether the new token is greater", new.token > old.token, True)
     store.release(old)
-    with _refused("an append with an earlier owner's lease", LeaseRefused):
+    with _expect_error("an append with an earlier owner's lease", LeaseRefused):
         store.append([_record("b")], {}, old)
     store.append([_record("c")], {}, new)
     store.append([_record("d")], {}, None)
@@ -222,12 +222,12 @@ def threads_may_write_at_once(connect: Connect) -> None:
 def _race(stores: list[Store]) -> None:
     """The first store follows while the others append pairs of records, and all try for one name and one lease."""
     follower, *writers = stores
-    together = threading.Barrier(len(writers))
+    barrier = threading.Barrier(len(writers))
 
     def write(number: int, store: Store) -> tuple[bool, Lease | None]:
         first = False
         lease = None
-        together.wait()
+        barrier.wait()
         with contextlib.suppress(RecordConflict):
             store.append([_record("contested", number)], {}, None)
             first = True
@@ -252,7 +252,7 @@ def _race(stores: list[Store]) -> None:
 
 
 def a_workflow_runs_on_it(connect: Connect) -> None:
-    asyncio.run(_play(CheckpointManager(connect())))
+    asyncio.run(_run_rehydrate_and_resume(CheckpointManager(connect())))
 
 
 def _workflow() -> Workflow:
@@ -268,7 +268,7 @@ def _workflow() -> Workflow:
     return WorkflowBuilder(collect).add_edge(collect, ask).add_edge(ask, collect).build()
 
 
-async def _play(manager: CheckpointManager) -> None:
+async def _run_rehydrate_and_resume(manager: CheckpointManager) -> None:
     async with manager:
         async with await start(_workflow(), "a", checkpoints=manager) as first:
             _ = [event async for event in first.watch()]
@@ -299,14 +299,14 @@ def leases_hold_between_connections(connect: Connect) -> None:
     other = connect()
     lease = one.acquire("r")
     _expect("is_leased elsewhere", other.is_leased("r"), True)
-    with _refused("an acquire elsewhere", LeaseRefused):
+    with _expect_error("an acquire elsewhere", LeaseRefused):
         other.acquire("r")
     connect().close()
     one.append([_record("a")], {}, lease)
     one.close()
     _expect("is_leased after the owner closed", other.is_leased("r"), False)
     other.acquire("r")
-    with _refused("an append with the earlier owner's lease", LeaseRefused):
+    with _expect_error("an append with the earlier owner's lease", LeaseRefused):
         other.append([_record("b")], {}, lease)
 
 

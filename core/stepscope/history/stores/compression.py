@@ -1,4 +1,4 @@
-"""How a database store compresses bodies: zstd, primed with the words that every record repeats."""
+"""How a database store compresses bodies: zstd, with a dictionary of the words that every record repeats."""
 
 import contextlib
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from stepscope.history.store import Record, new_tuple
 from stepscope.values.tree import MAX_BYTES
 
 # Part of format version 1: records cannot be read without these exact bytes.
-_PRIMER = (
+_DICTIONARY = (
     b'{"status":"running","status":"finished","status":"waiting","head":"topology":"'
     b'{"document":{"topology":"","state":{"shared":{"":{}},"joins":{},"requests":{},"outputs":[],"traffic":{'
     b'"notes":[{"kind":"stdout","text":"\\n"}],"outputs":[{"$":"dataclass","type":"{"$":"model","type":"'
@@ -23,21 +23,24 @@ _PRIMER = (
     b'["state","",[{"$":"blobs","v":[""]}}],null]]}],"messages":[{"source":"","value":,"routes":[{"target":""}],'
     b'"call":0}]}'
 )
-_LARGEST_BODY = 8 * MAX_BYTES
+_MAX_BODY_BYTES = 8 * MAX_BYTES
 
 
 class Compression:
-    """Not thread-safe. A body that cannot be unpacked is returned empty, for its checksum to report."""
+    """The compressors and decompressors of one store. They are not thread-safe.
+
+    A body that cannot be unpacked is returned empty, for its checksum to report.
+    """
 
     def __init__(self) -> None:
-        primer = zstandard.ZstdCompressionDict(_PRIMER, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
-        self.pack_record = zstandard.ZstdCompressor(3, dict_data=primer, write_dict_id=False).compress
+        dictionary = zstandard.ZstdCompressionDict(_DICTIONARY, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+        self.pack_record = zstandard.ZstdCompressor(3, dict_data=dictionary, write_dict_id=False).compress
         self.pack_blob = zstandard.ZstdCompressor(1).compress  # on a few KB, as small as level 3 and quicker
-        self._primed = zstandard.ZstdDecompressor(dict_data=primer)
+        self._record_decompressor = zstandard.ZstdDecompressor(dict_data=dictionary)
         self.unpack_blob = partial(_unpack, zstandard.ZstdDecompressor())
 
     def records(self, rows: Sequence[Sequence[Any]]) -> list[Record]:
-        """From rows with a record's fields, in which the body is packed. It runs no Python code for each."""
+        """Records from database rows, in which the body is packed. It runs no Python code for each."""
         if not rows:
             return []
         kinds, runs, keys, packed, checksums, positions = zip(*rows, strict=True)
@@ -47,13 +50,15 @@ class Compression:
     def _bodies(self, packed: Sequence[bytes]) -> list[bytes]:
         with contextlib.suppress(zstandard.ZstdError, TypeError):  # then one by one, to tell which
             sizes = set(map(zstandard.frame_content_size, packed))
-            if min(sizes) >= 0 and max(sizes) <= _LARGEST_BODY:
-                return list(map(self._primed.decompress, packed))
-        return [_unpack(self._primed, each) for each in packed]
+            if min(sizes) >= 0 and max(sizes) <= _MAX_BODY_BYTES:
+                return list(map(self._record_decompressor.decompress, packed))
+        return [_unpack(self._record_decompressor, each) for each in packed]
 
 
 def _unpack(decompressor: zstandard.ZstdDecompressor, packed: bytes) -> bytes:
     try:
-        return decompressor.decompress(packed) if 0 <= zstandard.frame_content_size(packed) <= _LARGEST_BODY else b""
+        if 0 <= zstandard.frame_content_size(packed) <= _MAX_BODY_BYTES:
+            return decompressor.decompress(packed)
     except (zstandard.ZstdError, TypeError):
-        return b""
+        pass
+    return b""

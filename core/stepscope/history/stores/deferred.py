@@ -12,28 +12,32 @@ from stepscope.history.stores.pending_call_log import PendingCallLog, call_log_o
 
 
 class DeferredStore:
-    """It reads as empty until this or another process has made something at `path`."""
+    """A store that is created by its first write. It reads as empty until some process has made it at `path`."""
 
     def __init__(self, path: Path, make: Callable[[], Store]) -> None:
         self._path = path
         self._make = make
         self._empty: Store = MemoryStore()
-        self._made: Store | None = None
-        self._lock = threading.Lock()
+        self._store: Store | None = None
+        self._lock = threading.Lock()  # so that two threads do not each open a store
 
     def __str__(self) -> str:
         return str(self._path)
 
-    def _real(self) -> Store:
+    def _created(self) -> Store:
         with self._lock:
-            self._made = self._made or self._make()
-            return self._made
+            self._store = self._store or self._make()
+            return self._store
 
     def _current(self) -> Store:
-        return self._made or (self._real() if os.path.exists(self._path) else self._empty)
+        if self._store:
+            return self._store
+        if os.path.exists(self._path):
+            return self._created()
+        return self._empty
 
     def append(self, records: Sequence[Record], blobs: Mapping[str, bytes], lease: Lease | None) -> None:
-        self._real().append(records, blobs, lease)
+        self._created().append(records, blobs, lease)
 
     def read(self, kind: str, run: str | None = None, **bounds: Any) -> list[Record]:
         return self._current().read(kind, run, **bounds)
@@ -57,7 +61,7 @@ class DeferredStore:
         return self._current().delete(records, blobs, cursor)
 
     def acquire(self, run: str) -> Lease:
-        return self._real().acquire(run)
+        return self._created().acquire(run)
 
     def call_log(self, lease: Lease) -> PendingCallLog | None:
         return call_log_of(self._current(), lease)
@@ -70,5 +74,5 @@ class DeferredStore:
 
     def close(self) -> None:
         with self._lock:
-            self._made = self._made or self._empty
-        self._made.close()
+            self._store = self._store or self._empty  # so that a late write creates nothing
+        self._store.close()

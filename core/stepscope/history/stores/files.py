@@ -16,8 +16,8 @@ from stepscope.errors import StoreError
 from stepscope.history.store import Lease, owned_elsewhere
 
 # Long enough to outlast another process that is only looking whether the run is held.
-_PATIENCE = 0.1
-_LONGEST_NAME = 120
+_LOCK_TIMEOUT_SECONDS = 0.1
+_MAX_NAME_LENGTH = 120
 
 
 def absolute_path(path: str | os.PathLike[str]) -> Path:
@@ -34,7 +34,9 @@ def absolute_path(path: str | os.PathLike[str]) -> Path:
 def file_name(text: str) -> str:
     """Distinct for distinct texts, even where file names ignore case, and never a path."""
     name = re.sub(r"[^a-z0-9_-]", lambda match: "".join(f"%{byte:02x}" for byte in match[0].encode()), text) or "%"
-    return name if len(name) <= _LONGEST_NAME else "~" + hashlib.sha256(text.encode()).hexdigest()
+    if len(name) > _MAX_NAME_LENGTH:
+        return "~" + hashlib.sha256(text.encode()).hexdigest()
+    return name
 
 
 def sync_folder(folder: Path) -> None:
@@ -74,31 +76,33 @@ def write_atomically(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
-_taken_here: WeakValueDictionary[Path, BaseFileLock] = WeakValueDictionary()
-"""By any store in this process. Trying a lock takes a millisecond, and a window asks in every frame."""
+_locks_of_this_process: WeakValueDictionary[Path, BaseFileLock] = WeakValueDictionary()
+"""Those that any store here holds. Trying a lock takes a millisecond, and a window asks in every frame."""
 
 
 class RunLocks:
-    """One lock file for each owned run. The system drops a lock when its process ends, however it ends."""
+    """The lock files of a store, one for each owned run. The system drops a lock however its process ends."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._held: dict[Lease, BaseFileLock] = {}
 
     def _lock(self, run: str) -> BaseFileLock:
+        # Not thread-local: a lease may be released by another thread than took it.
         return FileLock(self.folder / file_name(run), thread_local=False)
 
-    def take(self, run: str) -> BaseFileLock:
+    def acquire(self, run: str) -> BaseFileLock:
         self.folder.mkdir(exist_ok=True)
         lock = self._lock(run)
         try:
-            lock.acquire(timeout=_PATIENCE, poll_interval=0.01)
+            lock.acquire(timeout=_LOCK_TIMEOUT_SECONDS, poll_interval=0.01)
         except Timeout:
             raise owned_elsewhere(run) from None
         return lock
 
-    def keep(self, lease: Lease, lock: BaseFileLock) -> Lease:
-        self._held[lease] = _taken_here[self.folder / file_name(lease.run)] = lock
+    def register(self, lease: Lease, lock: BaseFileLock) -> Lease:
+        self._held[lease] = lock
+        _locks_of_this_process[self.folder / file_name(lease.run)] = lock
         return lease
 
     def holds(self, lease: Lease) -> bool:
@@ -117,7 +121,7 @@ class RunLocks:
 
     def is_locked(self, run: str) -> bool:
         file = self.folder / file_name(run)
-        if (ours := _taken_here.get(file)) is not None and ours.is_locked:
+        if (ours := _locks_of_this_process.get(file)) is not None and ours.is_locked:
             return True
         if not file.exists():
             return False

@@ -9,6 +9,8 @@ from stepscope.history.store import Record, conflict, new_tuple
 
 
 class RecordIndex:
+    """An index of records by name and by position. Its store does the locking."""
+
     def __init__(self) -> None:
         self.cursor = 0
         self._records: dict[tuple[str, str, str], Record] = {}
@@ -21,20 +23,22 @@ class RecordIndex:
         for record in records:
             name = record[:3]
             known = self._records.get(name)
-            if known is None and name not in fresh:
-                fresh[name] = record
-            elif record.body != (fresh[name].body if known is None else body_of(known)):
+            if known is None:
+                first = fresh.setdefault(name, record)
+                if record.body != first.body:
+                    raise conflict(record)
+            elif record.body != body_of(known):
                 raise conflict(record)
         return list(fresh.values())
 
     def add(self, record: Record) -> bool:
-        """It takes the next position. False if there is a record of that name already."""
+        """Add a record at the next position. False if there is a record of that name already."""
         kind, run, key, body, checksum, _ = record
-        placed = new_tuple(Record, (kind, run, key, body, checksum, self.cursor + 1))
-        if self._records.setdefault((kind, run, key), placed) is not placed:
+        positioned = new_tuple(Record, (kind, run, key, body, checksum, self.cursor + 1))
+        if self._records.setdefault((kind, run, key), positioned) is not positioned:
             return False
         bisect.insort(self._keys[kind][run], key)
-        self._log.append(placed)
+        self._log.append(positioned)
         self.cursor += 1
         return True
 
@@ -56,14 +60,17 @@ class RecordIndex:
     ) -> list[Record]:
         runs = self._keys.get(kind, {})
 
-        def of(run: str) -> Iterable[Record]:
+        def records_of(run: str) -> Iterable[Record]:
             keys = runs.get(run, [])
             start = 0 if first is None else bisect.bisect_left(keys, first)
-            span = range(start, len(keys) if last is None else bisect.bisect_right(keys, last))
-            return (self._records[kind, run, keys[index]] for index in (span[::-1] if reverse else span))
+            stop = len(keys) if last is None else bisect.bisect_right(keys, last)
+            indexes = range(start, stop)
+            if reverse:
+                indexes = indexes[::-1]
+            return (self._records[kind, run, keys[index]] for index in indexes)
 
         chosen = sorted(runs, reverse=reverse) if run is None else [run]
-        return list(islice((record for each in chosen for record in of(each)), limit))
+        return list(islice((record for each in chosen for record in records_of(each)), limit))
 
     def since(self, cursor: int, limit: int) -> list[Record]:
         start = bisect.bisect_right(self._log, cursor, key=lambda record: record.position)

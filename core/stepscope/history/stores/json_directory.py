@@ -27,9 +27,11 @@ _LOCK_SECONDS = 30
 _END_BYTES = 64
 
 
-class _Entry(msgspec.Struct, omit_defaults=True):
+class _JournalEntry(msgspec.Struct, omit_defaults=True):
+    """One line of the journal: an append, a deletion or a new lease."""
+
     after: int
-    """The greatest position before this line, which shows up a line that was lost or repeated."""
+    """The greatest position before this line, which reveals a line that was lost or repeated."""
     added: list[tuple[str, str, str, int]] = []
     deleted: list[tuple[str, str, str]] = []
     lease: tuple[str, int] | None = None
@@ -55,17 +57,21 @@ def _compact(path: Path) -> bytes:
 
 
 class JsonDirectoryStore:
+    """A store in a folder of JSON files, which several processes can share."""
+
     def __init__(self, path: str | os.PathLike[str], *, create: bool = True) -> None:
         self._folder = absolute_path(path)
         self._journal = self._folder / "journal.jsonl"
         self._end = self._folder / "journal.end"
-        self._reached: int | None = None
+        self._known_end: int | None = None
+        # `_lock` guards the index against threads. Writers then take `_write_lock`, against other processes.
         self._lock = threading.RLock()
         self._write_lock = FileLock(self._folder / "locks" / "journal.lock", _LOCK_SECONDS, thread_local=False)
         self._locks = RunLocks(self._folder / "locks")
         self._index = RecordIndex()
         self._tokens: dict[str, int] = {}
-        self._offset = self._lines = 0
+        self._offset = 0
+        self._lines = 0
         try:
             self._check_folder(create)
         except OSError as error:
@@ -79,9 +85,9 @@ class JsonDirectoryStore:
         if self._folder.is_file():
             raise StoreError(f"{self} is not a Stepscope store folder: it is a file. It was left untouched.")
         # Listed before the marker is looked for, as another process may be making the store right now.
-        occupied = self._folder.exists() and any(not each.name.startswith(".") for each in self._folder.iterdir())
+        has_files = self._folder.exists() and any(not each.name.startswith(".") for each in self._folder.iterdir())
         if not marker.exists():
-            if occupied:
+            if has_files:
                 raise StoreError(
                     f"{self} is not a Stepscope store: the folder has other files and no {MARKER}. "
                     "It was left untouched."
@@ -114,22 +120,25 @@ class JsonDirectoryStore:
             return 0
 
     def _catch_up(self) -> None:
-        if self._reached is None:
+        """Bring the index up to date with what any process has added to the journal."""
+        if self._known_end is None:
             end = self._parse(_compact(self._end))
-            self._reached = end.after if end else 0
+            self._known_end = end.after if end else 0
         self._read_journal()
-        if self._index.cursor < self._reached:
+        if self._index.cursor < self._known_end:
             raise DamagedError(
-                f"{self._journal} is damaged: it names {self._index.cursor:,} of {self._reached:,} records, so it "
+                f"{self._journal} is damaged: it names {self._index.cursor:,} of {self._known_end:,} records, so it "
                 f"was cut short or its line ends were changed. To go on without the rest, delete {self._end.name}."
             )
 
-    def _note_end(self) -> None:
-        """Tells a journal that lost its end from one that a crash ended there. It may lag, so it needs no sync."""
-        end = _Entry(self._index.cursor)
+    def _write_end_marker(self) -> None:
+        """The marker tells a truncated journal from one that a crash ended. It may lag, so it needs no sync."""
+        end = _JournalEntry(self._index.cursor)
         end.checksum = end.expected_checksum()
-        with contextlib.suppress(OSError), self._end.open("r+b" if self._end.exists() else "wb") as file:
-            file.write(dumps(end).ljust(_END_BYTES))
+        with contextlib.suppress(OSError):
+            mode = "r+b" if self._end.exists() else "wb"  # never truncated, as another process may be reading it
+            with self._end.open(mode) as file:
+                file.write(dumps(end).ljust(_END_BYTES))
 
     def _read_journal(self) -> None:
         size = self._journal_size()
@@ -145,18 +154,21 @@ class JsonDirectoryStore:
                 if not (line.endswith(b"\n") or self._parse(line) or self._parse(line[:-1])):
                     break
                 if line.strip():
-                    self._take(line)
+                    self._apply_line(line)
                 self._offset += len(line)
-                self._lines += line.endswith(b"\n")
+                if line.endswith(b"\n"):
+                    self._lines += 1
 
-    def _parse(self, line: bytes) -> _Entry | None:
+    def _parse(self, line: bytes) -> _JournalEntry | None:
         try:
-            entry = msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8), type=_Entry)
+            entry = msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8), type=_JournalEntry)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             return None
-        return entry if entry.checksum == entry.expected_checksum() else None
+        if entry.checksum != entry.expected_checksum():
+            return None
+        return entry
 
-    def _take(self, line: bytes) -> None:
+    def _apply_line(self, line: bytes) -> None:
         entry = self._parse(line)
         if entry is None:
             raise DamagedError(f"Line {self._lines + 1} of {self._journal} is damaged, or is not UTF-8.")
@@ -176,7 +188,7 @@ class JsonDirectoryStore:
                 write_atomically(self._journal, b"")
             yield
 
-    def _commit(self, entry: _Entry) -> None:
+    def _commit(self, entry: _JournalEntry) -> None:
         entry.checksum = entry.expected_checksum()
         with self._journal.open("a+b") as journal:
             journal.truncate(self._offset)
@@ -186,7 +198,7 @@ class JsonDirectoryStore:
             journal.flush()
             os.fsync(journal.fileno())
         self._catch_up()
-        self._note_end()
+        self._write_end_marker()
 
     def append(self, records: Sequence[Record], blobs: Mapping[str, bytes], lease: Lease | None) -> None:
         with self._writing():
@@ -199,9 +211,11 @@ class JsonDirectoryStore:
             for record in fresh:
                 write_atomically(self._record_path(record), _readable(record.body))
             if fresh:
-                self._commit(_Entry(self._index.cursor, added=[(*record[:3], record.checksum) for record in fresh]))
+                self._commit(
+                    _JournalEntry(self._index.cursor, added=[(*record[:3], record.checksum) for record in fresh])
+                )
 
-    def _filled(self, look_up: Callable[[], list[Record]]) -> list[Record]:
+    def _with_bodies(self, look_up: Callable[[], list[Record]]) -> list[Record]:
         with self._lock:
             self._catch_up()
             while True:
@@ -223,10 +237,10 @@ class JsonDirectoryStore:
         limit: int | None = None,
         reverse: bool = False,
     ) -> list[Record]:
-        return self._filled(lambda: self._index.read(kind, run, first, last, limit, reverse))
+        return self._with_bodies(lambda: self._index.read(kind, run, first, last, limit, reverse))
 
     def since(self, cursor: int, limit: int) -> list[Record]:
-        return self._filled(lambda: self._index.since(cursor, limit))
+        return self._with_bodies(lambda: self._index.since(cursor, limit))
 
     def cursor(self) -> int:
         with self._lock:
@@ -244,7 +258,7 @@ class JsonDirectoryStore:
             if cursor not in (None, self._index.cursor):
                 return False
             if records:
-                self._commit(_Entry(self._index.cursor, deleted=[record[:3] for record in records]))
+                self._commit(_JournalEntry(self._index.cursor, deleted=[record[:3] for record in records]))
             paths = [*map(self._record_path, records), *map(self._blob_path, blobs)]
             for path in paths:
                 path.unlink(missing_ok=True)
@@ -255,15 +269,15 @@ class JsonDirectoryStore:
             return True
 
     def acquire(self, run: str) -> Lease:
-        lock = self._locks.take(run)
+        lock = self._locks.acquire(run)
         try:
             with self._writing():
                 lease = Lease(run, self._tokens.get(run, 0) + 1)
-                self._commit(_Entry(self._index.cursor, lease=lease))
+                self._commit(_JournalEntry(self._index.cursor, lease=lease))
         except BaseException:
             lock.release()
             raise
-        return self._locks.keep(lease, lock)
+        return self._locks.register(lease, lock)
 
     def release(self, lease: Lease) -> None:
         self._locks.release(lease)

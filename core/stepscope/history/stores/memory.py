@@ -9,8 +9,10 @@ from stepscope.history.stores.index import RecordIndex
 
 
 class MemoryStore:
+    """A store in memory, for tests and for runs that need not outlast their process."""
+
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # makes each append and delete atomic for other threads
         self._index = RecordIndex()
         self._blobs: dict[str, bytes] = {}
         self._leases: dict[str, Lease] = {}
@@ -23,6 +25,7 @@ class MemoryStore:
         with self._lock:
             if lease is not None and self._leases.get(lease.run) != lease:
                 raise stale(lease)
+            # Most appends are one new record, which needs no check for conflicts first.
             if len(records) != 1 or not self._index.add(records[0]):
                 for record in self._index.unstored(records, lambda known: known.body):
                     self._index.add(record)
@@ -70,7 +73,8 @@ class MemoryStore:
         with self._lock:
             if run in self._leases:
                 raise owned_elsewhere(run)
-            lease = self._leases[run] = Lease(run, next(self._tokens))
+            lease = Lease(run, next(self._tokens))
+            self._leases[run] = lease
             return lease
 
     def release(self, lease: Lease) -> None:

@@ -1,4 +1,4 @@
-"""A file on which a run's owner notes the calls that finish before their step does.
+"""A file in which a run's owner logs the calls that finish before their step does.
 
 A line survives a killed process just as a commit does, at a tenth of the cost, and a wide step has many such calls.
 """
@@ -12,6 +12,8 @@ from stepscope.history.store import Lease, Record, Store
 
 
 class PendingCallLog:
+    """An append-only file with the finished calls of a run's current step. It is cleared when the step commits."""
+
     def __init__(self, path: Path, run: str) -> None:
         self._path = path
         self._run = run
@@ -34,7 +36,7 @@ class PendingCallLog:
             raise self._unwritable(error) from error
 
     def notes(self) -> list[Record]:
-        """A line that was cut short is among them, and fails its checksum."""
+        """The logged records. A line that was cut short is among them, and fails its checksum."""
         try:
             lines = [line.split(b" ", 3) for line in self._path.read_bytes().split(b"\n")]
         except FileNotFoundError:
@@ -57,15 +59,17 @@ class PendingCallLog:
         file = self._file
         self._file = None
         if file is not None:
-            is_blank = os.fstat(file).st_size == 0
+            is_empty = os.fstat(file).st_size == 0
             os.close(file)
-            with contextlib.suppress(OSError):  # a blank one does no harm
-                if is_blank:
+            with contextlib.suppress(OSError):  # an empty one does no harm
+                if is_empty:
                     self._path.unlink()
 
 
 def call_log_of(store: Store, lease: Lease) -> PendingCallLog | None:
-    """Only a store on this machine's disk has one. It is no part of the protocol."""
-    call_log = getattr(store, "call_log", None)
-    made = call_log(lease) if callable(call_log) else None
-    return made if isinstance(made, PendingCallLog) else None
+    """The log of a run, if the store has the optional method for it. Only a store on a local disk does."""
+    open_log = getattr(store, "call_log", None)
+    if not callable(open_log):
+        return None
+    log = open_log(lease)
+    return log if isinstance(log, PendingCallLog) else None

@@ -19,21 +19,23 @@ try:
 except ImportError as error:
     raise StoreError("A PostgreSQL store needs psycopg. Install it with: pip install 'stepscope[postgres]'") from error
 
-_BLOBS_AT_ONCE = 5000
-_KEEP_EVERY_SECONDS = 0.5
-_DYING_SECONDS = 0.5  # the server takes a moment to notice that an owner has died
-_LEAST_PATIENCE_SECONDS = 3.0
+_BLOBS_PER_QUERY = 5000
+_HEARTBEAT_SECONDS = 0.5
+_DEAD_OWNER_SECONDS = 0.5  # the server takes a short time to notice that an owner has died
+_MIN_WRITE_TIMEOUT_SECONDS = 3.0
 
 
 class PostgresStore:
+    """A store in PostgreSQL. A lease lasts as long as its owner's connection, unless it is a fleet's."""
+
     def __init__(self, url: str, *, create: bool = True) -> None:
         self.link = ReconnectingConnection(url)
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # guards `_held`; never held during a query
         self._held: dict[str, Lease | None] = {}
         """None while it is being acquired."""
         self._to_release: list[Lease] = []
-        self._keeper: threading.Thread | None = None
-        self._threads = threading.local()
+        self._heartbeat_thread: threading.Thread | None = None
+        self._thread_local = threading.local()  # Compression is not thread-safe
         try:
             self._open(create)
         except BaseException as error:
@@ -52,15 +54,16 @@ class PostgresStore:
             with contextlib.suppress(psycopg.errors.DuplicateTable):  # another process was first
                 self.link.ask(schema.CREATE, None)
         rows = self.link.ask("SELECT version FROM stepscope_store")
-        check_version(self, rows[0][0] if len(rows) == 1 else None)
+        version = rows[0][0] if len(rows) == 1 else None
+        check_version(self, version)
         self.id: str = self.link.ask("SELECT id FROM stepscope_store")[0][0]
         """The same by whichever URL it is reached."""
 
     @property
     def _compression(self) -> Compression:
-        if not hasattr(self._threads, "compression"):
-            self._threads.compression = Compression()
-        compression: Compression = self._threads.compression
+        if not hasattr(self._thread_local, "compression"):
+            self._thread_local.compression = Compression()
+        compression: Compression = self._thread_local.compression
         return compression
 
     def _read(self, query: str, *parameters: Any) -> list[Any]:
@@ -79,11 +82,14 @@ class PostgresStore:
         compression = self._compression
         rows = [(*record[:3], record.checksum, compression.pack_record(record.body)) for record in records]
         columns = [[row[n] for row in rows] for n in range(5)]
-        packed = [bytes.fromhex(id) for id in blobs], [compression.pack_blob(body) for body in blobs.values()]
-        # A run in the window's own process is worth a short wait.
-        seconds = max(patience(), _LEAST_PATIENCE_SECONDS) if lease else None
+        blob_ids = [bytes.fromhex(id) for id in blobs]
+        blob_bodies = [compression.pack_blob(body) for body in blobs.values()]
+        seconds = None
+        if lease:
+            # A run in the window's own process is worth a short wait.
+            seconds = max(patience(), _MIN_WRITE_TIMEOUT_SECONDS)
         try:
-            self._write(schema.APPEND, *columns, *packed, *(lease or (None, None)), seconds=seconds)
+            self._write(schema.APPEND, *columns, blob_ids, blob_bodies, *(lease or (None, None)), seconds=seconds)
         except StoreError as error:
             cause = error.__cause__
             if not isinstance(cause, psycopg.Error) or cause.sqlstate not in (schema.STALE, schema.CONFLICT):
@@ -113,8 +119,8 @@ class PostgresStore:
         limit: int | None = None,
         reverse: bool = False,
     ) -> list[Record]:
-        tests = {"kind = %s": kind, "run = %s": run, "key >= %s": first, "key <= %s": last}
-        given = {test: value for test, value in tests.items() if value is not None}
+        conditions = {"kind = %s": kind, "run = %s": run, "key >= %s": first, "key <= %s": last}
+        given = {condition: value for condition, value in conditions.items() if value is not None}
         order = "run DESC, key DESC" if reverse else "run, key"
         return self._select(f"WHERE {' AND '.join(given)} ORDER BY {order} LIMIT %s", *given.values(), limit)
 
@@ -132,7 +138,7 @@ class PostgresStore:
         keys = [bytes.fromhex(id) for id in ids]
         unpack = self._compression.unpack_blob
         query = "SELECT id, body FROM stepscope_blobs WHERE id = ANY (%b)"
-        batches = (keys[start : start + _BLOBS_AT_ONCE] for start in range(0, len(keys), _BLOBS_AT_ONCE))
+        batches = (keys[start : start + _BLOBS_PER_QUERY] for start in range(0, len(keys), _BLOBS_PER_QUERY))
         return {id.hex(): unpack(body) for batch in batches for id, body in self._read(query, batch)}
 
     def blob_ids(self) -> list[str]:
@@ -147,7 +153,7 @@ class PostgresStore:
             if run in self._held:
                 raise owned_elsewhere(run)
             self._held[run] = None
-        deadline = time.monotonic() + _DYING_SECONDS
+        deadline = time.monotonic() + _DEAD_OWNER_SECONDS
         try:
             while not (rows := self._write(schema.ACQUIRE, run, self.link.holder)):
                 if self.fleet_lease(run):
@@ -161,16 +167,17 @@ class PostgresStore:
         except BaseException:
             del self._held[run]
             raise
+        lease = Lease(run, rows[0][0])
         with self._lock:
-            lease = self._held[run] = Lease(run, rows[0][0])
-            if self._keeper is None:
-                self._keeper = threading.Thread(target=self._keep, daemon=True)
-                self._keeper.start()
+            self._held[run] = lease
+            if self._heartbeat_thread is None:
+                self._heartbeat_thread = threading.Thread(target=self._heartbeat, daemon=True)
+                self._heartbeat_thread.start()
         return lease
 
-    def _keep(self) -> None:
+    def _heartbeat(self) -> None:
         """After a restart of the server, an owner that has nothing to write must show that it is still alive."""
-        while not self.link.closed.wait(_KEEP_EVERY_SECONDS):
+        while not self.link.closed.wait(_HEARTBEAT_SECONDS):
             with contextlib.suppress(StoreError):  # the owner's next write reports it
                 if self._held:
                     self._write("SELECT 1", seconds=0)
@@ -179,11 +186,15 @@ class PostgresStore:
                     del self._to_release[0]
 
     def _forget(self, lease: Lease) -> bool:
+        """Stop holding a lease in this process. False if it was not held here."""
         with self._lock:
-            return self._held.get(lease.run) == lease and bool(self._held.pop(lease.run))
+            if self._held.get(lease.run) != lease:
+                return False
+            del self._held[lease.run]
+            return True
 
     def release(self, lease: Lease) -> None:
-        """While the server is away, a lease of this process is given up later, or by the end of its connection."""
+        """If the server is unreachable, a lease of this process is released later, or when its connection ends."""
         is_own = self._forget(lease)
         try:
             self._write(schema.SET_HOLDER, None, *lease, seconds=0 if is_own else None)

@@ -11,10 +11,14 @@ SCHEMES = ("postgresql://", "postgres://")
 FORM = "postgresql://USER@HOST:PORT/DATABASE"
 
 _SECRET_OPTIONS = ("password", "sslpassword")
-_MEANT_AS_ONE = re.compile(r"\s*(postgres(ql)?(\+\w+)?:|jdbc:|(\w+\s*=\s*\S+\s+)*(host|dbname|password)\s*=)", re.I)
+_LOOKS_LIKE_ADDRESS = re.compile(
+    r"\s*(postgres(ql)?(\+\w+)?:|jdbc:|(\w+\s*=\s*\S+\s+)*(host|dbname|password)\s*=)", re.I
+)
 
 
 class PasswordRefused(StoreError):
+    """The error of a server that wants a password, or another one."""
+
     def __init__(self, message: str, url: str, *, was_given: bool) -> None:
         super().__init__(message)
         self.url = url
@@ -22,8 +26,8 @@ class PasswordRefused(StoreError):
 
 
 def is_address(location: str) -> bool:
-    """Also one that is mistyped, which must not be taken for a path and shown."""
-    return "://" in location or bool(_MEANT_AS_ONE.match(location))
+    """Whether `location` is meant as a server's address. A mistyped one must not be taken for a path and shown."""
+    return "://" in location or bool(_LOOKS_LIKE_ADDRESS.match(location))
 
 
 def _variable(url: str, option: str) -> str:
@@ -34,15 +38,17 @@ def split(url: str) -> tuple[str, dict[str, str]]:
     """The URL without its passwords, and those: as it had them, or as `concealed` kept them."""
     scheme, _, rest = url.strip().partition("://")
     if f"{scheme.lower()}://" not in SCHEMES:
-        what = f"There is no store for {scheme}:// addresses" if rest and scheme.isalnum() else "That is no store's URL"
+        what = "That is no store's URL"
+        if rest and scheme.isalnum():
+            what = f"There is no store for {scheme}:// addresses"
         raise StoreError(f"{what}. Give a SQLite file, a folder or {FORM}.")
     # People paste passwords with @, / and ? as they are.
-    marks = [match.start() for match in re.finditer(r"\?\w+=", rest)]
-    end = next((mark for mark in marks if _is_place(rest[:mark].rpartition("@")[2])), len(rest))
+    option_starts = [match.start() for match in re.finditer(r"\?\w+=", rest)]
+    end = next((start for start in option_starts if _is_host_and_path(rest[:start].rpartition("@")[2])), len(rest))
     at = rest.rfind("@", 0, end)
     user, has_password, password = rest[: max(at, 0)].partition(":")
-    place, _, query = rest[at + 1 :].partition("?")
-    if not _is_place(place):
+    host_and_path, _, query = rest[at + 1 :].partition("?")
+    if not _is_host_and_path(host_and_path):
         raise StoreError(f"The store's URL has a port that is not a number. Write it as {FORM}.")
     secrets = {"password": unquote(password)} if has_password else {}
     options = []
@@ -52,20 +58,26 @@ def split(url: str) -> tuple[str, dict[str, str]]:
             secrets[unquote(name).lower()] = unquote(value)
         else:
             options.append(option)
-    shown = f"{scheme.lower()}://{user.replace('@', '%40')}{'@' * bool(user)}{place}{'?' * bool(options)}"
-    shown += "&".join(options)
-    kept = {option: known for option in _SECRET_OPTIONS if (known := os.environ.get(_variable(shown, option)))}
-    return shown, kept | secrets
+    shown = f"{scheme.lower()}://"
+    if user:
+        shown += user.replace("@", "%40") + "@"
+    shown += host_and_path
+    if options:
+        shown += "?" + "&".join(options)
+    remembered = {option: known for option in _SECRET_OPTIONS if (known := os.environ.get(_variable(shown, option)))}
+    return shown, remembered | secrets
 
 
-def _is_place(text: str) -> bool:
+def _is_host_and_path(text: str) -> bool:
     return all(re.fullmatch(r"(\[[^\]]*\]|[^:]*)(:\d*)?", host) for host in text.partition("/")[0].split(","))
 
 
 def concealed(url: str, password: str = "") -> str:
     """The URL without its passwords. It still opens the store, in this process and in those that it starts."""
     shown, secrets = split(url)
-    for option, value in (secrets | ({"password": password} if password else {})).items():
+    if password:
+        secrets["password"] = password
+    for option, value in secrets.items():
         if "\0" in value:
             raise StoreError(f"The password for {shown} has a NUL character, which PostgreSQL does not allow.")
         os.environ[_variable(shown, option)] = value

@@ -1,4 +1,4 @@
-"""A connection to PostgreSQL that comes back by itself. Whatever is sent through it must be safe to send twice."""
+"""A connection to PostgreSQL that reconnects by itself. Whatever is sent through it must be safe to send twice."""
 
 import contextlib
 import os
@@ -29,8 +29,8 @@ _DEFAULTS = {
 }
 _CONNECT_SECONDS = "10"
 _SLOW_SECONDS = 0.3
-_SILENT_SECONDS = 1.5
-_LONGEST_PAUSE_SECONDS = 1.0
+_NO_REPLY_SECONDS = 1.5
+_MAX_PAUSE_SECONDS = 1.0
 
 
 def _in_thread(work: Callable[[], T]) -> Future[T]:
@@ -48,18 +48,20 @@ def _in_thread(work: Callable[[], T]) -> Future[T]:
 
 
 class ReconnectingConnection:
+    """A connection that all threads share, and that sends a query again if the connection is lost."""
+
     def __init__(self, url: str) -> None:
         self.url, self._secrets = split(url)
         self.holder = secrets.randbits(62) + 1
         """Stands for this process in the leases that it holds."""
         self.closed = threading.Event()
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # one query at a time, so that only one thread reconnects
         self._connection: Connection | None = None
-        self._stuck: Future[Any] | None = None
+        self._unanswered: Future[Any] | None = None
 
     def cause(self, error: Exception) -> str:
-        said = (isinstance(error, psycopg.Error) and error.diag.message_primary) or str(error) or type(error).__name__
-        line = " ".join(said.partition("\n")[0].split()).removeprefix("connection failed: ")
+        text = (isinstance(error, psycopg.Error) and error.diag.message_primary) or str(error) or type(error).__name__
+        line = " ".join(text.partition("\n")[0].split()).removeprefix("connection failed: ")
         return line.rpartition(" failed: ")[2].removeprefix("FATAL: ").rstrip(".")
 
     def connect(self) -> Connection:
@@ -81,7 +83,9 @@ class ReconnectingConnection:
             self._connection = connection
         return self._connection
 
-    def _persist(self, query: str, parameters: Sequence[Any] | None, seconds: float) -> list[tuple[Any, ...]]:
+    def _query_with_retries(
+        self, query: str, parameters: Sequence[Any] | None, seconds: float
+    ) -> list[tuple[Any, ...]]:
         deadline = None
         pause = 0.0
         while True:
@@ -91,49 +95,60 @@ class ReconnectingConnection:
                     cursor = self._connected().execute(query, parameters, binary=parameters is not None)
                     return cursor.fetchall() if cursor.description else []
                 except psycopg.Error as error:
-                    is_lost = (
-                        self._connection.closed if self._connection else isinstance(error, psycopg.OperationalError)
-                    )
+                    if self._connection:
+                        is_lost = self._connection.closed
+                    else:
+                        is_lost = isinstance(error, psycopg.OperationalError)
                     if not (is_lost or isinstance(error, psycopg.errors.DeadlockDetected)):
                         raise
-                    self._connection, cause = None if is_lost else self._connection, self.cause(error)
+                    if is_lost:
+                        self._connection = None
+                    cause = self.cause(error)
             deadline = deadline or time.monotonic() + seconds
             # A connection may have been lost long ago, so the first loss always gets a second try.
             if time.monotonic() >= deadline and (pause or not was_connected):
-                waited = f" It was tried for {seconds:g} s." if seconds else ""
-                message = f"The store {self.url} cannot be reached: {cause}.{waited}"
-                if "no password supplied" in cause:
-                    message = f"The store {self.url} needs a password: put it in the URL, PGPASSWORD or ~/.pgpass."
-                if "password" in cause:
-                    raise PasswordRefused(message, self.url, was_given="password" in self._secrets)
-                raise StoreError(message)
+                raise self._unreachable(cause, seconds)
             self.closed.wait(pause)
-            pause = min(pause * 2 or 0.05, _LONGEST_PAUSE_SECONDS)
+            pause = min(pause * 2 or 0.05, _MAX_PAUSE_SECONDS)
+
+    def _unreachable(self, cause: str, seconds: float) -> StoreError:
+        message = f"The store {self.url} cannot be reached: {cause}."
+        if seconds:
+            message += f" It was tried for {seconds:g} s."
+        if "no password supplied" in cause:
+            message = f"The store {self.url} needs a password: put it in the URL, PGPASSWORD or ~/.pgpass."
+        if "password" in cause:
+            return PasswordRefused(message, self.url, was_given="password" in self._secrets)
+        return StoreError(message)
 
     def ask(self, query: str, parameters: Sequence[Any] | None = (), *, seconds: float | None = None) -> list[Any]:
-        """The rows. It waits so many `seconds` for a server that is away, by default as long as the thread may."""
+        """The rows of a query. It retries an unreachable server for `seconds`, by default the thread's timeout."""
+        if seconds is None:
+            seconds = patience()
         if patience():
-            return self._persist(query, parameters, patience() if seconds is None else seconds)
-        silent = StoreError(f"The store {self.url} cannot be reached: its server does not reply.")
-        if self._stuck is not None and not self._stuck.done():
-            raise silent
-        asking = _in_thread(lambda: self._persist(query, parameters, seconds or 0))
-        wait([asking], seconds or _SLOW_SECONDS)
-        while not asking.done():
-            # A large read is slow too, but then the server still greets a newcomer.
-            greeting = _in_thread(lambda: self.connect().close())
-            wait([asking], _SILENT_SECONDS)
-            if not (asking.done() or greeting.done()):
-                self._stuck = asking
-                raise silent
-        return asking.result()
+            return self._query_with_retries(query, parameters, seconds)
+        # This thread must not block, so the query runs in another, which is left behind if the server is silent.
+        no_reply = StoreError(f"The store {self.url} cannot be reached: its server does not reply.")
+        if self._unanswered is not None and not self._unanswered.done():
+            raise no_reply
+        result = _in_thread(lambda: self._query_with_retries(query, parameters, seconds))
+        wait([result], seconds or _SLOW_SECONDS)
+        while not result.done():
+            # A large read is slow too, but then the server still accepts a new connection.
+            probe = _in_thread(lambda: self.connect().close())
+            wait([result], _NO_REPLY_SECONDS)
+            if not (result.done() or probe.done()):
+                self._unanswered = result
+                raise no_reply
+        return result.result()
 
     def close(self) -> None:
-        def hang_up() -> None:
+        def disconnect() -> None:
             with self._lock:
                 if self._connection is not None:
                     self._connection.close()
                 self._connection = None
 
         self.closed.set()
-        wait([_in_thread(hang_up)], _SLOW_SECONDS)
+        # In a thread, because a query to a silent server may hold the lock.
+        wait([_in_thread(disconnect)], _SLOW_SECONDS)

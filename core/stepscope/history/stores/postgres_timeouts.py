@@ -1,23 +1,23 @@
-"""How long a thread waits for a server that is away."""
+"""How long each thread goes on trying to reach a PostgreSQL server."""
 
 import threading
 
 
-class _Patience(threading.local):
+class _ThreadTimeout(threading.local):
     seconds = 60.0
 
 
-_patience = _Patience()
+_timeout = _ThreadTimeout()
 
 
 def set_patience(seconds: float) -> None:
-    """For the calling thread. One that paints a window has none, and is then not held up by a silent server either."""
-    _patience.seconds = seconds
+    """Set it for the calling thread. The window's thread has 0, and then does not block on a silent server either."""
+    _timeout.seconds = seconds
 
 
 def set_default_patience(seconds: float) -> None:
-    _Patience.seconds = seconds
+    _ThreadTimeout.seconds = seconds
 
 
 def patience() -> float:
-    return _patience.seconds
+    return _timeout.seconds

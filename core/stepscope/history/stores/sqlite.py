@@ -34,7 +34,7 @@ _APPEND_IF_OWNED = (
 _PUT_BLOB = (
     "INSERT INTO blobs VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body WHERE body != excluded.body"
 )
-# One statement, so that all three are of one moment while another process is making the store.
+# One statement, so that all three are consistent while another process is making the store.
 _IDENTITY = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
 
 
@@ -50,11 +50,14 @@ def _cause(error: Exception) -> str:
 
 
 class SqliteStore:
-    """Reading changes nothing in the file, so an export stays one file and may be read-only."""
+    """A store in one SQLite file, which several processes can share.
+
+    Reading changes nothing in the file, so an export stays one file and may be read-only.
+    """
 
     def __init__(self, path: str | os.PathLike[str], *, create: bool = True) -> None:
         self._path = absolute_path(path)
-        self._lock = threading.RLock()
+        self._lock = threading.RLock()  # all threads share one connection and one compressor
         self._locks = RunLocks(self._path.parent / f"{self._path.name}.locks")
         self._compression = Compression()
         self._writable = False
@@ -68,21 +71,21 @@ class SqliteStore:
     def __str__(self) -> str:
         return str(self._path)
 
-    def _foreign(self, why: str) -> StoreError:
+    def _not_a_store(self, why: str) -> StoreError:
         return StoreError(f"{self} is not a Stepscope store: {why}. It was left untouched.")
 
-    def _absent(self) -> StoreError:
+    def _not_found(self) -> StoreError:
         return StoreError(f"There is no store at {self}.")
 
     def _check_file(self, create: bool) -> None:
         if self._path.is_dir():
-            raise self._foreign("it is a folder")
+            raise self._not_a_store("it is a folder")
         if not self._path.exists() or self._path.stat().st_size == 0:
             if not create:
-                raise self._absent()
+                raise self._not_found()
             self._path.parent.mkdir(parents=True, exist_ok=True)
         elif self._path.stat().st_size < len(_HEADER):  # SQLite would take a one-byte file for an empty one
-            raise self._foreign("it is not a SQLite database")
+            raise self._not_a_store("it is not a SQLite database")
 
     def _connect(self, options: str) -> sqlite3.Connection:
         address = f"{self._path.as_uri()}?{options}"
@@ -93,40 +96,40 @@ class SqliteStore:
         if os.path.exists(f"{self._path}-wal"):
             # Closing a connection that may write would fold the log into a file that may not be ours.
             with contextlib.closing(self._connect("mode=ro")) as probe:
-                self._is_blank(probe)
+                self._is_empty(probe)
         elif self._path.exists() and not os.access(self._path.parent, os.W_OK):
             options = "immutable=1"  # otherwise SQLite must make its log beside the file, even to read
         self._db = self._connect(options)
-        self._writing = self._db.cursor()
+        self._write_cursor = self._db.cursor()
         try:
-            if self._is_blank(self._db):
+            if self._is_empty(self._db):
                 if not create:
-                    raise self._absent()
+                    raise self._not_found()
                 self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
                 with self._transaction():
-                    if self._is_blank(self._db):
+                    if self._is_empty(self._db):
                         for statement in _SCHEMA:
                             self._db.execute(statement)
         except BaseException:
             self._db.close()
             raise
 
-    def _is_blank(self, db: sqlite3.Connection) -> bool:
-        """Refuses a database that is neither blank nor a store that this version can read."""
+    def _is_empty(self, db: sqlite3.Connection) -> bool:
+        """Refuses a database that is neither empty nor a store that this version can read."""
         try:
             ((application, version, tables),) = db.execute(_IDENTITY).fetchall()
         except sqlite3.DatabaseError as error:
             if _code(error) == sqlite3.SQLITE_NOTADB:
-                raise self._foreign("it is not a SQLite database") from None
+                raise self._not_a_store("it is not a SQLite database") from None
             raise
         if not (application or version or tables):
             return True
         if application != _APPLICATION_ID:
-            raise self._foreign("it is another program's SQLite database")
+            raise self._not_a_store("it is another program's SQLite database")
         check_version(self, version)
         return False
 
-    def _one(self, query: str, *parameters: Any) -> Any:
+    def _scalar(self, query: str, *parameters: Any) -> Any:
         rows = self._db.execute(query, parameters).fetchall()
         return rows[0][0] if rows else None
 
@@ -148,7 +151,8 @@ class SqliteStore:
             try:
                 self._prepare_for_writing()
                 if synced != self._synced:
-                    self._db.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+                    level = "FULL" if synced else "NORMAL"
+                    self._db.execute(f"PRAGMA synchronous = {level}")
                     self._synced = synced
                 self._db.execute("BEGIN IMMEDIATE")
                 yield self._db
@@ -166,7 +170,7 @@ class SqliteStore:
         with self._transaction(synced=lease is None) as db:
             if lease is not None and not (
                 self._locks.holds(lease)
-                and self._one("SELECT token FROM leases WHERE run = ?", lease.run) == lease.token
+                and self._scalar("SELECT token FROM leases WHERE run = ?", lease.run) == lease.token
             ):
                 raise stale(lease)
             for record in records:
@@ -182,7 +186,7 @@ class SqliteStore:
 
     def _put_blobs(self, blobs: Mapping[str, bytes]) -> None:
         for id, body in blobs.items():
-            self._writing.execute(_PUT_BLOB, (bytearray.fromhex(id), bytearray(self._compression.pack_blob(body))))
+            self._write_cursor.execute(_PUT_BLOB, (bytearray.fromhex(id), bytearray(self._compression.pack_blob(body))))
 
     def _append_step(self, record: Record, blobs: Mapping[str, bytes], lease: Lease) -> bool:
         """Most steps are one record, and without blobs one statement. If that stores nothing, `append` tells why."""
@@ -192,12 +196,13 @@ class SqliteStore:
                 return False
             # sqlite3 looks for an adapter for bytes, but not for a bytearray.
             row = kind, run, key, checksum, bytearray(self._compression.pack_record(body)), lease.run, lease.token
-            execute = self._writing.execute
+            execute = self._write_cursor.execute
             try:
                 if not blobs:
                     return execute(_APPEND_IF_OWNED, row).rowcount == 1
                 execute("BEGIN IMMEDIATE")
-                if is_stored := execute(_APPEND_IF_OWNED, row).rowcount == 1:
+                is_stored = execute(_APPEND_IF_OWNED, row).rowcount == 1
+                if is_stored:
                     self._put_blobs(blobs)
                     execute("COMMIT")
                 return is_stored
@@ -225,8 +230,8 @@ class SqliteStore:
         limit: int | None = None,
         reverse: bool = False,
     ) -> list[Record]:
-        tests = {"kind = ?": kind, "run = ?": run, "key >= ?": first, "key <= ?": last}
-        given = {test: value for test, value in tests.items() if value is not None}
+        conditions = {"kind = ?": kind, "run = ?": run, "key >= ?": first, "key <= ?": last}
+        given = {condition: value for condition, value in conditions.items() if value is not None}
         order = "run DESC, key DESC" if reverse else "run, key"
         rest = f"WHERE {' AND '.join(given)} ORDER BY {order} LIMIT ?"
         return self._select(rest, [*given.values(), -1 if limit is None else limit])
@@ -234,7 +239,7 @@ class SqliteStore:
     def count_up_to(self, kind: str, run: str, last: str) -> int:
         with self._lock:
             return int(
-                self._one("SELECT count(*) FROM records WHERE kind = ? AND run = ? AND key <= ?", kind, run, last)
+                self._scalar("SELECT count(*) FROM records WHERE kind = ? AND run = ? AND key <= ?", kind, run, last)
             )
 
     def since(self, cursor: int, limit: int) -> list[Record]:
@@ -242,7 +247,7 @@ class SqliteStore:
 
     def cursor(self) -> int:
         with self._lock:
-            return int(self._one("SELECT max(position) FROM records") or 0)
+            return int(self._scalar("SELECT max(position) FROM records") or 0)
 
     def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
         keys = [bytes.fromhex(id) for id in ids]
@@ -250,7 +255,8 @@ class SqliteStore:
         with self._lock:
             for start in range(0, len(keys), _BATCH):
                 batch = keys[start : start + _BATCH]
-                query = f"SELECT id, body FROM blobs WHERE id IN ({','.join('?' * len(batch))})"
+                placeholders = ",".join(["?"] * len(batch))
+                query = f"SELECT id, body FROM blobs WHERE id IN ({placeholders})"
                 for id, body in self._db.execute(query, batch):
                     found[id.hex()] = self._compression.unpack_blob(body)
         return found
@@ -274,15 +280,15 @@ class SqliteStore:
         return True
 
     def acquire(self, run: str) -> Lease:
-        lock = self._locks.take(run)
+        lock = self._locks.acquire(run)
         try:
             with self._transaction() as db:
-                token = (self._one("SELECT token FROM leases WHERE run = ?", run) or 0) + 1
+                token = (self._scalar("SELECT token FROM leases WHERE run = ?", run) or 0) + 1
                 db.execute("INSERT OR REPLACE INTO leases VALUES (?, ?)", (run, token))
         except BaseException:
             lock.release()
             raise
-        return self._locks.keep(Lease(run, token), lock)
+        return self._locks.register(Lease(run, token), lock)
 
     def call_log(self, lease: Lease) -> PendingCallLog:
         return PendingCallLog(self._locks.folder / f"{file_name(lease.run)}.calls", lease.run)
