@@ -5,7 +5,8 @@ import stepscope as ss
 
 async def drain(run, answers=()):
     """Drive a run as far as it goes, giving `answers` to its requests in turn. Returns its events."""
-    answers, events = list(answers), []
+    answers = list(answers)
+    events = []
     async for event in run.watch():
         events.append(event)
         if isinstance(event, ss.RequestInfo) and answers:

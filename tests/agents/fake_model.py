@@ -18,6 +18,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @dataclass
 class Reply:
+    """A scripted answer."""
+
     text: str | None = None
     calls: list[tuple[str, dict | str]] = field(default_factory=list)
     """Tools to call, with their arguments; text is sent as it is, JSON or not."""
@@ -39,6 +41,8 @@ class Reply:
 
 @dataclass
 class Refusal:
+    """A scripted HTTP error."""
+
     status: int
     message: str = "Refused."
 
@@ -52,16 +56,20 @@ def _pieces(text):
 
 
 class FakeModel:
+    """The server, which runs in a thread of its own."""
+
     def __init__(self, *script, otherwise=_no_more):
-        self.script, self.otherwise = list(script), otherwise
-        self.requests, self.headers = [], []
-        self._lock = threading.Lock()
+        self.script = list(script)
+        self.otherwise = otherwise
+        self.requests = []
+        self.headers = []
+        self._lock = threading.Lock()  # each request has a thread of its own
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
-    def take(self, body, headers):
+    def next_item(self, body, headers):
         """The item that answers a request, and the request's number."""
         with self._lock:
             self.requests.append(body)
@@ -90,7 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path != "/v1/chat/completions":
             return self._send_json(404, {"error": {"message": f"There is no {self.path}."}})
-        item, number = self.server.model.take(body, {name.lower(): value for name, value in self.headers.items()})
+        item, number = self.server.model.next_item(body, {name.lower(): value for name, value in self.headers.items()})
         if isinstance(item, Refusal):
             return self._send_json(item.status, {"error": {"message": item.message}})
         calls = [
@@ -102,18 +110,22 @@ class _Handler(BaseHTTPRequestHandler):
             }
             for index, (name, given) in enumerate(item.calls)
         ]
-        asked = sum(len(str(message.get("content") or "").split()) for message in body["messages"])
-        said = len((item.text or "").split()) + len(calls)
-        usage = {"prompt_tokens": asked, "completion_tokens": said, "total_tokens": asked + said}
+        prompt_tokens = sum(len(str(message.get("content") or "").split()) for message in body["messages"])
+        completion_tokens = len((item.text or "").split()) + len(calls)
+        usage = {
+            "prompt_tokens": prompt_tokens,
+            "completion_tokens": completion_tokens,
+            "total_tokens": prompt_tokens + completion_tokens,
+        }
         head = {"id": f"chatcmpl-{number}", "created": 0, "model": body["model"]}
         finish = item.finish or ("tool_calls" if calls else "stop")
         if body.get("stream"):
             wanted = item.usage and body.get("stream_options", {}).get("include_usage")
             return self._send_stream(item, head, calls, finish, usage if wanted else None)
         message = {"role": "assistant", "content": item.text, **item.extras} | ({"tool_calls": calls} if calls else {})
-        whole = {**head, "object": "chat.completion"}
-        whole["choices"] = [{"index": 0, "message": message, "finish_reason": finish}]
-        return self._send_json(200, whole | ({"usage": usage} if item.usage else {}))
+        completion = {**head, "object": "chat.completion"}
+        completion["choices"] = [{"index": 0, "message": message, "finish_reason": finish}]
+        return self._send_json(200, completion | ({"usage": usage} if item.usage else {}))
 
     def _begin(self, status, headers):
         self.send_response(status)

@@ -5,7 +5,7 @@ import pytest
 
 import stepscope as ss
 from stepscope.agents import Artifact
-from tests.agents.handling import chain, error_of, ran, result_of
+from tests.agents.chains import chain, error_of, result_of, run_chain
 from tests.engine.parts import rehydrated
 from tests.support import drain
 
@@ -21,10 +21,11 @@ async def read(ctx, message):
 
 async def test_an_artifact_comes_back_in_a_later_step_a_fork_and_outside_the_run(manager):
     text = "Café\r\n\0🐝"
-    run = await ran(keep, read, manager=manager, message=text)
+    run = await run_chain(keep, read, manager=manager, message=text)
     data = text.encode()
     assert run.outputs == [Artifact("draft.md", "text/markdown", len(data), hashlib.sha256(data).hexdigest()), text]
-    await drain(fork := await rehydrated(chain(keep, read), manager, run, 1))
+    fork = await rehydrated(chain(keep, read), manager, run, 1)
+    await drain(fork)
     assert fork.outputs[1] == text
     assert await manager.content(fork.id, run.outputs[0].sha256) == data
 
@@ -36,13 +37,13 @@ async def test_equal_content_is_stored_once_over_steps_names_and_runs(tmp_path):
         return Artifact.store(ctx, f"{name}{ctx.step}.bin", data)
 
     async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
-        runs = [await ran(*[store] * 5, manager=manager, message=name) for name in "abc"]
+        runs = [await run_chain(*[store] * 5, manager=manager, message=name) for name in "abc"]
     assert len({artifact.sha256 for run in runs for artifact in run.outputs}) == 1
     assert len(data) < sum(file.stat().st_size for file in tmp_path.glob("runs.db*")) < 2 * len(data)
 
 
 async def test_an_artifact_outlives_pruning_and_travels_in_an_export(manager, tmp_path):
-    run = await ran(keep, read, manager=manager, message="kept")
+    run = await run_chain(keep, read, manager=manager, message="kept")
     fork = await rehydrated(chain(keep, read), manager, run, 1)
     await fork.close()
     await manager.prune(keep_runs=1)

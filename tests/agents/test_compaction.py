@@ -2,7 +2,7 @@ import pytest
 
 from stepscope.agents import Memory, Model
 from stepscope.agents.summaries import tokens_of
-from tests.agents.handling import chain, ran, result_of
+from tests.agents.chains import chain, result_of, run_chain
 from tests.engine.parts import rehydrated
 from tests.support import drain
 
@@ -35,7 +35,8 @@ def compacting(memory, conversation, budget=200, **options):
 
 async def test_a_talk_stays_within_its_budget_and_every_original_can_be_recalled(memory):
     async def talk(ctx, message):
-        conversation, sizes = [RULES], []
+        conversation = [RULES]
+        sizes = []
         for number in range(30):
             conversation += turn(number)
             await memory.compact(ctx, conversation, 200)
@@ -45,7 +46,7 @@ async def test_a_talk_stays_within_its_budget_and_every_original_can_be_recalled
     async def look_for_shelves(ctx, message):
         return [[each.text for each in await memory.recall(ctx, f"shelf{number}")] for number in range(25)]
 
-    (conversation, sizes), found = (await ran(talk, look_for_shelves)).outputs
+    (conversation, sizes), found = (await run_chain(talk, look_for_shelves)).outputs
     assert max(sizes) <= 200
     assert (conversation[0], conversation[-2:]) == (RULES, turn(29))
     assert conversation[1]["content"].startswith(
@@ -63,12 +64,13 @@ async def test_nothing_happens_within_the_budget_or_with_nothing_that_may_go(mem
 async def test_a_model_writes_the_summary_once_and_cannot_break_the_budget(memory, server, manager):
     server.script += ["Parcels are on shelves. " * 200]
     compact = compacting(memory, long_talk(), model=Model("m", base_url=server.url))
-    run = await ran(compact, manager=manager)
+    run = await run_chain(compact, manager=manager)
     _, conversation = run.outputs[0]
     assert conversation[1]["content"].startswith("Summary of the conversation so far:\nParcels are on shelves.")
     assert sum(map(tokens_of, conversation)) <= 200
     assert "assistant: It is on shelf0." in server.requests[0]["messages"][1]["content"]
-    await drain(fork := await rehydrated(chain(compact), manager, run, 0))
+    fork = await rehydrated(chain(compact), manager, run, 0)
+    await drain(fork)
     assert (fork.outputs, len(server.requests)) == (run.outputs, 1)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import stepscope as ss
 from stepscope.agents import Memory, Recollection
-from tests.agents.handling import chain, error_of, ran, result_of
+from tests.agents.chains import chain, error_of, result_of, run_chain
 from tests.engine.parts import in_new_process, rehydrated
 from tests.support import checkpoint_at, drain
 
@@ -40,7 +40,7 @@ async def test_a_later_run_in_another_process_and_store_recalls_with_scores(memo
                 await Memory("memory.db").remember(ctx, text, source="a book")
         await result_of(remember, manager=manager)
     """
-    in_new_process(tmp_path, body, "from stepscope.agents import Memory\nfrom tests.agents.handling import result_of")
+    in_new_process(tmp_path, body, "from stepscope.agents import Memory\nfrom tests.agents.chains import result_of")
     best, second = await result_of(lambda ctx, _: memory.recall(ctx, "Why is the bee dancing?"))
     assert best == Recollection("Bees dance to share directions", 1.0, "a book")
     assert (second.text, 0 < second.score < 0.5) == ("Bees make honey", True)
@@ -68,22 +68,24 @@ async def test_the_abandoned_future_does_not_even_change_the_scores(memory, mana
         lambda ctx, _: memory.recall(ctx, "red fly"),
         remembering(memory, *(f"fly {number}" for number in range(9))),
     ]
-    run = await ran(*steps, manager=manager)
-    await drain(fork := await rehydrated(chain(*steps), manager, run, 1, effects="refresh"))
+    run = await run_chain(*steps, manager=manager)
+    fork = await rehydrated(chain(*steps), manager, run, 1, effects="refresh")
+    await drain(fork)
     assert fork.outputs == run.outputs
 
 
 async def test_a_redone_memory_replaces_the_first_for_its_branch(memory, manager):
     steps = remembering(memory), recalling(memory, "bee")
-    run = await ran(*steps, manager=manager, message="bee")
-    await drain(fork := await rehydrated(chain(*steps), manager, run, 0, effects="redo"))
+    run = await run_chain(*steps, manager=manager, message="bee")
+    fork = await rehydrated(chain(*steps), manager, run, 0, effects="redo")
+    await drain(fork)
     assert fork.outputs[1] == ["bee"]
 
 
 async def test_a_recall_is_recorded_until_it_is_too_old_or_refreshed(memory, manager):
-    await ran(remembering(memory, "old bee"))
-    run = await ran(recalling(memory, "bee"), manager=manager)
-    await ran(remembering(memory, "new bee"))
+    await run_chain(remembering(memory, "old bee"))
+    run = await run_chain(recalling(memory, "bee"), manager=manager)
+    await run_chain(remembering(memory, "new bee"))
     found = []
     for options, effects in (({}, "reuse"), ({}, "refresh"), ({"max_age": 0}, "reuse")):
         fork = await rehydrated(chain(recalling(memory, "bee", **options)), manager, run, 0, effects=effects)
@@ -107,7 +109,7 @@ async def test_a_handler_recalls_its_own_writes_at_once_and_a_retry_writes_nothi
 
 
 async def test_many_runs_write_one_new_file_at_once(memory):
-    runs = await asyncio.gather(*(ran(remembering(memory), message=f"bee {number}") for number in range(12)))
+    runs = await asyncio.gather(*(run_chain(remembering(memory), message=f"bee {number}") for number in range(12)))
     assert {run.status for run in runs} == {"finished"}
     assert len(await result_of(recalling(memory, "bee", limit=50))) == 12
 
@@ -126,25 +128,27 @@ async def test_many_runs_write_one_new_file_at_once(memory):
     ],
 )
 async def test_any_query_is_only_words_and_any_text_comes_back_exactly(memory, text, query):
-    run = await ran(remembering(memory, text, "something else"), recalling(memory, query))
+    run = await run_chain(remembering(memory, text, "something else"), recalling(memory, query))
     assert run.outputs[1] == [text]
 
 
 @pytest.mark.parametrize("query", ["", "  ", '"', "*", "wasp"])
 async def test_a_query_that_matches_nothing_gives_nothing(memory, query):
-    assert (await ran(remembering(memory, "bee"), recalling(memory, query))).outputs[1] == []
+    assert (await run_chain(remembering(memory, "bee"), recalling(memory, query))).outputs[1] == []
 
 
 async def test_equal_texts_count_once_and_the_limit_holds(memory):
-    run = await ran(remembering(memory, "bee", "bee", "bee two", "bee number three"), recalling(memory, "bee", limit=2))
+    run = await run_chain(
+        remembering(memory, "bee", "bee", "bee two", "bee number three"), recalling(memory, "bee", limit=2)
+    )
     assert run.outputs[1] == ["bee", "bee two"]
 
 
 async def test_a_file_that_is_no_memory_is_refused_untouched(tmp_path):
     async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
-        await ran(lambda ctx, _: asyncio.sleep(0), manager=manager)
+        await run_chain(lambda ctx, _: asyncio.sleep(0), manager=manager)
     (tmp_path / "notes.txt").write_text("These are my notes, and no database at all.")
-    await ran(remembering(Memory(tmp_path / "newer.db")))
+    await run_chain(remembering(Memory(tmp_path / "newer.db")))
     sqlite3.connect(tmp_path / "newer.db", isolation_level=None).execute("PRAGMA user_version = 2").connection.close()
     for name, message in {"runs.db": "a file of its own", "notes.txt": "not a database", "newer.db": "newer"}.items():
         before = (tmp_path / name).read_bytes()
@@ -169,5 +173,5 @@ async def test_misuse_is_explained(memory, use, message):
 async def test_a_missing_extra_gives_the_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastembed", None)
     memory = Memory(tmp_path / "memory.db", embeddings="some/model")
-    run = await ran(remembering(memory, "bee"), recalling(memory, "bee"))
+    run = await run_chain(remembering(memory, "bee"), recalling(memory, "bee"))
     assert "pip install 'stepscope[embeddings]'" in str(run.error)

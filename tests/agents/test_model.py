@@ -14,7 +14,7 @@ from stepscope.agents import Model, ModelError, Reply
 from stepscope.history.manager import record_store_of
 from stepscope.history.records import AttemptRecord, OutcomeRecord
 from tests.agents import fake_model as fake
-from tests.agents.handling import chain, error_of, ran, result_of
+from tests.agents.chains import chain, error_of, result_of, run_chain
 from tests.engine.parts import in_new_process, only, rehydrated
 from tests.support import drain
 
@@ -36,7 +36,7 @@ def streamed(events):
 async def test_a_reply_has_its_text_and_tokens_and_options_reach_the_endpoint(server, stream):
     server.script += ["It is a bee."]
     model = Model("m", base_url=server.url, stream=stream, temperature=0.5, top_k=3, seed=1)
-    run = await ran(asking(model, temperature=0, seed=None))
+    run = await run_chain(asking(model, temperature=0, seed=None))
     assert run.outputs == [Reply("It is a bee.", input_tokens=3, output_tokens=4)]
     assert streamed(run.events) == (["It", " is", " a", " bee."] if stream else [])
     sent = {key: value for key, value in server.requests[0].items() if not key.startswith("stream")}
@@ -60,13 +60,15 @@ async def test_text_arrives_while_the_model_is_still_writing(server):
 async def test_going_back_and_starting_again_are_free(server, manager):
     server.script += ["first answer", "second answer"]
     ask = asking(Model("m", base_url=server.url))
-    run = await ran(ask, manager=manager)
-    again = await ran(ask, manager=manager)
-    events = await drain(fork := await rehydrated(chain(ask), manager, run, 0))
+    run = await run_chain(ask, manager=manager)
+    again = await run_chain(ask, manager=manager)
+    fork = await rehydrated(chain(ask), manager, run, 0)
+    events = await drain(fork)
     assert fork.outputs == again.outputs == run.outputs
     assert (len(server.requests), streamed(events)) == (1, ["first answer"])
 
-    await drain(fresh := await rehydrated(chain(ask), manager, run, 0, effects="refresh"))
+    fresh = await rehydrated(chain(ask), manager, run, 0, effects="refresh")
+    await drain(fresh)
     assert fresh.outputs[0].text == "second answer"
 
 
@@ -86,7 +88,7 @@ def test_new_ids_and_reordered_keys_hit_the_cache_in_a_new_process_and_another_m
             model = Model({name!r}, base_url={server.url!r})
             print(await result_of(lambda ctx, _: model.complete(ctx, {messages!r}), manager=manager))
         """
-        imports = "from stepscope.agents import Model\nfrom tests.agents.handling import result_of"
+        imports = "from stepscope.agents import Model\nfrom tests.agents.chains import result_of"
         return in_new_process(tmp_path, body, imports)
 
     call = {"id": "call_x", "type": "function", "function": {"name": "add", "arguments": '{"a": 1, "b": 2}'}}
@@ -121,7 +123,8 @@ async def test_another_option_or_endpoint_misses(server, manager):
 async def test_an_answer_past_its_maximum_age_is_asked_for_again(server, manager, monkeypatch):
     server.script += ["old news", "new news"]
     ask = asking(Model("m", base_url=server.url, max_age=3600))
-    texts, now = [], time.time
+    texts = []
+    now = time.time
     for later in (0, 1800, 3700, 3800):
         monkeypatch.setattr(time, "time", lambda later=later: now() + later)
         texts.append((await result_of(ask, manager=manager)).text)
@@ -176,7 +179,8 @@ async def test_cancelling_stops_a_stream_and_resuming_asks_again(server, manager
             if isinstance(event, ss.TextStreamed):
                 await run.cancel()
     go_on.set()
-    await drain(resumed := await ss.resume(chain(ask), run.id, checkpoints=manager))
+    resumed = await ss.resume(chain(ask), run.id, checkpoints=manager)
+    await drain(resumed)
     assert resumed.outputs[0].text == "done"
 
 
@@ -211,7 +215,7 @@ async def test_a_key_reaches_no_store_log_or_export_even_if_the_endpoint_repeats
     server.script += [f"Your key is {KEY} today", fake.Refusal(401, f"Incorrect API key provided: {KEY}.")]
     model = Model("m", base_url=server.url, api_key_env="MY_CREDENTIAL")
     async with ss.CheckpointManager.json_directory(tmp_path / "runs") as manager:
-        run = await ran(asking(model), asking(model, "And now?"), manager=manager)
+        run = await run_chain(asking(model), asking(model, "And now?"), manager=manager)
         await manager.export(run.id, tmp_path / "export.json")
         recorded = [str(record_store_of(manager).read(kind, run.id)) for kind in (AttemptRecord, OutcomeRecord)]
     assert server.headers[0]["authorization"] == f"Bearer {KEY}"

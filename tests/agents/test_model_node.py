@@ -35,7 +35,8 @@ async def test_it_fills_its_templates_and_its_export_hits_the_same_cache(design,
     assert [each["content"] for each in server.requests[0]["messages"]] == ["Step 1.", "Capital of France?"]
     assert (server.requests[0]["max_tokens"], "temperature" in server.requests[0]) == (5, False)
 
-    exec(to_python(path, tmp_path), exported := {})
+    exported = {}
+    exec(to_python(path, tmp_path), exported)
     assert (await driven(exported["build"](), {"land": "France"}, manager)).outputs == ["Paris"]
 
 

@@ -12,7 +12,8 @@ async def test_the_samples_run(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     server.script += [Reply(calls=[("add", {"a": 1, "b": 2})]), "It is 3.", "An outline", "A draft"]
-    exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), names := {"__name__": "sample"})
+    names = {"__name__": "sample"}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), names)
     assistant, author, librarian = (ss.WorkflowBuilder(names[name]) for name in ("assistant", "author", "librarian"))
 
     assert (await driven(assistant.build(), "One and two?")).outputs == ["It is 3."]

@@ -22,7 +22,8 @@ def worker(did, fails_at=None):
 
 
 async def test_resuming_goes_on_at_the_first_unfinished_step(manager):
-    async with await ss.start(worker(did := [], fails_at="plant"), "A garden", checkpoints=manager) as run:
+    did = []
+    async with await ss.start(worker(did, fails_at="plant"), "A garden", checkpoints=manager) as run:
         await drain(run)
     plan = (await manager.load(run.head)).state["work"]["plan"]
     assert plan == Plan("A garden", [PlanStep("dig", "done", "ok"), "plant", "water"])
@@ -32,8 +33,10 @@ async def test_resuming_goes_on_at_the_first_unfinished_step(manager):
 
 
 async def test_a_step_that_is_set_back_to_pending_is_done_again(manager):
-    await drain(run := await ss.start(worker([]), "A garden", checkpoints=manager))
-    await drain(await rehydrated(worker(did := []), manager, run, 2, edits={"work.plan.steps[0].status": "pending"}))
+    run = await ss.start(worker([]), "A garden", checkpoints=manager)
+    await drain(run)
+    did = []
+    await drain(await rehydrated(worker(did), manager, run, 2, edits={"work.plan.steps[0].status": "pending"}))
     assert did == ["dig", "water"]
 
 

@@ -43,7 +43,8 @@ async def test_without_a_model_it_reports_in_labelled_extracts(manager):
     assert await manager.content(run.id, end.state["writer"]["report"].sha256) == report.encode()
 
     before = visits(run.id)
-    await drain(again := await rehydrated(research.build(), manager, run, 0), [True])
+    again = await rehydrated(research.build(), manager, run, 0)
+    await drain(again, [True])
     assert (again.outputs, visits(run.id)) == (run.outputs, before)
 
 
@@ -75,12 +76,12 @@ def test_the_receiver_takes_a_key_once_and_a_report_without_one_every_time():
 
 
 @pytest.fixture
-def life(tmp_path):
+def run_process(tmp_path):
     """Gives the example one more process, which is killed after so many seconds. Returns whether it was."""
     if not hasattr(os, "fork"):
         pytest.skip("forks its processes")
 
-    def life(seconds=None, how=""):
+    def run_process(seconds=None, how=""):
         print(how, file=parent.stdin, flush=True)
         child = int(parent.stdout.readline())
         if seconds is not None:
@@ -91,14 +92,15 @@ def life(tmp_path):
         assert code in (0, -signal.SIGKILL), parent.communicate()[1]
         return code != 0
 
-    with spawn(tmp_path, "-m", "tests.agents.killing", "runs.db") as parent:
-        yield life
+    with spawn(tmp_path, "-m", "tests.agents.fork_server", "runs.db") as parent:
+        yield run_process
 
 
 async def recorded_pages(tmp_path):
     """Each run's id, step and status, and the pages whose fetch is on record."""
     async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
-        record_store, found = record_store_of(manager), {}
+        record_store = record_store_of(manager)
+        found = {}
         for run in await manager.runs():
             done = {
                 record.key for record, outcome in record_store.read(OutcomeRecord, run.id) if outcome.status == "done"
@@ -108,23 +110,29 @@ async def recorded_pages(tmp_path):
         return found
 
 
-async def test_killed_at_fifty_random_moments_it_fetches_nothing_twice_and_posts_once(life, tmp_path):
-    print("The seed is", seed := random.randrange(2**32))
-    chance, kills, steps, visits_when_recorded = random.Random(seed), 0, [], {}
-    # The longest life follows the machine's speed: it grows while kills let nothing be done.
-    longest, progress = 0.02, None
+async def test_killed_at_fifty_random_moments_it_fetches_nothing_twice_and_posts_once(run_process, tmp_path):
+    seed = random.randrange(2**32)
+    print("The seed is", seed)
+    rng = random.Random(seed)
+    kills = 0
+    steps = []
+    visits_when_recorded = {}
+    # The longest time before a kill follows the machine's speed: it grows while kills let nothing be done.
+    longest = 0.02
+    progress = None
     while kills < KILLS:
-        was_killed = life(chance.uniform(0, longest))
+        was_killed = run_process(rng.uniform(0, longest))
         recorded = await recorded_pages(tmp_path)
         for run, pages in recorded.items():
             for page in pages:
                 visits_when_recorded.setdefault((run.id, page), visits(run.id)[page])
         now = [(run.step, run.status == "finished") for run in recorded]
-        longest, progress = longest * (1.5 if now == progress else 0.7), now
+        longest = longest * (1.5 if now == progress else 0.7)
+        progress = now
         if was_killed and now and not now[-1][1]:
             kills += 1
             steps.append(now[-1][0])
-    assert not life()
+    assert not run_process()
 
     print("Killed after the steps", steps)
     assert len(set(steps)) >= 5
@@ -135,8 +143,8 @@ async def test_killed_at_fifty_random_moments_it_fetches_nothing_twice_and_posts
     assert {(run, page): visits(run)[page] for run, page in visits_when_recorded} == visits_when_recorded
 
 
-async def test_killed_between_the_post_and_its_record_it_posts_again_with_the_same_key(life, tmp_path):
-    assert life(how="post")
-    assert not life()
+async def test_killed_between_the_post_and_its_record_it_posts_again_with_the_same_key(run_process, tmp_path):
+    assert run_process(how="post")
+    assert not run_process()
     (run,) = await recorded_pages(tmp_path)
     assert (run.status, visits(run.id)["/reports"], len(reports(run.id))) == ("finished", 2, 1)

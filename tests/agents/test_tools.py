@@ -5,15 +5,16 @@ import pytest
 
 import stepscope as ss
 from stepscope.agents import Memory, Model
+from tests.agents.chains import chain, error_of, result_of, run_chain
 from tests.agents.fake_model import Reply
-from tests.agents.handling import chain, error_of, ran, result_of
 from tests.engine.parts import rehydrated
 from tests.support import drain
 
 
-class Office:
+class MailTools:
     def __init__(self):
-        self.sent, self.looked_up = [], []
+        self.sent = []
+        self.looked_up = []
 
     def mail(self, to: str, on: date, idempotency_key: str, copy: Literal["me", "nobody"] = "nobody") -> dict:
         """Send a mail."""
@@ -40,8 +41,8 @@ MAIL = ("mail", {"to": "ada@example.com", "on": "2030-01-02"})
 @pytest.mark.parametrize("stream", [True, False])
 async def test_the_model_is_told_of_tools_and_gets_their_results(server, stream):
     server.script += [Reply("Let me see.", [("look_up", {"name": "ada"}), MAIL]), "Sent."]
-    office = Office()
-    conversation = await result_of(chatting(server, stream, tools=[office.mail], reads=[office.look_up]))
+    mail_tools = MailTools()
+    conversation = await result_of(chatting(server, stream, tools=[mail_tools.mail], reads=[mail_tools.look_up]))
 
     assert [(each["role"], each["content"]) for each in conversation[1:]] == [
         ("assistant", "Let me see."),
@@ -53,7 +54,7 @@ async def test_the_model_is_told_of_tools_and_gets_their_results(server, stream)
         each["tool_call_id"] for each in conversation[2:4]
     ]
     assert server.requests[1]["messages"] == conversation[:-1]
-    assert office.sent[0][:3] == ("ada@example.com", date(2030, 1, 2), "nobody")
+    assert mail_tools.sent[0][:3] == ("ada@example.com", date(2030, 1, 2), "nobody")
     mail = server.requests[0]["tools"][0]["function"]
     assert (mail["name"], mail["description"], mail["parameters"]["required"]) == ("mail", "Send a mail.", ["to", "on"])
     assert list(mail["parameters"]["properties"]) == ["to", "on", "copy"]
@@ -61,14 +62,15 @@ async def test_the_model_is_told_of_tools_and_gets_their_results(server, stream)
 
 async def test_a_tool_is_not_run_again_by_going_back_but_is_by_a_new_run(server, manager):
     server.script += [Reply(calls=[MAIL]), "Sent."]
-    office = Office()
-    chat = chatting(server, tools=[office.mail])
-    run = await ran(chat, manager=manager)
-    await drain(fork := await rehydrated(chain(chat), manager, run, 0))
-    assert (fork.outputs, len(office.sent)) == (run.outputs, 1)
+    mail_tools = MailTools()
+    chat = chatting(server, tools=[mail_tools.mail])
+    run = await run_chain(chat, manager=manager)
+    fork = await rehydrated(chain(chat), manager, run, 0)
+    await drain(fork)
+    assert (fork.outputs, len(mail_tools.sent)) == (run.outputs, 1)
 
-    await ran(chat, manager=manager)
-    assert (len({key for *_, key in office.sent}), len(server.requests)) == (2, 2)
+    await run_chain(chat, manager=manager)
+    assert (len({key for *_, key in mail_tools.sent}), len(server.requests)) == (2, 2)
 
 
 async def test_a_tool_that_timed_out_is_put_to_a_person(server):
@@ -94,10 +96,10 @@ async def test_a_tool_that_timed_out_is_put_to_a_person(server):
 )
 async def test_the_model_is_told_of_its_mistakes(server, call, told):
     server.script += [Reply(calls=[call]), "Sorry."]
-    office = Office()
-    conversation = await result_of(chatting(server, tools=[office.mail]))
+    mail_tools = MailTools()
+    conversation = await result_of(chatting(server, tools=[mail_tools.mail]))
     assert told in conversation[2]["content"]
-    assert office.sent == []
+    assert mail_tools.sent == []
 
 
 async def test_a_tool_that_raises_fails_the_step_and_a_retry_repeats_only_that(server):
@@ -109,17 +111,17 @@ async def test_a_tool_that_raises_fails_the_step_and_a_retry_repeats_only_that(s
         return "printed"
 
     server.script += [Reply(calls=[("print_it", "")]), Reply(calls=[MAIL, ("print_it", {})]), "Done."]
-    office = Office()
-    chat = chatting(server, tools=[office.mail, print_it])
+    mail_tools = MailTools()
+    chat = chatting(server, tools=[mail_tools.mail, print_it])
     assert str(await error_of(chat)) == "The printer is jammed"
     conversation = await result_of(chat, retry=ss.Retry(delay=0))
     assert [each["role"] for each in conversation] == ["user", "assistant", "tool", "tool", "assistant"]
-    assert (len(office.sent), len(server.requests)) == (1, 3)
+    assert (len(mail_tools.sent), len(server.requests)) == (1, 3)
 
 
 async def test_a_model_that_never_stops_calling_is_stopped(server):
     server.otherwise = lambda body: Reply(calls=[("look_up", {"name": "ada"})])
-    error = await error_of(chatting(server, reads=[Office().look_up], max_turns=3))
+    error = await error_of(chatting(server, reads=[MailTools().look_up], max_turns=3))
     assert ("after 3 turns" in str(error), len(server.requests)) == (True, 3)
 
 
@@ -134,8 +136,9 @@ async def test_a_tool_with_ctx_can_use_a_memory_and_each_branch_gets_its_own(ser
 
     server.script += [Reply(calls=[("search", {"query": "bee"})]), "Found.", "Found another."]
     steps = note, chatting(server, tools=[search])
-    run = await ran(*steps, manager=manager, message="first bee")
-    await drain(fork := await rehydrated(chain(*steps), manager, run, 0, edits={"message": "second bee"}))
+    run = await run_chain(*steps, manager=manager, message="first bee")
+    fork = await rehydrated(chain(*steps), manager, run, 0, edits={"message": "second bee"})
+    await drain(fork)
     assert [each.outputs[1][2]["content"] for each in (run, fork)] == ['["first bee"]', '["second bee"]']
     assert list(server.requests[0]["tools"][0]["function"]["parameters"]["properties"]) == ["query"]
 
@@ -157,7 +160,7 @@ def blocking(ctx): ...
 def starred(*names: str): ...
 
 
-def opaque(office: Office): ...
+def opaque(mail_tools: MailTools): ...
 
 
 def aged(max_age: int): ...
@@ -171,7 +174,7 @@ def aged(max_age: int): ...
         ([blocking], "must be async"),
         ([opaque], "opaque have no JSON form"),
         ([aged], "cannot have a parameter max_age"),
-        ([Office().look_up, Office().look_up], "Two tools are named look_up"),
+        ([MailTools().look_up, MailTools().look_up], "Two tools are named look_up"),
     ],
 )
 async def test_a_function_that_cannot_be_a_tool_is_refused_before_any_call(server, reads, message):
@@ -190,10 +193,10 @@ async def test_reasoning_and_signatures_go_back_with_their_tool_calls(server, st
         Reply(calls=calls, extras=THOUGHTS, call_extras=SIGNED, one_index=True),
         Reply("Found.", extras=THOUGHTS),
     ]
-    office = Office()
-    conversation = await result_of(chatting(server, stream, reads=[office.look_up]))
+    mail_tools = MailTools()
+    conversation = await result_of(chatting(server, stream, reads=[mail_tools.look_up]))
 
     sent_back = server.requests[1]["messages"][1]
     assert {name: sent_back[name] for name in THOUGHTS} == THOUGHTS
     assert [call.get("extra_content") for call in sent_back["tool_calls"]] == [SIGNED["extra_content"], None]
-    assert (office.looked_up, conversation[-1]) == (["ada", "bob"], {"role": "assistant", "content": "Found."})
+    assert (mail_tools.looked_up, conversation[-1]) == (["ada", "bob"], {"role": "assistant", "content": "Found."})

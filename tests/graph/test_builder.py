@@ -106,7 +106,8 @@ async def test_the_default_input_is_converted_and_a_missing_input_is_refused():
     async def take(pair: tuple[int, int], ctx):
         ctx.output(pair)
 
-    await drain(run := await ss.start(ss.WorkflowBuilder(take, default_input=[1, 2]).build()))
+    run = await ss.start(ss.WorkflowBuilder(take, default_input=[1, 2]).build())
+    await drain(run)
     assert run.outputs == [(1, 2)]
     with pytest.raises(ss.StepscopeError, match=r"needs an input of type tuple\[int, int\]"):
         await ss.start(chain(take).build())

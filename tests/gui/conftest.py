@@ -34,7 +34,7 @@ def qt_run(qapp):
 
 @pytest.fixture
 def user(qt_run, qtbot, qapp):
-    """Somebody at the window. An exception in any slot or task fails the test."""
+    """A simulated user of the window. An exception in any slot or task fails the test."""
     from tests.gui.user import User
 
     return User(qapp)

@@ -16,7 +16,8 @@ def new_location(request, tmp_path):
     if request.param == "postgres":
         return request.getfixturevalue("postgres").new_store
     numbers = itertools.count()
-    return lambda: tmp_path / f"runs{next(numbers)}{'.db' * (request.param == 'sqlite')}"
+    suffix = ".db" if request.param == "sqlite" else ""
+    return lambda: tmp_path / f"runs{next(numbers)}{suffix}"
 
 
 @pytest.fixture

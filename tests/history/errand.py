@@ -1,4 +1,8 @@
-"""The workflow in the checked-in stores of each format version. Its classes and executors must keep their names."""
+"""The sample workflow in the checked-in stores of each format version.
+
+The stores hold the name of this module, the names of its classes and executors, and the fingerprints of its handlers.
+None of them can change.
+"""
 
 import datetime as dt
 import enum

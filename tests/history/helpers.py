@@ -1,4 +1,4 @@
-"""Ways to fill, look at and disturb a store."""
+"""Helpers that fill a store, read it, and make it fail."""
 
 import stepscope as ss
 from stepscope.history.locations import open_store
@@ -55,31 +55,35 @@ def received(pipe):
 
 
 class Tapped:
-    """A real store, with `tap(name, call, args)` in the way of every method. `call()` makes the real call."""
+    """A real store whose every method goes through `interceptor(name, call, args)`. `call()` makes the real call."""
 
-    def __init__(self, store, tap):
-        self._store, self._tap = store, tap
+    def __init__(self, store, interceptor):
+        self._store = store
+        self._interceptor = interceptor
 
     def __getattr__(self, name):
         method = getattr(self._store, name)
 
-        def tapped(*args, **options):
-            return self._tap(name, lambda: method(*args, **options), args)
+        def intercepted(*args, **options):
+            return self._interceptor(name, lambda: method(*args, **options), args)
 
-        tapped.__name__ = name
-        return tapped
+        intercepted.__name__ = name
+        return intercepted
 
 
 class Fault:
-    """A tap that fails one write, before it takes effect or after. With `lasting`, all later writes fail too."""
+    """An interceptor that fails one write, before or after it takes effect. With `lasting`, later ones fail too."""
 
     def __init__(self, number, *, after=False, lasting=False):
-        self.left, self.after, self.lasting = number, after, lasting
+        self.writes_left = number
+        self.after = after
+        self.lasting = lasting
         self.struck = False
 
     def __call__(self, name, call, args):
-        self.left -= name in WRITES
-        if name not in WRITES or self.left >= 0 or (self.struck and not self.lasting):
+        if name in WRITES:
+            self.writes_left -= 1
+        if name not in WRITES or self.writes_left >= 0 or (self.struck and not self.lasting):
             return call()
         if self.after and not self.struck:
             call()

@@ -92,13 +92,13 @@ async def view_without_rights(pipe, location, run):
             pipe.send(str(error))
 
 
-async def fill_the_disk(location, ballast):
+async def fill_the_disk(location, filler):
     """Prints how a run ends on a full disk, and how it ends when resumed with room."""
-    ballast.write_bytes(bytes(2_500_000))
+    filler.write_bytes(bytes(2_500_000))
     async with manager_at(location) as manager:
         run = await played(manager, chat(150))
         print(run.status, run.error)
-        ballast.unlink()
+        filler.unlink()
         run = await ss.resume(chat(150), run.id, checkpoints=manager)
         await drain(run)
         print(run.status, run.outputs, len(await manager.list(run.id)))

@@ -15,9 +15,10 @@ from tests.history.helpers import forked, manager_at, played
 from tests.support import drain
 
 
-def errand_from_nowhere():
+def import_with_neutral_path():
     """History holds the paths of source files, and the samples must not hold those of whoever made them."""
-    module = sys.modules["tests.history.errand"] = types.ModuleType("tests.history.errand")
+    module = types.ModuleType("tests.history.errand")
+    sys.modules[module.__name__] = module
     exec(compile(Path(__file__).with_name("errand.py").read_bytes(), "/project/errand.py", "exec"), vars(module))
     return module
 
@@ -37,7 +38,7 @@ async def fill(location, build):
 if __name__ == "__main__":
     folder = Path(__file__).with_name("samples") / f"format-{FORMAT_VERSION}"
     folder.mkdir(parents=True)
-    errand = errand_from_nowhere()
+    errand = import_with_neutral_path()
     for name in ("runs.db", "runs"):
         asyncio.run(fill(folder / name, errand.build))
     for locks in ("runs.db.locks", "runs/locks"):

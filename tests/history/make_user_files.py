@@ -19,7 +19,7 @@ from stepscope.history.stores.sqlite import SqliteStore
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = Path(__file__).with_name("samples")
-NOWHERE = Path("/tmp/stepscope-samples")
+NEUTRAL_FOLDER = Path("/tmp/stepscope-samples")
 """History holds the paths of source files, and the samples must not hold those of whoever made them."""
 BREAKPOINTS = {
     Breakpoint("executor", "judge"): True,
@@ -40,10 +40,10 @@ def write_stores():
         command("run", name, "--store", "runs.db", status=3)
     command("run", "trip.py", "--store", "runs.db", "--input", '{"budget": 300}', status=3)
     command("run", "shop.yaml", "--store", "finished.db", "--answer", '{"approved": true}')
-    browser = HistoryNavigator("finished.db", create=False)
-    with contextlib.closing(browser.catalog.record_store.store):
-        browser.select_run(next(iter(browser.catalog.runs)))
-        save_as_test(browser.view, parse_target("shop.yaml"), "replay.py", one_step=False)
+    navigator = HistoryNavigator("finished.db", create=False)
+    with contextlib.closing(navigator.catalog.record_store.store):
+        navigator.select_run(next(iter(navigator.catalog.runs)))
+        save_as_test(navigator.view, parse_target("shop.yaml"), "replay.py", one_step=False)
     command("run", "crash.py", "--store", "crashed.db", status=9)
 
 
@@ -65,7 +65,8 @@ def write_the_rest():
 
     Path("shop_exported.py").write_text(to_python(Path("shop.yaml"), Path()), encoding="utf-8")
     Document.open(Path("wording.yaml")).set_name("unsaved")
-    breakpoints, settings = Breakpoints("example:guess"), Settings()
+    breakpoints = Breakpoints("example:guess")
+    settings = Settings()
     for each, enabled in BREAKPOINTS.items():
         breakpoints.set(each, enabled)
     settings.set("theme", "light")
@@ -80,19 +81,24 @@ def check_for_own_paths(file):
 
 
 def make(folder):
-    shutil.copytree(SAMPLES / "sources", NOWHERE / "project")
+    shutil.copytree(SAMPLES / "sources", NEUTRAL_FOLDER / "project")
     try:
         for package in ("core", "gui", "resources"):
-            shutil.copytree(ROOT / package, NOWHERE / "lib", dirs_exist_ok=True)
-        os.environ.update(PYTHONPATH=str(NOWHERE / "lib"), STEPSCOPE_HOME=str(NOWHERE / "project" / "home"))
-        with contextlib.chdir(NOWHERE / "project"):
-            write_stores(), write_postgres(), write_the_rest()
-            check_for_own_paths("runs.db"), check_for_own_paths("finished.db")
-        litter = ("finished.db*", "runs.db.locks", "*-shm", "has-crashed", "__pycache__")
-        unwanted = shutil.ignore_patterns(*os.listdir(SAMPLES / "sources"), *litter)
-        shutil.copytree(NOWHERE / "project", folder, ignore=unwanted)
+            shutil.copytree(ROOT / package, NEUTRAL_FOLDER / "lib", dirs_exist_ok=True)
+        os.environ.update(
+            PYTHONPATH=str(NEUTRAL_FOLDER / "lib"), STEPSCOPE_HOME=str(NEUTRAL_FOLDER / "project" / "home")
+        )
+        with contextlib.chdir(NEUTRAL_FOLDER / "project"):
+            write_stores()
+            write_postgres()
+            write_the_rest()
+            check_for_own_paths("runs.db")
+            check_for_own_paths("finished.db")
+        temporary_files = ("finished.db*", "runs.db.locks", "*-shm", "has-crashed", "__pycache__")
+        unwanted = shutil.ignore_patterns(*os.listdir(SAMPLES / "sources"), *temporary_files)
+        shutil.copytree(NEUTRAL_FOLDER / "project", folder, ignore=unwanted)
     finally:
-        shutil.rmtree(NOWHERE)
+        shutil.rmtree(NEUTRAL_FOLDER)
 
 
 if __name__ == "__main__":

@@ -76,16 +76,14 @@ async def test_a_damaged_blob_is_named_and_does_not_spoil_a_new_run_with_the_sam
 
 
 @st.composite
-def harms(draw):
+def corruptions(draw):
     """A function that damages bytes somewhere."""
     kind = draw(st.sampled_from(["flip", "flip", "overwrite", "zero", "insert", "remove", "truncate"]))
-    place, bit, junk = (
-        draw(st.randoms(use_true_random=True)).random(),
-        draw(st.integers(0, 7)),
-        draw(st.binary(min_size=1)),
-    )
+    place = draw(st.randoms(use_true_random=True)).random()
+    bit = draw(st.integers(0, 7))
+    junk = draw(st.binary(min_size=1))
 
-    def harm(data, start=0, stop=None):
+    def corrupt(data, start=0, stop=None):
         at = start + int(place * ((stop or len(data)) - start))
         middle, length = {
             "flip": (bytes([data[at] ^ 1 << bit]), 1),
@@ -97,7 +95,7 @@ def harms(draw):
         }[kind]
         return data[:at] + middle + data[at + length :]
 
-    return harm
+    return corrupt
 
 
 async def wait_in_the_second_round(manager):
@@ -135,16 +133,17 @@ def seeded(examples):
 
 def test_a_damaged_sqlite_file_gives_the_right_value_or_a_refusal(tmp_path):
     run, expected = asyncio.run(wait_in_the_second_round(manager_at(tmp_path / "runs.db")))
-    intact, folder = (tmp_path / "runs.db").read_bytes(), tmp_path / "damaged"
-    # Most of a small database is empty, so the harm is aimed at the stretches that are not.
-    stretches = [start for start in range(0, len(intact), 64) if any(intact[start : start + 64])]
+    intact = (tmp_path / "runs.db").read_bytes()
+    folder = tmp_path / "damaged"
+    # Most of a small database is empty, so the damage is aimed at the ranges that are not.
+    used_ranges = [start for start in range(0, len(intact), 64) if any(intact[start : start + 64])]
 
     @seeded(250)
-    @given(harms(), st.sampled_from(stretches))
-    def check(harm, start):
+    @given(corruptions(), st.sampled_from(used_ranges))
+    def check(corrupt, start):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        (folder / "runs.db").write_bytes(harm(intact, start, start + 64))
+        (folder / "runs.db").write_bytes(corrupt(intact, start, start + 64))
         asyncio.run(check_right_or_refused(lambda: manager_at(folder / "runs.db"), run, expected))
 
     check()
@@ -152,15 +151,16 @@ def test_a_damaged_sqlite_file_gives_the_right_value_or_a_refusal(tmp_path):
 
 @pytest.mark.parametrize(("pattern", "examples"), [("**/*.json", 50), ("journal.*", 60)])
 def test_a_damaged_json_directory_gives_the_right_value_or_a_refusal(pattern, examples, tmp_path):
-    intact, folder = tmp_path / "runs", tmp_path / "damaged"
+    intact = tmp_path / "runs"
+    folder = tmp_path / "damaged"
     run, expected = asyncio.run(wait_in_the_second_round(manager_at(intact)))
 
     @seeded(examples)
-    @given(harms(), st.sampled_from(sorted(path.relative_to(intact) for path in intact.glob(pattern))))
-    def check(harm, file):
+    @given(corruptions(), st.sampled_from(sorted(path.relative_to(intact) for path in intact.glob(pattern))))
+    def check(corrupt, file):
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(intact, folder)
-        (folder / file).write_bytes(harm((folder / file).read_bytes()))
+        (folder / file).write_bytes(corrupt((folder / file).read_bytes()))
         asyncio.run(check_right_or_refused(lambda: manager_at(folder), run, expected))
 
     check()
@@ -169,13 +169,14 @@ def test_a_damaged_json_directory_gives_the_right_value_or_a_refusal(pattern, ex
 def test_a_damaged_body_in_any_store_gives_the_right_value_or_a_refusal():
     intact = MemoryStore()
     run, expected = asyncio.run(wait_in_the_second_round(ss.CheckpointManager(intact)))
-    records, blobs = intact.since(0, 1000), intact.blobs(intact.blob_ids())
+    records = intact.since(0, 1000)
+    blobs = intact.blobs(intact.blob_ids())
 
     @seeded(100)
-    @given(harms(), st.sampled_from(range(len(records) + len(blobs))))
-    def check(harm, victim):
+    @given(corruptions(), st.sampled_from(range(len(records) + len(blobs))))
+    def check(corrupt, index):
         bodies = [*(record.body for record in records), *blobs.values()]
-        bodies[victim] = harm(bodies[victim])
+        bodies[index] = corrupt(bodies[index])
         store = MemoryStore()
         damaged = [record._replace(body=body) for record, body in zip(records, bodies, strict=False)]
         store.append(damaged, dict(zip(blobs, bodies[len(records) :], strict=True)), None)
@@ -187,7 +188,8 @@ def test_a_damaged_body_in_any_store_gives_the_right_value_or_a_refusal():
 async def test_an_intact_record_in_the_place_of_another_is_not_taken_for_it():
     store = MemoryStore()
     async with ss.CheckpointManager(store) as manager:
-        one, other = await played(manager, chat(1)), await played(manager, chat(2))
+        one = await played(manager, chat(1))
+        other = await played(manager, chat(2))
 
     def confused(name, call, args):
         return store.read("branch", other.id) if args[:1] == ("branch",) else call()

@@ -50,7 +50,8 @@ async def logged(manager, run, tmp_path):
 
 
 async def assert_the_log_rebuilds(manager, run, tmp_path):
-    documents, reader = rebuilt(await logged(manager, run, tmp_path)), Reader(record_store_of(manager))
+    documents = rebuilt(await logged(manager, run, tmp_path))
+    reader = Reader(record_store_of(manager))
     checkpoints = await manager.list(run.id)
     assert [each.id for each in checkpoints] == list(documents)[1:]
     for each in checkpoints:
@@ -96,12 +97,12 @@ async def test_the_log_has_inputs_deliveries_effects_and_answers_in_order(manage
     run = await ss.start(errand.build(), checkpoints=manager)
     await drain(run, [3])
     events = await logged(manager, run, tmp_path)
-    told = [
+    summary = [
         (event["event"], event.get("to") or event.get("name") or event.get("port") or event.get("status"))
         for event in events
         if event["event"] in ("input", "delivery", "attempt", "outcome", "call", "request", "answer", "output")
     ]
-    assert told == [
+    assert summary == [
         *[("input", None), ("delivery", "pack")],
         *[("attempt", "print"), ("outcome", "done"), ("attempt", "look up"), ("outcome", "done")],
         *[("delivery", "label"), ("call", "print"), ("call", "look up"), ("delivery", "weigh")],

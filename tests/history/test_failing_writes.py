@@ -23,27 +23,32 @@ async def test_an_error_at_each_write_in_turn_is_reported_and_loses_nothing(name
         expected = await history(manager, (await play_relay(manager, 2)).id)
 
     for number in itertools.count():
-        memory, location = MemoryStore(), str(tmp_path / str(number) / name)
-        fault, events = Fault(number, after=after, lasting=lasting), []
+        memory = MemoryStore()
+        location = str(tmp_path / str(number) / name)
+        fault = Fault(number, after=after, lasting=lasting)
+        events = []
 
-        def tell(*event, events=events):
+        def report(*event, events=events):
             events.append(event)
 
         try:
             async with ss.CheckpointManager(Tapped(open_store(location) if name else memory, fault)) as manager:
-                run = await play_relay(manager, 2, tell)
+                run = await play_relay(manager, 2, report)
         except ss.StepscopeError as error:
             assert "No space left on device" in str(error)
         else:
             if not fault.struck:
                 break
-            assert "No space left on device" in str(run.error) if run.status == "failed" else run.status == "finished"
+            if run.status == "failed":
+                assert "No space left on device" in str(run.error)
+            else:
+                assert run.status == "finished"
 
         settled = {("asked", event[1]) for event in events if event[0] == "accepted"}
         last_step = max((event[1] for event in events if event[0] == "stored"), default=0)
         events.clear()
         async with ss.CheckpointManager(open_store(location) if name else memory) as manager:
-            run = await play_relay(manager, 2, tell)
+            run = await play_relay(manager, 2, report)
             assert run.status == "finished"
             assert await history(manager, run.id) == expected
         assert not settled & set(events)

@@ -108,7 +108,8 @@ async def test_a_journal_that_shrinks_under_an_open_store_is_not_written_to(tmp_
 
 
 async def test_every_file_is_synced_before_the_journal_last_is(tmp_path, monkeypatch):
-    synced, fsync = [], os.fsync
+    synced = []
+    fsync = os.fsync
 
     def note(descriptor):
         synced.append(os.fstat(descriptor).st_ino)

@@ -12,7 +12,7 @@ from stepscope_resources.examples import guess
 from tests.history.helpers import Tapped, manager_at, played
 
 
-def spoil(location, run, kind):
+def corrupt(location, run, kind):
     """Changes the last record of that kind, and leaves its checksum."""
     with contextlib.closing(open_store(str(location))) as store:
         record = store.read(kind, run)[-1]
@@ -24,7 +24,7 @@ def spoil(location, run, kind):
 async def test_a_damaged_run_is_listed_with_its_cause_beside_the_sound_ones(location, kind, workflow):
     async with manager_at(location) as manager:
         first, damaged, last = [await played(manager, guess.build()) for _ in range(3)]
-    spoil(location, damaged.id, kind)
+    corrupt(location, damaged.id, kind)
     async with manager_at(location) as manager:
         runs = {each.id: each for each in await manager.runs()}
     listed = runs.pop(damaged.id)

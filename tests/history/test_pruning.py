@@ -190,7 +190,8 @@ async def test_stopping_at_any_write_leaves_all_that_is_listed_loadable(location
             await (await ss.rehydrate(chat(3), f"{old.id}-1", checkpoints=manager)).close()
             first = await played(manager, chat(6))
             second = await forked(manager, chat(7), f"{first.id}-4")
-        keep, fault = [f"{first.id}-2", f"{second.id}-1"], Fault(number, after=after, lasting=True)
+        keep = [f"{first.id}-2", f"{second.id}-1"]
+        fault = Fault(number, after=after, lasting=True)
         async with ss.CheckpointManager(Tapped(open_store(str(store)), fault)) as manager:
             try:
                 await manager.prune(keep=keep)
@@ -207,7 +208,8 @@ async def test_stopping_at_any_write_leaves_all_that_is_listed_loadable(location
 
 
 async def test_a_run_that_is_branched_from_while_pruning_is_spared():
-    source, store = MemoryStore(), MemoryStore()
+    source = MemoryStore()
+    store = MemoryStore()
     async with ss.CheckpointManager(source) as manager:
         old = await played(manager, guess.build())
         store.append(source.since(0, 1000), source.blobs(source.blob_ids()), None)
@@ -227,7 +229,8 @@ async def test_a_run_that_is_branched_from_while_pruning_is_spared():
 async def test_a_damaged_run_can_be_pruned_away():
     store = MemoryStore()
     async with ss.CheckpointManager(store) as manager:
-        damaged, sound = await played(manager, chat(2)), await played(manager, chat(1))
+        damaged = await played(manager, chat(2))
+        sound = await played(manager, chat(1))
         (record,) = store.read("branch", damaged.id)
         store.delete([record], [], None)
         store.append([record._replace(body=b"{")], {}, None)

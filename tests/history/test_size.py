@@ -20,7 +20,8 @@ async def test_a_thousand_messages_appended_in_place_take_little_more_than_thems
 
 
 async def test_size_follows_what_changed_through_a_fork_and_a_prune(tmp_path):
-    fixed, location = prose("fixed", 1_000_000), tmp_path / "runs.db"
+    fixed = prose("fixed", 1_000_000)
+    location = tmp_path / "runs.db"
     async with manager_at(location) as manager:
         run = await played(manager, chat(1000, fixed))
     whole = size(tmp_path)

@@ -16,7 +16,7 @@ from stepscope.design.editing.storage import DesignFile, unsaved_designs
 from stepscope.history.stores.sqlite import SqliteStore
 from stepscope.values.standard_types import FORMS_BY_TAG
 from tests.cli.conftest import stepscope, windows  # noqa: F401
-from tests.history.make_user_files import BREAKPOINTS, NOWHERE, SAMPLES
+from tests.history.make_user_files import BREAKPOINTS, NEUTRAL_FOLDER, SAMPLES
 
 RELEASES = ["release-0.1.0"]
 APPROVAL = ["--answer", '{"approved": true}']
@@ -32,7 +32,7 @@ def project(request, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def ask(stepscope):  # noqa: F811
+def json_of(stepscope):  # noqa: F811
     def call(*arguments):
         result = stepscope(*arguments, "--json")
         assert result.status == 0, result.out + result.err
@@ -42,20 +42,20 @@ def ask(stepscope):  # noqa: F811
 
 
 @pytest.fixture
-def resumed(ask):
+def resumed(json_of):
     """The outputs of a workflow's waiting run, once it is answered."""
 
     def resume(target, workflow, answer, store="runs.db"):
-        (run,) = [each for each in ask("runs", "--store", store) if each["workflow"] == workflow]
-        assert run["status"] == "waiting" and ask("show", run["head"], "--store", store)["requests"]
-        return ask("resume", target, "--store", store, "--run", run["id"], "--answer", answer)["outputs"]
+        (run,) = [each for each in json_of("runs", "--store", store) if each["workflow"] == workflow]
+        assert run["status"] == "waiting" and json_of("show", run["head"], "--store", store)["requests"]
+        return json_of("resume", target, "--store", store, "--run", run["id"], "--answer", answer)["outputs"]
 
     return resume
 
 
 @pytest.mark.parametrize("target", ["shop.yaml", "shop_exported.py"])
-def test_a_design_and_its_exported_python_run(ask, target):
-    assert ask("run", target, *APPROVAL)["outputs"] == APPROVED
+def test_a_design_and_its_exported_python_run(json_of, target):
+    assert json_of("run", target, *APPROVAL)["outputs"] == APPROVED
 
 
 def test_a_designs_run_resumes(resumed):
@@ -63,14 +63,16 @@ def test_a_designs_run_resumes(resumed):
 
 
 def test_a_run_in_postgresql_resumes(resumed, postgres, request):
-    postgres.sql(f"CREATE DATABASE sample{(number := RELEASES.index(request.node.callspec.params['project']))}")
-    postgres.sql(Path("postgres.sql").read_text("utf-8"), url := postgres.url(f"sample{number}"))
+    database = f"sample{RELEASES.index(request.node.callspec.params['project'])}"
+    postgres.sql(f"CREATE DATABASE {database}")
+    url = postgres.url(database)
+    postgres.sql(Path("postgres.sql").read_text("utf-8"), url)
     assert resumed("shop.yaml", "shop", APPROVAL[1], store=url) == APPROVED
 
 
-def test_a_run_that_was_killed_within_a_step_resumes_without_its_finished_sibling(ask):
+def test_a_run_that_was_killed_within_a_step_resumes_without_its_finished_sibling(json_of):
     Path("has-crashed").touch()
-    assert ask("resume", "crash.py", "--store", "crashed.db")["outputs"] == ["quick ran before", "slow ran after"]
+    assert json_of("resume", "crash.py", "--store", "crashed.db")["outputs"] == ["quick ran before", "slow ran after"]
 
 
 def test_a_langgraph_run_resumes(resumed):
@@ -87,8 +89,8 @@ def test_values_an_artifact_and_a_branchs_own_memory_come_back(resumed):
     assert (recalled, differing, draft) == ([["Bees dance to share directions.", "a book"]], [], "# Bees")
 
 
-def test_a_new_run_recalls_from_the_memory(ask):
-    outputs = ask("run", "agent.py", "--input", "Ants march.", "--answer", "dancing")["outputs"]
+def test_a_new_run_recalls_from_the_memory(json_of):
+    outputs = json_of("run", "agent.py", "--input", "Ants march.", "--answer", "dancing")["outputs"]
     assert outputs[0] == [["Bees dance to share directions.", "a book"]]
 
 
@@ -100,10 +102,10 @@ def test_the_newest_sample_has_every_value_tag():
     assert tags - set(re.findall(r'"\$":"(\w+)"', stored.decode())) == set()
 
 
-def test_an_export_opens_without_the_code(ask):
+def test_an_export_opens_without_the_code(json_of):
     Path("shop.yaml").unlink()
-    (run,) = ask("runs", "--store", "replay.stepscope")
-    assert ask("show", run["head"], "--store", "replay.stepscope")["outputs"] == APPROVED
+    (run,) = json_of("runs", "--store", "replay.stepscope")
+    assert json_of("show", run["head"], "--store", "replay.stepscope")["outputs"] == APPROVED
 
 
 def test_a_saved_test_passes_until_the_result_changes():
@@ -132,7 +134,7 @@ def test_breakpoints_are_kept():
 
 def test_unsaved_work_is_recovered():
     (design,) = unsaved_designs()
-    assert (design.name, design.parent.parent) == ("wording.yaml", NOWHERE)
+    assert (design.name, design.parent.parent) == ("wording.yaml", NEUTRAL_FOLDER)
     Path("recovered.yaml").write_text(DesignFile(design).recovery().text, "utf-8")
     assert Document.open(Path("recovered.yaml")).design.name == "unsaved"
 

@@ -8,8 +8,8 @@ import pytest
 from tests.agents.conftest import server  # noqa: F401
 from tests.cli.conftest import in_own_folder, stepscope, windows  # noqa: F401
 from tests.gui.screen import has_x_tools, start_screen
-from tests.manual.props import PROPS
-from tests.manual.reader import PAGES, Reader, blocks_of
+from tests.manual.page_runner import PAGES, PageRunner, blocks_of
+from tests.manual.preconditions import PRECONDITIONS
 
 
 def for_each_page(has=None):
@@ -20,7 +20,10 @@ def for_each_page(has=None):
 @pytest.fixture(scope="module")
 def display():
     """A screen apart from that of the window's tests; None without the X tools."""
-    name, processes = start_screen() if has_x_tools() else (None, ())
+    if not has_x_tools():
+        yield None
+        return
+    name, processes = start_screen()
     yield name
     for process in reversed(processes):
         with process:
@@ -28,31 +31,31 @@ def display():
 
 
 @pytest.fixture
-def reader(stepscope, windows, display, server):  # noqa: F811
+def page_runner(stepscope, windows, display, server):  # noqa: F811
     with asyncio.Runner() as runner:
-        reader = Reader(stepscope, windows, display, runner)
-        reader.stand_ins[r"(?<=OPENAI_BASE_URL=)\S+"] = server.url
-        yield reader
-        if "manager" in reader.names:
-            runner.run(reader.names["manager"].close())
+        page_runner = PageRunner(stepscope, windows, display, runner)
+        page_runner.replacements[r"(?<=OPENAI_BASE_URL=)\S+"] = server.url
+        yield page_runner
+        if "manager" in page_runner.names:
+            runner.run(page_runner.names["manager"].close())
 
 
 @for_each_page(lambda block: not block.needs_servers)
-def test_its_samples_and_commands_work(page, reader):
-    if page.name in PROPS:
-        PROPS[page.name](reader)
+def test_its_samples_and_commands_work(page, page_runner):
+    if page.name in PRECONDITIONS:
+        PRECONDITIONS[page.name](page_runner)
     for block in blocks_of(page):
         if not block.needs_servers:
-            reader.follow(block)
+            page_runner.run_block(block)
 
 
 @for_each_page(lambda block: block.needs_servers)
-def test_those_that_need_servers_work(page, reader, fleet):
-    reader.fleet = fleet
-    reader.stand_ins |= {r"postgresql://[^\s\"']+": fleet.url, r"[\w.]+:7233": fleet.address}
+def test_those_that_need_servers_work(page, page_runner, fleet):
+    page_runner.fleet = fleet
+    page_runner.replacements |= {r"postgresql://[^\s\"']+": fleet.url, r"[\w.]+:7233": fleet.address}
     for block in blocks_of(page):
         if block.needs_servers:
-            reader.follow(block)
+            page_runner.run_block(block)
 
 
 @for_each_page()

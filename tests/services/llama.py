@@ -9,6 +9,8 @@ from tests.services.common import conda_program, free_port, made_once, running
 
 
 class LlamaServer:
+    """A server with a small real model, on a free port."""
+
     model = "smollm2"
 
     def __init__(self, log):

@@ -15,26 +15,31 @@ import psycopg
 
 from tests.services.common import ServiceError, conda_program, free_port, running
 
-USER, PASSWORD = "tester", "s3cret/p@ss word"
+USER = "tester"
+PASSWORD = "s3cret/p@ss word"
 _NOBODY = 65534
-_SYSTEMS = Path("/usr/lib/postgresql")
+_SYSTEM_INSTALLS = Path("/usr/lib/postgresql")
 
 
 def _programs(folder):
     """The system's, else conda-forge's. Root's cache is closed to the user that runs them, so it uses `folder`."""
-    if found := sorted(_SYSTEMS.glob("*/bin/initdb")):
+    if found := sorted(_SYSTEM_INSTALLS.glob("*/bin/initdb")):
         return found[-1].parent
     with mock.patch.dict(os.environ, {"STEPSCOPE_SERVICES": str(folder)} if os.geteuid() == 0 else {}):
         return conda_program("initdb", "postgresql").parent
 
 
 class PostgresServer:
+    """A server with a new, empty cluster, which a test may stop, restart and freeze."""
+
     def __init__(self, *, synced=False):
         """No test cuts the power, so only measurements need it to wait for the disk."""
         self._synced = synced
         # pytest's own folders are closed to other users.
         self._folder = Path(tempfile.mkdtemp(prefix="stepscope-postgres-"))
-        self._programs, self.port, self._as_user = _programs(self._folder), free_port(), []
+        self._programs = _programs(self._folder)
+        self.port = free_port()
+        self._as_user = []
         if os.geteuid() == 0:  # it refuses to run as root
             os.chown(self._folder, _NOBODY, _NOBODY)
             self._as_user = ["setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
@@ -100,16 +105,16 @@ class PostgresServer:
         clients = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
         pids = [self._process.pid, *(pid for (pid,) in self.sql(clients))]
 
-        def tell(number):
+        def send_signal(number):
             for pid in pids:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, number)
 
-        tell(signal.SIGSTOP)
+        send_signal(signal.SIGSTOP)
         try:
             yield
         finally:
-            tell(signal.SIGCONT)
+            send_signal(signal.SIGCONT)
 
     def remove(self):
         self.stop(crash=True)

@@ -11,9 +11,13 @@ SHORT_HISTORIES = "limit.historyCount.suggestContinueAsNew=100"
 
 
 class TemporalServer:
+    """A development server on a free port, which a test may stop and restart."""
+
     def __init__(self, folder, settings=()):
-        self._program, self._folder = conda_program("temporal", "temporalio-cli"), folder
-        self._port, self._settings = free_port(), [*_QUICKER, *settings]
+        self._program = conda_program("temporal", "temporalio-cli")
+        self._folder = folder
+        self._port = free_port()
+        self._settings = [*_QUICKER, *settings]
         self.address = f"127.0.0.1:{self._port}"
         self._running = contextlib.ExitStack()
         self._process = None

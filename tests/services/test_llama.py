@@ -3,15 +3,16 @@
 import stepscope as ss
 from stepscope.agents import Model
 from stepscope_resources.examples import research
-from tests.agents.handling import chain, error_of, ran, result_of
+from tests.agents.chains import chain, error_of, result_of, run_chain
 from tests.engine.parts import driven, only, rehydrated
 from tests.support import drain
 
 
 async def test_it_streams_a_right_answer_and_counts_its_tokens(llama):
     model = Model(llama.model, base_url=llama.url, temperature=0, max_tokens=12)
-    run = await ran(lambda ctx, _: model.complete(ctx, "What is the capital of France?"))
-    reply, pieces = run.outputs[0], [event.text for event in only(ss.TextStreamed, run.events)]
+    run = await run_chain(lambda ctx, _: model.complete(ctx, "What is the capital of France?"))
+    reply = run.outputs[0]
+    pieces = [event.text for event in only(ss.TextStreamed, run.events)]
     assert "Paris" in reply.text
     assert len(pieces) > 3 and "".join(pieces) == reply.text
     assert reply.input_tokens > 7 and len(pieces) <= reply.output_tokens <= 12
@@ -26,16 +27,17 @@ async def test_an_unseeded_run_replays_identically_with_the_server_stopped(llama
         return (await model.chat(ctx, story)).text
 
     async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
-        first = await ran(tell, tell, tell, manager=manager)
-        uncached = await ran(tell, tell, tell)
+        first = await run_chain(tell, tell, tell, manager=manager)
+        uncached = await run_chain(tell, tell, tell)
     assert first.status == uncached.status == "finished"
     assert first.outputs != uncached.outputs
 
     llama.stop()
     assert "gave no answer" in str(await error_of(tell))
     async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
-        await drain(replay := await rehydrated(chain(tell, tell, tell), manager, first, 0))
-        anew = await ran(tell, tell, tell, manager=manager)
+        replay = await rehydrated(chain(tell, tell, tell), manager, first, 0)
+        await drain(replay)
+        anew = await run_chain(tell, tell, tell, manager=manager)
         stories = [(await manager.load(run.head)).shared["story"] for run in (first, replay, anew)]
     assert replay.outputs == anew.outputs == first.outputs
     assert stories == [stories[0]] * 3

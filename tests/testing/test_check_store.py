@@ -164,7 +164,7 @@ class SeesNoOtherWriter(SqliteStore):
         return super().since(cursor, limit) if self.has_written else []
 
 
-BREAKERS = {
+BROKEN_STORES = {
     "a new store is empty": StartsAtOne,
     "records come back exactly": SignsChecksums,
     "names are plain strings": SortsWithoutCase,
@@ -189,7 +189,7 @@ BREAKERS = {
 
 @pytest.mark.parametrize("check", [check.__name__.replace("_", " ") for check in (*CHECKS, *SHARED_CHECKS)])
 def test_each_check_catches_a_broken_store(check, tmp_path):
-    broken = BREAKERS[check]
+    broken = BROKEN_STORES[check]
     shared = issubclass(broken, SqliteStore)
     with pytest.raises(ss.StepscopeError, match=f"\n  - {check}: "):
         check_store(lambda name: broken(tmp_path / name) if shared else broken(), shared=shared)

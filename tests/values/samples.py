@@ -41,7 +41,8 @@ class Tagged(Shape):
     __slots__ = ("tag",)
 
     def __init__(self, tag):
-        self.corners, self.tag = [], tag
+        self.corners = []
+        self.tag = tag
 
     def __repr__(self):
         return f"Tagged({self.tag})"

@@ -60,7 +60,9 @@ def test_generated_values_come_back_exactly(value):
 @given(look_alikes, look_alikes)
 def test_a_diff_rebuilds_the_new_value_and_leaves_the_old_alone(before, after):
     old, new = ({"key": Codec().encode(value)} for value in (before, after))
-    original, changes, copy = dumps(old), diff(old, new, ()), clone(old)
+    original = dumps(old)
+    changes = diff(old, new, ())
+    copy = clone(old)
     apply(copy, changes)
     assert dumps(applied(old, changes)) == dumps(copy) == dumps(new)
     assert dumps(old) == original

@@ -25,19 +25,19 @@ def chain(*bodies, **options):
     return builder.build()
 
 
-async def ran(*bodies, manager=None, message="", **options):
+async def run_chain(*bodies, manager=None, message="", **options):
     async with await ss.start(chain(*bodies, **options), message, checkpoints=manager) as run:
         run.events = await drain(run)
     return run
 
 
 async def result_of(body, **options):
-    run = await ran(body, **options)
+    run = await run_chain(body, **options)
     assert run.status == "finished", run.error
     return run.outputs[0]
 
 
 async def error_of(body, **options):
-    run = await ran(body, **options)
+    run = await run_chain(body, **options)
     assert run.status == "failed"
     return run.error.__cause__

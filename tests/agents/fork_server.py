@@ -1,4 +1,4 @@
-"""Runs example:research in a new process for each line of input: python -m tests.agents.killing STORE
+"""Runs example:research in a new process for each line of input: python -m tests.agents.fork_server STORE
 
 Each process prints its id, takes up the run that is unfinished or else starts one, and approves the report. Its exit
 code follows. They are forks of this one, so that a kill falls among the agent's work rather than among the imports.
@@ -15,7 +15,7 @@ from stepscope_resources.examples import research
 from tests.support import drain
 
 
-async def live(store):
+async def run_or_resume(store):
     async with ss.CheckpointManager.sqlite(store) as manager:
         unfinished = [run.id for run in await manager.runs() if run.status != "finished"]
         if unfinished:
@@ -43,7 +43,7 @@ def main(store):
             try:
                 if line.strip() == "post":
                     die_once_the_receiver_has_the_report()
-                asyncio.run(live(store))
+                asyncio.run(run_or_resume(store))
             except BaseException:
                 traceback.print_exc()
                 os._exit(1)

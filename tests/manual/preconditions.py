@@ -1,4 +1,4 @@
-"""What each page takes it that its reader already has."""
+"""The files and names that a page assumes its reader already has."""
 
 import shutil
 import subprocess
@@ -26,7 +26,7 @@ graph = builder.add_conditional_edges("count", lambda state: "count" if state["n
 if __name__ == "__main__":
     print(sys.argv[1:], graph.invoke({"n": 0}))
 """
-_THEIR_STORES = """
+_WRITE_FRAMEWORK_STORES = """
 import asyncio
 from agent_framework import FileCheckpointStorage, WorkflowBuilder, WorkflowContext, executor
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -44,21 +44,21 @@ asyncio.run(workflow.run("Hello", checkpoint_storage=FileCheckpointStorage("chec
 """
 
 
-def frameworks(reader):
+def frameworks(page_runner):
     shutil.copy(langgraph_trip.__file__, "their_file.py")
     Path("agent.py").write_text(_AGENT)
-    subprocess.run([sys.executable, "-c", _THEIR_STORES], check=True)
+    subprocess.run([sys.executable, "-c", _WRITE_FRAMEWORK_STORES], check=True)
 
 
-def audit(reader):
+def audit(page_runner):
     shutil.copy(guess.__file__, "game.py")
-    run = reader.give("run", "game.py", "--json").json["run"]
-    reader.give("export", run, "test_guess_run.stepscope")
+    run = page_runner.run_command("run", "game.py", "--json").json["run"]
+    page_runner.run_command("export", run, "test_guess_run.stepscope")
     shutil.copy(order_review.__file__, "flow.py")
-    reader.give("run", "flow.py", "--store", "runs.db")
+    page_runner.run_command("run", "flow.py", "--store", "runs.db")
 
 
-def stores(reader):
+def stores(page_runner):
     ask = ss.RequestPort("ask", request=str, response=dict[str, bool])
 
     async def wait_for_approval():
@@ -67,7 +67,7 @@ def stores(reader):
             await drain(run)
         return {"manager": manager, "run_id": run.id}
 
-    reader.names |= reader.runner.run(wait_for_approval())
+    page_runner.names |= page_runner.runner.run(wait_for_approval())
 
 
-PROPS = {"frameworks.md": frameworks, "audit.md": audit, "stores.md": stores}
+PRECONDITIONS = {"frameworks.md": frameworks, "audit.md": audit, "stores.md": stores}

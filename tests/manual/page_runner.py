@@ -1,10 +1,10 @@
-"""Someone who follows a page of the manual from its top, in an empty folder.
+"""Runs the code blocks of a page of the manual from its top, in an empty folder.
 
 | Fence | What is done with it |
 |---|---|
 | python | Run, as one program with the page's others. One that begins `# name.py` is saved; a test file is then run. |
 | yaml | Saved, and checked. |
-| sh, console | Each line is given. After a `$` line, the output must be as shown, where … stands for any text. |
+| sh, console | Each line is run. After a `$` line, the output must be as shown, where … stands for any text. |
 | sql | Compared with a real SQLite store. |
 | text | Nothing: it is a drawing or a layout. |
 """
@@ -30,6 +30,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 class Block(NamedTuple):
+    """One fenced code block."""
+
     language: str
     text: str
 
@@ -43,17 +45,23 @@ def blocks_of(page):
     return [Block(language or "sh", text) for language, text in found]
 
 
-class Reader:
+class PageRunner:
+    """A runner of one page's blocks, which share their variables and their folder."""
+
     def __init__(self, stepscope, windows, display, runner):
-        self.stepscope, self._windows, self._display, self.runner = stepscope, windows, display, runner
-        self.names, self._variables = {"__name__": "sample"}, {}
+        self.stepscope = stepscope
+        self._windows = windows
+        self._display = display
+        self.runner = runner
+        self.names = {"__name__": "sample"}
+        self._variables = {}
         self.fleet = None
-        self.stand_ins = {}
+        self.replacements = {}
         """For each pattern of an address in the manual, that of a server of the test's own."""
 
-    def follow(self, block):
+    def run_block(self, block):
         text = block.text
-        for pattern, address in self.stand_ins.items():
+        for pattern, address in self.replacements.items():
             text = re.sub(pattern, address, text)
         getattr(self, f"_{block.language}")(text)
 
@@ -71,16 +79,21 @@ class Reader:
 
     def _yaml(self, text):
         named = re.match(r"# (\S+\.yaml)", text)
-        file = named[1] if named else "sample.lesson.yaml" if text.startswith("lesson:") else "sample.yaml"
+        if named:
+            file = named[1]
+        elif text.startswith("lesson:"):
+            file = "sample.lesson.yaml"
+        else:
+            file = "sample.yaml"
         Path(file).write_text(text, "utf-8")
-        self.give("check", file)
+        self.run_command("check", file)
 
     def _sql(self, text):
         def tables(database):
             names = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
             return {name: database.execute(f"PRAGMA table_info({name})").fetchall() for (name,) in names}
 
-        self.give("run", "example:guess", "--store", "real.db")
+        self.run_command("run", "example:guess", "--store", "real.db")
         with (
             contextlib.closing(sqlite3.connect("real.db")) as real,
             contextlib.closing(sqlite3.connect(":memory:")) as shown,
@@ -104,7 +117,8 @@ class Reader:
             settings = {}
             while words and re.match(r"[A-Z_]+=", words[0]):
                 settings.update([words.pop(0).split("=", 1)])
-            self._variables |= {} if words else settings
+            if not words:
+                self._variables |= settings
             with mock.patch.dict(os.environ, settings):
                 self._command(words)
 
@@ -115,26 +129,31 @@ class Reader:
             case ["stepscope", "worker", target, *options, "&"]:
                 self.fleet.begin("worker", target, *options)
             case ["stepscope", *arguments]:
-                self.give(*arguments)
+                self.run_command(*arguments)
             case ["pip", "install", wanted]:  # tests/setup installs for real
                 extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
                 assert wanted in (".", *(f".[{name}]" for name in extras))
-            case ["python3", "dev.py", command]:  # tests/setup runs these in a checkout of their own
+            case ["python3", "dev.py", command, *options]:  # tests/setup runs these in a checkout of their own
                 usage = subprocess.run([sys.executable, ROOT / "dev.py", "?"], capture_output=True, text=True)
                 assert f"dev.py {command}" in usage.stdout + usage.stderr
+                for option in options:
+                    assert option in usage.stderr or (ROOT / option).exists(), option
             case ["createdb", _] | ["temporal", "server", "start-dev", *_]:
                 assert self.fleet, "The fixture's servers stand in for these."
             case _:
-                raise AssertionError(f"No test knows how to give this command: {shlex.join(words)}")
+                raise AssertionError(f"No test knows how to run this command: {shlex.join(words)}")
 
-    def give(self, *arguments):
+    def run_command(self, *arguments):
         result = self.stepscope(*arguments)
         assert result.status in (0, 3), f"{shlex.join(map(str, arguments))}\n{result.out}{result.err}"
         if self._windows:
             target, store, _ = self._windows.pop()
             is_code = target and re.search(r"^example:|\.(py|yaml|json)\b", target)
             # A window stays open whatever it thinks of its target, so that is asked separately.
-            self.give(*(("check", target) if is_code else ("runs", "--store", store or target)))
+            if is_code:
+                self.run_command("check", target)
+            else:
+                self.run_command("runs", "--store", store or target)
             if self._display:
                 self._open_window(arguments)
         return result
