@@ -45,7 +45,7 @@ def document(write):
         (lambda d: d.set_timeout("b", 2), ["+    timeout: 2"]),
         (lambda d: d.set_arguments("a", {"seconds": 1.5}), []),
         (lambda d: d.connect("a", "a", "message > 1"), ['+  - {from: a, to: a, when: "message > 1"}']),
-        (lambda d: d.disconnect(d.arrows[0]), ["-edges:", "-  - {from: a, to: b}  # the only one", "+edges: []"]),
+        (lambda d: d.disconnect(d.connections[0]), ["-edges:", "-  - {from: a, to: b}  # the only one", "+edges: []"]),
         (
             lambda d: d.set_arguments("a", {"seconds": 2}),
             [
@@ -85,9 +85,9 @@ async def test_the_guessing_game_can_be_drawn_from_nothing(tmp_path):
     document.set_arguments(end, {"value": "shared.tries"})
     for source, target in ((ask, count), (count, judge), (judge, hint), (hint, ask)):
         document.connect(source, target)
-    arrow = document.connect(judge, end)
-    assert [each.edge for each in document.problems] == [arrow.edge]
-    document.set_condition(arrow, "message == 42")
+    connection = document.connect(judge, end)
+    assert [each.edge for each in document.problems] == [connection.edge]
+    document.set_condition(connection, "message == 42")
     document.save()
     async with ss.CheckpointManager.in_memory() as manager:
         run = await ss.start(ss.load_design(document.path), checkpoints=manager)
@@ -216,7 +216,7 @@ def test_arguments_that_stay_keep_their_spelling_and_unknown_ones_can_be_dropped
 
 def test_a_series_of_edits_leaves_the_file_as_its_last_one_would(document):
     for value in (MISSING, "s", "step"):
-        with document.as_one("typing"):
+        with document.transaction("typing"):
             document.set_argument("b", "value", value)
     assert document.text == TEXT.replace("value: message", "value: step")
 
@@ -225,7 +225,7 @@ def test_a_series_of_edits_leaves_the_file_as_its_last_one_would(document):
 
 
 def test_edits_made_as_one_are_all_refused_if_one_is(document):
-    with pytest.raises(ss.StepscopeError, match="already"), document.as_one():
+    with pytest.raises(ss.StepscopeError, match="already"), document.transaction():
         document.add("switch")
         document.rename("a", "b")
     assert (document.text, document.undo_label, unsaved_designs()) == (TEXT, None, [])

@@ -133,19 +133,19 @@ def forget(design, id):
 
 
 def add(draw, document, meant, saved):
-    id, at = draw(IDS.filter(lambda id: id not in meant.executors)), draw(POINTS)
+    id = draw(IDS.filter(lambda id: id not in meant.executors))
+    at = draw(POINTS)
     arguments = draw(st.dictionaries(KEYS, VALUES, max_size=2))
     document.add("x.py:A", at, id=id, arguments=arguments)
     forget(meant, id)
     meant.start = id if not meant.executors and meant.start is None else meant.start
-    meant.executors[id], meant.layout[id] = ExecutorSpec("x.py:A", arguments), at
+    meant.executors[id] = ExecutorSpec("x.py:A", arguments)
+    meant.layout[id] = at
 
 
 def set_whole(draw, document, meant, saved):
-    key, spec = (
-        draw(IDS),
-        draw(st.none() | st.builds(SharedSpec, VALUES, st.sampled_from([None, "add"]), st.booleans())),
-    )
+    key = draw(IDS)
+    spec = draw(st.none() | st.builds(SharedSpec, VALUES, st.sampled_from([None, "add"]), st.booleans()))
     match draw(st.sampled_from(["input", "name", "shared"])):
         case "input":
             meant.input = draw(VALUES)
@@ -173,15 +173,18 @@ def remove(draw, document, meant, saved):
 
 
 def rename(draw, document, meant, saved):
-    old, new = some(draw, meant)[0], draw(IDS.filter(lambda id: id not in meant.executors))
+    old = some(draw, meant)[0]
+    new = draw(IDS.filter(lambda id: id not in meant.executors))
     document.rename(old, new)
     name = lambda id: new if id == old else id  # noqa: E731
     forget(meant, new)
     meant.executors[old].was += (old,) * (old in saved)
     meant.executors = {name(id): spec for id, spec in meant.executors.items()}
-    meant.layout, meant.start = {name(id): at for id, at in meant.layout.items()}, name(meant.start)
+    meant.layout = {name(id): at for id, at in meant.layout.items()}
+    meant.start = name(meant.start)
     for edge in meant.edges:
-        edge.sources, edge.targets = tuple(map(name, edge.sources)), tuple(map(name, edge.targets))
+        edge.sources = tuple(map(name, edge.sources))
+        edge.targets = tuple(map(name, edge.targets))
 
 
 def configure(draw, document, meant, saved):
@@ -208,14 +211,17 @@ def configure(draw, document, meant, saved):
 
 
 def move(draw, document, meant, saved):
-    positions, whole = {id: draw(POINTS) for id in some(draw, meant)}, draw(st.booleans())
+    positions = {id: draw(POINTS) for id in some(draw, meant)}
+    whole = draw(st.booleans())
     (document.set_layout if whole else document.move)(positions)
     meant.layout = positions if whole else meant.layout | positions
 
 
 def connect(draw, document, meant, saved):
-    source, target, when = some(draw, meant)[0], some(draw, meant)[0], draw(CONDITIONS)
-    if all(arrow[:3] != (source, target, when) for arrow in document.arrows):
+    source = some(draw, meant)[0]
+    target = some(draw, meant)[0]
+    when = draw(CONDITIONS)
+    if all(connection[:3] != (source, target, when) for connection in document.connections):
         document.connect(source, target, when)
         meant.edges.append(EdgeSpec((source,), (target,), when))
 
@@ -232,27 +238,30 @@ def paste(draw, document, meant, saved):
     others = meant.executors.keys() - names.keys()
     for edge in copy.deepcopy(meant.edges):
         if without(edge, others, others):
-            edge.sources, edge.targets = tuple(map(names.get, edge.sources)), tuple(map(names.get, edge.targets))
+            edge.sources = tuple(map(names.get, edge.sources))
+            edge.targets = tuple(map(names.get, edge.targets))
             meant.edges.append(edge)
 
 
 def change_arrow(draw, document, meant, saved):
-    arrow, when = draw(st.sampled_from(document.arrows)), draw(CONDITIONS)
-    edge, action = meant.edges[arrow.edge], draw(st.sampled_from(["condition", "disconnect", "reorder"]))
+    connection = draw(st.sampled_from(document.connections))
+    when = draw(CONDITIONS)
+    edge = meant.edges[connection.edge]
+    action = draw(st.sampled_from(["condition", "disconnect", "reorder"]))
     if action == "reorder":
-        document.move_edge(arrow.edge, 0)
-        meant.edges.insert(0, meant.edges.pop(arrow.edge))
+        document.move_edge(connection.edge, 0)
+        meant.edges.insert(0, meant.edges.pop(connection.edge))
     elif action == "disconnect" or edge.joins:
-        document.disconnect(arrow)
-        if not without(edge, [arrow.source] * edge.joins, [arrow.target] * (not edge.joins)):
-            del meant.edges[arrow.edge]
+        document.disconnect(connection)
+        if not without(edge, [connection.source] * edge.joins, [connection.target] * (not edge.joins)):
+            del meant.edges[connection.edge]
     else:
-        document.set_condition(arrow, when)
+        document.set_condition(connection, when)
         if len(edge.targets) == 1:
             edge.when = when
         elif when != edge.when:
-            without(edge, (), [arrow.target])
-            meant.edges.insert(arrow.edge + 1, EdgeSpec((arrow.source,), (arrow.target,), when))
+            without(edge, (), [connection.target])
+            meant.edges.insert(connection.edge + 1, EdgeSpec((connection.source,), (connection.target,), when))
 
 
 @pytest.mark.parametrize("style", FILES)
@@ -270,7 +279,8 @@ def test_edits_mean_what_they_say_and_undo_gives_back_the_file(style, data):
         path = Path(folder, "design.yaml")
         path.write_bytes(FILES[style])
         document = Document.open(path)
-        saved, texts = set(document.design.executors), [document.text]
+        saved = set(document.design.executors)
+        texts = [document.text]
         kept = [line for line in document.text.split("\n") if "# kept" in line]
         for _ in range(data.draw(st.integers(2, 8))):
             meant = copy.deepcopy(document.design, {id(document.design.input): document.design.input})

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 import stepscope as ss
-from stepscope.design.checking.builtin_entries import BUILTINS
 from stepscope.design.export.mermaid import to_mermaid
 from stepscope.design.export.python import to_python
+from stepscope.design.model.builtin_entries import BUILTINS
 from stepscope.graph.program import Program
 
 AWKWARD = 'x"""\'\\ \n\u2028); raise SystemExit("injected") # <b>&'

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import stepscope as ss
-from stepscope.design.checking.builtin_entries import BUILTINS
+from stepscope.design.model.builtin_entries import BUILTINS
 from tests.support import drain
 
 PAGE = (Path(__file__).parents[2] / "docs" / "design-format.md").read_text(encoding="utf-8")

@@ -142,7 +142,8 @@ def including(*files):
 
 
 def test_designs_that_include_each_other_are_refused(write):
-    first, second = write("a.yaml", including("sub/b.yaml")), write("sub/b.yaml", including("../a.yaml"))
+    first = write("a.yaml", including("sub/b.yaml"))
+    second = write("sub/b.yaml", including("../a.yaml"))
     [problem] = check_design(first)
     assert (problem.file, problem.executor) == (second, "n0")
     assert "a.yaml → b.yaml → a.yaml" in problem.message

@@ -64,7 +64,7 @@ async def test_a_paused_run_goes_on_with_a_changed_design(game, manager):
     await drain(run, [50])
     document = Document.open(game)
     document.rename("ask", "question")
-    document.set_condition(next(arrow for arrow in document.arrows if arrow.when), "message == 7")
+    document.set_condition(next(connection for connection in document.connections if connection.when), "message == 7")
     document.save()
     fork = await ss.rehydrate(ss.load_design(game), await checkpoint_at(manager, run, 5), checkpoints=manager)
     await drain(fork, [7])
@@ -80,7 +80,7 @@ def test_changed_arguments_and_conditions_are_differences(game):
     assert "message == 42" in [edge.label for edge in before.edges]
     document.move({"ask": (5, 5)})
     document.set_arguments("hint", {"text": "No."})
-    document.set_condition(next(arrow for arrow in document.arrows if arrow.when), "message == 7")
+    document.set_condition(next(connection for connection in document.connections if connection.when), "message == 7")
     document.save()
     assert differences(before, Program(ss.load_design(game)).topology) == [
         "the setting text of hint changed",

@@ -23,7 +23,7 @@ _MOST_CLOSERS_TRIED = 20
 
 
 class Scope:
-    """What the expressions of one call can see."""
+    """The variables that the expressions of one handler call can read."""
 
     def __init__(self, message: Any, ctx: Context[Any, Any] | None = None) -> None:
         self._codec = Codec()
@@ -52,7 +52,9 @@ def as_json(value: Any) -> Any:
 def as_text(value: Any) -> str:
     """Text as it is, an enum member by name, a date in ISO form, and anything else as JSON."""
     data = value.name if isinstance(value, enum.Enum) else as_json(value)
-    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+    if isinstance(data, str):
+        return data
+    return json.dumps(data, ensure_ascii=False)
 
 
 class TextTemplate:
@@ -68,11 +70,20 @@ class TextTemplate:
         self.parts.append(text[position:])
 
     def fill(self, scope: Scope, escape: Callable[[str], str] = str) -> str:
-        return "".join(part if isinstance(part, str) else escape(as_text(scope.value(part))) for part in self.parts)
+        pieces = []
+        for part in self.parts:
+            if isinstance(part, str):
+                pieces.append(part)
+            else:
+                pieces.append(escape(as_text(scope.value(part))))
+        return "".join(pieces)
 
 
 def _placeholder(text: str, start: int) -> tuple[Expression, int]:
-    """It ends at the first }} that completes an expression, since one may hold braces itself."""
+    """A placeholder's expression, and where it ends.
+
+    That is at the first }} that completes an expression, since an expression may hold braces itself.
+    """
     errors: list[ExpressionError] = []
     closing = start - 1
     while len(errors) < _MOST_CLOSERS_TRIED:
@@ -82,14 +93,18 @@ def _placeholder(text: str, start: int) -> tuple[Expression, int]:
             return Expression(text[start:closing], EXECUTOR_NAMES), closing + 2
         except ExpressionError as error:
             errors.append(error)
-    raise errors[0] if errors else ExpressionError('A {{ is not closed. For the braces themselves, write {{ "{{" }}.')
+    if errors:
+        raise errors[0]
+    raise ExpressionError('A {{ is not closed. For the braces themselves, write {{ "{{" }}.')
 
 
 def expressions_in(text: str, format: str, names: Collection[str] = EXECUTOR_NAMES) -> list[Expression]:
-    """Raises ExpressionError."""
+    """The expressions in a text of the given `format`. Raises ExpressionError."""
     if format == "template":
         return [part for part in TextTemplate(text).parts if not isinstance(part, str)]
-    return [Expression(text, names)] if format == "expression" else []
+    if format == "expression":
+        return [Expression(text, names)]
+    return []
 
 
 def shared_operands(expression: Expression) -> list[str]:

@@ -7,12 +7,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from stepscope.design.builtins import Condition, from_file
-from stepscope.design.checking.catalogue import split_use
-from stepscope.design.checking.problems import problems_of
-from stepscope.design.checking.resolving import CLASSES, Resolved, resolve
+from stepscope.design.builtins import BUILTIN_CLASSES, Condition, from_file
+from stepscope.design.checking.problems import raise_for_problems
+from stepscope.design.checking.resolving import ResolvedDesign, resolve
+from stepscope.design.model.connections import EdgeGroup, edge_groups_of
 from stepscope.design.model.design import Design, DesignError, ExecutorSpec, Problem, mistake
-from stepscope.design.model.wiring import Wire, wires_of
+from stepscope.design.model.names import split_use
 from stepscope.design.yaml.reading import read_file
 from stepscope.errors import BuildError, StepscopeError
 from stepscope.graph import reducers
@@ -28,25 +28,20 @@ _REDUCERS: dict[str | None, reducers.Reducer] = {
 
 
 def load_design(path: str | os.PathLike[str], included: set[str] | None = None) -> Workflow:
-    """Raises DesignError, or whatever the user's Python raises. Even then, `included` gets the designs within it."""
+    """Raises DesignError, or whatever the user's Python raises. Even then, `included` gets the included files."""
     resolved = resolve(read_file(Path(os.path.abspath(path))))
     if included is not None:
-        included.update(str(file) for member in resolved.family() for file in member.included)
-    return _build(sound(resolved))
+        included.update(str(file) for member in resolved.all_designs() for file in member.included)
+    raise_for_problems(resolved)
+    return _build(resolved)
 
 
-def sound(resolved: Resolved) -> Resolved:
-    if problems := problems_of(resolved):
-        raise DesignError(problems)
-    return resolved
-
-
-def _build(resolved: Resolved) -> Workflow:
+def _build(resolved: ResolvedDesign) -> Workflow:
     design = resolved.design
     nodes = {id: _node(resolved, id, spec) for id, spec in design.executors.items()}
     builder = WorkflowBuilder(nodes[design.start or ""], name=design.title, default_input=design.input)
-    for wire in wires_of(design):
-        _connect(builder, wire, nodes)
+    for edge_group in edge_groups_of(design):
+        _connect(builder, edge_group, nodes)
     for key, shared in design.shared.items():
         builder.add_shared(key, shared.initial, _REDUCERS.get(shared.reducer), checkpointed=shared.checkpointed)
     for id, spec in design.executors.items():
@@ -55,55 +50,59 @@ def _build(resolved: Resolved) -> Workflow:
     try:
         workflow = builder.build()
     except BuildError as error:
-        raise DesignError([_placed(design, problem) for problem in error.problems]) from None
+        raise DesignError([_with_line(design, problem) for problem in error.problems]) from None
     graph_of(workflow).settings = {id: _settings(spec) for id, spec in design.executors.items()}
     return workflow
 
 
-def _node(resolved: Resolved, id: str, spec: ExecutorSpec) -> Node:
+def _node(resolved: ResolvedDesign, id: str, spec: ExecutorSpec) -> Node:
     if id in resolved.children:
         return SubWorkflow(id, _build(resolved.children[id]))
-    options: dict[str, Any] = {} if spec.timeout is None else {"timeout": spec.timeout}
+    options: dict[str, Any] = {}
+    if spec.timeout is not None:
+        options["timeout"] = spec.timeout
     if spec.retry is not None:
         options["retry"] = Retry(**spec.retry)
     try:
         if (parts := split_use(spec.use)) is None:
-            return CLASSES[spec.use](id, **spec.arguments, **options)
+            return BUILTIN_CLASSES[spec.use](id, **spec.arguments, **options)
         file = resolved.design.file.resolve().parent / parts[0]
         return from_file(id, file, parts[1], copy.deepcopy(spec.arguments), **options)
     except StepscopeError as error:
         raise mistake(resolved.design.file, spec.line, f"{id}: {error}") from error
 
 
-def _connect(builder: WorkflowBuilder, wire: Wire, nodes: dict[str, Node]) -> None:
-    first = wire.arrows[0]
-    if wire.kind == "fan-in":
-        builder.add_fan_in([nodes[arrow.source] for arrow in wire.arrows], nodes[first.target])
-    elif wire.kind == "fan-out":
-        builder.add_fan_out(nodes[first.source], [nodes[arrow.target] for arrow in wire.arrows])
-    elif wire.kind == "switch":
-        cases = [(Condition(arrow.when or ""), nodes[arrow.target]) for arrow in wire.cases]
-        builder.add_switch(nodes[first.source], cases, nodes[wire.defaults[0].target] if wire.defaults else None)
+def _connect(builder: WorkflowBuilder, edge_group: EdgeGroup, nodes: dict[str, Node]) -> None:
+    first = edge_group.connections[0]
+    if edge_group.kind == "fan-in":
+        builder.add_fan_in([nodes[connection.source] for connection in edge_group.connections], nodes[first.target])
+    elif edge_group.kind == "fan-out":
+        builder.add_fan_out(nodes[first.source], [nodes[connection.target] for connection in edge_group.connections])
+    elif edge_group.kind == "switch":
+        cases = [(Condition(connection.when or ""), nodes[connection.target]) for connection in edge_group.cases]
+        default = nodes[edge_group.defaults[0].target] if edge_group.defaults else None
+        builder.add_switch(nodes[first.source], cases, default)
     else:
-        builder.add_edge(
-            nodes[first.source], nodes[first.target], None if first.when is None else Condition(first.when)
-        )
+        condition = None if first.when is None else Condition(first.when)
+        builder.add_edge(nodes[first.source], nodes[first.target], condition)
 
 
 def _settings(spec: ExecutorSpec) -> dict[str, str]:
-    """Digests, since history should not learn a password that was typed into an argument."""
+    """Digests of an executor's settings, since history must not hold a password that was typed into an argument."""
     options = {name: value for name, value in (("retry", spec.retry), ("timeout", spec.timeout)) if value is not None}
     named = options | spec.arguments
     return {name: hashlib.sha256(repr(value).encode()).hexdigest()[:12] for name, value in named.items()}
 
 
-def _placed(design: Design, problem: str) -> Problem:
-    """The builder's sentences begin with what they are about."""
+def _with_line(design: Design, problem: str) -> Problem:
+    """Finds the line for one of the builder's messages, each of which begins with what it is about."""
     if problem.startswith("default_input"):
         return Problem(design.file, design.lines["input"], problem.replace("default_input", "The input", 1))
-    for arrow in (arrow for wire in wires_of(design) for arrow in wire.arrows):
-        if problem.startswith(f"the edge {arrow.source} → {arrow.target} "):
-            return Problem(design.file, design.edges[arrow.edge].line, f"T{problem[1:]}.", edge=arrow.edge)
+    for connection in (connection for edge_group in edge_groups_of(design) for connection in edge_group.connections):
+        if problem.startswith(f"the edge {connection.source} → {connection.target} "):
+            return Problem(design.file, design.edges[connection.edge].line, f"T{problem[1:]}.", edge=connection.edge)
     words = problem.replace(".", " ").split()
     id = next((word for word in words if word in design.executors), None)
-    return Problem(design.file, design.executors[id].line if id else 1, problem, id)
+    if id is None:
+        return Problem(design.file, 1, problem)
+    return Problem(design.file, design.executors[id].line, problem, id)

@@ -1,4 +1,4 @@
-"""The arrows of the graph, and what sits on them."""
+"""The edges of the graph, and the labels on them."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -10,23 +10,25 @@ from PySide6.QtWidgets import QGraphicsItem, QStyle, QStyleOptionGraphicsItem, Q
 
 from stepscope_gui.canvas.layout import Link
 from stepscope_gui.canvas.looks import EdgeLook
-from stepscope_gui.canvas.node_item import Shape, draw_breakpoint
+from stepscope_gui.canvas.node_item import CachedItem, draw_breakpoint
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
 from stepscope_gui.widgets.painting import CENTRE, draw_text, text_width
 
 _CORNER = 9
 _ARROW = 9
-_WIDEST_TAG = 150
-_NARROWEST_TAG = 60
-_TAG_HEIGHT = 24
-FLAT_TAG_HEIGHT = 17
+_WIDEST_LABEL = 150
+_NARROWEST_LABEL = 60
+_LABEL_HEIGHT = 24
+FLAT_LABEL_HEIGHT = 17
 _FEW_LETTERS = 44
 
 
 def _towards(start: QPointF, end: QPointF, length: float) -> QPointF:
     line = QLineF(start, end)
-    return line.pointAt(min(length / line.length(), 0.5)) if line.length() else start
+    if not line.length():
+        return start
+    return line.pointAt(min(length / line.length(), 0.5))
 
 
 def _rounded(points: Sequence[QPointF]) -> QPainterPath:
@@ -47,7 +49,9 @@ def _nearest_on(points: Sequence[QPointF], wanted: QPointF) -> QPointF:
     return min((foot(*pair) for pair in pairwise(points)), key=lambda point: QLineF(point, wanted).length())
 
 
-class EdgeItem(Shape):
+class EdgeItem(CachedItem):
+    """The arrow that is drawn for all the edges from one node to another."""
+
     def __init__(self, link: Link, label: str, hint: str, kind: str = "direct") -> None:
         super().__init__()
         self.kind = kind
@@ -59,10 +63,10 @@ class EdgeItem(Shape):
         self._path = QPainterPath()
         self._outline: QPainterPath | None = None
         self._arrow = QPolygonF()
-        self.tag = Tag(self)
+        self.tag = EdgeLabel(self)
         """A separate item, so that it lies above the other edges."""
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable, bool(link[0]))
-        self._describe()
+        self._update_tooltip()
         self.tag.restyle()
 
     def set_route(self, points: Sequence[QPointF], anchor: QPointF | None) -> None:
@@ -74,7 +78,10 @@ class EdgeItem(Shape):
         last = QLineF(points[-1], points[-2])
         wings = [QLineF.fromPolar(_ARROW + 1, last.angle() + turn).p2() + points[-1] for turn in (26, -26)]
         self._arrow = QPolygonF([points[-1], *wings])
-        self.tag.setPos(self._path.pointAtPercent(0.5) if anchor is None else _nearest_on(points, anchor))
+        if anchor is None:
+            self.tag.setPos(self._path.pointAtPercent(0.5))
+        else:
+            self.tag.setPos(_nearest_on(points, anchor))
 
     def set_look(self, look: EdgeLook) -> None:
         old = self.look
@@ -82,13 +89,13 @@ class EdgeItem(Shape):
         if look == old:
             return
         if look.hint != old.hint:
-            self._describe()
+            self._update_tooltip()
         if (look.role, look.is_refused) != (old.role, old.is_refused):
             self.setZValue(0.5 if look.role else 0)
             self.update()
         self.tag.restyle()
 
-    def _describe(self) -> None:
+    def _update_tooltip(self) -> None:
         for item in (self, self.tag):
             item.setToolTip(tip(f"{self._hint}\n{self.look.hint}".strip()))
 
@@ -121,8 +128,8 @@ class EdgeItem(Shape):
             painter.drawLine(end - across, end + across)
 
 
-class Tag(Shape):
-    """The message on an edge or, when there is none, its condition and how much it has carried."""
+class EdgeLabel(CachedItem):
+    """The label on an edge: its message or, when there is none, its condition and how many messages it carried."""
 
     def __init__(self, edge: EdgeItem) -> None:
         super().__init__()
@@ -133,25 +140,35 @@ class Tag(Shape):
         self.room = inf, inf
         """How far it may reach to the left and to the right, in the scene, before it meets another edge's."""
         self.drop = 0.0
-        """How far it lies below its place, in the scene, to keep off a node."""
+        """How far it lies below its position, in the scene, to keep off a node."""
         self.is_enlarged = False
-        """Then it has no room to spare, and gives up its text rather than cover something."""
+        """Whether it is scaled up to stay readable. Then it drops its text rather than cover something."""
         self.setVisible(False)
 
     @property
-    def level(self) -> float:
+    def centre_y(self) -> float:
         return self.y() + self.drop
 
     def restyle(self) -> None:
         look = self.edge.look
-        words = ["⊘" if look.is_refused else "", self.edge.label, f"×{look.carried:,}" if look.carried else ""]
+        words = ["⊘" if look.is_refused else "", self.edge.label]
+        if look.carried:
+            words.append(f"×{look.carried:,}")
         text = look.message or " ".join(filter(None, words))
         if not (text or self.text or look.has_breakpoint or self.isVisible()):
             return
         is_roomy = bool(look.message) and not self.is_enlarged
         self._font = theme.scene_font(0.95 if is_roomy else 0.85, mono=True)
-        width = min(text_width(text, self._font) + (22 if look.message else 8), _WIDEST_TAG) if text else 0
-        height = _TAG_HEIGHT if is_roomy else FLAT_TAG_HEIGHT if look.message else 14
+        if is_roomy:
+            height = _LABEL_HEIGHT
+        elif look.message:
+            height = FLAT_LABEL_HEIGHT
+        else:
+            height = 14
+        width: float = 0
+        if text:
+            padding = 22 if look.message else 8
+            width = min(text_width(text, self._font) + padding, _WIDEST_LABEL)
         left, right = (side / self.scale() for side in self.room)
         if self.is_enlarged and left + right < min(width, _FEW_LETTERS):
             self.text = ""
@@ -159,7 +176,7 @@ class Tag(Shape):
             self.box = QRectF(-size / 2, -size / 2, size, size)
         else:
             self.text = text
-            width = min(width, max(left + right, 0 if self.is_enlarged else _NARROWEST_TAG))
+            width = min(width, max(left + right, 0 if self.is_enlarged else _NARROWEST_LABEL))
             self.box = QRectF(max(min(-width / 2, right - width), -left), -height / 2, width, height)
             self.box.translate(0, self.drop / self.scale())
         self.setZValue(3 if look.message else 0.7)

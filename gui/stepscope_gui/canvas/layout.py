@@ -11,6 +11,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from stepscope.graph.topology import parent_of
 
 Link = tuple[str, str]
+"""The paths of a source and a target. One arrow is drawn for all the edges between them."""
 
 GROUP_HEADER = 30
 
@@ -19,14 +20,16 @@ _USUAL_ASPECT = 1.45
 # The library's time explodes on very wide fans: 1.5 s at 150 branches, and minutes at 500.
 _MOST_EDGES_AT_A_NODE = 90
 _MOST_EDGES = 1500
-_MOST_NODES_TO_POLISH = 60
+_MOST_NODES_FOR_BEST_LAYOUT = 60
 _MOST_NODES_TO_SPREAD = 4
 _GRID_GAP = 70
 _CORNER = 10
 
 
 @dataclass
-class Drawing:
+class GraphLayout:
+    """The geometry of a graph: a box for each node, and a route for each link."""
+
     boxes: dict[str, QRectF]
     routes: dict[Link, list[QPointF]]
     anchors: dict[Link, QPointF]
@@ -39,15 +42,17 @@ class Drawing:
         return bounds
 
 
-def lay_out(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> Drawing:
-    """The first node leads. A node lies inside the one that its path names as its group, which must come before it."""
+def lay_out(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> GraphLayout:
+    """Lays a graph out from its first node. A node lies inside the group that its path names, which must precede it."""
     if _is_too_dense(links):
         return _grid(sizes, links)
     down = _layered(sizes, links, "topbottom")
-    if len(sizes) > _MOST_NODES_TO_POLISH:
+    if len(sizes) > _MOST_NODES_FOR_BEST_LAYOUT:
         return down
     across = _layered(sizes, links, "leftright")
-    return across if _extent(across) * 1.25 < _extent(down) else down
+    if _extent(across) * 1.25 < _extent(down):
+        return across
+    return down
 
 
 def _is_too_dense(links: Sequence[Link]) -> bool:
@@ -55,8 +60,8 @@ def _is_too_dense(links: Sequence[Link]) -> bool:
     return busiest > _MOST_EDGES_AT_A_NODE or len(links) > _MOST_EDGES
 
 
-def _extent(drawing: Drawing) -> float:
-    bounds = drawing.bounds()
+def _extent(layout: GraphLayout) -> float:
+    bounds = layout.bounds()
     return max(bounds.width() / _USUAL_ASPECT, bounds.height())
 
 
@@ -68,7 +73,9 @@ def _backward(nodes: Sequence[str], links: Sequence[Link]) -> set[Link]:
     found: set[Link] = set()
     on_path: dict[str, bool] = {}
     for root in nodes:
-        stack = [] if root in on_path else [(root, iter(onward[root]))]
+        if root in on_path:
+            continue
+        stack = [(root, iter(onward[root]))]
         while stack:
             node, targets = stack[-1]
             on_path[node] = True
@@ -88,7 +95,7 @@ def _options(count: int, direction: str) -> dict[str, Any]:
     is_tight = is_down and count > _MOST_NODES_TO_SPREAD
     return {
         "direction": direction,
-        "effort": "balanced" if count <= _MOST_NODES_TO_POLISH else "fast",
+        "effort": "balanced" if count <= _MOST_NODES_FOR_BEST_LAYOUT else "fast",
         "spacing": spacing | {"port_gap": 110 if is_down else 36, "edge_label_margin": 22 if is_tight else 40},
         "self_loops": {"size": 40},
     }
@@ -98,29 +105,36 @@ def _point(point: Mapping[str, float]) -> QPointF:
     return QPointF(point["x"], point["y"])
 
 
-def _layered(sizes: Mapping[str, QSizeF], links: Sequence[Link], direction: str) -> Drawing:
+def _layered(sizes: Mapping[str, QSizeF], links: Sequence[Link], direction: str) -> GraphLayout:
     graph = graphlay.Graph()
     numbers: dict[str, int] = {}
     for path, size in sizes.items():
-        inside: dict[str, Any] = {"parent": numbers[parent_of(path)]} if parent_of(path) else {}
+        inside: dict[str, Any] = {}
+        if parent_of(path):
+            inside["parent"] = numbers[parent_of(path)]
         numbers[path] = graph.node(path, width=size.width(), height=size.height(), **inside)
     backward = _backward(list(sizes), links)
-    for link in links:
-        label: dict[str, Any] = {"label_size": _ROOM_FOR_A_MESSAGE} if len(sizes) <= _MOST_NODES_TO_POLISH else {}
-        graph.edge(*(reversed(link) if link in backward else link), **label)
+    label: dict[str, Any] = {}
+    if len(sizes) <= _MOST_NODES_FOR_BEST_LAYOUT:
+        label["label_size"] = _ROOM_FOR_A_MESSAGE
+    for source, target in links:
+        if (source, target) in backward:
+            graph.edge(target, source, **label)
+        else:
+            graph.edge(source, target, **label)
     result = graphlay.layout(graph, options=_options(len(sizes), direction))
-    drawing = Drawing({}, {}, {})
+    layout = GraphLayout({}, {}, {})
     for path, node in zip(sizes, result.nodes, strict=True):
-        drawing.boxes[path] = QRectF(0, 0, node["size"]["width"], node["size"]["height"])
-        drawing.boxes[path].moveCenter(_point(node["center"]))
+        layout.boxes[path] = QRectF(0, 0, node["size"]["width"], node["size"]["height"])
+        layout.boxes[path].moveCenter(_point(node["center"]))
     for link, edge in zip(links, result.edges, strict=True):
         points = [_point(each) for each in edge["points"]]
         if link[0] == link[1]:
-            points = _off_the_corners(points, drawing.boxes[link[0]])
-        drawing.routes[link] = points[::-1] if link in backward else points
+            points = _off_the_corners(points, layout.boxes[link[0]])
+        layout.routes[link] = points[::-1] if link in backward else points
         if edge["label_anchor"]:
-            drawing.anchors[link] = _point(edge["label_anchor"])
-    return drawing
+            layout.anchors[link] = _point(edge["label_anchor"])
+    return layout
 
 
 def _off_the_corners(loop: list[QPointF], box: QRectF) -> list[QPointF]:
@@ -130,11 +144,11 @@ def _off_the_corners(loop: list[QPointF], box: QRectF) -> list[QPointF]:
     return [QPointF(each.x(), min(max(each.y(), box.top() + _CORNER), box.bottom() - _CORNER)) for each in loop]
 
 
-def route_between(boxes: Mapping[str, QRectF], links: Sequence[Link]) -> Drawing:
+def route_between(boxes: Mapping[str, QRectF], links: Sequence[Link]) -> GraphLayout:
     """Edges for nodes that are already in place."""
-    drawing = Drawing(dict(boxes), {}, {})
+    layout = GraphLayout(dict(boxes), {}, {})
     if _is_too_dense(links):
-        return _with_straight_edges(drawing, links)
+        return _with_straight_edges(layout, links)
     graph = graphlay.Graph()
     for path, box in boxes.items():
         centre = {"x": box.center().x(), "y": box.center().y()}
@@ -142,16 +156,16 @@ def route_between(boxes: Mapping[str, QRectF], links: Sequence[Link]) -> Drawing
     for link in links:
         graph.edge(*link)
     result = graphlay.reroute(graph, options=_options(len(boxes), "topbottom"))
-    drawing.routes = {link: list(map(_point, edge["points"])) for link, edge in zip(links, result.edges, strict=True)}
-    return drawing
+    layout.routes = {link: list(map(_point, edge["points"])) for link, edge in zip(links, result.edges, strict=True)}
+    return layout
 
 
-def _grid(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> Drawing:
+def _grid(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> GraphLayout:
     """Nodes in reading order, with straight edges, and each open group as a block of its own."""
     members: dict[str, list[str]] = {}
     for path in sizes:
         members.setdefault(parent_of(path), []).append(path)
-    drawing = Drawing({}, {}, {})
+    layout = GraphLayout({}, {}, {})
     across = round(len(sizes) ** 0.5 * 0.8) + 1
 
     def place(group: str, left: float, top: float) -> QRectF:
@@ -165,21 +179,21 @@ def _grid(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> Drawing:
             box = QRectF(QPointF(x, y), sizes[path])
             if path and path in members:
                 box = place(path, x + 20, y + GROUP_HEADER + 10).adjusted(-20, -GROUP_HEADER - 10, 20, 20)
-            drawing.boxes[path] = box
+            layout.boxes[path] = box
             area = area | box
             x = box.right() + _GRID_GAP
         return area
 
     place("", 0, 0)
-    return _with_straight_edges(drawing, links)
+    return _with_straight_edges(layout, links)
 
 
-def _with_straight_edges(drawing: Drawing, links: Sequence[Link]) -> Drawing:
+def _with_straight_edges(layout: GraphLayout, links: Sequence[Link]) -> GraphLayout:
     for source, target in links:
-        start = drawing.boxes[source]
-        end = drawing.boxes[target]
-        drawing.routes[source, target] = [
+        start = layout.boxes[source]
+        end = layout.boxes[target]
+        layout.routes[source, target] = [
             QPointF(start.center().x(), start.bottom()),
             QPointF(end.center().x(), end.top()),
         ]
-    return drawing
+    return layout

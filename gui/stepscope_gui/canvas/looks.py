@@ -1,17 +1,19 @@
-"""How a node or an edge looks at one moment, as plain data that can be compared before anything is repainted."""
+"""How a node or an edge is drawn right now, as plain data that can be compared before anything is repainted."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 
 class StateRow(NamedTuple):
+    """One line on a node: the name and the value of a piece of its state, or of a setting."""
+
     name: str
     value: str
     changed: bool = False
 
 
 class Caution(NamedTuple):
-    """A warning at the foot of a node: what is wrong, what to write, and the whole story for its tooltip."""
+    """A warning at the foot of a node: what is wrong, what to write, and the full text for its tooltip."""
 
     what: str
     fix: str
@@ -19,6 +21,8 @@ class Caution(NamedTuple):
 
 
 class NodeLook(NamedTuple):
+    """The parts of a node's picture that change from one checkpoint to the next."""
+
     badge: str = ""
     role: str = ""
     rows: Sequence[StateRow] = ()
@@ -27,6 +31,8 @@ class NodeLook(NamedTuple):
 
 
 class EdgeLook(NamedTuple):
+    """The parts of an edge's picture that change from one checkpoint to the next."""
+
     message: str = ""
     """What sits on the edge."""
     role: str = ""

@@ -31,13 +31,12 @@ def _name(info: NodeInfo) -> str:
 
 
 def node_size(info: NodeInfo, rows: int) -> QSizeF:
-    wanted = (
-        text_width(_name(info), theme.scene_font(1.1, bold=True))
-        + 2 * _PADDING
-        + _BADGE_ROOM
-        + 16 * (info.kind == "group")
-    )
-    return QSizeF(min(max(wanted, 220 if rows else 168), 340), _HEADER + (rows * _ROW + 5 if rows else 0))
+    wanted = text_width(_name(info), theme.scene_font(1.1, bold=True)) + 2 * _PADDING + _BADGE_ROOM
+    if info.kind == "group":
+        wanted += 16  # for the chevron
+    if rows:
+        return QSizeF(min(max(wanted, 220), 340), _HEADER + rows * _ROW + 5)
+    return QSizeF(min(max(wanted, 168), 340), _HEADER)
 
 
 def draw_breakpoint(painter: QPainter, centre: QPointF) -> None:
@@ -46,8 +45,11 @@ def draw_breakpoint(painter: QPainter, centre: QPointF) -> None:
     painter.drawEllipse(centre, 6.5, 6.5)
 
 
-class Shape(QGraphicsRectItem):
-    """Its bounds are its `rect`, which Qt asks every item for in every frame, and gets without calling Python."""
+class CachedItem(QGraphicsRectItem):
+    """The base of the graph's items, whose painting is cached.
+
+    Its bounds are its `rect`, which Qt asks every item for in every frame, and gets without calling Python.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -55,8 +57,8 @@ class Shape(QGraphicsRectItem):
         self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
 
 
-class NodeItem(Shape):
-    """An executor, a port, or a sub-workflow, which when open is the frame around its nodes."""
+class NodeItem(CachedItem):
+    """The box of an executor, a port or a sub-workflow. An open sub-workflow is the frame around its nodes."""
 
     def __init__(self, info: NodeInfo, box: QRectF, *, is_open: bool) -> None:
         super().__init__()
@@ -71,10 +73,10 @@ class NodeItem(Shape):
         if is_open:
             self.setCacheMode(QGraphicsItem.CacheMode.NoCache)
         self._shows_text = False
-        """Its look was painted with text. If not, its rows need not even be worked out."""
-        self._describe()
+        """Whether it was last painted with text. If not, a change of its rows needs no repaint."""
+        self._update_tooltip()
 
-    def _describe(self) -> None:
+    def _update_tooltip(self) -> None:
         info = self.info
         caution = self.look.caution
         about = f"{info.path}: takes {info.accepts}, sends {info.sends}\n{info.doc}".strip()
@@ -84,7 +86,7 @@ class NodeItem(Shape):
         old = self.look
         self.look = look
         if look.caution != old.caution:
-            self._describe()
+            self._update_tooltip()
         if look.role != old.role or look.has_breakpoint != old.has_breakpoint or (self._shows_text and look != old):
             self._shows_text = False
             self.update()
@@ -104,14 +106,20 @@ class NodeItem(Shape):
         if option.state & QStyle.StateFlag.State_Selected:
             painter.setPen(QPen(theme.colour("text", 0.7), 1.2, Qt.PenStyle.DashLine))
             painter.drawRoundedRect(box.adjusted(-4.5, -4.5, 4.5, 4.5), radius + 4, radius + 4)
-        is_lit = bool(look.role) and not self.is_open
-        painter.setPen(QPen(theme.colour(look.role) if is_lit else theme.tint("edge", 0.75), 2 if is_lit else 1.2))
-        painter.setBrush(theme.tint("edge", 0.07, "background") if self.is_open else theme.colour("node"))
+        is_highlighted = bool(look.role) and not self.is_open
+        if is_highlighted:
+            painter.setPen(QPen(theme.colour(look.role), 2))
+        else:
+            painter.setPen(QPen(theme.tint("edge", 0.75), 1.2))
+        if self.is_open:
+            painter.setBrush(theme.tint("edge", 0.07, "background"))
+        else:
+            painter.setBrush(theme.colour("node"))
         zoom = option.levelOfDetailFromTransform(painter.worldTransform())
         self._shows_text = zoom > _TOO_SMALL_TO_READ or self.is_open
         if not self._shows_text:
-            painter.setBrush(theme.colour(look.role) if is_lit else theme.tint("edge", 0.5))
-        elif is_lit and zoom <= _TOO_SMALL_FOR_A_BADGE:
+            painter.setBrush(theme.colour(look.role) if is_highlighted else theme.tint("edge", 0.5))
+        elif is_highlighted and zoom <= _TOO_SMALL_FOR_A_BADGE:
             painter.setBrush(theme.tint(look.role, 0.2, "node"))
         painter.drawRoundedRect(box, radius, radius)
         if zoom > _TOO_SMALL_FOR_DETAIL:
@@ -134,7 +142,7 @@ class NodeItem(Shape):
         """From further still, the name fills the node, whose colour says what it is doing."""
         name, font = self._large_name(2.5)
         area = self.box.adjusted(_PADDING, 0, -_PADDING, 0)
-        if self.look.caution and self._room:
+        if self.look.caution and self._row_capacity:
             self._paint_caution(painter, self.look.caution, 1)
             area.setHeight(area.height() - _ROW)
         draw_text(painter, area, name, "changed" if self.look.caution else "text", font, CENTRE)
@@ -146,7 +154,7 @@ class NodeItem(Shape):
         name, font = self._large_name(1.6)
         title = QRectF(_PADDING, 1, width, 28 if look.badge else _HEADER - 2)
         draw_text(painter, title, name, "text", font)
-        if not look.caution or self._room:
+        if not look.caution or self._row_capacity:
             draw_text(
                 painter,
                 QRectF(_PADDING, 26, width, 22),
@@ -159,28 +167,26 @@ class NodeItem(Shape):
     def _paint_text(self, painter: QPainter, scale: float = 1.1) -> None:
         look = self.look
         width = self.box.width() - 2 * _PADDING
-        title = QRectF(_PADDING, 5 + 10 * (scale - 1.1) if self.is_open else 7, width, 22)
+        top = 5 + 10 * (scale - 1.1) if self.is_open else 7
+        title = QRectF(_PADDING, top, width, 22)
         if self.info.kind == "group":
-            theme.icon("chevron-down" if self.is_open else "chevron-right", "dim").paint(
-                painter, 9, int(title.top()) + 3, 16, 16
-            )
+            chevron = "chevron-down" if self.is_open else "chevron-right"
+            theme.icon(chevron, "dim").paint(painter, 9, int(title.top()) + 3, 16, 16)
             title.setLeft(title.left() + 16)
         if look.badge and not self.is_open:
-            title.setRight(
-                title.right()
-                - 4
-                - draw_badge(painter, title.adjusted(0, 0, 3, 0), look.badge, look.role, "node", theme.scene_font)
-            )
+            area = title.adjusted(0, 0, 3, 0)
+            badge_width = draw_badge(painter, area, look.badge, look.role, "node", theme.scene_font)
+            title.setRight(title.right() - 4 - badge_width)
         draw_text(painter, title, _name(self.info), "text", theme.scene_font(round(scale, 1), bold=True))
         if self.is_open:
             return
         kind = {"port": f"asks for {self.info.sends}", "group": "sub-workflow"}.get(self.info.kind, self.info.type)
-        if not look.caution or self._room:
+        if not look.caution or self._row_capacity:
             draw_text(painter, QRectF(_PADDING, 28, width, 16), kind, "dim", theme.scene_font(0.86))
         self._paint_rows(painter, theme.scene_font(mono=True))
 
     @property
-    def _room(self) -> int:
+    def _row_capacity(self) -> int:
         return int((self.box.height() - _HEADER) // _ROW)
 
     def _paint_caution(self, painter: QPainter, caution: Caution, rows: int) -> None:
@@ -201,18 +207,20 @@ class NodeItem(Shape):
     def _paint_rows(self, painter: QPainter, mono: QFont) -> None:
         look = self.look
         width = self.box.width() - 2 * _PADDING
-        room = self._room
+        room = self._row_capacity
         if look.caution:
-            self._paint_caution(painter, look.caution, taken := min(room, CAUTION_ROWS))
+            taken = min(room, CAUTION_ROWS)
+            self._paint_caution(painter, look.caution, taken)
             room -= taken
-        rows = look.rows if len(look.rows) <= room else sorted(look.rows, key=lambda row: not row.changed)[:room]
+        rows = look.rows
+        if len(rows) > room:
+            rows = sorted(rows, key=lambda row: not row.changed)[:room]
         for index, row in enumerate(rows):
             area = QRectF(_PADDING, _HEADER - 2 + index * _ROW, width, _ROW)
             name_room = max(width * 0.45, width - text_width(row.value, mono) - 10)
             used = draw_text(painter, QRectF(area.left(), area.top(), name_room, _ROW), row.name, "dim", mono)
-            draw_text(
-                painter, area.adjusted(used + 10, 0, 0, 0), row.value, "changed" if row.changed else "text", mono, RIGHT
-            )
+            role = "changed" if row.changed else "text"
+            draw_text(painter, area.adjusted(used + 10, 0, 0, 0), row.value, role, mono, RIGHT)
 
 
 class StartItem(QGraphicsItem):

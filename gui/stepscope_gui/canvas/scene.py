@@ -1,4 +1,4 @@
-"""A topology as items."""
+"""A topology as graphics items."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -7,16 +7,18 @@ from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 
 from stepscope.graph.topology import EdgeInfo, Topology, parent_of
 from stepscope_gui.canvas.edge_item import EdgeItem
-from stepscope_gui.canvas.layout import Drawing, Link, lay_out
+from stepscope_gui.canvas.edge_labels import fit_labels, label_scale
+from stepscope_gui.canvas.layout import GraphLayout, Link, lay_out
+from stepscope_gui.canvas.manual_layout import NodePosition, complete_positions, layout_at, spread_out
 from stepscope_gui.canvas.node_item import NodeItem, StartItem, node_size
-from stepscope_gui.canvas.placing import Place, draw_at, with_all_placed, with_room
-from stepscope_gui.canvas.tags import fit_tags, tag_scale
 
 START = ""
 """The source of the edge that the input comes along."""
 
 
 class GraphScene(QGraphicsScene):
+    """The scene that holds a topology's nodes, edges and edge labels."""
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         # The index would have to be kept up as items come and go, and does not pay at this size.
@@ -24,9 +26,9 @@ class GraphScene(QGraphicsScene):
         self.nodes: dict[str, NodeItem] = {}
         self.edges: dict[Link, EdgeItem] = {}
         self.bounds = QRectF()
-        self.places: Mapping[str, Place] = {}
+        self.places: Mapping[str, NodePosition] = {}
         """Where a design has its nodes."""
-        self._tag_scale = 1.0
+        self._label_scale = 1.0
         self._items: list[QGraphicsItem] = []
 
     def empty(self) -> None:
@@ -54,49 +56,50 @@ class GraphScene(QGraphicsScene):
         nodes = [node for node in topology.nodes if shown[node.path]]
         groups = {parent_of(node.path) for node in nodes}
         has_start = any(node.path == topology.start for node in nodes)
-        links: dict[Link, list[EdgeInfo]] = {(START, topology.start): []} if has_start else {}
+        links: dict[Link, list[EdgeInfo]] = {}
+        if has_start:
+            links[START, topology.start] = []
         for edge in topology.edges:
             if shown.get(edge.source) and shown.get(edge.target):
                 links.setdefault((edge.source, edge.target), []).append(edge)
         sizes = {START: StartItem.SIZE} | {node.path: node_size(node, rows.get(node.path, 0)) for node in nodes}
-        drawing = self.arrange(sizes, list(links))
-        self.nodes = {n.path: NodeItem(n, drawing.boxes[n.path], is_open=n.path in groups) for n in nodes}
+        layout = self.arrange(sizes, list(links))
+        self.nodes = {n.path: NodeItem(n, layout.boxes[n.path], is_open=n.path in groups) for n in nodes}
         self.edges = {link: _edge_item(link, infos) for link, infos in links.items()}
-        self.route(drawing)
-        self._items = [StartItem(drawing.boxes[START]), *self.nodes.values(), *self.edges.values()]
+        self.route(layout)
+        self._items = [StartItem(layout.boxes[START]), *self.nodes.values(), *self.edges.values()]
         self._items += [edge.tag for edge in self.edges.values()]
         for item in self._items:
             self.addItem(item)
 
-    def arrange(self, sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> Drawing:
-        """A design's places leave no room for an open group."""
+    def arrange(self, sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> GraphLayout:
+        """Uses a design's positions, unless a group is open: they leave no room for one."""
         if self.places.keys().isdisjoint(sizes) or any(map(parent_of, sizes)):
             return lay_out(sizes, links)
         nodes = {path: size for path, size in sizes.items() if path != START}
-        return draw_at(sizes, links, with_room(nodes, with_all_placed(nodes, links, self.places)), START)
+        return layout_at(sizes, links, spread_out(nodes, complete_positions(nodes, links, self.places)), START)
 
-    def route(self, drawing: Drawing) -> None:
-        self.bounds = drawing.bounds()
+    def route(self, layout: GraphLayout) -> None:
+        self.bounds = layout.bounds()
         for link, edge in self.edges.items():
-            points = drawing.routes[link]
-            target = self.nodes[link[1]]
-            edge.set_route(
-                _stopping_at(points, drawing.boxes[link[1]]) if target.is_open else points, drawing.anchors.get(link)
-            )
+            points = layout.routes[link]
+            if self.nodes[link[1]].is_open:
+                points = _stopping_at(points, layout.boxes[link[1]])
+            edge.set_route(points, layout.anchors.get(link))
             self.bounds |= edge.boundingRect() | QRectF(
                 edge.tag.pos() - QPointF(70, 12), edge.tag.pos() + QPointF(70, 12)
             )
-        self._fit_tags()
+        self._fit_labels()
 
-    def _fit_tags(self) -> None:
+    def _fit_labels(self) -> None:
         boxes = (node.mapRectToScene(node.box) for node in self.nodes.values() if not node.is_open)
-        fit_tags([edge.tag for edge in self.edges.values()], self._tag_scale, boxes, self.bounds)
+        fit_labels([edge.tag for edge in self.edges.values()], self._label_scale, boxes, self.bounds)
 
-    def suit_zoom(self, zoom: float) -> None:
-        before = self._tag_scale
-        self._tag_scale = tag_scale(zoom)
-        if before != self._tag_scale:
-            self._fit_tags()
+    def adapt_to_zoom(self, zoom: float) -> None:
+        before = self._label_scale
+        self._label_scale = label_scale(zoom)
+        if before != self._label_scale:
+            self._fit_labels()
 
     def restyle(self) -> None:
         for item in self._items:
@@ -104,10 +107,11 @@ class GraphScene(QGraphicsScene):
 
 
 def _edge_item(link: Link, infos: list[EdgeInfo]) -> EdgeItem:
+    if not infos:
+        return EdgeItem(link, "", "The input")
     label = " | ".join(info.label for info in infos if info.label)
     kinds = ", ".join(dict.fromkeys(info.kind for info in infos))
-    kind = infos[0].kind if infos else "direct"
-    return EdgeItem(link, label, f"{link[0]} → {link[1]} ({kinds}) {label}" if infos else "The input", kind)
+    return EdgeItem(link, label, f"{link[0]} → {link[1]} ({kinds}) {label}", infos[0].kind)
 
 
 def _stopping_at(points: list[QPointF], frame: QRectF) -> list[QPointF]:

@@ -29,9 +29,9 @@ _LARGEST = 3.0
 _LARGEST_FIT = 1.1
 _MARGIN = 18
 _DOT_SPACING = 24
-_ROAMING = 4000
+_SCROLL_MARGIN = 4000
 _CACHED_KILOBYTES = 48_000
-ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
+ARROW_KEYS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
 
 
 @lru_cache(maxsize=16)
@@ -40,7 +40,7 @@ def _dots(xs: range, ys: range) -> QPolygonF:
 
 
 class GraphView(QGraphicsView):
-    """It keeps the graph fitted until the user zooms or pans."""
+    """A view of a GraphScene that zooms and pans. It keeps the graph fitted until the user does either."""
 
     toggled = Signal(str)
     """The path of a group that the user wants opened or closed."""
@@ -71,14 +71,14 @@ class GraphView(QGraphicsView):
         return self.transform().m11()
 
     def graph_changed(self) -> None:
-        self._allow_roaming()
+        self._extend_scene_rect()
         self.fit_button.setVisible(bool(self.graph.nodes))
         if self.keeps_fit:
             self.fit()
 
-    def _allow_roaming(self) -> None:
-        """From afar too, or zooming could not keep the point under the mouse where it is."""
-        margin = max(_ROAMING, max(self.width(), self.height()) / self.zoom)
+    def _extend_scene_rect(self) -> None:
+        """Leaves a margin to scroll into, or zooming could not keep the point under the mouse where it is."""
+        margin = max(_SCROLL_MARGIN, max(self.width(), self.height()) / self.zoom)
         self.setSceneRect(self.graph.bounds.adjusted(-margin, -margin, margin, margin))
 
     def fit(self) -> None:
@@ -104,8 +104,8 @@ class GraphView(QGraphicsView):
     def _set_zoom(self, zoom: float) -> None:
         zoom = max(_SMALLEST, min(zoom, _LARGEST))
         self.setTransform(QTransform.fromScale(zoom, zoom))
-        self._allow_roaming()
-        self.graph.suit_zoom(zoom)
+        self._extend_scene_rect()
+        self.graph.adapt_to_zoom(zoom)
         self.fit_button.setText(f"Fit  {zoom:.0%}")
         self._place_button()
 
@@ -165,47 +165,50 @@ class GraphView(QGraphicsView):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
         point = event.position().toPoint()
-        thing = self.thing_at(point)
+        item = self.thing_at(point)
         if (point - self._pressed_at).manhattanLength() > 4:
             self.keeps_fit = False
-        elif isinstance(thing, NodeItem) and thing.is_on_toggle(self.mapToScene(point)):
-            self.toggled.emit(thing.info.path)
-        elif isinstance(thing, EdgeItem):
-            self.choose(thing)
+        elif isinstance(item, NodeItem) and item.is_on_toggle(self.mapToScene(point)):
+            self.toggled.emit(item.info.path)
+        elif isinstance(item, EdgeItem):
+            self.choose(item)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self._enter(self.thing_at(event.position().toPoint()))
+        self._activate(self.thing_at(event.position().toPoint()))
 
-    def _enter(self, thing: NodeItem | EdgeItem | None) -> None:
-        if isinstance(thing, NodeItem) and thing.info.kind == "group":
-            self.toggled.emit(thing.info.path)
-        elif thing is not None:
-            self.entered.emit(thing)
+    def _activate(self, item: NodeItem | EdgeItem | None) -> None:
+        if isinstance(item, NodeItem) and item.info.kind == "group":
+            self.toggled.emit(item.info.path)
+        elif item is not None:
+            self.entered.emit(item)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        direction = ARROWS.get(Qt.Key(event.key()))
+        direction = ARROW_KEYS.get(Qt.Key(event.key()))
         if direction and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             self.keeps_fit = False
             self.pan(QPoint(*direction) * 60)
         elif direction:
-            self._walk(sum(direction))
+            self._select_next(sum(direction))
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._enter(self.chosen)
+            self._activate(self.chosen)
         elif event.key() == Qt.Key.Key_Escape:
             self.choose(None)
         else:
             super().keyPressEvent(event)
 
-    def _walk(self, by: int) -> None:
+    def _select_next(self, by: int) -> None:
         """The arrow keys go through the nodes, each followed by the edges that leave it."""
         leaving: dict[str, list[EdgeItem]] = {}
         for link, edge in self.graph.edges.items():
             leaving.setdefault(link[0], []).append(edge)
-        things = [thing for path, node in self.graph.nodes.items() for thing in (node, *leaving.get(path, ()))]
-        if things:
+        items = [item for path, node in self.graph.nodes.items() for item in (node, *leaving.get(path, ()))]
+        if items:
             current = self.chosen
-            thing = things[(things.index(current) + by) % len(things) if current in things else 0]
-            assert isinstance(thing, (NodeItem, EdgeItem))
-            self.choose(thing)
+            if current in items:
+                item = items[(items.index(current) + by) % len(items)]
+            else:
+                item = items[0]
+            assert isinstance(item, (NodeItem, EdgeItem))
+            self.choose(item)
             if not self.keeps_fit:
-                self.ensureVisible(thing)
+                self.ensureVisible(item)

@@ -7,10 +7,10 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 
-from stepscope_gui.designer.canvas import DesignCanvas
-from stepscope_gui.designer.exports import FORMATS, PYTHON, export
+from stepscope_gui.designer.canvas.design_canvas import DesignCanvas
+from stepscope_gui.designer.files.exports import FORMATS, PYTHON, export
 from stepscope_gui.designer.modes import Modes
-from stepscope_gui.designer.properties.pane import PropertiesPane
+from stepscope_gui.designer.panes.properties.pane import PropertiesPane
 from stepscope_gui.panes.source.editor import open_in_editor
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.widgets.basics import menu_text, tip
@@ -18,19 +18,21 @@ from stepscope_gui.widgets.dock import reveal
 
 
 class DesignActions:
+    """The QActions of Design mode. It enables each one while it can be used."""
+
     def __init__(self, modes: Modes, shared: Actions, canvas: DesignCanvas, properties: PropertiesPane) -> None:
         self._modes = modes
         self._window = shared.window
         designer = modes.designer
         saving = modes.saving
-        editing = canvas.editing
+        edit_commands = canvas.edit_commands
         add = shared.add
 
         def task(text: str, work: Callable[[], Any], key: str = "", icon: str = "", hint: str = "") -> QAction:
             return add(text, lambda: designer.session.spawn(work()), key, icon, hint)
 
         def on_canvas(text: str, command: Callable[[], Any], key: str) -> QAction:
-            """Its key means something else in a text field."""
+            """An action whose key works only on the canvas, since it means something else in a text field."""
             action = add(text, command, key)
             action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
             canvas.addAction(action)
@@ -41,11 +43,11 @@ class DesignActions:
             properties.focus_on("Id")
 
         def paste() -> None:
-            editing.paste()
-            canvas.show_chosen()
+            edit_commands.paste()
+            canvas.scroll_to_selection()
 
         def lay_out() -> None:
-            editing.lay_out()
+            edit_commands.lay_out()
             canvas.fit()
 
         self.new = task("&New design", modes.new_design, "Ctrl+N", "new-file", "Draw a workflow")
@@ -69,23 +71,23 @@ class DesignActions:
             hint="Save, and take the selected checkpoint into a new run of the design as it is now",
         )
 
-        self.undo = add("&Undo", editing.undo, "Ctrl+Z", "discard")
-        self.redo = add("&Redo", editing.redo, icon="redo")
+        self.undo = add("&Undo", edit_commands.undo, "Ctrl+Z", "discard")
+        self.redo = add("&Redo", edit_commands.redo, icon="redo")
         self.redo.setShortcuts([QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")])
-        self.cut = on_canvas("Cu&t", editing.cut, "Ctrl+X")
-        self.copy = on_canvas("&Copy", editing.copy, "Ctrl+C")
+        self.cut = on_canvas("Cu&t", edit_commands.cut, "Ctrl+X")
+        self.copy = on_canvas("&Copy", edit_commands.copy, "Ctrl+C")
         self.paste = on_canvas("&Paste", paste, "Ctrl+V")
-        self.duplicate = on_canvas("Dupl&icate", editing.duplicate, "Ctrl+D")
-        self.delete = on_canvas("&Delete", editing.delete, "Delete")
+        self.duplicate = on_canvas("Dupl&icate", edit_commands.duplicate, "Ctrl+D")
+        self.delete = on_canvas("&Delete", edit_commands.delete, "Delete")
         self.delete.setShortcuts([QKeySequence("Delete"), QKeySequence("Backspace")])
-        self.select_all = on_canvas("Select &all", editing.select_all, "Ctrl+A")
-        self.connect = add("C&onnect to…", canvas.offer_targets, "Ctrl+T")
+        self.select_all = on_canvas("Select &all", edit_commands.select_all, "Ctrl+A")
+        self.connect = add("C&onnect to…", canvas.open_connect_menu, "Ctrl+T")
         self.rename = add("Re&name", rename, "F2")
-        self.make_start = add("Make it the &start", editing.make_start)
+        self.make_start = add("Make it the &start", edit_commands.make_start)
         self.lay_out = add("&Lay out", lay_out, "Ctrl+Shift+A", "type-hierarchy", "Arrange all nodes automatically")
         self.new_executor = task(
             "New P&ython executor…",
-            partial(modes.surroundings.new_executor, self._window, saving, editing),
+            partial(modes.project_watcher.new_executor, self._window, saving, edit_commands),
             "Ctrl+Shift+N",
             "add",
             "Write a skeleton beside the design, add it, and open it in your editor",
@@ -101,8 +103,14 @@ class DesignActions:
     def _file(self) -> str:
         document = self._modes.designer.document
         target = self._modes.designer.session.target
-        file = document.path if document else target.file if target else None
-        return str(file) if file is not None and file.exists() else ""
+        file = None
+        if document is not None:
+            file = document.path
+        elif target is not None:
+            file = target.file
+        if file is None or not file.exists():
+            return ""
+        return str(file)
 
     def _open_in_editor(self) -> None:
         open_in_editor(self._window, self._modes.designer.session, self._file(), 1)
@@ -110,7 +118,7 @@ class DesignActions:
     def _update(self) -> None:
         designer = self._modes.designer
         document = designer.document
-        (ids, links) = designer.selection
+        ids, links = designer.selection
         can_edit = designer.can_edit
         is_one = can_edit and len(ids) == 1
         can_save = document is not None and not document.can_recover
@@ -131,10 +139,14 @@ class DesignActions:
         for actions, is_allowed in allowed.items():
             for action in actions:
                 action.setEnabled(bool(is_allowed))
-        labels = (document.undo_label, document.redo_label) if document else (None, None)
-        for action, verb, label in zip((self.undo, self.redo), ("Undo", "Redo"), labels, strict=True):
-            what = f"{label[0].lower()}{label[1:40]}" if label else ""
-            action.setEnabled(label is not None)
-            action.setText(f"&{verb} {menu_text(what)}".strip())
-            action.setIconText(verb)
-            action.setToolTip(tip(f"{verb} {what} ({action.shortcut().toString()})"))
+        _label_undo_action(self.undo, "Undo", document.undo_label if document else None)
+        _label_undo_action(self.redo, "Redo", document.redo_label if document else None)
+
+
+def _label_undo_action(action: QAction, verb: str, label: str | None) -> None:
+    """Names the edit that Undo or Redo would act on. None if there is no such edit."""
+    what = f"{label[0].lower()}{label[1:40]}" if label else ""
+    action.setEnabled(label is not None)
+    action.setText(f"&{verb} {menu_text(what)}".strip())
+    action.setIconText(verb)
+    action.setToolTip(tip(f"{verb} {what} ({action.shortcut().toString()})"))

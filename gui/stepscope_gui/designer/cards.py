@@ -1,4 +1,4 @@
-"""What needs the user's attention in Design mode."""
+"""The cards above the canvas: what needs the user's attention in Design mode."""
 
 import os
 from collections.abc import Iterator
@@ -18,24 +18,26 @@ def cards_for(modes: Modes, actions: DesignActions) -> Iterator[Card]:
     document = designer.document
     notice = designer.notice
     if notice is not None:
-        role, icon = ("failed", "error") if notice.is_problem else ("accent", "info")
-        yield Card(role, icon, notice.text, dismiss=partial(designer.say, ""))
+        dismiss = partial(designer.say, "")
+        if notice.is_problem:
+            yield Card("failed", "error", notice.text, dismiss=dismiss)
+        else:
+            yield Card("accent", "info", notice.text, dismiss=dismiss)
     if document is None:
         yield _read_only(modes, actions)
         return
     if document.can_recover:
-        recover, discard = (partial(saving.answer_recovery, is_wanted=each) for each in (True, False))
+        recover = partial(saving.answer_recovery, is_wanted=True)
+        discard = partial(saving.answer_recovery, is_wanted=False)
         title = f"{document.path.name} has unsaved work from the last time."
         yield Card("changed", "history", title, buttons=(("Recover", recover), ("Discard", discard)))
     if saving.conflict:
         overwrite = lambda: session.spawn(saving.save(overwrite=True))  # noqa: E731
         choices = (("Reload", saving.reload), ("Overwrite", overwrite), ("Save as…", actions.save_as.trigger))
-        yield Card(
-            "changed",
-            "warning",
-            saving.conflict,
-            buttons=choices if os.path.lexists(document.path) else (("Save it again", overwrite),),
-        )
+        if os.path.lexists(document.path):
+            yield Card("changed", "warning", saving.conflict, buttons=choices)
+        else:
+            yield Card("changed", "warning", saving.conflict, buttons=(("Save it again", overwrite),))
     if document.recovery_error:
         yield Card("changed", "warning", f"{document.recovery_error} Save often.")
     if not document.is_editable:

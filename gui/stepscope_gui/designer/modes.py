@@ -16,9 +16,9 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.design.editing.document import Document
 from stepscope.errors import StepscopeError
 from stepscope.values.display import counted
-from stepscope_gui.designer.designer import Designer
-from stepscope_gui.designer.project_watcher import Surroundings
-from stepscope_gui.designer.saving import Saving, example_name, is_own_file, untitled_path
+from stepscope_gui.designer.files.project_watcher import ProjectWatcher
+from stepscope_gui.designer.saving import DesignSaver, example_name, is_own_file, untitled_path
+from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.forms.input_dialog import InputDialog
 from stepscope_gui.shell.session import Session
 
@@ -28,10 +28,13 @@ _DISK_POLL_MS = 400
 
 
 class Modes(QObject):
-    """A design is saved on the way to Debug mode, so only Design mode ever holds unsaved work."""
+    """The controller that opens designs, and switches between the start page, Design mode and Debug mode.
+
+    A design is saved on the way to Debug mode, so only Design mode ever holds unsaved work.
+    """
 
     switched = Signal()
-    problems_asked = Signal()
+    problems_requested = Signal()
     lesson_asked = Signal(object)
 
     def __init__(self, session: Session, window: QWidget) -> None:
@@ -40,29 +43,29 @@ class Modes(QObject):
         self._window = window
         self.mode: Mode = "start"
         self.designer = Designer(session)
-        self.saving = Saving(self.designer, window)
-        self.surroundings = Surroundings(self.designer)
+        self.saving = DesignSaver(self.designer, window)
+        self.project_watcher = ProjectWatcher(self.designer)
         self._store: str | None = None
         """The store that was named along with the design."""
         self._followed: Target | None = None
         self._own_openings = 0
-        """How many of the openings under way are for the document that is shown."""
+        """How many of the openings under way are for the document that is shown, and so must not close it."""
         self._poll = QTimer(self, interval=_DISK_POLL_MS)
-        self._poll.timeout.connect(self._look_at_disk)
+        self._poll.timeout.connect(self._check_disk)
         self._poll.start()
         session.design_desk = self
         session.opened.connect(self._follow_opening)
         session.changed.connect(self._follow_target)
-        self.saving.moved.connect(self.surroundings.search)
+        self.saving.moved.connect(self.project_watcher.search)
 
     def _switch(self, mode: Mode) -> None:
         self.mode = mode
         self._session.is_designing = mode == "design"
         self.switched.emit()
 
-    def _look_at_disk(self) -> None:
-        self.saving.look_at_disk()
-        self.surroundings.look_at_used_files()
+    def _check_disk(self) -> None:
+        self.saving.check_disk()
+        self.project_watcher.check_used_files()
 
     def _follow_opening(self) -> None:
         self._followed = None
@@ -85,14 +88,16 @@ class Modes(QObject):
             and designer.document is None
             and designer.loaded_topology() not in (None, designer.topology)
         ):
-            designer.look_again()
+            designer.refresh()
 
     def _target(self) -> Target | None:
         document = self.designer.document
         if document is None:
             return None
         name = example_name(document.path)
-        return Target("example", name) if name else Target("design", str(document.path))
+        if name:
+            return Target("example", name)
+        return Target("design", str(document.path))
 
     # Opening
 
@@ -100,7 +105,7 @@ class Modes(QObject):
         return await self.saving.may_leave()
 
     async def edit(self, path: Path, store: str | None = None) -> None:
-        """No Debugger is made, so nothing of the user's runs and no store appears beside the file."""
+        """Opens a design. No Debugger is made, so no user's code runs and no store appears beside the file."""
         if is_lesson_file(path):
             self.lesson_asked.emit(path)
             return
@@ -134,13 +139,13 @@ class Modes(QObject):
     def to_design(self) -> None:
         self._session.is_designing = True
         if self.designer.document is None:
-            self.designer.look_again()
-        self.surroundings.search()
+            self.designer.refresh()
+        self.project_watcher.search()
         self._switch("design")
 
     async def _is_saved(self) -> bool:
-        self.designer.settling.emit()
-        self.saving.look_at_disk()
+        self.designer.commit_requested.emit()
+        self.saving.check_disk()
         document = self.designer.document
         is_as_on_disk = document is None or (document.path.exists() and not document.is_modified)
         return is_as_on_disk or await self.saving.save()
@@ -157,6 +162,7 @@ class Modes(QObject):
             if target and debugger and debugger.controller and debugger.controller.saved_files() and not debugger.busy:
                 await debugger.reload()
         else:
+            # Switch as soon as the Debugger exists, so that Debug mode is there to show a failure to load.
             session.opened.connect(self._show_debug)
             try:
                 await self._keeping_document(session.debug(parse_target(str(target)), self._store))
@@ -168,14 +174,14 @@ class Modes(QObject):
         self._switch("debug")
 
     def _refuse_problems(self) -> None:
-        self.designer.settling.emit()
+        self.designer.commit_requested.emit()
         document = self.designer.document
         if document is not None and document.problems:
-            self.problems_asked.emit()
+            self.problems_requested.emit()
             raise StepscopeError(f"The design cannot run yet: it has {counted(len(document.problems), 'problem')}.")
 
     async def run(self) -> None:
-        """Always a new run, since one that is paused is made of the design as it was."""
+        """Always starts a new run, since one that is paused is made of the design as it was."""
         self._refuse_problems()
         if debugger := await self.to_debug():
             loaded = await debugger.reload()
@@ -192,11 +198,9 @@ class Modes(QObject):
         view = self._session.view
         document = self.designer.document
         is_own = document is not None and is_own_file(document.path) and self._session.target == self._target()
-        return (
-            view
-            if is_own and debugger and view and view.checkpoint_data and debugger.has_code_of(view.segment.run)
-            else None
-        )
+        if is_own and debugger and view and view.checkpoint_data and debugger.has_code_of(view.segment.run):
+            return view
+        return None
 
     async def rehydrate(self) -> None:
         self._refuse_problems()
@@ -205,8 +209,10 @@ class Modes(QObject):
 
 
 def _design_of(target: Target) -> Document | None:
-    """None too for a file that is not text, of which Debug mode says why."""
+    """The target's design. None for Python, and for a file that is not text, of which Debug mode says why."""
+    if not (target.is_design and target.file):
+        return None
     try:
-        return Document.open(target.file) if target.is_design and target.file else None
+        return Document.open(target.file)
     except StepscopeError:
         return None

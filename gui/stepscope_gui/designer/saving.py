@@ -10,19 +10,21 @@ from PySide6.QtWidgets import QWidget
 from stepscope.adapters.targets import DESIGN_SUFFIXES, example_files
 from stepscope.design.editing.storage import ChangedOnDisk, unsaved_designs
 from stepscope.errors import StepscopeError
-from stepscope_gui.designer import asking
-from stepscope_gui.designer.designer import Designer
+from stepscope_gui.designer.state.designer import Designer
+from stepscope_gui.widgets import async_dialogs
 from stepscope_resources.home import user_folder
 
 
-def _nowhere() -> Path:
+def _untitled_folder() -> Path:
     """The folder of designs that have no file yet. It is never made."""
     return Path(os.path.realpath(user_folder() / "untitled"))
 
 
 def untitled_path() -> Path:
     taken = unsaved_designs()
-    paths = (_nowhere() / ("untitled.yaml" if number == 1 else f"untitled_{number}.yaml") for number in count(1))
+    paths = (
+        _untitled_folder() / ("untitled.yaml" if number == 1 else f"untitled_{number}.yaml") for number in count(1)
+    )
     return next(path for path in paths if path not in taken)
 
 
@@ -31,11 +33,13 @@ def example_name(path: Path) -> str:
 
 
 def is_own_file(path: Path) -> bool:
-    """An example is part of the installation, so its changes go into a copy."""
-    return path.parent != _nowhere() and not example_name(path)
+    """Whether a design can be saved where it is: not if it is untitled, or an example of the installation."""
+    return path.parent != _untitled_folder() and not example_name(path)
 
 
-class Saving(QObject):
+class DesignSaver(QObject):
+    """The link between the open design and its file: saving, reloading, conflicts and recovery."""
+
     moved = Signal()
     """The design has another file now."""
 
@@ -59,11 +63,13 @@ class Saving(QObject):
         target = self._designer.session.target
         if document is not None and is_own_file(document.path):
             return document.path.parent
-        return target.file.parent if target and target.file and target.kind == "file" else Path.cwd()
+        if target and target.file and target.kind == "file":
+            return target.file.parent
+        return Path.cwd()
 
     async def save(self, *, overwrite: bool = False) -> bool:
         """Returns whether it is saved now."""
-        self._designer.settling.emit()
+        self._designer.commit_requested.emit()
         document = self._designer.document
         if document is None or not is_own_file(document.path):
             return await self.save_as()
@@ -71,19 +77,23 @@ class Saving(QObject):
             document.save(overwrite=overwrite)
         except ChangedOnDisk:
             text = f"{document.path.name} was changed by another program. Saving would overwrite that change."
-            answer = await asking.choice(self._window, "Changed on disk", text, "Save as…", "Overwrite")
-            return bool(answer) and await (self.save(overwrite=True) if answer == "Overwrite" else self.save_as())
+            answer = await async_dialogs.choice(self._window, "Changed on disk", text, "Save as…", "Overwrite")
+            if answer == "Overwrite":
+                return await self.save(overwrite=True)
+            if answer:
+                return await self.save_as()
+            return False
         self.conflict = ""
         self._designer.say("")
         return True
 
     async def save_as(self) -> bool:
-        self._designer.settling.emit()
+        self._designer.commit_requested.emit()
         document = self._designer.document
         if document is None:
             return False
         proposal = self.folder() / document.path.name
-        chosen = await asking.file_to_write(self._window, "Save the design", "Designs (*.yaml *.yml)", proposal)
+        chosen = await async_dialogs.file_to_write(self._window, "Save the design", "Designs (*.yaml *.yml)", proposal)
         if not chosen:
             return False
         if not chosen.lower().endswith(DESIGN_SUFFIXES):
@@ -93,11 +103,11 @@ class Saving(QObject):
         self._designer.notice = None
         self._designer.session.settings.add_recent(str(document.path))
         self.moved.emit()
-        self._designer.look_again()
+        self._designer.refresh()
         return True
 
     def has_unsaved_work(self) -> bool:
-        self._designer.settling.emit()
+        self._designer.commit_requested.emit()
         return self._designer.document is not None and self._designer.document.is_modified
 
     async def may_leave(self) -> bool:
@@ -106,9 +116,11 @@ class Saving(QObject):
         if document is None or not self.has_unsaved_work():
             return True
         text = f"{document.path.name} has changes that are not saved."
-        answer = await asking.choice(self._window, "Save the design?", text, "Save", "Discard")
+        answer = await async_dialogs.choice(self._window, "Save the design?", text, "Save", "Discard")
         self._discarded_text = document.text if answer == "Discard" else None
-        return await self.save() if answer == "Save" else answer == "Discard"
+        if answer == "Save":
+            return await self.save()
+        return answer == "Discard"
 
     def finish_discarding(self) -> None:
         document = self._designer.document
@@ -117,13 +129,13 @@ class Saving(QObject):
         if document is not None and document.text == text:
             document.discard_recovery()
 
-    def look_at_disk(self) -> None:
-        """With nothing to lose, the design simply follows its file."""
+    def check_disk(self) -> None:
+        """Reloads a file that changed on disk or, if that would lose work, reports a conflict."""
         document = self._designer.document
         if document is None or document.can_recover or not document.changed_on_disk():
             self._set_conflict("")
             return
-        self._designer.settling.emit()
+        self._designer.commit_requested.emit()
         if not os.path.lexists(document.path):
             self._set_conflict(f"{document.path.name} is no longer on disk.")
         elif document.is_modified:
@@ -133,7 +145,7 @@ class Saving(QObject):
 
     def reload(self) -> None:
         designer = self._designer
-        designer.settling.emit()
+        designer.commit_requested.emit()
         if designer.document is not None:
             try:
                 designer.document.reload()
@@ -141,10 +153,13 @@ class Saving(QObject):
                 self._set_conflict(str(error))
                 return
             self.conflict = ""
-            designer.look_again()
+            designer.refresh()
             designer.say(f"{designer.document.path.name} changed on disk, and was reloaded. Undo goes back.")
 
     def answer_recovery(self, *, is_wanted: bool) -> None:
         if (document := self._designer.document) is not None:
-            document.recover() if is_wanted else document.discard_recovery()
+            if is_wanted:
+                document.recover()
+            else:
+                document.discard_recovery()
             self._designer.show(document)

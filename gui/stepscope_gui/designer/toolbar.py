@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QSizePolicy, QToolBar, QWidget
 
 from stepscope.values.display import counted
 from stepscope_gui.designer.actions import DesignActions
-from stepscope_gui.designer.designer import Designer
+from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.shell.toolbar import StatusPill
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import ICON_SIZE, ElidedLabel, action_button, button, row
@@ -15,15 +15,22 @@ _GAP_AFTER = 10
 
 
 class ModeSwitch(QWidget):
+    """The two-part button that switches between Design and Debug."""
+
     def __init__(self, actions: DesignActions, current: str) -> None:
         super().__init__()
         layout = row(margins=(2, 2, 2 + _GAP_AFTER, 2), gap=0)
         for text, action in (("Design", actions.to_design), ("Debug", actions.to_debug)):
-            segment = button(text, (lambda: None) if text == current else action.trigger)
-            segment.setProperty("segment", "current" if text == current else "other")
+            if text == current:
+                segment = button(text, lambda: None)
+                segment.setProperty("segment", "current")
+                segment.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            else:
+                segment = button(text, action.trigger)
+                segment.setProperty("segment", "other")
+                segment.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+                segment.setToolTip(action.toolTip())
             segment.setFont(theme.font(bold=True))
-            segment.setFocusPolicy(Qt.FocusPolicy.NoFocus if text == current else Qt.FocusPolicy.TabFocus)
-            segment.setToolTip("" if text == current else action.toolTip())
             layout.addWidget(segment)
         self.setLayout(layout)
 
@@ -36,6 +43,8 @@ class ModeSwitch(QWidget):
 
 
 class DesignToolBar(QToolBar):
+    """The toolbar of Design mode: its main commands, the file's name and whether the design can run."""
+
     def __init__(self, designer: Designer, actions: DesignActions) -> None:
         super().__init__("Design", movable=False)
         self.setObjectName("design toolbar")
@@ -53,9 +62,9 @@ class DesignToolBar(QToolBar):
         self.addWidget(self.where)
         self.status = StatusPill()
         self.addWidget(self.status)
-        designer.noted.connect(self._look)
+        designer.noted.connect(self._refresh)
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         document = self._designer.document
         target = self._designer.session.target
         if document is None:
@@ -69,5 +78,7 @@ class DesignToolBar(QToolBar):
             self.status.show_status("Recover or discard", "changed")
         elif count == 1 and document.is_editable and not document.design.executors:
             self.status.show_status("Empty", "dim")
+        elif count:
+            self.status.show_status(counted(count, "problem"), "failed")
         else:
-            self.status.show_status(*((counted(count, "problem"), "failed") if count else ("Ready to run", "done")))
+            self.status.show_status("Ready to run", "done")

@@ -13,7 +13,7 @@ from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, close_bu
 _DEEPEST = 6
 _GIVE = "Give a value"
 
-Maker = Callable[[], Field]
+FieldFactory = Callable[[], Field]
 
 
 def field_for(name: str, schema: Any, root: Schema, depth: int = 0) -> Field:
@@ -41,7 +41,9 @@ def _empty_field(name: str, schema: Schema, root: Schema, depth: int) -> Field:
     if kind == "boolean":
         return YesNoField(name, schema)
     if kind == "string":
-        return DateField(name, schema) if schema.get("format") == "date" else TextField(name, schema)
+        if schema.get("format") == "date":
+            return DateField(name, schema)
+        return TextField(name, schema)
     if kind == "array" and "prefixItems" not in schema:
         return ListField(
             name, lambda: field_for(name, schema.get("items"), root, depth + 1), bool(schema.get("minItems"))
@@ -55,13 +57,15 @@ def _title(key: str, schema: Any) -> str:
     """The schema's own title, unless that is only the key with capitals."""
     words = key.replace("_", " ")
     title = str(schema.get("title", "")) if isinstance(schema, dict) else ""
-    return title if title and title != words.title() else words[:1].upper() + words[1:]
+    if title and title != words.title():
+        return title
+    return words[:1].upper() + words[1:]
 
 
 class OptionalField(Field):
-    """Its field is made when it is first wanted, since a type may contain itself."""
+    """A field for a value that may be null. Its inner field is made on first use, since a type may contain itself."""
 
-    def __init__(self, name: str, make: Maker) -> None:
+    def __init__(self, name: str, make: FieldFactory) -> None:
         super().__init__(name)
         self._make = make
         self.inner: Field | None = None
@@ -82,7 +86,9 @@ class OptionalField(Field):
         self.edited.emit()
 
     def value(self) -> Any:
-        return self.inner.value() if self.inner is not None and self.switch.isChecked() else None
+        if self.inner is None or not self.switch.isChecked():
+            return None
+        return self.inner.value()
 
     def set_value(self, data: Any) -> None:
         self.switch.setChecked(data is not None)
@@ -91,7 +97,9 @@ class OptionalField(Field):
 
 
 class ListField(Field):
-    def __init__(self, name: str, make: Maker, needs_one: bool) -> None:
+    """A field for a list, with buttons to add and remove items."""
+
+    def __init__(self, name: str, make: FieldFactory, needs_one: bool) -> None:
         super().__init__(name)
         self._make = make
         self._needs_one = needs_one
@@ -130,14 +138,19 @@ class ListField(Field):
     def set_value(self, data: Any) -> None:
         for item in list(self.items):
             self.remove(item)
-        for each in data if isinstance(data, list) else ():
-            self.add().set_value(each)
+        if isinstance(data, list):
+            for each in data:
+                self.add().set_value(each)
 
     def is_blank(self) -> bool:
-        return all(item.is_blank() for item in self.items) if self._needs_one else not self.items
+        if self._needs_one:
+            return all(item.is_blank() for item in self.items)
+        return not self.items
 
 
 class RecordField(Field):
+    """A field for an object, with one labelled field for each of its properties."""
+
     def __init__(self, name: str, schema: Schema, root: Schema, depth: int, **own: Field) -> None:
         """`own` has the fields that are not to be made from the schema, by key."""
         super().__init__(name)
@@ -154,7 +167,8 @@ class RecordField(Field):
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         for key, each in schema["properties"].items():
             title = _title(key, each)
-            field = self.fields[key] = own.get(key) or field_for(title, each, root, depth + 1)
+            field = own.get(key) or field_for(title, each, root, depth + 1)
+            self.fields[key] = field
             field.edited.connect(self.edited)
             label = Label(title[:40], "dim")
             for widget in (label, field):

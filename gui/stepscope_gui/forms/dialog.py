@@ -18,7 +18,7 @@ _WIDTH = 440
 
 
 class CommandDialog(QDialog):
-    """Stays open, with the reason, if its command is refused."""
+    """A dialog that runs a command. It stays open, with the reason, if the command is refused."""
 
     def __init__(self, parent: QWidget, session: Session, title: str) -> None:
         super().__init__(parent)
@@ -45,6 +45,7 @@ class CommandDialog(QDialog):
                 self.is_submitting = False
 
         if not self.is_submitting:
+            # Set before the task starts, so that a second Enter in the meantime sends nothing.
             self.is_submitting = True
             task = self.session.spawn(attempt())
             self.destroyed.connect(lambda: task.cancel())
@@ -52,7 +53,8 @@ class CommandDialog(QDialog):
     def explain(self, problem: str) -> None:
         self.problem.show_text(shorten(problem, 1200))
         self.fit()
-        if problem and isinstance(focused := self.focusWidget(), QLineEdit):
+        focused = self.focusWidget()
+        if problem and isinstance(focused, QLineEdit):
             focused.selectAll()
 
     def fit(self) -> None:
@@ -60,7 +62,10 @@ class CommandDialog(QDialog):
         assert layout is not None
         layout.activate()
         width = max(self.width() if self.isVisible() else 0, self.minimumWidth())
-        height = layout.totalHeightForWidth(width) if layout.hasHeightForWidth() else self.sizeHint().height()
+        if layout.hasHeightForWidth():
+            height = layout.totalHeightForWidth(width)
+        else:
+            height = self.sizeHint().height()
         self.resize(width, height)
         room = self.screen().availableGeometry()
         if self.isVisible() and (overhang := self.frameGeometry().bottom() - room.bottom()) > 0:
@@ -86,6 +91,8 @@ class CommandDialog(QDialog):
 
 
 class FormDialog(CommandDialog):
+    """A command dialog around a Form, which resizes as the form grows."""
+
     def __init__(self, parent: QWidget, session: Session, title: str, form: Form, verb: str, cancel: str) -> None:
         super().__init__(parent, session, title)
         self.form = form
@@ -103,12 +110,12 @@ class FormDialog(CommandDialog):
         self.is_edited = False
         self._refit = QTimer(self, singleShot=True)
         self._refit.timeout.connect(self.fit)
-        self.form.edited.connect(self._note_edit)
+        self.form.edited.connect(self._on_edit)
 
     def cancel(self) -> None:
         self.reject()
 
-    def _note_edit(self) -> None:
+    def _on_edit(self) -> None:
         self.is_edited = self.isVisible()
         self.problem.hide()
         self._refit.start(10)
@@ -132,5 +139,9 @@ class FormDialog(CommandDialog):
         self.activateWindow()
         self.form.active.setFocus(Qt.FocusReason.TabFocusReason)
         # A default is selected, to be typed over; a draft is not.
-        if isinstance(focused := self.focusWidget(), QLineEdit):
-            focused.end(False) if self.is_edited else focused.selectAll()
+        focused = self.focusWidget()
+        if isinstance(focused, QLineEdit):
+            if self.is_edited:
+                focused.end(False)
+            else:
+                focused.selectAll()

@@ -34,10 +34,16 @@ def _editable(checkpoint: CheckpointData) -> list[str]:
         for key in values
     ]
     count = len(checkpoint.in_flight)
-    return [*map(str, keys), *(["message"] if count == 1 else (f"messages[{index}]" for index in range(count)))]
+    if count == 1:
+        messages = ["message"]
+    else:
+        messages = [f"messages[{index}]" for index in range(count)]
+    return [*map(str, keys), *messages]
 
 
 class EditDialog(CommandDialog):
+    """The dialog that edits one value of a checkpoint, and forks from it in place or as a new run."""
+
     def __init__(
         self, parent: QWidget, session: Session, debugger: Debugger, checkpoint: CheckpointData, place: ValuePath | None
     ) -> None:
@@ -88,15 +94,14 @@ class EditDialog(CommandDialog):
         tree = place.value_in(self._checkpoint_data)
         self.now.setText("There is no such value.")
         if tree is not MISSING:
-            is_message = place.section == "messages" and place.steps
-            edge = f"{list(messages_of(self._checkpoint_data))[int(place.steps[0])]}: " if is_message else ""
+            edge = ""
+            if place.section == "messages" and place.steps:
+                edge = f"{list(messages_of(self._checkpoint_data))[int(place.steps[0])]}: "
             self.now.setText(f"{edge}{preview(tree, 200)}  ({type_name(tree)})")
             size = len(dumps(tree))
-            text = (
-                json.dumps(plain(tree), ensure_ascii=False, indent=2 if size > 60 else None)
-                if size < _LARGEST_PREFILLED
-                else ""
-            )
+            text = ""
+            if size < _LARGEST_PREFILLED:
+                text = json.dumps(plain(tree), ensure_ascii=False, indent=2 if size > 60 else None)
             self.editor.setPlainText(text)
             self.editor.selectAll()
 
@@ -107,4 +112,7 @@ class EditDialog(CommandDialog):
         await self._debugger.rehydrate(self._checkpoint_data.id, self._edits())
 
     async def submit(self) -> None:
-        await (self._debugger.restore(self._checkpoint_data.id, self._edits()) if self._in_place else self._rehydrate())
+        if self._in_place:
+            await self._debugger.restore(self._checkpoint_data.id, self._edits())
+        else:
+            await self._rehydrate()

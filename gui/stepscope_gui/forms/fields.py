@@ -22,19 +22,23 @@ _MOST_LINES = 10
 
 
 class FieldError(ValueRefused):
+    """The error for a field whose content is no valid value. It names the field."""
+
     def __init__(self, field: "Field", message: str) -> None:
         super().__init__(f"{field.name}: {message}")
         self.field = field
 
 
 class Field(QWidget):
+    """The base of all input fields: a widget that takes and gives one value as JSON data."""
+
     edited = Signal()
 
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
 
-    def hold(self, widget: QWidget) -> None:
+    def set_editor(self, widget: QWidget) -> None:
         widget.setAccessibleName(self.name)
         self.setLayout(column(widget))
         self.setFocusProxy(widget)
@@ -49,11 +53,11 @@ class Field(QWidget):
         return False
 
     def presume_nothing(self) -> None:
-        """Take back what would count as a person's consent if they only pressed Enter."""
+        """Clears a choice that would count as a person's consent if they only pressed Enter."""
 
 
 class GrowingText(QPlainTextEdit):
-    """Grows with its text. Enter is left to the dialog, and Shift+Enter begins a new line."""
+    """A text box that grows with its text. Enter is left to the dialog, and Shift+Enter begins a new line."""
 
     def __init__(self, lines: int = 1) -> None:
         super().__init__(tabChangesFocus=True)
@@ -66,7 +70,9 @@ class GrowingText(QPlainTextEdit):
         lines = round(self.document().size().height())
         # Chinese and emoji come from fonts whose lines are taller.
         first = self.document().firstBlock().layout()
-        line = max(self.fontMetrics().lineSpacing(), round(first.lineAt(0).height()) if first.lineCount() else 0)
+        line = self.fontMetrics().lineSpacing()
+        if first.lineCount():
+            line = max(line, round(first.lineAt(0).height()))
         self.setFixedHeight(max(self._lines, min(lines, _MOST_LINES)) * line + 12)
         policy = Qt.ScrollBarPolicy
         self.setVerticalScrollBarPolicy(policy.ScrollBarAlwaysOff if lines <= _MOST_LINES else policy.ScrollBarAsNeeded)
@@ -85,15 +91,16 @@ class GrowingText(QPlainTextEdit):
 
 
 class TextField(Field):
+    """A field for text, of one line or several."""
+
     def __init__(self, name: str, schema: Schema) -> None:
         super().__init__(name)
         is_long = schema.get("format") == "multiline" or schema.get("maxLength", 0) > _LONG_TEXT
         self.editor = GrowingText(3 if is_long else 1)
-        self.editor.setPlaceholderText(
-            _EXAMPLES.get(schema.get("format", ""), "Shift+Enter begins a new line" if is_long else "")
-        )
+        usual = "Shift+Enter begins a new line" if is_long else ""
+        self.editor.setPlaceholderText(_EXAMPLES.get(schema.get("format", ""), usual))
         self.editor.textChanged.connect(self.edited)
-        self.hold(self.editor)
+        self.set_editor(self.editor)
 
     def value(self) -> Any:
         return self.editor.exact_text()
@@ -106,7 +113,7 @@ class TextField(Field):
 
 
 class JsonField(TextField):
-    """For any type that has no field of its own. If anything goes, so does text that is not JSON."""
+    """A field for JSON, for any type that has no field of its own. With `takes_text`, plain text is allowed too."""
 
     def __init__(self, name: str, *, takes_text: bool, lines: int = 1) -> None:
         super().__init__(name, {"format": "multiline"} if lines > 1 else {})
@@ -124,12 +131,14 @@ class JsonField(TextField):
             raise FieldError(self, str(error)) from None
 
     def set_value(self, data: Any) -> None:
-        short = json.dumps(data, ensure_ascii=False)
-        self.editor.setPlainText(short if len(short) < 50 else json.dumps(data, ensure_ascii=False, indent=2))
+        text = json.dumps(data, ensure_ascii=False)
+        if len(text) >= 50:
+            text = json.dumps(data, ensure_ascii=False, indent=2)
+        self.editor.setPlainText(text)
 
 
 class NumberField(Field):
-    """A line of text, since a spin box holds only 32 bits and cannot be left empty."""
+    """A field for a number. It is a line of text, since a spin box holds only 32 bits and cannot be left empty."""
 
     def __init__(self, name: str, schema: Schema, *, as_text: bool = False) -> None:
         super().__init__(name)
@@ -139,16 +148,20 @@ class NumberField(Field):
         self._schema = schema
         self.editor = QLineEdit(placeholderText=self._expected)
         self.editor.textChanged.connect(lambda: self.edited.emit())
-        self.hold(self.editor)
+        self.set_editor(self.editor)
 
     def value(self) -> Any:
         text = self.editor.text().strip().replace("−", "-")
         if re.fullmatch(r"[-+]?[\d.]+(,\d+)+(\.\d+)?", text):
             raise FieldError(self, "write decimals with a point, and thousands without a comma.")
         try:
-            number = int(text) if self._is_whole or re.fullmatch(r"[-+]?\d+", text) else float(text)
+            number: float
+            if self._is_whole or re.fullmatch(r"[-+]?\d+", text):
+                number = int(text)
+            else:
+                number = float(text)
         except ValueError:
-            raise FieldError(self, f"enter {self._expected}" + (f", not {text[:40]!r}." if text else ".")) from None
+            raise FieldError(self, _expected_message(self._expected, text)) from None
         bounds = self._schema
         is_within = bounds.get("minimum", -math.inf) <= number <= bounds.get("maximum", math.inf)
         if not (
@@ -164,17 +177,30 @@ class NumberField(Field):
         return not self.editor.text().strip()
 
 
+def _expected_message(expected: str, typed: str) -> str:
+    if typed:
+        return f"enter {expected}, not {typed[:40]!r}."
+    return f"enter {expected}."
+
+
 def _range(schema: Schema) -> str:
     words = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "up to", "exclusiveMaximum": "below"}
-    return "".join(
-        f" {word} {schema[key]:g}" if abs(schema[key]) < 1e6 else f" {word} {schema[key]}"
-        for key, word in words.items()
-        if key in schema
-    )
+    text = ""
+    for key, word in words.items():
+        if key not in schema:
+            continue
+        if abs(schema[key]) < 1e6:
+            text += f" {word} {schema[key]:g}"
+        else:
+            text += f" {word} {schema[key]}"
+    return text
 
 
 class YesNoField(Field):
-    """It begins with neither, since a box without a tick would pass for an answer. Y and N choose too."""
+    """A field for a boolean, as Yes and No buttons. The keys Y and N choose too.
+
+    It begins with neither, since a box without a tick would pass for an answer.
+    """
 
     def __init__(self, name: str, schema: Schema) -> None:
         super().__init__(name)
@@ -182,15 +208,16 @@ class YesNoField(Field):
         self.no = QRadioButton("No")
         layout = column(row(self.yes, self.no, STRETCH, gap=18), gap=0)
         if question := str(schema.get("description", "")):
-            layout.insertWidget(0, label := Label(shorten(question, _LONG_TEXT), wrap=True))
+            label = Label(shorten(question, _LONG_TEXT), wrap=True)
+            layout.insertWidget(0, label)
             label.setContentsMargins(0, 3, 0, 2)
         self.setLayout(layout)
         self.setAccessibleName(name)
         self.setFocusProxy(self.yes)
         for each in (self.yes, self.no):
-            each.toggled.connect(self._note_choice)
+            each.toggled.connect(self._on_choice)
 
-    def _note_choice(self) -> None:
+    def _on_choice(self) -> None:
         self.setFocusProxy(self.no if self.no.isChecked() else self.yes)
         self.edited.emit()
 
@@ -207,7 +234,10 @@ class YesNoField(Field):
         return self.yes.isChecked()
 
     def set_value(self, data: Any) -> None:
-        (self.yes if data is True else self.no).setChecked(True)
+        if data is True:
+            self.yes.setChecked(True)
+        else:
+            self.no.setChecked(True)
 
     def presume_nothing(self) -> None:
         self.yes.setAutoExclusive(False)
@@ -216,15 +246,17 @@ class YesNoField(Field):
 
 
 class ChoiceField(Field):
+    """A field for one of a fixed set of values, as a drop-down list."""
+
     def __init__(self, name: str, schema: Schema) -> None:
         super().__init__(name)
         self._values = schema["enum"] if "enum" in schema else [schema["const"]]
         self._names = [str(each) for each in schema.get(MEMBER_NAMES, self._values)]
-        self._is_settled = "default" in schema or len(self._values) == 1
+        self._has_default = "default" in schema or len(self._values) == 1
         self.editor = combo(name)
         self.editor.addItems(self._names)
         self.editor.currentIndexChanged.connect(lambda: self.edited.emit())
-        self.hold(self.editor)
+        self.set_editor(self.editor)
 
     def value(self) -> Any:
         if self.editor.currentIndex() < 0:
@@ -237,13 +269,13 @@ class ChoiceField(Field):
                 self.editor.setCurrentIndex(choices.index(data))
 
     def presume_nothing(self) -> None:
-        if not self._is_settled:
+        if not self._has_default:
             self.editor.setPlaceholderText("Choose one")
             self.editor.setCurrentIndex(-1)
 
 
 class DateField(Field):
-    """A line of text with a calendar. Typing a whole date into a QDateEdit can silently give another."""
+    """A field for a date: a line of text with a calendar. Typing a date into a QDateEdit can silently give another."""
 
     def __init__(self, name: str, schema: Schema) -> None:
         super().__init__(name)
@@ -252,7 +284,7 @@ class DateField(Field):
         calendar = self.editor.addAction(theme.icon("calendar", "dim"), QLineEdit.ActionPosition.TrailingPosition)
         calendar.setToolTip("Pick from a calendar")
         calendar.triggered.connect(self._show_calendar)
-        self.hold(self.editor)
+        self.set_editor(self.editor)
 
     def _show_calendar(self) -> None:
         calendar = QCalendarWidget(self)
@@ -272,7 +304,7 @@ class DateField(Field):
         try:
             return datetime.date.fromisoformat(text).isoformat()
         except ValueError:
-            raise FieldError(self, "enter a date as YYYY-MM-DD" + (f", not {text[:40]!r}." if text else ".")) from None
+            raise FieldError(self, _expected_message("a date as YYYY-MM-DD", text)) from None
 
     def set_value(self, data: Any) -> None:
         self.editor.setText(str(data))

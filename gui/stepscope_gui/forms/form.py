@@ -19,6 +19,8 @@ _MOST_CHARACTERS_IN_FIELDS = 20_000
 
 
 class Form(QWidget):
+    """A form for one value of a JSON schema, which can also be edited as JSON."""
+
     edited = Signal()
 
     def __init__(self, schema: schemas.Schema, name: str) -> None:
@@ -29,7 +31,7 @@ class Form(QWidget):
         self.field = field_for(title, schema, schema)
         self.json = JsonField(title, takes_text=False, lines=3)
         self.as_json = QCheckBox("Edit as JSON")
-        """For the dialog to place."""
+        """The switch to JSON, for the dialog to place."""
         self._fields: QWidget = self.field
         if not isinstance(self.field, RecordField):
             labelled = QFormLayout()
@@ -42,7 +44,7 @@ class Form(QWidget):
         for each in (self.field, self.json):
             each.edited.connect(self.edited)
         self.field.edited.connect(self._order_tabs)
-        self.edited.connect(self._forgive)
+        self.edited.connect(self._clear_error_mark)
 
     @property
     def active(self) -> Field:
@@ -51,7 +53,8 @@ class Form(QWidget):
     def _switch(self, to_json: bool) -> None:
         # What cannot be carried over stays as it was typed, on the side that it was typed on.
         with contextlib.suppress(ValueRefused):
-            data = (self.field if to_json else self.json).value()
+            previous = self.field if to_json else self.json
+            data = previous.value()
             if not to_json:
                 schemas.check(data, self._schema)
             self.active.set_value(data)
@@ -82,7 +85,7 @@ class Form(QWidget):
             field.presume_nothing()
 
     def given(self) -> UserInput:
-        """If any field is wrong, all that are wrong are marked and named."""
+        """The form's value. If any field is wrong, it marks all that are, and raises ValueRefused with their names."""
         try:
             return UserInput(json.dumps(self.active.value()), is_json=True)
         except FieldError as first:
@@ -98,6 +101,6 @@ class Form(QWidget):
             first.field.setFocus()
             raise ValueRefused("\n".join(errors.values())) from None
 
-    def _forgive(self) -> None:
+    def _clear_error_mark(self) -> None:
         if (editor := self.focusWidget()) is not None and editor.property("wrong"):
             restyle(editor, "wrong", False)

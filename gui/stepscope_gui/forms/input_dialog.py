@@ -18,6 +18,8 @@ from stepscope_gui.widgets.basics import ElidedLabel
 
 
 class InputDialog(FormDialog):
+    """The dialog that asks for a workflow's input, and starts a run with it."""
+
     def __init__(
         self, parent: QWidget, session: Session, debugger: Debugger, loaded: LoadResult, steps: int | None
     ) -> None:
@@ -41,10 +43,14 @@ class InputDialog(FormDialog):
             with contextlib.suppress(StepscopeError):  # the run's start is damaged, or its input no longer fits
                 first = debugger.catalog.reader.record(view.line[0])
                 if first.cause == "start":
-                    check(earlier := plain(first.messages[0].value), topology.input_schema)
+                    earlier = plain(first.messages[0].value)
+                    check(earlier, topology.input_schema)
                     self.form.set_value(earlier)
-        self.form.edited.connect(lambda: setattr(self, "_is_default", False))
+        self.form.edited.connect(self._stop_using_default)
         session.opened.connect(self.reject)
+
+    def _stop_using_default(self) -> None:
+        self._is_default = False
 
     async def submit(self) -> None:
         # The default goes as it is, since JSON may not be able to say it exactly.

@@ -31,7 +31,9 @@ _LONGEST_TIP = 1500
 
 def tip(text: str) -> str:
     """A tooltip that shows `text` as it is."""
-    return f'<p style="white-space: pre-wrap">{html.escape(shorten(text, _LONGEST_TIP))}</p>' if text else ""
+    if not text:
+        return ""
+    return f'<p style="white-space: pre-wrap">{html.escape(shorten(text, _LONGEST_TIP))}</p>'
 
 
 def menu_text(text: str) -> str:
@@ -47,6 +49,8 @@ def restyle(widget: QWidget, name: str, value: object) -> None:
 
 
 class Label(QLabel):
+    """A label that always shows plain text. Its `tone` is one of the theme's colours."""
+
     def __init__(
         self, text: str = "", tone: str = "", *, bold: bool = False, wrap: bool = False, scale: float = 1
     ) -> None:
@@ -60,13 +64,13 @@ class Label(QLabel):
             self.setMinimumWidth(1)
 
     def show_text(self, text: str) -> None:
-        """Takes no room while there is nothing to say."""
+        """Sets the text, and hides the label while that is empty."""
         self.setText(text)
         self.setVisible(bool(text))
 
 
 class ElidedLabel(Label):
-    """One line that gives way when there is no room."""
+    """A label of one line, which is cut short with an ellipsis when there is no room."""
 
     short_text = ""
     """Shown instead, if the text does not fit."""
@@ -92,6 +96,8 @@ class ElidedLabel(Label):
 
 
 class _Button(QPushButton):
+    """A button that Enter presses too."""
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.click()
@@ -110,9 +116,10 @@ def button(text: str, pressed: Callable[[], Any], *, primary: bool = False, hint
 def action_button(action: QAction, *, primary: bool = False, icon: bool = True) -> QToolButton:
     made = QToolButton()
     made.setDefaultAction(action)
-    made.setToolButtonStyle(
-        Qt.ToolButtonStyle.ToolButtonTextBesideIcon if icon else Qt.ToolButtonStyle.ToolButtonTextOnly
-    )
+    if icon:
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    else:
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
     made.setProperty("primary", primary)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.setIconSize(ICON_SIZE)

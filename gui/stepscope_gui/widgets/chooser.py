@@ -1,4 +1,4 @@
-"""A box of names that change from one checkpoint to the next. It keeps to what the user chose, wherever that exists."""
+"""A drop-down list of names that change from one checkpoint to the next."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,6 +6,8 @@ from stepscope_gui.widgets.basics import combo
 
 
 class Chooser:
+    """A drop-down list that stays on the name that the user chose, whenever that is among its names."""
+
     def __init__(self, name: str, changed: Callable[[], None]) -> None:
         self.box = combo(name)
         self._changed = changed

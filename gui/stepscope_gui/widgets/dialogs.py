@@ -83,8 +83,10 @@ def ask_file(
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(Path(save_as).suffix)
         dialog.selectFile(save_as)
+    elif filters:
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     else:
-        dialog.setFileMode(QFileDialog.FileMode.ExistingFile if filters else QFileDialog.FileMode.Directory)
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.fileSelected.connect(then)
     dialog.open()
     for each in dialog.findChildren(QToolButton):  # of Qt's own dialog, whose arrows are black in any theme

@@ -6,19 +6,21 @@ from stepscope_gui.widgets.pane import Pane
 
 
 class Tabs(QTabWidget):
+    """A tab widget whose pages are panes."""
+
     def __init__(self) -> None:
         super().__init__(documentMode=True)
         self.tabBar().setExpanding(False)
         self.panes: tuple[Pane, ...] = ()
 
     def fill(self, *panes: Pane) -> None:
-        """Once it is in its place, or the panes would be styled anew with each move."""
+        """Adds the panes. Call it once the tabs are in the window, or the panes are styled again with each move."""
         self.panes = panes
         for pane in panes:
             self.addTab(pane, pane.title)
 
     def offer(self, pane: Pane, is_wanted: bool) -> None:
-        """For a pane that only some runs have a use for. It is not among `panes`."""
+        """Shows or hides the tab of a pane that only some runs have a use for. It is not among `panes`."""
         if self.indexOf(pane) < 0:
             self.addTab(pane, pane.title)
         if self.isTabVisible(self.indexOf(pane)) != is_wanted:
@@ -33,6 +35,8 @@ class Tabs(QTabWidget):
 
 
 class Dock(QDockWidget):
+    """A side of the window that can be hidden. It has no title bar, and its title is its name in saved layouts."""
+
     def __init__(self, title: str, content: QWidget) -> None:
         super().__init__(title)
         self.setObjectName(title)

@@ -9,7 +9,9 @@ from PySide6.QtWidgets import QWidget
 
 def _compare(a: QWidget, b: QWidget) -> int:
     is_beside = a.geometry().bottom() >= b.y() and b.geometry().bottom() >= a.y()
-    return a.x() - b.x() if is_beside else a.y() - b.y()
+    if is_beside:
+        return a.x() - b.x()
+    return a.y() - b.y()
 
 
 def _stops(holder: QWidget, current: QWidget | None) -> Iterator[QWidget]:
@@ -23,8 +25,15 @@ def _stops(holder: QWidget, current: QWidget | None) -> Iterator[QWidget]:
 
 def move_focus(window: QWidget, *, forward: bool) -> bool:
     current = window.focusWidget()
-    stops = list(_stops(window, current))[:: 1 if forward else -1]
-    if stops:
-        following = stops[(stops.index(current) + 1) % len(stops) if current in stops else 0]
-        following.setFocus(Qt.FocusReason.TabFocusReason if forward else Qt.FocusReason.BacktabFocusReason)
-    return bool(stops)
+    stops = list(_stops(window, current))
+    if not stops:
+        return False
+    reason = Qt.FocusReason.TabFocusReason
+    if not forward:
+        stops.reverse()
+        reason = Qt.FocusReason.BacktabFocusReason
+    if current in stops:
+        stops[(stops.index(current) + 1) % len(stops)].setFocus(reason)
+    else:
+        stops[0].setFocus(reason)
+    return True

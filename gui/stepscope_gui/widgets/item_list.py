@@ -13,6 +13,8 @@ AGES_CHANGE_MS = 20_000
 
 
 class Item(NamedTuple):
+    """One row of an ItemList."""
+
     subject: Any
     title: str
     badge: str
@@ -26,7 +28,7 @@ class Item(NamedTuple):
         return [Cell(self.title), Cell(self.badge), Cell(self.remark)]
 
 
-class _Delegate(RowDelegate):
+class _ItemDelegate(RowDelegate):
     def paint_row(self, painter: QPainter, area: QRectF, row: Item, number: int) -> None:
         top = QRectF(area.left() + 12, area.top() + 4, area.width() - 22, area.height() / 2 - 3)
         remark = top.translated(0, top.height() - 1)
@@ -36,9 +38,11 @@ class _Delegate(RowDelegate):
 
 
 class ItemList(Table):
+    """A list whose rows have two lines: a title with a badge, and a remark. Its `clock` ticks for ages to refresh."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.setItemDelegate(_Delegate(self))
+        self.setItemDelegate(_ItemDelegate(self))
         self.set_row_height(3.1)
         self.clock = QTimer(self, interval=AGES_CHANGE_MS)
         self.clock.start()

@@ -11,6 +11,8 @@ from stepscope_gui.widgets.table import Cell, RowDelegate, Table
 
 
 class Link(NamedTuple):
+    """One row of a LinkList. Its `subject` is where it leads."""
+
     subject: Any
     lead: str
     value: str
@@ -27,7 +29,7 @@ class Link(NamedTuple):
         return f"{self.lead}  {self.value}\n{self.remark}".strip()
 
 
-class _Delegate(RowDelegate):
+class _LinkDelegate(RowDelegate):
     def paint_row(self, painter: QPainter, area: QRectF, row: Link, number: int) -> None:
         line = QRectF(area.left() + 12, area.top() + 3, area.width() - 22, area.height() / 2 - 3)
         font = theme.font(0.95)
@@ -39,7 +41,9 @@ class _Delegate(RowDelegate):
 
 
 class LinkList(Table):
+    """A narrow list of rows that lead elsewhere. Each has a lead, a value, and under the value a remark."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.setItemDelegate(_Delegate(self))
+        self.setItemDelegate(_LinkDelegate(self))
         self.set_row_height(2.55)

@@ -13,17 +13,17 @@ RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 CENTRE = Qt.AlignmentFlag.AlignCenter
 
 _LONGEST_DRAWN = 600
-_REMEMBERED = 4000
+_CACHE_SIZE = 4000
 
 
-class _Measurer:
-    """Shaping a text costs several times what drawing it does, and most texts are drawn again and again."""
+class _TextCache:
+    """A cache of shaped text for one font. Shaping costs several times what drawing does, and most texts recur."""
 
     def __init__(self, font: QFont) -> None:
         self.font = font
         self.metrics = QFontMetricsF(font)
-        self.width = lru_cache(_REMEMBERED)(self._width)
-        self.line = lru_cache(_REMEMBERED)(self._line)
+        self.width = lru_cache(_CACHE_SIZE)(self._width)
+        self.line = lru_cache(_CACHE_SIZE)(self._line)
         self.height = self.metrics.height()
 
     def _width(self, text: str) -> float:
@@ -32,27 +32,31 @@ class _Measurer:
 
     def _line(self, text: str, room: int) -> tuple[QStaticText, float]:
         """`room` is negative for all that it takes."""
-        shown = text if room < 0 else self.metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
+        shown = text
+        if room >= 0:
+            shown = self.metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
         line = QStaticText(shown)
         line.setTextFormat(Qt.TextFormat.PlainText)
         return line, self.width(shown)
 
 
-_measurers: dict[int | str, _Measurer] = {}
+_text_caches: dict[int | str, _TextCache] = {}
 
 
-def _measurer(font: QFont) -> _Measurer:
+def _text_cache(font: QFont) -> _TextCache:
     """The theme's fonts are known by their identity, which is quicker than asking for their key."""
-    if (known := _measurers.get(id(font))) is not None:
+    if (known := _text_caches.get(id(font))) is not None:
         return known
     key = font.key()
-    if key not in _measurers:
-        _measurers[key] = _measurers[id(font)] = _Measurer(font)
-    return _measurers[key]
+    if key not in _text_caches:
+        cache = _TextCache(font)
+        _text_caches[key] = cache
+        _text_caches[id(font)] = cache
+    return _text_caches[key]
 
 
 def text_width(text: str, font: QFont) -> float:
-    return _measurer(font).width(text[:_LONGEST_DRAWN]) + 1
+    return _text_cache(font).width(text[:_LONGEST_DRAWN]) + 1
 
 
 def draw_text(
@@ -61,20 +65,26 @@ def draw_text(
     """One line, cut short to fit. Returns the width that it took."""
     if not text:
         return 0
-    measurer = _measurer(font)
+    cache = _text_cache(font)
     left = area.left()
     room = area.width()
     text = text[:_LONGEST_DRAWN].replace("\n", "↵").replace("\u2028", "↵").replace("\t", "    ")
-    line, width = measurer.line(text, -1 if measurer.width(text) <= room + 0.5 else max(round(room), 0))
-    left += 0 if align is LEFT else (room - width) / (1 if align is RIGHT else 2)
+    if cache.width(text) <= room + 0.5:
+        line, width = cache.line(text, -1)
+    else:
+        line, width = cache.line(text, max(round(room), 0))
+    if align is RIGHT:
+        left += room - width
+    elif align is not LEFT:
+        left += (room - width) / 2
     painter.setFont(font)
     painter.setPen(theme.colour(role))
-    painter.drawStaticText(QPointF(left, area.top() + (area.height() - measurer.height) / 2), line)
+    painter.drawStaticText(QPointF(left, area.top() + (area.height() - cache.height) / 2), line)
     return width
 
 
 def draw_struck_text(painter: QPainter, area: QRectF, text: str, font: QFont) -> None:
-    """At the right end of `area`. A static text leaves out its font's own line."""
+    """Draws struck-out text at the right end of `area`. A QStaticText leaves out its font's own line."""
     width = draw_text(painter, area, text, "dim", font, RIGHT)
     painter.fillRect(QRectF(area.right() - width, round(area.center().y()), width, 1), theme.colour("dim"))
 
@@ -85,7 +95,7 @@ def draw_badge(
     """A small pill at the right end of `area`. Returns its width."""
     font = fonts(0.82, bold=True)
     width = text_width(text, font) + 16
-    height = _measurer(font).height + 5
+    height = _text_cache(font).height + 5
     pill = QRectF(area.right() - width, area.center().y() - height / 2, width, height)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(theme.tint(role, 0.17, over))

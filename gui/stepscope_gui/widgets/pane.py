@@ -1,4 +1,4 @@
-"""What every pane has in common: it looks at history only while it can be seen, and says what to do when empty."""
+"""What every pane has in common: it reads history only while it is visible, and says what to do when empty."""
 
 import asyncio
 import time
@@ -21,10 +21,12 @@ _NEVER = object()
 
 
 class Pane(QWidget):
+    """The base of Debug mode's panes. A subclass implements `refresh`, which is called when `depends_on` changes."""
+
     title = ""
     when_empty = "Press Run (F5) or Step (F10) to begin."
     keeps_up = False
-    """Whether it is refreshed in every frame even while a run races."""
+    """Whether it is refreshed in every frame, even while a fast run needs the time."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(accessibleName=self.title)
@@ -35,7 +37,7 @@ class Pane(QWidget):
         self._pages = QStackedLayout(self)
         self._pages.addWidget(self.placeholder)
         self._shown: object = _NEVER
-        self._looked_at = 0.0
+        self._refreshed_at = 0.0
         self._work: asyncio.Task[None] | None = None
         session.changed.connect(self.look)
         session.restyled.connect(self.look_again)
@@ -68,10 +70,10 @@ class Pane(QWidget):
             return
         key = theme.name(), debugger.outages, self.depends_on(debugger)
         if key != self._shown and (
-            self._shown is _NEVER or self.keeps_up or self.session.frames.has_room(self._looked_at)
+            self._shown is _NEVER or self.keeps_up or self.session.frames.has_room(self._refreshed_at)
         ):
             self._shown = key
-            self._looked_at = time.monotonic()
+            self._refreshed_at = time.monotonic()
             try:
                 self.say(self.refresh(debugger))
             except StepscopeError as error:
@@ -89,7 +91,7 @@ class Pane(QWidget):
         self.look()
 
     def start_work(self, work: Coroutine[Any, Any, None]) -> None:
-        """Slow reading goes on in the background, and replaces what was going on."""
+        """Does slow reading in the background, in place of any that is still going on."""
         self.stop_work()
         self._work = self.session.spawn(work)
 
@@ -108,8 +110,10 @@ class CheckpointPane(Pane):
 
     def refresh(self, debugger: Debugger) -> str | None:
         view = debugger.view
-        if view is None or view.checkpoint_data is None:
-            return view.problem if view else self.when_empty
+        if view is None:
+            return self.when_empty
+        if view.checkpoint_data is None:
+            return view.problem
         return self.show_moment(view, view.checkpoint_data)
 
     def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:

@@ -146,7 +146,7 @@ def _colour(code: str, alpha: float) -> QColor:
 
 
 def tint(role: str, strength: float = 0.14, over: str = "panel") -> QColor:
-    """An opaque wash of a colour, for backgrounds."""
+    """A colour mixed into a background colour, and so opaque."""
     return _tint(_COLOURS[role][_current], strength, _COLOURS[over][_current])
 
 

@@ -1,4 +1,4 @@
-"""Values as an outline that opens part by part, with what changed marked. Only open parts are looked at."""
+"""Values as a tree that expands part by part, with what changed marked. Only expanded parts are read."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -26,7 +26,10 @@ _PREVIEW = 160
 
 @dataclass
 class Entry:
-    """`old` is what to compare with; MISSING if the value is new. A heading has `parts` instead of a value."""
+    """One row of a ValueTree: a named value, or a heading that has `parts` instead.
+
+    `old` is what to compare with. It is MISSING if the value is new.
+    """
 
     name: str
     new: Tree = MISSING
@@ -41,7 +44,7 @@ class Entry:
     is_more: bool = False
     quotes_text: bool = True
     is_passing: bool = False
-    """Like a message, it is meant to go, so its going is not marked as a loss."""
+    """Whether it is meant to go, like a message. Then its going is not marked as a loss."""
 
     @property
     def subject(self) -> "Entry":
@@ -60,7 +63,11 @@ class Entry:
     def wash(self) -> str:
         if same(self.old, self.new) or (self.is_passing and self.new is MISSING):
             return ""
-        return "done" if self.old is MISSING else "failed" if self.new is MISSING else "changed"
+        if self.old is MISSING:
+            return "done"
+        if self.new is MISSING:
+            return "failed"
+        return "changed"
 
     @cached_property
     def texts(self) -> tuple[str, str]:
@@ -72,12 +79,19 @@ class Entry:
         if (artifact := artifact_in(self.new)) is not None:
             return "", {"done": "+ ", "changed": "changed "}.get(self.wash, "") + str(artifact)
         size = size_of(self.new)
-        if size and (self.is_open or self.wash == "changed"):
-            was = size_of(self.old) if self.wash == "changed" else size
+        is_changed = self.wash == "changed"
+        if size and is_changed:
+            was = size_of(self.old)
             count = f"{size:,}" if was in (size, None) else f"{was:,} → {size:,}"
-            return "", f"{'changed ' if self.wash == 'changed' else ''}{type_name(self.new)} ({count})"
-        struck = preview(self.old, _PREVIEW) if self.wash == "changed" else ""
-        return struck, ("+ " if self.wash == "done" else "") + gist(self.new, _PREVIEW, quote=self.quotes_text)
+            return "", f"changed {type_name(self.new)} ({count})"
+        if size and self.is_open:
+            return "", f"{type_name(self.new)} ({size:,})"
+        text = gist(self.new, _PREVIEW, quote=self.quotes_text)
+        if is_changed:
+            return preview(self.old, _PREVIEW), text
+        if self.wash == "done":
+            return "", f"+ {text}"
+        return "", text
 
     @property
     def cells(self) -> list[Cell]:
@@ -94,7 +108,11 @@ class Entry:
         return f"{self.place or self.name}: {type_name(self.value)}\n{preview(self.value, 500)}{was}"
 
     def children(self) -> Iterable["Entry"]:
-        for child in self.parts() if self.parts else entries_of(self.new, self.old, self.place, self.link):
+        if self.parts:
+            children = self.parts()
+        else:
+            children = entries_of(self.new, self.old, self.place, self.link)
+        for child in children:
             child.is_passing = self.is_passing and self.new is MISSING
             yield child
 
@@ -105,12 +123,14 @@ def entries_of(new: Tree, old: Tree, place: ValuePath | None, link: Any = None) 
 
     for part in parts_of(new):
         yield entry(part.step, part.tree, part.tree if old is new else follow(old, (part.step,)))
-    for part in parts_of(old) if old is not new else ():
+    if old is new:
+        return
+    for part in parts_of(old):
         if part_at(new, part.step) is None:
             yield entry(part.step, MISSING, part.tree)
 
 
-class _Delegate(RowDelegate):
+class _ValueDelegate(RowDelegate):
     def wash(self, row: Entry, column: int) -> str:
         return row.wash
 
@@ -127,13 +147,19 @@ class _Delegate(RowDelegate):
         is_heading = row.value is MISSING and not row.is_more
         old, new = row.texts
         font = theme.font(mono=not is_heading)
-        wanted = text_width(new, font) + (text_width(old, font) + 12 if old else 0)
+        old_width = text_width(old, font) + 12 if old else 0
+        wanted = text_width(new, font) + old_width
         name_area = QRectF(area.left(), area.top(), max(area.width() * 0.5, area.width() - wanted - 12), area.height())
         name_font = theme.font(bold=True) if is_heading else font
-        tone = "accent" if row.is_more else "dim" if old and not new else "text"
+        if row.is_more:
+            tone = "accent"
+        elif old and not new:
+            tone = "dim"
+        else:
+            tone = "text"
         area.setLeft(area.left() + 12 + draw_text(painter, name_area, row.name, tone, name_font))
         if new:
-            room = area.adjusted(min(text_width(old, font) + 12, area.width() * 0.4) if old else 0, 0, 0, 0)
+            room = area.adjusted(min(old_width, area.width() * 0.4) if old else 0, 0, 0, 0)
             role = row.wash or ("dim" if is_heading or row.is_open else "text")
             area.setRight(area.right() - 12 - draw_text(painter, room, new, role, font, RIGHT))
         if old:
@@ -141,10 +167,12 @@ class _Delegate(RowDelegate):
 
 
 class ValueTree(Table):
+    """A tree of values that expands on demand, and marks what was added, changed or removed."""
+
     def __init__(self, name: str, *, quotes_text: bool = True) -> None:
         super().__init__(name)
         self._quotes_text = quotes_text
-        self.setItemDelegate(_Delegate(self))
+        self.setItemDelegate(_ValueDelegate(self))
         self.entries: list[Entry] = []
         self._roots: list[Entry] = []
         self._opened: dict[tuple[str, ...], bool] = {}

@@ -7,7 +7,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel, QLineEdit, QWidget
 
-from stepscope_gui.designer.gestures import frame_of, handle_of
+from stepscope_gui.designer.canvas.design_view import frame_of
+from stepscope_gui.designer.canvas.gestures import handle_of
 from tests.gui.user import User, rows
 
 CHAIN = """\
@@ -109,7 +110,7 @@ class Author(User):
         return self.on_canvas(frame_of(self.nodes[id]).center())
 
     async def drag(self, start, end, *, button=Qt.MouseButton.LeftButton, then=None):
-        """`then` is a key that is pressed before the button is let go."""
+        """`then` is a key that is pressed before the button is released."""
         await self.focus(self.window)
         screen = self.window.windowHandle()
         await _between_tasks(QTest.mousePress, screen, button, _NO_KEY, start)

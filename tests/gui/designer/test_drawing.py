@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication
 
 import stepscope as ss
-from stepscope_gui.designer.gestures import frame_of
+from stepscope_gui.designer.canvas.design_view import frame_of
 from tests.gui.designer.author import CHAIN, written
 from tests.gui.user import rows
 

@@ -79,7 +79,8 @@ async def test_a_change_on_disk_is_followed_or_else_never_overwritten_silently(a
 
 
 async def test_a_file_is_edited_and_run_in_its_own_encoding(author, tmp_path):
-    file, text = tmp_path / "é 名.yaml", CHAIN.replace("second", "no").replace("\n", "\r\n")
+    file = tmp_path / "é 名.yaml"
+    text = CHAIN.replace("second", "no").replace("\n", "\r\n")
     file.write_bytes(text.encode("utf-16"))
     await author.launch(file)
     await author.pick("no")

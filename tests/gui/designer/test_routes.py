@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PySide6.QtCore import QRectF
 
-from stepscope_gui.canvas.elbows import elbows
+from stepscope_gui.canvas.elbow_routing import elbow_routes
 
 CELLS = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=2, max_size=8, unique=True)
 
@@ -18,7 +18,7 @@ def test_an_edge_joins_its_nodes_at_right_angles_and_passes_through_none(cells, 
     ends = st.sampled_from(list(boxes))
     links = data.draw(st.lists(st.tuples(ends, ends), max_size=10, unique=True))
 
-    for (source, target), points in elbows(boxes, links).routes.items():
+    for (source, target), points in elbow_routes(boxes, links).routes.items():
         assert boxes[source].contains(points[0]) and boxes[target].contains(points[-1])
         for start, end in pairwise(points):
             assert start.x() == end.x() or start.y() == end.y()
@@ -28,12 +28,15 @@ def test_an_edge_joins_its_nodes_at_right_angles_and_passes_through_none(cells, 
 
 def test_nodes_that_nearly_touch_are_joined_straight_where_they_overlap():
     boxes = {"a": QRectF(40, 0, 200, 70), "b": QRectF(0, 82, 200, 70)}
-    assert [(point.x(), point.y()) for point in elbows(boxes, [("a", "b")]).routes["a", "b"]] == [(140, 70), (140, 82)]
+    assert [(point.x(), point.y()) for point in elbow_routes(boxes, [("a", "b")]).routes["a", "b"]] == [
+        (140, 70),
+        (140, 82),
+    ]
 
 
 def test_the_way_back_of_a_loop_goes_round_the_side():
     boxes = {"a": QRectF(0, 0, 200, 70), "b": QRectF(0, 140, 200, 70)}
-    routes = elbows(boxes, [("b", "a"), ("a", "b")]).routes
+    routes = elbow_routes(boxes, [("b", "a"), ("a", "b")]).routes
 
     assert [(point.x(), point.y()) for point in routes["a", "b"]] == [(100, 70), (100, 140)]
     assert not 0 <= routes["b", "a"][1].x() <= 200
@@ -44,4 +47,4 @@ def test_the_way_back_goes_a_longer_way_rather_than_cross_an_edge():
     boxes |= {"judge": QRectF(26, 276, 168, 50), "hint": QRectF(256, 388, 220, 76)}
     links = [("ask", "count"), ("count", "judge"), ("judge", "found"), ("judge", "hint"), ("hint", "ask")]
 
-    assert elbows(boxes, links).routes["hint", "ask"][1].x() > boxes["hint"].right()
+    assert elbow_routes(boxes, links).routes["hint", "ask"][1].x() > boxes["hint"].right()

@@ -16,12 +16,16 @@ _TYPES = {"text": str, "long_text": str, "integer": int, "number": float, "boole
 
 
 class Request(RequestPort):
-    """Asks for one value (`answer`, by default text), or for a dict of `fields`."""
+    """A request port that asks for one value (`answer`, by default text), or for a dict of `fields`."""
 
     def __init__(self, id: str, *, answer: FormField | None = None, fields: Sequence[FormField] = ()) -> None:
         if answer and fields:
             raise StepscopeError("A request takes answer or fields, not both.")
-        super().__init__(id, response=_form(fields) if fields else _field(answer or {}, "the answer", in_form=False))
+        if fields:
+            response = _form(fields)
+        else:
+            response = _field(answer or {}, "the answer", in_form=False)
+        super().__init__(id, response=response)
 
 
 def _form(fields: Sequence[FormField]) -> Any:
@@ -30,7 +34,9 @@ def _form(fields: Sequence[FormField]) -> Any:
         if each["name"] in members:
             raise StepscopeError(f"Two fields are called {each['name']!r}.")
         annotation = _field(each, f"the field {each['name']!r}", in_form=True)
-        members[each["name"]] = NotRequired[annotation] if "default" in each or each.get("optional") else annotation
+        if "default" in each or each.get("optional"):
+            annotation = NotRequired[annotation]
+        members[each["name"]] = annotation
     make: Any = TypedDict
     return make("Form", members)
 
@@ -38,7 +44,9 @@ def _form(fields: Sequence[FormField]) -> Any:
 def _field(field: FormField, what: str, *, in_form: bool) -> Any:
     import pydantic
 
-    kind, low, high = field.get("type", "text"), field.get("minimum"), field.get("maximum")
+    kind = field.get("type", "text")
+    low = field.get("minimum")
+    high = field.get("maximum")
     if (low, high) != (None, None) and kind not in ("integer", "number"):
         raise StepscopeError(f"A minimum or maximum needs the type integer or number, but {what} is {kind}.")
     if low is not None and high is not None and low > high:
@@ -47,7 +55,9 @@ def _field(field: FormField, what: str, *, in_form: bool) -> Any:
         raise StepscopeError(f"The minimum and maximum of {what} must be whole numbers.")
     if field.get("choices") and kind != "text":
         raise StepscopeError(f"Choices need the type text, but {what} is {kind}.")
-    base: Any = Literal[tuple(field["choices"])] if field.get("choices") else _TYPES[kind]
+    base: Any = _TYPES[kind]
+    if field.get("choices"):
+        base = Literal[tuple(field["choices"])]
     extra: dict[str, Any] = {"format": "multiline"} if kind == "long_text" else {}
     details: dict[str, Any] = {
         "title": field.get("title"),
@@ -63,10 +73,14 @@ def _field(field: FormField, what: str, *, in_form: bool) -> Any:
         return Annotated[optional, pydantic.Field(**details, json_schema_extra=dict(extra), **more)]
 
     if "default" not in field:
-        return annotated(default=None) if field.get("optional") else annotated()
+        if field.get("optional"):
+            return annotated(default=None)
+        return annotated()
     try:
         default = DeclaredType(annotated()).convert(field["default"])
     except ValueRefused as error:
         raise StepscopeError(f"The default of {what} does not fit. {error}") from None
     extra["default"] = field["default"]
-    return annotated(default=default) if in_form else annotated()
+    if in_form:
+        return annotated(default=default)
+    return annotated()

@@ -30,16 +30,16 @@ _CONTENT_TYPES = {
 
 
 class HttpError(StepscopeError):
-    """A request could not be made, or was not answered with success."""
+    """The error for a request that could not be made, or was not answered with success."""
 
 
 class NoReply(HttpError, TimeoutError):
-    """A request was sent, so a write may have taken effect."""
+    """The error for a request that was sent but got no usable reply, so a write may have taken effect."""
 
 
 @dataclass(frozen=True)
 class HttpCall:
-    """All of one request. It holds the names of secrets, never their values."""
+    """One HTTP request, ready to send. It holds the names of secrets, never their values."""
 
     method: str
     url: str
@@ -70,6 +70,7 @@ class Http(Executor):
         **options: Any,
     ) -> None:
         super().__init__(id, **options)
+        # Not unpacked, since that would change this method's stored fingerprint. See this package's docstring.
         self._url, self._method, self._allow_errors = _checked_url(url.strip()), method, allow_errors
         self._headers = {name.lower(): TextTemplate(text) for name, text in (headers or {}).items()}
         self._secret_headers = {name.lower(): text for name, text in (secret_headers or {}).items()}
@@ -133,7 +134,8 @@ def _encoded(value: Any, body_format: str) -> str:
         return json.dumps(as_json(value), ensure_ascii=False)
     if body_format == "text":
         return as_text(value)
-    if not isinstance(fields := as_json(value), dict):
+    fields = as_json(value)
+    if not isinstance(fields, dict):
         raise HttpError(f"The body of a form must be a dict, not a {type(value).__name__}.")
     lists = {key: item if isinstance(item, list) else [item] for key, item in fields.items()}
     return urlencode([(key, as_text(item)) for key, items in lists.items() for item in items])
@@ -173,16 +175,18 @@ async def _perform(call: HttpCall, silence_seconds: float) -> dict[str, Any]:
                     raise NoReply(f"The response to {call} is larger than {MAX_RESPONSE_BYTES // 2**20} MB.")
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         was_sent = isinstance(error, httpx.HTTPError) and not isinstance(error, never_sent)
-        raise (NoReply if was_sent else HttpError)(
-            f"{call} failed: {hidden(str(error)) or type(error).__name__}"
-        ) from None
+        error_class = NoReply if was_sent else HttpError
+        raise error_class(f"{call} failed: {hidden(str(error)) or type(error).__name__}") from None
     received = {name: hidden(value) for name, value in response.headers.items() if name != "set-cookie"}
     text = hidden(data.decode(response.encoding or "utf-8", "replace"))
     return {"status": response.status_code, "headers": received, "body": _body(text, received.get("content-type", ""))}
 
 
 def _body(text: str, content_type: str) -> Any:
+    is_json = content_type.partition(";")[0].strip().lower().endswith("json")
+    if not is_json:
+        return text
     try:
-        return json.loads(text) if content_type.partition(";")[0].strip().lower().endswith("json") else text
+        return json.loads(text)
     except (ValueError, RecursionError):
         return text

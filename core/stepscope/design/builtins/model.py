@@ -28,6 +28,7 @@ class Model(Executor):
         **options: Any,
     ) -> None:
         super().__init__(id, **options)
+        # Not unpacked, since that would change this method's stored fingerprint. See this package's docstring.
         self._prompt, self._system = TextTemplate(prompt), TextTemplate(system) if system else None
         self._keeps_conversation = conversation
         self._model = agents.Model(

@@ -42,8 +42,9 @@ def from_file(
     else:
         raise StepscopeError(f"{file.name} has no {name}.{did_you_mean(name, names)}")
     if isinstance(node, Executor):
-        kept = node._stepscope
-        kept.retry, kept.timeout = retry or kept.retry, timeout or kept.timeout
+        options = node._stepscope
+        options.retry = retry or options.retry
+        options.timeout = timeout or options.timeout
     elif retry or timeout:
         raise StepscopeError(f"{name} runs no handler, so it takes no retry or timeout.")
     return node

@@ -6,9 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stepscope.design.checking import annotations
-from stepscope.design.checking.builtin_entries import ANY, BUILTINS, Entry, Types, record
-from stepscope.design.checking.sources import Definition, Function, decorators, is_ours, lineage, look_up, names_in
+from stepscope.design.checking.sources import (
+    Definition,
+    Function,
+    class_ancestry,
+    decorators,
+    is_stepscope_name,
+    look_up,
+    names_in,
+)
+from stepscope.design.model.builtin_entries import BUILTINS
+from stepscope.design.model.catalogue_entry import ANY, CatalogueEntry, MessageTypes
 from stepscope.design.model.design import DesignError
+from stepscope.design.model.names import split_use
+from stepscope.design.model.object_schema import object_schema
 from stepscope.design.yaml.textfile import missing_file
 from stepscope.errors import StepscopeError
 from stepscope.values.schemas import Schema, did_you_mean
@@ -18,11 +29,11 @@ MAX_FOLDERS = 5000
 
 _SKIPPED_FOLDERS = ("__pycache__", "node_modules", "site-packages", "dist-packages")
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
-_OPEN: Schema = {"type": "object", "properties": {}}
+_ANY_ARGUMENTS: Schema = {"type": "object", "properties": {}}
 
 
-def catalogue_in_parts(folder: Path) -> Iterator[list[Entry]]:
-    """For a design in `folder`, file by file. Files that are not valid Python are passed over."""
+def catalogue_in_parts(folder: Path) -> Iterator[list[CatalogueEntry]]:
+    """The entries for a design in `folder`, file by file. Files that are not valid Python are skipped."""
     yield list(BUILTINS.values())
     for file in _python_files(folder):
         try:
@@ -31,8 +42,8 @@ def catalogue_in_parts(folder: Path) -> Iterator[list[Entry]]:
             yield []
 
 
-def search(entries: list[Entry], query: str) -> list[Entry]:
-    """Those that hold every word, with matches in the title first."""
+def search(entries: list[CatalogueEntry], query: str) -> list[CatalogueEntry]:
+    """The entries that hold every word, with matches in the title first."""
     words = query.casefold().split()
     found = [
         each for each in entries if all(word in f"{each.title} {each.use} {each.doc}".casefold() for word in words)
@@ -40,13 +51,7 @@ def search(entries: list[Entry], query: str) -> list[Entry]:
     return sorted(found, key=lambda each: not all(word in each.title.casefold() for word in words))
 
 
-def split_use(use: str) -> tuple[str, str] | None:
-    """The file and the name in `file.py:Name`."""
-    file, _, name = use.rpartition(":")
-    return (file, name) if file.endswith(".py") and name.isidentifier() else None
-
-
-def entry_for(use: str, folder: Path) -> Entry:
+def entry_for(use: str, folder: Path) -> CatalogueEntry:
     """Raises StepscopeError if reading shows that there is no such executor."""
     if use in BUILTINS:
         return BUILTINS[use]
@@ -60,7 +65,9 @@ def entry_for(use: str, folder: Path) -> Entry:
     names = names_in(file)
     if name not in names and "*" not in names:
         known = [each.title for each in _executors_in(file, shown)]
-        hint = did_you_mean(name, known) or (f" It has: {', '.join(known)}." if known else "")
+        hint = did_you_mean(name, known)
+        if known and not hint:
+            hint = f" It has: {', '.join(known)}."
         raise StepscopeError(f"{shown} has no {name}.{hint}")
     found = look_up(file, [name])
     if isinstance(found, Definition):
@@ -68,9 +75,9 @@ def entry_for(use: str, folder: Path) -> Entry:
             return entry
         if isinstance(found.node, Function) and not found.node.decorator_list:
             raise StepscopeError(f"{name} is not an executor. Mark it with @stepscope.executor.")
-        if isinstance(found.node, ast.ClassDef) and not found.node.decorator_list and not lineage(found)[1]:
+        if isinstance(found.node, ast.ClassDef) and not found.node.decorator_list and not class_ancestry(found)[1]:
             raise StepscopeError(f"{name} is not an executor. Derive it from stepscope.Executor.")
-    return Entry(use, name, "", _OPEN, file=file, line=1)  # only importing it can tell more
+    return CatalogueEntry(use, name, "", _ANY_ARGUMENTS, file=file, line=1)  # only importing it can tell more
 
 
 def _python_files(folder: Path) -> list[Path]:
@@ -88,40 +95,48 @@ def _python_files(folder: Path) -> list[Path]:
     return [file for file in files[:MAX_FILES] if os.path.isfile(file)]
 
 
-def _executors_in(file: Path, shown: str) -> Iterator[Entry]:
+def _executors_in(file: Path, shown: str) -> Iterator[CatalogueEntry]:
     for name, node in names_in(file).items():
         if isinstance(node, ast.ClassDef | Function) and not name.startswith("_"):
             entry = _entry(Definition(file, node), f"{shown}:{name}", name)
-            if entry and (isinstance(node, Function) or _handlers(lineage(Definition(file, node))[0])):
+            if entry and (isinstance(node, Function) or _handlers(class_ancestry(Definition(file, node))[0])):
                 yield entry
 
 
-def _entry(found: Definition, use: str, name: str) -> Entry | None:
+def _entry(found: Definition, use: str, name: str) -> CatalogueEntry | None:
     file = found.file
     node = found.node
-    if isinstance(node, Function) and any(is_ours(each, "executor") for each in decorators(file, node)):
-        parameters = record()
+    if isinstance(node, Function) and any(is_stepscope_name(each, "executor") for each in decorators(file, node)):
+        parameters = object_schema()
         types = _types([(file, node)], skip=0)
     elif isinstance(node, ast.ClassDef):
-        own, outside = lineage(found)
-        if not any(is_ours(base, "Executor") for base in outside):
+        own, outside = class_ancestry(found)
+        if not any(is_stepscope_name(base, "Executor") for base in outside):
             return None
-        is_known = all(is_ours(base, "Executor") for base in outside)
-        parameters = _constructor(own) or (record() if is_known else _OPEN)
-        types = _types(_handlers(own), skip=1) if is_known else (ANY, ANY)
+        is_known = all(is_stepscope_name(base, "Executor") for base in outside)
+        if is_known:
+            parameters = _constructor(own) or object_schema()
+            types = _types(_handlers(own), skip=1)
+        else:
+            parameters = _constructor(own) or _ANY_ARGUMENTS
+            types = ANY, ANY
     else:
         return None
     doc = " ".join((ast.get_docstring(node) or "").partition("\n\n")[0].split())
-    return Entry(use, name, doc, parameters, *types, file=file, line=node.lineno)
+    return CatalogueEntry(use, name, doc, parameters, *types, file=file, line=node.lineno)
 
 
 def _handlers(classes: list[tuple[Path, ast.ClassDef]]) -> list[tuple[Path, Function]]:
     methods = [(file, each) for file, cls in reversed(classes) for each in cls.body if isinstance(each, Function)]
-    marked = {each.name for file, each in methods if any(is_ours(mark, "handler") for mark in decorators(file, each))}
+    marked = {
+        each.name
+        for file, each in methods
+        if any(is_stepscope_name(mark, "handler") for mark in decorators(file, each))
+    }
     return list({each.name: (file, each) for file, each in methods if each.name in marked}.values())
 
 
-def _types(handlers: list[tuple[Path, Function]], skip: int) -> tuple[Types, Types]:
+def _types(handlers: list[tuple[Path, Function]], skip: int) -> tuple[MessageTypes, MessageTypes]:
     accepted = []
     sent = []
     for file, function in handlers:
@@ -133,7 +148,7 @@ def _types(handlers: list[tuple[Path, Function]], skip: int) -> tuple[Types, Typ
 
 
 def _constructor(classes: list[tuple[Path, ast.ClassDef]]) -> Schema | None:
-    """The id is left out, since the design's key gives it."""
+    """The schema of a class's arguments. The id is left out, since the design's key gives it."""
     for index, (file, cls) in enumerate(classes):
         method = next((each for each in cls.body if isinstance(each, Function) and each.name == "__init__"), None)
         if method is not None:
@@ -141,11 +156,11 @@ def _constructor(classes: list[tuple[Path, ast.ClassDef]]) -> Schema | None:
         elif annotations.is_dataclass(file, cls):
             shape = annotations.fields_of([each for each in classes[index:] if annotations.is_dataclass(*each)])
         elif cls.decorator_list:
-            return _OPEN
+            return _ANY_ARGUMENTS
         else:
             continue
         shape["properties"].pop("id", None)
-        return record() | shape | {"required": [name for name in shape["required"] if name != "id"]}
+        return object_schema() | shape | {"required": [name for name in shape["required"] if name != "id"]}
     return None
 
 

@@ -1,55 +1,46 @@
-"""Finds what each executor of a design uses, and reads its arguments in that light. No Python of the user's runs."""
+"""Finds what each executor of a design uses, and reads its arguments by that schema. No user's Python runs."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from stepscope.design import builtins
-from stepscope.design.checking.builtin_entries import ANY, FIELD_TYPES, Entry, Types, only
+from stepscope.design.builtins import BUILTIN_CLASSES
 from stepscope.design.checking.catalogue import entry_for
 from stepscope.design.formulas import expressions_in, shared_operands
+from stepscope.design.model.builtin_entries import FIELD_TYPES
+from stepscope.design.model.catalogue_entry import ANY, CatalogueEntry, MessageTypes, exact_type
 from stepscope.design.model.design import Design, DesignError, ExecutorSpec, Problem
-from stepscope.design.yaml.reading import Reading, read_file
+from stepscope.design.yaml.reading import ParsedDesign, read_file
 from stepscope.design.yaml.schema_reader import ShapeReader
 from stepscope.design.yaml.textfile import missing_file
 from stepscope.errors import StepscopeError
-from stepscope.graph.executors import Node
 from stepscope.values.schemas import Schema, did_you_mean
 
 MAX_INCLUDE_DEPTH = 10
 MAX_EXECUTORS = 5000
 
-CLASSES: dict[str, Callable[..., Node]] = {
-    "request": builtins.Request,
-    "expression": builtins.Expression,
-    "template": builtins.Template,
-    "set_state": builtins.SetState,
-    "switch": builtins.Switch,
-    "fan_in": builtins.FanIn,
-    "delay": builtins.Delay,
-    "http": builtins.Http,
-    "model": builtins.Model,
-    "output": builtins.Output,
-}
-
 
 @dataclass(eq=False)
-class Resolved:
+class ResolvedDesign:
+    """A design together with what its executors use, and the designs that it includes."""
+
     design: Design
     problems: list[Problem]
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, CatalogueEntry] = field(default_factory=dict)
     """Without the executors whose `use` is wrong."""
-    children: dict[str, "Resolved"] = field(default_factory=dict)
+    children: dict[str, "ResolvedDesign"] = field(default_factory=dict)
     reads: dict[str, list[tuple[str, ...]]] = field(default_factory=dict)
     """The dotted names in each executor's expressions."""
     included: list[Path] = field(default_factory=list)
-    """Even those that are missing or cannot be read."""
+    """The files that it includes, even those that are missing or cannot be read."""
     size: int = 0
+    """How many executors it has, with those of its sub-workflows."""
     height: int = 0
+    """How deep its sub-workflows are nested."""
 
-    def family(self) -> Iterator["Resolved"]:
+    def all_designs(self) -> Iterator["ResolvedDesign"]:
         """This design and those within it, each file once."""
         members = [self]
         for member in members:
@@ -57,59 +48,69 @@ class Resolved:
             members += [child for child in dict.fromkeys(member.children.values()) if child not in members]
 
 
-def resolve(reading: Reading) -> Resolved:
-    return _Resolver(reading, (Path(os.path.realpath(reading.design.file)),), {}).resolved
+def resolve(parsed: ParsedDesign) -> ResolvedDesign:
+    return _Resolver(parsed, (Path(os.path.realpath(parsed.design.file)),), {}).resolved
 
 
 class _Resolver:
-    def __init__(self, reading: Reading, within: tuple[Path, ...], done: dict[Path, Resolved]) -> None:
-        self._reading = reading
-        self._design = reading.design
+    """Resolves one file. `within` is the chain of files that include it, and `done` caches the included ones."""
+
+    def __init__(self, parsed: ParsedDesign, within: tuple[Path, ...], done: dict[Path, ResolvedDesign]) -> None:
+        self._parsed = parsed
+        self._design = parsed.design
         self._within = within
         self._done = done
-        self.resolved = Resolved(reading.design, list(reading.problems), size=len(reading.design.executors))
-        self._sums: set[tuple[str, str]] = set()
+        self.resolved = ResolvedDesign(parsed.design, list(parsed.problems), size=len(parsed.design.executors))
+        self._arithmetic_reads: set[tuple[str, str]] = set()
         """Executors and the keys that they do arithmetic on, whatever the keys hold."""
-        known: dict[str, Entry] = {}
+        known: dict[str, CatalogueEntry] = {}
         for id, spec in self._design.executors.items():
             try:
-                if spec.use or not any(each.executor == id for each in reading.problems):
+                if spec.use or not any(each.executor == id for each in parsed.problems):
                     known[spec.use] = known.get(spec.use) or entry_for(spec.use, within[-1].parent)
                     self._resolve(id, spec, known[spec.use])
             except StepscopeError as error:
-                line = spec.line if id in self.resolved.entries else reading.use_lines.get(id, spec.line)
-                self._report(id, line, str(error) if isinstance(error, DesignError) else f"{id}: {error}")
+                if id in self.resolved.entries:
+                    line = spec.line
+                else:
+                    line = parsed.use_lines.get(id, spec.line)
+                if isinstance(error, DesignError):
+                    self._report(id, line, str(error))
+                else:
+                    self._report(id, line, f"{id}: {error}")
         self._check_shared_keys()
 
     def _report(self, id: str, line: int, message: str) -> None:
         self.resolved.problems.append(Problem(self._design.file, line, message, id))
 
-    def _resolve(self, id: str, spec: ExecutorSpec, entry: Entry) -> None:
+    def _resolve(self, id: str, spec: ExecutorSpec, entry: CatalogueEntry) -> None:
         def check_text(text: str, schema: Schema) -> str | None:
             try:
                 found = [] if entry.file else expressions_in(text, schema["format"])
             except StepscopeError as error:
                 return str(error)
             self.resolved.reads.setdefault(id, []).extend(path for each in found for path in each.paths)
-            self._sums.update((id, key) for each in found for key in shared_operands(each))
+            self._arithmetic_reads.update((id, key) for each in found for key in shared_operands(each))
             return None
 
         self.resolved.entries[id] = entry
         before = len(self.resolved.problems)
         reader = ShapeReader(lambda line, message: self._report(id, line, message), check_text)
-        spec.arguments = reader.read(self._reading.argument_nodes[id], entry.parameters, id)
+        spec.arguments = reader.read(self._parsed.argument_nodes[id], entry.parameters, id)
         if len(self.resolved.problems) > before:
             return
         if entry.kind != "executor" and (spec.retry is not None or spec.timeout is not None):
             self._report(id, spec.line, f"{id} runs no handler, so it takes no retry or timeout.")
-        if spec.use in CLASSES:
-            CLASSES[spec.use]("unnamed", **spec.arguments)  # a constructor refuses arguments that do not go together
+        if spec.use in BUILTIN_CLASSES:
+            BUILTIN_CLASSES[spec.use](
+                "unnamed", **spec.arguments
+            )  # a constructor refuses arguments that do not go together
         if spec.use == "request":
             self.resolved.entries[id] = replace(entry, sends=_answer_types(spec.arguments))
         elif spec.use == "workflow":
             self._include(id, spec.arguments["file"], entry)
 
-    def _include(self, id: str, shown: str, entry: Entry) -> None:
+    def _include(self, id: str, shown: str, entry: CatalogueEntry) -> None:
         if "\0" in shown:
             raise StepscopeError(f"{shown!r} cannot be the name of a file.")
         path = Path(os.path.realpath(self._within[-1].parent / shown))
@@ -143,32 +144,36 @@ class _Resolver:
             for key in arguments.get("merge", ()):
                 if key not in shared or shared[key].reducer is None:
                     self._report(id, executors[id].line, f"{id} merges into {key!r}: give it a reducer under shared.")
-        if all(
-            spec.use in CLASSES or spec.use == "workflow" for spec in executors.values()
-        ):  # Python may write any key
-            setters: dict[str, list[str]] = {}
-            for id, arguments in writers.items():
-                for key in arguments.get("set", ()):
-                    setters.setdefault(key, []).append(id)
-            keys = {*shared, *setters}
-            unset = {key for key, spec in shared.items() if spec.initial is None and spec.reducer is None}
-            reads = self.resolved.reads
-            # Whoever looks at `shared` as a whole may be asking whether a key is there yet.
-            careful = {id for id, paths in reads.items() if ("shared",) in paths}
-            wanted = [(id, path[1]) for id in reads for path in reads[id] if path[0] == "shared" and path[1:]]
-            for id, key in wanted:
-                if key not in keys:
-                    hint = did_you_mean(key, keys) or " Declare it under shared."
-                    self._report(id, executors[id].line, f"{id} reads shared.{key}, which nothing sets.{hint}")
-                elif key not in shared and setters[key] == [id] and id not in careful:
-                    advice = "Declare it under shared, with an initial value."
-                    self._report(id, executors[id].line, f"{id} reads shared.{key} before it first sets it. {advice}")
-                elif setters.get(key) == [id] and (id, key) in self._sums and key in unset:
-                    advice = "Give it an initial value under shared."
-                    self._report(id, executors[id].line, f"{id} computes with shared.{key}, which is None. {advice}")
+        # The user's Python may write any key, so reads can be checked only in a design without any.
+        if all(spec.use in BUILTIN_CLASSES or spec.use == "workflow" for spec in executors.values()):
+            self._check_shared_reads(writers)
+
+    def _check_shared_reads(self, writers: dict[str, dict[str, Any]]) -> None:
+        executors = self._design.executors
+        shared = self._design.shared
+        setters: dict[str, list[str]] = {}
+        for id, arguments in writers.items():
+            for key in arguments.get("set", ()):
+                setters.setdefault(key, []).append(id)
+        keys = {*shared, *setters}
+        unset = {key for key, spec in shared.items() if spec.initial is None and spec.reducer is None}
+        reads = self.resolved.reads
+        # An expression that reads `shared` as a whole may be asking whether a key is there yet.
+        careful = {id for id, paths in reads.items() if ("shared",) in paths}
+        wanted = [(id, path[1]) for id in reads for path in reads[id] if path[0] == "shared" and path[1:]]
+        for id, key in wanted:
+            if key not in keys:
+                hint = did_you_mean(key, keys) or " Declare it under shared."
+                self._report(id, executors[id].line, f"{id} reads shared.{key}, which nothing sets.{hint}")
+            elif key not in shared and setters[key] == [id] and id not in careful:
+                advice = "Declare it under shared, with an initial value."
+                self._report(id, executors[id].line, f"{id} reads shared.{key} before it first sets it. {advice}")
+            elif setters.get(key) == [id] and (id, key) in self._arithmetic_reads and key in unset:
+                advice = "Give it an initial value under shared."
+                self._report(id, executors[id].line, f"{id} computes with shared.{key}, which is None. {advice}")
 
 
-def _answer_types(arguments: dict[str, Any]) -> Types:
+def _answer_types(arguments: dict[str, Any]) -> MessageTypes:
     if fields := arguments.get("fields"):
-        return Types("dict", frozenset({"dict"}), frozenset(each["name"] for each in fields))
-    return only(FIELD_TYPES[arguments.get("answer", {}).get("type", "text")])
+        return MessageTypes("dict", frozenset({"dict"}), frozenset(each["name"] for each in fields))
+    return exact_type(FIELD_TYPES[arguments.get("answer", {}).get("type", "text")])

@@ -27,28 +27,28 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class _Import:
+class _ImportedName:
     level: int
     parts: tuple[str, ...]
 
 
-Meaning = Definition | str
-"""Text is the dotted name of something from outside the project, or empty if nothing is known."""
+Symbol = Definition | str
+"""What a name refers to. Text is the dotted name of something outside the project, or empty if nothing is known."""
 
 
-def names_in(file: Path) -> dict[str, ast.AST | _Import]:
+def names_in(file: Path) -> dict[str, ast.AST | _ImportedName]:
     """The names that a file binds at its top level. Raises DesignError if it is not Python."""
     try:
         status = file.stat()
         if status.st_size > MAX_SOURCE_BYTES:
-            return {"*": _Import(0, ())}
+            return {"*": _ImportedName(0, ())}
         return _names_in(file, file.read_bytes())
     except OSError as error:
         raise mistake(file, 1, f"The file cannot be read: {error.strerror}.") from None
 
 
 @lru_cache(maxsize=256)
-def _names_in(file: Path, source: bytes) -> dict[str, ast.AST | _Import]:
+def _names_in(file: Path, source: bytes) -> dict[str, ast.AST | _ImportedName]:
     try:
         with warnings.catch_warnings(action="ignore"):
             return dict(_bindings(ast.parse(source).body))
@@ -57,37 +57,43 @@ def _names_in(file: Path, source: bytes) -> dict[str, ast.AST | _Import]:
         raise mistake(file, getattr(error, "lineno", None) or 1, f"This is not valid Python: {cause}.") from None
 
 
-def _bindings(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.AST | _Import]]:
+def _bindings(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.AST | _ImportedName]]:
     for each in statements:
         if isinstance(each, ast.ClassDef | Function):
             yield each.name, each
         elif isinstance(each, ast.Import):
             for alias in each.names:
                 parts = tuple(alias.name.split("."))
-                yield alias.asname or parts[0], _Import(0, parts if alias.asname else parts[:1])
+                if alias.asname:
+                    yield alias.asname, _ImportedName(0, parts)
+                else:
+                    yield parts[0], _ImportedName(0, parts[:1])
         elif isinstance(each, ast.ImportFrom):
             module = each.module.split(".") if each.module else []
             yield from (
-                (alias.asname or alias.name, _Import(each.level, (*module, alias.name))) for alias in each.names
+                (alias.asname or alias.name, _ImportedName(each.level, (*module, alias.name))) for alias in each.names
             )
         elif isinstance(each, ast.Assign | ast.AnnAssign) and each.value is not None:
-            for target in each.targets if isinstance(each, ast.Assign) else [each.target]:
+            targets = each.targets if isinstance(each, ast.Assign) else [each.target]
+            for target in targets:
                 value = each.value if isinstance(target, ast.Name) else each
                 yield from ((name.id, value) for name in ast.walk(target) if isinstance(name, ast.Name))
         elif isinstance(each, ast.If | ast.Try | ast.With):
             yield from _bindings([*getattr(each, "orelse", ()), *each.body])
 
 
-def meaning(file: Path, node: ast.AST, depth: int = 0) -> Meaning:
-    """Of a name or a dotted name, with imports and aliases followed."""
+def resolve_symbol(file: Path, node: ast.AST, depth: int = 0) -> Symbol:
+    """What a name or a dotted name refers to, with imports and aliases followed."""
     parts: list[str] = []
     while isinstance(node, ast.Attribute):
         parts.insert(0, node.attr)
         node = node.value
-    return look_up(file, [node.id, *parts], depth) if isinstance(node, ast.Name) else ""
+    if isinstance(node, ast.Name):
+        return look_up(file, [node.id, *parts], depth)
+    return ""
 
 
-def look_up(file: Path, parts: list[str], depth: int = 0) -> Meaning:
+def look_up(file: Path, parts: list[str], depth: int = 0) -> Symbol:
     try:
         names = names_in(file)
     except DesignError:
@@ -97,52 +103,66 @@ def look_up(file: Path, parts: list[str], depth: int = 0) -> Meaning:
         return ""
     if bound is None:
         return ".".join(["builtins", *parts])
-    if isinstance(bound, _Import):
+    if isinstance(bound, _ImportedName):
         return _imported(file, bound.level, [*bound.parts, *parts[1:]], depth + 1)
     if len(parts) > 1:
         return ""
-    return meaning(file, bound, depth + 1) if isinstance(bound, ast.Name | ast.Attribute) else Definition(file, bound)
+    if isinstance(bound, ast.Name | ast.Attribute):
+        return resolve_symbol(file, bound, depth + 1)
+    return Definition(file, bound)
 
 
-def _imported(file: Path, level: int, parts: list[str], depth: int) -> Meaning:
+def _imported(file: Path, level: int, parts: list[str], depth: int) -> Symbol:
     if level > len(file.parents):
         return ""
-    folder = file.parents[level - 1] if level else module_name_of_file(file)[1]
-    for cut in range(len(parts) - 1, -1 if level else 0, -1) if parts[0] != "stepscope" else ():
+    if level:
+        folder = file.parents[level - 1]
+        shortest = 0
+        fallback = ""
+    else:
+        folder = module_name_of_file(file)[1]
+        shortest = 1
+        fallback = ".".join(parts)
+    if parts[0] == "stepscope":
+        return fallback
+    # The longest prefix that is a file of the project is the module, and the rest is a name in it.
+    for cut in reversed(range(shortest, len(parts))):
         stem = folder.joinpath(*parts[:cut])
-        for candidate in (stem / "__init__.py", *([Path(f"{stem}.py")] if cut else [])):
+        candidates = [stem / "__init__.py"]
+        if cut:
+            candidates.append(Path(f"{stem}.py"))
+        for candidate in candidates:
             if os.path.isfile(candidate):
                 return look_up(candidate, parts[cut:], depth)
-    return "" if level else ".".join(parts)
+    return fallback
 
 
-def outside_name(found: Meaning) -> str:
+def external_name(found: Symbol) -> str:
     """`Literal` for typing.Literal, and nothing for the project's own things."""
     return found.rpartition(".")[2] if isinstance(found, str) else ""
 
 
-def is_ours(found: Meaning, name: str) -> bool:
-    return isinstance(found, str) and found.startswith("stepscope.") and outside_name(found) == name
+def is_stepscope_name(found: Symbol, name: str) -> bool:
+    return isinstance(found, str) and found.startswith("stepscope.") and external_name(found) == name
 
 
-def lineage(cls: Definition) -> tuple[list[tuple[Path, ast.ClassDef]], list[str]]:
+def class_ancestry(cls: Definition) -> tuple[list[tuple[Path, ast.ClassDef]], list[str]]:
     """A class and its ancestors in the project, nearest first, and the names of its ancestors outside it."""
     own: list[tuple[Path, ast.ClassDef]] = []
     outside: list[str] = []
 
-    def visit(found: Meaning, below: tuple[ast.AST, ...]) -> None:
+    def visit(found: Symbol, below: tuple[ast.AST, ...]) -> None:
         if isinstance(found, str) or not isinstance(found.node, ast.ClassDef) or found.node in below:
             outside.append(found if isinstance(found, str) else "")
         elif (found.file, found.node) not in own and len(below) < _LONGEST_CHAIN:
             for base in reversed(found.node.bases):
-                visit(
-                    meaning(found.file, base.value if isinstance(base, ast.Subscript) else base), (*below, found.node)
-                )
+                name = base.value if isinstance(base, ast.Subscript) else base
+                visit(resolve_symbol(found.file, name), (*below, found.node))
             own.insert(0, (found.file, found.node))
 
     visit(cls, ())
-    return own, [name for name in outside if outside_name(name) not in ("object", "Generic", "ABC")]
+    return own, [name for name in outside if external_name(name) not in ("object", "Generic", "ABC")]
 
 
-def decorators(file: Path, node: ast.ClassDef | Function) -> list[Meaning]:
-    return [meaning(file, each.func if isinstance(each, ast.Call) else each) for each in node.decorator_list]
+def decorators(file: Path, node: ast.ClassDef | Function) -> list[Symbol]:
+    return [resolve_symbol(file, each.func if isinstance(each, ast.Call) else each) for each in node.decorator_list]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from stepscope.design.editing import edits
 from stepscope.design.model.design import VERSION, Design, DesignError
+from stepscope.design.model.names import free_id
 from stepscope.design.yaml.drafts import draft_of
 from stepscope.design.yaml.reading import read_tree
 from stepscope.design.yaml.rendering import BlockWriter, inline
@@ -14,8 +15,8 @@ from stepscope.design.yaml.textfile import check_size, plain_line_ends
 from stepscope.errors import StepscopeError
 
 
-def copied(root: Node, ids: Collection[str], positions: Mapping[str, edits.Point]) -> str:
-    """The executors, the edges between them, their places, and the shared keys that they mention."""
+def clipboard_text(root: Node, ids: Collection[str], positions: Mapping[str, edits.Point]) -> str:
+    """YAML for the executors, the edges between them, their positions, and the shared keys that they mention."""
     draft = draft_of(root)
     draft["layout"] = edits.existing(draft, "layout")
     edits.place(draft, positions)
@@ -29,7 +30,9 @@ def copied(root: Node, ids: Collection[str], positions: Mapping[str, edits.Point
     return BlockWriter().document({"stepscope": VERSION, **sections})
 
 
-class Pasted:
+class PastedExecutors:
+    """The executors in a clipboard's text, with ids that are free in the design that they are pasted into."""
+
     def __init__(self, text: str, taken: Collection[str], offset: edits.Point) -> None:
         file = Path("clipboard")
         try:
@@ -45,7 +48,7 @@ class Pasted:
         """The new id of each executor."""
         used = {*taken, *self._design.executors}
         for id in self._design.executors:
-            self.ids[id] = edits.free_id(id, used) if id in taken else id
+            self.ids[id] = free_id(id, used) if id in taken else id
             used.add(self.ids[id])
 
     def add_to(self, draft: edits.Draft, design: Design) -> None:
@@ -61,7 +64,7 @@ class Pasted:
         edits.rename_ends(inner, self.ids)
         if inner:
             edits.section(draft, "edges").extend(inner)
-        (right, down) = self._offset
+        right, down = self._offset
         layout = self._design.layout
         edits.place(draft, {self.ids[id]: (x + right, y + down) for id, (x, y) in layout.items() if id in self.ids})
         if not design.executors and design.start is None:

@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Self
 
 from stepscope.design.editing import edits
-from stepscope.design.editing.editor import HEADER, Editor
+from stepscope.design.editing.editor import HEADER, DesignEditor
 from stepscope.design.editing.storage import DesignFile
 
 
-class Document(Editor):
+class Document(DesignEditor):
+    """A design that is open for editing, together with its file."""
+
     def __init__(self, file: DesignFile, text: str) -> None:
         super().__init__(text, file.path)
         self._file = file
@@ -40,7 +42,7 @@ class Document(Editor):
     def save(self, *, overwrite: bool = False) -> None:
         """Raises ChangedOnDisk, unless `overwrite`."""
         self._file.write(self.text, overwrite=overwrite)
-        self._note_saved()
+        self._on_saved()
 
     def save_as(self, path: Path, *, overwrite: bool = False) -> None:
         """In another folder, relative paths are adjusted, and the edits before that cannot be undone."""
@@ -49,37 +51,37 @@ class Document(Editor):
         if file.path == self.path:
             self.save(overwrite=overwrite)
             return
-        if self._now.root is not None:
+        if self._current.root is not None:
             text, _ = self._rewritten(lambda draft: edits.rebase(draft, self.path.parent, file.path.parent))
         file.content = self._file.content
         file.write(text, overwrite=overwrite)
-        self._file.drop_copy()
+        self._file.delete_recovery_copy()
         self._file = file
         self._move_to(file.path, text)
-        self._note_saved()
+        self._on_saved()
 
     def reload(self) -> None:
         """Take the file as it is on disk. Undo brings back what was here."""
         self._file.read()
         self._commit("Reload", self._file.content.text)
-        self._note_saved()
+        self._on_saved()
 
-    def _note_saved(self) -> None:
+    def _on_saved(self) -> None:
         self._saved_text = self.text
         self._recovery = None
         self._saved_ids |= self.design.executors.keys()
-        self._note_change()
+        self._on_change()
 
     # Recovery
 
-    def _note_change(self) -> None:
+    def _on_change(self) -> None:
         """Keeps a copy of unsaved work, in case of a crash."""
         self.recovery_error = ""
         try:
             if self.is_modified:
-                self._file.keep_copy(self.text)
+                self._file.write_recovery_copy(self.text)
             elif self._recovery is None:
-                self._file.drop_copy()
+                self._file.delete_recovery_copy()
         except OSError as error:
             self.recovery_error = f"Unsaved work cannot be kept in {error.filename}: {error.strerror}."
 
@@ -99,4 +101,4 @@ class Document(Editor):
     def discard_recovery(self) -> None:
         """Call when the user declines recovery, or closes without saving."""
         self._recovery = None
-        self._file.drop_copy()
+        self._file.delete_recovery_copy()

@@ -6,14 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from stepscope.design.checking.catalogue import split_use
 from stepscope.design.editing import edits
-from stepscope.design.editing.clipboard import Pasted, copied
+from stepscope.design.editing.clipboard import PastedExecutors, clipboard_text
 from stepscope.design.editing.edits import Draft, Point
-from stepscope.design.editing.revisions import Revisions
+from stepscope.design.editing.undo import UndoableDesign
 from stepscope.design.model import schema
+from stepscope.design.model.connections import Connection
 from stepscope.design.model.design import VERSION, DesignError, SharedSpec
-from stepscope.design.model.wiring import Arrow
+from stepscope.design.model.names import free_id, snake_case, split_use
 from stepscope.design.yaml.drafts import checked_data
 from stepscope.design.yaml.splicing import rewrite
 from stepscope.design.yaml.syntax import Node, parse
@@ -26,8 +26,11 @@ from stepscope.values.tree import MISSING
 HEADER = f"stepscope: {VERSION}\n"
 
 
-class Editor(Revisions):
-    """Each edit is one step of undo, or none if it changes nothing. A refused edit raises StepscopeError."""
+class DesignEditor(UndoableDesign):
+    """The edit commands on a design's text.
+
+    Each edit is one step of undo, or none if it changes nothing. A refused edit raises StepscopeError.
+    """
 
     def __init__(self, text: str, path: Path) -> None:
         super().__init__(text, path)
@@ -36,8 +39,10 @@ class Editor(Revisions):
     def _rewritten(self, change: Callable[[Draft], None]) -> tuple[str, Node]:
         if not self.is_editable:
             raise DesignError(self.problems)
-        text = self.text if self._now.root else f"{self.text.rstrip()}\n{HEADER}".lstrip()
-        return rewrite(text, self._now.root or parse(text, self.path), self.path, change)
+        text = self.text
+        if self._current.root is None:  # a blank file, perhaps with comments
+            text = f"{text.rstrip()}\n{HEADER}".lstrip()
+        return rewrite(text, self._current.root or parse(text, self.path), self.path, change)
 
     def _edit(self, label: str, change: Callable[[Draft], None]) -> None:
         self._commit(label, *self._rewritten(change))
@@ -57,8 +62,8 @@ class Editor(Revisions):
     def _taken_ids(self) -> set[str]:
         return {name for id, spec in self.design.executors.items() for name in (id, *spec.was)}
 
-    def _claim(self, draft: Draft, id: str) -> None:
-        """An id that is in use again no longer stands for the executor that once had it."""
+    def _reclaim_id(self, draft: Draft, id: str) -> None:
+        """Removes an id that is used again from the `was` of the executor that once had it."""
         for other, spec in self.design.executors.items():
             if id in spec.was:
                 edits.set_option(draft, other, "was", [each for each in spec.was if each != id] or MISSING)
@@ -67,14 +72,20 @@ class Editor(Revisions):
         self, use: str, at: Point | None = None, *, id: str | None = None, arguments: Mapping[str, Any] | None = None
     ) -> str:
         """Returns the id. The first executor becomes the start."""
-        parts = split_use(use)
-        name = edits.free_id(edits.snake_case(parts[1] if parts else use), self._taken_ids()) if id is None else id
+        if id is None:
+            parts = split_use(use)
+            name = free_id(snake_case(parts[1] if parts else use), self._taken_ids())
+        else:
+            name = id
         self._check_free(name)
-        spec = checked_data({"use": use, **({"with": dict(arguments)} if arguments else {})})
+        spec: Draft = {"use": use}
+        if arguments:
+            spec["with"] = dict(arguments)
+        spec = checked_data(spec)
         position = _checked_points({} if at is None else {name: at})
 
         def change(draft: Draft) -> None:
-            self._claim(draft, name)
+            self._reclaim_id(draft, name)
             edits.section(draft, "executors")[name] = spec
             edits.place(draft, position)
             if not self.design.executors and self.design.start is None:
@@ -83,11 +94,12 @@ class Editor(Revisions):
         self._edit(f"Add {name}", change)
         return name
 
-    def remove(self, ids: Collection[str] = (), arrows: Collection[Arrow] = ()) -> None:
-        """A whole selection: executors with their edges, and other arrows."""
+    def remove(self, ids: Collection[str] = (), connections: Collection[Connection] = ()) -> None:
+        """Removes a whole selection: executors with their edges, and other connections."""
         self._check_known(*ids)
-        self._check_arrows(*arrows)
-        self._edit(f"Delete {_counted(ids)}" if ids else "Disconnect", lambda draft: edits.remove(draft, ids, arrows))
+        self._check_connections(*connections)
+        label = f"Delete {_counted(ids)}" if ids else "Disconnect"
+        self._edit(label, lambda draft: edits.remove(draft, ids, connections))
 
     def rename(self, old: str, new: str) -> None:
         """An id that was ever saved may be in a checkpoint, so it is kept under `was`."""
@@ -95,10 +107,12 @@ class Editor(Revisions):
         if new == old:
             return
         self._check_free(new)
-        was = [each for each in self.design.executors[old].was if each != new] + [old] * (old in self._saved_ids)
+        was = [each for each in self.design.executors[old].was if each != new]
+        if old in self._saved_ids:
+            was.append(old)
 
         def change(draft: Draft) -> None:
-            self._claim(draft, new)
+            self._reclaim_id(draft, new)
             if tuple(was) != self.design.executors[old].was:
                 edits.set_option(draft, old, "was", was or MISSING)
             edits.rename(draft, old, new)
@@ -106,7 +120,7 @@ class Editor(Revisions):
         self._edit(f"Rename {old}", change)
 
     def set_arguments(self, id: str, arguments: Mapping[str, Any]) -> None:
-        """All of `with`."""
+        """Replaces all of `with`."""
         self._check_known(id)
         data = checked_data(dict(arguments))
         read = self.design.executors[id].arguments
@@ -140,7 +154,7 @@ class Editor(Revisions):
         self._edit(f"Move {_counted(positions)}", lambda draft: edits.place(draft, _checked_points(positions)))
 
     def set_layout(self, positions: Mapping[str, Point]) -> None:
-        """Executors that are left out lose their places."""
+        """Executors that are left out lose their positions."""
         self._check_known(*positions)
 
         def change(draft: Draft) -> None:
@@ -153,30 +167,35 @@ class Editor(Revisions):
 
     # Edges
 
-    def _check_arrows(self, *arrows: Arrow) -> None:
-        for arrow in set(arrows) - set(self.arrows):
-            raise StepscopeError(f"The edge {arrow.source} → {arrow.target} is no longer as it was. Select it again.")
+    def _check_connections(self, *connections: Connection) -> None:
+        for connection in set(connections) - set(self.connections):
+            raise StepscopeError(
+                f"The edge {connection.source} → {connection.target} is no longer as it was. Select it again."
+            )
 
-    def connect(self, source: str, target: str, when: str | None = None) -> Arrow:
+    def connect(self, source: str, target: str, when: str | None = None) -> Connection:
         self._check_known(source, target)
         when = checked_data((when or "").strip() or None)
         if any(
-            arrow[:3] == (source, target, when) and not self.design.edges[arrow.edge].joins for arrow in self.arrows
+            connection[:3] == (source, target, when) and not self.design.edges[connection.edge].joins
+            for connection in self.connections
         ):
             raise StepscopeError(f"{source} is already connected to {target}.")
-        edge = {"from": source, "to": target, **({"when": when} if when else {})}
+        edge = {"from": source, "to": target}
+        if when:
+            edge["when"] = when
         self._edit("Connect", lambda draft: edits.section(draft, "edges").append(edge))
-        return Arrow(source, target, when, len(self.design.edges) - 1)
+        return Connection(source, target, when, len(self.design.edges) - 1)
 
-    def disconnect(self, arrow: Arrow) -> None:
-        self.remove(arrows=[arrow])
+    def disconnect(self, connection: Connection) -> None:
+        self.remove(connections=[connection])
 
-    def set_condition(self, arrow: Arrow, when: str | None) -> None:
+    def set_condition(self, connection: Connection, when: str | None) -> None:
         """A faulty expression is accepted, and listed among the problems."""
-        self._check_arrows(arrow)
+        self._check_connections(connection)
         text = checked_data((when or "").strip() or None)
-        if text != arrow.when:
-            self._edit("Change condition", lambda draft: edits.set_condition(draft, arrow, text))
+        if text != connection.when:
+            self._edit("Change condition", lambda draft: edits.set_condition(draft, connection, text))
 
     def move_edge(self, index: int, to: int) -> None:
         """The order of edges is that of a switch's cases and of a fan-in's list."""
@@ -222,19 +241,25 @@ class Editor(Revisions):
         self._commit("Edit text", plain_line_ends(checked_data(text)))
 
     def copy(self, ids: Collection[str], positions: Mapping[str, Point] | None = None) -> str:
-        """`positions` are for executors that the file gives no place."""
+        """`positions` are for executors that have none in the file."""
         self._check_known(*ids)
-        return copied(self._now.root, ids, _checked_points(positions or {})) if self._now.root and ids else ""
+        return (
+            clipboard_text(self._current.root, ids, _checked_points(positions or {}))
+            if self._current.root and ids
+            else ""
+        )
 
     def paste(self, text: str, offset: Point = (40, 40)) -> list[str]:
         """Returns the ids of the new executors."""
-        pasted = Pasted(text, self._taken_ids(), _checked_points({"": offset})[""])
+        pasted = PastedExecutors(text, self._taken_ids(), _checked_points({"": offset})[""])
         self._edit(f"Paste {_counted(pasted.ids.values())}", lambda draft: pasted.add_to(draft, self.design))
         return list(pasted.ids.values())
 
 
 def _counted(ids: Collection[str]) -> str:
-    return next(iter(ids)) if len(ids) == 1 else f"{len(ids)} executors"
+    if len(ids) == 1:
+        return next(iter(ids))
+    return f"{len(ids)} executors"
 
 
 def _checked_points(positions: Mapping[str, Point]) -> Mapping[str, Point]:

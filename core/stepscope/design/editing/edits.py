@@ -1,14 +1,13 @@
 """What each edit does to a draft of the design's data."""
 
 import os
-import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from stepscope.design.checking.catalogue import split_use
+from stepscope.design.model.connections import Connection
+from stepscope.design.model.names import split_use
 from stepscope.design.model.schema import EDGE, EXECUTOR, design_schema
-from stepscope.design.model.wiring import Arrow
 from stepscope.design.yaml.drafts import rename_key, text_of
 from stepscope.design.yaml.syntax import Node
 from stepscope.errors import StepscopeError
@@ -36,6 +35,7 @@ def put(mapping: Draft, key: str, value: Any, order: Collection[str] = _TOP) -> 
 
 
 def _collection(holder: Draft, key: str, kind: type, order: Collection[str] = _TOP) -> Any:
+    """The list or mapping under a key, which is added if it is absent or null."""
     found = holder.get(key)
     if found is None or (isinstance(found, Node) and found.is_null):
         put(holder, key, kind(), order)
@@ -46,13 +46,16 @@ def _collection(holder: Draft, key: str, kind: type, order: Collection[str] = _T
 
 
 def section(draft: Draft, key: str) -> Any:
+    """A top-level section, which is added if it is absent."""
     return _collection(draft, key, list if key == "edges" else dict)
 
 
 def existing(draft: Draft, key: str) -> Any:
     """A section, or an empty one that is not part of the draft."""
     kind = list if key == "edges" else dict
-    return draft[key] if isinstance(draft.get(key), kind) else kind()
+    if isinstance(draft.get(key), kind):
+        return draft[key]
+    return kind()
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -67,23 +70,29 @@ def set_arguments(draft: Draft, id: str, arguments: Draft, read: Draft) -> None:
     """`read` is how the file's arguments are read now. Those that stay keep their order and their spelling."""
     spec = draft["executors"][id]
     written = spec.get("with") if isinstance(spec, dict) else None
-    set_option(draft, id, "with", _keeping(written, read, arguments) or MISSING)
+    set_option(draft, id, "with", _with_old_spelling(written, read, arguments) or MISSING)
 
 
 def set_argument(draft: Draft, id: str, name: str, value: Any, read: Draft) -> None:
-    written = existing(draft["executors"][id], "with") if isinstance(draft["executors"][id], dict) else {}
+    spec = draft["executors"][id]
+    written = existing(spec, "with") if isinstance(spec, dict) else {}
     if value is MISSING:
         written.pop(name, None)
     else:
-        written[name] = _keeping(written.get(name), read.get(name, MISSING), value)
+        written[name] = _with_old_spelling(written.get(name), read.get(name, MISSING), value)
     set_option(draft, id, "with", written or MISSING)
 
 
-def _keeping(written: Any, read: Any, new: Any) -> Any:
+def _with_old_spelling(written: Any, read: Any, new: Any) -> Any:
+    """`new`, in which each part that did not change is still as it was `written`."""
     if isinstance(written, dict) and isinstance(read, dict) and isinstance(new, dict):
-        kept = {key: _keeping(written[key], read.get(key, MISSING), new[key]) for key in written if key in new}
+        kept = {
+            key: _with_old_spelling(written[key], read.get(key, MISSING), new[key]) for key in written if key in new
+        }
         return kept | {key: item for key, item in new.items() if key not in kept}
-    return written if written is not None and repr(read) == repr(new) else new
+    if written is not None and repr(read) == repr(new):
+        return written
+    return new
 
 
 def place(draft: Draft, positions: Mapping[str, Point]) -> None:
@@ -91,8 +100,8 @@ def place(draft: Draft, positions: Mapping[str, Point]) -> None:
         section(draft, "layout")[id] = [round(each) for each in point]
 
 
-def _without(edge: Draft, end: str, ids: Collection[str]) -> bool:
-    """Whether anything is left at that end."""
+def _remove_from_end(edge: Draft, end: str, ids: Collection[str]) -> bool:
+    """Removes ids from one end of an edge. Returns whether anything is left at that end."""
     if not isinstance(edge.get(end), list):
         return text_of(edge.get(end)) not in ids
     was_empty = not edge[end]
@@ -100,16 +109,16 @@ def _without(edge: Draft, end: str, ids: Collection[str]) -> bool:
     return bool(edge[end]) or was_empty
 
 
-def remove(draft: Draft, ids: Collection[str], arrows: Collection[Arrow] = ()) -> None:
+def remove(draft: Draft, ids: Collection[str], connections: Collection[Connection] = ()) -> None:
     edges = existing(draft, "edges")
     gone = []
     for index, edge in enumerate(edges):
         if isinstance(edge, dict):
-            cut = [arrow for arrow in arrows if arrow.edge == index]
+            cut = [connection for connection in connections if connection.edge == index]
             fans_out = len(_as_list(edge.get("to"))) > 1
-            sources = {*ids, *(arrow.source for arrow in cut if not fans_out)}
-            targets = {*ids, *(arrow.target for arrow in cut if fans_out)}
-            if not (_without(edge, "from", sources) and _without(edge, "to", targets)):
+            sources = {*ids, *(connection.source for connection in cut if not fans_out)}
+            targets = {*ids, *(connection.target for connection in cut if fans_out)}
+            if not (_remove_from_end(edge, "from", sources) and _remove_from_end(edge, "to", targets)):
                 gone.append(index)
     for index in reversed(gone):
         del edges[index]
@@ -138,17 +147,17 @@ def rename(draft: Draft, old: str, new: str) -> None:
         draft["start"] = new
 
 
-def set_condition(draft: Draft, arrow: Arrow, when: str | None) -> None:
-    """An arrow of a fan-out becomes an edge of its own."""
-    edge = draft["edges"][arrow.edge]
+def set_condition(draft: Draft, connection: Connection, when: str | None) -> None:
+    """A connection of a fan-out becomes an edge of its own."""
+    edge = draft["edges"][connection.edge]
     if isinstance(edge["from"], list) and when:
         raise StepscopeError("An edge of a fan-in cannot have a condition.")
     if len(_as_list(edge["to"])) > 1 and not isinstance(edge["from"], list):
-        if when == arrow.when:
+        if when == connection.when:
             return
-        remove(draft, (), [arrow])
-        edge = {"from": arrow.source, "to": arrow.target}
-        draft["edges"].insert(arrow.edge + 1, edge)
+        remove(draft, (), [connection])
+        edge = {"from": connection.source, "to": connection.target}
+        draft["edges"].insert(connection.edge + 1, edge)
     put(edge, "when", when or MISSING, EDGE["properties"])
 
 
@@ -166,17 +175,3 @@ def rebase(draft: Draft, old: Path, new: Path) -> None:
             spec["use"] = f"{moved(parts[0])}:{parts[1]}"
         elif use == "workflow" and (file := text_of(existing(spec, "with").get("file"))):
             spec["with"]["file"] = moved(file)
-
-
-def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
-
-
-def free_id(wanted: str, taken: Collection[str]) -> str:
-    stem = re.sub(r"_\d+$", "", wanted)
-    number = 1
-    id = wanted
-    while id in taken:
-        number += 1
-        id = f"{stem}_{number}"
-    return id

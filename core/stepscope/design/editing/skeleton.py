@@ -5,9 +5,9 @@ import sys
 import unicodedata
 from pathlib import Path
 
-from stepscope.design.checking.builtin_entries import Entry
 from stepscope.design.checking.catalogue import entry_for
-from stepscope.design.editing.edits import free_id, snake_case
+from stepscope.design.model.catalogue_entry import CatalogueEntry
+from stepscope.design.model.names import free_id, snake_case
 from stepscope.errors import StepscopeError
 
 _SKELETON = '''import stepscope as ss
@@ -33,10 +33,11 @@ class {name}(ss.Executor):
 '''
 
 
-def write_skeleton(folder: Path, name: str) -> Entry:
-    """In a new file, which is numbered if its name is taken or would hide a module."""
+def write_skeleton(folder: Path, name: str) -> CatalogueEntry:
+    """Writes a new file, which is numbered if its name is taken or would hide a module."""
     name = unicodedata.normalize("NFKC", name.strip())
-    if len(words := name.replace("-", " ").split()) > 1:
+    words = name.replace("-", " ").split()
+    if len(words) > 1:
         name = "".join(word[0].upper() + word[1:] for word in words)
     if not name.isidentifier() or keyword.iskeyword(name) or name in ("ss", "str", "super"):
         raise StepscopeError(f"{name!r} cannot be the name of a class. Use letters and digits, as in PriceCheck.")

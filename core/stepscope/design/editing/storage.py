@@ -15,10 +15,12 @@ from stepscope_resources.home import user_folder
 
 
 class ChangedOnDisk(StepscopeError):
-    """Saving would overwrite what someone else wrote."""
+    """The error for a save that would overwrite what someone else wrote."""
 
 
-class Recovery(msgspec.Struct, frozen=True):
+class RecoveryCopy(msgspec.Struct, frozen=True):
+    """Unsaved work, as it is kept in the user's folder."""
+
     path: bytes
     base: str
     """The digest of the file that the work began from."""
@@ -38,9 +40,9 @@ def _write(path: Path, data: bytes, mode_of: Path | None = None) -> None:
         os.fsync(file.fileno())
 
 
-def _read_recovery(file: Path) -> Recovery | None:
+def _read_recovery(file: Path) -> RecoveryCopy | None:
     try:
-        return msgspec.json.decode(file.read_bytes(), type=Recovery)
+        return msgspec.json.decode(file.read_bytes(), type=RecoveryCopy)
     except (OSError, msgspec.DecodeError):
         return None
 
@@ -52,7 +54,10 @@ def unsaved_designs() -> list[Path]:
 
 
 class DesignFile:
-    """`content` is as it was last read, and `base` the digest as last read or written. It need not exist."""
+    """A design's file, which need not exist, and its recovery copy.
+
+    `content` is the file as it was last read, and `base` its digest as last read or written.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = Path(os.path.realpath(path))
@@ -69,7 +74,7 @@ class DesignFile:
         self.base = _digest(data)
 
     def has_changed(self) -> bool:
-        """By content, so a file that was only touched has not."""
+        """Compares content, so a file that was only touched has not changed."""
         try:
             return _digest(self._on_disk()) != self.base
         except StepscopeError:
@@ -90,14 +95,14 @@ class DesignFile:
             raise StepscopeError(f"{self.path} cannot be saved: {error.strerror}.") from None
         self.base = _digest(data)
 
-    def recovery(self) -> Recovery | None:
+    def recovery(self) -> RecoveryCopy | None:
         return _read_recovery(self._copy)
 
-    def keep_copy(self, text: str) -> None:
+    def write_recovery_copy(self, text: str) -> None:
         """Raises OSError."""
         self._copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _write(self._copy, msgspec.json.encode(Recovery(os.fsencode(self.path), self.base, text)))
+        _write(self._copy, msgspec.json.encode(RecoveryCopy(os.fsencode(self.path), self.base, text)))
 
-    def drop_copy(self) -> None:
+    def delete_recovery_copy(self) -> None:
         with contextlib.suppress(OSError):
             self._copy.unlink()

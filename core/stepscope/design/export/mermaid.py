@@ -22,8 +22,10 @@ def to_mermaid(topology: Topology) -> str:
                 yield f"{indent}subgraph {name} [{label}]"
                 yield from nodes(node.path, indent + "    ")
                 yield f"{indent}end"
+            elif node.kind == "port":
+                yield f"{indent}{name}[/{label}/]"
             else:
-                yield f"{indent}{name}[/{label}/]" if node.kind == "port" else f"{indent}{name}[{label}]"
+                yield f"{indent}{name}[{label}]"
 
     lines = ["flowchart TD", *nodes("", "    ")]
     if topology.start in names:

@@ -13,6 +13,8 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Problem:
+    """One thing that is wrong with a design, and where it is."""
+
     file: Path
     line: int
     message: str
@@ -25,7 +27,7 @@ class Problem:
 
 
 class DesignError(StepscopeError):
-    """A design cannot be read or built. `file` and `line` are those of the first of its `problems`."""
+    """The error for a design that cannot be read or built. `file` and `line` are those of its first problem."""
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__("\n".join(map(str, problems)))
@@ -35,11 +37,14 @@ class DesignError(StepscopeError):
 
 
 def mistake(file: Path, line: int, message: str) -> DesignError:
+    """An error with one problem."""
     return DesignError([Problem(file, line, message)])
 
 
 @dataclass
 class ExecutorSpec:
+    """One entry under `executors`: what it uses, and its arguments and options."""
+
     use: str
     arguments: dict[str, Any] = field(default_factory=dict)
     retry: dict[str, Any] | None = None
@@ -51,6 +56,8 @@ class ExecutorSpec:
 
 @dataclass
 class EdgeSpec:
+    """One item under `edges`. Either end may list several executors."""
+
     sources: tuple[str, ...]
     targets: tuple[str, ...]
     when: str | None = None
@@ -65,6 +72,8 @@ class EdgeSpec:
 
 @dataclass
 class SharedSpec:
+    """One entry under `shared`: how a shared key starts, is merged and is stored."""
+
     initial: Any = None
     reducer: str | None = None
     checkpointed: bool = True
@@ -72,7 +81,7 @@ class SharedSpec:
 
 @dataclass
 class Design:
-    """All of a file that could be read. Parts with mistakes in them are left out or empty."""
+    """A design file's content as plain data. Parts with mistakes in them are left out or empty."""
 
     file: Path = field(compare=False)
     name: str | None = None

@@ -8,31 +8,38 @@ from stepscope.values.tree import is_storable_text
 
 
 class DraftMap(dict[str, Any]):
+    """An editable copy of a YAML mapping. `origin` is the node that it was copied from."""
+
     origin: Node
 
 
 class DraftList(list[Any]):
+    """An editable copy of a YAML list. `origin` is the node that it was copied from."""
+
     origin: Node
 
 
-class Renamed(str):
+class RenamedKey(str):
     """A key that takes the place of the key `old`."""
 
     old: str
 
 
 def draft_of(node: Node) -> Any:
-    """Scalars stay nodes, and so keep their spelling."""
+    """An editable copy of a tree. Scalars stay nodes, and so keep their spelling."""
     if node.kind == "scalar":
         return node
-    members = {key: draft_of(value) for key, value in node.values.items()}
-    draft = DraftMap(members) if node.kind == "map" else DraftList(map(draft_of, node.items))
+    draft: DraftMap | DraftList
+    if node.kind == "map":
+        draft = DraftMap({key: draft_of(value) for key, value in node.values.items()})
+    else:
+        draft = DraftList(map(draft_of, node.items))
     draft.origin = node
     return draft
 
 
 def rename_key(mapping: dict[str, Any], old: str, new: str) -> None:
-    key = Renamed(new)
+    key = RenamedKey(new)
     key.old = old
     members = [(key if each == old else each, value) for each, value in mapping.items() if each != new]
     mapping.clear()
@@ -41,13 +48,15 @@ def rename_key(mapping: dict[str, Any], old: str, new: str) -> None:
 
 def text_of(value: Any) -> str | None:
     """A scalar, read as an id or a name."""
-    if isinstance(value, Node):
-        return None if value.is_null else value.text
-    return value if isinstance(value, str) else None
+    if isinstance(value, Node) and not value.is_null:
+        return value.text
+    if isinstance(value, str):
+        return value
+    return None
 
 
 def is_same(node: Node, value: Any) -> bool:
-    """Exactly: 1 is neither 1.0 nor true, and the order of keys counts."""
+    """Whether a node holds exactly this value: 1 is neither 1.0 nor true, and the order of keys counts."""
     if isinstance(value, dict):
         return (
             node.kind == "map"

@@ -13,11 +13,13 @@ from stepscope.design.yaml.textfile import decode, read_bytes
 from stepscope.values.schemas import Schema
 from stepscope.values.tree import MISSING
 
-_OUTLINE = schema.design_schema({}, {})
+_TOP_LEVEL_SCHEMA = schema.design_schema({}, {})
 
 
 @dataclass
-class Reading:
+class ParsedDesign:
+    """A design as read from its own file, before anything that it uses is looked up."""
+
     design: Design
     problems: list[Problem] = field(default_factory=list)
     argument_nodes: dict[str, Node] = field(default_factory=dict)
@@ -25,11 +27,11 @@ class Reading:
     use_lines: dict[str, int] = field(default_factory=dict)
 
 
-def read_file(path: Path) -> Reading:
+def read_file(path: Path) -> ParsedDesign:
     return read_tree(parse(decode(read_bytes(path), path).text, path), path)
 
 
-def read_tree(root: Node, file: Path) -> Reading:
+def read_tree(root: Node, file: Path) -> ParsedDesign:
     if root.kind != "map":
         found = "The file is empty" if root.is_null else "This is not a design"
         raise mistake(file, root.line, f"{found}. A design begins with the line 'stepscope: {VERSION}'.")
@@ -37,19 +39,23 @@ def read_tree(root: Node, file: Path) -> Reading:
     if version is not None and type(version.scalar) in (int, float) and version.scalar > VERSION:
         advice = f"This Stepscope reads version {VERSION}: upgrade it."
         raise mistake(file, version.line, f"The design has version {version.text} of the format. {advice}")
-    return _Reader(root, file).reading
+    return _DesignReader(root, file).parsed
 
 
 def _ids(value: Any) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value or ())
+    if isinstance(value, str):
+        return (value,)
+    return tuple(value or ())
 
 
-class _Reader:
+class _DesignReader:
+    """Reads each part of a YAML tree by its schema, and collects the problems."""
+
     def __init__(self, root: Node, file: Path) -> None:
         top_lines = {key: node.line for key, node in root.keys.items()}
-        self.reading = Reading(Design(file, lines=top_lines))
-        design = self.reading.design
-        top = self._read(root, _OUTLINE, "A design")
+        self.parsed = ParsedDesign(Design(file, lines=top_lines))
+        design = self.parsed.design
+        top = self._read(root, _TOP_LEVEL_SCHEMA, "A design")
         design.name = top.get("name")
         design.start = top.get("start")
         design.input = top.get("input", MISSING)
@@ -63,17 +69,20 @@ class _Reader:
 
     def _read(self, node: Node, shape: Schema, name: str, **about: Any) -> dict[str, Any]:
         def report(line: int, message: str) -> None:
-            self.reading.problems.append(Problem(self.reading.design.file, line, message, **about))
+            self.parsed.problems.append(Problem(self.parsed.design.file, line, message, **about))
 
         found = ShapeReader(report, lambda text, _: check_text(text, "condition")).read(node, shape, name)
         return {} if found is MISSING else found
 
     def _executor(self, id: str, key: Node, node: Node) -> ExecutorSpec:
         found = self._read(replace(node, line=key.line), schema.EXECUTOR, id, executor=id)
-        given = node.values["with"] if "with" in found else Node("map", key.line, 0, 0)
-        self.reading.argument_nodes[id] = replace(given, line=key.line)
+        if "with" in found:
+            given = node.values["with"]
+        else:
+            given = Node("map", key.line, 0, 0)
+        self.parsed.argument_nodes[id] = replace(given, line=key.line)
         if "use" in found:
-            self.reading.use_lines[id] = node.values["use"].line
+            self.parsed.use_lines[id] = node.values["use"].line
         options = found.get("retry"), found.get("timeout"), _ids(found.get("was"))
         return ExecutorSpec(found.get("use", ""), found.get("with", {}), *options, key.line)
 

@@ -17,16 +17,25 @@ def _text(text: str) -> str:
         return text
     if '"' in text and "'" not in text and text.isprintable():
         return f"'{text}'"
-    return '"' + "".join(_ESCAPES.get(each) or (each if each.isprintable() else _escape(each)) for each in text) + '"'
+    return '"' + "".join(map(_escaped, text)) + '"'
 
 
-def _escape(character: str) -> str:
-    return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\U{ord(character):08x}"
+def _escaped(character: str) -> str:
+    if character in _ESCAPES:
+        return _ESCAPES[character]
+    if character.isprintable():
+        return character
+    if ord(character) <= 0xFFFF:
+        return f"\\u{ord(character):04x}"
+    return f"\\U{ord(character):08x}"
 
 
 def inline(value: Any) -> str:
+    """A value in flow style, on one line."""
     if isinstance(value, Node):
-        return _text(value.text) if isinstance(value.scalar, str) else value.text or "null"
+        if isinstance(value.scalar, str):
+            return _text(value.text)
+        return value.text or "null"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_text(key)}: {inline(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
@@ -36,8 +45,12 @@ def inline(value: Any) -> str:
     if isinstance(value, float):
         if not math.isfinite(value):
             return repr(value).replace("inf", ".inf").replace("nan", ".nan")
-        return repr(value) if "." in repr(value) else repr(value).replace("e", ".0e")
-    return "null" if value is None else str(value).lower()
+        if "." in repr(value):
+            return repr(value)
+        return repr(value).replace("e", ".0e")
+    if value is None:
+        return "null"
+    return str(value).lower()
 
 
 def _literal_lines(value: Any) -> list[str]:
@@ -47,17 +60,25 @@ def _literal_lines(value: Any) -> list[str]:
         return []
     lines = text.removesuffix("\n").split("\n")
     is_tidy = lines[-1] and lines[0][:1].strip() and all(each.isprintable() and each == each.rstrip() for each in lines)
-    return ["|" if text.endswith("\n") else "|-", *lines] if is_tidy else []
+    if not is_tidy:
+        return []
+    indicator = "|" if text.endswith("\n") else "|-"
+    return [indicator, *lines]
 
 
 def _holds_lines(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_holds_lines, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, dict):
+        return any(map(_holds_lines, value.values()))
+    if isinstance(value, list):
+        return any(map(_holds_lines, value))
     return bool(_literal_lines(value))
 
 
 class BlockWriter:
-    """Writes members of collections that are laid out by indentation. `levels` of them are; the rest are if long."""
+    """A writer of YAML in block style, where indentation shows the nesting.
+
+    The first `levels` levels of a value are written as blocks. Deeper ones are blocks only if they are long.
+    """
 
     def __init__(self, *, text_blocks: bool = True, step: int = 2) -> None:
         self._text_blocks = text_blocks
@@ -66,11 +87,15 @@ class BlockWriter:
     def value(self, value: Any, column: int, levels: int) -> str:
         """What follows the colon of a key at `column`: it begins with a space or a line break."""
         inner = column + self._step
+        new_line = "\n" + " " * inner
         if self._is_block(value, levels):
-            members = value.items() if isinstance(value, dict) else ((None, item) for item in value)
-            return "".join(f"\n{' ' * inner}{self.member(key, item, inner, levels - 1)}" for key, item in members)
+            if isinstance(value, dict):
+                members = list(value.items())
+            else:
+                members = [(None, item) for item in value]
+            return "".join(new_line + self.member(key, item, inner, levels - 1) for key, item in members)
         if self._text_blocks and (lines := _literal_lines(value)):
-            return f" {lines[0]}" + "".join(f"\n{' ' * inner}{line}" if line else "\n" for line in lines[1:])
+            return f" {lines[0]}" + "".join(new_line + line if line else "\n" for line in lines[1:])
         return f" {inline(value)}"
 
     def member(self, key: str | None, value: Any, column: int, levels: int) -> str:
@@ -79,7 +104,8 @@ class BlockWriter:
             return f"{_text(key)}:{self.value(value, column, levels)}"
         if isinstance(value, dict) and self._is_block(value, levels):
             entries = (self.member(name, item, column + 2, levels - 1) for name, item in value.items())
-            return "- " + f"\n{' ' * (column + 2)}".join(entries)
+            new_line = "\n" + " " * (column + 2)
+            return "- " + new_line.join(entries)
         return f"- {inline(value)}"
 
     def document(self, data: dict[str, Any]) -> str:

@@ -43,17 +43,29 @@ def _is_exactly(node: Node, type_name: str | None) -> bool:
 
 
 def _can_be(node: Node, type_name: str | None) -> bool:
-    return type_name in ("object", "array") if node.is_null else type_name == "string" and node.kind == "scalar"
+    """Whether a node of another type can be read as this one."""
+    if node.is_null:
+        return type_name in ("object", "array")
+    return type_name == "string" and node.kind == "scalar"
 
 
 def _shown(node: Node) -> str:
-    if node.kind != "scalar":
-        return "a list" if node.kind == "list" else "a mapping"
-    return "empty" if node.is_null else shorten(repr(node.text) if isinstance(node.scalar, str) else node.text, 40)
+    if node.kind == "list":
+        return "a list"
+    if node.kind == "map":
+        return "a mapping"
+    if node.is_null:
+        return "empty"
+    if isinstance(node.scalar, str):
+        return shorten(repr(node.text), 40)
+    return shorten(node.text, 40)
 
 
 class ShapeReader:
-    """What does not fit is reported, and read as MISSING or left out of its mapping."""
+    """A reader of YAML nodes by a JSON schema.
+
+    What does not fit is reported, and is read as MISSING or left out of its mapping.
+    """
 
     def __init__(self, report: Report, check_text: TextCheck = lambda text, schema: None) -> None:
         self._report = report
@@ -105,14 +117,22 @@ class ShapeReader:
         least = schema.get("minItems", 0)
         most = schema.get("maxItems", math.inf)
         if not least <= len(node.items) <= most:
-            count = least if least == most else f"at least {least}" if len(node.items) < least else f"at most {most}"
+            if least == most:
+                count = str(least)
+            elif len(node.items) < least:
+                count = f"at least {least}"
+            else:
+                count = f"at most {most}"
             return self._refuse(node, f"{name} must list {count}, not {len(node.items)}.")
         items = [self.read(item, schema.get("items", {}), f"an item of {name}") for item in node.items]
-        return MISSING if any(item is MISSING for item in items) else items
+        if any(item is MISSING for item in items):
+            return MISSING
+        return items
 
     def _mapping(self, node: Node, schema: Schema, name: str) -> Any:
         known = schema.get("properties", {})
         others = schema.get("additionalProperties", True)
+        other_schema = {} if others is True else others
         unused = [key for key in known if key not in node.values]
         guessed = ""
         found = {}
@@ -122,9 +142,10 @@ class ShapeReader:
                 guessed += hint
                 if not hint and child.is_null and node.style == "flow":
                     hint = " Write a space after each colon, and put text that holds a comma in quotes."
-                hint = hint or (f" It takes: {', '.join(known)}." if known else "")
+                if not hint and known:
+                    hint = f" It takes: {', '.join(known)}."
                 self._report(node.keys[key].line, f"{name} takes no {key!r}.{hint}")
-            elif (value := self.read(child, known.get(key, {} if others is True else others), key)) is not MISSING:
+            elif (value := self.read(child, known.get(key, other_schema), key)) is not MISSING:
                 found[key] = value
         for key in schema.get("required", ()):
             if key not in node.values and f" {key}?" not in guessed:

@@ -20,12 +20,14 @@ _LINE_REST = re.compile(r"[ \t]*(#.*)?(\n|\Z)")
 
 
 class _Splice(NamedTuple):
+    """Text that replaces the characters from `start` to `end`."""
+
     start: int
     end: int
     text: str
 
 
-class _Member(NamedTuple):
+class _DraftMember(NamedTuple):
     """An entry of a mapping or an item of a list, in the draft."""
 
     key: str | None
@@ -48,73 +50,81 @@ def rewrite(text: str, root: Node, file: Path, change: Callable[[dict[str, Any]]
             splices = _Splicer(text, root, text_blocks).splices_for(draft)
             edited = _spliced(text, splices)
             try:
-                if is_same(tree := parse(edited, file), draft):
-                    return edited, tree
+                tree = parse(edited, file)
             except DesignError as error:
-                refusal = error if "at most" in str(error) else refusal
+                if "at most" in str(error):  # a limit, which says more than the general refusal
+                    refusal = error
+                continue
+            if is_same(tree, draft):
+                return edited, tree
         if not is_last_resort:
-            text = _spliced(text, _entangled(text, root, splices))
+            text = _spliced(text, _expansions(text, root, splices))
             root = parse(text, file)
     raise refusal
 
 
-def _entangled(text: str, root: Node, splices: list[_Splice]) -> list[_Splice]:
-    """Writes out the values that the splices would change from afar: aliases, and blocks of text beside them."""
+def _expansions(text: str, root: Node, splices: list[_Splice]) -> list[_Splice]:
+    """Splices that write out the values that `splices` would change by accident: aliases, and text blocks nearby."""
 
     def is_touched(node: Node) -> bool:
         return any(each.start <= node.end + 1 and node.start <= each.end for each in splices)
 
-    def is_entangled(node: Node) -> bool:
+    def is_affected(node: Node) -> bool:
         if node.alias_of is not None:
-            return is_touched(node.alias_of) or any(map(is_entangled, node.alias_of.walk()))
+            return is_touched(node.alias_of) or any(map(is_affected, node.alias_of.walk()))
         return node.style in ("|", ">") and any(
             not text[node.end : each.start].strip() for each in splices if each.start >= node.end
         )
 
-    loose = [node for node in root.walk() if is_entangled(node)]
-    return [_Splice(node.start, node.end, inline(draft_of(node))) for node in loose]
+    affected = [node for node in root.walk() if is_affected(node)]
+    return [_Splice(node.start, node.end, inline(draft_of(node))) for node in affected]
 
 
 def _spliced(text: str, splices: list[_Splice]) -> str:
-    whole = _ended(text)
+    whole = _with_final_newline(text)
     pieces = []
     position = 0
     for start, end, new in sorted(splices, key=lambda each: each[:2]):
         pieces += [whole[position:start], new]
         position = max(position, end)
     result = "".join(pieces) + whole[position:]
-    return result if text.endswith("\n") else result.removesuffix("\n")
+    if text.endswith("\n"):
+        return result
+    return result.removesuffix("\n")
 
 
-def _ended(text: str) -> str:
+def _with_final_newline(text: str) -> str:
     return text if text.endswith("\n") else text + "\n"
 
 
-def _members(node: Node, new: Any) -> list[_Member]:
-    old_marks: list[Any]
+def _members(node: Node, new: Any) -> list[_DraftMember]:
+    """The members of a changed collection, each matched with the old member that it continues, if any."""
+    old_keys: list[Any]
     if isinstance(new, dict):
         pairs = list(new.items())
-        old_marks = list(node.keys)
-        new_marks = [getattr(key, "old", key) for key in new]
+        old_keys = list(node.keys)
+        new_keys = [getattr(key, "old", key) for key in new]
     else:
         pairs = [(None, item) for item in new]
         if isinstance(getattr(new, "origin", None), Node):
-            old_marks = node.items
-            new_marks = [getattr(item, "origin", item) for item in new]
-            new_marks = [mark if isinstance(mark, Node) else None for mark in new_marks]
+            old_keys = node.items
+            new_keys = [getattr(item, "origin", item) for item in new]
+            new_keys = [mark if isinstance(mark, Node) else None for mark in new_keys]
         else:
-            old_marks = [repr(item.plain()) for item in node.items]
-            new_marks = list(map(repr, new))
+            old_keys = [repr(item.plain()) for item in node.items]
+            new_keys = list(map(repr, new))
     continued: dict[int, int] = {}
-    for verb, *ranges in difflib.SequenceMatcher(None, old_marks, new_marks, autojunk=False).get_opcodes():
+    for verb, *ranges in difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes():
         if verb == "equal" or (verb == "replace" and isinstance(new, list)):
             continued.update(zip(range(*ranges[2:]), range(*ranges[:2]), strict=False))
-    return [_Member(key, value, continued.get(index)) for index, (key, value) in enumerate(pairs)]
+    return [_DraftMember(key, value, continued.get(index)) for index, (key, value) in enumerate(pairs)]
 
 
 class _Splicer:
+    """Compares a draft with the tree that it was made from, and collects the splices that turn one into the other."""
+
     def __init__(self, text: str, root: Node, text_blocks: bool) -> None:
-        self._text = _ended(text)
+        self._text = _with_final_newline(text)
         self._root = root
         self._splices: list[_Splice] = []
         nested = (next(iter(each.keys.values())) for each in root.values.values() if self._is_block_map(each))
@@ -160,7 +170,8 @@ class _Splicer:
     def _change(self, node: Node, new: Any, key: Node | None, in_flow: bool, depth: int) -> None:
         if is_same(node, new):
             return
-        is_alike = node.kind != "scalar" and isinstance(new, dict if node.kind == "map" else list) and not node.alias_of
+        collection_type = dict if node.kind == "map" else list
+        is_alike = node.kind != "scalar" and isinstance(new, collection_type) and not node.alias_of
         members = _members(node, new) if is_alike else []
         has_brackets = is_alike and node.style and node.head > node.start  # [a: 1] holds a mapping without any
         has_comments = "#" in self._text[node.start : node.end]
@@ -174,7 +185,12 @@ class _Splicer:
     def _replace(self, node: Node, new: Any, key: Node | None, in_flow: bool, depth: int) -> None:
         colon = _COLON.match(self._text, key.end) if key else None
         if key is None or colon is None or in_flow:
-            lead = "" if node.start < node.end else ": " if key and not colon else " "
+            if node.start < node.end:
+                lead = ""
+            elif key and not colon:
+                lead = ": "
+            else:
+                lead = " "
             self._put(node.start, node.end, lead + inline(new))
             return
         written = self._writer.value(new, self._column(key.start), int(depth == 1 and isinstance(new, dict | list)))
@@ -188,12 +204,14 @@ class _Splicer:
             after = self._next_line(colon.end())
         else:
             gap = self._text[colon.end() : node.start]
-            self._put(colon.end(), node.end, (gap + first.lstrip()) if gap and first else first)
+            if gap and first:
+                first = gap + first.lstrip()
+            self._put(colon.end(), node.end, first)
             after = self._next_line(node.end)
         if below:
             self._put(after, after, below + "\n")
 
-    def _continue(self, node: Node, member: _Member, depth: int) -> None:
+    def _continue(self, node: Node, member: _DraftMember, depth: int) -> None:
         assert member.old is not None
         if member.key is None:
             self._change(node.items[member.old], member.value, None, bool(node.style), depth + 1)
@@ -210,11 +228,14 @@ class _Splicer:
         siblings = [each for each in (*node.values.values(), *node.items) if each.kind == "map"]
         if not isinstance(value, dict) or (siblings and not self._is_block_map(siblings[-1])):
             return 0
-        return 2 if siblings else int(depth == 2)
+        if siblings:
+            return 2
+        return int(depth == 2)
 
-    def _change_block(self, node: Node, members: list[_Member], depth: int) -> None:
+    def _change_block(self, node: Node, members: list[_DraftMember], depth: int) -> None:
         spans = self._spans(node)
         column = self._column(spans[0][0])
+        indent = " " * column
         previous = None
         for member in members:
             if member.old is not None:
@@ -222,11 +243,14 @@ class _Splicer:
                 previous = member.old
                 continue
             written = self._writer.member(member.key, member.value, column, self._levels(node, member.value, depth))
-            if previous is not None or self._begins_line(spans[0][0]):
-                at = spans[0][0] - column if previous is None else self._next_line(spans[previous][1])
-                self._put(at, at, f"{' ' * column}{written}\n")
+            if previous is not None:
+                at = self._next_line(spans[previous][1])
+                self._put(at, at, f"{indent}{written}\n")
+            elif self._begins_line(spans[0][0]):
+                at = spans[0][0] - column
+                self._put(at, at, f"{indent}{written}\n")
             else:
-                self._put(spans[0][0], spans[0][0], f"{written}\n{' ' * column}")
+                self._put(spans[0][0], spans[0][0], f"{written}\n{indent}")
         kept = {member.old for member in members}
         for index, (start, end) in enumerate(spans):
             if index in kept:
@@ -238,13 +262,13 @@ class _Splicer:
                 self._remove_block_member(start, end)
 
     def _remove_block_member(self, start: int, end: int) -> None:
-        """With the comment on its line. Comments above it stay."""
+        """Removes the comment on its line too. Comments above it stay."""
         if self._begins_line(start):
             self._put(start - self._column(start), self._next_line(end))
         else:
             self._put(start, self._next_line(end) - 1)
 
-    def _change_flow(self, node: Node, members: list[_Member], depth: int) -> None:
+    def _change_flow(self, node: Node, members: list[_DraftMember], depth: int) -> None:
         spans = self._spans(node)
         commas = [_COMMA.match(self._text, end) for _, end in spans]
         kept = [member.old for member in members if member.old is not None]
@@ -266,23 +290,24 @@ class _Splicer:
             if index not in kept:
                 if has_own_lines:
                     self._put(start - len(indent), self._next_line(tail))
+                elif comma:
+                    self._put(start, self._past_spaces(tail))
                 else:
-                    self._put(start, self._past_spaces(tail) if comma else end)
+                    self._put(start, end)
                 continue
             if index == kept[0] and None in additions:
-                self._put(
-                    start,
-                    start,
-                    "".join(each + (f",\n{indent}" if has_own_lines else ", ") for each in additions[None]),
-                )
+                joiner = f",\n{indent}" if has_own_lines else ", "
+                self._put(start, start, "".join(each + joiner for each in additions[None]))
             added = additions.get(index, [])
             ends_bare = index == kept[-1] and commas[-1] is None
             separator = " ," if self._text[end - 1] == ":" else ","  # "key:," would be one word
             if added and has_own_lines:
                 self._put(end, end, "" if comma else separator)
-                lines = ",\n".join(indent + each for each in added) + ("\n" if ends_bare else ",\n")
+                ending = "\n" if ends_bare else ",\n"
+                lines = ",\n".join(indent + each for each in added) + ending
                 self._put(self._next_line(tail), self._next_line(tail), lines)
                 continue
             self._put(end, end, f"{separator} {', '.join(added)}" if added else "")
             if ends_bare and comma:
-                self._put(tail - 1, tail if _LINE_REST.match(self._text, tail) else self._past_spaces(tail))
+                comma_end = tail if _LINE_REST.match(self._text, tail) else self._past_spaces(tail)
+                self._put(tail - 1, comma_end)

@@ -1,4 +1,4 @@
-"""YAML text as a tree of nodes that know their places. It is built event by event, so limits stop it early."""
+"""YAML text as a tree of nodes with their positions. It is built event by event, so limits stop it early."""
 
 import bisect
 import re
@@ -46,6 +46,8 @@ _ADVICE = {
 
 @dataclass(eq=False)
 class Node:
+    """A YAML scalar, mapping or list, with its line and its offsets in the text."""
+
     kind: Literal["scalar", "map", "list"]
     line: int
     start: int
@@ -68,12 +70,16 @@ class Node:
     def plain(self) -> Any:
         if self.kind == "map":
             return {key: value.plain() for key, value in self.values.items()}
-        return [item.plain() for item in self.items] if self.kind == "list" else self.scalar
+        if self.kind == "list":
+            return [item.plain() for item in self.items]
+        return self.scalar
 
     def walk(self) -> Iterator["Node"]:
         """Every node as it is written, without looking behind aliases."""
         yield self
-        for child in () if self.alias_of else (*self.keys.values(), *self.values.values(), *self.items):
+        if self.alias_of:
+            return
+        for child in (*self.keys.values(), *self.values.values(), *self.items):
             yield from child.walk()
 
 
@@ -87,17 +93,19 @@ def unquoted(text: str) -> Any:
         return int(text, 0)
     if _NOT_FINITE.fullmatch(text):
         return float(text.replace(".", ""))
-    return float(text) if _FLOAT.fullmatch(text) else text
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    return text
 
 
 def parse(text: str, file: Path) -> Node:
     """Raises DesignError. A text with nothing but comments gives a null."""
-    return _Composer(text, file).compose()
+    return _TreeBuilder(text, file).compose()
 
 
 def _scanner_for(text: str) -> type[Scanner]:
-    class TabTolerant(Scanner):
-        """YAML allows tabs everywhere but in indentation; ruamel.yaml allows them nowhere between tokens."""
+    class TabTolerantScanner(Scanner):
+        """A scanner that allows tabs between tokens, as YAML does. ruamel.yaml's own does not."""
 
         def scan_to_next_token(self) -> None:
             super().scan_to_next_token()
@@ -110,10 +118,12 @@ def _scanner_for(text: str) -> type[Scanner]:
                 self.reader.forward(after - at)
                 super().scan_to_next_token()
 
-    return TabTolerant
+    return TabTolerantScanner
 
 
-class _Composer:
+class _TreeBuilder:
+    """Builds the tree from the parser's events, and enforces the limits on size and depth."""
+
     def __init__(self, text: str, file: Path) -> None:
         self._text = text
         self._file = file
@@ -122,7 +132,9 @@ class _Composer:
         yaml.Scanner = _scanner_for(text)
         self._events = yaml.parse(text)
         self._anchors: dict[str, tuple[Node, int, int, int]] = {}
-        self._values = self._characters = self._deepest = 0
+        self._values = 0
+        self._characters = 0
+        self._deepest = 0
 
     def _line(self, index: int) -> int:
         return bisect.bisect_left(self._breaks, min(index, len(self._text) - 1)) + 1
@@ -138,7 +150,8 @@ class _Composer:
                     node = self._node(event, 0)
                     if not (node.is_null or root.is_null):
                         raise self._refusal(node.start, "A file holds one document. Remove the --- above this line.")
-                    root = root if node.is_null else node
+                    if not node.is_null:
+                        root = node
         except MarkedYAMLError as error:
             raise self._explain(error) from None
         except ReaderError as error:
@@ -190,8 +203,12 @@ class _Composer:
         characters = self._characters
         deepest = self._deepest
         self._deepest = 0
-        self._count(start, 1, len(event.value) if is_scalar else 0, depth)
-        node = self._scalar(event, start, end) if is_scalar else self._collection(event, start, end, depth)
+        if is_scalar:
+            self._count(start, 1, len(event.value), depth)
+            node = self._scalar(event, start, end)
+        else:
+            self._count(start, 1, 0, depth)
+            node = self._collection(event, start, end, depth)
         if event.anchor:
             grown = self._values - values, self._characters - characters, self._deepest - depth
             self._anchors[event.anchor] = (node, *grown)
@@ -209,7 +226,10 @@ class _Composer:
         style = event.style or ""
         if style in ("|", ">"):
             written = self._text[start:end]
-            end = start + len(written.removesuffix("\n") if text.endswith("\n\n") else written.rstrip())
+            if text.endswith("\n\n"):
+                end = start + len(written.removesuffix("\n"))
+            else:
+                end = start + len(written.rstrip())
             text = text.replace("\a", "")  # ruamel.yaml's mark for where a line was folded
         scalar = text if style or event.tag else unquoted(text)
         return Node("scalar", self._line(start), start, end, text=text, scalar=scalar, style=style)
@@ -218,14 +238,18 @@ class _Composer:
         is_map = isinstance(event, events.MappingStartEvent)
         node = Node("map" if is_map else "list", self._line(start), start, head, head)
         node.style = "flow" if event.flow_style else ""
-        while not isinstance(event := next(self._events), events.CollectionEndEvent):
+        while True:
+            event = next(self._events)
+            if isinstance(event, events.CollectionEndEvent):
+                break
             child = self._node(event, depth + 1)
             if is_map:
                 key = self._checked_key(child, node)
                 child = self._node(next(self._events), depth + 1)
                 if child.start == child.end:  # the parser puts an absent value at the next token
                     colon = _COLON.match(self._text, key.end)
-                    child.start = child.end = colon.end() if colon else key.end
+                    child.start = colon.end() if colon else key.end
+                    child.end = child.start
                     child.line = key.line
                 node.keys[key.text] = key
                 node.values[key.text] = child

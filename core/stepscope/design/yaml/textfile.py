@@ -14,7 +14,7 @@ from stepscope.values.schemas import did_you_mean
 MAX_FILE_BYTES = 2**20
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
-_MARKS = (
+_BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
     (codecs.BOM_UTF8, "utf-8"),
@@ -25,22 +25,23 @@ _MARKS = (
 
 @dataclass(frozen=True)
 class TextFile:
+    """A file's text, with the encoding, byte order mark and line ends that it was saved with."""
+
     text: str = ""
     encoding: str = "utf-8"
-    mark: bytes = b""
+    bom: bytes = b""
     line_ends: tuple[str, ...] = ()
 
     def encode(self, text: str) -> bytes:
-        """`text` in this file's manner. Lines that were there keep their ends, and new ones get the commonest."""
+        """`text` in this file's encoding. Lines that were there keep their ends, and new ones get the commonest."""
         *lines, last = text.split("\n")
         counts = Counter(self.line_ends or ["\n"])
         ends = [counts.most_common(1)[0][0]] * len(lines)
         if len(counts) > 1:
-            for old, new, size in difflib.SequenceMatcher(
-                None, self.text.split("\n")[:-1], lines
-            ).get_matching_blocks():
+            matcher = difflib.SequenceMatcher(None, self.text.split("\n")[:-1], lines)
+            for old, new, size in matcher.get_matching_blocks():
                 ends[new : new + size] = self.line_ends[old : old + size]
-        return self.mark + ("".join(map(str.__add__, lines, ends)) + last).encode(self.encoding)
+        return self.bom + ("".join(map(str.__add__, lines, ends)) + last).encode(self.encoding)
 
 
 def plain_line_ends(text: str) -> str:
@@ -48,11 +49,15 @@ def plain_line_ends(text: str) -> str:
 
 
 def missing_file(path: Path, shown: str) -> str:
+    """The message for a file that is not there, with a hint at what may have been meant."""
     try:
         siblings = os.listdir(path.parent)
     except (OSError, ValueError):
         siblings = []
-    hint = " Write / between folders." if "\\" in shown and os.sep != "\\" else did_you_mean(path.name, siblings)
+    if "\\" in shown and os.sep != "\\":
+        hint = " Write / between folders."
+    else:
+        hint = did_you_mean(path.name, siblings)
     return f"There is no file {shown}.{hint}"
 
 
@@ -73,12 +78,17 @@ def check_size(data: bytes, path: Path) -> None:
 
 def decode(data: bytes, path: Path) -> TextFile:
     check_size(data, path)
-    unmarked = "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"
-    mark, encoding = next((each for each in _MARKS if data.startswith(each[0])), (b"", unmarked))
-    body = data[len(mark) :]
+    if data[:1] == b"\0":
+        unmarked = "utf-16-be"
+    elif data[1:2] == b"\0":
+        unmarked = "utf-16-le"
+    else:
+        unmarked = "utf-8"
+    bom, encoding = next((each for each in _BYTE_ORDER_MARKS if data.startswith(each[0])), (b"", unmarked))
+    body = data[len(bom) :]
     try:
         text = body.decode(encoding)
     except UnicodeDecodeError as error:
         line = len(_LINE_END.findall(body[: error.start].decode(encoding, "replace"))) + 1
         raise mistake(path, line, f"This line is not {encoding.upper()} text. Save the file as UTF-8.") from None
-    return TextFile(plain_line_ends(text), encoding, mark, tuple(_LINE_END.findall(text)))
+    return TextFile(plain_line_ends(text), encoding, bom, tuple(_LINE_END.findall(text)))

@@ -1,0 +1,41 @@
+"""What a table shows, as plain data."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+
+class Cell(NamedTuple):
+    """The text of one cell, and its style. `role` and `tint` name colours of the theme."""
+
+    text: str = ""
+    role: str = "text"
+    mono: bool = False
+    bold: bool = False
+    wash: str = ""
+
+
+class Row(NamedTuple):
+    """One row of cells. A heading shows its first cell across all columns."""
+
+    cells: Sequence[Cell]
+    subject: Any = None
+    """What the row stands for."""
+    wash: str = ""
+    hint: str = ""
+    is_heading: bool = False
+
+
+class LazyRows(Sequence[Any]):
+    """A sequence of rows, each of which is made only when it is asked for."""
+
+    def __init__(self, count: int, make: Callable[[int], Any]) -> None:
+        self._count = count
+        self._make = make
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        if not 0 <= index < self._count:
+            raise IndexError(index)
+        return self._make(index)
