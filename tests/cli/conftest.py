@@ -40,7 +40,8 @@ def stepscope(capfd, monkeypatch, windows):
 
     def call(*arguments):
         capfd.readouterr()
-        out, on_interrupt = os.dup(1), signal.getsignal(signal.SIGINT)
+        out = os.dup(1)
+        on_interrupt = signal.getsignal(signal.SIGINT)
         try:
             status = main([str(each) for each in arguments], lambda *what: windows.append(what) or 0)
         finally:

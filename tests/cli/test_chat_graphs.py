@@ -30,7 +30,8 @@ def test_a_langgraph_conversation_is_edited_as_it_is_shown(stepscope, model):
 
 
 def test_an_agent_framework_conversation_is_edited_as_it_is_shown(stepscope):
-    target, store = case("agent_framework", "sequential_agents"), ("--store", "runs.db")
+    target = case("agent_framework", "sequential_agents")
+    store = ("--store", "runs.db")
     stepscope("run", target, "--input", "A slogan", *store)
     states = stepscope("show", "3", *store, "--json").json["state"]
     agent, state = next((agent, state) for agent, state in states.items() if state.get("full_conversation"))

@@ -183,14 +183,16 @@ def test_runs_lists_an_unnamed_workflow_by_its_target(stepscope, counter, tmp_pa
 
 
 def test_only_a_list_of_nothing_but_chat_messages_is_printed_as_a_conversation(stepscope, tmp_path):
-    flow, said = write_workflow(tmp_path, one_handler("ctx.output(message)")), {"role": "user", "content": "hi"}
+    flow = write_workflow(tmp_path, one_handler("ctx.output(message)"))
+    said = {"role": "user", "content": "hi"}
     assert stepscope("run", flow, "--input", json.dumps([said])).out == "user:\nhi\n"
     for other in ([said, 1], [], {"messages": []}, {"messages": ["hi"]}):
         assert stepscope("run", flow, "--input", json.dumps(other)).json == other
 
 
 def test_check_reads_a_design_once_and_lists_all_its_problems(stepscope, tmp_path, monkeypatch):
-    parse, parsed = reading.parse, []
+    parse = reading.parse
+    parsed = []
     monkeypatch.setattr(reading, "parse", lambda *given: parsed.append(given) or parse(*given))
     assert (stepscope("check", "example:guess-designed").status, len(parsed)) == (0, 1)
     (tmp_path / "d.yaml").write_text("stepscope: 1\nstart: b\nexecutors:\n  a: {use: outptu}\n")

@@ -18,7 +18,9 @@ class Terminal:
         self._ours, theirs = os.openpty()
         os.set_blocking(self._ours, False)
         self.process = spawn(*arguments, stdin=theirs, stderr=theirs)
-        self._theirs, self._shown, self._seen = theirs, b"", 0
+        self._theirs = theirs
+        self._shown = b""
+        self._seen = 0
 
     async def shows(self, text):
         """Wait for text after that which was last waited for."""

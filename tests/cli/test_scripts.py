@@ -94,7 +94,8 @@ async def test_it_is_paused_stepped_and_restored_in_place(script, tmp_path):
         assert debugger.live.run != first.run
         await debugger.go(1)
         await until(lambda: has_saved_the_first_step(tmp_path, "jam"))
-        shouted, before = debugger.live.head, in_their_store(tmp_path)
+        shouted = debugger.live.head
+        before = in_their_store(tmp_path)
 
         await debugger.restore(shouted)
         await debugger.go()

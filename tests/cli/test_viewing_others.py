@@ -88,7 +88,8 @@ def test_viewing_imports_nothing_and_changes_nothing(framework, name, input, ste
 )
 def test_ones_own_code_goes_on_from_each_checkpoint(framework, name, input, answers, outputs, tmp_path, stepscope):
     write_their_store(framework, name, input)
-    before, checkpoints = their_files(tmp_path), stepscope("history", "--store", "theirs", "--json").json
+    before = their_files(tmp_path)
+    checkpoints = stepscope("history", "--store", "theirs", "--json").json
     options = ["--store", "theirs", "--json", *(word for answer in answers for word in ("--answer", answer))]
     for checkpoint in checkpoints if answers else checkpoints[:-1]:
         result = stepscope("rehydrate", case(framework, name), checkpoint["id"], *options)

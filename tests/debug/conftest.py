@@ -10,7 +10,9 @@ class Debuggers:
     """Opens Debuggers on one store, and closes them when the test ends."""
 
     def __init__(self, folder):
-        self.folder, self.store, self._opened = folder, str(folder / "runs.db"), []
+        self.folder = folder
+        self.store = str(folder / "runs.db")
+        self._opened = []
 
     def viewer(self, **options):
         self._opened.append(Debugger(self.store, **options))

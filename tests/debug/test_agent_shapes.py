@@ -97,7 +97,8 @@ async def test_an_answer_that_is_passed_on_counts_its_tokens_once(debuggers):
 
         workflow = ss.WorkflowBuilder(work, default_input=[]).add_edge(work, work).build()
     """)
-    view, reader = debugger.view, debugger.catalog.reader
+    view = debugger.view
+    reader = debugger.catalog.reader
     assert [usage_of(reader, view.tree.root, reader.record(id)).spent.input for id in view.line] == [0, 1, 0, 3, 0, 0]
 
 

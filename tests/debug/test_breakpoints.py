@@ -60,7 +60,8 @@ async def test_it_stops_at_the_same_steps_live_backwards_and_forwards(debuggers,
     break_on(debugger, kind, text)
     assert await stops(debugger, debugger.go) == steps
     assert debugger.view.run.status == "finished"
-    ran, cursor = traced(tmp_path), debugger.catalog.record_store.store.cursor()
+    ran = traced(tmp_path)
+    cursor = debugger.catalog.record_store.store.cursor()
 
     assert await stops(debugger, lambda: debugger.seek(backward=True)) == steps[::-1]
     assert step(debugger) == 0

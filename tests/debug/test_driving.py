@@ -211,7 +211,8 @@ async def test_a_resume_that_is_refused_leaves_no_dead_run_behind(debuggers, tmp
 
 async def test_only_the_live_runs_own_history_can_be_restored_in_place(debuggers):
     debugger = await debuggers.finished("example:guess")
-    early, late = at(debugger, 2), at(debugger, 9)
+    early = at(debugger, 2)
+    late = at(debugger, 9)
     await debugger.rehydrate(at(debugger, 6))
     with pytest.raises(StepscopeError, match="not in the history of the live run, run 2"):
         await debugger.restore(late)

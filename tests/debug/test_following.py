@@ -72,7 +72,8 @@ async def test_the_death_of_an_owner_is_noticed_and_an_answer_waits_for_the_resu
 
 async def test_the_present_moves_with_its_run_and_the_past_does_not(debuggers):
     writer = await debuggers.on("example:guess")
-    present, past = debuggers.viewer(), debuggers.viewer()
+    present = debuggers.viewer()
+    past = debuggers.viewer()
     await writer.go(3)
     for viewer in (present, past):
         viewer.refresh()
@@ -86,7 +87,8 @@ async def test_the_present_moves_with_its_run_and_the_past_does_not(debuggers):
 
 
 async def test_one_refresh_catches_up_however_much_was_written(debuggers):
-    writer, viewer = await debuggers.on("example:guess-human"), debuggers.viewer()
+    writer = await debuggers.on("example:guess-human")
+    viewer = debuggers.viewer()
     await writer.start()
     filler = [record_of(writer.live.run, str(number), MarkRecord("none")) for number in range(25_000)]
     writer.catalog.record_store.store.append([each._replace(kind="later") for each in filler], {}, None)
@@ -108,7 +110,9 @@ async def test_an_answer_from_elsewhere_sets_a_waiting_run_off(debuggers, isolat
 
 async def test_marks_reach_other_viewers_and_keep_what_is_not_given(debuggers):
     debugger = await debuggers.finished("example:guess")
-    viewer, checkpoint, segment = debuggers.viewer(), at(debugger, 6), debugger.view.segment
+    viewer = debuggers.viewer()
+    checkpoint = at(debugger, 6)
+    segment = debugger.view.segment
     viewer.select(checkpoint)
     debugger.mark(checkpoint, text=" here ")
     debugger.mark(checkpoint, bookmarked=True)
@@ -123,7 +127,8 @@ async def test_marks_reach_other_viewers_and_keep_what_is_not_given(debuggers):
 
 async def test_pruning_under_a_viewer_keeps_its_place_if_it_can(debuggers):
     debugger = await debuggers.finished("example:guess")
-    kept, moved = debuggers.viewer(), debuggers.viewer()
+    kept = debuggers.viewer()
+    moved = debuggers.viewer()
     kept.select(at(debugger, 6))
     moved.select(at(debugger, 7))
     prune_to(debugger, at(debugger, 6))
@@ -163,7 +168,8 @@ async def test_a_damaged_checkpoint_is_named_and_the_earlier_ones_still_serve(de
 
 
 async def test_runs_are_told_apart_by_their_code(debuggers):
-    counter, guess = await debuggers.finished(COUNTER), await debuggers.finished("example:guess")
+    counter = await debuggers.finished(COUNTER)
+    guess = await debuggers.finished("example:guess")
     counter.refresh()
     assert newest_run(counter.catalog, counter.controller.target, "counter") == counter.live.run
     assert (counter.has_code_of(guess.live.run), guess.has_code_of(guess.live.run)) == (False, True)

@@ -51,7 +51,8 @@ def chain(debugger, step):
 
 
 def found(debugger, text):
-    line, reader = debugger.view.line, debugger.catalog.reader
+    line = debugger.view.line
+    reader = debugger.catalog.reader
     hits = Query(text, debugger.topology, debugger.catalog).scan(line, 0)
     return [reader.record(debugger.view.segment.id_at(index)).step for index, is_hit in hits if is_hit]
 
@@ -99,7 +100,8 @@ async def test_what_pruning_hid_is_not_put_down_to_anyone(debuggers):
     assert story(debugger, "guess.upper") == [(10, 49, 42, hidden), (4, MISSING, 49, hidden)]
     assert story(debugger, "guess.lower")[:2] == [(14, 41, 42, hidden), (11, 38, 41, "guess")]
     assert chain(debugger, 12) == [(12, "judge", "BELOW"), (11, "guess", 41), (10, "judge", "BELOW")]
-    reader, id = debugger.catalog.reader, at(debugger, 10)
+    reader = debugger.catalog.reader
+    id = at(debugger, 10)
     assert [(call.executor, given) for call, given in received(reader, id, reader.record(id))] == [("judge", None)]
     assert traced_along(debugger, Values([place(debugger, "judge.tries")])) == {
         "judge.tries": [(4, 2), (10, 5), (11, 5), (12, 6), (14, 7)]
@@ -201,7 +203,8 @@ async def test_a_diff_covers_state_messages_joins_requests_and_outputs(debuggers
     ],
 )
 async def test_a_diff_blames_the_smallest_part(debuggers, old, new, expected):
-    debugger, heads = await debuggers.on(one_handler("ctx.state['value'] = message")), []
+    debugger = await debuggers.on(one_handler("ctx.state['value'] = message"))
+    heads = []
     for value in (old, new):
         await debugger.start(UserInput(json.dumps(value)))
         await debugger.go()
@@ -239,7 +242,9 @@ def test_however_two_long_texts_differ_no_line_is_lost_or_moved(seed):
 
 async def test_branches_are_compared_by_step(debuggers):
     debugger = await debuggers.finished("example:guess")
-    reader, original, fork = debugger.catalog.reader, debugger.view.line, at(debugger, 7)
+    reader = debugger.catalog.reader
+    original = debugger.view.line
+    fork = at(debugger, 7)
     await debugger.rehydrate(fork)
     await debugger.go()
     assert [pair.differs for pair in compare(reader, original, debugger.view.line)] == [False] * 15

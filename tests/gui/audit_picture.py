@@ -14,7 +14,8 @@ async def audit_picture(user):
     dialog = await audited(user)
     await reads(user, dialog, "Likely cause")
     await asyncio.sleep(0.8)
-    node, finding = user.debug.stage.graph.grab(), dialog.grab()
+    node = user.debug.stage.graph.grab()
+    finding = dialog.grab()
     picture = finding.scaled(finding.width() + 360, finding.height())
     with QPainter(picture) as painter:
         middle = node.rect().center()

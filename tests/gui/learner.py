@@ -85,7 +85,8 @@ class Learner(User):
             await self.press("Return")
 
     async def take_step(self):
-        step, number = self.course.step, self.course.index + 1
+        step = self.course.step
+        number = self.course.index + 1
         if step.point:
             await self.until(self.window.tutor.pointer.isVisible, f"the pointer in step {number}")
         for move in step.do:

@@ -43,7 +43,8 @@ def use_a_dialog(user, rng):
 
 
 def debugging(user, rng):
-    a, debug = user.window.commands, user.debug
+    a = user.window.commands
+    debug = user.debug
     panes = (*debug.left.panes, *debug.right.panes, *debug.bottom.panes, debug.effects, *debug.agent_panes)
 
     def click_a_row():
@@ -94,7 +95,8 @@ def effects(user, rng, file):
 
 def designing(user, rng, file):
     design = user.window.design
-    d, editing = design.commands, design.canvas.editing
+    d = design.commands
+    editing = design.canvas.editing
 
     def when_designing(move):
         return lambda: move() if design.isVisible() else d.to_design.trigger()
@@ -121,7 +123,8 @@ def designing(user, rng, file):
 
 
 def learning(user, rng, file):
-    tutor, lessons = user.window.tutor, lessons_in(shipped_folder())
+    tutor = user.window.tutor
+    lessons = lessons_in(shipped_folder())
 
     def begin():
         tutor.begin(rng.choice(lessons).file)

@@ -69,7 +69,8 @@ async def test_the_timeline_marks_the_failed_step_on_its_branch_only(user, ledge
 
 async def test_the_failing_line_opens_in_the_editor(user, tmp_path, monkeypatch):
     (folder := tmp_path / "a b; $c").mkdir()
-    ledger, opened = write_ledger(folder), tmp_path / "opened"
+    ledger = write_ledger(folder)
+    opened = tmp_path / "opened"
     script = f"import sys, pathlib; pathlib.Path({str(opened)!r}).write_text(repr(sys.argv[1:]))"
     monkeypatch.setenv("VISUAL", shlex.join([sys.executable, "-c", script, "{file}", "{line}"]))
     await fail(user, ledger)
@@ -455,7 +456,8 @@ async def test_tab_goes_round_the_window_as_it_is_read_and_back(user, mode, tmp_
     await user.launch(written(tmp_path, CHAIN))
     await user.press("F5")
     await user.sees_status("Finished at step 3")
-    debug, design = user.debug, user.window.design
+    debug = user.debug
+    design = user.window.design
     parts = [debug.checkpoints.table, debug.stage.graph, debug.bottom.tabBar(), debug.right.tabBar(), debug.state.tree]
     if mode == "Design":
         await user.click("Design")

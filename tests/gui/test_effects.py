@@ -22,7 +22,8 @@ async def go_on(user, paused_at):
 
 async def test_the_pane_appears_with_the_first_call_and_lists_each(user, tmp_path):
     await user.launch(write_mailer(tmp_path))
-    bottom, pane = user.debug.bottom, user.debug.effects
+    bottom = user.debug.bottom
+    pane = user.debug.effects
     assert not bottom.isTabVisible(bottom.indexOf(pane))
     await user.press("F5")
     await user.until(lambda: bottom.isTabVisible(bottom.indexOf(pane)))

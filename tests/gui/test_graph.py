@@ -106,7 +106,8 @@ async def test_a_group_closes_and_opens_and_stands_for_its_nodes_while_closed(us
 async def test_zoom_pan_and_fit(user):
     await user.launch("example:order-review")
     view = user.debug.stage.graph
-    fitted, spot = view.zoom, QPoint(40, 40)
+    fitted = view.zoom
+    spot = QPoint(40, 40)
     under_the_mouse = view.mapToScene(spot)
     quiet = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase, False
     QApplication.sendEvent(view.viewport(), QWheelEvent(spot, view.mapToGlobal(spot), QPoint(), QPoint(0, 360), *quiet))

@@ -40,7 +40,8 @@ def assert_it_fits(learner, height):
     for each in (strip.title, strip.remark, *strip.choices, *learner.debug.toolbar.findChildren(QToolButton)):
         assert not each.isVisible() or each.width() >= each.sizeHint().width() - 2, each.text()
     assert strip.shown.verticalScrollBar().maximum() == 0
-    pointer, debug = learner.window.tutor.pointer, learner.debug
+    pointer = learner.window.tutor.pointer
+    debug = learner.debug
     assert not pointer.isVisible() or pointer.target.adjusted(-5, -5, 5, 5).contains(pointer.geometry())
     for pane in (debug.state, debug.checkpoints):
         area = pane.rect().translated(pane.mapToGlobal(QPoint()))
@@ -64,7 +65,9 @@ async def test_a_lesson_is_played_to_its_end_on_a_projector(number, learner):
     await learner.choose("View", "Light theme")
     await learner.press("Ctrl+Shift+P")
     await learner.begin(number)
-    height, verdicts, steps = learner.strip.height(), [], learner.course.lesson.steps
+    height = learner.strip.height()
+    verdicts = []
+    steps = learner.course.lesson.steps
     for _ in steps[1:]:
         await learner.take_step()
         assert_it_fits(learner, height)
@@ -112,7 +115,8 @@ async def test_the_process_is_really_killed(learner):
 
 async def test_the_mail_is_really_sent_twice_and_then_once(learner):
     await started(learner, 7)
-    mail, lost = "mail 1 to Ada: Shipped!", "(the reply was lost)"
+    mail = "mail 1 to Ada: Shipped!"
+    lost = "(the reply was lost)"
     for step, sent in ((4, [mail, "mail 2 to Ada: Shipped!"]), (7, [mail]), (10, [mail, lost])):
         await learner.go_on_to(step)
         assert learner.shown == sent == (learner.course.folder / "mail-server.txt").read_text().splitlines()
@@ -327,7 +331,8 @@ async def test_presentation_mode_enlarges_all_type_and_gives_it_back(learner):
             each.table.verticalHeader().defaultSectionSize() for each in (debug.checkpoints, debug.effects)
         ]
 
-    before, box = sizes(), learner.node("judge").box
+    before = sizes()
+    box = learner.node("judge").box
     await learner.choose("Learn", "Presentation mode")
     await learner.choose("View", "Light theme")
     assert sizes() == pytest.approx([each * 1.3 for each in before], rel=0.08)

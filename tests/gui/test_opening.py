@@ -158,7 +158,8 @@ async def test_memory_levels_off_over_a_hundred_workflows(user, tmp_path):
     await open_and_run(range(60))
     tracemalloc.start()
     try:
-        early, late = await open_and_run(range(60, 70)), await open_and_run(range(70, 100))
+        early = await open_and_run(range(60, 70))
+        late = await open_and_run(range(70, 100))
     finally:
         tracemalloc.stop()
     # Thirty workflows that were kept would weigh 30 MB.

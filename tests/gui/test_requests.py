@@ -217,7 +217,8 @@ async def test_an_open_dialog_blocks_neither_the_engine_nor_browsing_nor_other_t
     await user.press("F5")
     dialog = await user.sees_dialog("Request")
     model = user.debug.checkpoints.table.rows
-    steps, ticked = model.rowCount(), len(ticks)
+    steps = model.rowCount()
+    ticked = len(ticks)
     await user.until(lambda: model.rowCount() > steps + 20 and len(ticks) > ticked + 20)
     await user.select_step(1)
     ticker.cancel()

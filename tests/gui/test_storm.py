@@ -40,7 +40,8 @@ FLOW = """
         return builder.add_switch(count, [(lambda n: n % 7 == 0, child)], default=count).build()
 """
 ACTIONS = int(os.environ.get("STORM_ACTIONS", 150))
-FIRST_SEED, SEEDS = int(os.environ.get("STORM_FIRST_SEED", 0)), int(os.environ.get("STORM_SEEDS", 1))
+FIRST_SEED = int(os.environ.get("STORM_FIRST_SEED", 0))
+SEEDS = int(os.environ.get("STORM_SEEDS", 1))
 
 
 def copy_of(example):
@@ -69,7 +70,8 @@ def ordinary_type(qapp):
 async def test_a_storm_of_actions(user, tmp_path, monkeypatch, scene, seed):
     monkeypatch.chdir(tmp_path)
     make, own_moves = SCENES[scene]
-    rng, target = random.Random(f"{scene} {seed}"), make(tmp_path)
+    rng = random.Random(f"{scene} {seed}")
+    target = make(tmp_path)
     await user.launch(target)
     await user.press("F5")
     await user.until(lambda: user.session.view is not None and user.checkpoints, "a first run")
@@ -85,7 +87,8 @@ async def test_a_storm_of_actions(user, tmp_path, monkeypatch, scene, seed):
     def has_settled():
         for dialog in user.dialogs:
             dialog.reject()
-        debugger, course = user.session.debugger, user.window.tutor.course
+        debugger = user.session.debugger
+        course = user.window.tutor.course
         return not (user.session.is_opening or (debugger and debugger.busy) or (course and course.is_busy))
 
     await user.until(has_settled, "the last command ending")

@@ -55,7 +55,8 @@ class User:
 
     async def quit(self):
         if self.window is not None:
-            window, self.window = self.window, None
+            window = self.window
+            self.window = None
             window.close()
             await self.session.close()
             window.deleteLater()
