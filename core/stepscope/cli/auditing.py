@@ -52,15 +52,18 @@ def audit(
         parsed = parse_target(target)
         browser = HistoryNavigator(str(parsed.default_store) if store is None else store, create=False)
         heads = auditing.Waiting(browser.catalog, parsed)
-        runs = []
+        runs: list[str] = []
 
         def scope(workflow: str) -> AuditScope:
             if waiting:
-                runs.extend((chosen := heads.scope(workflow)).runs)
+                chosen = heads.scope(workflow)
+                runs.extend(chosen.runs)
                 return chosen
-            id = newest_run(browser.catalog, parsed, workflow) if run is None else chosen_run(browser, run)
             if run is None:
+                id = newest_run(browser.catalog, parsed, workflow)
                 refuse_if_newer_is_damaged(browser, id)
+            else:
+                id = chosen_run(browser, run)
             if id is None:
                 raise NotFoundError(f"{browser.store} has no run of {parsed.title}. Run it first, or name a run.")
             output.aside(f"Auditing run {id}. {HANDLERS_DO_RUN}", "dim")
@@ -76,7 +79,8 @@ def audit(
             with open(os.devnull, "w", errors="replace") as nowhere, contextlib.redirect_stdout(nowhere):
                 report = await auditing.audit(browser.store, parsed, scope, isolated=False, progress=show_progress)
         finally:
-            output.prompt(f"{'':{_PROGRESS_WIDTH}}\r" if output.has_terminal else "")
+            if output.has_terminal:
+                output.prompt(f"{'':{_PROGRESS_WIDTH}}\r")
             await browser.close()
         _print(output, report, runs, [*heads.remarks, *report.remarks], is_waiting=waiting)
         return FAILED if report.findings else OK

@@ -17,11 +17,14 @@ def check(target: TargetArgument, store: StoreOption = None, as_json: JsonOption
 
     async def command(output: Output) -> int:
         parsed = parse_target(target)
-        problems = _of_lesson(parsed) if is_lesson_file(parsed.location) else await _of_loading(parsed, output)
+        if is_lesson_file(parsed.location):
+            problems = _of_lesson(parsed)
+        else:
+            problems = await _of_loading(parsed, output)
         output.document = {"problems": problems}
         for each in problems:
-            place = "".join(f"{part}:" for part in (each["file"], each["line"]) if part)
-            output.line(f"{place} {each['message']}".strip(), "red")
+            location = "".join(f"{part}:" for part in (each["file"], each["line"]) if part)
+            output.line(f"{location} {each['message']}".strip(), "red")
         if not problems:
             output.line(f"{parsed.title} has no problems.")
         return BAD_USAGE if problems else OK
@@ -40,7 +43,7 @@ def _of_lesson(target: Target) -> list[dict[str, Any]]:
 
 
 async def _of_loading(target: Target, output: Output) -> list[dict[str, Any]]:
-    runner = make_runner("", lambda said: None, target, isolated=False)
+    runner = make_runner("", lambda chunk: None, target, isolated=False)
     try:
         loaded = await runner.load(str(target))
         for warning in loaded.warnings:

@@ -65,13 +65,15 @@ def perform(as_json: bool, command: Callable[[Output], Awaitable[int | None]]) -
 
 
 class _Interruption:
-    """Ctrl+C cancels the command. If users' code does not let go, or on a second Ctrl+C, the process just ends.
+    """The handler of Ctrl+C, which cancels the command.
 
-    All that is worth keeping is stored by then.
+    If users' code does not stop, or on a second Ctrl+C, the process just ends. All that is worth keeping is stored by
+    then.
     """
 
     def __init__(self, output: Output) -> None:
         self._output = output
+        # A thread, because users' code may be blocking the event loop.
         self._timer = threading.Timer(_INTERRUPT_SECONDS, self._end_process)
         self._timer.daemon = True
         self._is_reported = False

@@ -27,6 +27,9 @@ def copy(
             target = RecordStore(other)
             added = copy_run(browser.catalog.record_store, id, target)
         output.document = {"run": id, "store": target.name, "records": added}
-        output.line(f"Run {id} is in {target.name}" + (f": {added:,} new records." if added else " already."))
+        if added:
+            output.line(f"Run {id} is in {target.name}: {added:,} new records.")
+        else:
+            output.line(f"Run {id} is in {target.name} already.")
 
     browse(as_json, store, command)

@@ -39,7 +39,7 @@ def check_options(temporal: str | None, detach: bool, store: str | None, answers
 
 
 async def set_off(debugger: Debugger, output: Output, *, detach: bool) -> None:
-    """Once the run is open."""
+    """Warn if no worker serves the open run. With `detach`, leave the run to the fleet."""
     fleet = await connect(debugger.fleet, debugger.catalog.record_store)
     live = debugger.live
     assert live is not None
@@ -47,8 +47,10 @@ async def set_off(debugger: Debugger, output: Output, *, detach: bool) -> None:
         output.aside(lack, "yellow")
     if detach:
         is_due = live.status in (Status.PAUSED, Status.WAITING)
+        if is_due:
+            await send_live_run(debugger, fleet)
         output.document = {
-            "run": await send_live_run(debugger, fleet) if is_due else live.run,
+            "run": live.run,
             "status": Status.RUNNING if live.status is Status.PAUSED else live.status,
             "step": live.step,
             "outputs": plain(debugger.catalog.reader.checkpoint_data(live.head).document["outputs"]),
@@ -56,9 +58,11 @@ async def set_off(debugger: Debugger, output: Output, *, detach: bool) -> None:
             "error": None,
         }
         output.line(live.run)
-        window = shlex.join(["stepscope", "--store", debugger.store])
-        said = f"is with the fleet. To follow it: {window}" if is_due else f"is {live.status} already."
-        output.aside(f"Run {live.run} {said}", "dim")
+        if is_due:
+            window = shlex.join(["stepscope", "--store", debugger.store])
+            output.aside(f"Run {live.run} is with the fleet. To follow it: {window}", "dim")
+        else:
+            output.aside(f"Run {live.run} is {live.status} already.", "dim")
 
 
 def worker(
@@ -91,6 +95,7 @@ def worker(
         def ask_to_stop(*_: object) -> None:
             if stopping.is_set():
                 os._exit(INTERRUPTED)
+            # A signal handler may interrupt the loop anywhere, so it only schedules the work.
             loop.call_soon_threadsafe(stopping.set)
             loop.call_soon_threadsafe(output.aside, "Stopping when the running handlers end. Again stops at once.")
 
@@ -114,7 +119,8 @@ def stop(
     """Cancel a run that a fleet has. It can then be resumed, there or here."""
 
     def command(browser: HistoryNavigator, output: Output) -> None:
-        stop_on_fleet(browser, id := chosen_run(browser, run))
+        id = chosen_run(browser, run)
+        stop_on_fleet(browser, id)
         info = browser.catalog.run(id)
         output.document = {"run": id, "status": info.status, "step": info.step}
         output.line(f"Run {id}: {info.status.replace('_', ' ')} at step {info.step}.")

@@ -52,7 +52,8 @@ def _first_word(arguments: list[str]) -> int | None:
 def _refuse_mistyped_command(word: str) -> None:
     if re.fullmatch(r"[^\W\d][\w-]*", word) and not os.path.exists(word):
         hint = did_you_mean(word, [*_NAMES, *(f"example:{name}" for name in example_files())])
-        hint = f" Did you mean example:{word}?" if word in example_files() else hint
+        if word in example_files():
+            hint = f" Did you mean example:{word}?"
         raise _UsageError(f"{word!r} is neither a command nor a target.{hint} See stepscope --help.")
 
 
@@ -73,7 +74,11 @@ def _dispatch(arguments: list[str], open_window: OpenWindow) -> int:
     if word in _NAMES or (not word and {"-h", "--help"} & set(arguments)):
         for command in _COMMANDS:
             app.command()(command)
-        arguments = ["--help"] if index is None else [word, *arguments[:index], *arguments[index + 1 :]]
+        if index is None:
+            arguments = ["--help"]
+        else:
+            others = arguments[:index] + arguments[index + 1 :]
+            arguments = [word, *others]
     else:
         _refuse_mistyped_command(word)
 

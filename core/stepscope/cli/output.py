@@ -34,9 +34,10 @@ def _print(stream: TextIO | None, text: str, style: str) -> None:
 
 
 class Output:
-    """With `as_json` it takes standard output for itself, until the process ends.
+    """The output of one command: its result as text or JSON, and notes on standard error.
 
-    That is done with descriptors, so that it holds for C code, child processes and exit handlers too.
+    With `as_json` it takes standard output for itself, until the process ends. That is done with descriptors, so that
+    it holds for C code, child processes and exit handlers too.
     """
 
     def __init__(self, as_json: bool) -> None:
@@ -59,6 +60,7 @@ class Output:
             _print(self._out, text, style)
 
     def aside(self, text: str, style: str = "") -> None:
+        """A message beside the result, on standard error."""
         _write(self._out, "")  # what handlers printed comes first
         _print(self._err, text, style)
 

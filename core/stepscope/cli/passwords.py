@@ -13,8 +13,14 @@ def without_passwords(arguments: list[str]) -> list[str]:
     end = arguments.index("--") if "--" in arguments else len(arguments)
     cleaned = list(arguments)
     for index, word in enumerate(arguments[:end]):
-        option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
-        given_to = option or (arguments[index - 1] if index else "")
+        option = ""
+        equals = ""
+        value = word
+        if word.startswith("--"):
+            option, equals, value = word.partition("=")
+        given_to = option
+        if not option and index:
+            given_to = arguments[index - 1]
         if is_address(value) and given_to not in (*_USERS_VALUES, "--temporal"):
             try:
                 cleaned[index] = option + equals + concealed(value)

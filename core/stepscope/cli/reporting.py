@@ -40,16 +40,19 @@ def report_run(debugger: Debugger, output: Output, target: str, store: str | Non
         output.document["warnings"] = warnings
     for warning in warnings or ():
         output.aside(f"Warning: {warning}", "yellow")
-    for value in () if live.script or output.as_json else checkpoint.document["outputs"]:  # a script prints its own
-        output.line(_output_text(value))
-    for failure in () if live.script else view.run.failures:
-        if failure.traceback:
-            output.aside(failure.traceback.rstrip())
+    if not live.script:  # a script prints its own
+        if not output.as_json:
+            for value in checkpoint.document["outputs"]:
+                output.line(_output_text(value))
+        for failure in view.run.failures:
+            if failure.traceback:
+                output.aside(failure.traceback.rstrip())
     if reason:
         output.aside(reason, "red")
     if not output.as_json:
-        for message in () if live.script else filter(is_lost, checkpoint.record.messages):
-            output.aside(f"Dropped {preview(message.value)}: {message.routes[0].reason}.", "yellow")
+        if not live.script:
+            for message in filter(is_lost, checkpoint.record.messages):
+                output.aside(f"Dropped {preview(message.value)}: {message.routes[0].reason}.", "yellow")
         for request in requests:
             output.aside(question_text(request))
         output.aside(f"Run {live.run}: {live.status.replace('_', ' ')} at step {live.step}.", "dim")
@@ -73,15 +76,15 @@ def _command_to_go_on(debugger: Debugger, live: RunState, target: str, store: st
 
 def _output_text(tree: Tree) -> str:
     """Chat messages are shown as what was said, followed by any other keys of the state that holds them."""
-    if said := _conversation(tree):
-        return said
+    if chat := _conversation(tree):
+        return chat
     fields = fields_of(tree)
-    said = _conversation(fields.get("messages"))
-    if not said:
+    chat = _conversation(fields.get("messages"))
+    if not chat:
         return full_text(tree)
     is_response = tag_of(tree) is not None and tree.get(TYPE, "").startswith(_RESPONSE_TYPES)  # the rest is bookkeeping
     others = [f"{key}: {full_text(item)}" for key, item in fields.items() if key != "messages" and not is_response]
-    return "\n\n".join(filter(None, (said, "\n".join(others))))
+    return "\n\n".join(filter(None, (chat, "\n".join(others))))
 
 
 def _conversation(tree: Tree) -> str:

@@ -27,6 +27,8 @@ def open_requests(debugger: Debugger) -> list[StoredRequest]:
 
 
 class RunLoop:
+    """The command line's loop: it drives the live run, prints progress, and answers requests until the run stops."""
+
     def __init__(self, debugger: Debugger, output: Output, answers: list[str]) -> None:
         self._debugger = debugger
         self._output = output
@@ -43,7 +45,11 @@ class RunLoop:
 
     async def _type_line(self) -> None:
         """A script reads the answers that were given, and then our own standard input."""
-        line = f"{self._answers.pop(0)}\n" if self._answers else await self._keyboard.line(None)
+        line: str | None
+        if self._answers:
+            line = f"{self._answers.pop(0)}\n"
+        else:
+            line = await self._keyboard.line(None)
         self._typing = None
         with contextlib.suppress(RunnerLost):  # the drive reports it
             await self._debugger.type_line(line.removesuffix("\n").removesuffix("\r") if line else None)
@@ -77,7 +83,7 @@ class RunLoop:
         async def drive() -> None:
             # While answers are left, a request is answered in the step that raised it, however busy the run is.
             await self._debugger.drive(1 if self._answers else None)
-            await self._debugger.settle()  # an answer from another process may have set it off again
+            await self._debugger.settle()  # an answer from another process may have restarted it
 
         driving = asyncio.ensure_future(drive())
         try:
@@ -116,12 +122,16 @@ class RunLoop:
             return False
         id = requests[0].id
         asked = requests[0].record
-        node = debugger.topology.node(asked.port) if debugger.topology and not asked.call else None
+        label = "answer"
+        if debugger.topology and not asked.call:
+            node = debugger.topology.node(asked.port)
+            if node and node.kind == "port":
+                label = node.sends
         self._output.aside(question_text(requests[0]), "bold")
         if fields := _fields(asked.schema):
             self._output.aside(f"Answer in JSON, with: {fields}")
         while True:
-            self._output.prompt(f"{node.sends if node and node.kind == 'port' else 'answer'}> ")
+            self._output.prompt(f"{label}> ")
             while (text := await self._keyboard.line(_LOOK_EVERY_SECONDS)) is None:
                 debugger.refresh()
                 if id not in debugger.catalog.open_requests:
@@ -148,7 +158,7 @@ def _fields(schema: dict[str, Any]) -> str:
 
 
 class _Keyboard:
-    """Reads in a daemon thread, so that Ctrl+C ends the wait at once."""
+    """A reader of lines from standard input. It uses a daemon thread, so that Ctrl+C ends the wait at once."""
 
     def __init__(self) -> None:
         self._reading: asyncio.Future[str] | None = None

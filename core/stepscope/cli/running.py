@@ -70,7 +70,8 @@ def run(
     async def open_run(debugger: Debugger, output: Output) -> None:
         debugger.bypasses_reads = effects != "reuse"
         try:
-            await debugger.start(None if input is None else UserInput(input), DEFAULT_LIMIT if limit is None else limit)
+            first_message = None if input is None else UserInput(input)
+            await debugger.start(first_message, DEFAULT_LIMIT if limit is None else limit)
         except ValueRefused as error:
             loaded = debugger.controller.loaded if debugger.controller else None
             if input is None and loaded is not None and loaded.default_input is UNSET:
@@ -120,7 +121,12 @@ def rehydrate(
         id = chosen_checkpoint(debugger, checkpoint, _newest(debugger) if checkpoint.isdecimal() else None)
         index, ahead = debugger.effects_ahead(id)
         for attempt in map(index.attempt, ahead[:_MOST_EFFECTS_LISTED]):
-            fate = "is made again" if effects == "redo" else "is reused" if attempt.is_done else "is in doubt"
+            if effects == "redo":
+                fate = "is made again"
+            elif attempt.is_done:
+                fate = "is reused"
+            else:
+                fate = "is in doubt"
             output.aside(f"Already called at step {attempt.record.step}, and {fate}: {call_text(attempt)}", "yellow")
         if len(ahead) > _MOST_EFFECTS_LISTED:
             output.aside(f"The same goes for {len(ahead) - _MOST_EFFECTS_LISTED:,} more effects.", "yellow")
@@ -179,8 +185,9 @@ def _perform(
                 await open_run(debugger, output)
             except Declined as declined:
                 raise StepscopeError(f"{declined.question} Nothing was run. To agree, add --yes.") from None
-            for change in debugger.notice.details if debugger.notice else ():
-                output.aside(f"Changed: {change}", "yellow")
+            if debugger.notice:
+                for change in debugger.notice.details:
+                    output.aside(f"Changed: {change}", "yellow")
             if temporal:
                 await set_off(debugger, output, detach=detach)
             if detach:

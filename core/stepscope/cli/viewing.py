@@ -98,7 +98,12 @@ def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOptio
             if each.damaged:
                 output.aside(f"Checkpoint {each.id} is damaged.", "red")
             if not as_json:
-                who, what = ("", "(damaged)") if each.damaged else summary_of(reader.record(each.id))[1:3]
+                who = ""
+                what = "(damaged)"
+                if not each.damaged:
+                    summary = summary_of(reader.record(each.id))
+                    who = summary.who
+                    what = summary.what
                 if each.parent is not None and each.parent not in stored:
                     what += "  (the step before was pruned)"
                 elif before and each.parent != before.id:
@@ -106,9 +111,10 @@ def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOptio
                 rows.append((each.id, str(each.step), who, what))
         output.table(rows)
         newest = next((each.id for each in reversed(checkpoints) if not each.damaged), None)
-        with contextlib.suppress(DamagedError):  # it rests on a damaged one, which was named above
-            for warning in reader.checkpoint_data(newest).document.get("warnings", ()) if newest else ():
-                output.aside(f"Warning: {warning}", "yellow")
+        if newest:
+            with contextlib.suppress(DamagedError):  # it rests on a damaged one, which was named above
+                for warning in reader.checkpoint_data(newest).document.get("warnings", ()):
+                    output.aside(f"Warning: {warning}", "yellow")
 
     browse(as_json, store, command)
 
@@ -117,16 +123,12 @@ def show(checkpoint: CheckpointArgument, store: StoreOption = None, as_json: Jso
     """Print all that a checkpoint holds."""
 
     def command(browser: HistoryNavigator, output: Output) -> None:
-        checkpoint_data = browser.catalog.reader.checkpoint_data(chosen_checkpoint(browser, checkpoint))
-        document = checkpoint_data.document
+        data = browser.catalog.reader.checkpoint_data(chosen_checkpoint(browser, checkpoint))
+        document = data.document
         if as_json:
-            output.document = _as_json(checkpoint_data)
+            output.document = _as_json(data)
             return
-        output.line(
-            f"Checkpoint {checkpoint_data.id}, step {checkpoint_data.step}, "
-            f"parent {checkpoint_data.record.parent or 'none'}",
-            "bold",
-        )
+        output.line(f"Checkpoint {data.id}, step {data.step}, parent {data.record.parent or 'none'}", "bold")
         sections = {
             "State": [
                 f"{ValuePath(section, owner, (key,))} = {preview(tree, _WIDTH)}"
@@ -136,20 +138,18 @@ def show(checkpoint: CheckpointArgument, store: StoreOption = None, as_json: Jso
             ],
             "In flight": [
                 f"{sender_of(message)} → {route.receiver}: {preview(message.value, _WIDTH)}"
-                for _, message, route in checkpoint_data.in_flight
+                for _, message, route in data.in_flight
             ],
-            "Held in fan-ins": [f"{name}: {preview(tree, _WIDTH)}" for name, tree in joins_of(checkpoint_data).items()],
-            "Open requests": [
-                f"{name}: {preview(tree, _WIDTH)}" for name, tree in requests_of(checkpoint_data).items()
-            ],
+            "Held in fan-ins": [f"{name}: {preview(tree, _WIDTH)}" for name, tree in joins_of(data).items()],
+            "Open requests": [f"{name}: {preview(tree, _WIDTH)}" for name, tree in requests_of(data).items()],
             "Outputs so far": [preview(tree, _WIDTH) for tree in document["outputs"]],
             "Edges not taken": [
                 f"{sender_of(message)} → {route.target or 'nowhere'}: {route.reason}"
-                for _, message, route in routes_of(checkpoint_data.id, checkpoint_data.record)
+                for _, message, route in routes_of(data.id, data.record)
                 if route.status == "dropped"
             ],
             "Log of this step": [
-                " ".join(filter(None, (each.who, each.kind, each.text))) for each in log_of(checkpoint_data.record)
+                " ".join(filter(None, (each.who, each.kind, each.text))) for each in log_of(data.record)
             ],
             "Warnings": document.get("warnings", []),
         }
@@ -165,7 +165,7 @@ def _as_json(checkpoint: CheckpointData) -> dict[str, Any]:
     document = checkpoint.document
     record = checkpoint.record
     run = split_checkpoint_id(checkpoint.id)[0]
-    return {
+    result = {
         "id": checkpoint.id,
         "parent": record.parent,
         "step": checkpoint.step,
@@ -189,7 +189,10 @@ def _as_json(checkpoint: CheckpointData) -> dict[str, Any]:
             for slot, asked in document["requests"].items()
         ],
         "outputs": plain(document["outputs"]),
-    } | ({"warnings": document["warnings"]} if document.get("warnings") else {})
+    }
+    if document.get("warnings"):
+        result["warnings"] = document["warnings"]
+    return result
 
 
 def diff(
@@ -208,8 +211,9 @@ def diff(
             | {side: plain(tree) for side, tree in (("old", each.old), ("new", each.new)) if tree is not MISSING}
             for each in found
         ]
-        for each in found if not as_json else ():
-            _print_difference(output, each)
+        if not as_json:
+            for each in found:
+                _print_difference(output, each)
         if not found:
             output.line("The two checkpoints hold the same.")
 
@@ -217,11 +221,9 @@ def diff(
 
 
 def _print_difference(output: Output, difference: Difference) -> None:
-    name = (
-        difference.path
-        if difference.section in ("state", "shared", "outputs")
-        else f"{difference.section} {difference.path}"
-    )
+    name = difference.path
+    if difference.section not in ("state", "shared", "outputs"):
+        name = f"{difference.section} {name}"
     if not difference.is_long_text:
         output.line(f"{name}: {preview(difference.old, _WIDTH)} → {preview(difference.new, _WIDTH)}")
         return
@@ -231,6 +233,10 @@ def _print_difference(output: Output, difference: Difference) -> None:
         if number > last + 1:
             output.line(f"  @ line {number}", "dim")
         last = number
-        for sign, text, style in [(" ", old, "")] if old == new else [("-", old, "red"), ("+", new, "green")]:
-            if text is not None:
-                output.line(f"  {sign} {text}", style)
+        if old == new:
+            output.line(f"    {old}")
+            continue
+        if old is not None:
+            output.line(f"  - {old}", "red")
+        if new is not None:
+            output.line(f"  + {new}", "green")

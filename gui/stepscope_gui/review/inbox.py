@@ -13,6 +13,8 @@ from stepscope_gui.widgets.table import LazyRows
 
 
 class InboxPane(Pane):
+    """The pane that lists the open requests of all runs."""
+
     title = "Inbox"
     when_empty = "Nobody is waiting for an answer.\nOpen requests of every run in this store appear here."
 

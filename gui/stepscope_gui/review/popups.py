@@ -15,6 +15,8 @@ _KEPT_NOTICES = ("problem", "breakpoint")
 
 
 class RequestPopups(QObject):
+    """The manager of the request dialogs. It decides which one is shown, and when."""
+
     def __init__(self, session: Session, inspector: QWidget) -> None:
         """Dialogs keep clear of the `inspector`, since an answer may depend on what it shows."""
         super().__init__(inspector)
@@ -38,7 +40,8 @@ class RequestPopups(QObject):
         self._shown: dict[str, int] = {}
         """How many of each request's answers had been refused when it was last shown."""
         self._old = set(debugger.catalog.open_requests) if debugger else set()
-        self._first_run = self._live_run = ""
+        self._first_run = ""
+        self._live_run = ""
         self._is_in_inbox = False
         """The user is working through the inbox, so every run's requests are asked in turn."""
 
@@ -75,7 +78,7 @@ class RequestPopups(QObject):
                 dialog.hide()
 
     def _next_due(self, debugger: Debugger, viewed: str) -> str:
-        """Merely browsing other runs does not set off their old requests; the inbox has those."""
+        """Merely browsing other runs does not open their old requests; the inbox has those."""
         eager = (self._first_run, debugger.live.run if debugger.live else "")
         fresh = [each for id, each in debugger.catalog.open_requests.items() if self._is_fresh(id, each)]
         for request in fresh:
@@ -112,7 +115,8 @@ class RequestPopups(QObject):
         self._shown[id] = len(request.refusals)
         dialog = self.dialogs.get(id)
         if dialog is None:
-            dialog = self.dialogs[id] = self._new_dialog(debugger, request)
+            dialog = self._new_dialog(debugger, request)
+            self.dialogs[id] = dialog
             dialog.finished.connect(lambda: self._session.note_change())
             dialog.dismissed.connect(self._put_all_off)
             dialog.fit()
@@ -132,10 +136,14 @@ class RequestPopups(QObject):
     def _new_dialog(self, debugger: Debugger, request: StoredRequest) -> RequestDialog:
         draft = next((each for each in self._drafts if _question(each.request) == _question(request)), None)
         is_doubt = bool(request.record.call)
-        form = draft.form if draft else result_form(request) if is_doubt else _answer_form(request)
-        dialog = (DoubtDialog if is_doubt else RequestDialog)(
-            self._inspector.window(), self._session, debugger, request, form
-        )
+        if draft is not None:
+            form = draft.form
+        elif is_doubt:
+            form = result_form(request)
+        else:
+            form = _answer_form(request)
+        dialog_class = DoubtDialog if is_doubt else RequestDialog
+        dialog = dialog_class(self._inspector.window(), self._session, debugger, request, form)
         if draft is not None:
             dialog.is_edited = True
             self._drafts.remove(draft)

@@ -19,6 +19,8 @@ _ON_ACCENT = ("debug-start", "debug-continue", "folder-opened")
 
 
 class Actions(QObject):
+    """The QActions of Debug mode. `update` enables those that can be used now, and says why the others cannot."""
+
     def __init__(self, session: Session, window: QWidget) -> None:
         super().__init__(window)
         self.window = window
@@ -137,7 +139,9 @@ class Actions(QObject):
         action.setShortcutContext(Qt.ShortcutContext.ApplicationShortcut)
         action.setIconVisibleInMenu(False)
         action.triggered.connect(lambda: command())
-        self._hints[action] = f"{hint} ({key})" if hint and key else hint
+        if hint and key:
+            hint = f"{hint} ({key})"
+        self._hints[action] = hint
         action.setToolTip(tip(self._hints[action]))
         if icon:
             self._set_icon(action, icon)

@@ -11,8 +11,12 @@ from stepscope_gui.shell.session import Session
 
 def captions(session: Session, modes: Modes) -> tuple[str, str]:
     document = modes.designer.document
-    name, parts = _design_words(document) if document and modes.mode == "design" else _run_words(session)
-    return f"{name} – Stepscope" if name else "Stepscope", "  ·  ".join(parts)
+    if document and modes.mode == "design":
+        name, parts = _design_words(document)
+    else:
+        name, parts = _run_words(session)
+    title = f"{name} – Stepscope" if name else "Stepscope"
+    return title, "  ·  ".join(parts)
 
 
 def _from_home(path: str) -> str:
@@ -22,8 +26,12 @@ def _from_home(path: str) -> str:
 def _design_words(document: Document) -> tuple[str, list[str]]:
     counts = {"executor": len(document.design.executors), "edge": len(document.arrows)}
     parts = [counted(count, noun) for noun, count in counts.items() if count]
-    where = [_from_home(str(document.path))] if is_own_file(document.path) else []
-    return document.path.name + "*" * document.is_modified, parts + where
+    if is_own_file(document.path):
+        parts.append(_from_home(str(document.path)))
+    name = document.path.name
+    if document.is_modified:
+        name += "*"
+    return name, parts
 
 
 def _run_words(session: Session) -> tuple[str, list[str]]:
@@ -34,7 +42,11 @@ def _run_words(session: Session) -> tuple[str, list[str]]:
     if view is not None:
         count = sum(len(each.numbers) for each in view.tree.segments)
         branches = len(view.tree.segments)
-        parts += [counted(count, "checkpoint"), f"{branches:,} branch{'es' * (branches != 1)}"]
-    if debugger is not None:
-        parts.append(f"saved in {_from_home(debugger.store)}")
-    return target.title if target else os.path.basename(debugger.store.rstrip(os.sep)) if debugger else "", parts
+        parts.append(counted(count, "checkpoint"))
+        parts.append("1 branch" if branches == 1 else f"{branches:,} branches")
+    if debugger is None:
+        return "", parts
+    parts.append(f"saved in {_from_home(debugger.store)}")
+    if target is not None:
+        return target.title, parts
+    return os.path.basename(debugger.store.rstrip(os.sep)), parts

@@ -27,7 +27,10 @@ _STORES = "Stores and exported runs (*.db *.stepscope *.sqlite *.sqlite3 *.json)
 
 
 class Commands:
-    """Each takes the Debugger, so that `Session.do` can run it."""
+    """The window's commands that need several calls or a dialog.
+
+    Each takes the Debugger, so that `Session.do` can run it.
+    """
 
     def __init__(self, session: Session, window: QWidget) -> None:
         self._session = session
@@ -116,7 +119,9 @@ class Commands:
             else:
                 InputDialog(self._window, self._session, debugger, loaded, None).present()
 
-        return ask(debugger) if debugger.controller else self.with_code(debugger, ask)
+        if debugger.controller:
+            return ask(debugger)
+        return self.with_code(debugger, ask)
 
     def rehydrate(self, debugger: Debugger) -> Any:
         checkpoint = debugger.current_view().checkpoint
@@ -133,14 +138,17 @@ class Commands:
 
     async def come_to_rest(self, debugger: Debugger, request: Awaitable[None]) -> None:
         """Pause or stop, and say so if a handler makes it wait."""
-        coming = asyncio.ensure_future(request)
-        if (await asyncio.wait([coming], timeout=_PATIENCE_SECONDS))[0]:
-            return coming.result()
+        stopping = asyncio.ensure_future(request)
+        done, _ = await asyncio.wait([stopping], timeout=_PATIENCE_SECONDS)
+        if done:
+            stopping.result()
+            return
         can_kill = debugger.controller is not None and not debugger.controller.runner.cannot_kill
         debugger.say("info", f"Waiting for a handler to end. {'Kill ends' if can_kill else 'Stop cancels'} it at once.")
         waiting = debugger.notice
-        await coming
-        return debugger.dismiss() if debugger.notice is waiting else None
+        await stopping
+        if debugger.notice is waiting:
+            debugger.dismiss()
 
     def back_to_live(self, debugger: Debugger) -> None:
         """To where the viewed history stands now, and from there to the live run, if that is another."""
@@ -177,11 +185,13 @@ class Commands:
         def write(debugger: Debugger, path: str) -> None:
             debugger.say("info", f"Exported to {path}. {export_by_suffix(debugger.catalog.record_store, run.id, path)}")
 
-        name = f"{run.record.workflow.replace('/', '-')}-{run.id}{SUFFIX if as_log else '.stepscope'}"
-        ask_file(
-            self._window,
-            "Export event log" if as_log else "Export run",
-            f"JSON Lines (*{SUFFIX})" if as_log else "Exported runs (*.stepscope)",
-            lambda path: self._session.do(lambda d: write(d, path)),
-            save_as=name,
-        )
+        if as_log:
+            title = "Export event log"
+            suffix = SUFFIX
+            filters = f"JSON Lines (*{SUFFIX})"
+        else:
+            title = "Export run"
+            suffix = ".stepscope"
+            filters = "Exported runs (*.stepscope)"
+        name = f"{run.record.workflow.replace('/', '-')}-{run.id}{suffix}"
+        ask_file(self._window, title, filters, lambda path: self._session.do(lambda d: write(d, path)), save_as=name)

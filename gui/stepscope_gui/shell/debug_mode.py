@@ -38,6 +38,8 @@ _Area = Qt.DockWidgetArea
 
 
 class DebugMode(QMainWindow):
+    """The page of the window for debugging: the toolbar, the graph, and the panes in their docks."""
+
     def __init__(self, parent: QWidget, session: Session, actions: Actions) -> None:
         super().__init__(parent)
         self.setWindowFlags(Qt.WindowType.Widget)
@@ -76,6 +78,7 @@ class DebugMode(QMainWindow):
         self.inspector = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self.inspector.addWidget(self.right)
         self.inspector.addWidget(self.below)
+        # Saved layouts name the docks by these titles.
         self.docks = Dock("History", self.left), Dock("Inspector", self.inspector), Dock("Bottom panes", self.bottom)
         self.docks[2].toggleViewAction().setShortcut("Ctrl+J")
         self.addToolBar(self.toolbar)
@@ -85,6 +88,7 @@ class DebugMode(QMainWindow):
             self.docks, (_Area.LeftDockWidgetArea, _Area.RightDockWidgetArea, _Area.BottomDockWidgetArea), strict=True
         ):
             self.addDockWidget(area, dock)
+        # Saved layouts hold each tab's index, so a new pane goes at the end.
         self.left.fill(self.checkpoints, self.runs, self.inbox)
         self.right.fill(self.state, self.messages, self.source)
         self.below.fill(self.why)
@@ -126,7 +130,10 @@ class DebugMode(QMainWindow):
             self.reset_layout()  # it was made for a larger window, and would leave the graph no room
         self.inspector.restoreState(settings.data("debug/inspector"))
         for tabs, index in zip((self.left, self.right, self.bottom), settings.text("debug/tabs"), strict=False):
-            tabs.setCurrentIndex(int(index) if index.isdecimal() and tabs.isTabVisible(int(index)) else 0)
+            if index.isdecimal() and tabs.isTabVisible(int(index)):
+                tabs.setCurrentIndex(int(index))
+            else:
+                tabs.setCurrentIndex(0)
         self._share_inspector()
 
     def _show_counts(self) -> None:

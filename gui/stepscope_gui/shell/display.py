@@ -16,7 +16,9 @@ def obstacle_to_a_window() -> str:
     if not os.environ.get("DISPLAY"):
         return "There is no display to open the window on: neither DISPLAY nor WAYLAND_DISPLAY is set."
     spec = importlib.util.find_spec("PySide6")
-    plugin = Path(spec.origin).parent / "Qt/plugins/platforms/libqxcb.so" if spec and spec.origin else None
+    plugin = None
+    if spec and spec.origin:
+        plugin = Path(spec.origin).parent / "Qt/plugins/platforms/libqxcb.so"
     try:
         if plugin is not None and plugin.exists():
             ctypes.CDLL(str(plugin))

@@ -12,7 +12,7 @@ from stepscope_resources.home import user_folder
 
 
 def report_faults(session: Session) -> None:
-    """An unexpected exception is said in the window, with its traceback in a file, and the app lives on."""
+    """Show an unexpected exception in the window, write its traceback to a file, and keep the app running."""
     log = user_folder() / "errors.log"
 
     def report(error: BaseException) -> None:
@@ -24,15 +24,12 @@ def report_faults(session: Session) -> None:
         except OSError:
             traceback.print_exception(error)
             where = "The details are on standard error."
-        said = (
-            error
-            if isinstance(error, StepscopeError)
-            else StepscopeError(f"Something unexpected happened: {error!r}. {where}")
-        )
-        print(said, file=sys.stderr)
+        if not isinstance(error, StepscopeError):
+            error = StepscopeError(f"Something unexpected happened: {error!r}. {where}")
+        print(error, file=sys.stderr)
         notice = session.debugger.notice if session.debugger else None
-        if notice is None or notice.text != str(said):
-            session.report(said)
+        if notice is None or notice.text != str(error):
+            session.report(error)
 
     def in_a_slot(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         report(error)

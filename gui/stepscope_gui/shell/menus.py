@@ -50,6 +50,8 @@ def _fill(menu: QMenu, *entries: QAction | QMenu | None) -> QMenu:
 
 
 class Menus:
+    """The builder of the menu bar. It keeps track of which entries belong to which mode."""
+
     def __init__(
         self, window: QMainWindow, session: Session, a: Actions, debug: DebugMode, design: DesignMode, tutor: Tutor
     ) -> None:

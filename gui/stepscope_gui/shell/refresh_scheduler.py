@@ -1,4 +1,4 @@
-"""Decides when the panes look again, and shares the one thread between them, the run and background reading."""
+"""Decides when the panes are refreshed, and shares the one thread between them, the run and background reading."""
 
 import asyncio
 import time
@@ -17,8 +17,10 @@ _MOST_WAITS_FOR_A_FRAME = 10
 
 
 class Frames(QObject):
+    """The timer that refreshes the panes, at most once a frame however often the Debugger changes."""
+
     catching_up = Signal()
-    """Before each frame of a racing run, which is as often as its history is worth reading."""
+    """Emitted before each frame while throttled, which is as often as the run's history is worth reading."""
     drawing = Signal()
 
     def __init__(self, parent: QObject, debugger: Callable[[], Debugger | None]) -> None:
@@ -32,7 +34,8 @@ class Frames(QObject):
         self._due.timeout.connect(self.draw)
         self._painted = QTimer(self, singleShot=True)
         self._painted.timeout.connect(self._note_painted)
-        self._drawn_at = self._took = 0.0
+        self._drawn_at = 0.0
+        self._took = 0.0
 
     @property
     def _is_at_full_pace(self) -> bool:
@@ -46,7 +49,9 @@ class Frames(QObject):
         return self._is_at_full_pace and bool(debugger and debugger.view and debugger.view.is_present)
 
     def has_room(self, last_refreshed: float) -> bool:
-        """While the user follows a racing run, panes take turns, one in a frame, to leave the run its time."""
+        """Whether a pane may refresh now. While throttled, only one pane does in each frame, to leave the run its
+        time.
+        """
         if not (self.is_racing and self.is_carried_along):
             return True
         is_due = self._is_free and time.monotonic() - last_refreshed > _RACING_SECONDS
@@ -66,7 +71,9 @@ class Frames(QObject):
         if not self._due.isActive():
             pause = max(_FRAME_SECONDS, min(self._took * _SHARE_OF_TIME, _LONGEST_PAUSE_SECONDS))
             debugger = self._debugger()
-            wait = self._drawn_at + pause - time.monotonic() if debugger and debugger.is_running else 0
+            wait = 0.0
+            if debugger and debugger.is_running:
+                wait = self._drawn_at + pause - time.monotonic()
             self._due.start(max(0, round(wait * 1000)))
 
     def draw(self) -> None:

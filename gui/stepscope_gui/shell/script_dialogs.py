@@ -1,4 +1,4 @@
-"""What a script needs from the user: its arguments, a line of input, and their word before it is run again."""
+"""What a script needs from the user: its arguments, a line of input, and consent before it is run again."""
 
 import asyncio
 import json
@@ -19,6 +19,8 @@ from stepscope_gui.widgets.dialogs import DIALOG_MARGINS, confirm, text_viewer
 
 
 class ArgumentsDialog(FormDialog):
+    """The dialog that asks for a script's arguments, and then runs it."""
+
     def __init__(self, parent: QWidget, session: Session, script: Target) -> None:
         super().__init__(parent, session, "New run", Form({"type": "string"}, "Arguments"), "Run", "Cancel")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -43,6 +45,8 @@ class ArgumentsDialog(FormDialog):
 
 
 class ScriptDialogs:
+    """The dialogs that open when a script waits for a line of input, or has to be run again."""
+
     def __init__(self, session: Session, window: QWidget) -> None:
         self._session = session
         self._window = window
@@ -79,7 +83,8 @@ class ScriptDialogs:
         if self._dialog is not None:
             self._dialog.activateWindow()
             return
-        dialog = self._dialog = QDialog(self._window)
+        dialog = QDialog(self._window)
+        self._dialog = dialog
         dialog.setWindowTitle("Input for the script")
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.finished.connect(lambda: setattr(self, "_dialog", None))

@@ -1,4 +1,4 @@
-"""The panes' one link to the Debugger: it tells them when to look again, and runs their commands."""
+"""The panes' one link to the Debugger: it tells them when to refresh, and runs their commands."""
 
 import asyncio
 import inspect
@@ -28,7 +28,7 @@ _RUNNING_POLL_SECONDS = 0.02
 
 
 class DesignDesk(Protocol):
-    """Where designs are edited. It may hold unsaved work."""
+    """The editor of designs, as far as a Session needs it. It may hold unsaved work."""
 
     async def may_leave(self) -> bool: ...
 
@@ -36,6 +36,12 @@ class DesignDesk(Protocol):
 
 
 class Session(QObject):
+    """The window's link to the Debugger that is open.
+
+    It opens and closes Debuggers, runs commands on the current one, and turns its changes into the `changed` signal.
+    Its other signals let one pane ask something of another.
+    """
+
     changed = Signal()
     """At most once a frame."""
     restyled = Signal()
@@ -79,6 +85,7 @@ class Session(QObject):
         self._tasks: set[asyncio.Task[Any]] = set()
         self._watchers: list[asyncio.Task[None]] = []
         self._opening = asyncio.Lock()
+        """Held while something is opened, so that two files opened in quick succession do not overlap."""
         self.frames = Frames(self, lambda: self.debugger)
         self.frames.catching_up.connect(lambda: self.do(Debugger.refresh))
         self.frames.drawing.connect(self.changed)
@@ -117,7 +124,7 @@ class Session(QObject):
     def report(self, error: StepscopeError) -> None:
         if self.debugger is None or self.is_designing:
             self.refused.emit(str(error))
-        elif not isinstance(error, (LoadError, Declined)):  # the stage shows the one, and the user chose the other
+        elif not isinstance(error, (LoadError, Declined)):  # a card shows the one, and the user chose the other
             first, *details = str(error).split("\n")
             self.debugger.say("problem", first, *(line.strip().removeprefix("- ") for line in details))
 
@@ -156,7 +163,9 @@ class Session(QObject):
         """`what` is a target, or a store to view. If it cannot be opened, what was open stays open."""
         is_store = what is not None and os.path.exists(what) and not names_code(what)
         is_store = is_store or is_address(what or "")
-        target = None if what is None or is_store else parse_target(what)
+        target = None
+        if what is not None and not is_store:
+            target = parse_target(what)
         if self.design_desk is not None and not await self.design_desk.may_leave():
             return
         if self.design_desk is not None and target is not None and target.kind == "design" and input is None:
@@ -168,8 +177,10 @@ class Session(QObject):
     async def debug(self, target: Target | None, store: str | None = None, input: str | None = None) -> None:
         """Load a target, which runs its code, or view a store. With neither, close what is open."""
         async with self._opening:
-            location = store or (str(target.default_store) if target else None)
-            if location is None:
+            location = store
+            if not location and target:
+                location = str(target.default_store)
+            if not location:
                 await self._replace(None)
                 return
             try:
@@ -218,19 +229,20 @@ class Session(QObject):
 
     def _poll_seconds(self) -> float:
         is_running = self.debugger is not None and self.debugger.is_running
-        return _RUNNING_POLL_SECONDS if is_running and not self.frames.is_racing else _IDLE_POLL_SECONDS
+        if is_running and not self.frames.is_racing:
+            return _RUNNING_POLL_SECONDS
+        return _IDLE_POLL_SECONDS
 
     async def _watch_files(self, debugger: Debugger) -> None:
         while True:
             await asyncio.sleep(_IDLE_POLL_SECONDS * 2)
             controller = debugger.controller
-            outdated = (
-                []
-                if controller is None
-                else controller.saved_files()
-                if controller.load_error
-                else controller.outdated_files()
-            )
+            if controller is None:
+                outdated = []
+            elif controller.load_error:
+                outdated = controller.saved_files()
+            else:
+                outdated = controller.outdated_files()
             if outdated != self.outdated:
                 self.outdated = outdated
                 self.note_change()

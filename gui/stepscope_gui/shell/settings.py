@@ -8,19 +8,24 @@ _MOST_RECENT = 10
 
 
 class Settings:
+    """The user's settings, which are kept in settings.ini in the user's folder."""
+
     def __init__(self) -> None:
         self._file = QSettings(str(user_folder() / "settings.ini"), QSettings.Format.IniFormat)
         self._borrowed: tuple[str, ...] = ()
         self._passing: dict[str, str | QByteArray] = {}
 
     def borrow(self, beginnings: tuple[str, ...]) -> None:
-        """Until they are given back, changes to the keys that begin so are not saved."""
+        """Until `drop_overrides`, changes to the keys with these prefixes are only kept in memory."""
         self._borrowed = beginnings
 
     def give_back(self, *keys: str) -> None:
-        """Drop the changes to these keys or, with none, to all that were borrowed."""
-        self._passing = {key: value for key, value in self._passing.items() if keys and key not in keys}
-        self._borrowed = self._borrowed if keys else ()
+        """Drop the unsaved changes to these keys or, with none, to all keys."""
+        if not keys:
+            self._passing = {}
+            self._borrowed = ()
+        for key in keys:
+            self._passing.pop(key, None)
 
     def text(self, key: str, default: str = "") -> str:
         value = self._passing.get(key, self._file.value(key, default))

@@ -16,6 +16,8 @@ _PACES = (2.0, 1.0, 0.5, 0.25, 0.1, 0.03, 0.0)
 
 
 class StatusPill(Label):
+    """A label in a rounded, tinted box, for a status."""
+
     def __init__(self) -> None:
         super().__init__(bold=True, scale=0.92)
         self._role = "dim"
@@ -41,6 +43,8 @@ class StatusPill(Label):
 
 
 class DebugToolBar(QToolBar):
+    """The toolbar of Debug mode."""
+
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__("Debug", movable=False)
         self.setObjectName("debug toolbar")
@@ -97,8 +101,13 @@ class DebugToolBar(QToolBar):
         controller = debugger.controller
         self._kill.setVisible(controller is not None and not controller.runner.cannot_kill)
         has_code = controller is not None and (view is None or debugger.has_code_of(view.segment.run))
-        parts = [controller.target.title if controller and has_code else view.run.record.workflow if view else ""]
-        parts += [debugger.catalog.run_name(view.segment.run)] if view else []
+        parts = [""]
+        if controller is not None and has_code:
+            parts = [controller.target.title]
+        elif view is not None:
+            parts = [view.run.record.workflow]
+        if view is not None:
+            parts.append(debugger.catalog.run_name(view.segment.run))
         live = debugger.live
         if controller is None or not has_code:
             parts.append("viewing only")
@@ -121,6 +130,8 @@ def _status(debugger: Debugger) -> tuple[str, str]:
     if debugger.is_running and live is not None and (view is None or live.run in view.tree):
         return f"Running step {debugger.catalog.run(live.run).step + 1}", "done"
     if view is None:
-        return ("Cannot load", "failed") if debugger.controller and debugger.controller.load_error else ("Ready", "dim")
+        if debugger.controller and debugger.controller.load_error:
+            return "Cannot load", "failed"
+        return "Ready", "dim"
     word, role = status_of(view.run)
     return f"{word} {'after' if view.run.failures else 'at'} step {view.run.step}", role

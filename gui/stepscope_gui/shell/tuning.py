@@ -13,7 +13,7 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 def tune_process() -> None:
     # For a feature that is not used here, PySide reads the source of every module that is imported.
     builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
-    # Reading history makes many small objects, which by default would often set off a collection of everything.
+    # Reading history makes many small objects, which by default would often trigger a collection of everything.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, 5, 50)
 
 

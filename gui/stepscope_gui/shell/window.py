@@ -19,13 +19,17 @@ _TITLE_BAR = 32
 
 
 class MainWindow(QMainWindow):
-    """It can be shown at once. `furnish` then imports and makes its contents, which takes longer than all before."""
+    """The application's window.
+
+    It can be shown at once. `build_panes` then imports and makes its contents, which takes longer than all before.
+    """
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.painted = asyncio.Event()
         self.closed = asyncio.Event()
-        self._is_furnished = self._may_close = False
+        self._is_furnished = False
+        self._may_close = False
         starting = QLabel("Starting…")
         starting.setProperty("tone", "dim")
         starting.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -100,7 +104,9 @@ class MainWindow(QMainWindow):
             page.setProperty("laid out", True)
         if mode == "design":
             self.debug.popups.hide()
-        (self.design.canvas if mode == "design" else self.debug.stage).setFocus()
+            self.design.canvas.setFocus()
+        else:
+            self.debug.stage.setFocus()
         self.session.note_change()
 
     def _explain(self, refusal: str) -> None:

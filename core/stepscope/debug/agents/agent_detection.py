@@ -12,11 +12,15 @@ _CALLS = {"model": "chat", "recall": "memory", "remember": "memory"}
 
 
 class Signs:
-    """Which of `chat`, `plan` and `memory` a history has, judging by the checkpoints that were viewed."""
+    """The agent features that a history has: `chat`, `plan` and `memory`.
+
+    Only the checkpoints that were selected are examined, so `found` grows as the user moves through history.
+    """
 
     def __init__(self) -> None:
         self.found: set[str] = set()
-        self._root = self._checkpoint = ""
+        self._root = ""
+        self._checkpoint = ""
         self._counted: dict[Segment, int] = {}
 
     def look(self, view: Selection | None) -> None:
@@ -31,10 +35,9 @@ class Signs:
         self._checkpoint = view.checkpoint
         document = view.checkpoint_data.document
         missing = {name: fits for name, fits in _SHAPES.items() if name not in self.found}
-        for sighting in (
-            sightings(view.checkpoint_data, lambda tree: any(f(tree) for f in missing.values())) if missing else ()
-        ):
-            self.found.update(name for name, fits in missing.items() if fits(sighting.tree))
+        if missing:
+            for match in sightings(view.checkpoint_data, lambda tree: any(fits(tree) for fits in missing.values())):
+                self.found.update(name for name, fits in missing.items() if fits(match.tree))
         made = document["made"]
         counted = self._counted.get(view.segment, 0)
         self._counted[view.segment] = max(counted, len(made))

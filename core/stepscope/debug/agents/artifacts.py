@@ -23,10 +23,16 @@ _LONGEST_FILE_NAME = 60
 
 
 def size_text(count: float) -> str:
-    return f"{count:,.0f} B" if count < 1000 else f"{count / 1e3:.1f} kB" if count < 1e6 else f"{count / 1e6:.1f} MB"
+    if count < 1000:
+        return f"{count:,.0f} B"
+    if count < 1e6:
+        return f"{count / 1e3:.1f} kB"
+    return f"{count / 1e6:.1f} MB"
 
 
 class ArtifactRef(NamedTuple):
+    """A reference to an artifact: content that is stored apart from the state, under its hash."""
+
     name: str
     media_type: str
     size: int
@@ -65,7 +71,9 @@ def text_of(data: bytes, media_type: str) -> str | None:
             text = data.decode(encoding)
         except (ValueError, LookupError):
             continue
-        return None if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
+        if "\0" in text:
+            return None
+        return text.replace("\r\n", "\n").replace("\r", "\n")
     return None
 
 

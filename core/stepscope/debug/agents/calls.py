@@ -24,6 +24,8 @@ _MOST_FIELDS = 20
 
 
 class AgentCall(NamedTuple):
+    """A model call or a memory call that an agent made, with the checkpoint that recorded it."""
+
     position: int
     """Of its checkpoint, within the segment."""
     checkpoint: str
@@ -33,6 +35,8 @@ class AgentCall(NamedTuple):
 
 
 class Usage(NamedTuple):
+    """The tokens that model calls used, split into those paid for and those served from the cache."""
+
     spent: Tokens = Tokens()
     reused: Tokens = Tokens()
     """What the answers that came from the cache had taken."""
@@ -44,7 +48,11 @@ class Usage(NamedTuple):
         return bool(self.spent or self.reused)
 
     def __str__(self) -> str:
-        parts = [str(self.spent)] * bool(self.spent) + [f"{self.reused} from the cache"] * bool(self.reused)
+        parts = []
+        if self.spent:
+            parts.append(str(self.spent))
+        if self.reused:
+            parts.append(f"{self.reused} from the cache")
         return "; ".join(parts) or "none"
 
 
@@ -61,7 +69,8 @@ def usage_of(reader: Reader, root: str, record: StepRecord) -> Usage:
     for _, use in _uses(record):
         if use.name == "model" and (outcome := reader.record_store.get(OutcomeRecord, root, use.attempt)) is not None:
             tokens = tokens_in(outcome.result)
-            usage = usage.plus(Usage(spent=tokens) if use.how == "made" else Usage(reused=tokens))
+            added = Usage(spent=tokens) if use.how == "made" else Usage(reused=tokens)
+            usage = usage.plus(added)
     if usage or record.cause != "step":
         return usage
     answers: dict[int | None, Tree] = {}
@@ -71,7 +80,8 @@ def usage_of(reader: Reader, root: str, record: StepRecord) -> Usage:
             answers[call] = answer
     passed_on = _answers_received(reader, record) if answers else []
     for answer in answers.values():
-        usage = usage if answer in passed_on else usage.plus(Usage(tokens_in(answer)))
+        if answer not in passed_on:
+            usage = usage.plus(Usage(tokens_in(answer)))
     return usage
 
 
@@ -94,7 +104,10 @@ def _newest_answer(tree: Tree, depth: int = 0) -> Tree:
 
 
 class AgentCalls(Trace):
-    """The calls themselves, and the series `input` and `output`: each step's tokens, from the cache or not."""
+    """A trace of an agent's calls.
+
+    Its series `input` and `output` have each step's tokens, from the cache or not.
+    """
 
     def __init__(self, root: str) -> None:
         super().__init__()
@@ -109,14 +122,16 @@ class AgentCalls(Trace):
                 if usage := usage_of(reader, self._root, record):
                     for name, count in zip(("input", "output"), usage.spent.plus(usage.reused), strict=True):
                         self._add(name, record.step, count)
-                    self.totals.append((self.done, usage.plus(self.totals[-1][1]) if self.totals else usage))
+                    if self.totals:
+                        usage = usage.plus(self.totals[-1][1])
+                    self.totals.append((self.done, usage))
                 self.calls += [AgentCall(self.done, id, record.step, *each) for each in _uses(record)]
                 self.done += 1
                 yield None
 
 
 class SoFar:
-    """A checkpoint and its past, as far as the traces have been read."""
+    """An agent's calls and token usage up to a checkpoint, as far as the traces have been read."""
 
     def __init__(self, line: Line, position: int, trace_of: Callable[[Segment], AgentCalls]) -> None:
         self._spans = [(trace_of(segment), stop) for segment, _, stop in line.spans(0, position + 1)]
@@ -133,7 +148,10 @@ class SoFar:
         """The newest first."""
         for trace, stop in reversed(self._spans):
             count = bisect.bisect_left(trace.calls, stop, key=lambda call: call.position)
-            yield from (call for index in range(count)[::-1] if (call := trace.calls[index]).use.name in names)
+            for index in reversed(range(count)):
+                call = trace.calls[index]
+                if call.use.name in names:
+                    yield call
 
 
 def _exchange(attempt: Attempt) -> list[Tree]:
@@ -141,24 +159,35 @@ def _exchange(attempt: Attempt) -> list[Tree]:
     asked = items_of(fields_of(fields_of(attempt.record.kwargs).get("request")).get("messages"))
     answer = attempt.outcome.result if attempt.outcome and attempt.is_done else ""
     fields = fields_of(answer)
-    is_message = fields.get("role") == "assistant" or "tool_calls" in fields
-    return [*asked, {"role": "assistant", **(fields if is_message else {"content": full_text(answer)})}]
+    if fields.get("role") != "assistant" and "tool_calls" not in fields:
+        fields = {"content": full_text(answer)}
+    return [*asked, {"role": "assistant", **fields}]
 
 
 def exchange_of(record_store: RecordStore, root: str, call: AgentCall) -> tuple[list[Tree], str]:
     """A model call as a conversation, and where its answer came from, unless from the model."""
     attempt = read_attempt(record_store, root, call.use.attempt)
-    is_typed = attempt.outcome is not None and attempt.outcome.source == "typed"
-    return _exchange(attempt), "typed" if is_typed else "from the cache" * (call.use.how == "reused")
+    origin = ""
+    if attempt.outcome is not None and attempt.outcome.source == "typed":
+        origin = "typed"
+    elif call.use.how == "reused":
+        origin = "from the cache"
+    return _exchange(attempt), origin
 
 
 def last_turns(attempt: Attempt) -> tuple[Turn, Turn] | None:
     """Of a model call, the last thing asked and the answer; None for any other call."""
-    exchange = _exchange(attempt) if (attempt.record.name, attempt.record.how) == ("model", "cached") else []
-    return (turn_of(exchange[-2]), turn_of(exchange[-1])) if len(exchange) > 1 else None
+    if (attempt.record.name, attempt.record.how) != ("model", "cached"):
+        return None
+    exchange = _exchange(attempt)
+    if len(exchange) < 2:
+        return None
+    return turn_of(exchange[-2]), turn_of(exchange[-1])
 
 
 class Entry(NamedTuple):
+    """One text in an agent's memory."""
+
     text: str
     source: str = ""
     score: float | None = None
@@ -167,11 +196,21 @@ class Entry(NamedTuple):
 
 
 class MemoryUse(NamedTuple):
+    """One call that recalled entries from a memory, or added entries to it."""
+
     query: str | None
     """None where the entries were remembered."""
     memory: str
     by: str
     entries: list[Entry]
+
+
+def _recalled_entry(tree: Tree) -> Entry:
+    fields = fields_of(tree)
+    if "text" not in fields:
+        return Entry(full_text(tree))
+    score = number_in(fields.get("score"))
+    return Entry(full_text(fields["text"]), text_in(fields, "source"), score, text_in(fields, "history"))
 
 
 def memory_use_of(record_store: RecordStore, root: str, call: AgentCall) -> MemoryUse:
@@ -182,12 +221,6 @@ def memory_use_of(record_store: RecordStore, root: str, call: AgentCall) -> Memo
     if call.use.name == "remember":
         return MemoryUse(None, memory, "", [Entry(text, text_in(named, "source")) for text in given])
     result = attempt.outcome.result if attempt.outcome else []
-    entries = [
-        Entry(
-            full_text(found["text"]), text_in(found, "source"), number_in(found.get("score")), text_in(found, "history")
-        )
-        if "text" in (found := fields_of(each))
-        else Entry(full_text(each))
-        for each in (result if type(result) is list else [result])
-    ]
-    return MemoryUse(" ".join(given), memory, text_in(named, "by"), entries)
+    if type(result) is not list:
+        result = [result]
+    return MemoryUse(" ".join(given), memory, text_in(named, "by"), [_recalled_entry(each) for each in result])

@@ -29,6 +29,8 @@ _DEEPEST_GIST = 4
 
 
 class Tokens(NamedTuple):
+    """A count of the tokens that a model read and wrote."""
+
     input: int = 0
     output: int = 0
 
@@ -43,6 +45,8 @@ class Tokens(NamedTuple):
 
 
 class Turn(NamedTuple):
+    """One message of a conversation, in the same form whichever library made it."""
+
     role: str
     """`user`, `assistant`, `system` or `tool`; empty for an item that is no message."""
     text: str
@@ -54,13 +58,15 @@ class Turn(NamedTuple):
 
 def _message(tree: Tree) -> tuple[str, dict[str, Tree]]:
     """A message's role and fields. The role is empty if it is not a message."""
-    if tag_of(tree) == "tuple" and len(pair := items_of(tree)) == 2 and all(type(each) is str for each in pair):
+    pair = items_of(tree)
+    if tag_of(tree) == "tuple" and len(pair) == 2 and all(type(each) is str for each in pair):
         return _ROLES.get(pair[0], ""), {"content": pair[1]}
     fields = fields_of(tree)
     role = text_in(fields, "role") or text_in(fields_of(fields.get("role")), "value") or text_in(fields, "type")
     fields = fields_of(fields.get("data")) or fields  # LangChain's messages_to_dict
-    has_body = any(name in fields for name in _BODIES)
-    return _ROLES.get(role[:20].lower(), "") if has_body else "", fields
+    if not any(name in fields for name in _BODIES):
+        return "", fields
+    return _ROLES.get(role[:20].lower(), ""), fields
 
 
 def is_conversation(tree: Tree) -> bool:
@@ -77,7 +83,9 @@ def tokens_in(tree: Tree) -> Tokens:
     fields = fields_of(tree)
     for usage in (fields_of(fields.get(name)) for name in _USAGES):
         for names in _COUNTS:
-            if tokens := Tokens(*(count if type(count := usage.get(name)) is int else 0 for name in names)):
+            counts = [usage.get(name) for name in names]
+            tokens = Tokens(*(count if type(count) is int else 0 for count in counts))
+            if tokens:
                 return tokens
     return Tokens()
 
@@ -95,8 +103,8 @@ def turn_of(tree: Tree) -> Turn:
             calls.setdefault(text_in(inner, "call_id", "id") or str(len(calls)), call)
         elif not inner:
             texts.append(full_text(block))
-        elif said := [inner[name] for name in ("text", "result", "content", "exception") if inner.get(name)]:
-            texts.append(full_text(said[0]))
+        elif bodies := [inner[name] for name in ("text", "result", "content", "exception") if inner.get(name)]:
+            texts.append(full_text(bodies[0]))
         elif kind not in ("text", "usage"):
             texts.append(f"[{kind or 'attachment'}]")
     speaker = text_in(fields, "author_name", "name")
@@ -128,13 +136,16 @@ def _call(block: dict[str, Tree]) -> str:
 def call_to_approve(tree: Tree) -> str:
     """Empty unless it is a request to approve a tool's call."""
     fields = fields_of(tree)
-    is_request = text_in(fields, "type") == "function_approval_request"
-    return _call(fields_of(fields.get("function_call"))) if is_request else ""
+    if text_in(fields, "type") != "function_approval_request":
+        return ""
+    return _call(fields_of(fields.get("function_call")))
 
 
 def transcript(turns: list[Turn]) -> str:
     def heading(turn: Turn) -> str:
-        return f"{turn.role} ({turn.speaker}):" if turn.speaker else f"{turn.role or 'other'}:"
+        if turn.speaker:
+            return f"{turn.role} ({turn.speaker}):"
+        return f"{turn.role or 'other'}:"
 
     return "\n\n".join("\n".join(filter(None, (heading(turn), turn.text, *turn.calls))) for turn in turns)
 
@@ -144,8 +155,10 @@ def gist(tree: Tree, limit: int, *, terse: bool = False, quote: bool = True) -> 
     turn = _last_turn(tree, _DEEPEST_GIST)
     if turn is None:
         return preview(tree, limit, terse=terse, quote=quote)
-    said = " ".join(" ".join((turn.text[: limit * 2], *turn.calls)).split())
-    return shorten(said if terse or not turn.role else f"{turn.speaker or turn.role}: {said}", limit)
+    text = " ".join(" ".join((turn.text[: limit * 2], *turn.calls)).split())
+    if turn.role and not terse:
+        text = f"{turn.speaker or turn.role}: {text}"
+    return shorten(text, limit)
 
 
 def _last_turn(tree: Tree, depth: int) -> Turn | None:
@@ -158,4 +171,6 @@ def _last_turn(tree: Tree, depth: int) -> Turn | None:
     if text_in(fields, "type").startswith(_CALL_KINDS) and (call := _call(fields)):
         return Turn("", "", calls=(call,))
     inner = items_of(tree)[-1:] or [part for name in _CARRIERS if (part := fields.get(name))]
-    return _last_turn(inner[0], depth - 1) if inner and depth else None
+    if not inner or not depth:
+        return None
+    return _last_turn(inner[0], depth - 1)

@@ -19,6 +19,8 @@ _MOST_PARTS = 100
 
 
 class Sighting(NamedTuple):
+    """A value that has the wanted shape, with a name that says where in the checkpoint it is."""
+
     name: str
     tree: Tree
     is_state: bool
@@ -67,10 +69,15 @@ def sightings(checkpoint: CheckpointData, fits: Callable[[Tree], bool]) -> Itera
             if isinstance(root, ValuePath):
                 yield Sighting(str(root.child(*steps)), tree, root.section != "outputs")
             else:
-                yield Sighting(f"{root}: {format_steps(steps)}" if steps else root, tree, False)
+                name = f"{root}: {format_steps(steps)}" if steps else root
+                yield Sighting(name, tree, False)
         elif len(steps) < DEEPEST and room > 0:
             room -= min(size_of(tree) or 0, _MOST_PARTS)
-            parts = _last(items_of(tree)) if is_sequence(tree) else (p[:2] for p in islice(parts_of(tree), _MOST_PARTS))
+            parts: Iterator[tuple[str | int, Tree]]
+            if is_sequence(tree):
+                parts = _last(items_of(tree))
+            else:
+                parts = (part[:2] for part in islice(parts_of(tree), _MOST_PARTS))
             pending += ((root, (*steps, step), part) for step, part in parts if type(part) in (dict, list))
 
 

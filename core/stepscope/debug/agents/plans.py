@@ -12,12 +12,16 @@ _SETTLED = ("done", "failed", "skipped")
 
 
 class CheckItem(NamedTuple):
+    """One step of a plan."""
+
     title: str
     status: str
     note: str
 
 
 class Checklist(NamedTuple):
+    """An agent's plan, in the same form whichever library made it."""
+
     goal: str
     summary: str
     items: list[CheckItem]

@@ -1,1 +1,1 @@
-"""Breakpoints: how they are written, kept and judged."""
+"""Breakpoints: how they are written, saved and evaluated."""

@@ -23,12 +23,13 @@ class Upcoming(NamedTuple):
 
 
 def upcoming_of(messages: Sequence[Message]) -> list[Upcoming]:
-    return [
-        Upcoming(message.source, route.target, route.receiver if route.status == "delivered" else "", message.value)
-        for message in messages
-        for route in message.routes
-        if route.status != "dropped"
-    ]
+    found = []
+    for message in messages:
+        for route in message.routes:
+            if route.status != "dropped":
+                receiver = route.receiver if route.status == "delivered" else ""
+                found.append(Upcoming(message.source, route.target, receiver, message.value))
+    return found
 
 
 def upcoming_answer(topology: Topology, port: str, value: Tree) -> Iterator[Upcoming]:
@@ -66,7 +67,10 @@ def _group(checkpoint: CheckpointData, group: str) -> Mapping[str, Any]:
 
 
 class Condition:
-    """With several messages in flight, it holds if it does for any one as `message`."""
+    """An expression that is true or false at a checkpoint.
+
+    With several messages in flight, it holds if it does for any one as `message`.
+    """
 
     def __init__(self, text: str, topology: Topology | None) -> None:
         self.expression = Expression(text, names_in(topology) if topology else None)
@@ -83,7 +87,9 @@ class Condition:
             "messages": partial(Items, values),
         }
         errors = []
-        candidates = (values or [None]) if self._reads_message else [None]
+        candidates = [None]
+        if self._reads_message and values:
+            candidates = values
         for value in candidates:
             try:
                 if self.expression.evaluate(Lazy({**makers, "message": partial(view, value)})):

@@ -1,4 +1,4 @@
-"""What breakpoints get to see: at the live head, and along recorded history."""
+"""Finds breakpoint hits: at the head of the live run, and along recorded history."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ def _sent(checkpoint: CheckpointData) -> list[Upcoming]:
 
 
 def answered_at(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[tuple[str, Tree]]:
-    """The answers that the next step of a run at `moment` will deliver, with their ports."""
+    """The answers that the run's next step after `checkpoint` will deliver, with their ports."""
     if any(each.record.call and each.run == run for each in catalog.open_requests.values()):
         return []  # that step waits for a decision about a call
     found = []
@@ -31,7 +31,7 @@ def answered_at(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[
 
 
 def has_been_decided(catalog: Catalog, run: str, checkpoint: CheckpointData) -> bool:
-    """Whether the next step of a run at `moment` had calls in doubt, and a person has decided about them all."""
+    """Whether the run's next step after `checkpoint` had calls in doubt, and a person has decided them all."""
     prefix = request_id(run, catalog.run(run).branch, doubt_slots(checkpoint.step))
     asked = catalog.record_store.raw(RequestRecord, run, first=prefix, last=prefix + "~")
     return bool(asked) and all(each.key in catalog.requests and each.key not in catalog.open_requests for each in asked)
@@ -64,12 +64,19 @@ def answers_taken_after(view: Selection, position: int, checkpoint: CheckpointDa
         following = view.catalog.reader.record(view.line[position + 1])
         return upcoming_of(following.messages[: following.early])
     is_current = view.segment is view.tree.current_segment(view.segment.run)
-    return stored_answers(view.catalog, view.segment.run, checkpoint) if is_current else []
+    if not is_current:
+        return []
+    return stored_answers(view.catalog, view.segment.run, checkpoint)
 
 
 def hits(view: Selection, breakpoints: Breakpoints, *, backward: bool) -> Iterator[tuple[int, str] | None]:
     """The positions after, or before, the selected one at which a breakpoint holds. None marks progress."""
-    start, stop = (0, view.position) if backward else (view.position + 1, len(view.line))
+    if backward:
+        start = 0
+        stop = view.position
+    else:
+        start = view.position + 1
+        stop = len(view.line)
     for stride in filter(None, strides(view.catalog.reader, view.line, start, stop, backward=backward)):
         position, before, checkpoint = stride
         upcoming = _sent(checkpoint) + answers_taken_after(view, position, checkpoint)

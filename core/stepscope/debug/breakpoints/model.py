@@ -1,4 +1,4 @@
-"""Breakpoints: which checkpoints to stop at. They are judged from history, so they work backwards too."""
+"""Breakpoints: which checkpoints to stop at. They are evaluated on history, so they work backwards too."""
 
 import hashlib
 import os
@@ -22,7 +22,7 @@ from stepscope_resources.home import user_folder
 
 
 class Breakpoint(msgspec.Struct, frozen=True):
-    """`subject` is an executor's path, an edge's source, a condition, or a value's path."""
+    """A rule for where to stop. `subject` is an executor's path, an edge's source, a condition, or a value's path."""
 
     kind: Literal["executor", "edge", "condition", "change", "failure"]
     subject: str = ""
@@ -40,7 +40,7 @@ class Breakpoint(msgspec.Struct, frozen=True):
 
 
 class Arrival(NamedTuple):
-    """All that breakpoints look at when a checkpoint is reached."""
+    """The data that breakpoints are evaluated on when a checkpoint is reached."""
 
     before: CheckpointData | None
     checkpoint_data: CheckpointData
@@ -54,7 +54,7 @@ class Breakpoints:
     def __init__(self, key: str = "") -> None:
         self.enabled: dict[Breakpoint, bool] = {}
         self.problems: dict[Breakpoint, str] = {}
-        """Why one could not be judged at the last checkpoint that it looked at."""
+        """Why one could not be evaluated at the last checkpoint where that was tried."""
         self.unreadable = ""
         self._conditions: dict[str, Condition] = {}
         name = hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
@@ -121,7 +121,9 @@ class Breakpoints:
                 place = find_value_path(parse_path(subject), checkpoint.document)
                 new = place.value_in(checkpoint)
                 old = place.value_in(before) if before else new
-                return "" if same(old, new) else f"as {subject} changed: {preview(old, 24)} → {preview(new, 24)}"
+                if same(old, new):
+                    return ""
+                return f"as {subject} changed: {preview(old, 24)} → {preview(new, 24)}"
             case "failure":
                 retried = [call.executor for call in checkpoint.record.calls if was_retried(call)]
                 if failures:

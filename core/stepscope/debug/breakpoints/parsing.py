@@ -51,7 +51,7 @@ def parse_breakpoint(kind: Any, text: str, topology: Topology | None) -> Breakpo
 
 
 def caution_about(breakpoint: Breakpoint, checkpoint: CheckpointData | None) -> str:
-    """What may be a slip, though it could be right at another checkpoint."""
+    """A warning about a possible mistake. It is no error, as the breakpoint may work at another checkpoint."""
     if checkpoint is not None and breakpoint.kind == "condition":
         try:
             Condition(breakpoint.subject, None).holds(checkpoint, upcoming_of(checkpoint.record.messages))
@@ -59,5 +59,6 @@ def caution_about(breakpoint: Breakpoint, checkpoint: CheckpointData | None) -> 
             return f"At step {checkpoint.step} it has no value: {error}"
     if checkpoint is not None and breakpoint.kind == "change":
         place = find_value_path(parse_path(breakpoint.subject), checkpoint.document)
-        return f"At step {checkpoint.step} there is no {place}." if place.value_in(checkpoint) is MISSING else ""
+        if place.value_in(checkpoint) is MISSING:
+            return f"At step {checkpoint.step} there is no {place}."
     return ""

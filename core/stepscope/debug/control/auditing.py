@@ -1,4 +1,4 @@
-"""Audits, each on a backend of its own, so that the live run and its objects are left alone."""
+"""Audits, each on a runner of its own, so that the live run and its objects are left alone."""
 
 import os
 from collections import Counter
@@ -24,7 +24,7 @@ async def audit(
     progress: Callable[[AuditReport], object] = lambda report: None,
 ) -> AuditReport:
     """`scope` is given the name of the loaded workflow. To stop the audit, cancel it."""
-    runner = make_runner(store, lambda said: None, target, isolated=isolated)
+    runner = make_runner(store, lambda chunk: None, target, isolated=isolated)
     try:
         loaded = await runner.load(str(target))
         if why_not := loaded.cannot.get("audit"):
@@ -66,14 +66,17 @@ class Waiting:
 def progress_of(report: AuditReport, *, is_waiting: bool) -> str:
     if report.diverged_at is not None:
         return f"Step {report.diverged_at} diverges. Looking for the cause…"
-    verb, thing = ("Checked", "run") if is_waiting else ("Replayed", "step")
-    return f"{verb} {report.done:,} of {counted(report.total, thing)}…"
+    if is_waiting:
+        return f"Checked {report.done:,} of {counted(report.total, 'run')}…"
+    return f"Replayed {report.done:,} of {counted(report.total, 'step')}…"
 
 
 def outcome_of(report: AuditReport, *, is_waiting: bool) -> str:
     if not is_waiting:
+        if not report.done and report.findings:
+            return "No step comes before that."
         if not report.done:
-            return "No step comes before that." if report.findings else "This run has no step to replay yet."
+            return "This run has no step to replay yet."
         if report.findings:
             return f"Before that, {counted(report.done, 'step')} replayed as recorded."
         return f"No divergence: {counted(report.done, 'step')} replayed as recorded."
@@ -82,4 +85,6 @@ def outcome_of(report: AuditReport, *, is_waiting: bool) -> str:
     if report.total == 1:
         return f"The waiting run {'cannot' if report.findings else 'can'} be resumed."
     runs = counted(report.total, "waiting run")
-    return f"{len(report.findings):,} of {runs} cannot be resumed." if report.findings else f"{runs} can be resumed."
+    if report.findings:
+        return f"{len(report.findings):,} of {runs} cannot be resumed."
+    return f"{runs} can be resumed."

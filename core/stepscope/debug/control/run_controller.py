@@ -1,4 +1,4 @@
-"""Drives the live run through a backend: loading, pace, and stopping at breakpoints."""
+"""Drives the live run through a runner: loading, pace, and stopping at breakpoints."""
 
 import asyncio
 import contextlib
@@ -21,6 +21,8 @@ _CANCEL_SECONDS = 2.5
 
 
 class StopPolicy(Protocol):
+    """The rules that tell a RunController how fast to step and where to stop."""
+
     pace: float
     """Seconds between steps."""
 
@@ -33,6 +35,11 @@ class StopPolicy(Protocol):
 
 
 class RunController:
+    """The owner of one target's runner, and the only part of the Debugger that gives it steps to run.
+
+    It knows what is loaded and how the live run stands. It reads no history.
+    """
+
     def __init__(self, make_runner: Callable[[], Runner], target: Target) -> None:
         self.runner = make_runner()
         self.target = target
@@ -43,12 +50,16 @@ class RunController:
         self.lost = ""
         """Why the last run's objects are gone, if their process ended."""
         self.is_driving = False
-        self._is_fresh = self._is_closed = False
+        self._is_fresh = False
+        """Whether the runner holds objects of the current code that no run has used."""
+        self._is_closed = False
         self._watched: Stamps = {}
         self._live_files: Stamps = {}
         self._halted = False
         self._woken = asyncio.Event()
+        """Ends the wait between two steps early."""
         self._idle = asyncio.Event()
+        """Set while `drive` is not in progress, so that a pause or a stop can wait for it to return."""
         self._idle.set()
 
     def saved_files(self) -> list[str]:
@@ -140,7 +151,10 @@ class RunController:
         return self.live is not None and self.live.status is Status.PAUSED
 
     async def drive(self, steps: int | None, watcher: StopPolicy, stops_at_once: Callable[[], bool]) -> None:
-        """With no pace and nothing to judge, the backend runs on without being held at each step."""
+        """Run so many steps, or with None until the run stops.
+
+        With no pace and no breakpoints, the runner goes on without returning after each step.
+        """
         self.is_driving = True
         self._is_fresh = False  # handlers may import modules that no stamp watches
         self._halted = False
@@ -150,7 +164,7 @@ class RunController:
                 await self.command(self.runner.advance(0))
             if self._has_work and not (steps is None and stops_at_once()):
                 await self._advance(steps, watcher)
-            # A run that waits is not asked again, so that an answer finds it either driven or at rest.
+            # A run that waits is not asked again, so that an answer finds it either running or idle.
             if self._has_work:
                 await self.command(self.runner.pause())
         finally:
@@ -162,7 +176,8 @@ class RunController:
             head = self.live.head
             is_held = steps or watcher.pace or watcher.judges_each_step
             live = await self.command(self.runner.advance(1 if is_held else None))
-            steps = None if steps is None else steps - 1
+            if steps is not None:
+                steps -= 1
             if (live.head != head and watcher.stops_here()) or not self._has_work:
                 return
             if steps != 0 and watcher.pace:
@@ -179,7 +194,7 @@ class RunController:
                 await asyncio.wait_for(self._woken.wait(), left)
 
     async def reconsider(self) -> None:
-        """Make a run at full speed come up for air, because the pace or the breakpoints changed."""
+        """Make a run at full speed return from the runner, because the pace or the breakpoints changed."""
         self._woken.set()
         if self.is_driving:
             with contextlib.suppress(RunnerLost):  # the drive reports it
@@ -199,7 +214,7 @@ class RunController:
         await self._idle.wait()
 
     async def halt(self) -> None:
-        """Come to rest now: between steps if the run is there, else by cancelling its step."""
+        """Stop now: between steps if the step ends soon, else by cancelling it."""
         if self.is_driving:
             try:
                 await asyncio.wait_for(self.pause(), _PATIENCE_SECONDS)

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-from itertools import count
 from pathlib import Path
 
 from stepscope.adapters.targets import Target
@@ -36,16 +35,16 @@ def obstacle_to_saving(view: Selection, *, one_step: bool) -> str:
         return "" if len(view.line) > 1 else "This run has no step to replay yet."
     if view.checkpoint_data is None or view.checkpoint_data.record.cause != "step":
         return "Select a step in which a handler ran."
-    return "" if view.parent() else "The checkpoint before this step was pruned, so the step cannot be replayed."
+    if view.parent() is None:
+        return "The checkpoint before this step was pruned, so the step cannot be replayed."
+    return ""
 
 
 def name_for_test(view: Selection, *, one_step: bool) -> str:
     workflow = re.sub(r"[^a-z0-9]+", "_", view.run.record.workflow.lower()).strip("_")[:40] or "workflow"
-    return (
-        f"test_{workflow}_step_{view.checkpoint_data.step}"
-        if one_step and view.checkpoint_data
-        else f"test_{workflow}_run"
-    )
+    if one_step and view.checkpoint_data:
+        return f"test_{workflow}_step_{view.checkpoint_data.step}"
+    return f"test_{workflow}_run"
 
 
 def _literal(text: str) -> str:
@@ -71,8 +70,12 @@ def _recording_for(test: Path) -> Path:
     old = ""
     with contextlib.suppress(FileNotFoundError):
         old = test.read_text(encoding="utf-8", errors="replace")
-    paths = (test.with_name(f"{test.stem}{f'-{n}' * (n > 1)}.stepscope") for n in count(1))
-    return next(path for path in paths if not os.path.lexists(path) or _literal(path.name) in old)
+    path = test.with_suffix(".stepscope")
+    number = 1
+    while os.path.lexists(path) and _literal(path.name) not in old:
+        number += 1
+        path = test.with_name(f"{test.stem}-{number}.stepscope")
+    return path
 
 
 def save_as_test(view: Selection, target: Target, file: str, *, one_step: bool) -> Path:
@@ -87,14 +90,13 @@ def save_as_test(view: Selection, target: Target, file: str, *, one_step: bool) 
     try:
         recording = _recording_for(test)
         arguments = [_target_from(test.resolve().parent, target), f"HERE / {_literal(recording.name)}"]
-        arguments += [f"checkpoint={_literal(view.checkpoint)}"] if one_step else []
-        what = (
-            f"step {view.checkpoint_data.step} of a recorded run"
-            if one_step and view.checkpoint_data
-            else "a recorded run"
-        )
+        what = "a recorded run"
+        if one_step and view.checkpoint_data:
+            arguments.append(f"checkpoint={_literal(view.checkpoint)}")
+            what = f"step {view.checkpoint_data.step} of a recorded run"
         listed = ", ".join(arguments)
-        listed = listed if len(listed) < 70 else "".join(f"\n        {each}," for each in arguments) + "\n    "
+        if len(listed) >= 70:
+            listed = "".join(f"\n        {each}," for each in arguments) + "\n    "
         text = _TEST.format(what=what, name=name_for_test(view, one_step=one_step), arguments=listed)
         with replacing(test) as new_test, replacing(recording) as new_recording:
             new_test.write_text(text, encoding="utf-8")

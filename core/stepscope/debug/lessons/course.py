@@ -1,4 +1,4 @@
-"""One learner's way through one lesson."""
+"""Takes a learner through one lesson."""
 
 import contextlib
 import shutil
@@ -31,19 +31,27 @@ class Classroom(Protocol):
 
 
 class Verdict(NamedTuple):
+    """What a learner predicted, and the right answer."""
+
     predicted: str
     right: str
 
 
 class Course:
-    """All that runs is a copy, under `scratch`. The way back to any step is to do its scene again up to there."""
+    """One learner's progress through one lesson.
+
+    All that runs is a copy, under `scratch`. To go back to a step, its scene is set up again and replayed up to
+    there.
+    """
 
     def __init__(self, lesson: Lesson, classroom: Classroom, scratch: Path) -> None:
         self.lesson = lesson
         self._classroom = classroom
         self._scratch = scratch
         self.index = 0
-        self.is_busy = self.is_astray = self.is_over = False
+        self.is_busy = False
+        self.is_astray = False
+        self.is_over = False
         self.problem = ""
         self.folder = scratch
         self._debugger: Debugger | None = None
@@ -150,9 +158,9 @@ class Course:
         scene = self.lesson.scene_at(index)
         self._debugger = None
         target = self._copy(scene)
-        self._debugger = debugger = await self._classroom.open(
-            target, str(self.folder / "runs.db"), separate_process=scene.separate_process
-        )
+        store = str(self.folder / "runs.db")
+        debugger = await self._classroom.open(target, store, separate_process=scene.separate_process)
+        self._debugger = debugger
         debugger.breakpoints = Breakpoints()  # which are kept nowhere
         earlier = self.lesson.steps[self.lesson.scene_start(index) : index]
         pace = debugger.pace
@@ -176,7 +184,9 @@ class Course:
         except OSError as error:
             raise StepscopeError(f"The lesson's files cannot be copied: {error}") from None
         self.folder = copies[0].parent
-        return parse_target(f"{copies[0]}:{scene.name}" if scene.name else str(copies[0]))
+        if scene.name:
+            return parse_target(f"{copies[0]}:{scene.name}")
+        return parse_target(str(copies[0]))
 
     async def _perform(self, moves: Sequence[Phrase]) -> None:
         debugger = self._debugger

@@ -28,7 +28,7 @@ FACTS: dict[str, Schema] = {
 
 
 class Sight(NamedTuple):
-    """What only the window knows."""
+    """The facts for a lesson that only the window knows: the visible panes, and the last audit's result."""
 
     panes: Collection[str] = ()
     audit: str = ""
@@ -60,7 +60,7 @@ def is_done(wanted: Mapping[str, Any], debugger: Debugger, sight: Sight) -> bool
 
 
 class Extent(NamedTuple):
-    """How much history there is."""
+    """The size of a store's history, in forks and steps."""
 
     forks: int
     steps: int

@@ -53,6 +53,8 @@ class Scene:
 
 @dataclass(frozen=True)
 class Step:
+    """One step of a lesson: a text to read, a prediction to make or a task to do."""
+
     say: str
     code: str = ""
     scene: Scene | None = None
@@ -70,6 +72,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Lesson:
+    """A lesson, as read from its file."""
+
     file: Path
     title: str
     steps: tuple[Step, ...]
@@ -86,11 +90,13 @@ class Lesson:
         """From this step on, within its scene."""
         tasks = (number for number in range(index, len(self.steps)) if self.steps[number].is_task)
         first = next(tasks, None)
-        return self.steps[first] if first is not None and self.scene_start(first) <= index else None
+        if first is None or self.scene_start(first) > index:
+            return None
+        return self.steps[first]
 
     def prediction_settled_at(self, index: int) -> int | None:
         """A prediction is settled once the tasks that follow it are done."""
         earlier = next((number for number in reversed(range(index)) if not self.steps[number].is_task), None)
-        return (
-            earlier if earlier is not None and self.steps[earlier].choices and not self.steps[index].is_task else None
-        )
+        if earlier is None or not self.steps[earlier].choices or self.steps[index].is_task:
+            return None
+        return earlier

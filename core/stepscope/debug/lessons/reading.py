@@ -55,6 +55,8 @@ _LESSON = record(
 
 
 class Listed(NamedTuple):
+    """A lesson file as a menu lists it."""
+
     file: Path
     title: str
     is_sound: bool
@@ -130,14 +132,20 @@ def _check_phrase(phrase: Phrase, known: Mapping[str, str]) -> str | None:
         model.ASSIGNMENT: "=" in rest,
     }
     hint = did_you_mean(rest.lower(), model.PANES) if known[word] == model.PANE else ""
-    return None if fits[known[word]] else f"After {word!r} comes {known[word]}.{hint}"
+    if fits[known[word]]:
+        return None
+    return f"After {word!r} comes {known[word]}.{hint}"
 
 
 def _check_text(text: str, schema: Schema) -> str | None:
-    if schema["format"] in ("move", "control"):
-        return _check_phrase(_phrase(text), model.MOVES if schema["format"] == "move" else model.CONTROLS)
+    if schema["format"] == "move":
+        return _check_phrase(_phrase(text), model.MOVES)
+    if schema["format"] == "control":
+        return _check_phrase(_phrase(text), model.CONTROLS)
     if schema["format"] == "short":
-        return None if text.strip() and len(text) <= MAX_TEXT else f"Write from 1 to {MAX_TEXT} characters."
+        if not text.strip() or len(text) > MAX_TEXT:
+            return f"Write from 1 to {MAX_TEXT} characters."
+        return None
     try:
         Expression(text)
     except StepscopeError as error:

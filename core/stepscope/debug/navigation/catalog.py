@@ -35,6 +35,8 @@ _REQUEST_KINDS = (RequestRecord.kind, AnswerRecord.kind, RefusalRecord.kind)
 
 
 class Catalog:
+    """An index of a store's runs, branches, requests and marks. `refresh` adds what was written since."""
+
     def __init__(self, record_store: RecordStore) -> None:
         self.record_store = record_store
         self.version = 0
@@ -125,12 +127,12 @@ class Catalog:
 
     def _take(self, record: Record) -> None:
         try:
-            self._take_sound(record)
+            self._apply_or_raise(record)
         except (DamagedError, NotFoundError) as error:
             name = "requests" if record.kind in _REQUEST_KINDS else f"{record.kind} of {record.run}"
             self.problems[name] = str(error)
 
-    def _take_sound(self, record: Record) -> None:
+    def _apply_or_raise(self, record: Record) -> None:
         info = self.runs.get(record.run)
         tree = self._trees.get(info.record.root) if info else None
         if record.kind == AttemptRecord.kind:

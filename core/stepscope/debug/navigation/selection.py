@@ -1,4 +1,4 @@
-"""Which checkpoint is selected, and along which branch. Every pane shows this one moment."""
+"""Which checkpoint is selected, and along which branch. Every pane shows this one checkpoint."""
 
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryTree, Line, Segment
@@ -10,7 +10,10 @@ from stepscope.history.runs import RunInfo
 
 
 class Selection:
-    """A selection at the head of its branch moves with the head."""
+    """The selected checkpoint, and the branch along which it is viewed.
+
+    A selection at the head of its branch moves with the head.
+    """
 
     def __init__(self, catalog: Catalog, tree: HistoryTree, segment: Segment, checkpoint: str | None = None) -> None:
         self.catalog = catalog
@@ -84,7 +87,9 @@ class Selection:
         """Of the step after this branch's last checkpoint, wherever the selection is."""
         if self.segment is self.tree.current_segment(self.segment.run):
             return self.run.failures
-        return self.catalog.failures.get(self.line[-1], []) if self.segment.numbers else []
+        if not self.segment.numbers:
+            return []
+        return self.catalog.failures.get(self.line[-1], [])
 
     def parent(self) -> CheckpointData | None:
         """The checkpoint before, unless there is none or it cannot be read."""

@@ -34,7 +34,9 @@ class Segment:
 
     def index_of(self, number: int) -> int | None:
         index = bisect.bisect_left(self.numbers, number)
-        return index if index < len(self.numbers) and self.numbers[index] == number else None
+        if index < len(self.numbers) and self.numbers[index] == number:
+            return index
+        return None
 
     @property
     def origin_text(self) -> str:
@@ -60,7 +62,9 @@ class Line(Sequence[str]):
         return self.stretches[stretch][0], position - self._starts[stretch]
 
     def __getitem__(self, position: int) -> str:  # type: ignore[override]
-        segment, index = self.locate(position + len(self) if position < 0 else position)
+        if position < 0:
+            position += len(self)
+        segment, index = self.locate(position)
         return segment.id_at(index)
 
     def position_of(self, id: str) -> int | None:
@@ -80,6 +84,8 @@ class Line(Sequence[str]):
 
 
 class HistoryTree:
+    """The branches of a first run and of all the runs that were rehydrated from it."""
+
     def __init__(self, root: str) -> None:
         self.root = root
         self.segments: list[Segment] = []

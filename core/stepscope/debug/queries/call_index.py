@@ -26,7 +26,10 @@ class _Ended(RecordPart):
 
 
 class CallIndex:
-    """Knows each attempt by little more than its key, and reads the rest when it is asked for."""
+    """An index of the recorded calls of one history tree.
+
+    It holds little more than each attempt's key, and reads the rest when it is asked for.
+    """
 
     def __init__(self, record_store: RecordStore, root: str) -> None:
         self._record_store = record_store

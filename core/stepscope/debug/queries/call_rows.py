@@ -17,6 +17,8 @@ _SOURCES = {"told": "by hand", "skipped": "skipped", "typed": "typed"}
 
 
 class CallRow(NamedTuple):
+    """One attempt at a recorded call, with the step that made or reused it."""
+
     step: int
     attempt: str
     is_reused: bool
@@ -25,7 +27,7 @@ class CallRow(NamedTuple):
 
 
 class Uses(Trace):
-    """The calls of one segment's own checkpoints, each with its checkpoint's index."""
+    """A trace of the calls in one segment's own checkpoints, each with its checkpoint's index."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,14 +49,19 @@ def call_rows(view: Selection, uses_of: Callable[[Segment], Uses]) -> list[CallR
     for segment, count in view.line.stretches:
         uses = uses_of(segment)
         used = [row for index, row in uses.rows if index < count]
-        last = view.catalog.reader.record(segment.id_at(count - 1)).step if count else segment.record.step
-        last += segment is view.segment
+        last = segment.record.step
+        if count:
+            last = view.catalog.reader.record(segment.id_at(count - 1)).step
+        if segment is view.segment:
+            last += 1
         made = {row.attempt for row in used}
-        others = [
-            CallRow(each.step, key, False)
-            for key, each in (begun.items() if uses.done >= count else ())
-            if each.branch == segment.subject and each.step <= last and key not in made
-        ]
+        others = []
+        if uses.done >= count:
+            others = [
+                CallRow(each.step, key, False)
+                for key, each in begun.items()
+                if each.branch == segment.subject and each.step <= last and key not in made
+            ]
         rows += sorted(others + used, key=lambda row: row.step)
     return rows
 
@@ -71,14 +78,16 @@ def status_of(view: Selection, row: CallRow, attempt: Attempt) -> tuple[str, str
     if outcome is None and view.run.status is Status.RUNNING and row.step > view.run.step:
         return "under way", ""
     if outcome is None or attempt.is_unsettled:
-        return ("failed", "cut off") if attempt.record.keyed else ("in doubt", "")
+        if attempt.record.keyed:
+            return "failed", "cut off"
+        return "in doubt", ""
     if not attempt.is_done:
         return "failed", ""
     if outcome.source in _SOURCES:
         return "done", _SOURCES[outcome.source]
     if row.is_reused or outcome.source == "cache":
-        return "reused", "hit" * is_read
-    return "done", "miss" * is_read
+        return "reused", "hit" if is_read else ""
+    return "done", "miss" if is_read else ""
 
 
 def call_text(attempt: Attempt, limit: int = 120) -> str:
@@ -97,6 +106,6 @@ def result_text(attempt: Attempt, limit: int = 200) -> str:
         return ""
     if attempt.is_done and (turns := last_turns(attempt)):
         return preview(" ".join((turns[1].text, *turns[1].calls)), limit, quote=False)
-    return (
-        preview(attempt.outcome.result, limit) if attempt.is_done else " ".join(attempt.outcome.error.split())[:limit]
-    )
+    if attempt.is_done:
+        return preview(attempt.outcome.result, limit)
+    return " ".join(attempt.outcome.error.split())[:limit]

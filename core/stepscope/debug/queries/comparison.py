@@ -12,12 +12,14 @@ from stepscope.history.reader import Reader
 
 
 class Side(NamedTuple):
+    """One of the two branches at a step: its checkpoint, and the microseconds that the step took."""
+
     checkpoint: str
     took: int
 
 
 class Pair(NamedTuple):
-    """A side is None where its line has no such step."""
+    """One step of two branches that are compared. A side is None where its line has no such step."""
 
     step: int
     left: Side | None
@@ -40,14 +42,20 @@ def _by_step(reader: Reader, line: Line) -> Iterator[tuple[CheckpointData, int]]
 
 
 def compare(reader: Reader, left: Line, right: Line) -> Iterator[Pair]:
-    sources = _by_step(reader, left), _by_step(reader, right)
-    fronts = [next(source, None) for source in sources]
-    while any(fronts):
-        step = min(front[0].step for front in fronts if front)
-        a, b = (front if front and front[0].step == step else None for front in fronts)
+    left_steps = _by_step(reader, left)
+    right_steps = _by_step(reader, right)
+    next_left = next(left_steps, None)
+    next_right = next(right_steps, None)
+    while next_left or next_right:
+        step = min(each[0].step for each in (next_left, next_right) if each)
+        a = next_left if next_left and next_left[0].step == step else None
+        b = next_right if next_right and next_right[0].step == step else None
         # A step that one side lacks is a difference if that side has ended, and not if it was pruned.
-        differs = any(differences(a[0], b[0])) if a and b else not all(fronts)
+        differs = next_left is None or next_right is None
+        if a and b:
+            differs = any(differences(a[0], b[0]))
         yield Pair(step, a and Side(a[0].id, a[1]), b and Side(b[0].id, b[1]), differs)
-        fronts = [
-            next(source, None) if used else front for source, front, used in zip(sources, fronts, (a, b), strict=True)
-        ]
+        if a:
+            next_left = next(left_steps, None)
+        if b:
+            next_right = next(right_steps, None)

@@ -21,7 +21,10 @@ _LOOK_AHEAD = 100
 
 
 class Difference(NamedTuple):
-    """`section` is `state`, `shared`, `messages`, `joins`, `requests` or `outputs`. A side may be MISSING."""
+    """One value that differs between two checkpoints.
+
+    `section` is `state`, `shared`, `messages`, `joins`, `requests` or `outputs`. A side may be MISSING.
+    """
 
     section: str
     path: str
@@ -36,7 +39,7 @@ class Difference(NamedTuple):
 
 
 class LinePair(NamedTuple):
-    """A side is None where only the other has a line."""
+    """A line of an old text beside the matching line of the new one. A side is None where only the other has a line."""
 
     old: str | None
     new: str | None
@@ -56,7 +59,7 @@ def _numbered(pairs: list[tuple[str, Tree]]) -> dict[str, Tree]:
 
 
 def messages_of(checkpoint: CheckpointData) -> dict[str, Tree]:
-    """In the order of `moment.in_flight`."""
+    """The messages in flight by name, in the order of `checkpoint.in_flight`."""
     named = [(f"{sender_of(message)} → {route.receiver}", message.value) for _, message, route in checkpoint.in_flight]
     return _numbered(named)
 
@@ -86,7 +89,10 @@ def paired_requests(old: CheckpointData, new: CheckpointData) -> tuple[dict[str,
     kept = {slot for slot, asked in now.items() if slot in was and was[slot]["port"] == asked["port"]}
     taken = {names[slot] for slot in kept}
     free = {asked["port"]: _names_besides(asked["port"], taken) for asked in now.values()}
-    after = {names[slot] if slot in kept else next(free[each["port"]]): each["data"] for slot, each in now.items()}
+    after = {}
+    for slot, asked in now.items():
+        name = names[slot] if slot in kept else next(free[asked["port"]])
+        after[name] = asked["data"]
     return before, after
 
 
@@ -108,7 +114,8 @@ def differences(old: CheckpointData, new: CheckpointData) -> Iterator[Difference
     ):
         for name in before | after:
             for steps, was, now in _within(before.get(name, MISSING), after.get(name, MISSING), ()):
-                yield Difference(section, f"{name}: {format_steps(steps)}" if steps else name, was, now)
+                path = f"{name}: {format_steps(steps)}" if steps else name
+                yield Difference(section, path, was, now)
     for steps, was, now in _within(old.document["outputs"], new.document["outputs"], ()):
         yield Difference("outputs", format_steps(("outputs", *steps)), was, now)
 
@@ -142,9 +149,14 @@ def _common_ends(a: list[Tree], b: list[Tree]) -> tuple[int, int]:
     return start, common_start(a[start:][::-1], b[start:][::-1])
 
 
+def _lines_of(tree: Tree) -> list[str]:
+    return [] if tree is MISSING else full_text(tree).split("\n")
+
+
 def line_pairs(old: Tree, new: Tree) -> list[LinePair]:
     """Two values line by line."""
-    a, b = ([] if each is MISSING else full_text(each).split("\n") for each in (old, new))
+    a = _lines_of(old)
+    b = _lines_of(new)
     start, end = _common_ends(a, b)
     left = a[start : len(a) - end]
     right = b[start : len(b) - end]
@@ -159,7 +171,8 @@ def line_pairs(old: Tree, new: Tree) -> list[LinePair]:
 
 def _greedy_blocks(a: list[str], b: list[str]) -> Iterator[tuple[int, int, int, int]]:
     """For texts on which difflib would take minutes: after a difference, go on at the nearest equal lines."""
-    i = k = 0
+    i = 0
+    k = 0
     while i < len(a) and k < len(b):
         left = a[i : i + _LOOK_AHEAD]
         right = b[k : k + _LOOK_AHEAD]
@@ -177,7 +190,8 @@ def _greedy_blocks(a: list[str], b: list[str]) -> Iterator[tuple[int, int, int, 
 
 def in_context(pairs: list[LinePair], lines: int) -> Iterator[tuple[int, LinePair]]:
     """The pairs that differ and so many lines around them, numbered by the new side."""
-    shown = gone = 0
+    shown = 0
+    gone = 0
     for changed in (index for index, (old, new) in enumerate(pairs) if old != new):
         for index in range(max(shown, changed - lines), min(changed + lines + 1, len(pairs))):
             gone += pairs[index].new is None

@@ -1,5 +1,6 @@
 """Why: who changed a value, what caused a message, and which edges a step took."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -24,7 +25,10 @@ _WITHOUT_EXECUTOR = {
 
 
 class Write(NamedTuple):
-    """`executor` is empty for the start, an edit or a migration, which `cause` then describes."""
+    """One change to a value, and who made it.
+
+    `executor` is empty for the start, an edit or a migration, which `cause` then describes.
+    """
 
     checkpoint: str
     step: int
@@ -46,21 +50,27 @@ class Cause(NamedTuple):
 
 
 def sender_of(message: Message) -> str:
-    return message.source or (f"the fan-in of {', '.join(message.joined)}" if message.joined else "the input")
+    if message.source:
+        return message.source
+    if message.joined:
+        return f"the fan-in of {', '.join(message.joined)}"
+    return "the input"
 
 
 def received(reader: Reader, id: str, record: StepRecord) -> list[tuple[HandlerCall, MessageDelivery | None]]:
     """Each call of a step with what it was given; None if the checkpoint before was pruned."""
-    try:
-        delivered = inbox(id, record, reader.record(record.parent)) if record.calls and record.parent else []
-    except NotFoundError:
-        delivered = []
+    delivered = []
+    if record.calls and record.parent:
+        with contextlib.suppress(NotFoundError):
+            delivered = inbox(id, record, reader.record(record.parent))
     return [(call, delivered[call.delivery] if call.delivery < len(delivered) else None) for call in record.calls]
 
 
 def writes_to(reader: Reader, line: Line, position: int, place: ValuePath) -> Iterator[Write | None]:
     """Newest first, from `position` back. None marks progress."""
-    root = (place.section, place.owner, *place.steps[:1]) if place.section != "outputs" else ("outputs",)
+    root: tuple[str | int, ...] = ("outputs",)
+    if place.section != "outputs":
+        root = (place.section, place.owner, *place.steps[:1])
 
     def touches(record: StepRecord) -> bool:
         follows_gap = record.parent is not None and line.position_of(record.parent) is None
@@ -75,7 +85,9 @@ def writes_to(reader: Reader, line: Line, position: int, place: ValuePath) -> It
         if before is not None and after.record.cause == "step":
             yield from reversed(list(_writes_in(before, after, place)))
             continue
-        kept_before = before or (reader.checkpoint_data(line[stride.position - 1]) if stride.position else None)
+        kept_before = before
+        if kept_before is None and stride.position:
+            kept_before = reader.checkpoint_data(line[stride.position - 1])
         old = place.value_in(kept_before) if kept_before else MISSING
         new = place.value_in(after)
         if not same(old, new):
@@ -117,7 +129,7 @@ def causes_of(reader: Reader, ref: MessageRef) -> Iterator[Cause]:
         if not refs:
             return
         records = [reader.record(each.checkpoint) for each in refs]
-        # Of a fan-in's parts, the one that came last set it off.
+        # Of a fan-in's parts, the one that came last triggered it.
         main = max(range(len(refs)), key=lambda index: (records[index].step, refs[index].number))
         for index in sorted(range(len(refs)), key=lambda index: index == main):
             yield Cause(refs[index], records[index].step, records[index].messages[refs[index].number], index != main)

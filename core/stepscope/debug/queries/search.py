@@ -20,8 +20,10 @@ _PAGE = 128
 
 
 class Query:
-    """`judge` or `@judge` is an executor, text with a comparison is a condition, and anything else, or anything
-    in quotes, is text. `is:bookmarked` finds bookmarks. Raises ExpressionError for a bad condition.
+    """A search for checkpoints, as typed into the filter.
+
+    `judge` or `@judge` is an executor, text with a comparison is a condition, and anything else, or anything in
+    quotes, is text. `is:bookmarked` finds bookmarks. Raises ExpressionError for a bad condition.
     """
 
     def __init__(self, text: str, topology: Topology | None, catalog: Catalog) -> None:
@@ -45,8 +47,9 @@ class Query:
             self._condition = Condition(text, topology)
         else:
             self.kind = "text"
-            text = text
-        self._text = text.casefold() if self.kind == "text" else text
+        self._text = text
+        if self.kind == "text":
+            self._text = text.casefold()
 
     def scan(self, line: Line, start: int) -> Iterator[tuple[int, bool]]:
         """Whether each checkpoint of the line's last segment matches, by index, from `start` on."""
@@ -65,7 +68,8 @@ class Query:
                 self.problem = ""
             except ExpressionError as error:
                 found = False
-                self.problem = "" if self._judged else str(error)
+                if not self._judged:
+                    self.problem = str(error)
             yield stride.position - offset, found
 
     def _matches(self, id: str, record: StepRecord) -> bool:

@@ -16,7 +16,10 @@ _LINES_SHOWN = 200
 
 
 class Summary(NamedTuple):
-    """`kind` is `start`, `edit`, `output`, `request`, `dropped`, `sent` or `quiet`."""
+    """A checkpoint in a few words, for its row in a list.
+
+    `kind` is `start`, `edit`, `output`, `request`, `dropped`, `sent` or `quiet`.
+    """
 
     step: int
     who: str
@@ -28,7 +31,10 @@ class Summary(NamedTuple):
 
 
 class LogLine(NamedTuple):
-    """`kind` is a note's, or `input`, `edit`, `answer`, `call`, `output`, `request`, `dropped` or `failure`."""
+    """One line of a step's log.
+
+    `kind` is a note's, or `input`, `edit`, `answer`, `call`, `output`, `request`, `dropped` or `failure`.
+    """
 
     kind: str
     who: str
@@ -38,7 +44,9 @@ class LogLine(NamedTuple):
 def duration(microseconds: float) -> str:
     if microseconds < 1000:
         return f"{microseconds:.0f} µs"
-    return f"{microseconds / 1000:.3g} ms" if microseconds < 999_500 else f"{microseconds / 1e6:,.1f} s"
+    if microseconds < 999_500:
+        return f"{microseconds / 1000:.3g} ms"
+    return f"{microseconds / 1e6:,.1f} s"
 
 
 def time_taken(record: StepRecord) -> int:
@@ -57,13 +65,15 @@ def was_retried(call: HandlerCall) -> bool:
 
 def _asked(data: Tree, limit: int, *, terse: bool = False) -> str:
     """Only a tool's approval is put in fewer words, since all of any other request may matter to its answer."""
-    call = call_to_approve(data)
-    return shorten(f"to approve {call}", limit) if call else preview(data, limit, terse=terse)
+    if call := call_to_approve(data):
+        return shorten(f"to approve {call}", limit)
+    return preview(data, limit, terse=terse)
 
 
 def _question(call: HandlerCall, *, terse: bool = False) -> str | None:
-    asks = call.changes and call.changes[0].path[0] == "requests"
-    return _asked(call.changes[0].value["data"], _WIDTH, terse=terse) if asks else None
+    if not call.changes or call.changes[0].path[0] != "requests":
+        return None
+    return _asked(call.changes[0].value["data"], _WIDTH, terse=terse)
 
 
 def question_of(request: StoredRequest) -> Tree:
@@ -87,19 +97,25 @@ def _keys_written(record: StepRecord) -> list[str]:
     return list(dict.fromkeys(str(path[2]) for path in paths if path[0] in ("state", "shared") and len(path) > 2))
 
 
+def _who_ran(record: StepRecord) -> str:
+    names = list(dict.fromkeys(call.executor for call in record.calls))
+    if not names and record.messages:
+        names = [record.messages[0].source]
+    if len(names) > _NAMES_SHOWN:
+        return f"{names[0]} and {len(names) - 1} more"
+    return ", ".join(names) or "update"  # another framework's store has steps in which its state was set from outside
+
+
 def summary_of(record: StepRecord, *, terse: bool = False) -> Summary:
     if record.cause == "start":
         return Summary(0, "start", gist(record.messages[0].value, _WIDTH, terse=terse), "start")
     if record.cause != "step":
         return Summary(record.step, record.cause, shorten(record.label, _WIDTH), "edit")
-    names = list(dict.fromkeys(call.executor for call in record.calls)) or [
-        record.messages[0].source if record.messages else ""
-    ]
-    who = ", ".join(names) if len(names) <= _NAMES_SHOWN else f"{names[0]} and {len(names) - 1} more"
-    who = who or "update"  # another framework's store has steps in which its state was set from outside
+    who = _who_ran(record)
     outputs = [value for call in record.calls for value in call.outputs]
     questions = [question for call in record.calls if (question := _question(call, terse=terse))]
-    sent = [each for each in record.messages[record.early if record.calls else 0 :] if each.source]
+    first_sent = record.early if record.calls else 0
+    sent = [each for each in record.messages[first_sent:] if each.source]
     if outputs:
         what = " · ".join(gist(value, _WIDTH, quote=False, terse=terse) for value in outputs[:_NAMES_SHOWN])
         kind = "output"
@@ -108,7 +124,10 @@ def summary_of(record: StepRecord, *, terse: bool = False) -> Summary:
         kind = "request"
     elif sent:
         what = "→ " + ", ".join(gist(each.value, _WIDTH, terse=terse) for each in sent[:_NAMES_SHOWN])
-        what, kind = (f"{what} (dropped)", "dropped") if all(map(is_lost, sent)) else (what, "sent")
+        kind = "sent"
+        if all(map(is_lost, sent)):
+            what += " (dropped)"
+            kind = "dropped"
     else:
         keys = _keys_written(record)
         what = f"wrote {', '.join(keys)}" if keys else "sent nothing"
@@ -121,8 +140,8 @@ def summary_of(record: StepRecord, *, terse: bool = False) -> Summary:
 
 def note_lines(who: str, note: Note) -> list[LogLine]:
     text = note.text
-    if note.kind == "event":
-        text += "" if note.data is None else f" {preview(note.data, _WIDTH)}"
+    if note.kind == "event" and note.data is not None:
+        text += f" {preview(note.data, _WIDTH)}"
     lines = text.splitlines() or [""]
     if len(lines) > _LINES_SHOWN:
         lines[_LINES_SHOWN:] = [f"… and {counted(len(lines) - _LINES_SHOWN, 'more line')}"]

@@ -27,7 +27,7 @@ def _numbers() -> "array[float]":
 
 @dataclass
 class Series:
-    """`indexes` say which of the segment's checkpoints each point belongs to."""
+    """The points of one curve. `indexes` say which of the segment's checkpoints each point belongs to."""
 
     indexes: "array[float]" = field(default_factory=_numbers)
     steps: "array[float]" = field(default_factory=_numbers)
@@ -43,7 +43,10 @@ class Series:
 
 
 class Trace:
-    """Series over one segment's own checkpoints, by name. `extend` goes on from where it last stopped."""
+    """Data that is collected from one segment's own checkpoints, such as series by name.
+
+    `extend` goes on from where it last stopped, so a long history can be read a little at a time.
+    """
 
     def __init__(self) -> None:
         self.series: dict[str, Series] = {}
@@ -63,7 +66,7 @@ class Trace:
 
 
 class Activity(Trace):
-    """For each executor, the milliseconds that its calls took in each step in which it ran."""
+    """A trace of the milliseconds that each executor's calls took in each step in which it ran."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -78,13 +81,14 @@ class Activity(Trace):
                     took[call.executor] = took.get(call.executor, 0) + call.took
                 for executor, microseconds in took.items():
                     self._add(executor, record.step, microseconds / 1000)
-                self.log_ends.append((self.log_ends[-1] if self.log_ends else 0) + len(log_of(record)))
+                lines_before = self.log_ends[-1] if self.log_ends else 0
+                self.log_ends.append(lines_before + len(log_of(record)))
                 self.done += 1
                 yield None
 
 
 class Values(Trace):
-    """The numbers at some places, or for a list its length. Where there is none, NaN."""
+    """A trace of the numbers at some paths, or for a list its length. Where there is none, it has NaN."""
 
     def __init__(self, places: Sequence[ValuePath]) -> None:
         super().__init__()
@@ -100,7 +104,7 @@ class Values(Trace):
 
 
 class Sizes(Trace):
-    """The bytes of each whole checkpoint as JSON, under the name `total`."""
+    """A trace of the bytes of each whole checkpoint as JSON, under the name `total`."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -121,7 +125,7 @@ def measure(tree: Tree) -> float | None:
 
 
 def plottable(checkpoint: CheckpointData, most: int = 200) -> list[ValuePath]:
-    """The places in state that hold numbers, then those that hold lists."""
+    """The paths in state that hold numbers, then those that hold lists."""
     numbers: list[ValuePath] = []
     lists: list[ValuePath] = []
     keys = (
@@ -135,7 +139,8 @@ def plottable(checkpoint: CheckpointData, most: int = 200) -> list[ValuePath]:
         if is_sequence(tree):
             lists.append(place)
         elif size_of(tree) is None:
-            numbers += [place] if number_in(tree) is not None else []
+            if number_in(tree) is not None:
+                numbers.append(place)
             if len(numbers) == most:
                 break
         elif len(place.steps) < _DEEPEST_NUMBER and len(deeper) < 20 * most:
@@ -155,11 +160,8 @@ def weights(checkpoint: CheckpointData, of_parent: dict[ValuePath, int] | None =
     known = dict(of_parent or {})
     for change in changes_of(checkpoint.record) if known else ():
         depth = 3 if change.path[0] in ("state", "shared") else 1
-        place = ValuePath(
-            str(change.path[0]),
-            str(change.path[1]) if len(change.path) > 1 and depth == 3 else "",
-            change.path[2:depth],
-        )
+        owner = str(change.path[1]) if len(change.path) > 1 and depth == 3 else ""
+        place = ValuePath(str(change.path[0]), owner, change.path[2:depth])
         if len(change.path) < depth:
             known.clear()
         elif change.op == "append" and len(change.path) == depth and known.get(place, 0) > len("[]"):

@@ -17,6 +17,8 @@ _MARK = f'"{UNDECLARED}"'.encode()
 
 
 class Undeclared(NamedTuple):
+    """A warning about an executor's attribute that changes but is in no checkpoint."""
+
     executor: str
     attribute: str
     line: str
@@ -32,7 +34,10 @@ class _Notes:
 
 
 class UndeclaredIndex:
-    """It reads a little at a time: while `is_behind`, ask again."""
+    """An index of the warnings about undeclared state.
+
+    It reads a little at a time: while `is_behind`, ask again.
+    """
 
     def __init__(self) -> None:
         self.is_behind = False
@@ -47,7 +52,8 @@ class UndeclaredIndex:
         for segment, _, count in view.line.spans(0, view.position + 1):
             notes = self._segments.setdefault(segment, _Notes())
             if notes.done < count and not self.is_behind:
-                _read_on(view.catalog.reader, segment, notes, stop := min(count, notes.done + _AT_A_TIME))
+                stop = min(count, notes.done + _AT_A_TIME)
+                _read_on(view.catalog.reader, segment, notes, stop)
                 self.is_behind = stop < count
             for number, code, each in notes.found:
                 node = view.topology.node(each.executor)
@@ -69,10 +75,12 @@ def _read_on(reader: Reader, segment: Segment, notes: _Notes, stop: int) -> None
         for raw in reader.record_store.raw(StepRecord, segment.run, first=first, last=last):
             if _MARK not in raw.body:
                 continue
-            checkpoint = reader.checkpoint_data(checkpoint_id(segment.run, number := reader.record_store.number(raw)))
+            number = reader.record_store.number(raw)
+            checkpoint = reader.checkpoint_data(checkpoint_id(segment.run, number))
             for call in checkpoint.record.calls:
                 node = reader.topology(checkpoint).node(call.executor)
                 for note in call.notes:
                     if note.kind == UNDECLARED and node is not None and type(note.data) is dict:
-                        attribute, line = (str(note.data.get(key, "")) for key in ("attribute", "line"))
+                        attribute = str(note.data.get("attribute", ""))
+                        line = str(note.data.get("line", ""))
                         notes.found.append((number, node.code, Undeclared(call.executor, attribute, line, note.text)))

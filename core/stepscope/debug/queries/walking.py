@@ -65,7 +65,7 @@ def strides(
 async def unhurried(
     items: Iterable[T | None], rest: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
 ) -> AsyncIterator[T]:
-    """The items that are not None, with a `rest` every few milliseconds."""
+    """The items that are not None. Every few milliseconds it awaits `rest`, so that other tasks can run."""
     since = time.monotonic()
     for item in items:
         if item is not None:

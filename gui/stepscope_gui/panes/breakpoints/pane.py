@@ -20,6 +20,8 @@ _ADVICE = "No breakpoints yet. Add one above, or select a node or an edge on the
 
 
 class BreakpointsPane(Pane):
+    """The pane that lists the breakpoints, and adds, edits and removes them."""
+
     title = "Breakpoints"
 
     def __init__(self, session: Session) -> None:
@@ -101,7 +103,10 @@ class BreakpointsPane(Pane):
             self.text.clear()
 
     def _click(self, index: QModelIndex) -> None:
-        {0: self._toggle, 3: self._remove}.get(index.column(), lambda: None)()
+        if index.column() == 0:
+            self._toggle()
+        elif index.column() == 3:
+            self._remove()
 
     def _toggle(self) -> None:
         if each := self.table.subject:

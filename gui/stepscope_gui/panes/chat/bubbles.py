@@ -17,11 +17,15 @@ _INDENT = 22
 
 
 class Bubble(NamedTuple):
+    """One message as it is shown, with a remark such as "new"."""
+
     turn: Turn
     remark: str = ""
 
 
 class Bubbles(QTextEdit):
+    """The text view that shows a conversation's messages."""
+
     def __init__(self) -> None:
         super().__init__(readOnly=True, tabChangesFocus=True, undoRedoEnabled=False)
         self.setAccessibleName("Conversation")
@@ -49,9 +53,12 @@ class Bubbles(QTextEdit):
     def show_bubbles(self, bubbles: Sequence[Bubble], *, to_end: bool) -> None:
         """Lays out again only from the first that differs, so that streaming costs one bubble."""
         old = self._shown[1] if self._shown[0] == theme.name() else []
-        kept = next((i for i, (a, b) in enumerate(zip(old, bubbles, strict=False)) if a != b), None)
-        kept = min(len(old), len(bubbles)) if kept is None else kept
-        self._follows, cursor = self._follows or to_end, QTextCursor(self.document())
+        kept = next(
+            (i for i, (a, b) in enumerate(zip(old, bubbles, strict=False)) if a != b), min(len(old), len(bubbles))
+        )
+        if to_end:
+            self._follows = True
+        cursor = QTextCursor(self.document())
         cursor.beginEditBlock()
         if kept < len(self._starts):
             cursor.setPosition(self._starts[kept])
@@ -72,14 +79,17 @@ class Bubbles(QTextEdit):
         box = QTextFrameFormat()
         box.setBackground(theme.tint(colour, 0.12))
         box.setPadding(7)
-        box.setLeftMargin(_INDENT * (turn.role == "user"))
-        box.setRightMargin(_INDENT * (turn.role in ("assistant", "tool")))
+        if turn.role == "user":
+            box.setLeftMargin(_INDENT)
+        elif turn.role in ("assistant", "tool"):
+            box.setRightMargin(_INDENT)
         cursor.insertFrame(box)
         cursor.setBlockFormat(QTextBlockFormat())
         cursor.insertText(turn.role or "other", _style(colour, 0.88, bold=True))
         about = [turn.speaker[:80], str(turn.tokens or "")]
         cursor.insertText("".join(f" · {each}" for each in about if each), _style("dim", 0.88))
-        cursor.insertText(f" · {bubble.remark}" if bubble.remark else "", _style("changed", 0.88, bold=True))
+        if bubble.remark:
+            cursor.insertText(f" · {bubble.remark}", _style("changed", 0.88, bold=True))
         if turn.text:
             cursor.insertText("\n" + _harmless(turn.text[:LONGEST_SHOWN]), _style("text", mono=turn.role == "tool"))
         if (hidden := len(turn.text) - LONGEST_SHOWN) > 0:

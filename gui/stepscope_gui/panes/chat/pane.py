@@ -23,6 +23,8 @@ _MOST_CALLS = 50
 
 
 class ChatPane(CheckpointPane):
+    """The pane that shows a conversation at the selected checkpoint, or a model call as one."""
+
     title = "Chat"
     when_empty = "There is no conversation at this step. Select a later one."
 
@@ -73,11 +75,11 @@ class ChatPane(CheckpointPane):
         usual = [*changed, *called[-1:], *kept, *passing, *reversed(calls), "The step in progress"][0]
         name = self.chooser.offer([*now, *calls] or [usual], usual)
 
-        self._messages, origin = (
-            exchange_of(view.catalog.record_store, view.tree.root, calls[name])
-            if name in calls
-            else (now.get(name, []), "")
-        )
+        origin = ""
+        if name in calls:
+            self._messages, origin = exchange_of(view.catalog.record_store, view.tree.root, calls[name])
+        else:
+            self._messages = now.get(name, [])
         first = max(len(self._messages) - self._most, 0)
         if name in calls:
             remarks = {len(self._messages) - 1: origin}
@@ -106,17 +108,18 @@ def _last_calls(so_far: SoFar) -> dict[str, AgentCall]:
     """The model calls of the last step that made any, in order."""
     newest = list(islice(so_far.calls("model"), _MOST_CALLS))
     calls = list(takewhile(lambda call: call.checkpoint == newest[0].checkpoint, newest))[::-1]
-    return {
-        f"Model call {f'{number} ' * (len(calls) > 1)}of {call.executor}, step {call.step}": call
-        for number, call in enumerate(calls, 1)
-    }
+    named = {}
+    for number, call in enumerate(calls, 1):
+        which = f"Model call {number}" if len(calls) > 1 else "Model call"
+        named[f"{which} of {call.executor}, step {call.step}"] = call
+    return named
 
 
 def _streaming(debugger: Debugger | None, view: Selection, checkpoint: CheckpointData) -> list[Bubble]:
     if debugger is None or not view.is_present or debugger.said_in != view.segment.run:
         return []
     pieces: dict[str, list[str]] = {}
-    for said in debugger.said:
-        if said.step == checkpoint.step + 1 and said.note.kind == "stream":
-            pieces.setdefault(said.executor, []).append(said.note.text)
+    for chunk in debugger.said:
+        if chunk.step == checkpoint.step + 1 and chunk.note.kind == "stream":
+            pieces.setdefault(chunk.executor, []).append(chunk.note.text)
     return [Bubble(Turn("assistant", "".join(texts), executor), "writing…") for executor, texts in pieces.items()]

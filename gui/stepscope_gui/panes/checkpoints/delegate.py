@@ -19,6 +19,8 @@ def role_of(segment: Segment) -> str:
 
 
 class CheckpointDelegate(RowDelegate):
+    """The painter of the checkpoint list's rows, and of the lanes beside them."""
+
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self.live: Segment | None = None
@@ -38,17 +40,18 @@ class CheckpointDelegate(RowDelegate):
             is_crowded = text_width(f"{row.short_heading}    live", theme.font(0.88, bold=True)) + 8 > area.width()
         else:
             is_crowded = row.summary.kind == "output" and len(row.summary.what) > 12
-        if failed or (is_live and not is_crowded):
-            text, role = ("next failed", "failed") if failed else ("live", role_of(row.segment))
-            area.setRight(area.right() - 4 - draw_badge(painter, area, text, role))
+        if failed:
+            area.setRight(area.right() - 4 - draw_badge(painter, area, "next failed", "failed"))
+        elif is_live and not is_crowded:
+            area.setRight(area.right() - 4 - draw_badge(painter, area, "live", role_of(row.segment)))
         if row.id is None:
             font = theme.font(0.88, bold=True)
             heading = row.heading if text_width(row.heading, font) <= area.width() else row.short_heading
             draw_text(painter, area, heading, role_of(row.segment), font)
             return
         mark = row.mark
-        signs = {"star-full": mark and mark.bookmarked, "note": mark and mark.text, "sync": row.summary.retried}
-        for name in filter(signs.get, signs):
+        icons = {"star-full": mark and mark.bookmarked, "note": mark and mark.text, "sync": row.summary.retried}
+        for name in filter(icons.get, icons):
             theme.icon(name, "changed").paint(painter, int(area.right()) - 14, int(area.center().y()) - 7, 14, 14)
             area.setRight(area.right() - 18)
         summary = row.summary
@@ -64,14 +67,10 @@ class CheckpointDelegate(RowDelegate):
         if summary.answers:
             room = QRectF(area.left(), area.top(), area.width() * 0.4, area.height())
             area.setLeft(area.left() + 8 + draw_text(painter, room, f"on {summary.answers}:", "accent", mono))
-        note = mark.text if mark else ""
-        draw_text(
-            painter,
-            area,
-            note or summary.what,
-            "changed" if note else _ROLES.get(summary.kind, "dim"),
-            theme.font() if note else mono,
-        )
+        if mark and mark.text:
+            draw_text(painter, area, mark.text, "changed", theme.font())
+        else:
+            draw_text(painter, area, summary.what, _ROLES.get(summary.kind, "dim"), mono)
 
     def _paint_lanes(self, painter: QPainter, area: QRectF, row: CheckpointRow, number: int, is_live: bool) -> float:
         """Returns the width that they took."""
@@ -79,8 +78,8 @@ class CheckpointDelegate(RowDelegate):
         count = 1 + max(each.lane for each in lanes.values())
         gap = min(16.0, _WIDEST_GUTTER / count)
         middle = area.center().y()
-        for each in () if row.rows.is_filtered else reversed(lanes.values()):
-            if not each.fork <= number <= each.last:
+        for each in reversed(lanes.values()):
+            if row.rows.is_filtered or not each.fork <= number <= each.last:
                 continue
             x = _FIRST_LANE + each.lane * gap
             end = middle if number == each.last else area.bottom()
@@ -93,9 +92,12 @@ class CheckpointDelegate(RowDelegate):
                 painter.fillRect(QRectF(x - 1, area.top(), 2, end - area.top()), colour)
         if row.id is not None or number == lanes[row.segment].last:
             colour = theme.colour(role_of(row.segment))
-            is_hollow = is_live or row.id is None
-            painter.setPen(QPen(colour, 2)) if is_hollow else painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(theme.colour("panel") if is_hollow else colour)
+            if is_live or row.id is None:
+                painter.setPen(QPen(colour, 2))
+                painter.setBrush(theme.colour("panel"))
+            else:
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(colour)
             radius = 5.5 if is_live else max(min(4.2, gap / 2), 2.5)
             painter.drawEllipse(QPointF(_FIRST_LANE + lanes[row.segment].lane * gap, middle), radius, radius)
         return _FIRST_LANE + (count - 1) * gap + 14

@@ -32,6 +32,8 @@ _SHOW_EVERY_SECONDS = 0.1
 
 
 class CheckpointsPane(Pane):
+    """The pane that lists the checkpoints of the selected history tree, and searches them."""
+
     title = "Checkpoints"
     when_empty = "Every superstep leaves a checkpoint here.\nPress Run (F5) or Step (F10)."
 
@@ -85,11 +87,14 @@ class CheckpointsPane(Pane):
             )
             self._start_search()
         elif self._query is not None and not self.is_working:
-            self._start_search() if self._query.kind == "bookmarks" else self.start_work(
-                self._search(view, self._query)
-            )
+            if self._query.kind == "bookmarks":
+                self._start_search()
+            else:
+                self.start_work(self._search(view, self._query))
         live = debugger.live
-        self._delegate.live = view.tree.current_segment(live.run) if live and live.run in view.tree else None
+        self._delegate.live = None
+        if live and live.run in view.tree:
+            self._delegate.live = view.tree.current_segment(live.run)
         self._delegate.highest_step = max(each.record.step + len(each.numbers) for each in view.tree.segments)
         self._show_rows(view)
         return None
@@ -103,8 +108,12 @@ class CheckpointsPane(Pane):
         is_running = self.session.debugger is not None and self.session.debugger.is_running
         current = self.table.subject
         is_on_heading = isinstance(current, CheckpointRow) and current.id is None and current.segment is view.segment
-        if view.checkpoint == _beginning(view.tree, view.segment) and (is_on_heading or not view.segment.numbers):
-            row = self.table.currentIndex().row() if is_on_heading else rows.last_row_of(view.segment)
+        is_at_beginning = view.checkpoint == _beginning(view.tree, view.segment)
+        row: int | None
+        if is_at_beginning and is_on_heading:
+            row = self.table.currentIndex().row()
+        elif is_at_beginning and not view.segment.numbers:
+            row = rows.last_row_of(view.segment)
         else:
             row = rows.row_of(view.checkpoint)
         is_scrolled_away = is_running and self._followed and view.is_present and not self.table.shows_current_row()

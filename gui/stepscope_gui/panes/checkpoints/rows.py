@@ -71,7 +71,10 @@ class CheckpointRow:
 
 
 class CheckpointRows(Sequence[CheckpointRow]):
-    """`matches` narrows each branch down to some of its checkpoints, by index."""
+    """The rows of the checkpoint list, each made when it is asked for.
+
+    `matches` narrows each branch down to some of its checkpoints, by index.
+    """
 
     def __init__(
         self,
@@ -123,12 +126,14 @@ class CheckpointRows(Sequence[CheckpointRow]):
         block = self._block_of[segment]
         _, has_heading, indexes = self._blocks[block]
         offset = bisect.bisect_left(indexes, index)
-        return (
-            self._starts[block] + has_heading + offset if offset < len(indexes) and indexes[offset] == index else None
-        )
+        if offset == len(indexes) or indexes[offset] != index:
+            return None
+        return self._starts[block] + has_heading + offset
 
     def last_row_of(self, segment: Segment) -> int | None:
-        return self._starts[self._block_of[segment] + 1] - 1 if segment in self._block_of else None
+        if segment not in self._block_of:
+            return None
+        return self._starts[self._block_of[segment] + 1] - 1
 
     @cached_property
     def lanes(self) -> dict[Segment, Lane]:
@@ -138,10 +143,12 @@ class CheckpointRows(Sequence[CheckpointRow]):
         for number, (segment, _, _) in enumerate(self._blocks):
             first = self._starts[number]
             last = self._starts[number + 1] - 1
-            origin = None if self.is_filtered else segment.record.origin
-            fork = self.row_of(origin) if origin else None
-            parent = lanes.get(self.tree.segment_of(origin) or segment) if origin and fork is not None else None
-            fork = first if fork is None else fork
+            fork = first
+            parent = None
+            origin = segment.record.origin
+            if origin and not self.is_filtered and (origin_row := self.row_of(origin)) is not None:
+                fork = origin_row
+                parent = lanes.get(self.tree.segment_of(origin) or segment)
             lane = next((index for index, row in enumerate(busy_until) if row < fork), len(busy_until))
             busy_until[lane : lane + 1] = [last]
             lanes[segment] = Lane(segment, lane, parent.lane if parent else lane, fork, first, last)

@@ -12,6 +12,8 @@ from stepscope_gui.widgets.basics import tip
 
 
 class Baseline(QObject):
+    """The checkpoint that the State and Diff panes compare the selected one with."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
@@ -35,7 +37,9 @@ def checkpoint_name(view: Selection, id: str) -> str:
         record = catalog.reader.record(id)
     except StepscopeError:
         return id
-    name = f"step {record.step}" + (f" ({record.cause})" if record.cause in ("edit", "migration") else "")
+    name = f"step {record.step}"
+    if record.cause in ("edit", "migration"):
+        name += f" ({record.cause})"
     if view.line.position_of(id) is not None:
         return name
     segment = view.tree.segment_of(id)
@@ -43,6 +47,8 @@ def checkpoint_name(view: Selection, id: str) -> str:
 
 
 class BaselineBox(QComboBox):
+    """The drop-down list that chooses the baseline."""
+
     def __init__(self, baseline: Baseline) -> None:
         super().__init__()
         self.setAccessibleName("Compared with")
@@ -59,7 +65,11 @@ class BaselineBox(QComboBox):
         bookmarks = [id for id, mark in marks.items() if mark.bookmarked and view.tree.segment_of(id)]
         choices = {"": "previous" if view.position else "nothing"}
         for id in filter(None, (pinned, view.line[0], *bookmarks)):
-            choices[id] = checkpoint_name(view, id) + (", pinned" if id == pinned else " ★" if id in bookmarks else "")
+            choices[id] = checkpoint_name(view, id)
+            if id == pinned:
+                choices[id] += ", pinned"
+            elif id in bookmarks:
+                choices[id] += " ★"
         choices.setdefault(view.checkpoint, f"pin {checkpoint_name(view, view.checkpoint)}")
         if not self.view().isVisible():
             self.clear()

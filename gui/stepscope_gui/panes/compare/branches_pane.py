@@ -29,6 +29,8 @@ _HEADINGS = ("Step", "Left", "Took", "Right", "Took")
 
 
 class ComparePane(Pane):
+    """The pane that shows two branches side by side, and finds the first step at which they differ."""
+
     title = "Compare"
     when_empty = (
         "Two branches or runs can be compared here.\nRestore a checkpoint, edit one, or run the workflow again."
@@ -68,11 +70,9 @@ class ComparePane(Pane):
 
     def _compare_with(self, other: Segment | None) -> None:
         view = self.session.view
-        self._chosen = (
-            [(each.run, each.branch) for each in (other, view.segment)]
-            if view and other and other is not view.segment
-            else []
-        )
+        self._chosen = []
+        if view and other and other is not view.segment:
+            self._chosen = [(each.run, each.branch) for each in (other, view.segment)]
         self.look_again()
 
     def _choose(self) -> None:
@@ -165,12 +165,16 @@ class ComparePane(Pane):
 
     def _pick(self, pair: Pair) -> None:
         on_left = self.table.currentIndex().column() in (1, 2)
-        side = (pair.left or pair.right) if on_left else (pair.right or pair.left)
+        side = pair.right or pair.left
+        if on_left and pair.left:
+            side = pair.left
         if side is not None:
             self.session.select(side.checkpoint)
 
     def _diff(self) -> None:
-        pair = self.table.subject or (None if self._first is None else self._pairs[self._first])
+        pair = self.table.subject
+        if pair is None and self._first is not None:
+            pair = self._pairs[self._first]
         if pair is not None and pair.left and pair.right:
             self.session.select(pair.right.checkpoint)
             self.session.diff_asked.emit(pair.left.checkpoint)
@@ -203,10 +207,14 @@ def _row(catalog: Catalog, pair: Pair, *, is_first: bool) -> Row:
     texts = [f"{each.who}  {each.what}" if each else "—" for each in summaries]
     if pair.differs and pair.left and pair.right and texts[0] == texts[1]:
         # They did the same, so say what they hold that differs.
-        moments = (catalog.reader.checkpoint_data(side.checkpoint) for side in (pair.left, pair.right))
-        if found := next(differences(*moments), None):
+        both = (catalog.reader.checkpoint_data(side.checkpoint) for side in (pair.left, pair.right))
+        if found := next(differences(*both), None):
             texts = [f"{found.path} = {preview(tree, 80)}" for tree in (found.old, found.new)]
-    mark = "  ◆" if is_first else "  ≠" if pair.differs else ""
+    mark = ""
+    if is_first:
+        mark = "  ◆"
+    elif pair.differs:
+        mark = "  ≠"
     cells = [Cell(f"{pair.step}{mark}", "changed" if pair.differs else "dim", True)]
     for side, summary, text in zip((pair.left, pair.right), summaries, texts, strict=True):
         role = {"output": "done", "edit": "changed"}.get(summary.kind, "text") if summary else "dim"

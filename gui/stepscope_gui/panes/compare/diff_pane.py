@@ -1,6 +1,7 @@
 """What differs between the selected checkpoint and another, old beside new."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
@@ -23,6 +24,8 @@ _PREFIXES = {"messages": "in flight  ", "joins": "held  ", "requests": "request 
 
 
 class DiffPane(CheckpointPane):
+    """The pane that lists what differs between the baseline and the selected checkpoint."""
+
     title = "Diff"
     when_empty = "Run the workflow, then select a checkpoint to see what it changed."
 
@@ -52,23 +55,27 @@ class DiffPane(CheckpointPane):
         self.box.show_choices(view)
         was = f"Old: {checkpoint_name(view, old.id)}" if old else "Old"
         self.table.set_headings(["What", was, f"New: {checkpoint_name(view, checkpoint.id)}"])
-        found = (each for difference in differences(old, checkpoint) for each in _rows(difference)) if old else iter(())
-        rows = [each for _, each in zip(range(_MOST_ROWS), found, strict=False)]
-        if len(rows) == _MOST_ROWS or not rows:
-            remark = (
-                "Only the first differences are shown; stepscope diff prints all."
-                if rows
-                else "They hold the same."
-                if old
-                else "Nothing comes before this checkpoint."
-            )
+        rows: list[Row] = []
+        if old is not None:
+            found = (each for difference in differences(old, checkpoint) for each in _rows(difference))
+            rows = list(islice(found, _MOST_ROWS))
+        remark = ""
+        if old is None:
+            remark = "Nothing comes before this checkpoint."
+        elif not rows:
+            remark = "They hold the same."
+        elif len(rows) == _MOST_ROWS:
+            remark = "Only the first differences are shown; stepscope diff prints all."
+        if remark:
             rows.append(Row([Cell(remark, "dim")], is_heading=True))
         self.table.set_rows(rows)
         return None
 
 
 def _side(tree: Tree, sign: str, wash: str) -> Cell:
-    return Cell("absent", "dim") if tree is MISSING else Cell(f"{sign} {preview(tree, _WIDTH)}", mono=True, wash=wash)
+    if tree is MISSING:
+        return Cell("absent", "dim")
+    return Cell(f"{sign} {preview(tree, _WIDTH)}", mono=True, wash=wash)
 
 
 def _rows(difference: Difference) -> Iterator[Row]:
@@ -78,19 +85,23 @@ def _rows(difference: Difference) -> Iterator[Row]:
         return
     yield Row([name], difference, is_heading=True)
     for number, (old, new) in in_context(line_pairs(difference.old, difference.new), _CONTEXT_LINES):
-        start = _first_difference(old, new)
-        sides = [
-            Cell()
-            if text is None
-            else Cell(
-                f"{' ' if old == new else sign} {'…' * bool(start)}{shorten(text[start : start + _WIDTH + 1], _WIDTH)}",
-                "dim" if old == new else "text",
-                True,
-                wash="" if old == new else wash,
-            )
-            for text, sign, wash in ((old, "−", "failed"), (new, "+", "done"))
-        ]
+        if old == new:
+            sides = [Cell(f"  {_excerpt(old or '', 0)}", "dim", True)] * 2
+        else:
+            start = _first_difference(old, new)
+            sides = [_changed_line(old, start, "−", "failed"), _changed_line(new, start, "+", "done")]
         yield Row([Cell(f"    line {number:,}", "dim"), *sides], difference)
+
+
+def _changed_line(text: str | None, start: int, sign: str, wash: str) -> Cell:
+    if text is None:
+        return Cell()
+    return Cell(f"{sign} {_excerpt(text, start)}", "text", True, wash=wash)
+
+
+def _excerpt(text: str, start: int) -> str:
+    excerpt = shorten(text[start : start + _WIDTH + 1], _WIDTH)
+    return f"…{excerpt}" if start else excerpt
 
 
 def _first_difference(old: str | None, new: str | None) -> int:

@@ -29,7 +29,10 @@ def result_form(request: StoredRequest) -> Form:
 
 
 class DoubtDialog(RequestDialog):
-    """Enter takes the choice that does nothing outside."""
+    """The dialog that asks whether to make a call in doubt, or to skip it.
+
+    Enter takes the choice that does nothing outside.
+    """
 
     heading = "Call in doubt at {port}"
 

@@ -24,6 +24,8 @@ _IN_DOUBT = " One in doubt may not have taken effect: it is repeated if it has a
 
 
 class GoingBackDialog(QDialog):
+    """The dialog that lists the effects that a new branch goes back past, each with a Redo box."""
+
     def __init__(self, parent: QWidget, index: CallIndex, attempts: list[str], redo: set[str]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Effects that already happened")
@@ -38,7 +40,9 @@ class GoingBackDialog(QDialog):
         count = len(attempts)
         heading = "This effect has already happened" if count == 1 else f"{count:,} effects have already happened"
         buttons = row(self.all, STRETCH, button("Cancel", self.reject), button("Go back", self.accept, primary=True))
-        explanation = _EXPLANATION + _IN_DOUBT * (not all(map(index.is_done, attempts)))
+        explanation = _EXPLANATION
+        if not all(map(index.is_done, attempts)):
+            explanation += _IN_DOUBT
         parts = Label(heading, bold=True, scale=1.2), Label(explanation, "dim", wrap=True), self.table, buttons
         self.setLayout(column(*parts, margins=DIALOG_MARGINS, gap=10))
         width = self.fontMetrics().horizontalAdvance("n") * 84
@@ -77,12 +81,15 @@ class GoingBackDialog(QDialog):
             self._show()
 
     def _toggle_all(self) -> None:
-        self.redo = self.redo - self._calls if self._calls <= self.redo else self.redo | self._calls
+        if self._calls <= self.redo:
+            self.redo = self.redo - self._calls
+        else:
+            self.redo = self.redo | self._calls
         self._show()
 
 
 class GoingBack(QObject):
-    """Is asked by each Debugger that the session opens."""
+    """The hook that shows a RedoEffectsDialog when the open Debugger asks which effects to redo."""
 
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent)
@@ -98,7 +105,12 @@ class GoingBack(QObject):
         """Cancelling the dialog cancels the command."""
         dialog = GoingBackDialog(self._parent.window(), index, attempts, redo)
         answer: asyncio.Future[set[str]] = asyncio.get_running_loop().create_future()
-        dialog.accepted.connect(lambda: None if answer.done() else answer.set_result(dialog.redo))
+
+        def accept() -> None:
+            if not answer.done():
+                answer.set_result(dialog.redo)
+
+        dialog.accepted.connect(accept)
         dialog.rejected.connect(answer.cancel)
         self._session.opened.connect(dialog.reject)
         dialog.open()

@@ -28,12 +28,15 @@ _MARKS = {
 
 
 class EffectsPane(Pane):
+    """The pane that lists the recorded calls of the selected branch."""
+
     title = "Effects"
     when_empty = "This branch has made no recorded call yet.\nCalls through ctx.effect and ctx.read appear here."
 
     def __init__(self, session: Session, traces: Traces) -> None:
         super().__init__(session)
-        self._traces, self._commands = traces, Commands(session, self)
+        self._traces = traces
+        self._commands = Commands(session, self)
         self._rows: list[CallRow] = []
         self._rows_for: object = None
         self.table = Table("Effects", (4, 8, 0, 15, 9, 0), ("Step", "By", "Call", "Status", "Age", "Result"))
@@ -69,7 +72,8 @@ class EffectsPane(Pane):
         if view is None:
             return self.when_empty
         chosen = self.table.subject
-        if self._rows_for != (now := (view.segment, debugger.catalog.version, self._traces.version)):
+        now = view.segment, debugger.catalog.version, self._traces.version
+        if self._rows_for != now:
             self._rows = call_rows(view, lambda segment: self._traces.uses(view, segment))
             self._rows_for = now
         rows = self._rows
@@ -80,7 +84,9 @@ class EffectsPane(Pane):
             self.table.bring_into_view(sum(each.step <= step for each in rows) - 1)
         self.bypass.setChecked(debugger.bypasses_reads)
         self._offer()
-        return None if rows else self._traces.problem or self.when_empty
+        if not rows:
+            return self._traces.problem or self.when_empty
+        return None
 
     def _attempt(self, call: CallRow) -> Attempt:
         view = self.session.view
@@ -95,21 +101,24 @@ class EffectsPane(Pane):
         mark, role = _MARKS[status]
         step = view.checkpoint_data.step if view.checkpoint_data else 0
         tone = "dim" if call.step > step + view.is_at_head else "text"
+        details = [status, remark] if remark else [status]
         hint = [
             f"{record.how}, by {record.executor}: {call_text(attempt, 600)}",
-            f"{status}{f', {remark}' if remark else ''}: {result_text(attempt, 600)}",
-            f"Idempotency key {record.key}" if record.keyed else "",
-            f"Made anew once it is {record.max_age:,g} s old" if record.max_age is not None else "",
+            f"{', '.join(details)}: {result_text(attempt, 600)}",
         ]
+        if record.keyed:
+            hint.append(f"Idempotency key {record.key}")
+        if record.max_age is not None:
+            hint.append(f"Made anew once it is {record.max_age:,g} s old")
         cells = [
             Cell(str(call.step), "dim", True),
             Cell(record.executor, tone),
             Cell(call_text(attempt), tone, True, bold=record.how == "effect"),
-            Cell(f"{mark} {status}{f' · {remark}' if remark else ''}", role),
+            Cell(f"{mark} {' · '.join(details)}", role),
             Cell(age(outcome.at if outcome else record.at), "dim"),
             Cell(result_text(attempt), "failed" if status == "failed" else tone, True),
         ]
-        return Row(cells, call, "accent" if call.step == step else "", "\n".join(filter(None, hint)))
+        return Row(cells, call, "accent" if call.step == step else "", "\n".join(hint))
 
     def _offer(self) -> None:
         call = self.table.subject
@@ -139,9 +148,13 @@ class EffectsPane(Pane):
             attempt = self._attempt(call)
             record = attempt.record
             outcome = attempt.outcome
-            details = {"args": record.args, "kwargs": record.kwargs} | ({"key": record.key} if record.keyed else {})
-            if outcome is not None:
-                details |= {"result": outcome.result} if attempt.is_done else {"error": outcome.error}
+            details = {"args": record.args, "kwargs": record.kwargs}
+            if record.keyed:
+                details["key"] = record.key
+            if outcome is not None and attempt.is_done:
+                details["result"] = outcome.result
+            elif outcome is not None:
+                details["error"] = outcome.error
             show_value(self, f"{record.name}, by {record.executor}", details)
 
         self.session.do(show)

@@ -27,10 +27,14 @@ def _prefilled(attempt: Attempt) -> str:
         result = turns[1].text
     if len(dumps(result)) > _LARGEST_PREFILLED:
         return ""
-    return result if type(result) is str else json.dumps(plain(result), ensure_ascii=False, indent=2)
+    if type(result) is str:
+        return result
+    return json.dumps(plain(result), ensure_ascii=False, indent=2)
 
 
 class TypedResultDialog(CommandDialog):
+    """The dialog in which the user types the result of a call, for a new branch."""
+
     def __init__(self, parent: QWidget, session: Session, debugger: Debugger, attempt: Attempt, before: str) -> None:
         super().__init__(parent, session, "Type a result")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

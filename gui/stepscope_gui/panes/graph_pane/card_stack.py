@@ -13,6 +13,8 @@ from stepscope_gui.widgets.dialogs import text_viewer
 
 
 class CardWidget(QWidget):
+    """The widget that shows one Card."""
+
     def __init__(self, card: Card) -> None:
         super().__init__()
         self.card = card
@@ -48,6 +50,8 @@ class CardWidget(QWidget):
 
 
 class CardStack(QWidget):
+    """A column of cards. Its widgets are made anew only when what they show changes."""
+
     def __init__(self) -> None:
         super().__init__()
         self.widgets: list[CardWidget] = []

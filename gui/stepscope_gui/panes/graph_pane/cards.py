@@ -30,6 +30,8 @@ _NOTICES = {
 
 
 class Card(NamedTuple):
+    """A message above the graph, with its details and its buttons."""
+
     role: str
     icon: str
     title: str
@@ -94,8 +96,12 @@ def _warnings(session: Session, debugger: Debugger) -> Iterator[Card]:
     stored = view.checkpoint_data.document.get("warnings", ()) if view and view.checkpoint_data else ()
     known = dict.fromkeys([*(loaded.warnings if loaded else ()), *stored])
     if warnings := [each for each in known if each not in session.dismissed]:
-        title, *lines = warnings if len(warnings) == 1 else (f"{len(warnings)} warnings", *(f"• {w}" for w in warnings))
-        yield Card("changed", "warning", title, tuple(lines), dismiss=lambda: session.dismiss(warnings))
+        title = warnings[0]
+        lines: tuple[str, ...] = ()
+        if len(warnings) > 1:
+            title = f"{len(warnings)} warnings"
+            lines = tuple(f"• {each}" for each in warnings)
+        yield Card("changed", "warning", title, lines, dismiss=lambda: session.dismiss(warnings))
 
 
 def _about_the_code(session: Session, actions: Actions, load_error: LoadError | None) -> Iterator[Card]:
@@ -108,9 +114,14 @@ def _about_the_code(session: Session, actions: Actions, load_error: LoadError | 
     reload = ("Reload", actions.reload.trigger)
     go_on = (("Reload and go on", actions.fix.trigger),) if actions.fix.isEnabled() else ()
     if load_error is not None and target is not None:
-        title = f"{target.title} could not be loaded{since}" if saved else f"{target.title} cannot be loaded"
-        card = _failure(session, actions, load_error.failure, title, (*(go_on if saved else ()), reload))
-        yield card if session.debugger and session.debugger.topology else card._replace(most_lines=_LINES_WITHOUT_GRAPH)
+        if saved:
+            title = f"{target.title} could not be loaded{since}"
+            card = _failure(session, actions, load_error.failure, title, (*go_on, reload))
+        else:
+            card = _failure(session, actions, load_error.failure, f"{target.title} cannot be loaded", (reload,))
+        if not (session.debugger and session.debugger.topology):
+            card = card._replace(most_lines=_LINES_WITHOUT_GRAPH)
+        yield card
     elif view is not None and view.failures:
         failure, *others = view.failures
         step = f"step {view.checkpoint_data.step + 1}" if view.checkpoint_data else "the next step"
@@ -136,20 +147,18 @@ def _failure(
         )
     if failure.input is not UNSET:
         lines.append(f"Input: {preview(failure.input, 400)}")
-    return Card(
-        "failed",
-        "error",
-        title,
-        (*lines, failure.traceback.rstrip()) if failure.traceback else tuple(lines),
-        buttons,
-    )
+    if failure.traceback:
+        lines.append(failure.traceback.rstrip())
+    return Card("failed", "error", title, tuple(lines), buttons)
 
 
 def _quoted_line(failure: Failure) -> str:
     """As it was when it failed, which the file may no longer say."""
     lines = failure.traceback.splitlines()
-    places = [index for index, line in enumerate(lines[:-1]) if f'"{failure.file}", line {failure.line}' in line]
-    return lines[places[-1] + 1].strip() if places else source_line(failure.file, failure.line)
+    frames = [index for index, line in enumerate(lines[:-1]) if f'"{failure.file}", line {failure.line}' in line]
+    if frames:
+        return lines[frames[-1] + 1].strip()
+    return source_line(failure.file, failure.line)
 
 
 def _standstill(session: Session, debugger: Debugger, view: Selection) -> Iterator[Card]:

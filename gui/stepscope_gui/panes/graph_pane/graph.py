@@ -27,18 +27,28 @@ _PLAIN_EDGE = EdgeLook()
 
 
 def breakpoint_on(thing: NodeItem | EdgeItem) -> Breakpoint:
-    return Breakpoint("executor", thing.info.path) if isinstance(thing, NodeItem) else Breakpoint("edge", *thing.link)
+    if isinstance(thing, NodeItem):
+        return Breakpoint("executor", thing.info.path)
+    return Breakpoint("edge", *thing.link)
 
 
 def _rows_needed(topology: Topology, view: Selection | None, warned: Collection[str]) -> dict[str, int]:
     """A large graph is too slow to lay out each time that a node gains state, so there all get one row."""
     if len(topology.nodes) > _MOST_NODES_THAT_GROW:
         return {node.path: 1 for node in topology.nodes if node.kind == "executor"}
-    states = view.checkpoint_data.document["state"] if view and view.checkpoint_data else {}
-    return {path: min(len(values), MOST_ROWS) + CAUTION_ROWS * (path in warned) for path, values in states.items()}
+    if view is None or view.checkpoint_data is None:
+        return {}
+    rows = {}
+    for path, values in view.checkpoint_data.document["state"].items():
+        rows[path] = min(len(values), MOST_ROWS)
+        if path in warned:
+            rows[path] += CAUTION_ROWS
+    return rows
 
 
 class DebugGraph(GraphView):
+    """The workflow's graph, marked with the selected checkpoint's state, messages and breakpoints."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -96,8 +106,11 @@ class DebugGraph(GraphView):
         if picked is not None and picked is not self.chosen:
             self.choose(picked)
         is_running = debugger.is_running and view is not None and view.is_present
-        nodes = node_looks(view, checkpoint, self.graph.visible_path, running=is_running) if view and checkpoint else {}
-        edges = edge_looks(checkpoint) if checkpoint else {}
+        nodes = {}
+        edges = {}
+        if view and checkpoint:
+            nodes = node_looks(view, checkpoint, self.graph.visible_path, running=is_running)
+            edges = edge_looks(checkpoint)
         marked = {self.graph.visible_path(each.subject) for each in debugger.breakpoints if each.kind == "executor"}
         marked_links = {(each.subject, each.target) for each in debugger.breakpoints if each.kind == "edge"}
         warned: dict[str, list[Undeclared]] = {}
@@ -111,7 +124,9 @@ class DebugGraph(GraphView):
             node.set_look(look)
         for link, edge in self.graph.edges.items():
             carrying = edges.get(link, _PLAIN_EDGE)
-            edge.set_look(carrying._replace(has_breakpoint=True) if link in marked_links else carrying)
+            if link in marked_links:
+                carrying = carrying._replace(has_breakpoint=True)
+            edge.set_look(carrying)
 
     def _draw(self, topology: Topology) -> None:
         begins_closed = bool(self.graph.places) or len(topology.nodes) > _MOST_NODES_WITH_GROUPS_OPEN

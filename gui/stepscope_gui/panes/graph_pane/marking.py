@@ -39,16 +39,20 @@ def _rows(values: dict[str, Tree], before: dict[str, Tree]) -> tuple[StateRow, .
     rows = []
     for key in keys:
         text = _brief(values[key])
-        if key in changed and key in before and len(both := f"{_brief(before[key])} → {text}") < 20:
-            text = both
-        elif key in changed:
+        if key in changed:
             text = f"→ {text}"
+            if key in before:
+                both = f"{_brief(before[key])} {text}"
+                if len(both) < 20:
+                    text = both
         rows.append(StateRow(key, text, key in changed))
-    return (*rows, StateRow(f"{len(values) - len(keys):,} more", "")) if len(keys) < len(values) else tuple(rows)
+    if len(keys) < len(values):
+        rows.append(StateRow(f"{len(values) - len(keys):,} more", ""))
+    return tuple(rows)
 
 
 class _StateRows(Sequence[StateRow]):
-    """Worked out when first read, which for most nodes of a large graph is never."""
+    """A node's rows of state. They are worked out when first read, which for most nodes of a large graph is never."""
 
     def __init__(self, values: dict[str, Tree], before: dict[str, Tree]) -> None:
         self._values = values
@@ -74,10 +78,13 @@ def node_looks(
     document = checkpoint.document
     coming = [each.route.receiver for each in checkpoint.in_flight]
     answers = answers_taken_after(view, view.position, checkpoint)
-    coming += [each.receiver for each in answers if view.is_present]
-    answered = {each.source for each in answers} if view.is_present else set()
-    asked = view.catalog.open_requests.values() if view.is_present else ()
-    in_doubt = [each.record.port for each in asked if each.record.call and each.run == view.segment.run]
+    answered = set()
+    in_doubt = []
+    if view.is_present:
+        coming += [each.receiver for each in answers]
+        answered = {each.source for each in answers}
+        asked = view.catalog.open_requests.values()
+        in_doubt = [each.record.port for each in asked if each.record.call and each.run == view.segment.run]
     badges: dict[str, tuple[str, str]] = {}
     for paths, badge in (
         ((call.executor for call in checkpoint.record.calls), ("just ran", "done")),
@@ -140,11 +147,9 @@ def edge_looks(checkpoint: CheckpointData) -> dict[Link, EdgeLook]:
                 what = "the answer " if message.answers else ""
                 update(link, role="done", hint=f"Carried {what}{preview(message.value, 300)} in this step")
             elif route.status == "delivered":
-                parts = (
-                    zip(message.joined, message.value, strict=False)
-                    if message.joined
-                    else [(message.source, message.value)]
-                )
+                parts = [(message.source, message.value)]
+                if message.joined:
+                    parts = list(zip(message.joined, message.value, strict=False))
                 for source, value in parts:
                     sitting.setdefault((source, route.target), []).append(value)
     held = {
@@ -154,9 +159,10 @@ def edge_looks(checkpoint: CheckpointData) -> dict[Link, EdgeLook]:
     }
     for values_by_link, role, state in ((held, "changed", "Held for the fan-in"), (sitting, "accent", "In flight")):
         for link, values in values_by_link.items():
-            more = f"+{len(values) - 1:,}  " if len(values) > 1 else ""
-            text = (
-                ("held: " if role == "changed" else "") + more + gist(values[0], 40, terse=tag_of(values[0]) != "enum")
-            )
+            text = gist(values[0], 40, terse=tag_of(values[0]) != "enum")
+            if len(values) > 1:
+                text = f"+{len(values) - 1:,}  {text}"
+            if role == "changed":
+                text = f"held: {text}"
             update(link, message=text, role=role, is_refused=False, hint=f"{state}: {preview(values[0], 600)}")
     return looks

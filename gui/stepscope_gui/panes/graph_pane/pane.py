@@ -15,6 +15,8 @@ from stepscope_gui.widgets.pane import Pane
 
 
 class Banner(QWidget):
+    """The bar above the graph that says which step is selected, with the buttons for going back."""
+
     def __init__(self, actions: Actions) -> None:
         super().__init__()
         self.label = ElidedLabel(bold=True)
@@ -35,13 +37,16 @@ class Banner(QWidget):
             self.label.setText("Press Run (F5) or Step (F10) to begin" if debugger.topology else "Nothing to show yet")
         else:
             step = f"step {view.checkpoint_data.step}" if view.checkpoint_data else "a damaged step"
-            now = (
-                "live"
-                if live and live.run == view.segment.run
-                else f"the latest of {debugger.catalog.run_name(view.segment.run)}"
-            )
-            self.label.short_text = f"{step.capitalize()}, past" if self._is_past else step.capitalize()
-            self.label.setText(f"Viewing {step}, in the past" if self._is_past else f"At {step}, {now}")
+            if self._is_past:
+                self.label.short_text = f"{step.capitalize()}, past"
+                self.label.setText(f"Viewing {step}, in the past")
+            elif live and live.run == view.segment.run:
+                self.label.short_text = step.capitalize()
+                self.label.setText(f"At {step}, live")
+            else:
+                self.label.short_text = step.capitalize()
+                run_name = debugger.catalog.run_name(view.segment.run)
+                self.label.setText(f"At {step}, the latest of {run_name}")
         for each in (restore, rehydrate, edit):
             each.setVisible(view is not None)
         present.setVisible(self._is_past)
@@ -58,6 +63,8 @@ class Banner(QWidget):
 
 
 class StagePane(Pane):
+    """The central pane: the banner, the cards and the graph."""
+
     title = "Graph"
     keeps_up = True
 

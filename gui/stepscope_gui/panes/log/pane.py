@@ -1,7 +1,7 @@
 """The log of the viewed branch: what ran, printed, streamed and failed, each line with its step."""
 
 import bisect
-from itertools import accumulate, groupby
+from itertools import groupby
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
@@ -22,6 +22,8 @@ _ROLES = {
 
 
 class LogPane(Pane):
+    """The pane that shows the log of the selected branch."""
+
     title = "Log"
     when_empty = "What handlers send, print and log appears here, each line with its step. Press Run (F5)."
 
@@ -38,8 +40,8 @@ class LogPane(Pane):
         self.table.set_rows([])
 
     def depends_on(self, debugger: Debugger) -> object:
-        said = debugger.said[-1:], len(debugger.said)
-        return super().depends_on(debugger), debugger.catalog.version, self._traces.version, said
+        output = debugger.said[-1:], len(debugger.said)
+        return super().depends_on(debugger), debugger.catalog.version, self._traces.version, output
 
     def refresh(self, debugger: Debugger) -> str | None:
         view = debugger.view
@@ -48,13 +50,14 @@ class LogPane(Pane):
         stretches = [
             (segment, self._traces.activity(view, segment).log_ends, count) for segment, count in view.line.stretches
         ]
-        starts = [
-            0,
-            *accumulate(ends[min(count, len(ends)) - 1] if ends and count else 0 for _, ends, count in stretches),
-        ]
-        tail = _unstored(debugger, view) + (
-            [Row([Cell(self._traces.problem, "failed")], is_heading=True)] if self._traces.problem else []
-        )
+        starts = [0]
+        for _, ends, count in stretches:
+            read = min(count, len(ends))
+            line_count = ends[read - 1] if read else 0
+            starts.append(starts[-1] + line_count)
+        tail = _unstored(debugger, view)
+        if self._traces.problem:
+            tail.append(Row([Cell(self._traces.problem, "failed")], is_heading=True))
         logs: dict[str, list[LogLine]] = {}
 
         def make(number: int) -> Row:
@@ -75,9 +78,12 @@ class LogPane(Pane):
         segment, index = view.line.locate(view.position)
         stretch = [each[0] for each in stretches].index(segment)
         ends = stretches[stretch][1]
-        last = (
-            self.table.rows.rowCount() if view.is_at_head else starts[stretch] + ends[index] if index < len(ends) else 0
-        )
+        if view.is_at_head:
+            last = self.table.rows.rowCount()
+        elif index < len(ends):
+            last = starts[stretch] + ends[index]
+        else:
+            last = 0
         if self._scrolled_to != (view.checkpoint, last) and self.table.subject != view.checkpoint:
             self.table.mark(None)
             self.table.bring_into_view(last - 1)
@@ -87,7 +93,12 @@ class LogPane(Pane):
 
 def _row(step: int, line: LogLine, checkpoint: str | None, wash: str = "", is_later: bool = False) -> Row:
     role = _ROLES.get(line.kind, "dim")
-    text = Cell(line.text, "dim" if is_later or role == "dim" else "failed" if role == "failed" else "text", True)
+    text_role = "text"
+    if is_later:
+        text_role = "dim"
+    elif role in ("dim", "failed"):
+        text_role = role
+    text = Cell(line.text, text_role, True)
     return Row(
         [Cell(str(step), "dim", True), Cell(line.who, "dim" if is_later else "text"), Cell(line.kind, role), text],
         checkpoint,
@@ -96,7 +107,7 @@ def _row(step: int, line: LogLine, checkpoint: str | None, wash: str = "", is_la
 
 
 def _unstored(debugger: Debugger, view: Selection) -> list[Row]:
-    """Of the step after the branch's last checkpoint: why it failed, or what it has said so far."""
+    """The rows of the step after the branch's last checkpoint: why it failed, or its output so far."""
     head = view if view.is_at_head else view.moved_to(len(view.line))
     step = head.checkpoint_data.step + 1 if head.checkpoint_data else 0
     lines: list[LogLine] = []
@@ -107,6 +118,8 @@ def _unstored(debugger: Debugger, view: Selection) -> list[Row]:
         current = (each for each in debugger.said if each.step == step)
         for (executor, kind), pieces in groupby(current, key=lambda each: (each.executor, each.note.kind)):
             notes = [each.note for each in pieces]
-            for note in [Note(kind, "".join(each.text for each in notes))] if kind in RUNNING_TEXT else notes:
+            if kind in RUNNING_TEXT:
+                notes = [Note(kind, "".join(each.text for each in notes))]
+            for note in notes:
                 lines += note_lines(executor, note)
     return [_row(step, line, head.checkpoint) for line in lines]

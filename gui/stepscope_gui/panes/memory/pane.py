@@ -21,6 +21,8 @@ _MORE = object()
 
 
 class MemoryPane(CheckpointPane):
+    """The pane that lists what an agent recalled and remembered."""
+
     title = "Memory"
     when_empty = "Nothing was recalled or remembered up to this step. Select a later one."
 
@@ -69,8 +71,11 @@ def _rows(view: Selection, call: AgentCall) -> Iterator[Row]:
     if use.query is None:
         heading = f"{who} remembered"
     else:
-        heading = f"{who} recalled{' nothing' * (not use.entries)} for “{preview(use.query, _WIDTH, quote=False)}”"
-    how = [use.by and f"by {use.by}", use.memory, "reused" * (call.use.how == "reused")]
+        verb = "recalled" if use.entries else "recalled nothing"
+        heading = f"{who} {verb} for “{preview(use.query, _WIDTH, quote=False)}”"
+    how = [use.by and f"by {use.by}", use.memory]
+    if call.use.how == "reused":
+        how.append("reused")
     wash = "changed" if call.checkpoint == view.checkpoint else ""
     heading = " · ".join(filter(None, (heading, *how)))
     yield Row([Cell(heading, bold=use.query is not None)], call, wash, heading, is_heading=True)

@@ -21,6 +21,8 @@ _WIDTH = 120
 
 
 class MessagesPane(CheckpointPane):
+    """The pane that lists the messages that the selected step received and sent."""
+
     title = "Messages"
     when_empty = "What a step was given, and which edges it took, appears here.\nPress Run (F5) or Step (F10)."
 
@@ -70,5 +72,8 @@ def _links(view: Selection, checkpoint: CheckpointData) -> Iterator[Link]:
 
 def _routed(ref: MessageRef, message: Message, route: Route) -> Link:
     verdict, role = _VERDICTS[route.status]
-    edge = f"{message.source or ('fan-in' if message.joined else 'input')} → {route.target or 'nowhere'}"
+    source = message.source
+    if not source:
+        source = "fan-in" if message.joined else "input"
+    edge = f"{source} → {route.target or 'nowhere'}"
     return Link(ref, verdict, f"{edge}  {preview(message.value, _WIDTH)}", route.reason, role)

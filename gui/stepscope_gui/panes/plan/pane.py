@@ -48,7 +48,9 @@ class _Row(NamedTuple):
 
 
 def _in_full(item: CheckItem) -> str:
-    return f"{item.title}\n{item.status}{': ' * bool(item.note)}{item.note}"
+    if item.note:
+        return f"{item.title}\n{item.status}: {item.note}"
+    return f"{item.title}\n{item.status}"
 
 
 class _Delegate(RowDelegate):
@@ -56,12 +58,17 @@ class _Delegate(RowDelegate):
         item = row.subject
         area = area.adjusted(12, 0, -12, 0)
         icon, role = _LOOKS.get(item.status, _PENDING)
-        role = "accent" if row.is_current else role
+        if row.is_current:
+            role = "accent"
         theme.icon(icon, role).paint(painter, round(area.left()), round(area.center().y() - _ICON / 2), _ICON, _ICON)
         area.setLeft(area.left() + _ICON + 8)
         font = theme.font(bold=row.is_current)
         small = theme.font(0.9)
-        remark = "next" if row.is_next else item.note or item.status * (item.status not in ("done", "pending"))
+        remark = item.note
+        if row.is_next:
+            remark = "next"
+        elif not remark and item.status not in ("done", "pending"):
+            remark = item.status
         if remark:
             room = area.adjusted(min(text_width(item.title, font) + 12, area.width() * 0.65), 0, 0, 0)
             tone = "dim" if item.status == "done" else role
@@ -70,6 +77,8 @@ class _Delegate(RowDelegate):
 
 
 class PlanPane(CheckpointPane):
+    """The pane that shows an agent's plan as a checklist."""
+
     title = "Plan"
     when_empty = "There is no plan at this step. Select a later one."
 

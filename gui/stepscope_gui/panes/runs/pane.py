@@ -17,6 +17,8 @@ from stepscope_gui.widgets.table import LazyRows, MenuEntries
 
 
 class RunsPane(Pane):
+    """The pane that lists the runs in the store."""
+
     title = "Runs"
     when_empty = "Runs are kept here, also after you quit.\nPress Run (F5) to make one."
 

@@ -39,11 +39,14 @@ class _Highlighter(QSyntaxHighlighter):
 
     def read(self, text: str, language: str) -> None:
         self.spans = {}
-        line = column = 0
+        line = 0
+        column = 0
         for _, kind, piece in lexers.get_lexer_by_name(language).get_tokens_unprocessed(text[:_MOST_COLOURED]):
             role = next((role for family, role in _ROLES if kind in family), "")
             for index, part in enumerate(piece.split("\n")):
-                line, column = (line + 1, 0) if index else (line, column)
+                if index:
+                    line += 1
+                    column = 0
                 length = len(part.encode("utf-16-le")) // 2  # as Qt counts
                 if role:
                     self.spans.setdefault(line, []).append((column, length, role))
@@ -63,24 +66,22 @@ class _Gutter(QWidget):
         code = self._code
         painter = QPainter(self)
         block = code.firstVisibleBlock()
-        while (
-            block.isValid()
-            and (box := code.blockBoundingGeometry(block).translated(code.contentOffset())).top() < self.height()
-        ):
-            is_marked = block.blockNumber() + 1 == code.line
+        while block.isValid():
+            box = code.blockBoundingGeometry(block).translated(code.contentOffset())
+            if box.top() >= self.height():
+                break
             area = QRectF(0, box.top(), self.width() - 6, box.height())
-            draw_text(
-                painter,
-                area,
-                "▶" if is_marked else str(block.blockNumber() + 1),
-                code.role if is_marked else "dim",
-                code.font(),
-                RIGHT,
-            )
+            number = block.blockNumber() + 1
+            if number == code.line:
+                draw_text(painter, area, "▶", code.role, code.font(), RIGHT)
+            else:
+                draw_text(painter, area, str(number), "dim", code.font(), RIGHT)
             block = block.next()
 
 
 class CodeView(QPlainTextEdit):
+    """A read-only view of source code, with colours, line numbers and one marked line."""
+
     def __init__(self) -> None:
         super().__init__(readOnly=True, tabChangesFocus=True)
         self.setAccessibleName("Source")
@@ -93,7 +94,8 @@ class CodeView(QPlainTextEdit):
         self.setTextInteractionFlags(
             Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
-        self._highlighter, self._gutter = _Highlighter(self.document()), _Gutter(self)
+        self._highlighter = _Highlighter(self.document())
+        self._gutter = _Gutter(self)
         self._gutter.setFixedWidth(self.fontMetrics().horizontalAdvance("0000") + 10)
         self.setViewportMargins(self._gutter.width(), 0, 0, 0)
         self.updateRequest.connect(lambda: self._gutter.update())

@@ -34,7 +34,9 @@ def _command(session: Session) -> list[str]:
         return words
     name = Path(words[0]).stem
     if name in _IN_A_TERMINAL:
-        return ["x-terminal-emulator", "-e", *words, "+{line}", "{file}"] if shutil.which("x-terminal-emulator") else []
+        if not shutil.which("x-terminal-emulator"):
+            return []
+        return ["x-terminal-emulator", "-e", *words, "+{line}", "{file}"]
     return [*words, *_ARGUMENTS.get(name, "{file}").split()]
 
 

@@ -14,6 +14,8 @@ Spot = tuple[str, int]
 
 
 class SourcePane(Pane):
+    """The pane that shows the source code of a failure or of a handler."""
+
     title = "Source"
     when_empty = "Select an executor on the graph to see its code."
 
@@ -49,15 +51,20 @@ class SourcePane(Pane):
     def refresh(self, debugger: Debugger) -> str | None:
         view = debugger.view
         error = debugger.controller.load_error if debugger.controller else None
-        failures = [error.failure] if error else view.failures if view else []
+        failures = []
+        if error is not None:
+            failures = [error.failure]
+        elif view is not None:
+            failures = view.failures
         failed = [
             (each.file, each.line) for each in failures if each.file and self.session.executor in ("", each.executor)
         ]
-        spot = self._asked or (failed[0] if failed else self._handler(debugger))
+        spot = self._asked or next(iter(failed), None) or self._handler(debugger)
         self._asked = None
         if spot is None:
             return self.when_empty
-        file, line = self._spot = spot
+        self._spot = spot
+        file, line = spot
         text = read_source(file)
         self.heading.setText(f"{os.path.basename(file)}, line {line}")
         self.warning.setVisible(view is not None and error is None and os.path.getmtime(file) > view.segment.record.at)
@@ -68,10 +75,12 @@ class SourcePane(Pane):
 
     def _handler(self, debugger: Debugger) -> Spot | None:
         topology = debugger.topology
+        if topology is None:
+            return None
         checkpoint = debugger.view.checkpoint_data if debugger.view else None
         ran = {call.executor: call.handler for call in checkpoint.record.calls} if checkpoint else {}
-        for path in (self.session.executor, *ran, topology.start) if topology else ():
-            node = topology.node(path) if topology else None
+        for path in (self.session.executor, *ran, topology.start):
+            node = topology.node(path)
             if node is not None and node.file:
                 return node.file, node.lines.get(ran.get(path, ""), min(node.lines.values(), default=1))
         return None

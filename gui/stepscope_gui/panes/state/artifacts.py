@@ -49,6 +49,8 @@ def _ask_to_save(parent: QWidget, artifact: ArtifactRef, data: bytes) -> None:
 
 
 class ArtifactDialog(QDialog):
+    """The dialog that previews an artifact, and offers to save it."""
+
     def __init__(self, parent: QWidget, artifact: ArtifactRef, data: bytes) -> None:
         super().__init__(parent.window())
         self.setWindowTitle(artifact.file_name)
@@ -81,12 +83,14 @@ def _preview(artifact: ArtifactRef, data: bytes) -> tuple[QWidget, str]:
         label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         return label, remark
     text = text_of(data, artifact.media_type)
+    remark = ""
     if text is None:
         lines = (f"{at:04x}  {data[at : at + 16].hex(' ')}" for at in range(0, min(len(data), _MOST_BYTES), 16))
         text = "\n".join(lines)
-        remark = f"the first {_MOST_BYTES:,} bytes" * (len(data) > _MOST_BYTES)
-    else:
-        remark = f"the first {_MOST_CHARACTERS:,} characters" * (len(text) > _MOST_CHARACTERS)
+        if len(data) > _MOST_BYTES:
+            remark = f"the first {_MOST_BYTES:,} bytes"
+    elif len(text) > _MOST_CHARACTERS:
+        remark = f"the first {_MOST_CHARACTERS:,} characters"
     viewer = text_viewer(artifact.name, text[:_MOST_CHARACTERS])
     viewer.setFont(theme.font(mono=True))
     return viewer, remark

@@ -29,6 +29,8 @@ _MOST_OPEN_EXECUTORS = 12
 
 
 class StatePane(CheckpointPane):
+    """The pane that shows all that the selected checkpoint holds, as a tree."""
+
     title = "State"
     when_empty = "Each executor's state at the selected checkpoint appears here.\nPress Run (F5) or Step (F10)."
 
@@ -74,9 +76,8 @@ class StatePane(CheckpointPane):
         for group, values in new.document["shared"].items():
             was = old.document["shared"].get(group, {})
             if values or was or not group:
-                yield _section(
-                    f"Shared state{' of ' * bool(group)}{group}", values, was, ValuePath("shared", group), True, "empty"
-                )
+                name = f"Shared state of {group}" if group else "Shared state"
+                yield _section(name, values, was, ValuePath("shared", group), True, "empty")
         remark = "" if new.in_flight else "nothing"
         yield Entry("In flight", parts=partial(_messages, new, old), remark=remark, starts_open=True, is_passing=True)
         joins = joins_of(new), joins_of(old)
@@ -123,7 +124,8 @@ class StatePane(CheckpointPane):
             entries.append(
                 ("Break on change", lambda: session.do(lambda d: d.set_breakpoint(Breakpoint("change", str(place)))))
             )
-            entries += [("Plot", lambda: session.plot_asked.emit(place))] if measure(entry.new) is not None else []
+            if measure(entry.new) is not None:
+                entries.append(("Plot", lambda: session.plot_asked.emit(place)))
         return entries
 
 
@@ -136,12 +138,17 @@ def _section(
 
 def _calls_in_doubt(view: Selection) -> dict[str, Tree]:
     """They are in no checkpoint, since the step that asks about them has not ended."""
-    asked = [each for each in view.catalog.open_requests.values() if each.record.call] if view.is_present else []
-    own = [each for each in asked if each.run == view.segment.run]
-    return {
-        f"{each.record.port}, in doubt{f' ({number})' * (number > 1)}": question_of(each)
-        for number, each in enumerate(own, 1)
-    }
+    if not view.is_present:
+        return {}
+    asked = view.catalog.open_requests.values()
+    own = [each for each in asked if each.record.call and each.run == view.segment.run]
+    doubts = {}
+    for number, request in enumerate(own, 1):
+        name = f"{request.record.port}, in doubt"
+        if number > 1:
+            name += f" ({number})"
+        doubts[name] = question_of(request)
+    return doubts
 
 
 def _messages(new: CheckpointData, old: CheckpointData) -> Iterator[Entry]:

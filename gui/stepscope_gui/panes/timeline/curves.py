@@ -1,6 +1,7 @@
 """The curves of values in state, with the other branches of the history overlaid."""
 
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.queries.traces import measure
 from stepscope.values.parts import is_sequence
 from stepscope_gui.panes.timeline.step_plot import Curve, along
@@ -13,25 +14,32 @@ _DASH_SIGNS = ("╌╌", "┈┈", "─·")
 _FIRST_ROLE = 4
 
 
+def _last_step(segment: Segment) -> int:
+    record = segment.record
+    if not segment.numbers:
+        return record.step
+    # A fork's first checkpoint is one step after its origin, but a new run's is the start itself.
+    first_step = record.step if record.how == "start" else record.step + 1
+    return first_step + segment.numbers[-1] - record.first
+
+
 def last_step_of(view: Selection, *, overlaid: bool) -> int:
     segments = view.tree.segments if overlaid else [view.segment]
-    ends = [
-        each.record.step + (each.numbers[-1] - each.record.first + (each.record.how != "start") if each.numbers else 0)
-        for each in segments
-    ]
-    return max(ends)
+    return max(map(_last_step, segments))
 
 
 def value_curves(traces: Traces, view: Selection, *, overlaid: bool) -> tuple[list[Curve], list[tuple[str, str]]]:
     """The curves, and their legend."""
     places = traces.places(view)
+    if not places:
+        return [], []
     roles = {str(place): theme.series(_FIRST_ROLE + index) for index, place in enumerate(places)}
-    others = [each for each in view.tree.segments if each is not view.segment and each.numbers and overlaid and places]
+    others = [each for each in view.tree.segments if each is not view.segment and each.numbers and overlaid]
     hidden = len(others[:-MOST_OVERLAID])
     others = others[-MOST_OVERLAID:]
     curves = [
         Curve(steps, values, roles[name], dash)
-        for dash, segment in enumerate([view.segment, *others] if places else ())
+        for dash, segment in enumerate([view.segment, *others])
         for name, (steps, values) in along(view.tree.line(segment), lambda each: traces.values(view, each)).items()
     ]
     legend = []
@@ -43,4 +51,6 @@ def value_curves(traces: Traces, view: Selection, *, overlaid: bool) -> tuple[li
     legend += [
         (f"{sign} {view.catalog.branch_name(each)}", "dim") for sign, each in zip(_DASH_SIGNS, others, strict=False)
     ]
-    return curves[::-1], legend + [(f"({hidden} older not shown)", "dim")] * bool(hidden)
+    if hidden:
+        legend.append((f"({hidden} older not shown)", "dim"))
+    return curves[::-1], legend

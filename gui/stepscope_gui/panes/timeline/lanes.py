@@ -17,6 +17,8 @@ _MOST_BARS = 300
 
 
 class Lanes(StepPlot):
+    """The plot with one lane for each executor."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Timeline")
         self.lanes: dict[str, Numbers] = {}
@@ -69,9 +71,8 @@ class Lanes(StepPlot):
             self.removeItem(self.crosses.popitem()[1])
         for path, step in self._failed.items():
             if path in shown or path not in self.lanes:
-                cross = self.crosses[path] = pg.TextItem(
-                    "✕", theme.colour("panel"), anchor=(0.5, 0.5), fill=theme.colour("failed")
-                )
+                cross = pg.TextItem("✕", theme.colour("panel"), anchor=(0.5, 0.5), fill=theme.colour("failed"))
+                self.crosses[path] = cross
                 cross.textItem.document().setDocumentMargin(0)
                 cross.setFont(theme.font(0.88, bold=True))
                 cross.setTextWidth(cross.boundingRect().height())

@@ -12,6 +12,8 @@ from stepscope_gui.widgets.painting import draw_text
 
 
 class Legend(QWidget):
+    """A plot's legend: one line of coloured texts."""
+
     def __init__(self) -> None:
         super().__init__()
         self.entries: Sequence[tuple[str, str]] = []

@@ -48,7 +48,9 @@ class _PlottingPane(Pane):
         self._ticked_at = time.monotonic()
         is_running = self.session.debugger is not None and self.session.debugger.is_running  # which may never be calm
         is_late = (self._ticked_at - before) * 1000 > 2 * _TICK_MS and not is_running
-        self._calm_ticks = 0 if is_late or self.session.is_opening else self._calm_ticks + 1
+        self._calm_ticks += 1
+        if is_late or self.session.is_opening:
+            self._calm_ticks = 0
         if self._calm_ticks < _CALM_TICKS:
             return
         self._maker.stop()
@@ -68,14 +70,18 @@ class _PlottingPane(Pane):
     def refresh(self, debugger: Debugger) -> str | None:
         if self.view is None and not self._maker.isActive():
             self._make_view_soon()  # even with nothing to plot yet, so that no run is held up by it
-        if debugger.view is None or self.view is None:
-            return self.when_empty if debugger.view is None else "…"
+        if debugger.view is None:
+            return self.when_empty
+        if self.view is None:
+            return "…"
         self._problem.show_text(self.traces.problem)
         self.view.show_view(debugger.view)
         return None
 
 
 class TimelinePane(_PlottingPane):
+    """The pane that shows which executor ran in which step."""
+
     title = "Timeline"
     when_empty = "Each executor gets a lane here, with a bar for every step in which it ran. Press Run (F5)."
 
@@ -86,6 +92,8 @@ class TimelinePane(_PlottingPane):
 
 
 class PlotsPane(_PlottingPane):
+    """The pane that plots values, durations, sizes or tokens against steps."""
+
     title = "Plots"
     when_empty = "Numbers in state, durations and sizes are plotted here. Press Run (F5)."
 

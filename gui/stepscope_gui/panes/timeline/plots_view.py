@@ -27,6 +27,8 @@ _MOST_ROWS = 200
 
 
 class PlotsView(QWidget):
+    """The content of the Plots pane: a list of series beside their plot."""
+
     def __init__(self, session: Session, traces: Traces) -> None:
         super().__init__()
         self._session = session
@@ -46,17 +48,24 @@ class PlotsView(QWidget):
         self.mode.currentIndexChanged.connect(lambda: session.note_change())
         self.plot.plotItem.vb.sigRangeChangedManually.connect(lambda: session.note_change())
         self.table.clicked.connect(lambda: self._toggle(self.table.subject))
-        self.table.entered_row.connect(lambda place: None if QGuiApplication.mouseButtons() else self._toggle(place))
+        self.table.entered_row.connect(self._toggle_by_key)
         session.plot_asked.connect(lambda: self.mode.setCurrentIndex(0))
 
     def zoom(self) -> object:
         return tuple(self.plot.viewRange()[0]), self.mode.currentIndex()
 
+    def _toggle_by_key(self, place: ValuePath | None) -> None:
+        if not QGuiApplication.mouseButtons():  # a double click has toggled it already, with its first click
+            self._toggle(place)
+
     def _toggle(self, place: ValuePath | None) -> None:
         view = self._session.view
         if view is not None and place is not None and self.mode.currentIndex() == 0:
             places = self._traces.places(view)
-            self._traces.choose([each for each in places if each != place] if place in places else [*places, place])
+            if place in places:
+                self._traces.choose([each for each in places if each != place])
+            else:
+                self._traces.choose([*places, place])
         elif place is not None and place.steps:
             self._session.why_asked.emit(place)
 
@@ -64,9 +73,8 @@ class PlotsView(QWidget):
         mode = self.mode.currentIndex()
         self.plot.show_position(view, last_step_of(view, overlaid=mode == 0))
         if view.checkpoint_data is not None:
-            (self._show_values, self._show_durations, self._show_sizes, self._show_tokens)[mode](
-                view, view.checkpoint_data
-            )
+            show = (self._show_values, self._show_durations, self._show_sizes, self._show_tokens)[mode]
+            show(view, view.checkpoint_data)
 
     def _show_values(self, view: Selection, checkpoint: CheckpointData) -> None:
         curves, legend = value_curves(self._traces, view, overlaid=True)
@@ -129,5 +137,7 @@ class PlotsView(QWidget):
         ]
         self.table.set_rows(rows if series else [])
         self.plot.show_curves([Curve(*series[name], roles[name]) for name in series], as_points=True)
-        said = f"Tokens in each step; totals up to step {checkpoint.step}." if series else "No model call has a count."
-        self.legend.show_entries([*((name, roles[name]) for name in series), (said, "dim")])
+        remark = "No model call has a count."
+        if series:
+            remark = f"Tokens in each step; totals up to step {checkpoint.step}."
+        self.legend.show_entries([*((name, roles[name]) for name in series), (remark, "dim")])

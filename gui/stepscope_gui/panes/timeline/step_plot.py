@@ -26,6 +26,8 @@ _UNITS = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 
 
 class Curve(NamedTuple):
+    """The points of one curve, with its colour's role and its dash pattern."""
+
     steps: Numbers
     values: Numbers
     role: str
@@ -40,10 +42,12 @@ def along(line: Line, trace_of: Callable[[Segment], Trace]) -> dict[str, tuple[N
         for name, series in trace_of(segment).series.items():
             end = series.count_before(count)
             parts.setdefault(name, []).append((np.frombuffer(series.steps[:end]), np.frombuffer(series.values[:end])))
-    return {
-        name: (np.concatenate([x for x, _ in each]), np.concatenate([y for _, y in each])) if each[1:] else each[0]
-        for name, each in parts.items()
-    }
+    joined = {}
+    for name, pieces in parts.items():
+        joined[name] = pieces[0]
+        if len(pieces) > 1:
+            joined[name] = np.concatenate([x for x, _ in pieces]), np.concatenate([y for _, y in pieces])
+    return joined
 
 
 class _StepAxis(pg.AxisItem):  # type: ignore[misc]
@@ -76,7 +80,10 @@ class _Scrubber(pg.ViewBox):  # type: ignore[misc]
 
     def mouseClickEvent(self, event: Any) -> None:
         event.accept()
-        self._show_all() if event.double() else self._scrub(self.mapSceneToView(event.scenePos()).x())
+        if event.double():
+            self._show_all()
+        else:
+            self._scrub(self.mapSceneToView(event.scenePos()).x())
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
         if event.button() == Qt.MouseButton.LeftButton and axis is None:
@@ -87,6 +94,8 @@ class _Scrubber(pg.ViewBox):  # type: ignore[misc]
 
 
 class StepPlot(pg.PlotWidget):  # type: ignore[misc]
+    """A plot against steps, whose cursor is the selected checkpoint."""
+
     def __init__(self, session: Session, name: str) -> None:
         super().__init__(
             viewBox=_Scrubber(self._scrub, self.show_all),

@@ -17,6 +17,8 @@ _AXIS_HEIGHT = 26
 
 
 class TimelineView(QWidget):
+    """The content of the Timeline pane: the lanes, and under them the plotted values."""
+
     def __init__(self, session: Session, traces: Traces) -> None:
         super().__init__()
         self._session = session
@@ -41,9 +43,9 @@ class TimelineView(QWidget):
     def _link(self, plot: StepPlot, other: StepPlot, span: tuple[float, float]) -> None:
         if tuple(other.viewRange()[0]) != tuple(span) and plot.underMouse():
             other.setXRange(*span, padding=0)
-            plot.shows_all = other.shows_all = (
-                span[0] <= -0.5 and span[1] >= plot.plotItem.vb.state["limits"]["xLimits"][1] - 0.1
-            )
+            right_limit = plot.plotItem.vb.state["limits"]["xLimits"][1]
+            plot.shows_all = span[0] <= -0.5 and span[1] >= right_limit - 0.1
+            other.shows_all = plot.shows_all
             self._session.note_change()
 
     def _scroll(self, first: int) -> None:
@@ -65,13 +67,15 @@ class TimelineView(QWidget):
         has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.places(view))
         failed = {each.executor: view.catalog.reader.record(view.line[-1]).step + 1 for each in view.final_failures}
         last_step = last_step_of(view, overlaid=False)
+        if failed:
+            last_step += 1 + last_step // 50  # room beyond the cross, which on a long run is many steps wide
         for plot in (self.lanes, self.values):
-            # With room beyond the cross, which on a long run is many steps wide.
-            plot.show_position(view, last_step + 1 + last_step // 50 if failed else last_step)
+            plot.show_position(view, last_step)
         self.lanes.showAxis("bottom", not has_values)
-        self.lanes.setMaximumHeight(
-            len(order) * LANE_HEIGHT + 4 if has_values else len(order) * 2 * LANE_HEIGHT + _AXIS_HEIGHT
-        )
+        if has_values:
+            self.lanes.setMaximumHeight(len(order) * LANE_HEIGHT + 4)
+        else:
+            self.lanes.setMaximumHeight(len(order) * 2 * LANE_HEIGHT + _AXIS_HEIGHT)
         self.lanes.show_lanes(order, along(view.line, lambda segment: traces.activity(view, segment)), failed)
         self.values.setVisible(has_values)
         self.legend.setVisible(has_values)
@@ -80,7 +84,8 @@ class TimelineView(QWidget):
             self.values.show_curves(curves)
             self.legend.show_entries(legend)
         self._fit_scroller()
-        if (now := (view.checkpoint, bool(view.failures))) != self._followed and view.checkpoint_data is not None:
+        now = view.checkpoint, bool(view.failures)
+        if now != self._followed and view.checkpoint_data is not None:
             self._followed = now
             acting = view.failures or view.checkpoint_data.record.calls
             ran = [order.index(each.executor) for each in acting[:1] if each.executor in order]

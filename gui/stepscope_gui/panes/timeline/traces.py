@@ -21,11 +21,13 @@ T = TypeVar("T", bound=Trace)
 
 _SHOW_EVERY_SECONDS = 0.25
 _WORK_SECONDS = 0.003
-_REST_SECONDS = 0.06  # while a run races, which comes first
+_REST_SECONDS = 0.06  # while refreshes are throttled, the run comes first
 _PLOTTED_AT_FIRST = 3
 
 
 class Traces(QObject):
+    """The cache of the selected history tree's traces. `version` grows as more of them is read."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session

@@ -26,6 +26,8 @@ _SHOW_EVERY_SECONDS = 0.05
 
 
 class WhyPane(CheckpointPane):
+    """The pane that lists the changes to a value, or the causes of a message."""
+
     title = "Why"
     when_empty = "Select a value to see who changed it,\nor a message to see what caused it."
 
@@ -49,7 +51,8 @@ class WhyPane(CheckpointPane):
 
     def reset(self) -> None:
         self._subject: ValuePath | MessageRef | None = None
-        self._listed_for = self._followed = ""
+        self._listed_for = ""
+        self._followed = ""
         self._source: Iterator[Write | Cause | None] = iter(())
         self._links: list[Link] = []
         self.table.set_rows([])
@@ -75,11 +78,10 @@ class WhyPane(CheckpointPane):
             self._followed = ""
             self._links = []
             reader = view.catalog.reader
-            self._source = (
-                writes_to(reader, view.line, view.position, subject)
-                if isinstance(subject, ValuePath)
-                else causes_of(reader, subject)
-            )
+            if isinstance(subject, ValuePath):
+                self._source = writes_to(reader, view.line, view.position, subject)
+            else:
+                self._source = causes_of(reader, subject)
             self.table.set_rows([])
             self.start_work(self._find())
         self.heading.setText(f"Who changed {subject}?" if is_value else "What caused this message?")
@@ -128,7 +130,8 @@ class WhyPane(CheckpointPane):
         self.session.select(self._followed)
 
     def _ask_about_message(self, found: Write | Cause) -> None:
-        if ref := found.message if isinstance(found, Write) else found.ref:
+        ref = found.message if isinstance(found, Write) else found.ref
+        if ref:
             self._ask(ref)
 
     def _menu(self, found: Write | Cause) -> MenuEntries:
@@ -139,14 +142,22 @@ class WhyPane(CheckpointPane):
 
 
 def _checkpoint_of(found: Write | Cause | None) -> str:
-    return "" if found is None else found.checkpoint if isinstance(found, Write) else found.ref.checkpoint
+    if found is None:
+        return ""
+    if isinstance(found, Write):
+        return found.checkpoint
+    return found.ref.checkpoint
 
 
 def _link(found: Write | Cause) -> Link:
     if isinstance(found, Cause):
         message = found.message
         targets = ", ".join(route.target for route in message.routes if route.status != "dropped") or "nowhere"
-        verb = "answer at" if message.answers else "joined with this from" if found.is_aside else "from"
+        verb = "from"
+        if message.answers:
+            verb = "answer at"
+        elif found.is_aside:
+            verb = "joined with this from"
         return Link(
             found, f"step {found.step}", preview(message.value, 120), f"{verb} {sender_of(message)} to {targets}"
         )
@@ -154,8 +165,9 @@ def _link(found: Write | Cause) -> Link:
     new = found.new
     if is_sequence(old) and is_sequence(new) and size_of(old) != size_of(new):
         change = f"{size_of(old):,} → {counted(size_of(new) or 0, 'item')}"
+    elif old is MISSING:
+        change = preview(new, 80)
     else:
-        change = preview(new, 80) if old is MISSING else f"{preview(old, 24)} → {preview(new, 80)}"
-    return Link(
-        found, f"step {found.step}", change, f"by {found.executor}, {found.cause}" if found.executor else found.cause
-    )
+        change = f"{preview(old, 24)} → {preview(new, 80)}"
+    cause = f"by {found.executor}, {found.cause}" if found.executor else found.cause
+    return Link(found, f"step {found.step}", change, cause)

@@ -17,6 +17,8 @@ from stepscope_gui.widgets.dialogs import ask_file
 
 
 class AuditCommands(QObject):
+    """The actions that audit a run, or save it as a test."""
+
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(actions)
         self._session = session
@@ -34,7 +36,8 @@ class AuditCommands(QObject):
         debugger = self._session.debugger
         view = self._session.view
         obstacle = debugger.cannot("audit") if debugger else ""
-        obstacle = obstacle or ("" if view else "There is no recorded run yet.")
+        if not obstacle and view is None:
+            obstacle = "There is no recorded run yet."
         for action, own, hint in (
             (self.audit, "", "Prove that this run's checkpoints restore"),
             (self.save_run, view and obstacle_to_saving(view, one_step=False), "Write a pytest file that replays it"),
@@ -51,14 +54,16 @@ class AuditCommands(QObject):
         def ask(debugger: Debugger) -> None:
             view = debugger.current_view()
             target = self._session.target
-            is_own = target is not None and target.kind in ("file", "design")
+            folder = ""
+            if target is not None and target.kind in ("file", "design"):
+                folder = os.path.dirname(target.location)
             ask_file(
                 self._window,
                 "Save as test",
                 "Python files (*.py)",
                 lambda path: self._session.do(partial(_write, view=view, path=path, one_step=one_step)),
                 save_as=f"{name_for_test(view, one_step=one_step)}.py",
-                folder=os.path.dirname(target.location) if target and is_own else "",
+                folder=folder,
             )
 
         self._session.do(lambda debugger: self._with_code(debugger, ask))

@@ -28,6 +28,8 @@ _ABOUT_WAITING = "Can this code resume every waiting run in the store? No handle
 
 
 class AuditDialog(QDialog):
+    """The dialog that starts an audit, and shows its progress and its findings."""
+
     def __init__(self, parent: QWidget, session: Session, with_code: WithCode) -> None:
         super().__init__(parent.window())
         self.setWindowTitle("Audit")
@@ -60,13 +62,20 @@ class AuditDialog(QDialog):
     @property
     def outcome(self) -> str:
         """`finding`, `clean`, or empty if no audit has ended."""
-        return "finding" if self.cards else "clean" if self.status.property("tone") == "done" else ""
+        if self.cards:
+            return "finding"
+        if self.status.property("tone") == "done":
+            return "clean"
+        return ""
 
     def present(self) -> None:
         self.show()
         self.raise_()
         self.activateWindow()
-        (self.run if self.run.isEnabled() else self).setFocus()
+        if self.run.isEnabled():
+            self.run.setFocus()
+        else:
+            self.setFocus()
 
     def _forget(self) -> None:
         self.reject()
@@ -92,7 +101,8 @@ class AuditDialog(QDialog):
 
     def _say(self, status: str, tone: str = "", remarks: str = "") -> None:
         while self.cards:
-            self._cards.removeWidget(card := self.cards.pop())
+            card = self.cards.pop()
+            self._cards.removeWidget(card)
             card.hide()
             card.deleteLater()
         self.status.show_text(status)
@@ -108,8 +118,10 @@ class AuditDialog(QDialog):
             self._show_buttons()
             self.cancel.setFocus()
 
-        has_code = is_waiting and self._session.target is not None
-        self._session.do(begin if has_code else lambda debugger: self._with_code(debugger, begin))
+        if is_waiting and self._session.target is not None:
+            self._session.do(begin)
+        else:
+            self._session.do(lambda debugger: self._with_code(debugger, begin))
 
     async def _audit(self, debugger: Debugger, run: str, is_waiting: bool) -> None:
         assert debugger.controller is not None
@@ -135,7 +147,8 @@ class AuditDialog(QDialog):
             if self._task is task:
                 self._task = None
                 self._show_buttons()
-                (self.cards[0].go if self.cards else self.run).setFocus()
+                next_button = self.cards[0].go if self.cards else self.run
+                next_button.setFocus()
 
     def _show(self, report: AuditReport, outcome: str, remarks: list[str]) -> None:
         remarks = [*remarks, *report.remarks][:_MOST_CARDS]

@@ -28,6 +28,8 @@ def _breakable(text: str) -> str:
 
 
 class FindingCard(QWidget):
+    """A card that shows one finding of an audit, with buttons that lead to its step and its code."""
+
     def __init__(self, session: Session, finding: Finding) -> None:
         super().__init__()
         self.finding = finding
@@ -51,7 +53,8 @@ class FindingCard(QWidget):
         self.setLayout(column(heading, grid, row(ways, STRETCH), margins=(16, 10, 12, 12), gap=10))
 
     def _go(self, debugger: Debugger) -> None:
-        tree = debugger.catalog.tree(run := self.finding.run)
+        run = self.finding.run
+        tree = debugger.catalog.tree(run)
         view = Selection.at(debugger.catalog, self.finding.checkpoint, [tree.current_segment(run)])
         debugger.select_branch(view.segment, view.checkpoint)
         self._session.pick_executor(self.finding.executor)

@@ -26,6 +26,8 @@ _STAYS = "It goes on there when this window is closed."
 
 
 class FleetCommands(QObject):
+    """The actions that open a shared store, and start, continue or stop a run on a fleet."""
+
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(actions)
         self._session = session
@@ -44,7 +46,8 @@ class FleetCommands(QObject):
         debugger = self._session.debugger
         now = Situation(debugger)
         cannot = debugger.cannot("fleet") if debugger else ""
-        cannot = cannot or ("Pause the run first." if now.is_running else "")
+        if not cannot and now.is_running:
+            cannot = "Pause the run first."
         is_elsewhere = debugger and now.view and now.view.run.owned and not now.is_live and is_address(debugger.store)
         for action, is_allowed, hint in (
             (self.start, now.can_open_a_run, "Have Temporal's workers run it from its start"),
@@ -101,13 +104,17 @@ class FleetCommands(QObject):
             if not is_same_run:
                 await debugger.rehydrate(checkpoint)
             elif not (now.is_live and now.can_advance):
-                await debugger.resume(run.id, run.limit + DEFAULT_LIMIT * (run.status is Status.LIMIT_REACHED))
+                limit = run.limit
+                if run.status is Status.LIMIT_REACHED:
+                    limit += DEFAULT_LIMIT
+                await debugger.resume(run.id, limit)
             await _send(debugger, address)
 
         step = debugger.catalog.reader.record(checkpoint).step
-        what = f"Workers go on from step {step}, " + ("in this same run." if is_same_run else "in a new run.")
-        copied = "" if shared else " This run's history is first copied to the store that they share."
-        words = f"{what} {_STAYS}{copied}"
+        where = "this same run" if is_same_run else "a new run"
+        words = f"Workers go on from step {step}, in {where}. {_STAYS}"
+        if not shared:
+            words += " This run's history is first copied to the store that they share."
         FleetDialog(self._window, self._session, "Continue on the fleet", words, send, shared=shared, run=run.id)
 
     def _ask_to_stop(self, debugger: Debugger) -> None:

@@ -41,8 +41,9 @@ class _AddressDialog(CommandDialog):
             self._move_password()
 
     def _move_password(self) -> None:
+        typed = self.url.text()
         with contextlib.suppress(StoreError):  # sending says what is wrong
-            if concealed(typed := self.url.text()) != typed.strip():
+            if concealed(typed) != typed.strip():
                 shown, secrets = split(typed)
                 self.url.setText(shown)
                 self.password.setText(secrets.get("password", ""))
@@ -67,7 +68,10 @@ class _AddressDialog(CommandDialog):
 
 
 class StoreDialog(_AddressDialog):
-    """`then` is given the URL of a store that has just let us in."""
+    """The dialog that asks for a PostgreSQL store's address and password.
+
+    `then` is given the URL once the store has accepted a connection.
+    """
 
     def __init__(
         self, parent: QWidget, session: Session, then: Callable[[str], Awaitable[None]], url: str = ""
@@ -86,7 +90,10 @@ class StoreDialog(_AddressDialog):
 
 
 class FleetDialog(_AddressDialog):
-    """Unless the open store is `shared`, it asks for one, and copies `run` there. `then` gets both addresses."""
+    """The dialog that asks for a fleet's Temporal server.
+
+    Unless the open store is `shared`, it asks for one, and copies `run` there. `then` gets both addresses.
+    """
 
     def __init__(
         self,
@@ -105,7 +112,10 @@ class FleetDialog(_AddressDialog):
         self.address = named(
             QLineEdit(session.settings.text("fleet/temporal"), placeholderText="HOST:PORT"), "Temporal"
         )
-        self._present(words, [self.address, *(() if shared else (self.url, self.password))], "Send" if run else "Next")
+        fields = [self.address]
+        if not shared:
+            fields += [self.url, self.password]
+        self._present(words, fields, "Send" if run else "Next")
         session.opened.connect(self.reject)
 
     async def submit(self) -> None:

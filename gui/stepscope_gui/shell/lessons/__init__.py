@@ -1,1 +1,1 @@
-"""The Learn menu, the strip that a lesson speaks from, and presentation mode."""
+"""The Learn menu, the strip that shows a lesson's text, and presentation mode."""

@@ -21,11 +21,15 @@ _HOLDERS = {"checkpoint": "checkpoints", "value": "state", "bypass": "effects"}
 
 
 class Spot(NamedTuple):
+    """A rectangle within a widget."""
+
     widget: QWidget
     area: QRect
 
 
 class Controls:
+    """The locator of the controls that a lesson can name. It brings them into view and says where they are."""
+
     def __init__(self, window: QMainWindow, debug: DebugMode, a: Actions) -> None:
         self._window = window
         self._debug = debug
@@ -65,16 +69,23 @@ class Controls:
             return _tab_of(pane)
         if found := self._row(control):
             table, number = found
-            height = table.rowHeight(number) * (table.rows_under(number) + 1 if isinstance(table, ValueTree) else 1)
+            height = table.rowHeight(number)
+            if isinstance(table, ValueTree):
+                height *= table.rows_under(number) + 1
             area = QRect(0, table.rowViewportPosition(number), table.viewport().width(), height)
             return Spot(table.viewport(), area)
         if control.word == "bypass":
-            return Spot(box := self._debug.effects.bypass, box.rect())
+            box = self._debug.effects.bypass
+            return Spot(box, box.rect())
         if control.word == "node":
-            view = self._debug.stage.graph
-            node = view.graph.nodes.get(control.rest)
-            return Spot(view.viewport(), view.mapFromScene(node.sceneBoundingRect()).boundingRect()) if node else None
-        return Spot(pane, pane.rect()) if pane else self._button_of(self.actions[control.word])
+            canvas = self._debug.stage.graph
+            node = canvas.graph.nodes.get(control.rest)
+            if node is None:
+                return None
+            return Spot(canvas.viewport(), canvas.mapFromScene(node.sceneBoundingRect()).boundingRect())
+        if pane is not None:
+            return Spot(pane, pane.rect())
+        return self._button_of(self.actions[control.word])
 
     def _way_back_from_designing(self) -> Spot | None:
         ways = (each for each in self._window.findChildren(QPushButton) if each.property("segment") == "other")
@@ -105,4 +116,6 @@ def _tab_of(pane: Pane) -> Spot | None:
     holder = pane.parentWidget()
     while holder is not None and not isinstance(holder, QTabWidget):
         holder = holder.parentWidget()
-    return Spot(holder.tabBar(), holder.tabBar().tabRect(holder.indexOf(pane))) if holder else None
+    if holder is None:
+        return None
+    return Spot(holder.tabBar(), holder.tabBar().tabRect(holder.indexOf(pane)))

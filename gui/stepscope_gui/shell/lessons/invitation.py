@@ -1,4 +1,4 @@
-"""The start page's way to the lessons."""
+"""The start page's button that lists the lessons."""
 
 from collections.abc import Callable
 from functools import partial

@@ -18,6 +18,8 @@ _FOLDER = "lesson folder"
 
 
 class LearnMenu(QMenu):
+    """The menu that lists the lessons and holds a lesson's commands."""
+
     def __init__(self, window: QWidget, tutor: Tutor, settings: Settings, a: Actions, presentation: QAction) -> None:
         super().__init__("&Learn", window)
         self._window = window
@@ -63,6 +65,9 @@ class LearnMenu(QMenu):
         self.insertActions(self._end_of_list, self._listed)
 
     def _entry(self, lesson: Listed) -> QAction:
-        action = QAction(menu_text(lesson.title[:100]) + ("" if lesson.is_sound else " (has mistakes)"), self)
+        text = menu_text(lesson.title[:100])
+        if not lesson.is_sound:
+            text += " (has mistakes)"
+        action = QAction(text, self)
         action.triggered.connect(lambda: self._tutor.begin(lesson.file))
         return action

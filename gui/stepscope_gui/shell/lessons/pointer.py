@@ -11,7 +11,10 @@ _WIDTH = 3
 
 
 class Pointer(QWidget):
-    """It reaches no further than the gap between controls, so that it hides no neighbour."""
+    """The ring that a lesson draws around a control.
+
+    It reaches no further than the gap between controls, so that it hides no neighbour.
+    """
 
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)

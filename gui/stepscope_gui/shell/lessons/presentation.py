@@ -13,7 +13,7 @@ _Style = Qt.ToolButtonStyle
 
 
 def presentation_action(window: QMainWindow, session: Session, a: Actions) -> QAction:
-    """The mode is not remembered, so the next start is at the desk again."""
+    """The action that switches presentation mode. The mode is not remembered for the next start."""
 
     def switch() -> None:
         app = QApplication.instance()
@@ -31,8 +31,8 @@ def presentation_action(window: QMainWindow, session: Session, a: Actions) -> QA
                 theme.change_font(button, theme.font(0.88 if is_on else 1))
         a.present.setIconText("Live" if is_on else "")
         session.restyled.emit()
-        for view in window.findChildren(GraphView):
-            view.fit()
+        for graph in window.findChildren(GraphView):
+            graph.fit()
 
     action = a.add("Presentation &mode", switch, "Ctrl+Shift+P", hint="Large type, for a projector")
     action.setCheckable(True)

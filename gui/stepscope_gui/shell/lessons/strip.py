@@ -1,4 +1,4 @@
-"""The strip across the top of the window that a lesson speaks from."""
+"""The strip across the top of the window that shows a lesson's text."""
 
 import html
 import re
@@ -34,17 +34,18 @@ def _marked_up(text: str) -> str:
     escaped = html.escape(text, quote=False).replace("\n", "<br>")
 
     def tagged(match: re.Match[str]) -> str:
-        return (
-            f"<b>{match[1]}</b>"
-            if match[1]
-            else f'<span style="color: {theme.colour("teal").name()}">{match[2]}</span>'
-        )
+        if match[1]:
+            return f"<b>{match[1]}</b>"
+        return f'<span style="color: {theme.colour("teal").name()}">{match[2]}</span>'
 
     return re.sub(r"\*\*(.+?)\*\*|`(.+?)`", tagged, escaped)
 
 
 class LessonStrip(QWidget):
-    """It keeps its height from step to step, so that the buttons under it hold still."""
+    """The strip that shows a lesson's current step, with its choices and buttons.
+
+    It keeps its height from step to step, so that the buttons under it hold still.
+    """
 
     predicted = Signal(str)
 
@@ -109,7 +110,8 @@ class LessonStrip(QWidget):
         self.title.setText(f"{lesson.title}  ·  {course.index + 1} of {len(lesson.steps)}")
         self.text.setText(_marked_up(step.say))
         self.code.show_text(step.code)
-        self.shown_name.setText(shows := lesson.scene_at(course.index).shows)
+        shows = lesson.scene_at(course.index).shows
+        self.shown_name.setText(shows)
         self._beside.setVisible(bool(shows))
         self._words.setMinimumHeight(self.text.fontMetrics().lineSpacing() * _LINES + 22)
         for each in self.choices:
@@ -138,8 +140,13 @@ def _remark(course: Course) -> tuple[str, str]:
         return "One moment…", "dim"
     if course.is_astray:
         return _ASTRAY, "changed"
-    if (verdict := course.verdict) is None:
-        return ("Your turn" if course.step.is_task else "Make a prediction" if course.step.choices else ""), "dim"
+    verdict = course.verdict
+    if verdict is None:
+        if course.step.is_task:
+            return "Your turn", "dim"
+        if course.step.choices:
+            return "Make a prediction", "dim"
+        return "", "dim"
     if verdict.predicted == verdict.right:
         return f"✓ Yes: {verdict.right}", "done"
     return f"✗ The answer: {verdict.right}", "changed"

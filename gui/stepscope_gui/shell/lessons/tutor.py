@@ -29,6 +29,10 @@ _BORROWED_SETTINGS = ("recent", "isolated", "debug/")
 
 
 class Tutor(QObject):
+    """The controller of lessons in the window. It starts and ends them, and keeps the strip and the pointer up to
+    date.
+    """
+
     def __init__(self, window: QMainWindow, session: Session, actions: Actions, debug: DebugMode, modes: Modes) -> None:
         super().__init__(window)
         self._session = session
@@ -49,7 +53,8 @@ class Tutor(QObject):
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         """Kept until the process ends, since a store is still being closed when its lesson is over."""
         self._following: Path | None = None
-        self._is_opening = self._has_borrowed = False
+        self._is_opening = False
+        self._has_borrowed = False
         self._arranged_for: object = None
         self._work: asyncio.Task[None] | None = None
         self._clock = QTimer(self, interval=_LOOK_MS)
@@ -68,7 +73,9 @@ class Tutor(QObject):
         if (self.course and self.course.is_busy) or not (has_asked or await self._modes.may_leave()):
             return
         files = [each.file for each in lessons_in(file.parent) if each.is_sound]
-        self._following = next(iter(files[files.index(file) + 1 :]), None) if file in files else None
+        self._following = None
+        if file in files[:-1]:
+            self._following = files[files.index(file) + 1]
         self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="lessons-", ignore_cleanup_errors=True)
         self.course = Course(lesson, self, Path(self._scratch.name))
         self._clock.start()
@@ -89,10 +96,16 @@ class Tutor(QObject):
 
     def _go_on(self) -> None:
         course = self.course
-        if course is not None and course.is_at_end:
-            self.begin(self._following) if self._following else self.leave.trigger()
-        elif course is not None:
-            self._session.spawn(course.show_me() if course.step.is_task else course.next())
+        if course is None:
+            return
+        if course.is_at_end and self._following:
+            self.begin(self._following)
+        elif course.is_at_end:
+            self.leave.trigger()
+        elif course.step.is_task:
+            self._session.spawn(course.show_me())
+        else:
+            self._session.spawn(course.next())
 
     def _go_back(self) -> None:
         if self.course is not None:
@@ -107,6 +120,15 @@ class Tutor(QObject):
             self._work = self._session.spawn(self.course.look())
         self._show()
 
+    def _onward_text(self, course: Course) -> str:
+        if course.is_at_end:
+            return "&Next lesson" if self._following else "&Finish"
+        if course.step.is_task:
+            return "&Show me"
+        if course.step.choices:
+            return "&Skip"
+        return "&Next"
+
     def _show(self) -> None:
         course = self.course
         is_free = course is not None and not course.is_busy
@@ -119,10 +141,7 @@ class Tutor(QObject):
             self.pointer.point_at(None)
             return
         step = course.step
-        last = "&Next lesson" if self._following else "&Finish"
-        self.onward.setText(
-            last if course.is_at_end else "&Show me" if step.is_task else "&Skip" if step.choices else "&Next"
-        )
+        self.onward.setText(self._onward_text(course))
         self.strip.show_course(course)
         if is_free and self._arranged_for != (course.index, course.folder):
             self._arranged_for = course.index, course.folder
@@ -132,14 +151,18 @@ class Tutor(QObject):
             if (step.point or step.choices) and not is_to_answer:
                 self._debug.popups.hide()  # a request would hide the graph, and invite an answer out of turn
             if not (step.is_task and isinstance(self.strip.window().focusWidget(), Table)):
-                is_read = not (step.choices or step.is_task)
-                (self.strip.onward if is_read else self.strip.text).setFocus()  # from which Tab leads to the choices
+                if step.choices or step.is_task:
+                    self.strip.text.setFocus()  # from which Tab leads to the choices
+                else:
+                    self.strip.onward.setFocus()
             if is_to_answer:
                 self._actions.answer.trigger()  # so that typing goes to its dialog
-        is_pointing = is_free and not course.is_astray
-        self.pointer.point_at(self.controls.spot_of(step.point) if step.point and is_pointing else None)
+        if step.point and is_free and not course.is_astray:
+            self.pointer.point_at(self.controls.spot_of(step.point))
+        else:
+            self.pointer.point_at(None)
 
-    # What a Course asks of its Classroom
+    # The LessonWindow protocol
 
     async def open(self, target: Target, store: str, *, separate_process: bool) -> Debugger:
         session = self._session

@@ -33,6 +33,8 @@ _MOST_RECENT = 4
 
 
 class StartPage(QScrollArea):
+    """The page of the window that is shown while nothing is open."""
+
     def __init__(self, session: Session, actions: Actions, modes: Modes, new_design: QAction) -> None:
         super().__init__(widgetResizable=True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
