@@ -82,27 +82,29 @@ def test_rehydrating_asks_first_and_never_writes_to_its_store(framework, script,
 
 async def test_it_is_paused_stepped_and_restored_in_place(script, tmp_path):
     async with Debugger(str(tmp_path / "runs.db")) as debugger:
-        debugger.listeners.append(lambda: debugger.prompt and debugger._in_background(debugger.type_line("yes")))
-        await debugger.load(parse_target(f"{script} -- tea jam"))
-        debugger.set_breakpoint(Breakpoint("executor", "shout"))
+        debugger.changed.connect(
+            lambda: debugger.console.prompt and debugger.execution._in_background(debugger.workflow.type_line("yes"))
+        )
+        await debugger.workflow.load(parse_target(f"{script} -- tea jam"))
+        debugger.breakpoints.set(Breakpoint("executor", "shout"))
         await debugger.go()
-        first = debugger.live
-        assert (first.step, debugger.notice.text) == (0, "Stopped before shout")
+        first = debugger.workflow.live
+        assert (first.step, debugger.notices.current.text) == (0, "Stopped before shout")
         await debugger.go()
-        assert debugger.catalog.run(first.run).status == "finished"
-        assert (debugger.view.segment.run, debugger.live.step) == (debugger.live.run, 0)
-        assert debugger.live.run != first.run
+        assert debugger.history.catalog.run(first.run).status == "finished"
+        assert (debugger.history.selection.segment.run, debugger.workflow.live.step) == (debugger.workflow.live.run, 0)
+        assert debugger.workflow.live.run != first.run
         await debugger.go(1)
         await until(lambda: has_saved_the_first_step(tmp_path, "jam"))
-        shouted = debugger.live.head
+        shouted = debugger.workflow.live.head
         before = in_their_store(tmp_path)
 
-        await debugger.restore(shouted)
+        await debugger.workflow.restore(shouted)
         await debugger.go()
-        await debugger.answer(debugger.unanswered(debugger.live.run), UserInput("ours"))
-        await debugger.settle()
-        assert (debugger.live.status, debugger.live.process) == ("finished", first.process)
-        assert "JAM!: ours" in str(plain(debugger.view.checkpoint_data.document["outputs"]))
+        await debugger.answers.send(debugger.history.unanswered(debugger.workflow.live.run), UserInput("ours"))
+        await debugger.execution.wait_until_idle()
+        assert (debugger.workflow.live.status, debugger.workflow.live.process) == ("finished", first.process)
+        assert "JAM!: ours" in str(plain(debugger.history.selection.checkpoint_data.document["outputs"]))
         assert (in_their_store(tmp_path), len(traced(tmp_path))) == (before, 1)
 
 

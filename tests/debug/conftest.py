@@ -23,7 +23,7 @@ class Debuggers:
         debugger = self.viewer(**options)
         if not target.startswith("example:"):
             target = str(write_workflow(self.folder, target))
-        await debugger.load(parse_target(target))
+        await debugger.workflow.load(parse_target(target))
         return debugger
 
     async def finished(self, target):

@@ -42,42 +42,46 @@ def build():
 
 
 def step(debugger):
-    return debugger.view.checkpoint_data.step
+    return debugger.history.selection.checkpoint_data.step
 
 
 def outputs(debugger):
-    return plain(debugger.view.checkpoint_data.document["outputs"])
+    return plain(debugger.history.selection.checkpoint_data.document["outputs"])
 
 
 def at(debugger, step):
-    view = debugger.view
-    return view.line[position_at_step(debugger.catalog.reader, view.line, step)]
+    selection = debugger.history.selection
+    return selection.line[position_at_step(debugger.history.catalog.reader, selection.line, step)]
 
 
 def place(debugger, path):
-    return find_value_path(parse_path(path), debugger.view.checkpoint_data.document)
+    return find_value_path(parse_path(path), debugger.history.selection.checkpoint_data.document)
 
 
 def writes(debugger, path):
-    view = debugger.view
-    return list(filter(None, writes_to(debugger.catalog.reader, view.line, view.position, place(debugger, path))))
+    selection = debugger.history.selection
+    return list(
+        filter(
+            None, writes_to(debugger.history.catalog.reader, selection.line, selection.position, place(debugger, path))
+        )
+    )
 
 
 def break_on(debugger, kind, text=""):
     breakpoint = parse_breakpoint(kind, text, debugger.topology)
-    debugger.set_breakpoint(breakpoint)
+    debugger.breakpoints.set(breakpoint)
     return breakpoint
 
 
 def asked(debugger):
-    return debugger.unanswered(debugger.view.segment.run)
+    return debugger.history.unanswered(debugger.history.selection.segment.run)
 
 
 async def answer(debugger, text):
-    await debugger.answer(asked(debugger), UserInput(text))
-    await debugger.settle()
+    await debugger.answers.send(asked(debugger), UserInput(text))
+    await debugger.execution.wait_until_idle()
 
 
 def prune_to(debugger, *keep, keep_runs=None):
-    prune(debugger.catalog.record_store, keep, keep_runs, None, False)
-    debugger.refresh()
+    prune(debugger.history.catalog.record_store, keep, keep_runs, None, False)
+    debugger.history.refresh()

@@ -79,7 +79,7 @@ async def test_conversations_are_found_wherever_a_checkpoint_holds_them(debugger
         workflow = ss.WorkflowBuilder(work, default_input=0).add_edge(work, work).build()
     """)
     await debugger.go(1)
-    assert {each.name: each.is_state for each in conversations(debugger.view.checkpoint_data)} == {
+    assert {each.name: each.is_state for each in conversations(debugger.history.selection.checkpoint_data)} == {
         "shared.chat": True,
         "work.threads.ada.messages": True,
         "work → work: history": False,
@@ -97,9 +97,16 @@ async def test_an_answer_that_is_passed_on_counts_its_tokens_once(debuggers):
 
         workflow = ss.WorkflowBuilder(work, default_input=[]).add_edge(work, work).build()
     """)
-    view = debugger.view
-    reader = debugger.catalog.reader
-    assert [usage_of(reader, view.tree.root, reader.record(id)).spent.input for id in view.line] == [0, 1, 0, 3, 0, 0]
+    selection = debugger.history.selection
+    reader = debugger.history.catalog.reader
+    assert [usage_of(reader, selection.tree.root, reader.record(id)).spent.input for id in selection.line] == [
+        0,
+        1,
+        0,
+        3,
+        0,
+        0,
+    ]
 
 
 def test_a_plan_may_be_a_plain_mapping():

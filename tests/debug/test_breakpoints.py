@@ -25,10 +25,10 @@ async def stops(debugger, move):
     found = []
     while True:
         await move()
-        if debugger.notice is None or debugger.notice.kind != "breakpoint":
+        if debugger.notices.current is None or debugger.notices.current.kind != "breakpoint":
             return found
         found.append(step(debugger))
-        if debugger.view.run.status != "paused" and debugger.view.is_at_head:
+        if debugger.history.selection.run.status != "paused" and debugger.history.selection.is_at_head:
             return found
 
 
@@ -59,28 +59,28 @@ async def test_it_stops_at_the_same_steps_live_backwards_and_forwards(debuggers,
     debugger = await debuggers.on(target)
     break_on(debugger, kind, text)
     assert await stops(debugger, debugger.go) == steps
-    assert debugger.view.run.status == "finished"
+    assert debugger.history.selection.run.status == "finished"
     ran = traced(tmp_path)
-    cursor = debugger.catalog.record_store.store.cursor()
+    cursor = debugger.history.catalog.record_store.store.cursor()
 
-    assert await stops(debugger, lambda: debugger.seek(backward=True)) == steps[::-1]
+    assert await stops(debugger, lambda: debugger.go_backward()) == steps[::-1]
     assert step(debugger) == 0
     assert await stops(debugger, debugger.go) == [each for each in steps if each]
-    assert debugger.view.is_present
-    assert (traced(tmp_path), debugger.catalog.record_store.store.cursor()) == (ran, cursor)
+    assert debugger.history.selection.is_present
+    assert (traced(tmp_path), debugger.history.catalog.record_store.store.cursor()) == (ran, cursor)
 
 
 async def test_a_failure_breakpoint_stops_at_a_retry_and_finds_a_failure_that_was_left_behind(debuggers):
     debugger = await debuggers.on(FLAKY)
     break_on(debugger, "failure")
     await debugger.go()
-    assert (step(debugger), debugger.notice.text) == (2, "Stopped as flaky failed and was retried")
+    assert (step(debugger), debugger.notices.current.text) == (2, "Stopped as flaky failed and was retried")
     await debugger.go()
-    assert (step(debugger), debugger.view.run.status) == (3, "failed")
-    debugger.move(-1)
+    assert (step(debugger), debugger.history.selection.run.status) == (3, "failed")
+    debugger.history.move(-1)
     await debugger.go()
     assert step(debugger) == 3
-    assert "before flaky failed: ZeroDivisionError" in debugger.notice.text
+    assert "before flaky failed: ZeroDivisionError" in debugger.notices.current.text
 
 
 async def test_it_stops_between_an_answer_and_its_delivery(debuggers, isolated):
@@ -89,11 +89,11 @@ async def test_it_stops_between_an_answer_and_its_delivery(debuggers, isolated):
     await debugger.go()
     await answer(debugger, "50")
     await answer(debugger, "25")
-    assert (step(debugger), debugger.notice.text, asked(debugger)) == (3, "Stopped when message == 25", "")
+    assert (step(debugger), debugger.notices.current.text, asked(debugger)) == (3, "Stopped when message == 25", "")
     await debugger.go()
     await answer(debugger, "42")
     assert outputs(debugger) == ["42 found in 3 tries!"]
-    await debugger.seek(backward=True)
+    await debugger.go_backward()
     assert step(debugger) == 3
 
 
@@ -101,19 +101,24 @@ async def test_it_stops_for_an_answer_from_another_process_and_stays_stopped(deb
     debugger = await debuggers.on("example:guess-human")
     break_on(debugger, "executor", "judge")
     await debugger.go()
-    answer_without_code(debuggers.viewer().catalog.record_store, asked(debugger), 42)
+    answer_without_code(debuggers.viewer().history.catalog.record_store, asked(debugger), 42)
     for _ in range(2):
-        debugger.refresh()
-        debugger.refresh()
-        await debugger.settle()
-        assert (step(debugger), debugger.live.status, debugger.notice.text) == (1, "paused", "Stopped before judge")
+        for _ in range(2):
+            debugger.history.refresh()
+            debugger.execution.continue_if_answered()
+        await debugger.execution.wait_until_idle()
+        assert (step(debugger), debugger.workflow.live.status, debugger.notices.current.text) == (
+            1,
+            "paused",
+            "Stopped before judge",
+        )
 
 
 async def test_an_answer_does_not_make_it_stop_twice_for_the_same_reason(debuggers):
     debugger = await debuggers.on("example:guess-human")
     break_on(debugger, "condition", "step == 1")
     await debugger.go()
-    assert debugger.notice.kind == "breakpoint"
+    assert debugger.notices.current.kind == "breakpoint"
     await answer(debugger, "42")
     assert outputs(debugger) == ["42 found in 1 tries!"]
 
@@ -122,27 +127,27 @@ async def test_one_that_is_added_at_full_speed_counts_from_the_step_in_progress(
     (tmp_path / "hold 3").touch()
     debugger = await debuggers.on(COUNTER, isolated=isolated)
     going = asyncio.ensure_future(debugger.go())
-    await until(lambda: debugger.said)
+    await until(lambda: debugger.console.chunks)
     break_on(debugger, "condition", "count.total == 9")
-    await debugger.settle()
+    await debugger.execution.wait_until_idle()
     (tmp_path / "go").touch()
     await going
-    assert (step(debugger), debugger.live.status) == (3, "paused")
+    assert (step(debugger), debugger.workflow.live.status) == (3, "paused")
 
 
 async def test_they_work_on_a_branch_and_in_the_past_that_it_inherited(debuggers):
     debugger = await debuggers.finished("example:guess")
-    await debugger.rehydrate(at(debugger, 6))
+    await debugger.workflow.rehydrate(at(debugger, 6))
     break_on(debugger, "change", "guess.upper")
     assert await stops(debugger, debugger.go) == [9]
-    assert await stops(debugger, lambda: debugger.seek(backward=True)) == [9, 3]
+    assert await stops(debugger, lambda: debugger.go_backward()) == [9, 3]
 
 
 async def test_they_are_kept_for_each_workflow(debuggers):
     first = await debuggers.on("example:guess")
     kept, off, gone = (break_on(first, "condition", f"step == {number}") for number in (5, 3, 1))
-    first.set_breakpoint(off, False)
-    first.toggle_breakpoint(gone)
+    first.breakpoints.set(off, False)
+    first.breakpoints.toggle(gone)
     assert (await debuggers.on("example:guess-human")).breakpoints.enabled == {}
     again = await debuggers.on("example:guess")
     assert again.breakpoints.enabled == {kept: True, off: False}
@@ -150,7 +155,7 @@ async def test_they_are_kept_for_each_workflow(debuggers):
 
     (file,) = (user_folder() / "breakpoints").iterdir()
     file.write_text("{")
-    assert "cannot be read" in (await debuggers.on("example:guess")).notice.text
+    assert "cannot be read" in (await debuggers.on("example:guess")).notices.current.text
 
 
 @pytest.mark.parametrize(
@@ -177,6 +182,6 @@ async def test_a_condition_that_has_no_value_does_not_stop_the_run_but_says_why(
     slip = break_on(debugger, "condition", "judge.trys > 3")
     break_on(debugger, "condition", "message > 99")
     await debugger.go()
-    assert debugger.live.status == "finished"
+    assert debugger.workflow.live.status == "finished"
     assert debugger.breakpoints.problems == {slip: "At step 14: judge has no trys. Did you mean tries?"}
-    assert "Did you mean tries?" in caution_about(slip, debugger.view.checkpoint_data)
+    assert "Did you mean tries?" in caution_about(slip, debugger.history.selection.checkpoint_data)

@@ -37,19 +37,19 @@ if __name__ == "__main__":
 
 async def test_a_script_is_followed_and_answered_without_its_code(debuggers, tmp_path):
     viewer = debuggers.viewer()
-    following = asyncio.ensure_future(viewer.follow(lambda: 0.01))
+    following = asyncio.ensure_future(viewer.history.follow(lambda: 0.01))
     script = write_workflow(tmp_path, SCRIPT)
     with subprocess.Popen([sys.executable, script]) as process:
         try:
-            await until(lambda: viewer.catalog.open_requests)
-            assert (step(viewer), viewer.view.run.owned) == (1, True)
+            await until(lambda: viewer.history.catalog.open_requests)
+            assert (step(viewer), viewer.history.selection.run.owned) == (1, True)
             await answer(viewer, "Ada")
-            await until(lambda: viewer.view.run.status == "finished" and step(viewer) == 2)
+            await until(lambda: viewer.history.selection.run.status == "finished" and step(viewer) == 2)
         finally:
             process.kill()
             following.cancel()
     assert outputs(viewer) == ["Hello, Ada"]
-    assert target_of(viewer.catalog, viewer.view.segment.run).file == script
+    assert target_of(viewer.history.catalog, viewer.history.selection.segment.run).file == script
     with pytest.raises(StepscopeError, match="No workflow is open"):
         await viewer.go()
 
@@ -58,14 +58,14 @@ async def test_the_death_of_an_owner_is_noticed_and_an_answer_waits_for_the_resu
     viewer = debuggers.viewer()
     with subprocess.Popen([sys.executable, write_workflow(tmp_path, SCRIPT)]) as process:
         try:
-            await until(lambda: viewer.refresh() or viewer.catalog.open_requests)
+            await until(lambda: viewer.history.refresh() or viewer.history.catalog.open_requests)
         finally:
             process.kill()
-    viewer.refresh()
-    assert not viewer.view.run.owned
+    viewer.history.refresh()
+    assert not viewer.history.selection.run.owned
     await answer(viewer, "42")
-    assert "delivered when run 1 is resumed" in viewer.notice.text
-    await viewer.load(target_of(viewer.catalog, viewer.view.segment.run))
+    assert "delivered when run 1 is resumed" in viewer.notices.current.text
+    await viewer.workflow.load(target_of(viewer.history.catalog, viewer.history.selection.segment.run))
     await viewer.go()
     assert outputs(viewer) == ["Hello, 42"]
 
@@ -76,35 +76,40 @@ async def test_the_present_moves_with_its_run_and_the_past_does_not(debuggers):
     past = debuggers.viewer()
     await writer.go(3)
     for viewer in (present, past):
-        viewer.refresh()
-    past.move(-1)
-    await writer.restore(at(writer, 1))
+        viewer.history.refresh()
+    past.history.move(-1)
+    await writer.workflow.restore(at(writer, 1))
     await writer.go(5)
     for viewer in (present, past):
-        viewer.refresh()
-    assert (present.view.checkpoint, present.view.segment.branch) == (writer.live.head, 2)
-    assert (step(past), past.view.segment.branch) == (2, 1)
+        viewer.history.refresh()
+    assert (present.history.selection.checkpoint, present.history.selection.segment.branch) == (
+        writer.workflow.live.head,
+        2,
+    )
+    assert (step(past), past.history.selection.segment.branch) == (2, 1)
 
 
 async def test_one_refresh_catches_up_however_much_was_written(debuggers):
     writer = await debuggers.on("example:guess-human")
     viewer = debuggers.viewer()
-    await writer.start()
-    filler = [record_of(writer.live.run, str(number), MarkRecord("none")) for number in range(25_000)]
-    writer.catalog.record_store.store.append([each._replace(kind="later") for each in filler], {}, None)
+    await writer.workflow.start()
+    filler = [record_of(writer.workflow.live.run, str(number), MarkRecord("none")) for number in range(25_000)]
+    writer.history.catalog.record_store.store.append([each._replace(kind="later") for each in filler], {}, None)
     await writer.go()
-    viewer.refresh()
-    assert (step(viewer), len(viewer.catalog.open_requests)) == (1, 1)
+    viewer.history.refresh()
+    assert (step(viewer), len(viewer.history.catalog.open_requests)) == (1, 1)
 
 
 async def test_an_answer_from_elsewhere_sets_a_waiting_run_off(debuggers, isolated):
     debugger = await debuggers.on("example:guess-human", isolated=isolated)
     await debugger.go()
-    await debuggers.viewer().answer(request := asked(debugger), UserInput("42"))
+    request = asked(debugger)
+    await debuggers.viewer().answers.send(request, UserInput("42"))
     with pytest.raises(StepscopeError, match="already been answered"):
-        await debugger.answer(request, UserInput("41"))
-    debugger.refresh()
-    await debugger.settle()
+        await debugger.answers.send(request, UserInput("41"))
+    debugger.history.refresh()
+    debugger.execution.continue_if_answered()
+    await debugger.execution.wait_until_idle()
     assert outputs(debugger) == ["42 found in 1 tries!"]
 
 
@@ -112,43 +117,55 @@ async def test_marks_reach_other_viewers_and_keep_what_is_not_given(debuggers):
     debugger = await debuggers.finished("example:guess")
     viewer = debuggers.viewer()
     checkpoint = at(debugger, 6)
-    segment = debugger.view.segment
-    viewer.select(checkpoint)
-    debugger.mark(checkpoint, text=" here ")
-    debugger.mark(checkpoint, bookmarked=True)
-    debugger.mark(segment.subject, text="original")
-    viewer.refresh()
-    mark = viewer.catalog.marks[checkpoint]
-    assert (mark.text, mark.bookmarked, viewer.catalog.branch_name(viewer.view.segment)) == ("here", True, "original")
-    viewer.mark(checkpoint, text="", bookmarked=False)
-    debugger.refresh()
-    assert list(debugger.catalog.marks) == [segment.subject]
+    segment = debugger.history.selection.segment
+    viewer.history.select(checkpoint)
+    debugger.history.mark(checkpoint, text=" here ")
+    debugger.history.mark(checkpoint, bookmarked=True)
+    debugger.history.mark(segment.subject, text="original")
+    viewer.history.refresh()
+    mark = viewer.history.catalog.marks[checkpoint]
+    assert (mark.text, mark.bookmarked, viewer.history.catalog.branch_name(viewer.history.selection.segment)) == (
+        "here",
+        True,
+        "original",
+    )
+    viewer.history.mark(checkpoint, text="", bookmarked=False)
+    debugger.history.refresh()
+    assert list(debugger.history.catalog.marks) == [segment.subject]
 
 
 async def test_pruning_under_a_viewer_keeps_its_place_if_it_can(debuggers):
     debugger = await debuggers.finished("example:guess")
     kept = debuggers.viewer()
     moved = debuggers.viewer()
-    kept.select(at(debugger, 6))
-    moved.select(at(debugger, 7))
+    kept.history.select(at(debugger, 6))
+    moved.history.select(at(debugger, 7))
     prune_to(debugger, at(debugger, 6))
     for viewer in (kept, moved):
-        viewer.refresh()
-    assert (step(kept), len(kept.view.line), kept.view.parent(), kept.notice) == (6, 2, None, None)
-    assert (step(moved), moved.notice.text) == (14, "The checkpoint that was selected has been pruned from the store.")
-    await debugger.restore(kept.view.checkpoint)
+        viewer.history.refresh()
+    assert (step(kept), len(kept.history.selection.line), kept.history.selection.parent(), kept.notices.current) == (
+        6,
+        2,
+        None,
+        None,
+    )
+    assert (step(moved), moved.notices.current.text) == (
+        14,
+        "The checkpoint that was selected has been pruned from the store.",
+    )
+    await debugger.workflow.restore(kept.history.selection.checkpoint)
     await debugger.go()
     assert outputs(debugger) == ["42 found in 7 tries!"]
 
 
 async def test_a_run_that_is_deleted_under_a_viewer_is_let_go(debuggers):
     debugger = await debuggers.finished("example:guess")
-    gone = debugger.view.checkpoint
+    gone = debugger.history.selection.checkpoint
     prune_to(debuggers.viewer(), keep_runs=0)
-    debugger.refresh()
-    assert (debugger.view, debugger.catalog.runs) == (None, {})
+    debugger.history.refresh()
+    assert (debugger.history.selection, debugger.history.catalog.runs) == (None, {})
     with pytest.raises(StepscopeError, match="Cannot restore in place"):
-        await debugger.restore(gone)
+        await debugger.workflow.restore(gone)
     await debugger.go()
     assert outputs(debugger) == ["42 found in 7 tries!"]
 
@@ -159,17 +176,41 @@ async def test_a_damaged_checkpoint_is_named_and_the_earlier_ones_still_serve(de
         database.execute("UPDATE records SET checksum = 0 WHERE kind = 'checkpoint' AND key = '000000014'")
     database.close()
     again = await debuggers.on("example:guess")
-    again.select_run(debugger.live.run)
-    assert again.view.checkpoint_data is None
-    assert "-14" in again.view.problem and "damaged" in again.view.problem
-    again.move(-1)
-    await again.fix_and_go_on()
+    again.history.select_run(debugger.workflow.live.run)
+    assert again.history.selection.checkpoint_data is None
+    assert "-14" in again.history.selection.problem and "damaged" in again.history.selection.problem
+    again.history.move(-1)
+    await again.rehydrate_and_continue()
     assert outputs(again) == ["42 found in 7 tries!"]
 
 
 async def test_runs_are_told_apart_by_their_code(debuggers):
     counter = await debuggers.finished(COUNTER)
     guess = await debuggers.finished("example:guess")
-    counter.refresh()
-    assert newest_run(counter.catalog, counter.controller.target, "counter") == counter.live.run
-    assert (counter.has_code_of(guess.live.run), guess.has_code_of(guess.live.run)) == (False, True)
+    counter.history.refresh()
+    assert (
+        newest_run(counter.history.catalog, counter.workflow.controller.target, "counter") == counter.workflow.live.run
+    )
+    assert (
+        counter.workflow.has_code_of(guess.workflow.live.run),
+        guess.workflow.has_code_of(guess.workflow.live.run),
+    ) == (False, True)
+
+
+async def test_reading_starts_no_run_even_when_it_finds_the_awaited_answer(debuggers, isolated):
+    debugger = await debuggers.on("example:guess-human", isolated=isolated)
+    await debugger.go()
+    await debuggers.viewer().answers.send(asked(debugger), UserInput("42"))
+
+    debugger.history.refresh()
+    debugger.history.mark(at(debugger, 0), bookmarked=True)
+    debugger.workflow.effects_ahead(at(debugger, 0))
+    debugger.decide_go()
+    await debugger.execution.wait_until_idle()
+    debugger.history.refresh()
+    assert not debugger.history.catalog.open_requests
+    assert (step(debugger), debugger.workflow.live.status, outputs(debugger)) == (1, "waiting", [])
+
+    debugger.execution.continue_if_answered()
+    await debugger.execution.wait_until_idle()
+    assert outputs(debugger) == ["42 found in 1 tries!"]

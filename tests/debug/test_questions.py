@@ -42,7 +42,7 @@ def story(debugger, path):
 
 
 def chain(debugger, step):
-    reader = debugger.catalog.reader
+    reader = debugger.history.catalog.reader
     (delivery,) = reader.checkpoint_data(at(debugger, step)).in_flight
     return [
         (each.step, each.message.source, plain(each.message.value), *["aside"] * each.is_aside)
@@ -51,18 +51,18 @@ def chain(debugger, step):
 
 
 def found(debugger, text):
-    line = debugger.view.line
-    reader = debugger.catalog.reader
-    hits = Query(text, debugger.topology, debugger.catalog).scan(line, 0)
-    return [reader.record(debugger.view.segment.id_at(index)).step for index, is_hit in hits if is_hit]
+    line = debugger.history.selection.line
+    reader = debugger.history.catalog.reader
+    hits = Query(text, debugger.topology, debugger.history.catalog).scan(line, 0)
+    return [reader.record(debugger.history.selection.segment.id_at(index)).step for index, is_hit in hits if is_hit]
 
 
 def between(debugger, old, new):
-    return [tuple(each) for each in differences(*map(debugger.catalog.reader.checkpoint_data, (old, new)))]
+    return [tuple(each) for each in differences(*map(debugger.history.catalog.reader.checkpoint_data, (old, new)))]
 
 
 def traced_along(debugger, trace):
-    list(trace.extend(debugger.catalog.reader, debugger.view.line))
+    list(trace.extend(debugger.history.catalog.reader, debugger.history.selection.line))
     return {name: list(zip(series.steps, series.values, strict=True)) for name, series in trace.series.items()}
 
 
@@ -71,7 +71,7 @@ async def test_who_changed_a_value_across_an_edit_and_a_rehydration(debuggers):
     start = (0, MISSING, 100, "at the start")
     assert story(debugger, "guess.upper") == [(9, 49, 42, "guess"), (3, 100, 49, "guess"), start]
     assert writes(debugger, "guess.upper")[0].cause == "on Signal.ABOVE from judge"
-    await debugger.rehydrate(at(debugger, 6), {"guess.upper": UserInput("60")})
+    await debugger.workflow.rehydrate(at(debugger, 6), {"guess.upper": UserInput("60")})
     await debugger.go(3)
     assert story(debugger, "guess.upper") == [
         (9, 60, 51, "guess"),
@@ -100,7 +100,7 @@ async def test_what_pruning_hid_is_not_put_down_to_anyone(debuggers):
     assert story(debugger, "guess.upper") == [(10, 49, 42, hidden), (4, MISSING, 49, hidden)]
     assert story(debugger, "guess.lower")[:2] == [(14, 41, 42, hidden), (11, 38, 41, "guess")]
     assert chain(debugger, 12) == [(12, "judge", "BELOW"), (11, "guess", 41), (10, "judge", "BELOW")]
-    reader = debugger.catalog.reader
+    reader = debugger.history.catalog.reader
     id = at(debugger, 10)
     assert [(call.executor, given) for call, given in received(reader, id, reader.record(id))] == [("judge", None)]
     assert traced_along(debugger, Values([place(debugger, "judge.tries")])) == {
@@ -108,7 +108,7 @@ async def test_what_pruning_hid_is_not_put_down_to_anyone(debuggers):
     }
     assert found(debugger, "judge.tries == 5") == [10, 11]
     break_on(debugger, "change", "guess.lower")
-    await debugger.seek(backward=True)
+    await debugger.go_backward()
     assert step(debugger) == 11
 
 
@@ -119,7 +119,9 @@ async def test_the_chain_of_causes_leads_through_a_child_and_a_fan_in(debuggers)
         *[(3, "review/slow", 20), (2, "review/draft", 10), (1, "intake", 10), (0, "", 1)],
     ]
     first = at(debugger, 1)
-    taken = [(route.target, route.status) for *_, route in routes_of(first, debugger.catalog.reader.record(first))]
+    taken = [
+        (route.target, route.status) for *_, route in routes_of(first, debugger.history.catalog.reader.record(first))
+    ]
     assert taken == [("review", "delivered"), ("never", "dropped")]
     prune_to(debugger, at(debugger, 4), at(debugger, 5))
     assert chain(debugger, 5) == [(5, "review", 131), (4, "", [120, 11]), (4, "review/slower", 120)]
@@ -128,14 +130,14 @@ async def test_the_chain_of_causes_leads_through_a_child_and_a_fan_in(debuggers)
 async def test_the_chain_leads_through_an_answer_and_an_edit(debuggers):
     debugger = await debuggers.finished("example:guess-human")
     await answer(debugger, "50")
-    await debugger.restore(at(debugger, 2), {"message.guess": UserInput("7")})
+    await debugger.workflow.restore(at(debugger, 2), {"message.guess": UserInput("7")})
     assert chain(debugger, 2) == [
         (2, "judge", {"guess": 7, "verdict": "ABOVE"}),
         (2, "judge", {"guess": 50, "verdict": "ABOVE"}),
         (2, "ask", 50),
         (0, "", {"guess": None, "verdict": "INIT"}),
     ]
-    assert [summary_of(debugger.catalog.reader.record(id))[1:4] for id in debugger.view.line] == [
+    assert [summary_of(debugger.history.catalog.reader.record(id))[1:4] for id in debugger.history.selection.line] == [
         ("start", "Hint(guess=None, verdict=Signal.INIT)", "start"),
         ("ask", "asks Hint(guess=None, verdict=Signal.INIT)", "request"),
         ("judge", "→ Hint(guess=50, verdict=Signal.ABOVE)", "sent"),
@@ -145,7 +147,7 @@ async def test_the_chain_leads_through_an_answer_and_an_edit(debuggers):
 
 async def test_search_by_text_executor_condition_and_mark(debuggers):
     debugger = await debuggers.finished("example:guess")
-    debugger.mark(at(debugger, 5), text="Größe looks wrong", bookmarked=True)
+    debugger.history.mark(at(debugger, 5), text="Größe looks wrong", bookmarked=True)
     assert {
         text: found(debugger, text)
         for text in ("above", "FOUND IN", "judge", "message == 37", "len(outputs)", "GRÖSSE", "is:bookmarked", "'a=b'")
@@ -161,7 +163,7 @@ async def test_search_by_text_executor_condition_and_mark(debuggers):
     }
     with pytest.raises(ExpressionError, match="To compare, write =="):
         found(debugger, "judge.tries = 3")
-    await debugger.rehydrate(at(debugger, 6))
+    await debugger.workflow.rehydrate(at(debugger, 6))
     await debugger.go()
     assert found(debugger, "above") == [8]
 
@@ -206,9 +208,9 @@ async def test_a_diff_blames_the_smallest_part(debuggers, old, new, expected):
     debugger = await debuggers.on(one_handler("ctx.state['value'] = message"))
     heads = []
     for value in (old, new):
-        await debugger.start(UserInput(json.dumps(value)))
+        await debugger.workflow.start(UserInput(json.dumps(value)))
         await debugger.go()
-        heads.append(debugger.view.checkpoint)
+        heads.append(debugger.history.selection.checkpoint)
     assert [each[1:] for each in between(debugger, *heads)] == expected
 
 
@@ -242,15 +244,15 @@ def test_however_two_long_texts_differ_no_line_is_lost_or_moved(seed):
 
 async def test_branches_are_compared_by_step(debuggers):
     debugger = await debuggers.finished("example:guess")
-    reader = debugger.catalog.reader
-    original = debugger.view.line
+    reader = debugger.history.catalog.reader
+    original = debugger.history.selection.line
     fork = at(debugger, 7)
-    await debugger.rehydrate(fork)
+    await debugger.workflow.rehydrate(fork)
     await debugger.go()
-    assert [pair.differs for pair in compare(reader, original, debugger.view.line)] == [False] * 15
-    await debugger.restore(fork, {"message": UserInput("42")})
+    assert [pair.differs for pair in compare(reader, original, debugger.history.selection.line)] == [False] * 15
+    await debugger.workflow.restore(fork, {"message": UserInput("42")})
     await debugger.go()
-    pairs = list(compare(reader, original, debugger.view.line))
+    pairs = list(compare(reader, original, debugger.history.selection.line))
     assert [(pair.step, pair.differs, pair.right is not None) for pair in pairs] == [
         (step, step >= 7, step <= 8) for step in range(15)
     ]
@@ -261,7 +263,11 @@ async def test_branches_are_compared_by_step(debuggers):
 async def test_traces_follow_a_run_as_it_grows(debuggers):
     debugger = await debuggers.on(GROWING)
     await debugger.go(5)
-    assert [str(each) for each in plottable(debugger.view.checkpoint_data)] == ["grow.odd", "grow.log", "shared.last"]
+    assert [str(each) for each in plottable(debugger.history.selection.checkpoint_data)] == [
+        "grow.odd",
+        "grow.log",
+        "shared.last",
+    ]
     traces = Values([place(debugger, "grow.log"), place(debugger, "grow.odd")]), Activity(), Sizes()
     for trace in traces:
         traced_along(debugger, trace)
@@ -270,7 +276,7 @@ async def test_traces_follow_a_run_as_it_grows(debuggers):
     assert values["grow.log"][1:] == [(step, step) for step in range(1, 71)]
     assert [pair for pair in values["grow.odd"] if not math.isnan(pair[1])] == [(n, n) for n in range(5, 71, 5)]
 
-    moments = [debugger.catalog.reader.checkpoint_data(id) for id in debugger.view.line]
+    moments = [debugger.history.catalog.reader.checkpoint_data(id) for id in debugger.history.selection.line]
     assert activity["grow"] == [(each.step, each.record.calls[0].took / 1000) for each in moments[1:]]
 
     def size(tree):
@@ -293,11 +299,11 @@ end = ss.executor(id="end")(lambda answer, ctx: None)
 ask = ss.RequestPort("ask")
 workflow = ss.WorkflowBuilder(begin, default_input=0).add_edge(begin, ask).add_edge(ask, end).build()
 """)
-    before = debugger.view.checkpoint_data
-    await debugger.answer(next(iter(debugger.catalog.open_requests)), UserInput("1"))
-    await debugger.settle()
+    before = debugger.history.selection.checkpoint_data
+    await debugger.answers.send(next(iter(debugger.history.catalog.open_requests)), UserInput("1"))
+    await debugger.execution.wait_until_idle()
 
-    assert list(differences(before, debugger.view.checkpoint_data)) == [("requests", "ask", "a", MISSING)]
+    assert list(differences(before, debugger.history.selection.checkpoint_data)) == [("requests", "ask", "a", MISSING)]
 
 
 async def test_numbers_are_offered_for_plots_however_many_executors_there_are(debuggers):
@@ -315,4 +321,8 @@ workflow = ss.WorkflowBuilder(first, default_input=1).add_fan_out(first, [relay(
 """
     debugger = await debuggers.on(source)
     await debugger.go()
-    assert [str(each) for each in plottable(debugger.view.checkpoint_data, 3)] == ["first.seen", "n0.seen", "n1.seen"]
+    assert [str(each) for each in plottable(debugger.history.selection.checkpoint_data, 3)] == [
+        "first.seen",
+        "n0.seen",
+        "n1.seen",
+    ]

@@ -72,7 +72,9 @@ class Learner(User):
             await self.click("Audit this run", await self.sees_dialog("Audit"))
             return
         debugger = self.session.debugger
-        is_past_effects = move.word == "restore" and debugger.effects_ahead(debugger.view.checkpoint)[1]
+        is_past_effects = (
+            move.word == "restore" and debugger.workflow.effects_ahead(debugger.history.selection.checkpoint)[1]
+        )
         steps = extent_of(debugger).steps
         await self.click_where_it_points()
         if move.word == "step":

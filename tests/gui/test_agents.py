@@ -112,7 +112,7 @@ async def test_a_conversation_is_shown_as_chat_with_each_steps_tokens(user, serv
 async def test_an_answer_is_seen_while_it_is_written(user, server, tmp_path, isolated):
     server.script += ["Hello", Reply("Once upon a time", hold=(go_on := threading.Event()))]
     await user.launch(talker(tmp_path, server, "Hi", "A story"))
-    await user.session.debugger.set_isolated(isolated)
+    await user.session.debugger.workflow.set_isolated(isolated)
     await user.click("Run")
     await user.sees(lambda: offered(user), ["Chat"])
     await user.show(user.debug.chat)
@@ -129,7 +129,7 @@ async def fork_with_typed_answer(user, typed):
     dialog = await user.sees_dialog("Type a result")
     await user.type(typed, into=dialog.editor)
     await user.click("Fork", dialog)
-    await user.until(lambda: len(user.checkpoints) > 2 and not user.session.debugger.busy)
+    await user.until(lambda: len(user.checkpoints) > 2 and not user.session.debugger.workflow.busy)
     await user.session.debugger.go()
 
 
@@ -138,7 +138,7 @@ async def test_a_typed_answer_takes_the_models_place_in_a_fork(user, server, tmp
     server.script += ["I am a model"]
     await run_to(user, talker(tmp_path, server, "Who are you?"), "Finished at step 1")
     await fork_with_typed_answer(user, typed)
-    await user.sees(lambda: user.session.view.checkpoint_data.document["outputs"], [typed])
+    await user.sees(lambda: user.session.selection.checkpoint_data.document["outputs"], [typed])
     await user.show(user.debug.chat)
     await choose_the_model_call(user, "Model call of talk, step 1")
     assert (chat(user)[2:], len(server.requests)) == (["assistant · typed", typed], 1)
@@ -148,7 +148,7 @@ async def test_a_typed_tool_call_is_carried_out(user, server, tmp_path):
     server.script += ["I cannot add", "It is 3"]
     await run_to(user, talker(tmp_path, server, "One and two?"), "Finished at step 1")
     await fork_with_typed_answer(user, '{"tool_calls": [{"function": {"name": "add", "arguments": {"a": 1, "b": 2}}}]}')
-    await user.sees(lambda: user.session.view.checkpoint_data.document["outputs"], ["It is 3"])
+    await user.sees(lambda: user.session.selection.checkpoint_data.document["outputs"], ["It is 3"])
     asked, answered = server.requests[1]["messages"][1:]
     assert answered == {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "3"}
 
@@ -168,7 +168,7 @@ async def test_a_long_conversation_shows_its_end_and_the_rest_on_request(user, t
 
 async def test_the_research_agent_can_be_followed_later_without_its_code(user):
     await user.click("Later", await research_until_asked(user))
-    await user.launch(store=user.session.debugger.store, size=(1280, 720))
+    await user.launch(store=user.session.debugger.history.store, size=(1280, 720))
     await user.sees(lambda: offered(user), ["Chat", "Plan", "Memory"])
     for tabs in (user.debug.right, user.debug.bottom):
         assert tabs.tabBar().sizeHint().width() <= tabs.width()

@@ -51,7 +51,7 @@ async def test_a_run_is_shown_as_chat_with_its_tokens(user, server, tmp_path, so
     await user.launch(write(tmp_path, source.format(url=server.url)), input=given)
     await user.click("Continue")
     await user.until(lambda: user.debug.toolbar.status.text().startswith("Finished"), user.debug.toolbar.status.text)
-    await user.launch(store=user.session.debugger.store)
+    await user.launch(store=user.session.debugger.history.store)
     await user.sees(lambda: offered(user), ["Chat"])
     await user.show(user.debug.chat)
     said = [line.split(" · ")[0].split("(")[0] for line in chat(user)]

@@ -92,7 +92,7 @@ async def test_a_finding_leads_to_its_step_and_the_live_run_goes_on(user, projec
     text = await reads(user, dialog, "Step 4 diverges, in work.")
     assert "handlers do run" in text and "Undeclared state" in text and 'checkpointed = ("total",)' in text
     await user.click("Go to step 4", dialog)
-    assert (user.session.view.checkpoint_data.step, user.session.executor) == (4, "work")
+    assert (user.session.selection.checkpoint_data.step, user.session.executor) == (4, "work")
     await user.until(user.node("work").isSelected, "the node being selected")
     await user.click("Show source", dialog)
     await user.until(user.debug.source.isVisible, "the source")
@@ -100,7 +100,7 @@ async def test_a_finding_leads_to_its_step_and_the_live_run_goes_on(user, projec
     await user.focus(user.window)
     await user.press("Ctrl+L", "F5")
     await user.sees_status("Finished at step 9")
-    assert user.session.view.checkpoint_data.document["outputs"] == [1, 3, 6, 10]
+    assert user.session.selection.checkpoint_data.document["outputs"] == [1, 3, 6, 10]
 
 
 def is_alive(process):

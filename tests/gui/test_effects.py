@@ -50,7 +50,7 @@ async def test_going_back_past_an_effect_asks_whether_to_reuse_or_redo_it(user, 
     assert rows(dialog.table) == ["☐ Redo 2 mail send('ada@example.com', 'You owe $110.00') just now"]
     await user.press("Escape")
     await user.sees(lambda: user.dialogs, [])
-    assert len(user.session.view.tree.segments) == 1
+    assert len(user.session.selection.tree.segments) == 1
 
     await user.press(key)
     await user.sees_dialog("already happened")
@@ -122,7 +122,7 @@ async def test_bypassing_the_cache_makes_cached_calls_anew(user, tmp_path):
     table = user.debug.effects.table
     for runs, expected in enumerate(("done · miss", "reused · hit", "done · miss"), 1):
         await user.press("F5")
-        await user.until(lambda runs=runs: len(user.session.debugger.catalog.runs) == runs)
+        await user.until(lambda runs=runs: len(user.session.debugger.history.catalog.runs) == runs)
         await user.sees_status("Finished at step 1")
         await user.show(user.debug.effects)
         await user.sees_row(table, expected)
@@ -136,7 +136,7 @@ async def test_a_call_in_doubt_is_asked_about_again_after_a_restart(user, tmp_pa
     await user.launch(target)
     if isolated:
         await user.choose("Run", "Run in a separate process")
-        await user.until(lambda: user.session.debugger.isolated and not user.session.debugger.busy)
+        await user.until(lambda: user.session.debugger.workflow.isolated and not user.session.debugger.workflow.busy)
     await user.press("F5")
     await user.sees_dialog("Call in doubt at mail")
     await user.sees_card("mail has a call in doubt")

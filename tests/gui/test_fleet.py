@@ -116,7 +116,7 @@ async def test_a_local_checkpoint_goes_to_the_fleet_and_one_of_the_fleets_comes_
     await user.type(fleet.url, dialog.url)
     await user.press("Return")
     assert "No worker serves" in await user.sees_card("to the fleet at")
-    sent = user.session.view.segment.run
+    sent = user.session.selection.segment.run
     assert {each.run for each in fleet.open_requests(None)} == {sent}
     await asyncio.to_thread(fleet.workers, "example:guess-human")
     await answer_in_the_inbox(user, "42")
@@ -128,8 +128,8 @@ async def test_a_local_checkpoint_goes_to_the_fleet_and_one_of_the_fleets_comes_
     await user.press("Shift+F10", "Ctrl+Shift+R")
     await user.sees_card("Rehydrated at step 3")
     await user.answer("42")
-    await user.until(lambda: user.session.debugger.live.status == "finished")
-    assert user.session.debugger.live.process == os.getpid()
+    await user.until(lambda: user.session.debugger.workflow.live.status == "finished")
+    assert user.session.debugger.workflow.live.process == os.getpid()
 
 
 async def test_a_run_that_the_window_starts_outlasts_it_and_can_be_stopped_from_it(user, fleet, tmp_path):
@@ -148,7 +148,7 @@ async def test_a_run_that_the_window_starts_outlasts_it_and_can_be_stopped_from_
     await user.type("ada")
     await user.press("Return")
     await user.sees(lambda: traced(tmp_path), ["ada"])
-    run = user.session.view.segment.run
+    run = user.session.selection.segment.run
 
     await user.launch(flow, store=fleet.url)
     assert (fleet.info(run).status, traced(tmp_path)) == ("running", ["ada"])

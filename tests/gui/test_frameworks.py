@@ -72,7 +72,7 @@ async def test_a_script_reads_its_line_from_a_dialog_and_is_run_again_only_when_
     await user.type("yes")
     await user.press("Return")
     await user.sees_status("Finished at step 3")
-    await user.until(lambda: not user.session.debugger.is_running)
+    await user.until(lambda: not user.session.debugger.workflow.is_running)
 
     await user.select_step(1)
     await user.click("Rehydrate")
@@ -188,7 +188,7 @@ async def test_the_status_says_when_a_script_waits_for_a_line_before_in_and_afte
     await user.launch(str(tmp_path / "script.py"))
     await user.press("F5")
     for prompt in ("before? ", "in? ", "after? "):
-        await user.sees(lambda: user.session.debugger.prompt, prompt)
+        await user.sees(lambda: user.session.debugger.console.prompt, prompt)
         await user.sees_status("Waiting for input")
         await user.sees_dialog("Input for the script")
         await user.press("Return")
@@ -230,7 +230,7 @@ async def test_a_langgraph_store_is_viewed_and_gone_on_from_once_its_code_is_ope
     await user.click("Rehydrate")
     await user.sees_card("does not say where its code is")
 
-    await user.session.debugger.load(parse_target(case("langgraph", "collatz")))
+    await user.session.debugger.workflow.load(parse_target(case("langgraph", "collatz")))
     await user.click("Rehydrate")
     await user.sees_card("Rehydrated at step 1")
     await user.press("F5")

@@ -89,7 +89,7 @@ async def test_past_runs_are_listed_after_a_restart(user):
     ]
     await user.click_row(runs.table, "Run 1")
     await user.click("Resume")
-    await user.sees(lambda: user.session.view.checkpoint_data.document["outputs"], ["42 found in 7 tries!"])
+    await user.sees(lambda: user.session.selection.checkpoint_data.document["outputs"], ["42 found in 7 tries!"])
 
 
 async def test_an_export_opens_without_the_code_and_asks_before_running_any(user, tmp_path):

@@ -46,7 +46,7 @@ async def waiting_game(user):
 
 async def output(user):
     await user.sees_status("Finished at step 2")
-    return user.session.view.checkpoint_data.document["outputs"][0]
+    return user.session.selection.checkpoint_data.document["outputs"][0]
 
 
 async def test_the_dialog_shows_the_request_with_its_field_focused(user):
@@ -156,7 +156,7 @@ async def test_enter_alone_approves_nothing_and_sends_what_was_chosen(user, tmp_
     dialog = await user.sees_dialog("Request")
     await user.press("Return")
     assert dialog.problem.isVisible() and "choose" in dialog.problem.text()
-    assert user.session.debugger.catalog.open_requests
+    assert user.session.debugger.history.catalog.open_requests
 
     await user.press(*keys, "Return")
     assert await output(user) == answer
@@ -362,9 +362,11 @@ async def test_the_inbox_is_worked_through_run_after_run_with_one_dialog_at_a_ti
     for question in ("red 1", "red 0", "red 2", "blue 0", "blue 1", "blue 2"):
         await sees_only_the_request(user, question)
         asked = user.dialogs[0].request
-        await user.sees(lambda: (inbox.table.subject, user.session.view.segment.run), (asked.id, asked.run))
+        await user.sees(lambda: (inbox.table.subject, user.session.selection.segment.run), (asked.id, asked.run))
         await user.answer("1")
-    await user.sees(lambda: [run.status for run in user.session.debugger.catalog.runs.values()], ["finished"] * 2)
+    await user.sees(
+        lambda: [run.status for run in user.session.debugger.history.catalog.runs.values()], ["finished"] * 2
+    )
 
 
 async def test_after_a_restart_a_new_run_is_offered_the_last_input(user, tmp_path):

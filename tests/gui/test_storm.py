@@ -74,22 +74,22 @@ async def test_a_storm_of_actions(user, tmp_path, monkeypatch, scene, seed):
     target = make(tmp_path)
     await user.launch(target)
     await user.press("F5")
-    await user.until(lambda: user.session.view is not None and user.checkpoints, "a first run")
-    stores = {user.session.debugger.store}
+    await user.until(lambda: user.session.selection is not None and user.checkpoints, "a first run")
+    stores = {user.session.debugger.history.store}
     choices = storm.debugging(user, rng) | own_moves(user, rng, tmp_path / str(target))
     for move in rng.choices(list(choices), list(choices.values()), k=ACTIONS):
         storm.use_a_dialog(user, rng) if user.app.activeModalWidget() else move()
         await asyncio.sleep(rng.choice([0, 0, 0.005, 0.03, 0.1]))
         assert not user.faults, user.faults
         if user.session.debugger is not None:
-            stores.add(user.session.debugger.store)
+            stores.add(user.session.debugger.history.store)
 
     def has_settled():
         for dialog in user.dialogs:
             dialog.reject()
         debugger = user.session.debugger
         course = user.window.tutor.course
-        return not (user.session.is_opening or (debugger and debugger.busy) or (course and course.is_busy))
+        return not (user.session.is_opening or (debugger and debugger.workflow.busy) or (course and course.is_busy))
 
     await user.until(has_settled, "the last command ending")
     tutor = user.window.tutor  # its folders go when it does

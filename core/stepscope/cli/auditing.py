@@ -81,7 +81,7 @@ def audit(
         finally:
             if output.has_terminal:
                 output.prompt(f"{'':{_PROGRESS_WIDTH}}\r")
-            await browser.close()
+            browser.close()
         _print(output, report, runs, [*heads.remarks, *report.remarks], is_waiting=waiting)
         return FAILED if report.findings else OK
 

@@ -121,7 +121,7 @@ def browse(as_json: bool, store: str | None, command: Callable[[HistoryNavigator
             say_if_copied(browser, output)
             return command(browser, output)
         finally:
-            await browser.close()
+            browser.close()
 
     perform(as_json, with_store)
 
@@ -151,9 +151,9 @@ def chosen_checkpoint(browser: HistoryNavigator, text: str, run: str | None = No
     if prefix:
         return checkpoint_id(find_run(browser.catalog.record_store, prefix), int(number))
     browser.select_run(run or chosen_run(browser, None))
-    view = browser.current_view()
+    selection = browser.current_selection()
     reader = browser.catalog.reader
-    id = view.line[position_at_step(reader, view.line, int(number))]
+    id = selection.line[position_at_step(reader, selection.line, int(number))]
     if reader.record(id).step != int(number):
-        raise NotFoundError(f"Run {view.segment.run} has no checkpoint at step {number}.")
+        raise NotFoundError(f"Run {selection.segment.run} has no checkpoint at step {number}.")
     return id

@@ -40,26 +40,26 @@ def check_options(temporal: str | None, detach: bool, store: str | None, answers
 
 async def set_off(debugger: Debugger, output: Output, *, detach: bool) -> None:
     """Warn if no worker serves the open run. With `detach`, leave the run to the fleet."""
-    fleet = await connect(debugger.fleet, debugger.catalog.record_store)
-    live = debugger.live
+    fleet = await connect(debugger.workflow.fleet, debugger.history.catalog.record_store)
+    live = debugger.workflow.live
     assert live is not None
-    if lack := await lack_of_workers(debugger, fleet):
+    if lack := await lack_of_workers(debugger.workflow, fleet):
         output.aside(lack, "yellow")
     if detach:
         is_due = live.status in (Status.PAUSED, Status.WAITING)
         if is_due:
-            await send_live_run(debugger, fleet)
+            await send_live_run(debugger.workflow, fleet)
         output.document = {
             "run": live.run,
             "status": Status.RUNNING if live.status is Status.PAUSED else live.status,
             "step": live.step,
-            "outputs": plain(debugger.catalog.reader.checkpoint_data(live.head).document["outputs"]),
+            "outputs": plain(debugger.history.catalog.reader.checkpoint_data(live.head).document["outputs"]),
             "requests": [],
             "error": None,
         }
         output.line(live.run)
         if is_due:
-            window = shlex.join(["stepscope", "--store", debugger.store])
+            window = shlex.join(["stepscope", "--store", debugger.history.store])
             output.aside(f"Run {live.run} is with the fleet. To follow it: {window}", "dim")
         else:
             output.aside(f"Run {live.run} is {live.status} already.", "dim")

@@ -21,13 +21,15 @@ _RESPONSE_TYPES = "agent_framework."
 
 def report_run(debugger: Debugger, output: Output, target: str, store: str | None) -> int:
     """Returns the exit status."""
-    view = debugger.current_view()
-    live = debugger.live
+    selection = debugger.history.current_selection()
+    live = debugger.workflow.live
     if live is None:  # a script ended its own process
-        raise StepscopeError(debugger.notice.text if debugger.notice else "The workflow's process has ended.")
-    checkpoint = debugger.catalog.reader.checkpoint_data(live.head)
+        raise StepscopeError(
+            debugger.notices.current.text if debugger.notices.current else "The workflow's process has ended."
+        )
+    checkpoint = debugger.history.catalog.reader.checkpoint_data(live.head)
     requests = open_requests(debugger)
-    reason = live.reason or view.run.reason
+    reason = live.reason or selection.run.reason
     output.document = {
         "run": live.run,
         "status": live.status,
@@ -44,7 +46,7 @@ def report_run(debugger: Debugger, output: Output, target: str, store: str | Non
         if not output.as_json:
             for value in checkpoint.document["outputs"]:
                 output.line(_output_text(value))
-        for failure in view.run.failures:
+        for failure in selection.run.failures:
             if failure.traceback:
                 output.aside(failure.traceback.rstrip())
     if reason:
@@ -56,7 +58,7 @@ def report_run(debugger: Debugger, output: Output, target: str, store: str | Non
         for request in requests:
             output.aside(question_text(request))
         output.aside(f"Run {live.run}: {live.status.replace('_', ' ')} at step {live.step}.", "dim")
-        if Status.FINISHED not in (live.status, view.run.status) and live.status is not Status.STUCK:
+        if Status.FINISHED not in (live.status, selection.run.status) and live.status is not Status.STUCK:
             output.aside(f"To go on: {_command_to_go_on(debugger, live, target, store)}", "dim")
     return {Status.FINISHED: OK, Status.WAITING: WAITING}.get(live.status, FAILED)
 
@@ -65,12 +67,15 @@ def _command_to_go_on(debugger: Debugger, live: RunState, target: str, store: st
     words = ["stepscope", "resume", target.partition(" -- ")[0], "--run", live.run]
     if store:
         words += ["--store", store]
-    if Status.WAITING in (live.status, debugger.current_view().run.status):  # a script may fail while its run waits
+    if Status.WAITING in (
+        live.status,
+        debugger.history.current_selection().run.status,
+    ):  # a script may fail while its run waits
         words += ["--answer", "JSON"]
     if live.status is Status.LIMIT_REACHED:
         words += ["--max-supersteps", "N"]
-    if debugger.fleet:
-        words += ["--temporal", debugger.fleet]
+    if debugger.workflow.fleet:
+        words += ["--temporal", debugger.workflow.fleet]
     return shlex.join(words)
 
 

@@ -22,8 +22,8 @@ _MOST_ROWS_AT_ONCE = 20
 
 
 def open_requests(debugger: Debugger) -> list[StoredRequest]:
-    run = debugger.current_view().segment.run
-    return [request for request in debugger.catalog.open_requests.values() if request.run == run]
+    run = debugger.history.current_selection().segment.run
+    return [request for request in debugger.history.catalog.open_requests.values() if request.run == run]
 
 
 class RunLoop:
@@ -37,10 +37,10 @@ class RunLoop:
         self._keyboard = _Keyboard()
         self._is_interactive = bool(sys.stdin and sys.stdin.isatty())
         self._typing: asyncio.Future[None] | None = None
-        debugger.listeners.append(self._notice_prompt)
+        debugger.changed.connect(self._notice_prompt)
 
     def _notice_prompt(self) -> None:
-        if self._debugger.prompt is not None and self._typing is None:
+        if self._debugger.console.prompt is not None and self._typing is None:
             self._typing = asyncio.ensure_future(self._type_line())
 
     async def _type_line(self) -> None:
@@ -52,7 +52,7 @@ class RunLoop:
             line = await self._keyboard.line(None)
         self._typing = None
         with contextlib.suppress(RunnerLost):  # the drive reports it
-            await self._debugger.type_line(line.removesuffix("\n").removesuffix("\r") if line else None)
+            await self._debugger.workflow.type_line(line.removesuffix("\n").removesuffix("\r") if line else None)
 
     async def agrees(self, question: str) -> bool:
         if not self._is_interactive:
@@ -63,16 +63,16 @@ class RunLoop:
 
     async def drive(self) -> None:
         debugger = self._debugger
-        self._shown = debugger.current_view().position
+        self._shown = debugger.history.current_selection().position
         while True:
             while self._answers and (requests := open_requests(debugger)):
-                await debugger.respond(requests[0].id, UserInput(self._answers.pop(0)))
+                await debugger.answers.store(requests[0].id, UserInput(self._answers.pop(0)))
             await self._advance()
-            live = debugger.live
+            live = debugger.workflow.live
             if live is None or live.status not in (Status.PAUSED, Status.WAITING):
                 break
-            head = debugger.catalog.reader.checkpoint_data(live.head)
-            can_go_on = live.status is Status.PAUSED or answered_at(debugger.catalog, live.run, head)
+            head = debugger.history.catalog.reader.checkpoint_data(live.head)
+            can_go_on = live.status is Status.PAUSED or answered_at(debugger.history.catalog, live.run, head)
             if not (can_go_on or (self._answers and open_requests(debugger)) or await self._ask()):
                 break
         if self._answers:
@@ -82,15 +82,15 @@ class RunLoop:
     async def _advance(self) -> None:
         async def drive() -> None:
             # While answers are left, a request is answered in the step that raised it, however busy the run is.
-            await self._debugger.drive(1 if self._answers else None)
-            await self._debugger.settle()  # an answer from another process may have restarted it
+            await self._debugger.execution.drive(1 if self._answers else None)
+            await self._debugger.execution.wait_until_idle()  # an answer from another process may have restarted it
 
         driving = asyncio.ensure_future(drive())
         try:
             while not (await asyncio.wait([driving], timeout=_LOOK_EVERY_SECONDS))[0]:
                 self._show_progress()
         except asyncio.CancelledError:
-            await self._debugger.stop()
+            await self._debugger.execution.stop()
             await driving
             raise
         driving.result()
@@ -99,19 +99,19 @@ class RunLoop:
     def _show_progress(self) -> None:
         if not self._output.has_terminal:
             return
-        self._debugger.refresh()
-        view = self._debugger.current_view()
-        live = self._debugger.live
+        self._debugger.history.refresh()
+        selection = self._debugger.history.current_selection()
+        live = self._debugger.workflow.live
         if live is not None and live.script:  # it has the terminal for itself
             return
-        line = view.line
+        line = selection.line
         positions = range(self._shown + 1, len(line))
         self._shown = len(line) - 1
         if len(positions) > _MOST_ROWS_AT_ONCE:
             self._output.aside(f"      … {len(positions) - 1:,} steps", "dim")
             positions = positions[-1:]
         for position in positions:
-            summary = summary_of(self._debugger.catalog.reader.record(line[position]))
+            summary = summary_of(self._debugger.history.catalog.reader.record(line[position]))
             self._output.aside(f"{summary.step:>5} {summary.who}  {summary.what}", "dim")
 
     async def _ask(self) -> bool:
@@ -133,21 +133,22 @@ class RunLoop:
         while True:
             self._output.prompt(f"{label}> ")
             while (text := await self._keyboard.line(_LOOK_EVERY_SECONDS)) is None:
-                debugger.refresh()
-                if id not in debugger.catalog.open_requests:
+                debugger.history.refresh()
+                if id not in debugger.history.catalog.open_requests:
                     self._output.aside("\nAnother process answered it.")
+                    debugger.execution.continue_if_answered()
                     return True
             if not text:
                 self._output.aside("")
                 return False
             try:
-                await debugger.respond(id, UserInput(text.rstrip("\r\n")))
+                await debugger.answers.store(id, UserInput(text.rstrip("\r\n")))
             except StepscopeError as error:
-                debugger.refresh()
-                if id in debugger.catalog.open_requests and not isinstance(error, ValueRefused):
+                debugger.history.refresh()
+                if id in debugger.history.catalog.open_requests and not isinstance(error, ValueRefused):
                     raise
                 self._output.aside(str(error), "red")
-            if id not in debugger.catalog.open_requests:
+            if id not in debugger.history.catalog.open_requests:
                 return True
 
 

@@ -25,9 +25,8 @@ from stepscope.cli.fleet import DetachOption, TemporalOption, check_options, set
 from stepscope.cli.output import Output
 from stepscope.cli.reporting import report_run
 from stepscope.cli.run_loop import RunLoop
-from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.matching import newest_run
-from stepscope.debug.control.workflow_session import Declined
+from stepscope.debug.control.workflow_session import RerunDeclined
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.call_rows import call_text
 from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
@@ -68,12 +67,12 @@ def run(
     """Run a workflow from its start."""
 
     async def open_run(debugger: Debugger, output: Output) -> None:
-        debugger.bypasses_reads = effects != "reuse"
+        debugger.workflow.bypasses_reads = effects != "reuse"
         try:
             first_message = None if input is None else UserInput(input)
-            await debugger.start(first_message, DEFAULT_LIMIT if limit is None else limit)
+            await debugger.workflow.start(first_message, DEFAULT_LIMIT if limit is None else limit)
         except ValueRefused as error:
-            loaded = debugger.controller.loaded if debugger.controller else None
+            loaded = debugger.workflow.loaded
             if input is None and loaded is not None and loaded.default_input is UNSET:
                 raise ValueRefused(f"{error} Give it with --input.") from None
             raise
@@ -95,7 +94,7 @@ def resume(
     """Go on with a run that waits, failed or was interrupted."""
 
     async def open_run(debugger: Debugger, output: Output) -> None:
-        await debugger.resume(_newest(debugger) if run is None else chosen_run(debugger, run), limit)
+        await debugger.workflow.resume(_newest(debugger) if run is None else chosen_run(debugger.history, run), limit)
 
     _perform(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
 
@@ -118,8 +117,8 @@ def rehydrate(
     """Go on from any checkpoint in a new run, with the code as it is now."""
 
     async def open_run(debugger: Debugger, output: Output) -> None:
-        id = chosen_checkpoint(debugger, checkpoint, _newest(debugger) if checkpoint.isdecimal() else None)
-        index, ahead = debugger.effects_ahead(id)
+        id = chosen_checkpoint(debugger.history, checkpoint, _newest(debugger) if checkpoint.isdecimal() else None)
+        index, ahead = debugger.workflow.effects_ahead(id)
         for attempt in map(index.attempt, ahead[:_MOST_EFFECTS_LISTED]):
             if effects == "redo":
                 fate = "is made again"
@@ -130,7 +129,7 @@ def rehydrate(
             output.aside(f"Already called at step {attempt.record.step}, and {fate}: {call_text(attempt)}", "yellow")
         if len(ahead) > _MOST_EFFECTS_LISTED:
             output.aside(f"The same goes for {len(ahead) - _MOST_EFFECTS_LISTED:,} more effects.", "yellow")
-        await debugger.rehydrate(id, dict(map(_edit, edit or ())), limit, choices_named(effects))
+        await debugger.workflow.rehydrate(id, dict(map(_edit, edit or ())), limit, choices_named(effects))
 
     _perform(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
 
@@ -143,12 +142,12 @@ def _edit(text: str) -> tuple[str, UserInput]:
 
 
 def _newest(debugger: Debugger) -> str:
-    controller = debugger.controller
+    controller = debugger.workflow.controller
     assert controller is not None and controller.loaded is not None
-    found = newest_run(debugger.catalog, controller.target, controller.loaded.topology.name)
-    refuse_if_newer_is_damaged(debugger, found)
+    found = newest_run(debugger.history.catalog, controller.target, controller.loaded.topology.name)
+    refuse_if_newer_is_damaged(debugger.history, found)
     if found is None:
-        raise NotFoundError(f"{debugger.store} has no run of {controller.target.title}. Name one with its id.")
+        raise NotFoundError(f"{debugger.history.store} has no run of {controller.target.title}. Name one with its id.")
     return found
 
 
@@ -168,11 +167,11 @@ def _perform(
         check_options(temporal, detach, store, answers)
         target = parse_target(target_text)
         debugger = Debugger(str(target.default_store) if store is None else store, create=create)
-        debugger.fleet = temporal or ""
+        debugger.workflow.fleet = temporal or ""
         try:
-            say_if_copied(debugger, output)
-            await debugger.load(target)
-            debugger.breakpoints = Breakpoints()  # the window's do not apply here
+            say_if_copied(debugger.history, output)
+            await debugger.workflow.load(target)
+            debugger.breakpoints.start_empty()  # the window's do not apply here
             conductor = RunLoop(debugger, output, answers or [])
 
             async def agrees(question: str) -> bool:
@@ -180,13 +179,13 @@ def _perform(
                     output.aside(question, "yellow")
                 return yes or await conductor.agrees(question)
 
-            debugger.ask_first = agrees
+            debugger.workflow.confirm_rerun = agrees
             try:
                 await open_run(debugger, output)
-            except Declined as declined:
+            except RerunDeclined as declined:
                 raise StepscopeError(f"{declined.question} Nothing was run. To agree, add --yes.") from None
-            if debugger.notice:
-                for change in debugger.notice.details:
+            if debugger.notices.current:
+                for change in debugger.notices.current.details:
                     output.aside(f"Changed: {change}", "yellow")
             if temporal:
                 await set_off(debugger, output, detach=detach)

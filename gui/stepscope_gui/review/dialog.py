@@ -38,7 +38,7 @@ class RequestDialog(FormDialog):
     def __init__(
         self, parent: QWidget, session: Session, debugger: Debugger, request: StoredRequest, form: Form
     ) -> None:
-        catalog = debugger.catalog
+        catalog = debugger.history.catalog
         asked = request.record
         heading = self.heading.format(port=asked.port)
         super().__init__(parent, session, heading, form, "Send", "Later")
@@ -101,7 +101,7 @@ class RequestDialog(FormDialog):
             show_in_full(self, self.session, entry.name, entry.value, self.request.run)
 
     async def submit(self) -> None:
-        await self.debugger.answer(self.request.id, self.form.given())
+        await self.debugger.answers.send(self.request.id, self.form.given())
 
 
 def _readable(name: str, text: str) -> QWidget:

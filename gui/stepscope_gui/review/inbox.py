@@ -32,10 +32,10 @@ class InboxPane(Pane):
         self._followed = ""
 
     def depends_on(self, debugger: Debugger) -> object:
-        return debugger.catalog.version, self.session.request
+        return debugger.history.catalog.version, self.session.request
 
     def refresh(self, debugger: Debugger) -> str | None:
-        catalog = debugger.catalog
+        catalog = debugger.history.catalog
         requests = list(catalog.open_requests.values())
 
         def item(index: int) -> Item:

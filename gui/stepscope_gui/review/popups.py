@@ -39,7 +39,7 @@ class RequestPopups(QObject):
         debugger = self._session.debugger
         self._shown: dict[str, int] = {}
         """How many of each request's answers had been refused when it was last shown."""
-        self._old = set(debugger.catalog.open_requests) if debugger else set()
+        self._old = set(debugger.history.catalog.open_requests) if debugger else set()
         self._first_run = ""
         self._live_run = ""
         self._is_in_inbox = False
@@ -50,24 +50,26 @@ class RequestPopups(QObject):
         if debugger is None:
             return
         for id, dialog in list(self.dialogs.items()):
-            if id not in debugger.catalog.open_requests and not dialog.is_submitting:
+            if id not in debugger.history.catalog.open_requests and not dialog.is_submitting:
                 del self.dialogs[id]
-                answer = debugger.catalog.requests[id].answer if id in debugger.catalog.requests else None
+                answer = (
+                    debugger.history.catalog.requests[id].answer if id in debugger.history.catalog.requests else None
+                )
                 if dialog.is_edited and answer is not None and answer.closed:
                     dialog.hide()
                     self._drafts.append(dialog)
                 else:
                     _discard(dialog)
-        if debugger.live is not None and debugger.live.run != self._live_run:
-            self._live_run = debugger.live.run
+        if debugger.workflow.live is not None and debugger.workflow.live.run != self._live_run:
+            self._live_run = debugger.workflow.live.run
             self._leave_other_runs()
         if (
-            debugger.view is not None
-            and not debugger.busy
+            debugger.history.selection is not None
+            and not debugger.workflow.busy
             and not any(each.isVisible() for each in self.dialogs.values())
         ):
-            self._first_run = self._first_run or debugger.view.segment.run
-            if id := self._next_due(debugger, debugger.view.segment.run):
+            self._first_run = self._first_run or debugger.history.selection.segment.run
+            if id := self._next_due(debugger, debugger.history.selection.segment.run):
                 self._show(id)
 
     def _leave_other_runs(self) -> None:
@@ -79,12 +81,12 @@ class RequestPopups(QObject):
 
     def _next_due(self, debugger: Debugger, viewed: str) -> str:
         """Merely browsing other runs does not open their old requests; the inbox has those."""
-        eager = (self._first_run, debugger.live.run if debugger.live else "")
-        fresh = [each for id, each in debugger.catalog.open_requests.items() if self._is_fresh(id, each)]
+        eager = (self._first_run, debugger.workflow.live.run if debugger.workflow.live else "")
+        fresh = [each for id, each in debugger.history.catalog.open_requests.items() if self._is_fresh(id, each)]
         for request in fresh:
             if request.run in eager or (request.run == viewed and request.id not in self._old):
                 return request.id
-        if debugger.is_running:
+        if debugger.workflow.is_running:
             return ""
         self._is_in_inbox = self._is_in_inbox and bool(fresh)
         return fresh[0].id if self._is_in_inbox else ""
@@ -95,7 +97,7 @@ class RequestPopups(QObject):
     def _put_all_off(self) -> None:
         self._is_in_inbox = False
         if (debugger := self._session.debugger) is not None:
-            self._shown |= {id: len(each.refusals) for id, each in debugger.catalog.open_requests.items()}
+            self._shown |= {id: len(each.refusals) for id, each in debugger.history.catalog.open_requests.items()}
 
     def show(self, id: str, *, from_inbox: bool = False) -> None:
         """At the user's wish. What they had put off is then asked in turn again."""
@@ -109,7 +111,7 @@ class RequestPopups(QObject):
 
     def _show(self, id: str) -> None:
         debugger = self._session.debugger
-        request = debugger.catalog.open_requests.get(id) if debugger else None
+        request = debugger.history.catalog.open_requests.get(id) if debugger else None
         if debugger is None or request is None:
             return
         self._shown[id] = len(request.refusals)
@@ -124,7 +126,7 @@ class RequestPopups(QObject):
         for other in self.dialogs.values():
             if other is not dialog:
                 other.hide()
-        dialog.show_remaining(len(debugger.catalog.open_requests) - 1)
+        dialog.show_remaining(len(debugger.history.catalog.open_requests) - 1)
         if request.refusals:
             dialog.explain(f"The run turned the last answer down. {request.refusals[-1]}")
         dialog.present()
@@ -165,11 +167,11 @@ class RequestPopups(QObject):
 
 def _turn_to(debugger: Debugger, run: str) -> None:
     """The panes show the run that asks, unless that would hide a failure or a stop."""
-    view = debugger.view
-    notice = debugger.notice
-    stays = view is not None and (view.segment.run == run or bool(view.failures))
-    if not (stays or (notice is not None and notice.kind in _KEPT_NOTICES)) and run in debugger.catalog.runs:
-        debugger.select_run(run)
+    selection = debugger.history.selection
+    notice = debugger.notices.current
+    stays = selection is not None and (selection.segment.run == run or bool(selection.failures))
+    if not (stays or (notice is not None and notice.kind in _KEPT_NOTICES)) and run in debugger.history.catalog.runs:
+        debugger.history.select_run(run)
 
 
 def _answer_form(request: StoredRequest) -> Form:

@@ -1,62 +1,62 @@
-"""The facts about the Debugger that decide which commands make sense now."""
+"""The facts about the Debugger that decide which commands make sense now. F5 and Step have `decide_go`."""
 
 from stepscope.debug.debugger import Debugger
-from stepscope.history.records import Status
 
 
-class Situation:
+class ActionState:
+    """A snapshot of what the actions need to know. Without a Debugger, nothing is possible."""
+
     def __init__(self, debugger: Debugger | None) -> None:
-        self.view = view = debugger.view if debugger else None
-        self.controller = controller = debugger.controller if debugger else None
         self.is_open = debugger is not None
-        self.is_busy = debugger is not None and bool(debugger.busy)
-        self.is_running = debugger is not None and debugger.is_running
-        self.is_seeking = debugger is not None and debugger.is_seeking
-        self.has_requests = debugger is not None and bool(debugger.catalog.open_requests)
-        self.is_past = view is not None and not view.is_present
-        self.is_live = bool(view and controller and controller.live and controller.live.run == view.segment.run)
-        self.leads_to_live = bool(
-            view and controller and controller.live and (controller.live.run in view.tree or not self.is_past)
-        )
-        self.obstacle_to_restoring = debugger.obstacle_to_restoring(view.checkpoint) if debugger and view else ""
-        self.cannot = controller.loaded.cannot if controller and controller.loaded else {}
-        self.obstacle_to_killing = controller.runner.cannot_kill if controller else ""
+        self.has_code = False
+        self.has_selection = False
+        self.has_requests = False
+        self.is_busy = False
+        self.is_running = False
+        self.is_seeking = False
+        self.is_past = False
+        self.is_live = False
+        """The selected run is the live one."""
+        self.leads_to_live = False
+        """Going to the present arrives at the live run."""
+        self.can_advance = False
+        self.can_fork = False
+        self.can_kill = False
+        self.can_move_back = False
+        self.obstacle_to_restoring = ""
+        self.obstacle_to_killing = ""
+        self.obstacle_to_embedding = ""
+        if debugger is not None:
+            self._read_workflow(debugger)
+            self._read_history(debugger)
+
+    def _read_workflow(self, debugger: Debugger) -> None:
+        workflow = debugger.workflow
+        self.is_busy = bool(workflow.busy)
+        self.is_running = workflow.is_running
+        self.obstacle_to_embedding = workflow.cannot("embed")
+        if workflow.controller is not None:
+            self.has_code = True
+            self.can_advance = workflow.controller.can_advance
+            self.obstacle_to_killing = workflow.controller.runner.cannot_kill
+            self.can_kill = not self.obstacle_to_killing and (self.is_busy or workflow.live is not None)
+
+    def _read_history(self, debugger: Debugger) -> None:
+        self.is_seeking = debugger.history.is_seeking
+        self.has_requests = bool(debugger.history.catalog.open_requests)
+        selection = debugger.history.selection
+        if selection is None:
+            return
+        self.has_selection = True
+        self.is_past = not selection.is_present
+        self.can_move_back = selection.position > 0
+        self.can_fork = not self.is_busy and selection.checkpoint_data is not None
+        self.obstacle_to_restoring = debugger.workflow.obstacle_to_restoring(selection.checkpoint)
+        live = debugger.workflow.live
+        if live is not None:
+            self.is_live = live.run == selection.segment.run
+            self.leads_to_live = live.run in selection.tree or not self.is_past
 
     @property
     def can_open_a_run(self) -> bool:
-        return not self.is_busy and (self.controller is not None or self.view is not None)
-
-    @property
-    def can_fork(self) -> bool:
-        return not self.is_busy and self.view is not None and self.view.checkpoint_data is not None
-
-    @property
-    def can_advance(self) -> bool:
-        return self.controller is not None and self.controller.can_advance
-
-    @property
-    def can_kill(self) -> bool:
-        return (
-            self.controller is not None
-            and not self.obstacle_to_killing
-            and (self.is_busy or bool(self.controller.live))
-        )
-
-    @property
-    def obstacle_to_going(self) -> str:
-        if self.view is not None and self.is_past:
-            return "This branch ends here. Restore or rehydrate to go on from it." if self.view.is_at_head else ""
-        if self.view is not None and self.view.run.owned and not self.is_live:
-            return "Another process is running this run."
-        if self.is_running:
-            return "The run is going on."
-        return "" if self.can_open_a_run else "There is nothing to run yet."
-
-    @property
-    def way_of_going(self) -> str:
-        """What F5 does here."""
-        if self.view is None:
-            return "Run"
-        if self.is_past or (self.is_live and self.can_advance):
-            return "Continue"
-        return "Run again" if self.view.run.status is Status.FINISHED else "Resume"
+        return not self.is_busy and (self.has_code or self.has_selection)

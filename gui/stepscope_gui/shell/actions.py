@@ -7,8 +7,9 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QWidget
 
+from stepscope.debug.control.go_decision import NOTHING_OPEN, GoAction
 from stepscope.debug.debugger import Debugger
-from stepscope_gui.shell.action_state import Situation
+from stepscope_gui.shell.action_state import ActionState
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.script_dialogs import ScriptDialogs
 from stepscope_gui.shell.session import Session
@@ -38,7 +39,7 @@ class Actions(QObject):
             "Open s&tore or export…", commands.open_store, "Ctrl+Shift+O", "database", "View runs, and follow them live"
         )
         self.open_code = on("Open co&de for these runs…", commands.open_code)
-        self.reload = on("Re&load", Debugger.reload, "Ctrl+Shift+L", hint="Load the code again")
+        self.reload = on("Re&load", lambda d: d.workflow.reload(), "Ctrl+Shift+L", hint="Load the code again")
         self.export = on("&Export run…", commands.export)
         self.export_log = on("Export e&vent log…", lambda d: commands.export(d, as_log=True))
         self.close = add("&Close", lambda: session.spawn(session.close_workflow()), "Ctrl+W")
@@ -55,7 +56,11 @@ class Actions(QObject):
             "&New run with input…", commands.new_run, "Ctrl+F5", "add", "Start anew with another input or arguments"
         )
         self.pause = on(
-            "&Pause", lambda d: commands.come_to_rest(d, d.pause()), "F6", "debug-pause", "Pause after this step"
+            "&Pause",
+            lambda d: commands.come_to_rest(d, d.execution.pause()),
+            "F6",
+            "debug-pause",
+            "Pause after this step",
         )
         self.step = on(
             "&Step",
@@ -66,26 +71,28 @@ class Actions(QObject):
         )
         self.step_back = on(
             "Step &back",
-            lambda d: d.move(-1),
+            lambda d: d.history.move(-1),
             "Shift+F10",
             "debug-step-back",
             "View the checkpoint before. Nothing runs",
         )
         self.go_back = on(
             "Continue back&wards",
-            lambda d: d.seek(backward=True),
+            Debugger.go_backward,
             "Shift+F6",
             "debug-reverse-continue",
             "Move back to the last breakpoint. Nothing runs",
         )
         self.stop = on(
             "S&top",
-            lambda d: commands.come_to_rest(d, d.stop()),
+            lambda d: commands.come_to_rest(d, d.execution.stop()),
             "Shift+F5",
             "debug-stop",
             "Cancel the run. It can be resumed",
         )
-        self.kill = on("&Kill", Debugger.kill, "Ctrl+Shift+F5", "close", "End the workflow's process at once")
+        self.kill = on(
+            "&Kill", lambda d: d.execution.kill(), "Ctrl+Shift+F5", "close", "End the workflow's process at once"
+        )
         self.isolate = add(
             "Run in a separate pro&cess",
             self._isolate,
@@ -96,7 +103,7 @@ class Actions(QObject):
 
         self.restore = on(
             "&Restore in place",
-            lambda d: d.restore(d.current_view().checkpoint),
+            lambda d: d.workflow.restore(d.history.current_selection().checkpoint),
             "Ctrl+R",
             hint="Take the same run and the same objects back to this checkpoint",
         )
@@ -114,7 +121,7 @@ class Actions(QObject):
         )
         self.fix = on(
             "Reload and &go on",
-            lambda d: commands.with_code(d, Debugger.fix_and_go_on),
+            lambda d: commands.with_code(d, Debugger.rehydrate_and_continue),
             "Ctrl+Shift+G",
             hint="Rehydrate here with the code as it is now, and continue",
         )
@@ -123,7 +130,9 @@ class Actions(QObject):
         self.annotate = on("Add a &note…", commands.annotate, "Ctrl+Shift+B")
         self.name_branch = on("N&ame this branch…", commands.name_branch)
         self.pin = on(
-            "&Diff others with this one", lambda d: session.diff_asked.emit(d.current_view().checkpoint), "Ctrl+D"
+            "&Diff others with this one",
+            lambda d: session.diff_asked.emit(d.history.current_selection().checkpoint),
+            "Ctrl+D",
         )
         self.answer = on("Ans&wer a request…", self._answer, "Ctrl+I")
 
@@ -162,24 +171,24 @@ class Actions(QObject):
 
     def _isolate(self) -> None:
         self._session.settings.set("isolated", "yes" if self.isolate.isChecked() else "no")
-        self._session.do(lambda debugger: debugger.set_isolated(self._session.isolated))
+        self._session.do(lambda debugger: debugger.workflow.set_isolated(self._session.isolated))
 
     def _answer(self, debugger: Debugger) -> None:
-        own = debugger.unanswered(debugger.view.segment.run) if debugger.view else ""
-        self._session.inbox_asked.emit(own or next(iter(debugger.catalog.open_requests), ""))
+        own = debugger.history.unanswered(debugger.history.selection.segment.run) if debugger.history.selection else ""
+        self._session.inbox_asked.emit(own or next(iter(debugger.history.catalog.open_requests), ""))
 
     def _allow(self, action: QAction, allowed: object, why_not: str = "") -> None:
         action.setEnabled(bool(allowed))
         action.setToolTip(tip(why_not or self._hints[action]))
 
     def update(self) -> None:
-        now = Situation(self._session.debugger)
+        now = ActionState(self._session.debugger)
         allowed = {
             (self.close,): now.is_open,
             (self.open_code,): now.is_open and not now.is_busy,
-            (self.reload,): now.controller and not now.is_busy,
-            (self.export, self.export_log, self.bookmark, self.annotate, self.name_branch, self.pin): now.view,
-            (self.step_back, self.go_back): now.view and now.view.position,
+            (self.reload,): now.has_code and not now.is_busy,
+            (self.export, self.export_log, self.bookmark, self.annotate, self.name_branch, self.pin): now.has_selection,
+            (self.step_back, self.go_back): now.can_move_back,
             (self.rehydrate, self.edit, self.fix): now.can_fork,
             (self.pause,): now.is_running or now.is_seeking,
             (self.stop,): now.can_advance,
@@ -190,15 +199,20 @@ class Actions(QObject):
         for actions, is_allowed in allowed.items():
             for action in actions:
                 self._allow(action, is_allowed)
-        self._allow(self.isolate, not (now.is_busy or "embed" in now.cannot), now.cannot.get("embed", ""))
-        # A key that is pressed while a file is still loading takes effect when it has loaded.
-        obstacle = "" if self._session.is_opening else now.obstacle_to_going
-        for action in (self.go, self.step):
-            self._allow(action, not obstacle, obstacle)
+        self._allow(self.isolate, not (now.is_busy or now.obstacle_to_embedding), now.obstacle_to_embedding)
+        self._update_go()
         # It stays usable, so that pressing it says why not.
         self._allow(self.restore, now.can_fork, now.obstacle_to_restoring)
         self._allow(self.kill, now.can_kill, now.obstacle_to_killing)
         self.present.setText("Back to &live" if now.leads_to_live else "Back to &latest")
-        if self.go.text() != now.way_of_going:
-            self.go.setText(now.way_of_going)
-            self._set_icon(self.go, "debug-start" if now.way_of_going.startswith("Run") else "debug-continue")
+
+    def _update_go(self) -> None:
+        debugger = self._session.debugger
+        decision = debugger.decide_go() if debugger else NOTHING_OPEN
+        # A key that is pressed while a file is still loading takes effect when it has loaded.
+        obstacle = "" if self._session.is_opening else decision.obstacle
+        for action in (self.go, self.step):
+            self._allow(action, not obstacle, obstacle)
+        if self.go.text() != decision.label:
+            self.go.setText(decision.label)
+            self._set_icon(self.go, "debug-start" if decision.action is GoAction.START else "debug-continue")

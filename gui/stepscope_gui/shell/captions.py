@@ -36,17 +36,17 @@ def _design_words(document: Document) -> tuple[str, list[str]]:
 
 def _run_words(session: Session) -> tuple[str, list[str]]:
     debugger = session.debugger
-    view = session.view
+    selection = session.selection
     target = session.target
     parts = []
-    if view is not None:
-        count = sum(len(each.numbers) for each in view.tree.segments)
-        branches = len(view.tree.segments)
+    if selection is not None:
+        count = sum(len(each.numbers) for each in selection.tree.segments)
+        branches = len(selection.tree.segments)
         parts.append(counted(count, "checkpoint"))
         parts.append("1 branch" if branches == 1 else f"{branches:,} branches")
     if debugger is None:
         return "", parts
-    parts.append(f"saved in {_from_home(debugger.store)}")
+    parts.append(f"saved in {_from_home(debugger.history.store)}")
     if target is not None:
         return target.title, parts
-    return os.path.basename(debugger.store.rstrip(os.sep)), parts
+    return os.path.basename(debugger.history.store.rstrip(os.sep)), parts

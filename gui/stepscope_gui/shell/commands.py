@@ -5,15 +5,14 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from msgspec import UNSET
 from PySide6.QtWidgets import QWidget
 
 from stepscope.adapters.targets import Target, parse_target
+from stepscope.debug.control.go_decision import GoAction
 from stepscope.debug.control.matching import target_of
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
 from stepscope.history.event_log import SUFFIX, export_by_suffix
-from stepscope.history.records import Status
 from stepscope.history.value_paths import ValuePath
 from stepscope_gui.forms.edit_dialog import EditDialog
 from stepscope_gui.forms.input_dialog import InputDialog
@@ -58,19 +57,19 @@ class Commands:
 
     def open_code(self, debugger: Debugger) -> None:
         def load(path: str) -> None:
-            self._session.do(lambda debugger: debugger.load(parse_target(path)))
+            self._session.do(lambda debugger: debugger.workflow.load(parse_target(path)))
 
         ask_file(self._window, "Open code for these runs", _WORKFLOWS, load, folder=self._folder())
 
     def with_code(self, debugger: Debugger, command: Callable[[Debugger], Any]) -> Any:
         """Give a command that needs the viewed run's code. A store's word is not enough to run a file."""
-        view = debugger.view
-        if view is None or debugger.has_code_of(view.segment.run):
+        selection = debugger.history.selection
+        if selection is None or debugger.workflow.has_code_of(selection.segment.run):
             return command(debugger)
-        target = target_of(debugger.catalog, view.segment.run)
+        target = target_of(debugger.history.catalog, selection.segment.run)
 
         async def load_first(target: Target) -> None:
-            await debugger.load(target)
+            await debugger.workflow.load(target)
             self._session.do(command)
 
         if target.kind == "example":
@@ -91,47 +90,49 @@ class Commands:
         self._session.do(lambda debugger: self.go(debugger, steps))
 
     def go(self, debugger: Debugger, steps: int | None) -> Any:
+        """F5, or Step. Ask the user for whatever the Debugger's decision needs, and then carry it out."""
         if self._session.is_opening:
             return self._go_once_open(steps)
-        view = debugger.view
-        if view is not None and not view.is_present:
-            return debugger.go(steps)
-        return self.with_code(debugger, lambda debugger: self._go_now(debugger, steps))
+        if debugger.decide_go().needs_code:
+            return self.with_code(debugger, lambda debugger: self._go_now(debugger, steps))
+        return self._go_now(debugger, steps)
 
     async def _go_now(self, debugger: Debugger, steps: int | None) -> None:
-        view = debugger.view
-        if view is None or view.run.status is Status.FINISHED:
-            loaded = await debugger.reload()
-            if debugger.input is None and loaded.default_input is UNSET:
+        decision = debugger.decide_go()
+        if decision.action is GoAction.START:
+            loaded = (
+                await debugger.workflow.reload()
+            )  # first, as a saved file may have gained or lost its default input
+            if debugger.decide_go().needs_input:
                 InputDialog(self._window, self._session, debugger, loaded, steps).present()
                 return
-        elif view.run.status is Status.WAITING and (asked := debugger.unanswered(view.segment.run)):
-            self._session.request_asked.emit(asked)
+        elif decision.open_request:
+            self._session.request_asked.emit(decision.open_request)
             return
         await debugger.go(steps)
 
     def new_run(self, debugger: Debugger) -> Any:
         async def ask(debugger: Debugger) -> None:
-            loaded = await debugger.reload()
+            loaded = await debugger.workflow.reload()
             target = self._session.target
             if loaded.is_script and target is not None:
                 ArgumentsDialog(self._window, self._session, target).present()
             else:
                 InputDialog(self._window, self._session, debugger, loaded, None).present()
 
-        if debugger.controller:
+        if debugger.workflow.controller:
             return ask(debugger)
         return self.with_code(debugger, ask)
 
     def rehydrate(self, debugger: Debugger) -> Any:
-        checkpoint = debugger.current_view().checkpoint
-        return self.with_code(debugger, lambda debugger: debugger.rehydrate(checkpoint))
+        checkpoint = debugger.history.current_selection().checkpoint
+        return self.with_code(debugger, lambda debugger: debugger.workflow.rehydrate(checkpoint))
 
     def edit(self, debugger: Debugger, place: ValuePath | None) -> Any:
-        view = debugger.current_view()
-        checkpoint = view.checkpoint_data
+        selection = debugger.history.current_selection()
+        checkpoint = selection.checkpoint_data
         if checkpoint is None:
-            raise StepscopeError(view.problem)
+            raise StepscopeError(selection.problem)
         return self.with_code(
             debugger, lambda debugger: EditDialog(self._window, self._session, debugger, checkpoint, place).show()
         )
@@ -143,47 +144,53 @@ class Commands:
         if done:
             stopping.result()
             return
-        can_kill = debugger.controller is not None and not debugger.controller.runner.cannot_kill
-        debugger.say("info", f"Waiting for a handler to end. {'Kill ends' if can_kill else 'Stop cancels'} it at once.")
-        waiting = debugger.notice
+        can_kill = debugger.workflow.controller is not None and not debugger.workflow.controller.runner.cannot_kill
+        debugger.notices.post(
+            "info", f"Waiting for a handler to end. {'Kill ends' if can_kill else 'Stop cancels'} it at once."
+        )
+        waiting = debugger.notices.current
         await stopping
-        if debugger.notice is waiting:
-            debugger.dismiss()
+        if debugger.notices.current is waiting:
+            debugger.notices.dismiss()
 
     def back_to_live(self, debugger: Debugger) -> None:
         """To where the viewed history stands now, and from there to the live run, if that is another."""
-        if debugger.live is not None and debugger.current_view().is_present:
-            debugger.select_run(debugger.live.run)
+        if debugger.workflow.live is not None and debugger.history.current_selection().is_present:
+            debugger.history.select_run(debugger.workflow.live.run)
         else:
-            debugger.back_to_present()
+            debugger.history.back_to_present()
 
     def bookmark(self, debugger: Debugger) -> None:
-        checkpoint = debugger.current_view().checkpoint
-        mark = debugger.catalog.marks.get(checkpoint)
-        debugger.mark(checkpoint, bookmarked=not (mark and mark.bookmarked))
+        checkpoint = debugger.history.current_selection().checkpoint
+        mark = debugger.history.catalog.marks.get(checkpoint)
+        debugger.history.mark(checkpoint, bookmarked=not (mark and mark.bookmarked))
 
     def _ask_for_mark(self, debugger: Debugger, subject: str, title: str, prompt: str) -> None:
-        mark = debugger.catalog.marks.get(subject)
+        mark = debugger.history.catalog.marks.get(subject)
         ask_text(
             self._window,
             title,
             prompt,
             mark.text if mark else "",
-            lambda text: self._session.do(lambda d: d.mark(subject, text=text)),
+            lambda text: self._session.do(lambda d: d.history.mark(subject, text=text)),
         )
 
     def annotate(self, debugger: Debugger) -> None:
-        self._ask_for_mark(debugger, debugger.current_view().checkpoint, "Note", "A note on this checkpoint")
+        self._ask_for_mark(
+            debugger, debugger.history.current_selection().checkpoint, "Note", "A note on this checkpoint"
+        )
 
     def name_branch(self, debugger: Debugger) -> None:
-        segment = debugger.current_view().segment
+        segment = debugger.history.current_selection().segment
         self._ask_for_mark(debugger, segment.subject, "Name", f"A name for branch {segment.ordinal}")
 
     def export(self, debugger: Debugger, *, as_log: bool = False) -> None:
-        run = debugger.current_view().run
+        run = debugger.history.current_selection().run
 
         def write(debugger: Debugger, path: str) -> None:
-            debugger.say("info", f"Exported to {path}. {export_by_suffix(debugger.catalog.record_store, run.id, path)}")
+            debugger.notices.post(
+                "info", f"Exported to {path}. {export_by_suffix(debugger.history.catalog.record_store, run.id, path)}"
+            )
 
         if as_log:
             title = "Export event log"

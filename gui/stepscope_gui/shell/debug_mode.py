@@ -137,10 +137,10 @@ class DebugMode(QMainWindow):
         self._share_inspector()
 
     def _show_counts(self) -> None:
-        view = self._session.view
-        self.bottom.offer(self.effects, view is not None and view.catalog.has_calls(view.tree.root))
+        selection = self._session.view
+        self.bottom.offer(self.effects, selection is not None and selection.catalog.has_calls(selection.tree.root))
         if (debugger := self._session.debugger) is not None:
-            self.left.set_count(self.inbox, len(debugger.catalog.open_requests))
+            self.left.set_count(self.inbox, len(debugger.history.catalog.open_requests))
             self.bottom.set_count(self.breakpoints, len(debugger.breakpoints.enabled))
 
     def _offer_agent_panes(self) -> None:
@@ -167,11 +167,11 @@ class DebugMode(QMainWindow):
     def toggle_breakpoint(self, debugger: Debugger) -> None:
         """On the node or edge that is selected, else before the executor that runs next."""
         chosen = self.stage.graph.chosen
-        checkpoint = debugger.view.checkpoint_data if debugger.view else None
+        checkpoint = debugger.history.checkpoint_data
         if chosen is not None:
-            debugger.toggle_breakpoint(breakpoint_on(chosen))
+            debugger.breakpoints.toggle(breakpoint_on(chosen))
         elif checkpoint is not None and checkpoint.in_flight:
-            debugger.toggle_breakpoint(Breakpoint("executor", checkpoint.in_flight[0].route.receiver))
+            debugger.breakpoints.toggle(Breakpoint("executor", checkpoint.in_flight[0].route.receiver))
         else:
             raise StepscopeError(
                 "Select a node or an edge on the graph first, or add a breakpoint in the Breakpoints pane."

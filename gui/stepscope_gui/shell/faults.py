@@ -27,7 +27,7 @@ def report_faults(session: Session) -> None:
         if not isinstance(error, StepscopeError):
             error = StepscopeError(f"Something unexpected happened: {error!r}. {where}")
         print(error, file=sys.stderr)
-        notice = session.debugger.notice if session.debugger else None
+        notice = session.debugger.notices.current if session.debugger else None
         if notice is None or notice.text != str(error):
             session.report(error)
 

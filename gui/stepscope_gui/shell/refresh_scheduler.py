@@ -40,13 +40,15 @@ class Frames(QObject):
     @property
     def _is_at_full_pace(self) -> bool:
         debugger = self._debugger()
-        return debugger is not None and debugger.is_running and not debugger.pace
+        return debugger is not None and debugger.workflow.is_running and not debugger.execution.pace
 
     @property
     def is_carried_along(self) -> bool:
         """The selection moves with the head of a run at full pace, so what is read for it is soon out of date."""
         debugger = self._debugger()
-        return self._is_at_full_pace and bool(debugger and debugger.view and debugger.view.is_present)
+        return self._is_at_full_pace and bool(
+            debugger and debugger.history.selection and debugger.history.selection.is_present
+        )
 
     def has_room(self, last_refreshed: float) -> bool:
         """Whether a pane may refresh now. While throttled, only one pane does in each frame, to leave the run its
@@ -72,7 +74,7 @@ class Frames(QObject):
             pause = max(_FRAME_SECONDS, min(self._took * _SHARE_OF_TIME, _LONGEST_PAUSE_SECONDS))
             debugger = self._debugger()
             wait = 0.0
-            if debugger and debugger.is_running:
+            if debugger and debugger.workflow.is_running:
                 wait = self._drawn_at + pause - time.monotonic()
             self._due.start(max(0, round(wait * 1000)))
 
@@ -82,7 +84,7 @@ class Frames(QObject):
             self.catching_up.emit()
         debugger = self._debugger()
         steps = self._steps_seen
-        self._steps_seen = len(debugger.view.line) if debugger and debugger.view else 0
+        self._steps_seen = len(debugger.history.selection.line) if debugger and debugger.history.selection else 0
         self.is_racing = self._is_at_full_pace and self._steps_seen - steps > _RACING_STEPS
         self._is_free = True
         self.drawing.emit()

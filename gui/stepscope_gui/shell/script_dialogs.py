@@ -36,10 +36,10 @@ class ArgumentsDialog(FormDialog):
         session = self.session
 
         async def run(debugger: Debugger) -> None:
-            await debugger.load(target)
+            await debugger.workflow.load(target)
             session.settings.add_recent(str(target))
-            await debugger.start()
-            await debugger.set_off(None)
+            await debugger.workflow.start()
+            await debugger.execution.run_from_here(None)
 
         session.do(run)  # not awaited, since the script may ask for a line before it starts a run
 
@@ -57,7 +57,7 @@ class ScriptDialogs:
 
     def _attach(self) -> None:
         if self._session.debugger is not None:
-            self._session.debugger.ask_first = self._agrees
+            self._session.debugger.workflow.confirm_rerun = self._agrees
 
     async def _agrees(self, question: str) -> bool:
         closed = asyncio.Event()
@@ -69,7 +69,7 @@ class ScriptDialogs:
         return agreed.is_set()
 
     def _look(self) -> None:
-        is_waiting = self._session.debugger is not None and self._session.debugger.prompt is not None
+        is_waiting = self._session.debugger is not None and self._session.debugger.console.prompt is not None
         if is_waiting and not self._is_announced:
             self.ask_for_line()
         elif not is_waiting and self._dialog is not None:
@@ -78,7 +78,7 @@ class ScriptDialogs:
 
     def ask_for_line(self) -> None:
         debugger = self._session.debugger
-        if debugger is None or debugger.prompt is None:
+        if debugger is None or debugger.console.prompt is None:
             return
         if self._dialog is not None:
             self._dialog.activateWindow()
@@ -88,23 +88,23 @@ class ScriptDialogs:
         dialog.setWindowTitle("Input for the script")
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.finished.connect(lambda: setattr(self, "_dialog", None))
-        printed = text_viewer("What the script printed", debugger.prompt)
+        printed = text_viewer("What the script printed", debugger.console.prompt)
         printed.setFont(theme.font(mono=True))
-        printed.setVisible(bool(debugger.prompt.strip()))
+        printed.setVisible(bool(debugger.console.prompt.strip()))
         printed.moveCursor(printed.textCursor().MoveOperation.End)
         field = named(QLineEdit(), "A line of input")
 
         def send(line: str | None) -> None:
             self._is_announced = False  # the next prompt may come before the window has looked again
-            debugger.prompt = None
+            debugger.console.prompt = None
             dialog.accept()
-            self._session.do(lambda debugger: debugger.type_line(line))
+            self._session.do(lambda debugger: debugger.workflow.type_line(line))
 
         field.returnPressed.connect(lambda: send(field.text()))
         buttons = row(button("End its input", lambda: send(None)), STRETCH, button("Later", dialog.reject))
         buttons.addWidget(button("Send", lambda: send(field.text()), primary=True))
         heading = Label("The script is waiting for input", bold=True, scale=1.2)
         dialog.setLayout(column(heading, printed, field, buttons, margins=DIALOG_MARGINS, gap=10))
-        dialog.resize(520, 260 if debugger.prompt.strip() else 0)
+        dialog.resize(520, 260 if debugger.console.prompt.strip() else 0)
         dialog.show()
         field.setFocus()

@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, Signal
 
 from stepscope.adapters.targets import Target, names_code, parse_target
 from stepscope.debug.control.matching import newest_run
-from stepscope.debug.control.workflow_session import Declined
+from stepscope.debug.control.workflow_session import RerunDeclined
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
@@ -87,16 +87,22 @@ class Session(QObject):
         self._opening = asyncio.Lock()
         """Held while something is opened, so that two files opened in quick succession do not overlap."""
         self.frames = Frames(self, lambda: self.debugger)
-        self.frames.catching_up.connect(lambda: self.do(Debugger.refresh))
+        self.frames.catching_up.connect(lambda: self.do(lambda debugger: debugger.history.refresh()))
         self.frames.drawing.connect(self.changed)
 
     @property
-    def view(self) -> Selection | None:
-        return self.debugger.view if self.debugger else None
+    def selection(self) -> Selection | None:
+        return self.debugger.history.selection if self.debugger else None
 
+    # BEGIN FORWARDING
+    @property
+    def view(self) -> Selection | None:
+        return self.selection
+
+    # END FORWARDING
     @property
     def target(self) -> Target | None:
-        return self.debugger.controller.target if self.debugger and self.debugger.controller else None
+        return self.debugger.workflow.target if self.debugger else None
 
     @property
     def is_opening(self) -> bool:
@@ -124,9 +130,9 @@ class Session(QObject):
     def report(self, error: StepscopeError) -> None:
         if self.debugger is None or self.is_designing:
             self.refused.emit(str(error))
-        elif not isinstance(error, (LoadError, Declined)):  # a card shows the one, and the user chose the other
+        elif not isinstance(error, (LoadError, RerunDeclined)):  # a card shows the one, and the user chose the other
             first, *details = str(error).split("\n")
-            self.debugger.say("problem", first, *(line.strip().removeprefix("- ") for line in details))
+            self.debugger.notices.post("problem", first, *(line.strip().removeprefix("- ") for line in details))
 
     def spawn(self, work: Any) -> "asyncio.Task[None]":
         """Run a coroutine, and show its refusal. Any other exception goes to the loop's handler."""
@@ -157,7 +163,7 @@ class Session(QObject):
             self.spawn(result)
 
     def select(self, checkpoint: str) -> None:
-        self.do(lambda debugger: debugger.select(checkpoint))
+        self.do(lambda debugger: debugger.history.select(checkpoint))
 
     async def open(self, what: str | None, store: str | None = None, input: str | None = None) -> None:
         """`what` is a target, or a store to view. If it cannot be opened, what was open stays open."""
@@ -189,22 +195,24 @@ class Session(QObject):
                 self.password_asked.emit(refusal, lambda url: self.debug(target, url, input))
                 return
             await self._replace(debugger)
-            self.settings.add_recent(str(target) if target else debugger.source)
+            self.settings.add_recent(str(target) if target else debugger.history.source)
             if target is None:
-                if debugger.catalog.runs:
-                    debugger.select_run(next(reversed(debugger.catalog.runs)))
+                if debugger.history.catalog.runs:
+                    debugger.history.select_run(next(reversed(debugger.history.catalog.runs)))
             else:
                 await self._load(debugger, target, input)
 
     async def _load(self, debugger: Debugger, target: Target, input: str | None) -> None:
         try:
-            await debugger.load(target)
+            await debugger.workflow.load(target)
         finally:
             topology = debugger.topology
-            if input is None and (run := newest_run(debugger.catalog, target, topology.name if topology else None)):
-                debugger.select_run(run)
+            if input is None and (
+                run := newest_run(debugger.history.catalog, target, topology.name if topology else None)
+            ):
+                debugger.history.select_run(run)
         if input is not None:
-            await debugger.start(UserInput(input))
+            await debugger.workflow.start(UserInput(input))
 
     async def _replace(self, debugger: Debugger | None) -> None:
         old = self.debugger
@@ -217,8 +225,12 @@ class Session(QObject):
             task.cancel()
         self._watchers = []
         if debugger is not None:
-            debugger.listeners.append(self.note_change)
-            self._watchers = [self.spawn(debugger.follow(self._poll_seconds)), self.spawn(self._watch_files(debugger))]
+            debugger.changed.connect(self.note_change)
+            # Refreshing only reads, so a run that another process has answered is continued as a step of its own.
+            following = debugger.history.follow(
+                self._poll_seconds, after_refresh=debugger.execution.continue_if_answered
+            )
+            self._watchers = [self.spawn(following), self.spawn(self._watch_files(debugger))]
         self.opened.emit()
         self.frames.draw()
         if old is not None:
@@ -228,7 +240,7 @@ class Session(QObject):
                 self.report(error)
 
     def _poll_seconds(self) -> float:
-        is_running = self.debugger is not None and self.debugger.is_running
+        is_running = self.debugger is not None and self.debugger.workflow.is_running
         if is_running and not self.frames.is_racing:
             return _RUNNING_POLL_SECONDS
         return _IDLE_POLL_SECONDS
@@ -236,7 +248,7 @@ class Session(QObject):
     async def _watch_files(self, debugger: Debugger) -> None:
         while True:
             await asyncio.sleep(_IDLE_POLL_SECONDS * 2)
-            controller = debugger.controller
+            controller = debugger.workflow.controller
             if controller is None:
                 outdated = []
             elif controller.load_error:

@@ -91,27 +91,29 @@ class DebugToolBar(QToolBar):
         seconds = _PACES[self.pace.value()]
         self._pace_text.setText(f"{seconds:g} s" if seconds else "full")
         self.pace.setToolTip(tip("The pause between steps, for watching a run"))
-        self._session.do(lambda debugger: debugger.set_pace(seconds))
+        self._session.do(lambda debugger: debugger.execution.set_pace(seconds))
 
     def _look(self) -> None:
         debugger = self._session.debugger
         if debugger is None:
             return
-        view = debugger.view
-        controller = debugger.controller
+        selection = debugger.history.selection
+        controller = debugger.workflow.controller
         self._kill.setVisible(controller is not None and not controller.runner.cannot_kill)
-        has_code = controller is not None and (view is None or debugger.has_code_of(view.segment.run))
+        has_code = controller is not None and (
+            selection is None or debugger.workflow.has_code_of(selection.segment.run)
+        )
         parts = [""]
         if controller is not None and has_code:
             parts = [controller.target.title]
-        elif view is not None:
-            parts = [view.run.record.workflow]
-        if view is not None:
-            parts.append(debugger.catalog.run_name(view.segment.run))
-        live = debugger.live
+        elif selection is not None:
+            parts = [selection.run.record.workflow]
+        if selection is not None:
+            parts.append(debugger.history.catalog.run_name(selection.segment.run))
+        live = debugger.workflow.live
         if controller is None or not has_code:
             parts.append("viewing only")
-        elif view is not None and view.run.owned and not (live and live.run == view.run.id):
+        elif selection is not None and selection.run.owned and not (live and live.run == selection.run.id):
             parts.append("runs elsewhere")
         else:
             parts.append(controller.runner.name)
@@ -121,17 +123,17 @@ class DebugToolBar(QToolBar):
 
 
 def _status(debugger: Debugger) -> tuple[str, str]:
-    view = debugger.view
-    live = debugger.live
-    if debugger.prompt is not None:
+    selection = debugger.history.selection
+    live = debugger.workflow.live
+    if debugger.console.prompt is not None:
         return "Waiting for input", "changed"
-    if debugger.busy or debugger.is_seeking:
-        return f"{debugger.busy or 'Searching'}…", "accent"
-    if debugger.is_running and live is not None and (view is None or live.run in view.tree):
-        return f"Running step {debugger.catalog.run(live.run).step + 1}", "done"
-    if view is None:
-        if debugger.controller and debugger.controller.load_error:
+    if debugger.workflow.busy or debugger.history.is_seeking:
+        return f"{debugger.workflow.busy or 'Searching'}…", "accent"
+    if debugger.workflow.is_running and live is not None and (selection is None or live.run in selection.tree):
+        return f"Running step {debugger.history.catalog.run(live.run).step + 1}", "done"
+    if selection is None:
+        if debugger.workflow.load_error:
             return "Cannot load", "failed"
         return "Ready", "dim"
-    word, role = status_of(view.run)
-    return f"{word} {'after' if view.run.failures else 'at'} step {view.run.step}", role
+    word, role = status_of(selection.run)
+    return f"{word} {'after' if selection.run.failures else 'at'} step {selection.run.step}", role

@@ -23,26 +23,33 @@ class Signs:
         self._checkpoint = ""
         self._counted: dict[Segment, int] = {}
 
-    def look(self, view: Selection | None) -> None:
-        root = view.tree.root if view else ""
+    def look(self, selection: Selection | None) -> None:
+        root = selection.tree.root if selection else ""
         if root != self._root:
             self._root = root
             self._checkpoint = ""
             self.found = set()
             self._counted = {}
-        if view is None or view.checkpoint_data is None or view.topology is None or view.checkpoint == self._checkpoint:
+        if (
+            selection is None
+            or selection.checkpoint_data is None
+            or selection.topology is None
+            or selection.checkpoint == self._checkpoint
+        ):
             return
-        self._checkpoint = view.checkpoint
-        document = view.checkpoint_data.document
+        self._checkpoint = selection.checkpoint
+        document = selection.checkpoint_data.document
         missing = {name: fits for name, fits in _SHAPES.items() if name not in self.found}
         if missing:
-            for match in sightings(view.checkpoint_data, lambda tree: any(fits(tree) for fits in missing.values())):
+            for match in sightings(
+                selection.checkpoint_data, lambda tree: any(fits(tree) for fits in missing.values())
+            ):
                 self.found.update(name for name, fits in missing.items() if fits(match.tree))
         made = document["made"]
-        counted = self._counted.get(view.segment, 0)
-        self._counted[view.segment] = max(counted, len(made))
+        counted = self._counted.get(selection.segment, 0)
+        self._counted[selection.segment] = max(counted, len(made))
         if series := set(map(series_of, calls_in(made[counted:]))):
-            paths = [first_path(document, node.path) for node in view.topology.nodes]
+            paths = [first_path(document, node.path) for node in selection.topology.nodes]
             for name, sign in _CALLS.items():
                 if sign not in self.found and any(series_id(path, name) in series for path in paths):
                     self.found.add(sign)

@@ -56,29 +56,31 @@ def reason_to_stop(catalog: Catalog, breakpoints: Breakpoints, run: str, head: s
     return breakpoints.hit(arrival, unless=unanswered if for_answers else None)
 
 
-def answers_taken_after(view: Selection, position: int, checkpoint: CheckpointData) -> list[Upcoming]:
+def answers_taken_after(selection: Selection, position: int, checkpoint: CheckpointData) -> list[Upcoming]:
     """The answers that the step after a checkpoint of the viewed line delivered, or will."""
     if not checkpoint.document["requests"]:
         return []
-    if position + 1 < len(view.line):
-        following = view.catalog.reader.record(view.line[position + 1])
+    if position + 1 < len(selection.line):
+        following = selection.catalog.reader.record(selection.line[position + 1])
         return upcoming_of(following.messages[: following.early])
-    is_current = view.segment is view.tree.current_segment(view.segment.run)
+    is_current = selection.segment is selection.tree.current_segment(selection.segment.run)
     if not is_current:
         return []
-    return stored_answers(view.catalog, view.segment.run, checkpoint)
+    return stored_answers(selection.catalog, selection.segment.run, checkpoint)
 
 
-def hits(view: Selection, breakpoints: Breakpoints, *, backward: bool) -> Iterator[tuple[int, str] | None]:
+def hits(selection: Selection, breakpoints: Breakpoints, *, backward: bool) -> Iterator[tuple[int, str] | None]:
     """The positions after, or before, the selected one at which a breakpoint holds. None marks progress."""
     if backward:
         start = 0
-        stop = view.position
+        stop = selection.position
     else:
-        start = view.position + 1
-        stop = len(view.line)
-    for stride in filter(None, strides(view.catalog.reader, view.line, start, stop, backward=backward)):
+        start = selection.position + 1
+        stop = len(selection.line)
+    for stride in filter(None, strides(selection.catalog.reader, selection.line, start, stop, backward=backward)):
         position, before, checkpoint = stride
-        upcoming = _sent(checkpoint) + answers_taken_after(view, position, checkpoint)
-        reason = breakpoints.hit(Arrival(before, checkpoint, upcoming, view.catalog.failures.get(checkpoint.id, ())))
+        upcoming = _sent(checkpoint) + answers_taken_after(selection, position, checkpoint)
+        reason = breakpoints.hit(
+            Arrival(before, checkpoint, upcoming, selection.catalog.failures.get(checkpoint.id, ()))
+        )
         yield (position, reason) if reason else None

@@ -3,12 +3,14 @@
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from stepscope.debug.breakpoints.conditions import Condition, Upcoming
 from stepscope.debug.queries.summaries import was_retried
+from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import is_within
 from stepscope.history.document import CheckpointData
@@ -49,17 +51,30 @@ class Arrival(NamedTuple):
 
 
 class Breakpoints:
-    """Those of one workflow, which are kept in the user's folder under its `key`."""
+    """The breakpoints of one workflow. Every change is saved in the user's folder, under the workflow's `key`."""
 
     def __init__(self, key: str = "") -> None:
+        self.changed = ChangeSignal()
+        self._conditions: dict[str, Condition] = {}
+        self.load(key)
+
+    def start_empty(self) -> None:
+        """Go on with no breakpoints. The saved ones stay as they are, and new ones are not saved."""
         self.enabled: dict[Breakpoint, bool] = {}
         self.problems: dict[Breakpoint, str] = {}
         """Why one could not be evaluated at the last checkpoint where that was tried."""
         self.unreadable = ""
-        self._conditions: dict[str, Condition] = {}
+        """Why the saved breakpoints could not be loaded."""
+        self._file: Path | None = None
+
+    def load(self, key: str) -> None:
+        """Replace the breakpoints with those that are saved under `key`."""
+        self.start_empty()
+        if not key:
+            return
         name = hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
-        self._file = user_folder() / "breakpoints" / f"{name}.json" if key else None
-        if self._file is not None and self._file.exists():
+        self._file = user_folder() / "breakpoints" / f"{name}.json"
+        if self._file.exists():
             try:
                 text = self._file.read_text(encoding="utf-8-sig")
                 self.enabled = dict(msgspec.json.decode(text, type=list[tuple[Breakpoint, bool]]))
@@ -72,12 +87,25 @@ class Breakpoints:
     def __bool__(self) -> bool:
         return any(self.enabled.values())
 
-    def set(self, breakpoint: Breakpoint, enabled: bool | None) -> None:
-        """None removes it."""
-        self.enabled[breakpoint] = bool(enabled)
+    def set(self, breakpoint: Breakpoint, enabled: bool = True) -> None:
+        self.enabled[breakpoint] = enabled
         self.problems.pop(breakpoint, None)
-        if enabled is None:
-            del self.enabled[breakpoint]
+        self._save()
+
+    def remove(self, breakpoint: Breakpoint) -> None:
+        self.enabled.pop(breakpoint, None)
+        self.problems.pop(breakpoint, None)
+        self._save()
+
+    def toggle(self, breakpoint: Breakpoint) -> None:
+        """Add it, or remove it if it is there."""
+        if breakpoint in self.enabled:
+            self.remove(breakpoint)
+        else:
+            self.set(breakpoint)
+
+    def _save(self) -> None:
+        self.changed.emit()  # first, because the change holds even if it cannot be saved
         if self._file is not None:
             try:
                 write_atomically(self._file, msgspec.json.encode(list(self.enabled.items())))

@@ -29,38 +29,31 @@ def is_on_fleet(browser: HistoryNavigator, run: str) -> bool:
     return browser.catalog.run(run).owned and fleet_lease(browser.catalog.record_store, run) is not None
 
 
-async def lack_of_workers(host: WorkflowSession, fleet: "Fleet") -> str:
+async def lack_of_workers(workflow: WorkflowSession, fleet: "Fleet") -> str:
     """Says what to do if no worker serves the loaded workflow."""
-    assert host.controller is not None and host.controller.loaded is not None
-    name = host.controller.loaded.topology.name
+    assert workflow.loaded is not None
+    name = workflow.loaded.topology.name
     with contextlib.suppress(StepscopeError):  # sending the run reports it
         if not await fleet.has_workers(name):
-            words = [
-                "stepscope",
-                "worker",
-                str(host.controller.target),
-                "--temporal",
-                fleet.address,
-                "--store",
-                host.store,
-            ]
+            store = workflow.history.store
+            words = ["stepscope", "worker", str(workflow.target), "--temporal", fleet.address, "--store", store]
             return f"No worker serves {name} yet, so the run waits for one. Start one with: {shlex.join(words)}"
     return ""
 
 
-async def send_live_run(host: WorkflowSession, fleet: "Fleet") -> str:
-    """Its objects here are closed. Returns its id."""
-    if host.live is None:
+async def send_live_run(workflow: WorkflowSession, fleet: "Fleet") -> str:
+    """Hand the live run to the fleet, close its objects here, and return its id."""
+    if workflow.live is None:
         raise StepscopeError("No run is open.")
-    run = host.live.run
-    await host.let_go()
+    run = workflow.live.run
+    await workflow.release()
     try:
         if fleet_lease(fleet.record_store, run) is None:
             await fleet.take_on(run)
     except StepscopeError as error:
         raise StepscopeError(f"{error} Run {run} is stored, and can be resumed.") from error
     finally:
-        host.refresh()
+        workflow.history.refresh()
     return run
 
 

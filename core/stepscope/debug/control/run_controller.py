@@ -16,7 +16,7 @@ from stepscope.runtime.run_state import RunState
 
 CLOSED = "The workflow has been closed."
 
-_PATIENCE_SECONDS = 0.3
+_PAUSE_SECONDS = 0.3
 _CANCEL_SECONDS = 2.5
 
 
@@ -27,7 +27,7 @@ class StopPolicy(Protocol):
     """Seconds between steps."""
 
     @property
-    def judges_each_step(self) -> bool: ...
+    def checks_each_step(self) -> bool: ...
 
     def stops_here(self) -> bool: ...
 
@@ -150,7 +150,7 @@ class RunController:
     def _has_work(self) -> bool:
         return self.live is not None and self.live.status is Status.PAUSED
 
-    async def drive(self, steps: int | None, watcher: StopPolicy, stops_at_once: Callable[[], bool]) -> None:
+    async def drive(self, steps: int | None, policy: StopPolicy, stops_at_once: Callable[[], bool]) -> None:
         """Run so many steps, or with None until the run stops.
 
         With no pace and no breakpoints, the runner goes on without returning after each step.
@@ -163,7 +163,7 @@ class RunController:
             if not self._has_work:
                 await self.command(self.runner.advance(0))
             if self._has_work and not (steps is None and stops_at_once()):
-                await self._advance(steps, watcher)
+                await self._advance(steps, policy)
             # A run that waits is not asked again, so that an answer finds it either running or idle.
             if self._has_work:
                 await self.command(self.runner.pause())
@@ -171,29 +171,29 @@ class RunController:
             self.is_driving = False
             self._idle.set()
 
-    async def _advance(self, steps: int | None, watcher: StopPolicy) -> None:
+    async def _advance(self, steps: int | None, policy: StopPolicy) -> None:
         while self.live is not None and steps != 0 and not self._halted:
             head = self.live.head
-            is_held = steps or watcher.pace or watcher.judges_each_step
+            is_held = steps or policy.pace or policy.checks_each_step
             live = await self.command(self.runner.advance(1 if is_held else None))
             if steps is not None:
                 steps -= 1
-            if (live.head != head and watcher.stops_here()) or not self._has_work:
+            if (live.head != head and policy.stops_here()) or not self._has_work:
                 return
-            if steps != 0 and watcher.pace:
-                await self._rest(watcher)
-                if not self._halted and watcher.stops_for_answers():
+            if steps != 0 and policy.pace:
+                await self._wait_for_pace(policy)
+                if not self._halted and policy.stops_for_answers():
                     return
 
-    async def _rest(self, watcher: StopPolicy) -> None:
+    async def _wait_for_pace(self, policy: StopPolicy) -> None:
         """Wait as long as the pace asks, which may change meanwhile."""
         began = time.monotonic()
-        while not self._halted and (left := began + watcher.pace - time.monotonic()) > 0:
+        while not self._halted and (left := began + policy.pace - time.monotonic()) > 0:
             self._woken.clear()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), left)
 
-    async def reconsider(self) -> None:
+    async def recheck_policy(self) -> None:
         """Make a run at full speed return from the runner, because the pace or the breakpoints changed."""
         self._woken.set()
         if self.is_driving:
@@ -203,7 +203,7 @@ class RunController:
     async def pause(self) -> None:
         """Stop after the step in progress."""
         self._halted = True
-        await self.reconsider()
+        await self.recheck_policy()
         await self._idle.wait()
 
     async def cancel(self) -> None:
@@ -217,7 +217,7 @@ class RunController:
         """Stop now: between steps if the step ends soon, else by cancelling it."""
         if self.is_driving:
             try:
-                await asyncio.wait_for(self.pause(), _PATIENCE_SECONDS)
+                await asyncio.wait_for(self.pause(), _PAUSE_SECONDS)
             except TimeoutError:
                 await self._force_stop()
 

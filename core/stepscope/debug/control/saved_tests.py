@@ -30,20 +30,20 @@ def {name}():
 '''
 
 
-def obstacle_to_saving(view: Selection, *, one_step: bool) -> str:
+def obstacle_to_saving(selection: Selection, *, one_step: bool) -> str:
     if not one_step:
-        return "" if len(view.line) > 1 else "This run has no step to replay yet."
-    if view.checkpoint_data is None or view.checkpoint_data.record.cause != "step":
+        return "" if len(selection.line) > 1 else "This run has no step to replay yet."
+    if selection.checkpoint_data is None or selection.checkpoint_data.record.cause != "step":
         return "Select a step in which a handler ran."
-    if view.parent() is None:
+    if selection.parent() is None:
         return "The checkpoint before this step was pruned, so the step cannot be replayed."
     return ""
 
 
-def name_for_test(view: Selection, *, one_step: bool) -> str:
-    workflow = re.sub(r"[^a-z0-9]+", "_", view.run.record.workflow.lower()).strip("_")[:40] or "workflow"
-    if one_step and view.checkpoint_data:
-        return f"test_{workflow}_step_{view.checkpoint_data.step}"
+def name_for_test(selection: Selection, *, one_step: bool) -> str:
+    workflow = re.sub(r"[^a-z0-9]+", "_", selection.run.record.workflow.lower()).strip("_")[:40] or "workflow"
+    if one_step and selection.checkpoint_data:
+        return f"test_{workflow}_step_{selection.checkpoint_data.step}"
     return f"test_{workflow}_run"
 
 
@@ -78,9 +78,9 @@ def _recording_for(test: Path) -> Path:
     return path
 
 
-def save_as_test(view: Selection, target: Target, file: str, *, one_step: bool) -> Path:
+def save_as_test(selection: Selection, target: Target, file: str, *, one_step: bool) -> Path:
     """Returns where the recording is."""
-    if obstacle := obstacle_to_saving(view, one_step=one_step):
+    if obstacle := obstacle_to_saving(selection, one_step=one_step):
         raise StepscopeError(obstacle)
     test = absolute_path(file)
     if test.suffix != ".py" or not test.parent.is_dir():
@@ -91,16 +91,16 @@ def save_as_test(view: Selection, target: Target, file: str, *, one_step: bool) 
         recording = _recording_for(test)
         arguments = [_target_from(test.resolve().parent, target), f"HERE / {_literal(recording.name)}"]
         what = "a recorded run"
-        if one_step and view.checkpoint_data:
-            arguments.append(f"checkpoint={_literal(view.checkpoint)}")
-            what = f"step {view.checkpoint_data.step} of a recorded run"
+        if one_step and selection.checkpoint_data:
+            arguments.append(f"checkpoint={_literal(selection.checkpoint)}")
+            what = f"step {selection.checkpoint_data.step} of a recorded run"
         listed = ", ".join(arguments)
         if len(listed) >= 70:
             listed = "".join(f"\n        {each}," for each in arguments) + "\n    "
-        text = _TEST.format(what=what, name=name_for_test(view, one_step=one_step), arguments=listed)
+        text = _TEST.format(what=what, name=name_for_test(selection, one_step=one_step), arguments=listed)
         with replacing(test) as new_test, replacing(recording) as new_recording:
             new_test.write_text(text, encoding="utf-8")
-            export_run(view.catalog.record_store, view.run.id, new_recording)
+            export_run(selection.catalog.record_store, selection.run.id, new_recording)
     except OSError as error:
         raise StepscopeError(f"Cannot save a test as {test}: {error.strerror}.") from error
     return recording

@@ -1,4 +1,4 @@
-"""The part of the Debugger that holds a workflow's code and its live run: loading, and the three ways back."""
+"""The part of the Debugger that holds a workflow's code and its live run: loading, starting and going back."""
 
 import contextlib
 import os
@@ -7,40 +7,62 @@ from functools import partial
 
 from stepscope.adapters.targets import Target
 from stepscope.debug.breakpoints.model import Breakpoints
+from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.matching import is_run_of
 from stepscope.debug.control.run_controller import CLOSED, RunController
 from stepscope.debug.navigation.navigator import HistoryNavigator
-from stepscope.debug.navigation.tree import Segment
+from stepscope.debug.notices import Notices
 from stepscope.debug.queries.call_index import CallIndex
+from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError
-from stepscope.graph.topology import Topology
+from stepscope.history.document import script_run_number
 from stepscope.history.effects import REUSE, ReuseOptions, call_of
 from stepscope.history.records import Redo, split_checkpoint_id
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.choice import make_runner
 from stepscope.runners.protocol import Runner, UserInput
-from stepscope.runtime.live_output import PROMPT, OutputChunk
-from stepscope.runtime.loading import LoadResult
+from stepscope.runtime.live_output import OutputChunk
+from stepscope.runtime.loading import LoadError, LoadResult
 from stepscope.runtime.run_state import RunState
 from stepscope.values.display import counted
 
-_MOST_PIECES_SAID = 10_000
 
+class RerunDeclined(StepscopeError):
+    """The error for a command that needs a script to be run again, when the user has not agreed to that."""
 
-class Declined(StepscopeError):
     def __init__(self, question: str) -> None:
         super().__init__("The script was not run again.")
         self.question = question
 
 
-class WorkflowSession(HistoryNavigator):
-    """Without `load`, it only views its store, and runs no code."""
+class WorkflowSession:
+    """The loaded code and its live run.
 
-    def __init__(self, store: str, *, create: bool = True, isolated: bool = False, watchful: bool = False) -> None:
-        super().__init__(store, create=create)
+    It makes a run the live one by starting, resuming, rehydrating or restoring, and leaves it paused. No code runs
+    before `load`.
+    """
+
+    def __init__(
+        self,
+        history: HistoryNavigator,
+        breakpoints: Breakpoints,
+        console: LiveConsole,
+        notices: Notices,
+        *,
+        isolated: bool,
+        watchful: bool,
+    ) -> None:
+        self.history = history
+        self._breakpoints = breakpoints
+        self._console = console
+        self._notices = notices
+        self._watchful = watchful
+        self.changed = ChangeSignal()
         self.controller: RunController | None = None
         self.isolated = isolated
-        self._watchful = watchful
+        self.is_closed = False
+        self.busy = ""
+        """What is being done, while code is loaded or a run is opened or restored."""
         self.fleet = ""
         """The address of the Temporal server whose workers take the steps. Set it before `load`."""
         self.input: UserInput | None = None
@@ -49,16 +71,20 @@ class WorkflowSession(HistoryNavigator):
         """Whether new runs and branches make their reads and model calls anew."""
         self.ask_what_to_redo: Callable[[CallIndex, list[str], set[str]], Awaitable[set[str]]] | None = None
         """Is given the attempts of the effects that a new branch would go back past, and the calls chosen so far."""
-        self.busy = ""
-        """What is being done, while code is loaded or a run is opened or restored."""
-        self.said_in = ""
-        """The run that `said` is from."""
-        self.said: list[OutputChunk] = []
-        """From the step in progress."""
-        self.prompt: str | None = None
-        """While a script waits for a line of input, what it last printed."""
-        self.ask_first: Callable[[str], Awaitable[bool]] | None = None
-        """Asks the user a question of yes or no. Without it, what needs their word is refused."""
+        self.confirm_rerun: Callable[[str], Awaitable[bool]] | None = None
+        """Asks the user whether a script may be run again. Without it, the answer is no."""
+
+    @property
+    def target(self) -> Target | None:
+        return self.controller.target if self.controller else None
+
+    @property
+    def loaded(self) -> LoadResult | None:
+        return self.controller.loaded if self.controller else None
+
+    @property
+    def load_error(self) -> LoadError | None:
+        return self.controller.load_error if self.controller else None
 
     @property
     def live(self) -> RunState | None:
@@ -68,87 +94,70 @@ class WorkflowSession(HistoryNavigator):
     def is_running(self) -> bool:
         return self.controller is not None and self.controller.is_driving
 
-    @property
-    def follows_any_run(self) -> bool:
-        return self.controller is None and not self.busy
-
-    @property
-    def topology(self) -> Topology | None:
-        """Of the selected checkpoint, or with none, of the loaded code."""
-        if self.view is not None and self.view.topology is not None:
-            return self.view.topology
-        return self.controller.loaded.topology if self.controller and self.controller.loaded else None
-
-    def cannot(self, what: str) -> str:
-        """Why `audit`, `effects`, `fleet` or `embed` is not offered for the loaded code; empty if it is."""
-        return self.controller.loaded.cannot.get(what, "") if self.controller and self.controller.loaded else ""
-
-    def has_code_of(self, run: str) -> bool:
-        loaded = self.controller.loaded if self.controller else None
-        name = loaded.topology.name if loaded else None
-        return self.controller is not None and is_run_of(self.catalog.run(run), self.controller.target, name)
-
-    def _can_advance(self, run: str) -> bool:
-        return self.live is not None and self.live.run == run and self._controller().can_advance
-
-    def _controller(self) -> RunController:
+    def current_controller(self) -> RunController:
+        """The controller, for a command that cannot do without code."""
         if self.controller is None:
             raise StepscopeError("No workflow is open, so nothing can run.")
         return self.controller
 
+    def cannot(self, what: str) -> str:
+        """Why `audit`, `effects`, `fleet` or `embed` is not offered for the loaded code; empty if it is."""
+        return self.loaded.cannot.get(what, "") if self.loaded else ""
+
+    def has_code_of(self, run: str) -> bool:
+        name = self.loaded.topology.name if self.loaded else None
+        return self.target is not None and is_run_of(self.history.catalog.run(run), self.target, name)
+
+    def can_advance(self, run: str) -> bool:
+        """Whether this is the live run, and it has not ended."""
+        return self.live is not None and self.live.run == run and self.current_controller().can_advance
+
     async def type_line(self, line: str | None) -> None:
-        """Answer `prompt`. None ends the script's input."""
-        self.prompt = None
-        self.changed()
-        await self._controller().runner.type_line(line)
+        """Answer the console's prompt. None ends the script's input."""
+        self._console.prompt = None
+        self.changed.emit()
+        await self.current_controller().runner.type_line(line)
 
-    def _hear(self, said: OutputChunk) -> None:
-        if said.note.kind == PROMPT:
-            self.prompt = said.note.text
-            self.changed()
-            return
-        run = self.live.run if self.live else ""
-        if self.said and (self.said_in, self.said[-1].step) != (run, said.step):
-            self.said.clear()
-        self.said_in = run
-        self.said.append(said)
-        del self.said[:-_MOST_PIECES_SAID]
-        self.changed()
+    def _on_output(self, chunk: OutputChunk) -> None:
+        self._console.add(self.live.run if self.live else "", chunk)
 
-    def _check_free(self) -> None:
+    def check_not_busy(self) -> None:
         if self.is_closed:
             raise StepscopeError(CLOSED)
         if self.busy:
             raise StepscopeError(f"Wait until it has finished {self.busy.lower()}.")
 
     @contextlib.contextmanager
-    def _doing(self, what: str) -> Iterator[None]:
-        self._check_free()
+    def _busy_with(self, what: str) -> Iterator[None]:
+        """Commands can overlap at every await, so a second one is refused until this one has ended."""
+        self.check_not_busy()
         self.busy = what
-        self.changed()
+        self.changed.emit()
         try:
             yield
         finally:
             self.busy = ""
-            self.prompt = self.prompt if self.is_running else None
-            self.refresh()
-            self.changed()
-        self._check_free()
+            if not self.is_running:
+                self._console.prompt = None
+            self.history.refresh()
+            self.changed.emit()
+        self.check_not_busy()  # it may have been closed meanwhile
 
     async def load(self, target: Target) -> None:
         """Run the target's code, to learn its workflow. Another target's live run is closed."""
-        with self._doing("Loading"):
-            if self.controller is None or self.controller.target != target:
+        with self._busy_with("Loading"):
+            if self.target != target:
                 self.input = None
-                self.breakpoints = Breakpoints(str(target))
-                if self.breakpoints.unreadable:
-                    self.say("problem", self.breakpoints.unreadable)
+                self.history.selects_first_run = False  # it may be another workflow's
+                self._breakpoints.load(str(target))
+                if self._breakpoints.unreadable:
+                    self._notices.post("problem", self._breakpoints.unreadable)
                 await self._change_controller(target)
-            await self._controller().load()
+            await self.current_controller().load()
 
     async def reload(self) -> LoadResult:
         """Load the code again if it was saved, or if its objects were used."""
-        controller = self._controller()
+        controller = self.current_controller()
         await self.load(controller.target)
         assert controller.loaded is not None
         return controller.loaded
@@ -156,8 +165,8 @@ class WorkflowSession(HistoryNavigator):
     async def _change_controller(self, target: Target) -> None:
         make = partial(
             make_runner,
-            self.store,
-            self._hear,
+            self.history.store,
+            self._on_output,
             target,
             isolated=self.isolated,
             watchful=self._watchful,
@@ -169,75 +178,82 @@ class WorkflowSession(HistoryNavigator):
             if old is not None:
                 await old.close()
         except StepscopeError as error:
-            self.say("problem", str(error))
+            self._notices.post("problem", str(error))
 
     async def set_isolated(self, isolated: bool) -> None:
         """Choose whether users' code runs in a process of its own. The live run is closed, and can be resumed."""
         if isolated != self.isolated:
-            with self._doing("Loading"):
+            with self._busy_with("Loading"):
                 self.isolated = isolated
                 if self.controller is not None:
                     await self._change_controller(self.controller.target)
                     await self.controller.load()
 
-    async def let_go(self) -> None:
+    async def release(self) -> None:
         """Close the live run, so that another owner can resume it."""
-        with self._doing("Loading"):
-            await self._change_controller(self._controller().target)
-            await self._controller().load()
+        with self._busy_with("Loading"):
+            await self._change_controller(self.current_controller().target)
+            await self.current_controller().load()
 
     async def _open(self, what: str, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
-        with self._doing(what):
-            live = await self._controller().open(opening)
-        self.select_run(live.run)
+        with self._busy_with(what):
+            live = await self.current_controller().open(opening)
+        self.history.select_run(live.run)
         return live
 
     async def _confirm_new_objects(self, checkpoint: str) -> None:
         """New objects for a script's run come only from running the script again."""
-        loaded = self._controller().loaded
-        if loaded is None or not loaded.is_script:
+        controller = self.current_controller()
+        if controller.loaded is None or not controller.loaded.is_script:
             return
-        if not (number := self.catalog.reader.checkpoint_data(checkpoint).document.get("resume", {}).get("script")):
+        number = script_run_number(self.history.catalog.reader.checkpoint_data(checkpoint).document)
+        if not number:
             return
         earlier = "" if number == 1 else f", including {counted(number - 1, 'earlier run')},"
         question = (
-            f"This runs {self._controller().target.title} again from the top, up to where it starts this run. "
+            f"This runs {controller.target.title} again from the top, up to where it starts this run. "
             f"All that it does before then{earlier} happens again. Its own checkpoint store is not written to."
         )
-        if self.ask_first is None or not await self.ask_first(question):
-            raise Declined(question)
+        if self.confirm_rerun is None or not await self.confirm_rerun(question):
+            raise RerunDeclined(question)
 
-    def _choices(self, effects: ReuseOptions) -> ReuseOptions:
+    def _with_bypass(self, effects: ReuseOptions) -> ReuseOptions:
         if self.bypasses_reads and effects.redo.what == "none":
             return ReuseOptions(Redo("reads", effects.redo.calls), effects.typed)
         return effects
 
     def effects_ahead(self, checkpoint: str) -> tuple[CallIndex, list[str]]:
         """The effects that have happened in a checkpoint's tree, but not in its past."""
-        self.refresh()
-        checkpoint_data = self.catalog.reader.checkpoint_data(checkpoint)
-        index = self.catalog.calls(self.catalog.run(split_checkpoint_id(checkpoint)[0]).record.root)
-        return index, index.ahead_of(checkpoint_data)
+        self.history.refresh()
+        catalog = self.history.catalog
+        data = catalog.reader.checkpoint_data(checkpoint)
+        index = catalog.calls(catalog.run(split_checkpoint_id(checkpoint)[0]).record.root)
+        return index, index.ahead_of(data)
 
-    async def _choices_at(self, checkpoint: str, effects: ReuseOptions) -> ReuseOptions:
-        self._check_free()
+    async def _reuse_options_at(self, checkpoint: str, effects: ReuseOptions) -> ReuseOptions:
+        self.check_not_busy()
         index, ahead = self.effects_ahead(checkpoint)
         ahead = [key for key in ahead if call_of(key) not in effects.typed]
         if ahead and self.ask_what_to_redo is not None and effects.redo.what != "all":
             calls = await self.ask_what_to_redo(index, ahead, set(effects.redo.calls))
             effects = ReuseOptions(Redo(effects.redo.what, tuple(sorted(calls))), effects.typed)
-        return self._choices(effects)
-
-    async def fork(self, checkpoint: str, effects: ReuseOptions) -> None:
-        """Go back in place if that can be done, else as a new run."""
-        await (self.rehydrate if self.obstacle_to_restoring(checkpoint) else self.restore)(checkpoint, effects=effects)
+        return self._with_bypass(effects)
 
     async def start(self, input: UserInput | None = None, limit: int = DEFAULT_LIMIT) -> None:
-        """A new run, paused at step 0."""
-        live = await self._open("Starting", lambda runner: runner.start(input, limit, self._choices(REUSE)))
+        """Open a new run, paused at step 0."""
+        live = await self._open("Starting", lambda runner: runner.start(input, limit, self._with_bypass(REUSE)))
         self.input = input
         if live.changes:
-            self.say("info", "Started a new run", *live.changes)
+            self._notices.post("info", "Started a new run", *live.changes)
+
+    async def resume(self, run: str, limit: int | None = None) -> None:
+        """Open a stored run at its head, with new objects."""
+        self.check_not_busy()
+        if run in self.history.catalog.runs:
+            await self._confirm_new_objects(self.history.catalog.run(run).head)
+        live = await self._open("Resuming", lambda runner: runner.resume(run, limit))
+        text = f"Resumed at step {live.step}: the same run, with {_new_objects(live)}"
+        self._notices.post("resumed", text, *live.changes)
 
     async def rehydrate(
         self,
@@ -246,58 +262,54 @@ class WorkflowSession(HistoryNavigator):
         limit: int | None = None,
         effects: ReuseOptions = REUSE,
     ) -> None:
-        self._check_free()
+        """Open a new run at a checkpoint, with new objects from the code as it is now."""
+        self.check_not_busy()
         await self._confirm_new_objects(checkpoint)
         values = dict(edits or {})
-        choices = await self._choices_at(checkpoint, effects)
-        live = await self._open("Rehydrating", lambda runner: runner.rehydrate(checkpoint, values, limit, choices))
-        what = f"a new run ({self.catalog.run_name(live.run)}), with {_new_objects(live)}"
-        self.say("rehydrated", f"Rehydrated at step {live.step}: {what}", *live.changes)
-
-    async def resume(self, run: str, limit: int | None = None) -> None:
-        self._check_free()
-        if run in self.catalog.runs:
-            await self._confirm_new_objects(self.catalog.run(run).head)
-        live = await self._open("Resuming", lambda runner: runner.resume(run, limit))
-        self.say("resumed", f"Resumed at step {live.step}: the same run, with {_new_objects(live)}", *live.changes)
+        options = await self._reuse_options_at(checkpoint, effects)
+        live = await self._open("Rehydrating", lambda runner: runner.rehydrate(checkpoint, values, limit, options))
+        what = f"a new run ({self.history.catalog.run_name(live.run)}), with {_new_objects(live)}"
+        self._notices.post("rehydrated", f"Rehydrated at step {live.step}: {what}", *live.changes)
 
     def obstacle_to_restoring(self, checkpoint: str) -> str:
-        """Why a checkpoint cannot be restored in place, as far as can be told without asking the backend."""
-        controller = self.controller
+        """Why a checkpoint cannot be restored in place, as far as can be told without asking the runner."""
+        catalog = self.history.catalog
         live = self.live
-        if controller is None or live is None or live.run not in self.catalog.runs:
-            return (controller and controller.lost) or "The objects of this run are no longer alive."
-        tree = self.catalog.tree(live.run)
+        if live is None or live.run not in catalog.runs:
+            return (self.controller and self.controller.lost) or "The objects of this run are no longer alive."
+        tree = catalog.tree(live.run)
         own = [segment for segment in tree.segments if segment.run == live.run]
         if tree.segment_of(checkpoint) not in own and tree.line(own[0]).position_of(checkpoint) is None:
-            return f"This checkpoint is not in the history of the live run, {self.catalog.run_name(live.run)}."
+            return f"This checkpoint is not in the history of the live run, {catalog.run_name(live.run)}."
         return ""
 
     async def restore(
         self, checkpoint: str, edits: Mapping[str, UserInput] | None = None, effects: ReuseOptions = REUSE
     ) -> None:
+        """Take the live run and its objects back to a checkpoint, on a new branch."""
         if obstacle := self.obstacle_to_restoring(checkpoint):
             raise StepscopeError(f"Cannot restore in place. {obstacle} Rehydrate the checkpoint instead.")
-        choices = await self._choices_at(checkpoint, effects)
-        with self._doing("Restoring"):
-            live = await self._controller().restore(checkpoint, dict(edits or {}), choices)
-        self.select_run(live.run)
-        what = f"the same run ({self.catalog.run_name(live.run)}), the same objects"
-        self.say("restored", f"Restored in place at step {live.step}: {what}", *live.changes)
+        options = await self._reuse_options_at(checkpoint, effects)
+        with self._busy_with("Restoring"):
+            live = await self.current_controller().restore(checkpoint, dict(edits or {}), options)
+        self.history.select_run(live.run)
+        what = f"the same run ({self.history.catalog.run_name(live.run)}), the same objects"
+        self._notices.post("restored", f"Restored in place at step {live.step}: {what}", *live.changes)
 
-    def _live_segment(self) -> Segment | None:
-        live = self.live
-        return self.catalog.tree(live.run).current_segment(live.run) if live and live.run in self.catalog.runs else None
+    async def fork(self, checkpoint: str, effects: ReuseOptions) -> None:
+        """Go back in place if that can be done, else as a new run."""
+        if self.obstacle_to_restoring(checkpoint):
+            await self.rehydrate(checkpoint, effects=effects)
+        else:
+            await self.restore(checkpoint, effects=effects)
 
-    def _preferred_segments(self) -> list[Segment]:
-        return [*super()._preferred_segments(), *filter(None, [self._live_segment()])]
-
-    def back_to_present(self) -> None:
-        """Select where the viewed run stands now, or the live run if that is of the same history."""
-        view = self.current_view()
-        live = self._live_segment()
-        self.select_run(live.run if live and live.run in view.tree else view.segment.run)
+    async def close(self) -> None:
+        self.is_closed = True
+        if self.controller is not None:
+            await self.controller.close()
 
 
 def _new_objects(live: RunState) -> str:
-    return "new objects" if live.process == os.getpid() else f"new objects in process {live.process}"
+    if live.process == os.getpid():
+        return "new objects"
+    return f"new objects in process {live.process}"

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from stepscope.adapters.targets import Target, parse_target
-from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.lessons.facts import Extent, Sight, extent_of, is_at_rest, is_done, is_overshot
 from stepscope.debug.lessons.model import Lesson, Phrase, Scene, Step
@@ -98,7 +97,7 @@ class Course:
     async def look(self) -> None:
         """Move on if the task is done, and notice if the learner has gone elsewhere."""
         debugger = self._debugger
-        if self.is_busy or debugger is None or debugger.is_closed or not is_at_rest(debugger):
+        if self.is_busy or debugger is None or debugger.workflow.is_closed or not is_at_rest(debugger):
             return
         task = self.lesson.next_task(self.index)
         try:
@@ -161,14 +160,14 @@ class Course:
         store = str(self.folder / "runs.db")
         debugger = await self._classroom.open(target, store, separate_process=scene.separate_process)
         self._debugger = debugger
-        debugger.breakpoints = Breakpoints()  # which are kept nowhere
+        debugger.breakpoints.start_empty()
         earlier = self.lesson.steps[self.lesson.scene_start(index) : index]
-        pace = debugger.pace
-        debugger.pace = 0
+        pace = debugger.execution.pace
+        debugger.execution.pace = 0
         try:
             await self._perform([*scene.prepare, *(move for step in earlier for move in step.do)])
         finally:
-            debugger.pace = pace
+            debugger.execution.pace = pace
         self._extent = extent_of(debugger)
 
     def _copy(self, scene: Scene) -> Target:
@@ -192,14 +191,14 @@ class Course:
         debugger = self._debugger
         if debugger is None:
             raise StepscopeError("The lesson's workflow is not open.")
-        ask = debugger.ask_what_to_redo
-        debugger.ask_what_to_redo = None  # so effects are reused
+        ask = debugger.workflow.ask_what_to_redo
+        debugger.workflow.ask_what_to_redo = None  # so effects are reused
         try:
             for move in moves:
                 await _make(move, debugger, self._classroom)
-                await debugger.settle()
+                await debugger.execution.wait_until_idle()
         finally:
-            debugger.ask_what_to_redo = ask
+            debugger.workflow.ask_what_to_redo = ask
 
 
 async def _make(move: Phrase, debugger: Debugger, classroom: Classroom) -> None:
@@ -207,26 +206,28 @@ async def _make(move: Phrase, debugger: Debugger, classroom: Classroom) -> None:
         case "run" | "step":
             await debugger.go(1 if move.word == "step" else None)
         case "kill":
-            await debugger.kill()
+            await debugger.execution.kill()
         case "restore":
-            await debugger.restore(debugger.current_view().checkpoint)
+            await debugger.workflow.restore(debugger.history.current_selection().checkpoint)
         case "rehydrate":
-            await debugger.rehydrate(debugger.current_view().checkpoint)
+            await debugger.workflow.rehydrate(debugger.history.current_selection().checkpoint)
         case "fork":
             path, _, value = move.rest.partition("=")
-            await debugger.restore(debugger.current_view().checkpoint, {path.strip(): UserInput(value.strip())})
+            await debugger.workflow.restore(
+                debugger.history.current_selection().checkpoint, {path.strip(): UserInput(value.strip())}
+            )
         case "select":
-            view = debugger.current_view()
-            fitting = [id for id in view.line if view.catalog.reader.record(id).step == int(move.rest)]
+            selection = debugger.history.current_selection()
+            fitting = [id for id in selection.line if selection.catalog.reader.record(id).step == int(move.rest)]
             if not fitting:
                 raise StepscopeError(f"This branch has no step {move.rest}.")
-            debugger.select(fitting[-1])
+            debugger.history.select(fitting[-1])
         case "answer":
-            if not (request := debugger.unanswered(debugger.current_view().segment.run)):
+            if not (request := debugger.history.unanswered(debugger.history.current_selection().segment.run)):
                 raise StepscopeError("No request is waiting for an answer.")
-            await debugger.answer(request, UserInput(move.rest))
+            await debugger.answers.send(request, UserInput(move.rest))
         case "bypass":
-            debugger.bypasses_reads = True
+            debugger.workflow.bypasses_reads = True
         case "open":
             classroom.show_pane(move.rest)
         case "audit":

@@ -35,24 +35,30 @@ class Sight(NamedTuple):
 
 
 def is_at_rest(debugger: Debugger) -> bool:
-    return not (debugger.is_running or debugger.busy or debugger.is_seeking)
+    return not (debugger.workflow.is_running or debugger.workflow.busy or debugger.history.is_seeking)
 
 
 def is_done(wanted: Mapping[str, Any], debugger: Debugger, sight: Sight) -> bool:
     """Raises ExpressionError if `holds` names something that the workflow does not have."""
-    view = debugger.view
-    facts: dict[str, Any] = {"alive": debugger.live is not None, "audit": sight.audit}
-    facts |= {"runs": len(debugger.catalog.runs), "bypass": debugger.bypasses_reads}
+    selection = debugger.history.selection
+    facts: dict[str, Any] = {"alive": debugger.workflow.live is not None, "audit": sight.audit}
+    facts |= {"runs": len(debugger.history.catalog.runs), "bypass": debugger.workflow.bypasses_reads}
     if wanted.get("pane") in sight.panes:
         facts["pane"] = wanted["pane"]
-    if view is not None and view.checkpoint_data is not None:
-        branch = view.segment.record
-        facts |= {"step": view.checkpoint_data.step, "past": not view.is_present, "status": view.run.status.value}
+    if selection is not None and selection.checkpoint_data is not None:
+        branch = selection.segment.record
+        facts |= {
+            "step": selection.checkpoint_data.step,
+            "past": not selection.is_present,
+            "status": selection.run.status.value,
+        }
         facts |= {"branch": branch.how, "from": branch.step}
         if "holds" in wanted:
-            condition = Condition(wanted["holds"], view.topology)
+            condition = Condition(wanted["holds"], selection.topology)
             try:
-                holds = condition.holds(view.checkpoint_data, upcoming_of(view.checkpoint_data.record.messages))
+                holds = condition.holds(
+                    selection.checkpoint_data, upcoming_of(selection.checkpoint_data.record.messages)
+                )
             except ExpressionError:  # such as an output that is not there yet
                 holds = False
             facts["holds"] = holds and wanted["holds"]
@@ -67,7 +73,7 @@ class Extent(NamedTuple):
 
 
 def extent_of(debugger: Debugger) -> Extent:
-    catalog = debugger.catalog
+    catalog = debugger.history.catalog
     trees = {info.record.root: catalog.tree(run) for run, info in catalog.runs.items()}
     segments = [segment for tree in trees.values() for segment in tree.segments]
     return Extent(len(segments) - len(trees), sum(len(each.numbers) for each in segments) - len(trees))
@@ -77,7 +83,7 @@ def is_overshot(moves: Sequence[Phrase], before: Extent, debugger: Debugger) -> 
     """For a task that is not done: whether history has already grown by all that its moves would add."""
     words = [move.word for move in moves]
     now = extent_of(debugger)
-    view = debugger.view
+    selection = debugger.history.selection
     forks = now.forks - before.forks
     steps = now.steps - before.steps
     wanted_forks = sum(map(words.count, ("restore", "rehydrate", "fork")))
@@ -86,6 +92,9 @@ def is_overshot(moves: Sequence[Phrase], before: Extent, debugger: Debugger) -> 
         return True
     if "run" in words or "answer" in words:
         return (
-            steps > 0 and view is not None and view.is_present and view.run.status in (Status.FINISHED, Status.FAILED)
+            steps > 0
+            and selection is not None
+            and selection.is_present
+            and selection.run.status in (Status.FINISHED, Status.FAILED)
         )
     return steps > wanted_steps or (forks + steps > 0 and (forks, steps) == (wanted_forks, wanted_steps))

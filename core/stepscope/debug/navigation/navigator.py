@@ -1,19 +1,21 @@
-"""The half of the Debugger that only reads: a store, a selected checkpoint, and moving through history."""
+"""The part of the Debugger that only reads: a store, a selected checkpoint, and moving through history."""
 
 import asyncio
 import contextlib
 import os
 from collections.abc import Callable
-from typing import NamedTuple
 
 from stepscope.adapters.viewing import copy_for_viewing
 from stepscope.debug.breakpoints.hits import answered_at, hits
-from stepscope.debug.breakpoints.model import Breakpoint, Breakpoints
+from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
+from stepscope.debug.notices import Notice, Notices
 from stepscope.debug.queries.walking import unhurried
+from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import NotFoundError, StepscopeError
+from stepscope.history.document import CheckpointData
 from stepscope.history.locations import open_or_defer_store, open_store
 from stepscope.history.marks import store_mark
 from stepscope.history.record_store import RecordStore
@@ -23,17 +25,14 @@ from stepscope.history.stores.postgres_address import concealed, is_address
 from stepscope.values.tree import storable_text
 
 
-class Notice(NamedTuple):
-    """What just happened. `kind` is `restored`, `rehydrated`, `resumed`, `breakpoint`, `info` or `problem`."""
-
-    kind: str
-    text: str
-    details: tuple[str, ...] = ()
-
-
 class HistoryNavigator:
-    def __init__(self, store: str, *, create: bool) -> None:
-        self.source = concealed(store) if is_address(store) else f"{absolute_path(store)}{_slash(store)}"
+    """An open store and the checkpoint that is selected in it.
+
+    Nothing here runs users' code or starts a run, so the commands that only read a store use it without a Debugger.
+    """
+
+    def __init__(self, store: str, *, create: bool, notices: Notices | None = None) -> None:
+        self.source = _full_location(store)
         """What the user opened. If that is another framework's, `store` is a copy in our own format."""
         self.store = copy_for_viewing(self.source) or self.source
         record_store = RecordStore(open_or_defer_store(self.store) if create else open_store(self.store, create=False))
@@ -42,32 +41,44 @@ class HistoryNavigator:
         except BaseException:
             record_store.store.close()
             raise
-        self.view: Selection | None = None
-        self.notice: Notice | None = None
-        self.breakpoints = Breakpoints()
-        self.listeners: list[Callable[[], None]] = []
-        """Called after anything here changes. They should only take note, and look later."""
-        self.is_closed = False
+        self.selection: Selection | None = None
+        self.changed = ChangeSignal()
+        self.refreshed = ChangeSignal()
+        """Emitted after each `refresh`, even one that found nothing new."""
+        self.selects_first_run = True
+        """Whether the first run to appear in an empty store is selected."""
+        self.live_run: Callable[[], str | None] = lambda: None
+        """Gives the id of the Debugger's live run, whose branch a selection prefers."""
         self.outages = 0
         """How often the store has come back after it could not be read."""
+        self._notices = notices or Notices()
+        self._is_reading = True
         self._seek: object | None = None
+        """The token of the seek in progress. A seek gives up when it finds its token replaced."""
 
-    def changed(self) -> None:
-        for listener in self.listeners:
-            listener()
-
-    def say(self, kind: str, text: str, *details: str) -> None:
-        self.notice = Notice(kind, text, details)
-        self.changed()
-
+    # BEGIN FORWARDING
     @property
-    def follows_any_run(self) -> bool:
-        """Whether the first run to appear in an empty store is selected."""
-        return True
+    def view(self) -> Selection | None:
+        return self.selection
 
-    def dismiss(self) -> None:
-        self.notice = None
-        self.changed()
+    # END FORWARDING
+    @property
+    def checkpoint_data(self) -> CheckpointData | None:
+        """The selected checkpoint, unless there is none or it cannot be read."""
+        return self.selection.checkpoint_data if self.selection else None
+
+    def current_selection(self) -> Selection:
+        """The selection, for a command that cannot do without one."""
+        if self.selection is None:
+            raise StepscopeError("No checkpoint is selected.")
+        return self.selection
+
+    def live_segment(self) -> Segment | None:
+        """The branch that the live run is on."""
+        run = self.live_run()
+        if run is None or run not in self.catalog.runs:
+            return None
+        return self.catalog.tree(run).current_segment(run)
 
     def unanswered(self, run: str) -> str:
         """The id of the run's oldest open request; empty if it has none, or has an answer to deliver first."""
@@ -77,137 +88,156 @@ class HistoryNavigator:
         return next((id for id, request in self.catalog.open_requests.items() if request.run == run), "")
 
     def refresh(self) -> None:
-        """Take in what was written since the last time, by this process or any other."""
-        view = self.view
-        was_present = view is not None and view.is_present
-        if not self.is_closed and self.catalog.refresh():
-            if view is not None and not self.catalog.keeps(view.tree):
-                self._look_again(view, was_present)
-            elif view is not None:
-                self.view = Selection.at_head_of(self.catalog, view.segment.run) if was_present else view.refreshed()
-            elif self.follows_any_run and self.catalog.runs:
-                self.view = Selection.at_head_of(self.catalog, next(reversed(self.catalog.runs)))
-            self.changed()
+        """Read what was written since the last time, by this process or any other."""
+        old = self.selection
+        was_present = old is not None and old.is_present  # before the catalog moves the head
+        if self._is_reading and self.catalog.refresh():
+            if old is None:
+                if self.selects_first_run and self.catalog.runs:
+                    self.selection = Selection.at_head_of(self.catalog, next(reversed(self.catalog.runs)))
+            elif not self.catalog.keeps(old.tree):
+                self._select_after_pruning(old, was_present)
+            elif was_present:
+                self.selection = Selection.at_head_of(self.catalog, old.segment.run)
+            else:
+                self.selection = old.refreshed()
+            self.changed.emit()
+        self.refreshed.emit()
 
-    def _look_again(self, old: Selection, was_present: bool) -> None:
-        """After pruning: at the same checkpoint if it is left, else at its run's head, else at the newest run."""
+    def _select_after_pruning(self, old: Selection, was_present: bool) -> None:
+        """The same checkpoint if it is left, else its run's head, else the newest run."""
         run = old.segment.run
         catalog = self.catalog
-        self.view = None
+        self.selection = None
         self._seek = None
         if run in catalog.runs and not was_present:
-            tree = catalog.tree(run)
-            branch = [each for each in tree.segments if each.subject == old.segment.subject]
+            branch = [each for each in catalog.tree(run).segments if each.subject == old.segment.subject]
             with contextlib.suppress(NotFoundError):
-                self.view = Selection.at(catalog, old.checkpoint, branch)
-        if self.view is None and catalog.runs:
-            self.view = Selection.at_head_of(catalog, run if run in catalog.runs else next(reversed(catalog.runs)))
-        if run not in catalog.runs or (self.view and self.view.checkpoint != old.checkpoint and not was_present):
-            self.say("info", "The checkpoint that was selected has been pruned from the store.")
+                self.selection = Selection.at(catalog, old.checkpoint, branch)
+        if self.selection is None and catalog.runs:
+            nearest = run if run in catalog.runs else next(reversed(catalog.runs))
+            self.selection = Selection.at_head_of(catalog, nearest)
+        has_moved = self.selection is not None and self.selection.checkpoint != old.checkpoint
+        if run not in catalog.runs or (has_moved and not was_present):
+            self._notices.post("info", "The checkpoint that was selected has been pruned from the store.")
 
-    def _look(self, view: Selection) -> None:
-        self.view = view
-        self.notice = None
-        self._seek = None
-        self.changed()
-
-    def current_view(self) -> Selection:
-        if self.view is None:
-            raise StepscopeError("No checkpoint is selected.")
-        return self.view
-
-    def _preferred_segments(self) -> list[Segment]:
-        return [self.view.segment] if self.view else []
-
-    def select(self, checkpoint: str) -> None:
-        self._look(Selection.at(self.catalog, checkpoint, self._preferred_segments()))
-
-    def select_branch(self, segment: Segment, checkpoint: str | None = None) -> None:
-        self._look(Selection(self.catalog, self.catalog.tree(segment.run), segment, checkpoint))
-
-    def select_run(self, run: str) -> None:
-        self._look(Selection.at_head_of(self.catalog, run))
-
-    def move(self, steps: int) -> None:
-        view = self.current_view()
-        self._look(view.moved_to(view.position + steps))
-
-    @property
-    def is_seeking(self) -> bool:
-        return self._seek is not None
-
-    async def seek(self, *, backward: bool) -> None:
-        """Move through history to the nearest breakpoint, else to its end. It runs nothing."""
-        view = self.current_view()
-        position = 0 if backward else len(view.line) - 1
-        reason = ""
-        self._seek = token = object()
-        self.changed()
-        try:
-            progress = (
-                (hit or () for hit in hits(view, self.breakpoints, backward=backward)) if self.breakpoints else ()
-            )
-            async for hit in unhurried(progress):
-                if self._seek is not token:
-                    return
-                if hit:
-                    position, reason = hit
-                    break
-            if self._seek is not token:
-                return
-        finally:
-            self._seek = None if self._seek is token else self._seek
-            self.changed()
-        self._look(self.current_view().moved_to(position))
-        if reason:
-            self.say("breakpoint", f"Stopped {reason}")
-
-    def stop_seeking(self) -> None:
-        self._seek = None
-
-    def set_breakpoint(self, breakpoint: Breakpoint, enabled: bool | None = True) -> None:
-        """None removes it."""
-        try:
-            self.breakpoints.set(breakpoint, enabled)
-        finally:
-            self.changed()
-
-    def toggle_breakpoint(self, breakpoint: Breakpoint) -> None:
-        self.set_breakpoint(breakpoint, None if breakpoint in self.breakpoints.enabled else True)
-
-    def mark(self, subject: str, *, text: str | None = None, bookmarked: bool | None = None) -> None:
-        """Name a branch, or annotate or bookmark a checkpoint. What is not given stays as it is."""
-        old = self.catalog.marks.get(subject, MarkRecord(subject))
-        text = old.text if text is None else storable_text(text.strip())
-        store_mark(
-            self.catalog.record_store, MarkRecord(subject, text, old.bookmarked if bookmarked is None else bookmarked)
-        )
-        self.refresh()
-
-    async def follow(self, seconds: Callable[[], float]) -> None:
-        """Refresh until cancelled."""
+    async def follow(self, seconds: Callable[[], float], after_refresh: Callable[[], None] = lambda: None) -> None:
+        """Refresh until cancelled. While the store cannot be read, a notice says so."""
         problem = None
         while True:
             await asyncio.sleep(seconds())
             try:
                 self.refresh()
+                after_refresh()
             except StepscopeError as error:
-                if self.notice != (problem := Notice("problem", str(error))):
-                    self.say("problem", str(error))
+                problem = Notice("problem", str(error))
+                if self._notices.current != problem:
+                    self._notices.post(problem.kind, problem.text)
             else:
                 if problem is not None:
-                    self.outages += 1
-                    self.view = self.view and self.view.moved_to(self.view.position)
-                    self.notice = None if self.notice == problem else self.notice
+                    self._recover_from(problem)
                     problem = None
-                    self.changed()
 
-    async def close(self) -> None:
-        self.listeners.clear()
-        self.is_closed = True
+    def _recover_from(self, problem: Notice) -> None:
+        self.outages += 1
+        if self.selection is not None:
+            self.selection = self.selection.moved_to(self.selection.position)  # which reads its checkpoint again
+        if self._notices.current == problem:
+            self._notices.dismiss()
+        self.changed.emit()
+
+    def _set_selection(self, selection: Selection) -> None:
+        self.selection = selection
+        self._seek = None
+        self._notices.dismiss()
+        self.changed.emit()
+
+    def select(self, checkpoint: str) -> None:
+        """Along the selected branch if that leads through it, else along the live run's, else along its own."""
+        selected = self.selection.segment if self.selection else None
+        preferred = [each for each in (selected, self.live_segment()) if each is not None]
+        self._set_selection(Selection.at(self.catalog, checkpoint, preferred))
+
+    def select_branch(self, segment: Segment, checkpoint: str | None = None) -> None:
+        self._set_selection(Selection(self.catalog, self.catalog.tree(segment.run), segment, checkpoint))
+
+    def select_run(self, run: str) -> None:
+        self._set_selection(Selection.at_head_of(self.catalog, run))
+
+    def keep_up_with(self, run: str) -> None:
+        """Select a run's head without a command from the user, so the notice stays."""
+        self.selection = Selection.at_head_of(self.catalog, run)
+        self.changed.emit()
+
+    def back_to_present(self) -> None:
+        """Select where the selected run stands now, or the live run if that is of the same history."""
+        selection = self.current_selection()
+        live = self.live_segment()
+        if live is not None and live.run in selection.tree:
+            self.select_run(live.run)
+        else:
+            self.select_run(selection.segment.run)
+
+    def move(self, steps: int) -> None:
+        selection = self.current_selection()
+        self._set_selection(selection.moved_to(selection.position + steps))
+
+    @property
+    def is_seeking(self) -> bool:
+        return self._seek is not None
+
+    async def seek(self, breakpoints: Breakpoints, *, backward: bool) -> None:
+        """Move through history to the nearest breakpoint, else to its end. It runs nothing."""
+        selection = self.current_selection()
+        position = 0 if backward else len(selection.line) - 1
+        reason = ""
+        token = object()
+        self._seek = token
+        self.changed.emit()
+        try:
+            if breakpoints:
+                # A miss is passed on as (), so that the token is checked at every checkpoint.
+                async for hit in unhurried(hit or () for hit in hits(selection, breakpoints, backward=backward)):
+                    if self._seek is not token:
+                        return
+                    if hit:
+                        position, reason = hit
+                        break
+            if self._seek is not token:
+                return
+        finally:
+            if self._seek is token:
+                self._seek = None
+            self.changed.emit()
+        self._set_selection(self.current_selection().moved_to(position))
+        if reason:
+            self._notices.post("breakpoint", f"Stopped {reason}")
+
+    def stop_seeking(self) -> None:
+        self._seek = None
+
+    def mark(self, subject: str, *, text: str | None = None, bookmarked: bool | None = None) -> None:
+        """Name a branch, or annotate or bookmark a checkpoint. What is not given stays as it is."""
+        old = self.catalog.marks.get(subject, MarkRecord(subject))
+        text = old.text if text is None else storable_text(text.strip())
+        if bookmarked is None:
+            bookmarked = old.bookmarked
+        store_mark(self.catalog.record_store, MarkRecord(subject, text, bookmarked))
+        self.refresh()
+
+    def stop_reading(self) -> None:
+        """From now on `refresh` reads nothing. The store stays open."""
+        self._is_reading = False
+
+    def close(self) -> None:
+        self.stop_reading()
         self._seek = None
         self.catalog.record_store.store.close()
 
 
-def _slash(location: str) -> str:
-    return os.sep if location.endswith(("/", os.sep)) else ""
+def _full_location(store: str) -> str:
+    if is_address(store):
+        return concealed(store)
+    if store.endswith(("/", os.sep)):  # the slash asks for a folder of JSON files
+        return f"{absolute_path(store)}{os.sep}"
+    return str(absolute_path(store))

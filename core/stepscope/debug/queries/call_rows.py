@@ -42,17 +42,17 @@ class Uses(Trace):
                 yield None
 
 
-def call_rows(view: Selection, uses_of: Callable[[Segment], Uses]) -> list[CallRow]:
+def call_rows(selection: Selection, uses_of: Callable[[Segment], Uses]) -> list[CallRow]:
     """Also the attempts that a retry replaced, and those of a step that has not ended."""
-    begun = view.catalog.calls(view.tree.root).begun
+    begun = selection.catalog.calls(selection.tree.root).begun
     rows: list[CallRow] = []
-    for segment, count in view.line.stretches:
+    for segment, count in selection.line.stretches:
         uses = uses_of(segment)
         used = [row for index, row in uses.rows if index < count]
         last = segment.record.step
         if count:
-            last = view.catalog.reader.record(segment.id_at(count - 1)).step
-        if segment is view.segment:
+            last = selection.catalog.reader.record(segment.id_at(count - 1)).step
+        if segment is selection.segment:
             last += 1
         made = {row.attempt for row in used}
         others = []
@@ -66,16 +66,16 @@ def call_rows(view: Selection, uses_of: Callable[[Segment], Uses]) -> list[CallR
     return rows
 
 
-def checkpoint_before(view: Selection, row: CallRow) -> str:
+def checkpoint_before(selection: Selection, row: CallRow) -> str:
     """Where to go back to for the call to be made again."""
-    return view.line[position_at_step(view.catalog.reader, view.line, row.step - 1)]
+    return selection.line[position_at_step(selection.catalog.reader, selection.line, row.step - 1)]
 
 
-def status_of(view: Selection, row: CallRow, attempt: Attempt) -> tuple[str, str]:
+def status_of(selection: Selection, row: CallRow, attempt: Attempt) -> tuple[str, str]:
     """`done`, `reused`, `failed`, `in doubt` or `under way`, and a remark."""
     outcome = attempt.outcome
     is_read = attempt.record.how in ("read", "cached")
-    if outcome is None and view.run.status is Status.RUNNING and row.step > view.run.step:
+    if outcome is None and selection.run.status is Status.RUNNING and row.step > selection.run.step:
         return "under way", ""
     if outcome is None or attempt.is_unsettled:
         if attempt.record.keyed:

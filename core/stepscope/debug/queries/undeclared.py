@@ -43,21 +43,21 @@ class UndeclaredIndex:
         self.is_behind = False
         self._segments: WeakKeyDictionary[Segment, _Notes] = WeakKeyDictionary()
 
-    def at(self, view: Selection) -> dict[str, list[Undeclared]]:
+    def at(self, selection: Selection) -> dict[str, list[Undeclared]]:
         """By executor, oldest first. A warning ends once the attribute is stored or the executor's code is changed."""
         self.is_behind = False
-        if view.checkpoint_data is None or view.topology is None:
+        if selection.checkpoint_data is None or selection.topology is None:
             return {}
         current: dict[tuple[str, str], Undeclared] = {}
-        for segment, _, count in view.line.spans(0, view.position + 1):
+        for segment, _, count in selection.line.spans(0, selection.position + 1):
             notes = self._segments.setdefault(segment, _Notes())
             if notes.done < count and not self.is_behind:
                 stop = min(count, notes.done + _AT_A_TIME)
-                _read_on(view.catalog.reader, segment, notes, stop)
+                _read_on(selection.catalog.reader, segment, notes, stop)
                 self.is_behind = stop < count
             for number, code, each in notes.found:
-                node = view.topology.node(each.executor)
-                state = view.checkpoint_data.document["state"].get(each.executor, ())
+                node = selection.topology.node(each.executor)
+                state = selection.checkpoint_data.document["state"].get(each.executor, ())
                 if number <= segment.numbers[count - 1] and node and node.code == code and each.attribute not in state:
                     current.pop(each[:2], None)
                     current[each[:2]] = each

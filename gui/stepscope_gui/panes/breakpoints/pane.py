@@ -80,15 +80,15 @@ class BreakpointsPane(Pane):
         kind = self.kind.currentData()
         text = self.text.text().strip()
         topology = debugger.topology if debugger else None
-        view = self.session.view
-        self.text.setPlaceholderText(example_of(kind, topology, view.checkpoint_data if view else None))
+        checkpoint = debugger.history.checkpoint_data if debugger else None
+        self.text.setPlaceholderText(example_of(kind, topology, checkpoint))
         self.text.setReadOnly(kind == "failure")
         breakpoint = None
         remark = ""
         if debugger is not None and (text or kind == "failure"):
             try:
                 breakpoint = parse_breakpoint(kind, text, debugger.topology)
-                remark = caution_about(breakpoint, debugger.view.checkpoint_data if debugger.view else None)
+                remark = caution_about(breakpoint, debugger.history.checkpoint_data)
             except StepscopeError as error:
                 remark = str(error)
         self.remark.show_text(remark)
@@ -99,7 +99,7 @@ class BreakpointsPane(Pane):
 
     def _add(self) -> None:
         if breakpoint := self._check():
-            self.session.do(lambda debugger: debugger.set_breakpoint(breakpoint))
+            self.session.do(lambda debugger: debugger.breakpoints.set(breakpoint))
             self.text.clear()
 
     def _click(self, index: QModelIndex) -> None:
@@ -110,11 +110,11 @@ class BreakpointsPane(Pane):
 
     def _toggle(self) -> None:
         if each := self.table.subject:
-            self.session.do(lambda debugger: debugger.set_breakpoint(each, not debugger.breakpoints.enabled.get(each)))
+            self.session.do(lambda debugger: debugger.breakpoints.set(each, not debugger.breakpoints.enabled.get(each)))
 
     def _remove(self) -> None:
         if each := self.table.subject:
-            self.session.do(lambda debugger: debugger.set_breakpoint(each, None))
+            self.session.do(lambda debugger: debugger.breakpoints.remove(each))
 
     def _edit(self) -> None:
         if each := self.table.subject:

@@ -48,7 +48,12 @@ class ChatPane(CheckpointPane):
         self._most = _PAGE
 
     def depends_on(self, debugger: Debugger) -> object:
-        return super().depends_on(debugger), self._traces.version, debugger.said[-1:], len(debugger.said)
+        return (
+            super().depends_on(debugger),
+            self._traces.version,
+            debugger.console.chunks[-1:],
+            len(debugger.console.chunks),
+        )
 
     def _show_earlier(self) -> None:
         self._most *= 4
@@ -57,10 +62,10 @@ class ChatPane(CheckpointPane):
     def _copy(self) -> None:
         QGuiApplication.clipboard().setText(transcript([turn_of(each) for each in self._messages]))
 
-    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
-        so_far = SoFar(view.line, view.position, lambda segment: self._traces.agent_calls(view, segment))
-        parent = view.parent()
-        streaming = _streaming(self.session.debugger, view, checkpoint)
+    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+        so_far = SoFar(selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment))
+        parent = selection.parent()
+        streaming = _streaming(self.session.debugger, selection, checkpoint)
         before = {each.name: items_of(each.tree) for each in conversations(parent)} if parent else {}
         found = conversations(checkpoint)
         calls = _last_calls(so_far)
@@ -77,7 +82,7 @@ class ChatPane(CheckpointPane):
 
         origin = ""
         if name in calls:
-            self._messages, origin = exchange_of(view.catalog.record_store, view.tree.root, calls[name])
+            self._messages, origin = exchange_of(selection.catalog.record_store, selection.tree.root, calls[name])
         else:
             self._messages = now.get(name, [])
         first = max(len(self._messages) - self._most, 0)
@@ -90,7 +95,7 @@ class ChatPane(CheckpointPane):
         self.bubbles.show_bubbles([*bubbles, *streaming], to_end=self._subject != (name, checkpoint.id))
         self._subject = name, checkpoint.id
         self.earlier.setVisible(first > 0)
-        usage = usage_of(view.catalog.reader, view.tree.root, checkpoint.record)
+        usage = usage_of(selection.catalog.reader, selection.tree.root, checkpoint.record)
         self.tokens.show_text(
             f"Tokens in step {checkpoint.step}: {usage}\nSo far: {so_far.usage}" if so_far.usage else ""
         )
@@ -115,11 +120,11 @@ def _last_calls(so_far: SoFar) -> dict[str, AgentCall]:
     return named
 
 
-def _streaming(debugger: Debugger | None, view: Selection, checkpoint: CheckpointData) -> list[Bubble]:
-    if debugger is None or not view.is_present or debugger.said_in != view.segment.run:
+def _streaming(debugger: Debugger | None, selection: Selection, checkpoint: CheckpointData) -> list[Bubble]:
+    if debugger is None or not selection.is_present or debugger.console.run != selection.segment.run:
         return []
     pieces: dict[str, list[str]] = {}
-    for chunk in debugger.said:
+    for chunk in debugger.console.chunks:
         if chunk.step == checkpoint.step + 1 and chunk.note.kind == "stream":
             pieces.setdefault(chunk.executor, []).append(chunk.note.text)
     return [Bubble(Turn("assistant", "".join(texts), executor), "writing…") for executor, texts in pieces.items()]

@@ -74,69 +74,73 @@ class CheckpointsPane(Pane):
         self.filter.clear()
 
     def depends_on(self, debugger: Debugger) -> object:
-        return super().depends_on(debugger), debugger.catalog.version, debugger.live
+        return super().depends_on(debugger), debugger.history.catalog.version, debugger.workflow.live
 
     def refresh(self, debugger: Debugger) -> str | None:
-        view = debugger.view
-        if view is None:
+        selection = debugger.history.selection
+        if selection is None:
             return self.when_empty
-        if view.tree is not self._tree:
-            self._tree = view.tree
+        if selection.tree is not self._tree:
+            self._tree = selection.tree
             self.filter.setPlaceholderText(
-                f"Filter, or a condition: {example_of('condition', view.topology, view.checkpoint_data)}"
+                f"Filter, or a condition: {example_of('condition', selection.topology, selection.checkpoint_data)}"
             )
             self._start_search()
         elif self._query is not None and not self.is_working:
             if self._query.kind == "bookmarks":
                 self._start_search()
             else:
-                self.start_work(self._search(view, self._query))
-        live = debugger.live
+                self.start_work(self._search(selection, self._query))
+        live = debugger.workflow.live
         self._delegate.live = None
-        if live and live.run in view.tree:
-            self._delegate.live = view.tree.current_segment(live.run)
-        self._delegate.highest_step = max(each.record.step + len(each.numbers) for each in view.tree.segments)
-        self._show_rows(view)
+        if live and live.run in selection.tree:
+            self._delegate.live = selection.tree.current_segment(live.run)
+        self._delegate.highest_step = max(each.record.step + len(each.numbers) for each in selection.tree.segments)
+        self._show_rows(selection)
         return None
 
-    def _show_rows(self, view: Selection) -> None:
-        rows = CheckpointRows(view.catalog, view.tree, self._matches if self._query else None, self._summaries)
-        listed = None if self._query else (view.tree, view.catalog.version, self._delegate.live)
+    def _show_rows(self, selection: Selection) -> None:
+        rows = CheckpointRows(
+            selection.catalog, selection.tree, self._matches if self._query else None, self._summaries
+        )
+        listed = None if self._query else (selection.tree, selection.catalog.version, self._delegate.live)
         if listed is None or listed != self._listed:  # otherwise only two rows need painting
             self.table.set_rows(rows)
         self._listed = listed
-        is_running = self.session.debugger is not None and self.session.debugger.is_running
+        is_running = self.session.debugger is not None and self.session.debugger.workflow.is_running
         current = self.table.subject
-        is_on_heading = isinstance(current, CheckpointRow) and current.id is None and current.segment is view.segment
-        is_at_beginning = view.checkpoint == _beginning(view.tree, view.segment)
+        is_on_heading = (
+            isinstance(current, CheckpointRow) and current.id is None and current.segment is selection.segment
+        )
+        is_at_beginning = selection.checkpoint == _beginning(selection.tree, selection.segment)
         row: int | None
         if is_at_beginning and is_on_heading:
             row = self.table.currentIndex().row()
-        elif is_at_beginning and not view.segment.numbers:
-            row = rows.last_row_of(view.segment)
+        elif is_at_beginning and not selection.segment.numbers:
+            row = rows.last_row_of(selection.segment)
         else:
-            row = rows.row_of(view.checkpoint)
-        is_scrolled_away = is_running and self._followed and view.is_present and not self.table.shows_current_row()
-        self.table.mark(row, scroll=self._marked != (view.checkpoint, view.segment) and not is_scrolled_away)
-        self._marked = (view.checkpoint, view.segment)
-        self._followed = is_running and view.is_present
+            row = rows.row_of(selection.checkpoint)
+        is_scrolled_away = is_running and self._followed and selection.is_present and not self.table.shows_current_row()
+        self.table.mark(row, scroll=self._marked != (selection.checkpoint, selection.segment) and not is_scrolled_away)
+        self._marked = (selection.checkpoint, selection.segment)
+        self._followed = is_running and selection.is_present
 
     def _pick(self, row: CheckpointRow) -> None:
-        view = self.session.view
+        selection = self.session.selection
         if row.id is None:
             self.session.do(
-                lambda debugger: debugger.select_branch(row.segment, _beginning(row.rows.tree, row.segment))
+                lambda debugger: debugger.history.select_branch(row.segment, _beginning(row.rows.tree, row.segment))
             )
-        elif view is not None and not view.segment.numbers:
+        elif selection is not None and not selection.segment.numbers:
             # A branch without checkpoints of its own is shown at its heading, not at its origin's row.
-            self.session.do(lambda debugger: debugger.select_branch(row.segment, row.id))
+            self.session.do(lambda debugger: debugger.history.select_branch(row.segment, row.id))
         else:
             self.session.select(row.id)
 
     def _menu(self, row: CheckpointRow) -> MenuEntries:
         session = self.session
         actions = self._actions
-        compared = self.session.view
+        compared = self.session.selection
         self._pick(row)
         if row.id is None:
             return [
@@ -155,7 +159,7 @@ class CheckpointsPane(Pane):
         entries: list[tuple[str, Callable[[], object]]] = [
             (each.text().replace("&", ""), each.trigger) for each in ways
         ]
-        if session.debugger is not None and session.debugger.obstacle_to_restoring(id):
+        if session.debugger is not None and session.debugger.workflow.obstacle_to_restoring(id):
             del entries[0]
         if compared is not None and compared.checkpoint_data is not None and compared.checkpoint != id:
             entries.append(
@@ -179,30 +183,30 @@ class CheckpointsPane(Pane):
         self._searched = {}
         self._marked = None
         self._remark("")
-        view = self.session.view
+        selection = self.session.selection
         text = self.filter.text()
-        if view is None:
+        if selection is None:
             return
         try:
-            self._query = Query(text, view.topology, view.catalog) if text.strip() else None
+            self._query = Query(text, selection.topology, selection.catalog) if text.strip() else None
         except StepscopeError as error:
             self._remark(f"{error} To search for this as text, put it in quotes.", is_wrong=True)
         if self._query is not None:
-            self.start_work(self._search(view, self._query))
-        self._show_rows(view)
+            self.start_work(self._search(selection, self._query))
+        self._show_rows(selection)
 
-    def _scan(self, view: Selection, query: Query) -> Iterator[bool]:
-        for segment in list(view.tree.segments):
+    def _scan(self, selection: Selection, query: Query) -> Iterator[bool]:
+        for segment in list(selection.tree.segments):
             found = self._matches.setdefault(segment, [])
-            for index, matches in query.scan(view.tree.line(segment), self._searched.get(segment, 0)):
+            for index, matches in query.scan(selection.tree.line(segment), self._searched.get(segment, 0)):
                 self._searched[segment] = index + 1
                 if matches:
                     found.append(index)
                 yield True
 
-    async def _search(self, view: Selection, query: Query) -> None:
+    async def _search(self, selection: Selection, query: Query) -> None:
         shown = time.monotonic()
-        async for _ in unhurried(self._scan(view, query), self.session.frames.give_way):
+        async for _ in unhurried(self._scan(selection, query), self.session.frames.give_way):
             if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
                 self._show_progress(query, is_done=False)
                 shown = time.monotonic()
@@ -218,8 +222,8 @@ class CheckpointsPane(Pane):
         else:
             said = "No checkpoint matches."
         self._remark(query.problem or said, is_wrong=bool(query.problem))
-        if self.session.view is not None:
-            self._show_rows(self.session.view)
+        if self.session.selection is not None:
+            self._show_rows(self.session.selection)
 
     def _to_first_match(self) -> None:
         rows = (self.table.rows.row(number) for number in range(min(2, self.table.rows.rowCount())))

@@ -25,13 +25,13 @@ class Baseline(QObject):
         self.checkpoint = checkpoint
         self._session.note_change()
 
-    def checkpoint_data(self, view: Selection) -> CheckpointData | None:
-        return view.catalog.reader.checkpoint_data(self.checkpoint) if self.checkpoint else view.parent()
+    def checkpoint_data(self, selection: Selection) -> CheckpointData | None:
+        return selection.catalog.reader.checkpoint_data(self.checkpoint) if self.checkpoint else selection.parent()
 
 
-def checkpoint_name(view: Selection, id: str) -> str:
+def checkpoint_name(selection: Selection, id: str) -> str:
     """Its step, and its branch or run if the viewed line does not pass through it."""
-    catalog = view.catalog
+    catalog = selection.catalog
     run = split_checkpoint_id(id)[0]
     try:
         record = catalog.reader.record(id)
@@ -40,9 +40,9 @@ def checkpoint_name(view: Selection, id: str) -> str:
     name = f"step {record.step}"
     if record.cause in ("edit", "migration"):
         name += f" ({record.cause})"
-    if view.line.position_of(id) is not None:
+    if selection.line.position_of(id) is not None:
         return name
-    segment = view.tree.segment_of(id)
+    segment = selection.tree.segment_of(id)
     return f"{name} of {catalog.branch_name(segment) if segment else catalog.run_name(run)}"
 
 
@@ -59,18 +59,18 @@ class BaselineBox(QComboBox):
         self.setToolTip(tip("To compare any two: pin one here, then select the other."))
         self.activated.connect(lambda: baseline.pin(self.currentData()))
 
-    def show_choices(self, view: Selection) -> None:
+    def show_choices(self, selection: Selection) -> None:
         pinned = self._baseline.checkpoint
-        marks = view.catalog.marks
-        bookmarks = [id for id, mark in marks.items() if mark.bookmarked and view.tree.segment_of(id)]
-        choices = {"": "previous" if view.position else "nothing"}
-        for id in filter(None, (pinned, view.line[0], *bookmarks)):
-            choices[id] = checkpoint_name(view, id)
+        marks = selection.catalog.marks
+        bookmarks = [id for id, mark in marks.items() if mark.bookmarked and selection.tree.segment_of(id)]
+        choices = {"": "previous" if selection.position else "nothing"}
+        for id in filter(None, (pinned, selection.line[0], *bookmarks)):
+            choices[id] = checkpoint_name(selection, id)
             if id == pinned:
                 choices[id] += ", pinned"
             elif id in bookmarks:
                 choices[id] += " ★"
-        choices.setdefault(view.checkpoint, f"pin {checkpoint_name(view, view.checkpoint)}")
+        choices.setdefault(selection.checkpoint, f"pin {checkpoint_name(selection, selection.checkpoint)}")
         if not self.view().isVisible():
             self.clear()
             for id, name in choices.items():

@@ -66,13 +66,13 @@ class ComparePane(Pane):
         self.table.set_rows([])
 
     def depends_on(self, debugger: Debugger) -> object:
-        return super().depends_on(debugger), debugger.catalog.version, debugger.is_running
+        return super().depends_on(debugger), debugger.history.catalog.version, debugger.workflow.is_running
 
     def _compare_with(self, other: Segment | None) -> None:
-        view = self.session.view
+        selection = self.session.selection
         self._chosen = []
-        if view and other and other is not view.segment:
-            self._chosen = [(each.run, each.branch) for each in (other, view.segment)]
+        if selection and other and other is not selection.segment:
+            self._chosen = [(each.run, each.branch) for each in (other, selection.segment)]
         self.look_again()
 
     def _choose(self) -> None:
@@ -81,15 +81,15 @@ class ComparePane(Pane):
         self.look_again()
 
     def refresh(self, debugger: Debugger) -> str | None:
-        catalog = debugger.catalog
-        view = debugger.view
+        catalog = debugger.history.catalog
+        selection = debugger.history.selection
         names = dict(_choices(catalog))
-        if len(names) < 2 or view is None:
+        if len(names) < 2 or selection is None:
             return self.when_empty
         self._choices = list(names)
-        right = view.segment.run, view.segment.branch
-        relatives = [(each.run, each.branch) for each in view.tree.segments]
-        alike = (each for each in reversed(names) if are_of_one_workflow(catalog.run(each[0]), view.run))
+        right = selection.segment.run, selection.segment.branch
+        relatives = [(each.run, each.branch) for each in selection.tree.segments]
+        alike = (each for each in reversed(names) if are_of_one_workflow(catalog.run(each[0]), selection.run))
         left = next((each for each in chain(relatives, alike) if each != right), None)
         chosen = self._chosen or sorted(filter(None, (left, right)), key=self._choices.index)
         for box, choice in zip(self.boxes, [None, *chosen][-2:], strict=True):
@@ -102,13 +102,13 @@ class ComparePane(Pane):
             self._show_nothing()
             return None
         segments = [_segment(catalog, choice) for choice in chosen]
-        compared = [(each, None if debugger.is_running else len(each.numbers)) for each in segments]
+        compared = [(each, None if debugger.workflow.is_running else len(each.numbers)) for each in segments]
         if compared != self._compared:
             self._compared = compared
             self.start_work(self._compare(catalog, *segments))
-        elif view.checkpoint != self._followed and view.checkpoint_data is not None:
-            self._mark(view.checkpoint_data.step)
-        self._followed = view.checkpoint
+        elif selection.checkpoint != self._followed and selection.checkpoint_data is not None:
+            self._mark(selection.checkpoint_data.step)
+        self._followed = selection.checkpoint
         return None
 
     def _mark(self, step: int) -> None:

@@ -49,12 +49,12 @@ class DiffPane(CheckpointPane):
     def depends_on(self, debugger: Debugger) -> object:
         return super().depends_on(debugger), self._baseline.checkpoint
 
-    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
-        old = self._baseline.checkpoint_data(view)
+    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+        old = self._baseline.checkpoint_data(selection)
         self.heading.setText(f"Step {checkpoint.step}, compared with")
-        self.box.show_choices(view)
-        was = f"Old: {checkpoint_name(view, old.id)}" if old else "Old"
-        self.table.set_headings(["What", was, f"New: {checkpoint_name(view, checkpoint.id)}"])
+        self.box.show_choices(selection)
+        was = f"Old: {checkpoint_name(selection, old.id)}" if old else "Old"
+        self.table.set_headings(["What", was, f"New: {checkpoint_name(selection, checkpoint.id)}"])
         rows: list[Row] = []
         if old is not None:
             found = (each for difference in differences(old, checkpoint) for each in _rows(difference))

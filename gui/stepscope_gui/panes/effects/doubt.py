@@ -54,11 +54,11 @@ class DoubtDialog(RequestDialog):
         super().show_question({**_arguments(asked, ""), **_arguments(earlier, "earlier ")} or "It has no arguments.")
 
     async def _retry(self) -> None:
-        await self.debugger.answer(self.request.id, UserInput('"retry"', is_json=True))
+        await self.debugger.answers.send(self.request.id, UserInput('"retry"', is_json=True))
 
     async def submit(self) -> None:
         result = json.loads(self.form.given().text)
-        await self.debugger.answer(self.request.id, UserInput(json.dumps({"result": result}), is_json=True))
+        await self.debugger.answers.send(self.request.id, UserInput(json.dumps({"result": result}), is_json=True))
 
 
 def _arguments(call: Tree, prefix: str) -> Tree:

@@ -65,42 +65,47 @@ class EffectsPane(Pane):
         self.table.set_rows([])
 
     def depends_on(self, debugger: Debugger) -> object:
-        return super().depends_on(debugger), debugger.catalog.version, self._traces.version, debugger.busy
+        return (
+            super().depends_on(debugger),
+            debugger.history.catalog.version,
+            self._traces.version,
+            debugger.workflow.busy,
+        )
 
     def refresh(self, debugger: Debugger) -> str | None:
-        view = debugger.view
-        if view is None:
+        selection = debugger.history.selection
+        if selection is None:
             return self.when_empty
         chosen = self.table.subject
-        now = view.segment, debugger.catalog.version, self._traces.version
+        now = selection.segment, debugger.history.catalog.version, self._traces.version
         if self._rows_for != now:
-            self._rows = call_rows(view, lambda segment: self._traces.uses(view, segment))
+            self._rows = call_rows(selection, lambda segment: self._traces.uses(selection, segment))
             self._rows_for = now
         rows = self._rows
-        self.table.set_rows(LazyRows(len(rows), lambda number: self._row(view, rows[number])))
+        self.table.set_rows(LazyRows(len(rows), lambda number: self._row(selection, rows[number])))
         self.table.mark(rows.index(chosen) if chosen in rows else None, scroll=False)
         if self.table.subject is None:
-            step = view.checkpoint_data.step + view.is_at_head if view.checkpoint_data else 0
+            step = selection.checkpoint_data.step + selection.is_at_head if selection.checkpoint_data else 0
             self.table.bring_into_view(sum(each.step <= step for each in rows) - 1)
-        self.bypass.setChecked(debugger.bypasses_reads)
+        self.bypass.setChecked(debugger.workflow.bypasses_reads)
         self._offer()
         if not rows:
             return self._traces.problem or self.when_empty
         return None
 
     def _attempt(self, call: CallRow) -> Attempt:
-        view = self.session.view
-        assert view is not None
-        return view.catalog.calls(view.tree.root).attempt(call.attempt)
+        selection = self.session.selection
+        assert selection is not None
+        return selection.catalog.calls(selection.tree.root).attempt(call.attempt)
 
-    def _row(self, view: Selection, call: CallRow) -> Row:
-        attempt = view.catalog.calls(view.tree.root).attempt(call.attempt)
+    def _row(self, selection: Selection, call: CallRow) -> Row:
+        attempt = selection.catalog.calls(selection.tree.root).attempt(call.attempt)
         record = attempt.record
         outcome = attempt.outcome
-        status, remark = status_of(view, call, attempt)
+        status, remark = status_of(selection, call, attempt)
         mark, role = _MARKS[status]
-        step = view.checkpoint_data.step if view.checkpoint_data else 0
-        tone = "dim" if call.step > step + view.is_at_head else "text"
+        step = selection.checkpoint_data.step if selection.checkpoint_data else 0
+        tone = "dim" if call.step > step + selection.is_at_head else "text"
         details = [status, remark] if remark else [status]
         hint = [
             f"{record.how}, by {record.executor}: {call_text(attempt, 600)}",
@@ -124,17 +129,19 @@ class EffectsPane(Pane):
         call = self.table.subject
         debugger = self.session.debugger
         for each in (self.again, self.type_result):
-            each.setEnabled(call is not None and debugger is not None and not debugger.busy)
+            each.setEnabled(call is not None and debugger is not None and not debugger.workflow.busy)
         self.again.setText("Refresh" if call is None else self._verb(call))
 
     def _verb(self, call: CallRow) -> str:
-        view = self.session.view
-        begun = view.catalog.calls(view.tree.root).begun.get(call.attempt) if view else None
+        selection = self.session.selection
+        begun = selection.catalog.calls(selection.tree.root).begun.get(call.attempt) if selection else None
         return "Redo" if begun and begun.how == "effect" else "Refresh"
 
     def _pick(self, call: CallRow) -> None:
         self._offer()
-        self.session.do(lambda d: d.select(call.checkpoint or checkpoint_before(d.current_view(), call)))
+        self.session.do(
+            lambda d: d.history.select(call.checkpoint or checkpoint_before(d.history.current_selection(), call))
+        )
 
     def _menu(self, call: CallRow) -> MenuEntries:
         return [
@@ -161,16 +168,16 @@ class EffectsPane(Pane):
 
     def _again(self, call: CallRow | None = None) -> None:
         def fork(debugger: Debugger, call: CallRow) -> object:
-            before = checkpoint_before(debugger.current_view(), call)
+            before = checkpoint_before(debugger.history.current_selection(), call)
             choices = ReuseOptions(Redo(calls=(call_of(call.attempt),)))
-            return self._commands.with_code(debugger, lambda debugger: debugger.fork(before, choices))
+            return self._commands.with_code(debugger, lambda debugger: debugger.workflow.fork(before, choices))
 
         if chosen := call or self.table.subject:
             self.session.do(lambda debugger: fork(debugger, chosen))
 
     def _type(self, call: CallRow | None = None) -> None:
         def ask(debugger: Debugger, call: CallRow) -> object:
-            before = checkpoint_before(debugger.current_view(), call)
+            before = checkpoint_before(debugger.history.current_selection(), call)
             attempt = self._attempt(call)
             return self._commands.with_code(
                 debugger,
@@ -181,4 +188,4 @@ class EffectsPane(Pane):
             self.session.do(lambda debugger: ask(debugger, chosen))
 
     def _set_bypass(self, debugger: Debugger) -> None:
-        debugger.bypasses_reads = self.bypass.isChecked()
+        debugger.workflow.bypasses_reads = self.bypass.isChecked()

@@ -62,4 +62,4 @@ class TypedResultDialog(CommandDialog):
         self.editor.setFocus()
 
     async def submit(self) -> None:
-        await self._debugger.fork(self._before, ReuseOptions(typed={self._call: self.editor.exact_text()}))
+        await self._debugger.workflow.fork(self._before, ReuseOptions(typed={self._call: self.editor.exact_text()}))

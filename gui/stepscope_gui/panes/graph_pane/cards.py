@@ -47,53 +47,67 @@ class Card(NamedTuple):
 
 
 def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterator[Card]:
-    notice = debugger.notice
-    controller = debugger.controller
-    view = debugger.view
+    notice = debugger.notices.current
+    controller = debugger.workflow.controller
+    selection = debugger.history.selection
     if notice is not None:
         details = tuple(line if line.endswith(":") else f"• {line}" for line in notice.details)
-        yield Card(*_NOTICES[notice.kind], notice.text, details, dismiss=debugger.dismiss)
-    yield from _about_the_code(session, actions, controller.load_error if controller else None)
+        yield Card(*_NOTICES[notice.kind], notice.text, details, dismiss=debugger.notices.dismiss)
+    yield from _about_the_code(session, actions, debugger.workflow.load_error)
     yield from _about_the_framework(actions, debugger)
     yield from _warnings(session, debugger)
-    if view is None:
+    if selection is None:
         return
-    live = debugger.live
-    if live is not None and live.run not in view.tree and controller is not None and controller.can_advance:
-        state = "running" if debugger.is_running else live.status
-        title = f"The live run is another: {debugger.catalog.run_name(live.run)} is {state}"
+    live = debugger.workflow.live
+    if live is not None and live.run not in selection.tree and controller is not None and controller.can_advance:
+        state = "running" if debugger.workflow.is_running else live.status
+        title = f"The live run is another: {debugger.history.catalog.run_name(live.run)} is {state}"
         yield Card("accent", "info", title, buttons=(("Back to live", actions.present.trigger),))
-    if view.problem:
-        yield Card("failed", "error", "This checkpoint cannot be read. Choose an older one.", (view.problem,))
-    if view.is_present and not debugger.is_running:
-        yield from _standstill(session, debugger, view)
+    if selection.problem:
+        yield Card("failed", "error", "This checkpoint cannot be read. Choose an older one.", (selection.problem,))
+    if selection.is_present and not debugger.workflow.is_running:
+        yield from _standstill(session, debugger, selection)
 
 
 def _about_the_framework(actions: Actions, debugger: Debugger) -> Iterator[Card]:
-    view = debugger.view
-    live = debugger.live
-    loaded = debugger.controller.loaded if debugger.controller else None
-    if debugger.prompt is not None:
+    selection = debugger.history.selection
+    live = debugger.workflow.live
+    loaded = debugger.workflow.loaded
+    if debugger.console.prompt is not None:
         type_line = ("Type a line…", actions.script_dialogs.ask_for_line)
         yield Card("changed", "question", "The script is waiting for input", buttons=(type_line,))
-    elif view is None and loaded is not None and loaded.is_script and not debugger.busy:
+    elif selection is None and loaded is not None and loaded.is_script and not debugger.workflow.busy:
         arguments = ("Arguments…", actions.new_run.trigger)
         yield Card("accent", "info", "This is a script. Its graph appears when it starts a run.", buttons=(arguments,))
-    elif live is not None and live.script and view is not None and view.is_present and view.segment.run == live.run:
-        if live.script == "going" and view.run.status in (Status.FINISHED, Status.WAITING) and not debugger.is_running:
+    elif (
+        live is not None
+        and live.script
+        and selection is not None
+        and selection.is_present
+        and selection.segment.run == live.run
+    ):
+        if (
+            live.script == "going"
+            and selection.run.status in (Status.FINISHED, Status.WAITING)
+            and not debugger.workflow.is_running
+        ):
             yield Card("accent", "info", "The run has returned to the script. Continue lets the script go on.")
-        elif live.status is Status.FAILED and not view.failures:
+        elif live.status is Status.FAILED and not selection.failures:
             yield Card("failed", "error", "The script did not end well", (live.reason,))
-    if view is not None and view.run.record.target.startswith(VIEWED) and debugger.controller is None:
-        name = os.path.basename(view.run.record.target)
+    if (
+        selection is not None
+        and selection.run.record.target.startswith(VIEWED)
+        and debugger.workflow.controller is None
+    ):
+        name = os.path.basename(selection.run.record.target)
         title = f"This is a copy of {name}, which stays as it is. To go on, open its code."
         yield Card("accent", "info", title, buttons=(("Open code…", actions.open_code.trigger),))
 
 
 def _warnings(session: Session, debugger: Debugger) -> Iterator[Card]:
-    view = debugger.view
-    loaded = debugger.controller.loaded if debugger.controller else None
-    stored = view.checkpoint_data.document.get("warnings", ()) if view and view.checkpoint_data else ()
+    selection = debugger.history.selection
+    loaded = debugger.workflow.loaded
+    stored = selection.checkpoint_data.document.get("warnings", ()) if selection and selection.checkpoint_data else ()
     known = dict.fromkeys([*(loaded.warnings if loaded else ()), *stored])
     if warnings := [each for each in known if each not in session.dismissed]:
         title = warnings[0]
@@ -106,9 +120,13 @@ def _warnings(session: Session, debugger: Debugger) -> Iterator[Card]:
 
 def _about_the_code(session: Session, actions: Actions, load_error: LoadError | None) -> Iterator[Card]:
     """At most one card: the code cannot be loaded, or it failed, or it was saved."""
-    view = session.view
+    selection = session.selection
     target = session.target
-    is_its_code = view is None or load_error or (session.debugger and session.debugger.has_code_of(view.segment.run))
+    is_its_code = (
+        selection is None
+        or load_error
+        or (session.debugger and session.debugger.workflow.has_code_of(selection.segment.run))
+    )
     saved = ", ".join(map(os.path.basename, session.outdated[:3])) if is_its_code else ""
     since = f"  ·  {saved} was saved" if saved else ""
     reload = ("Reload", actions.reload.trigger)
@@ -122,9 +140,9 @@ def _about_the_code(session: Session, actions: Actions, load_error: LoadError | 
         if not (session.debugger and session.debugger.topology):
             card = card._replace(most_lines=_LINES_WITHOUT_GRAPH)
         yield card
-    elif view is not None and view.failures:
-        failure, *others = view.failures
-        step = f"step {view.checkpoint_data.step + 1}" if view.checkpoint_data else "the next step"
+    elif selection is not None and selection.failures:
+        failure, *others = selection.failures
+        step = f"step {selection.checkpoint_data.step + 1}" if selection.checkpoint_data else "the next step"
         more = f" (and {len(others)} more: see the log)" if others else ""
         yield _failure(
             session, actions, failure, f"{failure.executor or 'The run'} failed in {step}{more}{since}", go_on
@@ -161,9 +179,9 @@ def _quoted_line(failure: Failure) -> str:
     return source_line(failure.file, failure.line)
 
 
-def _standstill(session: Session, debugger: Debugger, view: Selection) -> Iterator[Card]:
-    run = view.run
-    asked = [each for each in debugger.catalog.open_requests.values() if each.run == run.id]
+def _standstill(session: Session, debugger: Debugger, selection: Selection) -> Iterator[Card]:
+    run = selection.run
+    asked = [each for each in debugger.history.catalog.open_requests.values() if each.run == run.id]
     if asked:
         more = f", and {len(asked) - 1} more" if len(asked) > 1 else ""
         answer = ("Answer…", partial(session.request_asked.emit, asked[0].id))
@@ -173,5 +191,5 @@ def _standstill(session: Session, debugger: Debugger, view: Selection) -> Iterat
         yield Card("changed", "warning", "The run is stuck", (run.reason,))
     elif run.status is Status.LIMIT_REACHED:
         yield Card("changed", "warning", f"{run.reason} Resume raises the limit.")
-    elif run.interrupted and debugger.notice is None:
+    elif run.interrupted and debugger.notices.current is None:
         yield Card("changed", "warning", "This run was interrupted. Resume goes on from this checkpoint.")

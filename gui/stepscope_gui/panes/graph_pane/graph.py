@@ -32,14 +32,14 @@ def breakpoint_on(thing: NodeItem | EdgeItem) -> Breakpoint:
     return Breakpoint("edge", *thing.link)
 
 
-def _rows_needed(topology: Topology, view: Selection | None, warned: Collection[str]) -> dict[str, int]:
+def _rows_needed(topology: Topology, selection: Selection | None, warned: Collection[str]) -> dict[str, int]:
     """A large graph is too slow to lay out each time that a node gains state, so there all get one row."""
     if len(topology.nodes) > _MOST_NODES_THAT_GROW:
         return {node.path: 1 for node in topology.nodes if node.kind == "executor"}
-    if view is None or view.checkpoint_data is None:
+    if selection is None or selection.checkpoint_data is None:
         return {}
     rows = {}
-    for path, values in view.checkpoint_data.document["state"].items():
+    for path, values in selection.checkpoint_data.document["state"].items():
         rows[path] = min(len(values), MOST_ROWS)
         if path in warned:
             rows[path] += CAUTION_ROWS
@@ -84,17 +84,17 @@ class DebugGraph(GraphView):
         self._session.note_change()
 
     def show_moment(self, debugger: Debugger) -> None:
-        view = debugger.view
+        selection = debugger.history.selection
         topology = debugger.topology
-        checkpoint = view.checkpoint_data if view else None
+        checkpoint = selection.checkpoint_data if selection else None
         if topology is None:
             self._forget()
             return
-        self._undeclared = self._index.at(view) if view else {}
+        self._undeclared = self._index.at(selection) if selection else {}
         if self._index.is_behind:
             self._catching_up.start(0)
         # A node only ever grows, so that the picture holds still while the user moves through history.
-        needed = _rows_needed(topology, view, self._undeclared)
+        needed = _rows_needed(topology, selection, self._undeclared)
         grown = {path: count for path, count in needed.items() if count > self._rows.get(path, 0)}
         is_moved = self.graph.places != self._session.places
         self.graph.places = self._session.places
@@ -105,11 +105,11 @@ class DebugGraph(GraphView):
         picked = self.graph.nodes.get(self._session.executor)
         if picked is not None and picked is not self.chosen:
             self.choose(picked)
-        is_running = debugger.is_running and view is not None and view.is_present
+        is_running = debugger.workflow.is_running and selection is not None and selection.is_present
         nodes = {}
         edges = {}
-        if view and checkpoint:
-            nodes = node_looks(view, checkpoint, self.graph.visible_path, running=is_running)
+        if selection and checkpoint:
+            nodes = node_looks(selection, checkpoint, self.graph.visible_path, running=is_running)
             edges = edge_looks(checkpoint)
         marked = {self.graph.visible_path(each.subject) for each in debugger.breakpoints if each.kind == "executor"}
         marked_links = {(each.subject, each.target) for each in debugger.breakpoints if each.kind == "edge"}
@@ -143,20 +143,20 @@ class DebugGraph(GraphView):
     def _entries(self, thing: NodeItem | EdgeItem) -> MenuEntries:
         session = self._session
         debugger = self._session.debugger
-        view = self._session.view
+        selection = self._session.view
         if debugger is None or (isinstance(thing, EdgeItem) and not thing.link[0]):
             return []
         entries: list[tuple[str, Callable[[], object]]] = []
-        if isinstance(thing, EdgeItem) and view and view.checkpoint_data:
-            routes = routes_of(view.checkpoint, view.checkpoint_data.record)
+        if isinstance(thing, EdgeItem) and selection and selection.checkpoint_data:
+            routes = routes_of(selection.checkpoint, selection.checkpoint_data.record)
             for ref in [ref for ref, message, route in routes if (message.source, route.target) == thing.link][:1]:
                 entries.append(("What caused this message?", lambda ref=ref: session.why_asked.emit(ref)))  # type: ignore[misc]
         elif isinstance(thing, NodeItem):
             info = thing.info
             asked = (
                 id
-                for id, each in debugger.catalog.open_requests.items()
-                if view and (each.run, each.record.port) == (view.segment.run, info.path)
+                for id, each in debugger.history.catalog.open_requests.items()
+                if selection and (each.run, each.record.port) == (selection.segment.run, info.path)
             )
             if request := next(asked, ""):
                 entries.append(("Answer…", lambda: session.request_asked.emit(request)))
@@ -172,7 +172,7 @@ class DebugGraph(GraphView):
                 )
         breakpoint = breakpoint_on(thing)
         verb = "Remove the breakpoint" if breakpoint in debugger.breakpoints.enabled else "Break"
-        return [*entries, (f"{verb} {breakpoint}", lambda: session.do(lambda d: d.toggle_breakpoint(breakpoint)))]
+        return [*entries, (f"{verb} {breakpoint}", lambda: session.do(lambda d: d.breakpoints.toggle(breakpoint)))]
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         by_key = event.reason() == QContextMenuEvent.Reason.Keyboard

@@ -73,18 +73,18 @@ class _StateRows(Sequence[StateRow]):
 
 
 def node_looks(
-    view: Selection, checkpoint: CheckpointData, visible: Callable[[str], str], *, running: bool
+    selection: Selection, checkpoint: CheckpointData, visible: Callable[[str], str], *, running: bool
 ) -> dict[str, NodeLook]:
     document = checkpoint.document
     coming = [each.route.receiver for each in checkpoint.in_flight]
-    answers = answers_taken_after(view, view.position, checkpoint)
+    answers = answers_taken_after(selection, selection.position, checkpoint)
     answered = set()
     in_doubt = []
-    if view.is_present:
+    if selection.is_present:
         coming += [each.receiver for each in answers]
         answered = {each.source for each in answers}
-        asked = view.catalog.open_requests.values()
-        in_doubt = [each.record.port for each in asked if each.record.call and each.run == view.segment.run]
+        asked = selection.catalog.open_requests.values()
+        in_doubt = [each.record.port for each in asked if each.record.call and each.run == selection.segment.run]
     badges: dict[str, tuple[str, str]] = {}
     for paths, badge in (
         ((call.executor for call in checkpoint.record.calls), ("just ran", "done")),
@@ -96,10 +96,10 @@ def node_looks(
             ("waiting", "changed"),
         ),
         (in_doubt, ("in doubt", "changed")),
-        ((failure.executor for failure in view.failures), ("failed", "failed")),
+        ((failure.executor for failure in selection.failures), ("failed", "failed")),
     ):
         badges |= dict.fromkeys(map(visible, paths), badge)
-    parent = view.parent()
+    parent = selection.parent()
     before = parent.document["state"] if parent else document["state"]
     looks = {path: NodeLook(*badge) for path, badge in badges.items()}
     for path, values in document["state"].items():

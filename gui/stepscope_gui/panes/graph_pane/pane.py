@@ -28,29 +28,29 @@ class Banner(QWidget):
         self.setLayout(layout)
 
     def show_position(self, debugger: Debugger) -> None:
-        view = debugger.view
-        live = debugger.live
-        self._is_past = view is not None and not view.is_present
+        selection = debugger.history.selection
+        live = debugger.workflow.live
+        self._is_past = selection is not None and not selection.is_present
         restore, rehydrate, edit, present = self.buttons
-        if view is None:
+        if selection is None:
             self.label.short_text = ""
             self.label.setText("Press Run (F5) or Step (F10) to begin" if debugger.topology else "Nothing to show yet")
         else:
-            step = f"step {view.checkpoint_data.step}" if view.checkpoint_data else "a damaged step"
+            step = f"step {selection.checkpoint_data.step}" if selection.checkpoint_data else "a damaged step"
             if self._is_past:
                 self.label.short_text = f"{step.capitalize()}, past"
                 self.label.setText(f"Viewing {step}, in the past")
-            elif live and live.run == view.segment.run:
+            elif live and live.run == selection.segment.run:
                 self.label.short_text = step.capitalize()
                 self.label.setText(f"At {step}, live")
             else:
                 self.label.short_text = step.capitalize()
-                run_name = debugger.catalog.run_name(view.segment.run)
+                run_name = debugger.history.catalog.run_name(selection.segment.run)
                 self.label.setText(f"At {step}, the latest of {run_name}")
         for each in (restore, rehydrate, edit):
-            each.setVisible(view is not None)
+            each.setVisible(selection is not None)
         present.setVisible(self._is_past)
-        can_restore = view is not None and not debugger.obstacle_to_restoring(view.checkpoint)
+        can_restore = selection is not None and not debugger.workflow.obstacle_to_restoring(selection.checkpoint)
         restyle(restore, "unavailable", not can_restore)
         restyle(restore, "primary", self._is_past and can_restore)
         restyle(rehydrate, "primary", self._is_past and not can_restore)
@@ -88,6 +88,11 @@ class StagePane(Pane):
         self.banner.show_position(debugger)
         self.cards.show_cards(list(cards_for(self.session, self._actions, debugger)))
         self.graph.show_moment(debugger)
-        if debugger.controller is None and not debugger.catalog.runs and not debugger.busy and debugger.notice is None:
+        if (
+            debugger.workflow.controller is None
+            and not debugger.history.catalog.runs
+            and not debugger.workflow.busy
+            and debugger.notices.current is None
+        ):
             return "This store has no runs yet. They appear here as soon as a process writes one."
         return None

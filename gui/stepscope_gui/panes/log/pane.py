@@ -40,22 +40,23 @@ class LogPane(Pane):
         self.table.set_rows([])
 
     def depends_on(self, debugger: Debugger) -> object:
-        output = debugger.said[-1:], len(debugger.said)
-        return super().depends_on(debugger), debugger.catalog.version, self._traces.version, output
+        output = debugger.console.chunks[-1:], len(debugger.console.chunks)
+        return super().depends_on(debugger), debugger.history.catalog.version, self._traces.version, output
 
     def refresh(self, debugger: Debugger) -> str | None:
-        view = debugger.view
-        if view is None:
+        selection = debugger.history.selection
+        if selection is None:
             return self.when_empty
         stretches = [
-            (segment, self._traces.activity(view, segment).log_ends, count) for segment, count in view.line.stretches
+            (segment, self._traces.activity(selection, segment).log_ends, count)
+            for segment, count in selection.line.stretches
         ]
         starts = [0]
         for _, ends, count in stretches:
             read = min(count, len(ends))
             line_count = ends[read - 1] if read else 0
             starts.append(starts[-1] + line_count)
-        tail = _unstored(debugger, view)
+        tail = _unstored(debugger, selection)
         if self._traces.problem:
             tail.append(Row([Cell(self._traces.problem, "failed")], is_heading=True))
         logs: dict[str, list[LogLine]] = {}
@@ -67,27 +68,27 @@ class LogPane(Pane):
             segment, ends, _ = stretches[stretch]
             index = bisect.bisect_right(ends, number - starts[stretch])
             id = segment.id_at(index)
-            record = view.catalog.reader.record(id)
+            record = selection.catalog.reader.record(id)
             if id not in logs:
                 logs[id] = log_of(record)
             line = logs[id][number - starts[stretch] - ends[index]]
-            is_later = (view.line.position_of(id) or 0) > view.position
-            return _row(record.step, line, id, "accent" if id == view.checkpoint else "", is_later)
+            is_later = (selection.line.position_of(id) or 0) > selection.position
+            return _row(record.step, line, id, "accent" if id == selection.checkpoint else "", is_later)
 
         self.table.set_rows(LazyRows(starts[-1] + len(tail), make))
-        segment, index = view.line.locate(view.position)
+        segment, index = selection.line.locate(selection.position)
         stretch = [each[0] for each in stretches].index(segment)
         ends = stretches[stretch][1]
-        if view.is_at_head:
+        if selection.is_at_head:
             last = self.table.rows.rowCount()
         elif index < len(ends):
             last = starts[stretch] + ends[index]
         else:
             last = 0
-        if self._scrolled_to != (view.checkpoint, last) and self.table.subject != view.checkpoint:
+        if self._scrolled_to != (selection.checkpoint, last) and self.table.subject != selection.checkpoint:
             self.table.mark(None)
             self.table.bring_into_view(last - 1)
-        self._scrolled_to = view.checkpoint, last
+        self._scrolled_to = selection.checkpoint, last
         return None
 
 
@@ -106,16 +107,16 @@ def _row(step: int, line: LogLine, checkpoint: str | None, wash: str = "", is_la
     )
 
 
-def _unstored(debugger: Debugger, view: Selection) -> list[Row]:
+def _unstored(debugger: Debugger, selection: Selection) -> list[Row]:
     """The rows of the step after the branch's last checkpoint: why it failed, or its output so far."""
-    head = view if view.is_at_head else view.moved_to(len(view.line))
+    head = selection if selection.is_at_head else selection.moved_to(len(selection.line))
     step = head.checkpoint_data.step + 1 if head.checkpoint_data else 0
     lines: list[LogLine] = []
     for failure in head.failures:
         lines += [line for note in failure.notes for line in note_lines(failure.executor, note)]
         lines += note_lines(failure.executor, Note("failed", failure.traceback or failure.message))
-    if head.is_present and debugger.said_in == view.segment.run:
-        current = (each for each in debugger.said if each.step == step)
+    if head.is_present and debugger.console.run == selection.segment.run:
+        current = (each for each in debugger.console.chunks if each.step == step)
         for (executor, kind), pieces in groupby(current, key=lambda each: (each.executor, each.note.kind)):
             notes = [each.note for each in pieces]
             if kind in RUNNING_TEXT:

@@ -51,10 +51,10 @@ class MemoryPane(CheckpointPane):
             self._most *= 4
             self.look_again()
 
-    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
-        so_far = SoFar(view.line, view.position, lambda segment: self._traces.agent_calls(view, segment))
+    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+        so_far = SoFar(selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment))
         calls = list(islice(so_far.calls("recall", "remember"), self._most + 1))
-        rows = [row for call in calls[: self._most] for row in _rows(view, call)]
+        rows = [row for call in calls[: self._most] for row in _rows(selection, call)]
         if len(calls) > self._most:
             rows.append(Row([Cell("Double-click to show earlier ones…", "accent")], _MORE, is_heading=True))
         self.table.set_rows(rows)
@@ -65,8 +65,8 @@ class MemoryPane(CheckpointPane):
         return None if rows else self.when_empty
 
 
-def _rows(view: Selection, call: AgentCall) -> Iterator[Row]:
-    use = memory_use_of(view.catalog.record_store, view.tree.root, call)
+def _rows(selection: Selection, call: AgentCall) -> Iterator[Row]:
+    use = memory_use_of(selection.catalog.record_store, selection.tree.root, call)
     who = f"Step {call.step}: {call.executor}"
     if use.query is None:
         heading = f"{who} remembered"
@@ -76,12 +76,12 @@ def _rows(view: Selection, call: AgentCall) -> Iterator[Row]:
     how = [use.by and f"by {use.by}", use.memory]
     if call.use.how == "reused":
         how.append("reused")
-    wash = "changed" if call.checkpoint == view.checkpoint else ""
+    wash = "changed" if call.checkpoint == selection.checkpoint else ""
     heading = " · ".join(filter(None, (heading, *how)))
     yield Row([Cell(heading, bold=use.query is not None)], call, wash, heading, is_heading=True)
     for entry in use.entries:
-        is_own = use.query is None or entry.history == view.tree.root
-        writer = "this history" if is_own else entry.history and view.catalog.run_name(entry.history)
+        is_own = use.query is None or entry.history == selection.tree.root
+        writer = "this history" if is_own else entry.history and selection.catalog.run_name(entry.history)
         cells = [
             Cell("" if entry.score is None else f"{entry.score:.2f}", "accent", mono=True),
             Cell(preview(entry.text, _WIDTH, quote=False), "dim" if use.query is None else "text"),

@@ -38,27 +38,27 @@ class MessagesPane(CheckpointPane):
     def reset(self) -> None:
         self.table.set_rows([])
 
-    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         self.heading.setText(f"Step {checkpoint.step}: what came in, and what went out")
-        usage = usage_of(view.catalog.reader, view.tree.root, checkpoint.record)
+        usage = usage_of(selection.catalog.reader, selection.tree.root, checkpoint.record)
         self.tokens.show_text(f"Tokens: {usage}" if usage else "")
-        self.table.set_rows(list(_links(view, checkpoint)))
+        self.table.set_rows(list(_links(selection, checkpoint)))
         self.table.mark(None)
         return None
 
     def _show(self, ref: MessageRef) -> None:
         def show(debugger: Debugger) -> None:
-            message = debugger.catalog.reader.record(ref.checkpoint).messages[ref.number]
+            message = debugger.history.catalog.reader.record(ref.checkpoint).messages[ref.number]
             show_in_full(self, self.session, "Message", message.value)
 
         self.session.do(show)
 
 
-def _links(view: Selection, checkpoint: CheckpointData) -> Iterator[Link]:
+def _links(selection: Selection, checkpoint: CheckpointData) -> Iterator[Link]:
     """In the order of events: answers are routed, then handlers get their messages, then what they sent is routed."""
     routes = list(routes_of(checkpoint.id, checkpoint.record))
     yield from (_routed(*each) for each in routes if each[0].number < checkpoint.record.early)
-    for call, delivery in received(view.catalog.reader, checkpoint.id, checkpoint.record):
+    for call, delivery in received(selection.catalog.reader, checkpoint.id, checkpoint.record):
         if delivery is not None:
             took = f", in {duration(call.took)}" if call.took else ""
             remark = f"{call.executor} got it from {sender_of(delivery.message)}{took}"

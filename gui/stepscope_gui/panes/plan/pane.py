@@ -97,11 +97,11 @@ class PlanPane(CheckpointPane):
         self.chooser.forget()
         self.table.set_rows([])
 
-    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         found = {each.name: each.tree for each in plans(checkpoint)}
         if not found:
             return self.when_empty
-        parent = view.parent()
+        parent = selection.parent()
         before = {each.name: each.tree for each in plans(parent)} if parent else {}
         usual = next((name for name in found if found[name] != before.get(name)), next(iter(found)))
         name = self.chooser.offer(list(found), usual)

@@ -35,25 +35,31 @@ class RunsPane(Pane):
         self.table.set_rows([])
 
     def depends_on(self, debugger: Debugger) -> object:
-        return debugger.catalog.version, debugger.view and debugger.view.segment, debugger.live
+        return (
+            debugger.history.catalog.version,
+            debugger.history.selection and debugger.history.selection.segment,
+            debugger.workflow.live,
+        )
 
     def refresh(self, debugger: Debugger) -> str | None:
-        runs = list(reversed(debugger.catalog.runs.values()))
-        damaged = [Item(None, name, "Damaged", "failed", why) for name, why in debugger.catalog.problems.items()]
+        runs = list(reversed(debugger.history.catalog.runs.values()))
+        damaged = [
+            Item(None, name, "Damaged", "failed", why) for name, why in debugger.history.catalog.problems.items()
+        ]
         count = len(runs) + len(damaged)
         self.table.set_rows(
             LazyRows(count, lambda i: _item(debugger, runs[i]) if i < len(runs) else damaged[i - len(runs)])
         )
-        viewed = debugger.view.segment.run if debugger.view else None
+        viewed = debugger.history.selection.segment.run if debugger.history.selection else None
         row = next((index for index, run in enumerate(runs) if run.id == viewed), None)
         self.table.mark(row, scroll=viewed != self.table.subject)
         return None if count else self.when_empty
 
     def _pick(self, run: str) -> None:
-        self.session.do(lambda debugger: debugger.select_run(run))
+        self.session.do(lambda debugger: debugger.history.select_run(run))
 
     def _menu(self, run: str) -> MenuEntries:
-        compared = self.session.view
+        compared = self.session.selection
         self._pick(run)
         entries: list[tuple[str, Callable[[], object]]] = [("Export…", self._actions.export.trigger)]
         if compared is not None and compared.segment.run != run:
@@ -63,8 +69,8 @@ class RunsPane(Pane):
 
 
 def _item(debugger: Debugger, run: RunInfo) -> Item:
-    catalog = debugger.catalog
-    live = debugger.live
+    catalog = debugger.history.catalog
+    live = debugger.workflow.live
     remarks = [f"step {run.step}", age(run.record.at)]
     if live is not None and live.run == run.id:
         remarks.append("live")

@@ -38,24 +38,24 @@ class SourcePane(Pane):
         self.look_again()
 
     def depends_on(self, debugger: Debugger) -> object:
-        controller = debugger.controller
-        view = debugger.view
+        controller = debugger.workflow.controller
+        selection = debugger.history.selection
         return (
             super().depends_on(debugger),
             self.session.executor,
             self.session.outdated,
             controller and controller.load_error,
-            view and view.failures,
+            selection and selection.failures,
         )
 
     def refresh(self, debugger: Debugger) -> str | None:
-        view = debugger.view
-        error = debugger.controller.load_error if debugger.controller else None
+        selection = debugger.history.selection
+        error = debugger.workflow.load_error
         failures = []
         if error is not None:
             failures = [error.failure]
-        elif view is not None:
-            failures = view.failures
+        elif selection is not None:
+            failures = selection.failures
         failed = [
             (each.file, each.line) for each in failures if each.file and self.session.executor in ("", each.executor)
         ]
@@ -67,7 +67,9 @@ class SourcePane(Pane):
         file, line = spot
         text = read_source(file)
         self.heading.setText(f"{os.path.basename(file)}, line {line}")
-        self.warning.setVisible(view is not None and error is None and os.path.getmtime(file) > view.segment.record.at)
+        self.warning.setVisible(
+            selection is not None and error is None and os.path.getmtime(file) > selection.segment.record.at
+        )
         self.code.show_code(
             text, "python" if file.endswith(".py") else "yaml", line, "failed" if spot in failed else "accent"
         )
@@ -77,7 +79,7 @@ class SourcePane(Pane):
         topology = debugger.topology
         if topology is None:
             return None
-        checkpoint = debugger.view.checkpoint_data if debugger.view else None
+        checkpoint = debugger.history.checkpoint_data
         ran = {call.executor: call.handler for call in checkpoint.record.calls} if checkpoint else {}
         for path in (self.session.executor, *ran, topology.start):
             node = topology.node(path)

@@ -49,14 +49,14 @@ class StatePane(CheckpointPane):
         self.tree.forget()
 
     def depends_on(self, debugger: Debugger) -> object:
-        doubts = debugger.view and _calls_in_doubt(debugger.view)
+        doubts = debugger.history.selection and _calls_in_doubt(debugger.history.selection)
         return super().depends_on(debugger), self._baseline.checkpoint, self.session.executor, doubts
 
-    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         self.heading.setText(f"Step {checkpoint.step}, compared with")
-        self.box.show_choices(view)
+        self.box.show_choices(selection)
         self.tree.set_roots(
-            self._roots(checkpoint, self._baseline.checkpoint_data(view) or checkpoint, _calls_in_doubt(view))
+            self._roots(checkpoint, self._baseline.checkpoint_data(selection) or checkpoint, _calls_in_doubt(selection))
         )
         return None
 
@@ -122,7 +122,7 @@ class StatePane(CheckpointPane):
             entries.append(("Edit and fork…", lambda: session.edit_asked.emit(place)))
         if place.section != "messages":
             entries.append(
-                ("Break on change", lambda: session.do(lambda d: d.set_breakpoint(Breakpoint("change", str(place)))))
+                ("Break on change", lambda: session.do(lambda d: d.breakpoints.set(Breakpoint("change", str(place)))))
             )
             if measure(entry.new) is not None:
                 entries.append(("Plot", lambda: session.plot_asked.emit(place)))
@@ -136,12 +136,12 @@ def _section(
     return Entry(name, parts=parts, starts_open=is_open, remark="" if new else if_empty, is_passing=is_passing)
 
 
-def _calls_in_doubt(view: Selection) -> dict[str, Tree]:
+def _calls_in_doubt(selection: Selection) -> dict[str, Tree]:
     """They are in no checkpoint, since the step that asks about them has not ended."""
-    if not view.is_present:
+    if not selection.is_present:
         return {}
-    asked = view.catalog.open_requests.values()
-    own = [each for each in asked if each.record.call and each.run == view.segment.run]
+    asked = selection.catalog.open_requests.values()
+    own = [each for each in asked if each.record.call and each.run == selection.segment.run]
     doubts = {}
     for number, request in enumerate(own, 1):
         name = f"{request.record.port}, in doubt"

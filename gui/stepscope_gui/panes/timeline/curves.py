@@ -23,33 +23,36 @@ def _last_step(segment: Segment) -> int:
     return first_step + segment.numbers[-1] - record.first
 
 
-def last_step_of(view: Selection, *, overlaid: bool) -> int:
-    segments = view.tree.segments if overlaid else [view.segment]
+def last_step_of(selection: Selection, *, overlaid: bool) -> int:
+    segments = selection.tree.segments if overlaid else [selection.segment]
     return max(map(_last_step, segments))
 
 
-def value_curves(traces: Traces, view: Selection, *, overlaid: bool) -> tuple[list[Curve], list[tuple[str, str]]]:
+def value_curves(traces: Traces, selection: Selection, *, overlaid: bool) -> tuple[list[Curve], list[tuple[str, str]]]:
     """The curves, and their legend."""
-    places = traces.places(view)
+    places = traces.places(selection)
     if not places:
         return [], []
     roles = {str(place): theme.series(_FIRST_ROLE + index) for index, place in enumerate(places)}
-    others = [each for each in view.tree.segments if each is not view.segment and each.numbers and overlaid]
+    others = [each for each in selection.tree.segments if each is not selection.segment and each.numbers and overlaid]
     hidden = len(others[:-MOST_OVERLAID])
     others = others[-MOST_OVERLAID:]
     curves = [
         Curve(steps, values, roles[name], dash)
-        for dash, segment in enumerate([view.segment, *others])
-        for name, (steps, values) in along(view.tree.line(segment), lambda each: traces.values(view, each)).items()
+        for dash, segment in enumerate([selection.segment, *others])
+        for name, (steps, values) in along(
+            selection.tree.line(segment), lambda each: traces.values(selection, each)
+        ).items()
     ]
     legend = []
     for place in places:
-        tree = place.value_in(view.checkpoint_data) if view.checkpoint_data else None
+        tree = place.value_in(selection.checkpoint_data) if selection.checkpoint_data else None
         value = measure(tree)
         name = f"len({place})" if is_sequence(tree) else str(place)
         legend.append((f"{name} {'–' if value is None else format(value, ',.10g')}", roles[str(place)]))
     legend += [
-        (f"{sign} {view.catalog.branch_name(each)}", "dim") for sign, each in zip(_DASH_SIGNS, others, strict=False)
+        (f"{sign} {selection.catalog.branch_name(each)}", "dim")
+        for sign, each in zip(_DASH_SIGNS, others, strict=False)
     ]
     if hidden:
         legend.append((f"({hidden} older not shown)", "dim"))

@@ -18,7 +18,7 @@ _CALM_TICKS = 3
 
 
 class _View(Protocol):
-    def show_view(self, view: Selection) -> None: ...
+    def show_view(self, selection: Selection) -> None: ...
 
     def zoom(self) -> object: ...
 
@@ -46,7 +46,9 @@ class _PlottingPane(Pane):
         """A tick that comes late means that other panes have work to do, and may not have been painted yet."""
         before = self._ticked_at
         self._ticked_at = time.monotonic()
-        is_running = self.session.debugger is not None and self.session.debugger.is_running  # which may never be calm
+        is_running = (
+            self.session.debugger is not None and self.session.debugger.workflow.is_running
+        )  # which may never be calm
         is_late = (self._ticked_at - before) * 1000 > 2 * _TICK_MS and not is_running
         self._calm_ticks += 1
         if is_late or self.session.is_opening:
@@ -62,7 +64,7 @@ class _PlottingPane(Pane):
     def depends_on(self, debugger: Debugger) -> object:
         return (
             super().depends_on(debugger),
-            debugger.catalog.version,
+            debugger.history.catalog.version,
             self.traces.version,
             self.view and self.view.zoom(),
         )
@@ -70,12 +72,12 @@ class _PlottingPane(Pane):
     def refresh(self, debugger: Debugger) -> str | None:
         if self.view is None and not self._maker.isActive():
             self._make_view_soon()  # even with nothing to plot yet, so that no run is held up by it
-        if debugger.view is None:
+        if debugger.history.selection is None:
             return self.when_empty
         if self.view is None:
             return "…"
         self._problem.show_text(self.traces.problem)
-        self.view.show_view(debugger.view)
+        self.view.show_view(debugger.history.selection)
         return None
 
 

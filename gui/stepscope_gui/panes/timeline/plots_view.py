@@ -59,9 +59,9 @@ class PlotsView(QWidget):
             self._toggle(place)
 
     def _toggle(self, place: ValuePath | None) -> None:
-        view = self._session.view
-        if view is not None and place is not None and self.mode.currentIndex() == 0:
-            places = self._traces.places(view)
+        selection = self._session.view
+        if selection is not None and place is not None and self.mode.currentIndex() == 0:
+            places = self._traces.places(selection)
             if place in places:
                 self._traces.choose([each for each in places if each != place])
             else:
@@ -69,16 +69,16 @@ class PlotsView(QWidget):
         elif place is not None and place.steps:
             self._session.why_asked.emit(place)
 
-    def show_view(self, view: Selection) -> None:
+    def show_view(self, selection: Selection) -> None:
         mode = self.mode.currentIndex()
-        self.plot.show_position(view, last_step_of(view, overlaid=mode == 0))
-        if view.checkpoint_data is not None:
+        self.plot.show_position(selection, last_step_of(selection, overlaid=mode == 0))
+        if selection.checkpoint_data is not None:
             show = (self._show_values, self._show_durations, self._show_sizes, self._show_tokens)[mode]
-            show(view, view.checkpoint_data)
+            show(selection, selection.checkpoint_data)
 
-    def _show_values(self, view: Selection, checkpoint: CheckpointData) -> None:
-        curves, legend = value_curves(self._traces, view, overlaid=True)
-        plotted = self._traces.places(view)
+    def _show_values(self, selection: Selection, checkpoint: CheckpointData) -> None:
+        curves, legend = value_curves(self._traces, selection, overlaid=True)
+        plotted = self._traces.places(selection)
         roles = {place: role for place, (_, role) in zip(plotted, legend, strict=False)}
         places = list(dict.fromkeys([*plottable(checkpoint), *plotted]))
 
@@ -91,11 +91,11 @@ class PlotsView(QWidget):
 
         self.table.set_rows(LazyRows(len(places), row_at))
         self.plot.show_curves(curves)
-        branches = [(f"── {view.catalog.branch_name(view.segment)}", "text"), *legend[len(plotted) :]]
+        branches = [(f"── {selection.catalog.branch_name(selection.segment)}", "text"), *legend[len(plotted) :]]
         self.legend.show_entries(branches if plotted else [("Tick a number on the left to plot it.", "dim")])
 
-    def _show_durations(self, view: Selection, checkpoint: CheckpointData) -> None:
-        series = along(view.line, lambda segment: self._traces.activity(view, segment))
+    def _show_durations(self, selection: Selection, checkpoint: CheckpointData) -> None:
+        series = along(selection.line, lambda segment: self._traces.activity(selection, segment))
         slowest = sorted(series, key=lambda path: -series[path][1].sum())[:_MOST_ROWS]
         roles = {
             path: theme.series(index)
@@ -110,13 +110,13 @@ class PlotsView(QWidget):
         self.plot.show_curves([Curve(*series[path], role) for path, role in roles.items()], as_points=True)
         self.legend.show_entries([("Milliseconds in each step. The list has each executor's total.", "dim")])
 
-    def _show_sizes(self, view: Selection, checkpoint: CheckpointData) -> None:
+    def _show_sizes(self, selection: Selection, checkpoint: CheckpointData) -> None:
         sizes = weights(checkpoint)
         heaviest = sorted(sizes, key=lambda place: -sizes[place])[:_MOST_ROWS]
         self.table.set_rows(
             [Row([Cell(str(place), mono=True), Cell(size_text(sizes[place]), "dim")], place) for place in heaviest]
         )
-        series = along(view.line, lambda segment: self._traces.sizes(view, segment))
+        series = along(selection.line, lambda segment: self._traces.sizes(selection, segment))
         self.plot.show_curves([Curve(*each, "accent") for each in series.values()])
         self.legend.show_entries(
             [
@@ -125,10 +125,10 @@ class PlotsView(QWidget):
             ]
         )
 
-    def _show_tokens(self, view: Selection, checkpoint: CheckpointData) -> None:
-        trace_of = partial(self._traces.agent_calls, view)
-        series = along(view.line, trace_of)
-        usage = SoFar(view.line, view.position, trace_of).usage
+    def _show_tokens(self, selection: Selection, checkpoint: CheckpointData) -> None:
+        trace_of = partial(self._traces.agent_calls, selection)
+        series = along(selection.line, trace_of)
+        usage = SoFar(selection.line, selection.position, trace_of).usage
         roles = {"input": "accent", "output": "done"}
         rows = [
             Row([Cell(f"{name}{how}", role), Cell(f"{count:,}", "dim")])

@@ -117,16 +117,18 @@ class StepPlot(pg.PlotWidget):  # type: ignore[misc]
         self.plotItem.vb.sigRangeChangedManually.connect(lambda: setattr(self, "shows_all", False))
 
     def _scrub(self, x: float) -> None:
-        view = self._session.view
-        if view is not None:
+        selection = self._session.view
+        if selection is not None:
             self._session.do(
-                lambda d: d.move(position_at_step(view.catalog.reader, view.line, round(x)) - view.position)
+                lambda d: d.history.move(
+                    position_at_step(selection.catalog.reader, selection.line, round(x)) - selection.position
+                )
             )
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         by = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}.get(Qt.Key(event.key()))
         if by:
-            self._session.do(lambda debugger: debugger.move(by))
+            self._session.do(lambda debugger: debugger.history.move(by))
         else:
             event.ignore()
 
@@ -134,7 +136,7 @@ class StepPlot(pg.PlotWidget):  # type: ignore[misc]
         self.shows_all = True
         self.setXRange(-0.6, self._last_step + 0.6, padding=0)
 
-    def show_position(self, view: Selection, last_step: int) -> None:
+    def show_position(self, selection: Selection, last_step: int) -> None:
         if self._theme != theme.name():
             self._theme = theme.name()
             self.setBackground(theme.colour("panel"))
@@ -145,7 +147,7 @@ class StepPlot(pg.PlotWidget):  # type: ignore[misc]
                 self.getAxis(side).setStyle(tickFont=theme.font(0.88), tickLength=0, tickTextOffset=5, maxTextLevel=0)
         self._last_step = max(last_step, 10)
         self.setLimits(xMin=-0.6, xMax=self._last_step + 0.6, minXRange=4)
-        step = view.checkpoint_data.step if view.checkpoint_data else 0
+        step = selection.checkpoint_data.step if selection.checkpoint_data else 0
         self.marker.setValue(step)
         low, high = self.viewRange()[0]
         if self.shows_all:

@@ -61,33 +61,36 @@ class TimelineView(QWidget):
     def zoom(self) -> object:
         return tuple(self.lanes.viewRange()[0])
 
-    def show_view(self, view: Selection) -> None:
+    def show_view(self, selection: Selection) -> None:
         traces = self._traces
-        order = [node.path for node in view.topology.nodes if node.kind != "group"] if view.topology else []
-        has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.places(view))
-        failed = {each.executor: view.catalog.reader.record(view.line[-1]).step + 1 for each in view.final_failures}
-        last_step = last_step_of(view, overlaid=False)
+        order = [node.path for node in selection.topology.nodes if node.kind != "group"] if selection.topology else []
+        has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.places(selection))
+        failed = {
+            each.executor: selection.catalog.reader.record(selection.line[-1]).step + 1
+            for each in selection.final_failures
+        }
+        last_step = last_step_of(selection, overlaid=False)
         if failed:
             last_step += 1 + last_step // 50  # room beyond the cross, which on a long run is many steps wide
         for plot in (self.lanes, self.values):
-            plot.show_position(view, last_step)
+            plot.show_position(selection, last_step)
         self.lanes.showAxis("bottom", not has_values)
         if has_values:
             self.lanes.setMaximumHeight(len(order) * LANE_HEIGHT + 4)
         else:
             self.lanes.setMaximumHeight(len(order) * 2 * LANE_HEIGHT + _AXIS_HEIGHT)
-        self.lanes.show_lanes(order, along(view.line, lambda segment: traces.activity(view, segment)), failed)
+        self.lanes.show_lanes(order, along(selection.line, lambda segment: traces.activity(selection, segment)), failed)
         self.values.setVisible(has_values)
         self.legend.setVisible(has_values)
         if has_values:
-            curves, legend = value_curves(traces, view, overlaid=False)
+            curves, legend = value_curves(traces, selection, overlaid=False)
             self.values.show_curves(curves)
             self.legend.show_entries(legend)
         self._fit_scroller()
-        now = view.checkpoint, bool(view.failures)
-        if now != self._followed and view.checkpoint_data is not None:
+        now = selection.checkpoint, bool(selection.failures)
+        if now != self._followed and selection.checkpoint_data is not None:
             self._followed = now
-            acting = view.failures or view.checkpoint_data.record.calls
+            acting = selection.failures or selection.checkpoint_data.record.calls
             ran = [order.index(each.executor) for each in acting[:1] if each.executor in order]
             if ran and not 0 <= ran[0] - self.scroller.value() < self.lanes.room:
                 self.scroller.setValue(ran[0] - self.lanes.room // 3)

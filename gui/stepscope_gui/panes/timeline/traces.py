@@ -52,10 +52,10 @@ class Traces(QObject):
         self._broken: set[Trace] = set()
         self.problem = ""
 
-    def places(self, view: Selection) -> list[ValuePath]:
+    def places(self, selection: Selection) -> list[ValuePath]:
         """What is plotted: the user's choice, else the first few numbers in state."""
-        if self._chosen is None and view.checkpoint_data is not None and len(self._usual) < _PLOTTED_AT_FIRST:
-            more = [each for each in plottable(view.checkpoint_data, 20) if each not in self._usual]
+        if self._chosen is None and selection.checkpoint_data is not None and len(self._usual) < _PLOTTED_AT_FIRST:
+            more = [each for each in plottable(selection.checkpoint_data, 20) if each not in self._usual]
             if more:
                 self._usual = [*self._usual, *more][:_PLOTTED_AT_FIRST]
                 self._drop_values()
@@ -74,39 +74,39 @@ class Traces(QObject):
             self._behind.pop(self._traces.pop(key), None)
         self.version += 1
 
-    def activity(self, view: Selection, segment: Segment) -> Activity:
-        return self._get(view, segment, Activity, Activity)
+    def activity(self, selection: Selection, segment: Segment) -> Activity:
+        return self._get(selection, segment, Activity, Activity)
 
-    def sizes(self, view: Selection, segment: Segment) -> Sizes:
-        return self._get(view, segment, Sizes, Sizes)
+    def sizes(self, selection: Selection, segment: Segment) -> Sizes:
+        return self._get(selection, segment, Sizes, Sizes)
 
-    def agent_calls(self, view: Selection, segment: Segment) -> AgentCalls:
-        return self._get(view, segment, AgentCalls, lambda: AgentCalls(view.tree.root))
+    def agent_calls(self, selection: Selection, segment: Segment) -> AgentCalls:
+        return self._get(selection, segment, AgentCalls, lambda: AgentCalls(selection.tree.root))
 
-    def uses(self, view: Selection, segment: Segment) -> Uses:
-        return self._get(view, segment, Uses, Uses)
+    def uses(self, selection: Selection, segment: Segment) -> Uses:
+        return self._get(selection, segment, Uses, Uses)
 
-    def values(self, view: Selection, segment: Segment) -> Values:
-        places = self.places(view)
-        return self._get(view, segment, Values, lambda: Values(places))
+    def values(self, selection: Selection, segment: Segment) -> Values:
+        places = self.places(selection)
+        return self._get(selection, segment, Values, lambda: Values(places))
 
-    def _get(self, view: Selection, segment: Segment, kind: type[T], make: Callable[[], T]) -> T:
+    def _get(self, selection: Selection, segment: Segment, kind: type[T], make: Callable[[], T]) -> T:
         """The trace as far as it has been read; the rest follows."""
-        if view.tree is not self._tree:
-            self._switch_to(view.tree)
+        if selection.tree is not self._tree:
+            self._switch_to(selection.tree)
         trace = self._traces.get((segment, kind)) or self._traces.setdefault((segment, kind), make())
         assert isinstance(trace, kind)
         if trace.done < len(segment.numbers) and trace not in self._broken:
             self._behind[trace] = segment
             if self._task is None or self._task.done():
-                self._task = self._session.spawn(self._catch_up(view))
+                self._task = self._session.spawn(self._catch_up(selection))
         return trace
 
-    def _work(self, view: Selection) -> Iterator[bool]:
+    def _work(self, selection: Selection) -> Iterator[bool]:
         while self._behind:
             trace, segment = next(iter(self._behind.items()))
             try:
-                for _ in trace.extend(view.catalog.reader, view.tree.line(segment)):
+                for _ in trace.extend(selection.catalog.reader, selection.tree.line(segment)):
                     yield True
                     if trace not in self._behind:
                         break
@@ -115,10 +115,10 @@ class Traces(QObject):
                 self.problem = str(error)
             self._behind.pop(trace, None)
 
-    async def _catch_up(self, view: Selection) -> None:
+    async def _catch_up(self, selection: Selection) -> None:
         shown = time.monotonic()
         rested = shown
-        async for _ in unhurried(self._work(view), self._session.frames.give_way):
+        async for _ in unhurried(self._work(selection), self._session.frames.give_way):
             if self._session.frames.is_racing and time.monotonic() - rested > _WORK_SECONDS:
                 await asyncio.sleep(_REST_SECONDS)
                 rested = time.monotonic()

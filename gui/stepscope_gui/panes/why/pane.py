@@ -65,7 +65,7 @@ class WhyPane(CheckpointPane):
     def depends_on(self, debugger: Debugger) -> object:
         return self.session.frames.is_carried_along or super().depends_on(debugger)
 
-    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         subject = self._subject
         if subject is None:
             return self.when_empty
@@ -73,13 +73,13 @@ class WhyPane(CheckpointPane):
         if is_value and self.session.frames.is_carried_along:
             return f"Pause, or select a checkpoint, to see who changed {subject}."
         # Following one of the list's own links must leave the list as it is.
-        if not self._listed_for or (is_value and view.checkpoint not in (self._listed_for, self._followed)):
-            self._listed_for = view.checkpoint
+        if not self._listed_for or (is_value and selection.checkpoint not in (self._listed_for, self._followed)):
+            self._listed_for = selection.checkpoint
             self._followed = ""
             self._links = []
-            reader = view.catalog.reader
+            reader = selection.catalog.reader
             if isinstance(subject, ValuePath):
-                self._source = writes_to(reader, view.line, view.position, subject)
+                self._source = writes_to(reader, selection.line, selection.position, subject)
             else:
                 self._source = causes_of(reader, subject)
             self.table.set_rows([])
@@ -90,7 +90,7 @@ class WhyPane(CheckpointPane):
         self.plot_button.setVisible(
             isinstance(subject, ValuePath) and measure(subject.value_in(checkpoint)) is not None
         )
-        self._mark(view.checkpoint)
+        self._mark(selection.checkpoint)
         return None
 
     def _mark(self, checkpoint: str) -> None:
@@ -138,7 +138,7 @@ class WhyPane(CheckpointPane):
         return [("What caused its message?", lambda: self._ask_about_message(found))]
 
     def _break(self) -> None:
-        self.session.do(lambda debugger: debugger.set_breakpoint(Breakpoint("change", str(self._subject))))
+        self.session.do(lambda debugger: debugger.breakpoints.set(Breakpoint("change", str(self._subject))))
 
 
 def _checkpoint_of(found: Write | Cause | None) -> str:

@@ -34,14 +34,22 @@ class AuditCommands(QObject):
 
     def _update(self) -> None:
         debugger = self._session.debugger
-        view = self._session.view
-        obstacle = debugger.cannot("audit") if debugger else ""
-        if not obstacle and view is None:
+        selection = self._session.view
+        obstacle = debugger.workflow.cannot("audit") if debugger else ""
+        if not obstacle and selection is None:
             obstacle = "There is no recorded run yet."
         for action, own, hint in (
             (self.audit, "", "Prove that this run's checkpoints restore"),
-            (self.save_run, view and obstacle_to_saving(view, one_step=False), "Write a pytest file that replays it"),
-            (self.save_step, view and obstacle_to_saving(view, one_step=True), "Write a pytest file that replays it"),
+            (
+                self.save_run,
+                selection and obstacle_to_saving(selection, one_step=False),
+                "Write a pytest file that replays it",
+            ),
+            (
+                self.save_step,
+                selection and obstacle_to_saving(selection, one_step=True),
+                "Write a pytest file that replays it",
+            ),
         ):
             action.setEnabled(not (obstacle or own))
             action.setToolTip(tip(obstacle or own or hint))
@@ -52,7 +60,7 @@ class AuditCommands(QObject):
 
     def _save(self, *, one_step: bool) -> None:
         def ask(debugger: Debugger) -> None:
-            view = debugger.current_view()
+            selection = debugger.history.current_selection()
             target = self._session.target
             folder = ""
             if target is not None and target.kind in ("file", "design"):
@@ -61,15 +69,15 @@ class AuditCommands(QObject):
                 self._window,
                 "Save as test",
                 "Python files (*.py)",
-                lambda path: self._session.do(partial(_write, view=view, path=path, one_step=one_step)),
-                save_as=f"{name_for_test(view, one_step=one_step)}.py",
+                lambda path: self._session.do(partial(_write, selection=selection, path=path, one_step=one_step)),
+                save_as=f"{name_for_test(selection, one_step=one_step)}.py",
                 folder=folder,
             )
 
         self._session.do(lambda debugger: self._with_code(debugger, ask))
 
 
-def _write(debugger: Debugger, view: Selection, path: str, one_step: bool) -> None:
-    assert debugger.controller is not None
-    recording = save_as_test(view, debugger.controller.target, path, one_step=one_step)
-    debugger.say("info", f"Saved {path}, with its recording {recording.name}. Run it with pytest.")
+def _write(debugger: Debugger, selection: Selection, path: str, one_step: bool) -> None:
+    assert debugger.workflow.controller is not None
+    recording = save_as_test(selection, debugger.workflow.controller.target, path, one_step=one_step)
+    debugger.notices.post("info", f"Saved {path}, with its recording {recording.name}. Run it with pytest.")

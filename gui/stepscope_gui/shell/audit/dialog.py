@@ -112,7 +112,9 @@ class AuditDialog(QDialog):
     def _ask(self, *, is_waiting: bool) -> None:
         def begin(debugger: Debugger) -> None:
             self._stop()
-            self._task = self._session.spawn(self._audit(debugger, debugger.current_view().run.id, is_waiting))
+            self._task = self._session.spawn(
+                self._audit(debugger, debugger.history.current_selection().run.id, is_waiting)
+            )
             self._say("Loading the code…")
             self.progress.reset()
             self._show_buttons()
@@ -124,11 +126,11 @@ class AuditDialog(QDialog):
             self._session.do(lambda debugger: self._with_code(debugger, begin))
 
     async def _audit(self, debugger: Debugger, run: str, is_waiting: bool) -> None:
-        assert debugger.controller is not None
-        target = debugger.controller.target
+        assert debugger.workflow.controller is not None
+        target = debugger.workflow.controller.target
         task = asyncio.current_task()
-        heads = auditing.Waiting(debugger.catalog, target)
-        self.setWindowTitle(f"Audit of {'the waiting runs' if is_waiting else debugger.catalog.run_name(run)}")
+        heads = auditing.Waiting(debugger.history.catalog, target)
+        self.setWindowTitle(f"Audit of {'the waiting runs' if is_waiting else debugger.history.catalog.run_name(run)}")
 
         def show_progress(report: AuditReport) -> None:
             self.progress.setRange(0, report.total)
@@ -138,7 +140,7 @@ class AuditDialog(QDialog):
         try:
             # In a process of its own, a replay shares no module with the live run, and can always be stopped.
             scope = heads.scope if is_waiting else lambda _: AuditScope([run])
-            report = await auditing.audit(debugger.store, target, scope, isolated=True, progress=show_progress)
+            report = await auditing.audit(debugger.history.store, target, scope, isolated=True, progress=show_progress)
         except StepscopeError as error:
             self._say("The audit could not be made.", "failed", str(error))
         else:

@@ -54,9 +54,9 @@ class FindingCard(QWidget):
 
     def _go(self, debugger: Debugger) -> None:
         run = self.finding.run
-        tree = debugger.catalog.tree(run)
-        view = Selection.at(debugger.catalog, self.finding.checkpoint, [tree.current_segment(run)])
-        debugger.select_branch(view.segment, view.checkpoint)
+        tree = debugger.history.catalog.tree(run)
+        selection = Selection.at(debugger.history.catalog, self.finding.checkpoint, [tree.current_segment(run)])
+        debugger.history.select_branch(selection.segment, selection.checkpoint)
         self._session.pick_executor(self.finding.executor)
 
     def _show_source(self, debugger: Debugger) -> None:

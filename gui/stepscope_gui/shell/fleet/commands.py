@@ -14,7 +14,7 @@ from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.history.stores.postgres_address import PasswordRefused, is_address
 from stepscope.runtime.loading import LoadResult
 from stepscope_gui.forms.input_dialog import InputDialog
-from stepscope_gui.shell.action_state import Situation
+from stepscope_gui.shell.action_state import ActionState
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.fleet.dialogs import FleetDialog, StoreDialog
@@ -44,18 +44,20 @@ class FleetCommands(QObject):
 
     def _update(self) -> None:
         debugger = self._session.debugger
-        now = Situation(debugger)
-        cannot = debugger.cannot("fleet") if debugger else ""
+        now = ActionState(debugger)
+        cannot = debugger.workflow.cannot("fleet") if debugger else ""
         if not cannot and now.is_running:
             cannot = "Pause the run first."
-        is_elsewhere = debugger and now.view and now.view.run.owned and not now.is_live and is_address(debugger.store)
+        selection = self._session.selection
+        is_owned_by_another = selection is not None and selection.run.owned and not now.is_live
+        is_elsewhere = is_owned_by_another and debugger is not None and is_address(debugger.history.store)
         for action, is_allowed, hint in (
             (self.start, now.can_open_a_run, "Have Temporal's workers run it from its start"),
             (self.go_on, now.can_fork, "Have Temporal's workers go on from the selected checkpoint"),
         ):
             action.setEnabled(is_allowed and not cannot)
             action.setToolTip(tip(cannot or hint))
-        self.stop.setEnabled(bool(is_elsewhere))
+        self.stop.setEnabled(is_elsewhere)
 
     def _ask_for_store(self) -> None:
         StoreDialog(self._window, self._session, self._session.open)
@@ -67,7 +69,7 @@ class FleetCommands(QObject):
 
     def _do_with_code(self, command: Callable[[Debugger], None]) -> None:
         def unless_refused(debugger: Debugger) -> None:
-            if cannot := debugger.cannot("fleet"):
+            if cannot := debugger.workflow.cannot("fleet"):
                 raise StepscopeError(cannot)
             command(debugger)
 
@@ -75,42 +77,44 @@ class FleetCommands(QObject):
 
     async def _on_store(self, url: str) -> Debugger:
         session = self._session
-        if session.debugger is None or session.debugger.store != url:
+        if session.debugger is None or session.debugger.history.store != url:
             await session.debug(session.target, url)
-        if session.debugger is None or session.debugger.store != url:
+        if session.debugger is None or session.debugger.history.store != url:
             raise StepscopeError(f"The store {url} was not opened.")
         return session.debugger
 
     def _ask_to_start(self, debugger: Debugger) -> None:
         async def ask_for_input(address: str, url: str) -> None:
             debugger = await self._on_store(url)
-            _FleetInputDialog(self._window, self._session, debugger, await debugger.reload(), address).present()
+            _FleetInputDialog(
+                self._window, self._session, debugger, await debugger.workflow.reload(), address
+            ).present()
 
         words = f"Workers run it, and keep its history in a store that they share. {_STAYS}"
         FleetDialog(self._window, self._session, "New run on the fleet", words, ask_for_input, shared=_shared(debugger))
 
     def _ask_to_go_on(self, debugger: Debugger) -> None:
-        view = debugger.current_view()
-        now = Situation(debugger)
+        selection = debugger.history.current_selection()
+        now = ActionState(debugger)
         shared = _shared(debugger)
-        run = view.run
-        checkpoint = view.checkpoint
+        run = selection.run
+        checkpoint = selection.checkpoint
         # A copy must not go on under the id of its original, or the two would tell different stories.
-        is_same_run = bool(shared) and view.is_present and (now.is_live or not run.owned)
+        is_same_run = bool(shared) and selection.is_present and (now.is_live or not run.owned)
         is_same_run = is_same_run and run.status not in (Status.FINISHED, Status.STUCK)
 
         async def send(address: str, url: str) -> None:
             debugger = await self._on_store(url)
             if not is_same_run:
-                await debugger.rehydrate(checkpoint)
+                await debugger.workflow.rehydrate(checkpoint)
             elif not (now.is_live and now.can_advance):
                 limit = run.limit
                 if run.status is Status.LIMIT_REACHED:
                     limit += DEFAULT_LIMIT
-                await debugger.resume(run.id, limit)
+                await debugger.workflow.resume(run.id, limit)
             await _send(debugger, address)
 
-        step = debugger.catalog.reader.record(checkpoint).step
+        step = debugger.history.catalog.reader.record(checkpoint).step
         where = "this same run" if is_same_run else "a new run"
         words = f"Workers go on from step {step}, in {where}. {_STAYS}"
         if not shared:
@@ -118,15 +122,15 @@ class FleetCommands(QObject):
         FleetDialog(self._window, self._session, "Continue on the fleet", words, send, shared=shared, run=run.id)
 
     def _ask_to_stop(self, debugger: Debugger) -> None:
-        run = debugger.current_view().run.id
-        name = debugger.catalog.run_name(run)
-        if not is_on_fleet(debugger, run):
+        run = debugger.history.current_selection().run.id
+        name = debugger.history.catalog.run_name(run)
+        if not is_on_fleet(debugger.history, run):
             raise StepscopeError(f"No fleet has {name}. Stop it in the process that runs it.")
         confirm(
             self._window,
             "Stop on the fleet",
             f"This cancels {name} and the handlers that it is running. It can then be resumed, there or here.",
-            {"Stop the run": lambda: self._session.do(lambda debugger: stop_on_fleet(debugger, run))},
+            {"Stop the run": lambda: self._session.do(lambda debugger: stop_on_fleet(debugger.history, run))},
         )
 
 
@@ -137,17 +141,19 @@ class _FleetInputDialog(InputDialog):
         self._address = address
 
     async def submit(self) -> None:
-        await self._debugger.start(None if self._is_default else self.form.given())
+        await self._debugger.workflow.start(None if self._is_default else self.form.given())
         self.session.spawn(_send(self._debugger, self._address))
 
 
 def _shared(debugger: Debugger) -> str:
-    return debugger.store if is_address(debugger.store) else ""
+    return debugger.history.store if is_address(debugger.history.store) else ""
 
 
 async def _send(debugger: Debugger, address: str) -> None:
-    fleet = await connect(address, debugger.catalog.record_store)
-    lack = await lack_of_workers(debugger, fleet)
-    run = await send_live_run(debugger, fleet)
-    debugger.select_run(run)
-    debugger.say("info", f"Sent {debugger.catalog.run_name(run)} to the fleet at {address}", *filter(None, [lack]))
+    fleet = await connect(address, debugger.history.catalog.record_store)
+    lack = await lack_of_workers(debugger.workflow, fleet)
+    run = await send_live_run(debugger.workflow, fleet)
+    debugger.history.select_run(run)
+    debugger.notices.post(
+        "info", f"Sent {debugger.history.catalog.run_name(run)} to the fleet at {address}", *filter(None, [lack])
+    )

@@ -130,7 +130,7 @@ class FleetDialog(_AddressDialog):
             await connect(address, RecordStore(store))
             if self._run:
                 await asyncio.to_thread(
-                    copy_run, debugger.catalog.record_store, self._run, RecordStore(store), as_past=True
+                    copy_run, debugger.history.catalog.record_store, self._run, RecordStore(store), as_past=True
                 )
         self.session.settings.set("fleet/store", url)
         self.session.settings.set("fleet/temporal", address)

@@ -1,0 +1,191 @@
+"""The part of the Debugger that runs the live run, and stops it at a breakpoint or on command."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from stepscope.debug.breakpoints.hits import answered_at, has_been_decided, reason_to_stop
+from stepscope.debug.breakpoints.model import Breakpoints
+from stepscope.debug.control.console import LiveConsole
+from stepscope.debug.control.matching import newest_run
+from stepscope.debug.control.workflow_session import WorkflowSession
+from stepscope.debug.navigation.navigator import HistoryNavigator
+from stepscope.debug.notices import Notices
+from stepscope.debug.signals import ChangeSignal
+from stepscope.errors import StepscopeError
+from stepscope.history.records import Status
+from stepscope.runners.protocol import RunnerLost
+
+
+class ExecutionControl:
+    """The commands that run, pause and stop the live run. It is also the StopPolicy that applies the breakpoints."""
+
+    def __init__(
+        self,
+        workflow: WorkflowSession,
+        history: HistoryNavigator,
+        breakpoints: Breakpoints,
+        console: LiveConsole,
+        notices: Notices,
+    ) -> None:
+        self._workflow = workflow
+        self._history = history
+        self._breakpoints = breakpoints
+        self._console = console
+        self._notices = notices
+        self.changed = ChangeSignal()
+        self.pace = 0.0
+        """Seconds between steps."""
+        self._stepped: tuple[str, int] | None = None
+        """The run and branch that were last driven, if that was by Step. An answer then leads to one step more."""
+        self._followed = ""
+        """While a script is driven, that run of it which the selection stays with."""
+        self._is_continue_scheduled = False
+        self._tasks: set[asyncio.Task[None]] = set()
+        breakpoints.changed.connect(self._apply_stop_policy)
+        history.refreshed.connect(self._follow_script)
+
+    async def drive(self, steps: int | None) -> None:
+        """Run the live run for so many steps, or with None until it stops, whatever is selected."""
+        await self._drive(steps, lambda: False)
+
+    async def run_from_here(self, steps: int | None) -> None:
+        """Drive a run that has not been stopped where it stands yet, so a breakpoint there counts."""
+        await self._drive(steps, self.stops_here)
+
+    async def _drive(self, steps: int | None, stops_at_once: Callable[[], bool]) -> None:
+        controller = self._workflow.current_controller()
+        if not (self._is_idle and controller.can_advance):
+            return
+        self._stepped = None if steps is None else self._live_branch()
+        self._followed = ""
+        if controller.live is not None and controller.live.script == "going":
+            self._followed = controller.live.run
+        asyncio.get_running_loop().call_soon(self.changed.emit)  # by then, the controller says that it is driving
+        try:
+            await controller.drive(steps, self, stops_at_once)
+        except RunnerLost as error:
+            self._notices.post("problem", f"{error} The run can be resumed from its last checkpoint.")
+        finally:
+            if controller.live is not None:  # after a crash or a kill, no checkpoint has the step's output
+                self._console.chunks.clear()
+            self._history.refresh()
+            self._followed = ""
+            self._console.prompt = None
+            self.changed.emit()
+        self.continue_if_answered()  # an answer may have come during the last step
+
+    @property
+    def _is_idle(self) -> bool:
+        workflow = self._workflow
+        return not (workflow.is_running or workflow.busy or workflow.is_closed)
+
+    def _live_branch(self) -> tuple[str, int] | None:
+        segment = self._history.live_segment()
+        return (segment.run, segment.branch) if segment else None
+
+    def _follow_script(self) -> None:
+        """A script may start one run after another. The selection moves on to each, unless the user has moved it."""
+        selection = self._history.selection
+        live = self._workflow.live
+        if selection is None or live is None or selection.segment.run != self._followed or not selection.is_present:
+            return
+        run: str | None = live.run
+        if self._workflow.is_running:
+            run = newest_run(self._history.catalog, self._workflow.current_controller().target, None)
+        if run is not None and run != self._followed:
+            self._followed = run
+            self._history.keep_up_with(run)
+
+    @property
+    def checks_each_step(self) -> bool:
+        return bool(self._breakpoints)
+
+    def stops_here(self) -> bool:
+        """Whether a breakpoint holds at the live run's head. If so, that is selected."""
+        return self._stop_at_breakpoint(for_answers=False)
+
+    def stops_for_answers(self) -> bool:
+        """The same, but only for the breakpoints that hold because of an answer."""
+        return self._stop_at_breakpoint(for_answers=True)
+
+    def _stop_at_breakpoint(self, *, for_answers: bool) -> bool:
+        live = self._workflow.live
+        catalog = self._history.catalog
+        if live is None or not self._breakpoints:
+            return False
+        if catalog.reader.checkpoint_data(live.head).document["requests"]:
+            self._history.refresh()  # for the answers that have been stored
+        reason = reason_to_stop(catalog, self._breakpoints, live.run, live.head, for_answers=for_answers)
+        if reason:
+            self._history.refresh()
+            self._history.select_run(live.run)
+            self._notices.post("breakpoint", f"Stopped {reason}")
+        return bool(reason)
+
+    def set_pace(self, seconds: float) -> None:
+        self.pace = seconds
+        self._apply_stop_policy()
+
+    def _apply_stop_policy(self) -> None:
+        if self._workflow.is_running:
+            self._in_background(self._workflow.current_controller().recheck_policy())
+
+    async def pause(self) -> None:
+        """Stop after the step in progress. A seek through history stops too."""
+        self._history.stop_seeking()
+        if self._workflow.controller is not None:
+            await self._workflow.controller.pause()
+
+    async def stop(self) -> None:
+        """Cancel the live run. It can be resumed or restored."""
+        await self._workflow.current_controller().cancel()
+        self._history.refresh()
+        self.changed.emit()
+
+    async def kill(self) -> None:
+        await self._workflow.current_controller().kill()
+        self._history.refresh()
+        self._notices.post("info", "The workflow's process was killed. Resume the run, or rehydrate any checkpoint.")
+
+    def continue_if_answered(self) -> None:
+        """Let a waiting run go on in the background, if a refresh has found an answer from another process."""
+        live = self._workflow.live
+        if live is not None and live.status is Status.WAITING:
+            self.continue_after_answer()
+
+    def continue_after_answer(self) -> None:
+        """Let the live run go on in the background, if it needed nothing but an answer that is now stored.
+
+        A run that has messages in flight was paused on purpose, and stays so.
+        """
+        live = self._workflow.live
+        if live is None or not self._is_idle or self._is_continue_scheduled:
+            return
+        catalog = self._history.catalog
+        head = catalog.reader.checkpoint_data(live.head)
+        is_answered = not head.in_flight and answered_at(catalog, live.run, head)
+        if is_answered or has_been_decided(catalog, live.run, head):
+            self._is_continue_scheduled = True  # until the task begins, the run still looks idle
+            self._in_background(self._continue())
+
+    async def _continue(self) -> None:
+        self._is_continue_scheduled = False
+        steps = 1 if self._stepped == self._live_branch() else None
+        await self._drive(steps, self.stops_for_answers)
+
+    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        async def reporting() -> None:
+            try:
+                await work
+            except StepscopeError as error:
+                self._notices.post("problem", str(error))
+
+        task = asyncio.ensure_future(reporting())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def wait_until_idle(self) -> None:
+        """Wait for all that was started in the background."""
+        while self._tasks:
+            await asyncio.wait(self._tasks)
