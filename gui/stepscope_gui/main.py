@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 
-from stepscope_gui.shell.display import obstacle_to_a_window
+from stepscope_gui.shell.startup.display_check import obstacle_to_a_window
 
 _PLAIN_PATH = re.compile(r"(?!-)(?!.*://).*[.:/\\].*")
 
@@ -19,7 +19,7 @@ def open_window(target: str | None, store: str | None, input: str | None) -> int
     from stepscope_gui.shell.tuning import tune_process
 
     tune_process()
-    from stepscope_gui.shell.application import run_application
+    from stepscope_gui.shell.startup.application import run_application
 
     return run_application(target, store, input)
 

@@ -59,15 +59,15 @@ def test_a_tools_approval_names_the_call_and_takes_yes_or_no(stepscope, model, w
     options = (case("agent_framework", "approved_tool"), "--store", "runs.db")
     assert "asks: to approve add(" in stepscope("run", *options, "--input", "What is 2 and 3?").err
     assert stepscope("resume", *options, "--answer", word).status == 0
-    said = model.requests[-1]["messages"][-1]["content"]
+    message = model.requests[-1]["messages"][-1]["content"]
 
     stepscope("run", *options, "--input", "What is 2 and 3?", "--answer", value)
-    assert model.requests[-1]["messages"][-1]["content"] == said
+    assert model.requests[-1]["messages"][-1]["content"] == message
 
 
 def test_an_agent_framework_response_is_printed_as_what_was_said_and_a_blank_message_is_refused(stepscope, model):
     options = (case("agent_framework", "sequential_agents"), "--store", "runs.db")
     refused = stepscope("run", *options, "--input", " ")
     assert (refused.status, "The first message is blank." in refused.err, model.requests) == (2, True, [])
-    heading, said = stepscope("run", *options, "--input", "A slogan").out.splitlines()
-    assert heading.startswith("assistant (") and "messages, the last being" in said
+    heading, message = stepscope("run", *options, "--input", "A slogan").out.splitlines()
+    assert heading.startswith("assistant (") and "messages, the last being" in message

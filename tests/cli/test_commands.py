@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stepscope.design.yaml import reading
-from tests.debug.looking import NESTED
+from tests.debug.helpers import NESTED
 from tests.workflow_files import COUNTER, one_handler, replace_in, traced, write_workflow
 
 MANUAL = (Path(__file__).parents[2] / "docs/cli.md").read_text(encoding="utf-8")
@@ -184,9 +184,9 @@ def test_runs_lists_an_unnamed_workflow_by_its_target(stepscope, counter, tmp_pa
 
 def test_only_a_list_of_nothing_but_chat_messages_is_printed_as_a_conversation(stepscope, tmp_path):
     flow = write_workflow(tmp_path, one_handler("ctx.output(message)"))
-    said = {"role": "user", "content": "hi"}
-    assert stepscope("run", flow, "--input", json.dumps([said])).out == "user:\nhi\n"
-    for other in ([said, 1], [], {"messages": []}, {"messages": ["hi"]}):
+    message = {"role": "user", "content": "hi"}
+    assert stepscope("run", flow, "--input", json.dumps([message])).out == "user:\nhi\n"
+    for other in ([message, 1], [], {"messages": []}, {"messages": ["hi"]}):
         assert stepscope("run", flow, "--input", json.dumps(other)).json == other
 
 

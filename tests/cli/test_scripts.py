@@ -139,7 +139,7 @@ def test_an_input_of_ones_own_goes_to_the_files_workflow(framework, tmp_path, sp
 
 
 @pytest.mark.parametrize(
-    ("lines", "status", "said"),
+    ("lines", "status", "expected"),
     [
         ("main(); raise OSError('late')", 1, "The script failed: OSError: late"),
         ("main(); sys.exit(7)", 1, "exit status 7"),
@@ -148,9 +148,9 @@ def test_an_input_of_ones_own_goes_to_the_files_workflow(framework, tmp_path, sp
         ("main(); os._exit(5)", 2, "ended with exit status 5"),
     ],
 )
-def test_how_it_ended_is_reported(tmp_path, stepscope, lines, status, said):
+def test_how_it_ended_is_reported(tmp_path, stepscope, lines, status, expected):
     result: Result = stepscope("run", with_main("agent_framework", tmp_path, lines))
-    assert (result.status, said in result.err) == (status, True), result.err
+    assert (result.status, expected in result.err) == (status, True), result.err
     assert "stepscope/adapters" not in result.err
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from stepscope.debug.agents.artifacts import ArtifactRef, save, text_of
 from stepscope.debug.agents.calls import usage_of
-from stepscope.debug.agents.chats import Tokens, Turn, conversations, gist, is_conversation, turn_of
+from stepscope.debug.agents.chats import ChatTurn, Tokens, conversations, gist, is_conversation, turn_of
 from stepscope.debug.agents.find_by_shape import items_of
 from stepscope.debug.agents.plans import checklist_of, is_plan
 from stepscope.errors import StepscopeError
@@ -32,11 +32,11 @@ def test_openai_messages():
             ("human", "Thanks"),
         ]
     ) == [
-        Turn("system", "Be brief"),
-        Turn("user", "Look\n[image_url]", "Ada"),
-        Turn("assistant", "", calls=('add({"a": 1})',)),
-        Turn("", "42"),
-        Turn("user", "Thanks"),
+        ChatTurn("system", "Be brief"),
+        ChatTurn("user", "Look\n[image_url]", "Ada"),
+        ChatTurn("assistant", "", calls=('add({"a": 1})',)),
+        ChatTurn("", "42"),
+        ChatTurn("user", "Thanks"),
     ]
 
 
@@ -53,8 +53,8 @@ def test_langchain_messages_as_objects_and_as_dicts():
         ),
         ToolMessage("3", tool_call_id="c", name="add"),
     ]
-    expected = [Turn("user", "One\ntwo"), Turn("assistant", "", "", ("add({'a': 1})",), Tokens(3, 2))]
-    assert turns(messages) == turns(messages_to_dict(messages)) == [*expected, Turn("tool", "3", "add")]
+    expected = [ChatTurn("user", "One\ntwo"), ChatTurn("assistant", "", "", ("add({'a': 1})",), Tokens(3, 2))]
+    assert turns(messages) == turns(messages_to_dict(messages)) == [*expected, ChatTurn("tool", "3", "add")]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ FINDING = Finding("run", "run-0", 0, "work", "It differs.", "work.n", "undeclare
 
 
 @pytest.mark.parametrize(
-    ("count", "findings", "is_waiting", "said"),
+    ("count", "findings", "is_waiting", "expected"),
     [
         (0, 1, False, "No step comes before that."),
         (0, 0, False, "This run has no step to replay yet."),
@@ -19,6 +19,6 @@ FINDING = Finding("run", "run-0", 0, "work", "It differs.", "work.n", "undeclare
         (2, 1, True, "1 of 2 waiting runs cannot be resumed."),
     ],
 )
-def test_an_outcome_reads_well_for_any_count(count, findings, is_waiting, said):
+def test_an_outcome_reads_well_for_any_count(count, findings, is_waiting, expected):
     report = AuditReport(done=count, total=count, findings=[FINDING] * findings)
-    assert outcome_of(report, is_waiting=is_waiting) == said
+    assert outcome_of(report, is_waiting=is_waiting) == expected

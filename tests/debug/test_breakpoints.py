@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
-from stepscope.debug.breakpoints.parsing import caution_about, parse_breakpoint
+from stepscope.debug.breakpoints.parsing import parse_breakpoint, warning_about
 from stepscope.errors import StepscopeError
 from stepscope.history.requests import answer_without_code
 from stepscope_resources.home import user_folder
-from tests.debug.looking import NESTED, answer, asked, at, break_on, outputs, step
+from tests.debug.helpers import NESTED, answer, asked, at, break_on, outputs, step
 from tests.workflow_files import COUNTER, traced, until
 
 FLAKY = """
@@ -184,4 +184,4 @@ async def test_a_condition_that_has_no_value_does_not_stop_the_run_but_says_why(
     await debugger.go()
     assert debugger.workflow.live.status == "finished"
     assert debugger.breakpoints.problems == {slip: "At step 14: judge has no trys. Did you mean tries?"}
-    assert "Did you mean tries?" in caution_about(slip, debugger.history.selection.checkpoint_data)
+    assert "Did you mean tries?" in warning_about(slip, debugger.history.selection.checkpoint_data)

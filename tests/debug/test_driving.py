@@ -8,7 +8,7 @@ from stepscope.debug.queries.summaries import log_of
 from stepscope.errors import StepscopeError
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.loading import LoadError
-from tests.debug.looking import answer, asked, at, break_on, outputs, step, writes
+from tests.debug.helpers import answer, asked, at, break_on, outputs, step, writes
 from tests.workflow_files import COUNTER, is_alive, one_handler, replace_in, traced, until
 
 ASKS_WHILE_BUSY = """
@@ -173,7 +173,7 @@ async def test_an_answer_during_a_step_is_delivered_without_another_command(debu
     assert outputs(debugger) == ["yes"]
 
 
-async def test_an_answer_does_not_set_off_a_run_that_was_paused_with_work_to_do(debuggers):
+async def test_an_answer_does_not_continue_a_run_that_was_paused_with_work_to_do(debuggers):
     debugger = await debuggers.on(ASKS_WHILE_BUSY)
     await debugger.go(2)
     await answer(debugger, "yes")

@@ -12,7 +12,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.record_store import record_of
 from stepscope.history.records import MarkRecord
 from stepscope.runners.protocol import UserInput
-from tests.debug.looking import answer, asked, at, outputs, prune_to, step
+from tests.debug.helpers import answer, asked, at, outputs, prune_to, step
 from tests.workflow_files import COUNTER, until, write_workflow
 
 SCRIPT = """
@@ -100,7 +100,7 @@ async def test_one_refresh_catches_up_however_much_was_written(debuggers):
     assert (step(viewer), len(viewer.history.catalog.open_requests)) == (1, 1)
 
 
-async def test_an_answer_from_elsewhere_sets_a_waiting_run_off(debuggers, isolated):
+async def test_an_answer_from_elsewhere_continues_a_waiting_run(debuggers, isolated):
     debugger = await debuggers.on("example:guess-human", isolated=isolated)
     await debugger.go()
     request = asked(debugger)
@@ -158,7 +158,7 @@ async def test_pruning_under_a_viewer_keeps_its_place_if_it_can(debuggers):
     assert outputs(debugger) == ["42 found in 7 tries!"]
 
 
-async def test_a_run_that_is_deleted_under_a_viewer_is_let_go(debuggers):
+async def test_a_run_that_is_deleted_under_a_viewer_is_deselected(debuggers):
     debugger = await debuggers.finished("example:guess")
     gone = debugger.history.selection.checkpoint
     prune_to(debuggers.viewer(), keep_runs=0)

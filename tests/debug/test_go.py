@@ -3,7 +3,7 @@
 import asyncio
 
 from stepscope.runners.protocol import UserInput
-from tests.debug.looking import asked, at, outputs, step
+from tests.debug.helpers import asked, at, outputs, step
 from tests.workflow_files import COUNTER, traced, until
 
 NEEDS_INPUT = """

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stepscope.debug.lessons import model
-from stepscope.debug.lessons.facts import FACTS
+from stepscope.debug.lessons.completion import FACTS
 from stepscope.debug.lessons.reading import lessons_in, read_lesson, shipped_folder
 from stepscope.design.model.design import DesignError
 

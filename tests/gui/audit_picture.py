@@ -14,7 +14,7 @@ async def audit_picture(user):
     dialog = await audited(user)
     await reads(user, dialog, "Likely cause")
     await asyncio.sleep(0.8)
-    node = user.debug.stage.graph.grab()
+    node = user.debug.graph_pane.graph.grab()
     finding = dialog.grab()
     picture = finding.scaled(finding.width() + 360, finding.height())
     with QPainter(picture) as painter:

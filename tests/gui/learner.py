@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from stepscope.debug.lessons.facts import extent_of, is_at_rest
+from stepscope.debug.lessons.completion import history_size, is_idle
 from stepscope.debug.lessons.reading import lessons_in, shipped_folder
 from tests.gui.user import User
 
@@ -15,11 +15,11 @@ TITLES = [each.title for each in lessons_in(shipped_folder())]
 class Learner(User):
     @property
     def strip(self):
-        return self.window.tutor.strip
+        return self.window.lessons.strip
 
     @property
-    def course(self):
-        return self.window.tutor.course
+    def player(self):
+        return self.window.lessons.player
 
     @property
     def remark(self):
@@ -35,21 +35,21 @@ class Learner(User):
 
     async def reaches(self, number, title=None):
         def is_there():
-            is_named = self.strip.title.text().startswith(f"{title or self.course.lesson.title}  ·  {number} of")
+            is_named = self.strip.title.text().startswith(f"{title or self.player.lesson.title}  ·  {number} of")
             return is_named and self.strip.onward.isEnabled()
 
         await self.until(is_there, lambda: f"step {number}, but {self.strip.title.text()}: {self.remark}")
         await self.breathe()
 
     async def click_where_it_points(self):
-        pointer = self.window.tutor.pointer
+        pointer = self.window.lessons.pointer
         await self.focus(self.window)
         spots = []
 
         def is_ready():
-            """Once the run and the layout have been at rest for some turns."""
+            """Once the run and the layout have been still for some turns."""
             is_usable = pointer.isVisible() and self.window.childAt(pointer.target.center()).isEnabled()
-            spots.append(pointer.target if is_usable and is_at_rest(self.session.debugger) else None)
+            spots.append(pointer.target if is_usable and is_idle(self.session.debugger) else None)
             return spots[-1] is not None and spots[-15:] == [spots[-1]] * 15
 
         await self.until(is_ready, "a usable control under the pointer")
@@ -64,7 +64,7 @@ class Learner(User):
         if move.word == "audit":
             bar = self.window.menuBar()
             assert (
-                bar.actionAt(bar.mapFrom(self.window, self.window.tutor.pointer.target.center())).text()
+                bar.actionAt(bar.mapFrom(self.window, self.window.lessons.pointer.target.center())).text()
                 == "&Checkpoint"
             )
             await self.focus(self.window)
@@ -75,10 +75,10 @@ class Learner(User):
         is_past_effects = (
             move.word == "restore" and debugger.workflow.effects_ahead(debugger.history.selection.checkpoint)[1]
         )
-        steps = extent_of(debugger).steps
+        steps = history_size(debugger).steps
         await self.click_where_it_points()
         if move.word == "step":
-            await self.until(lambda: extent_of(debugger).steps > steps, "the step being made")
+            await self.until(lambda: history_size(debugger).steps > steps, "the step being made")
         elif is_past_effects:
             await self.click("Go back", await self.sees_dialog("Effects that already happened"))
         elif move.word == "fork":
@@ -87,10 +87,10 @@ class Learner(User):
             await self.press("Return")
 
     async def take_step(self):
-        step = self.course.step
-        number = self.course.index + 1
+        step = self.player.step
+        number = self.player.index + 1
         if step.point:
-            await self.until(self.window.tutor.pointer.isVisible, f"the pointer in step {number}")
+            await self.until(self.window.lessons.pointer.isVisible, f"the pointer in step {number}")
         for move in step.do:
             await self.make(move)
         if not step.is_task:
@@ -98,7 +98,7 @@ class Learner(User):
         await self.reaches(number + 1)
 
     async def go_on_to(self, number):
-        while self.course.index + 1 < number:
+        while self.player.index + 1 < number:
             await self.take_step()
 
 

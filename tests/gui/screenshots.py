@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from stepscope.adapters.targets import example_files
-from tests.gui.ledger import FIXED_RULES, write_ledger
+from tests.gui.buggy_project import FIXED_RULES, write_buggy_project
 from tests.gui.screen import start_screen
 from tests.mailing import write_mailer
 
@@ -39,8 +39,8 @@ async def the_guessing_game(user):
     await shoot(user.window, "window")
 
 
-async def the_ledger(user, folder):
-    await user.launch(write_ledger(folder), size=(1400, 860))
+async def the_buggy_project(user, folder):
+    await user.launch(write_buggy_project(folder), size=(1400, 860))
     await user.press("F5")
     await user.sees_status("Failed after step 121")
     await user.show(user.debug.log)
@@ -134,7 +134,7 @@ async def shoot_all(app, home):
     await a_design(user, home)
     await another_framework(user)
     await a_mail(user, home / "invoice")
-    await the_ledger(user, home / "ledger")
+    await the_buggy_project(user, home / "ledger")
     await an_approval(user)
     await user.__aexit__()
     learner = Learner(app)  # last, as it leaves large type on

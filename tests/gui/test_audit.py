@@ -50,7 +50,7 @@ async def test_the_node_names_the_attribute_and_the_fix_from_the_step_that_chang
     await user.sees_row((await user.show(user.debug.log)).table, "undeclared judge.tries changes")
 
     await user.click_item(user.node("judge"))
-    graph = user.debug.stage.graph
+    graph = user.debug.graph_pane.graph
     QApplication.sendEvent(graph.viewport(), QContextMenuEvent(QContextMenuEvent.Reason.Keyboard, QPoint(), QPoint()))
     menu = await user.until(QApplication.activePopupWidget, "a menu")
     menu.setActiveAction(next(each for each in menu.actions() if each.text().startswith("Copy the line")))
@@ -79,7 +79,7 @@ async def test_a_sound_example_has_no_warning_and_no_finding(user, example):
     for dialog in user.dialogs:
         dialog.close()
     await reads(user, await audited(user), "No divergence")
-    assert [path for path, node in user.debug.stage.graph.graph.nodes.items() if node.look.caution] == []
+    assert [path for path, node in user.debug.graph_pane.graph.graph.nodes.items() if node.look.caution] == []
 
 
 async def test_a_finding_leads_to_its_step_and_the_live_run_goes_on(user, project):

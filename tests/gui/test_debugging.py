@@ -1,4 +1,4 @@
-"""Finding and fixing the ledger's planted bug, by each of the debugger's means."""
+"""Finding and fixing a project's planted bug, by each of the debugger's means."""
 
 import shlex
 import shutil
@@ -8,26 +8,26 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
+from tests.gui.buggy_project import FIXED_RULES, write_buggy_project
 from tests.gui.designer.author import CHAIN, written
-from tests.gui.ledger import FIXED_RULES, write_ledger
 from tests.gui.user import rows
 from tests.gui.workflows import alone
 
 
 @pytest.fixture
-def ledger(tmp_path):
-    return write_ledger(tmp_path)
+def buggy_project(tmp_path):
+    return write_buggy_project(tmp_path)
 
 
-async def fail(user, ledger):
-    await user.launch(ledger)
+async def fail(user, buggy_project):
+    await user.launch(buggy_project)
     await user.press("F5")
     await user.sees_status("Failed after step 121")
 
 
-async def fix_from_step_73(user, ledger):
+async def fix_from_step_73(user, buggy_project):
     await user.select_step(73)
-    ledger.with_name("rules.py").write_text(FIXED_RULES)
+    buggy_project.with_name("rules.py").write_text(FIXED_RULES)
     await user.sees_card("rules.py changed")
     await user.click("Reload and go on from here")
     await user.sees_status("Finished at step 122")
@@ -41,20 +41,20 @@ async def add_breakpoint(user, kind, text):
     await user.click("Add", pane)
 
 
-async def test_a_failure_shows_its_cause_input_and_source_line(user, ledger):
-    await fail(user, ledger)
+async def test_a_failure_shows_its_cause_input_and_source_line(user, buggy_project):
+    await fail(user, buggy_project)
     card = await user.sees_card("audit failed in step 122")
     assert "ValueError: the book says 1266" in card and "Input: 'close'" in card and "Traceback" in card
-    assert "stepscope" not in card.replace(str(ledger), "")
+    assert "stepscope" not in card.replace(str(buggy_project), "")
     assert user.node("audit").look.badge == "failed"
 
-    await user.click("Source", user.debug.stage)
+    await user.click("Source", user.debug.graph_pane)
     code = user.debug.source.code
     assert code.isVisible() and "raise ValueError" in code.textCursor().block().text()
 
 
-async def test_the_timeline_marks_the_failed_step_on_its_branch_only(user, ledger):
-    await fail(user, ledger)
+async def test_the_timeline_marks_the_failed_step_on_its_branch_only(user, buggy_project):
+    await fail(user, buggy_project)
     lanes = (await user.until(lambda: user.debug.timeline.view)).lanes
 
     def crosses():
@@ -63,26 +63,26 @@ async def test_the_timeline_marks_the_failed_step_on_its_branch_only(user, ledge
     await user.select_step(5)
     await user.sees(crosses, {"audit": (122, list(lanes.lanes).index("audit"))})
     assert lanes.viewRange()[0][1] > 123
-    await fix_from_step_73(user, ledger)
+    await fix_from_step_73(user, buggy_project)
     await user.sees(crosses, {})
 
 
 async def test_the_failing_line_opens_in_the_editor(user, tmp_path, monkeypatch):
     (folder := tmp_path / "a b; $c").mkdir()
-    ledger = write_ledger(folder)
+    buggy_project = write_buggy_project(folder)
     opened = tmp_path / "opened"
     script = f"import sys, pathlib; pathlib.Path({str(opened)!r}).write_text(repr(sys.argv[1:]))"
     monkeypatch.setenv("VISUAL", shlex.join([sys.executable, "-c", script, "{file}", "{line}"]))
-    await fail(user, ledger)
-    await user.click("Open in editor", user.debug.stage)
+    await fail(user, buggy_project)
+    await user.click("Open in editor", user.debug.graph_pane)
 
-    line = next(n for n, text in enumerate(ledger.read_text().splitlines(), 1) if "raise ValueError" in text)
-    await user.sees(lambda: opened.exists() and opened.read_text(), repr([str(ledger), str(line)]))
+    line = next(n for n, text in enumerate(buggy_project.read_text().splitlines(), 1) if "raise ValueError" in text)
+    await user.sees(lambda: opened.exists() and opened.read_text(), repr([str(buggy_project), str(line)]))
 
 
-async def test_one_action_reloads_and_goes_on_from_just_before_the_failure(user, ledger):
-    await fail(user, ledger)
-    ledger.write_text(ledger.read_text().replace("if balance != TILL", "if balance < TILL"))
+async def test_one_action_reloads_and_goes_on_from_just_before_the_failure(user, buggy_project):
+    await fail(user, buggy_project)
+    buggy_project.write_text(buggy_project.read_text().replace("if balance != TILL", "if balance < TILL"))
     await user.sees_card("ledger.py was saved")
     await user.click("Reload and go on")
 
@@ -92,28 +92,28 @@ async def test_one_action_reloads_and_goes_on_from_just_before_the_failure(user,
     )
 
 
-async def test_a_saved_local_module_is_used_from_the_selected_step(user, ledger):
-    await fail(user, ledger)
-    await fix_from_step_73(user, ledger)
+async def test_a_saved_local_module_is_used_from_the_selected_step(user, buggy_project):
+    await fail(user, buggy_project)
+    await fix_from_step_73(user, buggy_project)
     await user.sees_card("signed, which book uses, changed")
     assert user.checkpoints[-1] == "122 audit closed at 266"
 
 
-async def test_a_fix_that_does_not_load_is_shown_and_the_next_save_goes_on(user, ledger):
-    await fail(user, ledger)
+async def test_a_fix_that_does_not_load_is_shown_and_the_next_save_goes_on(user, buggy_project):
+    await fail(user, buggy_project)
     await user.select_step(73)
-    ledger.with_name("rules.py").write_text("def signed(:")
+    buggy_project.with_name("rules.py").write_text("def signed(:")
     await user.click("Reload and go on from here")
     assert "rules.py, line 1: def signed(:\n" in await user.sees_card("ledger.py cannot be loaded")
 
-    ledger.with_name("rules.py").write_text(FIXED_RULES)
+    buggy_project.with_name("rules.py").write_text(FIXED_RULES)
     await user.sees_card("could not be loaded  ·  rules.py was saved")
     await user.click("Reload and go on")
     await user.sees(lambda: user.checkpoints[-1], "122 audit closed at 266")
 
 
-async def test_prints_and_log_records_belong_to_their_step(user, ledger):
-    await fail(user, ledger)
+async def test_prints_and_log_records_belong_to_their_step(user, buggy_project):
+    await fail(user, buggy_project)
     log = await user.show(user.debug.log)
     await user.sees_row(log.table, "74 book warning entry 37 needs a receipt")
     await user.sees_row(log.table, "122 audit stdout counting the till")
@@ -131,10 +131,10 @@ async def test_prints_and_log_records_belong_to_their_step(user, ledger):
         ("On edge", "book -> feed", 2),
     ],
 )
-async def test_each_kind_of_breakpoint_stops_the_run_and_is_kept(user, ledger, kind, text, step):
-    await user.launch(ledger)
+async def test_each_kind_of_breakpoint_stops_the_run_and_is_kept(user, buggy_project, kind, text, step):
+    await user.launch(buggy_project)
     await add_breakpoint(user, kind, text)
-    await user.launch(ledger)
+    await user.launch(buggy_project)
     await user.press("F5")
 
     await user.sees_card("Stopped")
@@ -158,8 +158,8 @@ async def test_a_failure_breakpoint_stops_at_a_retry(user, tmp_path):
     await user.sees_row((await user.show(user.debug.log)).table, "retry Attempt 1 of 3 failed: ZeroDivisionError")
 
 
-async def test_a_breakpoint_is_added_switched_off_and_removed_by_keyboard(user, ledger):
-    await user.launch(ledger)
+async def test_a_breakpoint_is_added_switched_off_and_removed_by_keyboard(user, buggy_project):
+    await user.launch(buggy_project)
     table = user.debug.breakpoints.table
     await user.press("Alt+6", "Shift+Tab", "End", "Tab", "Tab", "Return")
     await user.sees_row(table, "☑ Break on any failure")
@@ -169,8 +169,8 @@ async def test_a_breakpoint_is_added_switched_off_and_removed_by_keyboard(user, 
     await user.sees_row(table, "No breakpoints yet")
 
 
-async def test_the_heading_of_a_named_first_branch_stands_for_its_start(user, ledger):
-    await fail(user, ledger)
+async def test_the_heading_of_a_named_first_branch_stands_for_its_start(user, buggy_project):
+    await fail(user, buggy_project)
     await user.choose("Checkpoint", "Name this branch")
     await user.sees_dialog("Name")
     await user.type("original")
@@ -202,16 +202,16 @@ async def test_f9_breaks_before_the_selected_node_inside_a_child(user):
         ("book.count >", "not complete"),
     ],
 )
-async def test_a_bad_condition_is_explained_as_it_is_typed(user, ledger, text, explanation):
-    await user.launch(ledger)
+async def test_a_bad_condition_is_explained_as_it_is_typed(user, buggy_project, text, explanation):
+    await user.launch(buggy_project)
     pane = await user.show(user.debug.breakpoints)
     await user.type(text, into=pane.text)
 
     assert explanation in pane.remark.text() and not pane.add_button.isEnabled()
 
 
-async def test_continuing_backwards_stops_at_a_breakpoint_and_runs_nothing(user, ledger):
-    await fail(user, ledger)
+async def test_continuing_backwards_stops_at_a_breakpoint_and_runs_nothing(user, buggy_project):
+    await fail(user, buggy_project)
     await add_breakpoint(user, "When true", "message.amount > 100")
     await user.press("Shift+F6")
     await user.sees(lambda: user.banner, "Viewing step 73, in the past")
@@ -223,8 +223,8 @@ async def test_continuing_backwards_stops_at_a_breakpoint_and_runs_nothing(user,
     assert len(user.checkpoints) == 122
 
 
-async def test_who_changed_a_value_leads_to_the_step_and_on_to_the_chain_of_causes(user, ledger):
-    await fail(user, ledger)
+async def test_who_changed_a_value_leads_to_the_step_and_on_to_the_chain_of_causes(user, buggy_project):
+    await fail(user, buggy_project)
     await user.click_row(user.debug.state.tree, "balance")
     why = user.debug.why
     await user.sees_row(why.table, "step 0 0 at the start")
@@ -238,16 +238,16 @@ async def test_who_changed_a_value_leads_to_the_step_and_on_to_the_chain_of_caus
     assert user.banner == "Viewing step 72, in the past"
 
 
-async def test_who_changed_a_value_follows_the_selected_checkpoint(user, ledger):
-    await fail(user, ledger)
+async def test_who_changed_a_value_follows_the_selected_checkpoint(user, buggy_project):
+    await fail(user, buggy_project)
     await user.click_row(user.debug.state.tree, "count")
     await user.select_step(5)
 
     await user.sees(lambda: [row.split()[1] for row in rows(user.debug.why.table)], ["4", "2", "0"])
 
 
-async def test_a_step_tells_which_edges_it_took_and_why_not_the_others(user, ledger):
-    await fail(user, ledger)
+async def test_a_step_tells_which_edges_it_took_and_why_not_the_others(user, buggy_project):
+    await fail(user, buggy_project)
     messages = await user.show(user.debug.messages)
 
     assert rows(messages.table)[1:] == [
@@ -260,8 +260,8 @@ async def test_a_step_tells_which_edges_it_took_and_why_not_the_others(user, led
     ("query", "steps"),
     [("refund", [73, 74]), ("receipt", [74]), ("book.count == 37", [74, 75]), ("book", range(2, 121, 2))],
 )
-async def test_history_is_filtered_by_text_condition_or_executor(user, ledger, query, steps):
-    await fail(user, ledger)
+async def test_history_is_filtered_by_text_condition_or_executor(user, buggy_project, query, steps):
+    await fail(user, buggy_project)
     await user.press("Ctrl+F")
     await user.type(query)
     await user.until(lambda: f"{len(steps)} of 122 checkpoints match" in user.debug.checkpoints.remark.text())
@@ -271,8 +271,8 @@ async def test_history_is_filtered_by_text_condition_or_executor(user, ledger, q
     assert len(user.checkpoints) == 122
 
 
-async def test_any_two_checkpoints_are_diffed_with_long_text_by_line(user, ledger):
-    await fail(user, ledger)
+async def test_any_two_checkpoints_are_diffed_with_long_text_by_line(user, buggy_project):
+    await fail(user, buggy_project)
     await user.select_step(10)
     await user.choose_on_row(user.debug.checkpoints.table, 74, "Diff with step 10")
     table = user.debug.diff.table
@@ -283,8 +283,8 @@ async def test_any_two_checkpoints_are_diffed_with_long_text_by_line(user, ledge
     )
 
 
-async def test_an_edit_is_checked_by_type_and_becomes_a_checkpoint_on_a_new_branch(user, ledger):
-    await fail(user, ledger)
+async def test_an_edit_is_checked_by_type_and_becomes_a_checkpoint_on_a_new_branch(user, buggy_project):
+    await fail(user, buggy_project)
     await user.select_step(74)
     await user.choose_on_row(user.debug.state.tree, "balance", "Edit and fork")
     dialog = await user.sees_dialog("Edit and fork")
@@ -301,8 +301,8 @@ async def test_an_edit_is_checked_by_type_and_becomes_a_checkpoint_on_a_new_bran
     await user.sees(lambda: user.checkpoints[-1], "122 audit closed at 266")
 
 
-async def test_a_message_in_flight_is_edited_into_a_new_run(user, ledger):
-    await fail(user, ledger)
+async def test_a_message_in_flight_is_edited_into_a_new_run(user, buggy_project):
+    await fail(user, buggy_project)
     await user.select_step(73)
     await user.press("Ctrl+E")
     dialog = await user.sees_dialog("Edit and fork")
@@ -315,9 +315,9 @@ async def test_a_message_in_flight_is_edited_into_a_new_run(user, ledger):
     await user.sees(lambda: user.checkpoints[-1], "122 audit closed at 266")
 
 
-async def test_two_branches_are_compared_and_can_be_named_and_annotated(user, ledger):
-    await fail(user, ledger)
-    await fix_from_step_73(user, ledger)
+async def test_two_branches_are_compared_and_can_be_named_and_annotated(user, buggy_project):
+    await fail(user, buggy_project)
+    await fix_from_step_73(user, buggy_project)
     await user.choose("Checkpoint", "Name this branch")
     await user.sees_dialog("Name")
     await user.type("refunds negated")
@@ -338,7 +338,7 @@ async def test_two_branches_are_compared_and_can_be_named_and_annotated(user, le
     await user.sees_dialog("Note")
     await user.type("here it goes astray")
     await user.press("Return")
-    await user.launch(ledger)
+    await user.launch(buggy_project)
     await user.sees_row(user.debug.checkpoints.table, "refunds negated · rehydrated from step 73")
     for query in ("is:bookmarked", "astray"):
         await user.type(query, into=user.debug.checkpoints.filter)
@@ -385,8 +385,8 @@ async def test_only_what_was_lost_is_marked_as_a_loss(user, tmp_path):
 @pytest.mark.parametrize(
     ("query", "remark"), [("receipt", "1 of 122 checkpoints matches."), ("zebra", "No checkpoint matches.")]
 )
-async def test_one_match_and_none_are_put_in_words(user, ledger, query, remark):
-    await fail(user, ledger)
+async def test_one_match_and_none_are_put_in_words(user, buggy_project, query, remark):
+    await fail(user, buggy_project)
     await user.type(query, into=user.debug.checkpoints.filter)
     await user.sees(user.debug.checkpoints.remark.text, remark)
 
@@ -401,9 +401,9 @@ async def test_who_changed_a_value_waits_for_a_run_at_full_pace(user, tmp_path):
     await user.sees_row(user.debug.why.table, "step 1 0 by work")
 
 
-async def test_a_number_is_plotted_with_its_branches_and_dragging_scrubs(user, ledger):
-    await fail(user, ledger)
-    await fix_from_step_73(user, ledger)
+async def test_a_number_is_plotted_with_its_branches_and_dragging_scrubs(user, buggy_project):
+    await fail(user, buggy_project)
+    await fix_from_step_73(user, buggy_project)
     await user.click_row(user.debug.state.tree, "balance")
     await user.click("Plot")
     plot = (await user.until(lambda: user.debug.plots.view)).plot
@@ -428,8 +428,8 @@ async def test_a_number_is_plotted_with_its_branches_and_dragging_scrubs(user, l
     assert plot.marker.value() == 40
 
 
-async def test_durations_and_sizes_name_the_slowest_and_the_heaviest(user, ledger):
-    await fail(user, ledger)
+async def test_durations_and_sizes_name_the_slowest_and_the_heaviest(user, buggy_project):
+    await fail(user, buggy_project)
     plots = await user.show(user.debug.plots)
     view = await user.until(lambda: plots.view)
     view.mode.setCurrentText("Handler durations")
@@ -458,7 +458,13 @@ async def test_tab_goes_round_the_window_as_it_is_read_and_back(user, mode, tmp_
     await user.sees_status("Finished at step 3")
     debug = user.debug
     design = user.window.design
-    parts = [debug.checkpoints.table, debug.stage.graph, debug.bottom.tabBar(), debug.right.tabBar(), debug.state.tree]
+    parts = [
+        debug.checkpoints.table,
+        debug.graph_pane.graph,
+        debug.bottom.tabBar(),
+        debug.right.tabBar(),
+        debug.state.tree,
+    ]
     if mode == "Design":
         await user.click("Design")
         parts = [design.executors.table, design.canvas, design.bottom.tabBar()]

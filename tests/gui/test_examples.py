@@ -22,7 +22,7 @@ async def test_the_start_page_opens_an_example_that_runs(user):
     assert user.checkpoints[14] == "14 judge 42 found in 7 tries!"
 
 
-async def test_selecting_a_checkpoint_shows_that_moment_in_every_pane(user):
+async def test_selecting_a_checkpoint_shows_it_in_every_pane(user):
     await run_to_the_end(user, "guess")
     await user.select_step(4)
     await user.press("Down", "Down")

@@ -154,7 +154,7 @@ async def test_what_the_framework_hides_is_on_a_card(user, tmp_path):
     await user.sees_status("Paused at step 0")
     await user.press("F10")
     await user.sees_card("count.calls changes, but Agent Framework will not restore it")
-    await user.click("Dismiss", user.debug.stage.cards.widgets[-1])
+    await user.click("Dismiss", user.debug.graph_pane.cards.widgets[-1])
     await user.press("F5")
     await user.sees_status("Finished at step 2")
     assert not any("will not restore" in card for card in user.cards)

@@ -20,7 +20,7 @@ async def test_no_nodes_overlap_and_edges_are_distinct_and_cross_no_node(user, e
     await user.launch(f"example:{example}")
     await user.press("F10")
     await user.until(lambda: len(user.checkpoints) == 2)
-    graph = user.debug.stage.graph.graph
+    graph = user.debug.graph_pane.graph.graph
     boxes = [box(node) for node in graph.nodes.values() if not node.is_open]
 
     assert not any(a.intersects(b) for a, b in combinations(boxes, 2))
@@ -38,7 +38,7 @@ async def test_no_label_or_message_covers_another_on_a_small_screen(user, exampl
     await user.launch(f"example:{example}", size=(1280, 690))
     await user.press("F5")
     await user.click("Later", await user.sees_dialog("Request"))
-    edges = user.debug.stage.graph.graph.edges.values()
+    edges = user.debug.graph_pane.graph.graph.edges.values()
     for step in range(len(user.checkpoints)):
         await user.select_step(step)
         await user.until(lambda step=step: f"tep {step}," in user.banner)
@@ -52,7 +52,7 @@ async def test_from_afar_a_label_can_be_read_or_is_left_out_and_covers_nothing(u
     await user.press("F5")
     await user.click("Later", await user.sees_dialog("Request"))
     await user.select_step(3)
-    view = user.debug.stage.graph
+    view = user.debug.graph_pane.graph
     nodes = [box(node) for node in view.graph.nodes.values() if not node.is_open]
     for zoom in (0.6, 0.45, 0.38, 0.33, 0.2):
         view.zoom_by(zoom / view.zoom)
@@ -64,7 +64,7 @@ async def test_from_afar_a_label_can_be_read_or_is_left_out_and_covers_nothing(u
 
 async def test_a_graph_that_was_all_in_view_stays_so_when_its_room_shrinks(user):
     await user.launch("example:order-review")
-    view = user.debug.stage.graph
+    view = user.debug.graph_pane.graph
     await user.press("Ctrl+-")
     user.window.resize(1280, 600)
     await user.until(lambda: view.height() < 400)
@@ -90,7 +90,7 @@ async def test_a_group_closes_and_opens_and_stands_for_its_nodes_while_closed(us
     await user.press("F5")
     await user.sees_dialog("Request")
     await user.press("Escape")
-    view = user.debug.stage.graph
+    view = user.debug.graph_pane.graph
     assert box(user.node("review")).contains(box(user.node("review/approve")))
 
     arrow = view.mapFromScene(user.node("review").mapToScene(QPointF(16, 16)))
@@ -105,7 +105,7 @@ async def test_a_group_closes_and_opens_and_stands_for_its_nodes_while_closed(us
 
 async def test_zoom_pan_and_fit(user):
     await user.launch("example:order-review")
-    view = user.debug.stage.graph
+    view = user.debug.graph_pane.graph
     fitted = view.zoom
     spot = QPoint(40, 40)
     under_the_mouse = view.mapToScene(spot)
@@ -133,14 +133,14 @@ async def test_a_very_wide_fan_is_drawn(user, tmp_path):
         workflow = ss.WorkflowBuilder(split).add_fan_out(split, workers).add_fan_in(workers, node("join")).build()
     """
     await user.launch(write(tmp_path, source))
-    boxes = [box(node) for node in user.debug.stage.graph.graph.nodes.values()]
+    boxes = [box(node) for node in user.debug.graph_pane.graph.graph.nodes.values()]
 
     assert len(boxes) == 302 and not any(a.intersects(b) for a, b in combinations(boxes, 2))
 
 
 async def test_zooming_far_out_and_in_again_comes_back_to_the_same_place(user):
     await user.launch("example:order-review")
-    view = user.debug.stage.graph
+    view = user.debug.graph_pane.graph
     await user.until(lambda: view.graph.nodes)
     corner = view.viewport().rect().bottomRight()
     before = view.mapFromScene(view.graph.bounds.center())

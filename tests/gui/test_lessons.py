@@ -8,7 +8,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QFontInfo
 from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
 
-from stepscope.debug.lessons.model import BUTTONS, PANES, Phrase
+from stepscope.debug.lessons.model import BUTTONS, PANES, Instruction
 from stepscope_gui.review.dialog import RequestDialog
 from stepscope_gui.shell.settings import Settings
 from stepscope_gui.widgets import theme
@@ -40,7 +40,7 @@ def assert_it_fits(learner, height):
     for each in (strip.title, strip.remark, *strip.choices, *learner.debug.toolbar.findChildren(QToolButton)):
         assert not each.isVisible() or each.width() >= each.sizeHint().width() - 2, each.text()
     assert strip.shown.verticalScrollBar().maximum() == 0
-    pointer = learner.window.tutor.pointer
+    pointer = learner.window.lessons.pointer
     debug = learner.debug
     assert not pointer.isVisible() or pointer.target.adjusted(-5, -5, 5, 5).contains(pointer.geometry())
     for pane in (debug.state, debug.checkpoints):
@@ -67,11 +67,11 @@ async def test_a_lesson_is_played_to_its_end_on_a_projector(number, learner):
     await learner.begin(number)
     height = learner.strip.height()
     verdicts = []
-    steps = learner.course.lesson.steps
+    steps = learner.player.lesson.steps
     for _ in steps[1:]:
         await learner.take_step()
         assert_it_fits(learner, height)
-        assert not learner.course.is_astray and not learner.course.problem
+        assert not learner.player.is_off_track and not learner.player.problem
         verdicts += re.findall("✓ Yes: (.*)", learner.remark)
     assert verdicts == [step.right for step in steps if step.choices]
 
@@ -86,10 +86,10 @@ async def test_a_lesson_is_played_to_its_end_on_a_projector(number, learner):
 @pytest.mark.parametrize("number", NUMBERS)
 async def test_a_lesson_shows_itself_to_its_end_by_one_key(number, learner):
     await started(learner, number)
-    for step in range(2, len(learner.course.lesson.steps) + 1):
+    for step in range(2, len(learner.player.lesson.steps) + 1):
         await learner.press("F8")
         await learner.reaches(step)
-        assert not learner.course.problem
+        assert not learner.player.problem
 
 
 def is_alive(process):
@@ -119,7 +119,7 @@ async def test_the_mail_is_really_sent_twice_and_then_once(learner):
     lost = "(the reply was lost)"
     for step, sent in ((4, [mail, "mail 2 to Ada: Shipped!"]), (7, [mail]), (10, [mail, lost])):
         await learner.go_on_to(step)
-        assert learner.shown == sent == (learner.course.folder / "mail-server.txt").read_text().splitlines()
+        assert learner.shown == sent == (learner.player.folder / "mail-server.txt").read_text().splitlines()
     await learner.sees_dialog("in doubt")
     await learner.go_on_to(12)
     assert learner.shown == [mail, lost, "same key: not sent again"]
@@ -131,7 +131,7 @@ async def test_the_forgotten_state_is_warned_of_and_found(learner):
     assert "tries" in str(learner.node("judge").look.caution)
     await learner.go_on_to(7)
     (card,) = (await learner.sees_dialog("Audit")).cards
-    assert card.finding.cause == "undeclared state" and learner.course.lesson.steps[7].code in card.finding.fix
+    assert card.finding.cause == "undeclared state" and learner.player.lesson.steps[7].code in card.finding.fix
     await learner.go_on_to(9)
     assert not learner.node("judge").look.caution
 
@@ -185,7 +185,9 @@ async def test_a_request_is_shown_only_in_the_steps_that_are_about_it(learner):
 async def test_the_ring_around_a_heading_takes_in_what_it_holds(learner):
     await started(learner, 1)
     await learner.go_on_to(2)
-    await learner.sees(lambda: learner.window.tutor.pointer.target.height() / learner.debug.state.tree.rowHeight(0), 4)
+    await learner.sees(
+        lambda: learner.window.lessons.pointer.target.height() / learner.debug.state.tree.rowHeight(0), 4
+    )
 
 
 async def test_a_lucky_guess_does_not_strand_the_learner(learner):
@@ -262,12 +264,12 @@ async def test_the_start_page_offers_the_lessons(learner):
 
 async def test_every_control_that_a_lesson_can_name_is_found(learner):
     await started(learner, 8)
-    controls = learner.window.tutor.controls
+    controls = learner.window.lessons.controls
     await learner.select_step(1)
     for word in (*BUTTONS, *PANES):
-        controls.bring_out(Phrase(word), is_to_be_opened=False)
+        controls.bring_into_view(Instruction(word), is_to_be_opened=False)
         await learner.until(
-            lambda word=word: (spot := controls.spot_of(Phrase(word))) and spot.widget.isVisible(), word
+            lambda word=word: (spot := controls.area_of(Instruction(word))) and spot.widget.isVisible(), word
         )
 
 

@@ -47,7 +47,7 @@ async def test_a_dropped_file_opens(user, tmp_path):
     QApplication.sendEvent(user.window, QDropEvent(QPointF(300, 300), *how))
 
     await user.sees(user.window.windowTitle, "flow.py – Stepscope")
-    await user.sees(lambda: list(user.debug.stage.graph.graph.nodes), ["work"])
+    await user.sees(lambda: list(user.debug.graph_pane.graph.graph.nodes), ["work"])
 
 
 async def test_a_file_that_fails_to_load_shows_its_line_and_can_be_mended(user, tmp_path):

@@ -31,7 +31,7 @@ async def test_a_theme_is_used_at_once_is_remembered_and_can_be_read(user, name)
     await user.launch("example:guess")
     await user.choose("View", f"{name} theme")
     for _ in range(2):
-        canvas = user.debug.stage.graph.grab().toImage()
+        canvas = user.debug.graph_pane.graph.grab().toImage()
         assert (canvas.pixelColor(3, 3).lightness() > 128) == (name == "Light")
         await user.launch("example:guess")
 

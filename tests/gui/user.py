@@ -14,7 +14,7 @@ from stepscope_gui.shell.window import MainWindow
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.dock import reveal
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 def rows(table):
@@ -46,7 +46,7 @@ class User:
         if size:
             self.window.resize(*size)
         self.window.show()
-        self.window.furnish(self.session)
+        self.window.build_panes(self.session)
         self.debug = self.window.debug
         await self.focus(self.window)
         if target or store:
@@ -72,7 +72,7 @@ class User:
 
     async def until(self, holds, what=""):
         """Wait for something to show. `what` may be a function that says what shows instead."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not (result := holds()):
             assert not self.faults, self.faults
             assert time.monotonic() < deadline, f"Never happened: {what() if callable(what) else what}; {self.cards}"
@@ -104,21 +104,21 @@ class User:
 
     @property
     def cards(self):
-        return ["\n".join((each.card.title, *each.card.lines)) for each in self.debug.stage.cards.widgets]
+        return ["\n".join((each.card.title, *each.card.lines)) for each in self.debug.graph_pane.cards.widgets]
 
     @property
     def banner(self):
-        return self.debug.stage.banner.label.text()
+        return self.debug.graph_pane.banner.label.text()
 
     @property
     def checkpoints(self):
         return rows(self.debug.checkpoints.table)
 
     def node(self, path):
-        return self.debug.stage.graph.graph.nodes[path]
+        return self.debug.graph_pane.graph.graph.nodes[path]
 
     def edge(self, source, target):
-        return self.debug.stage.graph.graph.edges[source, target]
+        return self.debug.graph_pane.graph.graph.edges[source, target]
 
     async def focus(self, widget):
         window = widget.window()
@@ -184,7 +184,7 @@ class User:
         await self.click_row(self.debug.checkpoints.table, step)
 
     async def click_item(self, item, view=None):
-        view = view or self.debug.stage.graph
+        view = view or self.debug.graph_pane.graph
         await self.focus(view)
         spot = view.mapFromScene(item.sceneBoundingRect().center())
         QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=spot)

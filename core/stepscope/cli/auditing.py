@@ -16,10 +16,10 @@ from stepscope.cli.common import (
     StoreOption,
     TargetArgument,
     chosen_run,
-    perform,
     refuse_if_newer_is_damaged,
+    run_command,
 )
-from stepscope.cli.output import Output
+from stepscope.cli.output import CommandOutput
 from stepscope.debug.control import auditing
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -46,12 +46,12 @@ def audit(
     No effect is called, but handlers do run: whatever they do outside ctx.effect happens again.
     """
 
-    async def command(output: Output) -> int:
+    async def command(output: CommandOutput) -> int:
         if waiting and run is not None:
             raise StepscopeError("Give --run or --waiting, not both.")
         parsed = parse_target(target)
-        browser = HistoryNavigator(str(parsed.default_store) if store is None else store, create=False)
-        heads = auditing.Waiting(browser.catalog, parsed)
+        navigator = HistoryNavigator(str(parsed.default_store) if store is None else store, create=False)
+        heads = auditing.WaitingRuns(navigator.catalog, parsed)
         runs: list[str] = []
 
         def scope(workflow: str) -> AuditScope:
@@ -60,13 +60,13 @@ def audit(
                 runs.extend(chosen.runs)
                 return chosen
             if run is None:
-                id = newest_run(browser.catalog, parsed, workflow)
-                refuse_if_newer_is_damaged(browser, id)
+                id = newest_run(navigator.catalog, parsed, workflow)
+                refuse_if_newer_is_damaged(navigator, id)
             else:
-                id = chosen_run(browser, run)
+                id = chosen_run(navigator, run)
             if id is None:
-                raise NotFoundError(f"{browser.store} has no run of {parsed.title}. Run it first, or name a run.")
-            output.aside(f"Auditing run {id}. {HANDLERS_DO_RUN}", "dim")
+                raise NotFoundError(f"{navigator.store} has no run of {parsed.title}. Run it first, or name a run.")
+            output.note(f"Auditing run {id}. {HANDLERS_DO_RUN}", "dim")
             runs.append(id)
             return AuditScope(runs)
 
@@ -77,15 +77,15 @@ def audit(
         try:
             # What handlers print was printed when the run was made.
             with open(os.devnull, "w", errors="replace") as nowhere, contextlib.redirect_stdout(nowhere):
-                report = await auditing.audit(browser.store, parsed, scope, isolated=False, progress=show_progress)
+                report = await auditing.audit(navigator.store, parsed, scope, isolated=False, progress=show_progress)
         finally:
             if output.has_terminal:
                 output.prompt(f"{'':{_PROGRESS_WIDTH}}\r")
-            browser.close()
+            navigator.close()
         _print(output, report, runs, [*heads.remarks, *report.remarks], is_waiting=waiting)
         return FAILED if report.findings else OK
 
-    perform(as_json, command)
+    run_command(as_json, command)
 
 
 def _as_json(finding: Finding) -> dict[str, Any]:
@@ -96,7 +96,9 @@ def _as_json(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _print(output: Output, report: AuditReport, runs: list[str], remarks: list[str], *, is_waiting: bool) -> None:
+def _print(
+    output: CommandOutput, report: AuditReport, runs: list[str], remarks: list[str], *, is_waiting: bool
+) -> None:
     findings = [_as_json(each) for each in report.findings]
     steps = 0 if is_waiting else report.done
     output.document = {"runs": runs, "steps": steps, "findings": findings, "remarks": remarks, "error": None}

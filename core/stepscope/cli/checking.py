@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from stepscope.adapters.targets import Target, parse_target
-from stepscope.cli.common import BAD_USAGE, OK, JsonOption, StoreOption, TargetArgument, perform
-from stepscope.cli.output import Output
+from stepscope.cli.common import BAD_USAGE, OK, JsonOption, StoreOption, TargetArgument, run_command
+from stepscope.cli.output import CommandOutput
 from stepscope.debug.lessons.model import is_lesson_file
 from stepscope.design.model.design import DesignError
 from stepscope.runners.choice import make_runner
@@ -15,7 +15,7 @@ from stepscope.runtime.loading import LoadError
 def check(target: TargetArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Check that a workflow loads and builds. Its Python is imported, but no handler runs."""
 
-    async def command(output: Output) -> int:
+    async def command(output: CommandOutput) -> int:
         parsed = parse_target(target)
         if is_lesson_file(parsed.location):
             problems = _of_lesson(parsed)
@@ -29,7 +29,7 @@ def check(target: TargetArgument, store: StoreOption = None, as_json: JsonOption
             output.line(f"{parsed.title} has no problems.")
         return BAD_USAGE if problems else OK
 
-    perform(as_json, command)
+    run_command(as_json, command)
 
 
 def _problem(file: Path | str, line: int, message: str) -> dict[str, Any]:
@@ -42,14 +42,14 @@ def _of_lesson(target: Target) -> list[dict[str, Any]]:
     return [_problem(each.file, each.line, each.message) for each in check_lesson(Path(target.location))]
 
 
-async def _of_loading(target: Target, output: Output) -> list[dict[str, Any]]:
+async def _of_loading(target: Target, output: CommandOutput) -> list[dict[str, Any]]:
     runner = make_runner("", lambda chunk: None, target, isolated=False)
     try:
         loaded = await runner.load(str(target))
         for warning in loaded.warnings:
-            output.aside(f"Warning: {warning}", "yellow")
+            output.note(f"Warning: {warning}", "yellow")
         if loaded.is_script:
-            output.aside(f"{target.title} is a script, so it was only compiled. To check its graph, name that.", "dim")
+            output.note(f"{target.title} is a script, so it was only compiled. To check its graph, name that.", "dim")
     except LoadError as error:
         if isinstance(error.__cause__, DesignError):
             return [_problem(each.file, each.line, each.message) for each in error.__cause__.problems]

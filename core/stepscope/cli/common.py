@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from stepscope.cli.output import Output
+from stepscope.cli.output import CommandOutput
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.queries.walking import position_at_step
 from stepscope.errors import DamagedError, NotFoundError, StepscopeError
@@ -46,15 +46,15 @@ RunOption = Annotated[
 _INTERRUPT_SECONDS = 3
 
 
-def perform(as_json: bool, command: Callable[[Output], Awaitable[int | None]]) -> None:
+def run_command(as_json: bool, command: Callable[[CommandOutput], Awaitable[int | None]]) -> None:
     """Run a command, and turn a refusal into a message and exit status 2."""
-    output = Output(as_json)
+    output = CommandOutput(as_json)
     interruption = _Interruption(output)
     try:
         status = asyncio.run(interruption.guard(command))
     except StepscopeError as error:
         trace = error.failure.traceback if isinstance(error, LoadError) else ""
-        output.aside(f"{trace}{error}", "red")
+        output.note(f"{trace}{error}", "red")
         report = output.document if isinstance(output.document, dict) else {}
         output.document = report | {"error": str(error)}
         status = BAD_USAGE
@@ -71,14 +71,14 @@ class _Interruption:
     then.
     """
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: CommandOutput) -> None:
         self._output = output
         # A thread, because users' code may be blocking the event loop.
         self._timer = threading.Timer(_INTERRUPT_SECONDS, self._end_process)
         self._timer.daemon = True
         self._is_reported = False
 
-    async def guard(self, command: Callable[[Output], Awaitable[int | None]]) -> int:
+    async def guard(self, command: Callable[[CommandOutput], Awaitable[int | None]]) -> int:
         task = asyncio.ensure_future(command(self._output))
 
         def interrupt(*_: object) -> None:
@@ -93,7 +93,7 @@ class _Interruption:
     def report(self) -> int:
         if not self._is_reported:
             self._is_reported = True
-            self._output.aside("Interrupted.")
+            self._output.note("Interrupted.")
             self._output.document = self._output.document or {"error": "Interrupted."}
         return INTERRUPTED
 
@@ -105,54 +105,56 @@ class _Interruption:
             os._exit(INTERRUPTED)
 
 
-def say_if_copied(browser: HistoryNavigator, output: Output) -> None:
-    if browser.store != browser.source:
-        output.aside(
-            f"{browser.source} is another framework's, and stays as it is. Using a copy: {browser.store}", "dim"
+def note_if_copied(navigator: HistoryNavigator, output: CommandOutput) -> None:
+    if navigator.store != navigator.source:
+        output.note(
+            f"{navigator.source} is another framework's, and stays as it is. Using a copy: {navigator.store}", "dim"
         )
 
 
-def browse(as_json: bool, store: str | None, command: Callable[[HistoryNavigator, Output], int | None]) -> None:
+def run_store_command(
+    as_json: bool, store: str | None, command: Callable[[HistoryNavigator, CommandOutput], int | None]
+) -> None:
     """Run a command that needs a store but no target."""
 
-    async def with_store(output: Output) -> int | None:
-        browser = HistoryNavigator(str(nearest_store(Path.cwd())) if store is None else store, create=False)
+    async def with_store(output: CommandOutput) -> int | None:
+        navigator = HistoryNavigator(str(nearest_store(Path.cwd())) if store is None else store, create=False)
         try:
-            say_if_copied(browser, output)
-            return command(browser, output)
+            note_if_copied(navigator, output)
+            return command(navigator, output)
         finally:
-            browser.close()
+            navigator.close()
 
-    perform(as_json, with_store)
+    run_command(as_json, with_store)
 
 
-def chosen_run(browser: HistoryNavigator, text: str | None) -> str:
+def chosen_run(navigator: HistoryNavigator, text: str | None) -> str:
     if text is not None:
-        return find_run(browser.catalog.record_store, text)
-    newest = next(reversed(browser.catalog.runs), None)
-    refuse_if_newer_is_damaged(browser, newest)
+        return find_run(navigator.catalog.record_store, text)
+    newest = next(reversed(navigator.catalog.runs), None)
+    refuse_if_newer_is_damaged(navigator, newest)
     if newest is None:
-        raise NotFoundError(f"There are no runs in {browser.store}.")
+        raise NotFoundError(f"There are no runs in {navigator.store}.")
     return newest
 
 
-def refuse_if_newer_is_damaged(browser: HistoryNavigator, run: str | None) -> None:
+def refuse_if_newer_is_damaged(navigator: HistoryNavigator, run: str | None) -> None:
     """Falling back to an older run is the user's choice."""
-    for newer in takewhile(lambda id: id != run, reversed(run_records(browser.catalog.record_store))):
-        if problem := browser.catalog.problems.get(newer):
+    for newer in takewhile(lambda id: id != run, reversed(run_records(navigator.catalog.record_store))):
+        if problem := navigator.catalog.problems.get(newer):
             raise DamagedError(f"{problem} To use an older run, give its id, from `stepscope runs`.")
 
 
-def chosen_checkpoint(browser: HistoryNavigator, text: str, run: str | None = None) -> str:
+def chosen_checkpoint(navigator: HistoryNavigator, text: str, run: str | None = None) -> str:
     """`text` is an id, whose run may be cut short, or a step on the current branch of `run`."""
     prefix, _, number = text.rpartition("-")
     if not (number.isascii() and number.isdecimal() and len(number) < 10 and (prefix or number == text)):
         raise NotFoundError(f"{text!r} is not a checkpoint. Give an id from `stepscope history`, or a step.")
     if prefix:
-        return checkpoint_id(find_run(browser.catalog.record_store, prefix), int(number))
-    browser.select_run(run or chosen_run(browser, None))
-    selection = browser.current_selection()
-    reader = browser.catalog.reader
+        return checkpoint_id(find_run(navigator.catalog.record_store, prefix), int(number))
+    navigator.select_run(run or chosen_run(navigator, None))
+    selection = navigator.current_selection()
+    reader = navigator.catalog.reader
     id = selection.line[position_at_step(reader, selection.line, int(number))]
     if reader.record(id).step != int(number):
         raise NotFoundError(f"Run {selection.segment.run} has no checkpoint at step {number}.")

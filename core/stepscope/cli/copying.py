@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from stepscope.cli.common import JsonOption, StoreOption, browse, chosen_run
-from stepscope.cli.output import Output
+from stepscope.cli.common import JsonOption, StoreOption, chosen_run, run_store_command
+from stepscope.cli.output import CommandOutput
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.history.copying import copy_run
 from stepscope.history.locations import open_or_defer_store
@@ -21,15 +21,15 @@ def copy(
 ) -> None:
     """Copy a run, with the past that it inherited, into another store. Again, it adds what is new."""
 
-    def command(browser: HistoryNavigator, output: Output) -> None:
-        id = chosen_run(browser, run)
+    def command(navigator: HistoryNavigator, output: CommandOutput) -> None:
+        id = chosen_run(navigator, run)
         with contextlib.closing(open_or_defer_store(to)) as other:
             target = RecordStore(other)
-            added = copy_run(browser.catalog.record_store, id, target)
+            added = copy_run(navigator.catalog.record_store, id, target)
         output.document = {"run": id, "store": target.name, "records": added}
         if added:
             output.line(f"Run {id} is in {target.name}: {added:,} new records.")
         else:
             output.line(f"Run {id} is in {target.name} already.")
 
-    browse(as_json, store, command)
+    run_store_command(as_json, store, command)

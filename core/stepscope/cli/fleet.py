@@ -10,8 +10,16 @@ from typing import Annotated
 import typer
 
 from stepscope.adapters.targets import parse_target
-from stepscope.cli.common import INTERRUPTED, JsonOption, StoreOption, TargetArgument, browse, chosen_run, perform
-from stepscope.cli.output import Output
+from stepscope.cli.common import (
+    INTERRUPTED,
+    JsonOption,
+    StoreOption,
+    TargetArgument,
+    chosen_run,
+    run_command,
+    run_store_command,
+)
+from stepscope.cli.output import CommandOutput
 from stepscope.debug.control.fleet import check_shared, connect, lack_of_workers, send_live_run, stop_on_fleet
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -38,13 +46,13 @@ def check_options(temporal: str | None, detach: bool, store: str | None, answers
         raise StepscopeError("--detach does not wait for requests, so it cannot give --answer.")
 
 
-async def set_off(debugger: Debugger, output: Output, *, detach: bool) -> None:
+async def hand_to_fleet(debugger: Debugger, output: CommandOutput, *, detach: bool) -> None:
     """Warn if no worker serves the open run. With `detach`, leave the run to the fleet."""
     fleet = await connect(debugger.workflow.fleet, debugger.history.catalog.record_store)
     live = debugger.workflow.live
     assert live is not None
     if lack := await lack_of_workers(debugger.workflow, fleet):
-        output.aside(lack, "yellow")
+        output.note(lack, "yellow")
     if detach:
         is_due = live.status in (Status.PAUSED, Status.WAITING)
         if is_due:
@@ -60,9 +68,9 @@ async def set_off(debugger: Debugger, output: Output, *, detach: bool) -> None:
         output.line(live.run)
         if is_due:
             window = shlex.join(["stepscope", "--store", debugger.history.store])
-            output.aside(f"Run {live.run} is with the fleet. To follow it: {window}", "dim")
+            output.note(f"Run {live.run} is with the fleet. To follow it: {window}", "dim")
         else:
-            output.aside(f"Run {live.run} is {live.status} already.", "dim")
+            output.note(f"Run {live.run} is {live.status} already.", "dim")
 
 
 def worker(
@@ -86,7 +94,7 @@ def worker(
 ) -> None:
     """Serve a workflow to a fleet, until Ctrl+C or SIGTERM."""
 
-    async def command(output: Output) -> None:
+    async def command(output: CommandOutput) -> None:
         check_shared(store or "")
         parsed = parse_target(target)
         stopping = asyncio.Event()
@@ -97,7 +105,7 @@ def worker(
                 os._exit(INTERRUPTED)
             # A signal handler may interrupt the loop anywhere, so it only schedules the work.
             loop.call_soon_threadsafe(stopping.set)
-            loop.call_soon_threadsafe(output.aside, "Stopping when the running handlers end. Again stops at once.")
+            loop.call_soon_threadsafe(output.note, "Stopping when the running handlers end. Again stops at once.")
 
         with contextlib.closing(open_store(store or "")) as opened:
             fleet = await connect(temporal, RecordStore(opened))
@@ -105,10 +113,10 @@ def worker(
 
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, ask_to_stop)
-            await serve(parsed, fleet, slots, failover, output.aside, stopping)
+            await serve(parsed, fleet, slots, failover, output.note, stopping)
         output.document = {"error": None}
 
-    perform(as_json, command)
+    run_command(as_json, command)
 
 
 def stop(
@@ -118,11 +126,11 @@ def stop(
 ) -> None:
     """Cancel a run that a fleet has. It can then be resumed, there or here."""
 
-    def command(browser: HistoryNavigator, output: Output) -> None:
-        id = chosen_run(browser, run)
-        stop_on_fleet(browser, id)
-        info = browser.catalog.run(id)
+    def command(navigator: HistoryNavigator, output: CommandOutput) -> None:
+        id = chosen_run(navigator, run)
+        stop_on_fleet(navigator, id)
+        info = navigator.catalog.run(id)
         output.document = {"run": id, "status": info.status, "step": info.step}
         output.line(f"Run {id}: {info.status.replace('_', ' ')} at step {info.step}.")
 
-    browse(as_json, store, command)
+    run_store_command(as_json, store, command)

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from stepscope.adapters.targets import example_files, with_arguments
-from stepscope.cli import auditing, checking, copying, fleet, keeping, running, viewing
+from stepscope.cli import auditing, checking, copying, export, fleet, prune, running, viewing
 from stepscope.cli.common import BAD_USAGE, OK, StoreOption
 from stepscope.cli.passwords import without_passwords
 from stepscope.values.schemas import did_you_mean
@@ -24,7 +24,7 @@ _COMMANDS: list[Callable[..., None]] = [
     *(running.run, running.resume, running.rehydrate),
     *(fleet.worker, fleet.stop),
     *(viewing.runs, viewing.history, viewing.show, viewing.diff),
-    *(checking.check, auditing.audit, keeping.export, copying.copy, keeping.prune),
+    *(checking.check, auditing.audit, export.export, copying.copy, prune.prune),
 ]
 _NAMES = [command.__name__ for command in _COMMANDS]
 _HELP = """Design, run and debug checkpointed workflows.

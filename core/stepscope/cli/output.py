@@ -33,7 +33,7 @@ def _print(stream: TextIO | None, text: str, style: str) -> None:
     _write(stream, text + "\n")
 
 
-class Output:
+class CommandOutput:
     """The output of one command: its result as text or JSON, and notes on standard error.
 
     With `as_json` it takes standard output for itself, until the process ends. That is done with descriptors, so that
@@ -59,7 +59,7 @@ class Output:
         if not self.as_json:
             _print(self._out, text, style)
 
-    def aside(self, text: str, style: str = "") -> None:
+    def note(self, text: str, style: str = "") -> None:
         """A message beside the result, on standard error."""
         _write(self._out, "")  # what handlers printed comes first
         _print(self._err, text, style)

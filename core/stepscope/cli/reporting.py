@@ -4,7 +4,7 @@ import shlex
 from itertools import takewhile
 
 from stepscope.cli.common import FAILED, OK, WAITING
-from stepscope.cli.output import Output
+from stepscope.cli.output import CommandOutput
 from stepscope.cli.run_loop import open_requests
 from stepscope.debug.agents.chats import transcript, turn_of
 from stepscope.debug.agents.find_by_shape import fields_of, items_of
@@ -19,7 +19,7 @@ from stepscope.values.tree import TYPE, Tree, tag_of
 _RESPONSE_TYPES = "agent_framework."
 
 
-def report_run(debugger: Debugger, output: Output, target: str, store: str | None) -> int:
+def report_run(debugger: Debugger, output: CommandOutput, target: str, store: str | None) -> int:
     """Returns the exit status."""
     selection = debugger.history.current_selection()
     live = debugger.workflow.live
@@ -41,25 +41,25 @@ def report_run(debugger: Debugger, output: Output, target: str, store: str | Non
     if warnings := checkpoint.document.get("warnings"):
         output.document["warnings"] = warnings
     for warning in warnings or ():
-        output.aside(f"Warning: {warning}", "yellow")
+        output.note(f"Warning: {warning}", "yellow")
     if not live.script:  # a script prints its own
         if not output.as_json:
             for value in checkpoint.document["outputs"]:
                 output.line(_output_text(value))
         for failure in selection.run.failures:
             if failure.traceback:
-                output.aside(failure.traceback.rstrip())
+                output.note(failure.traceback.rstrip())
     if reason:
-        output.aside(reason, "red")
+        output.note(reason, "red")
     if not output.as_json:
         if not live.script:
             for message in filter(is_lost, checkpoint.record.messages):
-                output.aside(f"Dropped {preview(message.value)}: {message.routes[0].reason}.", "yellow")
+                output.note(f"Dropped {preview(message.value)}: {message.routes[0].reason}.", "yellow")
         for request in requests:
-            output.aside(question_text(request))
-        output.aside(f"Run {live.run}: {live.status.replace('_', ' ')} at step {live.step}.", "dim")
+            output.note(question_text(request))
+        output.note(f"Run {live.run}: {live.status.replace('_', ' ')} at step {live.step}.", "dim")
         if Status.FINISHED not in (live.status, selection.run.status) and live.status is not Status.STUCK:
-            output.aside(f"To go on: {_command_to_go_on(debugger, live, target, store)}", "dim")
+            output.note(f"To go on: {_command_to_go_on(debugger, live, target, store)}", "dim")
     return {Status.FINISHED: OK, Status.WAITING: WAITING}.get(live.status, FAILED)
 
 

@@ -7,7 +7,7 @@ import sys
 import threading
 from typing import Any
 
-from stepscope.cli.output import Output
+from stepscope.cli.output import CommandOutput
 from stepscope.debug.breakpoints.hits import answered_at
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.summaries import question_text, summary_of
@@ -17,7 +17,7 @@ from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import RunnerLost, UserInput
 from stepscope.values.schemas import resolve
 
-_LOOK_EVERY_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 _MOST_ROWS_AT_ONCE = 20
 
 
@@ -29,12 +29,12 @@ def open_requests(debugger: Debugger) -> list[StoredRequest]:
 class RunLoop:
     """The command line's loop: it drives the live run, prints progress, and answers requests until the run stops."""
 
-    def __init__(self, debugger: Debugger, output: Output, answers: list[str]) -> None:
+    def __init__(self, debugger: Debugger, output: CommandOutput, answers: list[str]) -> None:
         self._debugger = debugger
         self._output = output
         self._answers = list(answers)
         self._shown = 0
-        self._keyboard = _Keyboard()
+        self._stdin = _StdinReader()
         self._is_interactive = bool(sys.stdin and sys.stdin.isatty())
         self._typing: asyncio.Future[None] | None = None
         debugger.changed.connect(self._notice_prompt)
@@ -49,7 +49,7 @@ class RunLoop:
         if self._answers:
             line = f"{self._answers.pop(0)}\n"
         else:
-            line = await self._keyboard.line(None)
+            line = await self._stdin.line(None)
         self._typing = None
         with contextlib.suppress(RunnerLost):  # the drive reports it
             await self._debugger.workflow.type_line(line.removesuffix("\n").removesuffix("\r") if line else None)
@@ -57,9 +57,9 @@ class RunLoop:
     async def agrees(self, question: str) -> bool:
         if not self._is_interactive:
             return False
-        self._output.aside(question, "yellow")
+        self._output.note(question, "yellow")
         self._output.prompt("Go on? [y/N] ")
-        return (await self._keyboard.line(None) or "").strip().lower() in ("y", "yes")
+        return (await self._stdin.line(None) or "").strip().lower() in ("y", "yes")
 
     async def drive(self) -> None:
         debugger = self._debugger
@@ -77,7 +77,7 @@ class RunLoop:
                 break
         if self._answers:
             unused = " --answer ".join(self._answers)
-            self._output.aside(f"Not used, as nothing asked for it: --answer {unused}", "yellow")
+            self._output.note(f"Not used, as nothing asked for it: --answer {unused}", "yellow")
 
     async def _advance(self) -> None:
         async def drive() -> None:
@@ -87,7 +87,7 @@ class RunLoop:
 
         driving = asyncio.ensure_future(drive())
         try:
-            while not (await asyncio.wait([driving], timeout=_LOOK_EVERY_SECONDS))[0]:
+            while not (await asyncio.wait([driving], timeout=_POLL_SECONDS))[0]:
                 self._show_progress()
         except asyncio.CancelledError:
             await self._debugger.execution.stop()
@@ -108,11 +108,11 @@ class RunLoop:
         positions = range(self._shown + 1, len(line))
         self._shown = len(line) - 1
         if len(positions) > _MOST_ROWS_AT_ONCE:
-            self._output.aside(f"      … {len(positions) - 1:,} steps", "dim")
+            self._output.note(f"      … {len(positions) - 1:,} steps", "dim")
             positions = positions[-1:]
         for position in positions:
             summary = summary_of(self._debugger.history.catalog.reader.record(line[position]))
-            self._output.aside(f"{summary.step:>5} {summary.who}  {summary.what}", "dim")
+            self._output.note(f"{summary.step:>5} {summary.who}  {summary.what}", "dim")
 
     async def _ask(self) -> bool:
         """Whether the oldest request got an answer, from the keyboard or meanwhile from another process."""
@@ -127,19 +127,19 @@ class RunLoop:
             node = debugger.topology.node(asked.port)
             if node and node.kind == "port":
                 label = node.sends
-        self._output.aside(question_text(requests[0]), "bold")
+        self._output.note(question_text(requests[0]), "bold")
         if fields := _fields(asked.schema):
-            self._output.aside(f"Answer in JSON, with: {fields}")
+            self._output.note(f"Answer in JSON, with: {fields}")
         while True:
             self._output.prompt(f"{label}> ")
-            while (text := await self._keyboard.line(_LOOK_EVERY_SECONDS)) is None:
+            while (text := await self._stdin.line(_POLL_SECONDS)) is None:
                 debugger.history.refresh()
                 if id not in debugger.history.catalog.open_requests:
-                    self._output.aside("\nAnother process answered it.")
+                    self._output.note("\nAnother process answered it.")
                     debugger.execution.continue_if_answered()
                     return True
             if not text:
-                self._output.aside("")
+                self._output.note("")
                 return False
             try:
                 await debugger.answers.store(id, UserInput(text.rstrip("\r\n")))
@@ -147,7 +147,7 @@ class RunLoop:
                 debugger.history.refresh()
                 if id in debugger.history.catalog.open_requests and not isinstance(error, ValueRefused):
                     raise
-                self._output.aside(str(error), "red")
+                self._output.note(str(error), "red")
             if id not in debugger.history.catalog.open_requests:
                 return True
 
@@ -158,7 +158,7 @@ def _fields(schema: dict[str, Any]) -> str:
     return ", ".join(name if name in required else f"{name} (optional)" for name in record.get("properties", ()))
 
 
-class _Keyboard:
+class _StdinReader:
     """A reader of lines from standard input. It uses a daemon thread, so that Ctrl+C ends the wait at once."""
 
     def __init__(self) -> None:

@@ -17,12 +17,12 @@ from stepscope.cli.common import (
     TargetArgument,
     chosen_checkpoint,
     chosen_run,
-    perform,
+    note_if_copied,
     refuse_if_newer_is_damaged,
-    say_if_copied,
+    run_command,
 )
-from stepscope.cli.fleet import DetachOption, TemporalOption, check_options, set_off
-from stepscope.cli.output import Output
+from stepscope.cli.fleet import DetachOption, TemporalOption, check_options, hand_to_fleet
+from stepscope.cli.output import CommandOutput
 from stepscope.cli.reporting import report_run
 from stepscope.cli.run_loop import RunLoop
 from stepscope.debug.control.matching import newest_run
@@ -66,7 +66,7 @@ def run(
 ) -> None:
     """Run a workflow from its start."""
 
-    async def open_run(debugger: Debugger, output: Output) -> None:
+    async def open_run(debugger: Debugger, output: CommandOutput) -> None:
         debugger.workflow.bypasses_reads = effects != "reuse"
         try:
             first_message = None if input is None else UserInput(input)
@@ -77,7 +77,7 @@ def run(
                 raise ValueRefused(f"{error} Give it with --input.") from None
             raise
 
-    _perform(target, store, as_json, answer, open_run, temporal, detach, create=True)
+    _run_target(target, store, as_json, answer, open_run, temporal, detach, create=True)
 
 
 def resume(
@@ -93,10 +93,10 @@ def resume(
 ) -> None:
     """Go on with a run that waits, failed or was interrupted."""
 
-    async def open_run(debugger: Debugger, output: Output) -> None:
+    async def open_run(debugger: Debugger, output: CommandOutput) -> None:
         await debugger.workflow.resume(_newest(debugger) if run is None else chosen_run(debugger.history, run), limit)
 
-    _perform(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
+    _run_target(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
 
 
 def rehydrate(
@@ -116,7 +116,7 @@ def rehydrate(
 ) -> None:
     """Go on from any checkpoint in a new run, with the code as it is now."""
 
-    async def open_run(debugger: Debugger, output: Output) -> None:
+    async def open_run(debugger: Debugger, output: CommandOutput) -> None:
         id = chosen_checkpoint(debugger.history, checkpoint, _newest(debugger) if checkpoint.isdecimal() else None)
         index, ahead = debugger.workflow.effects_ahead(id)
         for attempt in map(index.attempt, ahead[:_MOST_EFFECTS_LISTED]):
@@ -126,12 +126,12 @@ def rehydrate(
                 fate = "is reused"
             else:
                 fate = "is in doubt"
-            output.aside(f"Already called at step {attempt.record.step}, and {fate}: {call_text(attempt)}", "yellow")
+            output.note(f"Already called at step {attempt.record.step}, and {fate}: {call_text(attempt)}", "yellow")
         if len(ahead) > _MOST_EFFECTS_LISTED:
-            output.aside(f"The same goes for {len(ahead) - _MOST_EFFECTS_LISTED:,} more effects.", "yellow")
+            output.note(f"The same goes for {len(ahead) - _MOST_EFFECTS_LISTED:,} more effects.", "yellow")
         await debugger.workflow.rehydrate(id, dict(map(_edit, edit or ())), limit, choices_named(effects))
 
-    _perform(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
+    _run_target(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
 
 
 def _edit(text: str) -> tuple[str, UserInput]:
@@ -151,33 +151,33 @@ def _newest(debugger: Debugger) -> str:
     return found
 
 
-def _perform(
+def _run_target(
     target_text: str,
     store: str | None,
     as_json: bool,
     answers: list[str] | None,
-    open_run: Callable[[Debugger, Output], Awaitable[None]],
+    open_run: Callable[[Debugger, CommandOutput], Awaitable[None]],
     temporal: str | None,
     detach: bool,
     *,
     create: bool = False,
     yes: bool = False,
 ) -> None:
-    async def command(output: Output) -> int:
+    async def command(output: CommandOutput) -> int:
         check_options(temporal, detach, store, answers)
         target = parse_target(target_text)
         debugger = Debugger(str(target.default_store) if store is None else store, create=create)
         debugger.workflow.fleet = temporal or ""
         try:
-            say_if_copied(debugger.history, output)
+            note_if_copied(debugger.history, output)
             await debugger.workflow.load(target)
             debugger.breakpoints.start_empty()  # the window's do not apply here
-            conductor = RunLoop(debugger, output, answers or [])
+            run_loop = RunLoop(debugger, output, answers or [])
 
             async def agrees(question: str) -> bool:
                 if yes:
-                    output.aside(question, "yellow")
-                return yes or await conductor.agrees(question)
+                    output.note(question, "yellow")
+                return yes or await run_loop.agrees(question)
 
             debugger.workflow.confirm_rerun = agrees
             try:
@@ -186,28 +186,28 @@ def _perform(
                 raise StepscopeError(f"{declined.question} Nothing was run. To agree, add --yes.") from None
             if debugger.notices.current:
                 for change in debugger.notices.current.details:
-                    output.aside(f"Changed: {change}", "yellow")
+                    output.note(f"Changed: {change}", "yellow")
             if temporal:
-                await set_off(debugger, output, detach=detach)
+                await hand_to_fleet(debugger, output, detach=detach)
             if detach:
                 return OK
             try:
-                await conductor.drive()
+                await run_loop.drive()
             finally:  # after Ctrl+C or a refused answer, too, the user needs to know how to go on
                 status = report_run(debugger, output, target_text, store)
         finally:
             is_closed = await _close(debugger, output)
         return status if is_closed else FAILED
 
-    perform(as_json, command)
+    run_command(as_json, command)
 
 
-async def _close(debugger: Debugger, output: Output) -> bool:
+async def _close(debugger: Debugger, output: CommandOutput) -> bool:
     """An `on_close` that raises hides neither the run's result nor another error."""
     try:
         await debugger.close()
     except StepscopeError as error:
-        output.aside(str(error), "red")
+        output.note(str(error), "red")
         if output.document is not None:
             output.document["error"] = output.document["error"] or str(error)
         return False

@@ -12,11 +12,11 @@ from stepscope.cli.common import (
     JsonOption,
     RunOption,
     StoreOption,
-    browse,
     chosen_checkpoint,
     chosen_run,
+    run_store_command,
 )
-from stepscope.cli.output import Output
+from stepscope.cli.output import CommandOutput
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.queries.differences import Difference, differences, in_context, joins_of, line_pairs, requests_of
 from stepscope.debug.queries.provenance import routes_of, sender_of
@@ -37,8 +37,8 @@ _CONTEXT_LINES = 2
 def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
     """List the runs in a store, oldest first."""
 
-    def command(browser: HistoryNavigator, output: Output) -> None:
-        infos = browser.catalog.runs.values()
+    def command(navigator: HistoryNavigator, output: CommandOutput) -> None:
+        infos = navigator.catalog.runs.values()
         started = {info.id: datetime.fromtimestamp(info.record.at).astimezone() for info in infos}
         output.document = [
             {
@@ -53,7 +53,7 @@ def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
             for info in infos
         ]
         alike = {(info.record.workflow, info.record.target): info for info in infos}
-        names = {key: _name_of(browser, info) for key, info in alike.items()}
+        names = {key: _name_of(navigator, info) for key, info in alike.items()}
         rows = [
             (
                 info.id,
@@ -65,18 +65,18 @@ def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
             for info in infos
         ]
         output.table([("RUN", "WORKFLOW", "STATUS", "STEP", "STARTED"), *rows])
-        for problem in browser.catalog.problems.values():
-            output.aside(problem, "red")
+        for problem in navigator.catalog.problems.values():
+            output.note(problem, "red")
 
-    browse(as_json, store, command)
+    run_store_command(as_json, store, command)
 
 
-def _name_of(browser: HistoryNavigator, run: RunInfo) -> str:
+def _name_of(navigator: HistoryNavigator, run: RunInfo) -> str:
     """A workflow that was given no name has that of its first executor, which says less than its target."""
     name = run.record.workflow
     target = run.record.target
     with contextlib.suppress(DamagedError):  # it is named when the run is opened
-        for _, stored in browser.catalog.record_store.read(TopologyRecord, run.id, limit=1):
+        for _, stored in navigator.catalog.record_store.read(TopologyRecord, run.id, limit=1):
             if target and stored.topology.start == name:
                 return target.removeprefix(os.getcwd() + os.sep)
     return name
@@ -85,9 +85,9 @@ def _name_of(browser: HistoryNavigator, run: RunInfo) -> str:
 def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """List a run's checkpoints, on all its branches."""
 
-    def command(browser: HistoryNavigator, output: Output) -> None:
-        reader = browser.catalog.reader
-        checkpoints = reader.checkpoints(chosen_run(browser, run))
+    def command(navigator: HistoryNavigator, output: CommandOutput) -> None:
+        reader = navigator.catalog.reader
+        checkpoints = reader.checkpoints(chosen_run(navigator, run))
         output.document = [
             {"id": each.id, "parent": each.parent, "step": each.step, "executors": each.executors}
             for each in checkpoints
@@ -96,7 +96,7 @@ def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOptio
         stored = {each.id for each in checkpoints}
         for before, each in zip([None, *checkpoints], checkpoints, strict=False):
             if each.damaged:
-                output.aside(f"Checkpoint {each.id} is damaged.", "red")
+                output.note(f"Checkpoint {each.id} is damaged.", "red")
             if not as_json:
                 who = ""
                 what = "(damaged)"
@@ -114,16 +114,16 @@ def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOptio
         if newest:
             with contextlib.suppress(DamagedError):  # it rests on a damaged one, which was named above
                 for warning in reader.checkpoint_data(newest).document.get("warnings", ()):
-                    output.aside(f"Warning: {warning}", "yellow")
+                    output.note(f"Warning: {warning}", "yellow")
 
-    browse(as_json, store, command)
+    run_store_command(as_json, store, command)
 
 
 def show(checkpoint: CheckpointArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Print all that a checkpoint holds."""
 
-    def command(browser: HistoryNavigator, output: Output) -> None:
-        data = browser.catalog.reader.checkpoint_data(chosen_checkpoint(browser, checkpoint))
+    def command(navigator: HistoryNavigator, output: CommandOutput) -> None:
+        data = navigator.catalog.reader.checkpoint_data(chosen_checkpoint(navigator, checkpoint))
         document = data.document
         if as_json:
             output.document = _as_json(data)
@@ -158,7 +158,7 @@ def show(checkpoint: CheckpointArgument, store: StoreOption = None, as_json: Jso
                 output.line(heading, "bold")
                 output.line("\n".join(f"  {line}" for line in lines))
 
-    browse(as_json, store, command)
+    run_store_command(as_json, store, command)
 
 
 def _as_json(checkpoint: CheckpointData) -> dict[str, Any]:
@@ -203,8 +203,8 @@ def diff(
 ) -> None:
     """Print what differs between two checkpoints."""
 
-    def command(browser: HistoryNavigator, output: Output) -> None:
-        old, new = (browser.catalog.reader.checkpoint_data(chosen_checkpoint(browser, text)) for text in (a, b))
+    def command(navigator: HistoryNavigator, output: CommandOutput) -> None:
+        old, new = (navigator.catalog.reader.checkpoint_data(chosen_checkpoint(navigator, text)) for text in (a, b))
         found = list(differences(old, new))
         output.document = [
             {"section": each.section, "path": each.path}
@@ -217,10 +217,10 @@ def diff(
         if not found:
             output.line("The two checkpoints hold the same.")
 
-    browse(as_json, store, command)
+    run_store_command(as_json, store, command)
 
 
-def _print_difference(output: Output, difference: Difference) -> None:
+def _print_difference(output: CommandOutput, difference: Difference) -> None:
     name = difference.path
     if difference.section not in ("state", "shared", "outputs"):
         name = f"{difference.section} {name}"

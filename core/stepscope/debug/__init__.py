@@ -1,1 +1,1 @@
-"""The Debugger, and the questions that it answers from history. Nothing here runs users' code."""
+"""The Debugger, its parts, and the queries that it answers from history. Only a runner runs users' code."""

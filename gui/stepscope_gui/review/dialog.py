@@ -14,7 +14,7 @@ from stepscope.values.parts import size_of
 from stepscope.values.tree import Tree
 from stepscope_gui.forms.dialog import FormDialog
 from stepscope_gui.forms.form import Form
-from stepscope_gui.panes.runs.wording import origin_of
+from stepscope_gui.panes.runs.labels import origin_of
 from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import ElidedLabel, Label, boxed, button, row

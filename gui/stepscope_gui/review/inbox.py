@@ -4,7 +4,7 @@ from stepscope.debug.agents.chats import call_to_approve
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.summaries import question_of
 from stepscope.values.display import preview
-from stepscope_gui.panes.runs.wording import age, origin_of
+from stepscope_gui.panes.runs.labels import age, origin_of
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
 from stepscope_gui.widgets.item_list import Item, ItemList

@@ -26,7 +26,7 @@ class RequestPopups(QObject):
         self._drafts: list[RequestDialog] = []
         """Of requests that a restore closed, in case the new branch asks the same."""
         self._forget()
-        session.changed.connect(self._look)
+        session.changed.connect(self._update)
         session.opened.connect(self._forget)
         session.request_asked.connect(self.show)
         session.inbox_asked.connect(lambda id: self.show(id, from_inbox=True))
@@ -45,7 +45,7 @@ class RequestPopups(QObject):
         self._is_in_inbox = False
         """The user is working through the inbox, so every run's requests are asked in turn."""
 
-    def _look(self) -> None:
+    def _update(self) -> None:
         debugger = self._session.debugger
         if debugger is None:
             return
@@ -94,7 +94,7 @@ class RequestPopups(QObject):
     def _is_fresh(self, id: str, request: StoredRequest) -> bool:
         return self._shown.get(id) != len(request.refusals)
 
-    def _put_all_off(self) -> None:
+    def _postpone_all(self) -> None:
         self._is_in_inbox = False
         if (debugger := self._session.debugger) is not None:
             self._shown |= {id: len(each.refusals) for id, each in debugger.history.catalog.open_requests.items()}
@@ -120,9 +120,9 @@ class RequestPopups(QObject):
             dialog = self._new_dialog(debugger, request)
             self.dialogs[id] = dialog
             dialog.finished.connect(lambda: self._session.note_change())
-            dialog.dismissed.connect(self._put_all_off)
+            dialog.dismissed.connect(self._postpone_all)
             dialog.fit()
-            self._place(dialog)
+            self._position(dialog)
         for other in self.dialogs.values():
             if other is not dialog:
                 other.hide()
@@ -133,7 +133,7 @@ class RequestPopups(QObject):
         self._session.request = id
         self._session.note_change()
         if self._is_in_inbox:
-            self._session.do(lambda debugger: _turn_to(debugger, request.run))
+            self._session.do(lambda debugger: _select_asking_run(debugger, request.run))
 
     def _new_dialog(self, debugger: Debugger, request: StoredRequest) -> RequestDialog:
         draft = next((each for each in self._drafts if _question(each.request) == _question(request)), None)
@@ -152,20 +152,20 @@ class RequestPopups(QObject):
             _discard(draft)
         return dialog
 
-    def _place(self, dialog: RequestDialog) -> None:
+    def _position(self, dialog: RequestDialog) -> None:
         """Low and to the right: under the inspector if there is room, else beside it."""
         window = self._inspector.window()
         inspector = self._inspector
         frame = window.frameGeometry().size() - window.size()
-        place = QRect(QPoint(), dialog.size() + frame)
-        place.moveBottomRight(window.geometry().bottomRight() - QPoint(_GAP, _GAP))
+        geometry = QRect(QPoint(), dialog.size() + frame)
+        geometry.moveBottomRight(window.geometry().bottomRight() - QPoint(_GAP, _GAP))
         taken = inspector.rect().translated(inspector.mapToGlobal(QPoint()))
-        if inspector.isVisible() and place.intersects(taken):
-            place.moveRight(taken.left() - _GAP)
-        dialog.move(max(place.x(), window.x()), max(place.y(), window.y()))
+        if inspector.isVisible() and geometry.intersects(taken):
+            geometry.moveRight(taken.left() - _GAP)
+        dialog.move(max(geometry.x(), window.x()), max(geometry.y(), window.y()))
 
 
-def _turn_to(debugger: Debugger, run: str) -> None:
+def _select_asking_run(debugger: Debugger, run: str) -> None:
     """The panes show the run that asks, unless that would hide a failure or a stop."""
     selection = debugger.history.selection
     notice = debugger.notices.current

@@ -57,7 +57,7 @@ class Actions(QObject):
         )
         self.pause = on(
             "&Pause",
-            lambda d: commands.come_to_rest(d, d.execution.pause()),
+            lambda d: commands.wait_for_stop(d, d.execution.pause()),
             "F6",
             "debug-pause",
             "Pause after this step",
@@ -85,7 +85,7 @@ class Actions(QObject):
         )
         self.stop = on(
             "S&top",
-            lambda d: commands.come_to_rest(d, d.execution.stop()),
+            lambda d: commands.wait_for_stop(d, d.execution.stop()),
             "Shift+F5",
             "debug-stop",
             "Cancel the run. It can be resumed",
@@ -115,7 +115,7 @@ class Actions(QObject):
         )
         self.edit = on(
             "&Edit and fork…",
-            lambda d: commands.edit(d, session.place),
+            lambda d: commands.edit(d, session.selected_path),
             "Ctrl+E",
             hint="Change a value here, on a new branch",
         )
@@ -137,7 +137,7 @@ class Actions(QObject):
         self.answer = on("Ans&wer a request…", self._answer, "Ctrl+I")
 
         self.script_dialogs = ScriptDialogs(session, window)
-        session.edit_asked.connect(lambda place: session.do(lambda debugger: commands.edit(debugger, place)))
+        session.edit_asked.connect(lambda value_path: session.do(lambda debugger: commands.edit(debugger, value_path)))
         session.changed.connect(self.update)
         session.restyled.connect(self._paint_icons)
         self.update()

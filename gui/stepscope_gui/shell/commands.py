@@ -20,7 +20,7 @@ from stepscope_gui.shell.script_dialogs import ArgumentsDialog
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.dialogs import ask_file, ask_text, confirm
 
-_PATIENCE_SECONDS = 0.5
+_TIMEOUT_SECONDS = 0.5
 _WORKFLOWS = "Workflows (*.py *.yaml *.yml langgraph.json)"
 _STORES = "Stores and exported runs (*.db *.stepscope *.sqlite *.sqlite3 *.json)"
 
@@ -128,19 +128,19 @@ class Commands:
         checkpoint = debugger.history.current_selection().checkpoint
         return self.with_code(debugger, lambda debugger: debugger.workflow.rehydrate(checkpoint))
 
-    def edit(self, debugger: Debugger, place: ValuePath | None) -> Any:
+    def edit(self, debugger: Debugger, value_path: ValuePath | None) -> Any:
         selection = debugger.history.current_selection()
         checkpoint = selection.checkpoint_data
         if checkpoint is None:
             raise StepscopeError(selection.problem)
         return self.with_code(
-            debugger, lambda debugger: EditDialog(self._window, self._session, debugger, checkpoint, place).show()
+            debugger, lambda debugger: EditDialog(self._window, self._session, debugger, checkpoint, value_path).show()
         )
 
-    async def come_to_rest(self, debugger: Debugger, request: Awaitable[None]) -> None:
+    async def wait_for_stop(self, debugger: Debugger, request: Awaitable[None]) -> None:
         """Pause or stop, and say so if a handler makes it wait."""
         stopping = asyncio.ensure_future(request)
-        done, _ = await asyncio.wait([stopping], timeout=_PATIENCE_SECONDS)
+        done, _ = await asyncio.wait([stopping], timeout=_TIMEOUT_SECONDS)
         if done:
             stopping.result()
             return

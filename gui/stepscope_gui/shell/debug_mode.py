@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 
-from stepscope.debug.agents.agent_detection import Signs
+from stepscope.debug.agents.agent_detection import AgentFeatures
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
@@ -13,10 +13,10 @@ from stepscope_gui.panes.checkpoints.pane import CheckpointsPane
 from stepscope_gui.panes.compare.baseline import Baseline
 from stepscope_gui.panes.compare.branches_pane import ComparePane
 from stepscope_gui.panes.compare.diff_pane import DiffPane
-from stepscope_gui.panes.effects.going_back import GoingBack
 from stepscope_gui.panes.effects.pane import EffectsPane
+from stepscope_gui.panes.effects.redo_dialog import RedoEffectsPrompt
 from stepscope_gui.panes.graph_pane.graph import breakpoint_on
-from stepscope_gui.panes.graph_pane.pane import StagePane
+from stepscope_gui.panes.graph_pane.pane import GraphPane
 from stepscope_gui.panes.log.pane import LogPane
 from stepscope_gui.panes.memory.pane import MemoryPane
 from stepscope_gui.panes.messages.pane import MessagesPane
@@ -25,7 +25,7 @@ from stepscope_gui.panes.runs.pane import RunsPane
 from stepscope_gui.panes.source.pane import SourcePane
 from stepscope_gui.panes.state.pane import StatePane
 from stepscope_gui.panes.timeline.panes import PlotsPane, TimelinePane
-from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.panes.why.pane import WhyPane
 from stepscope_gui.review.inbox import InboxPane
 from stepscope_gui.review.popups import RequestPopups
@@ -45,10 +45,10 @@ class DebugMode(QMainWindow):
         self.setWindowFlags(Qt.WindowType.Widget)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self._session = session
-        traces = Traces(session)
+        traces = TraceCache(session)
         baseline = Baseline(session)
         self.toolbar = DebugToolBar(session, actions)
-        self.stage = StagePane(session, actions)
+        self.graph_pane = GraphPane(session, actions)
         self.checkpoints = CheckpointsPane(session, actions)
         self.runs = RunsPane(session, actions)
         self.inbox = InboxPane(session)
@@ -66,9 +66,9 @@ class DebugMode(QMainWindow):
         self.plan = PlanPane(session)
         self.memory = MemoryPane(session, traces)
         self.effects = EffectsPane(session, traces)
-        self.going_back = GoingBack(session, self)
+        self.redo_prompt = RedoEffectsPrompt(session, self)
         self.agent_panes = (self.chat, self.plan, self.memory)
-        self.signs = Signs()
+        self.agent_features = AgentFeatures()
 
         self.left = Tabs()
         self.right = Tabs()
@@ -82,7 +82,7 @@ class DebugMode(QMainWindow):
         self.docks = Dock("History", self.left), Dock("Inspector", self.inspector), Dock("Bottom panes", self.bottom)
         self.docks[2].toggleViewAction().setShortcut("Ctrl+J")
         self.addToolBar(self.toolbar)
-        self.setCentralWidget(self.stage)
+        self.setCentralWidget(self.graph_pane)
         self.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
         for dock, area in zip(
             self.docks, (_Area.LeftDockWidgetArea, _Area.RightDockWidgetArea, _Area.BottomDockWidgetArea), strict=True
@@ -104,6 +104,12 @@ class DebugMode(QMainWindow):
         self.right.currentChanged.connect(self._share_inspector)
         self._offer_agent_panes()
 
+    # BEGIN FORWARDING
+    @property
+    def stage(self) -> GraphPane:
+        return self.graph_pane
+
+    # END FORWARDING
     def reset_layout(self) -> None:
         self.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
         for dock in self.docks:
@@ -144,19 +150,19 @@ class DebugMode(QMainWindow):
             self.bottom.set_count(self.breakpoints, len(debugger.breakpoints.enabled))
 
     def _offer_agent_panes(self) -> None:
-        had = set(self.signs.found)
-        self.signs.look(self._session.view)
+        had = set(self.agent_features.found)
+        self.agent_features.update(self._session.view)
         for tabs, pane in zip((self.right, self.below, self.bottom), self.agent_panes, strict=True):
-            tabs.offer(pane, pane.title.lower() in self.signs.found)
-        self.below.tabBar().setVisible("plan" in self.signs.found)
-        if "plan" in self.signs.found - had and self._session.place is None:
+            tabs.offer(pane, pane.title.lower() in self.agent_features.found)
+        self.below.tabBar().setVisible("plan" in self.agent_features.found)
+        if "plan" in self.agent_features.found - had and self._session.selected_path is None:
             self.below.setCurrentWidget(self.plan)
-        if had != self.signs.found:
+        if had != self.agent_features.found:
             self._share_inspector()
 
     def _share_inspector(self) -> None:
         """Code and conversations get all of its height, unless there is a plan to follow beside the conversation."""
-        tall = (self.source,) if "plan" in self.signs.found else (self.source, self.chat)
+        tall = (self.source,) if "plan" in self.agent_features.found else (self.source, self.chat)
         self.below.setVisible(self.right.currentWidget() not in tall)
 
     def search(self) -> None:
@@ -166,7 +172,7 @@ class DebugMode(QMainWindow):
 
     def toggle_breakpoint(self, debugger: Debugger) -> None:
         """On the node or edge that is selected, else before the executor that runs next."""
-        chosen = self.stage.graph.chosen
+        chosen = self.graph_pane.graph.chosen
         checkpoint = debugger.history.checkpoint_data
         if chosen is not None:
             debugger.breakpoints.toggle(breakpoint_on(chosen))

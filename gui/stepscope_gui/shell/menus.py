@@ -16,9 +16,9 @@ from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.audit.commands import AuditCommands
 from stepscope_gui.shell.debug_mode import DebugMode
 from stepscope_gui.shell.fleet.commands import FleetCommands
+from stepscope_gui.shell.lessons.controller import LessonController
 from stepscope_gui.shell.lessons.menu import LearnMenu
 from stepscope_gui.shell.lessons.presentation import presentation_action
-from stepscope_gui.shell.lessons.tutor import Tutor
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import menu_text
@@ -53,7 +53,13 @@ class Menus:
     """The builder of the menu bar. It keeps track of which entries belong to which mode."""
 
     def __init__(
-        self, window: QMainWindow, session: Session, a: Actions, debug: DebugMode, design: DesignMode, tutor: Tutor
+        self,
+        window: QMainWindow,
+        session: Session,
+        a: Actions,
+        debug: DebugMode,
+        design: DesignMode,
+        lessons: LessonController,
     ) -> None:
         self._window = window
         self._session = session
@@ -64,17 +70,17 @@ class Menus:
         self._for_design: list[QAction] = []
         self._audit = AuditCommands(session, a)
         self._fleet = FleetCommands(session, a)
-        tutor.controls.actions["audit"] = self._audit.audit
+        lessons.controls.actions["audit"] = self._audit.audit
         bar = window.menuBar()
         self._file_menu(bar.addMenu("&File"))
         self._designing(self._edit_menu(bar.addMenu("&Edit")).menuAction())
         self._view_menu(bar.addMenu("&View"))
         self._run_menu(bar.addMenu("&Run"))
         self._debugging(self._checkpoint_menu(bar.addMenu("&Checkpoint")).menuAction())
-        bar.addMenu(LearnMenu(window, tutor, session.settings, a, presentation_action(window, session, a)))
+        bar.addMenu(LearnMenu(window, lessons, session.settings, a, presentation_action(window, session, a)))
         self._help_menu(bar.addMenu("&Help"))
 
-    def suit(self, mode: str) -> None:
+    def show_mode(self, mode: str) -> None:
         for action in self._for_debug:
             action.setVisible(mode != "design")
         for action in self._for_design:
@@ -155,7 +161,7 @@ class Menus:
 
     def _on_graph(self, text: str, command: Callable[[GraphView], None], *keys: str) -> QAction:
         design = self._design.canvas
-        debug = self._debug.stage.graph
+        debug = self._debug.graph_pane.graph
         action = self._a.add(text, lambda: command(design if self._session.is_designing else debug))
         action.setShortcuts([QKeySequence(key) for key in keys])
         return action
@@ -167,7 +173,7 @@ class Menus:
         session = self._session
         debug = self._debug
         design = self._design
-        panes = [debug.stage, *debug.left.panes, *debug.right.panes, debug.why, *debug.bottom.panes]
+        panes = [debug.graph_pane, *debug.left.panes, *debug.right.panes, debug.why, *debug.bottom.panes]
         keys = ["Ctrl+G", *(f"Ctrl+{n}" for n in range(1, 8)), *(f"Alt+{n}" for n in range(1, 7))]
         panes += [debug.effects, *debug.agent_panes]
         keys += ["Alt+7", "Ctrl+8", "Ctrl+9", "Alt+8"]

@@ -53,7 +53,7 @@ class ScriptDialogs:
         self._dialog: QDialog | None = None
         self._is_announced = False
         session.opened.connect(self._attach)
-        session.changed.connect(self._look)
+        session.changed.connect(self._update)
 
     def _attach(self) -> None:
         if self._session.debugger is not None:
@@ -68,7 +68,7 @@ class ScriptDialogs:
         await closed.wait()
         return agreed.is_set()
 
-    def _look(self) -> None:
+    def _update(self) -> None:
         is_waiting = self._session.debugger is not None and self._session.debugger.console.prompt is not None
         if is_waiting and not self._is_announced:
             self.ask_for_line()

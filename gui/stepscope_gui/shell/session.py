@@ -20,14 +20,14 @@ from stepscope.history.stores.postgres_timeouts import set_patience
 from stepscope.history.value_paths import ValuePath
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.loading import LoadError
-from stepscope_gui.shell.refresh_scheduler import Frames
+from stepscope_gui.shell.refresh_scheduler import RefreshScheduler
 from stepscope_gui.shell.settings import Settings
 
 _IDLE_POLL_SECONDS = 0.2
 _RUNNING_POLL_SECONDS = 0.02
 
 
-class DesignDesk(Protocol):
+class DesignEditor(Protocol):
     """The editor of designs, as far as a Session needs it. It may hold unsaved work."""
 
     async def may_leave(self) -> bool: ...
@@ -70,7 +70,7 @@ class Session(QObject):
         self.debugger: Debugger | None = None
         self.executor = ""
         """The node that the user picked on the graph."""
-        self.place: ValuePath | None = None
+        self.selected_path: ValuePath | None = None
         """The value that the user picked in the inspector."""
         self.request = ""
         """The one whose dialog was shown last."""
@@ -78,7 +78,7 @@ class Session(QObject):
         """The user's files that were saved since their code was loaded."""
         self.dismissed: set[str] = set()
         """The warnings that the user has closed since the workflow was opened."""
-        self.design_desk: DesignDesk | None = None
+        self.design_editor: DesignEditor | None = None
         self.is_designing = False
         self.places: Mapping[str, tuple[float, float]] = {}
         """Where the open design has its nodes."""
@@ -86,9 +86,9 @@ class Session(QObject):
         self._watchers: list[asyncio.Task[None]] = []
         self._opening = asyncio.Lock()
         """Held while something is opened, so that two files opened in quick succession do not overlap."""
-        self.frames = Frames(self, lambda: self.debugger)
-        self.frames.catching_up.connect(lambda: self.do(lambda debugger: debugger.history.refresh()))
-        self.frames.drawing.connect(self.changed)
+        self.scheduler = RefreshScheduler(self, lambda: self.debugger)
+        self.scheduler.about_to_refresh.connect(lambda: self.do(lambda debugger: debugger.history.refresh()))
+        self.scheduler.refreshing.connect(self.changed)
 
     @property
     def selection(self) -> Selection | None:
@@ -98,6 +98,18 @@ class Session(QObject):
     @property
     def view(self) -> Selection | None:
         return self.selection
+
+    @property
+    def frames(self) -> RefreshScheduler:
+        return self.scheduler
+
+    @property
+    def design_desk(self) -> DesignEditor | None:
+        return self.design_editor
+
+    @design_desk.setter
+    def design_desk(self, editor: DesignEditor) -> None:
+        self.design_editor = editor
 
     # END FORWARDING
     @property
@@ -117,7 +129,7 @@ class Session(QObject):
         return self.settings.text("isolated") == "yes"
 
     def note_change(self) -> None:
-        self.frames.ask()
+        self.scheduler.request_refresh()
 
     def pick_executor(self, path: str) -> None:
         self.executor = path
@@ -172,10 +184,10 @@ class Session(QObject):
         target = None
         if what is not None and not is_store:
             target = parse_target(what)
-        if self.design_desk is not None and not await self.design_desk.may_leave():
+        if self.design_editor is not None and not await self.design_editor.may_leave():
             return
-        if self.design_desk is not None and target is not None and target.kind == "design" and input is None:
-            await self.design_desk.edit(Path(target.location), store)
+        if self.design_editor is not None and target is not None and target.kind == "design" and input is None:
+            await self.design_editor.edit(Path(target.location), store)
             self.settings.add_recent(str(target))
         else:
             await self.debug(target, what if is_store else store, input)
@@ -218,7 +230,7 @@ class Session(QObject):
         old = self.debugger
         self.debugger = debugger
         self.executor = ""
-        self.place = None
+        self.selected_path = None
         self.outdated = []
         self.dismissed = set()
         for task in self._watchers:
@@ -232,7 +244,7 @@ class Session(QObject):
             )
             self._watchers = [self.spawn(following), self.spawn(self._watch_files(debugger))]
         self.opened.emit()
-        self.frames.draw()
+        self.scheduler.refresh_now()
         if old is not None:
             try:
                 await old.close()
@@ -241,7 +253,7 @@ class Session(QObject):
 
     def _poll_seconds(self) -> float:
         is_running = self.debugger is not None and self.debugger.workflow.is_running
-        if is_running and not self.frames.is_racing:
+        if is_running and not self.scheduler.is_throttled:
             return _RUNNING_POLL_SECONDS
         return _IDLE_POLL_SECONDS
 
@@ -260,7 +272,7 @@ class Session(QObject):
                 self.note_change()
 
     async def close_workflow(self) -> None:
-        if self.design_desk is None or await self.design_desk.may_leave():
+        if self.design_editor is None or await self.design_editor.may_leave():
             await self._replace(None)
 
     async def close(self) -> None:
@@ -269,4 +281,4 @@ class Session(QObject):
             task.cancel()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=1)
-        self.frames.stop()
+        self.scheduler.stop()

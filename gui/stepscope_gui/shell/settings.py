@@ -12,32 +12,32 @@ class Settings:
 
     def __init__(self) -> None:
         self._file = QSettings(str(user_folder() / "settings.ini"), QSettings.Format.IniFormat)
-        self._borrowed: tuple[str, ...] = ()
-        self._passing: dict[str, str | QByteArray] = {}
+        self._overridden_prefixes: tuple[str, ...] = ()
+        self._overrides: dict[str, str | QByteArray] = {}
 
-    def borrow(self, beginnings: tuple[str, ...]) -> None:
+    def override(self, prefixes: tuple[str, ...]) -> None:
         """Until `drop_overrides`, changes to the keys with these prefixes are only kept in memory."""
-        self._borrowed = beginnings
+        self._overridden_prefixes = prefixes
 
-    def give_back(self, *keys: str) -> None:
+    def drop_overrides(self, *keys: str) -> None:
         """Drop the unsaved changes to these keys or, with none, to all keys."""
         if not keys:
-            self._passing = {}
-            self._borrowed = ()
+            self._overrides = {}
+            self._overridden_prefixes = ()
         for key in keys:
-            self._passing.pop(key, None)
+            self._overrides.pop(key, None)
 
     def text(self, key: str, default: str = "") -> str:
-        value = self._passing.get(key, self._file.value(key, default))
+        value = self._overrides.get(key, self._file.value(key, default))
         return value if isinstance(value, str) else default
 
     def data(self, key: str) -> QByteArray:
-        value = self._passing.get(key, self._file.value(key))
+        value = self._overrides.get(key, self._file.value(key))
         return value if isinstance(value, QByteArray) else QByteArray()
 
     def set(self, key: str, value: str | QByteArray) -> None:
-        if key.startswith(self._borrowed):
-            self._passing[key] = value
+        if key.startswith(self._overridden_prefixes):
+            self._overrides[key] = value
             return
         self._file.setValue(key, value)
         self._file.sync()

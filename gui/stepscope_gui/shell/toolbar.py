@@ -5,7 +5,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QSlider, QToolBar
 
 from stepscope.debug.debugger import Debugger
-from stepscope_gui.panes.runs.wording import status_of
+from stepscope_gui.panes.runs.labels import status_of
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
@@ -83,9 +83,9 @@ class DebugToolBar(QToolBar):
         self.addWidget(rest)
         self.status = StatusPill()
         self.addWidget(self.status)
-        session.changed.connect(self._look)
+        session.changed.connect(self._update)
         session.opened.connect(self._set_pace)
-        session.restyled.connect(self._look)
+        session.restyled.connect(self._update)
 
     def _set_pace(self) -> None:
         seconds = _PACES[self.pace.value()]
@@ -93,7 +93,7 @@ class DebugToolBar(QToolBar):
         self.pace.setToolTip(tip("The pause between steps, for watching a run"))
         self._session.do(lambda debugger: debugger.execution.set_pace(seconds))
 
-    def _look(self) -> None:
+    def _update(self) -> None:
         debugger = self._session.debugger
         if debugger is None:
             return

@@ -18,7 +18,7 @@ def tune_process() -> None:
 
 
 @contextlib.contextmanager
-def making_what_lasts() -> Iterator[None]:
+def long_lived_allocations() -> Iterator[None]:
     """Modules and panes are no garbage, so the collector need not look at them, now or later."""
     gc.disable()
     try:

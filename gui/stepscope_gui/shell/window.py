@@ -28,7 +28,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.painted = asyncio.Event()
         self.closed = asyncio.Event()
-        self._is_furnished = False
+        self._has_panes = False
         self._may_close = False
         starting = QLabel("Starting…")
         starting.setProperty("tone", "dim")
@@ -43,21 +43,21 @@ class MainWindow(QMainWindow):
         self.painted.set()
         super().paintEvent(event)
 
-    def furnish(self, session: "Session") -> None:
+    def build_panes(self, session: "Session") -> None:
         from stepscope_gui.designer.mode import DesignMode
         from stepscope_gui.designer.modes import Modes
         from stepscope_gui.designer.toolbar import ModeSwitch
         from stepscope_gui.shell.actions import Actions
         from stepscope_gui.shell.captions import captions
         from stepscope_gui.shell.debug_mode import DebugMode
-        from stepscope_gui.shell.lessons.tutor import Tutor
+        from stepscope_gui.shell.lessons.controller import LessonController
         from stepscope_gui.shell.menus import Menus
-        from stepscope_gui.shell.start.page import StartPage
+        from stepscope_gui.shell.start_page import StartPage
         from stepscope_gui.widgets.basics import ElidedLabel, column
         from stepscope_gui.widgets.dialogs import tell
 
         self.session = session
-        self._is_furnished = True
+        self._has_panes = True
         self._captions = captions
         self._tell = tell
         self.commands = Actions(session, self)
@@ -68,13 +68,13 @@ class MainWindow(QMainWindow):
         self.debug = DebugMode(self.pages, session, self.commands)
         self.design = DesignMode(self.pages, self.modes, self.commands)
         self.debug.toolbar.insertWidget(self.debug.toolbar.actions()[0], ModeSwitch(self.design.commands, "Debug"))
-        self.tutor = Tutor(self, session, self.commands, self.debug, self.modes)
+        self.lessons = LessonController(self, session, self.commands, self.debug, self.modes)
         self.start_page = StartPage(session, self.commands, self.modes, self.design.commands.new)
         for page in (self.start_page, self.debug, self.design):
             self.pages.addWidget(page)
-        content.setLayout(column(self.tutor.strip, self.pages, gap=0))
+        content.setLayout(column(self.lessons.strip, self.pages, gap=0))
         self.setCentralWidget(content)
-        self.menus = Menus(self, session, self.commands, self.debug, self.design, self.tutor)
+        self.menus = Menus(self, session, self.commands, self.debug, self.design, self.lessons)
         self.summary = ElidedLabel("", "dim", scale=0.9)
         self.summary.setContentsMargins(10, 0, 0, 0)
         self.statusBar().addWidget(self.summary, 1)
@@ -82,16 +82,16 @@ class MainWindow(QMainWindow):
         self.setWindowIcon(theme.app_icon())
         self.setAcceptDrops(True)
         self._laid_out: list[DebugMode | DesignMode] = []
-        self.modes.switched.connect(self._turn_page)
+        self.modes.switched.connect(self._show_current_mode)
         self.modes.designer.noted.connect(self._describe)
         self._described_at = 0.0
         session.changed.connect(self._describe_in_turn)
         session.refused.connect(self._explain)
-        self._turn_page()
+        self._show_current_mode()
 
-    def _turn_page(self) -> None:
+    def _show_current_mode(self) -> None:
         mode = self.modes.mode
-        self.menus.suit(mode)
+        self.menus.show_mode(mode)
         self._describe()
         if mode == "start":
             self.pages.setCurrentWidget(self.start_page)
@@ -106,7 +106,7 @@ class MainWindow(QMainWindow):
             self.debug.popups.hide()
             self.design.canvas.setFocus()
         else:
-            self.debug.stage.setFocus()
+            self.debug.graph_pane.setFocus()
         self.session.note_change()
 
     def _explain(self, refusal: str) -> None:
@@ -116,7 +116,7 @@ class MainWindow(QMainWindow):
             self._tell(self, "That cannot be done", refusal)
 
     def _describe_in_turn(self) -> None:
-        if self.session.frames.has_room(self._described_at):
+        if self.session.scheduler.may_refresh(self._described_at):
             self._describe()
 
     def _describe(self) -> None:
@@ -147,14 +147,14 @@ class MainWindow(QMainWindow):
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self._is_furnished:
+        if not self._has_panes:
             self.closed.set()
             return
         if self.modes.saving.has_unsaved_work() and not self._may_close:
             event.ignore()
             self.session.spawn(self._ask_then_close())
             return
-        self.tutor.end()
+        self.lessons.end()
         self.session.settings.set("geometry", self.saveGeometry())
         for page in self._laid_out:
             page.save_layout()

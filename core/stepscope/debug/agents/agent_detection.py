@@ -1,7 +1,7 @@
 """Tells whether a history is an agent's, so that the window shows only the panes that have something to say."""
 
 from stepscope.debug.agents.chats import is_conversation
-from stepscope.debug.agents.find_by_shape import sightings
+from stepscope.debug.agents.find_by_shape import find_matches
 from stepscope.debug.agents.plans import is_plan
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
@@ -11,7 +11,7 @@ _SHAPES = {"chat": is_conversation, "plan": is_plan}
 _CALLS = {"model": "chat", "recall": "memory", "remember": "memory"}
 
 
-class Signs:
+class AgentFeatures:
     """The agent features that a history has: `chat`, `plan` and `memory`.
 
     Only the checkpoints that were selected are examined, so `found` grows as the user moves through history.
@@ -23,7 +23,7 @@ class Signs:
         self._checkpoint = ""
         self._counted: dict[Segment, int] = {}
 
-    def look(self, selection: Selection | None) -> None:
+    def update(self, selection: Selection | None) -> None:
         root = selection.tree.root if selection else ""
         if root != self._root:
             self._root = root
@@ -41,7 +41,7 @@ class Signs:
         document = selection.checkpoint_data.document
         missing = {name: fits for name, fits in _SHAPES.items() if name not in self.found}
         if missing:
-            for match in sightings(
+            for match in find_matches(
                 selection.checkpoint_data, lambda tree: any(fits(tree) for fits in missing.values())
             ):
                 self.found.update(name for name, fits in missing.items() if fits(match.tree))
@@ -50,6 +50,6 @@ class Signs:
         self._counted[selection.segment] = max(counted, len(made))
         if series := set(map(series_of, calls_in(made[counted:]))):
             paths = [first_path(document, node.path) for node in selection.topology.nodes]
-            for name, sign in _CALLS.items():
-                if sign not in self.found and any(series_id(path, name) in series for path in paths):
-                    self.found.add(sign)
+            for name, feature in _CALLS.items():
+                if feature not in self.found and any(series_id(path, name) in series for path in paths):
+                    self.found.add(feature)

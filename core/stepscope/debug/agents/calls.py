@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from stepscope.debug.agents.chats import Tokens, Turn, tokens_in, turn_of
+from stepscope.debug.agents.chats import ChatTurn, Tokens, tokens_in, turn_of
 from stepscope.debug.agents.find_by_shape import DEEPEST, fields_of, items_of, text_in
-from stepscope.debug.navigation.tree import Line, Segment
+from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.queries.traces import Trace
 from stepscope.debug.queries.walking import records_of
 from stepscope.errors import NotFoundError
@@ -103,7 +103,7 @@ def _newest_answer(tree: Tree, depth: int = 0) -> Tree:
     return next(filter(None, (_newest_answer(part, depth + 1) for part in parts)), None)
 
 
-class AgentCalls(Trace):
+class AgentCallTrace(Trace):
     """A trace of an agent's calls.
 
     Its series `input` and `output` have each step's tokens, from the cache or not.
@@ -116,7 +116,7 @@ class AgentCalls(Trace):
         self.totals: list[tuple[int, Usage]] = []
         """For each checkpoint that took tokens, its index, and the segment's tokens up to and including it."""
 
-    def extend(self, reader: Reader, line: Line) -> Iterator[None]:
+    def extend(self, reader: Reader, line: HistoryLine) -> Iterator[None]:
         for first in range(self._start(line), len(line), SNAPSHOT_EVERY):
             for id, record in records_of(reader, line, first, first + SNAPSHOT_EVERY):
                 if usage := usage_of(reader, self._root, record):
@@ -130,10 +130,10 @@ class AgentCalls(Trace):
                 yield None
 
 
-class SoFar:
+class AgentCallHistory:
     """An agent's calls and token usage up to a checkpoint, as far as the traces have been read."""
 
-    def __init__(self, line: Line, position: int, trace_of: Callable[[Segment], AgentCalls]) -> None:
+    def __init__(self, line: HistoryLine, position: int, trace_of: Callable[[Segment], AgentCallTrace]) -> None:
         self._spans = [(trace_of(segment), stop) for segment, _, stop in line.spans(0, position + 1)]
 
     @property
@@ -175,7 +175,7 @@ def exchange_of(record_store: RecordStore, root: str, call: AgentCall) -> tuple[
     return _exchange(attempt), origin
 
 
-def last_turns(attempt: Attempt) -> tuple[Turn, Turn] | None:
+def last_turns(attempt: Attempt) -> tuple[ChatTurn, ChatTurn] | None:
     """Of a model call, the last thing asked and the answer; None for any other call."""
     if (attempt.record.name, attempt.record.how) != ("model", "cached"):
         return None
@@ -185,7 +185,7 @@ def last_turns(attempt: Attempt) -> tuple[Turn, Turn] | None:
     return turn_of(exchange[-2]), turn_of(exchange[-1])
 
 
-class Entry(NamedTuple):
+class MemoryEntry(NamedTuple):
     """One text in an agent's memory."""
 
     text: str
@@ -202,15 +202,15 @@ class MemoryUse(NamedTuple):
     """None where the entries were remembered."""
     memory: str
     by: str
-    entries: list[Entry]
+    entries: list[MemoryEntry]
 
 
-def _recalled_entry(tree: Tree) -> Entry:
+def _recalled_entry(tree: Tree) -> MemoryEntry:
     fields = fields_of(tree)
     if "text" not in fields:
-        return Entry(full_text(tree))
+        return MemoryEntry(full_text(tree))
     score = number_in(fields.get("score"))
-    return Entry(full_text(fields["text"]), text_in(fields, "source"), score, text_in(fields, "history"))
+    return MemoryEntry(full_text(fields["text"]), text_in(fields, "source"), score, text_in(fields, "history"))
 
 
 def memory_use_of(record_store: RecordStore, root: str, call: AgentCall) -> MemoryUse:
@@ -219,7 +219,7 @@ def memory_use_of(record_store: RecordStore, root: str, call: AgentCall) -> Memo
     named = fields_of(attempt.record.kwargs)
     memory = text_in(named, "memory")
     if call.use.name == "remember":
-        return MemoryUse(None, memory, "", [Entry(text, text_in(named, "source")) for text in given])
+        return MemoryUse(None, memory, "", [MemoryEntry(text, text_in(named, "source")) for text in given])
     result = attempt.outcome.result if attempt.outcome else []
     if type(result) is not list:
         result = [result]

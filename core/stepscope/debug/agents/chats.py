@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stepscope.debug.agents.find_by_shape import Sighting, fields_of, items_of, sightings, text_in
+from stepscope.debug.agents.find_by_shape import ShapeMatch, fields_of, find_matches, items_of, text_in
 from stepscope.history.document import CheckpointData
 from stepscope.values.display import full_text, preview, shorten
 from stepscope.values.parts import is_sequence
@@ -44,7 +44,7 @@ class Tokens(NamedTuple):
         return f"{self.input:,} in, {self.output:,} out"
 
 
-class Turn(NamedTuple):
+class ChatTurn(NamedTuple):
     """One message of a conversation, in the same form whichever library made it."""
 
     role: str
@@ -74,8 +74,8 @@ def is_conversation(tree: Tree) -> bool:
     return bool(items) and any(_message(each)[0] for each in (items[0], items[-1]))
 
 
-def conversations(checkpoint: CheckpointData) -> list[Sighting]:
-    return list(sightings(checkpoint, is_conversation))
+def conversations(checkpoint: CheckpointData) -> list[ShapeMatch]:
+    return list(find_matches(checkpoint, is_conversation))
 
 
 def tokens_in(tree: Tree) -> Tokens:
@@ -90,10 +90,10 @@ def tokens_in(tree: Tree) -> Tokens:
     return Tokens()
 
 
-def turn_of(tree: Tree) -> Turn:
+def turn_of(tree: Tree) -> ChatTurn:
     role, fields = _message(tree)
     if not role:
-        return Turn("", preview(tree, _LONGEST_CALL, quote=False))
+        return ChatTurn("", preview(tree, _LONGEST_CALL, quote=False))
     texts: list[str] = []
     calls: dict[str, str] = {}  # by id, as LangChain may have a call both among the blocks and beside them
     for block in _blocks(fields):
@@ -108,7 +108,7 @@ def turn_of(tree: Tree) -> Turn:
         elif kind not in ("text", "usage"):
             texts.append(f"[{kind or 'attachment'}]")
     speaker = text_in(fields, "author_name", "name")
-    return Turn(role, "\n".join(filter(None, texts)), speaker, tuple(calls.values()), tokens_in(fields))
+    return ChatTurn(role, "\n".join(filter(None, texts)), speaker, tuple(calls.values()), tokens_in(fields))
 
 
 def _blocks(fields: dict[str, Tree]) -> Iterator[Tree]:
@@ -141,8 +141,8 @@ def call_to_approve(tree: Tree) -> str:
     return _call(fields_of(fields.get("function_call")))
 
 
-def transcript(turns: list[Turn]) -> str:
-    def heading(turn: Turn) -> str:
+def transcript(turns: list[ChatTurn]) -> str:
+    def heading(turn: ChatTurn) -> str:
         if turn.speaker:
             return f"{turn.role} ({turn.speaker}):"
         return f"{turn.role or 'other'}:"
@@ -161,7 +161,7 @@ def gist(tree: Tree, limit: int, *, terse: bool = False, quote: bool = True) -> 
     return shorten(text, limit)
 
 
-def _last_turn(tree: Tree, depth: int) -> Turn | None:
+def _last_turn(tree: Tree, depth: int) -> ChatTurn | None:
     if type(tree) not in (dict, list):
         return None
     if _message(tree)[0]:
@@ -169,7 +169,7 @@ def _last_turn(tree: Tree, depth: int) -> Turn | None:
         return turn if turn.text or turn.calls else None
     fields = fields_of(tree)
     if text_in(fields, "type").startswith(_CALL_KINDS) and (call := _call(fields)):
-        return Turn("", "", calls=(call,))
+        return ChatTurn("", "", calls=(call,))
     inner = items_of(tree)[-1:] or [part for name in _CARRIERS if (part := fields.get(name))]
     if not inner or not depth:
         return None

@@ -18,7 +18,7 @@ MOST_VISITED = 5000
 _MOST_PARTS = 100
 
 
-class Sighting(NamedTuple):
+class ShapeMatch(NamedTuple):
     """A value that has the wanted shape, with a name that says where in the checkpoint it is."""
 
     name: str
@@ -49,7 +49,7 @@ def text_in(fields: dict[str, Tree], *names: str) -> str:
     return ""
 
 
-def sightings(checkpoint: CheckpointData, fits: Callable[[Tree], bool]) -> Iterator[Sighting]:
+def find_matches(checkpoint: CheckpointData, fits: Callable[[Tree], bool]) -> Iterator[ShapeMatch]:
     """The shallowest first. The search is bounded, so that it can be made for every frame."""
     document = checkpoint.document
     pending: deque[tuple[ValuePath | str, Steps, Tree]] = deque(
@@ -67,10 +67,10 @@ def sightings(checkpoint: CheckpointData, fits: Callable[[Tree], bool]) -> Itera
         root, steps, tree = pending.popleft()
         if fits(tree):
             if isinstance(root, ValuePath):
-                yield Sighting(str(root.child(*steps)), tree, root.section != "outputs")
+                yield ShapeMatch(str(root.child(*steps)), tree, root.section != "outputs")
             else:
                 name = f"{root}: {format_steps(steps)}" if steps else root
-                yield Sighting(name, tree, False)
+                yield ShapeMatch(name, tree, False)
         elif len(steps) < DEEPEST and room > 0:
             room -= min(size_of(tree) or 0, _MOST_PARTS)
             parts: Iterator[tuple[str | int, Tree]]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from stepscope.debug.agents.find_by_shape import Sighting, fields_of, items_of, sightings, text_in
+from stepscope.debug.agents.find_by_shape import ShapeMatch, fields_of, find_matches, items_of, text_in
 from stepscope.history.document import CheckpointData
 from stepscope.values.parts import is_sequence
 from stepscope.values.tree import Tree
@@ -45,8 +45,8 @@ def is_plan(tree: Tree) -> bool:
     return all("status" in fields_of(step) for step in items_of(fields["steps"])[:1])
 
 
-def plans(checkpoint: CheckpointData) -> list[Sighting]:
-    return list(sightings(checkpoint, is_plan))
+def plans(checkpoint: CheckpointData) -> list[ShapeMatch]:
+    return list(find_matches(checkpoint, is_plan))
 
 
 def checklist_of(plan: Tree) -> Checklist:

@@ -13,7 +13,7 @@ from stepscope.values.tree import Tree
 from stepscope.values.views import Fields, Items, Lazy, view
 
 
-class Upcoming(NamedTuple):
+class PendingDelivery(NamedTuple):
     """A message on an edge. `receiver` is empty while a fan-in holds it."""
 
     source: str
@@ -22,27 +22,27 @@ class Upcoming(NamedTuple):
     value: Tree
 
 
-def upcoming_of(messages: Sequence[Message]) -> list[Upcoming]:
+def pending_deliveries(messages: Sequence[Message]) -> list[PendingDelivery]:
     found = []
     for message in messages:
         for route in message.routes:
             if route.status != "dropped":
                 receiver = route.receiver if route.status == "delivered" else ""
-                found.append(Upcoming(message.source, route.target, receiver, message.value))
+                found.append(PendingDelivery(message.source, route.target, receiver, message.value))
     return found
 
 
-def upcoming_answer(topology: Topology, port: str, value: Tree) -> Iterator[Upcoming]:
+def answer_deliveries(topology: Topology, port: str, value: Tree) -> Iterator[PendingDelivery]:
     """Where an answer may go. Its edges' conditions are user's code, and have not run yet."""
     if (asker := topology.node(port)) is not None and asker.kind != "port":  # it takes its own answer
-        yield Upcoming(port, port, port, value)
+        yield PendingDelivery(port, port, port, value)
         return
     for edge in topology.edges:
         if edge.source == port:
             receiver = edge.target
             while (node := topology.node(receiver)) is not None and node.start:
                 receiver = node.start
-            yield Upcoming(port, edge.target, receiver, value)
+            yield PendingDelivery(port, edge.target, receiver, value)
 
 
 def names_in(topology: Topology) -> list[str]:
@@ -66,7 +66,7 @@ def _group(checkpoint: CheckpointData, group: str) -> Mapping[str, Any]:
     return Lazy(_scope(checkpoint, group))
 
 
-class Condition:
+class CheckpointCondition:
     """An expression that is true or false at a checkpoint.
 
     With several messages in flight, it holds if it does for any one as `message`.
@@ -76,9 +76,9 @@ class Condition:
         self.expression = Expression(text, names_in(topology) if topology else None)
         self._reads_message = any(path[0] == "message" for path in self.expression.paths)
 
-    def holds(self, checkpoint: CheckpointData, upcoming: Sequence[Upcoming]) -> bool:
+    def holds(self, checkpoint: CheckpointData, deliveries: Sequence[PendingDelivery]) -> bool:
         """Raises ExpressionError if it has no value here for any message, unless that is for want of one."""
-        values = [each.value for each in upcoming if each.receiver]
+        values = [each.value for each in deliveries if each.receiver]
         makers: dict[str, Callable[[], Any]] = {
             **_scope(checkpoint, ""),
             "step": lambda: checkpoint.step,

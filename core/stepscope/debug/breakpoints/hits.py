@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from stepscope.debug.breakpoints.conditions import Upcoming, upcoming_answer, upcoming_of
-from stepscope.debug.breakpoints.model import Arrival, Breakpoints
+from stepscope.debug.breakpoints.conditions import PendingDelivery, answer_deliveries, pending_deliveries
+from stepscope.debug.breakpoints.model import BreakpointContext, Breakpoints
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.walking import strides
+from stepscope.debug.queries.walking import walk_checkpoints
 from stepscope.errors import NotFoundError
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import doubt_slots
@@ -14,8 +14,8 @@ from stepscope.history.records import RequestRecord, request_id
 from stepscope.values.tree import Tree
 
 
-def _sent(checkpoint: CheckpointData) -> list[Upcoming]:
-    return upcoming_of(checkpoint.record.messages[checkpoint.record.early :])
+def _sent(checkpoint: CheckpointData) -> list[PendingDelivery]:
+    return pending_deliveries(checkpoint.record.messages[checkpoint.record.early :])
 
 
 def answered_at(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[tuple[str, Tree]]:
@@ -37,9 +37,9 @@ def has_been_decided(catalog: Catalog, run: str, checkpoint: CheckpointData) -> 
     return bool(asked) and all(each.key in catalog.requests and each.key not in catalog.open_requests for each in asked)
 
 
-def stored_answers(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[Upcoming]:
+def stored_answers(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[PendingDelivery]:
     answers = answered_at(catalog, run, checkpoint)
-    return [each for answer in answers for each in upcoming_answer(catalog.reader.topology(checkpoint), *answer)]
+    return [each for answer in answers for each in answer_deliveries(catalog.reader.topology(checkpoint), *answer)]
 
 
 def reason_to_stop(catalog: Catalog, breakpoints: Breakpoints, run: str, head: str, *, for_answers: bool) -> str:
@@ -51,18 +51,18 @@ def reason_to_stop(catalog: Catalog, breakpoints: Breakpoints, run: str, head: s
     except NotFoundError:
         before = None
     checkpoint = reader.checkpoint_data(head)
-    unanswered = Arrival(before, checkpoint, _sent(checkpoint))
-    arrival = unanswered._replace(upcoming=[*unanswered.upcoming, *stored_answers(catalog, run, checkpoint)])
-    return breakpoints.hit(arrival, unless=unanswered if for_answers else None)
+    unanswered = BreakpointContext(before, checkpoint, _sent(checkpoint))
+    context = unanswered._replace(deliveries=[*unanswered.deliveries, *stored_answers(catalog, run, checkpoint)])
+    return breakpoints.hit(context, unless=unanswered if for_answers else None)
 
 
-def answers_taken_after(selection: Selection, position: int, checkpoint: CheckpointData) -> list[Upcoming]:
+def answers_taken_after(selection: Selection, position: int, checkpoint: CheckpointData) -> list[PendingDelivery]:
     """The answers that the step after a checkpoint of the viewed line delivered, or will."""
     if not checkpoint.document["requests"]:
         return []
     if position + 1 < len(selection.line):
         following = selection.catalog.reader.record(selection.line[position + 1])
-        return upcoming_of(following.messages[: following.early])
+        return pending_deliveries(following.messages[: following.early])
     is_current = selection.segment is selection.tree.current_segment(selection.segment.run)
     if not is_current:
         return []
@@ -77,10 +77,12 @@ def hits(selection: Selection, breakpoints: Breakpoints, *, backward: bool) -> I
     else:
         start = selection.position + 1
         stop = len(selection.line)
-    for stride in filter(None, strides(selection.catalog.reader, selection.line, start, stop, backward=backward)):
-        position, before, checkpoint = stride
-        upcoming = _sent(checkpoint) + answers_taken_after(selection, position, checkpoint)
+    for transition in filter(
+        None, walk_checkpoints(selection.catalog.reader, selection.line, start, stop, backward=backward)
+    ):
+        position, before, checkpoint = transition
+        deliveries = _sent(checkpoint) + answers_taken_after(selection, position, checkpoint)
         reason = breakpoints.hit(
-            Arrival(before, checkpoint, upcoming, selection.catalog.failures.get(checkpoint.id, ()))
+            BreakpointContext(before, checkpoint, deliveries, selection.catalog.failures.get(checkpoint.id, ()))
         )
         yield (position, reason) if reason else None

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from stepscope.debug.breakpoints.conditions import Condition, Upcoming
+from stepscope.debug.breakpoints.conditions import CheckpointCondition, PendingDelivery
 from stepscope.debug.queries.summaries import was_retried
 from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError
@@ -41,12 +41,12 @@ class Breakpoint(msgspec.Struct, frozen=True):
         }[self.kind]
 
 
-class Arrival(NamedTuple):
+class BreakpointContext(NamedTuple):
     """The data that breakpoints are evaluated on when a checkpoint is reached."""
 
     before: CheckpointData | None
     checkpoint_data: CheckpointData
-    upcoming: Sequence[Upcoming]
+    deliveries: Sequence[PendingDelivery]
     failures: Sequence[Failure] = ()
 
 
@@ -55,7 +55,7 @@ class Breakpoints:
 
     def __init__(self, key: str = "") -> None:
         self.changed = ChangeSignal()
-        self._conditions: dict[str, Condition] = {}
+        self._conditions: dict[str, CheckpointCondition] = {}
         self.load(key)
 
     def start_empty(self) -> None:
@@ -112,43 +112,45 @@ class Breakpoints:
             except OSError as error:
                 raise StepscopeError(f"The breakpoints cannot be saved in {self._file}: {error.strerror}.") from error
 
-    def hit(self, arrival: Arrival, unless: Arrival | None = None) -> str:
+    def hit(self, context: BreakpointContext, unless: BreakpointContext | None = None) -> str:
         """Why to stop here; empty to go on. A breakpoint that holds at `unless` too does not count."""
         reasons = []
         for breakpoint in self:
             try:
-                reason = self._judge(breakpoint, arrival)
+                reason = self._evaluate(breakpoint, context)
             except StepscopeError as error:
-                self.problems[breakpoint] = f"At step {arrival.checkpoint_data.step}: {error}"
+                self.problems[breakpoint] = f"At step {context.checkpoint_data.step}: {error}"
                 continue
             self.problems.pop(breakpoint, None)
             if reason and not (unless and self._holds(breakpoint, unless)):
                 reasons.append(reason)
         return ", and ".join(reasons)
 
-    def _holds(self, breakpoint: Breakpoint, arrival: Arrival) -> bool:
+    def _holds(self, breakpoint: Breakpoint, context: BreakpointContext) -> bool:
         try:
-            return bool(self._judge(breakpoint, arrival))
+            return bool(self._evaluate(breakpoint, context))
         except StepscopeError:
             return False
 
-    def _judge(self, breakpoint: Breakpoint, arrival: Arrival) -> str:
-        before, checkpoint, upcoming, failures = arrival
+    def _evaluate(self, breakpoint: Breakpoint, context: BreakpointContext) -> str:
+        before, checkpoint, deliveries, failures = context
         subject = breakpoint.subject
         match breakpoint.kind:
             case "executor":
                 # A sub-workflow counts when it is entered, and not for each message within it.
-                found = any(is_within(each.receiver, subject) and is_within(subject, each.target) for each in upcoming)
+                found = any(
+                    is_within(each.receiver, subject) and is_within(subject, each.target) for each in deliveries
+                )
             case "edge":
-                found = any((each.source, each.target) == (subject, breakpoint.target) for each in upcoming)
+                found = any((each.source, each.target) == (subject, breakpoint.target) for each in deliveries)
             case "condition":
                 if subject not in self._conditions:
-                    self._conditions[subject] = Condition(subject, None)
-                found = self._conditions[subject].holds(checkpoint, upcoming)
+                    self._conditions[subject] = CheckpointCondition(subject, None)
+                found = self._conditions[subject].holds(checkpoint, deliveries)
             case "change":
-                place = find_value_path(parse_path(subject), checkpoint.document)
-                new = place.value_in(checkpoint)
-                old = place.value_in(before) if before else new
+                value_path = find_value_path(parse_path(subject), checkpoint.document)
+                new = value_path.value_in(checkpoint)
+                old = value_path.value_in(before) if before else new
                 if same(old, new):
                     return ""
                 return f"as {subject} changed: {preview(old, 24)} → {preview(new, 24)}"

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from stepscope.debug.breakpoints.conditions import Condition, upcoming_of
+from stepscope.debug.breakpoints.conditions import CheckpointCondition, pending_deliveries
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology, parent_of
@@ -29,7 +29,7 @@ def parse_breakpoint(kind: Any, text: str, topology: Topology | None) -> Breakpo
     if kind == "failure":
         return Breakpoint(kind)
     if kind == "condition":
-        Condition(text, topology)
+        CheckpointCondition(text, topology)
     elif topology is None:
         raise StepscopeError("No workflow is open.")
     elif kind == "change":
@@ -50,15 +50,17 @@ def parse_breakpoint(kind: Any, text: str, topology: Topology | None) -> Breakpo
     return Breakpoint(kind, text)
 
 
-def caution_about(breakpoint: Breakpoint, checkpoint: CheckpointData | None) -> str:
+def warning_about(breakpoint: Breakpoint, checkpoint: CheckpointData | None) -> str:
     """A warning about a possible mistake. It is no error, as the breakpoint may work at another checkpoint."""
     if checkpoint is not None and breakpoint.kind == "condition":
         try:
-            Condition(breakpoint.subject, None).holds(checkpoint, upcoming_of(checkpoint.record.messages))
+            CheckpointCondition(breakpoint.subject, None).holds(
+                checkpoint, pending_deliveries(checkpoint.record.messages)
+            )
         except ExpressionError as error:
             return f"At step {checkpoint.step} it has no value: {error}"
     if checkpoint is not None and breakpoint.kind == "change":
-        place = find_value_path(parse_path(breakpoint.subject), checkpoint.document)
-        if place.value_in(checkpoint) is MISSING:
-            return f"At step {checkpoint.step} there is no {place}."
+        value_path = find_value_path(parse_path(breakpoint.subject), checkpoint.document)
+        if value_path.value_in(checkpoint) is MISSING:
+            return f"At step {checkpoint.step} there is no {value_path}."
     return ""

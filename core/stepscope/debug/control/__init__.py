@@ -1,1 +1,1 @@
-"""Loads a workflow, and starts, steps and stops its runs through a runner."""
+"""The parts of the Debugger that load a workflow, and start, step, answer and stop its runs through a runner."""

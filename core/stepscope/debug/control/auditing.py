@@ -43,7 +43,7 @@ def _is_meant_for(run: RunInfo, target: Target, workflow: str) -> bool:
     return is_run_of(run, target, workflow) or (is_same_file and run.record.workflow == workflow)
 
 
-class Waiting:
+class WaitingRuns:
     """The runs of a store that wait for an answer, sorted into one workflow's and the rest."""
 
     def __init__(self, catalog: Catalog, target: Target) -> None:

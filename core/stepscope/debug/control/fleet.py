@@ -25,8 +25,8 @@ async def connect(address: str, record_store: RecordStore) -> "Fleet":
     return await Fleet.connect(address, record_store)
 
 
-def is_on_fleet(browser: HistoryNavigator, run: str) -> bool:
-    return browser.catalog.run(run).owned and fleet_lease(browser.catalog.record_store, run) is not None
+def is_on_fleet(navigator: HistoryNavigator, run: str) -> bool:
+    return navigator.catalog.run(run).owned and fleet_lease(navigator.catalog.record_store, run) is not None
 
 
 async def lack_of_workers(workflow: WorkflowSession, fleet: "Fleet") -> str:
@@ -57,8 +57,10 @@ async def send_live_run(workflow: WorkflowSession, fleet: "Fleet") -> str:
     return run
 
 
-def stop_on_fleet(browser: HistoryNavigator, run: str) -> None:
-    if fleet_lease(browser.catalog.record_store, run) is None:
-        raise StepscopeError(f"Run {run} is not on a fleet: it is {browser.catalog.run(run).status.replace('_', ' ')}.")
-    stop_run(browser.catalog.record_store, run)
-    browser.refresh()
+def stop_on_fleet(navigator: HistoryNavigator, run: str) -> None:
+    if fleet_lease(navigator.catalog.record_store, run) is None:
+        raise StepscopeError(
+            f"Run {run} is not on a fleet: it is {navigator.catalog.run(run).status.replace('_', ' ')}."
+        )
+    stop_run(navigator.catalog.record_store, run)
+    navigator.refresh()

@@ -31,7 +31,7 @@ def is_lesson_file(path: str | Path) -> bool:
     return str(path).lower().endswith((".lesson.yaml", ".lesson.yml"))
 
 
-class Phrase(NamedTuple):
+class Instruction(NamedTuple):
     """A control or a move, such as `select 6`."""
 
     word: str
@@ -39,31 +39,31 @@ class Phrase(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scene:
+class LessonScene:
     """A workflow with an empty store, in a scratch folder that has copies of `files`."""
 
     files: tuple[Path, ...]
     """The workflow's own is first."""
     name: str = ""
-    prepare: tuple[Phrase, ...] = ()
+    prepare: tuple[Instruction, ...] = ()
     separate_process: bool = False
     shows: str = ""
     """A file in the scratch folder that stays in view."""
 
 
 @dataclass(frozen=True)
-class Step:
+class LessonStep:
     """One step of a lesson: a text to read, a prediction to make or a task to do."""
 
     say: str
     code: str = ""
-    scene: Scene | None = None
+    scene: LessonScene | None = None
     """It begins with this step."""
-    point: Phrase | None = None
+    point: Instruction | None = None
     choices: tuple[str, ...] = ()
     right: str = ""
     done: dict[str, Any] = field(default_factory=dict)
-    do: tuple[Phrase, ...] = ()
+    do: tuple[Instruction, ...] = ()
 
     @property
     def is_task(self) -> bool:
@@ -76,17 +76,17 @@ class Lesson:
 
     file: Path
     title: str
-    steps: tuple[Step, ...]
+    steps: tuple[LessonStep, ...]
 
     def scene_start(self, index: int) -> int:
         return max(number for number in range(index + 1) if self.steps[number].scene)
 
-    def scene_at(self, index: int) -> Scene:
+    def scene_at(self, index: int) -> LessonScene:
         scene = self.steps[self.scene_start(index)].scene
         assert scene is not None
         return scene
 
-    def next_task(self, index: int) -> Step | None:
+    def next_task(self, index: int) -> LessonStep | None:
         """From this step on, within its scene."""
         tasks = (number for number in range(index, len(self.steps)) if self.steps[number].is_task)
         first = next(tasks, None)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from stepscope.adapters.targets import parse_target
 from stepscope.debug.lessons import model
-from stepscope.debug.lessons.facts import FACTS
-from stepscope.debug.lessons.model import Lesson, Phrase, Scene, Step, is_lesson_file
+from stepscope.debug.lessons.completion import FACTS
+from stepscope.debug.lessons.model import Instruction, Lesson, LessonScene, LessonStep, is_lesson_file
 from stepscope.design.checking.builtin_entries import record
 from stepscope.design.model.design import DesignError, Problem, mistake
 from stepscope.design.yaml.schema_reader import ShapeReader
@@ -54,7 +54,7 @@ _LESSON = record(
 )
 
 
-class Listed(NamedTuple):
+class LessonListing(NamedTuple):
     """A lesson file as a menu lists it."""
 
     file: Path
@@ -66,17 +66,17 @@ def shipped_folder() -> Path:
     return Path(str(resources.files("stepscope_resources"))) / "lessons"
 
 
-def lessons_in(folder: Path) -> list[Listed]:
+def lessons_in(folder: Path) -> list[LessonListing]:
     """By file name, with 2 before 10. One that has mistakes is listed too, so that opening it can name them."""
 
     def order(name: str) -> tuple[int, str]:
         return len(name) - len(name.lstrip("0123456789")) or len(name) + 99, name.lower()
 
-    def listed(file: Path) -> Listed:
+    def listed(file: Path) -> LessonListing:
         try:
-            return Listed(file, read_lesson(file).title, True)
+            return LessonListing(file, read_lesson(file).title, True)
         except DesignError:
-            return Listed(file, file.name, False)
+            return LessonListing(file, file.name, False)
 
     try:
         names = [name for name in os.listdir(folder) if is_lesson_file(name) and not name.startswith(".")]
@@ -105,23 +105,23 @@ def read_lesson(file: Path) -> Lesson:
     if not problems:
         nodes = root.values["steps"].items
         for index, (step, node) in enumerate(zip(found["steps"], nodes, strict=True)):
-            faults = _faults(step, node, file.parent, is_first=index == 0, is_last=index == len(nodes) - 1)
-            problems += [Problem(file, where.line, text) for where, text in faults]
+            mistakes = _step_mistakes(step, node, file.parent, is_first=index == 0, is_last=index == len(nodes) - 1)
+            problems += [Problem(file, where.line, text) for where, text in mistakes]
     if problems:
         raise DesignError(sorted(problems, key=lambda problem: problem.line))
     return Lesson(file, " ".join(found["title"].split()), tuple(_step(each, file.parent) for each in found["steps"]))
 
 
-def _phrase(text: str) -> Phrase:
-    return Phrase(*text.strip().split(maxsplit=1) or [""])
+def _instruction(text: str) -> Instruction:
+    return Instruction(*text.strip().split(maxsplit=1) or [""])
 
 
-def _phrases(texts: Iterable[str]) -> tuple[Phrase, ...]:
-    return tuple(map(_phrase, texts))
+def _instructions(texts: Iterable[str]) -> tuple[Instruction, ...]:
+    return tuple(map(_instruction, texts))
 
 
-def _check_phrase(phrase: Phrase, known: Mapping[str, str]) -> str | None:
-    word, rest = phrase
+def _check_instruction(instruction: Instruction, known: Mapping[str, str]) -> str | None:
+    word, rest = instruction
     if word not in known:
         return f"There is no {word!r}.{did_you_mean(word.lower(), known) or ' There are: ' + ', '.join(known) + '.'}"
     fits = {
@@ -139,9 +139,9 @@ def _check_phrase(phrase: Phrase, known: Mapping[str, str]) -> str | None:
 
 def _check_text(text: str, schema: Schema) -> str | None:
     if schema["format"] == "move":
-        return _check_phrase(_phrase(text), model.MOVES)
+        return _check_instruction(_instruction(text), model.MOVES)
     if schema["format"] == "control":
-        return _check_phrase(_phrase(text), model.CONTROLS)
+        return _check_instruction(_instruction(text), model.CONTROLS)
     if schema["format"] == "short":
         if not text.strip() or len(text) > MAX_TEXT:
             return f"Write from 1 to {MAX_TEXT} characters."
@@ -153,7 +153,7 @@ def _check_text(text: str, schema: Schema) -> str | None:
     return None
 
 
-def _faults(
+def _step_mistakes(
     step: dict[str, Any], node: Node, folder: Path, *, is_first: bool, is_last: bool
 ) -> Iterator[tuple[Node, str]]:
     if is_first and "scene" not in step:
@@ -170,10 +170,10 @@ def _faults(
     if "choices" in step and "right" in step and step["right"] not in step["choices"]:
         yield node.values["right"], f"right must be one of the choices.{did_you_mean(step['right'], step['choices'])}"
     if "scene" in step:
-        yield from _scene_faults(step["scene"], node.values["scene"], folder)
+        yield from _scene_mistakes(step["scene"], node.values["scene"], folder)
 
 
-def _scene_faults(scene: dict[str, Any], node: Node, folder: Path) -> Iterator[tuple[Node, str]]:
+def _scene_mistakes(scene: dict[str, Any], node: Node, folder: Path) -> Iterator[tuple[Node, str]]:
     try:
         _workflow(scene["workflow"], folder)
     except StepscopeError as error:
@@ -192,22 +192,26 @@ def _workflow(text: str, folder: Path) -> tuple[Path, str]:
     return target.file, target.name
 
 
-def _scene(found: dict[str, Any], folder: Path) -> Scene:
+def _scene(found: dict[str, Any], folder: Path) -> LessonScene:
     file, name = _workflow(found["workflow"], folder)
     files = file, *(folder / each for each in found.get("files", ()))
-    return Scene(
-        files, name, _phrases(found.get("prepare", ())), found.get("separate_process", False), found.get("shows", "")
+    return LessonScene(
+        files,
+        name,
+        _instructions(found.get("prepare", ())),
+        found.get("separate_process", False),
+        found.get("shows", ""),
     )
 
 
-def _step(found: dict[str, Any], folder: Path) -> Step:
-    return Step(
+def _step(found: dict[str, Any], folder: Path) -> LessonStep:
+    return LessonStep(
         say=found["say"].strip(),
         code=found.get("code", "").rstrip(),
         scene=_scene(found["scene"], folder) if "scene" in found else None,
-        point=_phrase(found["point"]) if "point" in found else None,
+        point=_instruction(found["point"]) if "point" in found else None,
         choices=tuple(found.get("choices", ())),
         right=found.get("right", ""),
         done=found.get("done", {}),
-        do=_phrases(found.get("do", ())),
+        do=_instructions(found.get("do", ())),
     )

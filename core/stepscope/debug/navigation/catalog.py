@@ -43,7 +43,7 @@ class Catalog:
         """Grows whenever anything here changes."""
         self._numbers: dict[str, int] = {}
         self._counter = count(1)
-        self._vanished: dict[str, float] = {}
+        self._owner_lost_at: dict[str, float] = {}
         self._read_all()
 
     def _read_all(self) -> None:
@@ -69,7 +69,7 @@ class Catalog:
                 self._note_request(request)
         except DamagedError:  # then one by one, so that a bad one hides no other
             for record in sorted(record_store.raw(RequestRecord), key=lambda record: record.position):
-                self._take(record)
+                self._apply(record)
 
     def run_name(self, run: str) -> str:
         return f"run {self._numbers[run]}" if run in self._numbers else f"run {run}"
@@ -106,26 +106,26 @@ class Catalog:
         # An owner's death leaves no record, so owned runs are looked at every time.
         runs = [
             *(record.run for record in records if record.run != STORE and not is_of_tree(record)),
-            *self._changed_hands(),
+            *self._runs_with_changed_lease(),
         ]
         changed = [self._read_run(run) for run in dict.fromkeys(runs)]
         for record in records:
-            self._take(record)
+            self._apply(record)
             self._cursor = record.position  # only now, as the store may have gone away meanwhile
         if records or any(changed):
             self.version += 1
         return bool(records) or any(changed)
 
-    def _changed_hands(self) -> list[str]:
+    def _runs_with_changed_lease(self) -> list[str]:
         now = time.monotonic()
         is_leased = self.record_store.store.is_leased
-        self._vanished = {run: at for run, at in self._vanished.items() if now - at < _RETURN_SECONDS}
-        watched = ((run, info) for run, info in self.runs.items() if info.owned or run in self._vanished)
+        self._owner_lost_at = {run: at for run, at in self._owner_lost_at.items() if now - at < _RETURN_SECONDS}
+        watched = ((run, info) for run, info in self.runs.items() if info.owned or run in self._owner_lost_at)
         changed = [run for run, info in watched if self.record_store.call(is_leased, run) != info.owned]
-        self._vanished |= {run: now for run in changed if self.runs[run].owned}
+        self._owner_lost_at |= {run: now for run in changed if self.runs[run].owned}
         return changed
 
-    def _take(self, record: Record) -> None:
+    def _apply(self, record: Record) -> None:
         try:
             self._apply_or_raise(record)
         except (DamagedError, NotFoundError) as error:
@@ -140,7 +140,7 @@ class Catalog:
         if record.kind in _REQUEST_KINDS:
             self._note_request(read_request(self.record_store, record.key.partition("_")[0]))
         elif is_of_tree(record) and record.run in self._calls:
-            self._calls[record.run].take(record)
+            self._calls[record.run].add_record(record)
         elif tree is None:
             return
         elif record.kind == StepRecord.kind:
@@ -192,7 +192,7 @@ class Catalog:
         """Of a tree that has been asked for."""
         return root in self._with_calls
 
-    def keeps(self, tree: HistoryTree) -> bool:
+    def is_current(self, tree: HistoryTree) -> bool:
         """False once the store was pruned, after which every tree is read anew."""
         return self._trees.get(tree.root) is tree
 

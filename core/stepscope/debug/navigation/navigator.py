@@ -95,7 +95,7 @@ class HistoryNavigator:
             if old is None:
                 if self.selects_first_run and self.catalog.runs:
                     self.selection = Selection.at_head_of(self.catalog, next(reversed(self.catalog.runs)))
-            elif not self.catalog.keeps(old.tree):
+            elif not self.catalog.is_current(old.tree):
                 self._select_after_pruning(old, was_present)
             elif was_present:
                 self.selection = Selection.at_head_of(self.catalog, old.segment.run)

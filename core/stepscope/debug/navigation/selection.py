@@ -1,7 +1,7 @@
 """Which checkpoint is selected, and along which branch. Every pane shows this one checkpoint."""
 
 from stepscope.debug.navigation.catalog import Catalog
-from stepscope.debug.navigation.tree import HistoryTree, Line, Segment
+from stepscope.debug.navigation.tree import HistoryLine, HistoryTree, Segment
 from stepscope.errors import NotFoundError, StepscopeError
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData
@@ -19,7 +19,7 @@ class Selection:
         self.catalog = catalog
         self.tree = tree
         self.segment = segment
-        self.line: Line = tree.line(segment)
+        self.line: HistoryLine = tree.line(segment)
         if not self.line:
             raise NotFoundError(f"No checkpoint of run {segment.run} is left in {catalog.record_store.name}.")
         position = self.line.position_of(checkpoint) if checkpoint else len(self.line) - 1

@@ -44,13 +44,13 @@ class Segment:
         return f"{how} step {self.record.step}" if how else "from the start"
 
 
-class Line(Sequence[str]):
+class HistoryLine(Sequence[str]):
     """The ids of the checkpoints from the start to a branch's head, as far as they are stored now."""
 
-    def __init__(self, stretches: list[tuple[Segment, int]]) -> None:
-        self.stretches = stretches
+    def __init__(self, segment_counts: list[tuple[Segment, int]]) -> None:
+        self.segment_counts = segment_counts
         """Each segment on the way, with how many of its checkpoints belong to the line."""
-        self._starts = [0, *accumulate(count for _, count in stretches)]
+        self._starts = [0, *accumulate(count for _, count in segment_counts)]
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -59,7 +59,7 @@ class Line(Sequence[str]):
         if not 0 <= position < len(self):
             raise IndexError(position)
         stretch = bisect.bisect_right(self._starts, position) - 1
-        return self.stretches[stretch][0], position - self._starts[stretch]
+        return self.segment_counts[stretch][0], position - self._starts[stretch]
 
     def __getitem__(self, position: int) -> str:  # type: ignore[override]
         if position < 0:
@@ -69,14 +69,14 @@ class Line(Sequence[str]):
 
     def position_of(self, id: str) -> int | None:
         run, number = split_checkpoint_id(id)
-        for (segment, count), start in zip(self.stretches, self._starts, strict=False):
+        for (segment, count), start in zip(self.segment_counts, self._starts, strict=False):
             if segment.run == run and (index := segment.index_of(number)) is not None and index < count:
                 return start + index
         return None
 
     def spans(self, start: int, stop: int) -> Iterator[tuple[Segment, int, int]]:
         """The positions from `start` up to `stop`, as ranges of indexes within segments."""
-        for (segment, count), offset in zip(self.stretches, self._starts, strict=False):
+        for (segment, count), offset in zip(self.segment_counts, self._starts, strict=False):
             first = max(start - offset, 0)
             last = min(stop - offset, count)
             if first < last:
@@ -122,12 +122,12 @@ class HistoryTree:
     def current_segment(self, run: str) -> Segment:
         return self._by_run[run][-1]
 
-    def line(self, segment: Segment) -> Line:
-        stretches = [(segment, len(segment.numbers))]
+    def line(self, segment: Segment) -> HistoryLine:
+        segment_counts = [(segment, len(segment.numbers))]
         while (origin := segment.record.origin) is not None:
             parent = self.segment_of(origin)
             if parent is None or parent.ordinal >= segment.ordinal:
                 break
-            stretches.append((parent, bisect.bisect_right(parent.numbers, split_checkpoint_id(origin)[1])))
+            segment_counts.append((parent, bisect.bisect_right(parent.numbers, split_checkpoint_id(origin)[1])))
             segment = parent
-        return Line(stretches[::-1])
+        return HistoryLine(segment_counts[::-1])

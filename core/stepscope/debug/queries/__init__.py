@@ -1,1 +1,1 @@
-"""Questions about history: search, differences, provenance, traces and recorded calls."""
+"""Queries on history: search, differences, provenance, traces and recorded calls."""

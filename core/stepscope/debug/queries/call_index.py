@@ -12,7 +12,7 @@ from stepscope.history.store import Record
 _PAGE = 2000
 
 
-class _Begun(RecordPart):
+class _AttemptStart(RecordPart):
     """The part of an attempt that can be read without its blobs."""
 
     how: CallKind
@@ -20,7 +20,7 @@ class _Begun(RecordPart):
     step: int
 
 
-class _Ended(RecordPart):
+class _AttemptEnd(RecordPart):
     status: str
     source: str = "call"
 
@@ -34,12 +34,12 @@ class CallIndex:
     def __init__(self, record_store: RecordStore, root: str) -> None:
         self._record_store = record_store
         self._root = root
-        self.begun: dict[str, _Begun] = {}
+        self.begun: dict[str, _AttemptStart] = {}
         """In the order in which they were stored."""
-        self._ended: dict[str, _Ended] = {}
+        self._ended: dict[str, _AttemptEnd] = {}
         records = [*self._all(AttemptRecord), *self._all(OutcomeRecord)]
         for record in sorted(records, key=lambda record: record.position):
-            self.take(record)
+            self.add_record(record)
 
     def _all(self, cls: type[AttemptRecord | OutcomeRecord]) -> Iterator[Record]:
         first = ""
@@ -47,14 +47,14 @@ class CallIndex:
             yield from page
             first = page[-1].key + "~"
 
-    def take(self, record: Record) -> None:
+    def add_record(self, record: Record) -> None:
         """A damaged record is left for the row that needs it to report."""
         if record.kind == AttemptRecord.kind:
-            begun = self._record_store.open_each(_Begun, [record], unpack=False)[0]
+            begun = self._record_store.open_each(_AttemptStart, [record], unpack=False)[0]
             if not isinstance(begun, DamagedError):
                 self.begun[record.key] = begun
         elif record.kind == OutcomeRecord.kind:
-            ended = self._record_store.open_each(_Ended, [record], unpack=False)[0]
+            ended = self._record_store.open_each(_AttemptEnd, [record], unpack=False)[0]
             if not isinstance(ended, DamagedError):
                 self._ended[record.key] = ended
 

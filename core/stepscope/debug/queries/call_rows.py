@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from stepscope.debug.agents.calls import last_turns
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.navigation.tree import Line, Segment
+from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.queries.traces import Trace
 from stepscope.debug.queries.walking import position_at_step, records_of
 from stepscope.history.effects import Attempt
@@ -26,14 +26,14 @@ class CallRow(NamedTuple):
     """Empty for an attempt that no stored step has used."""
 
 
-class Uses(Trace):
+class CallTrace(Trace):
     """A trace of the calls in one segment's own checkpoints, each with its checkpoint's index."""
 
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[tuple[int, CallRow]] = []
 
-    def extend(self, reader: Reader, line: Line) -> Iterator[None]:
+    def extend(self, reader: Reader, line: HistoryLine) -> Iterator[None]:
         for first in range(self._start(line), len(line), SNAPSHOT_EVERY):
             for id, record in records_of(reader, line, first, first + SNAPSHOT_EVERY):
                 uses = (use for call in record.calls for use in call.effects if use.how != "cut")
@@ -42,11 +42,11 @@ class Uses(Trace):
                 yield None
 
 
-def call_rows(selection: Selection, uses_of: Callable[[Segment], Uses]) -> list[CallRow]:
+def call_rows(selection: Selection, uses_of: Callable[[Segment], CallTrace]) -> list[CallRow]:
     """Also the attempts that a retry replaced, and those of a step that has not ended."""
     begun = selection.catalog.calls(selection.tree.root).begun
     rows: list[CallRow] = []
-    for segment, count in selection.line.stretches:
+    for segment, count in selection.line.segment_counts:
         uses = uses_of(segment)
         used = [row for index, row in uses.rows if index < count]
         last = segment.record.step

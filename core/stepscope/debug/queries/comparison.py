@@ -3,45 +3,45 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stepscope.debug.navigation.tree import Line
+from stepscope.debug.navigation.tree import HistoryLine
 from stepscope.debug.queries.differences import differences
 from stepscope.debug.queries.summaries import time_taken
-from stepscope.debug.queries.walking import strides
+from stepscope.debug.queries.walking import walk_checkpoints
 from stepscope.history.document import CheckpointData
 from stepscope.history.reader import Reader
 
 
-class Side(NamedTuple):
+class ComparedSide(NamedTuple):
     """One of the two branches at a step: its checkpoint, and the microseconds that the step took."""
 
     checkpoint: str
     took: int
 
 
-class Pair(NamedTuple):
+class ComparedStep(NamedTuple):
     """One step of two branches that are compared. A side is None where its line has no such step."""
 
     step: int
-    left: Side | None
-    right: Side | None
+    left: ComparedSide | None
+    right: ComparedSide | None
     differs: bool
 
 
-def _by_step(reader: Reader, line: Line) -> Iterator[tuple[CheckpointData, int]]:
+def _by_step(reader: Reader, line: HistoryLine) -> Iterator[tuple[CheckpointData, int]]:
     """The last checkpoint of each step, which after an edit is the edited one, with the step's duration."""
     held: tuple[CheckpointData, int] | None = None
-    for stride in filter(None, strides(reader, line, 0, len(line))):
-        took = time_taken(stride.after.record)
-        if held is not None and held[0].step != stride.after.step:
+    for transition in filter(None, walk_checkpoints(reader, line, 0, len(line))):
+        took = time_taken(transition.after.record)
+        if held is not None and held[0].step != transition.after.step:
             yield held
         elif held is not None:
             took += held[1]
-        held = stride.after, took
+        held = transition.after, took
     if held is not None:
         yield held
 
 
-def compare(reader: Reader, left: Line, right: Line) -> Iterator[Pair]:
+def compare(reader: Reader, left: HistoryLine, right: HistoryLine) -> Iterator[ComparedStep]:
     left_steps = _by_step(reader, left)
     right_steps = _by_step(reader, right)
     next_left = next(left_steps, None)
@@ -54,7 +54,7 @@ def compare(reader: Reader, left: Line, right: Line) -> Iterator[Pair]:
         differs = next_left is None or next_right is None
         if a and b:
             differs = any(differences(a[0], b[0]))
-        yield Pair(step, a and Side(a[0].id, a[1]), b and Side(b[0].id, b[1]), differs)
+        yield ComparedStep(step, a and ComparedSide(a[0].id, a[1]), b and ComparedSide(b[0].id, b[1]), differs)
         if a:
             next_left = next(left_steps, None)
         if b:

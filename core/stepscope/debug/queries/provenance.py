@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stepscope.debug.navigation.tree import Line
-from stepscope.debug.queries.walking import strides
+from stepscope.debug.navigation.tree import HistoryLine
+from stepscope.debug.queries.walking import walk_checkpoints
 from stepscope.errors import NotFoundError
 from stepscope.history.deliveries import MessageDelivery, inbox
 from stepscope.history.document import CheckpointData, changes_of
@@ -24,7 +24,7 @@ _WITHOUT_EXECUTOR = {
 }
 
 
-class Write(NamedTuple):
+class ValueWrite(NamedTuple):
     """One change to a value, and who made it.
 
     `executor` is empty for the start, an edit or a migration, which `cause` then describes.
@@ -39,7 +39,7 @@ class Write(NamedTuple):
     message: MessageRef | None = None
 
 
-class Cause(NamedTuple):
+class MessageCause(NamedTuple):
     """One link in the chain that led to a message."""
 
     ref: MessageRef
@@ -66,51 +66,51 @@ def received(reader: Reader, id: str, record: StepRecord) -> list[tuple[HandlerC
     return [(call, delivered[call.delivery] if call.delivery < len(delivered) else None) for call in record.calls]
 
 
-def writes_to(reader: Reader, line: Line, position: int, place: ValuePath) -> Iterator[Write | None]:
+def writes_to(reader: Reader, line: HistoryLine, position: int, value_path: ValuePath) -> Iterator[ValueWrite | None]:
     """Newest first, from `position` back. None marks progress."""
     root: tuple[str | int, ...] = ("outputs",)
-    if place.section != "outputs":
-        root = (place.section, place.owner, *place.steps[:1])
+    if value_path.section != "outputs":
+        root = (value_path.section, value_path.owner, *value_path.steps[:1])
 
     def touches(record: StepRecord) -> bool:
         follows_gap = record.parent is not None and line.position_of(record.parent) is None
         return follows_gap or any(each.path[: len(root)] == root[: len(each.path)] for each in changes_of(record))
 
-    for stride in strides(reader, line, 0, position + 1, backward=True, wanted=touches):
+    for transition in walk_checkpoints(reader, line, 0, position + 1, backward=True, wanted=touches):
         yield None
-        if stride is None:
+        if transition is None:
             continue
-        before = stride.before
-        after = stride.after
+        before = transition.before
+        after = transition.after
         if before is not None and after.record.cause == "step":
-            yield from reversed(list(_writes_in(before, after, place)))
+            yield from reversed(list(_writes_in(before, after, value_path)))
             continue
         kept_before = before
-        if kept_before is None and stride.position:
-            kept_before = reader.checkpoint_data(line[stride.position - 1])
-        old = place.value_in(kept_before) if kept_before else MISSING
-        new = place.value_in(after)
+        if kept_before is None and transition.position:
+            kept_before = reader.checkpoint_data(line[transition.position - 1])
+        old = value_path.value_in(kept_before) if kept_before else MISSING
+        new = value_path.value_in(after)
         if not same(old, new):
             cause = after.record.cause if before or after.record.cause == "start" else "step"
-            yield Write(after.id, after.step, old, new, "", _WITHOUT_EXECUTOR[cause])
+            yield ValueWrite(after.id, after.step, old, new, "", _WITHOUT_EXECUTOR[cause])
 
 
-def _writes_in(before: CheckpointData, after: CheckpointData, place: ValuePath) -> Iterator[Write]:
+def _writes_in(before: CheckpointData, after: CheckpointData, value_path: ValuePath) -> Iterator[ValueWrite]:
     record = after.record
-    old = place.value_in(before)
+    old = value_path.value_in(before)
     document = applied(before.document, record.changes)
-    new = place.value_in(CheckpointData(after.id, record, document))
+    new = value_path.value_in(CheckpointData(after.id, record, document))
     if not same(old, new):
-        yield Write(after.id, after.step, old, new, "", "as the code changed")
+        yield ValueWrite(after.id, after.step, old, new, "", "as the code changed")
     delivered = inbox(after.id, record, before.record)
     for call in record.calls:
         document = applied(document, changes_of(StepRecord(None, 0, 0, calls=[call])))
         old = new
-        new = place.value_in(CheckpointData(after.id, record, document))
+        new = value_path.value_in(CheckpointData(after.id, record, document))
         if not same(old, new):
             ref, message, _ = delivered[call.delivery]
             cause = f"on {preview(message.value, 40)} from {sender_of(message)}"
-            yield Write(after.id, after.step, old, new, call.executor, cause, ref)
+            yield ValueWrite(after.id, after.step, old, new, call.executor, cause, ref)
 
 
 def _is_stored(reader: Reader, checkpoint: str) -> bool:
@@ -121,7 +121,7 @@ def _is_stored(reader: Reader, checkpoint: str) -> bool:
     return True
 
 
-def causes_of(reader: Reader, ref: MessageRef) -> Iterator[Cause]:
+def causes_of(reader: Reader, ref: MessageRef) -> Iterator[MessageCause]:
     """The message itself, then what caused it, and so on back to the input or to where history was pruned."""
     refs = [ref]
     while refs:
@@ -132,7 +132,9 @@ def causes_of(reader: Reader, ref: MessageRef) -> Iterator[Cause]:
         # Of a fan-in's parts, the one that came last triggered it.
         main = max(range(len(refs)), key=lambda index: (records[index].step, refs[index].number))
         for index in sorted(range(len(refs)), key=lambda index: index == main):
-            yield Cause(refs[index], records[index].step, records[index].messages[refs[index].number], index != main)
+            yield MessageCause(
+                refs[index], records[index].step, records[index].messages[refs[index].number], index != main
+            )
         ref = refs[main]
         record = records[main]
         message = record.messages[ref.number]

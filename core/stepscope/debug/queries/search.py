@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from stepscope.debug.breakpoints.conditions import Condition, upcoming_of
+from stepscope.debug.breakpoints.conditions import CheckpointCondition, pending_deliveries
 from stepscope.debug.navigation.catalog import Catalog
-from stepscope.debug.navigation.tree import Line
-from stepscope.debug.queries.walking import records_of, strides
+from stepscope.debug.navigation.tree import HistoryLine
+from stepscope.debug.queries.walking import records_of, walk_checkpoints
 from stepscope.graph.topology import Topology, is_within
 from stepscope.history.document import changes_of
 from stepscope.history.records import StepRecord
@@ -19,7 +19,7 @@ _OPERATOR = re.compile(r"[<>]|[=!]=|=|\b(len|any|all)\(|\.(starts|ends)with\(|['
 _PAGE = 128
 
 
-class Query:
+class CheckpointSearch:
     """A search for checkpoints, as typed into the filter.
 
     `judge` or `@judge` is an executor, text with a comparison is a condition, and anything else, or anything in
@@ -29,10 +29,10 @@ class Query:
     def __init__(self, text: str, topology: Topology | None, catalog: Catalog) -> None:
         text = text.strip()
         self._catalog = catalog
-        self._condition: Condition | None = None
+        self._condition: CheckpointCondition | None = None
         self.problem = ""
         """Why a condition had no value at any checkpoint so far."""
-        self._judged = False
+        self._has_evaluated = False
         quoted = re.fullmatch(r"\"([^\"]+)\"|'([^']+)'", text)
         if quoted:
             self.kind = "text"
@@ -44,33 +44,33 @@ class Query:
             text = text.removeprefix("@")
         elif _OPERATOR.search(text):
             self.kind = "condition"
-            self._condition = Condition(text, topology)
+            self._condition = CheckpointCondition(text, topology)
         else:
             self.kind = "text"
         self._text = text
         if self.kind == "text":
             self._text = text.casefold()
 
-    def scan(self, line: Line, start: int) -> Iterator[tuple[int, bool]]:
+    def scan(self, line: HistoryLine, start: int) -> Iterator[tuple[int, bool]]:
         """Whether each checkpoint of the line's last segment matches, by index, from `start` on."""
         reader = self._catalog.reader
-        offset = len(line) - line.stretches[-1][1]
+        offset = len(line) - line.segment_counts[-1][1]
         if self._condition is None:
             for first in range(offset + start, len(line), _PAGE):
                 page = records_of(reader, line, first, first + _PAGE)
                 yield from ((index, self._matches(*pair)) for index, pair in enumerate(page, first - offset))
             return
-        for stride in filter(None, strides(reader, line, offset + start, len(line))):
-            record = stride.after.record
+        for transition in filter(None, walk_checkpoints(reader, line, offset + start, len(line))):
+            record = transition.after.record
             try:
-                found = self._condition.holds(stride.after, upcoming_of(record.messages))
-                self._judged = True
+                found = self._condition.holds(transition.after, pending_deliveries(record.messages))
+                self._has_evaluated = True
                 self.problem = ""
             except ExpressionError as error:
                 found = False
-                if not self._judged:
+                if not self._has_evaluated:
                     self.problem = str(error)
-            yield stride.position - offset, found
+            yield transition.position - offset, found
 
     def _matches(self, id: str, record: StepRecord) -> bool:
         mark = self._catalog.marks.get(id)

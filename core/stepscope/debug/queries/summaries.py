@@ -15,7 +15,7 @@ _NAMES_SHOWN = 3
 _LINES_SHOWN = 200
 
 
-class Summary(NamedTuple):
+class StepSummary(NamedTuple):
     """A checkpoint in a few words, for its row in a list.
 
     `kind` is `start`, `edit`, `output`, `request`, `dropped`, `sent` or `quiet`.
@@ -106,11 +106,11 @@ def _who_ran(record: StepRecord) -> str:
     return ", ".join(names) or "update"  # another framework's store has steps in which its state was set from outside
 
 
-def summary_of(record: StepRecord, *, terse: bool = False) -> Summary:
+def summary_of(record: StepRecord, *, terse: bool = False) -> StepSummary:
     if record.cause == "start":
-        return Summary(0, "start", gist(record.messages[0].value, _WIDTH, terse=terse), "start")
+        return StepSummary(0, "start", gist(record.messages[0].value, _WIDTH, terse=terse), "start")
     if record.cause != "step":
-        return Summary(record.step, record.cause, shorten(record.label, _WIDTH), "edit")
+        return StepSummary(record.step, record.cause, shorten(record.label, _WIDTH), "edit")
     who = _who_ran(record)
     outputs = [value for call in record.calls for value in call.outputs]
     questions = [question for call in record.calls if (question := _question(call, terse=terse))]
@@ -133,7 +133,7 @@ def summary_of(record: StepRecord, *, terse: bool = False) -> Summary:
         what = f"wrote {', '.join(keys)}" if keys else "sent nothing"
         kind = "quiet"
     answers = ", ".join(preview(each.value, _WIDTH, terse=terse) for each in record.messages if each.answers)
-    return Summary(
+    return StepSummary(
         record.step, who, shorten(what, _WIDTH), kind, shorten(answers, _WIDTH), any(map(was_retried, record.calls))
     )
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from stepscope.debug.navigation.tree import Line
+from stepscope.debug.navigation.tree import HistoryLine
 from stepscope.debug.queries.summaries import log_of
-from stepscope.debug.queries.walking import records_of, strides
+from stepscope.debug.queries.walking import records_of, walk_checkpoints
 from stepscope.history.document import CheckpointData, changes_of
 from stepscope.history.reader import Reader
 from stepscope.history.value_paths import ValuePath
@@ -52,7 +52,7 @@ class Trace:
         self.series: dict[str, Series] = {}
         self.done = 0
 
-    def extend(self, reader: Reader, line: Line) -> Iterator[None]:
+    def extend(self, reader: Reader, line: HistoryLine) -> Iterator[None]:
         """`line` ends with the segment. Yields after each checkpoint."""
         raise NotImplementedError
 
@@ -61,11 +61,11 @@ class Trace:
             self.series[name] = Series()
         self.series[name].add(self.done, step, value)
 
-    def _start(self, line: Line) -> int:
-        return len(line) - line.stretches[-1][1] + self.done
+    def _start(self, line: HistoryLine) -> int:
+        return len(line) - line.segment_counts[-1][1] + self.done
 
 
-class Activity(Trace):
+class ActivityTrace(Trace):
     """A trace of the milliseconds that each executor's calls took in each step in which it ran."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ class Activity(Trace):
         self.log_ends = array("q")
         """For each checkpoint, how many lines of log there are up to and including its own."""
 
-    def extend(self, reader: Reader, line: Line) -> Iterator[None]:
+    def extend(self, reader: Reader, line: HistoryLine) -> Iterator[None]:
         for first in range(self._start(line), len(line), _PAGE):
             for _, record in records_of(reader, line, first, first + _PAGE):
                 took: dict[str, int] = {}
@@ -87,33 +87,33 @@ class Activity(Trace):
                 yield None
 
 
-class Values(Trace):
+class ValueTrace(Trace):
     """A trace of the numbers at some paths, or for a list its length. Where there is none, it has NaN."""
 
-    def __init__(self, places: Sequence[ValuePath]) -> None:
+    def __init__(self, value_paths: Sequence[ValuePath]) -> None:
         super().__init__()
-        self._places = {str(place): place for place in places}
+        self._paths = {str(value_path): value_path for value_path in value_paths}
 
-    def extend(self, reader: Reader, line: Line) -> Iterator[None]:
-        for stride in filter(None, strides(reader, line, self._start(line), len(line))):
-            for name, place in self._places.items():
-                value = measure(place.value_in(stride.after))
-                self._add(name, stride.after.step, math.nan if value is None else value)
+    def extend(self, reader: Reader, line: HistoryLine) -> Iterator[None]:
+        for transition in filter(None, walk_checkpoints(reader, line, self._start(line), len(line))):
+            for name, value_path in self._paths.items():
+                value = measure(value_path.value_in(transition.after))
+                self._add(name, transition.after.step, math.nan if value is None else value)
             self.done += 1
             yield None
 
 
-class Sizes(Trace):
+class SizeTrace(Trace):
     """A trace of the bytes of each whole checkpoint as JSON, under the name `total`."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._weights: dict[ValuePath, int] | None = None
+        self._sizes: dict[ValuePath, int] | None = None
 
-    def extend(self, reader: Reader, line: Line) -> Iterator[None]:
-        for stride in filter(None, strides(reader, line, self._start(line), len(line))):
-            self._weights = weights(stride.after, self._weights if stride.before else None)
-            self._add("total", stride.after.step, sum(self._weights.values()))
+    def extend(self, reader: Reader, line: HistoryLine) -> Iterator[None]:
+        for transition in filter(None, walk_checkpoints(reader, line, self._start(line), len(line))):
+            self._sizes = sizes_by_path(transition.after, self._sizes if transition.before else None)
+            self._add("total", transition.after.step, sum(self._sizes.values()))
             self.done += 1
             yield None
 
@@ -135,20 +135,20 @@ def plottable(checkpoint: CheckpointData, most: int = 200) -> list[ValuePath]:
         for key, tree in islice(values.items(), most)
     )
     deeper: list[tuple[ValuePath, Tree]] = []
-    for place, tree in chain(keys, deeper):
+    for value_path, tree in chain(keys, deeper):
         if is_sequence(tree):
-            lists.append(place)
+            lists.append(value_path)
         elif size_of(tree) is None:
             if number_in(tree) is not None:
-                numbers.append(place)
+                numbers.append(value_path)
             if len(numbers) == most:
                 break
-        elif len(place.steps) < _DEEPEST_NUMBER and len(deeper) < 20 * most:
-            deeper += [(place.child(part.step), part.tree) for part in islice(parts_of(tree), most)]
+        elif len(value_path.steps) < _DEEPEST_NUMBER and len(deeper) < 20 * most:
+            deeper += [(value_path.child(part.step), part.tree) for part in islice(parts_of(tree), most)]
     return (numbers + lists)[:most]
 
 
-def weights(checkpoint: CheckpointData, of_parent: dict[ValuePath, int] | None = None) -> dict[ValuePath, int]:
+def sizes_by_path(checkpoint: CheckpointData, of_parent: dict[ValuePath, int] | None = None) -> dict[ValuePath, int]:
     """The bytes of each key of state, and of each other section. With the parent's, only changes are measured."""
     trees = {
         ValuePath(section, owner, (key,)): tree
@@ -161,13 +161,15 @@ def weights(checkpoint: CheckpointData, of_parent: dict[ValuePath, int] | None =
     for change in changes_of(checkpoint.record) if known else ():
         depth = 3 if change.path[0] in ("state", "shared") else 1
         owner = str(change.path[1]) if len(change.path) > 1 and depth == 3 else ""
-        place = ValuePath(str(change.path[0]), owner, change.path[2:depth])
+        value_path = ValuePath(str(change.path[0]), owner, change.path[2:depth])
         if len(change.path) < depth:
             known.clear()
-        elif change.op == "append" and len(change.path) == depth and known.get(place, 0) > len("[]"):
-            known[place] += len(dumps(change.value)) - (2 if type(change.value) is str else 1)
+        elif change.op == "append" and len(change.path) == depth and known.get(value_path, 0) > len("[]"):
+            known[value_path] += len(dumps(change.value)) - (2 if type(change.value) is str else 1)
         else:
-            known.pop(place, None)
-    found = {place: known[place] if place in known else len(dumps(tree)) for place, tree in trees.items()}
+            known.pop(value_path, None)
+    found = {
+        value_path: known[value_path] if value_path in known else len(dumps(tree)) for value_path, tree in trees.items()
+    }
     found[ValuePath("messages")] = len(dumps([each.message.value for each in checkpoint.in_flight]))
     return found

@@ -16,7 +16,7 @@ _AT_A_TIME = 1000
 _MARK = f'"{UNDECLARED}"'.encode()
 
 
-class Undeclared(NamedTuple):
+class UndeclaredWarning(NamedTuple):
     """A warning about an executor's attribute that changes but is in no checkpoint."""
 
     executor: str
@@ -27,9 +27,9 @@ class Undeclared(NamedTuple):
 
 
 @dataclass
-class _Notes:
+class _SegmentWarnings:
     done: int = 0
-    found: list[tuple[int, dict[str, str], Undeclared]] = field(default_factory=list)
+    found: list[tuple[int, dict[str, str], UndeclaredWarning]] = field(default_factory=list)
     """Each with its checkpoint's number, and the fingerprints of the executor's code there."""
 
 
@@ -41,16 +41,16 @@ class UndeclaredIndex:
 
     def __init__(self) -> None:
         self.is_behind = False
-        self._segments: WeakKeyDictionary[Segment, _Notes] = WeakKeyDictionary()
+        self._segments: WeakKeyDictionary[Segment, _SegmentWarnings] = WeakKeyDictionary()
 
-    def at(self, selection: Selection) -> dict[str, list[Undeclared]]:
+    def at(self, selection: Selection) -> dict[str, list[UndeclaredWarning]]:
         """By executor, oldest first. A warning ends once the attribute is stored or the executor's code is changed."""
         self.is_behind = False
         if selection.checkpoint_data is None or selection.topology is None:
             return {}
-        current: dict[tuple[str, str], Undeclared] = {}
+        current: dict[tuple[str, str], UndeclaredWarning] = {}
         for segment, _, count in selection.line.spans(0, selection.position + 1):
-            notes = self._segments.setdefault(segment, _Notes())
+            notes = self._segments.setdefault(segment, _SegmentWarnings())
             if notes.done < count and not self.is_behind:
                 stop = min(count, notes.done + _AT_A_TIME)
                 _read_on(selection.catalog.reader, segment, notes, stop)
@@ -61,13 +61,13 @@ class UndeclaredIndex:
                 if number <= segment.numbers[count - 1] and node and node.code == code and each.attribute not in state:
                     current.pop(each[:2], None)
                     current[each[:2]] = each
-        by_executor: dict[str, list[Undeclared]] = {}
+        by_executor: dict[str, list[UndeclaredWarning]] = {}
         for each in current.values():
             by_executor.setdefault(each.executor, []).append(each)
         return by_executor
 
 
-def _read_on(reader: Reader, segment: Segment, notes: _Notes, stop: int) -> None:
+def _read_on(reader: Reader, segment: Segment, notes: _SegmentWarnings, stop: int) -> None:
     first = number_key(segment.numbers[notes.done])
     last = number_key(segment.numbers[stop - 1])
     notes.done = stop
@@ -83,4 +83,6 @@ def _read_on(reader: Reader, segment: Segment, notes: _Notes, stop: int) -> None
                     if note.kind == UNDECLARED and node is not None and type(note.data) is dict:
                         attribute = str(note.data.get("attribute", ""))
                         line = str(note.data.get("line", ""))
-                        notes.found.append((number, node.code, Undeclared(call.executor, attribute, line, note.text)))
+                        notes.found.append(
+                            (number, node.code, UndeclaredWarning(call.executor, attribute, line, note.text))
+                        )

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
-from stepscope.debug.navigation.tree import Line
+from stepscope.debug.navigation.tree import HistoryLine
 from stepscope.errors import DamagedError
 from stepscope.history.document import CheckpointData
 from stepscope.history.reader import SNAPSHOT_EVERY, Reader
@@ -16,7 +16,7 @@ T = TypeVar("T")
 _SLICE_SECONDS = 0.004
 
 
-class Stride(NamedTuple):
+class Transition(NamedTuple):
     """One checkpoint, with its parent if that is stored."""
 
     position: int
@@ -24,7 +24,7 @@ class Stride(NamedTuple):
     after: CheckpointData
 
 
-def records_of(reader: Reader, line: Line, start: int, stop: int) -> list[tuple[str, StepRecord]]:
+def records_of(reader: Reader, line: HistoryLine, start: int, stop: int) -> list[tuple[str, StepRecord]]:
     found = []
     for segment, first, last in line.spans(start, stop):
         for id, record in reader.records(segment.run, segment.numbers[first], segment.numbers[last - 1]):
@@ -34,15 +34,15 @@ def records_of(reader: Reader, line: Line, start: int, stop: int) -> list[tuple[
     return found
 
 
-def strides(
+def walk_checkpoints(
     reader: Reader,
-    line: Line,
+    line: HistoryLine,
     start: int,
     stop: int,
     *,
     backward: bool = False,
     wanted: Callable[[StepRecord], bool] | None = None,
-) -> Iterator[Stride | None]:
+) -> Iterator[Transition | None]:
     """The positions from `start` up to `stop`. A block without a `wanted` record is skipped, giving one None."""
     blocks = range(start, stop, SNAPSHOT_EVERY)
     last: CheckpointData | None = None
@@ -58,24 +58,24 @@ def strides(
                 before = reader.checkpoint_data(line[position - 1])
             last = reader.after(before, id, record) if before else reader.checkpoint_data(id)
             if wanted is None or wanted(record):
-                block.append(Stride(position, before, last))
+                block.append(Transition(position, before, last))
         yield from reversed(block) if backward else block
 
 
 async def unhurried(
-    items: Iterable[T | None], rest: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
+    items: Iterable[T | None], pause: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
 ) -> AsyncIterator[T]:
-    """The items that are not None. Every few milliseconds it awaits `rest`, so that other tasks can run."""
+    """The items that are not None. Every few milliseconds it awaits `pause`, so that other tasks can run."""
     since = time.monotonic()
     for item in items:
         if item is not None:
             yield item
         if time.monotonic() - since > _SLICE_SECONDS:
-            await rest()
+            await pause()
             since = time.monotonic()
 
 
-def position_at_step(reader: Reader, line: Line, step: int) -> int:
+def position_at_step(reader: Reader, line: HistoryLine, step: int) -> int:
     """The last position whose step is at most `step`, or the first."""
     low = 0
     high = len(line) - 1

@@ -8,13 +8,13 @@ from stepscope.values.parts import is_sequence
 
 
 def example_of(kind: str, topology: Topology | None, checkpoint: CheckpointData | None) -> str:
-    place = next(iter(plottable(checkpoint, 5)), None) if checkpoint else None
-    if kind == "condition" and place and checkpoint:
-        return f"len({place}) > 3" if is_sequence(place.value_in(checkpoint)) else f"{place} > 3"
+    value_path = next(iter(plottable(checkpoint, 5)), None) if checkpoint else None
+    if kind == "condition" and value_path and checkpoint:
+        return f"len({value_path}) > 3" if is_sequence(value_path.value_in(checkpoint)) else f"{value_path} > 3"
     if kind == "condition":
         return "step > 3"
     if kind == "change":
-        return str(place or "executor.key")
+        return str(value_path or "executor.key")
     if kind == "executor" and topology:
         return topology.start
     if kind == "edge" and topology and topology.edges:

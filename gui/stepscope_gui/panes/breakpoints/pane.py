@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from stepscope.debug.breakpoints.model import Breakpoint
-from stepscope.debug.breakpoints.parsing import KINDS, caution_about, parse_breakpoint
+from stepscope.debug.breakpoints.parsing import KINDS, parse_breakpoint, warning_about
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
 from stepscope_gui.panes.breakpoints.examples import example_of
@@ -88,7 +88,7 @@ class BreakpointsPane(Pane):
         if debugger is not None and (text or kind == "failure"):
             try:
                 breakpoint = parse_breakpoint(kind, text, debugger.topology)
-                remark = caution_about(breakpoint, debugger.history.checkpoint_data)
+                remark = warning_about(breakpoint, debugger.history.checkpoint_data)
             except StepscopeError as error:
                 remark = str(error)
         self.remark.show_text(remark)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PySide6.QtGui import QShowEvent, QTextBlockFormat, QTextCharFormat, QTextCursor, QTextFrameFormat, QTextOption
 from PySide6.QtWidgets import QFrame, QTextEdit
 
-from stepscope.debug.agents.chats import Turn
+from stepscope.debug.agents.chats import ChatTurn
 from stepscope.values.display import counted
 from stepscope_gui.widgets import theme
 
@@ -19,7 +19,7 @@ _INDENT = 22
 class Bubble(NamedTuple):
     """One message as it is shown, with a remark such as "new"."""
 
-    turn: Turn
+    turn: ChatTurn
     remark: str = ""
 
 

@@ -4,15 +4,15 @@ from itertools import islice, takewhile
 
 from PySide6.QtGui import QGuiApplication
 
-from stepscope.debug.agents.calls import AgentCall, SoFar, exchange_of, usage_of
-from stepscope.debug.agents.chats import Turn, conversations, transcript, turn_of
+from stepscope.debug.agents.calls import AgentCall, AgentCallHistory, exchange_of, usage_of
+from stepscope.debug.agents.chats import ChatTurn, conversations, transcript, turn_of
 from stepscope.debug.agents.find_by_shape import items_of
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.history.document import CheckpointData
 from stepscope.values.tree import Tree
 from stepscope_gui.panes.chat.bubbles import Bubble, Bubbles
-from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, button, column, row
 from stepscope_gui.widgets.chooser import Chooser
@@ -28,7 +28,7 @@ class ChatPane(CheckpointPane):
     title = "Chat"
     when_empty = "There is no conversation at this step. Select a later one."
 
-    def __init__(self, session: Session, traces: Traces) -> None:
+    def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__(session)
         self._traces = traces
         self.chooser = Chooser("Conversation", self.look_again)
@@ -63,12 +63,14 @@ class ChatPane(CheckpointPane):
         QGuiApplication.clipboard().setText(transcript([turn_of(each) for each in self._messages]))
 
     def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
-        so_far = SoFar(selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment))
+        call_history = AgentCallHistory(
+            selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment)
+        )
         parent = selection.parent()
         streaming = _streaming(self.session.debugger, selection, checkpoint)
         before = {each.name: items_of(each.tree) for each in conversations(parent)} if parent else {}
         found = conversations(checkpoint)
-        calls = _last_calls(so_far)
+        calls = _last_calls(call_history)
         now = {each.name: items_of(each.tree) for each in found}
         if not (now or calls or streaming):
             return self.when_empty
@@ -97,7 +99,7 @@ class ChatPane(CheckpointPane):
         self.earlier.setVisible(first > 0)
         usage = usage_of(selection.catalog.reader, selection.tree.root, checkpoint.record)
         self.tokens.show_text(
-            f"Tokens in step {checkpoint.step}: {usage}\nSo far: {so_far.usage}" if so_far.usage else ""
+            f"Tokens in step {checkpoint.step}: {usage}\nSo far: {call_history.usage}" if call_history.usage else ""
         )
         return None
 
@@ -109,9 +111,9 @@ def _is_new(message: Tree, index: int, old: list[Tree]) -> bool:
     return True
 
 
-def _last_calls(so_far: SoFar) -> dict[str, AgentCall]:
+def _last_calls(call_history: AgentCallHistory) -> dict[str, AgentCall]:
     """The model calls of the last step that made any, in order."""
-    newest = list(islice(so_far.calls("model"), _MOST_CALLS))
+    newest = list(islice(call_history.calls("model"), _MOST_CALLS))
     calls = list(takewhile(lambda call: call.checkpoint == newest[0].checkpoint, newest))[::-1]
     named = {}
     for number, call in enumerate(calls, 1):
@@ -127,4 +129,4 @@ def _streaming(debugger: Debugger | None, selection: Selection, checkpoint: Chec
     for chunk in debugger.console.chunks:
         if chunk.step == checkpoint.step + 1 and chunk.note.kind == "stream":
             pieces.setdefault(chunk.executor, []).append(chunk.note.text)
-    return [Bubble(Turn("assistant", "".join(texts), executor), "writing…") for executor, texts in pieces.items()]
+    return [Bubble(ChatTurn("assistant", "".join(texts), executor), "writing…") for executor, texts in pieces.items()]

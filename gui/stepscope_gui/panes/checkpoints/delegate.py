@@ -56,7 +56,7 @@ class CheckpointDelegate(RowDelegate):
             area.setRight(area.right() - 18)
         summary = row.summary
         mono = theme.font(mono=True)
-        width = text_width("0" * max(2, len(str(self.highest_step))), mono)
+        width = text_width("00".zfill(len(str(self.highest_step))), mono)
         draw_text(painter, QRectF(area.left(), area.top(), width, area.height()), str(summary.step), "dim", mono, RIGHT)
         area.setLeft(area.left() + width + 10)
         who_room = max(area.width() * 0.55, area.width() - text_width(summary.what, mono) - 10)

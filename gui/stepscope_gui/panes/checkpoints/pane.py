@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QLineEdit
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryTree, Segment
-from stepscope.debug.queries.search import Query
-from stepscope.debug.queries.summaries import Summary
+from stepscope.debug.queries.search import CheckpointSearch
+from stepscope.debug.queries.summaries import StepSummary
 from stepscope.debug.queries.walking import unhurried
 from stepscope.errors import StepscopeError
 from stepscope.values.display import counted
@@ -63,8 +63,8 @@ class CheckpointsPane(Pane):
 
     def reset(self) -> None:
         self._tree: HistoryTree | None = None
-        self._summaries: dict[str, Summary] = {}
-        self._query: Query | None = None
+        self._summaries: dict[str, StepSummary] = {}
+        self._query: CheckpointSearch | None = None
         self._matches: dict[Segment, list[int]] = {}
         self._searched: dict[Segment, int] = {}
         self._marked: object = None
@@ -188,14 +188,14 @@ class CheckpointsPane(Pane):
         if selection is None:
             return
         try:
-            self._query = Query(text, selection.topology, selection.catalog) if text.strip() else None
+            self._query = CheckpointSearch(text, selection.topology, selection.catalog) if text.strip() else None
         except StepscopeError as error:
             self._remark(f"{error} To search for this as text, put it in quotes.", is_wrong=True)
         if self._query is not None:
             self.start_work(self._search(selection, self._query))
         self._show_rows(selection)
 
-    def _scan(self, selection: Selection, query: Query) -> Iterator[bool]:
+    def _scan(self, selection: Selection, query: CheckpointSearch) -> Iterator[bool]:
         for segment in list(selection.tree.segments):
             found = self._matches.setdefault(segment, [])
             for index, matches in query.scan(selection.tree.line(segment), self._searched.get(segment, 0)):
@@ -204,24 +204,24 @@ class CheckpointsPane(Pane):
                     found.append(index)
                 yield True
 
-    async def _search(self, selection: Selection, query: Query) -> None:
+    async def _search(self, selection: Selection, query: CheckpointSearch) -> None:
         shown = time.monotonic()
-        async for _ in unhurried(self._scan(selection, query), self.session.frames.give_way):
+        async for _ in unhurried(self._scan(selection, query), self.session.scheduler.yield_to_ui):
             if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
                 self._show_progress(query, is_done=False)
                 shown = time.monotonic()
         self._show_progress(query, is_done=True)
 
-    def _show_progress(self, query: Query, *, is_done: bool) -> None:
+    def _show_progress(self, query: CheckpointSearch, *, is_done: bool) -> None:
         found = sum(map(len, self._matches.values()))
         searched = sum(self._searched.values())
         if not is_done:
-            said = f"{found:,} of {searched:,} so far. Esc cancels."
+            text = f"{found:,} of {searched:,} so far. Esc cancels."
         elif found:
-            said = f"{found:,} of {counted(searched, 'checkpoint')} {'matches' if found == 1 else 'match'}."
+            text = f"{found:,} of {counted(searched, 'checkpoint')} {'matches' if found == 1 else 'match'}."
         else:
-            said = "No checkpoint matches."
-        self._remark(query.problem or said, is_wrong=bool(query.problem))
+            text = "No checkpoint matches."
+        self._remark(query.problem or text, is_wrong=bool(query.problem))
         if self.session.selection is not None:
             self._show_rows(self.session.selection)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryTree, Segment
-from stepscope.debug.queries.summaries import Summary, summary_of
+from stepscope.debug.queries.summaries import StepSummary, summary_of
 from stepscope.errors import StepscopeError
 from stepscope.history.records import split_checkpoint_id
 from stepscope_gui.widgets.table import Cell
@@ -39,7 +39,7 @@ class CheckpointRow:
         self.mark = rows.catalog.marks.get(id or segment.subject)
 
     @cached_property
-    def summary(self) -> Summary:
+    def summary(self) -> StepSummary:
         assert self.id is not None
         return self.rows.summary(self.id)
 
@@ -81,7 +81,7 @@ class CheckpointRows(Sequence[CheckpointRow]):
         catalog: Catalog,
         tree: HistoryTree,
         matches: Mapping[Segment, Sequence[int]] | None,
-        summaries: dict[str, Summary],
+        summaries: dict[str, StepSummary],
     ) -> None:
         self.catalog = catalog
         self.tree = tree
@@ -108,14 +108,14 @@ class CheckpointRows(Sequence[CheckpointRow]):
         offset = row - self._starts[block] - has_heading
         return CheckpointRow(self, segment, None if offset < 0 else segment.id_at(indexes[offset]))
 
-    def summary(self, id: str) -> Summary:
+    def summary(self, id: str) -> StepSummary:
         if id not in self._summaries:
             if len(self._summaries) > _REMEMBERED_SUMMARIES:
                 self._summaries.clear()
             try:
                 self._summaries[id] = summary_of(self.catalog.reader.record(id), terse=True)
             except StepscopeError:
-                self._summaries[id] = Summary(split_checkpoint_id(id)[1], "damaged", "cannot be read", "damaged")
+                self._summaries[id] = StepSummary(split_checkpoint_id(id)[1], "damaged", "cannot be read", "damaged")
         return self._summaries[id]
 
     def row_of(self, id: str) -> int | None:

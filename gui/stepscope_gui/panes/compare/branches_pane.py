@@ -9,13 +9,13 @@ from operator import attrgetter
 from stepscope.debug.control.matching import are_of_one_workflow
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.catalog import Catalog
-from stepscope.debug.navigation.tree import Line, Segment
-from stepscope.debug.queries.comparison import Pair, compare
+from stepscope.debug.navigation.tree import HistoryLine, Segment
+from stepscope.debug.queries.comparison import ComparedStep, compare
 from stepscope.debug.queries.differences import differences
 from stepscope.debug.queries.summaries import duration, summary_of
 from stepscope.debug.queries.walking import unhurried
 from stepscope.values.display import preview
-from stepscope_gui.panes.runs.wording import origin_of
+from stepscope_gui.panes.runs.labels import origin_of
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, ElidedLabel, button, column, combo, row
 from stepscope_gui.widgets.pane import Pane
@@ -59,7 +59,7 @@ class ComparePane(Pane):
     def reset(self) -> None:
         self._choices: list[Choice] = []
         self._chosen: list[Choice] = []
-        self._pairs: list[Pair] = []
+        self._pairs: list[ComparedStep] = []
         self._first: int | None = None
         self._compared: object = None
         self._followed = ""
@@ -129,13 +129,13 @@ class ComparePane(Pane):
     async def _compare(self, catalog: Catalog, left: Segment, right: Segment) -> None:
         lines = [catalog.tree(each.run).line(each) for each in (left, right)]
         outputs = [_outputs(catalog, line) for line in lines]
-        pairs: list[Pair] = []
+        pairs: list[ComparedStep] = []
         self._pairs = pairs
         self._first = None
         shown = time.monotonic()
         self._conclude("Comparing…")
         self.table.set_headings(["Step", outputs[0], "", outputs[1], ""])
-        async for pair in unhurried(compare(catalog.reader, *lines), self.session.frames.give_way):
+        async for pair in unhurried(compare(catalog.reader, *lines), self.session.scheduler.yield_to_ui):
             pairs.append(pair)
             if pair.differs and self._first is None:
                 self._first = len(pairs) - 1
@@ -163,7 +163,7 @@ class ComparePane(Pane):
         first = self._first
         self.table.set_rows(LazyRows(len(pairs), lambda index: _row(catalog, pairs[index], is_first=index == first)))
 
-    def _pick(self, pair: Pair) -> None:
+    def _pick(self, pair: ComparedStep) -> None:
         on_left = self.table.currentIndex().column() in (1, 2)
         side = pair.right or pair.left
         if on_left and pair.left:
@@ -194,7 +194,7 @@ def _segment(catalog: Catalog, choice: Choice) -> Segment:
     return next(each for each in catalog.tree(choice[0]).segments if (each.run, each.branch) == choice)
 
 
-def _outputs(catalog: Catalog, line: Line) -> str:
+def _outputs(catalog: Catalog, line: HistoryLine) -> str:
     outputs = catalog.reader.checkpoint_data(line[-1]).document["outputs"] if line else []
     failures = catalog.failures.get(line[-1], []) if line else []
     if failures and not outputs:
@@ -202,7 +202,7 @@ def _outputs(catalog: Catalog, line: Line) -> str:
     return "Output: " + (" · ".join(preview(value, 120, quote=False) for value in outputs[:10]) or "none")
 
 
-def _row(catalog: Catalog, pair: Pair, *, is_first: bool) -> Row:
+def _row(catalog: Catalog, pair: ComparedStep, *, is_first: bool) -> Row:
     summaries = [side and summary_of(catalog.reader.record(side.checkpoint)) for side in (pair.left, pair.right)]
     texts = [f"{each.who}  {each.what}" if each else "—" for each in summaries]
     if pair.differs and pair.left and pair.right and texts[0] == texts[1]:

@@ -8,8 +8,8 @@ from stepscope.debug.queries.call_rows import CallRow, call_rows, call_text, che
 from stepscope.history.effects import Attempt, ReuseOptions, call_of
 from stepscope.history.records import Redo
 from stepscope_gui.panes.effects.typed_result import TypedResultDialog
-from stepscope_gui.panes.runs.wording import age
-from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.panes.runs.labels import age
+from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, STRETCH, button, column, row, tip
@@ -33,7 +33,7 @@ class EffectsPane(Pane):
     title = "Effects"
     when_empty = "This branch has made no recorded call yet.\nCalls through ctx.effect and ctx.read appear here."
 
-    def __init__(self, session: Session, traces: Traces) -> None:
+    def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__(session)
         self._traces = traces
         self._commands = Commands(session, self)

@@ -66,7 +66,7 @@ def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterato
     if selection.problem:
         yield Card("failed", "error", "This checkpoint cannot be read. Choose an older one.", (selection.problem,))
     if selection.is_present and not debugger.workflow.is_running:
-        yield from _standstill(session, debugger, selection)
+        yield from _why_the_run_stands(session, debugger, selection)
 
 
 def _about_the_framework(actions: Actions, debugger: Debugger) -> Iterator[Card]:
@@ -179,7 +179,7 @@ def _quoted_line(failure: Failure) -> str:
     return source_line(failure.file, failure.line)
 
 
-def _standstill(session: Session, debugger: Debugger, selection: Selection) -> Iterator[Card]:
+def _why_the_run_stands(session: Session, debugger: Debugger, selection: Selection) -> Iterator[Card]:
     run = selection.run
     asked = [each for each in debugger.history.catalog.open_requests.values() if each.run == run.id]
     if asked:

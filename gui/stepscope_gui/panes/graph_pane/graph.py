@@ -10,13 +10,13 @@ from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.provenance import routes_of
-from stepscope.debug.queries.undeclared import Undeclared, UndeclaredIndex
+from stepscope.debug.queries.undeclared import UndeclaredIndex, UndeclaredWarning
 from stepscope.graph.topology import Topology
 from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.looks import EdgeLook, NodeLook
 from stepscope_gui.canvas.node_item import CAUTION_ROWS, MOST_ROWS, NodeItem
 from stepscope_gui.canvas.view import GraphView
-from stepscope_gui.panes.graph_pane.marking import caution_for, edge_looks, node_looks
+from stepscope_gui.panes.graph_pane.overlays import caution_for, edge_looks, node_looks
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.table import MenuEntries, pop_up
 
@@ -56,7 +56,7 @@ class DebugGraph(GraphView):
         self._rows: dict[str, int] = {}
         self._closed: dict[str, bool] = {}
         self._index = UndeclaredIndex()
-        self._undeclared: dict[str, list[Undeclared]] = {}
+        self._undeclared: dict[str, list[UndeclaredWarning]] = {}
         self._catching_up = QTimer(self, singleShot=True)
         self._catching_up.timeout.connect(lambda: session.do(self.show_moment))
         self.toggled.connect(self.toggle)
@@ -113,7 +113,7 @@ class DebugGraph(GraphView):
             edges = edge_looks(checkpoint)
         marked = {self.graph.visible_path(each.subject) for each in debugger.breakpoints if each.kind == "executor"}
         marked_links = {(each.subject, each.target) for each in debugger.breakpoints if each.kind == "edge"}
-        warned: dict[str, list[Undeclared]] = {}
+        warned: dict[str, list[UndeclaredWarning]] = {}
         for path, found in self._undeclared.items():
             warned.setdefault(self.graph.visible_path(path), []).extend(found)
         for path, node in self.graph.nodes.items():

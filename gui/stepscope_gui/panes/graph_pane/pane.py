@@ -14,7 +14,7 @@ from stepscope_gui.widgets.basics import ElidedLabel, action_button, column, res
 from stepscope_gui.widgets.pane import Pane
 
 
-class Banner(QWidget):
+class PositionBanner(QWidget):
     """The bar above the graph that says which step is selected, with the buttons for going back."""
 
     def __init__(self, actions: Actions) -> None:
@@ -62,7 +62,7 @@ class Banner(QWidget):
         painter.fillRect(0, self.height() - 1, self.width(), 1, theme.colour("line"))
 
 
-class StagePane(Pane):
+class GraphPane(Pane):
     """The central pane: the banner, the cards and the graph."""
 
     title = "Graph"
@@ -71,7 +71,7 @@ class StagePane(Pane):
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(session)
         self._actions = actions
-        self.banner = Banner(actions)
+        self.banner = PositionBanner(actions)
         self.cards = CardStack()
         self.graph = DebugGraph(session)
         layout = column(self.banner, self.cards, self.graph, gap=0)

@@ -7,7 +7,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.summaries import LogLine, log_of, note_lines
 from stepscope.history.records import RUNNING_TEXT, Note
-from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
 from stepscope_gui.widgets.pane import Pane
@@ -27,7 +27,7 @@ class LogPane(Pane):
     title = "Log"
     when_empty = "What handlers send, print and log appears here, each line with its step. Press Run (F5)."
 
-    def __init__(self, session: Session, traces: Traces) -> None:
+    def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__(session)
         self._traces = traces
         self._scrolled_to: object = None
@@ -47,12 +47,12 @@ class LogPane(Pane):
         selection = debugger.history.selection
         if selection is None:
             return self.when_empty
-        stretches = [
+        segment_counts = [
             (segment, self._traces.activity(selection, segment).log_ends, count)
-            for segment, count in selection.line.stretches
+            for segment, count in selection.line.segment_counts
         ]
         starts = [0]
-        for _, ends, count in stretches:
+        for _, ends, count in segment_counts:
             read = min(count, len(ends))
             line_count = ends[read - 1] if read else 0
             starts.append(starts[-1] + line_count)
@@ -65,7 +65,7 @@ class LogPane(Pane):
             if number >= starts[-1]:
                 return tail[number - starts[-1]]
             stretch = bisect.bisect_right(starts, number) - 1
-            segment, ends, _ = stretches[stretch]
+            segment, ends, _ = segment_counts[stretch]
             index = bisect.bisect_right(ends, number - starts[stretch])
             id = segment.id_at(index)
             record = selection.catalog.reader.record(id)
@@ -77,8 +77,8 @@ class LogPane(Pane):
 
         self.table.set_rows(LazyRows(starts[-1] + len(tail), make))
         segment, index = selection.line.locate(selection.position)
-        stretch = [each[0] for each in stretches].index(segment)
-        ends = stretches[stretch][1]
+        stretch = [each[0] for each in segment_counts].index(segment)
+        ends = segment_counts[stretch][1]
         if selection.is_at_head:
             last = self.table.rows.rowCount()
         elif index < len(ends):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from stepscope.debug.agents.calls import AgentCall, Entry, SoFar, memory_use_of
+from stepscope.debug.agents.calls import AgentCall, AgentCallHistory, MemoryEntry, memory_use_of
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.history.document import CheckpointData
 from stepscope.values.display import preview
-from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
 from stepscope_gui.widgets.dialogs import show_value
@@ -26,7 +26,7 @@ class MemoryPane(CheckpointPane):
     title = "Memory"
     when_empty = "Nothing was recalled or remembered up to this step. Select a later one."
 
-    def __init__(self, session: Session, traces: Traces) -> None:
+    def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__(session)
         self._traces = traces
         self.table = Table("Memory", (6, 0, 14, 9), ("Score", "Text", "Source", "Written by"))
@@ -43,7 +43,7 @@ class MemoryPane(CheckpointPane):
         return super().depends_on(debugger), self._traces.version
 
     def _enter(self, subject: object) -> None:
-        if isinstance(subject, Entry):
+        if isinstance(subject, MemoryEntry):
             show_value(self, subject.source or "Memory", subject.text)
         elif isinstance(subject, AgentCall):
             self.session.select(subject.checkpoint)
@@ -52,8 +52,10 @@ class MemoryPane(CheckpointPane):
             self.look_again()
 
     def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
-        so_far = SoFar(selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment))
-        calls = list(islice(so_far.calls("recall", "remember"), self._most + 1))
+        call_history = AgentCallHistory(
+            selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment)
+        )
+        calls = list(islice(call_history.calls("recall", "remember"), self._most + 1))
         rows = [row for call in calls[: self._most] for row in _rows(selection, call)]
         if len(calls) > self._most:
             rows.append(Row([Cell("Double-click to show earlier ones…", "accent")], _MORE, is_heading=True))

@@ -28,7 +28,7 @@ _PENDING = "circle-large", "dim"
 _ICON = 15
 
 
-class _Row(NamedTuple):
+class _PlanRow(NamedTuple):
     subject: CheckItem
     is_current: bool
     wash: str
@@ -53,8 +53,8 @@ def _in_full(item: CheckItem) -> str:
     return f"{item.title}\n{item.status}"
 
 
-class _Delegate(RowDelegate):
-    def paint_row(self, painter: QPainter, area: QRectF, row: _Row, number: int) -> None:
+class _PlanDelegate(RowDelegate):
+    def paint_row(self, painter: QPainter, area: QRectF, row: _PlanRow, number: int) -> None:
         item = row.subject
         area = area.adjusted(12, 0, -12, 0)
         icon, role = _LOOKS.get(item.status, _PENDING)
@@ -88,7 +88,7 @@ class PlanPane(CheckpointPane):
         self.goal = ElidedLabel(bold=True)
         self.progress = ElidedLabel("", "dim")
         self.table = Table("Steps of the plan")
-        self.table.setItemDelegate(_Delegate(self.table))
+        self.table.setItemDelegate(_PlanDelegate(self.table))
         self.table.entered_row.connect(lambda item: show_value(self, "Step of the plan", _in_full(item)))
         head = column(self.chooser.box, self.goal, self.progress, margins=(12, 6, 12, 0), gap=2)
         self.set_content(column(head, self.table, gap=4), self.table)
@@ -113,7 +113,7 @@ class PlanPane(CheckpointPane):
         self.progress.setText(" · ".join(filter(None, (plan.progress, _one_line(plan.summary)))))
         self.table.set_rows(
             [
-                _Row(item, i == current, "" if old[i : i + 1] == [item] else "changed")
+                _PlanRow(item, i == current, "" if old[i : i + 1] == [item] else "changed")
                 for i, item in enumerate(plan.items)
             ]
         )

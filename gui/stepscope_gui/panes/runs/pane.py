@@ -7,7 +7,7 @@ from PySide6.QtGui import QGuiApplication
 from stepscope.debug.debugger import Debugger
 from stepscope.history.records import split_checkpoint_id
 from stepscope.history.runs import RunInfo
-from stepscope_gui.panes.runs.wording import age, origin_of, status_of
+from stepscope_gui.panes.runs.labels import age, origin_of, status_of
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column

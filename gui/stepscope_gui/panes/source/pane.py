@@ -10,7 +10,7 @@ from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, ElidedLabel, Label, button, column, row
 from stepscope_gui.widgets.pane import Pane
 
-Spot = tuple[str, int]
+SourceLocation = tuple[str, int]
 
 
 class SourcePane(Pane):
@@ -26,11 +26,11 @@ class SourcePane(Pane):
         self.warning = Label(
             "The file was saved after this run began, so its lines may have moved.", "changed", wrap=True, scale=0.9
         )
-        header = row(self.heading, button("Open in editor", lambda: open_in_editor(self, session, *self._spot)))
+        header = row(self.heading, button("Open in editor", lambda: open_in_editor(self, session, *self._location)))
         header.setStretch(0, 1)
         self.set_content(column(column(header, self.warning, margins=PANE_MARGINS), self.code, gap=2), self.code)
-        self._spot: Spot = ("", 0)
-        self._asked: Spot | None = None
+        self._location: SourceLocation = ("", 0)
+        self._asked: SourceLocation | None = None
         session.source_asked.connect(self._ask)
 
     def _ask(self, file: str, line: int) -> None:
@@ -59,23 +59,23 @@ class SourcePane(Pane):
         failed = [
             (each.file, each.line) for each in failures if each.file and self.session.executor in ("", each.executor)
         ]
-        spot = self._asked or next(iter(failed), None) or self._handler(debugger)
+        location = self._asked or next(iter(failed), None) or self._handler(debugger)
         self._asked = None
-        if spot is None:
+        if location is None:
             return self.when_empty
-        self._spot = spot
-        file, line = spot
+        self._location = location
+        file, line = location
         text = read_source(file)
         self.heading.setText(f"{os.path.basename(file)}, line {line}")
         self.warning.setVisible(
             selection is not None and error is None and os.path.getmtime(file) > selection.segment.record.at
         )
         self.code.show_code(
-            text, "python" if file.endswith(".py") else "yaml", line, "failed" if spot in failed else "accent"
+            text, "python" if file.endswith(".py") else "yaml", line, "failed" if location in failed else "accent"
         )
         return None
 
-    def _handler(self, debugger: Debugger) -> Spot | None:
+    def _handler(self, debugger: Debugger) -> SourceLocation | None:
         topology = debugger.topology
         if topology is None:
             return None

@@ -90,7 +90,7 @@ class StatePane(CheckpointPane):
         )
 
     def _pick(self, entry: Entry) -> None:
-        self.session.place = entry.place
+        self.session.selected_path = entry.place
         if isinstance(entry.link, MessageRef):
             self.session.why_asked.emit(entry.link)
         elif entry.place is not None and entry.place.steps:
@@ -102,8 +102,8 @@ class StatePane(CheckpointPane):
 
     def _menu(self, entry: Entry) -> MenuEntries:
         session = self.session
-        place = entry.place
-        session.place = place
+        value_path = entry.place
+        session.selected_path = value_path
         if entry.value is MISSING:
             return []
         entries: list[tuple[str, Callable[[], object]]] = [
@@ -115,24 +115,34 @@ class StatePane(CheckpointPane):
                 ("Preview", lambda: self._enter(entry)),
                 ("Save as…", lambda: save_artifact(self, session, artifact)),
             ]
-        if place is None:
+        if value_path is None:
             return entries
-        entries.append(("Copy path", lambda: QGuiApplication.clipboard().setText(str(place))))
-        if place.section != "outputs" and entry.new is not MISSING:
-            entries.append(("Edit and fork…", lambda: session.edit_asked.emit(place)))
-        if place.section != "messages":
+        entries.append(("Copy path", lambda: QGuiApplication.clipboard().setText(str(value_path))))
+        if value_path.section != "outputs" and entry.new is not MISSING:
+            entries.append(("Edit and fork…", lambda: session.edit_asked.emit(value_path)))
+        if value_path.section != "messages":
             entries.append(
-                ("Break on change", lambda: session.do(lambda d: d.breakpoints.set(Breakpoint("change", str(place)))))
+                (
+                    "Break on change",
+                    lambda: session.do(lambda d: d.breakpoints.set(Breakpoint("change", str(value_path)))),
+                )
             )
             if measure(entry.new) is not None:
-                entries.append(("Plot", lambda: session.plot_asked.emit(place)))
+                entries.append(("Plot", lambda: session.plot_asked.emit(value_path)))
         return entries
 
 
 def _section(
-    name: str, new: Tree, old: Tree, place: ValuePath | None, is_open: bool, if_empty: str, *, is_passing: bool = False
+    name: str,
+    new: Tree,
+    old: Tree,
+    value_path: ValuePath | None,
+    is_open: bool,
+    if_empty: str,
+    *,
+    is_passing: bool = False,
 ) -> Entry:
-    parts = partial(entries_of, new, old, place) if new or old else None
+    parts = partial(entries_of, new, old, value_path) if new or old else None
     return Entry(name, parts=parts, starts_open=is_open, remark="" if new else if_empty, is_passing=is_passing)
 
 

@@ -4,8 +4,8 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.queries.traces import measure
 from stepscope.values.parts import is_sequence
-from stepscope_gui.panes.timeline.step_plot import Curve, along
-from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.panes.timeline.step_plot import Curve, series_along
+from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.widgets import theme
 
 MOST_OVERLAID = 3
@@ -28,28 +28,30 @@ def last_step_of(selection: Selection, *, overlaid: bool) -> int:
     return max(map(_last_step, segments))
 
 
-def value_curves(traces: Traces, selection: Selection, *, overlaid: bool) -> tuple[list[Curve], list[tuple[str, str]]]:
+def value_curves(
+    traces: TraceCache, selection: Selection, *, overlaid: bool
+) -> tuple[list[Curve], list[tuple[str, str]]]:
     """The curves, and their legend."""
-    places = traces.places(selection)
-    if not places:
+    value_paths = traces.plotted_paths(selection)
+    if not value_paths:
         return [], []
-    roles = {str(place): theme.series(_FIRST_ROLE + index) for index, place in enumerate(places)}
+    roles = {str(value_path): theme.series(_FIRST_ROLE + index) for index, value_path in enumerate(value_paths)}
     others = [each for each in selection.tree.segments if each is not selection.segment and each.numbers and overlaid]
     hidden = len(others[:-MOST_OVERLAID])
     others = others[-MOST_OVERLAID:]
     curves = [
         Curve(steps, values, roles[name], dash)
         for dash, segment in enumerate([selection.segment, *others])
-        for name, (steps, values) in along(
+        for name, (steps, values) in series_along(
             selection.tree.line(segment), lambda each: traces.values(selection, each)
         ).items()
     ]
     legend = []
-    for place in places:
-        tree = place.value_in(selection.checkpoint_data) if selection.checkpoint_data else None
+    for value_path in value_paths:
+        tree = value_path.value_in(selection.checkpoint_data) if selection.checkpoint_data else None
         value = measure(tree)
-        name = f"len({place})" if is_sequence(tree) else str(place)
-        legend.append((f"{name} {'–' if value is None else format(value, ',.10g')}", roles[str(place)]))
+        name = f"len({value_path})" if is_sequence(tree) else str(value_path)
+        legend.append((f"{name} {'–' if value is None else format(value, ',.10g')}", roles[str(value_path)]))
     legend += [
         (f"{sign} {selection.catalog.branch_name(each)}", "dim")
         for sign, each in zip(_DASH_SIGNS, others, strict=False)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
-from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import Label, column
 from stepscope_gui.widgets.pane import Pane
@@ -17,24 +17,24 @@ _TICK_MS = 15
 _CALM_TICKS = 3
 
 
-class _View(Protocol):
+class _PlotContent(Protocol):
     def show_view(self, selection: Selection) -> None: ...
 
     def zoom(self) -> object: ...
 
 
 class _PlottingPane(Pane):
-    def __init__(self, session: Session, traces: Traces) -> None:
+    def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__(session)
         self.traces = traces
-        self.view: _View | None = None
+        self.view: _PlotContent | None = None
         self._problem = Label("", "failed", wrap=True)
         self._calm_ticks = 0
         self._ticked_at = 0.0
         self._maker = QTimer(self)
         self._maker.timeout.connect(self._make_view_if_calm)
 
-    def make_view(self) -> _View:
+    def make_view(self) -> _PlotContent:
         raise NotImplementedError
 
     def _make_view_soon(self) -> None:
@@ -87,7 +87,7 @@ class TimelinePane(_PlottingPane):
     title = "Timeline"
     when_empty = "Each executor gets a lane here, with a bar for every step in which it ran. Press Run (F5)."
 
-    def make_view(self) -> _View:
+    def make_view(self) -> _PlotContent:
         from stepscope_gui.panes.timeline.timeline_view import TimelineView
 
         return TimelineView(self.session, self.traces)
@@ -99,7 +99,7 @@ class PlotsPane(_PlottingPane):
     title = "Plots"
     when_empty = "Numbers in state, durations and sizes are plotted here. Press Run (F5)."
 
-    def make_view(self) -> _View:
+    def make_view(self) -> _PlotContent:
         from stepscope_gui.panes.timeline.plots_view import PlotsView
 
         return PlotsView(self.session, self.traces)

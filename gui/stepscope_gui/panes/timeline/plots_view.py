@@ -6,16 +6,16 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.agents.artifacts import size_text
-from stepscope.debug.agents.calls import SoFar
+from stepscope.debug.agents.calls import AgentCallHistory
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.summaries import duration
-from stepscope.debug.queries.traces import measure, plottable, weights
+from stepscope.debug.queries.traces import measure, plottable, sizes_by_path
 from stepscope.history.document import CheckpointData
 from stepscope.history.value_paths import ValuePath
 from stepscope_gui.panes.timeline.curves import last_step_of, value_curves
 from stepscope_gui.panes.timeline.legend import Legend
-from stepscope_gui.panes.timeline.step_plot import Curve, StepPlot, along
-from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.panes.timeline.step_plot import Curve, StepPlot, series_along
+from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import boxed, column, combo, row
@@ -29,7 +29,7 @@ _MOST_ROWS = 200
 class PlotsView(QWidget):
     """The content of the Plots pane: a list of series beside their plot."""
 
-    def __init__(self, session: Session, traces: Traces) -> None:
+    def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__()
         self._session = session
         self._traces = traces
@@ -54,20 +54,20 @@ class PlotsView(QWidget):
     def zoom(self) -> object:
         return tuple(self.plot.viewRange()[0]), self.mode.currentIndex()
 
-    def _toggle_by_key(self, place: ValuePath | None) -> None:
+    def _toggle_by_key(self, value_path: ValuePath | None) -> None:
         if not QGuiApplication.mouseButtons():  # a double click has toggled it already, with its first click
-            self._toggle(place)
+            self._toggle(value_path)
 
-    def _toggle(self, place: ValuePath | None) -> None:
+    def _toggle(self, value_path: ValuePath | None) -> None:
         selection = self._session.view
-        if selection is not None and place is not None and self.mode.currentIndex() == 0:
-            places = self._traces.places(selection)
-            if place in places:
-                self._traces.choose([each for each in places if each != place])
+        if selection is not None and value_path is not None and self.mode.currentIndex() == 0:
+            value_paths = self._traces.plotted_paths(selection)
+            if value_path in value_paths:
+                self._traces.choose([each for each in value_paths if each != value_path])
             else:
-                self._traces.choose([*places, place])
-        elif place is not None and place.steps:
-            self._session.why_asked.emit(place)
+                self._traces.choose([*value_paths, value_path])
+        elif value_path is not None and value_path.steps:
+            self._session.why_asked.emit(value_path)
 
     def show_view(self, selection: Selection) -> None:
         mode = self.mode.currentIndex()
@@ -78,24 +78,24 @@ class PlotsView(QWidget):
 
     def _show_values(self, selection: Selection, checkpoint: CheckpointData) -> None:
         curves, legend = value_curves(self._traces, selection, overlaid=True)
-        plotted = self._traces.places(selection)
-        roles = {place: role for place, (_, role) in zip(plotted, legend, strict=False)}
-        places = list(dict.fromkeys([*plottable(checkpoint), *plotted]))
+        plotted = self._traces.plotted_paths(selection)
+        roles = {value_path: role for value_path, (_, role) in zip(plotted, legend, strict=False)}
+        value_paths = list(dict.fromkeys([*plottable(checkpoint), *plotted]))
 
         def row_at(number: int) -> Row:
-            place = places[number]
-            role = roles.get(place, "dim")
-            value = measure(place.value_in(checkpoint))
-            name = Cell(f"{'☑' if place in roles else '☐'} {place}", role, True)
-            return Row([name, Cell("" if value is None else f"{value:.7g}", role, True)], place)
+            value_path = value_paths[number]
+            role = roles.get(value_path, "dim")
+            value = measure(value_path.value_in(checkpoint))
+            name = Cell(f"{'☑' if value_path in roles else '☐'} {value_path}", role, True)
+            return Row([name, Cell("" if value is None else f"{value:.7g}", role, True)], value_path)
 
-        self.table.set_rows(LazyRows(len(places), row_at))
+        self.table.set_rows(LazyRows(len(value_paths), row_at))
         self.plot.show_curves(curves)
         branches = [(f"── {selection.catalog.branch_name(selection.segment)}", "text"), *legend[len(plotted) :]]
         self.legend.show_entries(branches if plotted else [("Tick a number on the left to plot it.", "dim")])
 
     def _show_durations(self, selection: Selection, checkpoint: CheckpointData) -> None:
-        series = along(selection.line, lambda segment: self._traces.activity(selection, segment))
+        series = series_along(selection.line, lambda segment: self._traces.activity(selection, segment))
         slowest = sorted(series, key=lambda path: -series[path][1].sum())[:_MOST_ROWS]
         roles = {
             path: theme.series(index)
@@ -111,12 +111,15 @@ class PlotsView(QWidget):
         self.legend.show_entries([("Milliseconds in each step. The list has each executor's total.", "dim")])
 
     def _show_sizes(self, selection: Selection, checkpoint: CheckpointData) -> None:
-        sizes = weights(checkpoint)
-        heaviest = sorted(sizes, key=lambda place: -sizes[place])[:_MOST_ROWS]
+        sizes = sizes_by_path(checkpoint)
+        heaviest = sorted(sizes, key=lambda value_path: -sizes[value_path])[:_MOST_ROWS]
         self.table.set_rows(
-            [Row([Cell(str(place), mono=True), Cell(size_text(sizes[place]), "dim")], place) for place in heaviest]
+            [
+                Row([Cell(str(value_path), mono=True), Cell(size_text(sizes[value_path]), "dim")], value_path)
+                for value_path in heaviest
+            ]
         )
-        series = along(selection.line, lambda segment: self._traces.sizes(selection, segment))
+        series = series_along(selection.line, lambda segment: self._traces.sizes(selection, segment))
         self.plot.show_curves([Curve(*each, "accent") for each in series.values()])
         self.legend.show_entries(
             [
@@ -127,8 +130,8 @@ class PlotsView(QWidget):
 
     def _show_tokens(self, selection: Selection, checkpoint: CheckpointData) -> None:
         trace_of = partial(self._traces.agent_calls, selection)
-        series = along(selection.line, trace_of)
-        usage = SoFar(selection.line, selection.position, trace_of).usage
+        series = series_along(selection.line, trace_of)
+        usage = AgentCallHistory(selection.line, selection.position, trace_of).usage
         roles = {"input": "accent", "output": "done"}
         rows = [
             Row([Cell(f"{name}{how}", role), Cell(f"{count:,}", "dim")])

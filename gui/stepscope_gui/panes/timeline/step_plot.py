@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.navigation.tree import Line, Segment
+from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.queries.traces import Trace
 from stepscope.debug.queries.walking import position_at_step
 from stepscope_gui.shell.session import Session
@@ -35,10 +35,10 @@ class Curve(NamedTuple):
     """0 for the viewed branch."""
 
 
-def along(line: Line, trace_of: Callable[[Segment], Trace]) -> dict[str, tuple[Numbers, Numbers]]:
+def series_along(line: HistoryLine, trace_of: Callable[[Segment], Trace]) -> dict[str, tuple[Numbers, Numbers]]:
     """Each series of the line's segments, joined, as steps and values."""
     parts: dict[str, list[tuple[Numbers, Numbers]]] = {}
-    for segment, count in line.stretches:
+    for segment, count in line.segment_counts:
         for name, series in trace_of(segment).series.items():
             end = series.count_before(count)
             parts.setdefault(name, []).append((np.frombuffer(series.steps[:end]), np.frombuffer(series.values[:end])))

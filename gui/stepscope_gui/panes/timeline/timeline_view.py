@@ -7,8 +7,8 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope_gui.panes.timeline.curves import last_step_of, value_curves
 from stepscope_gui.panes.timeline.lanes import LANE_HEIGHT, Lanes
 from stepscope_gui.panes.timeline.legend import Legend
-from stepscope_gui.panes.timeline.step_plot import AXIS_WIDTH, StepPlot, along
-from stepscope_gui.panes.timeline.traces import Traces
+from stepscope_gui.panes.timeline.step_plot import AXIS_WIDTH, StepPlot, series_along
+from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column, row
 
@@ -19,7 +19,7 @@ _AXIS_HEIGHT = 26
 class TimelineView(QWidget):
     """The content of the Timeline pane: the lanes, and under them the plotted values."""
 
-    def __init__(self, session: Session, traces: Traces) -> None:
+    def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__()
         self._session = session
         self._traces = traces
@@ -64,7 +64,7 @@ class TimelineView(QWidget):
     def show_view(self, selection: Selection) -> None:
         traces = self._traces
         order = [node.path for node in selection.topology.nodes if node.kind != "group"] if selection.topology else []
-        has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.places(selection))
+        has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.plotted_paths(selection))
         failed = {
             each.executor: selection.catalog.reader.record(selection.line[-1]).step + 1
             for each in selection.final_failures
@@ -79,7 +79,9 @@ class TimelineView(QWidget):
             self.lanes.setMaximumHeight(len(order) * LANE_HEIGHT + 4)
         else:
             self.lanes.setMaximumHeight(len(order) * 2 * LANE_HEIGHT + _AXIS_HEIGHT)
-        self.lanes.show_lanes(order, along(selection.line, lambda segment: traces.activity(selection, segment)), failed)
+        self.lanes.show_lanes(
+            order, series_along(selection.line, lambda segment: traces.activity(selection, segment)), failed
+        )
         self.values.setVisible(has_values)
         self.legend.setVisible(has_values)
         if has_values:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.provenance import Cause, Write, causes_of, sender_of, writes_to
+from stepscope.debug.queries.provenance import MessageCause, ValueWrite, causes_of, sender_of, writes_to
 from stepscope.debug.queries.traces import measure
 from stepscope.debug.queries.walking import unhurried
 from stepscope.history.document import CheckpointData
@@ -53,7 +53,7 @@ class WhyPane(CheckpointPane):
         self._subject: ValuePath | MessageRef | None = None
         self._listed_for = ""
         self._followed = ""
-        self._source: Iterator[Write | Cause | None] = iter(())
+        self._source: Iterator[ValueWrite | MessageCause | None] = iter(())
         self._links: list[Link] = []
         self.table.set_rows([])
 
@@ -63,14 +63,14 @@ class WhyPane(CheckpointPane):
         self.look_again()
 
     def depends_on(self, debugger: Debugger) -> object:
-        return self.session.frames.is_carried_along or super().depends_on(debugger)
+        return self.session.scheduler.is_following_fast_run or super().depends_on(debugger)
 
     def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         subject = self._subject
         if subject is None:
             return self.when_empty
         is_value = isinstance(subject, ValuePath)
-        if is_value and self.session.frames.is_carried_along:
+        if is_value and self.session.scheduler.is_following_fast_run:
             return f"Pause, or select a checkpoint, to see who changed {subject}."
         # Following one of the list's own links must leave the list as it is.
         if not self._listed_for or (is_value and selection.checkpoint not in (self._listed_for, self._followed)):
@@ -103,7 +103,7 @@ class WhyPane(CheckpointPane):
         self.more_button.setText("Stop")
         wanted = len(self._links) + _BATCH
         shown = time.monotonic()
-        async for found in unhurried((each or () for each in self._source), self.session.frames.give_way):
+        async for found in unhurried((each or () for each in self._source), self.session.scheduler.yield_to_ui):
             if found:
                 self._links.append(_link(found))
             if len(self._links) == wanted:
@@ -125,32 +125,32 @@ class WhyPane(CheckpointPane):
         else:
             self.start_work(self._find())
 
-    def _follow(self, found: Write | Cause) -> None:
+    def _follow(self, found: ValueWrite | MessageCause) -> None:
         self._followed = _checkpoint_of(found)
         self.session.select(self._followed)
 
-    def _ask_about_message(self, found: Write | Cause) -> None:
-        ref = found.message if isinstance(found, Write) else found.ref
+    def _ask_about_message(self, found: ValueWrite | MessageCause) -> None:
+        ref = found.message if isinstance(found, ValueWrite) else found.ref
         if ref:
             self._ask(ref)
 
-    def _menu(self, found: Write | Cause) -> MenuEntries:
+    def _menu(self, found: ValueWrite | MessageCause) -> MenuEntries:
         return [("What caused its message?", lambda: self._ask_about_message(found))]
 
     def _break(self) -> None:
         self.session.do(lambda debugger: debugger.breakpoints.set(Breakpoint("change", str(self._subject))))
 
 
-def _checkpoint_of(found: Write | Cause | None) -> str:
+def _checkpoint_of(found: ValueWrite | MessageCause | None) -> str:
     if found is None:
         return ""
-    if isinstance(found, Write):
+    if isinstance(found, ValueWrite):
         return found.checkpoint
     return found.ref.checkpoint
 
 
-def _link(found: Write | Cause) -> Link:
-    if isinstance(found, Cause):
+def _link(found: ValueWrite | MessageCause) -> Link:
+    if isinstance(found, MessageCause):
         message = found.message
         targets = ", ".join(route.target for route in message.routes if route.status != "dropped") or "nowhere"
         verb = "from"

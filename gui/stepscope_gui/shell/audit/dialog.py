@@ -56,7 +56,7 @@ class AuditDialog(QDialog):
         self.finished.connect(self._stop)
         session.opened.connect(self._forget)
         session.changed.connect(self._show_buttons)
-        self._say("")
+        self._show_status("")
         self._show_buttons()
 
     @property
@@ -80,7 +80,7 @@ class AuditDialog(QDialog):
     def _forget(self) -> None:
         self.reject()
         self._stop()
-        self._say("")
+        self._show_status("")
         self.setWindowTitle("Audit")
 
     def _stop(self) -> None:
@@ -88,7 +88,7 @@ class AuditDialog(QDialog):
         self._task = None
         if task is not None:
             task.cancel()
-            self._say("The audit was cancelled.")
+            self._show_status("The audit was cancelled.")
             self._show_buttons()
 
     def _show_buttons(self) -> None:
@@ -99,7 +99,7 @@ class AuditDialog(QDialog):
         self.cancel.setVisible(is_busy)
         self.progress.setVisible(is_busy)
 
-    def _say(self, status: str, tone: str = "", remarks: str = "") -> None:
+    def _show_status(self, status: str, tone: str = "", remarks: str = "") -> None:
         while self.cards:
             card = self.cards.pop()
             self._cards.removeWidget(card)
@@ -115,7 +115,7 @@ class AuditDialog(QDialog):
             self._task = self._session.spawn(
                 self._audit(debugger, debugger.history.current_selection().run.id, is_waiting)
             )
-            self._say("Loading the code…")
+            self._show_status("Loading the code…")
             self.progress.reset()
             self._show_buttons()
             self.cancel.setFocus()
@@ -129,7 +129,7 @@ class AuditDialog(QDialog):
         assert debugger.workflow.controller is not None
         target = debugger.workflow.controller.target
         task = asyncio.current_task()
-        heads = auditing.Waiting(debugger.history.catalog, target)
+        heads = auditing.WaitingRuns(debugger.history.catalog, target)
         self.setWindowTitle(f"Audit of {'the waiting runs' if is_waiting else debugger.history.catalog.run_name(run)}")
 
         def show_progress(report: AuditReport) -> None:
@@ -142,7 +142,7 @@ class AuditDialog(QDialog):
             scope = heads.scope if is_waiting else lambda _: AuditScope([run])
             report = await auditing.audit(debugger.history.store, target, scope, isolated=True, progress=show_progress)
         except StepscopeError as error:
-            self._say("The audit could not be made.", "failed", str(error))
+            self._show_status("The audit could not be made.", "failed", str(error))
         else:
             self._show(report, auditing.outcome_of(report, is_waiting=is_waiting), heads.remarks)
         finally:
@@ -156,7 +156,7 @@ class AuditDialog(QDialog):
         remarks = [*remarks, *report.remarks][:_MOST_CARDS]
         if len(report.findings) > _MOST_CARDS:
             remarks.insert(0, f"The first {_MOST_CARDS} are shown. stepscope audit --waiting lists them all.")
-        self._say(outcome, "" if report.findings else "done", "\n".join(remarks))
+        self._show_status(outcome, "" if report.findings else "done", "\n".join(remarks))
         self.cards = [FindingCard(self._session, finding) for finding in report.findings[:_MOST_CARDS]]
         for card in self.cards:
             self._cards.addWidget(card)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMainWindow, QPushButton, QTabWidget, QToolButton, QWidget
 
-from stepscope.debug.lessons.model import PANES, Phrase
+from stepscope.debug.lessons.model import PANES, Instruction
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.debug_mode import DebugMode
 from stepscope_gui.widgets.dock import reveal
@@ -20,14 +20,14 @@ _SHARE_OF_BOTTOM = 0.42
 _HOLDERS = {"checkpoint": "checkpoints", "value": "state", "bypass": "effects"}
 
 
-class Spot(NamedTuple):
+class WidgetArea(NamedTuple):
     """A rectangle within a widget."""
 
     widget: QWidget
     area: QRect
 
 
-class Controls:
+class ControlLocator:
     """The locator of the controls that a lesson can name. It brings them into view and says where they are."""
 
     def __init__(self, window: QMainWindow, debug: DebugMode, a: Actions) -> None:
@@ -37,7 +37,7 @@ class Controls:
         self.actions = {"run": a.go, "step": a.step, "step-back": a.step_back, "kill": a.kill, "restore": a.restore}
         self.actions |= {"rehydrate": a.rehydrate, "fork": a.edit, "back-to-live": a.present}
 
-    def _pane_of(self, control: Phrase) -> Pane | None:
+    def _pane_of(self, control: Instruction) -> Pane | None:
         return self.panes.get(_HOLDERS.get(control.word, control.word))
 
     def make_room(self) -> None:
@@ -49,7 +49,7 @@ class Controls:
             tabs.setCurrentIndex(0)
         debug.docks[2].hide()
 
-    def bring_out(self, control: Phrase | None, *, is_to_be_opened: bool) -> None:
+    def bring_into_view(self, control: Instruction | None, *, is_to_be_opened: bool) -> None:
         debug = self._debug
         pane = control and self._pane_of(control)
         debug.docks[2].setVisible(pane is not None and debug.bottom.isAncestorOf(pane))
@@ -61,7 +61,7 @@ class Controls:
         if control and (found := self._row(control)):
             found[0].bring_into_view(found[1])
 
-    def spot_of(self, control: Phrase) -> Spot | None:
+    def area_of(self, control: Instruction) -> WidgetArea | None:
         if not self._debug.isVisible():
             return self._way_back_from_designing()
         pane = self._pane_of(control)
@@ -73,25 +73,25 @@ class Controls:
             if isinstance(table, ValueTree):
                 height *= table.rows_under(number) + 1
             area = QRect(0, table.rowViewportPosition(number), table.viewport().width(), height)
-            return Spot(table.viewport(), area)
+            return WidgetArea(table.viewport(), area)
         if control.word == "bypass":
             box = self._debug.effects.bypass
-            return Spot(box, box.rect())
+            return WidgetArea(box, box.rect())
         if control.word == "node":
-            canvas = self._debug.stage.graph
+            canvas = self._debug.graph_pane.graph
             node = canvas.graph.nodes.get(control.rest)
             if node is None:
                 return None
-            return Spot(canvas.viewport(), canvas.mapFromScene(node.sceneBoundingRect()).boundingRect())
+            return WidgetArea(canvas.viewport(), canvas.mapFromScene(node.sceneBoundingRect()).boundingRect())
         if pane is not None:
-            return Spot(pane, pane.rect())
+            return WidgetArea(pane, pane.rect())
         return self._button_of(self.actions[control.word])
 
-    def _way_back_from_designing(self) -> Spot | None:
+    def _way_back_from_designing(self) -> WidgetArea | None:
         ways = (each for each in self._window.findChildren(QPushButton) if each.property("segment") == "other")
-        return next((Spot(each, each.rect()) for each in ways if each.isVisible()), None)
+        return next((WidgetArea(each, each.rect()) for each in ways if each.isVisible()), None)
 
-    def _row(self, control: Phrase) -> tuple[Table, int] | None:
+    def _row(self, control: Instruction) -> tuple[Table, int] | None:
         def first(table: Table, fits: Callable[[Any], bool]) -> tuple[Table, int] | None:
             numbers = range(min(table.rows.rowCount(), _MOST_ROWS_SEARCHED))
             return next(((table, number) for number in numbers if fits(table.rows.row(number))), None)
@@ -102,20 +102,20 @@ class Controls:
             return first(self._debug.state.tree, lambda row: control.rest in (str(row.place), row.name))
         return None
 
-    def _button_of(self, action: QAction) -> Spot | None:
+    def _button_of(self, action: QAction) -> WidgetArea | None:
         """Or, if it has none in view, its menu."""
         for each in self._debug.findChildren(QToolButton):
             if each.defaultAction() is action and each.isVisible():
-                return Spot(each, each.rect())
+                return WidgetArea(each, each.rect())
         bar = self._window.menuBar()
         menus = [each for each in bar.actions() if any(holder is each.menu() for holder in action.associatedObjects())]
-        return Spot(bar, bar.actionGeometry(menus[0])) if menus else None
+        return WidgetArea(bar, bar.actionGeometry(menus[0])) if menus else None
 
 
-def _tab_of(pane: Pane) -> Spot | None:
+def _tab_of(pane: Pane) -> WidgetArea | None:
     holder = pane.parentWidget()
     while holder is not None and not isinstance(holder, QTabWidget):
         holder = holder.parentWidget()
     if holder is None:
         return None
-    return Spot(holder.tabBar(), holder.tabBar().tabRect(holder.indexOf(pane)))
+    return WidgetArea(holder.tabBar(), holder.tabBar().tabRect(holder.indexOf(pane)))

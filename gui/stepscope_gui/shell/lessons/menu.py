@@ -6,10 +6,10 @@ from pathlib import Path
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QWidget
 
-from stepscope.debug.lessons.reading import Listed, lessons_in, shipped_folder
+from stepscope.debug.lessons.reading import LessonListing, lessons_in, shipped_folder
 from stepscope.errors import StepscopeError
 from stepscope_gui.shell.actions import Actions
-from stepscope_gui.shell.lessons.tutor import Tutor
+from stepscope_gui.shell.lessons.controller import LessonController
 from stepscope_gui.shell.settings import Settings
 from stepscope_gui.widgets.basics import menu_text
 from stepscope_gui.widgets.dialogs import ask_file, tell
@@ -20,14 +20,16 @@ _FOLDER = "lesson folder"
 class LearnMenu(QMenu):
     """The menu that lists the lessons and holds a lesson's commands."""
 
-    def __init__(self, window: QWidget, tutor: Tutor, settings: Settings, a: Actions, presentation: QAction) -> None:
+    def __init__(
+        self, window: QWidget, lessons: LessonController, settings: Settings, a: Actions, presentation: QAction
+    ) -> None:
         super().__init__("&Learn", window)
         self._window = window
-        self._tutor = tutor
+        self._lessons = lessons
         self._settings = settings
         self._listed: list[QAction] = []
         self._end_of_list = self.addSeparator()
-        self.addActions([tutor.onward, tutor.back, tutor.put_back, tutor.leave])
+        self.addActions([lessons.onward, lessons.back, lessons.put_back, lessons.leave])
         self.addSeparator()
         choose = partial(ask_file, window, "Your folder of lessons", "", self._use_folder)
         self.addAction(a.add("&Use a folder of lessons…", choose))
@@ -64,10 +66,10 @@ class LearnMenu(QMenu):
                 self._listed.append(QAction(menu_text(str(error)), self, enabled=False))
         self.insertActions(self._end_of_list, self._listed)
 
-    def _entry(self, lesson: Listed) -> QAction:
+    def _entry(self, lesson: LessonListing) -> QAction:
         text = menu_text(lesson.title[:100])
         if not lesson.is_sound:
             text += " (has mistakes)"
         action = QAction(text, self)
-        action.triggered.connect(lambda: self._tutor.begin(lesson.file))
+        action.triggered.connect(lambda: self._lessons.begin(lesson.file))
         return action

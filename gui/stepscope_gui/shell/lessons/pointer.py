@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from stepscope_gui.shell.lessons.controls import Spot
+from stepscope_gui.shell.lessons.controls import WidgetArea
 from stepscope_gui.widgets import theme
 
 _WIDTH = 3
@@ -23,7 +23,7 @@ class Pointer(QWidget):
         """In the window."""
         self.hide()
 
-    def point_at(self, spot: Spot | None) -> None:
+    def point_at(self, spot: WidgetArea | None) -> None:
         window = self.window()
         target = QRect()
         if spot is not None and spot.widget.isVisible():

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
 from PySide6.QtWidgets import QPushButton, QSizePolicy, QWidget
 
-from stepscope.debug.lessons.course import Course
+from stepscope.debug.lessons.player import LessonPlayer
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import (
     STRETCH,
@@ -26,7 +26,7 @@ from stepscope_gui.widgets.dialogs import text_viewer
 
 _TEXT_SCALE = 1.15
 _LINES = 3
-_ASTRAY = "That went another way."
+_OFF_TRACK = "That went another way."
 
 
 def _marked_up(text: str) -> str:
@@ -87,30 +87,30 @@ class LessonStrip(QWidget):
         self._looks: object = None
         self.hide()
 
-    def show_course(self, course: Course) -> None:
-        text, tone = _remark(course)
+    def show_progress(self, player: LessonPlayer) -> None:
+        text, tone = _remark(player)
         self.remark.setText(text)
-        self.problem.show_text(course.problem)
+        self.problem.show_text(player.problem)
         restyle(self.remark, "tone", tone)
-        self._put_back.setVisible(course.is_astray or bool(course.problem))
-        restyle(self.onward, "primary", not (course.step.is_task or course.step.choices or course.is_astray))
-        if (shown := course.shown_text().rstrip()) != self.shown.toPlainText():
+        self._put_back.setVisible(player.is_off_track or bool(player.problem))
+        restyle(self.onward, "primary", not (player.step.is_task or player.step.choices or player.is_off_track))
+        if (shown := player.shown_text().rstrip()) != self.shown.toPlainText():
             self.shown.setPlainText(shown)
             self.shown.verticalScrollBar().setValue(self.shown.verticalScrollBar().maximum())
-        looks = course, course.index, theme.name(), theme.magnification()
+        looks = player, player.index, theme.name(), theme.magnification()
         if looks != self._looks:
             self._looks = looks
-            self._show_step(course)
+            self._show_step(player)
         for each in self.choices:
-            each.setEnabled(not course.is_busy)
+            each.setEnabled(not player.is_busy)
 
-    def _show_step(self, course: Course) -> None:
-        step = course.step
-        lesson = course.lesson
-        self.title.setText(f"{lesson.title}  ·  {course.index + 1} of {len(lesson.steps)}")
+    def _show_step(self, player: LessonPlayer) -> None:
+        step = player.step
+        lesson = player.lesson
+        self.title.setText(f"{lesson.title}  ·  {player.index + 1} of {len(lesson.steps)}")
         self.text.setText(_marked_up(step.say))
         self.code.show_text(step.code)
-        shows = lesson.scene_at(course.index).shows
+        shows = lesson.scene_at(player.index).shows
         self.shown_name.setText(shows)
         self._beside.setVisible(bool(shows))
         self._words.setMinimumHeight(self.text.fontMetrics().lineSpacing() * _LINES + 22)
@@ -135,16 +135,16 @@ class LessonStrip(QWidget):
         painter.fillRect(0, self.height() - 1, self.width(), 1, theme.colour("line"))
 
 
-def _remark(course: Course) -> tuple[str, str]:
-    if course.is_busy:
+def _remark(player: LessonPlayer) -> tuple[str, str]:
+    if player.is_busy:
         return "One moment…", "dim"
-    if course.is_astray:
-        return _ASTRAY, "changed"
-    verdict = course.verdict
+    if player.is_off_track:
+        return _OFF_TRACK, "changed"
+    verdict = player.verdict
     if verdict is None:
-        if course.step.is_task:
+        if player.step.is_task:
             return "Your turn", "dim"
-        if course.step.choices:
+        if player.step.choices:
             return "Make a prediction", "dim"
         return "", "dim"
     if verdict.predicted == verdict.right:

@@ -9,14 +9,14 @@ import pytest
 from stepscope.debug.queries.comparison import compare
 from stepscope.debug.queries.differences import MOST_LINES_MATCHED, differences, in_context, line_pairs
 from stepscope.debug.queries.provenance import causes_of, received, routes_of
-from stepscope.debug.queries.search import Query
+from stepscope.debug.queries.search import CheckpointSearch
 from stepscope.debug.queries.summaries import summary_of
-from stepscope.debug.queries.traces import Activity, Sizes, Values, plottable, weights
+from stepscope.debug.queries.traces import ActivityTrace, SizeTrace, ValueTrace, plottable, sizes_by_path
 from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain
 from stepscope.values.expressions import ExpressionError
 from stepscope.values.tree import MISSING
-from tests.debug.looking import NESTED, answer, at, break_on, place, prune_to, step, writes
+from tests.debug.helpers import NESTED, answer, at, break_on, prune_to, step, value_path, writes
 from tests.workflow_files import one_handler
 
 GROWING = """
@@ -53,7 +53,7 @@ def chain(debugger, step):
 def found(debugger, text):
     line = debugger.history.selection.line
     reader = debugger.history.catalog.reader
-    hits = Query(text, debugger.topology, debugger.history.catalog).scan(line, 0)
+    hits = CheckpointSearch(text, debugger.topology, debugger.history.catalog).scan(line, 0)
     return [reader.record(debugger.history.selection.segment.id_at(index)).step for index, is_hit in hits if is_hit]
 
 
@@ -103,7 +103,7 @@ async def test_what_pruning_hid_is_not_put_down_to_anyone(debuggers):
     reader = debugger.history.catalog.reader
     id = at(debugger, 10)
     assert [(call.executor, given) for call, given in received(reader, id, reader.record(id))] == [("judge", None)]
-    assert traced_along(debugger, Values([place(debugger, "judge.tries")])) == {
+    assert traced_along(debugger, ValueTrace([value_path(debugger, "judge.tries")])) == {
         "judge.tries": [(4, 2), (10, 5), (11, 5), (12, 6), (14, 7)]
     }
     assert found(debugger, "judge.tries == 5") == [10, 11]
@@ -268,7 +268,11 @@ async def test_traces_follow_a_run_as_it_grows(debuggers):
         "grow.log",
         "shared.last",
     ]
-    traces = Values([place(debugger, "grow.log"), place(debugger, "grow.odd")]), Activity(), Sizes()
+    traces = (
+        ValueTrace([value_path(debugger, "grow.log"), value_path(debugger, "grow.odd")]),
+        ActivityTrace(),
+        SizeTrace(),
+    )
     for trace in traces:
         traced_along(debugger, trace)
     await debugger.go()
@@ -276,8 +280,8 @@ async def test_traces_follow_a_run_as_it_grows(debuggers):
     assert values["grow.log"][1:] == [(step, step) for step in range(1, 71)]
     assert [pair for pair in values["grow.odd"] if not math.isnan(pair[1])] == [(n, n) for n in range(5, 71, 5)]
 
-    moments = [debugger.history.catalog.reader.checkpoint_data(id) for id in debugger.history.selection.line]
-    assert activity["grow"] == [(each.step, each.record.calls[0].took / 1000) for each in moments[1:]]
+    checkpoints = [debugger.history.catalog.reader.checkpoint_data(id) for id in debugger.history.selection.line]
+    assert activity["grow"] == [(each.step, each.record.calls[0].took / 1000) for each in checkpoints[1:]]
 
     def size(tree):
         return len(json.dumps(tree, separators=(",", ":"), ensure_ascii=False).encode())
@@ -287,8 +291,8 @@ async def test_traces_follow_a_run_as_it_grows(debuggers):
         parts = [*document["state"]["grow"].values(), *document["shared"][""].values(), document["outputs"], {}, {}]
         return sum(map(size, parts)) + size([checkpoint.step + 1] if checkpoint.step < 70 else [])
 
-    assert sizes["total"] == [(each.step, whole(each)) for each in moments]
-    heaviest = max(weights(moments[-1]).items(), key=lambda pair: pair[1])
+    assert sizes["total"] == [(each.step, whole(each)) for each in checkpoints]
+    heaviest = max(sizes_by_path(checkpoints[-1]).items(), key=lambda pair: pair[1])
     assert (str(heaviest[0]), heaviest[1]) == ("grow.story", 2 + 70 * 30 * len(r"line\n"))
 
 

@@ -11,7 +11,7 @@ from stepscope_gui.shell.session import Session
 from stepscope_resources.home import user_folder
 
 
-def report_faults(session: Session) -> None:
+def install_error_handlers(session: Session) -> None:
     """Show an unexpected exception in the window, write its traceback to a file, and keep the app running."""
     log = user_folder() / "errors.log"
 

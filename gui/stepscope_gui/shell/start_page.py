@@ -13,7 +13,7 @@ from stepscope.design.editing.storage import unsaved_designs
 from stepscope_gui.designer.modes import Modes
 from stepscope_gui.designer.saving import is_own_file
 from stepscope_gui.shell.actions import Actions
-from stepscope_gui.shell.lessons.invitation import invitation
+from stepscope_gui.shell.lessons.start_button import lessons_button_row
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import (
@@ -61,7 +61,7 @@ class StartPage(QScrollArea):
             column(
                 row(logo, column(Label("Stepscope", bold=True, scale=2), tagline, gap=0), STRETCH, gap=14),
                 row(self.openers, Label("or drop a file here", "dim"), STRETCH, gap=12),
-                invitation(modes.lesson_asked.emit),
+                lessons_button_row(modes.lesson_asked.emit),
                 self._recent_heading,
                 self._recent,
                 Label("Try an example", bold=True, scale=1.1),

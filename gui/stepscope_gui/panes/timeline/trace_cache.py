@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject
 
-from stepscope.debug.agents.calls import AgentCalls
+from stepscope.debug.agents.calls import AgentCallTrace
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryTree, Segment
-from stepscope.debug.queries.call_rows import Uses
-from stepscope.debug.queries.traces import Activity, Sizes, Trace, Values, plottable
+from stepscope.debug.queries.call_rows import CallTrace
+from stepscope.debug.queries.traces import ActivityTrace, SizeTrace, Trace, ValueTrace, plottable
 from stepscope.debug.queries.walking import unhurried
 from stepscope.errors import StepscopeError
 from stepscope.history.value_paths import ValuePath
@@ -25,7 +25,7 @@ _REST_SECONDS = 0.06  # while refreshes are throttled, the run comes first
 _PLOTTED_AT_FIRST = 3
 
 
-class Traces(QObject):
+class TraceCache(QObject):
     """The cache of the selected history tree's traces. `version` grows as more of them is read."""
 
     def __init__(self, session: Session) -> None:
@@ -52,7 +52,7 @@ class Traces(QObject):
         self._broken: set[Trace] = set()
         self.problem = ""
 
-    def places(self, selection: Selection) -> list[ValuePath]:
+    def plotted_paths(self, selection: Selection) -> list[ValuePath]:
         """What is plotted: the user's choice, else the first few numbers in state."""
         if self._chosen is None and selection.checkpoint_data is not None and len(self._usual) < _PLOTTED_AT_FIRST:
             more = [each for each in plottable(selection.checkpoint_data, 20) if each not in self._usual]
@@ -61,34 +61,34 @@ class Traces(QObject):
                 self._drop_values()
         return self._usual if self._chosen is None else self._chosen
 
-    def choose(self, places: list[ValuePath]) -> None:
-        self._chosen = places
+    def choose(self, value_paths: list[ValuePath]) -> None:
+        self._chosen = value_paths
         self._drop_values()
         self._session.note_change()
 
-    def _plot(self, place: ValuePath) -> None:
-        self.choose(list(dict.fromkeys([*(self._chosen or ()), place])))
+    def _plot(self, value_path: ValuePath) -> None:
+        self.choose(list(dict.fromkeys([*(self._chosen or ()), value_path])))
 
     def _drop_values(self) -> None:
-        for key in [key for key in self._traces if key[1] is Values]:
+        for key in [key for key in self._traces if key[1] is ValueTrace]:
             self._behind.pop(self._traces.pop(key), None)
         self.version += 1
 
-    def activity(self, selection: Selection, segment: Segment) -> Activity:
-        return self._get(selection, segment, Activity, Activity)
+    def activity(self, selection: Selection, segment: Segment) -> ActivityTrace:
+        return self._get(selection, segment, ActivityTrace, ActivityTrace)
 
-    def sizes(self, selection: Selection, segment: Segment) -> Sizes:
-        return self._get(selection, segment, Sizes, Sizes)
+    def sizes(self, selection: Selection, segment: Segment) -> SizeTrace:
+        return self._get(selection, segment, SizeTrace, SizeTrace)
 
-    def agent_calls(self, selection: Selection, segment: Segment) -> AgentCalls:
-        return self._get(selection, segment, AgentCalls, lambda: AgentCalls(selection.tree.root))
+    def agent_calls(self, selection: Selection, segment: Segment) -> AgentCallTrace:
+        return self._get(selection, segment, AgentCallTrace, lambda: AgentCallTrace(selection.tree.root))
 
-    def uses(self, selection: Selection, segment: Segment) -> Uses:
-        return self._get(selection, segment, Uses, Uses)
+    def uses(self, selection: Selection, segment: Segment) -> CallTrace:
+        return self._get(selection, segment, CallTrace, CallTrace)
 
-    def values(self, selection: Selection, segment: Segment) -> Values:
-        places = self.places(selection)
-        return self._get(selection, segment, Values, lambda: Values(places))
+    def values(self, selection: Selection, segment: Segment) -> ValueTrace:
+        value_paths = self.plotted_paths(selection)
+        return self._get(selection, segment, ValueTrace, lambda: ValueTrace(value_paths))
 
     def _get(self, selection: Selection, segment: Segment, kind: type[T], make: Callable[[], T]) -> T:
         """The trace as far as it has been read; the rest follows."""
@@ -118,8 +118,8 @@ class Traces(QObject):
     async def _catch_up(self, selection: Selection) -> None:
         shown = time.monotonic()
         rested = shown
-        async for _ in unhurried(self._work(selection), self._session.frames.give_way):
-            if self._session.frames.is_racing and time.monotonic() - rested > _WORK_SECONDS:
+        async for _ in unhurried(self._work(selection), self._session.scheduler.yield_to_ui):
+            if self._session.scheduler.is_throttled and time.monotonic() - rested > _WORK_SECONDS:
                 await asyncio.sleep(_REST_SECONDS)
                 rested = time.monotonic()
             if time.monotonic() - shown > _SHOW_EVERY_SECONDS:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from stepscope.debug.breakpoints.conditions import Condition, upcoming_of
+from stepscope.debug.breakpoints.conditions import CheckpointCondition, pending_deliveries
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.lessons.model import PANES, Phrase
+from stepscope.debug.lessons.model import PANES, Instruction
 from stepscope.history.records import Status
 from stepscope.values.expressions import ExpressionError
 from stepscope.values.schemas import Schema
@@ -27,23 +27,23 @@ FACTS: dict[str, Schema] = {
 }
 
 
-class Sight(NamedTuple):
+class WindowState(NamedTuple):
     """The facts for a lesson that only the window knows: the visible panes, and the last audit's result."""
 
     panes: Collection[str] = ()
     audit: str = ""
 
 
-def is_at_rest(debugger: Debugger) -> bool:
+def is_idle(debugger: Debugger) -> bool:
     return not (debugger.workflow.is_running or debugger.workflow.busy or debugger.history.is_seeking)
 
 
-def is_done(wanted: Mapping[str, Any], debugger: Debugger, sight: Sight) -> bool:
+def is_done(wanted: Mapping[str, Any], debugger: Debugger, window_state: WindowState) -> bool:
     """Raises ExpressionError if `holds` names something that the workflow does not have."""
     selection = debugger.history.selection
-    facts: dict[str, Any] = {"alive": debugger.workflow.live is not None, "audit": sight.audit}
+    facts: dict[str, Any] = {"alive": debugger.workflow.live is not None, "audit": window_state.audit}
     facts |= {"runs": len(debugger.history.catalog.runs), "bypass": debugger.workflow.bypasses_reads}
-    if wanted.get("pane") in sight.panes:
+    if wanted.get("pane") in window_state.panes:
         facts["pane"] = wanted["pane"]
     if selection is not None and selection.checkpoint_data is not None:
         branch = selection.segment.record
@@ -54,10 +54,10 @@ def is_done(wanted: Mapping[str, Any], debugger: Debugger, sight: Sight) -> bool
         }
         facts |= {"branch": branch.how, "from": branch.step}
         if "holds" in wanted:
-            condition = Condition(wanted["holds"], selection.topology)
+            condition = CheckpointCondition(wanted["holds"], selection.topology)
             try:
                 holds = condition.holds(
-                    selection.checkpoint_data, upcoming_of(selection.checkpoint_data.record.messages)
+                    selection.checkpoint_data, pending_deliveries(selection.checkpoint_data.record.messages)
                 )
             except ExpressionError:  # such as an output that is not there yet
                 holds = False
@@ -65,24 +65,24 @@ def is_done(wanted: Mapping[str, Any], debugger: Debugger, sight: Sight) -> bool
     return all(name in facts and facts[name] == value for name, value in wanted.items())
 
 
-class Extent(NamedTuple):
+class HistorySize(NamedTuple):
     """The size of a store's history, in forks and steps."""
 
     forks: int
     steps: int
 
 
-def extent_of(debugger: Debugger) -> Extent:
+def history_size(debugger: Debugger) -> HistorySize:
     catalog = debugger.history.catalog
     trees = {info.record.root: catalog.tree(run) for run, info in catalog.runs.items()}
     segments = [segment for tree in trees.values() for segment in tree.segments]
-    return Extent(len(segments) - len(trees), sum(len(each.numbers) for each in segments) - len(trees))
+    return HistorySize(len(segments) - len(trees), sum(len(each.numbers) for each in segments) - len(trees))
 
 
-def is_overshot(moves: Sequence[Phrase], before: Extent, debugger: Debugger) -> bool:
+def has_gone_too_far(moves: Sequence[Instruction], before: HistorySize, debugger: Debugger) -> bool:
     """For a task that is not done: whether history has already grown by all that its moves would add."""
     words = [move.word for move in moves]
-    now = extent_of(debugger)
+    now = history_size(debugger)
     selection = debugger.history.selection
     forks = now.forks - before.forks
     steps = now.steps - before.steps

@@ -52,12 +52,14 @@ def debugging(user, rng):
             QTest.mouseClick(rng.choice(tables).viewport(), _LEFT, pos=QPoint(60, rng.randrange(5, 200)))
 
     def toggle_breakpoint():
-        _choose_on(debug.stage.graph, rng)
+        _choose_on(debug.graph_pane.graph, rng)
         user.session.do(debug.toggle_breakpoint)
 
     def toggle_a_group():
-        for path in [path for path, node in debug.stage.graph.graph.nodes.items() if node.info.kind == "group"][:1]:
-            debug.stage.graph.toggled.emit(path)
+        for path in [path for path, node in debug.graph_pane.graph.graph.nodes.items() if node.info.kind == "group"][
+            :1
+        ]:
+            debug.graph_pane.graph.toggled.emit(path)
 
     rare = (a.pause, a.stop, a.kill, a.restore, a.rehydrate, a.edit, a.fix, a.go_back, a.pin, a.bookmark, a.new_run)
     looks = [_entry(user, text) for text in ("Presentation mode", "Light theme", "Dark theme")]
@@ -123,16 +125,16 @@ def designing(user, rng, file):
 
 
 def learning(user, rng, file):
-    tutor = user.window.tutor
+    lessons = user.window.lessons
     lessons = lessons_in(shipped_folder())
 
     def begin():
-        tutor.begin(rng.choice(lessons).file)
+        lessons.begin(rng.choice(lessons).file)
 
     return {
         begin: 1,
-        lambda: tutor.onward.trigger() if tutor.course else begin(): 30,
-        tutor.back.trigger: 2,
-        tutor.put_back.trigger: 2,
-        lambda: _press_a_button(tutor.strip, rng): 4,
+        lambda: lessons.onward.trigger() if lessons.player else begin(): 30,
+        lessons.back.trigger: 2,
+        lessons.put_back.trigger: 2,
+        lambda: _press_a_button(lessons.strip, rng): 4,
     }

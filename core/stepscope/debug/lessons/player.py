@@ -9,57 +9,64 @@ from typing import NamedTuple, Protocol
 
 from stepscope.adapters.targets import Target, parse_target
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.lessons.facts import Extent, Sight, extent_of, is_at_rest, is_done, is_overshot
-from stepscope.debug.lessons.model import Lesson, Phrase, Scene, Step
+from stepscope.debug.lessons.completion import (
+    HistorySize,
+    WindowState,
+    has_gone_too_far,
+    history_size,
+    is_done,
+    is_idle,
+)
+from stepscope.debug.lessons.model import Instruction, Lesson, LessonScene, LessonStep
 from stepscope.errors import StepscopeError
 from stepscope.runners.protocol import UserInput
 
 _MOST_SHOWN_BYTES = 2000
 
 
-class Classroom(Protocol):
+class LessonWindow(Protocol):
     """The window, as far as a lesson needs it."""
 
     async def open(self, target: Target, store: str, *, separate_process: bool) -> Debugger: ...
 
-    def sight(self) -> Sight: ...
+    def window_state(self) -> WindowState: ...
 
     def show_pane(self, name: str) -> None: ...
 
     async def audit(self) -> None: ...
 
 
-class Verdict(NamedTuple):
+class PredictionResult(NamedTuple):
     """What a learner predicted, and the right answer."""
 
     predicted: str
     right: str
 
 
-class Course:
+class LessonPlayer:
     """One learner's progress through one lesson.
 
     All that runs is a copy, under `scratch`. To go back to a step, its scene is set up again and replayed up to
     there.
     """
 
-    def __init__(self, lesson: Lesson, classroom: Classroom, scratch: Path) -> None:
+    def __init__(self, lesson: Lesson, window: LessonWindow, scratch: Path) -> None:
         self.lesson = lesson
-        self._classroom = classroom
+        self._window = window
         self._scratch = scratch
         self.index = 0
         self.is_busy = False
-        self.is_astray = False
+        self.is_off_track = False
         self.is_over = False
         self.problem = ""
         self.folder = scratch
         self._debugger: Debugger | None = None
         self._predictions: dict[int, str] = {}
-        self._extent = Extent(0, 0)
+        self._history_size = HistorySize(0, 0)
         """When the last task was done."""
 
     @property
-    def step(self) -> Step:
+    def step(self) -> LessonStep:
         return self.lesson.steps[self.index]
 
     @property
@@ -67,11 +74,11 @@ class Course:
         return self.index == len(self.lesson.steps) - 1
 
     @property
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> PredictionResult | None:
         asked = self.lesson.prediction_settled_at(self.index)
         if asked is None or asked not in self._predictions:
             return None
-        return Verdict(self._predictions[asked], self.lesson.steps[asked].right)
+        return PredictionResult(self._predictions[asked], self.lesson.steps[asked].right)
 
     def shown_text(self) -> str:
         """The end of the file that the scene keeps in view."""
@@ -85,7 +92,7 @@ class Course:
     @contextlib.contextmanager
     def _working(self) -> Iterator[None]:
         self.is_busy = True
-        self.is_astray = False
+        self.is_off_track = False
         self.problem = ""
         try:
             yield
@@ -94,21 +101,23 @@ class Course:
         finally:
             self.is_busy = False
 
-    async def look(self) -> None:
+    async def check_progress(self) -> None:
         """Move on if the task is done, and notice if the learner has gone elsewhere."""
         debugger = self._debugger
-        if self.is_busy or debugger is None or debugger.workflow.is_closed or not is_at_rest(debugger):
+        if self.is_busy or debugger is None or debugger.workflow.is_closed or not is_idle(debugger):
             return
         task = self.lesson.next_task(self.index)
         try:
-            done = task is not None and is_done(task.done, debugger, self._classroom.sight())
+            done = task is not None and is_done(task.done, debugger, self._window.window_state())
         except StepscopeError as error:
             self.problem = f"{self.lesson.file.name} has a mistake: {error}"
             return
         if done and task is self.step:
             await self.next()
         else:
-            self.is_astray = task is not None and not done and is_overshot(task.do, self._extent, debugger)
+            self.is_off_track = (
+                task is not None and not done and has_gone_too_far(task.do, self._history_size, debugger)
+            )
 
     async def next(self, prediction: str = "") -> None:
         if not (self.is_busy or self.is_at_end):
@@ -122,7 +131,7 @@ class Course:
             await self._set_up(self.index + 1)
             return
         if self.step.is_task and self._debugger is not None:
-            self._extent = extent_of(self._debugger)
+            self._history_size = history_size(self._debugger)
         self.index += 1
 
     async def go_to(self, index: int) -> None:
@@ -135,12 +144,12 @@ class Course:
         """Do the task: from where the learner stands if that works, else from where the lesson would stand."""
         if self.is_busy or not self.step.is_task:
             return
-        was_astray = self.is_astray
+        was_off_track = self.is_off_track
         with self._working():
             with contextlib.suppress(StepscopeError):  # the second try reports it
-                if not was_astray:
+                if not was_off_track:
                     await self._perform(self.step.do)
-            if was_astray or not self._is_done():
+            if was_off_track or not self._is_done():
                 await self._set_up(self.index)
                 await self._perform(self.step.do)
             if not self._is_done():
@@ -148,7 +157,7 @@ class Course:
             await self._advance()
 
     def _is_done(self) -> bool:
-        return self._debugger is not None and is_done(self.step.done, self._debugger, self._classroom.sight())
+        return self._debugger is not None and is_done(self.step.done, self._debugger, self._window.window_state())
 
     async def _set_up(self, index: int) -> None:
         if self.is_over:
@@ -158,7 +167,7 @@ class Course:
         self._debugger = None
         target = self._copy(scene)
         store = str(self.folder / "runs.db")
-        debugger = await self._classroom.open(target, store, separate_process=scene.separate_process)
+        debugger = await self._window.open(target, store, separate_process=scene.separate_process)
         self._debugger = debugger
         debugger.breakpoints.start_empty()
         earlier = self.lesson.steps[self.lesson.scene_start(index) : index]
@@ -168,9 +177,9 @@ class Course:
             await self._perform([*scene.prepare, *(move for step in earlier for move in step.do)])
         finally:
             debugger.execution.pace = pace
-        self._extent = extent_of(debugger)
+        self._history_size = history_size(debugger)
 
-    def _copy(self, scene: Scene) -> Target:
+    def _copy(self, scene: LessonScene) -> Target:
         """Files below the lesson's folder keep their places relative to each other."""
         home = self.lesson.file.parent.resolve()
         try:
@@ -187,7 +196,7 @@ class Course:
             return parse_target(f"{copies[0]}:{scene.name}")
         return parse_target(str(copies[0]))
 
-    async def _perform(self, moves: Sequence[Phrase]) -> None:
+    async def _perform(self, moves: Sequence[Instruction]) -> None:
         debugger = self._debugger
         if debugger is None:
             raise StepscopeError("The lesson's workflow is not open.")
@@ -195,13 +204,13 @@ class Course:
         debugger.workflow.ask_what_to_redo = None  # so effects are reused
         try:
             for move in moves:
-                await _make(move, debugger, self._classroom)
+                await _make(move, debugger, self._window)
                 await debugger.execution.wait_until_idle()
         finally:
             debugger.workflow.ask_what_to_redo = ask
 
 
-async def _make(move: Phrase, debugger: Debugger, classroom: Classroom) -> None:
+async def _make(move: Instruction, debugger: Debugger, window: LessonWindow) -> None:
     match move.word:
         case "run" | "step":
             await debugger.go(1 if move.word == "step" else None)
@@ -229,6 +238,6 @@ async def _make(move: Phrase, debugger: Debugger, classroom: Classroom) -> None:
         case "bypass":
             debugger.workflow.bypasses_reads = True
         case "open":
-            classroom.show_pane(move.rest)
+            window.show_pane(move.rest)
         case "audit":
-            await classroom.audit()
+            await window.audit()

@@ -10,7 +10,7 @@ import pytest
 import stepscope as ss
 from stepscope.adapters.targets import example_files
 from stepscope_gui.widgets import theme
-from tests.gui import storm
+from tests.gui import random_actions
 from tests.gui.designer.author import written
 from tests.gui.workflows import write
 from tests.mailing import write_mailer
@@ -39,23 +39,23 @@ FLOW = """
         builder = ss.WorkflowBuilder(count, default_input=0).add_edge(child, count)
         return builder.add_switch(count, [(lambda n: n % 7 == 0, child)], default=count).build()
 """
-ACTIONS = int(os.environ.get("STORM_ACTIONS", 150))
-FIRST_SEED = int(os.environ.get("STORM_FIRST_SEED", 0))
-SEEDS = int(os.environ.get("STORM_SEEDS", 1))
+ACTIONS = int(os.environ.get("RANDOM_ACTIONS", 150))
+FIRST_SEED = int(os.environ.get("RANDOM_FIRST_SEED", 0))
+SEEDS = int(os.environ.get("RANDOM_SEEDS", 1))
 
 
 def copy_of(example):
     return lambda folder: shutil.copyfile(example_files()[example], folder / "theirs.py")
 
 
-SCENES = {
-    "requests": (lambda folder: write(folder, FLOW), storm.editing_code),
-    "effects": (write_mailer, storm.effects),
-    "agent": (lambda folder: "example:research", storm.effects),
-    "design": (written, storm.designing),
-    "lessons": (lambda folder: "example:guess", storm.learning),
-    "langgraph": (copy_of("langgraph-trip"), storm.editing_code),
-    "agent-framework": (copy_of("agent-framework-expenses"), storm.editing_code),
+SCENARIOS = {
+    "requests": (lambda folder: write(folder, FLOW), random_actions.editing_code),
+    "effects": (write_mailer, random_actions.effects),
+    "agent": (lambda folder: "example:research", random_actions.effects),
+    "design": (written, random_actions.designing),
+    "lessons": (lambda folder: "example:guess", random_actions.learning),
+    "langgraph": (copy_of("langgraph-trip"), random_actions.editing_code),
+    "agent-framework": (copy_of("agent-framework-expenses"), random_actions.editing_code),
 }
 
 
@@ -66,19 +66,19 @@ def ordinary_type(qapp):
 
 
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SEEDS))
-@pytest.mark.parametrize("scene", SCENES)
-async def test_a_storm_of_actions(user, tmp_path, monkeypatch, scene, seed):
+@pytest.mark.parametrize("scenario", SCENARIOS)
+async def test_random_actions(user, tmp_path, monkeypatch, scenario, seed):
     monkeypatch.chdir(tmp_path)
-    make, own_moves = SCENES[scene]
-    rng = random.Random(f"{scene} {seed}")
+    make, own_moves = SCENARIOS[scenario]
+    rng = random.Random(f"{scenario} {seed}")
     target = make(tmp_path)
     await user.launch(target)
     await user.press("F5")
     await user.until(lambda: user.session.selection is not None and user.checkpoints, "a first run")
     stores = {user.session.debugger.history.store}
-    choices = storm.debugging(user, rng) | own_moves(user, rng, tmp_path / str(target))
+    choices = random_actions.debugging(user, rng) | own_moves(user, rng, tmp_path / str(target))
     for move in rng.choices(list(choices), list(choices.values()), k=ACTIONS):
-        storm.use_a_dialog(user, rng) if user.app.activeModalWidget() else move()
+        random_actions.use_a_dialog(user, rng) if user.app.activeModalWidget() else move()
         await asyncio.sleep(rng.choice([0, 0, 0.005, 0.03, 0.1]))
         assert not user.faults, user.faults
         if user.session.debugger is not None:
@@ -88,15 +88,15 @@ async def test_a_storm_of_actions(user, tmp_path, monkeypatch, scene, seed):
         for dialog in user.dialogs:
             dialog.reject()
         debugger = user.session.debugger
-        course = user.window.tutor.course
-        return not (user.session.is_opening or (debugger and debugger.workflow.busy) or (course and course.is_busy))
+        player = user.window.lessons.player
+        return not (user.session.is_opening or (debugger and debugger.workflow.busy) or (player and player.is_busy))
 
     await user.until(has_settled, "the last command ending")
-    tutor = user.window.tutor  # its folders go when it does
+    lessons = user.window.lessons  # its folders go when it does
     user.window.close_unasked()
     await user.quit()
 
-    assert tutor.course is None
+    assert lessons.player is None
     checkpoints = 0
     for store in filter(os.path.exists, stores):
         async with ss.CheckpointManager.sqlite(store) as manager:

@@ -12,7 +12,7 @@ import qasync
 from PySide6.QtWidgets import QApplication
 
 from stepscope_gui.shell.settings import Settings
-from stepscope_gui.shell.tuning import making_what_lasts
+from stepscope_gui.shell.tuning import long_lived_allocations
 from stepscope_gui.shell.window import MainWindow
 from stepscope_gui.widgets import theme
 
@@ -39,14 +39,14 @@ async def _main(app: QApplication, target: str | None, store: str | None, input:
     with contextlib.suppress(TimeoutError):  # a window that starts hidden is not painted
         await asyncio.wait_for(window.painted.wait(), _PAINT_SECONDS)
     await asyncio.sleep(0)
-    with making_what_lasts():
+    with long_lived_allocations():
         # Only now, as they import all of the core.
-        from stepscope_gui.shell.faults import report_faults
         from stepscope_gui.shell.session import Session
+        from stepscope_gui.shell.startup.error_handlers import install_error_handlers
 
         session = Session(settings)
-        window.furnish(session)
-    report_faults(session)
+        window.build_panes(session)
+    install_error_handlers(session)
     if target is not None or store is not None:
         session.spawn(session.open(target, store, input))
     while not window.closed.is_set():

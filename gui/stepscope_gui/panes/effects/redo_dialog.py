@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QWidget
 from stepscope.debug.queries.call_index import CallIndex
 from stepscope.debug.queries.call_rows import call_text
 from stepscope.history.effects import call_of
-from stepscope_gui.panes.runs.wording import age
+from stepscope_gui.panes.runs.labels import age
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import STRETCH, Label, button, column, row
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
@@ -23,7 +23,7 @@ _EXPLANATION = (
 _IN_DOUBT = " One in doubt may not have taken effect: it is repeated if it has a key, and otherwise you are asked."
 
 
-class GoingBackDialog(QDialog):
+class RedoEffectsDialog(QDialog):
     """The dialog that lists the effects that a new branch goes back past, each with a Redo box."""
 
     def __init__(self, parent: QWidget, index: CallIndex, attempts: list[str], redo: set[str]) -> None:
@@ -88,7 +88,7 @@ class GoingBackDialog(QDialog):
         self._show()
 
 
-class GoingBack(QObject):
+class RedoEffectsPrompt(QObject):
     """The hook that shows a RedoEffectsDialog when the open Debugger asks which effects to redo."""
 
     def __init__(self, session: Session, parent: QWidget) -> None:
@@ -103,7 +103,7 @@ class GoingBack(QObject):
 
     async def _ask(self, index: CallIndex, attempts: list[str], redo: set[str]) -> set[str]:
         """Cancelling the dialog cancels the command."""
-        dialog = GoingBackDialog(self._parent.window(), index, attempts, redo)
+        dialog = RedoEffectsDialog(self._parent.window(), index, attempts, redo)
         answer: asyncio.Future[set[str]] = asyncio.get_running_loop().create_future()
 
         def accept() -> None:

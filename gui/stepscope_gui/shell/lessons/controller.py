@@ -9,26 +9,26 @@ from PySide6.QtWidgets import QMainWindow
 
 from stepscope.adapters.targets import Target
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.lessons.course import Course
-from stepscope.debug.lessons.facts import Sight
+from stepscope.debug.lessons.completion import WindowState
+from stepscope.debug.lessons.player import LessonPlayer
 from stepscope.debug.lessons.reading import lessons_in, read_lesson
 from stepscope.errors import StepscopeError
 from stepscope_gui.designer.modes import Modes
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.audit.dialog import AuditDialog
 from stepscope_gui.shell.debug_mode import DebugMode
-from stepscope_gui.shell.lessons.controls import Controls
+from stepscope_gui.shell.lessons.controls import ControlLocator
 from stepscope_gui.shell.lessons.pointer import Pointer
 from stepscope_gui.shell.lessons.strip import LessonStrip
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.table import Table
 
-_LOOK_MS = 100
-_BORROWED_SETTINGS = ("recent", "isolated", "debug/")
+_POLL_MS = 100
+_OVERRIDDEN_SETTINGS = ("recent", "isolated", "debug/")
 
 
-class Tutor(QObject):
+class LessonController(QObject):
     """The controller of lessons in the window. It starts and ends them, and keeps the strip and the pointer up to
     date.
     """
@@ -39,25 +39,25 @@ class Tutor(QObject):
         self._actions = actions
         self._debug = debug
         self._modes = modes
-        self.course: Course | None = None
+        self.player: LessonPlayer | None = None
         self.back = actions.add(
             "&Back", self._go_back, "Shift+F8", hint="The step before, with the run as it was there"
         )
         self.onward = actions.add("&Next", self._go_on, "F8")
         self.put_back = actions.add("&Put things back", self._put_back, hint="As the lesson has them at this step")
         self.leave = actions.add("&Leave the lesson", lambda: session.spawn(session.close_workflow()))
-        self.controls = Controls(window, debug, actions)
+        self.controls = ControlLocator(window, debug, actions)
         self.pointer = Pointer(window)
         self.strip = LessonStrip(self.back, self.onward, self.put_back, self.leave)
-        self.strip.predicted.connect(lambda choice: self.course and session.spawn(self.course.next(choice)))
+        self.strip.predicted.connect(lambda choice: self.player and session.spawn(self.player.next(choice)))
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         """Kept until the process ends, since a store is still being closed when its lesson is over."""
         self._following: Path | None = None
         self._is_opening = False
-        self._has_borrowed = False
+        self._has_overridden = False
         self._arranged_for: object = None
         self._work: asyncio.Task[None] | None = None
-        self._clock = QTimer(self, interval=_LOOK_MS)
+        self._clock = QTimer(self, interval=_POLL_MS)
         self._clock.timeout.connect(self._tick)
         session.opened.connect(lambda: None if self._is_opening else self.end())
         session.changed.connect(self._show)
@@ -70,83 +70,83 @@ class Tutor(QObject):
 
     async def _begin(self, file: Path, has_asked: bool) -> None:
         lesson = read_lesson(file)
-        if (self.course and self.course.is_busy) or not (has_asked or await self._modes.may_leave()):
+        if (self.player and self.player.is_busy) or not (has_asked or await self._modes.may_leave()):
             return
         files = [each.file for each in lessons_in(file.parent) if each.is_sound]
         self._following = None
         if file in files[:-1]:
             self._following = files[files.index(file) + 1]
         self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="lessons-", ignore_cleanup_errors=True)
-        self.course = Course(lesson, self, Path(self._scratch.name))
+        self.player = LessonPlayer(lesson, self, Path(self._scratch.name))
         self._clock.start()
-        await self.course.go_to(0)
+        await self.player.go_to(0)
         self._show()
 
     def end(self) -> None:
-        if self.course is not None:
-            self.course.is_over = True
-            self.course = None
+        if self.player is not None:
+            self.player.is_over = True
+            self.player = None
         self._clock.stop()
-        if self._has_borrowed:
-            self._has_borrowed = False
+        if self._has_overridden:
+            self._has_overridden = False
             self._debug.restore_layout()
-            self._session.settings.give_back()
+            self._session.settings.drop_overrides()
             self._actions.isolate.setChecked(self._session.isolated)
         self._show()
 
     def _go_on(self) -> None:
-        course = self.course
-        if course is None:
+        player = self.player
+        if player is None:
             return
-        if course.is_at_end and self._following:
+        if player.is_at_end and self._following:
             self.begin(self._following)
-        elif course.is_at_end:
+        elif player.is_at_end:
             self.leave.trigger()
-        elif course.step.is_task:
-            self._session.spawn(course.show_me())
+        elif player.step.is_task:
+            self._session.spawn(player.show_me())
         else:
-            self._session.spawn(course.next())
+            self._session.spawn(player.next())
 
     def _go_back(self) -> None:
-        if self.course is not None:
-            self._session.spawn(self.course.go_to(max(self.course.index - 1, 0)))
+        if self.player is not None:
+            self._session.spawn(self.player.go_to(max(self.player.index - 1, 0)))
 
     def _put_back(self) -> None:
-        if self.course is not None:
-            self._session.spawn(self.course.go_to(self.course.index))
+        if self.player is not None:
+            self._session.spawn(self.player.go_to(self.player.index))
 
     def _tick(self) -> None:
-        if self.course is not None and (self._work is None or self._work.done()):
-            self._work = self._session.spawn(self.course.look())
+        if self.player is not None and (self._work is None or self._work.done()):
+            self._work = self._session.spawn(self.player.check_progress())
         self._show()
 
-    def _onward_text(self, course: Course) -> str:
-        if course.is_at_end:
+    def _onward_text(self, player: LessonPlayer) -> str:
+        if player.is_at_end:
             return "&Next lesson" if self._following else "&Finish"
-        if course.step.is_task:
+        if player.step.is_task:
             return "&Show me"
-        if course.step.choices:
+        if player.step.choices:
             return "&Skip"
         return "&Next"
 
     def _show(self) -> None:
-        course = self.course
-        is_free = course is not None and not course.is_busy
-        self.strip.setVisible(course is not None)
-        self.leave.setEnabled(course is not None)  # even from a workflow that never ends
+        player = self.player
+        is_free = player is not None and not player.is_busy
+        self.strip.setVisible(player is not None)
+        self.leave.setEnabled(player is not None)  # even from a workflow that never ends
         for action in (self.onward, self.put_back):
             action.setEnabled(is_free)
-        self.back.setEnabled(is_free and course is not None and course.index > 0)
-        if course is None:
+        self.back.setEnabled(is_free and player is not None and player.index > 0)
+        if player is None:
             self.pointer.point_at(None)
             return
-        step = course.step
-        self.onward.setText(self._onward_text(course))
-        self.strip.show_course(course)
-        if is_free and self._arranged_for != (course.index, course.folder):
-            self._arranged_for = course.index, course.folder
+        step = player.step
+        self.onward.setText(self._onward_text(player))
+        self.strip.show_progress(player)
+        if is_free and self._arranged_for != (player.index, player.folder):
+            self._arranged_for = player.index, player.folder
             self._session.changed.emit()
-            self.controls.bring_out(step.point, is_to_be_opened="pane" in step.done)
+            self.controls.bring_into_view(step.point, is_to_be_opened="pane" in step.done)
             is_to_answer = step.is_task and step.do[0].word == "answer"
             if (step.point or step.choices) and not is_to_answer:
                 self._debug.popups.hide()  # a request would hide the graph, and invite an answer out of turn
@@ -157,8 +157,8 @@ class Tutor(QObject):
                     self.strip.onward.setFocus()
             if is_to_answer:
                 self._actions.answer.trigger()  # so that typing goes to its dialog
-        if step.point and is_free and not course.is_astray:
-            self.pointer.point_at(self.controls.spot_of(step.point))
+        if step.point and is_free and not player.is_off_track:
+            self.pointer.point_at(self.controls.area_of(step.point))
         else:
             self.pointer.point_at(None)
 
@@ -167,9 +167,9 @@ class Tutor(QObject):
     async def open(self, target: Target, store: str, *, separate_process: bool) -> Debugger:
         session = self._session
         settings = self._session.settings
-        if not self._has_borrowed:
-            self._has_borrowed = True
-            settings.borrow(_BORROWED_SETTINGS)
+        if not self._has_overridden:
+            self._has_overridden = True
+            settings.override(_OVERRIDDEN_SETTINGS)
             if self._debug.property("laid out"):
                 self._debug.save_layout()
         session.opened.connect(self._take_over)
@@ -180,7 +180,7 @@ class Tutor(QObject):
         finally:
             self._is_opening = False
             session.opened.disconnect(self._take_over)
-            settings.give_back("isolated", "recent")  # in case the user opens a file of their own next
+            settings.drop_overrides("isolated", "recent")  # in case the user opens a file of their own next
         if session.debugger is None or session.target != target:
             raise StepscopeError("The lesson's workflow was closed.")
         return session.debugger
@@ -190,10 +190,10 @@ class Tutor(QObject):
         self._actions.isolate.setChecked(self._session.isolated)
         self.controls.make_room()
 
-    def sight(self) -> Sight:
+    def window_state(self) -> WindowState:
         dialog = self.pointer.window().findChild(AuditDialog)
         audit = dialog.outcome if dialog is not None else ""
-        return Sight([name for name, pane in self.controls.panes.items() if pane.isVisible()], audit)
+        return WindowState([name for name, pane in self.controls.panes.items() if pane.isVisible()], audit)
 
     def show_pane(self, name: str) -> None:
         self._session.changed.emit()  # some panes are offered only once the window has seen a use for them
@@ -205,4 +205,4 @@ class Tutor(QObject):
         if (dialog := self.pointer.window().findChild(AuditDialog)) is not None:
             dialog.run.click()
             while dialog.cancel.isVisible():
-                await asyncio.sleep(_LOOK_MS / 1000)
+                await asyncio.sleep(_POLL_MS / 1000)

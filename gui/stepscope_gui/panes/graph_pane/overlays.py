@@ -10,7 +10,7 @@ from stepscope.debug.agents.chats import gist
 from stepscope.debug.breakpoints.hits import answers_taken_after
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.summaries import was_retried
-from stepscope.debug.queries.undeclared import Undeclared
+from stepscope.debug.queries.undeclared import UndeclaredWarning
 from stepscope.history.document import CheckpointData
 from stepscope.values.display import counted, preview, shorten
 from stepscope.values.parts import size_of
@@ -108,7 +108,7 @@ def node_looks(
     return looks
 
 
-def caution_for(path: str, found: list[Undeclared]) -> Caution:
+def caution_for(path: str, found: list[UndeclaredWarning]) -> Caution:
     """`path` is the executor's, or that of the closed group that hides it."""
     names = [each.attribute if each.executor == path else each.executor.removeprefix(f"{path}/") for each in found]
     names = list(dict.fromkeys(names))

@@ -54,7 +54,7 @@ def at(debugger, step):
     return selection.line[position_at_step(debugger.history.catalog.reader, selection.line, step)]
 
 
-def place(debugger, path):
+def value_path(debugger, path):
     return find_value_path(parse_path(path), debugger.history.selection.checkpoint_data.document)
 
 
@@ -62,7 +62,8 @@ def writes(debugger, path):
     selection = debugger.history.selection
     return list(
         filter(
-            None, writes_to(debugger.history.catalog.reader, selection.line, selection.position, place(debugger, path))
+            None,
+            writes_to(debugger.history.catalog.reader, selection.line, selection.position, value_path(debugger, path)),
         )
     )
 

@@ -79,7 +79,7 @@ BUGGY_RULES = "def signed(entry):\n    return entry.amount\n"
 FIXED_RULES = 'def signed(entry):\n    return -entry.amount if entry.kind == "refund" else entry.amount\n'
 
 
-def write_ledger(folder):
+def write_buggy_project(folder):
     """Returns the workflow's file."""
     (folder / "rules.py").write_text(BUGGY_RULES)
     (folder / "ledger.py").write_text(FLOW)

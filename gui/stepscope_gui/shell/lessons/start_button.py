@@ -12,7 +12,7 @@ from stepscope_gui.widgets.basics import STRETCH, Label, button, row
 from stepscope_gui.widgets.table import pop_up
 
 
-def invitation(begin: Callable[[Path], Any]) -> QHBoxLayout:
+def lessons_button_row(begin: Callable[[Path], Any]) -> QHBoxLayout:
     def offer() -> None:
         entries = [(each.title, partial(begin, each.file)) for each in lessons_in(shipped_folder())]
         pop_up(lessons, entries, lessons.mapToGlobal(lessons.rect().bottomLeft()))
