@@ -1,5 +1,8 @@
 """Themes, small screens, the keyboard, and values that are awkward to show."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QAction, QFontMetrics, QImage, QPainter, QTextDocument
@@ -7,6 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QMenu, QPla
 
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import draw_struck_text
+from stepscope_resources.home import user_folder
 from tests.gui.user import rows
 from tests.gui.workflows import alone, asking
 
@@ -49,6 +53,22 @@ async def test_the_layout_is_remembered(user):
     await user.launch("example:guess")
     assert user.debug.docks[0].width() == pytest.approx(420, abs=2)
     assert user.debug.log.isVisible() and not user.debug.state.isVisible()
+
+
+async def test_a_layout_that_an_earlier_release_saved_is_restored(user):
+    shutil.copy(Path(__file__).with_name("released_settings.ini"), user_folder() / "settings.ini")
+    await user.launch("example:guess", size=None)
+    debug = user.debug
+    history, inspector, bottom = debug.docks
+    assert (user.window.width(), theme.name(), history.isVisible()) == (1440, "light", False)
+    assert [tabs.currentWidget().title for tabs in (debug.left, debug.right, debug.bottom)] == [
+        "Runs",
+        "Messages",
+        "Diff",
+    ]
+    assert [inspector.width(), bottom.height(), *debug.inspector.sizes()] == pytest.approx([292, 330, 252, 554], abs=12)
+    await user.choose("View", "Show", "History")
+    await user.sees(history.width, 420)
 
 
 async def test_every_menu_fits_a_projector_in_one_column(user):
