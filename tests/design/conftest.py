@@ -24,7 +24,7 @@ def write(tmp_path):
 
 
 class Echo(http.server.BaseHTTPRequestHandler):
-    """Describes the request. A path such as /status/503 gets that status, and /silent no reply, once."""
+    """A handler that echoes each request. A path such as /status/503 gets that status, and /silent no reply, once."""
 
     def answer(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0))).decode()

@@ -132,64 +132,64 @@ def forget(design, id):
         spec.was = tuple(each for each in spec.was if each != id)
 
 
-def add(draw, document, meant, saved):
-    id = draw(IDS.filter(lambda id: id not in meant.executors))
+def add(draw, document, expected, saved):
+    id = draw(IDS.filter(lambda id: id not in expected.executors))
     at = draw(POINTS)
     arguments = draw(st.dictionaries(KEYS, VALUES, max_size=2))
     document.add("x.py:A", at, id=id, arguments=arguments)
-    forget(meant, id)
-    meant.start = id if not meant.executors and meant.start is None else meant.start
-    meant.executors[id] = ExecutorSpec("x.py:A", arguments)
-    meant.layout[id] = at
+    forget(expected, id)
+    expected.start = id if not expected.executors and expected.start is None else expected.start
+    expected.executors[id] = ExecutorSpec("x.py:A", arguments)
+    expected.layout[id] = at
 
 
-def set_whole(draw, document, meant, saved):
+def set_whole(draw, document, expected, saved):
     key = draw(IDS)
     spec = draw(st.none() | st.builds(SharedSpec, VALUES, st.sampled_from([None, "add"]), st.booleans()))
     match draw(st.sampled_from(["input", "name", "shared"])):
         case "input":
-            meant.input = draw(VALUES)
-            document.set_input(meant.input)
+            expected.input = draw(VALUES)
+            document.set_input(expected.input)
         case "name":
-            meant.name = draw(st.none() | IDS)
-            document.set_name(meant.name)
+            expected.name = draw(st.none() | IDS)
+            document.set_name(expected.name)
         case _:
             document.set_shared(key, spec)
-            meant.shared = {name: each for name, each in (meant.shared | {key: spec}).items() if each}
+            expected.shared = {name: each for name, each in (expected.shared | {key: spec}).items() if each}
 
 
-def some(draw, meant):
-    return draw(st.lists(st.sampled_from(list(meant.executors)), min_size=1, max_size=3, unique=True))
+def some(draw, expected):
+    return draw(st.lists(st.sampled_from(list(expected.executors)), min_size=1, max_size=3, unique=True))
 
 
-def remove(draw, document, meant, saved):
-    ids = some(draw, meant)
+def remove(draw, document, expected, saved):
+    ids = some(draw, expected)
     document.remove(ids)
-    meant.edges = [edge for edge in meant.edges if without(edge, ids, ids)]
-    meant.start = None if meant.start in ids else meant.start
+    expected.edges = [edge for edge in expected.edges if without(edge, ids, ids)]
+    expected.start = None if expected.start in ids else expected.start
     for id in ids:
-        del meant.executors[id]
-        meant.layout.pop(id, None)
+        del expected.executors[id]
+        expected.layout.pop(id, None)
 
 
-def rename(draw, document, meant, saved):
-    old = some(draw, meant)[0]
-    new = draw(IDS.filter(lambda id: id not in meant.executors))
+def rename(draw, document, expected, saved):
+    old = some(draw, expected)[0]
+    new = draw(IDS.filter(lambda id: id not in expected.executors))
     document.rename(old, new)
     name = lambda id: new if id == old else id  # noqa: E731
-    forget(meant, new)
-    meant.executors[old].was += (old,) * (old in saved)
-    meant.executors = {name(id): spec for id, spec in meant.executors.items()}
-    meant.layout = {name(id): at for id, at in meant.layout.items()}
-    meant.start = name(meant.start)
-    for edge in meant.edges:
+    forget(expected, new)
+    expected.executors[old].was += (old,) * (old in saved)
+    expected.executors = {name(id): spec for id, spec in expected.executors.items()}
+    expected.layout = {name(id): at for id, at in expected.layout.items()}
+    expected.start = name(expected.start)
+    for edge in expected.edges:
         edge.sources = tuple(map(name, edge.sources))
         edge.targets = tuple(map(name, edge.targets))
 
 
-def configure(draw, document, meant, saved):
-    id = some(draw, meant)[0]
-    spec = meant.executors[id]
+def configure(draw, document, expected, saved):
+    id = some(draw, expected)[0]
+    spec = expected.executors[id]
     match draw(st.sampled_from(["with", "with", "argument", "argument", "retry", "start"])):
         case "argument":
             name = draw(KEYS | st.sampled_from([*spec.arguments, "other"]))
@@ -206,62 +206,62 @@ def configure(draw, document, meant, saved):
             spec.retry = draw(st.sampled_from([None, {}, {"attempts": 2}]))
             document.set_retry(id, spec.retry)
         case _:
-            meant.start = id
+            expected.start = id
             document.set_start(id)
 
 
-def move(draw, document, meant, saved):
-    positions = {id: draw(POINTS) for id in some(draw, meant)}
+def move(draw, document, expected, saved):
+    positions = {id: draw(POINTS) for id in some(draw, expected)}
     whole = draw(st.booleans())
     (document.set_layout if whole else document.move)(positions)
-    meant.layout = positions if whole else meant.layout | positions
+    expected.layout = positions if whole else expected.layout | positions
 
 
-def connect(draw, document, meant, saved):
-    source = some(draw, meant)[0]
-    target = some(draw, meant)[0]
+def connect(draw, document, expected, saved):
+    source = some(draw, expected)[0]
+    target = some(draw, expected)[0]
     when = draw(CONDITIONS)
     if all(connection[:3] != (source, target, when) for connection in document.connections):
         document.connect(source, target, when)
-        meant.edges.append(EdgeSpec((source,), (target,), when))
+        expected.edges.append(EdgeSpec((source,), (target,), when))
 
 
-def paste(draw, document, meant, saved):
-    ids = sorted(some(draw, meant), key=list(meant.executors).index)
+def paste(draw, document, expected, saved):
+    ids = sorted(some(draw, expected), key=list(expected.executors).index)
     names = dict(zip(ids, document.paste(document.copy(ids), (10, 20)), strict=True))
     for old, new in names.items():
-        assert new not in meant.executors
-        meant.executors[new] = copy.deepcopy(meant.executors[old])
-        meant.executors[new].was = ()
-        if old in meant.layout:
-            meant.layout[new] = (meant.layout[old][0] + 10, meant.layout[old][1] + 20)
-    others = meant.executors.keys() - names.keys()
-    for edge in copy.deepcopy(meant.edges):
+        assert new not in expected.executors
+        expected.executors[new] = copy.deepcopy(expected.executors[old])
+        expected.executors[new].was = ()
+        if old in expected.layout:
+            expected.layout[new] = (expected.layout[old][0] + 10, expected.layout[old][1] + 20)
+    others = expected.executors.keys() - names.keys()
+    for edge in copy.deepcopy(expected.edges):
         if without(edge, others, others):
             edge.sources = tuple(map(names.get, edge.sources))
             edge.targets = tuple(map(names.get, edge.targets))
-            meant.edges.append(edge)
+            expected.edges.append(edge)
 
 
-def change_arrow(draw, document, meant, saved):
+def change_connection(draw, document, expected, saved):
     connection = draw(st.sampled_from(document.connections))
     when = draw(CONDITIONS)
-    edge = meant.edges[connection.edge]
+    edge = expected.edges[connection.edge]
     action = draw(st.sampled_from(["condition", "disconnect", "reorder"]))
     if action == "reorder":
         document.move_edge(connection.edge, 0)
-        meant.edges.insert(0, meant.edges.pop(connection.edge))
+        expected.edges.insert(0, expected.edges.pop(connection.edge))
     elif action == "disconnect" or edge.joins:
         document.disconnect(connection)
         if not without(edge, [connection.source] * edge.joins, [connection.target] * (not edge.joins)):
-            del meant.edges[connection.edge]
+            del expected.edges[connection.edge]
     else:
         document.set_condition(connection, when)
         if len(edge.targets) == 1:
             edge.when = when
         elif when != edge.when:
             without(edge, (), [connection.target])
-            meant.edges.insert(connection.edge + 1, EdgeSpec((connection.source,), (connection.target,), when))
+            expected.edges.insert(connection.edge + 1, EdgeSpec((connection.source,), (connection.target,), when))
 
 
 @pytest.mark.parametrize("style", FILES)
@@ -283,15 +283,15 @@ def test_edits_mean_what_they_say_and_undo_gives_back_the_file(style, data):
         texts = [document.text]
         kept = [line for line in document.text.split("\n") if "# kept" in line]
         for _ in range(data.draw(st.integers(2, 8))):
-            meant = copy.deepcopy(document.design, {id(document.design.input): document.design.input})
+            expected = copy.deepcopy(document.design, {id(document.design.input): document.design.input})
             possible = [add, set_whole] + [remove, rename, configure, configure, move, connect, paste] * bool(
-                meant.executors
+                expected.executors
             )
-            data.draw(st.sampled_from(possible + [change_arrow] * 2 * bool(meant.edges)))(
-                data.draw, document, meant, saved
+            data.draw(st.sampled_from(possible + [change_connection] * 2 * bool(expected.edges)))(
+                data.draw, document, expected, saved
             )
-            assert document.design == meant
-            assert list(document.design.executors) == list(meant.executors)
+            assert document.design == expected
+            assert list(document.design.executors) == list(expected.executors)
             assert all(line in document.text.split("\n") for line in kept)
             texts += [document.text] * (document.text != texts[-1])
         document.save()

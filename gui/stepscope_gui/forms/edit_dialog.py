@@ -45,7 +45,12 @@ class EditDialog(CommandDialog):
     """The dialog that edits one value of a checkpoint, and forks from it in place or as a new run."""
 
     def __init__(
-        self, parent: QWidget, session: Session, debugger: Debugger, checkpoint: CheckpointData, place: ValuePath | None
+        self,
+        parent: QWidget,
+        session: Session,
+        debugger: Debugger,
+        checkpoint: CheckpointData,
+        value_path: ValuePath | None,
     ) -> None:
         super().__init__(parent, session, "Edit and fork")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -72,12 +77,12 @@ class EditDialog(CommandDialog):
         remark = Label("The edit becomes a checkpoint of its own, on a new branch.", "dim", wrap=True)
         self.setLayout(column(heading, remark, form, self.problem, buttons, margins=DIALOG_MARGINS, gap=10))
         if (
-            place is not None
-            and place.steps
-            and place.section != "outputs"
-            and place.value_in(checkpoint) is not MISSING
+            value_path is not None
+            and value_path.steps
+            and value_path.section != "outputs"
+            and value_path.value_in(checkpoint) is not MISSING
         ):
-            self.path.setCurrentText(str(place))
+            self.path.setCurrentText(str(value_path))
         self.path.currentTextChanged.connect(self._show_value)
         self.editor.textChanged.connect(self.problem.hide)
         session.opened.connect(self.reject)
@@ -87,16 +92,16 @@ class EditDialog(CommandDialog):
 
     def _show_value(self) -> None:
         try:
-            place = find_value_path(parse_path(self.path.currentText()), self._checkpoint_data.document)
+            value_path = find_value_path(parse_path(self.path.currentText()), self._checkpoint_data.document)
         except StepscopeError as error:
             self.now.setText(str(error))
             return
-        tree = place.value_in(self._checkpoint_data)
+        tree = value_path.value_in(self._checkpoint_data)
         self.now.setText("There is no such value.")
         if tree is not MISSING:
             edge = ""
-            if place.section == "messages" and place.steps:
-                edge = f"{list(messages_of(self._checkpoint_data))[int(place.steps[0])]}: "
+            if value_path.section == "messages" and value_path.steps:
+                edge = f"{list(messages_of(self._checkpoint_data))[int(value_path.steps[0])]}: "
             self.now.setText(f"{edge}{preview(tree, 200)}  ({type_name(tree)})")
             size = len(dumps(tree))
             text = ""

@@ -54,6 +54,8 @@ async def _between_tasks(send, *arguments):
 
 
 class Author(User):
+    """A test user who can also work the canvas, the palette and the properties."""
+
     @property
     def design(self):
         return self.window.design
