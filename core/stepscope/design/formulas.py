@@ -51,14 +51,17 @@ def as_json(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """Text as it is, an enum member by name, a date in ISO form, and anything else as JSON."""
-    data = value.name if isinstance(value, enum.Enum) else as_json(value)
+    if isinstance(value, enum.Enum):
+        data = value.name
+    else:
+        data = as_json(value)
     if isinstance(data, str):
         return data
     return json.dumps(data, ensure_ascii=False)
 
 
 class TextTemplate:
-    """Text with `{{ expression }}` in it. What is filled in is never read as a template again."""
+    """A text with `{{ expression }}` in it. What is filled in is never read as a template again."""
 
     def __init__(self, text: str) -> None:
         self.parts: list[str | Expression] = []

@@ -80,7 +80,9 @@ def _connect(builder: WorkflowBuilder, edge_group: EdgeGroup, nodes: dict[str, N
         builder.add_fan_out(nodes[first.source], [nodes[connection.target] for connection in edge_group.connections])
     elif edge_group.kind == "switch":
         cases = [(Condition(connection.when or ""), nodes[connection.target]) for connection in edge_group.cases]
-        default = nodes[edge_group.defaults[0].target] if edge_group.defaults else None
+        default = None
+        if edge_group.defaults:
+            default = nodes[edge_group.defaults[0].target]
         builder.add_switch(nodes[first.source], cases, default)
     else:
         condition = None if first.when is None else Condition(first.when)

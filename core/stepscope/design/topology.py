@@ -67,5 +67,8 @@ def _node(resolved: ResolvedDesign, id: str, path: str) -> NodeInfo:
         return NodeInfo(path, "group", "SubWorkflow", *types, start=child_of(path, child.design.start or ""))
     if entry.kind == "port":
         return NodeInfo(path, "port", "RequestPort", *types, doc=entry.doc)
-    name = BUILTIN_CLASSES[use].__name__ if use in BUILTIN_CLASSES else entry.title
+    if use in BUILTIN_CLASSES:
+        name = BUILTIN_CLASSES[use].__name__
+    else:
+        name = entry.title
     return NodeInfo(path, "executor", name, *types, doc=entry.doc, file=str(entry.file or ""))

@@ -107,7 +107,10 @@ class EdgeItem(CachedItem):
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
         is_selected = bool(option.state & QStyle.StateFlag.State_Selected)
         colour = theme.colour("text" if is_selected else self.look.role or "edge")
-        style = Qt.PenStyle.DashLine if self.look.is_refused else Qt.PenStyle.SolidLine
+        if self.look.is_refused:
+            style = Qt.PenStyle.DashLine
+        else:
+            style = Qt.PenStyle.SolidLine
         painter.strokePath(self._path, QPen(colour, 2.2 if self.look.role or is_selected else 1.4, style))
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(colour)

@@ -42,7 +42,10 @@ def _vertical_routes(a: _Box, b: _Box, others: Sequence[_Box]) -> Iterator[_Rout
         right = min(a[2], b[2])
         has_no_use_for_bends = abs(ax - bx) < 2 * _STUB or sign * gap < 2 * _STUB
         if sign * gap >= _CLEARANCE and right - left > 2 * _CLEARANCE and has_no_use_for_bends:
-            x = ax if left + _CLEARANCE < ax < right - _CLEARANCE else (left + right) / 2
+            if left + _CLEARANCE < ax < right - _CLEARANCE:
+                x = ax
+            else:
+                x = (left + right) / 2
             yield (x, a[out]), (x, b[facing])
         elif sign * gap >= 2 * _STUB:
             for lane in (a[out] + gap * share for share in _LANES):
@@ -98,7 +101,10 @@ def _overlap_cost(route: _Route, routed: Sequence[tuple[_Route, _Box]]) -> float
                 is_related = other[0] == route[0] or other[-1] == route[-1]
                 if _run_together(piece, theirs) and not is_related:
                     return None
-                cost = max(cost, _SHARING_COST) if is_related else cost + _CROSSING_COST
+                if is_related:
+                    cost = max(cost, _SHARING_COST)
+                else:
+                    cost = cost + _CROSSING_COST
     return cost
 
 

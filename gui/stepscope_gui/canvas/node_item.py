@@ -96,7 +96,10 @@ class NodeItem(CachedItem):
 
     def shape(self) -> QPainterPath:
         path = QPainterPath()
-        path.addRect(QRectF(0, 0, self.box.width(), GROUP_HEADER) if self.is_open else self.box)
+        if self.is_open:
+            path.addRect(QRectF(0, 0, self.box.width(), GROUP_HEADER))
+        else:
+            path.addRect(self.box)
         return path
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
@@ -118,7 +121,10 @@ class NodeItem(CachedItem):
         zoom = option.levelOfDetailFromTransform(painter.worldTransform())
         self._shows_text = zoom > _TOO_SMALL_TO_READ or self.is_open
         if not self._shows_text:
-            painter.setBrush(theme.colour(look.role) if is_highlighted else theme.tint("edge", 0.5))
+            if is_highlighted:
+                painter.setBrush(theme.colour(look.role))
+            else:
+                painter.setBrush(theme.tint("edge", 0.5))
         elif is_highlighted and zoom <= _TOO_SMALL_FOR_A_BADGE:
             painter.setBrush(theme.tint(look.role, 0.2, "node"))
         painter.drawRoundedRect(box, radius, radius)

@@ -91,7 +91,10 @@ class GraphView(QGraphicsView):
             self.centerOn(bounds.center())
 
     def zoom_by(self, factor: float, around: QPoint | None = None) -> None:
-        around = self.viewport().rect().center() if around is None else around
+        if around is None:
+            around = self.viewport().rect().center()
+        else:
+            around = around
         held = self.mapToScene(around)
         self.keeps_fit = False
         self._set_zoom(self.zoom * factor)

@@ -62,6 +62,11 @@ def _read_only(modes: Modes, actions: DesignActions) -> Card:
     target = modes.designer.session.target
     if target is None:
         return Card("accent", "lock", "This graph comes from a stored run, so it is read-only.")
-    why = "cannot be read as text" if target.is_design else "is written in Python"
-    buttons = (("Open in editor", actions.open_in_editor.trigger),) if target.file else ()
-    return Card("accent", "lock", f"{target.title} {why}, so it is read-only here.", buttons=buttons)
+    if target.is_design:
+        why = "cannot be read as text"
+    else:
+        why = "is written in Python"
+    title = f"{target.title} {why}, so it is read-only here."
+    if target.file:
+        return Card("accent", "lock", title, buttons=(("Open in editor", actions.open_in_editor.trigger),))
+    return Card("accent", "lock", title)

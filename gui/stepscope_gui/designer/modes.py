@@ -109,7 +109,10 @@ class Modes(QObject):
         if is_lesson_file(path):
             self.lesson_asked.emit(path)
             return
-        document = Document.open(path) if os.path.lexists(path) else Document.new(path)
+        if os.path.lexists(path):
+            document = Document.open(path)
+        else:
+            document = Document.new(path)
         old = self.designer.document
         if old is not None and old.is_modified and old.path == document.path:
             document.discard_recovery()

@@ -56,7 +56,9 @@ def _empty_field(name: str, schema: Schema, root: Schema, depth: int) -> Field:
 def _title(key: str, schema: Any) -> str:
     """The schema's own title, unless that is only the key with capitals."""
     words = key.replace("_", " ")
-    title = str(schema.get("title", "")) if isinstance(schema, dict) else ""
+    title = ""
+    if isinstance(schema, dict):
+        title = str(schema.get("title", ""))
     if title and title != words.title():
         return title
     return words[:1].upper() + words[1:]

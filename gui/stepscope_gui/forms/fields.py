@@ -75,7 +75,10 @@ class GrowingText(QPlainTextEdit):
             line = max(line, round(first.lineAt(0).height()))
         self.setFixedHeight(max(self._lines, min(lines, _MOST_LINES)) * line + 12)
         policy = Qt.ScrollBarPolicy
-        self.setVerticalScrollBarPolicy(policy.ScrollBarAlwaysOff if lines <= _MOST_LINES else policy.ScrollBarAsNeeded)
+        if lines <= _MOST_LINES:
+            self.setVerticalScrollBarPolicy(policy.ScrollBarAlwaysOff)
+        else:
+            self.setVerticalScrollBarPolicy(policy.ScrollBarAsNeeded)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):

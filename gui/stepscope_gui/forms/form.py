@@ -48,7 +48,9 @@ class Form(QWidget):
 
     @property
     def active(self) -> Field:
-        return self.json if self.as_json.isChecked() else self.field
+        if self.as_json.isChecked():
+            return self.json
+        return self.field
 
     def _switch(self, to_json: bool) -> None:
         # What cannot be carried over stays as it was typed, on the side that it was typed on.

@@ -109,7 +109,9 @@ def show_value(parent: QWidget, name: str, tree: Tree) -> None:
     dialog = _dialog(parent, name[:200])
     viewer = text_viewer(name[:200], text)
     viewer.setFont(theme.font(mono=True))
-    size = f"The first {_MOST_SHOWN:,} of " if len(text) > _MOST_SHOWN else ""
+    size = ""
+    if len(text) > _MOST_SHOWN:
+        size = f"The first {_MOST_SHOWN:,} of "
     copy = button("Copy all", lambda: QGuiApplication.clipboard().setText(text))
     buttons = row(
         Label(f"{size}{counted(len(text), 'character')}", "dim"), STRETCH, copy, button("Close", dialog.reject)

@@ -52,7 +52,9 @@ class Entry:
 
     @property
     def value(self) -> Tree:
-        return self.old if self.new is MISSING else self.new
+        if self.new is MISSING:
+            return self.old
+        return self.new
 
     @property
     def can_open(self) -> bool:
@@ -82,7 +84,10 @@ class Entry:
         is_changed = self.wash == "changed"
         if size and is_changed:
             was = size_of(self.old)
-            count = f"{size:,}" if was in (size, None) else f"{was:,} → {size:,}"
+            if was in (size, None):
+                count = f"{size:,}"
+            else:
+                count = f"{was:,} → {size:,}"
             return "", f"changed {type_name(self.new)} ({count})"
         if size and self.is_open:
             return "", f"{type_name(self.new)} ({size:,})"
@@ -104,7 +109,9 @@ class Entry:
             return self.name
         if (artifact := artifact_in(self.value)) is not None:
             return f"{self.place or self.name}: the artifact {artifact}\nDouble-click to preview or save it."
-        was = f"\nwas {preview(self.old, 500)}" if self.wash == "changed" else ""
+        was = ""
+        if self.wash == "changed":
+            was = f"\nwas {preview(self.old, 500)}"
         return f"{self.place or self.name}: {type_name(self.value)}\n{preview(self.value, 500)}{was}"
 
     def children(self) -> Iterable["Entry"]:
@@ -139,7 +146,10 @@ class _ValueDelegate(RowDelegate):
         if row.can_open:
             x = area.left() + 5
             y = area.center().y()
-            corners = [(-4, -2), (4, -2), (0, 3)] if row.is_open else [(-2, -4), (-2, 4), (3, 0)]
+            if row.is_open:
+                corners = [(-4, -2), (4, -2), (0, 3)]
+            else:
+                corners = [(-2, -4), (-2, 4), (3, 0)]
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(theme.colour("dim"))
             painter.drawPolygon([QPointF(x + dx, y + dy) for dx, dy in corners])

@@ -127,7 +127,9 @@ def _schema(file: Path, found: Symbol, inner: list[ast.expr], depth: int) -> Sch
         return {"type": "object", "additionalProperties": value_schema}
     if name == "Literal":
         values = [literal(each) for each in inner]
-        return {} if MISSING in values else {"enum": values}
+        if MISSING in values:
+            return {}
+        return {"enum": values}
     if isinstance(found, str) or not isinstance(found.node, ast.ClassDef):
         return {}
     own, outside = class_ancestry(found)

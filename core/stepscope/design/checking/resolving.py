@@ -86,7 +86,10 @@ class _Resolver:
     def _resolve(self, id: str, spec: ExecutorSpec, entry: CatalogueEntry) -> None:
         def check_text(text: str, schema: Schema) -> str | None:
             try:
-                found = [] if entry.file else expressions_in(text, schema["format"])
+                if entry.file:
+                    found = []
+                else:
+                    found = expressions_in(text, schema["format"])
             except StepscopeError as error:
                 return str(error)
             self.resolved.reads.setdefault(id, []).extend(path for each in found for path in each.paths)

@@ -74,7 +74,10 @@ def _bindings(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.AST | _Impo
                 (alias.asname or alias.name, _ImportedName(each.level, (*module, alias.name))) for alias in each.names
             )
         elif isinstance(each, ast.Assign | ast.AnnAssign) and each.value is not None:
-            targets = each.targets if isinstance(each, ast.Assign) else [each.target]
+            if isinstance(each, ast.Assign):
+                targets = each.targets
+            else:
+                targets = [each.target]
             for target in targets:
                 value = each.value if isinstance(target, ast.Name) else each
                 yield from ((name.id, value) for name in ast.walk(target) if isinstance(name, ast.Name))
@@ -139,7 +142,9 @@ def _imported(file: Path, level: int, parts: list[str], depth: int) -> Symbol:
 
 def external_name(found: Symbol) -> str:
     """`Literal` for typing.Literal, and nothing for the project's own things."""
-    return found.rpartition(".")[2] if isinstance(found, str) else ""
+    if isinstance(found, str):
+        return found.rpartition(".")[2]
+    return ""
 
 
 def is_stepscope_name(found: Symbol, name: str) -> bool:

@@ -43,7 +43,10 @@ def sent_types(resolved: ResolvedDesign, edge_groups: list[EdgeGroup]) -> dict[s
     for source in changed:
         for target, is_joined in onward.get(source, ()):
             arriving = exact_type("list") if is_joined else sent[source]
-            widened = _either(sent[target], arriving) if target in sent else arriving
+            if target in sent:
+                widened = _either(sent[target], arriving)
+            else:
+                widened = arriving
             if widened != sent.get(target):
                 sent[target] = widened
                 changed.append(target)
@@ -54,7 +57,10 @@ def arriving_types(edge_groups: list[EdgeGroup], sent: dict[str, MessageTypes]) 
     arriving: dict[str, MessageTypes] = {}
     for edge_group in edge_groups:
         for connection in edge_group.connections:
-            types = exact_type("list") if edge_group.kind == "fan-in" else sent[connection.source]
+            if edge_group.kind == "fan-in":
+                types = exact_type("list")
+            else:
+                types = sent[connection.source]
             arriving[connection.target] = _either(arriving.get(connection.target, types), types)
     return arriving
 

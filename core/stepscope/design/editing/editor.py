@@ -243,11 +243,9 @@ class DesignEditor(UndoableDesign):
     def copy(self, ids: Collection[str], positions: Mapping[str, Point] | None = None) -> str:
         """`positions` are for executors that have none in the file."""
         self._check_known(*ids)
-        return (
-            clipboard_text(self._current.root, ids, _checked_points(positions or {}))
-            if self._current.root and ids
-            else ""
-        )
+        if self._current.root and ids:
+            return clipboard_text(self._current.root, ids, _checked_points(positions or {}))
+        return ""
 
     def paste(self, text: str, offset: Point = (40, 40)) -> list[str]:
         """Returns the ids of the new executors."""

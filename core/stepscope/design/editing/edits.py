@@ -59,7 +59,9 @@ def existing(draft: Draft, key: str) -> Any:
 
 
 def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    if isinstance(value, list):
+        return value
+    return [value]
 
 
 def set_option(draft: Draft, id: str, key: str, value: Any) -> None:

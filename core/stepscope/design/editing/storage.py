@@ -19,7 +19,7 @@ class ChangedOnDisk(StepscopeError):
 
 
 class RecoveryCopy(msgspec.Struct, frozen=True):
-    """Unsaved work, as it is kept in the user's folder."""
+    """A copy of unsaved work, as it is kept in the user's folder."""
 
     path: bytes
     base: str
@@ -28,7 +28,9 @@ class RecoveryCopy(msgspec.Struct, frozen=True):
 
 
 def _digest(data: bytes | None) -> str:
-    return "" if data is None else hashlib.sha256(data).hexdigest()
+    if data is None:
+        return ""
+    return hashlib.sha256(data).hexdigest()
 
 
 def _write(path: Path, data: bytes, mode_of: Path | None = None) -> None:
@@ -66,7 +68,9 @@ class DesignFile:
         self._copy = user_folder() / "recovery" / f"{_digest(os.fsencode(self.path))[:32]}.json"
 
     def _on_disk(self) -> bytes | None:
-        return read_bytes(self.path) if os.path.lexists(self.path) else None
+        if os.path.lexists(self.path):
+            return read_bytes(self.path)
+        return None
 
     def read(self) -> None:
         data = read_bytes(self.path)
@@ -83,7 +87,10 @@ class DesignFile:
     def write(self, text: str, *, overwrite: bool) -> None:
         exists = os.path.lexists(self.path)
         if exists and not overwrite and self.has_changed():
-            what = "was changed by another program" if self.base else "already exists"
+            if self.base:
+                what = "was changed by another program"
+            else:
+                what = "already exists"
             raise ChangedOnDisk(f"{self.path} {what}. Reload it, overwrite it, or save under another name.")
         if exists and not os.access(self.path, os.W_OK):
             raise StepscopeError(f"{self.path} is read-only. Save under another name.")

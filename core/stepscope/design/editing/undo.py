@@ -107,11 +107,15 @@ class UndoableDesign:
 
     @property
     def undo_label(self) -> str | None:
-        return self._undo[-1].label if self._undo else None
+        if self._undo:
+            return self._undo[-1].label
+        return None
 
     @property
     def redo_label(self) -> str | None:
-        return self._redo[-1].label if self._redo else None
+        if self._redo:
+            return self._redo[-1].label
+        return None
 
     def undo(self) -> None:
         self._pop_step(self._undo, self._redo)

@@ -33,7 +33,10 @@ def read_file(path: Path) -> ParsedDesign:
 
 def read_tree(root: Node, file: Path) -> ParsedDesign:
     if root.kind != "map":
-        found = "The file is empty" if root.is_null else "This is not a design"
+        if root.is_null:
+            found = "The file is empty"
+        else:
+            found = "This is not a design"
         raise mistake(file, root.line, f"{found}. A design begins with the line 'stepscope: {VERSION}'.")
     version = root.values.get("stepscope")
     if version is not None and type(version.scalar) in (int, float) and version.scalar > VERSION:

@@ -99,7 +99,11 @@ class ShapeReader:
         return text
 
     def _single(self, node: Node, schema: Schema, name: str) -> Any:
-        value = node.text if schema.get("type") == "string" else node.plain()
+        value: Any
+        if schema.get("type") == "string":
+            value = node.text
+        else:
+            value = node.plain()
         choices = [*schema.get("enum", ()), *schema.get(MEMBER_NAMES, ())]
         if choices and value not in choices:
             words = [str(each) for each in choices]
@@ -150,6 +154,8 @@ class ShapeReader:
         for key in schema.get("required", ()):
             if key not in node.values and f" {key}?" not in guessed:
                 choices = known.get(key, {}).get("enum", ())
-                fix = f" Add the line '{key}: {choices[0]}'." if len(choices) == 1 else ""
+                fix = ""
+                if len(choices) == 1:
+                    fix = f" Add the line '{key}: {choices[0]}'."
                 self._report(node.line, f"{name} needs {key!r}.{fix}")
         return found

@@ -94,7 +94,9 @@ def _spliced(text: str, splices: list[_Splice]) -> str:
 
 
 def _with_final_newline(text: str) -> str:
-    return text if text.endswith("\n") else text + "\n"
+    if text.endswith("\n"):
+        return text
+    return text + "\n"
 
 
 def _members(node: Node, new: Any) -> list[_DraftMember]:
@@ -309,5 +311,8 @@ class _Splicer:
                 continue
             self._put(end, end, f"{separator} {', '.join(added)}" if added else "")
             if ends_bare and comma:
-                comma_end = tail if _LINE_REST.match(self._text, tail) else self._past_spaces(tail)
+                if _LINE_REST.match(self._text, tail):
+                    comma_end = tail
+                else:
+                    comma_end = self._past_spaces(tail)
                 self._put(tail - 1, comma_end)

@@ -88,7 +88,10 @@ class DesignCanvas(DesignView):
         spot = event.position().toPoint()
         if self._gesture is None:
             is_on_handle = self._handle_at(self.mapToScene(spot)) is not None
-            self.viewport().setCursor(Qt.CursorShape.CrossCursor if is_on_handle else Qt.CursorShape.ArrowCursor)
+            if is_on_handle:
+                self.viewport().setCursor(Qt.CursorShape.CrossCursor)
+            else:
+                self.viewport().setCursor(Qt.CursorShape.ArrowCursor)
         elif self._has_moved or (spot - self._pressed_at).manhattanLength() >= QApplication.startDragDistance() / 2:
             self._has_moved = True
             self.keeps_fit &= isinstance(self._gesture, (gestures.LassoGesture, gestures.ConnectGesture))
@@ -118,7 +121,9 @@ class DesignCanvas(DesignView):
     def drag_entry(self, entry: CatalogueEntry | None, at: QPoint) -> None:
         """Shows a palette entry being dragged over a point of the screen. None cancels the drag."""
         point = self.mapToScene(self.viewport().mapFromGlobal(at))
-        self._gesture = gestures.DropGesture(self, point, entry) if entry else None
+        self._gesture = None
+        if entry:
+            self._gesture = gestures.DropGesture(self, point, entry)
         self._has_moved = True
         self.viewport().update()
 

@@ -21,8 +21,11 @@ class DesignScene(GraphScene):
     def show_design(self, designer: Designer, *, with_problems: bool = True) -> None:
         document = designer.document
         specs = document.design.executors if document else {}
-        wrong_nodes = node_problems(document) if document and with_problems else {}
-        wrong_links = link_problems(document) if document and with_problems else {}
+        wrong_nodes = {}
+        wrong_links = {}
+        if document and with_problems:
+            wrong_nodes = node_problems(document)
+            wrong_links = link_problems(document)
         appearances = {id: node_appearance(specs[id], wrong_nodes.get(id, [])) for id in designer.positions}
         self.places = designer.positions
         self.draw(designer.topology, (), {id: len(look.rows) for id, look in appearances.items()})

@@ -138,7 +138,9 @@ class ConnectGesture(Gesture):
 
     def _target(self) -> NodeItem | None:
         """The source itself counts only once the mouse has been outside it."""
-        return self.canvas.node_at(self.point) if self._has_left else None
+        if self._has_left:
+            return self.canvas.node_at(self.point)
+        return None
 
     def finish(self) -> None:
         if target := self._target():

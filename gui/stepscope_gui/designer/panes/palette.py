@@ -136,9 +136,10 @@ class Palette(QWidget):
         found = search(self._entries, query)
         self.table.set_rows([_PaletteRow(entry) for entry in found])
         self.table.mark(0 if found and query else None)
-        self._nothing.show_text(
-            "" if found else "No built-in fits, and no executor in the Python files of this folder."
-        )
+        if found:
+            self._nothing.show_text("")
+        else:
+            self._nothing.show_text("No built-in fits, and no executor in the Python files of this folder.")
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """What the search box has no use for works on the list."""

@@ -43,5 +43,8 @@ class ProblemsPane(QStackedWidget):
         self.table.set_rows(rows)
         widths = (self.fontMetrics().horizontalAdvance(row.cells[2].text) for row in rows)
         self.table.setColumnWidth(2, min(max(widths, default=0) + 16, _WIDEST_LOCATION))
-        self.placeholder.setText("No problems. Run (F5) tries it." if document else "Only designs are checked here.")
+        if document:
+            self.placeholder.setText("No problems. Run (F5) tries it.")
+        else:
+            self.placeholder.setText("Only designs are checked here.")
         self.setCurrentIndex(1 if rows else 0)

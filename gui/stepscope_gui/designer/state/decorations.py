@@ -29,7 +29,10 @@ def setting_rows(spec: ExecutorSpec | None) -> tuple[StateRow, ...]:
         return ()
     rows = []
     for name, value in _settings(spec):
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        if isinstance(value, str):
+            text = value
+        else:
+            text = json.dumps(value, ensure_ascii=False)
         rows.append(StateRow(name, shorten(text, 80)))
     if len(rows) > _MOST_ROWS:
         rows[_MOST_ROWS - 1 :] = [StateRow(f"{len(rows) - _MOST_ROWS + 1:,} more", "")]

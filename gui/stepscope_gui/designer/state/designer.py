@@ -82,7 +82,9 @@ class Designer(QObject):
 
     def _read(self) -> None:
         if self.document is None:
-            shown = self.loaded_topology() if self.session.is_designing else None  # a large one is slow to draw
+            shown = None
+            if self.session.is_designing:
+                shown = self.loaded_topology()  # a large one is slow to draw
             self.topology = shown or _NOTHING
             self.positions = {}
         else:

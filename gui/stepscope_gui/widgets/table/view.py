@@ -102,7 +102,9 @@ class Table(QTableView):
         """What the selected row stands for."""
         index = self.currentIndex()
         is_selected = index.isValid() and self.selectionModel().hasSelection()
-        return self.rows.row(index.row()).subject if is_selected else None
+        if is_selected:
+            return self.rows.row(index.row()).subject
+        return None
 
     def set_rows(self, rows: Sequence[Any]) -> None:
         self.rows.set_rows(rows)
@@ -148,7 +150,10 @@ class Table(QTableView):
         elif event.matches(QKeySequence.StandardKey.Copy) and before >= 0:
             QGuiApplication.clipboard().setText("\t".join(cell.text for cell in self.rows.row(before).cells))
         elif event.key() in (Qt.Key.Key_Home, Qt.Key.Key_End) and self.rows.rowCount():
-            self.mark(0 if event.key() == Qt.Key.Key_Home else self.rows.rowCount() - 1)
+            if event.key() == Qt.Key.Key_Home:
+                self.mark(0)
+            else:
+                self.mark(self.rows.rowCount() - 1)
         elif not (event.text().strip() and event.text().isprintable()):
             # Letters are left out, since Qt's search by first letters would make every row.
             super().keyPressEvent(event)
@@ -157,8 +162,14 @@ class Table(QTableView):
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         by_key = event.reason() == QContextMenuEvent.Reason.Keyboard
-        index = self.currentIndex() if by_key else self.indexAt(event.pos())
-        subject = self.rows.row(index.row()).subject if index.isValid() else None
+        if by_key:
+            index = self.currentIndex()
+        else:
+            index = self.indexAt(event.pos())
+        if index.isValid():
+            subject = self.rows.row(index.row()).subject
+        else:
+            subject = None
         if subject is not None:
             corner = self.viewport().mapToGlobal(self.visualRect(index).bottomLeft() + QPoint(24, 0))
             pop_up(self, self.menu_for(subject), corner if by_key else event.globalPos())

@@ -72,7 +72,10 @@ class ExecutorSheet(PropertySheet):
             field = parameter_field(name, shape, is_builtin=entry.file is None)
             value = spec.arguments.get(name, MISSING)
             _hint_at_default(field, shape, is_needed=is_needed)
-            remark = "" if isinstance(field, CheckBoxField) else shape.get("description", "")
+            if isinstance(field, CheckBoxField):
+                remark = ""
+            else:
+                remark = shape.get("description", "")
             may_be_empty = isinstance(field, ListField) and (is_needed or bool(shape.get("default")))
             write = partial(self._write_argument, name, field if may_be_empty else None)
             self.add_field(field, value, write, remark, label=_title(name))
@@ -135,7 +138,10 @@ class ExecutorSheet(PropertySheet):
                 line.addWidget(named(button("Earlier", partial(self.designer.edit, change)), f"Move {text} earlier"))
             lines.addLayout(line)
         if not connections:
-            advice = "Drag edges from it, and give each a condition." if is_switch else "Drag edges to it."
+            if is_switch:
+                advice = "Drag edges from it, and give each a condition."
+            else:
+                advice = "Drag edges to it."
             lines.addWidget(Label(advice, "dim", wrap=True))
         self.add(lines, "Cases, in order" if is_switch else "Order of the list")
 
@@ -167,7 +173,10 @@ def _hint_at_default(field: Field, shape: Schema, *, is_needed: bool) -> None:
     if isinstance(field, (TextField, NumberField)) and "default" in shape:
         default = shape["default"]
         field.editor.clear()
-        field.editor.setPlaceholderText(default if isinstance(default, str) else json.dumps(default))
+        if isinstance(default, str):
+            field.editor.setPlaceholderText(default)
+        else:
+            field.editor.setPlaceholderText(json.dumps(default))
     elif isinstance(field, TextField) and "examples" in shape:
         field.editor.setPlaceholderText(f"such as {shape['examples'][0]}")
     elif isinstance(field, ChoiceField) and is_needed:

@@ -32,7 +32,9 @@ class FormulaField(TextField):
         self.edited.connect(self._check)
 
     def _check(self) -> None:
-        fault = check_text(self.value(), self._format) if self.value().strip() else None
+        fault = None
+        if self.value().strip():
+            fault = check_text(self.value(), self._format)
         self.fault.show_text(fault or "")
         restyle(self.editor, "wrong", bool(fault))
 

@@ -49,7 +49,9 @@ class PropertiesPane(QScrollArea):
         ids, links = designer.selection
         if len(ids) + len(links) > 1:
             parts = [counted(len(each), noun) for each, noun in ((ids, "executor"), (links, "edge")) if each]
-            advice = "Drag to move them together. The Edit menu copies and deletes them." if designer.can_edit else ""
+            advice = ""
+            if designer.can_edit:
+                advice = "Drag to move them together. The Edit menu copies and deletes them."
             return PropertySheet(designer, debouncer, " and ".join(parts), advice)
         if document is not None and designer.can_edit:
             if ids:

@@ -21,7 +21,10 @@ class QuestionField(RecordField):
     """A field that defines one question of a request's form. It offers only what goes with the chosen type."""
 
     def __init__(self, *, is_named: bool) -> None:
-        schema = _PARAMETERS["fields"]["items"] if is_named else _PARAMETERS["answer"]
+        if is_named:
+            schema = _PARAMETERS["fields"]["items"]
+        else:
+            schema = _PARAMETERS["answer"]
         optional = CheckBoxField("Optional", schema["properties"].get("optional", {}))
         super().__init__("Question", schema, schema, 0, optional=optional)
         self.fields["type"].edited.connect(self._show_suitable_rows)

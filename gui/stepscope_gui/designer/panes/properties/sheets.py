@@ -54,7 +54,10 @@ def edge_sheet(designer: Designer, debouncer: EditDebouncer, document: Document,
     if "fan-in" in kinds:
         remark = "An edge of a fan-in. It waits for the others, and takes no condition."
     sheet = PropertySheet(designer, debouncer, " → ".join(link), remark)
-    when_empty = "it is the switch's default" if "switch" in kinds else "every message passes"
+    if "switch" in kinds:
+        when_empty = "it is the switch's default"
+    else:
+        when_empty = "every message passes"
 
     def write(number: int, document: Document, text: Any) -> None:
         document.set_condition(designer.connections([link])[number], none_if_missing(text))
