@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Self
 
 from stepscope.design.editing import edits
-from stepscope.design.editing.editor import HEADER, DesignEditor
+from stepscope.design.editing.editor import HEADER, EditableDesign
 from stepscope.design.editing.storage import DesignFile
 
 
-class Document(DesignEditor):
+class Document(EditableDesign):
     """A design that is open for editing, together with its file."""
 
     def __init__(self, file: DesignFile, text: str) -> None:

@@ -26,8 +26,8 @@ from stepscope.values.tree import MISSING
 HEADER = f"stepscope: {VERSION}\n"
 
 
-class DesignEditor(UndoableDesign):
-    """The edit commands on a design's text.
+class EditableDesign(UndoableDesign):
+    """A design's text, with the commands that edit it.
 
     Each edit is one step of undo, or none if it changes nothing. A refused edit raises StepscopeError.
     """
