@@ -126,10 +126,10 @@ def designing(user, rng, file):
 
 def learning(user, rng, file):
     lessons = user.window.lessons
-    lessons = lessons_in(shipped_folder())
+    shipped = lessons_in(shipped_folder())
 
     def begin():
-        lessons.begin(rng.choice(lessons).file)
+        lessons.begin(rng.choice(shipped).file)
 
     return {
         begin: 1,

@@ -28,9 +28,12 @@ def prune(
     """Delete all but what you name. Live runs, bookmarks and the heads of waiting runs always stay."""
 
     def command(navigator: HistoryNavigator, output: CommandOutput) -> None:
-        names = [
-            chosen_checkpoint(navigator, name) if "-" in name else chosen_run(navigator, name) for name in keep or ()
-        ]
+        names = []
+        for name in keep or ():
+            if "-" in name:
+                names.append(chosen_checkpoint(navigator, name))
+            else:
+                names.append(chosen_run(navigator, name))
         pruned = pruning.prune(navigator.catalog.record_store, names, keep_runs, keep_last, dry_run)
         output.document = dataclasses.asdict(pruned)
         verb = "Would delete" if dry_run else "Deleted"

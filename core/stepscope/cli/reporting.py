@@ -24,9 +24,8 @@ def report_run(debugger: Debugger, output: CommandOutput, target: str, store: st
     selection = debugger.history.current_selection()
     live = debugger.workflow.live
     if live is None:  # a script ended its own process
-        raise StepscopeError(
-            debugger.notices.current.text if debugger.notices.current else "The workflow's process has ended."
-        )
+        notice = debugger.notices.current
+        raise StepscopeError(notice.text if notice else "The workflow's process has ended.")
     checkpoint = debugger.history.catalog.reader.checkpoint_data(live.head)
     requests = open_requests(debugger)
     reason = live.reason or selection.run.reason

@@ -52,9 +52,8 @@ class RequestPopups(QObject):
         for id, dialog in list(self.dialogs.items()):
             if id not in debugger.history.catalog.open_requests and not dialog.is_submitting:
                 del self.dialogs[id]
-                answer = (
-                    debugger.history.catalog.requests[id].answer if id in debugger.history.catalog.requests else None
-                )
+                request = debugger.history.catalog.requests.get(id)
+                answer = request.answer if request else None
                 if dialog.is_edited and answer is not None and answer.closed:
                     dialog.hide()
                     self._drafts.append(dialog)

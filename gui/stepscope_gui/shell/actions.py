@@ -174,8 +174,11 @@ class Actions(QObject):
         self._session.do(lambda debugger: debugger.workflow.set_isolated(self._session.isolated))
 
     def _answer(self, debugger: Debugger) -> None:
-        own = debugger.history.unanswered(debugger.history.selection.segment.run) if debugger.history.selection else ""
-        self._session.inbox_asked.emit(own or next(iter(debugger.history.catalog.open_requests), ""))
+        history = debugger.history
+        request = ""
+        if history.selection is not None:
+            request = history.unanswered(history.selection.segment.run)
+        self._session.inbox_asked.emit(request or next(iter(history.catalog.open_requests), ""))
 
     def _allow(self, action: QAction, allowed: object, why_not: str = "") -> None:
         action.setEnabled(bool(allowed))

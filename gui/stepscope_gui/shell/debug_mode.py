@@ -162,7 +162,9 @@ class DebugMode(QMainWindow):
 
     def _share_inspector(self) -> None:
         """Code and conversations get all of its height, unless there is a plan to follow beside the conversation."""
-        tall = (self.source,) if "plan" in self.agent_features.found else (self.source, self.chat)
+        tall: list[QWidget] = [self.source]
+        if "plan" not in self.agent_features.found:
+            tall.append(self.chat)
         self.below.setVisible(self.right.currentWidget() not in tall)
 
     def search(self) -> None:

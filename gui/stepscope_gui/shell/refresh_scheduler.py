@@ -88,7 +88,9 @@ class RefreshScheduler(QObject):
             self.about_to_refresh.emit()
         debugger = self._debugger()
         steps = self._steps_seen
-        self._steps_seen = len(debugger.history.selection.line) if debugger and debugger.history.selection else 0
+        self._steps_seen = 0
+        if debugger and debugger.history.selection:
+            self._steps_seen = len(debugger.history.selection.line)
         self.is_throttled = self._is_at_full_pace and self._steps_seen - steps > _THROTTLE_ABOVE_STEPS
         self._is_free = True
         self.refreshing.emit()

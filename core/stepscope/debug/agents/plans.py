@@ -53,7 +53,9 @@ def checklist_of(plan: Tree) -> Checklist:
     def item(step: Tree) -> CheckItem:
         fields = fields_of(step)
         status = text_in(fields, "status") or "pending"
-        title = step if type(step) is str else text_in(fields, "title", "name", "description", "text")
+        title = text_in(fields, "title", "name", "description", "text")
+        if type(step) is str:
+            title = step
         return CheckItem(title, _SYNONYMS.get(status, status), text_in(fields, "note", "result"))
 
     fields = fields_of(plan)

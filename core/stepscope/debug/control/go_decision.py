@@ -13,6 +13,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.records import Status
 from stepscope.history.runs import DEFAULT_LIMIT
 
+_BRANCH_ENDS = "This branch ends here. Restore or rehydrate to go on from it."
 _NOTHING_TO_RUN = "There is nothing to run yet."
 
 
@@ -54,7 +55,7 @@ def decide_go(history: HistoryNavigator, workflow: WorkflowSession) -> GoDecisio
     """Decide what F5 and Step do now. It changes nothing."""
     selection = history.selection
     if selection is not None and not selection.is_present:
-        obstacle = "This branch ends here. Restore or rehydrate to go on from it." if selection.is_at_head else ""
+        obstacle = _BRANCH_ENDS if selection.is_at_head else ""
         return GoDecision(GoAction.MOVE_FORWARD, "Continue", obstacle)
 
     obstacle = _obstacle_to_running(selection, workflow)
@@ -68,7 +69,9 @@ def decide_go(history: HistoryNavigator, workflow: WorkflowSession) -> GoDecisio
         return GoDecision(GoAction.CONTINUE, "Continue", obstacle, needs_code, open_request=request)
     if run.status is Status.FINISHED:
         return GoDecision(GoAction.START, "Run again", obstacle, needs_code, needs_input=_needs_input(workflow))
-    new_limit = run.limit + DEFAULT_LIMIT if run.status is Status.LIMIT_REACHED else None
+    new_limit = None
+    if run.status is Status.LIMIT_REACHED:
+        new_limit = run.limit + DEFAULT_LIMIT
     return GoDecision(GoAction.RESUME, "Resume", obstacle, needs_code, open_request=request, new_limit=new_limit)
 
 

@@ -48,7 +48,9 @@ def name_for_test(selection: Selection, *, one_step: bool) -> str:
 
 
 def _literal(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False) if is_storable_text(text) else ascii(text)
+    if is_storable_text(text):
+        return json.dumps(text, ensure_ascii=False)
+    return ascii(text)
 
 
 def _target_from(folder: Path, target: Target) -> str:

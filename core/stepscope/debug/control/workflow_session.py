@@ -209,7 +209,9 @@ class WorkflowSession:
         number = script_run_number(self.history.catalog.reader.checkpoint_data(checkpoint).document)
         if not number:
             return
-        earlier = "" if number == 1 else f", including {counted(number - 1, 'earlier run')},"
+        earlier = ""
+        if number > 1:
+            earlier = f", including {counted(number - 1, 'earlier run')},"
         question = (
             f"This runs {controller.target.title} again from the top, up to where it starts this run. "
             f"All that it does before then{earlier} happens again. Its own checkpoint store is not written to."

@@ -131,7 +131,9 @@ def _check_instruction(instruction: Instruction, known: Mapping[str, str]) -> st
         model.TEXT: bool(rest),
         model.ASSIGNMENT: "=" in rest,
     }
-    hint = did_you_mean(rest.lower(), model.PANES) if known[word] == model.PANE else ""
+    hint = ""
+    if known[word] == model.PANE:
+        hint = did_you_mean(rest.lower(), model.PANES)
     if fits[known[word]]:
         return None
     return f"After {word!r} comes {known[word]}.{hint}"

@@ -129,8 +129,10 @@ class Catalog:
         try:
             self._apply_or_raise(record)
         except (DamagedError, NotFoundError) as error:
-            name = "requests" if record.kind in _REQUEST_KINDS else f"{record.kind} of {record.run}"
-            self.problems[name] = str(error)
+            if record.kind in _REQUEST_KINDS:
+                self.problems["requests"] = str(error)
+            else:
+                self.problems[f"{record.kind} of {record.run}"] = str(error)
 
     def _apply_or_raise(self, record: Record) -> None:
         info = self.runs.get(record.run)

@@ -35,7 +35,10 @@ class HistoryNavigator:
         self.source = _full_location(store)
         """What the user opened. If that is another framework's, `store` is a copy in our own format."""
         self.store = copy_for_viewing(self.source) or self.source
-        record_store = RecordStore(open_or_defer_store(self.store) if create else open_store(self.store, create=False))
+        if create:
+            record_store = RecordStore(open_or_defer_store(self.store))
+        else:
+            record_store = RecordStore(open_store(self.store, create=False))
         try:
             self.catalog = Catalog(record_store)
         except BaseException:

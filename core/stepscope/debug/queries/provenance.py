@@ -91,7 +91,9 @@ def writes_to(reader: Reader, line: HistoryLine, position: int, value_path: Valu
         old = value_path.value_in(kept_before) if kept_before else MISSING
         new = value_path.value_in(after)
         if not same(old, new):
-            cause = after.record.cause if before or after.record.cause == "start" else "step"
+            cause = after.record.cause
+            if before is None and cause != "start":  # the checkpoints before it were pruned
+                cause = "step"
             yield ValueWrite(after.id, after.step, old, new, "", _WITHOUT_EXECUTOR[cause])
 
 

@@ -77,7 +77,9 @@ def _question(call: HandlerCall, *, terse: bool = False) -> str | None:
 
 
 def question_of(request: StoredRequest) -> Tree:
-    return request.record.data["doubt"] if request.record.call else request.record.data
+    if request.record.call:
+        return request.record.data["doubt"]
+    return request.record.data
 
 
 def question_text(request: StoredRequest) -> str:

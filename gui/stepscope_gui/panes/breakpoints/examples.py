@@ -10,7 +10,9 @@ from stepscope.values.parts import is_sequence
 def example_of(kind: str, topology: Topology | None, checkpoint: CheckpointData | None) -> str:
     value_path = next(iter(plottable(checkpoint, 5)), None) if checkpoint else None
     if kind == "condition" and value_path and checkpoint:
-        return f"len({value_path}) > 3" if is_sequence(value_path.value_in(checkpoint)) else f"{value_path} > 3"
+        if is_sequence(value_path.value_in(checkpoint)):
+            return f"len({value_path}) > 3"
+        return f"{value_path} > 3"
     if kind == "condition":
         return "step > 3"
     if kind == "change":

@@ -68,7 +68,9 @@ class ChatPane(CheckpointPane):
         )
         parent = selection.parent()
         streaming = _streaming(self.session.debugger, selection, checkpoint)
-        before = {each.name: items_of(each.tree) for each in conversations(parent)} if parent else {}
+        before = {}
+        if parent is not None:
+            before = {each.name: items_of(each.tree) for each in conversations(parent)}
         found = conversations(checkpoint)
         calls = _last_calls(call_history)
         now = {each.name: items_of(each.tree) for each in found}
@@ -98,9 +100,10 @@ class ChatPane(CheckpointPane):
         self._subject = name, checkpoint.id
         self.earlier.setVisible(first > 0)
         usage = usage_of(selection.catalog.reader, selection.tree.root, checkpoint.record)
-        self.tokens.show_text(
-            f"Tokens in step {checkpoint.step}: {usage}\nSo far: {call_history.usage}" if call_history.usage else ""
-        )
+        if call_history.usage:
+            self.tokens.show_text(f"Tokens in step {checkpoint.step}: {usage}\nSo far: {call_history.usage}")
+        else:
+            self.tokens.show_text("")
         return None
 
 

@@ -46,7 +46,9 @@ class CheckpointDelegate(RowDelegate):
             area.setRight(area.right() - 4 - draw_badge(painter, area, "live", role_of(row.segment)))
         if row.id is None:
             font = theme.font(0.88, bold=True)
-            heading = row.heading if text_width(row.heading, font) <= area.width() else row.short_heading
+            heading = row.heading
+            if text_width(heading, font) > area.width():
+                heading = row.short_heading
             draw_text(painter, area, heading, role_of(row.segment), font)
             return
         mark = row.mark

@@ -103,7 +103,9 @@ class CheckpointsPane(Pane):
         rows = CheckpointRows(
             selection.catalog, selection.tree, self._matches if self._query else None, self._summaries
         )
-        listed = None if self._query else (selection.tree, selection.catalog.version, self._delegate.live)
+        listed = None
+        if self._query is None:
+            listed = selection.tree, selection.catalog.version, self._delegate.live
         if listed is None or listed != self._listed:  # otherwise only two rows need painting
             self.table.set_rows(rows)
         self._listed = listed
@@ -188,7 +190,8 @@ class CheckpointsPane(Pane):
         if selection is None:
             return
         try:
-            self._query = CheckpointSearch(text, selection.topology, selection.catalog) if text.strip() else None
+            if text.strip():
+                self._query = CheckpointSearch(text, selection.topology, selection.catalog)
         except StepscopeError as error:
             self._remark(f"{error} To search for this as text, put it in quotes.", is_wrong=True)
         if self._query is not None:

@@ -46,14 +46,18 @@ class CheckpointRow:
     @property
     def heading(self) -> str:
         catalog = self.rows.catalog
-        run = f" as {catalog.run_name(self.segment.run)}" if self.segment.record.how == "rehydrate" else ""
-        return f"{catalog.branch_name(self.segment)} · {self.segment.origin_text}{run}"
+        heading = f"{catalog.branch_name(self.segment)} · {self.segment.origin_text}"
+        if self.segment.record.how == "rehydrate":
+            heading += f" as {catalog.run_name(self.segment.run)}"
+        return heading
 
     @property
     def short_heading(self) -> str:
         record = self.segment.record
         how = {"restore": "restored", "rehydrate": "rehydrated"}.get(record.how)
-        return f"{self.rows.catalog.branch_name(self.segment)} · {how} at {record.step}" if how else self.heading
+        if how is None:
+            return self.heading
+        return f"{self.rows.catalog.branch_name(self.segment)} · {how} at {record.step}"
 
     @property
     def cells(self) -> list[Cell]:

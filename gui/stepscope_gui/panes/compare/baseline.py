@@ -26,7 +26,9 @@ class Baseline(QObject):
         self._session.note_change()
 
     def checkpoint_data(self, selection: Selection) -> CheckpointData | None:
-        return selection.catalog.reader.checkpoint_data(self.checkpoint) if self.checkpoint else selection.parent()
+        if self.checkpoint:
+            return selection.catalog.reader.checkpoint_data(self.checkpoint)
+        return selection.parent()
 
 
 def checkpoint_name(selection: Selection, id: str) -> str:

@@ -195,8 +195,10 @@ def _segment(catalog: Catalog, choice: Choice) -> Segment:
 
 
 def _outputs(catalog: Catalog, line: HistoryLine) -> str:
-    outputs = catalog.reader.checkpoint_data(line[-1]).document["outputs"] if line else []
-    failures = catalog.failures.get(line[-1], []) if line else []
+    if not line:
+        return "Output: none"
+    outputs = catalog.reader.checkpoint_data(line[-1]).document["outputs"]
+    failures = catalog.failures.get(line[-1], [])
     if failures and not outputs:
         return f"Failed: {failures[0].type or failures[0].message[:120]}"
     return "Output: " + (" · ".join(preview(value, 120, quote=False) for value in outputs[:10]) or "none")
@@ -217,6 +219,8 @@ def _row(catalog: Catalog, pair: ComparedStep, *, is_first: bool) -> Row:
         mark = "  ≠"
     cells = [Cell(f"{pair.step}{mark}", "changed" if pair.differs else "dim", True)]
     for side, summary, text in zip((pair.left, pair.right), summaries, texts, strict=True):
-        role = {"output": "done", "edit": "changed"}.get(summary.kind, "text") if summary else "dim"
+        role = "dim"
+        if summary:
+            role = {"output": "done", "edit": "changed"}.get(summary.kind, "text")
         cells += [Cell(text, role, True), Cell(duration(side.took) if side and side.took else "", "dim")]
     return Row(cells, pair, "changed" if is_first else "")

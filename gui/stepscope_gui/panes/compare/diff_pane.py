@@ -106,4 +106,6 @@ def _excerpt(text: str, start: int) -> str:
 
 def _first_difference(old: str | None, new: str | None) -> int:
     """Where to begin showing two long lines, so that what differs is in view."""
-    return max(0, common_start(old, new) - 20) if old and new and old != new else 0
+    if not old or not new:
+        return 0
+    return max(0, common_start(old, new) - 20)

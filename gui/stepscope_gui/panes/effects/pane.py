@@ -85,7 +85,11 @@ class EffectsPane(Pane):
         self.table.set_rows(LazyRows(len(rows), lambda number: self._row(selection, rows[number])))
         self.table.mark(rows.index(chosen) if chosen in rows else None, scroll=False)
         if self.table.subject is None:
-            step = selection.checkpoint_data.step + selection.is_at_head if selection.checkpoint_data else 0
+            step = 0
+            if selection.checkpoint_data is not None:
+                step = selection.checkpoint_data.step
+                if selection.is_at_head:
+                    step += 1  # the calls of a step that has not ended count too
             self.table.bring_into_view(sum(each.step <= step for each in rows) - 1)
         self.bypass.setChecked(debugger.workflow.bypasses_reads)
         self._offer()
@@ -134,7 +138,9 @@ class EffectsPane(Pane):
 
     def _verb(self, call: CallRow) -> str:
         selection = self.session.selection
-        begun = selection.catalog.calls(selection.tree.root).begun.get(call.attempt) if selection else None
+        if selection is None:
+            return "Refresh"
+        begun = selection.catalog.calls(selection.tree.root).begun.get(call.attempt)
         return "Redo" if begun and begun.how == "effect" else "Refresh"
 
     def _pick(self, call: CallRow) -> None:

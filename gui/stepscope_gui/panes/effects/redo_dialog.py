@@ -38,7 +38,9 @@ class RedoEffectsDialog(QDialog):
         self.table.setFixedHeight(round(rows * self.table.verticalHeader().defaultSectionSize()))
         self.all = button("Redo all", self._toggle_all)
         count = len(attempts)
-        heading = "This effect has already happened" if count == 1 else f"{count:,} effects have already happened"
+        heading = "This effect has already happened"
+        if count != 1:
+            heading = f"{count:,} effects have already happened"
         buttons = row(self.all, STRETCH, button("Cancel", self.reject), button("Go back", self.accept, primary=True))
         explanation = _EXPLANATION
         if not all(map(index.is_done, attempts)):

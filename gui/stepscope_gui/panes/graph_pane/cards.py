@@ -105,10 +105,13 @@ def _about_the_framework(actions: Actions, debugger: Debugger) -> Iterator[Card]
 
 
 def _warnings(session: Session, debugger: Debugger) -> Iterator[Card]:
-    selection = debugger.history.selection
     loaded = debugger.workflow.loaded
-    stored = selection.checkpoint_data.document.get("warnings", ()) if selection and selection.checkpoint_data else ()
-    known = dict.fromkeys([*(loaded.warnings if loaded else ()), *stored])
+    checkpoint = debugger.history.checkpoint_data
+    known: dict[str, None] = {}
+    if loaded is not None:
+        known |= dict.fromkeys(loaded.warnings)
+    if checkpoint is not None:
+        known |= dict.fromkeys(checkpoint.document.get("warnings", ()))
     if warnings := [each for each in known if each not in session.dismissed]:
         title = warnings[0]
         lines: tuple[str, ...] = ()
@@ -127,10 +130,14 @@ def _about_the_code(session: Session, actions: Actions, load_error: LoadError | 
         or load_error
         or (session.debugger and session.debugger.workflow.has_code_of(selection.segment.run))
     )
-    saved = ", ".join(map(os.path.basename, session.outdated[:3])) if is_its_code else ""
+    saved = ""
+    if is_its_code:
+        saved = ", ".join(map(os.path.basename, session.outdated[:3]))
     since = f"  ·  {saved} was saved" if saved else ""
     reload = ("Reload", actions.reload.trigger)
-    go_on = (("Reload and go on", actions.fix.trigger),) if actions.fix.isEnabled() else ()
+    go_on: tuple[tuple[str, Callable[[], Any]], ...] = ()
+    if actions.fix.isEnabled():
+        go_on = (("Reload and go on", actions.fix.trigger),)
     if load_error is not None and target is not None:
         if saved:
             title = f"{target.title} could not be loaded{since}"
@@ -142,7 +149,9 @@ def _about_the_code(session: Session, actions: Actions, load_error: LoadError | 
         yield card
     elif selection is not None and selection.failures:
         failure, *others = selection.failures
-        step = f"step {selection.checkpoint_data.step + 1}" if selection.checkpoint_data else "the next step"
+        step = "the next step"
+        if selection.checkpoint_data is not None:
+            step = f"step {selection.checkpoint_data.step + 1}"
         more = f" (and {len(others)} more: see the log)" if others else ""
         yield _failure(
             session, actions, failure, f"{failure.executor or 'The run'} failed in {step}{more}{since}", go_on

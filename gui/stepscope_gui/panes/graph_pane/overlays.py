@@ -32,7 +32,9 @@ def _brief(tree: Tree) -> str:
 
 def _rows(values: dict[str, Tree], before: dict[str, Tree]) -> tuple[StateRow, ...]:
     """Changed keys come first if not all fit."""
-    changed = () if values is before else {key for key in values if not same(values[key], before.get(key, MISSING))}
+    changed = set()
+    if values is not before:
+        changed = {key for key in values if not same(values[key], before.get(key, MISSING))}
     keys = list(values)
     if len(keys) > MOST_ROWS:
         keys = list(islice(sorted(keys, key=lambda key: key not in changed), MOST_ROWS - 1))
@@ -110,10 +112,15 @@ def node_looks(
 
 def caution_for(path: str, found: list[UndeclaredWarning]) -> Caution:
     """`path` is the executor's, or that of the closed group that hides it."""
-    names = [each.attribute if each.executor == path else each.executor.removeprefix(f"{path}/") for each in found]
-    names = list(dict.fromkeys(names))
+    names = []
+    for each in found:
+        if each.executor == path:
+            names.append(each.attribute)
+        else:
+            names.append(each.executor.removeprefix(f"{path}/"))
+    listed = ", ".join(dict.fromkeys(names))
     is_own = found[-1].executor == path
-    what = f"{', '.join(names)}: in no checkpoint" if is_own else f"undeclared state in {', '.join(names)}"
+    what = f"{listed}: in no checkpoint" if is_own else f"undeclared state in {listed}"
     line = next((each.line for each in reversed(found) if each.line), "save it in the two hooks")
     advice = "If it is only a cache, put cache in its name, or set it afresh in on_checkpoint_restored."
     return Caution(what, line if is_own else "", "\n".join([*(each.text for each in found), advice]))

@@ -34,9 +34,14 @@ class PositionBanner(QWidget):
         restore, rehydrate, edit, present = self.buttons
         if selection is None:
             self.label.short_text = ""
-            self.label.setText("Press Run (F5) or Step (F10) to begin" if debugger.topology else "Nothing to show yet")
+            if debugger.topology:
+                self.label.setText("Press Run (F5) or Step (F10) to begin")
+            else:
+                self.label.setText("Nothing to show yet")
         else:
-            step = f"step {selection.checkpoint_data.step}" if selection.checkpoint_data else "a damaged step"
+            step = "a damaged step"
+            if selection.checkpoint_data is not None:
+                step = f"step {selection.checkpoint_data.step}"
             if self._is_past:
                 self.label.short_text = f"{step.capitalize()}, past"
                 self.label.setText(f"Viewing {step}, in the past")

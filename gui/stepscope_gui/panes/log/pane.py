@@ -109,7 +109,9 @@ def _row(step: int, line: LogLine, checkpoint: str | None, wash: str = "", is_la
 
 def _unstored(debugger: Debugger, selection: Selection) -> list[Row]:
     """The rows of the step after the branch's last checkpoint: why it failed, or its output so far."""
-    head = selection if selection.is_at_head else selection.moved_to(len(selection.line))
+    head = selection
+    if not selection.is_at_head:
+        head = selection.moved_to(len(selection.line))
     step = head.checkpoint_data.step + 1 if head.checkpoint_data else 0
     lines: list[LogLine] = []
     for failure in head.failures:

@@ -82,8 +82,11 @@ def _rows(selection: Selection, call: AgentCall) -> Iterator[Row]:
     heading = " · ".join(filter(None, (heading, *how)))
     yield Row([Cell(heading, bold=use.query is not None)], call, wash, heading, is_heading=True)
     for entry in use.entries:
-        is_own = use.query is None or entry.history == selection.tree.root
-        writer = "this history" if is_own else entry.history and selection.catalog.run_name(entry.history)
+        writer = ""
+        if use.query is None or entry.history == selection.tree.root:
+            writer = "this history"
+        elif entry.history:
+            writer = selection.catalog.run_name(entry.history)
         cells = [
             Cell("" if entry.score is None else f"{entry.score:.2f}", "accent", mono=True),
             Cell(preview(entry.text, _WIDTH, quote=False), "dim" if use.query is None else "text"),

@@ -22,13 +22,17 @@ def status_of(run: RunInfo) -> tuple[str, str]:
     """The word, and its colour's role."""
     if run.interrupted:
         return "Interrupted", "changed"
-    word = "Stopped" if run.status is Status.CANCELLED else run.status.replace("_", " ").capitalize()
+    word = run.status.replace("_", " ").capitalize()
+    if run.status is Status.CANCELLED:
+        word = "Stopped"
     return word, _ROLES[run.status]
 
 
 def origin_of(run: RunInfo) -> str:
     """Its file, which tells more than a workflow's default name does."""
-    return os.path.basename(run.record.target) if os.path.isabs(run.record.target) else run.record.workflow
+    if os.path.isabs(run.record.target):
+        return os.path.basename(run.record.target)
+    return run.record.workflow
 
 
 def age(since: float) -> str:

@@ -50,7 +50,8 @@ class RunsPane(Pane):
         self.table.set_rows(
             LazyRows(count, lambda i: _item(debugger, runs[i]) if i < len(runs) else damaged[i - len(runs)])
         )
-        viewed = debugger.history.selection.segment.run if debugger.history.selection else None
+        selection = debugger.history.selection
+        viewed = selection.segment.run if selection else None
         row = next((index for index, run in enumerate(runs) if run.id == viewed), None)
         self.table.mark(row, scroll=viewed != self.table.subject)
         return None if count else self.when_empty

@@ -80,7 +80,8 @@ class SourcePane(Pane):
         if topology is None:
             return None
         checkpoint = debugger.history.checkpoint_data
-        ran = {call.executor: call.handler for call in checkpoint.record.calls} if checkpoint else {}
+        calls = checkpoint.record.calls if checkpoint else []
+        ran = {call.executor: call.handler for call in calls}
         for path in (self.session.executor, *ran, topology.start):
             node = topology.node(path)
             if node is not None and node.file:

@@ -34,8 +34,9 @@ def save_artifact(parent: QWidget, session: Session, artifact: ArtifactRef) -> N
 
 
 def _content(debugger: Debugger, artifact: ArtifactRef, run: str) -> bytes:
-    tree = debugger.history.catalog.tree(run) if run else debugger.history.current_selection().tree
-    return artifact.read(debugger.history.catalog.record_store, tree.root)
+    history = debugger.history
+    tree = history.catalog.tree(run) if run else history.current_selection().tree
+    return artifact.read(history.catalog.record_store, tree.root)
 
 
 def _ask_to_save(parent: QWidget, artifact: ArtifactRef, data: bytes) -> None:

@@ -68,7 +68,9 @@ class StatePane(CheckpointPane):
         ]
         # Among many executors, those that changed come first.
         unchanged = {path for path in paths if same(states.get(path, {}), before.get(path, {}))}
-        closed = unchanged - {self.session.executor} if len(paths) > _MOST_OPEN_EXECUTORS else set()
+        closed = set()
+        if len(paths) > _MOST_OPEN_EXECUTORS:
+            closed = unchanged - {self.session.executor}
         for path in sorted(paths, key=lambda path: (path != self.session.executor, path in closed)):
             now = states.get(path, {})
             was = before.get(path, {})

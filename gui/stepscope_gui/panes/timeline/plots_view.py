@@ -92,7 +92,10 @@ class PlotsView(QWidget):
         self.table.set_rows(LazyRows(len(value_paths), row_at))
         self.plot.show_curves(curves)
         branches = [(f"── {selection.catalog.branch_name(selection.segment)}", "text"), *legend[len(plotted) :]]
-        self.legend.show_entries(branches if plotted else [("Tick a number on the left to plot it.", "dim")])
+        if plotted:
+            self.legend.show_entries(branches)
+        else:
+            self.legend.show_entries([("Tick a number on the left to plot it.", "dim")])
 
     def _show_durations(self, selection: Selection, checkpoint: CheckpointData) -> None:
         series = series_along(selection.line, lambda segment: self._traces.activity(selection, segment))

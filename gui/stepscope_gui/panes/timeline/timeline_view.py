@@ -63,7 +63,9 @@ class TimelineView(QWidget):
 
     def show_view(self, selection: Selection) -> None:
         traces = self._traces
-        order = [node.path for node in selection.topology.nodes if node.kind != "group"] if selection.topology else []
+        order = []
+        if selection.topology is not None:
+            order = [node.path for node in selection.topology.nodes if node.kind != "group"]
         has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.plotted_paths(selection))
         failed = {
             each.executor: selection.catalog.reader.record(selection.line[-1]).step + 1

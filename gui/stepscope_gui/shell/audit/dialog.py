@@ -130,7 +130,10 @@ class AuditDialog(QDialog):
         target = debugger.workflow.controller.target
         task = asyncio.current_task()
         heads = auditing.WaitingRuns(debugger.history.catalog, target)
-        self.setWindowTitle(f"Audit of {'the waiting runs' if is_waiting else debugger.history.catalog.run_name(run)}")
+        if is_waiting:
+            self.setWindowTitle("Audit of the waiting runs")
+        else:
+            self.setWindowTitle(f"Audit of {debugger.history.catalog.run_name(run)}")
 
         def show_progress(report: AuditReport) -> None:
             self.progress.setRange(0, report.total)

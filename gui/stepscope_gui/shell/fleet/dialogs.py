@@ -78,7 +78,9 @@ class StoreDialog(_AddressDialog):
     ) -> None:
         super().__init__(parent, session, "Open a PostgreSQL store", url)
         self._then = then
-        words = "This store needs a password." if url else "Follow its runs as they go, and answer their requests."
+        words = "Follow its runs as they go, and answer their requests."
+        if url:
+            words = "This store needs a password."
         self._present(words, [self.url, self.password], "Open")
         self._is_for_viewing = not url
 
