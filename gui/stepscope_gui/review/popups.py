@@ -1,6 +1,6 @@
 """Opens a dialog for each new request, one at a time. A closed dialog is only hidden, so its draft stays."""
 
-from PySide6.QtCore import QObject, QPoint, QRect
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, QRect
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
@@ -155,6 +155,8 @@ class RequestPopups(QObject):
         """Low and to the right: under the inspector if there is room, else beside it."""
         window = self._inspector.window()
         inspector = self._inspector
+        # What this frame put into the inspector may widen it, which Qt would work out only after the dialog is placed.
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
         frame = window.frameGeometry().size() - window.size()
         geometry = QRect(QPoint(), dialog.size() + frame)
         geometry.moveBottomRight(window.geometry().bottomRight() - QPoint(_GAP, _GAP))
