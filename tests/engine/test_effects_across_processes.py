@@ -45,7 +45,7 @@ def build(keyed, dies=""):
 
 @pytest.mark.parametrize("keyed", [True, False])
 @pytest.mark.parametrize(
-    ("moment", "landed", "is_in_doubt"),
+    ("kill_point", "landed", "is_in_doubt"),
     [
         ("before", 0, False),
         ("during, before it lands", 0, True),
@@ -54,9 +54,9 @@ def build(keyed, dies=""):
         ("after its record", 1, False),
     ],
 )
-def test_a_kill_around_an_effect_never_repeats_it_unasked(tmp_path, keyed, checkpoint, landed, is_in_doubt):
+def test_a_kill_around_an_effect_never_repeats_it_unasked(tmp_path, keyed, kill_point, landed, is_in_doubt):
     (mailbox := tmp_path / "mailbox").touch()
-    body = f"await drain(await ss.start(build({keyed}, {checkpoint!r}), checkpoints=manager))"
+    body = f"await drain(await ss.start(build({keyed}, {kill_point!r}), checkpoints=manager))"
     with spawn(tmp_path, "-c", program(body, MAILER)) as victim:
         assert victim.wait() == -9
     assert len(mailbox.read_text().splitlines()) == landed

@@ -10,7 +10,7 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.requests import read_requests
 from stepscope.history.runs import read_run
 from stepscope.history.stores.postgres import PostgresStore
-from stepscope.runners.temporal.messages import flow_id
+from stepscope.runners.temporal.messages import workflow_id
 from stepscope.values.display import plain
 from tests.workflow_files import until
 
@@ -68,8 +68,8 @@ class Fleet:
     def open_requests(self, run):
         return [each for each in read_requests(self.record_store, run) if each.is_open]
 
-    def flow_id(self, run):
-        return flow_id(self.record_store.store.id, run)
+    def workflow_id(self, run):
+        return workflow_id(self.record_store.store.id, run)
 
     async def histories(self, run):
         """The events that Temporal has of a run: a list for each time that it continued as new."""

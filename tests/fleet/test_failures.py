@@ -3,14 +3,14 @@
 import signal
 
 import stepscope as ss
-from stepscope.adapters.importing import find_workflow, load_program
+from stepscope.adapters.native.loading import find_workflow, load_program
 from stepscope.adapters.targets import parse_target
 from stepscope.history.reader import Reader
 from stepscope.history.requests import answer_without_code
-from stepscope.runners.temporal.committing import Committer
-from stepscope.runners.temporal.executing import execute
-from stepscope.runners.temporal.executor_pool import Troupe
-from stepscope.runners.temporal.messages import Order, Progress, Share
+from stepscope.runners.temporal.commit import Committer
+from stepscope.runners.temporal.execute import execute
+from stepscope.runners.temporal.executor_pool import ExecutorPool
+from stepscope.runners.temporal.messages import CommitRequest, ExecutorTask, RunOrder
 from tests.fleet.workflows import KEEPER, PAYROLL
 from tests.history.helpers import history, manager_at
 from tests.workflow_files import one_handler, traced, until, write_workflow
@@ -109,33 +109,33 @@ async def test_a_handler_that_kills_its_workers_fails_the_run_before_it_has_kill
     assert any(worker.poll() is None for worker in workers)
 
 
-async def test_a_commit_or_a_share_that_is_repeated_changes_nothing(fleet, tmp_path):
+async def test_a_commit_or_a_task_that_is_repeated_changes_nothing(fleet, tmp_path):
     flow, store = write_workflow(tmp_path, PAYROLL), fleet.record_store.store
     target = parse_target(str(flow))
-    troupe = Troupe(load_program(target)[0], lambda: None)
-    await troupe.open()
+    pool = ExecutorPool(load_program(target)[0], lambda: None)
+    await pool.open()
     async with manager_at(fleet.url) as manager:
         run = (await ss.start(find_workflow(target, set()), checkpoints=manager)).id
 
-    def newcomer():
-        return Committer(Reader(fleet.record_store), troupe, 1)
+    def new_committer():
+        return Committer(Reader(fleet.record_store), pool, 1)
 
-    progress, committer = Progress(order := Order(run, store.acquire(run).token)), newcomer()
+    progress, committer = CommitRequest(order := RunOrder(run, store.acquire(run).token)), new_committer()
     earlier = progress
     while True:
-        verdict = await committer.go_on(progress)
+        result = await committer.commit(progress)
         stored = store.cursor()
-        assert [await each.go_on(progress) for each in (committer, newcomer())] == [verdict] * 2
-        assert await newcomer().go_on(earlier) == verdict
+        assert [await each.commit(progress) for each in (committer, new_committer())] == [result] * 2
+        assert await new_committer().commit(earlier) == result
         assert store.cursor() == stored
-        if verdict.is_over:
+        if result.is_over:
             break
-        for share in (Share(order, verdict.step, each) for each in verdict.executors):
-            await execute(share, Reader(fleet.record_store), troupe, print, is_repeated=False)
+        for task in (ExecutorTask(order, result.step, each) for each in result.executors):
+            await execute(task, Reader(fleet.record_store), pool, print, is_repeated=False)
             stored = store.cursor()
-            await execute(share, Reader(fleet.record_store), troupe, print, is_repeated=True)
+            await execute(task, Reader(fleet.record_store), pool, print, is_repeated=True)
             assert store.cursor() == stored
-        earlier, progress = progress, Progress(order, verdict.step)
+        earlier, progress = progress, CommitRequest(order, result.step)
     assert len(traced(tmp_path)) == len(PAYMENTS)
     await check_equals_a_local_run(fleet, run)
 

@@ -7,7 +7,7 @@ from importlib import metadata
 
 import pytest
 
-from stepscope.adapters.framework import FRAMEWORKS
+from stepscope.adapters.registry import FRAMEWORKS
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.provenance import writes_to

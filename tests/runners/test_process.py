@@ -82,13 +82,13 @@ async def test_nothing_outlives_a_parent_that_is_killed(tmp_path):
     flow = write_workflow(tmp_path, one_handler(WITH_GRANDCHILD + SPIN_IN_C))
     script = """
 import asyncio, sys
-from stepscope.backends.process import ProcessBackend
+from stepscope.runners.subprocess.runner import SubprocessRunner
 
 async def main():
-    backend = ProcessBackend(sys.argv[2], print)
-    await backend.load(sys.argv[1])
-    await backend.start(None, 10)
-    await backend.advance(None)
+    runner = SubprocessRunner(sys.argv[2], print)
+    await runner.load(sys.argv[1])
+    await runner.start(None, 10)
+    await runner.advance(None)
 
 asyncio.run(main())
 """
@@ -105,7 +105,7 @@ async def test_prints_and_input_cannot_reach_the_pipe(isolated, tmp_path, monkey
     (tmp_path / "site" / "sitecustomize.py").write_text("print('at the start', end='')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     body = r"""
-        print('{"type": "Reply", "id": 2, "result": null}')
+        print('{"type": "ResultMessage", "id": 2, "result": null}')
         os.write(1, b"\xff raw")
         os.system("echo from a shell; cat")
         try:
@@ -117,7 +117,7 @@ async def test_prints_and_input_cannot_reach_the_pipe(isolated, tmp_path, monkey
     assert await isolated.result_of(flow) == ["x" * 300_000]
     printed = capfd.readouterr()
     assert printed.out == ""
-    assert all(text in printed.err for text in ("at the start", "on import", "Reply", "raw", "from a shell"))
+    assert all(text in printed.err for text in ("at the start", "on import", "ResultMessage", "raw", "from a shell"))
 
 
 async def test_a_file_that_never_finishes_loading_can_be_killed(isolated, tmp_path):

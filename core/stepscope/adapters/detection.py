@@ -7,7 +7,8 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
-from stepscope.adapters.framework import FRAMEWORKS, LANGGRAPH, Framework
+from stepscope.adapters.framework import Framework
+from stepscope.adapters.registry import FRAMEWORKS
 from stepscope.adapters.targets import Target, module_file
 from stepscope.graph.importing import is_users_file
 from stepscope.values.type_names import module_name_of_file
@@ -16,7 +17,9 @@ _MOST_FILES = 300
 _RUNNING_CALLS = frozenset(("run", "run_until_complete", "invoke", "ainvoke", "stream", "astream", "batch", "abatch"))
 
 
-class Survey(NamedTuple):
+class Detection(NamedTuple):
+    """What reading a target's source shows about it."""
+
     frameworks: tuple[Framework, ...] = ()
     files: tuple[str, ...] = ()
     """Its own, and those of the user's that it imports."""
@@ -26,21 +29,21 @@ class Survey(NamedTuple):
     is_script: bool = False
 
 
-def survey(target: Target) -> Survey:
-    if target.kind == "manifest":
-        return Survey((LANGGRAPH,))
+def detect(target: Target) -> Detection:
+    if target.framework is not None:
+        return Detection((target.framework,))
     file = target.source
     if file is None or target.is_design:
-        return Survey()
+        return Detection()
     module = _parsed(file)
     files, names = _reach(file)
     if "stepscope" in names:
-        return Survey()
-    frameworks = tuple(each for each in FRAMEWORKS if any(name.startswith(each.signs) for name in names))
+        return Detection()
+    frameworks = tuple(each for each in FRAMEWORKS if any(name.startswith(each.import_prefixes) for name in names))
     has_main = any(map(_is_main_guard, module.body))
     runs = _runs_on_import(module)
     is_script = target.kind == "file" and not target.name and (has_main or runs or bool(target.arguments))
-    return Survey(frameworks, tuple(map(str, files)), has_main, runs, is_script and bool(frameworks))
+    return Detection(frameworks, tuple(map(str, files)), has_main, runs, is_script and bool(frameworks))
 
 
 def _parsed(file: Path) -> ast.Module:

@@ -1,27 +1,66 @@
-"""The other frameworks whose workflows Stepscope debugs. Nothing here imports one until it is asked to."""
+"""How another framework is described to the rest of Stepscope. Nothing here imports one until it is asked to."""
 
+import contextlib
 import importlib
 import importlib.util
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from stepscope.errors import StepscopeError
 
 _ABSENT = "not installed"
+_FIRST_BYTES = 2**18
+
+
+class ProjectFormat(Protocol):
+    """The manifest by which a framework's own tools list a project's workflows. Reading one runs no code."""
+
+    file_name: str
+
+    def is_manifest_name(self, name: str) -> bool:
+        """Whether a file of this name is one, although it may not be the usual name."""
+
+    def listing_of(self, code: Path, attribute: str) -> tuple[Path, str] | None:
+        """The nearest manifest that lists an attribute of a Python file, or if that is empty any, and its name there."""
+
+    def entry_of(self, manifest: Path, name: str) -> tuple[str, str]:
+        """Where the code of a workflow is, as a target, and the workflow's name. `name` is empty for the only one."""
+
+    def enter(self, manifest: Path, files: set[str]) -> None:
+        """Set the project's import path and environment, and add the files that were read to `files`."""
+
+    def leave(self) -> None:
+        """Undo what the last `enter` did to the environment."""
 
 
 @dataclass(frozen=True)
 class Framework:
+    """Another framework whose workflows Stepscope debugs.
+
+    Its folder has two modules that are imported only when they are needed: `adapter`, which needs the framework,
+    and `store_reader`, which does not.
+    """
+
     name: str
     extra: str
+    """The extra that installs it, and its name in checkpoints."""
     module: str
-    """Its own top-level module, and the name of our package for it."""
+    """Its own top-level module, and the name of our folder for it."""
     distribution: str
     tested: str
     """The major and minor version."""
-    signs: tuple[str, ...]
+    import_prefixes: tuple[str, ...]
     """A file that imports a module whose name begins so uses it."""
+    workflow_types: tuple[str, ...]
+    """A function that is declared to return one of these makes a workflow."""
+    builder_suffixes: tuple[str, ...]
+    """So does a function that uses a name which ends so."""
+    find_store: Callable[[Path], Path | None]
+    """The framework's own checkpoint store, if that is what a path is or belongs to."""
+    projects: ProjectFormat | None = None
 
     @property
     def version(self) -> str:
@@ -60,35 +99,27 @@ class Framework:
             if not hasattr(holder, name) and name not in getattr(holder, "__annotations__", ()):
                 raise self.changed(f"{getattr(holder, '__name__', type(holder).__name__)}.{name}")
 
-    def adapter(self) -> Any:
-        """Our `subject` module for it. Importing that installs the hooks."""
+    def adapter_module(self) -> Any:
+        """Has `is_built`, `is_builder`, `children_of` and `runnable_of`. Importing that installs the hooks."""
         if self.version == _ABSENT or importlib.util.find_spec(self.module) is None:
             raise StepscopeError(
                 f"it uses {self.name}, which is not installed beside Stepscope. "
                 f"Install it with: pip install 'stepscope[{self.extra}]'"
             )
         try:
-            return importlib.import_module(f"stepscope.adapters.{self.module}.workflow")
+            return importlib.import_module(f"stepscope.adapters.{self.module}.adapter")
         except ImportError as error:
             if not (error.name or "").startswith(self.module):
                 raise
             raise self.changed(str(error).partition(" (")[0].removeprefix("cannot import name ")) from None
 
-
-AGENT_FRAMEWORK = Framework(
-    "Agent Framework", "agent-framework", "agent_framework", "agent-framework-core", "1.26", ("agent_framework",)
-)
-LANGGRAPH = Framework(
-    "LangGraph", "langgraph", "langgraph", "langgraph", "1.3", ("langgraph", "langchain.agents", "deepagents")
-)
-FRAMEWORKS = (AGENT_FRAMEWORK, LANGGRAPH)
+    def store_reader_module(self) -> Any:
+        """Has `read_runs`, which takes what `find_store` gave."""
+        return importlib.import_module(f"stepscope.adapters.{self.module}.store_reader")
 
 
-def framework_of(item: object) -> Framework | None:
-    """The one that an object is from."""
-    modules = [cls.__module__ for cls in type(item).__mro__]
-    return next((each for each in FRAMEWORKS if any(name.startswith(each.module) for name in modules)), None)
-
-
-class ForeignWorkflow(StepscopeError):
-    """A target turned out to be another framework's, although its imports did not show it."""
+def beginning_of(file: Path) -> bytes:
+    """Enough of a file to tell its kind by. Empty if it cannot be read."""
+    with contextlib.suppress(OSError), open(file, "rb") as opened:
+        return opened.read(_FIRST_BYTES)
+    return b""

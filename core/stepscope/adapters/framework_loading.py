@@ -3,42 +3,60 @@
 import contextlib
 import inspect
 from collections.abc import Mapping
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from stepscope.adapters.common.workflow import Subject
-from stepscope.adapters.detection import survey
-from stepscope.adapters.framework import framework_of
+from stepscope.adapters.common.adapter import FrameworkAdapter, RunnableWorkflow
+from stepscope.adapters.detection import detect
 from stepscope.adapters.importing import find_named, import_target, loading
-from stepscope.adapters.langgraph.project import prepare
-from stepscope.adapters.targets import Target
+from stepscope.adapters.registry import FRAMEWORKS, PROJECT_FORMATS, framework_of
+from stepscope.adapters.targets import Target, parse_target
 from stepscope.errors import StepscopeError
-from stepscope.runtime.loading import Stamps
+from stepscope.runtime.live_output import Listener
 
-_BUILT = ("Workflow", "WorkflowBuilder", "StateGraph", "CompiledStateGraph", "Pregel")
-_BUILDING = ("Builder", "StateGraph", "create_agent", "create_react_agent")
+_WORKFLOW_TYPES = tuple(name for framework in FRAMEWORKS for name in framework.workflow_types)
+_BUILDER_SUFFIXES = tuple(name for framework in FRAMEWORKS for name in framework.builder_suffixes)
 
 
 class NoWorkflow(StepscopeError):
     """A file has nothing to load without a name."""
 
 
-async def load_subject(target: Target) -> tuple[Subject, Stamps]:
+async def load_framework_adapter(target: Target, listener: Listener) -> FrameworkAdapter:
     with loading(target) as (files, stamps):
-        for framework in survey(target).frameworks:
-            framework.adapter()
-        code, title = prepare(target, files)
+        for framework in detect(target).frameworks:
+            framework.adapter_module()  # the hooks must be in place before the user's code runs
+        code, title = _enter_project(target, files)
         module = import_target(code)
         name = code.name or _only_candidate(module, code)
         resources = contextlib.AsyncExitStack()
-        subject = _subject_of(await _made(find_named(module, name), name, resources), title or _title(module, name))
-        if subject is None:
+        made = await _made(find_named(module, name), name, resources)
+        runnable = _runnable_of(made, title or _title(module, name))
+        if runnable is None:
             raise StepscopeError(f"{name} gives no workflow, compiled graph or builder.")
-        subject.resources = resources
+        runnable.workflow.resources = resources
         if title:
-            subject.furnish_as_a_server()
-        files.update([str(code.file)] if code.file else [])
-    return subject, stamps
+            runnable.workflow.configure_as_a_server()
+        if code.file:
+            files.add(str(code.file))
+    return FrameworkAdapter(runnable, str(target), stamps, listener)
+
+
+def _enter_project(target: Target, files: set[str]) -> tuple[Target, str]:
+    """Returns where the workflow's code is, and the name that its project gives it, which is empty outside one."""
+    for projects in PROJECT_FORMATS.values():
+        projects.leave()
+    if target.framework is not None:
+        projects = PROJECT_FORMATS[target.framework]
+        entry, name = projects.entry_of(Path(target.location), target.name)
+        code = parse_target(entry)
+        projects.enter(Path(target.location), files)
+        return code, name
+    if listing := target.listing:
+        PROJECT_FORMATS[listing.framework].enter(listing.manifest, files)
+        return target, listing.name
+    return target, ""
 
 
 def _title(module: ModuleType, name: str) -> str:
@@ -49,7 +67,7 @@ def _title(module: ModuleType, name: str) -> str:
 
 
 async def _made(found: Any, name: str, resources: contextlib.AsyncExitStack) -> Any:
-    """A factory may be async or a context manager, and LangGraph's may take a configuration."""
+    """A factory may be async or a context manager, and may take a configuration."""
     if framework_of(found) is not None or not callable(found) or isinstance(found, type):
         return found
     needed = _needed_by(found)
@@ -72,15 +90,15 @@ def _needed_by(function: Any) -> list[str]:
     ]
 
 
-def _subject_of(item: Any, name: str) -> Subject | None:
+def _runnable_of(item: Any, name: str) -> RunnableWorkflow | None:
     framework = framework_of(item)
-    subject: Subject | None = framework.adapter().subject_of(item, name) if framework else None
-    return subject
+    runnable: RunnableWorkflow | None = framework.adapter_module().runnable_of(item, name) if framework else None
+    return runnable
 
 
 def _only_candidate(module: ModuleType, target: Target) -> str:
     """Leaves out what only serves another candidate: a nested graph, a builder, or the function that built it."""
-    known = {name: (item, each.adapter()) for name, item in vars(module).items() if (each := framework_of(item))}
+    known = {name: (item, each.adapter_module()) for name, item in vars(module).items() if (each := framework_of(item))}
     built = {name: item for name, (item, adapter) in known.items() if adapter.is_built(item)}
     inner = {id(child) for name, item in built.items() for child in known[name][1].children_of(item)}
     names = list({id(item): name for name, item in built.items() if id(item) not in inner}.values())
@@ -102,7 +120,7 @@ def _factories(namespace: Mapping[str, Any]) -> list[str]:
     def builds(function: Any) -> bool:
         returns = function.__annotations__.get("return")
         named = getattr(returns, "__name__", str(returns)).partition("[")[0].rpartition(".")[2]
-        return named in _BUILT or any(name.endswith(_BUILDING) for name in function.__code__.co_names)
+        return named in _WORKFLOW_TYPES or any(name.endswith(_BUILDER_SUFFIXES) for name in function.__code__.co_names)
 
     found = {
         name: item

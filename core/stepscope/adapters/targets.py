@@ -1,4 +1,4 @@
-"""What to run: `file.py[:name]`, `package.module:name`, `file.yaml`, `langgraph.json[:name]` or `example:NAME`.
+"""What to run: `file.py[:name]`, `package.module:name`, `file.yaml`, a project's `manifest[:name]` or `example:NAME`.
 
 A script may be followed by ` -- ` and its arguments. Naming a target runs nothing.
 """
@@ -8,13 +8,13 @@ import os
 import re
 import shlex
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from stepscope.adapters.framework import FRAMEWORKS
-from stepscope.adapters.langgraph.manifest import MANIFEST, Listing, listing_of
+from stepscope.adapters.framework import Framework
+from stepscope.adapters.registry import FRAMEWORKS, PROJECT_FORMATS
 from stepscope.errors import StepscopeError
 from stepscope.history.locations import DEFAULT_STORE, examples_store
 from stepscope.values.schemas import did_you_mean
@@ -25,7 +25,7 @@ VIEWED = "viewed:"
 """Begins the recorded target of a run that was read from another framework's store. That store's path follows."""
 
 _ARGUMENTS = re.compile(r"(.*?\.py) -- (.*)", re.DOTALL | re.IGNORECASE)
-_MANIFEST = re.compile(r"((?:.*[/\\])?[^/\\]*langgraph[^/\\]*\.json)(?::([^/\\]+))?", re.IGNORECASE)
+_FILE_AND_NAME = re.compile(r"((?:.*[/\\])?([^/\\]*\.\w+))(?::([^/\\]+))?")
 _DOTTED = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
@@ -53,14 +53,26 @@ def module_file(name: str, folders: list[Path]) -> Path | None:
     return next((each for each in options if each.is_file()), None)
 
 
+class ProjectListing(NamedTuple):
+    """A workflow's entry in the manifest of another framework's project."""
+
+    framework: Framework
+    manifest: Path
+    name: str
+
+
 @dataclass(frozen=True)
 class Target:
+    """The code that the user named to be run."""
+
     kind: Literal["file", "module", "design", "manifest", "example"]
     location: str
     """An absolute path, a module's name, or an example's."""
     name: str = ""
     arguments: tuple[str, ...] = ()
     """A script's."""
+    framework: Framework | None = field(default=None, compare=False, repr=False)
+    """A manifest's."""
 
     def __str__(self) -> str:
         if self.kind == "example":
@@ -98,40 +110,59 @@ class Target:
         return self.file or module_file(self.location, [Path.cwd(), *map(Path, sys.path), Path.cwd() / "src"])
 
     @property
-    def listing(self) -> Listing | None:
-        """Where a LangGraph project lists this file or module."""
+    def listing(self) -> ProjectListing | None:
+        """Where a project's manifest lists this file or module."""
         source = self.source if self.kind in ("file", "module") else None
-        return listing_of(source, self.name) if source else None
+        for framework, projects in PROJECT_FORMATS.items():
+            if source and (found := projects.listing_of(source, self.name)):
+                return ProjectListing(framework, *found)
+        return None
 
     @property
     def in_project(self) -> "Target":
         """The same graph, named through its project's manifest if it has one."""
         listing = self.listing
-        return Target("manifest", str(listing.manifest.resolve()), listing.name) if listing else self
+        if listing is None:
+            return self
+        return Target("manifest", str(listing.manifest.resolve()), listing.name, framework=listing.framework)
 
     @property
     def default_store(self) -> Path:
         if self.kind == "example":
             return examples_store()
-        home = self.in_project
-        return (Path.cwd() if home.kind == "module" else Path(home.location).parent) / DEFAULT_STORE
+        target = self.in_project
+        return (Path.cwd() if target.kind == "module" else Path(target.location).parent) / DEFAULT_STORE
 
 
 def names_code(text: str) -> bool:
     """Whether an existing path is a target rather than a store."""
-    is_manifest = bool(_MANIFEST.fullmatch(text) and os.path.isfile(text))
-    return text.lower().endswith((".py", *DESIGN_SUFFIXES)) or is_manifest or _is_project(text)
+    is_manifest = _listing_named(text) is not None and os.path.isfile(text)
+    return text.lower().endswith((".py", *DESIGN_SUFFIXES)) or is_manifest or bool(_manifest_in(text))
 
 
-def _is_project(text: str) -> bool:
-    return bool(text) and os.path.isfile(os.path.join(text, MANIFEST))
+def _listing_named(text: str) -> ProjectListing | None:
+    """If the text is the path of a manifest, which may be followed by a workflow's name."""
+    match = _FILE_AND_NAME.fullmatch(text)
+    for framework, projects in PROJECT_FORMATS.items():
+        if match and projects.is_manifest_name(match[2]):
+            return ProjectListing(framework, Path(match[1]), match[3] or "")
+    return None
+
+
+def _manifest_in(folder: str) -> str:
+    """Empty if the folder is no project."""
+    files = (os.path.join(folder, projects.file_name) for projects in PROJECT_FORMATS.values())
+    return next(filter(os.path.isfile, files), "") if folder else ""
 
 
 def _with_manifest(text: str) -> str:
-    """A project's folder, which may be followed by a graph's name, stands for its manifest."""
-    folder, colon, name = (text, "", "") if _is_project(text) else text.rpartition(":")
-    is_module = colon and _DOTTED.fullmatch(folder) and module_file(folder, [Path.cwd()])
-    return os.path.join(folder, MANIFEST) + colon + name if _is_project(folder) and not is_module else text
+    """A project's folder, which may be followed by a workflow's name, stands for its manifest."""
+    if manifest := _manifest_in(text):
+        return manifest
+    folder, _, name = text.rpartition(":")
+    is_module = _DOTTED.fullmatch(folder) and module_file(folder, [Path.cwd()])
+    manifest = _manifest_in(folder)
+    return f"{manifest}:{name}" if manifest and not is_module else text
 
 
 def with_arguments(text: str, arguments: list[str]) -> str:
@@ -152,8 +183,8 @@ def parse_target(text: str) -> Target:
             return Target("file", _existing(script[1])).with_arguments_of(text)
         except ValueError as error:
             raise StepscopeError(f"The arguments of {script[1]} cannot be read: {error}.") from None
-    if manifest := _MANIFEST.fullmatch(_with_manifest(text)):
-        return Target("manifest", _existing(manifest[1]), manifest[2] or "")
+    if listing := _listing_named(_with_manifest(text)):
+        return Target("manifest", _existing(str(listing.manifest)), listing.name, framework=listing.framework)
     location, _, name = text.rpartition(":")
     if location == "example":
         known = example_files()
@@ -172,7 +203,8 @@ def parse_target(text: str) -> Target:
     if name and _DOTTED.fullmatch(location):
         return Target("module", location, name)
     hint = f" Did you mean example:{text}?" if text in example_files() else ""
+    manifests = ", ".join(projects.file_name for projects in PROJECT_FORMATS.values())
     raise StepscopeError(
-        f"{text!r} is not a target. Give file.py, file.py:name, package.module:name, file.yaml, langgraph.json or "
+        f"{text!r} is not a target. Give file.py, file.py:name, package.module:name, file.yaml, {manifests} or "
         f"example:NAME.{hint}"
     )

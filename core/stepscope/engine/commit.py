@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from stepscope.engine.execute import Outcome
-from stepscope.engine.executor_set import Cast
-from stepscope.engine.plan import Plan
+from stepscope.engine.executor_set import ExecutorSet
+from stepscope.engine.handler_calls import CallResult
+from stepscope.engine.plan import StepPlan
 from stepscope.engine.state import MERGE, forget_rows, write_unsaved
 from stepscope.graph.topology import parent_of
 from stepscope.history.effects import entries_for
@@ -17,18 +17,20 @@ from stepscope.values.changes import Change
 from stepscope.values.tree import MISSING
 
 
-def step_record(cast: Cast, plan: Plan, outcomes: Mapping[int, Outcome], branch: int) -> StepRecord:
+def step_record(
+    executor_set: ExecutorSet, plan: StepPlan, outcomes: Mapping[int, CallResult], branch: int
+) -> StepRecord:
     """Raises StepFailed if writes conflict, or if a user's condition, selector or reducer raises."""
     position = plan.position
     router = plan.router
     early = len(router.messages)
-    if len(plan.turns) > 1:
+    if len(plan.receivers) > 1:
         _refuse_conflicts(plan, outcomes)
     shared: _SharedWrites | None = None
     has_effects = False
     calls: list[HandlerCall] = []
     opened = 0
-    for path, indexes in plan.turns.items():
+    for path, indexes in plan.receivers.items():
         for index in indexes:
             if index not in outcomes:
                 opened += 1
@@ -40,7 +42,7 @@ def step_record(cast: Cast, plan: Plan, outcomes: Mapping[int, Outcome], branch:
             value = plan.inbox[index].message.value
             try:
                 if record.shared or unsaved:
-                    shared = shared or _SharedWrites(cast, plan)
+                    shared = shared or _SharedWrites(executor_set, plan)
                     call = replace(call, changes=call.changes + shared.changes(path, record.shared, unsaved))
                 for value in record.sends:
                     router.send(Message(path, value, [], len(calls)))
@@ -63,15 +65,15 @@ def step_record(cast: Cast, plan: Plan, outcomes: Mapping[int, Outcome], branch:
     return StepRecord(position.head, position.step + 1, now, branch, "step", "", changes, calls, router.messages, early)
 
 
-def _open_request(plan: Plan, port: str, index: int, slot: str) -> HandlerCall:
+def _open_request(plan: StepPlan, port: str, index: int, slot: str) -> HandlerCall:
     delivery = plan.inbox[index]
     request = {"port": port, "data": delivery.message.value, "from": list(delivery.ref)}
     return HandlerCall(port, delivery=index, changes=[Change("set", ("requests", slot), request)])
 
 
-def _refuse_conflicts(plan: Plan, outcomes: Mapping[int, Outcome]) -> None:
+def _refuse_conflicts(plan: StepPlan, outcomes: Mapping[int, CallResult]) -> None:
     writers: dict[tuple[str, str | int], dict[str, bool]] = {}
-    for path, indexes in plan.turns.items():
+    for path, indexes in plan.receivers.items():
         for outcome in (outcomes[index] for index in indexes if index in outcomes):
             for write in (*outcome.record.shared, *outcome.unsaved):
                 only_merged = writers.setdefault((parent_of(path), write.path[0]), {})
@@ -83,29 +85,29 @@ def _refuse_conflicts(plan: Plan, outcomes: Mapping[int, Outcome]) -> None:
                 f"{', '.join(others)} and {last} wrote the shared key {key!r} in the same step. "
                 "Give the key a reducer in add_shared, and write it with ctx.shared.merge."
             )
-            culprits = [index for path in only_merged for index in plan.turns[path]]
+            culprits = [index for path in only_merged for index in plan.receivers[path]]
             raise StepFailed(Failure(last, "", message), None, culprits)
 
 
 class _SharedWrites:
     """Resolves merges against what the calls before them wrote."""
 
-    def __init__(self, cast: Cast, plan: Plan) -> None:
-        self._cast = cast
+    def __init__(self, executor_set: ExecutorSet, plan: StepPlan) -> None:
+        self._executor_set = executor_set
         self._shared = plan.position.document["shared"]
         self._due: dict[tuple[str, str], list[Change]] = {}
 
     def changes(self, path: str, writes: list[Change], unsaved: list[Change]) -> list[Change]:
         group = parent_of(path)
-        view = self._cast.shared_view(path, self._shared)
+        view = self._executor_set.shared_view(path, self._shared)
         changes = []
         for write in writes:
             key = str(write.path[0])
             due = self._due.setdefault((group, key), [])
             resolved = view.changes_for(write, self._shared[group].get(key, MISSING), due)
             due += resolved
-            forget_rows(self._cast.shared_rows[group], resolved)
+            forget_rows(self._executor_set.shared_rows[group], resolved)
             changes += [Change(each.op, ("shared", group, *each.path), each.value, each.span) for each in resolved]
         for write in unsaved:
-            write_unsaved(self._cast.unsaved[group], self._cast.program.graphs[group].shared, write)
+            write_unsaved(self._executor_set.unsaved[group], self._executor_set.program.graphs[group].shared, write)
         return changes

@@ -14,7 +14,7 @@ from stepscope.graph.context import Context
 from stepscope.graph.handlers import Handler
 from stepscope.runtime.calls.caller import Caller
 from stepscope.runtime.events import CustomEvent, Event, TextStreamed
-from stepscope.runtime.notes import Notebook
+from stepscope.runtime.notes import NoteCollector
 from stepscope.values.annotations import label, matches
 from stepscope.values.changes import Change
 from stepscope.values.codec import Codec
@@ -43,13 +43,13 @@ class CallContext(Context):
         self,
         handler: Handler,
         request: Tree,
-        notebook: Notebook,
+        collector: NoteCollector,
         emit: Callable[[Event], None],
         make_caller: Callable[[], Caller],
     ) -> None:
         self._handler = handler
         self._request = request
-        self._notebook = notebook
+        self._collector = collector
         self._emit = emit
         self._make_caller = make_caller
 
@@ -117,14 +117,14 @@ class CallContext(Context):
         if not isinstance(name, str) or not name:
             raise StepscopeError(f'An event needs a name, as in ctx.emit("progress", data), not {name!r}.')
         tree = self._codec.encode(data, f"The event {name!r} of {self.path}")
-        self._notebook.add("event", name, tree)
+        self._collector.add("event", name, tree)
         self._emit(CustomEvent(self.path, name, self._codec.decode(tree)))
 
     def stream(self, text: str) -> None:
         self._handling()
         if not isinstance(text, str):
             raise StepscopeError(f"ctx.stream takes text, not a {type(text).__name__}.")
-        self._notebook.add("stream", text)
+        self._collector.add("stream", text)
         self._emit(TextStreamed(self.path, text))
 
     def _calling(self) -> Caller:

@@ -1,4 +1,4 @@
-"""The executor objects of one run, and the traffic between them and their declared state."""
+"""The executor objects of one run, and how their attributes get into and out of checkpoints."""
 
 import contextlib
 import inspect
@@ -6,28 +6,38 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol
 
 from stepscope.engine.context import CallContext
-from stepscope.engine.launcher import Launcher
 from stepscope.engine.state import OwnState, SharedView, forget_rows
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph.executors import Executor, FunctionExecutor, declares_attributes, overrides
 from stepscope.graph.program import Program
 from stepscope.graph.topology import parent_of
+from stepscope.history.document import ValuesByOwner
 from stepscope.runtime.failures import failure_of, located
 from stepscope.runtime.threads import HandlerThreads
 from stepscope.values.changes import Change, apply
 from stepscope.values.rows import RowIndex
 from stepscope.values.tree import Tree, clone
 
-States = dict[str, dict[str, Tree]]
 
+class ExecutorOwner(Protocol):
+    """The run that uses a set of executor objects, which no other run may use meanwhile."""
 
-class Owner(Protocol):
     id: str
 
     @property
     def is_live(self) -> bool: ...
 
     def still_running(self) -> str: ...
+
+
+class NoRun:
+    """The owner of executor objects that serve no single run, as in an audit or on a worker."""
+
+    id = "(none)"
+    is_live = False
+
+    def still_running(self) -> str:
+        return ""
 
 
 async def _called(method: Callable[..., Any], *args: Any) -> None:
@@ -38,41 +48,42 @@ async def _called(method: Callable[..., Any], *args: Any) -> None:
 
 
 @contextlib.contextmanager
-def _blaming(path: str, doing: str) -> Iterator[None]:
+def _naming_executor(path: str, doing: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         raise StepscopeError(f"{path} failed while {doing}: {located(failure_of(path, error))}") from error
 
 
-class Cast:
-    def __init__(self, program: Program, owner: Owner) -> None:
+class ExecutorSet:
+    """The executor objects of one run, with their declared state as trees."""
+
+    def __init__(self, program: Program, owner: ExecutorOwner) -> None:
         self.program = program
         self.owner = owner
         self.threads = HandlerThreads()
-        self.launcher = Launcher()
         self.rows: dict[str, dict[str, RowIndex]] = {path: {} for path in program.executors}
         """For the long lists in `states`."""
         self.shared_rows: dict[str, dict[str, RowIndex]] = {group: {} for group in program.graphs}
-        self.states: States = {path: {} for path in program.executors}
+        self.states: ValuesByOwner = {path: {} for path in program.executors}
         """Each executor's declared state as of its last call, which may be ahead of the last checkpoint."""
-        self.initial_states: States = {path: {} for path in program.executors}
-        self.initial_shared: States = {}
+        self.initial_states: ValuesByOwner = {path: {} for path in program.executors}
+        self.initial_shared: ValuesByOwner = {}
         self.unsaved: dict[str, dict[str, Any]] = {}
-        self.displaced = False
+        self.is_taken_over = False
         self._objects = {
             path: node for path, node in program.executors.items() if not isinstance(node, FunctionExecutor)
         }
         self.with_attributes = {path for path, node in self._objects.items() if declares_attributes(node)}
         self._used: set[str] = set()
-        self._taken_from: list[tuple[Any, Cast]] = []
+        self._taken_from: list[tuple[Any, ExecutorSet]] = []
 
     def _holders(self) -> list[Any]:
         return [self.program.root, *(node._stepscope for node in self._objects.values())]
 
     async def claim(self) -> None:
         """Take the objects for this run, and learn the state that they begin with."""
-        others: set[Cast] = {holder.user for holder in self._holders() if holder.user is not None}
+        others: set[ExecutorSet] = {holder.user for holder in self._holders() if holder.user is not None}
         for other in others:
             if running := other.owner.still_running():
                 raise StepscopeError(
@@ -85,7 +96,7 @@ class Cast:
                     "Close that run, or build the workflow again with new executors."
                 )
         for other in others:
-            other.displaced = True
+            other.is_taken_over = True
         self._taken_from = [(holder, holder.user) for holder in self._holders() if holder.user is not None]
         for holder in self._holders():
             holder.user = self
@@ -101,7 +112,7 @@ class Cast:
             if kept.initial_state is None:
                 kept.first_attributes = set(vars(node))
                 context = self.context(path, 0, self.initial_shared)
-                with _blaming(path, "giving its initial state"):
+                with _naming_executor(path, "giving its initial state"):
                     await self.capture(context)
                     initial: dict[str, Tree] = {}
                     apply(initial, context.own_state.take_writes())
@@ -110,7 +121,7 @@ class Cast:
                 self._used.add(path)
             self.initial_states[path] = kept.initial_state
 
-    def let_go(self) -> None:
+    def release(self) -> None:
         """Objects that were never loaded go back to the run that they were taken from."""
         if self.owner.still_running():
             return
@@ -120,7 +131,7 @@ class Cast:
         for holder, other in self._taken_from:
             holder.user = other
         for _, other in self._taken_from:
-            other.displaced = any(holder.user is not other for holder in other._holders())
+            other.is_taken_over = any(holder.user is not other for holder in other._holders())
         self._taken_from = []
 
     def reset_unsaved(self) -> None:
@@ -141,7 +152,7 @@ class Cast:
         rows = self.shared_rows[group]
         return SharedView(shared[group], self.program.codec, path, keys, self.unsaved[group], rows)
 
-    def context(self, path: str, step: int, shared: States) -> CallContext:
+    def context(self, path: str, step: int, shared: ValuesByOwner) -> CallContext:
         """For a hook."""
         return CallContext(path, step, self.program.codec, self.own_state, lambda: self.shared_view(path, shared))
 
@@ -164,7 +175,7 @@ class Cast:
                 raise StepscopeError(f"checkpointed names {name!r}, but {context.path} has no such attribute.")
             context.own_state.capture(name, getattr(node, name))
 
-    async def restore_attributes(self, path: str, step: int, shared: States) -> None:
+    async def restore_attributes(self, path: str, step: int, shared: ValuesByOwner) -> None:
         node = self.program.executors[path]
         for name in node.checkpointed:
             setattr(node, name, self.program.codec.decode(self.states[path][name]))
@@ -173,7 +184,7 @@ class Cast:
             await _called(node.on_checkpoint_restored, context)
             context.close()
 
-    async def load(self, states: States, shared: States, step: int, *, starting: bool = False) -> None:
+    async def load(self, states: ValuesByOwner, shared: ValuesByOwner, step: int, *, starting: bool = False) -> None:
         """Put every object into the given state. At a start, new objects are in it already."""
         self.states = clone(states)
         self._taken_from = []
@@ -182,10 +193,10 @@ class Cast:
             used = path in self._used
             self._used.add(path)
             if used and (node._stepscope.closed or not declares_attributes(node)):
-                with _blaming(path, "being reset"):
+                with _naming_executor(path, "being reset"):
                     await self._reset(node)
             if used or not starting:
-                with _blaming(path, "restoring its state"):
+                with _naming_executor(path, "restoring its state"):
                     await self.restore_attributes(path, step, shared)
 
     async def _reset(self, node: Executor) -> None:
@@ -206,10 +217,10 @@ class Cast:
             if node._stepscope.user is self and overrides(node, "on_close") and not node._stepscope.closed:
                 node._stepscope.closed = True
                 try:
-                    with _blaming(path, "closing"):
+                    with _naming_executor(path, "closing"):
                         await _called(node.on_close)
                 except StepscopeError as error:
                     problems.append(error)
-        self.let_go()
+        self.release()
         if problems:
             raise StepscopeError("\n".join(map(str, problems))) from problems[0].__cause__

@@ -7,16 +7,17 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from stepscope.engine.executor_set import Cast
+from stepscope.engine.executor_set import ExecutorSet
 from stepscope.engine.renames import Renames
 from stepscope.errors import ChangedCodeError, StepscopeError, ValueRefused
 from stepscope.graph.builder import check_key
 from stepscope.graph.ports import RequestPort
 from stepscope.graph.topology import Topology, child_of, differences
-from stepscope.history.document import CheckpointData, CheckpointDocument
+from stepscope.history.document import CheckpointData
 from stepscope.history.records import Message
 from stepscope.history.value_paths import ValuePath
-from stepscope.runtime.edits import edit
+from stepscope.runtime.adapter import MigratedCheckpoint
+from stepscope.runtime.edits import DeclaredTypes, edit
 from stepscope.runtime.failures import failure_of, located
 from stepscope.values.annotations import label, matches
 from stepscope.values.parts import RECORD_TAGS, type_name
@@ -25,26 +26,27 @@ from stepscope.values.user_types import field_names
 
 
 @dataclass
-class Adopted:
-    document: CheckpointDocument
+class NativeMigration(MigratedCheckpoint):
+    """A checkpoint of our own engine, fitted to today's code."""
+
     messages: list[Message]
     """One for each delivery in flight."""
-    changes: list[str]
     migrations: list[str]
-    edits: list[str]
     same_edges: bool
 
 
-def adopt(cast: Cast, checkpoint: CheckpointData, topology: Topology, edits: Mapping[str, Any]) -> Adopted:
+def migrate(
+    executor_set: ExecutorSet, checkpoint: CheckpointData, topology: Topology, edits: Mapping[str, Any]
+) -> NativeMigration:
     if not isinstance(edits, Mapping) or not all(isinstance(path, str) for path in edits):
         raise StepscopeError('edits must map paths to values, as in {"judge.tries": 0}.')
-    return _Adoption(cast, checkpoint, topology).result(edits)
+    return _Migration(executor_set, checkpoint, topology).result(edits)
 
 
-class _Adoption:
-    def __init__(self, cast: Cast, checkpoint: CheckpointData, topology: Topology) -> None:
-        self._cast = cast
-        self._program = cast.program
+class _Migration:
+    def __init__(self, executor_set: ExecutorSet, checkpoint: CheckpointData, topology: Topology) -> None:
+        self._executor_set = executor_set
+        self._program = executor_set.program
         self._id = checkpoint.id
         renames = Renames(self._program, topology)
         self._old = renames.topology(topology)
@@ -58,10 +60,12 @@ class _Adoption:
         self._changes = differences(self._old, self._program.topology)
         self._problems: list[str] = []
 
-    def result(self, edits: Mapping[str, Any]) -> Adopted:
+    def result(self, edits: Mapping[str, Any]) -> NativeMigration:
         self._fit_state()
         self._fit_shared()
-        edited = [edit(self._program, self._document, self._messages, path, value) for path, value in edits.items()]
+        classes = {path: type(node) for path, node in self._program.executors.items()}
+        types = DeclaredTypes(self._program.codec, self._program.accepts, classes)
+        edited = [edit(types, self._document, self._messages, path, value) for path, value in edits.items()]
         self._check_values()
         self._check_messages()
         self._check_joins()
@@ -70,7 +74,7 @@ class _Adoption:
         if self._problems:
             raise ChangedCodeError(self._id, list(dict.fromkeys(self._problems)), changes)
         same_edges = self._old.edges == self._program.topology.edges
-        return Adopted(self._document, self._messages, changes, self._migrations, edited, same_edges)
+        return NativeMigration(self._document, changes, edited, self._messages, self._migrations, same_edges)
 
     def _fit_state(self) -> None:
         states = self._document["state"]
@@ -79,7 +83,7 @@ class _Adoption:
                 self._changes.append(f"the state of {path} is left behind.{self._rename_hint(path)}")
         versions = {node.path: node.state_version for node in self._old.nodes}
         for path, node in self._program.executors.items():
-            initial = self._cast.initial_states[path]
+            initial = self._executor_set.initial_states[path]
             if path not in states:
                 states[path] = dict(initial)
             elif versions[path] != node.state_version:
@@ -116,9 +120,9 @@ class _Adoption:
         for group in [group for group in shared if group not in self._program.graphs]:
             del shared[group]
         was_declared = self._old.shared
-        for group, initial in self._cast.initial_shared.items():
+        for group, initial in self._executor_set.initial_shared.items():
             values = shared.setdefault(group, {})
-            for key in self._cast.unsaved[group]:
+            for key in self._executor_set.unsaved[group]:
                 values.pop(key, None)
             for key, tree in initial.items():
                 if key not in values and key not in was_declared.get(group, ()):

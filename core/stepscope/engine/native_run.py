@@ -1,318 +1,325 @@
-"""Drives one run: its ownership, its status, and the step in progress. Run is its public face."""
+"""A live run of our own engine: the step in progress, and the events that it gives."""
 
 import asyncio
-import contextlib
 import threading
-import traceback
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Self
 
-from stepscope.engine.executor_set import Cast
-from stepscope.engine.migration import adopt
-from stepscope.engine.supersteps import Branch
+from stepscope.engine import undeclared
+from stepscope.engine.answer_types import PortAnswerTypes
+from stepscope.engine.executor_set import ExecutorSet
+from stepscope.engine.migration import NativeMigration, migrate
+from stepscope.engine.supersteps import Supersteps
 from stepscope.errors import StepscopeError, StoreError
 from stepscope.graph.program import Program
-from stepscope.history.effects import REUSE, ReuseOptions
-from stepscope.history.manager import CheckpointManager, open_runs_of, record_store_of
-from stepscope.history.reader import Reader
-from stepscope.history.records import Failure, Status, split_checkpoint_id
-from stepscope.history.requests import closing, read_requests
-from stepscope.history.runs import read_run
-from stepscope.history.writer import Writer
-from stepscope.runtime.events import Event, ExecutorFailed, RequestInfo, RunError
-from stepscope.runtime.failures import StepFailed, failure_of
+from stepscope.graph.topology import Topology
+from stepscope.history.checkpoint import Request
+from stepscope.history.document import CheckpointData
+from stepscope.history.records import Note, Redo, RequestRecord, Status
+from stepscope.runtime.adapter import LiveRun
+from stepscope.runtime.branch import Branch
+from stepscope.runtime.events import Event, ExecutorFailed, RequestInfo
+from stepscope.runtime.failures import StepFailed, as_stepscope_error
+from stepscope.runtime.going_back import opening
+from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.runtime.live_output import Listener, OutputChunk, chunk_of
+from stepscope.runtime.notes import output_listener
 
 _CANCEL_GRACE_SECONDS = 2.0
 
 
-class Driver:
-    """It holds the run's lease until the run ends or closes; `writer` is None after that."""
+class NativeRun(LiveRun[NativeMigration]):
+    """The LiveRun of our own engine. A runner drives it with `advance`, and a program through `Run.watch`."""
 
-    branch: Branch
+    records_calls = True
+    _supersteps: Supersteps
 
-    def __init__(self, id: str, program: Program, manager: CheckpointManager, limit: int) -> None:
-        if type(limit) is not int or limit < 0:
-            raise StepscopeError(f"max_supersteps must be a whole number that is not negative, not {limit!r}.")
-        self.id = id
+    def __init__(self, run: RunLifecycle, program: Program, target: str = "") -> None:
+        self.id = run.id
         self.program = program
-        self.limit = limit
-        self.record_store = record_store_of(manager)
-        self.cast = Cast(program, self)
-        self.writer: Writer | None = None
-        self.changes: list[str] = []
-        self.error: RunError | None = None
-        self.ending: Status | None = None
-        self.rested = False
+        self._target = target
+        self.is_waiting = False
         """It was driven until it had to wait, so a resume through the same manager may take it over."""
-        self.closed = False
-        self.task: asyncio.Task[None] | None = None
+        self.is_closed = False
+        self.on_close: Callable[[], None] | None = None
         self.wake: Callable[[], None] | None = None
         """Called when an event is queued and when a step ends."""
+        self.listener: Listener = lambda chunk: None
+        """Gets what handlers print and stream during `advance`."""
+        self.watches_attributes = False
+        """Whether `advance` looks out for attributes that change but are in no checkpoint."""
+        self._run = run
+        self._is_pausing = False
+        self._executor_set = ExecutorSet(program, self)
+        self._answer_types = PortAnswerTypes(program)
         self._events: deque[Event] = deque()
-        self._manager = manager
-        self._stored_status: Status | None = None
-        self._abandoned: asyncio.Task[None] | None = None
-        self._restoring = False
+        self._task: asyncio.Task[None] | None = None
+        self._abandoned_task: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
         self._thread = threading.get_ident()
 
+    @classmethod
+    async def claim(cls, run: RunLifecycle, program: Program, target: str = "") -> Self:
+        """Take the workflow's objects for `run`. It is refused while another live run has them."""
+        live = cls(run, program, target)
+        with opening(run, live):
+            await live._executor_set.claim()
+        return live
+
+    async def start(self, message: Any, redo: Redo) -> None:
+        with opening(self._run, self):
+            self._run.create(self.workflow_name, self.target)
+            branch = self._run.start_branch(redo)
+            self._supersteps = Supersteps(self._executor_set, branch, self._emit)
+            await self._supersteps.start(message)
+            self._run.enter(branch)
+
+    @property
+    def workflow_name(self) -> str:
+        return self.program.root.name
+
+    @property
+    def target(self) -> str:
+        return self._target
+
+    @property
+    def lifecycle(self) -> RunLifecycle:
+        return self._run
+
+    @property
+    def answer_types(self) -> PortAnswerTypes:
+        return self._answer_types
+
     @property
     def is_live(self) -> bool:
-        return not self.closed and self.ending is None
+        return not self.is_closed and self._run.ending is None
+
+    @property
+    def is_stepping(self) -> bool:
+        return self._task is not None
+
+    def check_open(self) -> None:
+        if self.is_closed:
+            raise StepscopeError(f"Run {self.id} is closed. Resume it, or rehydrate one of its checkpoints.")
 
     def still_running(self) -> str:
         """Says so if a handler that was cancelled or timed out can still reach the executors."""
-        if busy := self.cast.threads.busy():
+        if busy := self._executor_set.threads.busy():
             return f"A thread of {', '.join(busy)} is still running."
-        lingers = self._abandoned is not None and not self._abandoned.done()
-        return "A handler that was cancelled is still running." if lingers else ""
+        if self._abandoned_task is not None and not self._abandoned_task.done():
+            return "A handler that was cancelled is still running."
+        return ""
 
-    @property
-    def idle_status(self) -> Status:
-        waits = self.branch.desk.has_requests and not self.branch.has_work
-        return self.ending or (Status.WAITING if waits else Status.PAUSED)
+    # Events
 
-    def emit(self, event: Event) -> None:
-        if threading.get_ident() != self._thread:
-            self._loop.call_soon_threadsafe(self.emit, event)
+    def _emit(self, event: Event) -> None:
+        if threading.get_ident() != self._thread:  # from a plain handler's thread
+            self._loop.call_soon_threadsafe(self._emit, event)
             return
         self._events.append(event)
+        self._wake()
+
+    def _wake(self) -> None:
         if self.wake is not None:
             self.wake()
 
     def next_event(self) -> Event | None:
+        """A step's requests come after its other events, and only while they still need an answer."""
+        requests = self._run.branch.requests
+        if not self._events:
+            self._events += (RequestInfo(self._request(*each)) for each in requests.take_unannounced().items())
         while self._events:
             event = self._events.popleft()
-            if not isinstance(event, RequestInfo) or self.branch.desk.is_unanswered(event.request.id):
+            if not isinstance(event, RequestInfo) or requests.is_unanswered(event.request.id):
                 return event
         return None
 
-    def check_open(self) -> None:
-        if self.closed:
-            raise StepscopeError(f"Run {self.id} is closed. Resume it, or rehydrate one of its checkpoints.")
+    def unanswered_requests(self) -> list[Request]:
+        return [self._request(*each) for each in self._run.branch.requests.unanswered().items()]
 
-    def enter(self, branch: Branch, changes: list[str]) -> None:
-        """Store what `branch` queued, and stand at its head."""
-        assert self.writer is not None
-        waits = branch.desk.has_requests and not branch.has_work
-        self._store_status(Status.WAITING if waits else Status.PAUSED, branch.position.head)
-        self.branch = branch
-        self.changes = changes
-        self.ending = None
-        self.error = None
-        self.rested = False
-        self._events.clear()
-        branch.desk.announce()
-        if self not in open_runs_of(self._manager):
-            open_runs_of(self._manager).append(self)
+    def _request(self, id: str, request: RequestRecord) -> Request:
+        return Request(id, request.port, self.program.codec.decode(request.data, lenient=bool(request.call)))
 
-    def _store_status(self, status: Status, head: str, reason: str = "", failures: Sequence[Failure] = ()) -> None:
-        assert self.writer is not None
-        self.writer.add_status(status, head, self.limit, reason, failures)
-        self.writer.flush()
-        self._stored_status = status
-
-    def _note_status(self, status: Status) -> None:
-        if status is not self._stored_status:
-            self._store_status(status, self.branch.position.head)
+    # Steps
 
     def can_step(self) -> bool:
-        """Whether there is a next step. If not, the run takes the status that says why."""
-        if self.writer is None or self._restoring:
+        """Whether there is a next step, given the answers that other processes have stored by now."""
+        run = self._run
+        if not run.has_lease or run.is_restoring:
             return False
-        position = self.branch.position
+        branch = run.branch
         try:
-            if not (desk := self.branch.desk).has_requests:
-                if position.in_flight and position.step < self.limit:
-                    return True
-            else:
-                desk.collect(self.writer, idle=not position.in_flight or desk.is_in_doubt)
-            if self.branch.has_work:
-                if position.step < self.limit:
-                    return True
-                self._end(Status.LIMIT_REACHED, f"The run reached its limit of {self.limit:,} supersteps.")
-            elif self.branch.desk.has_requests:
-                self._note_status(Status.WAITING)
-                self.rested = True
-            elif position.document["joins"]:
-                self.error = RunError(why_stuck(position.document["joins"]))
-                self._end(Status.STUCK, str(self.error))
-            else:
-                self._end(Status.FINISHED)
+            if branch.requests:
+                is_idle = not branch.position.in_flight or branch.requests.is_in_doubt
+                branch.requests.collect(self._answer_types, is_idle=is_idle)
+            if run.can_step():
+                return True
         except StoreError as error:
-            self._fail_to_store(error)
+            run.fail_to_store(error)
+        self.is_waiting = run.resting_status is Status.WAITING
         return False
 
     def begin_step(self) -> None:
-        """Only after `can_step`. If no handler has to wait, the step is over when this returns, and `task` is None."""
-        self.rested = False
+        """Only after `can_step`."""
+        self.is_waiting = False
         self._loop = asyncio.get_running_loop()
         self._thread = threading.get_ident()
-        self.cast.launcher.launch(self._step())
+        self._supersteps.in_progress = None
+        # Not create_task: a loop that starts tasks eagerly would run the step before `_task` is set.
+        self._task = asyncio.Task(self._step(), loop=self._loop)
+        self._task.add_done_callback(self._notice_cancellation)
 
     async def _step(self) -> None:
-        task = self.task = asyncio.current_task()
+        run = self._run
+        task = self._task
         try:
-            if self._stored_status is not Status.RUNNING:
-                self._note_status(Status.RUNNING)
-            if failures := await self.branch.superstep():
+            run.set_status(Status.RUNNING)
+            if failures := await self._supersteps.take_step():
                 self._fail(failures)
-            if self.branch.desk.has_requests:
-                self.rested = self.idle_status is Status.WAITING
-            elif not self.branch.position.in_flight:
+            if run.branch.requests:
+                self.is_waiting = run.resting_status is Status.WAITING
+            elif not run.branch.position.in_flight:
                 self.can_step()  # so that the run has ended even if its watcher leaves at the last event
         except (asyncio.CancelledError, KeyboardInterrupt):
             # The executors may be ahead of the last checkpoint, so the step cannot simply be tried again.
-            if self.task is task:
+            if self._task is task:
                 self._end_as_cancelled()
             raise
         except BaseException as error:
-            if self.task is not task:
+            if self._task is not task:
                 raise
-            self._fail_to_store(error if isinstance(error, StoreError) else _unexpected(error))
+            run.fail_to_store(as_stepscope_error(error))
         finally:
-            if self.task is task:
-                self.task = None
-                if self.wake is not None:
-                    self.wake()
+            if self._task is task:  # otherwise the step was abandoned, and the run has gone on without it
+                self._task = None
+                self._wake()
+
+    def _notice_cancellation(self, task: "asyncio.Task[None]") -> None:
+        """A task that is cancelled from outside before it begins runs none of `_step`."""
+        if self._task is task:
+            self._abandon_step()
+            self._end_as_cancelled()
 
     def _fail(self, failures: list[StepFailed]) -> None:
         errors = [failed.as_error() for failed in failures]
-        self.error = errors[0]
         for error in errors:
-            self.emit(ExecutorFailed(error.executor, error))
-        self._end(Status.FAILED, str(self.error), [failed.failure for failed in failures])
+            self._emit(ExecutorFailed(error.executor, error))
+        self._run.fail([failed.failure for failed in failures], errors[0])
 
-    def _fail_to_store(self, cause: StepscopeError) -> None:
-        earlier = f"{self.error}\n" if self.error else ""
-        self.error = RunError(f"{earlier}{cause}", self.error.executor if self.error else "")
-        self.error.traceback = cause.traceback if isinstance(cause, RunError) else ""
-        self.error.__cause__ = cause
-        self.ending = Status.FAILED
-        # The store may still be failing; then the run looks interrupted, and resumes all the same.
-        with contextlib.suppress(StepscopeError):
-            if self.writer is not None:
-                info = read_run(self.record_store, self.id)
-                self.writer.continue_from(info)
-                self._store_status(Status.FAILED, info.head, str(self.error), [failure_of("", cause)])
-        with contextlib.suppress(StoreError):
-            self.release()
+    async def advance(self, steps: int | None) -> None:
+        step_ended = asyncio.Event()
+        step = 0
 
-    def _end(self, status: Status, reason: str = "", failures: Sequence[Failure] = ()) -> None:
-        self._store_status(status, self.branch.position.head, reason, failures)
-        self.ending = status
-        self.release()
+        def pass_on_events() -> None:
+            while (event := self.next_event()) is not None:
+                if chunk := chunk_of(event, step, self.program.codec):
+                    self.listener(chunk)
+            if self._task is None:
+                step_ended.set()
 
-    def release(self) -> None:
-        writer = self.writer
-        self.writer = None
-        if writer is not None:
-            writer.release()
-
-    def pause(self) -> None:
-        """Let other processes know that nobody is driving the run."""
+        self._is_pausing = False
+        self.wake = pass_on_events
+        # Each step's task copies these from the context in which it is made.
+        listening = output_listener.set(None)
+        watching = undeclared.watching.set(self.watches_attributes)
         try:
-            if self.writer is not None and self.task is None and not self._restoring:
-                self._note_status(self.idle_status)
-        except StoreError as error:
-            self._fail_to_store(error)
+            while self.can_step() and steps != 0 and not self._is_pausing:
+                step = self._run.step + 1
+                output_listener.set(partial(self._on_output, step))
+                step_ended.clear()
+                self.begin_step()
+                await step_ended.wait()
+                if steps is not None:
+                    steps -= 1
+        except asyncio.CancelledError:
+            await self.cancel()
+            raise
+        finally:
+            output_listener.reset(listening)
+            undeclared.watching.reset(watching)
 
-    def _abandon_step(self) -> asyncio.Task[None] | None:
-        task = self.task
-        self.task = None
+    def _on_output(self, step: int, executor: str, note: Note) -> None:
+        if threading.get_ident() == self._thread:
+            self.listener(OutputChunk(step, executor, note))
+        elif self._task is not None and self._run.step < step:  # a thread may outlive its step
+            self._loop.call_soon_threadsafe(self.listener, OutputChunk(step, executor, note))
+
+    def pause_after_step(self) -> None:
+        self._is_pausing = True
+
+    # Stopping
+
+    def _abandon_step(self) -> "asyncio.Task[None] | None":
+        task = self._task
+        self._task = None
         if task is not None:
-            if self.branch.execution is not None:
-                self.branch.execution.abandon()
+            if self._supersteps.in_progress is not None:
+                self._supersteps.in_progress.abandon()
             task.cancel()
-            self._abandoned = task
-            if self.wake is not None:
-                self.wake()
+            self._abandoned_task = task
+            self._wake()
         return task
 
     def _end_as_cancelled(self) -> None:
         try:
-            if self.writer is not None:
-                self._end(Status.CANCELLED)
+            self._run.end(Status.CANCELLED)
         except StoreError as error:
-            self._fail_to_store(error)
+            self._run.fail_to_store(error)
 
     async def cancel(self) -> None:
-        if self._restoring:
+        if self._run.is_restoring:
             return  # no step is in progress, and the restore leaves the run paused
         task = self._abandon_step()
         self._end_as_cancelled()
-        if task is not None and task is not asyncio.current_task():
+        if task is not None:
             await asyncio.wait([task], timeout=_CANCEL_GRACE_SECONDS)
 
-    def obstacle_to_restoring(self) -> str:
-        if self.closed:
-            return f"Run {self.id} is closed, so its objects are gone."
-        if self.cast.displaced:
-            return f"The objects of run {self.id} now serve another run."
-        return "Another restore is in progress." if self._restoring else self.still_running()
-
-    async def restore(self, checkpoint: str, edits: Mapping[str, Any], choices: ReuseOptions = REUSE) -> None:
-        if obstacle := self.obstacle_to_restoring():
-            raise StepscopeError(f"Cannot restore in place. {obstacle} Rehydrate the checkpoint instead.")
-        reader = Reader(self.record_store)
-        checkpoint_data = reader.checkpoint_data(checkpoint)
-        run, number = split_checkpoint_id(checkpoint)
-        inherited = reader.lineage(read_run(self.record_store, self.id))
-        if run != self.id and not any(info.id == run and first <= number <= last for info, first, last in inherited):
-            raise StepscopeError(
-                f"Checkpoint {checkpoint} is not in the history of run {self.id}. Rehydrate it instead."
-            )
-        adopted = adopt(self.cast, checkpoint_data, reader.topology(checkpoint_data), edits)
-        if self.task is not None:
-            await self.cancel()
-            await self.restore(checkpoint, edits, choices)
-            return
-        writer = self.writer = self.writer or Writer(self.record_store, self.id)
-        self._restoring = True
+    def rest(self) -> None:
         try:
-            writer.continue_from(info := read_run(self.record_store, self.id))
-            branch = Branch(self.cast, writer, info.record.root, self.emit)
-            await branch.fork("restore", checkpoint_data, adopted, choices)
-            self.check_open()
-            for request in read_requests(self.record_store, self.id):
-                if request.is_open:
-                    writer.add(closing(request))
-            self.enter(branch, adopted.changes)
-        except BaseException as error:
-            # The objects may be half restored, so the old branch cannot go on with them.
-            self.error = None
-            self._fail_to_store(error if isinstance(error, StepscopeError) else _unexpected(error))
-            raise
-        finally:
-            self._restoring = False
+            if self._task is None:
+                self._run.rest()
+        except StoreError as error:
+            self._run.fail_to_store(error)
 
     async def close(self) -> None:
-        if self.closed:
-            return
-        if self.task is not None:
+        if self._task is not None and not self.is_closed:
             await self.cancel()
-        if self.closed:
+        if self.is_closed:  # perhaps by another task meanwhile
             return
-        self.pause()
-        self.closed = True
-        with contextlib.suppress(ValueError):
-            open_runs_of(self._manager).remove(self)
+        self.rest()
+        self.is_closed = True
+        if self.on_close is not None:
+            self.on_close()
         try:
-            self.release()
+            self._run.release()
         finally:
-            await self.cast.close()
+            await self._executor_set.close()
 
+    def discard(self) -> None:
+        self.is_closed = True
+        self._executor_set.release()
 
-def _unexpected(cause: BaseException) -> RunError:
-    error = RunError(f"The run was stopped by an unexpected {cause!r}.", "", "".join(traceback.format_exception(cause)))
-    error.__cause__ = cause
-    return error
+    # Going back
 
+    def migrate(self, checkpoint: CheckpointData, topology: Topology, edits: Mapping[str, Any]) -> NativeMigration:
+        return migrate(self._executor_set, checkpoint, topology, edits)
 
-def why_stuck(joins: Mapping[str, Any]) -> str:
-    return " ".join(
-        f"The fan-in into {join['target']} holds messages from {', '.join(join['held'])}, but nothing is left to "
-        f"come from {', '.join(source for source in join['sources'] if source not in join['held'])}."
-        for join in joins.values()
-    )
+    def obstacle_to_restoring(self) -> str:
+        if self.is_closed:
+            return f"Run {self.id} is closed, so its objects are gone."
+        if self._executor_set.is_taken_over:
+            return f"The objects of run {self.id} now serve another run."
+        return self.still_running()
+
+    async def stop_for_restore(self) -> None:
+        while self._task is not None:
+            await self.cancel()
+
+    async def go_back(self, branch: Branch, checkpoint: CheckpointData, migrated: NativeMigration) -> None:
+        self._supersteps = Supersteps(self._executor_set, branch, self._emit)
+        await self._supersteps.go_back(checkpoint, migrated)
+        self.check_open()  # a restore hook may have waited, and another task closed the run meanwhile
+        self.is_waiting = False
+        self._events.clear()

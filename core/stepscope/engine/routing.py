@@ -15,7 +15,7 @@ from stepscope.values.parts import type_name
 from stepscope.values.tree import HOLDERS, Tree
 
 
-class Router(Struct, eq=False):
+class MessageRouter(Struct, eq=False):
     """Collects the messages of the step that will become checkpoint `_id`."""
 
     _program: Program

@@ -5,33 +5,34 @@ import weakref
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, Self
 
-from stepscope.engine.native_run import Driver
+from stepscope.engine.native_run import NativeRun
 from stepscope.errors import StepscopeError
 from stepscope.history.checkpoint import Request
 from stepscope.history.effects import choices_named
 from stepscope.history.records import Status
 from stepscope.runtime.events import Event, RunError
+from stepscope.runtime.going_back import restore
 
 
-class _Watch(AsyncIterator[Event]):
-    """Not a generator: leaving the loop needs no clean-up, and events that were not taken stay for the next."""
+class _EventIterator(AsyncIterator[Event]):
+    """What `watch` returns. Not a generator: leaving the loop needs no clean-up, and events stay for the next."""
 
     def __init__(self, run: "Run") -> None:
         self._run = run
-        self._driver = run._driver
+        self._live = run._live
         self.active = False
 
     async def __anext__(self) -> Event:
-        driver = self._driver
+        live = self._live
         if self._run._awaited:
-            raise StepscopeError(f"Run {driver.id} is already being watched by another task.")
+            raise StepscopeError(f"Run {live.id} is already being watched by another task.")
         self.active = True
-        while (event := driver.next_event()) is None:
-            if driver.task is not None or driver.cast.launcher.needs_breath:
+        while (event := live.next_event()) is None:
+            if live.is_stepping:
                 await self._wait()
-            elif driver.can_step():
-                driver.begin_step()
-            elif (event := driver.next_event()) is None:
+            elif live.can_step():
+                live.begin_step()
+            elif (event := live.next_event()) is None:  # finding that there is no step may have queued one
                 self.active = False
                 raise StopAsyncIteration
             else:
@@ -39,32 +40,35 @@ class _Watch(AsyncIterator[Event]):
         return event
 
     async def _wait(self) -> None:
-        """For the step in progress to say something; between steps, for other tasks to have a turn."""
-        driver = self._driver
+        """For the step in progress to queue an event or to end."""
         woken = asyncio.get_running_loop().create_future()
-        driver.wake = lambda: None if woken.done() else woken.set_result(None)
+
+        def wake() -> None:
+            if not woken.done():
+                woken.set_result(None)
+
+        self._live.wake = wake
         self._run._awaited = True
         try:
-            await (asyncio.sleep(0) if driver.task is None else woken)
+            await woken
         except asyncio.CancelledError:
             self.active = False
-            await self._driver.cancel()
+            await self._live.cancel()
             raise
         finally:
             self._run._awaited = False
-            driver.wake = None
-            driver.cast.launcher.note_breath()
+            self._live.wake = None
 
     async def aclose(self) -> None:
         self.active = False
 
 
 class Run:
-    """Made by `start`, `resume` and `rehydrate`. Nothing runs until it is watched."""
+    """A live run of a workflow, from `start`, `resume` or `rehydrate`. Nothing runs until it is watched."""
 
-    def __init__(self, driver: Driver) -> None:
-        self._driver = driver
-        self._watch: weakref.ref[_Watch] | None = None
+    def __init__(self, live: NativeRun) -> None:
+        self._live = live
+        self._watch: weakref.ref[_EventIterator] | None = None
         self._awaited = False
 
     def __repr__(self) -> str:
@@ -72,70 +76,72 @@ class Run:
 
     @property
     def id(self) -> str:
-        return self._driver.id
+        return self._live.id
 
     @property
     def status(self) -> Status:
-        driver = self._driver
+        live = self._live
         watch = self._watch() if self._watch else None
-        is_driven = driver.task is not None or (watch is not None and watch.active and driver.is_live)
-        status = driver.idle_status
+        is_driven = live.is_stepping or (watch is not None and watch.active and live.is_live)
+        status = live.lifecycle.resting_status
         return Status.RUNNING if is_driven and status is Status.PAUSED else status
 
     @property
     def step(self) -> int:
-        return self._driver.branch.position.step
+        return self._live.lifecycle.branch.position.step
 
     @property
     def head(self) -> str:
         """The id of the checkpoint that the run stands at."""
-        return self._driver.branch.position.head
+        return self._live.lifecycle.branch.position.head
 
     @property
     def outputs(self) -> list[Any]:
         """The outputs of this branch, from step 0."""
-        return list(self._driver.program.codec.decode(self._driver.branch.position.document["outputs"], lenient=True))
+        return list(
+            self._live.program.codec.decode(self._live.lifecycle.branch.position.document["outputs"], lenient=True)
+        )
 
     @property
     def requests(self) -> list[Request]:
         """Those that still need an answer."""
-        return self._driver.branch.desk.unanswered()
+        return self._live.unanswered_requests()
 
     @property
     def error(self) -> RunError | None:
         """Why the run failed or is stuck."""
-        return self._driver.error
+        return self._live.lifecycle.error
 
     @property
     def changes(self) -> list[str]:
         """How the code differs from that of the checkpoint that this run went back to."""
-        return list(self._driver.changes)
+        return list(self._live.lifecycle.changes)
 
     def watch(self) -> AsyncIterator[Event]:
         """Drive the run until it can go no further. Leave the loop to pause it."""
-        self._driver.check_open()
-        watch = _Watch(self)
+        self._live.check_open()
+        watch = _EventIterator(self)
         self._watch = weakref.ref(watch)
         return watch
 
     async def respond(self, request_id: str, answer: Any) -> None:
         """Check and store an answer. The next step delivers it."""
-        self._driver.check_open()
-        self._driver.branch.desk.respond(request_id, answer)
+        self._live.check_open()
+        self._live.respond(request_id, answer)
 
     async def restore(
         self, checkpoint_id: str, *, edits: Mapping[str, Any] | None = None, effects: str = "reuse"
     ) -> None:
         """Go back to a checkpoint with the same objects, on a new branch. `edits` are values by path."""
-        await self._driver.restore(checkpoint_id, edits or {}, choices_named(effects))
+        await restore(self._live, checkpoint_id, edits or {}, choices_named(effects))
 
     async def cancel(self) -> None:
         """Stop the step in progress. The run can be resumed or restored."""
-        await self._driver.cancel()
+        await self._live.cancel()
 
     async def close(self) -> None:
         """Give the run up and call each executor's `on_close`. It can be resumed later."""
-        await self._driver.close()
+        await self._live.close()
 
     async def __aenter__(self) -> Self:
         return self

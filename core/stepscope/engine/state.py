@@ -5,7 +5,6 @@ it, and nothing that it keeps can reach a checkpoint.
 """
 
 import operator
-import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from stepscope.graph.context import SharedState, State
 from stepscope.graph.workflow import SharedKey
 from stepscope.values.changes import Change, applied, diff
 from stepscope.values.codec import Codec, is_plain_copy
-from stepscope.values.rows import HELD_BY_A_NAME, SHORTEST, RowIndex
+from stepscope.values.rows import SHORTEST, RowIndex
 from stepscope.values.tree import MISSING, TYPE, Tree, dumps, same
 
 MERGE = "merge"
@@ -73,8 +72,6 @@ class TrackedState(State):
         rows = self._rows_of(key, old) if type(value) is list else None
         if rows is not None and rows.are_unchanged(value[: len(old)]) and (grown := self._grown(key, value, old)):
             new, changes = grown
-            if sys.getrefcount(value) == HELD_BY_A_NAME:
-                rows.take_back(value)
         else:
             new, changes = self._compare(key, value, old)
         self._writes += changes or ([Change(KEEP, (key,))] if key in self._assigned else [])

@@ -9,12 +9,12 @@ from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from stepscope.engine.executor_set import Cast
+from stepscope.engine.executor_set import ExecutorSet
 from stepscope.graph.executors import Executor, FunctionExecutor
 from stepscope.graph.helpers import names_in
 from stepscope.history.findings import UNDECLARED
-from stepscope.runtime.notes import Notebook
-from stepscope.runtime.object_fingerprints import Sketch, fields_of, is_users_module
+from stepscope.runtime.notes import NoteCollector
+from stepscope.runtime.object_fingerprints import ObjectFingerprint, fields_of, is_users_module
 from stepscope.values.tree import Tree
 
 SAVE = "on_checkpointing"
@@ -27,7 +27,7 @@ _NAMED_A_CACHE = re.compile(r"cache|memo(?!r)", re.IGNORECASE)
 watching: ContextVar[bool] = ContextVar("watching", default=False)
 """Set by a backend that debugs for a person. Other runs pay nothing."""
 
-_noted: WeakKeyDictionary[Cast, tuple[object, dict[str, list[str]]]] = WeakKeyDictionary()
+_noted: WeakKeyDictionary[ExecutorSet, tuple[object, dict[str, list[str]]]] = WeakKeyDictionary()
 
 
 def is_variable(name: str, value: Any) -> bool:
@@ -111,18 +111,18 @@ def fix_for(node: Executor, names: Collection[str], *, is_data: bool) -> str:
     return f"In {type(node).__name__}, {also}write: {_declaration(node, names)}"
 
 
-class Watch:
+class AttributeWatch:
     """Made before a handler is called."""
 
-    def __init__(self, cast: Cast, path: str) -> None:
+    def __init__(self, executor_set: ExecutorSet, path: str) -> None:
         # Each restore brings new states, and a branch that must be told again.
-        if cast not in _noted or _noted[cast][0] is not cast.states:
-            _noted[cast] = cast.states, {}
-        self._noted = _noted[cast][1].setdefault(path, [])
+        if executor_set not in _noted or _noted[executor_set][0] is not executor_set.states:
+            _noted[executor_set] = executor_set.states, {}
+        self._noted = _noted[executor_set][1].setdefault(path, [])
         self._path = path
-        self._node = cast.program.executors[path]
-        self._state = cast.states[path]
-        self._before = {name: Sketch(value).marks for name, value in self._exposed().items()}
+        self._node = executor_set.program.executors[path]
+        self._state = executor_set.states[path]
+        self._before = {name: ObjectFingerprint(value).summary for name, value in self._exposed().items()}
 
     def _exposed(self) -> dict[str, Any]:
         if not (attributes := attributes_of(self._node)):
@@ -137,25 +137,26 @@ class Watch:
             and not any(hook_handles(self._node, hook, name, self._state) for hook in (SAVE, RESTORE))
         }
 
-    def report(self, notebook: Notebook, *, made_calls: bool) -> None:
+    def report(self, collector: NoteCollector, *, made_calls: bool) -> None:
         """After the call's writes are in the cast's states. An object that changed during an effect is a client."""
         if not (exposed := self._exposed()):
             return
-        after = {name: Sketch(value) for name, value in exposed.items()}
+        after = {name: ObjectFingerprint(value) for name, value in exposed.items()}
         changed = {
-            name: sketch
-            for name, sketch in after.items()
-            if sketch.marks != self._before.get(name) and (sketch.is_data or not (sketch.has_tools or made_calls))
+            name: fingerprint
+            for name, fingerprint in after.items()
+            if fingerprint.summary != self._before.get(name)
+            and (fingerprint.is_data or not (fingerprint.has_resources or made_calls))
         }
         self._noted += changed
         attributes = attributes_of(self._node) if changed else {}
-        storable = [name for name in self._noted if name in attributes and Sketch(attributes[name]).is_data]
-        for name, sketch in changed.items():
-            fix = fix_for(self._node, storable, is_data=sketch.is_data)
-            data = {"attribute": name, "line": _declaration(self._node, storable) if sketch.is_data else ""}
-            notebook.add(UNDECLARED, f"{self._path}.{name} changes, but is in no checkpoint. {fix}", data)
+        storable = [name for name in self._noted if name in attributes and ObjectFingerprint(attributes[name]).is_data]
+        for name, fingerprint in changed.items():
+            fix = fix_for(self._node, storable, is_data=fingerprint.is_data)
+            data = {"attribute": name, "line": _declaration(self._node, storable) if fingerprint.is_data else ""}
+            collector.add(UNDECLARED, f"{self._path}.{name} changes, but is in no checkpoint. {fix}", data)
 
 
-def watch(cast: Cast, path: str) -> Watch | None:
-    is_wanted = watching.get() and not isinstance(cast.program.executors[path], FunctionExecutor)
-    return Watch(cast, path) if is_wanted else None
+def watch(executor_set: ExecutorSet, path: str) -> AttributeWatch | None:
+    is_wanted = watching.get() and not isinstance(executor_set.program.executors[path], FunctionExecutor)
+    return AttributeWatch(executor_set, path) if is_wanted else None

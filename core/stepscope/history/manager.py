@@ -24,8 +24,13 @@ from stepscope.values.codec import Codec
 
 
 class OpenRun(Protocol):
+    """A run that is open on a manager, and is closed with it."""
+
     id: str
-    rested: bool
+    is_waiting: bool
+
+    @property
+    def is_live(self) -> bool: ...
 
     async def close(self) -> None: ...
 

@@ -17,6 +17,8 @@ from stepscope.values.tree import Tree
 
 @dataclass(frozen=True)
 class StoredRequest:
+    """A request as the store has it, with its answer if it has one."""
+
     id: str
     run: str
     record: RequestRecord

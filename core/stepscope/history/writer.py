@@ -27,7 +27,7 @@ from stepscope.history.records import (
     request_id,
 )
 from stepscope.history.runs import RunInfo
-from stepscope.history.store import Record
+from stepscope.history.store import Lease, Record
 from stepscope.history.stores.pending_call_log import call_log_of
 from stepscope.values.changes import Change
 
@@ -37,19 +37,25 @@ _LARGEST_NOTE = 2**16
 
 
 class Writer:
-    """Collects records and stores them at `flush`, all or none. After a failed flush, `continue_from`."""
+    """The holder of a run's lease, which queues its records and stores them at `flush`, all or none.
 
-    def __init__(self, record_store: RecordStore, run: str) -> None:
+    After a failed flush, call `continue_from`.
+    """
+
+    def __init__(self, record_store: RecordStore, run: str, shared_lease: Lease | None = None) -> None:
+        """It takes the run's lease, unless it is given one that several processes share."""
         self.record_store = record_store
         self.run = run
-        self.branch = self._statuses = 0
+        self.branch = 0
+        self._statuses = 0
         self._count_from(0)
-        self.lease = record_store.call(record_store.store.acquire, run)
+        self.lease = shared_lease or record_store.call(record_store.store.acquire, run)
         self._packer = Packer()
         self._queued: list[Record] = []
-        self._call_log = call_log_of(record_store.store, self.lease)
+        # Those who share a lease must see each other's calls, so theirs go straight to the store.
+        self._call_log = None if shared_lease else call_log_of(record_store.store, self.lease)
         self._noted: list[Record] = []
-        """The calls that are on the slate, and not yet in the store."""
+        """The calls that are in the pending call log, and not yet in the store."""
         self._is_call_log_used = False
         self._since_snapshot = SNAPSHOT_EVERY
         self._bytes_since_snapshot = 0
@@ -57,7 +63,7 @@ class Writer:
     def continue_from(self, info: RunInfo) -> None:
         """`info` must have been read while holding the lease."""
         self.branch = info.branch
-        self._statuses = info.statuses
+        self.continue_statuses_from(info)
         self._count_from(info.next_number)
         self._queued.clear()
         if self._call_log is not None and (notes := self._call_log.notes()):
@@ -65,6 +71,13 @@ class Writer:
             self._is_call_log_used = True
             self._noted = [note for note in notes if note.key.startswith(prefix) and is_intact(note)]
         self._start_afresh()
+
+    def continue_statuses_from(self, info: RunInfo) -> None:
+        self._statuses = info.statuses
+
+    @property
+    def has_queued(self) -> bool:
+        return bool(self._queued)
 
     def _start_afresh(self) -> None:
         self._packer = Packer()
@@ -114,7 +127,8 @@ class Writer:
         self._since_snapshot += 1
         if self._since_snapshot >= SNAPSHOT_EVERY or self._bytes_since_snapshot > _SNAPSHOT_AFTER_BYTES:
             self.add(record_of(self.run, key, SnapshotRecord(self._packer.pack_document(document))))
-            self._since_snapshot = self._bytes_since_snapshot = 0
+            self._since_snapshot = 0
+            self._bytes_since_snapshot = 0
         self._count_from(self.next_number + 1)
         self._noted = []
         return id

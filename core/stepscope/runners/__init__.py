@@ -1,1 +1,1 @@
-"""The only place where users' code runs: one protocol, in this process or in another."""
+"""Where a workflow runs: in this process, in a child process, or on a fleet. A runner knows no framework."""

@@ -1,37 +1,31 @@
-"""The embedded backend: Stepscope's engine, on the event loop of whoever calls it."""
+"""Runs a workflow of any engine on the event loop of whoever calls it."""
 
-import asyncio
-import contextlib
-import os
-import threading
 from collections.abc import Awaitable
-from functools import partial
+from typing import Any
 
-from msgspec import UNSET
-
-from stepscope.adapters.importing import load_program
-from stepscope.adapters.native.auditing import Auditor
+from stepscope.adapters.loading import load_adapter
 from stepscope.adapters.targets import parse_target
-from stepscope.engine import undeclared
-from stepscope.engine.launch import rehydrate_driver, resume_driver, start_driver
-from stepscope.engine.native_run import Driver
+from stepscope.diagnostics import log
 from stepscope.errors import StepscopeError
-from stepscope.graph.program import Program
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.locations import open_or_defer_store
-from stepscope.history.manager import CheckpointManager, record_store_of
-from stepscope.history.records import Note
-from stepscope.runners.protocol import STILL_RUNNING, UserInput
-from stepscope.runtime.events import CustomEvent, TextStreamed
-from stepscope.runtime.live_output import Listener, OutputChunk
+from stepscope.history.record_store import RecordStore
+from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, closing_problem
+from stepscope.runtime import going_back
+from stepscope.runtime.adapter import LiveRun, WorkflowAdapter
+from stepscope.runtime.audit.audit import Audit
+from stepscope.runtime.audit.task import AuditTask
+from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
-from stepscope.runtime.notes import capturing, overhearer
+from stepscope.runtime.notes import capturing
 from stepscope.runtime.run_state import RunState
-from stepscope.values.tree import MISSING, storable_text
+from stepscope.values.tree import MISSING
 
 
 class InProcessRunner:
+    """The Runner that embeds the engine. A subprocess runner's child process uses one too."""
+
     name = "embedded"
     cannot_kill = "The workflow runs inside this process. Choose Run in a separate process to be able to kill it."
 
@@ -39,168 +33,134 @@ class InProcessRunner:
         self._store = store
         self._listener = listener
         self._watchful = watchful
-        self._auditor: Auditor | None = None
-        self._manager: CheckpointManager | None = None
-        self._target = ""
-        self._program: Program | None = None
-        self._driver: Driver | None = None
-        self._advancing = self._pausing = False
+        self._record_store: RecordStore | None = None
+        self._adapter: WorkflowAdapter | None = None
+        self._has_unused_objects = False
+        self._live: LiveRun[Any] | None = None
+        self._audit: AuditTask | None = None
+        self._is_advancing = False
 
     async def load(self, target: str) -> LoadResult:
-        program, files = load_program(parse_target(target))
-        default = program.root.default_input
-        default = UNSET if default is MISSING else program.codec.encode(default, "The default input")
-        self._target = target
-        self._program = program
-        return LoadResult(program.topology, files, default)
+        self._adapter = await load_adapter(parse_target(target), self._listener, watchful=self._watchful)
+        self._has_unused_objects = True
+        log.info("%s loaded %d nodes", type(self._adapter).__name__, len(self._adapter.description.topology.nodes))
+        return self._adapter.description
 
     def _check_at_rest(self) -> None:
-        if self._advancing:
+        if self._is_advancing:
             raise StepscopeError(STILL_RUNNING)
 
-    def _ingredients(self) -> tuple[Program, CheckpointManager]:
+    def _loaded(self) -> tuple[WorkflowAdapter, RecordStore]:
         self._check_at_rest()
-        if self._program is None:
-            raise StepscopeError("No workflow is loaded.")
-        self._manager = self._manager or CheckpointManager(open_or_defer_store(self._store))
-        return self._program, self._manager
+        if self._adapter is None or not self._has_unused_objects:
+            raise StepscopeError(NOT_LOADED)
+        self._record_store = self._record_store or RecordStore(open_or_defer_store(self._store))
+        return self._adapter, self._record_store
 
-    async def _replace_run(self, opening: Awaitable[Driver]) -> RunState:
-        self._program = None
+    def _live_run(self) -> LiveRun[Any]:
+        if self._live is None:
+            raise StepscopeError(NO_RUN)
+        return self._live
+
+    def _state(self, live: LiveRun[Any]) -> RunState:
+        return live.state()
+
+    async def _replace_run(self, opening: Awaitable[LiveRun[Any]]) -> RunState:
+        """The old run is closed only once the new one is open, so that a refusal leaves it as it was."""
+        self._has_unused_objects = False
         new = await opening
-        old = self._driver
-        self._driver = new
+        old = self._live
+        self._live = new
         if old is not None:
             try:
                 await old.close()
             except StepscopeError as error:
-                new.changes.append(f"while the run before was closed, {error}")
-        return self._live()
+                new.lifecycle.changes.append(closing_problem(error))
+        return self._state(new)
 
     async def start(self, input: UserInput | None, limit: int, effects: ReuseOptions = REUSE) -> RunState:
-        program, manager = self._ingredients()
-        message = MISSING if input is None else input.value
-        return await self._replace_run(start_driver(program, message, manager, limit, self._target, effects))
+        adapter, record_store = self._loaded()
+        given = MISSING if input is None else input.value
+        return await self._replace_run(adapter.start(record_store, given, limit, effects))
 
     async def rehydrate(
         self, checkpoint: str, edits: dict[str, UserInput], limit: int | None, effects: ReuseOptions = REUSE
     ) -> RunState:
-        program, manager = self._ingredients()
-        values = {path: given.value for path, given in edits.items()}
-        return await self._replace_run(
-            rehydrate_driver(program, checkpoint, manager, values, limit, self._target, effects)
-        )
+        adapter, record_store = self._loaded()
+        opening = going_back.rehydrate(adapter.new_live_run, record_store, checkpoint, _values(edits), limit, effects)
+        return await self._replace_run(opening)
 
     async def resume(self, run: str, limit: int | None) -> RunState:
-        program, manager = self._ingredients()
-        if self._driver is not None and self._driver.id == run and self._driver.is_live:
-            await self._driver.close()
-        return await self._replace_run(resume_driver(program, run, manager, limit))
-
-    def _run(self) -> Driver:
-        if self._driver is None:
-            raise StepscopeError("No run is open.")
-        self._driver.check_open()
-        return self._driver
-
-    def _live(self) -> RunState:
-        driver = self._run()
-        position = driver.branch.position
-        reason = storable_text(str(driver.error or ""))
-        changes = [storable_text(change) for change in driver.changes]
-        return RunState(driver.id, position.head, position.step, driver.idle_status, reason, changes, os.getpid())
+        adapter, record_store = self._loaded()
+        old = self._live
+        if old is not None and old.has_lease_on(run):
+            self._live = None
+            await old.close()
+        return await self._replace_run(going_back.resume(adapter.new_live_run, record_store, run, limit))
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
         self._check_at_rest()
-        await self._run().restore(checkpoint, {path: given.value for path, given in edits.items()}, effects)
-        return self._live()
+        live = self._live_run()
+        await going_back.restore(live, checkpoint, _values(edits), effects)
+        return self._state(live)
 
     async def advance(self, steps: int | None) -> RunState:
         self._check_at_rest()
-        driver = self._run()
-        self._advancing = True
-        self._pausing = False
+        live = self._live_run()
+        self._is_advancing = True
         try:
             with capturing():
-                await self._take_steps(driver, steps)
+                await live.advance(steps)
         finally:
-            self._advancing = False
-        return self._live()
-
-    async def _take_steps(self, driver: Driver, steps: int | None) -> None:
-        loop = asyncio.get_running_loop()
-        thread = threading.get_ident()
-        launcher = driver.cast.launcher
-        ended = asyncio.Event()
-        step = 0
-
-        def overhear(step: int, executor: str, note: Note) -> None:
-            if threading.get_ident() == thread:
-                self._listener(OutputChunk(step, executor, note))
-            elif driver.task is not None and driver.branch.position.step < step:
-                loop.call_soon_threadsafe(self._listener, OutputChunk(step, executor, note))
-
-        def wake() -> None:
-            while (event := driver.next_event()) is not None:
-                if isinstance(event, TextStreamed):
-                    self._listener(OutputChunk(step, event.executor, Note("stream", storable_text(event.text))))
-                elif isinstance(event, CustomEvent):
-                    note = Note("event", storable_text(event.name), driver.program.codec.encode(event.data))
-                    self._listener(OutputChunk(step, event.executor, note))
-            if driver.task is None:
-                ended.set()
-
-        driver.wake = wake
-        hearing = overhearer.set(None)
-        watching = undeclared.watching.set(self._watchful)
-        try:
-            while driver.can_step() and steps != 0 and not self._pausing:
-                step = driver.branch.position.step + 1
-                overhearer.set(partial(overhear, step))
-                ended.clear()
-                driver.begin_step()
-                if driver.task is not None or launcher.needs_breath:
-                    await (asyncio.sleep(0) if driver.task is None else ended.wait())
-                    launcher.note_breath()
-                steps = None if steps is None else steps - 1
-        except asyncio.CancelledError:
-            await driver.cancel()
-            raise
-        finally:
-            overhearer.reset(hearing)
-            undeclared.watching.reset(watching)
+            self._is_advancing = False
+        return self._state(live)
 
     async def pause(self) -> RunState:
-        self._pausing = True
-        if not self._advancing:
-            self._run().pause()
-        return self._live()
+        live = self._live_run()
+        if self._is_advancing:
+            live.pause_after_step()
+        else:
+            live.rest()
+        return self._state(live)
 
     async def respond(self, request: str, answer: UserInput) -> RunState:
-        self._run().branch.desk.respond(request, answer.value)
-        return self._live()
+        live = self._live_run()
+        live.respond(request, answer.value)
+        return self._state(live)
 
     async def cancel(self) -> RunState:
-        await self._run().cancel()
-        return self._live()
+        live = self._live_run()  # the runner may be closed, or given another run, before this one has stopped
+        await live.cancel()
+        return self._state(live)
 
     async def type_line(self, line: str | None) -> None:
-        """It runs no scripts."""
+        if self._adapter is not None:
+            self._adapter.type_line(line)
 
     async def audit(self, scope: AuditScope) -> AuditReport:
-        if self._auditor is None:
-            program, manager = self._ingredients()
-            self._auditor = Auditor(self._target, program, record_store_of(manager), scope)
-        return await self._auditor.go_on()
+        if self._audit is None:
+            adapter, record_store = self._loaded()
+            self._audit = AuditTask(Audit(adapter.new_replayer(), record_store, scope))
+        return await self._audit.next_report()
 
     async def kill(self) -> None:
         raise StepscopeError(self.cannot_kill)
 
     async def close(self) -> None:
-        if self._auditor is not None:
-            await self._auditor.close()
-        manager = self._manager
-        self._manager = None
-        self._program = None
-        async with manager or contextlib.AsyncExitStack():
-            self._driver = None
+        if self._audit is not None:
+            await self._audit.close()
+        live = self._live
+        record_store = self._record_store
+        self._live = None
+        self._record_store = None
+        self._adapter = None
+        try:
+            if live is not None:
+                await live.close()
+        finally:
+            if record_store is not None:
+                record_store.call(record_store.store.close)
+
+
+def _values(edits: dict[str, UserInput]) -> dict[str, Any]:
+    return {path: given.value for path, given in edits.items()}

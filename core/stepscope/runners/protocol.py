@@ -1,4 +1,4 @@
-"""What every backend can be asked. Only plain data crosses it, so it works over a pipe too."""
+"""What every runner can be asked. Only plain data crosses it, so it works over a pipe too."""
 
 from typing import Any, Protocol
 
@@ -13,6 +13,8 @@ from stepscope.values.conversion import TypedText
 from stepscope.values.schemas import parse_json
 
 STILL_RUNNING = "The run is still running. Pause or stop it first."
+NOT_LOADED = "No workflow is loaded."
+NO_RUN = "No run is open."
 
 
 class UserInput(msgspec.Struct, frozen=True):
@@ -27,11 +29,16 @@ class UserInput(msgspec.Struct, frozen=True):
 
 
 class Runner(Protocol):
-    """Holds at most one run. If `start`, `rehydrate` or `resume` is refused, the old one is kept where it can be."""
+    """The place where a workflow runs: in this process, in a child process, or on a fleet.
 
-    name: str
+    It holds at most one run. If `start`, `rehydrate` or `resume` is refused, the old one is kept where it can be.
+    """
+
     cannot_kill: str
     """Why `kill` is not offered; empty if it is."""
+
+    @property
+    def name(self) -> str: ...
 
     async def load(self, target: str) -> LoadResult:
         """Load the code as it is now. The next run that is opened is made of it."""
@@ -64,7 +71,7 @@ class Runner(Protocol):
         """Give a script the line of input that it waits for; None ends its input."""
 
     async def audit(self, scope: AuditScope) -> AuditReport:
-        """After `load`, on a backend that does nothing else. It works for a moment: ask again until it is complete."""
+        """After `load`, on a runner that does nothing else. It works for a moment: ask again until it is complete."""
 
     async def kill(self) -> None:
         """End the user's code at once, whatever it is doing."""
@@ -73,4 +80,9 @@ class Runner(Protocol):
 
 
 class RunnerLost(StepscopeError):
-    """The run's objects are gone, because their process ended."""
+    """The error that a run's objects are gone, because their process ended."""
+
+
+def closing_problem(error: StepscopeError) -> str:
+    """What a new run reports if the one that it replaces did not close well."""
+    return f"while the run before was closed, {error}"

@@ -1,15 +1,15 @@
 """Edits of a checkpoint's state and messages, checked against the types that the code declares or holds."""
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from stepscope.errors import StepscopeError, ValueRefused
-from stepscope.graph.program import Program
 from stepscope.history.document import CheckpointDocument, values_in
 from stepscope.history.records import Message
 from stepscope.history.value_paths import ValuePath, find_value_path
 from stepscope.values.annotations import alternatives, class_of, field_annotations, union_of
 from stepscope.values.changes import Change, RawPath, applied
+from stepscope.values.codec import Codec
 from stepscope.values.conversion import DeclaredType
 from stepscope.values.display import preview
 from stepscope.values.parts import RECORD_TAGS, ValuePart, part_at, parts_of, size_of
@@ -21,7 +21,17 @@ from stepscope.values.user_types import StoredObject
 _JSON_CLASSES = (object, str, int, float, bool, list, dict)
 
 
-def edit(program: Program, document: CheckpointDocument, messages: list[Message], path: str, value: Any) -> str:
+class DeclaredTypes(NamedTuple):
+    """The types that a workflow's code declares, which an edited value must fit."""
+
+    codec: Codec
+    accepts: Mapping[str, Any]
+    """What each node takes as a message."""
+    executors: Mapping[str, type]
+    """The class of each executor, whose annotations give the types of its state."""
+
+
+def edit(types: DeclaredTypes, document: CheckpointDocument, messages: list[Message], path: str, value: Any) -> str:
     """Change `document` or `messages`, each of which has one route, and say what changed."""
     steps = parse_path(path)
     place = find_value_path(steps, document)
@@ -34,17 +44,17 @@ def edit(program: Program, document: CheckpointDocument, messages: list[Message]
     root = [each.value for each in messages] if is_message else values_in(document, place.section)[place.owner]
 
     part = _part(root, place._replace(steps=place.steps[:1]))
-    annotation = _declared_at_root(program, place, messages, part)
+    annotation = _declared_at_root(types, place, messages, part)
     raw: RawPath = part.raw
     for depth in range(2, len(place.steps) + 1):
         holder = part.tree
         part = _part(part.tree, place._replace(steps=place.steps[:depth]))
-        annotation = _declared_within(program, holder, annotation, part)
+        annotation = _declared_within(types, holder, annotation, part)
         raw += part.raw
     if annotation is Any:
-        annotation = _inferred(program.codec.decode(part.tree, lenient=True))
+        annotation = _inferred(types.codec.decode(part.tree, lenient=True))
     try:
-        new = program.codec.encode(DeclaredType(annotation).convert(value), path)
+        new = types.codec.encode(DeclaredType(annotation).convert(value), path)
     except ValueRefused as error:
         raise ValueRefused(f"{path} cannot be set to that. {error}") from None
 
@@ -64,17 +74,17 @@ def _part(holder: Tree, place: ValuePath) -> ValuePart:
     return part
 
 
-def _declared_at_root(program: Program, place: ValuePath, messages: list[Message], part: ValuePart) -> Any:
+def _declared_at_root(types: DeclaredTypes, place: ValuePath, messages: list[Message], part: ValuePart) -> Any:
     if place.section == "messages":
-        return program.accepts.get(messages[int(part.step)].routes[0].receiver, Any)
-    if place.section == "state" and place.owner in program.executors:
-        return field_annotations(type(program.executors[place.owner])).get(str(part.step), Any)
+        return types.accepts.get(messages[int(part.step)].routes[0].receiver, Any)
+    if place.section == "state" and place.owner in types.executors:
+        return field_annotations(types.executors[place.owner]).get(str(part.step), Any)
     return Any
 
 
-def _declared_within(program: Program, holder: Tree, annotation: Any, part: ValuePart) -> Any:
+def _declared_within(types: DeclaredTypes, holder: Tree, annotation: Any, part: ValuePart) -> Any:
     if tag_of(holder) in RECORD_TAGS:
-        cls = program.codec.names.find(holder[TYPE])
+        cls = types.codec.names.find(holder[TYPE])
         return field_annotations(cls).get(str(part.step), Any) if cls else Any
     options = [each for each in alternatives(annotation) if get_args(each)]
     if len(options) == 1 and class_of(options[0]) in (list, dict):

@@ -34,6 +34,15 @@ class StepFailed(Exception):
         return error
 
 
+def as_stepscope_error(cause: BaseException) -> StepscopeError:
+    """For an error in our own code, which ends a run like any other."""
+    if isinstance(cause, StepscopeError):
+        return cause
+    error = RunError(f"The run was stopped by an unexpected {cause!r}.", "", "".join(traceback.format_exception(cause)))
+    error.__cause__ = cause
+    return error
+
+
 def is_library(file: str) -> bool:
     return file.startswith(_LIBRARIES) or file.startswith("<")
 

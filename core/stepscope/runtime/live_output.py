@@ -6,13 +6,16 @@ from typing import Any
 import msgspec
 
 from stepscope.history.records import Note
+from stepscope.runtime.events import CustomEvent, Event, TextStreamed
+from stepscope.values.codec import Codec
+from stepscope.values.tree import storable_text
 
 PROMPT = "prompt"
 """The kind of note by which a script says that it waits for a line of input. Its text is what it last printed."""
 
 
 class OutputChunk(msgspec.Struct, frozen=True):
-    """Streamed text, a custom event, a print or a log record, from a step that is not stored yet."""
+    """A piece of streamed text, a custom event, a print or a log record, from a step that is not stored yet."""
 
     step: int
     executor: str
@@ -20,3 +23,12 @@ class OutputChunk(msgspec.Struct, frozen=True):
 
 
 Listener = Callable[[OutputChunk], Any]
+
+
+def chunk_of(event: Event, step: int, codec: Codec) -> OutputChunk | None:
+    """None for the events that history shows."""
+    if isinstance(event, TextStreamed):
+        return OutputChunk(step, event.executor, Note("stream", storable_text(event.text)))
+    if isinstance(event, CustomEvent):
+        return OutputChunk(step, event.executor, Note("event", storable_text(event.name), codec.encode(event.data)))
+    return None

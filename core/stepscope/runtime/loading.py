@@ -28,7 +28,7 @@ def stamps_of(files: Iterable[str]) -> Stamps:
 
 
 class LoadError(StepscopeError):
-    """A target cannot be loaded. Saving one of `files` may mend it."""
+    """The error that a target cannot be loaded. Saving one of `files` may mend it."""
 
     def __init__(self, message: str, failure: Failure | None = None, files: Stamps | None = None) -> None:
         super().__init__(message)
@@ -37,6 +37,8 @@ class LoadError(StepscopeError):
 
 
 class LoadResult(msgspec.Struct, frozen=True):
+    """The description of a workflow that was loaded."""
+
     topology: Topology
     files: Stamps
     """The user's files that it was made from."""

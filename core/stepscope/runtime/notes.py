@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from msgspec import Struct
 
+from stepscope.diagnostics import log
 from stepscope.history.records import RUNNING_TEXT, Note
 from stepscope.values.secrets import masked
 from stepscope.values.tree import Tree, storable_text
@@ -19,11 +20,11 @@ _EVENTS = ("stream", "event")
 _NOTE_OVERHEAD = 50
 
 
-overhearer: ContextVar[Callable[[str, Note], None] | None] = ContextVar("overhearer", default=None)
+output_listener: ContextVar[Callable[[str, Note], None] | None] = ContextVar("overhearer", default=None)
 """Is told at once what an executor prints and logs, since a handler that hangs or crashes stores nothing."""
 
 
-class Notebook(Struct, eq=False):
+class NoteCollector(Struct, eq=False):
     executor: str
     _notes: list[tuple[str, list[str], Tree]] = []
     _room: int = MAX_NOTE_CHARACTERS
@@ -37,7 +38,7 @@ class Notebook(Struct, eq=False):
         else:
             self._notes.append((kind, [piece], data))
             self._room -= _NOTE_OVERHEAD
-        if kind not in _EVENTS and (tell := overhearer.get()) is not None:
+        if kind not in _EVENTS and (tell := output_listener.get()) is not None:
             tell(self.executor, Note(kind, piece, data))
         self._room -= len(text)
         if self._room <= 0:
@@ -53,7 +54,7 @@ class Notebook(Struct, eq=False):
         return [Note(*each) for each in masked([[kind, "".join(pieces), data] for kind, pieces, data in self._notes])]
 
 
-current_notebook: ContextVar[Notebook | None] = ContextVar("current_notebook", default=None)
+current_collector: ContextVar[NoteCollector | None] = ContextVar("current_notebook", default=None)
 
 
 class _Tee:
@@ -63,9 +64,9 @@ class _Tee:
 
     def write(self, text: str) -> int:
         written = self._stream.write(text)
-        notebook = current_notebook.get()
-        if notebook is not None and not (self._kind == "stderr" and notebook.repeats_log_record(text)):
-            notebook.add(self._kind, text)
+        collector = current_collector.get()
+        if collector is not None and not (self._kind == "stderr" and collector.repeats_log_record(text)):
+            collector.add(self._kind, text)
         return written
 
     def writelines(self, lines: Iterable[str]) -> None:
@@ -76,7 +77,7 @@ class _Tee:
         return getattr(self._stream, name)
 
 
-_captors: list[object] = []
+_capture_users: list[object] = []
 _capture = contextlib.ExitStack()
 
 
@@ -86,14 +87,14 @@ def capturing() -> Iterator[None]:
 
     Runs may overlap, so the first to come begins it and the last to leave ends it.
     """
-    if not _captors:
+    if not _capture_users:
         _capture.enter_context(_redirected())
-    _captors.append(captor := object())
+    _capture_users.append(captor := object())
     try:
         yield
     finally:
-        _captors.remove(captor)
-        if not _captors:
+        _capture_users.remove(captor)
+        if not _capture_users:
             _capture.close()
 
 
@@ -104,10 +105,10 @@ def _redirected() -> Iterator[None]:
 
     def make_and_note(*args: Any, **kwargs: Any) -> logging.LogRecord:
         record = make_record(*args, **kwargs)
-        if (notebook := current_notebook.get()) is not None:
+        if (collector := current_collector.get()) is not None and record.name != log.name:
             # logging itself reports a message that cannot be formatted.
             with contextlib.suppress(TypeError, ValueError, KeyError):
-                notebook.add("log", logging.Formatter().format(record), record.levelname)
+                collector.add("log", logging.Formatter().format(record), record.levelname)
         return record
 
     logging.setLogRecordFactory(make_and_note)

@@ -44,8 +44,8 @@ _AT_EACH_END = 100
 _SCALARS = (str, int, bool, bytes, type(None))
 _PRINTED: tuple[Any, ...] = (float, complex, range, Decimal, Fraction, UUID, PurePath, dt.date, dt.time, dt.timedelta)
 _ITERATORS = (type(iter([0])), type(iter((0,))), type(iter(range(0))), type(iter({0: 0})), type(iter({0})))
-_TOOLS: tuple[type, ...] = (type(threading.Lock()), type(threading.RLock()), threading.Semaphore, asyncio.Lock)
-_TOOLS += (asyncio.Semaphore, logging.Logger, re.Pattern, random.SystemRandom, ModuleType, type)
+_RESOURCES: tuple[type, ...] = (type(threading.Lock()), type(threading.RLock()), threading.Semaphore, asyncio.Lock)
+_RESOURCES += (asyncio.Semaphore, logging.Logger, re.Pattern, random.SystemRandom, ModuleType, type)
 
 
 def is_users_module(name: str) -> bool:
@@ -72,26 +72,26 @@ def _layout(cls: type) -> tuple[list[tuple[str, Any]], set[str]]:
     return [(name, slot) for name, slot in slots if name != "__dict__"], derived
 
 
-class Sketch:
+class ObjectFingerprint:
     """Two sketches have equal `marks` if their objects look alike, even across two loads of the code."""
 
     def __init__(self, value: Any) -> None:
-        self.is_whole = True
+        self.is_complete = True
         """Nothing can change in the object without changing the marks."""
         self.is_data = True
         """A checkpoint could hold it."""
-        self.has_tools = False
+        self.has_resources = False
         """It holds something like a client or a lock."""
         self._room = MOST_PARTS
         try:
-            self.marks = self._mark(value, 0)
+            self.summary = self._mark(value, 0)
         except Exception:  # as when another thread changes it meanwhile
-            self.marks = self._opaque(type(value))
+            self.summary = self._opaque(type(value))
 
     def _opaque(self, cls: type) -> Hashable:
-        self.is_whole = False
+        self.is_complete = False
         self.is_data = False
-        self.has_tools = True
+        self.has_resources = True
         return cls.__qualname__
 
     def _mark(self, value: Any, depth: int) -> Hashable:
@@ -100,7 +100,7 @@ class Sketch:
         if cls in _SCALARS:
             return cls.__name__, value
         if depth == _DEEPEST or self._room < 0:
-            self.is_whole = False
+            self.is_complete = False
             return None
         return cls.__qualname__, self._contents(value, cls, depth + 1)
 
@@ -111,7 +111,7 @@ class Sketch:
         """A long container most often changes at one of its ends."""
         if base.__len__(items) <= 2 * _AT_EACH_END:
             return list(base.__iter__(items))
-        self.is_whole = False
+        self.is_complete = False
         last = base.__reversed__(items) if hasattr(base, "__reversed__") else ()
         return [*itertools.islice(last, _AT_EACH_END), *itertools.islice(base.__iter__(items), _AT_EACH_END)]
 
@@ -128,7 +128,7 @@ class Sketch:
                 parts = self._each(self._ends(value, base), depth)
                 return base.__len__(value), frozenset(parts) if base in (set, frozenset) else parts
         if cls.__module__ == "numpy" and hasattr(cls, "dtype") and not value.dtype.hasobject:
-            self.is_whole &= value.size <= MOST_PARTS
+            self.is_complete &= value.size <= MOST_PARTS
             return value.shape, value.flat[:MOST_PARTS].tobytes()
         if (dataclasses.is_dataclass(cls) or is_model(cls)) and not issubclass(cls, Node):
             return self._mark(fields_of(value), depth - 1)
@@ -136,14 +136,14 @@ class Sketch:
         return self._machinery(value, cls, depth)
 
     def _machinery(self, value: Any, cls: type, depth: int) -> Hashable:
-        if issubclass(cls, (*_TOOLS, Node)):  # a node has sketches of its own
-            self.has_tools = True
+        if issubclass(cls, (*_RESOURCES, Node)):  # a node has sketches of its own
+            self.has_resources = True
             return None
         if cls is FunctionType:
-            self.has_tools = True
+            self.has_resources = True
             return value.__qualname__, self._each(_enclosed(value) if is_users_module(value.__module__) else (), depth)
         if cls in (MethodType, BuiltinFunctionType):
-            self.has_tools = True
+            self.has_resources = True
             return self._mark(value.__self__, depth)
         if issubclass(cls, random.Random):
             return hash(random.Random.getstate(value)[1])
@@ -151,7 +151,7 @@ class Sketch:
             return repr(value)
         if cls is SimpleNamespace or is_users_module(cls.__module__):
             return self._mark(fields_of(value), depth - 1)
-        self.is_whole = False
+        self.is_complete = False
         if cls in _ITERATORS:
             return operator.length_hint(value)
         if cls is GeneratorType:

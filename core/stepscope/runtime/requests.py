@@ -1,50 +1,51 @@
-"""The open requests of a live run, and the answers that wait for the next step."""
+"""The open requests of a branch, and the answers that wait for its next step."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from stepscope.engine.plan import Answer
-from stepscope.errors import NotFoundError, ValueRefused
-from stepscope.graph.ports import RequestPort, answer_type
-from stepscope.graph.program import Program
-from stepscope.history.checkpoint import Request
+from stepscope.diagnostics import log
+from stepscope.errors import ValueRefused
+from stepscope.history.document import OpenRequest
 from stepscope.history.effects import doubt_slots
-from stepscope.history.record_store import RecordStore
+from stepscope.history.record_store import record_of
 from stepscope.history.records import AnswerRecord, RequestRecord, request_id
-from stepscope.history.requests import StoredRequest, read_request, read_requests, refusal, store_answer
+from stepscope.history.requests import StoredRequest, closing, read_request, read_requests, refusal
 from stepscope.history.writer import Writer
-from stepscope.runtime.calls.doubts import Doubt, checked_decision
-from stepscope.runtime.events import Event, RequestInfo
-from stepscope.values.annotations import label, matches
-from stepscope.values.schemas import Schema
+from stepscope.runtime.answers import Answer, AnswerTypes, accept_answer, usable_answer
+from stepscope.runtime.calls.in_doubt import CallInDoubt
 from stepscope.values.tree import Tree, storable_text
 
-_LOOK_EVERY_SECONDS = 0.05
+_BUSY_POLL_SECONDS = 0.05
 
 
-class Desk:
-    """Serves one branch."""
+class PendingRequests:
+    """The requests that one branch has put to people, with the answers that no step has delivered yet.
 
-    def __init__(self, program: Program, record_store: RecordStore, run: str, emit: Callable[[Event], None]) -> None:
-        self._program = program
-        self._record_store = record_store
-        self._run = run
-        self._emit = emit
-        self._open: dict[str, tuple[str, Tree]] = {}
+    A request comes from a checkpoint's document, or is about a call in doubt. New ones are queued with the writer.
+    """
+
+    def __init__(self, writer: Writer, *, is_resumed: bool = False) -> None:
+        self._writer = writer
+        self._record_store = writer.record_store
+        self._run = writer.run
+        self._branch = writer.branch
+        self._may_be_stored = is_resumed
+        self._open: dict[str, RequestRecord] = {}
         self._answers: dict[str, Tree] = {}
-        self._doubts: dict[str, Schema] = {}
-        """Those of the open requests that are about a call. The call itself looks their answers up."""
+        self._doubts: set[str] = set()
+        self._queued: list[str] = []
+        self._unannounced: dict[str, None] = {}
+        self._cursor = 0
+        self._last_poll = 0.0
         self.taken_in_doubt: dict[int, list[str]] = {}
         """The answers that the step after this one began with, if it had doubts. More would reorder its calls."""
-        self._unannounced: list[str] = []
-        self._cursor = 0
-        self._looked = 0.0
 
-    def _port(self, path: str) -> RequestPort:
-        port = self._program.nodes[path]
-        assert isinstance(port, RequestPort)
-        return port
+    def __bool__(self) -> bool:
+        return bool(self._open)
+
+    def id_of(self, slot: str) -> str:
+        return request_id(self._run, self._branch, slot)
 
     def is_unanswered(self, id: str) -> bool:
         return id in self._open and id not in self._answers
@@ -55,135 +56,135 @@ class Desk:
 
     @property
     def is_in_doubt(self) -> bool:
-        return bool(self._doubts) and not self._doubts.keys() <= self._answers.keys()
+        return bool(self._doubts) and not self._doubts <= self._answers.keys()
 
-    @property
-    def has_requests(self) -> bool:
-        return bool(self._open)
-
-    def _request(self, id: str) -> Request:
-        asked = self._open[id][1]
-        return Request(id, asked["port"], self._program.codec.decode(asked["data"], lenient=id in self._doubts))
-
-    def unanswered(self) -> list[Request]:
-        return [self._request(id) for id in self._open if id not in self._answers]
-
-    def _track(self, writer: Writer, slot: str, asked: Tree) -> str:
-        if not self._open:
-            self._cursor = self._record_store.call(self._record_store.store.cursor)
-        id = request_id(self._run, writer.branch, slot)
-        self._open[id] = slot, asked
-        self._unannounced.append(id)
-        return id
-
-    def ask(self, writer: Writer, slot: str, asked: Tree) -> None:
-        """Queue a new request with the writer. `announce` once it is stored."""
-        self._track(writer, slot, asked)
-        schema = answer_type(self._port(asked["port"])).schema
-        writer.add_request(slot, RequestRecord(asked["port"], slot, asked["data"], schema, time.time()))
-
-    def take_over(self, writer: Writer, slot: str, asked: Tree) -> None:
-        """Go on with a request that an earlier owner asked."""
-        self._consider(writer, read_request(self._record_store, self._track(writer, slot, asked)))
-
-    def _track_doubt(self, writer: Writer, request: RequestRecord) -> str:
-        id = self._track(writer, request.slot, {"port": request.port, "data": request.data})
-        self._doubts[id] = request.schema
-        return id
-
-    def ask_about(self, writer: Writer, doubts: Iterable[Doubt]) -> None:
-        for request in {doubt.slot: doubt.as_request(time.time()) for doubt in doubts}.values():
-            if stored := read_requests(self._record_store, self._run, self._track_doubt(writer, request)):
-                self._consider(writer, stored[0])  # it was reopened, and may have been answered since
-            else:
-                writer.add_request(request.slot, request)
-        writer.flush()
-        self.announce()
-
-    def take_over_doubts(self, writer: Writer, step: int) -> None:
-        prefix = request_id(self._run, writer.branch, doubt_slots(step))
-        moments = []
-        for record in self._record_store.raw(RequestRecord, self._run, first=prefix, last=prefix + "~"):
-            moments.append((stored := read_request(self._record_store, record.key)).record.at)
-            if stored.is_open:
-                self._consider(writer, read_request(self._record_store, self._track_doubt(writer, stored.record)))
-        if moments:
-            given = (
-                (id, read_request(self._record_store, id).answer) for id in self._answers if id not in self._doubts
-            )
-            self.taken_in_doubt = {step: [id for id, answer in given if answer and answer.at <= min(moments)]}
-
-    def forget_doubts(self) -> None:
-        while self._doubts:
-            id = self._doubts.popitem()[0]
-            del self._open[id], self._answers[id]
-
-    def announce(self) -> None:
-        ids = self._unannounced
-        self._unannounced = []
-        for id in dict.fromkeys(ids):
-            if self.is_unanswered(id):
-                self._emit(RequestInfo(self._request(id)))
-
-    def withdraw_unannounced(self) -> None:
-        while self._unannounced:
-            self._open.pop(self._unannounced.pop(), None)
-
-    def respond(self, id: str, value: Any) -> None:
-        stored = read_request(self._record_store, id)
-        stored.refuse_if_settled()
-        if id not in self._open:
-            raise NotFoundError(f"Request {id} is not open in run {self._run}.")
-        if id in self._doubts:
-            tree = checked_decision(self._program.codec, value, self._doubts[id])
-        else:
-            tree = self._converted(self._open[id][1]["port"], value)
-        store_answer(self._record_store, stored, tree, checked=True)
-        self._answers[id] = tree
-
-    def _converted(self, port: str, value: Any) -> Tree:
-        try:
-            converted = answer_type(self._port(port)).convert(value)
-        except ValueRefused as error:
-            raise ValueRefused(f"The answer to {port} does not fit. {error}") from None
-        return self._program.codec.encode(converted, f"The answer to {port}")
-
-    def collect(self, writer: Writer, *, idle: bool) -> None:
-        """Take in the answers that other processes stored. A busy run looks only now and then."""
-        if len(self._answers) == len(self._open) or (
-            not idle and time.monotonic() - self._looked < _LOOK_EVERY_SECONDS
-        ):
-            return
-        self._looked = time.monotonic()
-        for record in self._record_store.everything(self._cursor):
-            self._cursor = record.position
-            if record.kind == AnswerRecord.kind and self.is_unanswered(id := record.key.rpartition("_")[0]):
-                self._consider(writer, read_request(self._record_store, id))
-        self.announce()
-
-    def _consider(self, writer: Writer, stored: StoredRequest) -> None:
-        if stored.answer is None:
-            return
-        if stored.id in self._doubts:
-            self._answers[stored.id] = stored.answer.value
-            return
-        port = self._open[stored.id][1]["port"]
-        try:
-            value = self._program.codec.decode(stored.answer.value)
-            if stored.answer.checked and not matches(value, self._port(port).response):
-                raise ValueRefused(f"{port} now takes {label(self._port(port).response)} as its answer.")
-            self._answers[stored.id] = stored.answer.value if stored.answer.checked else self._converted(port, value)
-        except ValueRefused as error:
-            writer.add(refusal(stored, storable_text(str(error))))
-            writer.flush()
-            self._unannounced.append(stored.id)
+    def unanswered(self) -> dict[str, RequestRecord]:
+        return {id: request for id, request in self._open.items() if id not in self._answers}
 
     def answers(self, only: list[str] | None = None) -> list[Answer]:
         """In the order in which they were asked for."""
         if not self._answers:
             return []
-        wanted = self._answers.keys() if only is None else self._answers.keys() & only
-        return [Answer(id, slot, self._answers[id]) for id, (slot, _) in self._open.items() if id in wanted]
+        ids = self._answers.keys() if only is None else self._answers.keys() & only
+        return [Answer(id, request.slot, self._answers[id]) for id, request in self._open.items() if id in ids]
 
-    def delivered(self, answer: Answer) -> None:
-        del self._open[answer.request], self._answers[answer.request]
+    def answer_to(self, slot: str) -> Tree:
+        return self._answers[self.id_of(slot)]
+
+    def take_unannounced(self) -> dict[str, RequestRecord]:
+        """Those that were opened, or opened again, since the last time."""
+        if not self._unannounced:
+            return {}
+        ids = self._unannounced
+        self._unannounced = {}
+        return {id: self._open[id] for id in ids if self.is_unanswered(id)}
+
+    def open(self, requests: Mapping[str, OpenRequest], types: AnswerTypes) -> None:
+        """Ask those of a document's requests that are new. One that an earlier owner asked is taken over."""
+        for slot, asked in requests.items():
+            if self.id_of(slot) not in self._open:
+                schema = types.answer_schema(asked["port"], slot)
+                request = RequestRecord(asked["port"], slot, asked["data"], schema, time.time())
+                self._ask(request, types, may_be_stored=self._may_be_stored)
+        self._may_be_stored = False
+
+    def open_doubts(self, doubts: Iterable[CallInDoubt], types: AnswerTypes) -> None:
+        """Ask about calls in doubt. Such a request may have been opened again, and answered since."""
+        for request in {doubt.slot: doubt.as_request(time.time()) for doubt in doubts}.values():
+            self._ask(request, types, may_be_stored=True)
+
+    def take_over_doubts(self, step: int, types: AnswerTypes) -> None:
+        """Go on with what an earlier owner asked about the calls of the step after `step`."""
+        prefix = self.id_of(doubt_slots(step))
+        times_asked = []
+        for record in self._record_store.raw(RequestRecord, self._run, first=prefix, last=prefix + "~"):
+            stored = read_request(self._record_store, record.key)
+            times_asked.append(stored.record.at)
+            if stored.is_open:
+                self._ask(stored.record, types, may_be_stored=True)
+        if times_asked:
+            given = {id: read_request(self._record_store, id).answer for id in self._answers if id not in self._doubts}
+            taken = [id for id, answer in given.items() if answer and answer.at <= min(times_asked)]
+            self.taken_in_doubt = {step: taken}
+
+    def _ask(self, request: RequestRecord, types: AnswerTypes, *, may_be_stored: bool) -> None:
+        if not self._open:
+            # Before the request is read, so that `collect` cannot miss an answer that comes in between.
+            self._cursor = self._record_store.call(self._record_store.store.cursor)
+        id = self.id_of(request.slot)
+        self._open[id] = request
+        self._unannounced[id] = None
+        if request.call:
+            self._doubts.add(id)
+        stored = read_requests(self._record_store, self._run, id) if may_be_stored else []
+        if stored:
+            self._take_stored_answer(stored[0], types)
+        else:
+            self._writer.add_request(request.slot, request)
+            self._queued.append(id)
+
+    def respond(self, id: str, given: Any, types: AnswerTypes) -> None:
+        """Accept a person's answer, in this process. The next step delivers it."""
+        self._answers[id] = accept_answer(self._record_store, self._run, id, given, types, lambda _: self._open.get(id))
+        log.info("request %s is answered", id)
+
+    def add_scripts_answer(self, slot: str, asked: OpenRequest, value: Any, types: AnswerTypes) -> None:
+        """Queue a request together with the answer that a script gave it, so that no person is asked."""
+        id = self.id_of(slot)
+        if id not in self._answers:
+            self.open({slot: asked}, types)
+            self._answers[id] = types.codec.encode(value)
+            key = StoredRequest(id, self._run, self._open[id], None, []).answer_key
+            self._writer.add(record_of(self._run, key, AnswerRecord(time.time(), self._answers[id])))
+
+    def collect(self, types: AnswerTypes, *, is_idle: bool = True) -> None:
+        """Take in the answers that other processes stored. A run that has other work looks only now and then."""
+        if len(self._answers) == len(self._open):
+            return
+        if not is_idle and time.monotonic() - self._last_poll < _BUSY_POLL_SECONDS:
+            return
+        self._last_poll = time.monotonic()
+        for record in self._record_store.everything(self._cursor):
+            self._cursor = record.position
+            id = record.key.rpartition("_")[0]
+            if record.kind == AnswerRecord.kind and self.is_unanswered(id):
+                self._take_stored_answer(read_request(self._record_store, id), types)
+
+    def _take_stored_answer(self, stored: StoredRequest, types: AnswerTypes) -> None:
+        """An answer that does not fit today's code is refused, which opens its request again."""
+        if stored.answer is None:
+            return
+        try:
+            self._answers[stored.id] = usable_answer(self._open[stored.id], stored.answer, types)
+        except ValueRefused as error:
+            log.info("the stored answer to request %s is refused", stored.id)
+            self._writer.add(refusal(stored, storable_text(str(error))))
+            self._writer.flush()
+            self._unannounced[stored.id] = None
+
+    def keep_only(self, requests: Mapping[str, OpenRequest]) -> None:
+        """After a step: forget what it delivered, and close what its document no longer asks."""
+        for id in [id for id, request in self._open.items() if request.slot not in requests and not request.call]:
+            if id not in self._answers and (stored := read_request(self._record_store, id)).is_open:
+                self._writer.add(closing(stored))
+            self._forget(id)
+
+    def forget_doubts(self) -> None:
+        """Before a step is tried again. Its calls look the answers up themselves."""
+        for id in list(self._doubts):
+            self._forget(id)
+
+    def confirm_queued(self) -> None:
+        """The writer has stored what was queued."""
+        self._queued.clear()
+
+    def withdraw_queued(self) -> None:
+        """The writer failed, so nobody can be asked what was queued."""
+        while self._queued:
+            self._forget(self._queued.pop())
+
+    def _forget(self, id: str) -> None:
+        self._open.pop(id, None)
+        self._answers.pop(id, None)
+        self._unannounced.pop(id, None)
+        self._doubts.discard(id)

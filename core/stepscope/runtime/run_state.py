@@ -6,7 +6,7 @@ from stepscope.history.records import Status
 
 
 class RunState(msgspec.Struct, frozen=True):
-    """The run whose objects a backend holds. History tells all else about it."""
+    """How the run stands whose objects a runner holds. History tells all else about it."""
 
     run: str
     head: str

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from stepscope.adapters.targets import parse_target
 from stepscope.debug.control.auditing import audit
+from stepscope.engine.replay.replayer import NativeReplayer
 from stepscope.errors import NotFoundError, StepscopeError
 from stepscope.graph.program import Program
 from stepscope.graph.workflow import Workflow
@@ -67,6 +68,7 @@ async def _audit(workflow: Code, store: str, checkpoint: str) -> AuditReport:
         scope = AuditScope(runs[-1:], checkpoint=checkpoint)
         if callable(workflow):
             source = _Factory(workflow)
-            await (own := Audit(source, source.build(), record_store, scope)).carry_out()
+            own = Audit(NativeReplayer(source, source.build()), record_store, scope)
+            await own.run()
             return own.report
     return await audit(os.path.abspath(store), parse_target(os.fspath(workflow)), lambda _: scope, isolated=True)

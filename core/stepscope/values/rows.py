@@ -3,7 +3,6 @@
 A conversation is such a list, and a handler that appends to it in place needs both in every step.
 """
 
-import sys
 import threading
 from collections.abc import Callable
 from itertools import chain
@@ -15,20 +14,9 @@ from stepscope.values.tree import HOLDERS, TAG, Tree
 
 SHORTEST = 16
 
-_HELD_BY_A_LIST = max(map(sys.getrefcount, [{}]))
-
-
-def _held_by_a_name() -> int:
-    value: list[Any] = []
-    return sys.getrefcount(value)
-
-
-HELD_BY_A_NAME = _held_by_a_name()
-"""The reference count of what only one local variable holds, which differs between versions of Python."""
-
 
 class RowIndex:
-    """Describes one stored list, and holds for as long as that list is only appended to."""
+    """An index of the keys and values of one stored list of dicts. It holds while the list is only appended to."""
 
     def __init__(self, items: list[Tree]) -> None:
         self.items = items
@@ -38,7 +26,6 @@ class RowIndex:
         self._nested: list[tuple[int, str, int]] = []
         """The row, the key and the place among `_values` of each value that is a list or a dict."""
         self._is_regular = True
-        self._spare: list[Any] = []
         self._lock = threading.Lock()
 
     def catch_up(self) -> bool:
@@ -62,19 +49,10 @@ class RowIndex:
         return self._is_regular
 
     def copy(self, decode: Callable[[Tree], Any]) -> list[Any]:
-        with self._lock:
-            rows = self._spare
-            self._spare = []
-        rows += map(dict.copy, self.items[len(rows) :])
+        rows = list(map(dict.copy, self.items))
         for row, key, place in self._nested:
             rows[row][key] = decode(self._values[place])
         return rows
-
-    def take_back(self, rows: list[Any]) -> None:
-        """A list that is the caller's alone, and that begins unchanged. If so are its rows, they are the next copy."""
-        del rows[len(self._sizes) :]
-        if max(map(sys.getrefcount, rows)) == _HELD_BY_A_LIST:
-            self._spare = rows
 
     def are_unchanged(self, rows: list[Any]) -> bool:
         """True only if `rows` would encode to the stored list. It asks for the very same texts and numbers."""

@@ -11,7 +11,7 @@ from stepscope.values.annotations import alternatives, class_of, classes_in, fie
 from stepscope.values.conversion import DeclaredType, TypedText
 from stepscope.values.schemas import Schema
 
-_VERDICTS = {"yes": True, "y": True, "no": False, "n": False}
+_YES_AND_NO = {"yes": True, "y": True, "no": False, "n": False}
 
 
 def _holds_chat(annotation: Any) -> bool:
@@ -98,5 +98,5 @@ def answer_schema(request: Any) -> Schema:
 def answer_to(request: Any, given: Any) -> Any:
     if is_approval(request):
         word = given.text.strip().lower() if isinstance(given, TypedText) else ""
-        return request.data.to_function_approval_response(DeclaredType(bool).convert(_VERDICTS.get(word, given)))
+        return request.data.to_function_approval_response(DeclaredType(bool).convert(_YES_AND_NO.get(word, given)))
     return convert(request.response_type, given)

@@ -1,76 +1,67 @@
-"""One pass of Agent Framework through a run."""
+"""Starts Agent Framework, continues it from a snapshot, and converts its answers."""
 
-from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakValueDictionary
 
 from stepscope.adapters.agent_framework import chat
-from stepscope.adapters.agent_framework.invocation import Level, Update
 from stepscope.adapters.agent_framework.restoring import checkpoint_of
-from stepscope.adapters.common.context import Stage
-from stepscope.adapters.common.execution import Take
-from stepscope.adapters.common.snapshot import Parcel
+from stepscope.adapters.agent_framework.tracker import WorkflowTracker
+from stepscope.adapters.agent_framework.workflow import AgentFrameworkWorkflow
+from stepscope.adapters.common.context import ExecutionContext
+from stepscope.adapters.common.execution import FrameworkExecution
+from stepscope.errors import ValueRefused
 from stepscope.history.document import CheckpointDocument
+from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.values.annotations import label, matches
 
-if TYPE_CHECKING:
-    from stepscope.adapters.agent_framework.workflow import Flow
-
-levels: WeakValueDictionary[int, Level] = WeakValueDictionary()
+trackers: WeakValueDictionary[int, WorkflowTracker] = WeakValueDictionary()
 """Who follows each workflow now, by the id of its runner's context."""
 
 
-class WorkflowTake(Take):
-    subject: "Flow"
+class AgentFrameworkExecution(FrameworkExecution):
+    """One pass of Agent Framework through a run."""
 
-    def __init__(self, subject: "Flow", stage: Stage) -> None:
-        super().__init__(subject, stage)
-        self.root = Level(self, subject.workflow, "")
-        self._answers: dict[str, Parcel] = {}
+    workflow: AgentFrameworkWorkflow
+
+    def __init__(
+        self, workflow: AgentFrameworkWorkflow, context: ExecutionContext[FrameworkExecution], run: RunLifecycle
+    ) -> None:
+        super().__init__(workflow, context, run)
+        self.root = WorkflowTracker(self, workflow.root, "", {})
 
     def attach(self) -> None:
-        for level in self.root.family():
-            levels[id(level.machine.context)] = level
-            level.watch_attributes()
-
-    async def looking(self, capture: Awaitable[Update]) -> Update:
-        """An error of ours is raised where it ends the run, and not in the framework."""
-        try:
-            return await capture
-        except Exception as error:
-
-            def fail(error: Exception = error) -> None:
-                raise error
-
-            return fail
-
-    def answer_parcel(self, id: str, value: Any) -> Parcel | None:
-        """It is the same answer when a child's node hands it on to the child."""
-        if id in self.scene.questions and (parcel := self.deliver(id, value)):
-            self._answers[id] = parcel
-        return self._answers.get(id)
+        for tracker in self.root.with_descendants():
+            trackers[id(tracker.handle.context)] = tracker
+            tracker.watch_attributes()
 
     async def begin(self, message: Any) -> None:
         self.attach()
-        await self.subject.workflow.run(message)
+        await self.workflow.root.run(message)
 
-    async def seed(self, document: CheckpointDocument) -> None:
-        family = self.root.family()
-        for level in family:
-            level.machine.let_go()
-        await self.root.machine.restore(checkpoint_of(self.root))
+    async def load_checkpoint(self, document: CheckpointDocument) -> None:
+        all_trackers = self.root.with_descendants()
+        for tracker in all_trackers:
+            tracker.handle.release()
+        await self.root.handle.restore(checkpoint_of(self.root))
         self.attach()
-        for level in family:
-            await level.machine.context.drain_events()  # the open requests, which a child would ask again
-            (await level.route())()
-            if self.scene.frames.get(level.path, {"begun": True})["begun"]:
-                del self.scene.parcels[level.path]
-        for id, request in self.root.machine.requests.items():
-            self.scene.questions[id].schema = chat.answer_schema(request)
-        self.scene.is_idle = not self.root.has_work
+        for tracker in all_trackers:
+            await tracker.handle.context.drain_events()  # the open requests, which a child would ask again
+            update_snapshot = await tracker.route()
+            update_snapshot()
+            if self.snapshot.frames.get(tracker.path, {"begun": True})["begun"]:
+                del self.snapshot.observed_messages[tracker.path]
+        for id, request in self.root.handle.requests.items():
+            self.snapshot.pending_requests[id].schema = chat.answer_schema(request)
+        self.snapshot.is_idle = not self.root.has_work
 
-    async def go_on(self, answers: dict[str, Any]) -> None:
-        self.root.machine.context.set_runtime_tools(self.subject.tools)
-        await self.root.machine.go_on(answers, self.subject.is_streaming)
+    async def continue_run(self, answers: dict[str, Any]) -> None:
+        self.root.handle.context.set_runtime_tools(self.workflow.tools)
+        await self.root.handle.continue_run(answers, self.workflow.is_streaming)
 
     def answer_for(self, id: str, given: Any) -> Any:
-        return chat.answer_to(self.root.machine.requests[id], given)
+        return chat.answer_to(self.root.handle.requests[id], given)
+
+    def check_answer_to(self, id: str, value: Any) -> None:
+        request = self.root.handle.requests[id]
+        if not matches(value, request.response_type):
+            raise ValueRefused(f"{request.source_executor_id} now takes {label(request.response_type)} as its answer.")

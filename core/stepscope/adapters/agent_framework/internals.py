@@ -15,7 +15,7 @@ from agent_framework._workflows._runner_context import MessageType, WorkflowMess
 from agent_framework._workflows._state import State
 
 from stepscope.adapters.agent_framework.checkpoint_format import EDGE_STATE, EXECUTOR_STATE
-from stepscope.adapters.framework import AGENT_FRAMEWORK
+from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
 
 __all__ = ["WorkflowMessage", "decode_checkpoint_value", "encode_checkpoint_value"]
 
@@ -56,7 +56,7 @@ def condition_of(edge: Any) -> Any:
     return edge._condition
 
 
-class Machine:
+class WorkflowHandle:
     """The running parts of one workflow."""
 
     def __init__(self, workflow: Any) -> None:
@@ -129,13 +129,13 @@ class Machine:
     async def restore(self, checkpoint: Any) -> None:
         await self._runner.restore_checkpoint(checkpoint)
 
-    def let_go(self) -> None:
+    def release(self) -> None:
         """Forget a run that was given up in the middle."""
         self.workflow._active_run = None
         for executor in self.workflow.executors.values():
             executor._execution_lock = None
 
-    async def go_on(self, responses: dict[str, Any], streaming: bool = False) -> None:
+    async def continue_run(self, responses: dict[str, Any], streaming: bool = False) -> None:
         """The public `run` needs a message, a response or a store to load from."""
         send = (lambda: self.workflow._send_responses_internal(responses)) if responses else None
         async for _ in self.workflow._run_workflow_with_tracing(send, is_continuation=True, streaming=streaming):
@@ -149,7 +149,7 @@ async def finish_child(executor: Any, arguments: tuple[Any, ...], events: Callab
         await executor._process_workflow_result(Workflow._finalize_events(await events()), context)
 
 
-class Observer(Protocol):
+class AgentFrameworkHooks(Protocol):
     def begin(self, workflow: Any, is_continuation: bool, streaming: bool) -> Callable[[BaseException], None]:
         """Returns whom to tell if the run raises."""
 
@@ -170,7 +170,7 @@ class Observer(Protocol):
     async def passes(self, edge: Any, data: Any, test: Callable[[], Awaitable[bool]]) -> bool: ...
 
 
-def install(observer: Observer) -> None:
+def install(observer: AgentFrameworkHooks) -> None:
     def patch(owner: Any, name: str) -> Callable[[Any], None]:
         """The new function gets the old one first."""
 

@@ -6,16 +6,16 @@ from agent_framework import WorkflowEvent
 
 from stepscope.adapters.agent_framework import internals
 from stepscope.adapters.agent_framework.checkpoint_format import CHILD, frame_of
-from stepscope.adapters.agent_framework.invocation import Level
+from stepscope.adapters.agent_framework.tracker import WorkflowTracker
 from stepscope.adapters.common.migration import NOT_RESTORED
 from stepscope.values.tree import Tree
 
 
-def checkpoint_of(level: Level) -> Any:
+def checkpoint_of(tracker: WorkflowTracker) -> Any:
     """With its children's within it."""
-    scene = level.take.scene
-    decode = level.take.codec.decode
-    frame = scene.frames.get(level.path) or frame_of(0, None, [], {}, [], {})
+    snapshot = tracker.execution.snapshot
+    decode = tracker.execution.codec.decode
+    frame = snapshot.frames.get(tracker.path) or frame_of(0, None, [], {}, [], {})
 
     def request(entry: Tree) -> Any:
         if entry is None:
@@ -26,11 +26,11 @@ def checkpoint_of(level: Level) -> Any:
         return internals.new_message(decode(entry["data"]), entry["source"], entry["target"], request(entry["request"]))
 
     states: dict[str, dict[str, Any]] = {}
-    for at, executor in level.executors.items():
-        if at in scene.state and at not in frame["unsaved"]:
-            states[executor.id] = {key: decode(tree) for key, tree in scene.state[at].items() if key != NOT_RESTORED}
-        if at in level.children:
-            states.setdefault(executor.id, {})[CHILD] = checkpoint_of(level.children[at])
+    for at, executor in tracker.executors.items():
+        if at in snapshot.state and at not in frame["unsaved"]:
+            states[executor.id] = {key: decode(tree) for key, tree in snapshot.state[at].items() if key != NOT_RESTORED}
+        if at in tracker.children:
+            states.setdefault(executor.id, {})[CHILD] = checkpoint_of(tracker.children[at])
     objects = frame | {
         "messages": list(map(message, frame["messages"])),
         "requests": {entry["id"]: request(entry) for entry in frame["requests"]},
@@ -39,21 +39,23 @@ def checkpoint_of(level: Level) -> Any:
             for key, held in frame["held"].items()
         },
     }
-    values = {key: decode(tree) for key, tree in {**scene.shared.get(level.path, {}), **frame["arguments"]}.items()}
-    level.to_replay = frame["runs"]
-    level.cut_runs = len(frame["runs"])
-    return level.machine.checkpoint(objects, values, states)
+    values = {
+        key: decode(tree) for key, tree in {**snapshot.shared.get(tracker.path, {}), **frame["arguments"]}.items()
+    }
+    tracker.to_replay = frame["runs"]
+    tracker.cut_runs = len(frame["runs"])
+    return tracker.handle.checkpoint(objects, values, states)
 
 
-async def replay(child: Level) -> list[Any]:
+async def replay(child: WorkflowTracker) -> list[Any]:
     """The events of a child's run that had begun at the checkpoint. The last such run goes on from there."""
     events, *child.to_replay = child.to_replay
     child.runs.append(events := list(events))
-    if not child.to_replay and child.machine.messages:
-        await child.machine.go_on({})
-    requests = child.machine.requests
-    decode = child.take.codec.decode
+    if not child.to_replay and child.handle.messages:
+        await child.handle.continue_run({})
+    requests = child.handle.requests
+    decode = child.execution.codec.decode
     made = [
         requests.get(data) if kind == "request_info" else WorkflowEvent(kind, decode(data)) for kind, data in events
     ]
-    return [*filter(None, made), WorkflowEvent.status(child.machine.workflow.status)]
+    return [*filter(None, made), WorkflowEvent.status(child.handle.workflow.status)]

@@ -11,7 +11,7 @@ from typing import Any
 from agent_framework import FanInEdgeGroup, SubWorkflowResponseMessage, WorkflowExecutor
 
 from stepscope.adapters.agent_framework import internals
-from stepscope.adapters.common.snapshot import Join, Parcel
+from stepscope.adapters.common.snapshot import ObservedJoin, ObservedMessage
 from stepscope.adapters.common.workflow import segment
 from stepscope.graph import code
 from stepscope.graph.edges import UNCONDITIONAL
@@ -19,7 +19,7 @@ from stepscope.graph.topology import child_of
 from stepscope.history.records import Route
 
 
-class Verdicts:
+class ConditionResults:
     """What conditions said, or raised, about messages that the framework has yet to deliver."""
 
     def __init__(self) -> None:
@@ -28,12 +28,12 @@ class Verdicts:
     async def reach(self, judge: Any, data: Any, decide: Callable[[], Any]) -> Any:
         """Returns the verdict, or the exception."""
         try:
-            verdict = decide()
-            verdict = await verdict if inspect.isawaitable(verdict) else verdict
+            decision = decide()
+            decision = await decision if inspect.isawaitable(decision) else decision
         except Exception as error:
-            verdict = error
-        self._kept.setdefault((id(judge), id(data)), []).append((data, verdict))
-        return verdict
+            decision = error
+        self._kept.setdefault((id(judge), id(data)), []).append((data, decision))
+        return decision
 
     def has(self, judge: Any, data: Any) -> bool:
         return bool(self._kept.get((id(judge), id(data))))
@@ -42,29 +42,33 @@ class Verdicts:
         kept = self._kept.get((id(judge), id(data)))
         if not kept:
             return decide()
-        verdict = kept.pop(0)[1]
-        if isinstance(verdict, Exception):
-            raise verdict
-        return verdict
+        decision = kept.pop(0)[1]
+        if isinstance(decision, Exception):
+            raise decision
+        return decision
 
     def clear(self) -> None:
         self._kept.clear()
 
 
-class Router:
+class EdgeRouter:
     """Routes one step's messages of the workflow at `path`."""
 
     def __init__(
-        self, machine: internals.Machine, path: str, verdicts: Verdicts, parcel_of: Callable[[Any], Parcel]
+        self,
+        handle: internals.WorkflowHandle,
+        path: str,
+        condition_results: ConditionResults,
+        observed_message_of: Callable[[Any], ObservedMessage],
     ) -> None:
-        self._machine = machine
+        self._handle = handle
         self._path = path
-        self._verdicts = verdicts
-        self._parcel_of = parcel_of
-        self._executors = machine.workflow.executors
-        self._edges = machine.edges()
+        self._condition_results = condition_results
+        self._observed_message_of = observed_message_of
+        self._executors = handle.workflow.executors
+        self._edges = handle.edges()
         self._held = {key: {source: list(some) for source, some in held.items()} for key, _, held in self._edges}
-        self.joined: list[Parcel] = []
+        self.joined: list[ObservedMessage] = []
 
     def _at(self, id: str) -> str:
         return child_of(self._path, segment(id))
@@ -82,7 +86,7 @@ class Router:
         nowhere = f"no edge leads to {message.target_id}" if message.target_id else "it has no outgoing edge"
         return routes or [Route("", "dropped", f"{self._at(message.source_id)} sent it, but {nowhere}")]
 
-    def _misfit(self, id: str, message: Any) -> Route | None:
+    def _rejection(self, id: str, message: Any) -> Route | None:
         if self._executors[id].can_handle(message):
             return None
         return Route(self._at(id), "dropped", f"{self._at(id)} has no handler for this {type(message.data).__name__}")
@@ -91,27 +95,27 @@ class Router:
         select = getattr(group, "selection_func", None)
         everyone = group.target_executor_ids
         chosen: Any = everyone
-        if select is not None and not all(self._misfit(id, message) for id in everyone):
-            chosen = await self._verdicts.reach(group, message.data, lambda: select(message.data, everyone))
+        if select is not None and not all(self._rejection(id, message) for id in everyone):
+            chosen = await self._condition_results.reach(group, message.data, lambda: select(message.data, everyone))
         routes = []
         for edge in (edge for edge in group.edges if edge.target_id in targets):
             id = edge.target_id
             condition = internals.condition_of(edge)
-            verdict: bool | Exception = True
+            decision: bool | Exception = True
             reason = UNCONDITIONAL
-            if misfit := self._misfit(id, message):
-                routes.append(misfit)
+            if rejection := self._rejection(id, message):
+                routes.append(rejection)
                 continue
             if select is not None:
-                verdict = chosen if isinstance(chosen, Exception) else id in chosen
+                decision = chosen if isinstance(chosen, Exception) else id in chosen
                 who = "the switch" if hasattr(group, "cases") else code.describe(select)
-                reason = f"{who} {'chose' if verdict else 'did not choose'} it"
+                reason = f"{who} {'chose' if decision else 'did not choose'} it"
             elif condition is not None:
-                verdict = await self._verdicts.reach(edge, message.data, lambda: condition(message.data))  # noqa: B023
-                reason = f"{code.describe(condition)} is {'true' if verdict else 'false'}"
-            if isinstance(verdict, Exception):  # the next step fails with it
-                reason = f"its condition raised {type(verdict).__name__}"
-            routes.append(self.to(id, reason, message.data) if verdict else Route(self._at(id), "dropped", reason))
+                decision = await self._condition_results.reach(edge, message.data, lambda: condition(message.data))  # noqa: B023
+                reason = f"{code.describe(condition)} is {'true' if decision else 'false'}"
+            if isinstance(decision, Exception):  # the next step fails with it
+                reason = f"its condition raised {type(decision).__name__}"
+            routes.append(self.to(id, reason, message.data) if decision else Route(self._at(id), "dropped", reason))
         return routes
 
     def to(self, id: str, reason: str, data: Any = None) -> Route:
@@ -127,23 +131,30 @@ class Router:
 
     def _hold(self, key: str, group: Any, message: Any) -> Route:
         target = group.target_executor_ids[0]
-        if misfit := self._misfit(target, internals.WorkflowMessage([message.data], message.source_id)):
-            return misfit
+        if rejection := self._rejection(target, internals.WorkflowMessage([message.data], message.source_id)):
+            return rejection
         held = self._held[key]
         held.setdefault(message.source_id, []).append(message)
         if all(source in held for source in group.source_executor_ids):
-            parts = [self._parcel_of(each) for source in group.source_executor_ids for each in held.pop(source)]
+            parts = [
+                self._observed_message_of(each) for source in group.source_executor_ids for each in held.pop(source)
+            ]
             values = [part.value for part in parts]
             sources = [part.source for part in parts]
-            self.joined.append(Parcel("", values, [self.to(target, "the fan-in is complete")], None, parts, sources))
+            self.joined.append(
+                ObservedMessage("", values, [self.to(target, "the fan-in is complete")], None, parts, sources)
+            )
         return Route(self._at(target), "buffered", "held for the fan-in")
 
-    def joins(self) -> dict[str, Join]:
+    def joins(self) -> dict[str, ObservedJoin]:
         found = {}
         for key, group, _ in self._edges:
             if self._held[key]:
                 sources = list(map(self._at, group.source_executor_ids))
                 target = self._at(group.target_executor_ids[0])
-                held = {self._at(source): list(map(self._parcel_of, some)) for source, some in self._held[key].items()}
-                found[f"{', '.join(sources)} → {target}"] = Join(target, sources, held)
+                held = {
+                    self._at(source): list(map(self._observed_message_of, some))
+                    for source, some in self._held[key].items()
+                }
+                found[f"{', '.join(sources)} → {target}"] = ObservedJoin(target, sources, held)
         return found

@@ -21,22 +21,29 @@ from stepscope.adapters.agent_framework.checkpoint_format import (
     message_entry,
     request_entry,
 )
-from stepscope.adapters.common.pickles import Made, read_pickle, tree_of
-from stepscope.adapters.common.snapshot import Join, Parcel, Question, Scene, Work
-from stepscope.adapters.common.stored_runs import MISFITS, Stored, StoredRun, trees_of
+from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
+from stepscope.adapters.common.pickles import FinishedTree, read_pickle, tree_of
+from stepscope.adapters.common.snapshot import (
+    FrameworkSnapshot,
+    NodeCall,
+    ObservedJoin,
+    ObservedMessage,
+    PendingRequest,
+)
+from stepscope.adapters.common.stored_runs import SHAPE_ERRORS, StoredCheckpoint, StoredRun, trees_of
 from stepscope.adapters.common.workflow import segment
-from stepscope.adapters.framework import AGENT_FRAMEWORK
 from stepscope.errors import StoreError
 from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, child_of
 from stepscope.history.records import Route
 from stepscope.values.tree import MAX_BYTES, PAYLOAD, Tree, same, storable_text
 
+_SPARSE_CLASSES = ("agent_framework._types:Content", "agent_framework._types:Message")
 _UNKNOWN = "the store does not say where it went"
 
 
 def _opened(item: dict[str, Any]) -> Any:
     if "__pickled__" in item and "__type__" in item:
-        return Made(read_pickle(base64.b64decode(item["__pickled__"])))
+        return FinishedTree(read_pickle(base64.b64decode(item["__pickled__"]), _SPARSE_CLASSES))
     return item
 
 
@@ -54,7 +61,7 @@ def _message(message: Tree) -> Tree:
     )
 
 
-class _Checkpoint:
+class _CheckpointFile:
     def __init__(self, fields: Tree) -> None:
         self.id = str(fields["checkpoint_id"])
         self.parent = fields.get("previous_checkpoint_id")
@@ -90,7 +97,7 @@ class _Checkpoint:
             if CHILD in state:
                 self._take(state[CHILD][PAYLOAD], at)
 
-    def follow(self, parent: "_Checkpoint") -> None:
+    def follow(self, parent: "_CheckpointFile") -> None:
         asked = {each["id"] for each in parent.frames[""]["requests"]}
         ran = [each["source"] for each in self.messages if not each["source"].startswith(INTERNAL)]
         ran += [each["source"] for each in self.frames[""]["requests"] if each["id"] not in asked]
@@ -100,9 +107,9 @@ class _Checkpoint:
         self.ran = self.ran if parent.messages else []
         parent.receivers |= dict.fromkeys(self.ran)
 
-    def parcels(self) -> list[Parcel]:
+    def observed_messages(self) -> list[ObservedMessage]:
         """Where a message went is certain only if it names its target, or if one executor sent them all."""
-        parcels = []
+        observed_messages = []
         is_certain = len({each["source"] for each in self.messages}) == 1
         for each in self.messages:
             targets = [segment(each["target"])] if each["target"] else list(self.receivers) if is_certain else []
@@ -110,42 +117,49 @@ class _Checkpoint:
                 Route("", reason=_UNKNOWN)
             ]
             is_input = each["source"].startswith(INTERNAL) and not each["request"]
-            parcels.append(
-                Parcel("" if is_input else segment(each["source"].removeprefix(INTERNAL)), each["data"], routes)
+            observed_messages.append(
+                ObservedMessage(
+                    "" if is_input else segment(each["source"].removeprefix(INTERNAL)), each["data"], routes
+                )
             )
-        return parcels
+        return observed_messages
 
-    def enter(self, parent: "_Checkpoint | None", scene: Scene) -> None:
-        before = parent.parcels() if parent else []
+    def enter(self, parent: "_CheckpointFile | None", snapshot: FrameworkSnapshot) -> None:
+        before = parent.observed_messages() if parent else []
         for executor in self.ran:
             given = [each for each in before if any(route.target == executor for route in each.routes)]
-            scene.works.append(Work(executor, given[0] if given else Parcel("", "(not in the store)", [])))
-        works = {work.executor: work for work in scene.works}
-        scene.state = self.state
-        scene.shared = self.shared
-        scene.frames = self.frames
-        scene.at = self.at
-        scene.parcels = {"": self.parcels()}
-        scene.is_idle = not self.messages
-        for parcel in scene.parcels[""]:
-            parcel.sender = works.get(parcel.source)
-        scene.questions = {
-            each["id"]: Question(port := segment(each["source"]), each["data"], {}, works.get(port))
+            snapshot.node_calls.append(
+                NodeCall(executor, given[0] if given else ObservedMessage("", "(not in the store)", []))
+            )
+        node_calls = {node_call.executor: node_call for node_call in snapshot.node_calls}
+        snapshot.state = self.state
+        snapshot.shared = self.shared
+        snapshot.frames = self.frames
+        snapshot.at = self.at
+        snapshot.observed_messages = {"": self.observed_messages()}
+        snapshot.is_idle = not self.messages
+        for observed_message in snapshot.observed_messages[""]:
+            observed_message.sender = node_calls.get(observed_message.source)
+        snapshot.pending_requests = {
+            each["id"]: PendingRequest(port := segment(each["source"]), each["data"], {}, node_calls.get(port))
             for each in self.frames[""]["requests"]
         }
-        scene.joins = {}
+        snapshot.joins = {}
         for key, held in self.frames[""]["held"].items():
             links = [(segment(source), segment(target)) for source, target in json.loads(key.partition(":")[2])]
             sources = [source for source, _ in links]
             target = links[0][1]
-            parts = {segment(id): [Parcel(segment(id), each["data"], []) for each in some] for id, some in held.items()}
-            scene.joins[f"{', '.join(sources)} → {target}"] = Join(target, sources, parts)
+            parts = {
+                segment(id): [ObservedMessage(segment(id), each["data"], []) for each in some]
+                for id, some in held.items()
+            }
+            snapshot.joins[f"{', '.join(sources)} → {target}"] = ObservedJoin(target, sources, parts)
 
 
-def _read(file: Path) -> _Checkpoint:
+def _read(file: Path) -> _CheckpointFile:
     if file.stat().st_size > MAX_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB")
-    return _Checkpoint(tree_of(json.loads(file.read_bytes(), object_hook=_opened)))
+    return _CheckpointFile(tree_of(json.loads(file.read_bytes(), object_hook=_opened)))
 
 
 def read_runs(folder: Path) -> Iterator[StoredRun]:
@@ -154,7 +168,7 @@ def read_runs(folder: Path) -> Iterator[StoredRun]:
     for file in sorted(folder.glob("*.json")):
         try:
             found.append(_read(file))
-        except (OSError, *MISFITS) as error:
+        except (OSError, *SHAPE_ERRORS) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
             problems.append(storable_text(f"{file.name} cannot be read as a checkpoint: {cause}."))
     if not found:
@@ -164,13 +178,18 @@ def read_runs(folder: Path) -> Iterator[StoredRun]:
         tree = [by_id[id] for id in ids]
         for each in tree[1:]:
             each.follow(by_id[each.parent])
-        stored = [Stored(each.id, each.parent, partial(each.enter, by_id.get(each.parent))) for each in tree]
+        stored = [StoredCheckpoint(each.id, each.parent, partial(each.enter, by_id.get(each.parent))) for each in tree]
         yield StoredRun(AGENT_FRAMEWORK.extra, _topology(tree, folder), stored, problems[:10])
 
 
-def _topology(tree: list[_Checkpoint], folder: Path) -> Topology:
+def _topology(tree: list[_CheckpointFile], folder: Path) -> Topology:
     kinds = {path: is_group for each in tree for path, is_group in each.nodes.items()}
-    links = [(parcel.source, route.target) for each in tree for parcel in each.parcels() for route in parcel.routes]
+    links = [
+        (observed_message.source, route.target)
+        for each in tree
+        for observed_message in each.observed_messages()
+        for route in observed_message.routes
+    ]
     start = next((target for source, target in links if not source), next(iter(kinds), ""))
     nodes = [
         NodeInfo(path, "group" if kinds[path] else "executor", "executor", "", "")

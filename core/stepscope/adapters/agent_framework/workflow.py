@@ -1,22 +1,18 @@
-"""An Agent Framework workflow, loaded."""
+"""A workflow of Agent Framework: its topology, its input, and what its checkpoints need."""
 
 import dataclasses
 from functools import cache
 from typing import Any
 
-from agent_framework import Content, FanInEdgeGroup, FunctionalWorkflow, Workflow, WorkflowAgent
+from agent_framework import Content, FanInEdgeGroup
 from agent_framework import Message as ChatMessage
 
 from stepscope.adapters.agent_framework import chat, internals, topology
 from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
-from stepscope.adapters.agent_framework.execution import WorkflowTake
-from stepscope.adapters.agent_framework.observer import Observer
-from stepscope.adapters.common.context import Stage
-from stepscope.adapters.common.execution import Take
+from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
 from stepscope.adapters.common.migration import NOT_RESTORED
 from stepscope.adapters.common.objects import ObjectCodec
-from stepscope.adapters.common.workflow import Subject, namespaces_of, segment
-from stepscope.adapters.framework import AGENT_FRAMEWORK
+from stepscope.adapters.common.workflow import FrameworkWorkflow, namespaces_of, segment
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph import code
 from stepscope.graph.topology import Topology, child_of
@@ -29,11 +25,13 @@ from stepscope.values.user_types import is_model
 
 @cache
 def _blank(cls: type) -> dict[str, Any]:
-    made = Content("text") if cls is Content else ChatMessage("user") if cls is ChatMessage else None
-    return {} if made is None else {name: item for name, item in vars(made).items() if not item}
+    if cls not in (Content, ChatMessage):
+        return {}
+    made = Content("text") if cls is Content else ChatMessage("user")
+    return {name: item for name, item in vars(made).items() if not item}
 
 
-class _Codec(ObjectCodec):
+class _AgentFrameworkCodec(ObjectCodec):
     packages = ("agent_framework", "openai.types")
 
     def blank(self, cls: type) -> dict[str, Any]:
@@ -46,11 +44,13 @@ class _Codec(ObjectCodec):
         return internals.decode_checkpoint_value(sealed)
 
 
-class Flow(Subject):
+class AgentFrameworkWorkflow(FrameworkWorkflow):
+    """A loaded workflow of Agent Framework."""
+
     framework = AGENT_FRAMEWORK
 
     def __init__(self, workflow: Any, name: str) -> None:
-        self.workflow = workflow
+        self.root = workflow
         self._workflows = dict(topology.workflows_in(workflow))
         self.is_streaming = False
         self.tools = None
@@ -73,10 +73,7 @@ class Flow(Subject):
             for each in executors.values()
             for annotation in (*each.input_types, *each.output_types, *internals.request_types(each))
         ]
-        self.codec = _Codec(namespaces_of(functions), classes_in(types))
-
-    def new_take(self, stage: Stage) -> Take:
-        return WorkflowTake(self, stage)
+        self.codec = _AgentFrameworkCodec(namespaces_of(functions), classes_in(types))
 
     def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
         return chat.conversation_like(old, given)
@@ -148,27 +145,3 @@ class Flow(Subject):
                     "That message was already edited on its way to another executor, which gets the same."
                 )
             entries[0]["data"] = value
-
-
-def is_built(item: Any) -> bool:
-    return isinstance(item, (Workflow, FunctionalWorkflow)) or type(item).__name__ == "FunctionalWorkflowDefinition"
-
-
-def is_builder(item: Any) -> bool:
-    return type(item).__name__.endswith("Builder") and hasattr(item, "build")
-
-
-def children_of(workflow: Any) -> list[Any]:
-    return [child for path, child in topology.workflows_in(workflow) if path] if isinstance(workflow, Workflow) else []
-
-
-def subject_of(item: Any, name: str) -> Subject | None:
-    item = item.build() if is_builder(item) else item.workflow if isinstance(item, WorkflowAgent) else item
-    if is_built(item) and not isinstance(item, Workflow):
-        raise StepscopeError(
-            "a @workflow function has no graph and no supersteps, so Stepscope cannot step through it."
-        )
-    return Flow(item, name) if isinstance(item, Workflow) else None
-
-
-internals.install(Observer(Flow))

@@ -1,1 +1,1 @@
-"""What the backends for other frameworks share. The framework runs for real; hooks record it and hold it."""
+"""What the adapters of other frameworks share. The framework runs for real, while hooks record it and hold it."""

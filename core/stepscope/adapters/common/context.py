@@ -1,49 +1,53 @@
-"""Where takes run: one store, one gate, and the backend's event loop."""
+"""What the executions of one live run share."""
 
 import asyncio
 import contextlib
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, TypeVar
 
-from stepscope.adapters.common.gate import Gate
-from stepscope.history.record_store import RecordStore
+from stepscope.adapters.common.gate import StepGate
 from stepscope.runtime.live_output import Listener, OutputChunk
 
-if TYPE_CHECKING:
-    from stepscope.adapters.common.execution import Take
+E = TypeVar("E")
 
 
-class Stage:
-    """It is made on the backend's event loop."""
+class ExecutionContext(Generic[E]):
+    """The link between a framework's threads and the runner's event loop, on which it must be made.
 
-    def __init__(self, record_store: RecordStore, target: str, limit: int, listener: Listener) -> None:
-        self.record_store = record_store
+    It has one gate for all its executions. There are several only if a script starts several runs.
+    """
+
+    def __init__(self, target: str, listener: Listener) -> None:
         self.target = target
-        self.limit = limit
         self.loop = asyncio.get_running_loop()
+        self.gate = StepGate(self.wake)
+        self.executions: list[E] = []
+        self.current: E | None = None
+        """The one that stored a checkpoint last."""
         self._thread = threading.get_ident()
         self._listener = listener
         self._changed = asyncio.Event()
-        self.gate = Gate(self.wake)
-        self.takes: list[Take] = []
-        self.current: Take | None = None
-        """The one that stored a checkpoint last."""
 
     def _post(self, *call: Any) -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed
             self.loop.call_soon_threadsafe(*call)
 
     def wake(self) -> None:
+        """From any thread: make `until` look again."""
         self._post(self._changed.set)
 
     async def until(self, condition: Callable[[], object]) -> None:
         while True:
-            self._changed.clear()
+            self._changed.clear()  # before the look, so that a change during it is not missed
             with self.gate.lock:
                 if condition():
                     return
             await self._changed.wait()
 
-    def tell(self, said: OutputChunk) -> None:
-        self._listener(said) if threading.get_ident() == self._thread else self._post(self._listener, said)
+    def send_output(self, chunk: OutputChunk) -> None:
+        """From any thread."""
+        if threading.get_ident() == self._thread:
+            self._listener(chunk)
+        else:
+            self._post(self._listener, chunk)

@@ -5,41 +5,75 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
+from contextvars import ContextVar
 from typing import Any
 
-from stepscope.adapters.common.context import Stage
-from stepscope.adapters.common.recording import Recording
-from stepscope.adapters.common.snapshot import Parcel, Scene, Work
+from stepscope.adapters.common.context import ExecutionContext
+from stepscope.adapters.common.recording import add_snapshot
+from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedMessage
 from stepscope.adapters.common.tracebacks import from_users_code_on
-from stepscope.adapters.common.tracking import containing_exit, driven, working
-from stepscope.adapters.common.workflow import Subject
+from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.errors import StoreError, ValueRefused
 from stepscope.history.document import CheckpointDocument
-from stepscope.history.records import Failure, Note, Route, Status
+from stepscope.history.records import Failure, Note, Redo, Route, Status
+from stepscope.runtime.branch import Branch
+from stepscope.runtime.events import RunError
 from stepscope.runtime.failures import failure_of
+from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.live_output import OutputChunk
-from stepscope.runtime.notes import Notebook, current_notebook, overhearer
+from stepscope.runtime.notes import NoteCollector, current_collector, output_listener
+from stepscope.values.schemas import Schema
 from stepscope.values.tree import Tree
 
+driven_execution: ContextVar["FrameworkExecution | None"] = ContextVar("driven_execution", default=None)
+"""The execution that Stepscope itself has started in this context."""
+current_call: ContextVar["tuple[FrameworkExecution, NodeCall] | None"] = ContextVar("current_call", default=None)
+"""The node whose code runs in this context. By it a hook, deep within a framework, knows whose run it is in."""
 
-class Take(ABC):
-    def __init__(self, subject: Subject, stage: Stage) -> None:
-        self.subject = subject
-        self.stage = stage
-        self.codec = subject.codec
-        self.run = Recording(stage.record_store, stage.limit)
-        self.scene = Scene(subject.topology, about={"framework": subject.framework.extra})
-        self.is_scripted = self.was_scripted = False
+
+@contextlib.contextmanager
+def containing_exit() -> Iterator[None]:
+    """A node's SystemExit would end the event loop, which only a script's own may suffer."""
+    try:
+        yield
+    except SystemExit as exit:
+        if (inside := current_call.get()) is None or inside[0].is_scripted:
+            raise
+        raise RuntimeError(f"it called sys.exit({exit.code!r})").with_traceback(exit.__traceback__) from None
+
+
+class FrameworkExecution(ABC):
+    """One pass of a framework through a run: from its start or from a checkpoint, until it ends or is abandoned.
+
+    The framework runs for real. Its hooks keep `snapshot` up to date, and call `record` when a step ends.
+    They run on the framework's threads, so all that touches the run holds the gate's lock, through `storing`.
+    """
+
+    branch: Branch
+    """From its first checkpoint on, or from the one that it goes back to."""
+
+    def __init__(
+        self, workflow: FrameworkWorkflow, context: "ExecutionContext[FrameworkExecution]", run: RunLifecycle
+    ) -> None:
+        self.workflow = workflow
+        self.context = context
+        self.codec = workflow.codec
+        self.run = run
+        self.snapshot = FrameworkSnapshot(workflow.topology, about={"framework": workflow.framework.extra})
+        self.is_scripted = False
         """Whether a script drives it, and answers its requests."""
+        self.was_scripted = False
         self.is_original = True
         """Whether it is the first branch of a run that was started."""
-        self.is_driven = self.is_abandoned = False
+        self.is_driven = False
+        """Whether Stepscope itself has the framework running."""
+        self.is_abandoned = False
         self.refusal: Failure | None = None
         """Why it never got to step 0."""
         self._tasks: dict[object, asyncio.Task[Any]] = {}
-        """What `abandon` cancels: the drive, and each node's work."""
+        """What `abandon` cancels: the drive, and each node's call."""
         self._failures: list[tuple[BaseException, Failure]] = []
-        for warning in subject.framework.warnings():
+        for warning in (*workflow.framework.warnings(), *workflow.warnings()):
             self.warn(warning)
 
     @abstractmethod
@@ -47,190 +81,199 @@ class Take(ABC):
         """Run the framework from the input until it stops."""
 
     @abstractmethod
-    async def seed(self, document: CheckpointDocument) -> None:
-        """Put the workflow's objects, and the scene's parcels and questions, where a checkpoint has them."""
+    async def load_checkpoint(self, document: CheckpointDocument) -> None:
+        """Put the workflow's objects, and the snapshot's messages and requests, where a checkpoint has them."""
 
     @abstractmethod
-    async def go_on(self, answers: dict[str, Any]) -> None:
-        """Run the framework from where the scene stands until it stops. Answers are by the framework's ids."""
+    async def continue_run(self, answers: dict[str, Any]) -> None:
+        """Run the framework from where the snapshot stands until it stops. Answers are by the framework's ids."""
 
     @abstractmethod
     def answer_for(self, id: str, given: Any) -> Any:
         """Convert a person's answer. Raises ValueRefused."""
 
-    def warn(self, text: str) -> None:
-        if text not in self.scene.warnings:
-            self.scene.warnings = [*self.scene.warnings, text]
+    def check_answer_to(self, id: str, value: Any) -> None:  # noqa: B027
+        """Raise ValueRefused if a request no longer takes an answer that was accepted earlier."""
 
-    def _turn(self, record: Callable[[], None] | None) -> Future[None]:
-        gate = self.stage.gate
+    def warn(self, text: str) -> None:
+        if text not in self.snapshot.warnings:
+            self.snapshot.warnings = [*self.snapshot.warnings, text]
+
+    def _wait_at_gate(self, record: Callable[[], None] | None) -> Future[None]:
+        gate = self.context.gate
         with gate.lock:
-            if self.is_scripted and (inside := working.get()):  # it stands still as soon as its nested graph does
+            if self.is_scripted and (inside := current_call.get()):  # it stands still as soon as its nested graph does
                 self._tasks.pop(inside[1], None)
-            if self.run.head and self.run.step >= self.run.limit and not self.is_abandoned and not self.run.ending:
-                self.end(Status.LIMIT_REACHED, f"The run reached its limit of {self.run.limit:,} supersteps.")
-                self.abandon()
+            if self.run.head and not self.is_abandoned and not self.run.ending:
+                with self.storing():
+                    if self.run.end_if_at_limit():
+                        self.abandon()
             if not self.is_abandoned:
                 return gate.wait(self, record)
-        future = gate.never() if self.is_scripted else Future()
-        if not self.is_scripted:
-            future.cancel()
+        if self.is_scripted:
+            return gate.never()
+        future: Future[None] = Future()
+        future.cancel()
         return future
 
-    def hold(self) -> Future[None]:
+    def wait_for_next_step(self) -> Future[None]:
         """Done when the next step may begin."""
-        return self._turn(None)
+        return self._wait_at_gate(None)
 
     def record(self, update: Callable[[], None]) -> Future[None]:
-        """Done when `update` has brought the scene up to date, and that is stored as a checkpoint."""
+        """Done when `update` has brought the snapshot up to date, and that is stored as a checkpoint."""
 
         def commit() -> None:
             with self.storing():
                 update()
                 self._commit()
 
-        return self._turn(commit)
+        return self._wait_at_gate(commit)
 
     @contextlib.contextmanager
     def storing(self) -> Iterator[None]:
         """Frameworks swallow errors, or would show them to the user's code, so a failure here ends the run."""
-        with self.stage.gate.lock:
+        with self.context.gate.lock:
             try:
                 yield
             except Exception as error:
-                failure = failure_of("", error)
-                if not isinstance(error, StoreError):
-                    failure.message = f"Stepscope could not record this step: {failure.message}"
-                self.refusal = None if self.run.head else failure
-                self.run.fail_to_store(failure)
+                cause = error if isinstance(error, StoreError) else _not_recorded(error)
+                self.refusal = None if self.run.head else failure_of("", cause)
+                self.run.fail_to_store(cause)
                 self.abandon()
 
     def _commit(self) -> None:
         run = self.run
-        scene = self.scene
-        scene.topology = self.subject.topology
+        snapshot = self.snapshot
+        snapshot.topology = self.workflow.topology
         for name in self.codec.not_stored:
             self.warn(f"A {name} cannot be stored. Restoring in place keeps it, but a new run cannot go on with it.")
         self._failures.clear()
-        is_first = not run.head
-        if is_first:
-            run.begin(scene.topology.name, self.stage.target)
-        run.add(scene, "start" if is_first else "step")
-        if not self.is_scripted:
-            self.ask()
-        self.stage.current = self
-        if scene.is_idle and not scene.questions:
-            run.end(Status.FINISHED)
+        if run.head:
+            add_snapshot(self.branch, snapshot, "step")
         else:
-            run.note(Status.WAITING if scene.is_idle else Status.RUNNING)
+            run.create(snapshot.topology.name, self.context.target)
+            self.branch = run.start_branch(Redo())
+            add_snapshot(self.branch, snapshot, "start")
+            run.enter(self.branch, at_rest=False)
+        if not self.is_scripted:
+            self.open_requests()
+        self.context.current = self
+        if not run.end_if_done():
+            run.set_status(Status.WAITING if snapshot.is_idle else Status.RUNNING)
 
-    def ask(self) -> None:
+    def open_requests(self) -> None:
         """Queue the open requests for people to answer."""
-        run = self.run
-        questions = self.scene.questions
-        for id, slot in self.slots().items():
-            if run.writer is not None and id in questions:
-                run.desk.ask(run.writer, slot, questions[id])
-
-    def end(self, status: Status, reason: str = "", failures: list[Failure] | None = None) -> None:
-        with self.storing():
-            self.run.end(status, reason, failures or ())
-        self.stage.wake()
+        slots = [slot for id, slot in self.slots().items() if id in self.snapshot.pending_requests]
+        self.branch.requests.open({slot: self.branch.document["requests"][slot] for slot in slots}, self)
 
     def stopped_by(self, error: BaseException) -> None:
         """The framework gave up with this error."""
         if self.is_abandoned or self.run.ending:
             return
         if not isinstance(error, (Exception, SystemExit)):
-            if not self.scene.is_idle:
-                self.end(Status.CANCELLED)
+            if not self.snapshot.is_idle:
+                with self.storing():
+                    self.run.end(Status.CANCELLED)
+                self.context.wake()
             return
         known = [failure for raised, failure in self._failures if raised is error or raised is error.__cause__]
         failure = known[0] if known else failure_of("", error)
         if not self.run.head:
             self.refusal = self.refusal or failure
-        self.end(Status.FAILED, str(failure), [failure])
+        with self.storing():
+            self.run.fail([failure])
+        self.context.wake()
 
-    def say(self, kind: str, text: str, data: Tree = None) -> None:
+    def report_output(self, kind: str, text: str, data: Tree = None) -> None:
         """Streamed text or an event, from the node whose code runs."""
-        if text and (notebook := current_notebook.get()) is not None:
-            notebook.add(kind, text, data)
-            self._overhear(notebook.executor, Note(kind, text, data))
+        if text and (collector := current_collector.get()) is not None:
+            collector.add(kind, text, data)
+            self._on_output(collector.executor, Note(kind, text, data))
 
-    def _overhear(self, executor: str, note: Note) -> None:
+    def _on_output(self, executor: str, note: Note) -> None:
         if not self.is_abandoned:
-            self.stage.tell(OutputChunk(self.run.step + 1, executor, note))
+            self.context.send_output(OutputChunk(self.run.step + 1, executor, note))
 
     @contextlib.contextmanager
-    def doing(self, work: Work) -> Iterator[None]:
+    def tracking(self, node_call: NodeCall) -> Iterator[None]:
         """Around a node's code."""
-        notebook = Notebook(work.executor)
-        clock = self.stage.gate.clock
-        tokens = working.set((self, work)), current_notebook.set(notebook), overhearer.set(self._overhear)
-        work.began = clock()
+        collector = NoteCollector(node_call.executor)
+        clock = self.context.gate.clock
+        call_token = current_call.set((self, node_call))
+        collector_token = current_collector.set(collector)
+        listener_token = output_listener.set(self._on_output)
+        node_call.began = clock()
         try:
             yield
         except Exception as error:
-            failure = failure_of(work.executor, error, work.parcel.value, notebook.notes())
+            failure = failure_of(node_call.executor, error, node_call.observed_message.value, collector.notes())
             self._failures.append((error, from_users_code_on(failure)))
             raise
         finally:
-            work.took = clock() - work.began
-            work.notes = notebook.notes()
-            working.reset(tokens[0])
-            current_notebook.reset(tokens[1])
-            overhearer.reset(tokens[2])
+            node_call.took = clock() - node_call.began
+            node_call.notes = collector.notes()
+            current_call.reset(call_token)
+            current_collector.reset(collector_token)
+            output_listener.reset(listener_token)
 
-    async def do(self, work: Work, code: Coroutine[Any, Any, Any]) -> Any:
-        """Await a node's code. If the take is given up, it is cancelled, but a script does not get to know."""
+    async def run_node(self, node_call: NodeCall, code: Coroutine[Any, Any, Any]) -> Any:
+        """Await a node's code. If the execution is abandoned, it is cancelled, but a script does not get to know."""
         task = asyncio.current_task()
         assert task is not None
-        self._tasks[work] = task
+        self._tasks[node_call] = task
         try:
-            with self.doing(work), containing_exit():
+            with self.tracking(node_call), containing_exit():
                 return await code
         finally:
-            self._tasks.pop(work, None)
+            self._tasks.pop(node_call, None)
             if self.is_abandoned and self.is_scripted:
-                self.stage.wake()
-                await asyncio.wrap_future(self.stage.gate.never())
+                self.context.wake()
+                await asyncio.wrap_future(self.context.gate.never())
 
     def slots(self) -> dict[str, str]:
         """Of the open requests, by the framework's ids."""
-        return {each["id"]: slot for slot, each in self.run.document["resume"]["requests"].items()}
+        return {each["id"]: slot for slot, each in self.branch.document["resume"]["requests"].items()}
 
-    def convert(self, slot: str, given: Any) -> Tree:
-        port = self.run.document["requests"][slot]["port"]
-        try:
-            return self.codec.encode(self.answer_for(self.run.document["resume"]["requests"][slot]["id"], given))
-        except ValueRefused as error:
-            raise ValueRefused(f"The answer to {port} does not fit. {error}") from None
+    def _id_at(self, slot: str) -> str:
+        return self.branch.document["resume"]["requests"][slot]["id"]
 
-    def deliver(self, id: str, value: Any) -> Parcel | None:
+    def answer_schema(self, port: str, slot: str) -> Schema:
+        return self.snapshot.pending_requests[self._id_at(slot)].schema
+
+    def convert_answer(self, port: str, slot: str, given: Any) -> Any:
+        return self.answer_for(self._id_at(slot), given)
+
+    def check_answer(self, port: str, slot: str, value: Any) -> None:
+        self.check_answer_to(self._id_at(slot), value)
+
+    def deliver(self, id: str, value: Any) -> ObservedMessage | None:
         """Note that the framework was handed an answer. The next checkpoint shows it."""
         with self.storing():
-            run = self.run
             slot = self.slots().get(id) if self.run.head else None
-            if slot is not None and run.writer is not None and id in self.scene.questions:
-                if slot not in run.desk.answers:
-                    run.desk.note_answer(run.writer, slot, self.scene.questions[id], self.codec.encode(value))
-                port = run.document["requests"][slot]["port"]
-                parcel = Parcel(port, run.desk.answers[slot], [Route(port, reason="it asked for this")])
-                self.scene.answers[slot] = run.desk.id_of(slot), parcel
-                self.scene.questions.pop(id, None)
-                self.scene.is_idle = False
-                return parcel
+            if slot is not None and self.run.has_lease and id in self.snapshot.pending_requests:
+                requests = self.branch.requests
+                asked = self.branch.document["requests"][slot]
+                requests.add_scripts_answer(slot, asked, value, self)
+                route = Route(asked["port"], reason="it asked for this")
+                message = ObservedMessage(asked["port"], requests.answer_to(slot), [route])
+                self.snapshot.answers[slot] = requests.id_of(slot), message
+                del self.snapshot.pending_requests[id]
+                self.snapshot.is_idle = False
+                return message
         return None
 
     def drive(self, code: Callable[[], Coroutine[Any, Any, None]], loop: asyncio.AbstractEventLoop) -> None:
+        """Run the framework as a task on `loop`, which may belong to another thread."""
+
         async def running() -> None:
-            driven.set(self)
+            driven_execution.set(self)
             head = self.run.head
             try:
                 if not self.is_abandoned:
                     await code()
                 if self.run.head == head and not self.run.ending:
-                    raise ValueRefused(f"{self.subject.framework.name} stopped without taking a step.")
+                    raise ValueRefused(f"{self.workflow.framework.name} stopped without taking a step.")
             except (Exception, SystemExit) as error:
                 self.stopped_by(error)
 
@@ -239,10 +282,11 @@ class Take(ABC):
                 self.stopped_by(asyncio.CancelledError())
             del self._tasks[self]
             self.is_driven = False
-            self.stage.wake()
+            self.context.wake()
 
         def create() -> None:
-            task = self._tasks[self] = loop.create_task(running())
+            task = loop.create_task(running())
+            self._tasks[self] = task
             task.add_done_callback(ended)
 
         self.is_driven = True
@@ -250,16 +294,26 @@ class Take(ABC):
         loop.call_soon_threadsafe(create)
 
     @property
-    def lingers(self) -> bool:
+    def is_still_running(self) -> bool:
         return self.is_driven or bool(self._tasks)
 
     def abandon(self) -> None:
         """Nothing more of it is recorded. A script stays where it is, so that what it has opened stays open."""
-        with self.stage.gate.lock:
+        with self.context.gate.lock:
             if not self.is_abandoned:
                 self.is_abandoned = True
-                self.stage.gate.dismiss(self, freeze=self.is_scripted)
+                self.context.gate.dismiss(self, freeze=self.is_scripted)
                 for task in set(self._tasks.values()):
                     with contextlib.suppress(RuntimeError):  # its loop has closed
                         task.get_loop().call_soon_threadsafe(task.cancel)
-        self.stage.wake()
+        self.context.wake()
+
+
+ExecutionType = Callable[[Any, ExecutionContext[FrameworkExecution], RunLifecycle], FrameworkExecution]
+"""A framework's subclass of FrameworkExecution, which takes that framework's kind of workflow."""
+
+
+def _not_recorded(error: Exception) -> RunError:
+    cause = RunError(f"Stepscope could not record this step: {failure_of('', error)}")
+    cause.__cause__ = error
+    return cause

@@ -13,12 +13,15 @@ class _Waiter(NamedTuple):
     record: Callable[[], None] | None
 
 
-class Gate:
-    """While it is open, steps may begin and be recorded. Recording one uses up one of those it was opened for."""
+class StepGate:
+    """The point at which a framework waits between its steps, so that the debugger can hold it there.
+
+    While it is open, steps may begin and be recorded. Recording one uses up one of those that it was opened for.
+    """
 
     def __init__(self, changed: Callable[[], None]) -> None:
         self.lock = threading.RLock()
-        """Guards all that hooks and the backend share."""
+        """Guards all that the hooks, on the framework's threads, share with the runner's event loop."""
         self._changed = changed
         self._steps: int | None = 0
         self._waiters: list[_Waiter] = []
@@ -31,13 +34,15 @@ class Gate:
         return self._steps != 0
 
     @property
-    def holds_someone(self) -> bool:
-        return bool(self._waiters)
+    def is_holding(self) -> bool:
+        """Whether it is shut, and a framework waits at it."""
+        return not self.is_open and bool(self._waiters)
 
     def clock(self) -> int:
         """Microseconds, which stand still while the gate is shut."""
         opened = self._opened
-        return round(1e6 * (self._spent + (0 if opened is None else time.perf_counter() - opened)))
+        since_opened = 0 if opened is None else time.perf_counter() - opened
+        return round(1e6 * (self._spent + since_opened))
 
     def wait(self, owner: object, record: Callable[[], None] | None = None) -> Future[None]:
         """Done when the gate is open and `record`, if given, has been called."""
@@ -61,7 +66,8 @@ class Gate:
         while self.is_open and self._waiters:
             waiter = next((each for each in self._waiters if each.record), self._waiters[0])
             if waiter.record is not None:
-                self._steps = None if self._steps is None else self._steps - 1
+                if self._steps is not None:
+                    self._steps -= 1
                 waiter.record()
             if waiter in self._waiters:  # recording may have dismissed its owner
                 self._waiters.remove(waiter)
@@ -86,5 +92,6 @@ class Gate:
 
     def never(self) -> Future[None]:
         """It is kept, since a task that waits on what nobody holds is collected, which runs its clean-up."""
-        self._frozen.append(waiter := _Waiter(None, Future(), None))
+        waiter = _Waiter(None, Future(), None)
+        self._frozen.append(waiter)
         return waiter.future

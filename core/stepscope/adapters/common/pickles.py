@@ -5,7 +5,7 @@ import decimal
 import io
 import pickle
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from stepscope.adapters.common.objects import attributes_in, special
@@ -60,29 +60,30 @@ class _Unpickler(pickle.Unpickler):
         return type("StandIn", (_Inert,), {"name": f"{module}:{name}"})
 
 
-class Made:
+class FinishedTree:
     """A tree that is finished, within data that is not."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
 
 
-def read_pickle(data: bytes) -> Tree:
-    """Raises ValueError."""
+def read_pickle(data: bytes, sparse_classes: Collection[str] = ()) -> Tree:
+    """Raises ValueError. Instances of `sparse_classes` are shown without their empty attributes."""
     try:
         value = _Unpickler(io.BytesIO(data)).load()
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise ValueError(f"a pickled value is damaged: {error}") from None
-    return tree_of(value)
+    return _TreeConverter(sparse_classes).tree(value, 0)
 
 
 def tree_of(value: Any) -> Tree:
     """For plain data that may hold stand-ins and finished trees. Raises ValueError."""
-    return _Converter().tree(value, 0)
+    return _TreeConverter().tree(value, 0)
 
 
-class _Converter:
-    def __init__(self) -> None:
+class _TreeConverter:
+    def __init__(self, sparse_classes: Collection[str] = ()) -> None:
+        self._sparse_classes = sparse_classes
         self._parts = 0
         self._open: set[int] = set()
 
@@ -99,7 +100,7 @@ class _Converter:
             self._open.discard(id(value))
 
     def _tree(self, value: Any, depth: int) -> Tree:
-        if isinstance(value, Made):
+        if isinstance(value, FinishedTree):
             return value.tree
         if isinstance(value, (list, tuple, set, frozenset)):
             items = [self.tree(item, depth) for item in value]
@@ -149,7 +150,7 @@ class _Converter:
         if "__pydantic_fields_set__" in attributes:
             fields = attributes["__dict__"] | (attributes.get("__pydantic_extra__") or {})
             return tagged("model", self.tree(fields, depth), type=name)
-        if name in ("agent_framework._types:Content", "agent_framework._types:Message"):
+        if name in self._sparse_classes:
             attributes = {key: item for key, item in attributes.items() if item is not None and item != {}}
         return tagged("dataclass", self.tree(attributes, depth), type=name)
 

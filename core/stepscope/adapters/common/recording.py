@@ -1,137 +1,249 @@
-"""One run's history, as a framework backend writes it: its branches, checkpoints and status."""
+"""Turns a snapshot of a framework into an ordinary checkpoint."""
 
-import contextlib
-import secrets
 import time
-from collections.abc import Sequence
 from typing import Literal
 
-from stepscope.adapters.common.desk import Desk
-from stepscope.adapters.common.snapshot import Cause, Draft, Scene
-from stepscope.errors import StepscopeError
-from stepscope.history.deliveries import MessageDelivery, in_flight
-from stepscope.history.document import CheckpointData, empty_document
-from stepscope.history.record_store import RecordStore, record_of
-from stepscope.history.records import BranchRecord, Failure, RunRecord, Status
-from stepscope.history.runs import read_run
-from stepscope.history.writer import Writer
-from stepscope.values.tree import clone, storable_text
+from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedMessage
+from stepscope.graph.topology import parent_of
+from stepscope.history.deliveries import MessageDelivery
+from stepscope.history.document import CheckpointDocument, values_in
+from stepscope.history.records import HandlerCall, Message, MessageRef, Route, StepRecord
+from stepscope.runtime.branch import Branch
+from stepscope.values.changes import Change, RawPath, diff
+from stepscope.values.tree import MISSING, Tree, same
+
+StepCause = Literal["step", "start", "edit"]
 
 
-class Recording:
-    """It holds the run's lease from `begin`, `fork` or `resume` until the run ends. Those only queue records."""
+def add_snapshot(branch: Branch, snapshot: FrameworkSnapshot, cause: StepCause, label: str = "") -> None:
+    """Queue the snapshot as the branch's next checkpoint."""
+    position = branch.position
+    step = position.step + 1 if cause == "step" else position.step
+    branch.add_topology(snapshot.topology)
+    builder = RecordBuilder(branch.writer.next_id, step, snapshot, branch.document, position.in_flight)
+    branch.add_checkpoint(builder.record(position.head or None, branch.number, cause, label))
+    branch.requests.keep_only(branch.document["requests"])
+    snapshot.node_calls = []
+    snapshot.answers = {}
 
-    desk: Desk
 
-    def __init__(self, record_store: RecordStore, limit: int, id: str = "") -> None:
-        self.record_store = record_store
-        self.limit = limit
-        self.id = id or secrets.token_hex(5)
-        self.writer: Writer | None = None
-        self.document = empty_document("")
-        self.head = ""
-        self.step = 0
-        self.flight: list[MessageDelivery] = []
-        self.ending: Status | None = None
-        self.reason = ""
-        self.changes: list[str] = []
-        self._status: Status | None = None
-        self._topology = ""
+class RecordBuilder:
+    """The maker of the record of checkpoint `id` from a snapshot, given its parent's document and messages in flight."""
 
-    def create(self, workflow: str, target: str, root: str = "") -> Writer:
-        writer = self.writer = Writer(self.record_store, self.id)
-        record = RunRecord(storable_text(workflow), root or self.id, time.time(), storable_text(target))
-        writer.add(record_of(self.id, "run", record))
-        return writer
+    def __init__(
+        self,
+        id: str,
+        step: int,
+        snapshot: FrameworkSnapshot,
+        document: CheckpointDocument,
+        flight: list[MessageDelivery],
+    ) -> None:
+        self._id = id
+        self._step = step
+        self._snapshot = snapshot
+        self._old = document
+        self._inbox = list(flight)
+        self._taken: set[int] = set()
+        self._messages: list[Message] = []
+        self._changes: list[Change] = []
+        self._calls: dict[NodeCall, HandlerCall] = {}
 
-    def take_over(self) -> Writer:
-        writer = self.writer = self.writer or Writer(self.record_store, self.id)
-        writer.continue_from(read_run(self.record_store, self.id))
-        return writer
+    def record(self, parent: str | None, branch: int, cause: StepCause, label: str = "") -> StepRecord:
+        snapshot = self._snapshot
+        if cause == "start":  # a call needs a step before it that delivered to it
+            self._changes += [
+                Change("append", ("outputs",), node_call.outputs)
+                for node_call in snapshot.node_calls
+                if node_call.outputs
+            ]
+            snapshot.node_calls = []
+        for slot, (request, observed_message) in snapshot.answers.items():
+            asked = self._old["requests"][slot]
+            causes = [MessageRef(*asked["from"])]
+            self._deliver(
+                observed_message,
+                Message(
+                    observed_message.source, observed_message.value, observed_message.routes, None, causes, [], request
+                ),
+            )
+            self._messages[-1].request = asked["data"]
+        first = min((node_call.began for node_call in snapshot.node_calls), default=0)
+        for node_call in snapshot.node_calls:
+            place = self._delivery_for(node_call)
+            self._calls[node_call] = HandlerCall(
+                node_call.executor,
+                node_call.handler,
+                place,
+                node_call.began - first,
+                node_call.took,
+                [],
+                node_call.outputs,
+                node_call.notes,
+            )
+        early = len(self._messages)
+        for observed_message in (
+            observed_message for some in snapshot.observed_messages.values() for observed_message in some
+        ):
+            self._send(observed_message)
+        if not self._messages and not self._calls and cause != "edit":
+            self._messages.append(Message("", None, [Route(snapshot.topology.start, "buffered", "nothing was sent")]))
+        slots = self._change_requests()
+        self._change_values("state", snapshot.state)
+        self._change_values("shared", snapshot.shared)
+        resume = {**snapshot.about, "idle": snapshot.is_idle, "requests": slots, "frames": snapshot.frames}
+        rest = {"topology": snapshot.topology.digest(), "joins": self._joins(), "warnings": snapshot.warnings}
+        for section, tree in (rest | {"resume": resume}).items():
+            self._changes += _difference(self._old.get(section, MISSING), tree, (section,))
+        calls = list(self._calls.values())
+        now = round(snapshot.at or time.time(), 3)
+        return StepRecord(parent, self._step, now, branch, cause, label, self._changes, calls, self._messages, early)
 
-    def begin(self, workflow: str, target: str) -> None:
-        writer = self.create(workflow, target)
-        writer.add_branch(BranchRecord("start", None, 0, 0, time.time()))
-        self.desk = Desk(self.record_store, self.id, writer.branch)
+    def _add(self, observed_message: ObservedMessage, message: Message) -> MessageRef:
+        ref = MessageRef(self._id, len(self._messages))
+        observed_message.ref = observed_message.ref or ref
+        self._messages.append(message)
+        return ref
 
-    def fork(self, how: Literal["restore", "rehydrate"], checkpoint: CheckpointData, changes: list[str]) -> None:
-        assert self.writer is not None
-        self.writer.add_branch(
-            BranchRecord(how, checkpoint.id, checkpoint.step, self.writer.next_number, time.time(), changes)
+    def _deliver(self, observed_message: ObservedMessage, message: Message) -> None:
+        self._inbox.append(MessageDelivery(self._add(observed_message, message), message, message.routes[0]))
+
+    def _is(self, delivery: MessageDelivery, observed_message: ObservedMessage) -> bool:
+        return delivery.ref == observed_message.ref or (
+            not delivery.message.joined and delivery.message.causes == [observed_message.ref]
         )
-        self.stand_at(checkpoint, changes)
 
-    def stand_at(self, checkpoint: CheckpointData, changes: list[str]) -> None:
-        assert self.writer is not None
-        self.document = clone(checkpoint.document)
-        self.head = checkpoint.id
-        self.step = checkpoint.step
-        self.flight = checkpoint.in_flight
-        self.changes = changes
-        self.ending = None
-        self.reason = ""
-        self._status = None
-        self._topology = ""
-        self.desk = Desk(self.record_store, self.id, self.writer.branch)
+    def _delivery_for(self, node_call: NodeCall) -> int:
+        """A message that is no longer in flight, as that to a graph which has stepped since, is repeated."""
+        observed_message = node_call.observed_message
+        fitting = [
+            index
+            for index, (ref, message, route) in enumerate(self._inbox)
+            if node_call.executor in (route.target, route.receiver)
+            and (
+                ref == observed_message.ref
+                or (message.source == observed_message.source and same(message.value, observed_message.value))
+            )
+        ]
+        if fitting:
+            index = min(
+                fitting, key=lambda each: (not self._is(self._inbox[each], observed_message), each in self._taken)
+            )
+        else:
+            index = len(self._inbox)
+            causes = [observed_message.ref] if observed_message.ref else []
+            route = Route(node_call.executor, reason="it was waiting to be handled")
+            self._deliver(
+                observed_message,
+                Message(
+                    observed_message.source, observed_message.value, [route], None, causes, observed_message.joined
+                ),
+            )
+        self._taken.add(index)
+        return index
 
-    def add(self, scene: Scene, cause: Cause, label: str = "") -> None:
-        writer = self.writer
-        assert writer is not None
-        if (digest := scene.topology.digest()) != self._topology:
-            writer.add_topology(scene.topology)
-            self._topology = digest
-        draft = Draft(writer.next_id, self.step + (cause == "step"), scene, self.document, self.flight)
-        record = draft.record(self.head or None, writer.branch, cause, label)
-        self.head = writer.add_checkpoint(record, self.document)
-        self.step = record.step
-        self.flight = in_flight(self.head, record)
-        self.desk.keep_only(writer, self.document)
-        scene.works = []
-        scene.answers = {}
+    def _send(self, observed_message: ObservedMessage) -> None:
+        if observed_message.ref is None:
+            call = next(
+                (index for index, node_call in enumerate(self._calls) if node_call is observed_message.sender), None
+            )
+            causes = [part.ref for part in observed_message.parts if part.ref]
+            self._add(
+                observed_message,
+                Message(
+                    observed_message.source,
+                    observed_message.value,
+                    observed_message.routes,
+                    call,
+                    causes,
+                    observed_message.joined,
+                ),
+            )
+        elif routes := [route for route in observed_message.routes if route.status == "delivered"]:
+            self._add(
+                observed_message,
+                Message(
+                    observed_message.source,
+                    observed_message.value,
+                    routes,
+                    None,
+                    [observed_message.ref],
+                    observed_message.joined,
+                ),
+            )
 
-    @property
-    def is_idle(self) -> bool:
-        return bool(self.document["resume"]["idle"])
+    def _joins(self) -> Tree:
+        def held(observed_message: ObservedMessage) -> Tree:
+            return {"value": observed_message.value, "from": list(observed_message.ref or (self._id, 0))}
 
-    @property
-    def has_work(self) -> bool:
-        return not self.is_idle or bool(self.desk.answers)
+        return {
+            name: {
+                "target": join.target,
+                "sources": join.sources,
+                "held": {source: list(map(held, observed_messages)) for source, observed_messages in join.held.items()},
+            }
+            for name, join in self._snapshot.joins.items()
+        }
 
-    @property
-    def resting_status(self) -> Status:
-        return self.ending or (Status.WAITING if self.document["requests"] and not self.has_work else Status.PAUSED)
+    def _change_requests(self) -> Tree:
+        """Returns the framework's id and the schema of each open request, by slot."""
+        snapshot = self._snapshot
+        before = self._old.get("resume", {}).get("requests", {})
+        kept = {
+            slot: each
+            for slot, each in before.items()
+            if slot not in snapshot.answers and each["id"] in snapshot.pending_requests
+        }
+        self._changes += [Change("delete", ("requests", slot)) for slot in before if slot not in kept]
+        known = {each["id"] for each in kept.values()}
+        new = [(id, pending_request) for id, pending_request in snapshot.pending_requests.items() if id not in known]
+        for number, (id, pending_request) in enumerate(new, 1):
+            slot = f"{self._step}.{number}"
+            call = self._calls.get(pending_request.asker) if pending_request.asker else None
+            origin = self._inbox[call.delivery if call else 0].ref if self._inbox else (self._id, 0)
+            asked = {"port": pending_request.port, "data": pending_request.data, "from": list(origin)}
+            (call.changes if call else self._changes).append(Change("set", ("requests", slot), asked))
+            kept[slot] = {"id": id, "schema": pending_request.schema}
+        return kept
 
-    def note(self, status: Status, reason: str = "", failures: Sequence[Failure] = ()) -> None:
-        """Store what is queued, and the status if that is news."""
-        if self.writer is not None:
-            if status is not self._status:
-                self.writer.add_status(status, self.head, self.limit, reason, failures)
-            self.writer.flush()
-            self._status = status
+    def _change_values(self, section: str, owners: dict[str, dict[str, Tree]]) -> None:
+        old = values_in(self._old, section)
+        self._changes += [Change("delete", (section, owner)) for owner in old if owner not in owners]
+        for owner, values in owners.items():
+            if owner not in old:
+                self._changes.append(Change("set", (section, owner), {}))
+            before = old.get(owner, {})
+            for key in before | values:
+                if changes := _difference(before.get(key, MISSING), values.get(key, MISSING), (section, owner, key)):
+                    self._attribute(changes, section, owner, key)
 
-    def end(self, status: Status, reason: str = "", failures: Sequence[Failure] = ()) -> None:
-        if self.writer is not None:
-            self.note(status, storable_text(reason), failures)
-            self.ending = status
-            self.reason = storable_text(reason)
-            self.release()
+    def _attribute(self, changes: list[Change], section: str, owner: str, key: str) -> None:
+        node_calls = list(self._calls)
+        if section == "state":
+            writers = [node_call for node_call in node_calls if node_call.executor == owner]
+        else:
+            writers = [node_call for node_call in node_calls if (owner, key) in node_call.writes]
+            parts = [node_call.writes[owner, key] for node_call in writers]
+            if len(parts) > 1 and (shares := _shares(changes, parts)):
+                for node_call, share in zip(writers, shares, strict=True):
+                    self._calls[node_call].changes.append(share)
+                return
+        writers = (
+            writers or [node_call for node_call in node_calls if parent_of(node_call.executor) == owner] or node_calls
+        )
+        (self._calls[writers[-1]].changes if writers else self._changes).extend(changes)
 
-    def fail_to_store(self, failure: Failure) -> None:
-        """The store may still be failing; then the run looks interrupted, and resumes all the same."""
-        with contextlib.suppress(StepscopeError):
-            if self.writer is not None:
-                info = read_run(self.record_store, self.id)
-                self.writer.continue_from(info)
-                self.head = info.head
-                self.step = info.step
-                self.end(Status.FAILED, str(failure), [failure])
-        self.ending = Status.FAILED
-        self.reason = str(failure)
-        with contextlib.suppress(StepscopeError):
-            self.release()
 
-    def release(self) -> None:
-        writer = self.writer
-        self.writer = None
-        if writer is not None:
-            writer.release()
+def _difference(old: Tree, new: Tree, path: RawPath) -> list[Change]:
+    if old is MISSING or new is MISSING:
+        return [Change("set", path, new) if old is MISSING else Change("delete", path)]
+    return diff(old, new, path)
+
+
+def _shares(changes: list[Change], parts: list[Tree]) -> list[Change]:
+    """Each writer's part of a list that grew by what they all wrote, if it did."""
+    whole = changes[0]
+    counts = [len(part) if type(part) is list else 1 for part in parts]
+    if len(changes) > 1 or whole.op != "append" or type(whole.value) is not list or len(whole.value) != sum(counts):
+        return []
+    items = iter(whole.value)
+    return [Change("append", whole.path, [next(items) for _ in range(count)]) for count in counts]

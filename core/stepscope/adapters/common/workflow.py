@@ -1,4 +1,4 @@
-"""A loaded workflow of another framework."""
+"""A loaded workflow of another framework, and helpers that describe its nodes."""
 
 import asyncio
 import contextlib
@@ -6,7 +6,7 @@ import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.framework import Framework
@@ -17,14 +17,12 @@ from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message
 from stepscope.values.tree import Tree, storable_text
 
-if TYPE_CHECKING:
-    from stepscope.adapters.common.context import Stage
-    from stepscope.adapters.common.execution import Take
-
 BLANK_MESSAGE = "The first message is blank."
 
 
-class Subject(ABC):
+class FrameworkWorkflow(ABC):
+    """A loaded workflow of another framework: its topology, its types, and how its checkpoints are edited."""
+
     framework: ClassVar[Framework]
     codec: ObjectCodec
     topology: Topology
@@ -32,11 +30,8 @@ class Subject(ABC):
     """The type that each node takes, where that is declared."""
     resources: contextlib.AsyncExitStack | None = None
     """What its factory opened."""
-    home: asyncio.AbstractEventLoop | None = None
+    script_loop: asyncio.AbstractEventLoop | None = None
     """The event loop that a script ran it on."""
-
-    @abstractmethod
-    def new_take(self, stage: "Stage") -> "Take": ...
 
     @abstractmethod
     def input_of(self, given: Any) -> Any:
@@ -50,10 +45,14 @@ class Subject(ABC):
         """If `old` is a list of the framework's chat messages, a person's value for it. Raises ValueRefused."""
         return None
 
+    def warnings(self) -> list[str]:
+        """What the user should know about every run of it."""
+        return []
+
     def learn_from(self, old: Topology) -> None:  # noqa: B027
         """Take over what earlier runs found out about the graph."""
 
-    def furnish_as_a_server(self) -> None:  # noqa: B027
+    def configure_as_a_server(self) -> None:  # noqa: B027
         """Give it what the framework's server would, since that is where it is meant to run."""
 
     def why_not_without(self, path: str) -> str:

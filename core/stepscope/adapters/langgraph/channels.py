@@ -6,7 +6,7 @@ These names are part of its stored format, so this works without LangGraph.
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from stepscope.adapters.common.snapshot import Join, Parcel, Scene, Work
+from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedJoin, ObservedMessage
 from stepscope.adapters.common.workflow import segment
 from stepscope.graph.edges import UNCONDITIONAL
 from stepscope.graph.topology import EdgeInfo, Topology, child_of, parent_of
@@ -54,28 +54,30 @@ def frame_of(checkpoint: dict[str, Any], path: str, owner: str, values: dict[str
     }
 
 
-def owner_for(scene: Scene, namespace: str, path: str) -> str:
+def owner_for(snapshot: FrameworkSnapshot, namespace: str, path: str) -> str:
     """Where a graph's state is shown. Several Sends may run the same subgraph at once."""
-    if namespace in scene.frames:
-        return str(scene.frames[namespace]["owner"])
-    taken = {frame["owner"] for frame in scene.frames.values()}
+    if namespace in snapshot.frames:
+        return str(snapshot.frames[namespace]["owner"])
+    taken = {frame["owner"] for frame in snapshot.frames.values()}
     return next(name for name in (path, *(f"{path}#{n}" for n in range(2, len(taken) + 2))) if name not in taken)
 
 
-def forget_children(scene: Scene, parent: str) -> None:
+def forget_children(snapshot: FrameworkSnapshot, parent: str) -> None:
     """When a graph's step ends. A subgraph that remembers its calls stays: its namespace names no task."""
-    for namespace, frame in list(scene.frames.items()):
+    for namespace, frame in list(snapshot.frames.items()):
         if namespace.startswith(f"{parent}|" if parent else "") and ":" in namespace:
-            del scene.frames[namespace]
-            scene.parcels.pop(namespace, None)
-            scene.joins = {name: join for name, join in scene.joins.items() if parent_of(join.target) != frame["path"]}
+            del snapshot.frames[namespace]
+            snapshot.observed_messages.pop(namespace, None)
+            snapshot.joins = {
+                name: join for name, join in snapshot.joins.items() if parent_of(join.target) != frame["path"]
+            }
             if frame["owner"] != frame["path"]:
-                scene.shared.pop(frame["owner"], None)
+                snapshot.shared.pop(frame["owner"], None)
 
 
-class Ran(NamedTuple):
+class FinishedTask(NamedTuple):
     node: str
-    work: Work | None
+    node_call: NodeCall | None
     writes: Sequence[tuple[str, Tree]]
 
     @property
@@ -83,103 +85,111 @@ class Ran(NamedTuple):
         return {channel: tree for channel, tree in self.writes if is_state(channel)}
 
 
-class Due(NamedTuple):
+class DueTask(NamedTuple):
     """A task of the next step. `sent` is what a Send gives it."""
 
     node: str
     sent: Tree = MISSING
 
 
-class Router:
+class ChannelRouter:
     """Works out the messages of one graph's step. `taken` gets the edges that they went along."""
 
-    def __init__(self, scene: Scene, topology: Topology, path: str, owner: str) -> None:
-        self._scene = scene
+    def __init__(self, snapshot: FrameworkSnapshot, topology: Topology, path: str, owner: str) -> None:
+        self._snapshot = snapshot
         self._topology = topology
         self._path = path
         self._owner = owner
-        self.parcels: list[Parcel] = []
+        self.observed_messages: list[ObservedMessage] = []
         self.taken: list[tuple[str, str]] = []
 
     def _at(self, node: str) -> str:
         return child_of(self._path, segment(node))
 
-    def route(self, ran: Iterable[Ran], due: Sequence[Due], input: Tree = None) -> list[Parcel]:
+    def route(self, ran: Iterable[FinishedTask], due: Sequence[DueTask], input: Tree = None) -> list[ObservedMessage]:
         """Returns the message that each of `due` gets."""
         pulled = {each.node for each in due if each.sent is MISSING}
         for each in ran:
             self._send(each, pulled)
-        sends = [parcel for parcel in self.parcels if parcel.routes[0].reason == _SEND]
-        return [self._parcel_for(each, sends, input) for each in due]
+        sends = [
+            observed_message
+            for observed_message in self.observed_messages
+            if observed_message.routes[0].reason == _SEND
+        ]
+        return [self._observed_message_for(each, sends, input) for each in due]
 
-    def _send(self, ran: Ran, pulled: set[str]) -> None:
+    def _send(self, ran: FinishedTask, pulled: set[str]) -> None:
         source = self._at(ran.node)
         edges = {edge.target: edge for edge in self._topology.edges if edge.source == source}
-        parcel = Parcel(source, ran.update, [], ran.work)
+        observed_message = ObservedMessage(source, ran.update, [], ran.node_call)
         sends = []
         for channel, tree in ran.writes:
             if channel == SENDS:
                 node = tree[PAYLOAD]["node"]
                 value = tree[PAYLOAD]["arg"]
-                sends.append(Parcel(source, value, [self._to(node, _SEND)], ran.work))
+                sends.append(ObservedMessage(source, value, [self._to(node, _SEND)], ran.node_call))
             elif channel.startswith(JOIN):
                 sources, _, node = channel.removeprefix(JOIN).rpartition(":")
-                self._hold(parcel, node, list(map(self._at, sources.split("+"))), "held for the fan-in")
+                self._hold(observed_message, node, list(map(self._at, sources.split("+"))), "held for the fan-in")
             elif channel.startswith(WAKE) and (node := channel.removeprefix(WAKE)) in pulled:
-                parcel.routes.append(self._to(node, _reason(edges.get(self._at(node)))))
+                observed_message.routes.append(self._to(node, _reason(edges.get(self._at(node)))))
             elif channel.startswith(WAKE):
-                self._hold(parcel, node, [], "deferred until all else has run")
+                self._hold(observed_message, node, [], "deferred until all else has run")
         end = edges.get(self._at(END))
         has_end = self._topology.node(self._at(END)) is not None
-        if has_end and (not (parcel.routes or sends) or (end and end.kind != "switch" and end.code != IMPLIED)):
-            parcel.routes.append(Route(self._at(END), "buffered", "the graph ends here"))
-        targets = [route.target for each in (parcel, *sends) for route in each.routes]
+        if has_end and (
+            not (observed_message.routes or sends) or (end and end.kind != "switch" and end.code != IMPLIED)
+        ):
+            observed_message.routes.append(Route(self._at(END), "buffered", "the graph ends here"))
+        targets = [route.target for each in (observed_message, *sends) for route in each.routes]
         self.taken += [(source, target) for target in targets]
-        if parcel.routes:
+        if observed_message.routes:
             refused = [edge for edge in edges.values() if edge.kind == "switch" and edge.target not in targets]
-            parcel.routes += [Route(edge.target, "dropped", "it was not chosen") for edge in refused]
-            self.parcels.append(parcel)
-        self.parcels += sends
+            observed_message.routes += [Route(edge.target, "dropped", "it was not chosen") for edge in refused]
+            self.observed_messages.append(observed_message)
+        self.observed_messages += sends
 
     def _to(self, node: str, reason: str) -> Route:
         info = self._topology.node(self._at(node))
         return Route(self._at(node), "delivered", reason, info.start if info else "")
 
-    def _hold(self, parcel: Parcel, node: str, sources: list[str], reason: str) -> None:
+    def _hold(self, observed_message: ObservedMessage, node: str, sources: list[str], reason: str) -> None:
         """A deferred node waits for no sources in particular."""
         target = self._at(node)
-        parcel.routes.append(Route(target, "buffered", reason))
+        observed_message.routes.append(Route(target, "buffered", reason))
         name = f"{', '.join(sources) or 'deferred'} → {target}{self._owner.removeprefix(self._path)}"
-        join = self._scene.joins.setdefault(name, Join(target, sources, {}))
-        join.held[parcel.source] = [parcel]
+        join = self._snapshot.joins.setdefault(name, ObservedJoin(target, sources, {}))
+        join.held[observed_message.source] = [observed_message]
 
-    def _parcel_for(self, due: Due, sends: list[Parcel], input: Tree) -> Parcel:
+    def _observed_message_for(self, due: DueTask, sends: list[ObservedMessage], input: Tree) -> ObservedMessage:
         target = self._at(due.node)
         if due.sent is MISSING:
-            fitting = [*self._joined(due.node), *(each for each in self.parcels if each not in sends)]
+            fitting = [*self._joined(due.node), *(each for each in self.observed_messages if each not in sends)]
         else:
             fitting = sends
-        for parcel in fitting:
-            if any(route.target == target and route.status == "delivered" for route in parcel.routes):
-                if parcel in sends:
-                    sends.remove(parcel)
-                return parcel
+        for observed_message in fitting:
+            if any(route.target == target and route.status == "delivered" for route in observed_message.routes):
+                if observed_message in sends:
+                    sends.remove(observed_message)
+                return observed_message
         value = input if due.sent is MISSING else due.sent
-        self.parcels.append(Parcel("", value, [self._to(due.node, "the run's input")]))
-        return self.parcels[-1]
+        self.observed_messages.append(ObservedMessage("", value, [self._to(due.node, "the run's input")]))
+        return self.observed_messages[-1]
 
-    def _joined(self, node: str) -> list[Parcel]:
+    def _joined(self, node: str) -> list[ObservedMessage]:
         made = []
-        for name, join in list(self._scene.joins.items()):
+        for name, join in list(self._snapshot.joins.items()):
             is_ours = name.endswith(f"→ {self._at(node)}{self._owner.removeprefix(self._path)}")
             if is_ours and join.held.keys() >= set(join.sources):
-                del self._scene.joins[name]
-                parts = [parcel for source in join.sources or join.held for parcel in join.held[source]]
+                del self._snapshot.joins[name]
+                parts = [
+                    observed_message for source in join.sources or join.held for observed_message in join.held[source]
+                ]
                 route = self._to(node, "the fan-in is complete" if join.sources else "all else has run")
                 values = [part.value for part in parts]
                 sources = [part.source for part in parts]
-                made.append(Parcel("", values, [route], parts=parts, joined=sources))
-        self.parcels += made
+                made.append(ObservedMessage("", values, [route], parts=parts, joined=sources))
+        self.observed_messages += made
         return made
 
 
@@ -192,13 +202,13 @@ def _reason(edge: EdgeInfo | None) -> str:
     return f"it was chosen: {edge.label}" if edge is not None and edge.label else "it was chosen"
 
 
-def task_entry(id: str, node: str, parcel: Parcel, send: int | None) -> Tree:
+def task_entry(id: str, node: str, observed_message: ObservedMessage, send: int | None) -> Tree:
     """What a frame keeps of a task's message. `send` is its place among the Sends."""
     return {
         "id": id,
         "node": node,
-        "source": parcel.source,
-        "value": parcel.value,
-        "joined": parcel.joined,
+        "source": observed_message.source,
+        "value": observed_message.value,
+        "joined": observed_message.joined,
         "send": send,
     }

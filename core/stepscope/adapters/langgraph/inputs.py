@@ -42,7 +42,7 @@ def messages_from(given: Any) -> list[Any]:
         raise ValueRefused(f"That is not a list of chat messages: {shorten(str(error), 300)}") from None
 
 
-class Input:
+class GraphInput:
     """Any key of a TypedDict may be left out, as LangGraph allows."""
 
     def __init__(self, graph: Any, name: str) -> None:

@@ -19,8 +19,8 @@ from langgraph.pregel._io import read_channels
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
 from langgraph.pregel._runner import PregelRunner
 
-from stepscope.adapters.common.tracking import containing_exit
-from stepscope.adapters.framework import LANGGRAPH
+from stepscope.adapters.common.execution import containing_exit
+from stepscope.adapters.langgraph.framework import LANGGRAPH
 
 LANGGRAPH.require(PregelRunner, "tick", "atick")
 LANGGRAPH.require(_runner, "run_with_retry", "arun_with_retry")
@@ -35,10 +35,10 @@ Waits = Iterator[Future[None]]
 """What must be waited for, one after another, by a thread or a task."""
 
 
-class Observer(Protocol):
-    def before_tasks(self, loop: "Loop") -> Waits: ...
+class LangGraphHooks(Protocol):
+    def before_tasks(self, loop: "LoopHandle") -> Waits: ...
 
-    def at_exit(self, loop: "Loop", error: BaseException | None) -> Waits: ...
+    def at_exit(self, loop: "LoopHandle", error: BaseException | None) -> Waits: ...
 
     def run_task(self, task: Any, run: Any) -> Any: ...
 
@@ -51,7 +51,7 @@ _graphs: WeakValueDictionary[int, Any] = WeakValueDictionary()
 """By the id of their nodes, which is all that a loop knows of its graph."""
 
 
-class Loop:
+class LoopHandle:
     """One invocation of one graph."""
 
     def __init__(self, loop: Any) -> None:
@@ -115,7 +115,7 @@ def begin_afresh(task: Any) -> None:
     task.config["configurable"].pop(CONFIG_KEY_RESUMING, None)
 
 
-def overhear_stream(task: Any, hear: Any) -> None:
+def listen_to_stream(task: Any, hear: Any) -> None:
     """Let `hear` get what the task gives to its stream writer, too."""
     runtime = task.config["configurable"][CONFIG_KEY_RUNTIME]
     write = getattr(runtime.stream_writer, "original", runtime.stream_writer)
@@ -138,7 +138,7 @@ async def _await(waits: Waits) -> None:
         await asyncio.wrap_future(future)
 
 
-def install(observer: Observer) -> None:
+def install(observer: LangGraphHooks) -> None:
     pregel, runner, module, sync_loop, async_loop = (
         _untyped(each) for each in (Pregel, PregelRunner, _runner, SyncPregelLoop, AsyncPregelLoop)
     )
@@ -156,11 +156,11 @@ def install(observer: Observer) -> None:
         return defaults(self, *args, **kwargs)
 
     def held_tick(self: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
-        _wait(observer.before_tasks(Loop(self.put_writes().__self__)))
+        _wait(observer.before_tasks(LoopHandle(self.put_writes().__self__)))
         yield from tick(self, *args, **kwargs)
 
     async def held_atick(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[None]:
-        await _await(observer.before_tasks(Loop(self.put_writes().__self__)))
+        await _await(observer.before_tasks(LoopHandle(self.put_writes().__self__)))
         async for _ in atick(self, *args, **kwargs):
             yield
 
@@ -171,7 +171,7 @@ def install(observer: Observer) -> None:
             error = failed
             raise
         finally:
-            _wait(observer.at_exit(Loop(self), error))
+            _wait(observer.at_exit(LoopHandle(self), error))
 
     async def observed_aexit(self: Any, kind: Any, error: BaseException | None, trace: Any) -> Any:
         try:
@@ -180,7 +180,7 @@ def install(observer: Observer) -> None:
             error = failed
             raise
         finally:
-            await _await(observer.at_exit(Loop(self), error))
+            await _await(observer.at_exit(LoopHandle(self), error))
 
     def observed_run(task: Any, *args: Any, **kwargs: Any) -> Any:
         return observer.run_task(task, lambda: run(task, *args, **kwargs))

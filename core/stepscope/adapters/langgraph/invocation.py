@@ -8,7 +8,7 @@ import msgspec
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError
 from langgraph.types import Command
 
-from stepscope.adapters.common.snapshot import Parcel, Question, Work
+from stepscope.adapters.common.snapshot import NodeCall, ObservedMessage, PendingRequest
 from stepscope.adapters.common.workflow import segment
 from stepscope.adapters.langgraph import internals
 from stepscope.adapters.langgraph.channels import (
@@ -16,17 +16,17 @@ from stepscope.adapters.langgraph.channels import (
     INTERRUPT,
     NO_TASK,
     START,
-    Due,
-    Ran,
-    Router,
+    ChannelRouter,
+    DueTask,
+    FinishedTask,
     forget_children,
     frame_of,
     is_state,
     owner_for,
     task_entry,
 )
-from stepscope.adapters.langgraph.execution import PAUSE, GraphTake
-from stepscope.adapters.langgraph.internals import Loop, Waits
+from stepscope.adapters.langgraph.execution import PAUSE, LangGraphExecution
+from stepscope.adapters.langgraph.internals import LoopHandle, Waits
 from stepscope.graph.topology import child_of
 from stepscope.history.records import Note, Route
 from stepscope.values.tree import MISSING, Tree
@@ -39,54 +39,60 @@ def is_call(task: Any) -> bool:
     return len(task.path) > 2 and isinstance(task.path[1], tuple)
 
 
-class Level:
-    def __init__(self, take: GraphTake, loop: Loop, parent: "Level | None" = None, path: str = "") -> None:
-        self.take = take
+class GraphInvocation:
+    def __init__(
+        self, execution: LangGraphExecution, loop: LoopHandle, parent: "GraphInvocation | None" = None, path: str = ""
+    ) -> None:
+        self.execution = execution
         self.loop = loop
         self.parent = parent
         self.path = path
         self.namespace = loop.namespace
-        self._scene = take.scene
-        self._encode = take.codec.encode
+        self._snapshot = execution.snapshot
+        self._encode = execution.codec.encode
         self.tasks: Mapping[str, Any] = {}
         """Those of the step in progress."""
-        self._works: dict[str, Work] = {}
-        self._interrupted: list[Work] = []
+        self._node_calls: dict[str, NodeCall] = {}
+        self._interrupted: list[NodeCall] = []
         """Of nested graphs too, until the outermost one stops."""
 
     @property
     def _frame(self) -> Tree:
-        return self._scene.frames.get(self.namespace)
+        return self._snapshot.frames.get(self.namespace)
 
-    def work_for(self, task: Any) -> Work:
+    def node_call_for(self, task: Any) -> NodeCall:
         executor = child_of(self.path, segment(task.name))
-        parcel = self.take.parcels.get(task.id) or Parcel("", self._encode(task.input), [Route(executor)])
-        info = self.take.subject.topology.node(executor)
-        work = self._works[task.id] = Work(executor, parcel, next(iter(info.lines), "") if info else "")
-        return work
+        observed_message = self.execution.observed_messages.get(task.id) or ObservedMessage(
+            "", self._encode(task.input), [Route(executor)]
+        )
+        info = self.execution.workflow.topology.node(executor)
+        node_call = self._node_calls[task.id] = NodeCall(
+            executor, observed_message, next(iter(info.lines), "") if info else ""
+        )
+        return node_call
 
-    def before_tasks(self, loop: Loop) -> Waits:
-        take = self.take
+    def before_tasks(self, loop: LoopHandle) -> Waits:
+        execution = self.execution
         is_first = not self.tasks
         self.loop = loop
         if [task.name for task in loop.tasks.values()] != [START]:
-            if self.tasks or not take.run.head:
-                yield take.record(self._commit)
+            if self.tasks or not execution.run.head:
+                yield execution.record(self._commit)
             else:
-                with take.storing():
+                with execution.storing():
                     self._resume()
-            if is_first and self.parent is None and take.is_scripted:
-                take.take_answers(self._scripts_answers())
-            yield take.hold()
-            with take.storing():
-                self._scene.parcels.pop(self.namespace, None)
+            if is_first and self.parent is None and execution.is_scripted:
+                execution.take_answers(self._scripts_answers())
+            yield execution.wait_for_next_step()
+            with execution.storing():
+                self._snapshot.observed_messages.pop(self.namespace, None)
                 self._change_frame(begun=True)
         self.tasks = loop.tasks
-        self._works = {}
+        self._node_calls = {}
 
     def _change_frame(self, **changes: Tree) -> None:
         if self._frame is not None:
-            self._scene.frames[self.namespace] = self._frame | changes
+            self._snapshot.frames[self.namespace] = self._frame | changes
 
     def _resume(self) -> None:
         """The graph goes on from a checkpoint, which is ours unless a script's own store held it."""
@@ -95,13 +101,13 @@ class Level:
             self._capture([])
             return
         self._note_values(old["owner"])  # a Command may have brought an update
-        self._scene.is_idle = False
+        self._snapshot.is_idle = False
         for task in self.loop.tasks.values() if not old["begun"] else ():
             internals.begin_afresh(task)
 
     def _scripts_answers(self) -> dict[str, Any]:
         resume = self.loop.input.resume if isinstance(self.loop.input, Command) else None
-        pauses = {id: "continue" for id in self._scene.questions if id.startswith(PAUSE)}
+        pauses = {id: "continue" for id in self._snapshot.pending_requests if id.startswith(PAUSE)}
         asked = list(self._frame["asks"]) if self._frame else []
         if isinstance(resume, dict) and resume and resume.keys() <= set(asked):
             return pauses | resume
@@ -109,7 +115,7 @@ class Level:
 
     def _note_values(self, owner: str) -> dict[str, Tree]:
         values = {name: self._encode(value) for name, value in self.loop.values().items()}
-        self._scene.shared[owner] = {name: tree for name, tree in values.items() if is_state(name)}
+        self._snapshot.shared[owner] = {name: tree for name, tree in values.items() if is_state(name)}
         return values
 
     def _commit(self) -> None:
@@ -117,41 +123,47 @@ class Level:
         earlier = self._frame.get("notes", {}) if self._frame else {}
         for id, task in self.tasks.items():
             if not is_call(task):
-                work = self._works.get(id) or self.work_for(task)
-                work.notes = work.notes or msgspec.convert(earlier.get(id, []), list[Note])
-                ran.append(Ran(task.name, work, [(channel, self._encode(value)) for channel, value in task.writes]))
-                self.take.parcels.pop(id, None)
-        forget_children(self._scene, self.namespace)
-        self._scene.works += [*self._interrupted, *(each.work for each in ran if each.work)]
+                node_call = self._node_calls.get(id) or self.node_call_for(task)
+                node_call.notes = node_call.notes or msgspec.convert(earlier.get(id, []), list[Note])
+                ran.append(
+                    FinishedTask(
+                        task.name, node_call, [(channel, self._encode(value)) for channel, value in task.writes]
+                    )
+                )
+                self.execution.observed_messages.pop(id, None)
+        forget_children(self._snapshot, self.namespace)
+        self._snapshot.node_calls += [*self._interrupted, *(each.node_call for each in ran if each.node_call)]
         self._interrupted = []
         self._capture(ran)
 
-    def _capture(self, ran: list[Ran]) -> None:
-        scene = self._scene
-        subject = self.take.subject
-        owner = owner_for(self._scene, self.namespace, self.path)
+    def _capture(self, ran: list[FinishedTask]) -> None:
+        snapshot = self._snapshot
+        workflow = self.execution.workflow
+        owner = owner_for(self._snapshot, self.namespace, self.path)
         frame = frame_of(self.loop.checkpoint, self.path, owner, self._note_values(owner))
         for each in ran:
-            if each.work is not None:
-                each.work.writes = {(owner, key): tree for key, tree in each.update.items()}
+            if each.node_call is not None:
+                each.node_call.writes = {(owner, key): tree for key, tree in each.update.items()}
         tasks = list(self.loop.tasks.values())
         sends = [task.path[1] if isinstance(task.path[1], int) else None for task in tasks]
-        due = [Due(t.name, MISSING if n is None else self._encode(t.input)) for t, n in zip(tasks, sends, strict=True)]
-        router = Router(scene, subject.topology, self.path, owner)
-        parcels = router.route(ran, due, None if ran else self._encode(self.loop.input))
-        subject.learn_edges(router.taken)
-        for task, parcel, send in zip(tasks, parcels, sends, strict=True):
-            self.take.parcels[task.id] = parcel
-            frame["tasks"].append(task_entry(task.id, task.name, parcel, send))
-        scene.frames[self.namespace] = frame
-        scene.parcels[self.namespace] = router.parcels
-        level: Level | None = self
-        while level is not None:
-            level._note_writes()
-            level = level.parent
+        due = [
+            DueTask(t.name, MISSING if n is None else self._encode(t.input)) for t, n in zip(tasks, sends, strict=True)
+        ]
+        router = ChannelRouter(snapshot, workflow.topology, self.path, owner)
+        observed_messages = router.route(ran, due, None if ran else self._encode(self.loop.input))
+        workflow.learn_edges(router.taken)
+        for task, observed_message, send in zip(tasks, observed_messages, sends, strict=True):
+            self.execution.observed_messages[task.id] = observed_message
+            frame["tasks"].append(task_entry(task.id, task.name, observed_message, send))
+        snapshot.frames[self.namespace] = frame
+        snapshot.observed_messages[self.namespace] = router.observed_messages
+        invocation: GraphInvocation | None = self
+        while invocation is not None:
+            invocation._note_writes()
+            invocation = invocation.parent
         if self.parent is None:
-            scene.questions = {}
-            scene.is_idle = not tasks
+            snapshot.pending_requests = {}
+            snapshot.is_idle = not tasks
 
     def _note_writes(self) -> None:
         """Those of the tasks that have finished or asked, which then do not run again, or get their answer."""
@@ -163,98 +175,104 @@ class Level:
         asks |= {
             asked.id: task
             for task, channel, value in pending
-            if channel == INTERRUPT and task in self.take.parcels
+            if channel == INTERRUPT and task in self.execution.observed_messages
             for asked in _each(value)
         }
         self._change_frame(writes=[[task, channel, self._encode(value)] for task, channel, value in pending], asks=asks)
 
-    def at_exit(self, loop: Loop, error: BaseException | None) -> Waits:
-        take = self.take
+    def at_exit(self, loop: LoopHandle, error: BaseException | None) -> Waits:
+        execution = self.execution
         self.loop = loop
         is_asking = any(channel == INTERRUPT for _, channel, _ in loop.pending_writes)
-        if take.is_abandoned or take.run.ending:
+        if execution.is_abandoned or execution.run.ending:
             pass
         elif loop.status in ("interrupt_before", "interrupt_after") and isinstance(error, GraphInterrupt):
-            yield take.record(partial(self._pause, loop.status))
+            yield execution.record(partial(self._pause, loop.status))
         elif isinstance(error, GraphInterrupt) or (is_asking and isinstance(error, GeneratorExit)):
             if self.parent is None:
-                yield take.record(self._ask)
+                yield execution.record(self._ask)
             else:
-                with take.storing():
+                with execution.storing():
                     self._hand_up()
                 return
         elif error is None and self.tasks:
-            yield take.record(self._finish)
+            yield execution.record(self._finish)
             if loop.status == "out_of_steps" and self.parent is None:
-                take.stopped_by(GraphRecursionError("The graph reached its recursion_limit without ending."))
+                execution.stopped_by(GraphRecursionError("The graph reached its recursion_limit without ending."))
         elif error is not None:
             if self.parent is None:
-                take.stopped_by(error)
+                execution.stopped_by(error)
             elif isinstance(error, GraphBubbleUp):  # a Command for the parent
-                self.parent._interrupted += self._works.values()
+                self.parent._interrupted += self._node_calls.values()
             return
-        if take.is_scripted or (self.parent is not None and not take.is_abandoned):
-            yield take.hold()
+        if execution.is_scripted or (self.parent is not None and not execution.is_abandoned):
+            yield execution.wait_for_next_step()
 
     def _finish(self) -> None:
         self._commit()
-        if self.parent is None and self._scene.is_idle and self._scene.works:
-            self._scene.works[-1].outputs.append(self._encode(self.loop.output()))
+        if self.parent is None and self._snapshot.is_idle and self._snapshot.node_calls:
+            self._snapshot.node_calls[-1].outputs.append(self._encode(self.loop.output()))
 
     def _pause(self, why: str) -> None:
         stopped = [task.name for task in (self.loop.tasks if why == "interrupt_before" else self.tasks).values()]
         wanted = self.loop.arguments()[why]
         names = [name for name in dict.fromkeys(stopped) if wanted == "*" or name in wanted]
         self._commit()
-        for route in (route for parcel in self._scene.parcels[self.namespace] for route in parcel.routes):
+        for route in (
+            route
+            for observed_message in self._snapshot.observed_messages[self.namespace]
+            for route in observed_message.routes
+        ):
             if route.status == "delivered":
                 route.status = "buffered"
                 route.reason = f"{why} stops the graph here"
         data = f"The graph stops {why.removeprefix('interrupt_')} {', '.join(names)}, as its {why} says."
-        question = Question(child_of(self.path, segment(names[0])), data, _CONTINUE)
-        self._change_frame(begun=True, pause=[question.port, data])
+        pending_request = PendingRequest(child_of(self.path, segment(names[0])), data, _CONTINUE)
+        self._change_frame(begun=True, pause=[pending_request.port, data])
         if self.parent is None:
-            self._scene.questions[PAUSE + self.loop.checkpoint["id"]] = question
-            self._scene.is_idle = True
+            self._snapshot.pending_requests[PAUSE + self.loop.checkpoint["id"]] = pending_request
+            self._snapshot.is_idle = True
 
     def _hand_up(self) -> None:
         """A step that is interrupted is not committed. The nodes that finished in it count when it is."""
         self._note_writes()
         asking = set(self._frame["asks"].values()) if self._frame else set()
         finished = {task for task, channel, _ in self.loop.pending_writes if channel not in (INTERRUPT, ERROR)} - asking
-        notes = {id: msgspec.to_builtins(work.notes) for id, work in self._works.items() if id in finished}
+        notes = {
+            id: msgspec.to_builtins(node_call.notes) for id, node_call in self._node_calls.items() if id in finished
+        }
         self._change_frame(notes=(self._frame or {}).get("notes", {}) | notes)
-        self._interrupted += [work for id, work in self._works.items() if id not in finished]
+        self._interrupted += [node_call for id, node_call in self._node_calls.items() if id not in finished]
         if self.parent is not None:
             self.parent._interrupted += self._interrupted
 
     def _ask(self) -> None:
         self._hand_up()
-        scene = self._scene
-        scene.works += self._interrupted
-        scene.questions = {}
-        scene.is_idle = True
+        snapshot = self._snapshot
+        snapshot.node_calls += self._interrupted
+        snapshot.pending_requests = {}
+        snapshot.is_idle = True
         interrupts = [
             each for _, channel, value in self.loop.pending_writes if channel == INTERRUPT for each in _each(value)
         ]
         ports: dict[str, str] = {}
-        for frame in sorted(scene.frames.values(), key=lambda frame: len(frame["path"])):
+        for frame in sorted(snapshot.frames.values(), key=lambda frame: len(frame["path"])):
             nodes = {task["id"]: child_of(frame["path"], segment(task["node"])) for task in frame["tasks"]}
             ports |= {id: nodes[task] for id, task in frame["asks"].items() if task in nodes}
             if "pause" in frame:
-                scene.questions[PAUSE + frame["checkpoint"]["id"]] = Question(
+                snapshot.pending_requests[PAUSE + frame["checkpoint"]["id"]] = PendingRequest(
                     frame["pause"][0], frame["pause"][1], _CONTINUE
                 )
         order = {task["id"]: place for place, task in enumerate(self._frame["tasks"])}
-        askers = list(scene.works)
+        askers = list(snapshot.node_calls)
         for asked in sorted(
             {each.id: each for each in interrupts}.values(), key=lambda each: order.get(self._frame["asks"][each.id], 0)
         ):
-            port = ports.get(asked.id, self.take.subject.topology.start)
-            asker = next((work for work in askers if work.executor == port), None)
-            askers = [work for work in askers if work is not asker]
+            port = ports.get(asked.id, self.execution.workflow.topology.start)
+            asker = next((node_call for node_call in askers if node_call.executor == port), None)
+            askers = [node_call for node_call in askers if node_call is not asker]
             schema = asked.response_schema if isinstance(asked.response_schema, dict) else {}
-            scene.questions[asked.id] = Question(port, self._encode(asked.value), schema, asker)
+            snapshot.pending_requests[asked.id] = PendingRequest(port, self._encode(asked.value), schema, asker)
 
 
 def _each(interrupts: Any) -> list[Any]:

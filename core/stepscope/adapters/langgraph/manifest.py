@@ -4,7 +4,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from stepscope.errors import StepscopeError
 
@@ -14,13 +14,6 @@ _LARGEST_FILE = 2**20
 _SETTING = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?[ \t]*$)""", re.M
 )
-
-
-class Listing(NamedTuple):
-    """A graph in a project's manifest."""
-
-    manifest: Path
-    name: str
 
 
 def _text_of(file: Path) -> str:
@@ -51,13 +44,13 @@ def entry_of(graph: Any) -> str:
     return entry if isinstance(entry, str) else ""
 
 
-def listing_of(code: Path, attribute: str) -> Listing | None:
+def listing_of(code: Path, attribute: str) -> tuple[Path, str] | None:
     """Where the nearest manifest lists this attribute of a Python file or, if it is empty, any graph of the file."""
     for folder in code.parents:
         for name, graph in _graphs_in(folder).items():
             place, _, listed = entry_of(graph).rpartition(":")
             if attribute in ("", listed) and _is_place_of(code, place, folder):
-                return Listing(folder / MANIFEST, name)
+                return folder / MANIFEST, name
     return None
 
 

@@ -1,57 +1,60 @@
 """Enters a LangGraph project, as its server would: its import path and its environment."""
 
 import os
+import re
 from pathlib import Path
-from typing import Any
 
-from stepscope.adapters.langgraph.manifest import entry_of, environment_of, read_manifest
-from stepscope.adapters.targets import Target, parse_target
+from stepscope.adapters.langgraph.manifest import MANIFEST, entry_of, environment_of, listing_of, read_manifest
 from stepscope.errors import StepscopeError
 from stepscope.graph.importing import search_in
 from stepscope.values.schemas import did_you_mean
 
-_given: dict[str, str] = {}
-"""The variables that were set here, as against those that the user's shell set."""
+_MANIFEST_NAME = re.compile(r".*langgraph.*\.json", re.IGNORECASE)
 
 
-def prepare(target: Target, files: set[str]) -> tuple[Target, str]:
-    """Sets the environment and import path of the target's project, if it has one, and adds what it read to `files`.
+class LangGraphProjects:
+    """The ProjectFormat of `langgraph.json`."""
 
-    Returns where the graph's code is, and the name that the project gives it, which is empty outside a project.
-    """
-    for variable, value in _given.items():
-        if os.environ.get(variable) == value:
-            del os.environ[variable]
-    _given.clear()
-    if target.kind == "manifest":
-        file = Path(target.location)
-        manifest = read_manifest(file)
-        found = _graph_of(target, manifest["graphs"])
-        _enter(file, manifest, files)
-        return found
-    if listing := target.listing:
-        _enter(listing.manifest, read_manifest(listing.manifest), files)
-    return target, listing.name if listing else ""
+    file_name = MANIFEST
 
+    def __init__(self) -> None:
+        self._variables: dict[str, str] = {}
+        """Those that were set here, as against those that the user's shell set."""
 
-def _graph_of(target: Target, graphs: dict[str, Any]) -> tuple[Target, str]:
-    file = Path(target.location)
-    if not target.name and len(graphs) > 1:
-        raise StepscopeError(f"it has several graphs: {', '.join(graphs)}. Name one, as in {file.name}:{min(graphs)}")
-    name = target.name or next(iter(graphs))
-    if name not in graphs:
-        raise StepscopeError(f"it has no graph {name}.{did_you_mean(name, graphs)} It has: {', '.join(graphs)}.")
-    if ":" not in (entry := entry_of(graphs[name])):
-        raise StepscopeError(f'the graph {name} must be given as "file.py:name" or "package.module:name".')
-    return parse_target(str(file.parent / entry) if entry.rpartition(":")[0].endswith(".py") else entry), name
+    def is_manifest_name(self, name: str) -> bool:
+        return bool(_MANIFEST_NAME.fullmatch(name))
 
+    def listing_of(self, code: Path, attribute: str) -> tuple[Path, str] | None:
+        return listing_of(code, attribute)
 
-def _enter(file: Path, manifest: dict[str, Any], files: set[str]) -> None:
-    dependencies = manifest.get("dependencies")
-    for each in (".", *(dependencies if isinstance(dependencies, list) else ())):
-        if isinstance(each, str) and each.startswith("."):
-            for folder in filter(Path.is_dir, (file.parent / each, file.parent / each / "src")):
-                search_in(folder.resolve())
-    for variable, value in environment_of(manifest.get("env"), file.parent, files).items():
-        if variable not in os.environ:
-            os.environ[variable] = _given[variable] = str(value)
+    def entry_of(self, manifest: Path, name: str) -> tuple[str, str]:
+        graphs = read_manifest(manifest)["graphs"]
+        if not name and len(graphs) > 1:
+            example = f"{manifest.name}:{min(graphs)}"
+            raise StepscopeError(f"it has several graphs: {', '.join(graphs)}. Name one, as in {example}")
+        name = name or next(iter(graphs))
+        if name not in graphs:
+            raise StepscopeError(f"it has no graph {name}.{did_you_mean(name, graphs)} It has: {', '.join(graphs)}.")
+        entry = entry_of(graphs[name])
+        if ":" not in entry:
+            raise StepscopeError(f'the graph {name} must be given as "file.py:name" or "package.module:name".')
+        is_file = entry.rpartition(":")[0].endswith(".py")
+        return str(manifest.parent / entry) if is_file else entry, name
+
+    def enter(self, manifest: Path, files: set[str]) -> None:
+        settings = read_manifest(manifest)
+        dependencies = settings.get("dependencies")
+        for each in (".", *(dependencies if isinstance(dependencies, list) else ())):
+            if isinstance(each, str) and each.startswith("."):
+                for folder in filter(Path.is_dir, (manifest.parent / each, manifest.parent / each / "src")):
+                    search_in(folder.resolve())
+        for variable, value in environment_of(settings.get("env"), manifest.parent, files).items():
+            if variable not in os.environ:
+                self._variables[variable] = str(value)
+                os.environ[variable] = str(value)
+
+    def leave(self) -> None:
+        for variable, value in self._variables.items():
+            if os.environ.get(variable) == value:
+                del os.environ[variable]
+        self._variables.clear()

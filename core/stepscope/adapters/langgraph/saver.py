@@ -5,22 +5,22 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
-from stepscope.adapters.common.execution import Take
+from stepscope.adapters.common.execution import FrameworkExecution
 
 
-class SceneSaver(BaseCheckpointSaver[int]):
-    def __init__(self, take: Take) -> None:
+class SnapshotSaver(BaseCheckpointSaver[int]):
+    def __init__(self, execution: FrameworkExecution) -> None:
         super().__init__()
-        self.take = take
+        self.execution = execution
 
     def get_tuple(self, config: Any) -> CheckpointTuple | None:
         namespace = config["configurable"].get("checkpoint_ns", "")
-        decode = self.take.codec.decode
-        with self.take.stage.gate.lock:
-            frame = self.take.scene.frames.get(namespace)
+        decode = self.execution.codec.decode
+        with self.execution.context.gate.lock:
+            frame = self.execution.snapshot.frames.get(namespace)
             if frame is None:
                 return None
-            values = {**self.take.scene.shared[frame["owner"]], **frame["channels"]}
+            values = {**self.execution.snapshot.shared[frame["owner"]], **frame["channels"]}
         checkpoint: Any = {
             **decode(frame["checkpoint"]),
             "ts": "",

@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 
 from stepscope.adapters.common.objects import special
-from stepscope.adapters.common.pickles import Made, read_pickle, tree_of
+from stepscope.adapters.common.pickles import FinishedTree, read_pickle, tree_of
 from stepscope.values.tree import Tree, tagged
 
 _ONE_ARGUMENT, _ARGUMENTS, _KEYWORDS, _METHOD, _OLD_MODEL, _MODEL, _ARRAY, _SNAPSHOT = range(8)
 
 
-def read_packed(kind: str, data: bytes) -> Tree:
+def read_serialized(kind: str, data: bytes) -> Tree:
     """Raises ValueError."""
     if kind == "pickle":
         return read_pickle(data)
@@ -38,19 +38,19 @@ def _extension(code: int, data: memoryview) -> Any:
     sealed = ["msgpack", base64.b64encode(msgspec.msgpack.encode(msgspec.msgpack.Ext(code, bytes(data)))).decode()]
     if code > _MODEL:
         shown = f"{payload[0]}, shape {payload[1]}" if code == _ARRAY else "not readable here"
-        return Made(special("numpy:ndarray" if code == _ARRAY else "builtins:object", shown, sealed=sealed))
+        return FinishedTree(special("numpy:ndarray" if code == _ARRAY else "builtins:object", shown, sealed=sealed))
     name = f"{payload[0]}:{payload[1]}"
     content = tree_of(payload[2])
     if code in (_KEYWORDS, _OLD_MODEL, _MODEL):
-        return Made(
+        return FinishedTree(
             tagged("dataclass" if code == _KEYWORDS else "model", content, type=name) | {"more": {"construct": True}}
         )
     if name in ("builtins:set", "builtins:frozenset"):
-        return Made(tagged(payload[1], content))
+        return FinishedTree(tagged(payload[1], content))
     if name == "langgraph.types:Send":
-        return Made(
+        return FinishedTree(
             tagged("dataclass", dict(zip(("node", "arg", "timeout"), [*content, None], strict=False)), type=name)
         )
     if payload[1] in ("SecretStr", "SecretBytes"):
-        return Made(special(name, "not shown", lost=True))
-    return Made(special(name, content, sealed=sealed))
+        return FinishedTree(special(name, "not shown", lost=True))
+    return FinishedTree(special(name, content, sealed=sealed))

@@ -12,10 +12,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from stepscope.adapters.common.snapshot import Parcel, Question, Scene, Work
-from stepscope.adapters.common.stored_runs import MISFITS, Stored, StoredRun, trees_of
+from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedMessage, PendingRequest
+from stepscope.adapters.common.stored_runs import SHAPE_ERRORS, StoredCheckpoint, StoredRun, trees_of
 from stepscope.adapters.common.workflow import segment
-from stepscope.adapters.framework import LANGGRAPH
 from stepscope.adapters.langgraph.channels import (
     ERROR,
     INTERRUPT,
@@ -24,9 +23,9 @@ from stepscope.adapters.langgraph.channels import (
     SENDS,
     START,
     WAKE,
-    Due,
-    Ran,
-    Router,
+    ChannelRouter,
+    DueTask,
+    FinishedTask,
     forget_children,
     frame_of,
     is_state,
@@ -34,36 +33,39 @@ from stepscope.adapters.langgraph.channels import (
     owner_for,
     task_entry,
 )
-from stepscope.adapters.langgraph.serialized import read_packed
+from stepscope.adapters.langgraph.framework import LANGGRAPH
+from stepscope.adapters.langgraph.serialized import read_serialized
 from stepscope.errors import StoreError
 from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, child_of, parent_of
 from stepscope.values.parts import parts_of
 from stepscope.values.tree import MISSING, PAYLOAD, Tree, storable_text
 
 
-class _Checkpoint:
-    def __init__(self, row: sqlite3.Row, writes: list[sqlite3.Row], parent: "_Checkpoint | None") -> None:
+class _CheckpointRow:
+    def __init__(self, row: sqlite3.Row, writes: list[sqlite3.Row], parent: "_CheckpointRow | None") -> None:
         self.namespace = row["checkpoint_ns"]
         self.id = row["checkpoint_id"]
         self.parent = row["parent_checkpoint_id"]
-        self.stored = read_packed(row["type"], row["checkpoint"])
+        self.stored = read_serialized(row["type"], row["checkpoint"])
         self.metadata = json.loads(row["metadata"] or "{}")
         self.values: dict[str, Tree] = self.stored["channel_values"]
         names = (part.partition(":")[0] for part in self.namespace.split("|") if part and not part.isdecimal())
         self.path = "/".join(map(segment, names))
-        self.writes = [(each["task_id"], each["channel"], read_packed(each["type"], each["value"])) for each in writes]
+        self.writes = [
+            (each["task_id"], each["channel"], read_serialized(each["type"], each["value"])) for each in writes
+        ]
         self._paths = {each["task_id"]: dict(each).get("task_path", "") for each in writes}
         if parent is not None and self.metadata.get("source") == "loop":
             self._mend_joins(parent)
         self.due = self._due()
-        self.parcels: list[Parcel] = []
+        self.observed_messages: list[ObservedMessage] = []
         """What each of them gets."""
 
     def _arrived(self, channel: str) -> list[str]:
         tree = self.values.get(channel)
         return [] if tree is None else (tree[0] if type(tree) is list else tree)[PAYLOAD]
 
-    def _mend_joins(self, parent: "_Checkpoint") -> None:
+    def _mend_joins(self, parent: "_CheckpointRow") -> None:
         """LangGraph runs ahead of its saver, so a stored fan-in may name sources that only arrived a step later."""
         for channel in (channel for channel in self.values if channel.startswith(JOIN)):
             known = [*parent._arrived(channel), *(tree for _, each, tree in parent.writes if each == channel)]
@@ -77,7 +79,7 @@ class _Checkpoint:
     def at(self, node: str) -> str:
         return child_of(self.path, segment(node))
 
-    def _due(self) -> list[Due]:
+    def _due(self) -> list[DueTask]:
         versions = numbered(self.stored["channel_versions"])
         seen = self.stored["versions_seen"]
         nodes = []
@@ -92,15 +94,15 @@ class _Checkpoint:
             is_new = versions.get(channel, 0) > numbered(seen.get(node, {})).get(channel, 0)
             if is_ready and is_new:
                 nodes.append(node)
-        sends = [Due(each[PAYLOAD]["node"], each[PAYLOAD]["arg"]) for each in self.values.get(SENDS, ())]
-        return [*sends, *map(Due, dict.fromkeys(nodes))]
+        sends = [DueTask(each[PAYLOAD]["node"], each[PAYLOAD]["arg"]) for each in self.values.get(SENDS, ())]
+        return [*sends, *map(DueTask, dict.fromkeys(nodes))]
 
     def place_of(self, task: str) -> int | None:
         """Which of `due` a task is. Older files do not say, which leaves no doubt only if one was due."""
         kind, _, rest = self._paths[task].partition(", ")
         if kind.endswith("push"):
             return int(number) if (number := rest.partition(",")[0]).isdecimal() else None
-        fitting = [place for place, each in enumerate(self.due) if each == Due(rest) or not kind]
+        fitting = [place for place, each in enumerate(self.due) if each == DueTask(rest) or not kind]
         return fitting[0] if len(fitting) == 1 and task != NO_TASK else None
 
     def results(self) -> list[list[tuple[str, Tree]]]:
@@ -111,59 +113,61 @@ class _Checkpoint:
                 found[place].append((channel, tree))
         return found
 
-    def enter(self, parent: "_Checkpoint | None", scene: Scene) -> None:
+    def enter(self, parent: "_CheckpointRow | None", snapshot: FrameworkSnapshot) -> None:
         if parent is not None and parent.is_entry:
-            parent.enter(None, scene)
-        owner = owner_for(scene, self.namespace, self.path)
-        old = scene.frames.get(self.namespace)
+            parent.enter(None, snapshot)
+        owner = owner_for(snapshot, self.namespace, self.path)
+        old = snapshot.frames.get(self.namespace)
         ran = []
         if parent and old and old["checkpoint"]["id"] == parent.id and self.metadata.get("source") == "loop":
-            for due, parcel, writes in zip(parent.due, parent.parcels, parent.results(), strict=True):
-                work = Work(self.at(due.node), parcel)
-                ran.append(Ran(due.node, work, writes))
-                work.writes = {(owner, key): tree for key, tree in ran[-1].update.items()}
-                scene.works.append(work)
-        forget_children(scene, self.namespace)
-        scene.frames = {name: each | {"begun": True} for name, each in scene.frames.items()}
+            for due, observed_message, writes in zip(
+                parent.due, parent.observed_messages, parent.results(), strict=True
+            ):
+                node_call = NodeCall(self.at(due.node), observed_message)
+                ran.append(FinishedTask(due.node, node_call, writes))
+                node_call.writes = {(owner, key): tree for key, tree in ran[-1].update.items()}
+                snapshot.node_calls.append(node_call)
+        forget_children(snapshot, self.namespace)
+        snapshot.frames = {name: each | {"begun": True} for name, each in snapshot.frames.items()}
         frame = frame_of(self.stored | {"step": self.metadata.get("step", 0)}, self.path, owner, self.values)
         frame["lacks"] = [
             key for key in self.metadata.get("counters_since_delta_snapshot", ()) if key not in self.values
         ]
         for key in frame["lacks"]:
             note = f"The store holds only the changes of the key {key}, which its reducer would have to put together."
-            scene.warnings = list(dict.fromkeys([*scene.warnings, note]))
-        router = Router(scene, scene.topology, self.path, owner)
-        self.parcels = router.route(ran, self.due, self.values.get(START))
-        for place, (due, parcel) in enumerate(zip(self.due, self.parcels, strict=True)):
-            frame["tasks"].append(task_entry("", due.node, parcel, None if due.sent is MISSING else place))
-        scene.shared[owner] = {key: tree for key, tree in self.values.items() if is_state(key)}
-        scene.frames[self.namespace] = frame
-        scene.parcels = {self.namespace: router.parcels}
-        scene.questions = {}
-        scene.is_idle = not self.namespace and not self.due
-        scene.at = dt.datetime.fromisoformat(self.stored["ts"]).timestamp()
+            snapshot.warnings = list(dict.fromkeys([*snapshot.warnings, note]))
+        router = ChannelRouter(snapshot, snapshot.topology, self.path, owner)
+        self.observed_messages = router.route(ran, self.due, self.values.get(START))
+        for place, (due, observed_message) in enumerate(zip(self.due, self.observed_messages, strict=True)):
+            frame["tasks"].append(task_entry("", due.node, observed_message, None if due.sent is MISSING else place))
+        snapshot.shared[owner] = {key: tree for key, tree in self.values.items() if is_state(key)}
+        snapshot.frames[self.namespace] = frame
+        snapshot.observed_messages = {self.namespace: router.observed_messages}
+        snapshot.pending_requests = {}
+        snapshot.is_idle = not self.namespace and not self.due
+        snapshot.at = dt.datetime.fromisoformat(self.stored["ts"]).timestamp()
 
 
-def _ask(by_id: dict[str, _Checkpoint], scene: Scene) -> None:
+def _ask(by_id: dict[str, _CheckpointRow], snapshot: FrameworkSnapshot) -> None:
     """The step after a thread's last checkpoint, if that was interrupted."""
-    scene.parcels = {}
-    scene.is_idle = True
-    works = {}
-    for namespace, frame in sorted(scene.frames.items(), key=lambda pair: len(pair[0])):
+    snapshot.observed_messages = {}
+    snapshot.is_idle = True
+    node_calls = {}
+    for namespace, frame in sorted(snapshot.frames.items(), key=lambda pair: len(pair[0])):
         checkpoint = by_id[frame["checkpoint"]["id"]]
         asks = {}
         for task, _, tree in (each for each in checkpoint.writes if each[1] == INTERRUPT):
             place = checkpoint.place_of(task) or 0
-            work = Work(checkpoint.at(checkpoint.due[place].node), checkpoint.parcels[place])
+            node_call = NodeCall(checkpoint.at(checkpoint.due[place].node), checkpoint.observed_messages[place])
             for asked in (part.tree[PAYLOAD] for part in parts_of(tree)):
                 asks[asked["id"]] = task
-                works[asked["id"]] = work
-                scene.questions[asked["id"]] = Question(
-                    work.executor, asked["value"], asked.get("response_schema") or {}, work
+                node_calls[asked["id"]] = node_call
+                snapshot.pending_requests[asked["id"]] = PendingRequest(
+                    node_call.executor, asked["value"], asked.get("response_schema") or {}, node_call
                 )
         writes = [list(each) for each in checkpoint.writes if each[0] != NO_TASK and not each[1].startswith(ERROR[:-2])]
-        scene.frames[namespace] = frame | {"writes": writes, "asks": asks, "begun": True}
-    scene.works += dict.fromkeys(works.values())
+        snapshot.frames[namespace] = frame | {"writes": writes, "asks": asks, "begun": True}
+    snapshot.node_calls += dict.fromkeys(node_calls.values())
 
 
 @contextlib.contextmanager
@@ -193,19 +197,19 @@ def read_runs(file: Path) -> Iterator[StoredRun]:
 def _runs_of(database: sqlite3.Connection, thread: str, file: Path) -> Iterator[StoredRun]:
     rows = database.execute("SELECT * FROM writes WHERE thread_id = ? ORDER BY checkpoint_id, task_id, idx", [thread])
     writes = {id: list(some) for id, some in groupby(rows, lambda row: row["checkpoint_id"])}
-    by_id: dict[str, _Checkpoint] = {}
+    by_id: dict[str, _CheckpointRow] = {}
     problems = []
     for row in database.execute("SELECT * FROM checkpoints WHERE thread_id = ? ORDER BY checkpoint_id", [thread]):
         try:
             id = row["checkpoint_id"]
-            by_id[id] = _Checkpoint(row, writes.get(id, []), by_id.get(row["parent_checkpoint_id"]))
-        except MISFITS as error:
+            by_id[id] = _CheckpointRow(row, writes.get(id, []), by_id.get(row["parent_checkpoint_id"]))
+        except SHAPE_ERRORS as error:
             problems.append(
                 storable_text(f"Checkpoint {row['checkpoint_id']} of thread {thread} cannot be read: {error}.")
             )
     if not by_id:
         raise StoreError(f"{file} cannot be viewed. {problems[0]}")
-    nested: dict[Any, list[_Checkpoint]] = {}
+    nested: dict[Any, list[_CheckpointRow]] = {}
     for each in by_id.values():
         if each.namespace:
             nested.setdefault(each.metadata.get("parents", {}).get(""), []).append(each)
@@ -220,14 +224,14 @@ def _runs_of(database: sqlite3.Connection, thread: str, file: Path) -> Iterator[
             for each in (root, *nested.get(root.id, ())):
                 members.append(each)
                 if not each.is_entry:
-                    stored.append(Stored(each.id, before, partial(each.enter, by_id.get(each.parent))))
+                    stored.append(StoredCheckpoint(each.id, before, partial(each.enter, by_id.get(each.parent))))
                     before = last_of[root.id] = each.id
             if root.id not in has_child and (asked := [each for each in root.writes if each[1] == INTERRUPT]):
-                stored.append(Stored(f"{root.id} asks {asked!r}", before, partial(_ask, by_id)))
+                stored.append(StoredCheckpoint(f"{root.id} asks {asked!r}", before, partial(_ask, by_id)))
         yield StoredRun(LANGGRAPH.extra, _topology(storable_text(f"thread {thread}"), members), stored, problems[:10])
 
 
-def _topology(name: str, checkpoints: list[_Checkpoint]) -> Topology:
+def _topology(name: str, checkpoints: list[_CheckpointRow]) -> Topology:
     """The nodes that were ever due, and the edges that were taken."""
     paths: dict[str, None] = {}
     links: dict[tuple[str, str], str] = {}

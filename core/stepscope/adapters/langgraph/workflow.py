@@ -1,4 +1,4 @@
-"""A LangGraph graph, loaded."""
+"""A workflow of LangGraph: its topology, its input, and what its checkpoints need."""
 
 import base64
 import contextlib
@@ -7,21 +7,15 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langgraph.channels import UntrackedValue
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.graph import StateGraph
-from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 from msgspec.structs import replace
 
-from stepscope.adapters.common.context import Stage
-from stepscope.adapters.common.execution import Take
 from stepscope.adapters.common.objects import ObjectCodec
-from stepscope.adapters.common.workflow import Subject, namespaces_of, segment
-from stepscope.adapters.framework import LANGGRAPH
-from stepscope.adapters.langgraph import internals, topology
+from stepscope.adapters.common.workflow import FrameworkWorkflow, namespaces_of, segment
+from stepscope.adapters.langgraph import topology
 from stepscope.adapters.langgraph.channels import JOIN, SENDS, START, TAKEN
-from stepscope.adapters.langgraph.execution import GraphTake
-from stepscope.adapters.langgraph.inputs import Input, messages_from
-from stepscope.adapters.langgraph.observer import Observer
+from stepscope.adapters.langgraph.framework import LANGGRAPH
+from stepscope.adapters.langgraph.inputs import GraphInput, messages_from
 from stepscope.errors import StepscopeError
 from stepscope.graph import code
 from stepscope.graph.topology import EdgeInfo, Topology, child_of, parent_of
@@ -34,7 +28,7 @@ from stepscope.values.tree import PAYLOAD, Tree, same
 _FOUND_RUNNING = "subgraph that it invoked"
 
 
-class _Codec(ObjectCodec):
+class _LangGraphCodec(ObjectCodec):
     packages = ("langgraph.", "langchain_core.")
 
     def seal(self, value: Any) -> Tree:
@@ -46,7 +40,9 @@ class _Codec(ObjectCodec):
         return serializer.loads_typed((sealed[0], base64.b64decode(sealed[1])))
 
 
-class Graph(Subject):
+class LangGraphWorkflow(FrameworkWorkflow):
+    """A loaded graph of LangGraph."""
+
     framework = LANGGRAPH
 
     def __init__(self, graph: Any, name: str) -> None:
@@ -56,14 +52,14 @@ class Graph(Subject):
         """What a script invoked it with."""
         self.is_sync = False
         name = name if graph.name in (None, "LangGraph") else graph.name
-        self._input = Input(graph, name)
+        self._input = GraphInput(graph, name)
         self.topology = Topology(name, topology.start_of(graph, ""), [], [], code.PYTHON, self._input.schema)
         for path, each in self.graphs.items():
             self._add(path, each)
         functions = [topology.function_of(node.bound) for each in self.graphs.values() for node in each.nodes.values()]
         functions += [router for each in self.graphs.values() for router in topology.routers_of(each)]
         schemas = [schema for each in self.graphs.values() for schema in getattr(_builder(each), "schemas", ())]
-        self.codec = _Codec(namespaces_of(filter(None, functions)), classes_in(schemas))
+        self.codec = _LangGraphCodec(namespaces_of(filter(None, functions)), classes_in(schemas))
 
     def _add(self, path: str, graph: Any, kind: str = "") -> None:
         old = self.topology
@@ -104,12 +100,13 @@ class Graph(Subject):
         self.topology = replace(self.topology, nodes=list(nodes.values()), edges=[*self.topology.edges, *inner])
         self.learn_edges([(edge.source, edge.target) for edge in old.edges if edge.code == TAKEN])
 
-    def new_take(self, stage: Stage) -> Take:
-        take = GraphTake(self, stage)
-        for graph in self.graphs.values():
-            for key in (key for key, channel in graph.channels.items() if isinstance(channel, UntrackedValue)):
-                take.warn(f"LangGraph does not save the untracked key {key}, so it is empty after going back.")
-        return take
+    def warnings(self) -> list[str]:
+        return [
+            f"LangGraph does not save the untracked key {key}, so it is empty after going back."
+            for graph in self.graphs.values()
+            for key, channel in graph.channels.items()
+            if isinstance(channel, UntrackedValue)
+        ]
 
     def input_of(self, given: Any) -> Any:
         return self._input.convert(given)
@@ -118,7 +115,7 @@ class Graph(Subject):
         is_chat = isinstance(old, list) and old and all(isinstance(each, BaseMessage) for each in old)
         return messages_from(given) if is_chat else None
 
-    def furnish_as_a_server(self) -> None:
+    def configure_as_a_server(self) -> None:
         if self.graph.store is None:
             self.graph = self.graph.copy({"store": InMemoryStore()})
 
@@ -167,23 +164,3 @@ class Graph(Subject):
 
 def _builder(graph: Any) -> Any:
     return getattr(graph, "builder", None)
-
-
-def is_built(item: Any) -> bool:
-    return isinstance(item, Pregel)
-
-
-def is_builder(item: Any) -> bool:
-    return isinstance(item, StateGraph)
-
-
-def children_of(graph: Any) -> list[Any]:
-    return [child for path, child in topology.graphs_in(graph) if path]
-
-
-def subject_of(item: Any, name: str) -> Subject | None:
-    item = item.compile() if is_builder(item) else item
-    return Graph(item, name) if is_built(item) else None
-
-
-internals.install(Observer(Graph))

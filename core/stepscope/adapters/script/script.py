@@ -13,14 +13,15 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TextIO
 
-from stepscope.adapters.common.context import Stage
-from stepscope.adapters.common.execution import Take
-from stepscope.adapters.common.tracking import authors, muted
-from stepscope.adapters.common.workflow import Subject
+from stepscope.adapters.common.adapter import RunnableWorkflow
+from stepscope.adapters.common.context import ExecutionContext
+from stepscope.adapters.common.execution import FrameworkExecution
+from stepscope.adapters.common.scripts import muted, running_scripts
 from stepscope.adapters.targets import Target
 from stepscope.graph.importing import search_in
 from stepscope.history.records import Note
 from stepscope.runtime.failures import failure_of, located
+from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.live_output import PROMPT, OutputChunk
 from stepscope.runtime.notes import capturing
 from stepscope.values.tree import storable_text
@@ -31,7 +32,7 @@ _LONGEST_PROMPT = 4000
 _POOL_WORKER = re.compile(r"_\d+$")  # it waits for work until Python exits
 
 
-class _Remembering:
+class _RecentOutput:
     """A stream that keeps what was last written to it."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -46,15 +47,15 @@ class _Remembering:
         return getattr(self._stream, name)
 
 
-class _Screen(_Remembering):
+class _StandardOutput(_RecentOutput):
     """Standard output. What was printed since the last line was read is the question."""
 
     def write(self, text: str) -> int:
         return len(text) if muted.get() else super().write(text)
 
 
-class _Keyboard(io.RawIOBase):
-    """Standard input. Each line is asked for from whoever drives the backend."""
+class _StandardInput(io.RawIOBase):
+    """Standard input. Each line is asked for from whoever drives the runner."""
 
     def __init__(self, ask: Callable[[], str | None]) -> None:
         self._ask = ask
@@ -73,57 +74,68 @@ class _Keyboard(io.RawIOBase):
 
 
 class Script:
-    """With `until`, it is a replay: it stops for good where it starts the run of that number."""
+    """A user's script that runs as `__main__`. With `until` it is a replay, which never gets past starting that run."""
 
-    def __init__(self, target: Target, stage: Stage, until: int = 0) -> None:
-        self.stage = stage
+    def __init__(
+        self,
+        target: Target,
+        context: ExecutionContext[FrameworkExecution],
+        new_run: Callable[[], RunLifecycle],
+        until: int = 0,
+    ) -> None:
+        self.context = context
         self.name = os.path.splitext(os.path.basename(target.location))[0]
         self.is_replay = bool(until)
-        self.has_ended = self.is_stopped = False
+        self.has_ended = False
+        self.is_stopped = False
         self.problem = ""
         """Why it did not end well."""
-        self.reached: Subject | None = None
+        self.reached: RunnableWorkflow | None = None
         self.lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._target = target
+        self._new_run = new_run
         self._until = until
         self._captured = 0
         self._module = ModuleType("__main__")
-        self._screen = _Screen(sys.stdout)
-        self._displaced = sys.modules["__main__"]  # kept, as the backend's own code lives there
+        self._stdout = _StandardOutput(sys.stdout)
+        self._our_main = sys.modules["__main__"]  # kept, as the runner's own code lives there
         self._capturing = contextlib.ExitStack()
 
     @property
-    def takes(self) -> list[Take]:
-        return self.stage.takes
+    def executions(self) -> list[FrameworkExecution]:
+        return self.context.executions
 
     @property
-    def is_going(self) -> bool:
-        is_held_for_good = self.is_stopped or self.reached or any(take.is_abandoned for take in self.takes)
-        return not (self.has_ended or is_held_for_good)
+    def is_running(self) -> bool:
+        """False once it has ended, or is held for good."""
+        if self.has_ended or self.is_stopped or self.reached:
+            return False
+        return not any(execution.is_abandoned for execution in self.executions)
 
-    def capture(self, subject: Subject) -> Take:
-        with self.stage.gate.lock:
-            take = subject.new_take(self.stage)
-            self._captured += 1
-            take.is_scripted = take.was_scripted = True
-            take.scene.about["script"] = self._captured
-            if self._captured == self._until:
-                self.reached = subject
-            if not self.is_going:
-                take.abandon()
+    def capture(self, runnable: RunnableWorkflow) -> FrameworkExecution:
+        """Called by a framework's hooks, on the script's thread, when the script starts a run."""
+        with self.context.gate.lock:
             # A chat that starts a run for each turn would otherwise keep them all.
-            self.takes[:] = [each for each in self.takes if each.is_abandoned or not each.run.ending]
-            self.takes.append(take)
-            return take
+            self.executions[:] = [each for each in self.executions if each.is_abandoned or not each.run.ending]
+            execution = runnable.add_execution(self.context, self._new_run())
+            self._captured += 1
+            execution.is_scripted = True
+            execution.was_scripted = True
+            execution.snapshot.about["script"] = self._captured
+            if self._captured == self._until:
+                self.reached = runnable
+            if not self.is_running:
+                execution.abandon()
+            return execution
 
     def begin(self) -> None:
-        authors[:] = [self]
+        running_scripts[:] = [self]
         main_thread_jobs.put(self._run)
 
     def _read_line(self) -> str | None:
-        question = self._screen.recent
-        self._screen.recent = ""
-        self.stage.tell(OutputChunk(0, "", Note(PROMPT, storable_text(question))))
+        prompt = self._stdout.recent
+        self._stdout.recent = ""
+        self.context.send_output(OutputChunk(0, "", Note(PROMPT, storable_text(prompt))))
         return self.lines.get()
 
     def _run(self) -> None:
@@ -133,9 +145,10 @@ class Script:
         vars(self._module).update(__file__=str(file), __cached__=None)
         sys.modules["__main__"] = self._module
         sys.argv = [str(file), *self._target.arguments]
-        sys.stdout = self._screen
-        sys.stderr = complaints = _Remembering(sys.stderr)
-        sys.stdin = io.TextIOWrapper(io.BufferedReader(_Keyboard(self._read_line)), encoding="utf-8")
+        sys.stdout = self._stdout
+        stderr = _RecentOutput(sys.stderr)
+        sys.stderr = stderr
+        sys.stdin = io.TextIOWrapper(io.BufferedReader(_StandardInput(self._read_line)), encoding="utf-8")
         self._capturing.enter_context(capturing())  # for good, as the script may hold on to sys.stdout
         try:
             exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(self._module))
@@ -143,8 +156,8 @@ class Script:
             if exit.code is not None and not isinstance(exit.code, int):
                 print(exit.code, file=sys.stderr)
             status = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
-            last_words = storable_text(complaints.recent.strip().rpartition("\n")[2])  # a window has no terminal
-            self.problem = f"The script ended with exit status {status}. {last_words}".strip() if status else ""
+            last_line = storable_text(stderr.recent.strip().rpartition("\n")[2])  # a window has no terminal
+            self.problem = f"The script ended with exit status {status}. {last_line}".strip() if status else ""
         except BaseException as error:
             failure = failure_of("", error)
             print(failure.traceback, end="", file=sys.stderr)
@@ -156,17 +169,18 @@ class Script:
 
     def _end(self) -> None:
         """The requests that it left open are now a person's to answer."""
-        with self.stage.gate.lock:
-            for take in [each for each in self.takes if each.is_scripted]:
-                take.is_scripted = take.is_original = False
-                with take.storing():
-                    if take.run.writer is not None:
-                        take.ask()
-                        take.run.note(take.run.resting_status)
+        with self.context.gate.lock:
+            for execution in [each for each in self.executions if each.is_scripted]:
+                execution.is_scripted = False
+                execution.is_original = False
+                with execution.storing():
+                    if execution.run.has_lease:
+                        execution.open_requests()
+                        execution.run.rest()
             self.has_ended = True
-        self.stage.wake()
+        self.context.wake()
 
-    def tidy_up(self) -> None:
+    def run_exit_handlers(self) -> None:
         """What Python does at its exit, since this process will be killed: files that were left open are written."""
         if self.has_ended:
             atexit._run_exitfuncs()

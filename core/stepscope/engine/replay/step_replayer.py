@@ -9,12 +9,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stepscope.engine.commit import step_record
-from stepscope.engine.execute import Execution, Outcome
-from stepscope.engine.executor_set import Cast
-from stepscope.engine.migration import adopt
-from stepscope.engine.plan import Answer, Position, plan_step
+from stepscope.engine.execute import execute_step
+from stepscope.engine.executor_set import ExecutorSet
+from stepscope.engine.handler_calls import CallResult, StepState
+from stepscope.engine.migration import migrate
+from stepscope.engine.plan import plan_step
 from stepscope.engine.renames import Renames
-from stepscope.engine.replay.instances import Instance
+from stepscope.engine.replay.instances import WorkflowInstance
 from stepscope.engine.undeclared import attributes_of
 from stepscope.errors import ChangedCodeError, ValueRefused
 from stepscope.graph.executors import FunctionExecutor, overrides
@@ -23,14 +24,24 @@ from stepscope.history.document import advance, changes_of
 from stepscope.history.effects import read_attempt
 from stepscope.history.reader import Reader
 from stepscope.history.records import Failure, StepRecord
-from stepscope.runtime.audit.recorded_steps import Step
-from stepscope.runtime.audit.results import Divergence, Results, Spot, divergences, ending_of, essence, results_of
-from stepscope.runtime.calls.replay import Replay, Unrecorded
+from stepscope.runtime.answers import Answer
+from stepscope.runtime.audit.recorded_steps import RecordedStep
+from stepscope.runtime.audit.results import (
+    Divergence,
+    ResultKey,
+    Results,
+    divergences,
+    ending_of,
+    results_of,
+    step_summary,
+)
+from stepscope.runtime.calls.replay import ReplayedCalls, UnrecordedCall
 from stepscope.runtime.failures import StepFailed, failure_of
+from stepscope.runtime.position import Position
 from stepscope.values.changes import applied
 from stepscope.values.tree import Tree, clone, dumps
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 _TIMES_SLOWER = 10
 
 
@@ -39,7 +50,7 @@ class RestoreFailed(Exception):
         self.failure = failure
 
 
-class Replayed(NamedTuple):
+class ReplayResult(NamedTuple):
     """Either a record, or why there is none."""
 
     record: StepRecord | None
@@ -47,9 +58,9 @@ class Replayed(NamedTuple):
 
 
 @contextlib.contextmanager
-def _without_delays(cast: Cast) -> Iterator[None]:
+def _without_delays(executor_set: ExecutorSet) -> Iterator[None]:
     """A retry waits for the world, which a replay does not touch."""
-    retries = [(node._stepscope, node._stepscope.retry) for node in cast.program.executors.values()]
+    retries = [(node._stepscope, node._stepscope.retry) for node in executor_set.program.executors.values()]
     for kept, retry in retries:
         kept.retry = retry and dataclasses.replace(retry, delay=0)
     try:
@@ -63,7 +74,7 @@ def _ignore(_: object) -> None:
     pass
 
 
-class Bench:
+class StepReplayer:
     """Serves one history tree. Its position is its own copy, which handlers and `move_on` change in place."""
 
     position: Position
@@ -76,62 +87,66 @@ class Bench:
         self._head = ""
         self._longest = 0.0
 
-    def stand_at(self, cast: Cast, checkpoint: str) -> None:
+    def stand_at(self, executor_set: ExecutorSet, checkpoint: str) -> None:
         """Raises ChangedCodeError. It costs as much as the checkpoint is large."""
         checkpoint_data = self.reader.checkpoint_data(checkpoint)
-        adopted = adopt(cast, checkpoint_data, self.reader.topology(checkpoint_data), {})
-        messages = zip(checkpoint_data.in_flight, adopted.messages, strict=True)
+        migrated = migrate(executor_set, checkpoint_data, self.reader.topology(checkpoint_data), {})
+        messages = zip(checkpoint_data.in_flight, migrated.messages, strict=True)
         flying = [MessageDelivery(each.ref, message, message.routes[0]) for each, message in messages]
-        self.position = Position(checkpoint, checkpoint_data.step, clone(adopted.document), flying)
-        self.changes = adopted.changes
+        self.position = Position(checkpoint, checkpoint_data.step, clone(migrated.document), flying)
+        self.changes = migrated.changes
         self._head = checkpoint
 
-    def come_to(self, cast: Cast, step: Step) -> None:
+    def come_to(self, executor_set: ExecutorSet, step: RecordedStep) -> None:
         if self._head != step.record.parent:
-            self.stand_at(cast, step.record.parent or "")
+            self.stand_at(executor_set, step.record.parent or "")
 
-    async def restore(self, cast: Cast) -> None:
+    async def restore(self, executor_set: ExecutorSet) -> None:
         """Raises RestoreFailed."""
         document = self.position.document
-        cast.states = document["state"]
-        for path, node in cast.program.executors.items():
+        executor_set.states = document["state"]
+        for path, node in executor_set.program.executors.items():
             try:
                 if not isinstance(node, FunctionExecutor):
-                    await cast.restore_attributes(path, self.position.step, document["shared"])
+                    await executor_set.restore_attributes(path, self.position.step, document["shared"])
             except Exception as error:
                 raise RestoreFailed(failure_of(path, error)) from error
 
-    async def replay(self, cast: Cast, step: Step) -> Replayed:
+    async def replay(self, executor_set: ExecutorSet, step: RecordedStep) -> ReplayResult:
         id, recorded = step
-        cast.states = self.position.document["state"]
+        executor_set.states = self.position.document["state"]
         self._head = ""
         early = recorded.messages[: recorded.early]
         answers = [Answer(each.answers, each.answers.split("-", 2)[2], each.value) for each in early if each.answers]
-        if answers and any(graph.renamed_types for graph in cast.program.graphs.values()):
-            answers = [each._replace(value=self._renames(cast, id).tree(each.value)) for each in answers]
+        if answers and any(graph.renamed_types for graph in executor_set.program.graphs.values()):
+            answers = [each._replace(value=self._renames(executor_set, id).tree(each.value)) for each in answers]
         self._longest = max(self._longest, sum(call.took for call in recorded.calls) / 1e6)
-        patience = PATIENCE_SECONDS + _TIMES_SLOWER * self._longest
-        outcomes: dict[int, Outcome] = {}
+        patience = TIMEOUT_SECONDS + _TIMES_SLOWER * self._longest
+        outcomes: dict[int, CallResult] = {}
         try:
-            plan = plan_step(cast.program, self.position, id, answers)
-            calls = Replay(self.reader.record_store, self._root, recorded)
-            execution = Execution(cast, plan, outcomes, _ignore, _ignore, calls)
-            with _without_delays(cast):
+            plan = plan_step(executor_set.program, self.position, id, answers)
+            calls = ReplayedCalls(self.reader.record_store, self._root, recorded)
+            state = StepState(executor_set, plan, outcomes, _ignore, _ignore, calls)
+            with _without_delays(executor_set):
                 async with asyncio.timeout(patience):
-                    failures = await execution.run()
+                    failures = await execute_step(state)
             if failures:
-                return Replayed(None, failures[0])
-            return Replayed(step_record(cast, plan, outcomes, recorded.branch))
+                return ReplayResult(None, failures[0])
+            return ReplayResult(step_record(executor_set, plan, outcomes, recorded.branch))
         except StepFailed as failed:
-            return Replayed(None, failed)
+            return ReplayResult(None, failed)
         except TimeoutError:
-            late = next(path for path, turns in plan.turns.items() if path in cast.states and turns[-1] not in outcomes)
-            return Replayed(None, StepFailed(Failure(late, "", f"it did not end within {patience:.0f} s"), None))
+            late = next(
+                path
+                for path, receivers in plan.receivers.items()
+                if path in executor_set.states and receivers[-1] not in outcomes
+            )
+            return ReplayResult(None, StepFailed(Failure(late, "", f"it did not end within {patience:.0f} s"), None))
 
-    def move_on(self, step: Step, replayed: Replayed) -> bool:
+    def move_on(self, step: RecordedStep, replayed: ReplayResult) -> bool:
         """If the replay is just like the record, stand after the step, at a cost that does not grow with the state."""
         id, record = step
-        if replayed.record is None or essence(replayed.record) != essence(record):
+        if replayed.record is None or step_summary(replayed.record) != step_summary(record):
             return False
         changes = changes_of(replayed.record)
         advance(self.position.document, replayed.record, [each for each in changes if each.path[0] != "state"])
@@ -140,31 +155,34 @@ class Bench:
         self._head = "" if is_other_code else id
         return True
 
-    async def does_as_recorded(self, instance: Instance, step: Step) -> bool:
+    async def does_as_recorded(self, instance: WorkflowInstance, step: RecordedStep) -> bool:
         """Runs the step on objects as they are, without restoring them."""
         await asyncio.sleep(0)
-        cast = instance.cast
-        self.come_to(cast, step)
-        replayed = await self.replay(cast, step)
+        executor_set = instance.executor_set
+        self.come_to(executor_set, step)
+        replayed = await self.replay(executor_set, step)
         if self.move_on(step, replayed):
             return True
-        return self.divergence(instance, self.recorded(cast, step)[0], self.results(cast, replayed)) is None
+        return (
+            self.divergence(instance, self.recorded(executor_set, step)[0], self.results(executor_set, replayed))
+            is None
+        )
 
-    def _renames(self, cast: Cast, checkpoint: str) -> Renames:
-        return Renames(cast.program, self.reader.topology(self.reader.checkpoint_data(checkpoint)))
+    def _renames(self, executor_set: ExecutorSet, checkpoint: str) -> Renames:
+        return Renames(executor_set.program, self.reader.topology(self.reader.checkpoint_data(checkpoint)))
 
     def _call(self, attempt: str) -> Tree:
         record = read_attempt(self.reader.record_store, self._root, attempt).record
         return _call(record.name, record.args, record.kwargs)
 
-    def recorded(self, cast: Cast, step: Step) -> tuple[Results, list[str]]:
+    def recorded(self, executor_set: ExecutorSet, step: RecordedStep) -> tuple[Results, list[str]]:
         """Under today's names, and how today's code differs from that which made the step."""
         checkpoint = self.reader.checkpoint_data(step.id)
-        renames = self._renames(cast, step.id)
+        renames = self._renames(executor_set, step.id)
         try:
-            adopted = adopt(cast, checkpoint, self.reader.topology(checkpoint), {})
-            document = adopted.document
-            changes = adopted.changes
+            migrated = migrate(executor_set, checkpoint, self.reader.topology(checkpoint), {})
+            document = migrated.document
+            changes = migrated.changes
         except ChangedCodeError as error:
             document = renames.document(checkpoint.document)
             changes = error.problems + error.changes
@@ -173,29 +191,37 @@ class Bench:
             for call in step.record.calls
         ]
         record = replace(step.record, calls=calls, messages=[renames.message(each) for each in step.record.messages])
-        return results_of(record, document["state"], document["shared"], cast.program.codec, self._call), changes
+        return results_of(
+            record, document["state"], document["shared"], executor_set.program.codec, self._call
+        ), changes
 
-    def results(self, cast: Cast, replayed: Replayed) -> Results:
+    def results(self, executor_set: ExecutorSet, replayed: ReplayResult) -> Results:
         """Right after `replay`."""
         if replayed.record is not None:
             shared = [each for each in changes_of(replayed.record) if each.path[0] == "shared"]
             document = applied(self.position.document, shared)
-            return results_of(replayed.record, cast.states, document["shared"], cast.program.codec, self._call)
+            return results_of(
+                replayed.record, executor_set.states, document["shared"], executor_set.program.codec, self._call
+            )
         assert replayed.failed is not None
         failure = replayed.failed.failure
         cause = replayed.failed.cause
-        if not isinstance(cause, Unrecorded):
+        if not isinstance(cause, UnrecordedCall):
             return ending_of(failure)
-        wanted = cause.wanted
-        return {Spot(failure.executor, "ending"): _call(wanted.name, wanted.recorded_args, wanted.recorded_kwargs)}
+        call_request = cause.call_request
+        return {
+            ResultKey(failure.executor, "ending"): _call(
+                call_request.name, call_request.recorded_args, call_request.recorded_kwargs
+            )
+        }
 
-    def divergence(self, instance: Instance, recorded: Results, results: Results) -> Divergence | None:
+    def divergence(self, instance: WorkflowInstance, recorded: Results, results: Results) -> Divergence | None:
         found = divergences(recorded, results)
-        return next((each for each in found if not _is_saved_set(instance.cast, each, recorded, results)), None)
+        return next((each for each in found if not _is_saved_set(instance.executor_set, each, recorded, results)), None)
 
-    def nearest_call(self, unrecorded: Unrecorded) -> Tree | None:
+    def nearest_call(self, unrecorded: UnrecordedCall) -> Tree | None:
         """The recorded call that one which was not recorded stands in place of."""
-        made = [use for use in unrecorded.recorded if use.name == unrecorded.wanted.name and use.how != "cut"]
+        made = [use for use in unrecorded.recorded if use.name == unrecorded.call_request.name and use.how != "cut"]
         return self._call(made[-1].attempt) if made else None
 
 
@@ -203,12 +229,12 @@ def _call(name: str, args: Tree, kwargs: Tree) -> Tree:
     return {"name": name, "args": args, "kwargs": kwargs}
 
 
-def _is_saved_set(cast: Cast, divergence: Divergence, recorded: Results, results: Results) -> bool:
+def _is_saved_set(executor_set: ExecutorSet, divergence: Divergence, recorded: Results, results: Results) -> bool:
     """A hook that saves a set as a list gives the same members in an order that depends on the process."""
-    spot = divergence.spot
-    codec = cast.program.codec
-    node = cast.program.executors.get(spot.executor)
-    if spot.section != "state" or node is None or not overrides(node, "on_checkpointing") or spot not in results:
+    where = divergence.where
+    codec = executor_set.program.codec
+    node = executor_set.program.executors.get(where.executor)
+    if where.section != "state" or node is None or not overrides(node, "on_checkpointing") or where not in results:
         return False
     sets = []
     for value in attributes_of(node).values():
@@ -224,4 +250,6 @@ def _is_saved_set(cast: Cast, divergence: Divergence, recorded: Results, results
             return members if [*map(dumps, members)] in sets else [*map(in_order, tree)]
         return {key: in_order(item) for key, item in tree.items()} if type(tree) is dict else tree
 
-    return spot in recorded and not any(divergences({spot: in_order(recorded[spot])}, {spot: in_order(results[spot])}))
+    return where in recorded and not any(
+        divergences({where: in_order(recorded[where])}, {where: in_order(results[where])})
+    )

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import Any, Literal, NamedTuple
 
-from stepscope.engine.executor_set import Cast
+from stepscope.engine.executor_set import ExecutorSet
 from stepscope.engine.undeclared import is_variable
 from stepscope.errors import ValueRefused
 from stepscope.graph.edges import DirectEdge, FanOutEdge, SwitchEdge
@@ -17,16 +17,16 @@ from stepscope.graph.executors import Executor, FunctionExecutor
 from stepscope.graph.helpers import names_in
 from stepscope.graph.program import Program
 from stepscope.graph.topology import child_of
-from stepscope.runtime.object_fingerprints import Sketch, fields_of, is_users_module
+from stepscope.runtime.object_fingerprints import ObjectFingerprint, fields_of, is_users_module
 from stepscope.values.codec import Codec
 
-Kind = Literal["attribute", "shared", "closure", "class", "member", "global", "cache", "random"]
+VariableKind = Literal["attribute", "shared", "closure", "class", "member", "global", "cache", "random"]
 
 _Memoized = type(functools.cache(len))
 
 
 class Variable(NamedTuple):
-    kind: Kind
+    kind: VariableKind
     owner: str
     name: str
 
@@ -43,7 +43,7 @@ class Variable(NamedTuple):
         }[self.kind]
 
 
-class _Holder(NamedTuple):
+class _Namespace(NamedTuple):
     read: Callable[[], Mapping[str, Any]]
     write: Callable[[str, Any], object] | None
 
@@ -100,36 +100,40 @@ def _code_of(program: Program) -> Iterator[Any]:
 class Variables:
     """Of one instance of a workflow: its objects, and the user's modules, classes and functions that it reaches."""
 
-    def __init__(self, cast: Cast) -> None:
+    def __init__(self, executor_set: ExecutorSet) -> None:
         self.files: set[str] = set()
         self.names: set[str] = set()
         """All that the user's functions mention."""
-        self._codec = cast.program.codec
-        self._holders: dict[tuple[Kind, str], _Holder] = {}
+        self._codec = executor_set.program.codec
+        self._holders: dict[tuple[VariableKind, str], _Namespace] = {}
         self._seen: set[int] = set()
-        for path, node in cast.program.executors.items():
+        for path, node in executor_set.program.executors.items():
             if not isinstance(node, FunctionExecutor):
                 self._add("attribute", path, _own_attributes, node, object.__setattr__)
-        for group in cast.program.graphs:
-            self._holders["shared", group] = _Holder(
-                functools.partial(cast.unsaved.__getitem__, group),
-                functools.partial(lambda group, key, value: cast.unsaved[group].update({key: value}), group),
+        for group in executor_set.program.graphs:
+            self._holders["shared", group] = _Namespace(
+                functools.partial(executor_set.unsaved.__getitem__, group),
+                functools.partial(lambda group, key, value: executor_set.unsaved[group].update({key: value}), group),
             )
-        pending = list(_code_of(cast.program))
+        pending = list(_code_of(executor_set.program))
         for item in pending:
             if id(item) not in self._seen:
                 self._seen.add(id(item))
                 pending += self._visit(item)
-        self._holders["random", "random"] = _Holder(lambda: {"": random.getstate()}, lambda _, to: random.setstate(to))
+        self._holders["random", "random"] = _Namespace(
+            lambda: {"": random.getstate()}, lambda _, to: random.setstate(to)
+        )
         if (numpy := sys.modules.get("numpy.random")) is not None:
-            self._holders["random", "numpy"] = _Holder(
+            self._holders["random", "numpy"] = _Namespace(
                 lambda: {"": numpy.get_state()}, lambda _, to: numpy.set_state(to)
             )
 
-    def _add(self, kind: Kind, owner: str, read: Callable[[Any], Mapping[str, Any]], of: Any, write: Any) -> None:
+    def _add(
+        self, kind: VariableKind, owner: str, read: Callable[[Any], Mapping[str, Any]], of: Any, write: Any
+    ) -> None:
         while (kind, owner) in self._holders:
             owner += "#"
-        self._holders[kind, owner] = _Holder(functools.partial(read, of), write and functools.partial(write, of))
+        self._holders[kind, owner] = _Namespace(functools.partial(read, of), write and functools.partial(write, of))
 
     def _visit(self, item: Any) -> Iterable[Any]:
         """Notes the variables that a piece of the user's code has, and returns what it leads to."""
@@ -169,9 +173,9 @@ class Variables:
             for name, value in holder.read().items()
         }
 
-    def sketches(self) -> dict[Variable, Sketch]:
+    def fingerprints(self) -> dict[Variable, ObjectFingerprint]:
         return {
-            variable: Sketch(_briefly(value) if variable.kind == "random" else value)
+            variable: ObjectFingerprint(_briefly(value) if variable.kind == "random" else value)
             for variable, value in self.values().items()
         }
 
@@ -202,7 +206,9 @@ def _briefly(generator: tuple[Any, ...]) -> object:
     return int(words[0]), int(words[-1]), generator[2]
 
 
-def changed(before: Mapping[Variable, Sketch], after: Mapping[Variable, Sketch]) -> list[Variable]:
-    return [each for each in after if each not in before or before[each].marks != after[each].marks] + [
+def changed(
+    before: Mapping[Variable, ObjectFingerprint], after: Mapping[Variable, ObjectFingerprint]
+) -> list[Variable]:
+    return [each for each in after if each not in before or before[each].summary != after[each].summary] + [
         each for each in before if each not in after
     ]

@@ -1,4 +1,4 @@
-"""The process that ProcessBackend starts: it serves a backend over its standard input and output."""
+"""The program of a child process: it serves an InProcessRunner over its standard input and output."""
 
 import asyncio
 import faulthandler
@@ -9,37 +9,36 @@ import threading
 
 import msgspec
 
-from stepscope.runners.choice import make_runner
-from stepscope.runners.protocol import Runner
-from stepscope.runners.subprocess.wire import Ask, Heard, Refusal, Reply, line_of, typed
-from stepscope.runtime.live_output import Listener
+from stepscope.diagnostics import log, log_error, start_log
+from stepscope.runners.in_process import InProcessRunner
+from stepscope.runners.subprocess.wire import (
+    CallMessage,
+    ChildSettings,
+    ErrorMessage,
+    OutputMessage,
+    ResultMessage,
+    line_of,
+    typed,
+)
 
 
-def _start_warden(lifeline: int) -> "subprocess.Popen[bytes]":
+def _start_watchdog(parent_pipe: int) -> "subprocess.Popen[bytes]":
     """It kills this process group when the parent's end of a pipe closes, which happens however the parent ends.
 
     A thread could not, while a handler holds the interpreter inside C code.
     """
-    with os.fdopen(lifeline, "rb") as pipe:
+    with os.fdopen(parent_pipe, "rb") as pipe:
         return subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], stdin=pipe, stdout=subprocess.DEVNULL)
 
 
-def _runner_for(role: str, store: str, listener: Listener) -> Runner:
-    if role == "script":
-        from stepscope.adapters.script.adapter import ScriptRunner
-
-        return ScriptRunner(store, listener)
-    return make_runner(store, listener, isolated=False, watchful=role == "watchful")
-
-
-async def serve(store: str, role: str, screen: int) -> None:
+async def serve(settings: ChildSettings) -> None:
     # The pipes move to descriptors of their own, out of reach of the user's print and input.
-    asks = os.fdopen(os.dup(0), "rb")
+    calls = os.fdopen(os.dup(0), "rb")
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(screen if role == "script" and os.name == "posix" else 2, 1)
+    os.dup2(settings.stdout if settings.for_script and os.name == "posix" else 2, 1)
     if os.name == "posix":
-        os.close(screen)
+        os.close(settings.stdout)
     replies.write(b"\n")  # ends whatever was printed while Python started
     loop = asyncio.get_running_loop()
     tasks: set[asyncio.Task[None]] = set()
@@ -48,24 +47,29 @@ async def serve(store: str, role: str, screen: int) -> None:
         replies.write(line_of(message))
         replies.flush()
 
-    runner = _runner_for(role, store, lambda said: send(Heard(said)))
+    runner = InProcessRunner(settings.store, lambda chunk: send(OutputMessage(chunk)), watchful=settings.watchful)
 
-    async def answer(ask: Ask) -> None:
+    async def answer(call: CallMessage) -> None:
+        log.info("call %d: %s", call.id, call.method)
         try:
-            arguments = {name: typed(ask.method, name, data) for name, data in ask.arguments.items()}
-            send(Reply(ask.id, await getattr(runner, ask.method)(**arguments)))
+            arguments = {name: typed(call.method, name, data) for name, data in call.arguments.items()}
+            send(ResultMessage(call.id, await getattr(runner, call.method)(**arguments)))
         except Exception as error:
-            send(Refusal.of(ask.id, error))
+            log_error(f"call {call.id}", error)
+            send(ErrorMessage.of(call.id, error))
+        else:
+            log.info("call %d has returned", call.id)
 
-    def begin(ask: Ask) -> None:
-        task = loop.create_task(answer(ask))
+    def begin(call: CallMessage) -> None:
+        """Each call is a task, so that `pause` and `cancel` get through during `advance`."""
+        task = loop.create_task(answer(call))
         tasks.add(task)
         task.add_done_callback(tasks.discard)
 
     def listen() -> None:
-        for line in asks:
-            loop.call_soon_threadsafe(begin, msgspec.json.decode(line, type=Ask))
-        if os.name != "posix":  # elsewhere the warden ends this process, and those that it started
+        for line in calls:
+            loop.call_soon_threadsafe(begin, msgspec.json.decode(line, type=CallMessage))
+        if os.name != "posix":  # elsewhere the watchdog ends this process, and those that it started
             os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
@@ -73,13 +77,14 @@ async def serve(store: str, role: str, screen: int) -> None:
 
 
 if __name__ == "__main__":
-    warden = _start_warden(int(sys.argv[2])) if os.name == "posix" else None
+    settings = ChildSettings.from_arguments(sys.argv[1:])
+    watchdog = _start_watchdog(settings.parent_pipe) if os.name == "posix" else None
     faulthandler.enable()
-    serving = serve(sys.argv[1], sys.argv[3], int(sys.argv[4]))
-    if sys.argv[3] == "script":  # it gets the main thread, where signals and its own event loop expect to be
+    start_log()
+    if settings.for_script:  # it gets the main thread, where signals and its own event loop expect to be
         from stepscope.adapters.script.script import main_thread_jobs
 
-        threading.Thread(target=asyncio.run, args=[serving], daemon=True).start()
+        threading.Thread(target=asyncio.run, args=[serve(settings)], daemon=True).start()
         while True:
             main_thread_jobs.get()()
-    asyncio.run(serving)
+    asyncio.run(serve(settings))

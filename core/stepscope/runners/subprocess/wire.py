@@ -1,8 +1,8 @@
-"""The backend protocol as lines of JSON, for a backend in another process."""
+"""The Runner protocol as lines of JSON, for a runner in another process."""
 
 import typing
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,18 +16,44 @@ from stepscope.values.tree import storable_text
 _KINDS = {each.__name__: each for each in (DamagedError, LeaseRefused, NotFoundError, StoreError, ValueRefused)}
 
 
-class Ask(msgspec.Struct):
+class ChildSettings(NamedTuple):
+    """What a child process is told on its command line."""
+
+    store: str
+    for_script: bool
+    watchful: bool
+    parent_pipe: int
+    """The descriptor of a pipe that closes when the parent ends."""
+    stdout: int
+    """The descriptor of the parent's standard output."""
+
+    def as_arguments(self) -> list[str]:
+        return [self.store, *(str(int(each)) for each in self[1:])]
+
+    @classmethod
+    def from_arguments(cls, arguments: list[str]) -> "ChildSettings":
+        for_script, watchful, parent_pipe, stdout = map(int, arguments[1:])
+        return cls(arguments[0], bool(for_script), bool(watchful), parent_pipe, stdout)
+
+
+class CallMessage(msgspec.Struct):
+    """A call of one of the runner's methods, from the parent."""
+
     id: int
     method: str
     arguments: dict[str, Any]
 
 
-class Reply(msgspec.Struct, tag=True):
+class ResultMessage(msgspec.Struct, tag=True):
+    """What a call returned."""
+
     id: int
     result: Any
 
 
-class Refusal(msgspec.Struct, tag=True):
+class ErrorMessage(msgspec.Struct, tag=True):
+    """What a call raised."""
+
     id: int
     kind: str
     message: str
@@ -35,8 +61,8 @@ class Refusal(msgspec.Struct, tag=True):
     files: Stamps = {}
 
     @classmethod
-    def of(cls, id: int, error: Exception) -> "Refusal":
-        text = str(error) if isinstance(error, StepscopeError) else f"The backend failed: {error!r}"
+    def of(cls, id: int, error: Exception) -> "ErrorMessage":
+        text = str(error) if isinstance(error, StepscopeError) else f"The runner failed: {error!r}"
         kind = type(error).__name__
         if isinstance(error, LoadError):
             return cls(id, kind, storable_text(text), error.failure, error.files)
@@ -48,8 +74,10 @@ class Refusal(msgspec.Struct, tag=True):
         return _KINDS.get(self.kind, StepscopeError)(self.message)
 
 
-class Heard(msgspec.Struct, tag=True):
-    said: OutputChunk
+class OutputMessage(msgspec.Struct, tag=True):
+    """Live output, which answers no call."""
+
+    chunk: OutputChunk
 
 
 def line_of(message: msgspec.Struct) -> bytes:
@@ -65,5 +93,5 @@ def _signature(method: str) -> dict[str, Any]:
 
 
 def typed(method: str, name: str, data: Any) -> Any:
-    """An argument of one of Backend's methods, or its `return`, in its declared type again."""
+    """An argument of one of Runner's methods, or its `return`, in its declared type again."""
     return msgspec.convert(data, _signature(method)[name])

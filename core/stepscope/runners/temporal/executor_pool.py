@@ -4,31 +4,24 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
 
-from stepscope.engine.executor_set import Cast, States
+from stepscope.engine.executor_set import ExecutorSet, NoRun
 from stepscope.graph.executors import FunctionExecutor
 from stepscope.graph.program import Program
+from stepscope.history.document import ValuesByOwner
 
 _POLL_SECONDS = 0.01
 
 
-class _Worker:
-    id = "on this worker"
-    is_live = False
-
-    def still_running(self) -> str:
-        return ""
-
-
-class Understudy(Cast):
+class DetachedExecutorSet(ExecutorSet):
     """It knows the state that the objects begin with, but touches none of them unless it is told which."""
 
-    def __init__(self, principal: Cast) -> None:
-        super().__init__(principal.program, principal.owner)
-        self.initial_states = principal.initial_states
-        self.initial_shared = principal.initial_shared
+    def __init__(self, original: ExecutorSet) -> None:
+        super().__init__(original.program, original.owner)
+        self.initial_states = original.initial_states
+        self.initial_shared = original.initial_shared
         self.reset_unsaved()
 
-    async def load(self, states: States, shared: States, step: int, *, starting: bool = False) -> None:
+    async def load(self, states: ValuesByOwner, shared: ValuesByOwner, step: int, *, starting: bool = False) -> None:
         pass
 
     async def reset(self, path: str) -> None:
@@ -36,33 +29,37 @@ class Understudy(Cast):
             await self._reset(self._objects[path])
 
 
-class Troupe:
+class ExecutorPool:
     """More objects are built when several runs need one executor at once, if `build` gives new ones."""
 
     def __init__(self, program: Program, build: Callable[[], Program | None]) -> None:
         self.program = program
         self._build: Callable[[], Program | None] | None = build
-        self._casts: list[Cast] = []
-        self._in_use: dict[int, Cast | None] = {}
+        self._executor_sets: list[ExecutorSet] = []
+        self._in_use: dict[int, ExecutorSet | None] = {}
         """By the object's id. With a cast, only a thread of that one still holds it."""
 
     async def open(self) -> None:
         await self._add(self.program)
 
     async def _add(self, program: Program) -> None:
-        cast = Cast(program, _Worker())
-        await cast.claim()
-        self._casts.append(cast)
+        executor_set = ExecutorSet(program, NoRun())
+        await executor_set.claim()
+        self._executor_sets.append(executor_set)
 
-    def understudy(self) -> Understudy:
-        return Understudy(self._casts[0])
+    def detached_set(self) -> DetachedExecutorSet:
+        return DetachedExecutorSet(self._executor_sets[0])
 
-    def _is_free(self, cast: Cast, path: str) -> bool:
-        key = id(cast.program.executors[path])
+    def _is_free(self, executor_set: ExecutorSet, path: str) -> bool:
+        key = id(executor_set.program.executors[path])
         return key not in self._in_use or ((last := self._in_use[key]) is not None and not last.threads.busy())
 
-    async def _free_cast(self, path: str) -> Cast:
-        while (free := next((cast for cast in self._casts if self._is_free(cast, path)), None)) is None:
+    async def _free_executor_set(self, path: str) -> ExecutorSet:
+        while (
+            free := next(
+                (executor_set for executor_set in self._executor_sets if self._is_free(executor_set, path)), None
+            )
+        ) is None:
             if self._build is None:
                 await asyncio.sleep(_POLL_SECONDS)
                 continue
@@ -78,20 +75,20 @@ class Troupe:
         return free
 
     @contextlib.asynccontextmanager
-    async def engaged(self, path: str) -> AsyncIterator[Understudy]:
+    async def acquired(self, path: str) -> AsyncIterator[DetachedExecutorSet]:
         node = self.program.executors.get(path)
         if node is None or isinstance(node, FunctionExecutor):
-            yield self.understudy()
+            yield self.detached_set()
             return
-        cast = Understudy(await self._free_cast(path))
-        key = id(cast.program.executors[path])
+        executor_set = DetachedExecutorSet(await self._free_executor_set(path))
+        key = id(executor_set.program.executors[path])
         self._in_use[key] = None
         try:
-            yield cast
+            yield executor_set
         finally:
-            self._in_use[key] = cast
+            self._in_use[key] = executor_set
 
     async def close(self) -> None:
         async with contextlib.AsyncExitStack() as each_in_turn:
-            for cast in self._casts:
-                each_in_turn.push_async_callback(cast.close)
+            for executor_set in self._executor_sets:
+                each_in_turn.push_async_callback(executor_set.close)

@@ -13,8 +13,9 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.records import Status
 from stepscope.history.runs import read_run
 from stepscope.runners.temporal import messages
-from stepscope.runners.temporal.leases import UNENDED, is_waiting, shared_store, writer_under
-from stepscope.runners.temporal.messages import Order, flow_id, queue_name
+from stepscope.runners.temporal.leases import UNENDED, is_waiting, shared_store
+from stepscope.runners.temporal.messages import RunOrder, queue_name, workflow_id
+from stepscope.runtime.lifecycle import RunLifecycle
 
 try:
     from temporalio.api.common.v1 import WorkflowExecution
@@ -39,6 +40,8 @@ def _cause(error: Exception) -> str:
 
 
 class Fleet:
+    """A connection to the Temporal server whose workers share one store."""
+
     def __init__(self, address: str, client: Client, record_store: RecordStore) -> None:
         self.address = address
         self.client = client
@@ -88,18 +91,17 @@ class Fleet:
             described = await self.client.workflow_service.describe_task_queue(request, retry=True, timeout=_PATIENCE)
         return bool(described.pollers)
 
-    async def send(self, order: Order) -> None:
+    async def send(self, order: RunOrder) -> None:
         """The caller holds the lease. It is the fleet's only once Temporal has the run, so none is left stranded."""
         info = read_run(self.record_store, order.run)
-        writer = writer_under(order.lease, self.record_store, info)
         status = Status.WAITING if is_waiting(self.reader, info) else Status.RUNNING
-        writer.add_status(status, info.head, info.limit)  # which also tells those who follow that it has an owner
-        writer.flush()
+        # Even the same status again tells those who follow the run that it has an owner.
+        RunLifecycle.under_lease(self.record_store, order.lease, info).set_status(status, even_if_same=True)
         with self._asking():
             await self.client.start_workflow(
-                messages.FLOW,
+                messages.WORKFLOW,
                 order,
-                id=flow_id(self._store.id, order.run),
+                id=workflow_id(self._store.id, order.run),
                 task_queue=self.queue(info.record.workflow),
                 id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,  # its lease is an older one
                 rpc_timeout=_PATIENCE,
@@ -111,12 +113,12 @@ class Fleet:
         with contextlib.ExitStack() as unless_sent:
             unless_sent.callback(self._store.release, lease := self._store.acquire(run))
             if read_run(self.record_store, run).status in UNENDED:
-                await self.send(Order(run, lease.token, until, is_heard))
+                await self.send(RunOrder(run, lease.token, until, is_heard))
                 unless_sent.pop_all()
 
     async def has(self, run: str) -> bool:
         """False if its workflow has ended, as when somebody terminated it."""
-        handle = self.client.get_workflow_handle(flow_id(self._store.id, run))
+        handle = self.client.get_workflow_handle(workflow_id(self._store.id, run))
         with self._asking(), _unless_gone():
             status = (await handle.describe(rpc_timeout=_PATIENCE)).status
             return status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
@@ -126,7 +128,7 @@ class Fleet:
         """Of the signals that have the same `once`, Temporal takes the first."""
         request = SignalWorkflowExecutionRequest(
             namespace=self.client.namespace,
-            workflow_execution=WorkflowExecution(workflow_id=flow_id(self._store.id, run)),
+            workflow_execution=WorkflowExecution(workflow_id=workflow_id(self._store.id, run)),
             signal_name=name,
             identity=self.client.identity,
             request_id=once,

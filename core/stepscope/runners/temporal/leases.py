@@ -1,8 +1,8 @@
-"""A run in a fleet's hands, as the store alone shows it. Nothing here needs Temporal."""
+"""Who has a run's lease on a fleet, as the store alone shows it. Nothing here needs Temporal."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
-from stepscope.adapters.detection import survey
+from stepscope.adapters.detection import detect
 from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import doubt_slots
@@ -11,9 +11,9 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.records import RequestRecord, Status, request_id
 from stepscope.history.requests import read_request
 from stepscope.history.runs import RunInfo, read_run
-from stepscope.history.store import Lease, Store
+from stepscope.history.store import Lease
 from stepscope.history.stores.postgres_address import FORM, SCHEMES
-from stepscope.history.writer import Writer
+from stepscope.runtime.lifecycle import RunLifecycle
 
 if TYPE_CHECKING:
     from stepscope.history.stores.postgres import PostgresStore
@@ -27,7 +27,7 @@ def check_shared(location: str) -> None:
 
 
 def check_native(target: Target) -> None:
-    for framework in survey(target).frameworks:
+    for framework in detect(target).frameworks:
         raise StepscopeError(
             f"{target.title} is written for {framework.name}. Only Stepscope's own workflows run on a fleet."
         )
@@ -40,31 +40,6 @@ def shared_store(record_store: RecordStore) -> "PostgresStore":
 
 def fleet_lease(record_store: RecordStore, run: str) -> Lease | None:
     return shared_store(record_store).fleet_lease(run) if record_store.name.startswith(SCHEMES) else None
-
-
-class _Lender:
-    """A store whose `acquire` gives the lease that a fleet already has."""
-
-    call_log = None  # the workers must see each other's calls
-
-    def __init__(self, store: Store, lease: Lease) -> None:
-        self._store = store
-        self._lease = lease
-
-    def __str__(self) -> str:
-        return str(self._store)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._store, name)
-
-    def acquire(self, run: str) -> Lease:
-        return self._lease
-
-
-def writer_under(lease: Lease, record_store: RecordStore, info: RunInfo) -> Writer:
-    writer = Writer(RecordStore(cast(Store, _Lender(record_store.store, lease))), lease.run)
-    writer.continue_from(info)
-    return writer
 
 
 def is_waiting(reader: Reader, info: RunInfo) -> bool:
@@ -83,12 +58,9 @@ def stop_run(record_store: RecordStore, run: str, reason: str = "") -> None:
     """Cancel a run that a fleet has, or that nobody has. Its workers can write no more, and end its handlers."""
     if lease := fleet_lease(record_store, run):
         record_store.store.release(lease)
-    writer = Writer(record_store, run)
+    lifecycle = RunLifecycle(record_store, read_run(record_store, run).limit, run)
     try:
-        info = read_run(record_store, run)
-        if info.status in UNENDED:
-            writer.continue_from(info)
-            writer.add_status(Status.CANCELLED, info.head, info.limit, reason)
-            writer.flush()
+        if lifecycle.take_over().status in UNENDED:
+            lifecycle.end(Status.CANCELLED, reason)
     finally:
-        writer.release()
+        lifecycle.release()

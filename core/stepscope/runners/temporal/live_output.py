@@ -24,9 +24,9 @@ def _channel(store: PostgresStore, run: str) -> str:
     return f"stepscope_{store.id}_{run}"
 
 
-def _payloads(said: list[OutputChunk]) -> Iterator[bytes]:
+def _payloads(chunk: list[OutputChunk]) -> Iterator[bytes]:
     joined: list[tuple[OutputChunk, list[str]]] = []
-    for each in said:
+    for each in chunk:
         if joined and joined[-1][0].note.kind == each.note.kind in RUNNING_TEXT:
             joined[-1][1].append(each.note.text)
         else:
@@ -39,14 +39,14 @@ def _payloads(said: list[OutputChunk]) -> Iterator[bytes]:
             yield msgspec.json.encode(OutputChunk(first.step, first.executor, note))
 
 
-def tell(store: PostgresStore, run: str, said: list[OutputChunk]) -> None:
+def publish(store: PostgresStore, run: str, chunk: list[OutputChunk]) -> None:
     with contextlib.suppress(StoreError, psycopg.Error):
-        for payload in _payloads(said):
+        for payload in _payloads(chunk):
             if len(payload) <= _MOST_BYTES:
                 store.link.ask("SELECT pg_notify(%s, %s)", [_channel(store, run), payload.decode()], seconds=0)
 
 
-class Ear:
+class OutputSubscriber:
     def __init__(self, store: PostgresStore, run: str) -> None:
         self._store = store
         self._channel = _channel(store, run)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from stepscope.history.store import Lease
 
-FLOW = "stepscope.run"
+WORKFLOW = "stepscope.run"
 COMMIT = "stepscope.commit"
 EXECUTE = "stepscope.execute"
 CANCEL = "stepscope.cancel"
@@ -17,12 +17,12 @@ def queue_name(store: str, workflow: str) -> str:
     return f"stepscope/{workflow[:200]}/{store}"
 
 
-def flow_id(store: str, run: str) -> str:
+def workflow_id(store: str, run: str) -> str:
     return f"stepscope/{run}/{store}"
 
 
 @dataclass(frozen=True)
-class Order:
+class RunOrder:
     """Go on with a run, under this lease."""
 
     run: str
@@ -38,7 +38,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Step:
+class PlannedStep:
     """All that a worker needs to plan the same step as any other."""
 
     head: str
@@ -49,28 +49,28 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Share:
+class ExecutorTask:
     """One executor's part in a step."""
 
-    order: Order
-    step: Step
+    order: RunOrder
+    step: PlannedStep
     executor: str
 
 
 @dataclass(frozen=True)
-class Progress:
-    order: Order
-    executed: Step | None = None
+class CommitRequest:
+    order: RunOrder
+    executed: PlannedStep | None = None
     failures: list[str] = field(default_factory=list)
     """Ids of contents in the store."""
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CommitResult:
     """With no step, the run waits for an answer, or is no longer the fleet's."""
 
     is_over: bool = False
-    step: Step | None = None
+    step: PlannedStep | None = None
     executors: list[str] = field(default_factory=list)
     failover: float = 0
     """After so many seconds of silence, a worker's share goes to another."""

@@ -1,33 +1,34 @@
-"""The Temporal backend. It opens runs here as the embedded one does, and has a fleet take their steps."""
+"""Opens runs in this process, and has a fleet take their steps."""
 
 import asyncio
 import contextlib
-import os
 import sys
 import time
+from typing import Any
 
 from msgspec.structs import replace
 
 from stepscope.adapters.targets import parse_target
-from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
-from stepscope.graph.ports import RequestPort, answer_type
+from stepscope.engine.native_run import NativeRun
+from stepscope.errors import StepscopeError
+from stepscope.graph.ports import RequestPort
 from stepscope.history.effects import REUSE, ReuseOptions
-from stepscope.history.manager import record_store_of
-from stepscope.history.records import Status
-from stepscope.history.requests import read_request, store_answer
+from stepscope.history.records import RequestRecord, Status
+from stepscope.history.requests import StoredRequest
 from stepscope.history.runs import read_run
 from stepscope.runners.in_process import InProcessRunner
 from stepscope.runners.protocol import UserInput
 from stepscope.runners.temporal import messages
 from stepscope.runners.temporal.fleet import Fleet
 from stepscope.runners.temporal.leases import UNENDED, check_native, is_waiting, shared_store, stop_run
-from stepscope.runners.temporal.live_output import Ear
-from stepscope.runners.temporal.messages import Order
-from stepscope.runtime.calls.doubts import checked_decision
+from stepscope.runners.temporal.live_output import OutputSubscriber
+from stepscope.runners.temporal.messages import RunOrder
+from stepscope.runtime.adapter import LiveRun
+from stepscope.runtime.answers import accept_answer
+from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.run_state import RunState
-from stepscope.values.tree import storable_text
 
 _LOOK_SECONDS = 0.03
 _LONGEST_LOOK_SECONDS = 0.25
@@ -35,7 +36,7 @@ _ASK_TEMPORAL_SECONDS = 3
 
 
 class TemporalRunner(InProcessRunner):
-    """A run that waits stays with the fleet, and goes on there as soon as anybody answers."""
+    """The Runner for a fleet. A run that waits stays there, and goes on as soon as anybody answers."""
 
     name = "fleet"
     cannot_kill = "Each worker is a separate process, which only its own machine can kill. Stop ends the handlers."
@@ -44,10 +45,11 @@ class TemporalRunner(InProcessRunner):
         super().__init__(store, listener)
         self._address = address
         self._connected: Fleet | None = None
+        self._is_pausing = False
 
     async def _connect(self) -> None:
         """Before a run is opened, so that a wrong address leaves none behind."""
-        record_store = record_store_of(self._ingredients()[1])
+        record_store = self._loaded()[1]
         if self._connected is None or self._connected.record_store is not record_store:
             self._connected = await Fleet.connect(self._address, record_store)
 
@@ -69,14 +71,13 @@ class TemporalRunner(InProcessRunner):
             store.release(lease)
         return lease is not None
 
-    def _live(self) -> RunState:
-        driver = self._run()
-        info = read_run(driver.record_store, driver.id)
+    def _state(self, live: LiveRun[Any]) -> RunState:
+        """From the store, since the steps are taken elsewhere."""
+        info = read_run(self._fleet.record_store, live.lifecycle.id)
         status = info.status
         if status in UNENDED:
             status = Status.WAITING if is_waiting(self._fleet.reader, info) else Status.PAUSED
-        changes = [storable_text(change) for change in driver.changes]
-        return RunState(info.id, info.head, info.step, status, info.reason, changes, os.getpid())
+        return replace(live.state(), head=info.head, step=info.step, status=status, reason=info.reason)
 
     async def load(self, target: str) -> LoadResult:
         check_native(parse_target(target))
@@ -106,99 +107,95 @@ class TemporalRunner(InProcessRunner):
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
         self._check_at_rest()
-        self._recall(self._run().id)
+        self._recall(self._live_run().lifecycle.id)
         return await super().restore(checkpoint, edits, effects)
 
-    async def _send(self, until: int | None, *, is_heard: bool) -> None:
-        driver = self._run()
-        if driver.writer is not None:
-            await self._fleet.send(Order(driver.id, driver.writer.lease.token, until, is_heard))
-            driver.writer = None
-        elif not self._is_with_fleet(driver.id):
-            await self._fleet.take_on(driver.id, until, is_heard=is_heard)
-        elif until is not None:  # an answer has set it off already
-            await self._fleet.signal(driver.id, messages.PAUSE)
+    async def _send(self, run: RunLifecycle, until: int | None, *, is_heard: bool) -> None:
+        if run.has_lease:
+            await self._fleet.send(RunOrder(run.id, run.writer.lease.token, until, is_heard))
+            run.hand_over()
+        elif not self._is_with_fleet(run.id):
+            await self._fleet.take_on(run.id, until, is_heard=is_heard)
+        elif until is not None:  # an answer has made it go on already
+            await self._fleet.signal(run.id, messages.PAUSE)
 
     async def advance(self, steps: int | None) -> RunState:
         self._check_at_rest()
-        live = self._live()
-        if steps == 0 or live.status is not Status.PAUSED:
-            return live
-        self._advancing = True
-        self._pausing = False
+        live = self._live_run()
+        state = self._state(live)
+        if steps == 0 or state.status is not Status.PAUSED:
+            return state
+        self._is_advancing = True
+        self._is_pausing = False
         try:
-            with contextlib.closing(Ear(shared_store(self._fleet.record_store), live.run)) as ear:
-                ear.listen()
-                await self._send(None if steps is None else live.step + steps, is_heard=True)
-                await self._follow(live.run, ear, to_the_end=steps is not None)
+            with contextlib.closing(OutputSubscriber(shared_store(self._fleet.record_store), state.run)) as subscriber:
+                subscriber.listen()  # before the run is sent, so that its first output is not missed
+                await self._send(live.lifecycle, None if steps is None else state.step + steps, is_heard=True)
+                await self._follow(state.run, subscriber, to_the_end=steps is not None)
         finally:
-            self._advancing = False
-        return self._live()
+            self._is_advancing = False
+        return self._state(live)
 
-    async def _follow(self, run: str, ear: Ear, *, to_the_end: bool) -> None:
+    async def _follow(self, run: str, subscriber: OutputSubscriber, *, to_the_end: bool) -> None:
         """Until the fleet gives the run up or, unless `to_the_end`, lets it wait."""
-        began = asked = time.monotonic()
-        is_told = False
+        began = time.monotonic()
+        asked = began
+        is_pause_sent = False
         while True:
             is_over = not self._is_with_fleet(run)
-            if not (is_over or to_the_end or is_told):
+            if not (is_over or to_the_end or is_pause_sent):
                 is_over = self._is_waiting(run)
-            self._pass_on(ear)
+            self._pass_on(subscriber)
             if is_over:
                 return
             with contextlib.suppress(StepscopeError):  # Temporal is away, and the run will go on when it is back
-                if self._pausing and not is_told:
+                if self._is_pausing and not is_pause_sent:
                     await self._fleet.signal(run, messages.PAUSE)
-                    is_told = True
+                    is_pause_sent = True
                 if time.monotonic() - asked > _ASK_TEMPORAL_SECONDS:
                     asked = time.monotonic()
                     if not await self._fleet.has(run) and self._is_with_fleet(run):
                         stop_run(self._fleet.record_store, run, "Its workflow was ended in Temporal.")
             await asyncio.sleep(min(_LOOK_SECONDS + (time.monotonic() - began) / 100, _LONGEST_LOOK_SECONDS))
 
-    def _pass_on(self, ear: Ear) -> None:
-        for said in ear.listen():
-            if said.note.kind in ("stdout", "stderr"):
-                print(said.note.text, end="", file=getattr(sys, said.note.kind), flush=True)
-            self._listener(said)
+    def _pass_on(self, subscriber: OutputSubscriber) -> None:
+        for chunk in subscriber.listen():
+            if chunk.note.kind in ("stdout", "stderr"):
+                print(chunk.note.text, end="", file=getattr(sys, chunk.note.kind), flush=True)
+            self._listener(chunk)
 
     async def pause(self) -> RunState:
-        self._pausing = True
-        if self._advancing:
+        live = self._live_run()
+        self._is_pausing = True
+        if self._is_advancing:
             with contextlib.suppress(StepscopeError):  # `advance` goes on trying
-                await self._fleet.signal(self._run().id, messages.PAUSE)
-        return self._live()
+                await self._fleet.signal(live.lifecycle.id, messages.PAUSE)
+        return self._state(live)
 
     async def respond(self, request: str, answer: UserInput) -> RunState:
-        driver = self._run()
-        stored = read_request(driver.record_store, request)
-        stored.refuse_if_settled()
-        asked = stored.record
-        codec = driver.program.codec
-        port = driver.program.nodes.get(asked.port)
-        if stored.run == driver.id and asked.call:
-            tree = checked_decision(codec, answer.value, asked.schema)
-        elif stored.run == driver.id and isinstance(port, RequestPort):
-            try:
-                tree = codec.encode(answer_type(port).convert(answer.value), f"The answer to {asked.port}")
-            except ValueRefused as error:
-                raise ValueRefused(f"The answer to {asked.port} does not fit. {error}") from None
-        else:
-            raise NotFoundError(f"Request {request} is not open in run {driver.id}.")
-        before = self._live()
-        store_answer(driver.record_store, stored, tree, checked=True)
+        live = self._live_run()
+        assert isinstance(live, NativeRun)
+
+        def find_open(stored: StoredRequest) -> RequestRecord | None:
+            """The workers asked it, so this process can only tell whether its code knows the port."""
+            is_port = isinstance(live.program.nodes.get(stored.record.port), RequestPort)
+            return stored.record if stored.record.call or is_port else None
+
+        before = self._state(live)
+        accept_answer(self._fleet.record_store, live.id, request, answer.value, live.answer_types, find_open)
+        after = self._state(live)
         # The fleet may have gone on at once, and the next `advance` catches up with it.
-        return now if (now := self._live()).head == before.head else replace(before, status=Status.PAUSED)
+        return after if after.head == before.head else replace(before, status=Status.PAUSED)
 
     async def cancel(self) -> RunState:
-        driver = self._run()
-        driver.release()
-        stop_run(driver.record_store, driver.id)
-        return self._live()
+        live = self._live_run()
+        live.lifecycle.release()
+        stop_run(self._fleet.record_store, live.lifecycle.id)
+        return self._state(live)
 
     async def close(self) -> None:
         try:
-            if self._driver is not None and not self._driver.closed and self._live().status is Status.WAITING:
-                await self._send(None, is_heard=False)
+            if self._live is not None and self._state(self._live).status is Status.WAITING:
+                await self._send(self._live.lifecycle, None, is_heard=False)
         finally:
             await super().close()

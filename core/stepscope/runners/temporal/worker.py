@@ -16,102 +16,101 @@ from typing import Any, TypeVar
 from temporalio import activity
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
-from stepscope.adapters.importing import find_workflow, load_program
+from stepscope.adapters.native.loading import build_again, load_program
 from stepscope.adapters.targets import Target
 from stepscope.errors import LeaseRefused, StepscopeError, StoreError
-from stepscope.graph.program import Program
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import AnswerRecord, Status
+from stepscope.history.records import AnswerRecord
 from stepscope.history.stores.postgres_timeouts import set_default_patience, set_patience
 from stepscope.runners.temporal import live_output, messages
-from stepscope.runners.temporal.committing import Committer
-from stepscope.runners.temporal.executing import execute
-from stepscope.runners.temporal.executor_pool import Troupe
+from stepscope.runners.temporal.commit import Committer
+from stepscope.runners.temporal.execute import execute
+from stepscope.runners.temporal.executor_pool import ExecutorPool
 from stepscope.runners.temporal.fleet import Fleet
 from stepscope.runners.temporal.leases import check_native, shared_store
-from stepscope.runners.temporal.messages import Order, Progress, Share, Verdict
-from stepscope.runners.temporal.workflow import Flow
+from stepscope.runners.temporal.messages import CommitRequest, CommitResult, ExecutorTask, RunOrder
+from stepscope.runners.temporal.workflow import RunWorkflow
 from stepscope.runtime.live_output import OutputChunk
 from stepscope.runtime.notes import capturing
 
 T = TypeVar("T")
 
 _LOOK_FOR_ANSWERS_SECONDS = 0.25
-_TELL_SECONDS = 0.1
-_TELLS_PER_LOOK_AT_LEASE = 10
+_PUBLISH_SECONDS = 0.1
+_PUBLISHES_PER_LEASE_CHECK = 10
 _SENDING_SECONDS = 0.5  # for a heartbeat to leave before a handler can crash the process
-_PATIENCE_SECONDS = 3600  # a handler that has done its work waits for the store, rather than do it again
+_STORE_TIMEOUT_SECONDS = 3600  # a handler that has done its work waits for the store, rather than do it again
 _GRACE = timedelta(seconds=30)
 
 
 class _Activities:
     def __init__(
-        self, record_store: RecordStore, troupe: Troupe, loop: asyncio.AbstractEventLoop, failover: float
+        self, record_store: RecordStore, pool: ExecutorPool, loop: asyncio.AbstractEventLoop, failover: float
     ) -> None:
         self._reader = Reader(record_store)
         self._store = shared_store(record_store)
-        self._troupe = troupe
-        self._committer = Committer(self._reader, troupe, failover)
+        self._pool = pool
+        self._committer = Committer(self._reader, pool, failover)
         self._loop = loop
 
     @activity.defn(name=messages.COMMIT)
-    async def commit(self, progress: Progress) -> Verdict:
-        return await _on(self._loop, self._committer.go_on(progress))
+    async def commit(self, request: CommitRequest) -> CommitResult:
+        return await _on_loop(self._loop, self._committer.commit(request))
 
     @activity.defn(name=messages.CANCEL)
-    async def cancel(self, order: Order) -> None:
+    async def cancel(self, order: RunOrder) -> None:
         with contextlib.suppress(LeaseRefused):
-            await _aside(self._committer.end, order, Status.CANCELLED, "It was cancelled in Temporal.")
+            await _in_thread(self._committer.cancel, order, "It was cancelled in Temporal.")
 
     @activity.defn(name=messages.EXECUTE)
-    async def execute(self, share: Share) -> str:
+    async def execute(self, task: ExecutorTask) -> str:
         info = activity.info()
-        said = deque[OutputChunk](maxlen=None if share.order.is_heard else 0)
+        chunks = deque[OutputChunk](maxlen=None if task.order.is_heard else 0)
         # Each heartbeat leaves with Temporal how many workers will have been lost if it is this one's last.
         is_repeated = info.attempt > 1
         lost = int(info.heartbeat_details[0]) if info.heartbeat_details else int(is_repeated)
         if lost:
             activity.heartbeat(lost + 1)
             await asyncio.sleep(_SENDING_SECONDS)
-        doing = execute(share, self._reader, self._troupe, said.append, is_repeated=is_repeated, workers_lost=lost)
-        work = _on(self._loop, doing)
-        minding = asyncio.ensure_future(self._mind(share.order, said, work))
-        beat = (info.heartbeat_timeout or _GRACE).total_seconds() / 5
+        doing = execute(task, self._reader, self._pool, chunks.append, is_repeated=is_repeated, workers_lost=lost)
+        work = _on_loop(self._loop, doing)
+        supervising = asyncio.ensure_future(self._supervise(task.order, chunks, work))
+        interval = (info.heartbeat_timeout or _GRACE).total_seconds() / 5
         try:
-            while not (await asyncio.wait([minding], timeout=beat))[0]:
+            while not (await asyncio.wait([supervising], timeout=interval))[0]:
                 activity.heartbeat(lost + 1)
-            return minding.result()
+            return supervising.result()
         except BaseException:
             activity.heartbeat(0)
             raise
         finally:
             work.cancel()
-            minding.cancel()
+            supervising.cancel()
 
-    async def _mind(self, order: Order, said: deque[OutputChunk], work: "asyncio.Future[str]") -> str:
-        """Pass on what the handler says, until it ends or its run is stopped."""
+    async def _supervise(self, order: RunOrder, chunks: deque[OutputChunk], work: "asyncio.Future[str]") -> str:
+        """Publish the handler's output, until it ends or its run is stopped."""
         while True:
-            for _ in range(_TELLS_PER_LOOK_AT_LEASE):
-                is_done = (await asyncio.wait([work], timeout=_TELL_SECONDS))[0]
-                if said:
-                    await _aside(live_output.tell, self._store, order.run, [said.popleft() for _ in [*said]])
+            for _ in range(_PUBLISHES_PER_LEASE_CHECK):
+                is_done = (await asyncio.wait([work], timeout=_PUBLISH_SECONDS))[0]
+                if chunks:
+                    await _in_thread(live_output.publish, self._store, order.run, [chunks.popleft() for _ in [*chunks]])
                 if is_done:
                     return work.result()
             with contextlib.suppress(StoreError):  # the handler's own next write reports it
-                if await _aside(self._store.fleet_lease, order.run) != order.lease:
+                if await _in_thread(self._store.fleet_lease, order.run) != order.lease:
                     return ""
 
 
-_helpers = ThreadPoolExecutor(4, initializer=set_patience, initargs=(1,))
+_store_threads = ThreadPoolExecutor(4, initializer=set_patience, initargs=(1,))
 
 
-def _aside(function: Callable[..., T], *args: Any) -> "asyncio.Future[T]":
+def _in_thread(function: Callable[..., T], *args: Any) -> "asyncio.Future[T]":
     """For a call of the store that is soon made again, and so need not wait for a server that is away."""
-    return asyncio.wrap_future(_helpers.submit(function, *args))
+    return asyncio.wrap_future(_store_threads.submit(function, *args))
 
 
-def _on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
+def _on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
     return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
 
@@ -122,19 +121,20 @@ async def _wake_answered_runs(fleet: Fleet, record_store: RecordStore, report: C
     problem = ""
     while True:
         try:
-            if (now := await _aside(store.cursor)) != cursor:
-                answered = await _aside(store.news_for_fleet, AnswerRecord.kind, cursor)
+            if (now := await _in_thread(store.cursor)) != cursor:
+                answered = await _in_thread(store.news_for_fleet, AnswerRecord.kind, cursor)
                 for run, position in answered.items():
                     await fleet.signal(run, messages.WAKE, once=f"{run}-{position}")
             cursor = now
             problem = ""
         except StepscopeError as error:
             if not problem:
-                report(problem := str(error))
+                problem = str(error)
+                report(problem)
         await asyncio.sleep(_LOOK_FOR_ANSWERS_SECONDS)
 
 
-def _say_retries_briefly(report: Callable[[str], None]) -> None:
+def _report_retries_briefly(report: Callable[[str], None]) -> None:
     """The SDK logs a traceback for each attempt that fails, also when that is how a fleet is meant to work."""
 
     def is_unexpected(record: logging.LogRecord) -> bool:
@@ -147,23 +147,17 @@ def _say_retries_briefly(report: Callable[[str], None]) -> None:
 
 
 @contextlib.asynccontextmanager
-async def _troupe(target: Target) -> AsyncIterator[tuple[Troupe, asyncio.AbstractEventLoop]]:
-    def build() -> Program | None:
-        if target.kind != "module":  # which would be imported anew
-            with contextlib.suppress(Exception, SystemExit):  # it may work only once for each import
-                return Program(find_workflow(target, set()))
-        return None
-
+async def _open_pool(target: Target) -> AsyncIterator[tuple[ExecutorPool, asyncio.AbstractEventLoop]]:
     check_native(target)
-    troupe = Troupe(load_program(target)[0], build)
+    pool = ExecutorPool(load_program(target)[0], lambda: build_again(target))
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="stepscope handlers", daemon=True).start()
     try:
-        await _on(loop, troupe.open())
+        await _on_loop(loop, pool.open())
         with capturing():
-            yield troupe, loop
+            yield pool, loop
     finally:
-        await _on(loop, troupe.close())
+        await _on_loop(loop, pool.close())
         loop.call_soon_threadsafe(loop.stop)
 
 
@@ -172,15 +166,15 @@ async def serve(
 ) -> None:
     """Until `stop` is set, and the handlers that are running have had time to end."""
     record_store = fleet.record_store
-    set_default_patience(_PATIENCE_SECONDS)
-    _say_retries_briefly(report)
-    async with _troupe(target) as (troupe, loop):
-        activities = _Activities(record_store, troupe, loop, failover)
-        name = troupe.program.root.name
+    set_default_patience(_STORE_TIMEOUT_SECONDS)
+    _report_retries_briefly(report)
+    async with _open_pool(target) as (pool, loop):
+        activities = _Activities(record_store, pool, loop, failover)
+        name = pool.program.root.name
         worker = Worker(
             fleet.client,
             task_queue=fleet.queue(name),
-            workflows=[Flow],
+            workflows=[RunWorkflow],
             activities=[activities.commit, activities.execute, activities.cancel],
             max_concurrent_activities=slots,
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(min(slots, 2)),

@@ -1,75 +1,84 @@
 """One audit, from its scope to its report."""
 
-import asyncio
 from collections import Counter
-from collections.abc import Collection
+from typing import Protocol
 
 from msgspec import UNSET
 
-from stepscope.engine.replay.diagnosis import Inquiry
-from stepscope.engine.replay.instances import Instance, Instances, Source
-from stepscope.engine.replay.restoring import Obstacle, hook_failed, obstacle_to_resuming, refused
-from stepscope.engine.replay.step_replayer import Bench, Replayed, RestoreFailed
-from stepscope.errors import ChangedCodeError, StepscopeError
-from stepscope.graph.program import Program
+from stepscope.errors import StepscopeError
 from stepscope.history.findings import AuditReport, AuditScope, Finding
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import split_checkpoint_id
 from stepscope.history.runs import RunInfo, read_run
-from stepscope.runtime.audit.recorded_steps import Step, Stretch, is_stored, steps_in, stretches_of
-from stepscope.runtime.audit.results import Divergence, Spot, first_difference
-from stepscope.runtime.calls.replay import Unrecorded
+from stepscope.runtime.audit.causes import AuditProblem
+from stepscope.runtime.audit.recorded_steps import CheckpointRange, RecordedStep, is_stored, ranges_of, steps_in
 from stepscope.values.display import counted
 from stepscope.values.secrets import masked
 from stepscope.values.tree import MISSING, storable_text
 
 
-class Audit:
-    """`report` is kept up to date while `carry_out` runs, which gives the event loop a turn at each step."""
+class HistoryReplayer(Protocol):
+    """The part of an audit that an engine provides: it replays steps on fresh objects, and writes nothing."""
 
-    def __init__(self, source: Source, first: Program, record_store: RecordStore, scope: AuditScope) -> None:
+    def begin_run(self, reader: Reader, info: RunInfo) -> None:
+        """The calls that follow are about this run."""
+
+    async def replay(self, step: RecordedStep) -> AuditProblem | None:
+        """How the step diverges from its record. Raises CannotRestore if its parent cannot be restored."""
+
+    async def check_head(self, info: RunInfo) -> AuditProblem | list[str]:
+        """Why the run cannot be resumed, or else the changes to the code that it would go on with."""
+
+    async def close(self) -> list[str]:
+        """Returns the errors of closing the user's objects."""
+
+
+class CannotRestore(Exception):
+    """The checkpoint before a step cannot be restored, so the step cannot be replayed."""
+
+    def __init__(self, problem: AuditProblem) -> None:
+        self.problem = problem
+
+
+class Audit:
+    """A check that recorded runs replay and resume on today's code. `report` is kept up to date while it runs."""
+
+    def __init__(self, replayer: HistoryReplayer, record_store: RecordStore, scope: AuditScope) -> None:
         self.report = AuditReport()
+        self._replayer = replayer
         self._reader = Reader(record_store)
         self._scope = scope
-        self._instances = Instances(source, first)
-        self._acted: Collection[str] = ()
-        self._survived: Counter[str] = Counter()
+        self._runs_by_change: Counter[str] = Counter()
 
-    async def carry_out(self) -> None:
+    async def run(self) -> None:
         try:
             if self._scope.heads_only:
                 self.report.total = len(self._scope.runs)
             for run in self._scope.runs:
                 info = read_run(self._reader.record_store, run)
-                bench = Bench(self._reader, info.record.root)
+                self._replayer.begin_run(self._reader, info)
                 if self._scope.heads_only:
-                    await self._check_head(bench, info)
+                    await self._check_head(info)
                     self.report.done += 1
-                elif await self._replay_run(bench, info) and not self._scope.checkpoint:
-                    await self._check_head(bench, info)
+                elif await self._replay_run(info) and not self._scope.checkpoint:
+                    await self._check_head(info)
         finally:
-            await self._instances.close()
+            errors = await self._replayer.close()
         changes = [
-            f"{counted(runs, 'run')} would go on with a change: {each}." for each, runs in self._survived.items()
+            f"{counted(runs, 'run')} would go on with a change: {each}." for each, runs in self._runs_by_change.items()
         ]
-        self.report.remarks += map(storable_text, (*changes, *self._instances.problems))
+        self.report.remarks += map(storable_text, (*changes, *errors))
         self.report.is_complete = True
 
-    async def _fresh(self) -> Instance:
-        await asyncio.sleep(0)
-        acted = self._acted
-        self._acted = ()
-        return await self._instances.after(acted)
-
-    async def _check_head(self, bench: Bench, info: RunInfo) -> None:
-        cast = (await self._fresh()).cast
-        if obstacle := await obstacle_to_resuming(bench, cast, info):
-            self._add(info, info.head, info.step, f"Run {info.id} cannot be resumed at step {info.step}", obstacle)
+    async def _check_head(self, info: RunInfo) -> None:
+        found = await self._replayer.check_head(info)
+        if isinstance(found, AuditProblem):
+            self._add(info, info.head, info.step, f"Run {info.id} cannot be resumed at step {info.step}", found)
         elif self._scope.heads_only:
-            self._survived.update(bench.changes)
+            self._runs_by_change.update(found)
 
-    def _stretches(self, info: RunInfo) -> list[Stretch]:
+    def _ranges(self, info: RunInfo) -> list[CheckpointRange]:
         if checkpoint := self._scope.checkpoint:
             record = self._reader.record(checkpoint)
             if record.cause != "step" or not is_stored(self._reader, record.parent or ""):
@@ -77,23 +86,23 @@ class Audit:
                     f"Checkpoint {checkpoint} cannot be replayed: it follows no stored checkpoint by a step."
                 )
             run, number = split_checkpoint_id(checkpoint)
-            return [Stretch(run, number, number)]
-        stretches, is_all = stretches_of(self._reader, info)
+            return [CheckpointRange(run, number, number)]
+        ranges, is_all = ranges_of(self._reader, info)
         if not is_all:
             self.report.remarks.append("The steps that the run inherited from older code were left out.")
-        return stretches
+        return ranges
 
-    async def _replay_run(self, bench: Bench, info: RunInfo) -> bool:
+    async def _replay_run(self, info: RunInfo) -> bool:
         """Whether all its steps did as recorded."""
         report = self.report
-        stretches = self._stretches(info)
-        report.total = report.done + sum(each.last - each.first + (each.first > 0) for each in stretches)
+        ranges = self._ranges(info)
+        report.total = report.done + sum(each.last - each.first + (each.first > 0) for each in ranges)
         last = ""
         orphans = 0
-        for step in (step for stretch in stretches for step in steps_in(self._reader, stretch)):
+        for step in (step for checkpoint_range in ranges for step in steps_in(self._reader, checkpoint_range)):
             if step.record.parent != last and not is_stored(self._reader, step.record.parent or ""):
                 orphans += 1
-            elif not await self._replay_step(bench, info, step):
+            elif not await self._replay_step(info, step):
                 return False
             else:
                 report.done += 1
@@ -104,46 +113,21 @@ class Audit:
             report.remarks.append("Part of the run was pruned. Only steps whose checkpoint is left were replayed.")
         return True
 
-    async def _replay_step(self, bench: Bench, info: RunInfo, step: Step) -> bool:
-        instance = await self._fresh()
+    async def _replay_step(self, info: RunInfo, step: RecordedStep) -> bool:
         record = step.record
-        cast = instance.cast
         try:
-            bench.come_to(cast, step)
-            await bench.restore(cast)
-        except (ChangedCodeError, RestoreFailed) as error:
-            obstacle = (
-                refused(error) if isinstance(error, ChangedCodeError) else hook_failed(error.failure, bench.changes)
-            )
-            before = record.step - 1
-            self._add(
-                info, record.parent or "", before, f"The checkpoint of step {before} cannot be restored", obstacle
-            )
+            problem = await self._replayer.replay(step)
+        except CannotRestore as error:
+            summary = f"The checkpoint of step {record.step - 1} cannot be restored"
+            self._add(info, record.parent or "", record.step - 1, summary, error.problem)
             return False
-        replayed = await bench.replay(cast, step)
-        self._acted = {call.executor for call in replayed.record.calls} if replayed.record else cast.states.keys()
-        if bench.move_on(step, replayed):
-            return True
-        recorded, changes = bench.recorded(cast, step)
-        found = bench.divergence(instance, recorded, bench.results(cast, replayed))
-        if found is None:
-            return True
-        executor = found.spot.executor
-        self.report.diverged_at = record.step
-        verdict = await Inquiry(bench, self._instances, step, recorded, found, changes).verdict()
-        if not verdict.file and replayed.failed is not None:
-            verdict = verdict._replace(file=replayed.failed.failure.file, line=replayed.failed.failure.line)
-        if not verdict.file and (node := cast.program.topology.node(executor)) is not None:
-            handler = next((call.handler for call in record.calls if call.executor == executor), "")
-            verdict = verdict._replace(
-                file=node.file, line=node.lines.get(handler) or min(node.lines.values(), default=0)
-            )
-        obstacle = Obstacle(executor, verdict, _as_shown(bench, found, replayed))
-        self._add(info, step.id, record.step, f"Step {record.step} diverges", obstacle)
-        return False
+        if problem is not None:
+            self.report.diverged_at = record.step
+            self._add(info, step.id, record.step, f"Step {record.step} diverges", problem)
+        return problem is None
 
-    def _add(self, info: RunInfo, checkpoint: str, step: int, summary: str, obstacle: Obstacle) -> None:
-        executor, (cause, evidence, fix, file, line), found = obstacle
+    def _add(self, info: RunInfo, checkpoint: str, step: int, summary: str, problem: AuditProblem) -> None:
+        executor, (cause, evidence, fix, file, line), found = problem
         sides = (found.recorded, found.replayed) if found else (MISSING, MISSING)
         recorded, replayed = (UNSET if each is MISSING else masked(each) for each in sides)
         summary += f", in {executor}." if executor else "."
@@ -152,14 +136,3 @@ class Audit:
         self.report.findings.append(
             Finding(*where, summary, path, cause, evidence, fix, file, line, recorded, replayed)
         )
-
-
-def _as_shown(bench: Bench, found: Divergence, replayed: Replayed) -> Divergence:
-    """A call that was not recorded ends the replay. It is shown beside the call that was."""
-    cause = replayed.failed.cause if replayed.failed else None
-    if not isinstance(cause, Unrecorded):
-        return found
-    spot = Spot(found.spot.executor, "calls")
-    made = bench.nearest_call(cause)
-    steps, old, new = (made and first_difference(made, found.replayed)) or ((), MISSING, found.replayed)
-    return Divergence(spot, (cause.wanted.name, *steps), old, new)

@@ -9,12 +9,12 @@ from stepscope.history.records import StepRecord, split_checkpoint_id
 from stepscope.history.runs import RunInfo
 
 
-class Step(NamedTuple):
+class RecordedStep(NamedTuple):
     id: str
     record: StepRecord
 
 
-class Stretch(NamedTuple):
+class CheckpointRange(NamedTuple):
     """The checkpoints of one run that are numbered `first` to `last`."""
 
     run: str
@@ -22,26 +22,28 @@ class Stretch(NamedTuple):
     last: int
 
 
-def stretches_of(reader: Reader, info: RunInfo) -> tuple[list[Stretch], bool]:
+def ranges_of(reader: Reader, info: RunInfo) -> tuple[list[CheckpointRange], bool]:
     """The past that a run inherited, back to where the code was changed, then its own. True if that is all."""
-    found = [Stretch(info.id, 0, max(info.next_number - 1, 0))]
+    found = [CheckpointRange(info.id, 0, max(info.next_number - 1, 0))]
     branch = info.branches[0]
     for earlier, first, last in reader.lineage(info):
         if branch.changes:
             return found[::-1], False
-        found.append(Stretch(earlier.id, first, last))
+        found.append(CheckpointRange(earlier.id, first, last))
         branch = earlier.branches[earlier.branch_of(last) - 1]
     return found[::-1], True
 
 
-def steps_in(reader: Reader, stretch: Stretch) -> Iterator[Step]:
+def steps_in(reader: Reader, checkpoint_range: CheckpointRange) -> Iterator[RecordedStep]:
     """Edits and the start are checkpoints too, but no handler made them."""
-    for first in range(stretch.first, stretch.last + 1, SNAPSHOT_EVERY):
-        for id, record in reader.records(stretch.run, first, min(first + SNAPSHOT_EVERY - 1, stretch.last)):
+    for first in range(checkpoint_range.first, checkpoint_range.last + 1, SNAPSHOT_EVERY):
+        for id, record in reader.records(
+            checkpoint_range.run, first, min(first + SNAPSHOT_EVERY - 1, checkpoint_range.last)
+        ):
             if isinstance(record, DamagedError):
                 raise record
             if record.cause == "step":
-                yield Step(id, record)
+                yield RecordedStep(id, record)
 
 
 def is_stored(reader: Reader, checkpoint: str) -> bool:
@@ -52,13 +54,13 @@ def is_stored(reader: Reader, checkpoint: str) -> bool:
     return True
 
 
-def steps_leading_to(reader: Reader, info: RunInfo, step: Step) -> list[str]:
+def steps_leading_to(reader: Reader, info: RunInfo, step: RecordedStep) -> list[str]:
     """Those before it on its own branch of `info`, as far back as none is missing."""
     number = split_checkpoint_id(step.id)[1]
     first = info.branches[info.branch_of(number) - 1].first
     found: list[str] = []
     last = ""
-    for id, record in steps_in(reader, Stretch(info.id, first, number)):
+    for id, record in steps_in(reader, CheckpointRange(info.id, first, number)):
         if record.parent != last:
             found.clear()
         if record.parent == last or is_stored(reader, record.parent or ""):

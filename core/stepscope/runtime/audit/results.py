@@ -16,24 +16,24 @@ from stepscope.values.tree import MISSING, Tree, dumps, same, tag_of
 Section = Literal["ending", "calls", "state", "shared", "sent", "receivers", "outputs"]
 
 
-class Spot(NamedTuple):
+class ResultKey(NamedTuple):
     executor: str
     section: Section
     key: str = ""
 
 
-Results = dict[Spot, Tree]
+Results = dict[ResultKey, Tree]
 
 
 class Divergence(NamedTuple):
-    spot: Spot
+    where: ResultKey
     steps: Steps
     recorded: Tree
     replayed: Tree
 
     @property
     def path(self) -> str:
-        executor, section, key = self.spot
+        executor, section, key = self.where
         if section in ("state", "shared"):
             owner = executor if section == "state" else executor.rpartition("/")[0]
             return str(ValuePath(section, owner, (key, *self.steps)))
@@ -49,7 +49,7 @@ def _effects(call: HandlerCall) -> list[str]:
     return sorted(use.attempt for use in call.effects if use.kind == "effect" and use.how != "cut")
 
 
-def essence(record: StepRecord) -> bytes:
+def step_summary(record: StepRecord) -> bytes:
     """If two steps from one checkpoint have the same, they came to the same. It costs only what they changed."""
     calls = [(call.executor, call.changes, call.outputs, _effects(call)) for call in record.calls]
     return dumps([calls, [(each.source, each.value, _receivers(each), each.call) for each in record.messages]])
@@ -65,25 +65,25 @@ def results_of(
         sent.setdefault(message.call, []).append(message)
 
     def add(executor: str, section: Section, items: Sequence[Tree]) -> None:
-        results.setdefault(Spot(executor, section), []).extend(items)
+        results.setdefault(ResultKey(executor, section), []).extend(items)
 
     for message in record.messages[: record.early]:
         add(message.source or message.routes[0].target, "receivers", [_receivers(message)])
     for index, call in enumerate(record.calls):
         who = call.executor
         own = sent.get(index, [])
-        if Spot(who, "calls") not in results:
-            results[Spot(who, "calls")] = []
-            results |= {Spot(who, "state", key): tree for key, tree in state.get(who, {}).items()}
+        if ResultKey(who, "calls") not in results:
+            results[ResultKey(who, "calls")] = []
+            results |= {ResultKey(who, "state", key): tree for key, tree in state.get(who, {}).items()}
         add(who, "calls", [describe(attempt) for attempt in _effects(call)])
         for key in (str(change.path[2]) for change in call.changes if change.path[0] == "shared"):
-            results[Spot(who, "shared", key)] = shared.get(who.rpartition("/")[0], {}).get(key, MISSING)
+            results[ResultKey(who, "shared", key)] = shared.get(who.rpartition("/")[0], {}).get(key, MISSING)
         add(who, "sent", [message.value for message in own])
         add(who, "outputs", call.outputs)
         add(who, "receivers", [_receivers(message) for message in own])
     for message in sent.get(None, ()):
         add(message.routes[0].target, "receivers", [_receivers(message)])
-    return {spot: _as_today(codec, tree) for spot, tree in results.items()}
+    return {where: _as_today(codec, tree) for where, tree in results.items()}
 
 
 def _as_today(codec: Codec, tree: Tree) -> Tree:
@@ -95,19 +95,19 @@ def _as_today(codec: Codec, tree: Tree) -> Tree:
 
 def ending_of(failure: Failure) -> Results:
     cause = f"{failure.type}: {failure.message}" if failure.type else failure.message
-    return {Spot(failure.executor, "ending"): re.sub(r" at 0x[0-9a-f]+", "", cause)}
+    return {ResultKey(failure.executor, "ending"): re.sub(r" at 0x[0-9a-f]+", "", cause)}
 
 
 def divergences(recorded: Results, replayed: Results) -> Iterator[Divergence]:
     """A replay that failed has only its failure to show."""
-    for spot in replayed | recorded if has_failed(replayed) else recorded | replayed:
-        absent = {"ending": "no error", "state": MISSING, "shared": MISSING}.get(spot.section, [])
-        if found := first_difference(recorded.get(spot, absent), replayed.get(spot, absent)):
-            yield Divergence(spot, *found)
+    for where in replayed | recorded if has_failed(replayed) else recorded | replayed:
+        absent = {"ending": "no error", "state": MISSING, "shared": MISSING}.get(where.section, [])
+        if found := first_difference(recorded.get(where, absent), replayed.get(where, absent)):
+            yield Divergence(where, *found)
 
 
 def has_failed(results: Results) -> bool:
-    return any(spot.section == "ending" for spot in results)
+    return any(where.section == "ending" for where in results)
 
 
 def first_difference(old: Tree, new: Tree, steps: Steps = ()) -> tuple[Steps, Tree, Tree] | None:
@@ -121,8 +121,8 @@ def first_difference(old: Tree, new: Tree, steps: Steps = ()) -> tuple[Steps, Tr
         for step in before | after:
             if found := first_difference(before.get(step, MISSING), after.get(step, MISSING), (*steps, step)):
                 return found
-    is_whole = tag_of(old) in ("set", "frozenset") or (tag_of(old) == "OrderedDict" and list(before) != list(after))
-    return (steps, old, new) if is_whole or (tag_of(old) and old.get("more") != new.get("more")) else None
+    is_complete = tag_of(old) in ("set", "frozenset") or (tag_of(old) == "OrderedDict" and list(before) != list(after))
+    return (steps, old, new) if is_complete or (tag_of(old) and old.get("more") != new.get("more")) else None
 
 
 def is_shuffled(old: Tree, new: Tree) -> bool:

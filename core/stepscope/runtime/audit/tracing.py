@@ -10,38 +10,38 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Literal, NamedTuple
 
-from stepscope.runtime.notes import current_notebook
+from stepscope.runtime.notes import current_collector
 from stepscope.runtime.object_fingerprints import is_users_module
 
-Kind = Literal["clock", "chance", "world", "set"]
+InputKind = Literal["clock", "chance", "world", "set"]
 
 _CLOCK = ("time.time", "time.monotonic", "time.perf_counter", "time.localtime", "time.gmtime", "time.strftime")
 _CLOCK += ("time.ctime", "datetime.now", "datetime.utcnow", "datetime.today", "date.today")  # type: ignore[assignment]
-_BY_NAME: dict[str, Kind] = {
+_BY_NAME: dict[str, InputKind] = {
     **dict.fromkeys(_CLOCK, "clock"),
     **dict.fromkeys(("os.urandom", "os.getpid", "uuid.uuid1", "uuid.uuid4", "builtins.hash"), "chance"),
     **dict.fromkeys(("io.open", "os.getenv", "os.listdir", "os.scandir", "os.stat", "glob.glob"), "world"),
     **dict.fromkeys(("genericpath.exists", "genericpath.isfile", "builtins.input", "stepscope.secret"), "world"),
     **{f"pathlib.{name}": "world" for name in ("read_text", "read_bytes", "open", "exists", "iterdir", "glob")},
 }
-_BY_PACKAGE: dict[str, Kind] = {
+_BY_PACKAGE: dict[str, InputKind] = {
     **dict.fromkeys(("random", "secrets"), "chance"),
     **dict.fromkeys(("subprocess", "socket", "httpx", "requests", "aiohttp", "openai", "psycopg"), "world"),
 }
 _PUBLIC_MODULES = {"posix": "os", "nt": "os", "_io": "io", "_sqlite3": "sqlite3"}
 
 
-class Sighting(NamedTuple):
-    kind: Kind
+class UnrecordedInput(NamedTuple):
+    kind: InputKind
     what: str
     file: str
     line: int
 
 
-_seen: ContextVar[dict[Kind, Sighting] | None] = ContextVar("seen", default=None)
+_seen: ContextVar[dict[InputKind, UnrecordedInput] | None] = ContextVar("seen", default=None)
 
 
-def _builtin(function: Any) -> tuple[Kind | None, str]:
+def _builtin(function: Any) -> tuple[InputKind | None, str]:
     owner = getattr(function, "__self__", None)
     if issubclass(type(owner), random.Random):
         return "chance", f"random.{function.__name__}()"
@@ -51,7 +51,7 @@ def _builtin(function: Any) -> tuple[Kind | None, str]:
     return kind, f"{name.removeprefix('builtins.').removeprefix('io.')}()"
 
 
-def _called(frame: FrameType) -> tuple[Kind | None, str]:
+def _called(frame: FrameType) -> tuple[InputKind | None, str]:
     if frame.f_locals.get("self") is os.environ:
         return "world", "os.environ"
     module = frame.f_globals.get("__name__", "")
@@ -61,29 +61,29 @@ def _called(frame: FrameType) -> tuple[Kind | None, str]:
     return kind, f"{name.replace('genericpath', 'os.path')}()"
 
 
-def _returning(frame: FrameType) -> tuple[Kind | None, str]:
+def _returning(frame: FrameType) -> tuple[InputKind | None, str]:
     has_set = any(type(each) in (set, frozenset) for each in frame.f_locals.values())
     makes_set = frame.f_code.co_name == "<setcomp>" or not {"set", "frozenset"}.isdisjoint(frame.f_code.co_names)
     return "set" if has_set or makes_set else None, "a set"
 
 
 @contextlib.contextmanager
-def sighting(executor: str) -> Iterator[dict[Kind, Sighting]]:
+def tracing_inputs(executor: str) -> Iterator[dict[InputKind, UnrecordedInput]]:
     """The first of each kind in one executor's calls, or in an edge's condition. A replay calls no effect, so all
     that is seen lies outside one.
     """
-    seen: dict[Kind, Sighting] = {}
+    seen: dict[InputKind, UnrecordedInput] = {}
 
     def look(frame: FrameType, event: str, argument: Any) -> None:
         caller = frame.f_back if event == "call" else frame
         if caller is None or _seen.get() is not seen or event not in ("call", "c_call", "return"):
             return
-        notebook = current_notebook.get()
-        if (notebook and notebook.executor != executor) or not is_users_module(caller.f_globals.get("__name__", "")):
+        collector = current_collector.get()
+        if (collector and collector.executor != executor) or not is_users_module(caller.f_globals.get("__name__", "")):
             return
         kind, what = _builtin(argument) if event == "c_call" else (_called if event == "call" else _returning)(frame)
         if kind is not None:
-            seen.setdefault(kind, Sighting(kind, what, caller.f_code.co_filename, caller.f_lineno))
+            seen.setdefault(kind, UnrecordedInput(kind, what, caller.f_code.co_filename, caller.f_lineno))
 
     token = _seen.set(seen)
     ours = sys.getprofile()

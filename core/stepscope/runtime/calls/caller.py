@@ -9,12 +9,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from stepscope.engine.plan import Position
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.contents import read_content
 from stepscope.history.effects import call_of, first_path, request_hash, series_id, series_of
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import CallKind, CallUse, OutcomeRecord
+from stepscope.runtime.position import Position
 from stepscope.values.codec import Codec
 from stepscope.values.conversion import DeclaredType, TypedText
 from stepscope.values.secrets import masked, unmasked
@@ -24,11 +24,11 @@ T = TypeVar("T")
 
 KEY_PARAMETER = "idempotency_key"
 
-enclosing: ContextVar["tuple[Caller, str] | None"] = ContextVar("enclosing", default=None)
+enclosing_call: ContextVar["tuple[Caller, str] | None"] = ContextVar("enclosing", default=None)
 """The call whose function is running. Reusing it skips the calls within, so those are numbered apart."""
 
 
-class Tally:
+class CallCounts:
     """Counts calls that returned, for the next ones to be numbered by."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ class Tally:
         self.turns[series_of(call)] += is_effect
 
 
-class Earlier(Tally):
+class EarlierCalls(CallCounts):
     """What an executor's earlier messages in one step led to."""
 
     def __init__(self) -> None:
@@ -58,23 +58,23 @@ class Earlier(Tally):
                 self.count(call_of(use.attempt), use.kind == "effect")
 
 
-class Seat(NamedTuple):
+class CallSite(NamedTuple):
     """Where in a step a handler runs."""
 
     path: str
     delivery: int
     position: Position
-    earlier: Earlier
+    earlier: EarlierCalls
 
 
-class Calls(Protocol):
+class CallerFactory(Protocol):
     """Serves the handlers of one step or of many."""
 
-    def caller(self, codec: Codec, seat: Seat) -> "Caller": ...
+    def caller(self, codec: Codec, site: CallSite) -> "Caller": ...
 
 
 @dataclass
-class Wanted:
+class CallRequest:
     """A call that a handler asks for."""
 
     kind: CallKind
@@ -122,21 +122,21 @@ class Wanted:
 
 
 class Caller(ABC):
-    def __init__(self, record_store: RecordStore, history: str, codec: Codec, seat: Seat) -> None:
+    def __init__(self, record_store: RecordStore, history: str, codec: Codec, site: CallSite) -> None:
         self.record_store = record_store
         self.history = history
         self.codec = codec
-        self.seat = seat
+        self.site = site
         self.uses: list[CallUse] = []
         self.halt: BaseException | None = None
         """Ends the attempt, whatever the handler does about it."""
-        self._begun: list[tuple[Wanted, Coroutine[Any, Any, Any]]] = []
+        self._begun: list[tuple[CallRequest, Coroutine[Any, Any, Any]]] = []
 
     @abstractmethod
-    def begin(self, wanted: Wanted) -> Coroutine[Any, Any, Any]: ...
+    def begin(self, call_request: CallRequest) -> Coroutine[Any, Any, Any]: ...
 
     @abstractmethod
-    def draw(self, wanted: Wanted) -> Any:
+    def generate(self, call_request: CallRequest) -> Any:
         """A time, a random number or an id."""
 
     @abstractmethod
@@ -153,46 +153,48 @@ class Caller(ABC):
             raise StepscopeError(f'ctx.{kind} takes a name, a function and its arguments: ctx.{kind}("name", fn, ...).')
         if max_age is not None and not (type(max_age) in (int, float) and max_age >= 0):
             raise StepscopeError(f"max_age must be a number of seconds that is not negative, not {max_age!r}.")
-        wanted = self._wanted(kind, name, fn, args, kwargs, max_age)
-        self._begun.append((wanted, coroutine := self.begin(wanted)))
+        call_request = self._call_request(kind, name, fn, args, kwargs, max_age)
+        self._begun.append((call_request, coroutine := self.begin(call_request)))
         return coroutine
 
     def value(self, name: str, fn: Callable[[], T]) -> T:
         """It is known by its step, so that a clock read in every step adds nothing to the checkpoints."""
-        wanted = self._wanted("value", name, fn, (), {}, None)
-        wanted.request = request_hash(name, self.seat.position.step, None)
-        drawn: T = self.draw(wanted)
-        return drawn
+        call_request = self._call_request("value", name, fn, (), {}, None)
+        call_request.request = request_hash(name, self.site.position.step, None)
+        generated: T = self.generate(call_request)
+        return generated
 
-    def _wanted(
+    def _call_request(
         self, kind: CallKind, name: str, fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any], max_age: float | None
-    ) -> Wanted:
+    ) -> CallRequest:
         if self.halt is not None:
             raise self.halt
-        what = f"An argument of the call {name!r} of {self.seat.path}"
+        what = f"An argument of the call {name!r} of {self.site.path}"
         try:
             trees = [self.codec.encode(each, what) for each in args]
             named = {key: self.codec.encode(each, what) for key, each in kwargs.items()}
         except ValueRefused as error:
             raise ValueRefused(f"{error} A client belongs in a closure or a bound method instead.") from None
         name, trees, named = masked([name, trees, named])
-        caller, within = enclosing.get() or (None, "")
-        series = series_id(within if caller is self else first_path(self.seat.position.document, self.seat.path), name)
-        return Wanted(kind, name, fn, args, kwargs, max_age, trees, named, series, request_hash(name, trees, named))
+        caller, within = enclosing_call.get() or (None, "")
+        series = series_id(within if caller is self else first_path(self.site.position.document, self.site.path), name)
+        return CallRequest(
+            kind, name, fn, args, kwargs, max_age, trees, named, series, request_hash(name, trees, named)
+        )
 
-    def result_of(self, wanted: Wanted, outcome: OutcomeRecord) -> Any:
+    def result_of(self, call_request: CallRequest, outcome: OutcomeRecord) -> Any:
         try:
             if outcome.source == "typed":
-                return wanted.result_type.convert(TypedText(outcome.result))
+                return call_request.result_type.convert(TypedText(outcome.result))
             return self.codec.decode(unmasked(outcome.result, outcome.secrets))
         except ValueRefused as error:
             whose = "typed" if outcome.source == "typed" else "recorded"
-            raise ValueRefused(f"The {whose} result of {wanted.name!r} cannot be used: {error}") from None
+            raise ValueRefused(f"The {whose} result of {call_request.name!r} cannot be used: {error}") from None
 
     def effect_keys(self, name: str) -> list[str]:
-        made = self.seat.position.document["made"]
+        made = self.site.position.document["made"]
         name = masked(name)
-        own = (use for use in (*self.seat.earlier.uses.values(), *self.uses) if use.kind == "effect" and use.returned)
+        own = (use for use in (*self.site.earlier.uses.values(), *self.uses) if use.kind == "effect" and use.returned)
         return [each[2] for each in made if type(each) is list and each[1] == name] + [
             use.key for use in own if use.name == name
         ]
@@ -202,9 +204,9 @@ class Caller(ABC):
         return list(self.uses)
 
     def check_awaited(self) -> None:
-        for wanted, coroutine in self._begun:
+        for call_request, coroutine in self._begun:
             state = inspect.getcoroutinestate(coroutine)
-            if state == inspect.CORO_CREATED or (state == inspect.CORO_SUSPENDED and wanted.kind == "effect"):
+            if state == inspect.CORO_CREATED or (state == inspect.CORO_SUSPENDED and call_request.kind == "effect"):
                 raise StepscopeError(
-                    f"The handler ended before ctx.{wanted.kind}({wanted.name!r}) did: await it, in an async handler."
+                    f"The handler ended before ctx.{call_request.kind}({call_request.name!r}) did: await it, in an async handler."
                 )

@@ -38,11 +38,11 @@ from stepscope.history.requests import StoredRequest, read_requests
 from stepscope.history.runs import read_run
 from stepscope.history.store import Record
 from stepscope.history.writer import Writer
-from stepscope.runtime.calls.caller import Tally
+from stepscope.runtime.calls.caller import CallCounts
 from stepscope.values.tree import Tree, storable_text
 
 
-class Journal:
+class CallJournal:
     """Its writes go straight to the store, from any thread."""
 
     def __init__(self, writer: Writer, root: str, redo: Redo) -> None:
@@ -54,7 +54,7 @@ class Journal:
         self.branch = writer.branch
         self.under_way: set[str] = set()
         self._subject = branch_subject(writer.run, writer.branch)
-        self.tally = Tally()
+        self.counts = CallCounts()
         self._counted = 0
 
     def catch_up(self, made: Sequence[Tree]) -> None:
@@ -62,7 +62,7 @@ class Journal:
         new = made[self._counted :]
         self._counted = len(made)
         for entry, call in zip(new, calls_in(new), strict=True):
-            self.tally.count(call, type(entry) is list)
+            self.counts.count(call, type(entry) is list)
 
     def is_own(self, attempt: Attempt) -> bool:
         return attempt.record.branch == self._subject
@@ -77,9 +77,9 @@ class Journal:
     def outcome(self, key: str) -> OutcomeRecord | None:
         return self.record_store.get(OutcomeRecord, self.root, key)
 
-    def that_count(self, attempts: Iterable[Attempt]) -> list[Attempt]:
+    def relevant(self, attempts: Iterable[Attempt]) -> list[Attempt]:
         """Those that this branch must heed, its own last."""
-        heeded = [
+        relevant = [
             each
             for each in attempts
             if self.is_own(each)
@@ -87,7 +87,7 @@ class Journal:
                 self.redoes(each.call, each.record.how) or (each.outcome and each.outcome.source in PRIVATE_SOURCES)
             )
         ]
-        return sorted(heeded, key=self.is_own)
+        return sorted(relevant, key=self.is_own)
 
     def is_under_way(self, attempt: Attempt) -> bool:
         """In this run, or in another of the tree that is running now."""
@@ -106,15 +106,15 @@ class Journal:
         redone_by = self._subject if self.redoes(call, "effect") else ""
         return known[-1] if known else hashlib.sha256(f"{self.root} {call} {redone_by}".encode()).hexdigest()[:32]
 
-    def rivals(self, call: str, turn: int, tried: Container[str]) -> list[Attempt]:
+    def conflicts(self, call: str, turn: int, tried: Container[str]) -> list[Attempt]:
         """The other calls that the tree has made in this one's turn, and that this branch has not."""
         found = []
         prefix = f"{series_of(call)}-{number_key(turn)}-"
         for record in self.record_store.raw(TurnRecord, self.root, first=prefix, last=prefix + "~"):
             other = record.key.removeprefix(prefix)
             stem, _, ordinal = other.partition("-")
-            if other != call and other not in tried and int(ordinal) >= self.tally.equal.get(stem, 0):
-                counting = self.that_count(self.attempts(other))
+            if other != call and other not in tried and int(ordinal) >= self.counts.equal.get(stem, 0):
+                counting = self.relevant(self.attempts(other))
                 done = [each for each in counting if each.is_done]
                 last = (done or counting)[-1] if counting else None
                 if last and (done or last.is_unsettled) and not (last.outcome and last.outcome.source == "skipped"):
@@ -153,7 +153,7 @@ class Journal:
             return False
         return True
 
-    def intend(self, key: str, attempt: AttemptRecord, turn: int, outcome: OutcomeRecord | None = None) -> bool:
+    def record_intent(self, key: str, attempt: AttemptRecord, turn: int, outcome: OutcomeRecord | None = None) -> bool:
         """The first write needs the lease, so that a former owner makes no call."""
         call = call_of(key)
         marker = record_of(self.root, f"{series_of(call)}-{number_key(turn)}-{call}", TurnRecord())

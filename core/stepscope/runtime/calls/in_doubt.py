@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from stepscope.errors import ValueRefused
 from stepscope.history.effects import Attempt, attempt_key, doubt_slots
 from stepscope.history.records import RequestRecord
-from stepscope.runtime.calls.caller import Seat, Wanted
+from stepscope.runtime.calls.caller import CallRequest, CallSite
 from stepscope.values import schemas
 from stepscope.values.codec import Codec
 from stepscope.values.conversion import DeclaredType
@@ -17,7 +17,7 @@ from stepscope.values.tree import Tree, dumps
 RETRY = "retry"
 
 
-class Doubt(NamedTuple):
+class CallInDoubt(NamedTuple):
     executor: str
     slot: str
     call: str
@@ -31,15 +31,15 @@ class Doubt(NamedTuple):
 class InDoubt(BaseException):
     """Not an Exception, so that a handler's `except Exception` lets it pass."""
 
-    def __init__(self, doubts: list[Doubt]) -> None:
+    def __init__(self, doubts: list[CallInDoubt]) -> None:
         self.doubts = doubts
 
 
-def doubt_about(seat: Seat, wanted: Wanted, call: str, attempts: int, earlier: Attempt) -> Doubt:
+def doubt_about(site: CallSite, call_request: CallRequest, call: str, attempts: int, earlier: Attempt) -> CallInDoubt:
     """`earlier` is the call's own unsettled attempt, or the other call that it would follow."""
     outcome = earlier.outcome
-    name = wanted.name
-    data = {"doubt": "", "call": name, "args": wanted.recorded_args, "kwargs": wanted.recorded_kwargs}
+    name = call_request.name
+    data = {"doubt": "", "call": name, "args": call_request.recorded_args, "kwargs": call_request.recorded_kwargs}
     if earlier.call == call:
         why = f"did not end cleanly ({outcome.error})" if outcome else "was interrupted or timed out"
         data["doubt"] = f"The call {name!r} {why}, so it may or may not have taken effect."
@@ -48,17 +48,17 @@ def doubt_about(seat: Seat, wanted: Wanted, call: str, attempts: int, earlier: A
         data["doubt"] = f"The call {name!r} {made} at step {earlier.record.step}, with other arguments."
         result = {"result": outcome.result} if outcome and earlier.is_done else {}
         data["earlier"] = {"args": earlier.record.args, "kwargs": earlier.record.kwargs, **result}
-    slot = doubt_slots(seat.position.step) + attempt_key(call, attempts)
-    return Doubt(seat.path, slot, call, data, _schema(wanted.result_type))
+    slot = doubt_slots(site.position.step) + attempt_key(call, attempts)
+    return CallInDoubt(site.path, slot, call, data, _schema(call_request.result_type))
 
 
-def rivalry_slots(seat: Seat, turn: int, rivals: Sequence[Attempt]) -> str:
+def conflict_slots(site: CallSite, turn: int, conflicts: Sequence[Attempt]) -> str:
     """What the slots begin with of all doubts about following these calls. Each call that is made changes it."""
-    digest = hashlib.sha256(dumps([turn, sorted(each.key for each in rivals)])).hexdigest()
-    return f"{doubt_slots(seat.position.step)}{digest[:12]}-"
+    digest = hashlib.sha256(dumps([turn, sorted(each.key for each in conflicts)])).hexdigest()
+    return f"{doubt_slots(site.position.step)}{digest[:12]}-"
 
 
-def whatever_arguments(doubt: Doubt, slots: str) -> Doubt:
+def for_any_arguments(doubt: CallInDoubt, slots: str) -> CallInDoubt:
     """The handler runs again after each answer, so one that draws its arguments anew would ask for ever."""
     text = (
         f"{doubt.data['doubt']} Its arguments have changed since the last answer, so this one holds whatever they "

@@ -6,18 +6,18 @@ from stepscope.adapters.agent_framework.topology import members_of
 from stepscope.engine.undeclared import names_reached
 from stepscope.graph.code import code_of
 from stepscope.graph.helpers import names_in
-from stepscope.runtime.object_fingerprints import Sketch, fields_of
+from stepscope.runtime.object_fingerprints import ObjectFingerprint, fields_of
 
 _SAVE = "on_checkpoint_save"
 _RESTORE = "on_checkpoint_restore"
 _WHOLESALE = frozenset(("vars", "__dict__", "setattr"))
 
 
-class Attributes:
+class UnsavedAttributes:
     def __init__(self, executor: Any, known: list[str]) -> None:
         self._executor = executor
         self._changed = list(known)
-        self._first = {name: Sketch(value).marks for name, value in self._exposed().items()}
+        self._first = {name: ObjectFingerprint(value).summary for name, value in self._exposed().items()}
 
     def _exposed(self) -> dict[str, Any]:
         """Those that the user's own methods name, unless both hooks do too."""
@@ -39,7 +39,11 @@ class Attributes:
         """Those that have changed since the run began, as they are now."""
         exposed = self._exposed()
         for name, value in exposed.items():
-            if name not in self._changed and (now := Sketch(value)).is_data and now.marks != self._first.get(name):
+            if (
+                name not in self._changed
+                and (now := ObjectFingerprint(value)).is_data
+                and now.summary != self._first.get(name)
+            ):
                 self._changed.append(name)
         return {name: exposed[name] for name in self._changed if name in exposed}
 

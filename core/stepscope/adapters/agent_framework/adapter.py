@@ -1,0 +1,43 @@
+"""Recognises Agent Framework's objects, and makes them runnable. Importing this installs the hooks."""
+
+from typing import Any
+
+from agent_framework import FunctionalWorkflow, Workflow, WorkflowAgent
+
+from stepscope.adapters.agent_framework import internals, topology
+from stepscope.adapters.agent_framework.execution import AgentFrameworkExecution
+from stepscope.adapters.agent_framework.observer import AgentFrameworkObserver
+from stepscope.adapters.agent_framework.workflow import AgentFrameworkWorkflow
+from stepscope.adapters.common.adapter import RunnableWorkflow
+from stepscope.errors import StepscopeError
+
+
+def is_built(item: Any) -> bool:
+    return isinstance(item, (Workflow, FunctionalWorkflow)) or type(item).__name__ == "FunctionalWorkflowDefinition"
+
+
+def is_builder(item: Any) -> bool:
+    return type(item).__name__.endswith("Builder") and hasattr(item, "build")
+
+
+def children_of(workflow: Any) -> list[Any]:
+    return [child for path, child in topology.workflows_in(workflow) if path] if isinstance(workflow, Workflow) else []
+
+
+def runnable_of(item: Any, name: str) -> RunnableWorkflow | None:
+    if is_builder(item):
+        item = item.build()
+    elif isinstance(item, WorkflowAgent):
+        item = item.workflow
+    if is_built(item) and not isinstance(item, Workflow):
+        raise StepscopeError(
+            "a @workflow function has no graph and no supersteps, so Stepscope cannot step through it."
+        )
+    return (
+        RunnableWorkflow(AgentFrameworkWorkflow(item, name), AgentFrameworkExecution)
+        if isinstance(item, Workflow)
+        else None
+    )
+
+
+internals.install(AgentFrameworkObserver())

@@ -1,0 +1,39 @@
+"""What Stepscope knows of Agent Framework without importing it."""
+
+import os
+from pathlib import Path
+
+from stepscope.adapters.framework import Framework, beginning_of
+from stepscope.history.stores.json_directory import MARKER
+
+_FILES_TRIED = 20
+
+
+def _find_store(path: Path) -> Path | None:
+    """The folder of a FileCheckpointStorage. One of its files stands for it."""
+    if path.suffix == ".json" and path.name != MARKER and _is_checkpoint_file(path):
+        path = path.parent
+    return path if os.path.isdir(path) and _is_checkpoint_folder(path) else None
+
+
+def _is_checkpoint_file(file: Path) -> bool:
+    return os.path.isfile(file) and b"graph_signature_hash" in beginning_of(file).replace(b"\0", b"")
+
+
+def _is_checkpoint_folder(folder: Path) -> bool:
+    if os.path.exists(folder / MARKER):
+        return False
+    return any(map(_is_checkpoint_file, sorted(folder.glob("*.json"))[:_FILES_TRIED]))
+
+
+AGENT_FRAMEWORK = Framework(
+    name="Agent Framework",
+    extra="agent-framework",
+    module="agent_framework",
+    distribution="agent-framework-core",
+    tested="1.26",
+    import_prefixes=("agent_framework",),
+    workflow_types=("Workflow", "WorkflowBuilder"),
+    builder_suffixes=("Builder",),
+    find_store=_find_store,
+)

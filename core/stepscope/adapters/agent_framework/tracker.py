@@ -1,0 +1,281 @@
+"""One workflow of a run, the outermost or a child: from its objects to the scene."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from agent_framework import WorkflowExecutor
+
+from stepscope.adapters.agent_framework import chat, internals
+from stepscope.adapters.agent_framework.checkpoint_format import (
+    CHILD,
+    INTERNAL,
+    frame_of,
+    is_run_argument,
+    message_entry,
+    request_entry,
+)
+from stepscope.adapters.agent_framework.routing import ConditionResults, EdgeRouter
+from stepscope.adapters.agent_framework.undeclared import UnsavedAttributes, advice
+from stepscope.adapters.common.execution import FrameworkExecution, current_call
+from stepscope.adapters.common.migration import NOT_RESTORED
+from stepscope.adapters.common.scripts import muted
+from stepscope.adapters.common.snapshot import NodeCall, ObservedMessage, PendingRequest
+from stepscope.adapters.common.workflow import segment
+from stepscope.graph.topology import child_of, parent_of
+from stepscope.history.records import Route
+from stepscope.runtime.failures import failure_of, located
+from stepscope.values.tree import Tree, same
+
+Update = Callable[[], None]
+
+
+class WorkflowTracker:
+    def __init__(
+        self, execution: FrameworkExecution, workflow: Any, path: str, answers: dict[str, ObservedMessage]
+    ) -> None:
+        """`answers` are by request, and shared with its children: a node hands the same answer on to its child."""
+        self._answers = answers
+        self.execution = execution
+        self.path = path
+        self._snapshot = execution.snapshot
+        self.handle = internals.WorkflowHandle(workflow)
+        self.condition_results = ConditionResults()
+        self.handle.select_with(
+            lambda group, *given: self.condition_results.recall(group, given[0], lambda: group.selection_func(*given))
+        )
+        self._encode = execution.codec.encode
+        self.executors: dict[str, Any] = {self.at(id): each for id, each in workflow.executors.items()}
+        self.children = {
+            at: WorkflowTracker(execution, each.workflow, at, answers)
+            for at, each in self.executors.items()
+            if isinstance(each, WorkflowExecutor)
+        }
+        self.node_calls: list[NodeCall] = []
+        self.senders: dict[int, NodeCall] = {}
+        """By the id of a message or of a request's event."""
+        self.runs: list[list[Tree]] = []
+        """Of a child: the events of each of its runs in its parent's step."""
+        self.to_replay: list[list[Tree]] = []
+        self.cut_runs = 0
+        """How many of them had begun at the checkpoint that the take goes on from."""
+        self.is_routed = self.has_work = False
+        self._observed_messages: dict[int, tuple[Any, ObservedMessage]] = {}
+        self._joined: list[ObservedMessage] = []
+        self._attributes: dict[str, UnsavedAttributes] = {}
+
+    def at(self, id: str) -> str:
+        return child_of(self.path, segment(id))
+
+    def with_descendants(self) -> list["WorkflowTracker"]:
+        return [self, *(tracker for child in self.children.values() for tracker in child.with_descendants())]
+
+    def watch_attributes(self) -> None:
+        for at, executor in self.executors.items():
+            self._attributes[at] = UnsavedAttributes(
+                executor, list(self._snapshot.state.get(at, {}).get(NOT_RESTORED, ()))
+            )
+
+    def observed_message_for(self, executor: str, message: Any) -> ObservedMessage:
+        """The message that an executor is given. The list of a fan-in is only made now."""
+        if id(message) in self._observed_messages:
+            return self._observed_messages[id(message)][1]
+        value = self._encode(message.data)
+        fitting = [each for each in self._joined if each.routes[0].target == executor]
+        return next((each for each in fitting if same(each.value, value)), None) or ObservedMessage(
+            "", value, [Route(executor)]
+        )
+
+    def _observed_message_of(self, message: Any) -> ObservedMessage:
+        if id(message) not in self._observed_messages:
+            source = "" if message.source_id.startswith(INTERNAL) else self.at(message.source_id)
+            observed_message = ObservedMessage(source, self._encode(message.data), [], self.senders.get(id(message)))
+            self._observed_messages[id(message)] = message, observed_message
+        return self._observed_messages[id(message)][1]
+
+    def _given(self, message: Any) -> ObservedMessage | None:
+        """What history already has as an answer, or as the message to the child's node."""
+        request = message.original_request_info_event
+        inside = current_call.get()
+        if request is not None:
+            id = request.request_id
+            if id in self._snapshot.pending_requests and (answer := self.execution.deliver(id, message.data)):
+                self._answers[id] = answer
+            if id in self._answers:
+                return self._answers[id]
+        if self.path and inside and message.source_id.startswith(INTERNAL):
+            return inside[1].observed_message
+        return None
+
+    async def route(self) -> Update:
+        self.condition_results.clear()
+        router = EdgeRouter(self.handle, self.path, self.condition_results, self._observed_message_of)
+        observed_messages = []
+        held = [each for _, _, buffer in self.handle.edges() for some in buffer.values() for each in some]
+        messages = self.handle.messages
+        self._observed_messages = {
+            id(each): self._observed_messages[id(each)]
+            for each in (*held, *messages)
+            if id(each) in self._observed_messages
+        }
+        for message in messages:
+            if id(message) not in self._observed_messages and (given := self._given(message)):
+                self._observed_messages[id(message)] = message, given
+                continue
+            observed_message = self._observed_message_of(message)
+            if message.source_id.startswith(INTERNAL):
+                observed_message.routes = [router.to(message.target_id, "the run's input")]
+            else:
+                observed_message.routes = await router.routes_of(message)
+            observed_messages.append(observed_message)
+        self._joined = router.joined
+        self.is_routed = True
+        joins = router.joins()
+        self.has_work = any(self._observed_messages[id(each)][1].is_in_flight for each in messages) or bool(
+            router.joined
+        )
+
+        def update() -> None:
+            snapshot = self._snapshot
+            before = [part for join in snapshot.joins.values() for some in join.held.values() for part in some]
+            for part in (part for join in joins.values() for some in join.held.values() for part in some):
+                twin = next(
+                    (each for each in before if each.source == part.source and same(each.value, part.value)), None
+                )
+                part.ref = part.ref or (twin.ref if twin and not part.sender else None)
+            snapshot.joins = {
+                name: join for name, join in snapshot.joins.items() if parent_of(join.target) != self.path
+            } | joins
+            snapshot.observed_messages[self.path] = [*observed_messages, *router.joined]
+
+        return update
+
+    def _request(self, event: Any) -> Tree:
+        if event is None:
+            return None
+        return request_entry(
+            event.request_id, event.source_executor_id, self._encode(event.data), self._encode(event.response_type)
+        )
+
+    def _message(self, message: Any) -> Tree:
+        request = self._request(message.original_request_info_event)
+        return message_entry(message.source_id, message.target_id, self._encode(message.data), request)
+
+    async def _saved_by(self, at: str, executor: Any) -> dict[str, Tree] | None:
+        if type(executor).on_checkpoint_save is WorkflowExecutor.on_checkpoint_save:
+            return {}  # it only saves its child, which has a level of its own
+        token = muted.set(True)
+        try:
+            return {
+                key: self._encode(item) for key, item in (await executor.on_checkpoint_save()).items() if key != CHILD
+            }
+        except Exception as error:
+            self.execution.warn(
+                f"{at}.on_checkpoint_save failed, so Agent Framework skips its checkpoints without an error, "
+                f"and ours lack the state of {at}: {located(failure_of(at, error))}"
+            )
+            return None
+        finally:
+            muted.reset(token)
+
+    async def capture(self) -> Update:
+        """Looks at the workflow between two of its steps. The result enters that in the scene."""
+        handle = self.handle
+        states = {}
+        unsaved = []
+        for at, executor in self.executors.items():
+            saved = await self._saved_by(at, executor)
+            unsaved += [at] if saved is None else []
+            others = {name: self._encode(item) for name, item in self._attributes[at].not_restored().items()}
+            for name in others:
+                self.execution.warn(advice(at, name))
+            if saved or others or at not in self.children:
+                states[at] = (saved or {}) | ({NOT_RESTORED: others} if others else {})
+        values = {key: self._encode(item) for key, item in handle.values.items()}
+        held = {
+            key: {source: list(map(self._message, some)) for source, some in buffer.items()}
+            for key, _, buffer in handle.edges()
+            if buffer
+        }
+        messages = list(map(self._message, handle.messages))
+        requests = list(map(self._request, handle.requests.values()))
+        frame = frame_of(handle.iteration, handle.last_saved, messages, held, requests, values)
+        frame |= {"unsaved": unsaved, "runs": [list(events) for events in self.runs]}
+        for child in self.children.values():
+            child.runs = []
+            child.cut_runs = 0
+        updates = [*[await child.capture() for child in self.children.values()], await self.route()]
+
+        def update() -> None:
+            snapshot = self._snapshot
+            snapshot.state = {at: each for at, each in snapshot.state.items() if parent_of(at) != self.path} | states
+            snapshot.shared[self.path] = {key: tree for key, tree in values.items() if not is_run_argument(key)}
+            snapshot.frames[self.path] = frame
+            for each in updates:
+                each()
+            if not self.path:
+                self._note_pending_requests()
+            self.senders = {}
+
+        return update
+
+    def _note_pending_requests(self) -> None:
+        snapshot = self._snapshot
+        snapshot.pending_requests = {
+            id: snapshot.pending_requests.get(id) or self._pending_request(each)
+            for id, each in self.handle.requests.items()
+        }
+        snapshot.is_idle = not self.has_work
+        for join in snapshot.joins.values() if snapshot.is_idle and not snapshot.pending_requests else ():
+            absent = ", ".join(source for source in join.sources if source not in join.held)
+            self.execution.warn(f"The run ended although the fan-in into {join.target} still waits for {absent}.")
+
+    def _pending_request(self, event: Any) -> PendingRequest:
+        """A child's request that its node passes on is the child's own."""
+        tracker = self
+        port = self.at(event.source_executor_id)
+        while port in tracker.children and (inner := tracker.children[port].handle.requests.get(event.request_id)):
+            tracker = tracker.children[port]
+            port = tracker.at(inner.source_executor_id)
+        return PendingRequest(port, self._encode(event.data), chat.answer_schema(event), self.senders.get(id(event)))
+
+    async def after_step(self) -> None:
+        execution = self.execution
+        node_calls = self.node_calls
+        self.node_calls = []
+        order = list(self.executors)
+        update = await _deferring_errors(self.capture())
+
+        def commit() -> None:
+            self._snapshot.node_calls += sorted(node_calls, key=lambda node_call: order.index(node_call.executor))
+            update()
+
+        if node_calls or not execution.run.head:
+            await asyncio.wrap_future(execution.record(commit))
+            if not self.has_work and (self.path or execution.is_scripted):
+                await asyncio.wrap_future(execution.wait_for_next_step())
+        else:
+            with execution.storing():
+                update()
+
+    async def before_step(self) -> None:
+        if not self.is_routed:  # as after the framework restored one of its own checkpoints
+            await self.after_step()
+        if self.has_work:
+            await asyncio.wrap_future(self.execution.wait_for_next_step())
+        with self.execution.storing():
+            self._snapshot.observed_messages.pop(self.path, None)
+            self._snapshot.frames[self.path] = self._snapshot.frames[self.path] | {"begun": True}
+        self.is_routed = False
+
+
+async def _deferring_errors(capture: Awaitable[Update]) -> Update:
+    """An error of ours is raised by the update, where it ends the run, and not here in the framework."""
+    try:
+        return await capture
+    except Exception as error:
+
+        def fail(error: Exception = error) -> None:
+            raise error
+
+        return fail

@@ -1,0 +1,28 @@
+"""Chooses the adapter for a target, and loads the target with it. This runs the user's code."""
+
+from stepscope.adapters.detection import detect
+from stepscope.adapters.native.adapter import NativeAdapter
+from stepscope.adapters.native.loading import ForeignWorkflow
+from stepscope.adapters.targets import Target
+from stepscope.runtime.adapter import WorkflowAdapter
+from stepscope.runtime.live_output import Listener
+from stepscope.runtime.loading import LoadError
+
+
+async def load_adapter(target: Target, listener: Listener, *, watchful: bool) -> WorkflowAdapter:
+    """With `watchful`, our own engine looks out for attributes that change but are in no checkpoint."""
+    # The other adapters are imported late, so that our own workflows open sooner.
+    found = detect(target)
+    if found.is_script:
+        from stepscope.adapters.script.adapter import ScriptAdapter
+
+        return ScriptAdapter(target, listener)
+    if not found.frameworks:
+        try:
+            return NativeAdapter(target, listener, watchful=watchful)
+        except LoadError as error:
+            if not isinstance(error.__cause__, ForeignWorkflow):
+                raise
+    from stepscope.adapters.framework_loading import load_framework_adapter
+
+    return await load_framework_adapter(target, listener)

@@ -1,0 +1,54 @@
+"""The diagnostic log: one file for each process, written only if STEPSCOPE_LOG_DIR names a folder.
+
+It is meant for bug reports, so it holds ids, statuses, commands and the kinds of errors, but none of the user's values.
+"""
+
+import logging
+import os
+import platform
+import sys
+import time
+import traceback
+from importlib import metadata
+from pathlib import Path
+
+# Not from getLogger: the user's own logging set-up must neither switch this on nor receive its records.
+log = logging.Logger("stepscope.diagnostics")
+log.disabled = True
+
+_FORMAT = "%(asctime)s [%(threadName)s] %(module)s: %(message)s"
+
+
+def start_log() -> None:
+    """Child processes inherit the variable, so each of them writes a file too."""
+    folder = os.environ.get("STEPSCOPE_LOG_DIR")
+    if not folder or not log.disabled:
+        return
+    file = Path(folder).expanduser() / f"stepscope-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        handler = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        print(f"STEPSCOPE_LOG_DIR is {folder}, where no log can be written: {error.strerror}.", file=sys.stderr)
+        return
+    handler.setFormatter(logging.Formatter(_FORMAT))
+    log.addHandler(handler)
+    log.disabled = False
+    log.info("Stepscope %s, Python %s, %s", _version(), platform.python_version(), platform.platform())
+    log.info("process %d, started by %d, runs %s", os.getpid(), os.getppid(), sys.argv[0] if sys.argv else "")
+
+
+def log_error(doing: str, error: BaseException) -> None:
+    """Logs an error's type and where it was raised. Its message is left out, as that may quote the user's data."""
+    if log.disabled:
+        return
+    frames = traceback.extract_tb(error.__traceback__)
+    places = "".join(f"\n    {frame.filename}:{frame.lineno} in {frame.name}" for frame in frames)
+    log.error("%s raised %s%s", doing, type(error).__name__, places, stacklevel=2)
+
+
+def _version() -> str:
+    try:
+        return metadata.version("stepscope")
+    except metadata.PackageNotFoundError:
+        return "(not installed)"

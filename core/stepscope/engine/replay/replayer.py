@@ -1,0 +1,97 @@
+"""Our own engine's part in an audit."""
+
+import asyncio
+from collections.abc import Collection
+
+from stepscope.engine.replay.diagnosis import DivergenceDiagnosis
+from stepscope.engine.replay.instances import InstanceFactory, ProgramSource, WorkflowInstance
+from stepscope.engine.replay.restoring import hook_failed, problem_with_resuming, refused
+from stepscope.engine.replay.step_replayer import ReplayResult, RestoreFailed, StepReplayer
+from stepscope.errors import ChangedCodeError
+from stepscope.graph.program import Program
+from stepscope.history.reader import Reader
+from stepscope.history.runs import RunInfo
+from stepscope.runtime.audit.audit import CannotRestore
+from stepscope.runtime.audit.causes import AuditProblem
+from stepscope.runtime.audit.recorded_steps import RecordedStep
+from stepscope.runtime.audit.results import Divergence, ResultKey, first_difference
+from stepscope.runtime.calls.replay import UnrecordedCall
+from stepscope.values.tree import MISSING
+
+
+class NativeReplayer:
+    """The HistoryReplayer of our own engine. It gives the event loop a turn at each step."""
+
+    _steps: StepReplayer
+
+    def __init__(self, source: ProgramSource, first: Program) -> None:
+        self._instances = InstanceFactory(source, first)
+        self._called: Collection[str] = ()
+        """The executors that ran on the last instance."""
+
+    def begin_run(self, reader: Reader, info: RunInfo) -> None:
+        self._steps = StepReplayer(reader, info.record.root)
+
+    async def _fresh_instance(self) -> WorkflowInstance:
+        await asyncio.sleep(0)
+        called = self._called
+        self._called = ()
+        return await self._instances.after(called)
+
+    async def check_head(self, info: RunInfo) -> AuditProblem | list[str]:
+        instance = await self._fresh_instance()
+        return await problem_with_resuming(self._steps, instance.executor_set, info) or self._steps.changes
+
+    async def replay(self, step: RecordedStep) -> AuditProblem | None:
+        steps = self._steps
+        instance = await self._fresh_instance()
+        executor_set = instance.executor_set
+        try:
+            steps.come_to(executor_set, step)
+            await steps.restore(executor_set)
+        except ChangedCodeError as error:
+            raise CannotRestore(refused(error)) from error
+        except RestoreFailed as error:
+            raise CannotRestore(hook_failed(error.failure, steps.changes)) from error
+        replayed = await steps.replay(executor_set, step)
+        if replayed.record is None:
+            self._called = executor_set.states.keys()
+        else:
+            self._called = {call.executor for call in replayed.record.calls}
+        if steps.move_on(step, replayed):
+            return None
+        return await self._diagnose(instance, step, replayed)
+
+    async def _diagnose(
+        self, instance: WorkflowInstance, step: RecordedStep, replayed: ReplayResult
+    ) -> AuditProblem | None:
+        """None if the records differ only in ways that do not count."""
+        steps = self._steps
+        executor_set = instance.executor_set
+        recorded, changes = steps.recorded(executor_set, step)
+        found = steps.divergence(instance, recorded, steps.results(executor_set, replayed))
+        if found is None:
+            return None
+        executor = found.where.executor
+        cause = await DivergenceDiagnosis(steps, self._instances, step, recorded, found, changes).cause()
+        if not cause.file and replayed.failed is not None:
+            cause = cause._replace(file=replayed.failed.failure.file, line=replayed.failed.failure.line)
+        if not cause.file and (node := executor_set.program.topology.node(executor)) is not None:
+            handler = next((call.handler for call in step.record.calls if call.executor == executor), "")
+            cause = cause._replace(file=node.file, line=node.lines.get(handler) or min(node.lines.values(), default=0))
+        return AuditProblem(executor, cause, _as_shown(steps, found, replayed))
+
+    async def close(self) -> list[str]:
+        await self._instances.close()
+        return list(self._instances.problems)
+
+
+def _as_shown(replayer: StepReplayer, found: Divergence, replayed: ReplayResult) -> Divergence:
+    """A call that was not recorded ends the replay. It is shown beside the call that was."""
+    cause = replayed.failed.cause if replayed.failed else None
+    if not isinstance(cause, UnrecordedCall):
+        return found
+    where = ResultKey(found.where.executor, "calls")
+    made = replayer.nearest_call(cause)
+    steps, old, new = (made and first_difference(made, found.replayed)) or ((), MISSING, found.replayed)
+    return Divergence(where, (cause.call_request.name, *steps), old, new)

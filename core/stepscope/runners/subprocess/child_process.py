@@ -1,0 +1,143 @@
+"""The parent's end of a child process that runs users' code."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from typing import Any
+
+import msgspec
+
+from stepscope.diagnostics import log
+from stepscope.errors import StepscopeError
+from stepscope.runners.protocol import RunnerLost
+from stepscope.runners.subprocess.wire import (
+    CallMessage,
+    ChildSettings,
+    ErrorMessage,
+    OutputMessage,
+    ResultMessage,
+    line_of,
+    typed,
+)
+from stepscope.runtime.live_output import PROMPT, Listener
+
+_CLOSE_SECONDS = 3
+
+
+class ChildProcess:
+    """A process that serves an InProcessRunner. Threads read and write, so a child that hangs blocks nobody."""
+
+    def __init__(self, store: str, listener: Listener, *, for_script: bool, watchful: bool) -> None:
+        self._listener = listener
+        self._loop = asyncio.get_running_loop()
+        self._ids = itertools.count()
+        self._waiting: dict[int, asyncio.Future[Any]] = {}
+        self._lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._ended = asyncio.Event()
+        self.is_for_script = for_script
+        self.exit_reason = ""
+        self.waits_for_a_line = False
+        parent_pipe, self._parent_pipe = os.pipe()
+        stdout = os.dup(1)  # what a script prints goes where it would without us
+        settings = ChildSettings(store, for_script, watchful, parent_pipe, stdout)
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", "stepscope.runners.subprocess.child", *settings.as_arguments()],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,
+                pass_fds=[parent_pipe, stdout] if os.name == "posix" else [],
+            )
+        except OSError as error:
+            os.close(self._parent_pipe)
+            raise StepscopeError(f"A process for the workflow cannot be started: {error}.") from error
+        finally:
+            os.close(parent_pipe)
+            os.close(stdout)
+        log.info("child process %d is started", self._process.pid)
+        for work in (self._write, self._read, self._wait):
+            threading.Thread(target=work, daemon=True).start()
+
+    def _write(self) -> None:
+        assert self._process.stdin is not None
+        with contextlib.suppress(OSError), self._process.stdin as pipe:  # _wait reports why it broke
+            while (line := self._lines.get()) is not None:
+                pipe.write(line)
+                pipe.flush()
+
+    def _post(self, *call: Any) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(*call)
+
+    def _read(self) -> None:
+        assert self._process.stdout is not None
+        decode = msgspec.json.Decoder(ResultMessage | ErrorMessage | OutputMessage).decode
+        with self._process.stdout as pipe:
+            for line in pipe:
+                try:
+                    self._post(self._receive, decode(line))
+                except (msgspec.DecodeError, UnicodeError):
+                    if line.strip() and line.endswith(b"\n"):  # printed while Python started, as by sitecustomize
+                        print(line.decode(errors="replace"), end="", file=sys.stderr)
+
+    def _wait(self) -> None:
+        code = self._process.wait()
+        os.close(self._parent_pipe)  # so that after a crash, too, what handlers started is ended
+        self._post(self._end, code)
+
+    def _receive(self, message: ResultMessage | ErrorMessage | OutputMessage) -> None:
+        if isinstance(message, OutputMessage):
+            self.waits_for_a_line |= message.chunk.note.kind == PROMPT
+            self._listener(message.chunk)
+        elif (future := self._waiting.pop(message.id, None)) is not None and not future.done():
+            if isinstance(message, ResultMessage):
+                future.set_result(message.result)
+            else:
+                future.set_exception(message.as_error())
+
+    def _end(self, code: int) -> None:
+        cause = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
+        self.exit_reason = self.exit_reason or f"The workflow's process ended with {cause}."
+        log.info("child process %d ended with %s", self._process.pid, cause)
+        self._lines.put(None)
+        for future in self._waiting.values():
+            if not future.done():
+                future.set_exception(RunnerLost(self.exit_reason))
+        self._waiting.clear()
+        self._ended.set()
+
+    async def call(self, method: str, **arguments: Any) -> Any:
+        if self.exit_reason:
+            raise RunnerLost(self.exit_reason)
+        call = CallMessage(next(self._ids), method, arguments)
+        log.info("child process %d is asked to %s (call %d)", self._process.pid, method, call.id)
+        self._lines.put(line_of(call))
+        future = self._loop.create_future()
+        self._waiting[call.id] = future
+        return typed(method, "return", await future)
+
+    async def kill(self) -> None:
+        if not self.exit_reason:
+            self.exit_reason = "The workflow's process was killed."
+            with contextlib.suppress(ProcessLookupError):
+                if os.name == "posix":
+                    os.killpg(self._process.pid, signal.SIGKILL)
+                self._process.kill()
+        await self._ended.wait()
+
+    async def close(self) -> None:
+        try:
+            with contextlib.suppress(RunnerLost):
+                await asyncio.wait_for(self.call("close"), _CLOSE_SECONDS)
+        except TimeoutError:
+            raise StepscopeError(
+                f"The workflow's process did not close within {_CLOSE_SECONDS} s, and was killed."
+            ) from None
+        finally:
+            await self.kill()
