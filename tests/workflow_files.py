@@ -1,4 +1,4 @@
-"""What the tests of backends, the Debugger and the command line share: users' files, and waiting."""
+"""What the tests of runners, the Debugger and the command line share: users' files, and waiting."""
 
 import asyncio
 import os

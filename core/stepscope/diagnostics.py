@@ -9,7 +9,6 @@ import platform
 import sys
 import time
 import traceback
-from importlib import metadata
 from pathlib import Path
 
 # Not from getLogger: the user's own logging set-up must neither switch this on nor receive its records.
@@ -19,10 +18,9 @@ log.disabled = True
 _FORMAT = "%(asctime)s [%(threadName)s] %(module)s: %(message)s"
 
 
-def start_log() -> None:
-    """Child processes inherit the variable, so each of them writes a file too."""
+def _start() -> None:
     folder = os.environ.get("STEPSCOPE_LOG_DIR")
-    if not folder or not log.disabled:
+    if not folder:
         return
     file = Path(folder).expanduser() / f"stepscope-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
     try:
@@ -35,7 +33,7 @@ def start_log() -> None:
     log.addHandler(handler)
     log.disabled = False
     log.info("Stepscope %s, Python %s, %s", _version(), platform.python_version(), platform.platform())
-    log.info("process %d, started by %d, runs %s", os.getpid(), os.getppid(), sys.argv[0] if sys.argv else "")
+    log.info("process %d, started by %d, in %s", os.getpid(), os.getppid(), sys.executable)
 
 
 def log_error(doing: str, error: BaseException) -> None:
@@ -48,7 +46,13 @@ def log_error(doing: str, error: BaseException) -> None:
 
 
 def _version() -> str:
+    from importlib import metadata  # late, since it is slow to import and the log is mostly off
+
     try:
         return metadata.version("stepscope")
     except metadata.PackageNotFoundError:
         return "(not installed)"
+
+
+# On import, so that the window, commands, child processes, workers and users' programs all have one.
+_start()

@@ -97,9 +97,9 @@ def test_an_exception_with_required_keywords_is_shown_without_its_class(tmp_path
         tmp_path, "await drain(await ss.start(ss.WorkflowBuilder(pay).build(), 5, checkpoints=manager))", DECLINING
     )
     body = """
-        from stepscope.debug.browser import Browser
-        from stepscope.debug.call_rows import result_text
-        index = Browser("runs.db", create=False).catalog.calls((await manager.runs())[0].id)
+        from stepscope.debug.navigation.navigator import HistoryNavigator
+        from stepscope.debug.queries.call_rows import result_text
+        index = HistoryNavigator("runs.db", create=False).catalog.calls((await manager.runs())[0].id)
         print(*(result_text(index.attempt(key)) for key in index.begun))
     """
     assert in_new_process(tmp_path, body) == "Declined: card visa was declined with 51"

@@ -8,6 +8,7 @@ from collections import OrderedDict, defaultdict
 import pytest
 
 import stepscope as ss
+from tests.engine.parts import printed, spawn
 from tests.support import drain
 
 
@@ -128,3 +129,43 @@ async def test_threads_that_read_one_long_list_at_once_each_get_all_of_it(reques
     run = await ss.start(builder.build(), 0)
     await drain(run)
     assert (run.error, run.outputs) == (None, [True, True, True, {"m": (1, 2)}])
+
+
+UNDER_A_TRACER = """
+import asyncio, sys
+
+def tracer(frame, event, argument):
+    frame.f_locals  # as a debugger does, which gives each local one more reference
+    return tracer
+
+sys.settrace(tracer)
+import stepscope as ss
+if sys.argv[1] == "while importing":
+    sys.settrace(None)
+
+class Chat(ss.Executor):
+    checkpointed = ("history",)
+
+    def __init__(self):
+        super().__init__("chat")
+        self.history = []
+
+    @ss.handler
+    async def add(self, n: int, ctx):
+        self.history.append({"n": n})
+        ctx.send(n + 1) if n < 39 else ctx.output([row["n"] for row in self.history])
+
+async def main():
+    chat = Chat()
+    run = await ss.start(ss.WorkflowBuilder(chat).add_edge(chat, chat).build(), 0)
+    async for _ in run.watch():
+        pass
+    print(run.outputs == [list(range(40))])
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("traced", ["while importing", "throughout"])
+def test_a_list_keeps_all_its_items_under_a_tracer(tmp_path, traced):
+    assert printed(spawn(tmp_path, "-c", UNDER_A_TRACER, traced)) == "True"

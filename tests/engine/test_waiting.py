@@ -1,4 +1,4 @@
-"""A handler begins without a task of its own. Nothing that it can do with asyncio may tell."""
+"""Each call of a handler behaves exactly as the same code does in an asyncio task of its own."""
 
 import asyncio
 import contextvars
@@ -63,7 +63,36 @@ async def cancelling_itself_and_recovering(n: int, ctx):
     ctx.output("ok")
 
 
-HABITS = with_asyncio_timeout, with_a_failing_task_group, with_anyio, as_one_task, cancelling_itself_and_recovering
+async def letting_a_child_start(n: int, ctx):
+    started = []
+
+    async def child():
+        started.append(True)
+
+    task = asyncio.create_task(child())
+    await asyncio.sleep(0)
+    assert started
+    await task
+    ctx.output("ok")
+
+
+async def in_a_scope_that_is_cancelled_at_once(n: int, ctx):
+    with anyio.CancelScope() as scope:
+        scope.cancel()
+        await anyio.lowlevel.checkpoint()
+    assert scope.cancelled_caught
+    ctx.output("ok")
+
+
+HABITS = (
+    with_asyncio_timeout,
+    with_a_failing_task_group,
+    with_anyio,
+    as_one_task,
+    cancelling_itself_and_recovering,
+    letting_a_child_start,
+    in_a_scope_that_is_cancelled_at_once,
+)
 
 
 @pytest.mark.parametrize("handlers", [*([each] for each in HABITS), HABITS])
@@ -103,6 +132,40 @@ async def test_a_context_variable_reaches_no_sibling_no_later_step_and_not_the_w
     await run.restore(f"{run.id}-0")
     await drain(run)
     assert (run.outputs, variable.get()) == (["unset", "mine", "unset"], "unset")
+
+
+async def test_each_message_and_each_attempt_has_a_task_and_a_context_of_its_own():
+    variable = contextvars.ContextVar("variable", default="unset")
+    tasks = []
+    seen = []
+
+    @ss.executor
+    async def begin(n: int, ctx):
+        ctx.send(1)
+        ctx.send(2)
+
+    @ss.executor(retry=ss.Retry(2, delay=0))
+    async def work(n: int, ctx):
+        seen.append((n, variable.get(), all(task.done() for task in tasks)))
+        tasks.append(asyncio.current_task())
+        variable.set("set")
+        if len(tasks) == 1:
+            raise ConnectionError
+
+    run = await ss.start(ss.WorkflowBuilder(begin).add_edge(begin, work).build(), 0)
+    await drain(run)
+    assert seen == [(1, "unset", True), (1, "unset", True), (2, "unset", True)]
+    assert len(set(tasks)) == 3
+
+
+async def test_a_step_that_is_cancelled_from_outside_before_it_begins_cancels_the_run():
+    run = await ss.start(side_by_side(as_one_task))
+    driving = asyncio.ensure_future(drain(run))
+    await asyncio.sleep(0)
+    (step,) = asyncio.all_tasks() - {driving, asyncio.current_task()}
+    step.cancel()
+    await driving
+    assert (run.status, run.step) == ("cancelled", 0)
 
 
 async def test_a_run_that_never_waits_lets_other_tasks_run_and_stop_it():

@@ -77,7 +77,7 @@ class Fleet:
 
         client, found, execution = await Client.connect(self.address), [], None
         while execution != "":
-            history = await client.get_workflow_handle(self.flow_id(run), run_id=execution).fetch_history()
+            history = await client.get_workflow_handle(self.workflow_id(run), run_id=execution).fetch_history()
             found.insert(0, history.events)
             execution = history.events[0].workflow_execution_started_event_attributes.continued_execution_run_id
         return found

@@ -1,4 +1,4 @@
-"""The contract of all backends, on a fleet."""
+"""The contract of all runners, on a fleet."""
 
 from pathlib import Path
 

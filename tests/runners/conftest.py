@@ -9,7 +9,7 @@ from stepscope.values.display import plain
 
 
 class Rig:
-    """A backend, with what it said and an independent look at its store."""
+    """A runner, with its live output and an independent look at its store."""
 
     def __init__(self, folder, isolated):
         self.store, self.said = str(folder / "runs.db"), []
@@ -45,7 +45,7 @@ class Rig:
 
 @pytest.fixture(params=["embedded", "process"])
 def rig(request, tmp_path):
-    """Each backend in turn."""
+    """Each runner in turn."""
     return Rig(tmp_path, isolated=request.param == "process")
 
 

@@ -1,4 +1,4 @@
-"""The same three workflows for each engine, so that one contract can be held against every backend."""
+"""The same three workflows for each engine, so that one contract can be held against every runner."""
 
 import json
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""What every backend must do."""
+"""What every runner must do."""
 
 import asyncio
 

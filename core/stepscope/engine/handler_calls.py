@@ -83,8 +83,8 @@ class StepState(Struct, eq=False):
             self.unstored = result.record
 
 
-class _Delivery(Struct, eq=False):
-    """One message on its way through an executor's handler, over all attempts."""
+class _Handling(Struct, eq=False):
+    """The handling of one message by an executor, over all attempts."""
 
     index: int
     message: Message
@@ -116,7 +116,7 @@ class ExecutorCalls(Struct, eq=False):
                 watch = undeclared.watch(step.executor_set, self.path)
                 token = current_collector.set(collector)
                 try:
-                    error = await self._handle(_Delivery(index, message, collector, watch, time.perf_counter_ns()))
+                    error = await self._handle(_Handling(index, message, collector, watch, time.perf_counter_ns()))
                 finally:
                     current_collector.reset(token)
                 if isinstance(error, InDoubt):
@@ -127,7 +127,7 @@ class ExecutorCalls(Struct, eq=False):
             self._earlier.append(step.results[index])
         return None
 
-    async def _handle(self, delivery: _Delivery) -> BaseException | None:
+    async def _handle(self, delivery: _Handling) -> BaseException | None:
         """Returns the error of the last attempt."""
         error = await asyncio.create_task(self._attempt(delivery))
         if error is not None and self._node._stepscope.retry is not None:
@@ -136,7 +136,7 @@ class ExecutorCalls(Struct, eq=False):
             return await self._restore_attributes() or error
         return error
 
-    async def _retry(self, delivery: _Delivery, retry: Retry, error: BaseException | None) -> BaseException | None:
+    async def _retry(self, delivery: _Handling, retry: Retry, error: BaseException | None) -> BaseException | None:
         delay = retry.delay
         for attempt in range(1, retry.attempts):
             if not isinstance(error, Exception) or not isinstance(error, retry.on):
@@ -177,7 +177,7 @@ class ExecutorCalls(Struct, eq=False):
             await asyncio.sleep(_THREAD_POLL_SECONDS)
         return True
 
-    async def _attempt(self, delivery: _Delivery) -> BaseException | None:
+    async def _attempt(self, delivery: _Handling) -> BaseException | None:
         """The body of a handler's task. Its error is returned, since a task's SystemExit would end the event loop."""
         try:
             handler, context = await self._call_handler(delivery)
@@ -192,7 +192,7 @@ class ExecutorCalls(Struct, eq=False):
         self._step.finish(result)
         return None
 
-    async def _call_handler(self, delivery: _Delivery) -> tuple[Handler, CallContext]:
+    async def _call_handler(self, delivery: _Handling) -> tuple[Handler, CallContext]:
         step = self._step
         executor_set = step.executor_set
         codec = executor_set.program.codec
@@ -239,7 +239,7 @@ class ExecutorCalls(Struct, eq=False):
         result = await self._step.executor_set.threads.call(self.path, handler.function, value, context)
         return await result if inspect.isawaitable(result) else result
 
-    def _result_of(self, delivery: _Delivery, handler: Handler, context: CallContext) -> CallResult:
+    def _result_of(self, delivery: _Handling, handler: Handler, context: CallContext) -> CallResult:
         changes = context.take_writes()
         shared: list[Change] = []
         unsaved: list[Change] = []

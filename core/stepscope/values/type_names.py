@@ -11,6 +11,27 @@ from weakref import WeakValueDictionary
 
 Namespace = Mapping[str, Any]
 
+_EVENTS = (
+    "CustomEvent",
+    "ExecutorFailed",
+    "RequestInfo",
+    "RunError",
+    "SuperstepCompleted",
+    "TextStreamed",
+    "WorkflowOutput",
+)
+
+MOVED_CLASSES = {
+    **{f"stepscope.engine.events:{name}": f"stepscope.runtime.events:{name}" for name in _EVENTS},
+    "stepscope.blueprint.builtins.http:HttpError": "stepscope.design.builtins.http:HttpError",
+    "stepscope.blueprint.builtins.http:NoReply": "stepscope.design.builtins.http:NoReply",
+    "stepscope.blueprint.model:DesignError": "stepscope.design.model.design:DesignError",
+    "stepscope.blueprint.model:Problem": "stepscope.design.model.design:Problem",
+}
+"""Our own classes keep the names under which a release stored them. This says where each is now."""
+
+_STORED_NAMES = {now: stored for stored, now in MOVED_CLASSES.items()}
+
 # A class made inside a function is in no module, so only having met it can bring it back.
 _local_classes: WeakValueDictionary[str, type] = WeakValueDictionary()
 
@@ -52,7 +73,7 @@ def short_name(name: str) -> str:
 
 
 class TypeNames:
-    """Maps classes to `module:Class` and back, preferring the code of one loaded workflow."""
+    """The mapping of classes to `module:Class` and back. It prefers the code of one loaded workflow."""
 
     def __init__(self, namespaces: Iterable[Namespace] = (), classes: Iterable[type] = ()) -> None:
         self._namespaces = {namespace.get("__name__"): namespace for namespace in namespaces}
@@ -73,7 +94,8 @@ class TypeNames:
 
     def _natural_name(self, cls: type) -> str:
         namespace = self._namespaces.get(cls.__module__) or _namespace_of_module(cls.__module__)
-        return f"{_name_of_namespace(namespace)}:{cls.__qualname__}"
+        name = f"{_name_of_namespace(namespace)}:{cls.__qualname__}"
+        return _STORED_NAMES.get(name, name)
 
     def _learn(self, cls: type, name: str) -> str:
         self._names[cls] = name
@@ -93,7 +115,7 @@ class TypeNames:
         return found
 
     def _look_up(self, name: str) -> type | None:
-        module, _, qualified = name.partition(":")
+        module, _, qualified = MOVED_CLASSES.get(name, name).partition(":")
         imported = (_namespace_of_module(module), _namespace_of_module("__main__"))
         for namespace in (*self._namespaces.values(), *imported):
             if _name_of_namespace(namespace) != module:

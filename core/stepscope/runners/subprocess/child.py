@@ -9,7 +9,7 @@ import threading
 
 import msgspec
 
-from stepscope.diagnostics import log, log_error, start_log
+from stepscope.diagnostics import log, log_error
 from stepscope.runners.in_process import InProcessRunner
 from stepscope.runners.subprocess.wire import (
     CallMessage,
@@ -80,7 +80,7 @@ if __name__ == "__main__":
     settings = ChildSettings.from_arguments(sys.argv[1:])
     watchdog = _start_watchdog(settings.parent_pipe) if os.name == "posix" else None
     faulthandler.enable()
-    start_log()
+    log.info("serving %s for the parent process", "a script" if settings.for_script else "workflows")
     if settings.for_script:  # it gets the main thread, where signals and its own event loop expect to be
         from stepscope.adapters.script.script import main_thread_jobs
 

@@ -17,15 +17,15 @@ from stepscope.engine.plan import StepPlan, plan_step
 from stepscope.errors import LeaseRefused, StepscopeError, ValueRefused
 from stepscope.graph.topology import parent_of
 from stepscope.history.contents import store_content
+from stepscope.history.document import CheckpointData
 from stepscope.history.findings import UNDECLARED
 from stepscope.history.reader import Reader
-from stepscope.history.records import CallRecord, Failure, Note, request_id
-from stepscope.history.runs import RunInfo, read_run
-from stepscope.history.writer import Writer
+from stepscope.history.records import CallRecord, Failure, Note
+from stepscope.history.runs import read_run
 from stepscope.runners.temporal.commit import is_temporary
 from stepscope.runners.temporal.executor_pool import DetachedExecutorSet, ExecutorPool
 from stepscope.runners.temporal.messages import ExecutorTask
-from stepscope.runtime.calls.journal import CallJournal
+from stepscope.runtime.branch import Branch
 from stepscope.runtime.calls.live import LiveCalls
 from stepscope.runtime.events import Event
 from stepscope.runtime.failures import StepFailed, failure_of
@@ -33,7 +33,6 @@ from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.live_output import Listener, OutputChunk, chunk_of
 from stepscope.runtime.notes import output_listener
 from stepscope.runtime.position import Position
-from stepscope.runtime.requests import PendingRequests
 from stepscope.values.changes import applied
 from stepscope.values.tree import clone, same
 
@@ -88,7 +87,7 @@ async def execute(
     info = read_run(reader.record_store, task.order.run)
     if info.head != task.step.head:
         return ""
-    writer = RunLifecycle.under_lease(reader.record_store, task.order.lease, info).writer
+    run = RunLifecycle.under_lease(reader.record_store, task.order.lease, info)
     try:
         try:
             if workers_lost >= _MOST_WORKERS_LOST:
@@ -96,10 +95,12 @@ async def execute(
                     f"{workers_lost} workers in a row died or fell silent while they ran it, so no more are given it. "
                     "It may crash its process, run out of memory, or hold the interpreter for longer than --failover."
                 )
+            head = reader.checkpoint_data(task.step.head)
+            branch = run.resume_branch(head)
             async with pool.acquired(task.executor) as executor_set:
-                if plan := _plan(task, reader, executor_set, writer):
-                    finished = writer.finished_calls() if is_repeated or task.step.is_begun else []
-                    await _run_calls(task.executor, executor_set, plan, finished, writer, info, listener)
+                if plan := _plan(task, reader, head, executor_set, branch):
+                    finished = branch.writer.finished_calls() if is_repeated or task.step.is_begun else []
+                    await _run_calls(task.executor, executor_set, plan, finished, branch, listener)
             return ""
         except StepFailed as failed:
             if failed.cause is not None and is_temporary(failed.cause):
@@ -109,16 +110,19 @@ async def execute(
             if is_temporary(error):
                 raise
             failure = failure_of(task.executor, error)
-        return store_content(reader.record_store, info.record.root, msgspec.json.encode(failure).decode(), writer.lease)
+        return store_content(
+            reader.record_store, info.record.root, msgspec.json.encode(failure).decode(), task.order.lease
+        )
     except LeaseRefused:
         return ""
 
 
-def _plan(task: ExecutorTask, reader: Reader, executor_set: DetachedExecutorSet, writer: Writer) -> StepPlan | None:
+def _plan(
+    task: ExecutorTask, reader: Reader, checkpoint: CheckpointData, executor_set: DetachedExecutorSet, branch: Branch
+) -> StepPlan | None:
     """None if this worker's code is so unlike the planner's that the step must be planned again."""
     step = task.step
     program = executor_set.program
-    checkpoint = reader.checkpoint_data(task.step.head)
     document = checkpoint.document
     digest = program.topology.digest()
     if digest != step.topology and step.answers:
@@ -130,15 +134,11 @@ def _plan(task: ExecutorTask, reader: Reader, executor_set: DetachedExecutorSet,
         if migrated.migrations:
             return None
         document = migrated.document
-    answered = {
-        slot: asked
-        for slot, asked in document["requests"].items()
-        if request_id(writer.run, writer.branch, slot) in step.answers
-    }
-    requests = PendingRequests(writer, is_resumed=True)
+    requests = branch.requests
+    answered = {slot: asked for slot, asked in document["requests"].items() if requests.id_of(slot) in step.answers}
     requests.open(answered, PortAnswerTypes(program))
     position = Position(checkpoint.id, checkpoint.step, document, checkpoint.in_flight)
-    plan = plan_step(program, position, writer.next_id, requests.answers(step.answers))
+    plan = plan_step(program, position, branch.writer.next_id, requests.answers(step.answers))
     if len(plan.answers) != len(step.answers) or task.executor not in plan.receivers:
         return None
     return replace(plan, receivers={task.executor: plan.receivers[task.executor]})
@@ -149,8 +149,7 @@ async def _run_calls(
     executor_set: DetachedExecutorSet,
     plan: StepPlan,
     stored: list[CallRecord],
-    writer: Writer,
-    info: RunInfo,
+    branch: Branch,
     listener: Listener,
 ) -> None:
     position = plan.position
@@ -166,9 +165,9 @@ async def _run_calls(
         if chunk := chunk_of(event, position.step + 1, executor_set.program.codec):
             listener(chunk)
 
-    calls = LiveCalls(CallJournal(writer, info.record.root, info.branches[-1].redo))
+    calls = LiveCalls(branch.journal)
     results = {each.call.delivery: CallResult(each, []) for each in own}
-    state = _WorkerStepState(executor_set, plan, results, on_event, writer.store_call, calls)
+    state = _WorkerStepState(executor_set, plan, results, on_event, branch.writer.store_call, calls)
     output_listener.set(on_output)
     undeclared.watching.set(True)
     # Shielded, so that the step is abandoned before its handler learns of a cancellation.
@@ -186,5 +185,5 @@ async def _run_calls(
     if failures:
         raise failures[0]
     if state.doubts:
-        PendingRequests(writer).open_doubts(state.doubts, PortAnswerTypes(executor_set.program))
-        writer.flush()
+        branch.requests.open_doubts(state.doubts, PortAnswerTypes(executor_set.program))
+        branch.flush()
