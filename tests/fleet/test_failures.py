@@ -172,7 +172,7 @@ async def test_a_run_that_is_cancelled_or_terminated_in_temporal_can_be_resumed(
     runs = [fleet.do("run", flow, *fleet.options, "--detach", "--input", name)["run"] for name in "ab"]
     await until(lambda: len(traced(tmp_path)) == 2)
     for run, verb in zip(runs, ("cancel", "terminate"), strict=True):
-        assert fleet.temporal.cli("workflow", verb, "--workflow-id", fleet.flow_id(run)).returncode == 0
+        assert fleet.temporal.cli("workflow", verb, "--workflow-id", fleet.workflow_id(run)).returncode == 0
     await fleet.comes_to(runs[0], "cancelled")
     await until(lambda: traced(tmp_path).count("cancelled") == 2)
     (tmp_path / "go").touch()

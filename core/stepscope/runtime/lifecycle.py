@@ -67,7 +67,8 @@ class RunLifecycle:
 
     @property
     def writer(self) -> Writer:
-        assert self._writer is not None
+        if self._writer is None:
+            raise StepscopeError(f"Run {self.id} was closed meanwhile.")
         return self._writer
 
     @property
@@ -96,9 +97,13 @@ class RunLifecycle:
 
     def take_over(self) -> RunInfo:
         """Become the owner of a stored run, or stay it, and drop whatever was queued."""
-        self._writer = self._writer or Writer(self.record_store, self.id)
-        info = read_run(self.record_store, self.id)  # only under the lease, when nobody else can add to it
-        self._continue_from(info)
+        with contextlib.ExitStack() as on_failure:
+            if self._writer is None:
+                self._writer = Writer(self.record_store, self.id)
+                on_failure.callback(self.release)
+            info = read_run(self.record_store, self.id)  # only under the lease, when nobody else can add to it
+            self._continue_from(info)
+            on_failure.pop_all()
         log.info("run %s is taken over at %s", self.id, info.head)
         return info
 
