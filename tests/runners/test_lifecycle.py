@@ -1,15 +1,17 @@
 """The life of a run is the same on every engine: failed saves, statuses, and answers that outlive their code."""
 
+import asyncio
 import contextlib
 import sqlite3
 
 import pytest
 
+from stepscope.errors import StepscopeError
 from stepscope.history.requests import read_requests
 from stepscope.history.runs import read_run
 from stepscope.runners.protocol import UserInput
 from tests.runners import dialects
-from tests.workflow_files import replace_in, write_workflow
+from tests.workflow_files import replace_in, traced, until, write_workflow
 
 ENGINES = pytest.mark.parametrize("dialect", [dialects.NATIVE, dialects.AGENT_FRAMEWORK, dialects.LANGGRAPH])
 
@@ -42,6 +44,23 @@ class Ask(Executor):
 
 workflow = WorkflowBuilder(start_executor=Ask("ask"))
 """,
+}
+
+SLOW_TO_RESTORE = {
+    "native": dialects.NATIVE.counter.replace(
+        "    def on_close",
+        """    async def on_checkpoint_restored(self, ctx):
+        trace("restoring")
+        await gate("restored")
+
+    def on_close""",
+    ),
+    "agent framework": dialects.AGENT_FRAMEWORK.counter.replace(
+        'self.total = state["total"]',
+        """self.total = state["total"]
+        trace("restoring")
+        await gate("restored")""",
+    ),
 }
 
 
@@ -90,3 +109,34 @@ async def test_an_accepted_answer_that_no_longer_fits_the_code_is_asked_for_agai
     assert request.is_open and "reason" in request.refusals[0]
     await embedded.runner.respond(request.id, UserInput('{"score": 4, "reason": "late"}'))
     assert embedded.outputs(await embedded.runner.advance(None)) == ["Review(score=4, reason='late')"]
+
+
+async def restore_that_waits(rig, folder, engine):
+    await rig.started(write_workflow(folder, SLOW_TO_RESTORE[engine]), UserInput("4"))
+    live = await rig.runner.advance(2)
+    restoring = asyncio.ensure_future(rig.runner.restore(live.head, {}))
+    await until(lambda: "restoring" in traced(folder))
+    return live, restoring
+
+
+@pytest.mark.parametrize("engine", SLOW_TO_RESTORE)
+async def test_pause_and_stop_during_a_restore_leave_it_to_finish(embedded, tmp_path, engine):
+    live, restoring = await restore_that_waits(embedded, tmp_path, engine)
+    await embedded.runner.pause()
+    await embedded.runner.cancel()
+    assert read_run(embedded.record_store, live.run).branch == 1
+    (tmp_path / "restored").touch()
+    assert (await restoring).status == "paused"
+    assert read_run(embedded.record_store, live.run).branch == 2
+    assert embedded.outputs(await embedded.runner.advance(None))[0][0] == 10
+
+
+@pytest.mark.parametrize("engine", SLOW_TO_RESTORE)
+async def test_closing_during_a_restore_refuses_it_and_stores_no_branch(embedded, tmp_path, engine):
+    live, restoring = await restore_that_waits(embedded, tmp_path, engine)
+    await embedded.runner.close()
+    (tmp_path / "restored").touch()
+    with pytest.raises(StepscopeError, match="closed"):
+        await restoring
+    stored = read_run(embedded.record_store, live.run)
+    assert (stored.branch, stored.head, stored.owned) == (1, live.head, False)
