@@ -33,7 +33,8 @@ def copy_runs(runs: Iterable[StoredRun], source: Path, copy: Path) -> None:
         current = set()
         for run in runs:
             names = "\n".join([*(each.id for each in run.checkpoints), *run.warnings])
-            current.add(id := hashlib.sha256(names.encode(errors="replace")).hexdigest()[:10])
+            id = hashlib.sha256(names.encode(errors="replace")).hexdigest()[:10]
+            current.add(id)
             if id not in known:
                 _write(RunLifecycle(record_store, DEFAULT_LIMIT + len(run.checkpoints), id), run, source)
         roots = {record.root for id, record in known.items() if record.root != id}
@@ -59,7 +60,8 @@ def _branch_by_branch(checkpoints: list[StoredCheckpoint]) -> Iterator[StoredChe
         children.setdefault(each.parent, []).append(each)
     pending = [checkpoints[0]]
     while pending:
-        yield (stored := pending.pop())
+        stored = pending.pop()
+        yield stored
         pending += reversed(children.get(stored.id, ()))
 
 

@@ -13,12 +13,12 @@ from stepscope.adapters.targets import Target, module_file
 from stepscope.graph.importing import is_users_file
 from stepscope.values.type_names import module_name_of_file
 
-_MOST_FILES = 300
+_MAX_FILES = 300
 _RUNNING_CALLS = frozenset(("run", "run_until_complete", "invoke", "ainvoke", "stream", "astream", "batch", "abatch"))
 
 
 class Detection(NamedTuple):
-    """What reading a target's source shows about it."""
+    """The facts that reading a target's source shows about it."""
 
     frameworks: tuple[Framework, ...] = ()
     files: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ def detect(target: Target) -> Detection:
     if file is None or target.is_design:
         return Detection()
     module = _parsed(file)
-    files, names = _reach(file)
+    files, names = _follow_imports(file)
     if "stepscope" in names:
         return Detection()
     frameworks = tuple(each for each in FRAMEWORKS if any(name.startswith(each.import_prefixes) for name in names))
@@ -59,14 +59,16 @@ def _installed_file(name: str) -> Path | None:
     top = name.partition(".")[0]
     if top in sys.stdlib_module_names:
         return None
-    specs = (finder.find_spec(top, None) for finder in sys.meta_path if _may_be_asked(finder))
+    specs = (finder.find_spec(top, None) for finder in sys.meta_path if _is_safe_finder(finder))
     spec = next(filter(None, specs), None)
-    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    places = []
+    if spec:
+        places = spec.submodule_search_locations or [spec.origin or ""]
     found = module_file(name, [Path(place).parent for place in places])
     return found if found and is_users_file(name, str(found)) else None
 
 
-def _may_be_asked(finder: object) -> bool:
+def _is_safe_finder(finder: object) -> bool:
     """Other finders may import things, or take note of what they are asked."""
     return finder is PathFinder or getattr(finder, "__module__", "").startswith("__editable__")
 
@@ -83,17 +85,20 @@ def _imports(module: ast.Module, file: Path) -> Iterator[tuple[str, list[Path]]]
             yield node.module or "", places
 
 
-def _reach(file: Path) -> tuple[list[Path], set[str]]:
+def _follow_imports(file: Path) -> tuple[list[Path], set[str]]:
+    """The user's files that a file imports, directly or not, and the names of all other imports."""
     files = [file]
     names = set()
     for each in files:
         for name, folders in _imports(_parsed(each), each):
             if name.partition(".")[0] == "stepscope":
                 return files, {"stepscope"}
-            found = (module_file(name, folders) or _installed_file(name)) if name else None
+            found = None
+            if name:
+                found = module_file(name, folders) or _installed_file(name)
             if found is None:
                 names.add(name)
-            elif found not in files and len(files) < _MOST_FILES:
+            elif found not in files and len(files) < _MAX_FILES:
                 files.append(found)
     return files, names
 

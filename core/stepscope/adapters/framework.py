@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from stepscope.errors import StepscopeError
 
-_ABSENT = "not installed"
+_NOT_INSTALLED = "not installed"
 _FIRST_BYTES = 2**18
 
 
@@ -67,10 +67,10 @@ class Framework:
         try:
             return metadata.version(self.distribution)
         except metadata.PackageNotFoundError:
-            return _ABSENT
+            return _NOT_INSTALLED
 
     @property
-    def _way_to_tested(self) -> str:
+    def _install_command(self) -> str:
         return f"pip install '{self.distribution}=={self.tested}.*'"
 
     def warnings(self) -> list[str]:
@@ -78,10 +78,11 @@ class Framework:
             return []
         return [
             f"Stepscope is tested with {self.name} {self.tested}, not {self.version}. "
-            f"If something looks wrong, try: {self._way_to_tested}"
+            f"If something looks wrong, try: {self._install_command}"
         ]
 
     def cannot(self) -> dict[str, str]:
+        """The reason for each feature that its workflows lack."""
         return {
             "audit": f"The audit replays Stepscope's own engine, so it cannot check a {self.name} workflow.",
             "effects": f"{self.name} makes its own calls to models and tools, so none is recorded or reused.",
@@ -89,19 +90,21 @@ class Framework:
         }
 
     def changed(self, name: str) -> StepscopeError:
+        """The error that the installed version lacks a name that the hooks need."""
         return StepscopeError(
             f"{self.name} {self.version} has no {name}, which Stepscope needs in order to follow a run. "
-            f"Update Stepscope, or go back to the tested version: {self._way_to_tested}"
+            f"Update Stepscope, or go back to the tested version: {self._install_command}"
         )
 
     def require(self, holder: Any, *names: str) -> None:
+        """Raise unless `holder` has these private names, which a newer version may have dropped."""
         for name in names:
             if not hasattr(holder, name) and name not in getattr(holder, "__annotations__", ()):
                 raise self.changed(f"{getattr(holder, '__name__', type(holder).__name__)}.{name}")
 
     def adapter_module(self) -> Any:
         """Has `is_built`, `is_builder`, `children_of` and `runnable_of`. Importing that installs the hooks."""
-        if self.version == _ABSENT or importlib.util.find_spec(self.module) is None:
+        if self.version == _NOT_INSTALLED or importlib.util.find_spec(self.module) is None:
             raise StepscopeError(
                 f"it uses {self.name}, which is not installed beside Stepscope. "
                 f"Install it with: pip install 'stepscope[{self.extra}]'"

@@ -20,7 +20,7 @@ _BUILDER_SUFFIXES = tuple(name for framework in FRAMEWORKS for name in framework
 
 
 class NoWorkflow(StepscopeError):
-    """A file has nothing to load without a name."""
+    """The error that a file has no workflow that can be loaded without a name."""
 
 
 async def load_framework_adapter(target: Target, listener: Listener) -> FrameworkAdapter:
@@ -31,8 +31,8 @@ async def load_framework_adapter(target: Target, listener: Listener) -> Framewor
         module = import_target(code)
         name = code.name or _only_candidate(module, code)
         resources = contextlib.AsyncExitStack()
-        made = await _made(find_named(module, name), name, resources)
-        runnable = _runnable_of(made, title or _title(module, name))
+        result = await _call_factory(find_named(module, name), name, resources)
+        runnable = _runnable_of(result, title or _title(module, name))
         if runnable is None:
             raise StepscopeError(f"{name} gives no workflow, compiled graph or builder.")
         runnable.workflow.resources = resources
@@ -60,28 +60,30 @@ def _enter_project(target: Target, files: set[str]) -> tuple[Target, str]:
 
 
 def _title(module: ModuleType, name: str) -> str:
-    is_telling = name not in ("graph", "workflow", "app", "builder") and not name.startswith(
-        ("build", "make", "create")
-    )
-    return name if is_telling else inspect.getmodulename(module.__file__ or "") or name
+    is_generic = name in ("graph", "workflow", "app", "builder") or name.startswith(("build", "make", "create"))
+    if is_generic:
+        return inspect.getmodulename(module.__file__ or "") or name
+    return name
 
 
-async def _made(found: Any, name: str, resources: contextlib.AsyncExitStack) -> Any:
+async def _call_factory(found: Any, name: str, resources: contextlib.AsyncExitStack) -> Any:
     """A factory may be async or a context manager, and may take a configuration."""
     if framework_of(found) is not None or not callable(found) or isinstance(found, type):
         return found
-    needed = _needed_by(found)
+    needed = _required_parameters(found)
     if needed not in ([], ["config"]):
         raise StepscopeError(f"{name} needs the arguments {', '.join(needed)}. Name a function that needs none.")
-    made = found(*[{"configurable": {}} for _ in needed])
-    if inspect.isawaitable(made):
-        made = await made
-    if isinstance(made, contextlib.AbstractAsyncContextManager):
-        return await resources.enter_async_context(made)
-    return resources.enter_context(made) if isinstance(made, contextlib.AbstractContextManager) else made
+    result = found(*[{"configurable": {}} for _ in needed])
+    if inspect.isawaitable(result):
+        result = await result
+    if isinstance(result, contextlib.AbstractAsyncContextManager):
+        return await resources.enter_async_context(result)
+    if isinstance(result, contextlib.AbstractContextManager):
+        return resources.enter_context(result)
+    return result
 
 
-def _needed_by(function: Any) -> list[str]:
+def _required_parameters(function: Any) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
     return [
         each.name
@@ -92,7 +94,9 @@ def _needed_by(function: Any) -> list[str]:
 
 def _runnable_of(item: Any, name: str) -> RunnableWorkflow | None:
     framework = framework_of(item)
-    runnable: RunnableWorkflow | None = framework.adapter_module().runnable_of(item, name) if framework else None
+    if framework is None:
+        return None
+    runnable: RunnableWorkflow | None = framework.adapter_module().runnable_of(item, name)
     return runnable
 
 
@@ -126,7 +130,7 @@ def _factories(namespace: Mapping[str, Any]) -> list[str]:
         name: item
         for name, item in namespace.items()
         if inspect.isfunction(item) and item.__globals__ is namespace and name != "main"
-        if _needed_by(item) in ([], ["config"]) and builds(item)
+        if _required_parameters(item) in ([], ["config"]) and builds(item)
     }
     used = {name for own, each in found.items() for name in each.__code__.co_names if name != own} - {"build"}
     return [name for name in found if name not in used]

@@ -30,10 +30,11 @@ def loading(target: Target) -> Iterator[tuple[set[str], Stamps]]:
             yield files, stamps
     except (Exception, SystemExit) as error:
         failure = _failure_to_load(error)
-        named = failure.file and failure.file in str(failure)
-        place = f" ({failure.file}, line {failure.line})" if failure.file and not named else ""
+        where = ""
+        if failure.file and failure.file not in str(failure):
+            where = f" ({failure.file}, line {failure.line})"
         watched = stamps_of(files | ({failure.file} if failure.file else set()))
-        raise LoadError(f"{target.title} cannot be loaded{place}: {failure}", failure, watched) from error
+        raise LoadError(f"{target.title} cannot be loaded{where}: {failure}", failure, watched) from error
     stamps.update(stamps_of(files - stamps.keys()))
 
 
@@ -76,7 +77,9 @@ def import_target(target: Target) -> ModuleType:
             search_in(Path.cwd() / "src", last=True)
         sys.modules.pop(target.location, None)  # an installed module, too, must give new objects
         return importlib.import_module(target.location)
-    return importlib.import_module(f"{EXAMPLES_PACKAGE}.{file.stem}") if target.kind == "example" else import_file(file)
+    if target.kind == "example":
+        return importlib.import_module(f"{EXAMPLES_PACKAGE}.{file.stem}")
+    return import_file(file)
 
 
 def find_named(module: ModuleType, name: str) -> Any:

@@ -88,7 +88,9 @@ class Target:
 
     @property
     def title(self) -> str:
-        return str(self) if self.kind in ("example", "module") else str(self).removeprefix(self._folder + os.sep)
+        if self.kind in ("example", "module"):
+            return str(self)
+        return str(self).removeprefix(self._folder + os.sep)
 
     @property
     def _folder(self) -> str:
@@ -131,7 +133,8 @@ class Target:
         if self.kind == "example":
             return examples_store()
         target = self.in_project
-        return (Path.cwd() if target.kind == "module" else Path(target.location).parent) / DEFAULT_STORE
+        folder = Path.cwd() if target.kind == "module" else Path(target.location).parent
+        return folder / DEFAULT_STORE
 
 
 def names_code(text: str) -> bool:
@@ -151,8 +154,10 @@ def _listing_named(text: str) -> ProjectListing | None:
 
 def _manifest_in(folder: str) -> str:
     """Empty if the folder is no project."""
+    if not folder:
+        return ""
     files = (os.path.join(folder, projects.file_name) for projects in PROJECT_FORMATS.values())
-    return next(filter(os.path.isfile, files), "") if folder else ""
+    return next(filter(os.path.isfile, files), "")
 
 
 def _with_manifest(text: str) -> str:

@@ -1,1 +1,1 @@
-"""The backend for Microsoft Agent Framework. `folder` works without it."""
+"""The adapter for Microsoft Agent Framework. `framework` and `store_reader` work without that being installed."""

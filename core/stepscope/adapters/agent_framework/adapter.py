@@ -21,7 +21,9 @@ def is_builder(item: Any) -> bool:
 
 
 def children_of(workflow: Any) -> list[Any]:
-    return [child for path, child in topology.workflows_in(workflow) if path] if isinstance(workflow, Workflow) else []
+    if not isinstance(workflow, Workflow):
+        return []
+    return [child for path, child in topology.workflows_in(workflow) if path]
 
 
 def runnable_of(item: Any, name: str) -> RunnableWorkflow | None:
@@ -29,15 +31,13 @@ def runnable_of(item: Any, name: str) -> RunnableWorkflow | None:
         item = item.build()
     elif isinstance(item, WorkflowAgent):
         item = item.workflow
-    if is_built(item) and not isinstance(item, Workflow):
+    if isinstance(item, Workflow):
+        return RunnableWorkflow(AgentFrameworkWorkflow(item, name), AgentFrameworkExecution)
+    if is_built(item):
         raise StepscopeError(
             "a @workflow function has no graph and no supersteps, so Stepscope cannot step through it."
         )
-    return (
-        RunnableWorkflow(AgentFrameworkWorkflow(item, name), AgentFrameworkExecution)
-        if isinstance(item, Workflow)
-        else None
-    )
+    return None
 
 
 internals.install(AgentFrameworkObserver())

@@ -26,8 +26,10 @@ def schema_of(annotation: Any) -> Schema:
     if not _holds_chat(annotation):
         return DeclaredType(annotation).schema
     first = _simplest_first(annotation)[0]
-    if first in (Message, Content) or not _holds_chat(first):
-        return {"type": "string"} if first in (Message, Content) else schema_of(first)
+    if first in (Message, Content):
+        return {"type": "string"}
+    if not _holds_chat(first):
+        return schema_of(first)
     if class_of(first) is list:
         return {"type": "array", "items": schema_of(get_args(first)[0])}
     if dataclasses.is_dataclass(first):
@@ -41,17 +43,17 @@ def convert(annotation: Any, given: Any) -> Any:
         return DeclaredType(annotation).convert(given)
     data = DeclaredType(Any).convert(given)
     is_text = isinstance(given, TypedText) and not isinstance(data, (str, list, dict))
-    refusals = []
+    errors = []
     for option in _simplest_first(annotation):
         try:
-            return (
-                _made(option, given.text if is_text else data)
-                if _holds_chat(option)
-                else convert(option, given if is_text else data)
-            )
+            if _holds_chat(option):
+                return _construct(option, given.text if is_text else data)
+            return convert(option, given if is_text else data)
         except ValueRefused as error:
-            refusals.append(error)
-    raise refusals[0] if len(refusals) == 1 else ValueRefused(f"Expected {label(annotation)}.")
+            errors.append(error)
+    if len(errors) == 1:
+        raise errors[0]
+    raise ValueRefused(f"Expected {label(annotation)}.")
 
 
 def first_message(annotation: Any, given: Any) -> Any:
@@ -62,16 +64,21 @@ def first_message(annotation: Any, given: Any) -> Any:
     return convert(annotation, given)
 
 
-def _made(option: Any, data: Any) -> Any:
+def _construct(option: Any, data: Any) -> Any:
     try:
         if option is Message and isinstance(data, str):
             return Message("user", [data])
         if option is Message and isinstance(data, dict):
-            return Message(data["role"], [data["content"]]) if "content" in data else Message.from_dict(data)
-        if option is Content and isinstance(data, (str, dict)):
-            return Content.from_text(data) if isinstance(data, str) else Content.from_dict(data)
+            if "content" in data:
+                return Message(data["role"], [data["content"]])
+            return Message.from_dict(data)
+        if option is Content and isinstance(data, str):
+            return Content.from_text(data)
+        if option is Content and isinstance(data, dict):
+            return Content.from_dict(data)
         if class_of(option) is list:
-            return [convert(get_args(option)[0], item) for item in (data if isinstance(data, list) else [data])]
+            items = data if isinstance(data, list) else [data]
+            return [convert(get_args(option)[0], item) for item in items]
         if dataclasses.is_dataclass(option) and isinstance(option, type):
             hints = field_annotations(option)
             fields = data if isinstance(data, dict) else {next(iter(hints)): data}
@@ -92,7 +99,9 @@ def is_approval(request: Any) -> bool:
 
 
 def answer_schema(request: Any) -> Schema:
-    return {"type": "boolean", "title": "Approve"} if is_approval(request) else schema_of(request.response_type)
+    if is_approval(request):
+        return {"type": "boolean", "title": "Approve"}
+    return schema_of(request.response_type)
 
 
 def answer_to(request: Any, given: Any) -> Any:

@@ -15,7 +15,7 @@ from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.values.annotations import label, matches
 
 trackers: WeakValueDictionary[int, WorkflowTracker] = WeakValueDictionary()
-"""Who follows each workflow now, by the id of its runner's context."""
+"""The current tracker of each workflow, by the id of its runner's context."""
 
 
 class AgentFrameworkExecution(FrameworkExecution):
@@ -30,6 +30,7 @@ class AgentFrameworkExecution(FrameworkExecution):
         self.root = WorkflowTracker(self, workflow.root, "", {})
 
     def attach(self) -> None:
+        """Make the hooks report these workflows to this execution."""
         for tracker in self.root.with_descendants():
             trackers[id(tracker.handle.context)] = tracker
             tracker.watch_attributes()

@@ -6,7 +6,7 @@ from pathlib import Path
 from stepscope.adapters.framework import Framework, beginning_of
 from stepscope.history.stores.json_directory import MARKER
 
-_FILES_TRIED = 20
+_MAX_FILES_TRIED = 20
 
 
 def _find_store(path: Path) -> Path | None:
@@ -23,7 +23,7 @@ def _is_checkpoint_file(file: Path) -> bool:
 def _is_checkpoint_folder(folder: Path) -> bool:
     if os.path.exists(folder / MARKER):
         return False
-    return any(map(_is_checkpoint_file, sorted(folder.glob("*.json"))[:_FILES_TRIED]))
+    return any(map(_is_checkpoint_file, sorted(folder.glob("*.json"))[:_MAX_FILES_TRIED]))
 
 
 AGENT_FRAMEWORK = Framework(

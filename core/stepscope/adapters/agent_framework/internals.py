@@ -1,6 +1,6 @@
 """Every private name of Agent Framework that Stepscope uses, and every patch.
 
-The patches only look on, and do nothing unless the observer knows the workflow.
+The patches only observe, and do nothing unless the observer knows the workflow.
 """
 
 import contextlib
@@ -130,7 +130,7 @@ class WorkflowHandle:
         await self._runner.restore_checkpoint(checkpoint)
 
     def release(self) -> None:
-        """Forget a run that was given up in the middle."""
+        """Forget a run that was abandoned in the middle."""
         self.workflow._active_run = None
         for executor in self.workflow.executors.values():
             executor._execution_lock = None
@@ -150,8 +150,23 @@ async def finish_child(executor: Any, arguments: tuple[Any, ...], events: Callab
 
 
 class AgentFrameworkHooks(Protocol):
+    """The calls that the patches make while a workflow runs.
+
+    They are made on the event loop that runs the workflow: the runner's, or a script's own. Only `wrote` can come from
+    another thread, that of a plain `def` executor. The order is:
+
+    1. `begin`, once for each run of a workflow.
+    2. `after_step`, for the input, wherever the framework would save its first checkpoint.
+    3. `before_step`, at the start of each superstep.
+    4. `passes` for each edge's condition, and `execute` around each executor's call. Calls may overlap. Within one come
+       `sent`, `emitted` and `wrote`, and all the hooks of a child workflow.
+    5. `after_step`, and within it `save` if the user has a store. Then 3 again.
+
+    The debugger pauses a run by not returning from `before_step` or `after_step`.
+    """
+
     def begin(self, workflow: Any, is_continuation: bool, streaming: bool) -> Callable[[BaseException], None]:
-        """Returns whom to tell if the run raises."""
+        """Returns the function to call if the run raises."""
 
     async def before_step(self, context: Any) -> None: ...
 
@@ -184,13 +199,13 @@ def install(observer: AgentFrameworkHooks) -> None:
     async def _run(
         old: Any, self: Any, initial_executor_fn: Any = None, is_continuation: bool = False, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        stopped_by = observer.begin(self, is_continuation, kwargs.get("streaming", False))
+        on_error = observer.begin(self, is_continuation, kwargs.get("streaming", False))
         try:
             async with contextlib.aclosing(old(self, initial_executor_fn, is_continuation, **kwargs)) as events:
                 async for event in events:
                     yield event
         except BaseException as error:
-            stopped_by(error)
+            on_error(error)
             raise
 
     @patch(RunnerImpl, "_run_iteration")

@@ -1,4 +1,4 @@
-"""Finds out whose run an Agent Framework workflow belongs to. Those of nobody's are left alone."""
+"""Finds the run that an Agent Framework workflow belongs to. Workflows that belong to none are left alone."""
 
 import asyncio
 import inspect
@@ -24,22 +24,29 @@ _LIFECYCLE = ("executor_invoked", "executor_completed", "executor_failed", "exec
 
 
 def _running_call(context: Any = None) -> tuple[WorkflowTracker, NodeCall] | None:
-    """The executor whose code runs, if it is of the workflow that has this context."""
+    """The node call whose code is running, and its tracker. With `context`, only if it is of that workflow."""
     inside = current_call.get()
     if inside is None or not isinstance(inside[0], AgentFrameworkExecution):
         return None
-    tracker = next(each for each in inside[0].root.with_descendants() if inside[1].executor in each.executors)
-    return (tracker, inside[1]) if context is None or context is tracker.handle.context else None
+    node_call = inside[1]
+    tracker = next(each for each in inside[0].root.with_descendants() if node_call.executor in each.executors)
+    if context is not None and context is not tracker.handle.context:
+        return None
+    return tracker, node_call
 
 
 class AgentFrameworkObserver:
-    """The receiver of Agent Framework's hooks, which passes each on to the run that it belongs to."""
+    """The receiver of Agent Framework's hooks, which passes each on to the run that it belongs to.
+
+    AgentFrameworkHooks says on which thread and in which order they are called.
+    """
 
     def __init__(self) -> None:
         self._updates: dict[NodeCall, list[Any]] = {}
         """The pieces of an agent's streamed answer."""
 
     def begin(self, workflow: Any, is_continuation: bool, streaming: bool) -> Callable[[BaseException], None]:
+        """A workflow is started by a node, by Stepscope, by a script, or by other code, which is not tracked."""
         handle = internals.WorkflowHandle(workflow)
         inside = current_call.get()
         tracker = trackers.get(id(handle.context))
@@ -48,23 +55,23 @@ class AgentFrameworkObserver:
             child = found[0].children.get(inside[1].executor) if found else None
             if child is not None and child.handle.workflow is workflow:
                 trackers[id(handle.context)] = child
-                if not (is_continuation and child.is_routed and child.has_work):  # which `replay` has seen to
+                if not (is_continuation and child.is_routed and child.has_work):  # otherwise `replay` has added it
                     child.runs.append([])
             elif tracker is not None and tracker.execution is not inside[0]:
                 del trackers[id(handle.context)]
         elif tracker is not None and tracker.execution is driven_execution.get():
             return tracker.execution.stopped_by
         elif running_scripts:
-            return self._scripts_execution(tracker, handle, is_continuation, streaming).stopped_by
+            return self._execution_for_script(tracker, handle, is_continuation, streaming).stopped_by
         else:
             trackers.pop(id(handle.context), None)
         return lambda error: None
 
-    def _scripts_execution(
-        self, tracker: WorkflowTracker | None, handle: internals.WorkflowHandle, goes_on: bool, streaming: bool
+    def _execution_for_script(
+        self, tracker: WorkflowTracker | None, handle: internals.WorkflowHandle, is_continuation: bool, streaming: bool
     ) -> FrameworkExecution:
         """A run goes on if the script answers it. Anything else is a new run."""
-        if tracker and goes_on and not (handle.is_restoring or tracker.path or tracker.execution.run.ending):
+        if tracker and is_continuation and not (handle.is_restoring or tracker.path or tracker.execution.run.ending):
             return tracker.execution
         workflow = AgentFrameworkWorkflow(handle.workflow, running_scripts[0].name)
         workflow.script_loop = asyncio.get_running_loop()
@@ -95,7 +102,7 @@ class AgentFrameworkObserver:
         return None
 
     async def save(self, context: Any, saving: Callable[[], Awaitable[Any]]) -> Any:
-        """To the user's own store."""
+        """Save to the user's own store. A script that is run again must not write to one that lasts."""
         if (
             running_scripts
             and running_scripts[0].is_replay
@@ -115,18 +122,20 @@ class AgentFrameworkObserver:
 
     async def execute(self, executor: Any, message: Any, arguments: tuple[Any, ...], run: Any) -> None:
         tracker = trackers.get(id(arguments[2])) if len(arguments) > 2 else None
-        if tracker is None or tracker.executors.get(at := tracker.at(executor.id)) is not executor:
+        at = tracker.at(executor.id) if tracker else ""
+        if tracker is None or tracker.executors.get(at) is not executor:
             return await run()  # type: ignore[no-any-return]
         node_call = NodeCall(at, tracker.observed_message_for(at, message), internals.handler_name(executor, message))
         tracker.node_calls.append(node_call)
         child = tracker.children.get(at)
-        # Decided before any waiting, as the calls that a checkpoint cut through are the first of this step.
-        is_cut = child is not None and sum(each.executor == at for each in tracker.node_calls) <= child.cut_runs
+        # Decided before any waiting, as the calls that were in progress at the checkpoint are the first of this step.
+        is_resumed = child is not None and sum(each.executor == at for each in tracker.node_calls) <= child.resumed_runs
         try:
-            await tracker.execution.run_node(
-                node_call,
-                internals.finish_child(executor, arguments, partial(replay, child)) if child and is_cut else run(),
-            )
+            if child and is_resumed:
+                coroutine = internals.finish_child(executor, arguments, partial(replay, child))
+            else:
+                coroutine = run()
+            await tracker.execution.run_node(node_call, coroutine)
         finally:
             if updates := self._updates.pop(node_call, None):
                 node_call.outputs.append(tracker.execution.codec.encode(AgentResponse.from_updates(updates)))
@@ -134,14 +143,15 @@ class AgentFrameworkObserver:
 
     def sent(self, context: Any, message: Any) -> None:
         if found := _running_call(context):
-            found[0].senders[id(message)] = found[1]
+            tracker, node_call = found
+            tracker.senders[id(message)] = node_call
 
     def emitted(self, context: Any, event: Any) -> None:
         found = _running_call(context)
         if found is None or event.type in _LIFECYCLE:
             return
-        (tracker, node_call) = found
-        execution = found[0].execution
+        tracker, node_call = found
+        execution = tracker.execution
         if event.type == "request_info":
             tracker.senders[id(event)] = node_call
             if tracker.runs:  # it becomes a request only if the child's node passes it on
@@ -154,15 +164,22 @@ class AgentFrameworkObserver:
         elif event.type == "output" and not tracker.path:
             node_call.outputs.append(execution.codec.encode(event.data))
         else:
-            execution.report_output("event", str(event.type), tree := execution.codec.encode(event.data))
+            tree = execution.codec.encode(event.data)
+            execution.report_output("event", str(event.type), tree)
             if tracker.runs and event.type in ("output", "intermediate"):
                 tracker.runs[-1].append([event.type, tree])
 
     def wrote(self, key: str) -> None:
         if found := _running_call():
-            found[1].writes[found[0].path, key] = None
+            tracker, node_call = found
+            node_call.writes[tracker.path, key] = None
 
     async def passes(self, edge: Any, data: Any, test: Callable[[], Awaitable[bool]]) -> bool:
         tracker = next((each for each in list(trackers.values()) if each.condition_results.has(edge, data)), None)
-        decision = test() if tracker is None else tracker.condition_results.recall(edge, data, test)
-        return bool(await decision if inspect.isawaitable(decision) else decision)
+        if tracker is None:
+            decision = test()
+        else:
+            decision = tracker.condition_results.recall(edge, data, test)
+        if inspect.isawaitable(decision):
+            decision = await decision
+        return bool(decision)

@@ -1,4 +1,4 @@
-"""From the scene back to the framework's own objects."""
+"""Rebuilds the framework's own objects from a snapshot."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from stepscope.values.tree import Tree
 
 
 def checkpoint_of(tracker: WorkflowTracker) -> Any:
-    """With its children's within it."""
+    """The framework's checkpoint of a workflow, which contains those of its children."""
     snapshot = tracker.execution.snapshot
     decode = tracker.execution.codec.decode
     frame = snapshot.frames.get(tracker.path) or frame_of(0, None, [], {}, [], {})
@@ -43,19 +43,23 @@ def checkpoint_of(tracker: WorkflowTracker) -> Any:
         key: decode(tree) for key, tree in {**snapshot.shared.get(tracker.path, {}), **frame["arguments"]}.items()
     }
     tracker.to_replay = frame["runs"]
-    tracker.cut_runs = len(frame["runs"])
+    tracker.resumed_runs = len(frame["runs"])
     return tracker.handle.checkpoint(objects, values, states)
 
 
 async def replay(child: WorkflowTracker) -> list[Any]:
     """The events of a child's run that had begun at the checkpoint. The last such run goes on from there."""
     events, *child.to_replay = child.to_replay
-    child.runs.append(events := list(events))
+    events = list(events)
+    child.runs.append(events)
     if not child.to_replay and child.handle.messages:
         await child.handle.continue_run({})
     requests = child.handle.requests
     decode = child.execution.codec.decode
-    made = [
-        requests.get(data) if kind == "request_info" else WorkflowEvent(kind, decode(data)) for kind, data in events
-    ]
-    return [*filter(None, made), WorkflowEvent.status(child.handle.workflow.status)]
+    replayed = []
+    for kind, data in events:
+        if kind != "request_info":
+            replayed.append(WorkflowEvent(kind, decode(data)))
+        elif request := requests.get(data):
+            replayed.append(request)
+    return [*replayed, WorkflowEvent.status(child.handle.workflow.status)]

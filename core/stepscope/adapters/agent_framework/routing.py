@@ -1,7 +1,7 @@
 """Where a workflow's messages will go.
 
 The framework only decides that in the next step, but a checkpoint must show it. So conditions are called here,
-and the framework is later given the same verdicts: each still runs once.
+and the framework is later given the same results: each still runs once.
 """
 
 import inspect
@@ -20,51 +20,53 @@ from stepscope.history.records import Route
 
 
 class ConditionResults:
-    """What conditions said, or raised, about messages that the framework has yet to deliver."""
+    """The results and exceptions of conditions, for messages that the framework has yet to deliver."""
 
     def __init__(self) -> None:
-        self._kept: dict[tuple[int, int], list[tuple[Any, Any]]] = {}
+        self._results: dict[tuple[int, int], list[tuple[Any, Any]]] = {}
 
-    async def reach(self, judge: Any, data: Any, decide: Callable[[], Any]) -> Any:
-        """Returns the verdict, or the exception."""
+    async def evaluate(self, owner: Any, data: Any, decide: Callable[[], Any]) -> Any:
+        """Call the condition of `owner`, an edge or a group of edges. Keeps and returns its result or exception."""
         try:
             decision = decide()
-            decision = await decision if inspect.isawaitable(decision) else decision
+            if inspect.isawaitable(decision):
+                decision = await decision
         except Exception as error:
             decision = error
-        self._kept.setdefault((id(judge), id(data)), []).append((data, decision))
+        self._results.setdefault((id(owner), id(data)), []).append((data, decision))
         return decision
 
-    def has(self, judge: Any, data: Any) -> bool:
-        return bool(self._kept.get((id(judge), id(data))))
+    def has(self, owner: Any, data: Any) -> bool:
+        return bool(self._results.get((id(owner), id(data))))
 
-    def recall(self, judge: Any, data: Any, decide: Callable[[], Any]) -> Any:
-        kept = self._kept.get((id(judge), id(data)))
-        if not kept:
+    def recall(self, owner: Any, data: Any, decide: Callable[[], Any]) -> Any:
+        """Use up the result that `evaluate` kept. If there is none, call the condition."""
+        results = self._results.get((id(owner), id(data)))
+        if not results:
             return decide()
-        decision = kept.pop(0)[1]
+        decision = results.pop(0)[1]
         if isinstance(decision, Exception):
             raise decision
         return decision
 
     def clear(self) -> None:
-        self._kept.clear()
+        self._results.clear()
 
 
 class EdgeRouter:
-    """Routes one step's messages of the workflow at `path`."""
+    """The router of one step's messages, in the workflow at `path`."""
 
     def __init__(
         self,
         handle: internals.WorkflowHandle,
         path: str,
         condition_results: ConditionResults,
-        observed_message_of: Callable[[Any], ObservedMessage],
+        observe: Callable[[Any], ObservedMessage],
     ) -> None:
         self._handle = handle
         self._path = path
         self._condition_results = condition_results
-        self._observed_message_of = observed_message_of
+        self._observe = observe
         self._executors = handle.workflow.executors
         self._edges = handle.edges()
         self._held = {key: {source: list(some) for source, some in held.items()} for key, _, held in self._edges}
@@ -82,21 +84,26 @@ class EdgeRouter:
             if isinstance(group, FanInEdgeGroup):
                 routes.append(self._hold(key, group, message))
             else:
-                routes += await self._along(group, targets, message)
-        nowhere = f"no edge leads to {message.target_id}" if message.target_id else "it has no outgoing edge"
-        return routes or [Route("", "dropped", f"{self._at(message.source_id)} sent it, but {nowhere}")]
+                routes += await self._routes_along(group, targets, message)
+        if message.target_id:
+            why = f"no edge leads to {message.target_id}"
+        else:
+            why = "it has no outgoing edge"
+        return routes or [Route("", "dropped", f"{self._at(message.source_id)} sent it, but {why}")]
 
     def _rejection(self, id: str, message: Any) -> Route | None:
         if self._executors[id].can_handle(message):
             return None
         return Route(self._at(id), "dropped", f"{self._at(id)} has no handler for this {type(message.data).__name__}")
 
-    async def _along(self, group: Any, targets: list[str], message: Any) -> list[Route]:
+    async def _routes_along(self, group: Any, targets: list[str], message: Any) -> list[Route]:
         select = getattr(group, "selection_func", None)
-        everyone = group.target_executor_ids
-        chosen: Any = everyone
-        if select is not None and not all(self._rejection(id, message) for id in everyone):
-            chosen = await self._condition_results.reach(group, message.data, lambda: select(message.data, everyone))
+        all_targets = group.target_executor_ids
+        chosen: Any = all_targets
+        if select is not None and not all(self._rejection(id, message) for id in all_targets):
+            chosen = await self._condition_results.evaluate(
+                group, message.data, lambda: select(message.data, all_targets)
+            )
         routes = []
         for edge in (edge for edge in group.edges if edge.target_id in targets):
             id = edge.target_id
@@ -108,22 +115,28 @@ class EdgeRouter:
                 continue
             if select is not None:
                 decision = chosen if isinstance(chosen, Exception) else id in chosen
-                who = "the switch" if hasattr(group, "cases") else code.describe(select)
-                reason = f"{who} {'chose' if decision else 'did not choose'} it"
+                selector = "the switch" if hasattr(group, "cases") else code.describe(select)
+                reason = f"{selector} {'chose' if decision else 'did not choose'} it"
             elif condition is not None:
-                decision = await self._condition_results.reach(edge, message.data, lambda: condition(message.data))  # noqa: B023
+                decision = await self._condition_results.evaluate(edge, message.data, lambda: condition(message.data))  # noqa: B023
                 reason = f"{code.describe(condition)} is {'true' if decision else 'false'}"
             if isinstance(decision, Exception):  # the next step fails with it
                 reason = f"its condition raised {type(decision).__name__}"
-            routes.append(self.to(id, reason, message.data) if decision else Route(self._at(id), "dropped", reason))
+            if decision:
+                routes.append(self.to(id, reason, message.data))
+            else:
+                routes.append(Route(self._at(id), "dropped", reason))
         return routes
 
     def to(self, id: str, reason: str, data: Any = None) -> Route:
+        """The route that delivers to an executor. For a child workflow, it names the executor within that gets it."""
         entry = self._at(id)
         executor = self._executors[id]
         while isinstance(executor, WorkflowExecutor):
-            is_answer = isinstance(data, SubWorkflowResponseMessage)
-            inner = data.source_event.source_executor_id if is_answer else executor.workflow.start_executor_id
+            if isinstance(data, SubWorkflowResponseMessage):
+                inner = data.source_event.source_executor_id
+            else:
+                inner = executor.workflow.start_executor_id
             entry = child_of(entry, segment(inner))
             executor = executor.workflow.executors.get(inner)
             data = None
@@ -136,9 +149,7 @@ class EdgeRouter:
         held = self._held[key]
         held.setdefault(message.source_id, []).append(message)
         if all(source in held for source in group.source_executor_ids):
-            parts = [
-                self._observed_message_of(each) for source in group.source_executor_ids for each in held.pop(source)
-            ]
+            parts = [self._observe(each) for source in group.source_executor_ids for each in held.pop(source)]
             values = [part.value for part in parts]
             sources = [part.source for part in parts]
             self.joined.append(
@@ -152,9 +163,6 @@ class EdgeRouter:
             if self._held[key]:
                 sources = list(map(self._at, group.source_executor_ids))
                 target = self._at(group.target_executor_ids[0])
-                held = {
-                    self._at(source): list(map(self._observed_message_of, some))
-                    for source, some in self._held[key].items()
-                }
+                held = {self._at(source): list(map(self._observe, some)) for source, some in self._held[key].items()}
                 found[f"{', '.join(sources)} → {target}"] = ObservedJoin(target, sources, held)
         return found

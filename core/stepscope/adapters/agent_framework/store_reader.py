@@ -41,7 +41,7 @@ _SPARSE_CLASSES = ("agent_framework._types:Content", "agent_framework._types:Mes
 _UNKNOWN = "the store does not say where it went"
 
 
-def _opened(item: dict[str, Any]) -> Any:
+def _decode_pickled(item: dict[str, Any]) -> Any:
     if "__pickled__" in item and "__type__" in item:
         return FinishedTree(read_pickle(base64.b64decode(item["__pickled__"]), _SPARSE_CLASSES))
     return item
@@ -62,6 +62,8 @@ def _message(message: Tree) -> Tree:
 
 
 class _CheckpointFile:
+    """One checkpoint of the folder, with those of its child workflows."""
+
     def __init__(self, fields: Tree) -> None:
         self.id = str(fields["checkpoint_id"])
         self.parent = fields.get("previous_checkpoint_id")
@@ -72,13 +74,13 @@ class _CheckpointFile:
         self.frames: dict[str, Tree] = {}
         self.nodes: dict[str, bool] = {}
         """Whether each is a group."""
-        self._take(fields, "")
+        self._read_workflow(fields, "")
         self.messages: list[Tree] = self.frames[""]["messages"]
         self.ran: list[str] = []
         self.receivers: dict[str, None] = {}
         """Who ran in the steps that followed it."""
 
-    def _take(self, fields: Tree, path: str) -> None:
+    def _read_workflow(self, fields: Tree, path: str) -> None:
         values = dict(fields["state"])
         states = values.pop(EXECUTOR_STATE, {})
         edges = values.pop(EDGE_STATE, {})
@@ -91,46 +93,49 @@ class _CheckpointFile:
         self.frames[path] = frame_of(fields["iteration_count"], None, messages, held, requests, values)
         self.shared[path] = {key: tree for key, tree in values.items() if not is_run_argument(key)}
         for id, state in states.items():
-            self.nodes[at := child_of(path, segment(id))] = CHILD in state
-            if (own := {key: tree for key, tree in state.items() if key != CHILD}) or CHILD not in state:
+            at = child_of(path, segment(id))
+            self.nodes[at] = CHILD in state
+            own = {key: tree for key, tree in state.items() if key != CHILD}
+            if own or CHILD not in state:
                 self.state[at] = own
             if CHILD in state:
-                self._take(state[CHILD][PAYLOAD], at)
+                self._read_workflow(state[CHILD][PAYLOAD], at)
 
-    def follow(self, parent: "_CheckpointFile") -> None:
+    def infer_step(self, parent: "_CheckpointFile") -> None:
+        """Work out which executors ran between `parent` and this checkpoint."""
         asked = {each["id"] for each in parent.frames[""]["requests"]}
         ran = [each["source"] for each in self.messages if not each["source"].startswith(INTERNAL)]
         ran += [each["source"] for each in self.frames[""]["requests"] if each["id"] not in asked]
         ran += [each["target"] for each in parent.messages if each["target"]]
         changed = [path for path, values in self.state.items() if not same(values, parent.state.get(path, {}))]
         self.ran = list(dict.fromkeys([*map(segment, ran), *(path.partition("/")[0] for path in changed)]))
-        self.ran = self.ran if parent.messages else []
+        if not parent.messages:
+            self.ran = []
         parent.receivers |= dict.fromkeys(self.ran)
 
     def observed_messages(self) -> list[ObservedMessage]:
         """Where a message went is certain only if it names its target, or if one executor sent them all."""
-        observed_messages = []
+        observed = []
         is_certain = len({each["source"] for each in self.messages}) == 1
         for each in self.messages:
-            targets = [segment(each["target"])] if each["target"] else list(self.receivers) if is_certain else []
-            routes = [Route(target, reason="it ran in the next step") for target in targets] or [
-                Route("", reason=_UNKNOWN)
-            ]
+            targets = []
+            if each["target"]:
+                targets = [segment(each["target"])]
+            elif is_certain:
+                targets = list(self.receivers)
+            routes = [Route(target, reason="it ran in the next step") for target in targets]
             is_input = each["source"].startswith(INTERNAL) and not each["request"]
-            observed_messages.append(
-                ObservedMessage(
-                    "" if is_input else segment(each["source"].removeprefix(INTERNAL)), each["data"], routes
-                )
-            )
-        return observed_messages
+            source = "" if is_input else segment(each["source"].removeprefix(INTERNAL))
+            observed.append(ObservedMessage(source, each["data"], routes or [Route("", reason=_UNKNOWN)]))
+        return observed
 
     def enter(self, parent: "_CheckpointFile | None", snapshot: FrameworkSnapshot) -> None:
+        """Turn the parent's snapshot into this checkpoint's."""
         before = parent.observed_messages() if parent else []
         for executor in self.ran:
             given = [each for each in before if any(route.target == executor for route in each.routes)]
-            snapshot.node_calls.append(
-                NodeCall(executor, given[0] if given else ObservedMessage("", "(not in the store)", []))
-            )
+            message = given[0] if given else ObservedMessage("", "(not in the store)", [])
+            snapshot.node_calls.append(NodeCall(executor, message))
         node_calls = {node_call.executor: node_call for node_call in snapshot.node_calls}
         snapshot.state = self.state
         snapshot.shared = self.shared
@@ -138,12 +143,12 @@ class _CheckpointFile:
         snapshot.at = self.at
         snapshot.observed_messages = {"": self.observed_messages()}
         snapshot.is_idle = not self.messages
-        for observed_message in snapshot.observed_messages[""]:
-            observed_message.sender = node_calls.get(observed_message.source)
-        snapshot.pending_requests = {
-            each["id"]: PendingRequest(port := segment(each["source"]), each["data"], {}, node_calls.get(port))
-            for each in self.frames[""]["requests"]
-        }
+        for message in snapshot.observed_messages[""]:
+            message.sender = node_calls.get(message.source)
+        snapshot.pending_requests = {}
+        for each in self.frames[""]["requests"]:
+            port = segment(each["source"])
+            snapshot.pending_requests[each["id"]] = PendingRequest(port, each["data"], {}, node_calls.get(port))
         snapshot.joins = {}
         for key, held in self.frames[""]["held"].items():
             links = [(segment(source), segment(target)) for source, target in json.loads(key.partition(":")[2])]
@@ -159,7 +164,7 @@ class _CheckpointFile:
 def _read(file: Path) -> _CheckpointFile:
     if file.stat().st_size > MAX_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB")
-    return _CheckpointFile(tree_of(json.loads(file.read_bytes(), object_hook=_opened)))
+    return _CheckpointFile(tree_of(json.loads(file.read_bytes(), object_hook=_decode_pickled)))
 
 
 def read_runs(folder: Path) -> Iterator[StoredRun]:
@@ -177,7 +182,7 @@ def read_runs(folder: Path) -> Iterator[StoredRun]:
     for ids in trees_of({id: each.parent for id, each in by_id.items()}):
         tree = [by_id[id] for id in ids]
         for each in tree[1:]:
-            each.follow(by_id[each.parent])
+            each.infer_step(by_id[each.parent])
         stored = [StoredCheckpoint(each.id, each.parent, partial(each.enter, by_id.get(each.parent))) for each in tree]
         yield StoredRun(AGENT_FRAMEWORK.extra, _topology(tree, folder), stored, problems[:10])
 
@@ -185,10 +190,10 @@ def read_runs(folder: Path) -> Iterator[StoredRun]:
 def _topology(tree: list[_CheckpointFile], folder: Path) -> Topology:
     kinds = {path: is_group for each in tree for path, is_group in each.nodes.items()}
     links = [
-        (observed_message.source, route.target)
+        (message.source, route.target)
         for each in tree
-        for observed_message in each.observed_messages()
-        for route in observed_message.routes
+        for message in each.observed_messages()
+        for route in message.routes
     ]
     start = next((target for source, target in links if not source), next(iter(kinds), ""))
     nodes = [
@@ -197,4 +202,6 @@ def _topology(tree: list[_CheckpointFile], folder: Path) -> Topology:
     ]
     edges = [EdgeInfo(*link) for link in dict.fromkeys(links) if link[0] in kinds and link[1] in kinds]
     name = tree[0].name
-    return Topology(storable_text(folder.name if name.startswith("WorkflowBuilder-") else name), start, nodes, edges)
+    if name.startswith("WorkflowBuilder-"):  # a name that the framework made up
+        name = folder.name
+    return Topology(storable_text(name), start, nodes, edges)

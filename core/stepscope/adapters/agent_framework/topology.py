@@ -29,13 +29,12 @@ def members_of(executor: Any) -> dict[str, Any]:
 
 
 def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
-    """The first leads, and a group comes before what it holds."""
+    """The start executor comes first, and a group comes before what it holds."""
     for id in sorted(workflow.executors, key=lambda id: id != workflow.start_executor_id):
         executor = workflow.executors[id]
         at = child_of(path, segment(id))
-        accepts, sends = (
-            " | ".join(sorted(map(label, each))) for each in (executor.input_types, executor.output_types)
-        )
+        accepts = " | ".join(sorted(map(label, executor.input_types)))
+        sends = " | ".join(sorted(map(label, executor.output_types)))
         handlers = internals.handlers_of(executor)
         kind = type(executor).__name__
         if isinstance(executor, WorkflowExecutor):
@@ -45,14 +44,11 @@ def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
         elif isinstance(executor, FunctionExecutor):
             yield describe_node(at, "function", accepts, sends, handlers, {}, next(iter(handlers.values())).__doc__)
         else:
-            node = describe_node(
-                at, kind, accepts, sends, handlers, members := members_of(executor), type(executor).__doc__
-            )
-            yield (
-                node
-                if members
-                else replace(node, doc=getattr(getattr(executor, "agent", None), "description", "") or "")
-            )
+            members = members_of(executor)
+            node = describe_node(at, kind, accepts, sends, handlers, members, type(executor).__doc__)
+            if not members:  # one of the framework's own classes, whose docstring says nothing about this node
+                node = replace(node, doc=getattr(getattr(executor, "agent", None), "description", "") or "")
+            yield node
 
 
 def accepted_by(executor: Any) -> Any:
@@ -75,6 +71,8 @@ def edges_of(workflow: Any, path: str) -> Iterator[EdgeInfo]:
                 tests = [group.selection_func]
             elif isinstance(group, FanInEdgeGroup):
                 kind = "fan-in"
-            words = [code.describe(test) if test else "otherwise" if kind == "switch" else "" for test in tests]
-            ends = child_of(path, segment(edge.source_id)), child_of(path, segment(edge.target_id))
-            yield EdgeInfo(*ends, kind, " or ".join(words), "".join(map(code.fingerprint, tests)))
+            default = "otherwise" if kind == "switch" else ""
+            words = [code.describe(test) if test else default for test in tests]
+            source = child_of(path, segment(edge.source_id))
+            target = child_of(path, segment(edge.target_id))
+            yield EdgeInfo(source, target, kind, " or ".join(words), "".join(map(code.fingerprint, tests)))

@@ -1,4 +1,4 @@
-"""One workflow of a run, the outermost or a child: from its objects to the scene."""
+"""Copies one workflow of a run, the outermost or a child, from the framework's objects into the snapshot."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -31,6 +31,12 @@ Update = Callable[[], None]
 
 
 class WorkflowTracker:
+    """The recorder of one workflow in a run. It has a tracker for each child workflow.
+
+    The hooks call `before_step` and `after_step` on the workflow's event loop. Reading the workflow awaits the user's
+    code, so that is done without the gate's lock. It gives an Update, which changes the snapshot later, under the lock.
+    """
+
     def __init__(
         self, execution: FrameworkExecution, workflow: Any, path: str, answers: dict[str, ObservedMessage]
     ) -> None:
@@ -42,7 +48,7 @@ class WorkflowTracker:
         self.handle = internals.WorkflowHandle(workflow)
         self.condition_results = ConditionResults()
         self.handle.select_with(
-            lambda group, *given: self.condition_results.recall(group, given[0], lambda: group.selection_func(*given))
+            lambda group, *args: self.condition_results.recall(group, args[0], lambda: group.selection_func(*args))
         )
         self._encode = execution.codec.encode
         self.executors: dict[str, Any] = {self.at(id): each for id, each in workflow.executors.items()}
@@ -57,10 +63,13 @@ class WorkflowTracker:
         self.runs: list[list[Tree]] = []
         """Of a child: the events of each of its runs in its parent's step."""
         self.to_replay: list[list[Tree]] = []
-        self.cut_runs = 0
-        """How many of them had begun at the checkpoint that the take goes on from."""
-        self.is_routed = self.has_work = False
-        self._observed_messages: dict[int, tuple[Any, ObservedMessage]] = {}
+        self.resumed_runs = 0
+        """How many of them had begun at the checkpoint that the execution continues from."""
+        self.is_routed = False
+        """Whether the messages of the next step have been routed."""
+        self.has_work = False
+        """Whether any of them is delivered."""
+        self._observed: dict[int, tuple[Any, ObservedMessage]] = {}
         self._joined: list[ObservedMessage] = []
         self._attributes: dict[str, UnsavedAttributes] = {}
 
@@ -78,22 +87,22 @@ class WorkflowTracker:
 
     def observed_message_for(self, executor: str, message: Any) -> ObservedMessage:
         """The message that an executor is given. The list of a fan-in is only made now."""
-        if id(message) in self._observed_messages:
-            return self._observed_messages[id(message)][1]
+        if id(message) in self._observed:
+            return self._observed[id(message)][1]
         value = self._encode(message.data)
-        fitting = [each for each in self._joined if each.routes[0].target == executor]
-        return next((each for each in fitting if same(each.value, value)), None) or ObservedMessage(
-            "", value, [Route(executor)]
-        )
+        for joined in self._joined:
+            if joined.routes[0].target == executor and same(joined.value, value):
+                return joined
+        return ObservedMessage("", value, [Route(executor)])
 
-    def _observed_message_of(self, message: Any) -> ObservedMessage:
-        if id(message) not in self._observed_messages:
+    def _observe(self, message: Any) -> ObservedMessage:
+        if id(message) not in self._observed:
             source = "" if message.source_id.startswith(INTERNAL) else self.at(message.source_id)
-            observed_message = ObservedMessage(source, self._encode(message.data), [], self.senders.get(id(message)))
-            self._observed_messages[id(message)] = message, observed_message
-        return self._observed_messages[id(message)][1]
+            observed = ObservedMessage(source, self._encode(message.data), [], self.senders.get(id(message)))
+            self._observed[id(message)] = message, observed
+        return self._observed[id(message)][1]
 
-    def _given(self, message: Any) -> ObservedMessage | None:
+    def _already_recorded(self, message: Any) -> ObservedMessage | None:
         """What history already has as an answer, or as the message to the child's node."""
         request = message.original_request_info_event
         inside = current_call.get()
@@ -108,45 +117,43 @@ class WorkflowTracker:
         return None
 
     async def route(self) -> Update:
+        """Work out where the messages in flight will go. The result writes that into the snapshot."""
         self.condition_results.clear()
-        router = EdgeRouter(self.handle, self.path, self.condition_results, self._observed_message_of)
-        observed_messages = []
+        router = EdgeRouter(self.handle, self.path, self.condition_results, self._observe)
+        routed = []
         held = [each for _, _, buffer in self.handle.edges() for some in buffer.values() for each in some]
         messages = self.handle.messages
-        self._observed_messages = {
-            id(each): self._observed_messages[id(each)]
-            for each in (*held, *messages)
-            if id(each) in self._observed_messages
+        self._observed = {
+            id(each): self._observed[id(each)] for each in (*held, *messages) if id(each) in self._observed
         }
         for message in messages:
-            if id(message) not in self._observed_messages and (given := self._given(message)):
-                self._observed_messages[id(message)] = message, given
+            if id(message) not in self._observed and (recorded := self._already_recorded(message)):
+                self._observed[id(message)] = message, recorded
                 continue
-            observed_message = self._observed_message_of(message)
+            observed = self._observe(message)
             if message.source_id.startswith(INTERNAL):
-                observed_message.routes = [router.to(message.target_id, "the run's input")]
+                observed.routes = [router.to(message.target_id, "the run's input")]
             else:
-                observed_message.routes = await router.routes_of(message)
-            observed_messages.append(observed_message)
+                observed.routes = await router.routes_of(message)
+            routed.append(observed)
         self._joined = router.joined
         self.is_routed = True
         joins = router.joins()
-        self.has_work = any(self._observed_messages[id(each)][1].is_in_flight for each in messages) or bool(
-            router.joined
-        )
+        is_any_in_flight = any(self._observed[id(each)][1].is_in_flight for each in messages)
+        self.has_work = is_any_in_flight or bool(router.joined)
 
         def update() -> None:
             snapshot = self._snapshot
             before = [part for join in snapshot.joins.values() for some in join.held.values() for part in some]
             for part in (part for join in joins.values() for some in join.held.values() for part in some):
-                twin = next(
+                earlier = next(
                     (each for each in before if each.source == part.source and same(each.value, part.value)), None
                 )
-                part.ref = part.ref or (twin.ref if twin and not part.sender else None)
-            snapshot.joins = {
-                name: join for name, join in snapshot.joins.items() if parent_of(join.target) != self.path
-            } | joins
-            snapshot.observed_messages[self.path] = [*observed_messages, *router.joined]
+                if not part.ref and earlier and not part.sender:
+                    part.ref = earlier.ref
+            others = {name: join for name, join in snapshot.joins.items() if parent_of(join.target) != self.path}
+            snapshot.joins = others | joins
+            snapshot.observed_messages[self.path] = [*routed, *router.joined]
 
         return update
 
@@ -163,7 +170,7 @@ class WorkflowTracker:
 
     async def _saved_by(self, at: str, executor: Any) -> dict[str, Tree] | None:
         if type(executor).on_checkpoint_save is WorkflowExecutor.on_checkpoint_save:
-            return {}  # it only saves its child, which has a level of its own
+            return {}  # it only saves its child, which has a tracker of its own
         token = muted.set(True)
         try:
             return {
@@ -179,18 +186,21 @@ class WorkflowTracker:
             muted.reset(token)
 
     async def capture(self) -> Update:
-        """Looks at the workflow between two of its steps. The result enters that in the scene."""
+        """Read the workflow between two of its steps. The result writes that into the snapshot."""
         handle = self.handle
         states = {}
         unsaved = []
         for at, executor in self.executors.items():
             saved = await self._saved_by(at, executor)
-            unsaved += [at] if saved is None else []
+            if saved is None:
+                unsaved.append(at)
             others = {name: self._encode(item) for name, item in self._attributes[at].not_restored().items()}
             for name in others:
                 self.execution.warn(advice(at, name))
             if saved or others or at not in self.children:
-                states[at] = (saved or {}) | ({NOT_RESTORED: others} if others else {})
+                states[at] = dict(saved or {})
+                if others:
+                    states[at][NOT_RESTORED] = others
         values = {key: self._encode(item) for key, item in handle.values.items()}
         held = {
             key: {source: list(map(self._message, some)) for source, some in buffer.items()}
@@ -203,8 +213,9 @@ class WorkflowTracker:
         frame |= {"unsaved": unsaved, "runs": [list(events) for events in self.runs]}
         for child in self.children.values():
             child.runs = []
-            child.cut_runs = 0
-        updates = [*[await child.capture() for child in self.children.values()], await self.route()]
+            child.resumed_runs = 0
+        updates = [await child.capture() for child in self.children.values()]
+        updates.append(await self.route())
 
         def update() -> None:
             snapshot = self._snapshot
@@ -214,19 +225,21 @@ class WorkflowTracker:
             for each in updates:
                 each()
             if not self.path:
-                self._note_pending_requests()
+                self._update_pending_requests()
             self.senders = {}
 
         return update
 
-    def _note_pending_requests(self) -> None:
+    def _update_pending_requests(self) -> None:
         snapshot = self._snapshot
         snapshot.pending_requests = {
             id: snapshot.pending_requests.get(id) or self._pending_request(each)
             for id, each in self.handle.requests.items()
         }
         snapshot.is_idle = not self.has_work
-        for join in snapshot.joins.values() if snapshot.is_idle and not snapshot.pending_requests else ():
+        if not snapshot.is_idle or snapshot.pending_requests:
+            return
+        for join in snapshot.joins.values():
             absent = ", ".join(source for source in join.sources if source not in join.held)
             self.execution.warn(f"The run ended although the fan-in into {join.target} still waits for {absent}.")
 
@@ -240,6 +253,7 @@ class WorkflowTracker:
         return PendingRequest(port, self._encode(event.data), chat.answer_schema(event), self.senders.get(id(event)))
 
     async def after_step(self) -> None:
+        """Record the step that has ended, which waits until the gate is open."""
         execution = self.execution
         node_calls = self.node_calls
         self.node_calls = []
@@ -252,6 +266,7 @@ class WorkflowTracker:
 
         if node_calls or not execution.run.head:
             await asyncio.wrap_future(execution.record(commit))
+            # No `before_step` follows, so wait here, or the parent or the script would run on while the run is paused.
             if not self.has_work and (self.path or execution.is_scripted):
                 await asyncio.wrap_future(execution.wait_for_next_step())
         else:
@@ -259,6 +274,7 @@ class WorkflowTracker:
                 update()
 
     async def before_step(self) -> None:
+        """Wait until the debugger lets the next step begin."""
         if not self.is_routed:  # as after the framework restored one of its own checkpoints
             await self.after_step()
         if self.has_work:

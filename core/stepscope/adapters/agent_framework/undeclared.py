@@ -10,23 +10,25 @@ from stepscope.runtime.object_fingerprints import ObjectFingerprint, fields_of
 
 _SAVE = "on_checkpoint_save"
 _RESTORE = "on_checkpoint_restore"
-_WHOLESALE = frozenset(("vars", "__dict__", "setattr"))
+_DYNAMIC_ACCESS = frozenset(("vars", "__dict__", "setattr"))
 
 
 class UnsavedAttributes:
+    """The attributes of one executor that its checkpoint hooks do not both save and restore."""
+
     def __init__(self, executor: Any, known: list[str]) -> None:
         self._executor = executor
         self._changed = list(known)
-        self._first = {name: ObjectFingerprint(value).summary for name, value in self._exposed().items()}
+        self._first = {name: ObjectFingerprint(value).summary for name, value in self._unsaved().items()}
 
-    def _exposed(self) -> dict[str, Any]:
+    def _unsaved(self) -> dict[str, Any]:
         """Those that the user's own methods name, unless both hooks do too."""
         members = members_of(self._executor)
         if not members:
             return {}
         saved = names_reached(self._executor, _SAVE)
         restored = names_reached(self._executor, _RESTORE)
-        if _RESTORE in members and not restored.isdisjoint(_WHOLESALE):
+        if _RESTORE in members and not restored.isdisjoint(_DYNAMIC_ACCESS):
             return {}
         own = {name for member in members.values() for name in _names_in(member)}
         return {
@@ -37,19 +39,19 @@ class UnsavedAttributes:
 
     def not_restored(self) -> dict[str, Any]:
         """Those that have changed since the run began, as they are now."""
-        exposed = self._exposed()
-        for name, value in exposed.items():
-            if (
-                name not in self._changed
-                and (now := ObjectFingerprint(value)).is_data
-                and now.summary != self._first.get(name)
-            ):
+        unsaved = self._unsaved()
+        for name, value in unsaved.items():
+            if name in self._changed:
+                continue
+            fingerprint = ObjectFingerprint(value)
+            if fingerprint.is_data and fingerprint.summary != self._first.get(name):
                 self._changed.append(name)
-        return {name: exposed[name] for name in self._changed if name in exposed}
+        return {name: unsaved[name] for name in self._changed if name in unsaved}
 
 
 def _names_in(member: Any) -> tuple[str, ...]:
-    return names_in(body) if (body := code_of(member)) else ()
+    body = code_of(member)
+    return names_in(body) if body else ()
 
 
 def advice(path: str, name: str) -> str:

@@ -24,18 +24,18 @@ from stepscope.values.user_types import is_model
 
 
 @cache
-def _blank(cls: type) -> dict[str, Any]:
+def _empty_attributes_of(cls: type) -> dict[str, Any]:
     if cls not in (Content, ChatMessage):
         return {}
-    made = Content("text") if cls is Content else ChatMessage("user")
-    return {name: item for name, item in vars(made).items() if not item}
+    instance = Content("text") if cls is Content else ChatMessage("user")
+    return {name: item for name, item in vars(instance).items() if not item}
 
 
 class _AgentFrameworkCodec(ObjectCodec):
     packages = ("agent_framework", "openai.types")
 
-    def blank(self, cls: type) -> dict[str, Any]:
-        return {name: type(item)() for name, item in _blank(cls).items()}
+    def empty_attributes(self, cls: type) -> dict[str, Any]:
+        return {name: type(item)() for name, item in _empty_attributes_of(cls).items()}
 
     def seal(self, value: Any) -> Tree:
         return internals.encode_checkpoint_value(value)
@@ -64,7 +64,8 @@ class AgentFrameworkWorkflow(FrameworkWorkflow):
         start = segment(workflow.start_executor_id)
         edges = [edge for path, each in self._workflows.items() for edge in topology.edges_of(each, path)]
         # A name that the framework made up holds a random id.
-        name = name if not workflow.name or workflow.name.startswith("WorkflowBuilder-") else workflow.name
+        if workflow.name and not workflow.name.startswith("WorkflowBuilder-"):
+            name = workflow.name
         nodes = list(topology.nodes_of(workflow, ""))
         self.topology = Topology(name, start, nodes, edges, code.PYTHON, chat.schema_of(self.accepts[start]))
         functions = [function for each in executors.values() for function in internals.handlers_of(each).values()]
@@ -93,7 +94,7 @@ class AgentFrameworkWorkflow(FrameworkWorkflow):
                     continue  # not all its fields have defaults
         raise ValueRefused(f"{self.topology.name} needs an input of type {label(accepted)}.")
 
-    def obstacles(self, document: CheckpointDocument) -> list[str]:
+    def restore_problems(self, document: CheckpointDocument) -> list[str]:
         problems = [
             f"{path} has state, but is no longer in the graph"
             for path, values in document["state"].items()
@@ -101,7 +102,8 @@ class AgentFrameworkWorkflow(FrameworkWorkflow):
         ]
         for path, frame in document["resume"]["frames"].items():
             if path not in self._workflows:
-                problems += [self.why_not_without(path)] if frame["messages"] or frame["requests"] else []
+                if frame["messages"] or frame["requests"]:
+                    problems.append(self.missing_node_problem(path))
                 continue
             sources = [each["source"].removeprefix(INTERNAL) for each in frame["messages"]]
             problems += [
@@ -124,11 +126,10 @@ class AgentFrameworkWorkflow(FrameworkWorkflow):
     def change_message(self, document: CheckpointDocument, message: Message, new: Tree) -> None:
         if message.joined and not (type(new) is list and len(new) == len(message.joined)):
             raise ValueRefused(f"The list of a fan-in needs one item for each of {', '.join(message.joined)}.")
-        parts = (
-            zip(message.joined, message.value, new, strict=True)
-            if message.joined
-            else [(message.source, message.value, new)]
-        )
+        if message.joined:
+            parts = list(zip(message.joined, message.value, new, strict=True))
+        else:
+            parts = [(message.source, message.value, new)]
         for source, old, value in parts:
             entries = [
                 entry

@@ -16,7 +16,9 @@ class _Waiter(NamedTuple):
 class StepGate:
     """The point at which a framework waits between its steps, so that the debugger can hold it there.
 
-    While it is open, steps may begin and be recorded. Recording one uses up one of those that it was opened for.
+    While it is open, steps may begin and be recorded. It is opened for a number of steps, and shuts when that many have
+    been recorded. A waiter's `record` is called under the lock: on the framework's thread if the gate is open, and
+    otherwise on the thread that opens it.
     """
 
     def __init__(self, changed: Callable[[], None]) -> None:
@@ -26,8 +28,8 @@ class StepGate:
         self._steps: int | None = 0
         self._waiters: list[_Waiter] = []
         self._frozen: list[_Waiter] = []
-        self._spent = 0.0
-        self._opened: float | None = None
+        self._seconds_open = 0.0
+        self._opened_at: float | None = None
 
     @property
     def is_open(self) -> bool:
@@ -40,28 +42,29 @@ class StepGate:
 
     def clock(self) -> int:
         """Microseconds, which stand still while the gate is shut."""
-        opened = self._opened
-        since_opened = 0 if opened is None else time.perf_counter() - opened
-        return round(1e6 * (self._spent + since_opened))
+        opened_at = self._opened_at
+        since_opened = 0 if opened_at is None else time.perf_counter() - opened_at
+        return round(1e6 * (self._seconds_open + since_opened))
 
     def wait(self, owner: object, record: Callable[[], None] | None = None) -> Future[None]:
         """Done when the gate is open and `record`, if given, has been called."""
         future: Future[None] = Future()
         with self.lock:
             self._waiters.append(_Waiter(owner, future, record))
-            self._serve()
+            self._release_waiters()
         return future
 
     def open(self, steps: int | None) -> None:
+        """Let so many steps be recorded, or with None, any number."""
         with self.lock:
             self._steps = steps
-            self._serve()
+            self._release_waiters()
 
     def shut_after_this_step(self) -> None:
         with self.lock:
             self._steps = 1 if self.is_open else 0
 
-    def _serve(self) -> None:
+    def _release_waiters(self) -> None:
         """Steps that have ended are recorded before any other may begin."""
         while self.is_open and self._waiters:
             waiter = next((each for each in self._waiters if each.record), self._waiters[0])
@@ -73,14 +76,15 @@ class StepGate:
                 self._waiters.remove(waiter)
                 if waiter.future.set_running_or_notify_cancel():
                     waiter.future.set_result(None)
-        if self.is_open == (self._opened is None):
-            self._spent = self.clock() / 1e6
-            self._opened = time.perf_counter() if self.is_open else None
+        # The gate has just opened or shut, so start or stop the clock.
+        if self.is_open == (self._opened_at is None):
+            self._seconds_open = self.clock() / 1e6
+            self._opened_at = time.perf_counter() if self.is_open else None
         if not self.is_open:
             self._changed()
 
     def dismiss(self, owner: object, *, freeze: bool) -> None:
-        """Cancel the waits of `owner`, or with `freeze`, let them last for good."""
+        """Cancel the waits of `owner`, or with `freeze`, let them never end."""
         with self.lock:
             dismissed = [each for each in self._waiters if each.owner is owner]
             self._waiters = [each for each in self._waiters if each.owner is not owner]
@@ -91,7 +95,10 @@ class StepGate:
                     waiter.future.cancel()
 
     def never(self) -> Future[None]:
-        """It is kept, since a task that waits on what nobody holds is collected, which runs its clean-up."""
+        """A wait that never ends.
+
+        It is kept, since a task that waits on an unreferenced future is garbage-collected, which runs its clean-up.
+        """
         waiter = _Waiter(None, Future(), None)
         self._frozen.append(waiter)
         return waiter.future

@@ -30,18 +30,22 @@ def migrate(
     # A store that was only viewed knows too little of the graph to say what changed.
     changes = differences(old, workflow.topology) if old.python else []
     document = clone(checkpoint.document)
-    if problems := [*_missing(workflow, checkpoint), *workflow.obstacles(document), *_unreadable(workflow, document)]:
+    problems = [
+        *_missing_nodes(workflow, checkpoint),
+        *workflow.restore_problems(document),
+        *_unreadable_values(workflow, document),
+    ]
+    if problems:
         raise ChangedCodeError(checkpoint.id, list(dict.fromkeys(problems)), changes)
-    return MigratedCheckpoint(
-        document, changes, [_edit(workflow, checkpoint, document, *each) for each in edits.items()]
-    )
+    edited = [_edit(workflow, checkpoint, document, path, value) for path, value in edits.items()]
+    return MigratedCheckpoint(document, changes, edited)
 
 
-def _missing(workflow: FrameworkWorkflow, checkpoint: CheckpointData) -> list[str]:
+def _missing_nodes(workflow: FrameworkWorkflow, checkpoint: CheckpointData) -> list[str]:
     known = {node.path for node in workflow.topology.nodes}
     return [
         *(
-            workflow.why_not_without(each.route.target)
+            workflow.missing_node_problem(each.route.target)
             for each in checkpoint.in_flight
             if each.route.target and each.route.target not in known
         ),
@@ -53,7 +57,7 @@ def _missing(workflow: FrameworkWorkflow, checkpoint: CheckpointData) -> list[st
     ]
 
 
-def _unreadable(workflow: FrameworkWorkflow, document: CheckpointDocument) -> list[str]:
+def _unreadable_values(workflow: FrameworkWorkflow, document: CheckpointDocument) -> list[str]:
     values = [
         (f"{owner}.{key}" if section == "state" else f"shared.{key}", tree)
         for section in ("state", "shared")
@@ -62,15 +66,15 @@ def _unreadable(workflow: FrameworkWorkflow, document: CheckpointDocument) -> li
         if key != NOT_RESTORED
     ]
     problems = []
-    for place, tree in (*values, ("a message or a request", document["resume"]["frames"])):
+    for where, tree in (*values, ("a message or a request", document["resume"]["frames"])):
         try:
             workflow.codec.decode(tree)
         except ValueRefused as error:
-            problems.append(f"in {place}, {error}")
+            problems.append(f"in {where}, {error}")
     return problems
 
 
-def _place_of(path: str, document: CheckpointDocument) -> ValuePath:
+def _value_path_of(path: str, document: CheckpointDocument) -> ValuePath:
     steps = parse_path(path)
     try:
         return find_value_path(steps, document)
@@ -83,17 +87,17 @@ def _place_of(path: str, document: CheckpointDocument) -> ValuePath:
 def _edit(
     workflow: FrameworkWorkflow, checkpoint: CheckpointData, document: CheckpointDocument, path: str, value: Any
 ) -> str:
-    place = _place_of(path, document)
+    where = _value_path_of(path, document)
     frames = document["resume"]["frames"]
-    if place.section == "shared" and all(frame.get("owner", name) != place.owner for name, frame in frames.items()):
-        raise StepscopeError(f"{path} cannot be edited here: {place.owner} has ended, and begins afresh each time.")
-    if place.steps[:1] == (NOT_RESTORED,):
+    if where.section == "shared" and all(frame.get("owner", name) != where.owner for name, frame in frames.items()):
+        raise StepscopeError(f"{path} cannot be edited here: {where.owner} has ended, and begins afresh each time.")
+    if where.steps[:1] == (NOT_RESTORED,):
         raise StepscopeError(f"{path} cannot be edited, since {workflow.framework.name} does not restore it.")
-    if place.section in ("state", "shared") and len(place.steps) == 1:
-        values = values_in(document, place.section)[place.owner]
-        key = place.steps[0]
+    if where.section in ("state", "shared") and len(where.steps) == 1:
+        values = values_in(document, where.section)[where.owner]
+        key = where.steps[0]
         if key in values and (chat := workflow.as_conversation(workflow.codec.decode(values[key]), value)) is not None:
-            values_in(document, place.section)[place.owner] = values | {key: workflow.codec.encode(chat, path)}
+            values_in(document, where.section)[where.owner] = values | {key: workflow.codec.encode(chat, path)}
             return f"{path.strip()} was rewritten, with {counted(len(chat), 'message')}"
     before = [Message(each.message.source, each.message.value, [each.route]) for each in checkpoint.in_flight]
     messages = [Message(each.source, each.value, each.routes) for each in before]
@@ -106,7 +110,7 @@ def _edit(
 
 
 def set_snapshot(snapshot: FrameworkSnapshot, document: CheckpointDocument) -> None:
-    """All but the messages in flight, which only the framework can tell."""
+    """Fill a snapshot from a document, except for the messages in flight, which only the framework can tell."""
     resume = document["resume"]
     snapshot.state = document["state"]
     snapshot.shared = document["shared"]
@@ -127,11 +131,11 @@ def set_snapshot(snapshot: FrameworkSnapshot, document: CheckpointDocument) -> N
 
 def link_observed_messages(snapshot: FrameworkSnapshot, checkpoint: CheckpointData) -> None:
     """Tell each message that the framework holds again where history has it."""
-    free = list(enumerate(checkpoint.record.messages))[checkpoint.record.early :]
+    unlinked = list(enumerate(checkpoint.record.messages))[checkpoint.record.early :]
     for message in (each for some in snapshot.observed_messages.values() for each in some):
-        from_its_source = [each for each in free if each[1].source == message.source]
+        from_its_source = [each for each in unlinked if each[1].source == message.source]
         if from_its_source:
             found = next((each for each in from_its_source if same(each[1].value, message.value)), from_its_source[0])
             message.ref = MessageRef(checkpoint.id, found[0])
             if len(from_its_source) > 1:
-                free.remove(found)
+                unlinked.remove(found)

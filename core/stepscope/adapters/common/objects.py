@@ -27,7 +27,7 @@ _PROCESS = secrets.token_hex(4)
 _NEW: Any = vars(copyreg)["__newobj__"]
 
 
-def special(name: str, shown: Tree, **more: Tree) -> Tree:
+def special_value(name: str, shown: Tree, **more: Tree) -> Tree:
     """A value that reads as `shown`. `more` says how it is rebuilt."""
     return tagged("registered", shown, type=name) | {"more": more}
 
@@ -58,17 +58,17 @@ class _ObjectEncoder(Encoder):
         try:
             return _ObjectEncoder(self._codec, is_within_object=True).encode(value, depth - 1)
         except EncodingRefused:
-            return self._codec.stand_in(value)
+            return self._codec.placeholder(value)
 
     def _annotation(self, value: Any, depth: int) -> Tree:
         origin = typing.get_origin(value)
         if origin is None:
-            return special("builtins:type", value.__name__, named=self._names.name(value))
+            return special_value("builtins:type", value.__name__, named=self._names.name(value))
         arguments = self.encode(list(typing.get_args(value)), depth)
         if origin in (typing.Union, types.UnionType):
-            return special("builtins:type", label(value), either=arguments)
+            return special_value("builtins:type", label(value), either=arguments)
         if isinstance(origin, type):
-            return special("builtins:type", label(value), origin=self.encode(origin, depth), arguments=arguments)
+            return special_value("builtins:type", label(value), origin=self.encode(origin, depth), arguments=arguments)
         return self._sealed(value)
 
     def _object(self, value: Any, depth: int) -> Tree:
@@ -77,31 +77,35 @@ class _ObjectEncoder(Encoder):
             raise EncodingRefused("is a secret")
         try:
             make, arguments, state, *items = value.__reduce_ex__(2)
-            attributes = attributes_in(state) if make is _NEW and arguments == (cls,) and not any(items) else None
+            is_plain = make is _NEW and arguments == (cls,) and not any(items)
+            attributes = attributes_in(state) if is_plain else None
         except Exception:  # it cannot be copied in the ordinary way
             attributes = None
         if attributes is None:
             return self._sealed(value)
-        blank = self._codec.blank(cls)
+        empty = self._codec.empty_attributes(cls)
         fields = {
             name: item
             for name, item in attributes.items()
-            if not (name in blank and type(item) is type(blank[name]) and item == blank[name])
+            if not (name in empty and type(item) is type(empty[name]) and item == empty[name])
         }
         return tagged("dataclass", self._payload(fields, depth), type=self._names.name(cls))
 
     def _sealed(self, value: Any) -> Tree:
         try:
             shown = storable_text(shorten(repr(value), 2000))
-            return special(self._names.name(type(value)), shown, sealed=self._codec.seal(value))
+            return special_value(self._names.name(type(value)), shown, sealed=self._codec.seal(value))
         except Exception:  # the framework could not store it either
             if self._is_within_object:
                 raise EncodingRefused("cannot be stored") from None
-            return self._codec.stand_in(value)
+            return self._codec.placeholder(value)
 
 
 class ObjectCodec(Codec):
-    """Encoding never fails, since the workflow must run as it would without us. Only going back decodes."""
+    """The codec for another framework's values.
+
+    Encoding never fails, since the workflow must run as it would without us. Only going back decodes.
+    """
 
     packages: ClassVar[tuple[str, ...]] = ()
     """The framework's own, whose modules may be imported to rebuild a value."""
@@ -112,10 +116,10 @@ class ObjectCodec(Codec):
         super().__init__(TypeNames(namespaces, classes))
         self._own_modules = {each.get("__name__") for each in namespaces} | {cls.__module__ for cls in classes}
         self.not_stored: dict[str, None] = {}
-        """The names of the types that only have a stand-in."""
+        """The names of the types that only have a placeholder."""
         self._kept: dict[str, Any] = {}
 
-    def blank(self, cls: type) -> dict[str, Any]:
+    def empty_attributes(self, cls: type) -> dict[str, Any]:
         """The attributes that are left out while they have these values."""
         return {}
 
@@ -126,18 +130,19 @@ class ObjectCodec(Codec):
     def unseal(self, sealed: Any) -> Any:
         raise NotImplementedError
 
-    def stand_in(self, value: Any) -> Tree:
+    def placeholder(self, value: Any) -> Tree:
+        """The tree of a value that cannot be stored. The value is kept in memory, for a restore in place."""
         name = self.names.name(type(value))
         token = f"{_PROCESS}-{id(value):x}"
         self._kept[token] = value
         self.not_stored[short_name(name)] = None
-        return special(name, NOT_STORED, kept=token)
+        return special_value(name, NOT_STORED, kept=token)
 
     def encode(self, value: Any, what: str = "The value", *, depth: int = 0) -> Tree:
         try:
             return _ObjectEncoder(self).encode(value, depth)
         except EncodingRefused:
-            return self.stand_in(value)
+            return self.placeholder(value)
 
     def _rebuild(self, tree: Tree, payload: Any, more: dict[str, Any]) -> Any:
         if TYPE not in tree:
@@ -150,7 +155,7 @@ class ObjectCodec(Codec):
         if tree[TAG] != "dataclass" or user_types.kind_of(cls) is not None:
             return user_types.join(tree[TAG], cls, payload, more)
         instance = cls.__new__(cls)
-        attributes = self.blank(cls) | payload
+        attributes = self.empty_attributes(cls) | payload
         if hasattr(cls, "__setstate__"):
             instance.__setstate__(attributes)
         else:
@@ -170,8 +175,10 @@ class ObjectCodec(Codec):
                 return origin[tuple(arguments)]
             case {"kept": token} if token in self._kept:
                 return self._kept[token]
-            case {"member": _} if issubclass(cls := self.find(name), enum.Enum):
-                return cls(shown)
+            case {"member": _}:
+                cls = self.find(name)
+                if issubclass(cls, enum.Enum):
+                    return cls(shown)
         raise user_types.Mismatch("it was not stored, so only the objects of the run that made it can go on with it")
 
     def find(self, name: str) -> type:
@@ -191,18 +198,19 @@ def _users_class(name: str, own_modules: Collection[object]) -> type | None:
     module, _, qualified = name.partition(":")
     if module != "__main__" and "<locals>" not in qualified:
         return None
-    wanted = qualified.partition("#")[0]
-    fitting = [
+    class_name = qualified.partition("#")[0]
+    candidates = [
         cls
         for cls in _all_classes()
-        if wanted in (cls.__qualname__, cls.__name__)
+        if class_name in (cls.__qualname__, cls.__name__)
         and is_users_file("", getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
     ]
-    fitting = [cls for cls in fitting if cls.__module__ in own_modules] or fitting
-    # Of namesakes, those of code that was loaded earlier are no longer their module's.
-    return next((cls for cls in fitting if vars(sys.modules[cls.__module__]).get(wanted) is cls), None) or (
-        fitting[-1] if fitting else None
-    )
+    candidates = [cls for cls in candidates if cls.__module__ in own_modules] or candidates
+    # Of classes with the same name, those of code that was loaded earlier are no longer their module's.
+    for cls in candidates:
+        if vars(sys.modules[cls.__module__]).get(class_name) is cls:
+            return cls
+    return candidates[-1] if candidates else None
 
 
 def _all_classes() -> Iterator[type]:

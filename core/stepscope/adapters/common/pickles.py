@@ -1,4 +1,4 @@
-"""Shows what a pickle holds without running or importing anything: every name in it gets an inert stand-in."""
+"""Shows what a pickle holds without running or importing anything: every name in it gets an inert placeholder."""
 
 import datetime as dt
 import decimal
@@ -8,13 +8,13 @@ import uuid
 from collections.abc import Callable, Collection
 from typing import Any
 
-from stepscope.adapters.common.objects import attributes_in, special
+from stepscope.adapters.common.objects import attributes_in, special_value
 from stepscope.errors import ValueRefused
 from stepscope.values.codec import Codec
 from stepscope.values.tree import MAX_DEPTH, TAG, Tree, dumps, is_storable_text, tagged
 from stepscope.values.type_names import short_name
 
-_MOST_PARTS = 5_000_000
+_MAX_PARTS = 5_000_000
 _PLAIN: dict[str, Callable[..., Any]] = {
     "datetime:datetime": dt.datetime,
     "datetime:date": dt.date,
@@ -27,7 +27,9 @@ _PLAIN: dict[str, Callable[..., Any]] = {
 """Values that only hold what they are given."""
 
 
-class _Inert:
+class _Placeholder:
+    """The base of the classes that replace those in a pickle. An instance only keeps what it is given."""
+
     name = ""
     arguments: tuple[Any, ...]
     items: list[Any]
@@ -35,7 +37,7 @@ class _Inert:
     state: Any = None
     was_called = False
 
-    def __new__(cls, *arguments: Any, **keywords: Any) -> "_Inert":
+    def __new__(cls, *arguments: Any, **keywords: Any) -> "_Placeholder":
         self = super().__new__(cls)
         self.arguments = arguments
         self.items = []
@@ -57,11 +59,11 @@ class _Inert:
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> type:
-        return type("StandIn", (_Inert,), {"name": f"{module}:{name}"})
+        return type("StandIn", (_Placeholder,), {"name": f"{module}:{name}"})
 
 
 class FinishedTree:
-    """A tree that is finished, within data that is not."""
+    """A value that is already a tree, within data that has yet to be converted."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
@@ -77,7 +79,7 @@ def read_pickle(data: bytes, sparse_classes: Collection[str] = ()) -> Tree:
 
 
 def tree_of(value: Any) -> Tree:
-    """For plain data that may hold stand-ins and finished trees. Raises ValueError."""
+    """For plain data that may hold placeholders and finished trees. Raises ValueError."""
     return _TreeConverter().tree(value, 0)
 
 
@@ -88,11 +90,13 @@ class _TreeConverter:
         self._open: set[int] = set()
 
     def tree(self, value: Any, depth: int) -> Tree:
-        self._parts += 1 + (len(value) // 50 if isinstance(value, (str, bytes)) else 0)
-        if depth > MAX_DEPTH or self._parts > _MOST_PARTS:
-            raise ValueError(f"a value is nested more than {MAX_DEPTH} deep, or has more than {_MOST_PARTS:,} parts")
+        self._parts += 1
+        if isinstance(value, (str, bytes)):
+            self._parts += len(value) // 50
+        if depth > MAX_DEPTH or self._parts > _MAX_PARTS:
+            raise ValueError(f"a value is nested more than {MAX_DEPTH} deep, or has more than {_MAX_PARTS:,} parts")
         if id(value) in self._open:
-            return special("builtins:object", "contains itself", lost=True)
+            return special_value("builtins:object", "contains itself", lost=True)
         self._open.add(id(value))
         try:
             return self._tree(value, depth + 1)
@@ -104,33 +108,44 @@ class _TreeConverter:
             return value.tree
         if isinstance(value, (list, tuple, set, frozenset)):
             items = [self.tree(item, depth) for item in value]
-            ordered = items if isinstance(value, (list, tuple)) else sorted(items, key=dumps)
-            return items if type(value) is list else tagged(type(value).__name__, ordered)
+            if type(value) is list:
+                return items
+            if not isinstance(value, (list, tuple)):
+                items.sort(key=dumps)
+            return tagged(type(value).__name__, items)
         if isinstance(value, dict):
             if TAG not in value and all(type(key) is str and is_storable_text(key) for key in value):
                 return {key: self.tree(item, depth) for key, item in value.items()}
             return tagged("dict", [[self.tree(key, depth), self.tree(item, depth)] for key, item in value.items()])
-        if isinstance(value, type) and issubclass(value, _Inert):
+        if isinstance(value, type) and issubclass(value, _Placeholder):
             return _class(value.name)
-        if isinstance(value, _Inert):
+        if isinstance(value, _Placeholder):
             return self._object(value, depth)
         try:
             return Codec().encode(value)
         except ValueRefused as error:
             raise ValueError(str(error)) from None
 
-    def _object(self, inert: _Inert, depth: int) -> Tree:
-        name = type(inert).name
-        arguments = inert.arguments
-        attributes = attributes_in(inert.state)
+    def _object(self, placeholder: _Placeholder, depth: int) -> Tree:
+        name = type(placeholder).name
+        arguments = placeholder.arguments
+        attributes = attributes_in(placeholder.state)
         if name in _PLAIN:
-            return self.tree(_plain(inert), depth)
+            return self.tree(_plain(placeholder), depth)
         if name == "uuid:UUID" and attributes:
             return self.tree(uuid.UUID(int=attributes["int"]), depth)
-        if name in ("collections:OrderedDict", "collections:defaultdict") or name == "collections:Counter":
-            entries = self.tree(arguments[0] if name.endswith("Counter") else inert.entries, depth)
-            return entries if name.endswith("defaultdict") else tagged(short_name(name), entries)
-        if not inert.was_called and not arguments and attributes is not None and not (inert.items or inert.entries):
+        if name == "collections:defaultdict":
+            return self.tree(placeholder.entries, depth)
+        if name == "collections:OrderedDict":
+            return tagged(short_name(name), self.tree(placeholder.entries, depth))
+        if name == "collections:Counter":
+            return tagged(short_name(name), self.tree(arguments[0], depth))
+        if (
+            not placeholder.was_called
+            and not arguments
+            and attributes is not None
+            and not (placeholder.items or placeholder.entries)
+        ):
             return self._record(name, attributes, depth)
         match name, arguments:
             case "builtins:type", (None,):
@@ -138,13 +153,17 @@ class _TreeConverter:
             case "types:GenericAlias", (origin, tuple(parts)):
                 shown = short_name(getattr(origin, "name", ""))
                 trees = self.tree(list(parts), depth)
-                return special("builtins:type", shown, origin=self.tree(origin, depth), arguments=trees)
-            case "builtins:getattr", (type() as owner, str(member)) if issubclass(owner, _Inert):
+                return special_value("builtins:type", shown, origin=self.tree(origin, depth), arguments=trees)
+            case "builtins:getattr", (type() as owner, str(member)) if issubclass(owner, _Placeholder):
                 return tagged("enum", member, type=owner.name)
-            case _, (str() | int() as member,) if inert.was_called and inert.state is None:
-                return special(name, member, member=True)
-        held = [each for each in (*arguments, inert.state, inert.items, inert.entries) if each not in (None, [], {})]
-        return special(name, self.tree(held, depth), lost=True)
+            case _, (str() | int() as member,) if placeholder.was_called and placeholder.state is None:
+                return special_value(name, member, member=True)
+        held = [
+            each
+            for each in (*arguments, placeholder.state, placeholder.items, placeholder.entries)
+            if each not in (None, [], {})
+        ]
+        return special_value(name, self.tree(held, depth), lost=True)
 
     def _record(self, name: str, attributes: dict[str, Any], depth: int) -> Tree:
         if "__pydantic_fields_set__" in attributes:
@@ -156,11 +175,11 @@ class _TreeConverter:
 
 
 def _class(name: str) -> Tree:
-    return special("builtins:type", short_name(name), named=name)
+    return special_value("builtins:type", short_name(name), named=name)
 
 
 def _plain(value: Any) -> Any:
-    if not isinstance(value, _Inert):
+    if not isinstance(value, _Placeholder):
         return value
     make = _PLAIN.get(type(value).name)
     try:

@@ -28,7 +28,7 @@ def add_snapshot(branch: Branch, snapshot: FrameworkSnapshot, cause: StepCause, 
 
 
 class RecordBuilder:
-    """The maker of the record of checkpoint `id` from a snapshot, given its parent's document and messages in flight."""
+    """The builder of checkpoint `id`'s record, from a snapshot and the parent's document and messages in flight."""
 
     def __init__(
         self,
@@ -36,14 +36,14 @@ class RecordBuilder:
         step: int,
         snapshot: FrameworkSnapshot,
         document: CheckpointDocument,
-        flight: list[MessageDelivery],
+        in_flight: list[MessageDelivery],
     ) -> None:
         self._id = id
         self._step = step
         self._snapshot = snapshot
         self._old = document
-        self._inbox = list(flight)
-        self._taken: set[int] = set()
+        self._inbox = list(in_flight)
+        self._used_deliveries: set[int] = set()
         self._messages: list[Message] = []
         self._changes: list[Change] = []
         self._calls: dict[NodeCall, HandlerCall] = {}
@@ -57,23 +57,19 @@ class RecordBuilder:
                 if node_call.outputs
             ]
             snapshot.node_calls = []
-        for slot, (request, observed_message) in snapshot.answers.items():
+        for slot, (request_id, answer) in snapshot.answers.items():
             asked = self._old["requests"][slot]
             causes = [MessageRef(*asked["from"])]
-            self._deliver(
-                observed_message,
-                Message(
-                    observed_message.source, observed_message.value, observed_message.routes, None, causes, [], request
-                ),
-            )
-            self._messages[-1].request = asked["data"]
+            message = Message(answer.source, answer.value, answer.routes, None, causes, [], request_id)
+            message.request = asked["data"]
+            self._deliver(answer, message)
         first = min((node_call.began for node_call in snapshot.node_calls), default=0)
         for node_call in snapshot.node_calls:
-            place = self._delivery_for(node_call)
+            delivery = self._delivery_for(node_call)
             self._calls[node_call] = HandlerCall(
                 node_call.executor,
                 node_call.handler,
-                place,
+                delivery,
                 node_call.began - first,
                 node_call.took,
                 [],
@@ -81,10 +77,9 @@ class RecordBuilder:
                 node_call.notes,
             )
         early = len(self._messages)
-        for observed_message in (
-            observed_message for some in snapshot.observed_messages.values() for observed_message in some
-        ):
-            self._send(observed_message)
+        for sent in snapshot.observed_messages.values():
+            for observed in sent:
+                self._send(observed)
         if not self._messages and not self._calls and cause != "edit":
             self._messages.append(Message("", None, [Route(snapshot.topology.start, "buffered", "nothing was sent")]))
         slots = self._change_requests()
@@ -98,88 +93,65 @@ class RecordBuilder:
         now = round(snapshot.at or time.time(), 3)
         return StepRecord(parent, self._step, now, branch, cause, label, self._changes, calls, self._messages, early)
 
-    def _add(self, observed_message: ObservedMessage, message: Message) -> MessageRef:
+    def _add(self, observed: ObservedMessage, message: Message) -> MessageRef:
         ref = MessageRef(self._id, len(self._messages))
-        observed_message.ref = observed_message.ref or ref
+        observed.ref = observed.ref or ref
         self._messages.append(message)
         return ref
 
-    def _deliver(self, observed_message: ObservedMessage, message: Message) -> None:
-        self._inbox.append(MessageDelivery(self._add(observed_message, message), message, message.routes[0]))
+    def _deliver(self, observed: ObservedMessage, message: Message) -> None:
+        self._inbox.append(MessageDelivery(self._add(observed, message), message, message.routes[0]))
 
-    def _is(self, delivery: MessageDelivery, observed_message: ObservedMessage) -> bool:
-        return delivery.ref == observed_message.ref or (
-            not delivery.message.joined and delivery.message.causes == [observed_message.ref]
+    def _carries(self, delivery: MessageDelivery, observed: ObservedMessage) -> bool:
+        return delivery.ref == observed.ref or (
+            not delivery.message.joined and delivery.message.causes == [observed.ref]
         )
 
     def _delivery_for(self, node_call: NodeCall) -> int:
-        """A message that is no longer in flight, as that to a graph which has stepped since, is repeated."""
-        observed_message = node_call.observed_message
-        fitting = [
+        """The index in the inbox of the message that a call handled.
+
+        A message that is no longer in flight, such as one to a graph that has stepped since, is delivered again.
+        """
+        observed = node_call.observed_message
+        candidates = [
             index
             for index, (ref, message, route) in enumerate(self._inbox)
             if node_call.executor in (route.target, route.receiver)
-            and (
-                ref == observed_message.ref
-                or (message.source == observed_message.source and same(message.value, observed_message.value))
-            )
+            and (ref == observed.ref or (message.source == observed.source and same(message.value, observed.value)))
         ]
-        if fitting:
+        if candidates:
             index = min(
-                fitting, key=lambda each: (not self._is(self._inbox[each], observed_message), each in self._taken)
+                candidates,
+                key=lambda each: (not self._carries(self._inbox[each], observed), each in self._used_deliveries),
             )
         else:
             index = len(self._inbox)
-            causes = [observed_message.ref] if observed_message.ref else []
+            causes = [observed.ref] if observed.ref else []
             route = Route(node_call.executor, reason="it was waiting to be handled")
-            self._deliver(
-                observed_message,
-                Message(
-                    observed_message.source, observed_message.value, [route], None, causes, observed_message.joined
-                ),
-            )
-        self._taken.add(index)
+            self._deliver(observed, Message(observed.source, observed.value, [route], None, causes, observed.joined))
+        self._used_deliveries.add(index)
         return index
 
-    def _send(self, observed_message: ObservedMessage) -> None:
-        if observed_message.ref is None:
-            call = next(
-                (index for index, node_call in enumerate(self._calls) if node_call is observed_message.sender), None
-            )
-            causes = [part.ref for part in observed_message.parts if part.ref]
+    def _send(self, observed: ObservedMessage) -> None:
+        if observed.ref is None:
+            call = next((index for index, node_call in enumerate(self._calls) if node_call is observed.sender), None)
+            causes = [part.ref for part in observed.parts if part.ref]
             self._add(
-                observed_message,
-                Message(
-                    observed_message.source,
-                    observed_message.value,
-                    observed_message.routes,
-                    call,
-                    causes,
-                    observed_message.joined,
-                ),
+                observed, Message(observed.source, observed.value, observed.routes, call, causes, observed.joined)
             )
-        elif routes := [route for route in observed_message.routes if route.status == "delivered"]:
-            self._add(
-                observed_message,
-                Message(
-                    observed_message.source,
-                    observed_message.value,
-                    routes,
-                    None,
-                    [observed_message.ref],
-                    observed_message.joined,
-                ),
-            )
+        elif routes := [route for route in observed.routes if route.status == "delivered"]:
+            # History has it already, and it is still in flight.
+            self._add(observed, Message(observed.source, observed.value, routes, None, [observed.ref], observed.joined))
 
     def _joins(self) -> Tree:
-        def held(observed_message: ObservedMessage) -> Tree:
-            return {"value": observed_message.value, "from": list(observed_message.ref or (self._id, 0))}
+        def held(observed: ObservedMessage) -> Tree:
+            return {"value": observed.value, "from": list(observed.ref or (self._id, 0))}
 
         return {
             name: {
                 "target": join.target,
                 "sources": join.sources,
-                "held": {source: list(map(held, observed_messages)) for source, observed_messages in join.held.items()},
+                "held": {source: list(map(held, parts)) for source, parts in join.held.items()},
             }
             for name, join in self._snapshot.joins.items()
         }
@@ -195,14 +167,17 @@ class RecordBuilder:
         }
         self._changes += [Change("delete", ("requests", slot)) for slot in before if slot not in kept]
         known = {each["id"] for each in kept.values()}
-        new = [(id, pending_request) for id, pending_request in snapshot.pending_requests.items() if id not in known]
-        for number, (id, pending_request) in enumerate(new, 1):
+        new = [(id, request) for id, request in snapshot.pending_requests.items() if id not in known]
+        for number, (id, request) in enumerate(new, 1):
             slot = f"{self._step}.{number}"
-            call = self._calls.get(pending_request.asker) if pending_request.asker else None
-            origin = self._inbox[call.delivery if call else 0].ref if self._inbox else (self._id, 0)
-            asked = {"port": pending_request.port, "data": pending_request.data, "from": list(origin)}
-            (call.changes if call else self._changes).append(Change("set", ("requests", slot), asked))
-            kept[slot] = {"id": id, "schema": pending_request.schema}
+            call = self._calls.get(request.asker) if request.asker else None
+            origin = MessageRef(self._id, 0)
+            if self._inbox:
+                origin = self._inbox[call.delivery if call else 0].ref
+            asked = {"port": request.port, "data": request.data, "from": list(origin)}
+            changes = call.changes if call else self._changes
+            changes.append(Change("set", ("requests", slot), asked))
+            kept[slot] = {"id": id, "schema": request.schema}
         return kept
 
     def _change_values(self, section: str, owners: dict[str, dict[str, Tree]]) -> None:
@@ -214,9 +189,10 @@ class RecordBuilder:
             before = old.get(owner, {})
             for key in before | values:
                 if changes := _difference(before.get(key, MISSING), values.get(key, MISSING), (section, owner, key)):
-                    self._attribute(changes, section, owner, key)
+                    self._assign_to_writers(changes, section, owner, key)
 
-    def _attribute(self, changes: list[Change], section: str, owner: str, key: str) -> None:
+    def _assign_to_writers(self, changes: list[Change], section: str, owner: str, key: str) -> None:
+        """Give the changes of one key to the calls that made them, or failing that, to the step."""
         node_calls = list(self._calls)
         if section == "state":
             writers = [node_call for node_call in node_calls if node_call.executor == owner]
@@ -227,15 +203,19 @@ class RecordBuilder:
                 for node_call, share in zip(writers, shares, strict=True):
                     self._calls[node_call].changes.append(share)
                 return
-        writers = (
-            writers or [node_call for node_call in node_calls if parent_of(node_call.executor) == owner] or node_calls
-        )
-        (self._calls[writers[-1]].changes if writers else self._changes).extend(changes)
+        if not writers:
+            writers = [node_call for node_call in node_calls if parent_of(node_call.executor) == owner] or node_calls
+        if writers:
+            self._calls[writers[-1]].changes.extend(changes)
+        else:
+            self._changes.extend(changes)
 
 
 def _difference(old: Tree, new: Tree, path: RawPath) -> list[Change]:
-    if old is MISSING or new is MISSING:
-        return [Change("set", path, new) if old is MISSING else Change("delete", path)]
+    if old is MISSING:
+        return [Change("set", path, new)]
+    if new is MISSING:
+        return [Change("delete", path)]
     return diff(old, new, path)
 
 

@@ -62,7 +62,7 @@ class ObservedJoin:
 
 @dataclass
 class FrameworkSnapshot:
-    """All that a framework holds now, and what has happened since its last checkpoint."""
+    """The copy of all that a framework holds now, and of what has happened since its last checkpoint."""
 
     topology: Topology
     state: dict[str, dict[str, Tree]] = field(default_factory=dict)

@@ -34,7 +34,7 @@ def trees_of(parents: dict[str, str | None]) -> list[list[str]]:
     children: dict[str | None, list[str]] = {}
     for id, parent in parents.items():
         children.setdefault(parent if parent in parents else None, []).append(id)
-    order = {id: place for place, id in enumerate(parents)}
+    order = {id: index for index, id in enumerate(parents)}
     trees = [[root] for root in children.get(None, ())]
     for tree in trees:
         for id in tree:

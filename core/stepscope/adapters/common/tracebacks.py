@@ -14,5 +14,7 @@ _FRAME = re.compile(r'^  File "(.*)", line \d+', re.MULTILINE)
 def from_users_code_on(failure: Failure) -> Failure:
     """If none of the frames is the user's, all stay."""
     causes, heading, frames = failure.traceback.rpartition(_HEADING)
+    if not heading:
+        return failure
     first = next((each.start() for each in _FRAME.finditer(frames) if not is_library(each[1])), 0)
-    return replace(failure, traceback=causes + heading + frames[first:]) if heading else failure
+    return replace(failure, traceback=causes + heading + frames[first:])

@@ -55,10 +55,10 @@ class FrameworkWorkflow(ABC):
     def configure_as_a_server(self) -> None:  # noqa: B027
         """Give it what the framework's server would, since that is where it is meant to run."""
 
-    def why_not_without(self, path: str) -> str:
+    def missing_node_problem(self, path: str) -> str:
         return f"{path} runs next, but is no longer in the graph; {self.framework.name} would skip it without a word"
 
-    def obstacles(self, document: CheckpointDocument) -> list[str]:
+    def restore_problems(self, document: CheckpointDocument) -> list[str]:
         """Why the framework cannot go on from a checkpoint, besides the nodes that are gone."""
         return []
 
@@ -70,16 +70,19 @@ def describe_node(
     bodies = {name: body for name, each in handlers.items() if (body := code.code_of(each))}
     file = next((body.co_filename for body in bodies.values()), "")
     members = {name: getattr(each, "__func__", each) for name, each in {**others, **handlers}.items()}
+    summary = ""
+    if isinstance(doc, str):
+        summary = storable_text(inspect.cleandoc(doc).partition("\n\n")[0])
     return NodeInfo(
         path,
         "executor",
         type,
         accepts,
         sends,
-        doc=storable_text(inspect.cleandoc(doc).partition("\n\n")[0]) if isinstance(doc, str) else "",
+        doc=summary,
         file=storable_text(os.path.abspath(file)) if file else "",
         lines={name: body.co_firstlineno for name, body in bodies.items() if body.co_filename == file},
-        code={name: mark for name, item in members.items() if (mark := code.fingerprint(item))},
+        code={name: fingerprint for name, item in members.items() if (fingerprint := code.fingerprint(item))},
         helpers=helpers_of(members.values()),
     )
 

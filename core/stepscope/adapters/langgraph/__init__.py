@@ -1,1 +1,1 @@
-"""The backend for LangGraph. `manifest` and `sqlite` work without it."""
+"""The adapter for LangGraph. `framework`, `manifest` and `store_reader` work without that being installed."""

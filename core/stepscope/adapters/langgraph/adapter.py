@@ -25,8 +25,11 @@ def children_of(graph: Any) -> list[Any]:
 
 
 def runnable_of(item: Any, name: str) -> RunnableWorkflow | None:
-    item = item.compile() if is_builder(item) else item
-    return RunnableWorkflow(LangGraphWorkflow(item, name), LangGraphExecution) if is_built(item) else None
+    if is_builder(item):
+        item = item.compile()
+    if not is_built(item):
+        return None
+    return RunnableWorkflow(LangGraphWorkflow(item, name), LangGraphExecution)
 
 
 internals.install(LangGraphObserver())

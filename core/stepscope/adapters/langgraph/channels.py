@@ -76,6 +76,8 @@ def forget_children(snapshot: FrameworkSnapshot, parent: str) -> None:
 
 
 class FinishedTask(NamedTuple):
+    """A task of the step that has ended, with what it wrote to each channel."""
+
     node: str
     node_call: NodeCall | None
     writes: Sequence[tuple[str, Tree]]
@@ -93,7 +95,7 @@ class DueTask(NamedTuple):
 
 
 class ChannelRouter:
-    """Works out the messages of one graph's step. `taken` gets the edges that they went along."""
+    """The router that works out the messages of one graph's step. `taken` gets the edges that they went along."""
 
     def __init__(self, snapshot: FrameworkSnapshot, topology: Topology, path: str, owner: str) -> None:
         self._snapshot = snapshot
@@ -108,20 +110,16 @@ class ChannelRouter:
 
     def route(self, ran: Iterable[FinishedTask], due: Sequence[DueTask], input: Tree = None) -> list[ObservedMessage]:
         """Returns the message that each of `due` gets."""
-        pulled = {each.node for each in due if each.sent is MISSING}
+        triggered = {each.node for each in due if each.sent is MISSING}
         for each in ran:
-            self._send(each, pulled)
-        sends = [
-            observed_message
-            for observed_message in self.observed_messages
-            if observed_message.routes[0].reason == _SEND
-        ]
-        return [self._observed_message_for(each, sends, input) for each in due]
+            self._send(each, triggered)
+        sends = [message for message in self.observed_messages if message.routes[0].reason == _SEND]
+        return [self._message_for(each, sends, input) for each in due]
 
-    def _send(self, ran: FinishedTask, pulled: set[str]) -> None:
+    def _send(self, ran: FinishedTask, triggered: set[str]) -> None:
         source = self._at(ran.node)
         edges = {edge.target: edge for edge in self._topology.edges if edge.source == source}
-        observed_message = ObservedMessage(source, ran.update, [], ran.node_call)
+        message = ObservedMessage(source, ran.update, [], ran.node_call)
         sends = []
         for channel, tree in ran.writes:
             if channel == SENDS:
@@ -130,67 +128,65 @@ class ChannelRouter:
                 sends.append(ObservedMessage(source, value, [self._to(node, _SEND)], ran.node_call))
             elif channel.startswith(JOIN):
                 sources, _, node = channel.removeprefix(JOIN).rpartition(":")
-                self._hold(observed_message, node, list(map(self._at, sources.split("+"))), "held for the fan-in")
-            elif channel.startswith(WAKE) and (node := channel.removeprefix(WAKE)) in pulled:
-                observed_message.routes.append(self._to(node, _reason(edges.get(self._at(node)))))
+                self._hold(message, node, list(map(self._at, sources.split("+"))), "held for the fan-in")
+            elif channel.startswith(WAKE) and (node := channel.removeprefix(WAKE)) in triggered:
+                message.routes.append(self._to(node, _reason(edges.get(self._at(node)))))
             elif channel.startswith(WAKE):
-                self._hold(observed_message, node, [], "deferred until all else has run")
+                self._hold(message, node, [], "deferred until all else has run")
         end = edges.get(self._at(END))
         has_end = self._topology.node(self._at(END)) is not None
-        if has_end and (
-            not (observed_message.routes or sends) or (end and end.kind != "switch" and end.code != IMPLIED)
-        ):
-            observed_message.routes.append(Route(self._at(END), "buffered", "the graph ends here"))
-        targets = [route.target for each in (observed_message, *sends) for route in each.routes]
+        leads_nowhere = not (message.routes or sends)
+        always_ends = end is not None and end.kind != "switch" and end.code != IMPLIED
+        if has_end and (leads_nowhere or always_ends):
+            message.routes.append(Route(self._at(END), "buffered", "the graph ends here"))
+        targets = [route.target for each in (message, *sends) for route in each.routes]
         self.taken += [(source, target) for target in targets]
-        if observed_message.routes:
-            refused = [edge for edge in edges.values() if edge.kind == "switch" and edge.target not in targets]
-            observed_message.routes += [Route(edge.target, "dropped", "it was not chosen") for edge in refused]
-            self.observed_messages.append(observed_message)
+        if message.routes:
+            not_chosen = [edge for edge in edges.values() if edge.kind == "switch" and edge.target not in targets]
+            message.routes += [Route(edge.target, "dropped", "it was not chosen") for edge in not_chosen]
+            self.observed_messages.append(message)
         self.observed_messages += sends
 
     def _to(self, node: str, reason: str) -> Route:
         info = self._topology.node(self._at(node))
         return Route(self._at(node), "delivered", reason, info.start if info else "")
 
-    def _hold(self, observed_message: ObservedMessage, node: str, sources: list[str], reason: str) -> None:
+    def _hold(self, message: ObservedMessage, node: str, sources: list[str], reason: str) -> None:
         """A deferred node waits for no sources in particular."""
         target = self._at(node)
-        observed_message.routes.append(Route(target, "buffered", reason))
+        message.routes.append(Route(target, "buffered", reason))
         name = f"{', '.join(sources) or 'deferred'} → {target}{self._owner.removeprefix(self._path)}"
         join = self._snapshot.joins.setdefault(name, ObservedJoin(target, sources, {}))
-        join.held[observed_message.source] = [observed_message]
+        join.held[message.source] = [message]
 
-    def _observed_message_for(self, due: DueTask, sends: list[ObservedMessage], input: Tree) -> ObservedMessage:
+    def _message_for(self, due: DueTask, sends: list[ObservedMessage], input: Tree) -> ObservedMessage:
         target = self._at(due.node)
         if due.sent is MISSING:
-            fitting = [*self._joined(due.node), *(each for each in self.observed_messages if each not in sends)]
+            candidates = [*self._joined(due.node), *(each for each in self.observed_messages if each not in sends)]
         else:
-            fitting = sends
-        for observed_message in fitting:
-            if any(route.target == target and route.status == "delivered" for route in observed_message.routes):
-                if observed_message in sends:
-                    sends.remove(observed_message)
-                return observed_message
+            candidates = sends
+        for message in candidates:
+            if any(route.target == target and route.status == "delivered" for route in message.routes):
+                if message in sends:
+                    sends.remove(message)
+                return message
         value = input if due.sent is MISSING else due.sent
         self.observed_messages.append(ObservedMessage("", value, [self._to(due.node, "the run's input")]))
         return self.observed_messages[-1]
 
     def _joined(self, node: str) -> list[ObservedMessage]:
-        made = []
+        joined_messages = []
         for name, join in list(self._snapshot.joins.items()):
             is_ours = name.endswith(f"→ {self._at(node)}{self._owner.removeprefix(self._path)}")
             if is_ours and join.held.keys() >= set(join.sources):
                 del self._snapshot.joins[name]
-                parts = [
-                    observed_message for source in join.sources or join.held for observed_message in join.held[source]
-                ]
+                parts = [message for source in join.sources or join.held for message in join.held[source]]
                 route = self._to(node, "the fan-in is complete" if join.sources else "all else has run")
                 values = [part.value for part in parts]
                 sources = [part.source for part in parts]
-                made.append(ObservedMessage("", values, [route], parts=parts, joined=sources))
-        self.observed_messages += made
-        return made
+                joined_messages.append(ObservedMessage("", values, [route], parts=parts, joined=sources))
+        self.observed_messages += joined_messages
+        return joined_messages
 
 
 _SEND = "a Send gave it this"
@@ -199,16 +195,18 @@ _SEND = "a Send gave it this"
 def _reason(edge: EdgeInfo | None) -> str:
     if edge is not None and edge.kind != "switch":
         return UNCONDITIONAL
-    return f"it was chosen: {edge.label}" if edge is not None and edge.label else "it was chosen"
+    if edge is not None and edge.label:
+        return f"it was chosen: {edge.label}"
+    return "it was chosen"
 
 
-def task_entry(id: str, node: str, observed_message: ObservedMessage, send: int | None) -> Tree:
-    """What a frame keeps of a task's message. `send` is its place among the Sends."""
+def task_entry(id: str, node: str, message: ObservedMessage, send: int | None) -> Tree:
+    """What a frame keeps of a task's message. `send` is its index among the Sends."""
     return {
         "id": id,
         "node": node,
-        "source": observed_message.source,
-        "value": observed_message.value,
-        "joined": observed_message.joined,
+        "source": message.source,
+        "value": message.value,
+        "joined": message.joined,
         "send": send,
     }

@@ -43,15 +43,16 @@ class LangGraphExecution(FrameworkExecution):
 
     async def load_checkpoint(self, document: CheckpointDocument) -> None:
         for namespace, frame in self.snapshot.frames.items():
-            observed_messages = []
+            messages = []
             for task in frame["tasks"]:
                 node = self.workflow.topology.node(child_of(frame["path"], segment(task["node"])))
                 assert node is not None
                 route = Route(node.path, reason="it runs next", entry=node.start)
-                observed_messages.append(ObservedMessage(task["source"], task["value"], [route], joined=task["joined"]))
-                self.observed_messages[task["id"]] = observed_messages[-1]
+                message = ObservedMessage(task["source"], task["value"], [route], joined=task["joined"])
+                messages.append(message)
+                self.observed_messages[task["id"]] = message
             if not frame["begun"]:
-                self.snapshot.observed_messages[namespace] = observed_messages
+                self.snapshot.observed_messages[namespace] = messages
 
     async def continue_run(self, answers: dict[str, Any]) -> None:
         self.take_answers(answers)
@@ -64,18 +65,20 @@ class LangGraphExecution(FrameworkExecution):
         }
         await self._invoke(Command(resume=due) if due else None)
 
-    def stands_at(self, checkpoint: str) -> bool:
+    def is_at_checkpoint(self, checkpoint: str) -> bool:
         return bool(self.snapshot.frames[""]["checkpoint"]["id"] == checkpoint)
 
     def take_answers(self, answers: dict[str, Any]) -> None:
         with self.storing():
             frames = self.snapshot.frames
             for id, value in answers.items():
-                observed_message = self.deliver(id, value)
+                message = self.deliver(id, value)
                 if asking := [namespace for namespace, frame in frames.items() if id in frame["asks"]]:
-                    frame = frames[namespace := max(asking, key=len)]
+                    namespace = max(asking, key=len)  # the innermost graph
+                    frame = frames[namespace]
                     frames[namespace] = frame | {"answers": frame["answers"] | {id: self.codec.encode(value)}}
-                    self.observed_messages |= {frame["asks"][id]: observed_message} if observed_message else {}
+                    if message:
+                        self.observed_messages[frame["asks"][id]] = message
 
     def answer_for(self, id: str, given: Any) -> Any:
         if id.startswith(PAUSE):
@@ -84,13 +87,14 @@ class LangGraphExecution(FrameworkExecution):
         try:
             data = schemas.parse_json(given.text) if isinstance(given, TypedText) else given
             schemas.check(data, schema)
-        except ValueRefused as as_json:
+        except ValueRefused as json_error:
             if not isinstance(given, TypedText):
                 raise
             try:
-                schemas.check(data := given.text, schema)
+                data = given.text
+                schemas.check(data, schema)
             except ValueRefused:
-                raise as_json from None
+                raise json_error from None
         return data
 
     async def _invoke(self, input: Any) -> None:
@@ -105,13 +109,14 @@ class LangGraphExecution(FrameworkExecution):
             await graph.ainvoke(input, **arguments | {"config": config})
 
 
-async def _in_a_thread(node_call: Any) -> None:
+async def _in_a_thread(function: Any) -> None:
+    """The thread is a daemon, so that a graph which is held at the gate does not keep the process alive."""
     done: Future[None] = Future()
     done.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
-            done.set_result(node_call())
+            done.set_result(function())
         except BaseException as error:
             done.set_exception(error)
 

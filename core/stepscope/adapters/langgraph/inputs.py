@@ -36,14 +36,16 @@ def messages_from(given: Any) -> list[Any]:
     exact = TypeAdapter[Any](AnyMessage)
     items = data if isinstance(data, list) else [data]
     try:
-        made = [exact.validate_python(each) if isinstance(each, dict) and "type" in each else each for each in items]
-        return list(add_messages([], made))
+        messages = [
+            exact.validate_python(each) if isinstance(each, dict) and "type" in each else each for each in items
+        ]
+        return list(add_messages([], messages))
     except (KeyError, TypeError, ValueError, NotImplementedError) as error:
         raise ValueRefused(f"That is not a list of chat messages: {shorten(str(error), 300)}") from None
 
 
 class GraphInput:
-    """Any key of a TypedDict may be left out, as LangGraph allows."""
+    """The input of a graph: its schema, and its conversion. Any key of a TypedDict may be left out, as in LangGraph."""
 
     def __init__(self, graph: Any, name: str) -> None:
         self._name = name
@@ -53,10 +55,10 @@ class GraphInput:
 
     @property
     def _is_chat(self) -> bool:
-        """Then it needs a first message, lest a model be called on an empty conversation."""
+        """Then it needs a first message, so that no model is called on an empty conversation."""
         return next(iter(self._types), "") == "messages"
 
-    def _needed(self) -> list[str]:
+    def _required_keys(self) -> list[str]:
         declared = self._declared
         if isinstance(declared, type) and is_model(declared):
             return [name for name, field in vars(declared)["__pydantic_fields__"].items() if field.is_required()]
@@ -73,18 +75,18 @@ class GraphInput:
         parts = {key: chat if key == "messages" else dict(each.schema) for key, each in self._types.items()}
         definitions = {name: item for part in parts.values() for name, item in part.pop("$defs", {}).items()}
         more = {"$defs": definitions} if definitions else {}
-        needed = ["messages"] if list(parts) == ["messages"] else self._needed()
-        return {"type": "object", "properties": parts, "required": needed, **more}
+        required = ["messages"] if list(parts) == ["messages"] else self._required_keys()
+        return {"type": "object", "properties": parts, "required": required, **more}
 
     def _default(self) -> dict[str, Any]:
         declared = self._declared
-        needed = self._needed()
+        required = self._required_keys()
         if self._is_chat:
             raise ValueRefused(f"{self._name} needs an input: the text of a first message.")
         if not self._types:
             raise ValueRefused(f"{self._name} needs an input.")
-        if needed or getattr(declared, "__required_keys__", None):
-            keys = ", ".join(needed) or f"some of the keys {', '.join(self._types)}"
+        if required or getattr(declared, "__required_keys__", None):
+            keys = ", ".join(required) or f"some of the keys {', '.join(self._types)}"
             raise ValueRefused(f"{self._name} needs an input: a JSON object with {keys}.")
         return {}
 
@@ -106,7 +108,7 @@ class GraphInput:
     def _converted(self, data: Any) -> dict[str, Any]:
         if not isinstance(data, dict):
             raise ValueRefused(f"Expected a JSON object with some of the keys {', '.join(self._types)}.")
-        if missing := [key for key in self._needed() if key not in data]:
+        if missing := [key for key in self._required_keys() if key not in data]:
             raise ValueRefused(f"It needs {', '.join(missing)}.")
         if _is_blank(data.get("messages")):
             raise ValueRefused(BLANK_MESSAGE)

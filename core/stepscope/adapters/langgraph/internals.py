@@ -1,6 +1,6 @@
 """Every private name of LangGraph that Stepscope uses, and every patch. Importing this applies the patches.
 
-They only look on, and do nothing unless `observer` knows the loop or the task.
+They only observe, and do nothing unless `observer` knows the loop or the task.
 """
 
 import asyncio
@@ -36,6 +36,19 @@ Waits = Iterator[Future[None]]
 
 
 class LangGraphHooks(Protocol):
+    """The calls that the patches make while a graph runs. For one invocation of one graph, the order is:
+
+    1. `checkpointer_for`, before the graph's loop is made.
+    2. `before_tasks`, when the last step's writes are applied and the next step's tasks are known.
+    3. `run_task` (under `invoke`) or `await_task` (under `ainvoke`), around each task. Tasks may overlap. Within one
+       come all the hooks of a nested graph. Then 2 again.
+    4. `at_exit`, when the graph has ended, was interrupted or has raised.
+
+    They are called on the thread or event loop that invoked the graph, except that `run_task` may be called on a thread
+    of LangGraph's pool. `before_tasks` and `at_exit` yield the futures to wait for, so that the same code can block a
+    thread or suspend a task. That is how the debugger pauses a run.
+    """
+
     def before_tasks(self, loop: "LoopHandle") -> Waits: ...
 
     def at_exit(self, loop: "LoopHandle", error: BaseException | None) -> Waits: ...
@@ -52,7 +65,7 @@ _graphs: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 class LoopHandle:
-    """One invocation of one graph."""
+    """A view of LangGraph's loop, which runs one invocation of one graph."""
 
     def __init__(self, loop: Any) -> None:
         self._loop = loop
@@ -110,22 +123,22 @@ class LoopHandle:
         }
 
 
-def begin_afresh(task: Any) -> None:
-    """Lest a subgraph that remembers its last call take this one for that call's resumption."""
+def clear_resuming_flag(task: Any) -> None:
+    """Without this, a subgraph that remembers its last call would take this call for the resumption of that one."""
     task.config["configurable"].pop(CONFIG_KEY_RESUMING, None)
 
 
-def listen_to_stream(task: Any, hear: Any) -> None:
-    """Let `hear` get what the task gives to its stream writer, too."""
+def listen_to_stream(task: Any, on_chunk: Any) -> None:
+    """Let `on_chunk` get what the task gives to its stream writer, too."""
     runtime = task.config["configurable"][CONFIG_KEY_RUNTIME]
     write = getattr(runtime.stream_writer, "original", runtime.stream_writer)
 
-    def write_and_tell(chunk: Any) -> None:
-        hear(chunk)
+    def write_and_report(chunk: Any) -> None:
+        on_chunk(chunk)
         write(chunk)
 
-    write_and_tell.original = write  # type: ignore[attr-defined]
-    task.config["configurable"][CONFIG_KEY_RUNTIME] = runtime.override(stream_writer=write_and_tell)
+    write_and_report.original = write  # type: ignore[attr-defined]
+    task.config["configurable"][CONFIG_KEY_RUNTIME] = runtime.override(stream_writer=write_and_report)
 
 
 def _wait(waits: Waits) -> None:
@@ -139,23 +152,26 @@ async def _await(waits: Waits) -> None:
 
 
 def install(observer: LangGraphHooks) -> None:
-    pregel, runner, module, sync_loop, async_loop = (
-        _untyped(each) for each in (Pregel, PregelRunner, _runner, SyncPregelLoop, AsyncPregelLoop)
-    )
+    pregel = _untyped(Pregel)
+    runner = _untyped(PregelRunner)
+    module = _untyped(_runner)
+    sync_loop = _untyped(SyncPregelLoop)
+    async_loop = _untyped(AsyncPregelLoop)
     defaults = pregel._defaults
     resolve = pregel._resolve_checkpointer
     tick = runner.tick
     atick = runner.atick
     run = module.run_with_retry
     arun = module.arun_with_retry
-    leave = sync_loop.__exit__
-    aleave = async_loop.__aexit__
+    exit_loop = sync_loop.__exit__
+    aexit_loop = async_loop.__aexit__
 
-    def noting_graph(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def register_graph(self: Any, *args: Any, **kwargs: Any) -> Any:
         _graphs[id(self.nodes)] = self
         return defaults(self, *args, **kwargs)
 
     def held_tick(self: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
+        # The runner reaches its loop only through a weak reference to the loop's `put_writes`.
         _wait(observer.before_tasks(LoopHandle(self.put_writes().__self__)))
         yield from tick(self, *args, **kwargs)
 
@@ -166,7 +182,7 @@ def install(observer: LangGraphHooks) -> None:
 
     def observed_exit(self: Any, kind: Any, error: BaseException | None, trace: Any) -> Any:
         try:
-            return leave(self, kind, error, trace)
+            return exit_loop(self, kind, error, trace)
         except Exception as failed:  # the graph's own checkpointer
             error = failed
             raise
@@ -175,7 +191,7 @@ def install(observer: LangGraphHooks) -> None:
 
     async def observed_aexit(self: Any, kind: Any, error: BaseException | None, trace: Any) -> Any:
         try:
-            return await aleave(self, kind, error, trace)
+            return await aexit_loop(self, kind, error, trace)
         except Exception as failed:
             error = failed
             raise
@@ -194,7 +210,7 @@ def install(observer: LangGraphHooks) -> None:
 
     call = RunnableCallable.ainvoke
     _untyped(RunnableCallable).ainvoke = contained_call
-    pregel._defaults = noting_graph
+    pregel._defaults = register_graph
     runner.tick = held_tick
     runner.atick = held_atick
     pregel._resolve_checkpointer = lambda self, config: observer.checkpointer_for(resolve(self, config))

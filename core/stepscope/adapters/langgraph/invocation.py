@@ -34,12 +34,19 @@ from stepscope.values.tree import MISSING, Tree
 _CONTINUE = {"enum": ["continue"], "default": "continue"}
 
 
-def is_call(task: Any) -> bool:
+def is_task_call(task: Any) -> bool:
     """Whether it is a call of a `@task` function, which belongs to the node that made it."""
     return len(task.path) > 2 and isinstance(task.path[1], tuple)
 
 
 class GraphInvocation:
+    """One invocation of one graph, which it copies into the snapshot between steps.
+
+    LangGraph has no hook after a step, so a step is recorded at the next `before_tasks`, or at `at_exit`. Both run on
+    the thread that invoked the graph. What they pass to `execution.record` runs under the gate's lock, perhaps on the
+    runner's thread, while the graph waits.
+    """
+
     def __init__(
         self, execution: LangGraphExecution, loop: LoopHandle, parent: "GraphInvocation | None" = None, path: str = ""
     ) -> None:
@@ -62,19 +69,21 @@ class GraphInvocation:
 
     def node_call_for(self, task: Any) -> NodeCall:
         executor = child_of(self.path, segment(task.name))
-        observed_message = self.execution.observed_messages.get(task.id) or ObservedMessage(
-            "", self._encode(task.input), [Route(executor)]
-        )
+        message = self.execution.observed_messages.get(task.id)
+        if message is None:
+            message = ObservedMessage("", self._encode(task.input), [Route(executor)])
         info = self.execution.workflow.topology.node(executor)
-        node_call = self._node_calls[task.id] = NodeCall(
-            executor, observed_message, next(iter(info.lines), "") if info else ""
-        )
+        handler = next(iter(info.lines), "") if info else ""
+        node_call = NodeCall(executor, message, handler)
+        self._node_calls[task.id] = node_call
         return node_call
 
     def before_tasks(self, loop: LoopHandle) -> Waits:
+        """Record the step that has ended, then wait until the debugger lets the next one begin."""
         execution = self.execution
         is_first = not self.tasks
         self.loop = loop
+        # The step that only takes the input is not held. It is recorded as step 0 on the next call.
         if [task.name for task in loop.tasks.values()] != [START]:
             if self.tasks or not execution.run.head:
                 yield execution.record(self._commit)
@@ -82,7 +91,7 @@ class GraphInvocation:
                 with execution.storing():
                     self._resume()
             if is_first and self.parent is None and execution.is_scripted:
-                execution.take_answers(self._scripts_answers())
+                execution.take_answers(self._answers_from_script())
             yield execution.wait_for_next_step()
             with execution.storing():
                 self._snapshot.observed_messages.pop(self.namespace, None)
@@ -100,20 +109,23 @@ class GraphInvocation:
         if old is None or old["checkpoint"]["id"] != self.loop.checkpoint["id"]:
             self._capture([])
             return
-        self._note_values(old["owner"])  # a Command may have brought an update
+        self._capture_values(old["owner"])  # a Command may have brought an update
         self._snapshot.is_idle = False
-        for task in self.loop.tasks.values() if not old["begun"] else ():
-            internals.begin_afresh(task)
+        if not old["begun"]:
+            for task in self.loop.tasks.values():
+                internals.clear_resuming_flag(task)
 
-    def _scripts_answers(self) -> dict[str, Any]:
+    def _answers_from_script(self) -> dict[str, Any]:
         resume = self.loop.input.resume if isinstance(self.loop.input, Command) else None
         pauses = {id: "continue" for id in self._snapshot.pending_requests if id.startswith(PAUSE)}
         asked = list(self._frame["asks"]) if self._frame else []
         if isinstance(resume, dict) and resume and resume.keys() <= set(asked):
             return pauses | resume
-        return pauses | ({} if resume is None else dict.fromkeys(asked[:1], resume))
+        if resume is None:
+            return pauses
+        return pauses | dict.fromkeys(asked[:1], resume)
 
-    def _note_values(self, owner: str) -> dict[str, Tree]:
+    def _capture_values(self, owner: str) -> dict[str, Tree]:
         values = {name: self._encode(value) for name, value in self.loop.values().items()}
         self._snapshot.shared[owner] = {name: tree for name, tree in values.items() if is_state(name)}
         return values
@@ -122,14 +134,11 @@ class GraphInvocation:
         ran = []
         earlier = self._frame.get("notes", {}) if self._frame else {}
         for id, task in self.tasks.items():
-            if not is_call(task):
+            if not is_task_call(task):
                 node_call = self._node_calls.get(id) or self.node_call_for(task)
                 node_call.notes = node_call.notes or msgspec.convert(earlier.get(id, []), list[Note])
-                ran.append(
-                    FinishedTask(
-                        task.name, node_call, [(channel, self._encode(value)) for channel, value in task.writes]
-                    )
-                )
+                writes = [(channel, self._encode(value)) for channel, value in task.writes]
+                ran.append(FinishedTask(task.name, node_call, writes))
                 self.execution.observed_messages.pop(id, None)
         forget_children(self._snapshot, self.namespace)
         self._snapshot.node_calls += [*self._interrupted, *(each.node_call for each in ran if each.node_call)]
@@ -140,47 +149,49 @@ class GraphInvocation:
         snapshot = self._snapshot
         workflow = self.execution.workflow
         owner = owner_for(self._snapshot, self.namespace, self.path)
-        frame = frame_of(self.loop.checkpoint, self.path, owner, self._note_values(owner))
+        frame = frame_of(self.loop.checkpoint, self.path, owner, self._capture_values(owner))
         for each in ran:
             if each.node_call is not None:
                 each.node_call.writes = {(owner, key): tree for key, tree in each.update.items()}
         tasks = list(self.loop.tasks.values())
         sends = [task.path[1] if isinstance(task.path[1], int) else None for task in tasks]
         due = [
-            DueTask(t.name, MISSING if n is None else self._encode(t.input)) for t, n in zip(tasks, sends, strict=True)
+            DueTask(task.name, MISSING if send is None else self._encode(task.input))
+            for task, send in zip(tasks, sends, strict=True)
         ]
         router = ChannelRouter(snapshot, workflow.topology, self.path, owner)
-        observed_messages = router.route(ran, due, None if ran else self._encode(self.loop.input))
+        messages = router.route(ran, due, None if ran else self._encode(self.loop.input))
         workflow.learn_edges(router.taken)
-        for task, observed_message, send in zip(tasks, observed_messages, sends, strict=True):
-            self.execution.observed_messages[task.id] = observed_message
-            frame["tasks"].append(task_entry(task.id, task.name, observed_message, send))
+        for task, message, send in zip(tasks, messages, sends, strict=True):
+            self.execution.observed_messages[task.id] = message
+            frame["tasks"].append(task_entry(task.id, task.name, message, send))
         snapshot.frames[self.namespace] = frame
         snapshot.observed_messages[self.namespace] = router.observed_messages
         invocation: GraphInvocation | None = self
         while invocation is not None:
-            invocation._note_writes()
+            invocation._capture_writes()
             invocation = invocation.parent
         if self.parent is None:
             snapshot.pending_requests = {}
             snapshot.is_idle = not tasks
 
-    def _note_writes(self) -> None:
+    def _capture_writes(self) -> None:
         """Those of the tasks that have finished or asked, which then do not run again, or get their answer."""
         pending = [
             each for each in self.loop.pending_writes if each[0] != NO_TASK and not each[1].startswith("__error")
         ]
-        asks = {asked.id: task for task, channel, value in pending if channel == INTERRUPT for asked in _each(value)}
+        asks = {asked.id: task for task, channel, value in pending if channel == INTERRUPT for asked in _as_list(value)}
         # A @task's interrupt comes up through the node that called it, and only that node is in the graph.
         asks |= {
             asked.id: task
             for task, channel, value in pending
             if channel == INTERRUPT and task in self.execution.observed_messages
-            for asked in _each(value)
+            for asked in _as_list(value)
         }
         self._change_frame(writes=[[task, channel, self._encode(value)] for task, channel, value in pending], asks=asks)
 
     def at_exit(self, loop: LoopHandle, error: BaseException | None) -> Waits:
+        """Record how the graph stopped: at a pause, at an interrupt, at its end, or with an error."""
         execution = self.execution
         self.loop = loop
         is_asking = any(channel == INTERRUPT for _, channel, _ in loop.pending_writes)
@@ -190,10 +201,10 @@ class GraphInvocation:
             yield execution.record(partial(self._pause, loop.status))
         elif isinstance(error, GraphInterrupt) or (is_asking and isinstance(error, GeneratorExit)):
             if self.parent is None:
-                yield execution.record(self._ask)
+                yield execution.record(self._open_requests)
             else:
                 with execution.storing():
-                    self._hand_up()
+                    self._suspend_step()
                 return
         elif error is None and self.tasks:
             yield execution.record(self._finish)
@@ -205,6 +216,7 @@ class GraphInvocation:
             elif isinstance(error, GraphBubbleUp):  # a Command for the parent
                 self.parent._interrupted += self._node_calls.values()
             return
+        # The script or the parent's node runs on as soon as this returns, so it must wait here while the run is paused.
         if execution.is_scripted or (self.parent is not None and not execution.is_abandoned):
             yield execution.wait_for_next_step()
 
@@ -214,28 +226,26 @@ class GraphInvocation:
             self._snapshot.node_calls[-1].outputs.append(self._encode(self.loop.output()))
 
     def _pause(self, why: str) -> None:
-        stopped = [task.name for task in (self.loop.tasks if why == "interrupt_before" else self.tasks).values()]
-        wanted = self.loop.arguments()[why]
-        names = [name for name in dict.fromkeys(stopped) if wanted == "*" or name in wanted]
+        tasks = self.loop.tasks if why == "interrupt_before" else self.tasks
+        stopped = [task.name for task in tasks.values()]
+        stop_at = self.loop.arguments()[why]
+        names = [name for name in dict.fromkeys(stopped) if stop_at == "*" or name in stop_at]
         self._commit()
-        for route in (
-            route
-            for observed_message in self._snapshot.observed_messages[self.namespace]
-            for route in observed_message.routes
-        ):
-            if route.status == "delivered":
-                route.status = "buffered"
-                route.reason = f"{why} stops the graph here"
+        for message in self._snapshot.observed_messages[self.namespace]:
+            for route in message.routes:
+                if route.status == "delivered":
+                    route.status = "buffered"
+                    route.reason = f"{why} stops the graph here"
         data = f"The graph stops {why.removeprefix('interrupt_')} {', '.join(names)}, as its {why} says."
-        pending_request = PendingRequest(child_of(self.path, segment(names[0])), data, _CONTINUE)
-        self._change_frame(begun=True, pause=[pending_request.port, data])
+        request = PendingRequest(child_of(self.path, segment(names[0])), data, _CONTINUE)
+        self._change_frame(begun=True, pause=[request.port, data])
         if self.parent is None:
-            self._snapshot.pending_requests[PAUSE + self.loop.checkpoint["id"]] = pending_request
+            self._snapshot.pending_requests[PAUSE + self.loop.checkpoint["id"]] = request
             self._snapshot.is_idle = True
 
-    def _hand_up(self) -> None:
+    def _suspend_step(self) -> None:
         """A step that is interrupted is not committed. The nodes that finished in it count when it is."""
-        self._note_writes()
+        self._capture_writes()
         asking = set(self._frame["asks"].values()) if self._frame else set()
         finished = {task for task, channel, _ in self.loop.pending_writes if channel not in (INTERRUPT, ERROR)} - asking
         notes = {
@@ -246,24 +256,23 @@ class GraphInvocation:
         if self.parent is not None:
             self.parent._interrupted += self._interrupted
 
-    def _ask(self) -> None:
-        self._hand_up()
+    def _open_requests(self) -> None:
+        self._suspend_step()
         snapshot = self._snapshot
         snapshot.node_calls += self._interrupted
         snapshot.pending_requests = {}
         snapshot.is_idle = True
         interrupts = [
-            each for _, channel, value in self.loop.pending_writes if channel == INTERRUPT for each in _each(value)
+            each for _, channel, value in self.loop.pending_writes if channel == INTERRUPT for each in _as_list(value)
         ]
         ports: dict[str, str] = {}
         for frame in sorted(snapshot.frames.values(), key=lambda frame: len(frame["path"])):
             nodes = {task["id"]: child_of(frame["path"], segment(task["node"])) for task in frame["tasks"]}
             ports |= {id: nodes[task] for id, task in frame["asks"].items() if task in nodes}
             if "pause" in frame:
-                snapshot.pending_requests[PAUSE + frame["checkpoint"]["id"]] = PendingRequest(
-                    frame["pause"][0], frame["pause"][1], _CONTINUE
-                )
-        order = {task["id"]: place for place, task in enumerate(self._frame["tasks"])}
+                port, data = frame["pause"]
+                snapshot.pending_requests[PAUSE + frame["checkpoint"]["id"]] = PendingRequest(port, data, _CONTINUE)
+        order = {task["id"]: index for index, task in enumerate(self._frame["tasks"])}
         askers = list(snapshot.node_calls)
         for asked in sorted(
             {each.id: each for each in interrupts}.values(), key=lambda each: order.get(self._frame["asks"][each.id], 0)
@@ -275,5 +284,5 @@ class GraphInvocation:
             snapshot.pending_requests[asked.id] = PendingRequest(port, self._encode(asked.value), schema, asker)
 
 
-def _each(interrupts: Any) -> list[Any]:
+def _as_list(interrupts: Any) -> list[Any]:
     return list(interrupts) if isinstance(interrupts, (list, tuple)) else [interrupts]

@@ -10,14 +10,14 @@ from stepscope.errors import StepscopeError
 
 MANIFEST = "langgraph.json"
 
-_LARGEST_FILE = 2**20
+_MAX_FILE_BYTES = 2**20
 _SETTING = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?[ \t]*$)""", re.M
 )
 
 
 def _text_of(file: Path) -> str:
-    if file.stat().st_size > _LARGEST_FILE:
+    if file.stat().st_size > _MAX_FILE_BYTES:
         raise StepscopeError(f"{file} is larger than the limit of 1 MB.")
     data = file.read_bytes()
     try:
@@ -48,8 +48,8 @@ def listing_of(code: Path, attribute: str) -> tuple[Path, str] | None:
     """Where the nearest manifest lists this attribute of a Python file or, if it is empty, any graph of the file."""
     for folder in code.parents:
         for name, graph in _graphs_in(folder).items():
-            place, _, listed = entry_of(graph).rpartition(":")
-            if attribute in ("", listed) and _is_place_of(code, place, folder):
+            location, _, listed = entry_of(graph).rpartition(":")
+            if attribute in ("", listed) and _is_location_of(code, location, folder):
                 return folder / MANIFEST, name
     return None
 
@@ -62,11 +62,11 @@ def _graphs_in(folder: Path) -> dict[str, Any]:
         return {}
 
 
-def _is_place_of(code: Path, place: str, folder: Path) -> bool:
-    if place.endswith(".py"):
-        return "\0" not in place and os.path.realpath(folder / place) == os.path.realpath(code)
+def _is_location_of(code: Path, location: str, folder: Path) -> bool:
+    if location.endswith(".py"):
+        return "\0" not in location and os.path.realpath(folder / location) == os.path.realpath(code)
     module = code.parent if code.stem == "__init__" else code.with_suffix("")
-    names = tuple(place.split("."))
+    names = tuple(location.split("."))
     return module.parts[-len(names) :] == names
 
 

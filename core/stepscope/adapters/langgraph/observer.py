@@ -1,4 +1,4 @@
-"""Finds out whose run a LangGraph loop or task belongs to. Those of nobody's are left alone."""
+"""Finds the run that a LangGraph loop or task belongs to. Those that belong to none are left alone."""
 
 import asyncio
 from typing import Any
@@ -15,24 +15,27 @@ from stepscope.adapters.common.snapshot import NodeCall
 from stepscope.adapters.langgraph import internals
 from stepscope.adapters.langgraph.execution import LangGraphExecution
 from stepscope.adapters.langgraph.internals import LoopHandle, Waits
-from stepscope.adapters.langgraph.invocation import GraphInvocation, is_call
+from stepscope.adapters.langgraph.invocation import GraphInvocation, is_task_call
 from stepscope.adapters.langgraph.saver import SnapshotSaver
 from stepscope.adapters.langgraph.workflow import LangGraphWorkflow
 
 
 class LangGraphObserver:
-    """The receiver of LangGraph's hooks, which passes each on to the run that it belongs to."""
+    """The receiver of LangGraph's hooks, which passes each on to the run that it belongs to.
+
+    LangGraphHooks says on which thread and in which order they are called.
+    """
 
     def __init__(self) -> None:
         self._invocations: dict[int, GraphInvocation] = {}
         """Those that are running, by their loop."""
         self._parents: dict[NodeCall, GraphInvocation] = {}
-        self._stand_in = InMemorySaver()
+        self._memory_saver = InMemorySaver()
 
     def before_tasks(self, loop: LoopHandle) -> Waits:
         invocation = self._invocations.get(loop.key)
         if invocation is None:
-            yield from self._settle_unread(loop)
+            yield from self._end_unread_streams(loop)
             invocation = self._invocation_for(loop)
         if invocation is not None:
             self._invocations[loop.key] = invocation
@@ -42,30 +45,42 @@ class LangGraphObserver:
         if (invocation := self._invocations.pop(loop.key, None)) is not None:
             yield from invocation.at_exit(loop, error)
 
-    def _settle_unread(self, loop: LoopHandle) -> Waits:
+    def _end_unread_streams(self, loop: LoopHandle) -> Waits:
         """A script may stop reading a stream at an interrupt, and answer before that stream is closed."""
         is_answer = isinstance(loop.input, Command) and not isinstance(loop.checkpointer, SnapshotSaver)
-        for invocation in list(self._invocations.values()) if is_answer else ():
+        if not is_answer:
+            return
+        for invocation in list(self._invocations.values()):
             if invocation.parent is None and invocation.loop.checkpoint["id"] == loop.checkpoint["id"]:
                 yield from self.at_exit(invocation.loop, GraphInterrupt())
 
     def _invocation_for(self, loop: LoopHandle) -> GraphInvocation | None:
+        """A graph is invoked by a node, by Stepscope, by a script, or by other code, which is not tracked."""
         if (inside := current_call.get()) is not None:
-            parent = self._parents.get(inside[1])
+            _, node_call = inside
+            parent = self._parents.get(node_call)
             if parent is None or not loop.is_nested:
                 return None
             with parent.execution.storing():
-                parent.execution.workflow.learn_graph(inside[1].executor, loop.graph)
-            return GraphInvocation(parent.execution, loop, parent, inside[1].executor)
+                parent.execution.workflow.learn_graph(node_call.executor, loop.graph)
+            return GraphInvocation(parent.execution, loop, parent, node_call.executor)
+        if loop.is_nested:
+            return None
         if isinstance(loop.checkpointer, SnapshotSaver) and isinstance(loop.checkpointer.execution, LangGraphExecution):
-            return None if loop.is_nested else GraphInvocation(loop.checkpointer.execution, loop)
-        return GraphInvocation(self._scripts_execution(loop), loop) if running_scripts and not loop.is_nested else None
+            return GraphInvocation(loop.checkpointer.execution, loop)
+        if running_scripts:
+            return GraphInvocation(self._execution_for_script(loop), loop)
+        return None
 
-    def _scripts_execution(self, loop: LoopHandle) -> LangGraphExecution:
+    def _execution_for_script(self, loop: LoopHandle) -> LangGraphExecution:
         """A run goes on if the script resumes it just where it stopped. Anything else is a new run."""
         for execution in list(running_scripts[0].executions):
-            waits = execution.is_scripted and execution.snapshot.is_idle and not execution.run.ending
-            if waits and isinstance(execution, LangGraphExecution) and execution.stands_at(loop.checkpoint["id"]):
+            is_waiting = execution.is_scripted and execution.snapshot.is_idle and not execution.run.ending
+            if (
+                is_waiting
+                and isinstance(execution, LangGraphExecution)
+                and execution.is_at_checkpoint(loop.checkpoint["id"])
+            ):
                 return execution
         workflow = LangGraphWorkflow(loop.graph, running_scripts[0].name)
         workflow.arguments = loop.arguments()
@@ -76,45 +91,51 @@ class LangGraphObserver:
         return captured
 
     def _node_call_for(self, task: Any) -> tuple[GraphInvocation, NodeCall] | None:
+        # A copy, since other threads add and remove invocations meanwhile.
         invocation = next((each for each in list(self._invocations.values()) if each.tasks.get(task.id) is task), None)
         if invocation is None:
             return None
         execution = invocation.execution
-        if is_call(task):
+        if is_task_call(task):
             execution.report_output("event", f"task {task.name}")
             return None
 
-        def hear(chunk: Any) -> None:
-            execution.report_output("stream", chunk) if isinstance(chunk, str) else execution.report_output(
-                "event", "custom", execution.codec.encode(chunk)
-            )
+        def on_chunk(chunk: Any) -> None:
+            if isinstance(chunk, str):
+                execution.report_output("stream", chunk)
+            else:
+                execution.report_output("event", "custom", execution.codec.encode(chunk))
 
-        internals.listen_to_stream(task, hear)
+        internals.listen_to_stream(task, on_chunk)
         node_call = invocation.node_call_for(task)
         self._parents[node_call] = invocation
         return invocation, node_call
 
     def run_task(self, task: Any, run: Any) -> Any:
-        if (found := self._node_call_for(task)) is None:
+        found = self._node_call_for(task)
+        if found is None:
             return run()
+        invocation, node_call = found
         try:
-            with found[0].execution.tracking(found[1]):
+            with invocation.execution.tracking(node_call):
                 return run()
         finally:
-            del self._parents[found[1]]
+            del self._parents[node_call]
 
     async def await_task(self, task: Any, running: Any) -> Any:
-        if (found := self._node_call_for(task)) is None:
+        found = self._node_call_for(task)
+        if found is None:
             return await running
+        invocation, node_call = found
         try:
-            return await found[0].execution.run_node(found[1], running)
+            return await invocation.execution.run_node(node_call, running)
         finally:
-            del self._parents[found[1]]
+            del self._parents[node_call]
 
     def checkpointer_for(self, checkpointer: Any) -> Any:
         """While a script is run again, what it writes stays in memory."""
-        is_lasting = isinstance(checkpointer, BaseCheckpointSaver) and type(checkpointer) not in (
-            InMemorySaver,
-            SnapshotSaver,
-        )
-        return self._stand_in if is_lasting and running_scripts and running_scripts[0].is_replay else checkpointer
+        is_in_memory = type(checkpointer) in (InMemorySaver, SnapshotSaver)
+        is_persistent = isinstance(checkpointer, BaseCheckpointSaver) and not is_in_memory
+        if is_persistent and running_scripts and running_scripts[0].is_replay:
+            return self._memory_saver
+        return checkpointer

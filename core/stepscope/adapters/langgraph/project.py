@@ -38,13 +38,16 @@ class LangGraphProjects:
         entry = entry_of(graphs[name])
         if ":" not in entry:
             raise StepscopeError(f'the graph {name} must be given as "file.py:name" or "package.module:name".')
-        is_file = entry.rpartition(":")[0].endswith(".py")
-        return str(manifest.parent / entry) if is_file else entry, name
+        if entry.rpartition(":")[0].endswith(".py"):
+            return str(manifest.parent / entry), name
+        return entry, name
 
     def enter(self, manifest: Path, files: set[str]) -> None:
         settings = read_manifest(manifest)
         dependencies = settings.get("dependencies")
-        for each in (".", *(dependencies if isinstance(dependencies, list) else ())):
+        if not isinstance(dependencies, list):
+            dependencies = []
+        for each in (".", *dependencies):
             if isinstance(each, str) and each.startswith("."):
                 for folder in filter(Path.is_dir, (manifest.parent / each, manifest.parent / each / "src")):
                     search_in(folder.resolve())

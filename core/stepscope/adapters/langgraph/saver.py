@@ -1,4 +1,4 @@
-"""The checkpointer of the runs that Stepscope drives. History is the only store: this reads the scene."""
+"""The checkpointer of the runs that Stepscope drives."""
 
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
@@ -9,6 +9,8 @@ from stepscope.adapters.common.execution import FrameworkExecution
 
 
 class SnapshotSaver(BaseCheckpointSaver[int]):
+    """A checkpointer that reads from the execution's snapshot, and writes nothing: history is the only store."""
+
     def __init__(self, execution: FrameworkExecution) -> None:
         super().__init__()
         self.execution = execution
@@ -16,6 +18,7 @@ class SnapshotSaver(BaseCheckpointSaver[int]):
     def get_tuple(self, config: Any) -> CheckpointTuple | None:
         namespace = config["configurable"].get("checkpoint_ns", "")
         decode = self.execution.codec.decode
+        # LangGraph calls this on its own threads, while another may be changing the snapshot.
         with self.execution.context.gate.lock:
             frame = self.execution.snapshot.frames.get(namespace)
             if frame is None:
@@ -34,8 +37,8 @@ class SnapshotSaver(BaseCheckpointSaver[int]):
 
     def put(self, config: Any, checkpoint: Any, *args: Any, **kwargs: Any) -> Any:
         given = config["configurable"]
-        place = {"thread_id": given.get("thread_id"), "checkpoint_ns": given.get("checkpoint_ns", "")}
-        return {"configurable": place | {"checkpoint_id": checkpoint["id"]}}
+        location = {"thread_id": given.get("thread_id"), "checkpoint_ns": given.get("checkpoint_ns", "")}
+        return {"configurable": location | {"checkpoint_id": checkpoint["id"]}}
 
     def put_writes(self, *args: Any, **kwargs: Any) -> None:
         """The hooks take them from the loop itself."""

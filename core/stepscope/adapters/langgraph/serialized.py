@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
-from stepscope.adapters.common.objects import special
+from stepscope.adapters.common.objects import special_value
 from stepscope.adapters.common.pickles import FinishedTree, read_pickle, tree_of
 from stepscope.values.tree import Tree, tagged
 
+# The codes of the serializer's msgpack extensions.
 _ONE_ARGUMENT, _ARGUMENTS, _KEYWORDS, _METHOD, _OLD_MODEL, _MODEL, _ARRAY, _SNAPSHOT = range(8)
 
 
@@ -21,7 +22,11 @@ def read_serialized(kind: str, data: bytes) -> Tree:
         raise ValueError(f"it is stored as {kind}, which is encrypted or of the application's own making")
     if kind == "msgpack":
         return tree_of(_unpacked(data))
-    return tree_of(json.loads(data) if kind == "json" else None if kind == "null" else data)
+    if kind == "json":
+        return tree_of(json.loads(data))
+    if kind == "null":
+        return tree_of(None)
+    return tree_of(data)
 
 
 def _unpacked(data: Any) -> Any:
@@ -36,15 +41,15 @@ def _extension(code: int, data: memoryview) -> Any:
     if code == _SNAPSHOT:
         return payload
     sealed = ["msgpack", base64.b64encode(msgspec.msgpack.encode(msgspec.msgpack.Ext(code, bytes(data)))).decode()]
+    if code == _ARRAY:
+        return FinishedTree(special_value("numpy:ndarray", f"{payload[0]}, shape {payload[1]}", sealed=sealed))
     if code > _MODEL:
-        shown = f"{payload[0]}, shape {payload[1]}" if code == _ARRAY else "not readable here"
-        return FinishedTree(special("numpy:ndarray" if code == _ARRAY else "builtins:object", shown, sealed=sealed))
+        return FinishedTree(special_value("builtins:object", "not readable here", sealed=sealed))
     name = f"{payload[0]}:{payload[1]}"
     content = tree_of(payload[2])
     if code in (_KEYWORDS, _OLD_MODEL, _MODEL):
-        return FinishedTree(
-            tagged("dataclass" if code == _KEYWORDS else "model", content, type=name) | {"more": {"construct": True}}
-        )
+        tag = "dataclass" if code == _KEYWORDS else "model"
+        return FinishedTree(tagged(tag, content, type=name) | {"more": {"construct": True}})
     if name in ("builtins:set", "builtins:frozenset"):
         return FinishedTree(tagged(payload[1], content))
     if name == "langgraph.types:Send":
@@ -52,5 +57,5 @@ def _extension(code: int, data: memoryview) -> Any:
             tagged("dataclass", dict(zip(("node", "arg", "timeout"), [*content, None], strict=False)), type=name)
         )
     if payload[1] in ("SecretStr", "SecretBytes"):
-        return FinishedTree(special(name, "not shown", lost=True))
-    return FinishedTree(special(name, content, sealed=sealed))
+        return FinishedTree(special_value(name, "not shown", lost=True))
+    return FinishedTree(special_value(name, content, sealed=sealed))

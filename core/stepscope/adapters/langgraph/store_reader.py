@@ -41,8 +41,10 @@ from stepscope.values.parts import parts_of
 from stepscope.values.tree import MISSING, PAYLOAD, Tree, storable_text
 
 
-class _CheckpointRow:
-    def __init__(self, row: sqlite3.Row, writes: list[sqlite3.Row], parent: "_CheckpointRow | None") -> None:
+class _SavedCheckpoint:
+    """One row of the table of checkpoints, with the writes of the step that followed it."""
+
+    def __init__(self, row: sqlite3.Row, writes: list[sqlite3.Row], parent: "_SavedCheckpoint | None") -> None:
         self.namespace = row["checkpoint_ns"]
         self.id = row["checkpoint_id"]
         self.parent = row["parent_checkpoint_id"]
@@ -56,16 +58,22 @@ class _CheckpointRow:
         ]
         self._paths = {each["task_id"]: dict(each).get("task_path", "") for each in writes}
         if parent is not None and self.metadata.get("source") == "loop":
-            self._mend_joins(parent)
+            self._repair_joins(parent)
         self.due = self._due()
         self.observed_messages: list[ObservedMessage] = []
-        """What each of them gets."""
+        """The message that each task of `due` gets."""
 
     def _arrived(self, channel: str) -> list[str]:
+        """The sources that a fan-in has heard from."""
         tree = self.values.get(channel)
-        return [] if tree is None else (tree[0] if type(tree) is list else tree)[PAYLOAD]
+        if tree is None:
+            return []
+        if type(tree) is list:  # the channel of a deferred node
+            tree = tree[0]
+        sources: list[str] = tree[PAYLOAD]
+        return sources
 
-    def _mend_joins(self, parent: "_CheckpointRow") -> None:
+    def _repair_joins(self, parent: "_SavedCheckpoint") -> None:
         """LangGraph runs ahead of its saver, so a stored fan-in may name sources that only arrived a step later."""
         for channel in (channel for channel in self.values if channel.startswith(JOIN)):
             known = [*parent._arrived(channel), *(tree for _, each, tree in parent.writes if each == channel)]
@@ -97,33 +105,33 @@ class _CheckpointRow:
         sends = [DueTask(each[PAYLOAD]["node"], each[PAYLOAD]["arg"]) for each in self.values.get(SENDS, ())]
         return [*sends, *map(DueTask, dict.fromkeys(nodes))]
 
-    def place_of(self, task: str) -> int | None:
+    def index_of(self, task: str) -> int | None:
         """Which of `due` a task is. Older files do not say, which leaves no doubt only if one was due."""
         kind, _, rest = self._paths[task].partition(", ")
         if kind.endswith("push"):
-            return int(number) if (number := rest.partition(",")[0]).isdecimal() else None
-        fitting = [place for place, each in enumerate(self.due) if each == DueTask(rest) or not kind]
-        return fitting[0] if len(fitting) == 1 and task != NO_TASK else None
+            number = rest.partition(",")[0]
+            return int(number) if number.isdecimal() else None
+        candidates = [index for index, each in enumerate(self.due) if each == DueTask(rest) or not kind]
+        return candidates[0] if len(candidates) == 1 and task != NO_TASK else None
 
     def results(self) -> list[list[tuple[str, Tree]]]:
         """What each of `due` wrote."""
         found: list[list[tuple[str, Tree]]] = [[] for _ in self.due]
         for task, channel, tree in self.writes:
-            if (place := self.place_of(task)) is not None and place < len(found):
-                found[place].append((channel, tree))
+            if (index := self.index_of(task)) is not None and index < len(found):
+                found[index].append((channel, tree))
         return found
 
-    def enter(self, parent: "_CheckpointRow | None", snapshot: FrameworkSnapshot) -> None:
+    def enter(self, parent: "_SavedCheckpoint | None", snapshot: FrameworkSnapshot) -> None:
+        """Turn the parent's snapshot into this checkpoint's."""
         if parent is not None and parent.is_entry:
             parent.enter(None, snapshot)
         owner = owner_for(snapshot, self.namespace, self.path)
         old = snapshot.frames.get(self.namespace)
         ran = []
         if parent and old and old["checkpoint"]["id"] == parent.id and self.metadata.get("source") == "loop":
-            for due, observed_message, writes in zip(
-                parent.due, parent.observed_messages, parent.results(), strict=True
-            ):
-                node_call = NodeCall(self.at(due.node), observed_message)
+            for due, message, writes in zip(parent.due, parent.observed_messages, parent.results(), strict=True):
+                node_call = NodeCall(self.at(due.node), message)
                 ran.append(FinishedTask(due.node, node_call, writes))
                 node_call.writes = {(owner, key): tree for key, tree in ran[-1].update.items()}
                 snapshot.node_calls.append(node_call)
@@ -138,8 +146,8 @@ class _CheckpointRow:
             snapshot.warnings = list(dict.fromkeys([*snapshot.warnings, note]))
         router = ChannelRouter(snapshot, snapshot.topology, self.path, owner)
         self.observed_messages = router.route(ran, self.due, self.values.get(START))
-        for place, (due, observed_message) in enumerate(zip(self.due, self.observed_messages, strict=True)):
-            frame["tasks"].append(task_entry("", due.node, observed_message, None if due.sent is MISSING else place))
+        for index, (due, message) in enumerate(zip(self.due, self.observed_messages, strict=True)):
+            frame["tasks"].append(task_entry("", due.node, message, None if due.sent is MISSING else index))
         snapshot.shared[owner] = {key: tree for key, tree in self.values.items() if is_state(key)}
         snapshot.frames[self.namespace] = frame
         snapshot.observed_messages = {self.namespace: router.observed_messages}
@@ -148,7 +156,7 @@ class _CheckpointRow:
         snapshot.at = dt.datetime.fromisoformat(self.stored["ts"]).timestamp()
 
 
-def _ask(by_id: dict[str, _CheckpointRow], snapshot: FrameworkSnapshot) -> None:
+def _enter_interrupted_step(by_id: dict[str, _SavedCheckpoint], snapshot: FrameworkSnapshot) -> None:
     """The step after a thread's last checkpoint, if that was interrupted."""
     snapshot.observed_messages = {}
     snapshot.is_idle = True
@@ -157,8 +165,8 @@ def _ask(by_id: dict[str, _CheckpointRow], snapshot: FrameworkSnapshot) -> None:
         checkpoint = by_id[frame["checkpoint"]["id"]]
         asks = {}
         for task, _, tree in (each for each in checkpoint.writes if each[1] == INTERRUPT):
-            place = checkpoint.place_of(task) or 0
-            node_call = NodeCall(checkpoint.at(checkpoint.due[place].node), checkpoint.observed_messages[place])
+            index = checkpoint.index_of(task) or 0
+            node_call = NodeCall(checkpoint.at(checkpoint.due[index].node), checkpoint.observed_messages[index])
             for asked in (part.tree[PAYLOAD] for part in parts_of(tree)):
                 asks[asked["id"]] = task
                 node_calls[asked["id"]] = node_call
@@ -171,7 +179,7 @@ def _ask(by_id: dict[str, _CheckpointRow], snapshot: FrameworkSnapshot) -> None:
 
 
 @contextlib.contextmanager
-def _opened(file: Path) -> Iterator[sqlite3.Connection]:
+def _open_database(file: Path) -> Iterator[sqlite3.Connection]:
     """Reading a write-ahead log writes beside it, so a file that has one is read from a copy."""
     with tempfile.TemporaryDirectory() as folder:
         address = f"{file.as_uri()}?immutable=1"
@@ -186,7 +194,7 @@ def _opened(file: Path) -> Iterator[sqlite3.Connection]:
 
 def read_runs(file: Path) -> Iterator[StoredRun]:
     try:
-        with _opened(file) as database:
+        with _open_database(file) as database:
             threads = "SELECT thread_id FROM checkpoints GROUP BY thread_id ORDER BY max(checkpoint_id)"
             for (thread,) in database.execute(threads).fetchall():
                 yield from _runs_of(database, thread, file)
@@ -197,19 +205,19 @@ def read_runs(file: Path) -> Iterator[StoredRun]:
 def _runs_of(database: sqlite3.Connection, thread: str, file: Path) -> Iterator[StoredRun]:
     rows = database.execute("SELECT * FROM writes WHERE thread_id = ? ORDER BY checkpoint_id, task_id, idx", [thread])
     writes = {id: list(some) for id, some in groupby(rows, lambda row: row["checkpoint_id"])}
-    by_id: dict[str, _CheckpointRow] = {}
+    by_id: dict[str, _SavedCheckpoint] = {}
     problems = []
     for row in database.execute("SELECT * FROM checkpoints WHERE thread_id = ? ORDER BY checkpoint_id", [thread]):
         try:
             id = row["checkpoint_id"]
-            by_id[id] = _CheckpointRow(row, writes.get(id, []), by_id.get(row["parent_checkpoint_id"]))
+            by_id[id] = _SavedCheckpoint(row, writes.get(id, []), by_id.get(row["parent_checkpoint_id"]))
         except SHAPE_ERRORS as error:
             problems.append(
                 storable_text(f"Checkpoint {row['checkpoint_id']} of thread {thread} cannot be read: {error}.")
             )
     if not by_id:
         raise StoreError(f"{file} cannot be viewed. {problems[0]}")
-    nested: dict[Any, list[_CheckpointRow]] = {}
+    nested: dict[Any, list[_SavedCheckpoint]] = {}
     for each in by_id.values():
         if each.namespace:
             nested.setdefault(each.metadata.get("parents", {}).get(""), []).append(each)
@@ -225,13 +233,16 @@ def _runs_of(database: sqlite3.Connection, thread: str, file: Path) -> Iterator[
                 members.append(each)
                 if not each.is_entry:
                     stored.append(StoredCheckpoint(each.id, before, partial(each.enter, by_id.get(each.parent))))
-                    before = last_of[root.id] = each.id
+                    before = each.id
+                    last_of[root.id] = each.id
             if root.id not in has_child and (asked := [each for each in root.writes if each[1] == INTERRUPT]):
-                stored.append(StoredCheckpoint(f"{root.id} asks {asked!r}", before, partial(_ask, by_id)))
+                stored.append(
+                    StoredCheckpoint(f"{root.id} asks {asked!r}", before, partial(_enter_interrupted_step, by_id))
+                )
         yield StoredRun(LANGGRAPH.extra, _topology(storable_text(f"thread {thread}"), members), stored, problems[:10])
 
 
-def _topology(name: str, checkpoints: list[_CheckpointRow]) -> Topology:
+def _topology(name: str, checkpoints: list[_SavedCheckpoint]) -> Topology:
     """The nodes that were ever due, and the edges that were taken."""
     paths: dict[str, None] = {}
     links: dict[tuple[str, str], str] = {}

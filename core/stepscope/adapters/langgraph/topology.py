@@ -52,15 +52,17 @@ def nodes_of(graph: Any, path: str) -> Iterator[NodeInfo]:
             input = getattr(getattr(graph, "builder", None), "input_schema", None)
             yield NodeInfo(at, "executor", "takes the input", getattr(input, "__name__", ""), "")
             continue
-        kind = "function" if inspect.isfunction(function) else type(getattr(function, "__self__", node.bound)).__name__
+        if inspect.isfunction(function):
+            kind = "function"
+        else:
+            kind = type(getattr(function, "__self__", node.bound)).__name__
         handlers = {function.__name__: function} if code.code_of(function) else {}
         tools = {key: function_of(tool) for key, tool in getattr(node.bound, "tools_by_name", {}).items()}
         handlers = {key: tool for key, tool in tools.items() if code.code_of(tool)} or handlers
         branches = getattr(getattr(graph, "builder", None), "branches", {}).get(name, {})
         routers = {key: function_of(branch.path) for key, branch in branches.items() if not branch.ends}
-        yield describe_node(
-            at, kind, accepts, "", handlers, routers, function.__doc__ if handlers and not tools else ""
-        )
+        doc = function.__doc__ if handlers and not tools else ""
+        yield describe_node(at, kind, accepts, "", handlers, routers, doc)
     if START in graph.nodes:
         yield NodeInfo(child_of(path, END), "executor", "gives the output", "", "")
 
@@ -75,8 +77,8 @@ def edges_of(graph: Any, path: str) -> Iterator[EdgeInfo]:
     if builder is None:
         return
 
-    def edge(source: str, target: str, kind: str, label: str = "", mark: str = "") -> EdgeInfo:
-        return EdgeInfo(child_of(path, segment(source)), child_of(path, segment(target)), kind, label, mark)
+    def edge(source: str, target: str, kind: str, label: str = "", fingerprint: str = "") -> EdgeInfo:
+        return EdgeInfo(child_of(path, segment(source)), child_of(path, segment(target)), kind, label, fingerprint)
 
     fans = Counter(source for source, _ in builder.edges)
     yield from (edge(a, b, "fan-out" if fans[a] > 1 else "direct") for a, b in sorted(builder.edges))
@@ -93,11 +95,11 @@ def edges_of(graph: Any, path: str) -> Iterator[EdgeInfo]:
         if spec.error_handler_node:
             yield edge(source, spec.error_handler_node, "switch", "on error")
         leads_on = fans[source] or labels or builder.branches.get(source)
-        if not (leads_on or any(source in sources for sources, _ in builder.waiting_edges) or _commands(spec)):
-            yield edge(source, END, "direct", mark=IMPLIED)
+        if not (leads_on or any(source in sources for sources, _ in builder.waiting_edges) or _uses_command(spec)):
+            yield edge(source, END, "direct", fingerprint=IMPLIED)
 
 
-def _commands(spec: Any) -> bool:
+def _uses_command(spec: Any) -> bool:
     body = code.code_of(function_of(spec.runnable))
     return body is not None and "Command" in body.co_names
 

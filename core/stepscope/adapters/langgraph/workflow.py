@@ -51,7 +51,8 @@ class LangGraphWorkflow(FrameworkWorkflow):
         self.arguments: dict[str, Any] = {}
         """What a script invoked it with."""
         self.is_sync = False
-        name = name if graph.name in (None, "LangGraph") else graph.name
+        if graph.name not in (None, "LangGraph"):
+            name = graph.name
         self._input = GraphInput(graph, name)
         self.topology = Topology(name, topology.start_of(graph, ""), [], [], code.PYTHON, self._input.schema)
         for path, each in self.graphs.items():
@@ -125,7 +126,7 @@ class LangGraphWorkflow(FrameworkWorkflow):
             return self.graph.context_schema()
         return None
 
-    def obstacles(self, document: CheckpointDocument) -> list[str]:
+    def restore_problems(self, document: CheckpointDocument) -> list[str]:
         problems = [
             f"the store holds only the changes of the key {key}, which cannot be put together outside LangGraph"
             for frame in document["resume"]["frames"].values()
@@ -135,7 +136,7 @@ class LangGraphWorkflow(FrameworkWorkflow):
             graph = self.graphs.get(frame["path"])
             for at in (child_of(frame["path"], segment(task["node"])) for task in frame["tasks"]):
                 if self.topology.node(at) is None:
-                    problems.append(self.why_not_without(at))
+                    problems.append(self.missing_node_problem(at))
             for name, tree in frame["channels"].items():
                 if graph and name.startswith(JOIN) and size_of(tree) and name not in graph.channels:
                     sources, _, target = name.removeprefix(JOIN).rpartition(":")
@@ -147,14 +148,16 @@ class LangGraphWorkflow(FrameworkWorkflow):
     def change_message(self, document: CheckpointDocument, message: Message, new: Tree) -> None:
         for frame in document["resume"]["frames"].values():
             for task in frame["tasks"]:
-                is_its = child_of(frame["path"], segment(task["node"])) == message.routes[0].target
-                if not (is_its and same(task["value"], message.value)):
+                is_receiver = child_of(frame["path"], segment(task["node"])) == message.routes[0].target
+                if not (is_receiver and same(task["value"], message.value)):
                     continue
                 if task["send"] is not None:
-                    task["value"] = frame["channels"][SENDS][task["send"]][PAYLOAD]["arg"] = new
+                    task["value"] = new
+                    frame["channels"][SENDS][task["send"]][PAYLOAD]["arg"] = new
                     return
                 if START not in self.graph.nodes and START in frame["channels"]:
-                    task["value"] = frame["channels"][START] = new
+                    task["value"] = new
+                    frame["channels"][START] = new
                     return
         raise StepscopeError(
             f"{message.routes[0].target} reads the graph's state, and this message only shows the last update of it. "

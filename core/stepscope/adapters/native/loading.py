@@ -18,7 +18,7 @@ from stepscope.runtime.loading import Stamps
 
 
 class ForeignWorkflow(StepscopeError):
-    """A target turned out to be another framework's, although its imports did not show it."""
+    """The error that a target turned out to be another framework's, although its imports did not show it."""
 
 
 def load_program(target: Target) -> tuple[Program, Stamps]:
@@ -52,7 +52,8 @@ def find_workflow(target: Target, files: set[str]) -> Workflow:
         if inspect.iscoroutinefunction(found) or not _needs_no_arguments(found):
             raise StepscopeError(f"{name} must be a plain function that needs no arguments and returns a workflow.")
         found = found()
-    found = found.build() if isinstance(found, WorkflowBuilder) else found
+    if isinstance(found, WorkflowBuilder):
+        found = found.build()
     if framework := framework_of(found):
         raise ForeignWorkflow(f"{name} is a workflow of {framework.name}.")
     if not isinstance(found, Workflow):

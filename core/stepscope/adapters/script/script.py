@@ -28,7 +28,7 @@ from stepscope.values.tree import storable_text
 
 main_thread_jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
-_LONGEST_PROMPT = 4000
+_MAX_PROMPT_CHARACTERS = 4000
 _POOL_WORKER = re.compile(r"_\d+$")  # it waits for work until Python exits
 
 
@@ -40,7 +40,7 @@ class _RecentOutput:
         self.recent = ""
 
     def write(self, text: str) -> int:
-        self.recent = (self.recent + text)[-_LONGEST_PROMPT:]
+        self.recent = (self.recent + text)[-_MAX_PROMPT_CHARACTERS:]
         return self._stream.write(text)
 
     def __getattr__(self, name: str) -> Any:
@@ -48,10 +48,12 @@ class _RecentOutput:
 
 
 class _StandardOutput(_RecentOutput):
-    """Standard output. What was printed since the last line was read is the question."""
+    """Standard output. What was printed since the last line was read is the prompt."""
 
     def write(self, text: str) -> int:
-        return len(text) if muted.get() else super().write(text)
+        if muted.get():
+            return len(text)
+        return super().write(text)
 
 
 class _StandardInput(io.RawIOBase):
@@ -59,17 +61,17 @@ class _StandardInput(io.RawIOBase):
 
     def __init__(self, ask: Callable[[], str | None]) -> None:
         self._ask = ask
-        self._left = b""
+        self._unread = b""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if not self._left and (line := self._ask()) is not None:
-            self._left = f"{line}\n".encode()
-        size = min(len(buffer), len(self._left))
-        buffer[:size] = self._left[:size]
-        self._left = self._left[size:]
+        if not self._unread and (line := self._ask()) is not None:
+            self._unread = f"{line}\n".encode()
+        size = min(len(buffer), len(self._unread))
+        buffer[:size] = self._unread[:size]
+        self._unread = self._unread[size:]
         return size
 
 
@@ -89,7 +91,7 @@ class Script:
         self.has_ended = False
         self.is_stopped = False
         self.problem = ""
-        """Why it did not end well."""
+        """Why it failed, if it did."""
         self.reached: RunnableWorkflow | None = None
         self.lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._target = target
@@ -107,7 +109,7 @@ class Script:
 
     @property
     def is_running(self) -> bool:
-        """False once it has ended, or is held for good."""
+        """False once it has ended, or is held and will never continue."""
         if self.has_ended or self.is_stopped or self.reached:
             return False
         return not any(execution.is_abandoned for execution in self.executions)
@@ -129,10 +131,12 @@ class Script:
             return execution
 
     def begin(self) -> None:
+        """Called on the runner's event loop. The main thread takes the job from the queue."""
         running_scripts[:] = [self]
         main_thread_jobs.put(self._run)
 
     def _read_line(self) -> str | None:
+        """Blocks the script's thread until the runner puts a line, or None for the end of input, into `lines`."""
         prompt = self._stdout.recent
         self._stdout.recent = ""
         self.context.send_output(OutputChunk(0, "", Note(PROMPT, storable_text(prompt))))
@@ -149,13 +153,17 @@ class Script:
         stderr = _RecentOutput(sys.stderr)
         sys.stderr = stderr
         sys.stdin = io.TextIOWrapper(io.BufferedReader(_StandardInput(self._read_line)), encoding="utf-8")
-        self._capturing.enter_context(capturing())  # for good, as the script may hold on to sys.stdout
+        self._capturing.enter_context(capturing())  # never left, as the script may hold on to sys.stdout
         try:
             exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(self._module))
         except SystemExit as exit:
-            if exit.code is not None and not isinstance(exit.code, int):
+            if exit.code is None:
+                status = 0
+            elif isinstance(exit.code, int):
+                status = exit.code
+            else:
                 print(exit.code, file=sys.stderr)
-            status = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+                status = 1
             last_line = storable_text(stderr.recent.strip().rpartition("\n")[2])  # a window has no terminal
             self.problem = f"The script ended with exit status {status}. {last_line}".strip() if status else ""
         except BaseException as error:
