@@ -80,7 +80,10 @@ def _imports(module: ast.Module, file: Path) -> Iterator[tuple[str, list[Path]]]
         if isinstance(node, ast.Import):
             yield from ((each.name, folders) for each in node.names)
         elif isinstance(node, ast.ImportFrom):
-            places = list(file.parents[node.level - 1 : node.level]) if node.level else folders
+            if node.level:
+                places = list(file.parents[node.level - 1 : node.level])
+            else:
+                places = folders
             yield from ((".".join(filter(None, (node.module, each.name))), places) for each in node.names)
             yield node.module or "", places
 

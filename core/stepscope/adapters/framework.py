@@ -24,7 +24,7 @@ class ProjectFormat(Protocol):
         """Whether a file of this name is one, although it may not be the usual name."""
 
     def listing_of(self, code: Path, attribute: str) -> tuple[Path, str] | None:
-        """The nearest manifest that lists an attribute of a Python file, or if that is empty any, and its name there."""
+        """The nearest manifest that lists `attribute` of a Python file (any, if it is empty), and its name there."""
 
     def entry_of(self, manifest: Path, name: str) -> tuple[str, str]:
         """Where the code of a workflow is, as a target, and the workflow's name. `name` is empty for the only one."""
@@ -38,10 +38,10 @@ class ProjectFormat(Protocol):
 
 @dataclass(frozen=True)
 class Framework:
-    """Another framework whose workflows Stepscope debugs.
+    """The description of another framework whose workflows Stepscope debugs.
 
-    Its folder has two modules that are imported only when they are needed: `adapter`, which needs the framework,
-    and `store_reader`, which does not.
+    Its folder has two modules that are imported only when they are needed: `adapter`, which needs the framework, and
+    `store_reader`, which does not.
     """
 
     name: str

@@ -65,7 +65,10 @@ def _failure_to_load(error: BaseException) -> Failure:
             failure.traceback = ""
     if isinstance(error, SystemExit) or "running event loop" in failure.message:
         advice = 'Put what the script does when it is run under if __name__ == "__main__":'
-        failure.message = f"{failure.message.rstrip('.')}. {advice}" if failure.message else advice
+        if failure.message:
+            failure.message = f"{failure.message.rstrip('.')}. {advice}"
+        else:
+            failure.message = advice
     return failure
 
 

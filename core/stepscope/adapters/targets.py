@@ -133,7 +133,10 @@ class Target:
         if self.kind == "example":
             return examples_store()
         target = self.in_project
-        folder = Path.cwd() if target.kind == "module" else Path(target.location).parent
+        if target.kind == "module":
+            folder = Path.cwd()
+        else:
+            folder = Path(target.location).parent
         return folder / DEFAULT_STORE
 
 

@@ -1,4 +1,4 @@
-"""The last third of a superstep: the calls' results become one record, in graph order whatever their timing."""
+"""The last phase of a superstep: the calls' results become one record, in graph order whatever their timing."""
 
 import time
 from collections.abc import Mapping
@@ -90,12 +90,12 @@ def _refuse_conflicts(plan: StepPlan, outcomes: Mapping[int, CallResult]) -> Non
 
 
 class _SharedWrites:
-    """Resolves merges against what the calls before them wrote."""
+    """The writes of one step to shared state. Each merge is resolved against what earlier calls wrote."""
 
     def __init__(self, executor_set: ExecutorSet, plan: StepPlan) -> None:
         self._executor_set = executor_set
         self._shared = plan.position.document["shared"]
-        self._due: dict[tuple[str, str], list[Change]] = {}
+        self._pending: dict[tuple[str, str], list[Change]] = {}
 
     def changes(self, path: str, writes: list[Change], unsaved: list[Change]) -> list[Change]:
         group = parent_of(path)
@@ -103,9 +103,9 @@ class _SharedWrites:
         changes = []
         for write in writes:
             key = str(write.path[0])
-            due = self._due.setdefault((group, key), [])
-            resolved = view.changes_for(write, self._shared[group].get(key, MISSING), due)
-            due += resolved
+            pending = self._pending.setdefault((group, key), [])
+            resolved = view.changes_for(write, self._shared[group].get(key, MISSING), pending)
+            pending += resolved
             forget_rows(self._executor_set.shared_rows[group], resolved)
             changes += [Change(each.op, ("shared", group, *each.path), each.value, each.span) for each in resolved]
         for write in unsaved:

@@ -22,6 +22,8 @@ from stepscope.values.tree import Tree
 
 
 class CallContext(Context):
+    """The Context of one attempt of a handler, or of one hook. It collects what that sends, outputs and writes."""
+
     def __init__(
         self, path: str, step: int, codec: Codec, state: Callable[[str], OwnState], shared: Callable[[], SharedView]
     ) -> None:
@@ -33,11 +35,11 @@ class CallContext(Context):
         self._step = step
         self._codec = codec
         self._shared = shared
-        self._open = True
+        self._is_open = True
         self._handler: Handler | None = None
         self._request: Tree = UNSET
         self.caller: Caller | None = None
-        """Is made by the handler's first recorded call."""
+        """Made by the handler's first recorded call."""
 
     def begin_handling(
         self,
@@ -66,16 +68,16 @@ class CallContext(Context):
         self._handler = None
 
     def close(self) -> None:
-        self._open = False
+        self._is_open = False
 
     def _check_open(self) -> None:
-        if not self._open:
+        if not self._is_open:
             raise StepscopeError(
                 f"This context of {self.path} is closed: its handler ended, timed out or was cancelled."
             )
 
-    def _handling(self) -> Handler:
-        if self._handler is None or not self._open:
+    def _require_handler(self) -> Handler:
+        if self._handler is None or not self._is_open:
             self._check_open()
             raise StepscopeError(f"A checkpoint hook of {self.path} can use state, but cannot send, output or call.")
         return self._handler
@@ -96,9 +98,11 @@ class CallContext(Context):
 
     @property
     def request(self) -> Any:
-        return None if self._request is UNSET else self._codec.decode(self._request)
+        if self._request is UNSET:
+            return None
+        return self._codec.decode(self._request)
 
-    def _declared(self, value: Any, annotation: Any, verb: str) -> Tree:
+    def _encode_declared(self, value: Any, annotation: Any, verb: str) -> Tree:
         tree = self._codec.encode(value, f"What {self.path} {verb}")
         if annotation is not type(value) and not matches(value, annotation):
             raise StepscopeError(
@@ -107,13 +111,13 @@ class CallContext(Context):
         return tree
 
     def send(self, message: Any) -> None:
-        self.sends.append(self._declared(message, self._handling().sends, "sends"))
+        self.sends.append(self._encode_declared(message, self._require_handler().sends, "sends"))
 
     def output(self, data: Any) -> None:
-        self.outputs.append(self._declared(data, self._handling().outputs, "outputs"))
+        self.outputs.append(self._encode_declared(data, self._require_handler().outputs, "outputs"))
 
     def emit(self, name: str, data: Any = None) -> None:
-        self._handling()
+        self._require_handler()
         if not isinstance(name, str) or not name:
             raise StepscopeError(f'An event needs a name, as in ctx.emit("progress", data), not {name!r}.')
         tree = self._codec.encode(data, f"The event {name!r} of {self.path}")
@@ -121,48 +125,49 @@ class CallContext(Context):
         self._emit(CustomEvent(self.path, name, self._codec.decode(tree)))
 
     def stream(self, text: str) -> None:
-        self._handling()
+        self._require_handler()
         if not isinstance(text, str):
             raise StepscopeError(f"ctx.stream takes text, not a {type(text).__name__}.")
         self._collector.add("stream", text)
         self._emit(TextStreamed(self.path, text))
 
-    def _calling(self) -> Caller:
-        self._handling()
-        self.caller = self.caller or self._make_caller()
+    def _require_caller(self) -> Caller:
+        self._require_handler()
+        if self.caller is None:
+            self.caller = self._make_caller()
         return self.caller
 
     def effect(self, name: str, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
-        return self._calling().call("effect", name, fn, args, kwargs)
+        return self._require_caller().call("effect", name, fn, args, kwargs)
 
     def read(
         self, name: str, fn: Callable[..., Any], /, *args: Any, max_age: float | None = None, **kwargs: Any
     ) -> Coroutine[Any, Any, Any]:
-        return self._calling().call("read", name, fn, args, kwargs, max_age)
+        return self._require_caller().call("read", name, fn, args, kwargs, max_age)
 
     def cached(
         self, name: str, fn: Callable[..., Any], /, *args: Any, max_age: float | None = None, **kwargs: Any
     ) -> Coroutine[Any, Any, Any]:
-        return self._calling().call("cached", name, fn, args, kwargs, max_age)
+        return self._require_caller().call("cached", name, fn, args, kwargs, max_age)
 
     def now(self) -> datetime:
-        return self._calling().value("ctx.now", lambda: datetime.now(UTC))
+        return self._require_caller().value("ctx.now", lambda: datetime.now(UTC))
 
     def random(self) -> float:
-        return self._calling().value("ctx.random", random.SystemRandom().random)
+        return self._require_caller().value("ctx.random", random.SystemRandom().random)
 
     def uuid(self) -> UUID:
-        return self._calling().value("ctx.uuid", uuid4)
+        return self._require_caller().value("ctx.uuid", uuid4)
 
     @property
     def history(self) -> str:
-        return self._calling().history
+        return self._require_caller().history
 
     def effect_keys(self, name: str) -> list[str]:
-        return self._calling().effect_keys(name)
+        return self._require_caller().effect_keys(name)
 
     def put_content(self, data: bytes | str) -> str:
-        return self._calling().put_content(data)
+        return self._require_caller().put_content(data)
 
     def get_content(self, id: str) -> bytes | str:
-        return self._calling().get_content(id)
+        return self._require_caller().get_content(id)

@@ -40,7 +40,7 @@ class NoRun:
         return ""
 
 
-async def _called(method: Callable[..., Any], *args: Any) -> None:
+async def _call_hook(method: Callable[..., Any], *args: Any) -> None:
     """Hooks may be written with or without `async`."""
     result = method(*args)
     if inspect.isawaitable(result):
@@ -79,6 +79,7 @@ class ExecutorSet:
         self._taken_from: list[tuple[Any, ExecutorSet]] = []
 
     def _holders(self) -> list[Any]:
+        """The objects on which the ExecutorSet that uses them is noted, as `user`."""
         return [self.program.root, *(node._stepscope for node in self._objects.values())]
 
     async def claim(self) -> None:
@@ -108,18 +109,18 @@ class ExecutorSet:
             }
         self.reset_unsaved()
         for path, node in self._objects.items():
-            kept = node._stepscope
-            if kept.initial_state is None:
-                kept.first_attributes = set(vars(node))
+            runtime_data = node._stepscope
+            if runtime_data.initial_state is None:
+                runtime_data.first_attributes = set(vars(node))
                 context = self.context(path, 0, self.initial_shared)
                 with _naming_executor(path, "giving its initial state"):
                     await self.capture(context)
                     initial: dict[str, Tree] = {}
                     apply(initial, context.own_state.take_writes())
-                kept.initial_state = initial
+                runtime_data.initial_state = initial
             else:
                 self._used.add(path)
-            self.initial_states[path] = kept.initial_state
+            self.initial_states[path] = runtime_data.initial_state
 
     def release(self) -> None:
         """Objects that were never loaded go back to the run that they were taken from."""
@@ -169,7 +170,7 @@ class ExecutorSet:
         """Bring an executor's attributes into its state."""
         node = self.program.executors[context.path]
         if overrides(node, "on_checkpointing"):
-            await _called(node.on_checkpointing, context)
+            await _call_hook(node.on_checkpointing, context)
         for name in node.checkpointed:
             if not hasattr(node, name):
                 raise StepscopeError(f"checkpointed names {name!r}, but {context.path} has no such attribute.")
@@ -181,7 +182,7 @@ class ExecutorSet:
             setattr(node, name, self.program.codec.decode(self.states[path][name]))
         if overrides(node, "on_checkpoint_restored"):
             context = self.context(path, step, shared)
-            await _called(node.on_checkpoint_restored, context)
+            await _call_hook(node.on_checkpoint_restored, context)
             context.close()
 
     async def load(self, states: ValuesByOwner, shared: ValuesByOwner, step: int, *, starting: bool = False) -> None:
@@ -200,15 +201,15 @@ class ExecutorSet:
                     await self.restore_attributes(path, step, shared)
 
     async def _reset(self, node: Executor) -> None:
-        kept = node._stepscope
+        runtime_data = node._stepscope
         id = node.id
-        retry = kept.retry
-        timeout = kept.timeout
-        await _called(node.reset)
+        retry = runtime_data.retry
+        timeout = runtime_data.timeout
+        await _call_hook(node.reset)
         object.__setattr__(node, "id", id)
-        kept.closed = False
-        kept.retry = retry
-        kept.timeout = timeout
+        runtime_data.closed = False
+        runtime_data.retry = retry
+        runtime_data.timeout = timeout
 
     async def close(self) -> None:
         """Every executor gets its turn, even if one raises."""
@@ -218,7 +219,7 @@ class ExecutorSet:
                 node._stepscope.closed = True
                 try:
                     with _naming_executor(path, "closing"):
-                        await _called(node.on_close)
+                        await _call_hook(node.on_close)
                 except StepscopeError as error:
                     problems.append(error)
         self.release()

@@ -138,7 +138,8 @@ class _Migration:
             return f" If it was renamed, give it 'was: [{id}]' in the design"
         return f" If it was renamed, add .rename_executor({id!r}, to=...) to its builder"
 
-    def _rebuilt(self, tree: Tree, where: str) -> Any:
+    def _decode_checked(self, tree: Tree, where: str) -> Any:
+        """Decode a tree with today's classes, and note what has changed. MISSING if it cannot be decoded."""
         try:
             value = self._program.codec.decode(tree)
         except ValueRefused as error:
@@ -151,8 +152,10 @@ class _Migration:
         pending = [tree]
         while pending:
             node = pending.pop()
-            if type(node) in (list, dict):
-                pending += node.values() if type(node) is dict else node
+            if type(node) is dict:
+                pending += node.values()
+            elif type(node) is list:
+                pending += node
             if tag_of(node) in RECORD_TAGS:
                 now = field_names(self._program.codec.names.find(node[TYPE]))
                 if now != list(node[PAYLOAD]):
@@ -166,15 +169,15 @@ class _Migration:
         for section in ("state", "shared"):
             for owner, values in self._document[section].items():
                 for key, tree in values.items():
-                    self._rebuilt(tree, str(ValuePath(section, owner, (key,))))
+                    self._decode_checked(tree, str(ValuePath(section, owner, (key,))))
 
     def _check_messages(self) -> None:
         for message in self._messages:
             receiver = message.routes[0].receiver
             what = f"the message in flight to {receiver}"
-            value = self._rebuilt(message.value, what)
+            value = self._decode_checked(message.value, what)
             if message.request is not UNSET:
-                self._rebuilt(message.request, what)
+                self._decode_checked(message.request, what)
             if receiver not in self._program.nodes:
                 self._problems.append(f"{what} has nobody to go to.{self._rename_hint(receiver)}")
             elif value is not MISSING and not matches(value, self._program.accepts[receiver]):
@@ -192,12 +195,12 @@ class _Migration:
                 )
             for source, parts in join["held"].items():
                 for part in parts:
-                    self._rebuilt(part["value"], f"the message from {source} in the fan-in {key}")
+                    self._decode_checked(part["value"], f"the message from {source} in the fan-in {key}")
 
     def _check_requests(self) -> None:
         for asked in self._document["requests"].values():
             port = asked["port"]
-            self._rebuilt(asked["data"], f"the open request at {port}")
+            self._decode_checked(asked["data"], f"the open request at {port}")
             if not isinstance(self._program.nodes.get(port), RequestPort):
                 self._problems.append(
                     f"a request is open at {port}, which is no longer a port.{self._rename_hint(port)}"

@@ -1,4 +1,4 @@
-"""The first third of a superstep: who gets what."""
+"""The first phase of a superstep: which executor gets which message."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ class StepPlan(Struct):
     router: MessageRouter
     inbox: list[MessageDelivery]
     receivers: dict[str, list[int]]
-    """For each receiver, in graph order, its places in the inbox."""
+    """For each receiver, in graph order, its indexes in the inbox."""
 
 
 def plan_step(program: Program, position: Position, id: str, answers: Sequence[Answer]) -> StepPlan:
@@ -38,7 +38,9 @@ def plan_step(program: Program, position: Position, id: str, answers: Sequence[A
             router.send(message)
         except Exception as error:
             raise StepFailed(failure_of(request["port"], error, answer.value), error) from error
-    inbox = [*position.in_flight, *deliveries(id, router.messages)] if answers else position.in_flight
+    inbox = position.in_flight
+    if answers:
+        inbox = [*inbox, *deliveries(id, router.messages)]
     receivers: dict[str, list[int]] = {}
     for index, delivery in enumerate(inbox):
         receivers.setdefault(delivery.route.receiver, []).append(index)

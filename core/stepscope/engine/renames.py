@@ -13,6 +13,8 @@ from stepscope.values.type_names import short_name
 
 
 class Renames:
+    """The translation of an older checkpoint's executor paths and type names into today's."""
+
     def __init__(self, program: Program, old: Topology) -> None:
         self._program = program
         self._old_paths = {node.path for node in old.nodes}
@@ -26,13 +28,17 @@ class Renames:
 
     def path(self, old: str) -> str:
         """A checkpoint that already knows the new name is left alone, so renames can stay in the code."""
-        was = new = ""
+        was = ""
+        new = ""
         for id in old.split("/") if old else ():
-            renamed = self._program.graphs[new].renamed_executors if new in self._program.graphs else {}
+            renamed = {}
+            if new in self._program.graphs:
+                renamed = self._program.graphs[new].renamed_executors
             to = id
             seen = {id}
             while to in renamed and renamed[to] not in seen:
-                seen.add(to := renamed[to])
+                to = renamed[to]
+                seen.add(to)
             if to != id and child_of(was, to) in self._old_paths:
                 to = id
             was = child_of(was, id)

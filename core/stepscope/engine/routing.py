@@ -16,7 +16,7 @@ from stepscope.values.tree import HOLDERS, Tree
 
 
 class MessageRouter(Struct, eq=False):
-    """Collects the messages of the step that will become checkpoint `_id`."""
+    """The router that collects the messages of the step that will become checkpoint `_id`."""
 
     _program: Program
     _id: str
@@ -32,7 +32,10 @@ class MessageRouter(Struct, eq=False):
         routes = message.routes
         number = len(self.messages)
         self.messages.append(message)
-        decoded = self._program.codec.decode(value) if type(value) in HOLDERS else value
+        if type(value) in HOLDERS:
+            decoded = self._program.codec.decode(value)
+        else:
+            decoded = value
         for edge in self._program.outgoing[source]:
             if isinstance(edge, str):
                 routes.append(self.route(edge, value, decoded, UNCONDITIONAL))
@@ -42,7 +45,10 @@ class MessageRouter(Struct, eq=False):
             else:
                 for id, taken, reason in edge.decide(partial(self._program.codec.decode, value)):
                     to = child_of(parent_of(source), id)
-                    routes.append(self.route(to, value, decoded, reason) if taken else Route(to, "dropped", reason))
+                    if taken:
+                        routes.append(self.route(to, value, decoded, reason))
+                    else:
+                        routes.append(Route(to, "dropped", reason))
         if not routes:
             routes.append(Route("", "dropped", f"{source} has no outgoing edge"))
 
@@ -50,13 +56,17 @@ class MessageRouter(Struct, eq=False):
         accepted = self._program.accepts[target]
         if accepted is not type(decoded) and not matches(decoded, accepted):
             return Route(target, "dropped", f"{target} accepts {label(accepted)}, not this {type_name(value)}")
-        return Route(target, "delivered", reason, self._program.entry(target) if target in self._program.graphs else "")
+        entry = ""
+        if target in self._program.graphs:
+            entry = self._program.entry(target)
+        return Route(target, "delivered", reason, entry)
 
     def _hold(self, join: Join, source: str, value: Tree, number: int) -> None:
         held = self.held.get(join.key)
         if held is None:
             before = self._joins.get(join.key, {}).get("held", {})
-            held = self.held[join.key] = {name: list(parts) for name, parts in before.items()}
+            held = {name: list(parts) for name, parts in before.items()}
+            self.held[join.key] = held
         held.setdefault(source, []).append({"value": value, "from": [self._id, number]})
         if len(held) < len(join.sources):
             return

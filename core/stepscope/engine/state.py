@@ -26,7 +26,9 @@ _TYPED = dumps(TYPE) + b":"
 
 
 def forget_rows(rows: dict[str, RowIndex], changes: Iterable[Change]) -> None:
-    for change in changes if rows else ():
+    if not rows:
+        return
+    for change in changes:
         if not _extends_list(change):
             rows.pop(str(change.path[0]), None)
 
@@ -37,7 +39,7 @@ def _extends_list(change: Change) -> bool:
 
 
 class TrackedState(State):
-    """Its writes are changes whose paths begin with the key."""
+    """A view of stored trees that records writes, as changes whose paths begin with the key."""
 
     def __init__(self, stored: Mapping[str, Tree], codec: Codec, label: str, rows: dict[str, RowIndex]) -> None:
         self._stored = stored
@@ -46,35 +48,49 @@ class TrackedState(State):
         self._label = label
         self._writes: list[Change] = []
         self._written: dict[str, Tree] = {}
-        self._unfolded: dict[str, list[Change]] = {}
-        self._live: dict[str, Any] = {}
+        """The tree of each key that was written, before its `_unapplied` changes."""
+        self._unapplied: dict[str, list[Change]] = {}
+        self._decoded: dict[str, Any] = {}
+        """The values that the handler holds, and may change in place."""
         self._assigned: set[str] = set()
 
     def _encode(self, key: str, value: Any, depth: int = 0) -> Tree:
         return self._codec.encode(value, self._label.replace("{key}", repr(key), 1), depth=depth)
 
     def _tree(self, key: str) -> Tree:
-        tree = self._written[key] if key in self._written else self._stored.get(key, MISSING)
-        if key in self._unfolded:
-            tree = self._written[key] = self.fold(key, tree, self._unfolded.pop(key))
+        if key in self._written:
+            tree = self._written[key]
+        else:
+            tree = self._stored.get(key, MISSING)
+        if key in self._unapplied:
+            tree = self.apply_writes(key, tree, self._unapplied.pop(key))
+            self._written[key] = tree
         return tree
 
-    def fold(self, key: str, tree: Tree, writes: Sequence[Change]) -> Tree:
+    def apply_writes(self, key: str, tree: Tree, writes: Sequence[Change]) -> Tree:
         return applied({} if tree is MISSING else {key: tree}, writes).get(key, MISSING)
 
     def _write(self, change: Change) -> None:
         self._writes.append(change)
-        self._unfolded.setdefault(str(change.path[0]), []).append(change)
+        self._unapplied.setdefault(str(change.path[0]), []).append(change)
 
-    def _settle(self, key: str) -> None:
-        value = self._live.pop(key)
+    def _flush_key(self, key: str) -> None:
+        """Turn what the handler did to its copy of a value into changes."""
+        value = self._decoded.pop(key)
         old = self._tree(key)
         rows = self._rows_of(key, old) if type(value) is list else None
-        if rows is not None and rows.are_unchanged(value[: len(old)]) and (grown := self._grown(key, value, old)):
-            new, changes = grown
+        if (
+            rows is not None
+            and rows.are_unchanged(value[: len(old)])
+            and (appended := self._as_append(key, value, old))
+        ):
+            new, changes = appended
         else:
             new, changes = self._compare(key, value, old)
-        self._writes += changes or ([Change(KEEP, (key,))] if key in self._assigned else [])
+        if changes:
+            self._writes += changes
+        elif key in self._assigned:
+            self._writes.append(Change(KEEP, (key,)))
         self._written[key] = new
         self._assigned.discard(key)
 
@@ -83,61 +99,68 @@ class TrackedState(State):
             return None
         rows = self._rows.get(key)
         if rows is None or rows.items is not tree:
-            rows = self._rows[key] = RowIndex(self._stored[key])
+            rows = RowIndex(self._stored[key])
+            self._rows[key] = rows
         return rows if rows.catch_up() else None
 
-    def _grown(self, key: str, value: list[Any], old: list[Tree]) -> tuple[Tree, list[Change]] | None:
+    def _as_append(self, key: str, value: list[Any], old: list[Tree]) -> tuple[Tree, list[Change]] | None:
         """The commonest write, a list that only grew, needs only its new items encoded."""
         try:
             added = self._encode(key, value[len(old) :])
         except ValueRefused:  # encoding the whole list names the right place
             return None
-        return old + added, [Change("append", (key,), added)] if added else []
+        changes = [Change("append", (key,), added)] if added else []
+        return old + added, changes
 
     def _compare(self, key: str, value: Any, old: Tree) -> tuple[Tree, list[Change]]:
         """The tree of `value`, and the changes that make it from `old`."""
         if type(old) is list and type(value) is list and old and is_plain_copy(value[: len(old)], old):
-            if grown := self._grown(key, value, old):
-                return grown
+            if appended := self._as_append(key, value, old):
+                return appended
         elif type(old) is dict and is_plain_copy(value, old):
             return old, []
         new = self._encode(key, value)
-        return new, [Change("set", (key,), new)] if old is MISSING else diff(old, new, (key,))
+        if old is MISSING:
+            return new, [Change("set", (key,), new)]
+        return new, diff(old, new, (key,))
 
     def take_writes(self) -> list[Change]:
-        for key in list(self._live):
-            self._settle(key)
+        for key in list(self._decoded):
+            self._flush_key(key)
         writes = self._writes
         self._writes = []
         return writes
 
     def __getitem__(self, key: str) -> Any:
-        if key not in self._live:
+        if key not in self._decoded:
             tree = self._tree(key)
             if tree is MISSING:
                 raise KeyError(key)
             rows = self._rows_of(key, tree)
-            self._live[key] = self._codec.decode(tree) if rows is None else rows.copy(self._codec.decode)
-        return self._live[key]
+            if rows is None:
+                self._decoded[key] = self._codec.decode(tree)
+            else:
+                self._decoded[key] = rows.copy(self._codec.decode)
+        return self._decoded[key]
 
     def __setitem__(self, key: str, value: Any) -> None:
         check_key(key)
-        self._live[key] = value
+        self._decoded[key] = value
         self._assigned.add(key)
 
     def __delitem__(self, key: str) -> None:
         if key not in self:
             raise KeyError(key)
-        self._live.pop(key, None)
+        self._decoded.pop(key, None)
         if self._tree(key) is not MISSING:
             self._writes.append(Change("delete", (key,)))
             self._written[key] = MISSING
 
     def __contains__(self, key: object) -> bool:
-        return key in self._live or (isinstance(key, str) and self._tree(key) is not MISSING)
+        return key in self._decoded or (isinstance(key, str) and self._tree(key) is not MISSING)
 
     def __iter__(self) -> Iterator[str]:
-        keys = dict.fromkeys([*self._stored, *self._written, *self._unfolded, *self._live])
+        keys = dict.fromkeys([*self._stored, *self._written, *self._unapplied, *self._decoded])
         return iter([key for key in keys if key in self])
 
     def __len__(self) -> int:
@@ -147,8 +170,8 @@ class TrackedState(State):
         return repr(dict(self))
 
     def append(self, key: str, item: Any) -> None:
-        only_appended = key in self._unfolded and _extends_list(self._unfolded[key][-1])
-        if key not in self._live and (only_appended or type(self._tree(key)) is list):
+        only_appended = key in self._unapplied and _extends_list(self._unapplied[key][-1])
+        if key not in self._decoded and (only_appended or type(self._tree(key)) is list):
             self._write(Change("append", (key,), [self._encode(key, item, depth=1)]))
             return
         items = self.setdefault(key, [])
@@ -158,6 +181,8 @@ class TrackedState(State):
 
 
 class OwnState(TrackedState):
+    """The `ctx.state` of one executor, which also holds the attributes that `checkpointed` names."""
+
     def __init__(
         self,
         stored: Mapping[str, Tree],
@@ -182,7 +207,7 @@ class OwnState(TrackedState):
         super().append(key, item)
 
     def capture(self, attribute: str, value: Any) -> None:
-        self._live[attribute] = value
+        self._decoded[attribute] = value
 
     def take_writes(self) -> list[Change]:
         self._assigned.clear()
@@ -190,7 +215,7 @@ class OwnState(TrackedState):
 
 
 class SharedView(TrackedState, SharedState):
-    """One executor's view for one step. Keys that are not checkpointed hold the objects themselves."""
+    """The `ctx.shared` of one executor in one step. Keys that are not checkpointed hold the objects themselves."""
 
     def __init__(
         self,
@@ -209,7 +234,7 @@ class SharedView(TrackedState, SharedState):
     def replay(self, writes: Sequence[Change], unsaved_writes: Sequence[Change]) -> None:
         """Take in what the executor's earlier calls in this step wrote."""
         for change in writes:
-            self._unfolded.setdefault(str(change.path[0]), []).append(change)
+            self._unapplied.setdefault(str(change.path[0]), []).append(change)
         for change in unsaved_writes:
             write_unsaved(self._unsaved, self._keys, change)
 
@@ -221,28 +246,35 @@ class SharedView(TrackedState, SharedState):
             return old, []
         return new, changes
 
-    def fold(self, key: str, tree: Tree, writes: Sequence[Change]) -> Tree:
-        due: list[Change] = []
+    def apply_writes(self, key: str, tree: Tree, writes: Sequence[Change]) -> Tree:
+        pending: list[Change] = []
         for write in writes:
-            due += self.changes_for(write, tree, due)
-        return super().fold(key, tree, due)
+            pending += self.changes_for(write, tree, pending)
+        return super().apply_writes(key, tree, pending)
 
-    def changes_for(self, write: Change, tree: Tree, due: list[Change]) -> list[Change]:
-        """What `write` does to a key's `tree`, to which the changes `due` have yet to be applied."""
+    def changes_for(self, write: Change, tree: Tree, pending: list[Change]) -> list[Change]:
+        """What `write` does to a key's `tree`, to which the changes `pending` have yet to be applied."""
+        if write.op == KEEP:
+            return []
         if write.op != MERGE:
-            return [] if write.op == KEEP else [write]
+            return [write]
         key = str(write.path[0])
         reducer = self._keys[key].reducer
         assert reducer is not None
-        if type(tree) is list and (not due or _extends_list(due[-1])):
+        if type(tree) is list and (not pending or _extends_list(pending[-1])):
             if reducer is reducers.append:
                 return [Change("append", (key,), [write.value])]
             if reducer in (operator.add, operator.concat) and type(write.value) is list:
                 return [Change("append", (key,), write.value)] if write.value else []
-        current = super().fold(key, tree, due)
-        base = self._encode(key, self._keys[key].initial) if current is MISSING else current
+        current = super().apply_writes(key, tree, pending)
+        if current is MISSING:
+            base = self._encode(key, self._keys[key].initial)
+        else:
+            base = current
         merged = self._encode(key, reducer(self._codec.decode(base), self._codec.decode(write.value)))
-        return [Change("set", (key,), merged)] if current is MISSING else diff(current, merged, (key,))
+        if current is MISSING:
+            return [Change("set", (key,), merged)]
+        return diff(current, merged, (key,))
 
     def merge(self, key: str, value: Any) -> None:
         if key not in self._keys or self._keys[key].reducer is None:
@@ -250,8 +282,8 @@ class SharedView(TrackedState, SharedState):
         if key in self._unsaved:
             self._write_unsaved(Change(MERGE, (key,), value))
             return
-        if key in self._live:
-            self._settle(key)
+        if key in self._decoded:
+            self._flush_key(key)
         self._write(Change(MERGE, (key,), self._encode(key, value)))
 
     def _write_unsaved(self, change: Change) -> None:
@@ -264,7 +296,9 @@ class SharedView(TrackedState, SharedState):
         return writes
 
     def __getitem__(self, key: str) -> Any:
-        return self._unsaved[key] if key in self._unsaved else super().__getitem__(key)
+        if key in self._unsaved:
+            return self._unsaved[key]
+        return super().__getitem__(key)
 
     def __setitem__(self, key: str, value: Any) -> None:
         if key in self._unsaved:
@@ -293,4 +327,7 @@ class SharedView(TrackedState, SharedState):
 def write_unsaved(values: dict[str, Any], keys: Mapping[str, SharedKey], change: Change) -> None:
     key = str(change.path[0])
     reducer = keys[key].reducer
-    values[key] = reducer(values[key], change.value) if change.op == MERGE and reducer else change.value
+    if change.op == MERGE and reducer:
+        values[key] = reducer(values[key], change.value)
+    else:
+        values[key] = change.value

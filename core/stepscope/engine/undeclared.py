@@ -20,14 +20,14 @@ from stepscope.values.tree import Tree
 SAVE = "on_checkpointing"
 RESTORE = "on_checkpoint_restored"
 
-_WHOLESALE = frozenset(("vars", "__dict__", "getattr", "setattr", "asdict"))
+_DYNAMIC_ACCESS = frozenset(("vars", "__dict__", "getattr", "setattr", "asdict"))
 _BOOKKEEPING = "_stepscope", "id", "checkpointed", "state_version"
 _NAMED_A_CACHE = re.compile(r"cache|memo(?!r)", re.IGNORECASE)
 
 watching: ContextVar[bool] = ContextVar("watching", default=False)
-"""Set by a backend that debugs for a person. Other runs pay nothing."""
+"""Set by a runner that debugs for a person. Other runs pay nothing."""
 
-_noted: WeakKeyDictionary[ExecutorSet, tuple[object, dict[str, list[str]]]] = WeakKeyDictionary()
+_reported: WeakKeyDictionary[ExecutorSet, tuple[object, dict[str, list[str]]]] = WeakKeyDictionary()
 
 
 def is_variable(name: str, value: Any) -> bool:
@@ -92,12 +92,13 @@ def hook_handles(node: Executor, hook: str, name: str, state: Mapping[str, Tree]
     if name in names:
         return True
     tables = (state, *(each for each in state.values() if type(each) is dict))
-    return not names.isdisjoint(_WHOLESALE) and any(name in keys or name.lstrip("_") in keys for keys in tables)
+    return not names.isdisjoint(_DYNAMIC_ACCESS) and any(name in keys or name.lstrip("_") in keys for keys in tables)
 
 
 def _declaration(node: Executor, names: Collection[str]) -> str:
     listed = [f'"{name}"' for name in (*node.checkpointed, *names)]
-    return f"checkpointed = ({', '.join(listed)}{',' * (len(listed) == 1)})"
+    trailing_comma = "," if len(listed) == 1 else ""
+    return f"checkpointed = ({', '.join(listed)}{trailing_comma})"
 
 
 def fix_for(node: Executor, names: Collection[str], *, is_data: bool) -> str:
@@ -112,45 +113,49 @@ def fix_for(node: Executor, names: Collection[str], *, is_data: bool) -> str:
 
 
 class AttributeWatch:
-    """Made before a handler is called."""
+    """A check for changes to an executor's unsaved attributes during a call. It is made before the call."""
 
     def __init__(self, executor_set: ExecutorSet, path: str) -> None:
         # Each restore brings new states, and a branch that must be told again.
-        if executor_set not in _noted or _noted[executor_set][0] is not executor_set.states:
-            _noted[executor_set] = executor_set.states, {}
-        self._noted = _noted[executor_set][1].setdefault(path, [])
+        if executor_set not in _reported or _reported[executor_set][0] is not executor_set.states:
+            _reported[executor_set] = executor_set.states, {}
+        self._reported = _reported[executor_set][1].setdefault(path, [])
         self._path = path
         self._node = executor_set.program.executors[path]
         self._state = executor_set.states[path]
-        self._before = {name: ObjectFingerprint(value).summary for name, value in self._exposed().items()}
+        self._before = {name: ObjectFingerprint(value).summary for name, value in self._unsaved().items()}
 
-    def _exposed(self) -> dict[str, Any]:
-        if not (attributes := attributes_of(self._node)):
+    def _unsaved(self) -> dict[str, Any]:
+        attributes = attributes_of(self._node)
+        if not attributes:
             return attributes
         behind_properties = names_reached(self._node, *self._node.checkpointed)
         return {
             name: value
             for name, value in attributes.items()
-            if name not in self._noted
+            if name not in self._reported
             and name not in behind_properties
             and not _NAMED_A_CACHE.search(name)
             and not any(hook_handles(self._node, hook, name, self._state) for hook in (SAVE, RESTORE))
         }
 
     def report(self, collector: NoteCollector, *, made_calls: bool) -> None:
-        """After the call's writes are in the cast's states. An object that changed during an effect is a client."""
-        if not (exposed := self._exposed()):
+        """Called once the call's writes are applied. An object that changed during an effect is a client."""
+        unsaved = self._unsaved()
+        if not unsaved:
             return
-        after = {name: ObjectFingerprint(value) for name, value in exposed.items()}
+        after = {name: ObjectFingerprint(value) for name, value in unsaved.items()}
         changed = {
             name: fingerprint
             for name, fingerprint in after.items()
             if fingerprint.summary != self._before.get(name)
             and (fingerprint.is_data or not (fingerprint.has_resources or made_calls))
         }
-        self._noted += changed
+        self._reported += changed
         attributes = attributes_of(self._node) if changed else {}
-        storable = [name for name in self._noted if name in attributes and ObjectFingerprint(attributes[name]).is_data]
+        storable = [
+            name for name in self._reported if name in attributes and ObjectFingerprint(attributes[name]).is_data
+        ]
         for name, fingerprint in changed.items():
             fix = fix_for(self._node, storable, is_data=fingerprint.is_data)
             data = {"attribute": name, "line": _declaration(self._node, storable) if fingerprint.is_data else ""}

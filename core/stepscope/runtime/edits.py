@@ -34,21 +34,27 @@ class DeclaredTypes(NamedTuple):
 def edit(types: DeclaredTypes, document: CheckpointDocument, messages: list[Message], path: str, value: Any) -> str:
     """Change `document` or `messages`, each of which has one route, and say what changed."""
     steps = parse_path(path)
-    place = find_value_path(steps, document)
-    if place.section == "outputs" or not place.steps:
+    where = find_value_path(steps, document)
+    if where.section == "outputs" or not where.steps:
         raise StepscopeError(f"{path} cannot be edited: name a key of some state, or a message in flight.")
     if steps[0] == "message" and len(messages) != 1:
-        choice = f"; choose one of messages[0] to messages[{len(messages) - 1}]" if messages else ""
+        choice = ""
+        if messages:
+            choice = f"; choose one of messages[0] to messages[{len(messages) - 1}]"
         raise StepscopeError(f"{len(messages)} messages are in flight{choice}.")
-    is_message = place.section == "messages"
-    root = [each.value for each in messages] if is_message else values_in(document, place.section)[place.owner]
+    is_message = where.section == "messages"
+    root: Tree
+    if is_message:
+        root = [each.value for each in messages]
+    else:
+        root = values_in(document, where.section)[where.owner]
 
-    part = _part(root, place._replace(steps=place.steps[:1]))
-    annotation = _declared_at_root(types, place, messages, part)
+    part = _part(root, where._replace(steps=where.steps[:1]))
+    annotation = _declared_at_root(types, where, messages, part)
     raw: RawPath = part.raw
-    for depth in range(2, len(place.steps) + 1):
+    for depth in range(2, len(where.steps) + 1):
         holder = part.tree
-        part = _part(part.tree, place._replace(steps=place.steps[:depth]))
+        part = _part(part.tree, where._replace(steps=where.steps[:depth]))
         annotation = _declared_within(types, holder, annotation, part)
         raw += part.raw
     if annotation is Any:
@@ -62,23 +68,25 @@ def edit(types: DeclaredTypes, document: CheckpointDocument, messages: list[Mess
     if is_message:
         messages[int(raw[0])].value = edited[raw[0]]
     else:
-        values_in(document, place.section)[place.owner] = edited
+        values_in(document, where.section)[where.owner] = edited
     return f"{path.strip()} {preview(part.tree, 24)} → {preview(new, 24)}"
 
 
-def _part(holder: Tree, place: ValuePath) -> ValuePart:
-    part = part_at(holder, place.steps[-1])
+def _part(holder: Tree, where: ValuePath) -> ValuePart:
+    part = part_at(holder, where.steps[-1])
     if part is None:
-        names = [str(each.step) for each in parts_of(holder)] if size_of(holder) else []
-        raise StepscopeError(f"There is no {place} in this checkpoint.{did_you_mean(str(place.steps[-1]), names)}")
+        names = []
+        if size_of(holder):
+            names = [str(each.step) for each in parts_of(holder)]
+        raise StepscopeError(f"There is no {where} in this checkpoint.{did_you_mean(str(where.steps[-1]), names)}")
     return part
 
 
-def _declared_at_root(types: DeclaredTypes, place: ValuePath, messages: list[Message], part: ValuePart) -> Any:
-    if place.section == "messages":
+def _declared_at_root(types: DeclaredTypes, where: ValuePath, messages: list[Message], part: ValuePart) -> Any:
+    if where.section == "messages":
         return types.accepts.get(messages[int(part.step)].routes[0].receiver, Any)
-    if place.section == "state" and place.owner in types.executors:
-        return field_annotations(types.executors[place.owner]).get(str(part.step), Any)
+    if where.section == "state" and where.owner in types.executors:
+        return field_annotations(types.executors[where.owner]).get(str(part.step), Any)
     return Any
 
 

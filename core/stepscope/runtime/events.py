@@ -9,7 +9,7 @@ from stepscope.history.reader import CheckpointInfo
 
 
 class RunError(StepscopeError):
-    """Why a run failed or is stuck. If a user's code raised, `__cause__` is its exception."""
+    """The error that says why a run failed or is stuck. If a user's code raised, `__cause__` is its exception."""
 
     def __init__(self, message: str, executor: str = "", traceback: str = "") -> None:
         super().__init__(message)
@@ -19,30 +19,38 @@ class RunError(StepscopeError):
 
 @dataclass(frozen=True, slots=True)
 class SuperstepCompleted:
+    """The event that a step has ended, with the checkpoint that it made."""
+
     step: int
     checkpoint: CheckpointInfo
 
 
 @dataclass(frozen=True, slots=True)
 class RequestInfo:
+    """The event that the run has opened a request, for a person to answer."""
+
     request: Request
 
 
 @dataclass(frozen=True, slots=True)
 class WorkflowOutput:
+    """The event that an executor has given an output of the workflow."""
+
     data: Any
     executor: str
 
 
 @dataclass(frozen=True, slots=True)
 class ExecutorFailed:
+    """The event that an executor has failed."""
+
     executor: str
     error: RunError
 
 
 @dataclass(frozen=True, slots=True)
 class CustomEvent:
-    """From `ctx.emit`, while its step is still running."""
+    """An event from `ctx.emit`, which comes while its step is still running."""
 
     executor: str
     name: str
@@ -51,7 +59,7 @@ class CustomEvent:
 
 @dataclass(frozen=True, slots=True)
 class TextStreamed:
-    """From `ctx.stream`, while its step is still running."""
+    """A piece of text from `ctx.stream`, which comes while its step is still running."""
 
     executor: str
     text: str

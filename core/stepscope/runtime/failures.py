@@ -15,13 +15,13 @@ from stepscope.values.display import shorten
 from stepscope.values.secrets import masked
 from stepscope.values.tree import Tree, storable_text
 
-_OURS = str(Path(__file__).parent.parent)
+_PACKAGE_FOLDER = str(Path(__file__).parent.parent)
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
-_LONGEST_TEXT = 20_000
+_MAX_CHARACTERS = 20_000
 
 
 class StepFailed(Exception):
-    """Ends a step. `culprits` are the finished calls that must run again, because their results are the cause."""
+    """The error that ends a step. `culprits` are the finished calls that must run again, as their results caused it."""
 
     def __init__(self, failure: Failure, cause: BaseException | None, culprits: Sequence[int] = ()) -> None:
         self.failure = failure
@@ -48,15 +48,17 @@ def is_library(file: str) -> bool:
 
 
 def _is_ours(file: str) -> bool:
-    return Path(file).is_relative_to(_OURS) or file.startswith("<frozen")
+    return Path(file).is_relative_to(_PACKAGE_FOLDER) or file.startswith("<frozen")
 
 
 def _hint(error: BaseException, source: str) -> str:
-    """For the slip that people bring from other frameworks."""
+    """For a mistake that people bring from other frameworks."""
     is_awaited = (
         isinstance(error, TypeError) and "await" in str(error) and re.search(r"await \w+\.(send|output)\(", source)
     )
-    return ". The context's send and output are plain calls: remove await." if is_awaited else ""
+    if is_awaited:
+        return ". The context's send and output are plain calls: remove await."
+    return ""
 
 
 def failure_of(executor: str, error: BaseException, input: Tree = UNSET, notes: Sequence[Note] = ()) -> Failure:
@@ -66,19 +68,25 @@ def failure_of(executor: str, error: BaseException, input: Tree = UNSET, notes: 
         link.stack[:] = [frame for frame in link.stack if not _is_ours(frame.filename)]
         link = link.__cause__ or link.__context__
     frames = [frame for frame in report.stack if not is_library(frame.filename)] or report.stack
-    file, line = (frames[-1].filename, frames[-1].lineno) if frames else ("", 0)
+    file = ""
+    line: int | None = 0
+    source = ""
+    if frames:
+        file = frames[-1].filename
+        line = frames[-1].lineno
+        source = frames[-1].line or ""
     if isinstance(error, SyntaxError) and error.filename:
         file = error.filename
         line = error.lineno
-    hint = _hint(error, (frames[-1].line or "") if frames else "")
+    hint = _hint(error, source)
     text = masked("".join(report.format())) if file else ""
+    if len(text) > _MAX_CHARACTERS:
+        text = f"{text[: _MAX_CHARACTERS // 2]}\n…\n{text[-_MAX_CHARACTERS // 2 :]}"
     return Failure(
         executor,
         "" if isinstance(error, StepscopeError) else type(error).__name__,
-        storable_text(shorten(masked(str(report)) + hint, _LONGEST_TEXT)),
-        storable_text(
-            text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT // 2]}\n…\n{text[-_LONGEST_TEXT // 2 :]}"
-        ),
+        storable_text(shorten(masked(str(report)) + hint, _MAX_CHARACTERS)),
+        storable_text(text),
         storable_text(file),
         line or 0,
         input,
@@ -88,5 +96,10 @@ def failure_of(executor: str, error: BaseException, input: Tree = UNSET, notes: 
 
 def located(failure: Failure) -> str:
     """The cause, and where in the user's code."""
-    cause = f"{failure.type}: {failure.message}" if failure.type else failure.message
-    return f"{cause} ({failure.file}, line {failure.line})" if failure.file else cause
+    if failure.type:
+        cause = f"{failure.type}: {failure.message}"
+    else:
+        cause = failure.message
+    if failure.file:
+        return f"{cause} ({failure.file}, line {failure.line})"
+    return cause

@@ -28,7 +28,7 @@ def stamps_of(files: Iterable[str]) -> Stamps:
 
 
 class LoadError(StepscopeError):
-    """The error that a target cannot be loaded. Saving one of `files` may mend it."""
+    """The error that a target cannot be loaded. Saving one of `files` may fix it."""
 
     def __init__(self, message: str, failure: Failure | None = None, files: Stamps | None = None) -> None:
         super().__init__(message)

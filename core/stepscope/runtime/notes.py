@@ -1,4 +1,4 @@
-"""Collects what a handler says, so that it is kept with its step."""
+"""Collects what a handler prints, logs and streams, so that it is kept with its step."""
 
 import contextlib
 import logging
@@ -20,28 +20,30 @@ _EVENTS = ("stream", "event")
 _NOTE_OVERHEAD = 50
 
 
-output_listener: ContextVar[Callable[[str, Note], None] | None] = ContextVar("overhearer", default=None)
+output_listener: ContextVar[Callable[[str, Note], None] | None] = ContextVar("output_listener", default=None)
 """Is told at once what an executor prints and logs, since a handler that hangs or crashes stores nothing."""
 
 
 class NoteCollector(Struct, eq=False):
+    """The output of one call of a handler, up to a limit. Consecutive pieces of the same kind of text are joined."""
+
     executor: str
     _notes: list[tuple[str, list[str], Tree]] = []
-    _room: int = MAX_NOTE_CHARACTERS
+    _characters_left: int = MAX_NOTE_CHARACTERS
 
     def add(self, kind: str, text: str, data: Tree = None) -> None:
-        if self._room <= 0 or not text:
+        if self._characters_left <= 0 or not text:
             return
-        piece = storable_text(text[: self._room])
+        piece = storable_text(text[: self._characters_left])
         if kind in RUNNING_TEXT and self._notes and self._notes[-1][0] == kind:
             self._notes[-1][1].append(piece)
         else:
             self._notes.append((kind, [piece], data))
-            self._room -= _NOTE_OVERHEAD
-        if kind not in _EVENTS and (tell := output_listener.get()) is not None:
-            tell(self.executor, Note(kind, piece, data))
-        self._room -= len(text)
-        if self._room <= 0:
+            self._characters_left -= _NOTE_OVERHEAD
+        if kind not in _EVENTS and (listener := output_listener.get()) is not None:
+            listener(self.executor, Note(kind, piece, data))
+        self._characters_left -= len(text)
+        if self._characters_left <= 0:
             self._notes.append(("log", [f"Only the first {MAX_NOTE_CHARACTERS:,} characters are kept."], "WARNING"))
 
     def repeats_log_record(self, text: str) -> bool:
@@ -54,7 +56,7 @@ class NoteCollector(Struct, eq=False):
         return [Note(*each) for each in masked([[kind, "".join(pieces), data] for kind, pieces, data in self._notes])]
 
 
-current_collector: ContextVar[NoteCollector | None] = ContextVar("current_notebook", default=None)
+current_collector: ContextVar[NoteCollector | None] = ContextVar("current_collector", default=None)
 
 
 class _Tee:
@@ -89,11 +91,12 @@ def capturing() -> Iterator[None]:
     """
     if not _capture_users:
         _capture.enter_context(_redirected())
-    _capture_users.append(captor := object())
+    user = object()
+    _capture_users.append(user)
     try:
         yield
     finally:
-        _capture_users.remove(captor)
+        _capture_users.remove(user)
         if not _capture_users:
             _capture.close()
 

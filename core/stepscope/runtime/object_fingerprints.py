@@ -1,6 +1,6 @@
-"""A bounded likeness of any object, by which to tell later whether it changed.
+"""A summary of any object, of bounded size, by which to tell later whether it changed.
 
-Nothing here calls an object's own methods or properties, so making a sketch cannot disturb a run.
+Nothing here calls an object's own methods or properties, so making a fingerprint cannot disturb a run.
 """
 
 import asyncio
@@ -37,9 +37,9 @@ from stepscope.graph.executors import Node
 from stepscope.runtime.failures import is_library
 from stepscope.values.user_types import is_model, kind_of
 
-MOST_PARTS = 500
+MAX_PARTS = 500
 
-_DEEPEST = 8
+_MAX_DEPTH = 8
 _AT_EACH_END = 100
 _SCALARS = (str, int, bool, bytes, type(None))
 _PRINTED: tuple[Any, ...] = (float, complex, range, Decimal, Fraction, UUID, PurePath, dt.date, dt.time, dt.timedelta)
@@ -57,11 +57,15 @@ def fields_of(value: Any) -> dict[str, Any]:
     """An instance's own attributes, in slots too, without what `cached_property` works out from them."""
     cls: type = type(value)
     slots, derived = _layout(cls)
-    fields = dict(object.__getattribute__(value, "__dict__")) if cls.__dictoffset__ else {}
+    fields = {}
+    if cls.__dictoffset__:
+        fields = dict(object.__getattribute__(value, "__dict__"))
     for name, slot in slots:
         with contextlib.suppress(AttributeError):
             fields[name] = slot.__get__(value)
-    return {name: item for name, item in fields.items() if name not in derived} if derived else fields
+    if not derived:
+        return fields
+    return {name: item for name, item in fields.items() if name not in derived}
 
 
 @lru_cache(maxsize=256)
@@ -73,18 +77,20 @@ def _layout(cls: type) -> tuple[list[tuple[str, Any]], set[str]]:
 
 
 class ObjectFingerprint:
-    """Two sketches have equal `marks` if their objects look alike, even across two loads of the code."""
+    """A summary of an object. Two have an equal `summary` if their objects look alike, even across two loads of the
+    code.
+    """
 
     def __init__(self, value: Any) -> None:
         self.is_complete = True
-        """Nothing can change in the object without changing the marks."""
+        """Nothing can change in the object without changing the summary."""
         self.is_data = True
         """A checkpoint could hold it."""
         self.has_resources = False
         """It holds something like a client or a lock."""
-        self._room = MOST_PARTS
+        self._parts_left = MAX_PARTS
         try:
-            self.summary = self._mark(value, 0)
+            self.summary = self._summarize(value, 0)
         except Exception:  # as when another thread changes it meanwhile
             self.summary = self._opaque(type(value))
 
@@ -94,18 +100,18 @@ class ObjectFingerprint:
         self.has_resources = True
         return cls.__qualname__
 
-    def _mark(self, value: Any, depth: int) -> Hashable:
+    def _summarize(self, value: Any, depth: int) -> Hashable:
         cls: type = type(value)
-        self._room -= 1
+        self._parts_left -= 1
         if cls in _SCALARS:
             return cls.__name__, value
-        if depth == _DEEPEST or self._room < 0:
+        if depth == _MAX_DEPTH or self._parts_left < 0:
             self.is_complete = False
             return None
         return cls.__qualname__, self._contents(value, cls, depth + 1)
 
-    def _each(self, items: Iterable[Any], depth: int) -> tuple[Hashable, ...]:
-        return tuple([self._mark(item, depth) for item in items])
+    def _summarize_each(self, items: Iterable[Any], depth: int) -> tuple[Hashable, ...]:
+        return tuple([self._summarize(item, depth) for item in items])
 
     def _ends(self, items: Any, base: Any) -> list[Any]:
         """A long container most often changes at one of its ends."""
@@ -122,45 +128,46 @@ class ObjectFingerprint:
             return repr(value)
         if issubclass(cls, dict):
             pairs = self._ends(dict.items(value), type({}.items()))
-            return dict.__len__(value), self._each(itertools.chain.from_iterable(pairs), depth)
+            return dict.__len__(value), self._summarize_each(itertools.chain.from_iterable(pairs), depth)
         for base in (list, tuple, deque, set, frozenset, bytearray):
             if issubclass(cls, base):
-                parts = self._each(self._ends(value, base), depth)
+                parts = self._summarize_each(self._ends(value, base), depth)
                 return base.__len__(value), frozenset(parts) if base in (set, frozenset) else parts
         if cls.__module__ == "numpy" and hasattr(cls, "dtype") and not value.dtype.hasobject:
-            self.is_complete &= value.size <= MOST_PARTS
-            return value.shape, value.flat[:MOST_PARTS].tobytes()
+            self.is_complete &= value.size <= MAX_PARTS
+            return value.shape, value.flat[:MAX_PARTS].tobytes()
         if (dataclasses.is_dataclass(cls) or is_model(cls)) and not issubclass(cls, Node):
-            return self._mark(fields_of(value), depth - 1)
+            return self._summarize(fields_of(value), depth - 1)
         self.is_data &= kind_of(cls) == "registered"
-        return self._machinery(value, cls, depth)
+        return self._non_data_contents(value, cls, depth)
 
-    def _machinery(self, value: Any, cls: type, depth: int) -> Hashable:
-        if issubclass(cls, (*_RESOURCES, Node)):  # a node has sketches of its own
+    def _non_data_contents(self, value: Any, cls: type, depth: int) -> Hashable:
+        if issubclass(cls, (*_RESOURCES, Node)):  # a node has fingerprints of its own
             self.has_resources = True
             return None
         if cls is FunctionType:
             self.has_resources = True
-            return value.__qualname__, self._each(_enclosed(value) if is_users_module(value.__module__) else (), depth)
+            enclosed = _enclosed(value) if is_users_module(value.__module__) else []
+            return value.__qualname__, self._summarize_each(enclosed, depth)
         if cls in (MethodType, BuiltinFunctionType):
             self.has_resources = True
-            return self._mark(value.__self__, depth)
+            return self._summarize(value.__self__, depth)
         if issubclass(cls, random.Random):
             return hash(random.Random.getstate(value)[1])
         if cls is itertools.count:
             return repr(value)
         if cls is SimpleNamespace or is_users_module(cls.__module__):
-            return self._mark(fields_of(value), depth - 1)
+            return self._summarize(fields_of(value), depth - 1)
         self.is_complete = False
         if cls in _ITERATORS:
             return operator.length_hint(value)
         if cls is GeneratorType:
             frame = value.gi_frame
-            return frame and (frame.f_lasti, self._mark(dict(frame.f_locals), depth))
+            return frame and (frame.f_lasti, self._summarize(dict(frame.f_locals), depth))
         if cls is itertools.cycle and sys.version_info < (3, 12):
-            return self._mark(value.__reduce__()[1:], depth)
+            return self._summarize(value.__reduce__()[1:], depth)
         if cls.__module__.startswith("numpy.random") and hasattr(cls, "bit_generator"):
-            return self._mark(value.bit_generator.state, depth)
+            return self._summarize(value.bit_generator.state, depth)
         return self._opaque(cls)
 
 

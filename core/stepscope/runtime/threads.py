@@ -9,11 +9,14 @@ from typing import Any
 
 
 class HandlerThreads:
+    """The threads that run plain `def` functions: a new daemon thread for each call."""
+
     def __init__(self) -> None:
         self._running: dict[object, str] = {}
 
     def busy(self) -> list[str]:
         """The executors whose threads are still running."""
+        # A copy, since the threads remove their own entries.
         return sorted(set(self._running.copy().values()))
 
     async def call(self, path: str, function: Callable[..., Any], *args: Any) -> Any:
@@ -26,19 +29,20 @@ class HandlerThreads:
             if not done.done():
                 done.set_result(outcome)
 
-        def work() -> None:
+        def run() -> None:
             outcome: tuple[Any, BaseException | None]
             try:
                 outcome = context.run(function, *args), None
             except BaseException as error:
                 outcome = None, error
+            # Before the caller is woken, so that it never finds this thread still busy.
             del self._running[token]
             if not done.done():
                 with contextlib.suppress(RuntimeError):  # the loop has closed, and nobody waits
                     loop.call_soon_threadsafe(finish, outcome)
 
         self._running[token] = path
-        threading.Thread(target=work, name=f"stepscope {path}", daemon=True).start()
+        threading.Thread(target=run, name=f"stepscope {path}", daemon=True).start()
         result, error = await done
         if error is not None:
             raise error

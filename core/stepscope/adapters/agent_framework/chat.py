@@ -57,7 +57,9 @@ def convert(annotation: Any, given: Any) -> Any:
 
 
 def first_message(annotation: Any, given: Any) -> Any:
-    data = DeclaredType(Any).convert(given) if _holds_chat(annotation) else None
+    data = None
+    if _holds_chat(annotation):
+        data = DeclaredType(Any).convert(given)
     texts = data if isinstance(data, list) and data else [data]
     if all(isinstance(text, str) and not text.strip() for text in texts):
         raise ValueRefused(BLANK_MESSAGE)

@@ -13,7 +13,9 @@ def _find_store(path: Path) -> Path | None:
     """The folder of a FileCheckpointStorage. One of its files stands for it."""
     if path.suffix == ".json" and path.name != MARKER and _is_checkpoint_file(path):
         path = path.parent
-    return path if os.path.isdir(path) and _is_checkpoint_folder(path) else None
+    if os.path.isdir(path) and _is_checkpoint_folder(path):
+        return path
+    return None
 
 
 def _is_checkpoint_file(file: Path) -> bool:

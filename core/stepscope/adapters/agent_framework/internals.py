@@ -152,11 +152,11 @@ async def finish_child(executor: Any, arguments: tuple[Any, ...], events: Callab
 class AgentFrameworkHooks(Protocol):
     """The calls that the patches make while a workflow runs.
 
-    They are made on the event loop that runs the workflow: the runner's, or a script's own. Only `wrote` can come from
-    another thread, that of a plain `def` executor. The order is:
+    They are made on the event loop that runs the workflow: the runner's, or a script's own. `wrote` can also come from
+    the thread of a plain `def` executor. The order is:
 
     1. `begin`, once for each run of a workflow.
-    2. `after_step`, for the input, wherever the framework would save its first checkpoint.
+    2. `after_step`, once the input or the answers are queued, as the framework saves a checkpoint there.
     3. `before_step`, at the start of each superstep.
     4. `passes` for each edge's condition, and `execute` around each executor's call. Calls may overlap. Within one come
        `sent`, `emitted` and `wrote`, and all the hooks of a child workflow.

@@ -176,6 +176,7 @@ class AgentFrameworkObserver:
 
     async def passes(self, edge: Any, data: Any, test: Callable[[], Awaitable[bool]]) -> bool:
         tracker = next((each for each in list(trackers.values()) if each.condition_results.has(edge, data)), None)
+        decision: Any
         if tracker is None:
             decision = test()
         else:

@@ -97,7 +97,10 @@ class WorkflowTracker:
 
     def _observe(self, message: Any) -> ObservedMessage:
         if id(message) not in self._observed:
-            source = "" if message.source_id.startswith(INTERNAL) else self.at(message.source_id)
+            if message.source_id.startswith(INTERNAL):
+                source = ""
+            else:
+                source = self.at(message.source_id)
             observed = ObservedMessage(source, self._encode(message.data), [], self.senders.get(id(message)))
             self._observed[id(message)] = message, observed
         return self._observed[id(message)][1]

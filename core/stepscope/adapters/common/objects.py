@@ -207,9 +207,9 @@ def _users_class(name: str, own_modules: Collection[object]) -> type | None:
     ]
     candidates = [cls for cls in candidates if cls.__module__ in own_modules] or candidates
     # Of classes with the same name, those of code that was loaded earlier are no longer their module's.
-    for cls in candidates:
-        if vars(sys.modules[cls.__module__]).get(class_name) is cls:
-            return cls
+    current: list[type] = [cls for cls in candidates if vars(sys.modules[cls.__module__]).get(class_name) is cls]
+    if current:
+        return current[0]
     return candidates[-1] if candidates else None
 
 

@@ -85,7 +85,10 @@ class LangGraphExecution(FrameworkExecution):
             return "continue"
         schema = self.snapshot.pending_requests[id].schema
         try:
-            data = schemas.parse_json(given.text) if isinstance(given, TypedText) else given
+            if isinstance(given, TypedText):
+                data = schemas.parse_json(given.text)
+            else:
+                data = given
             schemas.check(data, schema)
         except ValueRefused as json_error:
             if not isinstance(given, TypedText):

@@ -50,7 +50,9 @@ class GraphInput:
     def __init__(self, graph: Any, name: str) -> None:
         self._name = name
         self._declared: Any = getattr(getattr(graph, "builder", None), "input_schema", None)
-        hints = field_annotations(self._declared) if isinstance(self._declared, type) else {}
+        hints = {}
+        if isinstance(self._declared, type):
+            hints = field_annotations(self._declared)
         self._types = {key: DeclaredType(_bare(hint)) for key, hint in hints.items() if key in graph.channels}
 
     @property
@@ -75,7 +77,10 @@ class GraphInput:
         parts = {key: chat if key == "messages" else dict(each.schema) for key, each in self._types.items()}
         definitions = {name: item for part in parts.values() for name, item in part.pop("$defs", {}).items()}
         more = {"$defs": definitions} if definitions else {}
-        required = ["messages"] if list(parts) == ["messages"] else self._required_keys()
+        if list(parts) == ["messages"]:
+            required = ["messages"]
+        else:
+            required = self._required_keys()
         return {"type": "object", "properties": parts, "required": required, **more}
 
     def _default(self) -> dict[str, Any]:
@@ -93,7 +98,10 @@ class GraphInput:
     def convert(self, given: Any) -> Any:
         if given is MISSING:
             return self._default()
-        data = DeclaredType(Any).convert(given) if isinstance(given, TypedText) else given
+        if isinstance(given, TypedText):
+            data = DeclaredType(Any).convert(given)
+        else:
+            data = given
         if self._is_chat and isinstance(given, TypedText) and isinstance(data, (int, float)):
             data = given.text
         if isinstance(data, str) and "messages" in self._types:

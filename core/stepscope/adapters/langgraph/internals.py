@@ -91,7 +91,10 @@ class LoopHandle:
     def checkpoint(self) -> dict[str, Any]:
         """Without its values, which a graph that has no checkpointer does not keep there."""
         loop = self._loop
-        updated = None if loop.updated_channels is None else sorted(loop.updated_channels)
+        if loop.updated_channels is None:
+            updated = None
+        else:
+            updated = sorted(loop.updated_channels)
         return {**loop.checkpoint, "channel_values": {}, "updated_channels": updated, "step": loop.step - 1}
 
     @property

@@ -116,7 +116,9 @@ class GraphInvocation:
                 internals.clear_resuming_flag(task)
 
     def _answers_from_script(self) -> dict[str, Any]:
-        resume = self.loop.input.resume if isinstance(self.loop.input, Command) else None
+        resume = None
+        if isinstance(self.loop.input, Command):
+            resume = self.loop.input.resume
         pauses = {id: "continue" for id in self._snapshot.pending_requests if id.startswith(PAUSE)}
         asked = list(self._frame["asks"]) if self._frame else []
         if isinstance(resume, dict) and resume and resume.keys() <= set(asked):
@@ -280,9 +282,13 @@ class GraphInvocation:
             port = ports.get(asked.id, self.execution.workflow.topology.start)
             asker = next((node_call for node_call in askers if node_call.executor == port), None)
             askers = [node_call for node_call in askers if node_call is not asker]
-            schema = asked.response_schema if isinstance(asked.response_schema, dict) else {}
+            schema = {}
+            if isinstance(asked.response_schema, dict):
+                schema = asked.response_schema
             snapshot.pending_requests[asked.id] = PendingRequest(port, self._encode(asked.value), schema, asker)
 
 
 def _as_list(interrupts: Any) -> list[Any]:
-    return list(interrupts) if isinstance(interrupts, (list, tuple)) else [interrupts]
+    if isinstance(interrupts, (list, tuple)):
+        return list(interrupts)
+    return [interrupts]

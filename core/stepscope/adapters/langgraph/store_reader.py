@@ -64,7 +64,7 @@ class _SavedCheckpoint:
         """The message that each task of `due` gets."""
 
     def _arrived(self, channel: str) -> list[str]:
-        """The sources that a fan-in has heard from."""
+        """The sources whose messages a fan-in holds."""
         tree = self.values.get(channel)
         if tree is None:
             return []
@@ -94,7 +94,10 @@ class _SavedCheckpoint:
         for channel, tree in self.values.items():
             if channel != START and not channel.startswith((WAKE, JOIN)):
                 continue
-            node = channel.removeprefix(WAKE) if channel.startswith(WAKE) else channel.rpartition(":")[2]
+            if channel.startswith(WAKE):
+                node = channel.removeprefix(WAKE)
+            else:
+                node = channel.rpartition(":")[2]
             is_deferred = type(tree) is list and channel != START
             is_ready = not is_deferred or tree[-1] is True
             if channel.startswith(JOIN):
@@ -251,7 +254,10 @@ def _topology(name: str, checkpoints: list[_SavedCheckpoint]) -> Topology:
         for due, writes in zip(each.due, each.results(), strict=True):
             for channel, tree in writes:
                 if channel == SENDS or channel.startswith((WAKE, JOIN)):
-                    node = tree[PAYLOAD]["node"] if channel == SENDS else channel.rpartition(":")[2]
+                    if channel == SENDS:
+                        node = tree[PAYLOAD]["node"]
+                    else:
+                        node = channel.rpartition(":")[2]
                     links[each.at(due.node), each.at(node)] = "fan-in" if channel.startswith(JOIN) else "direct"
                     paths[each.at(node)] = None
     groups = {parent_of(path) for path in paths}

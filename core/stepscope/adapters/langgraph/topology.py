@@ -90,7 +90,10 @@ def edges_of(graph: Any, path: str) -> Iterator[EdgeInfo]:
                 label = code.describe(router) if router else name
                 yield edge(source, target, "switch", label if key == target else f"{key}", code.fingerprint(router))
     for source, spec in builder.nodes.items():
-        labels = spec.ends if isinstance(spec.ends, dict) else dict.fromkeys(spec.ends or (), "goto")
+        if isinstance(spec.ends, dict):
+            labels = spec.ends
+        else:
+            labels = dict.fromkeys(spec.ends or (), "goto")
         yield from (edge(source, target, "switch", label) for target, label in labels.items())
         if spec.error_handler_node:
             yield edge(source, spec.error_handler_node, "switch", "on error")

@@ -165,7 +165,10 @@ class Script:
                 print(exit.code, file=sys.stderr)
                 status = 1
             last_line = storable_text(stderr.recent.strip().rpartition("\n")[2])  # a window has no terminal
-            self.problem = f"The script ended with exit status {status}. {last_line}".strip() if status else ""
+            if status:
+                self.problem = f"The script ended with exit status {status}. {last_line}".strip()
+            else:
+                self.problem = ""
         except BaseException as error:
             failure = failure_of("", error)
             print(failure.traceback, end="", file=sys.stderr)

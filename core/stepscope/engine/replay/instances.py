@@ -10,11 +10,13 @@ from stepscope.graph.executors import Executor, FunctionExecutor, overrides
 from stepscope.graph.program import Program
 from stepscope.runtime.object_fingerprints import ObjectFingerprint
 
-_OF_THE_OBJECTS = ("attribute", "shared")
+_PER_INSTANCE_KINDS = ("attribute", "shared")
 _EARLY_INSTANCES = 32
 
 
 class ProgramSource(Protocol):
+    """The source of more objects of the workflow that is audited."""
+
     def build(self) -> Program:
         """From the modules that are loaded. It may give the same objects again."""
 
@@ -31,6 +33,8 @@ def _is_used(program: Program) -> bool:
 
 
 class WorkflowInstance:
+    """One set of a workflow's objects, with fingerprints of its variables as they were built."""
+
     def __init__(self, executor_set: ExecutorSet) -> None:
         self.executor_set = executor_set
         self.variables = Variables(executor_set)
@@ -42,17 +46,17 @@ class WorkflowInstance:
 
     def opaque_variables(self) -> list[Variable]:
         """What modules and classes hold, and the code uses, in which a change may not show."""
-        hidden = (each for each, fingerprint in self._as_built.items() if not fingerprint.is_complete)
-        return [each for each in hidden if each.kind in ("global", "class") and each.name in self.variables.names]
+        opaque = (each for each, fingerprint in self._as_built.items() if not fingerprint.is_complete)
+        return [each for each in opaque if each.kind in ("global", "class") and each.name in self.variables.names]
 
     def differences(self) -> list[Variable]:
         return changed(self._as_built, self.variables.fingerprints())
 
-    def rewind(self, acted: Collection[str]) -> bool:
+    def rewind(self, called: Collection[str]) -> bool:
         """Give the objects their first attributes back. True if all is then seen to be as it was built."""
         for variable, fingerprint in self._as_built.items():
-            is_reached = variable.owner in acted or variable.owner in self._hooked or variable.kind != "attribute"
-            if not fingerprint.is_complete and is_reached and variable.kind in (*_OF_THE_OBJECTS, "closure"):
+            is_reached = variable.owner in called or variable.owner in self._hooked or variable.kind != "attribute"
+            if not fingerprint.is_complete and is_reached and variable.kind in (*_PER_INSTANCE_KINDS, "closure"):
                 return False
         for node, first in self._attributes:
             new = (value for name, value in vars(node).items() if first.get(name) is not value)
@@ -66,7 +70,11 @@ class WorkflowInstance:
 
 
 class InstanceFactory:
-    """One at a time. Importing is the dearest way to get one, and repeats whatever the modules do on import."""
+    """The maker of fresh instances, one at a time.
+
+    It rewinds the last one, or else builds another, or else imports the code again. Importing is the slowest, and
+    repeats whatever the modules do on import.
+    """
 
     def __init__(self, source: ProgramSource, first: Program) -> None:
         self.problems: dict[str, None] = {}
@@ -76,17 +84,17 @@ class InstanceFactory:
         self._current: WorkflowInstance | None = None
         self._count = 0
 
-    async def after(self, acted: Collection[str]) -> WorkflowInstance:
-        """As good as new, given that only these executors were called on the last one."""
+    async def after(self, called: Collection[str]) -> WorkflowInstance:
+        """An instance that is as good as new, given that only these executors were called on the last one."""
         old = self._current
-        self._count = self._count + 1
+        self._count += 1
         # A module that holds a client or a model may be slow to import, so that is done ever more rarely.
         is_due = self._count <= _EARLY_INSTANCES or self._count.bit_count() == 1
         if old is not None and is_due and old.opaque_variables():
             return await self.reloaded()
-        if old is not None and old.rewind(acted):
+        if old is not None and old.rewind(called):
             return old
-        may_build = old is not None and all(each.kind in _OF_THE_OBJECTS for each in old.differences())
+        may_build = old is not None and all(each.kind in _PER_INSTANCE_KINDS for each in old.differences())
         return await self._make(may_build=may_build)
 
     async def reloaded(self) -> WorkflowInstance:
@@ -94,7 +102,11 @@ class InstanceFactory:
 
     async def _make(self, *, may_build: bool) -> WorkflowInstance:
         await self.close()
-        program = self._unused.pop() if self._unused else self._source.build() if may_build else None
+        program = None
+        if self._unused:
+            program = self._unused.pop()
+        elif may_build:
+            program = self._source.build()
         if program is None or _is_used(program):
             program = self._source.reload()
         if _is_used(program):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from stepscope.engine.replay.diagnosis import DivergenceDiagnosis
 from stepscope.engine.replay.instances import InstanceFactory, ProgramSource, WorkflowInstance
-from stepscope.engine.replay.restoring import hook_failed, problem_with_resuming, refused
+from stepscope.engine.replay.restoring import changed_code_problem, hook_failed, problem_with_resuming
 from stepscope.engine.replay.step_replayer import ReplayResult, RestoreFailed, StepReplayer
 from stepscope.errors import ChangedCodeError
 from stepscope.graph.program import Program
@@ -47,10 +47,10 @@ class NativeReplayer:
         instance = await self._fresh_instance()
         executor_set = instance.executor_set
         try:
-            steps.come_to(executor_set, step)
+            steps.move_before(executor_set, step)
             await steps.restore(executor_set)
         except ChangedCodeError as error:
-            raise CannotRestore(refused(error)) from error
+            raise CannotRestore(changed_code_problem(error)) from error
         except RestoreFailed as error:
             raise CannotRestore(hook_failed(error.failure, steps.changes)) from error
         replayed = await steps.replay(executor_set, step)
@@ -58,7 +58,7 @@ class NativeReplayer:
             self._called = executor_set.states.keys()
         else:
             self._called = {call.executor for call in replayed.record.calls}
-        if steps.move_on(step, replayed):
+        if steps.advance_if_same(step, replayed):
             return None
         return await self._diagnose(instance, step, replayed)
 
@@ -93,5 +93,6 @@ def _as_shown(replayer: StepReplayer, found: Divergence, replayed: ReplayResult)
         return found
     where = ResultKey(found.where.executor, "calls")
     made = replayer.nearest_call(cause)
-    steps, old, new = (made and first_difference(made, found.replayed)) or ((), MISSING, found.replayed)
+    difference = first_difference(made, found.replayed) if made else None
+    steps, old, new = difference or ((), MISSING, found.replayed)
     return Divergence(where, (cause.call_request.name, *steps), old, new)

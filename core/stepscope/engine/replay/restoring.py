@@ -1,4 +1,4 @@
-"""Whether today's code can take up a checkpoint: its graph, its stored types and its restore hooks. No handler runs."""
+"""Whether today's code can resume a checkpoint: its graph, its stored types and its restore hooks. No handler runs."""
 
 from collections.abc import Sequence
 
@@ -28,21 +28,26 @@ def code_of_hook(node: Executor) -> tuple[str, int]:
     """The file and line of an executor's restore hook, or else of its save hook."""
     hook = next((name for name in (RESTORE, SAVE) if overrides(node, name)), None)
     code = code_of(getattr(node, hook)) if hook else None
-    return (code.co_filename, code.co_firstlineno) if code else ("", 0)
+    if code is None:
+        return "", 0
+    return code.co_filename, code.co_firstlineno
 
 
-def refused(error: ChangedCodeError) -> AuditProblem:
-    return AuditProblem("", _cannot_go_on(error.problems))
+def changed_code_problem(error: ChangedCodeError) -> AuditProblem:
+    return AuditProblem("", _cannot_resume(error.problems))
 
 
-def _cannot_go_on(problems: Sequence[str]) -> LikelyCause:
+def _cannot_resume(problems: Sequence[str]) -> LikelyCause:
     evidence = "\n".join(f"{each[:1].upper()}{each[1:].rstrip('.')}." for each in problems)
     fix = "Keep what the checkpoint needs, or bridge the change with rename_executor, rename_type or migrate_state."
     return LikelyCause(Cause.CHANGED_CODE, evidence, fix)
 
 
 def hook_failed(failure: Failure, changes: Sequence[str], hook: str = RESTORE) -> AuditProblem:
-    raised = f"{failure.type}: {failure.message}" if failure.type else failure.message
+    if failure.type:
+        raised = f"{failure.type}: {failure.message}"
+    else:
+        raised = failure.message
     evidence = f"{hook} of {failure.executor} fails: {raised}"
     if changed := hook_changes(failure.executor, changes):
         cause = changed_code(changed)._replace(fix="Raise state_version, and convert older state in migrate_state.")
@@ -52,7 +57,7 @@ def hook_failed(failure: Failure, changes: Sequence[str], hook: str = RESTORE) -
     return AuditProblem(failure.executor, cause._replace(file=failure.file, line=failure.line))
 
 
-async def _saved(executor_set: ExecutorSet, path: str, step: int, shared: ValuesByOwner) -> dict[str, Tree]:
+async def _save_state(executor_set: ExecutorSet, path: str, step: int, shared: ValuesByOwner) -> dict[str, Tree]:
     context = executor_set.context(path, step, shared)
     try:
         await executor_set.capture(context)
@@ -71,11 +76,11 @@ async def hook_mismatch(replayer: StepReplayer, executor_set: ExecutorSet, path:
         return None
     stored = executor_set.states[path]
     try:
-        saved = await _saved(executor_set, path, position.step, position.document["shared"])
+        saved = await _save_state(executor_set, path, position.step, position.document["shared"])
     except Exception as error:
         return hook_failed(failure_of(path, error), replayer.changes, SAVE)
     try:
-        again = await _saved(executor_set, path, position.step + 1, executor_set.initial_shared)
+        again = await _save_state(executor_set, path, position.step + 1, executor_set.initial_shared)
     except Exception:
         again = saved
     codec = executor_set.program.codec
@@ -121,14 +126,14 @@ async def problem_with_resuming(
     replayer: StepReplayer, executor_set: ExecutorSet, info: RunInfo
 ) -> AuditProblem | None:
     try:
-        replayer.stand_at(executor_set, info.head)
+        replayer.move_to(executor_set, info.head)
         await replayer.restore(executor_set)
     except ChangedCodeError as error:
-        return refused(error)
+        return changed_code_problem(error)
     except RestoreFailed as failed:
         return hook_failed(failed.failure, replayer.changes)
     if problems := _answer_problems(replayer, executor_set, info):
-        return AuditProblem("", _cannot_go_on(problems))
+        return AuditProblem("", _cannot_resume(problems))
     for path in executor_set.program.executors:
         if problem := await hook_mismatch(replayer, executor_set, path):
             return problem

@@ -46,12 +46,14 @@ _TIMES_SLOWER = 10
 
 
 class RestoreFailed(Exception):
+    """The error that an executor raised while its state was restored."""
+
     def __init__(self, failure: Failure) -> None:
         self.failure = failure
 
 
 class ReplayResult(NamedTuple):
-    """Either a record, or why there is none."""
+    """The result of replaying a step: either a record, or why there is none."""
 
     record: StepRecord | None
     failed: StepFailed | None = None
@@ -59,15 +61,15 @@ class ReplayResult(NamedTuple):
 
 @contextlib.contextmanager
 def _without_delays(executor_set: ExecutorSet) -> Iterator[None]:
-    """A retry waits for the world, which a replay does not touch."""
+    """A retry's delay is for outside services, which a replay does not call."""
     retries = [(node._stepscope, node._stepscope.retry) for node in executor_set.program.executors.values()]
-    for kept, retry in retries:
-        kept.retry = retry and dataclasses.replace(retry, delay=0)
+    for runtime_data, retry in retries:
+        runtime_data.retry = retry and dataclasses.replace(retry, delay=0)
     try:
         yield
     finally:
-        for kept, retry in retries:
-            kept.retry = retry
+        for runtime_data, retry in retries:
+            runtime_data.retry = retry
 
 
 def _ignore(_: object) -> None:
@@ -75,7 +77,10 @@ def _ignore(_: object) -> None:
 
 
 class StepReplayer:
-    """Serves one history tree. Its position is its own copy, which handlers and `move_on` change in place."""
+    """The replayer of single steps of one history tree.
+
+    Its position is its own copy, which handlers and `advance_if_same` change in place.
+    """
 
     position: Position
 
@@ -83,23 +88,23 @@ class StepReplayer:
         self.reader = reader
         self._root = root
         self.changes: list[str] = []
-        """How the code differs from that of the checkpoint at which it last stood."""
+        """How the code differs from that of the checkpoint that it last moved to."""
         self._head = ""
-        self._longest = 0.0
+        self._longest_seconds = 0.0
 
-    def stand_at(self, executor_set: ExecutorSet, checkpoint: str) -> None:
-        """Raises ChangedCodeError. It costs as much as the checkpoint is large."""
-        checkpoint_data = self.reader.checkpoint_data(checkpoint)
-        migrated = migrate(executor_set, checkpoint_data, self.reader.topology(checkpoint_data), {})
-        messages = zip(checkpoint_data.in_flight, migrated.messages, strict=True)
-        flying = [MessageDelivery(each.ref, message, message.routes[0]) for each, message in messages]
-        self.position = Position(checkpoint, checkpoint_data.step, clone(migrated.document), flying)
+    def move_to(self, executor_set: ExecutorSet, checkpoint: str) -> None:
+        """Move to a checkpoint. Raises ChangedCodeError. It costs as much as the checkpoint is large."""
+        data = self.reader.checkpoint_data(checkpoint)
+        migrated = migrate(executor_set, data, self.reader.topology(data), {})
+        messages = zip(data.in_flight, migrated.messages, strict=True)
+        deliveries = [MessageDelivery(each.ref, message, message.routes[0]) for each, message in messages]
+        self.position = Position(checkpoint, data.step, clone(migrated.document), deliveries)
         self.changes = migrated.changes
         self._head = checkpoint
 
-    def come_to(self, executor_set: ExecutorSet, step: RecordedStep) -> None:
+    def move_before(self, executor_set: ExecutorSet, step: RecordedStep) -> None:
         if self._head != step.record.parent:
-            self.stand_at(executor_set, step.record.parent or "")
+            self.move_to(executor_set, step.record.parent or "")
 
     async def restore(self, executor_set: ExecutorSet) -> None:
         """Raises RestoreFailed."""
@@ -120,15 +125,15 @@ class StepReplayer:
         answers = [Answer(each.answers, each.answers.split("-", 2)[2], each.value) for each in early if each.answers]
         if answers and any(graph.renamed_types for graph in executor_set.program.graphs.values()):
             answers = [each._replace(value=self._renames(executor_set, id).tree(each.value)) for each in answers]
-        self._longest = max(self._longest, sum(call.took for call in recorded.calls) / 1e6)
-        patience = TIMEOUT_SECONDS + _TIMES_SLOWER * self._longest
+        self._longest_seconds = max(self._longest_seconds, sum(call.took for call in recorded.calls) / 1e6)
+        timeout_seconds = TIMEOUT_SECONDS + _TIMES_SLOWER * self._longest_seconds
         outcomes: dict[int, CallResult] = {}
         try:
             plan = plan_step(executor_set.program, self.position, id, answers)
             calls = ReplayedCalls(self.reader.record_store, self._root, recorded)
             state = StepState(executor_set, plan, outcomes, _ignore, _ignore, calls)
             with _without_delays(executor_set):
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(timeout_seconds):
                     failures = await execute_step(state)
             if failures:
                 return ReplayResult(None, failures[0])
@@ -141,10 +146,12 @@ class StepReplayer:
                 for path, receivers in plan.receivers.items()
                 if path in executor_set.states and receivers[-1] not in outcomes
             )
-            return ReplayResult(None, StepFailed(Failure(late, "", f"it did not end within {patience:.0f} s"), None))
+            return ReplayResult(
+                None, StepFailed(Failure(late, "", f"it did not end within {timeout_seconds:.0f} s"), None)
+            )
 
-    def move_on(self, step: RecordedStep, replayed: ReplayResult) -> bool:
-        """If the replay is just like the record, stand after the step, at a cost that does not grow with the state."""
+    def advance_if_same(self, step: RecordedStep, replayed: ReplayResult) -> bool:
+        """If the replay is just like the record, move past the step, at a cost that does not grow with the state."""
         id, record = step
         if replayed.record is None or step_summary(replayed.record) != step_summary(record):
             return False
@@ -155,18 +162,16 @@ class StepReplayer:
         self._head = "" if is_other_code else id
         return True
 
-    async def does_as_recorded(self, instance: WorkflowInstance, step: RecordedStep) -> bool:
+    async def replays_as_recorded(self, instance: WorkflowInstance, step: RecordedStep) -> bool:
         """Runs the step on objects as they are, without restoring them."""
         await asyncio.sleep(0)
         executor_set = instance.executor_set
-        self.come_to(executor_set, step)
+        self.move_before(executor_set, step)
         replayed = await self.replay(executor_set, step)
-        if self.move_on(step, replayed):
+        if self.advance_if_same(step, replayed):
             return True
-        return (
-            self.divergence(instance, self.recorded(executor_set, step)[0], self.results(executor_set, replayed))
-            is None
-        )
+        recorded, _ = self.recorded(executor_set, step)
+        return self.divergence(instance, recorded, self.results(executor_set, replayed)) is None
 
     def _renames(self, executor_set: ExecutorSet, checkpoint: str) -> Renames:
         return Renames(executor_set.program, self.reader.topology(self.reader.checkpoint_data(checkpoint)))
@@ -191,9 +196,8 @@ class StepReplayer:
             for call in step.record.calls
         ]
         record = replace(step.record, calls=calls, messages=[renames.message(each) for each in step.record.messages])
-        return results_of(
-            record, document["state"], document["shared"], executor_set.program.codec, self._call
-        ), changes
+        results = results_of(record, document["state"], document["shared"], executor_set.program.codec, self._call)
+        return results, changes
 
     def results(self, executor_set: ExecutorSet, replayed: ReplayResult) -> Results:
         """Right after `replay`."""
@@ -208,12 +212,9 @@ class StepReplayer:
         cause = replayed.failed.cause
         if not isinstance(cause, UnrecordedCall):
             return ending_of(failure)
-        call_request = cause.call_request
-        return {
-            ResultKey(failure.executor, "ending"): _call(
-                call_request.name, call_request.recorded_args, call_request.recorded_kwargs
-            )
-        }
+        request = cause.call_request
+        call = _call(request.name, request.recorded_args, request.recorded_kwargs)
+        return {ResultKey(failure.executor, "ending"): call}
 
     def divergence(self, instance: WorkflowInstance, recorded: Results, results: Results) -> Divergence | None:
         found = divergences(recorded, results)
@@ -239,16 +240,19 @@ def _is_saved_set(executor_set: ExecutorSet, divergence: Divergence, recorded: R
     sets = []
     for value in attributes_of(node).values():
         for each in (value, *(value.values() if isinstance(value, dict) else ())):
-            with contextlib.suppress(ValueRefused):
-                sets += (
-                    [sorted(dumps(codec.encode(item)) for item in each)] if isinstance(each, (set, frozenset)) else []
-                )
+            if isinstance(each, (set, frozenset)):
+                with contextlib.suppress(ValueRefused):
+                    sets.append(sorted(dumps(codec.encode(item)) for item in each))
 
     def in_order(tree: Tree) -> Tree:
         if type(tree) is list:
             members = sorted(tree, key=dumps)
-            return members if [*map(dumps, members)] in sets else [*map(in_order, tree)]
-        return {key: in_order(item) for key, item in tree.items()} if type(tree) is dict else tree
+            if [*map(dumps, members)] in sets:
+                return members
+            return [*map(in_order, tree)]
+        if type(tree) is dict:
+            return {key: in_order(item) for key, item in tree.items()}
+        return tree
 
     return where in recorded and not any(
         divergences({where: in_order(recorded[where])}, {where: in_order(results[where])})

@@ -26,6 +26,8 @@ _Memoized = type(functools.cache(len))
 
 
 class Variable(NamedTuple):
+    """A place outside the checkpoint in which the user's code can keep a value, such as an attribute or a global."""
+
     kind: VariableKind
     owner: str
     name: str
@@ -68,7 +70,7 @@ def _enclosed(function: FunctionType) -> dict[str, Any]:
     return found | (function.__kwdefaults__ or {})
 
 
-def _enclose(function: FunctionType, name: str, value: Any) -> None:
+def _set_enclosed(function: FunctionType, name: str, value: Any) -> None:
     code = function.__code__
     defaults = function.__defaults__ or ()
     if name in code.co_freevars:
@@ -86,32 +88,31 @@ def _code_of(program: Program) -> Iterator[Any]:
     for graph in program.graphs.values():
         yield from (each.reducer for each in graph.shared.values())
         for edge in graph.edges:
-            tests = (
-                [edge.condition]
-                if isinstance(edge, DirectEdge)
-                else [edge.select]
-                if isinstance(edge, FanOutEdge)
-                else []
-            )
-            tests += [test for test, _ in edge.cases] if isinstance(edge, SwitchEdge) else []
+            tests: list[Any] = []
+            if isinstance(edge, DirectEdge):
+                tests = [edge.condition]
+            elif isinstance(edge, FanOutEdge):
+                tests = [edge.select]
+            elif isinstance(edge, SwitchEdge):
+                tests = [test for test, _ in edge.cases]
             yield from (test.function for test in tests if test)
 
 
 class Variables:
-    """Of one instance of a workflow: its objects, and the user's modules, classes and functions that it reaches."""
+    """The variables of one workflow instance: of its objects, and of the user's code that they reach."""
 
     def __init__(self, executor_set: ExecutorSet) -> None:
         self.files: set[str] = set()
         self.names: set[str] = set()
         """All that the user's functions mention."""
         self._codec = executor_set.program.codec
-        self._holders: dict[tuple[VariableKind, str], _Namespace] = {}
+        self._namespaces: dict[tuple[VariableKind, str], _Namespace] = {}
         self._seen: set[int] = set()
         for path, node in executor_set.program.executors.items():
             if not isinstance(node, FunctionExecutor):
                 self._add("attribute", path, _own_attributes, node, object.__setattr__)
         for group in executor_set.program.graphs:
-            self._holders["shared", group] = _Namespace(
+            self._namespaces["shared", group] = _Namespace(
                 functools.partial(executor_set.unsaved.__getitem__, group),
                 functools.partial(lambda group, key, value: executor_set.unsaved[group].update({key: value}), group),
             )
@@ -120,20 +121,20 @@ class Variables:
             if id(item) not in self._seen:
                 self._seen.add(id(item))
                 pending += self._visit(item)
-        self._holders["random", "random"] = _Namespace(
+        self._namespaces["random", "random"] = _Namespace(
             lambda: {"": random.getstate()}, lambda _, to: random.setstate(to)
         )
         if (numpy := sys.modules.get("numpy.random")) is not None:
-            self._holders["random", "numpy"] = _Namespace(
+            self._namespaces["random", "numpy"] = _Namespace(
                 lambda: {"": numpy.get_state()}, lambda _, to: numpy.set_state(to)
             )
 
     def _add(
         self, kind: VariableKind, owner: str, read: Callable[[Any], Mapping[str, Any]], of: Any, write: Any
     ) -> None:
-        while (kind, owner) in self._holders:
+        while (kind, owner) in self._namespaces:
             owner += "#"
-        self._holders[kind, owner] = _Namespace(functools.partial(read, of), write and functools.partial(write, of))
+        self._namespaces[kind, owner] = _Namespace(functools.partial(read, of), write and functools.partial(write, of))
 
     def _visit(self, item: Any) -> Iterable[Any]:
         """Notes the variables that a piece of the user's code has, and returns what it leads to."""
@@ -144,7 +145,7 @@ class Variables:
             self.names.update(names_in(item.__code__))
             self._add("member", item.__qualname__, lambda of: _variables_in(vars(of)), item, setattr)
             if enclosed := _enclosed(item):
-                self._add("closure", item.__qualname__, lambda of: _variables_in(_enclosed(of)), item, _enclose)
+                self._add("closure", item.__qualname__, lambda of: _variables_in(_enclosed(of)), item, _set_enclosed)
             return [*enclosed.values(), *self._visit_module(item.__globals__)]
         if issubclass(cls, type) and is_users_module(item.__module__):
             if not hasattr(item, "__pydantic_fields__") and not hasattr(item, "__members__"):
@@ -169,19 +170,19 @@ class Variables:
     def values(self) -> dict[Variable, Any]:
         return {
             Variable(kind, owner, name): value
-            for (kind, owner), holder in self._holders.items()
-            for name, value in holder.read().items()
+            for (kind, owner), namespace in self._namespaces.items()
+            for name, value in namespace.read().items()
         }
 
     def fingerprints(self) -> dict[Variable, ObjectFingerprint]:
         return {
-            variable: ObjectFingerprint(_briefly(value) if variable.kind == "random" else value)
+            variable: ObjectFingerprint(_generator_summary(value) if variable.kind == "random" else value)
             for variable, value in self.values().items()
         }
 
     def copy(self, variable: Variable, value: Any) -> Callable[["Variables"], None] | None:
         """What gives another instance the value as it is now; None if it cannot be carried over."""
-        place = variable.kind, variable.owner
+        namespace_key = variable.kind, variable.owner
         make: Callable[[Codec], Any]
         try:
             tree = self._codec.encode(value)
@@ -193,14 +194,14 @@ class Variables:
                 return None
             make = lambda codec: copy.deepcopy(kept)  # noqa: E731
 
-        def give(other: Variables) -> None:
-            if place in other._holders and (write := other._holders[place].write):
+        def set_in(other: Variables) -> None:
+            if namespace_key in other._namespaces and (write := other._namespaces[namespace_key].write):
                 write(variable.name, make(other._codec))
 
-        return give if self._holders[place].write else None
+        return set_in if self._namespaces[namespace_key].write else None
 
 
-def _briefly(generator: tuple[Any, ...]) -> object:
+def _generator_summary(generator: tuple[Any, ...]) -> object:
     """A Mersenne Twister moves its place with each draw, and renews all its words when that runs out."""
     words = generator[1]
     return int(words[0]), int(words[-1]), generator[2]
@@ -209,6 +210,6 @@ def _briefly(generator: tuple[Any, ...]) -> object:
 def changed(
     before: Mapping[Variable, ObjectFingerprint], after: Mapping[Variable, ObjectFingerprint]
 ) -> list[Variable]:
-    return [each for each in after if each not in before or before[each].summary != after[each].summary] + [
-        each for each in before if each not in after
-    ]
+    new_or_changed = [each for each in after if each not in before or before[each].summary != after[each].summary]
+    removed = [each for each in before if each not in after]
+    return new_or_changed + removed

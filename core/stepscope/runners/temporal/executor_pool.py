@@ -1,4 +1,4 @@
-"""A worker's executor objects. Each serves one share of a step at a time, and keeps nothing from one to the next."""
+"""A worker's executor objects. Each serves one task of a step at a time, and keeps nothing from one to the next."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ _POLL_SECONDS = 0.01
 
 
 class DetachedExecutorSet(ExecutorSet):
-    """It knows the state that the objects begin with, but touches none of them unless it is told which."""
+    """An ExecutorSet that knows the objects' initial state, but touches none of them unless it is told which."""
 
     def __init__(self, original: ExecutorSet) -> None:
         super().__init__(original.program, original.owner)
@@ -30,14 +30,14 @@ class DetachedExecutorSet(ExecutorSet):
 
 
 class ExecutorPool:
-    """More objects are built when several runs need one executor at once, if `build` gives new ones."""
+    """The executor objects of a worker. It tries to build more when several runs need one executor at once."""
 
     def __init__(self, program: Program, build: Callable[[], Program | None]) -> None:
         self.program = program
         self._build: Callable[[], Program | None] | None = build
         self._executor_sets: list[ExecutorSet] = []
         self._in_use: dict[int, ExecutorSet | None] = {}
-        """By the object's id. With a cast, only a thread of that one still holds it."""
+        """By the object's id. None while a task has it; then its set, whose threads may still hold it."""
 
     async def open(self) -> None:
         await self._add(self.program)
@@ -52,14 +52,16 @@ class ExecutorPool:
 
     def _is_free(self, executor_set: ExecutorSet, path: str) -> bool:
         key = id(executor_set.program.executors[path])
-        return key not in self._in_use or ((last := self._in_use[key]) is not None and not last.threads.busy())
+        if key not in self._in_use:
+            return True
+        last_user = self._in_use[key]
+        return last_user is not None and not last_user.threads.busy()
 
     async def _free_executor_set(self, path: str) -> ExecutorSet:
-        while (
-            free := next(
-                (executor_set for executor_set in self._executor_sets if self._is_free(executor_set, path)), None
-            )
-        ) is None:
+        while True:
+            for executor_set in self._executor_sets:
+                if self._is_free(executor_set, path):
+                    return executor_set
             if self._build is None:
                 await asyncio.sleep(_POLL_SECONDS)
                 continue
@@ -71,8 +73,7 @@ class ExecutorPool:
             ):
                 await self._add(program)
             else:
-                self._build = None
-        return free
+                self._build = None  # it gives no new objects of the same workflow, so wait from now on
 
     @contextlib.asynccontextmanager
     async def acquired(self, path: str) -> AsyncIterator[DetachedExecutorSet]:
@@ -89,6 +90,6 @@ class ExecutorPool:
             self._in_use[key] = executor_set
 
     async def close(self) -> None:
-        async with contextlib.AsyncExitStack() as each_in_turn:
+        async with contextlib.AsyncExitStack() as stack:
             for executor_set in self._executor_sets:
-                each_in_turn.push_async_callback(executor_set.close)
+                stack.push_async_callback(executor_set.close)

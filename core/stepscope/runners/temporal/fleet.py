@@ -1,4 +1,4 @@
-"""The way to a Temporal server. Whatever goes wrong there comes out as a StepscopeError."""
+"""The client of a Temporal server. Whatever goes wrong there comes out as a StepscopeError."""
 
 import asyncio
 import contextlib
@@ -29,14 +29,19 @@ try:
 except ImportError as error:
     raise StepscopeError("A fleet needs temporalio. Install it with: pip install 'stepscope[temporal]'") from error
 
-_PATIENCE = timedelta(seconds=10)
+_RPC_TIMEOUT = timedelta(seconds=10)
 
 
 def _cause(error: Exception) -> str:
     """The SDK passes on the whole structure of its core's error, of which the innermost text says most."""
-    texts = re.findall(r'"((?:[^"\\]|\\.)+)"', str(error)) if "Error(" in str(error) or "{" in str(error) else []
-    innermost = re.search(r"InvalidCertificate\(\w+|InvalidMessage\(\w+|AlertReceived\(\w+", str(error))
-    return f"TLS failed: {innermost[0]})" if innermost else (texts[-1] if texts else str(error)).rstrip(".")
+    text = str(error)
+    if tls_error := re.search(r"InvalidCertificate\(\w+|InvalidMessage\(\w+|AlertReceived\(\w+", text):
+        return f"TLS failed: {tls_error[0]})"
+    if "Error(" in text or "{" in text:
+        quoted = re.findall(r'"((?:[^"\\]|\\.)+)"', text)
+        if quoted:
+            text = quoted[-1]
+    return text.rstrip(".")
 
 
 class Fleet:
@@ -53,7 +58,8 @@ class Fleet:
     async def connect(cls, address: str, record_store: RecordStore) -> Self:
         """The namespace, TLS and the API key come from the SDK's own environment variables and profiles."""
         shared_store(record_store)
-        if not re.fullmatch(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}", address := address.strip()):
+        address = address.strip()
+        if not re.fullmatch(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}", address):
             raise StepscopeError("Give Temporal's address as HOST:PORT. A key goes in TEMPORAL_API_KEY.")
         try:
             config = ClientConfig.load_client_connect_config()
@@ -61,7 +67,7 @@ class Fleet:
             raise StepscopeError(f"Temporal's settings cannot be read: {error}") from None
         config["target_host"] = address
         try:
-            client = await asyncio.wait_for(Client.connect(**config), _PATIENCE.seconds)
+            client = await asyncio.wait_for(Client.connect(**config), _RPC_TIMEOUT.seconds)
         except (RuntimeError, ValueError, TimeoutError) as error:
             cause = _cause(error) or "it does not reply"
             raise StepscopeError(f"Temporal cannot be reached at {address}: {cause}.") from None
@@ -70,11 +76,14 @@ class Fleet:
         return fleet
 
     @contextlib.contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except RPCError as error:
-            what = "cannot be reached" if error.status is RPCStatusCode.UNAVAILABLE else "did not do as asked"
+            if error.status is RPCStatusCode.UNAVAILABLE:
+                what = "cannot be reached"
+            else:
+                what = "did not do as asked"
             raise StepscopeError(f"Temporal at {self.address} {what}: {_cause(error)}.") from error
 
     def queue(self, workflow: str) -> str:
@@ -87,8 +96,10 @@ class Fleet:
             task_queue=TaskQueue(name=self.queue(workflow)),
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
         )
-        with self._asking():
-            described = await self.client.workflow_service.describe_task_queue(request, retry=True, timeout=_PATIENCE)
+        with self._translating_errors():
+            described = await self.client.workflow_service.describe_task_queue(
+                request, retry=True, timeout=_RPC_TIMEOUT
+            )
         return bool(described.pollers)
 
     async def send(self, order: RunOrder) -> None:
@@ -97,21 +108,22 @@ class Fleet:
         status = Status.WAITING if is_waiting(self.reader, info) else Status.RUNNING
         # Even the same status again tells those who follow the run that it has an owner.
         RunLifecycle.under_lease(self.record_store, order.lease, info).set_status(status, even_if_same=True)
-        with self._asking():
+        with self._translating_errors():
             await self.client.start_workflow(
                 messages.WORKFLOW,
                 order,
                 id=workflow_id(self._store.id, order.run),
                 task_queue=self.queue(info.record.workflow),
                 id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,  # its lease is an older one
-                rpc_timeout=_PATIENCE,
+                rpc_timeout=_RPC_TIMEOUT,
             )
         self._store.hand_over(order.lease)
 
     async def take_on(self, run: str, until: int | None = None, *, is_heard: bool = False) -> None:
         """Send a run that nobody owns, unless it has ended."""
         with contextlib.ExitStack() as unless_sent:
-            unless_sent.callback(self._store.release, lease := self._store.acquire(run))
+            lease = self._store.acquire(run)
+            unless_sent.callback(self._store.release, lease)
             if read_run(self.record_store, run).status in UNENDED:
                 await self.send(RunOrder(run, lease.token, until, is_heard))
                 unless_sent.pop_all()
@@ -119,8 +131,8 @@ class Fleet:
     async def has(self, run: str) -> bool:
         """False if its workflow has ended, as when somebody terminated it."""
         handle = self.client.get_workflow_handle(workflow_id(self._store.id, run))
-        with self._asking(), _unless_gone():
-            status = (await handle.describe(rpc_timeout=_PATIENCE)).status
+        with self._translating_errors(), _ignoring_not_found():
+            status = (await handle.describe(rpc_timeout=_RPC_TIMEOUT)).status
             return status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
         return False
 
@@ -133,12 +145,12 @@ class Fleet:
             identity=self.client.identity,
             request_id=once,
         )
-        with self._asking(), _unless_gone():
-            await self.client.workflow_service.signal_workflow_execution(request, retry=True, timeout=_PATIENCE)
+        with self._translating_errors(), _ignoring_not_found():
+            await self.client.workflow_service.signal_workflow_execution(request, retry=True, timeout=_RPC_TIMEOUT)
 
 
 @contextlib.contextmanager
-def _unless_gone() -> Iterator[None]:
+def _ignoring_not_found() -> Iterator[None]:
     try:
         yield
     except RPCError as error:

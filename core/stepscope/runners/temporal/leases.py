@@ -39,7 +39,9 @@ def shared_store(record_store: RecordStore) -> "PostgresStore":
 
 
 def fleet_lease(record_store: RecordStore, run: str) -> Lease | None:
-    return shared_store(record_store).fleet_lease(run) if record_store.name.startswith(SCHEMES) else None
+    if not record_store.name.startswith(SCHEMES):
+        return None
+    return shared_store(record_store).fleet_lease(run)
 
 
 def is_waiting(reader: Reader, info: RunInfo) -> bool:

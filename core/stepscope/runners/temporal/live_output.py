@@ -16,7 +16,7 @@ from stepscope.history.stores.postgres_connection import Connection
 from stepscope.runtime.live_output import OutputChunk
 from stepscope.values.secrets import masked
 
-_MOST_BYTES = 7900  # of one notification
+_MAX_BYTES = 7900  # of one notification
 _PIECE_CHARACTERS = 1000
 
 
@@ -24,29 +24,31 @@ def _channel(store: PostgresStore, run: str) -> str:
     return f"stepscope_{store.id}_{run}"
 
 
-def _payloads(chunk: list[OutputChunk]) -> Iterator[bytes]:
+def _payloads(chunks: list[OutputChunk]) -> Iterator[bytes]:
     joined: list[tuple[OutputChunk, list[str]]] = []
-    for each in chunk:
+    for each in chunks:
         if joined and joined[-1][0].note.kind == each.note.kind in RUNNING_TEXT:
             joined[-1][1].append(each.note.text)
         else:
             joined.append((each, [each.note.text]))
     for first, texts in joined:
         kind = first.note.kind
-        (text, data) = masked(["".join(texts), first.note.data])
+        text, data = masked(["".join(texts), first.note.data])
         for at in range(0, len(text) if kind in RUNNING_TEXT else 1, _PIECE_CHARACTERS):
             note = Note(kind, text[at : at + _PIECE_CHARACTERS], data)
             yield msgspec.json.encode(OutputChunk(first.step, first.executor, note))
 
 
-def publish(store: PostgresStore, run: str, chunk: list[OutputChunk]) -> None:
+def publish(store: PostgresStore, run: str, chunks: list[OutputChunk]) -> None:
     with contextlib.suppress(StoreError, psycopg.Error):
-        for payload in _payloads(chunk):
-            if len(payload) <= _MOST_BYTES:
+        for payload in _payloads(chunks):
+            if len(payload) <= _MAX_BYTES:
                 store.link.ask("SELECT pg_notify(%s, %s)", [_channel(store, run), payload.decode()], seconds=0)
 
 
 class OutputSubscriber:
+    """A receiver of one run's live output. It has a connection of its own, and opens another if that is lost."""
+
     def __init__(self, store: PostgresStore, run: str) -> None:
         self._store = store
         self._channel = _channel(store, run)
@@ -54,17 +56,17 @@ class OutputSubscriber:
 
     def listen(self) -> list[OutputChunk]:
         """What has come since the last time. The first time, nothing has."""
-        heard = []
+        chunks = []
         try:
             if self._connection is None:
                 self._connection = self._store.link.connect()
                 self._connection.execute(psycopg.sql.SQL("LISTEN {}").format(psycopg.sql.Identifier(self._channel)))
             for notice in self._connection.notifies(timeout=0):
                 with contextlib.suppress(msgspec.DecodeError):
-                    heard.append(msgspec.json.decode(notice.payload, type=OutputChunk))
+                    chunks.append(msgspec.json.decode(notice.payload, type=OutputChunk))
         except psycopg.Error:
             self.close()
-        return heard
+        return chunks
 
     def close(self) -> None:
         connection = self._connection

@@ -23,12 +23,12 @@ def workflow_id(store: str, run: str) -> str:
 
 @dataclass(frozen=True)
 class RunOrder:
-    """Go on with a run, under this lease."""
+    """An order to continue a run, under the lease that `token` names."""
 
     run: str
     token: int
     until: int | None = None
-    """The step at which to give the run up. With one, it is also given up when it has to wait."""
+    """The step at which to release the run. With one, it is also released when it has to wait."""
     is_heard: bool = False
     """Whether somebody listens to what handlers print and stream."""
 
@@ -39,7 +39,7 @@ class RunOrder:
 
 @dataclass(frozen=True)
 class PlannedStep:
-    """All that a worker needs to plan the same step as any other."""
+    """The description of a step, from which every worker makes the same plan."""
 
     head: str
     answers: list[str]
@@ -59,6 +59,8 @@ class ExecutorTask:
 
 @dataclass(frozen=True)
 class CommitRequest:
+    """A request to commit the step that was executed, if there is one, and to plan the next."""
+
     order: RunOrder
     executed: PlannedStep | None = None
     failures: list[str] = field(default_factory=list)
@@ -67,10 +69,10 @@ class CommitRequest:
 
 @dataclass(frozen=True)
 class CommitResult:
-    """With no step, the run waits for an answer, or is no longer the fleet's."""
+    """The reply to a CommitRequest. With no step, the run waits for an answer, or is no longer the fleet's."""
 
     is_over: bool = False
     step: PlannedStep | None = None
     executors: list[str] = field(default_factory=list)
     failover: float = 0
-    """After so many seconds of silence, a worker's share goes to another."""
+    """After so many seconds of silence, a worker's task goes to another."""

@@ -36,15 +36,17 @@ from stepscope.runtime.notes import capturing
 
 T = TypeVar("T")
 
-_LOOK_FOR_ANSWERS_SECONDS = 0.25
+_ANSWER_POLL_SECONDS = 0.25
 _PUBLISH_SECONDS = 0.1
 _PUBLISHES_PER_LEASE_CHECK = 10
-_SENDING_SECONDS = 0.5  # for a heartbeat to leave before a handler can crash the process
+_HEARTBEAT_SEND_SECONDS = 0.5  # for a heartbeat to leave before a handler can crash the process
 _STORE_TIMEOUT_SECONDS = 3600  # a handler that has done its work waits for the store, rather than do it again
 _GRACE = timedelta(seconds=30)
 
 
 class _Activities:
+    """The Temporal activities. They run on the worker's event loop, and hand the user's code to `loop`."""
+
     def __init__(
         self, record_store: RecordStore, pool: ExecutorPool, loop: asyncio.AbstractEventLoop, failover: float
     ) -> None:
@@ -66,15 +68,19 @@ class _Activities:
     @activity.defn(name=messages.EXECUTE)
     async def execute(self, task: ExecutorTask) -> str:
         info = activity.info()
+        # If nobody listens, a length of 0 drops the output.
         chunks = deque[OutputChunk](maxlen=None if task.order.is_heard else 0)
         # Each heartbeat leaves with Temporal how many workers will have been lost if it is this one's last.
         is_repeated = info.attempt > 1
-        lost = int(info.heartbeat_details[0]) if info.heartbeat_details else int(is_repeated)
+        if info.heartbeat_details:
+            lost = int(info.heartbeat_details[0])
+        else:
+            lost = int(is_repeated)
         if lost:
             activity.heartbeat(lost + 1)
-            await asyncio.sleep(_SENDING_SECONDS)
-        doing = execute(task, self._reader, self._pool, chunks.append, is_repeated=is_repeated, workers_lost=lost)
-        work = _on_loop(self._loop, doing)
+            await asyncio.sleep(_HEARTBEAT_SEND_SECONDS)
+        coroutine = execute(task, self._reader, self._pool, chunks.append, is_repeated=is_repeated, workers_lost=lost)
+        work = _on_loop(self._loop, coroutine)
         supervising = asyncio.ensure_future(self._supervise(task.order, chunks, work))
         interval = (info.heartbeat_timeout or _GRACE).total_seconds() / 5
         try:
@@ -92,9 +98,11 @@ class _Activities:
         """Publish the handler's output, until it ends or its run is stopped."""
         while True:
             for _ in range(_PUBLISHES_PER_LEASE_CHECK):
-                is_done = (await asyncio.wait([work], timeout=_PUBLISH_SECONDS))[0]
+                is_done, _ = await asyncio.wait([work], timeout=_PUBLISH_SECONDS)
                 if chunks:
-                    await _in_thread(live_output.publish, self._store, order.run, [chunks.popleft() for _ in [*chunks]])
+                    # The handlers' thread may append meanwhile, so take only those that are there now.
+                    batch = [chunks.popleft() for _ in range(len(chunks))]
+                    await _in_thread(live_output.publish, self._store, order.run, batch)
                 if is_done:
                     return work.result()
             with contextlib.suppress(StoreError):  # the handler's own next write reports it
@@ -121,7 +129,8 @@ async def _wake_answered_runs(fleet: Fleet, record_store: RecordStore, report: C
     problem = ""
     while True:
         try:
-            if (now := await _in_thread(store.cursor)) != cursor:
+            now = await _in_thread(store.cursor)
+            if now != cursor:
                 answered = await _in_thread(store.news_for_fleet, AnswerRecord.kind, cursor)
                 for run, position in answered.items():
                     await fleet.signal(run, messages.WAKE, once=f"{run}-{position}")
@@ -131,7 +140,7 @@ async def _wake_answered_runs(fleet: Fleet, record_store: RecordStore, report: C
             if not problem:
                 problem = str(error)
                 report(problem)
-        await asyncio.sleep(_LOOK_FOR_ANSWERS_SECONDS)
+        await asyncio.sleep(_ANSWER_POLL_SECONDS)
 
 
 def _report_retries_briefly(report: Callable[[str], None]) -> None:

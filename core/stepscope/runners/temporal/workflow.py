@@ -14,18 +14,25 @@ from stepscope.runners.temporal import messages
 from stepscope.runners.temporal.messages import CommitRequest, CommitResult, ExecutorTask, RunOrder
 
 # A handler that raises fails the run. Only a lost worker or a store that is away comes to this.
-_FOR_EVER = RetryPolicy(timedelta(seconds=0.2), maximum_interval=timedelta(seconds=5))
-_LONGEST_COMMIT = timedelta(minutes=10)
-_LONGEST_HANDLER = timedelta(days=365)
-_LOOK_UNASKED_AFTER = timedelta(hours=1)
-_MOST_AT_ONCE = 1000  # Temporal allows a workflow 2,000 pending activities
+_RETRY_FOREVER = RetryPolicy(timedelta(seconds=0.2), maximum_interval=timedelta(seconds=5))
+_COMMIT_TIMEOUT = timedelta(minutes=10)
+_HANDLER_TIMEOUT = timedelta(days=365)
+_POLL_INTERVAL = timedelta(hours=1)
+_MAX_PENDING_ACTIVITIES = 1000  # Temporal allows a workflow 2,000 pending activities
 
 
 @workflow.defn(name=messages.WORKFLOW, sandboxed=False)
 class RunWorkflow:
+    """The Temporal workflow of one run.
+
+    It alternates between one commit activity, which also plans the next step, and an execute activity for each executor
+    of that step. With no step to run, it waits for a signal.
+    """
+
     def __init__(self) -> None:
-        self._is_woken = self._is_pausing = False
-        self._room = asyncio.Semaphore(_MOST_AT_ONCE)
+        self._is_woken = False
+        self._is_pausing = False
+        self._activity_slots = asyncio.Semaphore(_MAX_PENDING_ACTIVITIES)
 
     @workflow.signal(name=messages.WAKE)
     def wake(self) -> None:
@@ -33,9 +40,10 @@ class RunWorkflow:
 
     @workflow.signal(name=messages.PAUSE)
     def pause(self) -> None:
-        self._is_woken = self._is_pausing = True
+        self._is_woken = True
+        self._is_pausing = True
 
-    def _heeding_pause(self, order: RunOrder) -> RunOrder:
+    def _with_pause(self, order: RunOrder) -> RunOrder:
         return replace(order, until=0) if self._is_pausing else order
 
     @workflow.run
@@ -44,43 +52,46 @@ class RunWorkflow:
             await self._commit(order)
         except (asyncio.CancelledError, Exception) as error:
             if is_cancelled_exception(error):
-                await _locally(messages.CANCEL, order, None)
+                await _local_activity(messages.CANCEL, order, None)
             raise
 
     async def _commit(self, order: RunOrder) -> None:
-        progress = CommitRequest(order)
+        request = CommitRequest(order)
         while True:
             self._is_woken = False
-            result = await _locally(messages.COMMIT, replace(progress, order=self._heeding_pause(order)), CommitResult)
+            # The flag is cleared before the commit, so that a signal which comes during it is not lost.
+            result = await _local_activity(
+                messages.COMMIT, replace(request, order=self._with_pause(order)), CommitResult
+            )
             if result.is_over:
                 return
             if workflow.info().is_continue_as_new_suggested():
-                workflow.continue_as_new(self._heeding_pause(order))
+                workflow.continue_as_new(self._with_pause(order))
             if result.step is None:
-                progress = CommitRequest(order)
+                request = CommitRequest(order)
                 with contextlib.suppress(TimeoutError):
-                    await workflow.wait_condition(lambda: self._is_woken, timeout=_LOOK_UNASKED_AFTER)
+                    await workflow.wait_condition(lambda: self._is_woken, timeout=_POLL_INTERVAL)
             else:
                 tasks = (ExecutorTask(order, result.step, executor) for executor in result.executors)
                 failures = await asyncio.gather(*(self._execute(task, result.failover) for task in tasks))
-                progress = CommitRequest(order, result.step, [each for each in failures if each])
+                request = CommitRequest(order, result.step, [each for each in failures if each])
 
     async def _execute(self, task: ExecutorTask, failover: float) -> str:
-        async with self._room:
+        async with self._activity_slots:
             failure: str = await workflow.execute_activity(
                 messages.EXECUTE,
                 task,
                 result_type=str,
-                start_to_close_timeout=_LONGEST_HANDLER,
+                start_to_close_timeout=_HANDLER_TIMEOUT,
                 heartbeat_timeout=timedelta(seconds=failover),
-                retry_policy=_FOR_EVER,
+                retry_policy=_RETRY_FOREVER,
                 summary=task.executor[:100],
             )
         return failure
 
 
-async def _locally(activity: str, argument: object, result: type | None) -> Any:
+async def _local_activity(activity: str, argument: object, result: type | None) -> Any:
     """On the worker that has the workflow, which spares a trip through the server and finds the run still loaded."""
     return await workflow.execute_local_activity(
-        activity, argument, result_type=result, start_to_close_timeout=_LONGEST_COMMIT, retry_policy=_FOR_EVER
+        activity, argument, result_type=result, start_to_close_timeout=_COMMIT_TIMEOUT, retry_policy=_RETRY_FOREVER
     )

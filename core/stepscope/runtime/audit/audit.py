@@ -15,7 +15,7 @@ from stepscope.runtime.audit.causes import AuditProblem
 from stepscope.runtime.audit.recorded_steps import CheckpointRange, RecordedStep, is_stored, ranges_of, steps_in
 from stepscope.values.display import counted
 from stepscope.values.secrets import masked
-from stepscope.values.tree import MISSING, storable_text
+from stepscope.values.tree import MISSING, Tree, storable_text
 
 
 class HistoryReplayer(Protocol):
@@ -35,7 +35,7 @@ class HistoryReplayer(Protocol):
 
 
 class CannotRestore(Exception):
-    """The checkpoint before a step cannot be restored, so the step cannot be replayed."""
+    """The error that the checkpoint before a step cannot be restored, so the step cannot be replayed."""
 
     def __init__(self, problem: AuditProblem) -> None:
         self.problem = problem
@@ -127,11 +127,19 @@ class Audit:
         return problem is None
 
     def _add(self, info: RunInfo, checkpoint: str, step: int, summary: str, problem: AuditProblem) -> None:
-        executor, (cause, evidence, fix, file, line), found = problem
-        sides = (found.recorded, found.replayed) if found else (MISSING, MISSING)
-        recorded, replayed = (UNSET if each is MISSING else masked(each) for each in sides)
+        executor, (cause, evidence, fix, file, line), divergence = problem
+        path = ""
+        recorded: Tree = UNSET
+        replayed: Tree = UNSET
+        if divergence is not None:
+            path = storable_text(divergence.path)
+            if divergence.recorded is not MISSING:
+                recorded = masked(divergence.recorded)
+            if divergence.replayed is not MISSING:
+                replayed = masked(divergence.replayed)
         summary += f", in {executor}." if executor else "."
-        path, evidence, file = map(storable_text, (found.path if found else "", masked(evidence), file))
+        evidence = storable_text(masked(evidence))
+        file = storable_text(file)
         where = info.id, checkpoint, step, executor
         self.report.findings.append(
             Finding(*where, summary, path, cause, evidence, fix, file, line, recorded, replayed)

@@ -9,7 +9,7 @@ from stepscope.history.findings import Cause
 from stepscope.runtime.audit.results import Divergence
 from stepscope.runtime.audit.tracing import UnrecordedInput
 
-_MOST_CHANGES = 8
+_MAX_CHANGES = 8
 
 RECORD_IT = "Use ctx.now(), ctx.random() or ctx.uuid(), or make the call through ctx.read, so that it is recorded."
 _RUN_AGAIN = "If the change is meant, record a new run and audit that."
@@ -26,7 +26,7 @@ class LikelyCause(NamedTuple):
 
 
 class AuditProblem(NamedTuple):
-    """Something that an audit found wrong with an executor, with its likely cause."""
+    """A problem that an audit found in an executor, with its likely cause."""
 
     executor: str
     cause: LikelyCause
@@ -49,8 +49,10 @@ def hook_changes(executor: str, changes: Sequence[str]) -> list[str]:
 
 
 def changed_code(changes: Sequence[str]) -> LikelyCause:
-    more = [f"{len(changes) - _MOST_CHANGES} more"] if len(changes) > _MOST_CHANGES else []
-    evidence = f"Since the recording, {listed([*(each.rstrip('.') for each in changes[:_MOST_CHANGES]), *more])}."
+    shown = [each.rstrip(".") for each in changes[:_MAX_CHANGES]]
+    if len(changes) > _MAX_CHANGES:
+        shown.append(f"{len(changes) - _MAX_CHANGES} more")
+    evidence = f"Since the recording, {listed(shown)}."
     return LikelyCause(Cause.CHANGED_CODE, evidence, _RUN_AGAIN)
 
 

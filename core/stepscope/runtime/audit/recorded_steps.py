@@ -10,6 +10,8 @@ from stepscope.history.runs import RunInfo
 
 
 class RecordedStep(NamedTuple):
+    """A step's record, with the id of the checkpoint that it made."""
+
     id: str
     record: StepRecord
 
@@ -37,9 +39,8 @@ def ranges_of(reader: Reader, info: RunInfo) -> tuple[list[CheckpointRange], boo
 def steps_in(reader: Reader, checkpoint_range: CheckpointRange) -> Iterator[RecordedStep]:
     """Edits and the start are checkpoints too, but no handler made them."""
     for first in range(checkpoint_range.first, checkpoint_range.last + 1, SNAPSHOT_EVERY):
-        for id, record in reader.records(
-            checkpoint_range.run, first, min(first + SNAPSHOT_EVERY - 1, checkpoint_range.last)
-        ):
+        last = min(first + SNAPSHOT_EVERY - 1, checkpoint_range.last)
+        for id, record in reader.records(checkpoint_range.run, first, last):
             if isinstance(record, DamagedError):
                 raise record
             if record.cause == "step":

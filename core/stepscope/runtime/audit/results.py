@@ -1,4 +1,4 @@
-"""What a step came to, in a shape in which a replay and its recording can be compared."""
+"""The results of a step, in a shape in which a replay and its recording can be compared."""
 
 import contextlib
 import re
@@ -17,6 +17,8 @@ Section = Literal["ending", "calls", "state", "shared", "sent", "receivers", "ou
 
 
 class ResultKey(NamedTuple):
+    """The name of one part of a step's results, such as what an executor sent, or a key of its state."""
+
     executor: str
     section: Section
     key: str = ""
@@ -26,6 +28,8 @@ Results = dict[ResultKey, Tree]
 
 
 class Divergence(NamedTuple):
+    """A difference between a replay and its recording. `steps` lead to it within the part that `where` names."""
+
     where: ResultKey
     steps: Steps
     recorded: Tree
@@ -37,7 +41,9 @@ class Divergence(NamedTuple):
         if section in ("state", "shared"):
             owner = executor if section == "state" else executor.rpartition("/")[0]
             return str(ValuePath(section, owner, (key, *self.steps)))
-        return "the handler's ending" if section == "ending" else format_steps((section, *self.steps))
+        if section == "ending":
+            return "the handler's ending"
+        return format_steps((section, *self.steps))
 
 
 def _receivers(message: Message) -> list[str]:
@@ -50,7 +56,7 @@ def _effects(call: HandlerCall) -> list[str]:
 
 
 def step_summary(record: StepRecord) -> bytes:
-    """If two steps from one checkpoint have the same, they came to the same. It costs only what they changed."""
+    """Two steps from one checkpoint with equal summaries have equal results. It costs only what they changed."""
     calls = [(call.executor, call.changes, call.outputs, _effects(call)) for call in record.calls]
     return dumps([calls, [(each.source, each.value, _receivers(each), each.call) for each in record.messages]])
 
@@ -70,37 +76,43 @@ def results_of(
     for message in record.messages[: record.early]:
         add(message.source or message.routes[0].target, "receivers", [_receivers(message)])
     for index, call in enumerate(record.calls):
-        who = call.executor
+        executor = call.executor
         own = sent.get(index, [])
-        if ResultKey(who, "calls") not in results:
-            results[ResultKey(who, "calls")] = []
-            results |= {ResultKey(who, "state", key): tree for key, tree in state.get(who, {}).items()}
-        add(who, "calls", [describe(attempt) for attempt in _effects(call)])
+        if ResultKey(executor, "calls") not in results:
+            results[ResultKey(executor, "calls")] = []
+            results |= {ResultKey(executor, "state", key): tree for key, tree in state.get(executor, {}).items()}
+        add(executor, "calls", [describe(attempt) for attempt in _effects(call)])
         for key in (str(change.path[2]) for change in call.changes if change.path[0] == "shared"):
-            results[ResultKey(who, "shared", key)] = shared.get(who.rpartition("/")[0], {}).get(key, MISSING)
-        add(who, "sent", [message.value for message in own])
-        add(who, "outputs", call.outputs)
-        add(who, "receivers", [_receivers(message) for message in own])
+            results[ResultKey(executor, "shared", key)] = shared.get(executor.rpartition("/")[0], {}).get(key, MISSING)
+        add(executor, "sent", [message.value for message in own])
+        add(executor, "outputs", call.outputs)
+        add(executor, "receivers", [_receivers(message) for message in own])
     for message in sent.get(None, ()):
         add(message.routes[0].target, "receivers", [_receivers(message)])
-    return {where: _as_today(codec, tree) for where, tree in results.items()}
+    return {where: _reencoded(codec, tree) for where, tree in results.items()}
 
 
-def _as_today(codec: Codec, tree: Tree) -> Tree:
+def _reencoded(codec: Codec, tree: Tree) -> Tree:
     """A class that has gained a field with a default encodes the same value differently."""
+    if tree is MISSING:
+        return tree
     with contextlib.suppress(ValueRefused):
-        return tree if tree is MISSING else codec.encode(codec.decode(tree))
+        return codec.encode(codec.decode(tree))
     return tree
 
 
 def ending_of(failure: Failure) -> Results:
-    cause = f"{failure.type}: {failure.message}" if failure.type else failure.message
+    if failure.type:
+        cause = f"{failure.type}: {failure.message}"
+    else:
+        cause = failure.message
     return {ResultKey(failure.executor, "ending"): re.sub(r" at 0x[0-9a-f]+", "", cause)}
 
 
 def divergences(recorded: Results, replayed: Results) -> Iterator[Divergence]:
     """A replay that failed has only its failure to show."""
-    for where in replayed | recorded if has_failed(replayed) else recorded | replayed:
+    keys = replayed | recorded if has_failed(replayed) else recorded | replayed
+    for where in keys:
         absent = {"ending": "no error", "state": MISSING, "shared": MISSING}.get(where.section, [])
         if found := first_difference(recorded.get(where, absent), replayed.get(where, absent)):
             yield Divergence(where, *found)
@@ -121,8 +133,12 @@ def first_difference(old: Tree, new: Tree, steps: Steps = ()) -> tuple[Steps, Tr
         for step in before | after:
             if found := first_difference(before.get(step, MISSING), after.get(step, MISSING), (*steps, step)):
                 return found
-    is_complete = tag_of(old) in ("set", "frozenset") or (tag_of(old) == "OrderedDict" and list(before) != list(after))
-    return (steps, old, new) if is_complete or (tag_of(old) and old.get("more") != new.get("more")) else None
+    # What can still differ is the members of a set, the order of keys, or how the value is rebuilt.
+    is_set = tag_of(old) in ("set", "frozenset")
+    is_reordered = tag_of(old) == "OrderedDict" and list(before) != list(after)
+    if is_set or is_reordered or (tag_of(old) and old.get("more") != new.get("more")):
+        return steps, old, new
+    return None
 
 
 def is_shuffled(old: Tree, new: Tree) -> bool:

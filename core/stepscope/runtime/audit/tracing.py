@@ -1,4 +1,4 @@
-"""Sees the user's code read the clock, draw random numbers or look at the world, while a step is replayed."""
+"""Sees the user's code read the clock, draw random numbers or read outside input, while a step is replayed."""
 
 import contextlib
 import os
@@ -32,6 +32,8 @@ _PUBLIC_MODULES = {"posix": "os", "nt": "os", "_io": "io", "_sqlite3": "sqlite3"
 
 
 class UnrecordedInput(NamedTuple):
+    """A place where the user's code reads something that is not recorded, such as the clock."""
+
     kind: InputKind
     what: str
     file: str
@@ -41,58 +43,75 @@ class UnrecordedInput(NamedTuple):
 _seen: ContextVar[dict[InputKind, UnrecordedInput] | None] = ContextVar("seen", default=None)
 
 
-def _builtin(function: Any) -> tuple[InputKind | None, str]:
+def _input_of_builtin(function: Any) -> tuple[InputKind | None, str]:
     owner = getattr(function, "__self__", None)
     if issubclass(type(owner), random.Random):
         return "chance", f"random.{function.__name__}()"
     module = _PUBLIC_MODULES.get(function.__module__, function.__module__)
     name = f"{module}.{function.__name__}" if module else function.__qualname__
-    kind = "world" if name == "sqlite3.connect" else _BY_NAME.get(name.removesuffix("_ns"))
+    kind: InputKind | None
+    if name == "sqlite3.connect":
+        kind = "world"
+    else:
+        kind = _BY_NAME.get(name.removesuffix("_ns"))
     return kind, f"{name.removeprefix('builtins.').removeprefix('io.')}()"
 
 
-def _called(frame: FrameType) -> tuple[InputKind | None, str]:
+def _input_of_call(frame: FrameType) -> tuple[InputKind | None, str]:
     if frame.f_locals.get("self") is os.environ:
         return "world", "os.environ"
     module = frame.f_globals.get("__name__", "")
     package = module.partition(".")[0]
     name = f"{package}.{frame.f_code.co_name}"
-    kind = "world" if module == "urllib.request" else _BY_NAME.get(name) or _BY_PACKAGE.get(package)
+    kind: InputKind | None
+    if module == "urllib.request":
+        kind = "world"
+    else:
+        kind = _BY_NAME.get(name) or _BY_PACKAGE.get(package)
     return kind, f"{name.replace('genericpath', 'os.path')}()"
 
 
-def _returning(frame: FrameType) -> tuple[InputKind | None, str]:
+def _input_of_return(frame: FrameType) -> tuple[InputKind | None, str]:
     has_set = any(type(each) in (set, frozenset) for each in frame.f_locals.values())
     makes_set = frame.f_code.co_name == "<setcomp>" or not {"set", "frozenset"}.isdisjoint(frame.f_code.co_names)
-    return "set" if has_set or makes_set else None, "a set"
+    if has_set or makes_set:
+        return "set", "a set"
+    return None, "a set"
 
 
 @contextlib.contextmanager
 def tracing_inputs(executor: str) -> Iterator[dict[InputKind, UnrecordedInput]]:
-    """The first of each kind in one executor's calls, or in an edge's condition. A replay calls no effect, so all
-    that is seen lies outside one.
+    """Collects the first input of each kind in one executor's calls, or in an edge's condition.
+
+    A replay calls no effect, so all that is seen lies outside one.
     """
     seen: dict[InputKind, UnrecordedInput] = {}
 
-    def look(frame: FrameType, event: str, argument: Any) -> None:
+    def profile(frame: FrameType, event: str, argument: Any) -> None:
         caller = frame.f_back if event == "call" else frame
         if caller is None or _seen.get() is not seen or event not in ("call", "c_call", "return"):
             return
         collector = current_collector.get()
         if (collector and collector.executor != executor) or not is_users_module(caller.f_globals.get("__name__", "")):
             return
-        kind, what = _builtin(argument) if event == "c_call" else (_called if event == "call" else _returning)(frame)
+        if event == "c_call":
+            kind, what = _input_of_builtin(argument)
+        elif event == "call":
+            kind, what = _input_of_call(frame)
+        else:
+            kind, what = _input_of_return(frame)
         if kind is not None:
             seen.setdefault(kind, UnrecordedInput(kind, what, caller.f_code.co_filename, caller.f_lineno))
 
     token = _seen.set(seen)
-    ours = sys.getprofile()
-    threads = threading.getprofile()
-    sys.setprofile(look)
-    threading.setprofile(look)
+    old_profile = sys.getprofile()
+    old_thread_profile = threading.getprofile()
+    sys.setprofile(profile)
+    # Plain `def` handlers run in new threads. `_seen` tells their calls from those of other work.
+    threading.setprofile(profile)
     try:
         yield seen
     finally:
-        sys.setprofile(ours if callable(ours) else None)
-        threading.setprofile(threads)
+        sys.setprofile(old_profile if callable(old_profile) else None)
+        threading.setprofile(old_thread_profile)
         _seen.reset(token)

@@ -29,7 +29,7 @@ enclosing_call: ContextVar["tuple[Caller, str] | None"] = ContextVar("enclosing"
 
 
 class CallCounts:
-    """Counts calls that returned, for the next ones to be numbered by."""
+    """The counts of the calls that returned, by which the next ones are numbered."""
 
     def __init__(self) -> None:
         self.equal: dict[str, int] = {}
@@ -44,7 +44,7 @@ class CallCounts:
 
 
 class EarlierCalls(CallCounts):
-    """What an executor's earlier messages in one step led to."""
+    """The calls that an executor made for its earlier messages in one step."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -59,7 +59,7 @@ class EarlierCalls(CallCounts):
 
 
 class CallSite(NamedTuple):
-    """Where in a step a handler runs."""
+    """The place in a step at which a handler runs."""
 
     path: str
     delivery: int
@@ -68,7 +68,7 @@ class CallSite(NamedTuple):
 
 
 class CallerFactory(Protocol):
-    """Serves the handlers of one step or of many."""
+    """The source of a Caller for each attempt of a handler, in one step or in many."""
 
     def caller(self, codec: Codec, site: CallSite) -> "Caller": ...
 
@@ -86,12 +86,12 @@ class CallRequest:
     recorded_args: list[Tree]
     recorded_kwargs: dict[str, Tree]
     series: str
-    request: str
+    arguments_hash: str
 
     @property
     def stem(self) -> str:
-        """Is the same for equal calls."""
-        return self.series + self.request
+        """The part of the id that is the same for equal calls."""
+        return self.series + self.arguments_hash
 
     @property
     def takes_key(self) -> bool:
@@ -122,6 +122,12 @@ class CallRequest:
 
 
 class Caller(ABC):
+    """The maker of the recorded calls of one attempt of a handler.
+
+    A call's id is its series (the executor and the call's name), a hash of its arguments, and an ordinal that tells
+    equal calls apart. The first two together are its stem. An effect's turn is its position in its series.
+    """
+
     def __init__(self, record_store: RecordStore, history: str, codec: Codec, site: CallSite) -> None:
         self.record_store = record_store
         self.history = history
@@ -133,10 +139,10 @@ class Caller(ABC):
         self._begun: list[tuple[CallRequest, Coroutine[Any, Any, Any]]] = []
 
     @abstractmethod
-    def begin(self, call_request: CallRequest) -> Coroutine[Any, Any, Any]: ...
+    def begin(self, request: CallRequest) -> Coroutine[Any, Any, Any]: ...
 
     @abstractmethod
-    def generate(self, call_request: CallRequest) -> Any:
+    def generate(self, request: CallRequest) -> Any:
         """A time, a random number or an id."""
 
     @abstractmethod
@@ -153,15 +159,16 @@ class Caller(ABC):
             raise StepscopeError(f'ctx.{kind} takes a name, a function and its arguments: ctx.{kind}("name", fn, ...).')
         if max_age is not None and not (type(max_age) in (int, float) and max_age >= 0):
             raise StepscopeError(f"max_age must be a number of seconds that is not negative, not {max_age!r}.")
-        call_request = self._call_request(kind, name, fn, args, kwargs, max_age)
-        self._begun.append((call_request, coroutine := self.begin(call_request)))
+        request = self._call_request(kind, name, fn, args, kwargs, max_age)
+        coroutine = self.begin(request)
+        self._begun.append((request, coroutine))
         return coroutine
 
     def value(self, name: str, fn: Callable[[], T]) -> T:
         """It is known by its step, so that a clock read in every step adds nothing to the checkpoints."""
-        call_request = self._call_request("value", name, fn, (), {}, None)
-        call_request.request = request_hash(name, self.site.position.step, None)
-        generated: T = self.generate(call_request)
+        request = self._call_request("value", name, fn, (), {}, None)
+        request.arguments_hash = request_hash(name, self.site.position.step, None)
+        generated: T = self.generate(request)
         return generated
 
     def _call_request(
@@ -177,36 +184,39 @@ class Caller(ABC):
             raise ValueRefused(f"{error} A client belongs in a closure or a bound method instead.") from None
         name, trees, named = masked([name, trees, named])
         caller, within = enclosing_call.get() or (None, "")
-        series = series_id(within if caller is self else first_path(self.site.position.document, self.site.path), name)
+        if caller is self:
+            owner = within
+        else:
+            owner = first_path(self.site.position.document, self.site.path)
+        series = series_id(owner, name)
         return CallRequest(
             kind, name, fn, args, kwargs, max_age, trees, named, series, request_hash(name, trees, named)
         )
 
-    def result_of(self, call_request: CallRequest, outcome: OutcomeRecord) -> Any:
+    def result_of(self, request: CallRequest, outcome: OutcomeRecord) -> Any:
         try:
             if outcome.source == "typed":
-                return call_request.result_type.convert(TypedText(outcome.result))
+                return request.result_type.convert(TypedText(outcome.result))
             return self.codec.decode(unmasked(outcome.result, outcome.secrets))
         except ValueRefused as error:
             whose = "typed" if outcome.source == "typed" else "recorded"
-            raise ValueRefused(f"The {whose} result of {call_request.name!r} cannot be used: {error}") from None
+            raise ValueRefused(f"The {whose} result of {request.name!r} cannot be used: {error}") from None
 
     def effect_keys(self, name: str) -> list[str]:
         made = self.site.position.document["made"]
         name = masked(name)
         own = (use for use in (*self.site.earlier.uses.values(), *self.uses) if use.kind == "effect" and use.returned)
-        return [each[2] for each in made if type(each) is list and each[1] == name] + [
-            use.key for use in own if use.name == name
-        ]
+        earlier_keys = [each[2] for each in made if type(each) is list and each[1] == name]
+        return earlier_keys + [use.key for use in own if use.name == name]
 
     def all_uses(self) -> list[CallUse]:
         """Once the handler has ended."""
         return list(self.uses)
 
     def check_awaited(self) -> None:
-        for call_request, coroutine in self._begun:
+        for request, coroutine in self._begun:
             state = inspect.getcoroutinestate(coroutine)
-            if state == inspect.CORO_CREATED or (state == inspect.CORO_SUSPENDED and call_request.kind == "effect"):
+            if state == inspect.CORO_CREATED or (state == inspect.CORO_SUSPENDED and request.kind == "effect"):
                 raise StepscopeError(
-                    f"The handler ended before ctx.{call_request.kind}({call_request.name!r}) did: await it, in an async handler."
+                    f"The handler ended before ctx.{request.kind}({request.name!r}) did: await it, in an async handler."
                 )

@@ -12,8 +12,8 @@ from stepscope.values.secrets import masked
 from stepscope.values.tree import Tree, storable_text
 from stepscope.values.type_names import short_name
 
-_LONGEST_MESSAGE = 20_000
-_NEVER_LEFT = ("ConnectTimeout", "ConnectTimeoutError", "ConnectionTimeoutError", "PoolTimeout")
+_MAX_MESSAGE_CHARACTERS = 20_000
+_CONNECT_TIMEOUTS = ("ConnectTimeout", "ConnectTimeoutError", "ConnectionTimeoutError", "PoolTimeout")
 
 
 def timed_out(error: BaseException, handled: BaseException | None) -> bool:
@@ -23,21 +23,27 @@ def timed_out(error: BaseException, handled: BaseException | None) -> bool:
     TimeoutError beneath it, but not the time-out of another request, such as one to a second server.
     """
     seen = {id(handled)}
-    due = [(error, False)]
-    while due:
-        link, is_beneath = due.pop()
+    pending = [(error, False)]
+    while pending:
+        link, is_beneath = pending.pop()
         seen.add(id(link))
-        is_excused = any(map(_never_left, _causes(link))) or (is_beneath and type(link) is TimeoutError)
+        is_excused = any(map(_is_connect_timeout, _causes(link))) or (is_beneath and type(link) is TimeoutError)
         if not is_excused and any("Timeout" in cls.__name__ for cls in type(link).__mro__):
             return True
         members = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
-        earlier = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
-        due += [(each, _never_left(link)) for each in (*members, earlier) if each is not None and id(each) not in seen]
+        earlier = link.__cause__
+        if not earlier:
+            earlier = None if link.__suppress_context__ else link.__context__
+        pending += [
+            (each, _is_connect_timeout(link))
+            for each in (*members, earlier)
+            if each is not None and id(each) not in seen
+        ]
     return False
 
 
-def _never_left(error: BaseException) -> bool:
-    return any(cls.__name__ in _NEVER_LEFT for cls in type(error).__mro__)
+def _is_connect_timeout(error: BaseException) -> bool:
+    return any(cls.__name__ in _CONNECT_TIMEOUTS for cls in type(error).__mro__)
 
 
 def _causes(error: BaseException) -> list[BaseException]:
@@ -65,14 +71,17 @@ def failed_outcome(codec: Codec, error: BaseException, *, unknown: bool) -> Outc
         time.time(),
         masked(_storable(codec, {"args": error.args, **vars(error)})),
         type=codec.names.name(type(error)),
-        message=storable_text(shorten(masked(message), _LONGEST_MESSAGE)),
+        message=storable_text(shorten(masked(message), _MAX_MESSAGE_CHARACTERS)),
     )
 
 
 def rebuilt(codec: Codec, outcome: OutcomeRecord) -> Exception:
     """No constructor runs, as it may need arguments that were not kept."""
     found = codec.names.find(outcome.type)
-    base = found if found is not None and issubclass(found, Exception) else Exception
+    if found is not None and issubclass(found, Exception):
+        base = found
+    else:
+        base = Exception
     fields = codec.decode(outcome.result or {}, lenient=True)
     args = fields.pop("args", (outcome.message,))
 
@@ -83,7 +92,9 @@ def rebuilt(codec: Codec, outcome: OutcomeRecord) -> Exception:
         return error
 
     with contextlib.suppress(Exception):  # its __str__ may need an attribute that was not kept
-        if base is found and str(error := instance_of(base)) == outcome.message:
-            return error
+        if base is found:
+            error = instance_of(base)
+            if str(error) == outcome.message:
+                return error
     members = {"__str__": lambda _: outcome.message, "__module__": base.__module__}
     return instance_of(type(short_name(outcome.type), (base,), members))

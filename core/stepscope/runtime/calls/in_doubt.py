@@ -18,6 +18,8 @@ RETRY = "retry"
 
 
 class CallInDoubt(NamedTuple):
+    """A call that may already have taken effect, so that a person must say whether to make it."""
+
     executor: str
     slot: str
     call: str
@@ -29,31 +31,40 @@ class CallInDoubt(NamedTuple):
 
 
 class InDoubt(BaseException):
-    """Not an Exception, so that a handler's `except Exception` lets it pass."""
+    """The signal that ends a handler at a call in doubt.
+
+    It is not an Exception, so that a handler's `except Exception` lets it pass.
+    """
 
     def __init__(self, doubts: list[CallInDoubt]) -> None:
         self.doubts = doubts
 
 
-def doubt_about(site: CallSite, call_request: CallRequest, call: str, attempts: int, earlier: Attempt) -> CallInDoubt:
+def doubt_about(site: CallSite, request: CallRequest, call: str, attempts: int, earlier: Attempt) -> CallInDoubt:
     """`earlier` is the call's own unsettled attempt, or the other call that it would follow."""
     outcome = earlier.outcome
-    name = call_request.name
-    data = {"doubt": "", "call": name, "args": call_request.recorded_args, "kwargs": call_request.recorded_kwargs}
+    name = request.name
+    data = {"doubt": "", "call": name, "args": request.recorded_args, "kwargs": request.recorded_kwargs}
     if earlier.call == call:
-        why = f"did not end cleanly ({outcome.error})" if outcome else "was interrupted or timed out"
+        if outcome:
+            why = f"did not end cleanly ({outcome.error})"
+        else:
+            why = "was interrupted or timed out"
         data["doubt"] = f"The call {name!r} {why}, so it may or may not have taken effect."
     else:
-        made = "was already made" if earlier.is_done else "may already have been made"
+        if earlier.is_done:
+            made = "was already made"
+        else:
+            made = "may already have been made"
         data["doubt"] = f"The call {name!r} {made} at step {earlier.record.step}, with other arguments."
         result = {"result": outcome.result} if outcome and earlier.is_done else {}
         data["earlier"] = {"args": earlier.record.args, "kwargs": earlier.record.kwargs, **result}
     slot = doubt_slots(site.position.step) + attempt_key(call, attempts)
-    return CallInDoubt(site.path, slot, call, data, _schema(call_request.result_type))
+    return CallInDoubt(site.path, slot, call, data, _schema(request.result_type))
 
 
 def conflict_slots(site: CallSite, turn: int, conflicts: Sequence[Attempt]) -> str:
-    """What the slots begin with of all doubts about following these calls. Each call that is made changes it."""
+    """The prefix of the slots of all doubts about following these calls. Each call that is made changes it."""
     digest = hashlib.sha256(dumps([turn, sorted(each.key for each in conflicts)])).hexdigest()
     return f"{doubt_slots(site.position.step)}{digest[:12]}-"
 
@@ -70,8 +81,13 @@ def for_any_arguments(doubt: CallInDoubt, slots: str) -> CallInDoubt:
 def _schema(result_type: DeclaredType) -> schemas.Schema:
     result = dict(result_type.schema)
     definitions = {"$defs": result.pop("$defs")} if "$defs" in result else {}
-    told = {"type": "object", "properties": {"result": result}, "required": ["result"], "additionalProperties": False}
-    return {"anyOf": [{"const": RETRY}, told], **definitions}
+    with_result = {
+        "type": "object",
+        "properties": {"result": result},
+        "required": ["result"],
+        "additionalProperties": False,
+    }
+    return {"anyOf": [{"const": RETRY}, with_result], **definitions}
 
 
 def checked_decision(codec: Codec, value: Any, schema: schemas.Schema) -> Tree:

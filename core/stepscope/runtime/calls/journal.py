@@ -1,4 +1,4 @@
-"""What one branch finds in its tree's record of calls, and what it adds."""
+"""Reads and writes the record of calls of a history tree, for one branch."""
 
 import hashlib
 import secrets
@@ -43,7 +43,7 @@ from stepscope.values.tree import Tree, storable_text
 
 
 class CallJournal:
-    """Its writes go straight to the store, from any thread."""
+    """One branch's view of its tree's recorded calls. Its writes go straight to the store, from any thread."""
 
     def __init__(self, writer: Writer, root: str, redo: Redo) -> None:
         self.record_store = writer.record_store
@@ -52,7 +52,7 @@ class CallJournal:
         self.redo = redo
         self.run = writer.run
         self.branch = writer.branch
-        self.under_way: set[str] = set()
+        self.in_progress: set[str] = set()
         self._subject = branch_subject(writer.run, writer.branch)
         self.counts = CallCounts()
         self._counted = 0
@@ -78,7 +78,7 @@ class CallJournal:
         return self.record_store.get(OutcomeRecord, self.root, key)
 
     def relevant(self, attempts: Iterable[Attempt]) -> list[Attempt]:
-        """Those that this branch must heed, its own last."""
+        """Those that count for this branch, its own last."""
         relevant = [
             each
             for each in attempts
@@ -89,11 +89,11 @@ class CallJournal:
         ]
         return sorted(relevant, key=self.is_own)
 
-    def is_under_way(self, attempt: Attempt) -> bool:
+    def is_in_progress(self, attempt: Attempt) -> bool:
         """In this run, or in another of the tree that is running now."""
         run = attempt.record.branch.partition("-")[0]
         if attempt.outcome is not None or run == self.run:
-            return attempt.outcome is None and attempt.key in self.under_way
+            return attempt.outcome is None and attempt.key in self.in_progress
         if not self.record_store.call(self.record_store.store.is_leased, run):
             return False
         other = read_run(self.record_store, run)
@@ -101,10 +101,12 @@ class CallJournal:
         has_stopped_since = other.last_status is not None and other.last_status.at > attempt.record.at
         return is_there and other.status is Status.RUNNING and not has_stopped_since
 
-    def key_for(self, call: str, counting: Sequence[Attempt]) -> str:
-        known = [each.record.key for each in counting if each.record.key]
+    def key_for(self, call: str, relevant_attempts: Sequence[Attempt]) -> str:
+        known = [each.record.key for each in relevant_attempts if each.record.key]
         redone_by = self._subject if self.redoes(call, "effect") else ""
-        return known[-1] if known else hashlib.sha256(f"{self.root} {call} {redone_by}".encode()).hexdigest()[:32]
+        if known:
+            return known[-1]
+        return hashlib.sha256(f"{self.root} {call} {redone_by}".encode()).hexdigest()[:32]
 
     def conflicts(self, call: str, turn: int, tried: Container[str]) -> list[Attempt]:
         """The other calls that the tree has made in this one's turn, and that this branch has not."""
@@ -114,9 +116,9 @@ class CallJournal:
             other = record.key.removeprefix(prefix)
             stem, _, ordinal = other.partition("-")
             if other != call and other not in tried and int(ordinal) >= self.counts.equal.get(stem, 0):
-                counting = self.relevant(self.attempts(other))
-                done = [each for each in counting if each.is_done]
-                last = (done or counting)[-1] if counting else None
+                relevant_attempts = self.relevant(self.attempts(other))
+                done = [each for each in relevant_attempts if each.is_done]
+                last = (done or relevant_attempts)[-1] if relevant_attempts else None
                 if last and (done or last.is_unsettled) and not (last.outcome and last.outcome.source == "skipped"):
                     found.append(last)
         return sorted(found, key=lambda each: each.record.at)
@@ -146,9 +148,8 @@ class CallJournal:
         packer = Packer()
         records = self._records(packer, key, attempt, outcome)
         try:
-            self.record_store.call(
-                self.record_store.store.append, records, packer.take_blobs(), None if synced else self.lease
-            )
+            lease = None if synced else self.lease
+            self.record_store.call(self.record_store.store.append, records, packer.take_blobs(), lease)
         except RecordConflict:
             return False
         return True
@@ -160,15 +161,15 @@ class CallJournal:
         self.record_store.call(self.record_store.store.append, [marker], {}, self.lease)
         return self._append(key, attempt, outcome, synced=True)
 
-    def settle(self, key: str, outcome: OutcomeRecord) -> None:
-        """What happened is worth keeping even if the run has been given up meanwhile."""
+    def record_outcome(self, key: str, outcome: OutcomeRecord) -> None:
+        """What happened is worth keeping even if the run has been abandoned meanwhile."""
         self._append(key, None, outcome, synced=True)
 
     def add(self, call: str, number: int, attempt: AttemptRecord, outcome: OutcomeRecord) -> str:
         """A read, whose attempt is only recorded once it is over."""
-        while not self._append(key := attempt_key(call, number), attempt, outcome, synced=False):
+        while not self._append(attempt_key(call, number), attempt, outcome, synced=False):
             number += 1
-        return key
+        return attempt_key(call, number)
 
     def add_typed(self, call: str, text: str) -> None:
         earlier = self.attempts(call)
@@ -180,7 +181,10 @@ class CallJournal:
     def cached(self, entry: str) -> OutcomeRecord | None:
         """The newest result that any run of the store has had for a request."""
         found = self.record_store.read(CacheRecord, STORE, first=f"{entry}-", last=f"{entry}-~", limit=1, reverse=True)
-        attempt = find_attempt(self.record_store, found[0][1].root, found[0][1].attempt) if found else None
+        if not found:
+            return None
+        _, newest = found[0]
+        attempt = find_attempt(self.record_store, newest.root, newest.attempt)
         return attempt.outcome if attempt else None
 
     def add_to_cache(self, entry: str, attempt: str) -> None:
