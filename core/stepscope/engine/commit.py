@@ -85,8 +85,8 @@ def _refuse_conflicts(plan: StepPlan, outcomes: Mapping[int, CallResult]) -> Non
                 f"{', '.join(others)} and {last} wrote the shared key {key!r} in the same step. "
                 "Give the key a reducer in add_shared, and write it with ctx.shared.merge."
             )
-            culprits = [index for path in only_merged for index in plan.receivers[path]]
-            raise StepFailed(Failure(last, "", message), None, culprits)
+            calls_to_repeat = [index for path in only_merged for index in plan.receivers[path]]
+            raise StepFailed(Failure(last, "", message), None, calls_to_repeat)
 
 
 class _SharedWrites:

@@ -209,11 +209,11 @@ class ExecutorCalls(Struct, eq=False):
             try:
                 returned = await handling
             except BaseException as error:
-                self._raise_if_halted(context.caller, error)
+                self._raise_fatal_error(context.caller, error)
                 raise
             step.check_not_abandoned()
             if context.caller is not None:
-                self._raise_if_halted(context.caller)
+                self._raise_fatal_error(context.caller)
                 context.caller.check_awaited()
             if returned is not None:
                 warning = "The handler's return value is ignored: use ctx.send or ctx.output."
@@ -281,10 +281,10 @@ class ExecutorCalls(Struct, eq=False):
         site = CallSite(self.path, self._index, self._step.plan.position, self._earlier_calls)
         return self._step.calls.caller(self._step.executor_set.program.codec, site)
 
-    def _raise_if_halted(self, caller: Caller | None, error: BaseException | None = None) -> None:
+    def _raise_fatal_error(self, caller: Caller | None, error: BaseException | None = None) -> None:
         """A call in doubt, or one that could not be recorded, ends the attempt even if the handler caught it."""
-        if caller and caller.halt and not self._is_stopped(error):
-            raise caller.halt
+        if caller and caller.fatal_error and not self._is_stopped(error):
+            raise caller.fatal_error
 
     def _is_stopped(self, error: BaseException | None) -> bool:
         """`cancelling` alone does not tell, as a TaskGroup of Python 3.11 that failed leaves it set."""

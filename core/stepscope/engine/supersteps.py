@@ -153,7 +153,7 @@ class Supersteps:
         except StepFailed as failed:
             if unstored is not None:
                 branch.writer.store_call(unstored)
-            branch.writer.forget_calls(set(failed.culprits))
+            branch.writer.forget_calls(set(failed.calls_to_repeat))
             raise
         branch.add_checkpoint(record)
         if len(results) < len(record.calls):  # the others are ports, each of which has opened a request

@@ -1,20 +1,18 @@
 """Notices an attribute that a handler changes although no checkpoint holds it."""
 
-import inspect
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextvars import ContextVar
 from functools import lru_cache
-from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from stepscope.engine.executor_set import ExecutorSet
 from stepscope.graph.executors import Executor, FunctionExecutor
-from stepscope.graph.helpers import names_in
 from stepscope.history.findings import UNDECLARED
 from stepscope.runtime.notes import NoteCollector
 from stepscope.runtime.object_fingerprints import ObjectFingerprint, fields_of, is_users_module
+from stepscope.runtime.reached_names import names_reached
 from stepscope.values.tree import Tree
 
 SAVE = "on_checkpointing"
@@ -57,33 +55,6 @@ def _users_bases(bases: tuple[type, ...]) -> list[type]:
 def _variables_of(cls: type, names: tuple[str, ...]) -> list[str]:
     """It is asked twice for each call of a handler, and again only if the class has gained or lost a name."""
     return [name for name in names if is_variable(name, vars(cls)[name])]
-
-
-def names_reached(node: Executor, *methods: str) -> frozenset[str]:
-    """The names in some of an executor's methods, and in the methods, properties and functions that these use."""
-    cls: type = type(node)
-    return _names_reached(cls, methods)
-
-
-@lru_cache(maxsize=256)
-def _names_reached(cls: type, methods: tuple[str, ...]) -> frozenset[str]:
-    found: set[str] = set()
-    pending: list[tuple[str, Mapping[str, Any]]] = [(method, {}) for method in methods]
-    for name, module in pending:
-        members = [vars(base).get(name) for base in cls.__mro__ if base not in Executor.__mro__]
-        for function in _functions([*members, module.get(name)]):
-            new = set(names_in(function.__code__)) - found
-            found |= new
-            pending += [(each, function.__globals__ if is_users_module(function.__module__) else {}) for each in new]
-    return frozenset(found)
-
-
-def _functions(members: Iterable[Any]) -> list[FunctionType]:
-    parts = (
-        each for member in members for each in ((member.fget, member.fset) if type(member) is property else [member])
-    )
-    unwrapped = (inspect.unwrap(each) for each in parts if type(each) is FunctionType)
-    return [each for each in unwrapped if type(each) is FunctionType]
 
 
 def hook_handles(node: Executor, hook: str, name: str, state: Mapping[str, Tree]) -> bool:

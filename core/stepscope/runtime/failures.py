@@ -23,10 +23,10 @@ _MAX_CHARACTERS = 20_000
 class StepFailed(Exception):
     """The error that ends a step. `culprits` are the finished calls that must run again, as their results caused it."""
 
-    def __init__(self, failure: Failure, cause: BaseException | None, culprits: Sequence[int] = ()) -> None:
+    def __init__(self, failure: Failure, cause: BaseException | None, calls_to_repeat: Sequence[int] = ()) -> None:
         self.failure = failure
         self.cause = cause
-        self.culprits = culprits
+        self.calls_to_repeat = calls_to_repeat
 
     def as_error(self) -> RunError:
         error = RunError(str(self.failure), self.failure.executor, self.failure.traceback)

@@ -3,10 +3,10 @@
 from typing import Any
 
 from stepscope.adapters.agent_framework.topology import members_of
-from stepscope.engine.undeclared import names_reached
 from stepscope.graph.code import code_of
 from stepscope.graph.helpers import names_in
 from stepscope.runtime.object_fingerprints import ObjectFingerprint, fields_of
+from stepscope.runtime.reached_names import names_reached
 
 _SAVE = "on_checkpoint_save"
 _RESTORE = "on_checkpoint_restore"

@@ -11,7 +11,7 @@ from typing import Any
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.recording import add_snapshot
 from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedMessage
-from stepscope.adapters.common.tracebacks import from_users_code_on
+from stepscope.adapters.common.tracebacks import without_framework_frames
 from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.errors import StoreError, ValueRefused
 from stepscope.history.document import CheckpointDocument
@@ -111,7 +111,7 @@ class FrameworkExecution(ABC):
             if not self.is_abandoned:
                 return gate.wait(self, record)
         if self.is_scripted:
-            return gate.never()
+            return gate.wait_forever()
         future: Future[None] = Future()
         future.cancel()
         return future
@@ -208,7 +208,7 @@ class FrameworkExecution(ABC):
             yield
         except Exception as error:
             failure = failure_of(node_call.executor, error, node_call.observed_message.value, collector.notes())
-            self._failures.append((error, from_users_code_on(failure)))
+            self._failures.append((error, without_framework_frames(failure)))
             raise
         finally:
             node_call.took = clock() - node_call.began
@@ -229,7 +229,7 @@ class FrameworkExecution(ABC):
             self._tasks.pop(node_call, None)
             if self.is_abandoned and self.is_scripted:
                 self.context.wake()
-                await asyncio.wrap_future(self.context.gate.never())
+                await asyncio.wrap_future(self.context.gate.wait_forever())
 
     def slots(self) -> dict[str, str]:
         """Of the open requests, by the framework's ids."""
@@ -302,7 +302,7 @@ class FrameworkExecution(ABC):
         with self.context.gate.lock:
             if not self.is_abandoned:
                 self.is_abandoned = True
-                self.context.gate.dismiss(self, freeze=self.is_scripted)
+                self.context.gate.remove_waiters(self, freeze=self.is_scripted)
                 for task in set(self._tasks.values()):
                     with contextlib.suppress(RuntimeError):  # its loop has closed
                         task.get_loop().call_soon_threadsafe(task.cancel)

@@ -83,7 +83,7 @@ class StepGate:
         if not self.is_open:
             self._changed()
 
-    def dismiss(self, owner: object, *, freeze: bool) -> None:
+    def remove_waiters(self, owner: object, *, freeze: bool) -> None:
         """Cancel the waits of `owner`, or with `freeze`, let them never end."""
         with self.lock:
             dismissed = [each for each in self._waiters if each.owner is owner]
@@ -94,7 +94,7 @@ class StepGate:
                 for waiter in dismissed:
                     waiter.future.cancel()
 
-    def never(self) -> Future[None]:
+    def wait_forever(self) -> Future[None]:
         """A wait that never ends.
 
         It is kept, since a task that waits on an unreferenced future is garbage-collected, which runs its clean-up.

@@ -11,7 +11,7 @@ _HEADING = "Traceback (most recent call last):\n"
 _FRAME = re.compile(r'^  File "(.*)", line \d+', re.MULTILINE)
 
 
-def from_users_code_on(failure: Failure) -> Failure:
+def without_framework_frames(failure: Failure) -> Failure:
     """If none of the frames is the user's, all stay."""
     causes, heading, frames = failure.traceback.rpartition(_HEADING)
     if not heading:

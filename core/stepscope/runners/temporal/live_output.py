@@ -54,7 +54,7 @@ class OutputSubscriber:
         self._channel = _channel(store, run)
         self._connection: Connection | None = None
 
-    def listen(self) -> list[OutputChunk]:
+    def poll(self) -> list[OutputChunk]:
         """What has come since the last time. The first time, nothing has."""
         chunks = []
         try:

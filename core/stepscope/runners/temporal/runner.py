@@ -129,7 +129,7 @@ class TemporalRunner(InProcessRunner):
         self._is_pausing = False
         try:
             with contextlib.closing(OutputSubscriber(shared_store(self._fleet.record_store), state.run)) as subscriber:
-                subscriber.listen()  # before the run is sent, so that its first output is not missed
+                subscriber.poll()  # before the run is sent, so that its first output is not missed
                 await self._send(live.lifecycle, None if steps is None else state.step + steps, is_heard=True)
                 await self._follow(state.run, subscriber, to_the_end=steps is not None)
         finally:
@@ -159,7 +159,7 @@ class TemporalRunner(InProcessRunner):
             await asyncio.sleep(min(_LOOK_SECONDS + (time.monotonic() - began) / 100, _LONGEST_LOOK_SECONDS))
 
     def _pass_on(self, subscriber: OutputSubscriber) -> None:
-        for chunk in subscriber.listen():
+        for chunk in subscriber.poll():
             if chunk.note.kind in ("stdout", "stderr"):
                 print(chunk.note.text, end="", file=getattr(sys, chunk.note.kind), flush=True)
             self._listener(chunk)

@@ -134,7 +134,7 @@ class Caller(ABC):
         self.codec = codec
         self.site = site
         self.uses: list[CallUse] = []
-        self.halt: BaseException | None = None
+        self.fatal_error: BaseException | None = None
         """Ends the attempt, whatever the handler does about it."""
         self._begun: list[tuple[CallRequest, Coroutine[Any, Any, Any]]] = []
 
@@ -174,8 +174,8 @@ class Caller(ABC):
     def _call_request(
         self, kind: CallKind, name: str, fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any], max_age: float | None
     ) -> CallRequest:
-        if self.halt is not None:
-            raise self.halt
+        if self.fatal_error is not None:
+            raise self.fatal_error
         what = f"An argument of the call {name!r} of {self.site.path}"
         try:
             trees = [self.codec.encode(each, what) for each in args]

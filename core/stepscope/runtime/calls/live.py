@@ -98,7 +98,7 @@ class _LiveCaller(Caller):
         try:
             return action(*args)
         except StoreError as error:
-            self.halt = error
+            self.fatal_error = error
             raise
 
     def put_content(self, data: bytes | str) -> str:
@@ -235,10 +235,10 @@ class _LiveCaller(Caller):
             raise self._in_doubt(doubt) from None
 
     def _in_doubt(self, doubt: CallInDoubt) -> BaseException:
-        self.halt = self.halt or InDoubt([])
-        if isinstance(self.halt, InDoubt):
-            self.halt.doubts.append(doubt)
-        return self.halt
+        self.fatal_error = self.fatal_error or InDoubt([])
+        if isinstance(self.fatal_error, InDoubt):
+            self.fatal_error.doubts.append(doubt)
+        return self.fatal_error
 
     async def _make(self, request: CallRequest, attempt: Attempt) -> Any:
         record = attempt.record
@@ -280,7 +280,7 @@ class _LiveCaller(Caller):
             if not outcomes:
                 returned(result)
         except BaseException as error:
-            is_cut_off = not isinstance(error, Exception) or error is self.halt
+            is_cut_off = not isinstance(error, Exception) or error is self.fatal_error
             was_cancelled = _cancellations() > cancellations  # the function may have made an error of that
             if not (outcomes or is_cut_off):
                 record_outcome(failed_outcome(self.codec, error, unknown=was_cancelled or timed_out(error, handled)))

@@ -73,8 +73,8 @@ class _ReplayCaller(Caller):
                 known = read_attempts(self.record_store, self.history, f"{request.stem}-0")
             if done := [each for each in known if each.is_done]:
                 return CallUse(done[-1].key, request.name, request.kind, "reused")
-            self.halt = UnrecordedCall(request, self._recorded)
-            raise self.halt
+            self.fatal_error = UnrecordedCall(request, self._recorded)
+            raise self.fatal_error
         return self._unserved[request.stem].popleft()
 
     def _serve(self, request: CallRequest, use: CallUse) -> Any:
