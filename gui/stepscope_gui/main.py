@@ -16,7 +16,7 @@ def open_window(target: str | None, store: str | None, input: str | None) -> int
         command = shlex.join(["stepscope", "run", target or "example:guess"])
         print(f"{obstacle}\nWorkflows also run without a window: {command}", file=sys.stderr)
         return BAD_USAGE
-    from stepscope_gui.shell.tuning import tune_process
+    from stepscope_gui.shell.startup.tuning import tune_process
 
     tune_process()
     from stepscope_gui.shell.startup.application import run_application

@@ -143,14 +143,16 @@ async def test_a_live_run_goes_on_unharmed(project, isolated):
     )
     target = parse_target(str(project.file))
     async with Debugger(str(project.folder / "runs.db"), isolated=isolated) as debugger:
-        await debugger.load(target)
-        await debugger.start()
+        await debugger.workflow.load(target)
+        await debugger.workflow.start()
         await debugger.go(5)
-        report = await audit(debugger.store, target, lambda _: AuditScope([debugger.live.run]), isolated=isolated)
+        report = await audit(
+            debugger.history.store, target, lambda _: AuditScope([debugger.workflow.live.run]), isolated=isolated
+        )
         assert "the global LOG" in report.findings[0].evidence and "work.total" in report.findings[0].evidence
         await debugger.go()
-        assert debugger.view.checkpoint_data.document["outputs"] == [[1, 1], [3, 2], [6, 3], [10, 4]]
-        assert list(debugger.catalog.runs) == [debugger.live.run]
+        assert debugger.history.selection.checkpoint_data.document["outputs"] == [[1, 1], [3, 2], [6, 3], [10, 4]]
+        assert list(debugger.history.catalog.runs) == [debugger.workflow.live.run]
 
 
 @pytest.mark.parametrize("isolated", [False, True], ids=["embedded", "process"])
@@ -158,9 +160,9 @@ async def test_it_tells_its_progress_and_can_be_cancelled(project, isolated, mon
     project.write(work('if n == 3 and os.environ.get("HOLD"): await asyncio.Future()'))
     target, store = parse_target(str(project.file)), str(project.folder / "runs.db")
     async with Debugger(store) as debugger:
-        await debugger.load(target)
+        await debugger.workflow.load(target)
         await debugger.go()
-        scope = AuditScope([debugger.live.run])
+        scope = AuditScope([debugger.workflow.live.run])
     monkeypatch.setenv("HOLD", "yes")
     told, tasks = asyncio.Queue(), asyncio.all_tasks()
     task = asyncio.ensure_future(audit(store, target, lambda _: scope, isolated=isolated, progress=told.put_nowait))
@@ -198,16 +200,16 @@ async def test_every_branch_is_replayed_with_its_own_answers_and_calls(project):
     )
     target = parse_target(str(project.file))
     async with Debugger(str(project.folder / "runs.db")) as debugger:
-        await debugger.load(target)
+        await debugger.workflow.load(target)
         await debugger.go()
         for answer in ("1", "2", "3"):
-            await debugger.respond(debugger.unanswered(debugger.live.run), UserInput(answer))
+            await debugger.answers.store(debugger.history.unanswered(debugger.workflow.live.run), UserInput(answer))
             await debugger.go()
-            await debugger.settle()
-            await debugger.restore(debugger.view.line[1], effects=choices_named("redo"))
-        scope = AuditScope([debugger.live.run])
-    report = await audit(debugger.store, target, lambda _: scope, isolated=True)
+            await debugger.execution.wait_until_idle()
+            await debugger.workflow.restore(debugger.history.selection.line[1], effects=choices_named("redo"))
+        scope = AuditScope([debugger.workflow.live.run])
+    report = await audit(debugger.history.store, target, lambda _: scope, isolated=True)
     assert (report.findings, report.done) == ([], 4)
     project.edit("ctx.send(n)", "ctx.send(min(n, 2))")
-    [finding] = (await audit(debugger.store, target, lambda _: scope, isolated=True)).findings
+    [finding] = (await audit(debugger.history.store, target, lambda _: scope, isolated=True)).findings
     assert (finding.checkpoint, finding.step, finding.recorded, finding.replayed) == (f"{scope.runs[0]}-4", 2, 3, 2)

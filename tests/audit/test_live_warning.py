@@ -17,14 +17,14 @@ FORGETFUL = work(SUM, init("self.total = 0"))
 async def finished(project, source, **options):
     project.write(source)
     async with Debugger(str(project.folder / "runs.db"), **{"watchful": True} | options) as debugger:
-        await debugger.load(parse_target(str(project.file)))
+        await debugger.workflow.load(parse_target(str(project.file)))
         await debugger.go()
-        assert debugger.live.status == "finished", debugger.live.reason
+        assert debugger.workflow.live.status == "finished", debugger.workflow.live.reason
         yield debugger
 
 
 def warnings(debugger):
-    return [each for found in UndeclaredIndex().at(debugger.view).values() for each in found]
+    return [each for found in UndeclaredIndex().at(debugger.history.selection).values() for each in found]
 
 
 @pytest.mark.parametrize("isolated", [False, True], ids=["embedded", "process"])
@@ -32,11 +32,11 @@ async def test_it_is_noted_once_and_holds_from_that_step_on(project, isolated):
     async with finished(project, FORGETFUL, isolated=isolated) as debugger:
         [warning] = warnings(debugger)
         assert warning.text == 'work.total changes, but is in no checkpoint. In Work, write: checkpointed = ("total",)'
-        records = [debugger.catalog.reader.record(id) for id in debugger.view.line]
+        records = [debugger.history.catalog.reader.record(id) for id in debugger.history.selection.line]
         assert [record.step for record in records for call in record.calls if call.notes] == [2]
-        debugger.select(debugger.view.line[2])
+        debugger.history.select(debugger.history.selection.line[2])
         assert warnings(debugger) == [warning]
-        debugger.move(-1)
+        debugger.history.move(-1)
         assert warnings(debugger) == []
 
 
@@ -47,11 +47,11 @@ async def test_a_run_that_nobody_watches_notes_nothing(project):
 
 async def test_a_restored_branch_is_warned_too_and_the_fix_ends_it(project):
     async with finished(project, FORGETFUL) as debugger:
-        await debugger.restore(debugger.view.line[0])
+        await debugger.workflow.restore(debugger.history.selection.line[0])
         await debugger.go()
         [warning] = warnings(debugger)
         project.edit("(ss.Executor):", f"(ss.Executor):\n    {warning.line}")
-        await debugger.rehydrate(debugger.view.line[4])
+        await debugger.workflow.rehydrate(debugger.history.selection.line[4])
         await debugger.go()
         assert warnings(debugger) == []
 

@@ -26,20 +26,22 @@ def run_pytest(file, folder):
 
 @pytest.fixture
 def save(project):
-    browsers = []
+    navigators = []
 
     def save(file, step=None, target=None):
-        browsers.append(browser := HistoryNavigator(str(project.folder / ".stepscope" / "runs.db"), create=False))
-        browser.select_run(next(reversed(browser.catalog.runs)))
+        navigators.append(navigator := HistoryNavigator(str(project.folder / ".stepscope" / "runs.db"), create=False))
+        navigator.select_run(next(reversed(navigator.catalog.runs)))
         if step is not None:
-            browser.select(browser.view.line[step])
+            navigator.select(navigator.selection.line[step])
         (path := project.folder / file).parent.mkdir(exist_ok=True)
-        save_as_test(browser.view, parse_target(target or str(project.file)), str(path), one_step=step is not None)
+        save_as_test(
+            navigator.selection, parse_target(target or str(project.file)), str(path), one_step=step is not None
+        )
         return path
 
     yield save
-    for browser in browsers:
-        browser.catalog.record_store.store.close()
+    for navigator in navigators:
+        navigator.catalog.record_store.store.close()
 
 
 def test_it_passes_after_the_project_has_moved_and_fails_when_the_result_changes(project, save, tmp_path_factory):

@@ -22,12 +22,14 @@ async def _measure(engine, workload, steps, folder):
     source = f"from tests.benchmarks.on_{engine} import build, chat\nflow = {making}\n"
     (folder / "subject.py").write_text(source.format(workload=workload, steps=steps))
     async with Debugger(str(folder / "runs.db")) as debugger:
-        await debugger.load(parse_target(f"{folder / 'subject.py'}:flow"))
+        await debugger.workflow.load(parse_target(f"{folder / 'subject.py'}:flow"))
         began = time.perf_counter()
-        await debugger.start(UserInput(input))
-        await debugger.drive(None)
+        await debugger.workflow.start(UserInput(input))
+        await debugger.execution.drive(None)
         seconds = time.perf_counter() - began
-        assert debugger.live.status == "finished" and debugger.live.step >= steps, debugger.live
+        assert debugger.workflow.live.status == "finished" and debugger.workflow.live.step >= steps, (
+            debugger.workflow.live
+        )
     return seconds
 
 

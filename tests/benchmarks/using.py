@@ -13,7 +13,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from stepscope_gui.shell.tuning import tune_process
+from stepscope_gui.shell.startup.tuning import tune_process
 from tests.benchmarks.subjects import LIVE_STEPS
 from tests.benchmarks.trial import peak_megabytes
 from tests.gui.user import User, rows
@@ -44,7 +44,7 @@ async def until(holds):
 async def selecting(user):
     """From a click on a row to the end of the paint that shows it, with each tab of each side in front in turn."""
     debug, dice, times = user.debug, random.Random(1), []
-    table, painted = debug.checkpoints.table, Paints(debug.stage.banner.label)
+    table, painted = debug.checkpoints.table, Paints(debug.graph_pane.banner.label)
     if any("total" in row for row in rows(debug.state.tree)):
         await user.click_row(debug.state.tree, "total")
     for number, bottom in enumerate(debug.bottom.panes):
@@ -66,7 +66,7 @@ async def selecting(user):
 
 async def panning(user):
     """The slower of two: with all of the graph in view, and close enough to read."""
-    graph, rates = user.debug.stage.graph, []
+    graph, rates = user.debug.graph_pane.graph, []
     painted, middle = Paints(graph.viewport()), graph.viewport().rect().center()
     for zoom in (1, 1 / graph.transform().m11()):
         graph.zoom_by(zoom)
@@ -114,11 +114,11 @@ async def running(user):
     await asyncio.sleep(1.5)
     began = now()
     user.window.commands.go.trigger()
-    while not (user.session.view and user.session.view.run.status == "finished"):
+    while not (user.session.selection and user.session.selection.run.status == "finished"):
         turns.append(now())
         await asyncio.sleep(0.004)
     seconds, frames = now() - began, [began, *painted.times]
-    assert user.session.view.checkpoint_data.step == LIVE_STEPS
+    assert user.session.selection.checkpoint_data.step == LIVE_STEPS
     gaps = {name: max(b - a for a, b in pairwise(times)) for name, times in (("stall", turns), ("gap", frames))}
     return {"seconds": seconds, **gaps}
 

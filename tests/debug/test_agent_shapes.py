@@ -6,7 +6,7 @@ import pytest
 
 from stepscope.debug.agents.artifacts import ArtifactRef, save, text_of
 from stepscope.debug.agents.calls import usage_of
-from stepscope.debug.agents.chats import ChatTurn, Tokens, conversations, gist, is_conversation, turn_of
+from stepscope.debug.agents.chats import ChatTurn, Tokens, conversations, is_conversation, one_line_summary, turn_of
 from stepscope.debug.agents.find_by_shape import items_of
 from stepscope.debug.agents.plans import checklist_of, is_plan
 from stepscope.errors import StepscopeError
@@ -152,4 +152,4 @@ def test_an_artifact_names_no_folder_and_a_failed_save_is_explained(tmp_path):
     ],
 )
 def test_a_value_that_carries_chat_messages_is_summed_up_by_the_last(value, line):
-    assert gist(tree(value), 80) == line
+    assert one_line_summary(tree(value), 80) == line

@@ -65,20 +65,20 @@ async def test_a_follower_learns_that_an_owner_is_back_after_a_restart(postgres,
         run = await ss.start(guess_human.build(), checkpoints=manager)
         link, is_back = record_store_of(manager).store.link, threading.Event()
         monkeypatch.setattr(link, "connect", lambda connect=link.connect: is_back.wait() and connect())
-        follower.refresh()
+        follower.history.refresh()
         postgres.restart()
-        follower.refresh()
+        follower.history.refresh()
         is_back.set()
-        assert not follower.catalog.run(run.id).owned
-        await until(lambda: follower.refresh() or follower.catalog.run(run.id).owned)
+        assert not follower.history.catalog.run(run.id).owned
+        await until(lambda: follower.history.refresh() or follower.history.catalog.run(run.id).owned)
 
 
 async def test_a_separate_process_gets_the_password_but_not_on_its_command_line(postgres):
     async with Debugger(postgres.new_store(), isolated=True) as debugger:
-        await debugger.load(parse_target("example:guess"))
-        await debugger.start()
-        listing = ["ps", "-ww", "-o", "args=", "-p", str(debugger.live.process)]
+        await debugger.workflow.load(parse_target("example:guess"))
+        await debugger.workflow.start()
+        listing = ["ps", "-ww", "-o", "args=", "-p", str(debugger.workflow.live.process)]
         line = subprocess.run(listing, capture_output=True, text=True).stdout
         assert ("postgresql://tester@" in line, "s3cret" in line) == (True, False)
-        await debugger.drive(None)
-        assert debugger.live.status == "finished"
+        await debugger.execution.drive(None)
+        assert debugger.workflow.live.status == "finished"

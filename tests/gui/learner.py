@@ -39,7 +39,7 @@ class Learner(User):
             return is_named and self.strip.onward.isEnabled()
 
         await self.until(is_there, lambda: f"step {number}, but {self.strip.title.text()}: {self.remark}")
-        await self.breathe()
+        await self.let_events_run()
 
     async def click_where_it_points(self):
         pointer = self.window.lessons.pointer
@@ -55,7 +55,7 @@ class Learner(User):
         await self.until(is_ready, "a usable control under the pointer")
         under = self.window.childAt(pointer.target.center())
         QTest.mouseClick(under, Qt.MouseButton.LeftButton, pos=under.mapFrom(self.window, pointer.target.center()))
-        await self.breathe()
+        await self.let_events_run()
 
     async def make(self, move):
         if move.word == "answer":

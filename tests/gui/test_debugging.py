@@ -420,7 +420,7 @@ async def test_a_number_is_plotted_with_its_branches_and_dragging_scrubs(user, b
         return user.banner
 
     await user.until(lambda: plot.viewRange()[1][1] > 1266, "the plot being painted, which fits it to its curves")
-    await user.breathe()
+    await user.let_events_run()
     QTest.mousePress(plot.viewport(), Qt.MouseButton.LeftButton, pos=at(100))
     for step in (80, 40):
         await user.sees(lambda step=step: drag_to(step), f"Viewing step {step}, in the past")

@@ -51,7 +51,7 @@ class User:
         await self.focus(self.window)
         if target or store:
             await self.session.open(target and str(target), store and str(store), input)
-        await self.breathe()
+        await self.let_events_run()
 
     async def quit(self):
         if self.window is not None:
@@ -60,14 +60,14 @@ class User:
             window.close()
             await self.session.close()
             window.deleteLater()
-            await self.breathe()
+            await self.let_events_run()
 
     async def __aexit__(self, *exception):
         await self.quit()
         for fault in self.faults:
             raise AssertionError(fault["message"]) from fault.get("exception")
 
-    async def breathe(self):
+    async def let_events_run(self):
         await asyncio.sleep(0.03)
 
     async def until(self, holds, what=""):
@@ -128,7 +128,7 @@ class User:
 
     async def show(self, pane):
         reveal(pane)
-        await self.breathe()
+        await self.let_events_run()
         return pane
 
     async def press(self, *keys):
@@ -138,7 +138,7 @@ class User:
             combination = QKeySequence(key)[0]
             target = QApplication.activePopupWidget() or QApplication.focusWidget() or QApplication.activeWindow()
             QTest.keyClick(target, combination.key(), combination.keyboardModifiers())
-            await self.breathe()
+            await self.let_events_run()
 
     async def type(self, text, into=None):
         """With `into`, the text replaces what that widget holds."""
@@ -151,7 +151,7 @@ class User:
             event = QInputMethodEvent()
             event.setCommitString(text)
             QApplication.sendEvent(QApplication.focusWidget(), event)
-        await self.breathe()
+        await self.let_events_run()
 
     def button(self, text, within=None):
         buttons = (within or self.window).findChildren(QAbstractButton)
@@ -165,7 +165,7 @@ class User:
 
         button = await self.until(usable, f"a usable button {text!r}")
         QTest.mouseClick(button, Qt.MouseButton.LeftButton, pos=QPoint(8, button.height() // 2))
-        await self.breathe()
+        await self.let_events_run()
 
     async def _spot(self, table, row, column):
         index = table.rows.index(await self.sees_row(table, row) if isinstance(row, str) else row, column)
@@ -177,7 +177,7 @@ class User:
         await self.focus(table)
         spot = await self._spot(table, row, column)
         QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=spot)
-        await self.breathe()
+        await self.let_events_run()
 
     async def select_step(self, step):
         """In the first branch."""
@@ -188,7 +188,7 @@ class User:
         await self.focus(view)
         spot = view.mapFromScene(item.sceneBoundingRect().center())
         QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=spot)
-        await self.breathe()
+        await self.let_events_run()
 
     async def choose(self, *path):
         """An entry of the menu bar, by the names that lead to it."""
@@ -200,7 +200,7 @@ class User:
             holder = action.menu()
         await self.until(action.isEnabled, f"{path} being enabled")
         action.trigger()
-        await self.breathe()
+        await self.let_events_run()
 
     async def choose_on_row(self, table, row, entry):
         """An entry of a row's context menu."""

@@ -103,9 +103,9 @@ def check_that_it_can_be_explained(rig, checkpoints):
 async def test_one_script_that_runs_them_all_prints_the_same(alone, model, monkeypatch, tmp_path, capfd, framework):
     monkeypatch.setenv("TEST_MODEL", model.url)
     async with Debugger(str(tmp_path / "runs.db")) as debugger:
-        await debugger.load(parse_target(with_arguments(str(CASES[framework]), [json.dumps(RUNS[framework])])))
+        await debugger.workflow.load(parse_target(with_arguments(str(CASES[framework]), [json.dumps(RUNS[framework])])))
         await debugger.go()
-        assert [run.status for run in debugger.catalog.runs.values()] == ["finished"] * len(RUNS[framework])
+        assert [run.status for run in debugger.history.catalog.runs.values()] == ["finished"] * len(RUNS[framework])
     assert json.loads(capfd.readouterr().out) == alone(framework)
 
 

@@ -1,23 +1,17 @@
 """The Debugger: the one object that the window, the command line and tests drive."""
 
-from typing import Any, Self
+from typing import Self
 
 from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.answers import AnswerRouter
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.execution import ExecutionControl
 from stepscope.debug.control.go_decision import GoAction, GoDecision, decide_go
-from stepscope.debug.control.run_controller import RunController
 from stepscope.debug.control.workflow_session import WorkflowSession
-from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.navigator import HistoryNavigator
-from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.notices import Notices
 from stepscope.debug.signals import ChangeSignal
 from stepscope.graph.topology import Topology
-from stepscope.runners.protocol import UserInput
-from stepscope.runtime.loading import LoadResult
-from stepscope.runtime.run_state import RunState
 
 
 class Debugger:
@@ -106,83 +100,3 @@ class Debugger:
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
-
-    # BEGIN FORWARDING: for callers that do not use the parts yet.
-    @property
-    def catalog(self) -> Catalog:
-        return self.history.catalog
-
-    @property
-    def view(self) -> Selection | None:
-        return self.history.selection
-
-    @property
-    def store(self) -> str:
-        return self.history.store
-
-    @property
-    def outages(self) -> int:
-        return self.history.outages
-
-    @property
-    def controller(self) -> RunController | None:
-        return self.workflow.controller
-
-    @property
-    def busy(self) -> str:
-        return self.workflow.busy
-
-    @property
-    def input(self) -> UserInput | None:
-        return self.workflow.input
-
-    @property
-    def live(self) -> RunState | None:
-        return self.workflow.live
-
-    def select(self, *args: Any) -> None:
-        self.history.select(*args)
-
-    def move(self, *args: Any) -> None:
-        self.history.move(*args)
-
-    def refresh(self, *args: Any) -> None:
-        self.history.refresh(*args)
-
-    def unanswered(self, *args: Any) -> str:
-        return self.history.unanswered(*args)
-
-    def has_code_of(self, *args: Any) -> bool:
-        return self.workflow.has_code_of(*args)
-
-    def obstacle_to_restoring(self, *args: Any) -> str:
-        return self.workflow.obstacle_to_restoring(*args)
-
-    async def load(self, *args: Any, **kwargs: Any) -> None:
-        await self.workflow.load(*args, **kwargs)
-
-    async def reload(self, *args: Any, **kwargs: Any) -> LoadResult:
-        return await self.workflow.reload(*args, **kwargs)
-
-    async def start(self, *args: Any, **kwargs: Any) -> None:
-        await self.workflow.start(*args, **kwargs)
-
-    async def rehydrate(self, *args: Any, **kwargs: Any) -> None:
-        await self.workflow.rehydrate(*args, **kwargs)
-
-    async def restore(self, *args: Any, **kwargs: Any) -> None:
-        await self.workflow.restore(*args, **kwargs)
-
-    async def set_off(self, *args: Any, **kwargs: Any) -> None:
-        await self.execution.run_from_here(*args, **kwargs)
-
-    async def drive(self, *args: Any, **kwargs: Any) -> None:
-        await self.execution.drive(*args, **kwargs)
-
-    async def settle(self, *args: Any, **kwargs: Any) -> None:
-        await self.execution.wait_until_idle(*args, **kwargs)
-
-    async def respond(self, *args: Any, **kwargs: Any) -> bool:
-        return await self.answers.store(*args, **kwargs)
-
-    # END FORWARDING

@@ -21,7 +21,7 @@ _MAX_CHARACTERS = 20_000
 
 
 class StepFailed(Exception):
-    """The error that ends a step. `culprits` are the finished calls that must run again, as their results caused it."""
+    """The error that ends a step. `calls_to_repeat` are the finished calls whose results caused it."""
 
     def __init__(self, failure: Failure, cause: BaseException | None, calls_to_repeat: Sequence[int] = ()) -> None:
         self.failure = failure

@@ -46,15 +46,15 @@ def cards_for(modes: Modes, actions: DesignActions) -> Iterator[Card]:
         yield Card("failed", "error", title, (first.message,))
     if example_name(document.path):
         yield Card("accent", "info", "This is an example. Saving makes a copy of your own.")
-    view = modes.viewed_run
+    selection = modes.viewed_run
     if (
-        view
-        and view.checkpoint_data
+        selection
+        and selection.checkpoint_data
         and session.debugger
-        and not (view.is_present and view.run.status is Status.FINISHED)
+        and not (selection.is_present and selection.run.status is Status.FINISHED)
     ):
-        run = session.debugger.catalog.run_name(view.segment.run)
-        title = f"Debug mode is at step {view.checkpoint_data.step:,} of {run}."
+        run = session.debugger.history.catalog.run_name(selection.segment.run)
+        title = f"Debug mode is at step {selection.checkpoint_data.step:,} of {run}."
         yield Card("teal", "debug-restart", title, buttons=(("Rehydrate onto this design", actions.rehydrate.trigger),))
 
 

@@ -53,7 +53,7 @@ class Modes(QObject):
         self._poll = QTimer(self, interval=_DISK_POLL_MS)
         self._poll.timeout.connect(self._check_disk)
         self._poll.start()
-        session.design_desk = self
+        session.design_editor = self
         session.opened.connect(self._follow_opening)
         session.changed.connect(self._follow_target)
         self.saving.moved.connect(self.project_watcher.search)
@@ -162,8 +162,14 @@ class Modes(QObject):
         if target is None or session.target == target:
             self._switch("debug")
             debugger = session.debugger
-            if target and debugger and debugger.controller and debugger.controller.saved_files() and not debugger.busy:
-                await debugger.reload()
+            if (
+                target
+                and debugger
+                and debugger.workflow.controller
+                and debugger.workflow.controller.saved_files()
+                and not debugger.workflow.busy
+            ):
+                await debugger.workflow.reload()
         else:
             # Switch as soon as the Debugger exists, so that Debug mode is there to show a failure to load.
             session.opened.connect(self._show_debug)
@@ -187,28 +193,34 @@ class Modes(QObject):
         """Always starts a new run, since one that is paused is made of the design as it was."""
         self._refuse_problems()
         if debugger := await self.to_debug():
-            loaded = await debugger.reload()
+            loaded = await debugger.workflow.reload()
             if loaded.default_input is UNSET:
                 InputDialog(self._window, self._session, debugger, loaded, None).present()
             else:
-                await debugger.start()
-                await debugger.set_off(None)
+                await debugger.workflow.start()
+                await debugger.execution.run_from_here(None)
 
     @property
     def viewed_run(self) -> Selection | None:
         """The checkpoint of this design that is selected in Debug mode."""
         debugger = self._session.debugger
-        view = self._session.view
+        selection = self._session.selection
         document = self.designer.document
         is_own = document is not None and is_own_file(document.path) and self._session.target == self._target()
-        if is_own and debugger and view and view.checkpoint_data and debugger.has_code_of(view.segment.run):
-            return view
+        if (
+            is_own
+            and debugger
+            and selection
+            and selection.checkpoint_data
+            and debugger.workflow.has_code_of(selection.segment.run)
+        ):
+            return selection
         return None
 
     async def rehydrate(self) -> None:
         self._refuse_problems()
-        if (view := self.viewed_run) and (debugger := await self.to_debug()):
-            await debugger.rehydrate(view.checkpoint)
+        if (selection := self.viewed_run) and (debugger := await self.to_debug()):
+            await debugger.workflow.rehydrate(selection.checkpoint)
 
 
 def _design_of(target: Target) -> Document | None:

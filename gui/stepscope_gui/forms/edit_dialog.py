@@ -56,7 +56,7 @@ class EditDialog(CommandDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._debugger = debugger
         self._checkpoint_data = checkpoint
-        self._in_place = not debugger.obstacle_to_restoring(checkpoint.id)
+        self._in_place = not debugger.workflow.obstacle_to_restoring(checkpoint.id)
         self.path = combo("Value")
         self.path.setEditable(True)
         self.path.addItems(_editable(checkpoint))
@@ -114,10 +114,10 @@ class EditDialog(CommandDialog):
         return {self.path.currentText(): UserInput(self.editor.exact_text())}
 
     async def _rehydrate(self) -> None:
-        await self._debugger.rehydrate(self._checkpoint_data.id, self._edits())
+        await self._debugger.workflow.rehydrate(self._checkpoint_data.id, self._edits())
 
     async def submit(self) -> None:
         if self._in_place:
-            await self._debugger.restore(self._checkpoint_data.id, self._edits())
+            await self._debugger.workflow.restore(self._checkpoint_data.id, self._edits())
         else:
             await self._rehydrate()

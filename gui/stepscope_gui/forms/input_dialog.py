@@ -33,15 +33,17 @@ class InputDialog(FormDialog):
         start = topology.node(topology.start)
         self.add_above(ElidedLabel(f"Input for {topology.name}", bold=True, scale=1.2))
         self.add_above(ElidedLabel(f"{topology.start} takes {start.accepts if start else 'anything'}", "dim"))
-        self._is_default = debugger.input is None and loaded.default_input is not UNSET
-        if debugger.input is not None:
+        self._is_default = debugger.workflow.input is None and loaded.default_input is not UNSET
+        if debugger.workflow.input is not None:
             with contextlib.suppress(ValueRefused):  # then it was plain text, which the form starts without
-                self.form.set_value(parse_json(debugger.input.text))
+                self.form.set_value(parse_json(debugger.workflow.input.text))
         elif self._is_default:
             self.form.set_value(plain(loaded.default_input))
-        elif (view := debugger.view) is not None and debugger.has_code_of(view.segment.run):
+        elif (selection := debugger.history.selection) is not None and debugger.workflow.has_code_of(
+            selection.segment.run
+        ):
             with contextlib.suppress(StepscopeError):  # the run's start is damaged, or its input no longer fits
-                first = debugger.catalog.reader.record(view.line[0])
+                first = debugger.history.catalog.reader.record(selection.line[0])
                 if first.cause == "start":
                     earlier = plain(first.messages[0].value)
                     check(earlier, topology.input_schema)
@@ -54,5 +56,5 @@ class InputDialog(FormDialog):
 
     async def submit(self) -> None:
         # The default goes as it is, since JSON may not be able to say it exactly.
-        await self._debugger.start(None if self._is_default else self.form.given())
-        self.session.spawn(self._debugger.set_off(self._steps))
+        await self._debugger.workflow.start(None if self._is_default else self.form.given())
+        self.session.spawn(self._debugger.execution.run_from_here(self._steps))

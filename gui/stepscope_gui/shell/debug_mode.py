@@ -104,12 +104,6 @@ class DebugMode(QMainWindow):
         self.right.currentChanged.connect(self._share_inspector)
         self._offer_agent_panes()
 
-    # BEGIN FORWARDING
-    @property
-    def stage(self) -> GraphPane:
-        return self.graph_pane
-
-    # END FORWARDING
     def reset_layout(self) -> None:
         self.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
         for dock in self.docks:
@@ -143,7 +137,7 @@ class DebugMode(QMainWindow):
         self._share_inspector()
 
     def _show_counts(self) -> None:
-        selection = self._session.view
+        selection = self._session.selection
         self.bottom.offer(self.effects, selection is not None and selection.catalog.has_calls(selection.tree.root))
         if (debugger := self._session.debugger) is not None:
             self.left.set_count(self.inbox, len(debugger.history.catalog.open_requests))
@@ -151,7 +145,7 @@ class DebugMode(QMainWindow):
 
     def _offer_agent_panes(self) -> None:
         had = set(self.agent_features.found)
-        self.agent_features.update(self._session.view)
+        self.agent_features.update(self._session.selection)
         for tabs, pane in zip((self.right, self.below, self.bottom), self.agent_panes, strict=True):
             tabs.offer(pane, pane.title.lower() in self.agent_features.found)
         self.below.tabBar().setVisible("plan" in self.agent_features.found)

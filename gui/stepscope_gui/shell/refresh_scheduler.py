@@ -60,10 +60,6 @@ class RefreshScheduler(QObject):
         self._is_free = self._is_free and not is_due
         return is_due
 
-    # BEGIN FORWARDING
-    has_room = may_refresh
-
-    # END FORWARDING
     async def yield_to_ui(self) -> None:
         """For reading in the background, which must not come between a click and the frame that answers it."""
         await asyncio.sleep(0)

@@ -94,24 +94,6 @@ class Session(QObject):
     def selection(self) -> Selection | None:
         return self.debugger.history.selection if self.debugger else None
 
-    # BEGIN FORWARDING
-    @property
-    def view(self) -> Selection | None:
-        return self.selection
-
-    @property
-    def frames(self) -> RefreshScheduler:
-        return self.scheduler
-
-    @property
-    def design_desk(self) -> DesignEditor | None:
-        return self.design_editor
-
-    @design_desk.setter
-    def design_desk(self, editor: DesignEditor) -> None:
-        self.design_editor = editor
-
-    # END FORWARDING
     @property
     def target(self) -> Target | None:
         return self.debugger.workflow.target if self.debugger else None

@@ -49,8 +49,8 @@ class Pane(QWidget):
 
     def depends_on(self, debugger: Debugger) -> object:
         """The pane is refreshed when this changes."""
-        view = debugger.view
-        return view and (view.checkpoint, view.segment)
+        selection = debugger.history.selection
+        return selection and (selection.checkpoint, selection.segment)
 
     def refresh(self, debugger: Debugger) -> str | None:
         """Show what the debugger holds, or return what to say instead."""
@@ -68,9 +68,9 @@ class Pane(QWidget):
         debugger = self.session.debugger
         if debugger is None or not self.isVisible():
             return
-        key = theme.name(), debugger.outages, self.depends_on(debugger)
+        key = theme.name(), debugger.history.outages, self.depends_on(debugger)
         if key != self._shown and (
-            self._shown is _NEVER or self.keeps_up or self.session.frames.has_room(self._refreshed_at)
+            self._shown is _NEVER or self.keeps_up or self.session.scheduler.may_refresh(self._refreshed_at)
         ):
             self._shown = key
             self._refreshed_at = time.monotonic()
@@ -109,12 +109,12 @@ class CheckpointPane(Pane):
     """A pane that shows the selected checkpoint."""
 
     def refresh(self, debugger: Debugger) -> str | None:
-        view = debugger.view
-        if view is None:
+        selection = debugger.history.selection
+        if selection is None:
             return self.when_empty
-        if view.checkpoint_data is None:
-            return view.problem
-        return self.show_moment(view, view.checkpoint_data)
+        if selection.checkpoint_data is None:
+            return selection.problem
+        return self.show_moment(selection, selection.checkpoint_data)
 
-    def show_moment(self, view: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         raise NotImplementedError

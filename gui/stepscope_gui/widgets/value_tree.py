@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from stepscope.debug.agents.artifacts import artifact_in
-from stepscope.debug.agents.chats import gist
+from stepscope.debug.agents.chats import one_line_summary
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import preview
 from stepscope.values.parts import follow, part_at, parts_of, size_of, type_name
@@ -77,7 +77,7 @@ class Entry:
         if self.value is MISSING:
             return "", self.remark
         if self.new is MISSING:
-            return gist(self.old, _PREVIEW), ""
+            return one_line_summary(self.old, _PREVIEW), ""
         if (artifact := artifact_in(self.new)) is not None:
             return "", {"done": "+ ", "changed": "changed "}.get(self.wash, "") + str(artifact)
         size = size_of(self.new)
@@ -91,7 +91,7 @@ class Entry:
             return "", f"changed {type_name(self.new)} ({count})"
         if size and self.is_open:
             return "", f"{type_name(self.new)} ({size:,})"
-        text = gist(self.new, _PREVIEW, quote=self.quotes_text)
+        text = one_line_summary(self.new, _PREVIEW, quote=self.quotes_text)
         if is_changed:
             return preview(self.old, _PREVIEW), text
         if self.wash == "done":

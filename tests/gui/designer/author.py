@@ -97,7 +97,7 @@ class Author(User):
 
     async def sees_output(self, expected):
         def outputs():
-            view = self.session.view
+            view = self.session.selection
             return view and view.checkpoint_data and self.debug.isVisible() and view.checkpoint_data.document["outputs"]
 
         await self.sees(outputs, [expected])
@@ -121,12 +121,12 @@ class Author(User):
         if then:
             await self.press(then)
         await _between_tasks(QTest.mouseRelease, screen, button, _NO_KEY, end)
-        await self.breathe()
+        await self.let_events_run()
 
     async def click_at(self, point, holding=_NO_KEY):
         await self.focus(self.window)
         await _between_tasks(QTest.mouseClick, self.window.windowHandle(), Qt.MouseButton.LeftButton, holding, point)
-        await self.breathe()
+        await self.let_events_run()
 
     async def pick(self, id, holding=_NO_KEY):
         await self.click_at(self.middle_of(id), holding)

@@ -25,7 +25,7 @@ _COUNTS = (
 _LONGEST_CALL = 2000
 _CARRIERS = ("messages", "agent_response", "tool_call")
 _CALL_KINDS = ("tool_call", "function_")
-_DEEPEST_GIST = 4
+_DEEPEST_MESSAGE = 4
 
 
 class Tokens(NamedTuple):
@@ -150,9 +150,9 @@ def transcript(turns: list[ChatTurn]) -> str:
     return "\n\n".join("\n".join(filter(None, (heading(turn), turn.text, *turn.calls))) for turn in turns)
 
 
-def gist(tree: Tree, limit: int, *, terse: bool = False, quote: bool = True) -> str:
+def one_line_summary(tree: Tree, limit: int, *, terse: bool = False, quote: bool = True) -> str:
     """A value in one line. Of one that carries chat messages, that is what the last of them says."""
-    turn = _last_turn(tree, _DEEPEST_GIST)
+    turn = _last_turn(tree, _DEEPEST_MESSAGE)
     if turn is None:
         return preview(tree, limit, terse=terse, quote=quote)
     text = " ".join(" ".join((turn.text[: limit * 2], *turn.calls)).split())

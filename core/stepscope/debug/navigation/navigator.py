@@ -12,7 +12,7 @@ from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.notices import Notice, Notices
-from stepscope.debug.queries.walking import unhurried
+from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import NotFoundError, StepscopeError
 from stepscope.history.document import CheckpointData
@@ -59,12 +59,6 @@ class HistoryNavigator:
         self._seek: object | None = None
         """The token of the seek in progress. A seek gives up when it finds its token replaced."""
 
-    # BEGIN FORWARDING
-    @property
-    def view(self) -> Selection | None:
-        return self.selection
-
-    # END FORWARDING
     @property
     def checkpoint_data(self) -> CheckpointData | None:
         """The selected checkpoint, unless there is none or it cannot be read."""
@@ -200,7 +194,9 @@ class HistoryNavigator:
         try:
             if breakpoints:
                 # A miss is passed on as (), so that the token is checked at every checkpoint.
-                async for hit in unhurried(hit or () for hit in hits(selection, breakpoints, backward=backward)):
+                async for hit in iterate_cooperatively(
+                    hit or () for hit in hits(selection, breakpoints, backward=backward)
+                ):
                     if self._seek is not token:
                         return
                     if hit:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from stepscope.debug.agents.chats import call_to_approve, gist
+from stepscope.debug.agents.chats import call_to_approve, one_line_summary
 from stepscope.history.document import changes_of
 from stepscope.history.records import HandlerCall, Message, Note, StepRecord
 from stepscope.history.requests import StoredRequest
@@ -110,7 +110,7 @@ def _who_ran(record: StepRecord) -> str:
 
 def summary_of(record: StepRecord, *, terse: bool = False) -> StepSummary:
     if record.cause == "start":
-        return StepSummary(0, "start", gist(record.messages[0].value, _WIDTH, terse=terse), "start")
+        return StepSummary(0, "start", one_line_summary(record.messages[0].value, _WIDTH, terse=terse), "start")
     if record.cause != "step":
         return StepSummary(record.step, record.cause, shorten(record.label, _WIDTH), "edit")
     who = _who_ran(record)
@@ -119,13 +119,13 @@ def summary_of(record: StepRecord, *, terse: bool = False) -> StepSummary:
     first_sent = record.early if record.calls else 0
     sent = [each for each in record.messages[first_sent:] if each.source]
     if outputs:
-        what = " · ".join(gist(value, _WIDTH, quote=False, terse=terse) for value in outputs[:_NAMES_SHOWN])
+        what = " · ".join(one_line_summary(value, _WIDTH, quote=False, terse=terse) for value in outputs[:_NAMES_SHOWN])
         kind = "output"
     elif questions:
         what = f"asks {questions[0]}"
         kind = "request"
     elif sent:
-        what = "→ " + ", ".join(gist(each.value, _WIDTH, terse=terse) for each in sent[:_NAMES_SHOWN])
+        what = "→ " + ", ".join(one_line_summary(each.value, _WIDTH, terse=terse) for each in sent[:_NAMES_SHOWN])
         kind = "sent"
         if all(map(is_lost, sent)):
             what += " (dropped)"
@@ -166,10 +166,12 @@ def log_of(record: StepRecord) -> list[LogLine]:
         if question := _question(call):
             lines.append(LogLine("request", call.executor, question))
             continue
-        lines += [LogLine("output", call.executor, gist(value, _WIDTH, quote=False)) for value in call.outputs]
+        lines += [
+            LogLine("output", call.executor, one_line_summary(value, _WIDTH, quote=False)) for value in call.outputs
+        ]
         for message in sent.get(index, ()):
             if targets := [route.target for route in message.routes if route.status != "dropped"]:
-                text = f"{gist(message.value, _WIDTH)} to {shorten(', '.join(targets), _WIDTH)}"
+                text = f"{one_line_summary(message.value, _WIDTH)} to {shorten(', '.join(targets), _WIDTH)}"
                 lines.append(LogLine("sent", call.executor, text))
         if not call.outputs and index not in sent:
             lines.append(LogLine("ran", call.executor, "and sent nothing"))

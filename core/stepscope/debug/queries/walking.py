@@ -62,7 +62,7 @@ def walk_checkpoints(
         yield from reversed(block) if backward else block
 
 
-async def unhurried(
+async def iterate_cooperatively(
     items: Iterable[T | None], pause: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
 ) -> AsyncIterator[T]:
     """The items that are not None. Every few milliseconds it awaits `pause`, so that other tasks can run."""

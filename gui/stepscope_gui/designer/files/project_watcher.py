@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from stepscope.debug.queries.walking import unhurried
+from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.design.checking.catalogue import catalogue_in_parts
 from stepscope.design.editing.document import Document
 from stepscope.design.editing.skeleton import write_skeleton
@@ -58,7 +58,9 @@ class ProjectWatcher(QObject):
         """Looks for executors in the background, since a folder may hold thousands of files."""
 
         async def search_in(folder: Path) -> None:
-            self.found.emit([entry async for part in unhurried(catalogue_in_parts(folder)) for entry in part])
+            self.found.emit(
+                [entry async for part in iterate_cooperatively(catalogue_in_parts(folder)) for entry in part]
+            )
 
         if self._search is not None:
             self._search.cancel()

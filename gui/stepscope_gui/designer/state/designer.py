@@ -96,7 +96,7 @@ class Designer(QObject):
 
     def loaded_topology(self) -> Topology | None:
         debugger = self.session.debugger
-        loaded = debugger.controller.loaded if debugger and debugger.controller else None
+        loaded = debugger.workflow.loaded if debugger else None
         if loaded:
             return loaded.topology
         if debugger:

@@ -12,7 +12,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.debug.queries.search import CheckpointSearch
 from stepscope.debug.queries.summaries import StepSummary
-from stepscope.debug.queries.walking import unhurried
+from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.errors import StepscopeError
 from stepscope.values.display import counted
 from stepscope_gui.panes.breakpoints.examples import example_of
@@ -209,7 +209,7 @@ class CheckpointsPane(Pane):
 
     async def _search(self, selection: Selection, query: CheckpointSearch) -> None:
         shown = time.monotonic()
-        async for _ in unhurried(self._scan(selection, query), self.session.scheduler.yield_to_ui):
+        async for _ in iterate_cooperatively(self._scan(selection, query), self.session.scheduler.yield_to_ui):
             if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
                 self._show_progress(query, is_done=False)
                 shown = time.monotonic()

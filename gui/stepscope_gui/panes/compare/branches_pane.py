@@ -13,7 +13,7 @@ from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.queries.comparison import ComparedStep, compare
 from stepscope.debug.queries.differences import differences
 from stepscope.debug.queries.summaries import duration, summary_of
-from stepscope.debug.queries.walking import unhurried
+from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.values.display import preview
 from stepscope_gui.panes.runs.labels import origin_of
 from stepscope_gui.shell.session import Session
@@ -135,7 +135,7 @@ class ComparePane(Pane):
         shown = time.monotonic()
         self._conclude("Comparing…")
         self.table.set_headings(["Step", outputs[0], "", outputs[1], ""])
-        async for pair in unhurried(compare(catalog.reader, *lines), self.session.scheduler.yield_to_ui):
+        async for pair in iterate_cooperatively(compare(catalog.reader, *lines), self.session.scheduler.yield_to_ui):
             pairs.append(pair)
             if pair.differs and self._first is None:
                 self._first = len(pairs) - 1

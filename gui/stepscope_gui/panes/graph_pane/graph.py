@@ -143,7 +143,7 @@ class DebugGraph(GraphView):
     def _entries(self, thing: NodeItem | EdgeItem) -> MenuEntries:
         session = self._session
         debugger = self._session.debugger
-        selection = self._session.view
+        selection = self._session.selection
         if debugger is None or (isinstance(thing, EdgeItem) and not thing.link[0]):
             return []
         entries: list[tuple[str, Callable[[], object]]] = []

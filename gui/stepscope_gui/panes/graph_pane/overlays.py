@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from stepscope.debug.agents.artifacts import artifact_in
-from stepscope.debug.agents.chats import gist
+from stepscope.debug.agents.chats import one_line_summary
 from stepscope.debug.breakpoints.hits import answers_taken_after
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.summaries import was_retried
@@ -166,7 +166,7 @@ def edge_looks(checkpoint: CheckpointData) -> dict[Link, EdgeLook]:
     }
     for values_by_link, role, state in ((held, "changed", "Held for the fan-in"), (sitting, "accent", "In flight")):
         for link, values in values_by_link.items():
-            text = gist(values[0], 40, terse=tag_of(values[0]) != "enum")
+            text = one_line_summary(values[0], 40, terse=tag_of(values[0]) != "enum")
             if len(values) > 1:
                 text = f"+{len(values) - 1:,}  {text}"
             if role == "changed":

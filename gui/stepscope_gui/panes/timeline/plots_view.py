@@ -59,7 +59,7 @@ class PlotsView(QWidget):
             self._toggle(value_path)
 
     def _toggle(self, value_path: ValuePath | None) -> None:
-        selection = self._session.view
+        selection = self._session.selection
         if selection is not None and value_path is not None and self.mode.currentIndex() == 0:
             value_paths = self._traces.plotted_paths(selection)
             if value_path in value_paths:

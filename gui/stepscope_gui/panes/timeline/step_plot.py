@@ -117,7 +117,7 @@ class StepPlot(pg.PlotWidget):  # type: ignore[misc]
         self.plotItem.vb.sigRangeChangedManually.connect(lambda: setattr(self, "shows_all", False))
 
     def _scrub(self, x: float) -> None:
-        selection = self._session.view
+        selection = self._session.selection
         if selection is not None:
             self._session.do(
                 lambda d: d.history.move(

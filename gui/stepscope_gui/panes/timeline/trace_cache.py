@@ -12,7 +12,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.debug.queries.call_rows import CallTrace
 from stepscope.debug.queries.traces import ActivityTrace, SizeTrace, Trace, ValueTrace, plottable
-from stepscope.debug.queries.walking import unhurried
+from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.errors import StepscopeError
 from stepscope.history.value_paths import ValuePath
 from stepscope_gui.shell.session import Session
@@ -118,7 +118,7 @@ class TraceCache(QObject):
     async def _catch_up(self, selection: Selection) -> None:
         shown = time.monotonic()
         rested = shown
-        async for _ in unhurried(self._work(selection), self._session.scheduler.yield_to_ui):
+        async for _ in iterate_cooperatively(self._work(selection), self._session.scheduler.yield_to_ui):
             if self._session.scheduler.is_throttled and time.monotonic() - rested > _WORK_SECONDS:
                 await asyncio.sleep(_REST_SECONDS)
                 rested = time.monotonic()

@@ -8,7 +8,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.provenance import MessageCause, ValueWrite, causes_of, sender_of, writes_to
 from stepscope.debug.queries.traces import measure
-from stepscope.debug.queries.walking import unhurried
+from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
@@ -103,7 +103,9 @@ class WhyPane(CheckpointPane):
         self.more_button.setText("Stop")
         wanted = len(self._links) + _BATCH
         shown = time.monotonic()
-        async for found in unhurried((each or () for each in self._source), self.session.scheduler.yield_to_ui):
+        async for found in iterate_cooperatively(
+            (each or () for each in self._source), self.session.scheduler.yield_to_ui
+        ):
             if found:
                 self._links.append(_link(found))
             if len(self._links) == wanted:

@@ -34,7 +34,7 @@ class AuditCommands(QObject):
 
     def _update(self) -> None:
         debugger = self._session.debugger
-        selection = self._session.view
+        selection = self._session.selection
         obstacle = debugger.workflow.cannot("audit") if debugger else ""
         if not obstacle and selection is None:
             obstacle = "There is no recorded run yet."

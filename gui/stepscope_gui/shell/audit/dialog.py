@@ -93,7 +93,7 @@ class AuditDialog(QDialog):
 
     def _show_buttons(self) -> None:
         is_busy = self._task is not None
-        has_runs = self._session.view is not None
+        has_runs = self._session.selection is not None
         self.run.setEnabled(has_runs and not is_busy)
         self.waiting.setEnabled(has_runs and not is_busy)
         self.cancel.setVisible(is_busy)

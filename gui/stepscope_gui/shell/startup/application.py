@@ -12,7 +12,7 @@ import qasync
 from PySide6.QtWidgets import QApplication
 
 from stepscope_gui.shell.settings import Settings
-from stepscope_gui.shell.tuning import long_lived_allocations
+from stepscope_gui.shell.startup.tuning import long_lived_allocations
 from stepscope_gui.shell.window import MainWindow
 from stepscope_gui.widgets import theme
 
