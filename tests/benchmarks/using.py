@@ -71,7 +71,7 @@ async def panning(user):
     for zoom in (1, 1 / graph.transform().m11()):
         graph.zoom_by(zoom)
         await asyncio.sleep(0.3)
-        while graph.thing_at(middle):
+        while graph.graph_item_at(middle):
             middle += QPoint(3, 1)
         QTest.mousePress(graph.viewport(), Qt.MouseButton.LeftButton, pos=middle)
         began = now()

@@ -1,10 +1,10 @@
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.model.design import DesignError
 
 
 def check_design(path):
     """The problems that the designer lists for a file, which it finds without running Python."""
     try:
-        return Document.open(path).problems
+        return DesignDocument.open(path).problems
     except DesignError as error:
         return error.problems

@@ -2,7 +2,7 @@ import pytest
 
 import stepscope as ss
 from stepscope.design.checking.catalogue import catalogue_in_parts, search
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.editing.skeleton import write_skeleton
 from tests.design.checking import check_design
 from tests.support import drain
@@ -123,7 +123,7 @@ async def test_a_skeleton_runs_and_overwrites_nothing(write, tmp_path):
     assert write_skeleton(tmp_path, "check the VAT").use == "check_the_vat.py:CheckTheVAT"
     with pytest.raises(ss.StepscopeError, match="cannot be the name"):
         write_skeleton(tmp_path, "../x")
-    document = Document.new(tmp_path / "d.yaml")
+    document = DesignDocument.new(tmp_path / "d.yaml")
     document.connect(document.add(entry.use, arguments={"prefix": "> "}), document.add("output"))
     document.save()
     async with ss.CheckpointManager.in_memory() as manager:

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import stepscope as ss
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.editing.storage import ChangedOnDisk, unsaved_designs
 from stepscope.design.model.design import SharedSpec
 from stepscope.values.tree import MISSING
@@ -31,7 +31,7 @@ layout: {a: [0, 0], b: [0, 180]}
 
 @pytest.fixture
 def document(write):
-    return Document.open(write("design.yaml", TEXT))
+    return DesignDocument.open(write("design.yaml", TEXT))
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_an_edit_changes_only_its_lines(edit, lines, document):
 
 
 async def test_the_guessing_game_can_be_drawn_from_nothing(tmp_path):
-    document = Document.new(tmp_path / "game.yaml")
+    document = DesignDocument.new(tmp_path / "game.yaml")
     assert [each.message for each in document.problems] == ["There is no start. Add an executor."]
     ask = document.add("request", (0, 0), arguments={"answer": {"type": "integer"}})
     count, judge, hint, end = (document.add(use) for use in ("set_state", "switch", "template", "output"))
@@ -118,7 +118,7 @@ def test_a_file_with_junk_in_it_opens_and_can_be_mended(write):
     junk = (
         "stepscope: 1\nstart: a\nexecutors: {a: {use: output}, b: 3, x/y: }\nedges: [7, {from: a, to: c}]\nlayout: 5\n"
     )
-    document = Document.open(write("junk.yaml", junk))
+    document = DesignDocument.open(write("junk.yaml", junk))
     assert [node.path for node in document.topology.nodes] == ["a", "b"]
     with pytest.raises(ss.StepscopeError, match="layout is not a mapping"):
         document.move({"a": (1, 1)})
@@ -128,7 +128,7 @@ def test_a_file_with_junk_in_it_opens_and_can_be_mended(write):
 
 @pytest.mark.parametrize("text", ["stepscope: 2\n", "a: [\n"])
 def test_text_that_cannot_be_read_is_never_edited(text, write):
-    document = Document.open(write("d.yaml", text))
+    document = DesignDocument.open(write("d.yaml", text))
     with pytest.raises(ss.StepscopeError, match=r"d\.yaml:1"):
         document.add("output")
     assert not document.is_editable
@@ -137,7 +137,7 @@ def test_text_that_cannot_be_read_is_never_edited(text, write):
 
 
 def test_a_blank_file_becomes_a_design(write):
-    document = Document.open(write("d.yaml", "# mine"))
+    document = DesignDocument.open(write("d.yaml", "# mine"))
     document.add("output")
     assert document.text == "# mine\nstepscope: 1\nstart: output\nexecutors:\n  output: {use: output}\n"
 
@@ -151,20 +151,20 @@ def test_a_change_on_disk_is_never_overwritten_silently(document):
     with pytest.raises(ChangedOnDisk):
         document.save()
     with pytest.raises(ChangedOnDisk, match="already exists"):
-        Document.new(document.path).save()
+        DesignDocument.new(document.path).save()
     assert document.path.read_text() == theirs
     document.reload()
     assert (document.design.name, document.is_modified) == ("theirs", False)
     document.undo()
     document.save()
-    assert Document.open(document.path).design.name == "ours"
+    assert DesignDocument.open(document.path).design.name == "ours"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
 def test_saving_keeps_modes_and_links(document, tmp_path):
     document.path.chmod(0o640)
     (link := tmp_path / "link.yaml").symlink_to(document.path)
-    linked = Document.open(link)
+    linked = DesignDocument.open(link)
     linked.set_name("new")
     linked.save()
     assert link.is_symlink()
@@ -174,22 +174,22 @@ def test_saving_keeps_modes_and_links(document, tmp_path):
 
 def test_unsaved_work_survives_a_crash(document):
     script = (
-        "import os, pathlib, sys; from stepscope.design.editing.document import Document;"
-        "Document.open(pathlib.Path(sys.argv[1])).set_name('unsaved'); os._exit(9)"
+        "import os, pathlib, sys; from stepscope.design.editing.document import DesignDocument;"
+        "DesignDocument.open(pathlib.Path(sys.argv[1])).set_name('unsaved'); os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", script, document.path]).returncode == 9
     assert unsaved_designs() == [document.path]
-    again = Document.open(document.path)
+    again = DesignDocument.open(document.path)
     assert (again.can_recover, again.design.name) == (True, None)
     again.recover()
     again.save()
-    assert (Document.open(document.path).design.name, unsaved_designs()) == ("unsaved", [])
+    assert (DesignDocument.open(document.path).design.name, unsaved_designs()) == ("unsaved", [])
 
 
 def test_recovered_work_does_not_overwrite_a_later_change(document):
     document.set_name("unsaved")
     document.path.write_text(TEXT + "name: later\n")
-    again = Document.open(document.path)
+    again = DesignDocument.open(document.path)
     again.recover()
     with pytest.raises(ChangedOnDisk):
         again.save()
@@ -209,7 +209,7 @@ def test_saving_elsewhere_keeps_paths_pointing_at_the_same_files(document, write
 
 def test_arguments_that_stay_keep_their_spelling_and_unknown_ones_can_be_dropped(write):
     text = TEXT.replace("message   # as it is", "10\n      typo: 1")
-    document = Document.open(write("d.yaml", text))
+    document = DesignDocument.open(write("d.yaml", text))
     document.set_arguments("b", document.design.executors["b"].arguments)
     assert (document.text, document.problems) == (text.replace("      typo: 1\n", ""), [])
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.model.design import EdgeSpec, ExecutorSpec, SharedSpec
 from stepscope.design.yaml.syntax import parse
 from stepscope.values.tree import MISSING
@@ -278,7 +278,7 @@ def test_edits_mean_what_they_say_and_undo_gives_back_the_file(style, data):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "design.yaml")
         path.write_bytes(FILES[style])
-        document = Document.open(path)
+        document = DesignDocument.open(path)
         saved = set(document.design.executors)
         texts = [document.text]
         kept = [line for line in document.text.split("\n") if "# kept" in line]
@@ -295,7 +295,7 @@ def test_edits_mean_what_they_say_and_undo_gives_back_the_file(style, data):
             assert all(line in document.text.split("\n") for line in kept)
             texts += [document.text] * (document.text != texts[-1])
         document.save()
-        assert Document.open(path).design == document.design
+        assert DesignDocument.open(path).design == document.design
         for earlier in reversed(texts[:-1]):
             document.undo()
             assert document.text == earlier

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 import stepscope as ss
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.loading import load_design
 from stepscope.design.model.design import DesignError
 from stepscope.design.model.schema import editor_schema
@@ -45,10 +45,10 @@ SAVED = {
 
 @pytest.mark.parametrize("manner", SAVED)
 def test_files_as_people_save_them_give_the_same_design(manner, write, tmp_path):
-    clean = Document.open(write("clean.yaml", CLEAN)).design
+    clean = DesignDocument.open(write("clean.yaml", CLEAN)).design
     path = tmp_path / "流程 é.yaml"
     path.write_bytes(SAVED[manner])
-    assert (Document.open(path).design, check_design(path)) == (clean, [])
+    assert (DesignDocument.open(path).design, check_design(path)) == (clean, [])
     assert list(clean.executors) == ["no", "1", "007"]
 
 
@@ -110,7 +110,7 @@ def test_a_mistake_is_named_with_its_line(old, new, line, words, write):
     with pytest.raises(DesignError) as refusal:
         ss.load_design(path)
     assert (refusal.value.file, str(refusal.value)) == (path, "\n".join(found))
-    assert [str(each) for each in Document.open(path).problems] == found
+    assert [str(each) for each in DesignDocument.open(path).problems] == found
 
 
 LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, unquote
 import pytest
 
 import stepscope as ss
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.model.design import DesignError
 from stepscope.graph.program import Program
 from stepscope.graph.topology import differences
@@ -62,7 +62,7 @@ async def test_the_guessing_game_restores_its_tries(game, manager):
 async def test_a_paused_run_goes_on_with_a_changed_design(game, manager):
     run = await ss.start(ss.load_design(game), checkpoints=manager)
     await drain(run, [50])
-    document = Document.open(game)
+    document = DesignDocument.open(game)
     document.rename("ask", "question")
     document.set_condition(next(connection for connection in document.connections if connection.when), "message == 7")
     document.save()
@@ -73,7 +73,7 @@ async def test_a_paused_run_goes_on_with_a_changed_design(game, manager):
 
 def test_changed_arguments_and_conditions_are_differences(game):
     before = Program(ss.load_design(game)).topology
-    document = Document.open(game)
+    document = DesignDocument.open(game)
     assert [(e.source, e.target, e.kind, e.label) for e in document.topology.edges] == [
         (e.source, e.target, e.kind, e.label) for e in before.edges
     ]

@@ -3,8 +3,11 @@
 import pytest
 
 import stepscope as ss
+from stepscope.design.builtins.http import HttpError, NoReply
+from stepscope.design.model.design import DesignError, Problem
 from stepscope.graph.code import PYTHON
 from stepscope.graph.program import Program
+from stepscope.values.type_names import TypeNames
 
 DESIGN = """
     stepscope: 1
@@ -94,3 +97,16 @@ def test_the_built_ins_have_the_released_methods(topology):
 def test_the_built_ins_have_the_released_fingerprints(topology):
     assert {node.path: node.code for node in topology.nodes if node.code} == FINGERPRINTS
     assert [edge.code for edge in topology.edges if edge.code] == [CONDITION_FINGERPRINT]
+
+
+@pytest.mark.parametrize(
+    ("stored", "cls"),
+    [
+        ("stepscope.blueprint.builtins.http:HttpError", HttpError),
+        ("stepscope.blueprint.builtins.http:NoReply", NoReply),
+        ("stepscope.blueprint.model:DesignError", DesignError),
+        ("stepscope.blueprint.model:Problem", Problem),
+    ],
+)
+def test_a_class_is_found_by_the_name_that_the_release_stored(stored, cls):
+    assert TypeNames().find(stored) is cls

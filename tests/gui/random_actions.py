@@ -28,7 +28,7 @@ def _press_a_button(holder, rng):
 
 
 def _choose_on(view, rng):
-    view.choose(rng.choice([None, *view.graph.nodes.values(), *view.graph.edges.values()]))
+    view.select_item(rng.choice([None, *view.graph.nodes.values(), *view.graph.edges.values()]))
 
 
 def use_a_dialog(user, rng):
@@ -98,7 +98,7 @@ def effects(user, rng, file):
 def designing(user, rng, file):
     design = user.window.design
     d = design.commands
-    editing = design.canvas.editing
+    editing = design.canvas.edit_commands
 
     def when_designing(move):
         return lambda: move() if design.isVisible() else d.to_design.trigger()

@@ -43,10 +43,10 @@ async def reads(user, dialog, part):
 
 async def test_the_node_names_the_attribute_and_the_fix_from_the_step_that_changed_it(user):
     await finished(user, "example:guess-forgetful", 14)
-    caution = await user.until(lambda: user.node("judge").look.caution, "a warning")
+    caution = await user.until(lambda: user.node("judge").appearance.warning, "a warning")
     assert caution[:2] == ("tries: in no checkpoint", 'checkpointed = ("tries",)')
     assert "In ForgetfulJudge, write" in user.node("judge").toolTip()
-    assert user.node("guess").look.caution is None
+    assert user.node("guess").appearance.warning is None
     await user.sees_row((await user.show(user.debug.log)).table, "undeclared judge.tries changes")
 
     await user.click_item(user.node("judge"))
@@ -57,10 +57,10 @@ async def test_the_node_names_the_attribute_and_the_fix_from_the_step_that_chang
     await user.press("Return")
     assert QGuiApplication.clipboard().text() == 'checkpointed = ("tries",)'
     await user.select_step(1)
-    await user.until(lambda: user.node("judge").look.caution is None, "no warning before the change")
+    await user.until(lambda: user.node("judge").appearance.warning is None, "no warning before the change")
 
     await user.launch("example:guess-forgetful")
-    await user.until(lambda: user.node("judge").look.caution, "the warning, from history")
+    await user.until(lambda: user.node("judge").appearance.warning, "the warning, from history")
 
 
 async def test_a_warning_far_into_a_long_run_is_found(user, project, monkeypatch):
@@ -68,7 +68,7 @@ async def test_a_warning_far_into_a_long_run_is_found(user, project, monkeypatch
     project.write(work("if n == 1100: self.total = n", init("self.total = 0")))
     await finished(user, project.file, 2401)
     await user.launch(project.file)
-    await user.until(lambda: user.node("work").look.caution, "a warning")
+    await user.until(lambda: user.node("work").appearance.warning, "a warning")
 
 
 @pytest.mark.parametrize("example", ["guess", "guess-human", "guess-designed", "order-review", "research"])
@@ -79,7 +79,7 @@ async def test_a_sound_example_has_no_warning_and_no_finding(user, example):
     for dialog in user.dialogs:
         dialog.close()
     await reads(user, await audited(user), "No divergence")
-    assert [path for path, node in user.debug.graph_pane.graph.graph.nodes.items() if node.look.caution] == []
+    assert [path for path, node in user.debug.graph_pane.graph.graph.nodes.items() if node.appearance.warning] == []
 
 
 async def test_a_finding_leads_to_its_step_and_the_live_run_goes_on(user, project):

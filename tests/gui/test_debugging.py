@@ -46,7 +46,7 @@ async def test_a_failure_shows_its_cause_input_and_source_line(user, buggy_proje
     card = await user.sees_card("audit failed in step 122")
     assert "ValueError: the book says 1266" in card and "Input: 'close'" in card and "Traceback" in card
     assert "stepscope" not in card.replace(str(buggy_project), "")
-    assert user.node("audit").look.badge == "failed"
+    assert user.node("audit").appearance.badge == "failed"
 
     await user.click("Source", user.debug.graph_pane)
     code = user.debug.source.code
@@ -187,10 +187,10 @@ async def test_f9_breaks_before_the_selected_node_inside_a_child(user):
     await user.press("F9", "F5")
     await user.sees_card("Stopped before review/brief")
     await user.sees_status("Paused at step 3")
-    assert user.node("review/brief").look.has_breakpoint
+    assert user.node("review/brief").appearance.has_breakpoint
 
     await user.press("F9")
-    assert not user.node("review/brief").look.has_breakpoint
+    assert not user.node("review/brief").appearance.has_breakpoint
 
 
 @pytest.mark.parametrize(
@@ -376,7 +376,7 @@ async def test_only_what_was_lost_is_marked_as_a_loss(user, tmp_path):
     await user.press("F5")
     await user.sees_status("Finished at step 2")
     await user.click_row(user.debug.state.tree, "seen")
-    gone = {each.name: each.wash for each in user.debug.state.tree.entries if each.texts[0]}
+    gone = {each.name: each.tint for each in user.debug.state.tree.entries if each.texts[0]}
 
     assert gone == {"a": "failed", "work → work": ""}
     assert user.checkpoints[-1] == "2 work wrote seen"

@@ -29,10 +29,10 @@ async def test_selecting_a_checkpoint_shows_it_in_every_pane(user):
 
     assert user.banner == "Viewing step 6, in the past"
     assert {"lower 26", "upper 49", "tries 2 → 3", "judge → guess + Signal.BELOW"} <= set(rows(user.debug.state.tree))
-    assert (user.node("judge").look.badge, user.node("guess").look.badge) == ("just ran", "runs next")
-    assert [row[:2] for row in user.node("guess").look.rows] == [("lower", "26"), ("upper", "49")]
-    assert user.edge("judge", "guess").look.message == "Signal.BELOW"
-    assert user.edge("guess", "judge").look.message == ""
+    assert (user.node("judge").appearance.badge, user.node("guess").appearance.badge) == ("just ran", "runs next")
+    assert [row[:2] for row in user.node("guess").appearance.rows] == [("lower", "26"), ("upper", "49")]
+    assert user.edge("judge", "guess").appearance.message == "Signal.BELOW"
+    assert user.edge("guess", "judge").appearance.message == ""
     timeline = await user.until(lambda: user.debug.timeline.view)
     await user.sees(lambda: list(timeline.lanes.lanes.get("judge", ())), [2, 4, 6, 8, 10, 12, 14])
     assert timeline.lanes.marker.value() == 6

@@ -20,7 +20,7 @@ async def test_the_langgraph_example_stops_in_its_subgraph_asks_and_forks(user):
     await user.click_item(user.node("book/confirm"))
     await user.press("F9", "F5")
     await user.sees_card("Stopped before book/confirm")
-    assert user.node("book/confirm").look.badge == "runs next"
+    assert user.node("book/confirm").appearance.badge == "runs next"
     assert any(row.startswith("budget 400") for row in rows(user.debug.state.tree))
 
     await user.select_step(2)
@@ -226,7 +226,7 @@ async def test_a_langgraph_store_is_viewed_and_gone_on_from_once_its_code_is_ope
     await user.sees_card("a copy of theirs, which stays as it is")
     assert (user.checkpoints[2], user.checkpoints[4]) == ("2 even wrote n, log", "2 update wrote n")
     await user.select_step(1)
-    assert user.node("even").look.badge == "runs next"
+    assert user.node("even").appearance.badge == "runs next"
     await user.click("Rehydrate")
     await user.sees_card("does not say where its code is")
 

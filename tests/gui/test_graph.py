@@ -42,7 +42,7 @@ async def test_no_label_or_message_covers_another_on_a_small_screen(user, exampl
     for step in range(len(user.checkpoints)):
         await user.select_step(step)
         await user.until(lambda step=step: f"tep {step}," in user.banner)
-        tags = [edge.tag.mapRectToScene(edge.tag.box) for edge in edges if edge.tag.isVisible()]
+        tags = [edge.label_item.mapRectToScene(edge.label_item.box) for edge in edges if edge.label_item.isVisible()]
         assert len(tags) > 1 and not any(a.intersects(b) for a, b in combinations(tags, 2)), step
 
 
@@ -56,7 +56,11 @@ async def test_from_afar_a_label_can_be_read_or_is_left_out_and_covers_nothing(u
     nodes = [box(node) for node in view.graph.nodes.values() if not node.is_open]
     for zoom in (0.6, 0.45, 0.38, 0.33, 0.2):
         view.zoom_by(zoom / view.zoom)
-        tags = [edge.tag for edge in view.graph.edges.values() if edge.tag.isVisible() and edge.tag.text]
+        tags = [
+            edge.label_item
+            for edge in view.graph.edges.values()
+            if edge.label_item.isVisible() and edge.label_item.text
+        ]
         boxes = [tag.mapRectToScene(tag.box) for tag in tags]
         assert bool(tags) == (zoom > 0.25) and all(tag.scale() * zoom > 0.85 for tag in tags), zoom
         assert not any(a.intersects(b) for a, b in (*combinations(boxes, 2), *product(boxes, nodes))), zoom
@@ -80,9 +84,9 @@ async def test_each_construct_is_drawn_as_its_kind_and_refused_edges_say_why(use
 
     links = (("intake", "stock"), ("stock", "assess"), ("assess", "ship"), ("review/brief", "review/approve"))
     assert [user.edge(*link).kind for link in links] == ["fan-out", "fan-in", "switch", "direct"]
-    assert user.edge("assess", "ship").look.hint == "Not taken: is_clear is false"
-    assert user.edge("assess", "review").look.message.startswith("Case(")
-    assert user.node("review/brief").look.badge == "runs next"
+    assert user.edge("assess", "ship").appearance.hint == "Not taken: is_clear is false"
+    assert user.edge("assess", "review").appearance.message.startswith("Case(")
+    assert user.node("review/brief").appearance.badge == "runs next"
 
 
 async def test_a_group_closes_and_opens_and_stands_for_its_nodes_while_closed(user):
@@ -96,7 +100,7 @@ async def test_a_group_closes_and_opens_and_stands_for_its_nodes_while_closed(us
     arrow = view.mapFromScene(user.node("review").mapToScene(QPointF(16, 16)))
     QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=arrow)
     await user.until(lambda: "review/approve" not in view.graph.nodes)
-    assert user.node("review").look.badge == "waiting"
+    assert user.node("review").appearance.badge == "waiting"
 
     await user.focus(view)
     await user.press("Return")

@@ -128,12 +128,12 @@ async def test_the_mail_is_really_sent_twice_and_then_once(learner):
 async def test_the_forgotten_state_is_warned_of_and_found(learner):
     await started(learner, 5)
     await learner.go_on_to(5)
-    assert "tries" in str(learner.node("judge").look.caution)
+    assert "tries" in str(learner.node("judge").appearance.warning)
     await learner.go_on_to(7)
     (card,) = (await learner.sees_dialog("Audit")).cards
     assert card.finding.cause == "undeclared state" and learner.player.lesson.steps[7].code in card.finding.fix
     await learner.go_on_to(9)
-    assert not learner.node("judge").look.caution
+    assert not learner.node("judge").appearance.warning
 
 
 async def test_a_wrong_prediction_is_put_right_only_after_the_run_has_shown_it(learner):

@@ -56,7 +56,7 @@ async def test_the_dialog_shows_the_request_with_its_field_focused(user):
 
     assert rows(dialog.outline) == ["guess 50", "verdict Signal.ABOVE"]
     assert QApplication.focusWidget() is dialog.form.field.editor
-    assert user.node("ask").look.badge == "waiting"
+    assert user.node("ask").appearance.badge == "waiting"
 
 
 async def test_a_long_text_in_a_request_can_be_read_whole(user, tmp_path):

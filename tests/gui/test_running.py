@@ -133,7 +133,7 @@ async def test_streamed_text_shows_in_the_log_before_its_step_is_stored(user, tm
     log = await user.show(user.debug.log)
     await user.press("F5")
     await user.sees(lambda: rows(log.table)[1:], ["1 work stream Hello", "1 work event progress 50"])
-    assert (len(user.checkpoints), user.node("work").look.badge) == (1, "running")
+    assert (len(user.checkpoints), user.node("work").appearance.badge) == (1, "running")
 
     (tmp_path / "go").touch()
     await user.sees_status("Finished at step 1")
@@ -155,7 +155,7 @@ async def test_a_stuck_run_says_what_it_lacks(user, tmp_path):
     await user.press("F5")
     await user.sees_status("Stuck at step 2")
     await user.sees_card("nothing is left to come from c")
-    assert (user.edge("b", "join").look.message, user.node("join").look.badge) == ("held: 7", "joining")
+    assert (user.edge("b", "join").appearance.message, user.node("join").appearance.badge) == ("held: 7", "joining")
 
 
 async def test_a_spinning_handler_in_its_own_process_is_killed_and_the_run_resumes(user, tmp_path):

@@ -13,7 +13,7 @@ from stepscope.adapters.targets import parse_target
 from stepscope.debug.breakpoints.model import Breakpoint, Breakpoints
 from stepscope.debug.control.saved_tests import save_as_test
 from stepscope.debug.navigation.navigator import HistoryNavigator
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.export.python import to_python
 from stepscope.history.stores.sqlite import SqliteStore
 
@@ -64,7 +64,7 @@ def write_the_rest():
     from stepscope_gui.shell.settings import Settings
 
     Path("shop_exported.py").write_text(to_python(Path("shop.yaml"), Path()), encoding="utf-8")
-    Document.open(Path("wording.yaml")).set_name("unsaved")
+    DesignDocument.open(Path("wording.yaml")).set_name("unsaved")
     breakpoints = Breakpoints("example:guess")
     settings = Settings()
     for each, enabled in BREAKPOINTS.items():

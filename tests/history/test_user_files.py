@@ -11,7 +11,7 @@ import pytest
 
 from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.lessons.reading import read_lesson
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.editing.storage import DesignFile, unsaved_designs
 from stepscope.history.stores.sqlite import SqliteStore
 from stepscope.values.standard_types import FORMS_BY_TAG
@@ -136,7 +136,7 @@ def test_unsaved_work_is_recovered():
     (design,) = unsaved_designs()
     assert (design.name, design.parent.parent) == ("wording.yaml", NEUTRAL_FOLDER)
     Path("recovered.yaml").write_text(DesignFile(design).recovery().text, "utf-8")
-    assert Document.open(Path("recovered.yaml")).design.name == "unsaved"
+    assert DesignDocument.open(Path("recovered.yaml")).design.name == "unsaved"
 
 
 def test_settings_are_kept():

@@ -11,7 +11,7 @@ from stepscope.design.builtins import BUILTIN_CLASSES, Condition, from_file
 from stepscope.design.checking.problems import raise_for_problems
 from stepscope.design.checking.resolving import ResolvedDesign, resolve
 from stepscope.design.model.connections import EdgeGroup, edge_groups_of
-from stepscope.design.model.design import Design, DesignError, ExecutorSpec, Problem, mistake
+from stepscope.design.model.design import Design, DesignError, ExecutorSpec, Problem, error_at
 from stepscope.design.model.names import split_use
 from stepscope.design.yaml.reading import read_file
 from stepscope.errors import BuildError, StepscopeError
@@ -69,7 +69,7 @@ def _node(resolved: ResolvedDesign, id: str, spec: ExecutorSpec) -> Node:
         file = resolved.design.file.resolve().parent / parts[0]
         return from_file(id, file, parts[1], copy.deepcopy(spec.arguments), **options)
     except StepscopeError as error:
-        raise mistake(resolved.design.file, spec.line, f"{id}: {error}") from error
+        raise error_at(resolved.design.file, spec.line, f"{id}: {error}") from error
 
 
 def _connect(builder: WorkflowBuilder, edge_group: EdgeGroup, nodes: dict[str, Node]) -> None:

@@ -8,8 +8,8 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPainterPath, QPainterPathStroker, QPen, QPolygonF
 from PySide6.QtWidgets import QGraphicsItem, QStyle, QStyleOptionGraphicsItem, QWidget
 
-from stepscope_gui.canvas.layout import Link
-from stepscope_gui.canvas.looks import EdgeLook
+from stepscope_gui.canvas.appearance import EdgeAppearance
+from stepscope_gui.canvas.layout import GraphLink
 from stepscope_gui.canvas.node_item import CachedItem, draw_breakpoint
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
@@ -52,22 +52,22 @@ def _nearest_on(points: Sequence[QPointF], wanted: QPointF) -> QPointF:
 class EdgeItem(CachedItem):
     """The arrow that is drawn for all the edges from one node to another."""
 
-    def __init__(self, link: Link, label: str, hint: str, kind: str = "direct") -> None:
+    def __init__(self, link: GraphLink, label: str, hint: str, kind: str = "direct") -> None:
         super().__init__()
         self.kind = kind
         self.link = link
         self.label = label
         self._hint = hint
-        self.look = EdgeLook()
+        self.appearance = EdgeAppearance()
         self.points: list[QPointF] = []
         self._path = QPainterPath()
         self._outline: QPainterPath | None = None
         self._arrow = QPolygonF()
-        self.tag = EdgeLabel(self)
+        self.label_item = EdgeLabel(self)
         """A separate item, so that it lies above the other edges."""
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable, bool(link[0]))
         self._update_tooltip()
-        self.tag.restyle()
+        self.label_item.restyle()
 
     def set_route(self, points: Sequence[QPointF], anchor: QPointF | None) -> None:
         self.points = list(points)
@@ -79,25 +79,25 @@ class EdgeItem(CachedItem):
         wings = [QLineF.fromPolar(_ARROW + 1, last.angle() + turn).p2() + points[-1] for turn in (26, -26)]
         self._arrow = QPolygonF([points[-1], *wings])
         if anchor is None:
-            self.tag.setPos(self._path.pointAtPercent(0.5))
+            self.label_item.setPos(self._path.pointAtPercent(0.5))
         else:
-            self.tag.setPos(_nearest_on(points, anchor))
+            self.label_item.setPos(_nearest_on(points, anchor))
 
-    def set_look(self, look: EdgeLook) -> None:
-        old = self.look
-        self.look = look
-        if look == old:
+    def set_appearance(self, appearance: EdgeAppearance) -> None:
+        old = self.appearance
+        self.appearance = appearance
+        if appearance == old:
             return
-        if look.hint != old.hint:
+        if appearance.hint != old.hint:
             self._update_tooltip()
-        if (look.role, look.is_refused) != (old.role, old.is_refused):
-            self.setZValue(0.5 if look.role else 0)
+        if (appearance.role, appearance.is_refused) != (old.role, old.is_refused):
+            self.setZValue(0.5 if appearance.role else 0)
             self.update()
-        self.tag.restyle()
+        self.label_item.restyle()
 
     def _update_tooltip(self) -> None:
-        for item in (self, self.tag):
-            item.setToolTip(tip(f"{self._hint}\n{self.look.hint}".strip()))
+        for item in (self, self.label_item):
+            item.setToolTip(tip(f"{self._hint}\n{self.appearance.hint}".strip()))
 
     def shape(self) -> QPainterPath:
         if self._outline is None:
@@ -106,12 +106,12 @@ class EdgeItem(CachedItem):
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
         is_selected = bool(option.state & QStyle.StateFlag.State_Selected)
-        colour = theme.colour("text" if is_selected else self.look.role or "edge")
-        if self.look.is_refused:
+        colour = theme.colour("text" if is_selected else self.appearance.role or "edge")
+        if self.appearance.is_refused:
             style = Qt.PenStyle.DashLine
         else:
             style = Qt.PenStyle.SolidLine
-        painter.strokePath(self._path, QPen(colour, 2.2 if self.look.role or is_selected else 1.4, style))
+        painter.strokePath(self._path, QPen(colour, 2.2 if self.appearance.role or is_selected else 1.4, style))
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(colour)
         painter.drawPolygon(self._arrow)
@@ -153,52 +153,52 @@ class EdgeLabel(CachedItem):
         return self.y() + self.drop
 
     def restyle(self) -> None:
-        look = self.edge.look
-        words = ["⊘" if look.is_refused else "", self.edge.label]
-        if look.carried:
-            words.append(f"×{look.carried:,}")
-        text = look.message or " ".join(filter(None, words))
-        if not (text or self.text or look.has_breakpoint or self.isVisible()):
+        appearance = self.edge.appearance
+        words = ["⊘" if appearance.is_refused else "", self.edge.label]
+        if appearance.carried:
+            words.append(f"×{appearance.carried:,}")
+        text = appearance.message or " ".join(filter(None, words))
+        if not (text or self.text or appearance.has_breakpoint or self.isVisible()):
             return
-        is_roomy = bool(look.message) and not self.is_enlarged
+        is_roomy = bool(appearance.message) and not self.is_enlarged
         self._font = theme.scene_font(0.95 if is_roomy else 0.85, mono=True)
         if is_roomy:
             height = _LABEL_HEIGHT
-        elif look.message:
+        elif appearance.message:
             height = FLAT_LABEL_HEIGHT
         else:
             height = 14
         width: float = 0
         if text:
-            padding = 22 if look.message else 8
+            padding = 22 if appearance.message else 8
             width = min(text_width(text, self._font) + padding, _WIDEST_LABEL)
         left, right = (side / self.scale() for side in self.room)
         if self.is_enlarged and left + right < min(width, _FEW_LETTERS):
             self.text = ""
-            size = 8 if look.message else 0
+            size = 8 if appearance.message else 0
             self.box = QRectF(-size / 2, -size / 2, size, size)
         else:
             self.text = text
             width = min(width, max(left + right, 0 if self.is_enlarged else _NARROWEST_LABEL))
             self.box = QRectF(max(min(-width / 2, right - width), -left), -height / 2, width, height)
             self.box.translate(0, self.drop / self.scale())
-        self.setZValue(3 if look.message else 0.7)
-        self.setVisible(bool(self.text or look.message) or look.has_breakpoint)
+        self.setZValue(3 if appearance.message else 0.7)
+        self.setVisible(bool(self.text or appearance.message) or appearance.has_breakpoint)
         self.setRect(self.box.adjusted(-16, -2, 8, 2))
         self.update()
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
-        look = self.edge.look
+        appearance = self.edge.appearance
         box = self.box
-        if look.message:
-            painter.setPen(QPen(theme.colour(look.role), 1.2))
-            painter.setBrush(theme.tint(look.role, 0.2 if self.text else 1, "background"))
+        if appearance.message:
+            painter.setPen(QPen(theme.colour(appearance.role), 1.2))
+            painter.setBrush(theme.tint(appearance.role, 0.2 if self.text else 1, "background"))
             painter.drawRoundedRect(box, box.height() / 2, box.height() / 2)
             draw_text(painter, box.adjusted(9, 0, -9, 0), self.text, "text", self._font, CENTRE)
         elif self.text:
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(theme.colour("background"))
             painter.drawRoundedRect(box, 4, 4)
-            draw_text(painter, box.adjusted(3, 0, -3, 0), self.text, look.role or "dim", self._font, CENTRE)
-        if look.has_breakpoint:
+            draw_text(painter, box.adjusted(3, 0, -3, 0), self.text, appearance.role or "dim", self._font, CENTRE)
+        if appearance.has_breakpoint:
             draw_breakpoint(painter, QPointF(box.left() - (6 if self.text else 0), 0))

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from PySide6.QtCore import QPointF, QRectF
 
-from stepscope_gui.canvas.layout import GraphLayout, Link
+from stepscope_gui.canvas.layout import GraphLayout, GraphLink
 
 _Point = tuple[float, float]
 _Route = tuple[_Point, ...]
@@ -153,15 +153,15 @@ def _label_spot(route: _Route, obstacles: Sequence[_Box]) -> _Point:
     return spots[0]
 
 
-def elbow_routes(boxes: Mapping[str, QRectF], links: Sequence[Link]) -> GraphLayout:
+def elbow_routes(boxes: Mapping[str, QRectF], links: Sequence[GraphLink]) -> GraphLayout:
     """Routes between boxes. An edge that has no such route is left out. Short edges that lead down choose first."""
     plain = {path: (box.left(), box.top(), box.right(), box.bottom()) for path, box in boxes.items()}
 
-    def priority(link: Link) -> tuple[bool, float]:
+    def priority(link: GraphLink) -> tuple[bool, float]:
         way = boxes[link[1]].center() - boxes[link[0]].center()
         return way.y() < 0, way.manhattanLength()
 
-    routes: dict[Link, _Route] = {}
+    routes: dict[GraphLink, _Route] = {}
     routed: list[tuple[_Route, _Box]] = []
     for link in sorted(links, key=priority):
         others = [box for path, box in plain.items() if path not in link]

@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from stepscope.graph.topology import parent_of
 
-Link = tuple[str, str]
+GraphLink = tuple[str, str]
 """The paths of a source and a target. One arrow is drawn for all the edges between them."""
 
 GROUP_HEADER = 30
@@ -31,8 +31,8 @@ class GraphLayout:
     """The geometry of a graph: a box for each node, and a route for each link."""
 
     boxes: dict[str, QRectF]
-    routes: dict[Link, list[QPointF]]
-    anchors: dict[Link, QPointF]
+    routes: dict[GraphLink, list[QPointF]]
+    anchors: dict[GraphLink, QPointF]
     """Near where an edge has room for a label."""
 
     def bounds(self) -> QRectF:
@@ -42,7 +42,7 @@ class GraphLayout:
         return bounds
 
 
-def lay_out(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> GraphLayout:
+def lay_out(sizes: Mapping[str, QSizeF], links: Sequence[GraphLink]) -> GraphLayout:
     """Lays a graph out from its first node. A node lies inside the group that its path names, which must precede it."""
     if _is_too_dense(links):
         return _grid(sizes, links)
@@ -55,7 +55,7 @@ def lay_out(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> GraphLayout:
     return down
 
 
-def _is_too_dense(links: Sequence[Link]) -> bool:
+def _is_too_dense(links: Sequence[GraphLink]) -> bool:
     busiest = max(Counter(end for link in links for end in link).values(), default=0)
     return busiest > _MOST_EDGES_AT_A_NODE or len(links) > _MOST_EDGES
 
@@ -65,12 +65,12 @@ def _extent(layout: GraphLayout) -> float:
     return max(bounds.width() / _USUAL_ASPECT, bounds.height())
 
 
-def _backward(nodes: Sequence[str], links: Sequence[Link]) -> set[Link]:
+def _backward(nodes: Sequence[str], links: Sequence[GraphLink]) -> set[GraphLink]:
     """The edges that close a loop, as seen from the start."""
     onward: dict[str, list[str]] = {node: [] for node in nodes}
     for source, target in links:
         onward[source].append(target)
-    found: set[Link] = set()
+    found: set[GraphLink] = set()
     on_path: dict[str, bool] = {}
     for root in nodes:
         if root in on_path:
@@ -105,7 +105,7 @@ def _point(point: Mapping[str, float]) -> QPointF:
     return QPointF(point["x"], point["y"])
 
 
-def _layered(sizes: Mapping[str, QSizeF], links: Sequence[Link], direction: str) -> GraphLayout:
+def _layered(sizes: Mapping[str, QSizeF], links: Sequence[GraphLink], direction: str) -> GraphLayout:
     graph = graphlay.Graph()
     numbers: dict[str, int] = {}
     for path, size in sizes.items():
@@ -144,7 +144,7 @@ def _off_the_corners(loop: list[QPointF], box: QRectF) -> list[QPointF]:
     return [QPointF(each.x(), min(max(each.y(), box.top() + _CORNER), box.bottom() - _CORNER)) for each in loop]
 
 
-def route_between(boxes: Mapping[str, QRectF], links: Sequence[Link]) -> GraphLayout:
+def route_between(boxes: Mapping[str, QRectF], links: Sequence[GraphLink]) -> GraphLayout:
     """Edges for nodes that are already in place."""
     layout = GraphLayout(dict(boxes), {}, {})
     if _is_too_dense(links):
@@ -160,7 +160,7 @@ def route_between(boxes: Mapping[str, QRectF], links: Sequence[Link]) -> GraphLa
     return layout
 
 
-def _grid(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> GraphLayout:
+def _grid(sizes: Mapping[str, QSizeF], links: Sequence[GraphLink]) -> GraphLayout:
     """Nodes in reading order, with straight edges, and each open group as a block of its own."""
     members: dict[str, list[str]] = {}
     for path in sizes:
@@ -188,7 +188,7 @@ def _grid(sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> GraphLayout:
     return _with_straight_edges(layout, links)
 
 
-def _with_straight_edges(layout: GraphLayout, links: Sequence[Link]) -> GraphLayout:
+def _with_straight_edges(layout: GraphLayout, links: Sequence[GraphLink]) -> GraphLayout:
     for source, target in links:
         start = layout.boxes[source]
         end = layout.boxes[target]

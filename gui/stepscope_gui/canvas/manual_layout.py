@@ -6,7 +6,7 @@ from itertools import combinations
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from stepscope_gui.canvas.elbow_routing import elbow_routes
-from stepscope_gui.canvas.layout import GraphLayout, Link, lay_out, route_between
+from stepscope_gui.canvas.layout import GraphLayout, GraphLink, lay_out, route_between
 
 NodePosition = tuple[float, float]
 """The middle of a node's top side, which stays put when the node grows."""
@@ -23,7 +23,7 @@ def box_at(position: NodePosition, size: QSizeF) -> QRectF:
 
 
 def complete_positions(
-    sizes: Mapping[str, QSizeF], links: Sequence[Link], positions: Mapping[str, NodePosition]
+    sizes: Mapping[str, QSizeF], links: Sequence[GraphLink], positions: Mapping[str, NodePosition]
 ) -> dict[str, NodePosition]:
     """Nodes that have no position are laid out among themselves, to the right of the others."""
     known = {path: positions[path] for path in sizes if path in positions}
@@ -50,7 +50,7 @@ def spread_out(sizes: Mapping[str, QSizeF], positions: Mapping[str, NodePosition
 
 
 def layout_at(
-    sizes: Mapping[str, QSizeF], links: Sequence[Link], positions: Mapping[str, NodePosition], dot: str
+    sizes: Mapping[str, QSizeF], links: Sequence[GraphLink], positions: Mapping[str, NodePosition], dot: str
 ) -> GraphLayout:
     """Routes edges between nodes at given positions. The start `dot` has none: it stays beside the first node."""
     boxes = {path: box_at(positions[path], size) for path, size in sizes.items() if path != dot}

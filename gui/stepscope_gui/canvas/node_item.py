@@ -7,14 +7,14 @@ from PySide6.QtGui import QFont, QPainter, QPainterPath, QPen
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyle, QStyleOptionGraphicsItem, QWidget
 
 from stepscope.graph.topology import NodeInfo
+from stepscope_gui.canvas.appearance import NodeAppearance, NodeWarning
 from stepscope_gui.canvas.layout import GROUP_HEADER
-from stepscope_gui.canvas.looks import Caution, NodeLook
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
 from stepscope_gui.widgets.painting import CENTRE, RIGHT, draw_badge, draw_text, text_width
 
 MOST_ROWS = 4
-CAUTION_ROWS = 2
+WARNING_ROWS = 2
 
 _HEADER = 50
 _ROW = 21
@@ -64,7 +64,7 @@ class NodeItem(CachedItem):
         super().__init__()
         self.info = info
         self.is_open = is_open
-        self.look = NodeLook()
+        self.appearance = NodeAppearance()
         self.box = QRectF(QPointF(), box.size())
         self.setPos(box.topLeft())
         self.setZValue(-1000 + info.path.count("/") if is_open else 1)
@@ -78,16 +78,20 @@ class NodeItem(CachedItem):
 
     def _update_tooltip(self) -> None:
         info = self.info
-        caution = self.look.caution
+        warning = self.appearance.warning
         about = f"{info.path}: takes {info.accepts}, sends {info.sends}\n{info.doc}".strip()
-        self.setToolTip(tip(f"{caution.hint}\n\n{about}" if caution else about))
+        self.setToolTip(tip(f"{warning.hint}\n\n{about}" if warning else about))
 
-    def set_look(self, look: NodeLook) -> None:
-        old = self.look
-        self.look = look
-        if look.caution != old.caution:
+    def set_appearance(self, appearance: NodeAppearance) -> None:
+        old = self.appearance
+        self.appearance = appearance
+        if appearance.warning != old.warning:
             self._update_tooltip()
-        if look.role != old.role or look.has_breakpoint != old.has_breakpoint or (self._shows_text and look != old):
+        if (
+            appearance.role != old.role
+            or appearance.has_breakpoint != old.has_breakpoint
+            or (self._shows_text and appearance != old)
+        ):
             self._shows_text = False
             self.update()
 
@@ -103,15 +107,15 @@ class NodeItem(CachedItem):
         return path
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
-        look = self.look
+        appearance = self.appearance
         box = self.box
         radius = 18 if self.info.kind == "port" else 9
         if option.state & QStyle.StateFlag.State_Selected:
             painter.setPen(QPen(theme.colour("text", 0.7), 1.2, Qt.PenStyle.DashLine))
             painter.drawRoundedRect(box.adjusted(-4.5, -4.5, 4.5, 4.5), radius + 4, radius + 4)
-        is_highlighted = bool(look.role) and not self.is_open
+        is_highlighted = bool(appearance.role) and not self.is_open
         if is_highlighted:
-            painter.setPen(QPen(theme.colour(look.role), 2))
+            painter.setPen(QPen(theme.colour(appearance.role), 2))
         else:
             painter.setPen(QPen(theme.tint("edge", 0.75), 1.2))
         if self.is_open:
@@ -122,11 +126,11 @@ class NodeItem(CachedItem):
         self._shows_text = zoom > _TOO_SMALL_TO_READ or self.is_open
         if not self._shows_text:
             if is_highlighted:
-                painter.setBrush(theme.colour(look.role))
+                painter.setBrush(theme.colour(appearance.role))
             else:
                 painter.setBrush(theme.tint("edge", 0.5))
         elif is_highlighted and zoom <= _TOO_SMALL_FOR_A_BADGE:
-            painter.setBrush(theme.tint(look.role, 0.2, "node"))
+            painter.setBrush(theme.tint(appearance.role, 0.2, "node"))
         painter.drawRoundedRect(box, radius, radius)
         if zoom > _TOO_SMALL_FOR_DETAIL:
             self._paint_text(painter)
@@ -136,7 +140,7 @@ class NodeItem(CachedItem):
             self._paint_large_text(painter)
         elif zoom > _TOO_SMALL_TO_READ:
             self._paint_name_alone(painter)
-        if look.has_breakpoint:
+        if appearance.has_breakpoint:
             draw_breakpoint(painter, QPointF(0, 17))
 
     def _large_name(self, most: float) -> tuple[str, QFont]:
@@ -148,30 +152,30 @@ class NodeItem(CachedItem):
         """From further still, the name fills the node, whose colour says what it is doing."""
         name, font = self._large_name(2.5)
         area = self.box.adjusted(_PADDING, 0, -_PADDING, 0)
-        if self.look.caution and self._row_capacity:
-            self._paint_caution(painter, self.look.caution, 1)
+        if self.appearance.warning and self._row_capacity:
+            self._paint_warning(painter, self.appearance.warning, 1)
             area.setHeight(area.height() - _ROW)
-        draw_text(painter, area, name, "changed" if self.look.caution else "text", font, CENTRE)
+        draw_text(painter, area, name, "changed" if self.appearance.warning else "text", font, CENTRE)
 
     def _paint_large_text(self, painter: QPainter) -> None:
         """From afar a node shows only its name, what it is doing, and its state if there is room."""
-        look = self.look
+        appearance = self.appearance
         width = self.box.width() - 2 * _PADDING
         name, font = self._large_name(1.6)
-        title = QRectF(_PADDING, 1, width, 28 if look.badge else _HEADER - 2)
+        title = QRectF(_PADDING, 1, width, 28 if appearance.badge else _HEADER - 2)
         draw_text(painter, title, name, "text", font)
-        if not look.caution or self._row_capacity:
+        if not appearance.warning or self._row_capacity:
             draw_text(
                 painter,
                 QRectF(_PADDING, 26, width, 22),
-                look.badge,
-                look.role or "dim",
+                appearance.badge,
+                appearance.role or "dim",
                 theme.scene_font(1.3, bold=True),
             )
         self._paint_rows(painter, theme.scene_font(1.25, mono=True))
 
     def _paint_text(self, painter: QPainter, scale: float = 1.1) -> None:
-        look = self.look
+        appearance = self.appearance
         width = self.box.width() - 2 * _PADDING
         top = 5 + 10 * (scale - 1.1) if self.is_open else 7
         title = QRectF(_PADDING, top, width, 22)
@@ -179,15 +183,15 @@ class NodeItem(CachedItem):
             chevron = "chevron-down" if self.is_open else "chevron-right"
             theme.icon(chevron, "dim").paint(painter, 9, int(title.top()) + 3, 16, 16)
             title.setLeft(title.left() + 16)
-        if look.badge and not self.is_open:
+        if appearance.badge and not self.is_open:
             area = title.adjusted(0, 0, 3, 0)
-            badge_width = draw_badge(painter, area, look.badge, look.role, "node", theme.scene_font)
+            badge_width = draw_badge(painter, area, appearance.badge, appearance.role, "node", theme.scene_font)
             title.setRight(title.right() - 4 - badge_width)
         draw_text(painter, title, _name(self.info), "text", theme.scene_font(round(scale, 1), bold=True))
         if self.is_open:
             return
         kind = {"port": f"asks for {self.info.sends}", "group": "sub-workflow"}.get(self.info.kind, self.info.type)
-        if not look.caution or self._row_capacity:
+        if not appearance.warning or self._row_capacity:
             draw_text(painter, QRectF(_PADDING, 28, width, 16), kind, "dim", theme.scene_font(0.86))
         self._paint_rows(painter, theme.scene_font(mono=True))
 
@@ -195,7 +199,7 @@ class NodeItem(CachedItem):
     def _row_capacity(self) -> int:
         return int((self.box.height() - _HEADER) // _ROW)
 
-    def _paint_caution(self, painter: QPainter, caution: Caution, rows: int) -> None:
+    def _paint_warning(self, painter: QPainter, warning: NodeWarning, rows: int) -> None:
         """At the node's foot, which is its second line if it has no rows."""
         height = max(rows, 1) * _ROW - 2
         area = QRectF(5, self.box.height() - 5 - height, self.box.width() - 10, height)
@@ -204,21 +208,21 @@ class NodeItem(CachedItem):
         painter.drawRoundedRect(area, 5, 5)
         theme.icon("warning", "changed").paint(painter, int(area.left()) + 6, int(area.top()) + 3, 14, 14)
         line = QRectF(area.left() + 25, area.top() + 1, area.width() - 29, _ROW - 3)
-        draw_text(painter, line, caution.what, "changed", theme.scene_font(0.9, bold=True))
+        draw_text(painter, line, warning.what, "changed", theme.scene_font(0.9, bold=True))
         if rows > 1:
             line = line.adjusted(-18, _ROW - 2, 0, _ROW - 2)
-            scale = 0.9 * min(1, line.width() / text_width(caution.fix, theme.scene_font(0.95, mono=True)))
-            draw_text(painter, line, caution.fix, "text", theme.scene_font(max(scale, 0.68), mono=True))
+            scale = 0.9 * min(1, line.width() / text_width(warning.fix, theme.scene_font(0.95, mono=True)))
+            draw_text(painter, line, warning.fix, "text", theme.scene_font(max(scale, 0.68), mono=True))
 
     def _paint_rows(self, painter: QPainter, mono: QFont) -> None:
-        look = self.look
+        appearance = self.appearance
         width = self.box.width() - 2 * _PADDING
         room = self._row_capacity
-        if look.caution:
-            taken = min(room, CAUTION_ROWS)
-            self._paint_caution(painter, look.caution, taken)
+        if appearance.warning:
+            taken = min(room, WARNING_ROWS)
+            self._paint_warning(painter, appearance.warning, taken)
             room -= taken
-        rows = look.rows
+        rows = appearance.rows
         if len(rows) > room:
             rows = sorted(rows, key=lambda row: not row.changed)[:room]
         for index, row in enumerate(rows):

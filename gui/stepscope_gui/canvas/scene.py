@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 from stepscope.graph.topology import EdgeInfo, Topology, parent_of
 from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.edge_labels import fit_labels, label_scale
-from stepscope_gui.canvas.layout import GraphLayout, Link, lay_out
+from stepscope_gui.canvas.layout import GraphLayout, GraphLink, lay_out
 from stepscope_gui.canvas.manual_layout import NodePosition, complete_positions, layout_at, spread_out
 from stepscope_gui.canvas.node_item import NodeItem, StartItem, node_size
 
@@ -24,14 +24,14 @@ class GraphScene(QGraphicsScene):
         # The index would have to be kept up as items come and go, and does not pay at this size.
         self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         self.nodes: dict[str, NodeItem] = {}
-        self.edges: dict[Link, EdgeItem] = {}
+        self.edges: dict[GraphLink, EdgeItem] = {}
         self.bounds = QRectF()
-        self.places: Mapping[str, NodePosition] = {}
+        self.positions: Mapping[str, NodePosition] = {}
         """Where a design has its nodes."""
         self._label_scale = 1.0
         self._items: list[QGraphicsItem] = []
 
-    def empty(self) -> None:
+    def remove_graph(self) -> None:
         self.blockSignals(True)
         for item in self._items:
             self.removeItem(item)
@@ -49,14 +49,14 @@ class GraphScene(QGraphicsScene):
 
     def draw(self, topology: Topology, closed: Collection[str], rows: Mapping[str, int]) -> None:
         """`rows` says for how many lines of state each node needs room."""
-        self.empty()
+        self.remove_graph()
         shown = {"": True}
         for node in topology.nodes:
             shown[node.path] = shown[parent_of(node.path)] and parent_of(node.path) not in closed
         nodes = [node for node in topology.nodes if shown[node.path]]
         groups = {parent_of(node.path) for node in nodes}
         has_start = any(node.path == topology.start for node in nodes)
-        links: dict[Link, list[EdgeInfo]] = {}
+        links: dict[GraphLink, list[EdgeInfo]] = {}
         if has_start:
             links[START, topology.start] = []
         for edge in topology.edges:
@@ -68,16 +68,16 @@ class GraphScene(QGraphicsScene):
         self.edges = {link: _edge_item(link, infos) for link, infos in links.items()}
         self.route(layout)
         self._items = [StartItem(layout.boxes[START]), *self.nodes.values(), *self.edges.values()]
-        self._items += [edge.tag for edge in self.edges.values()]
+        self._items += [edge.label_item for edge in self.edges.values()]
         for item in self._items:
             self.addItem(item)
 
-    def arrange(self, sizes: Mapping[str, QSizeF], links: Sequence[Link]) -> GraphLayout:
+    def arrange(self, sizes: Mapping[str, QSizeF], links: Sequence[GraphLink]) -> GraphLayout:
         """Uses a design's positions, unless a group is open: they leave no room for one."""
-        if self.places.keys().isdisjoint(sizes) or any(map(parent_of, sizes)):
+        if self.positions.keys().isdisjoint(sizes) or any(map(parent_of, sizes)):
             return lay_out(sizes, links)
         nodes = {path: size for path, size in sizes.items() if path != START}
-        return layout_at(sizes, links, spread_out(nodes, complete_positions(nodes, links, self.places)), START)
+        return layout_at(sizes, links, spread_out(nodes, complete_positions(nodes, links, self.positions)), START)
 
     def route(self, layout: GraphLayout) -> None:
         self.bounds = layout.bounds()
@@ -87,13 +87,13 @@ class GraphScene(QGraphicsScene):
                 points = _stopping_at(points, layout.boxes[link[1]])
             edge.set_route(points, layout.anchors.get(link))
             self.bounds |= edge.boundingRect() | QRectF(
-                edge.tag.pos() - QPointF(70, 12), edge.tag.pos() + QPointF(70, 12)
+                edge.label_item.pos() - QPointF(70, 12), edge.label_item.pos() + QPointF(70, 12)
             )
         self._fit_labels()
 
     def _fit_labels(self) -> None:
         boxes = (node.mapRectToScene(node.box) for node in self.nodes.values() if not node.is_open)
-        fit_labels([edge.tag for edge in self.edges.values()], self._label_scale, boxes, self.bounds)
+        fit_labels([edge.label_item for edge in self.edges.values()], self._label_scale, boxes, self.bounds)
 
     def adapt_to_zoom(self, zoom: float) -> None:
         before = self._label_scale
@@ -106,7 +106,7 @@ class GraphScene(QGraphicsScene):
             item.update()
 
 
-def _edge_item(link: Link, infos: list[EdgeInfo]) -> EdgeItem:
+def _edge_item(link: GraphLink, infos: list[EdgeInfo]) -> EdgeItem:
     if not infos:
         return EdgeItem(link, "", "The input")
     label = " | ".join(info.label for info in infos if info.label)

@@ -44,14 +44,14 @@ class GraphView(QGraphicsView):
 
     toggled = Signal(str)
     """The path of a group that the user wants opened or closed."""
-    entered = Signal(object)
+    item_activated = Signal(object)
     """The node or edge that was double-clicked, or that Enter was pressed on."""
 
     def __init__(self, scene_type: type[GraphScene] = GraphScene) -> None:
         super().__init__()
         self.setAccessibleName("Graph")
         self.graph = scene_type(self)
-        self.keeps_fit = True
+        self.auto_fit = True
         self._pressed_at = QPoint()
         QPixmapCache.setCacheLimit(_CACHED_KILOBYTES)
         self.setScene(self.graph)
@@ -73,7 +73,7 @@ class GraphView(QGraphicsView):
     def graph_changed(self) -> None:
         self._extend_scene_rect()
         self.fit_button.setVisible(bool(self.graph.nodes))
-        if self.keeps_fit:
+        if self.auto_fit:
             self.fit()
 
     def _extend_scene_rect(self) -> None:
@@ -84,7 +84,7 @@ class GraphView(QGraphicsView):
     def fit(self) -> None:
         bounds = self.graph.bounds
         room = self.viewport().rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-        self.keeps_fit = True
+        self.auto_fit = True
         if not bounds.isEmpty():
             largest = _LARGEST_FIT * theme.magnification()
             self._set_zoom(min(room.width() / bounds.width(), room.height() / bounds.height(), largest))
@@ -96,7 +96,7 @@ class GraphView(QGraphicsView):
         else:
             around = around
         held = self.mapToScene(around)
-        self.keeps_fit = False
+        self.auto_fit = False
         self._set_zoom(self.zoom * factor)
         self.pan(self.mapFromScene(held) - around)
 
@@ -121,11 +121,11 @@ class GraphView(QGraphicsView):
         showed_all = self._shows_all(event.oldSize())
         super().resizeEvent(event)
         self._place_button()
-        if self.keeps_fit:
+        if self.auto_fit:
             self.fit()
         elif showed_all and not self._shows_all(event.size()):
             self.fit()
-            self.keeps_fit = False
+            self.auto_fit = False
 
     def _shows_all(self, size: QSize) -> bool:
         seen = self.mapToScene(QRect(QPoint(), size)).boundingRect()
@@ -140,15 +140,15 @@ class GraphView(QGraphicsView):
             painter.setPen(QPen(theme.colour("line"), 1.6))
             painter.drawPoints(_dots(xs, ys))
 
-    def thing_at(self, point: QPoint) -> NodeItem | EdgeItem | None:
+    def graph_item_at(self, point: QPoint) -> NodeItem | EdgeItem | None:
         found = (getattr(item, "edge", item) for item in self.items(point))
         return next((item for item in found if isinstance(item, (NodeItem, EdgeItem))), None)
 
     @property
-    def chosen(self) -> NodeItem | EdgeItem | None:
+    def selected_item(self) -> NodeItem | EdgeItem | None:
         return next((item for item in self.graph.selectedItems() if isinstance(item, (NodeItem, EdgeItem))), None)
 
-    def choose(self, item: NodeItem | EdgeItem | None) -> None:
+    def select_item(self, item: NodeItem | EdgeItem | None) -> None:
         if self.graph.selectedItems() != ([item] if item else []):
             self.graph.clearSelection()
             if item is not None:
@@ -158,7 +158,7 @@ class GraphView(QGraphicsView):
         if event.pixelDelta().isNull() or event.phase() == Qt.ScrollPhase.NoScrollPhase or event.modifiers():
             self.zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 120), event.position().toPoint())
         else:  # two fingers on a touchpad
-            self.keeps_fit = False
+            self.auto_fit = False
             self.pan(-event.pixelDelta())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -168,34 +168,34 @@ class GraphView(QGraphicsView):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
         point = event.position().toPoint()
-        item = self.thing_at(point)
+        item = self.graph_item_at(point)
         if (point - self._pressed_at).manhattanLength() > 4:
-            self.keeps_fit = False
+            self.auto_fit = False
         elif isinstance(item, NodeItem) and item.is_on_toggle(self.mapToScene(point)):
             self.toggled.emit(item.info.path)
         elif isinstance(item, EdgeItem):
-            self.choose(item)
+            self.select_item(item)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self._activate(self.thing_at(event.position().toPoint()))
+        self._activate(self.graph_item_at(event.position().toPoint()))
 
     def _activate(self, item: NodeItem | EdgeItem | None) -> None:
         if isinstance(item, NodeItem) and item.info.kind == "group":
             self.toggled.emit(item.info.path)
         elif item is not None:
-            self.entered.emit(item)
+            self.item_activated.emit(item)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         direction = ARROW_KEYS.get(Qt.Key(event.key()))
         if direction and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            self.keeps_fit = False
+            self.auto_fit = False
             self.pan(QPoint(*direction) * 60)
         elif direction:
             self._select_next(sum(direction))
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._activate(self.chosen)
+            self._activate(self.selected_item)
         elif event.key() == Qt.Key.Key_Escape:
-            self.choose(None)
+            self.select_item(None)
         else:
             super().keyPressEvent(event)
 
@@ -206,12 +206,12 @@ class GraphView(QGraphicsView):
             leaving.setdefault(link[0], []).append(edge)
         items = [item for path, node in self.graph.nodes.items() for item in (node, *leaving.get(path, ()))]
         if items:
-            current = self.chosen
+            current = self.selected_item
             if current in items:
                 item = items[(items.index(current) + by) % len(items)]
             else:
                 item = items[0]
             assert isinstance(item, (NodeItem, EdgeItem))
-            self.choose(item)
-            if not self.keeps_fit:
+            self.select_item(item)
+            if not self.auto_fit:
                 self.ensureVisible(item)

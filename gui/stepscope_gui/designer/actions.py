@@ -9,7 +9,7 @@ from PySide6.QtGui import QAction, QKeySequence
 
 from stepscope_gui.designer.canvas.design_canvas import DesignCanvas
 from stepscope_gui.designer.files.exports import FORMATS, PYTHON, export
-from stepscope_gui.designer.modes import Modes
+from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.designer.panes.properties.pane import PropertiesPane
 from stepscope_gui.panes.source.editor import open_in_editor
 from stepscope_gui.shell.actions import Actions
@@ -20,7 +20,9 @@ from stepscope_gui.widgets.dock import reveal
 class DesignActions:
     """The QActions of Design mode. It enables each one while it can be used."""
 
-    def __init__(self, modes: Modes, shared: Actions, canvas: DesignCanvas, properties: PropertiesPane) -> None:
+    def __init__(
+        self, modes: ModeController, shared: Actions, canvas: DesignCanvas, properties: PropertiesPane
+    ) -> None:
         self._modes = modes
         self._window = shared.window
         designer = modes.designer
@@ -96,7 +98,7 @@ class DesignActions:
             *(self.connect, self.rename, self.make_start, self.cut, self.copy),
             *(self.paste, self.duplicate, self.delete, self.select_all, self.lay_out),
         )
-        for signal in (designer.noted, designer.selected, designer.session.changed):
+        for signal in (designer.status_changed, designer.selected, designer.session.changed):
             signal.connect(self._update)
         self._update()
 

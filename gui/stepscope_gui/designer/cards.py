@@ -6,19 +6,19 @@ from functools import partial
 
 from stepscope.history.records import Status
 from stepscope_gui.designer.actions import DesignActions
-from stepscope_gui.designer.modes import Modes
-from stepscope_gui.designer.saving import example_name
+from stepscope_gui.designer.files.saving import example_name
+from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.panes.graph_pane.cards import Card
 
 
-def cards_for(modes: Modes, actions: DesignActions) -> Iterator[Card]:
+def cards_for(modes: ModeController, actions: DesignActions) -> Iterator[Card]:
     designer = modes.designer
     saving = modes.saving
     session = modes.designer.session
     document = designer.document
     notice = designer.notice
     if notice is not None:
-        dismiss = partial(designer.say, "")
+        dismiss = partial(designer.show_notice, "")
         if notice.is_problem:
             yield Card("failed", "error", notice.text, dismiss=dismiss)
         else:
@@ -58,7 +58,7 @@ def cards_for(modes: Modes, actions: DesignActions) -> Iterator[Card]:
         yield Card("teal", "debug-restart", title, buttons=(("Rehydrate onto this design", actions.rehydrate.trigger),))
 
 
-def _read_only(modes: Modes, actions: DesignActions) -> Card:
+def _read_only(modes: ModeController, actions: DesignActions) -> Card:
     target = modes.designer.session.target
     if target is None:
         return Card("accent", "lock", "This graph comes from a stored run, so it is read-only.")

@@ -62,7 +62,7 @@ class DesignToolBar(QToolBar):
         self.addWidget(self.where)
         self.status = StatusPill()
         self.addWidget(self.status)
-        designer.noted.connect(self._refresh)
+        designer.status_changed.connect(self._refresh)
 
     def _refresh(self) -> None:
         document = self._designer.document

@@ -52,7 +52,7 @@ class Field(QWidget):
     def is_blank(self) -> bool:
         return False
 
-    def presume_nothing(self) -> None:
+    def clear_preselection(self) -> None:
         """Clears a choice that would count as a person's consent if they only pressed Enter."""
 
 
@@ -242,7 +242,7 @@ class YesNoField(Field):
         else:
             self.no.setChecked(True)
 
-    def presume_nothing(self) -> None:
+    def clear_preselection(self) -> None:
         self.yes.setAutoExclusive(False)
         self.yes.setChecked(False)
         self.yes.setAutoExclusive(True)
@@ -271,7 +271,7 @@ class ChoiceField(Field):
             if data in choices:
                 self.editor.setCurrentIndex(choices.index(data))
 
-    def presume_nothing(self) -> None:
+    def clear_preselection(self) -> None:
         if not self._has_default:
             self.editor.setPlaceholderText("Choose one")
             self.editor.setCurrentIndex(-1)

@@ -82,11 +82,11 @@ class Form(QWidget):
             self.as_json.setChecked(True)
         self.active.set_value(data)
 
-    def presume_nothing(self) -> None:
+    def clear_preselection(self) -> None:
         for field in (self.field, *self.field.findChildren(Field)):
-            field.presume_nothing()
+            field.clear_preselection()
 
-    def given(self) -> UserInput:
+    def user_input(self) -> UserInput:
         """The form's value. If any field is wrong, it marks all that are, and raises ValueRefused with their names."""
         try:
             return UserInput(json.dumps(self.active.value()), is_json=True)

@@ -56,5 +56,5 @@ class InputDialog(FormDialog):
 
     async def submit(self) -> None:
         # The default goes as it is, since JSON may not be able to say it exactly.
-        await self._debugger.workflow.start(None if self._is_default else self.form.given())
+        await self._debugger.workflow.start(None if self._is_default else self.form.user_input())
         self.session.spawn(self._debugger.execution.run_from_here(self._steps))

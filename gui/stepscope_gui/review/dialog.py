@@ -19,7 +19,7 @@ from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import ElidedLabel, Label, boxed, button, row
 from stepscope_gui.widgets.dialogs import text_viewer
-from stepscope_gui.widgets.value_tree import Entry, ValueTree, entries_of
+from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree, entries_of
 
 _MOST_ROWS = 8
 _MOST_TEXTS = 2
@@ -90,18 +90,18 @@ class RequestDialog(FormDialog):
         self.outline.set_roots(roots)
         rows = min(len(self.outline.entries), _MOST_ROWS)
         self.outline.setFixedHeight(rows * self.outline.verticalHeader().defaultSectionSize() + 4)
-        self.outline.entered_row.connect(self._show_entry)
+        self.outline.row_activated.connect(self._show_entry)
         if roots:
             self.add_above(self.outline)
         for entry in texts:
             self.add_above(ElidedLabel(entry.name, "dim"), _readable(entry.name, entry.new))
 
-    def _show_entry(self, entry: Entry) -> None:
+    def _show_entry(self, entry: ValueEntry) -> None:
         if not entry.is_more:
             show_in_full(self, self.session, entry.name, entry.value, self.request.run)
 
     async def submit(self) -> None:
-        await self.debugger.answers.send(self.request.id, self.form.given())
+        await self.debugger.answers.send(self.request.id, self.form.user_input())
 
 
 def _readable(name: str, text: str) -> QWidget:

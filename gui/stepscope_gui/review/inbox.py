@@ -7,7 +7,7 @@ from stepscope.values.display import preview
 from stepscope_gui.panes.runs.labels import age, origin_of
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
-from stepscope_gui.widgets.item_list import Item, ItemList
+from stepscope_gui.widgets.item_list import ItemList, ItemRow
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import LazyRows
 
@@ -16,15 +16,15 @@ class InboxPane(Pane):
     """The pane that lists the open requests of all runs."""
 
     title = "Inbox"
-    when_empty = "Nobody is waiting for an answer.\nOpen requests of every run in this store appear here."
+    empty_text = "Nobody is waiting for an answer.\nOpen requests of every run in this store appear here."
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.table = ItemList("Inbox")
         self.set_content(column(self.table, margins=(0, 4, 0, 0)), self.table)
-        self.table.entered_row.connect(session.inbox_asked)
+        self.table.row_activated.connect(session.inbox_asked)
         self.table.clicked.connect(lambda: session.inbox_asked.emit(self.table.subject or ""))
-        self.table.clock.timeout.connect(self.look_again)
+        self.table.clock.timeout.connect(self.force_refresh)
         self.reset()
 
     def reset(self) -> None:
@@ -38,12 +38,12 @@ class InboxPane(Pane):
         catalog = debugger.history.catalog
         requests = list(catalog.open_requests.values())
 
-        def item(index: int) -> Item:
+        def item(index: int) -> ItemRow:
             request = requests[index]
             run = catalog.runs.get(request.run)
             title = f"{request.record.port} · {catalog.run_name(request.run)} · {origin_of(run) if run else 'damaged'}"
             hint = f"{run.record.workflow if run else ''}: {preview(request.record.data, 600)}"
-            return Item(
+            return ItemRow(
                 request.id,
                 title,
                 age(request.record.at),
@@ -57,5 +57,7 @@ class InboxPane(Pane):
         marked = self.session.request if is_new else self.table.subject
         self._followed = self.session.request
         self.table.set_rows(LazyRows(len(requests), item))
-        self.table.mark(next((row for row, each in enumerate(requests) if each.id == marked), None), scroll=is_new)
-        return None if requests else catalog.problems.get("requests", self.when_empty)
+        self.table.set_current_row(
+            next((row for row, each in enumerate(requests) if each.id == marked), None), scroll=is_new
+        )
+        return None if requests else catalog.problems.get("requests", self.empty_text)

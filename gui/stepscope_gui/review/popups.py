@@ -177,7 +177,7 @@ def _select_asking_run(debugger: Debugger, run: str) -> None:
 
 def _answer_form(request: StoredRequest) -> Form:
     form = Form(request.record.schema, "Answer")
-    form.presume_nothing()
+    form.clear_preselection()
     return form
 
 

@@ -2,14 +2,14 @@
 
 import os
 
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.values.display import counted
-from stepscope_gui.designer.modes import Modes
-from stepscope_gui.designer.saving import is_own_file
+from stepscope_gui.designer.files.saving import is_own_file
+from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.shell.session import Session
 
 
-def captions(session: Session, modes: Modes) -> tuple[str, str]:
+def captions(session: Session, modes: ModeController) -> tuple[str, str]:
     document = modes.designer.document
     if document and modes.mode == "design":
         name, parts = _design_words(document)
@@ -23,8 +23,8 @@ def _from_home(path: str) -> str:
     return path.replace(os.path.expanduser("~") + os.sep, "~" + os.sep, 1)
 
 
-def _design_words(document: Document) -> tuple[str, list[str]]:
-    counts = {"executor": len(document.design.executors), "edge": len(document.arrows)}
+def _design_words(document: DesignDocument) -> tuple[str, list[str]]:
+    counts = {"executor": len(document.design.executors), "edge": len(document.connections)}
     parts = [counted(count, noun) for noun, count in counts.items() if count]
     if is_own_file(document.path):
         parts.append(_from_home(str(document.path)))

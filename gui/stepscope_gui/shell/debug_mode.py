@@ -168,7 +168,7 @@ class DebugMode(QMainWindow):
 
     def toggle_breakpoint(self, debugger: Debugger) -> None:
         """On the node or edge that is selected, else before the executor that runs next."""
-        chosen = self.graph_pane.graph.chosen
+        chosen = self.graph_pane.graph.selected_item
         checkpoint = debugger.history.checkpoint_data
         if chosen is not None:
             debugger.breakpoints.toggle(breakpoint_on(chosen))

@@ -32,7 +32,7 @@ class ArgumentsDialog(FormDialog):
         session.opened.connect(self.reject)
 
     async def submit(self) -> None:
-        target = parse_target(f"{self._file} -- {json.loads(self.form.given().text)}")
+        target = parse_target(f"{self._file} -- {json.loads(self.form.user_input().text)}")
         session = self.session
 
         async def run(debugger: Debugger) -> None:

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QGridLayout, QLabel, QPushButton, QScrollArea, QSi
 
 from stepscope.adapters.targets import example_files, example_summary
 from stepscope.design.editing.storage import unsaved_designs
-from stepscope_gui.designer.modes import Modes
-from stepscope_gui.designer.saving import is_own_file
+from stepscope_gui.designer.files.saving import is_own_file
+from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.lessons.start_button import lessons_button_row
 from stepscope_gui.shell.session import Session
@@ -35,7 +35,7 @@ _MOST_RECENT = 4
 class StartPage(QScrollArea):
     """The page of the window that is shown while nothing is open."""
 
-    def __init__(self, session: Session, actions: Actions, modes: Modes, new_design: QAction) -> None:
+    def __init__(self, session: Session, actions: Actions, modes: ModeController, new_design: QAction) -> None:
         super().__init__(widgetResizable=True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._session = session
@@ -61,7 +61,7 @@ class StartPage(QScrollArea):
             column(
                 row(logo, column(Label("Stepscope", bold=True, scale=2), tagline, gap=0), STRETCH, gap=14),
                 row(self.openers, Label("or drop a file here", "dim"), STRETCH, gap=12),
-                lessons_button_row(modes.lesson_asked.emit),
+                lessons_button_row(modes.lesson_requested.emit),
                 self._recent_heading,
                 self._recent,
                 Label("Try an example", bold=True, scale=1.1),

@@ -44,8 +44,8 @@ class MainWindow(QMainWindow):
         super().paintEvent(event)
 
     def build_panes(self, session: "Session") -> None:
-        from stepscope_gui.designer.mode import DesignMode
-        from stepscope_gui.designer.modes import Modes
+        from stepscope_gui.designer.design_mode import DesignMode
+        from stepscope_gui.designer.mode_controller import ModeController
         from stepscope_gui.designer.toolbar import ModeSwitch
         from stepscope_gui.shell.actions import Actions
         from stepscope_gui.shell.captions import captions
@@ -61,7 +61,7 @@ class MainWindow(QMainWindow):
         self._captions = captions
         self._tell = tell
         self.commands = Actions(session, self)
-        self.modes = Modes(session, self)
+        self.modes = ModeController(session, self)
         # Qt styles a widget and all within it anew each time that it gets a parent, so the outermost come first.
         content = QWidget(self)
         self.pages = QStackedWidget(content)
@@ -83,7 +83,7 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self._laid_out: list[DebugMode | DesignMode] = []
         self.modes.switched.connect(self._show_current_mode)
-        self.modes.designer.noted.connect(self._describe)
+        self.modes.designer.status_changed.connect(self._describe)
         self._described_at = 0.0
         session.changed.connect(self._describe_in_turn)
         session.refused.connect(self._explain)
@@ -111,7 +111,7 @@ class MainWindow(QMainWindow):
 
     def _explain(self, refusal: str) -> None:
         if self.modes.mode == "design":
-            self.modes.designer.say(refusal, is_problem=True)
+            self.modes.designer.show_notice(refusal, is_problem=True)
         else:
             self._tell(self, "That cannot be done", refusal)
 

@@ -12,7 +12,7 @@ from stepscope_gui.widgets.table import Cell, RowDelegate, Table
 AGES_CHANGE_MS = 20_000
 
 
-class Item(NamedTuple):
+class ItemRow(NamedTuple):
     """One row of an ItemList."""
 
     subject: Any
@@ -21,7 +21,7 @@ class Item(NamedTuple):
     role: str
     remark: str
     hint: str = ""
-    wash: str = ""
+    tint: str = ""
 
     @property
     def cells(self) -> list[Cell]:
@@ -29,7 +29,7 @@ class Item(NamedTuple):
 
 
 class _ItemDelegate(RowDelegate):
-    def paint_row(self, painter: QPainter, area: QRectF, row: Item, number: int) -> None:
+    def paint_row(self, painter: QPainter, area: QRectF, row: ItemRow, number: int) -> None:
         top = QRectF(area.left() + 12, area.top() + 4, area.width() - 22, area.height() / 2 - 3)
         remark = top.translated(0, top.height() - 1)
         top.setRight(top.right() - 6 - draw_badge(painter, top, row.badge, row.role))

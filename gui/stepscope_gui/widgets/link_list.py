@@ -10,7 +10,7 @@ from stepscope_gui.widgets.painting import draw_text, text_width
 from stepscope_gui.widgets.table import Cell, RowDelegate, Table
 
 
-class Link(NamedTuple):
+class LinkRow(NamedTuple):
     """One row of a LinkList. Its `subject` is where it leads."""
 
     subject: Any
@@ -18,7 +18,7 @@ class Link(NamedTuple):
     value: str
     remark: str
     role: str = "accent"
-    wash: str = ""
+    tint: str = ""
 
     @property
     def cells(self) -> list[Cell]:
@@ -30,7 +30,7 @@ class Link(NamedTuple):
 
 
 class _LinkDelegate(RowDelegate):
-    def paint_row(self, painter: QPainter, area: QRectF, row: Link, number: int) -> None:
+    def paint_row(self, painter: QPainter, area: QRectF, row: LinkRow, number: int) -> None:
         line = QRectF(area.left() + 12, area.top() + 3, area.width() - 22, area.height() / 2 - 3)
         font = theme.font(0.95)
         if row.lead:

@@ -24,8 +24,8 @@ class Pane(QWidget):
     """The base of Debug mode's panes. A subclass implements `refresh`, which is called when `depends_on` changes."""
 
     title = ""
-    when_empty = "Press Run (F5) or Step (F10) to begin."
-    keeps_up = False
+    empty_text = "Press Run (F5) or Step (F10) to begin."
+    refreshes_every_frame = False
     """Whether it is refreshed in every frame, even while a fast run needs the time."""
 
     def __init__(self, session: Session) -> None:
@@ -39,8 +39,8 @@ class Pane(QWidget):
         self._shown: object = _NEVER
         self._refreshed_at = 0.0
         self._work: asyncio.Task[None] | None = None
-        session.changed.connect(self.look)
-        session.restyled.connect(self.look_again)
+        session.changed.connect(self.refresh_if_needed)
+        session.restyled.connect(self.force_refresh)
         session.opened.connect(self._forget)
 
     def set_content(self, layout: QLayout, focus: QWidget) -> None:
@@ -64,31 +64,33 @@ class Pane(QWidget):
         self.stop_work()
         self.reset()
 
-    def look(self) -> None:
+    def refresh_if_needed(self) -> None:
         debugger = self.session.debugger
         if debugger is None or not self.isVisible():
             return
         key = theme.name(), debugger.history.outages, self.depends_on(debugger)
         if key != self._shown and (
-            self._shown is _NEVER or self.keeps_up or self.session.scheduler.may_refresh(self._refreshed_at)
+            self._shown is _NEVER
+            or self.refreshes_every_frame
+            or self.session.scheduler.may_refresh(self._refreshed_at)
         ):
             self._shown = key
             self._refreshed_at = time.monotonic()
             try:
-                self.say(self.refresh(debugger))
+                self.show_placeholder(self.refresh(debugger))
             except StepscopeError as error:
-                self.say(str(error))
+                self.show_placeholder(str(error))
 
-    def look_again(self) -> None:
+    def force_refresh(self) -> None:
         self._shown = _NEVER
-        self.look()
+        self.refresh_if_needed()
 
-    def say(self, text: str | None) -> None:
+    def show_placeholder(self, text: str | None) -> None:
         self.placeholder.setText(text or "")
         self._pages.setCurrentIndex(0 if text else 1)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.look()
+        self.refresh_if_needed()
 
     def start_work(self, work: Coroutine[Any, Any, None]) -> None:
         """Does slow reading in the background, in place of any that is still going on."""
@@ -111,10 +113,10 @@ class CheckpointPane(Pane):
     def refresh(self, debugger: Debugger) -> str | None:
         selection = debugger.history.selection
         if selection is None:
-            return self.when_empty
+            return self.empty_text
         if selection.checkpoint_data is None:
             return selection.problem
-        return self.show_moment(selection, selection.checkpoint_data)
+        return self.show_checkpoint(selection, selection.checkpoint_data)
 
-    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         raise NotImplementedError

@@ -25,7 +25,7 @@ _PREVIEW = 160
 
 
 @dataclass
-class Entry:
+class ValueEntry:
     """One row of a ValueTree: a named value, or a heading that has `parts` instead.
 
     `old` is what to compare with. It is MISSING if the value is new.
@@ -34,20 +34,20 @@ class Entry:
     name: str
     new: Tree = MISSING
     old: Tree = MISSING
-    place: ValuePath | None = None
+    value_path: ValuePath | None = None
     link: Any = None
-    parts: Callable[[], Iterable["Entry"]] | None = None
+    parts: Callable[[], Iterable["ValueEntry"]] | None = None
     remark: str = ""
     starts_open: bool = False
     key: tuple[str, ...] = ()
     is_open: bool = False
     is_more: bool = False
     quotes_text: bool = True
-    is_passing: bool = False
+    is_transient: bool = False
     """Whether it is meant to go, like a message. Then its going is not marked as a loss."""
 
     @property
-    def subject(self) -> "Entry":
+    def subject(self) -> "ValueEntry":
         return self
 
     @property
@@ -62,8 +62,8 @@ class Entry:
         return self.parts is not None or bool(has_parts)
 
     @cached_property
-    def wash(self) -> str:
-        if same(self.old, self.new) or (self.is_passing and self.new is MISSING):
+    def tint(self) -> str:
+        if same(self.old, self.new) or (self.is_transient and self.new is MISSING):
             return ""
         if self.old is MISSING:
             return "done"
@@ -79,9 +79,9 @@ class Entry:
         if self.new is MISSING:
             return one_line_summary(self.old, _PREVIEW), ""
         if (artifact := artifact_in(self.new)) is not None:
-            return "", {"done": "+ ", "changed": "changed "}.get(self.wash, "") + str(artifact)
+            return "", {"done": "+ ", "changed": "changed "}.get(self.tint, "") + str(artifact)
         size = size_of(self.new)
-        is_changed = self.wash == "changed"
+        is_changed = self.tint == "changed"
         if size and is_changed:
             was = size_of(self.old)
             if was in (size, None):
@@ -94,7 +94,7 @@ class Entry:
         text = one_line_summary(self.new, _PREVIEW, quote=self.quotes_text)
         if is_changed:
             return preview(self.old, _PREVIEW), text
-        if self.wash == "done":
+        if self.tint == "done":
             return "", f"+ {text}"
         return "", text
 
@@ -108,25 +108,27 @@ class Entry:
         if self.value is MISSING:
             return self.name
         if (artifact := artifact_in(self.value)) is not None:
-            return f"{self.place or self.name}: the artifact {artifact}\nDouble-click to preview or save it."
+            return f"{self.value_path or self.name}: the artifact {artifact}\nDouble-click to preview or save it."
         was = ""
-        if self.wash == "changed":
+        if self.tint == "changed":
             was = f"\nwas {preview(self.old, 500)}"
-        return f"{self.place or self.name}: {type_name(self.value)}\n{preview(self.value, 500)}{was}"
+        return f"{self.value_path or self.name}: {type_name(self.value)}\n{preview(self.value, 500)}{was}"
 
-    def children(self) -> Iterable["Entry"]:
+    def children(self) -> Iterable["ValueEntry"]:
         if self.parts:
             children = self.parts()
         else:
-            children = entries_of(self.new, self.old, self.place, self.link)
+            children = entries_of(self.new, self.old, self.value_path, self.link)
         for child in children:
-            child.is_passing = self.is_passing and self.new is MISSING
+            child.is_transient = self.is_transient and self.new is MISSING
             yield child
 
 
-def entries_of(new: Tree, old: Tree, place: ValuePath | None, link: Any = None) -> Iterator[Entry]:
-    def entry(step: str | int, now: Tree, was: Tree) -> Entry:
-        return Entry(f"[{step}]" if isinstance(step, int) else step, now, was, place and place.child(step), link)
+def entries_of(new: Tree, old: Tree, value_path: ValuePath | None, link: Any = None) -> Iterator[ValueEntry]:
+    def entry(step: str | int, now: Tree, was: Tree) -> ValueEntry:
+        return ValueEntry(
+            f"[{step}]" if isinstance(step, int) else step, now, was, value_path and value_path.child(step), link
+        )
 
     for part in parts_of(new):
         yield entry(part.step, part.tree, part.tree if old is new else follow(old, (part.step,)))
@@ -138,10 +140,10 @@ def entries_of(new: Tree, old: Tree, place: ValuePath | None, link: Any = None) 
 
 
 class _ValueDelegate(RowDelegate):
-    def wash(self, row: Entry, column: int) -> str:
-        return row.wash
+    def tint(self, row: ValueEntry, column: int) -> str:
+        return row.tint
 
-    def paint_row(self, painter: QPainter, area: QRectF, row: Entry, number: int) -> None:
+    def paint_row(self, painter: QPainter, area: QRectF, row: ValueEntry, number: int) -> None:
         area = area.adjusted(10 + _INDENT * (len(row.key) - 1), 0, -12, 0)
         if row.can_open:
             x = area.left() + 5
@@ -170,7 +172,7 @@ class _ValueDelegate(RowDelegate):
         area.setLeft(area.left() + 12 + draw_text(painter, name_area, row.name, tone, name_font))
         if new:
             room = area.adjusted(min(old_width, area.width() * 0.4) if old else 0, 0, 0, 0)
-            role = row.wash or ("dim" if is_heading or row.is_open else "text")
+            role = row.tint or ("dim" if is_heading or row.is_open else "text")
             area.setRight(area.right() - 12 - draw_text(painter, room, new, role, font, RIGHT))
         if old:
             draw_struck_text(painter, area, old, font)
@@ -183,13 +185,13 @@ class ValueTree(Table):
         super().__init__(name)
         self._quotes_text = quotes_text
         self.setItemDelegate(_ValueDelegate(self))
-        self.entries: list[Entry] = []
-        self._roots: list[Entry] = []
+        self.entries: list[ValueEntry] = []
+        self._roots: list[ValueEntry] = []
         self._opened: dict[tuple[str, ...], bool] = {}
         self._shown_parts: dict[tuple[str, ...], int] = {}
-        self.entered_row.connect(self._show_more)
+        self.row_activated.connect(self._show_more)
 
-    def set_roots(self, roots: Iterable[Entry]) -> None:
+    def set_roots(self, roots: Iterable[ValueEntry]) -> None:
         self._roots = list(roots)
         self._rebuild()
 
@@ -202,9 +204,11 @@ class ValueTree(Table):
         selected = self.subject.key if self.subject else None
         self.entries = list(self._flatten(self._roots, ()))
         self.set_rows(self.entries)
-        self.mark(next((i for i, entry in enumerate(self.entries) if entry.key == selected), None), scroll=False)
+        self.set_current_row(
+            next((i for i, entry in enumerate(self.entries) if entry.key == selected), None), scroll=False
+        )
 
-    def _flatten(self, entries: Iterable[Entry], holder: tuple[str, ...]) -> Iterator[Entry]:
+    def _flatten(self, entries: Iterable[ValueEntry], holder: tuple[str, ...]) -> Iterator[ValueEntry]:
         for entry in entries:
             entry.key = (*holder, entry.name)
             entry.quotes_text = self._quotes_text
@@ -215,7 +219,7 @@ class ValueTree(Table):
                 most = self._shown_parts.get(entry.key, _PAGE)
                 children = list(islice(entry.children(), most + 1))
                 if len(children) > most:
-                    children[most] = Entry("Show more…", is_more=True)
+                    children[most] = ValueEntry("Show more…", is_more=True)
                 yield from self._flatten(children, entry.key)
 
     def rows_under(self, number: int) -> int:
@@ -223,11 +227,11 @@ class ValueTree(Table):
         key = self.entries[number].key
         return sum(each.key[: len(key)] == key for each in self.entries[number + 1 :])
 
-    def set_open(self, entry: Entry, is_open: bool) -> None:
+    def set_open(self, entry: ValueEntry, is_open: bool) -> None:
         self._opened[entry.key] = is_open
         self._rebuild()
 
-    def _show_more(self, entry: Entry) -> None:
+    def _show_more(self, entry: ValueEntry) -> None:
         if entry.is_more:
             self._shown_parts[entry.key[:-1]] = self._shown_parts.get(entry.key[:-1], _PAGE) * 4
             self._rebuild()
@@ -249,4 +253,4 @@ class ValueTree(Table):
         elif event.key() == Qt.Key.Key_Right or entry.is_open:
             self.set_open(entry, event.key() == Qt.Key.Key_Right)
         elif len(entry.key) > 1:
-            self.mark(next(index for index, each in enumerate(self.entries) if each.key == entry.key[:-1]))
+            self.set_current_row(next(index for index, each in enumerate(self.entries) if each.key == entry.key[:-1]))

@@ -132,7 +132,7 @@ class Author(User):
         await self.click_at(self.middle_of(id), holding)
 
     async def pick_edge(self, source, target):
-        await self.click_at(self.on_canvas(self.canvas.graph.edges[source, target].tag.pos()))
+        await self.click_at(self.on_canvas(self.canvas.graph.edges[source, target].label_item.pos()))
 
     async def pick_nothing(self):
         await self.click_at(self._in_window(self.canvas, QPoint(5, 5)))

@@ -165,8 +165,8 @@ async def test_problems_show_on_the_canvas_and_in_a_list_that_leads_to_them(auth
     table = author.design.problems.table
     await author.press("F5")
     await author.sees_card("cannot run yet: it has 4 problems")
-    assert [node.look.badge for node in author.nodes.values()] == ["", "", "1 problem", "1 problem"]
-    assert "say sends str, but count accepts int" in author.canvas.graph.edges["say", "count"].look.hint
+    assert [node.appearance.badge for node in author.nodes.values()] == ["", "", "1 problem", "1 problem"]
+    assert "say sends str, but count accepts int" in author.canvas.graph.edges["say", "count"].appearance.hint
 
     await author.click_row(table, "Did you mean output?")
     assert author.selected == {"typo"}
@@ -178,7 +178,7 @@ async def test_problems_show_on_the_canvas_and_in_a_list_that_leads_to_them(auth
     await author.click_row(table, "empty is unreachable")
     await author.press("Return")
     await author.type("1")
-    await author.sees(lambda: author.nodes["empty"].look.badge, "1 problem")
+    await author.sees(lambda: author.nodes["empty"].appearance.badge, "1 problem")
     await author.press("Return", "Delete")
     await author.click_row(table, "cannot carry anything")
     assert author.canvas.graph.edges["say", "count"].isSelected() and len(author.problems) == 1

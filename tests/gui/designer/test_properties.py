@@ -107,7 +107,7 @@ async def test_the_cases_of_a_switch_are_put_in_order(author, tmp_path):
     await author.click("Move message > 10 → many earlier")
     await author.press("F5")
     await author.sees_output(50)
-    await author.sees(lambda: author.node("many").look.badge, "just ran")
+    await author.sees(lambda: author.node("many").appearance.badge, "just ran")
 
 
 async def test_a_new_python_executor_is_written_added_and_opened(author, tmp_path, monkeypatch):

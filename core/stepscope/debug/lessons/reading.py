@@ -10,10 +10,10 @@ from stepscope.adapters.targets import parse_target
 from stepscope.debug.lessons import model
 from stepscope.debug.lessons.completion import FACTS
 from stepscope.debug.lessons.model import Instruction, Lesson, LessonScene, LessonStep, is_lesson_file
-from stepscope.design.checking.builtin_entries import record
-from stepscope.design.model.design import DesignError, Problem, mistake
-from stepscope.design.yaml.schema_reader import ShapeReader
-from stepscope.design.yaml.syntax import Node, parse
+from stepscope.design.model.design import DesignError, Problem, error_at
+from stepscope.design.model.object_schema import object_schema
+from stepscope.design.yaml.schema_reader import SchemaReader
+from stepscope.design.yaml.syntax import YamlNode, parse
 from stepscope.design.yaml.textfile import decode, missing_file, read_bytes
 from stepscope.errors import StepscopeError
 from stepscope.values.expressions import Expression
@@ -27,7 +27,7 @@ MAX_CHOICES = 4
 _TEXT: Schema = {"type": "string"}
 _SHORT: Schema = {"type": "string", "format": "short"}
 _MOVES: Schema = {"type": "array", "items": {"type": "string", "format": "move"}, "minItems": 1}
-_SCENE = record(
+_SCENE = object_schema(
     "workflow",
     workflow=_TEXT,
     files={"type": "array", "items": _TEXT},
@@ -35,7 +35,7 @@ _SCENE = record(
     separate_process={"type": "boolean"},
     shows=_TEXT,
 )
-_STEP = record(
+_STEP = object_schema(
     "say",
     scene=_SCENE,
     say=_SHORT,
@@ -43,10 +43,10 @@ _STEP = record(
     point={"type": "string", "format": "control"},
     choices={"type": "array", "items": _SHORT, "minItems": 2, "maxItems": MAX_CHOICES},
     right=_SHORT,
-    done=record(**FACTS),
+    done=object_schema(**FACTS),
     do=_MOVES,
 )
-_LESSON = record(
+_LESSON = object_schema(
     *("lesson", "title", "steps"),
     lesson={"type": "integer", "enum": [VERSION]},
     title=_SHORT,
@@ -97,9 +97,9 @@ def read_lesson(file: Path) -> Lesson:
     """Raises DesignError."""
     root = parse(decode(read_bytes(file), file).text, file)
     if root.kind != "map":
-        raise mistake(file, root.line, f"A lesson begins with the line 'lesson: {VERSION}'.")
+        raise error_at(file, root.line, f"A lesson begins with the line 'lesson: {VERSION}'.")
     problems: list[Problem] = []
-    found = ShapeReader(lambda line, text: problems.append(Problem(file, line, text)), _check_text).read(
+    found = SchemaReader(lambda line, text: problems.append(Problem(file, line, text)), _check_text).read(
         root, _LESSON, "A lesson"
     )
     if not problems:
@@ -156,8 +156,8 @@ def _check_text(text: str, schema: Schema) -> str | None:
 
 
 def _step_mistakes(
-    step: dict[str, Any], node: Node, folder: Path, *, is_first: bool, is_last: bool
-) -> Iterator[tuple[Node, str]]:
+    step: dict[str, Any], node: YamlNode, folder: Path, *, is_first: bool, is_last: bool
+) -> Iterator[tuple[YamlNode, str]]:
     if is_first and "scene" not in step:
         yield node, "The first step needs a scene, such as 'scene: {workflow: example:guess}'."
     for one, other in (("choices", "right"), ("right", "choices"), ("done", "do"), ("do", "done")):
@@ -175,7 +175,7 @@ def _step_mistakes(
         yield from _scene_mistakes(step["scene"], node.values["scene"], folder)
 
 
-def _scene_mistakes(scene: dict[str, Any], node: Node, folder: Path) -> Iterator[tuple[Node, str]]:
+def _scene_mistakes(scene: dict[str, Any], node: YamlNode, folder: Path) -> Iterator[tuple[YamlNode, str]]:
     try:
         _workflow(scene["workflow"], folder)
     except StepscopeError as error:

@@ -13,7 +13,7 @@ from stepscope.design.model.builtin_entries import FIELD_TYPES
 from stepscope.design.model.catalogue_entry import ANY, CatalogueEntry, MessageTypes, exact_type
 from stepscope.design.model.design import Design, DesignError, ExecutorSpec, Problem
 from stepscope.design.yaml.reading import ParsedDesign, read_file
-from stepscope.design.yaml.schema_reader import ShapeReader
+from stepscope.design.yaml.schema_reader import SchemaReader
 from stepscope.design.yaml.textfile import missing_file
 from stepscope.errors import StepscopeError
 from stepscope.values.schemas import Schema, did_you_mean
@@ -98,7 +98,7 @@ class _Resolver:
 
         self.resolved.entries[id] = entry
         before = len(self.resolved.problems)
-        reader = ShapeReader(lambda line, message: self._report(id, line, message), check_text)
+        reader = SchemaReader(lambda line, message: self._report(id, line, message), check_text)
         spec.arguments = reader.read(self._parsed.argument_nodes[id], entry.parameters, id)
         if len(self.resolved.problems) > before:
             return

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from stepscope.design.model.design import DesignError, mistake
+from stepscope.design.model.design import DesignError, error_at
 from stepscope.values.type_names import module_name_of_file
 
 MAX_SOURCE_BYTES = 2 * 2**20
@@ -44,7 +44,7 @@ def names_in(file: Path) -> dict[str, ast.AST | _ImportedName]:
             return {"*": _ImportedName(0, ())}
         return _names_in(file, file.read_bytes())
     except OSError as error:
-        raise mistake(file, 1, f"The file cannot be read: {error.strerror}.") from None
+        raise error_at(file, 1, f"The file cannot be read: {error.strerror}.") from None
 
 
 @lru_cache(maxsize=256)
@@ -54,7 +54,7 @@ def _names_in(file: Path, source: bytes) -> dict[str, ast.AST | _ImportedName]:
             return dict(_bindings(ast.parse(source).body))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         cause = getattr(error, "msg", "it cannot be parsed")
-        raise mistake(file, getattr(error, "lineno", None) or 1, f"This is not valid Python: {cause}.") from None
+        raise error_at(file, getattr(error, "lineno", None) or 1, f"This is not valid Python: {cause}.") from None
 
 
 def _bindings(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.AST | _ImportedName]]:

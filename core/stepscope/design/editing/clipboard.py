@@ -10,12 +10,12 @@ from stepscope.design.model.names import free_id
 from stepscope.design.yaml.drafts import draft_of
 from stepscope.design.yaml.reading import read_tree
 from stepscope.design.yaml.rendering import BlockWriter, inline
-from stepscope.design.yaml.syntax import Node, parse
+from stepscope.design.yaml.syntax import YamlNode, parse
 from stepscope.design.yaml.textfile import check_size, plain_line_ends
 from stepscope.errors import StepscopeError
 
 
-def clipboard_text(root: Node, ids: Collection[str], positions: Mapping[str, edits.Point]) -> str:
+def clipboard_text(root: YamlNode, ids: Collection[str], positions: Mapping[str, edits.Point]) -> str:
     """YAML for the executors, the edges between them, their positions, and the shared keys that they mention."""
     draft = draft_of(root)
     draft["layout"] = edits.existing(draft, "layout")

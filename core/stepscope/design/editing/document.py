@@ -8,7 +8,7 @@ from stepscope.design.editing.editor import HEADER, EditableDesign
 from stepscope.design.editing.storage import DesignFile
 
 
-class Document(EditableDesign):
+class DesignDocument(EditableDesign):
     """A design that is open for editing, together with its file."""
 
     def __init__(self, file: DesignFile, text: str) -> None:

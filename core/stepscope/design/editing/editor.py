@@ -16,7 +16,7 @@ from stepscope.design.model.design import VERSION, DesignError, SharedSpec
 from stepscope.design.model.names import free_id, snake_case, split_use
 from stepscope.design.yaml.drafts import checked_data
 from stepscope.design.yaml.splicing import rewrite
-from stepscope.design.yaml.syntax import Node, parse
+from stepscope.design.yaml.syntax import YamlNode, parse
 from stepscope.design.yaml.textfile import plain_line_ends
 from stepscope.errors import StepscopeError
 from stepscope.graph import executors
@@ -36,7 +36,7 @@ class EditableDesign(UndoableDesign):
         super().__init__(text, path)
         self._saved_ids = set(self.design.executors)
 
-    def _rewritten(self, change: Callable[[Draft], None]) -> tuple[str, Node]:
+    def _rewritten(self, change: Callable[[Draft], None]) -> tuple[str, YamlNode]:
         if not self.is_editable:
             raise DesignError(self.problems)
         text = self.text

@@ -9,7 +9,7 @@ from stepscope.design.model.connections import Connection
 from stepscope.design.model.names import split_use
 from stepscope.design.model.schema import EDGE, EXECUTOR, design_schema
 from stepscope.design.yaml.drafts import rename_key, text_of
-from stepscope.design.yaml.syntax import Node
+from stepscope.design.yaml.syntax import YamlNode
 from stepscope.errors import StepscopeError
 from stepscope.values.tree import MISSING
 
@@ -37,7 +37,7 @@ def put(mapping: Draft, key: str, value: Any, order: Collection[str] = _TOP) -> 
 def _collection(holder: Draft, key: str, kind: type, order: Collection[str] = _TOP) -> Any:
     """The list or mapping under a key, which is added if it is absent or null."""
     found = holder.get(key)
-    if found is None or (isinstance(found, Node) and found.is_null):
+    if found is None or (isinstance(found, YamlNode) and found.is_null):
         put(holder, key, kind(), order)
     elif not isinstance(found, kind):
         noun = "a list" if kind is list else "a mapping"

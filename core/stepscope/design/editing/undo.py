@@ -13,7 +13,7 @@ from stepscope.design.model.connections import Connection
 from stepscope.design.model.design import Design, DesignError, Problem
 from stepscope.design.topology import connections_of, topology_of
 from stepscope.design.yaml.reading import read_tree
-from stepscope.design.yaml.syntax import Node, parse
+from stepscope.design.yaml.syntax import YamlNode, parse
 from stepscope.design.yaml.textfile import check_size
 from stepscope.graph.topology import Topology
 
@@ -29,9 +29,9 @@ class _UndoStep(NamedTuple):
 class Revision:
     """One version of a design's text, and what it means. Unreadable text has no `root`, and an empty design."""
 
-    def __init__(self, text: str, path: Path, root: Node | None = None) -> None:
+    def __init__(self, text: str, path: Path, root: YamlNode | None = None) -> None:
         self.text = text
-        self.root: Node | None = None
+        self.root: YamlNode | None = None
         self.is_blank = False
         try:
             tree = root or parse(text, path)
@@ -90,11 +90,6 @@ class UndoableDesign:
     def connections(self) -> list[Connection]:
         """`connections[i]` is `topology.edges[i]`. The edges after them are inside sub-workflows."""
         return connections_of(self._current.resolved)
-
-    @property
-    def arrows(self) -> list[Connection]:
-        """The old name of `connections`, which the window's caption still uses."""
-        return self.connections
 
     @property
     def is_editable(self) -> bool:
@@ -161,14 +156,14 @@ class UndoableDesign:
         if self._current is base and base is not old_revision:
             self._on_change()
 
-    def _commit(self, label: str, text: str, root: Node | None = None) -> None:
+    def _commit(self, label: str, text: str, root: YamlNode | None = None) -> None:
         if text != self.text:
             check_size(text.encode(), self.path)
             self._undo.append(_UndoStep(label, self.text))
             self._redo.clear()
             self._set_text(text, root)
 
-    def _set_text(self, text: str, root: Node | None = None) -> None:
+    def _set_text(self, text: str, root: YamlNode | None = None) -> None:
         self._current = Revision(text, self.path, root)
         self._on_change()
 

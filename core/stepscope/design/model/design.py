@@ -36,7 +36,7 @@ class DesignError(StepscopeError):
         self.line = problems[0].line
 
 
-def mistake(file: Path, line: int, message: str) -> DesignError:
+def error_at(file: Path, line: int, message: str) -> DesignError:
     """An error with one problem."""
     return DesignError([Problem(file, line, message)])
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stepscope.design.yaml.syntax import MAX_NESTING, Node
+from stepscope.design.yaml.syntax import MAX_NESTING, YamlNode
 from stepscope.errors import StepscopeError
 from stepscope.values.tree import is_storable_text
 
@@ -10,13 +10,13 @@ from stepscope.values.tree import is_storable_text
 class DraftMap(dict[str, Any]):
     """An editable copy of a YAML mapping. `origin` is the node that it was copied from."""
 
-    origin: Node
+    origin: YamlNode
 
 
 class DraftList(list[Any]):
     """An editable copy of a YAML list. `origin` is the node that it was copied from."""
 
-    origin: Node
+    origin: YamlNode
 
 
 class RenamedKey(str):
@@ -25,7 +25,7 @@ class RenamedKey(str):
     old: str
 
 
-def draft_of(node: Node) -> Any:
+def draft_of(node: YamlNode) -> Any:
     """An editable copy of a tree. Scalars stay nodes, and so keep their spelling."""
     if node.kind == "scalar":
         return node
@@ -48,14 +48,14 @@ def rename_key(mapping: dict[str, Any], old: str, new: str) -> None:
 
 def text_of(value: Any) -> str | None:
     """A scalar, read as an id or a name."""
-    if isinstance(value, Node) and not value.is_null:
+    if isinstance(value, YamlNode) and not value.is_null:
         return value.text
     if isinstance(value, str):
         return value
     return None
 
 
-def is_same(node: Node, value: Any) -> bool:
+def is_same(node: YamlNode, value: Any) -> bool:
     """Whether a node holds exactly this value: 1 is neither 1.0 nor true, and the order of keys counts."""
     if isinstance(value, dict):
         return (
@@ -65,7 +65,7 @@ def is_same(node: Node, value: Any) -> bool:
         )
     if isinstance(value, list):
         return node.kind == "list" and len(node.items) == len(value) and all(map(is_same, node.items, value))
-    if isinstance(value, Node):
+    if isinstance(value, YamlNode):
         return (
             node.kind == "scalar"
             and repr(node.scalar) == repr(value.scalar)

@@ -6,9 +6,9 @@ from typing import Any
 
 from stepscope.design.formulas import check_text
 from stepscope.design.model import schema
-from stepscope.design.model.design import VERSION, Design, EdgeSpec, ExecutorSpec, Problem, SharedSpec, mistake
-from stepscope.design.yaml.schema_reader import ShapeReader
-from stepscope.design.yaml.syntax import Node, parse
+from stepscope.design.model.design import VERSION, Design, EdgeSpec, ExecutorSpec, Problem, SharedSpec, error_at
+from stepscope.design.yaml.schema_reader import SchemaReader
+from stepscope.design.yaml.syntax import YamlNode, parse
 from stepscope.design.yaml.textfile import decode, read_bytes
 from stepscope.values.schemas import Schema
 from stepscope.values.tree import MISSING
@@ -22,7 +22,7 @@ class ParsedDesign:
 
     design: Design
     problems: list[Problem] = field(default_factory=list)
-    argument_nodes: dict[str, Node] = field(default_factory=dict)
+    argument_nodes: dict[str, YamlNode] = field(default_factory=dict)
     """Each executor's `with` as written. Its meaning depends on what is used."""
     use_lines: dict[str, int] = field(default_factory=dict)
 
@@ -31,17 +31,17 @@ def read_file(path: Path) -> ParsedDesign:
     return read_tree(parse(decode(read_bytes(path), path).text, path), path)
 
 
-def read_tree(root: Node, file: Path) -> ParsedDesign:
+def read_tree(root: YamlNode, file: Path) -> ParsedDesign:
     if root.kind != "map":
         if root.is_null:
             found = "The file is empty"
         else:
             found = "This is not a design"
-        raise mistake(file, root.line, f"{found}. A design begins with the line 'stepscope: {VERSION}'.")
+        raise error_at(file, root.line, f"{found}. A design begins with the line 'stepscope: {VERSION}'.")
     version = root.values.get("stepscope")
     if version is not None and type(version.scalar) in (int, float) and version.scalar > VERSION:
         advice = f"This Stepscope reads version {VERSION}: upgrade it."
-        raise mistake(file, version.line, f"The design has version {version.text} of the format. {advice}")
+        raise error_at(file, version.line, f"The design has version {version.text} of the format. {advice}")
     return _DesignReader(root, file).parsed
 
 
@@ -54,7 +54,7 @@ def _ids(value: Any) -> tuple[str, ...]:
 class _DesignReader:
     """Reads each part of a YAML tree by its schema, and collects the problems."""
 
-    def __init__(self, root: Node, file: Path) -> None:
+    def __init__(self, root: YamlNode, file: Path) -> None:
         top_lines = {key: node.line for key, node in root.keys.items()}
         self.parsed = ParsedDesign(Design(file, lines=top_lines))
         design = self.parsed.design
@@ -70,26 +70,26 @@ class _DesignReader:
         if "edges" in top:
             design.edges = [self._edge(index, node) for index, node in enumerate(root.values["edges"].items)]
 
-    def _read(self, node: Node, shape: Schema, name: str, **about: Any) -> dict[str, Any]:
+    def _read(self, node: YamlNode, shape: Schema, name: str, **about: Any) -> dict[str, Any]:
         def report(line: int, message: str) -> None:
             self.parsed.problems.append(Problem(self.parsed.design.file, line, message, **about))
 
-        found = ShapeReader(report, lambda text, _: check_text(text, "condition")).read(node, shape, name)
+        found = SchemaReader(report, lambda text, _: check_text(text, "condition")).read(node, shape, name)
         return {} if found is MISSING else found
 
-    def _executor(self, id: str, key: Node, node: Node) -> ExecutorSpec:
+    def _executor(self, id: str, key: YamlNode, node: YamlNode) -> ExecutorSpec:
         found = self._read(replace(node, line=key.line), schema.EXECUTOR, id, executor=id)
         if "with" in found:
             given = node.values["with"]
         else:
-            given = Node("map", key.line, 0, 0)
+            given = YamlNode("map", key.line, 0, 0)
         self.parsed.argument_nodes[id] = replace(given, line=key.line)
         if "use" in found:
             self.parsed.use_lines[id] = node.values["use"].line
         options = found.get("retry"), found.get("timeout"), _ids(found.get("was"))
         return ExecutorSpec(found.get("use", ""), found.get("with", {}), *options, key.line)
 
-    def _edge(self, index: int, node: Node) -> EdgeSpec:
+    def _edge(self, index: int, node: YamlNode) -> EdgeSpec:
         found = self._read(node, schema.EDGE, "An edge", edge=index)
         sources = found.get("from")
         return EdgeSpec(_ids(sources), _ids(found.get("to")), found.get("when"), isinstance(sources, list), node.line)

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from stepscope.design.yaml.syntax import Node, unquoted
+from stepscope.design.yaml.syntax import YamlNode, unquoted
 
 _WIDTH = 90
 _BARE = re.compile(r"[^\W\d][\w./-]*( [\w./-]+)*")
@@ -32,7 +32,7 @@ def _escaped(character: str) -> str:
 
 def inline(value: Any) -> str:
     """A value in flow style, on one line."""
-    if isinstance(value, Node):
+    if isinstance(value, YamlNode):
         if isinstance(value.scalar, str):
             return _text(value.text)
         return value.text or "null"
@@ -55,7 +55,7 @@ def inline(value: Any) -> str:
 
 def _literal_lines(value: Any) -> list[str]:
     """The lines of text that can be written as a block, else nothing."""
-    text = value.scalar if isinstance(value, Node) else value
+    text = value.scalar if isinstance(value, YamlNode) else value
     if not isinstance(text, str) or "\n" not in text.strip():
         return []
     lines = text.removesuffix("\n").split("\n")

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from stepscope.design.yaml.syntax import Node
+from stepscope.design.yaml.syntax import YamlNode
 from stepscope.values.display import shorten
 from stepscope.values.schemas import MEMBER_NAMES, Schema, did_you_mean
 from stepscope.values.tree import MISSING
@@ -34,7 +34,7 @@ _BOUNDS = (
 )
 
 
-def _is_exactly(node: Node, type_name: str | None) -> bool:
+def _is_exactly(node: YamlNode, type_name: str | None) -> bool:
     kinds = {"object": dict, "array": list, "string": str, "boolean": bool, "integer": int, "null": type(None)}
     actual = {"map": dict, "list": list}.get(node.kind, type(node.scalar))
     if type_name == "number":
@@ -42,14 +42,14 @@ def _is_exactly(node: Node, type_name: str | None) -> bool:
     return type_name is None or actual is kinds[type_name]
 
 
-def _can_be(node: Node, type_name: str | None) -> bool:
+def _can_be(node: YamlNode, type_name: str | None) -> bool:
     """Whether a node of another type can be read as this one."""
     if node.is_null:
         return type_name in ("object", "array")
     return type_name == "string" and node.kind == "scalar"
 
 
-def _shown(node: Node) -> str:
+def _shown(node: YamlNode) -> str:
     if node.kind == "list":
         return "a list"
     if node.kind == "map":
@@ -61,7 +61,7 @@ def _shown(node: Node) -> str:
     return shorten(node.text, 40)
 
 
-class ShapeReader:
+class SchemaReader:
     """A reader of YAML nodes by a JSON schema.
 
     What does not fit is reported, and is read as MISSING or left out of its mapping.
@@ -71,7 +71,7 @@ class ShapeReader:
         self._report = report
         self._check_text = check_text
 
-    def read(self, node: Node, schema: Schema, name: str) -> Any:
+    def read(self, node: YamlNode, schema: Schema, name: str) -> Any:
         options = schema.get("anyOf", [schema])
         fitting = [each for test in (_is_exactly, _can_be) for each in options if test(node, each.get("type"))]
         if not fitting:
@@ -85,11 +85,11 @@ class ShapeReader:
             return self._list(node, chosen, name)
         return self._single(node, chosen, name)
 
-    def _refuse(self, node: Node, message: str) -> Any:
+    def _refuse(self, node: YamlNode, message: str) -> Any:
         self._report(node.line, message)
         return MISSING
 
-    def _expected(self, node: Node, options: list[Schema]) -> str:
+    def _expected(self, node: YamlNode, options: list[Schema]) -> str:
         types = [each["type"] for each in options]
         text = f"{' or '.join(dict.fromkeys(_NOUNS[each] for each in types))}, not {_shown(node)}."
         if types == ["string"] and node.style == "flow":
@@ -98,7 +98,7 @@ class ShapeReader:
             return f"{text} Remove the quotes."
         return text
 
-    def _single(self, node: Node, schema: Schema, name: str) -> Any:
+    def _single(self, node: YamlNode, schema: Schema, name: str) -> Any:
         value: Any
         if schema.get("type") == "string":
             value = node.text
@@ -117,7 +117,7 @@ class ShapeReader:
             self._report(node.line, f"{name}: {fault}")
         return value
 
-    def _list(self, node: Node, schema: Schema, name: str) -> Any:
+    def _list(self, node: YamlNode, schema: Schema, name: str) -> Any:
         least = schema.get("minItems", 0)
         most = schema.get("maxItems", math.inf)
         if not least <= len(node.items) <= most:
@@ -133,7 +133,7 @@ class ShapeReader:
             return MISSING
         return items
 
-    def _mapping(self, node: Node, schema: Schema, name: str) -> Any:
+    def _mapping(self, node: YamlNode, schema: Schema, name: str) -> Any:
         known = schema.get("properties", {})
         others = schema.get("additionalProperties", True)
         other_schema = {} if others is True else others

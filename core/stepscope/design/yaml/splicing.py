@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stepscope.design.model.design import DesignError, mistake
+from stepscope.design.model.design import DesignError, error_at
 from stepscope.design.yaml.drafts import draft_of, is_same
 from stepscope.design.yaml.rendering import BlockWriter, inline
-from stepscope.design.yaml.syntax import Node, parse
+from stepscope.design.yaml.syntax import YamlNode, parse
 
 _GAP = r"(?:\s|#[^\n]*+)*+"
 _DASH = re.compile(rf"{_GAP}(?:&\S+{_GAP})?-")
@@ -36,9 +36,9 @@ class _DraftMember(NamedTuple):
     """Which member of the old collection it continues."""
 
 
-def rewrite(text: str, root: Node, file: Path, change: Callable[[dict[str, Any]], None]) -> tuple[str, Node]:
+def rewrite(text: str, root: YamlNode, file: Path, change: Callable[[dict[str, Any]], None]) -> tuple[str, YamlNode]:
     """The text and tree after `change` has altered a draft of `root`. The text is read back before it is trusted."""
-    refusal = mistake(
+    refusal = error_at(
         file, 1, "This edit cannot be made in the way that the file is written. Make it in a text editor."
     )
     for is_last_resort in (False, True):
@@ -63,13 +63,13 @@ def rewrite(text: str, root: Node, file: Path, change: Callable[[dict[str, Any]]
     raise refusal
 
 
-def _expansions(text: str, root: Node, splices: list[_Splice]) -> list[_Splice]:
+def _expansions(text: str, root: YamlNode, splices: list[_Splice]) -> list[_Splice]:
     """Splices that write out the values that `splices` would change by accident: aliases, and text blocks nearby."""
 
-    def is_touched(node: Node) -> bool:
+    def is_touched(node: YamlNode) -> bool:
         return any(each.start <= node.end + 1 and node.start <= each.end for each in splices)
 
-    def is_affected(node: Node) -> bool:
+    def is_affected(node: YamlNode) -> bool:
         if node.alias_of is not None:
             return is_touched(node.alias_of) or any(map(is_affected, node.alias_of.walk()))
         return node.style in ("|", ">") and any(
@@ -99,7 +99,7 @@ def _with_final_newline(text: str) -> str:
     return text + "\n"
 
 
-def _members(node: Node, new: Any) -> list[_DraftMember]:
+def _members(node: YamlNode, new: Any) -> list[_DraftMember]:
     """The members of a changed collection, each matched with the old member that it continues, if any."""
     old_keys: list[Any]
     if isinstance(new, dict):
@@ -108,10 +108,10 @@ def _members(node: Node, new: Any) -> list[_DraftMember]:
         new_keys = [getattr(key, "old", key) for key in new]
     else:
         pairs = [(None, item) for item in new]
-        if isinstance(getattr(new, "origin", None), Node):
+        if isinstance(getattr(new, "origin", None), YamlNode):
             old_keys = node.items
             new_keys = [getattr(item, "origin", item) for item in new]
-            new_keys = [mark if isinstance(mark, Node) else None for mark in new_keys]
+            new_keys = [mark if isinstance(mark, YamlNode) else None for mark in new_keys]
         else:
             old_keys = [repr(item.plain()) for item in node.items]
             new_keys = list(map(repr, new))
@@ -125,7 +125,7 @@ def _members(node: Node, new: Any) -> list[_DraftMember]:
 class _Splicer:
     """Compares a draft with the tree that it was made from, and collects the splices that turn one into the other."""
 
-    def __init__(self, text: str, root: Node, text_blocks: bool) -> None:
+    def __init__(self, text: str, root: YamlNode, text_blocks: bool) -> None:
         self._text = _with_final_newline(text)
         self._root = root
         self._splices: list[_Splice] = []
@@ -154,10 +154,10 @@ class _Splicer:
         return spaces.end() if spaces else index
 
     @staticmethod
-    def _is_block_map(node: Node) -> bool:
+    def _is_block_map(node: YamlNode) -> bool:
         return node.kind == "map" and not node.style and not node.alias_of
 
-    def _spans(self, node: Node) -> list[tuple[int, int]]:
+    def _spans(self, node: YamlNode) -> list[tuple[int, int]]:
         """Of each member, from its key or its dash."""
         if node.kind == "map":
             return [(key.start, node.values[name].end) for name, key in node.keys.items()]
@@ -169,7 +169,7 @@ class _Splicer:
             position = item.end
         return spans
 
-    def _change(self, node: Node, new: Any, key: Node | None, in_flow: bool, depth: int) -> None:
+    def _change(self, node: YamlNode, new: Any, key: YamlNode | None, in_flow: bool, depth: int) -> None:
         if is_same(node, new):
             return
         collection_type = dict if node.kind == "map" else list
@@ -184,7 +184,7 @@ class _Splicer:
         else:
             self._replace(node, new, key, in_flow, depth)
 
-    def _replace(self, node: Node, new: Any, key: Node | None, in_flow: bool, depth: int) -> None:
+    def _replace(self, node: YamlNode, new: Any, key: YamlNode | None, in_flow: bool, depth: int) -> None:
         colon = _COLON.match(self._text, key.end) if key else None
         if key is None or colon is None or in_flow:
             if node.start < node.end:
@@ -213,7 +213,7 @@ class _Splicer:
         if below:
             self._put(after, after, below + "\n")
 
-    def _continue(self, node: Node, member: _DraftMember, depth: int) -> None:
+    def _continue(self, node: YamlNode, member: _DraftMember, depth: int) -> None:
         assert member.old is not None
         if member.key is None:
             self._change(node.items[member.old], member.value, None, bool(node.style), depth + 1)
@@ -223,7 +223,7 @@ class _Splicer:
             self._put(key.start, key.end, inline(member.key))
         self._change(node.values[key.text], member.value, key, bool(node.style), depth + 1)
 
-    def _levels(self, node: Node, value: Any, depth: int) -> int:
+    def _levels(self, node: YamlNode, value: Any, depth: int) -> int:
         """A new member is written in the manner of its siblings."""
         if depth == 0:
             return int(isinstance(value, dict | list))
@@ -234,7 +234,7 @@ class _Splicer:
             return 2
         return int(depth == 2)
 
-    def _change_block(self, node: Node, members: list[_DraftMember], depth: int) -> None:
+    def _change_block(self, node: YamlNode, members: list[_DraftMember], depth: int) -> None:
         spans = self._spans(node)
         column = self._column(spans[0][0])
         indent = " " * column
@@ -270,7 +270,7 @@ class _Splicer:
         else:
             self._put(start, self._next_line(end) - 1)
 
-    def _change_flow(self, node: Node, members: list[_DraftMember], depth: int) -> None:
+    def _change_flow(self, node: YamlNode, members: list[_DraftMember], depth: int) -> None:
         spans = self._spans(node)
         commas = [_COMMA.match(self._text, end) for _, end in spans]
         kept = [member.old for member in members if member.old is not None]

@@ -12,7 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scanner import Scanner
 
-from stepscope.design.model.design import DesignError, mistake
+from stepscope.design.model.design import DesignError, error_at
 
 MAX_NESTING = 30
 MAX_VALUES = 50_000
@@ -45,7 +45,7 @@ _ADVICE = {
 
 
 @dataclass(eq=False)
-class Node:
+class YamlNode:
     """A YAML scalar, mapping or list, with its line and its offsets in the text."""
 
     kind: Literal["scalar", "map", "list"]
@@ -58,10 +58,10 @@ class Node:
     scalar: Any = None
     style: str = ""
     """`flow` for a collection in brackets; for a scalar, its quote or block sign."""
-    keys: dict[str, "Node"] = field(default_factory=dict)
-    values: dict[str, "Node"] = field(default_factory=dict)
-    items: list["Node"] = field(default_factory=list)
-    alias_of: "Node | None" = None
+    keys: dict[str, "YamlNode"] = field(default_factory=dict)
+    values: dict[str, "YamlNode"] = field(default_factory=dict)
+    items: list["YamlNode"] = field(default_factory=list)
+    alias_of: "YamlNode | None" = None
 
     @property
     def is_null(self) -> bool:
@@ -74,7 +74,7 @@ class Node:
             return [item.plain() for item in self.items]
         return self.scalar
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["YamlNode"]:
         """Every node as it is written, without looking behind aliases."""
         yield self
         if self.alias_of:
@@ -98,7 +98,7 @@ def unquoted(text: str) -> Any:
     return text
 
 
-def parse(text: str, file: Path) -> Node:
+def parse(text: str, file: Path) -> YamlNode:
     """Raises DesignError. A text with nothing but comments gives a null."""
     return _TreeBuilder(text, file).compose()
 
@@ -131,7 +131,7 @@ class _TreeBuilder:
         yaml = YAML(typ="safe", pure=True)
         yaml.Scanner = _scanner_for(text)
         self._events = yaml.parse(text)
-        self._anchors: dict[str, tuple[Node, int, int, int]] = {}
+        self._anchors: dict[str, tuple[YamlNode, int, int, int]] = {}
         self._values = 0
         self._characters = 0
         self._deepest = 0
@@ -140,10 +140,10 @@ class _TreeBuilder:
         return bisect.bisect_left(self._breaks, min(index, len(self._text) - 1)) + 1
 
     def _refusal(self, index: int, message: str) -> DesignError:
-        return mistake(self._file, self._line(index), message)
+        return error_at(self._file, self._line(index), message)
 
-    def compose(self) -> Node:
-        root = Node("scalar", 1, len(self._text), len(self._text))
+    def compose(self) -> YamlNode:
+        root = YamlNode("scalar", 1, len(self._text), len(self._text))
         try:
             for event in self._events:
                 if isinstance(event, events.NodeEvent):
@@ -157,7 +157,7 @@ class _TreeBuilder:
         except ReaderError as error:
             raise self._refusal(error.position, f"Remove the control character U+{error.character:04X}.") from None
         except (AssertionError, ValueError, OverflowError):
-            raise mistake(self._file, 1, "The file has a %YAML line or a \\U escape that cannot be read.") from None
+            raise error_at(self._file, 1, "The file has a %YAML line or a \\U escape that cannot be read.") from None
         return root
 
     def _explain(self, error: Any) -> DesignError:
@@ -186,7 +186,7 @@ class _TreeBuilder:
             limits = f"{MAX_VALUES:,} keys and values, and {MAX_CHARACTERS // 2**20} MB of text"
             raise self._refusal(index, f"With its aliases expanded, a file may hold at most {limits}.")
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int) -> YamlNode:
         start = event.start_mark.index
         end = event.end_mark.index
         if isinstance(event, events.AliasEvent):
@@ -215,7 +215,7 @@ class _TreeBuilder:
         self._deepest = max(deepest, self._deepest)
         return node
 
-    def _scalar(self, event: Any, start: int, end: int) -> Node:
+    def _scalar(self, event: Any, start: int, end: int) -> YamlNode:
         try:
             # JSON writes an emoji as two escapes, which the parser leaves apart.
             text = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
@@ -232,11 +232,11 @@ class _TreeBuilder:
                 end = start + len(written.rstrip())
             text = text.replace("\a", "")  # ruamel.yaml's mark for where a line was folded
         scalar = text if style or event.tag else unquoted(text)
-        return Node("scalar", self._line(start), start, end, text=text, scalar=scalar, style=style)
+        return YamlNode("scalar", self._line(start), start, end, text=text, scalar=scalar, style=style)
 
-    def _collection(self, event: Any, start: int, head: int, depth: int) -> Node:
+    def _collection(self, event: Any, start: int, head: int, depth: int) -> YamlNode:
         is_map = isinstance(event, events.MappingStartEvent)
-        node = Node("map" if is_map else "list", self._line(start), start, head, head)
+        node = YamlNode("map" if is_map else "list", self._line(start), start, head, head)
         node.style = "flow" if event.flow_style else ""
         while True:
             event = next(self._events)
@@ -260,7 +260,7 @@ class _TreeBuilder:
             node.end = event.end_mark.index
         return node
 
-    def _checked_key(self, key: Node, parent: Node) -> Node:
+    def _checked_key(self, key: YamlNode, parent: YamlNode) -> YamlNode:
         if key.kind != "scalar":
             raise self._refusal(key.start, "A key must be text. Put text that begins with {{ in quotes.")
         if key.text == "<<" and not key.style:

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from stepscope.design.model.design import mistake
+from stepscope.design.model.design import error_at
 from stepscope.values.schemas import did_you_mean
 
 MAX_FILE_BYTES = 2**20
@@ -63,17 +63,17 @@ def missing_file(path: Path, shown: str) -> str:
 
 def read_bytes(path: Path) -> bytes:
     if not os.path.isfile(path):
-        raise mistake(path, 1, missing_file(path, path.name))
+        raise error_at(path, 1, missing_file(path, path.name))
     try:
         with path.open("rb") as file:
             return file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise mistake(path, 1, f"The file cannot be read: {error.strerror}.") from None
+        raise error_at(path, 1, f"The file cannot be read: {error.strerror}.") from None
 
 
 def check_size(data: bytes, path: Path) -> None:
     if len(data) > MAX_FILE_BYTES:
-        raise mistake(path, 1, "The file may be at most 1 MB. Move parts of it into other files.")
+        raise error_at(path, 1, "The file may be at most 1 MB. Move parts of it into other files.")
 
 
 def decode(data: bytes, path: Path) -> TextFile:
@@ -90,5 +90,5 @@ def decode(data: bytes, path: Path) -> TextFile:
         text = body.decode(encoding)
     except UnicodeDecodeError as error:
         line = len(_LINE_END.findall(body[: error.start].decode(encoding, "replace"))) + 1
-        raise mistake(path, line, f"This line is not {encoding.upper()} text. Save the file as UTF-8.") from None
+        raise error_at(path, line, f"This line is not {encoding.upper()} text. Save the file as UTF-8.") from None
     return TextFile(plain_line_ends(text), encoding, bom, tuple(_LINE_END.findall(text)))

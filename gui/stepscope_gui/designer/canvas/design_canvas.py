@@ -39,9 +39,9 @@ class DesignCanvas(DesignView):
         self._gesture = None
         super()._redraw()
 
-    def choose(self, item: NodeItem | EdgeItem | None) -> None:
+    def select_item(self, item: NodeItem | EdgeItem | None) -> None:
         self._focused_id = ""
-        super().choose(item)
+        super().select_item(item)
 
     def _senders(self) -> list[NodeItem]:
         """The nodes that have a handle to drag an edge from."""
@@ -57,7 +57,7 @@ class DesignCanvas(DesignView):
     def _gesture_for(self, event: QMouseEvent) -> Gesture:
         spot = event.position().toPoint()
         point = self.mapToScene(spot)
-        item = self.thing_at(spot)
+        item = self.graph_item_at(spot)
         if event.button() == Qt.MouseButton.RightButton:
             return gestures.PanOrMenuGesture(self, point)
         if event.button() != Qt.MouseButton.LeftButton:
@@ -69,10 +69,10 @@ class DesignCanvas(DesignView):
                 self._toggle(item)
         elif isinstance(item, NodeItem):
             if not item.isSelected():
-                self.choose(item)
+                self.select_item(item)
             return gestures.MoveGesture(self, point, item.info.path)
         else:
-            self.choose(item)
+            self.select_item(item)
         if item is None:
             return gestures.LassoGesture(self, point)
         return Gesture(self, point)
@@ -94,7 +94,7 @@ class DesignCanvas(DesignView):
                 self.viewport().setCursor(Qt.CursorShape.ArrowCursor)
         elif self._has_moved or (spot - self._pressed_at).manhattanLength() >= QApplication.startDragDistance() / 2:
             self._has_moved = True
-            self.keeps_fit &= isinstance(self._gesture, (gestures.LassoGesture, gestures.ConnectGesture))
+            self.auto_fit &= isinstance(self._gesture, (gestures.LassoGesture, gestures.ConnectGesture))
             self._gesture.move(self.mapToScene(spot))
             self.viewport().update()
 
@@ -136,7 +136,7 @@ class DesignCanvas(DesignView):
             if event.key() == Qt.Key.Key_Escape:
                 self._cancel()
         elif direction and modifiers & _Modifier.ControlModifier:
-            self.keeps_fit = False
+            self.auto_fit = False
             self.edit_commands.nudge(*direction)
             self.scroll_to_selection()
         elif direction and modifiers & _Modifier.AltModifier:

@@ -50,10 +50,10 @@ class DesignView(GraphView):
         self.viewport().update()
 
     def scroll_to_selection(self) -> None:
-        if self.chosen is not None and not self.keeps_fit:
-            self.ensureVisible(self.chosen, 30, 30)
+        if self.selected_item is not None and not self.auto_fit:
+            self.ensureVisible(self.selected_item, 30, 30)
 
-    def choose(self, item: NodeItem | EdgeItem | None) -> None:
+    def select_item(self, item: NodeItem | EdgeItem | None) -> None:
         if isinstance(item, NodeItem):
             self.designer.select([item.info.path])
         elif isinstance(item, EdgeItem) and item.link[0]:
@@ -86,16 +86,16 @@ class DesignView(GraphView):
             self._pop_menu(self._menu_position())
 
     def _menu_position(self) -> QPoint:
-        if self.chosen is None:
+        if self.selected_item is None:
             spot = self.rect().center()
         else:
-            spot = self.mapFromScene(self.chosen.sceneBoundingRect().center())
+            spot = self.mapFromScene(self.selected_item.sceneBoundingRect().center())
         return self.viewport().mapToGlobal(spot)
 
     def open_context_menu(self, spot: QPoint) -> None:
-        item = self.thing_at(spot)
+        item = self.graph_item_at(spot)
         if item is None or not item.isSelected():
-            self.choose(item)
+            self.select_item(item)
         self._pop_menu(self.viewport().mapToGlobal(spot))
 
     def _pop_menu(self, at: QPoint) -> None:

@@ -171,7 +171,7 @@ class DropGesture(Gesture):
 
     def finish(self) -> None:
         if self.canvas.viewport().rect().contains(self.canvas.mapFromScene(self.point)):
-            self.canvas.keeps_fit = False
+            self.canvas.auto_fit = False
             self.canvas.edit_commands.add(self._entry.use, self._position())
             self.canvas.setFocus()
 

@@ -120,4 +120,4 @@ async def export(window: QWidget, designer: Designer, format: ExportFormat, fold
                 temporary.write_bytes(data)
         except OSError as error:
             raise StepscopeError(f"{chosen} cannot be written: {error.strerror}.") from None
-        designer.say(f"Exported to {chosen}.")
+        designer.show_notice(f"Exported to {chosen}.")

@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.design.checking.catalogue import catalogue_in_parts
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.editing.skeleton import write_skeleton
 from stepscope.design.model.builtin_entries import BUILTINS
 from stepscope.design.model.names import split_use
 from stepscope.runtime.loading import Stamps, stamps_of
-from stepscope_gui.designer.saving import DesignSaver, is_own_file
+from stepscope_gui.designer.files.saving import DesignSaver, is_own_file
 from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.designer.state.edit_commands import EditCommands
 from stepscope_gui.panes.source.editor import open_in_editor
@@ -22,7 +22,7 @@ from stepscope_gui.widgets import async_dialogs
 _PROMPT = "The name of its class. It is written into a new file beside the design."
 
 
-def _used_files(document: Document) -> list[str]:
+def _used_files(document: DesignDocument) -> list[str]:
     specs = document.design.executors.values()
     names = [parts[0] for spec in specs if (parts := split_use(spec.use))]
     names += [spec.arguments["file"] for spec in specs if spec.use == "workflow" and "file" in spec.arguments]

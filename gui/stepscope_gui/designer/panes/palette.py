@@ -32,7 +32,7 @@ _ICONS = {
 
 class _PaletteRow(NamedTuple):
     subject: CatalogueEntry
-    wash: str = ""
+    tint: str = ""
 
     @property
     def cells(self) -> list[Cell]:
@@ -135,7 +135,7 @@ class Palette(QWidget):
         query = self.search.text()
         found = search(self._entries, query)
         self.table.set_rows([_PaletteRow(entry) for entry in found])
-        self.table.mark(0 if found and query else None)
+        self.table.set_current_row(0 if found and query else None)
         if found:
             self._nothing.show_text("")
         else:

@@ -36,7 +36,7 @@ class YamlPane(CodeView):
         try:
             self._designer.apply(lambda document: document.set_text(self._text()), self._merge_key)
         except StepscopeError as error:
-            self._designer.say(str(error), is_problem=True)
+            self._designer.show_notice(str(error), is_problem=True)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.model.design import ExecutorSpec
 from stepscope.values.display import counted, shorten
-from stepscope_gui.canvas.layout import Link
-from stepscope_gui.canvas.looks import EdgeLook, NodeLook, StateRow
+from stepscope_gui.canvas.appearance import EdgeAppearance, NodeAppearance, StateRow
+from stepscope_gui.canvas.layout import GraphLink
 
 _MOST_ROWS = 3
 
@@ -39,7 +39,7 @@ def setting_rows(spec: ExecutorSpec | None) -> tuple[StateRow, ...]:
     return tuple(rows)
 
 
-def node_problems(document: Document) -> dict[str, list[str]]:
+def node_problems(document: DesignDocument) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for problem in document.problems:
         if problem.executor is not None:
@@ -47,22 +47,22 @@ def node_problems(document: Document) -> dict[str, list[str]]:
     return found
 
 
-def link_problems(document: Document) -> dict[Link, list[str]]:
+def link_problems(document: DesignDocument) -> dict[GraphLink, list[str]]:
     by_edge: dict[int | None, list[str]] = {}
     for problem in document.problems:
         by_edge.setdefault(problem.edge, []).append(problem.message)
-    found: dict[Link, list[str]] = {}
+    found: dict[GraphLink, list[str]] = {}
     for connection in document.connections:
         if connection.edge in by_edge:
             found.setdefault(connection[:2], []).extend(by_edge[connection.edge])
     return found
 
 
-def node_appearance(spec: ExecutorSpec, problems: list[str]) -> NodeLook:
+def node_appearance(spec: ExecutorSpec, problems: list[str]) -> NodeAppearance:
     if problems:
-        return NodeLook(counted(len(problems), "problem"), "failed", setting_rows(spec))
-    return NodeLook(rows=setting_rows(spec))
+        return NodeAppearance(counted(len(problems), "problem"), "failed", setting_rows(spec))
+    return NodeAppearance(rows=setting_rows(spec))
 
 
-def edge_appearance(problems: list[str]) -> EdgeLook:
-    return EdgeLook(role="failed", is_refused=True, hint="\n".join(problems))
+def edge_appearance(problems: list[str]) -> EdgeAppearance:
+    return EdgeAppearance(role="failed", is_refused=True, hint="\n".join(problems))

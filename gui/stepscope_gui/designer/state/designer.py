@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import msgspec
 from PySide6.QtCore import QObject, QSizeF, Signal
 
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.model.connections import Connection
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology
-from stepscope_gui.canvas.layout import Link
+from stepscope_gui.canvas.layout import GraphLink
 from stepscope_gui.canvas.manual_layout import NodePosition, complete_positions
 from stepscope_gui.canvas.node_item import node_size
 from stepscope_gui.designer.state.decorations import setting_rows
@@ -23,7 +23,7 @@ class DesignSelection(NamedTuple):
     """The executors and the edges that are selected in Design mode."""
 
     ids: tuple[str, ...] = ()
-    links: tuple[Link, ...] = ()
+    links: tuple[GraphLink, ...] = ()
 
 
 class DesignNotice(NamedTuple):
@@ -43,7 +43,7 @@ class Designer(QObject):
     changed = Signal()
     """The design changed, or a file that it uses."""
     selected = Signal()
-    noted = Signal()
+    status_changed = Signal()
     """The notice changed, or the state of the file."""
     commit_requested = Signal()
     """Text that is still being typed must go into the document now, because a command is about to read it."""
@@ -51,7 +51,7 @@ class Designer(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.session = session
-        self.document: Document | None = None
+        self.document: DesignDocument | None = None
         self.topology = _NOTHING
         self.selection = DesignSelection()
         self.notice: DesignNotice | None = None
@@ -59,7 +59,7 @@ class Designer(QObject):
         self._unsaved_positions: dict[str, NodePosition] = {}
         """Positions of nodes that have none in the file, kept so that they hold still from edit to edit."""
 
-    def show(self, document: Document | None) -> None:
+    def show(self, document: DesignDocument | None) -> None:
         self.document = document
         self.selection = DesignSelection()
         self.notice = None
@@ -78,7 +78,7 @@ class Designer(QObject):
             tuple(link for link in self.selection.links if link in links),
         )
         self.changed.emit()
-        self.noted.emit()
+        self.status_changed.emit()
 
     def _read(self) -> None:
         if self.document is None:
@@ -113,29 +113,29 @@ class Designer(QObject):
         links = dict.fromkeys((edge.source, edge.target) for edge in self.topology.edges)
         return complete_positions(self.sizes(), list(links), positions)
 
-    def connections(self, links: Collection[Link]) -> list[Connection]:
+    def connections(self, links: Collection[GraphLink]) -> list[Connection]:
         """One line on the canvas stands for all the edges between its two nodes."""
         if self.document is None:
             return []
         return [connection for connection in self.document.connections if connection[:2] in links]
 
-    def select(self, ids: Collection[str] = (), links: Collection[Link] = ()) -> None:
+    def select(self, ids: Collection[str] = (), links: Collection[GraphLink] = ()) -> None:
         self.commit_requested.emit()
         selection = DesignSelection(tuple(dict.fromkeys(ids)), tuple(dict.fromkeys(links)))
         if selection != self.selection:
             self.selection = selection
             self.selected.emit()
 
-    def say(self, text: str, *, is_problem: bool = False) -> None:
+    def show_notice(self, text: str, *, is_problem: bool = False) -> None:
         self.notice = DesignNotice(text, is_problem) if text else None
-        self.noted.emit()
+        self.status_changed.emit()
 
     @property
     def can_edit(self) -> bool:
         """False while recovery is on offer, since an edit would overwrite that unsaved work."""
         return self.document is not None and self.document.is_editable and not self.document.can_recover
 
-    def apply(self, change: Callable[[Document], Any], merge_key: object = None) -> None:
+    def apply(self, change: Callable[[DesignDocument], Any], merge_key: object = None) -> None:
         """Makes one step of undo, which a later change with the same `merge_key` replaces. Raises StepscopeError."""
         if self.document is None:
             raise StepscopeError("This workflow is read-only here.")
@@ -148,18 +148,18 @@ class Designer(QObject):
             self.notice = None
             self.refresh()
 
-    def edit(self, change: Callable[[Document], Any], merge_key: object = None) -> bool:
+    def edit(self, change: Callable[[DesignDocument], Any], merge_key: object = None) -> bool:
         """As `apply`, but a refusal is shown. Returns whether it went through."""
         self.commit_requested.emit()
         try:
             self.apply(change, merge_key)
         except StepscopeError as error:
-            self.say(str(error), is_problem=True)
+            self.show_notice(str(error), is_problem=True)
             return False
         return True
 
     def rename(self, old: str, new: str) -> None:
-        def change(document: Document) -> None:
+        def change(document: DesignDocument) -> None:
             document.rename(old, new)
             self._unsaved_positions[new] = self.positions[old]
             self.selection = DesignSelection((new,))
@@ -167,7 +167,7 @@ class Designer(QObject):
         self.apply(change)
 
 
-def _top_level(document: Document) -> Topology:
+def _top_level(document: DesignDocument) -> Topology:
     """A sub-workflow is one node, since its inside belongs to another file."""
     whole = document.topology
     nodes = [

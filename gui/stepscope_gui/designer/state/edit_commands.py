@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from PySide6.QtCore import QSizeF
 from PySide6.QtGui import QGuiApplication
 
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope_gui.canvas.manual_layout import NodePosition, box_at
 from stepscope_gui.designer.state.designer import Designer, DesignSelection
 
@@ -28,7 +28,7 @@ class EditCommands:
         self._last_pasted = ""
         self._paste_count = 0
 
-    def _store_all_positions(self, document: Document) -> None:
+    def _store_all_positions(self, document: DesignDocument) -> None:
         """Writes the positions of all nodes into the file, as it must hold them once the user has placed one."""
         design = document.design
         positions = {
@@ -52,7 +52,7 @@ class EditCommands:
         return x, y
 
     def add(self, use: str, at: NodePosition | None = None) -> bool:
-        def change(document: Document) -> None:
+        def change(document: DesignDocument) -> None:
             id = document.add(use, self._free_position() if at is None else at)
             self._store_all_positions(document)
             self._designer.selection = DesignSelection((id,))
@@ -64,7 +64,7 @@ class EditCommands:
             self._designer.select(links=[(source, target)])
 
     def move(self, positions: Mapping[str, NodePosition], merge_key: object = None) -> bool:
-        def change(document: Document) -> None:
+        def change(document: DesignDocument) -> None:
             document.move(positions)
             self._store_all_positions(document)
 
@@ -121,7 +121,7 @@ class EditCommands:
         self._paste_count += 1
         offset = self._paste_count * _PASTE_STEP
 
-        def change(document: Document) -> None:
+        def change(document: DesignDocument) -> None:
             ids = document.paste(text, (offset, offset))
             self._store_all_positions(document)
             self._designer.selection = DesignSelection(tuple(ids))
@@ -129,12 +129,12 @@ class EditCommands:
         self._designer.edit(change)
 
     def undo(self) -> None:
-        self._undo_or_redo(Document.undo)
+        self._undo_or_redo(DesignDocument.undo)
 
     def redo(self) -> None:
-        self._undo_or_redo(Document.redo)
+        self._undo_or_redo(DesignDocument.redo)
 
-    def _undo_or_redo(self, command: Callable[[Document], None]) -> None:
+    def _undo_or_redo(self, command: Callable[[DesignDocument], None]) -> None:
         designer = self._designer
         designer.commit_requested.emit()
         if designer.document is not None:

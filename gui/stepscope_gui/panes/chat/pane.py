@@ -26,12 +26,12 @@ class ChatPane(CheckpointPane):
     """The pane that shows a conversation at the selected checkpoint, or a model call as one."""
 
     title = "Chat"
-    when_empty = "There is no conversation at this step. Select a later one."
+    empty_text = "There is no conversation at this step. Select a later one."
 
     def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__(session)
         self._traces = traces
-        self.chooser = Chooser("Conversation", self.look_again)
+        self.chooser = Chooser("Conversation", self.force_refresh)
         self.bubbles = Bubbles()
         self.tokens = Label("", "dim", wrap=True, scale=0.92)
         self.earlier = button("Show earlier messages", self._show_earlier)
@@ -57,12 +57,12 @@ class ChatPane(CheckpointPane):
 
     def _show_earlier(self) -> None:
         self._most *= 4
-        self.look_again()
+        self.force_refresh()
 
     def _copy(self) -> None:
         QGuiApplication.clipboard().setText(transcript([turn_of(each) for each in self._messages]))
 
-    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         call_history = AgentCallHistory(
             selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment)
         )
@@ -75,7 +75,7 @@ class ChatPane(CheckpointPane):
         calls = _last_calls(call_history)
         now = {each.name: items_of(each.tree) for each in found}
         if not (now or calls or streaming):
-            return self.when_empty
+            return self.empty_text
         # What this step added to is the likeliest to be looked for.
         kept = sorted((each.name for each in found if each.is_state), key=lambda name: -len(now[name]))
         changed = [name for name in kept if now[name] != before.get(name)]

@@ -26,7 +26,7 @@ class CheckpointDelegate(RowDelegate):
         self.live: Segment | None = None
         self.highest_step = 0
 
-    def wash(self, row: CheckpointRow, column: int) -> str:
+    def tint(self, row: CheckpointRow, column: int) -> str:
         return ""
 
     def paint_row(self, painter: QPainter, area: QRectF, row: CheckpointRow, number: int) -> None:

@@ -21,8 +21,9 @@ from stepscope_gui.panes.checkpoints.rows import CheckpointRow, CheckpointRows
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column, restyle, tip
+from stepscope_gui.widgets.menus import MenuEntries
 from stepscope_gui.widgets.pane import Pane
-from stepscope_gui.widgets.table import MenuEntries, Table
+from stepscope_gui.widgets.table import Table
 
 _FILTER_HELP = """judge: the steps in which that executor ran
 timeout: text in a message, a change, a note or the log
@@ -35,7 +36,7 @@ class CheckpointsPane(Pane):
     """The pane that lists the checkpoints of the selected history tree, and searches them."""
 
     title = "Checkpoints"
-    when_empty = "Every superstep leaves a checkpoint here.\nPress Run (F5) or Step (F10)."
+    empty_text = "Every superstep leaves a checkpoint here.\nPress Run (F5) or Step (F10)."
 
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(session)
@@ -52,7 +53,7 @@ class CheckpointsPane(Pane):
         self.set_content(
             column(column(self.filter, self.remark, margins=PANE_MARGINS, gap=4), self.table, gap=4), self.table
         )
-        self.table.picked.connect(self._pick)
+        self.table.row_selected.connect(self._pick)
         self.table.menu_for = self._menu
         self.filter.textChanged.connect(self._start_search)
         self.filter.returnPressed.connect(self._to_first_match)
@@ -79,7 +80,7 @@ class CheckpointsPane(Pane):
     def refresh(self, debugger: Debugger) -> str | None:
         selection = debugger.history.selection
         if selection is None:
-            return self.when_empty
+            return self.empty_text
         if selection.tree is not self._tree:
             self._tree = selection.tree
             self.filter.setPlaceholderText(
@@ -123,7 +124,9 @@ class CheckpointsPane(Pane):
         else:
             row = rows.row_of(selection.checkpoint)
         is_scrolled_away = is_running and self._followed and selection.is_present and not self.table.shows_current_row()
-        self.table.mark(row, scroll=self._marked != (selection.checkpoint, selection.segment) and not is_scrolled_away)
+        self.table.set_current_row(
+            row, scroll=self._marked != (selection.checkpoint, selection.segment) and not is_scrolled_away
+        )
         self._marked = (selection.checkpoint, selection.segment)
         self._followed = is_running and selection.is_present
 

@@ -29,7 +29,7 @@ class Lane(NamedTuple):
 class CheckpointRow:
     """A checkpoint or, if `id` is None, a branch's heading."""
 
-    wash = ""
+    tint = ""
 
     def __init__(self, rows: "CheckpointRows", segment: Segment, id: str | None) -> None:
         self.rows = rows

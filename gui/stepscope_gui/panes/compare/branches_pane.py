@@ -32,7 +32,7 @@ class ComparePane(Pane):
     """The pane that shows two branches side by side, and finds the first step at which they differ."""
 
     title = "Compare"
-    when_empty = (
+    empty_text = (
         "Two branches or runs can be compared here.\nRestore a checkpoint, edit one, or run the workflow again."
     )
 
@@ -51,8 +51,8 @@ class ComparePane(Pane):
         for box in self.boxes:
             box.setPlaceholderText("Choose a run")
             box.activated.connect(self._choose)
-        self.table.picked.connect(self._pick)
-        self.table.entered_row.connect(self._diff)
+        self.table.row_selected.connect(self._pick)
+        self.table.row_activated.connect(self._diff)
         session.compare_asked.connect(self._compare_with)
         self.reset()
 
@@ -73,19 +73,19 @@ class ComparePane(Pane):
         self._chosen = []
         if selection and other and other is not selection.segment:
             self._chosen = [(each.run, each.branch) for each in (other, selection.segment)]
-        self.look_again()
+        self.force_refresh()
 
     def _choose(self) -> None:
         indexes = [box.currentIndex() for box in self.boxes]
         self._chosen = [self._choices[index] for index in indexes] if min(indexes) >= 0 else []
-        self.look_again()
+        self.force_refresh()
 
     def refresh(self, debugger: Debugger) -> str | None:
         catalog = debugger.history.catalog
         selection = debugger.history.selection
         names = dict(_choices(catalog))
         if len(names) < 2 or selection is None:
-            return self.when_empty
+            return self.empty_text
         self._choices = list(names)
         right = selection.segment.run, selection.segment.branch
         relatives = [(each.run, each.branch) for each in selection.tree.segments]
@@ -114,7 +114,7 @@ class ComparePane(Pane):
     def _mark(self, step: int) -> None:
         row = bisect.bisect_left(self._pairs, step, key=attrgetter("step"))
         is_listed = row < self.table.rows.rowCount() and self._pairs[row : row + 1] and self._pairs[row].step == step
-        self.table.mark(row if is_listed else None)
+        self.table.set_current_row(row if is_listed else None)
 
     def _show_nothing(self) -> None:
         self.stop_work()

@@ -27,7 +27,7 @@ class DiffPane(CheckpointPane):
     """The pane that lists what differs between the baseline and the selected checkpoint."""
 
     title = "Diff"
-    when_empty = "Run the workflow, then select a checkpoint to see what it changed."
+    empty_text = "Run the workflow, then select a checkpoint to see what it changed."
 
     def __init__(self, session: Session, baseline: Baseline) -> None:
         super().__init__(session)
@@ -39,7 +39,7 @@ class DiffPane(CheckpointPane):
         self.set_content(
             column(row(self.heading, self.box, STRETCH, margins=PANE_MARGINS), self.table, gap=2), self.table
         )
-        self.table.entered_row.connect(
+        self.table.row_activated.connect(
             lambda each: show_value(self, each.path, each.old if each.new is MISSING else each.new)
         )
 
@@ -49,7 +49,7 @@ class DiffPane(CheckpointPane):
     def depends_on(self, debugger: Debugger) -> object:
         return super().depends_on(debugger), self._baseline.checkpoint
 
-    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         old = self._baseline.checkpoint_data(selection)
         self.heading.setText(f"Step {checkpoint.step}, compared with")
         self.box.show_choices(selection)
@@ -72,10 +72,10 @@ class DiffPane(CheckpointPane):
         return None
 
 
-def _side(tree: Tree, sign: str, wash: str) -> Cell:
+def _side(tree: Tree, sign: str, tint: str) -> Cell:
     if tree is MISSING:
         return Cell("absent", "dim")
-    return Cell(f"{sign} {preview(tree, _WIDTH)}", mono=True, wash=wash)
+    return Cell(f"{sign} {preview(tree, _WIDTH)}", mono=True, tint=tint)
 
 
 def _rows(difference: Difference) -> Iterator[Row]:
@@ -93,10 +93,10 @@ def _rows(difference: Difference) -> Iterator[Row]:
         yield Row([Cell(f"    line {number:,}", "dim"), *sides], difference)
 
 
-def _changed_line(text: str | None, start: int, sign: str, wash: str) -> Cell:
+def _changed_line(text: str | None, start: int, sign: str, tint: str) -> Cell:
     if text is None:
         return Cell()
-    return Cell(f"{sign} {_excerpt(text, start)}", "text", True, wash=wash)
+    return Cell(f"{sign} {_excerpt(text, start)}", "text", True, tint=tint)
 
 
 def _excerpt(text: str, start: int) -> str:

@@ -57,7 +57,7 @@ class DoubtDialog(RequestDialog):
         await self.debugger.answers.send(self.request.id, UserInput('"retry"', is_json=True))
 
     async def submit(self) -> None:
-        result = json.loads(self.form.given().text)
+        result = json.loads(self.form.user_input().text)
         await self.debugger.answers.send(self.request.id, UserInput(json.dumps({"result": result}), is_json=True))
 
 

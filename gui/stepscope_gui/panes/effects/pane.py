@@ -15,8 +15,9 @@ from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, STRETCH, button, column, row, tip
 from stepscope_gui.widgets.dialogs import show_value
 from stepscope_gui.widgets.item_list import AGES_CHANGE_MS
+from stepscope_gui.widgets.menus import MenuEntries
 from stepscope_gui.widgets.pane import Pane
-from stepscope_gui.widgets.table import Cell, LazyRows, MenuEntries, Row, Table
+from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
 
 _MARKS = {
     "done": ("✓", "done"),
@@ -31,7 +32,7 @@ class EffectsPane(Pane):
     """The pane that lists the recorded calls of the selected branch."""
 
     title = "Effects"
-    when_empty = "This branch has made no recorded call yet.\nCalls through ctx.effect and ctx.read appear here."
+    empty_text = "This branch has made no recorded call yet.\nCalls through ctx.effect and ctx.read appear here."
 
     def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__(session)
@@ -40,7 +41,7 @@ class EffectsPane(Pane):
         self._rows: list[CallRow] = []
         self._rows_for: object = None
         self.table = Table("Effects", (4, 8, 0, 15, 9, 0), ("Step", "By", "Call", "Status", "Age", "Result"))
-        self.table.dispensable = (1, 4)
+        self.table.optional_columns = (1, 4)
         self.table.set_row_height(1.4)
         self.again = button(
             "Refresh", self._again, hint="Go back to before this call, and make it anew on a new branch"
@@ -51,13 +52,13 @@ class EffectsPane(Pane):
         tools = row(self.again, self.type_result, STRETCH, self.bypass, margins=PANE_MARGINS)
         self.set_content(column(tools, self.table, gap=2), self.table)
         self.bypass.clicked.connect(lambda: session.do(self._set_bypass))
-        self.table.picked.connect(self._pick)
-        self.table.entered_row.connect(self._show)
+        self.table.row_selected.connect(self._pick)
+        self.table.row_activated.connect(self._show)
         self.table.menu_for = self._menu
         self.startTimer(AGES_CHANGE_MS)
 
     def timerEvent(self, event: object) -> None:
-        self.look_again()
+        self.force_refresh()
 
     def reset(self) -> None:
         self._rows = []
@@ -75,7 +76,7 @@ class EffectsPane(Pane):
     def refresh(self, debugger: Debugger) -> str | None:
         selection = debugger.history.selection
         if selection is None:
-            return self.when_empty
+            return self.empty_text
         chosen = self.table.subject
         now = selection.segment, debugger.history.catalog.version, self._traces.version
         if self._rows_for != now:
@@ -83,7 +84,7 @@ class EffectsPane(Pane):
             self._rows_for = now
         rows = self._rows
         self.table.set_rows(LazyRows(len(rows), lambda number: self._row(selection, rows[number])))
-        self.table.mark(rows.index(chosen) if chosen in rows else None, scroll=False)
+        self.table.set_current_row(rows.index(chosen) if chosen in rows else None, scroll=False)
         if self.table.subject is None:
             step = 0
             if selection.checkpoint_data is not None:
@@ -94,7 +95,7 @@ class EffectsPane(Pane):
         self.bypass.setChecked(debugger.workflow.bypasses_reads)
         self._offer()
         if not rows:
-            return self._traces.problem or self.when_empty
+            return self._traces.problem or self.empty_text
         return None
 
     def _attempt(self, call: CallRow) -> Attempt:

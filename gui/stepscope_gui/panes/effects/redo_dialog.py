@@ -53,7 +53,7 @@ class RedoEffectsDialog(QDialog):
         for key, command in (("Space", self._toggle), ("Return", self.accept), ("Enter", self.accept)):
             QShortcut(QKeySequence(key), self.table, command, context=Qt.ShortcutContext.WidgetShortcut)
         self._show()
-        self.table.mark(0)
+        self.table.set_current_row(0)
         self.table.setFocus()
 
     def _row(self, number: int) -> Row:

@@ -12,18 +12,18 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.provenance import routes_of
 from stepscope.debug.queries.undeclared import UndeclaredIndex, UndeclaredWarning
 from stepscope.graph.topology import Topology
+from stepscope_gui.canvas.appearance import EdgeAppearance, NodeAppearance
 from stepscope_gui.canvas.edge_item import EdgeItem
-from stepscope_gui.canvas.looks import EdgeLook, NodeLook
-from stepscope_gui.canvas.node_item import CAUTION_ROWS, MOST_ROWS, NodeItem
+from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS, NodeItem
 from stepscope_gui.canvas.view import GraphView
 from stepscope_gui.panes.graph_pane.overlays import caution_for, edge_looks, node_looks
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.table import MenuEntries, pop_up
+from stepscope_gui.widgets.menus import MenuEntries, pop_up
 
 _MOST_NODES_WITH_GROUPS_OPEN = 40
 _MOST_NODES_THAT_GROW = 60
-_PLAIN_NODE = NodeLook()
-_PLAIN_EDGE = EdgeLook()
+_PLAIN_NODE = NodeAppearance()
+_PLAIN_EDGE = EdgeAppearance()
 
 
 def breakpoint_on(thing: NodeItem | EdgeItem) -> Breakpoint:
@@ -42,7 +42,7 @@ def _rows_needed(topology: Topology, selection: Selection | None, warned: Collec
     for path, values in selection.checkpoint_data.document["state"].items():
         rows[path] = min(len(values), MOST_ROWS)
         if path in warned:
-            rows[path] += CAUTION_ROWS
+            rows[path] += WARNING_ROWS
     return rows
 
 
@@ -58,9 +58,9 @@ class DebugGraph(GraphView):
         self._index = UndeclaredIndex()
         self._undeclared: dict[str, list[UndeclaredWarning]] = {}
         self._catching_up = QTimer(self, singleShot=True)
-        self._catching_up.timeout.connect(lambda: session.do(self.show_moment))
+        self._catching_up.timeout.connect(lambda: session.do(self.show_checkpoint))
         self.toggled.connect(self.toggle)
-        self.entered.connect(self._enter_thing)
+        self.item_activated.connect(self._enter_thing)
         self.graph.selectionChanged.connect(self._note_choice)
         session.restyled.connect(self.graph.restyle)
         session.opened.connect(self._forget)
@@ -69,12 +69,12 @@ class DebugGraph(GraphView):
         self._topology = None
         self._rows = {}
         self._closed = {}
-        self.keeps_fit = True
-        self.graph.empty()
+        self.auto_fit = True
+        self.graph.remove_graph()
         self.graph_changed()
 
     def _note_choice(self) -> None:
-        chosen = self.chosen
+        chosen = self.selected_item
         self._session.pick_executor(chosen.info.path if isinstance(chosen, NodeItem) else "")
 
     def toggle(self, group: str) -> None:
@@ -83,7 +83,7 @@ class DebugGraph(GraphView):
         self._topology = None
         self._session.note_change()
 
-    def show_moment(self, debugger: Debugger) -> None:
+    def show_checkpoint(self, debugger: Debugger) -> None:
         selection = debugger.history.selection
         topology = debugger.topology
         checkpoint = selection.checkpoint_data if selection else None
@@ -96,15 +96,15 @@ class DebugGraph(GraphView):
         # A node only ever grows, so that the picture holds still while the user moves through history.
         needed = _rows_needed(topology, selection, self._undeclared)
         grown = {path: count for path, count in needed.items() if count > self._rows.get(path, 0)}
-        is_moved = self.graph.places != self._session.places
-        self.graph.places = self._session.places
+        is_moved = self.graph.positions != self._session.places
+        self.graph.positions = self._session.places
         if grown or is_moved or (topology is not self._topology and topology != self._topology):
             self._rows |= grown
             self._draw(topology)
         self._topology = topology
         picked = self.graph.nodes.get(self._session.executor)
-        if picked is not None and picked is not self.chosen:
-            self.choose(picked)
+        if picked is not None and picked is not self.selected_item:
+            self.select_item(picked)
         is_running = debugger.workflow.is_running and selection is not None and selection.is_present
         nodes = {}
         edges = {}
@@ -117,22 +117,22 @@ class DebugGraph(GraphView):
         for path, found in self._undeclared.items():
             warned.setdefault(self.graph.visible_path(path), []).extend(found)
         for path, node in self.graph.nodes.items():
-            look = nodes.get(path, _PLAIN_NODE)
+            appearance = nodes.get(path, _PLAIN_NODE)
             if path in marked or path in warned:
-                caution = caution_for(path, warned[path]) if path in warned else None
-                look = look._replace(has_breakpoint=path in marked, caution=caution)
-            node.set_look(look)
+                warning = caution_for(path, warned[path]) if path in warned else None
+                appearance = appearance._replace(has_breakpoint=path in marked, warning=warning)
+            node.set_appearance(appearance)
         for link, edge in self.graph.edges.items():
             carrying = edges.get(link, _PLAIN_EDGE)
             if link in marked_links:
                 carrying = carrying._replace(has_breakpoint=True)
-            edge.set_look(carrying)
+            edge.set_appearance(carrying)
 
     def _draw(self, topology: Topology) -> None:
-        begins_closed = bool(self.graph.places) or len(topology.nodes) > _MOST_NODES_WITH_GROUPS_OPEN
+        begins_closed = bool(self.graph.positions) or len(topology.nodes) > _MOST_NODES_WITH_GROUPS_OPEN
         closed = {node.path for node in topology.nodes if self._closed.get(node.path, begins_closed)}
         self.graph.draw(topology, closed, self._rows)
-        self.choose(self.graph.nodes.get(self._session.executor))
+        self.select_item(self.graph.nodes.get(self._session.executor))
         self.graph_changed()
 
     def _enter_thing(self, thing: NodeItem | EdgeItem) -> None:
@@ -176,8 +176,8 @@ class DebugGraph(GraphView):
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         by_key = event.reason() == QContextMenuEvent.Reason.Keyboard
-        thing = self.chosen if by_key else self.thing_at(event.pos())
+        thing = self.selected_item if by_key else self.graph_item_at(event.pos())
         if thing is not None:
-            self.choose(thing)
+            self.select_item(thing)
             middle = self.mapToGlobal(self.mapFromScene(thing.sceneBoundingRect().center()))
             pop_up(self, self._entries(thing), QPoint(middle) if by_key else event.globalPos())

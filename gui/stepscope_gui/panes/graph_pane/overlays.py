@@ -15,8 +15,8 @@ from stepscope.history.document import CheckpointData
 from stepscope.values.display import counted, preview, shorten
 from stepscope.values.parts import size_of
 from stepscope.values.tree import HOLDERS, MISSING, Tree, same, tag_of
-from stepscope_gui.canvas.layout import Link
-from stepscope_gui.canvas.looks import Caution, EdgeLook, NodeLook, StateRow
+from stepscope_gui.canvas.appearance import EdgeAppearance, NodeAppearance, NodeWarning, StateRow
+from stepscope_gui.canvas.layout import GraphLink
 from stepscope_gui.canvas.node_item import MOST_ROWS
 
 
@@ -76,7 +76,7 @@ class _StateRows(Sequence[StateRow]):
 
 def node_looks(
     selection: Selection, checkpoint: CheckpointData, visible: Callable[[str], str], *, running: bool
-) -> dict[str, NodeLook]:
+) -> dict[str, NodeAppearance]:
     document = checkpoint.document
     coming = [each.route.receiver for each in checkpoint.in_flight]
     answers = answers_taken_after(selection, selection.position, checkpoint)
@@ -103,14 +103,14 @@ def node_looks(
         badges |= dict.fromkeys(map(visible, paths), badge)
     parent = selection.parent()
     before = parent.document["state"] if parent else document["state"]
-    looks = {path: NodeLook(*badge) for path, badge in badges.items()}
+    looks = {path: NodeAppearance(*badge) for path, badge in badges.items()}
     for path, values in document["state"].items():
         if values:
-            looks[path] = NodeLook(*badges.get(path, ("", "")), _StateRows(values, before.get(path, {})))
+            looks[path] = NodeAppearance(*badges.get(path, ("", "")), _StateRows(values, before.get(path, {})))
     return looks
 
 
-def caution_for(path: str, found: list[UndeclaredWarning]) -> Caution:
+def caution_for(path: str, found: list[UndeclaredWarning]) -> NodeWarning:
     """`path` is the executor's, or that of the closed group that hides it."""
     names = []
     for each in found:
@@ -123,15 +123,15 @@ def caution_for(path: str, found: list[UndeclaredWarning]) -> Caution:
     what = f"{listed}: in no checkpoint" if is_own else f"undeclared state in {listed}"
     line = next((each.line for each in reversed(found) if each.line), "save it in the two hooks")
     advice = "If it is only a cache, put cache in its name, or set it afresh in on_checkpoint_restored."
-    return Caution(what, line if is_own else "", "\n".join([*(each.text for each in found), advice]))
+    return NodeWarning(what, line if is_own else "", "\n".join([*(each.text for each in found), advice]))
 
 
 @lru_cache(maxsize=256)
-def _carrying(count: int) -> EdgeLook:
-    return EdgeLook(carried=count)
+def _carrying(count: int) -> EdgeAppearance:
+    return EdgeAppearance(carried=count)
 
 
-def edge_looks(checkpoint: CheckpointData) -> dict[Link, EdgeLook]:
+def edge_looks(checkpoint: CheckpointData) -> dict[GraphLink, EdgeAppearance]:
     record = checkpoint.record
     traffic = checkpoint.document["traffic"]
     looks = {
@@ -141,10 +141,10 @@ def edge_looks(checkpoint: CheckpointData) -> dict[Link, EdgeLook]:
         if count > 1
     }
 
-    def update(link: Link, **changes: object) -> None:
-        looks[link] = looks.get(link, EdgeLook())._replace(**changes)  # type: ignore[arg-type]
+    def update(link: GraphLink, **changes: object) -> None:
+        looks[link] = looks.get(link, EdgeAppearance())._replace(**changes)  # type: ignore[arg-type]
 
-    sitting: dict[Link, list[Tree]] = {}
+    sitting: dict[GraphLink, list[Tree]] = {}
     for number, message in enumerate(record.messages):
         for route in message.routes:
             link = message.source, route.target

@@ -71,7 +71,7 @@ class GraphPane(Pane):
     """The central pane: the banner, the cards and the graph."""
 
     title = "Graph"
-    keeps_up = True
+    refreshes_every_frame = True
 
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(session)
@@ -92,7 +92,7 @@ class GraphPane(Pane):
     def refresh(self, debugger: Debugger) -> str | None:
         self.banner.show_position(debugger)
         self.cards.show_cards(list(cards_for(self.session, self._actions, debugger)))
-        self.graph.show_moment(debugger)
+        self.graph.show_checkpoint(debugger)
         if (
             debugger.workflow.controller is None
             and not debugger.history.catalog.runs

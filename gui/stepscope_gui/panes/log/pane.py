@@ -25,7 +25,7 @@ class LogPane(Pane):
     """The pane that shows the log of the selected branch."""
 
     title = "Log"
-    when_empty = "What handlers send, print and log appears here, each line with its step. Press Run (F5)."
+    empty_text = "What handlers send, print and log appears here, each line with its step. Press Run (F5)."
 
     def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__(session)
@@ -34,7 +34,7 @@ class LogPane(Pane):
         self.table = Table("Log", (6, 14, 10, 0))
         self.table.set_row_height(1.4)
         self.set_content(column(self.table, margins=(0, 4, 0, 0)), self.table)
-        self.table.picked.connect(session.select)
+        self.table.row_selected.connect(session.select)
 
     def reset(self) -> None:
         self.table.set_rows([])
@@ -46,7 +46,7 @@ class LogPane(Pane):
     def refresh(self, debugger: Debugger) -> str | None:
         selection = debugger.history.selection
         if selection is None:
-            return self.when_empty
+            return self.empty_text
         segment_counts = [
             (segment, self._traces.activity(selection, segment).log_ends, count)
             for segment, count in selection.line.segment_counts
@@ -86,13 +86,13 @@ class LogPane(Pane):
         else:
             last = 0
         if self._scrolled_to != (selection.checkpoint, last) and self.table.subject != selection.checkpoint:
-            self.table.mark(None)
+            self.table.set_current_row(None)
             self.table.bring_into_view(last - 1)
         self._scrolled_to = selection.checkpoint, last
         return None
 
 
-def _row(step: int, line: LogLine, checkpoint: str | None, wash: str = "", is_later: bool = False) -> Row:
+def _row(step: int, line: LogLine, checkpoint: str | None, tint: str = "", is_later: bool = False) -> Row:
     role = _ROLES.get(line.kind, "dim")
     text_role = "text"
     if is_later:
@@ -103,7 +103,7 @@ def _row(step: int, line: LogLine, checkpoint: str | None, wash: str = "", is_la
     return Row(
         [Cell(str(step), "dim", True), Cell(line.who, "dim" if is_later else "text"), Cell(line.kind, role), text],
         checkpoint,
-        wash,
+        tint,
     )
 
 

@@ -24,13 +24,13 @@ class MemoryPane(CheckpointPane):
     """The pane that lists what an agent recalled and remembered."""
 
     title = "Memory"
-    when_empty = "Nothing was recalled or remembered up to this step. Select a later one."
+    empty_text = "Nothing was recalled or remembered up to this step. Select a later one."
 
     def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__(session)
         self._traces = traces
         self.table = Table("Memory", (6, 0, 14, 9), ("Score", "Text", "Source", "Written by"))
-        self.table.entered_row.connect(self._enter)
+        self.table.row_activated.connect(self._enter)
         self.set_content(column(self.table), self.table)
         self.reset()
 
@@ -49,9 +49,9 @@ class MemoryPane(CheckpointPane):
             self.session.select(subject.checkpoint)
         else:
             self._most *= 4
-            self.look_again()
+            self.force_refresh()
 
-    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         call_history = AgentCallHistory(
             selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment)
         )
@@ -62,9 +62,9 @@ class MemoryPane(CheckpointPane):
         self.table.set_rows(rows)
         if self._checkpoint != checkpoint.id:
             self._checkpoint = checkpoint.id
-            self.table.mark(None)
+            self.table.set_current_row(None)
             self.table.scrollToTop()
-        return None if rows else self.when_empty
+        return None if rows else self.empty_text
 
 
 def _rows(selection: Selection, call: AgentCall) -> Iterator[Row]:
@@ -78,9 +78,9 @@ def _rows(selection: Selection, call: AgentCall) -> Iterator[Row]:
     how = [use.by and f"by {use.by}", use.memory]
     if call.use.how == "reused":
         how.append("reused")
-    wash = "changed" if call.checkpoint == selection.checkpoint else ""
+    tint = "changed" if call.checkpoint == selection.checkpoint else ""
     heading = " · ".join(filter(None, (heading, *how)))
-    yield Row([Cell(heading, bold=use.query is not None)], call, wash, heading, is_heading=True)
+    yield Row([Cell(heading, bold=use.query is not None)], call, tint, heading, is_heading=True)
     for entry in use.entries:
         writer = ""
         if use.query is None or entry.history == selection.tree.root:

@@ -31,7 +31,7 @@ _ICON = 15
 class _PlanRow(NamedTuple):
     subject: CheckItem
     is_current: bool
-    wash: str
+    tint: str
 
     @property
     def cells(self) -> list[Cell]:
@@ -80,16 +80,16 @@ class PlanPane(CheckpointPane):
     """The pane that shows an agent's plan as a checklist."""
 
     title = "Plan"
-    when_empty = "There is no plan at this step. Select a later one."
+    empty_text = "There is no plan at this step. Select a later one."
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.chooser = Chooser("Plan", self.look_again)
+        self.chooser = Chooser("Plan", self.force_refresh)
         self.goal = ElidedLabel(bold=True)
         self.progress = ElidedLabel("", "dim")
         self.table = Table("Steps of the plan")
         self.table.setItemDelegate(_PlanDelegate(self.table))
-        self.table.entered_row.connect(lambda item: show_value(self, "Step of the plan", _in_full(item)))
+        self.table.row_activated.connect(lambda item: show_value(self, "Step of the plan", _in_full(item)))
         head = column(self.chooser.box, self.goal, self.progress, margins=(12, 6, 12, 0), gap=2)
         self.set_content(column(head, self.table, gap=4), self.table)
 
@@ -97,10 +97,10 @@ class PlanPane(CheckpointPane):
         self.chooser.forget()
         self.table.set_rows([])
 
-    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         found = {each.name: each.tree for each in plans(checkpoint)}
         if not found:
-            return self.when_empty
+            return self.empty_text
         parent = selection.parent()
         before = {each.name: each.tree for each in plans(parent)} if parent else {}
         usual = next((name for name in found if found[name] != before.get(name)), next(iter(found)))
@@ -117,7 +117,7 @@ class PlanPane(CheckpointPane):
                 for i, item in enumerate(plan.items)
             ]
         )
-        self.table.mark(None)
+        self.table.set_current_row(None)
         if plan.items:
             self.table.bring_into_view(len(plan.items) - 1 if current is None else current)
         return None

@@ -11,25 +11,26 @@ from stepscope_gui.panes.runs.labels import age, origin_of, status_of
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
-from stepscope_gui.widgets.item_list import Item, ItemList
+from stepscope_gui.widgets.item_list import ItemList, ItemRow
+from stepscope_gui.widgets.menus import MenuEntries
 from stepscope_gui.widgets.pane import Pane
-from stepscope_gui.widgets.table import LazyRows, MenuEntries
+from stepscope_gui.widgets.table import LazyRows
 
 
 class RunsPane(Pane):
     """The pane that lists the runs in the store."""
 
     title = "Runs"
-    when_empty = "Runs are kept here, also after you quit.\nPress Run (F5) to make one."
+    empty_text = "Runs are kept here, also after you quit.\nPress Run (F5) to make one."
 
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(session)
         self._actions = actions
         self.table = ItemList("Runs")
         self.set_content(column(self.table, margins=(0, 4, 0, 0)), self.table)
-        self.table.picked.connect(self._pick)
+        self.table.row_selected.connect(self._pick)
         self.table.menu_for = self._menu
-        self.table.clock.timeout.connect(self.look_again)
+        self.table.clock.timeout.connect(self.force_refresh)
 
     def reset(self) -> None:
         self.table.set_rows([])
@@ -44,7 +45,7 @@ class RunsPane(Pane):
     def refresh(self, debugger: Debugger) -> str | None:
         runs = list(reversed(debugger.history.catalog.runs.values()))
         damaged = [
-            Item(None, name, "Damaged", "failed", why) for name, why in debugger.history.catalog.problems.items()
+            ItemRow(None, name, "Damaged", "failed", why) for name, why in debugger.history.catalog.problems.items()
         ]
         count = len(runs) + len(damaged)
         self.table.set_rows(
@@ -53,8 +54,8 @@ class RunsPane(Pane):
         selection = debugger.history.selection
         viewed = selection.segment.run if selection else None
         row = next((index for index, run in enumerate(runs) if run.id == viewed), None)
-        self.table.mark(row, scroll=viewed != self.table.subject)
-        return None if count else self.when_empty
+        self.table.set_current_row(row, scroll=viewed != self.table.subject)
+        return None if count else self.empty_text
 
     def _pick(self, run: str) -> None:
         self.session.do(lambda debugger: debugger.history.select_run(run))
@@ -69,7 +70,7 @@ class RunsPane(Pane):
         return [*entries, ("Copy id", lambda: QGuiApplication.clipboard().setText(run))]
 
 
-def _item(debugger: Debugger, run: RunInfo) -> Item:
+def _item(debugger: Debugger, run: RunInfo) -> ItemRow:
     catalog = debugger.history.catalog
     live = debugger.workflow.live
     remarks = [f"step {run.step}", age(run.record.at)]
@@ -80,6 +81,6 @@ def _item(debugger: Debugger, run: RunInfo) -> Item:
     if origin := run.branches[0].origin:
         remarks.append(f"from {catalog.run_name(split_checkpoint_id(origin)[0])}")
     title = f"{catalog.run_name(run.id).capitalize()} · {origin_of(run)}"
-    return Item(
+    return ItemRow(
         run.id, title, *status_of(run), " · ".join(remarks), f"{run.id}\n{run.record.target}\n{run.reason}".strip()
     )

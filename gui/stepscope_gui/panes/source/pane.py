@@ -17,7 +17,7 @@ class SourcePane(Pane):
     """The pane that shows the source code of a failure or of a handler."""
 
     title = "Source"
-    when_empty = "Select an executor on the graph to see its code."
+    empty_text = "Select an executor on the graph to see its code."
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -35,7 +35,7 @@ class SourcePane(Pane):
 
     def _ask(self, file: str, line: int) -> None:
         self._asked = file, line
-        self.look_again()
+        self.force_refresh()
 
     def depends_on(self, debugger: Debugger) -> object:
         controller = debugger.workflow.controller
@@ -62,7 +62,7 @@ class SourcePane(Pane):
         location = self._asked or next(iter(failed), None) or self._handler(debugger)
         self._asked = None
         if location is None:
-            return self.when_empty
+            return self.empty_text
         self._location = location
         file, line = location
         text = read_source(file)

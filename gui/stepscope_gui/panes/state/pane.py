@@ -21,9 +21,9 @@ from stepscope_gui.panes.compare.baseline import Baseline, BaselineBox
 from stepscope_gui.panes.state.artifacts import save_artifact, show_in_full
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column, row
+from stepscope_gui.widgets.menus import MenuEntries
 from stepscope_gui.widgets.pane import CheckpointPane
-from stepscope_gui.widgets.table import MenuEntries
-from stepscope_gui.widgets.value_tree import Entry, ValueTree, entries_of
+from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree, entries_of
 
 _MOST_OPEN_EXECUTORS = 12
 
@@ -32,7 +32,7 @@ class StatePane(CheckpointPane):
     """The pane that shows all that the selected checkpoint holds, as a tree."""
 
     title = "State"
-    when_empty = "Each executor's state at the selected checkpoint appears here.\nPress Run (F5) or Step (F10)."
+    empty_text = "Each executor's state at the selected checkpoint appears here.\nPress Run (F5) or Step (F10)."
 
     def __init__(self, session: Session, baseline: Baseline) -> None:
         super().__init__(session)
@@ -41,8 +41,8 @@ class StatePane(CheckpointPane):
         self.box = BaselineBox(baseline)
         self.tree = ValueTree("State")
         self.set_content(column(row(self.heading, self.box, margins=PANE_MARGINS), self.tree, gap=4), self.tree)
-        self.tree.picked.connect(self._pick)
-        self.tree.entered_row.connect(self._enter)
+        self.tree.row_selected.connect(self._pick)
+        self.tree.row_activated.connect(self._enter)
         self.tree.menu_for = self._menu
 
     def reset(self) -> None:
@@ -52,7 +52,7 @@ class StatePane(CheckpointPane):
         doubts = debugger.history.selection and _calls_in_doubt(debugger.history.selection)
         return super().depends_on(debugger), self._baseline.checkpoint, self.session.executor, doubts
 
-    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         self.heading.setText(f"Step {checkpoint.step}, compared with")
         self.box.show_choices(selection)
         self.tree.set_roots(
@@ -60,7 +60,7 @@ class StatePane(CheckpointPane):
         )
         return None
 
-    def _roots(self, new: CheckpointData, old: CheckpointData, doubts: dict[str, Tree]) -> Iterator[Entry]:
+    def _roots(self, new: CheckpointData, old: CheckpointData, doubts: dict[str, Tree]) -> Iterator[ValueEntry]:
         states = new.document["state"]
         before = old.document["state"]
         paths = [
@@ -81,30 +81,32 @@ class StatePane(CheckpointPane):
                 name = f"Shared state of {group}" if group else "Shared state"
                 yield _section(name, values, was, ValuePath("shared", group), True, "empty")
         remark = "" if new.in_flight else "nothing"
-        yield Entry("In flight", parts=partial(_messages, new, old), remark=remark, starts_open=True, is_passing=True)
+        yield ValueEntry(
+            "In flight", parts=partial(_messages, new, old), remark=remark, starts_open=True, is_transient=True
+        )
         joins = joins_of(new), joins_of(old)
         if any(joins):
-            yield _section("Held in fan-ins", *joins, None, True, "nothing", is_passing=True)
+            yield _section("Held in fan-ins", *joins, None, True, "nothing", is_transient=True)
         asked_before, asked = paired_requests(old, new)
-        yield _section("Open requests", asked | doubts, asked_before, None, True, "none", is_passing=True)
+        yield _section("Open requests", asked | doubts, asked_before, None, True, "none", is_transient=True)
         yield _section(
             "Outputs", new.document["outputs"], old.document["outputs"], ValuePath("outputs"), True, "none yet"
         )
 
-    def _pick(self, entry: Entry) -> None:
-        self.session.selected_path = entry.place
+    def _pick(self, entry: ValueEntry) -> None:
+        self.session.selected_path = entry.value_path
         if isinstance(entry.link, MessageRef):
             self.session.why_asked.emit(entry.link)
-        elif entry.place is not None and entry.place.steps:
-            self.session.why_asked.emit(entry.place)
+        elif entry.value_path is not None and entry.value_path.steps:
+            self.session.why_asked.emit(entry.value_path)
 
-    def _enter(self, entry: Entry) -> None:
+    def _enter(self, entry: ValueEntry) -> None:
         if entry.value is not MISSING:
-            show_in_full(self, self.session, str(entry.place or entry.name), entry.value)
+            show_in_full(self, self.session, str(entry.value_path or entry.name), entry.value)
 
-    def _menu(self, entry: Entry) -> MenuEntries:
+    def _menu(self, entry: ValueEntry) -> MenuEntries:
         session = self.session
-        value_path = entry.place
+        value_path = entry.value_path
         session.selected_path = value_path
         if entry.value is MISSING:
             return []
@@ -142,10 +144,10 @@ def _section(
     is_open: bool,
     if_empty: str,
     *,
-    is_passing: bool = False,
-) -> Entry:
+    is_transient: bool = False,
+) -> ValueEntry:
     parts = partial(entries_of, new, old, value_path) if new or old else None
-    return Entry(name, parts=parts, starts_open=is_open, remark="" if new else if_empty, is_passing=is_passing)
+    return ValueEntry(name, parts=parts, starts_open=is_open, remark="" if new else if_empty, is_transient=is_transient)
 
 
 def _calls_in_doubt(selection: Selection) -> dict[str, Tree]:
@@ -163,11 +165,11 @@ def _calls_in_doubt(selection: Selection) -> dict[str, Tree]:
     return doubts
 
 
-def _messages(new: CheckpointData, old: CheckpointData) -> Iterator[Entry]:
+def _messages(new: CheckpointData, old: CheckpointData) -> Iterator[ValueEntry]:
     now = messages_of(new)
     was = messages_of(old)
     for index, (name, delivery) in enumerate(zip(now, new.in_flight, strict=True)):
-        yield Entry(name, now[name], was.get(name, MISSING), ValuePath("messages", "", (index,)), delivery.ref)
+        yield ValueEntry(name, now[name], was.get(name, MISSING), ValuePath("messages", "", (index,)), delivery.ref)
     for name, delivery in zip(was, old.in_flight, strict=True):
         if name not in now:
-            yield Entry(name, MISSING, was[name], link=delivery.ref)
+            yield ValueEntry(name, MISSING, was[name], link=delivery.ref)

@@ -59,7 +59,7 @@ class _PlottingPane(Pane):
         self.view = self.make_view()
         assert isinstance(self.view, QWidget)
         self.set_content(column(self._problem, self.view, gap=0), self.view)
-        self.look_again()
+        self.force_refresh()
 
     def depends_on(self, debugger: Debugger) -> object:
         return (
@@ -73,7 +73,7 @@ class _PlottingPane(Pane):
         if self.view is None and not self._maker.isActive():
             self._make_view_soon()  # even with nothing to plot yet, so that no run is held up by it
         if debugger.history.selection is None:
-            return self.when_empty
+            return self.empty_text
         if self.view is None:
             return "…"
         self._problem.show_text(self.traces.problem)
@@ -85,7 +85,7 @@ class TimelinePane(_PlottingPane):
     """The pane that shows which executor ran in which step."""
 
     title = "Timeline"
-    when_empty = "Each executor gets a lane here, with a bar for every step in which it ran. Press Run (F5)."
+    empty_text = "Each executor gets a lane here, with a bar for every step in which it ran. Press Run (F5)."
 
     def make_view(self) -> _PlotContent:
         from stepscope_gui.panes.timeline.timeline_view import TimelineView
@@ -97,7 +97,7 @@ class PlotsPane(_PlottingPane):
     """The pane that plots values, durations, sizes or tokens against steps."""
 
     title = "Plots"
-    when_empty = "Numbers in state, durations and sizes are plotted here. Press Run (F5)."
+    empty_text = "Numbers in state, durations and sizes are plotted here. Press Run (F5)."
 
     def make_view(self) -> _PlotContent:
         from stepscope_gui.panes.timeline.plots_view import PlotsView

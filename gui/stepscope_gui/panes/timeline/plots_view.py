@@ -48,7 +48,7 @@ class PlotsView(QWidget):
         self.mode.currentIndexChanged.connect(lambda: session.note_change())
         self.plot.plotItem.vb.sigRangeChangedManually.connect(lambda: session.note_change())
         self.table.clicked.connect(lambda: self._toggle(self.table.subject))
-        self.table.entered_row.connect(self._toggle_by_key)
+        self.table.row_activated.connect(self._toggle_by_key)
         session.plot_asked.connect(lambda: self.mode.setCurrentIndex(0))
 
     def zoom(self) -> object:

@@ -17,9 +17,9 @@ from stepscope.values.parts import is_sequence, size_of
 from stepscope.values.tree import MISSING
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, button, column, row
-from stepscope_gui.widgets.link_list import Link, LinkList
+from stepscope_gui.widgets.link_list import LinkList, LinkRow
+from stepscope_gui.widgets.menus import MenuEntries
 from stepscope_gui.widgets.pane import CheckpointPane
-from stepscope_gui.widgets.table import MenuEntries
 
 _BATCH = 500
 _SHOW_EVERY_SECONDS = 0.05
@@ -29,7 +29,7 @@ class WhyPane(CheckpointPane):
     """The pane that lists the changes to a value, or the causes of a message."""
 
     title = "Why"
-    when_empty = "Select a value to see who changed it,\nor a message to see what caused it."
+    empty_text = "Select a value to see who changed it,\nor a message to see what caused it."
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -43,8 +43,8 @@ class WhyPane(CheckpointPane):
         heading = row(self.heading, self.more_button, margins=(12, 10, 12, 0))
         heading.setStretch(0, 1)
         self.set_content(column(heading, self.table, buttons, gap=4), self.table)
-        self.table.picked.connect(self._follow)
-        self.table.entered_row.connect(self._ask_about_message)
+        self.table.row_selected.connect(self._follow)
+        self.table.row_activated.connect(self._ask_about_message)
         self.table.menu_for = self._menu
         session.why_asked.connect(self._ask)
         self.reset()
@@ -54,21 +54,21 @@ class WhyPane(CheckpointPane):
         self._listed_for = ""
         self._followed = ""
         self._source: Iterator[ValueWrite | MessageCause | None] = iter(())
-        self._links: list[Link] = []
+        self._links: list[LinkRow] = []
         self.table.set_rows([])
 
     def _ask(self, subject: ValuePath | MessageRef) -> None:
         self._subject = subject
         self._listed_for = ""
-        self.look_again()
+        self.force_refresh()
 
     def depends_on(self, debugger: Debugger) -> object:
         return self.session.scheduler.is_following_fast_run or super().depends_on(debugger)
 
-    def show_moment(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+    def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         subject = self._subject
         if subject is None:
-            return self.when_empty
+            return self.empty_text
         is_value = isinstance(subject, ValuePath)
         if is_value and self.session.scheduler.is_following_fast_run:
             return f"Pause, or select a checkpoint, to see who changed {subject}."
@@ -95,7 +95,7 @@ class WhyPane(CheckpointPane):
 
     def _mark(self, checkpoint: str) -> None:
         if _checkpoint_of(self.table.subject) != checkpoint:
-            self.table.mark(
+            self.table.set_current_row(
                 next((i for i, link in enumerate(self._links) if _checkpoint_of(link.subject) == checkpoint), None)
             )
 
@@ -118,7 +118,7 @@ class WhyPane(CheckpointPane):
                 shown = time.monotonic()
         else:
             self.more_button.hide()
-        self.table.set_rows(list(self._links) or [Link(None, "", "Nobody, up to this step.", "")])
+        self.table.set_rows(list(self._links) or [LinkRow(None, "", "Nobody, up to this step.", "")])
 
     def _more_or_stop(self) -> None:
         if self.is_working:
@@ -151,7 +151,7 @@ def _checkpoint_of(found: ValueWrite | MessageCause | None) -> str:
     return found.ref.checkpoint
 
 
-def _link(found: ValueWrite | MessageCause) -> Link:
+def _link(found: ValueWrite | MessageCause) -> LinkRow:
     if isinstance(found, MessageCause):
         message = found.message
         targets = ", ".join(route.target for route in message.routes if route.status != "dropped") or "nowhere"
@@ -160,7 +160,7 @@ def _link(found: ValueWrite | MessageCause) -> Link:
             verb = "answer at"
         elif found.is_aside:
             verb = "joined with this from"
-        return Link(
+        return LinkRow(
             found, f"step {found.step}", preview(message.value, 120), f"{verb} {sender_of(message)} to {targets}"
         )
     old = found.old
@@ -172,4 +172,4 @@ def _link(found: ValueWrite | MessageCause) -> Link:
     else:
         change = f"{preview(old, 24)} → {preview(new, 80)}"
     cause = f"by {found.executor}, {found.cause}" if found.executor else found.cause
-    return Link(found, f"step {found.step}", change, cause)
+    return LinkRow(found, f"step {found.step}", change, cause)

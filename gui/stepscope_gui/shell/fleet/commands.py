@@ -141,7 +141,7 @@ class _FleetInputDialog(InputDialog):
         self._address = address
 
     async def submit(self) -> None:
-        await self._debugger.workflow.start(None if self._is_default else self.form.given())
+        await self._debugger.workflow.start(None if self._is_default else self.form.user_input())
         self.session.spawn(_send(self._debugger, self._address))
 
 

@@ -13,7 +13,7 @@ from stepscope.debug.lessons.completion import WindowState
 from stepscope.debug.lessons.player import LessonPlayer
 from stepscope.debug.lessons.reading import lessons_in, read_lesson
 from stepscope.errors import StepscopeError
-from stepscope_gui.designer.modes import Modes
+from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.audit.dialog import AuditDialog
 from stepscope_gui.shell.debug_mode import DebugMode
@@ -33,7 +33,9 @@ class LessonController(QObject):
     date.
     """
 
-    def __init__(self, window: QMainWindow, session: Session, actions: Actions, debug: DebugMode, modes: Modes) -> None:
+    def __init__(
+        self, window: QMainWindow, session: Session, actions: Actions, debug: DebugMode, modes: ModeController
+    ) -> None:
         super().__init__(window)
         self._session = session
         self._actions = actions
@@ -61,7 +63,7 @@ class LessonController(QObject):
         self._clock.timeout.connect(self._tick)
         session.opened.connect(lambda: None if self._is_opening else self.end())
         session.changed.connect(self._show)
-        modes.lesson_asked.connect(lambda file: self.begin(file, has_asked=True))
+        modes.lesson_requested.connect(lambda file: self.begin(file, has_asked=True))
         self._show()
 
     def begin(self, file: Path, *, has_asked: bool = False) -> None:

@@ -56,7 +56,7 @@ class ControlLocator:
         debug.resizeDocks([debug.docks[2]], [round(debug.height() * _SHARE_OF_BOTTOM)], Qt.Orientation.Vertical)
         if pane and not is_to_be_opened:
             reveal(pane)
-            pane.look_again()
+            pane.force_refresh()
         debug.below.hide()
         if control and (found := self._row(control)):
             found[0].bring_into_view(found[1])
@@ -99,7 +99,7 @@ class ControlLocator:
         if control.word == "checkpoint":
             return first(self._debug.checkpoints.table, lambda row: row.id and row.summary.step == int(control.rest))
         if control.word == "value":
-            return first(self._debug.state.tree, lambda row: control.rest in (str(row.place), row.name))
+            return first(self._debug.state.tree, lambda row: control.rest in (str(row.value_path), row.name))
         return None
 
     def _button_of(self, action: QAction) -> WidgetArea | None:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout
 
 from stepscope.debug.lessons.reading import lessons_in, shipped_folder
 from stepscope_gui.widgets.basics import STRETCH, Label, button, row
-from stepscope_gui.widgets.table import pop_up
+from stepscope_gui.widgets.menus import pop_up
 
 
 def lessons_button_row(begin: Callable[[Path], Any]) -> QHBoxLayout:

@@ -28,8 +28,8 @@ class RowDelegate(QStyledItemDelegate):
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(area, theme.colour("selection"))
-        elif wash := self.wash(row, index.column()):
-            painter.fillRect(area, theme.tint(wash, 0.11))
+        elif tint := self.tint(row, index.column()):
+            painter.fillRect(area, theme.tint(tint, 0.11))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if isinstance(row, Row):
             self._paint_cell(painter, area, row, index.column())
@@ -37,12 +37,12 @@ class RowDelegate(QStyledItemDelegate):
             self.paint_row(painter, area, row, index.row())
         painter.restore()
 
-    def wash(self, row: Any, column: int) -> str:
+    def tint(self, row: Any, column: int) -> str:
         """The name of the colour behind a cell, or nothing."""
-        if row.wash:
-            return str(row.wash)
+        if row.tint:
+            return str(row.tint)
         if column < len(row.cells):
-            return str(row.cells[column].wash)
+            return str(row.cells[column].tint)
         return ""
 
     def _paint_cell(self, painter: QPainter, area: QRectF, row: Row, column: int) -> None:

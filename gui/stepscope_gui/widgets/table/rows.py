@@ -11,7 +11,7 @@ class Cell(NamedTuple):
     role: str = "text"
     mono: bool = False
     bold: bool = False
-    wash: str = ""
+    tint: str = ""
 
 
 class Row(NamedTuple):
@@ -20,7 +20,7 @@ class Row(NamedTuple):
     cells: Sequence[Cell]
     subject: Any = None
     """What the row stands for."""
-    wash: str = ""
+    tint: str = ""
     hint: str = ""
     is_heading: bool = False
 

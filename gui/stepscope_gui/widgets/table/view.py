@@ -17,9 +17,9 @@ _LEAST_SHARE = 15
 class Table(QTableView):
     """A read-only table in which one row is selected. `widths` are in characters; columns with 0 share the rest."""
 
-    picked = Signal(object)
+    row_selected = Signal(object)
     """The subject of the row that the user clicked or moved to."""
-    entered_row = Signal(object)
+    row_activated = Signal(object)
     """The subject of the row that was double-clicked, or that Enter was pressed on."""
     _font_size: float | None = None
 
@@ -28,7 +28,7 @@ class Table(QTableView):
         self.setAccessibleName(name)
         self.rows = RowsModel(headings or [""] * len(widths))
         self.menu_for: Callable[[Any], MenuEntries] = lambda subject: ()
-        self.dispensable: Sequence[int] = ()
+        self.optional_columns: Sequence[int] = ()
         """Columns that are left out, in this order, while those that share the rest would be too narrow to read."""
         self._scroll_target = 0, QAbstractItemView.ScrollHint.EnsureVisible
         self._scroll_timer = QTimer(self, singleShot=True)
@@ -58,8 +58,8 @@ class Table(QTableView):
             else:
                 header.setSectionResizeMode(column, QHeaderView.ResizeMode.Stretch)
         self._adapt_to_font()
-        self.clicked.connect(lambda index: self._emit_subject(self.picked, index))
-        self.doubleClicked.connect(lambda index: self._emit_subject(self.entered_row, index))
+        self.clicked.connect(lambda index: self._emit_subject(self.row_selected, index))
+        self.doubleClicked.connect(lambda index: self._emit_subject(self.row_activated, index))
 
     def set_row_height(self, lines: float) -> None:
         self._lines = lines
@@ -84,7 +84,7 @@ class Table(QTableView):
 
     def _hide_optional_columns(self) -> None:
         left = self.width() - sum(map(self._pixels, filter(None, self._widths)))
-        for column in self.dispensable:
+        for column in self.optional_columns:
             is_cramped = left < self._widths.count(0) * self._pixels(_LEAST_SHARE)
             self.setColumnHidden(column, is_cramped)
             if is_cramped:
@@ -114,7 +114,7 @@ class Table(QTableView):
         self.rows.headings[:] = headings
         self.horizontalHeader().viewport().update()
 
-    def mark(self, number: int | None, *, scroll: bool = True) -> None:
+    def set_current_row(self, number: int | None, *, scroll: bool = True) -> None:
         """Selects a row, or none, without emitting a signal."""
         if number is None:
             self.clearSelection()
@@ -146,19 +146,19 @@ class Table(QTableView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         before = self.currentIndex().row()
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._emit_subject(self.entered_row, self.currentIndex())
+            self._emit_subject(self.row_activated, self.currentIndex())
         elif event.matches(QKeySequence.StandardKey.Copy) and before >= 0:
             QGuiApplication.clipboard().setText("\t".join(cell.text for cell in self.rows.row(before).cells))
         elif event.key() in (Qt.Key.Key_Home, Qt.Key.Key_End) and self.rows.rowCount():
             if event.key() == Qt.Key.Key_Home:
-                self.mark(0)
+                self.set_current_row(0)
             else:
-                self.mark(self.rows.rowCount() - 1)
+                self.set_current_row(self.rows.rowCount() - 1)
         elif not (event.text().strip() and event.text().isprintable()):
             # Letters are left out, since Qt's search by first letters would make every row.
             super().keyPressEvent(event)
         if self.currentIndex().row() != before:
-            self._emit_subject(self.picked, self.currentIndex())
+            self._emit_subject(self.row_selected, self.currentIndex())
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         by_key = event.reason() == QContextMenuEvent.Reason.Keyboard

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.model import schema
 from stepscope.design.model.catalogue_entry import CatalogueEntry
 from stepscope.design.model.design import ExecutorSpec
@@ -29,7 +29,7 @@ from stepscope_gui.widgets.dialogs import ask_file
 class ExecutorSheet(PropertySheet):
     """The property sheet of one executor: its id, its arguments, and its retry and time-out."""
 
-    def __init__(self, designer: Designer, debouncer: EditDebouncer, document: Document, id: str) -> None:
+    def __init__(self, designer: Designer, debouncer: EditDebouncer, document: DesignDocument, id: str) -> None:
         spec = document.design.executors[id]
         entry = document.entries.get(id)
         super().__init__(designer, debouncer, entry.title if entry else "Unknown executor", entry.doc if entry else "")
@@ -50,12 +50,12 @@ class ExecutorSheet(PropertySheet):
             edit = partial(open_in_editor, self, designer.session, str(entry.file), entry.line)
             self.add(row(button("Open in editor", edit, hint=entry.use), STRETCH))
 
-    def _rename(self, document: Document, text: Any) -> None:
+    def _rename(self, document: DesignDocument, text: Any) -> None:
         new = (none_if_missing(text) or "").strip()
         self.designer.rename(self._id, new)
         self._id = new
 
-    def _write_use(self, document: Document, text: Any) -> None:
+    def _write_use(self, document: DesignDocument, text: Any) -> None:
         document.set_use(self._id, (none_if_missing(text) or "").strip())
 
     def _add_arguments(self, entry: CatalogueEntry, spec: ExecutorSpec) -> None:
@@ -91,11 +91,11 @@ class ExecutorSheet(PropertySheet):
                 partial(self._write_others, known),
             )
 
-    def _write_argument(self, name: str, collection: Field | None, document: Document, value: Any) -> None:
+    def _write_argument(self, name: str, collection: Field | None, document: DesignDocument, value: Any) -> None:
         """An empty `collection` is written, since leaving it out would mean something else."""
         document.set_argument(self._id, name, value if collection is None else collection.value())
 
-    def _write_others(self, known: Schema, document: Document, value: Any) -> None:
+    def _write_others(self, known: Schema, document: DesignDocument, value: Any) -> None:
         others = none_if_missing(value) or {}
         for name in [key for key in document.design.executors[self._id].arguments | others if key not in known]:
             document.set_argument(self._id, name, others.get(name, MISSING))
@@ -134,7 +134,7 @@ class ExecutorSheet(PropertySheet):
             line = row(label)
             line.setStretch(0, 1)
             if 0 < number < len(ranked) and ranked[number - 1].edge != connection.edge:
-                change = partial(Document.move_edge, index=connection.edge, to=ranked[number - 1].edge)
+                change = partial(DesignDocument.move_edge, index=connection.edge, to=ranked[number - 1].edge)
                 line.addWidget(named(button("Earlier", partial(self.designer.edit, change)), f"Move {text} earlier"))
             lines.addLayout(line)
         if not connections:

@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QLayout, QWidget
 
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.errors import StepscopeError
 from stepscope.values.tree import MISSING
 from stepscope_gui.designer.state.designer import Designer
@@ -14,7 +14,7 @@ from stepscope_gui.designer.state.edit_debouncer import EditDebouncer
 from stepscope_gui.forms.fields import Field
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, column
 
-FieldWriter = Callable[[Document, Any], Any]
+FieldWriter = Callable[[DesignDocument, Any], Any]
 """Writes a field's value into the document. It is given MISSING for a field that was left blank."""
 
 

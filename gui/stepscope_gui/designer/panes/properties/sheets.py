@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Any
 
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.design.model.design import Design
 from stepscope.graph.topology import NodeInfo
 from stepscope.values.tree import MISSING
-from stepscope_gui.canvas.layout import Link
+from stepscope_gui.canvas.layout import GraphLink
 from stepscope_gui.designer.panes.properties.fields import AnyValueField, FormulaField, MappingField
 from stepscope_gui.designer.panes.properties.records import SharedKeyField
 from stepscope_gui.designer.panes.properties.sheet import PropertySheet
@@ -30,9 +30,9 @@ def workflow_sheet(designer: Designer, debouncer: EditDebouncer, design: Design)
         start = ChoiceField("Start", {"enum": ids})
         start.editor.setPlaceholderText("Choose one")
         start.editor.setCurrentIndex(-1)
-        sheet.add_field(start, design.start, Document.set_start, "The executor that gets the input.")
+        sheet.add_field(start, design.start, DesignDocument.set_start, "The executor that gets the input.")
     sheet.add_field(
-        AnyValueField("Input"), design.input, Document.set_input, "Left empty, it is asked for at each run."
+        AnyValueField("Input"), design.input, DesignDocument.set_input, "Left empty, it is asked for at each run."
     )
     shared = MappingField("Shared keys", SharedKeyField)
     sheet.add_field(shared, design.shared, _write_shared, "Expressions read them as shared.name.")
@@ -40,7 +40,7 @@ def workflow_sheet(designer: Designer, debouncer: EditDebouncer, design: Design)
     return sheet
 
 
-def _write_shared(document: Document, value: Any) -> None:
+def _write_shared(document: DesignDocument, value: Any) -> None:
     before = document.design.shared
     after = none_if_missing(value) or {}
     for key in before | after:
@@ -48,7 +48,9 @@ def _write_shared(document: Document, value: Any) -> None:
             document.set_shared(key, after.get(key))
 
 
-def edge_sheet(designer: Designer, debouncer: EditDebouncer, document: Document, link: Link) -> PropertySheet:
+def edge_sheet(
+    designer: Designer, debouncer: EditDebouncer, document: DesignDocument, link: GraphLink
+) -> PropertySheet:
     kinds = {edge.kind for edge in designer.topology.edges if (edge.source, edge.target) == link}
     remark = ""
     if "fan-in" in kinds:
@@ -59,7 +61,7 @@ def edge_sheet(designer: Designer, debouncer: EditDebouncer, document: Document,
     else:
         when_empty = "every message passes"
 
-    def write(number: int, document: Document, text: Any) -> None:
+    def write(number: int, document: DesignDocument, text: Any) -> None:
         document.set_condition(designer.connections([link])[number], none_if_missing(text))
 
     for number, connection in enumerate(designer.connections([link])):

@@ -55,7 +55,7 @@ class DesignSaver(QObject):
     def _set_conflict(self, text: str) -> None:
         if text != self.conflict:
             self.conflict = text
-            self._designer.noted.emit()
+            self._designer.status_changed.emit()
 
     def folder(self) -> Path:
         """Where a dialog for writing begins."""
@@ -84,7 +84,7 @@ class DesignSaver(QObject):
                 return await self.save_as()
             return False
         self.conflict = ""
-        self._designer.say("")
+        self._designer.show_notice("")
         return True
 
     async def save_as(self) -> bool:
@@ -154,7 +154,7 @@ class DesignSaver(QObject):
                 return
             self.conflict = ""
             designer.refresh()
-            designer.say(f"{designer.document.path.name} changed on disk, and was reloaded. Undo goes back.")
+            designer.show_notice(f"{designer.document.path.name} changed on disk, and was reloaded. Undo goes back.")
 
     def answer_recovery(self, *, is_wanted: bool) -> None:
         if (document := self._designer.document) is not None:

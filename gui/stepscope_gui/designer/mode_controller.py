@@ -13,11 +13,11 @@ from stepscope.adapters.targets import Target, parse_target
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.lessons.model import is_lesson_file
 from stepscope.debug.navigation.selection import Selection
-from stepscope.design.editing.document import Document
+from stepscope.design.editing.document import DesignDocument
 from stepscope.errors import StepscopeError
 from stepscope.values.display import counted
 from stepscope_gui.designer.files.project_watcher import ProjectWatcher
-from stepscope_gui.designer.saving import DesignSaver, example_name, is_own_file, untitled_path
+from stepscope_gui.designer.files.saving import DesignSaver, example_name, is_own_file, untitled_path
 from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.forms.input_dialog import InputDialog
 from stepscope_gui.shell.session import Session
@@ -27,7 +27,7 @@ Mode = Literal["start", "design", "debug"]
 _DISK_POLL_MS = 400
 
 
-class Modes(QObject):
+class ModeController(QObject):
     """The controller that opens designs, and switches between the start page, Design mode and Debug mode.
 
     A design is saved on the way to Debug mode, so only Design mode ever holds unsaved work.
@@ -35,7 +35,7 @@ class Modes(QObject):
 
     switched = Signal()
     problems_requested = Signal()
-    lesson_asked = Signal(object)
+    lesson_requested = Signal(object)
 
     def __init__(self, session: Session, window: QWidget) -> None:
         super().__init__(window)
@@ -107,12 +107,12 @@ class Modes(QObject):
     async def edit(self, path: Path, store: str | None = None) -> None:
         """Opens a design. No Debugger is made, so no user's code runs and no store appears beside the file."""
         if is_lesson_file(path):
-            self.lesson_asked.emit(path)
+            self.lesson_requested.emit(path)
             return
         if os.path.lexists(path):
-            document = Document.open(path)
+            document = DesignDocument.open(path)
         else:
-            document = Document.new(path)
+            document = DesignDocument.new(path)
         old = self.designer.document
         if old is not None and old.is_modified and old.path == document.path:
             document.discard_recovery()
@@ -223,11 +223,11 @@ class Modes(QObject):
             await debugger.workflow.rehydrate(selection.checkpoint)
 
 
-def _design_of(target: Target) -> Document | None:
+def _design_of(target: Target) -> DesignDocument | None:
     """The target's design. None for Python, and for a file that is not text, of which Debug mode says why."""
     if not (target.is_design and target.file):
         return None
     try:
-        return Document.open(target.file)
+        return DesignDocument.open(target.file)
     except StepscopeError:
         return None

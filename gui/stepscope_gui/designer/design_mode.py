@@ -8,7 +8,7 @@ from stepscope.design.model.design import Problem
 from stepscope_gui.designer.actions import DesignActions
 from stepscope_gui.designer.canvas.design_canvas import DesignCanvas
 from stepscope_gui.designer.cards import cards_for
-from stepscope_gui.designer.modes import Modes
+from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.designer.panes.palette import Palette
 from stepscope_gui.designer.panes.problems import ProblemsPane
 from stepscope_gui.designer.panes.properties.pane import PropertiesPane
@@ -38,7 +38,7 @@ def _is_about_argument(problem: Problem, argument: str) -> bool:
 class DesignMode(QMainWindow):
     """The page of the window in Design mode: the canvas, with the palette, properties, problems and YAML around it."""
 
-    def __init__(self, parent: QWidget, modes: Modes, shared: Actions) -> None:
+    def __init__(self, parent: QWidget, modes: ModeController, shared: Actions) -> None:
         super().__init__(parent)
         self.setWindowFlags(Qt.WindowType.Widget)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
@@ -71,14 +71,14 @@ class DesignMode(QMainWindow):
 
         self.executors.table.dragged.connect(self.canvas.drag_entry)
         self.executors.table.dropped.connect(self.canvas.end_gesture)
-        self.executors.table.entered_row.connect(self._add)
-        self.problems.table.picked.connect(self._select_problem)
-        self.problems.table.entered_row.connect(self._go_to_problem)
-        self.canvas.entered.connect(self.edit_properties)
+        self.executors.table.row_activated.connect(self._add)
+        self.problems.table.row_selected.connect(self._select_problem)
+        self.problems.table.row_activated.connect(self._go_to_problem)
+        self.canvas.item_activated.connect(self.edit_properties)
         self.properties.left.connect(self.canvas.setFocus)
         modes.project_watcher.found.connect(self.executors.show_entries)
         modes.problems_requested.connect(lambda: reveal(self.problems))
-        for signal in (designer.noted, designer.session.changed, designer.session.restyled, modes.switched):
+        for signal in (designer.status_changed, designer.session.changed, designer.session.restyled, modes.switched):
             signal.connect(self._refresh)
 
     def reset_layout(self) -> None:

@@ -12,7 +12,7 @@ class StateRow(NamedTuple):
     changed: bool = False
 
 
-class Caution(NamedTuple):
+class NodeWarning(NamedTuple):
     """A warning at the foot of a node: what is wrong, what to write, and the full text for its tooltip."""
 
     what: str
@@ -20,17 +20,17 @@ class Caution(NamedTuple):
     hint: str
 
 
-class NodeLook(NamedTuple):
+class NodeAppearance(NamedTuple):
     """The parts of a node's picture that change from one checkpoint to the next."""
 
     badge: str = ""
     role: str = ""
     rows: Sequence[StateRow] = ()
     has_breakpoint: bool = False
-    caution: Caution | None = None
+    warning: NodeWarning | None = None
 
 
-class EdgeLook(NamedTuple):
+class EdgeAppearance(NamedTuple):
     """The parts of an edge's picture that change from one checkpoint to the next."""
 
     message: str = ""
