@@ -1,8 +1,8 @@
 """Short ways to ask a Debugger what it shows, and a workflow that has one of everything."""
 
 from stepscope.debug.breakpoints.parsing import parse_breakpoint
+from stepscope.debug.navigation.walking import position_at_step
 from stepscope.debug.queries.provenance import writes_to
-from stepscope.debug.queries.walking import position_at_step
 from stepscope.history.pruning import prune
 from stepscope.history.value_paths import find_value_path
 from stepscope.runners.protocol import UserInput

@@ -13,7 +13,8 @@ import typer
 
 from stepscope.cli.output import CommandOutput
 from stepscope.debug.navigation.navigator import HistoryNavigator
-from stepscope.debug.queries.walking import position_at_step
+from stepscope.debug.navigation.walking import position_at_step
+from stepscope.diagnostics import log_error
 from stepscope.errors import DamagedError, NotFoundError, StepscopeError
 from stepscope.history.locations import nearest_store
 from stepscope.history.records import checkpoint_id
@@ -53,6 +54,7 @@ def run_command(as_json: bool, command: Callable[[CommandOutput], Awaitable[int 
     try:
         status = asyncio.run(interruption.guard(command))
     except StepscopeError as error:
+        log_error("The command", error)
         trace = error.failure.traceback if isinstance(error, LoadError) else ""
         output.note(f"{trace}{error}", "red")
         report = output.document if isinstance(output.document, dict) else {}

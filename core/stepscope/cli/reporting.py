@@ -6,9 +6,9 @@ from itertools import takewhile
 from stepscope.cli.common import FAILED, OK, WAITING
 from stepscope.cli.output import CommandOutput
 from stepscope.cli.run_loop import open_requests
-from stepscope.debug.agents.chats import transcript, turn_of
-from stepscope.debug.agents.find_by_shape import fields_of, items_of
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.queries.chats import transcript, turn_of
+from stepscope.debug.queries.find_by_shape import fields_of, items_of
 from stepscope.debug.queries.summaries import is_lost, question_text
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Status

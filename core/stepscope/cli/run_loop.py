@@ -8,8 +8,8 @@ import threading
 from typing import Any
 
 from stepscope.cli.output import CommandOutput
-from stepscope.debug.breakpoints.hits import answered_at
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.stored_answers import answered_at
 from stepscope.debug.queries.summaries import question_text, summary_of
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.records import Status

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from stepscope.debug.breakpoints.hits import hits
 from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.answers import AnswerRouter
 from stepscope.debug.control.console import LiveConsole
@@ -11,6 +12,7 @@ from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.notices import Notices
 from stepscope.debug.signals import ChangeSignal
+from stepscope.diagnostics import log
 from stepscope.graph.topology import Topology
 
 
@@ -60,10 +62,11 @@ class Debugger:
     async def go(self, steps: int | None = None) -> None:
         """F5, or with `steps`, Step. It asks nothing: the caller sees to what the decision needs from the user."""
         decision = self.decide_go()
+        log.info("go: %s, steps: %s", decision.action.name, steps)
         match decision.action:
             case GoAction.MOVE_FORWARD:
                 if steps is None:
-                    await self.history.seek(self.breakpoints, backward=False)
+                    await self._seek(backward=False)
                 else:
                     self.history.move(steps)
             case GoAction.CONTINUE:
@@ -79,7 +82,11 @@ class Debugger:
 
     async def go_backward(self) -> None:
         """Move the selection back to the last breakpoint, else to the start. Nothing runs."""
-        await self.history.seek(self.breakpoints, backward=True)
+        await self._seek(backward=True)
+
+    async def _seek(self, *, backward: bool) -> None:
+        found = hits(self.history.current_selection(), self.breakpoints, backward=backward)
+        await self.history.seek(found, backward=backward)
 
     async def rehydrate_and_continue(self) -> None:
         """Go on from the selected checkpoint in a new run, with the code as it is now."""

@@ -5,9 +5,9 @@ from itertools import islice
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from stepscope.debug.agents.chats import call_to_approve
-from stepscope.debug.agents.find_by_shape import fields_of
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.queries.chats import call_to_approve
+from stepscope.debug.queries.find_by_shape import fields_of
 from stepscope.history.requests import StoredRequest
 from stepscope.values.display import full_text, plain, preview
 from stepscope.values.parts import size_of

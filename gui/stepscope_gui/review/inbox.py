@@ -1,7 +1,7 @@
 """Every open request in the store, oldest first."""
 
-from stepscope.debug.agents.chats import call_to_approve
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.queries.chats import call_to_approve
 from stepscope.debug.queries.summaries import question_of
 from stepscope.values.display import preview
 from stepscope_gui.panes.runs.labels import age, origin_of

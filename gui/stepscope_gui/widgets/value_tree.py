@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from stepscope.debug.agents.artifacts import artifact_in
-from stepscope.debug.agents.chats import one_line_summary
+from stepscope.debug.queries.chats import one_line_summary
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import preview
 from stepscope.values.parts import follow, part_at, parts_of, size_of, type_name

@@ -1,10 +1,10 @@
 """Tells whether a history is an agent's, so that the window shows only the panes that have something to say."""
 
-from stepscope.debug.agents.chats import is_conversation
-from stepscope.debug.agents.find_by_shape import find_matches
 from stepscope.debug.agents.plans import is_plan
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
+from stepscope.debug.queries.chats import is_conversation
+from stepscope.debug.queries.find_by_shape import find_matches
 from stepscope.history.effects import calls_in, first_path, series_id, series_of
 
 _SHAPES = {"chat": is_conversation, "plan": is_plan}

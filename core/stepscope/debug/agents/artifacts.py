@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from stepscope.debug.agents.find_by_shape import fields_of
+from stepscope.debug.queries.find_by_shape import fields_of
 from stepscope.errors import DamagedError, StepscopeError
 from stepscope.history.contents import read_content
 from stepscope.history.record_store import RecordStore

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from stepscope.debug.agents.chats import ChatTurn, Tokens, tokens_in, turn_of
-from stepscope.debug.agents.find_by_shape import DEEPEST, fields_of, items_of, text_in
 from stepscope.debug.navigation.tree import HistoryLine, Segment
+from stepscope.debug.navigation.walking import records_of
+from stepscope.debug.queries.chats import Tokens, messages_exchanged, tokens_in
+from stepscope.debug.queries.find_by_shape import DEEPEST, fields_of, items_of, text_in
 from stepscope.debug.queries.traces import Trace
-from stepscope.debug.queries.walking import records_of
 from stepscope.errors import NotFoundError
-from stepscope.history.effects import Attempt, read_attempt
+from stepscope.history.effects import read_attempt
 from stepscope.history.reader import SNAPSHOT_EVERY, Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import CallUse, OutcomeRecord, StepRecord
@@ -154,16 +154,6 @@ class AgentCallHistory:
                     yield call
 
 
-def _exchange(attempt: Attempt) -> list[Tree]:
-    """The messages that a model was sent, then its answer, which a person may have typed."""
-    asked = items_of(fields_of(fields_of(attempt.record.kwargs).get("request")).get("messages"))
-    answer = attempt.outcome.result if attempt.outcome and attempt.is_done else ""
-    fields = fields_of(answer)
-    if fields.get("role") != "assistant" and "tool_calls" not in fields:
-        fields = {"content": full_text(answer)}
-    return [*asked, {"role": "assistant", **fields}]
-
-
 def exchange_of(record_store: RecordStore, root: str, call: AgentCall) -> tuple[list[Tree], str]:
     """A model call as a conversation, and where its answer came from, unless from the model."""
     attempt = read_attempt(record_store, root, call.use.attempt)
@@ -172,17 +162,7 @@ def exchange_of(record_store: RecordStore, root: str, call: AgentCall) -> tuple[
         origin = "typed"
     elif call.use.how == "reused":
         origin = "from the cache"
-    return _exchange(attempt), origin
-
-
-def last_turns(attempt: Attempt) -> tuple[ChatTurn, ChatTurn] | None:
-    """Of a model call, the last thing asked and the answer; None for any other call."""
-    if (attempt.record.name, attempt.record.how) != ("model", "cached"):
-        return None
-    exchange = _exchange(attempt)
-    if len(exchange) < 2:
-        return None
-    return turn_of(exchange[-2]), turn_of(exchange[-1])
+    return messages_exchanged(attempt), origin
 
 
 class MemoryEntry(NamedTuple):

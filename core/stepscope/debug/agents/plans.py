@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from stepscope.debug.agents.find_by_shape import ShapeMatch, fields_of, find_matches, items_of, text_in
+from stepscope.debug.queries.find_by_shape import ShapeMatch, fields_of, find_matches, items_of, text_in
 from stepscope.history.document import CheckpointData
 from stepscope.values.parts import is_sequence
 from stepscope.values.tree import Tree

@@ -2,39 +2,18 @@
 
 from collections.abc import Iterator
 
-from stepscope.debug.breakpoints.conditions import PendingDelivery, answer_deliveries, pending_deliveries
 from stepscope.debug.breakpoints.model import BreakpointContext, Breakpoints
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.walking import walk_checkpoints
+from stepscope.debug.navigation.stored_answers import answered_at
+from stepscope.debug.navigation.walking import walk_checkpoints
+from stepscope.debug.queries.conditions import PendingDelivery, answer_deliveries, pending_deliveries
 from stepscope.errors import NotFoundError
 from stepscope.history.document import CheckpointData
-from stepscope.history.effects import doubt_slots
-from stepscope.history.records import RequestRecord, request_id
-from stepscope.values.tree import Tree
 
 
 def _sent(checkpoint: CheckpointData) -> list[PendingDelivery]:
     return pending_deliveries(checkpoint.record.messages[checkpoint.record.early :])
-
-
-def answered_at(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[tuple[str, Tree]]:
-    """The answers that the run's next step after `checkpoint` will deliver, with their ports."""
-    if any(each.record.call and each.run == run for each in catalog.open_requests.values()):
-        return []  # that step waits for a decision about a call
-    found = []
-    for slot, asked in checkpoint.document["requests"].items():
-        request = catalog.requests.get(request_id(run, catalog.run(run).branch, slot))
-        if request is not None and request.answer is not None and not request.answer.closed:
-            found.append((asked["port"], request.answer.value))
-    return found
-
-
-def has_been_decided(catalog: Catalog, run: str, checkpoint: CheckpointData) -> bool:
-    """Whether the run's next step after `checkpoint` had calls in doubt, and a person has decided them all."""
-    prefix = request_id(run, catalog.run(run).branch, doubt_slots(checkpoint.step))
-    asked = catalog.record_store.raw(RequestRecord, run, first=prefix, last=prefix + "~")
-    return bool(asked) and all(each.key in catalog.requests and each.key not in catalog.open_requests for each in asked)
 
 
 def stored_answers(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[PendingDelivery]:
@@ -71,6 +50,8 @@ def answers_taken_after(selection: Selection, position: int, checkpoint: Checkpo
 
 def hits(selection: Selection, breakpoints: Breakpoints, *, backward: bool) -> Iterator[tuple[int, str] | None]:
     """The positions after, or before, the selected one at which a breakpoint holds. None marks progress."""
+    if not breakpoints:
+        return
     if backward:
         start = 0
         stop = selection.position

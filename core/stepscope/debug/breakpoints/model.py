@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from stepscope.debug.breakpoints.conditions import CheckpointCondition, PendingDelivery
+from stepscope.debug.queries.conditions import CheckpointCondition, PendingDelivery
 from stepscope.debug.queries.summaries import was_retried
 from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError

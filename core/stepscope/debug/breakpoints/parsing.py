@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from stepscope.debug.breakpoints.conditions import CheckpointCondition, pending_deliveries
 from stepscope.debug.breakpoints.model import Breakpoint
+from stepscope.debug.queries.conditions import CheckpointCondition, pending_deliveries
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology, parent_of
 from stepscope.history.document import CheckpointData, empty_document

@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from stepscope.debug.breakpoints.hits import answered_at, has_been_decided, reason_to_stop
+from stepscope.debug.breakpoints.hits import reason_to_stop
 from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.navigator import HistoryNavigator
+from stepscope.debug.navigation.stored_answers import answered_at, has_been_decided
 from stepscope.debug.notices import Notices
 from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError

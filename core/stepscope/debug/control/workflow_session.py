@@ -10,10 +10,11 @@ from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.matching import is_run_of
 from stepscope.debug.control.run_controller import CLOSED, RunController
+from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.notices import Notices
-from stepscope.debug.queries.call_index import CallIndex
 from stepscope.debug.signals import ChangeSignal
+from stepscope.diagnostics import log, log_error
 from stepscope.errors import StepscopeError
 from stepscope.history.document import script_run_number
 from stepscope.history.effects import REUSE, ReuseOptions, call_of
@@ -133,8 +134,12 @@ class WorkflowSession:
         self.check_not_busy()
         self.busy = what
         self.changed.emit()
+        log.info("%s", what)
         try:
             yield
+        except Exception as error:
+            log_error(what, error)
+            raise
         finally:
             self.busy = ""
             if not self.is_running:

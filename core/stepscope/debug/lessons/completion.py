@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from stepscope.debug.breakpoints.conditions import CheckpointCondition, pending_deliveries
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.lessons.model import PANES, Instruction
+from stepscope.debug.queries.conditions import CheckpointCondition, pending_deliveries
 from stepscope.history.records import Status
 from stepscope.values.expressions import ExpressionError
 from stepscope.values.schemas import Schema

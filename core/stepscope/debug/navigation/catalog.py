@@ -3,8 +3,8 @@
 import time
 from itertools import count, pairwise
 
+from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.tree import HistoryTree, Segment
-from stepscope.debug.queries.call_index import CallIndex
 from stepscope.errors import DamagedError, NotFoundError
 from stepscope.history.effects import is_of_tree
 from stepscope.history.marks import read_marks

@@ -3,16 +3,15 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from stepscope.adapters.viewing import copy_for_viewing
-from stepscope.debug.breakpoints.hits import answered_at, hits
-from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.stored_answers import answered_at
 from stepscope.debug.navigation.tree import Segment
+from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.notices import Notice, Notices
-from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import NotFoundError, StepscopeError
 from stepscope.history.document import CheckpointData
@@ -183,8 +182,8 @@ class HistoryNavigator:
     def is_seeking(self) -> bool:
         return self._seek is not None
 
-    async def seek(self, breakpoints: Breakpoints, *, backward: bool) -> None:
-        """Move through history to the nearest breakpoint, else to its end. It runs nothing."""
+    async def seek(self, hits: Iterable[tuple[int, str] | None], *, backward: bool) -> None:
+        """Move to the first of `hits`, each a position and a reason, else to the line's end. It runs nothing."""
         selection = self.current_selection()
         position = 0 if backward else len(selection.line) - 1
         reason = ""
@@ -192,16 +191,13 @@ class HistoryNavigator:
         self._seek = token
         self.changed.emit()
         try:
-            if breakpoints:
-                # A miss is passed on as (), so that the token is checked at every checkpoint.
-                async for hit in iterate_cooperatively(
-                    hit or () for hit in hits(selection, breakpoints, backward=backward)
-                ):
-                    if self._seek is not token:
-                        return
-                    if hit:
-                        position, reason = hit
-                        break
+            # A miss is passed on as (), so that the token is checked at every checkpoint.
+            async for hit in iterate_cooperatively(hit or () for hit in hits):
+                if self._seek is not token:
+                    return
+                if hit:
+                    position, reason = hit
+                    break
             if self._seek is not token:
                 return
         finally:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from stepscope.debug.agents.calls import last_turns
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryLine, Segment
+from stepscope.debug.navigation.walking import position_at_step, records_of
+from stepscope.debug.queries.chats import last_turns
 from stepscope.debug.queries.traces import Trace
-from stepscope.debug.queries.walking import position_at_step, records_of
 from stepscope.history.effects import Attempt
 from stepscope.history.reader import SNAPSHOT_EVERY, Reader
 from stepscope.history.records import Status

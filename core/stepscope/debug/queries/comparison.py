@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stepscope.debug.navigation.tree import HistoryLine
+from stepscope.debug.navigation.walking import walk_checkpoints
 from stepscope.debug.queries.differences import differences
 from stepscope.debug.queries.summaries import time_taken
-from stepscope.debug.queries.walking import walk_checkpoints
 from stepscope.history.document import CheckpointData
 from stepscope.history.reader import Reader
 

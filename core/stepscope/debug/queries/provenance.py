@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stepscope.debug.navigation.tree import HistoryLine
-from stepscope.debug.queries.walking import walk_checkpoints
+from stepscope.debug.navigation.walking import walk_checkpoints
 from stepscope.errors import NotFoundError
 from stepscope.history.deliveries import MessageDelivery, inbox
 from stepscope.history.document import CheckpointData, changes_of

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from stepscope.debug.breakpoints.conditions import CheckpointCondition, pending_deliveries
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryLine
-from stepscope.debug.queries.walking import records_of, walk_checkpoints
+from stepscope.debug.navigation.walking import records_of, walk_checkpoints
+from stepscope.debug.queries.conditions import CheckpointCondition, pending_deliveries
 from stepscope.graph.topology import Topology, is_within
 from stepscope.history.document import changes_of
 from stepscope.history.records import StepRecord

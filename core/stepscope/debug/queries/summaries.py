@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from stepscope.debug.agents.chats import call_to_approve, one_line_summary
+from stepscope.debug.queries.chats import call_to_approve, one_line_summary
 from stepscope.history.document import changes_of
 from stepscope.history.records import HandlerCall, Message, Note, StepRecord
 from stepscope.history.requests import StoredRequest

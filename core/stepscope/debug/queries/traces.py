@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from stepscope.debug.navigation.tree import HistoryLine
+from stepscope.debug.navigation.walking import records_of, walk_checkpoints
 from stepscope.debug.queries.summaries import log_of
-from stepscope.debug.queries.walking import records_of, walk_checkpoints
 from stepscope.history.document import CheckpointData, changes_of
 from stepscope.history.reader import Reader
 from stepscope.history.value_paths import ValuePath

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from stepscope.debug.queries.walking import iterate_cooperatively
+from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.design.checking.catalogue import catalogue_in_parts
 from stepscope.design.editing.document import DesignDocument
 from stepscope.design.editing.skeleton import write_skeleton

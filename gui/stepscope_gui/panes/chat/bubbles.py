@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PySide6.QtGui import QShowEvent, QTextBlockFormat, QTextCharFormat, QTextCursor, QTextFrameFormat, QTextOption
 from PySide6.QtWidgets import QFrame, QTextEdit
 
-from stepscope.debug.agents.chats import ChatTurn
+from stepscope.debug.queries.chats import ChatTurn
 from stepscope.values.display import counted
 from stepscope_gui.widgets import theme
 

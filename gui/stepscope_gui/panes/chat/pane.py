@@ -5,10 +5,10 @@ from itertools import islice, takewhile
 from PySide6.QtGui import QGuiApplication
 
 from stepscope.debug.agents.calls import AgentCall, AgentCallHistory, exchange_of, usage_of
-from stepscope.debug.agents.chats import ChatTurn, conversations, transcript, turn_of
-from stepscope.debug.agents.find_by_shape import items_of
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.chats import ChatTurn, conversations, transcript, turn_of
+from stepscope.debug.queries.find_by_shape import items_of
 from stepscope.history.document import CheckpointData
 from stepscope.values.tree import Tree
 from stepscope_gui.panes.chat.bubbles import Bubble, Bubbles

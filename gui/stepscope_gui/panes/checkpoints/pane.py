@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QLineEdit
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryTree, Segment
+from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.queries.search import CheckpointSearch
 from stepscope.debug.queries.summaries import StepSummary
-from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.errors import StepscopeError
 from stepscope.values.display import counted
 from stepscope_gui.panes.breakpoints.examples import example_of

@@ -10,10 +10,10 @@ from stepscope.debug.control.matching import are_of_one_workflow
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryLine, Segment
+from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.queries.comparison import ComparedStep, compare
 from stepscope.debug.queries.differences import differences
 from stepscope.debug.queries.summaries import duration, summary_of
-from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.values.display import preview
 from stepscope_gui.panes.runs.labels import origin_of
 from stepscope_gui.shell.session import Session

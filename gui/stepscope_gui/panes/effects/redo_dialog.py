@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QWidget
 
-from stepscope.debug.queries.call_index import CallIndex
+from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.queries.call_rows import call_text
 from stepscope.history.effects import call_of
 from stepscope_gui.panes.runs.labels import age

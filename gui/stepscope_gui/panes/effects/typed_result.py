@@ -5,9 +5,9 @@ import json
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from stepscope.debug.agents.calls import last_turns
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.call_rows import call_text
+from stepscope.debug.queries.chats import last_turns
 from stepscope.history.effects import Attempt, ReuseOptions
 from stepscope.values.display import plain
 from stepscope.values.tree import dumps

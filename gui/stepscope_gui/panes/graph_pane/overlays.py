@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any
 
 from stepscope.debug.agents.artifacts import artifact_in
-from stepscope.debug.agents.chats import one_line_summary
 from stepscope.debug.breakpoints.hits import answers_taken_after
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.chats import one_line_summary
 from stepscope.debug.queries.summaries import was_retried
 from stepscope.debug.queries.undeclared import UndeclaredWarning
 from stepscope.history.document import CheckpointData

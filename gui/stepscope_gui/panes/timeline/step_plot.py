@@ -11,8 +11,8 @@ from PySide6.QtGui import QKeyEvent
 
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryLine, Segment
+from stepscope.debug.navigation.walking import position_at_step
 from stepscope.debug.queries.traces import Trace
-from stepscope.debug.queries.walking import position_at_step
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
 

@@ -10,9 +10,9 @@ from PySide6.QtCore import QObject
 from stepscope.debug.agents.calls import AgentCallTrace
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryTree, Segment
+from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.queries.call_rows import CallTrace
 from stepscope.debug.queries.traces import ActivityTrace, SizeTrace, Trace, ValueTrace, plottable
-from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.errors import StepscopeError
 from stepscope.history.value_paths import ValuePath
 from stepscope_gui.shell.session import Session

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.queries.provenance import MessageCause, ValueWrite, causes_of, sender_of, writes_to
 from stepscope.debug.queries.traces import measure
-from stepscope.debug.queries.walking import iterate_cooperatively
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath

@@ -6,6 +6,7 @@ import traceback
 from types import TracebackType
 from typing import Any
 
+from stepscope.diagnostics import log_error
 from stepscope.errors import StepscopeError
 from stepscope_gui.shell.session import Session
 from stepscope_resources.home import user_folder
@@ -16,6 +17,7 @@ def install_error_handlers(session: Session) -> None:
     log = user_folder() / "errors.log"
 
     def report(error: BaseException) -> None:
+        log_error("The window", error)
         where = f"The details are in {log}."
         try:
             log.parent.mkdir(parents=True, exist_ok=True)

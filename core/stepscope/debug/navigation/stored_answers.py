@@ -1,0 +1,26 @@
+"""Which answers are in the store for a run's next step."""
+
+from stepscope.debug.navigation.catalog import Catalog
+from stepscope.history.document import CheckpointData
+from stepscope.history.effects import doubt_slots
+from stepscope.history.records import RequestRecord, request_id
+from stepscope.values.tree import Tree
+
+
+def answered_at(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[tuple[str, Tree]]:
+    """The answers that the run's next step after `checkpoint` will deliver, with their ports."""
+    if any(each.record.call and each.run == run for each in catalog.open_requests.values()):
+        return []  # that step waits for a decision about a call
+    found = []
+    for slot, asked in checkpoint.document["requests"].items():
+        request = catalog.requests.get(request_id(run, catalog.run(run).branch, slot))
+        if request is not None and request.answer is not None and not request.answer.closed:
+            found.append((asked["port"], request.answer.value))
+    return found
+
+
+def has_been_decided(catalog: Catalog, run: str, checkpoint: CheckpointData) -> bool:
+    """Whether the run's next step after `checkpoint` had calls in doubt, and a person has decided them all."""
+    prefix = request_id(run, catalog.run(run).branch, doubt_slots(checkpoint.step))
+    asked = catalog.record_store.raw(RequestRecord, run, first=prefix, last=prefix + "~")
+    return bool(asked) and all(each.key in catalog.requests and each.key not in catalog.open_requests for each in asked)
