@@ -1,1 +1,1 @@
-"""Finds an agent's conversations, plans, artifacts and model calls in history."""
+"""Finds an agent's plans, artifacts and model calls in history."""

@@ -1,1 +1,1 @@
-"""Queries on history: search, differences, provenance, traces and recorded calls."""
+"""Queries on history: search, differences, provenance, traces, conversations and recorded calls."""
