@@ -9,7 +9,7 @@ import pytest
 from stepscope.adapters.targets import parse_target
 from stepscope.debug.control.auditing import audit
 from stepscope.debug.debugger import Debugger
-from stepscope.history.effects import choices_named
+from stepscope.history.effects import parse_reuse_options
 from stepscope.history.findings import AuditScope
 from stepscope.runners.protocol import UserInput
 from stepscope.values.codec import Codec
@@ -206,7 +206,7 @@ async def test_every_branch_is_replayed_with_its_own_answers_and_calls(project):
             await debugger.answers.store(debugger.history.unanswered(debugger.workflow.live.run), UserInput(answer))
             await debugger.go()
             await debugger.execution.wait_until_idle()
-            await debugger.workflow.restore(debugger.history.selection.line[1], effects=choices_named("redo"))
+            await debugger.workflow.restore(debugger.history.selection.line[1], effects=parse_reuse_options("redo"))
         scope = AuditScope([debugger.workflow.live.run])
     report = await audit(debugger.history.store, target, lambda _: scope, isolated=True)
     assert (report.findings, report.done) == ([], 4)

@@ -63,8 +63,8 @@ def test_the_password_may_come_as_libpq_takes_it(command, postgres, monkeypatch,
 async def test_a_follower_learns_that_an_owner_is_back_after_a_restart(postgres, monkeypatch):
     async with manager_at(url := postgres.new_store()) as manager, Debugger(url) as follower:
         run = await ss.start(guess_human.build(), checkpoints=manager)
-        link, is_back = record_store_of(manager).store.link, threading.Event()
-        monkeypatch.setattr(link, "connect", lambda connect=link.connect: is_back.wait() and connect())
+        connection, is_back = record_store_of(manager).store.connection, threading.Event()
+        monkeypatch.setattr(connection, "connect", lambda connect=connection.connect: is_back.wait() and connect())
         follower.history.refresh()
         postgres.restart()
         follower.history.refresh()

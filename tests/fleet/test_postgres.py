@@ -14,7 +14,7 @@ from stepscope.errors import StoreError
 from stepscope.history.store import Record
 from stepscope.history.stores import postgres_schema
 from stepscope.history.stores.postgres import PostgresStore
-from stepscope.history.stores.postgres_timeouts import set_patience
+from stepscope.history.stores.postgres_timeouts import set_reconnect_timeout
 from stepscope.testing import check_store
 from tests.history.helpers import history
 from tests.history.workflows import play_relay, relay_outputs
@@ -106,8 +106,8 @@ async def test_an_idle_owner_still_owns_its_run_after_a_restart(postgres, connec
 def test_the_late_write_of_an_owner_that_was_cut_off_is_rejected(postgres, connect, monkeypatch):
     former, new = connect(), connect()
     lease = former.acquire("r")
-    is_back, reconnect = threading.Event(), former.link.connect
-    monkeypatch.setattr(former.link, "connect", lambda: is_back.wait() and reconnect())
+    is_back, reconnect = threading.Event(), former.connection.connect
+    monkeypatch.setattr(former.connection, "connect", lambda: is_back.wait() and reconnect())
     postgres.restart()
     taken = new.acquire("r")
     is_back.set()
@@ -128,21 +128,21 @@ async def test_a_lease_that_was_given_up_while_the_server_was_away_is_free_after
     await until(lambda: not other.is_leased("r"))
 
 
-def test_patience_ends_with_the_cause(postgres, connect):
+def test_reconnecting_ends_with_the_cause(postgres, connect):
     store = connect()
     postgres.stop()
-    with ThreadPoolExecutor(1, initializer=set_patience, initargs=[0.2]) as thread:
+    with ThreadPoolExecutor(1, initializer=set_reconnect_timeout, initargs=[0.2]) as thread:
         error = thread.submit(store.cursor).exception()
     assert str(error) == f"The store {store} cannot be reached: Connection refused. It was tried for 0.2 s."
 
 
-async def test_a_thread_without_patience_is_not_held_by_a_silent_server(postgres, connect):
+async def test_a_thread_with_no_reconnect_timeout_is_not_held_by_a_silent_server(postgres, connect):
     store = connect()
-    with ThreadPoolExecutor(1, initializer=set_patience, initargs=[0]) as thread:
+    with ThreadPoolExecutor(1, initializer=set_reconnect_timeout, initargs=[0]) as thread:
         with postgres.frozen():
             assert "does not reply" in str(thread.submit(store.cursor).exception())
         await until(lambda: thread.submit(store.cursor).exception() is None)
-        assert thread.submit(store.link.ask, "SELECT 1 FROM pg_sleep(2)").result() == [(1,)]
+        assert thread.submit(store.connection.query, "SELECT 1 FROM pg_sleep(2)").result() == [(1,)]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from stepscope.history.requests import answer_without_code
 from stepscope.runners.temporal.leases import fleet_lease
 from stepscope_resources.examples import guess_human
 from tests.fleet.workflows import FORK, HOARD, KEEPER, MEETING
-from tests.history.helpers import forked, history, manager_at
+from tests.history.helpers import history, manager_at, rehydrate_and_close
 from tests.history.workflows import play_relay, relay, relay_outputs
 from tests.mailing import lines, write_mailer
 from tests.services.common import free_port
@@ -61,7 +61,7 @@ async def test_a_request_waits_without_a_worker_and_an_answer_needs_only_the_sto
     assert [(each["exit"], each["step"]) for each in (first, second)] == [(3, 1), (3, 3)]
     assert fleet.do("resume", "example:guess-human", *fleet.options, "--answer", 42)["exit"] == 0
     async with manager_at(fleet.url) as manager:
-        here = await forked(manager, guess_human.build(), fleet.info(first["run"]).head, [42])
+        here = await rehydrate_and_close(manager, guess_human.build(), fleet.info(first["run"]).head, [42])
         assert (here.status, fleet.info(first["run"]).status) == ("finished", "waiting")
         worker.kill()
         await manager.respond(first["requests"][0]["id"], 42)

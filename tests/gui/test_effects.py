@@ -26,6 +26,7 @@ async def test_the_pane_appears_with_the_first_call_and_lists_each(user, tmp_pat
     pane = user.debug.effects
     assert not bottom.isTabVisible(bottom.indexOf(pane))
     await user.press("F5")
+    await user.sees_status("Finished at step 3")
     await user.until(lambda: bottom.isTabVisible(bottom.indexOf(pane)))
     await user.press("Alt+7")
     await user.sees(

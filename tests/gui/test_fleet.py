@@ -10,7 +10,7 @@ import stepscope as ss
 from stepscope_gui.widgets.pane import Pane
 from stepscope_resources.examples import guess_human
 from tests.fleet.workflows import KEEPER
-from tests.history.helpers import manager_at, played
+from tests.history.helpers import manager_at, start_and_close
 from tests.history.workflows import chat
 from tests.services.postgres import PASSWORD
 from tests.support import drain
@@ -82,8 +82,8 @@ async def test_it_follows_and_answers_a_run_that_lives_elsewhere_through_outages
 async def test_every_pane_bears_an_outage_and_recovers_from_it(user, postgres):
     url = postgres.new_store()
     async with manager_at(url) as manager:
-        await played(manager, guess_human.build())
-        await played(manager, chat(80))
+        await start_and_close(manager, guess_human.build())
+        await start_and_close(manager, chat(80))
     await user.launch(store=url)
     panes = [each for each in vars(user.debug).values() if isinstance(each, Pane)]
     postgres.stop()

@@ -11,14 +11,14 @@ def manager_at(location):
     return ss.CheckpointManager(open_store(str(location)))
 
 
-async def played(manager, workflow, answers=()):
+async def start_and_close(manager, workflow, answers=()):
     """A closed run that went as far as it could."""
     async with await ss.start(workflow, checkpoints=manager) as run:
         await drain(run, answers)
     return run
 
 
-async def forked(manager, workflow, checkpoint, answers=()):
+async def rehydrate_and_close(manager, workflow, checkpoint, answers=()):
     async with await ss.rehydrate(workflow, checkpoint, checkpoints=manager) as run:
         await drain(run, answers)
     return run
@@ -54,7 +54,7 @@ def received(pipe):
             return messages
 
 
-class Tapped:
+class InterceptedStore:
     """A real store whose every method goes through `interceptor(name, call, args)`. `call()` makes the real call."""
 
     def __init__(self, store, interceptor):
@@ -71,7 +71,7 @@ class Tapped:
         return intercepted
 
 
-class Fault:
+class FailingWrite:
     """An interceptor that fails one write, before or after it takes effect. With `lasting`, later ones fail too."""
 
     def __init__(self, number, *, after=False, lasting=False):

@@ -6,7 +6,7 @@ import os
 import signal
 
 import stepscope as ss
-from tests.history.helpers import history, manager_at, played
+from tests.history.helpers import history, manager_at, start_and_close
 from tests.history.workflows import chat, play_relay
 from tests.support import drain
 
@@ -36,7 +36,7 @@ async def run_relay(pipe, location, rounds):
 async def run_chat(pipe, location, turns):
     wait_for_the_others(pipe)
     async with manager_at(location) as manager:
-        run = await played(manager, chat(turns))
+        run = await start_and_close(manager, chat(turns))
         pipe.send((run.id, run.error and str(run.error)))
 
 
@@ -65,7 +65,7 @@ async def run_chat_with_small_files(pipe, location, turns, largest_file):
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     async with manager_at(location) as manager:
-        run = await played(manager, chat(turns))
+        run = await start_and_close(manager, chat(turns))
         pipe.send((run.id, run.status, run.step, str(run.error)))
 
 
@@ -96,7 +96,7 @@ async def fill_the_disk(location, filler):
     """Prints how a run ends on a full disk, and how it ends when resumed with room."""
     filler.write_bytes(bytes(2_500_000))
     async with manager_at(location) as manager:
-        run = await played(manager, chat(150))
+        run = await start_and_close(manager, chat(150))
         print(run.status, run.error)
         filler.unlink()
         run = await ss.resume(chat(150), run.id, checkpoints=manager)

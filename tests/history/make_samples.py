@@ -11,7 +11,7 @@ from stepscope.history.manager import record_store_of
 from stepscope.history.marks import store_mark
 from stepscope.history.records import MarkRecord
 from stepscope.history.store import FORMAT_VERSION
-from tests.history.helpers import forked, manager_at, played
+from tests.history.helpers import manager_at, rehydrate_and_close, start_and_close
 from tests.support import drain
 
 
@@ -30,9 +30,9 @@ async def fill(location, build):
             await run.restore(f"{run.id}-3")
             await drain(run)
         store_mark(record_store_of(manager), MarkRecord(f"{run.id}-1", "Packed", bookmarked=True))
-        fork = await forked(manager, build(), f"{run.id}-2")
+        fork = await rehydrate_and_close(manager, build(), f"{run.id}-2")
         await manager.respond(fork.requests[0].id, 5)
-        await played(manager, build(scales_work=False))
+        await start_and_close(manager, build(scales_work=False))
 
 
 if __name__ == "__main__":

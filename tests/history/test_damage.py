@@ -11,7 +11,7 @@ import stepscope as ss
 from stepscope.history.stores.memory import MemoryStore
 from stepscope.history.stores.sqlite import SqliteStore
 from stepscope_resources.examples import guess
-from tests.history.helpers import Tapped, contents, forked, history, manager_at, played
+from tests.history.helpers import InterceptedStore, contents, history, manager_at, rehydrate_and_close, start_and_close
 from tests.history.workflows import chat, chat_state, relay, relay_outputs
 from tests.support import drain
 
@@ -33,7 +33,7 @@ def rewrite_checkpoint(location, run, number, change):
 
 async def test_a_flipped_bit_in_a_counter_is_named_and_spoils_only_what_builds_on_it(location):
     async with manager_at(location) as manager:
-        run = await played(manager, guess.build())
+        run = await start_and_close(manager, guess.build())
 
     def three_becomes_two(body):
         at = body.index(b"3", body.index(b'"tries"'))
@@ -45,7 +45,7 @@ async def test_a_flipped_bit_in_a_counter_is_named_and_spoils_only_what_builds_o
         for number in (6, 9):
             with pytest.raises(ss.StepscopeError, match=f"Checkpoint {run.id}-6 in .* is damaged: its checksum"):
                 await ss.rehydrate(guess.build(), f"{run.id}-{number}", checkpoints=manager)
-        assert (await forked(manager, guess.build(), f"{run.id}-5")).outputs == ["42 found in 7 tries!"]
+        assert (await rehydrate_and_close(manager, guess.build(), f"{run.id}-5")).outputs == ["42 found in 7 tries!"]
 
 
 async def test_a_truncated_newest_checkpoint_is_named_and_falling_back_is_a_choice(location):
@@ -57,12 +57,12 @@ async def test_a_truncated_newest_checkpoint_is_named_and_falling_back_is_a_choi
         with pytest.raises(ss.StepscopeError, match=f"Checkpoint {run.id}-8 in .* is damaged.*rehydrate"):
             await ss.resume(guess.build(), run.id, checkpoints=manager, max_supersteps=100)
         assert len(await manager.list(run.id)) == 9
-        assert (await forked(manager, guess.build(), f"{run.id}-7")).outputs == ["42 found in 7 tries!"]
+        assert (await rehydrate_and_close(manager, guess.build(), f"{run.id}-7")).outputs == ["42 found in 7 tries!"]
 
 
 async def test_a_damaged_blob_is_named_and_does_not_spoil_a_new_run_with_the_same_value(location):
     async with manager_at(location) as manager:
-        first = await played(manager, chat(2))
+        first = await start_and_close(manager, chat(2))
     if location.suffix:
         with contextlib.closing(sqlite3.connect(location)) as db, db:
             db.execute("UPDATE blobs SET body = substr(body, 1, 50)")
@@ -71,7 +71,7 @@ async def test_a_damaged_blob_is_named_and_does_not_spoil_a_new_run_with_the_sam
     async with manager_at(location) as manager:
         with pytest.raises(ss.StepscopeError, match=r"the blob [0-9a-f]{32} that it needs is missing or damaged"):
             await manager.load(first.head)
-        second = await played(manager, chat(2))
+        second = await start_and_close(manager, chat(2))
         assert (await manager.load(second.head)).state["talk"] == chat_state(2)
 
 
@@ -100,7 +100,7 @@ def corruptions(draw):
 
 async def wait_in_the_second_round(manager):
     async with manager:
-        run = await played(manager, relay(2), [0])
+        run = await start_and_close(manager, relay(2), [0])
         return run, {each.id: await contents(manager, each.id) for each in await manager.list(run.id)}
 
 
@@ -188,13 +188,13 @@ def test_a_damaged_body_in_any_store_gives_the_right_value_or_a_refusal():
 async def test_an_intact_record_in_the_place_of_another_is_not_taken_for_it():
     store = MemoryStore()
     async with ss.CheckpointManager(store) as manager:
-        one = await played(manager, chat(1))
-        other = await played(manager, chat(2))
+        one = await start_and_close(manager, chat(1))
+        other = await start_and_close(manager, chat(2))
 
     def confused(name, call, args):
         return store.read("branch", other.id) if args[:1] == ("branch",) else call()
 
-    async with ss.CheckpointManager(Tapped(store, confused)) as manager:
+    async with ss.CheckpointManager(InterceptedStore(store, confused)) as manager:
         with pytest.raises(ss.StepscopeError, match="found in another record's place"):
             await history(manager, one.id)
 
@@ -202,7 +202,7 @@ async def test_an_intact_record_in_the_place_of_another_is_not_taken_for_it():
 async def test_a_damaged_schema_that_loses_the_positions_is_reported(tmp_path):
     path = tmp_path / "runs.db"
     async with manager_at(path) as manager:
-        await played(manager, relay(2), [0])
+        await start_and_close(manager, relay(2), [0])
     path.write_bytes(path.read_bytes().replace(b"INTEGER PRIMARY KEY", b"INTEGER PRIMARX KEZ"))
     async with manager_at(path) as manager:
         with pytest.raises(ss.StepscopeError, match="damaged: its position is not a number"):

@@ -10,7 +10,7 @@ from stepscope.history.marks import read_marks, store_mark
 from stepscope.history.records import MarkRecord
 from stepscope.history.stores.memory import MemoryStore
 from stepscope_resources.examples import guess_human
-from tests.history.helpers import files, forked, history, manager_at, played
+from tests.history.helpers import files, history, manager_at, rehydrate_and_close, start_and_close
 from tests.history.workflows import chat, relay, relay_outputs
 from tests.support import drain
 
@@ -22,8 +22,8 @@ def file(tmp_path):
 
 
 async def test_an_export_is_one_file_of_one_run_and_viewing_leaves_it_unchanged(manager, file):
-    await played(manager, chat(3))
-    run = await played(manager, relay(2), [0, 100])
+    await start_and_close(manager, chat(3))
+    run = await start_and_close(manager, relay(2), [0, 100])
     await manager.export(run.id, file)
     before = {file.relative_to(file.parent): file.read_bytes()}
     async with manager_at(file) as export:
@@ -34,7 +34,7 @@ async def test_an_export_is_one_file_of_one_run_and_viewing_leaves_it_unchanged(
 
 
 async def test_an_export_is_read_in_a_process_that_lacks_the_code(manager, file):
-    run = await played(manager, guess_human.build(), [50])
+    run = await start_and_close(manager, guess_human.build(), [50])
     await manager.export(run.id, file)
     script = (
         "import asyncio, json, sys, stepscope as ss;"
@@ -52,7 +52,7 @@ async def test_of_an_ancestor_it_holds_only_what_was_inherited(manager, file):
         await drain(first)
     for number in (2, 5):
         store_mark(record_store_of(manager), MarkRecord(f"{first.id}-{number}", "a note"))
-    second = await forked(manager, chat(4), f"{first.id}-3")
+    second = await rehydrate_and_close(manager, chat(4), f"{first.id}-3")
     await manager.export(second.id, file)
     async with manager_at(file) as export:
         assert await history(export, second.id) == await history(manager, second.id)
@@ -62,7 +62,7 @@ async def test_of_an_ancestor_it_holds_only_what_was_inherited(manager, file):
 
 
 async def test_a_live_run_that_was_pruned_can_be_exported_and_resumed_elsewhere(manager, file):
-    run = await played(manager, relay(2), [0])
+    run = await start_and_close(manager, relay(2), [0])
     await manager.prune(keep_last=2)
     await ss.resume(relay(2), run.id, checkpoints=manager)
     await manager.export(run.id, file)
@@ -73,7 +73,7 @@ async def test_a_live_run_that_was_pruned_can_be_exported_and_resumed_elsewhere(
 
 
 async def test_it_overwrites_nothing_and_says_where_it_cannot_write(manager, file):
-    run = await played(manager, chat(1))
+    run = await start_and_close(manager, chat(1))
     file.write_text("mine")
     for path, message in ((file, "already exists"), (file / "x", "no folder"), (file.with_name("x" * 300), "too long")):
         with pytest.raises(ss.StepscopeError, match=message):
@@ -84,7 +84,7 @@ async def test_it_overwrites_nothing_and_says_where_it_cannot_write(manager, fil
 async def test_a_damaged_run_leaves_no_file(file):
     store = MemoryStore()
     async with ss.CheckpointManager(store) as manager:
-        run = await played(manager, chat(2))
+        run = await start_and_close(manager, chat(2))
         store.delete([], store.blob_ids(), None)
         with pytest.raises(ss.StepscopeError, match=f"Run {run.id} cannot be exported. .* is missing or damaged"):
             await manager.export(run.id, file)

@@ -10,7 +10,7 @@ import stepscope as ss
 from stepscope.history.locations import open_store
 from stepscope.history.stores.memory import MemoryStore
 from tests.history import jobs
-from tests.history.helpers import Fault, Tapped, history, manager_at
+from tests.history.helpers import FailingWrite, InterceptedStore, history, manager_at
 from tests.history.workflows import chat, chat_state, play_relay
 from tests.support import drain
 
@@ -25,14 +25,16 @@ async def test_an_error_at_each_write_in_turn_is_reported_and_loses_nothing(name
     for number in itertools.count():
         memory = MemoryStore()
         location = str(tmp_path / str(number) / name)
-        fault = Fault(number, after=after, lasting=lasting)
+        fault = FailingWrite(number, after=after, lasting=lasting)
         events = []
 
         def report(*event, events=events):
             events.append(event)
 
         try:
-            async with ss.CheckpointManager(Tapped(open_store(location) if name else memory, fault)) as manager:
+            async with ss.CheckpointManager(
+                InterceptedStore(open_store(location) if name else memory, fault)
+            ) as manager:
                 run = await play_relay(manager, 2, report)
         except ss.StepscopeError as error:
             assert "No space left on device" in str(error)
@@ -57,12 +59,12 @@ async def test_an_error_at_each_write_in_turn_is_reported_and_loses_nothing(name
 
 
 async def test_a_run_fails_with_the_cause_and_resumes_through_the_same_manager():
-    fault = Fault(6, lasting=True)
+    fault = FailingWrite(6, lasting=True)
 
     def full_disk(name, call, args):
         return fault(name, call, args) if name == "append" else call()
 
-    async with ss.CheckpointManager(Tapped(MemoryStore(), full_disk)) as manager:
+    async with ss.CheckpointManager(InterceptedStore(MemoryStore(), full_disk)) as manager:
         run = await ss.start(chat(10), checkpoints=manager)
         await drain(run)
         assert (run.status, run.step) == ("failed", 4)

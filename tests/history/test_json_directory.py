@@ -4,13 +4,13 @@ import os
 import pytest
 
 import stepscope as ss
-from tests.history.helpers import history, manager_at, played
+from tests.history.helpers import history, manager_at, start_and_close
 from tests.history.workflows import chat, play_relay, relay, relay_outputs
 
 
 async def filled(folder):
     async with manager_at(folder) as manager:
-        run = await played(manager, relay(2), [0])
+        run = await start_and_close(manager, relay(2), [0])
         return run, await history(manager, run.id)
 
 
@@ -40,7 +40,7 @@ async def test_files_that_an_editor_or_git_saved_again_are_read_and_added_to(res
     for path in tmp_path.rglob("*.json*"):
         path.write_bytes(resave(path.read_bytes()))
     async with manager_at(tmp_path) as manager:
-        await played(manager, chat(1))
+        await start_and_close(manager, chat(1))
     async with manager_at(tmp_path) as manager:
         assert await history(manager, run.id) == expected
         assert len(await manager.runs()) == 2
@@ -51,7 +51,7 @@ async def test_a_last_line_that_a_crash_cut_short_is_written_over(tmp_path):
     with (tmp_path / "journal.jsonl").open("ab") as journal:
         journal.write(b'{"after":57,"added":[["checkp')
     async with manager_at(tmp_path) as manager:
-        await played(manager, chat(1))
+        await start_and_close(manager, chat(1))
     async with manager_at(tmp_path) as manager:
         assert await history(manager, run.id) == expected
     assert all(json.loads(line) for line in (tmp_path / "journal.jsonl").read_bytes().splitlines())
@@ -100,7 +100,7 @@ async def test_a_store_without_its_journal_is_not_taken_for_an_empty_one(tmp_pat
 
 async def test_a_journal_that_shrinks_under_an_open_store_is_not_written_to(tmp_path):
     async with manager_at(tmp_path) as manager:
-        await played(manager, chat(3))
+        await start_and_close(manager, chat(3))
         os.truncate(tmp_path / "journal.jsonl", 10)
         with pytest.raises(ss.StepscopeError, match="cut short or replaced while the store was open"):
             await ss.start(chat(1), checkpoints=manager)

@@ -9,7 +9,7 @@ import stepscope as ss
 from stepscope.history.locations import open_store
 from stepscope.history.stores.memory import MemoryStore
 from stepscope_resources.examples import guess
-from tests.history.helpers import Tapped, manager_at, played
+from tests.history.helpers import InterceptedStore, manager_at, start_and_close
 
 
 def corrupt(location, run, kind):
@@ -23,7 +23,7 @@ def corrupt(location, run, kind):
 @pytest.mark.parametrize(("kind", "workflow"), [("run", "(damaged)"), ("branch", "guess"), ("status", "guess")])
 async def test_a_damaged_run_is_listed_with_its_cause_beside_the_sound_ones(location, kind, workflow):
     async with manager_at(location) as manager:
-        first, damaged, last = [await played(manager, guess.build()) for _ in range(3)]
+        first, damaged, last = [await start_and_close(manager, guess.build()) for _ in range(3)]
     corrupt(location, damaged.id, kind)
     async with manager_at(location) as manager:
         runs = {each.id: each for each in await manager.runs()}
@@ -38,7 +38,7 @@ async def test_a_damaged_run_is_listed_with_its_cause_beside_the_sound_ones(loca
 async def test_a_run_that_is_not_found_is_damaged_unless_it_was_just_pruned(is_pruned):
     store = MemoryStore()
     async with ss.CheckpointManager(store) as manager:
-        lost, kept = [await played(manager, guess.build()) for _ in range(2)]
+        lost, kept = [await start_and_close(manager, guess.build()) for _ in range(2)]
 
     def losing(name, call, args):
         if (name, *args[:2]) != ("read", "run", lost.id):
@@ -47,6 +47,6 @@ async def test_a_run_that_is_not_found_is_damaged_unless_it_was_just_pruned(is_p
             store.delete(store.read("run", lost.id), [], None)
         return []
 
-    async with ss.CheckpointManager(Tapped(store, losing)) as manager:
+    async with ss.CheckpointManager(InterceptedStore(store, losing)) as manager:
         found = {each.id: bool(each.damage) for each in await manager.runs()}
     assert found == {kept.id: False} | ({} if is_pruned else {lost.id: True})

@@ -5,14 +5,14 @@ import pytest
 import stepscope as ss
 from stepscope.history.stores.memory import MemoryStore
 from stepscope_resources.examples import guess_human
-from tests.history.helpers import Fault, Tapped, played
+from tests.history.helpers import FailingWrite, InterceptedStore, start_and_close
 from tests.history.workflows import chat, prose
 from tests.support import drain
 
 
 @pytest.mark.parametrize("id", ["", "nothing", "nothing-3", "../..-1", "é\ud800-1", "a-" + "9" * 30, None, 7])
 async def test_an_unknown_id_is_refused_by_every_method(manager, id, tmp_path):
-    await played(manager, chat(1))
+    await start_and_close(manager, chat(1))
     calls = [manager.list(id), manager.load(id), manager.respond(id, 1), manager.export(id, tmp_path / "out.db")]
     for call in [*calls, manager.prune(keep=[id]), *([] if id is None else [manager.requests(id)])]:
         with pytest.raises(ss.StepscopeError, match=r"There is no|is not a checkpoint id|keep takes the ids"):
@@ -21,7 +21,7 @@ async def test_an_unknown_id_is_refused_by_every_method(manager, id, tmp_path):
 
 @pytest.mark.parametrize("answer", [0, "many", None, 4.5, (1, 2), {1: 2}, float("nan"), b"42", threading.Lock()])
 async def test_an_answer_that_does_not_fit_is_refused_without_the_code(manager, answer):
-    run = await played(manager, guess_human.build())
+    run = await start_and_close(manager, guess_human.build())
     (request,) = await manager.requests()
     with pytest.raises(ss.StepscopeError, match="The answer to ask"):
         await manager.respond(request.id, answer)
@@ -31,8 +31,8 @@ async def test_an_answer_that_does_not_fit_is_refused_without_the_code(manager, 
 async def test_an_answer_that_was_stored_is_accepted_even_if_the_stores_reply_was_lost():
     store = MemoryStore()
     async with ss.CheckpointManager(store) as manager:
-        run = await played(manager, guess_human.build())
-    async with ss.CheckpointManager(Tapped(store, Fault(0, after=True))) as manager:
+        run = await start_and_close(manager, guess_human.build())
+    async with ss.CheckpointManager(InterceptedStore(store, FailingWrite(0, after=True))) as manager:
         await manager.respond(run.requests[0].id, 42)
         assert await manager.requests() == []
 

@@ -10,7 +10,7 @@ import pytest
 import stepscope as ss
 from stepscope.history.locations import nearest_store, open_store
 from tests.history import jobs
-from tests.history.helpers import files, history, manager_at, played, received
+from tests.history.helpers import files, history, manager_at, received, start_and_close
 from tests.history.workflows import chat
 
 
@@ -29,7 +29,7 @@ def execute(path, script):
 
 async def test_a_store_from_a_newer_version_is_refused_untouched(location):
     async with manager_at(location) as manager:
-        await played(manager, chat(2))
+        await start_and_close(manager, chat(2))
     if location.suffix:
         execute(location, "PRAGMA user_version = 2")
     else:
@@ -103,7 +103,7 @@ def test_a_path_that_cannot_be_a_store_is_refused(opener, path, message, tmp_pat
 async def test_a_path_may_hold_what_is_special_in_an_address(location):
     location = location.parent / "50% café #1?mode=ro" / location.name
     async with manager_at(location) as manager:
-        assert (await played(manager, chat(1))).outputs == [1]
+        assert (await start_and_close(manager, chat(1))).outputs == [1]
     assert location.exists()
 
 
@@ -142,7 +142,7 @@ def public_folder():
 async def test_a_store_that_may_only_be_read_can_be_viewed(name, public_folder, spawn):
     location = public_folder / name
     async with manager_at(location.with_suffix(".db") if location.suffix else location) as manager:
-        run = await played(manager, chat(3))
+        run = await start_and_close(manager, chat(3))
         expected = await history(manager, run.id)
         await manager.export(run.id, public_folder / "run.stepscope")
     for path in (public_folder, *public_folder.rglob("*")):

@@ -3,7 +3,7 @@ import pytest
 import stepscope as ss
 from stepscope_resources.examples import guess_human
 from tests.history import jobs
-from tests.history.helpers import manager_at, played
+from tests.history.helpers import manager_at, start_and_close
 from tests.history.workflows import chat, chat_state
 from tests.support import drain
 
@@ -35,7 +35,7 @@ async def test_several_processes_create_and_write_one_store_at_once(spawn, locat
 
 async def test_pruning_again_and_again_harms_no_run_that_others_are_writing(spawn, location):
     async with manager_at(location) as manager:
-        await played(manager, chat(80))  # its blobs fall out of use just as the others need the same ones
+        await start_and_close(manager, chat(80))  # its blobs fall out of use just as the others need the same ones
         pipes = together(spawn, jobs.run_chat, [(location, 80)] * 2)
         (old, *_) = await manager.runs()
         while True:
@@ -63,7 +63,7 @@ async def test_a_live_run_takes_an_answer_from_another_process(spawn, location):
 
 async def test_of_several_answers_at_once_one_counts(spawn, location):
     async with manager_at(location) as manager:
-        run = await played(manager, guess_human.build())
+        run = await start_and_close(manager, guess_human.build())
         (request,) = await manager.requests(run.id)
         guesses = [10, 20, 30, 40]
         pipes = together(spawn, jobs.respond, [(location, request.id, guess) for guess in guesses])

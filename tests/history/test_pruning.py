@@ -11,7 +11,17 @@ from stepscope.history.records import MarkRecord
 from stepscope.history.stores.memory import MemoryStore
 from stepscope_resources.examples import guess, guess_human
 from tests.history import jobs
-from tests.history.helpers import Fault, Tapped, contents, files, forked, history, manager_at, played, size
+from tests.history.helpers import (
+    FailingWrite,
+    InterceptedStore,
+    contents,
+    files,
+    history,
+    manager_at,
+    rehydrate_and_close,
+    size,
+    start_and_close,
+)
 from tests.history.workflows import chat, chat_state, prose
 from tests.support import drain
 
@@ -27,7 +37,7 @@ async def run_ids(manager):
 
 
 async def test_the_newest_runs_stay_whole(manager):
-    runs = [await played(manager, guess.build()) for _ in range(3)]
+    runs = [await start_and_close(manager, guess.build()) for _ in range(3)]
     before = await history(manager, runs[1].id)
     pruned = await manager.prune(keep_runs=2)
     assert (pruned.runs, pruned.checkpoints, pruned.kept) == (1, 15, 30)
@@ -39,12 +49,12 @@ async def test_the_newest_runs_stay_whole(manager):
 
 
 async def test_named_runs_and_checkpoints_stay_and_restore(manager):
-    whole, part, _ = [await played(manager, guess.build()) for _ in range(3)]
+    whole, part, _ = [await start_and_close(manager, guess.build()) for _ in range(3)]
     await manager.prune(keep=[whole.id, f"{part.id}-6", f"{part.id}-7"])
     assert await run_ids(manager) == [whole.id, part.id]
     assert (await steps(manager, whole), await steps(manager, part)) == (list(range(15)), [6, 7, 14])
     for each in await manager.list(part.id):
-        assert (await forked(manager, guess.build(), each.id)).outputs == FOUND
+        assert (await rehydrate_and_close(manager, guess.build(), each.id)).outputs == FOUND
 
 
 async def test_the_last_checkpoints_are_those_of_the_current_branch(manager):
@@ -59,9 +69,9 @@ async def test_the_last_checkpoints_are_those_of_the_current_branch(manager):
 
 
 async def test_a_rehydrated_run_keeps_the_past_that_it_inherited(manager):
-    first = await played(manager, guess.build())
-    second = await forked(manager, guess.build(), f"{first.id}-4")
-    third = await forked(manager, guess.build(), f"{second.id}-2")
+    first = await start_and_close(manager, guess.build())
+    second = await rehydrate_and_close(manager, guess.build(), f"{first.id}-4")
+    third = await rehydrate_and_close(manager, guess.build(), f"{second.id}-2")
     before = await history(manager, third.id)
     await manager.prune(keep=third.id)
     assert await history(manager, third.id) == before
@@ -69,15 +79,15 @@ async def test_a_rehydrated_run_keeps_the_past_that_it_inherited(manager):
 
 
 async def test_a_rehydrated_run_outlives_the_run_that_it_came_from(manager):
-    first = await played(manager, chat(5))
-    second = await forked(manager, chat(8), f"{first.id}-3")
+    first = await start_and_close(manager, chat(5))
+    second = await rehydrate_and_close(manager, chat(8), f"{first.id}-3")
     await manager.prune(keep=[second.head])
     assert (await run_ids(manager), await steps(manager, second)) == ([second.id], [8])
     assert (await manager.load(second.head)).state["talk"] == chat_state(8)
 
 
 async def test_a_run_that_has_made_no_step_keeps_the_checkpoint_that_it_stands_at(manager):
-    first = await played(manager, guess.build())
+    first = await start_and_close(manager, guess.build())
     second = await ss.rehydrate(guess.build(), f"{first.id}-6", checkpoints=manager)
     await second.close()
     await manager.prune(keep_last=1)
@@ -87,7 +97,7 @@ async def test_a_run_that_has_made_no_step_keeps_the_checkpoint_that_it_stands_a
 
 
 async def test_a_waiting_run_can_still_be_answered_and_resumed(manager):
-    run = await played(manager, guess_human.build(), [50, 25])
+    run = await start_and_close(manager, guess_human.build(), [50, 25])
     await manager.prune(keep_runs=0)
     assert await steps(manager, run) == [5]
     await manager.respond(run.requests[0].id, 42)
@@ -97,7 +107,7 @@ async def test_a_waiting_run_can_still_be_answered_and_resumed(manager):
 
 
 async def test_bookmarks_stay(manager):
-    run = await played(manager, guess.build())
+    run = await start_and_close(manager, guess.build())
     store_mark(record_store_of(manager), MarkRecord(f"{run.id}-3", bookmarked=True))
     store_mark(record_store_of(manager), MarkRecord(f"{run.id}-5", "only a note"))
     await manager.prune(keep_runs=0)
@@ -105,7 +115,7 @@ async def test_bookmarks_stay(manager):
 
 
 async def test_a_live_run_is_left_alone_and_goes_on(manager):
-    await played(manager, chat(70))
+    await start_and_close(manager, chat(70))
     run = await ss.start(chat(70), checkpoints=manager)
     async for event in run.watch():
         if isinstance(event, ss.SuperstepCompleted) and event.step % 20 == 0:
@@ -133,7 +143,7 @@ async def test_siblings_that_finished_in_a_failed_step_are_not_pruned_into_runni
 
         return ss.WorkflowBuilder(deal, default_input=1).add_fan_out(deal, [good, bad]).build()
 
-    run = await played(manager, workflow(True))
+    run = await start_and_close(manager, workflow(True))
     await manager.prune(keep_last=1)
     resumed = await ss.resume(workflow(False), run.id, checkpoints=manager)
     await drain(resumed)
@@ -143,7 +153,7 @@ async def test_siblings_that_finished_in_a_failed_step_are_not_pruned_into_runni
 async def test_a_dry_run_counts_the_same_and_changes_nothing(location):
     async with manager_at(location) as manager:
         for _ in range(2):
-            run = await played(manager, chat(6))
+            run = await start_and_close(manager, chat(6))
     before = files(location.parent)
     async with manager_at(location) as manager:
         foreseen = await manager.prune(keep=[f"{run.id}-2"], dry_run=True)
@@ -155,8 +165,8 @@ async def test_a_dry_run_counts_the_same_and_changes_nothing(location):
 
 async def test_room_is_given_back(location):
     async with manager_at(location) as manager:
-        await played(manager, chat(2, prose("large", 600_000)))
-        await played(manager, chat(2))
+        await start_and_close(manager, chat(2, prose("large", 600_000)))
+        await start_and_close(manager, chat(2))
     before = size(location)
     async with manager_at(location) as manager:
         await manager.prune(keep_runs=1)
@@ -175,7 +185,7 @@ async def test_room_is_given_back(location):
     ],
 )
 async def test_bad_options_delete_nothing(manager, options, message):
-    run = await played(manager, chat(2))
+    run = await start_and_close(manager, chat(2))
     with pytest.raises(ss.StepscopeError, match=message):
         await manager.prune(**options)
     assert await steps(manager, run) == [0, 1, 2]
@@ -186,13 +196,13 @@ async def test_stopping_at_any_write_leaves_all_that_is_listed_loadable(location
     for number in itertools.count():
         store = location.with_stem(f"runs{number}")
         async with manager_at(store) as manager:
-            old = await played(manager, chat(3))
+            old = await start_and_close(manager, chat(3))
             await (await ss.rehydrate(chat(3), f"{old.id}-1", checkpoints=manager)).close()
-            first = await played(manager, chat(6))
-            second = await forked(manager, chat(7), f"{first.id}-4")
+            first = await start_and_close(manager, chat(6))
+            second = await rehydrate_and_close(manager, chat(7), f"{first.id}-4")
         keep = [f"{first.id}-2", f"{second.id}-1"]
-        fault = Fault(number, after=after, lasting=True)
-        async with ss.CheckpointManager(Tapped(open_store(str(store)), fault)) as manager:
+        fault = FailingWrite(number, after=after, lasting=True)
+        async with ss.CheckpointManager(InterceptedStore(open_store(str(store)), fault)) as manager:
             try:
                 await manager.prune(keep=keep)
                 break
@@ -211,7 +221,7 @@ async def test_a_run_that_is_branched_from_while_pruning_is_spared():
     source = MemoryStore()
     store = MemoryStore()
     async with ss.CheckpointManager(source) as manager:
-        old = await played(manager, guess.build())
+        old = await start_and_close(manager, guess.build())
         store.append(source.since(0, 1000), source.blobs(source.blob_ids()), None)
         cursor = source.cursor()
         new = await ss.rehydrate(guess.build(), f"{old.id}-6", checkpoints=manager)
@@ -221,7 +231,7 @@ async def test_a_run_that_is_branched_from_while_pruning_is_spared():
             store.append(source.since(cursor, 1000), {}, None)
         return call()
 
-    async with ss.CheckpointManager(Tapped(store, rehydrate_meanwhile)) as manager:
+    async with ss.CheckpointManager(InterceptedStore(store, rehydrate_meanwhile)) as manager:
         assert (await manager.prune(keep_runs=0)).checkpoints == 0
         assert (await contents(manager, new.head))[0] == 6
 
@@ -229,8 +239,8 @@ async def test_a_run_that_is_branched_from_while_pruning_is_spared():
 async def test_a_damaged_run_can_be_pruned_away():
     store = MemoryStore()
     async with ss.CheckpointManager(store) as manager:
-        damaged = await played(manager, chat(2))
-        sound = await played(manager, chat(1))
+        damaged = await start_and_close(manager, chat(2))
+        sound = await start_and_close(manager, chat(1))
         (record,) = store.read("branch", damaged.id)
         store.delete([record], [], None)
         store.append([record._replace(body=b"{")], {}, None)
@@ -242,5 +252,5 @@ async def test_a_damaged_run_can_be_pruned_away():
 async def test_more_runs_can_be_pruned_than_files_can_be_open(spawn, tmp_path):
     async with manager_at(tmp_path / "runs.db") as manager:
         for _ in range(80):
-            await played(manager, chat(1))
+            await start_and_close(manager, chat(1))
     assert spawn(jobs.prune_with_few_files, tmp_path / "runs.db", 50)[1].recv() == 79

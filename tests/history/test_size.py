@@ -4,7 +4,7 @@ import pytest
 
 import stepscope as ss
 from stepscope.history.stores.memory import MemoryStore
-from tests.history.helpers import Tapped, forked, manager_at, played, size
+from tests.history.helpers import InterceptedStore, manager_at, rehydrate_and_close, size, start_and_close
 from tests.history.workflows import chat, chat_state, message, prose
 from tests.support import drain
 
@@ -13,7 +13,7 @@ async def test_a_thousand_messages_appended_in_place_take_little_more_than_thems
     texts = {message(number)["content"] for number in range(1000)}
     assert (len(texts), {len(text) for text in texts}) == (1000, {1024})
     async with manager_at(tmp_path / "runs.db") as manager:
-        run = await played(manager, chat(1000))
+        run = await start_and_close(manager, chat(1000))
         assert (await manager.load(run.head)).state["talk"] == chat_state(1000)
     print(f"1,000 steps take {size(tmp_path):,} bytes")
     assert size(tmp_path) <= 1_200_000
@@ -23,12 +23,12 @@ async def test_size_follows_what_changed_through_a_fork_and_a_prune(tmp_path):
     fixed = prose("fixed", 1_000_000)
     location = tmp_path / "runs.db"
     async with manager_at(location) as manager:
-        run = await played(manager, chat(1000, fixed))
+        run = await start_and_close(manager, chat(1000, fixed))
     whole = size(tmp_path)
     assert whole < 1_200_000 + len(fixed)
 
     async with manager_at(location) as manager:
-        fork = await forked(manager, chat(520, fixed), f"{run.id}-500")
+        fork = await rehydrate_and_close(manager, chat(520, fixed), f"{run.id}-500")
     assert size(tmp_path) - whole < 60_000
 
     async with manager_at(location) as manager:
@@ -43,7 +43,7 @@ async def test_size_follows_what_changed_through_a_fork_and_a_prune(tmp_path):
     async with manager_at(location) as manager:
         for id, step in kept.items():
             had_finished = id in (run.head, fork.head)
-            again = await forked(manager, chat(step + 2, fixed), id)
+            again = await rehydrate_and_close(manager, chat(step + 2, fixed), id)
             assert again.outputs == [step if had_finished else step + 2]
 
 
@@ -62,7 +62,7 @@ async def test_loading_reads_a_bounded_number_of_records(rehydrations):
         ctx.state["number"] = number
         ctx.send(number + 1)
 
-    async with ss.CheckpointManager(Tapped(MemoryStore(), count)) as manager:
+    async with ss.CheckpointManager(InterceptedStore(MemoryStore(), count)) as manager:
         workflow = ss.WorkflowBuilder(tick).add_edge(tick, tick).build()
         run = await ss.start(workflow, 1, checkpoints=manager, max_supersteps=200)
         await drain(run)

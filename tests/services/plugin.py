@@ -8,7 +8,7 @@ import os
 
 import pytest
 
-from stepscope.history.stores.postgres_timeouts import set_patience
+from stepscope.history.stores.postgres_timeouts import set_reconnect_timeout
 from tests.services.common import ServiceError, cache_folder
 
 
@@ -90,7 +90,7 @@ def postgres(postgres_server, monkeypatch):
     for name in [name for name in os.environ if name.startswith("PG")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PGPASSFILE", os.devnull + "-absent")
-    set_patience(60)  # an earlier test's window has set it to 0 for this thread
+    set_reconnect_timeout(60)  # an earlier test's window has set it to 0 for this thread
     postgres_server.start()
     yield postgres_server
     for name in [name for name in os.environ if name.startswith("STEPSCOPE_") and name.endswith("PASSWORD")]:

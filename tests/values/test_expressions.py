@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from stepscope.values.codec import Codec
-from stepscope.values.expressions import Expression, ExpressionError
+from stepscope.values.expressions import ExpressionError, ParsedExpression
 from stepscope.values.tree import clone
 from stepscope.values.views import unview, view
 
@@ -38,7 +38,7 @@ TREES = {name: Codec().encode(value) for name, value in VALUES.items()}
 
 
 def evaluate(text):
-    return Expression(text, VALUES).evaluate({name: view(tree) for name, tree in TREES.items()})
+    return ParsedExpression(text, VALUES).evaluate({name: view(tree) for name, tree in TREES.items()})
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_a_bad_expression_is_explained_and_changes_nothing(text, message):
 
 
 def test_comprehensions_may_take_as_many_turns_as_the_manual_says():
-    counting = Expression("len([n for n in numbers])")
+    counting = ParsedExpression("len([n for n in numbers])")
     assert counting.evaluate({"numbers": range(200_000)}) == 200_000
     with pytest.raises(ExpressionError, match="too many"):
         counting.evaluate({"numbers": range(200_001)})

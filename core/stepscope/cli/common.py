@@ -16,8 +16,8 @@ from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.navigation.walking import position_at_step
 from stepscope.diagnostics import log_error
 from stepscope.errors import DamagedError, NotFoundError, StepscopeError
+from stepscope.history.ids import checkpoint_id
 from stepscope.history.locations import nearest_store
-from stepscope.history.records import checkpoint_id
 from stepscope.history.runs import find_run, run_records
 from stepscope.runtime.loading import LoadError
 

@@ -3,7 +3,7 @@
 import typer
 
 from stepscope.errors import StoreError
-from stepscope.history.stores.postgres_address import concealed, is_address
+from stepscope.history.stores.postgres_address import conceal_passwords, is_address
 
 _USERS_VALUES = ("--input", "--answer", "--set")
 
@@ -23,7 +23,7 @@ def without_passwords(arguments: list[str]) -> list[str]:
             given_to = arguments[index - 1]
         if is_address(value) and given_to not in (*_USERS_VALUES, "--temporal"):
             try:
-                cleaned[index] = option + equals + concealed(value)
+                cleaned[index] = option + equals + conceal_passwords(value)
             except StoreError as error:
                 raise typer.BadParameter(str(error)) from None
     return cleaned

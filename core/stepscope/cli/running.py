@@ -30,7 +30,7 @@ from stepscope.debug.control.workflow_session import RerunDeclined
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.call_rows import call_text
 from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
-from stepscope.history.effects import choices_named
+from stepscope.history.effects import parse_reuse_options
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.protocol import UserInput
 from stepscope.values.paths import split_path
@@ -129,7 +129,7 @@ def rehydrate(
             output.note(f"Already called at step {attempt.record.step}, and {fate}: {call_text(attempt)}", "yellow")
         if len(ahead) > _MOST_EFFECTS_LISTED:
             output.note(f"The same goes for {len(ahead) - _MOST_EFFECTS_LISTED:,} more effects.", "yellow")
-        await debugger.workflow.rehydrate(id, dict(map(_edit, edit or ())), limit, choices_named(effects))
+        await debugger.workflow.rehydrate(id, dict(map(_edit, edit or ())), limit, parse_reuse_options(effects))
 
     _run_target(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
 

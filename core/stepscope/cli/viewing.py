@@ -24,7 +24,8 @@ from stepscope.debug.queries.summaries import log_of, summary_of
 from stepscope.errors import DamagedError
 from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointData
-from stepscope.history.records import TopologyRecord, request_id, split_checkpoint_id
+from stepscope.history.ids import request_id, split_checkpoint_id
+from stepscope.history.records import TopologyRecord
 from stepscope.history.runs import RunInfo
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import plain, preview

@@ -13,7 +13,7 @@ import pydantic_core
 from stepscope.graph.context import Context
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
-from stepscope.values.expressions import MAX_EXPRESSION_LENGTH, Expression, ExpressionError
+from stepscope.values.expressions import MAX_EXPRESSION_LENGTH, ExpressionError, ParsedExpression
 from stepscope.values.views import Lazy, unview, view
 
 EXECUTOR_NAMES = ("message", "shared", "request", "step")
@@ -38,7 +38,7 @@ class Scope:
     def _shared(self, ctx: Context[Any, Any], key: str) -> Any:
         return self._view(ctx.shared[key])
 
-    def value(self, expression: Expression) -> Any:
+    def value(self, expression: ParsedExpression) -> Any:
         try:
             return unview(expression.evaluate(self._names), self._codec)
         except ExpressionError as error:
@@ -64,7 +64,7 @@ class TextTemplate:
     """A text with `{{ expression }}` in it. What is filled in is never read as a template again."""
 
     def __init__(self, text: str) -> None:
-        self.parts: list[str | Expression] = []
+        self.parts: list[str | ParsedExpression] = []
         position = 0
         while (opening := text.find("{{", position)) >= 0:
             self.parts.append(text[position:opening])
@@ -82,7 +82,7 @@ class TextTemplate:
         return "".join(pieces)
 
 
-def _placeholder(text: str, start: int) -> tuple[Expression, int]:
+def _placeholder(text: str, start: int) -> tuple[ParsedExpression, int]:
     """A placeholder's expression, and where it ends.
 
     That is at the first }} that completes an expression, since an expression may hold braces itself.
@@ -93,7 +93,7 @@ def _placeholder(text: str, start: int) -> tuple[Expression, int]:
         if (closing := text.find("}}", closing + 1, start + 2 * MAX_EXPRESSION_LENGTH)) < 0:
             break
         try:
-            return Expression(text[start:closing], EXECUTOR_NAMES), closing + 2
+            return ParsedExpression(text[start:closing], EXECUTOR_NAMES), closing + 2
         except ExpressionError as error:
             errors.append(error)
     if errors:
@@ -101,16 +101,16 @@ def _placeholder(text: str, start: int) -> tuple[Expression, int]:
     raise ExpressionError('A {{ is not closed. For the braces themselves, write {{ "{{" }}.')
 
 
-def expressions_in(text: str, format: str, names: Collection[str] = EXECUTOR_NAMES) -> list[Expression]:
+def expressions_in(text: str, format: str, names: Collection[str] = EXECUTOR_NAMES) -> list[ParsedExpression]:
     """The expressions in a text of the given `format`. Raises ExpressionError."""
     if format == "template":
         return [part for part in TextTemplate(text).parts if not isinstance(part, str)]
     if format == "expression":
-        return [Expression(text, names)]
+        return [ParsedExpression(text, names)]
     return []
 
 
-def shared_operands(expression: Expression) -> list[str]:
+def shared_operands(expression: ParsedExpression) -> list[str]:
     """The shared keys that its outermost sum, difference or product takes as they are."""
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(expression.text, mode="eval")
@@ -126,10 +126,10 @@ def check_text(text: str, format: str) -> str | None:
     try:
         if format != "condition":
             expressions_in(text, format)
-        elif any(path[0] == "shared" for path in Expression(text).paths):
+        elif any(path[0] == "shared" for path in ParsedExpression(text).paths):
             return "A condition sees only message. Put what it needs into the message, with an expression before it."
         else:
-            Expression(text, CONDITION_NAMES)
+            ParsedExpression(text, CONDITION_NAMES)
     except ExpressionError as error:
         return str(error)
     return None
@@ -139,7 +139,7 @@ class Condition:
     """An edge's `when`. Like a function, it has a name to be labelled with and code to be fingerprinted."""
 
     def __init__(self, text: str) -> None:
-        self._expression = Expression(text, CONDITION_NAMES)
+        self._expression = ParsedExpression(text, CONDITION_NAMES)
         self.__name__ = condition_label(text)
         self.__code__ = compile(repr(self._expression.text), "<when>", "eval")
 

@@ -84,7 +84,7 @@ class ExecutorSet:
 
     async def claim(self) -> None:
         """Take the objects for this run, and learn the state that they begin with."""
-        others: set[ExecutorSet] = {holder.user for holder in self._holders() if holder.user is not None}
+        others: set[ExecutorSet] = {holder.used_by for holder in self._holders() if holder.used_by is not None}
         for other in others:
             if running := other.owner.still_running():
                 raise StepscopeError(
@@ -98,9 +98,9 @@ class ExecutorSet:
                 )
         for other in others:
             other.is_taken_over = True
-        self._taken_from = [(holder, holder.user) for holder in self._holders() if holder.user is not None]
+        self._taken_from = [(holder, holder.used_by) for holder in self._holders() if holder.used_by is not None]
         for holder in self._holders():
-            holder.user = self
+            holder.used_by = self
         encode = self.program.codec.encode
         for group, graph in self.program.graphs.items():
             saved = {key: each for key, each in graph.shared.items() if each.checkpointed}
@@ -127,12 +127,12 @@ class ExecutorSet:
         if self.owner.still_running():
             return
         for holder in self._holders():
-            if holder.user is self:
-                holder.user = None
+            if holder.used_by is self:
+                holder.used_by = None
         for holder, other in self._taken_from:
-            holder.user = other
+            holder.used_by = other
         for _, other in self._taken_from:
-            other.is_taken_over = any(holder.user is not other for holder in other._holders())
+            other.is_taken_over = any(holder.used_by is not other for holder in other._holders())
         self._taken_from = []
 
     def reset_unsaved(self) -> None:
@@ -215,7 +215,7 @@ class ExecutorSet:
         """Every executor gets its turn, even if one raises."""
         problems = []
         for path, node in self._objects.items():
-            if node._stepscope.user is self and overrides(node, "on_close") and not node._stepscope.closed:
+            if node._stepscope.used_by is self and overrides(node, "on_close") and not node._stepscope.closed:
                 node._stepscope.closed = True
                 try:
                     with _naming_executor(path, "closing"):

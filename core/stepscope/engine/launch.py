@@ -8,7 +8,7 @@ from stepscope.engine.run import Run
 from stepscope.errors import LeaseRefused, ValueRefused
 from stepscope.graph.program import Program
 from stepscope.graph.workflow import Workflow
-from stepscope.history.effects import ReuseOptions, choices_named
+from stepscope.history.effects import ReuseOptions, parse_reuse_options
 from stepscope.history.manager import CheckpointManager, open_runs_of, record_store_of
 from stepscope.history.record_store import RecordStore
 from stepscope.history.runs import DEFAULT_LIMIT
@@ -29,7 +29,7 @@ async def start(
     """Store step 0 of a new run. Without `message` the workflow's default input is used."""
     manager = CheckpointManager.in_memory() if checkpoints is None else checkpoints
     program = Program(workflow)
-    reuse = choices_named(effects)
+    reuse = parse_reuse_options(effects)
     live = await start_run(program, record_store_of(manager), message, max_supersteps, reuse)
     return _opened_on(manager, live)
 
@@ -45,7 +45,7 @@ async def rehydrate(
 ) -> Run:
     """A new run that goes on from any checkpoint. `edits` are values by path, as in {"judge.tries": 0}."""
     new_live_run = _objects_of(Program(workflow))
-    reuse = choices_named(effects)
+    reuse = parse_reuse_options(effects)
     record_store = record_store_of(checkpoints)
     live = await going_back.rehydrate(new_live_run, record_store, checkpoint_id, edits or {}, max_supersteps, reuse)
     return _opened_on(checkpoints, live)

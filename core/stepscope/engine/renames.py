@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from stepscope.graph.program import Join, Program
 from stepscope.graph.topology import Topology, child_of
 from stepscope.history.document import CheckpointDocument
-from stepscope.history.effects import first_path
+from stepscope.history.effects import original_path
 from stepscope.history.records import Message
 from stepscope.values.tree import TAG, TYPE, Tree
 from stepscope.values.type_names import short_name
@@ -89,7 +89,7 @@ class Renames:
             slot: {**asked, "port": self.path(asked["port"]), "data": self.tree(asked["data"])}
             for slot, asked in old["requests"].items()
         }
-        firsts = {self.path(path): first_path(old, path) for path in old["state"]}
+        firsts = {self.path(path): original_path(old, path) for path in old["state"]}
         if renamed := {path: first for path, first in firsts.items() if path != first}:
             new["renamed"] = renamed
         else:

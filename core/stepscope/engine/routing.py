@@ -12,7 +12,7 @@ from stepscope.history.records import Message, MessageRef, Route
 from stepscope.values.annotations import label, matches
 from stepscope.values.changes import Change, diff
 from stepscope.values.parts import type_name
-from stepscope.values.tree import HOLDERS, Tree
+from stepscope.values.tree import CONTAINER_TYPES, Tree
 
 
 class MessageRouter(Struct, eq=False):
@@ -32,7 +32,7 @@ class MessageRouter(Struct, eq=False):
         routes = message.routes
         number = len(self.messages)
         self.messages.append(message)
-        if type(value) in HOLDERS:
+        if type(value) in CONTAINER_TYPES:
             decoded = self._program.codec.decode(value)
         else:
             decoded = value

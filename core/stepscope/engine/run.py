@@ -8,7 +8,7 @@ from typing import Any, Self
 from stepscope.engine.native_run import NativeRun
 from stepscope.errors import StepscopeError
 from stepscope.history.checkpoint import Request
-from stepscope.history.effects import choices_named
+from stepscope.history.effects import parse_reuse_options
 from stepscope.history.records import Status
 from stepscope.runtime.events import Event, RunError
 from stepscope.runtime.going_back import restore
@@ -133,7 +133,7 @@ class Run:
         self, checkpoint_id: str, *, edits: Mapping[str, Any] | None = None, effects: str = "reuse"
     ) -> None:
         """Go back to a checkpoint with the same objects, on a new branch. `edits` are values by path."""
-        await restore(self._live, checkpoint_id, edits or {}, choices_named(effects))
+        await restore(self._live, checkpoint_id, edits or {}, parse_reuse_options(effects))
 
     async def cancel(self) -> None:
         """Stop the step in progress. The run can be resumed or restored."""

@@ -64,7 +64,7 @@ class ExecutorMetadata:
     initial_state: dict[str, Tree] | None = None
     """None until the object first joins a run."""
     closed: bool = False
-    user: Any = None
+    used_by: Any = None
     """The ExecutorSet of the run that uses this object, if there is one."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "ExecutorMetadata":

@@ -37,7 +37,7 @@ class Graph:
     renamed_types: dict[str, type] = field(default_factory=dict)
     settings: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each node that a design configures, a digest of each of its settings."""
-    user: Any = None
+    used_by: Any = None
     """The ExecutorSet of the run that uses this workflow, if there is one."""
 
     def accepts(self, id: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointData
-from stepscope.history.records import request_id, split_checkpoint_id
+from stepscope.history.ids import request_id, split_checkpoint_id
 from stepscope.values.codec import Codec
 
 

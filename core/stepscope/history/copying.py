@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from stepscope.errors import DamagedError, RecordConflict
 from stepscope.history.export import records_of_run
-from stepscope.history.packing import gather, referenced_blobs
+from stepscope.history.packing import fetch_blobs, referenced_blobs
 from stepscope.history.record_store import RecordStore, is_intact
 from stepscope.history.records import AnswerRecord, CallRecord, RefusalRecord, RequestRecord, RunRecord, StatusRecord
 from stepscope.history.store import Record
@@ -26,7 +26,7 @@ def copy_run(source: RecordStore, run: str, target: RecordStore, *, as_past: boo
     lease = target.call(target.store.acquire, run)
     try:
         for batch in _batches(new):
-            blobs = gather([record.body for record in batch], source.blobs)
+            blobs = fetch_blobs([record.body for record in batch], source.blobs)
             for body in (*(record.body for record in batch), *blobs.values()):
                 for id in set(referenced_blobs(body)) - blobs.keys():
                     raise DamagedError(f"The blob {id} in {source.name} is missing or damaged.")

@@ -32,7 +32,7 @@ REUSE = ReuseOptions()
 _MODES: dict[str, Literal["none", "reads", "all"]] = {"reuse": "none", "refresh": "reads", "redo": "all"}
 
 
-def choices_named(name: str) -> ReuseOptions:
+def parse_reuse_options(name: str) -> ReuseOptions:
     if not isinstance(name, str) or name not in _MODES:
         raise StepscopeError(f"effects must be 'reuse', 'refresh' or 'redo', not {name!r}.")
     return ReuseOptions(Redo(_MODES[name]))
@@ -146,6 +146,6 @@ def calls_in(entries: Iterable[Tree]) -> Iterator[str]:
     return (entry if type(entry) is str else entry[0] for entry in entries)
 
 
-def first_path(document: CheckpointDocument, executor: str) -> str:
+def original_path(document: CheckpointDocument, executor: str) -> str:
     """Calls are known by the path that their executor had before any rename."""
     return str(document.get("renamed", {}).get(executor, executor))

@@ -8,6 +8,7 @@ import msgspec
 
 from stepscope.history.deliveries import inbox
 from stepscope.history.export import export_run, new_file, records_of_run
+from stepscope.history.ids import checkpoint_id
 from stepscope.history.marks import branch_subject
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
@@ -22,7 +23,6 @@ from stepscope.history.records import (
     RunRecord,
     StatusRecord,
     StepRecord,
-    checkpoint_id,
 )
 from stepscope.history.store import FORMAT_VERSION, Record
 from stepscope.values.changes import Change

@@ -9,7 +9,7 @@ from pathlib import Path
 from stepscope.errors import DamagedError, StoreError
 from stepscope.history.effects import is_of_tree
 from stepscope.history.marks import branch_subject
-from stepscope.history.packing import gather, referenced_blobs
+from stepscope.history.packing import fetch_blobs, referenced_blobs
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore, is_intact
 from stepscope.history.records import BranchRecord, MarkRecord, RunRecord, SnapshotRecord, StepRecord, TopologyRecord
@@ -50,7 +50,7 @@ def _copy(record_store: RecordStore, records: Iterator[Record], path: Path) -> N
     with contextlib.closing(SqliteStore(path)) as store:
         copy = RecordStore(store)
         while batch := list(islice(records, _BATCH)):
-            blobs = gather([record.body for record in batch], record_store.blobs)
+            blobs = fetch_blobs([record.body for record in batch], record_store.blobs)
             for record in batch:
                 if not is_intact(record):
                     raise record_store.damaged(record, "its checksum does not match")

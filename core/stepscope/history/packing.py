@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from stepscope.history.document import CheckpointDocument
 from stepscope.values.changes import Change, RawPath
-from stepscope.values.tree import HOLDERS, MAX_BYTES, PAYLOAD, TAG, Tree, dumps, tagged
+from stepscope.values.tree import CONTAINER_TYPES, MAX_BYTES, PAYLOAD, TAG, Tree, dumps, tagged
 
 INLINE_BYTES = 512
 
@@ -80,7 +80,7 @@ class Packer:
         parts = tree.copy()
         entries = enumerate(tree) if cls is list else tree.items()
         for key, part in entries:
-            if type(part) in HOLDERS or (type(part) is str and len(part) > INLINE_BYTES):
+            if type(part) in CONTAINER_TYPES or (type(part) is str and len(part) > INLINE_BYTES):
                 parts[key] = self.pack(part)
         if len(parts) < INLINE_BYTES and len(dumps(parts)) <= INLINE_BYTES:
             return parts
@@ -116,7 +116,7 @@ class Packer:
             ids.append(self._blob(dumps(container_type(chunk))))
         return self._reference(ids)
 
-    def note(self, changes: Iterable[Change]) -> None:
+    def track_changes(self, changes: Iterable[Change]) -> None:
         """Keep track of which values the next snapshot must pack again."""
         for change in changes:
             # A value is a whole list of the document, or lies at (section, owner, key).
@@ -166,7 +166,7 @@ def referenced_blobs(body: bytes) -> list[str]:
     return [id for listed in _REFERENCE.findall(body) for id in _ids_in(listed)]
 
 
-def gather(bodies: Iterable[bytes], fetch: Callable[[Collection[str]], dict[str, bytes]]) -> dict[str, bytes]:
+def fetch_blobs(bodies: Iterable[bytes], fetch: Callable[[Collection[str]], dict[str, bytes]]) -> dict[str, bytes]:
     """All blobs that `bodies` need, fetched in one batch for each level of nesting."""
     found: dict[str, bytes] = {}
     while wanted := {id for body in bodies for id in referenced_blobs(body) if id not in found}:

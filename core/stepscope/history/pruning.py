@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from stepscope.errors import DamagedError, LeaseRefused, NotFoundError, StepscopeError
 from stepscope.history.effects import is_of_tree
+from stepscope.history.ids import checkpoint_id, number_key, split_checkpoint_id
 from stepscope.history.marks import read_marks
 from stepscope.history.packing import Packer, referenced_blobs
 from stepscope.history.reader import Reader
@@ -20,9 +21,6 @@ from stepscope.history.records import (
     SnapshotRecord,
     Status,
     StepRecord,
-    checkpoint_id,
-    number_key,
-    split_checkpoint_id,
 )
 from stepscope.history.runs import RunInfo, read_run, run_records
 from stepscope.history.store import Record

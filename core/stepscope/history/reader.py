@@ -11,16 +11,9 @@ import msgspec
 from stepscope.errors import DamagedError, NotFoundError
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData, CheckpointDocument, advanced
+from stepscope.history.ids import checkpoint_id, number_key, split_checkpoint_id
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import (
-    SnapshotRecord,
-    StepHeader,
-    StepRecord,
-    TopologyRecord,
-    checkpoint_id,
-    number_key,
-    split_checkpoint_id,
-)
+from stepscope.history.records import SnapshotRecord, StepHeader, StepRecord, TopologyRecord
 from stepscope.history.runs import RunInfo, read_run
 
 T = TypeVar("T")

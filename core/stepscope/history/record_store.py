@@ -11,8 +11,9 @@ from zlib import crc32
 import msgspec
 
 from stepscope.errors import DamagedError, StepscopeError, StoreError
-from stepscope.history.packing import Unpacker, blob_id, gather
-from stepscope.history.records import Body, StepRecord, checkpoint_id
+from stepscope.history.ids import checkpoint_id
+from stepscope.history.packing import Unpacker, blob_id, fetch_blobs
+from stepscope.history.records import Body, StepRecord
 from stepscope.history.store import Record, Store, new_tuple
 from stepscope.values.tree import dumps
 
@@ -125,7 +126,7 @@ class RecordStore:
         wanted = []
         if unpack:
             wanted = [record.body for record, is_sound in zip(records, intact, strict=True) if is_sound]
-        unpacker = Unpacker(gather(wanted, self.blobs))
+        unpacker = Unpacker(fetch_blobs(wanted, self.blobs))
         decode = _decoder(cls).decode
         bodies: list[T | DamagedError] = []
         for record, is_sound in zip(records, intact, strict=True):

@@ -1,13 +1,11 @@
 """The kinds of record, and what each holds. docs/formats.md describes them as stored."""
 
 import enum
-import re
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from stepscope.errors import NotFoundError
 from stepscope.graph.edges import UNCONDITIONAL
 from stepscope.graph.topology import Topology
 from stepscope.values.changes import Change
@@ -29,30 +27,6 @@ class Status(enum.StrEnum):
     CANCELLED = "cancelled"
     STUCK = "stuck"
     LIMIT_REACHED = "limit_reached"
-
-
-def number_key(number: int) -> str:
-    """Keys sort as text, so numbers are padded."""
-    return str(number).zfill(9)
-
-
-def checkpoint_id(run: str, number: int) -> str:
-    """A run numbers its checkpoints from 0, in the order in which it stores them."""
-    return f"{run}-{number}"
-
-
-def split_checkpoint_id(id: str) -> tuple[str, int]:
-    match = None
-    if isinstance(id, str):
-        match = re.fullmatch(r"([0-9a-z]+)-([0-9]{1,9})", id)
-    if match is None:
-        raise NotFoundError(f"{id!r} is not a checkpoint id, which looks like 3f9c2a71be-6.")
-    return match[1], int(match[2])
-
-
-def request_id(run: str, branch: int, slot: str) -> str:
-    """`slot` names a request within a history; each branch that asks it does so under an id of its own."""
-    return f"{run}-b{branch}-{slot}"
 
 
 class RecordPart(msgspec.Struct, omit_defaults=True, gc=False):
@@ -102,7 +76,7 @@ class Message(RecordPart):
     request: Tree | UnsetType = UNSET
 
 
-RUNNING_TEXT = ("stdout", "stderr", "stream")
+STREAMED_NOTE_KINDS = ("stdout", "stderr", "stream")
 """The kinds of note that come in pieces, which are joined."""
 
 

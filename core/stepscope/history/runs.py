@@ -3,18 +3,9 @@
 from dataclasses import dataclass
 
 from stepscope.errors import DamagedError, NotFoundError
+from stepscope.history.ids import checkpoint_id, split_checkpoint_id
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import (
-    BranchRecord,
-    Failure,
-    RunRecord,
-    Status,
-    StatusRecord,
-    StepHeader,
-    StepRecord,
-    checkpoint_id,
-    split_checkpoint_id,
-)
+from stepscope.history.records import BranchRecord, Failure, RunRecord, Status, StatusRecord, StepHeader, StepRecord
 
 DEFAULT_LIMIT = 10_000
 

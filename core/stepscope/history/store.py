@@ -95,15 +95,15 @@ class Store(Protocol):
         """Release the leases taken through this object, and its files or connections. May be repeated."""
 
 
-def conflict(record: Record) -> RecordConflict:
+def conflict_error(record: Record) -> RecordConflict:
     return RecordConflict(f"Run {record.run} already has a different {record.kind} record {record.key}.")
 
 
-def owned_elsewhere(run: str) -> LeaseRefused:
+def owned_elsewhere_error(run: str) -> LeaseRefused:
     return LeaseRefused(f"Run {run} already has an owner: another process, or a Run in this one that is still open.")
 
 
-def stale(lease: Lease) -> LeaseRefused:
+def stale_lease_error(lease: Lease) -> LeaseRefused:
     return LeaseRefused(f"Run {lease.run} is no longer owned by this writer, so the write was rejected.")
 
 

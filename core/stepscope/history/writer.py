@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointDocument, advance, changes_of
+from stepscope.history.ids import checkpoint_id, number_key, request_id
 from stepscope.history.packing import INLINE_BYTES, Packer
 from stepscope.history.reader import SNAPSHOT_EVERY
 from stepscope.history.record_store import RecordStore, is_intact, record_of
@@ -22,9 +23,6 @@ from stepscope.history.records import (
     StatusRecord,
     StepRecord,
     TopologyRecord,
-    checkpoint_id,
-    number_key,
-    request_id,
 )
 from stepscope.history.runs import RunInfo
 from stepscope.history.store import Lease, Record
@@ -66,7 +64,7 @@ class Writer:
         self.continue_statuses_from(info)
         self._count_from(info.next_number)
         self._queued.clear()
-        if self._call_log is not None and (notes := self._call_log.notes()):
+        if self._call_log is not None and (notes := self._call_log.read()):
             prefix = self._call_keys()["first"]
             self._is_call_log_used = True
             self._noted = [note for note in notes if note.key.startswith(prefix) and is_intact(note)]
@@ -118,7 +116,7 @@ class Writer:
         changes = changes_of(step)
         advance(document, step, changes)
         if changes:
-            self._packer.note(changes)
+            self._packer.track_changes(changes)
         record = record_of(self.run, key, step)
         self._bytes_since_snapshot += len(record.body)
         self._queued.append(
@@ -143,7 +141,7 @@ class Writer:
         record = record_of(self.run, key, finished)
         if self._call_log is not None and len(record.body) <= _LARGEST_NOTE:
             self._is_call_log_used = True
-            self._call_log.note(record)
+            self._call_log.append(record)
             self._noted.append(record)
             return
         if len(record.body) > INLINE_BYTES:
@@ -181,7 +179,7 @@ class Writer:
         if self._is_call_log_used and self._call_log is not None:
             self._noted = []
             self._is_call_log_used = False
-            self._call_log.wipe()
+            self._call_log.clear()
 
     def release(self) -> None:
         if self._call_log is not None:

@@ -7,9 +7,10 @@ from typing import Any, Literal, TypeVar
 from stepscope.errors import DamagedError, NotFoundError, StepscopeError, StoreError
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import REUSE, ReuseOptions
+from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import Status, split_checkpoint_id
+from stepscope.history.records import Status
 from stepscope.history.runs import DEFAULT_LIMIT, RunInfo, read_run
 from stepscope.runtime.adapter import LiveRun, MigratedCheckpoint
 from stepscope.runtime.failures import as_stepscope_error

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from msgspec import Struct
 
 from stepscope.diagnostics import log
-from stepscope.history.records import RUNNING_TEXT, Note
+from stepscope.history.records import STREAMED_NOTE_KINDS, Note
 from stepscope.values.secrets import masked
 from stepscope.values.tree import Tree, storable_text
 
@@ -35,7 +35,7 @@ class NoteCollector(Struct, eq=False):
         if self._characters_left <= 0 or not text:
             return
         piece = storable_text(text[: self._characters_left])
-        if kind in RUNNING_TEXT and self._notes and self._notes[-1][0] == kind:
+        if kind in STREAMED_NOTE_KINDS and self._notes and self._notes[-1][0] == kind:
             self._notes[-1][1].append(piece)
         else:
             self._notes.append((kind, [piece], data))

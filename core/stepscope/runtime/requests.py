@@ -8,8 +8,9 @@ from stepscope.diagnostics import log
 from stepscope.errors import ValueRefused
 from stepscope.history.document import OpenRequest
 from stepscope.history.effects import doubt_slots
+from stepscope.history.ids import request_id
 from stepscope.history.record_store import record_of
-from stepscope.history.records import AnswerRecord, RequestRecord, request_id
+from stepscope.history.records import AnswerRecord, RequestRecord
 from stepscope.history.requests import StoredRequest, closing, read_request, read_requests, refusal
 from stepscope.history.writer import Writer
 from stepscope.runtime.answers import Answer, AnswerTypes, accept_answer, usable_answer

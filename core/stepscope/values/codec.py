@@ -8,7 +8,7 @@ from stepscope.values import user_types
 from stepscope.values.encoder import INT_LIMIT, Encoder, EncodingRefused
 from stepscope.values.paths import format_steps
 from stepscope.values.standard_types import FORMS_BY_TAG
-from stepscope.values.tree import HOLDERS, PAYLOAD, TAG, TYPE, Tree
+from stepscope.values.tree import CONTAINER_TYPES, PAYLOAD, TAG, TYPE, Tree
 from stepscope.values.type_names import TypeNames, short_name
 
 _SHORT = 8
@@ -22,7 +22,7 @@ def is_plain_copy(value: Any, tree: Tree) -> bool:
     if cls is list:
         if len(value) != len(tree):
             return False
-        is_flat = len(tree) > _SHORT and type(tree[0]) not in HOLDERS and all(map(is_, value, tree))
+        is_flat = len(tree) > _SHORT and type(tree[0]) not in CONTAINER_TYPES and all(map(is_, value, tree))
         return is_flat or all(map(is_plain_copy, value, tree))
     if cls is not dict:
         return value is tree or (value == tree and (cls is not float or repr(value) == repr(tree)))
@@ -59,15 +59,15 @@ class Codec:
     def decode(self, tree: Tree, *, lenient: bool = False) -> Any:
         """A fresh copy of the value. With `lenient`, what cannot be rebuilt becomes a StoredObject."""
         if type(tree) is list:
-            if len(tree) > _SHORT and HOLDERS.isdisjoint(map(type, tree)):
+            if len(tree) > _SHORT and CONTAINER_TYPES.isdisjoint(map(type, tree)):
                 return tree.copy()
-            return [self.decode(item, lenient=lenient) if type(item) in HOLDERS else item for item in tree]
+            return [self.decode(item, lenient=lenient) if type(item) in CONTAINER_TYPES else item for item in tree]
         if type(tree) is not dict:
             return tree
         if TAG not in tree:
             fields = tree.copy()
             for key, item in tree.items():
-                if type(item) in HOLDERS:
+                if type(item) in CONTAINER_TYPES:
                     fields[key] = self.decode(item, lenient=lenient)
             return fields
         payload = self.decode(tree.get(PAYLOAD), lenient=lenient)

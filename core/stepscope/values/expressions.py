@@ -45,7 +45,7 @@ class ExpressionError(StepscopeError):
     """The error of an expression that is malformed, or has no value for the names that it was given."""
 
 
-class Expression:
+class ParsedExpression:
     """A parsed expression that can be evaluated many times.
 
     The constructor raises ExpressionError for bad syntax and, if `known` is given, for any other name. A capitalised

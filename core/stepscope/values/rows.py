@@ -10,7 +10,7 @@ from operator import is_
 from typing import Any
 
 from stepscope.values.codec import is_plain_copy
-from stepscope.values.tree import HOLDERS, TAG, Tree
+from stepscope.values.tree import CONTAINER_TYPES, TAG, Tree
 
 SHORTEST = 16
 
@@ -41,7 +41,7 @@ class RowIndex:
                 self._is_regular = False
                 break
             for key, value in item.items():
-                if type(value) in HOLDERS:
+                if type(value) in CONTAINER_TYPES:
                     self._nested.append((row, key, len(self._values)))
                 self._values.append(value)
             self._keys += item

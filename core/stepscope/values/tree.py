@@ -13,7 +13,7 @@ TAG: Final = "$"
 PAYLOAD: Final = "v"
 TYPE: Final = "type"
 
-HOLDERS: Final = frozenset((list, dict))
+CONTAINER_TYPES: Final = frozenset((list, dict))
 
 MAX_DEPTH: Final = 100
 MAX_BYTES: Final = 256 * 2**20
@@ -47,12 +47,12 @@ def same(a: Tree, b: Tree) -> bool:
 
 
 def clone(tree: Tree) -> Tree:
-    if type(tree) not in HOLDERS:
+    if type(tree) not in CONTAINER_TYPES:
         return tree
     copy = tree.copy()
     entries = tree.items() if type(tree) is dict else enumerate(tree)
     for key, item in entries:
-        if type(item) in HOLDERS:
+        if type(item) in CONTAINER_TYPES:
             copy[key] = clone(item)
     return copy
 

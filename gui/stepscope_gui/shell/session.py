@@ -16,7 +16,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
 from stepscope.history.stores.postgres_address import PasswordRefused, is_address
-from stepscope.history.stores.postgres_timeouts import set_patience
+from stepscope.history.stores.postgres_timeouts import set_reconnect_timeout
 from stepscope.history.value_paths import ValuePath
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.loading import LoadError
@@ -65,7 +65,7 @@ class Session(QObject):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        set_patience(0)
+        set_reconnect_timeout(0)
         self.settings = settings
         self.debugger: Debugger | None = None
         self.executor = ""

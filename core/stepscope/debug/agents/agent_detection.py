@@ -5,7 +5,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.queries.chats import is_conversation
 from stepscope.debug.queries.find_by_shape import find_matches
-from stepscope.history.effects import calls_in, first_path, series_id, series_of
+from stepscope.history.effects import calls_in, original_path, series_id, series_of
 
 _SHAPES = {"chat": is_conversation, "plan": is_plan}
 _CALLS = {"model": "chat", "recall": "memory", "remember": "memory"}
@@ -49,7 +49,7 @@ class AgentFeatures:
         counted = self._counted.get(selection.segment, 0)
         self._counted[selection.segment] = max(counted, len(made))
         if series := set(map(series_of, calls_in(made[counted:]))):
-            paths = [first_path(document, node.path) for node in selection.topology.nodes]
+            paths = [original_path(document, node.path) for node in selection.topology.nodes]
             for name, feature in _CALLS.items():
                 if feature not in self.found and any(series_id(path, name) in series for path in paths):
                     self.found.add(feature)

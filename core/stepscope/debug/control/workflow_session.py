@@ -18,7 +18,8 @@ from stepscope.diagnostics import log, log_error
 from stepscope.errors import StepscopeError
 from stepscope.history.document import script_run_number
 from stepscope.history.effects import REUSE, ReuseOptions, call_of
-from stepscope.history.records import Redo, split_checkpoint_id
+from stepscope.history.ids import split_checkpoint_id
+from stepscope.history.records import Redo
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.choice import make_runner
 from stepscope.runners.protocol import Runner, UserInput

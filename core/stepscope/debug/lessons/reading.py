@@ -16,7 +16,7 @@ from stepscope.design.yaml.schema_reader import SchemaReader
 from stepscope.design.yaml.syntax import YamlNode, parse
 from stepscope.design.yaml.textfile import decode, missing_file, read_bytes
 from stepscope.errors import StepscopeError
-from stepscope.values.expressions import Expression
+from stepscope.values.expressions import ParsedExpression
 from stepscope.values.schemas import Schema, did_you_mean
 
 VERSION = 1
@@ -149,7 +149,7 @@ def _check_text(text: str, schema: Schema) -> str | None:
             return f"Write from 1 to {MAX_TEXT} characters."
         return None
     try:
-        Expression(text)
+        ParsedExpression(text)
     except StepscopeError as error:
         return str(error)
     return None

@@ -7,6 +7,7 @@ from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.errors import DamagedError, NotFoundError
 from stepscope.history.effects import is_of_tree
+from stepscope.history.ids import number_key
 from stepscope.history.marks import read_marks
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
@@ -23,7 +24,6 @@ from stepscope.history.records import (
     SnapshotRecord,
     StatusRecord,
     StepRecord,
-    number_key,
 )
 from stepscope.history.requests import StoredRequest, read_request, read_requests
 from stepscope.history.runs import RunInfo, read_run, run_records

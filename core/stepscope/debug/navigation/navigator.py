@@ -20,7 +20,7 @@ from stepscope.history.marks import store_mark
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import MarkRecord
 from stepscope.history.stores.files import absolute_path
-from stepscope.history.stores.postgres_address import concealed, is_address
+from stepscope.history.stores.postgres_address import conceal_passwords, is_address
 from stepscope.values.tree import storable_text
 
 
@@ -232,7 +232,7 @@ class HistoryNavigator:
 
 def _full_location(store: str) -> str:
     if is_address(store):
-        return concealed(store)
+        return conceal_passwords(store)
     if store.endswith(("/", os.sep)):  # the slash asks for a folder of JSON files
         return f"{absolute_path(store)}{os.sep}"
     return str(absolute_path(store))

@@ -5,7 +5,8 @@ from stepscope.debug.navigation.tree import HistoryLine, HistoryTree, Segment
 from stepscope.errors import NotFoundError, StepscopeError
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData
-from stepscope.history.records import Failure, split_checkpoint_id
+from stepscope.history.ids import split_checkpoint_id
+from stepscope.history.records import Failure
 from stepscope.history.runs import RunInfo
 
 

@@ -3,7 +3,8 @@
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import doubt_slots
-from stepscope.history.records import RequestRecord, request_id
+from stepscope.history.ids import request_id
+from stepscope.history.records import RequestRecord
 from stepscope.values.tree import Tree
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from stepscope.history.ids import checkpoint_id, split_checkpoint_id
 from stepscope.history.marks import branch_subject
-from stepscope.history.records import BranchRecord, checkpoint_id, split_checkpoint_id
+from stepscope.history.records import BranchRecord
 
 
 @dataclass(eq=False)

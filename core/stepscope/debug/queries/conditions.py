@@ -8,7 +8,7 @@ from stepscope.graph.topology import Topology, child_of, parent_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import Message
 from stepscope.history.value_paths import RESERVED_NAMES
-from stepscope.values.expressions import Expression, ExpressionError
+from stepscope.values.expressions import ExpressionError, ParsedExpression
 from stepscope.values.tree import Tree
 from stepscope.values.views import Fields, Items, Lazy, view
 
@@ -73,7 +73,7 @@ class CheckpointCondition:
     """
 
     def __init__(self, text: str, topology: Topology | None) -> None:
-        self.expression = Expression(text, names_in(topology) if topology else None)
+        self.expression = ParsedExpression(text, names_in(topology) if topology else None)
         self._reads_message = any(path[0] == "message" for path in self.expression.paths)
 
     def holds(self, checkpoint: CheckpointData, deliveries: Sequence[PendingDelivery]) -> bool:

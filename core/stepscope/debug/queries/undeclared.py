@@ -9,8 +9,9 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
 from stepscope.errors import StepscopeError
 from stepscope.history.findings import UNDECLARED
+from stepscope.history.ids import checkpoint_id, number_key
 from stepscope.history.reader import Reader
-from stepscope.history.records import StepRecord, checkpoint_id, number_key
+from stepscope.history.records import StepRecord
 
 _AT_A_TIME = 1000
 _MARK = f'"{UNDECLARED}"'.encode()

@@ -11,8 +11,8 @@ from stepscope.graph.handlers import handler
 from stepscope.values import expressions
 
 
-def parsed(text: str) -> expressions.Expression:
-    return expressions.Expression(text, EXECUTOR_NAMES)
+def parsed(text: str) -> expressions.ParsedExpression:
+    return expressions.ParsedExpression(text, EXECUTOR_NAMES)
 
 
 class Expression(Executor):

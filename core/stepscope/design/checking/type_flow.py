@@ -9,7 +9,7 @@ from stepscope.design.checking.resolving import ResolvedDesign
 from stepscope.design.formulas import check_text
 from stepscope.design.model.catalogue_entry import ANY, MessageTypes, exact_type
 from stepscope.design.model.connections import EdgeGroup
-from stepscope.values.expressions import Expression
+from stepscope.values.expressions import ParsedExpression
 from stepscope.values.schemas import did_you_mean
 
 _PASS_ON = ("set_state", "switch", "delay")
@@ -77,7 +77,7 @@ def mismatches(condition: str, message: MessageTypes) -> Iterator[str]:
     """Where a condition reads a field that is not there, or compares text with a number, which is never equal."""
     if not message.classes or check_text(condition, "condition"):
         return
-    yield from (each.removesuffix(".") for each in absent_fields(Expression(condition).paths, message))
+    yield from (each.removesuffix(".") for each in absent_fields(ParsedExpression(condition).paths, message))
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(condition.strip(), mode="eval")
     for node in ast.walk(tree):

@@ -12,7 +12,7 @@ from stepscope.engine.replay.variables import Variable, Variables, changed
 from stepscope.engine.undeclared import RESTORE, SAVE, fix_for, hook_handles
 from stepscope.errors import ValueRefused
 from stepscope.history.findings import Cause
-from stepscope.history.records import split_checkpoint_id
+from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.runs import read_run
 from stepscope.runtime.audit import causes
 from stepscope.runtime.audit.causes import LikelyCause, listed

@@ -12,7 +12,8 @@ from stepscope.graph.executors import Executor, declares_attributes, overrides
 from stepscope.graph.ports import RequestPort
 from stepscope.history.document import ValuesByOwner
 from stepscope.history.findings import Cause
-from stepscope.history.records import Failure, request_id
+from stepscope.history.ids import request_id
+from stepscope.history.records import Failure
 from stepscope.history.requests import read_requests
 from stepscope.history.runs import RunInfo
 from stepscope.runtime.audit.causes import AuditProblem, LikelyCause, changed_code, hook_changes

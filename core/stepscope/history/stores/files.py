@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from filelock import BaseFileLock, FileLock, Timeout
 
 from stepscope.errors import StoreError
-from stepscope.history.store import Lease, owned_elsewhere
+from stepscope.history.store import Lease, owned_elsewhere_error
 
 # Long enough to outlast another process that is only looking whether the run is held.
 _LOCK_TIMEOUT_SECONDS = 0.1
@@ -97,7 +97,7 @@ class RunLocks:
         try:
             lock.acquire(timeout=_LOCK_TIMEOUT_SECONDS, poll_interval=0.01)
         except Timeout:
-            raise owned_elsewhere(run) from None
+            raise owned_elsewhere_error(run) from None
         return lock
 
     def register(self, lease: Lease, lock: BaseFileLock) -> Lease:

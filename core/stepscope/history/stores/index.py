@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
-from stepscope.history.store import Record, conflict, new_tuple
+from stepscope.history.store import Record, conflict_error, new_tuple
 
 
 class RecordIndex:
@@ -26,9 +26,9 @@ class RecordIndex:
             if known is None:
                 first = fresh.setdefault(name, record)
                 if record.body != first.body:
-                    raise conflict(record)
+                    raise conflict_error(record)
             elif record.body != body_of(known):
-                raise conflict(record)
+                raise conflict_error(record)
         return list(fresh.values())
 
     def add(self, record: Record) -> bool:

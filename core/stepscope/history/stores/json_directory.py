@@ -16,7 +16,7 @@ import msgspec
 from filelock import FileLock
 
 from stepscope.errors import DamagedError, StoreError
-from stepscope.history.store import FORMAT_VERSION, Lease, Record, check_version, stale
+from stepscope.history.store import FORMAT_VERSION, Lease, Record, check_version, stale_lease_error
 from stepscope.history.stores.files import RunLocks, absolute_path, file_name, write_atomically
 from stepscope.history.stores.index import RecordIndex
 from stepscope.values.tree import dumps
@@ -203,7 +203,7 @@ class JsonDirectoryStore:
     def append(self, records: Sequence[Record], blobs: Mapping[str, bytes], lease: Lease | None) -> None:
         with self._writing():
             if lease is not None and not (self._locks.holds(lease) and self._tokens.get(lease.run) == lease.token):
-                raise stale(lease)
+                raise stale_lease_error(lease)
             fresh = self._index.unstored(records, self._body)
             for id, body in blobs.items():
                 if _compact(self._blob_path(id)) != body:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 
-from stepscope.history.store import Lease, Record, owned_elsewhere, stale
+from stepscope.history.store import Lease, Record, owned_elsewhere_error, stale_lease_error
 from stepscope.history.stores.index import RecordIndex
 
 
@@ -24,7 +24,7 @@ class MemoryStore:
     def append(self, records: Sequence[Record], blobs: Mapping[str, bytes], lease: Lease | None) -> None:
         with self._lock:
             if lease is not None and self._leases.get(lease.run) != lease:
-                raise stale(lease)
+                raise stale_lease_error(lease)
             # Most appends are one new record, which needs no check for conflicts first.
             if len(records) != 1 or not self._index.add(records[0]):
                 for record in self._index.unstored(records, lambda known: known.body):
@@ -72,7 +72,7 @@ class MemoryStore:
     def acquire(self, run: str) -> Lease:
         with self._lock:
             if run in self._leases:
-                raise owned_elsewhere(run)
+                raise owned_elsewhere_error(run)
             lease = Lease(run, next(self._tokens))
             self._leases[run] = lease
             return lease

@@ -27,7 +27,7 @@ class PendingCallLog:
     def _unwritable(self, error: OSError) -> StoreError:
         return StoreError(f"Cannot write to {self._path}: {error.strerror}.")
 
-    def note(self, record: Record) -> None:
+    def append(self, record: Record) -> None:
         line = b"\n%s %s %d %s" % (record.kind.encode(), record.key.encode(), record.checksum, record.body)
         try:
             while line:
@@ -35,7 +35,7 @@ class PendingCallLog:
         except OSError as error:
             raise self._unwritable(error) from error
 
-    def notes(self) -> list[Record]:
+    def read(self) -> list[Record]:
         """The logged records. A line that was cut short is among them, and fails its checksum."""
         try:
             lines = [line.split(b" ", 3) for line in self._path.read_bytes().split(b"\n")]
@@ -49,7 +49,7 @@ class PendingCallLog:
             if checksum.isdigit() and len(checksum) <= 10
         ]
 
-    def wipe(self) -> None:
+    def clear(self) -> None:
         try:
             os.ftruncate(self._opened(), 0)
         except OSError as error:

@@ -7,10 +7,17 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from stepscope.errors import LeaseRefused, StoreError
-from stepscope.history.store import Lease, Record, check_version, conflict, owned_elsewhere, stale
+from stepscope.history.store import (
+    Lease,
+    Record,
+    check_version,
+    conflict_error,
+    owned_elsewhere_error,
+    stale_lease_error,
+)
 from stepscope.history.stores import postgres_schema as schema
 from stepscope.history.stores.compression import Compression
-from stepscope.history.stores.postgres_timeouts import patience
+from stepscope.history.stores.postgres_timeouts import reconnect_timeout
 
 try:
     import psycopg
@@ -29,7 +36,7 @@ class PostgresStore:
     """A store in PostgreSQL. A lease lasts as long as its owner's connection, unless it is a fleet's."""
 
     def __init__(self, url: str, *, create: bool = True) -> None:
-        self.link = ReconnectingConnection(url)
+        self.connection = ReconnectingConnection(url)
         self._lock = threading.Lock()  # guards `_held`; never held during a query
         self._held: dict[str, Lease | None] = {}
         """None while it is being acquired."""
@@ -39,24 +46,24 @@ class PostgresStore:
         try:
             self._open(create)
         except BaseException as error:
-            self.link.close()
+            self.connection.close()
             if isinstance(error, (psycopg.Error, UnicodeError)):
-                raise StoreError(f"The store {self} cannot be opened: {self.link.cause(error)}.") from None
+                raise StoreError(f"The store {self} cannot be opened: {self.connection.cause(error)}.") from None
             raise
 
     def __str__(self) -> str:
-        return self.link.url
+        return self.connection.url
 
     def _open(self, create: bool) -> None:
-        if not self.link.ask(schema.EXISTS, seconds=0)[0][0]:
+        if not self.connection.query(schema.EXISTS, seconds=0)[0][0]:
             if not create:
                 raise StoreError(f"There is no store at {self}. The first run that is started on it makes one.")
             with contextlib.suppress(psycopg.errors.DuplicateTable):  # another process was first
-                self.link.ask(schema.CREATE, None)
-        rows = self.link.ask("SELECT version FROM stepscope_store")
+                self.connection.query(schema.CREATE, None)
+        rows = self.connection.query("SELECT version FROM stepscope_store")
         version = rows[0][0] if len(rows) == 1 else None
         check_version(self, version)
-        self.id: str = self.link.ask("SELECT id FROM stepscope_store")[0][0]
+        self.id: str = self.connection.query("SELECT id FROM stepscope_store")[0][0]
         """The same by whichever URL it is reached."""
 
     @property
@@ -68,15 +75,15 @@ class PostgresStore:
 
     def _read(self, query: str, *parameters: Any) -> list[Any]:
         try:
-            return self.link.ask(query, parameters)
+            return self.connection.query(query, parameters)
         except psycopg.Error as error:
-            raise StoreError(f"Cannot read {self}: {self.link.cause(error)}.") from error
+            raise StoreError(f"Cannot read {self}: {self.connection.cause(error)}.") from error
 
     def _write(self, query: str, *parameters: Any, seconds: float | None = None) -> list[Any]:
         try:
-            return self.link.ask(query, parameters, seconds=seconds)
+            return self.connection.query(query, parameters, seconds=seconds)
         except psycopg.Error as error:
-            raise StoreError(f"Cannot write to {self}: {self.link.cause(error)}.") from error
+            raise StoreError(f"Cannot write to {self}: {self.connection.cause(error)}.") from error
 
     def append(self, records: Sequence[Record], blobs: Mapping[str, bytes], lease: Lease | None) -> None:
         compression = self._compression
@@ -87,7 +94,7 @@ class PostgresStore:
         seconds = None
         if lease:
             # A run in the window's own process is worth a short wait.
-            seconds = max(patience(), _MIN_WRITE_TIMEOUT_SECONDS)
+            seconds = max(reconnect_timeout(), _MIN_WRITE_TIMEOUT_SECONDS)
         try:
             self._write(schema.APPEND, *columns, blob_ids, blob_bodies, *(lease or (None, None)), seconds=seconds)
         except StoreError as error:
@@ -95,14 +102,14 @@ class PostgresStore:
             if not isinstance(cause, psycopg.Error) or cause.sqlstate not in (schema.STALE, schema.CONFLICT):
                 raise
             if lease is not None and cause.sqlstate == schema.STALE:
-                raise stale(lease) from None
+                raise stale_lease_error(lease) from None
             number = int(cause.diag.message_detail or 0)
         else:
             return
         # Another version of zstd may have packed the same body differently.
         record = records[number]
         if [each.body for each in self.read(*record[:2], first=record.key, last=record.key)] != [record.body]:
-            raise conflict(record)
+            raise conflict_error(record)
         self.append([*records[:number], *records[number + 1 :]], blobs, lease)
 
     def _select(self, rest: str, *parameters: Any) -> list[Record]:
@@ -151,18 +158,18 @@ class PostgresStore:
     def acquire(self, run: str) -> Lease:
         with self._lock:
             if run in self._held:
-                raise owned_elsewhere(run)
+                raise owned_elsewhere_error(run)
             self._held[run] = None
         deadline = time.monotonic() + _DEAD_OWNER_SECONDS
         try:
-            while not (rows := self._write(schema.ACQUIRE, run, self.link.holder)):
+            while not (rows := self._write(schema.ACQUIRE, run, self.connection.holder)):
                 if self.fleet_lease(run):
                     raise LeaseRefused(
                         f"Run {run} already has an owner: a fleet. Rehydrate one of its checkpoints, "
                         f"or first take it off the fleet with: stepscope stop {run}"
                     )
                 if time.monotonic() > deadline:
-                    raise owned_elsewhere(run)
+                    raise owned_elsewhere_error(run)
                 time.sleep(0.02)
         except BaseException:
             del self._held[run]
@@ -177,7 +184,7 @@ class PostgresStore:
 
     def _heartbeat(self) -> None:
         """After a restart of the server, an owner that has nothing to write must show that it is still alive."""
-        while not self.link.closed.wait(_HEARTBEAT_SECONDS):
+        while not self.connection.closed.wait(_HEARTBEAT_SECONDS):
             with contextlib.suppress(StoreError):  # the owner's next write reports it
                 if self._held:
                     self._write("SELECT 1", seconds=0)
@@ -206,7 +213,7 @@ class PostgresStore:
     def is_leased(self, run: str) -> bool:
         return bool(self._read("SELECT 1 FROM stepscope_leases WHERE run = %s AND stepscope_is_alive(holder)", run))
 
-    def hand_over(self, lease: Lease) -> bool:
+    def transfer_to_fleet(self, lease: Lease) -> bool:
         """Make a lease a fleet's: any process may write with it, and it outlasts them all. False if it is stale."""
         is_held = bool(self._write(schema.SET_HOLDER, schema.FLEET, *lease))
         self._forget(lease)
@@ -216,7 +223,7 @@ class PostgresStore:
         rows = self._read("SELECT token FROM stepscope_leases WHERE run = %s AND holder = %s", run, schema.FLEET)
         return Lease(run, rows[0][0]) if rows else None
 
-    def news_for_fleet(self, kind: str, cursor: int) -> dict[str, int]:
+    def new_positions_for_fleet(self, kind: str, cursor: int) -> dict[str, int]:
         """The runs that a fleet has and that have records of a kind past `cursor`, with the newest one's position."""
         query = (
             "SELECT run, max(position) FROM stepscope_records JOIN stepscope_leases USING (run)"
@@ -227,4 +234,4 @@ class PostgresStore:
     def close(self) -> None:
         for lease in filter(None, list(self._held.values())):
             self.release(lease)
-        self.link.close()
+        self.connection.close()

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from stepscope.errors import StoreError
 
 SCHEMES = ("postgresql://", "postgres://")
-FORM = "postgresql://USER@HOST:PORT/DATABASE"
+URL_FORM = "postgresql://USER@HOST:PORT/DATABASE"
 
 _SECRET_OPTIONS = ("password", "sslpassword")
 _LOOKS_LIKE_ADDRESS = re.compile(
@@ -35,13 +35,13 @@ def _variable(url: str, option: str) -> str:
 
 
 def split(url: str) -> tuple[str, dict[str, str]]:
-    """The URL without its passwords, and those: as it had them, or as `concealed` kept them."""
+    """The URL without its passwords, and those: as it had them, or as `conceal_passwords` kept them."""
     scheme, _, rest = url.strip().partition("://")
     if f"{scheme.lower()}://" not in SCHEMES:
         what = "That is no store's URL"
         if rest and scheme.isalnum():
             what = f"There is no store for {scheme}:// addresses"
-        raise StoreError(f"{what}. Give a SQLite file, a folder or {FORM}.")
+        raise StoreError(f"{what}. Give a SQLite file, a folder or {URL_FORM}.")
     # People paste passwords with @, / and ? as they are.
     option_starts = [match.start() for match in re.finditer(r"\?\w+=", rest)]
     end = next((start for start in option_starts if _is_host_and_path(rest[:start].rpartition("@")[2])), len(rest))
@@ -49,7 +49,7 @@ def split(url: str) -> tuple[str, dict[str, str]]:
     user, has_password, password = rest[: max(at, 0)].partition(":")
     host_and_path, _, query = rest[at + 1 :].partition("?")
     if not _is_host_and_path(host_and_path):
-        raise StoreError(f"The store's URL has a port that is not a number. Write it as {FORM}.")
+        raise StoreError(f"The store's URL has a port that is not a number. Write it as {URL_FORM}.")
     secrets = {"password": unquote(password)} if has_password else {}
     options = []
     for option in filter(None, query.split("&")):
@@ -72,7 +72,7 @@ def _is_host_and_path(text: str) -> bool:
     return all(re.fullmatch(r"(\[[^\]]*\]|[^:]*)(:\d*)?", host) for host in text.partition("/")[0].split(","))
 
 
-def concealed(url: str, password: str = "") -> str:
+def conceal_passwords(url: str, password: str = "") -> str:
     """The URL without its passwords. It still opens the store, in this process and in those that it starts."""
     shown, secrets = split(url)
     if password:

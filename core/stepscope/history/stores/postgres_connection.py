@@ -15,7 +15,7 @@ from psycopg.conninfo import conninfo_to_dict
 from stepscope.errors import StoreError
 from stepscope.history.stores import postgres_schema as schema
 from stepscope.history.stores.postgres_address import PasswordRefused, split
-from stepscope.history.stores.postgres_timeouts import patience
+from stepscope.history.stores.postgres_timeouts import reconnect_timeout
 
 T = TypeVar("T")
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -121,11 +121,11 @@ class ReconnectingConnection:
             return PasswordRefused(message, self.url, was_given="password" in self._secrets)
         return StoreError(message)
 
-    def ask(self, query: str, parameters: Sequence[Any] | None = (), *, seconds: float | None = None) -> list[Any]:
+    def query(self, query: str, parameters: Sequence[Any] | None = (), *, seconds: float | None = None) -> list[Any]:
         """The rows of a query. It retries an unreachable server for `seconds`, by default the thread's timeout."""
         if seconds is None:
-            seconds = patience()
-        if patience():
+            seconds = reconnect_timeout()
+        if reconnect_timeout():
             return self._query_with_retries(query, parameters, seconds)
         # This thread must not block, so the query runs in another, which is left behind if the server is silent.
         no_reply = StoreError(f"The store {self.url} cannot be reached: its server does not reply.")

@@ -10,14 +10,14 @@ class _ThreadTimeout(threading.local):
 _timeout = _ThreadTimeout()
 
 
-def set_patience(seconds: float) -> None:
+def set_reconnect_timeout(seconds: float) -> None:
     """Set it for the calling thread. The window's thread has 0, and then does not block on a silent server either."""
     _timeout.seconds = seconds
 
 
-def set_default_patience(seconds: float) -> None:
+def set_default_reconnect_timeout(seconds: float) -> None:
     _ThreadTimeout.seconds = seconds
 
 
-def patience() -> float:
+def reconnect_timeout() -> float:
     return _timeout.seconds

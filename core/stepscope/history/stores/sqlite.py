@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from stepscope.errors import StoreError
-from stepscope.history.store import FORMAT_VERSION, Lease, Record, check_version, conflict, stale
+from stepscope.history.store import FORMAT_VERSION, Lease, Record, check_version, conflict_error, stale_lease_error
 from stepscope.history.stores.compression import Compression
 from stepscope.history.stores.files import RunLocks, absolute_path, file_name
 from stepscope.history.stores.pending_call_log import PendingCallLog
@@ -172,7 +172,7 @@ class SqliteStore:
                 self._locks.holds(lease)
                 and self._scalar("SELECT token FROM leases WHERE run = ?", lease.run) == lease.token
             ):
-                raise stale(lease)
+                raise stale_lease_error(lease)
             for record in records:
                 inserted = db.execute(
                     "INSERT OR IGNORE INTO records (kind, run, key, checksum, body) VALUES (?, ?, ?, ?, ?)",
@@ -181,7 +181,7 @@ class SqliteStore:
                 if not inserted:
                     (known,) = self.read(record.kind, record.run, first=record.key, last=record.key)
                     if known.body != record.body:
-                        raise conflict(record)
+                        raise conflict_error(record)
             self._put_blobs(blobs)
 
     def _put_blobs(self, blobs: Mapping[str, bytes]) -> None:

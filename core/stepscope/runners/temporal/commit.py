@@ -76,7 +76,7 @@ class Committer:
         run = self._kept.pop(order.lease, None)  # it is kept again only if all goes well
         store = shared_store(self._record_store)
         # Whoever sent the run may have died before it could hand the lease over.
-        if not (store.fleet_lease(order.run) == order.lease or store.hand_over(order.lease)):
+        if not (store.fleet_lease(order.run) == order.lease or store.transfer_to_fleet(order.lease)):
             return _OVER
         info = read_run(self._record_store, order.run)
         if request.failures:

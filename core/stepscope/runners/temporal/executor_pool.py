@@ -68,7 +68,7 @@ class ExecutorPool:
             program = self._build()
             if (
                 program is not None
-                and all(node._stepscope.user is None for node in program.executors.values())
+                and all(node._stepscope.used_by is None for node in program.executors.values())
                 and program.topology.digest() == self.program.topology.digest()
             ):
                 await self._add(program)

@@ -117,7 +117,7 @@ class Fleet:
                 id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,  # its lease is an older one
                 rpc_timeout=_RPC_TIMEOUT,
             )
-        self._store.hand_over(order.lease)
+        self._store.transfer_to_fleet(order.lease)
 
     async def take_on(self, run: str, until: int | None = None, *, is_heard: bool = False) -> None:
         """Send a run that nobody owns, unless it has ended."""

@@ -6,13 +6,14 @@ from stepscope.adapters.detection import detect
 from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import doubt_slots
+from stepscope.history.ids import request_id
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import RequestRecord, Status, request_id
+from stepscope.history.records import RequestRecord, Status
 from stepscope.history.requests import read_request
 from stepscope.history.runs import RunInfo, read_run
 from stepscope.history.store import Lease
-from stepscope.history.stores.postgres_address import FORM, SCHEMES
+from stepscope.history.stores.postgres_address import SCHEMES, URL_FORM
 from stepscope.runtime.lifecycle import RunLifecycle
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ UNENDED = (Status.RUNNING, Status.PAUSED, Status.WAITING)
 
 def check_shared(location: str) -> None:
     if not location.lower().startswith(SCHEMES):
-        raise StepscopeError(f"A fleet needs a store that all its machines reach: give --store {FORM}.")
+        raise StepscopeError(f"A fleet needs a store that all its machines reach: give --store {URL_FORM}.")
 
 
 def check_native(target: Target) -> None:

@@ -10,7 +10,7 @@ import msgspec
 import psycopg
 
 from stepscope.errors import StoreError
-from stepscope.history.records import RUNNING_TEXT, Note
+from stepscope.history.records import STREAMED_NOTE_KINDS, Note
 from stepscope.history.stores.postgres import PostgresStore
 from stepscope.history.stores.postgres_connection import Connection
 from stepscope.runtime.live_output import OutputChunk
@@ -27,14 +27,14 @@ def _channel(store: PostgresStore, run: str) -> str:
 def _payloads(chunks: list[OutputChunk]) -> Iterator[bytes]:
     joined: list[tuple[OutputChunk, list[str]]] = []
     for each in chunks:
-        if joined and joined[-1][0].note.kind == each.note.kind in RUNNING_TEXT:
+        if joined and joined[-1][0].note.kind == each.note.kind in STREAMED_NOTE_KINDS:
             joined[-1][1].append(each.note.text)
         else:
             joined.append((each, [each.note.text]))
     for first, texts in joined:
         kind = first.note.kind
         text, data = masked(["".join(texts), first.note.data])
-        for at in range(0, len(text) if kind in RUNNING_TEXT else 1, _PIECE_CHARACTERS):
+        for at in range(0, len(text) if kind in STREAMED_NOTE_KINDS else 1, _PIECE_CHARACTERS):
             note = Note(kind, text[at : at + _PIECE_CHARACTERS], data)
             yield msgspec.json.encode(OutputChunk(first.step, first.executor, note))
 
@@ -43,7 +43,7 @@ def publish(store: PostgresStore, run: str, chunks: list[OutputChunk]) -> None:
     with contextlib.suppress(StoreError, psycopg.Error):
         for payload in _payloads(chunks):
             if len(payload) <= _MAX_BYTES:
-                store.link.ask("SELECT pg_notify(%s, %s)", [_channel(store, run), payload.decode()], seconds=0)
+                store.connection.query("SELECT pg_notify(%s, %s)", [_channel(store, run), payload.decode()], seconds=0)
 
 
 class OutputSubscriber:
@@ -59,7 +59,7 @@ class OutputSubscriber:
         chunks = []
         try:
             if self._connection is None:
-                self._connection = self._store.link.connect()
+                self._connection = self._store.connection.connect()
                 self._connection.execute(psycopg.sql.SQL("LISTEN {}").format(psycopg.sql.Identifier(self._channel)))
             for notice in self._connection.notifies(timeout=0):
                 with contextlib.suppress(msgspec.DecodeError):

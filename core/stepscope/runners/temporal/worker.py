@@ -22,7 +22,7 @@ from stepscope.errors import LeaseRefused, StepscopeError, StoreError
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import AnswerRecord
-from stepscope.history.stores.postgres_timeouts import set_default_patience, set_patience
+from stepscope.history.stores.postgres_timeouts import set_default_reconnect_timeout, set_reconnect_timeout
 from stepscope.runners.temporal import live_output, messages
 from stepscope.runners.temporal.commit import Committer
 from stepscope.runners.temporal.execute import execute
@@ -110,7 +110,7 @@ class _Activities:
                     return ""
 
 
-_store_threads = ThreadPoolExecutor(4, initializer=set_patience, initargs=(1,))
+_store_threads = ThreadPoolExecutor(4, initializer=set_reconnect_timeout, initargs=(1,))
 
 
 def _in_thread(function: Callable[..., T], *args: Any) -> "asyncio.Future[T]":
@@ -131,7 +131,7 @@ async def _wake_answered_runs(fleet: Fleet, record_store: RecordStore, report: C
         try:
             now = await _in_thread(store.cursor)
             if now != cursor:
-                answered = await _in_thread(store.news_for_fleet, AnswerRecord.kind, cursor)
+                answered = await _in_thread(store.new_positions_for_fleet, AnswerRecord.kind, cursor)
                 for run, position in answered.items():
                     await fleet.signal(run, messages.WAKE, once=f"{run}-{position}")
             cursor = now
@@ -175,7 +175,7 @@ async def serve(
 ) -> None:
     """Until `stop` is set, and the handlers that are running have had time to end."""
     record_store = fleet.record_store
-    set_default_patience(_STORE_TIMEOUT_SECONDS)
+    set_default_reconnect_timeout(_STORE_TIMEOUT_SECONDS)
     _report_retries_briefly(report)
     async with _open_pool(target) as (pool, loop):
         activities = _Activities(record_store, pool, loop, failover)

@@ -7,9 +7,9 @@ from msgspec import UNSET
 
 from stepscope.errors import StepscopeError
 from stepscope.history.findings import AuditReport, AuditScope, Finding
+from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import split_checkpoint_id
 from stepscope.history.runs import RunInfo, read_run
 from stepscope.runtime.audit.causes import AuditProblem
 from stepscope.runtime.audit.recorded_steps import CheckpointRange, RecordedStep, is_stored, ranges_of, steps_in

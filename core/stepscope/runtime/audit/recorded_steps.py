@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stepscope.errors import DamagedError, NotFoundError
+from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import SNAPSHOT_EVERY, Reader
-from stepscope.history.records import StepRecord, split_checkpoint_id
+from stepscope.history.records import StepRecord
 from stepscope.history.runs import RunInfo
 
 

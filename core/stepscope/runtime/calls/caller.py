@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.contents import read_content
-from stepscope.history.effects import call_of, first_path, request_hash, series_id, series_of
+from stepscope.history.effects import call_of, original_path, request_hash, series_id, series_of
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import CallKind, CallUse, OutcomeRecord
 from stepscope.runtime.position import Position
@@ -187,7 +187,7 @@ class Caller(ABC):
         if caller is self:
             owner = within
         else:
-            owner = first_path(self.site.position.document, self.site.path)
+            owner = original_path(self.site.position.document, self.site.path)
         series = series_id(owner, name)
         return CallRequest(
             kind, name, fn, args, kwargs, max_age, trees, named, series, request_hash(name, trees, named)

@@ -18,6 +18,7 @@ from stepscope.history.effects import (
     read_attempts,
     series_of,
 )
+from stepscope.history.ids import number_key, request_id
 from stepscope.history.marks import branch_subject
 from stepscope.history.packing import Packer
 from stepscope.history.record_store import record_of
@@ -31,8 +32,6 @@ from stepscope.history.records import (
     RequestRecord,
     Status,
     TurnRecord,
-    number_key,
-    request_id,
 )
 from stepscope.history.requests import StoredRequest, read_requests
 from stepscope.history.runs import read_run

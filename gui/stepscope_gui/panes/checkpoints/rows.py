@@ -9,7 +9,7 @@ from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.debug.queries.summaries import StepSummary, summary_of
 from stepscope.errors import StepscopeError
-from stepscope.history.records import split_checkpoint_id
+from stepscope.history.ids import split_checkpoint_id
 from stepscope_gui.widgets.table import Cell
 
 _REMEMBERED_SUMMARIES = 5000

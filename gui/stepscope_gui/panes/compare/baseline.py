@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QComboBox, QSizePolicy
 from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
 from stepscope.history.document import CheckpointData
-from stepscope.history.records import split_checkpoint_id
+from stepscope.history.ids import split_checkpoint_id
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import tip
 

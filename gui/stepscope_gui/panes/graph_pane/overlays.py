@@ -14,14 +14,14 @@ from stepscope.debug.queries.undeclared import UndeclaredWarning
 from stepscope.history.document import CheckpointData
 from stepscope.values.display import counted, preview, shorten
 from stepscope.values.parts import size_of
-from stepscope.values.tree import HOLDERS, MISSING, Tree, same, tag_of
+from stepscope.values.tree import CONTAINER_TYPES, MISSING, Tree, same, tag_of
 from stepscope_gui.canvas.appearance import EdgeAppearance, NodeAppearance, NodeWarning, StateRow
 from stepscope_gui.canvas.layout import GraphLink
 from stepscope_gui.canvas.node_item import MOST_ROWS
 
 
 def _brief(tree: Tree) -> str:
-    if type(tree) not in HOLDERS:
+    if type(tree) not in CONTAINER_TYPES:
         return shorten(repr(tree[:24] if type(tree) is str else tree), 24)
     if (artifact := artifact_in(tree)) is not None:
         return shorten(artifact.name, 24)

@@ -6,7 +6,7 @@ from itertools import groupby
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.summaries import LogLine, log_of, note_lines
-from stepscope.history.records import RUNNING_TEXT, Note
+from stepscope.history.records import STREAMED_NOTE_KINDS, Note
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
@@ -121,7 +121,7 @@ def _unstored(debugger: Debugger, selection: Selection) -> list[Row]:
         current = (each for each in debugger.console.chunks if each.step == step)
         for (executor, kind), pieces in groupby(current, key=lambda each: (each.executor, each.note.kind)):
             notes = [each.note for each in pieces]
-            if kind in RUNNING_TEXT:
+            if kind in STREAMED_NOTE_KINDS:
                 notes = [Note(kind, "".join(each.text for each in notes))]
             for note in notes:
                 lines += note_lines(executor, note)

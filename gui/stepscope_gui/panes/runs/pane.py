@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtGui import QGuiApplication
 
 from stepscope.debug.debugger import Debugger
-from stepscope.history.records import split_checkpoint_id
+from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.runs import RunInfo
 from stepscope_gui.panes.runs.labels import age, origin_of, status_of
 from stepscope_gui.shell.actions import Actions

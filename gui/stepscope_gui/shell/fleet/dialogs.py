@@ -12,7 +12,7 @@ from stepscope.errors import StepscopeError, StoreError
 from stepscope.history.copying import copy_run
 from stepscope.history.locations import open_store
 from stepscope.history.record_store import RecordStore
-from stepscope.history.stores.postgres_address import FORM, concealed, is_address, split
+from stepscope.history.stores.postgres_address import URL_FORM, conceal_passwords, is_address, split
 from stepscope_gui.forms.dialog import CommandDialog
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
@@ -27,7 +27,7 @@ class _AddressDialog(CommandDialog):
         super().__init__(parent, session, title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(round(_WIDTH * theme.magnification()))
-        self.url = named(QLineEdit(url or session.settings.text("fleet/store"), placeholderText=FORM), "Store")
+        self.url = named(QLineEdit(url or session.settings.text("fleet/store"), placeholderText=URL_FORM), "Store")
         self.password = named(QLineEdit(echoMode=QLineEdit.EchoMode.Password), "Password")
         self.password.setPlaceholderText("Not saved. Leave it empty to use ~/.pgpass")
         self.url.editingFinished.connect(self._move_password)
@@ -43,7 +43,7 @@ class _AddressDialog(CommandDialog):
     def _move_password(self) -> None:
         typed = self.url.text()
         with contextlib.suppress(StoreError):  # sending says what is wrong
-            if concealed(typed) != typed.strip():
+            if conceal_passwords(typed) != typed.strip():
                 shown, secrets = split(typed)
                 self.url.setText(shown)
                 self.password.setText(secrets.get("password", ""))
@@ -51,9 +51,9 @@ class _AddressDialog(CommandDialog):
     def _store_url(self) -> str:
         if not is_address(self.url.text().strip()):
             self.url.setFocus()
-            raise StepscopeError(f"Enter the store's address, as {FORM}")
+            raise StepscopeError(f"Enter the store's address, as {URL_FORM}")
         self._move_password()
-        return concealed(self.url.text(), self.password.text())
+        return conceal_passwords(self.url.text(), self.password.text())
 
     def _present(self, words: str, fields: list[QLineEdit], verb: str) -> None:
         labelled = (column(Label(field.accessibleName(), "dim"), field, gap=3) for field in fields)
