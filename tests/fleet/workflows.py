@@ -1,4 +1,4 @@
-"""The sources of workflows for a fleet. `tests.backends.bench.write_workflow` gives them their imports."""
+"""The sources of workflows for a fleet. `tests.workflow_files.write_workflow` gives them their imports."""
 
 PAYROLL = """
 def pay(name: str, round: int, idempotency_key: str) -> int:

@@ -1,4 +1,4 @@
-"""What the tests of the framework backends share."""
+"""What the tests of the frameworks' adapters share."""
 
 import json
 from pathlib import Path

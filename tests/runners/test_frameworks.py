@@ -1,4 +1,4 @@
-"""What the framework backends record, how they take edits and changed code, and what they warn of."""
+"""What the frameworks' adapters record, how they take edits and changed code, and what they warn of."""
 
 import asyncio
 import subprocess

@@ -61,6 +61,8 @@ class Framework:
     find_store: Callable[[Path], Path | None]
     """The framework's own checkpoint store, if that is what a path is or belongs to."""
     projects: ProjectFormat | None = None
+    response_modules: tuple[str, ...] = ()
+    """An output of a class from such a module is printed as its messages alone, since the rest is bookkeeping."""
 
     @property
     def version(self) -> str:

@@ -7,6 +7,7 @@ from stepscope.adapters.langgraph.framework import LANGGRAPH
 FRAMEWORKS = (AGENT_FRAMEWORK, LANGGRAPH)
 
 PROJECT_FORMATS = {each: each.projects for each in FRAMEWORKS if each.projects is not None}
+MANIFEST_NAMES = [projects.file_name for projects in PROJECT_FORMATS.values()]
 
 
 def framework_of(item: object) -> Framework | None:

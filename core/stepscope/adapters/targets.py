@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from stepscope.adapters.framework import Framework
-from stepscope.adapters.registry import FRAMEWORKS, PROJECT_FORMATS
+from stepscope.adapters.registry import FRAMEWORKS, MANIFEST_NAMES, PROJECT_FORMATS
 from stepscope.errors import StepscopeError
 from stepscope.history.locations import DEFAULT_STORE, examples_store
 from stepscope.values.schemas import did_you_mean
@@ -159,7 +159,7 @@ def _manifest_in(folder: str) -> str:
     """Empty if the folder is no project."""
     if not folder:
         return ""
-    files = (os.path.join(folder, projects.file_name) for projects in PROJECT_FORMATS.values())
+    files = (os.path.join(folder, name) for name in MANIFEST_NAMES)
     return next(filter(os.path.isfile, files), "")
 
 
@@ -211,7 +211,7 @@ def parse_target(text: str) -> Target:
     if name and _DOTTED.fullmatch(location):
         return Target("module", location, name)
     hint = f" Did you mean example:{text}?" if text in example_files() else ""
-    manifests = ", ".join(projects.file_name for projects in PROJECT_FORMATS.values())
+    manifests = ", ".join(MANIFEST_NAMES)
     raise StepscopeError(
         f"{text!r} is not a target. Give file.py, file.py:name, package.module:name, file.yaml, {manifests} or "
         f"example:NAME.{hint}"

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from stepscope.adapters.registry import MANIFEST_NAMES
 from stepscope.cli.output import CommandOutput
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.navigation.walking import position_at_step
@@ -27,10 +28,12 @@ BAD_USAGE = 2
 WAITING = 3
 INTERRUPTED = 130
 
+_MANIFESTS = ", ".join(f"{name}[:name]" for name in MANIFEST_NAMES)
+
 TargetArgument = Annotated[
     str,
     typer.Argument(
-        metavar="TARGET", help="file.py[:name], package.module:name, file.yaml, langgraph.json[:name] or example:NAME."
+        metavar="TARGET", help=f"file.py[:name], package.module:name, file.yaml, {_MANIFESTS} or example:NAME."
     ),
 ]
 CheckpointArgument = Annotated[

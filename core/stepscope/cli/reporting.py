@@ -3,6 +3,7 @@
 import shlex
 from itertools import takewhile
 
+from stepscope.adapters.registry import FRAMEWORKS
 from stepscope.cli.common import FAILED, OK, WAITING
 from stepscope.cli.output import CommandOutput
 from stepscope.cli.run_loop import open_requests
@@ -16,7 +17,7 @@ from stepscope.runtime.run_state import RunState
 from stepscope.values.display import full_text, plain, preview
 from stepscope.values.tree import TYPE, Tree, tag_of
 
-_RESPONSE_TYPES = "agent_framework."
+_RESPONSE_MODULES = tuple(module for framework in FRAMEWORKS for module in framework.response_modules)
 
 
 def report_run(debugger: Debugger, output: CommandOutput, target: str, store: str | None) -> int:
@@ -86,7 +87,7 @@ def _output_text(tree: Tree) -> str:
     chat = _conversation(fields.get("messages"))
     if not chat:
         return full_text(tree)
-    is_response = tag_of(tree) is not None and tree.get(TYPE, "").startswith(_RESPONSE_TYPES)  # the rest is bookkeeping
+    is_response = tag_of(tree) is not None and tree.get(TYPE, "").startswith(_RESPONSE_MODULES)
     others = [f"{key}: {full_text(item)}" for key, item in fields.items() if key != "messages" and not is_response]
     return "\n\n".join(filter(None, (chat, "\n".join(others))))
 

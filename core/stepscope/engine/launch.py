@@ -13,7 +13,7 @@ from stepscope.history.manager import CheckpointManager, open_runs_of, record_st
 from stepscope.history.record_store import RecordStore
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runtime import going_back
-from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.runtime.lifecycle import RunLifecycle, check_limit
 from stepscope.values.annotations import alternatives, label
 from stepscope.values.tree import MISSING
 
@@ -57,6 +57,8 @@ async def resume(
     """The same run and branch, going on with new objects. The limit stays as it was unless given."""
     new_live_run = _objects_of(Program(workflow))
     record_store = record_store_of(checkpoints)
+    if max_supersteps is not None:
+        check_limit(max_supersteps)  # before an earlier run is closed for nothing
     for earlier in [each for each in open_runs_of(checkpoints) if each.id == run_id]:
         if earlier.is_waiting:
             await earlier.close()

@@ -160,6 +160,7 @@ class SnapshotRecord(Body):
 
     kind = "snapshot"
     document: dict[str, Any]
+    """A CheckpointDocument, but on its way to the store any part of it may be a reference to blobs."""
 
 
 class CallRecord(Body):

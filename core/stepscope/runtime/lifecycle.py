@@ -21,6 +21,11 @@ from stepscope.runtime.failures import failure_of
 from stepscope.values.tree import storable_text
 
 
+def check_limit(limit: int) -> None:
+    if type(limit) is not int or limit < 0:
+        raise StepscopeError(f"max_supersteps must be a whole number that is not negative, not {limit!r}.")
+
+
 class RunLifecycle:
     """The owner of one run in the store, on every engine and every runner.
 
@@ -33,8 +38,7 @@ class RunLifecycle:
     """Set by `enter`."""
 
     def __init__(self, record_store: RecordStore, limit: int, id: str = "") -> None:
-        if type(limit) is not int or limit < 0:
-            raise StepscopeError(f"max_supersteps must be a whole number that is not negative, not {limit!r}.")
+        check_limit(limit)
         self.record_store = record_store
         self.limit = limit
         self.id = id or secrets.token_hex(5)

@@ -7,6 +7,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
+from stepscope.adapters.registry import MANIFEST_NAMES
 from stepscope.adapters.targets import Target, parse_target
 from stepscope.debug.control.go_decision import GoAction
 from stepscope.debug.control.matching import target_of
@@ -21,7 +22,7 @@ from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.dialogs import ask_file, ask_text, confirm
 
 _TIMEOUT_SECONDS = 0.5
-_WORKFLOWS = "Workflows (*.py *.yaml *.yml langgraph.json)"
+_WORKFLOWS = f"Workflows (*.py *.yaml *.yml {' '.join(MANIFEST_NAMES)})"
 _STORES = "Stores and exported runs (*.db *.stepscope *.sqlite *.sqlite3 *.json)"
 
 

@@ -38,4 +38,5 @@ AGENT_FRAMEWORK = Framework(
     workflow_types=("Workflow", "WorkflowBuilder"),
     builder_suffixes=("Builder",),
     find_store=_find_store,
+    response_modules=("agent_framework.",),
 )
