@@ -41,7 +41,7 @@ async def test_it_is_noted_once_and_holds_from_that_step_on(project, isolated):
 
 
 async def test_a_run_that_nobody_watches_notes_nothing(project):
-    async with finished(project, FORGETFUL, watchful=False) as debugger:
+    async with finished(project, FORGETFUL, watch_attributes=False) as debugger:
         assert warnings(debugger) == []
 
 

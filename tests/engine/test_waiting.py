@@ -217,3 +217,54 @@ async def test_a_loop_may_begin_its_tasks_eagerly():
     run = await ss.start(side_by_side(*HABITS))
     await drain(run)
     assert (run.error, run.outputs) == (None, ["ok"] * len(HABITS))
+
+
+def announcing(calls):
+    @ss.executor
+    async def work(n: int, ctx):
+        calls.append(n)
+        if n < 2:
+            ctx.send(n + 1)
+        ctx.emit("done")
+
+    return ss.WorkflowBuilder(work).add_edge(work, work).build()
+
+
+@pytest.mark.parametrize(("stop", "status"), [("close", "paused"), ("cancel", "cancelled")])
+async def test_a_step_whose_handlers_have_ended_is_kept_when_the_run_is_stopped_at_once(manager, stop, status):
+    calls = []
+    run = await ss.start(announcing(calls), 1, checkpoints=manager)
+    assert isinstance(await anext(run.watch()), ss.CustomEvent)
+    await getattr(run, stop)()
+    assert (run.status, run.step) == (status, 1)
+    await drain(await ss.resume(announcing(calls), run.id, checkpoints=manager))
+    assert calls == [1, 2]
+
+
+async def test_a_handler_that_has_ended_is_not_called_again_after_its_step_was_cancelled_from_outside(manager):
+    calls = []
+    run = await ss.start(announcing(calls), 1, checkpoints=manager)
+    await anext(run.watch())
+    (step,) = asyncio.all_tasks() - {asyncio.current_task()}
+    step.cancel()
+    await asyncio.wait([step])
+    assert (run.status, run.step) == ("cancelled", 0)
+    await drain(await ss.resume(announcing(calls), run.id, checkpoints=manager))
+    assert calls == [1, 2]
+
+
+async def test_a_handler_can_close_its_own_run():
+    seen = []
+
+    class Quitter(ss.Executor):
+        @ss.handler
+        async def quit(self, n: int, ctx):
+            await run.close()
+            seen.append("went on")
+
+        def on_close(self):
+            seen.append("closed")
+
+    run = await ss.start(ss.WorkflowBuilder(Quitter("quitter")).build(), 0)
+    await drain(run)
+    assert (run.status, seen) == ("cancelled", ["closed", "went on"])

@@ -16,8 +16,8 @@ class FleetRig(Rig):
     """When the fleet is to take a step of code that has changed, a new worker takes the place of the old."""
 
     def __init__(self, fleet):
-        self.store, self.said, self.record_store = fleet.url, [], fleet.record_store
-        self.runner = runner = make_runner(self.store, self.said.append, isolated=False, fleet=fleet.address)
+        self.store, self.chunks, self.record_store = fleet.url, [], fleet.record_store
+        self.runner = runner = make_runner(self.store, self.chunks.append, isolated=False, fleet=fleet.address)
         load, advance = runner.load, runner.advance
         self._loaded = self._served = None
 

@@ -12,8 +12,8 @@ class Rig:
     """A runner, with its live output and an independent look at its store."""
 
     def __init__(self, folder, isolated):
-        self.store, self.said = str(folder / "runs.db"), []
-        self.runner = make_runner(self.store, self.said.append, isolated=isolated)
+        self.store, self.chunks = str(folder / "runs.db"), []
+        self.runner = make_runner(self.store, self.chunks.append, isolated=isolated)
         self.record_store = RecordStore(open_or_defer_store(self.store))
 
     def checkpoint_data(self, checkpoint):

@@ -54,7 +54,7 @@ async def held_at_step_two(rig, counter):
     (counter.parent / "hold 3").touch()
     await rig.started(counter)
     advancing = asyncio.ensure_future(rig.runner.advance(None))
-    await until(lambda: rig.said)
+    await until(lambda: rig.chunks)
     return advancing
 
 
@@ -129,7 +129,7 @@ async def test_a_refusal_leaves_the_live_run_usable(rig, counter, dialect):
 
 async def test_streamed_text_comes_before_its_step_is_stored_and_pause_lets_the_step_end(rig, counter, tmp_path):
     advancing = await held_at_step_two(rig, counter)
-    assert [(each.step, each.executor, each.note.text) for each in rig.said] == [(2, "count", "holding")]
+    assert [(each.step, each.executor, each.note.text) for each in rig.chunks] == [(2, "count", "holding")]
     live = await rig.runner.pause()
     assert read_run(rig.record_store, live.run).step == 1
     for call in (
@@ -215,7 +215,7 @@ async def test_an_old_request_is_asked_afresh_and_takes_the_new_answer(rig, tmp_
 
 async def test_a_run_has_one_owner(rig, counter, tmp_path):
     live = await rig.started(counter)
-    other = make_runner(rig.store, lambda said: None, isolated=False)
+    other = make_runner(rig.store, lambda chunks: None, isolated=False)
     await other.load(str(counter))
     with pytest.raises(LeaseRefused):
         await other.resume(live.run, None)

@@ -181,7 +181,7 @@ async def test_a_run_that_was_stopped_within_a_handler_is_restored_in_place(embe
     (tmp_path / "hold 2").touch()
     await embedded.started(write_workflow(tmp_path, dialect.counter), dialect.input(3))
     advancing = asyncio.ensure_future(embedded.runner.advance(None))
-    await until(lambda: embedded.said)
+    await until(lambda: embedded.chunks)
     await embedded.runner.cancel()
     (tmp_path / "go").touch()
     await embedded.runner.restore((await advancing).head, {})

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import sqlite3
 
 import pytest
@@ -109,6 +110,21 @@ async def test_an_accepted_answer_that_no_longer_fits_the_code_is_asked_for_agai
     assert request.is_open and "reason" in request.refusals[0]
     await embedded.runner.respond(request.id, UserInput('{"score": 4, "reason": "late"}'))
     assert embedded.outputs(await embedded.runner.advance(None)) == ["Review(score=4, reason='late')"]
+
+
+@pytest.mark.parametrize("engine", ASKS_FOR_A_REVIEW)
+async def test_a_request_whose_answer_has_another_type_now_takes_that(embedded, tmp_path, engine):
+    flow = write_workflow(tmp_path, ASKS_FOR_A_REVIEW[engine])
+    await embedded.started(flow, UserInput("1"))
+    live = await embedded.runner.advance(None)
+    (request,) = read_requests(embedded.record_store)
+    await embedded.runner.respond(request.id, UserInput('{"score": 5}'))
+    flow.write_text(re.sub("(?<!class )Review", "str", flow.read_text()))
+    await embedded.runner.load(str(flow))
+    assert (await embedded.runner.resume(live.run, None)).status == "waiting"
+    assert read_requests(embedded.record_store)[0].refusals == ["ask now takes str as its answer."]
+    await embedded.runner.respond(request.id, UserInput("fine"))
+    assert embedded.outputs(await embedded.runner.advance(None)) == ["'fine'"]
 
 
 async def restore_that_waits(rig, folder, engine):

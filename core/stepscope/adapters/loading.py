@@ -9,8 +9,8 @@ from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadError
 
 
-async def load_adapter(target: Target, listener: Listener, *, watchful: bool) -> WorkflowAdapter:
-    """With `watchful`, our own engine looks out for attributes that change but are in no checkpoint."""
+async def load_adapter(target: Target, listener: Listener, *, watch_attributes: bool) -> WorkflowAdapter:
+    """With `watch_attributes`, our own engine looks out for attributes that change but are in no checkpoint."""
     # The other adapters are imported late, so that our own workflows open sooner.
     found = detect(target)
     if found.is_script:
@@ -19,7 +19,7 @@ async def load_adapter(target: Target, listener: Listener, *, watchful: bool) ->
         return ScriptAdapter(target, listener)
     if not found.frameworks:
         try:
-            return NativeAdapter(target, listener, watchful=watchful)
+            return NativeAdapter(target, listener, watch_attributes=watch_attributes)
         except LoadError as error:
             if not isinstance(error.__cause__, ForeignWorkflow):
                 raise

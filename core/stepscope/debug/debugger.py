@@ -22,7 +22,9 @@ class Debugger:
     It is composed of parts, which callers use directly. It has only the commands that span several of them.
     """
 
-    def __init__(self, store: str, *, create: bool = True, isolated: bool = False, watchful: bool = False) -> None:
+    def __init__(
+        self, store: str, *, create: bool = True, isolated: bool = False, watch_attributes: bool = False
+    ) -> None:
         self.notices = Notices()
         """The message about what just happened."""
         self.breakpoints = Breakpoints()
@@ -31,7 +33,12 @@ class Debugger:
         self.history = HistoryNavigator(store, create=create, notices=self.notices)
         """The store, and the selected checkpoint. It only reads."""
         self.workflow = WorkflowSession(
-            self.history, self.breakpoints, self.console, self.notices, isolated=isolated, watchful=watchful
+            self.history,
+            self.breakpoints,
+            self.console,
+            self.notices,
+            isolated=isolated,
+            watch_attributes=watch_attributes,
         )
         """The loaded code and the live run: load, start, resume, rehydrate and restore."""
         self.execution = ExecutionControl(self.workflow, self.history, self.breakpoints, self.console, self.notices)

@@ -54,6 +54,8 @@ class StepState(Struct, eq=False):
     """If there are any, the step cannot end until a person has decided."""
     contexts: dict[str, CallContext] = {}
     """Of the handlers that are running."""
+    tasks: dict[str, "asyncio.Task[BaseException | None]"] = {}
+    """Each executor's latest attempt."""
     began: int = 0
     is_abandoned: bool = False
     unstored: CallRecord | None = None
@@ -63,6 +65,11 @@ class StepState(Struct, eq=False):
     def begin(self, calls: int) -> None:
         self.began = time.perf_counter_ns()
         self._calls_left = calls - len(self.results)
+
+    @property
+    def awaits_commit(self) -> bool:
+        """Whether all its calls have ended well. The step's own task learns of that a turn of the loop later."""
+        return self.unstored is not None
 
     def abandon(self) -> None:
         """From now on nothing that a handler does counts, even if it ignores being cancelled."""
@@ -127,16 +134,16 @@ class ExecutorCalls(Struct, eq=False):
             self._earlier.append(step.results[index])
         return None
 
-    async def _handle(self, delivery: _Handling) -> BaseException | None:
+    async def _handle(self, handling: _Handling) -> BaseException | None:
         """Returns the error of the last attempt."""
-        error = await asyncio.create_task(self._attempt(delivery))
+        error = await self._start_attempt(handling)
         if error is not None and self._node._stepscope.retry is not None:
-            error = await self._retry(delivery, self._node._stepscope.retry, error)
+            error = await self._retry(handling, self._node._stepscope.retry, error)
         if isinstance(error, InDoubt):
             return await self._restore_attributes() or error
         return error
 
-    async def _retry(self, delivery: _Handling, retry: Retry, error: BaseException | None) -> BaseException | None:
+    async def _retry(self, handling: _Handling, retry: Retry, error: BaseException | None) -> BaseException | None:
         delay = retry.delay
         for attempt in range(1, retry.attempts):
             if not isinstance(error, Exception) or not isinstance(error, retry.on):
@@ -145,7 +152,7 @@ class ExecutorCalls(Struct, eq=False):
                 break
             delay = min(delay, retry.max_delay)
             note = f"Attempt {attempt} of {retry.attempts} failed: {failure_of('', error)}. Next in {delay:g} s."
-            delivery.collector.add("retry", note)
+            handling.collector.add("retry", note)
             await asyncio.sleep(delay)
             if not await self._thread_has_ended():
                 error.add_note(
@@ -155,7 +162,7 @@ class ExecutorCalls(Struct, eq=False):
             if hook_error := await self._restore_attributes():
                 return hook_error
             self._view = None
-            error = await asyncio.create_task(self._attempt(delivery))
+            error = await self._start_attempt(handling)
             delay *= retry.backoff
         return error
 
@@ -177,11 +184,16 @@ class ExecutorCalls(Struct, eq=False):
             await asyncio.sleep(_THREAD_POLL_SECONDS)
         return True
 
-    async def _attempt(self, delivery: _Handling) -> BaseException | None:
+    def _start_attempt(self, handling: _Handling) -> "asyncio.Task[BaseException | None]":
+        task = asyncio.create_task(self._attempt(handling))
+        self._step.tasks[self.path] = task
+        return task
+
+    async def _attempt(self, handling: _Handling) -> BaseException | None:
         """The body of a handler's task. Its error is returned, since a task's SystemExit would end the event loop."""
         try:
-            handler, context = await self._call_handler(delivery)
-            result = self._result_of(delivery, handler, context)
+            handler, context = await self._call_handler(handling)
+            result = self._result_of(handling, handler, context)
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:
@@ -192,22 +204,22 @@ class ExecutorCalls(Struct, eq=False):
         self._step.finish(result)
         return None
 
-    async def _call_handler(self, delivery: _Handling) -> tuple[Handler, CallContext]:
+    async def _call_handler(self, handling: _Handling) -> tuple[Handler, CallContext]:
         step = self._step
         executor_set = step.executor_set
         codec = executor_set.program.codec
-        message = delivery.message
+        message = handling.message
         value = codec.decode(message.value)
         handler = executor_set.program.handler_for(self.path, value)
         if handler is None:
             raise StepscopeError(f"No handler takes this {type_name(message.value)}.")
         context = CallContext(self.path, step.plan.position.step + 1, codec, executor_set.own_state, self._shared)
-        context.begin_handling(handler, message.request, delivery.collector, step.emit, self._caller)
+        context.begin_handling(handler, message.request, handling.collector, step.emit, self._caller)
         step.contexts[self.path] = context
         try:
-            handling = self._start(handler, value, context)
+            awaitable = self._start(handler, value, context)
             try:
-                returned = await handling
+                returned = await awaitable
             except BaseException as error:
                 self._raise_fatal_error(context.caller, error)
                 raise
@@ -217,7 +229,7 @@ class ExecutorCalls(Struct, eq=False):
                 context.caller.check_awaited()
             if returned is not None:
                 warning = "The handler's return value is ignored: use ctx.send or ctx.output."
-                delivery.collector.add("log", warning, "WARNING")
+                handling.collector.add("log", warning, "WARNING")
             context.end_handling()
             if self.path in executor_set.with_attributes:
                 await executor_set.capture(context)
@@ -228,18 +240,18 @@ class ExecutorCalls(Struct, eq=False):
         return handler, context
 
     def _start(self, handler: Handler, value: Any, context: CallContext) -> Awaitable[Any]:
-        handling = handler.function(value, context) if handler.is_async else self._in_thread(handler, value, context)
+        awaitable = handler.function(value, context) if handler.is_async else self._in_thread(handler, value, context)
         # A plain decorator may have answered for the handler.
-        if type(handling) is not CoroutineType and not inspect.isawaitable(handling):
-            handling = asyncio.sleep(0, handling)
+        if type(awaitable) is not CoroutineType and not inspect.isawaitable(awaitable):
+            awaitable = asyncio.sleep(0, awaitable)
         seconds = self._node._stepscope.timeout
-        return handling if seconds is None else _within(seconds, handling)
+        return awaitable if seconds is None else _within(seconds, awaitable)
 
     async def _in_thread(self, handler: Handler, value: Any, context: CallContext) -> Any:
         result = await self._step.executor_set.threads.call(self.path, handler.function, value, context)
         return await result if inspect.isawaitable(result) else result
 
-    def _result_of(self, delivery: _Handling, handler: Handler, context: CallContext) -> CallResult:
+    def _result_of(self, handling: _Handling, handler: Handler, context: CallContext) -> CallResult:
         changes = context.take_writes()
         shared: list[Change] = []
         unsaved: list[Change] = []
@@ -249,17 +261,17 @@ class ExecutorCalls(Struct, eq=False):
         if changes:
             self._step.executor_set.write(self.path, changes)
             changes = [Change(each.op, ("state", self.path, *each.path), each.value, each.span) for each in changes]
-        if delivery.watch is not None:
-            delivery.watch.report(delivery.collector, made_calls=bool(context.caller and context.caller.uses))
+        if handling.watch is not None:
+            handling.watch.report(handling.collector, made_calls=bool(context.caller and context.caller.uses))
         call = HandlerCall(
             self.path,
             "" if isinstance(self._node, FunctionExecutor) else handler.name,
-            delivery.index,
-            (delivery.began - self._step.began) // 1000 if delivery.index else 0,
-            (time.perf_counter_ns() - delivery.began) // 1000,
+            handling.index,
+            (handling.began - self._step.began) // 1000 if handling.index else 0,
+            (time.perf_counter_ns() - handling.began) // 1000,
             changes,
             context.outputs,
-            delivery.collector.notes(),
+            handling.collector.notes(),
             context.caller.all_uses() if context.caller else [],
         )
         answers = [answer.request for answer in self._step.plan.answers]
@@ -293,10 +305,10 @@ class ExecutorCalls(Struct, eq=False):
         return self._step.is_abandoned or is_cancelled
 
 
-async def _within(seconds: float, handling: Any) -> Any:
+async def _within(seconds: float, awaitable: Any) -> Any:
     try:
         async with asyncio.timeout(seconds) as deadline:
-            result = await handling
+            result = await awaitable
     except TimeoutError as error:
         if not deadline.expired():
             raise

@@ -52,6 +52,7 @@ class NativeRun(LiveRun[NativeMigration]):
         """Whether `advance` looks out for attributes that change but are in no checkpoint."""
         self._run = run
         self._is_pausing = False
+        self._is_cancelling = False
         self._executor_set = ExecutorSet(program, self)
         self._answer_types = PortAnswerTypes(program)
         self._events: deque[Event] = deque()
@@ -167,6 +168,7 @@ class NativeRun(LiveRun[NativeMigration]):
         self._loop = asyncio.get_running_loop()
         self._thread = threading.get_ident()
         self._supersteps.in_progress = None
+        self._is_cancelling = False
         # Not create_task: a loop that starts tasks eagerly would run the step before `_task` is set.
         self._task = asyncio.Task(self._step(), loop=self._loop)
         self._task.add_done_callback(self._notice_cancellation)
@@ -182,6 +184,8 @@ class NativeRun(LiveRun[NativeMigration]):
                 self.is_waiting = run.resting_status is Status.WAITING
             elif not run.branch.position.in_flight:
                 self.can_step()  # so that the run has ended even if its watcher leaves at the last event
+            if self._is_cancelling:
+                self._end_as_cancelled()
         except (asyncio.CancelledError, KeyboardInterrupt):
             # The executors may be ahead of the last checkpoint, so the step cannot simply be tried again.
             if self._task is task:
@@ -271,10 +275,25 @@ class NativeRun(LiveRun[NativeMigration]):
     async def cancel(self) -> None:
         if self._run.is_restoring:
             return  # no step is in progress, and the restore leaves the run paused
+        self._is_cancelling = True  # so that no other step follows one that is being committed
+        if await self._wait_for_commit():
+            return
         task = self._abandon_step()
         self._end_as_cancelled()
-        if task is not None:
+        if task is not None and not self._is_called_by_a_handler():
             await asyncio.wait([task], timeout=_CANCEL_GRACE_SECONDS)
+
+    async def _wait_for_commit(self) -> bool:
+        """A step whose handlers have all ended is not thrown away. Returns whether there was one."""
+        step = self._supersteps.in_progress
+        if self._task is None or step is None or not step.awaits_commit:
+            return False
+        await asyncio.wait([self._task])
+        return True
+
+    def _is_called_by_a_handler(self) -> bool:
+        step = self._supersteps.in_progress
+        return step is not None and asyncio.current_task() in step.tasks.values()
 
     def rest(self) -> None:
         try:
@@ -284,6 +303,7 @@ class NativeRun(LiveRun[NativeMigration]):
             self._run.fail_to_store(error)
 
     async def close(self) -> None:
+        await self._wait_for_commit()
         if self._task is not None and not self.is_closed:
             await self.cancel()
         if self.is_closed:  # perhaps by another task meanwhile

@@ -1,5 +1,6 @@
 """Takes the supersteps of one branch: plan, execute, commit."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from typing import Any, Literal
@@ -130,7 +131,13 @@ class Supersteps:
             return [failed]
         step = StepState(self._executor_set, plan, results, self._emit, branch.writer.store_call, self._calls)
         self.in_progress = step
-        if failures := await execute_step(step):
+        try:
+            failures = await execute_step(step)
+        except asyncio.CancelledError:
+            if step.unstored is not None:  # it has ended, and must not run again
+                branch.writer.store_call(step.unstored)
+            raise
+        if failures:
             return failures
         if step.doubts:
             self._finished = results

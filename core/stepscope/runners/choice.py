@@ -14,12 +14,12 @@ def make_runner(
     target: Target | None = None,
     *,
     isolated: bool,
-    watchful: bool = False,
+    watch_attributes: bool = False,
     fleet: str = "",
 ) -> Runner:
     """It starts nothing yet. If `target` is a script, it gets a process of its own even without `isolated`.
 
-    With `watchful`, our own engine looks out for attributes that change but are in no checkpoint.
+    With `watch_attributes`, our own engine looks out for attributes that change but are in no checkpoint.
     `fleet` is the address of a Temporal server.
     """
     if fleet:
@@ -27,5 +27,5 @@ def make_runner(
 
         return TemporalRunner(store, listener, fleet)
     if isolated or (target is not None and detect(target).is_script):
-        return SubprocessRunner(store, listener, watchful=watchful)
-    return InProcessRunner(store, listener, watchful=watchful)
+        return SubprocessRunner(store, listener, watch_attributes=watch_attributes)
+    return InProcessRunner(store, listener, watch_attributes=watch_attributes)

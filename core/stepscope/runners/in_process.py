@@ -11,7 +11,7 @@ from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.locations import open_or_defer_store
 from stepscope.history.record_store import RecordStore
-from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, closing_problem
+from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_replaced
 from stepscope.runtime import going_back
 from stepscope.runtime.adapter import LiveRun, WorkflowAdapter
 from stepscope.runtime.audit.audit import Audit
@@ -29,10 +29,10 @@ class InProcessRunner:
     name = "embedded"
     cannot_kill = "The workflow runs inside this process. Choose Run in a separate process to be able to kill it."
 
-    def __init__(self, store: str, listener: Listener, *, watchful: bool = False) -> None:
+    def __init__(self, store: str, listener: Listener, *, watch_attributes: bool = False) -> None:
         self._store = store
         self._listener = listener
-        self._watchful = watchful
+        self._watch_attributes = watch_attributes
         self._record_store: RecordStore | None = None
         self._adapter: WorkflowAdapter | None = None
         self._has_unused_objects = False
@@ -41,7 +41,9 @@ class InProcessRunner:
         self._is_advancing = False
 
     async def load(self, target: str) -> LoadResult:
-        self._adapter = await load_adapter(parse_target(target), self._listener, watchful=self._watchful)
+        self._adapter = await load_adapter(
+            parse_target(target), self._listener, watch_attributes=self._watch_attributes
+        )
         self._has_unused_objects = True
         log.info("%s loaded %d nodes", type(self._adapter).__name__, len(self._adapter.description.topology.nodes))
         return self._adapter.description
@@ -72,10 +74,7 @@ class InProcessRunner:
         old = self._live
         self._live = new
         if old is not None:
-            try:
-                await old.close()
-            except StepscopeError as error:
-                new.lifecycle.changes.append(closing_problem(error))
+            await close_replaced(old.close(), new.lifecycle.changes)
         return self._state(new)
 
     async def start(self, input: UserInput | None, limit: int, effects: ReuseOptions = REUSE) -> RunState:

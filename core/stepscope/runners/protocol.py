@@ -1,5 +1,6 @@
 """What every runner can be asked. Only plain data crosses it, so it works over a pipe too."""
 
+from collections.abc import Awaitable
 from typing import Any, Protocol
 
 import msgspec
@@ -83,6 +84,9 @@ class RunnerLost(StepscopeError):
     """The error that a run's objects are gone, because their process ended."""
 
 
-def closing_problem(error: StepscopeError) -> str:
-    """What a new run reports if the one that it replaces did not close well."""
-    return f"while the run before was closed, {error}"
+async def close_replaced(closing: Awaitable[None], remarks: list[str]) -> None:
+    """Close the run that a new one has replaced. If that fails, the new run goes on, and says so in `remarks`."""
+    try:
+        await closing
+    except StepscopeError as error:
+        remarks.append(f"while the run before was closed, {error}")

@@ -244,7 +244,7 @@ class RunLifecycle:
         self.error = error or RunError(str(failures[0]), failures[0].executor, failures[0].traceback)
         self.end(Status.FAILED, str(self.error), failures)
 
-    def fail_to_store(self, cause: StepscopeError) -> None:
+    def fail_to_store(self, cause: StepscopeError, failure: Failure | None = None) -> None:
         """End the run because it could not be saved. It never raises, and keeps the error that came before."""
         log_error(f"saving run {self.id}", cause.__cause__ or cause)
         earlier = self.error
@@ -259,6 +259,6 @@ class RunLifecycle:
         with contextlib.suppress(StepscopeError):
             if self.has_lease:
                 head = self.take_over().head
-                self._store_status(Status.FAILED, head, None, self.reason, [failure_of("", cause)])
+                self._store_status(Status.FAILED, head, None, self.reason, [failure or failure_of("", cause)])
         with contextlib.suppress(StepscopeError):
             self.release()

@@ -184,7 +184,7 @@ class Session(QObject):
                 await self._replace(None)
                 return
             try:
-                debugger = Debugger(location, create=target is not None, isolated=self.isolated, watchful=True)
+                debugger = Debugger(location, create=target is not None, isolated=self.isolated, watch_attributes=True)
             except PasswordRefused as refusal:
                 self.password_asked.emit(refusal, lambda url: self.debug(target, url, input))
                 return

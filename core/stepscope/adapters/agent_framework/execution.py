@@ -3,7 +3,7 @@
 from typing import Any
 from weakref import WeakValueDictionary
 
-from stepscope.adapters.agent_framework import chat
+from stepscope.adapters.agent_framework import chat, internals
 from stepscope.adapters.agent_framework.restoring import checkpoint_of
 from stepscope.adapters.agent_framework.tracker import WorkflowTracker
 from stepscope.adapters.agent_framework.workflow import AgentFrameworkWorkflow
@@ -13,6 +13,7 @@ from stepscope.errors import ValueRefused
 from stepscope.history.document import CheckpointDocument
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.values.annotations import label, matches
+from stepscope.values.user_types import is_model
 
 trackers: WeakValueDictionary[int, WorkflowTracker] = WeakValueDictionary()
 """The current tracker of each workflow, by the id of its runner's context."""
@@ -52,6 +53,7 @@ class AgentFrameworkExecution(FrameworkExecution):
             if self.snapshot.frames.get(tracker.path, {"begun": True})["begun"]:
                 del self.snapshot.observed_messages[tracker.path]
         for id, request in self.root.handle.requests.items():
+            _follow_changed_response_type(request, self.workflow.root.executors.get(request.source_executor_id))
             self.snapshot.pending_requests[id].schema = chat.answer_schema(request)
         self.snapshot.is_idle = not self.root.has_work
 
@@ -66,3 +68,16 @@ class AgentFrameworkExecution(FrameworkExecution):
         request = self.root.handle.requests[id]
         if not matches(value, request.response_type):
             raise ValueRefused(f"{request.source_executor_id} now takes {label(request.response_type)} as its answer.")
+
+
+def _follow_changed_response_type(request: Any, executor: Any) -> None:
+    """A checkpoint has the type that the old code asked for. If the only handler now takes another, ask for that."""
+    handled = [answer for asked, answer in internals.response_types(executor) if matches(request.data, asked)]
+    if len(handled) != 1 or not (_is_plain_class(handled[0]) and _is_plain_class(request.response_type)):
+        return
+    if not issubclass(request.response_type, handled[0]):
+        internals.set_response_type(request, handled[0])
+
+
+def _is_plain_class(annotation: Any) -> bool:
+    return type(annotation) is type or (isinstance(annotation, type) and is_model(annotation))

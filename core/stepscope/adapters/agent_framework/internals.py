@@ -49,7 +49,17 @@ def handler_name(executor: Any, message: Any) -> str:
 
 
 def request_types(executor: Any) -> list[Any]:
-    return [each for pair in getattr(executor, "_response_handlers", ()) for each in pair]
+    return [each for pair in response_types(executor) for each in pair]
+
+
+def response_types(executor: Any) -> list[tuple[Any, Any]]:
+    """For each of its response handlers, the type of the request and that of the answer."""
+    return list(getattr(executor, "_response_handlers", ()))
+
+
+def set_response_type(request: Any, response_type: type) -> None:
+    AGENT_FRAMEWORK.require(request, "_response_type")
+    request._response_type = response_type
 
 
 def condition_of(edge: Any) -> Any:

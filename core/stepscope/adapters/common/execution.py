@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any
 
+from msgspec.structs import replace
+
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.recording import add_snapshot
 from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedMessage
@@ -138,8 +140,9 @@ class FrameworkExecution(ABC):
                 yield
             except Exception as error:
                 cause = error if isinstance(error, StoreError) else _not_recorded(error)
-                self.refusal = None if self.run.head else failure_of("", cause)
-                self.run.fail_to_store(cause)
+                failure = replace(failure_of("", error), type="", message=str(cause))
+                self.refusal = None if self.run.head else failure
+                self.run.fail_to_store(cause, failure)
                 self.abandon()
 
     def _commit(self) -> None:

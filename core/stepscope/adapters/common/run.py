@@ -132,9 +132,9 @@ class FrameworkRun(LiveRun[MigratedCheckpoint]):
                     else:
                         execution.run.end(status)
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self.context.until(lambda: not self._has_stragglers()), _CANCEL_GRACE_SECONDS)
+            await asyncio.wait_for(self.context.until(lambda: not self._is_any_still_running()), _CANCEL_GRACE_SECONDS)
 
-    def _has_stragglers(self) -> bool:
+    def _is_any_still_running(self) -> bool:
         return any(each.is_still_running for each in self.context.executions)
 
     async def cancel(self) -> None:
@@ -157,7 +157,7 @@ class FrameworkRun(LiveRun[MigratedCheckpoint]):
 
     async def go_back(self, branch: Branch, checkpoint: CheckpointData, migrated: MigratedCheckpoint) -> None:
         execution = self.execution
-        if self._has_stragglers():
+        if self._is_any_still_running():
             raise cannot_restore("A handler that was cancelled is still running.")
         if execution.is_abandoned:
             execution = type(execution)(execution.workflow, self.context, execution.run)

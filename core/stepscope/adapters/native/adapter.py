@@ -25,10 +25,10 @@ from stepscope.values.tree import MISSING
 class NativeAdapter(WorkflowAdapter):
     """The WorkflowAdapter of a workflow that is written or designed for our own engine."""
 
-    def __init__(self, target: Target, listener: Listener, *, watchful: bool) -> None:
+    def __init__(self, target: Target, listener: Listener, *, watch_attributes: bool) -> None:
         self._target = target
         self._listener = listener
-        self._watchful = watchful
+        self._watch_attributes = watch_attributes
         self._program, files = load_program(target)
         default = self._program.root.default_input
         default = UNSET if default is MISSING else self._program.codec.encode(default, "The default input")
@@ -42,7 +42,7 @@ class NativeAdapter(WorkflowAdapter):
 
     def _debugged(self, live: NativeRun) -> NativeRun:
         live.listener = self._listener
-        live.watches_attributes = self._watchful
+        live.watches_attributes = self._watch_attributes
         return live
 
     def new_replayer(self) -> NativeReplayer:

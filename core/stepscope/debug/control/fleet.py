@@ -49,7 +49,7 @@ async def send_live_run(workflow: WorkflowSession, fleet: "Fleet") -> str:
     await workflow.release()
     try:
         if fleet_lease(fleet.record_store, run) is None:
-            await fleet.take_on(run)
+            await fleet.submit(run)
     except StepscopeError as error:
         raise StepscopeError(f"{error} Run {run} is stored, and can be resumed.") from error
     finally:

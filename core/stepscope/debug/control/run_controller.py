@@ -10,7 +10,7 @@ from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.records import Status
-from stepscope.runners.protocol import Runner, RunnerLost, UserInput
+from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_replaced
 from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
 from stepscope.runtime.run_state import RunState
 
@@ -42,6 +42,8 @@ class RunController:
 
     def __init__(self, make_runner: Callable[[], Runner], target: Target) -> None:
         self.runner = make_runner()
+        self._next_runner = self.runner
+        """Has the code for the next run. It is another only if the file was saved as a script, or ceased to be one."""
         self.target = target
         self._make_runner = make_runner
         self.loaded: LoadResult | None = None
@@ -78,8 +80,9 @@ class RunController:
         if self._is_fresh and not self.saved_files():
             return
         self._is_fresh = False
+        await self._choose_next_runner()
         try:
-            self.loaded = await self.runner.load(str(self.target))
+            self.loaded = await self._next_runner.load(str(self.target))
         except LoadError as error:
             self.load_error = error
             self._watched = stamps_of(self._watched) | error.files
@@ -92,27 +95,33 @@ class RunController:
         """Start, rehydrate or resume, with new objects."""
         await self.load()
         await self.halt()
-        await self._choose_runner()
-        await self.load()  # again, as halting may have taken a kill, or the runner may be new
+        await self.load()  # again, as halting may have taken a kill
         self._is_fresh = False
+        old = self.runner
+        self.runner = self._next_runner  # already, since a script may ask for input while it opens its run
         try:
-            self.live = await opening(self.runner)
+            live = await opening(self.runner)
         except StepscopeError:
+            self.runner = old
             await self._check_on_run()
             raise
+        self.live = live
         self.lost = ""
         self._live_files = self._watched
-        return self.live
+        if old is not self.runner:
+            await close_replaced(old.close(), live.changes)
+        return live
 
-    async def _choose_runner(self) -> None:
-        """The file may have been saved as a script, which needs a process of its own, or may have ceased to be one."""
+    async def _choose_next_runner(self) -> None:
         fitting = self._make_runner()
-        if type(fitting) is not type(self.runner):
-            old = self.runner
-            self.runner = fitting
-            self.live = None
-            self._is_fresh = False
-            await old.close()
+        if type(fitting) is type(self._next_runner):
+            return
+        unused = self._next_runner
+        self._next_runner = self.runner if type(fitting) is type(self.runner) else fitting
+        if self.live is None:
+            self.runner = self._next_runner
+        if unused is not self.runner:
+            await unused.close()
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions) -> RunState:
         await self.halt()
@@ -231,6 +240,8 @@ class RunController:
 
     async def kill(self) -> None:
         await self.runner.kill()
+        if self._next_runner is not self.runner and not self._next_runner.cannot_kill:
+            await self._next_runner.kill()
         self._halted = True
         self._woken.set()
         await self._idle.wait()
@@ -242,4 +253,6 @@ class RunController:
         self._is_closed = True
         await self.halt()
         self.live = None
+        if self._next_runner is not self.runner:
+            await self._next_runner.close()
         await self.runner.close()

@@ -52,13 +52,13 @@ class WorkflowSession:
         notices: Notices,
         *,
         isolated: bool,
-        watchful: bool,
+        watch_attributes: bool,
     ) -> None:
         self.history = history
         self._breakpoints = breakpoints
         self._console = console
         self._notices = notices
-        self._watchful = watchful
+        self._watch_attributes = watch_attributes
         self.changed = ChangeSignal()
         self.controller: RunController | None = None
         self.isolated = isolated
@@ -175,7 +175,7 @@ class WorkflowSession:
             self._on_output,
             target,
             isolated=self.isolated,
-            watchful=self._watchful,
+            watch_attributes=self._watch_attributes,
             fleet=self.fleet,
         )
         old = self.controller

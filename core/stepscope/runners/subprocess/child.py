@@ -47,7 +47,9 @@ async def serve(settings: ChildSettings) -> None:
         replies.write(line_of(message))
         replies.flush()
 
-    runner = InProcessRunner(settings.store, lambda chunk: send(OutputMessage(chunk)), watchful=settings.watchful)
+    runner = InProcessRunner(
+        settings.store, lambda chunk: send(OutputMessage(chunk)), watch_attributes=settings.watch_attributes
+    )
 
     async def answer(call: CallMessage) -> None:
         log.info("call %d: %s", call.id, call.method)

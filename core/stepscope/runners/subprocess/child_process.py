@@ -33,7 +33,7 @@ _CLOSE_SECONDS = 3
 class ChildProcess:
     """A process that serves an InProcessRunner. Threads read and write, so a child that hangs blocks nobody."""
 
-    def __init__(self, store: str, listener: Listener, *, for_script: bool, watchful: bool) -> None:
+    def __init__(self, store: str, listener: Listener, *, for_script: bool, watch_attributes: bool) -> None:
         self._listener = listener
         self._loop = asyncio.get_running_loop()
         self._ids = itertools.count()
@@ -45,7 +45,7 @@ class ChildProcess:
         self.waits_for_a_line = False
         parent_pipe, self._parent_pipe = os.pipe()
         stdout = os.dup(1)  # what a script prints goes where it would without us
-        settings = ChildSettings(store, for_script, watchful, parent_pipe, stdout)
+        settings = ChildSettings(store, for_script, watch_attributes, parent_pipe, stdout)
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "stepscope.runners.subprocess.child", *settings.as_arguments()],

@@ -8,7 +8,7 @@ from stepscope.adapters.targets import parse_target
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
-from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, closing_problem
+from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_replaced
 from stepscope.runners.subprocess.child_process import ChildProcess
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
@@ -20,10 +20,10 @@ class SubprocessRunner:
 
     cannot_kill = ""
 
-    def __init__(self, store: str, listener: Listener, *, watchful: bool = False) -> None:
+    def __init__(self, store: str, listener: Listener, *, watch_attributes: bool = False) -> None:
         self._store = store
         self._listener = listener
-        self._watchful = watchful
+        self._watch_attributes = watch_attributes
         self._next: ChildProcess | None = None
         """Has loaded the code, and waits for a run."""
         self._current: ChildProcess | None = None
@@ -40,7 +40,9 @@ class SubprocessRunner:
         if self._next is not None and self._next.is_for_script != for_script:
             await self._next.kill()
         if self._next is None or self._next.exit_reason:
-            self._next = ChildProcess(self._store, self._listener, for_script=for_script, watchful=self._watchful)
+            self._next = ChildProcess(
+                self._store, self._listener, for_script=for_script, watch_attributes=self._watch_attributes
+            )
         loaded: LoadResult = await self._next.call("load", target=target)
         return loaded
 
@@ -64,10 +66,7 @@ class SubprocessRunner:
         self._next = None
         self._live = live
         if old is not None:
-            try:
-                await old.close()
-            except StepscopeError as error:
-                live.changes.append(closing_problem(error))
+            await close_replaced(old.close(), live.changes)
         return live
 
     async def _call(self, method: str, **arguments: Any) -> RunState:

@@ -21,7 +21,7 @@ class ChildSettings(NamedTuple):
 
     store: str
     for_script: bool
-    watchful: bool
+    watch_attributes: bool
     parent_pipe: int
     """The descriptor of a pipe that closes when the parent ends."""
     stdout: int
@@ -32,8 +32,8 @@ class ChildSettings(NamedTuple):
 
     @classmethod
     def from_arguments(cls, arguments: list[str]) -> "ChildSettings":
-        for_script, watchful, parent_pipe, stdout = map(int, arguments[1:])
-        return cls(arguments[0], bool(for_script), bool(watchful), parent_pipe, stdout)
+        for_script, watch_attributes, parent_pipe, stdout = map(int, arguments[1:])
+        return cls(arguments[0], bool(for_script), bool(watch_attributes), parent_pipe, stdout)
 
 
 class CallMessage(msgspec.Struct):

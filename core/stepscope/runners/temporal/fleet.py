@@ -119,13 +119,13 @@ class Fleet:
             )
         self._store.transfer_to_fleet(order.lease)
 
-    async def take_on(self, run: str, until: int | None = None, *, is_heard: bool = False) -> None:
+    async def submit(self, run: str, until: int | None = None, *, has_listener: bool = False) -> None:
         """Send a run that nobody owns, unless it has ended."""
         with contextlib.ExitStack() as unless_sent:
             lease = self._store.acquire(run)
             unless_sent.callback(self._store.release, lease)
             if read_run(self.record_store, run).status in UNENDED:
-                await self.send(RunOrder(run, lease.token, until, is_heard))
+                await self.send(RunOrder(run, lease.token, until, has_listener))
                 unless_sent.pop_all()
 
     async def has(self, run: str) -> bool:

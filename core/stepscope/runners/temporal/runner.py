@@ -102,7 +102,7 @@ class TemporalRunner(InProcessRunner):
             return await super().resume(run, limit)
         except StepscopeError:
             if was_recalled:
-                await self._fleet.take_on(run)
+                await self._fleet.submit(run)
             raise
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
@@ -110,12 +110,12 @@ class TemporalRunner(InProcessRunner):
         self._recall(self._live_run().lifecycle.id)
         return await super().restore(checkpoint, edits, effects)
 
-    async def _send(self, run: RunLifecycle, until: int | None, *, is_heard: bool) -> None:
+    async def _send(self, run: RunLifecycle, until: int | None, *, has_listener: bool) -> None:
         if run.has_lease:
-            await self._fleet.send(RunOrder(run.id, run.writer.lease.token, until, is_heard))
+            await self._fleet.send(RunOrder(run.id, run.writer.lease.token, until, has_listener))
             run.hand_over()
         elif not self._is_with_fleet(run.id):
-            await self._fleet.take_on(run.id, until, is_heard=is_heard)
+            await self._fleet.submit(run.id, until, has_listener=has_listener)
         elif until is not None:  # an answer has made it go on already
             await self._fleet.signal(run.id, messages.PAUSE)
 
@@ -130,7 +130,7 @@ class TemporalRunner(InProcessRunner):
         try:
             with contextlib.closing(OutputSubscriber(shared_store(self._fleet.record_store), state.run)) as subscriber:
                 subscriber.poll()  # before the run is sent, so that its first output is not missed
-                await self._send(live.lifecycle, None if steps is None else state.step + steps, is_heard=True)
+                await self._send(live.lifecycle, None if steps is None else state.step + steps, has_listener=True)
                 await self._follow(state.run, subscriber, to_the_end=steps is not None)
         finally:
             self._is_advancing = False
@@ -196,6 +196,6 @@ class TemporalRunner(InProcessRunner):
     async def close(self) -> None:
         try:
             if self._live is not None and self._state(self._live).status is Status.WAITING:
-                await self._send(self._live.lifecycle, None, is_heard=False)
+                await self._send(self._live.lifecycle, None, has_listener=False)
         finally:
             await super().close()
