@@ -16,7 +16,7 @@ FORGETFUL = work(SUM, init("self.total = 0"))
 @contextlib.asynccontextmanager
 async def finished(project, source, **options):
     project.write(source)
-    async with Debugger(str(project.folder / "runs.db"), **{"watchful": True} | options) as debugger:
+    async with Debugger(str(project.folder / "runs.db"), **{"watch_attributes": True} | options) as debugger:
         await debugger.workflow.load(parse_target(str(project.file)))
         await debugger.go()
         assert debugger.workflow.live.status == "finished", debugger.workflow.live.reason
