@@ -3,9 +3,11 @@
 PAYROLL = """
 def pay(name: str, round: int, idempotency_key: str) -> int:
     \"\"\"A bank that honours keys. While a file says so, it has paid but has not replied.\"\"\"
+    # The worker may be killed at any line, and a bank leaves no half-written receipt.
+    draft = HERE / f"draft {idempotency_key} {time.monotonic_ns()}"
+    draft.write_text(f"{name} {round}")
     try:
-        with open(HERE / f"paid {idempotency_key}", "x") as receipt:
-            receipt.write(f"{name} {round}")
+        os.link(draft, HERE / f"paid {idempotency_key}")
     except FileExistsError:
         pass
     trace(f"{name} {round} {os.getpid()}")
