@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from stepscope.history.deliveries import MessageDelivery, in_flight
 from stepscope.history.records import StepRecord
@@ -12,9 +12,6 @@ from stepscope.values.tree import Tree
 
 ValuesByOwner = dict[str, dict[str, Tree]]
 """For each executor or group, by its path, its values by key."""
-
-ValueSection = Literal["state", "shared"]
-VALUE_SECTIONS: tuple[ValueSection, ...] = ("state", "shared")
 
 # `from` is a keyword, so these two cannot be written as classes. It is a MessageRef, as a list.
 HeldMessage = TypedDict("HeldMessage", {"value": Tree, "from": list[Any]})
