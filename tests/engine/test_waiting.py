@@ -2,11 +2,14 @@
 
 import asyncio
 import contextvars
+import time
 
 import anyio
 import pytest
 
 import stepscope as ss
+from stepscope.history.manager import record_store_of
+from stepscope.history.reader import Reader
 from tests.support import drain
 
 
@@ -268,3 +271,16 @@ async def test_a_handler_can_close_its_own_run():
     run = await ss.start(ss.WorkflowBuilder(Quitter("quitter")).build(), 0)
     await drain(run)
     assert (run.status, seen) == ("cancelled", ["closed", "went on"])
+
+
+async def test_a_calls_duration_leaves_out_the_wait_for_its_task_to_start(manager, monkeypatch):
+    clock = [0]
+    monkeypatch.setattr(time, "perf_counter_ns", lambda: clock[0])
+
+    async def block_for_a_second(n: int, ctx):
+        clock[0] += 10**9
+
+    run = await ss.start(side_by_side(block_for_a_second, block_for_a_second), checkpoints=manager)
+    await drain(run)
+    calls = Reader(record_store_of(manager)).record(run.head).calls
+    assert [(call.began, call.took) for call in calls] == [(0, 10**6), (10**6, 10**6)]

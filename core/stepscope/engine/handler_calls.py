@@ -97,7 +97,8 @@ class _Handling(Struct, eq=False):
     message: Message
     collector: NoteCollector
     watch: undeclared.AttributeWatch | None
-    began: int
+    began: int = -1
+    """When its first attempt began to run, which may be long after that task was made."""
 
 
 class ExecutorCalls(Struct, eq=False):
@@ -123,7 +124,7 @@ class ExecutorCalls(Struct, eq=False):
                 watch = undeclared.watch(step.executor_set, self.path)
                 token = current_collector.set(collector)
                 try:
-                    error = await self._handle(_Handling(index, message, collector, watch, time.perf_counter_ns()))
+                    error = await self._handle(_Handling(index, message, collector, watch))
                 finally:
                     current_collector.reset(token)
                 if isinstance(error, InDoubt):
@@ -191,6 +192,8 @@ class ExecutorCalls(Struct, eq=False):
 
     async def _attempt(self, handling: _Handling) -> BaseException | None:
         """The body of a handler's task. Its error is returned, since a task's SystemExit would end the event loop."""
+        if handling.began < 0:
+            handling.began = time.perf_counter_ns()
         try:
             handler, context = await self._call_handler(handling)
             result = self._result_of(handling, handler, context)
