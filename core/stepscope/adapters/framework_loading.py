@@ -31,13 +31,17 @@ async def load_framework_adapter(target: Target, listener: Listener) -> Framewor
         module = import_target(code)
         name = code.name or _only_candidate(module, code)
         resources = contextlib.AsyncExitStack()
-        result = await _call_factory(find_named(module, name), name, resources)
-        runnable = _runnable_of(result, title or _title(module, name))
-        if runnable is None:
-            raise StepscopeError(f"{name} gives no workflow, compiled graph or builder.")
+        try:
+            result = await _call_factory(find_named(module, name), name, resources)
+            runnable = _runnable_of(result, title or _title(module, name))
+            if runnable is None:
+                raise StepscopeError(f"{name} gives no workflow, compiled graph or builder.")
+            if title:
+                runnable.workflow.configure_as_a_server()
+        except BaseException:
+            await resources.aclose()
+            raise
         runnable.workflow.resources = resources
-        if title:
-            runnable.workflow.configure_as_a_server()
         if code.file:
             files.add(str(code.file))
     return FrameworkAdapter(runnable, str(target), stamps, listener)

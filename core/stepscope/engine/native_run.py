@@ -42,7 +42,6 @@ class NativeRun(LiveRun[NativeMigration]):
         self._target = target
         self.is_waiting = False
         """It was driven until it had to wait, so a resume through the same manager may take it over."""
-        self.is_closed = False
         self.on_close: Callable[[], None] | None = None
         self.wake: Callable[[], None] | None = None
         """Called when an event is queued and when a step ends."""
@@ -327,8 +326,8 @@ class NativeRun(LiveRun[NativeMigration]):
         return migrate(self._executor_set, checkpoint, topology, edits)
 
     def obstacle_to_restoring(self) -> str:
-        if self.is_closed:
-            return f"Run {self.id} is closed, so its objects are gone."
+        if obstacle := super().obstacle_to_restoring():
+            return obstacle
         if self._executor_set.is_taken_over:
             return f"The objects of run {self.id} now serve another run."
         return self.still_running()

@@ -1,5 +1,6 @@
 """Runs a workflow of any engine on the event loop of whoever calls it."""
 
+import contextlib
 from collections.abc import Awaitable
 from typing import Any
 
@@ -41,12 +42,18 @@ class InProcessRunner:
         self._is_advancing = False
 
     async def load(self, target: str) -> LoadResult:
+        await self._close_unused_objects()
         self._adapter = await load_adapter(
             parse_target(target), self._listener, watch_attributes=self._watch_attributes
         )
         self._has_unused_objects = True
         log.info("%s loaded %d nodes", type(self._adapter).__name__, len(self._adapter.description.topology.nodes))
         return self._adapter.description
+
+    async def _close_unused_objects(self) -> None:
+        if self._adapter is not None and self._has_unused_objects:
+            self._has_unused_objects = False
+            await self._adapter.close()
 
     def _check_at_rest(self) -> None:
         if self._is_advancing:
@@ -67,10 +74,14 @@ class InProcessRunner:
     def _state(self, live: LiveRun[Any]) -> RunState:
         return live.state()
 
-    async def _replace_run(self, opening: Awaitable[LiveRun[Any]]) -> RunState:
+    async def _replace_run(self, adapter: WorkflowAdapter, opening: Awaitable[LiveRun[Any]]) -> RunState:
         """The old run is closed only once the new one is open, so that a refusal leaves it as it was."""
         self._has_unused_objects = False
-        new = await opening
+        try:
+            new = await opening
+        except BaseException:
+            await adapter.close()
+            raise
         old = self._live
         self._live = new
         if old is not None:
@@ -80,14 +91,14 @@ class InProcessRunner:
     async def start(self, input: UserInput | None, limit: int, effects: ReuseOptions = REUSE) -> RunState:
         adapter, record_store = self._loaded()
         given = MISSING if input is None else input.value
-        return await self._replace_run(adapter.start(record_store, given, limit, effects))
+        return await self._replace_run(adapter, adapter.start(record_store, given, limit, effects))
 
     async def rehydrate(
         self, checkpoint: str, edits: dict[str, UserInput], limit: int | None, effects: ReuseOptions = REUSE
     ) -> RunState:
         adapter, record_store = self._loaded()
         opening = going_back.rehydrate(adapter.new_live_run, record_store, checkpoint, _values(edits), limit, effects)
-        return await self._replace_run(opening)
+        return await self._replace_run(adapter, opening)
 
     async def resume(self, run: str, limit: int | None) -> RunState:
         adapter, record_store = self._loaded()
@@ -95,7 +106,7 @@ class InProcessRunner:
         if old is not None and old.has_lease_on(run):
             self._live = None
             await old.close()
-        return await self._replace_run(going_back.resume(adapter.new_live_run, record_store, run, limit))
+        return await self._replace_run(adapter, going_back.resume(adapter.new_live_run, record_store, run, limit))
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
         self._check_at_rest()
@@ -152,13 +163,14 @@ class InProcessRunner:
         record_store = self._record_store
         self._live = None
         self._record_store = None
-        self._adapter = None
-        try:
+        async with contextlib.AsyncExitStack() as closing:  # from the last to the first, even if one raises
+            if record_store is not None:
+                closing.callback(record_store.call, record_store.store.close)
+            if self._adapter is not None and self._has_unused_objects:
+                closing.push_async_callback(self._adapter.close)
+            self._adapter = None
             if live is not None:
                 await live.close()
-        finally:
-            if record_store is not None:
-                record_store.call(record_store.store.close)
 
 
 def _values(edits: dict[str, UserInput]) -> dict[str, Any]:

@@ -77,7 +77,8 @@ class Runner(Protocol):
     async def kill(self) -> None:
         """End the user's code at once, whatever it is doing."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """If `load`, `start`, `rehydrate` or `resume` is in progress, cancel that and wait for it first."""
 
 
 class RunnerLost(StepscopeError):

@@ -43,6 +43,7 @@ class LiveRun(ABC, Generic[M]):
 
     records_calls = False
     """Whether its calls go through the journal, so that a new branch can reuse them or make them again."""
+    is_closed = False
 
     @property
     @abstractmethod
@@ -92,6 +93,8 @@ class LiveRun(ABC, Generic[M]):
 
     def obstacle_to_restoring(self) -> str:
         """Why the objects cannot be restored in place; empty if they can."""
+        if self.is_closed:
+            return f"Run {self.lifecycle.id} is closed, so its objects are gone."
         return ""
 
     def discard(self) -> None:
@@ -128,3 +131,6 @@ class WorkflowAdapter(ABC):
 
     def type_line(self, line: str | None) -> None:  # noqa: B027
         """Give a script the line of input that it waits for."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Close what loading opened, because no run has taken the objects. A run that has, closes it itself."""

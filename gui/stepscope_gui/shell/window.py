@@ -57,7 +57,6 @@ class MainWindow(QMainWindow):
         from stepscope_gui.widgets.dialogs import tell
 
         self.session = session
-        self._has_panes = True
         self._captions = captions
         self._tell = tell
         self.commands = Actions(session, self)
@@ -87,6 +86,7 @@ class MainWindow(QMainWindow):
         self._described_at = 0.0
         session.changed.connect(self._describe_in_turn)
         session.refused.connect(self._explain)
+        self._has_panes = True
         self._show_current_mode()
 
     def _show_current_mode(self) -> None:

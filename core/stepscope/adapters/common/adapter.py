@@ -1,5 +1,6 @@
 """The adapter for a named workflow of another framework."""
 
+import asyncio
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
@@ -57,7 +58,11 @@ class FrameworkAdapter(WorkflowAdapter):
         live = FrameworkRun(context)
         context.gate.open(1)
         execution.drive(lambda: execution.begin(message), context.loop)
-        await context.until(lambda: not execution.is_driven or context.gate.is_holding)
+        try:
+            await context.until(lambda: not execution.is_driven or context.gate.is_holding)
+        except asyncio.CancelledError:
+            await live.close()  # the framework runs in a task of its own, which would wait at the gate for good
+            raise
         error = execution.run.error
         if error is not None and isinstance(error.__cause__, StoreError) and not execution.run.head:
             raise error.__cause__
@@ -71,3 +76,6 @@ class FrameworkAdapter(WorkflowAdapter):
         context = ExecutionContext[FrameworkExecution](self._target, self._listener)
         context.current = self._runnable.add_execution(context, run)
         return FrameworkRun(context)
+
+    async def close(self) -> None:
+        await self._runnable.workflow.close()

@@ -142,10 +142,12 @@ class FrameworkRun(LiveRun[MigratedCheckpoint]):
             await self._abandon(Status.CANCELLED)
 
     async def close(self) -> None:
-        await self._abandon(None)
-        for execution in self.context.executions:
-            if execution.workflow.resources is not None:
-                await execution.workflow.resources.aclose()
+        self.is_closed = True
+        try:
+            await self._abandon(None)
+        finally:
+            for execution in self.context.executions:
+                await execution.workflow.close()
 
     # Going back
 

@@ -10,11 +10,13 @@ from typing import Any, ClassVar
 
 from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.framework import Framework
+from stepscope.errors import StepscopeError
 from stepscope.graph import code
 from stepscope.graph.helpers import helpers_of
 from stepscope.graph.topology import NodeInfo, Topology
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message
+from stepscope.runtime.failures import failure_of, located
 from stepscope.values.tree import Tree, storable_text
 
 BLANK_MESSAGE = "The first message is blank."
@@ -40,6 +42,16 @@ class FrameworkWorkflow(ABC):
     @abstractmethod
     def change_message(self, document: CheckpointDocument, message: Message, new: Tree) -> None:
         """Give a message in flight another value in the document's frames."""
+
+    async def close(self) -> None:
+        """Close what its factory opened. A second call does nothing."""
+        if self.resources is None:
+            return
+        try:
+            await self.resources.aclose()
+        except Exception as error:
+            cause = located(failure_of("", error))
+            raise StepscopeError(f"The factory of {self.topology.name} failed while closing: {cause}") from error
 
     def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
         """If `old` is a list of the framework's chat messages, a person's value for it. Raises ValueRefused."""

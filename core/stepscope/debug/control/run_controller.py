@@ -7,14 +7,13 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from stepscope.adapters.targets import Target
+from stepscope.debug.control.closable import ClosableScope
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.records import Status
 from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_replaced
 from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
 from stepscope.runtime.run_state import RunState
-
-CLOSED = "The workflow has been closed."
 
 _PAUSE_SECONDS = 0.3
 _CANCEL_SECONDS = 2.5
@@ -54,7 +53,7 @@ class RunController:
         self.is_driving = False
         self._is_fresh = False
         """Whether the runner holds objects of the current code that no run has used."""
-        self._is_closed = False
+        self._scope = ClosableScope()
         self._watched: Stamps = {}
         self._live_files: Stamps = {}
         self._halted = False
@@ -75,8 +74,11 @@ class RunController:
 
     async def load(self) -> None:
         """Make sure that unused objects of the code as it is now are ready."""
-        if self._is_closed:
-            raise StepscopeError(CLOSED)
+        async with self._scope.command():
+            await self._load()
+
+    async def _load(self) -> None:
+        self._scope.check_open()
         if self._is_fresh and not self.saved_files():
             return
         self._is_fresh = False
@@ -93,9 +95,13 @@ class RunController:
 
     async def open(self, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
         """Start, rehydrate or resume, with new objects."""
-        await self.load()
+        async with self._scope.command():
+            return await self._open(opening)
+
+    async def _open(self, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
+        await self._load()
         await self.halt()
-        await self.load()  # again, as halting may have taken a kill
+        await self._load()  # again, as halting may have taken a kill
         self._is_fresh = False
         old = self.runner
         self.runner = self._next_runner  # already, since a script may ask for input while it opens its run
@@ -104,6 +110,9 @@ class RunController:
         except StepscopeError:
             self.runner = old
             await self._check_on_run()
+            raise
+        except asyncio.CancelledError:
+            self.runner = old  # so that `close` finds both
             raise
         self.live = live
         self.lost = ""
@@ -250,7 +259,7 @@ class RunController:
         self._is_fresh = False
 
     async def close(self) -> None:
-        self._is_closed = True
+        await self._scope.close()
         await self.halt()
         self.live = None
         if self._next_runner is not self.runner:

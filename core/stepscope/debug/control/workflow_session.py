@@ -7,9 +7,10 @@ from functools import partial
 
 from stepscope.adapters.targets import Target
 from stepscope.debug.breakpoints.model import Breakpoints
+from stepscope.debug.control.closable import CLOSED
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.matching import is_run_of
-from stepscope.debug.control.run_controller import CLOSED, RunController
+from stepscope.debug.control.run_controller import RunController
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.notices import Notices

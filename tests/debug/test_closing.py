@@ -1,0 +1,138 @@
+"""Closing a workflow leaves nothing of it running or open, whatever it was doing."""
+
+import asyncio
+import itertools
+
+import pytest
+
+import stepscope as ss
+from stepscope.adapters.targets import parse_target
+from stepscope.errors import StepscopeError
+from stepscope.runners.protocol import UserInput
+from tests.runners import dialects
+from tests.workflow_files import traced, until, write_workflow
+
+COMMANDS = {
+    "reload": lambda debugger, first: debugger.workflow.reload(),
+    "start": lambda debugger, first: debugger.workflow.start(debugger.workflow.input),
+    "rehydrate": lambda debugger, first: debugger.workflow.rehydrate(first.head),
+    "resume": lambda debugger, first: debugger.workflow.resume(first.run),
+    "restore": lambda debugger, first: debugger.workflow.restore(first.head),
+    "step": lambda debugger, first: debugger.execution.drive(1),
+}
+
+OUTCOMES = (
+    "",
+    "The workflow has been closed.",
+    "Cannot restore in place. The objects of this run are no longer alive. Rehydrate the checkpoint instead.",
+    "Cannot restore in place. Run RUN is closed, so its objects are gone. Rehydrate the checkpoint instead.",
+    "Run RUN was closed meanwhile.",
+)
+
+FACTORY = (
+    dialects.LANGGRAPH_IMPORTS
+    + """
+import contextlib
+
+@contextlib.asynccontextmanager
+async def build():
+    if (HERE / "slow").exists():
+        trace("connecting")
+        await gate("never")
+    trace("opened")
+    try:
+        graph = StateGraph(State).add_node("only", lambda state: {}).add_edge(START, "only").compile()
+        yield None if (HERE / "nothing").exists() else graph
+    finally:
+        await asyncio.sleep(0)
+        trace("closed")
+        if (HERE / "fail").exists():
+            raise OSError("the pool is gone")
+"""
+)
+
+
+async def on_the_factory(debuggers):
+    debugger = debuggers.viewer()
+    await debugger.workflow.load(parse_target(f"{write_workflow(debuggers.folder, FACTORY)}:build"))
+    return debugger
+
+
+async def until_alone():
+    await until(lambda: asyncio.all_tasks() == {asyncio.current_task()})
+
+
+async def outcome_of(command):
+    """The refusal's text, or nothing if the command was carried out."""
+    try:
+        await command
+    except StepscopeError as error:
+        return str(error)
+    return ""
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("engine", ["NATIVE", "AGENT_FRAMEWORK", "LANGGRAPH"], ids=str.lower)
+async def test_closing_at_any_moment_of_a_command_leaves_no_task_and_every_run_paused(debuggers, engine, command):
+    dialect = getattr(dialects, engine)
+    for turns in itertools.count():
+        debugger = await debuggers.on(dialect.counter)
+        await debugger.workflow.start(dialect.input(4))
+        first = debugger.workflow.live
+        await debugger.execution.drive(1)
+        working = asyncio.ensure_future(COMMANDS[command](debugger, first))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        was_done = working.done()
+        await debugger.close()
+        outcome = await outcome_of(working)
+        assert outcome.replace(first.run, "RUN") in OUTCOMES, f"after {turns} turns"
+        await until_alone()
+        if was_done:
+            break
+    async with ss.CheckpointManager.sqlite(debuggers.store) as manager:
+        assert {run.status for run in await manager.runs()} == {"paused"}
+
+
+async def test_closing_does_not_wait_for_a_factory_that_never_ends(debuggers, tmp_path):
+    debugger = await on_the_factory(debuggers)
+    await debugger.workflow.start(UserInput("{}"))
+    (tmp_path / "slow").touch()
+    loading = asyncio.ensure_future(debugger.workflow.reload())
+    await until(lambda: "connecting" in traced(tmp_path))
+    await debugger.close()
+    assert loading.done()
+    assert await outcome_of(loading) == "The workflow has been closed."
+    assert traced(tmp_path) == ["opened", "connecting", "closed"]
+
+
+async def test_what_a_factory_opened_is_closed_even_if_no_run_used_it(debuggers, tmp_path):
+    debugger = await on_the_factory(debuggers)
+    flow = tmp_path / "flow.py"
+    flow.write_text(flow.read_text() + "\n")
+    await debugger.workflow.reload()
+    assert traced(tmp_path) == ["opened", "closed", "opened"]
+    await debugger.close()
+    assert traced(tmp_path) == ["opened", "closed"] * 2
+
+
+async def test_what_a_factory_opened_is_closed_if_the_run_is_refused(debuggers, tmp_path):
+    debugger = await on_the_factory(debuggers)
+    assert "no run" in (await outcome_of(debugger.workflow.resume("0123456789"))).lower()
+    assert traced(tmp_path) == ["opened", "closed"]
+
+
+async def test_what_a_factory_opened_is_closed_if_it_gives_no_workflow(debuggers, tmp_path):
+    (tmp_path / "nothing").touch()
+    assert "gives no workflow" in await outcome_of(on_the_factory(debuggers))
+    assert traced(tmp_path) == ["opened", "closed"]
+
+
+@pytest.mark.parametrize("is_started", [False, True], ids=["unused", "started"])
+async def test_a_factory_that_fails_to_close_is_named_with_its_line(debuggers, tmp_path, is_started):
+    debugger = await on_the_factory(debuggers)
+    if is_started:
+        await debugger.workflow.start(UserInput("{}"))
+    (tmp_path / "fail").touch()
+    with pytest.raises(StepscopeError, match=r"factory.*OSError: the pool is gone.*flow\.py, line \d+"):
+        await debugger.close()
