@@ -9,11 +9,24 @@ import stepscope as ss
 
 pytest_plugins = ["tests.services.plugin"]
 
+_LAST_TASK_SECONDS = 30
+
 
 def pytest_collection_finish():
     """Keeps the garbage collector from scanning the imported libraries and the collected tests again and again."""
     gc.collect()
     gc.freeze()
+
+
+async def check_no_task_is_left():
+    """All window tests share one event loop, where a task that is left behind would fail some later test instead."""
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    if others:
+        _, left = await asyncio.wait(others, timeout=_LAST_TASK_SECONDS)
+        described = sorted(map(repr, left))
+        for task in left:
+            task.cancel()
+        assert not described, "These tasks outlived the test:\n" + "\n".join(described)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -30,6 +43,8 @@ def pytest_pyfunc_call(pyfuncitem):
             for value in pyfuncitem.funcargs.values():
                 if hasattr(value, "__aexit__"):
                     await value.__aexit__(None, None, None)
+        if "qt_run" in pyfuncitem.funcargs:
+            await check_no_task_is_left()
 
     pyfuncitem.funcargs.get("qt_run", asyncio.run)(test_then_close())
     return True

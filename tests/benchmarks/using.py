@@ -7,12 +7,12 @@ import sys
 import time
 from itertools import pairwise
 
-import qasync
 from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from stepscope_gui.shell.startup.event_loop import asyncio_runner
 from stepscope_gui.shell.startup.tuning import tune_process
 from tests.benchmarks.subjects import LIVE_STEPS
 from tests.benchmarks.trial import peak_megabytes
@@ -135,6 +135,5 @@ async def do(app, job, target, store):
 if __name__ == "__main__":
     tune_process()
     app = QApplication([])
-    app.setQuitOnLastWindowClosed(False)
-    with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(app)) as runner:
+    with asyncio_runner(app) as runner:
         print(json.dumps(runner.run(do(app, *sys.argv[1:]))))

@@ -1,4 +1,3 @@
-import asyncio
 import os
 
 import pytest
@@ -25,10 +24,9 @@ def qapp_args(screen):
 
 @pytest.fixture(scope="session")
 def qt_run(qapp):
-    import qasync
+    from stepscope_gui.shell.startup.event_loop import asyncio_runner
 
-    qapp.setQuitOnLastWindowClosed(False)
-    with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(qapp)) as runner:
+    with asyncio_runner(qapp) as runner:
         yield runner.run
 
 

@@ -147,14 +147,14 @@ def main():
     display, _processes = start_screen()
     with tempfile.TemporaryDirectory(prefix="") as home:
         os.environ.update(DISPLAY=display, HOME=home, STEPSCOPE_HOME=f"{home}/.local/share/stepscope")
-        import qasync
         from PySide6.QtWidgets import QApplication
 
+        from stepscope_gui.shell.startup.event_loop import asyncio_runner
+
         app = QApplication([])
-        app.setQuitOnLastWindowClosed(False)
         IMAGES.mkdir(exist_ok=True)
         began = time.time()
-        with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(app)) as runner:
+        with asyncio_runner(app) as runner:
             runner.run(shoot_all(app, Path(home)))
     if unmade := [each.name for each in IMAGES.iterdir() if each.stat().st_mtime < began]:
         raise SystemExit(f"This script does not make {', '.join(unmade)}.")

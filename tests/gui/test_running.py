@@ -31,6 +31,28 @@ async def test_step_runs_one_superstep_and_in_the_past_runs_nothing(user):
     assert len(user.checkpoints) == 4
 
 
+async def test_a_stream_that_a_handler_leaves_early_is_closed_as_under_asyncio(user, tmp_path):
+    body = """
+        closed = asyncio.Event()
+
+        async def stream():
+            try:
+                yield "first"
+                yield "second"
+            finally:
+                await asyncio.sleep(0)
+                closed.set()
+
+        async for piece in stream():
+            break
+        await closed.wait()
+        ctx.output(piece)
+    """
+    await user.launch(alone(tmp_path, body))
+    await user.press("F5")
+    await user.sees_status("Finished at step 1")
+
+
 async def test_pause_stop_and_resume(user, tmp_path):
     await user.launch(alone(tmp_path, ENDLESS, loop=True))
     await user.press("F5")

@@ -7,11 +7,10 @@ import signal
 import sys
 import threading
 
-import PySide6.QtCore  # noqa: F401 - first, so that qasync and pyqtgraph choose this binding
-import qasync
 from PySide6.QtWidgets import QApplication
 
 from stepscope_gui.shell.settings import Settings
+from stepscope_gui.shell.startup.event_loop import asyncio_runner
 from stepscope_gui.shell.startup.tuning import long_lived_allocations
 from stepscope_gui.shell.window import MainWindow
 from stepscope_gui.widgets import theme
@@ -23,8 +22,7 @@ _LAST_WAIT_SECONDS = 4
 def run_application(target: str | None, store: str | None, input: str | None) -> int:
     app = QApplication(["stepscope"])
     app.setApplicationName("Stepscope")
-    app.setQuitOnLastWindowClosed(False)
-    with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(app)) as runner:
+    with asyncio_runner(app) as runner:
         runner.run(_main(app, target, store, input))
     return 0
 
