@@ -136,3 +136,24 @@ async def test_a_factory_that_fails_to_close_is_named_with_its_line(debuggers, t
     (tmp_path / "fail").touch()
     with pytest.raises(StepscopeError, match=r"factory.*OSError: the pool is gone.*flow\.py, line \d+"):
         await debugger.close()
+
+
+@pytest.mark.parametrize("engine", ["NATIVE", "AGENT_FRAMEWORK", "LANGGRAPH"], ids=str.lower)
+async def test_a_start_that_stops_a_running_run_can_be_cancelled_at_any_moment(debuggers, engine):
+    dialect = getattr(dialects, engine)
+    for turns in itertools.count():
+        debugger = await debuggers.on(dialect.counter)
+        await debugger.workflow.start(dialect.input(4))
+        debugger.execution.pace = 60
+        driving = asyncio.ensure_future(debugger.execution.drive(None))
+        await until(lambda debugger=debugger: debugger.workflow.live.step > 0)
+        starting = asyncio.ensure_future(debugger.workflow.start(dialect.input(4)))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        was_done = not starting.cancel()
+        await asyncio.wait([starting])
+        await debugger.close()
+        await driving
+        if was_done:
+            break
+        assert starting.cancelled(), f"after {turns} turns"

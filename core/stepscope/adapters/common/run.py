@@ -132,7 +132,8 @@ class FrameworkRun(LiveRun[MigratedCheckpoint]):
                     else:
                         execution.run.end(status)
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self.context.until(lambda: not self._is_any_still_running()), _CANCEL_GRACE_SECONDS)
+            async with asyncio.timeout(_CANCEL_GRACE_SECONDS):
+                await self.context.until(lambda: not self._is_any_still_running())
 
     def _is_any_still_running(self) -> bool:
         return any(each.is_still_running for each in self.context.executions)

@@ -209,7 +209,8 @@ class RunController:
         while not self._halted and (left := began + policy.pace - time.monotonic()) > 0:
             self._woken.clear()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), left)
+                async with asyncio.timeout(left):
+                    await self._woken.wait()
 
     async def recheck_policy(self) -> None:
         """Make a run at full speed return from the runner, because the pace or the breakpoints changed."""
@@ -234,14 +235,16 @@ class RunController:
     async def halt(self) -> None:
         """Stop now: between steps if the step ends soon, else by cancelling it."""
         if self.is_driving:
-            try:
-                await asyncio.wait_for(self.pause(), _PAUSE_SECONDS)
-            except TimeoutError:
-                await self._force_stop()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_PAUSE_SECONDS):
+                    await self.pause()
+        if self.is_driving:
+            await self._force_stop()
 
     async def _force_stop(self) -> None:
         try:
-            await asyncio.wait_for(self.cancel(), _CANCEL_SECONDS)
+            async with asyncio.timeout(_CANCEL_SECONDS):
+                await self.cancel()
         except TimeoutError:
             if not self.runner.cannot_kill:
                 await self.kill()

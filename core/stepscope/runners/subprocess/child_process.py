@@ -134,7 +134,8 @@ class ChildProcess:
     async def close(self) -> None:
         try:
             with contextlib.suppress(RunnerLost):
-                await asyncio.wait_for(self.call("close"), _CLOSE_SECONDS)
+                async with asyncio.timeout(_CLOSE_SECONDS):
+                    await self.call("close")
         except TimeoutError:
             raise StepscopeError(
                 f"The workflow's process did not close within {_CLOSE_SECONDS} s, and was killed."

@@ -67,7 +67,8 @@ class Fleet:
             raise StepscopeError(f"Temporal's settings cannot be read: {error}") from None
         config["target_host"] = address
         try:
-            client = await asyncio.wait_for(Client.connect(**config), _RPC_TIMEOUT.seconds)
+            async with asyncio.timeout(_RPC_TIMEOUT.seconds):
+                client = await Client.connect(**config)
         except (RuntimeError, ValueError, TimeoutError) as error:
             cause = _cause(error) or "it does not reply"
             raise StepscopeError(f"Temporal cannot be reached at {address}: {cause}.") from None

@@ -35,7 +35,8 @@ async def _main(app: QApplication, target: str | None, store: str | None, input:
         signal.signal(number, lambda *_: asyncio.get_running_loop().call_soon_threadsafe(window.close_unasked))
     window.show()
     with contextlib.suppress(TimeoutError):  # a window that starts hidden is not painted
-        await asyncio.wait_for(window.painted.wait(), _PAINT_SECONDS)
+        async with asyncio.timeout(_PAINT_SECONDS):
+            await window.painted.wait()
     await asyncio.sleep(0)
     with long_lived_allocations():
         # Only now, as they import all of the core.
@@ -50,7 +51,8 @@ async def _main(app: QApplication, target: str | None, store: str | None, input:
     while not window.closed.is_set():
         # Python sees a signal only when it gets a turn.
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(window.closed.wait(), 0.5)
+            async with asyncio.timeout(0.5):
+                await window.closed.wait()
     session.refused.disconnect()
     session.refused.connect(lambda text: print(text, file=sys.stderr))
     # All that is worth keeping is stored, so no thread or task of the user's may hold the process up for long.
