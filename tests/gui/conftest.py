@@ -36,3 +36,12 @@ def user(qt_run, qtbot, qapp):
     from tests.gui.user import User
 
     return User(qapp)
+
+
+@pytest.fixture
+def learner(qt_run, qtbot, qapp):
+    from stepscope_gui.widgets import theme
+    from tests.gui.learner import Learner
+
+    yield Learner(qapp)
+    theme.use_large_type(qapp, False)

@@ -16,16 +16,10 @@ from stepscope_gui.widgets.painting import text_width
 from stepscope_resources.home import user_folder
 from tests.debug.test_lesson_files import SAMPLE
 from tests.gui.designer.author import CHAIN
-from tests.gui.learner import PROJECTOR, TITLES, Learner
+from tests.gui.learner import PROJECTOR, TITLES
 from tests.gui.user import rows
 
 NUMBERS = range(1, len(TITLES) + 1)
-
-
-@pytest.fixture
-def learner(qt_run, qtbot, qapp):
-    yield Learner(qapp)
-    theme.use_large_type(qapp, False)
 
 
 async def started(learner, number):

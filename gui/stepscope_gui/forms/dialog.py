@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QLineEdit, QScrollArea, QWidget
+from shiboken6 import isValid
 
 from stepscope.errors import StepscopeError
 from stepscope.values.display import shorten
@@ -20,6 +21,9 @@ _WIDTH = 440
 class CommandDialog(QDialog):
     """A dialog that runs a command. It stays open, with the reason, if the command is refused."""
 
+    cancels_when_closed = False
+    """Otherwise a command that has begun is finished. One that changes a run must not be left half done."""
+
     def __init__(self, parent: QWidget, session: Session, title: str) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
@@ -33,22 +37,34 @@ class CommandDialog(QDialog):
     async def submit(self) -> None:
         raise NotImplementedError
 
-    def send(self, command: Callable[[], Awaitable[None]] | None = None) -> None:
-        async def attempt() -> None:
-            try:
-                await (command or self.submit)()
-            except StepscopeError as error:
-                self.explain(str(error))
-            else:
-                self.accept()
-            finally:
-                self.is_submitting = False
+    @property
+    def is_deleted(self) -> bool:
+        """Whether Qt has deleted it, as it does with most dialogs once they are closed."""
+        return not isValid(self)
 
-        if not self.is_submitting:
-            # Set before the task starts, so that a second Enter in the meantime sends nothing.
-            self.is_submitting = True
-            task = self.session.spawn(attempt())
+    def send(self, command: Callable[[], Awaitable[None]] | None = None) -> None:
+        if self.is_submitting:
+            return
+        # Set before the task starts, so that a second Enter in the meantime sends nothing.
+        self.is_submitting = True
+        task = self.session.spawn(self._attempt(command or self.submit))
+        if self.cancels_when_closed:
             self.destroyed.connect(lambda: task.cancel())
+
+    async def _attempt(self, command: Callable[[], Awaitable[None]]) -> None:
+        if self.is_deleted:
+            return
+        try:
+            await command()
+        except StepscopeError as error:
+            if self.is_deleted:
+                raise  # so that the Session shows it
+            self.explain(str(error))
+        else:
+            if not self.is_deleted:
+                self.accept()
+        finally:
+            self.is_submitting = False
 
     def explain(self, problem: str) -> None:
         self.problem.show_text(shorten(problem, 1200))

@@ -57,4 +57,9 @@ class InputDialog(FormDialog):
     async def submit(self) -> None:
         # The default goes as it is, since JSON may not be able to say it exactly.
         await self._debugger.workflow.start(None if self._is_default else self.form.user_input())
-        self.session.spawn(self._debugger.execution.run_from_here(self._steps))
+        if not self.is_deleted:  # else the user has cancelled, and no handler may run
+            self.session.spawn(self.run_started())
+
+    async def run_started(self) -> None:
+        """Run the new run, which is paused at step 0."""
+        await self._debugger.execution.run_from_here(self._steps)

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from PySide6.QtCore import QObject, Signal
 
 from stepscope.adapters.targets import Target, names_code, parse_target
+from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.control.workflow_session import RerunDeclined
 from stepscope.debug.debugger import Debugger
@@ -122,6 +123,8 @@ class Session(QObject):
         self.note_change()
 
     def report(self, error: StepscopeError) -> None:
+        if isinstance(error, WorkflowClosed):  # the user closed it, and now looks at something else
+            return
         if self.debugger is None or self.is_designing:
             self.refused.emit(str(error))
         elif not isinstance(error, (LoadError, RerunDeclined)):  # a card shows the one, and the user chose the other

@@ -6,9 +6,14 @@ from collections.abc import AsyncIterator
 
 from stepscope.errors import StepscopeError
 
-CLOSED = "The workflow has been closed."
-
 _CLEAN_UP_SECONDS = 2.5
+
+
+class WorkflowClosed(StepscopeError):
+    """The error for a command whose workflow was closed before it could end."""
+
+    def __init__(self) -> None:
+        super().__init__("The workflow has been closed.")
 
 
 class ClosableScope:
@@ -25,11 +30,11 @@ class ClosableScope:
 
     def check_open(self) -> None:
         if self._is_closed:
-            raise StepscopeError(CLOSED)
+            raise WorkflowClosed
 
     @contextlib.asynccontextmanager
     async def command(self) -> AsyncIterator[None]:
-        """Raises StepscopeError if it is closed before the block or during it."""
+        """Raises WorkflowClosed if it is closed before the block or during it."""
         self.check_open()
         # A timeout is asyncio's way to cancel a block, but not the rest of its task.
         timeout = asyncio.timeout(None)
@@ -40,7 +45,7 @@ class ClosableScope:
                 yield
         except TimeoutError:
             if timeout.expired():
-                raise StepscopeError(CLOSED) from None
+                raise WorkflowClosed from None
             raise
         finally:
             self._timeout = None

@@ -7,7 +7,7 @@ from functools import partial
 
 from stepscope.adapters.targets import Target
 from stepscope.debug.breakpoints.model import Breakpoints
-from stepscope.debug.control.closable import CLOSED
+from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.matching import is_run_of
 from stepscope.debug.control.run_controller import RunController
@@ -126,7 +126,7 @@ class WorkflowSession:
 
     def check_not_busy(self) -> None:
         if self.is_closed:
-            raise StepscopeError(CLOSED)
+            raise WorkflowClosed
         if self.busy:
             raise StepscopeError(f"Wait until it has finished {self.busy.lower()}.")
 

@@ -140,9 +140,8 @@ class _FleetInputDialog(InputDialog):
         self.setWindowTitle("Input for the fleet")
         self._address = address
 
-    async def submit(self) -> None:
-        await self._debugger.workflow.start(None if self._is_default else self.form.user_input())
-        self.session.spawn(_send(self._debugger, self._address))
+    async def run_started(self) -> None:
+        await _send(self._debugger, self._address)
 
 
 def _shared(debugger: Debugger) -> str:

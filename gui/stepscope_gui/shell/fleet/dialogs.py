@@ -23,6 +23,8 @@ _WIDTH = 560
 
 
 class _AddressDialog(CommandDialog):
+    cancels_when_closed = True
+
     def __init__(self, parent: QWidget, session: Session, title: str, url: str) -> None:
         super().__init__(parent, session, title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

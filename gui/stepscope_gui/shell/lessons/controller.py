@@ -72,6 +72,7 @@ class LessonController(QObject):
 
     async def _begin(self, file: Path, has_asked: bool) -> None:
         lesson = read_lesson(file)
+        await self._session.until_open()  # the end of an earlier opening would end this lesson
         if (self.player and self.player.is_busy) or not (has_asked or await self._modes.may_leave()):
             return
         files = [each.file for each in lessons_in(file.parent) if each.is_sound]

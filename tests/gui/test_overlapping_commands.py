@@ -1,0 +1,140 @@
+"""Closing a dialog, or opening something else, while a command is still at work."""
+
+import pytest
+
+from tests.debug.test_lesson_files import SAMPLE
+from tests.gui.learner import TITLES
+from tests.workflow_files import traced, write_workflow
+
+FLOW = """
+async def hold(what):
+    if (HERE / f"hold {what}").exists():
+        trace(what)
+        await gate("go")
+
+
+class Counter(ss.Executor):
+    checkpointed = ("total",)
+
+    def __init__(self):
+        super().__init__("count")
+        self.total = 0
+
+    @ss.handler
+    async def add(self, left: int, ctx: ss.Context) -> None:
+        self.total += left
+        ctx.send(left - 1) if left > 1 else ctx.output(self.total)
+
+    async def on_checkpoint_restored(self, ctx):
+        await hold("restoring")
+        if (HERE / "fail").exists():
+            raise OSError("the pool is gone")
+
+    async def on_close(self):
+        await hold("closing")
+
+
+def build() -> ss.Workflow:
+    counter = Counter()
+    return ss.WorkflowBuilder(counter, default_input=3).add_edge(counter, counter).build()
+"""
+
+SLOW_TO_LOAD = """
+from langgraph.graph import START, MessagesState, StateGraph
+
+async def build():
+    trace("loading")
+    try:
+        await gate("never")
+    finally:
+        await gate("go")
+    return StateGraph(MessagesState).add_node("only", lambda state: {}).add_edge(START, "only").compile()
+"""
+
+
+async def close_the_dialog_during(user, folder, what, button):
+    dialog = user.dialogs[-1]
+    destroyed = []
+    dialog.destroyed.connect(lambda: destroyed.append(True))
+    (folder / f"hold {what}").touch()
+    await user.click(button, dialog)
+    await user.until(lambda: what in traced(folder), what)
+    await user.press("Escape")
+    await user.until(lambda: destroyed, "the dialog going")
+    await user.let_events_run()
+    (folder / "go").touch()
+
+
+async def edit_the_total(user, folder):
+    await user.press("F5")
+    await user.sees_status("Finished at step 3")
+    await user.select_step(1)
+    await user.choose_on_row(user.debug.state.tree, "total", "Edit and fork")
+    await user.sees_dialog("Edit and fork")
+    await user.type("100")
+
+
+@pytest.mark.parametrize("is_isolated", [False, True], ids=["embedded", "separate process"])
+@pytest.mark.parametrize(
+    ("what", "button", "card"),
+    [
+        ("restoring", "Fork in place", "Restored in place at step 1"),
+        ("restoring", "Fork as a new run", "Rehydrated at step 1"),
+        ("closing", "Fork as a new run", "Rehydrated at step 1"),
+    ],
+)
+async def test_a_fork_that_has_begun_is_finished_if_its_dialog_is_closed(
+    user, tmp_path, is_isolated, what, button, card
+):
+    await user.launch(write_workflow(tmp_path, FLOW))
+    await user.session.debugger.workflow.set_isolated(is_isolated)
+    await user.until(user.window.commands.go.isEnabled)
+    await edit_the_total(user, tmp_path)
+    await close_the_dialog_during(user, tmp_path, what, button)
+    await user.sees_card(card)
+    await user.press("F5")
+    await user.until(lambda: user.checkpoints[-1].endswith("103"), lambda: user.checkpoints)
+
+
+async def test_a_refusal_that_comes_after_its_dialog_was_closed_is_shown_in_the_window(user, tmp_path):
+    await user.launch(write_workflow(tmp_path, FLOW))
+    await edit_the_total(user, tmp_path)
+    (tmp_path / "fail").touch()
+    await close_the_dialog_during(user, tmp_path, "restoring", "Fork as a new run")
+    await user.sees_card("the pool is gone")
+
+
+async def test_a_run_stays_at_its_start_if_its_input_dialog_is_closed_meanwhile(user, tmp_path):
+    await user.launch(write_workflow(tmp_path, FLOW))
+    await user.press("F5")
+    await user.sees_status("Finished at step 3")
+    await user.press("Ctrl+F5")
+    await user.sees_dialog("New run")
+    await close_the_dialog_during(user, tmp_path, "closing", "Run")
+    await user.sees_status("Paused at step 0")
+    await user.press("F10")
+    await user.sees_status("Paused at step 1")
+
+
+async def test_a_command_that_ends_because_another_workflow_was_opened_leaves_no_card(user, tmp_path):
+    await user.launch(write_workflow(tmp_path, FLOW))
+    await edit_the_total(user, tmp_path)
+    (tmp_path / "hold restoring").touch()
+    await user.click("Fork as a new run", user.dialogs[-1])
+    await user.until(lambda: "restoring" in traced(tmp_path))
+    await user.session.open("example:guess")
+    await user.let_events_run()
+    assert user.session.debugger.notices.current is None
+
+
+async def test_a_lesson_begins_although_the_one_that_was_left_is_still_loading(learner, tmp_path):
+    write_workflow(tmp_path, f"HERE = Path({str(tmp_path)!r})\n{SLOW_TO_LOAD}")  # a lesson runs a copy
+    (tmp_path / "slow.lesson.yaml").write_text(SAMPLE.replace("example:guess", "'flow.py:build'"))
+    await learner.launch(tmp_path / "slow.lesson.yaml")
+    await learner.until(lambda: traced(tmp_path))
+    await learner.click("Leave the lesson")
+    await learner.choose("Learn", TITLES[0])
+    (tmp_path / "go").touch()
+    await learner.until(lambda: learner.session.target is not None and not learner.session.is_opening)
+    assert learner.player is not None
+    await learner.reaches(1, TITLES[0])
