@@ -12,7 +12,7 @@ def _listed(heading: str, lines: Sequence[str]) -> str:
 
 
 class BuildError(StepscopeError):
-    """A workflow cannot be built. `problems` holds all the reasons."""
+    """The error that a workflow cannot be built. `problems` holds all the reasons."""
 
     def __init__(self, name: str, problems: Sequence[str]) -> None:
         super().__init__(_listed(f"Workflow {name!r} cannot be built:", problems))
@@ -20,7 +20,7 @@ class BuildError(StepscopeError):
 
 
 class ChangedCodeError(StepscopeError):
-    """Today's code cannot go on from a checkpoint. `problems` say why; `changes` list all that differs."""
+    """The error that today's code cannot go on from a checkpoint. `problems` say why; `changes` list what differs."""
 
     def __init__(self, checkpoint: str, problems: Sequence[str], changes: Sequence[str]) -> None:
         text = _listed(f"The code as it is now cannot go on from checkpoint {checkpoint}:", problems)
@@ -30,24 +30,24 @@ class ChangedCodeError(StepscopeError):
 
 
 class ValueRefused(StepscopeError):
-    """A value cannot be stored, rebuilt or converted."""
+    """The error that a value cannot be stored, rebuilt or converted."""
 
 
 class StoreError(StepscopeError):
-    """A store cannot be opened, read or written."""
+    """The error that a store cannot be opened, read or written."""
 
 
 class DamagedError(StoreError):
-    """Stored bytes are not what was written."""
+    """The error that stored bytes are not what was written."""
 
 
 class NotFoundError(StepscopeError):
-    """The store holds no such run, checkpoint or request."""
+    """The error that the store holds no such run, checkpoint or request."""
 
 
 class RecordConflict(StoreError):
-    """A store already holds a different record under the same run, kind and key."""
+    """The error that a store already holds a different record under the same run, kind and key."""
 
 
 class LeaseRefused(StoreError):
-    """A run has another owner."""
+    """The error that a run has another owner."""

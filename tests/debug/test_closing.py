@@ -51,6 +51,23 @@ async def build():
 """
 )
 
+SLOW_TO_CLOSE = """
+class Slow(ss.Executor):
+    @ss.handler
+    async def forward(self, message: int, ctx: ss.Context) -> None:
+        ctx.send(message)
+
+    async def on_close(self):
+        trace(f"closing {self.id}")
+        await gate("go")
+        trace(f"closed {self.id}")
+
+
+def build() -> ss.Workflow:
+    first = Slow("a")
+    return ss.WorkflowBuilder(first, default_input=1).add_edge(first, Slow("b")).build()
+"""
+
 
 async def on_the_factory(debuggers):
     debugger = debuggers.viewer()
@@ -157,3 +174,33 @@ async def test_a_start_that_stops_a_running_run_can_be_cancelled_at_any_moment(d
         if was_done:
             break
         assert starting.cancelled(), f"after {turns} turns"
+
+
+@pytest.mark.parametrize("isolated", [False, True], ids=["embedded", "separate process"])
+@pytest.mark.parametrize("command", ["start", "resume"])
+async def test_closing_lets_the_run_that_is_being_replaced_finish_its_clean_up(debuggers, tmp_path, command, isolated):
+    debugger = await debuggers.on(SLOW_TO_CLOSE, isolated=isolated)
+    await debugger.workflow.start()
+    working = asyncio.ensure_future(COMMANDS[command](debugger, debugger.workflow.live))
+    await until(lambda: traced(tmp_path))
+    closing = asyncio.ensure_future(debugger.close())
+    await asyncio.sleep(0.05)
+    (tmp_path / "go").touch()
+    await closing
+    assert await outcome_of(working) == "The workflow has been closed."
+    runs = 2 if command == "start" else 1
+    assert traced(tmp_path) == ["closing a", "closed a", "closing b", "closed b"] * runs
+
+
+async def test_a_factory_that_fails_to_close_hides_no_refusal_and_stops_no_later_run(debuggers, tmp_path):
+    debugger = await on_the_factory(debuggers)
+    (tmp_path / "fail").touch()
+    assert "no run" in (await outcome_of(debugger.workflow.resume("0123456789"))).lower()
+    await debugger.workflow.reload()
+    flow = tmp_path / "flow.py"
+    flow.write_text(flow.read_text() + "\n")
+    await debugger.workflow.start(UserInput("{}"))
+    (tmp_path / "fail").unlink()
+    remarks = debugger.workflow.live.changes
+    assert len(remarks) == 2
+    assert all("OSError: the pool is gone" in each for each in remarks)

@@ -51,6 +51,14 @@ async def build():
     return StateGraph(MessagesState).add_node("only", lambda state: {}).add_edge(START, "only").compile()
 """
 
+EACH_RUNNER = pytest.mark.parametrize("is_isolated", [False, True], ids=["embedded", "separate process"])
+
+
+async def launch(user, folder, is_isolated):
+    await user.launch(write_workflow(folder, FLOW))
+    await user.session.debugger.workflow.set_isolated(is_isolated)
+    await user.until(user.window.commands.go.isEnabled)
+
 
 async def close_the_dialog_during(user, folder, what, button):
     dialog = user.dialogs[-1]
@@ -74,7 +82,7 @@ async def edit_the_total(user, folder):
     await user.type("100")
 
 
-@pytest.mark.parametrize("is_isolated", [False, True], ids=["embedded", "separate process"])
+@EACH_RUNNER
 @pytest.mark.parametrize(
     ("what", "button", "card"),
     [
@@ -86,9 +94,7 @@ async def edit_the_total(user, folder):
 async def test_a_fork_that_has_begun_is_finished_if_its_dialog_is_closed(
     user, tmp_path, is_isolated, what, button, card
 ):
-    await user.launch(write_workflow(tmp_path, FLOW))
-    await user.session.debugger.workflow.set_isolated(is_isolated)
-    await user.until(user.window.commands.go.isEnabled)
+    await launch(user, tmp_path, is_isolated)
     await edit_the_total(user, tmp_path)
     await close_the_dialog_during(user, tmp_path, what, button)
     await user.sees_card(card)
@@ -116,13 +122,18 @@ async def test_a_run_stays_at_its_start_if_its_input_dialog_is_closed_meanwhile(
     await user.sees_status("Paused at step 1")
 
 
-async def test_a_command_that_ends_because_another_workflow_was_opened_leaves_no_card(user, tmp_path):
-    await user.launch(write_workflow(tmp_path, FLOW))
+@EACH_RUNNER
+@pytest.mark.parametrize("button", ["Fork in place", "Fork as a new run"])
+async def test_a_fork_that_ends_because_another_workflow_was_opened_leaves_no_card(user, tmp_path, is_isolated, button):
+    await launch(user, tmp_path, is_isolated)
     await edit_the_total(user, tmp_path)
     (tmp_path / "hold restoring").touch()
-    await user.click("Fork as a new run", user.dialogs[-1])
+    dialog = user.dialogs[-1]
+    await user.click(button, dialog)
     await user.until(lambda: "restoring" in traced(tmp_path))
     await user.session.open("example:guess")
+    (tmp_path / "go").touch()
+    await user.until(lambda: not dialog.is_submitting, "the fork ending")
     await user.let_events_run()
     assert user.session.debugger.notices.current is None
 

@@ -42,6 +42,7 @@ FLOW = """
 ACTIONS = int(os.environ.get("RANDOM_ACTIONS", 150))
 FIRST_SEED = int(os.environ.get("RANDOM_FIRST_SEED", 0))
 SEEDS = int(os.environ.get("RANDOM_SEEDS", 1))
+MOST_CHECKPOINTS_LOADED = 500
 
 
 def copy_of(example):
@@ -102,7 +103,9 @@ async def test_random_actions(user, tmp_path, monkeypatch, scenario, seed):
         async with ss.CheckpointManager.sqlite(store) as manager:
             for run in await manager.runs():
                 assert run.status != "running"
-                for each in await manager.list(run.id):
+                listed = await manager.list(run.id)
+                # A random edit can make an endless loop, with more checkpoints than there is time to load.
+                for each in rng.sample(listed, min(len(listed), MOST_CHECKPOINTS_LOADED)):
                     assert (await manager.load(each.id)).step == each.step
                     checkpoints += 1
     assert checkpoints

@@ -36,7 +36,7 @@ class OpenRun(Protocol):
 
 
 class CheckpointManager:
-    """Keeps the history of any number of runs in one store."""
+    """The public handle on one store, which keeps the history of any number of runs."""
 
     def __init__(self, store: Store) -> None:
         missing = [name for name in vars(Store) if not name.startswith("_") and not hasattr(store, name)]

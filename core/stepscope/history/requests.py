@@ -46,9 +46,11 @@ def _answer_key(request: str, round: int) -> str:
 
 def read_requests(record_store: RecordStore, run: str | None = None, only: str | None = None) -> list[StoredRequest]:
     """In the order in which they were raised."""
-    own, rounds = (
-        ({}, {}) if only is None else ({"first": only, "last": only}, {"first": only + "_", "last": only + "_~"})
-    )
+    own = {}
+    rounds = {}
+    if only is not None:
+        own = {"first": only, "last": only}
+        rounds = {"first": only + "_", "last": only + "_~"}
     answers = {record.key: body for record, body in record_store.read(AnswerRecord, run, **rounds)}
     refusals = {record.key: body.reason for record, body in record_store.read(RefusalRecord, run, **rounds)}
     found = []

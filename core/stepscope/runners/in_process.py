@@ -6,13 +6,13 @@ from typing import Any
 
 from stepscope.adapters.loading import load_adapter
 from stepscope.adapters.targets import parse_target
-from stepscope.diagnostics import log
+from stepscope.diagnostics import log, log_error
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.locations import open_or_defer_store
 from stepscope.history.record_store import RecordStore
-from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_replaced
+from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_fully, close_replaced
 from stepscope.runtime import going_back
 from stepscope.runtime.adapter import LiveRun, WorkflowAdapter
 from stepscope.runtime.audit.audit import Audit
@@ -37,12 +37,16 @@ class InProcessRunner:
         self._record_store: RecordStore | None = None
         self._adapter: WorkflowAdapter | None = None
         self._has_unused_objects = False
+        self._closing_problems: list[str] = []
+        """What went wrong in closing objects that no run used. The next run that opens reports it."""
         self._live: LiveRun[Any] | None = None
         self._audit: AuditTask | None = None
         self._is_advancing = False
 
     async def load(self, target: str) -> LoadResult:
-        await self._close_unused_objects()
+        if self._adapter is not None and self._has_unused_objects:
+            self._has_unused_objects = False
+            await self._close_unused(self._adapter)
         self._adapter = await load_adapter(
             parse_target(target), self._listener, watch_attributes=self._watch_attributes
         )
@@ -50,10 +54,12 @@ class InProcessRunner:
         log.info("%s loaded %d nodes", type(self._adapter).__name__, len(self._adapter.description.topology.nodes))
         return self._adapter.description
 
-    async def _close_unused_objects(self) -> None:
-        if self._adapter is not None and self._has_unused_objects:
-            self._has_unused_objects = False
-            await self._adapter.close()
+    async def _close_unused(self, adapter: WorkflowAdapter) -> None:
+        try:
+            await close_fully(adapter.close())
+        except StepscopeError as error:
+            log_error("Closing", error)
+            self._closing_problems.append(str(error))
 
     def _check_at_rest(self) -> None:
         if self._is_advancing:
@@ -80,8 +86,10 @@ class InProcessRunner:
         try:
             new = await opening
         except BaseException:
-            await adapter.close()
+            await self._close_unused(adapter)
             raise
+        new.lifecycle.changes += self._closing_problems
+        self._closing_problems = []
         old = self._live
         self._live = new
         if old is not None:
@@ -105,7 +113,7 @@ class InProcessRunner:
         old = self._live
         if old is not None and old.has_lease_on(run):
             self._live = None
-            await old.close()
+            await close_fully(old.close())
         return await self._replace_run(adapter, going_back.resume(adapter.new_live_run, record_store, run, limit))
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:

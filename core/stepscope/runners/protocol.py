@@ -1,10 +1,12 @@
 """What every runner can be asked. Only plain data crosses it, so it works over a pipe too."""
 
+import asyncio
 from collections.abc import Awaitable
 from typing import Any, Protocol
 
 import msgspec
 
+from stepscope.diagnostics import log_error
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
@@ -78,16 +80,28 @@ class Runner(Protocol):
         """End the user's code at once, whatever it is doing."""
 
     async def close(self) -> None:
-        """If `load`, `start`, `rehydrate` or `resume` is in progress, cancel that and wait for it first."""
+        """The caller first cancels a `load`, `start`, `rehydrate` or `resume` in progress, and waits for it."""
 
 
 class RunnerLost(StepscopeError):
     """The error that a run's objects are gone, because their process ended."""
 
 
+async def close_fully(closing: Awaitable[None]) -> None:
+    """A cancellation takes effect only afterwards, since nothing else would finish the user's clean-up."""
+    task = asyncio.ensure_future(closing)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.wait([task])
+        if not task.cancelled() and (error := task.exception()) is not None:
+            log_error("Closing", error)
+        raise
+
+
 async def close_replaced(closing: Awaitable[None], remarks: list[str]) -> None:
     """Close the run that a new one has replaced. If that fails, the new run goes on, and says so in `remarks`."""
     try:
-        await closing
+        await close_fully(closing)
     except StepscopeError as error:
         remarks.append(f"while the run before was closed, {error}")

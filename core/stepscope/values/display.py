@@ -81,7 +81,9 @@ def _brackets(tree: Tree, inner: Tree) -> tuple[str, str]:
         return "(", ")"
     if tag == "set":
         return ("{", "}") if inner else ("set(", ")")
-    opening, closing = ("[", "]") if type(inner) is list else ("{", "}")
+    is_list = type(inner) is list
+    opening = "[" if is_list else "{"
+    closing = "]" if is_list else "}"
     if tag in (None, "dict"):
         return opening, closing
     return f"{type_name(tree)}({opening}", f"{closing})"

@@ -57,7 +57,7 @@ class InputDialog(FormDialog):
     async def submit(self) -> None:
         # The default goes as it is, since JSON may not be able to say it exactly.
         await self._debugger.workflow.start(None if self._is_default else self.form.user_input())
-        if not self.is_deleted:  # else the user has cancelled, and no handler may run
+        if not self.is_deleted and self.isVisible():  # else the user has cancelled, and no handler may run
             self.session.spawn(self.run_started())
 
     async def run_started(self) -> None:

@@ -11,7 +11,7 @@ from stepscope.debug.control.closable import ClosableScope
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.records import Status
-from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_replaced
+from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_fully, close_replaced
 from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
 from stepscope.runtime.run_state import RunState
 
@@ -130,15 +130,16 @@ class RunController:
         if self.live is None:
             self.runner = self._next_runner
         if unused is not self.runner:
-            await unused.close()
+            await close_fully(unused.close())
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions) -> RunState:
         await self.halt()
         try:
             return await self.command(self.runner.restore(checkpoint, edits, effects))
-        except RunnerLost as error:
-            raise RunnerLost(f"Cannot restore in place. {error} Rehydrate the checkpoint instead.") from None
-        except StepscopeError:
+        except StepscopeError as error:
+            self._scope.check_open()  # closing is then the cause
+            if isinstance(error, RunnerLost):
+                raise RunnerLost(f"Cannot restore in place. {error} Rehydrate the checkpoint instead.") from None
             await self._check_on_run()
             raise
 

@@ -8,7 +8,7 @@ from stepscope.adapters.targets import parse_target
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
-from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_replaced
+from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_fully, close_replaced
 from stepscope.runners.subprocess.child_process import ChildProcess
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
@@ -88,7 +88,7 @@ class SubprocessRunner:
         self._ready_child()
         live = self._live
         if self._current is not None and live is not None and live.run == run and live.status in ("paused", "waiting"):
-            await self._current.close()
+            await close_fully(self._current.close())
         return await self._open("resume", run=run, limit=limit)
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
