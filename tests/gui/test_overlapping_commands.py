@@ -138,14 +138,41 @@ async def test_a_fork_that_ends_because_another_workflow_was_opened_leaves_no_ca
     assert user.session.debugger.notices.current is None
 
 
-async def test_a_lesson_begins_although_the_one_that_was_left_is_still_loading(learner, tmp_path):
-    write_workflow(tmp_path, f"HERE = Path({str(tmp_path)!r})\n{SLOW_TO_LOAD}")  # a lesson runs a copy
-    (tmp_path / "slow.lesson.yaml").write_text(SAMPLE.replace("example:guess", "'flow.py:build'"))
-    await learner.launch(tmp_path / "slow.lesson.yaml")
-    await learner.until(lambda: traced(tmp_path))
+async def leave_a_lesson_that_is_still_loading(learner, folder):
+    write_workflow(folder, f"HERE = Path({str(folder)!r})\n{SLOW_TO_LOAD}")  # a lesson runs a copy
+    (folder / "slow.lesson.yaml").write_text(SAMPLE.replace("example:guess", "'flow.py:build'"))
+    await learner.launch(folder / "slow.lesson.yaml")
+    await learner.until(lambda: traced(folder))
     await learner.click("Leave the lesson")
-    await learner.choose("Learn", TITLES[0])
-    (tmp_path / "go").touch()
+
+
+async def let_the_loading_end(learner, folder):
+    (folder / "go").touch()
     await learner.until(lambda: learner.session.target is not None and not learner.session.is_opening)
+    await learner.let_events_run()
+
+
+async def test_a_lesson_begins_although_the_one_that_was_left_is_still_loading(learner, tmp_path):
+    await leave_a_lesson_that_is_still_loading(learner, tmp_path)
+    await learner.choose("Learn", TITLES[0])
+    await let_the_loading_end(learner, tmp_path)
     assert learner.player is not None
     await learner.reaches(1, TITLES[0])
+
+
+async def test_a_workflow_chosen_after_a_lesson_that_has_yet_to_begin_stays_open(learner, tmp_path):
+    await leave_a_lesson_that_is_still_loading(learner, tmp_path)
+    await learner.choose("Learn", TITLES[0])
+    await learner.choose("File", "Open example", "guess")
+    await let_the_loading_end(learner, tmp_path)
+    assert str(learner.session.target) == "example:guess"
+    assert learner.player is None
+
+
+async def test_of_two_lessons_that_have_yet_to_begin_the_later_one_begins(learner, tmp_path):
+    await leave_a_lesson_that_is_still_loading(learner, tmp_path)
+    await learner.choose("Learn", TITLES[0])
+    await learner.choose("Learn", TITLES[1])
+    await let_the_loading_end(learner, tmp_path)
+    assert learner.player.lesson.title == TITLES[1]
+    await learner.reaches(1, TITLES[1])

@@ -72,7 +72,8 @@ class LessonController(QObject):
 
     async def _begin(self, file: Path, has_asked: bool) -> None:
         lesson = read_lesson(file)
-        await self._session.until_open()  # the end of an earlier opening would end this lesson
+        if not await self._session.wait_for_turn_to_open():  # the end of another opening would end this lesson
+            return
         if (self.player and self.player.is_busy) or not (has_asked or await self._modes.may_leave()):
             return
         files = [each.file for each in lessons_in(file.parent) if each.is_sound]
