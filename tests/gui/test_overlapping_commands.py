@@ -1,7 +1,10 @@
 """Closing a dialog, or opening something else, while a command is still at work."""
 
+from pathlib import Path
+
 import pytest
 
+from stepscope.debug.lessons.reading import lessons_in, shipped_folder
 from tests.debug.test_lesson_files import SAMPLE
 from tests.gui.learner import TITLES
 from tests.workflow_files import traced, write_workflow
@@ -176,3 +179,16 @@ async def test_of_two_lessons_that_have_yet_to_begin_the_later_one_begins(learne
     await let_the_loading_end(learner, tmp_path)
     assert learner.player.lesson.title == TITLES[1]
     await learner.reaches(1, TITLES[1])
+
+
+async def test_a_command_for_a_lesson_that_was_just_replaced_opens_nothing(learner):
+    await learner.launch("example:guess")
+    await learner.begin(1)
+    lessons = learner.window.lessons
+    lessons.begin(lessons_in(shipped_folder())[1].file)
+    lessons.put_back.trigger()  # before the event loop has begun the other lesson
+    await learner.let_events_run()
+    await learner.until(lambda: not learner.session.is_opening)
+    assert learner.player is not None
+    await learner.reaches(1, TITLES[1])
+    assert Path(learner.session.target.location).parent == learner.player.folder

@@ -81,15 +81,19 @@ class LessonController(QObject):
         if file in files[:-1]:
             self._following = files[files.index(file) + 1]
         self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="lessons-", ignore_cleanup_errors=True)
+        self._stop_player()
         self.player = LessonPlayer(lesson, self, Path(self._scratch.name))
         self._clock.start()
         await self.player.go_to(0)
         self._show()
 
-    def end(self) -> None:
+    def _stop_player(self) -> None:
         if self.player is not None:
-            self.player.is_over = True
+            self.player.is_over = True  # a command that is already queued for it must open nothing
             self.player = None
+
+    def end(self) -> None:
+        self._stop_player()
         self._clock.stop()
         if self._has_overridden:
             self._has_overridden = False
