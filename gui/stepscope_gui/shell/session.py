@@ -87,8 +87,8 @@ class Session(QObject):
         self._watchers: list[asyncio.Task[None]] = []
         self._opening = asyncio.Lock()
         """Held while something is opened, so that two files opened in quick succession do not overlap."""
-        self._open_requests = 0
-        """Counts the requests to open or close something, so that one that waits can tell if it is still the last."""
+        self._last_opening_number = 0
+        """Grows with each command to open or close something, so that one that waits can tell if it is the last."""
         self.scheduler = RefreshScheduler(self, lambda: self.debugger)
         self.scheduler.about_to_refresh.connect(lambda: self.do(lambda debugger: debugger.history.refresh()))
         self.scheduler.refreshing.connect(self.changed)
@@ -111,10 +111,10 @@ class Session(QObject):
 
     async def wait_for_turn_to_open(self) -> bool:
         """Wait for what is being opened. False if the user has asked for something else meanwhile."""
-        self._open_requests += 1
-        number = self._open_requests
+        self._last_opening_number += 1
+        number = self._last_opening_number
         await self.until_open()
-        return number == self._open_requests
+        return number == self._last_opening_number
 
     @property
     def isolated(self) -> bool:
@@ -188,7 +188,7 @@ class Session(QObject):
 
     async def debug(self, target: Target | None, store: str | None = None, input: str | None = None) -> None:
         """Load a target, which runs its code, or view a store. With neither, close what is open."""
-        self._open_requests += 1
+        self._last_opening_number += 1
         async with self._opening:
             location = store
             if not location and target:
@@ -267,7 +267,7 @@ class Session(QObject):
                 self.note_change()
 
     async def close_workflow(self) -> None:
-        self._open_requests += 1
+        self._last_opening_number += 1
         if self.design_editor is None or await self.design_editor.may_leave():
             await self._replace(None)
 
