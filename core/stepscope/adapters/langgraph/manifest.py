@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stepscope.errors import StepscopeError
+from stepscope.values.text import encoding_of
 
 MANIFEST = "langgraph.json"
 
@@ -21,7 +22,7 @@ def _text_of(file: Path) -> str:
         raise StepscopeError(f"{file} is larger than the limit of 1 MB.")
     data = file.read_bytes()
     try:
-        return "\n".join(data.decode(json.detect_encoding(data)).splitlines())
+        return "\n".join(data.decode(encoding_of(data)).splitlines())
     except UnicodeError:
         raise StepscopeError(f"{file} is not text in UTF-8 or UTF-16. Save it as UTF-8.") from None
 

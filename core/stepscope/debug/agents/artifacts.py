@@ -11,14 +11,9 @@ from stepscope.errors import DamagedError, StepscopeError
 from stepscope.history.contents import read_content
 from stepscope.history.record_store import RecordStore
 from stepscope.history.stores.files import write_atomically
+from stepscope.values.text import text_in
 from stepscope.values.tree import Tree
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _LONGEST_FILE_NAME = 60
 
 
@@ -61,20 +56,36 @@ def artifact_in(tree: Tree) -> ArtifactRef | None:
     return ArtifactRef(*(fields[name] for name in ArtifactRef._fields))
 
 
+def _encodings_allowed_by(media_type: str) -> list[str]:
+    """In no order. UTF-16 and UTF-32 count only for content that begins with their mark."""
+    allowed = ["utf-16", "utf-32"]
+    charset = _charset_of(media_type)
+    # Programs declare UTF-8 or ASCII by default, whatever the content is.
+    if charset and charset not in ("utf-8", "utf-8-sig", "ascii"):
+        return [*allowed, charset]
+    if media_type.startswith("text/"):
+        return [*allowed, "utf-8", "cp1252"]
+    return [*allowed, "utf-8"]
+
+
+def _charset_of(media_type: str) -> str | None:
+    """Python's name for the charset that a type declares, if that is an encoding of text."""
+    declared = re.search(r"charset=\"?([\w-]+)", media_type)
+    if declared is None:
+        return None
+    try:
+        "".encode(declared[1])
+    except (LookupError, ValueError):
+        return None
+    return codecs.lookup(declared[1]).name
+
+
 def text_of(data: bytes, media_type: str) -> str | None:
-    """None if it is not text. A byte-order mark tells the encoding, else the type's charset, else it is UTF-8."""
-    marked = [name for mark, name in _MARKS.items() if data.startswith(mark)]
-    fallback = ["cp1252"] if media_type.startswith("text/") else []
-    declared = [each for each in re.findall(r"charset=\"?([\w-]+)", media_type) if each.lower() != "utf-8"]
-    for encoding in (*marked, *declared, "utf-8-sig", *fallback):
-        try:
-            text = data.decode(encoding)
-        except (ValueError, LookupError):
-            continue
-        if "\0" in text:
-            return None
-        return text.replace("\r\n", "\n").replace("\r", "\n")
-    return None
+    """An artifact's text, with plain line ends. None if it is not text."""
+    text = text_in(data, _encodings_allowed_by(media_type))
+    if text is None or "\0" in text:
+        return None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def save(data: bytes, path: Path) -> None:

@@ -19,6 +19,7 @@ from stepscope.history.stores.files import write_atomically
 from stepscope.history.value_paths import find_value_path
 from stepscope.values.display import preview
 from stepscope.values.paths import parse_path
+from stepscope.values.text import encoding_of
 from stepscope.values.tree import same
 from stepscope_resources.home import user_folder
 
@@ -76,7 +77,8 @@ class Breakpoints:
         self._file = user_folder() / "breakpoints" / f"{name}.json"
         if self._file.exists():
             try:
-                text = self._file.read_text(encoding="utf-8-sig")
+                data = self._file.read_bytes()
+                text = data.decode(encoding_of(data))
                 self.enabled = dict(msgspec.json.decode(text, type=list[tuple[Breakpoint, bool]]))
             except (OSError, UnicodeError, msgspec.DecodeError) as error:
                 self.unreadable = f"The saved breakpoints in {self._file} cannot be read: {error}"

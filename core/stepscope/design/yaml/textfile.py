@@ -10,17 +10,11 @@ from pathlib import Path
 
 from stepscope.design.model.design import error_at
 from stepscope.values.schemas import did_you_mean
+from stepscope.values.text import encoding_of
 
 MAX_FILE_BYTES = 2**20
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 
 
 @dataclass(frozen=True)
@@ -78,17 +72,20 @@ def check_size(data: bytes, path: Path) -> None:
 
 def decode(data: bytes, path: Path) -> TextFile:
     check_size(data, path)
-    if data[:1] == b"\0":
-        unmarked = "utf-16-be"
-    elif data[1:2] == b"\0":
-        unmarked = "utf-16-le"
-    else:
-        unmarked = "utf-8"
-    bom, encoding = next((each for each in _BYTE_ORDER_MARKS if data.startswith(each[0])), (b"", unmarked))
-    body = data[len(bom) :]
+    encoding = encoding_of(data)
     try:
-        text = body.decode(encoding)
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = len(_LINE_END.findall(body[: error.start].decode(encoding, "replace"))) + 1
-        raise error_at(path, line, f"This line is not {encoding.upper()} text. Save the file as UTF-8.") from None
-    return TextFile(plain_line_ends(text), encoding, bom, tuple(_LINE_END.findall(text)))
+        before = error.object[: error.start].decode(error.encoding)
+        line = len(_LINE_END.findall(before)) + 1
+        message = f"This line is not {error.encoding.upper()} text. Save the file as UTF-8."
+        raise error_at(path, line, message) from None
+    bom = data[: len("".encode(encoding))]
+    return TextFile(plain_line_ends(text), _encoding_to_save(encoding, bom), bom, tuple(_LINE_END.findall(text)))
+
+
+def _encoding_to_save(encoding: str, bom: bytes) -> str:
+    """The form of `encoding` that adds no mark of its own, and keeps the file's byte order and not this machine's."""
+    if encoding in ("utf-16", "utf-32"):
+        return encoding + ("-le" if bom.startswith(codecs.BOM_LE) else "-be")
+    return encoding.removesuffix("-sig")
