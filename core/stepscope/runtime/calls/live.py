@@ -19,6 +19,7 @@ from stepscope.history.records import AttemptRecord, CallUse, OutcomeRecord
 from stepscope.history.requests import refusal
 from stepscope.runtime.calls.caller import Caller, CallRequest, CallSite, enclosing_call
 from stepscope.runtime.calls.exceptions import failed_outcome, timed_out
+from stepscope.runtime.calls.fragments import is_fragment, is_in_stored_step
 from stepscope.runtime.calls.in_doubt import RETRY, CallInDoubt, InDoubt, conflict_slots, doubt_about, for_any_arguments
 from stepscope.runtime.calls.journal import CallJournal
 from stepscope.runtime.threads import HandlerThreads
@@ -144,15 +145,19 @@ class _LiveCaller(Caller):
     async def _read(self, request: CallRequest, call: str) -> Any:
         journal = self._journal
         attempts = self._try_store(journal.attempts, call)
-        if known := self._reusable(request, attempts):
+        known = self._reusable(request, attempts)
+        if known and not is_fragment(request, known.outcome):
             return self._use(request, known, "reused")
         record = self._attempt_record(request)
         entry = call.removeprefix(request.series)
-        if request.kind == "cached" and not journal.redoes(call, "cached"):
-            cached = self._try_store(journal.cached, entry)
-            if _is_recent(cached, request.max_age):
-                hit = self._add(call, len(attempts), record, replace(cached, source="cache"))
-                return self._use(request, hit, "reused")
+        if known and self._try_store(is_in_stored_step, self.record_store, known):
+            # The copy is this branch's own, so that a retry of this step does not get the fragment again.
+            found = known.outcome
+        else:
+            found = self._cached(request, call, entry)
+        if found is not None:
+            hit = self._add(call, len(attempts), record, replace(found, source="cache"))
+            return self._use(request, hit, "reused")
         try:
             result = await _call_function(request, request.fn, request.args, request.kwargs)
             outcome = self._outcome_of(request, result)
@@ -161,9 +166,18 @@ class _LiveCaller(Caller):
             self.uses.append(CallUse(failed.key, request.name, request.kind, "failed"))
             raise
         made = self._add(call, len(attempts), record, outcome)
-        if request.kind == "cached":
+        if request.kind == "cached" and not is_fragment(request, outcome):
             self._try_store(journal.add_to_cache, entry, made.key)
         return self._use(request, made, "made")
+
+    def _cached(self, request: CallRequest, call: str, entry: str) -> OutcomeRecord | None:
+        if request.kind != "cached" or self._journal.redoes(call, "cached"):
+            return None
+        cached: OutcomeRecord | None = self._try_store(self._journal.cached, entry)
+        # Release 0.1.0 cached fragments too.
+        if _is_recent(cached, request.max_age) and not is_fragment(request, cached):
+            return cached
+        return None
 
     async def _effect(self, request: CallRequest, call: str, turn: int) -> Any:
         """The intent is stored before the call is made. If another run stores its own first, this begins again."""
