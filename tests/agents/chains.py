@@ -41,3 +41,19 @@ async def error_of(body, **options):
     run = await run_chain(body, **options)
     assert run.status == "failed"
     return run.error.__cause__
+
+
+def asking(model, prompt="What is it?", **options):
+    async def ask(ctx, message):
+        return await model.complete(ctx, prompt, **options)
+
+    return ask
+
+
+def answered_as_by_the_release(url, request, answer):
+    """Records and caches `answer` as release 0.1.0 did, whatever its finish reason. `request` is as it hashed it."""
+
+    async def ask(ctx, message):
+        return await ctx.cached("model", lambda **_: answer, request=request, base_url=url)
+
+    return ask

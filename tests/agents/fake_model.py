@@ -47,6 +47,30 @@ class Refusal:
     message: str = "Refused."
 
 
+@dataclass
+class Raw:
+    """A scripted response that is sent as it is, whether or not a stream was asked for."""
+
+    body: str | dict | list = ""
+    """What is not text is sent as JSON."""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+def events(*chunks):
+    """A stream of these chunks."""
+    lines = (f"data: {json.dumps(chunk, ensure_ascii=False)}\n\n" for chunk in chunks)
+    return Raw("".join(lines) + "data: [DONE]\n\n", headers={"Content-Type": "text/event-stream"})
+
+
+def answer(stream, message, **choice):
+    """A response with one choice, which has this message and these further fields."""
+    choice = {"index": 0, "finish_reason": "stop", **choice}
+    if stream:
+        return events({"choices": [{"index": 0, "delta": message}]}, {"choices": [{**choice, "delta": {}}]})
+    return Raw({"choices": [{**choice, "message": message}]})
+
+
 def _no_more(body):
     return Refusal(400, "The script has no more replies.")
 
@@ -63,6 +87,7 @@ class FakeModel:
         self.otherwise = otherwise
         self.requests = []
         self.headers = []
+        self.paths = []
         self._lock = threading.Lock()  # each request has a thread of its own
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -96,9 +121,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path != "/v1/chat/completions":
+        self.server.model.paths.append(self.path)
+        if self.path.partition("?")[0] != "/v1/chat/completions":
             return self._send_json(404, {"error": {"message": f"There is no {self.path}."}})
         item, number = self.server.model.next_item(body, {name.lower(): value for name, value in self.headers.items()})
+        if isinstance(item, Raw):
+            return self._send_raw(item)
         if isinstance(item, Refusal):
             return self._send_json(item.status, {"error": {"message": item.message}})
         calls = [
@@ -134,10 +162,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def _send_json(self, status, data):
-        text = json.dumps(data).encode()
-        headers = {"Content-Type": "application/json", "Content-Length": str(len(text)), "Retry-After-Ms": "1"}
-        self._begin(status, headers)
-        self.wfile.write(text)
+        self._send_raw(Raw(data, status, {"Retry-After-Ms": "1"}))
+
+    def _send_raw(self, raw):
+        data = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
+        self._begin(raw.status, {"Content-Type": "application/json", "Content-Length": str(len(data)), **raw.headers})
+        self.wfile.write(data)
 
     def _send_stream(self, reply, head, calls, finish, usage):
         def send(data):

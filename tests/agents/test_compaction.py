@@ -3,6 +3,7 @@ import pytest
 from stepscope.agents import Memory, Model
 from stepscope.agents.summaries import tokens_of
 from tests.agents.chains import chain, result_of, run_chain
+from tests.agents.fake_model import Reply
 from tests.engine.parts import rehydrated
 from tests.support import drain
 
@@ -83,3 +84,10 @@ async def test_a_tool_result_stays_with_its_call(memory, after):
     was_compacted, conversation = await result_of(compacting(memory, talk))
     assert was_compacted and conversation[2]["role"] != "tool"
     assert conversation[2:] == talk[2 - len(conversation) :]
+
+
+@pytest.mark.parametrize("item", [Reply("Parcels are", finish="length"), Reply("Par", finish="content_filter"), " "])
+async def test_an_incomplete_or_empty_summary_gives_way_to_an_extractive_one(memory, server, item):
+    server.script += [item]
+    with_model = await result_of(compacting(memory, long_talk(), model=Model("m", base_url=server.url)))
+    assert with_model == await result_of(compacting(memory, long_talk()))

@@ -14,18 +14,11 @@ from stepscope.agents import Model, ModelError, Reply
 from stepscope.history.manager import record_store_of
 from stepscope.history.records import AttemptRecord, OutcomeRecord
 from tests.agents import fake_model as fake
-from tests.agents.chains import chain, error_of, result_of, run_chain
+from tests.agents.chains import asking, chain, error_of, result_of, run_chain
 from tests.engine.parts import in_new_process, only, rehydrated
 from tests.support import drain
 
 KEY = "sk-test-0123456789abcdef"
-
-
-def asking(model, prompt="What is it?", **options):
-    async def ask(ctx, message):
-        return await model.complete(ctx, prompt, **options)
-
-    return ask
 
 
 def streamed(events):

@@ -2,7 +2,8 @@ import pytest
 
 import stepscope as ss
 from stepscope.design.export.python import to_python
-from tests.engine.parts import driven
+from tests.agents.fake_model import Reply, answer
+from tests.engine.parts import driven, resumed
 
 DESIGN = """
 stepscope: 1
@@ -50,3 +51,33 @@ async def test_it_can_keep_a_conversation(design, server, kept, sent):
 def test_a_key_in_the_design_is_a_problem_with_its_line(design):
     with pytest.raises(ss.StepscopeError, match=r"ask.yaml.*5.*not the key"):
         ss.load_design(design("api_key_env: sk-0123456789"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "item", "named"),
+    [
+        ("", Reply("Par", finish="length"), "'length'. Set max_tokens"),
+        ("max_tokens: 5", Reply("Par", finish="content_filter"), "'content_filter'"),
+        (
+            "max_tokens: 5",
+            answer(True, {}, finish_reason="error", error={"message": "Gone."}),
+            "'error'. It said: Gone.",
+        ),
+        ("", answer(True, {"refusal": "I cannot."}), "'refusal'. It said: I cannot."),
+    ],
+)
+async def test_it_fails_on_an_incomplete_answer_and_then_asks_again(design, server, manager, arguments, item, named):
+    server.script += [item, "Paris"]
+    path = design(arguments)
+    run = await driven(ss.load_design(path), "France", manager)
+    assert (run.status, run.outputs, f"its finish reason is {named}" in str(run.error)) == ("failed", [], True)
+    await run.close()
+    assert (await resumed(ss.load_design(path), manager, run)).outputs == ["Paris"]
+
+
+async def test_an_answer_that_its_own_limit_cut_is_sent_on_with_a_warning(design, server, manager, caplog):
+    server.script += [Reply("Par", finish="length"), Reply("Pa", finish="MAX_TOKENS")]
+    path = design("max_tokens: 1")
+    runs = [await driven(ss.load_design(path), "France", manager) for _ in range(2)]
+    assert [run.outputs for run in runs] == [["Par"], ["Pa"]]
+    assert sum("It is sent on, as max_tokens is set." in each for each in caplog.messages) == 2

@@ -180,23 +180,3 @@ def aged(max_age: int): ...
 async def test_a_function_that_cannot_be_a_tool_is_refused_before_any_call(server, reads, message):
     assert message in str(await error_of(chatting(server, reads=reads)))
     assert server.requests == []
-
-
-THOUGHTS = {"reasoning_content": "I need her address.", "reasoning_details": [{"data": "a"}, {"data": "b"}]}
-SIGNED = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
-
-
-@pytest.mark.parametrize("stream", [True, False])
-async def test_reasoning_and_signatures_go_back_with_their_tool_calls(server, stream):
-    calls = [("look_up", {"name": name}) for name in ("ada", "bob")]
-    server.script += [
-        Reply(calls=calls, extras=THOUGHTS, call_extras=SIGNED, one_index=True),
-        Reply("Found.", extras=THOUGHTS),
-    ]
-    mail_tools = MailTools()
-    conversation = await result_of(chatting(server, stream, reads=[mail_tools.look_up]))
-
-    sent_back = server.requests[1]["messages"][1]
-    assert {name: sent_back[name] for name in THOUGHTS} == THOUGHTS
-    assert [call.get("extra_content") for call in sent_back["tool_calls"]] == [SIGNED["extra_content"], None]
-    assert (mail_tools.looked_up, conversation[-1]) == (["ada", "bob"], {"role": "assistant", "content": "Found."})

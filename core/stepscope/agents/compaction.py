@@ -1,6 +1,7 @@
 """Compaction of a conversation: which messages a summary replaces, and the summary."""
 
 import stepscope as ss
+from stepscope.agents.finish_reasons import is_complete
 from stepscope.agents.model import Model
 from stepscope.agents.replies import Message
 from stepscope.agents.summaries import BYTES_PER_TOKEN, extract, size_of, text_of, tokens_of, truncate
@@ -52,13 +53,19 @@ async def summary_of(ctx: ss.Context, messages: list[Message], tokens: int, mode
             texts.append(("", text_of(message).partition("\n")[2]))
         else:
             texts.append((f"{message['role']}: ", text_of(message)))
-    heading = _BY_EXTRACTION if model is None else _BY_MODEL
-    room = (tokens - tokens_of({})) * BYTES_PER_TOKEN - size_of(heading)
-    if model is None:
-        return {"role": "system", "content": heading + extract(texts, room)}
+    room = (tokens - tokens_of({})) * BYTES_PER_TOKEN
+    if model is not None and (summary := await _summary_by(ctx, model, texts, room - size_of(_BY_MODEL))):
+        return {"role": "system", "content": _BY_MODEL + summary}
+    return {"role": "system", "content": _BY_EXTRACTION + extract(texts, room - size_of(_BY_EXTRACTION))}
+
+
+async def _summary_by(ctx: ss.Context, model: Model, texts: list[tuple[str, str]], max_bytes: int) -> str:
+    """Empty if the model's answer is incomplete, since that must not take the place of a conversation."""
     prompt = [
-        {"role": "system", "content": _INSTRUCTION.format(words=max(room // 7, 5))},
+        {"role": "system", "content": _INSTRUCTION.format(words=max(max_bytes // 7, 5))},
         {"role": "user", "content": "\n".join(speaker + text for speaker, text in texts)},
     ]
     reply = await model.complete(ctx, prompt, stream=False)
-    return {"role": "system", "content": heading + truncate(reply.text.strip(), room)}
+    if not is_complete(reply.finish_reason):
+        return ""
+    return truncate(reply.text.strip(), max_bytes)

@@ -1,20 +1,28 @@
-"""The only use of the `openai` client: one request, and its answer as plain data."""
+"""Where a model is and which key it gets; one request to it, and its answer as plain data."""
 
 import asyncio
 import os
 from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, urlsplit
 
 import stepscope as ss
 from stepscope.agents.extras import import_extra
-from stepscope.agents.replies import REASONING
+from stepscope.agents.finish_reasons import is_complete
+from stepscope.agents.responses import ResponseAccumulator, error_text, is_error
 from stepscope.agents.summaries import truncate
 
+if TYPE_CHECKING:
+    from httpx2 import Response
+
+    from stepscope.agents.client import Client
+
 _OPENAI = "https://api.openai.com/v1"
-_MAX_REASON_BYTES = 500
+MAX_REASON_BYTES = 500
 _MIN_MASKED_KEY_LENGTH = 8
+_NOT_A_COMPLETION = "answered with something other than a chat completion"
 
 
 class ModelError(ss.StepscopeError):
@@ -23,6 +31,17 @@ class ModelError(ss.StepscopeError):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+def _environment_url() -> str:
+    """The endpoint that the OPENAI_ variables are for."""
+    return os.environ.get("OPENAI_BASE_URL") or _OPENAI
+
+
+def _normalized(url: str) -> str:
+    address, _, query = url.strip().partition("?")
+    address = address.rstrip("/").removesuffix("/chat/completions")  # Azure's portal gives the URL with this
+    return f"{address}?{query}" if query else address
 
 
 @dataclass(frozen=True)
@@ -36,7 +55,7 @@ class Endpoint:
 
     @property
     def url(self) -> str:
-        url = (self.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI).strip()
+        url = _normalized(self.base_url or _environment_url())
         try:
             parts = urlsplit(url)
             is_address = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
@@ -44,9 +63,11 @@ class Endpoint:
             is_address = False
         if not is_address:
             raise ss.StepscopeError("A model's base URL must be like http://127.0.0.1:8080/v1.")
-        if "@" in parts.netloc or parts.query:
-            raise ss.StepscopeError("A model's base URL is recorded, so it must hold no password and no query.")
-        return url.rstrip("/")
+        if "@" in parts.netloc or any(name != "api-version" for name, _ in parse_qsl(parts.query, True)):
+            raise ss.StepscopeError(
+                "A model's base URL is recorded, so it must hold no password and no query other than api-version."
+            )
+        return url
 
     @property
     def _key_name(self) -> str | None:
@@ -69,122 +90,98 @@ class Endpoint:
             return text
         return text.replace(key, f"${{{self._key_name}}}")
 
-    def _client(self) -> Any:
-        openai = import_extra("openai", "models")
-        client = openai.AsyncOpenAI(
-            base_url=self.url, api_key=self._key(), timeout=self.timeout, max_retries=self.retries
+    def _quoted(self, text: str) -> str:
+        return truncate(self._mask_key(text), MAX_REASON_BYTES)
+
+    def _client(self) -> "Client":
+        import_extra("openai", "models")
+        from stepscope.agents.client import new_client
+
+        address, _, query = self.url.partition("?")
+        client = new_client(
+            base_url=address,
+            default_query=dict(parse_qsl(query)),
+            api_key=self._key(),
+            timeout=self.timeout,
+            max_retries=self.retries,
         )
-        return openai, client, client.chat.completions
+        client.sends_custom_headers = self.url == _normalized(_environment_url())
+        client.sends_account = self.url == _OPENAI
+        return client
+
+    def _azure_headers(self) -> dict[str, str]:
+        """Azure, whose URLs have an api-version, takes its key in a header of its own."""
+        if urlsplit(self.url).query and self._key_name:
+            return {"api-key": self._key()}
+        return {}
 
     async def complete(self, request: dict[str, Any], on_text: Callable[[str], None] | None) -> dict[str, Any]:
         """The assistant's message, with `finish_reason` and `usage`. With `on_text` it is streamed."""
-        openai, client, completions = await asyncio.to_thread(self._client)  # the imports would freeze the window
-        options = dict(request)
-        given = {"model": options.pop("model"), "messages": options.pop("messages"), "extra_body": options}
+        client = await asyncio.to_thread(self._client)  # the imports would freeze the window
+        import httpx2
+        import openai
+
+        from stepscope.agents.client import post
+
         who = f"{request['model']} at {self.url}"
-        response = _ResponseAccumulator()
+        answer = ResponseAccumulator()
         try:
             async with client:
-                if on_text is None:
-                    response.add(await completions.create(**given), "message")
-                else:
-                    async for chunk in await completions.create(
-                        **given, stream=True, stream_options={"include_usage": True}
-                    ):
-                        on_text(self._mask_key(response.add(chunk, "delta")))
+                response = await post(client, request, self._azure_headers(), stream=on_text is not None)
+                async with aclosing(response):
+                    problem = await self._read(response, answer, on_text)
         except openai.APIStatusError as error:
-            raise ModelError(f"{who} {self._refusal(error)}", error.status_code) from None
-        except openai.APITimeoutError:
+            raise ModelError(f"{who} {self._refusal(error.response)}", error.status_code) from None
+        except (openai.APITimeoutError, httpx2.TimeoutException):
             raise ModelError(f"{who} was silent for {self.timeout:g} seconds.") from None
-        except openai.APIError as error:
-            what = "broke off its answer" if response.has_begun else "gave no answer"
-            raise ModelError(f"{who} {what}: {self._mask_key(str(error.__cause__ or '') or str(error))}") from None
-        except (ValueError, AttributeError, TypeError) as error:
-            raise ModelError(f"{who} answered with something other than a chat completion: {error}") from None
-        if not response.has_begun:
-            raise ModelError(f"{who} answered with something other than a chat completion.")
-        if on_text is not None and response.finish_reason is None:
-            raise ModelError(f"{who} broke off its answer: the stream ended early.")
-        return response.to_message(self._mask_key)
+        except (openai.APIError, httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+            cause = str(error.__cause__ or "") or str(error) or type(error).__name__
+            problem = self._problem(answer, "gave no answer", cause)
+        if problem:
+            raise ModelError(f"{who} {problem}")
+        return answer.to_message(self._mask_key)
 
-    def _refusal(self, error: Any) -> str:
-        reason = error.body.get("message") if isinstance(error.body, dict) else None
-        text = truncate(self._mask_key(str(reason or error.message)), _MAX_REASON_BYTES)
-        message = f"refused with {error.status_code}: {text}"
-        if error.status_code == 401 and self.base_url and not self.api_key_env:
+    async def _read(
+        self, response: "Response", answer: ResponseAccumulator, on_text: Callable[[str], None] | None
+    ) -> str:
+        """Adds the response to `answer`. Returns what is wrong with it, if anything."""
+        from stepscope.agents.client import documents_in
+
+        document = None
+        is_event = False
+        async with aclosing(documents_in(response)) as documents:
+            async for document, is_event in documents:
+                if is_error(document):
+                    return self._problem(answer, "answered with an error", document)
+                try:
+                    text = answer.add(document, "delta" if is_event else "message")
+                except (AttributeError, TypeError):
+                    return self._problem(answer, _NOT_A_COMPLETION, document)
+                if on_text is not None:
+                    on_text(self._mask_key(text))
+        if answer.error and is_complete(answer.finish_reason or "stop"):
+            return self._problem(answer, "answered with an error", answer.error)
+        if not answer.has_begun:
+            return self._problem(answer, _NOT_A_COMPLETION, document or "an empty body")
+        if is_event and answer.finish_reason is None:
+            return "broke off its answer: the stream ended early."
+        return ""
+
+    def _problem(self, answer: ResponseAccumulator, what: str, detail: Any) -> str:
+        if answer.has_begun:
+            what = "broke off its answer"
+        return f"{what}: {self._quoted(error_text(detail))}"
+
+    def _refusal(self, response: "Response") -> str:
+        from stepscope.agents.client import body_of
+
+        status = response.status_code
+        if response.has_redirect_location:
+            location = self._quoted(response.headers["location"])
+            return f"redirected with {status} to {location}, which is not followed. Give the right base URL."
+        message = f"refused with {status}: {self._quoted(error_text(body_of(response)) or response.reason_phrase)}"
+        if wait := response.headers.get("retry-after"):
+            message += f" (Retry-After: {self._quoted(wait)})"
+        if status == 401 and self.base_url and not self.api_key_env:
             message += " No key was sent: name its environment variable in api_key_env."
         return message
-
-
-class _ResponseAccumulator:
-    """The sum of the chunks of a stream. An answer that is not streamed is one chunk."""
-
-    def __init__(self) -> None:
-        self.has_begun = False
-        self.finish_reason: str | None = None
-        self._text: list[str] = []
-        self._calls: list[dict[str, Any]] = []
-        self._latest: dict[int | None, dict[str, Any]] = {}
-        self._extras: dict[str, list[Any]] = {}
-        self._usage: dict[str, int] = {}
-
-    def add(self, chunk: Any, field: str) -> str:
-        """Returns the text that it adds."""
-        if chunk.usage:
-            self._usage = {name: getattr(chunk.usage, name) or 0 for name in ("prompt_tokens", "completion_tokens")}
-        choice = next((each for each in chunk.choices or () if not each.index), None)
-        if choice is None:
-            return ""
-        self.has_begun = True
-        self.finish_reason = choice.finish_reason or self.finish_reason
-        delta = getattr(choice, field, None)
-        if delta is None:
-            return ""
-        for call in delta.tool_calls or ():
-            self._add_tool_call(call)
-        for name in REASONING:
-            if (part := getattr(delta, name, None)) is not None:
-                self._extras.setdefault(name, []).append(part)
-        self._text.append(delta.content or delta.refusal or "")
-        return self._text[-1]
-
-    def _add_tool_call(self, call: Any) -> None:
-        """A whole message has no indexes, and some endpoints' streams have none, or give every call the same."""
-        index = getattr(call, "index", None)
-        name = call.function and call.function.name
-        tool_call = self._latest.get(index)
-        if index is None:
-            starts_a_call = call.id or name
-        else:
-            starts_a_call = name and call.id and tool_call is not None and tool_call["id"] not in ("", call.id)
-        if tool_call is None or starts_a_call:
-            tool_call = {"id": "", "type": "function", "function": {"name": "", "arguments": ""}}
-            self._latest[index] = tool_call
-            self._calls.append(tool_call)
-        tool_call |= {
-            key: value for key, value in (call.model_extra or {}).items() if key != "index" and value is not None
-        }
-        tool_call["id"] = call.id or tool_call["id"]
-        if call.function is not None:
-            tool_call["function"]["name"] = call.function.name or tool_call["function"]["name"]
-            tool_call["function"]["arguments"] += call.function.arguments or ""
-
-    def to_message(self, mask_key: Callable[[str], str]) -> dict[str, Any]:
-        message: dict[str, Any] = {"role": "assistant", "content": mask_key("".join(self._text))}
-        for call in self._calls:
-            call["function"]["arguments"] = mask_key(call["function"]["arguments"])
-        if self._calls:
-            message["tool_calls"] = self._calls
-        message |= {name: _joined(parts, mask_key) for name, parts in self._extras.items()}
-        return message | {"finish_reason": self.finish_reason or "stop", "usage": self._usage}
-
-
-def _joined(parts: list[Any], mask_key: Callable[[str], str]) -> Any:
-    """The value that was streamed in these parts."""
-    if all(isinstance(part, str) for part in parts):
-        return mask_key("".join(parts))
-    if all(isinstance(part, list) for part in parts):
-        return [item for part in parts for item in part]
-    if all(isinstance(part, dict) for part in parts):
-        return {key: value for part in parts for key, value in part.items()}
-    return parts[-1]

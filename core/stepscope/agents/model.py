@@ -1,18 +1,23 @@
 """A chat model at any endpoint that speaks OpenAI's API. Its answers are cached by their requests."""
 
+import logging
 import re
 from collections.abc import Iterable
 from typing import Any
 
 import stepscope as ss
-from stepscope.agents.endpoint import Endpoint, ModelError
-from stepscope.agents.replies import Message, Reply, reply_of
+from stepscope.agents.endpoint import MAX_REASON_BYTES, Endpoint, ModelError
+from stepscope.agents.reasoning import uses_tools, with_reasoning_as_required
+from stepscope.agents.replies import Message, Reply, as_text, is_fragment, reply_of
 from stepscope.agents.requests import canonical, messages_of, plain
+from stepscope.agents.summaries import truncate
 from stepscope.agents.tools import Function, Toolbox
+
+_log = logging.getLogger("stepscope.agents")
 
 _NOT_OPTIONS = {
     "api_key": "Keys come from the environment: give the variable's name as api_key_env.",
-    "extra_headers": "It would be recorded with each call. The openai package reads OPENAI_CUSTOM_HEADERS.",
+    "extra_headers": "It would be recorded with each call. OPENAI_CUSTOM_HEADERS goes to OPENAI_BASE_URL.",
     "messages": "Give them as the prompt.",
     "model": "Give its name to Model.",
     "stream_options": "Usage is always asked for.",
@@ -68,14 +73,20 @@ class Model:
         async def send(**call_identity: Any) -> dict[str, Any] | str:  # a person may type text in its place
             nonlocal was_sent
             was_sent = True
-            return await self._endpoint.complete(request, stream_text if streams else None)
+            return await self._endpoint.complete(with_reasoning_as_required(request), stream_text if streams else None)
 
+        vars(send)["_stepscope_is_fragment"] = is_fragment  # see runtime/calls/fragments.py
         call_identity = {"request": canonical(request), "base_url": self._endpoint.url}
         recorded = await ctx.cached("model", send, max_age=self._max_age_or_default(max_age), **call_identity)
-        reply = reply_of(recorded, len(request["messages"]))
+        reply = reply_of(recorded, len(request["messages"]), uses_tools=uses_tools(request))
         if streams and not was_sent:
             stream_text(reply.text)
+        if is_fragment(recorded):
+            self._report_incomplete(reply, _problem_with(recorded, self.name))
         return reply
+
+    def _report_incomplete(self, reply: Reply, problem: str) -> None:
+        _log.warning(problem)
 
     async def chat(
         self,
@@ -109,6 +120,16 @@ class Model:
 
     def _max_age_or_default(self, max_age: float | None) -> float | None:
         return self._max_age if max_age is None else max_age
+
+
+def _problem_with(fragment: dict[str, Any], model: str) -> str:
+    reason = fragment["finish_reason"]
+    problem = f"The answer of {model} is incomplete: its finish reason is {reason!r}."
+    if said := fragment.get("content" if reason == "refusal" else "error"):
+        problem += f" It said: {truncate(as_text(said), MAX_REASON_BYTES)}"
+    if fragment.get("tool_calls"):
+        problem += " The tools that it began to call are not run."
+    return problem
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import stepscope as ss
+from stepscope.agents.reasoning import REASONING, uses_tools
 from stepscope.agents.replies import Message
 
 
@@ -41,7 +42,12 @@ def canonical(request: dict[str, Any]) -> dict[str, Any]:
         return numbers.setdefault(str(id), f"call_{len(numbers) + 1}")
 
     request = plain(request)
+    has_tools = uses_tools(request)
     for message in request["messages"]:
+        if has_tools and message["role"] == "assistant" and not message.get("tool_calls"):
+            # Release 0.1.0 did not keep this reasoning, and the calls that it recorded must still match.
+            for name in REASONING:
+                message.pop(name, None)
         for key in [key for key, value in message.items() if value is None]:
             del message[key]
         for call in message.get("tool_calls") or ():

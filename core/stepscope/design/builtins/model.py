@@ -2,7 +2,8 @@
 
 from typing import Any, Never
 
-from stepscope import agents
+# Under this name, since `Model.__init__` must keep its stored fingerprint. See this package's docstring.
+from stepscope.agents import strict as agents
 from stepscope.design.formulas import Scope, TextTemplate
 from stepscope.graph.context import Context
 from stepscope.graph.executors import Executor
