@@ -1,17 +1,13 @@
 """What a target's text says about it: which framework it uses, and whether it is a script. Nothing is run."""
 
 import ast
-import sys
-from collections.abc import Iterator
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
 from stepscope.adapters.framework import Framework
 from stepscope.adapters.registry import FRAMEWORKS
-from stepscope.adapters.targets import Target, module_file
-from stepscope.graph.importing import is_users_file
-from stepscope.values.type_names import module_name_of_file
+from stepscope.adapters.targets import Target
+from stepscope.graph.source_imports import imports_in, parsed
 
 _MAX_FILES = 300
 _RUNNING_CALLS = frozenset(("run", "run_until_complete", "invoke", "ainvoke", "stream", "astream", "batch", "abatch"))
@@ -35,7 +31,7 @@ def detect(target: Target) -> Detection:
     file = target.source
     if file is None or target.is_design:
         return Detection()
-    module = _parsed(file)
+    module = parsed(file)
     files, names = _follow_imports(file)
     if "stepscope" in names:
         return Detection()
@@ -46,59 +42,14 @@ def detect(target: Target) -> Detection:
     return Detection(frameworks, tuple(map(str, files)), has_main, runs, is_script and bool(frameworks))
 
 
-def _parsed(file: Path) -> ast.Module:
-    """Empty if it cannot be read; loading it says why."""
-    try:
-        return ast.parse(file.read_bytes())
-    except (OSError, SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])
-
-
-def _installed_file(name: str) -> Path | None:
-    """A module of the user's own that Python finds elsewhere, as after an editable install."""
-    top = name.partition(".")[0]
-    if top in sys.stdlib_module_names:
-        return None
-    specs = (finder.find_spec(top, None) for finder in sys.meta_path if _is_safe_finder(finder))
-    spec = next(filter(None, specs), None)
-    places = []
-    if spec:
-        places = spec.submodule_search_locations or [spec.origin or ""]
-    found = module_file(name, [Path(place).parent for place in places])
-    return found if found and is_users_file(name, str(found)) else None
-
-
-def _is_safe_finder(finder: object) -> bool:
-    """Other finders may import things, or take note of what they are asked."""
-    return finder is PathFinder or getattr(finder, "__module__", "").startswith("__editable__")
-
-
-def _imports(module: ast.Module, file: Path) -> Iterator[tuple[str, list[Path]]]:
-    """Each name that may be a module, with the user's folders in which it would be found."""
-    folders = [file.parent, module_name_of_file(file)[1]]
-    for node in ast.walk(module):
-        if isinstance(node, ast.Import):
-            yield from ((each.name, folders) for each in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            if node.level:
-                places = list(file.parents[node.level - 1 : node.level])
-            else:
-                places = folders
-            yield from ((".".join(filter(None, (node.module, each.name))), places) for each in node.names)
-            yield node.module or "", places
-
-
 def _follow_imports(file: Path) -> tuple[list[Path], set[str]]:
     """The user's files that a file imports, directly or not, and the names of all other imports."""
     files = [file]
     names = set()
     for each in files:
-        for name, folders in _imports(_parsed(each), each):
+        for name, found in imports_in(parsed(each), each):
             if name.partition(".")[0] == "stepscope":
                 return files, {"stepscope"}
-            found = None
-            if name:
-                found = module_file(name, folders) or _installed_file(name)
             if found is None:
                 names.add(name)
             elif found not in files and len(files) < _MAX_FILES:

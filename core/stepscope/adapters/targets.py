@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 from stepscope.adapters.framework import Framework
 from stepscope.adapters.registry import FRAMEWORKS, MANIFEST_NAMES, PROJECT_FORMATS
 from stepscope.errors import StepscopeError
+from stepscope.graph.source_imports import module_file
 from stepscope.history.locations import DEFAULT_STORE, examples_store
 from stepscope.values.schemas import did_you_mean
 
@@ -45,12 +46,6 @@ def example_summary(file: Path) -> str:
     heading = re.match(r"(#.*\n)*", text)
     lines = heading[0].splitlines() if heading else []
     return "\n".join(line.lstrip("# ") for line in lines if "$schema" not in line).strip()
-
-
-def module_file(name: str, folders: list[Path]) -> Path | None:
-    paths = (folder.joinpath(*name.split(".")) for folder in folders)
-    options = (each for path in paths for each in (path.parent / f"{path.name}.py", path / "__init__.py"))
-    return next((each for each in options if each.is_file()), None)
 
 
 class ProjectListing(NamedTuple):

@@ -34,7 +34,8 @@ class CallContext(Context):
         self.outputs: list[Tree] = []
         self._step = step
         self._codec = codec
-        self._shared = shared
+        self._make_shared = shared
+        self._shared: SharedView | None = None
         self._is_open = True
         self._handler: Handler | None = None
         self._request: Tree = UNSET
@@ -69,6 +70,9 @@ class CallContext(Context):
 
     def close(self) -> None:
         self._is_open = False
+        for view in (self._state, self._shared):
+            if view is not None:
+                view.is_open = False
 
     def _check_open(self) -> None:
         if not self._is_open:
@@ -90,7 +94,10 @@ class CallContext(Context):
     @property
     def shared(self) -> SharedView:
         self._check_open()
-        return self._shared()
+        if self._shared is None:
+            self._shared = self._make_shared()
+            self._shared.is_open = True  # one view serves all of an executor's calls in a step
+        return self._shared
 
     @property
     def step(self) -> int:

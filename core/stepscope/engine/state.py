@@ -22,6 +22,8 @@ MERGE = "merge"
 KEEP = "keep"
 """A write of the value that was already there. It changes nothing, but it can conflict."""
 
+_MAX_OUTDATED = 32
+"""Of a loop that reads and merges, only the first and the last copies are kept, to bound its memory."""
 _TYPED = dumps(TYPE) + b":"
 
 
@@ -53,6 +55,13 @@ class TrackedState(State):
         self._decoded: dict[str, Any] = {}
         """The values that the handler holds, and may change in place."""
         self._assigned: set[str] = set()
+        self.is_open = True
+        """False once its handler has ended, after which a write would be lost."""
+
+    def _check_open(self, key: str) -> None:
+        if not self.is_open:
+            what = self._label.replace("{key}", repr(key), 1)
+            raise StepscopeError(f"{what} cannot be changed now: its handler ended, timed out or was cancelled.")
 
     def _encode(self, key: str, value: Any, depth: int = 0) -> Tree:
         return self._codec.encode(value, self._label.replace("{key}", repr(key), 1), depth=depth)
@@ -73,6 +82,14 @@ class TrackedState(State):
     def _write(self, change: Change) -> None:
         self._writes.append(change)
         self._unapplied.setdefault(str(change.path[0]), []).append(change)
+
+    def _was_changed(self, key: str, value: Any, tree: Tree) -> bool:
+        """Whether `value` is no longer what `tree` decodes to."""
+        if is_plain_copy(value, tree):
+            return False
+        new = self._encode(key, value)
+        # A class that has gained a field encodes differently, though nobody wrote to it.
+        return not same(new, tree) and not same(new, self._encode(key, self._codec.decode(tree)))
 
     def _flush_key(self, key: str) -> None:
         """Turn what the handler did to its copy of a value into changes."""
@@ -144,11 +161,13 @@ class TrackedState(State):
         return self._decoded[key]
 
     def __setitem__(self, key: str, value: Any) -> None:
+        self._check_open(key)
         check_key(key)
         self._decoded[key] = value
         self._assigned.add(key)
 
     def __delitem__(self, key: str) -> None:
+        self._check_open(key)
         if key not in self:
             raise KeyError(key)
         self._decoded.pop(key, None)
@@ -170,6 +189,7 @@ class TrackedState(State):
         return repr(dict(self))
 
     def append(self, key: str, item: Any) -> None:
+        self._check_open(key)
         only_appended = key in self._unapplied and _extends_list(self._unapplied[key][-1])
         if key not in self._decoded and (only_appended or type(self._tree(key)) is list):
             self._write(Change("append", (key,), [self._encode(key, item, depth=1)]))
@@ -202,11 +222,17 @@ class OwnState(TrackedState):
         self._refuse_attribute(key)
         super().__setitem__(key, value)
 
+    def __delitem__(self, key: str) -> None:
+        self._refuse_attribute(key)
+        super().__delitem__(key)
+
     def append(self, key: str, item: Any) -> None:
         self._refuse_attribute(key)
         super().append(key, item)
 
     def capture(self, attribute: str, value: Any) -> None:
+        if attribute in self._decoded and self._was_changed(attribute, self._decoded[attribute], self._tree(attribute)):
+            self._refuse_attribute(attribute)
         self._decoded[attribute] = value
 
     def take_writes(self) -> list[Change]:
@@ -230,6 +256,8 @@ class SharedView(TrackedState, SharedState):
         self._keys = keys
         self._unsaved = dict(unsaved)
         self._unsaved_writes: list[Change] = []
+        self._outdated: dict[str, list[tuple[Any, Tree]]] = {}
+        """The values that the handler held when a merge replaced them, each with its tree at that time."""
 
     def replay(self, writes: Sequence[Change], unsaved_writes: Sequence[Change]) -> None:
         """Take in what the executor's earlier calls in this step wrote."""
@@ -277,16 +305,40 @@ class SharedView(TrackedState, SharedState):
         return diff(current, merged, (key,))
 
     def merge(self, key: str, value: Any) -> None:
+        self._check_open(key)
         if key not in self._keys or self._keys[key].reducer is None:
             raise StepscopeError(f"The shared key {key!r} has no reducer. Give it one in add_shared.")
         if key in self._unsaved:
             self._write_unsaved(Change(MERGE, (key,), value))
             return
         if key in self._decoded:
-            self._flush_key(key)
+            self._outdate(key)
         self._write(Change(MERGE, (key,), self._encode(key, value)))
 
+    def _outdate(self, key: str) -> None:
+        held = self._decoded[key]
+        self._flush_key(key)
+        outdated = self._outdated.setdefault(key, [])
+        outdated.append((held, self._tree(key)))
+        if len(outdated) > _MAX_OUTDATED:
+            self._refuse_change(key, *outdated.pop(_MAX_OUTDATED // 2))
+
+    def _refuse_change(self, key: str, held: Any, tree: Tree) -> None:
+        if self._was_changed(key, held, tree):
+            raise ValueRefused(
+                f"A value of ctx.shared[{key!r}] was changed after merge had replaced it, so the change would be lost. "
+                "Read the key again after the merge, or merge the change too."
+            )
+
+    def take_writes(self) -> list[Change]:
+        while self._outdated:
+            key, outdated = self._outdated.popitem()
+            for held, tree in outdated:
+                self._refuse_change(key, held, tree)
+        return super().take_writes()
+
     def _write_unsaved(self, change: Change) -> None:
+        self._check_open(str(change.path[0]))
         self._unsaved_writes.append(change)
         write_unsaved(self._unsaved, self._keys, change)
 
@@ -303,8 +355,10 @@ class SharedView(TrackedState, SharedState):
     def __setitem__(self, key: str, value: Any) -> None:
         if key in self._unsaved:
             self._write_unsaved(Change("set", (key,), value))
-        else:
-            super().__setitem__(key, value)
+            return
+        super().__setitem__(key, value)
+        if key in self._outdated:  # a value that is assigned again is not lost
+            self._outdated[key] = [each for each in self._outdated[key] if each[0] is not value]
 
     def __delitem__(self, key: str) -> None:
         if key in self._unsaved:

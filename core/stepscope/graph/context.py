@@ -31,7 +31,7 @@ class State(MutableMapping[str, Any]):
 
     @abstractmethod
     def append(self, key: str, item: Any) -> None:
-        """Add to the list under `key`, made if need be, at a cost that does not grow with the list."""
+        """Add a copy of `item` to the list under `key`, made if need be, at a cost that does not grow with the list."""
 
 
 class SharedState(State):
@@ -39,7 +39,10 @@ class SharedState(State):
 
     @abstractmethod
     def merge(self, key: str, value: Any) -> None:
-        """Combine `value` into `key` with its reducer. Many executors may do so in one step."""
+        """Combine `value` into `key` with its reducer. Many executors may do so in one step.
+
+        The key then has a new value. Changing one that was read before the merge fails the step.
+        """
 
 
 class Context(ABC, Generic[Sent, Output]):

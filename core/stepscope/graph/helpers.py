@@ -7,7 +7,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from stepscope.graph.code import fingerprint
-from stepscope.graph.importing import is_users_file
+from stepscope.graph.importing import is_users_namespace
 
 MAX_HELPERS = 200
 
@@ -18,15 +18,11 @@ def names_in(code: CodeType) -> tuple[str, ...]:
     return (*code.co_names, *inner)
 
 
-def _is_users(namespace: dict[str, Any]) -> bool:
-    return is_users_file(str(namespace.get("__name__")).removeprefix("__main__"), namespace.get("__file__") or "")
-
-
-def _referenced_globals(function: FunctionType) -> Iterator[tuple[str, Any]]:
+def referenced_globals(function: FunctionType) -> Iterator[tuple[str, Any]]:
     names = names_in(function.__code__)
     for name in names:
         item = function.__globals__.get(name)
-        if isinstance(item, ModuleType) and _is_users(vars(item)):
+        if type(item) is ModuleType and is_users_namespace(vars(item)):
             yield from ((each, vars(item)[each]) for each in names if each in vars(item))
         else:
             yield name, item
@@ -38,16 +34,16 @@ def helpers_of(members: Iterable[Any]) -> dict[str, str]:
     pending = [inspect.unwrap(each) for each in members if isinstance(each, FunctionType)]
     seen = set(pending)
     for function in pending:
-        if not isinstance(function, FunctionType) or not _is_users(function.__globals__):
+        if not isinstance(function, FunctionType) or not is_users_namespace(function.__globals__):
             continue
-        for name, item in _referenced_globals(function):
+        for name, item in referenced_globals(function):
             if len(found) == MAX_HELPERS:
                 return found
             if name.isupper() and type(item) in (int, float, bool):
                 found[name] = hex(item) if type(item) is int else repr(item)
             elif isinstance(item, FunctionType) and (helper := inspect.unwrap(item)) not in seen:
                 seen.add(helper)
-                if isinstance(helper, FunctionType) and _is_users(helper.__globals__):
+                if isinstance(helper, FunctionType) and is_users_namespace(helper.__globals__):
                     found[name] = fingerprint(helper)
                     pending.append(helper)
     return found

@@ -12,7 +12,8 @@ from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
-from stepscope.values.type_names import module_name_of_file
+from stepscope.graph.classes.living import replacing_classes
+from stepscope.values.type_names import Namespace, module_name_of_file
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 _OUR_PACKAGES = ("stepscope", "stepscope_gui", "stepscope_resources", "__main__", "__mp_main__")
@@ -99,7 +100,13 @@ def is_users_file(name: str, file: str) -> bool:
     return file.lower().endswith(".py") and not is_library and name.partition(".")[0] not in _OUR_PACKAGES
 
 
-def _is_users_namespace(name: str, module: object) -> bool:
+def is_users_namespace(namespace: Namespace) -> bool:
+    """Whether these are the globals of one of the user's files, which may be running as a script."""
+    file = namespace.get("__file__")
+    return isinstance(file, str) and is_users_file(str(namespace.get("__name__")).removeprefix("__main__"), file)
+
+
+def _is_users_folder(name: str, module: object) -> bool:
     return name in _user_namespaces and not _file_of(module)
 
 
@@ -110,7 +117,7 @@ def _loaded_user_modules() -> dict[str, ModuleType]:
         name: module
         for name, module in list(sys.modules.items())
         if ((name in _user_modules or _file_of(module).startswith(folders)) and is_users_file(name, _file_of(module)))
-        or _is_users_namespace(name, module)
+        or _is_users_folder(name, module)
     }
 
 
@@ -129,7 +136,8 @@ def importing_afresh(files: set[str]) -> Iterator[None]:
     before = set(sys.modules)
     _watcher.files = files
     try:
-        yield
+        with replacing_classes(old_modules):
+            yield
     except BaseException:
         _forget(_collect_new_modules(before, files))
         _restore_modules(old_modules)
@@ -145,7 +153,7 @@ def _collect_new_modules(before: set[str], files: set[str]) -> dict[str, ModuleT
     new = {
         name: module
         for name, module in list(sys.modules.items())
-        if name not in before and (is_users_file(name, _file_of(module)) or _is_users_namespace(name, module))
+        if name not in before and (is_users_file(name, _file_of(module)) or _is_users_folder(name, module))
     }
     files.update(filter(None, map(_file_of, new.values())))
     return new

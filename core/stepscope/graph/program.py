@@ -9,6 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from stepscope.graph import code
+from stepscope.graph.classes.codec import WorkflowCodec
+from stepscope.graph.classes.finder import ClassFinder
 from stepscope.graph.edges import DirectEdge, Edge, FanInEdge, FanOutEdge, SwitchEdge
 from stepscope.graph.executors import Executor, FunctionExecutor, Node
 from stepscope.graph.handlers import Handler
@@ -16,11 +18,9 @@ from stepscope.graph.helpers import helpers_of
 from stepscope.graph.ports import RequestPort, answer_type
 from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, child_of, parent_of
 from stepscope.graph.workflow import Graph, SubWorkflow, Workflow, graph_of
-from stepscope.values.annotations import classes_in, distance, field_annotations, label, matches
-from stepscope.values.codec import Codec
+from stepscope.values.annotations import distance, field_annotations, label, matches
 from stepscope.values.conversion import DeclaredType
 from stepscope.values.tree import MISSING, storable_text
-from stepscope.values.type_names import TypeNames
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Program:
         self.order = {path: index for index, path in enumerate(self.nodes)}
         self.executors = {path: node for path, node in self.nodes.items() if isinstance(node, Executor)}
         self.input_type = DeclaredType(self.accepts[self.root.start])
-        self.codec = Codec(self._type_names())
+        self.codec = WorkflowCodec(self._class_finder())
 
     def _flatten(self, group: str, graph: Graph) -> None:
         self.graphs[group] = graph
@@ -105,7 +105,7 @@ class Program:
             return min(fitting, key=lambda handler: distance(message, handler.accepts))
         return fitting[0] if fitting else None
 
-    def _type_names(self) -> TypeNames:
+    def _class_finder(self) -> ClassFinder:
         handlers = [handler for some in self.handlers.values() for handler in some]
         annotations = [*self.accepts.values()]
         annotations += [hint for handler in handlers for hint in (handler.sends, handler.outputs)]
@@ -118,7 +118,9 @@ class Program:
             annotations.append(type(self.root.default_input))
         annotations += [cls for node in self.executors.values() for cls in code.enclosed_classes(_members_of(node))]
         namespaces = [getattr(inspect.unwrap(handler.function), "__globals__", {}) for handler in handlers]
-        return TypeNames(namespaces, classes_in(annotations))
+        shared = [each for graph in self.graphs.values() for each in graph.shared.values()]
+        roots = [*(handler.function for handler in handlers), *self.executors.values(), *shared]
+        return ClassFinder(namespaces, annotations, [*roots, self.root.default_input])
 
     @cached_property
     def topology(self) -> Topology:

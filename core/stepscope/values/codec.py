@@ -1,5 +1,6 @@
 """Turns values into trees and back, exactly, or refuses them."""
 
+from collections.abc import Mapping
 from operator import is_
 from typing import Any
 
@@ -49,12 +50,18 @@ class Codec:
             encoder = Encoder(self.names, unfold=False)
             tree = encoder.encode(value, depth)
             if encoder.skipped:
-                return Encoder(self.names, unfold=True).encode(value, depth)
-            return tree
+                encoder = Encoder(self.names, unfold=True)
+                tree = encoder.encode(value, depth)
         except EncodingRefused as refusal:
             if refusal.shows_path and refusal.steps:
                 what += f", at {format_steps(refusal.steps)},"
             raise ValueRefused(f"{what} {refusal.reason}.") from refusal.__cause__
+        if encoder.examples:
+            self._check_classes(encoder.examples, what)
+        return tree
+
+    def _check_classes(self, examples: Mapping[type, Tree], what: str) -> None:
+        """A subclass may refuse a value for its classes. `examples` has the tree of one instance of each."""
 
     def decode(self, tree: Tree, *, lenient: bool = False) -> Any:
         """A fresh copy of the value. With `lenient`, what cannot be rebuilt becomes a StoredObject."""
@@ -86,8 +93,5 @@ class Codec:
             return FORMS_BY_TAG[tree[TAG]].join(payload)
         cls = self.names.find(tree[TYPE])
         if cls is None:
-            raise user_types.Mismatch(
-                f"the loaded code has no class {tree[TYPE]}. If it was renamed or moved, add "
-                f".rename_type({short_name(tree[TYPE])!r}, to=NewClass) to the builder"
-            )
+            raise user_types.Mismatch(self.names.why_missing(tree[TYPE]))
         return user_types.join(tree[TAG], cls, payload, more)

@@ -36,6 +36,8 @@ class Encoder:
         self._visited: list[Any] = []  # keeps the ids in _sizes from being reused
         self._size = 0
         self.skipped = False
+        self.examples: dict[type, Tree] = {}
+        """The tree of one instance of each of the user's classes."""
 
     def encode(self, value: Any, depth: int) -> Tree:
         cls = type(value)
@@ -143,6 +145,7 @@ class Encoder:
         node = tagged(kind, self._payload(parts, depth), type=self._names.name(cls))
         if more:
             node["more"] = self._payload(more, depth)
+        self.examples[cls] = node
         return node
 
     def _entry(self, key: Any, item: Any, depth: int) -> Tree:

@@ -1,9 +1,10 @@
 """Names for users' classes, and the way back from a name that never imports anything."""
 
 import os
+import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -57,19 +58,21 @@ def _stable_name(module: str, file: str | None) -> str:
     return module_name_of_file(path)[0]
 
 
-def _name_of_namespace(namespace: Namespace) -> str:
-    module = namespace.get("__name__", "")
-    if module == "__main__" and namespace.get("__spec__") is not None:
-        return str(namespace["__spec__"].name)
-    return _stable_name(module, namespace.get("__file__"))
-
-
-def _namespace_of_module(module: str) -> Namespace:
+def namespace_of_module(module: str) -> Namespace:
+    """The globals of a module. If it is not imported, they hold only its name."""
     return getattr(sys.modules.get(module), "__dict__", {"__name__": module})
 
 
+def split_name(name: str) -> tuple[str, str]:
+    """The module in which a stored name's class is now, and the rest of the name."""
+    module, _, rest = MOVED_CLASSES.get(name, name).partition(":")
+    return module, rest
+
+
 def short_name(name: str) -> str:
-    return name.rpartition(":")[2].rpartition("<locals>.")[2].partition("#")[0]
+    """A class as a person would name it: without its module, its function, or what tells it from a namesake."""
+    without_module = name.split(":", 1)[-1]
+    return re.sub(r"(?<![\w.<>])[\w.<>]*<locals>\.|#(\d+|'[^#]*)$", "", without_module)
 
 
 class TypeNames:
@@ -79,27 +82,33 @@ class TypeNames:
         self._namespaces = {namespace.get("__name__"): namespace for namespace in namespaces}
         self._names: dict[type, str] = {}
         self._classes: dict[str, type] = {}
-        self._declared_locals: set[str] = set()
+        self._declared: set[str] = set()
         namesakes: Counter[str] = Counter()
-        for cls in dict.fromkeys(classes):
-            name = self._natural_name(cls)
-            is_local = self._look_up(name) is None
+        names = {cls: self._natural_name(cls) for cls in classes}
+        at_top_level = {cls: name for cls, name in names.items() if cls in self._look_up_all(name)}
+        for cls, name in (at_top_level | names).items():
             namesakes[name] += 1
-            if is_local and namesakes[name] > 1:
+            if namesakes[name] > 1 and cls not in at_top_level:
                 # A function that makes a class was called more than once, as for two sub-workflows.
                 name += f"#{namesakes[name]}"
             self._learn(cls, name)
-            if is_local:
-                self._declared_locals.add(name)
+        self._declared.update(self._classes)
+
+    @staticmethod
+    def _name_of_namespace(namespace: Namespace) -> str:
+        module = namespace.get("__name__", "")
+        if module == "__main__" and namespace.get("__spec__") is not None:
+            return str(namespace["__spec__"].name)
+        return _stable_name(module, namespace.get("__file__"))
 
     def _natural_name(self, cls: type) -> str:
-        namespace = self._namespaces.get(cls.__module__) or _namespace_of_module(cls.__module__)
-        name = f"{_name_of_namespace(namespace)}:{cls.__qualname__}"
+        namespace = self._namespaces.get(cls.__module__) or namespace_of_module(cls.__module__)
+        name = f"{self._name_of_namespace(namespace)}:{cls.__qualname__}"
         return _STORED_NAMES.get(name, name)
 
     def _learn(self, cls: type, name: str) -> str:
         self._names[cls] = name
-        if name not in self._declared_locals:
+        if name not in self._declared:
             self._classes[name] = cls
             if self._look_up(name) is None:
                 _local_classes[name] = cls
@@ -114,17 +123,31 @@ class TypeNames:
             self._classes[name] = found
         return found
 
+    def why_missing(self, name: str) -> str:
+        """The reason why `find` gave None."""
+        return (
+            f"the loaded code has no class {split_name(name)[0]}:{short_name(name)}. If it was renamed or moved, add "
+            f".rename_type({short_name(name)!r}, to=NewClass) to the builder"
+        )
+
+    def _namespaces_of(self, module: str) -> list[Namespace]:
+        """A file may be loaded twice: as a script, and by an import."""
+        imported = [namespace_of_module(each) for each in (module, "__main__") if each in sys.modules]
+        return [each for each in (*self._namespaces.values(), *imported) if self._name_of_namespace(each) == module]
+
+    def _namespace_of(self, module: str) -> Namespace | None:
+        return next(iter(self._namespaces_of(module)), None)
+
     def _look_up(self, name: str) -> type | None:
-        module, _, qualified = MOVED_CLASSES.get(name, name).partition(":")
-        imported = (_namespace_of_module(module), _namespace_of_module("__main__"))
-        for namespace in (*self._namespaces.values(), *imported):
-            if _name_of_namespace(namespace) != module:
-                continue
+        return next(self._look_up_all(name), None)
+
+    def _look_up_all(self, name: str) -> Iterator[type]:
+        module, qualified = split_name(name)
+        for namespace in self._namespaces_of(module):
             found = None
             for part in qualified.split("."):
                 # Not getattr: a module's __getattr__ may import.
                 found = namespace.get(part)
                 namespace = vars(found) if isinstance(found, type) else {}
             if isinstance(found, type):
-                return found
-        return None
+                yield found

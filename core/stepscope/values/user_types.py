@@ -2,18 +2,32 @@
 
 import dataclasses
 import enum
+import inspect
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Collection
 from functools import cached_property
 from types import MemberDescriptorType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic_core import PydanticUndefined
 
 from stepscope.errors import StepscopeError
 from stepscope.values.type_names import TypeNames
 
 T = TypeVar("T")
 
-_registered: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {}
+
+class _Registration(NamedTuple):
+    """What `register_type` was given for one class."""
+
+    encode: Callable[[Any], Any]
+    decode: Callable[[Any], Any]
+    is_made_on_import: bool
+    """Whether importing the class's own module makes it."""
+
+
+_registered: dict[str, _Registration] = {}
 
 
 class Mismatch(Exception):
@@ -38,7 +52,20 @@ def register_type(cls: type[T], encode: Callable[[T], Any], decode: Callable[[An
     """Make instances of `cls` storable: `encode` gives a storable value and `decode` takes it back."""
     if not isinstance(cls, type) or not callable(encode) or not callable(decode):
         raise StepscopeError("register_type takes a class and two functions: encode and decode.")
-    _registered[_key(cls)] = encode, decode
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    importing = {frame.f_globals.get("__name__") for frame in frames if frame.f_code.co_name == "<module>"}
+    _registered[_key(cls)] = _Registration(encode, decode, cls.__module__ in importing - {"__main__"})
+
+
+def registrations() -> frozenset[str]:
+    return frozenset(_registered)
+
+
+def is_registered_in_time(cls: type, earlier: Collection[str]) -> bool:
+    """False if `cls` was registered after the `earlier` registrations, by code that a new process may not run."""
+    if kind_of(cls) != "registered":
+        return True
+    return _key(cls) in earlier or _registered[_key(cls)].is_made_on_import
 
 
 def _key(cls: type) -> str:
@@ -83,20 +110,35 @@ def split(kind: str, value: Any) -> tuple[Any, dict[str, Any]]:
     """An instance's payload, and what it holds beside its fields."""
     cls = type(value)
     if kind == "registered":
-        return _registered[_key(cls)][0](value), {}
+        return _registered[_key(cls)].encode(value), {}
     if kind == "enum":
-        if value.name in cls.__members__:
-            return value.name, {}
-        return value.value, {}  # a combination of flags is no member
+        return _split_enum(value)
     names = field_names(cls)
     fields = {name: getattr(value, name) for name in names if hasattr(value, name)}
-    if kind == "model":
-        unset = [name for name in names if name not in value.model_fields_set]
-        more = {"unset": unset, "extra": value.__pydantic_extra__, "private": value.__pydantic_private__}
-        return fields, {name: part for name, part in more.items() if part}
-    return fields, {
+    if kind != "model":
+        return fields, _other_attributes(cls, _attributes(value), fields)
+    more = {
+        "unset": [name for name in names if name not in value.model_fields_set],
+        "extra": value.__pydantic_extra__,
+        "private": value.__pydantic_private__,
+        "attributes": _other_attributes(cls, vars(value), fields),
+    }
+    return fields, {name: part for name, part in more.items() if part}
+
+
+def _split_enum(value: Any) -> tuple[Any, dict[str, Any]]:
+    if type(value).__members__.get(value.name) is value:
+        return value.name, {}
+    # It is a combination of flags, or what `_missing_` made. Text must not be taken for a member's name.
+    if isinstance(value.value, str):
+        return value.value, {"by_value": True}
+    return value.value, {}
+
+
+def _other_attributes(cls: type, attributes: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
+    return {
         name: item
-        for name, item in _attributes(value).items()
+        for name, item in attributes.items()
         if name not in fields and name != "__orig_class__" and not isinstance(getattr(cls, name, None), cached_property)
     }
 
@@ -106,15 +148,15 @@ def join(kind: str, cls: Any, payload: Any, more: dict[str, Any]) -> Any:
     if kind == "registered":
         if _key(cls) not in _registered:
             raise Mismatch("it is no longer registered with register_type")
-        return _registered[_key(cls)][1](payload)
+        return _registered[_key(cls)].decode(payload)
     if kind == "enum":
-        return _join_enum(cls, payload)
+        return _join_enum(cls, payload, more)
     if is_model(cls):
         return _join_model(cls, payload, more)
     if dataclasses.is_dataclass(cls):
         return _join_dataclass(cls, payload, more)
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        return _join_namedtuple(cls, payload)
+        return _join_namedtuple(cls, payload, more)
     raise Mismatch("it is no longer a dataclass, a pydantic model or a named tuple")
 
 
@@ -122,63 +164,105 @@ def _missing(name: str) -> Mismatch:
     return Mismatch(f"it now requires the field {name!r}, which the stored value lacks; give it a default")
 
 
-def _join_enum(cls: Any, member: Any) -> Any:
+def _join_enum(cls: Any, member: Any, more: dict[str, Any]) -> Any:
     if not issubclass(cls, enum.Enum):
         raise Mismatch("it is no longer an enum")
-    if not isinstance(member, str):
+    if not isinstance(member, str) or more.get("by_value"):
         return cls(member)
     if member not in cls.__members__:
         raise Mismatch(f"it no longer has the member {member}")
     return cls[member]
 
 
-def _join_namedtuple(cls: Any, fields: dict[str, Any]) -> Any:
+def _join_namedtuple(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> Any:
     values = cls._field_defaults | fields
     for name in cls._fields:
         if name not in values:
             raise _missing(name)
-    return tuple.__new__(cls, [values[name] for name in cls._fields])
+    instance = tuple.__new__(cls, [values[name] for name in cls._fields])
+    _set_attributes(instance, more)
+    return instance
+
+
+def _set_attributes(instance: Any, attributes: dict[str, Any]) -> None:
+    for name, item in attributes.items():
+        if isinstance(getattr(type(instance), name, None), MemberDescriptorType):
+            object.__setattr__(instance, name, item)
+        elif hasattr(instance, "__dict__"):
+            vars(instance)[name] = item
 
 
 def _join_dataclass(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> Any:
     instance = object.__new__(cls)
+    _set_attributes(instance, more)  # a field's setter may read them
+    values = more | fields
     for field in dataclasses.fields(cls):
-        if field.name in fields:
-            value = fields[field.name]
-        elif field.default is not dataclasses.MISSING:
-            value = field.default
-        elif field.default_factory is not dataclasses.MISSING:
-            value = field.default_factory()
-        elif field.init:
-            raise _missing(field.name)
-        else:
+        member = getattr(cls, field.name, None)
+        if isinstance(member, property) and member.fset is None:
             continue
-        object.__setattr__(instance, field.name, value)
-    for name, item in more.items():
-        if isinstance(getattr(cls, name, None), MemberDescriptorType):
-            object.__setattr__(instance, name, item)
-        elif hasattr(instance, "__dict__"):
-            vars(instance)[name] = item
+        if field.name not in values:
+            default = _default_of_dataclass_field(field, values)
+            if default is dataclasses.MISSING:
+                if field.init:
+                    raise _missing(field.name)
+                continue
+            values[field.name] = default
+        object.__setattr__(instance, field.name, values[field.name])
+    _set_attributes(instance, more)  # and may have changed them
     return instance
+
+
+def _default_of_dataclass_field(field: dataclasses.Field[Any], values: dict[str, Any]) -> Any:
+    pydantic = sys.modules.get("pydantic.fields")
+    if pydantic is not None and isinstance(field.default, pydantic.FieldInfo):
+        return _default_of_model_field(field.default, values)
+    if field.default_factory is not dataclasses.MISSING:
+        return field.default_factory()
+    return field.default
+
+
+def _default_of_model_field(field: Any, values: dict[str, Any]) -> Any:
+    if field.is_required():
+        return dataclasses.MISSING
+    return field.get_default(call_default_factory=True, validated_data=values)
 
 
 def _join_model(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> Any:
+    stored = more.get("extra", {}) | fields  # what was an extra may have become a field
     values: dict[str, Any] = {}
     for name, field in cls.model_fields.items():
-        if name in fields:
-            values[name] = fields[name]
-        elif field.is_required():
-            raise _missing(name)
+        if name in stored:
+            values[name] = stored[name]
         else:
-            values[name] = field.get_default(call_default_factory=True, validated_data=values)
-    extra = more.get("extra", {}) if cls.model_config.get("extra") == "allow" else None
-    given_names = (fields.keys() & values.keys()) - set(more.get("unset", ())) | set(extra or ())
+            values[name] = _default_of_model_field(field, values)
+        if values[name] is dataclasses.MISSING:
+            raise _missing(name)
+    extra = None
+    if cls.model_config.get("extra") == "allow":
+        extra = {name: item for name, item in more.get("extra", {}).items() if name not in values}
+    given_names = (stored.keys() & values.keys()) - set(more.get("unset", ())) | set(extra or ())
     instance = cls.__new__(cls)
-    object.__setattr__(instance, "__dict__", values)
+    object.__setattr__(instance, "__dict__", values | more.get("attributes", {}))
     object.__setattr__(instance, "__pydantic_fields_set__", given_names)
     if not cls.__pydantic_root_model__:
         object.__setattr__(instance, "__pydantic_extra__", extra)
-    if cls.__private_attributes__ or not cls.__pydantic_root_model__:
-        private = more.get("private", {} if cls.__private_attributes__ else None)
-        object.__setattr__(instance, "__pydantic_private__", private)
+    if cls.__private_attributes__:
+        object.__setattr__(instance, "__pydantic_private__", _private_attributes(cls, values, more))
+    elif not cls.__pydantic_root_model__:
+        object.__setattr__(instance, "__pydantic_private__", more.get("private"))
     return instance
+
+
+def _private_attributes(cls: Any, values: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+    """The stored ones, and the defaults of those that the class has gained."""
+    private: dict[str, Any] = dict(more.get("private", {}))
+    for name, attribute in cls.__private_attributes__.items():
+        if name in private:
+            continue
+        if getattr(attribute, "default_factory_takes_validated_data", False):
+            private[name] = attribute.default_factory(values | private)
+        elif attribute.default_factory is not None:
+            private[name] = attribute.default_factory()
+        elif attribute.default is not PydanticUndefined:
+            private[name] = attribute.get_default()
+    return private

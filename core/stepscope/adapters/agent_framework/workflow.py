@@ -12,13 +12,13 @@ from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
 from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
 from stepscope.adapters.common.migration import NOT_RESTORED
 from stepscope.adapters.common.objects import ObjectCodec
-from stepscope.adapters.common.workflow import FrameworkWorkflow, namespaces_of, segment
+from stepscope.adapters.common.workflow import FrameworkWorkflow, segment
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph import code
 from stepscope.graph.topology import Topology, child_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message
-from stepscope.values.annotations import alternatives, classes_in, label
+from stepscope.values.annotations import alternatives, label
 from stepscope.values.tree import MISSING, Tree, same
 from stepscope.values.user_types import is_model
 
@@ -74,7 +74,7 @@ class AgentFrameworkWorkflow(FrameworkWorkflow):
             for each in executors.values()
             for annotation in (*each.input_types, *each.output_types, *internals.request_types(each))
         ]
-        self.codec = _AgentFrameworkCodec(namespaces_of(functions), classes_in(types))
+        self.codec = _AgentFrameworkCodec(functions, types, executors.values())
 
     def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
         return chat.conversation_like(old, given)

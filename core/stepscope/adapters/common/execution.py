@@ -149,8 +149,8 @@ class FrameworkExecution(ABC):
         run = self.run
         snapshot = self.snapshot
         snapshot.topology = self.workflow.topology
-        for name in self.codec.not_stored:
-            self.warn(f"A {name} cannot be stored. Restoring in place keeps it, but a new run cannot go on with it.")
+        for warning in self.codec.warnings:
+            self.warn(warning)
         self._failures.clear()
         if run.head:
             add_snapshot(self.branch, snapshot, "step")

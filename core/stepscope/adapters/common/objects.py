@@ -4,22 +4,24 @@ import contextlib
 import copyreg
 import enum
 import importlib
+import inspect
 import secrets
-import sys
 import types
 import typing
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, ClassVar
 
-from stepscope.graph.importing import is_users_file
+from stepscope.graph.classes.finder import ClassFinder
+from stepscope.graph.classes.living import living_classes
+from stepscope.graph.importing import is_users_namespace
 from stepscope.values import user_types
-from stepscope.values.annotations import label
+from stepscope.values.annotations import classes_in, label
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
 from stepscope.values.encoder import Encoder, EncodingRefused
 from stepscope.values.standard_types import form_of
 from stepscope.values.tree import TAG, TYPE, Tree, storable_text, tagged
-from stepscope.values.type_names import TypeNames, short_name
+from stepscope.values.type_names import namespace_of_module, short_name, split_name
 
 NOT_STORED = "not stored"
 
@@ -55,15 +57,19 @@ class _ObjectEncoder(Encoder):
         if self._is_within_object:
             return self._object(value, depth)
         # All or nothing, so that of a client, which holds sockets and locks, not even its key is stored.
+        inner = _ObjectEncoder(self._codec, is_within_object=True)
         try:
-            return _ObjectEncoder(self._codec, is_within_object=True).encode(value, depth - 1)
+            tree = inner.encode(value, depth - 1)
         except EncodingRefused:
             return self._codec.placeholder(value)
+        self.examples |= inner.examples
+        return tree
 
     def _annotation(self, value: Any, depth: int) -> Tree:
         origin = typing.get_origin(value)
         if origin is None:
-            return special_value("builtins:type", value.__name__, named=self._names.name(value))
+            self.examples[value] = special_value("builtins:type", value.__name__, named=self._names.name(value))
+            return self.examples[value]
         arguments = self.encode(list(typing.get_args(value)), depth)
         if origin in (typing.Union, types.UnionType):
             return special_value("builtins:type", label(value), either=arguments)
@@ -89,7 +95,9 @@ class _ObjectEncoder(Encoder):
             for name, item in attributes.items()
             if not (name in empty and type(item) is type(empty[name]) and item == empty[name])
         }
-        return tagged("dataclass", self._payload(fields, depth), type=self._names.name(cls))
+        node = tagged("dataclass", self._payload(fields, depth), type=self._names.name(cls))
+        self.examples[cls] = node
+        return node
 
     def _sealed(self, value: Any) -> Tree:
         try:
@@ -110,13 +118,19 @@ class ObjectCodec(Codec):
     packages: ClassVar[tuple[str, ...]] = ()
     """The framework's own, whose modules may be imported to rebuild a value."""
 
-    def __init__(self, namespaces: Iterable[dict[str, Any]] = (), classes: Iterable[type] = ()) -> None:
-        namespaces = list(namespaces)
-        classes = list(classes)
-        super().__init__(TypeNames(namespaces, classes))
+    def __init__(self, functions: Iterable[Any], annotations: Iterable[Any], objects: Iterable[Any] = ()) -> None:
+        """It takes the user's functions, the types that the workflow declares, and the objects that it holds."""
+        functions = list(functions)
+        classes = list(classes_in(annotations))
+        unwrapped = (inspect.unwrap(getattr(each, "__func__", each)) for each in functions)
+        namespaces = [each.__globals__ for each in unwrapped if inspect.isfunction(each)]
+        self._finder = ClassFinder(namespaces, classes, [*functions, *objects])
+        super().__init__(self._finder)
         self._own_modules = {each.get("__name__") for each in namespaces} | {cls.__module__ for cls in classes}
-        self.not_stored: dict[str, None] = {}
-        """The names of the types that only have a placeholder."""
+        # Loading the workflow again makes these again, wherever the framework keeps them.
+        self._checked = {id(cls): cls for cls in living_classes()}
+        self.warnings: dict[str, None] = {}
+        """About the values with which a new run cannot go on."""
         self._kept: dict[str, Any] = {}
 
     def empty_attributes(self, cls: type) -> dict[str, Any]:
@@ -135,14 +149,27 @@ class ObjectCodec(Codec):
         name = self.names.name(type(value))
         token = f"{_PROCESS}-{id(value):x}"
         self._kept[token] = value
-        self.not_stored[short_name(name)] = None
+        warning = (
+            f"A {short_name(name)} cannot be stored. Restoring in place keeps it, but a new run cannot go on with it."
+        )
+        self.warnings[warning] = None
         return special_value(name, NOT_STORED, kept=token)
 
     def encode(self, value: Any, what: str = "The value", *, depth: int = 0) -> Tree:
+        encoder = _ObjectEncoder(self)
         try:
-            return _ObjectEncoder(self).encode(value, depth)
+            tree = encoder.encode(value, depth)
         except EncodingRefused:
             return self.placeholder(value)
+        self._check_classes(encoder.examples, what)
+        return tree
+
+    def _check_classes(self, examples: Mapping[type, Tree], what: str) -> None:
+        for cls in examples:
+            if id(cls) not in self._checked:
+                self._checked[id(cls)] = cls
+                if reason := self._finder.why_lost(cls):
+                    self.warnings[f"A new process cannot go on with a stored {cls.__name__}: {reason}."] = None
 
     def _rebuild(self, tree: Tree, payload: Any, more: dict[str, Any]) -> Any:
         if TYPE not in tree:
@@ -187,38 +214,26 @@ class ObjectCodec(Codec):
             with contextlib.suppress(ImportError):
                 importlib.import_module(module)
         found = type(None) if name == "builtins:NoneType" else self.names.find(name)
-        found = found or _users_class(name, self._own_modules)
+        found = found or _scripts_class(name, self._own_modules)
+        found = found or next(reversed(self._finder.living_namesakes(name)), None)
         if found is None:
-            raise user_types.Mismatch(f"the loaded code has no class {name}")
+            raise user_types.Mismatch(self._finder.error_of(name) or f"the loaded code has no class {name}")
         return found
 
 
-def _users_class(name: str, own_modules: Collection[object]) -> type | None:
-    """One that was made inside a function, or stored by a script under the module name `__main__`."""
-    module, _, qualified = name.partition(":")
-    if module != "__main__" and "<locals>" not in qualified:
+def _scripts_class(name: str, own_modules: Collection[object]) -> type | None:
+    """One that a script stored under the module name `__main__`, in its framework's own store."""
+    module, class_name = split_name(name)
+    if module != "__main__":
         return None
-    class_name = qualified.partition("#")[0]
     candidates = [
         cls
-        for cls in _all_classes()
-        if class_name in (cls.__qualname__, cls.__name__)
-        and is_users_file("", getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
+        for cls in living_classes()
+        if class_name in (cls.__qualname__, cls.__name__) and is_users_namespace(namespace_of_module(cls.__module__))
     ]
     candidates = [cls for cls in candidates if cls.__module__ in own_modules] or candidates
     # Of classes with the same name, those of code that was loaded earlier are no longer their module's.
-    current: list[type] = [cls for cls in candidates if vars(sys.modules[cls.__module__]).get(class_name) is cls]
+    current: list[type] = [cls for cls in candidates if namespace_of_module(cls.__module__).get(class_name) is cls]
     if current:
         return current[0]
     return candidates[-1] if candidates else None
-
-
-def _all_classes() -> Iterator[type]:
-    found: dict[type, None] = {object: None}
-    pending: list[type] = [object]
-    for cls in pending:
-        children: list[type] = type.__subclasses__(cls)
-        new = [each for each in children if each not in found]
-        found |= dict.fromkeys(new)
-        pending += new
-    return iter(found)

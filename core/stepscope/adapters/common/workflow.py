@@ -5,7 +5,7 @@ import contextlib
 import inspect
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from stepscope.adapters.common.objects import ObjectCodec
@@ -97,11 +97,6 @@ def describe_node(
         code={name: fingerprint for name, item in members.items() if (fingerprint := code.fingerprint(item))},
         helpers=helpers_of(members.values()),
     )
-
-
-def namespaces_of(functions: Iterable[Any]) -> list[dict[str, Any]]:
-    unwrapped = (inspect.unwrap(getattr(each, "__func__", each)) for each in functions)
-    return [each.__globals__ for each in unwrapped if inspect.isfunction(each)]
 
 
 def segment(name: str) -> str:

@@ -11,7 +11,7 @@ from langgraph.store.memory import InMemoryStore
 from msgspec.structs import replace
 
 from stepscope.adapters.common.objects import ObjectCodec
-from stepscope.adapters.common.workflow import FrameworkWorkflow, namespaces_of, segment
+from stepscope.adapters.common.workflow import FrameworkWorkflow, segment
 from stepscope.adapters.langgraph import topology
 from stepscope.adapters.langgraph.channels import JOIN, SENDS, START, TAKEN
 from stepscope.adapters.langgraph.framework import LANGGRAPH
@@ -21,7 +21,6 @@ from stepscope.graph import code
 from stepscope.graph.topology import EdgeInfo, Topology, child_of, parent_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message
-from stepscope.values.annotations import classes_in
 from stepscope.values.parts import size_of
 from stepscope.values.tree import PAYLOAD, Tree, same
 
@@ -60,7 +59,7 @@ class LangGraphWorkflow(FrameworkWorkflow):
         functions = [topology.function_of(node.bound) for each in self.graphs.values() for node in each.nodes.values()]
         functions += [router for each in self.graphs.values() for router in topology.routers_of(each)]
         schemas = [schema for each in self.graphs.values() for schema in getattr(_builder(each), "schemas", ())]
-        self.codec = _LangGraphCodec(namespaces_of(filter(None, functions)), classes_in(schemas))
+        self.codec = _LangGraphCodec(filter(None, functions), schemas)
 
     def _add(self, path: str, graph: Any, kind: str = "") -> None:
         old = self.topology

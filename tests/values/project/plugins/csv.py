@@ -1,0 +1,6 @@
+from typing import Any, NamedTuple
+
+
+class Table(NamedTuple):
+    a: Any
+    b: Any

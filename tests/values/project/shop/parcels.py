@@ -1,0 +1,6 @@
+from typing import Any, NamedTuple
+
+
+class Parcel(NamedTuple):
+    a: Any
+    b: Any
