@@ -278,6 +278,15 @@ class RefusalRecord(Body):
     reason: str
 
 
+class Masking(RecordPart):
+    """The secrets that were masked in a call's arguments or outcome."""
+
+    labels: dict[str, str] = {}
+    """For each `${label}` that stands for a secret, how the secret was spelled there."""
+    check: str = ""
+    """A salt and a slow hash, which tell whether some text is the one that was masked."""
+
+
 class AttemptRecord(Body):
     """One attempt at a call. That of an effect is stored before the call is made."""
 
@@ -295,6 +304,7 @@ class AttemptRecord(Body):
     """Whether the function was given the key."""
     max_age: float | None = None
     nonce: str = ""
+    masking: Masking | None = None
 
 
 class OutcomeRecord(Body):
@@ -310,6 +320,7 @@ class OutcomeRecord(Body):
     """The environment variables whose names stand for their values in the result."""
     type: str = ""
     message: str = ""
+    masking: Masking | None = None
 
     @property
     def error(self) -> str:
