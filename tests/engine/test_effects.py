@@ -445,7 +445,7 @@ async def test_secrets_are_recorded_as_their_names(manager, monkeypatch):
         import os
 
         token, odd = os.environ["MAIL_TOKEN"], ss.secret("ODD_NAME")
-        assert await ctx.effect("mail", echo, {"auth": f"Bearer {token}"}) == f"Bearer {token}"
+        assert await ctx.effect("mail", echo, {"auth": f"Bearer {token}"}) == "Bearer tok-0123456789"
         ctx.stream(token[:5])
         ctx.stream(token[5:])
         await ctx.read("page", refuse, odd)

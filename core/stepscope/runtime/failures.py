@@ -12,7 +12,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.records import Failure, Note
 from stepscope.runtime.events import RunError
 from stepscope.values.display import shorten
-from stepscope.values.secrets import masked
+from stepscope.values.secrets import masked_message
 from stepscope.values.tree import Tree, storable_text
 
 _PACKAGE_FOLDER = str(Path(__file__).parent.parent)
@@ -38,7 +38,8 @@ def as_stepscope_error(cause: BaseException) -> StepscopeError:
     """For an error in our own code, which ends a run like any other."""
     if isinstance(cause, StepscopeError):
         return cause
-    error = RunError(f"The run was stopped by an unexpected {cause!r}.", "", "".join(traceback.format_exception(cause)))
+    message = masked_message(f"The run was stopped by an unexpected {cause!r}.")
+    error = RunError(message, "", masked_message("".join(traceback.format_exception(cause))))
     error.__cause__ = cause
     return error
 
@@ -79,13 +80,13 @@ def failure_of(executor: str, error: BaseException, input: Tree = UNSET, notes: 
         file = error.filename
         line = error.lineno
     hint = _hint(error, source)
-    text = masked("".join(report.format())) if file else ""
+    text = masked_message("".join(report.format())) if file else ""
     if len(text) > _MAX_CHARACTERS:
         text = f"{text[: _MAX_CHARACTERS // 2]}\n…\n{text[-_MAX_CHARACTERS // 2 :]}"
     return Failure(
         executor,
         "" if isinstance(error, StepscopeError) else type(error).__name__,
-        storable_text(shorten(masked(str(report)) + hint, _MAX_CHARACTERS)),
+        storable_text(shorten(masked_message(str(report)) + hint, _MAX_CHARACTERS)),
         storable_text(text),
         storable_text(file),
         line or 0,

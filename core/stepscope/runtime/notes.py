@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, TextIO
 
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from stepscope.diagnostics import log
 from stepscope.history.records import STREAMED_NOTE_KINDS, Note
-from stepscope.values.secrets import masked
+from stepscope.values.secrets import masked, masked_pieces, unfinished_length
 from stepscope.values.tree import Tree, storable_text
 
 MAX_NOTE_CHARACTERS = 1_000_000
@@ -44,7 +44,14 @@ class NoteCollector(Struct, eq=False):
             listener(self.executor, Note(kind, piece, data))
         self._characters_left -= len(text)
         if self._characters_left <= 0:
+            self._drop_unfinished_secret()
             self._notes.append(("log", [f"Only the first {MAX_NOTE_CHARACTERS:,} characters are kept."], "WARNING"))
+
+    def _drop_unfinished_secret(self) -> None:
+        """The limit may have cut a secret in two, and its first part would not be recognised."""
+        pieces = self._notes[-1][1]
+        text = "".join(pieces)
+        pieces[:] = [text[: len(text) - unfinished_length(text)]]
 
     def repeats_log_record(self, text: str) -> bool:
         """Whether `text` is a logging handler printing the record that was just noted."""
@@ -53,7 +60,17 @@ class NoteCollector(Struct, eq=False):
     def notes(self) -> list[Note]:
         if not self._notes:
             return []
-        return [Note(*each) for each in masked([[kind, "".join(pieces), data] for kind, pieces, data in self._notes])]
+        return masked_notes([Note(kind, "".join(pieces), data) for kind, pieces, data in self._notes])
+
+
+def masked_notes(notes: Sequence[Note]) -> list[Note]:
+    """The notes without secrets. Each kind is masked as one text, since another kind may come between two pieces."""
+    kinds = {note.kind for note in notes}
+    texts = {kind: iter(masked_pieces([note.text for note in notes if note.kind == kind])) for kind in kinds}
+    data = [note.data for note in notes]
+    if "event" in kinds:
+        data = masked(data)
+    return [Note(note.kind, next(texts[note.kind]), each) for note, each in zip(notes, data, strict=True)]
 
 
 current_collector: ContextVar[NoteCollector | None] = ContextVar("current_collector", default=None)

@@ -1,15 +1,28 @@
 """Secrets come from the environment, and are recorded as the names of their variables."""
 
+import base64
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from stepscope.errors import StepscopeError
-from stepscope.values.tree import Tree
+from stepscope.values.secret_search import MIN_LENGTH, Match, SecretSearch, url_passwords
+from stepscope.values.tree import PAYLOAD, TAG, TYPE, Tree, dumps
 
-_MIN_LENGTH = 8  # a shorter value would be found in text that has nothing to do with it
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD|KEY_BASE)(_?\d+)?$", re.IGNORECASE)
+_SECRET_NAME_IN_0_1 = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_PASSWORDS_IN_VARIABLES = [
+    re.compile(r"\bpassword='([^']+)'", re.IGNORECASE),
+    re.compile(r"(?:\bpassword|;pwd|\bAccountKey)=([^\s;&]+)", re.IGNORECASE),
+    re.compile(r"://([^\s/?#:@]{20,})@"),  # a token in place of a user's name
+]
+_PASSWORD_IN_DSN = re.compile(r"^\w+[:/](?!/)(\S+)@")
+_BASE64_TAGS = ("bytes", "bytearray", "str")
+_BASE64_NODE = re.compile(rf'"\$":"(?:{"|".join(_BASE64_TAGS)})"')
+_PLACEHOLDER = re.compile(r"\$\{([^${}]+)\}")
 
 _requested_names: set[str] = set()
 
@@ -23,61 +36,207 @@ def secret(name: str) -> str:
     return value
 
 
+def _passwords_in(variable: str, value: str) -> dict[str, str]:
+    """By name: the password of the URL or connection string in a variable, as it is written and as it is meant.
+
+    The rest of the value is no secret: a call to another host must stay another call.
+    """
+    found = [*url_passwords(value), *(pattern.search(value) for pattern in _PASSWORDS_IN_VARIABLES)]
+    if variable.upper().endswith("DSN"):
+        found.append(_PASSWORD_IN_DSN.search(value))
+    match = next(filter(None, found), None)
+    if match is None:
+        return {}
+    return {f"{variable}:password": match[1], f"{variable}:decoded-password": unquote(match[1])}
+
+
+def variable_of(name: str) -> str:
+    """The environment variable that holds the secret of this name."""
+    return name.partition(":")[0]
+
+
+def current_value(name: str) -> str:
+    """Today's value of the secret of this name, or an empty text."""
+    variable = variable_of(name)
+    value = os.environ.get(variable, "").strip()
+    if name == variable:
+        return value
+    return _passwords_in(variable, value).get(name, "")
+
+
 @lru_cache(maxsize=1)
-def _named_like_secrets(names: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(filter(_SECRET_NAME.search, names))
+def _search_of(environment: tuple[tuple[str, str], ...], requested: frozenset[str]) -> SecretSearch:
+    variables = {name: value.strip() for name, value in sorted(environment)}
+    values = {name: value for name, value in variables.items() if name in requested or _SECRET_NAME.search(name)}
+    for name, value in variables.items():
+        values |= _passwords_in(name, value)
+    return SecretSearch(values, in_urls=True)
 
 
-def _values_of(names: Collection[str]) -> list[tuple[str, str]]:
-    """Names and values, the longest value first, as one may contain another."""
-    values = [(name, os.environ.get(name, "").strip()) for name in names]
-    found = [(name, value) for name, value in values if len(value) >= _MIN_LENGTH]
-    return sorted(found, key=lambda pair: (-len(pair[1]), pair[0]))
+def _search() -> SecretSearch:
+    """The search for all of today's secrets."""
+    return _search_of(tuple(os.environ.items()), frozenset(_requested_names))
 
 
 def _with_texts(tree: Tree, change: Callable[[str], str]) -> Tree:
+    """`tree` with each text changed. Bytes count as Latin-1 text; the names of types are left alone."""
     if type(tree) is list:
         return [_with_texts(item, change) for item in tree]
-    if type(tree) is dict:
-        return {change(key): _with_texts(item, change) for key, item in tree.items()}
     if type(tree) is str:
         return change(tree)
-    return tree
+    if type(tree) is not dict:
+        return tree
+    if TAG not in tree:
+        return {change(key): _with_texts(item, change) for key, item in tree.items()}
+    if tree[TAG] in _BASE64_TAGS:
+        text = change(base64.b64decode(tree[PAYLOAD]).decode("latin-1"))
+        return {**tree, PAYLOAD: base64.b64encode(text.encode("latin-1", "replace")).decode()}
+    return {key: item if key in (TAG, TYPE) else _with_texts(item, change) for key, item in tree.items()}
 
 
-def _mask(text: str, secrets: list[tuple[str, str]], found: set[str] | None = None) -> str:
-    for name, value in secrets:
-        if value in text:
-            text = text.replace(value, f"${{{name}}}")
-            if found is not None:
-                found.add(name)
-    return text
+def _may_hold_secrets(tree: Tree, search: SecretSearch) -> bool:
+    """Most values hold none, and one look at their JSON is much quicker than a walk."""
+    if type(tree) is str:
+        return search.may_match(tree)
+    text = dumps(tree).decode()
+    return search.may_match(text) or _BASE64_NODE.search(text) is not None
 
 
-def without_secrets(text: str, *names: str) -> str:
-    """`text` with `${name}` in place of the value of each of these environment variables.
+def _placeholder(label: str) -> str:
+    return f"${{{label}}}"
+
+
+def _replaced(text: str, matches: Sequence[Match], label_of: Callable[[str, str], str] = lambda name, _: name) -> str:
+    """`label_of` is given the name of each secret, and the text that spells it."""
+    parts = []
+    position = 0
+    for start, end, name in matches:
+        parts += [text[position:start], _placeholder(label_of(name, text[start:end]))]
+        position = end
+    return "".join([*parts, text[position:]])
+
+
+def _masked_by(search: SecretSearch, tree: Tree) -> Tree:
+    if not _may_hold_secrets(tree, search):
+        return tree
+    return _with_texts(tree, lambda text: _replaced(text, search.matches(text)))
+
+
+def masked(tree: Tree) -> Tree:
+    """`tree` with `${NAME}` in place of each secret."""
+    return _masked_by(_search(), tree)
+
+
+def without_secrets(tree: Tree, *names: str) -> Tree:
+    """`tree` with `${name}` in place of the value of each of these environment variables.
 
     Use it on a server's response, which may repeat the key that it was sent, before that goes into state.
     """
-    return _mask(text, _values_of(names))
+    return _masked_by(SecretSearch({name: current_value(name) for name in names}, in_urls=False), tree)
 
 
-def masked(tree: Tree, found: set[str] | None = None) -> Tree:
-    """`tree` with each secret replaced by its name, which is added to `found`."""
-    secrets = _values_of(_named_like_secrets(tuple(os.environ)) | _requested_names)
-    if not secrets:
-        return tree
-    return _with_texts(tree, lambda text: _mask(text, secrets, found))
+def masked_message(text: str) -> str:
+    """For the text of an error, which may quote a secret that was shortened with an ellipsis."""
+    return _replaced(text, _search().matches(text, cut=True))
 
 
-def unmasked(tree: Tree, names: Collection[str]) -> Tree:
-    """`tree` with each of `names` replaced by the current value of that variable, if it is set."""
-    if not names:
-        return tree
+def masked_pieces(pieces: Sequence[str]) -> list[str]:
+    """The pieces of one text, masked as a whole. A secret's name goes into the piece in which it begins."""
+    matches = _search().matches("".join(pieces), cut=True)
+    matches.reverse()
+    results = []
+    offset = 0
+    covered = 0  # how far the last secret reaches
+    for piece in pieces:
+        start = max(offset, covered)
+        rest = piece[start - offset :]
+        offset += len(piece)
+        own = []
+        while matches and matches[-1].start < offset:
+            match = matches.pop()
+            own.append(Match(match.start - start, match.end - start, match.name))
+            covered = match.end
+        results.append(_replaced(rest, own))
+    return results
 
-    def unmask(text: str) -> str:
-        for name in names:
-            text = text.replace(f"${{{name}}}", os.environ.get(name, "").strip() or f"${{{name}}}")
+
+def unfinished_length(text: str) -> int:
+    """How many characters at the end of `text` may be the beginning of a secret whose rest is still to come."""
+    search = _search()
+    matches = search.matches(text)
+    rest = text[matches[-1].end :] if matches else text
+    values = [value for value in search.values.values() if len(value) >= MIN_LENGTH]
+    lengths = (length for value in values for length in range(1, len(value)) if rest.endswith(value[:length]))
+    return max(lengths, default=0)
+
+
+class Removed(NamedTuple):
+    """A piece of text that was masked, with the name of the secret that it spells."""
+
+    name: str
+    text: str
+
+
+def masked_reversibly(tree: Tree, *, cut: bool = False) -> tuple[Tree, dict[str, Removed]]:
+    """`tree` with `${label}` in place of each secret, and what each label stands for.
+
+    A label is the secret's name. It is numbered, as in `NAME#2`, if that already stands for other text or for itself.
+    With `cut`, what is left of a secret beside an ellipsis is masked too.
+    """
+    search = _search()
+    if not (cut or _may_hold_secrets(tree, search)):
+        return tree, {}
+    taken: set[str] = set()
+    labels: dict[Removed, str] = {}
+
+    def note_placeholders(text: str) -> str:
+        taken.update(_PLACEHOLDER.findall(text))
         return text
 
-    return _with_texts(tree, unmask)
+    def label_of(name: str, text: str) -> str:
+        removed = Removed(name, text)
+        if removed not in labels:
+            label = name
+            number = len(labels) + 1
+            while label in taken:
+                number += 1
+                label = f"{name}#{number}"
+            taken.add(label)
+            labels[removed] = label
+        return labels[removed]
+
+    _with_texts(tree, note_placeholders)
+    result = _with_texts(tree, lambda text: _replaced(text, search.matches(text, cut=cut), label_of))
+    return result, {label: removed for removed, label in labels.items()}
+
+
+def name_of(label: str) -> str:
+    """The name of the secret that a label stands for."""
+    return label.partition("#")[0]
+
+
+def unmasked(tree: Tree, texts: Mapping[str, str]) -> Tree:
+    """`tree` with the placeholder of each label in `texts` replaced by its text."""
+    if not texts:
+        return tree
+    return _with_texts(tree, lambda text: _PLACEHOLDER.sub(lambda match: texts.get(match[1], match[0]), text))
+
+
+def masked_as_in_0_1(tree: Tree) -> Tree:
+    """As release 0.1 masked a call's arguments, which made the ids of the calls that it recorded."""
+    names = {*filter(_SECRET_NAME_IN_0_1.search, os.environ), *_requested_names}
+    values = [(name, current_value(name)) for name in names]
+    values.sort(key=lambda pair: (-len(pair[1]), pair[0]))
+
+    def mask(part: Tree) -> Tree:
+        if type(part) is list:
+            return [mask(item) for item in part]
+        if type(part) is dict:
+            return {mask(key): mask(item) for key, item in part.items()}
+        if type(part) is str:
+            for name, value in values:
+                if len(value) >= MIN_LENGTH:
+                    part = part.replace(value, _placeholder(name))
+        return part
+
+    return mask(tree)

@@ -4,17 +4,20 @@ One that is lost does no harm: all of it is stored with its step.
 """
 
 import contextlib
+from collections import deque
 from collections.abc import Iterator
 
 import msgspec
 import psycopg
+from msgspec.structs import replace
 
 from stepscope.errors import StoreError
-from stepscope.history.records import STREAMED_NOTE_KINDS, Note
+from stepscope.history.records import STREAMED_NOTE_KINDS
 from stepscope.history.stores.postgres import PostgresStore
 from stepscope.history.stores.postgres_connection import Connection
 from stepscope.runtime.live_output import OutputChunk
-from stepscope.values.secrets import masked
+from stepscope.runtime.notes import masked_notes
+from stepscope.values.secrets import unfinished_length
 
 _MAX_BYTES = 7900  # of one notification
 _PIECE_CHARACTERS = 1000
@@ -24,19 +27,44 @@ def _channel(store: PostgresStore, run: str) -> str:
     return f"stepscope_{store.id}_{run}"
 
 
-def _payloads(chunks: list[OutputChunk]) -> Iterator[bytes]:
+def take_batch(waiting: deque[OutputChunk], *, is_last: bool) -> list[OutputChunk]:
+    """The output that can be published now, masked. What may be the first part of a secret waits for the rest."""
+    # The handlers' thread may append meanwhile, so take only those that are there now.
+    chunks = _joined([waiting.popleft() for _ in range(len(waiting))])
+    for kind in () if is_last else STREAMED_NOTE_KINDS:
+        own = [index for index, each in enumerate(chunks) if each.note.kind == kind]
+        length = unfinished_length("".join(chunks[index].note.text for index in own))
+        while length:
+            index = own.pop()
+            text = chunks[index].note.text
+            held = text[-length:]
+            waiting.appendleft(_with_text(chunks[index], held))
+            chunks[index] = _with_text(chunks[index], text.removesuffix(held))
+            length -= len(held)
+    notes = masked_notes([each.note for each in chunks])
+    return [replace(each, note=note) for each, note in zip(chunks, notes, strict=True)]
+
+
+def _with_text(chunk: OutputChunk, text: str) -> OutputChunk:
+    return replace(chunk, note=replace(chunk.note, text=text))
+
+
+def _joined(chunks: list[OutputChunk]) -> list[OutputChunk]:
     joined: list[tuple[OutputChunk, list[str]]] = []
     for each in chunks:
         if joined and joined[-1][0].note.kind == each.note.kind in STREAMED_NOTE_KINDS:
             joined[-1][1].append(each.note.text)
         else:
             joined.append((each, [each.note.text]))
-    for first, texts in joined:
-        kind = first.note.kind
-        text, data = masked(["".join(texts), first.note.data])
+    return [_with_text(first, "".join(texts)) for first, texts in joined]
+
+
+def _payloads(chunks: list[OutputChunk]) -> Iterator[bytes]:
+    for chunk in chunks:
+        kind = chunk.note.kind
+        text = chunk.note.text
         for at in range(0, len(text) if kind in STREAMED_NOTE_KINDS else 1, _PIECE_CHARACTERS):
-            note = Note(kind, text[at : at + _PIECE_CHARACTERS], data)
-            yield msgspec.json.encode(OutputChunk(first.step, first.executor, note))
+            yield msgspec.json.encode(_with_text(chunk, text[at : at + _PIECE_CHARACTERS]))
 
 
 def publish(store: PostgresStore, run: str, chunks: list[OutputChunk]) -> None:

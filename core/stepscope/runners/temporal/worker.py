@@ -100,8 +100,7 @@ class _Activities:
             for _ in range(_PUBLISHES_PER_LEASE_CHECK):
                 is_done, _ = await asyncio.wait([work], timeout=_PUBLISH_SECONDS)
                 if chunks:
-                    # The handlers' thread may append meanwhile, so take only those that are there now.
-                    batch = [chunks.popleft() for _ in range(len(chunks))]
+                    batch = live_output.take_batch(chunks, is_last=bool(is_done))
                     await _in_thread(live_output.publish, self._store, order.run, batch)
                 if is_done:
                     return work.result()

@@ -6,15 +6,17 @@ from typing import Protocol
 from msgspec import UNSET
 
 from stepscope.errors import StepscopeError
+from stepscope.history.effects import find_attempt
 from stepscope.history.findings import AuditReport, AuditScope, Finding
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.history.runs import RunInfo, read_run
-from stepscope.runtime.audit.causes import AuditProblem
+from stepscope.runtime.audit.causes import AuditProblem, with_lost_secret
 from stepscope.runtime.audit.recorded_steps import CheckpointRange, RecordedStep, is_stored, ranges_of, steps_in
+from stepscope.runtime.calls.masking import why_lost
 from stepscope.values.display import counted
-from stepscope.values.secrets import masked
+from stepscope.values.secrets import masked, masked_message
 from stepscope.values.tree import MISSING, Tree, storable_text
 
 
@@ -68,7 +70,7 @@ class Audit:
         changes = [
             f"{counted(runs, 'run')} would go on with a change: {each}." for each, runs in self._runs_by_change.items()
         ]
-        self.report.remarks += map(storable_text, (*changes, *errors))
+        self.report.remarks += [storable_text(masked_message(each)) for each in (*changes, *errors)]
         self.report.is_complete = True
 
     async def _check_head(self, info: RunInfo) -> None:
@@ -123,8 +125,18 @@ class Audit:
             return False
         if problem is not None:
             self.report.diverged_at = record.step
+            problem = self._with_lost_secrets(info, step, problem)
             self._add(info, step.id, record.step, f"Step {record.step} diverges", problem)
         return problem is None
+
+    def _with_lost_secrets(self, info: RunInfo, step: RecordedStep, problem: AuditProblem) -> AuditProblem:
+        """Says so if the executor's replay could not be given the very result that a call had."""
+        uses = [use for call in step.record.calls if call.executor == problem.executor for use in call.effects]
+        for use in uses:
+            attempt = find_attempt(self._reader.record_store, info.record.root, use.attempt)
+            if attempt and attempt.outcome and (held := why_lost(attempt.outcome)):
+                return problem._replace(cause=with_lost_secret(problem.cause, use.name, held))
+        return problem
 
     def _add(self, info: RunInfo, checkpoint: str, step: int, summary: str, problem: AuditProblem) -> None:
         executor, (cause, evidence, fix, file, line), divergence = problem
@@ -138,7 +150,7 @@ class Audit:
             if divergence.replayed is not MISSING:
                 replayed = masked(divergence.replayed)
         summary += f", in {executor}." if executor else "."
-        evidence = storable_text(masked(evidence))
+        evidence = storable_text(masked_message(evidence))
         file = storable_text(file)
         where = info.id, checkpoint, step, executor
         self.report.findings.append(

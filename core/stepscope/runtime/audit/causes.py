@@ -77,6 +77,14 @@ def unrecorded_input(seen: UnrecordedInput, executor: str, finding: str = "") ->
     return LikelyCause(cause, f"{finding} {evidence}".strip(), fix, seen.file, seen.line)
 
 
+def with_lost_secret(cause: LikelyCause, call: str, held: str) -> LikelyCause:
+    evidence = f"The recorded result of {call!r} held {held}."
+    if cause.cause is not Cause.UNKNOWN:
+        return cause._replace(evidence=f"{cause.evidence} {evidence}")
+    fix = "Audit with the secrets that the run had, or keep them out of the call's result and record a new run."
+    return LikelyCause(Cause.OUTSIDE_INPUT, evidence, fix)
+
+
 UNKNOWN = LikelyCause(
     Cause.UNKNOWN,
     "Two replays agree with each other, objects that ran on do the same, and no change to the code was seen.",

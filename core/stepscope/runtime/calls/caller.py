@@ -13,11 +13,12 @@ from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.contents import read_content
 from stepscope.history.effects import call_of, original_path, request_hash, series_id, series_of
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import CallKind, CallUse, OutcomeRecord
+from stepscope.history.records import AttemptRecord, CallKind, CallUse, OutcomeRecord
+from stepscope.runtime.calls.masking import MaskedArguments, restored
 from stepscope.runtime.position import Position
 from stepscope.values.codec import Codec
 from stepscope.values.conversion import DeclaredType, TypedText
-from stepscope.values.secrets import masked, unmasked
+from stepscope.values.secrets import masked_as_in_0_1, masked_reversibly
 from stepscope.values.tree import Tree, is_storable_text
 
 T = TypeVar("T")
@@ -85,6 +86,7 @@ class CallRequest:
     max_age: float | None
     recorded_args: list[Tree]
     recorded_kwargs: dict[str, Tree]
+    masked_arguments: MaskedArguments
     series: str
     arguments_hash: str
 
@@ -119,6 +121,12 @@ class CallRequest:
         except (TypeError, ValueError, NameError, AttributeError, SyntaxError):
             annotation = Any
         return DeclaredType(Any if annotation is inspect.Signature.empty else annotation)
+
+
+def _ids_of(owner: str, call: Tree) -> tuple[str, str]:
+    """The series and the hash of the arguments, for a call's masked name, args and kwargs."""
+    name, args, kwargs = call
+    return series_id(owner, name), request_hash(name, args, kwargs)
 
 
 class Caller(ABC):
@@ -182,32 +190,40 @@ class Caller(ABC):
             named = {key: self.codec.encode(each, what) for key, each in kwargs.items()}
         except ValueRefused as error:
             raise ValueRefused(f"{error} A client belongs in a closure or a bound method instead.") from None
-        name, trees, named = masked([name, trees, named])
+        arguments = MaskedArguments(kind, [name, trees, named])
         caller, within = enclosing_call.get() or (None, "")
         if caller is self:
             owner = within
         else:
             owner = original_path(self.site.position.document, self.site.path)
-        series = series_id(owner, name)
-        return CallRequest(
-            kind, name, fn, args, kwargs, max_age, trees, named, series, request_hash(name, trees, named)
-        )
+        ids = _ids_of(owner, arguments.tree)
+        if arguments.has_secrets:
+            # Release 0.1 masked less. A call that it recorded keeps its id, or it would not be known again.
+            old_ids = _ids_of(owner, masked_as_in_0_1([name, trees, named]))
+            if old_ids != ids and self._is_recorded_by_0_1("".join(old_ids)):
+                ids = old_ids
+        name, trees, named = arguments.tree
+        return CallRequest(kind, name, fn, args, kwargs, max_age, trees, named, arguments, *ids)
+
+    def _is_recorded_by_0_1(self, stem: str) -> bool:
+        found = self.record_store.read(AttemptRecord, self.history, first=f"{stem}-", last=f"{stem}-~", limit=1)
+        return any(attempt.masking is None for _, attempt in found)
 
     def result_of(self, request: CallRequest, outcome: OutcomeRecord) -> Any:
         try:
             if outcome.source == "typed":
                 return request.result_type.convert(TypedText(outcome.result))
-            return self.codec.decode(unmasked(outcome.result, outcome.secrets))
+            return self.codec.decode(restored(outcome.result, outcome))
         except ValueRefused as error:
             whose = "typed" if outcome.source == "typed" else "recorded"
             raise ValueRefused(f"The {whose} result of {request.name!r} cannot be used: {error}") from None
 
     def effect_keys(self, name: str) -> list[str]:
         made = self.site.position.document["made"]
-        name = masked(name)
+        names = (masked_reversibly(name)[0], masked_as_in_0_1(name))
         own = (use for use in (*self.site.earlier.uses.values(), *self.uses) if use.kind == "effect" and use.returned)
-        earlier_keys = [each[2] for each in made if type(each) is list and each[1] == name]
-        return earlier_keys + [use.key for use in own if use.name == name]
+        earlier_keys = [each[2] for each in made if type(each) is list and each[1] in names]
+        return earlier_keys + [use.key for use in own if use.name in names]
 
     def all_uses(self) -> list[CallUse]:
         """Once the handler has ended."""

@@ -6,9 +6,9 @@ from typing import Any
 
 from stepscope.errors import ValueRefused
 from stepscope.history.records import OutcomeRecord
+from stepscope.runtime.calls.masking import masked_result, restored
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
-from stepscope.values.secrets import masked
 from stepscope.values.tree import Tree, storable_text
 from stepscope.values.type_names import short_name
 
@@ -66,12 +66,15 @@ def failed_outcome(codec: Codec, error: BaseException, *, unknown: bool) -> Outc
         message = str(error)
     except Exception:
         message = "(its message cannot be shown)"
+    fields = _storable(codec, {"args": error.args, **vars(error)})
+    (fields, message), masking = masked_result([fields, storable_text(message)], cut=True)
     return OutcomeRecord(
         "unknown" if unknown else "failed",
         time.time(),
-        masked(_storable(codec, {"args": error.args, **vars(error)})),
+        fields,
         type=codec.names.name(type(error)),
-        message=storable_text(shorten(masked(message), _MAX_MESSAGE_CHARACTERS)),
+        message=shorten(message, _MAX_MESSAGE_CHARACTERS),
+        masking=masking,
     )
 
 
@@ -82,8 +85,9 @@ def rebuilt(codec: Codec, outcome: OutcomeRecord) -> Exception:
         base = found
     else:
         base = Exception
-    fields = codec.decode(outcome.result or {}, lenient=True)
-    args = fields.pop("args", (outcome.message,))
+    fields = codec.decode(restored(outcome.result or {}, outcome), lenient=True)
+    message = restored(outcome.message, outcome)
+    args = fields.pop("args", (message,))
 
     def instance_of(cls: type[Exception]) -> Exception:
         error = base.__new__(cls, *args)
@@ -94,7 +98,7 @@ def rebuilt(codec: Codec, outcome: OutcomeRecord) -> Exception:
     with contextlib.suppress(Exception):  # its __str__ may need an attribute that was not kept
         if base is found:
             error = instance_of(base)
-            if str(error) == outcome.message:
+            if str(error) == message:
                 return error
-    members = {"__str__": lambda _: outcome.message, "__module__": base.__module__}
+    members = {"__str__": lambda _: message, "__module__": base.__module__}
     return instance_of(type(short_name(outcome.type), (base,), members))

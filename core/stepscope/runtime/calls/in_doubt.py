@@ -8,6 +8,7 @@ from stepscope.errors import ValueRefused
 from stepscope.history.effects import Attempt, attempt_key, doubt_slots
 from stepscope.history.records import RequestRecord
 from stepscope.runtime.calls.caller import CallRequest, CallSite
+from stepscope.runtime.calls.masking import why_lost
 from stepscope.values import schemas
 from stepscope.values.codec import Codec
 from stepscope.values.conversion import DeclaredType
@@ -41,11 +42,18 @@ class InDoubt(BaseException):
 
 
 def doubt_about(site: CallSite, request: CallRequest, call: str, attempts: int, earlier: Attempt) -> CallInDoubt:
-    """`earlier` is the call's own unsettled attempt, or the other call that it would follow."""
+    """`earlier` is the call's own attempt, unsettled or not reusable, or the other call that it would follow."""
     outcome = earlier.outcome
     name = request.name
     data = {"doubt": "", "call": name, "args": request.recorded_args, "kwargs": request.recorded_kwargs}
-    if earlier.call == call:
+    is_same_call = earlier.call == call and request.masked_arguments.agree_with(earlier.record.masking)
+    if is_same_call and outcome and earlier.is_done:
+        data["doubt"] = (
+            f"The call {name!r} was already made at step {earlier.record.step}, but its result cannot be reused: "
+            f"it held {why_lost(outcome)}."
+        )
+        data["earlier"] = {"result": outcome.result}
+    elif is_same_call:
         if outcome:
             why = f"did not end cleanly ({outcome.error})"
         else:

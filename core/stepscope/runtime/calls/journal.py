@@ -117,7 +117,9 @@ class CallJournal:
             if other != call and other not in tried and int(ordinal) >= self.counts.equal.get(stem, 0):
                 relevant_attempts = self.relevant(self.attempts(other))
                 done = [each for each in relevant_attempts if each.is_done]
-                last = (done or relevant_attempts)[-1] if relevant_attempts else None
+                # A repeat with the same key that was refused says nothing about the attempt before it.
+                repeated = [each for each in relevant_attempts if each.is_unsettled and each.record.keyed]
+                last = (done or repeated or relevant_attempts)[-1] if relevant_attempts else None
                 if last and (done or last.is_unsettled) and not (last.outcome and last.outcome.source == "skipped"):
                     found.append(last)
         return sorted(found, key=lambda each: each.record.at)
@@ -177,14 +179,13 @@ class CallJournal:
         outcome = OutcomeRecord("done", time.time(), storable_text(text), source="typed")
         self.add(call, len(earlier), self.stamped(earlier[-1].record), outcome)
 
-    def cached(self, entry: str) -> OutcomeRecord | None:
-        """The newest result that any run of the store has had for a request."""
+    def cached(self, entry: str) -> Attempt | None:
+        """The attempt with the newest result that any run of the store has had for a request."""
         found = self.record_store.read(CacheRecord, STORE, first=f"{entry}-", last=f"{entry}-~", limit=1, reverse=True)
         if not found:
             return None
         _, newest = found[0]
-        attempt = find_attempt(self.record_store, newest.root, newest.attempt)
-        return attempt.outcome if attempt else None
+        return find_attempt(self.record_store, newest.root, newest.attempt)
 
     def add_to_cache(self, entry: str, attempt: str) -> None:
         position = self.record_store.call(self.record_store.store.cursor)

@@ -22,9 +22,9 @@ from stepscope.runtime.calls.exceptions import failed_outcome, timed_out
 from stepscope.runtime.calls.fragments import is_fragment, is_in_stored_step
 from stepscope.runtime.calls.in_doubt import RETRY, CallInDoubt, InDoubt, conflict_slots, doubt_about, for_any_arguments
 from stepscope.runtime.calls.journal import CallJournal
+from stepscope.runtime.calls.masking import masked_result, variables_in, why_lost
 from stepscope.runtime.threads import HandlerThreads
 from stepscope.values.codec import Codec
-from stepscope.values.secrets import masked
 from stepscope.values.tree import storable_text
 
 _POLL_SECONDS = 0.05
@@ -111,13 +111,13 @@ class _LiveCaller(Caller):
         kwargs = request.recorded_kwargs
         keyed = bool(key) and request.takes_key
         record = AttemptRecord(site.path, request.name, request.kind, "", site.position.step + 1, 0, args, kwargs)
-        return self._journal.stamped(replace(record, key=key, keyed=keyed, max_age=request.max_age))
+        masking = request.masked_arguments.masking()
+        return self._journal.stamped(replace(record, key=key, keyed=keyed, max_age=request.max_age, masking=masking))
 
     def _outcome_of(self, request: CallRequest, result: Any) -> OutcomeRecord:
-        found: set[str] = set()
         encoded = self.codec.encode(result, f"The result of the call {request.name!r} of {self.site.path}")
-        tree = masked(encoded, found)
-        return OutcomeRecord("done", time.time(), tree, secrets=sorted(found))
+        tree, masking = masked_result(encoded)
+        return OutcomeRecord("done", time.time(), tree, secrets=variables_in(masking), masking=masking)
 
     def _use(self, request: CallRequest, attempt: Attempt, how: Literal["made", "reused"]) -> Any:
         assert attempt.outcome is not None
@@ -127,7 +127,7 @@ class _LiveCaller(Caller):
 
     def _reusable(self, request: CallRequest, attempts: list[Attempt]) -> Attempt | None:
         done = [each for each in self._journal.relevant(attempts) if each.is_done]
-        if done and _is_recent(done[-1].outcome, request.max_age):
+        if done and _can_serve(done[-1], request):
             return done[-1]
         return None
 
@@ -173,10 +173,10 @@ class _LiveCaller(Caller):
     def _cached(self, request: CallRequest, call: str, entry: str) -> OutcomeRecord | None:
         if request.kind != "cached" or self._journal.redoes(call, "cached"):
             return None
-        cached: OutcomeRecord | None = self._try_store(self._journal.cached, entry)
+        cached: Attempt | None = self._try_store(self._journal.cached, entry)
         # Release 0.1.0 cached fragments too.
-        if _is_recent(cached, request.max_age) and not is_fragment(request, cached):
-            return cached
+        if cached and _can_share(cached, request) and not is_fragment(request, cached.outcome):
+            return cached.outcome
         return None
 
     async def _effect(self, request: CallRequest, call: str, turn: int) -> Any:
@@ -215,6 +215,12 @@ class _LiveCaller(Caller):
         earlier = None
         if last and last.is_unsettled and not (last.record.keyed and request.takes_key):
             earlier = last
+        elif done := [each for each in relevant if each.is_done]:
+            # It was made, but cannot be reused because of a secret in its arguments or its result.
+            is_revised = not request.masked_arguments.agree_with(done[-1].record.masking)
+            if is_revised and is_revisable(request.fn):
+                return None
+            return self._read_decision(request, doubt_about(self.site, request, call, attempts, done[-1]), "skipped")
         may_clash = not (journal.redoes(call, "effect") or is_revisable(request.fn))
         if may_clash and not (last and (last.is_unsettled or journal.is_own(last))):
             conflicts = self._try_store(journal.conflicts, call, turn, self._tried)
@@ -319,10 +325,21 @@ def _cancellations() -> int:
     return 0
 
 
-def _is_recent(outcome: OutcomeRecord | None, max_age: float | None) -> bool:
+def _can_serve(attempt: Attempt, request: CallRequest) -> bool:
+    """Whether an attempt's result is recent enough, is for the same arguments, and comes back as it was."""
+    outcome = attempt.outcome
     if outcome is None:
         return False
-    return max_age is None or outcome.source == "typed" or 0 <= time.time() - outcome.at < max_age
+    if outcome.source == "typed":
+        return True
+    is_recent = request.max_age is None or 0 <= time.time() - outcome.at < request.max_age
+    return is_recent and request.masked_arguments.agree_with(attempt.record.masking) and not why_lost(outcome)
+
+
+def _can_share(attempt: Attempt, request: CallRequest) -> bool:
+    """Release 0.1 did not record which secrets a call was given, and another run's may not be this one's."""
+    is_unchecked = attempt.record.masking is None and request.masked_arguments.has_secrets
+    return not is_unchecked and _can_serve(attempt, request)
 
 
 async def _call_function(request: CallRequest, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
