@@ -152,9 +152,10 @@ class ExecutorCalls(Struct, eq=False):
             if isinstance(error, (ValueRefused, StoreError)):
                 break
             delay = min(delay, retry.max_delay)
-            note = f"Attempt {attempt} of {retry.attempts} failed: {failure_of('', error)}. Next in {delay:g} s."
+            wait = max(delay, min(_asked_delay(error), retry.max_delay))
+            note = f"Attempt {attempt} of {retry.attempts} failed: {failure_of('', error)}. Next in {wait:g} s."
             handling.collector.add("retry", note)
-            await asyncio.sleep(delay)
+            await asyncio.sleep(wait)
             if not await self._thread_has_ended():
                 error.add_note(
                     "It was not tried again, because its thread is still running and may change the executor."
@@ -306,6 +307,13 @@ class ExecutorCalls(Struct, eq=False):
         task = asyncio.current_task()
         is_cancelled = isinstance(error, asyncio.CancelledError) and task is not None and task.cancelling() > 0
         return self._step.is_abandoned or is_cancelled
+
+
+def _asked_delay(error: Exception) -> float:
+    """The seconds that a server asked to wait, which a built-in gives as its error's `retry_after`."""
+    if isinstance(error, StepscopeError):
+        return float(getattr(error, "retry_after", 0))
+    return 0
 
 
 async def _within(seconds: float, awaitable: Any) -> Any:

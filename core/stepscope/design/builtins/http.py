@@ -1,24 +1,30 @@
 """The HTTP request. A value that is filled in stays a value: it can add no host, path, parameter or header."""
 
+import contextlib
+import functools
 import json
 import re
 import string
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Never
 from urllib.parse import quote, urlencode, urlsplit
 
 from stepscope.design.builtins.basic import parsed
+from stepscope.design.builtins.http_responses import UnreadableBody, read_response, seconds_to_wait
 from stepscope.design.formulas import Scope, TextTemplate, as_json, as_text
 from stepscope.errors import StepscopeError
 from stepscope.graph.context import Context
 from stepscope.graph.executors import Executor
 from stepscope.graph.handlers import handler
 from stepscope.values.display import shorten
-from stepscope.values.secrets import secret, without_secrets
+from stepscope.values.secrets import masked, masked_message, secret
 
-MAX_RESPONSE_BYTES = 10 * 2**20
 SILENCE_SECONDS = 30
+
+_SEE_OTHER = 303
+_NOT_DONE = (307, 308, 501, 503, 505, 511)
+"""Like 4xx, these statuses say that the server did not act on a request."""
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _ORIGIN = re.compile(r"https?://[^/?#\s]+(?P<closed>[/?])?", re.IGNORECASE)
@@ -31,6 +37,9 @@ _CONTENT_TYPES = {
 
 class HttpError(StepscopeError):
     """The error for a request that could not be made, or was not answered with success."""
+
+    retry_after: float = 0
+    """The seconds that the server asked to wait. A retry waits for them."""
 
 
 class NoReply(HttpError, TimeoutError):
@@ -47,8 +56,39 @@ class HttpCall:
     secret_headers: dict[str, str] = field(default_factory=dict)
     body: str | None = None
 
+    @property
+    def is_write(self) -> bool:
+        return self.method not in ("GET", "HEAD")
+
     def __str__(self) -> str:
-        return f"{self.method} {shorten(self.url, 200)}"
+        return f"{self.method} {shorten(masked(self.url), 200)}"
+
+
+class _SpecialStatus(Exception):
+    """The signal for a response that is neither a success nor a plain refusal, such as a redirect."""
+
+    def __init__(self, call: HttpCall, response: dict[str, Any]) -> None:
+        self.call = call
+        self.response = response
+
+
+_Send = Callable[..., Awaitable[dict[str, Any]]]
+
+
+def _with_special_statuses(send: _Send) -> _Send:
+    """Decides about a `_SpecialStatus`. It is a decorator, since that leaves the method's stored fingerprint alone."""
+
+    @functools.wraps(send)
+    async def send_and_decide(self: "Http", **parts: Any) -> dict[str, Any]:
+        try:
+            return await send(self, **parts)
+        except _SpecialStatus as special:
+            is_done = special.call.is_write and special.response["status"] == _SEE_OTHER
+            if is_done or self._allow_errors:
+                return special.response
+            raise _refusal(special.call, special.response) from None
+
+    return send_and_decide
 
 
 class Http(Executor):
@@ -98,6 +138,7 @@ class Http(Executor):
     async def _send_keyed(self, idempotency_key: str, **parts: Any) -> dict[str, Any]:
         return await self._send(**parts | {"headers": parts.get("headers", {}) | {"idempotency-key": idempotency_key}})
 
+    @_with_special_statuses
     async def _send(self, **parts: Any) -> dict[str, Any]:
         """A refusal is raised here, so that it is not recorded as a result and a retry asks again."""
         call = HttpCall(self._method, **parts)
@@ -155,38 +196,56 @@ async def _perform(call: HttpCall, silence_seconds: float) -> dict[str, Any]:
     import httpx
 
     secrets = _secrets(call)
-
-    def hidden(text: str) -> str:
-        return without_secrets(text, *secrets)
-
-    headers = call.headers | {
-        name: string.Template(text).substitute(secrets) for name, text in call.secret_headers.items()
-    }
+    headers = {"accept-encoding": "gzip, deflate"} | call.headers
+    headers |= {name: string.Template(text).substitute(secrets) for name, text in call.secret_headers.items()}
     never_sent = httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError, httpx.LocalProtocolError
-    data = bytearray()
+    request = None
     try:
-        async with (
-            httpx.AsyncClient(timeout=silence_seconds) as client,
-            client.stream(call.method, call.url, headers=headers, content=call.body) as response,
-        ):
-            async for chunk in response.aiter_bytes():
-                data += chunk
-                if len(data) > MAX_RESPONSE_BYTES:
-                    raise NoReply(f"The response to {call} is larger than {MAX_RESPONSE_BYTES // 2**20} MB.")
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        was_sent = isinstance(error, httpx.HTTPError) and not isinstance(error, never_sent)
+        async with httpx.AsyncClient(timeout=silence_seconds) as client:
+            request = client.build_request(call.method, call.url, headers=headers, content=call.body)
+            async with contextlib.aclosing(await client.send(request, stream=True)) as received:
+                response = await read_response(received, list(secrets))
+    except UnreadableBody as error:
+        raise NoReply(f"The response to {call}, with status {received.status_code}, {error}.") from None
+    except Exception as error:
+        # Whatever goes wrong once the request is on its way, the server may have acted on it.
+        was_sent = request is not None and not isinstance(error, never_sent)
         error_class = NoReply if was_sent else HttpError
-        raise error_class(f"{call} failed: {hidden(str(error)) or type(error).__name__}") from None
-    received = {name: hidden(value) for name, value in response.headers.items() if name != "set-cookie"}
-    text = hidden(data.decode(response.encoding or "utf-8", "replace"))
-    return {"status": response.status_code, "headers": received, "body": _body(text, received.get("content-type", ""))}
+        raise error_class(f"{call} failed: {masked_message(str(error)) or type(error).__name__}") from None
+    if _is_special(call, response):
+        raise _SpecialStatus(call, response)
+    return response
 
 
-def _body(text: str, content_type: str) -> Any:
-    is_json = content_type.partition(";")[0].strip().lower().endswith("json")
-    if not is_json:
-        return text
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+def _may_have_taken_effect(call: HttpCall, status: int) -> bool:
+    """Whether a write that was not answered with success may have been done all the same.
+
+    Servers answer a finished write with 301 or 302, fail halfway with 500, and sit behind gateways that give up.
+    """
+    return call.is_write and not (400 <= status < 500 or status in _NOT_DONE)
+
+
+def _is_special(call: HttpCall, response: dict[str, Any]) -> bool:
+    status = response["status"]
+    if 200 <= status < 300:
+        return False
+    has_more_to_say = "retry-after" in response["headers"] or isinstance(response["body"], bytes)
+    return status < 400 or has_more_to_say or _may_have_taken_effect(call, status)
+
+
+def _refusal(call: HttpCall, response: dict[str, Any]) -> HttpError:
+    status = response["status"]
+    headers = response["headers"]
+    message = f"{call} was answered with {status}"
+    if status < 400 and "location" in headers:
+        message += f", a redirect to {shorten(masked(headers['location']), 500)}, which is not followed"
+    seconds = seconds_to_wait(headers)
+    if seconds:
+        message += f" and asked to wait {seconds:g} s"
+    if isinstance(response["body"], bytes):
+        message += f": {len(response['body']):,} bytes that are not text"
+    elif body := as_text(response["body"]):
+        message += f": {shorten(masked(body), 200)}"
+    error = NoReply(message) if _may_have_taken_effect(call, status) else HttpError(message)
+    error.retry_after = seconds
+    return error

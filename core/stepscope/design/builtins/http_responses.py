@@ -1,0 +1,134 @@
+"""Turns an HTTP response into the plain data that the `http` built-in sends on."""
+
+import contextlib
+import gzip
+import io
+import json
+import math
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any
+
+from stepscope.errors import ValueRefused
+from stepscope.values.codec import Codec
+from stepscope.values.secret_search import MIN_LENGTH
+from stepscope.values.secrets import current_value, without_secrets
+
+if TYPE_CHECKING:
+    import httpx
+
+MAX_RESPONSE_BYTES = 10 * 2**20
+
+_MAX_COMPRESSIONS = 4
+_SLICE_BYTES = 256
+_BINARY_TYPE = re.compile(r"(image|audio|video|font)/[^+]*|application/(pdf|zip|gzip|wasm|(x-)?(protobuf|msgpack))")
+
+
+class UnreadableBody(Exception):
+    """The reason why a response's body cannot be used, in words that follow "The response"."""
+
+
+async def read_response(response: "httpx.Response", secret_names: Sequence[str]) -> dict[str, Any]:
+    """The status, headers and body, with `${NAME}` wherever they repeat the value of one of these variables."""
+    data = bytearray()
+    async for chunk in response.aiter_raw():
+        data += chunk
+        _check_size(data)
+    compressions = response.headers.get_list("content-encoding", split_commas=True) if data else []
+    if len(compressions) > _MAX_COMPRESSIONS:
+        raise UnreadableBody(f"is compressed more than {_MAX_COMPRESSIONS} times")
+    content = bytes(data)
+    for compression in reversed(compressions):
+        content = _unpacked(content, compression.lower())
+    headers = {name: value for name, value in response.headers.items() if name != "set-cookie"}
+    return {
+        "status": response.status_code,
+        "headers": _hidden(headers, secret_names),
+        "body": _body(content, response, secret_names),
+    }
+
+
+def _check_size(data: bytes | bytearray) -> None:
+    if len(data) > MAX_RESPONSE_BYTES:
+        raise UnreadableBody(f"is larger than {MAX_RESPONSE_BYTES // 2**20} MB")
+
+
+def _unpacked(data: bytes, compression: str) -> bytes:
+    """It stops soon after the limit, since a small body may unpack to gigabytes."""
+    import httpx
+
+    content = bytearray()
+    try:
+        if compression in ("gzip", "x-gzip"):
+            # httpx would take a stream that is cut short for a whole one.
+            content += gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_RESPONSE_BYTES + 1)
+            _check_size(content)
+        else:
+            # httpx unpacks all that it is given at once, so it is given little at a time.
+            slices = (data[start : start + _SLICE_BYTES] for start in range(0, len(data), _SLICE_BYTES))
+            for chunk in httpx.Response(200, headers={"content-encoding": compression}, content=slices).iter_bytes():
+                content += chunk
+                _check_size(content)
+    except (OSError, EOFError, zlib.error, httpx.DecodingError) as error:
+        raise UnreadableBody(f"cannot be unpacked as {compression}: {error}") from None
+    return bytes(content)
+
+
+def _hidden(value: Any, secret_names: Sequence[str]) -> Any:
+    codec = Codec()
+    return codec.decode(without_secrets(codec.encode(value), *secret_names))
+
+
+def _body(content: bytes, response: "httpx.Response", secret_names: Sequence[str]) -> Any:
+    """Parsed JSON, or else text, or else the bytes as they came. Secrets are masked last, when no escape hides them."""
+    content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    text = None
+    if not (content and _BINARY_TYPE.fullmatch(content_type)):
+        with contextlib.suppress(ValueError, LookupError):  # it is not text in that encoding
+            text = content.decode(response.encoding or "utf-8").removeprefix("\ufeff")
+    if content_type.endswith("json"):
+        # Given bytes, the parser tells UTF-8, UTF-16 and UTF-32 apart.
+        source = text if text and response.charset_encoding else content
+        with contextlib.suppress(ValueError, ArithmeticError, RecursionError, ValueRefused):
+            return _hidden(_parsed(source, secret_names), secret_names)
+    if text is None or ("\0" in text and not content_type.startswith("text/")):
+        return _hidden(content, secret_names)
+    return _hidden(text, secret_names)
+
+
+def _parsed(source: str | bytes, secret_names: Sequence[str]) -> Any:
+    secrets = {value for value in map(current_value, secret_names) if len(value) >= MIN_LENGTH}
+
+    def integer(digits: str) -> int | str:
+        # A key that is all digits may come back as a number. As text, it is masked.
+        return digits if digits in secrets else int(digits)
+
+    def real(digits: str) -> float | Decimal:
+        number = float(digits)
+        return number if math.isfinite(number) else Decimal(digits)
+
+    return json.loads(source, parse_int=integer, parse_float=real)
+
+
+def seconds_to_wait(headers: Mapping[str, str]) -> float:
+    """What `Retry-After` asks for, or 0. A date counts from the response's own, as the clocks may differ."""
+    value = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        return float(value)
+    until = _date(value)
+    if until is None:
+        return 0
+    now = _date(headers.get("date", "")) or datetime.now(UTC)
+    return max((until - now).total_seconds(), 0)
+
+
+def _date(text: str) -> datetime | None:
+    try:
+        date = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return date if date.tzinfo else date.replace(tzinfo=UTC)
