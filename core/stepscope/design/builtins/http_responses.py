@@ -17,6 +17,7 @@ from stepscope.errors import ValueRefused
 from stepscope.values.codec import Codec
 from stepscope.values.secret_search import MIN_LENGTH
 from stepscope.values.secrets import current_value, without_secrets
+from stepscope.values.text import encoding_of
 
 if TYPE_CHECKING:
     import httpx
@@ -86,21 +87,23 @@ def _hidden(value: Any, secret_names: Sequence[str]) -> Any:
 def _body(content: bytes, response: "httpx.Response", secret_names: Sequence[str]) -> Any:
     """Parsed JSON, or else text, or else the bytes as they came. Secrets are masked last, when no escape hides them."""
     content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    is_json = content_type.endswith("json")
+    encoding = response.encoding or "utf-8"
+    if not response.charset_encoding and (is_json or content_type.startswith("text/")):
+        encoding = encoding_of(content)
     text = None
     if not (content and _BINARY_TYPE.fullmatch(content_type)):
         with contextlib.suppress(ValueError, LookupError):  # it is not text in that encoding
-            text = content.decode(response.encoding or "utf-8").removeprefix("\ufeff")
-    if content_type.endswith("json"):
-        # Given bytes, the parser tells UTF-8, UTF-16 and UTF-32 apart.
-        source = text if text and response.charset_encoding else content
+            text = content.decode(encoding).removeprefix("\ufeff")
+    if text and is_json:
         with contextlib.suppress(ValueError, ArithmeticError, RecursionError, ValueRefused):
-            return _hidden(_parsed(source, secret_names), secret_names)
+            return _hidden(_parsed(text, secret_names), secret_names)
     if text is None or ("\0" in text and not content_type.startswith("text/")):
         return _hidden(content, secret_names)
     return _hidden(text, secret_names)
 
 
-def _parsed(source: str | bytes, secret_names: Sequence[str]) -> Any:
+def _parsed(text: str, secret_names: Sequence[str]) -> Any:
     secrets = {value for value in map(current_value, secret_names) if len(value) >= MIN_LENGTH}
 
     def integer(digits: str) -> int | str:
@@ -111,7 +114,7 @@ def _parsed(source: str | bytes, secret_names: Sequence[str]) -> Any:
         number = float(digits)
         return number if math.isfinite(number) else Decimal(digits)
 
-    return json.loads(source, parse_int=integer, parse_float=real)
+    return json.loads(text, parse_int=integer, parse_float=real)
 
 
 def seconds_to_wait(headers: Mapping[str, str]) -> float:

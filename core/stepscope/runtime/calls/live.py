@@ -22,7 +22,8 @@ from stepscope.runtime.calls.exceptions import failed_outcome, timed_out
 from stepscope.runtime.calls.fragments import is_fragment, is_in_stored_step
 from stepscope.runtime.calls.in_doubt import RETRY, CallInDoubt, InDoubt, conflict_slots, doubt_about, for_any_arguments
 from stepscope.runtime.calls.journal import CallJournal
-from stepscope.runtime.calls.masking import masked_result, variables_in, why_lost
+from stepscope.runtime.calls.masking import masked_result, variables_in
+from stepscope.runtime.calls.reuse import can_serve, can_share
 from stepscope.runtime.threads import HandlerThreads
 from stepscope.values.codec import Codec
 from stepscope.values.tree import storable_text
@@ -127,7 +128,7 @@ class _LiveCaller(Caller):
 
     def _reusable(self, request: CallRequest, attempts: list[Attempt]) -> Attempt | None:
         done = [each for each in self._journal.relevant(attempts) if each.is_done]
-        if done and _can_serve(done[-1], request):
+        if done and can_serve(done[-1], request):
             return done[-1]
         return None
 
@@ -175,7 +176,7 @@ class _LiveCaller(Caller):
             return None
         cached: Attempt | None = self._try_store(self._journal.cached, entry)
         # Release 0.1.0 cached fragments too.
-        if cached and _can_share(cached, request) and not is_fragment(request, cached.outcome):
+        if cached and can_share(cached, request) and not is_fragment(request, cached.outcome):
             return cached.outcome
         return None
 
@@ -323,23 +324,6 @@ def _cancellations() -> int:
         if task := asyncio.current_task():
             return task.cancelling()
     return 0
-
-
-def _can_serve(attempt: Attempt, request: CallRequest) -> bool:
-    """Whether an attempt's result is recent enough, is for the same arguments, and comes back as it was."""
-    outcome = attempt.outcome
-    if outcome is None:
-        return False
-    if outcome.source == "typed":
-        return True
-    is_recent = request.max_age is None or 0 <= time.time() - outcome.at < request.max_age
-    return is_recent and request.masked_arguments.agree_with(attempt.record.masking) and not why_lost(outcome)
-
-
-def _can_share(attempt: Attempt, request: CallRequest) -> bool:
-    """Release 0.1 did not record which secrets a call was given, and another run's may not be this one's."""
-    is_unchecked = attempt.record.masking is None and request.masked_arguments.has_secrets
-    return not is_unchecked and _can_serve(attempt, request)
 
 
 async def _call_function(request: CallRequest, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
