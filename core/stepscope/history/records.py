@@ -284,7 +284,7 @@ class Masking(RecordPart):
     labels: dict[str, str] = {}
     """For each `${label}` that stands for a secret, how the secret was spelled there."""
     check: str = ""
-    """A salt and a slow hash, which tell whether some text is the one that was masked."""
+    """A salt and a slow hash, which tell whether some text is the one that was masked; or else a random id."""
 
 
 class AttemptRecord(Body):

@@ -46,6 +46,12 @@ def _check_of(texts: Mapping[str, str], salt: str = _SALT) -> str:
     return f"{salt}:{_hash(salt, json.dumps(texts, sort_keys=True))}"
 
 
+@lru_cache(maxsize=1024)
+def _random_id(texts: tuple[tuple[str, str], ...]) -> str:
+    """Equal texts share an id, so that they are held in memory once."""
+    return os.urandom(16).hex()
+
+
 def _passes(check: str, texts: Mapping[str, str]) -> bool:
     return check == _check_of(texts, check.partition(":")[0])
 
@@ -92,9 +98,11 @@ def masked_result(tree: Tree, *, cut: bool = False) -> tuple[Tree, Masking | Non
     if not removed:
         return result, None
     texts = {label: each.text for label, each in removed.items()}
-    check = _check_of(texts)
+    labels = {label: _spelling_of(each) for label, each in removed.items()}
+    # No other process can make such texts again, so a hash of them would serve only a guesser.
+    check = _random_id(tuple(texts.items())) if _OTHER in labels.values() else _check_of(texts)
     _masked_here[check] = texts
-    return result, Masking({label: _spelling_of(each) for label, each in removed.items()}, check)
+    return result, Masking(labels, check)
 
 
 def variables_in(masking: Masking | None) -> list[str]:
