@@ -79,6 +79,7 @@ def test_generated_values_resume_in_a_new_process(folder, flow, seed):
 
 LOST = [
     ("closure(3)", "Scaled", "uses the variable 'factor' of the function closure"),
+    ("changed_afterwards(2)", "Taxed", "sets an attribute of the class"),
     ("third_of_its_name()", "Kind", "uses the variable 'label' of the function kind"),
     ("computed_model('Row')", "Row", "is made while the workflow runs"),
     ("shadowing_seat()", "Seat", "another class with that name"),

@@ -194,8 +194,9 @@ def _set_attributes(instance: Any, attributes: dict[str, Any]) -> None:
 
 def _join_dataclass(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> Any:
     instance = object.__new__(cls)
-    _set_attributes(instance, more)  # a field's setter may read them
     values = more | fields
+    if more:
+        _set_attributes(instance, more)  # a field's setter may read them
     for field in dataclasses.fields(cls):
         member = getattr(cls, field.name, None)
         if isinstance(member, property) and member.fset is None:
@@ -208,7 +209,8 @@ def _join_dataclass(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> A
                 continue
             values[field.name] = default
         object.__setattr__(instance, field.name, values[field.name])
-    _set_attributes(instance, more)  # and may have changed them
+    if more:
+        _set_attributes(instance, more)  # and may have changed them
     return instance
 
 

@@ -160,14 +160,18 @@ def local_dataclass(a, b):
 
 
 def local_models(a, b):
+    class Bill(BaseModel):
+        lines: list["Line"]
+        note: "Note | None" = None
+
+        def behaviour(self):
+            return [type(line) is Line for line in self.lines], list(self.model_json_schema()["$defs"])
+
     class Line(BaseModel):
         item: Any
 
-    class Bill(BaseModel):
-        lines: list[Line]
-
-        def behaviour(self):
-            return [type(line) is Line for line in self.lines]
+    class Note(BaseModel):
+        text: str
 
     return Bill(lines=[Line(item=a), Line(item=b)])
 
@@ -262,6 +266,15 @@ def closure(factor):
         size: int = factor
 
     return Scaled()
+
+
+def changed_afterwards(rate):
+    @dataclasses.dataclass
+    class Taxed:
+        pass
+
+    Taxed.rate = rate
+    return Taxed()
 
 
 def third_of_its_name():

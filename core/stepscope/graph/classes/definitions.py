@@ -8,6 +8,7 @@ import __future__
 
 import ast
 import contextlib
+import re
 import symtable
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from typing import Any
 
 from stepscope.graph.source_imports import parsed
 from stepscope.values.type_names import Namespace
+from stepscope.values.user_types import is_model
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -38,7 +40,9 @@ class _Function:
     qualname: str
     variables: set[str]
     """Those of the functions around it too."""
-    definitions: dict[str, ast.stmt]
+    definitions: dict[str, ast.stmt] = field(default_factory=dict)
+    changed: set[str] = field(default_factory=set)
+    """The names of what it sets an attribute on."""
     made: dict[str, Any] = field(default_factory=dict)
 
 
@@ -87,7 +91,9 @@ class LocalDefinitions:
             raise DependsOnFunction("its file defines two different classes with that name")
         needed = [statement]
         for each in needed:
-            for name in sorted(_names_used(each) & function.variables):
+            if isinstance(each, (ast.ClassDef, ast.Assign)) and function.changed.intersection(_defined_names(each)):
+                raise DependsOnFunction(f"the function {function.node.name} sets an attribute of the class")
+            for name in sorted((_names_used(each) | _quoted_names(each)) & function.variables):
                 if name not in function.definitions:
                     raise DependsOnFunction(f"it uses the variable {name!r} of the function {function.node.name}")
                 if function.definitions[name] not in needed:
@@ -109,6 +115,10 @@ class LocalDefinitions:
         module_globals: Any = self._namespace
         exec(compile(module, self._file, "exec", flags, dont_inherit=True), module_globals, scope)
         function.made = scope[function.qualname](**function.made)
+        for made in function.made.values():
+            if isinstance(made, type) and is_model(made):  # an annotation may name a class that comes later
+                model: Any = made
+                model.model_rebuild(raise_errors=False, _types_namespace=function.made)
 
 
 def _outermost_class(qualname: str) -> tuple[str, list[str]]:
@@ -130,7 +140,7 @@ def _function_of(node: ast.FunctionDef | ast.AsyncFunctionDef, qualname: str, ou
     for each in _nodes_in_scope(node):
         for name in _bound_names(each):
             bindings.setdefault(name, []).append(each)
-    function = _Function(node, qualname, set(bindings), {})
+    function = _Function(node, qualname, set(bindings))
     if outer is not None:
         function.variables |= outer.variables
         # An outer function's classes may exist already, and a second copy would not be the same class.
@@ -138,7 +148,9 @@ def _function_of(node: ast.FunctionDef | ast.AsyncFunctionDef, qualname: str, ou
             if isinstance(statement, _IMPORTS) and name not in bindings:
                 function.definitions[name] = statement
     for each in _nodes_in_scope(node):
-        if isinstance(each, ast.stmt) and _is_definition(each):
+        if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store):
+            function.changed.add(ast.unparse(each.value))
+        elif isinstance(each, ast.stmt) and _is_definition(each):
             function.definitions |= {name: each for name in _defined_names(each) if len(bindings[name]) == 1}
     return function
 
@@ -209,3 +221,10 @@ def _names_used(statement: ast.stmt) -> set[str]:
         tables += table.get_children()
         names |= {each.get_name() for each in table.get_symbols() if each.is_referenced() and each.is_global()}
     return names
+
+
+def _quoted_names(statement: ast.stmt) -> set[str]:
+    """The class names in annotations such as `list["Line"]`, which pydantic looks up in the function."""
+    annotations = (node.annotation for node in ast.walk(statement) if isinstance(node, ast.AnnAssign))
+    constants = (node for each in annotations for node in ast.walk(each) if isinstance(node, ast.Constant))
+    return {name for node in constants for name in re.findall(r"\b[A-Z]\w*", str(node.value))}
