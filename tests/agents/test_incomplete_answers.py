@@ -7,7 +7,7 @@ from stepscope.agents import Model
 from stepscope.testing import check_replay
 from tests.agents.chains import answered_as_by_the_release, asking, chain, result_of, run_chain
 from tests.agents.fake_model import Reply, answer, events
-from tests.engine.parts import rehydrated, resumed
+from tests.engine.parts import driven, rehydrated, resumed
 from tests.support import checkpoint_at, drain
 
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "What is it?"}]}
@@ -124,6 +124,23 @@ async def test_a_run_that_went_on_with_it_replays_and_goes_back_without_the_mode
     await fork.restore(await checkpoint_at(manager, run, 0))
     await drain(fork)
     assert (fork.outputs, len(server.requests)) == (run.outputs, 2)
+
+
+async def test_a_handler_that_runs_again_after_a_doubt_about_its_effect_gets_the_same(server, manager):
+    server.script += [Reply("It is", finish="length"), Reply("It was", finish="length")]
+    posted = []
+
+    def post(text):
+        posted.append(text)
+        if len(posted) < 3:
+            raise TimeoutError
+
+    async def ask_and_post(ctx, message):
+        reply = await asking(Model("m", base_url=server.url))(ctx, message)
+        await ctx.effect("post", post, reply.text)
+
+    run = await driven(chain(ask_and_post), "", manager, ["retry", "retry"])
+    assert (run.status, posted) == ("finished", ["It is"] * 3)
 
 
 async def test_a_step_that_failed_on_it_asks_again(server, manager):

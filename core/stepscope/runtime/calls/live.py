@@ -19,7 +19,7 @@ from stepscope.history.records import AttemptRecord, CallUse, OutcomeRecord
 from stepscope.history.requests import refusal
 from stepscope.runtime.calls.caller import Caller, CallRequest, CallSite, enclosing_call
 from stepscope.runtime.calls.exceptions import failed_outcome, timed_out
-from stepscope.runtime.calls.fragments import is_fragment, is_in_stored_step
+from stepscope.runtime.calls.fragments import is_fragment, was_acted_on
 from stepscope.runtime.calls.in_doubt import RETRY, CallInDoubt, InDoubt, conflict_slots, doubt_about, for_any_arguments
 from stepscope.runtime.calls.journal import CallJournal
 from stepscope.runtime.calls.masking import masked_result, variables_in
@@ -151,7 +151,7 @@ class _LiveCaller(Caller):
             return self._use(request, known, "reused")
         record = self._attempt_record(request)
         entry = call.removeprefix(request.series)
-        if known and self._try_store(is_in_stored_step, self.record_store, known):
+        if known and self._try_store(was_acted_on, self.record_store, self.history, known):
             # The copy is this branch's own, so that a retry of this step does not get the fragment again.
             found = known.outcome
         else:
