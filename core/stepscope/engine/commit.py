@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from stepscope.engine.executor_set import ExecutorSet
 from stepscope.engine.handler_calls import CallResult
 from stepscope.engine.plan import StepPlan
-from stepscope.engine.state import MERGE, forget_rows, write_unsaved
+from stepscope.engine.shared_state import MERGE, write_unsaved
+from stepscope.engine.state import forget_rows
 from stepscope.graph.topology import parent_of
 from stepscope.history.effects import entries_for
 from stepscope.history.records import Failure, HandlerCall, Message, StepRecord

@@ -8,7 +8,8 @@ from uuid import UUID, uuid4
 
 from msgspec import UNSET
 
-from stepscope.engine.state import OwnState, SharedView
+from stepscope.engine.shared_state import SharedView
+from stepscope.engine.state import OwnState
 from stepscope.errors import StepscopeError
 from stepscope.graph.context import Context
 from stepscope.graph.handlers import Handler

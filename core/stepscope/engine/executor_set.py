@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol
 
 from stepscope.engine.context import CallContext
-from stepscope.engine.state import OwnState, SharedView, forget_rows
+from stepscope.engine.shared_state import SharedView
+from stepscope.engine.state import OwnState, forget_rows
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph.executors import Executor, FunctionExecutor, declares_attributes, overrides
 from stepscope.graph.program import Program

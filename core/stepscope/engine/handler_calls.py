@@ -13,7 +13,7 @@ from stepscope.engine import undeclared
 from stepscope.engine.context import CallContext
 from stepscope.engine.executor_set import ExecutorSet
 from stepscope.engine.plan import StepPlan
-from stepscope.engine.state import SharedView
+from stepscope.engine.shared_state import SharedView
 from stepscope.errors import StepscopeError, StoreError, ValueRefused
 from stepscope.graph.executors import Executor, FunctionExecutor, Retry, declares_attributes
 from stepscope.graph.handlers import Handler
