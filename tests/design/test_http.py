@@ -79,7 +79,7 @@ async def went_back(run):
 @pytest.mark.parametrize(
     ("method", "reply"),
     [
-        *(("POST", (status, {}, b"")) for status in (301, 302, 500, 502, 504, 524)),
+        *(("POST", (status, {}, b"")) for status in (301, 302, 502, 504, 524)),
         *((method, (502, {"Retry-After": "0"}, b"")) for method in ("PUT", "PATCH", "DELETE")),
         ("POST", (200, {"Content-Length": "100"}, b"cut")),
         ("POST", (200, {"Content-Encoding": "gzip"}, gzip.compress(b"text" * 100)[:-12])),
@@ -103,7 +103,7 @@ async def test_a_write_that_is_sent_on_is_done(site, status, allow_errors):
 
 @pytest.mark.parametrize(
     ("method", "status", "keyed"),
-    [*(("POST", status, False) for status in (307, 308, 408, 429, 503)), ("POST", 502, True), ("GET", 502, False)],
+    [*(("POST", status, False) for status in (307, 308, 408, 429, 500, 503)), ("POST", 502, True), ("GET", 502, False)],
 )
 async def test_a_request_that_is_safe_to_repeat_is_retried(site, method, status, keyed):
     replies = (status, {}, b""), (200, {}, b"")

@@ -23,8 +23,8 @@ from stepscope.values.secrets import masked, masked_message, secret
 SILENCE_SECONDS = 30
 
 _SEE_OTHER = 303
-_NOT_DONE = (307, 308, 501, 503, 505, 511)
-"""Like 4xx, these statuses say that the server did not act on a request."""
+_NOT_DONE = (307, 308, 500, 501, 503, 505, 511)
+"""Like 4xx, these statuses are the server's own word that it has not done what was asked."""
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _ORIGIN = re.compile(r"https?://[^/?#\s]+(?P<closed>[/?])?", re.IGNORECASE)
@@ -220,7 +220,7 @@ async def _perform(call: HttpCall, silence_seconds: float) -> dict[str, Any]:
 def _may_have_taken_effect(call: HttpCall, status: int) -> bool:
     """Whether a write that was not answered with success may have been done all the same.
 
-    Servers answer a finished write with 301 or 302, fail halfway with 500, and sit behind gateways that give up.
+    Servers answer a finished write with 301 or 302, and sit behind gateways that give up.
     """
     return call.is_write and not (400 <= status < 500 or status in _NOT_DONE)
 
