@@ -8,6 +8,8 @@ import pytest
 
 import stepscope as ss
 from stepscope.agents import Model, ModelError
+from stepscope.history.manager import record_store_of
+from stepscope.history.reader import Reader
 from tests.agents.chains import asking, error_of, result_of, run_chain
 from tests.agents.fake_model import FakeModel, Raw, answer, events
 from tests.engine.parts import only
@@ -158,3 +160,10 @@ async def test_retry_after_is_waited_for_or_else_named(server, ask, monkeypatch)
     assert (await result_of(ask)).text == "ok"
     assert str(await error_of(ask)).endswith(f"refused with 429: Slow down. (Retry-After: {far_off})")
     assert waits == [pytest.approx(30, abs=5)]
+
+
+async def test_a_retry_of_the_executor_waits_as_the_endpoint_asked(server, manager):
+    server.script += [Raw("", 429, {"Retry-After": "0.05"}), "ok"]
+    run = await run_chain(asking(Model("m", base_url=server.url, retries=0)), manager=manager, retry=ss.Retry(delay=0))
+    [call] = Reader(record_store_of(manager)).record(run.head).calls
+    assert call.notes[0].text.endswith("Next in 0.05 s.")

@@ -10,6 +10,7 @@ import stepscope as ss
 from stepscope.history.manager import record_store_of
 from stepscope.history.records import AttemptRecord, OutcomeRecord
 from stepscope_resources.examples import research
+from tests.agents.fake_model import Reply
 from tests.engine.parts import driven, rehydrated, spawn
 from tests.support import drain
 
@@ -62,6 +63,15 @@ async def test_with_a_model_that_writes_the_notes_and_the_answer(server, monkeyp
     assert f"Written by the model m.\n\nAnswer {len(server.requests)} about bees." in report
     assert "- Answer 1 about bees. (/cluster; by m)" in report
     assert "extractive" not in report.lower()
+
+
+async def test_an_answer_that_was_cut_off_is_labelled_in_the_report(server, monkeypatch):
+    server.otherwise = lambda body: Reply("Bees are", finish="length")
+    monkeypatch.setenv("STEPSCOPE_MODEL", "m")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    run = await driven(research.build(), research.QUESTION, answers=[True])
+    (report,) = reports(run.id)
+    assert report.count("Bees are") == report.count("Bees are [incomplete: length]") > 1
 
 
 def test_the_receiver_takes_a_key_once_and_a_report_without_one_every_time():

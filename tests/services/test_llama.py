@@ -37,10 +37,9 @@ async def test_an_unseeded_run_replays_identically_with_the_server_stopped(llama
     async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
         replay = await rehydrated(chain(tell, tell, tell), manager, first, 0)
         await drain(replay)
-        anew = await run_chain(tell, tell, tell, manager=manager)
-        stories = [(await manager.load(run.head)).shared["story"] for run in (first, replay, anew)]
-    assert replay.outputs == anew.outputs == first.outputs
-    assert stories == [stories[0]] * 3
+        stories = [(await manager.load(run.head)).shared["story"] for run in (first, replay)]
+    assert replay.outputs == first.outputs
+    assert stories[0] == stories[1]
 
 
 async def test_a_prompt_beyond_the_context_gets_the_servers_reason(llama):

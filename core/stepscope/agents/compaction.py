@@ -1,7 +1,6 @@
 """Compaction of a conversation: which messages a summary replaces, and the summary."""
 
 import stepscope as ss
-from stepscope.agents.finish_reasons import is_complete
 from stepscope.agents.model import Model
 from stepscope.agents.replies import Message
 from stepscope.agents.summaries import BYTES_PER_TOKEN, extract, size_of, text_of, tokens_of, truncate
@@ -66,6 +65,6 @@ async def _summary_by(ctx: ss.Context, model: Model, texts: list[tuple[str, str]
         {"role": "user", "content": "\n".join(speaker + text for speaker, text in texts)},
     ]
     reply = await model.complete(ctx, prompt, stream=False)
-    if not is_complete(reply.finish_reason):
+    if not reply.is_complete:
         return ""
     return truncate(reply.text.strip(), max_bytes)

@@ -12,6 +12,7 @@ import stepscope as ss
 from stepscope.agents.extras import import_extra
 from stepscope.agents.finish_reasons import is_complete
 from stepscope.agents.responses import ResponseAccumulator, error_text, is_error
+from stepscope.agents.retry_after import seconds_to_wait
 from stepscope.agents.summaries import truncate
 
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ _NOT_A_COMPLETION = "answered with something other than a chat completion"
 
 class ModelError(ss.StepscopeError):
     """The error of a model that gave no complete answer. `status` is the HTTP status, if the endpoint refused."""
+
+    retry_after: float = 0
+    """The seconds that the endpoint asked to wait, which an `ss.Retry` honours."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
@@ -131,7 +135,9 @@ class Endpoint:
                 async with aclosing(response):
                     problem = await self._read(response, answer, on_text)
         except openai.APIStatusError as error:
-            raise ModelError(f"{who} {self._refusal(error.response)}", error.status_code) from None
+            refusal = ModelError(f"{who} {self._refusal(error.response)}", error.status_code)
+            refusal.retry_after = seconds_to_wait(error.response.headers)
+            raise refusal from None
         except (openai.APITimeoutError, httpx2.TimeoutException):
             raise ModelError(f"{who} was silent for {self.timeout:g} seconds.") from None
         except (openai.APIError, httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:

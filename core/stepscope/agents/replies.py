@@ -37,6 +37,11 @@ class Reply(AgentValue):
     extras: dict[str, Any] = field(default_factory=dict, hash=False)
 
     @property
+    def is_complete(self) -> bool:
+        """False if the answer was cut off, filtered, refused or ended by an error, however the provider says so."""
+        return is_complete(self.finish_reason)
+
+    @property
     def message(self) -> Message:
         """To add to the conversation. It has the extras only where tools are used, as some endpoints refuse them."""
         if not self.tool_calls:

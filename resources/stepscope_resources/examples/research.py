@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 
 import stepscope as ss
-from stepscope.agents import Artifact, Memory, Model, Plan
+from stepscope.agents import Artifact, Memory, Model, Plan, Reply
 from stepscope_resources.examples import _research_site as site
 
 QUESTION = "How do honey bees get through the winter?"
@@ -62,6 +62,13 @@ def extract(text: str, question: str) -> str:
     return " ".join(each for each in sentences if each in best)
 
 
+def text_of(reply: Reply) -> str:
+    """An answer that is not whole says so, since it goes into the memory and the report."""
+    if reply.is_complete:
+        return reply.text.strip()
+    return f"{reply.text.strip()} [incomplete: {reply.finish_reason}]"
+
+
 PATIENCE = ss.Retry(attempts=5, delay=0.1, on=TimeoutError)
 
 
@@ -99,7 +106,7 @@ async def notes(page: Page, ctx: ss.Context[str]) -> None:
             note = extract(text, plan.goal)
             conversation.append({"role": "assistant", "content": f"[{EXTRACTIVE}] {note}"})
         else:
-            note = " ".join((await model.chat(ctx, conversation)).text.split())
+            note = " ".join(text_of(await model.chat(ctx, conversation)).split())
         source = f"{page.path}; {EXTRACTIVE if model is None else f'by {model.name}'}"
         await memory().remember(ctx, note, source=source)
         ctx.shared.append("notes", f"{note} ({source})")
@@ -120,7 +127,7 @@ async def writer(_: str, ctx: ss.Context[Draft]) -> None:
         answer = ["Extractive summary: no model is configured, so this quotes the best matching notes.", "", *facts]
     else:
         reply = await model.complete(ctx, "\n".join([f"Answer in one paragraph: {plan.goal}", "Notes:", *facts]))
-        answer = [f"Written by the model {model.name}.", "", reply.text.strip()]
+        answer = [f"Written by the model {model.name}.", "", text_of(reply)]
     opening = "\n".join([f"# {plan.goal}", "", *answer])
     lines = [opening, "", "## Notes", "", *(f"- {note}" for note in ctx.shared["notes"])]
     if missed := [f"- {step.data}: {step.note}" for step in plan.steps if step.status == "failed"]:

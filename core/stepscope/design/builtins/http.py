@@ -10,8 +10,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Never
 from urllib.parse import quote, urlencode, urlsplit
 
+from stepscope.agents.retry_after import seconds_to_wait
 from stepscope.design.builtins.basic import parsed
-from stepscope.design.builtins.http_responses import UnreadableBody, read_response, seconds_to_wait
+from stepscope.design.builtins.http_responses import UnreadableBody, read_response
 from stepscope.design.formulas import Scope, TextTemplate, as_json, as_text
 from stepscope.errors import StepscopeError
 from stepscope.graph.context import Context

@@ -7,10 +7,8 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Sequence
 from decimal import Decimal
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
 from stepscope.errors import ValueRefused
@@ -115,23 +113,3 @@ def _parsed(text: str, secret_names: Sequence[str]) -> Any:
         return number if math.isfinite(number) else Decimal(digits)
 
     return json.loads(text, parse_int=integer, parse_float=real)
-
-
-def seconds_to_wait(headers: Mapping[str, str]) -> float:
-    """What `Retry-After` asks for, or 0. A date counts from the response's own, as the clocks may differ."""
-    value = headers.get("retry-after", "").strip()
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
-        return float(value)
-    until = _date(value)
-    if until is None:
-        return 0
-    now = _date(headers.get("date", "")) or datetime.now(UTC)
-    return max((until - now).total_seconds(), 0)
-
-
-def _date(text: str) -> datetime | None:
-    try:
-        date = parsedate_to_datetime(text)
-    except (ValueError, OverflowError):
-        return None
-    return date if date.tzinfo else date.replace(tzinfo=UTC)
