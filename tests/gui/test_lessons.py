@@ -17,7 +17,7 @@ from stepscope_resources.home import user_folder
 from tests.debug.test_lesson_files import SAMPLE
 from tests.gui.designer.author import CHAIN
 from tests.gui.learner import PROJECTOR, TITLES
-from tests.gui.user import rows
+from tests.gui.user import menu_of, rows
 
 NUMBERS = range(1, len(TITLES) + 1)
 
@@ -265,10 +265,13 @@ async def test_every_control_that_a_lesson_can_name_is_found(learner):
         await learner.until(
             lambda word=word: (spot := controls.area_of(Instruction(word))) and spot.widget.isVisible(), word
         )
+    # Looking for a control in the menus must leave them whole.
+    await learner.click("Design")
+    await learner.until(learner.window.design.isVisible)
 
 
 def learn_menu(learner):
-    menu = next(each.menu() for each in learner.window.menuBar().actions() if each.text() == "&Learn")
+    menu = next(menu_of(each) for each in learner.window.menuBar().actions() if each.text() == "&Learn")
     menu.aboutToShow.emit()
     return [each.text() for each in menu.actions()]
 

@@ -25,6 +25,12 @@ def rows(table):
     ]
 
 
+def menu_of(action):
+    """The menu that an entry opens. In older PySide6, `action.menu()` ends by invalidating that menu's entries."""
+    menus = [each for each in QApplication.allWidgets() if isinstance(each, QMenu)]
+    return next((each for each in menus if each.menuAction() is action), None)
+
+
 def _plain(text):
     return text.replace("&", "").rstrip("…")
 
@@ -197,7 +203,7 @@ class User:
             if isinstance(holder, QMenu):
                 holder.aboutToShow.emit()
             action = next(each for each in holder.actions() if _plain(each.text()) == name)
-            holder = action.menu()
+            holder = menu_of(action)
         await self.until(action.isEnabled, f"{path} being enabled")
         action.trigger()
         await self.let_events_run()

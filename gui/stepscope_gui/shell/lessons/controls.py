@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMainWindow, QPushButton, QTabWidget, QToolButton, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu, QPushButton, QTabWidget, QToolButton, QWidget
 
 from stepscope.debug.lessons.model import PANES, Instruction
 from stepscope_gui.shell.actions import Actions
@@ -108,7 +108,9 @@ class ControlLocator:
             if each.defaultAction() is action and each.isVisible():
                 return WidgetArea(each, each.rect())
         bar = self._window.menuBar()
-        menus = [each for each in bar.actions() if any(holder is each.menu() for holder in action.associatedObjects())]
+        # Not by QAction.menu(), after which older PySide6 takes the entries of that menu for deleted.
+        holders = [each.menuAction() for each in action.associatedObjects() if isinstance(each, QMenu)]
+        menus = [each for each in bar.actions() if each in holders]
         return WidgetArea(bar, bar.actionGeometry(menus[0])) if menus else None
 
 
