@@ -1,12 +1,13 @@
 """Sets Stepscope up in .venv, then runs, tests, lints or measures it.
 
 python3 dev.py run [stepscope's arguments]
-python3 dev.py test [--quick] [--services] [pytest's arguments]
+python3 dev.py test [--quick] [--lowest] [--services] [pytest's arguments]
 python3 dev.py lint
 python3 dev.py bench [--help]
 
 The tests use every core, unless you give -n. With one file, -k, -s, --lf or --pdb they run in one process.
 With --quick only a selection runs, which covers every layer in about a minute.
+With --lowest a selection, or the tests that you name, run in .venv-lowest, where each dependency is at its lower bound.
 With --services the tests also set up, start and stop real servers and models, which takes micromamba.
 """
 
@@ -27,9 +28,17 @@ if sys.version_info < (3, 11):  # noqa: UP036
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
-PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
-STAMP = VENV / "installed-from.sha256"
+LOWEST_VENV = ROOT / ".venv-lowest"
 FOR_TESTS = ".[dev]"
+# Each of these must match the version of one of our dependencies, so beside its lowest it cannot keep its usual pin.
+COMPANIONS = {
+    "httpcore2",
+    "jsonschema-specifications",
+    "langgraph-prebuilt",
+    "psycopg-binary",
+    "pydantic-core",
+    "shiboken6",
+}
 
 # What is needed, and the package of Debian and Ubuntu that has it.
 QT_LIBRARIES = {
@@ -57,6 +66,7 @@ TEST_PROGRAMS = {"Xvfb": "xvfb", "xdotool": "xdotool", "openbox": "openbox", "gi
 LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
 
 QUICK_TESTS = ROOT / "tests" / "quick.txt"
+LOWEST_TESTS = ROOT / "tests" / "lowest.txt"
 MAX_WORKERS = 8
 # pytest's options that set the number of workers, need the terminal, or leave too few tests to be worth a worker.
 NO_WORKERS = re.compile(
@@ -115,39 +125,113 @@ def install_on_system(missing: dict[str, str]) -> None:
     report(f"Some system packages are missing. Install with:\n  sudo apt-get update && sudo {' '.join(install)}")
 
 
-def install_project(requirement: str) -> None:
+def programs_of(environment: Path) -> Path:
+    return environment / ("Scripts" if os.name == "nt" else "bin")
+
+
+def pip_of(environment: Path) -> list[str]:
+    return [str(programs_of(environment) / "python"), "-m", "pip", "--disable-pip-version-check"]
+
+
+def install_project(environment: Path, requirement: str, constraints: Path, *options: str) -> None:
     """What is installed for the tests also serves to run."""
-    sources = [(ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")]
-    digest = hashlib.sha256(b"".join(sources)).hexdigest()
-    usable = shutil.which("python", path=PROGRAMS) and shutil.which("pip", path=PROGRAMS)
-    if usable and STAMP.exists() and STAMP.read_text() in (f"{digest} {requirement}", f"{digest} {FOR_TESTS}"):
+    digest = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + constraints.read_bytes()).hexdigest()
+    stamp = environment / "installed-from.sha256"
+    if stamp.exists() and stamp.read_text() in (f"{digest} {requirement}", f"{digest} {FOR_TESTS}"):
         return
-    report(f"Installing Stepscope in {VENV}")
-    if not usable:
-        if importlib.util.find_spec("ensurepip") is None:
-            install_on_system({"Python's venv module": f"python3.{sys.version_info.minor}-venv"})
-        venv.create(VENV, clear=True, symlinks=os.name != "nt", with_pip=True)
-    pip = [str(PROGRAMS / "python"), "-m", "pip", "--disable-pip-version-check"]
-    if not succeeds(*pip, "install", "--quiet", "--constraint", "constraints.txt", "--editable", requirement):
+    report(f"Installing Stepscope in {environment}")
+    options += ("--constraint", str(constraints.relative_to(ROOT)))
+    if not succeeds(*pip_of(environment), "install", "--quiet", *options, "--editable", requirement):
         sys.exit("pip could not install Stepscope, for the reason above.")
-    STAMP.write_text(f"{digest} {requirement}")
+    stamp.write_text(f"{digest} {requirement}")
 
 
-def quick_tests() -> list[str]:
-    """The files and folders of the quick lane."""
-    paths = [line for line in QUICK_TESTS.read_text().splitlines() if line and not line.startswith("#")]
-    gone = [path for path in paths if not (ROOT / path).exists()]
+def create_if_missing(environment: Path) -> None:
+    if all(shutil.which(program, path=programs_of(environment)) for program in ("python", "pip")):
+        return
+    if importlib.util.find_spec("ensurepip") is None:
+        install_on_system({"Python's venv module": f"python3.{sys.version_info.minor}-venv"})
+    venv.create(environment, clear=True, symlinks=os.name != "nt", with_pip=True)
+
+
+def package_of(requirement: str) -> str:
+    return re.split(r"[^\w.-]", requirement)[0].lower().replace("_", "-")
+
+
+def pins_in(text: str) -> dict[str, str]:
+    """The version of each package, from lines like `name==1.2`."""
+    return {package_of(name): version for name, version in re.findall(r"^([\w.-]+)==(\S+)", text, re.MULTILINE)}
+
+
+def lower_bounds() -> dict[str, str]:
+    """The lowest version that pyproject.toml allows of each package that users get, with any extra."""
+    import tomllib  # Older Pythons lack it.
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = [each for name, extra in project["optional-dependencies"].items() if name != "dev" for each in extra]
+    bounds = {}
+    for requirement in project["dependencies"] + extras:
+        # The tests do not run on Windows.
+        if package_of(requirement) == project["name"] or requirement.endswith("sys_platform == 'win32'"):
+            continue
+        bound = re.search(r"[>=]=\s*([\d.]+)", requirement)
+        if bound is None:
+            sys.exit(f"pyproject.toml gives no lower bound in {requirement}. Add one with >=.")
+        bounds[package_of(requirement)] = bound[1]
+    return bounds
+
+
+def check_installed(environment: Path, versions: dict[str, str]) -> None:
+    def without_zeros(version: str) -> str:
+        return re.sub(r"(\.0)+$", "", version)
+
+    installed = pins_in(subprocess.check_output([*pip_of(environment), "list", "--format=freeze"], text=True))
+    wrong = [
+        f"{name} is {installed.get(name, 'missing')}, not {version}"
+        for name, version in versions.items()
+        if without_zeros(installed.get(name, "")) != without_zeros(version)
+    ]
+    if wrong:
+        sys.exit(f"In {environment}, {'; '.join(wrong)}. Delete the folder, and it is set up anew.")
+
+
+def set_up_usual(requirement: str) -> None:
+    create_if_missing(VENV)
+    install_project(VENV, requirement, ROOT / "constraints.txt")
+
+
+def set_up_lowest() -> None:
+    """Our dependencies get their lower bounds. What they need in turn, and the tests' tools, keep their pins."""
+    bounds = lower_bounds()
+    usual = pins_in((ROOT / "constraints.txt").read_text())
+    pins = {name: version for name, version in usual.items() if name not in COMPANIONS} | bounds
+    create_if_missing(LOWEST_VENV)
+    constraints = LOWEST_VENV / "constraints.txt"
+    constraints.write_text("".join(f"{name}=={version}\n" for name, version in pins.items()))
+    # The selection imports a small part of what is installed, so compiling it all would waste time.
+    install_project(LOWEST_VENV, FOR_TESTS, constraints, "--no-compile")
+    check_installed(LOWEST_VENV, bounds)
+
+
+def tests_listed_in(file: Path) -> list[str]:
+    tests = [line for line in file.read_text().splitlines() if line and not line.startswith("#")]
+    gone = [test for test in tests if not (ROOT / test.partition("::")[0]).exists()]
     if gone:
-        sys.exit(f"{QUICK_TESTS} names tests that do not exist: {', '.join(gone)}")
-    return paths
+        sys.exit(f"{file} names tests that do not exist: {', '.join(gone)}")
+    return tests
+
+
+def paths_named_in(arguments: list[str]) -> list[Path]:
+    """The files and folders of tests among pytest's arguments."""
+    named = {Path(argument.partition("::")[0]) for argument in arguments}
+    return [path for path in named if os.path.exists(path) and path.resolve().is_relative_to(ROOT / "tests")]
 
 
 def worker_options(arguments: list[str]) -> list[str]:
     """The options that make pytest use every core, or none if its `arguments` are better served by one process."""
     if any(map(NO_WORKERS.fullmatch, arguments)):
         return []
-    named = {Path(argument.partition("::")[0]) for argument in arguments}
-    paths = [path for path in named if os.path.exists(path) and path.resolve().is_relative_to(ROOT / "tests")]
+    paths = paths_named_in(arguments)
     if len(paths) == 1 and paths[0].is_file():
         return []
     cores = os.cpu_count() or 1
@@ -158,16 +242,19 @@ def worker_options(arguments: list[str]) -> list[str]:
     return ["-n", str(min(cores + 1, MAX_WORKERS)), "--dist", "worksteal"]
 
 
-def run_tests(arguments: list[str]) -> int:
-    if "--quick" in arguments:
-        arguments = [each for each in arguments if each != "--quick"] + quick_tests()
+def run_tests(environment: Path, given: tuple[str, ...]) -> int:
+    arguments = [each for each in given if each not in ("--quick", "--lowest")]
+    if "--quick" in given:
+        arguments += tests_listed_in(QUICK_TESTS)
+    if "--lowest" in given and not paths_named_in(arguments):
+        arguments += tests_listed_in(LOWEST_TESTS)
     # The tests start hundreds of processes. Without bytecode, each would compile Stepscope anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    return exec_program("python", ["-m", "pytest", *worker_options(arguments), *arguments])
+    return exec_program(environment, "python", ["-m", "pytest", *worker_options(arguments), *arguments])
 
 
-def exec_program(program: str, arguments: list[str]) -> int:
-    command = [str(PROGRAMS / program), *arguments]
+def exec_program(environment: Path, program: str, arguments: list[str]) -> int:
+    command = [str(programs_of(environment) / program), *arguments]
     if os.name == "posix":  # so that signals reach the program itself
         os.execv(command[0], command)
     return subprocess.call(command)
@@ -181,15 +268,20 @@ def main(command: str = "", *arguments: str) -> int:
         missing = missing_from_system(testing=command != "run")
         if missing:
             install_on_system(missing)
-    install_project("." if command == "run" else FOR_TESTS)
+    if command == "test" and "--lowest" in arguments:
+        environment = LOWEST_VENV
+        set_up_lowest()
+    else:
+        environment = VENV
+        set_up_usual("." if command == "run" else FOR_TESTS)
     if command == "run":
-        return exec_program("stepscope", list(arguments))
+        return exec_program(environment, "stepscope", list(arguments))
     os.chdir(ROOT)
     if command == "test":
-        return run_tests(list(arguments))
+        return run_tests(environment, arguments)
     if command == "bench":
-        return exec_program("python", ["-m", "tests.benchmarks", *arguments])
-    failed = [" ".join(each) for each in LINTERS if not succeeds(str(PROGRAMS / each[0]), *each[1:])]
+        return exec_program(environment, "python", ["-m", "tests.benchmarks", *arguments])
+    failed = [" ".join(each) for each in LINTERS if not succeeds(str(programs_of(environment) / each[0]), *each[1:])]
     if failed:
         report(f"Failed: {', '.join(failed)}")
     return 1 if failed else 0

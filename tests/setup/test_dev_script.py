@@ -41,6 +41,13 @@ def dev(checkout, *arguments):
     return subprocess.run(command, env={"PATH": str(checkout / "system")}, capture_output=True, text=True)
 
 
+def imported(file):
+    spec = importlib.util.spec_from_file_location("dev", file)
+    script = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(script)
+    return script
+
+
 INSTALL = "python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt --editable"
 
 
@@ -148,9 +155,7 @@ def test_system_packages_are_installed_if_it_may_or_else_the_command_is_printed(
     write_stub(checkout / "system/sudo", checkout / "calls", sudo_status)
     monkeypatch.setenv("PATH", str(checkout / "system"))
     monkeypatch.setattr("os.geteuid", lambda: user)
-    spec = importlib.util.spec_from_file_location("dev", checkout / "dev.py")
-    script = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(script)
+    script = imported(checkout / "dev.py")
     script.QT_LIBRARIES["libabsent.so.1"] = "libabsent1"
 
     assert "xvfb" not in script.missing_from_system(testing=False).values()
@@ -170,3 +175,86 @@ def test_every_requirement_has_a_plain_pin():
     extras = [each for extra in project["optional-dependencies"].values() for each in extra if "stepscope[" not in each]
     required = [each for each in project["dependencies"] + extras if ";" not in each]
     assert set(map(name, required)) - set(map(name, pins)) == set()
+
+
+PROJECT = """\
+[project]
+name = "stepscope"
+dependencies = ["Some_Lib>=1.2,!=1.3,<2", "exact==0.3.1", "pydantic>=2", "tzdata; sys_platform == 'win32'"]
+
+[project.optional-dependencies]
+store = ["driver[binary]>=3.2.1"]
+fleet = ["stepscope[store]"]
+dev = ["stepscope[fleet]", "pytest"]
+"""
+USUAL_PINS = "# A comment\nsome-lib==1.9\npydantic==2.9\npydantic_core==2.50\npytest==9.0\n"
+LOWEST = ["Some_Lib==1.2.0", "exact==0.3.1", "pydantic==2.0", "driver==3.2.1"]
+
+
+@pytest.fixture
+def lowest(checkout):
+    """Runs `dev.py test --lowest` on a small project, whose pip lists these packages as installed."""
+    (checkout / "pyproject.toml").write_text(PROJECT)
+    (checkout / "constraints.txt").write_text(USUAL_PINS)
+    (checkout / "tests").mkdir()
+    for name in ("test_a.py", "test_b.py"):
+        (checkout / "tests" / name).touch()
+    (checkout / "tests/lowest.txt").write_text("tests/test_a.py::one\n")
+    programs = checkout / ".venv-lowest/bin"
+
+    def run(installed, *arguments):
+        for name in ("python", "pip"):
+            write_stub(programs / name, checkout / "calls")
+        listing = "; ".join(f"echo {each}" for each in installed)
+        script = (programs / "python").read_text().replace("echo python", "echo lowest")
+        (programs / "python").write_text(script.replace("exit", f"{listing}; exit"))
+        return dev(checkout, "test", "--lowest", *arguments)
+
+    return run
+
+
+def test_the_lowest_lane_pins_every_declared_bound_in_an_environment_of_its_own(lowest, checkout):
+    assert lowest(LOWEST, "-x").returncode == 0
+    install, _, tests = calls(checkout)
+    assert re.fullmatch(r"lowest .* install .* --constraint .venv-lowest/constraints.txt --editable \.\[dev]", install)
+    assert tests == "lowest -m pytest -x tests/test_a.py::one"
+    pins = (checkout / ".venv-lowest/constraints.txt").read_text().split()
+    assert sorted(pins) == ["driver==3.2.1", "exact==0.3.1", "pydantic==2", "pytest==9.0", "some-lib==1.2"]
+
+
+def test_the_lowest_lane_runs_the_tests_that_are_named_instead_of_its_list(lowest, checkout):
+    lowest(LOWEST, "tests/test_b.py")
+    assert calls(checkout)[-1] == "lowest -m pytest tests/test_b.py"
+
+
+def test_the_lowest_lane_follows_a_changed_bound(lowest, checkout):
+    lowest(LOWEST)
+    calls(checkout)
+    (checkout / "pyproject.toml").write_text(PROJECT.replace(">=1.2", ">=1.4"))
+    assert lowest(["some-lib==1.4", *LOWEST[1:]]).returncode == 0
+    assert " install " in calls(checkout)[0]
+    assert "some-lib==1.4" in (checkout / ".venv-lowest/constraints.txt").read_text().split()
+
+
+def test_the_lowest_lane_runs_no_test_on_other_versions(lowest, checkout):
+    done = lowest(["some-lib==1.20", *LOWEST[1:3]])
+    assert done.returncode == 1
+    assert "some-lib is 1.20, not 1.2; driver is missing, not 3.2.1" in done.stderr
+    assert [call for call in calls(checkout) if "pytest" in call] == []
+
+
+def test_the_lowest_lane_refuses_a_dependency_without_a_lower_bound(lowest, checkout):
+    (checkout / "pyproject.toml").write_text(PROJECT.replace(">=3.2.1", "<4"))
+    done = lowest(LOWEST)
+    assert (done.returncode, calls(checkout)) == (1, [])
+    assert "no lower bound in driver[binary]<4" in done.stderr
+
+
+def test_the_lowest_lane_has_tests_for_every_dependency():
+    script = imported(ROOT / "dev.py")
+    comments = [line for line in script.LOWEST_TESTS.read_text().splitlines() if line.startswith("# ")]
+    named = {name for line in comments for name in line.removeprefix("# ").split(", ")}
+    assert set(script.lower_bounds()) - named == set()
+    for test in script.tests_listed_in(script.LOWEST_TESTS):
+        file, _, function = test.partition("::")
+        assert not function or f"def {function}(" in (ROOT / file).read_text(encoding="utf-8")
