@@ -11,6 +11,8 @@ import time
 import traceback
 from pathlib import Path
 
+from stepscope_resources.home import make_private_file
+
 # Not from getLogger: the user's own logging set-up must neither switch this on nor receive its records.
 log = logging.Logger("stepscope.diagnostics")
 log.disabled = True
@@ -24,7 +26,7 @@ def _start() -> None:
         return
     file = Path(folder).expanduser() / f"stepscope-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
+        make_private_file(file)
         handler = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         print(f"STEPSCOPE_LOG_DIR is {folder}, where no log can be written: {error.strerror}.", file=sys.stderr)

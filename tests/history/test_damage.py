@@ -204,6 +204,5 @@ async def test_a_damaged_schema_that_loses_the_positions_is_reported(tmp_path):
     async with manager_at(path) as manager:
         await start_and_close(manager, relay(2), [0])
     path.write_bytes(path.read_bytes().replace(b"INTEGER PRIMARY KEY", b"INTEGER PRIMARX KEZ"))
-    async with manager_at(path) as manager:
-        with pytest.raises(ss.StepscopeError, match="damaged: its position is not a number"):
-            await manager.requests()
+    with pytest.raises(ss.StepscopeError, match="damaged: the definition of its tables has changed"):
+        manager_at(path)

@@ -39,7 +39,8 @@ async def test_an_export_is_read_in_a_process_that_lacks_the_code(manager, file)
     script = (
         "import asyncio, json, sys, stepscope as ss;"
         "c = asyncio.run(ss.CheckpointManager.sqlite(sys.argv[1]).load(sys.argv[2]));"
-        "print(json.dumps([c.state['judge'], type(c.requests[0].data).__name__, 'stepscope_resources' in sys.modules]))"
+        "print(json.dumps([c.state['judge'], type(c.requests[0].data).__name__,"
+        "'stepscope_resources.examples' in sys.modules]))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, file, run.head])
     assert json.loads(printed) == [{"tries": 1}, "StoredObject", False]

@@ -17,7 +17,7 @@ from tests.services.common import ServiceError, conda_program, free_port, runnin
 
 USER = "tester"
 PASSWORD = "s3cret/p@ss word"
-_NOBODY = 65534
+NOBODY = 65534
 _SYSTEM_INSTALLS = Path("/usr/lib/postgresql")
 
 
@@ -41,8 +41,8 @@ class PostgresServer:
         self.port = free_port()
         self._as_user = []
         if os.geteuid() == 0:  # it refuses to run as root
-            os.chown(self._folder, _NOBODY, _NOBODY)
-            self._as_user = ["setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
+            os.chown(self._folder, NOBODY, NOBODY)
+            self._as_user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         (self._folder / "password").write_text(PASSWORD)
         command = [*self._as_user, self._programs / "initdb", "--no-sync", "--encoding=UTF8", "--locale=C"]
         command += ["--auth=scram-sha-256", f"--username={USER}", f"--pwfile={self._folder / 'password'}"]

@@ -19,12 +19,13 @@ from stepscope.history.records import Redo
 from stepscope.history.runs import DEFAULT_LIMIT, read_run, run_records
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.values.tree import clone
+from stepscope_resources.home import make_private_folder
 
 
 def copy_runs(runs: Iterable[StoredRun], source: Path, copy: Path) -> None:
     """A run that has grown is copied anew, and its older copy goes unless the user has built on that."""
     try:
-        copy.parent.mkdir(parents=True, exist_ok=True)
+        make_private_folder(copy.parent)
     except OSError as error:
         raise StoreError(f"{source} cannot be viewed, as {copy.parent} cannot be made: {error.strerror}.") from error
     record_store = RecordStore(open_store(str(copy)))

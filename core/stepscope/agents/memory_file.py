@@ -13,6 +13,7 @@ from typing import Any
 import stepscope as ss
 from stepscope.agents.embeddings import embed
 from stepscope.agents.tokenizer import keywords_of, words_of
+from stepscope_resources.home import make_private_file
 
 VERSION = 1
 MAX_KEYWORDS = 1000
@@ -41,7 +42,7 @@ class MemoryFile:
     @contextlib.contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            make_private_file(self.path)
             with contextlib.closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as db:
                 self._prepare(db)
                 yield db

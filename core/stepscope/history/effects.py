@@ -103,9 +103,10 @@ def read_attempts(record_store: RecordStore, root: str, call: str) -> list[Attem
     """The attempts at one call, oldest first."""
     bounds = {"first": f"{call}-", "last": f"{call}-~"}
     attempts = record_store.read(AttemptRecord, root, **bounds)
-    if not attempts:
-        return []
     outcomes = {record.key: body for record, body in record_store.read(OutcomeRecord, root, **bounds)}
+    # An outcome is never stored before its attempt. Without this, a call whose attempt was lost would be made again.
+    for key in outcomes.keys() - {record.key for record, _ in attempts}:
+        read_attempt(record_store, root, key)  # it is there if another run has just made it
     return [Attempt(record.key, body, outcomes.get(record.key)) for record, body in attempts]
 
 

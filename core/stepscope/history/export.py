@@ -17,6 +17,7 @@ from stepscope.history.runs import RunInfo, read_run
 from stepscope.history.store import Record
 from stepscope.history.stores.files import absolute_path, replacing
 from stepscope.history.stores.sqlite import SqliteStore
+from stepscope_resources.home import make_private_file
 
 _BATCH = 200
 
@@ -41,6 +42,7 @@ def new_file(file: str | os.PathLike[str]) -> Iterator[Path]:
         if not path.parent.is_dir():
             raise StoreError(f"Cannot export to {path}: there is no folder {path.parent}.")
         with replacing(path) as temporary:
+            make_private_file(temporary)
             yield temporary
     except OSError as error:
         raise StoreError(f"Cannot export to {path}: {error.strerror}.") from error

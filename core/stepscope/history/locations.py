@@ -10,7 +10,7 @@ from stepscope.history.stores.files import absolute_path
 from stepscope.history.stores.json_directory import MARKER, JsonDirectoryStore
 from stepscope.history.stores.postgres_address import is_address, split
 from stepscope.history.stores.sqlite import SqliteStore
-from stepscope_resources.home import user_folder
+from stepscope_resources.home import make_private_folder, user_folder
 
 DEFAULT_STORE = Path(".stepscope", "runs.db")
 
@@ -57,7 +57,7 @@ def open_or_defer_store(location: str) -> Store:
 
 def _make_ignored_folder(folder: Path) -> None:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
         (folder / ".gitignore").write_text("*\n")
     except OSError as error:
         raise StoreError(

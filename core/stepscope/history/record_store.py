@@ -93,6 +93,11 @@ class RecordStore:
         if type(record.position) is not int:
             raise self.damaged(record, "its position is not a number")
 
+    def _check_name(self, record: Record) -> None:
+        """A record with a damaged name would be taken for another run's, and so be left out of its own."""
+        if not self.call(self.store.read, record.kind, record.run, first=record.key, last=record.key):
+            raise self.damaged(record, "it is not found under its own name")
+
     def number(self, record: Record) -> int:
         if not (record.key.isascii() and record.key.isdecimal()):
             raise self.damaged(record, "its key is not a number")
@@ -101,8 +106,10 @@ class RecordStore:
     def everything(self, cursor: int = 0) -> Iterator[Record]:
         """All records after `cursor`, in the order in which they were stored."""
         while page := self.call(self.store.since, cursor, _PAGE):
-            for record in page:
+            for record, is_sound in zip(page, _are_intact(page), strict=True):
                 self._check_shape(record)
+                if not is_sound:
+                    self._check_name(record)
                 if record.position <= cursor:
                     raise self.damaged(record, "it is out of order")
                 cursor = record.position

@@ -7,6 +7,9 @@ from stepscope.errors import LeaseRefused, RecordConflict, StoreError
 
 FORMAT_VERSION = 1
 
+RUN = "run"
+"""The kind and the key of a run's first record. A built-in store lets no owner write on once that has vanished."""
+
 new_tuple = tuple.__new__
 """Makes a named tuple from all its fields in a third of the time, for what is made in every step."""
 
@@ -105,6 +108,19 @@ def owned_elsewhere_error(run: str) -> LeaseRefused:
 
 def stale_lease_error(lease: Lease) -> LeaseRefused:
     return LeaseRefused(f"Run {lease.run} is no longer owned by this writer, so the write was rejected.")
+
+
+def store_gone_error(store: object, part: object) -> StoreError:
+    what = "it" if str(part) == str(store) else part
+    return StoreError(f"The store {store} is gone: {what} was deleted, moved or replaced while it was in use.")
+
+
+def run_gone_error(store: object, run: str) -> StoreError:
+    return StoreError(f"Run {run} is gone from {store}: its records were deleted while it was in use.")
+
+
+def begins_run(records: Sequence[Record], lease: Lease) -> bool:
+    return any(record[:3] == (RUN, lease.run, RUN) for record in records)
 
 
 def check_version(where: object, version: object) -> None:

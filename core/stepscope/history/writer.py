@@ -18,6 +18,7 @@ from stepscope.history.records import (
     Failure,
     HandlerCall,
     RequestRecord,
+    RunRecord,
     SnapshotRecord,
     Status,
     StatusRecord,
@@ -25,7 +26,7 @@ from stepscope.history.records import (
     TopologyRecord,
 )
 from stepscope.history.runs import RunInfo
-from stepscope.history.store import Lease, Record
+from stepscope.history.store import RUN, Lease, Record, run_gone_error
 from stepscope.history.stores.pending_call_log import call_log_of
 from stepscope.values.changes import Change
 
@@ -180,6 +181,12 @@ class Writer:
             self._noted = []
             self._is_call_log_used = False
             self._call_log.clear()
+
+    def check_run_is_stored(self) -> None:
+        """For a run that waits. It writes nothing, so no write would show that it has been deleted."""
+        found = self.record_store.raw(RunRecord, self.run, first=RUN, last=RUN)
+        if not (found and found[0].body):
+            raise run_gone_error(self.record_store.name, self.run)
 
     def release(self) -> None:
         if self._call_log is not None:

@@ -13,7 +13,7 @@ from stepscope.history.record_store import RecordStore, record_of
 from stepscope.history.records import BranchRecord, Failure, Redo, RunRecord, Status
 from stepscope.history.requests import closing, read_requests
 from stepscope.history.runs import RunInfo, read_run
-from stepscope.history.store import Lease
+from stepscope.history.store import RUN, Lease
 from stepscope.history.writer import Writer
 from stepscope.runtime.branch import Branch
 from stepscope.runtime.events import RunError
@@ -96,7 +96,7 @@ class RunLifecycle:
         self._root = root or self.id
         self._writer = Writer(self.record_store, self.id)
         record = RunRecord(storable_text(workflow), self._root, time.time(), storable_text(target))
-        self._writer.add(record_of(self.id, "run", record))
+        self._writer.add(record_of(self.id, RUN, record))
         log.info("run %s is created", self.id)
 
     def take_over(self) -> RunInfo:
@@ -210,6 +210,7 @@ class RunLifecycle:
             return not self.end_if_at_limit()
         if not self.end_if_done():
             self.set_status(Status.WAITING)
+            self.writer.check_run_is_stored()
         return False
 
     def end_if_at_limit(self) -> bool:

@@ -1,8 +1,10 @@
 """What the window remembers between starts."""
 
+import contextlib
+
 from PySide6.QtCore import QByteArray, QSettings
 
-from stepscope_resources.home import user_folder
+from stepscope_resources.home import make_private_folder, user_folder
 
 _MOST_RECENT = 10
 
@@ -11,6 +13,8 @@ class Settings:
     """The user's settings, which are kept in settings.ini in the user's folder."""
 
     def __init__(self) -> None:
+        with contextlib.suppress(OSError):  # the window also works where it cannot save its settings
+            make_private_folder(user_folder())  # Qt would make it for all to read
         self._file = QSettings(str(user_folder() / "settings.ini"), QSettings.Format.IniFormat)
         self._overridden_prefixes: tuple[str, ...] = ()
         self._overrides: dict[str, str | QByteArray] = {}

@@ -5,7 +5,6 @@ What they have seen is kept in a file, as a real server's memory outlasts its cl
 
 import contextlib
 import http.client
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-import platformdirs
+from stepscope_resources.home import make_private_folder, user_folder
 
 PAGES = {
     "/cluster": "The winter cluster\n"
@@ -38,12 +37,12 @@ FORBIDDEN, SLOW_ONCE = "/members", "/winter-bees"
 
 
 def folder() -> Path:
-    return Path(os.environ.get("STEPSCOPE_HOME") or platformdirs.user_data_path("stepscope", False)) / "research"
+    return user_folder() / "research"
 
 
 @contextlib.contextmanager
 def records() -> Iterator[sqlite3.Connection]:
-    folder().mkdir(parents=True, exist_ok=True)
+    make_private_folder(folder())
     with contextlib.closing(sqlite3.connect(folder() / "site.db", timeout=30)) as db, db:
         db.execute("CREATE TABLE IF NOT EXISTS visits (visitor TEXT, path TEXT)")
         db.execute("CREATE TABLE IF NOT EXISTS reports (number INTEGER PRIMARY KEY, visitor, key UNIQUE, text)")

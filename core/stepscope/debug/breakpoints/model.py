@@ -21,7 +21,7 @@ from stepscope.values.display import preview
 from stepscope.values.paths import parse_path
 from stepscope.values.text import encoding_of
 from stepscope.values.tree import same
-from stepscope_resources.home import user_folder
+from stepscope_resources.home import PRIVATE_FOLDER, user_folder
 
 
 class Breakpoint(msgspec.Struct, frozen=True):
@@ -110,7 +110,7 @@ class Breakpoints:
         self.changed.emit()  # first, because the change holds even if it cannot be saved
         if self._file is not None:
             try:
-                write_atomically(self._file, msgspec.json.encode(list(self.enabled.items())))
+                write_atomically(self._file, msgspec.json.encode(list(self.enabled.items())), PRIVATE_FOLDER)
             except OSError as error:
                 raise StepscopeError(f"The breakpoints cannot be saved in {self._file}: {error.strerror}.") from error
 

@@ -11,7 +11,7 @@ import msgspec
 from stepscope.design.yaml.textfile import TextFile, check_size, decode, read_bytes
 from stepscope.errors import StepscopeError
 from stepscope.history.stores.files import replacing
-from stepscope_resources.home import user_folder
+from stepscope_resources.home import make_private_folder, user_folder
 
 
 class ChangedOnDisk(StepscopeError):
@@ -107,7 +107,7 @@ class DesignFile:
 
     def write_recovery_copy(self, text: str) -> None:
         """Raises OSError."""
-        self._copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(self._copy.parent)
         _write(self._copy, msgspec.json.encode(RecoveryCopy(os.fsencode(self.path), self.base, text)))
 
     def delete_recovery_copy(self) -> None:

@@ -7,6 +7,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -14,6 +15,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from stepscope.errors import StoreError
 from stepscope.history.store import Lease, owned_elsewhere_error
+from stepscope_resources.home import PRIVATE_FOLDER
 
 # Long enough to outlast another process that is only looking whether the run is held.
 _LOCK_TIMEOUT_SECONDS = 0.1
@@ -49,11 +51,30 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def make_folder(folder: Path) -> None:
+def make_folder(folder: Path, mode: int) -> None:
     if not folder.is_dir():
-        make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
+        make_folder(folder.parent, mode)
+        folder.mkdir(mode, exist_ok=True)
         sync_folder(folder.parent)
+
+
+def folder_mode_like(file: Path) -> int:
+    """The mode that opens a folder to those who may read `file`. A store that its user has shared stays shared."""
+    mode = file.stat().st_mode & 0o666
+    readers = mode & 0o444
+    return PRIVATE_FOLDER | mode | readers >> 2
+
+
+def status_of(path: str | Path) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def is_same_file(path: str | Path, known: os.stat_result) -> bool:
+    now = status_of(path)
+    return now is not None and os.path.samestat(now, known)
 
 
 @contextlib.contextmanager
@@ -68,9 +89,11 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    make_folder(path.parent)
-    with replacing(path) as temporary, temporary.open("wb") as file:
+def write_atomically(path: Path, data: bytes, folder_mode: int = 0o777) -> None:
+    """`folder_mode` is that of any folder that must be made. The file is open to the same users."""
+    make_folder(path.parent, folder_mode)
+    opener = partial(os.open, mode=folder_mode & 0o666)
+    with replacing(path) as temporary, open(temporary, "wb", opener=opener) as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
@@ -91,8 +114,8 @@ class RunLocks:
         # Not thread-local: a lease may be released by another thread than took it.
         return FileLock(self.folder / file_name(run), thread_local=False)
 
-    def acquire(self, run: str) -> BaseFileLock:
-        self.folder.mkdir(exist_ok=True)
+    def acquire(self, run: str, folder_mode: int) -> BaseFileLock:
+        self.folder.mkdir(folder_mode, exist_ok=True)
         lock = self._lock(run)
         try:
             lock.acquire(timeout=_LOCK_TIMEOUT_SECONDS, poll_interval=0.01)

@@ -72,6 +72,9 @@ class RecordIndex:
         chosen = sorted(runs, reverse=reverse) if run is None else [run]
         return list(islice((record for each in chosen for record in records_of(each)), limit))
 
+    def kinds_of(self, run: str) -> list[str]:
+        return [kind for kind, runs in self._keys.items() if runs.get(run)]
+
     def since(self, cursor: int, limit: int) -> list[Record]:
         start = bisect.bisect_right(self._log, cursor, key=lambda record: record.position)
         return self._log[start : start + limit]

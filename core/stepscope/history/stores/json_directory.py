@@ -4,7 +4,6 @@ A record exists once `journal.jsonl` names it. That one line, written after the 
 of many files atomic and gives every record its position. Files are synced before the line that names them.
 """
 
-import codecs
 import contextlib
 import os
 import threading
@@ -16,10 +15,19 @@ import msgspec
 from filelock import FileLock
 
 from stepscope.errors import DamagedError, StoreError
-from stepscope.history.store import FORMAT_VERSION, Lease, Record, check_version, stale_lease_error
-from stepscope.history.stores.files import RunLocks, absolute_path, file_name, write_atomically
+from stepscope.history.store import FORMAT_VERSION, Lease, Record, check_version, stale_lease_error, store_gone_error
+from stepscope.history.stores.files import (
+    RunLocks,
+    absolute_path,
+    file_name,
+    folder_mode_like,
+    is_same_file,
+    write_atomically,
+)
 from stepscope.history.stores.index import RecordIndex
+from stepscope.values.text import encoding_of
 from stepscope.values.tree import dumps
+from stepscope_resources.home import PRIVATE_FOLDER
 
 MARKER = "stepscope-store.json"
 
@@ -47,11 +55,11 @@ def _readable(body: bytes) -> bytes:
 
 def _compact(path: Path) -> bytes:
     """The body that a file stands for, however an editor or git saved it. Empty if it cannot be one."""
+    if not path.is_file():  # a link to a device or a pipe would never end
+        return b""
     try:
         data = path.read_bytes()
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            data = data.decode("utf-16").encode()
-        return msgspec.json.format(data.removeprefix(codecs.BOM_UTF8), indent=-1)
+        return msgspec.json.format(data.decode(encoding_of(data)).encode(), indent=-1)
     except (FileNotFoundError, UnicodeError, RecursionError, msgspec.DecodeError):
         return b""
 
@@ -70,10 +78,14 @@ class JsonDirectoryStore:
         self._locks = RunLocks(self._folder / "locks")
         self._index = RecordIndex()
         self._tokens: dict[str, int] = {}
+        self._with_blobs: set[Lease] = set()
+        """The leases under which blobs were stored."""
+        self._opened_journal: os.stat_result | None = None
         self._offset = 0
         self._lines = 0
         try:
             self._check_folder(create)
+            self._mode = folder_mode_like(self._folder / MARKER)
         except OSError as error:
             raise StoreError(f"The store {self} cannot be opened: {error}.") from error
 
@@ -94,14 +106,36 @@ class JsonDirectoryStore:
                 )
             if not create:
                 raise StoreError(f"There is no store at {self}.")
-            write_atomically(marker, _readable(dumps({"format": FORMAT_VERSION})))
+            write_atomically(marker, _readable(dumps({"format": FORMAT_VERSION})), PRIVATE_FOLDER)
         try:
             check_version(self, msgspec.json.decode(_compact(marker), type=dict).get("format"))
         except (msgspec.DecodeError, UnicodeError):
             raise DamagedError(f"{marker} is damaged: it is not a JSON object. It was left untouched.") from None
 
+    def _check_in_place(self) -> None:
+        """Writing makes any folder that is missing, so a store that was deleted would come back in part."""
+        if not os.path.exists(self._folder / MARKER):
+            raise store_gone_error(self, self._folder / MARKER)
+        if self._opened_journal is not None and not is_same_file(self._journal, self._opened_journal):
+            raise store_gone_error(self, self._journal)
+
+    def _check_folders(self, records: Sequence[Record], lease: Lease | None) -> None:
+        """Refuses to add to a run of which a folder was deleted."""
+        runs = {record.run for record in records}
+        if lease is not None:
+            runs.add(lease.run)
+        folders = [self._kind_folder(run, kind) for run in runs for kind in self._index.kinds_of(run)]
+        if lease in self._with_blobs:
+            folders.append(os.path.join(self._folder, "blobs"))
+        for folder in folders:
+            if not os.path.isdir(folder):
+                raise DamagedError(f"The store {self} is damaged: {folder} was deleted or moved.")
+
+    def _kind_folder(self, run: str, kind: str) -> str:
+        return os.path.join(self._folder, "runs", file_name(run), file_name(kind))
+
     def _record_path(self, record: Record) -> Path:
-        return self._folder / "runs" / file_name(record.run) / file_name(record.kind) / f"{file_name(record.key)}.json"
+        return Path(self._kind_folder(record.run, record.kind), f"{file_name(record.key)}.json")
 
     def _blob_path(self, id: str) -> Path:
         return self._folder / "blobs" / file_name(id[:2]) / f"{file_name(id)}.json"
@@ -121,6 +155,7 @@ class JsonDirectoryStore:
 
     def _catch_up(self) -> None:
         """Bring the index up to date with what any process has added to the journal."""
+        self._check_in_place()
         if self._known_end is None:
             end = self._parse(_compact(self._end))
             self._known_end = end.after if end else 0
@@ -136,8 +171,8 @@ class JsonDirectoryStore:
         end = _JournalEntry(self._index.cursor)
         end.checksum = end.expected_checksum()
         with contextlib.suppress(OSError):
-            mode = "r+b" if self._end.exists() else "wb"  # never truncated, as another process may be reading it
-            with self._end.open(mode) as file:
+            self._end.touch(self._mode & 0o666)
+            with self._end.open("r+b") as file:  # never truncated, as another process may be reading it
                 file.write(dumps(end).ljust(_END_BYTES))
 
     def _read_journal(self) -> None:
@@ -147,6 +182,7 @@ class JsonDirectoryStore:
         if size == self._offset:
             return
         with self._journal.open("rb") as journal:
+            self._opened_journal = os.fstat(journal.fileno())
             journal.seek(self._offset)
             for line in journal:
                 # A last line without its end is a write in progress, or one that a crash cut short. If it is
@@ -161,7 +197,7 @@ class JsonDirectoryStore:
 
     def _parse(self, line: bytes) -> _JournalEntry | None:
         try:
-            entry = msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8), type=_JournalEntry)
+            entry = msgspec.json.decode(line.decode("utf-8-sig"), type=_JournalEntry)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             return None
         if entry.checksum != entry.expected_checksum():
@@ -182,10 +218,11 @@ class JsonDirectoryStore:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
+        self._check_in_place()  # before the lock, which would make its folder
         with self._lock, self._write_lock:
             self._catch_up()
             if not self._offset and not self._journal.exists():
-                write_atomically(self._journal, b"")
+                write_atomically(self._journal, b"", self._mode)
             yield
 
     def _commit(self, entry: _JournalEntry) -> None:
@@ -204,12 +241,15 @@ class JsonDirectoryStore:
         with self._writing():
             if lease is not None and not (self._locks.holds(lease) and self._tokens.get(lease.run) == lease.token):
                 raise stale_lease_error(lease)
+            self._check_folders(records, lease)
             fresh = self._index.unstored(records, self._body)
             for id, body in blobs.items():
                 if _compact(self._blob_path(id)) != body:
-                    write_atomically(self._blob_path(id), _readable(body))
+                    write_atomically(self._blob_path(id), _readable(body), self._mode)
+            if blobs and lease is not None:
+                self._with_blobs.add(lease)
             for record in fresh:
-                write_atomically(self._record_path(record), _readable(record.body))
+                write_atomically(self._record_path(record), _readable(record.body), self._mode)
             if fresh:
                 self._commit(
                     _JournalEntry(self._index.cursor, added=[(*record[:3], record.checksum) for record in fresh])
@@ -269,7 +309,8 @@ class JsonDirectoryStore:
             return True
 
     def acquire(self, run: str) -> Lease:
-        lock = self._locks.acquire(run)
+        self._check_in_place()
+        lock = self._locks.acquire(run, self._mode)
         try:
             with self._writing():
                 lease = Lease(run, self._tokens.get(run, 0) + 1)
@@ -280,6 +321,7 @@ class JsonDirectoryStore:
         return self._locks.register(lease, lock)
 
     def release(self, lease: Lease) -> None:
+        self._with_blobs.discard(lease)
         self._locks.release(lease)
 
     def is_leased(self, run: str) -> bool:

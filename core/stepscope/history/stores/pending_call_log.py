@@ -8,15 +8,17 @@ import os
 from pathlib import Path
 
 from stepscope.errors import StoreError
-from stepscope.history.store import Lease, Record, Store
+from stepscope.history.store import Lease, Record, Store, store_gone_error
+from stepscope.history.stores.files import is_same_file
 
 
 class PendingCallLog:
     """An append-only file with the finished calls of a run's current step. It is cleared when the step commits."""
 
-    def __init__(self, path: Path, run: str) -> None:
+    def __init__(self, path: Path, run: str, store: str) -> None:
         self._path = path
         self._run = run
+        self._store = store
         self._file: int | None = None
 
     def _opened(self) -> int:
@@ -25,11 +27,15 @@ class PendingCallLog:
         return self._file
 
     def _unwritable(self, error: OSError) -> StoreError:
+        if isinstance(error, FileNotFoundError):
+            return store_gone_error(self._store, self._path.parent)
         return StoreError(f"Cannot write to {self._path}: {error.strerror}.")
 
     def append(self, record: Record) -> None:
         line = b"\n%s %s %d %s" % (record.kind.encode(), record.key.encode(), record.checksum, record.body)
         try:
+            if not is_same_file(self._path, os.fstat(self._opened())):
+                raise store_gone_error(self._store, self._path)
             while line:
                 line = line[os.write(self._opened(), line) :]
         except OSError as error:

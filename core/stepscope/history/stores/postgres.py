@@ -10,9 +10,11 @@ from stepscope.errors import LeaseRefused, StoreError
 from stepscope.history.store import (
     Lease,
     Record,
+    begins_run,
     check_version,
     conflict_error,
     owned_elsewhere_error,
+    run_gone_error,
     stale_lease_error,
 )
 from stepscope.history.stores import postgres_schema as schema
@@ -40,6 +42,8 @@ class PostgresStore:
         self._lock = threading.Lock()  # guards `_held`; never held during a query
         self._held: dict[str, Lease | None] = {}
         """None while it is being acquired."""
+        self._stored_runs: set[Lease] = set()
+        """The leases whose runs have their first record here."""
         self._to_release: list[Lease] = []
         self._heartbeat_thread: threading.Thread | None = None
         self._thread_local = threading.local()  # Compression is not thread-safe
@@ -95,8 +99,13 @@ class PostgresStore:
         if lease:
             # A run in the window's own process is worth a short wait.
             seconds = max(reconnect_timeout(), _MIN_WRITE_TIMEOUT_SECONDS)
+        query = schema.APPEND
+        parameters = [*columns, blob_ids, blob_bodies, *(lease or (None, None))]
+        if lease is not None and lease in self._stored_runs:
+            query = schema.APPEND_IF_HAS_RUN
+            parameters.append(lease.run)
         try:
-            self._write(schema.APPEND, *columns, blob_ids, blob_bodies, *(lease or (None, None)), seconds=seconds)
+            was_called = self._write(query, *parameters, seconds=seconds)
         except StoreError as error:
             cause = error.__cause__
             if not isinstance(cause, psycopg.Error) or cause.sqlstate not in (schema.STALE, schema.CONFLICT):
@@ -105,6 +114,10 @@ class PostgresStore:
                 raise stale_lease_error(lease) from None
             number = int(cause.diag.message_detail or 0)
         else:
+            if lease is not None and not was_called:
+                raise run_gone_error(self, lease.run)
+            if lease is not None and begins_run(records, lease):
+                self._stored_runs.add(lease)
             return
         # Another version of zstd may have packed the same body differently.
         record = records[number]
@@ -162,6 +175,7 @@ class PostgresStore:
             self._held[run] = None
         deadline = time.monotonic() + _DEAD_OWNER_SECONDS
         try:
+            has_run = self._read(schema.HAS_RUN, run)
             while not (rows := self._write(schema.ACQUIRE, run, self.connection.holder)):
                 if self.fleet_lease(run):
                     raise LeaseRefused(
@@ -177,6 +191,8 @@ class PostgresStore:
         lease = Lease(run, rows[0][0])
         with self._lock:
             self._held[run] = lease
+            if has_run:
+                self._stored_runs.add(lease)
             if self._heartbeat_thread is None:
                 self._heartbeat_thread = threading.Thread(target=self._heartbeat, daemon=True)
                 self._heartbeat_thread.start()
@@ -198,6 +214,7 @@ class PostgresStore:
             if self._held.get(lease.run) != lease:
                 return False
             del self._held[lease.run]
+            self._stored_runs.discard(lease)
             return True
 
     def release(self, lease: Lease) -> None:

@@ -5,9 +5,9 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -15,10 +15,8 @@ from psycopg.conninfo import conninfo_to_dict
 from stepscope.errors import StoreError
 from stepscope.history.stores import postgres_schema as schema
 from stepscope.history.stores.postgres_address import PasswordRefused, split
-from stepscope.history.stores.postgres_timeouts import reconnect_timeout
-
-T = TypeVar("T")
-Connection = psycopg.Connection[tuple[Any, ...]]
+from stepscope.history.stores.postgres_pooling import Connection, has_own_session
+from stepscope.history.stores.postgres_timeouts import in_thread, reconnect_timeout
 
 _DEFAULTS = {
     "fallback_application_name": "stepscope",
@@ -31,20 +29,6 @@ _CONNECT_SECONDS = "10"
 _SLOW_SECONDS = 0.3
 _NO_REPLY_SECONDS = 1.5
 _MAX_PAUSE_SECONDS = 1.0
-
-
-def _in_thread(work: Callable[[], T]) -> Future[T]:
-    """A daemon, so that a server that never replies does not keep the process from ending."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
 
 
 class ReconnectingConnection:
@@ -77,6 +61,11 @@ class ReconnectingConnection:
         if self._connection is None:
             with contextlib.ExitStack() as unless_ready:
                 connection = unless_ready.enter_context(self.connect())
+                if not has_own_session(connection, self.connect):
+                    raise StoreError(
+                        f"The store {self.url} is behind a pooler in transaction or statement mode, where a process "
+                        "that has died would keep its runs. Connect to the server itself, or use session mode."
+                    )
                 connection.execute(schema.SESSION)
                 connection.execute("SELECT pg_advisory_lock_shared(%s::bigint)", [self.holder])
                 unless_ready.pop_all()
@@ -131,11 +120,11 @@ class ReconnectingConnection:
         no_reply = StoreError(f"The store {self.url} cannot be reached: its server does not reply.")
         if self._unanswered is not None and not self._unanswered.done():
             raise no_reply
-        result = _in_thread(lambda: self._query_with_retries(query, parameters, seconds))
+        result = in_thread(lambda: self._query_with_retries(query, parameters, seconds))
         wait([result], seconds or _SLOW_SECONDS)
         while not result.done():
             # A large read is slow too, but then the server still accepts a new connection.
-            probe = _in_thread(lambda: self.connect().close())
+            probe = in_thread(lambda: self.connect().close())
             wait([result], _NO_REPLY_SECONDS)
             if not (result.done() or probe.done()):
                 self._unanswered = result
@@ -151,4 +140,4 @@ class ReconnectingConnection:
 
         self.closed.set()
         # In a thread, because a query to a silent server may hold the lock.
-        wait([_in_thread(disconnect)], _SLOW_SECONDS)
+        wait([in_thread(disconnect)], _SLOW_SECONDS)

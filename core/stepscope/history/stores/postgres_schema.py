@@ -1,6 +1,6 @@
 """What a PostgreSQL store is made of. Each write is one call of a function, so no client can stall with a lock."""
 
-from stepscope.history.store import FORMAT_VERSION
+from stepscope.history.store import FORMAT_VERSION, RUN
 
 FLEET = 0
 """The holder of a lease that belongs to no process, and lasts until any of them releases it."""
@@ -101,6 +101,8 @@ SELECT stepscope_append(
     %b::text[], %b::text[], %b::text[], %b::bigint[], %b::bytea[], %b::bytea[], %b::bytea[], %b::text, %b::bigint
 )
 """
+HAS_RUN = f"SELECT 1 FROM stepscope_records WHERE kind = '{RUN}' AND run = %b::text AND key = '{RUN}'"
+APPEND_IF_HAS_RUN = f"{APPEND} WHERE EXISTS ({HAS_RUN})"
 DELETE = "SELECT stepscope_delete(%b::text[], %b::text[], %b::text[], %b::bytea[], %b::bigint)"
 
 # A holder may find its own number there, if the reply to its last try was lost.

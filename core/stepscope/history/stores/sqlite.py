@@ -8,43 +8,43 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from stepscope.errors import StoreError
-from stepscope.history.store import FORMAT_VERSION, Lease, Record, check_version, conflict_error, stale_lease_error
-from stepscope.history.stores.compression import Compression
-from stepscope.history.stores.files import RunLocks, absolute_path, file_name
-from stepscope.history.stores.pending_call_log import PendingCallLog
-
-_APPLICATION_ID = 0x53_74_53_63
-_HEADER = b"SQLite format 3\0"
-_BUSY_SECONDS = 30
-_BATCH = 500
-_COLUMNS = "kind, run, key, body, checksum, position"
-_SCHEMA = (
-    "CREATE TABLE records (position INTEGER PRIMARY KEY, kind TEXT NOT NULL, run TEXT NOT NULL,"
-    " key TEXT NOT NULL, checksum INTEGER NOT NULL, body BLOB NOT NULL, UNIQUE (kind, run, key))",
-    "CREATE TABLE blobs (id BLOB NOT NULL UNIQUE, body BLOB NOT NULL)",
-    "CREATE TABLE leases (run TEXT PRIMARY KEY, token INTEGER NOT NULL) WITHOUT ROWID",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
+from stepscope.errors import DamagedError, StoreError
+from stepscope.history.store import (
+    RUN,
+    Lease,
+    Record,
+    begins_run,
+    conflict_error,
+    run_gone_error,
+    stale_lease_error,
+    store_gone_error,
 )
+from stepscope.history.stores import sqlite_schema as schema
+from stepscope.history.stores.compression import Compression
+from stepscope.history.stores.files import RunLocks, absolute_path, file_name, folder_mode_like
+from stepscope.history.stores.pending_call_log import PendingCallLog
+from stepscope.history.stores.sqlite_files import SqliteFiles, SyncedPosition, has_log
+from stepscope.history.stores.sqlite_opening import BUSY_SECONDS, error_code, is_empty, open_database
+
+_BATCH = 500
+_SINCE = (
+    "SELECT kind, run, key, body, checksum, position FROM records"
+    " WHERE position > ? AND (+kind IS NOT '' OR +run IS NOT '') ORDER BY position LIMIT ?"
+)
+_HAS_RUN = f"SELECT 1 FROM records WHERE kind = '{RUN}' AND run = {{}} AND key = '{RUN}'"
 _APPEND_IF_OWNED = (
     "INSERT OR IGNORE INTO records (kind, run, key, checksum, body)"
     " SELECT ?, ?, ?, ?, ? FROM leases WHERE run = ? AND token = ?"
+    f" AND EXISTS ({_HAS_RUN.format('leases.run')})"
 )
 _PUT_BLOB = (
     "INSERT INTO blobs VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body WHERE body != excluded.body"
 )
-# One statement, so that all three are consistent while another process is making the store.
-_IDENTITY = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-
-
-def _code(error: Exception) -> int:
-    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
 def _cause(error: Exception) -> str:
     """SQLite does not pass the system's reason on."""
-    if _code(error) == sqlite3.SQLITE_IOERR:
+    if error_code(error) == sqlite3.SQLITE_IOERR:
         return f"{error}; the disk may be full or failing, or a quota or file size limit may have been reached"
     return str(error) or type(error).__name__
 
@@ -59,95 +59,84 @@ class SqliteStore:
         self._path = absolute_path(path)
         self._lock = threading.RLock()  # all threads share one connection and one compressor
         self._locks = RunLocks(self._path.parent / f"{self._path.name}.locks")
+        self._synced_position = SyncedPosition(self._path, self._locks.folder)
         self._compression = Compression()
+        self._stored_runs: set[Lease] = set()
+        """The leases whose runs have their first record here."""
         self._writable = False
         self._synced: bool | None = None
         try:
-            self._check_file(create)
-            self._open(create)
+            with contextlib.ExitStack() as on_failure:
+                self._db = open_database(self._path, self._synced_position, create=create)
+                on_failure.callback(self._db.close)
+                self._prepare()
+                on_failure.pop_all()
         except (OSError, sqlite3.Error, UnicodeError, MemoryError) as error:
             raise StoreError(f"The store {self} cannot be opened: {_cause(error)}.") from error
 
     def __str__(self) -> str:
         return str(self._path)
 
-    def _not_a_store(self, why: str) -> StoreError:
-        return StoreError(f"{self} is not a Stepscope store: {why}. It was left untouched.")
-
-    def _not_found(self) -> StoreError:
-        return StoreError(f"There is no store at {self}.")
-
-    def _check_file(self, create: bool) -> None:
-        if self._path.is_dir():
-            raise self._not_a_store("it is a folder")
-        if not self._path.exists() or self._path.stat().st_size == 0:
-            if not create:
-                raise self._not_found()
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-        elif self._path.stat().st_size < len(_HEADER):  # SQLite would take a one-byte file for an empty one
-            raise self._not_a_store("it is not a SQLite database")
-
-    def _connect(self, options: str) -> sqlite3.Connection:
-        address = f"{self._path.as_uri()}?{options}"
-        return sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
-
-    def _open(self, create: bool) -> None:
-        options = "mode=rwc"
-        if os.path.exists(f"{self._path}-wal"):
-            # Closing a connection that may write would fold the log into a file that may not be ours.
-            with contextlib.closing(self._connect("mode=ro")) as probe:
-                self._is_empty(probe)
-        elif self._path.exists() and not os.access(self._path.parent, os.W_OK):
-            options = "immutable=1"  # otherwise SQLite must make its log beside the file, even to read
-        self._db = self._connect(options)
+    def _prepare(self) -> None:
         self._write_cursor = self._db.cursor()
-        try:
-            if self._is_empty(self._db):
-                if not create:
-                    raise self._not_found()
-                self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-                with self._transaction():
-                    if self._is_empty(self._db):
-                        for statement in _SCHEMA:
-                            self._db.execute(statement)
-        except BaseException:
-            self._db.close()
-            raise
+        self._files = SqliteFiles(self._path)
+        self._data_version = self._scalar("PRAGMA data_version")
+        if is_empty(self._db, self._path):
+            self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            with self._transaction():
+                if is_empty(self._db, self._path):
+                    self._synced_position.delete()  # an earlier store of this name may have left it
+                    for statement in schema.CREATE:
+                        self._db.execute(statement)
 
-    def _is_empty(self, db: sqlite3.Connection) -> bool:
-        """Refuses a database that is neither empty nor a store that this version can read."""
+    def _check_files(self) -> None:
+        """Refuses to go on with files that no other process would find."""
         try:
-            ((application, version, tables),) = db.execute(_IDENTITY).fetchall()
-        except sqlite3.DatabaseError as error:
-            if _code(error) == sqlite3.SQLITE_NOTADB:
-                raise self._not_a_store("it is not a SQLite database") from None
+            is_changed = self._files.check()
+        except StoreError:
+            # What is only in the log is saved in the file that we have open, wherever that is now.
+            with contextlib.suppress(sqlite3.Error):
+                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
             raise
-        if not (application or version or tables):
-            return True
-        if application != _APPLICATION_ID:
-            raise self._not_a_store("it is another program's SQLite database")
-        check_version(self, version)
-        return False
+        if is_changed:
+            self._check_not_overwritten()
+
+    def _check_not_overwritten(self) -> None:
+        """If the file changed although no other connection has committed, another may have been copied over it."""
+        try:
+            version = self._scalar("PRAGMA data_version")
+            if version == self._data_version and not is_empty(self._db, self._path):
+                self._db.execute("PRAGMA shrink_memory")  # so that it reads the pages again
+                schema.check_tables(self._db, self)
+        except (StoreError, sqlite3.DatabaseError) as error:
+            if error_code(error) == sqlite3.SQLITE_BUSY:
+                raise
+            raise store_gone_error(self, self._path) from error
+        self._data_version = version
+        self._files.note_contents()
 
     def _scalar(self, query: str, *parameters: Any) -> Any:
         rows = self._db.execute(query, parameters).fetchall()
         return rows[0][0] if rows else None
 
     def _prepare_for_writing(self) -> None:
-        deadline = time.monotonic() + _BUSY_SECONDS
+        deadline = time.monotonic() + BUSY_SECONDS
         while not self._writable:
             try:
                 self._db.execute("PRAGMA journal_mode = WAL")
+                is_empty(self._db, self._path)  # the first read opens the log
+                self._files.note_log()
                 self._writable = True
             except sqlite3.OperationalError as error:
                 # Changing the journal mode does not wait for other connections by itself.
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if error_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.005)
 
     @contextlib.contextmanager
     def _transaction(self, *, synced: bool = False) -> Iterator[sqlite3.Connection]:
         with self._lock:
+            self._check_files()
             try:
                 self._prepare_for_writing()
                 if synced != self._synced:
@@ -162,17 +151,15 @@ class SqliteStore:
             finally:
                 if self._db.in_transaction:
                     self._db.execute("ROLLBACK")
+                self._files.note_contents()
 
     def append(self, records: Sequence[Record], blobs: Mapping[str, bytes], lease: Lease | None) -> None:
         if len(records) == 1 and lease is not None and self._append_step(records[0], blobs, lease):
             return
         # A step that a power cut takes can run again. What comes without a lease, such as an answer, cannot.
         with self._transaction(synced=lease is None) as db:
-            if lease is not None and not (
-                self._locks.holds(lease)
-                and self._scalar("SELECT token FROM leases WHERE run = ?", lease.run) == lease.token
-            ):
-                raise stale_lease_error(lease)
+            if lease is not None:
+                self._check_owner(lease)
             for record in records:
                 inserted = db.execute(
                     "INSERT OR IGNORE INTO records (kind, run, key, checksum, body) VALUES (?, ?, ?, ?, ?)",
@@ -183,6 +170,21 @@ class SqliteStore:
                     if known.body != record.body:
                         raise conflict_error(record)
             self._put_blobs(blobs)
+            newest = self.cursor()
+        if lease is None:
+            self._synced_position.write(newest)
+        elif begins_run(records, lease):
+            self._stored_runs.add(lease)
+
+    def _has_run(self, run: str) -> bool:
+        return bool(self._scalar(_HAS_RUN.format("?"), run))
+
+    def _check_owner(self, lease: Lease) -> None:
+        if lease in self._stored_runs and not self._has_run(lease.run):
+            raise run_gone_error(self, lease.run)
+        token = self._scalar("SELECT token FROM leases WHERE run = ?", lease.run)
+        if not self._locks.holds(lease) or token != lease.token:
+            raise stale_lease_error(lease)
 
     def _put_blobs(self, blobs: Mapping[str, bytes]) -> None:
         for id, body in blobs.items():
@@ -194,6 +196,7 @@ class SqliteStore:
         with self._lock:
             if self._synced is not False or not (self._writable and self._locks.holds(lease)):
                 return False
+            self._check_files()
             # sqlite3 looks for an adapter for bytes, but not for a bytearray.
             row = kind, run, key, checksum, bytearray(self._compression.pack_record(body)), lease.run, lease.token
             execute = self._write_cursor.execute
@@ -211,14 +214,10 @@ class SqliteStore:
             finally:
                 if self._db.in_transaction:
                     execute("ROLLBACK")
+                self._files.note_contents()
 
     def _unwritable(self, error: Exception) -> StoreError:
         return StoreError(f"Cannot write to {self}: {_cause(error)}.")
-
-    def _select(self, rest: str, parameters: Sequence[Any]) -> list[Record]:
-        with self._lock:
-            rows = self._db.execute(f"SELECT {_COLUMNS} FROM records {rest}", parameters).fetchall()
-            return self._compression.records(rows)
 
     def read(
         self,
@@ -230,11 +229,12 @@ class SqliteStore:
         limit: int | None = None,
         reverse: bool = False,
     ) -> list[Record]:
-        conditions = {"kind = ?": kind, "run = ?": run, "key >= ?": first, "key <= ?": last}
-        given = {condition: value for condition, value in conditions.items() if value is not None}
-        order = "run DESC, key DESC" if reverse else "run, key"
-        rest = f"WHERE {' AND '.join(given)} ORDER BY {order} LIMIT ?"
-        return self._select(rest, [*given.values(), -1 if limit is None else limit])
+        with self._lock:
+            rows = schema.read_range(self._db, kind, run, first, last, limit, reverse)
+            if rows is None:
+                what = f"the {kind} records of run {run}" if run else f"the {kind} records"
+                raise DamagedError(f"The store {self} is damaged: its index and its table disagree at {what}.")
+            return self._compression.records(rows)
 
     def count_up_to(self, kind: str, run: str, last: str) -> int:
         with self._lock:
@@ -243,11 +243,13 @@ class SqliteStore:
             )
 
     def since(self, cursor: int, limit: int) -> list[Record]:
-        return self._select("WHERE position > ? AND +kind != '' ORDER BY position LIMIT ?", (cursor, limit))
+        with self._lock:
+            self._check_files()  # a follower would wait for ever
+            return self._compression.records(self._db.execute(_SINCE, (cursor, limit)).fetchall())
 
     def cursor(self) -> int:
         with self._lock:
-            return int(self._scalar("SELECT max(position) FROM records") or 0)
+            return int(self._scalar(schema.NEWEST))
 
     def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
         keys = [bytes.fromhex(id) for id in ids]
@@ -277,23 +279,29 @@ class SqliteStore:
                 db.execute("INSERT OR REPLACE INTO records VALUES (?, '', '', '', 0, '')", (newest,))
         with self._lock:
             self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
+            self._files.note_contents()
         return True
 
     def acquire(self, run: str) -> Lease:
-        lock = self._locks.acquire(run)
+        with self._lock:
+            self._check_files()
+        lock = self._locks.acquire(run, folder_mode_like(self._path))
         try:
             with self._transaction() as db:
                 token = (self._scalar("SELECT token FROM leases WHERE run = ?", run) or 0) + 1
                 db.execute("INSERT OR REPLACE INTO leases VALUES (?, ?)", (run, token))
+                if self._has_run(run):
+                    self._stored_runs.add(Lease(run, token))
         except BaseException:
             lock.release()
             raise
         return self._locks.register(Lease(run, token), lock)
 
     def call_log(self, lease: Lease) -> PendingCallLog:
-        return PendingCallLog(self._locks.folder / f"{file_name(lease.run)}.calls", lease.run)
+        return PendingCallLog(self._locks.folder / f"{file_name(lease.run)}.calls", lease.run, str(self))
 
     def release(self, lease: Lease) -> None:
+        self._stored_runs.discard(lease)
         self._locks.release(lease)
 
     def is_leased(self, run: str) -> bool:
@@ -303,9 +311,12 @@ class SqliteStore:
         """Make the store one self-contained file, to be moved or sent."""
         with self._lock:
             self._db.execute("PRAGMA journal_mode = DELETE")
+            self._files.note_log()
             self._writable = False
 
     def close(self) -> None:
         with self._lock:
             self._locks.release_all()
             self._db.close()
+            if not has_log(self._path):
+                self._synced_position.delete()

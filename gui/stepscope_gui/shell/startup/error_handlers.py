@@ -9,7 +9,7 @@ from typing import Any
 from stepscope.diagnostics import log_error
 from stepscope.errors import StepscopeError
 from stepscope_gui.shell.session import Session
-from stepscope_resources.home import user_folder
+from stepscope_resources.home import make_private_file, user_folder
 
 
 def install_error_handlers(session: Session) -> None:
@@ -20,7 +20,7 @@ def install_error_handlers(session: Session) -> None:
         log_error("The window", error)
         where = f"The details are in {log}."
         try:
-            log.parent.mkdir(parents=True, exist_ok=True)
+            make_private_file(log)
             with log.open("a", encoding="utf-8", errors="backslashreplace") as file:
                 traceback.print_exception(error, file=file)
         except OSError:
