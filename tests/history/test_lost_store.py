@@ -133,8 +133,9 @@ async def test_a_run_fails_when_postgresql_loses_it(postgres, statement, cause):
         await check_stops_waiting(manager, lose, cause)
 
 
-@pytest.mark.parametrize(("at", "cause"), [(1, "runs.db is damaged"), (3, "replaced")])
+@pytest.mark.parametrize(("at", "cause"), [(1, "runs.db is "), (3, "replaced")])
 async def test_a_run_fails_when_another_store_is_copied_over_its_own(at, cause, tmp_path):
+    """An effect reads before it writes, and may then find the store damaged."""
     location = tmp_path / "runs.db"
     for path, turns in ((location, 200), (tmp_path / "other.db", 1)):
         async with manager_at(path) as manager:

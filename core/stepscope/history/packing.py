@@ -6,21 +6,23 @@ Parts are packed before the whole, so an item packs the same way when it is appe
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from stepscope.history.document import CheckpointDocument
 from stepscope.values.changes import Change, RawPath
-from stepscope.values.tree import CONTAINER_TYPES, MAX_BYTES, PAYLOAD, TAG, Tree, dumps, tagged
+from stepscope.values.tree import CONTAINER_TYPES, PAYLOAD, TAG, Tree, dumps, tagged
 
 INLINE_BYTES = 512
+MAX_UNFOLDED_BYTES = 2**30
+"""The most JSON that one step's record, or one checkpoint's document, may be."""
 
 _CHUNK_BYTES = 4096
 _TEXT_CHUNK = 16384
 _IDS_PER_BLOB = 64
 _LISTS = ("outputs", "made")
 _MAX_KNOWN_BLOBS = 50_000
-_LARGEST_EXPANSION = 16 * MAX_BYTES
+_MAX_REPEATED_BYTES = MAX_UNFOLDED_BYTES * 5 // 4  # the references in blobs count too, and add less than a quarter
 _START = b'{"$":"blobs","v":['
 _REFERENCE = re.compile(re.escape(_START) + rb'((?:"[0-9a-f]{32}",?)+)\]\}')
 
@@ -182,31 +184,56 @@ class Unpacker:
     def __init__(self, blobs: dict[str, bytes]) -> None:
         self._blobs = blobs
         self._sizes: dict[str, int] = {}
+        self._errors: dict[bytes, Exception] = {}
 
-    def unpack(self, body: bytes) -> bytes:
-        if _START not in body:
-            return body
-        if self._size(body) > _LARGEST_EXPANSION:
-            raise ValueError("it unfolds to more than any run can have stored")
-        return self._expand(body)
+    def is_too_large(self, bodies: Sequence[bytes], checkpoints: int) -> bool:
+        """Whether blobs that come again and again make these unfold to more than so many checkpoints may hold."""
+        size = 0
+        for body in bodies:
+            try:
+                size += self._size_of_blobs(body)
+            except (KeyError, RecursionError) as error:
+                self._errors[body] = error
+        return size - sum(map(_weight, self._blobs.values())) > checkpoints * _MAX_REPEATED_BYTES
 
-    def _size(self, body: bytes) -> int:
+    def _size_of_blobs(self, body: bytes) -> int:
         ids = referenced_blobs(body)
         for id in ids:
             if id not in self._sizes:
-                self._sizes[id] = self._size(self._blobs[id])
-        return len(body) + sum(self._sizes[id] for id in ids)
+                self._sizes[id] = _weight(self._blobs[id]) + self._size_of_blobs(self._blobs[id])
+        return sum(self._sizes[id] for id in ids)
 
-    def _expand(self, body: bytes) -> bytes:
+    def unpack(self, body: bytes) -> bytes:
+        """Only after `is_too_large`. Raises KeyError for a blob that is missing."""
         if _START not in body:
             return body
-        return _REFERENCE.sub(self._joined, body)
+        if body in self._errors:
+            raise self._errors[body]
+        unfolded = bytearray()
+        self._write(body, unfolded, 0)
+        return bytes(unfolded)
 
-    def _joined(self, match: re.Match[bytes]) -> bytes:
-        parts = [self._expand(self._blobs[id]) for id in _ids_in(match[1])]
-        if len(parts) == 1:
-            return parts[0]
-        opening = parts[0][:1]
-        closing = parts[0][-1:]
-        separator = b"" if opening == b'"' else b","
-        return opening + separator.join([part[1:-1] for part in parts]) + closing
+    def _write(self, body: bytes, unfolded: bytearray, skipped: int) -> None:
+        """Adds `body` without its first `skipped` bytes. No part is copied twice, however deep it lies."""
+        if _START not in body:
+            unfolded += body[skipped:]
+            return
+        start, *rest = _REFERENCE.split(body)
+        unfolded += start[skipped:]
+        if start:
+            skipped = 0
+        for listed, following in zip(rest[::2], rest[1::2], strict=True):
+            first, *others = _ids_in(listed)
+            self._write(self._blobs[first], unfolded, skipped)
+            for id in others:
+                # Two parts are joined by dropping the closing and the opening quote or bracket between them.
+                is_text = unfolded.endswith(b'"')
+                unfolded[-1:] = b"" if is_text else b","
+                self._write(self._blobs[id], unfolded, 1)
+            unfolded += following
+            skipped = 0
+
+
+def _weight(blob: bytes) -> int:
+    """A tiny blob takes more time to unfold than its size says."""
+    return max(len(blob), INLINE_BYTES // 2)

@@ -21,6 +21,8 @@ T = TypeVar("T")
 SNAPSHOT_EVERY = 64
 
 _CACHED_BYTES = 64 * 2**20
+# A search reads many steps at once, and each may have passed on the same large value.
+_LARGEST_AT_ONCE = 4
 
 
 class CheckpointInfo(msgspec.Struct, frozen=True, gc=False):
@@ -105,9 +107,14 @@ class Reader:
 
     def records(self, run: str, first: int, last: int) -> list[tuple[str, StepRecord | DamagedError]]:
         """Those of a run's checkpoints `first` to `last` that are stored."""
+        return self._read_records(run, first, last, _LARGEST_AT_ONCE)
+
+    def _read_records(
+        self, run: str, first: int, last: int, largest: int
+    ) -> list[tuple[str, StepRecord | DamagedError]]:
         raw = self.record_store.raw(StepRecord, run, first=number_key(first), last=number_key(last))
         ids = [checkpoint_id(run, self.record_store.number(record)) for record in raw]
-        return list(zip(ids, self.record_store.open_each(StepRecord, raw), strict=True))
+        return list(zip(ids, self.record_store.open_each(StepRecord, raw, checkpoints=largest), strict=True))
 
     def checkpoint_data(self, id: str) -> CheckpointData:
         """Reads one snapshot and at most SNAPSHOT_EVERY checkpoint records, and the blobs that they name."""
@@ -125,7 +132,8 @@ class Reader:
         nearest = self.record_store.raw(SnapshotRecord, run, last=number_key(number), limit=1, reverse=True)
         snapshot_number = self.record_store.number(nearest[0]) if nearest else -1
         base = max(snapshot_number, number - SNAPSHOT_EVERY, 0)
-        records = dict(self.records(run, base, number))
+        # A snapshot follows each large step, so these are within the limit together.
+        records = dict(self._read_records(run, base, number, 1))
         if id not in records:
             raise self._not_found(id)
         last = records[id]

@@ -12,7 +12,7 @@ import msgspec
 
 from stepscope.errors import DamagedError, StepscopeError, StoreError
 from stepscope.history.ids import checkpoint_id
-from stepscope.history.packing import Unpacker, blob_id, fetch_blobs
+from stepscope.history.packing import MAX_UNFOLDED_BYTES, Unpacker, blob_id, fetch_blobs
 from stepscope.history.records import Body, StepRecord
 from stepscope.history.store import Record, Store, new_tuple
 from stepscope.values.tree import dumps
@@ -124,8 +124,13 @@ class RecordStore:
         """Those that are there and intact."""
         return {id: body for id, body in self.call(self.store.blobs, ids).items() if blob_id(body) == id}
 
-    def open_each(self, cls: type[T], records: Sequence[Record], *, unpack: bool = True) -> list[T | DamagedError]:
-        """The bodies of `records`, or for each damaged one, the reason."""
+    def open_each(
+        self, cls: type[T], records: Sequence[Record], *, unpack: bool = True, checkpoints: int = 1
+    ) -> list[T | DamagedError]:
+        """The bodies of `records`, or for each damaged one, the reason.
+
+        Together they may unfold to as much as that many `checkpoints` of the largest size.
+        """
         intact = _are_intact(records)
         if not unpack and all(intact):
             with contextlib.suppress(RecursionError, ValueError):  # then one by one, to tell which
@@ -134,6 +139,11 @@ class RecordStore:
         if unpack:
             wanted = [record.body for record, is_sound in zip(records, intact, strict=True) if is_sound]
         unpacker = Unpacker(fetch_blobs(wanted, self.blobs))
+        if unpacker.is_too_large(wanted, checkpoints):
+            raise StoreError(
+                f"The {records[0].kind} records of run {records[0].run} in {self.name} repeat their blobs so often "
+                f"that they unfold to more than the limit of {checkpoints * MAX_UNFOLDED_BYTES // 2**20:,} MB."
+            )
         decode = _decoder(cls).decode
         bodies: list[T | DamagedError] = []
         for record, is_sound in zip(records, intact, strict=True):

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from stepscope.errors import StoreError
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointDocument, advance, changes_of
 from stepscope.history.ids import checkpoint_id, number_key, request_id
-from stepscope.history.packing import INLINE_BYTES, Packer
+from stepscope.history.packing import INLINE_BYTES, MAX_UNFOLDED_BYTES, Packer
 from stepscope.history.reader import SNAPSHOT_EVERY
 from stepscope.history.record_store import RecordStore, is_intact, record_of
 from stepscope.history.records import (
@@ -29,10 +30,19 @@ from stepscope.history.runs import RunInfo
 from stepscope.history.store import RUN, Lease, Record, run_gone_error
 from stepscope.history.stores.pending_call_log import call_log_of
 from stepscope.values.changes import Change
+from stepscope.values.tree import dumps
 
 # A step that rewrites a large value brings the next snapshot forward, so that loading stays cheap.
 _SNAPSHOT_AFTER_BYTES = 4 * 2**20
 _LARGEST_NOTE = 2**16
+
+
+def _refuse_if_too_large(what: str, size: int) -> None:
+    if size > MAX_UNFOLDED_BYTES:
+        raise StoreError(
+            f"{what} is {size // 2**20:,} MB of JSON, which is more than the limit of "
+            f"{MAX_UNFOLDED_BYTES // 2**20:,} MB for a checkpoint."
+        )
 
 
 class Writer:
@@ -58,6 +68,8 @@ class Writer:
         self._is_call_log_used = False
         self._since_snapshot = SNAPSHOT_EVERY
         self._bytes_since_snapshot = 0
+        self._document_bytes: int | None = None
+        """At least the size of the document, if that has been measured on this branch."""
 
     def continue_from(self, info: RunInfo) -> None:
         """`info` must have been read while holding the lease."""
@@ -81,6 +93,7 @@ class Writer:
     def _start_afresh(self) -> None:
         self._packer = Packer()
         self._since_snapshot = SNAPSHOT_EVERY
+        self._document_bytes = None
 
     def _count_from(self, number: int) -> None:
         self.next_number = number
@@ -119,6 +132,7 @@ class Writer:
         if changes:
             self._packer.track_changes(changes)
         record = record_of(self.run, key, step)
+        self._check_size(record, document)
         self._bytes_since_snapshot += len(record.body)
         self._queued.append(
             record if len(record.body) <= INLINE_BYTES else record_of(self.run, key, self._pack_step(step))
@@ -131,6 +145,15 @@ class Writer:
         self._count_from(self.next_number + 1)
         self._noted = []
         return id
+
+    def _check_size(self, record: Record, document: CheckpointDocument) -> None:
+        """A reader refuses more. A document grows by no more than its records, so it is seldom measured."""
+        _refuse_if_too_large("What the step sent and changed", len(record.body))
+        if self._document_bytes is not None:
+            self._document_bytes += len(record.body)
+        if self._document_bytes is None or self._document_bytes > MAX_UNFOLDED_BYTES:
+            self._document_bytes = len(dumps(document))
+            _refuse_if_too_large("The state of the run", self._document_bytes)
 
     def _call_keys(self) -> dict[str, str]:
         prefix = f"{number_key(self.next_number)}-{self.branch}-"
@@ -145,6 +168,7 @@ class Writer:
             self._call_log.append(record)
             self._noted.append(record)
             return
+        _refuse_if_too_large(f"What {finished.call.executor} sent and changed", len(record.body))
         if len(record.body) > INLINE_BYTES:
             sends = [self._packer.pack(value) for value in finished.sends]
             call = self._pack_call(finished.call)

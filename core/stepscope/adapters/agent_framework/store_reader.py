@@ -22,6 +22,7 @@ from stepscope.adapters.agent_framework.checkpoint_format import (
     request_entry,
 )
 from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
+from stepscope.adapters.common.pickle_limits import check_pickle
 from stepscope.adapters.common.pickles import FinishedTree, read_pickle, tree_of
 from stepscope.adapters.common.snapshot import (
     FrameworkSnapshot,
@@ -43,7 +44,8 @@ _UNKNOWN = "the store does not say where it went"
 
 def _decode_pickled(item: dict[str, Any]) -> Any:
     if "__pickled__" in item and "__type__" in item:
-        return FinishedTree(read_pickle(base64.b64decode(item["__pickled__"]), _SPARSE_CLASSES))
+        data = check_pickle(base64.b64decode(item["__pickled__"]))
+        return FinishedTree(read_pickle(data, _SPARSE_CLASSES))
     return item
 
 
@@ -162,6 +164,8 @@ class _CheckpointFile:
 
 
 def _read(file: Path) -> _CheckpointFile:
+    if not file.is_file():  # a link to a device or a pipe would never end
+        raise ValueError("it is not a regular file")
     if file.stat().st_size > MAX_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB")
     return _CheckpointFile(tree_of(json.loads(file.read_bytes(), object_hook=_decode_pickled)))

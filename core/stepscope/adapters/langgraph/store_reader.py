@@ -195,9 +195,19 @@ def _open_database(file: Path) -> Iterator[sqlite3.Connection]:
             yield database
 
 
+def _check_tables(database: sqlite3.Connection, file: Path) -> None:
+    """A view or a computed column is a program, which may never end or may make gigabytes."""
+    for table in ("checkpoints", "writes"):
+        is_view = "SELECT 1 FROM sqlite_master WHERE name = :table COLLATE NOCASE AND type != 'table'"
+        has_computed_column = "SELECT 1 FROM pragma_table_xinfo(:table) WHERE hidden"
+        if any(database.execute(query, {"table": table}).fetchall() for query in (is_view, has_computed_column)):
+            raise StoreError(f"{file} cannot be viewed: its table {table} is computed, and SqliteSaver's is not.")
+
+
 def read_runs(file: Path) -> Iterator[StoredRun]:
     try:
         with _open_database(file) as database:
+            _check_tables(database, file)
             threads = "SELECT thread_id FROM checkpoints GROUP BY thread_id ORDER BY max(checkpoint_id)"
             for (thread,) in database.execute(threads).fetchall():
                 yield from _runs_of(database, thread, file)

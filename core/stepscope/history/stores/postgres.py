@@ -73,7 +73,7 @@ class PostgresStore:
     @property
     def _compression(self) -> Compression:
         if not hasattr(self._thread_local, "compression"):
-            self._thread_local.compression = Compression()
+            self._thread_local.compression = Compression(str(self))
         compression: Compression = self._thread_local.compression
         return compression
 
@@ -156,10 +156,9 @@ class PostgresStore:
 
     def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
         keys = [bytes.fromhex(id) for id in ids]
-        unpack = self._compression.unpack_blob
         query = "SELECT id, body FROM stepscope_blobs WHERE id = ANY (%b)"
         batches = (keys[start : start + _BLOBS_PER_QUERY] for start in range(0, len(keys), _BLOBS_PER_QUERY))
-        return {id.hex(): unpack(body) for batch in batches for id, body in self._read(query, batch)}
+        return self._compression.blobs([row for batch in batches for row in self._read(query, batch)])
 
     def blob_ids(self) -> list[str]:
         return [id.hex() for (id,) in self._read("SELECT id FROM stepscope_blobs")]

@@ -60,7 +60,7 @@ class SqliteStore:
         self._lock = threading.RLock()  # all threads share one connection and one compressor
         self._locks = RunLocks(self._path.parent / f"{self._path.name}.locks")
         self._synced_position = SyncedPosition(self._path, self._locks.folder)
-        self._compression = Compression()
+        self._compression = Compression(str(self))
         self._stored_runs: set[Lease] = set()
         """The leases whose runs have their first record here."""
         self._writable = False
@@ -253,15 +253,14 @@ class SqliteStore:
 
     def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
         keys = [bytes.fromhex(id) for id in ids]
-        found = {}
+        rows = []
         with self._lock:
             for start in range(0, len(keys), _BATCH):
                 batch = keys[start : start + _BATCH]
                 placeholders = ",".join(["?"] * len(batch))
                 query = f"SELECT id, body FROM blobs WHERE id IN ({placeholders})"
-                for id, body in self._db.execute(query, batch):
-                    found[id.hex()] = self._compression.unpack_blob(body)
-        return found
+                rows += self._db.execute(query, batch)
+            return self._compression.blobs(rows)
 
     def blob_ids(self) -> list[str]:
         with self._lock:
