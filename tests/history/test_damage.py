@@ -57,6 +57,9 @@ async def test_a_truncated_newest_checkpoint_is_named_and_falling_back_is_a_choi
         with pytest.raises(ss.StepscopeError, match=f"Checkpoint {run.id}-8 in .* is damaged.*rehydrate"):
             await ss.resume(guess.build(), run.id, checkpoints=manager, max_supersteps=100)
         assert len(await manager.list(run.id)) == 9
+        (summary,) = await manager.runs()
+        assert (summary.step, summary.status) == (8, None)
+        assert f"Checkpoint {run.id}-8 in" in summary.damage
         assert (await rehydrate_and_close(manager, guess.build(), f"{run.id}-7")).outputs == ["42 found in 7 tries!"]
 
 
@@ -183,6 +186,23 @@ def test_a_damaged_body_in_any_store_gives_the_right_value_or_a_refusal():
         asyncio.run(check_right_or_refused(lambda: ss.CheckpointManager(store), run, expected))
 
     check()
+
+
+async def test_an_effect_whose_attempt_has_vanished_from_any_store_is_not_made_again():
+    sent = []
+
+    @ss.executor
+    async def send(number: int, ctx: ss.Context):
+        await ctx.effect("mail", sent.append, number)
+
+    workflow = ss.WorkflowBuilder(send, default_input=1).build()
+    store = MemoryStore()
+    async with ss.CheckpointManager(store) as manager:
+        run = await start_and_close(manager, workflow)
+        store.delete(store.read("attempt"), [], None)
+        again = await rehydrate_and_close(manager, workflow, f"{run.id}-0")
+    assert (again.status, sent) == ("failed", [1])
+    assert "is missing from the in-memory store" in str(again.error)
 
 
 async def test_an_intact_record_in_the_place_of_another_is_not_taken_for_it():

@@ -65,15 +65,23 @@ async def list_runs(manager, run):
     return runs
 
 
-async def read_history(manager, run):
+async def list_checkpoints(manager, run):
     listed = await manager.list(run)
     if any(each.damaged for each in listed):
         raise Named
+    return listed
+
+
+async def read_history(manager, run):
+    listed = await list_checkpoints(manager, run)
     return listed, [await contents(manager, each.id) for each in listed]
 
 
 async def read_other_runs(manager, run):
-    return [(await manager.list(each.id), await contents(manager, each.head)) for each in await list_runs(manager, run)]
+    return [
+        (await list_checkpoints(manager, each.id), await contents(manager, each.head))
+        for each in await list_runs(manager, run)
+    ]
 
 
 async def list_requests(manager, run):

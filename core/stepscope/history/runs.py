@@ -28,6 +28,8 @@ class RunInfo:
     owned: bool
     interrupted: bool
     """Its owner ended without storing a final status."""
+    head_damage: str = ""
+    """Why its newest checkpoint cannot be read, if it cannot. Then `step` is only an estimate."""
 
     @property
     def branch(self) -> int:
@@ -79,7 +81,8 @@ def run_summaries(record_store: RecordStore) -> list[RunSummary]:
             if run in run_records(record_store):  # else another process has just pruned it
                 summaries.append(RunSummary(run, record.workflow, None, 0, "", f"{error} Its index is damaged."))
         else:
-            summaries.append(RunSummary(run, record.workflow, info.status, info.step, info.head))
+            status = None if info.head_damage else info.status
+            summaries.append(RunSummary(run, record.workflow, status, info.step, info.head, info.head_damage))
     return summaries
 
 
@@ -130,13 +133,18 @@ def read_run(record_store: RecordStore, run: str) -> RunInfo:
             next_number = max(next_number, head_number + 1)
     head = branch.origin or ""
     step = branch.step
+    head_damage = ""
     if next_number > branch.first:
         head = checkpoint_id(run, next_number - 1)
         step = branch.step + next_number - branch.first
+        if branch.origin is None:  # its first checkpoint is step 0
+            step -= 1
         if newest and record_store.number(newest[0]) == next_number - 1:
             header = record_store.open_each(StepHeader, newest, unpack=False)[0]
             if isinstance(header, StepHeader):
                 step = header.step
+            else:
+                head_damage = str(header)
 
     # A stored status counts only if the run has not moved since.
     status = Status.RUNNING
@@ -148,4 +156,6 @@ def read_run(record_store: RecordStore, run: str) -> RunInfo:
     statuses = 0
     if status_records:
         statuses = record_store.number(status_records[0][0]) + 1
-    return RunInfo(run, record, branches, head, step, next_number, status, last_status, statuses, owned, interrupted)
+    return RunInfo(
+        run, record, branches, head, step, next_number, status, last_status, statuses, owned, interrupted, head_damage
+    )

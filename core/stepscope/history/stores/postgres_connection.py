@@ -15,8 +15,10 @@ from psycopg.conninfo import conninfo_to_dict
 from stepscope.errors import StoreError
 from stepscope.history.stores import postgres_schema as schema
 from stepscope.history.stores.postgres_address import PasswordRefused, split
-from stepscope.history.stores.postgres_pooling import Connection, has_own_session
+from stepscope.history.stores.postgres_pooling import has_own_session
 from stepscope.history.stores.postgres_timeouts import in_thread, reconnect_timeout
+
+Connection = psycopg.Connection[tuple[Any, ...]]
 
 _DEFAULTS = {
     "fallback_application_name": "stepscope",

@@ -11,12 +11,10 @@ import psycopg
 
 from stepscope.history.stores.postgres_timeouts import in_thread
 
-Connection = psycopg.Connection[tuple[Any, ...]]
-
 _WAIT_SECONDS = 2.0
 
 
-def has_own_session(connection: Connection, connect: Callable[[], Connection]) -> bool:
+def has_own_session(connection: psycopg.Connection[Any], connect: Callable[[], psycopg.Connection[Any]]) -> bool:
     """False behind a pooler in transaction or statement mode, whichever of its sessions that hands out.
 
     Such a pooler links an idle client to no session, so a notification from another client cannot reach it.
@@ -41,6 +39,6 @@ def has_own_session(connection: Connection, connect: Callable[[], Connection]) -
             return True
 
 
-def _notify(connection: Connection, channel: str) -> None:
+def _notify(connection: psycopg.Connection[Any], channel: str) -> None:
     with connection:
         connection.execute(f"NOTIFY {channel}")

@@ -32,10 +32,10 @@ _SINCE = (
     " WHERE position > ? AND (+kind IS NOT '' OR +run IS NOT '') ORDER BY position LIMIT ?"
 )
 _HAS_RUN = f"SELECT 1 FROM records WHERE kind = '{RUN}' AND run = {{}} AND key = '{RUN}'"
+# Without the lease or the run, the kind is null and the row is ignored. INSERT ... SELECT would need a temporary table.
 _APPEND_IF_OWNED = (
-    "INSERT OR IGNORE INTO records (kind, run, key, checksum, body)"
-    " SELECT ?, ?, ?, ?, ? FROM leases WHERE run = ? AND token = ?"
-    f" AND EXISTS ({_HAS_RUN.format('leases.run')})"
+    "INSERT OR IGNORE INTO records (run, key, checksum, body, kind) VALUES (?, ?, ?, ?,"
+    f" (SELECT ? FROM leases WHERE run = ? AND token = ? AND EXISTS ({_HAS_RUN.format('leases.run')})))"
 )
 _PUT_BLOB = (
     "INSERT INTO blobs VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body WHERE body != excluded.body"
@@ -198,7 +198,7 @@ class SqliteStore:
                 return False
             self._check_files()
             # sqlite3 looks for an adapter for bytes, but not for a bytearray.
-            row = kind, run, key, checksum, bytearray(self._compression.pack_record(body)), lease.run, lease.token
+            row = run, key, checksum, bytearray(self._compression.pack_record(body)), kind, lease.run, lease.token
             execute = self._write_cursor.execute
             try:
                 if not blobs:
@@ -253,7 +253,7 @@ class SqliteStore:
 
     def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
         keys = [bytes.fromhex(id) for id in ids]
-        rows = []
+        rows: list[Any] = []
         with self._lock:
             for start in range(0, len(keys), _BATCH):
                 batch = keys[start : start + _BATCH]

@@ -76,6 +76,8 @@ def read_range(
     rows = db.execute(query, [*given.values(), -1 if limit is None else limit]).fetchall()
     if None in [row[-1] for row in rows]:
         return None
+    if rows and run is not None and first is not None and first == last:  # the one record that was asked for
+        return rows
     start = [kind]
     if run is not None:
         key = last if reverse else first
