@@ -107,7 +107,7 @@ class SqliteStore:
             version = self._scalar("PRAGMA data_version")
             if version == self._data_version and not is_empty(self._db, self._path):
                 self._db.execute("PRAGMA shrink_memory")  # so that it reads the pages again
-                schema.check_tables(self._db, self)
+                schema.check_tables(self._db, self, all_pages=True)
         except (StoreError, sqlite3.DatabaseError) as error:
             if error_code(error) == sqlite3.SQLITE_BUSY:
                 raise

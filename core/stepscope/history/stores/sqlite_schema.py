@@ -46,11 +46,11 @@ SELECT * FROM (
 _WRONG_ENTRIES_AROUND = f"SELECT 1 FROM ({_ENTRIES_AROUND}) AS entry {_ROW_OF_ENTRY} WHERE stored.position IS NULL"
 
 
-def check_tables(db: sqlite3.Connection, store: object) -> None:
+def check_tables(db: sqlite3.Connection, store: object, *, all_pages: bool = False) -> None:
     """Refuse tables that are not defined as ours are, and pages of records that are not linked as they should be."""
     if {sql for (sql,) in db.execute(_DEFINITIONS)} != set(_TABLES):
         raise DamagedError(f"The store {store} is damaged: the definition of its tables has changed.")
-    report = db.execute("PRAGMA quick_check(records)").fetchall()[0][0]
+    report = db.execute("PRAGMA quick_check" if all_pages else "PRAGMA quick_check(records)").fetchall()[0][0]
     if report != "ok":
         problem = report.removeprefix("*** in database main ***\n").partition("\n")[0]
         raise DamagedError(f"The store {store} is damaged, so that records may be hidden. SQLite reports: {problem}.")
