@@ -8,6 +8,7 @@ from typing import Any, Self
 from stepscope.errors import BuildError, StepscopeError, ValueRefused
 from stepscope.graph.edges import Condition, DirectEdge, EdgeCondition, FanInEdge, FanOutEdge, Selector, SwitchEdge
 from stepscope.graph.executors import Executor, Node, check_id, handlers_of
+from stepscope.graph.names import refused_character
 from stepscope.graph.reducers import Reducer
 from stepscope.graph.validation import problems_of
 from stepscope.graph.workflow import Graph, SharedKey, Workflow
@@ -19,8 +20,10 @@ class WorkflowBuilder:
     """A builder of a workflow that begins at `start`. The workflow's name is the start's id unless given."""
 
     def __init__(self, start: Node, *, name: str | None = None, default_input: Any = MISSING) -> None:
-        if name is not None and not (isinstance(name, str) and name.isprintable()):
+        if name is not None and not isinstance(name, str):
             raise StepscopeError(f"A workflow's name must be printable text, not {name!r}.")
+        if character := refused_character(name or ""):
+            raise StepscopeError(f"A workflow's name must be printable text, but {name!r} holds {character}.")
         self._problems: list[str] = []
         self._graph = Graph("", "", default_input=default_input)
         self._graph.start = self._add(start)

@@ -8,12 +8,15 @@ from typing import Any, ClassVar, Self, overload
 from stepscope.errors import StepscopeError
 from stepscope.graph.context import Context
 from stepscope.graph.handlers import Handler, handler, marked_methods, read_handler
+from stepscope.graph.names import id_fault
 from stepscope.values.tree import TAG, Tree
 
 
 def check_id(id: object) -> None:
-    if not isinstance(id, str) or not id.strip() or "/" in id or id == TAG or not id.isprintable():
+    if not isinstance(id, str) or id == TAG:
         raise StepscopeError(f"{id!r} cannot be an id: it must be printable text without a slash, and not $.")
+    if fault := id_fault(id):
+        raise StepscopeError(f"{id!r} cannot be an id: {fault}. It must be printable text without a slash.")
 
 
 class Node:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stepscope.errors import StepscopeError
+from stepscope.graph.names import refused_character
 from stepscope.values.tree import MISSING
 
 VERSION = 1
@@ -96,4 +97,4 @@ class Design:
 
     @property
     def title(self) -> str:
-        return self.name or (self.file.stem if self.file.stem.isprintable() else "workflow")
+        return self.name or ("workflow" if refused_character(self.file.stem) else self.file.stem)
