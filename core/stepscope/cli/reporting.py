@@ -38,6 +38,9 @@ def report_run(debugger: Debugger, output: CommandOutput, target: str, store: st
         "requests": [{"id": each.id, "port": each.record.port, "data": plain(each.record.data)} for each in requests],
         "error": reason or None,
     }
+    for entry, request in zip(output.document["requests"], requests, strict=True):
+        if request.refusals:
+            entry["refusal"] = request.last_refusal
     if warnings := checkpoint.document.get("warnings"):
         output.document["warnings"] = warnings
     for warning in warnings or ():

@@ -31,6 +31,10 @@ class StoredRequest:
         return self.answer is None
 
     @property
+    def last_refusal(self) -> str:
+        return self.refusals[-1] if self.refusals else ""
+
+    @property
     def answer_key(self) -> str:
         return _answer_key(self.id, len(self.refusals))
 

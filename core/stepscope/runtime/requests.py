@@ -35,6 +35,7 @@ class PendingRequests:
         self._open: dict[str, RequestRecord] = {}
         self._answers: dict[str, Tree] = {}
         self._doubts: set[str] = set()
+        self._refusals: dict[str, str] = {}
         self._queued: list[str] = []
         self._unannounced: dict[str, None] = {}
         self._cursor = 0
@@ -68,6 +69,10 @@ class PendingRequests:
             return []
         ids = self._answers.keys() if only is None else self._answers.keys() & only
         return [Answer(id, request.slot, self._answers[id]) for id, request in self._open.items() if id in ids]
+
+    def last_refusal(self, id: str) -> str:
+        """Why the last stored answer to an open request was turned down. Empty if none was."""
+        return self._refusals.get(id, "")
 
     def answer_to(self, slot: str) -> Tree:
         return self._answers[self.id_of(slot)]
@@ -153,13 +158,15 @@ class PendingRequests:
 
     def _take_stored_answer(self, stored: StoredRequest, types: AnswerTypes) -> None:
         """An answer that does not fit today's code is refused, which opens its request again."""
+        self._refusals[stored.id] = stored.last_refusal
         if stored.answer is None:
             return
         try:
             self._answers[stored.id] = usable_answer(self._open[stored.id], stored.answer, types)
         except ValueRefused as error:
             log.info("the stored answer to request %s is refused", stored.id)
-            self._writer.add(refusal(stored, storable_text(str(error))))
+            self._refusals[stored.id] = storable_text(str(error))
+            self._writer.add(refusal(stored, self._refusals[stored.id]))
             self._writer.flush()
             self._unannounced[stored.id] = None
 
@@ -188,4 +195,5 @@ class PendingRequests:
         self._open.pop(id, None)
         self._answers.pop(id, None)
         self._unannounced.pop(id, None)
+        self._refusals.pop(id, None)
         self._doubts.discard(id)

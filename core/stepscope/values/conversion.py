@@ -13,7 +13,7 @@ from stepscope.errors import ValueRefused
 from stepscope.values.annotations import field_annotations, label, matches
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
-from stepscope.values.schemas import MEMBER_NAMES, Schema, at, normalized, parse_json
+from stepscope.values.schemas import MEMBER_NAMES, PARSED_BY_CODE, Schema, at, normalized, parse_json
 
 _SIMPLE_SCHEMAS: dict[Any, Schema] = {
     Any: {},
@@ -167,6 +167,34 @@ def _schema_generator() -> type:
 
         def decimal_schema(self, schema: Any) -> Schema:
             return {**super().decimal_schema(schema), "format": "decimal"}
+
+        def function_before_schema(self, schema: Any) -> Schema:
+            return self._left_to_validator(super().function_before_schema(schema), schema)
+
+        def function_wrap_schema(self, schema: Any) -> Schema:
+            return self._left_to_validator(super().function_wrap_schema(schema), schema)
+
+        def function_plain_schema(self, schema: Any) -> Schema:
+            return self._left_to_validator(super().function_plain_schema(schema), schema)
+
+        def _left_to_validator(self, made: Schema, schema: Any) -> Schema:
+            """Mark the formats of all that a validator of the user's gets to see before pydantic does."""
+            module = getattr(schema["function"]["function"], "__module__", None) or ""
+            if module.partition(".")[0] == "pydantic":
+                return made
+            parts: list[Any] = [made]
+            followed = set()
+            for part in parts:
+                if isinstance(part, list):
+                    parts += part
+                elif isinstance(part, dict):
+                    if isinstance(part.get("format"), str):
+                        part[PARSED_BY_CODE] = True
+                    if isinstance(reference := part.get("$ref"), str) and reference not in followed:
+                        followed.add(reference)
+                        parts.append(self.definitions.get(self.json_to_defs_refs.get(reference)))  # type: ignore[call-overload]
+                    parts += [item for key, item in part.items() if key != "default"]
+            return made
 
         def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
             return {}

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from stepscope.errors import ValueRefused
@@ -13,9 +13,17 @@ Schema = dict[str, Any]
 
 MEMBER_NAMES = "x-names"
 """Beside `enum`: the Python names of its values."""
+PARSED_BY_CODE = "x-parsed-by-code"
+"""Beside `format`: a validator of the user's sees the text first, and may take other forms of it."""
+LENIENT = "x-lenient"
+"""At the top of a schema: the code converts in pydantic's lax mode, where a date is also a date-time."""
+
+_LONGEST_WORD_SUGGESTED = 200
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    if len(word) > _LONGEST_WORD_SUGGESTED:  # comparing takes time by the square of the length
+        return ""
     close = difflib.get_close_matches(word, list(choices), n=1)
     return f" Did you mean {close[0]}?" if close else ""
 
@@ -37,6 +45,11 @@ def resolve(schema: Any, root: Schema) -> Schema:
 def options_of(schema: Schema, root: Schema) -> list[Schema]:
     """The alternatives of a union's schema, or else the schema itself."""
     return [resolve(option, root) for option in schema.get("anyOf") or schema.get("oneOf") or [schema]]
+
+
+def lenient(schema: Schema) -> Schema:
+    """The schema, marked as LENIENT if that makes a difference to it."""
+    return schema | {LENIENT: True} if "'format':" in repr(schema) else schema
 
 
 def parse_json(text: str) -> Any:
@@ -102,10 +115,21 @@ def check(data: Any, schema: Schema) -> None:
     import jsonschema
     import referencing
 
+    from stepscope.values.text_formats import format_fault, pattern_fault
+
+    def check_format(_: Any, format: Any, value: Any, part: Schema) -> Iterator[jsonschema.ValidationError]:
+        is_checked = isinstance(value, str) and not part.get(PARSED_BY_CODE)
+        if is_checked and (fault := format_fault(value, str(format), strict=not schema.get(LENIENT))):
+            yield jsonschema.ValidationError(fault)
+
+    def check_pattern(_: Any, pattern: Any, value: Any, part: Schema) -> Iterator[jsonschema.ValidationError]:
+        if isinstance(value, str) and (fault := pattern_fault(value, str(pattern))):
+            yield jsonschema.ValidationError(fault)
+
+    keywords = {"format": check_format, "pattern": check_pattern}
+    validator_class = jsonschema.validators.extend(jsonschema.Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
     # An empty registry, so that a reference in a stored schema is never fetched.
-    validator = jsonschema.Draft202012Validator(
-        schema, registry=referencing.Registry(), format_checker=jsonschema.Draft202012Validator.FORMAT_CHECKER
-    )
+    validator = validator_class(schema, registry=referencing.Registry())
     try:
         error = jsonschema.exceptions.best_match(validator.iter_errors(normalized(data, schema)))
     except referencing.exceptions.Unresolvable as unresolvable:

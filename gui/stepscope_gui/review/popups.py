@@ -4,6 +4,7 @@ from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, QRect
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.queries.summaries import refusal_text
 from stepscope.history.requests import StoredRequest
 from stepscope_gui.forms.form import Form
 from stepscope_gui.panes.effects.doubt import DoubtDialog, result_form
@@ -127,7 +128,7 @@ class RequestPopups(QObject):
                 other.hide()
         dialog.show_remaining(len(debugger.history.catalog.open_requests) - 1)
         if request.refusals:
-            dialog.explain(f"The run turned the last answer down. {request.refusals[-1]}")
+            dialog.explain(refusal_text(request))
         dialog.present()
         self._session.request = id
         self._session.note_change()

@@ -29,6 +29,7 @@ from stepscope.adapters.langgraph.execution import PAUSE, LangGraphExecution
 from stepscope.adapters.langgraph.internals import LoopHandle, Waits
 from stepscope.graph.topology import child_of
 from stepscope.history.records import Note, Route
+from stepscope.values.schemas import lenient
 from stepscope.values.tree import MISSING, Tree
 
 _CONTINUE = {"enum": ["continue"], "default": "continue"}
@@ -284,7 +285,7 @@ class GraphInvocation:
             askers = [node_call for node_call in askers if node_call is not asker]
             schema = {}
             if isinstance(asked.response_schema, dict):
-                schema = asked.response_schema
+                schema = lenient(asked.response_schema)  # as LangGraph validates an answer
             snapshot.pending_requests[asked.id] = PendingRequest(port, self._encode(asked.value), schema, asker)
 
 

@@ -82,12 +82,17 @@ def question_of(request: StoredRequest) -> Tree:
     return request.record.data
 
 
+def refusal_text(request: StoredRequest) -> str:
+    return f"The run turned the last answer down. {request.last_refusal}"
+
+
 def question_text(request: StoredRequest) -> str:
     """For a terminal."""
     port = request.record.port
     data = request.record.data
     if not request.record.call:
-        return f"{port} asks: {_asked(data, 2000)}"
+        question = f"{port} asks: {_asked(data, 2000)}"
+        return f"{question}\n{refusal_text(request)}" if request.refusals else question
     details = preview({key: part for key, part in data.items() if key not in ("doubt", "call") and part}, 2000)
     return (
         f'{port}: {data["doubt"]} {details}\nAnswer retry to make the call, or {{"result": ...}} to go on without it.'

@@ -10,6 +10,7 @@ from msgspec import UNSET
 from stepscope.adapters.targets import VIEWED
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.summaries import refusal_text
 from stepscope.history.records import Failure, Status
 from stepscope.runtime.loading import LoadError
 from stepscope.values.display import preview
@@ -195,7 +196,8 @@ def _why_the_run_stands(session: Session, debugger: Debugger, selection: Selecti
         more = f", and {len(asked) - 1} more" if len(asked) > 1 else ""
         answer = ("Answer…", partial(session.request_asked.emit, asked[0].id))
         what = "has a call in doubt" if asked[0].record.call else "is waiting for an answer"
-        yield Card("changed", "question", f"{asked[0].record.port} {what}{more}", buttons=(answer,))
+        details = (refusal_text(asked[0]),) if asked[0].refusals else ()
+        yield Card("changed", "question", f"{asked[0].record.port} {what}{more}", details, buttons=(answer,))
     if run.status is Status.STUCK:
         yield Card("changed", "warning", "The run is stuck", (run.reason,))
     elif run.status is Status.LIMIT_REACHED:
