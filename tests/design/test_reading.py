@@ -197,3 +197,11 @@ def test_the_schema_agrees_with_the_reader(executor, write):
 def test_importing_stepscope_leaves_yaml_and_http_alone():
     script = "import sys, stepscope; print([m for m in ('ruamel.yaml', 'httpx') if m in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("filling", [["text" * 20_000], [0] * 1000], ids=["text", "values"])
+def test_a_large_design_cannot_be_included_very_many_times(write, filling):
+    write("child.yaml", f"stepscope: 1\nstart: a\ninput: {filling}\nexecutors: {{a: {{use: output}}}}\n")
+    uses = "".join(f"  n{number}: {{use: workflow, with: {{file: child.yaml}}}}\n" for number in range(300))
+    problems = check_design(write("parent.yaml", f"stepscope: 1\nstart: n0\nexecutors:\n{uses}"))
+    assert any("at most 250,000 keys and values, and 20 MB of text" in each.message for each in problems)

@@ -3,30 +3,38 @@
 import ast
 import enum
 import json
-import warnings
 from collections.abc import Callable, Collection
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import pydantic_core
 
 from stepscope.graph.context import Context
+from stepscope.values.budget import Budget, OverLimit
 from stepscope.values.codec import Codec
+from stepscope.values.costs import measure
 from stepscope.values.display import shorten
 from stepscope.values.expressions import MAX_EXPRESSION_LENGTH, ExpressionError, ParsedExpression
+from stepscope.values.tree import MAX_DEPTH
 from stepscope.values.views import Lazy, unview, view
 
 EXECUTOR_NAMES = ("message", "shared", "request", "step")
 CONDITION_NAMES = ("message",)
 
+MAX_GROWTH = 64 * 2**20
+"""How much larger the values of one handler call may be than what they were made from."""
+
 _MOST_CLOSERS_TRIED = 20
 
 
 class Scope:
-    """The variables that the expressions of one handler call can read."""
+    """The variables that the expressions of one handler call can read, and the limits that they share."""
 
     def __init__(self, message: Any, ctx: Context[Any, Any] | None = None) -> None:
         self._codec = Codec()
+        self._budget = Budget()
+        self._size_of_values = 0
+        self._size_allowed = MAX_GROWTH
         self._names: dict[str, Any] = {"message": self._view(message)}
         if ctx is not None:
             shared = Lazy({key: partial(self._shared, ctx, key) for key in ctx.shared})
@@ -40,9 +48,33 @@ class Scope:
 
     def value(self, expression: ParsedExpression) -> Any:
         try:
-            return unview(expression.evaluate(self._names), self._codec)
+            result = expression.evaluate(self._names, self._budget)
+            self._count(result)
+            return self._real_value(result)
         except ExpressionError as error:
             raise ExpressionError(f"{shorten(expression.text, 80)} has no value. {error}") from None
+
+    def _real_value(self, result: Any) -> Any:
+        try:
+            return unview(result, self._codec)
+        except TypeError:  # a view of a list can be hashed, but the list cannot
+            raise ExpressionError("A list cannot be a key, or an item of a set. Make it a tuple.") from None
+        except RecursionError:
+            raise OverLimit(f"A value may be nested at most {MAX_DEPTH} levels deep.") from None
+
+    def _count(self, result: Any) -> None:
+        """A result that holds one part many times is small only until it is copied, written or stored."""
+        size = measure(result, into_views=True, limit=self._size_allowed).size
+        if self._size_of_values + size > self._size_allowed:
+            self._size_allowed = MAX_GROWTH + self._size_read()
+            size = measure(result, into_views=True, limit=self._size_allowed).size
+        self._size_of_values += size
+        if self._size_of_values > self._size_allowed:
+            raise OverLimit(f"Values may be at most {MAX_GROWTH // 2**20} MB larger than what they are made from.")
+
+    def _size_read(self) -> int:
+        values = [each.computed if isinstance(each, Lazy) else each for each in self._names.values()]
+        return measure(values, into_views=True).size
 
 
 def as_json(value: Any) -> Any:
@@ -64,13 +96,7 @@ class TextTemplate:
     """A text with `{{ expression }}` in it. What is filled in is never read as a template again."""
 
     def __init__(self, text: str) -> None:
-        self.parts: list[str | ParsedExpression] = []
-        position = 0
-        while (opening := text.find("{{", position)) >= 0:
-            self.parts.append(text[position:opening])
-            expression, position = _placeholder(text, opening + 2)
-            self.parts.append(expression)
-        self.parts.append(text[position:])
+        self.parts = _template_parts(text)
 
     def fill(self, scope: Scope, escape: Callable[[str], str] = str) -> str:
         pieces = []
@@ -80,6 +106,17 @@ class TextTemplate:
             else:
                 pieces.append(escape(as_text(scope.value(part))))
         return "".join(pieces)
+
+
+@lru_cache(maxsize=64)  # a sub-workflow is built once for each use of it
+def _template_parts(text: str) -> tuple[str | ParsedExpression, ...]:
+    parts: list[str | ParsedExpression] = []
+    position = 0
+    while (opening := text.find("{{", position)) >= 0:
+        parts.append(text[position:opening])
+        expression, position = _placeholder(text, opening + 2)
+        parts.append(expression)
+    return (*parts, text[position:])
 
 
 def _placeholder(text: str, start: int) -> tuple[ParsedExpression, int]:
@@ -112,9 +149,7 @@ def expressions_in(text: str, format: str, names: Collection[str] = EXECUTOR_NAM
 
 def shared_operands(expression: ParsedExpression) -> list[str]:
     """The shared keys that its outermost sum, difference or product takes as they are."""
-    with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(expression.text, mode="eval")
-    match tree.body:
+    match expression.tree.body:
         case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right):
             fields = [each for each in (left, right) if isinstance(each, ast.Attribute)]
             return [each.attr for each in fields if isinstance(each.value, ast.Name) and each.value.id == "shared"]

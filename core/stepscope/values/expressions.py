@@ -2,21 +2,31 @@
 
 import ast
 import re
+import reprlib
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
 
 import simpleeval
 
-from stepscope.errors import StepscopeError
+from stepscope.values.budget import Budget, ExpressionError, OverLimit
+from stepscope.values.costs import flat_size
+from stepscope.values.display import shorten
+from stepscope.values.functions import FUNCTIONS, call_function, call_method, dict_of, formatted, written
+from stepscope.values.operators import OPERATORS, built, subscript, too_long
 from stepscope.values.schemas import did_you_mean
-from stepscope.values.views import Items
+from stepscope.values.views import Fields, Items
+
+__all__ = ["FUNCTIONS", "MAX_EXPRESSION_LENGTH", "ExpressionError", "ParsedExpression"]
 
 MAX_EXPRESSION_LENGTH = 4000
 MAX_EXPRESSION_DEPTH = 50
 MAX_ITEMS_LOOPED = 200_000
 
-_MAX_POWER_BITS = 100_000
+_NODE_WORK = 5
+_MOST_KEYS_SUGGESTED = 1000
 _TEXT_METHODS = ("startswith", "endswith", "lower", "upper", "title", "strip", "split", "splitlines", "count", "join")
 _MAPPING_METHODS = ("get", "keys", "values", "items")
 _DATE_PARTS = ("year", "month", "day", "hour", "minute", "second", "days", "seconds")
@@ -26,23 +36,7 @@ _ALLOWED = (
     *(ast.List, ast.Tuple, ast.Set, ast.Dict, ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.comprehension),
     *(ast.expr_context, ast.boolop, ast.unaryop, ast.cmpop, ast.operator),
 )
-
-
-def _round(number: Any, digits: int | None = None) -> Any:
-    if digits is None:
-        return round(number)
-    return round(number, max(-1000, min(digits, 1000)))
-
-
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{each.__name__: each for each in (abs, all, any, len, max, min, sorted, sum)},
-    **{each.__name__: each for each in (bool, dict, float, int, list, set, str, tuple)},
-    "round": _round,
-}
-
-
-class ExpressionError(StepscopeError):
-    """The error of an expression that is malformed, or has no value for the names that it was given."""
+_BUILDS_A_VALUE = frozenset((ast.List, ast.Tuple, ast.ListComp, ast.GeneratorExp, ast.JoinedStr))
 
 
 class ParsedExpression:
@@ -54,11 +48,8 @@ class ParsedExpression:
 
     def __init__(self, text: str, known: Collection[str] | None = None) -> None:
         self.text = text.strip()
-        self._tree = _parse(self.text)
-        bound = {n.id for n in ast.walk(self._tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-        called = {id(node.func) for node in ast.walk(self._tree) if isinstance(node, ast.Call)}
-        self.paths = [path for path in _paths(self._tree, called) if path[0] not in bound]
-        """The dotted names that it reads."""
+        self.tree, self.paths = _read(self.text)
+        """`paths` are the dotted names that it reads."""
         if known is not None:
             self._check_names(known)
 
@@ -71,17 +62,38 @@ class ParsedExpression:
             hint = did_you_mean(spelling, [*known, "True", "False", "None"]) or f' For text, write "{name}".'
             raise ExpressionError(f"Unknown name {name}.{hint}")
 
-    def evaluate(self, names: Mapping[str, Any]) -> Any:
-        """`names` hold scalars and views of trees."""
+    def evaluate(self, names: Mapping[str, Any], budget: Budget | None = None) -> Any:
+        """`names` hold scalars and views of trees. Expressions that are given one `budget` share its limits."""
+        budget = budget or Budget()
         try:
-            return _Evaluator(names).value_of(self.text, self._tree.body)
+            with budget.in_use():
+                return _Evaluator(names, budget).value_of(self.text, self.tree.body)
         except ExpressionError:
             raise
-        except KeyError as error:
-            raise ExpressionError(f"There is no key {error}.") from None
         except Exception as error:
-            cause = str(error).removeprefix("Sorry, ").replace("'Items'", "'list'").replace("'Fields'", "'dict'")
-            raise ExpressionError(f"{cause[:1].upper()}{cause[1:].rstrip('.')}.") from None
+            raise ExpressionError(_reason(error)) from None
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, KeyError) and error.args:
+        key = error.args[0]
+        try:
+            return f"There is no key {shorten(repr(key[:200]) if type(key) is str else reprlib.repr(key), 200)}."
+        except ValueError:  # a number with too many digits to be written
+            return "There is no such key."
+    if isinstance(error, MemoryError):
+        return "The computer has too little free memory for it."
+    cause = shorten(str(error), 300) or type(error).__name__
+    cause = cause.removeprefix("Sorry, ").replace("'Items'", "'list'").replace("'Fields'", "'dict'")
+    return f"{cause[:1].upper()}{cause[1:].rstrip('.')}."
+
+
+@lru_cache(maxsize=1024)  # a design's edges and sub-workflows may repeat one text thousands of times
+def _read(text: str) -> tuple[ast.Expression, tuple[tuple[str, ...], ...]]:
+    tree = _parse(text)
+    bound = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    return tree, tuple(path for path in _paths(tree, called) if path[0] not in bound)
 
 
 def _parse(text: str) -> ast.Expression:
@@ -152,18 +164,6 @@ def _paths(node: ast.AST, called: set[int]) -> Iterator[tuple[str, ...]]:
             yield from _paths(child, called)
 
 
-def _power(base: Any, exponent: Any) -> Any:
-    if isinstance(base, int) and isinstance(exponent, int) and base.bit_length() * exponent > _MAX_POWER_BITS:
-        raise ExpressionError("That power is too large.")
-    return base**exponent
-
-
-def _modulo(left: Any, right: Any) -> Any:
-    if isinstance(left, (str, bytes)):
-        raise ExpressionError('To format text, write f"{value}" instead of %.')
-    return left % right
-
-
 def _has_method(value: Any, name: str) -> bool:
     if isinstance(value, str):
         return name in _TEXT_METHODS
@@ -173,16 +173,59 @@ def _has_method(value: Any, name: str) -> bool:
 
 
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
-    """A simpleeval evaluator whose attributes are keys and fields, so no method or class can be reached."""
+    """A simpleeval evaluator that charges all it does to a budget.
 
-    def __init__(self, names: Mapping[str, Any]) -> None:
-        super().__init__({**simpleeval.DEFAULT_OPERATORS, ast.Pow: _power, ast.Mod: _modulo}, dict(FUNCTIONS), names)
+    Its attributes are keys and fields, so no method or class can be reached.
+    """
+
+    def __init__(self, names: Mapping[str, Any], budget: Budget) -> None:
+        super().__init__(OPERATORS, dict(FUNCTIONS), names)
+        self._budget = budget
 
     def value_of(self, text: str, node: ast.expr) -> Any:
         # simpleeval's own limit is global, and less than a list that a long run appends to.
         self.expr = text
         self._max_count = simpleeval.MAX_COMPREHENSION_LENGTH - MAX_ITEMS_LOOPED
-        return self._eval(node)
+        try:
+            return self._eval(node)
+        except simpleeval.IterableTooLong:
+            if self._max_count > simpleeval.MAX_COMPREHENSION_LENGTH:
+                limit = f"The limit is {MAX_ITEMS_LOOPED:,}."
+                raise OverLimit(f"Its comprehensions take too many turns. {limit}") from None
+            raise too_long() from None
+
+    def _eval(self, node: ast.AST) -> Any:
+        # simpleeval's own also searches all of each result for modules, which takes time and cannot find any here.
+        budget = self._budget
+        budget.spend(_NODE_WORK)
+        memory = budget.memory
+        result = self.nodes[type(node)](node)
+        if type(node) in _BUILDS_A_VALUE:
+            built(result)
+        if budget.memory > memory and (kept := flat_size(result)) is not None:
+            budget.memory = min(budget.memory, memory + kept)  # the values on the way to the result are gone
+        return result
+
+    def _eval_subscript(self, node: ast.Subscript) -> Any:
+        return subscript(self._eval(node.value), self._eval(node.slice))
+
+    def _eval_set(self, node: ast.Set) -> Any:
+        return call_function(set, [self._eval(item) for item in node.elts])
+
+    def _eval_dict(self, node: ast.Dict) -> Any:
+        pairs = []
+        for key, value in zip(node.keys, node.values, strict=True):
+            if key is None:  # {**value}
+                pairs += call_function(dict, self._eval(value)).items()
+            else:
+                pairs.append((self._eval(key), self._eval(value)))
+        return dict_of(pairs)
+
+    def _eval_comprehension(self, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Any:
+        if not isinstance(node, ast.DictComp):
+            return super()._eval_comprehension(node)
+        pair = ast.Tuple([node.key, node.value], ast.Load())
+        return dict_of(super()._eval_comprehension(ast.ListComp(pair, node.generators)))
 
     def _eval_attribute(self, node: ast.Attribute) -> Any:
         try:
@@ -191,33 +234,31 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
             if isinstance(node.value, ast.Name) and node.value.id[0].isupper():
                 return node.attr
             raise
-        if isinstance(container, Mapping):
+        if type(container) is Fields or isinstance(container, Mapping):
             try:
                 return container[node.attr]
             except KeyError:
-                hint = did_you_mean(node.attr, map(str, container))
+                keys = islice(container, _MOST_KEYS_SUGGESTED)
+                hint = did_you_mean(node.attr, (key for key in keys if isinstance(key, str)))
                 raise ExpressionError(f"{ast.unparse(node.value)} has no {node.attr}.{hint}") from None
         if node.attr in _DATE_PARTS and type(container).__module__ == "datetime":
             return getattr(container, node.attr)
         raise ExpressionError(f"{ast.unparse(node.value)} has no {node.attr}.")
 
     def _eval_call(self, node: ast.Call) -> Any:
-        if not isinstance(node.func, ast.Attribute):
-            return super()._eval_call(node)
-        container = self._eval(node.func.value)
-        name = node.func.attr
-        if not _has_method(container, name):
-            raise ExpressionError(f"{ast.unparse(node.func.value)} has no method {name}.")
-        result = getattr(container, name)(*map(self._eval, node.args), **dict(map(self._eval, node.keywords)))
-        if name in ("keys", "values", "items"):
-            return list(result)
-        return result
+        if isinstance(node.func, ast.Attribute):
+            owner = self._eval(node.func.value)
+            if not _has_method(owner, node.func.attr):
+                raise ExpressionError(f"{ast.unparse(node.func.value)} has no method {node.func.attr}.")
+            call = partial(call_method, owner, node.func.attr)
+        else:
+            assert isinstance(node.func, ast.Name)
+            call = partial(call_function, FUNCTIONS[node.func.id])
+        return call(*map(self._eval, node.args), **dict(map(self._eval, node.keywords)))
 
     def _eval_formattedvalue(self, node: ast.FormattedValue) -> Any:
         value = self._eval(node.value)
         spec = self._eval(node.format_spec) if node.format_spec else ""
-        if re.search(r"\d{5}", spec):
-            raise ExpressionError("That format is too wide.")
         if node.conversion == ord("r"):
-            value = repr(value)
-        return format(value, spec)
+            value = written(repr, value)
+        return formatted(value, spec)

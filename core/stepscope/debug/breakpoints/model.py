@@ -17,7 +17,8 @@ from stepscope.history.document import CheckpointData
 from stepscope.history.records import Failure
 from stepscope.history.stores.files import write_atomically
 from stepscope.history.value_paths import find_value_path
-from stepscope.values.display import preview
+from stepscope.values.budget import OverLimit
+from stepscope.values.display import preview, shorten
 from stepscope.values.paths import parse_path
 from stepscope.values.text import encoding_of
 from stepscope.values.tree import same
@@ -120,6 +121,11 @@ class Breakpoints:
         for breakpoint in self:
             try:
                 reason = self._evaluate(breakpoint, context)
+            except OverLimit as error:
+                # Going on would take as long again at every step, and might pass the place that was asked for.
+                self.problems[breakpoint] = f"At step {context.checkpoint_data.step}: {error}"
+                reasons.append(f"as {shorten(breakpoint.subject, 40)} has no value. {error}".removesuffix("."))
+                continue
             except StepscopeError as error:
                 self.problems[breakpoint] = f"At step {context.checkpoint_data.step}: {error}"
                 continue

@@ -7,6 +7,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.lessons.model import PANES, Instruction
 from stepscope.debug.queries.conditions import CheckpointCondition, pending_deliveries
 from stepscope.history.records import Status
+from stepscope.values.budget import OverLimit
 from stepscope.values.expressions import ExpressionError
 from stepscope.values.schemas import Schema
 
@@ -39,7 +40,7 @@ def is_idle(debugger: Debugger) -> bool:
 
 
 def is_done(wanted: Mapping[str, Any], debugger: Debugger, window_state: WindowState) -> bool:
-    """Raises ExpressionError if `holds` names something that the workflow does not have."""
+    """Raises ExpressionError if `holds` names something that the workflow does not have, or costs too much."""
     selection = debugger.history.selection
     facts: dict[str, Any] = {"alive": debugger.workflow.live is not None, "audit": window_state.audit}
     facts |= {"runs": len(debugger.history.catalog.runs), "bypass": debugger.workflow.bypasses_reads}
@@ -59,6 +60,8 @@ def is_done(wanted: Mapping[str, Any], debugger: Debugger, window_state: WindowS
                 holds = condition.holds(
                     selection.checkpoint_data, pending_deliveries(selection.checkpoint_data.record.messages)
                 )
+            except OverLimit:
+                raise
             except ExpressionError:  # such as an output that is not there yet
                 holds = False
             facts["holds"] = holds and wanted["holds"]

@@ -8,6 +8,7 @@ from stepscope.graph.topology import Topology, child_of, parent_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import Message
 from stepscope.history.value_paths import RESERVED_NAMES
+from stepscope.values.budget import Budget, OverLimit
 from stepscope.values.expressions import ExpressionError, ParsedExpression
 from stepscope.values.tree import Tree
 from stepscope.values.views import Fields, Items, Lazy, view
@@ -77,7 +78,11 @@ class CheckpointCondition:
         self._reads_message = any(path[0] == "message" for path in self.expression.paths)
 
     def holds(self, checkpoint: CheckpointData, deliveries: Sequence[PendingDelivery]) -> bool:
-        """Raises ExpressionError if it has no value here for any message, unless that is for want of one."""
+        """Raises ExpressionError if it has no value here for any message, unless that is for want of one.
+
+        The messages share one budget, and OverLimit is raised as soon as that is used up.
+        """
+        budget = Budget()
         values = [each.value for each in deliveries if each.receiver]
         makers: dict[str, Callable[[], Any]] = {
             **_scope(checkpoint, ""),
@@ -92,8 +97,10 @@ class CheckpointCondition:
             candidates = values
         for value in candidates:
             try:
-                if self.expression.evaluate(Lazy({**makers, "message": partial(view, value)})):
+                if self.expression.evaluate(Lazy({**makers, "message": partial(view, value)}), budget):
                     return True
+            except OverLimit:
+                raise
             except ExpressionError as error:
                 errors.append(error)
         if len(errors) == len(candidates) and (values or not self._reads_message):

@@ -10,6 +10,7 @@ from stepscope.debug.queries.conditions import CheckpointCondition, pending_deli
 from stepscope.graph.topology import Topology, is_within
 from stepscope.history.document import changes_of
 from stepscope.history.records import StepRecord
+from stepscope.values.budget import OverLimit
 from stepscope.values.display import preview
 from stepscope.values.expressions import ExpressionError
 from stepscope.values.parts import parts_of, size_of, type_name
@@ -31,7 +32,8 @@ class CheckpointSearch:
         self._catalog = catalog
         self._condition: CheckpointCondition | None = None
         self.problem = ""
-        """Why a condition had no value at any checkpoint so far."""
+        """Why a condition had no value at any checkpoint so far, or why the search stopped."""
+        self._is_over_limit = False
         self._has_evaluated = False
         quoted = re.fullmatch(r"\"([^\"]+)\"|'([^']+)'", text)
         if quoted:
@@ -60,12 +62,18 @@ class CheckpointSearch:
                 page = records_of(reader, line, first, first + _PAGE)
                 yield from ((index, self._matches(*pair)) for index, pair in enumerate(page, first - offset))
             return
+        if self._is_over_limit:
+            return
         for transition in filter(None, walk_checkpoints(reader, line, offset + start, len(line))):
             record = transition.after.record
             try:
                 found = self._condition.holds(transition.after, pending_deliveries(record.messages))
                 self._has_evaluated = True
                 self.problem = ""
+            except OverLimit as error:  # it would probably take as long again at every checkpoint
+                self._is_over_limit = True
+                self.problem = f"The search stopped at step {transition.after.step}. {error}"
+                return
             except ExpressionError as error:
                 found = False
                 if not self._has_evaluated:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Iterator
 
-from stepscope.design.checking.resolving import MAX_EXECUTORS, ResolvedDesign
+from stepscope.design.checking.resolving import MAX_EXECUTORS, MAX_HINTS, ResolvedDesign
 from stepscope.design.checking.type_flow import absent_fields, arriving_types, mismatches, sent_types
 from stepscope.design.model.catalogue_entry import ANY, MessageTypes, exact_type
 from stepscope.design.model.connections import Connection, EdgeGroup, edge_groups_of
@@ -11,9 +11,9 @@ from stepscope.design.model.design import Design, DesignError, Problem
 from stepscope.errors import StepscopeError
 from stepscope.graph.builder import check_key
 from stepscope.graph.executors import Node
+from stepscope.graph.names import refused_character
 from stepscope.values.schemas import did_you_mean
 
-_MAX_HINTS = 20
 _SECTIONS = ("start", "shared", "executors", "edges")
 
 
@@ -77,8 +77,8 @@ def _name_problems(design: Design) -> Iterator[Problem]:
         yield at("start", f"The start {design.start!r} is no executor.{_hint(design.start, design.executors)}")
     if len(design.executors) > MAX_EXECUTORS:
         yield at("executors", f"A design may have at most {MAX_EXECUTORS:,} executors.")
-    if not (design.name or "").isprintable():
-        yield at("name", "The name must be one line of printable text.")
+    if character := refused_character(design.name or ""):
+        yield at("name", f"The name must be one line of printable text, but it holds {character}.")
     for key in design.shared:
         try:
             check_key(key)
@@ -99,7 +99,7 @@ def _name_problems(design: Design) -> Iterator[Problem]:
 
 
 def _edge_problems(design: Design) -> Iterator[Problem]:
-    hints_left = _MAX_HINTS
+    hints_left = MAX_HINTS
     for index, edge in enumerate(design.edges):
         messages = []
         for id in (*edge.sources, *edge.targets):

@@ -20,6 +20,10 @@ from stepscope.values.schemas import Schema, did_you_mean
 
 MAX_INCLUDE_DEPTH = 10
 MAX_EXECUTORS = 5000
+MAX_TOTAL_VALUES = 250_000
+MAX_TOTAL_CHARACTERS = 20 * 2**20
+MAX_HINTS = 20
+"""Of one kind in one design. Each compares a wrong name with all the right ones."""
 
 
 @dataclass(eq=False)
@@ -37,6 +41,9 @@ class ResolvedDesign:
     """The files that it includes, even those that are missing or cannot be read."""
     size: int = 0
     """How many executors it has, with those of its sub-workflows."""
+    values: int = 0
+    characters: int = 0
+    """How many keys and values, and how much text, it has with its sub-workflows. Each use of a file is built anew."""
     height: int = 0
     """How deep its sub-workflows are nested."""
 
@@ -55,12 +62,16 @@ def resolve(parsed: ParsedDesign) -> ResolvedDesign:
 class _Resolver:
     """Resolves one file. `within` is the chain of files that include it, and `done` caches the included ones."""
 
-    def __init__(self, parsed: ParsedDesign, within: tuple[Path, ...], done: dict[Path, ResolvedDesign]) -> None:
+    def __init__(
+        self, parsed: ParsedDesign, within: tuple[Path, ...], done: dict[Path, ResolvedDesign | DesignError]
+    ) -> None:
         self._parsed = parsed
         self._design = parsed.design
         self._within = within
         self._done = done
         self.resolved = ResolvedDesign(parsed.design, list(parsed.problems), size=len(parsed.design.executors))
+        self.resolved.values = parsed.values
+        self.resolved.characters = parsed.characters
         self._arithmetic_reads: set[tuple[str, str]] = set()
         """Executors and the keys that they do arithmetic on, whatever the keys hold."""
         known: dict[str, CatalogueEntry] = {}
@@ -127,12 +138,24 @@ class _Resolver:
         if path not in self._done:
             if len(self._within) > MAX_INCLUDE_DEPTH:
                 raise too_deep
-            self._done[path] = _Resolver(read_file(path), (*self._within, path), self._done).resolved
+            try:
+                self._done[path] = _Resolver(read_file(path), (*self._within, path), self._done).resolved
+            except DesignError as error:  # kept, so that a file that is included many times is still read once
+                self._done[path] = error
         child = self._done[path]
+        if isinstance(child, DesignError):
+            raise DesignError(child.problems)
         if len(self._within) + child.height > MAX_INCLUDE_DEPTH:
             raise too_deep
         if self.resolved.size + child.size > MAX_EXECUTORS:
             raise StepscopeError(f"With its sub-workflows, a design may have at most {MAX_EXECUTORS:,} executors.")
+        values = self.resolved.values + child.values
+        characters = self.resolved.characters + child.characters
+        if values > MAX_TOTAL_VALUES or characters > MAX_TOTAL_CHARACTERS:
+            limits = f"{MAX_TOTAL_VALUES:,} keys and values, and {MAX_TOTAL_CHARACTERS // 2**20} MB of text"
+            raise StepscopeError(f"With its sub-workflows, a design may hold at most {limits}.")
+        self.resolved.values = values
+        self.resolved.characters = characters
         self.resolved.size += child.size
         self.resolved.height = max(self.resolved.height, child.height + 1)
         self.resolved.children[id] = child
@@ -164,9 +187,10 @@ class _Resolver:
         # An expression that reads `shared` as a whole may be asking whether a key is there yet.
         careful = {id for id, paths in reads.items() if ("shared",) in paths}
         wanted = [(id, path[1]) for id in reads for path in reads[id] if path[0] == "shared" and path[1:]]
-        for id, key in wanted:
+        for id, key in dict.fromkeys(wanted):
             if key not in keys:
-                hint = did_you_mean(key, keys) or " Declare it under shared."
+                hint = did_you_mean(key, keys) if len(self.resolved.problems) < MAX_HINTS else ""
+                hint = hint or " Declare it under shared."
                 self._report(id, executors[id].line, f"{id} reads shared.{key}, which nothing sets.{hint}")
             elif key not in shared and setters[key] == [id] and id not in careful:
                 advice = "Declare it under shared, with an initial value."

@@ -1,7 +1,6 @@
 """The types that travel along a design's edges, as far as reading can tell."""
 
 import ast
-import warnings
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 
@@ -13,6 +12,7 @@ from stepscope.values.expressions import ParsedExpression
 from stepscope.values.schemas import did_you_mean
 
 _PASS_ON = ("set_state", "switch", "delay")
+_MOST_FIELDS_SUGGESTED = 100
 _NUMBERS = frozenset({"int", "float"})
 
 
@@ -69,7 +69,9 @@ def absent_fields(paths: Collection[tuple[str, ...]], message: MessageTypes) -> 
     """Reads of fields that a form lacks. An expression that also reads all of the message may be checking first."""
     if message.fields is not None and ("message",) not in paths:
         for name in dict.fromkeys(path[1] for path in paths if path[0] == "message" and path[1] not in message.fields):
-            hint = did_you_mean(name, message.fields) or f" It has: {', '.join(sorted(message.fields))}."
+            hint = ""
+            if len(message.fields) <= _MOST_FIELDS_SUGGESTED:
+                hint = did_you_mean(name, message.fields) or f" It has: {', '.join(sorted(message.fields))}."
             yield f"reads message.{name}, which is no field of the form.{hint}"
 
 
@@ -77,10 +79,9 @@ def mismatches(condition: str, message: MessageTypes) -> Iterator[str]:
     """Where a condition reads a field that is not there, or compares text with a number, which is never equal."""
     if not message.classes or check_text(condition, "condition"):
         return
-    yield from (each.removesuffix(".") for each in absent_fields(ParsedExpression(condition).paths, message))
-    with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(condition.strip(), mode="eval")
-    for node in ast.walk(tree):
+    expression = ParsedExpression(condition)
+    yield from (each.removesuffix(".") for each in absent_fields(expression.paths, message))
+    for node in ast.walk(expression.tree):
         if not isinstance(node, ast.Compare):
             continue
         for pair in pairwise((node.left, *node.comparators)):

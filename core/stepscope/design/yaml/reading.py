@@ -25,6 +25,8 @@ class ParsedDesign:
     argument_nodes: dict[str, YamlNode] = field(default_factory=dict)
     """Each executor's `with` as written. Its meaning depends on what is used."""
     use_lines: dict[str, int] = field(default_factory=dict)
+    values: int = 0
+    characters: int = 0
 
 
 def read_file(path: Path) -> ParsedDesign:
@@ -57,6 +59,7 @@ class _DesignReader:
     def __init__(self, root: YamlNode, file: Path) -> None:
         top_lines = {key: node.line for key, node in root.keys.items()}
         self.parsed = ParsedDesign(Design(file, lines=top_lines))
+        self.parsed.values, self.parsed.characters = root.expanded_size()
         design = self.parsed.design
         top = self._read(root, _TOP_LEVEL_SCHEMA, "A design")
         design.name = top.get("name")

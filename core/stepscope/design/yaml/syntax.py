@@ -74,6 +74,13 @@ class YamlNode:
             return [item.plain() for item in self.items]
         return self.scalar
 
+    def expanded_size(self) -> tuple[int, int]:
+        """How many keys and values it has, and how many characters, with aliases expanded."""
+        nodes = [self]
+        for node in nodes:
+            nodes += (*node.keys.values(), *node.values.values(), *node.items)
+        return len(nodes), sum(len(node.text) for node in nodes)
+
     def walk(self) -> Iterator["YamlNode"]:
         """Every node as it is written, without looking behind aliases."""
         yield self
