@@ -85,3 +85,17 @@ def test_a_refused_character_is_named(write, name, words):
 def test_an_id_cannot_be_invisible():
     with pytest.raises(ss.StepscopeError, match=re.escape("only blank characters, such as U+200D (ZERO WIDTH JOINER)")):
         ss.RequestPort("\u200d\u3000")
+
+
+async def test_a_form_takes_fields_and_choices_with_such_names(write):
+    fields = [{"name": name, "title": name, "choices": [name]} for name in NAMES.values()]
+    value = f'message["{NAMES["Persian"]}"]'
+    executors = {
+        "ask": {"use": "request", "with": {"fields": fields}},
+        "end": {"use": "output", "with": {"value": value}},
+    }
+    design = {"stepscope": 1, "start": "ask", "executors": executors, "edges": [{"from": "ask", "to": "end"}]}
+    workflow = ss.load_design(write("form.yaml", json.dumps(design, ensure_ascii=False)))
+    run = await ss.start(workflow, "?", checkpoints=ss.CheckpointManager.in_memory())
+    await drain(run, [{name: name for name in NAMES.values()}])
+    assert run.outputs == [NAMES["Persian"]]

@@ -418,3 +418,22 @@ async def test_answering_one_run_from_its_card_does_not_lead_on_to_other_runs(us
     await user.select_step(1)
     await user.sees(lambda: user.banner, "Viewing step 1, in the past")
     assert not user.dialogs
+
+
+async def test_the_card_says_why_an_answer_from_another_process_was_turned_down(user, tmp_path):
+    flow = tmp_path / "even.py"
+    flow.write_text(
+        "import typing, pydantic, stepscope as ss\n"
+        "def even(number):\n"
+        "    assert number % 2 == 0, 'it is odd'\n"
+        "    return number\n"
+        "ask = ss.RequestPort('ask', response=typing.Annotated[int, pydantic.AfterValidator(even)])\n"
+        "workflow = ss.WorkflowBuilder(ask, default_input='How many?').build()\n"
+    )
+    await user.launch(flow, store=tmp_path / "runs.db")
+    await user.press("F5")
+    await user.sees_dialog("Request")
+    async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
+        (request,) = await manager.requests()
+        await manager.respond(request.id, 3)
+    await user.sees_card("it is odd")

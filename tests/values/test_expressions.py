@@ -79,6 +79,7 @@ def test_a_result_gets_its_types_back():
         ("huge = 3", "To compare, write =="),
         ("huge > 3 && huge < 5", "Write and, or and not"),
         ("lines[0].name == “tea”", "straight quotes"),
+        ("stock.a\u200cb", 'joiner (U+200C or U+200D) in quotes, as in message["name"]'),
         ("huge >", "not complete"),
         ("(huge > 3", "never closed"),
         ("hgue > 3", "Unknown name hgue. Did you mean huge?"),

@@ -127,6 +127,7 @@ def _explain(text: str, error: SyntaxError) -> str:
         (r"(?<![=!<>])=(?!=)", "An expression cannot assign. To compare, write ==."),
         (r"&&|\|\||!(?!=)", "Write and, or and not instead of &&, || and !."),
         (r"\xa0", "Type a plain space instead of the no-break space."),
+        (r"[\u200c\u200d]", 'Write a name that holds a joiner (U+200C or U+200D) in quotes, as in message["name"].'),
         (r"[“”‘’]", "Use straight quotes around text."),  # noqa: RUF001
     ):
         if re.search(pattern, bare):
