@@ -10,7 +10,7 @@ import json
 import re
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -69,10 +69,15 @@ def format_fault(text: str, format: str, *, strict: bool) -> str | None:
     return None
 
 
+@lru_cache(maxsize=64)
+def _pattern_validator(pattern: str) -> pydantic_core.SchemaValidator:
+    return pydantic_core.SchemaValidator(core_schema.str_schema(pattern=pattern))
+
+
 def pattern_fault(text: str, pattern: str) -> str | None:
     """pydantic's engine takes linear time, where Python's can take years over a short text."""
     try:
-        validator = pydantic_core.SchemaValidator(core_schema.str_schema(pattern=pattern))
+        validator = _pattern_validator(pattern)
     except pydantic_core.SchemaError:
         return _python_pattern_fault(text, pattern)
     return None if validator.isinstance_python(text) else _mismatch(text, pattern)

@@ -164,7 +164,7 @@ def view(tree: Tree) -> Any:
     if TYPE in tree:
         return view(tree[PAYLOAD])
     text = dumps(tree)
-    current_budget().hold(len(text))
+    current_budget().hold(len(text) * 3 // 4)  # what is large here is base64
     spend(_DECODING_WORK * text.count(b"{") + len(text) // 32)
     return _CODEC.decode(tree, lenient=True)
 
