@@ -4,8 +4,11 @@ FLIPPED_BITS says how many bits of each store are tried, and FLIPPED_SEED which.
 """
 
 import collections
+import contextlib
+import itertools
 import os
 import random
+import re
 import shutil
 
 import pytest
@@ -156,6 +159,23 @@ async def test_a_flipped_bit_is_harmless_or_named(name, tmp_path):
         counts["named" if None in results.values() else "harmless"] += 1
     print(name, dict(counts))
     assert counts["named"]
+
+
+async def test_no_bit_of_an_index_entrys_header_hides_an_answer(tmp_path):
+    """The header gives the types of the names. The first attempt comes right after the only answer."""
+    export = tmp_path / "run.stepscope"
+    run = await fill(export)
+    intact = export.read_bytes()
+    async with manager_at(export) as manager:
+        expected = await manager.requests()
+    entries = re.finditer(rb"\x05\x1b!..attempt" + run.encode(), intact, re.DOTALL)
+    offsets = [entry.start() + distance for entry in entries for distance in (1, 2)]
+    assert len(offsets) == 2 * ROUNDS
+    for offset, bit in itertools.product(offsets, range(8)):
+        export.write_bytes(intact[:offset] + bytes([intact[offset] ^ 1 << bit]) + intact[offset + 1 :])
+        with contextlib.suppress(ss.StepscopeError):
+            async with manager_at(export) as manager:
+                assert await manager.requests() == expected
 
 
 def interesting_places(folder, name):

@@ -26,10 +26,15 @@ _DEFINITIONS = """
 SELECT sql FROM sqlite_master WHERE type != 'index' AND (name IN ('records', 'blobs', 'leases') OR type = 'trigger')
 """
 
+# SQLite skips such an entry when it looks for those around a place. Numbers sort before all text.
+_ENTRY_WITHOUT_TEXT = """
+SELECT 1 FROM records INDEXED BY sqlite_autoindex_records_1 WHERE (+kind >= '' AND +run >= '' AND +key >= '') IS NOT 1
+"""
+
 # `entry` is read from the index, and `stored` from the table. An entry that differs from its row finds none.
 _ROW_OF_ENTRY = """
 LEFT JOIN records AS stored NOT INDEXED ON stored.position = entry.position
-AND (+stored.kind, +stored.run, +stored.key) = (+entry.kind, +entry.run, +entry.key)
+AND +stored.kind = +entry.kind AND +stored.run = +entry.run AND +stored.key = +entry.key
 """
 _RANGE = f"""
 SELECT entry.kind, entry.run, entry.key, stored.body, stored.checksum, stored.position
@@ -54,6 +59,8 @@ def check_tables(db: sqlite3.Connection, store: object, *, all_pages: bool = Fal
     if report != "ok":
         problem = report.removeprefix("*** in database main ***\n").partition("\n")[0]
         raise DamagedError(f"The store {store} is damaged, so that records may be hidden. SQLite reports: {problem}.")
+    if db.execute(_ENTRY_WITHOUT_TEXT).fetchall():
+        raise DamagedError(f"The store {store} is damaged, so that records may be hidden: its index has a broken name.")
 
 
 def read_range(
