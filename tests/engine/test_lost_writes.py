@@ -112,3 +112,19 @@ async def test_a_change_through_state_to_a_checkpointed_attribute_is_refused(wri
 
     run = await driven(chain(Keeper()).build())
     assert "change self.seen instead of ctx.state" in str(run.error)
+
+
+async def test_a_change_to_a_list_that_is_not_checkpointed_is_kept_after_an_append():
+    @ss.executor
+    async def write(message, ctx):
+        notes = ctx.shared["notes"]
+        ctx.shared.append("notes", "appended")
+        notes.append("after")
+        ctx.send(message)
+
+    @ss.executor
+    async def read(message, ctx):
+        ctx.output(sorted(ctx.shared["notes"]))
+
+    run = await driven(chain(write, read).add_shared("notes", [], checkpointed=False).build())
+    assert run.outputs == [["after", "appended"]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
 import stepscope as ss
 from stepscope.graph.program import Program
@@ -192,3 +192,11 @@ async def test_a_value_whose_class_cannot_be_put_together_again_is_refused_when_
     run = await driven(chain(keep).build())
     assert run.status == "failed"
     assert "'digest' of keep cannot be stored, since a stored Digest cannot be rebuilt" in str(run.error)
+
+
+async def test_an_argument_of_a_call_is_never_restored_and_so_may_have_any_class():
+    @ss.executor
+    async def send(name, ctx):
+        ctx.output(await ctx.effect("send", lambda row: type(row).__name__, create_model(name)()))
+
+    assert (await driven(chain(send).build(), "Row")).outputs == ["Row"]

@@ -1,12 +1,20 @@
 """A class has gained something with a default since its instance was stored."""
 
 import dataclasses
+import uuid
+from pathlib import Path
+from typing import Annotated
 
+import attrs
 import pydantic
 from pydantic import BaseModel, Field, PrivateAttr, RootModel
 
+import stepscope as ss
+from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.values.codec import Codec
 from stepscope.values.type_names import TypeNames
+from tests.engine.parts import rehydrated
+from tests.support import drain
 
 
 def as_new(value, new_class):
@@ -63,5 +71,46 @@ def test_a_pydantic_dataclass_gets_the_defaults_that_its_new_fields_declare():
         title: str
         tries: int = Field(default=3, gt=0)
         tags: list[str] = Field(default_factory=list)
+        limit: Annotated[int, Field(default=7)] = dataclasses.field(kw_only=True)
 
-    assert dataclasses.astuple(as_new(Old("lamp"), New)) == ("lamp", 3, [])
+    assert dataclasses.astuple(as_new(Old("lamp"), New)) == ("lamp", 3, [], 7)
+
+
+def test_a_default_is_validated_if_the_model_says_so():
+    class Old(BaseModel, validate_default=True):
+        pass
+
+    class New(Old):
+        folder: Path = "out"
+
+    assert as_new(Old(), New).folder == Path("out")
+
+
+def test_an_attrs_class_of_another_framework_gets_its_defaults():
+    old = attrs.make_class("Case", ["title"], slots=True)
+    fields = {"title": attrs.field(), "tries": attrs.field(default=3), "tags": attrs.field(factory=list)}
+    new = attrs.make_class("Case", fields, slots=True)
+    tree = ObjectCodec([], [old]).encode(old("lamp"))
+    assert ObjectCodec([], [new]).decode(tree) == new("lamp")
+
+
+async def test_a_default_that_differs_each_time_is_made_once_for_all_readers(manager):
+    def build(case):
+        @ss.executor
+        async def keep(message, ctx):
+            ctx.shared["case"] = case()
+            ctx.send(message)
+
+        async def read(message, ctx):
+            ctx.output(getattr(ctx.shared["case"], "id", None))
+
+        return ss.WorkflowBuilder(keep).add_fan_out(keep, [ss.executor(read, id=id) for id in "ab"]).build()
+
+    old = pydantic.create_model("Case")
+    new = pydantic.create_model("Case", id=(uuid.UUID, Field(default_factory=uuid.uuid4)))
+    first = await ss.start(build(old), "", checkpoints=manager)
+    await drain(first)
+    second = await rehydrated(build(new), manager, first, 1)
+    await drain(second)
+    assert second.status == "finished"
+    assert [type(each) for each in set(second.outputs)] == [uuid.UUID]

@@ -30,12 +30,14 @@ LEAVES = [
     *("Page[Literal['a.b:#', Level.LOW]](items=[Level.LOW])", "Page[Positive](items=[2])", "Named[int](value=1)"),
     *("Page[List[Page[Seat]]](items=[[Page[Seat](items=[])]])", "Page[tuple[int, ...]](items=[(1,)])"),
     *("page_of_other_seats()", "page_of_local()", "local_generic()", "lazy_generic()", "Rectangle(2, 3)"),
+    *("Page[Callable[[int], str]](items=[])", "Seat.model_construct()"),
 ]
 WRAPPERS = [
     *("[{}, {}]", "({}, {})", "{{'$': {}, 1: {}}}", "deque([{}, {}], 5)", "OrderedDict(b={}, a={})"),
     *("Page[Any](items=[{}, {}])", "with_attributes({}, {})", "labelled_pair({}, {})"),
     *("lazy_model({}, {})", "lazy_relative({}, {})", "by_name({}, {})", "made_by_lazy_module({}, {})"),
     *("local_dataclass({}, {})", "local_models({}, {})", "local_namedtuple({}, {})", "created_model({}, {})"),
+    "lazy_namesakes({}, {})",
     *("made_dataclass({}, {})", "FIRST({}, {})", "SECOND({}, {})", "built({}, {})", "Maker().make({}, {})"),
 ]
 
@@ -80,6 +82,9 @@ def test_generated_values_resume_in_a_new_process(folder, flow, seed):
 LOST = [
     ("closure(3)", "Scaled", "uses the variable 'factor' of the function closure"),
     ("changed_afterwards(2)", "Taxed", "sets an attribute of the class"),
+    ("cached_enum().OK", "Status", "caches it"),
+    ("set_as_global(2)", "Sized", "uses the variable 'size'"),
+    ("scale(100).HIGH", "Scale", "another class with that name"),
     ("third_of_its_name()", "Kind", "uses the variable 'label' of the function kind"),
     ("computed_model('Row')", "Row", "is made while the workflow runs"),
     ("shadowing_seat()", "Seat", "another class with that name"),
@@ -101,7 +106,14 @@ def test_a_value_that_would_not_resume_is_refused_when_it_is_saved(folder, expre
 
 @pytest.mark.parametrize("flow", ENGINES[1:])
 def test_another_framework_runs_on_with_such_a_value_and_warns(folder, flow):
-    (folder / "expressions.json").write_text(json.dumps(["closure(3)"]))
+    (folder / "expressions.json").write_text(json.dumps(["closure(3)", "third_of_its_name()"]))
     result, err = command(folder, "run", flow, "--input", '{"n": 1}', "--answer", "true")
     assert result["status"] == "finished"
-    assert "A new process cannot go on with a stored Scaled" in json.dumps(result) + err
+    for name in ("Scaled", "Kind"):
+        assert f"A new process cannot go on with a stored {name}" in err
+
+
+def test_a_subclass_that_langgraph_keeps_as_plain_data_is_warned_of(folder):
+    (folder / "expressions.json").write_text(json.dumps(["type('Bag', (dict,), {})(a=1)"]))
+    _, err = command(folder, "run", "langgraph_flow.py", "--input", '{"n": 1}')
+    assert "gets a Bag as plain data" in err

@@ -128,7 +128,7 @@ class CallContext(Context):
         self._require_handler()
         if not isinstance(name, str) or not name:
             raise StepscopeError(f'An event needs a name, as in ctx.emit("progress", data), not {name!r}.')
-        tree = self._codec.encode(data, f"The event {name!r} of {self.path}")
+        tree = self._codec.encode(data, f"The event {name!r} of {self.path}", is_restored=False)
         self._collector.add("event", name, tree)
         self._emit(CustomEvent(self.path, name, self._codec.decode(tree)))
 

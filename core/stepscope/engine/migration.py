@@ -21,7 +21,7 @@ from stepscope.runtime.edits import DeclaredTypes, edit
 from stepscope.runtime.failures import failure_of, located
 from stepscope.values.annotations import label, matches
 from stepscope.values.parts import RECORD_TAGS, type_name
-from stepscope.values.tree import MISSING, PAYLOAD, TYPE, Tree, tag_of
+from stepscope.values.tree import MISSING, PAYLOAD, TYPE, Tree, same, tag_of
 from stepscope.values.user_types import field_names
 
 
@@ -169,7 +169,22 @@ class _Migration:
         for section in ("state", "shared"):
             for owner, values in self._document[section].items():
                 for key, tree in values.items():
-                    self._decode_checked(tree, str(ValuePath(section, owner, (key,))))
+                    where = str(ValuePath(section, owner, (key,)))
+                    value = self._decode_checked(tree, where)
+                    if value is not MISSING and any(self._field_changes(tree)):
+                        values[key] = self._with_fixed_defaults(tree, value, where)
+
+    def _with_fixed_defaults(self, tree: Tree, value: Any, where: str) -> Tree:
+        """A default such as a new id must be made once, and not each time that the value is read."""
+        codec = self._program.codec
+        try:
+            filled = codec.encode(value, where)
+            if same(filled, codec.encode(codec.decode(tree), where)):
+                return tree
+        except ValueRefused:  # a step that writes it says why
+            return tree
+        self._migrations.append(f"{where} was given the defaults of its new fields")
+        return filled
 
     def _check_messages(self) -> None:
         for message in self._messages:

@@ -154,7 +154,7 @@ class SharedView(TrackedState, SharedState):
 
     def append(self, key: str, item: Any) -> None:
         if key in self._unsaved:
-            self[key] = [*self._unsaved[key], item]
+            self._write_unsaved(Change("append", (key,), [item]))
         else:
             super().append(key, item)
 
@@ -164,5 +164,7 @@ def write_unsaved(values: dict[str, Any], keys: Mapping[str, SharedKey], change:
     reducer = keys[key].reducer
     if change.op == MERGE and reducer:
         values[key] = reducer(values[key], change.value)
+    elif change.op == "append":
+        values[key] = [*values[key], *change.value]
     else:
         values[key] = change.value

@@ -42,8 +42,11 @@ class Codec:
     def __init__(self, names: TypeNames | None = None) -> None:
         self.names = names or TypeNames()
 
-    def encode(self, value: Any, what: str = "The value", *, depth: int = 0) -> Tree:
-        """`what` begins the message of a refusal. `depth` is how deep the value will lie within another."""
+    def encode(self, value: Any, what: str = "The value", *, depth: int = 0, is_restored: bool = True) -> Tree:
+        """`what` begins the message of a refusal. `depth` is how deep the value will lie within another.
+
+        `is_restored` is False for a value that later processes only show or compare.
+        """
         if type(value) is int and -INT_LIMIT <= value < INT_LIMIT:
             return value
         try:
@@ -56,7 +59,7 @@ class Codec:
             if refusal.shows_path and refusal.steps:
                 what += f", at {format_steps(refusal.steps)},"
             raise ValueRefused(f"{what} {refusal.reason}.") from refusal.__cause__
-        if encoder.examples:
+        if encoder.examples and is_restored:
             self._check_classes(encoder.examples, what)
         return tree
 

@@ -108,7 +108,7 @@ def _attributes(value: Any) -> dict[str, Any]:
 
 def split(kind: str, value: Any) -> tuple[Any, dict[str, Any]]:
     """An instance's payload, and what it holds beside its fields."""
-    cls = type(value)
+    cls: Any = type(value)
     if kind == "registered":
         return _registered[_key(cls)].encode(value), {}
     if kind == "enum":
@@ -119,6 +119,7 @@ def split(kind: str, value: Any) -> tuple[Any, dict[str, Any]]:
         return fields, _other_attributes(cls, _attributes(value), fields)
     more = {
         "unset": [name for name in names if name not in value.model_fields_set],
+        "absent": [name for name in names if name not in fields and cls.model_fields[name].is_required()],
         "extra": value.__pydantic_extra__,
         "private": value.__pydantic_private__,
         "attributes": _other_attributes(cls, vars(value), fields),
@@ -202,7 +203,7 @@ def _join_dataclass(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> A
         if isinstance(member, property) and member.fset is None:
             continue
         if field.name not in values:
-            default = _default_of_dataclass_field(field, values)
+            default = _default_of_dataclass_field(cls, field, values)
             if default is dataclasses.MISSING:
                 if field.init:
                     raise _missing(field.name)
@@ -214,19 +215,28 @@ def _join_dataclass(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> A
     return instance
 
 
-def _default_of_dataclass_field(field: dataclasses.Field[Any], values: dict[str, Any]) -> Any:
-    pydantic = sys.modules.get("pydantic.fields")
-    if pydantic is not None and isinstance(field.default, pydantic.FieldInfo):
-        return _default_of_model_field(field.default, values)
+def _default_of_dataclass_field(cls: Any, field: dataclasses.Field[Any], values: dict[str, Any]) -> Any:
+    if field.name in getattr(cls, "__pydantic_fields__", ()):
+        return _default_of_model_field(cls.__pydantic_fields__[field.name], cls.__pydantic_config__, values)
     if field.default_factory is not dataclasses.MISSING:
         return field.default_factory()
     return field.default
 
 
-def _default_of_model_field(field: Any, values: dict[str, Any]) -> Any:
+def _default_of_model_field(field: Any, config: Any, values: dict[str, Any]) -> Any:
     if field.is_required():
         return dataclasses.MISSING
-    return field.get_default(call_default_factory=True, validated_data=values)
+    default = field.get_default(call_default_factory=True, validated_data=values)
+    is_validated = field.validate_default
+    if is_validated is None:
+        is_validated = config.get("validate_default")
+    if not is_validated:
+        return default
+    from pydantic import TypeAdapter
+
+    # Within a list, any type may be given the model's configuration.
+    as_list: Any = list
+    return TypeAdapter(as_list[field.rebuild_annotation()], config=config).validate_python([default])[0]
 
 
 def _join_model(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> Any:
@@ -235,10 +245,10 @@ def _join_model(cls: Any, fields: dict[str, Any], more: dict[str, Any]) -> Any:
     for name, field in cls.model_fields.items():
         if name in stored:
             values[name] = stored[name]
-        else:
-            values[name] = _default_of_model_field(field, values)
-        if values[name] is dataclasses.MISSING:
-            raise _missing(name)
+        elif name not in more.get("absent", ()):  # model_construct can leave a field out
+            values[name] = _default_of_model_field(field, cls.model_config, values)
+            if values[name] is dataclasses.MISSING:
+                raise _missing(name)
     extra = None
     if cls.model_config.get("extra") == "allow":
         extra = {name: item for name, item in more.get("extra", {}).items() if name not in values}

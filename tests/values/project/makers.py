@@ -3,10 +3,12 @@
 import dataclasses
 import datetime as dt  # noqa: F401
 import enum
+import functools
 import importlib
 import json
 import sys
 from collections import OrderedDict, deque, namedtuple
+from collections.abc import Callable  # noqa: F401
 from decimal import Decimal  # noqa: F401
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -118,6 +120,11 @@ def made_by_lazy_module(a, b):
     return Invoice(a, b)
 
 
+def lazy_namesakes(a, b):
+    orders = importlib.import_module("shop.orders")
+    return [getattr(orders, name)(a, b) for name in ("Kilometres", "Miles")]
+
+
 def registered_on_import():
     from shop.orders import Money
 
@@ -147,11 +154,12 @@ def local_dataclass(a, b):
     from dataclasses import dataclass
 
     currency = "EUR"
+    Part = Any | None
 
     @dataclass(frozen=True, slots=True)
     class Quote:
-        a: Any
-        b: Any
+        a: Part
+        b: Part
 
         def behaviour(self):
             return currency, isinstance(self, Quote)
@@ -275,6 +283,27 @@ def changed_afterwards(rate):
 
     Taxed.rate = rate
     return Taxed()
+
+
+@functools.cache
+def cached_enum():
+    class Status(enum.Enum):
+        OK = 1
+
+    return Status
+
+
+def set_as_global(size):
+    global Sized
+    Sized = create_model("Sized", size=(int, size))
+    return Sized()
+
+
+def scale(factor):
+    return enum.Enum("Scale", {"HIGH": 2 * factor})
+
+
+Scale = scale(1)
 
 
 def third_of_its_name():

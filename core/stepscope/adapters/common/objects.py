@@ -6,8 +6,10 @@ import enum
 import importlib
 import inspect
 import secrets
+import sys
 import types
 import typing
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, ClassVar
 
@@ -84,7 +86,8 @@ class _ObjectEncoder(Encoder):
         try:
             make, arguments, state, *items = value.__reduce_ex__(2)
             is_plain = make is _NEW and arguments == (cls,) and not any(items)
-            attributes = attributes_in(state) if is_plain else None
+            has_own_format = isinstance(state, tuple) and hasattr(cls, "__setstate__")
+            attributes = attributes_in(state) if is_plain and not has_own_format else None
         except Exception:  # it cannot be copied in the ordinary way
             attributes = None
         if attributes is None:
@@ -127,8 +130,10 @@ class ObjectCodec(Codec):
         self._finder = ClassFinder(namespaces, classes, [*functions, *objects])
         super().__init__(self._finder)
         self._own_modules = {each.get("__name__") for each in namespaces} | {cls.__module__ for cls in classes}
-        # Loading the workflow again makes these again, wherever the framework keeps them.
-        self._checked = {id(cls): cls for cls in living_classes()}
+        # Loading the workflow again makes these again, and their names tell them apart, wherever they are kept.
+        living = living_classes()
+        namesakes = Counter((str(cls.__module__), cls.__qualname__) for cls in living)
+        self._checked = {id(cls): cls for cls in living if namesakes[str(cls.__module__), cls.__qualname__] == 1}
         self.warnings: dict[str, None] = {}
         """About the values with which a new run cannot go on."""
         self._kept: dict[str, Any] = {}
@@ -155,13 +160,14 @@ class ObjectCodec(Codec):
         self.warnings[warning] = None
         return special_value(name, NOT_STORED, kept=token)
 
-    def encode(self, value: Any, what: str = "The value", *, depth: int = 0) -> Tree:
+    def encode(self, value: Any, what: str = "The value", *, depth: int = 0, is_restored: bool = True) -> Tree:
         encoder = _ObjectEncoder(self)
         try:
             tree = encoder.encode(value, depth)
         except EncodingRefused:
             return self.placeholder(value)
-        self._check_classes(encoder.examples, what)
+        if is_restored:
+            self._check_classes(encoder.examples, what)
         return tree
 
     def _check_classes(self, examples: Mapping[type, Tree], what: str) -> None:
@@ -183,6 +189,7 @@ class ObjectCodec(Codec):
             return user_types.join(tree[TAG], cls, payload, more)
         instance = cls.__new__(cls)
         attributes = self.empty_attributes(cls) | payload
+        attributes |= _attrs_defaults(cls, attributes)
         if hasattr(cls, "__setstate__"):
             instance.__setstate__(attributes)
         else:
@@ -215,10 +222,27 @@ class ObjectCodec(Codec):
                 importlib.import_module(module)
         found = type(None) if name == "builtins:NoneType" else self.names.find(name)
         found = found or _scripts_class(name, self._own_modules)
-        found = found or next(reversed(self._finder.living_namesakes(name)), None)
+        if found is None and len(living := self._finder.living_namesakes(name)) == 1:
+            found = living[0]
         if found is None:
             raise user_types.Mismatch(self._finder.error_of(name) or f"the loaded code has no class {name}")
         return found
+
+
+def _attrs_defaults(cls: type, stored: Collection[str]) -> dict[str, Any]:
+    """The defaults of the fields that an attrs class has gained."""
+    attr = sys.modules.get("attr")
+    if attr is None or not attr.has(cls):
+        return {}
+    defaults = {}
+    for field in attr.fields(cls):
+        if field.name in stored or field.default is attr.NOTHING:
+            continue
+        if not isinstance(field.default, attr.Factory):
+            defaults[field.name] = field.default
+        elif not field.default.takes_self:
+            defaults[field.name] = field.default.factory()
+    return defaults
 
 
 def _scripts_class(name: str, own_modules: Collection[object]) -> type | None:

@@ -18,12 +18,15 @@ from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.adapters.langgraph.inputs import GraphInput, messages_from
 from stepscope.errors import StepscopeError
 from stepscope.graph import code
+from stepscope.graph.importing import is_users_namespace
 from stepscope.graph.topology import EdgeInfo, Topology, child_of, parent_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message
 from stepscope.values.parts import size_of
 from stepscope.values.tree import PAYLOAD, Tree, same
+from stepscope.values.type_names import namespace_of_module
 
+_PLAIN_TYPES = (dict, list, str, int, float)
 _FOUND_RUNNING = "subgraph that it invoked"
 
 
@@ -32,6 +35,11 @@ class _LangGraphCodec(ObjectCodec):
 
     def seal(self, value: Any) -> Tree:
         kind, data = JsonPlusSerializer().dumps_typed(value)
+        cls = type(value)
+        # LangGraph's serializer keeps only the contents of these, or the text.
+        is_own_subclass = isinstance(value, _PLAIN_TYPES) and is_users_namespace(namespace_of_module(cls.__module__))
+        if is_own_subclass or isinstance(value, BaseException):
+            self.warnings[f"A run that goes on from here gets a {cls.__name__} as plain data, as in LangGraph."] = None
         return [kind, base64.b64encode(data).decode()]
 
     def unseal(self, sealed: Any) -> Any:

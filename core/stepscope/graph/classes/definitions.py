@@ -21,6 +21,7 @@ from stepscope.values.user_types import is_model
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
+_TYPE_SYNTAX = (ast.Name, ast.Attribute, ast.Subscript, ast.Tuple, ast.BinOp, ast.BitOr, ast.Constant, ast.Load)
 _TYPE_FACTORIES = (
     *("Enum", "Flag", "IntEnum", "IntFlag", "StrEnum"),
     *("NamedTuple", "NewType", "TypeVar", "TypedDict"),
@@ -53,7 +54,10 @@ class LocalDefinitions:
         self._namespace = namespace
         self._file = str(namespace.get("__file__"))
         self._classes: dict[str, list[tuple[_Function, ast.stmt]]] = {}
-        self._read(parsed(Path(self._file)), "", None)
+        module = parsed(Path(self._file))
+        self._read(module, "", None)
+        self.globals_set = {name for node in ast.walk(module) if isinstance(node, ast.Global) for name in node.names}
+        """The module's variables that its functions may set."""
 
     def __contains__(self, qualname: str) -> bool:
         return _outermost_class(qualname)[0] in self._classes
@@ -89,6 +93,8 @@ class LocalDefinitions:
         (function, statement), *others = self._classes[qualname]
         if any(ast.dump(other) != ast.dump(statement) for _, other in others):
             raise DependsOnFunction("its file defines two different classes with that name")
+        if any("cache" in ast.unparse(each) for each in function.node.decorator_list):
+            raise DependsOnFunction(f"the function {function.node.name} caches it, and a copy would be another class")
         needed = [statement]
         for each in needed:
             if isinstance(each, (ast.ClassDef, ast.Assign)) and function.changed.intersection(_defined_names(each)):
@@ -178,8 +184,9 @@ def _is_definition(statement: ast.stmt) -> bool:
     if isinstance(statement, (*_IMPORTS, *_FUNCTIONS, ast.ClassDef)):
         return True
     match statement:
-        case ast.Assign([ast.Name()], value):
-            return bool(_factory_name(value)) or _is_constant(value)
+        case ast.Assign([ast.Name(name)], value):
+            is_type_alias = name[0].isupper() and all(isinstance(each, _TYPE_SYNTAX) for each in ast.walk(value))
+            return is_type_alias or bool(_factory_name(value)) or _is_constant(value)
     return False
 
 

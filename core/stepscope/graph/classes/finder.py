@@ -15,7 +15,7 @@ from stepscope.graph.classes.project_imports import ProjectImports
 from stepscope.graph.classes.reachable import reachable_classes
 from stepscope.graph.importing import is_users_namespace
 from stepscope.values import user_types
-from stepscope.values.annotations import classes_in
+from stepscope.values.annotations import classes_in, field_annotations
 from stepscope.values.type_names import Namespace, TypeNames, split_name
 
 _REMEDY = "Define it at the top level of a module, or in the function that builds the workflow"
@@ -46,9 +46,12 @@ class ClassFinder(TypeNames):
         if cls in self._names:
             return self._names[cls]
         name = self._natural_name(cls)
-        if generics.origin_of(cls) and self._find_generic(name) is not cls:
-            with contextlib.suppress(generics.UnknownType):
-                name += "#" + generics.spelled(cls, self._name_of_argument)
+        if generics.origin_of(cls):
+            if self._find_generic(name) is not cls:
+                with contextlib.suppress(generics.UnknownType):
+                    name += "#" + generics.spelled(cls, self._name_of_argument)
+        elif (variable := self._variable_of(cls)) and self._held_by_module(name) is not cls:
+            name = f"{split_name(name)[0]}:{variable}"  # one of several that a function made for its module
         return self._learn(cls, name)
 
     def find(self, name: str) -> type | None:
@@ -88,6 +91,8 @@ class ClassFinder(TypeNames):
         if is_imported_late and not self._may_import(module):
             return f"no import of the project leads to its module. Add 'import {module}' to the workflow's file"
         found = self._classes[name] if name in self._declared else self._held_by_module(name)
+        if found is cls and self._is_set_by_function(cls):
+            found = None
         if found is cls:
             return None
         if found is None or "<locals>" in qualname:
@@ -125,6 +130,16 @@ class ClassFinder(TypeNames):
         namesakes = [cls for cls in classes if self._natural_name(cls) == name]
         return namesakes[0] if len(namesakes) == 1 else None
 
+    def _variable_of(self, cls: type) -> str | None:
+        """The variable of its own module that holds a class."""
+        namespace = self._namespace_of(split_name(self._natural_name(cls))[0]) or {}
+        return next((variable for variable, item in list(namespace.items()) if item is cls), None)
+
+    def _is_set_by_function(self, cls: type) -> bool:
+        """Whether a `global` statement may have put it into its module, so that importing that is not enough."""
+        namespace = self._namespace_of(split_name(self._natural_name(cls))[0]) or {}
+        return is_users_namespace(namespace) and self._variable_of(cls) in self._definitions_of(namespace).globals_set
+
     # Classes that a function makes
 
     def living_namesakes(self, name: str) -> list[type]:
@@ -138,13 +153,11 @@ class ClassFinder(TypeNames):
         if last_stored in living:
             return last_stored
         definitions = self._definitions_with(name)
-        if living and (definitions or "<locals>" in name):
-            return living[-1]
-        if definitions:
-            with contextlib.suppress(DependsOnFunction):
-                made = definitions.make(split_name(name)[1])
-                return made if isinstance(made, type) else None
-        return None
+        if definitions is None or self._why_not_definable(name):
+            # Its copies may differ, so there is no telling which of several was stored.
+            return living[0] if len(living) == 1 and (definitions or "<locals>" in name) else None
+        made = living[-1] if living else definitions.make(split_name(name)[1])
+        return made if isinstance(made, type) else None
 
     def _why_not_definable(self, name: str) -> str | None:
         definitions = self._definitions_with(name)
@@ -161,13 +174,14 @@ class ClassFinder(TypeNames):
         namespaces = [self._namespace_of(module) or {}]
         if module == "types":  # before Python 3.12, make_dataclass does not note who called it
             namespaces = self._imports.namespaces
-        found = []
-        for namespace in filter(is_users_namespace, namespaces):
-            if id(namespace) not in self._definitions:
-                self._definitions[id(namespace)] = LocalDefinitions(namespace)
-            if qualname in self._definitions[id(namespace)]:
-                found.append(self._definitions[id(namespace)])
+        candidates = map(self._definitions_of, filter(is_users_namespace, namespaces))
+        found = [each for each in candidates if qualname in each]
         return found[0] if len(found) == 1 else None
+
+    def _definitions_of(self, namespace: Namespace) -> LocalDefinitions:
+        if id(namespace) not in self._definitions:
+            self._definitions[id(namespace)] = LocalDefinitions(namespace)
+        return self._definitions[id(namespace)]
 
     # Parametrised models
 
@@ -226,4 +240,5 @@ class ClassFinder(TypeNames):
 
 
 def _shape_of(cls: type) -> tuple[object, ...]:
-    return user_types.kind_of(cls), user_types.field_names(cls), list(getattr(cls, "__members__", ()))
+    members = {name: member.value for name, member in getattr(cls, "__members__", {}).items()}
+    return user_types.kind_of(cls), user_types.field_names(cls), repr(field_annotations(cls)), repr(members)

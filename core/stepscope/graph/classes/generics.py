@@ -34,6 +34,8 @@ def spelled(annotation: Any, name_of: Callable[[Any], str]) -> str:
         return "None"
     if annotation is Ellipsis:
         return "..."
+    if isinstance(annotation, list):  # the parameters of a Callable
+        return f"[{', '.join(spelled(each, name_of) for each in annotation)}]"
     origin = get_origin(annotation)
     arguments = get_args(annotation)
     if isinstance(annotation, type) and origin_of(annotation):
@@ -78,6 +80,8 @@ def _type_of(node: ast.expr, look_up: Callable[[str], Any]) -> Any:
     match node:
         case ast.Constant(value) if value is None or value is Ellipsis:
             return value
+        case ast.List(parameters):
+            return [_type_of(each, look_up) for each in parameters]
         case ast.Name(name) | ast.Constant(str(name)):
             found = look_up(name)
         case ast.Attribute(owner, name):

@@ -186,8 +186,8 @@ class Caller(ABC):
             raise self.fatal_error
         what = f"An argument of the call {name!r} of {self.site.path}"
         try:
-            trees = [self.codec.encode(each, what) for each in args]
-            named = {key: self.codec.encode(each, what) for key, each in kwargs.items()}
+            trees = [self.codec.encode(each, what, is_restored=False) for each in args]
+            named = {key: self.codec.encode(each, what, is_restored=False) for key, each in kwargs.items()}
         except ValueRefused as error:
             raise ValueRefused(f"{error} A client belongs in a closure or a bound method instead.") from None
         arguments = MaskedArguments(kind, [name, trees, named])

@@ -43,3 +43,19 @@ def document(fields):
 
 
 Invoice = document(["a", "b"])
+
+
+def unit(symbol):
+    @dataclasses.dataclass
+    class Unit:
+        a: Any
+        b: Any
+
+        def behaviour(self):
+            return symbol
+
+    return Unit
+
+
+Kilometres = unit("km")
+Miles = unit("miles")
