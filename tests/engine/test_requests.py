@@ -1,4 +1,7 @@
+from typing import Annotated
+
 import pytest
+from pydantic import AfterValidator
 
 import stepscope as ss
 from tests.engine.parts import chain, driven, fan, only, rehydrated, relay, resumed
@@ -90,3 +93,22 @@ async def test_a_run_left_at_a_request_can_be_resumed_without_closing_it(manager
         if isinstance(event, ss.RequestInfo):
             break
     assert (await resumed(workflow, manager, run)).requests == [event.request]
+
+
+async def test_a_program_is_told_why_a_validator_refused_a_stored_answer(manager):
+    def even(number):
+        if number % 2:
+            raise ValueError("it is odd")
+        return number
+
+    def build():
+        return chain(ss.RequestPort("ask", response=Annotated[int, AfterValidator(even)]), pair).build()
+
+    first = await driven(build(), "q", manager)
+    [request] = first.requests
+    await manager.respond(request.id, 3)
+    await drain(first)
+    assert request.refusal == "" and "it is odd" in first.requests[0].refusal
+    await first.close()
+    run = await resumed(build(), manager, first)
+    assert "it is odd" in run.requests[0].refusal and "it is odd" in (await manager.requests())[0].refusal

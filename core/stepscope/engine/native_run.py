@@ -140,7 +140,8 @@ class NativeRun(LiveRun[NativeMigration]):
         return [self._request(*each) for each in self._run.branch.requests.unanswered().items()]
 
     def _request(self, id: str, request: RequestRecord) -> Request:
-        return Request(id, request.port, self.program.codec.decode(request.data, lenient=bool(request.call)))
+        data = self.program.codec.decode(request.data, lenient=bool(request.call))
+        return Request(id, request.port, data, refusal=self._run.branch.requests.last_refusal(id))
 
     # Steps
 

@@ -1,6 +1,6 @@
 """A checkpoint as a program sees it, with its values rebuilt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,8 @@ class Request:
     id: str
     port: str
     data: Any
+    refusal: str = field(default="", kw_only=True, compare=False)
+    """Why the run turned the last stored answer down, if it did."""
 
 
 @dataclass(frozen=True)

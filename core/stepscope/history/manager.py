@@ -81,8 +81,9 @@ class CheckpointManager:
         """The open requests of one run, or of all."""
         if run_id is not None:
             read_run(record_store_of(self), run_id)
+        decode = Codec().decode
         return [
-            Request(each.id, each.record.port, Codec().decode(each.record.data, lenient=True))
+            Request(each.id, each.record.port, decode(each.record.data, lenient=True), refusal=each.last_refusal)
             for each in read_requests(record_store_of(self), run_id)
             if each.is_open
         ]
