@@ -22,9 +22,7 @@ _TABLES = (
 CREATE = (*_TABLES, f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT_VERSION}")
 NEWEST = "SELECT coalesce(max(position), 0) FROM records"
 
-_DEFINITIONS = """
-SELECT sql FROM sqlite_master WHERE type != 'index' AND (name IN ('records', 'blobs', 'leases') OR type = 'trigger')
-"""
+_DEFINITIONS = "SELECT sql FROM sqlite_master WHERE name IN ('records', 'blobs', 'leases')"
 
 # SQLite skips such an entry when it looks for those around a place. Numbers sort before all text.
 _ENTRY_WITHOUT_TEXT = """
