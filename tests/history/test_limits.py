@@ -14,7 +14,7 @@ from stepscope.history.manager import record_store_of
 from stepscope.history.packing import blob_id
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import record_of
-from stepscope.history.records import Message, StepRecord
+from stepscope.history.records import Message, Route, StepRecord
 from stepscope.history.stores import compression
 from stepscope.values.tree import dumps, tagged
 from tests.history.helpers import manager_at, start_and_close
@@ -89,7 +89,7 @@ async def store_with_nested_blobs(location, leaf, copies, levels, steps):
     for _ in range(levels):
         body = dumps(tagged("blobs", [blob_id(body)] * copies))
         blobs[blob_id(body)] = body
-    message = Message("talk", tagged("blobs", [blob_id(body)]), [])
+    message = Message("talk", tagged("blobs", [blob_id(body)]), [Route("talk")])
     records = [
         record_of(run.id, f"{number:09}", StepRecord(f"{run.id}-{number - 1}", number, 0, messages=[message]))
         for number in range(2, 2 + steps)
@@ -116,6 +116,16 @@ async def test_blobs_that_are_nested_too_deeply_are_refused(tmp_path):
     async with manager_at(tmp_path / "runs.db") as manager:
         with refused_in_little_memory("is damaged"):
             await manager.load(head)
+
+
+async def test_a_value_that_is_nested_too_deeply_is_refused(tmp_path):
+    value = []
+    for _ in range(700):
+        value = [value]
+    head = await store_with_nested_blobs(tmp_path / "runs.db", value, 1, 0, 1)
+    async with manager_at(tmp_path / "runs.db") as manager:
+        with pytest.raises(ss.StepscopeError, match="is damaged"):
+            print((await manager.load(head)).deliveries)
 
 
 def repeater(steps, work):

@@ -2,6 +2,8 @@
 
 import os
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -72,6 +74,14 @@ async def test_a_memory_is_private(folder):
         run = await start_and_close(manager, ss.WorkflowBuilder(note, default_input="bees").build())
     assert run.status == "finished"
     assert (mode(folder / "notes"), mode(folder / "notes" / "memory.db")) == (0o700, 0o600)
+
+
+def test_the_windows_settings_and_the_diagnostic_log_are_private(folder, monkeypatch):
+    monkeypatch.setenv("STEPSCOPE_HOME", str(folder / "home"))
+    monkeypatch.setenv("STEPSCOPE_LOG_DIR", str(folder / "logs"))
+    script = "import stepscope.diagnostics; from stepscope_gui.shell.settings import Settings; Settings().set('a', 'b')"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert {path.name: mode(path) for path in folder.iterdir()} == {"home": 0o700, "logs": 0o700}
 
 
 def test_the_users_folder_is_private_even_if_an_example_makes_it(folder, monkeypatch):

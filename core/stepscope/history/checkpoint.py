@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from stepscope.errors import DamagedError
 from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.ids import request_id, split_checkpoint_id
 from stepscope.values.codec import Codec
+from stepscope.values.tree import MAX_DEPTH
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,12 @@ class Checkpoint:
         return f"<Checkpoint {self.id} at step {self.step}>"
 
     def _decode(self, tree: Any) -> Any:
-        return self._codec.decode(tree, lenient=True)
+        try:
+            return self._codec.decode(tree, lenient=True)
+        except RecursionError:
+            raise DamagedError(
+                f"Checkpoint {self.id} is damaged: a value is nested far more than the limit of {MAX_DEPTH} levels."
+            ) from None
 
     @cached_property
     def state(self) -> dict[str, dict[str, Any]]:
