@@ -166,7 +166,11 @@ def _schema_generator() -> type:
             }
 
         def decimal_schema(self, schema: Any) -> Schema:
-            return {**super().decimal_schema(schema), "format": "decimal"}
+            described = super().decimal_schema(schema)
+            # pydantic 2.12 adds a pattern that refuses 1e3, which it converts all the same.
+            for form in described.get("anyOf", [described]):
+                form.pop("pattern", None)
+            return {**described, "format": "decimal"}
 
         def function_before_schema(self, schema: Any) -> Schema:
             return self._left_to_validator(super().function_before_schema(schema), schema)

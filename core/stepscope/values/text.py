@@ -12,7 +12,7 @@ def encoding_of(data: bytes) -> str:
     return json.detect_encoding(data)
 
 
-def text_in(data: bytes, allowed: list[str]) -> str | None:
+def decoded_text(data: bytes, allowed: list[str]) -> str | None:
     """The text of content that may be in a code page. None if it is in none of the `allowed` encodings."""
     import charset_normalizer
 

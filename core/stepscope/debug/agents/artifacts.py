@@ -11,7 +11,7 @@ from stepscope.errors import DamagedError, StepscopeError
 from stepscope.history.contents import read_content
 from stepscope.history.record_store import RecordStore
 from stepscope.history.stores.files import write_atomically
-from stepscope.values.text import text_in
+from stepscope.values.text import decoded_text
 from stepscope.values.tree import Tree
 
 _LONGEST_FILE_NAME = 60
@@ -82,7 +82,7 @@ def _charset_of(media_type: str) -> str | None:
 
 def text_of(data: bytes, media_type: str) -> str | None:
     """An artifact's text, with plain line ends. None if it is not text."""
-    text = text_in(data, _encodings_allowed_by(media_type))
+    text = decoded_text(data, _encodings_allowed_by(media_type))
     if text is None or "\0" in text:
         return None
     return text.replace("\r\n", "\n").replace("\r", "\n")
