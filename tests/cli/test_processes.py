@@ -163,3 +163,14 @@ def test_without_a_display_it_points_to_the_run_command(spawn, tmp_path, platfor
     assert result.status == 2
     assert "There is no display" in result.err and "stepscope run 'my flow.py'" in result.err
     assert os.listdir(tmp_path) == []
+
+
+def test_a_run_whose_store_is_deleted_fails_and_offers_no_way_on(spawn, tmp_path):
+    (tmp_path / "tidy.py").write_text(
+        "import shutil, stepscope as ss\n"
+        "@ss.executor\n"
+        "async def tidy(n: int, ctx): shutil.rmtree('.stepscope')\n"
+        "workflow = ss.WorkflowBuilder(tidy, default_input=0).build()\n"
+    )
+    result = result_of(spawn("run", "tidy.py"))
+    assert (result.status, result.err.count("is gone"), "To go on" in result.err) == (1, 1, False)

@@ -20,7 +20,7 @@ from stepscope.values.tree import TYPE, Tree, tag_of
 _RESPONSE_MODULES = tuple(module for framework in FRAMEWORKS for module in framework.response_modules)
 
 
-def report_run(debugger: Debugger, output: CommandOutput, target: str, store: str | None) -> int:
+def report_run(debugger: Debugger, output: CommandOutput, target: str, store: str | None, *, can_resume: bool) -> int:
     """Returns the exit status."""
     selection = debugger.history.current_selection()
     live = debugger.workflow.live
@@ -61,7 +61,11 @@ def report_run(debugger: Debugger, output: CommandOutput, target: str, store: st
         for request in requests:
             output.note(question_text(request))
         output.note(f"Run {live.run}: {live.status.replace('_', ' ')} at step {live.step}.", "dim")
-        if Status.FINISHED not in (live.status, selection.run.status) and live.status is not Status.STUCK:
+        if (
+            can_resume
+            and Status.FINISHED not in (live.status, selection.run.status)
+            and live.status is not Status.STUCK
+        ):
             output.note(f"To go on: {_command_to_go_on(debugger, live, target, store)}", "dim")
     return {Status.FINISHED: OK, Status.WAITING: WAITING}.get(live.status, FAILED)
 

@@ -29,7 +29,7 @@ from stepscope.debug.control.matching import newest_run
 from stepscope.debug.control.workflow_session import RerunDeclined
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.call_rows import call_text
-from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
+from stepscope.errors import NotFoundError, StepscopeError, StoreError, ValueRefused
 from stepscope.history.effects import parse_reuse_options
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.protocol import UserInput
@@ -191,10 +191,16 @@ def _run_target(
                 await hand_to_fleet(debugger, output, detach=detach)
             if detach:
                 return OK
+            can_resume = True
             try:
                 await run_loop.drive()
+            except StoreError as error:
+                can_resume = False
+                live = debugger.workflow.live
+                if live is None or str(error) not in live.reason:  # else the run failed of it, and the report says so
+                    raise
             finally:  # after Ctrl+C or a refused answer, too, the user needs to know how to go on
-                status = report_run(debugger, output, target_text, store)
+                status = report_run(debugger, output, target_text, store, can_resume=can_resume)
         finally:
             is_closed = await _close(debugger, output)
         return status if is_closed else FAILED
