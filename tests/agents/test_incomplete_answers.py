@@ -89,6 +89,14 @@ async def test_a_gateway_cannot_hide_the_reason(server, chatting, deleted, endin
     assert (reply.finish_reason, deleted) == ("length", [])
 
 
+@pytest.mark.parametrize("not_yet", ["null", "FINISH_REASON_UNSPECIFIED"])
+async def test_a_reason_that_says_nothing_does_not_end_a_stream(server, chatting, not_yet):
+    chunks = [{"delta": {"content": "Hi"}, "finish_reason": not_yet}, {"finish_reason": "STOP"}]
+    server.script += [events(*({"choices": [choice]} for choice in chunks))]
+    reply, _ = await result_of(chatting())
+    assert (reply.text, reply.is_complete) == ("Hi", True)
+
+
 async def test_no_tool_runs_if_the_stream_gives_no_finish_reason(server, chatting, deleted):
     server.script += [Reply(calls=[("delete", {"folder": "/tmp"})], end_after=1)]
     run = await run_chain(chatting())

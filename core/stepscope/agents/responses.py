@@ -76,7 +76,7 @@ class ResponseAccumulator:
         if choice.get("error"):
             self.error = error_text(choice["error"])
         reason = choice.get("finish_reason")
-        if not reason or reason == "null":
+        if not reason or reason in ("null", "FINISH_REASON_UNSPECIFIED"):
             return
         # A gateway may report tool calls although the model behind it was cut off.
         if is_complete(reason) and is_length(choice.get("native_finish_reason")):
