@@ -1,7 +1,9 @@
 """Turns bytes into text. Libraries tell the encoding, and never by statistics, which misread short texts."""
 
 import json
-import math
+
+_ANY_BYTES = "iso-ir-100"
+"""A name of Latin-1 that no content declares. All bytes are valid in it."""
 
 
 def encoding_of(data: bytes) -> str:
@@ -12,12 +14,10 @@ def encoding_of(data: bytes) -> str:
     return json.detect_encoding(data)
 
 
-def decoded_text(data: bytes, allowed: list[str]) -> str | None:
-    """The text of content that may be in a code page. None if it is in none of the `allowed` encodings."""
-    import charset_normalizer
+def decoded_text(data: bytes, encodings: list[str]) -> str | None:
+    """The text of content that may be in a code page. None if it has no mark, and is in none of the `encodings`."""
+    from bs4.dammit import UnicodeDammit
 
-    # With a sample of one byte and no threshold, what decides is the mark and whether all the bytes are valid.
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=allowed, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
-    ).best()
-    return None if match is None else str(match)
+    # The last encoding keeps the library from going on to statistics, and from replacing bytes.
+    decoded = UnicodeDammit(data or "", user_encodings=[*encodings, _ANY_BYTES])
+    return None if decoded.original_encoding == _ANY_BYTES else decoded.unicode_markup

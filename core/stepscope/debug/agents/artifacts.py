@@ -1,6 +1,5 @@
 """The artifacts that state refers to, read from the store and written to a file."""
 
-import codecs
 import hashlib
 import re
 from pathlib import Path
@@ -57,27 +56,10 @@ def artifact_in(tree: Tree) -> ArtifactRef | None:
 
 
 def _encodings_allowed_by(media_type: str) -> list[str]:
-    """In no order. UTF-16 and UTF-32 count only for content that begins with their mark."""
-    allowed = ["utf-16", "utf-32"]
-    charset = _charset_of(media_type)
-    # Programs declare UTF-8 or ASCII by default, whatever the content is.
-    if charset and charset not in ("utf-8", "utf-8-sig", "ascii"):
-        return [*allowed, charset]
+    declared = re.findall(r"charset=\"?([\w-]+)", media_type)
     if media_type.startswith("text/"):
-        return [*allowed, "utf-8", "cp1252"]
-    return [*allowed, "utf-8"]
-
-
-def _charset_of(media_type: str) -> str | None:
-    """Python's name for the charset that a type declares, if that is an encoding of text."""
-    declared = re.search(r"charset=\"?([\w-]+)", media_type)
-    if declared is None:
-        return None
-    try:
-        "".encode(declared[1])
-    except (LookupError, ValueError):
-        return None
-    return codecs.lookup(declared[1]).name
+        return [*declared, "utf-8", "cp1252"]
+    return [*declared, "utf-8"]
 
 
 def text_of(data: bytes, media_type: str) -> str | None:
