@@ -15,6 +15,7 @@ import pytest
 
 import stepscope as ss
 from stepscope.blueprint.builtins import Http
+from stepscope.runtime.notes import capturing
 from tests.engine.parts import chain, driven, resumed, show
 from tests.stored_text import stored_text
 from tests.support import drain
@@ -164,23 +165,42 @@ def typed(content_type):
         (JSON, b'["\\ud800", Infinity, 1e999, 36893488147419103232]', ["\ud800", math.inf, Decimal("1e999"), 2**65]),
         (JSON, b"9" * 5000, "9" * 5000),
         (JSON, b"[" * 200 + b"]" * 200, "[" * 200 + "]" * 200),
-        (JSON, b'["\xff"]', b'["\xff"]'),
+        (typed("application/json; charset=iso-8859-1"), '["é"]'.encode("utf-8-sig"), ["é"]),
         (typed("text/plain; charset=shift_jis"), "日本".encode("shift_jis"), "日本"),
         (typed("text/plain; charset=utf8mb4"), "é".encode(), "é"),
-        (typed("text/plain; charset=hex"), b"ab", b"ab"),
-        (typed("text/plain"), b"caf\xe9", b"caf\xe9"),
+        (typed("text/plain; charset=hex"), b"ab", "ab"),
+        (typed("application/octet-stream"), b"caf\xe9", b"caf\xe9"),
         (typed("image/png"), b"\x89PNG\r\n", b"\x89PNG\r\n"),
         (typed("application/pdf"), b"%PDF-1.4", b"%PDF-1.4"),
         (typed("image/svg+xml"), b"<svg/>", "<svg/>"),
         (typed("application/octet-stream"), b"\0\1", b"\0\1"),
         ({"Content-Encoding": "gzip"}, gzip.compress(b"one ") + gzip.compress(b"two"), "one two"),
+        ({"Content-Encoding": "gzip"}, gzip.compress(b"text") + b"\r\n" * 200, "text"),
         ({"Content-Encoding": "deflate, gzip"}, gzip.compress(zlib.compress(b"text")), "text"),
     ],
     ids=lambda value: repr(value)[:40] if isinstance(value, dict) else "",
 )
 async def test_a_body_is_parsed_or_kept_whole(site, headers, data, body):
-    run = await site.call((200, headers, data))
+    with capturing():
+        run = await site.call((200, headers, data))
     assert run.outputs[0]["body"] == body
+    assert "were replaced" not in stored_text(site.manager)
+
+
+@pytest.mark.parametrize(
+    ("content_type", "data", "body"),
+    [
+        ("application/json", b'{"a": "caf\xe9"}', {"a": "caf\ufffd"}),
+        ("text/html; charset=utf-8", b"a \xa0 page", "a \ufffd page"),
+        ("text/plain; charset=us-ascii", "é".encode(), "\ufffd\ufffd"),
+        ("application/rss+xml", b"<a>\xe9</a>", "<a>\ufffd</a>"),
+    ],
+)
+async def test_invalid_bytes_in_text_are_replaced_with_a_warning(site, content_type, data, body):
+    with capturing():
+        run = await site.call((200, typed(content_type), data))
+    assert run.outputs[0]["body"] == body
+    assert "Its invalid bytes were replaced" in stored_text(site.manager)
 
 
 @pytest.mark.parametrize(("compression", "wbits"), [("gzip", 31), ("deflate", 15)])

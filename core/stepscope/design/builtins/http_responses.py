@@ -1,13 +1,13 @@
 """Turns an HTTP response into the plain data that the `http` built-in sends on."""
 
+import codecs
 import contextlib
-import gzip
-import io
 import json
+import logging
 import math
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,12 @@ MAX_RESPONSE_BYTES = 10 * 2**20
 
 _MAX_COMPRESSIONS = 4
 _SLICE_BYTES = 256
+_GZIP_FIRST_BYTE = 0x1F
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_TEXT_TYPE = re.compile(r"text/.*|.*json|.*[/+](xml|(x-)?(javascript|yaml))")
 _BINARY_TYPE = re.compile(r"(image|audio|video|font)/[^+]*|application/(pdf|zip|gzip|wasm|(x-)?(protobuf|msgpack))")
+
+_log = logging.getLogger("stepscope.http")
 
 
 class UnreadableBody(Exception):
@@ -60,21 +65,38 @@ def _unpacked(data: bytes, compression: str) -> bytes:
     """It stops soon after the limit, since a small body may unpack to gigabytes."""
     import httpx
 
+    # Each slice is unpacked at once, so the slices are small.
+    slices = (data[start : start + _SLICE_BYTES] for start in range(0, len(data), _SLICE_BYTES))
+    if compression in ("gzip", "x-gzip"):
+        chunks = _gunzipped(slices)
+    else:
+        chunks = httpx.Response(200, headers={"content-encoding": compression}, content=slices).iter_bytes()
     content = bytearray()
     try:
-        if compression in ("gzip", "x-gzip"):
-            # httpx would take a stream that is cut short for a whole one.
-            content += gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_RESPONSE_BYTES + 1)
+        for chunk in chunks:
+            content += chunk
             _check_size(content)
-        else:
-            # httpx unpacks all that it is given at once, so it is given little at a time.
-            slices = (data[start : start + _SLICE_BYTES] for start in range(0, len(data), _SLICE_BYTES))
-            for chunk in httpx.Response(200, headers={"content-encoding": compression}, content=slices).iter_bytes():
-                content += chunk
-                _check_size(content)
-    except (OSError, EOFError, zlib.error, httpx.DecodingError) as error:
+    except (EOFError, zlib.error, httpx.DecodingError) as error:
         raise UnreadableBody(f"cannot be unpacked as {compression}: {error}") from None
     return bytes(content)
+
+
+def _gunzipped(slices: Iterable[bytes]) -> Iterator[bytes]:
+    """All members of a gzip stream. Other bytes after them are ignored.
+
+    The gzip module would refuse those, and httpx would take a stream that is cut short for a whole one.
+    """
+    member = zlib.decompressobj(wbits=31)
+    for data in slices:
+        while data:
+            if member.eof:
+                if data[0] != _GZIP_FIRST_BYTE:
+                    return
+                member = zlib.decompressobj(wbits=31)
+            yield member.decompress(data)
+            data = member.unused_data
+    if not member.eof:
+        raise EOFError("it is cut short")
 
 
 def _hidden(value: Any, secret_names: Sequence[str]) -> Any:
@@ -82,22 +104,36 @@ def _hidden(value: Any, secret_names: Sequence[str]) -> Any:
     return codec.decode(without_secrets(codec.encode(value), *secret_names))
 
 
+def _encoding(content: bytes, response: "httpx.Response") -> str:
+    """A byte order mark counts for more than the declared charset, as in a browser."""
+    declared = response.charset_encoding
+    if declared and not content.startswith(_BYTE_ORDER_MARKS):
+        with contextlib.suppress(LookupError, ValueError):  # it names no encoding of text
+            "a".encode(declared, "replace")
+            return declared
+    return encoding_of(content)
+
+
 def _body(content: bytes, response: "httpx.Response", secret_names: Sequence[str]) -> Any:
     """Parsed JSON, or else text, or else the bytes as they came. Secrets are masked last, when no escape hides them."""
     content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    is_json = content_type.endswith("json")
-    encoding = response.encoding or "utf-8"
-    if not response.charset_encoding and (is_json or content_type.startswith("text/")):
-        encoding = encoding_of(content)
-    text = None
-    if not (content and _BINARY_TYPE.fullmatch(content_type)):
-        with contextlib.suppress(ValueError, LookupError):  # it is not text in that encoding
-            text = content.decode(encoding).removeprefix("\ufeff")
-    if text and is_json:
+    is_text = _TEXT_TYPE.fullmatch(content_type) is not None
+    if content and not is_text and _BINARY_TYPE.fullmatch(content_type):
+        return _hidden(content, secret_names)
+    encoding = _encoding(content, response) if is_text else response.encoding or "utf-8"
+    try:
+        text = content.decode(encoding)
+    except (ValueError, LookupError):
+        if not is_text:
+            return _hidden(content, secret_names)
+        _log.warning("The response is not valid %s. Its invalid bytes were replaced with U+FFFD.", encoding)
+        text = content.decode(encoding, "replace")
+    if "\0" in text and not is_text:
+        return _hidden(content, secret_names)
+    text = text.removeprefix("\ufeff")
+    if content_type.endswith("json"):
         with contextlib.suppress(ValueError, ArithmeticError, RecursionError, ValueRefused):
             return _hidden(_parsed(text, secret_names), secret_names)
-    if text is None or ("\0" in text and not content_type.startswith("text/")):
-        return _hidden(content, secret_names)
     return _hidden(text, secret_names)
 
 
