@@ -8,7 +8,7 @@ import random
 import reprlib
 import shutil
 from pathlib import Path
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 import pytest
 
@@ -215,6 +215,16 @@ async def test_an_effect_with_another_password_in_its_url_is_put_to_a_person(man
         ("PG_DSN", "host=db password=Xy9-long-one", "host=db password=${PG_DSN:password}"),
         ("MYSQL_DSN", "app:Xy9-long-one@tcp(db)/shop", "app:${MYSQL_DSN:password}@tcp(db)/shop"),
         ("SENTRY_DSN", f"https://Xy9{'0' * 29}@sentry/1", "https://${SENTRY_DSN:password}@sentry/1"),
+        ("DATABASE_URL", "postgres://u:12345#Xy9pass@h/db", "postgres://u:${DATABASE_URL:password}@h/db"),
+        ("DATABASE_URL", "postgres://u:1/Xy9@h/db", "postgres://u:${DATABASE_URL:password}@h/db"),
+        ("DATABASE_URL", "mysql://u:a@pa/ss#Xy9@h/db?as=me@h", "mysql://u:${DATABASE_URL:password}@h/db?as=me@h"),
+        ("DATABASE_URL", "postgres://u:secret@h/db", "postgres://u:${DATABASE_URL:password}@h/db"),
+        ("PROXY", "http://u:1#a@Xy9@proxy:80", "http://u:${PROXY:password}@proxy:80"),
+        ("SOURCE", "git+https://u:Xy9@host/repo@v1", "https://u:${SOURCE:password}@host/repo@v1"),
+        ("ODBC", "Server=h;Pwd={a pass;}}Xy9};Uid=u", "Server=h;Pwd={${ODBC:password}};Uid=u"),
+        ("ODBC", "PWD={;Xy9};Uid=u", "PWD={${ODBC:password}};Uid=u"),
+        ("ADO", "Server=h; Password=a long&Xy9;Uid=u", "Password=${ADO:password};Uid=u"),
+        ("ADO", 'Server=h;Password="a long;Xy9"', "${ADO:password}"),
         ("AWS_SECRET_ACCESS_KEY", "Xy9-long-one", "${AWS_SECRET_ACCESS_KEY}"),
         ("PGPASSWORD", "Xy9-long-one", "${PGPASSWORD}"),
         ("SMTP_PASS", "Xy9-long-one", "${SMTP_PASS}"),
@@ -231,8 +241,73 @@ async def test_a_password_in_an_address_is_not_stored(name, value, shown, manage
     run = await driven(service.workflow(), manager=manager)
     forget()
     await service.again(manager, run)
-    assert (service.got, service.calls) == ([value] * 2, 1 if name else 2)
+    assert (service.got, service.calls) == ([value] * 2, 1)
     assert shown in stored_text(manager) and "Xy9" not in stored_text(manager)
+
+
+@pytest.mark.parametrize(
+    ("kind", "argument", "is_stored", "calls"),
+    [
+        ("cached", "How do I connect?", True, 1),
+        ("cached", "Is db://me:Xy9@host right?", False, 1),
+        ("effect", "db://a:other@host db://me:Xy9@host", False, 1),
+        ("effect", "Xy9", True, 1),
+        ("read", "How do I connect?", False, 2),
+    ],
+)
+async def test_an_unknown_password_in_a_result(kind, argument, is_stored, calls, manager, forget, no_test_name):
+    no_test_name()
+    service = Service("Use db://me:Xy9@localhost", kind, lambda: argument)
+    run = await driven(service.workflow(), manager=manager)
+    forget()
+    await service.again(manager, run)
+    assert (service.got, service.calls) == ([service.answer] * 2, calls)
+    assert ("Xy9" in stored_text(manager)) == is_stored
+
+
+async def test_a_key_within_the_password_of_a_cached_result_is_not_stored(manager, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "Xy9-long-one")
+    await driven(Service("db://me:v1.Xy9-long-one@host", "cached").workflow(), manager=manager)
+    assert "db://me:v1.${SHOP_KEY}@host" in stored_text(manager)
+
+
+@pytest.mark.parametrize("raises", [False, True])
+async def test_a_saved_test_gets_a_password_back_from_the_arguments(raises, tmp_path, forget):
+    def build():
+        return audited("db://me:Xy9@host", "db://me:Xy9@host", raises=raises)
+
+    async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
+        run = await driven(build(), manager=manager)
+        assert run.outputs == ["db://me:Xy9@host"]
+    forget()
+    check_replay(build, tmp_path / "runs.db")
+
+
+@pytest.mark.parametrize(
+    ("name", "template", "spell"),
+    [
+        ("SHOP_KEY", "{}", quote_plus),
+        ("SHOP_KEY", "{}", lambda key: quote(quote(key))),
+        ("SHOP_KEY", "{}", lambda key: [key, quote_plus(key), "db://me:one@host", "db://me:two@host"]),
+        ("DATABASE_URL", "db://me:{}@host", lambda password: [password, unquote(password)]),
+    ],
+    ids=["form", "url twice", "two spellings", "decoded"],
+)
+async def test_a_new_key_that_is_spelled_differently_makes_no_new_call(name, template, spell, manager, monkeypatch):
+    service = Service("answer", "effect", lambda: spell("aaaaaaaa1111"))
+    monkeypatch.setenv(name, template.format("aaaaaaaa1111"))
+    run = await driven(service.workflow(), manager=manager)
+    monkeypatch.setenv(name, template.format("bbbb%2Fbbbb+22="))
+    service.argument = lambda: spell("bbbb%2Fbbbb+22=")
+    run = await service.again(manager, run)
+    assert (run.status, service.calls) == ("finished", 1)
+
+
+async def test_stand_ins_for_a_password_are_stored_as_they_are(manager):
+    words = "secret pass changeme mypassword your_password YOUR-PASSWORD-HERE <password> $DB_1 {password} %(pw)s xxxx"
+    text = " ".join(f"db://me:{word}@host" for word in words.split()) + " docker://registry:2@sha256:abcd"
+    await driven(Service(text).workflow(), manager=manager)
+    assert text in stored_text(manager)
 
 
 async def test_an_address_without_a_password_is_stored_as_it_is(manager):
@@ -269,8 +344,8 @@ async def test_a_secret_that_is_cut_in_two_is_not_stored(manager, monkeypatch):
     assert "Zq7x" not in stored and "Kv93mPt" not in stored
 
 
-def audited(answer, *, raises=False):
-    def ask():
+def audited(answer, *arguments, raises=False):
+    def ask(*_):
         if raises:
             raise OSError(answer)
         return answer
@@ -278,7 +353,7 @@ def audited(answer, *, raises=False):
     @ss.executor
     async def caller(_: str, ctx):
         try:
-            ctx.output(await ctx.read("ask", ask))
+            ctx.output(await ctx.read("ask", ask, *arguments))
         except OSError as error:
             ctx.output(str(error))
 

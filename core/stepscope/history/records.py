@@ -282,7 +282,7 @@ class Masking(RecordPart):
     """The secrets that were masked in a call's arguments or outcome."""
 
     labels: dict[str, str] = {}
-    """For each `${label}` that stands for a secret, how the secret was spelled there."""
+    """For each `${label}` that stands for a secret, how an outcome spelled the secret. Empty for arguments."""
     check: str = ""
     """A salt and a slow hash, which tell whether some text is the one that was masked; or else a random id."""
 

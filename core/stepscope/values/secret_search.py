@@ -1,7 +1,7 @@
 """Finds secrets in a text: known values however they are escaped, and the passwords in URLs."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from html.entities import codepoint2name
 from typing import NamedTuple
@@ -23,13 +23,28 @@ _ESCAPED_LETTERS_AND_DIGITS = [
 ]
 _ELLIPSIS = re.compile(r"…+|\.\.\.+")
 
+END_OF_PASSWORD = r"@(?!sha\d+:)"
+"""In a URL. The @ before the digest of a container image follows a tag, which is no password."""
+
 _PASSWORD_PATTERNS = [
-    re.compile(r""":\\{0,8}/\\{0,8}/[^\s/?#:\["<>]{0,256}:(?!\d+[,;')\]])([^\s/?#"<>]{1,4096})@"""),
+    re.compile(r""":\\{0,8}/\\{0,8}/[^\s/?#:\["<>]{0,256}:(?!\d+[,;')\]])([^\s/?#"<>]{1,4096})""" + END_OF_PASSWORD),
     # Database drivers also take a password with a bare / ? or # in it. Digits before one of these are a port.
-    re.compile(r"""://[^\s/?#:\["<>@]{0,256}:(?!\d*[/?#,;')\]])([^\s"<>@]{1,128})@"""),
+    re.compile(r"""://[^\s/?#:\["<>@]{0,256}:(?!\d*[/?#,;')\]])([^\s"<>@]{1,128})""" + END_OF_PASSWORD),
     re.compile(r"""password=(?<=[?&]password=)([^\s&#"'<>\\]+)"""),
 ]
-_STAND_IN = re.compile(r"(?i:(my|your)?[_-]?pass(word)?)|\*+|\$[A-Z_]+|\$?\{.*\}|\[.*\]|%s")
+
+STAND_IN = re.compile(
+    r"(?i:\$?(my|your|db)?[_-]?pass(word)?|&lt;.*&gt;|%3C.*%3E)|[*.…]+"
+    r"|\$[A-Z_][A-Z_\d]*|\$\(\w+\)|\$?\{.*\}|\[.*\]|<.*>|%(\(\w+\))?s|%[A-Z_]+%"
+)
+"""What stands in for a password in a manual or a template."""
+
+_EXAMPLE = re.compile(
+    r"((my|your|db|user|some|example)[_-]?)*(pass(word|wd)?|pwd?|secret|token|api[_-]?key)([_-]?here)?"
+    r"|(change|replace)[_-]?(me|it|this)|example|redacted|x{3,}",
+    re.IGNORECASE,
+)
+"""The passwords of examples. One is a secret only if a variable holds it."""
 
 
 class Match(NamedTuple):
@@ -41,12 +56,12 @@ class Match(NamedTuple):
 
 
 def url_passwords(text: str) -> Iterator[re.Match[str]]:
-    """Group 1 is the password. What stands in for one in a manual or a template is left out."""
+    """Group 1 is the password. Stand-ins are left out."""
     if "@" not in text and "password=" not in text:
         return
     for pattern in _PASSWORD_PATTERNS:
         for match in pattern.finditer(text):
-            if not _STAND_IN.fullmatch(match[1]):
+            if not STAND_IN.fullmatch(match[1]):
                 yield match
 
 
@@ -99,6 +114,19 @@ class _KnownValue:
                 yield Match(after, after + length, self.name)
 
 
+class _ShortPassword(_KnownValue):
+    """A known password that is too short to look for, except in its place in a URL or a connection string."""
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        value = re.escape(self.value)
+        after_keyword = "|".join(f"(?<={word}={quote})" for word in ("password", "pwd") for quote in ("", "['\"{]"))
+        return re.compile(rf"(?<=:){value}(?={END_OF_PASSWORD})|(?i:{after_keyword}){value}(?!\w)")
+
+    def parts_around(self, text: str, ellipsis: re.Match[str]) -> Iterator[Match]:
+        return iter(())
+
+
 class SecretSearch:
     """A search for some secrets, which are given by name. With `in_urls` it also finds any password in a URL."""
 
@@ -106,6 +134,8 @@ class SecretSearch:
         self.values = values
         self._in_urls = in_urls
         self._known = [_KnownValue(name, value) for name, value in values.items() if len(value) >= MIN_LENGTH]
+        passwords = {name: value for name, value in values.items() if name.endswith(":password")}
+        self._known += [_ShortPassword(name, value) for name, value in passwords.items() if len(value) < MIN_LENGTH]
 
     def _candidates(self, text: str) -> list[_KnownValue]:
         """The values that `text` may hold. Their exact patterns are too slow to try on every text."""
@@ -123,13 +153,19 @@ class SecretSearch:
         may_hold_url = self._in_urls and (("@" in text and "/" in text) or "password=" in text)
         return may_hold_url or bool(self._candidates(text))
 
-    def matches(self, text: str, *, cut: bool = False) -> list[Match]:
-        """In order, and without overlaps. With `cut`, also what is left of a secret beside an ellipsis."""
+    def matches(self, text: str, *, cut: bool = False, is_secret: Callable[[str], bool] = bool) -> list[Match]:
+        """In order, and without overlaps. With `cut`, also what is left of a secret beside an ellipsis.
+
+        `is_secret` decides about each password in a URL that is none of the known values.
+        """
         found = [
             Match(*match.span(), each.name) for each in self._candidates(text) for match in each.pattern.finditer(text)
         ]
         if self._in_urls:
-            found += [Match(*match.span(1), self._name_of(match[1])) for match in url_passwords(text)]
+            for password in url_passwords(text):
+                name = self._name_of(password[1])
+                if name != UNKNOWN_PASSWORD or (not _EXAMPLE.fullmatch(password[1]) and is_secret(password[1])):
+                    found.append(Match(*password.span(1), name))
         if cut:
             for ellipsis in _ELLIPSIS.finditer(text):
                 found += [match for each in self._known for match in each.parts_around(text, ellipsis)]

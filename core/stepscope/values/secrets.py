@@ -9,14 +9,31 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from stepscope.errors import StepscopeError
-from stepscope.values.secret_search import MIN_LENGTH, Match, SecretSearch, url_passwords
+from stepscope.values.secret_search import (
+    END_OF_PASSWORD,
+    MIN_LENGTH,
+    STAND_IN,
+    UNKNOWN_PASSWORD,
+    Match,
+    SecretSearch,
+    url_passwords,
+)
 from stepscope.values.tree import PAYLOAD, TAG, TYPE, Tree, dumps
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD|KEY_BASE)(_?\d+)?$", re.IGNORECASE)
 _SECRET_NAME_IN_0_1 = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+# In a variable, a URL's password reaches to the last @ before the query or the next URL, whatever it holds.
+_PASSWORD_IN_URL = re.compile(
+    r"""(?:(https?|ssh|git|wss?)|\w)://[^\s/?#:\["]*:(?!\d+[,;])"""
+    r"""(?P<password>(?:(?!://|\?\w+=)(?(1)[^\s"/]|[^\s"]))+)"""  # the path of a web address may hold an @
+    + END_OF_PASSWORD
+)
 _PASSWORDS_IN_VARIABLES = [
-    re.compile(r"\bpassword='([^']+)'", re.IGNORECASE),
-    re.compile(r"(?:\bpassword|;pwd|\bAccountKey)=([^\s;&]+)", re.IGNORECASE),
+    re.compile(r"\b(?:password|pwd)\s*=\s*\{((?:[^}]|\}\})+)\}", re.IGNORECASE),
+    re.compile(r"\b(?:password|pwd)\s*=\s*'([^']+)'", re.IGNORECASE),
+    re.compile(r'\b(?:password|pwd)\s*=\s*"([^"]+)"', re.IGNORECASE),
+    re.compile(r";\s*(?:password|pwd)\s*=\s*([^;\n]*[^;\s])", re.IGNORECASE),
+    re.compile(r"(?:\bpassword|^pwd|\bAccountKey)=([^\s;&]+)", re.IGNORECASE),
     re.compile(r"://([^\s/?#:@]{20,})@"),  # a token in place of a user's name
 ]
 _PASSWORD_IN_DSN = re.compile(r"^\w+[:/](?!/)(\S+)@")
@@ -41,13 +58,18 @@ def _passwords_in(variable: str, value: str) -> dict[str, str]:
 
     The rest of the value is no secret: a call to another host must stay another call.
     """
-    found = [*url_passwords(value), *(pattern.search(value) for pattern in _PASSWORDS_IN_VARIABLES)]
+    patterns = _PASSWORDS_IN_VARIABLES
     if variable.upper().endswith("DSN"):
-        found.append(_PASSWORD_IN_DSN.search(value))
-    match = next(filter(None, found), None)
-    if match is None:
+        patterns = [*patterns, _PASSWORD_IN_DSN]
+    found = [match["password"] for match in _PASSWORD_IN_URL.finditer(value)]
+    found += [match[1] for match in url_passwords(value)]
+    found += [match[1] for pattern in patterns if (match := pattern.search(value))]
+    password = next((each for each in found if not STAND_IN.fullmatch(each)), None)
+    if password is None:
         return {}
-    return {f"{variable}:password": match[1], f"{variable}:decoded-password": unquote(match[1])}
+    is_in_braces = f"{{{password}}}" in value
+    decoded = password.replace("}}", "}") if is_in_braces else unquote(password)
+    return {f"{variable}:password": password, f"{variable}:decoded-password": decoded}
 
 
 def variable_of(name: str) -> str:
@@ -177,17 +199,21 @@ class Removed(NamedTuple):
     text: str
 
 
-def masked_reversibly(tree: Tree, *, cut: bool = False) -> tuple[Tree, dict[str, Removed]]:
-    """`tree` with `${label}` in place of each secret, and what each label stands for.
+def masked_reversibly(
+    tree: Tree, *, cut: bool = False, by_name: bool = False, is_secret: Callable[[str], bool] = bool
+) -> tuple[Tree, dict[Removed, str]]:
+    """`tree` with `${label}` in place of each secret, and the label of each text that was removed.
 
     A label is the secret's name. It is numbered, as in `NAME#2`, if that already stands for other text or for itself.
-    With `cut`, what is left of a secret beside an ellipsis is masked too.
+    With `by_name`, all spellings of a variable's secret share a label, so that the result is the same for any value.
+    `cut` and `is_secret` are as in `SecretSearch.matches`.
     """
     search = _search()
     if not (cut or _may_hold_secrets(tree, search)):
         return tree, {}
     taken: set[str] = set()
     labels: dict[Removed, str] = {}
+    label_of_secret: dict[Removed | str, str] = {}
 
     def note_placeholders(text: str) -> str:
         taken.update(_PLACEHOLDER.findall(text))
@@ -195,19 +221,25 @@ def masked_reversibly(tree: Tree, *, cut: bool = False) -> tuple[Tree, dict[str,
 
     def label_of(name: str, text: str) -> str:
         removed = Removed(name, text)
-        if removed not in labels:
+        identity: Removed | str = removed
+        if by_name and name != UNKNOWN_PASSWORD:
+            identity = name = name.replace(":decoded-password", ":password")
+        if identity not in label_of_secret:
             label = name
-            number = len(labels) + 1
+            number = len(label_of_secret) + 1
             while label in taken:
                 number += 1
                 label = f"{name}#{number}"
             taken.add(label)
-            labels[removed] = label
+            label_of_secret[identity] = label
+        labels[removed] = label_of_secret[identity]
         return labels[removed]
 
+    def mask(text: str) -> str:
+        return _replaced(text, search.matches(text, cut=cut, is_secret=is_secret), label_of)
+
     _with_texts(tree, note_placeholders)
-    result = _with_texts(tree, lambda text: _replaced(text, search.matches(text, cut=cut), label_of))
-    return result, {label: removed for removed, label in labels.items()}
+    return _with_texts(tree, mask), labels
 
 
 def name_of(label: str) -> str:

@@ -213,7 +213,7 @@ class Caller(ABC):
         try:
             if outcome.source == "typed":
                 return request.result_type.convert(TypedText(outcome.result))
-            return self.codec.decode(restored(outcome.result, outcome))
+            return self.codec.decode(restored(outcome.result, outcome, request.masked_arguments))
         except ValueRefused as error:
             whose = "typed" if outcome.source == "typed" else "recorded"
             raise ValueRefused(f"The {whose} result of {request.name!r} cannot be used: {error}") from None

@@ -6,7 +6,7 @@ from typing import Any
 
 from stepscope.errors import ValueRefused
 from stepscope.history.records import OutcomeRecord
-from stepscope.runtime.calls.masking import masked_result, restored
+from stepscope.runtime.calls.masking import MaskedArguments, masked_result, restored
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
 from stepscope.values.tree import Tree, storable_text
@@ -61,13 +61,13 @@ def _storable(codec: Codec, values: dict[str, Any]) -> dict[str, Tree]:
     return trees
 
 
-def failed_outcome(codec: Codec, error: BaseException, *, unknown: bool) -> OutcomeRecord:
+def failed_outcome(codec: Codec, error: BaseException, arguments: MaskedArguments, *, unknown: bool) -> OutcomeRecord:
     try:
         message = str(error)
     except Exception:
         message = "(its message cannot be shown)"
     fields = _storable(codec, {"args": error.args, **vars(error)})
-    (fields, message), masking = masked_result([fields, storable_text(message)], cut=True)
+    (fields, message), masking = masked_result([fields, storable_text(message)], arguments, is_error=True)
     return OutcomeRecord(
         "unknown" if unknown else "failed",
         time.time(),
@@ -78,15 +78,15 @@ def failed_outcome(codec: Codec, error: BaseException, *, unknown: bool) -> Outc
     )
 
 
-def rebuilt(codec: Codec, outcome: OutcomeRecord) -> Exception:
+def rebuilt(codec: Codec, outcome: OutcomeRecord, arguments: MaskedArguments) -> Exception:
     """No constructor runs, as it may need arguments that were not kept."""
     found = codec.names.find(outcome.type)
     if found is not None and issubclass(found, Exception):
         base = found
     else:
         base = Exception
-    fields = codec.decode(restored(outcome.result or {}, outcome), lenient=True)
-    message = restored(outcome.message, outcome)
+    fields = codec.decode(restored(outcome.result or {}, outcome, arguments), lenient=True)
+    message = restored(outcome.message, outcome, arguments)
     args = fields.pop("args", (message,))
 
     def instance_of(cls: type[Exception]) -> Exception:

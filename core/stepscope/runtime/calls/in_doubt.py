@@ -50,7 +50,7 @@ def doubt_about(site: CallSite, request: CallRequest, call: str, attempts: int, 
     if is_same_call and outcome and earlier.is_done:
         data["doubt"] = (
             f"The call {name!r} was already made at step {earlier.record.step}, but its result cannot be reused: "
-            f"it held {why_lost(outcome)}."
+            f"it held {why_lost(outcome, request.masked_arguments)}."
         )
         data["earlier"] = {"result": outcome.result}
     elif is_same_call:

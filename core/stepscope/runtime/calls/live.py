@@ -117,7 +117,7 @@ class _LiveCaller(Caller):
 
     def _outcome_of(self, request: CallRequest, result: Any) -> OutcomeRecord:
         encoded = self.codec.encode(result, f"The result of the call {request.name!r} of {self.site.path}")
-        tree, masking = masked_result(encoded)
+        tree, masking = masked_result(encoded, request.masked_arguments)
         return OutcomeRecord("done", time.time(), tree, secrets=variables_in(masking), masking=masking)
 
     def _use(self, request: CallRequest, attempt: Attempt, how: Literal["made", "reused"]) -> Any:
@@ -163,7 +163,8 @@ class _LiveCaller(Caller):
             result = await _call_function(request, request.fn, request.args, request.kwargs)
             outcome = self._outcome_of(request, result)
         except Exception as error:
-            failed = self._add(call, len(attempts), record, failed_outcome(self.codec, error, unknown=False))
+            failure = failed_outcome(self.codec, error, request.masked_arguments, unknown=False)
+            failed = self._add(call, len(attempts), record, failure)
             self.uses.append(CallUse(failed.key, request.name, request.kind, "failed"))
             raise
         made = self._add(call, len(attempts), record, outcome)
@@ -280,7 +281,7 @@ class _LiveCaller(Caller):
             try:
                 outcome = self._outcome_of(request, result)
             except ValueRefused as error:
-                record_outcome(failed_outcome(self.codec, error, unknown=True))
+                record_outcome(failed_outcome(self.codec, error, request.masked_arguments, unknown=True))
                 raise
             record_outcome(outcome)
 
@@ -304,7 +305,8 @@ class _LiveCaller(Caller):
             is_cut_off = not isinstance(error, Exception) or error is self.fatal_error
             was_cancelled = _cancellations() > cancellations  # the function may have made an error of that
             if not (outcomes or is_cut_off):
-                record_outcome(failed_outcome(self.codec, error, unknown=was_cancelled or timed_out(error, handled)))
+                unknown = was_cancelled or timed_out(error, handled)
+                record_outcome(failed_outcome(self.codec, error, request.masked_arguments, unknown=unknown))
             ended = Attempt(attempt.key, record, outcomes[0] if outcomes else None)
             if ended.is_unsettled and not record.keyed and not isinstance(error, ValueRefused):
                 number = int(attempt.key.rpartition("-")[2]) + 1

@@ -7,9 +7,10 @@ and about a tenth of a second. A process pays this once for each set of secrets,
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 from stepscope.history.records import CallKind, Masking, OutcomeRecord
 from stepscope.values.secret_search import UNKNOWN_PASSWORD
@@ -28,6 +29,9 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
 }
 _OTHER = "other"
 """The spelling of a text that cannot be made from a variable."""
+
+_ARGUMENT = "argument-"
+"""With a number, the spelling of such a text if it was masked in the call's arguments too."""
 
 _SALT = os.urandom(16).hex()
 
@@ -56,24 +60,22 @@ def _passes(check: str, texts: Mapping[str, str]) -> bool:
     return check == _check_of(texts, check.partition(":")[0])
 
 
-def _spelling_of(removed: Removed) -> str:
-    value = current_value(removed.name)
-    return next((name for name, spell in _SPELLINGS.items() if spell(value) == removed.text), _OTHER)
-
-
 class MaskedArguments:
     """The name and arguments of a call, with their secrets masked.
 
-    A new key makes no new call, so a variable's value is not checked. It is for a cached call, whose result other
-    runs share: they may have the key of another account.
+    A new key makes no new call, so neither a variable's value nor its spelling is checked. They are for a cached call,
+    whose result other runs share: they may have the key of another account.
     """
 
     def __init__(self, kind: CallKind, tree: Tree) -> None:
-        self.tree, removed = masked_reversibly(tree)
-        self._labels = {label: _spelling_of(each) for label, each in removed.items()}
+        self._is_cached = kind == "cached"
+        self.tree, labels = masked_reversibly(tree, by_name=not self._is_cached)
+        self._labels = dict.fromkeys(labels.values(), "")
         self._checked = {
-            label: each.text for label, each in removed.items() if kind == "cached" or self._labels[label] == _OTHER
+            label: each.text for each, label in labels.items() if self._is_cached or each.name == UNKNOWN_PASSWORD
         }
+        self.texts = {f"{_ARGUMENT}{number}": each.text for number, each in enumerate(labels)}
+        """What was masked, by the spelling with which an outcome refers to it."""
 
     @property
     def has_secrets(self) -> bool:
@@ -91,14 +93,33 @@ class MaskedArguments:
             return True
         return recorded.labels == self._labels and _passes(recorded.check, self._checked)
 
+    def is_secret_in_result(self, password: str) -> bool:
+        """Whether to mask a URL's password that no variable holds.
 
-def masked_result(tree: Tree, *, cut: bool = False) -> tuple[Tree, Masking | None]:
-    """What to record of a call's result, or with `cut` of its error, which may quote a part of a secret."""
-    result, removed = masked_reversibly(tree, cut=cut)
+        A cached call's result follows from its arguments, so a password that is not from there is an example.
+        Masking one that the recorded arguments show would hide nothing.
+        """
+        if unquote(password) in map(unquote, self.texts.values()):
+            return True
+        return not (self._is_cached or re.search(rf"(?<!\w){re.escape(password)}(?!\w)", dumps(self.tree).decode()))
+
+
+def _spelling_of(removed: Removed, arguments: MaskedArguments) -> str:
+    value = current_value(removed.name)
+    texts = {spelling: spell(value) for spelling, spell in _SPELLINGS.items()} | arguments.texts
+    return next((spelling for spelling, text in texts.items() if text == removed.text), _OTHER)
+
+
+def masked_result(tree: Tree, arguments: MaskedArguments, *, is_error: bool = False) -> tuple[Tree, Masking | None]:
+    """What to record of a call's result, or of its error, which may quote a part of a secret."""
+    if is_error:
+        result, removed = masked_reversibly(tree, cut=True)
+    else:
+        result, removed = masked_reversibly(tree, is_secret=arguments.is_secret_in_result)
     if not removed:
         return result, None
-    texts = {label: each.text for label, each in removed.items()}
-    labels = {label: _spelling_of(each) for label, each in removed.items()}
+    texts = {label: each.text for each, label in removed.items()}
+    labels = {label: _spelling_of(each, arguments) for each, label in removed.items()}
     # No other process can make such texts again, so a hash of them would serve only a guesser.
     check = _random_id(tuple(texts.items())) if _OTHER in labels.values() else _check_of(texts)
     _masked_here[check] = texts
@@ -112,41 +133,51 @@ def variables_in(masking: Masking | None) -> list[str]:
     return sorted({variable_of(name_of(label)) for label in masking.labels} - {UNKNOWN_PASSWORD})
 
 
-def _original_texts(masking: Masking) -> dict[str, str] | None:
+def _original_texts(masking: Masking, arguments: MaskedArguments | None) -> dict[str, str] | None:
     if masking.check in _masked_here:
         return _masked_here[masking.check]
-    if not _SPELLINGS.keys() >= set(masking.labels.values()):
-        return None
-    texts = {label: _SPELLINGS[spelling](current_value(name_of(label))) for label, spelling in masking.labels.items()}
+    texts = {}
+    for label, spelling in masking.labels.items():
+        if spelling in _SPELLINGS:
+            texts[label] = _SPELLINGS[spelling](current_value(name_of(label)))
+        elif arguments is not None and spelling in arguments.texts:
+            texts[label] = arguments.texts[spelling]
+        else:
+            return None
     return texts if _passes(masking.check, texts) else None
 
 
-def why_lost(outcome: OutcomeRecord) -> str:
-    """Why the text that was masked in an outcome cannot be put back, as in "its result held ...". Empty if it can."""
+def why_lost(outcome: OutcomeRecord, arguments: MaskedArguments | None = None) -> str:
+    """Why the text that was masked in an outcome cannot be put back, as in "its result held ...". Empty if it can.
+
+    It is also empty if that depends on today's arguments of the call, and these are not given.
+    """
     masking = outcome.masking
     if masking is None:
         if outcome.secrets:
             return f"the value of {' and '.join(outcome.secrets)}, and Stepscope 0.1 did not record which value"
         return ""
-    if _original_texts(masking) is not None:
+    if _original_texts(masking, arguments) is not None:
         return ""
     others = sorted({name_of(label) for label, spelling in masking.labels.items() if spelling == _OTHER})
     if UNKNOWN_PASSWORD in others:
         return "a password in a URL, which is not stored"
     if others:
         return f"an escaped or partial copy of {' and '.join(others)}, which is not stored"
+    if arguments is None and any(spelling.startswith(_ARGUMENT) for spelling in masking.labels.values()):
+        return ""
     variables = variables_in(masking)
     if len(variables) == 1:
         return f"the value of {variables[0]}, which has changed or is not set"
     return f"the values of {' and '.join(variables)}, one of which has changed or is not set"
 
 
-def restored(tree: Tree, outcome: OutcomeRecord) -> Tree:
+def restored(tree: Tree, outcome: OutcomeRecord, arguments: MaskedArguments) -> Tree:
     """A part of an outcome with its secrets put back. A live run first asks `why_lost`; only a replay goes on then.
 
     A replay keeps the placeholders of lost secrets. For a record of release 0.1 it tries today's values, as its
     comparison with the recording shows if they are not the same.
     """
     if outcome.masking is not None:
-        return unmasked(tree, _original_texts(outcome.masking) or {})
+        return unmasked(tree, _original_texts(outcome.masking, arguments) or {})
     return unmasked(tree, {name: value for name in outcome.secrets if (value := current_value(name))})

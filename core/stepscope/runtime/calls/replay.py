@@ -83,7 +83,7 @@ class _ReplayCaller(Caller):
             raise DamagedError(f"The result of the call {use.attempt} is missing from {self.record_store.name}.")
         self.uses.append(use)
         if use.how == "failed":
-            raise rebuilt(self.codec, outcome)
+            raise rebuilt(self.codec, outcome, request.masked_arguments)
         return self.result_of(request, outcome)
 
     def begin(self, request: CallRequest) -> Coroutine[Any, Any, Any]:

@@ -15,7 +15,8 @@ def can_serve(attempt: Attempt, request: CallRequest) -> bool:
     if outcome.source == "typed":
         return True
     is_recent = request.max_age is None or 0 <= time.time() - outcome.at < request.max_age
-    return is_recent and request.masked_arguments.agree_with(attempt.record.masking) and not why_lost(outcome)
+    arguments = request.masked_arguments
+    return is_recent and arguments.agree_with(attempt.record.masking) and not why_lost(outcome, arguments)
 
 
 def can_share(attempt: Attempt, request: CallRequest) -> bool:
