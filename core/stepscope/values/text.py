@@ -18,6 +18,8 @@ def decoded_text(data: bytes, encodings: list[str]) -> str | None:
     """The text of content that may be in a code page. None if it has no mark, and is in none of the `encodings`."""
     from bs4.dammit import UnicodeDammit
 
+    if not data:  # the library takes an empty text for a failure
+        return ""
     # The last encoding keeps the library from going on to statistics, and from replacing bytes.
-    decoded = UnicodeDammit(data or "", user_encodings=[*encodings, _ANY_BYTES])
+    decoded = UnicodeDammit(data, user_encodings=[*encodings, _ANY_BYTES])
     return None if decoded.original_encoding == _ANY_BYTES else decoded.unicode_markup
