@@ -220,6 +220,13 @@ async def test_a_handler_that_crashes_its_process_leaves_the_window_alive(user, 
     await user.sees_status("Interrupted at step 0")
 
 
+async def test_a_run_whose_store_is_deleted_is_shown_as_failed(user, tmp_path):
+    await user.launch(alone(tmp_path, "import shutil\nawait asyncio.sleep(0.3)\nshutil.rmtree(HERE / '.stepscope')"))
+    await user.click("Run")
+    await user.sees_card("is gone")
+    await user.sees_status("Failed after step 0")
+
+
 async def test_restoring_while_a_thread_still_runs_is_refused_and_rehydrate_works(user, tmp_path):
     body = "(HERE / 'began').touch()\nwhile not (HERE / 'go').exists():\n    time.sleep(0.01)"
     await user.launch(alone(tmp_path, body, kind="def"))

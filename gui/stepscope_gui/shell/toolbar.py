@@ -5,6 +5,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QSlider, QToolBar
 
 from stepscope.debug.debugger import Debugger
+from stepscope.history.records import Status
 from stepscope_gui.panes.runs.labels import status_of
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
@@ -135,5 +136,8 @@ def _status(debugger: Debugger) -> tuple[str, str]:
         if debugger.workflow.load_error:
             return "Cannot load", "failed"
         return "Ready", "dim"
+    has_failed = live is not None and live.run == selection.run.id and live.status is Status.FAILED
+    if has_failed and selection.run.status is Status.RUNNING:  # a store that is gone could not be told
+        return f"Failed after step {selection.run.step}", "failed"
     word, role = status_of(selection.run)
     return f"{word} {'after' if selection.run.failures else 'at'} step {selection.run.step}", role
