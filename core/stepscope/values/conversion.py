@@ -13,7 +13,7 @@ from stepscope.errors import ValueRefused
 from stepscope.values.annotations import field_annotations, label, matches
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
-from stepscope.values.schemas import MEMBER_NAMES, PARSED_BY_CODE, Schema, at, normalized, parse_json
+from stepscope.values.schemas import Schema, at, normalized, parse_json
 
 _SIMPLE_SCHEMAS: dict[Any, Schema] = {
     Any: {},
@@ -62,7 +62,9 @@ class DeclaredType:
             return self._simple
         if self._adapter is None:
             return {}
-        whole = self._adapter.json_schema(schema_generator=_schema_generator())
+        from stepscope.values.schema_generator import SchemaGenerator
+
+        whole = self._adapter.json_schema(schema_generator=SchemaGenerator)
         schema = dict(whole.get("items", {}))
         if "$defs" in whole:
             schema["$defs"] = whole["$defs"]
@@ -149,58 +151,3 @@ def _is_json(text: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _schema_generator() -> type:
-    from pydantic.json_schema import GenerateJsonSchema
-
-    class WithMemberNames(GenerateJsonSchema):
-        """A schema generator that also gives the names of an enum's members, and accepts any type."""
-
-        ignored_warning_kinds = GenerateJsonSchema.ignored_warning_kinds | {"non-serializable-default"}
-
-        def enum_schema(self, schema: Any) -> Schema:
-            return {
-                **super().enum_schema(schema),
-                MEMBER_NAMES: [member.name for member in schema["members"]],
-            }
-
-        def decimal_schema(self, schema: Any) -> Schema:
-            described = super().decimal_schema(schema)
-            # pydantic 2.12 adds a pattern that refuses 1e3, which it converts all the same.
-            for form in described.get("anyOf", [described]):
-                form.pop("pattern", None)
-            return {**described, "format": "decimal"}
-
-        def function_before_schema(self, schema: Any) -> Schema:
-            return self._left_to_validator(super().function_before_schema(schema), schema)
-
-        def function_wrap_schema(self, schema: Any) -> Schema:
-            return self._left_to_validator(super().function_wrap_schema(schema), schema)
-
-        def function_plain_schema(self, schema: Any) -> Schema:
-            return self._left_to_validator(super().function_plain_schema(schema), schema)
-
-        def _left_to_validator(self, made: Schema, schema: Any) -> Schema:
-            """Mark the formats of all that a validator of the user's gets to see before pydantic does."""
-            module = getattr(schema["function"]["function"], "__module__", None) or ""
-            if module.partition(".")[0] == "pydantic":
-                return made
-            parts: list[Any] = [made]
-            followed = set()
-            for part in parts:
-                if isinstance(part, list):
-                    parts += part
-                elif isinstance(part, dict):
-                    if isinstance(part.get("format"), str):
-                        part[PARSED_BY_CODE] = True
-                    if isinstance(reference := part.get("$ref"), str) and reference not in followed:
-                        followed.add(reference)
-                        parts.append(self.definitions.get(self.json_to_defs_refs.get(reference)))  # type: ignore[call-overload]
-                    parts += [item for key, item in part.items() if key != "default"]
-            return made
-
-        def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
-            return {}
-
-    return WithMemberNames

@@ -14,7 +14,9 @@ Schema = dict[str, Any]
 MEMBER_NAMES = "x-names"
 """Beside `enum`: the Python names of its values."""
 PARSED_BY_CODE = "x-parsed-by-code"
-"""Beside `format`: a validator of the user's sees the text first, and may take other forms of it."""
+"""Beside `format`, `pattern` or RULES: the code may take other text too, as when a validator sees the text first."""
+RULES = "x-rules"
+"""What JSON Schema cannot say of a value, such as that it needs a time zone. It is a pydantic core schema."""
 LENIENT = "x-lenient"
 """At the top of a schema: the code converts in pydantic's lax mode, where a date is also a date-time."""
 
@@ -115,18 +117,29 @@ def check(data: Any, schema: Schema) -> None:
     import jsonschema
     import referencing
 
-    from stepscope.values.text_formats import format_fault, pattern_fault
+    from stepscope.values.text_formats import format_fault, pattern_fault, rules_fault
+
+    strict = not schema.get(LENIENT)
 
     def check_format(_: Any, format: Any, value: Any, part: Schema) -> Iterator[jsonschema.ValidationError]:
-        is_checked = isinstance(value, str) and not part.get(PARSED_BY_CODE)
-        if is_checked and (fault := format_fault(value, str(format), strict=not schema.get(LENIENT))):
+        # In an unmarked schema, such as LangGraph's or an older store's, only the length tells a URL from a plain str.
+        is_label = format == "uri" and "minLength" not in part
+        is_checked = isinstance(value, str) and not part.get(PARSED_BY_CODE) and not is_label
+        if is_checked and (fault := format_fault(value, str(format), strict=strict)):
             yield jsonschema.ValidationError(fault)
 
     def check_pattern(_: Any, pattern: Any, value: Any, part: Schema) -> Iterator[jsonschema.ValidationError]:
-        if isinstance(value, str) and (fault := pattern_fault(value, str(pattern))):
+        is_checked = isinstance(value, str) and not part.get(PARSED_BY_CODE)
+        if is_checked and (fault := pattern_fault(value, str(pattern))):
             yield jsonschema.ValidationError(fault)
 
-    keywords = {"format": check_format, "pattern": check_pattern}
+    def check_rules(_: Any, rules: Any, value: Any, part: Schema) -> Iterator[jsonschema.ValidationError]:
+        has_wrong_format = any(check_format(_, part.get("format"), value, part))  # whose message gives an example
+        is_checked = not has_wrong_format and not part.get(PARSED_BY_CODE)
+        if is_checked and (fault := rules_fault(value, rules, strict=strict)):
+            yield jsonschema.ValidationError(fault)
+
+    keywords = {"format": check_format, "pattern": check_pattern, RULES: check_rules}
     validator_class = jsonschema.validators.extend(jsonschema.Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
     # An empty registry, so that a reference in a stored schema is never fetched.
     validator = validator_class(schema, registry=referencing.Registry())

@@ -1,4 +1,4 @@
-"""The checks behind a schema's `format` and `pattern`. This module is slow to import.
+"""The checks behind a schema's `format`, `pattern` and `x-rules`. This module is slow to import.
 
 pydantic judges the text, as it will when the code converts it. JSON Schema's own rules differ: they refuse a date-time
 without a zone, for one. A format that is not listed here, such as a path, is left to the code.
@@ -66,6 +66,23 @@ def format_fault(text: str, format: str, *, strict: bool) -> str | None:
         _adapter(format).validate_json(json.dumps(text), strict=strict)
     except (ValueError, ArithmeticError, OSError):  # the last two from Fraction and ZoneInfo, which pydantic lets pass
         return f"{shorten(repr(text), 60)} is not {_FORMATS[format][1]}"
+    return None
+
+
+def rules_fault(value: Any, rules: Any, *, strict: bool) -> str | None:
+    """The rules of a dict are about its keys."""
+    if isinstance(value, dict):
+        value = dict.fromkeys(map(str, value))
+    elif not isinstance(value, (str, int, float)):
+        return None
+    try:
+        pydantic_core.SchemaValidator(rules).validate_json(json.dumps(value), strict=strict)
+    except pydantic_core.SchemaError:  # from another version of pydantic, so the code has to judge
+        return None
+    except pydantic_core.ValidationError as error:
+        problem = error.errors()[0]
+        subject = "The key " if problem["loc"] else ""
+        return f"{subject}{shorten(repr(problem['input']), 60)} does not fit: {problem['msg'].rstrip('.')}"
     return None
 
 
