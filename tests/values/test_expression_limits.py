@@ -3,11 +3,14 @@
 import json
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import pytest
 
 from stepscope.design.formulas import Scope, TextTemplate
+from stepscope.values.budget import MAX_WORK, Budget
+from stepscope.values.costs import measure
 from stepscope.values.expressions import ExpressionError, ParsedExpression
 
 pytest.importorskip("resource", reason="the caps on memory and CPU time are POSIX's")
@@ -34,6 +37,9 @@ COSTLY = {
     "len([0 for all in [[0] * 100000] for x in all if 1 in all])": WORK,
     "len({(x * 300 + y) * (2**61 - 1): 0 for x in message.numbers for y in message.numbers})": WORK,
     "[c * c for a in [3**49999] for b in [a * a * a * a * a] for c in [b * b * b * b * b]]": WORK,
+    "[[[0] * 1000] * 1000] * 1000 == [[[0] * 1000] * 1000] * 1000": WORK,
+    f"len([0 for {'a,' * 1500} in [[0] * 1500] * 20000])": WORK,
+    "len([0 for days in [[message.due] * 10000] for x in [0] * 100 if days == days])": WORK,
     "int(message.vast)": WORK,
     "message.share ** 10**9": BITS,
     "1 << 10**10": BITS,
@@ -68,6 +74,21 @@ def test_a_costly_expression_is_refused_and_the_limit_is_named(monkeypatch):
 def test_any_generated_expression_ends_under_caps_on_memory_and_time(monkeypatch):
     outcomes = in_child("-m", "tests.values.generated_expressions", "1", "120", monkeypatch=monkeypatch)
     assert outcomes["value"] > 30 and outcomes["over a limit"] > 10
+
+
+def test_a_part_that_is_held_many_times_is_counted_each_time_but_read_once():
+    budget = Budget()
+    with budget.in_use():
+        measured = measure([[[date(2030, 1, 2)] * 100] * 100] * 100, limit=2**40)
+    assert measured.items == 1 + 100 + 100**2 + 100**3
+    assert 0 < budget.work < 100**2
+
+
+def test_measuring_stops_at_what_is_left_of_the_budget():
+    budget = Budget()
+    budget.spend(MAX_WORK - 1000)
+    with budget.in_use():
+        assert 1000 < measure([[[0] * 1000 for _ in range(10)] for _ in range(200)]).work < 10_000
 
 
 def test_the_expressions_of_a_template_share_the_limits():

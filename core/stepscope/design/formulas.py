@@ -10,7 +10,7 @@ from typing import Any
 import pydantic_core
 
 from stepscope.graph.context import Context
-from stepscope.values.budget import Budget, OverLimit
+from stepscope.values.budget import MAX_MEMORY, Budget, OverLimit
 from stepscope.values.codec import Codec
 from stepscope.values.costs import measure
 from stepscope.values.display import shorten
@@ -74,7 +74,7 @@ class Scope:
 
     def _size_read(self) -> int:
         values = [each.computed if isinstance(each, Lazy) else each for each in self._names.values()]
-        return measure(values, into_views=True).size
+        return measure(values, into_views=True, limit=4 * MAX_MEMORY).size
 
 
 def as_json(value: Any) -> Any:

@@ -1,13 +1,14 @@
 """Estimates of how large a value is, and of the work that it takes to go through it."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from itertools import chain
 from typing import Any, NamedTuple
 
-from stepscope.values.budget import CHARACTERS_COMPARED_PER_UNIT, MAX_MEMORY
+from stepscope.values.budget import CHARACTERS_COMPARED_PER_UNIT, MAX_WORK, current_budget, spend
 from stepscope.values.tree import dumps
-from stepscope.values.views import Lazy, ValueView
+from stepscope.values.views import Fields, Items, Lazy
 
 ITEM_BYTES = 16
 OBJECT_BYTES = 64
@@ -16,6 +17,8 @@ FIXED_SIZE_TYPES = frozenset((type(None), bool, float, complex))
 
 _BYTES_PER_ITEM: dict[type, int] = {list: ITEM_BYTES, tuple: ITEM_BYTES, set: OBJECT_BYTES, dict: OBJECT_BYTES}
 _FEW_ITEMS = 100
+_LEVEL_WORK = 8
+_OBJECT_WORK = 20
 _SMALL_INT = 2**64
 _SQUARED_BITS_PER_UNIT = 100_000
 
@@ -39,39 +42,53 @@ class Measure(NamedTuple):
         return of_items + 6 * self.containers + self.characters // CHARACTERS_COMPARED_PER_UNIT
 
 
-def measure(value: Any, *, into_views: bool = False, limit: int = 4 * MAX_MEMORY) -> Measure:
-    """It stops early when the size is over `limit`. Views charge for their own work, so they usually count as one."""
+def measure(value: Any, *, into_views: bool = False, limit: int | None = None) -> Measure:
+    """It stops early when the size is over `limit`, or without a limit when the work is more than the budget has left.
+
+    It goes down level by level, and looks once at a part that a level holds many times. Views charge for their own
+    work, so they usually count as one item.
+    """
+    if limit is None:
+        limit = ITEM_BYTES * (MAX_WORK - current_budget().work)
     items = 1
     containers = characters = slowest_number = 0
-    pending: list[Any] = [(value,)]
-    while pending and items * ITEM_BYTES + containers * OBJECT_BYTES <= limit:
-        for item in pending.pop():
-            cls = type(item)
-            if cls is str:
-                characters += len(item)
-            elif (cls is int and -_SMALL_INT < item < _SMALL_INT) or cls in FIXED_SIZE_TYPES:
-                pass
-            elif cls in _BYTES_PER_ITEM:
-                containers += 1
-                items += len(item)
-                pending.append(chain(item, item.values()) if cls is dict else item)
-            elif isinstance(item, ValueView):
-                if into_views:
-                    # Counting the signs in its JSON is many times quicker than a walk, and near enough.
-                    text = dumps(item.tree)
-                    items += text.count(b",")
-                    containers += text.count(b"[") + text.count(b"{")
-                    characters += len(text)
-                    if items * ITEM_BYTES + containers * OBJECT_BYTES + characters > limit:
-                        return Measure(items, containers, characters, slowest_number)
-            elif cls is Lazy:
-                if into_views:
-                    pending.append(item.values())
-            elif cls is slice:
-                pending.append((item.start, item.stop, item.step))
-            else:
-                characters += own_size(item)
-                slowest_number = max(slowest_number, number_work(item))
+    level: Iterable[list[Any]] = [[(value,), 1]]
+    while level:
+        below: dict[int, list[Any]] = {}  # by id: a part, and how many times the value holds it
+        for part, times in level:
+            if items * ITEM_BYTES + containers * OBJECT_BYTES > limit:
+                return Measure(items, containers, characters, slowest_number)
+            for item in chain(part, part.values()) if type(part) is dict else part:
+                cls = type(item)
+                if cls is str:
+                    characters += times * len(item)
+                elif (cls is int and item.bit_length() <= 64) or cls in FIXED_SIZE_TYPES:
+                    pass
+                elif cls in _BYTES_PER_ITEM:
+                    containers += times
+                    items += times * len(item)
+                    below.setdefault(id(item), [item, 0])[1] += times
+                elif cls is Fields or cls is Items:
+                    if into_views:
+                        # Counting the signs in its JSON is many times quicker than a walk, and near enough.
+                        text = dumps(item.tree)
+                        items += times * text.count(b",")
+                        containers += times * (text.count(b"[") + text.count(b"{"))
+                        characters += times * len(text)
+                        if items * ITEM_BYTES + containers * OBJECT_BYTES + characters > limit:
+                            return Measure(items, containers, characters, slowest_number)
+                elif cls is Lazy:
+                    if into_views:
+                        below.setdefault(id(item), [item.values(), 0])[1] += times
+                elif cls is slice:
+                    below.setdefault(id(item), [(item.start, item.stop, item.step), 0])[1] += times
+                else:
+                    spend(_OBJECT_WORK)
+                    containers += times  # which stands for the memory of any object
+                    characters += times * own_size(item)
+                    slowest_number = max(slowest_number, number_work(item))
+        spend(_LEVEL_WORK + len(below))
+        level = below.values()
     return Measure(items, containers, characters, slowest_number)
 
 
@@ -106,7 +123,7 @@ def bits_of(number: Any) -> int:
 
 def number_work(number: Any) -> int:
     """Multiplying, dividing and converting a number take time by the square of its length."""
-    overhead = 20 if type(number) is Fraction else 2
+    overhead = 35 if type(number) is Fraction else 2
     return overhead + bits_of(number) ** 2 // _SQUARED_BITS_PER_UNIT
 
 

@@ -25,7 +25,9 @@ MAX_EXPRESSION_LENGTH = 4000
 MAX_EXPRESSION_DEPTH = 50
 MAX_ITEMS_LOOPED = 200_000
 
-_NODE_WORK = 5
+_NODE_WORK = 9
+_COMPREHENSION_WORK = 25
+_ENUM_MEMBER_WORK = 30
 _MOST_KEYS_SUGGESTED = 1000
 _TEXT_METHODS = ("startswith", "endswith", "lower", "upper", "title", "strip", "split", "splitlines", "count", "join")
 _MAPPING_METHODS = ("get", "keys", "values", "items")
@@ -182,17 +184,14 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def __init__(self, names: Mapping[str, Any], budget: Budget) -> None:
         super().__init__(OPERATORS, dict(FUNCTIONS), names)
         self._budget = budget
+        self._turns = 0
+        self._loop_names: dict[str, Any] = {}
 
     def value_of(self, text: str, node: ast.expr) -> Any:
-        # simpleeval's own limit is global, and less than a list that a long run appends to.
         self.expr = text
-        self._max_count = simpleeval.MAX_COMPREHENSION_LENGTH - MAX_ITEMS_LOOPED
         try:
             return self._eval(node)
         except simpleeval.IterableTooLong:
-            if self._max_count > simpleeval.MAX_COMPREHENSION_LENGTH:
-                limit = f"The limit is {MAX_ITEMS_LOOPED:,}."
-                raise OverLimit(f"Its comprehensions take too many turns. {limit}") from None
             raise too_long() from None
 
     def _eval(self, node: ast.AST) -> Any:
@@ -223,16 +222,51 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         return dict_of(pairs)
 
     def _eval_comprehension(self, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Any:
-        if not isinstance(node, ast.DictComp):
-            return super()._eval_comprehension(node)
-        pair = ast.Tuple([node.key, node.value], ast.Load())
-        return dict_of(super()._eval_comprehension(ast.ListComp(pair, node.generators)))
+        # simpleeval's own gives no way to charge for a turn, and its limit on turns is global.
+        element = ast.Tuple([node.key, node.value], ast.Load()) if isinstance(node, ast.DictComp) else node.elt
+        outer_names = self._loop_names
+        self._budget.spend(_COMPREHENSION_WORK + len(outer_names) // 8)
+        self._loop_names = dict(outer_names)
+        results: list[Any] = []
+        try:
+            self._loop(node.generators, element, results)
+        finally:
+            self._loop_names = outer_names
+        return dict_of(results) if isinstance(node, ast.DictComp) else results
+
+    def _loop(self, loops: list[ast.comprehension], element: ast.expr, results: list[Any]) -> None:
+        loop, *inner_loops = loops
+        for item in self._eval(loop.iter):
+            self._turns += 1
+            if self._turns > MAX_ITEMS_LOOPED:
+                raise OverLimit(f"Its comprehensions take too many turns. The limit is {MAX_ITEMS_LOOPED:,}.")
+            self._assign(loop.target, item)
+            if not all(map(self._eval, loop.ifs)):
+                continue
+            if inner_loops:
+                self._loop(inner_loops, element, results)
+            else:
+                results.append(self._eval(element))
+
+    def _assign(self, target: Any, value: Any) -> None:
+        if type(target) is ast.Name:
+            self._loop_names[target.id] = value
+            return
+        self._budget.spend(_NODE_WORK + 2 * len(target.elts))
+        for part, item in zip(target.elts, value, strict=False):
+            self._assign(part, item)
+
+    def _eval_name(self, node: ast.Name) -> Any:
+        if node.id in self._loop_names:
+            return self._loop_names[node.id]
+        return super()._eval_name(node)
 
     def _eval_attribute(self, node: ast.Attribute) -> Any:
         try:
             container = self._eval(node.value)
         except simpleeval.NameNotDefined:
             if isinstance(node.value, ast.Name) and node.value.id[0].isupper():
+                self._budget.spend(_ENUM_MEMBER_WORK)
                 return node.attr
             raise
         if type(container) is Fields or isinstance(container, Mapping):

@@ -16,7 +16,7 @@ from stepscope.values.views import Items
 
 Function = Callable[..., Any]
 
-_CALL_WORK = 10
+_CALL_WORK = 16
 _LINE_ENDS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _SPACES = _LINE_ENDS + " \t\x1f\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _LONGEST_ESCAPE = len(r"\U0010ffff")
@@ -154,7 +154,7 @@ def written(write: Callable[[Any], str], value: Any) -> str:
     else:
         budget.spend(work_of(value))
     text = write(value)
-    budget.spend(len(text) // 8)
+    budget.spend(len(text) // 4)
     return built(text)
 
 

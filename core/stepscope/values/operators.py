@@ -15,7 +15,14 @@ from functools import partial
 from numbers import Integral, Rational
 from typing import Any, TypeVar
 
-from stepscope.values.budget import CHARACTERS_COMPARED_PER_UNIT, ExpressionError, OverLimit, current_budget, spend
+from stepscope.values.budget import (
+    CHARACTERS_COMPARED_PER_UNIT,
+    MAX_MEMORY,
+    ExpressionError,
+    OverLimit,
+    current_budget,
+    spend,
+)
 from stepscope.values.costs import ITEM_BYTES, TEXTS, bits_of, measure, own_size, work_of
 from stepscope.values.views import Fields, Items
 
@@ -23,8 +30,8 @@ MAX_BUILT_LENGTH = 100_000
 MAX_POWER_BITS = 100_000
 
 _BYTES_COPIED_PER_UNIT = 400
-_CHARACTERS_SEARCHED_PER_UNIT = 120
-_DECIMAL_POWER_WORK = 500
+_CHARACTERS_SEARCHED_PER_UNIT = 90
+_DECIMAL_POWER_WORK = 600
 _SEQUENCES = (list, tuple, Items)
 
 T = TypeVar("T")
@@ -36,7 +43,7 @@ def built(value: T) -> T:
     if size := own_size(value):
         budget = current_budget()
         budget.hold(size)
-        budget.spend(8 + size // _BYTES_COPIED_PER_UNIT)
+        budget.spend(14 + size // _BYTES_COPIED_PER_UNIT)
     return value
 
 
@@ -143,7 +150,7 @@ def charge_hashing(keys: Sequence[Any]) -> None:
     """Charge for making a set or a dict of the keys. Different keys with one hash are all compared with each other."""
     budget = current_budget()
     work = 10 + work_of(keys)
-    budget.spend(work)
+    budget.spend(20 + work)
     if set(map(type, keys)) <= {str}:
         return
     budget.spend(work + 2 * len(keys))
@@ -199,7 +206,7 @@ def _is_numpy(value: Any) -> bool:
 def _as_array(value: Any) -> Any:
     """What numpy makes of an operand. Each cell of an array of texts is as wide as the longest."""
     if not _is_numpy(value):
-        measured = measure(value, into_views=True)
+        measured = measure(value, into_views=True, limit=MAX_MEMORY)
         current_budget().check_room(measured.items * (ITEM_BYTES + 4 * measured.characters))
         spend(2 * measured.work)
     return sys.modules["numpy"].asarray(value)
@@ -214,6 +221,8 @@ def _charge_arrays(left: Any, right: Any, *, is_arithmetic: bool) -> None:
     cells = math.prod(sys.modules["numpy"].broadcast_shapes(*(array.shape for array in arrays)))
     size = cells * sum(array.itemsize for array in arrays)
     current_budget().check_room(size)
+    if is_arithmetic:
+        spend(cells // 2)  # a power or a remainder takes far longer than a copy
     spend(80 + (cells * (1 + work_of(left) + work_of(right)) if has_objects else size // _BYTES_COPIED_PER_UNIT))
 
 
