@@ -46,7 +46,7 @@ def measure(value: Any, *, into_views: bool = False, limit: int | None = None) -
     """It stops early when the size is over `limit`, or without a limit when the work is more than the budget has left.
 
     It goes down level by level, and looks once at a part that a level holds many times. Views charge for their own
-    work, so they usually count as one item.
+    work, so they usually count as empty.
     """
     if limit is None:
         limit = ITEM_BYTES * (MAX_WORK - current_budget().work)
@@ -69,6 +69,7 @@ def measure(value: Any, *, into_views: bool = False, limit: int | None = None) -
                     items += times * len(item)
                     below.setdefault(id(item), [item, 0])[1] += times
                 elif cls is Fields or cls is Items:
+                    containers += times
                     if into_views:
                         # Counting the signs in its JSON is many times quicker than a walk, and near enough.
                         text = dumps(item.tree)

@@ -174,7 +174,7 @@ def formatted(value: Any, spec: str) -> str:
     """A value in an f-string."""
     if not spec:
         return value if type(value) is str else written(format, value)
-    spend(10 + 4 * len(spec))
+    spend(10 + 4 * len(spec) + 30 * spec.count("%"))  # each field of a date is slow to write
     if re.search(r"\d{5}", spec):
         raise OverLimit("That format is too wide. A width or a precision may be at most 9,999.")
     current_budget().check_room(1024 * len(spec))  # a date's format may hold many fields, each of them wide

@@ -43,7 +43,7 @@ def built(value: T) -> T:
     if size := own_size(value):
         budget = current_budget()
         budget.hold(size)
-        budget.spend(14 + size // _BYTES_COPIED_PER_UNIT)
+        budget.spend(20 + size // _BYTES_COPIED_PER_UNIT)
     return value
 
 
