@@ -29,14 +29,14 @@ class ValueView:
         self.tree = tree
 
     def __len__(self) -> int:
-        if type(self.tree) is list:
+        if type(self.tree) is list or TAG not in self.tree:
             return len(self.tree)
         return size_of(self.tree) or 0
 
     def __repr__(self) -> str:
         text = preview(self.tree, _LONGEST_REPR)
         parts = sum(map(text.count, ",[{("))
-        spend(25 * parts + len(text) // 4)
+        spend(40 * parts + len(text) // 4)
         return text
 
 
@@ -111,12 +111,15 @@ class Fields(ValueView, Mapping[Any, Any]):
         return list(_views_of(trees))
 
     def items(self) -> Any:
-        return list(zip(self, self.values(), strict=True))
+        if TAG in self.tree:
+            return list(zip(self, self.values(), strict=True))
+        spend(5 * len(self.tree) + sum(map(len, self.tree)) // 16)
+        return list(zip(self.tree, _views_of(list(self.tree.values())), strict=True))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Mapping) or len(self) != len(other):
             return False
-        spend(3 * _VIEW_WORK)
+        spend(6 * _VIEW_WORK)
         return dict(self.items()) == dict(other.items())
 
 
@@ -185,6 +188,8 @@ def _views_of(trees: list[Tree]) -> Iterator[Any]:
 
 def unview(result: Any, codec: Codec) -> Any:
     """The real value of an expression's result: what came from a view gets its own type back."""
+    if type(result) in (str, int, float, bool):
+        return result
     if isinstance(result, (ValueView, EnumMember)):
         return codec.decode(result.tree)
     if isinstance(result, Mapping):
