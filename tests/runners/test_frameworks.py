@@ -317,7 +317,7 @@ async def test_an_untested_version_gives_a_warning(embedded, monkeypatch, framew
         lambda name, real=metadata.version: "9.0.1" if name == framework.distribution else real(name),
     )
     (warning,) = (await embedded.runner.load(case(framework.module, "collatz"))).warnings
-    assert f"tested with {framework.name} {framework.tested}, not 9.0.1" in warning
+    assert f"tested with {framework.name} {framework.oldest} to {framework.tested}, not 9.0.1" in warning
 
 
 def checked_after(preparation, target):

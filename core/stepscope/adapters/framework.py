@@ -3,6 +3,8 @@
 import contextlib
 import importlib
 import importlib.util
+import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
@@ -51,7 +53,7 @@ class Framework:
     """Its own top-level module, and the name of our folder for it."""
     distribution: str
     tested: str
-    """The major and minor version."""
+    """The newest major and minor version that is supported."""
     import_prefixes: tuple[str, ...]
     """A file that imports a module whose name begins so uses it."""
     workflow_types: tuple[str, ...]
@@ -60,6 +62,8 @@ class Framework:
     """So does a function that uses a name which ends so."""
     find_store: Callable[[Path], Path | None]
     """The framework's own checkpoint store, if that is what a path is or belongs to."""
+    oldest: str = "0"
+    """The oldest that is. The numbers only word the messages: what the hooks do depends on the names that they find."""
     projects: ProjectFormat | None = None
     response_modules: tuple[str, ...] = ()
     """An output of a class from such a module is printed as its messages alone, since the rest is bookkeeping."""
@@ -72,15 +76,31 @@ class Framework:
             return _NOT_INSTALLED
 
     @property
-    def _install_command(self) -> str:
-        return f"pip install '{self.distribution}=={self.tested}.*'"
+    def _is_too_old(self) -> bool:
+        return _line_of(self.version) < _line_of(self.oldest)
+
+    @property
+    def _is_too_new(self) -> bool:
+        return _line_of(self.version) > _line_of(self.tested)
+
+    @property
+    def _supported(self) -> str:
+        return f"{self.name} {self.oldest} to {self.tested}"
+
+    def _install_command(self, line: str) -> str:
+        return f"pip install '{self.distribution}=={line}.*'"
+
+    @property
+    def _remedy(self) -> str:
+        if self._is_too_old:
+            return f"upgrade {self.name}: {self._install_command(self.oldest)}"
+        return f"update Stepscope, or go back to the tested version: {self._install_command(self.tested)}"
 
     def warnings(self) -> list[str]:
-        if self.version.startswith(f"{self.tested}."):
+        if not (self._is_too_old or self._is_too_new):
             return []
         return [
-            f"Stepscope is tested with {self.name} {self.tested}, not {self.version}. "
-            f"If something looks wrong, try: {self._install_command}"
+            f"Stepscope is tested with {self._supported}, not {self.version}. If something looks wrong, {self._remedy}"
         ]
 
     def cannot(self) -> dict[str, str]:
@@ -95,11 +115,11 @@ class Framework:
         """The error that the installed version lacks a name that the hooks need."""
         return StepscopeError(
             f"{self.name} {self.version} has no {name}, which Stepscope needs in order to follow a run. "
-            f"Update Stepscope, or go back to the tested version: {self._install_command}"
+            f"Stepscope works with {self._supported}, so {self._remedy}"
         )
 
     def require(self, holder: Any, *names: str) -> None:
-        """Raise unless `holder` has these private names, which a newer version may have dropped."""
+        """Raise unless `holder` has these private names, which another version may lack."""
         for name in names:
             if not hasattr(holder, name) and name not in getattr(holder, "__annotations__", ()):
                 raise self.changed(f"{getattr(holder, '__name__', type(holder).__name__)}.{name}")
@@ -108,19 +128,26 @@ class Framework:
         """Has `is_built`, `is_builder`, `children_of` and `runnable_of`. Importing that installs the hooks."""
         if self.version == _NOT_INSTALLED or importlib.util.find_spec(self.module) is None:
             raise StepscopeError(
-                f"it uses {self.name}, which is not installed beside Stepscope. "
-                f"Install it with: pip install 'stepscope[{self.extra}]'"
+                f"it uses {self.name}, which is not installed for {sys.executable}. Choose an interpreter that has it "
+                f"with --python, or install it beside Stepscope: pip install 'stepscope[{self.extra}]'"
             )
         try:
             return importlib.import_module(f"stepscope.adapters.{self.module}.adapter")
         except ImportError as error:
             if not (error.name or "").startswith(self.module):
                 raise
+            if isinstance(error, ModuleNotFoundError):
+                raise self.changed(f"module {error.name}") from None
             raise self.changed(str(error).partition(" (")[0].removeprefix("cannot import name ")) from None
 
     def store_reader_module(self) -> Any:
         """Has `read_runs`, which takes what `find_store` gave."""
         return importlib.import_module(f"stepscope.adapters.{self.module}.store_reader")
+
+
+def _line_of(version: str) -> list[int]:
+    """The major and the minor number."""
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
 def beginning_of(file: Path) -> bytes:
