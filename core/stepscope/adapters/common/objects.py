@@ -27,6 +27,7 @@ from stepscope.values.type_names import namespace_of_module, short_name, split_n
 
 NOT_STORED = "not stored"
 
+_IS_SECRET = "is a secret"
 _PROCESS = secrets.token_hex(4)
 _NEW: Any = vars(copyreg)["__newobj__"]
 
@@ -62,10 +63,17 @@ class _ObjectEncoder(Encoder):
         inner = _ObjectEncoder(self._codec, is_within_object=True)
         try:
             tree = inner.encode(value, depth - 1)
-        except EncodingRefused:
-            return self._codec.placeholder(value)
+        except EncodingRefused as refusal:
+            return self.last_resort(value, refusal)
         self.examples |= inner.examples
         return tree
+
+    def last_resort(self, value: Any, refusal: EncodingRefused) -> Tree:
+        """For a value with a part that cannot be stored. The user's own serializer may know how to store the whole."""
+        is_over_limit = not refusal.shows_path
+        if self._codec.has_own_serializer and refusal.reason != _IS_SECRET and not is_over_limit:
+            return self._sealed(value)
+        return self._codec.placeholder(value)
 
     def _annotation(self, value: Any, depth: int) -> Tree:
         origin = typing.get_origin(value)
@@ -82,7 +90,7 @@ class _ObjectEncoder(Encoder):
     def _object(self, value: Any, depth: int) -> Tree:
         cls = type(value)
         if hasattr(cls, "get_secret_value"):
-            raise EncodingRefused("is a secret")
+            raise EncodingRefused(_IS_SECRET)
         try:
             make, arguments, state, *items = value.__reduce_ex__(2)
             is_plain = make is _NEW and arguments == (cls,) and not any(items)
@@ -120,6 +128,8 @@ class ObjectCodec(Codec):
 
     packages: ClassVar[tuple[str, ...]] = ()
     """The framework's own, whose modules may be imported to rebuild a value."""
+    has_own_serializer = False
+    """Whether `seal` uses a serializer that the user's code chose."""
 
     def __init__(self, functions: Iterable[Any], annotations: Iterable[Any], objects: Iterable[Any] = ()) -> None:
         """It takes the user's functions, the types that the workflow declares, and the objects that it holds."""
@@ -164,8 +174,8 @@ class ObjectCodec(Codec):
         encoder = _ObjectEncoder(self)
         try:
             tree = encoder.encode(value, depth)
-        except EncodingRefused:
-            return self.placeholder(value)
+        except EncodingRefused as refusal:
+            return _ObjectEncoder(self).last_resort(value, refusal)
         if is_restored:
             self._check_classes(encoder.examples, what)
         return tree

@@ -1,56 +1,35 @@
 """A workflow of LangGraph: its topology, its input, and what its checkpoints need."""
 
-import base64
 import contextlib
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph.channels import UntrackedValue
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.memory import InMemoryStore
 from msgspec.structs import replace
 
-from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.common.workflow import FrameworkWorkflow, segment
 from stepscope.adapters.langgraph import topology
 from stepscope.adapters.langgraph.channels import JOIN, SENDS, START, TAKEN
+from stepscope.adapters.langgraph.codec import LangGraphCodec
 from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.adapters.langgraph.inputs import GraphInput, messages_from
 from stepscope.errors import StepscopeError
 from stepscope.graph import code
-from stepscope.graph.importing import is_users_namespace
 from stepscope.graph.topology import EdgeInfo, Topology, child_of, parent_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message
 from stepscope.values.parts import size_of
 from stepscope.values.tree import PAYLOAD, Tree, same
-from stepscope.values.type_names import namespace_of_module
 
-_PLAIN_TYPES = (dict, list, str, int, float)
 _FOUND_RUNNING = "subgraph that it invoked"
-
-
-class _LangGraphCodec(ObjectCodec):
-    packages = ("langgraph.", "langchain_core.")
-
-    def seal(self, value: Any) -> Tree:
-        kind, data = JsonPlusSerializer().dumps_typed(value)
-        cls = type(value)
-        # LangGraph's serializer keeps only the contents of these, or the text.
-        is_own_subclass = isinstance(value, _PLAIN_TYPES) and is_users_namespace(namespace_of_module(cls.__module__))
-        if is_own_subclass or isinstance(value, BaseException):
-            self.warnings[f"A run that goes on from here gets a {cls.__name__} as plain data, as in LangGraph."] = None
-        return [kind, base64.b64encode(data).decode()]
-
-    def unseal(self, sealed: Any) -> Any:
-        serializer = JsonPlusSerializer(allowed_msgpack_modules=True)
-        return serializer.loads_typed((sealed[0], base64.b64decode(sealed[1])))
 
 
 class LangGraphWorkflow(FrameworkWorkflow):
     """A loaded graph of LangGraph."""
 
     framework = LANGGRAPH
+    codec: LangGraphCodec
 
     def __init__(self, graph: Any, name: str) -> None:
         self.graph = graph
@@ -67,7 +46,7 @@ class LangGraphWorkflow(FrameworkWorkflow):
         functions = [topology.function_of(node.bound) for each in self.graphs.values() for node in each.nodes.values()]
         functions += [router for each in self.graphs.values() for router in topology.routers_of(each)]
         schemas = [schema for each in self.graphs.values() for schema in getattr(_builder(each), "schemas", ())]
-        self.codec = _LangGraphCodec(filter(None, functions), schemas)
+        self.codec = LangGraphCodec(graph, filter(None, functions), schemas)
 
     def _add(self, path: str, graph: Any, kind: str = "") -> None:
         old = self.topology
@@ -109,12 +88,13 @@ class LangGraphWorkflow(FrameworkWorkflow):
         self.learn_edges([(edge.source, edge.target) for edge in old.edges if edge.code == TAKEN])
 
     def warnings(self) -> list[str]:
-        return [
+        untracked = [
             f"LangGraph does not save the untracked key {key}, so it is empty after going back."
             for graph in self.graphs.values()
             for key, channel in graph.channels.items()
             if isinstance(channel, UntrackedValue)
         ]
+        return [*untracked, *self.codec.encryption_warnings()]
 
     def input_of(self, given: Any) -> Any:
         return self._input.convert(given)
