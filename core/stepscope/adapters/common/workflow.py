@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from stepscope.adapters.common.objects import ObjectCodec
+from stepscope.adapters.common.server import ServerSettings
 from stepscope.adapters.framework import Framework
 from stepscope.errors import StepscopeError
 from stepscope.graph import code
@@ -34,6 +35,8 @@ class FrameworkWorkflow(ABC):
     """What its factory opened."""
     script_loop: asyncio.AbstractEventLoop | None = None
     """The event loop that a script ran it on."""
+    server: ServerSettings | None = None
+    """None outside a project."""
 
     @abstractmethod
     def input_of(self, given: Any) -> Any:
@@ -64,8 +67,9 @@ class FrameworkWorkflow(ABC):
     def learn_from(self, old: Topology) -> None:  # noqa: B027
         """Take over what earlier runs found out about the graph."""
 
-    def configure_as_a_server(self) -> None:  # noqa: B027
+    def configure_as_a_server(self, settings: ServerSettings | None = None) -> None:
         """Give it what the framework's server would, since that is where it is meant to run."""
+        self.server = settings or ServerSettings()
 
     def missing_node_problem(self, path: str) -> str:
         return f"{path} runs next, but is no longer in the graph; {self.framework.name} would skip it without a word"

@@ -8,6 +8,7 @@ from langgraph.channels import UntrackedValue
 from langgraph.store.memory import InMemoryStore
 from msgspec.structs import replace
 
+from stepscope.adapters.common.server import ServerSettings
 from stepscope.adapters.common.workflow import FrameworkWorkflow, segment
 from stepscope.adapters.langgraph import topology
 from stepscope.adapters.langgraph.channels import JOIN, SENDS, START, TAKEN
@@ -103,7 +104,8 @@ class LangGraphWorkflow(FrameworkWorkflow):
         is_chat = isinstance(old, list) and old and all(isinstance(each, BaseMessage) for each in old)
         return messages_from(given) if is_chat else None
 
-    def configure_as_a_server(self) -> None:
+    def configure_as_a_server(self, settings: ServerSettings | None = None) -> None:
+        super().configure_as_a_server(settings)
         if self.graph.store is None:
             self.graph = self.graph.copy({"store": InMemoryStore()})
 
