@@ -45,6 +45,10 @@ class FrameworkSection(TypedDict):
     """For each graph, in a shape that only its adapter knows."""
     script: NotRequired[int]
     """If a script started the run, which of its runs this is, from 1."""
+    config: NotRequired[Tree]
+    context: NotRequired[Tree]
+    secrets: NotRequired[list[str]]
+    """The environment variables whose values are masked in `config` and `context`."""
 
 
 class CheckpointDocument(TypedDict):

@@ -1,0 +1,136 @@
+"""The config and context of another framework's run: as a person gives them, and as checkpoints keep them."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import msgspec
+
+from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.history.document import CheckpointDocument
+from stepscope.values.codec import Codec
+from stepscope.values.display import plain, preview
+from stepscope.values.paths import Steps, format_steps
+from stepscope.values.schemas import parse_json
+from stepscope.values.secrets import current_value, masked, masked_reversibly, name_of, unmasked, variable_of
+from stepscope.values.tree import Tree
+
+OPTION_NAMES = ("config", "context")
+NOT_STORED = "${not stored}"
+"""In place of a secret that no environment variable holds, or of an object that is not data."""
+
+_VARIABLES = "secrets"
+_PLACEHOLDER = re.compile(r"\$\{([^${}]+)\}")
+_SECRET_KEY = re.compile(
+    r"(api[_-]?key|secret([_-]?key)?|password|passphrase|(access|api|auth|bearer|refresh)[_-]?token|authorization)$",
+    re.IGNORECASE,
+)
+
+Options = dict[str, dict[str, Any]]
+"""A JSON object for each of OPTION_NAMES that a run has."""
+
+
+class GivenOptions(msgspec.Struct, frozen=True):
+    """The options with which a person opens a run."""
+
+    new: Options = {}
+    """Each replaces the one that the checkpoint has, if the run goes on from one."""
+    earlier: Options = {}
+    """Those that were given before. They only supply the secrets that a checkpoint could not keep."""
+
+
+NO_OPTIONS = GivenOptions()
+
+
+def parse_option(name: str, text: str) -> dict[str, Any]:
+    try:
+        data = parse_json(text)
+    except ValueRefused as error:
+        raise ValueRefused(f"The {name} cannot be read. {error}") from None
+    if not isinstance(data, dict):
+        raise ValueRefused(f"The {name} must be a JSON object, not {preview(Codec().encode(data))}.")
+    return data
+
+
+def _with_texts(data: Any, change: Callable[[str, Steps], Any], steps: Steps = ()) -> Any:
+    """JSON data with each text changed. `change` is also told where the text is."""
+    if isinstance(data, dict):
+        return {key: _with_texts(item, change, (*steps, key)) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_with_texts(item, change, (*steps, index)) for index, item in enumerate(data)]
+    if isinstance(data, str):
+        return change(data, steps)
+    return data
+
+
+def stored_form(options: Options, secret_keys: Collection[str] = ()) -> dict[str, Tree]:
+    """The entries of a document's `resume` section. `secret_keys` are declared as secrets, whatever their names."""
+    variables: set[str] = set()
+
+    def mask(text: str, steps: Steps) -> str:
+        shown, removed = masked_reversibly(text, by_name=True)
+        key = str(steps[-1])
+        if text and not removed and (key in secret_keys or _SECRET_KEY.search(key)):
+            return NOT_STORED
+        lost = {label for each, label in removed.items() if label != each.name or each.text != current_value(label)}
+        variables.update(set(removed.values()) - lost)
+        return str(unmasked(shown, dict.fromkeys(lost, NOT_STORED)))
+
+    entries = {name: Codec().encode(data, f"The {name}") for name, data in _with_texts(options, mask).items()}
+    if variables:
+        entries[_VARIABLES] = sorted(variables)
+    return entries
+
+
+def without_options(section: Mapping[str, Tree]) -> dict[str, Tree]:
+    return {key: item for key, item in section.items() if key not in (*OPTION_NAMES, _VARIABLES)}
+
+
+def shown_options(document: CheckpointDocument) -> Options:
+    """Those of a checkpoint, with their secrets masked."""
+    section: Mapping[str, Tree] = document.get("resume") or {}
+    return {name: plain(section[name]) for name in OPTION_NAMES if name in section}
+
+
+def options_for(given: GivenOptions, document: CheckpointDocument | None = None) -> Options:
+    """What a run gets, with its secrets put back. It goes on from `document`, if there is one."""
+    options = given.new
+    needed: Collection[str] = ()
+    if document is not None and "resume" in document:
+        options = shown_options(document) | given.new
+        needed = document["resume"].get("secrets", ())
+
+    def restore(text: str, steps: Steps) -> Any:
+        if NOT_STORED in text:
+            return _earlier_value(given.earlier, steps)
+        labels = _PLACEHOLDER.findall(text)
+        for label in labels:
+            if label in needed and not current_value(label):
+                raise StepscopeError(
+                    f"{format_steps(steps)} held the value of {variable_of(label)}, which is not set. "
+                    f"Set it, or give the {steps[0]} again."
+                )
+        return unmasked(text, {label: current_value(label) for label in labels if label in needed or _is_secret(label)})
+
+    restored: Options = _with_texts(options, restore)
+    return restored
+
+
+def _is_secret(label: str) -> bool:
+    value = current_value(name_of(label))
+    return bool(masked(value) != value)
+
+
+def _earlier_value(earlier: Options, steps: Steps) -> Any:
+    value: Any = earlier
+    try:
+        for step in steps:
+            value = value[step]
+    except (LookupError, TypeError):
+        value = NOT_STORED
+    if value == NOT_STORED:
+        raise StepscopeError(
+            f"{format_steps(steps)} was not stored, as it is a secret or no plain data. Give the {steps[0]} again. "
+            "A secret that an environment variable holds is found by itself."
+        )
+    return value
