@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -48,3 +49,5 @@ class LoadResult(msgspec.Struct, frozen=True):
     warnings: list[str] = []
     is_script: bool = False
     """Then it has no graph until it runs, and new objects for one of its runs come only from running it again."""
+    option_schemas: dict[str, dict[str, Any]] = {}
+    """The form of each option that its runs take, `config` or `context`."""
