@@ -25,6 +25,7 @@ from stepscope.cli.fleet import DetachOption, TemporalOption, check_options, han
 from stepscope.cli.output import CommandOutput
 from stepscope.cli.reporting import report_run
 from stepscope.cli.run_loop import RunLoop
+from stepscope.cli.script_status import status_after, status_without_a_run, wait_for_exit_handlers
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.control.workflow_session import RerunDeclined
 from stepscope.debug.debugger import Debugger
@@ -201,9 +202,14 @@ def _run_target(
                     raise
             finally:  # after Ctrl+C or a refused answer, too, the user needs to know how to go on
                 status = report_run(debugger, output, target_text, store, can_resume=can_resume)
+            last = debugger.workflow.live
+        except StepscopeError as error:
+            if not create:
+                raise
+            return await status_without_a_run(debugger, output, error)
         finally:
             is_closed = await _close(debugger, output)
-        return status if is_closed else FAILED
+        return status_after(last, status) if is_closed else FAILED
 
     run_command(as_json, command)
 
@@ -212,6 +218,7 @@ async def _close(debugger: Debugger, output: CommandOutput) -> bool:
     """An `on_close` that raises hides neither the run's result nor another error."""
     try:
         await debugger.close()
+        await wait_for_exit_handlers(output)
     except StepscopeError as error:
         output.note(str(error), "red")
         if output.document is not None:

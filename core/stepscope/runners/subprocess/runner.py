@@ -10,6 +10,7 @@ from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_fully, close_replaced
 from stepscope.runners.subprocess.child_process import ChildProcess
+from stepscope.runners.subprocess.exiting import exiting_scripts
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.run_state import RunState
@@ -55,11 +56,13 @@ class SubprocessRunner:
 
     async def _open(self, method: str, **arguments: Any) -> RunState:
         child = self._ready_child()
+        exiting_scripts.last_status = None
         try:
             live: RunState = await child.call(method, **arguments)
-        except BaseException:
+        except BaseException as error:
             if child.is_for_script:  # a process runs its script only once
-                await child.kill()
+                self._next = None
+                await (child.close() if isinstance(error, StepscopeError) else child.kill())
             raise
         old = self._current
         self._current = self._next
@@ -123,6 +126,7 @@ class SubprocessRunner:
 
     async def kill(self) -> None:
         await asyncio.gather(*(child.kill() for child in (self._current, self._next) if child is not None))
+        await exiting_scripts.kill()
 
     async def close(self) -> None:
         current = self._current
