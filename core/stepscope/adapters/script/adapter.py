@@ -60,7 +60,6 @@ class ScriptAdapter(WorkflowAdapter):
         await live.until_held_or_stopped()
         if context.current is None or not context.current.run.head:
             refusal = next((str(each.refusal) for each in context.executions if each.refusal), "")
-            script.run_exit_handlers()
             raise StepscopeError(
                 script.problem
                 or refusal

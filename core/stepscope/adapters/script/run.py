@@ -38,10 +38,6 @@ class ScriptRun(FrameworkRun):
         self._script.is_stopped = True
         await super()._abandon(status)
 
-    async def close(self) -> None:
-        await super().close()
-        self._script.run_exit_handlers()
-
     def state(self) -> RunState:
         script = self._script
         with self.context.gate.lock:

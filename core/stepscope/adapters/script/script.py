@@ -1,35 +1,32 @@
 """Runs a user's script as `__main__`, on this process's main thread, and captures the runs that it starts."""
 
-import atexit
 import contextlib
-import gc
 import io
 import os
 import queue
-import re
 import sys
-import threading
 from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 from stepscope.adapters.common.adapter import RunnableWorkflow
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.scripts import muted, running_scripts
+from stepscope.adapters.script.main_thread import main_thread
+from stepscope.adapters.script.threads import ScriptThreads
 from stepscope.adapters.targets import Target
 from stepscope.graph.importing import search_in
-from stepscope.history.records import Note
+from stepscope.history.records import Note, Status
 from stepscope.runtime.failures import failure_of, located
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.live_output import PROMPT, OutputChunk
 from stepscope.runtime.notes import capturing
 from stepscope.values.tree import storable_text
 
-main_thread_jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-
 _MAX_PROMPT_CHARACTERS = 4000
-_POOL_WORKER = re.compile(r"_\d+$")  # it waits for work until Python exits
+_INTERRUPTED = 130
 
 
 class _RecentOutput:
@@ -98,6 +95,7 @@ class Script:
         self._new_run = new_run
         self._until = until
         self._captured = 0
+        self._status = 0
         self._module = ModuleType("__main__")
         self._stdout = _StandardOutput(sys.stdout)
         self._our_main = sys.modules["__main__"]  # kept, as the runner's own code lives there
@@ -131,9 +129,9 @@ class Script:
             return execution
 
     def begin(self) -> None:
-        """Called on the runner's event loop. The main thread takes the job from the queue."""
+        """Called on the runner's event loop."""
         running_scripts[:] = [self]
-        main_thread_jobs.put(self._run)
+        main_thread.call_soon(self._run)
 
     def _read_line(self) -> str | None:
         """Blocks the script's thread until the runner puts a line, or None for the end of input, into `lines`."""
@@ -154,46 +152,59 @@ class Script:
         sys.stderr = stderr
         sys.stdin = io.TextIOWrapper(io.BufferedReader(_StandardInput(self._read_line)), encoding="utf-8")
         self._capturing.enter_context(capturing())  # never left, as the script may hold on to sys.stdout
+        threads = ScriptThreads()
+        process = os.getpid()
+        if hasattr(os, "register_at_fork"):  # a forked process has neither the store nor the runner's thread
+            os.register_at_fork(after_in_child=running_scripts.clear)
+        self._execute(file, stderr)
+        if os.getpid() != process:
+            sys.exit(self._status)
+        threads.join()
+        self._end()
+
+    def _execute(self, file: Path, stderr: _RecentOutput) -> None:
         try:
             exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(self._module))
         except SystemExit as exit:
-            if exit.code is None:
-                status = 0
-            elif isinstance(exit.code, int):
-                status = exit.code
+            if exit.code is None or isinstance(exit.code, int):
+                self._status = int(exit.code or 0)
             else:
                 print(exit.code, file=sys.stderr)
-                status = 1
+                self._status = 1
             last_line = storable_text(stderr.recent.strip().rpartition("\n")[2])  # a window has no terminal
-            if status:
-                self.problem = f"The script ended with exit status {status}. {last_line}".strip()
-            else:
-                self.problem = ""
+            if self._status:
+                self.problem = f"The script ended with exit status {self._status}. {last_line}".strip()
         except BaseException as error:
             failure = failure_of("", error)
-            print(failure.traceback, end="", file=sys.stderr)
+            if sys.excepthook is sys.__excepthook__:
+                print(failure.traceback, end="", file=sys.stderr)
+            else:
+                sys.excepthook(type(error), error, error.__traceback__)
             self.problem = f"The script failed: {located(failure)}"
-        for thread in threading.enumerate():
-            if not (thread.daemon or thread is threading.current_thread() or _POOL_WORKER.search(thread.name)):
-                thread.join()  # as Python would
-        self._end()
+            self._status = _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
 
     def _end(self) -> None:
-        """The requests that it left open are now a person's to answer."""
+        """The requests that it left open are now a person's to answer. A run that it left half done stays so."""
         with self.context.gate.lock:
             for execution in [each for each in self.executions if each.is_scripted]:
                 execution.is_scripted = False
                 execution.is_original = False
                 with execution.storing():
-                    if execution.run.has_lease:
+                    if execution.run.has_lease and not execution.snapshot.is_idle:
+                        execution.run.end(Status.CANCELLED, "The script ended before this run did.")
+                    elif execution.run.has_lease:
                         execution.open_requests()
                         execution.run.rest()
             self.has_ended = True
+            main_thread.exit = self._exit
         self.context.wake()
 
-    def run_exit_handlers(self) -> None:
-        """What Python does at its exit, since this process will be killed: files that were left open are written."""
-        if self.has_ended:
-            atexit._run_exitfuncs()
-            vars(self._module).clear()
-            gc.collect()
+    def _exit(self) -> NoReturn:
+        """Python does the rest: it runs the exit handlers, and writes the files that were left open."""
+        running_scripts.clear()
+        self.executions.clear()  # they keep the script's objects alive
+        self.context.current = None
+        # Python clears the newest modules first, and the script's objects may need the others as they are deleted.
+        sys.modules["__main__"] = sys.modules.pop("__main__")
+        sys.stdin = io.StringIO()  # nobody is left to ask for a line
+        sys.exit(self._status)

@@ -9,12 +9,14 @@ import threading
 
 import msgspec
 
+from stepscope.adapters.script.main_thread import main_thread
 from stepscope.diagnostics import log, log_error
 from stepscope.runners.in_process import InProcessRunner
 from stepscope.runners.subprocess.wire import (
     CallMessage,
     ChildSettings,
     ErrorMessage,
+    ExitingMessage,
     OutputMessage,
     ResultMessage,
     line_of,
@@ -55,7 +57,11 @@ async def serve(settings: ChildSettings) -> None:
         log.info("call %d: %s", call.id, call.method)
         try:
             arguments = {name: typed(call.method, name, data) for name, data in call.arguments.items()}
-            send(ResultMessage(call.id, await getattr(runner, call.method)(**arguments)))
+            result = await getattr(runner, call.method)(**arguments)
+            if call.method == "close" and main_thread.exit is not None:
+                send(ExitingMessage())
+                loop.call_soon(main_thread.call_soon, main_thread.exit)
+            send(ResultMessage(call.id, result))
         except Exception as error:
             log_error(f"call {call.id}", error)
             send(ErrorMessage.of(call.id, error))
@@ -84,9 +90,6 @@ if __name__ == "__main__":
     faulthandler.enable()
     log.info("serving %s for the parent process", "a script" if settings.for_script else "workflows")
     if settings.for_script:  # it gets the main thread, where signals and its own event loop expect to be
-        from stepscope.adapters.script.script import main_thread_jobs
-
         threading.Thread(target=asyncio.run, args=[serve(settings)], daemon=True).start()
-        while True:
-            main_thread_jobs.get()()
+        main_thread.serve()
     asyncio.run(serve(settings))

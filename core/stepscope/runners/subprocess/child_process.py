@@ -16,10 +16,12 @@ import msgspec
 from stepscope.diagnostics import log
 from stepscope.errors import StepscopeError
 from stepscope.runners.protocol import RunnerLost
+from stepscope.runners.subprocess.exiting import exiting_scripts
 from stepscope.runners.subprocess.wire import (
     CallMessage,
     ChildSettings,
     ErrorMessage,
+    ExitingMessage,
     OutputMessage,
     ResultMessage,
     line_of,
@@ -43,6 +45,7 @@ class ChildProcess:
         self.is_for_script = for_script
         self.exit_reason = ""
         self.waits_for_a_line = False
+        self._is_exiting = False
         parent_pipe, self._parent_pipe = os.pipe()
         stdout = os.dup(1)  # what a script prints goes where it would without us
         settings = ChildSettings(store, for_script, watch_attributes, parent_pipe, stdout)
@@ -77,7 +80,7 @@ class ChildProcess:
 
     def _read(self) -> None:
         assert self._process.stdout is not None
-        decode = msgspec.json.Decoder(ResultMessage | ErrorMessage | OutputMessage).decode
+        decode = msgspec.json.Decoder(ResultMessage | ErrorMessage | OutputMessage | ExitingMessage).decode
         with self._process.stdout as pipe:
             for line in pipe:
                 try:
@@ -91,8 +94,11 @@ class ChildProcess:
         os.close(self._parent_pipe)  # so that after a crash, too, what handlers started is ended
         self._post(self._end, code)
 
-    def _receive(self, message: ResultMessage | ErrorMessage | OutputMessage) -> None:
-        if isinstance(message, OutputMessage):
+    def _receive(self, message: ResultMessage | ErrorMessage | OutputMessage | ExitingMessage) -> None:
+        if isinstance(message, ExitingMessage):
+            self._is_exiting = True
+            exiting_scripts.add(self)
+        elif isinstance(message, OutputMessage):
             self.waits_for_a_line |= message.chunk.note.kind == PROMPT
             self._listener(message.chunk)
         elif (future := self._waiting.pop(message.id, None)) is not None and not future.done():
@@ -103,6 +109,8 @@ class ChildProcess:
 
     def _end(self, code: int) -> None:
         cause = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
+        if self.is_for_script and not self.exit_reason:  # as by os._exit
+            exiting_scripts.add(self)
         self.exit_reason = self.exit_reason or f"The workflow's process ended with {cause}."
         log.info("child process %d ended with %s", self._process.pid, cause)
         self._lines.put(None)
@@ -121,6 +129,10 @@ class ChildProcess:
         future = self._loop.create_future()
         self._waiting[call.id] = future
         return typed(method, "return", await future)
+
+    async def wait(self) -> int:
+        await self._ended.wait()
+        return self._process.returncode
 
     async def kill(self) -> None:
         if not self.exit_reason:
@@ -141,4 +153,4 @@ class ChildProcess:
                 f"The workflow's process did not close within {_CLOSE_SECONDS} s, and was killed."
             ) from None
         finally:
-            await self.kill()
+            await (exiting_scripts.wait() if self._is_exiting else self.kill())

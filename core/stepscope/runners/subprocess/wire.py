@@ -80,6 +80,10 @@ class OutputMessage(msgspec.Struct, tag=True):
     chunk: OutputChunk
 
 
+class ExitingMessage(msgspec.Struct, tag=True):
+    """The news that a script's process now exits by itself, so that it need not be killed."""
+
+
 def line_of(message: msgspec.Struct) -> bytes:
     try:
         return msgspec.json.encode(message) + b"\n"

@@ -17,6 +17,7 @@ from stepscope_gui.widgets import theme
 
 _PAINT_SECONDS = 0.5
 _LAST_WAIT_SECONDS = 4
+_EXIT_HANDLER_SECONDS = 10
 
 
 def run_application(target: str | None, store: str | None, input: str | None) -> int:
@@ -40,6 +41,7 @@ async def _main(app: QApplication, target: str | None, store: str | None, input:
     await asyncio.sleep(0)
     with long_lived_allocations():
         # Only now, as they import all of the core.
+        from stepscope.runners.subprocess.exiting import exiting_scripts
         from stepscope_gui.shell.session import Session
         from stepscope_gui.shell.startup.error_handlers import install_error_handlers
 
@@ -56,9 +58,19 @@ async def _main(app: QApplication, target: str | None, store: str | None, input:
     session.refused.disconnect()
     session.refused.connect(lambda text: print(text, file=sys.stderr))
     # All that is worth keeping is stored, so no thread or task of the user's may hold the process up for long.
-    last_resort = threading.Timer(_LAST_WAIT_SECONDS, os._exit, [0])
-    last_resort.daemon = True
-    last_resort.start()
+    last_resort = _exit_after(_LAST_WAIT_SECONDS)
     await session.close()
+    last_resort.cancel()
+    if not await exiting_scripts.wait(0):
+        _exit_after(_EXIT_HANDLER_SECONDS)
+        await exiting_scripts.wait(None)
+    _exit_after(_LAST_WAIT_SECONDS)
     window.deleteLater()
     await asyncio.sleep(0)
+
+
+def _exit_after(seconds: float) -> threading.Timer:
+    timer = threading.Timer(seconds, os._exit, [0])
+    timer.daemon = True
+    timer.start()
+    return timer
