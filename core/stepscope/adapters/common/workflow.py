@@ -11,13 +11,15 @@ from typing import Any, ClassVar
 from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.common.server import ServerSettings
 from stepscope.adapters.framework import Framework
-from stepscope.errors import StepscopeError
+from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph import code
 from stepscope.graph.helpers import helpers_of
 from stepscope.graph.topology import NodeInfo, Topology
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message
 from stepscope.runtime.failures import failure_of, located
+from stepscope.runtime.options import Options
+from stepscope.values.schemas import Schema
 from stepscope.values.tree import Tree, storable_text
 
 BLANK_MESSAGE = "The first message is blank."
@@ -59,6 +61,16 @@ class FrameworkWorkflow(ABC):
     def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
         """If `old` is a list of the framework's chat messages, a person's value for it. Raises ValueRefused."""
         return None
+
+    def option_schemas(self) -> dict[str, Schema]:
+        """The form of each option that its runs take, by name."""
+        return {}
+
+    def run_arguments(self, options: Options) -> dict[str, Any]:
+        """The keywords of the framework's own method for running, from a person's options. Raises ValueRefused."""
+        if options:
+            raise ValueRefused(f"{self.topology.name} takes no {' or '.join(options)}.")
+        return {}
 
     def warnings(self) -> list[str]:
         """What the user should know about every run of it."""

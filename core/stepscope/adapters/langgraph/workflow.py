@@ -15,12 +15,15 @@ from stepscope.adapters.langgraph.channels import JOIN, SENDS, START, TAKEN
 from stepscope.adapters.langgraph.codec import LangGraphCodec
 from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.adapters.langgraph.inputs import GraphInput, messages_from
+from stepscope.adapters.langgraph.options import GraphOptions
 from stepscope.errors import StepscopeError
 from stepscope.graph import code
 from stepscope.graph.topology import EdgeInfo, Topology, child_of, parent_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message
+from stepscope.runtime.options import Options
 from stepscope.values.parts import size_of
+from stepscope.values.schemas import Schema
 from stepscope.values.tree import PAYLOAD, Tree, same
 
 _FOUND_RUNNING = "subgraph that it invoked"
@@ -41,6 +44,7 @@ class LangGraphWorkflow(FrameworkWorkflow):
         if graph.name not in (None, "LangGraph"):
             name = graph.name
         self._input = GraphInput(graph, name)
+        self.options = GraphOptions(graph, name)
         self.topology = Topology(name, topology.start_of(graph, ""), [], [], code.PYTHON, self._input.schema)
         for path, each in self.graphs.items():
             self._add(path, each)
@@ -106,8 +110,15 @@ class LangGraphWorkflow(FrameworkWorkflow):
 
     def configure_as_a_server(self, settings: ServerSettings | None = None) -> None:
         super().configure_as_a_server(settings)
+        self.options.is_served = True
         if self.graph.store is None:
             self.graph = self.graph.copy({"store": InMemoryStore()})
+
+    def option_schemas(self) -> dict[str, Schema]:
+        return self.options.schemas
+
+    def run_arguments(self, options: Options) -> dict[str, Any]:
+        return self.options.arguments(options)
 
     def default_context(self) -> Any:
         """As LangGraph's server gives it: the schema's defaults, if it has them all."""
