@@ -1,15 +1,13 @@
 """What a target's text says about it: which framework it uses, and whether it is a script. Nothing is run."""
 
 import ast
-from pathlib import Path
 from typing import NamedTuple
 
 from stepscope.adapters.framework import Framework
 from stepscope.adapters.registry import FRAMEWORKS
 from stepscope.adapters.targets import Target
-from stepscope.graph.source_imports import imports_in, parsed
+from stepscope.graph.source_imports import follow_imports, parsed
 
-_MAX_FILES = 300
 _RUNNING_CALLS = frozenset(("run", "run_until_complete", "invoke", "ainvoke", "stream", "astream", "batch", "abatch"))
 
 
@@ -32,8 +30,8 @@ def detect(target: Target) -> Detection:
     if file is None or target.is_design:
         return Detection()
     module = parsed(file)
-    files, names = _follow_imports(file)
-    if "stepscope" in names:
+    files, names = follow_imports(file)
+    if _uses_our_engine(names):
         return Detection()
     frameworks = tuple(each for each in FRAMEWORKS if any(name.startswith(each.import_prefixes) for name in names))
     has_main = any(map(_is_main_guard, module.body))
@@ -42,19 +40,8 @@ def detect(target: Target) -> Detection:
     return Detection(frameworks, tuple(map(str, files)), has_main, runs, is_script and bool(frameworks))
 
 
-def _follow_imports(file: Path) -> tuple[list[Path], set[str]]:
-    """The user's files that a file imports, directly or not, and the names of all other imports."""
-    files = [file]
-    names = set()
-    for each in files:
-        for name, found in imports_in(parsed(each), each):
-            if name.partition(".")[0] == "stepscope":
-                return files, {"stepscope"}
-            if found is None:
-                names.add(name)
-            elif found not in files and len(files) < _MAX_FILES:
-                files.append(found)
-    return files, names
+def _uses_our_engine(imports: set[str]) -> bool:
+    return any(name.partition(".")[0] == "stepscope" for name in imports)
 
 
 def _is_main_guard(statement: ast.stmt) -> bool:

@@ -10,9 +10,11 @@ from typing import Any
 from stepscope.adapters.common.adapter import FrameworkAdapter, RunnableWorkflow
 from stepscope.adapters.detection import detect
 from stepscope.adapters.importing import find_named, import_target, loading
-from stepscope.adapters.registry import FRAMEWORKS, PROJECT_FORMATS, framework_of
-from stepscope.adapters.targets import Target, parse_target
+from stepscope.adapters.project_variables import set_project_variables, unset_project_variables
+from stepscope.adapters.registry import FRAMEWORKS, framework_of
+from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
+from stepscope.graph.importing import search_in
 from stepscope.runtime.live_output import Listener
 
 _WORKFLOW_TYPES = tuple(name for framework in FRAMEWORKS for name in framework.workflow_types)
@@ -27,40 +29,41 @@ async def load_framework_adapter(target: Target, listener: Listener) -> Framewor
     with loading(target) as (files, stamps):
         for framework in detect(target).frameworks:
             framework.adapter_module()  # the hooks must be in place before the user's code runs
-        code, title = _enter_project(target, files)
-        module = import_target(code)
-        name = code.name or _only_candidate(module, code)
+        unset_project_variables()
+        project = target.in_project
+        warnings: list[str] = []
+        if project.format is None:
+            module = import_target(target)
+            name = target.name or _only_candidate(module, target)
+            found = find_named(module, name)
+            title = _title(module, name)
+        else:
+            path = Path(project.location)
+            entry = project.format.entry(path, project.name, path.name)
+            for folder in reversed(project.format.import_path(path)):
+                search_in(folder)
+            warnings += set_project_variables(project.format.environment(path, entry), files)
+            found = project.format.load(path, entry)
+            warnings += project.format.warnings(path)
+            name = entry.attribute or entry.name
+            title = entry.name
+            if entry.file:
+                files.add(str(entry.file))
         resources = contextlib.AsyncExitStack()
         try:
-            result = await _call_factory(find_named(module, name), name, resources)
-            runnable = _runnable_of(result, title or _title(module, name))
+            result = await _call_factory(found, name, resources)
+            runnable = _runnable_of(result, title)
             if runnable is None:
                 raise StepscopeError(f"{name} gives no workflow, compiled graph or builder.")
-            if title:
+            if project.format:
                 runnable.workflow.configure_as_a_server()
         except BaseException:
             await resources.aclose()
             raise
         runnable.workflow.resources = resources
-        if code.file:
-            files.add(str(code.file))
-    return FrameworkAdapter(runnable, str(target), stamps, listener)
-
-
-def _enter_project(target: Target, files: set[str]) -> tuple[Target, str]:
-    """Returns where the workflow's code is, and the name that its project gives it, which is empty outside one."""
-    for projects in PROJECT_FORMATS.values():
-        projects.leave()
-    if target.framework is not None:
-        projects = PROJECT_FORMATS[target.framework]
-        entry, name = projects.entry_of(Path(target.location), target.name)
-        code = parse_target(entry)
-        projects.enter(Path(target.location), files)
-        return code, name
-    if listing := target.listing:
-        PROJECT_FORMATS[listing.framework].enter(listing.manifest, files)
-        return target, listing.name
-    return target, ""
+    adapter = FrameworkAdapter(runnable, str(target), stamps, listener)
+    adapter.description.warnings.extend(warnings)
+    return adapter
 
 
 def _title(module: ModuleType, name: str) -> str:

@@ -1,4 +1,4 @@
-"""What to run: `file.py[:name]`, `package.module:name`, `file.yaml`, a project's `manifest[:name]` or `example:NAME`.
+"""What to run: `file.py[:name]`, `package.module:name`, `file.yaml`, `project[:name]` or `example:NAME`.
 
 A script may be followed by ` -- ` and its arguments. Naming a target runs nothing.
 """
@@ -11,12 +11,13 @@ import sys
 from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from stepscope.adapters.framework import Framework
+from stepscope.adapters.projects import Entry, ProjectFormat
 from stepscope.adapters.registry import FRAMEWORKS, MANIFEST_NAMES, PROJECT_FORMATS
 from stepscope.errors import StepscopeError
-from stepscope.graph.source_imports import module_file
+from stepscope.graph.source_imports import global_names, module_file
 from stepscope.history.locations import DEFAULT_STORE, examples_store
 from stepscope.values.schemas import did_you_mean
 
@@ -26,7 +27,6 @@ VIEWED = "viewed:"
 """Begins the recorded target of a run that was read from another framework's store. That store's path follows."""
 
 _ARGUMENTS = re.compile(r"(.*?\.py) -- (.*)", re.DOTALL | re.IGNORECASE)
-_FILE_AND_NAME = re.compile(r"((?:.*[/\\])?([^/\\]*\.\w+))(?::([^/\\]+))?")
 _DOTTED = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
@@ -48,26 +48,18 @@ def example_summary(file: Path) -> str:
     return "\n".join(line.lstrip("# ") for line in lines if "$schema" not in line).strip()
 
 
-class ProjectListing(NamedTuple):
-    """A workflow's entry in the manifest of another framework's project."""
-
-    framework: Framework
-    manifest: Path
-    name: str
-
-
 @dataclass(frozen=True)
 class Target:
     """The code that the user named to be run."""
 
-    kind: Literal["file", "module", "design", "manifest", "example"]
+    kind: Literal["file", "module", "design", "project", "example"]
     location: str
     """An absolute path, a module's name, or an example's."""
     name: str = ""
     arguments: tuple[str, ...] = ()
     """A script's."""
-    framework: Framework | None = field(default=None, compare=False, repr=False)
-    """A manifest's."""
+    format: ProjectFormat | None = field(default=None, compare=False, repr=False)
+    """A project's."""
 
     def __str__(self) -> str:
         if self.kind == "example":
@@ -95,77 +87,91 @@ class Target:
     def file(self) -> Path | None:
         if self.kind == "example":
             return example_files()[self.location]
-        return None if self.kind == "module" else Path(self.location)
+        if self.kind == "module" or (self.kind == "project" and os.path.isdir(self.location)):
+            return None
+        return Path(self.location)
+
+    @property
+    def framework(self) -> Framework | None:
+        """A project's."""
+        return PROJECT_FORMATS[self.format] if self.format else None
 
     @property
     def is_design(self) -> bool:
-        return self.file is not None and self.file.suffix.lower() in DESIGN_SUFFIXES
+        return self.kind != "project" and self.file is not None and self.file.suffix.lower() in DESIGN_SUFFIXES
 
     @property
     def source(self) -> Path | None:
         """Its file, or the one that its module would be imported from."""
-        return self.file or module_file(self.location, [Path.cwd(), *map(Path, sys.path), Path.cwd() / "src"])
-
-    @property
-    def listing(self) -> ProjectListing | None:
-        """Where a project's manifest lists this file or module."""
-        source = self.source if self.kind in ("file", "module") else None
-        for framework, projects in PROJECT_FORMATS.items():
-            if source and (found := projects.listing_of(source, self.name)):
-                return ProjectListing(framework, *found)
-        return None
+        if self.kind != "module":
+            return self.file
+        return module_file(self.location, [Path.cwd(), *map(Path, sys.path), Path.cwd() / "src"])
 
     @property
     def in_project(self) -> "Target":
-        """The same graph, named through its project's manifest if it has one."""
-        listing = self.listing
-        if listing is None:
-            return self
-        return Target("manifest", str(listing.manifest.resolve()), listing.name, framework=listing.framework)
+        """The same workflow, named through the project that lists its file or module, if one does."""
+        source = self.source if self.kind in ("file", "module") else None
+        for format in PROJECT_FORMATS:
+            if source and (listing := format.listing_of(source, self.name)):
+                project, name = listing
+                return Target("project", str(project.resolve()), name, format=format)
+        return self
+
+    @property
+    def entries(self) -> list[Entry]:
+        """The workflows of a project that it may mean. Empty if the project cannot be read; loading says why."""
+        if self.format is None:
+            return []
+        try:
+            entries = self.format.entries(Path(self.location))
+        except (StepscopeError, OSError):
+            return []
+        return [entry for name, entry in entries.items() if self.name in ("", name)]
+
+    @property
+    def folder(self) -> Path:
+        """The folder that it belongs to: its project's, its file's, or for a module the current one."""
+        target = self.in_project
+        if target.format is not None:
+            return target.format.folder_of(Path(target.location), target.name)
+        return target.file.parent if target.file else Path.cwd()
 
     @property
     def default_store(self) -> Path:
-        if self.kind == "example":
-            return examples_store()
-        target = self.in_project
-        if target.kind == "module":
-            folder = Path.cwd()
-        else:
-            folder = Path(target.location).parent
-        return folder / DEFAULT_STORE
+        return examples_store() if self.kind == "example" else self.folder / DEFAULT_STORE
 
 
 def names_code(text: str) -> bool:
     """Whether an existing path is a target rather than a store."""
-    is_manifest = _listing_named(text) is not None and os.path.isfile(text)
-    return text.lower().endswith((".py", *DESIGN_SUFFIXES)) or is_manifest or bool(_manifest_in(text))
+    return text.lower().endswith((".py", *DESIGN_SUFFIXES)) or _project_at(text) is not None
 
 
-def _listing_named(text: str) -> ProjectListing | None:
-    """If the text is the path of a manifest, which may be followed by a workflow's name."""
-    match = _FILE_AND_NAME.fullmatch(text)
-    for framework, projects in PROJECT_FORMATS.items():
-        if match and projects.is_manifest_name(match[2]):
-            return ProjectListing(framework, Path(match[1]), match[3] or "")
+def _project_at(location: str, name: str = "") -> Target | None:
+    if not location:
+        return None
+    for format in PROJECT_FORMATS:
+        if project := format.project_at(Path(os.path.expanduser(location))):
+            path = os.path.realpath(project) if os.path.isdir(project) else _existing(str(project))
+            return Target("project", path, name, format=format)
     return None
 
 
-def _manifest_in(folder: str) -> str:
-    """Empty if the folder is no project."""
-    if not folder:
-        return ""
-    files = (os.path.join(folder, name) for name in MANIFEST_NAMES)
-    return next(filter(os.path.isfile, files), "")
+def _project_named(text: str) -> Target | None:
+    """If the text is a project's file or folder, which may be followed by a workflow's name."""
+    if project := _project_at(text):
+        return project
+    for colon in re.finditer(":", text):  # both a path and a name may have more
+        location = text[: colon.start()]
+        project = _project_at(location, text[colon.end() :])
+        if project and location != "example" and not _means_module(location, project):
+            return project
+    return None
 
 
-def _with_manifest(text: str) -> str:
-    """A project's folder, which may be followed by a workflow's name, stands for its manifest."""
-    if manifest := _manifest_in(text):
-        return manifest
-    folder, _, name = text.rpartition(":")
-    is_module = _DOTTED.fullmatch(folder) and module_file(folder, [Path.cwd()])
-    manifest = _manifest_in(folder)
-    return f"{manifest}:{name}" if manifest and not is_module else text
+def _means_module(location: str, project: Target) -> bool:
+    """Whether `location:name` means a module's attribute, although a project's folder has that name too."""
+    module = module_file(location, [Path.cwd()]) if _DOTTED.fullmatch(location) else None
+    return module is not None and (project.name in global_names(module) or not project.entries)
 
 
 def with_arguments(text: str, arguments: list[str]) -> str:
@@ -186,8 +192,8 @@ def parse_target(text: str) -> Target:
             return Target("file", _existing(script[1])).with_arguments_of(text)
         except ValueError as error:
             raise StepscopeError(f"The arguments of {script[1]} cannot be read: {error}.") from None
-    if listing := _listing_named(_with_manifest(text)):
-        return Target("manifest", _existing(str(listing.manifest)), listing.name, framework=listing.framework)
+    if project := _project_named(text):
+        return project
     location, _, name = text.rpartition(":")
     if location == "example":
         known = example_files()
@@ -208,6 +214,6 @@ def parse_target(text: str) -> Target:
     hint = f" Did you mean example:{text}?" if text in example_files() else ""
     manifests = ", ".join(MANIFEST_NAMES)
     raise StepscopeError(
-        f"{text!r} is not a target. Give file.py, file.py:name, package.module:name, file.yaml, {manifests} or "
-        f"example:NAME.{hint}"
+        f"{text!r} is not a target. Give file.py, file.py:name, package.module:name, file.yaml, {manifests}, "
+        f"a project's folder or example:NAME.{hint}"
     )

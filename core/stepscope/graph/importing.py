@@ -95,6 +95,27 @@ def import_file(path: Path) -> ModuleType:
     return sys.modules[name]
 
 
+def import_in_folder(path: Path, folder: Path) -> ModuleType:
+    """Import a file under the name that it has when `folder` is on the import path.
+
+    Its relative imports then work even if no folder has an `__init__.py`. If that name leads elsewhere, this is
+    `import_file`.
+    """
+    parts = path.relative_to(folder).with_suffix("").parts
+    search_in(folder)
+    if len(parts) == 1 or any("." in part for part in parts) or not _is_package_in(parts[0], folder):
+        return import_file(path)
+    search_in(path.parent, last=True)
+    return importlib.import_module(".".join(parts).removesuffix(".__init__"))
+
+
+def _is_package_in(name: str, folder: Path) -> bool:
+    if name in sys.stdlib_module_names or name == "__main__":
+        return False
+    spec = importlib.util.find_spec(name)
+    return spec is not None and str(folder / name) in (spec.submodule_search_locations or ())
+
+
 def is_users_file(name: str, file: str) -> bool:
     is_library = file.startswith(_LIBRARIES) or "site-packages" in file or "dist-packages" in file
     return file.lower().endswith(".py") and not is_library and name.partition(".")[0] not in _OUR_PACKAGES

@@ -2,12 +2,14 @@
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from stepscope.graph.importing import is_users_file
 from stepscope.values.type_names import module_name_of_file
+
+_MAX_FILES = 300
 
 
 def parsed(file: Path) -> ast.Module:
@@ -43,16 +45,46 @@ def _is_safe_finder(finder: object) -> bool:
     return finder is PathFinder or getattr(finder, "__module__", "").startswith("__editable__")
 
 
-def imports_in(module: ast.Module, file: Path) -> Iterator[tuple[str, Path | None]]:
+def follow_imports(file: Path, import_path: Sequence[Path] = ()) -> tuple[list[Path], set[str]]:
+    """A file and the user's files that it imports, directly or not, and the names of all other imports."""
+    files = [file]
+    names = set()
+    for each in files:
+        for name, found in imports_in(parsed(each), each, import_path):
+            if found is None:
+                names.add(name)
+            elif found not in files and len(files) < _MAX_FILES:
+                files.append(found)
+    return files, names
+
+
+def global_names(file: Path) -> set[str]:
+    """The names that a file assigns, defines or imports for its module. `*` stands for an import of all names."""
+    names = set()
+    pending: list[ast.AST] = [parsed(file)]
+    for node in pending:
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            names.add(node.name)
+            names.update(name for each in ast.walk(node) if isinstance(each, ast.Global) for name in each.names)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, ast.alias):
+            names.add(node.asname or node.name)
+        else:
+            pending += ast.iter_child_nodes(node)
+    return names
+
+
+def imports_in(module: ast.Module, file: Path, import_path: Sequence[Path] = ()) -> Iterator[tuple[str, Path | None]]:
     """Each name that may be a module, at any depth of the code, with its file if that is one of the user's."""
-    for name, folders in _imported_names(module, file):
+    for name, folders in _imported_names(module, file, import_path):
         if name:
             yield name, module_file(name, folders) or users_module_file(name)
 
 
-def _imported_names(module: ast.Module, file: Path) -> Iterator[tuple[str, list[Path]]]:
+def _imported_names(module: ast.Module, file: Path, import_path: Sequence[Path]) -> Iterator[tuple[str, list[Path]]]:
     """The names, each with the user's folders in which it would be found."""
-    folders = [file.parent, module_name_of_file(file)[1]]
+    folders = [file.parent, module_name_of_file(file)[1], *import_path]
     for node in ast.walk(module):
         if isinstance(node, ast.Import):
             yield from ((each.name, folders) for each in node.names)

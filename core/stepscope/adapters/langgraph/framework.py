@@ -6,7 +6,6 @@ import sqlite3
 from pathlib import Path
 
 from stepscope.adapters.framework import Framework, beginning_of
-from stepscope.adapters.langgraph.project import LangGraphProjects
 
 
 def _find_store(path: Path) -> Path | None:
@@ -33,8 +32,14 @@ LANGGRAPH = Framework(
     distribution="langgraph",
     tested="1.3",
     import_prefixes=("langgraph", "langchain.agents", "deepagents"),
-    workflow_types=("StateGraph", "CompiledStateGraph", "Pregel"),
-    builder_suffixes=("StateGraph", "create_agent", "create_react_agent"),
+    workflow_types=("StateGraph", "CompiledStateGraph", "CompiledGraph", "Pregel"),
+    builder_suffixes=(
+        "StateGraph",
+        "create_agent",
+        "create_react_agent",
+        "create_deep_agent",
+        "create_supervisor",
+        "create_swarm",
+    ),
     find_store=_find_store,
-    projects=LangGraphProjects(),
 )

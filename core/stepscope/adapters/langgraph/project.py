@@ -1,63 +1,66 @@
-"""Enters a LangGraph project, as its server would: its import path and its environment."""
+"""A LangGraph project, as `langgraph dev` reads it."""
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from stepscope.adapters.langgraph.manifest import MANIFEST, entry_of, environment_of, listing_of, read_manifest
-from stepscope.errors import StepscopeError
-from stepscope.graph.importing import search_in
-from stepscope.values.schemas import did_you_mean
+from stepscope.adapters.langgraph.manifest import MANIFEST, entry_of, listing_of, read_manifest
+from stepscope.adapters.projects import Entry, ProjectFormat
+from stepscope.graph.source_imports import module_file
 
 _MANIFEST_NAME = re.compile(r".*langgraph.*\.json", re.IGNORECASE)
 
 
-class LangGraphProjects:
+class LangGraphProjects(ProjectFormat):
     """The ProjectFormat of `langgraph.json`."""
 
     file_name = MANIFEST
+    noun = "graph"
 
-    def __init__(self) -> None:
-        self._variables: dict[str, str] = {}
-        """Those that were set here, as against those that the user's shell set."""
-
-    def is_manifest_name(self, name: str) -> bool:
-        return bool(_MANIFEST_NAME.fullmatch(name))
+    def project_at(self, path: Path) -> Path | None:
+        if os.path.isfile(path / MANIFEST):
+            return path / MANIFEST
+        return path if _MANIFEST_NAME.fullmatch(path.name) else None
 
     def listing_of(self, code: Path, attribute: str) -> tuple[Path, str] | None:
         return listing_of(code, attribute)
 
-    def entry_of(self, manifest: Path, name: str) -> tuple[str, str]:
-        graphs = read_manifest(manifest)["graphs"]
-        if not name and len(graphs) > 1:
-            example = f"{manifest.name}:{min(graphs)}"
-            raise StepscopeError(f"it has several graphs: {', '.join(graphs)}. Name one, as in {example}")
-        name = name or next(iter(graphs))
-        if name not in graphs:
-            raise StepscopeError(f"it has no graph {name}.{did_you_mean(name, graphs)} It has: {', '.join(graphs)}.")
-        entry = entry_of(graphs[name])
-        if ":" not in entry:
-            raise StepscopeError(f'the graph {name} must be given as "file.py:name" or "package.module:name".')
-        if entry.rpartition(":")[0].endswith(".py"):
-            return str(manifest.parent / entry), name
-        return entry, name
+    def entries(self, project: Path) -> dict[str, Entry]:
+        graphs = read_manifest(project)["graphs"]
+        folders = self.import_path(project)
+        return {name: locate(name, entry_of(graph), project, folders) for name, graph in graphs.items()}
 
-    def enter(self, manifest: Path, files: set[str]) -> None:
-        settings = read_manifest(manifest)
-        dependencies = settings.get("dependencies")
+    def import_path(self, project: Path) -> list[Path]:
+        """A dependency that is no folder names a package, which must be installed.
+
+        The server expects a folder to be installed too, which is what makes its `src` importable.
+        """
+        dependencies = read_manifest(project).get("dependencies")
         if not isinstance(dependencies, list):
             dependencies = []
-        for each in (".", *dependencies):
-            if isinstance(each, str) and each.startswith("."):
-                for folder in filter(Path.is_dir, (manifest.parent / each, manifest.parent / each / "src")):
-                    search_in(folder.resolve())
-        for variable, value in environment_of(settings.get("env"), manifest.parent, files).items():
-            if variable not in os.environ:
-                self._variables[variable] = str(value)
-                os.environ[variable] = str(value)
+        roots = [project.parent / each for each in (".", *dependencies) if isinstance(each, str)]
+        folders = [folder for root in roots for folder in (root, root / "src") if os.path.isdir(folder)]
+        return list(dict.fromkeys(folder.resolve() for folder in folders))
 
-    def leave(self) -> None:
-        for variable, value in self._variables.items():
-            if os.environ.get(variable) == value:
-                del os.environ[variable]
-        self._variables.clear()
+    def environment(self, project: Path, entry: Entry) -> Path | Mapping[str, Any]:
+        given = read_manifest(project).get("env")
+        if given and isinstance(given, str):
+            return project.parent / given
+        return given if isinstance(given, dict) else {}
+
+    def load(self, project: Path, entry: Entry) -> Any:
+        from stepscope.adapters.langgraph.project_loading import load_entry
+
+        return load_entry(entry, self.import_path(project))
+
+
+def locate(name: str, reference: str, manifest: Path, import_path: list[Path]) -> Entry:
+    """Where `file.py:name` or `package.module:name` in a manifest leads."""
+    location, _, attribute = reference.rpartition(":")
+    if not location or "\0" in location:
+        return Entry(name, None)
+    if location.endswith(".py") or "/" in location:
+        return Entry(name, Path(os.path.realpath(manifest.parent / location)), attribute=attribute)
+    return Entry(name, module_file(location, import_path), location, attribute)

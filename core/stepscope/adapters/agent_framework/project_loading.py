@@ -1,0 +1,103 @@
+"""Loads a DevUI entity or a declarative file. This runs the user's code."""
+
+import contextlib
+import importlib
+import importlib.util
+import inspect
+import re
+import sys
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from agent_framework import SupportsAgentRun, WorkflowAgent, WorkflowBuilder
+
+from stepscope.adapters.agent_framework.adapter import is_built
+from stepscope.adapters.agent_framework.declarative_files import AGENT_KINDS, kind_of
+from stepscope.adapters.agent_framework.devui_folders import VARIABLES
+from stepscope.adapters.projects import Entry, text_of
+from stepscope.errors import StepscopeError
+from stepscope.graph.importing import import_file, import_in_folder
+
+_FORMULA = re.compile(r"""(?:[:-]\s+|^\s+)["']?=""", re.MULTILINE)
+_HANDLERS = {"http_request_handler": "DefaultHttpRequestHandler", "mcp_tool_handler": "DefaultMCPToolHandler"}
+"""The arguments of WorkflowFactory without which it refuses some actions, and the framework's own classes for them."""
+
+
+def load_entity(entry: Entry) -> Any:
+    for module in _modules_of(entry):
+        agent = getattr(module, "agent", None)
+        if isinstance(agent, SupportsAgentRun):
+            return _workflow_of(agent)
+        workflow = getattr(module, "workflow", None)
+        if is_built(workflow):
+            return workflow
+    raise StepscopeError(f"{entry.name} has no agent in a variable named agent, and no workflow in one named workflow.")
+
+
+def _modules_of(entry: Entry) -> Iterator[ModuleType]:
+    """Imports those in which DevUI looks, one at a time."""
+    assert entry.file is not None
+    if not entry.module:
+        yield import_file(entry.file)
+        return
+    folder = entry.file.parent
+    for name in ("__init__", *VARIABLES):
+        if (folder / f"{name}.py").is_file():
+            yield import_in_folder(folder / f"{name}.py", folder.parent)
+
+
+def _workflow_of(agent: Any) -> Any:
+    """An agent runs as the only node of a workflow."""
+    if isinstance(agent, WorkflowAgent):
+        return agent.workflow
+    return WorkflowBuilder(start_executor=agent).build()
+
+
+def load_declarative(file: Path) -> Any:
+    """Returns a factory, since the workflow's HTTP and MCP clients must be closed."""
+    if importlib.util.find_spec("agent_framework_declarative") is None:
+        raise StepscopeError(
+            f"it is a declarative file of Agent Framework, and {sys.executable} lacks the package that reads those. "
+            "Install it with: pip install agent-framework-declarative"
+        )
+    declarative = importlib.import_module("agent_framework_declarative")
+
+    @contextlib.asynccontextmanager
+    async def build() -> AsyncIterator[Any]:
+        if kind_of(file) in AGENT_KINDS:
+            factory = declarative.AgentFactory(**_accepted_by(declarative.AgentFactory, safe_mode=False))
+            yield _workflow_of(factory.create_agent_from_yaml(text_of(file)))
+            return
+        async with contextlib.AsyncExitStack() as clients:
+            # No program gives this file its settings, so `Env` reads the environment.
+            options = _accepted_by(declarative.WorkflowFactory, restrict_env_to_configuration=False)
+            for parameter, name in _accepted_by(declarative.WorkflowFactory, **_HANDLERS).items():
+                handler = options[parameter] = getattr(declarative, name)()
+                if hasattr(handler, "aclose"):
+                    clients.push_async_callback(handler.aclose)
+            yield declarative.WorkflowFactory(**options).create_workflow_from_yaml(text_of(file), base_path=file.parent)
+
+    return build
+
+
+def _accepted_by(function: Any, **options: Any) -> dict[str, Any]:
+    """The options that this version of the package has."""
+    parameters = inspect.signature(function).parameters
+    return {name: value for name, value in options.items() if name in parameters}
+
+
+def power_fx_warnings(file: Path) -> list[str]:
+    """The framework finds out only when it reaches an expression."""
+    if not _FORMULA.search(text_of(file)):
+        return []
+    try:
+        importlib.import_module("powerfx")
+    except ImportError:
+        advice = "Install the package powerfx, on a version of Python that it supports."
+    except RuntimeError:
+        advice = "They need the .NET runtime: install it, and set DOTNET_ROOT if it is not on the PATH."
+    else:
+        return []
+    return [f"The Power Fx expressions in {file.name} cannot be evaluated. {advice}"]
