@@ -33,6 +33,7 @@ AGENT_FRAMEWORK = Framework(
     extra="agent-framework",
     module="agent_framework",
     distribution="agent-framework-core",
+    oldest="1.13",
     tested="1.26",
     import_prefixes=("agent_framework",),
     workflow_types=("Workflow", "WorkflowBuilder"),

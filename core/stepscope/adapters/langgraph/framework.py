@@ -30,6 +30,7 @@ LANGGRAPH = Framework(
     extra="langgraph",
     module="langgraph",
     distribution="langgraph",
+    oldest="0.6",
     tested="1.3",
     import_prefixes=("langgraph", "langchain.agents", "deepagents"),
     workflow_types=("StateGraph", "CompiledStateGraph", "CompiledGraph", "Pregel"),
