@@ -1,11 +1,13 @@
 """Every kind of file that opens, with its exact text. A statistical guess would misread the short ones."""
 
 import json
+import os
 
 import pytest
 
 import stepscope as ss
-from stepscope.adapters.langgraph.manifest import environment_of, read_manifest
+from stepscope.adapters.langgraph.manifest import read_manifest
+from stepscope.adapters.project_variables import set_project_variables, unset_project_variables
 from stepscope.debug.agents.artifacts import text_of
 from stepscope.design.yaml.textfile import decode
 
@@ -51,9 +53,12 @@ def test_a_langgraph_json_and_its_environment_give_their_text(mark, encoding, tm
     for word in ("a", "é", "😀", "日本語"):
         manifest = {"graphs": {word: "a.py:graph"}}
         (tmp_path / "langgraph.json").write_bytes((mark + json.dumps(manifest, ensure_ascii=False)).encode(encoding))
-        (tmp_path / ".env").write_bytes(f"{mark}A={word}".encode(encoding))
+        (tmp_path / ".env").write_bytes(f"{mark}SHOP_WORD={word}".encode(encoding))
         assert read_manifest(tmp_path / "langgraph.json") == manifest
-        assert environment_of(".env", tmp_path, set()) == {"A": word}
+        set_project_variables(tmp_path / ".env", set())
+        found = os.environ.get("SHOP_WORD")
+        unset_project_variables()
+        assert found == word
 
 
 @pytest.mark.parametrize("media_type", ["text/plain", "application/json", "text/csv; charset=UTF-8"])

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import importlib.util
 import inspect
+import io
 import re
 import sys
 from collections.abc import AsyncIterator, Iterator
@@ -62,7 +63,7 @@ def load_declarative(file: Path) -> Any:
             f"it is a declarative file of Agent Framework, and {sys.executable} lacks the package that reads those. "
             "Install it with: pip install agent-framework-declarative"
         )
-    declarative = importlib.import_module("agent_framework_declarative")
+    declarative = _import_quietly("agent_framework_declarative")
 
     @contextlib.asynccontextmanager
     async def build() -> AsyncIterator[Any]:
@@ -82,6 +83,12 @@ def load_declarative(file: Path) -> Any:
     return build
 
 
+def _import_quietly(name: str) -> Any:
+    """Power Fx prints notes about its own set-up when it is imported."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        return importlib.import_module(name)
+
+
 def _accepted_by(function: Any, **options: Any) -> dict[str, Any]:
     """The options that this version of the package has."""
     parameters = inspect.signature(function).parameters
@@ -93,7 +100,7 @@ def power_fx_warnings(file: Path) -> list[str]:
     if not _FORMULA.search(text_of(file)):
         return []
     try:
-        importlib.import_module("powerfx")
+        _import_quietly("powerfx")
     except ImportError:
         advice = "Install the package powerfx, on a version of Python that it supports."
     except RuntimeError:
