@@ -9,12 +9,12 @@ from typing import Any
 
 from stepscope.adapters.common.adapter import FrameworkAdapter, RunnableWorkflow
 from stepscope.adapters.detection import detect
-from stepscope.adapters.importing import find_named, import_target, loading
+from stepscope.adapters.importing import import_target, loading
 from stepscope.adapters.project_variables import set_project_variables, unset_project_variables
 from stepscope.adapters.registry import FRAMEWORKS, framework_of
 from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
-from stepscope.graph.importing import search_in
+from stepscope.graph.importing import find_named, search_in
 from stepscope.runtime.live_output import Listener
 
 _WORKFLOW_TYPES = tuple(name for framework in FRAMEWORKS for name in framework.workflow_types)
@@ -40,8 +40,8 @@ async def load_framework_adapter(target: Target, listener: Listener) -> Framewor
         else:
             path = Path(project.location)
             entry = project.format.entry(path, project.name, path.name)
-            for folder in reversed(project.format.import_path(path)):
-                search_in(folder)
+            for folder in project.format.import_path(path):
+                search_in(folder, last=True)
             warnings += set_project_variables(project.format.environment(path, entry), files)
             found = project.format.load(path, entry)
             warnings += project.format.warnings(path)

@@ -11,8 +11,11 @@ from collections.abc import Iterator, Sequence
 from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
+from stepscope.errors import StepscopeError
 from stepscope.graph.classes.living import replacing_classes
+from stepscope.values.schemas import did_you_mean
 from stepscope.values.type_names import Namespace, module_name_of_file
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
@@ -201,3 +204,12 @@ def _restore_modules(modules: dict[str, ModuleType]) -> None:
         package, _, attribute = name.rpartition(".")
         if package in sys.modules and package not in modules:
             setattr(sys.modules[package], attribute, module)
+
+
+def find_named(module: ModuleType, name: str) -> Any:
+    found: Any = module
+    for part in name.split("."):
+        if not hasattr(found, part):
+            raise StepscopeError(f"it has no {name}.{did_you_mean(name, vars(module))}")
+        found = getattr(found, part)
+    return found

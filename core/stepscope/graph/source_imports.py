@@ -58,6 +58,22 @@ def follow_imports(file: Path, import_path: Sequence[Path] = ()) -> tuple[list[P
     return files, names
 
 
+def outermost_package(file: Path) -> Path | None:
+    """The folder up to which a file's relative imports reach, if that is further than `__init__.py` files lead."""
+    files = [file]
+    outermost = file
+    for each in files:
+        for node in ast.walk(parsed(each)):
+            if isinstance(node, ast.ImportFrom) and 0 < node.level <= len(each.parents):
+                folder = each.parents[node.level - 1]
+                if folder in outermost.parents:
+                    outermost = folder
+                found = (module_file(name, [folder]) for name in _names_in(node) if name)
+                files += [other for other in dict.fromkeys(found) if other and other not in files]
+    root = module_name_of_file(file)[1]
+    return outermost if root.is_relative_to(outermost) else None
+
+
 def global_names(file: Path) -> set[str]:
     """The names that a file assigns, defines or imports for its module. `*` stands for an import of all names."""
     names = set()
@@ -93,5 +109,9 @@ def _imported_names(module: ast.Module, file: Path, import_path: Sequence[Path])
                 places = list(file.parents[node.level - 1 : node.level])
             else:
                 places = folders
-            yield from ((".".join(filter(None, (node.module, each.name))), places) for each in node.names)
-            yield node.module or "", places
+            yield from ((name, places) for name in _names_in(node))
+
+
+def _names_in(node: ast.ImportFrom) -> list[str]:
+    """The module that it imports from, and each imported name, which may be a module within it."""
+    return [*(".".join(filter(None, (node.module, each.name))) for each in node.names), node.module or ""]

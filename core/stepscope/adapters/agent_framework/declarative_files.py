@@ -34,7 +34,7 @@ class DeclarativeFiles(ProjectFormat):
     def load(self, project: Path, entry: Entry) -> Any:
         from stepscope.adapters.agent_framework.project_loading import load_declarative
 
-        return load_declarative(project)
+        return load_declarative(project, is_agent=kind_of(project) in AGENT_KINDS)
 
     def warnings(self, project: Path) -> list[str]:
         from stepscope.adapters.agent_framework.project_loading import power_fx_warnings
@@ -47,7 +47,7 @@ def kind_of(file: Path) -> str:
 
     It reads only as far as the first key that tells, so a file with a mistake further down is still recognised.
     """
-    from ruamel.yaml import YAMLError
+    from ruamel.yaml.error import YAMLError
 
     with contextlib.suppress(YAMLError, StepscopeError, OSError):  # the designer says what is wrong with such a file
         for key, value in _top_level_items(text_of(file)):

@@ -15,8 +15,6 @@ from typing import Any
 from agent_framework import SupportsAgentRun, WorkflowAgent, WorkflowBuilder
 
 from stepscope.adapters.agent_framework.adapter import is_built
-from stepscope.adapters.agent_framework.declarative_files import AGENT_KINDS, kind_of
-from stepscope.adapters.agent_framework.devui_folders import VARIABLES
 from stepscope.adapters.projects import Entry, text_of
 from stepscope.errors import StepscopeError
 from stepscope.graph.importing import import_file, import_in_folder
@@ -44,7 +42,7 @@ def _modules_of(entry: Entry) -> Iterator[ModuleType]:
         yield import_file(entry.file)
         return
     folder = entry.file.parent
-    for name in ("__init__", *VARIABLES):
+    for name in ("__init__", "agent", "workflow"):
         if (folder / f"{name}.py").is_file():
             yield import_in_folder(folder / f"{name}.py", folder.parent)
 
@@ -56,7 +54,7 @@ def _workflow_of(agent: Any) -> Any:
     return WorkflowBuilder(start_executor=agent).build()
 
 
-def load_declarative(file: Path) -> Any:
+def load_declarative(file: Path, *, is_agent: bool) -> Any:
     """Returns a factory, since the workflow's HTTP and MCP clients must be closed."""
     if importlib.util.find_spec("agent_framework_declarative") is None:
         raise StepscopeError(
@@ -67,7 +65,7 @@ def load_declarative(file: Path) -> Any:
 
     @contextlib.asynccontextmanager
     async def build() -> AsyncIterator[Any]:
-        if kind_of(file) in AGENT_KINDS:
+        if is_agent:
             factory = declarative.AgentFactory(**_accepted_by(declarative.AgentFactory, safe_mode=False))
             yield _workflow_of(factory.create_agent_from_yaml(text_of(file)))
             return

@@ -7,11 +7,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from stepscope.adapters.importing import find_named, import_target, loading
+from stepscope.adapters.importing import import_target, loading
 from stepscope.adapters.registry import FRAMEWORKS, framework_of
 from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
 from stepscope.graph.builder import WorkflowBuilder
+from stepscope.graph.importing import find_named
 from stepscope.graph.program import Program
 from stepscope.graph.workflow import Workflow, graph_of
 from stepscope.runtime.loading import Stamps
