@@ -15,6 +15,11 @@ def user_folder() -> Path:
     return Path(os.environ.get("STEPSCOPE_HOME") or platformdirs.user_data_path("stepscope", appauthor=False))
 
 
+def cache_folder() -> Path:
+    """Holds what can be downloaded or made again."""
+    return platformdirs.user_cache_path("stepscope", appauthor=False)
+
+
 def make_private_folder(folder: Path) -> None:
     """Make a folder, and those above it that are missing, for this user alone. One that exists keeps its mode."""
     for each in (*reversed(folder.parents), folder):

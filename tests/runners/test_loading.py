@@ -276,7 +276,7 @@ def test_a_target_keeps_its_meaning_in_another_folder(tmp_path, monkeypatch):
 async def test_a_missing_module_names_the_python_that_lacks_it(embedded, tmp_path):
     (tmp_path / "needy.py").write_text("import not_installed_here")
     for target, place in ((str(tmp_path / "needy.py"), "needy.py"), ("not_installed_here:flow", "")):
-        with pytest.raises(LoadError, match="install Stepscope in your project's environment") as refusal:
+        with pytest.raises(LoadError, match="choose your project's interpreter with --python") as refusal:
             await embedded.runner.load(target)
         assert sys.executable in str(refusal.value)
         assert refusal.value.failure.file.rpartition("/")[2] == place

@@ -7,15 +7,15 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
+from stepscope.adapters.projects import SeveralWorkflows
 from stepscope.adapters.targets import EXAMPLES_PACKAGE, Target
+from stepscope.design.model.design import DesignError
 from stepscope.errors import StepscopeError
 from stepscope.graph.importing import import_file, importing_afresh, search_in
 from stepscope.history.records import Failure
 from stepscope.runtime.failures import failure_of, is_library
 from stepscope.runtime.loading import LoadError, Stamps, stamps_of
-from stepscope.values.schemas import did_you_mean
 
 
 @contextlib.contextmanager
@@ -34,7 +34,9 @@ def loading(target: Target) -> Iterator[tuple[set[str], Stamps]]:
         if failure.file and failure.file not in str(failure):
             where = f" ({failure.file}, line {failure.line})"
         watched = stamps_of(files | ({failure.file} if failure.file else set()))
-        raise LoadError(f"{target.title} cannot be loaded{where}: {failure}", failure, watched) from error
+        choices = error.names if isinstance(error, SeveralWorkflows) else []
+        message = f"{target.title} cannot be loaded{where}: {failure}"
+        raise LoadError(message, failure, watched, choices, _problems_of(error)) from error
     stamps.update(stamps_of(files - stamps.keys()))
 
 
@@ -49,6 +51,12 @@ def _without_our_arguments(target: Target) -> Iterator[None]:
         sys.argv = ours
 
 
+def _problems_of(error: BaseException) -> list[Failure]:
+    if not isinstance(error, DesignError):
+        return []
+    return [Failure("", "", each.message, file=str(each.file), line=each.line) for each in error.problems]
+
+
 def _failure_to_load(error: BaseException) -> Failure:
     failure = failure_of("", error)
     if isinstance(error, StepscopeError):  # a design's errors know their own place
@@ -57,7 +65,7 @@ def _failure_to_load(error: BaseException) -> Failure:
     if isinstance(error, ModuleNotFoundError):
         failure.message += (
             f". Stepscope runs your code with {sys.executable}. "
-            "Install the module there, or install Stepscope in your project's environment."
+            "Install the module there, or choose your project's interpreter with --python or in the Run menu."
         )
         if is_library(failure.file):  # the target itself is missing, so no line of the user's is to blame
             failure.file = ""
@@ -83,12 +91,3 @@ def import_target(target: Target) -> ModuleType:
     if target.kind == "example":
         return importlib.import_module(f"{EXAMPLES_PACKAGE}.{file.stem}")
     return import_file(file)
-
-
-def find_named(module: ModuleType, name: str) -> Any:
-    found: Any = module
-    for part in name.split("."):
-        if not hasattr(found, part):
-            raise StepscopeError(f"it has no {name}.{did_you_mean(name, vars(module))}")
-        found = getattr(found, part)
-    return found

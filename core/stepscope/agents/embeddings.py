@@ -5,10 +5,9 @@ import threading
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-import platformdirs
-
 import stepscope as ss
 from stepscope.agents.extras import import_extra
+from stepscope_resources.home import cache_folder
 
 if TYPE_CHECKING:
     from numpy import float32
@@ -26,7 +25,7 @@ def _load(model: str) -> Any:
         kinds = import_extra("fastembed.common.model_description", "embeddings")
         embedder.add_custom_model(model, kinds.PoolingType.MEAN, True, kinds.ModelSource(hf=model), dim=384)
     # fastembed's own default is among the temporary files.
-    folder = os.environ.get("FASTEMBED_CACHE_PATH") or platformdirs.user_cache_path("stepscope") / "embeddings"
+    folder = os.environ.get("FASTEMBED_CACHE_PATH") or cache_folder() / "embeddings"
     try:
         return embedder(model, cache_dir=str(folder))
     except (ValueError, OSError) as error:

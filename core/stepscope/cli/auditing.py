@@ -19,6 +19,7 @@ from stepscope.cli.common import (
     refuse_if_newer_is_damaged,
     run_command,
 )
+from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.output import CommandOutput
 from stepscope.debug.control import auditing
 from stepscope.debug.control.matching import newest_run
@@ -38,6 +39,7 @@ def audit(
     target: TargetArgument,
     run: RunOption = None,
     waiting: WaitingOption = False,
+    python: PythonOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -77,7 +79,15 @@ def audit(
         try:
             # What handlers print was printed when the run was made.
             with open(os.devnull, "w", errors="replace") as nowhere, contextlib.redirect_stdout(nowhere):
-                report = await auditing.audit(navigator.store, parsed, scope, isolated=False, progress=show_progress)
+                report = await auditing.audit(
+                    navigator.store,
+                    parsed,
+                    scope,
+                    isolated=False,
+                    progress=show_progress,
+                    python=python or "",
+                    on_set_up=output.note,
+                )
         finally:
             if output.has_terminal:
                 output.prompt(f"{'':{_PROGRESS_WIDTH}}\r")

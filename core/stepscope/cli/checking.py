@@ -5,22 +5,28 @@ from typing import Any
 
 from stepscope.adapters.targets import Target, parse_target
 from stepscope.cli.common import BAD_USAGE, OK, JsonOption, StoreOption, TargetArgument, run_command
+from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.output import CommandOutput
 from stepscope.debug.lessons.model import is_lesson_file
-from stepscope.design.model.design import DesignError
+from stepscope.errors import StepscopeError
 from stepscope.runners.choice import make_runner
+from stepscope.runners.interpreters.choosing import choose_interpreter
 from stepscope.runtime.loading import LoadError
 
 
-def check(target: TargetArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
+def check(
+    target: TargetArgument, python: PythonOption = None, store: StoreOption = None, as_json: JsonOption = False
+) -> None:
     """Check that a workflow loads and builds. Its Python is imported, but no handler runs."""
 
     async def command(output: CommandOutput) -> int:
         parsed = parse_target(target)
         if is_lesson_file(parsed.location):
+            if python:
+                raise StepscopeError("--python does not apply to a lesson, since checking one runs no code.")
             problems = _of_lesson(parsed)
         else:
-            problems = await _of_loading(parsed, output)
+            problems = await _of_loading(parsed, python or "", output)
         output.document = {"problems": problems}
         for each in problems:
             location = "".join(f"{part}:" for part in (each["file"], each["line"]) if part)
@@ -42,17 +48,18 @@ def _of_lesson(target: Target) -> list[dict[str, Any]]:
     return [_problem(each.file, each.line, each.message) for each in check_lesson(Path(target.location))]
 
 
-async def _of_loading(target: Target, output: CommandOutput) -> list[dict[str, Any]]:
-    runner = make_runner("", lambda chunk: None, target, isolated=False)
+async def _of_loading(target: Target, python: str, output: CommandOutput) -> list[dict[str, Any]]:
+    chosen = await choose_interpreter(target, python, on_progress=output.note)
+    runner = make_runner("", lambda chunk: None, target, isolated=False, launch=chosen.launch)
     try:
-        loaded = await runner.load(str(target))
+        loaded = await chosen.explaining(runner.load(str(target)))
         for warning in loaded.warnings:
             output.note(f"Warning: {warning}", "yellow")
         if loaded.is_script:
             output.note(f"{target.title} is a script, so it was only compiled. To check its graph, name that.", "dim")
     except LoadError as error:
-        if isinstance(error.__cause__, DesignError):
-            return [_problem(each.file, each.line, each.message) for each in error.__cause__.problems]
+        if error.problems:
+            return [_problem(each.file, each.line, each.message) for each in error.problems]
         failure = error.failure
         return [_problem(failure.file, failure.line, str(failure) if failure.file else str(error))]
     finally:

@@ -19,6 +19,7 @@ from stepscope.cli.common import (
     run_command,
     run_store_command,
 )
+from stepscope.cli.interpreters import PythonOption, refuse_python_on_a_fleet
 from stepscope.cli.output import CommandOutput
 from stepscope.debug.control.fleet import check_shared, connect, lack_of_workers, send_live_run, stop_on_fleet
 from stepscope.debug.debugger import Debugger
@@ -90,11 +91,13 @@ def worker(
             help="How long a worker may be silent, and keep its work.",
         ),
     ] = 20,
+    python: PythonOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Serve a workflow to a fleet, until Ctrl+C or SIGTERM."""
 
     async def command(output: CommandOutput) -> None:
+        refuse_python_on_a_fleet(python)
         check_shared(store or "")
         parsed = parse_target(target)
         stopping = asyncio.Event()

@@ -36,7 +36,7 @@ A script's own arguments follow two dashes: stepscope run script.py -- ARGUMENTS
 Exit status: 0 finished, 1 the run or audit failed, 2 bad usage or input, 3 waiting for an answer."""
 _OPTIONS_WITH_VALUE = (
     *("--store", "--input", "--answer", "--run", "--set", "--effects", "--max-supersteps"),
-    *("--keep", "--keep-runs", "--keep-last", "--temporal", "--slots", "--failover"),
+    *("--keep", "--keep-runs", "--keep-last", "--temporal", "--slots", "--failover", "--python"),
 )
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 

@@ -1,6 +1,8 @@
 """What comes of loading a workflow's code."""
 
 import os
+import platform
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,10 +33,21 @@ def stamps_of(files: Iterable[str]) -> Stamps:
 class LoadError(StepscopeError):
     """The error that a target cannot be loaded. Saving one of `files` may fix it."""
 
-    def __init__(self, message: str, failure: Failure | None = None, files: Stamps | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        failure: Failure | None = None,
+        files: Stamps | None = None,
+        choices: Iterable[str] = (),
+        problems: Iterable[Failure] = (),
+    ) -> None:
         super().__init__(message)
         self.failure = failure or Failure("", "", message)
         self.files = files or {}
+        self.choices = list(choices)
+        """The names of the target's workflows, if the trouble is that it has several."""
+        self.problems = list(problems)
+        """All of a design's, of which `failure` has only the first place."""
 
 
 class LoadResult(msgspec.Struct, frozen=True):
@@ -51,3 +64,10 @@ class LoadResult(msgspec.Struct, frozen=True):
     """Then it has no graph until it runs, and new objects for one of its runs come only from running it again."""
     option_schemas: dict[str, dict[str, Any]] = {}
     """The form of each option that its runs take, `config` or `context`."""
+    choices: list[str] = []
+    """The names of the workflows in its file, any of which could be loaded in its place."""
+    framework: str = ""
+    """Its framework's name and version. Empty for our own engine."""
+    python: str = msgspec.field(default_factory=lambda: sys.executable)
+    """The interpreter that loaded it."""
+    python_version: str = msgspec.field(default_factory=platform.python_version)

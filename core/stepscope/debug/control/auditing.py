@@ -12,6 +12,7 @@ from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.records import Status
 from stepscope.history.runs import RunInfo
 from stepscope.runners.choice import make_runner
+from stepscope.runners.interpreters.choosing import choose_interpreter
 from stepscope.values.display import counted
 
 
@@ -22,11 +23,14 @@ async def audit(
     *,
     isolated: bool,
     progress: Callable[[AuditReport], object] = lambda report: None,
+    python: str = "",
+    on_set_up: Callable[[str], object] = lambda line: None,
 ) -> AuditReport:
     """`scope` is given the name of the loaded workflow. To stop the audit, cancel it."""
-    runner = make_runner(store, lambda chunk: None, target, isolated=isolated)
+    chosen = await choose_interpreter(target, python, store, on_set_up)
+    runner = make_runner(store, lambda chunk: None, target, isolated=isolated, launch=chosen.launch)
     try:
-        loaded = await runner.load(str(target))
+        loaded = await chosen.explaining(runner.load(str(target)))
         if why_not := loaded.cannot.get("audit"):
             raise StepscopeError(why_not)
         wanted = scope(loaded.topology.name)

@@ -5,12 +5,16 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 from stepscope.adapters.targets import Target
 from stepscope.debug.control.closable import ClosableScope
+from stepscope.debug.control.interpreter_setting import InterpreterSetting
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.records import Status
+from stepscope.runners.interpreters.choosing import ChosenInterpreter
+from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_fully, close_replaced
 from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
 from stepscope.runtime.run_state import RunState
@@ -39,10 +43,16 @@ class RunController:
     It knows what is loaded and how the live run stands. It reads no history.
     """
 
-    def __init__(self, make_runner: Callable[[], Runner], target: Target) -> None:
+    def __init__(
+        self, make_runner: Callable[..., Runner], target: Target, interpreter: InterpreterSetting | None = None
+    ) -> None:
         self.runner = make_runner()
         self._next_runner = self.runner
-        """Has the code for the next run. It is another only if the file was saved as a script, or ceased to be one."""
+        """Has the code for the next run. It is another only if a save has changed where the code must run."""
+        self._launches: WeakKeyDictionary[Runner, Launch | None] = WeakKeyDictionary()
+        """Each runner's interpreter, unless that is ours."""
+        self._interpreter = interpreter
+        self._chosen: ChosenInterpreter | None = None
         self.target = target
         self._make_runner = make_runner
         self.loaded: LoadResult | None = None
@@ -82,16 +92,25 @@ class RunController:
         if self._is_fresh and not self.saved_files():
             return
         self._is_fresh = False
-        await self._choose_next_runner()
         try:
-            self.loaded = await self._next_runner.load(str(self.target))
+            chosen = await self._choose_interpreter()
+            await self._choose_next_runner(chosen.launch)
+            self.loaded = await chosen.explaining(self._next_runner.load(str(self.target)))
         except LoadError as error:
             self.load_error = error
             self._watched = stamps_of(self._watched) | error.files
+            self._chosen = None  # the user may mend the environment
             raise
         self.load_error = None
         self._watched = self.loaded.files
         self._is_fresh = True
+
+    async def _choose_interpreter(self) -> ChosenInterpreter:
+        if self._interpreter is None:
+            return ChosenInterpreter()
+        if self._chosen is None or self.saved_files():  # they may import something else now
+            self._chosen = await self._interpreter.choose(self.target)
+        return self._chosen
 
     async def open(self, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
         """Start, rehydrate or resume, with new objects."""
@@ -121,12 +140,17 @@ class RunController:
             await close_replaced(old.close(), live.changes)
         return live
 
-    async def _choose_next_runner(self) -> None:
-        fitting = self._make_runner()
-        if type(fitting) is type(self._next_runner):
+    async def _choose_next_runner(self, launch: Launch | None) -> None:
+        fitting = self._make_runner(launch=launch)
+        self._launches[fitting] = launch
+
+        def fits(runner: Runner) -> bool:
+            return type(runner) is type(fitting) and self._launches.get(runner) == launch
+
+        if fits(self._next_runner):
             return
         unused = self._next_runner
-        self._next_runner = self.runner if type(fitting) is type(self.runner) else fitting
+        self._next_runner = self.runner if fits(self.runner) else fitting
         if self.live is None:
             self.runner = self._next_runner
         if unused is not self.runner:

@@ -38,7 +38,7 @@ async def serve(settings: ChildSettings) -> None:
     calls = os.fdopen(os.dup(0), "rb")
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(settings.stdout if settings.for_script and os.name == "posix" else 2, 1)
+    os.dup2(settings.stdout if os.name == "posix" else 2, 1)
     if os.name == "posix":
         os.close(settings.stdout)
     replies.write(b"\n")  # ends whatever was printed while Python started
@@ -84,12 +84,16 @@ async def serve(settings: ChildSettings) -> None:
     await loop.create_future()
 
 
-if __name__ == "__main__":
-    settings = ChildSettings.from_arguments(sys.argv[1:])
-    watchdog = _start_watchdog(settings.parent_pipe) if os.name == "posix" else None
+def main(arguments: list[str]) -> None:
+    settings = ChildSettings.from_arguments(arguments)
+    _watchdog = _start_watchdog(settings.parent_pipe) if os.name == "posix" else None  # held, or Python warns of it
     faulthandler.enable()
     log.info("serving %s for the parent process", "a script" if settings.for_script else "workflows")
     if settings.for_script:  # it gets the main thread, where signals and its own event loop expect to be
         threading.Thread(target=asyncio.run, args=[serve(settings)], daemon=True).start()
         main_thread.serve()
     asyncio.run(serve(settings))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

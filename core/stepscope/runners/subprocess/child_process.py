@@ -15,6 +15,7 @@ import msgspec
 
 from stepscope.diagnostics import log
 from stepscope.errors import StepscopeError
+from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import RunnerLost
 from stepscope.runners.subprocess.exiting import exiting_scripts
 from stepscope.runners.subprocess.wire import (
@@ -24,18 +25,33 @@ from stepscope.runners.subprocess.wire import (
     ExitingMessage,
     OutputMessage,
     ResultMessage,
+    StartFailure,
     line_of,
     typed,
 )
 from stepscope.runtime.live_output import PROMPT, Listener
 
 _CLOSE_SECONDS = 3
+_LAST_LINE_SECONDS = 1
+_PROGRAM = "stepscope.runners.subprocess.child"
+
+_Reply = ResultMessage | ErrorMessage | OutputMessage | ExitingMessage | StartFailure
+
+
+def _descriptor_for_prints(*, for_script: bool, launch: Launch | None) -> int:
+    """What a script prints goes where it would without us. In a project's interpreter, as if the code were embedded."""
+    if launch is not None:
+        with contextlib.suppress(AttributeError, OSError):  # there is no stream, or it is no file
+            return sys.stdout.fileno()
+    return 1 if for_script else 2
 
 
 class ChildProcess:
     """A process that serves an InProcessRunner. Threads read and write, so a child that hangs blocks nobody."""
 
-    def __init__(self, store: str, listener: Listener, *, for_script: bool, watch_attributes: bool) -> None:
+    def __init__(
+        self, store: str, listener: Listener, *, for_script: bool, watch_attributes: bool, launch: Launch | None = None
+    ) -> None:
         self._listener = listener
         self._loop = asyncio.get_running_loop()
         self._ids = itertools.count()
@@ -47,11 +63,13 @@ class ChildProcess:
         self.waits_for_a_line = False
         self._is_exiting = False
         parent_pipe, self._parent_pipe = os.pipe()
-        stdout = os.dup(1)  # what a script prints goes where it would without us
+        stdout = os.dup(_descriptor_for_prints(for_script=for_script, launch=launch))
         settings = ChildSettings(store, for_script, watch_attributes, parent_pipe, stdout)
+        command = launch.command(_PROGRAM) if launch else [sys.executable, "-P", "-u", "-m", _PROGRAM]
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", "stepscope.runners.subprocess.child", *settings.as_arguments()],
+                [*command, *settings.as_arguments()],
+                env=launch.variables() if launch else None,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,
@@ -64,7 +82,9 @@ class ChildProcess:
             os.close(parent_pipe)
             os.close(stdout)
         log.info("child process %d is started", self._process.pid)
-        for work in (self._write, self._read, self._wait):
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+        for work in (self._write, self._wait):
             threading.Thread(target=work, daemon=True).start()
 
     def _write(self) -> None:
@@ -80,7 +100,7 @@ class ChildProcess:
 
     def _read(self) -> None:
         assert self._process.stdout is not None
-        decode = msgspec.json.Decoder(ResultMessage | ErrorMessage | OutputMessage | ExitingMessage).decode
+        decode = msgspec.json.Decoder(_Reply).decode
         with self._process.stdout as pipe:
             for line in pipe:
                 try:
@@ -92,10 +112,14 @@ class ChildProcess:
     def _wait(self) -> None:
         code = self._process.wait()
         os.close(self._parent_pipe)  # so that after a crash, too, what handlers started is ended
+        if code > 0:
+            self._reader.join(_LAST_LINE_SECONDS)  # it may have said why it could not start
         self._post(self._end, code)
 
-    def _receive(self, message: ResultMessage | ErrorMessage | OutputMessage | ExitingMessage) -> None:
-        if isinstance(message, ExitingMessage):
+    def _receive(self, message: _Reply) -> None:
+        if isinstance(message, StartFailure):
+            self.exit_reason = message.message
+        elif isinstance(message, ExitingMessage):
             self._is_exiting = True
             exiting_scripts.add(self)
         elif isinstance(message, OutputMessage):

@@ -25,7 +25,7 @@ class ChildSettings(NamedTuple):
     parent_pipe: int
     """The descriptor of a pipe that closes when the parent ends."""
     stdout: int
-    """The descriptor of the parent's standard output."""
+    """The descriptor for what users' code prints."""
 
     def as_arguments(self) -> list[str]:
         return [self.store, *(str(int(each)) for each in self[1:])]
@@ -59,18 +59,20 @@ class ErrorMessage(msgspec.Struct, tag=True):
     message: str
     failure: Failure | None = None
     files: Stamps = {}
+    choices: list[str] = []
+    problems: list[Failure] = []
 
     @classmethod
     def of(cls, id: int, error: Exception) -> "ErrorMessage":
         text = str(error) if isinstance(error, StepscopeError) else f"The runner failed: {error!r}"
         kind = type(error).__name__
         if isinstance(error, LoadError):
-            return cls(id, kind, storable_text(text), error.failure, error.files)
+            return cls(id, kind, storable_text(text), error.failure, error.files, error.choices, error.problems)
         return cls(id, kind, storable_text(text))
 
     def as_error(self) -> StepscopeError:
         if self.failure:
-            return LoadError(self.message, self.failure, self.files)
+            return LoadError(self.message, self.failure, self.files, self.choices, self.problems)
         return _KINDS.get(self.kind, StepscopeError)(self.message)
 
 
@@ -82,6 +84,12 @@ class OutputMessage(msgspec.Struct, tag=True):
 
 class ExitingMessage(msgspec.Struct, tag=True):
     """The news that a script's process now exits by itself, so that it need not be killed."""
+
+
+class StartFailure(msgspec.Struct, tag=True):
+    """Why our code cannot be imported in a project's interpreter. The child then ends."""
+
+    message: str
 
 
 def line_of(message: msgspec.Struct) -> bytes:

@@ -1,0 +1,1 @@
+"""Finds the interpreter of a project, and prepares it to run a child process. Nothing is written into it."""
