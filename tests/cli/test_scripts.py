@@ -142,10 +142,10 @@ def test_an_input_of_ones_own_goes_to_the_files_workflow(framework, tmp_path, sp
     ("lines", "status", "expected"),
     [
         ("main(); raise OSError('late')", 1, "The script failed: OSError: late"),
-        ("main(); sys.exit(7)", 1, "exit status 7"),
-        ("raise OSError('early')", 2, "The script failed: OSError: early"),
-        ("print('nothing')", 2, "without starting a graph"),
-        ("main(); os._exit(5)", 2, "ended with exit status 5"),
+        ("main(); sys.exit(7)", 7, "exit status 7"),
+        ("raise OSError('early')", 1, "The script failed: OSError: early"),
+        ("print('nothing')", 0, "without starting a graph"),
+        ("main(); os._exit(5)", 5, "ended with exit status 5"),
     ],
 )
 def test_how_it_ended_is_reported(tmp_path, stepscope, lines, status, expected):
