@@ -22,6 +22,7 @@ from stepscope.cli.common import (
     run_command,
 )
 from stepscope.cli.fleet import DetachOption, TemporalOption, check_options, hand_to_fleet
+from stepscope.cli.interpreters import PythonOption, use_python
 from stepscope.cli.output import CommandOutput
 from stepscope.cli.reporting import report_run
 from stepscope.cli.run_loop import RunLoop
@@ -34,6 +35,7 @@ from stepscope.errors import NotFoundError, StepscopeError, StoreError, ValueRef
 from stepscope.history.effects import parse_reuse_options
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.protocol import UserInput
+from stepscope.runtime.options import Options, parse_option
 from stepscope.values.paths import split_path
 
 _MOST_EFFECTS_LISTED = 20
@@ -45,8 +47,18 @@ LimitOption = Annotated[
     int | None,
     typer.Option("--max-supersteps", metavar="N", min=0, help=f"Stop at this step; by default {DEFAULT_LIMIT:,}."),
 ]
-
-
+ConfigOption = Annotated[
+    str | None,
+    typer.Option("--config", metavar="JSON", help="Another framework's config for the run. It is stored with it."),
+]
+ContextOption = Annotated[
+    str | None,
+    typer.Option("--context", metavar="JSON", help="Another framework's context for the run. It is stored with it."),
+]
+AfterOption = Annotated[
+    str | None,
+    typer.Option("--after", metavar="RUN", help="Give the input to the state in which that run ended: its next turn."),
+]
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask before a script is run again.")]
 EffectsOption = Annotated[
     Literal["reuse", "refresh", "redo"],
@@ -57,47 +69,82 @@ EffectsOption = Annotated[
 def run(
     target: TargetArgument,
     input: Annotated[str | None, typer.Option("--input", metavar="JSON", help="The first message.")] = None,
+    after: AfterOption = None,
+    config: ConfigOption = None,
+    context: ContextOption = None,
     effects: EffectsOption = "reuse",
     answer: AnswerOption = None,
     limit: LimitOption = None,
+    yes: YesOption = False,
     temporal: TemporalOption = None,
     detach: DetachOption = False,
+    python: PythonOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run a workflow from its start."""
+    """Run a workflow from its start, or give a run its next turn."""
 
-    async def open_run(debugger: Debugger, output: CommandOutput) -> None:
+    async def open_run(debugger: Debugger, output: CommandOutput, options: Options) -> None:
         debugger.workflow.bypasses_reads = effects != "reuse"
+        message = None if input is None else UserInput(input)
         try:
-            first_message = None if input is None else UserInput(input)
-            await debugger.workflow.start(first_message, DEFAULT_LIMIT if limit is None else limit)
+            if after is None:
+                await debugger.workflow.start(message, DEFAULT_LIMIT if limit is None else limit, options)
+            else:
+                await debugger.workflow.next_turn(chosen_run(debugger.history, after), message, limit, options)
         except ValueRefused as error:
             loaded = debugger.workflow.loaded
             if input is None and loaded is not None and loaded.default_input is UNSET:
                 raise ValueRefused(f"{error} Give it with --input.") from None
             raise
 
-    _run_target(target, store, as_json, answer, open_run, temporal, detach, create=True)
+    _run_target(
+        target,
+        python,
+        store,
+        as_json,
+        answer,
+        {"config": config, "context": context},
+        open_run,
+        temporal,
+        detach,
+        create=after is None,
+        yes=yes,
+    )
 
 
 def resume(
     target: TargetArgument,
     run: RunOption = None,
+    config: ConfigOption = None,
+    context: ContextOption = None,
     answer: AnswerOption = None,
     limit: LimitOption = None,
     yes: YesOption = False,
     temporal: TemporalOption = None,
     detach: DetachOption = False,
+    python: PythonOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Go on with a run that waits, failed or was interrupted."""
 
-    async def open_run(debugger: Debugger, output: CommandOutput) -> None:
-        await debugger.workflow.resume(_newest(debugger) if run is None else chosen_run(debugger.history, run), limit)
+    async def open_run(debugger: Debugger, output: CommandOutput, options: Options) -> None:
+        chosen = _newest(debugger) if run is None else chosen_run(debugger.history, run)
+        await debugger.workflow.resume(chosen, limit, options)
 
-    _run_target(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
+    _run_target(
+        target,
+        python,
+        store,
+        as_json,
+        answer,
+        {"config": config, "context": context},
+        open_run,
+        temporal,
+        detach,
+        yes=yes,
+    )
 
 
 def rehydrate(
@@ -106,18 +153,21 @@ def rehydrate(
     edit: Annotated[
         list[str] | None, typer.Option("--set", metavar="PATH=JSON", help="Change a value first. May be repeated.")
     ] = None,
+    config: ConfigOption = None,
+    context: ContextOption = None,
     effects: EffectsOption = "reuse",
     answer: AnswerOption = None,
     limit: LimitOption = None,
     yes: YesOption = False,
     temporal: TemporalOption = None,
     detach: DetachOption = False,
+    python: PythonOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Go on from any checkpoint in a new run, with the code as it is now."""
 
-    async def open_run(debugger: Debugger, output: CommandOutput) -> None:
+    async def open_run(debugger: Debugger, output: CommandOutput, options: Options) -> None:
         id = chosen_checkpoint(debugger.history, checkpoint, _newest(debugger) if checkpoint.isdecimal() else None)
         index, ahead = debugger.workflow.effects_ahead(id)
         for attempt in map(index.attempt, ahead[:_MOST_EFFECTS_LISTED]):
@@ -130,9 +180,22 @@ def rehydrate(
             output.note(f"Already called at step {attempt.record.step}, and {fate}: {call_text(attempt)}", "yellow")
         if len(ahead) > _MOST_EFFECTS_LISTED:
             output.note(f"The same goes for {len(ahead) - _MOST_EFFECTS_LISTED:,} more effects.", "yellow")
-        await debugger.workflow.rehydrate(id, dict(map(_edit, edit or ())), limit, parse_reuse_options(effects))
+        await debugger.workflow.rehydrate(
+            id, dict(map(_edit, edit or ())), limit, parse_reuse_options(effects), options
+        )
 
-    _run_target(target, store, as_json, answer, open_run, temporal, detach, yes=yes)
+    _run_target(
+        target,
+        python,
+        store,
+        as_json,
+        answer,
+        {"config": config, "context": context},
+        open_run,
+        temporal,
+        detach,
+        yes=yes,
+    )
 
 
 def _edit(text: str) -> tuple[str, UserInput]:
@@ -154,10 +217,12 @@ def _newest(debugger: Debugger) -> str:
 
 def _run_target(
     target_text: str,
+    python: str | None,
     store: str | None,
     as_json: bool,
     answers: list[str] | None,
-    open_run: Callable[[Debugger, CommandOutput], Awaitable[None]],
+    option_texts: dict[str, str | None],
+    open_run: Callable[[Debugger, CommandOutput, Options], Awaitable[None]],
     temporal: str | None,
     detach: bool,
     *,
@@ -166,11 +231,13 @@ def _run_target(
 ) -> None:
     async def command(output: CommandOutput) -> int:
         check_options(temporal, detach, store, answers)
+        options = {name: parse_option(name, text) for name, text in option_texts.items() if text is not None}
         target = parse_target(target_text)
         debugger = Debugger(str(target.default_store) if store is None else store, create=create)
         debugger.workflow.fleet = temporal or ""
         try:
             note_if_copied(debugger.history, output)
+            use_python(debugger, python, output)
             await debugger.workflow.load(target)
             debugger.breakpoints.start_empty()  # the window's do not apply here
             run_loop = RunLoop(debugger, output, answers or [])
@@ -182,7 +249,7 @@ def _run_target(
 
             debugger.workflow.confirm_rerun = agrees
             try:
-                await open_run(debugger, output)
+                await open_run(debugger, output, options)
             except RerunDeclined as declined:
                 raise StepscopeError(f"{declined.question} Nothing was run. To agree, add --yes.") from None
             if debugger.notices.current:

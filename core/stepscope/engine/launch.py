@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from stepscope.engine.inputs import input_for
 from stepscope.engine.native_run import NativeRun
 from stepscope.engine.run import Run
-from stepscope.errors import LeaseRefused, ValueRefused
+from stepscope.errors import LeaseRefused
 from stepscope.graph.program import Program
 from stepscope.graph.workflow import Workflow
 from stepscope.history.effects import ReuseOptions, parse_reuse_options
@@ -14,7 +15,6 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runtime import going_back
 from stepscope.runtime.lifecycle import RunLifecycle, check_limit
-from stepscope.values.annotations import alternatives, label
 from stepscope.values.tree import MISSING
 
 
@@ -70,7 +70,7 @@ async def resume(
 async def start_run(
     program: Program, record_store: RecordStore, given: Any, limit: int, reuse: ReuseOptions, target: str = ""
 ) -> NativeRun:
-    message = _input(program, given)
+    message = input_for(program, given)
     live = await NativeRun.claim(RunLifecycle(record_store, limit), program, target)
     await live.start(message, reuse.redo)
     return live
@@ -86,17 +86,3 @@ def _opened_on(manager: CheckpointManager, live: NativeRun) -> Run:
     open_runs.append(live)
     live.on_close = lambda: open_runs.remove(live)
     return Run(live)
-
-
-def _input(program: Program, message: Any) -> Any:
-    accepted = program.input_type.annotation
-    if message is not MISSING:
-        try:
-            return program.input_type.convert(message)
-        except ValueRefused as error:
-            raise ValueRefused(f"The input does not fit {program.root.start}. {error}") from None
-    if program.root.default_input is not MISSING:
-        return program.root.default_input
-    if not {Any, object, type(None)} & {each for each in alternatives(accepted) if isinstance(each, type)}:
-        raise ValueRefused(f"{program.root.name} needs an input of type {label(accepted)}, and has no default_input.")
-    return None

@@ -10,6 +10,7 @@ from typing import Any, Self
 from stepscope.engine import undeclared
 from stepscope.engine.answer_types import PortAnswerTypes
 from stepscope.engine.executor_set import ExecutorSet
+from stepscope.engine.inputs import input_for
 from stepscope.engine.migration import NativeMigration, migrate
 from stepscope.engine.supersteps import Supersteps
 from stepscope.errors import StepscopeError, StoreError
@@ -336,6 +337,14 @@ class NativeRun(LiveRun[NativeMigration]):
     async def stop_for_restore(self) -> None:
         while self._task is not None:
             await self.cancel()
+
+    async def begin_turn(self, checkpoint: CheckpointData, migrated: NativeMigration, input: Any, redo: Redo) -> None:
+        message = input_for(self.program, input)
+        self._run.create(self.workflow_name, self.target)
+        branch = self._run.start_branch(redo)
+        self._supersteps = Supersteps(self._executor_set, branch, self._emit)
+        await self._supersteps.begin_turn(message, migrated.document)
+        self._run.enter(branch, self._run.changes)
 
     async def go_back(self, branch: Branch, checkpoint: CheckpointData, migrated: NativeMigration) -> None:
         self._supersteps = Supersteps(self._executor_set, branch, self._emit)

@@ -14,7 +14,7 @@ from stepscope.engine.migration import NativeMigration
 from stepscope.engine.plan import StepPlan, plan_step
 from stepscope.engine.routing import MessageRouter
 from stepscope.errors import ValueRefused
-from stepscope.history.document import CheckpointData
+from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.reader import info_of
 from stepscope.history.records import CallRecord, Message, StepRecord
 from stepscope.runtime.branch import Branch
@@ -26,7 +26,7 @@ from stepscope.values.changes import applied, diff
 
 
 class Supersteps:
-    """Our own engine at work on one branch. It begins with `start` or `go_back`, which only queue records."""
+    """Our own engine at work on one branch. It begins with `start`, `begin_turn` or `go_back`, which only queue."""
 
     def __init__(self, executor_set: ExecutorSet, branch: Branch, emit: Callable[[Event], None]) -> None:
         self.branch = branch
@@ -44,18 +44,33 @@ class Supersteps:
         program = self._program
         executor_set = self._executor_set
         branch = self.branch
-        value = program.codec.encode(message, "The input")
-        router = MessageRouter(program, branch.writer.next_id, {})
-        route = router.route(program.root.start, value, message, "the run's input")
-        if route.status != "delivered":
-            raise ValueRefused(f"The input does not fit: {route.reason}.")
+        messages = [self._first_message(message)]
         await executor_set.load(executor_set.initial_states, executor_set.initial_shared, 0, starting=True)
         branch.add_topology(program.topology)
         branch.document["topology"] = program.topology.digest()
         initial = dict(branch.document, state=executor_set.initial_states, shared=executor_set.initial_shared)
         changes = diff(branch.document, initial, ())
-        messages = [Message("", value, [route])]
         branch.add_checkpoint(StepRecord(None, 0, time.time(), 1, "start", changes=changes, messages=messages))
+
+    async def begin_turn(self, message: Any, document: CheckpointDocument) -> None:
+        """Add a step in which the input is on its way to the first node, and the state is as in `document`."""
+        branch = self.branch
+        last = branch.position
+        messages = [self._first_message(message)]
+        await self._executor_set.load(document["state"], document["shared"], last.step)
+        branch.add_topology(self._program.topology)
+        changes = diff(branch.document, dict(document, requests={}, outputs=[]), ())
+        record = StepRecord(last.head, last.step + 1, time.time(), 1, "start", changes=changes, messages=messages)
+        branch.add_checkpoint(record)
+
+    def _first_message(self, message: Any) -> Message:
+        program = self._program
+        value = program.codec.encode(message, "The input")
+        router = MessageRouter(program, self.branch.writer.next_id, {})
+        route = router.route(program.root.start, value, message, "the run's input")
+        if route.status != "delivered":
+            raise ValueRefused(f"The input does not fit: {route.reason}.")
+        return Message("", value, [route])
 
     async def go_back(self, checkpoint: CheckpointData, migrated: NativeMigration) -> None:
         document = migrated.document

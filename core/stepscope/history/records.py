@@ -183,6 +183,8 @@ class RunRecord(Body):
     """The run whose start began this history tree."""
     at: float
     target: str = ""
+    thread: str = ""
+    """If a script started it, the name under which the script's own store keeps it."""
 
 
 class Redo(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -206,6 +208,12 @@ class BranchRecord(Body):
     changes: list[str] = []
     """How the code differed from its origin's."""
     redo: Redo = Redo()
+    after: str = ""
+    """If it is the next turn of a thread, the run before it. It then gives a new input to the state at its origin."""
+
+    @property
+    def is_turn(self) -> bool:
+        return bool(self.after)
 
 
 class TopologyRecord(Body):

@@ -29,5 +29,5 @@ def make_runner(
 
         return TemporalRunner(store, listener, fleet)
     if launch is not None or isolated or (target is not None and detect(target).is_script):
-        return SubprocessRunner(store, listener, watch_attributes=watch_attributes)
+        return SubprocessRunner(store, listener, watch_attributes=watch_attributes, launch=launch)
     return InProcessRunner(store, listener, watch_attributes=watch_attributes)

@@ -20,6 +20,7 @@ from stepscope.runtime.audit.task import AuditTask
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.notes import capturing
+from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState
 from stepscope.values.tree import MISSING
 
@@ -43,7 +44,7 @@ class InProcessRunner:
         self._audit: AuditTask | None = None
         self._is_advancing = False
 
-    async def load(self, target: str) -> LoadResult:
+    async def load(self, target: str, options: GivenOptions = NO_OPTIONS) -> LoadResult:
         if self._adapter is not None and self._has_unused_objects:
             self._has_unused_objects = False
             await self._close_unused(self._adapter)
@@ -96,20 +97,39 @@ class InProcessRunner:
             await close_replaced(old.close(), new.lifecycle.changes)
         return self._state(new)
 
-    async def start(self, input: UserInput | None, limit: int, effects: ReuseOptions = REUSE) -> RunState:
-        adapter, record_store = self._loaded()
-        given = MISSING if input is None else input.value
-        return await self._replace_run(adapter, adapter.start(record_store, given, limit, effects))
-
-    async def rehydrate(
-        self, checkpoint: str, edits: dict[str, UserInput], limit: int | None, effects: ReuseOptions = REUSE
+    async def start(
+        self,
+        input: UserInput | None,
+        limit: int,
+        effects: ReuseOptions = REUSE,
+        options: GivenOptions = NO_OPTIONS,
+        after: str = "",
     ) -> RunState:
         adapter, record_store = self._loaded()
+        adapter.use_options(options)
+        given = MISSING if input is None else input.value
+        if after:
+            opening = going_back.next_turn(adapter.new_live_run, record_store, after, given, limit, effects)
+        else:
+            opening = adapter.start(record_store, given, limit, effects)
+        return await self._replace_run(adapter, opening)
+
+    async def rehydrate(
+        self,
+        checkpoint: str,
+        edits: dict[str, UserInput],
+        limit: int | None,
+        effects: ReuseOptions = REUSE,
+        options: GivenOptions = NO_OPTIONS,
+    ) -> RunState:
+        adapter, record_store = self._loaded()
+        adapter.use_options(options)
         opening = going_back.rehydrate(adapter.new_live_run, record_store, checkpoint, _values(edits), limit, effects)
         return await self._replace_run(adapter, opening)
 
-    async def resume(self, run: str, limit: int | None) -> RunState:
+    async def resume(self, run: str, limit: int | None, options: GivenOptions = NO_OPTIONS) -> RunState:
         adapter, record_store = self._loaded()
+        adapter.use_options(options)
         old = self._live
         if old is not None and old.has_lease_on(run):
             self._live = None

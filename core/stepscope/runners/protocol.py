@@ -11,6 +11,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.runtime.loading import LoadResult
+from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState
 from stepscope.values.conversion import TypedText
 from stepscope.values.schemas import parse_json
@@ -43,16 +44,29 @@ class Runner(Protocol):
     @property
     def name(self) -> str: ...
 
-    async def load(self, target: str) -> LoadResult:
-        """Load the code as it is now. The next run that is opened is made of it."""
+    async def load(self, target: str, options: GivenOptions = NO_OPTIONS) -> LoadResult:
+        """Load the code as it is now. The next run that is opened is made of it. `options` are for its factory."""
 
-    async def start(self, input: UserInput | None, limit: int, effects: ReuseOptions = REUSE) -> RunState: ...
+    async def start(
+        self,
+        input: UserInput | None,
+        limit: int,
+        effects: ReuseOptions = REUSE,
+        options: GivenOptions = NO_OPTIONS,
+        after: str = "",
+    ) -> RunState:
+        """With `after`, the new run is the next turn after that run."""
 
     async def rehydrate(
-        self, checkpoint: str, edits: dict[str, UserInput], limit: int | None, effects: ReuseOptions = REUSE
+        self,
+        checkpoint: str,
+        edits: dict[str, UserInput],
+        limit: int | None,
+        effects: ReuseOptions = REUSE,
+        options: GivenOptions = NO_OPTIONS,
     ) -> RunState: ...
 
-    async def resume(self, run: str, limit: int | None) -> RunState: ...
+    async def resume(self, run: str, limit: int | None, options: GivenOptions = NO_OPTIONS) -> RunState: ...
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
         """Like opening another run, it is refused during `advance`: pause or cancel first."""

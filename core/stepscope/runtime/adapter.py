@@ -11,12 +11,14 @@ from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.record_store import RecordStore
+from stepscope.history.records import Redo
 from stepscope.history.runs import RunInfo
 from stepscope.runtime.answers import AnswerTypes
 from stepscope.runtime.audit.audit import HistoryReplayer
 from stepscope.runtime.branch import Branch
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.loading import LoadResult
+from stepscope.runtime.options import GivenOptions
 from stepscope.runtime.run_state import RunState
 from stepscope.values.tree import storable_text
 
@@ -88,6 +90,10 @@ class LiveRun(ABC, Generic[M]):
         """Put the objects at a checkpoint. If it was edited or migrated, add that to `branch` as a checkpoint."""
 
     @abstractmethod
+    async def begin_turn(self, checkpoint: CheckpointData, migrated: M, input: Any, redo: Redo) -> None:
+        """Put the objects at the checkpoint where the last turn ended, and store the run's first, with `input`."""
+
+    @abstractmethod
     async def stop_for_restore(self) -> None:
         """Give up the step in progress."""
 
@@ -116,6 +122,14 @@ class WorkflowAdapter(ABC):
     """A loaded workflow, as its engine presents it to a runner. Its objects serve one run."""
 
     description: LoadResult
+
+    def use_options(self, options: GivenOptions) -> None:
+        """Give them to the run that `start` or `new_live_run` makes."""
+        if options.new:
+            raise StepscopeError(
+                f"{self.description.topology.name} runs on Stepscope's own engine, which takes no "
+                f"{' or '.join(options.new)}. Put its settings in its input."
+            )
 
     @abstractmethod
     async def start(self, record_store: RecordStore, input: Any, limit: int, reuse: ReuseOptions) -> LiveRun[Any]:

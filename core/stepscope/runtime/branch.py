@@ -3,7 +3,7 @@
 from stepscope.graph.topology import Topology
 from stepscope.history.deliveries import in_flight
 from stepscope.history.document import CheckpointData, empty_document
-from stepscope.history.records import Redo, Status, StepRecord
+from stepscope.history.records import BranchRecord, Status, StepRecord
 from stepscope.history.writer import Writer
 from stepscope.runtime.answers import AnswerTypes
 from stepscope.runtime.calls.journal import CallJournal
@@ -19,16 +19,23 @@ class Branch:
     """
 
     def __init__(
-        self, writer: Writer, root: str, redo: Redo, origin: CheckpointData | None, *, is_resumed: bool = False
+        self,
+        writer: Writer,
+        root: str,
+        record: BranchRecord,
+        origin: CheckpointData | None,
+        *,
+        is_resumed: bool = False,
     ) -> None:
         self.writer = writer
+        self.record = record
         self.number = writer.branch
         self.is_start = writer.branch == 1 and root == writer.run
         """Whether it began with an input, and not at a checkpoint."""
         self.is_resumed = is_resumed
         """Whether an earlier owner began it."""
         self.requests = PendingRequests(writer, is_resumed=is_resumed)
-        self.journal = CallJournal(writer, root, redo)
+        self.journal = CallJournal(writer, root, record.redo)
         self.document = clone(origin.document) if origin else empty_document("")
         """As the records up to the head give it. Each new checkpoint changes it in place."""
         if origin is None:

@@ -45,7 +45,7 @@ def as_stepscope_error(cause: BaseException) -> StepscopeError:
 
 
 def is_library(file: str) -> bool:
-    return file.startswith(_LIBRARIES) or file.startswith("<")
+    return file.startswith(_LIBRARIES) or file.startswith("<") or "site-packages" in file
 
 
 def _is_ours(file: str) -> bool:

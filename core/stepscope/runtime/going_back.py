@@ -1,4 +1,4 @@
-"""The three ways back to a checkpoint, for every engine: rehydrate, resume and restore in place."""
+"""The ways to go on from a checkpoint, for every engine: rehydrate, resume, restore in place, and the next turn."""
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -61,6 +61,27 @@ async def resume(new_live_run: NewLiveRun[L], record_store: RecordStore, run_id:
         run.enter(branch, migrated.changes)
         if info.status in (Status.FINISHED, Status.STUCK):
             run.end_if_done()
+    return live
+
+
+async def next_turn(
+    new_live_run: NewLiveRun[L], record_store: RecordStore, after: str, input: Any, limit: int, reuse: ReuseOptions
+) -> L:
+    """A new run with new objects, which gives `input` to the state in which the run `after` ended."""
+    reader = Reader(record_store)
+    previous = read_run(record_store, after)
+    if previous.status is Status.RUNNING:
+        raise StepscopeError(f"Run {after} is still running, so it has no next turn yet.")
+    checkpoint = reader.checkpoint_data(previous.head)
+    run = RunLifecycle(record_store, limit)
+    live = await new_live_run(run, checkpoint, previous)
+    with opening(run, live):
+        migrated = live.migrate(checkpoint, reader.topology(checkpoint), {})
+        changes = list(migrated.changes)
+        if previous.status is not Status.FINISHED:
+            changes.append(f"run {after} had not finished; what it was still to do or to be told is left behind")
+        run.follow(previous, checkpoint, changes)
+        await live.begin_turn(checkpoint, migrated, input, reuse.redo)
     return live
 
 

@@ -36,6 +36,8 @@ class RunLifecycle:
 
     branch: Branch
     """Set by `enter`."""
+    _newest_branch: BranchRecord
+    """Of a run that was taken over."""
 
     def __init__(self, record_store: RecordStore, limit: int, id: str = "") -> None:
         check_limit(limit)
@@ -51,8 +53,13 @@ class RunLifecycle:
         self.reason = ""
         self.error: RunError | None = None
         self._writer: Writer | None = None
-        self._root = self.id
-        self._redo = Redo()
+        self.root = self.id
+        """The run whose start began its history."""
+        self.thread = ""
+        """As in RunRecord."""
+        self.after = ""
+        """As in BranchRecord."""
+        self._origin: CheckpointData | None = None
         self._head_taken_over = ""
         self._last_status: tuple[Status, str, int] | None = None
         """With its head and its branch."""
@@ -91,11 +98,19 @@ class RunLifecycle:
 
     # The lease
 
+    def follow(self, previous: RunInfo, origin: CheckpointData, changes: Sequence[str] = ()) -> None:
+        """Before `create`: make the run the next turn after `previous`, which has come as far as `origin`."""
+        self.after = previous.id
+        self.root = previous.record.root
+        self._origin = origin
+        self.changes = list(changes)
+
     def create(self, workflow: str, target: str, root: str = "") -> None:
         """Become the owner of a new run. `root` is the first run of the history that it branches from."""
-        self._root = root or self.id
+        self.root = root or self.root
         self._writer = Writer(self.record_store, self.id)
-        record = RunRecord(storable_text(workflow), self._root, time.time(), storable_text(target))
+        thread = storable_text(self.thread)
+        record = RunRecord(storable_text(workflow), self.root, time.time(), storable_text(target), thread)
         self._writer.add(record_of(self.id, RUN, record))
         log.info("run %s is created", self.id)
 
@@ -113,8 +128,8 @@ class RunLifecycle:
 
     def _continue_from(self, info: RunInfo) -> None:
         self.writer.continue_from(info)
-        self._root = info.record.root
-        self._redo = info.branches[-1].redo
+        self.root = info.record.root
+        self._newest_branch = info.branches[-1]
         self._head_taken_over = info.head
         self.catch_up(info)
 
@@ -138,9 +153,14 @@ class RunLifecycle:
     # Branches
 
     def start_branch(self, redo: Redo) -> Branch:
-        """The first branch of a new run. The engine adds step 0 to it."""
-        self.writer.add_branch(BranchRecord("start", None, 0, 0, time.time(), redo=redo))
-        return Branch(self.writer, self._root, redo, None)
+        """The first branch of a run that is given an input. The engine adds the checkpoint that has it."""
+        origin = self._origin
+        if origin is None:
+            record = BranchRecord("start", None, 0, 0, time.time(), redo=redo)
+        else:
+            record = BranchRecord("rehydrate", origin.id, origin.step, 0, time.time(), self.changes, redo, self.after)
+        self.writer.add_branch(record)
+        return Branch(self.writer, self.root, record, origin)
 
     def fork(
         self, how: Literal["restore", "rehydrate"], origin: CheckpointData, changes: list[str], redo: Redo
@@ -151,13 +171,14 @@ class RunLifecycle:
             for request in read_requests(self.record_store, self.id):
                 if request.is_open:
                     writer.add(closing(request))
-        writer.add_branch(BranchRecord(how, origin.id, origin.step, writer.next_number, time.time(), changes, redo))
+        record = BranchRecord(how, origin.id, origin.step, writer.next_number, time.time(), changes, redo)
+        writer.add_branch(record)
         log.info("run %s forks branch %d from %s (%s)", self.id, writer.branch, origin.id, how)
-        return Branch(writer, self._root, redo, origin)
+        return Branch(writer, self.root, record, origin)
 
     def resume_branch(self, head: CheckpointData) -> Branch:
         """The newest branch of a run that was taken over."""
-        return Branch(self.writer, self._root, self._redo, head, is_resumed=True)
+        return Branch(self.writer, self.root, self._newest_branch, head, is_resumed=True)
 
     def enter(self, branch: Branch, changes: Sequence[str] = (), *, at_rest: bool = True) -> None:
         """Make `branch` the run's. With `at_rest` it is stored now, with a status; else with the next status."""

@@ -12,6 +12,8 @@ from stepscope.values.tree import storable_text
 
 PROMPT = "prompt"
 """The kind of note by which a script says that it waits for a line of input. Its text is what it last printed."""
+NEXT_RUN = "next run"
+"""The kind of note by which a script says that it has gone on to another run. Its text is the run's id."""
 
 
 class OutputChunk(msgspec.Struct, frozen=True):

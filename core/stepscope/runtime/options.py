@@ -11,7 +11,7 @@ from stepscope.history.document import CheckpointDocument
 from stepscope.values.codec import Codec
 from stepscope.values.display import plain, preview
 from stepscope.values.paths import Steps, format_steps
-from stepscope.values.schemas import parse_json
+from stepscope.values.schemas import Schema, parse_json, resolve
 from stepscope.values.secrets import current_value, masked, masked_reversibly, name_of, unmasked, variable_of
 from stepscope.values.tree import Tree
 
@@ -63,8 +63,18 @@ def _with_texts(data: Any, change: Callable[[str, Steps], Any], steps: Steps = (
     return data
 
 
-def stored_form(options: Options, secret_keys: Collection[str] = ()) -> dict[str, Tree]:
-    """The entries of a document's `resume` section. `secret_keys` are declared as secrets, whatever their names."""
+def _declared_secrets(schema: Schema) -> list[str]:
+    fields = resolve(schema, schema).get("properties", {})
+    return [
+        key
+        for key, field in fields.items()
+        if any(each.get("format") == "password" for each in (field, *field.get("anyOf", ())))
+    ]
+
+
+def stored_form(options: Options, schemas: Mapping[str, Schema]) -> dict[str, Tree]:
+    """The entries of a document's `resume` section."""
+    secret_keys = {key for schema in schemas.values() for key in _declared_secrets(schema)}
     variables: set[str] = set()
 
     def mask(text: str, steps: Steps) -> str:
@@ -86,10 +96,14 @@ def without_options(section: Mapping[str, Tree]) -> dict[str, Tree]:
     return {key: item for key, item in section.items() if key not in (*OPTION_NAMES, _VARIABLES)}
 
 
-def shown_options(document: CheckpointDocument) -> Options:
+def stored_options(document: CheckpointDocument) -> dict[str, Tree]:
     """Those of a checkpoint, with their secrets masked."""
     section: Mapping[str, Tree] = document.get("resume") or {}
-    return {name: plain(section[name]) for name in OPTION_NAMES if name in section}
+    return {name: section[name] for name in OPTION_NAMES if name in section}
+
+
+def shown_options(document: CheckpointDocument) -> Options:
+    return {name: plain(tree) for name, tree in stored_options(document).items()}
 
 
 def options_for(given: GivenOptions, document: CheckpointDocument | None = None) -> Options:

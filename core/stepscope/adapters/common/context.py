@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from stepscope.adapters.common.gate import StepGate
-from stepscope.runtime.live_output import Listener, OutputChunk
+from stepscope.history.records import Note
+from stepscope.runtime.live_output import NEXT_RUN, Listener, OutputChunk
 
 E = TypeVar("E")
 
@@ -28,6 +29,12 @@ class ExecutionContext(Generic[E]):
         self._thread = threading.get_ident()
         self._listener = listener
         self._changed = asyncio.Event()
+
+    def make_current(self, execution: E, run: str) -> None:
+        """A script that goes from one run to the next does not return from `advance`, so the listener is told."""
+        if self.current is not None and self.current is not execution:
+            self.send_output(OutputChunk(0, "", Note(NEXT_RUN, run)))
+        self.current = execution
 
     def _post(self, *call: Any) -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed

@@ -24,6 +24,8 @@ from stepscope.runtime.failures import failure_of
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.live_output import OutputChunk
 from stepscope.runtime.notes import NoteCollector, current_collector, output_listener
+from stepscope.runtime.options import Options, stored_form, without_options
+from stepscope.values.display import plain
 from stepscope.values.schemas import Schema
 from stepscope.values.tree import Tree
 
@@ -62,6 +64,8 @@ class FrameworkExecution(ABC):
         self.codec = workflow.codec
         self.run = run
         self.snapshot = FrameworkSnapshot(workflow.topology, about={"framework": workflow.framework.extra})
+        self.run_arguments: dict[str, Any] = {}
+        """The keywords that the run's options give to the framework's own method for running."""
         self.is_scripted = False
         """Whether a script drives it, and answers its requests."""
         self.was_scripted = False
@@ -86,6 +90,11 @@ class FrameworkExecution(ABC):
     async def load_checkpoint(self, document: CheckpointDocument) -> None:
         """Put the workflow's objects, and the snapshot's messages and requests, where a checkpoint has them."""
 
+    async def begin_turn(self, document: CheckpointDocument, message: Any) -> None:
+        """As `begin`, but with the state of the checkpoint at which the last turn ended. The snapshot has that."""
+        await self.load_checkpoint(document)
+        await self.begin(message)
+
     @abstractmethod
     async def continue_run(self, answers: dict[str, Any]) -> None:
         """Run the framework from where the snapshot stands until it stops. Answers are by the framework's ids."""
@@ -96,6 +105,17 @@ class FrameworkExecution(ABC):
 
     def check_answer_to(self, id: str, value: Any) -> None:  # noqa: B027
         """Raise ValueRefused if a request no longer takes an answer that was accepted earlier."""
+
+    def show_options(self, options: Options) -> None:
+        """Make the next checkpoints have these."""
+        about = without_options(self.snapshot.about)
+        self.snapshot.about = about | stored_form(options, self.workflow.option_schemas())
+
+    def note_scripts_edit(self) -> None:
+        """Add a checkpoint, if the script has changed the state since the last one."""
+        if self.is_scripted and plain(self.snapshot.shared) != plain(self.branch.document["shared"]):
+            self.snapshot.topology = self.workflow.topology
+            add_snapshot(self.branch, self.snapshot, "edit", "the script changed the state")
 
     def warn(self, text: str) -> None:
         if text not in self.snapshot.warnings:
@@ -158,12 +178,12 @@ class FrameworkExecution(ABC):
             run.create(snapshot.topology.name, self.context.target)
             self.branch = run.start_branch(Redo())
             add_snapshot(self.branch, snapshot, "start")
-            run.enter(self.branch, at_rest=False)
+            run.enter(self.branch, run.changes, at_rest=False)
         if not self.is_scripted:
             self.open_requests()
-        self.context.current = self
         if not run.end_if_done():
             run.set_status(Status.WAITING if snapshot.is_idle else Status.RUNNING)
+        self.context.make_current(self, run.id)
 
     def open_requests(self) -> None:
         """Queue the open requests for people to answer."""

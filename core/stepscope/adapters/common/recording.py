@@ -18,9 +18,11 @@ StepCause = Literal["step", "start", "edit"]
 def add_snapshot(branch: Branch, snapshot: FrameworkSnapshot, cause: StepCause, label: str = "") -> None:
     """Queue the snapshot as the branch's next checkpoint."""
     position = branch.position
-    step = position.step + 1 if cause == "step" else position.step
+    is_next_step = cause != "edit" and bool(position.head)
+    step = position.step + 1 if is_next_step else position.step
+    in_flight = [] if cause == "start" else position.in_flight
     branch.add_topology(snapshot.topology)
-    builder = RecordBuilder(branch.writer.next_id, step, snapshot, branch.document, position.in_flight)
+    builder = RecordBuilder(branch.writer.next_id, step, snapshot, branch.document, in_flight)
     branch.add_checkpoint(builder.record(position.head or None, branch.number, cause, label))
     branch.requests.keep_only(branch.document["requests"])
     snapshot.node_calls = []
@@ -50,6 +52,8 @@ class RecordBuilder:
 
     def record(self, parent: str | None, branch: int, cause: StepCause, label: str = "") -> StepRecord:
         snapshot = self._snapshot
+        if cause == "start" and self._old["outputs"]:  # they were the last turn's
+            self._changes.append(Change("set", ("outputs",), []))
         if cause == "start":  # a call needs a step before it that delivered to it
             self._changes += [
                 Change("append", ("outputs",), node_call.outputs)

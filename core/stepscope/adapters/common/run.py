@@ -2,33 +2,45 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.migration import link_observed_messages, migrate, set_snapshot
 from stepscope.adapters.common.recording import add_snapshot
-from stepscope.errors import StepscopeError
+from stepscope.errors import StepscopeError, StoreError, ValueRefused
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData
-from stepscope.history.records import Status
+from stepscope.history.records import Redo, Status
 from stepscope.runtime.adapter import LiveRun, MigratedCheckpoint
 from stepscope.runtime.branch import Branch
 from stepscope.runtime.failures import failure_of, located
 from stepscope.runtime.going_back import cannot_restore
 from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.runtime.options import GivenOptions, Options, options_for
 from stepscope.runtime.run_state import RunState
-from stepscope.values.tree import storable_text
+from stepscope.values.tree import same, storable_text
 
 _CANCEL_GRACE_SECONDS = 2.0
 
 
-class FrameworkRun(LiveRun[MigratedCheckpoint]):
+@dataclass
+class FrameworkMigration(MigratedCheckpoint):
+    """A checkpoint of another framework, with the options that the run goes on with."""
+
+    options: Options | None = None
+    """None if a script gives its own."""
+
+
+class FrameworkRun(LiveRun[FrameworkMigration]):
     """The LiveRun of any other framework. Each branch of it is a FrameworkExecution."""
 
-    def __init__(self, context: ExecutionContext[FrameworkExecution]) -> None:
+    def __init__(self, context: ExecutionContext[FrameworkExecution], options: GivenOptions | None = None) -> None:
+        """`options` is None if a script gives its own."""
         self.context = context
+        self._options = options
 
     @property
     def execution(self) -> FrameworkExecution:
@@ -61,6 +73,48 @@ class FrameworkRun(LiveRun[MigratedCheckpoint]):
     def respond(self, request: str, given: Any) -> None:
         with self.context.gate.lock:
             super().respond(request, given)
+
+    # Starting
+
+    async def start(self, execution: FrameworkExecution, input: Any) -> None:
+        message = execution.workflow.input_of(input)
+        if self._options is not None:
+            self._use_options(execution, options_for(self._options))
+        await self._store_input(execution, lambda: execution.begin(message))
+
+    async def begin_turn(
+        self, checkpoint: CheckpointData, migrated: FrameworkMigration, input: Any, redo: Redo
+    ) -> None:
+        execution = self.execution
+        message = execution.workflow.input_of(input)
+        set_snapshot(execution.snapshot, migrated.document)
+        execution.is_original = False
+        if migrated.options is not None:
+            self._use_options(execution, migrated.options)
+        await self._store_input(execution, lambda: execution.begin_turn(migrated.document, message))
+
+    def _use_options(self, execution: FrameworkExecution, options: Options) -> None:
+        execution.run_arguments = execution.workflow.run_arguments(options)
+        execution.show_options(options)
+        self._options = GivenOptions(earlier=options)  # a restore takes those of its checkpoint
+
+    async def _store_input(self, execution: FrameworkExecution, begin: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """The run's first checkpoint is the framework's own, so that runs until it has stored it."""
+        context = self.context
+        context.gate.open(1)
+        execution.drive(begin, await self._loop_for(execution))
+        try:
+            await context.until(lambda: not execution.is_driven or context.gate.is_holding)
+        except asyncio.CancelledError:
+            await self.close()  # the framework runs in a task of its own, which would wait at the gate for good
+            raise
+        error = execution.run.error
+        if error is not None and isinstance(error.__cause__, StoreError) and not execution.run.head:
+            raise error.__cause__
+        if execution.refusal is not None or not execution.run.head:
+            cause = located(execution.refusal) if execution.refusal else "it was cancelled"
+            raise ValueRefused(f"{execution.workflow.topology.name} cannot start with that input: {cause}")
+        self.rest()
 
     # Steps
 
@@ -152,13 +206,19 @@ class FrameworkRun(LiveRun[MigratedCheckpoint]):
 
     # Going back
 
-    def migrate(self, checkpoint: CheckpointData, topology: Topology, edits: Mapping[str, Any]) -> MigratedCheckpoint:
-        return migrate(self.execution.workflow, checkpoint, topology, edits)
+    def migrate(self, checkpoint: CheckpointData, topology: Topology, edits: Mapping[str, Any]) -> FrameworkMigration:
+        workflow = self.execution.workflow
+        migrated = migrate(workflow, checkpoint, topology, edits)
+        options = None
+        if self._options is not None:
+            options = options_for(self._options, checkpoint.document)
+            workflow.run_arguments(options)  # so that they are refused before the run is disturbed
+        return FrameworkMigration(**vars(migrated), options=options)
 
     async def stop_for_restore(self) -> None:
         await self._abandon(None)
 
-    async def go_back(self, branch: Branch, checkpoint: CheckpointData, migrated: MigratedCheckpoint) -> None:
+    async def go_back(self, branch: Branch, checkpoint: CheckpointData, migrated: FrameworkMigration) -> None:
         execution = self.execution
         if self._is_any_still_running():
             raise cannot_restore("A handler that was cancelled is still running.")
@@ -167,10 +227,17 @@ class FrameworkRun(LiveRun[MigratedCheckpoint]):
         execution.branch = branch
         set_snapshot(execution.snapshot, migrated.document)
         execution.is_original = branch.is_resumed and branch.is_start and "script" not in execution.snapshot.about
+        edits = list(migrated.edits)
+        if self._options is not None and migrated.options is not None:
+            given = self._options.new
+            before = execution.snapshot.about
+            self._use_options(execution, migrated.options)
+            after = execution.snapshot.about
+            edits += [f"the {name} was replaced" for name in given if not same(before.get(name), after[name])]
         await _load_checkpoint(execution, checkpoint.id, migrated, await self._loop_for(execution))
         link_observed_messages(execution.snapshot, checkpoint)
-        if migrated.edits:
-            add_snapshot(branch, execution.snapshot, "edit", storable_text("; ".join(migrated.edits)))
+        if edits:
+            add_snapshot(branch, execution.snapshot, "edit", storable_text("; ".join(edits)))
         self.context.executions = [execution]
         self.context.current = execution
 

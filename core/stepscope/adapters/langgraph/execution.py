@@ -42,6 +42,10 @@ class LangGraphExecution(FrameworkExecution):
         await self._invoke(message)
 
     async def load_checkpoint(self, document: CheckpointDocument) -> None:
+        self.observe_due_messages()
+
+    def observe_due_messages(self) -> None:
+        """Put what each task of the snapshot's frames gets among the messages in flight."""
         for namespace, frame in self.snapshot.frames.items():
             messages = []
             for task in frame["tasks"]:
@@ -103,9 +107,9 @@ class LangGraphExecution(FrameworkExecution):
     async def _invoke(self, input: Any) -> None:
         workflow = self.workflow
         graph = workflow.graph.copy({"checkpointer": SnapshotSaver(self)})
-        arguments = workflow.arguments or {"config": {"configurable": {}}, "context": workflow.default_context()}
+        arguments = workflow.arguments or self.run_arguments
         config = arguments["config"]
-        config = config | {"configurable": {"thread_id": self.run.id} | config["configurable"]}
+        config = config | {"configurable": {"thread_id": self.run.root} | config["configurable"]}
         if workflow.is_sync:  # as the script did, for what it uses may not work under asyncio
             await _in_a_thread(lambda: graph.invoke(input, **arguments | {"config": config}))
         else:

@@ -7,7 +7,6 @@ from typing import Any
 from stepscope.debug.breakpoints.hits import reason_to_stop
 from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.console import LiveConsole
-from stepscope.debug.control.matching import newest_run
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.navigation.stored_answers import answered_at, has_been_decided
@@ -91,12 +90,9 @@ class ExecutionControl:
         live = self._workflow.live
         if selection is None or live is None or selection.segment.run != self._followed or not selection.is_present:
             return
-        run: str | None = live.run
-        if self._workflow.is_running:
-            run = newest_run(self._history.catalog, self._workflow.current_controller().target, None)
-        if run is not None and run != self._followed:
-            self._followed = run
-            self._history.keep_up_with(run)
+        if live.run != self._followed and live.run in self._history.catalog.runs:
+            self._followed = live.run
+            self._history.keep_up_with(live.run)
 
     @property
     def checks_each_step(self) -> bool:

@@ -5,10 +5,13 @@ import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
 
+from msgspec.structs import replace
+
 from stepscope.adapters.targets import Target
 from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.console import LiveConsole
+from stepscope.debug.control.interpreter_setting import InterpreterSetting
 from stepscope.debug.control.matching import is_run_of
 from stepscope.debug.control.run_controller import RunController
 from stepscope.debug.navigation.call_index import CallIndex
@@ -24,8 +27,9 @@ from stepscope.history.records import Redo
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.choice import make_runner
 from stepscope.runners.protocol import Runner, UserInput
-from stepscope.runtime.live_output import OutputChunk
+from stepscope.runtime.live_output import NEXT_RUN, OutputChunk
 from stepscope.runtime.loading import LoadError, LoadResult
+from stepscope.runtime.options import GivenOptions, Options
 from stepscope.runtime.run_state import RunState
 from stepscope.values.display import counted
 
@@ -63,6 +67,8 @@ class WorkflowSession:
         self.changed = ChangeSignal()
         self.controller: RunController | None = None
         self.isolated = isolated
+        self.interpreter = InterpreterSetting(history.store)
+        self.interpreter.changed.connect(self.changed.emit)
         self.is_closed = False
         self.busy = ""
         """What is being done, while code is loaded or a run is opened or restored."""
@@ -70,6 +76,8 @@ class WorkflowSession:
         """The address of the Temporal server whose workers take the steps. Set it before `load`."""
         self.input: UserInput | None = None
         """What the last run was started with, unless that was the default."""
+        self._earlier_options: Options = {}
+        """The config and context that were last given, with the secrets that no checkpoint has."""
         self.bypasses_reads = False
         """Whether new runs and branches make their reads and model calls anew."""
         self.ask_what_to_redo: Callable[[CallIndex, list[str], set[str]], Awaitable[set[str]]] | None = None
@@ -122,7 +130,12 @@ class WorkflowSession:
         await self.current_controller().runner.type_line(line)
 
     def _on_output(self, chunk: OutputChunk) -> None:
-        self._console.add(self.live.run if self.live else "", chunk)
+        live = self.live
+        if chunk.note.kind != NEXT_RUN:
+            self._console.add(live.run if live else "", chunk)
+        elif live is not None and self.is_running:
+            self.current_controller().live = replace(live, run=chunk.note.text)
+            self.changed.emit()
 
     def check_not_busy(self) -> None:
         if self.is_closed:
@@ -155,6 +168,7 @@ class WorkflowSession:
         with self._busy_with("Loading"):
             if self.target != target:
                 self.input = None
+                self._earlier_options = {}
                 self.history.selects_first_run = False  # it may be another workflow's
                 self._breakpoints.load(str(target))
                 if self._breakpoints.unreadable:
@@ -180,7 +194,7 @@ class WorkflowSession:
             fleet=self.fleet,
         )
         old = self.controller
-        self.controller = RunController(make, target)
+        self.controller = RunController(make, target, None if self.fleet else self.interpreter)
         try:
             if old is not None:
                 await old.close()
@@ -248,19 +262,41 @@ class WorkflowSession:
             effects = ReuseOptions(Redo(effects.redo.what, tuple(sorted(calls))), effects.typed)
         return self._with_bypass(effects)
 
-    async def start(self, input: UserInput | None = None, limit: int = DEFAULT_LIMIT) -> None:
+    def _given(self, options: Options | None) -> GivenOptions:
+        self._earlier_options |= options or {}
+        return GivenOptions(options or {}, self._earlier_options)
+
+    async def start(
+        self, input: UserInput | None = None, limit: int = DEFAULT_LIMIT, options: Options | None = None
+    ) -> None:
         """Open a new run, paused at step 0."""
-        live = await self._open("Starting", lambda runner: runner.start(input, limit, self._with_bypass(REUSE)))
+        given = self._given(options)
+        live = await self._open("Starting", lambda runner: runner.start(input, limit, self._with_bypass(REUSE), given))
         self.input = input
         if live.changes:
             self._notices.post("info", "Started a new run", *live.changes)
 
-    async def resume(self, run: str, limit: int | None = None) -> None:
+    async def next_turn(
+        self, after: str, input: UserInput | None, limit: int | None = None, options: Options | None = None
+    ) -> None:
+        """Open a new run that gives `input` to the state in which the run `after` ended."""
+        self.check_not_busy()
+        previous = self.history.catalog.run(after)
+        await self._confirm_new_objects(previous.head)
+        last_step = previous.step + DEFAULT_LIMIT if limit is None else limit
+        reuse = self._with_bypass(REUSE)
+        given = self._given(options)
+        live = await self._open("Starting", lambda runner: runner.start(input, last_step, reuse, given, after))
+        if live.changes:
+            self._notices.post("info", "Started the next turn", *live.changes)
+
+    async def resume(self, run: str, limit: int | None = None, options: Options | None = None) -> None:
         """Open a stored run at its head, with new objects."""
         self.check_not_busy()
         if run in self.history.catalog.runs:
             await self._confirm_new_objects(self.history.catalog.run(run).head)
-        live = await self._open("Resuming", lambda runner: runner.resume(run, limit))
+        given = self._given(options)
+        live = await self._open("Resuming", lambda runner: runner.resume(run, limit, given))
         text = f"Resumed at step {live.step}: the same run, with {_new_objects(live)}"
         self._notices.post("resumed", text, *live.changes)
 
@@ -270,13 +306,15 @@ class WorkflowSession:
         edits: Mapping[str, UserInput] | None = None,
         limit: int | None = None,
         effects: ReuseOptions = REUSE,
+        options: Options | None = None,
     ) -> None:
         """Open a new run at a checkpoint, with new objects from the code as it is now."""
         self.check_not_busy()
         await self._confirm_new_objects(checkpoint)
         values = dict(edits or {})
-        options = await self._reuse_options_at(checkpoint, effects)
-        live = await self._open("Rehydrating", lambda runner: runner.rehydrate(checkpoint, values, limit, options))
+        reuse = await self._reuse_options_at(checkpoint, effects)
+        given = self._given(options)
+        live = await self._open("Rehydrating", lambda runner: runner.rehydrate(checkpoint, values, limit, reuse, given))
         what = f"a new run ({self.history.catalog.run_name(live.run)}), with {_new_objects(live)}"
         self._notices.post("rehydrated", f"Rehydrated at step {live.step}: {what}", *live.changes)
 
@@ -298,9 +336,9 @@ class WorkflowSession:
         """Take the live run and its objects back to a checkpoint, on a new branch."""
         if obstacle := self.obstacle_to_restoring(checkpoint):
             raise StepscopeError(f"Cannot restore in place. {obstacle} Rehydrate the checkpoint instead.")
-        options = await self._reuse_options_at(checkpoint, effects)
+        reuse = await self._reuse_options_at(checkpoint, effects)
         with self._busy_with("Restoring"):
-            live = await self.current_controller().restore(checkpoint, dict(edits or {}), options)
+            live = await self.current_controller().restore(checkpoint, dict(edits or {}), reuse)
         self.history.select_run(live.run)
         what = f"the same run ({self.history.catalog.run_name(live.run)}), the same objects"
         self._notices.post("restored", f"Restored in place at step {live.step}: {what}", *live.changes)

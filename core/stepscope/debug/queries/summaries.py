@@ -115,7 +115,8 @@ def _who_ran(record: StepRecord) -> str:
 
 def summary_of(record: StepRecord, *, terse: bool = False) -> StepSummary:
     if record.cause == "start":
-        return StepSummary(0, "start", one_line_summary(record.messages[0].value, _WIDTH, terse=terse), "start")
+        given = one_line_summary(record.messages[0].value, _WIDTH, terse=terse)
+        return StepSummary(record.step, "input" if record.parent else "start", given, "start")
     if record.cause != "step":
         return StepSummary(record.step, record.cause, shorten(record.label, _WIDTH), "edit")
     who = _who_ran(record)

@@ -163,7 +163,7 @@ class DivergenceDiagnosis:
 
     async def _instance_before(self, step: RecordedStep) -> WorkflowInstance:
         """An instance as the recording had it before `step`. A run's first objects are not restored."""
-        is_first = self._replayer.reader.record(step.record.parent or "").cause == "start"
+        is_first = self._replayer.reader.record(step.record.parent or "").parent is None
         if is_first:
             return await self._instances.reloaded()
         return await self._restored_instance(step)

@@ -8,11 +8,13 @@ from stepscope.adapters.targets import parse_target
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
+from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_fully, close_replaced
 from stepscope.runners.subprocess.child_process import ChildProcess
 from stepscope.runners.subprocess.exiting import exiting_scripts
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
+from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState
 
 
@@ -21,8 +23,11 @@ class SubprocessRunner:
 
     cannot_kill = ""
 
-    def __init__(self, store: str, listener: Listener, *, watch_attributes: bool = False) -> None:
+    def __init__(
+        self, store: str, listener: Listener, *, watch_attributes: bool = False, launch: Launch | None = None
+    ) -> None:
         self._store = store
+        self._launch = launch
         self._listener = listener
         self._watch_attributes = watch_attributes
         self._next: ChildProcess | None = None
@@ -36,15 +41,25 @@ class SubprocessRunner:
         child = self._current or self._next
         return "script" if child is not None and child.is_for_script else "separate process"
 
-    async def load(self, target: str) -> LoadResult:
+    async def load(self, target: str, options: GivenOptions = NO_OPTIONS) -> LoadResult:
         for_script = detect(parse_target(target)).is_script
+        loaded = await self._load(target, options, for_script=for_script)
+        if loaded.is_script and not for_script:  # only the project's interpreter finds the modules that show it
+            loaded = await self._load(target, options, for_script=True)
+        return loaded
+
+    async def _load(self, target: str, options: GivenOptions, *, for_script: bool) -> LoadResult:
         if self._next is not None and self._next.is_for_script != for_script:
             await self._next.kill()
         if self._next is None or self._next.exit_reason:
             self._next = ChildProcess(
-                self._store, self._listener, for_script=for_script, watch_attributes=self._watch_attributes
+                self._store,
+                self._listener,
+                for_script=for_script,
+                watch_attributes=self._watch_attributes,
+                launch=self._launch,
             )
-        loaded: LoadResult = await self._next.call("load", target=target)
+        loaded: LoadResult = await self._next.call("load", target=target, options=options)
         return loaded
 
     def _ready_child(self) -> ChildProcess:
@@ -79,20 +94,34 @@ class SubprocessRunner:
         self._live = live
         return live
 
-    async def start(self, input: UserInput | None, limit: int, effects: ReuseOptions = REUSE) -> RunState:
-        return await self._open("start", input=input, limit=limit, effects=effects)
+    async def start(
+        self,
+        input: UserInput | None,
+        limit: int,
+        effects: ReuseOptions = REUSE,
+        options: GivenOptions = NO_OPTIONS,
+        after: str = "",
+    ) -> RunState:
+        return await self._open("start", input=input, limit=limit, effects=effects, options=options, after=after)
 
     async def rehydrate(
-        self, checkpoint: str, edits: dict[str, UserInput], limit: int | None, effects: ReuseOptions = REUSE
+        self,
+        checkpoint: str,
+        edits: dict[str, UserInput],
+        limit: int | None,
+        effects: ReuseOptions = REUSE,
+        options: GivenOptions = NO_OPTIONS,
     ) -> RunState:
-        return await self._open("rehydrate", checkpoint=checkpoint, edits=edits, limit=limit, effects=effects)
+        return await self._open(
+            "rehydrate", checkpoint=checkpoint, edits=edits, limit=limit, effects=effects, options=options
+        )
 
-    async def resume(self, run: str, limit: int | None) -> RunState:
+    async def resume(self, run: str, limit: int | None, options: GivenOptions = NO_OPTIONS) -> RunState:
         self._ready_child()
         live = self._live
         if self._current is not None and live is not None and live.run == run and live.status in ("paused", "waiting"):
             await close_fully(self._current.close())
-        return await self._open("resume", run=run, limit=limit)
+        return await self._open("resume", run=run, limit=limit, options=options)
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
         return await self._call("restore", checkpoint=checkpoint, edits=edits, effects=effects)

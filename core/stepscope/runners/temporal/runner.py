@@ -28,6 +28,7 @@ from stepscope.runtime.answers import accept_answer
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
+from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState
 
 _LOOK_SECONDS = 0.03
@@ -79,27 +80,39 @@ class TemporalRunner(InProcessRunner):
             status = Status.WAITING if is_waiting(self._fleet.reader, info) else Status.PAUSED
         return replace(live.state(), head=info.head, step=info.step, status=status, reason=info.reason)
 
-    async def load(self, target: str) -> LoadResult:
+    async def load(self, target: str, options: GivenOptions = NO_OPTIONS) -> LoadResult:
         check_native(parse_target(target))
-        return await super().load(target)
+        return await super().load(target, options)
 
-    async def start(self, input: UserInput | None, limit: int, effects: ReuseOptions = REUSE) -> RunState:
-        await self._connect()
-        return await super().start(input, limit, effects)
-
-    async def rehydrate(
-        self, checkpoint: str, edits: dict[str, UserInput], limit: int | None, effects: ReuseOptions = REUSE
+    async def start(
+        self,
+        input: UserInput | None,
+        limit: int,
+        effects: ReuseOptions = REUSE,
+        options: GivenOptions = NO_OPTIONS,
+        after: str = "",
     ) -> RunState:
         await self._connect()
-        return await super().rehydrate(checkpoint, edits, limit, effects)
+        return await super().start(input, limit, effects, options, after)
 
-    async def resume(self, run: str, limit: int | None) -> RunState:
+    async def rehydrate(
+        self,
+        checkpoint: str,
+        edits: dict[str, UserInput],
+        limit: int | None,
+        effects: ReuseOptions = REUSE,
+        options: GivenOptions = NO_OPTIONS,
+    ) -> RunState:
+        await self._connect()
+        return await super().rehydrate(checkpoint, edits, limit, effects, options)
+
+    async def resume(self, run: str, limit: int | None, options: GivenOptions = NO_OPTIONS) -> RunState:
         """A run that the fleet is working on has an owner, and is refused like any such."""
         await self._connect()
         is_idle = self._is_with_fleet(run) and (self._is_waiting(run) or not await self._fleet.has(run))
         was_recalled = is_idle and self._recall(run)
         try:
-            return await super().resume(run, limit)
+            return await super().resume(run, limit, options)
         except StepscopeError:
             if was_recalled:
                 await self._fleet.submit(run)
