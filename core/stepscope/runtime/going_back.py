@@ -79,7 +79,7 @@ async def next_turn(
         migrated = live.migrate(checkpoint, reader.topology(checkpoint), {})
         changes = list(migrated.changes)
         if previous.status is not Status.FINISHED:
-            changes.append(f"run {after} had not finished; what it was still to do or to be told is left behind")
+            changes.append(f"run {after} had not finished; the steps that it had still to take are left behind")
         run.follow(previous, checkpoint, changes)
         await live.begin_turn(checkpoint, migrated, input, reuse.redo)
     return live

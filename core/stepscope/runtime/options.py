@@ -1,5 +1,6 @@
 """The config and context of another framework's run: as a person gives them, and as checkpoints keep them."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
@@ -13,12 +14,14 @@ from stepscope.values.display import plain, preview
 from stepscope.values.paths import Steps, format_steps
 from stepscope.values.schemas import Schema, parse_json, resolve
 from stepscope.values.secrets import current_value, masked, masked_reversibly, name_of, unmasked, variable_of
-from stepscope.values.tree import Tree
+from stepscope.values.tree import Tree, storable_text
+from stepscope.values.user_types import is_model
 
 OPTION_NAMES = ("config", "context")
 NOT_STORED = "${not stored}"
 """In place of a secret that no environment variable holds, or of an object that is not data."""
 
+_MAX_DEPTH = 20
 _VARIABLES = "secrets"
 _PLACEHOLDER = re.compile(r"\$\{([^${}]+)\}")
 _SECRET_KEY = re.compile(
@@ -50,6 +53,25 @@ def parse_option(name: str, text: str) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise ValueRefused(f"The {name} must be a JSON object, not {preview(Codec().encode(data))}.")
     return data
+
+
+def as_data(value: Any, depth: int = 0) -> Any:
+    """What a script passed as an option, as JSON data. Objects that are none become NOT_STORED."""
+    if value is None or type(value) in (bool, int, float):
+        return value
+    if isinstance(value, str):
+        return storable_text(str.__str__(value))
+    if depth > _MAX_DEPTH:
+        return NOT_STORED
+    if isinstance(value, (list, tuple)):
+        return [as_data(item, depth + 1) for item in value]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    elif is_model(type(value)) and depth == 0:  # deeper ones are mostly clients
+        value = dict(value)
+    if isinstance(value, dict):
+        return {storable_text(str(key)): as_data(item, depth + 1) for key, item in value.items()}
+    return NOT_STORED
 
 
 def _with_texts(data: Any, change: Callable[[str, Steps], Any], steps: Steps = ()) -> Any:

@@ -26,7 +26,7 @@ class EarlierCheckpoint(NamedTuple):
     topology: Topology
 
 
-def _read(reader: Reader, run: RunInfo, id: str) -> EarlierCheckpoint:
+def read_earlier(reader: Reader, run: RunInfo, id: str) -> EarlierCheckpoint:
     data = reader.checkpoint_data(id)
     return EarlierCheckpoint(run, data, reader.topology(data))
 
@@ -47,7 +47,7 @@ def _checkpoints_in_thread(execution: FrameworkExecution) -> Iterator[EarlierChe
             info = read_run(record_store, id)
             end = info.branches[1].first if len(info.branches) > 1 else info.next_number
             for number in reversed(range(end)):
-                yield _read(reader, info, checkpoint_id(id, number))
+                yield read_earlier(reader, info, checkpoint_id(id, number))
 
 
 def find_in_thread(
@@ -60,7 +60,7 @@ def find_in_thread(
 def head_of(execution: FrameworkExecution) -> EarlierCheckpoint:
     """Where an execution's run stands, or ended."""
     run = execution.run
-    return _read(Reader(run.record_store), read_run(run.record_store, run.id), run.head)
+    return read_earlier(Reader(run.record_store), read_run(run.record_store, run.id), run.head)
 
 
 def join_as_turn(execution: FrameworkExecution, earlier: EarlierCheckpoint) -> None:
@@ -71,7 +71,7 @@ def join_as_turn(execution: FrameworkExecution, earlier: EarlierCheckpoint) -> N
     execution.run.follow(earlier.run, earlier.data)
 
 
-def join_at(execution: FrameworkExecution, earlier: EarlierCheckpoint) -> None:
+def join_at(execution: FrameworkExecution, earlier: EarlierCheckpoint, *, even_if_finished: bool = False) -> None:
     """Make an execution that has stored nothing yet go on from a checkpoint, and fill its snapshot from that.
 
     At the head of a run that has not finished, it takes that run over. Otherwise its run is a fork.
@@ -79,7 +79,8 @@ def join_at(execution: FrameworkExecution, earlier: EarlierCheckpoint) -> None:
     """
     own = execution.snapshot.about
     set_snapshot(execution.snapshot, clone(earlier.data.document))
-    if _take_over(execution, earlier):
+    is_closed = earlier.run.status is Status.FINISHED and not even_if_finished
+    if not is_closed and _take_over(execution, earlier):
         # The script's arguments are stored once for a run, so its number stays the one that goes with them.
         own = own | {"script": execution.snapshot.about.get("script", 0)}
     else:
@@ -93,7 +94,7 @@ def join_at(execution: FrameworkExecution, earlier: EarlierCheckpoint) -> None:
 
 def _take_over(execution: FrameworkExecution, earlier: EarlierCheckpoint) -> bool:
     info = earlier.run
-    if info.head != earlier.data.id or info.branch > 1 or info.status is Status.FINISHED:
+    if info.head != earlier.data.id or info.branch > 1:
         return False
     executions = execution.context.executions
     for other in [each for each in executions if each.run.id == info.id]:

@@ -1,17 +1,14 @@
 """A graph's config and context: their forms, and the way from a person's JSON to the keywords of `invoke`."""
 
 import contextlib
-import dataclasses
 from typing import Any
 
 from stepscope.errors import ValueRefused
-from stepscope.runtime.options import NOT_STORED, Options
+from stepscope.runtime.options import Options, as_data
 from stepscope.values import schemas
 from stepscope.values.annotations import field_annotations
 from stepscope.values.conversion import DeclaredType
 from stepscope.values.schemas import Schema
-from stepscope.values.tree import storable_text
-from stepscope.values.user_types import is_model
 
 _CONFIG: Schema = {
     "type": "object",
@@ -26,7 +23,6 @@ _CONFIG: Schema = {
 }
 _NOT_DATA = ("callbacks", "run_id")
 _PLACE_IN_THREAD = ("checkpoint_id", "checkpoint_ns", "checkpoint_map")
-_MAX_DEPTH = 20
 
 
 class GraphOptions:
@@ -84,26 +80,8 @@ class GraphOptions:
 def options_in(arguments: dict[str, Any]) -> Options:
     """What can be shown and stored of the keywords with which a script invoked a graph."""
     config = arguments["config"]
-    options = {"config": {"configurable": _as_data(config["configurable"], 0)}}
-    context = _as_data(arguments["context"], 0)
+    options = {"config": {"configurable": as_data(config["configurable"])}}
+    context = as_data(arguments["context"])
     if isinstance(context, dict):
         options["context"] = context
     return options
-
-
-def _as_data(value: Any, depth: int) -> Any:
-    if value is None or type(value) in (bool, int, float):
-        return value
-    if isinstance(value, str):
-        return storable_text(str.__str__(value))
-    if depth > _MAX_DEPTH:
-        return NOT_STORED
-    if isinstance(value, (list, tuple)):
-        return [_as_data(item, depth + 1) for item in value]
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    elif is_model(type(value)) and depth == 0:  # deeper ones are mostly clients
-        value = dict(value)
-    if isinstance(value, dict):
-        return {storable_text(str(key)): _as_data(item, depth + 1) for key, item in value.items()}
-    return NOT_STORED
