@@ -25,6 +25,7 @@ from stepscope.runtime.adapter import WorkflowAdapter
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadError, LoadResult, stamps_of
+from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.values.conversion import TypedText
 from stepscope.values.tree import MISSING
 
@@ -36,6 +37,7 @@ class ScriptAdapter(WorkflowAdapter):
         self._target = target
         self._listener = listener
         self._script: Script | None = None
+        self._options = NO_OPTIONS
         found = detect(target)
         file = Path(target.location)
         cannot: dict[str, str] = {}
@@ -47,12 +49,16 @@ class ScriptAdapter(WorkflowAdapter):
                 cannot |= framework.cannot()
                 warnings += framework.warnings()
         cannot["embed"] = "A script always runs in a process of its own."
+        used = ", ".join(f"{each.name} {each.version}" for each in found.frameworks)
         self.description = LoadResult(
-            Topology(file.stem, "", [], []), stamps_of(found.files), None, cannot, warnings, True
+            Topology(file.stem, "", [], []), stamps_of(found.files), None, cannot, warnings, True, framework=used
         )
 
+    def use_options(self, options: GivenOptions) -> None:
+        self._options = options
+
     async def start(self, record_store: RecordStore, input: Any, limit: int, reuse: ReuseOptions) -> FrameworkRun:
-        if not _is_nothing(input):
+        if self._options.new or not _is_nothing(input):
             return await (await self._load_by_name()).start(record_store, input, limit, reuse)
         script = self._run_script(self._target, record_store, limit, steps=1)
         context = script.context
@@ -74,6 +80,10 @@ class ScriptAdapter(WorkflowAdapter):
         number = script_run_number(checkpoint.document)
         if not number:
             return await (await self._load_by_name()).new_live_run(run, checkpoint, origin)
+        if given := " or ".join(self._options.new):
+            raise StepscopeError(
+                f"{self._target.title} gives that run its own {given}. To give another, name its graph."
+            )
         target = self._target.with_arguments_of(origin.record.target)
         script = self._run_script(target, RecordStore(MemoryStore()), sys.maxsize, steps=None, until=number)
         await script.context.until(lambda: not script.is_running)
@@ -100,7 +110,7 @@ class ScriptAdapter(WorkflowAdapter):
         if detect(self._target).runs_on_import:
             raise StepscopeError(f"{title} runs its workflow as soon as it is loaded, with an input of its own.")
         try:
-            return await load_framework_adapter(self._target, self._listener)
+            adapter = await load_framework_adapter(self._target, self._listener)
         except LoadError as error:
             if not isinstance(error.__cause__, NoWorkflow):
                 raise
@@ -108,6 +118,8 @@ class ScriptAdapter(WorkflowAdapter):
                 f"{title} builds its workflow only while it runs, so it takes no input. "
                 "Give it arguments after two dashes, or name a function that makes the workflow."
             ) from None
+        adapter.use_options(self._options)
+        return adapter
 
     def type_line(self, line: str | None) -> None:
         if self._script is not None:
