@@ -1,5 +1,7 @@
 """The adapter for a named workflow of another framework."""
 
+from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
@@ -26,9 +28,16 @@ class RunnableWorkflow(NamedTuple):
 
     workflow: FrameworkWorkflow
     execution_type: ExecutionType
+    warnings: Sequence[str] = ()
+    """About its project."""
+    context_variables: Sequence[tuple[ContextVar[Any], Any]] = ()
+    """Those that its module and its factory set, with their values."""
 
     def add_execution(self, context: ExecutionContext[FrameworkExecution], run: RunLifecycle) -> FrameworkExecution:
         execution = self.execution_type(self.workflow, context, run)
+        execution.context_variables = self.context_variables
+        for warning in self.warnings:
+            execution.warn(warning)
         context.executions.append(execution)
         return execution
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any
@@ -74,6 +74,8 @@ class FrameworkExecution(ABC):
         self.is_driven = False
         """Whether Stepscope itself has the framework running."""
         self.is_abandoned = False
+        self.context_variables: Sequence[tuple[ContextVar[Any], Any]] = ()
+        """To set in the task that runs the framework."""
         self.refusal: Failure | None = None
         """Why it never got to step 0."""
         self._tasks: dict[object, asyncio.Task[Any]] = {}
@@ -290,6 +292,8 @@ class FrameworkExecution(ABC):
         """Run the framework as a task on `loop`, which may belong to another thread."""
 
         async def running() -> None:
+            for variable, value in self.context_variables:
+                variable.set(value)
             driven_execution.set(self)
             head = self.run.head
             try:
