@@ -4,7 +4,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from stepscope.adapters.agent_framework import chat, internals
-from stepscope.adapters.agent_framework.restoring import checkpoint_of
+from stepscope.adapters.agent_framework.restoring import restore
 from stepscope.adapters.agent_framework.tracker import WorkflowTracker
 from stepscope.adapters.agent_framework.workflow import AgentFrameworkWorkflow
 from stepscope.adapters.common.context import ExecutionContext
@@ -41,12 +41,9 @@ class AgentFrameworkExecution(FrameworkExecution):
         await self.workflow.root.run(message)
 
     async def load_checkpoint(self, document: CheckpointDocument) -> None:
-        all_trackers = self.root.with_descendants()
-        for tracker in all_trackers:
-            tracker.handle.release()
-        await self.root.handle.restore(checkpoint_of(self.root))
+        await restore(self.root)
         self.attach()
-        for tracker in all_trackers:
+        for tracker in self.root.with_descendants():
             await tracker.handle.context.drain_events()  # the open requests, which a child would ask again
             update_snapshot = await tracker.route()
             update_snapshot()
@@ -58,7 +55,7 @@ class AgentFrameworkExecution(FrameworkExecution):
         self.snapshot.is_idle = not self.root.has_work
 
     async def continue_run(self, answers: dict[str, Any]) -> None:
-        self.root.handle.context.set_runtime_tools(self.workflow.tools)
+        self.root.handle.tools = self.workflow.tools
         await self.root.handle.continue_run(answers, self.workflow.is_streaming)
 
     def answer_for(self, id: str, given: Any) -> Any:

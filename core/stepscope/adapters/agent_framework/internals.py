@@ -4,10 +4,19 @@ The patches only observe, and do nothing unless the observer knows the workflow.
 """
 
 import contextlib
+import functools
+import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, Protocol
 
-from agent_framework import Executor, InProcRunnerContext, Workflow, WorkflowCheckpoint, WorkflowExecutor
+from agent_framework import (
+    Executor,
+    FanInEdgeGroup,
+    InProcRunnerContext,
+    Workflow,
+    WorkflowCheckpoint,
+    WorkflowExecutor,
+)
 from agent_framework._workflows._checkpoint_encoding import decode_checkpoint_value, encode_checkpoint_value
 from agent_framework._workflows._edge import Edge
 from agent_framework._workflows._runner import RunnerImpl
@@ -66,11 +75,26 @@ def condition_of(edge: Any) -> Any:
     return edge._condition
 
 
+def _key_of(group: Any) -> str:
+    """The name of a group of edges in the framework's checkpoints, and so in ours."""
+    edges = sorted([edge.source_id, edge.target_id] for edge in group.edges)
+    return f"{type(group).__name__}:{json.dumps(edges, separators=(',', ':'))}"
+
+
+def _buffer_of(edge_runner: Any) -> dict[str, list[Any]]:
+    """The messages that a fan-in holds, by source."""
+    if not isinstance(edge_runner._edge_group, FanInEdgeGroup):
+        return {}
+    AGENT_FRAMEWORK.require(edge_runner, "_buffer")
+    buffer: dict[str, list[Any]] = edge_runner._buffer
+    return buffer
+
+
 class WorkflowHandle:
     """The running parts of one workflow."""
 
     def __init__(self, workflow: Any) -> None:
-        AGENT_FRAMEWORK.require(workflow, "_runner", "_active_run", "_restored_checkpoint_id")
+        AGENT_FRAMEWORK.require(workflow, "_runner", "_active_run")
         AGENT_FRAMEWORK.require(workflow._runner, "_edge_runners", "_iteration", "_previous_checkpoint_id")
         AGENT_FRAMEWORK.require(workflow._runner.context, "_messages", "_pending_request_info_events")
         AGENT_FRAMEWORK.require(workflow._runner.state, "_committed")
@@ -103,15 +127,28 @@ class WorkflowHandle:
         return saved
 
     @property
-    def is_restoring(self) -> bool:
-        return self.workflow._restored_checkpoint_id is not None
+    def tools(self) -> Any:
+        """Those that were given to `run`. Older versions take none."""
+        return getattr(self.context, "_runtime_tools", None)
+
+    @tools.setter
+    def tools(self, tools: Any) -> None:
+        if tools is not None:
+            self.context.set_runtime_tools(tools)
 
     def edges(self) -> list[tuple[str, Any, dict[str, list[Any]]]]:
         """Each group of edges, with its key in a checkpoint and, if it is a fan-in, the messages that it holds."""
         return [
-            (each.state_key, each._edge_group, (each.snapshot_state() or {}).get("buffer", {}))
+            (_key_of(each._edge_group), each._edge_group, {id: some for id, some in _buffer_of(each).items() if some})
             for each in self._runner._edge_runners
         ]
+
+    def hold(self, held: dict[str, dict[str, list[Any]]]) -> None:
+        """Fill the fan-ins. This is not left to the framework, since the checkpoints of older versions lack them."""
+        for each in self._runner._edge_runners:
+            buffer = _buffer_of(each)
+            buffer.clear()
+            buffer.update(held.get(_key_of(each._edge_group), {}))
 
     def select_with(self, select: Callable[[Any, Any, list[str]], Any]) -> None:
         """Let `select(group, data, targets)` stand in for the selection function of each fan-out and switch."""
@@ -124,12 +161,11 @@ class WorkflowHandle:
         by_source: dict[str, list[Any]] = {}
         for message in frame["messages"]:
             by_source.setdefault(message.source_id, []).append(message)
-        held = {key: {"buffer": buffer} for key, buffer in frame["held"].items()}
         checkpoint = WorkflowCheckpoint(
             self.workflow.name,
             self.workflow.graph_signature_hash,
             messages=by_source,
-            state={**values, EXECUTOR_STATE: states, EDGE_STATE: held},
+            state={**values, EXECUTOR_STATE: states},
             pending_request_info_events=frame["requests"],
             iteration_count=frame["iteration"],
         )
@@ -175,6 +211,9 @@ class AgentFrameworkHooks(Protocol):
     The debugger pauses a run by not returning from `before_step` or `after_step`.
     """
 
+    def called(self, context: Any, keywords: dict[str, Any]) -> None:
+        """`Workflow.run` has been called, and `begin` follows."""
+
     def begin(self, workflow: Any, is_continuation: bool, streaming: bool) -> Callable[[BaseException], None]:
         """Returns the function to call if the run raises."""
 
@@ -201,9 +240,15 @@ def install(observer: AgentFrameworkHooks) -> None:
 
         def apply(new: Any) -> None:
             old = getattr(owner, name)
-            setattr(owner, name, lambda *args, **kwargs: new(old, *args, **kwargs))
+            setattr(owner, name, functools.wraps(old)(lambda *args, **kwargs: new(old, *args, **kwargs)))
 
         return apply
+
+    @patch(Workflow, "run")
+    def _call(old: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
+        result = old(self, *args, **kwargs)
+        observer.called(self._runner.context, kwargs)
+        return result
 
     @patch(Workflow, "_run_workflow_with_tracing")
     async def _run(

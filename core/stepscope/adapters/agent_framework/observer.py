@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 from agent_framework import AgentResponse, AgentResponseUpdate, InMemoryCheckpointStorage
 
@@ -44,6 +45,14 @@ class AgentFrameworkObserver:
     def __init__(self) -> None:
         self._updates: dict[NodeCall, list[Any]] = {}
         """The pieces of an agent's streamed answer."""
+        self._restoring: WeakSet[Any] = WeakSet()
+        """The contexts of the workflows whose last run was given a checkpoint to start from."""
+
+    def called(self, context: Any, keywords: dict[str, Any]) -> None:
+        if keywords.get("checkpoint_id") is None:
+            self._restoring.discard(context)
+        else:
+            self._restoring.add(context)
 
     def begin(self, workflow: Any, is_continuation: bool, streaming: bool) -> Callable[[BaseException], None]:
         """A workflow is started by a node, by Stepscope, by a script, or by other code, which is not tracked."""
@@ -71,12 +80,13 @@ class AgentFrameworkObserver:
         self, tracker: WorkflowTracker | None, handle: internals.WorkflowHandle, is_continuation: bool, streaming: bool
     ) -> FrameworkExecution:
         """A run goes on if the script answers it. Anything else is a new run."""
-        if tracker and is_continuation and not (handle.is_restoring or tracker.path or tracker.execution.run.ending):
+        is_restoring = handle.context in self._restoring
+        if tracker and is_continuation and not (is_restoring or tracker.path or tracker.execution.run.ending):
             return tracker.execution
         workflow = AgentFrameworkWorkflow(handle.workflow, running_scripts[0].name)
         workflow.script_loop = asyncio.get_running_loop()
         workflow.is_streaming = streaming
-        workflow.tools = handle.context.get_runtime_tools()
+        workflow.tools = handle.tools
         execution = running_scripts[0].capture(RunnableWorkflow(workflow, AgentFrameworkExecution))
         assert isinstance(execution, AgentFrameworkExecution)
         execution.attach()

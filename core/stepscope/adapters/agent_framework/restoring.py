@@ -11,33 +11,52 @@ from stepscope.adapters.common.migration import NOT_RESTORED
 from stepscope.values.tree import Tree
 
 
-def checkpoint_of(tracker: WorkflowTracker) -> Any:
+def _request(tracker: WorkflowTracker, entry: Tree) -> Any:
+    if entry is None:
+        return None
+    decode = tracker.execution.codec.decode
+    return WorkflowEvent.request_info(entry["id"], entry["source"], decode(entry["data"]), decode(entry["type"]))
+
+
+def _messages(tracker: WorkflowTracker, entries: Tree) -> list[Any]:
+    decode = tracker.execution.codec.decode
+    return [
+        internals.new_message(decode(each["data"]), each["source"], each["target"], _request(tracker, each["request"]))
+        for each in entries
+    ]
+
+
+def _frame(tracker: WorkflowTracker) -> Tree:
+    return tracker.execution.snapshot.frames.get(tracker.path) or frame_of(0, None, [], {}, [], {})
+
+
+async def restore(root: WorkflowTracker) -> None:
+    """Put a workflow and its children where the snapshot has them."""
+    for tracker in root.with_descendants():
+        tracker.handle.release()
+    await root.handle.restore(_checkpoint_of(root))
+    for tracker in root.with_descendants():
+        held = {
+            key: {source: _messages(tracker, some) for source, some in by_source.items()}
+            for key, by_source in _frame(tracker)["held"].items()
+        }
+        tracker.handle.hold(held)
+
+
+def _checkpoint_of(tracker: WorkflowTracker) -> Any:
     """The framework's checkpoint of a workflow, which contains those of its children."""
     snapshot = tracker.execution.snapshot
     decode = tracker.execution.codec.decode
-    frame = snapshot.frames.get(tracker.path) or frame_of(0, None, [], {}, [], {})
-
-    def request(entry: Tree) -> Any:
-        if entry is None:
-            return None
-        return WorkflowEvent.request_info(entry["id"], entry["source"], decode(entry["data"]), decode(entry["type"]))
-
-    def message(entry: Tree) -> Any:
-        return internals.new_message(decode(entry["data"]), entry["source"], entry["target"], request(entry["request"]))
-
+    frame = _frame(tracker)
     states: dict[str, dict[str, Any]] = {}
     for at, executor in tracker.executors.items():
         if at in snapshot.state and at not in frame["unsaved"]:
             states[executor.id] = {key: decode(tree) for key, tree in snapshot.state[at].items() if key != NOT_RESTORED}
         if at in tracker.children:
-            states.setdefault(executor.id, {})[CHILD] = checkpoint_of(tracker.children[at])
+            states.setdefault(executor.id, {})[CHILD] = _checkpoint_of(tracker.children[at])
     objects = frame | {
-        "messages": list(map(message, frame["messages"])),
-        "requests": {entry["id"]: request(entry) for entry in frame["requests"]},
-        "held": {
-            key: {source: list(map(message, some)) for source, some in held.items()}
-            for key, held in frame["held"].items()
-        },
+        "messages": _messages(tracker, frame["messages"]),
+        "requests": {entry["id"]: _request(tracker, entry) for entry in frame["requests"]},
     }
     values = {
         key: decode(tree) for key, tree in {**snapshot.shared.get(tracker.path, {}), **frame["arguments"]}.items()
