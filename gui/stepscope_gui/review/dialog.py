@@ -7,11 +7,13 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.chats import call_to_approve
+from stepscope.debug.queries.earlier_answers import as_entered
 from stepscope.debug.queries.find_by_shape import fields_of
 from stepscope.history.requests import StoredRequest
-from stepscope.values.display import full_text, plain, preview
+from stepscope.values.codec import Codec
+from stepscope.values.display import full_text, preview
 from stepscope.values.parts import size_of
-from stepscope.values.tree import Tree
+from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.forms.dialog import FormDialog
 from stepscope_gui.forms.form import Form
 from stepscope_gui.panes.runs.labels import origin_of
@@ -55,11 +57,17 @@ class RequestDialog(FormDialog):
         self.show_question(asked.data)
         earlier = None if asked.call else catalog.earlier_answer(request)
         if earlier is not None and earlier.answer is not None:
-            value = earlier.answer.value
-            reuse = button("Use it", lambda: self.form.set_value(plain(value)))
-            layout = row(ElidedLabel(f"On another branch, the answer was {preview(value, 80)}", "dim"), reuse)
-            layout.setStretch(0, 1)
-            self.add_below(boxed(layout))
+            self._offer(earlier.answer.value)
+
+    def _offer(self, answer: Tree) -> None:
+        """Show the answer that another branch got, with a button for it if the form can hold it."""
+        data = as_entered(answer, self.request.record.schema)
+        shown = preview(answer if data is MISSING else Codec().encode(data), 80)
+        layout = row(ElidedLabel(f"On another branch, the answer was {shown}", "dim"))
+        layout.setStretch(0, 1)
+        if data is not MISSING:
+            layout.addWidget(button("Use it", lambda: self.form.set_value(data)))
+        self.add_below(boxed(layout))
 
     def show_remaining(self, count: int) -> None:
         self._remaining.show_text(f"{count:,} more in the inbox" if count else "")

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from agent_framework import FanInEdgeGroup, SubWorkflowResponseMessage, WorkflowExecutor
+from agent_framework import AgentExecutor, AgentExecutorResponse, FanInEdgeGroup, SubWorkflowResponseMessage, WorkflowExecutor
 
 from stepscope.adapters.agent_framework import internals
 from stepscope.adapters.common.snapshot import ObservedJoin, ObservedMessage
@@ -74,6 +74,12 @@ class EdgeRouter:
 
     def _at(self, id: str) -> str:
         return child_of(self._path, segment(id))
+
+    def is_last_agents(self, message: Any) -> bool:
+        """An agent always sends its answer on, even if it ends the graph. Then nothing is lost, or worth showing."""
+        has_edge = any(message.source_id in group.source_executor_ids for _, group, _ in self._edges)
+        is_agent = isinstance(self._executors.get(message.source_id), AgentExecutor)
+        return is_agent and not has_edge and isinstance(message.data, AgentExecutorResponse)
 
     async def routes_of(self, message: Any) -> list[Route]:
         routes: list[Route] = []

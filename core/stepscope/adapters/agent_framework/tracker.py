@@ -136,6 +136,8 @@ class WorkflowTracker:
             observed = self._observe(message)
             if message.source_id.startswith(INTERNAL):
                 observed.routes = [router.to(message.target_id, "the run's input")]
+            elif router.is_last_agents(message):
+                continue
             else:
                 observed.routes = await router.routes_of(message)
             routed.append(observed)
