@@ -8,7 +8,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from agent_framework import AgentExecutor, AgentExecutorResponse, FanInEdgeGroup, SubWorkflowResponseMessage, WorkflowExecutor
+from agent_framework import (
+    AgentExecutor,
+    AgentExecutorResponse,
+    FanInEdgeGroup,
+    SubWorkflowResponseMessage,
+    WorkflowExecutor,
+)
 
 from stepscope.adapters.agent_framework import internals
 from stepscope.adapters.common.snapshot import ObservedJoin, ObservedMessage
