@@ -18,7 +18,7 @@ from stepscope.runtime.audit.audit import HistoryReplayer
 from stepscope.runtime.branch import Branch
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.loading import LoadResult
-from stepscope.runtime.options import GivenOptions
+from stepscope.runtime.options import GivenOptions, Options
 from stepscope.runtime.run_state import RunState
 from stepscope.values.tree import storable_text
 
@@ -122,6 +122,8 @@ class WorkflowAdapter(ABC):
     """A loaded workflow, as its engine presents it to a runner. Its objects serve one run."""
 
     description: LoadResult
+    built_with: Options | None = None
+    """What its factory was given, if that takes the run's options. A run with others needs another load."""
 
     def use_options(self, options: GivenOptions) -> None:
         """Give them to the run that `start` or `new_live_run` makes."""

@@ -10,6 +10,7 @@ from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import ExecutionType, FrameworkExecution
 from stepscope.adapters.common.run import FrameworkRun
 from stepscope.adapters.common.workflow import FrameworkWorkflow
+from stepscope.adapters.common.workflow_thread import JobRunner
 from stepscope.errors import ValueRefused
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import ReuseOptions
@@ -32,10 +33,13 @@ class RunnableWorkflow(NamedTuple):
     """About its project."""
     context_variables: Sequence[tuple[ContextVar[Any], Any]] = ()
     """Those that its module and its factory set, with their values."""
+    thread: JobRunner | None = None
+    """Where its module was imported, if that has nothing async. A framework that can, runs it there."""
 
     def add_execution(self, context: ExecutionContext[FrameworkExecution], run: RunLifecycle) -> FrameworkExecution:
         execution = self.execution_type(self.workflow, context, run)
         execution.context_variables = self.context_variables
+        execution.thread = self.thread
         for warning in self.warnings:
             execution.warn(warning)
         context.executions.append(execution)

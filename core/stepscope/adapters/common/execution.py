@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from stepscope.adapters.common.recording import add_snapshot
 from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedMessage
 from stepscope.adapters.common.tracebacks import without_framework_frames
 from stepscope.adapters.common.workflow import FrameworkWorkflow
+from stepscope.adapters.common.workflow_thread import JobRunner
 from stepscope.errors import StoreError, ValueRefused
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Failure, Note, Redo, Route, Status
@@ -76,6 +77,8 @@ class FrameworkExecution(ABC):
         self.is_abandoned = False
         self.context_variables: Sequence[tuple[ContextVar[Any], Any]] = ()
         """To set in the task that runs the framework."""
+        self.thread: JobRunner | None = None
+        """As in RunnableWorkflow."""
         self.refusal: Failure | None = None
         """Why it never got to step 0."""
         self._tasks: dict[object, asyncio.Task[Any]] = {}
@@ -83,6 +86,13 @@ class FrameworkExecution(ABC):
         self._failures: list[tuple[BaseException, Failure]] = []
         for warning in (*workflow.framework.warnings(), *workflow.warnings()):
             self.warn(warning)
+
+    def successor(self) -> Self:
+        """A new pass through the same run, with the same objects."""
+        new = type(self)(self.workflow, self.context, self.run)
+        new.context_variables = self.context_variables
+        new.thread = self.thread
+        return new
 
     @abstractmethod
     async def begin(self, message: Any) -> None:

@@ -223,7 +223,7 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         if self._is_any_still_running():
             raise cannot_restore("A handler that was cancelled is still running.")
         if execution.is_abandoned:
-            execution = type(execution)(execution.workflow, self.context, execution.run)
+            execution = execution.successor()
         execution.branch = branch
         set_snapshot(execution.snapshot, migrated.document)
         execution.is_original = branch.is_resumed and branch.is_start and "script" not in execution.snapshot.about

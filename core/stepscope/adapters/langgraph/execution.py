@@ -1,9 +1,7 @@
 """Starts LangGraph, continues it from a snapshot, and converts its answers."""
 
 import asyncio
-import contextvars
-import threading
-from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from langgraph.types import Command
@@ -12,6 +10,7 @@ from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.snapshot import ObservedMessage
 from stepscope.adapters.common.workflow import segment
+from stepscope.adapters.common.workflow_thread import WorkflowThread, submit
 from stepscope.adapters.langgraph.saver import SnapshotSaver
 from stepscope.adapters.langgraph.workflow import LangGraphWorkflow
 from stepscope.errors import ValueRefused
@@ -110,22 +109,19 @@ class LangGraphExecution(FrameworkExecution):
         arguments = workflow.arguments or self.run_arguments
         config = arguments["config"]
         config = config | {"configurable": {"thread_id": self.run.root} | config["configurable"]}
-        if workflow.is_sync:  # as the script did, for what it uses may not work under asyncio
-            await _in_a_thread(lambda: graph.invoke(input, **arguments | {"config": config}))
+        arguments = arguments | {"config": config}
+        if self._is_sync():
+            thread = self.thread or WorkflowThread()
+            await asyncio.wrap_future(submit(thread, partial(graph.invoke, input, **arguments)))
         else:
-            await graph.ainvoke(input, **arguments | {"config": config})
+            await graph.ainvoke(input, **arguments)
 
-
-async def _in_a_thread(function: Any) -> None:
-    """The thread is a daemon, so that a graph which is held at the gate does not keep the process alive."""
-    done: Future[None] = Future()
-    done.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            done.set_result(function())
-        except BaseException as error:
-            done.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
-    await asyncio.wrap_future(done)
+    def _is_sync(self) -> bool:
+        """Whether its author would use `invoke`. What such a graph uses may not work under asyncio."""
+        workflow = self.workflow
+        if workflow.arguments:  # as the script did
+            return workflow.is_sync
+        if self.thread is None or workflow.options.is_served:  # LangGraph's server is async
+            return False
+        runnables = (node.bound for graph in workflow.graphs.values() for node in graph.nodes.values())
+        return not any(getattr(each, "afunc", None) and not getattr(each, "func", None) for each in runnables)
