@@ -1,6 +1,6 @@
 """Edits of a checkpoint's state and messages, checked against the types that the code declares or holds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 from stepscope.errors import StepscopeError, ValueRefused
@@ -15,20 +15,57 @@ from stepscope.values.display import preview
 from stepscope.values.parts import RECORD_TAGS, ValuePart, part_at, parts_of, size_of
 from stepscope.values.paths import parse_path
 from stepscope.values.schemas import did_you_mean
-from stepscope.values.tree import TYPE, Tree, tag_of
+from stepscope.values.tree import MISSING, TYPE, Tree, tag_of
 from stepscope.values.user_types import StoredObject
 
-_JSON_CLASSES = (object, str, int, float, bool, list, dict)
+JSON_CLASSES = (object, str, int, float, bool, list, dict)
 
 
-class DeclaredTypes(NamedTuple):
-    """The types that a workflow's code declares, which an edited value must fit."""
+class EditedPart(NamedTuple):
+    """The part of a checkpoint that an edit replaces."""
 
-    codec: Codec
-    accepts: Mapping[str, Any]
-    """What each node takes as a message."""
-    executors: Mapping[str, type]
-    """The class of each executor, whose annotations give the types of its state."""
+    where: ValuePath
+    annotation: Any
+    """Any if nothing is declared."""
+    parts: list[ValuePart]
+    """One for each step of the path. The tree of the last is MISSING for a key that has not been written yet."""
+
+    @property
+    def old(self) -> Tree:
+        return self.parts[-1].tree
+
+
+class DeclaredTypes:
+    """The types that a workflow's code declares, which an edited value must fit.
+
+    `accepts` has what each node takes as a message. `executors` has the class of each executor, whose annotations
+    give the types of its state.
+    """
+
+    def __init__(self, codec: Codec, accepts: Mapping[str, Any], executors: Mapping[str, type]) -> None:
+        self.codec = codec
+        self.accepts = accepts
+        self._executors = executors
+
+    def shared_keys(self, group: str) -> Mapping[str, Any]:
+        """The type of each key that a group's shared state may have, whether or not it has been written."""
+        return {}
+
+    def dict_keys(self, annotation: Any) -> Mapping[str, Any]:
+        """The same for a dict that stands where `annotation` is declared."""
+        return {}
+
+    def state_keys(self, executor: str) -> Mapping[str, Any]:
+        if executor not in self._executors:
+            return {}
+        return field_annotations(self._executors[executor])
+
+    def tree_for(self, edited: EditedPart, given: Any) -> Tree:
+        """A person's value for the part. Raises ValueRefused."""
+        annotation = edited.annotation
+        if annotation is Any:
+            annotation = inferred_type(self.codec.decode(edited.old, lenient=True))
+        return self.codec.encode(DeclaredType(annotation).convert(given), str(edited.where))
 
 
 def edit(types: DeclaredTypes, document: CheckpointDocument, messages: list[Message], path: str, value: Any) -> str:
@@ -49,45 +86,61 @@ def edit(types: DeclaredTypes, document: CheckpointDocument, messages: list[Mess
     else:
         root = values_in(document, where.section)[where.owner]
 
-    part = _part(root, where._replace(steps=where.steps[:1]))
-    annotation = _declared_at_root(types, where, messages, part)
-    raw: RawPath = part.raw
-    for depth in range(2, len(where.steps) + 1):
-        holder = part.tree
-        part = _part(part.tree, where._replace(steps=where.steps[:depth]))
-        annotation = _declared_within(types, holder, annotation, part)
-        raw += part.raw
-    if annotation is Any:
-        annotation = _inferred(types.codec.decode(part.tree, lenient=True))
+    edited = _find(types, root, where, messages)
     try:
-        new = types.codec.encode(DeclaredType(annotation).convert(value), path)
+        new = types.tree_for(edited, value)
     except ValueRefused as error:
         raise ValueRefused(f"{path} cannot be set to that. {error}") from None
 
-    edited = applied(root, [Change("set", raw, new)])
+    raw = raw_path_of(edited.parts)
+    new_root = applied(root, [Change("set", raw, new)])
     if is_message:
-        messages[int(raw[0])].value = edited[raw[0]]
+        messages[int(raw[0])].value = new_root[raw[0]]
     else:
-        values_in(document, where.section)[where.owner] = edited
-    return f"{path.strip()} {preview(part.tree, 24)} → {preview(new, 24)}"
+        values_in(document, where.section)[where.owner] = new_root
+    return f"{path.strip()} {preview(edited.old, 24)} → {preview(new, 24)}"
 
 
-def _part(holder: Tree, where: ValuePath) -> ValuePart:
-    part = part_at(holder, where.steps[-1])
-    if part is None:
-        names = []
-        if size_of(holder):
-            names = [str(each.step) for each in parts_of(holder)]
-        raise StepscopeError(f"There is no {where} in this checkpoint.{did_you_mean(str(where.steps[-1]), names)}")
-    return part
+def raw_path_of(parts: list[ValuePart]) -> RawPath:
+    return tuple(key for part in parts for key in part.raw)
 
 
-def _declared_at_root(types: DeclaredTypes, where: ValuePath, messages: list[Message], part: ValuePart) -> Any:
+def _find(types: DeclaredTypes, root: Tree, where: ValuePath, messages: list[Message]) -> EditedPart:
+    keys = types.shared_keys(where.owner) if where.section == "shared" else {}
+    part = _part(root, where._replace(steps=where.steps[:1]), keys)
     if where.section == "messages":
-        return types.accepts.get(messages[int(part.step)].routes[0].receiver, Any)
-    if where.section == "state" and where.owner in types.executors:
-        return field_annotations(types.executors[where.owner]).get(str(part.step), Any)
-    return Any
+        annotation = types.accepts.get(messages[int(part.step)].routes[0].receiver, Any)
+    elif where.section == "state":
+        annotation = types.state_keys(where.owner).get(str(part.step), Any)
+    else:
+        annotation = keys.get(str(part.step), Any)
+    parts = [part]
+    for depth in range(2, len(where.steps) + 1):
+        holder = part.tree
+        if holder is MISSING:
+            raise StepscopeError(f"{where._replace(steps=where.steps[: depth - 1])} is not written yet: set it whole.")
+        is_dict = type(holder) is dict and tag_of(holder) is None
+        keys = types.dict_keys(annotation) if is_dict else {}
+        part = _part(holder, where._replace(steps=where.steps[:depth]), keys)
+        if part.step in keys:
+            annotation = keys[str(part.step)]
+        else:
+            annotation = _declared_within(types, holder, annotation, part)
+        parts.append(part)
+    return EditedPart(where, annotation, parts)
+
+
+def _part(holder: Tree, where: ValuePath, declared_keys: Mapping[str, Any]) -> ValuePart:
+    step = where.steps[-1]
+    part = part_at(holder, step)
+    if part is not None:
+        return part
+    if step in declared_keys:
+        return ValuePart(step, MISSING, (step,))
+    names = list(declared_keys)
+    if size_of(holder):
+        names += [str(each.step) for each in parts_of(holder)]
+    raise StepscopeError(f"There is no {where} in this checkpoint.{did_you_mean(str(step), names)}")
 
 
 def _declared_within(types: DeclaredTypes, holder: Tree, annotation: Any, part: ValuePart) -> Any:
@@ -95,22 +148,22 @@ def _declared_within(types: DeclaredTypes, holder: Tree, annotation: Any, part: 
         cls = types.codec.names.find(holder[TYPE])
         return field_annotations(cls).get(str(part.step), Any) if cls else Any
     options = [each for each in alternatives(annotation) if get_args(each)]
-    if len(options) == 1 and class_of(options[0]) in (list, dict):
+    if len(options) == 1 and class_of(options[0]) in (list, dict, Sequence, Mapping):
         return get_args(options[0])[-1]
     return Any
 
 
-def _inferred(value: Any) -> Any:
+def inferred_type(value: Any) -> Any:
     """Where nothing is declared, a value keeps the type that it has."""
     cls: Any = type(value)
-    if value is None or cls is StoredObject:
+    if value is None or value is MISSING or cls is StoredObject:
         return Any
     if cls in (list, set, frozenset) and value:
-        return cls[union_of(dict.fromkeys(map(_inferred, value)))]
+        return cls[union_of(dict.fromkeys(map(inferred_type, value)))]
     if cls is tuple and value:
-        return cls[union_of(dict.fromkeys(map(_inferred, value))), ...]
+        return cls[union_of(dict.fromkeys(map(inferred_type, value))), ...]
     if isinstance(value, Mapping) and cls is dict and value:
-        kinds = dict.fromkeys(map(_inferred, value.values()))
-        is_record_like = all(class_of(kind) in _JSON_CLASSES for kind in kinds)
+        kinds = dict.fromkeys(map(inferred_type, value.values()))
+        is_record_like = all(class_of(kind) in JSON_CLASSES for kind in kinds)
         return cls[union_of(dict.fromkeys(map(type, value))), Any if is_record_like else union_of(kinds)]
     return cls

@@ -3,9 +3,9 @@
 import types
 import typing
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NotRequired, Required, TypeVar, Union, get_args, get_origin
 
-from typing_extensions import is_typeddict
+from typing_extensions import ReadOnly, is_typeddict
 
 from stepscope.values.user_types import field_names
 
@@ -28,6 +28,13 @@ def alternatives(annotation: Any) -> list[Any]:
     if annotation in (typing.Never, typing.NoReturn):
         return []
     return [type(None) if annotation is None else annotation]
+
+
+def bare(annotation: Any) -> Any:
+    """The type itself, without `Annotated` and without what a TypedDict says about its key."""
+    while get_origin(annotation) in (Annotated, Required, NotRequired, ReadOnly):
+        annotation = get_args(annotation)[0]
+    return annotation
 
 
 def union_of(annotations: Iterable[Any]) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 import reprlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NotRequired, Required, get_args, get_origin
@@ -10,10 +11,11 @@ import pydantic_core
 from typing_extensions import is_typeddict
 
 from stepscope.errors import ValueRefused
-from stepscope.values.annotations import field_annotations, label, matches
+from stepscope.values.annotations import alternatives, class_of, field_annotations, label, matches
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
 from stepscope.values.schemas import Schema, at, normalized, parse_json
+from stepscope.values.user_types import field_names
 
 _SIMPLE_SCHEMAS: dict[Any, Schema] = {
     Any: {},
@@ -37,8 +39,10 @@ class DeclaredType:
     pydantic is slow to import, so simple types do without it.
     """
 
-    def __init__(self, annotation: Any) -> None:
+    def __init__(self, annotation: Any, *, by_name: bool = False) -> None:
+        """With `by_name`, a field that has an alias may also be given by its name, as it is shown."""
         self.annotation = annotation
+        self._by_name = by_name
         self._simple: Schema | None = None
         if isinstance(annotation, type):
             self._simple = _SIMPLE_SCHEMAS.get(annotation)
@@ -108,6 +112,8 @@ class DeclaredType:
             if not isinstance(value, (dict, list, str, int, float)):
                 raise ValueRefused(self._explain(error)) from None
         Codec().encode(value)  # refuses what is too large or too deep to be written out as JSON
+        if self._by_name:
+            value = _with_aliases(value, self.annotation)
         try:
             document = pydantic_core.to_json([normalized(value, self.schema)])
             return self._adapter.validate_json(document, strict=True)[0]
@@ -132,13 +138,45 @@ class DeclaredType:
                 raise
 
     def _explain(self, error: pydantic_core.ValidationError) -> str:
-        problems = []
-        for problem in error.errors()[:_MAX_PROBLEMS]:
-            text = f"{at(problem['loc'][1:])}{problem['msg']}"
-            if problem["type"] != "missing":
-                text += f" (got {_brief(problem['input'])})"
-            problems.append(text)
-        return f"Expected {label(self.annotation)}. {'; '.join(problems)}."
+        errors = [{**each, "loc": each["loc"][1:]} for each in error.errors()]
+        return f"Expected {label(self.annotation)}. {problems_in(errors)}."
+
+
+def problems_in(errors: Sequence[Mapping[str, Any]]) -> str:
+    """What pydantic refused, and where."""
+    problems = []
+    for problem in errors[:_MAX_PROBLEMS]:
+        text = f"{at(problem['loc'])}{problem['msg']}"
+        if problem["type"] != "missing":
+            text += f" (got {_brief(problem['input'])})"
+        problems.append(text)
+    return "; ".join(problems)
+
+
+def aliases_of(cls: Any) -> dict[str, str]:
+    """By the names of a model's fields, the other names under which it takes them."""
+    fields = getattr(cls, "__pydantic_fields__", {})
+    return {name: each.validation_alias for name, each in fields.items() if isinstance(each.validation_alias, str)}
+
+
+def _with_aliases(data: Any, annotation: Any) -> Any:
+    """The data, with each field that is given by its name moved to its alias."""
+    if not isinstance(data, (list, dict)):
+        return data
+    for option in alternatives(annotation):
+        cls = class_of(option)
+        arguments = [each for each in get_args(option) if each is not Ellipsis]
+        if isinstance(data, dict) and field_names(cls):
+            aliases = aliases_of(cls)
+            hints = field_annotations(cls)
+            types = hints | {aliases[name]: hints[name] for name in aliases if name in hints}
+            if data.keys() <= types.keys():
+                return {aliases.get(key, key): _with_aliases(item, types[key]) for key, item in data.items()}
+        elif isinstance(data, dict) and len(arguments) == 2:
+            return {key: _with_aliases(item, arguments[1]) for key, item in data.items()}
+        elif isinstance(data, list) and len(arguments) == 1:
+            return [_with_aliases(item, arguments[0]) for item in data]
+    return data
 
 
 def _brief(value: Any) -> str:

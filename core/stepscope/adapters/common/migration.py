@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from stepscope.adapters.common.edits import FrameworkTypes
 from stepscope.adapters.common.snapshot import FrameworkSnapshot, ObservedJoin, ObservedMessage, PendingRequest
 from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.errors import ChangedCodeError, StepscopeError, ValueRefused
@@ -11,7 +12,7 @@ from stepscope.history.document import CheckpointData, CheckpointDocument, value
 from stepscope.history.records import Message, MessageRef
 from stepscope.history.value_paths import ValuePath, find_value_path
 from stepscope.runtime.adapter import MigratedCheckpoint
-from stepscope.runtime.edits import DeclaredTypes, edit
+from stepscope.runtime.edits import edit
 from stepscope.values.display import counted
 from stepscope.values.paths import parse_path
 from stepscope.values.tree import clone, same
@@ -38,6 +39,7 @@ def migrate(
     if problems:
         raise ChangedCodeError(checkpoint.id, list(dict.fromkeys(problems)), changes)
     edited = [_edit(workflow, checkpoint, document, path, value) for path, value in edits.items()]
+    workflow.finish_migration(checkpoint, document)
     return MigratedCheckpoint(document, changes, edited)
 
 
@@ -89,7 +91,8 @@ def _edit(
 ) -> str:
     where = _value_path_of(path, document)
     frames = document["resume"]["frames"]
-    if where.section == "shared" and all(frame.get("owner", name) != where.owner for name, frame in frames.items()):
+    paths = {frame.get("owner", name): frame.get("path", name) for name, frame in frames.items()}
+    if where.section == "shared" and where.owner not in paths:
         raise StepscopeError(f"{path} cannot be edited here: {where.owner} has ended, and begins afresh each time.")
     if where.steps[:1] == (NOT_RESTORED,):
         raise StepscopeError(f"{path} cannot be edited, since {workflow.framework.name} does not restore it.")
@@ -101,7 +104,7 @@ def _edit(
             return f"{path.strip()} was rewritten, with {counted(len(chat), 'message')}"
     before = [Message(each.message.source, each.message.value, [each.route]) for each in checkpoint.in_flight]
     messages = [Message(each.source, each.value, each.routes) for each in before]
-    label = edit(DeclaredTypes(workflow.codec, workflow.accepts, {}), document, messages, path, value)
+    label = edit(FrameworkTypes(workflow, paths), document, messages, path, value)
     for delivery, old, new in zip(checkpoint.in_flight, before, messages, strict=True):
         if not same(old.value, new.value):
             old.joined = delivery.message.joined
@@ -131,11 +134,17 @@ def set_snapshot(snapshot: FrameworkSnapshot, document: CheckpointDocument) -> N
 
 def link_observed_messages(snapshot: FrameworkSnapshot, checkpoint: CheckpointData) -> None:
     """Tell each message that the framework holds again where history has it."""
-    unlinked = list(enumerate(checkpoint.record.messages))[checkpoint.record.early :]
+    unlinked = list(checkpoint.in_flight)
+    sent = list(enumerate(checkpoint.record.messages))[checkpoint.record.early :]
     for message in (each for some in snapshot.observed_messages.values() for each in some):
-        from_its_source = [each for each in unlinked if each[1].source == message.source]
-        if from_its_source:
-            found = next((each for each in from_its_source if same(each[1].value, message.value)), from_its_source[0])
-            message.ref = MessageRef(checkpoint.id, found[0])
-            if len(from_its_source) > 1:
-                unlinked.remove(found)
+        targets = [route.target for route in message.routes]
+        on_its_way = [
+            each for each in unlinked if each.message.source == message.source and each.route.target in targets
+        ]
+        if on_its_way:
+            found = next((each for each in on_its_way if same(each.message.value, message.value)), on_its_way[0])
+            message.ref = found.ref
+            unlinked = [each for each in unlinked if not (each.ref == found.ref and each in on_its_way)]
+        elif numbers := [number for number, each in sent if each.source == message.source]:
+            equal = [number for number in numbers if same(checkpoint.record.messages[number].value, message.value)]
+            message.ref = MessageRef(checkpoint.id, (equal or numbers)[0])

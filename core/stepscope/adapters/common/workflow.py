@@ -15,10 +15,13 @@ from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph import code
 from stepscope.graph.helpers import helpers_of
 from stepscope.graph.topology import NodeInfo, Topology
-from stepscope.history.document import CheckpointDocument
+from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.records import Message
+from stepscope.runtime.adapter import MigratedCheckpoint
 from stepscope.runtime.failures import failure_of, located
 from stepscope.runtime.options import Options
+from stepscope.values.conversion import DeclaredType
+from stepscope.values.paths import Steps
 from stepscope.values.schemas import Schema
 from stepscope.values.tree import Tree, storable_text
 
@@ -61,6 +64,40 @@ class FrameworkWorkflow(ABC):
     def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
         """If `old` is a list of the framework's chat messages, a person's value for it. Raises ValueRefused."""
         return None
+
+    def next_input_of(self, given: Any, document: CheckpointDocument) -> Any:
+        """As `input_of`, for a turn that begins with the state that `document` has."""
+        return self.input_of(given)
+
+    def convert(self, annotation: Any, given: Any) -> Any:
+        """A person's value as a type, which may hold the framework's chat messages. Raises ValueRefused."""
+        return DeclaredType(annotation, by_name=True).convert(given)
+
+    def convert_to_first(self, annotations: list[Any], given: Any) -> Any:
+        """As the first of the types that takes it. The refusal is that of the last."""
+        for annotation in annotations[:-1]:
+            with contextlib.suppress(ValueRefused):
+                return self.convert(annotation, given)
+        return self.convert(annotations[-1], given)
+
+    def shared_types(self, path: str) -> Mapping[str, Any]:
+        """The type of each key that the graph at `path` declares for its shared state."""
+        return {}
+
+    def convert_shared(self, path: str, steps: Steps, annotations: list[Any], given: Any) -> Any:
+        """As `convert_to_first`, for a part of the shared state of the graph at `path`."""
+        return self.convert_to_first(annotations, given)
+
+    def finish_migration(self, checkpoint: CheckpointData, document: CheckpointDocument) -> None:  # noqa: B027
+        """See the checkpoint's document once all edits are in it. Raises ValueRefused if they do not fit together."""
+
+    async def act_on_edits(  # noqa: B027
+        self, checkpoint: CheckpointData, migrated: MigratedCheckpoint, arguments: dict[str, Any]
+    ) -> None:
+        """Bring up to date what the framework had already derived from the values that were edited.
+
+        `arguments` are those of `run_arguments`. It may run the user's code. Raises ValueRefused.
+        """
 
     def option_schemas(self) -> dict[str, Schema]:
         """The form of each option that its runs take, by name."""

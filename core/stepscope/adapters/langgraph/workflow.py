@@ -1,12 +1,13 @@
 """A workflow of LangGraph: its topology, its input, and what its checkpoints need."""
 
 import contextlib
+from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import BaseMessage
 from langgraph.channels import UntrackedValue
 from langgraph.store.memory import InMemoryStore
 from msgspec.structs import replace
+from typing_extensions import is_typeddict
 
 from stepscope.adapters.common.server import ServerSettings
 from stepscope.adapters.common.workflow import FrameworkWorkflow, segment
@@ -14,15 +15,23 @@ from stepscope.adapters.langgraph import topology
 from stepscope.adapters.langgraph.channels import JOIN, SENDS, START, TAKEN
 from stepscope.adapters.langgraph.codec import LangGraphCodec
 from stepscope.adapters.langgraph.framework import LANGGRAPH
-from stepscope.adapters.langgraph.inputs import GraphInput, messages_from
+from stepscope.adapters.langgraph.inputs import GraphInput
 from stepscope.adapters.langgraph.options import GraphOptions
-from stepscope.errors import StepscopeError
+from stepscope.adapters.langgraph.progress import keep_other_messages
+from stepscope.adapters.langgraph.rerouting import EditedGraph
+from stepscope.adapters.langgraph.routers import router_config
+from stepscope.adapters.langgraph.state import StateSchema, convert
+from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph import code
 from stepscope.graph.topology import EdgeInfo, Topology, child_of, parent_of
-from stepscope.history.document import CheckpointDocument
+from stepscope.history.document import CheckpointData, CheckpointDocument
+from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.records import Message
+from stepscope.history.value_paths import ValuePath
+from stepscope.runtime.adapter import MigratedCheckpoint
 from stepscope.runtime.options import Options
 from stepscope.values.parts import size_of
+from stepscope.values.paths import Steps
 from stepscope.values.schemas import Schema
 from stepscope.values.tree import PAYLOAD, Tree, same
 
@@ -43,9 +52,17 @@ class LangGraphWorkflow(FrameworkWorkflow):
         self.is_sync = False
         if graph.name not in (None, "LangGraph"):
             name = graph.name
-        self._input = GraphInput(graph, name)
+        self._states = {path: StateSchema(each) for path, each in self.graphs.items()}
+        self._input = GraphInput(graph, self._states[""], name)
         self.options = GraphOptions(graph, name)
-        self.topology = Topology(name, topology.start_of(graph, ""), [], [], code.PYTHON, self._input.schema)
+        keys = {path: state.saved_keys() for path, state in self._states.items() if state.types}
+        self.topology = Topology(name, topology.start_of(graph, ""), [], [], code.PYTHON, self._input.schema, keys)
+        self.accepts = {
+            child_of(path, segment(node)): spec.input_schema
+            for path, each in self.graphs.items()
+            for node, spec in getattr(_builder(each), "nodes", {}).items()
+            if is_typeddict(spec.input_schema)  # LangGraph makes no instance of any other for a Send
+        }
         for path, each in self.graphs.items():
             self._add(path, each)
         functions = [topology.function_of(node.bound) for each in self.graphs.values() for node in each.nodes.values()]
@@ -102,11 +119,51 @@ class LangGraphWorkflow(FrameworkWorkflow):
         return [*untracked, *self.codec.encryption_warnings()]
 
     def input_of(self, given: Any) -> Any:
-        return self._input.convert(given)
+        return self._input.convert(given, {})
 
-    def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
-        is_chat = isinstance(old, list) and old and all(isinstance(each, BaseMessage) for each in old)
-        return messages_from(given) if is_chat else None
+    def next_input_of(self, given: Any, document: CheckpointDocument) -> Any:
+        return self._input.convert(given, self.codec.decode(document["shared"].get("", {})))
+
+    def convert(self, annotation: Any, given: Any) -> Any:
+        return convert(annotation, given)
+
+    def shared_types(self, path: str) -> Mapping[str, Any]:
+        return self._states[path].types if path in self._states else {}
+
+    def convert_shared(self, path: str, steps: Steps, annotations: list[Any], given: Any) -> Any:
+        state = self._states.get(path)
+        key = str(steps[0])
+        if state is not None and state.is_untracked(key):
+            raise ValueRefused("LangGraph does not restore an untracked key.")
+        if state is None or not state.is_converted_by_model(key):
+            return self.convert_to_first(annotations, given)
+        with contextlib.suppress(ValueRefused):
+            value = self.convert_to_first(annotations, given)
+            if len(steps) > 1 or state.accepts(key, value):
+                return value
+        # The model may take more than its annotations say. It has the last word, in `finish_migration`.
+        return convert(Any, given)
+
+    def finish_migration(self, checkpoint: CheckpointData, document: CheckpointDocument) -> None:
+        for frame in _edited_frames(checkpoint, document).values():
+            if frame["path"] in self._states:
+                before = self.codec.decode(checkpoint.document["shared"][frame["owner"]])
+                after = self.codec.decode(document["shared"][frame["owner"]])
+                try:
+                    self._states[frame["path"]].check(before, after)
+                except ValueRefused as error:
+                    raise ValueRefused(f"{ValuePath('shared', frame['owner'])} cannot be edited so. {error}") from None
+        keep_other_messages(checkpoint, document)
+
+    async def act_on_edits(
+        self, checkpoint: CheckpointData, migrated: MigratedCheckpoint, arguments: dict[str, Any]
+    ) -> None:
+        config = router_config(self.graph, self.arguments or arguments, split_checkpoint_id(checkpoint.id)[0])
+        for namespace, frame in _edited_frames(checkpoint, migrated.document).items():
+            if namespace in migrated.document["resume"]["frames"]:  # else its parent no longer runs it
+                await EditedGraph(self.graphs.get(frame["path"]), namespace, checkpoint, migrated, self.codec).act(
+                    config
+                )
 
     def configure_as_a_server(self, settings: ServerSettings | None = None) -> None:
         super().configure_as_a_server(settings)
@@ -163,6 +220,16 @@ class LangGraphWorkflow(FrameworkWorkflow):
             f"{message.routes[0].target} reads the graph's state, and this message only shows the last update of it. "
             "Edit the state instead, as in shared.KEY."
         )
+
+
+def _edited_frames(checkpoint: CheckpointData, document: CheckpointDocument) -> dict[str, Tree]:
+    """Those whose state differs from the checkpoint's, by namespace, outermost first."""
+    frames = document["resume"]["frames"]
+    return {
+        namespace: frame
+        for namespace, frame in sorted(frames.items())
+        if not same(document["shared"].get(frame["owner"]), checkpoint.document["shared"].get(frame["owner"]))
+    }
 
 
 def _builder(graph: Any) -> Any:
