@@ -3,11 +3,12 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from stepscope.errors import DamagedError, StoreError
 from stepscope.history.effects import is_of_tree
+from stepscope.history.item_retention import items_of_run
 from stepscope.history.marks import branch_subject
 from stepscope.history.packing import fetch_blobs, referenced_blobs
 from stepscope.history.reader import Reader
@@ -64,7 +65,7 @@ def _copy(record_store: RecordStore, records: Iterator[Record], path: Path) -> N
 
 
 def records_of_run(record_store: RecordStore, run: str) -> Iterator[Record]:
-    """All of the run and its tree's calls, and of the runs that it comes from, only the past that it inherited."""
+    """All of the run, its tree's calls and the items that it sees; of its ancestors, only the past it inherited."""
     own = read_run(record_store, run)
     inherited = list(Reader(record_store).lineage(own))
 
@@ -77,7 +78,7 @@ def records_of_run(record_store: RecordStore, run: str) -> Iterator[Record]:
             if info.id == record.run
         )
 
-    return filter(belongs, record_store.until_now())
+    return chain(filter(belongs, record_store.until_now()), items_of_run(record_store, own))
 
 
 def _is_within(record_store: RecordStore, record: Record, run: RunInfo, first: int, last: int) -> bool:

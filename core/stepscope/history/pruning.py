@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from stepscope.errors import DamagedError, LeaseRefused, NotFoundError, StepscopeError
 from stepscope.history.effects import is_of_tree
 from stepscope.history.ids import checkpoint_id, number_key, split_checkpoint_id
+from stepscope.history.item_retention import sweep_items
 from stepscope.history.marks import read_marks
 from stepscope.history.packing import Packer, referenced_blobs
 from stepscope.history.reader import Reader
@@ -65,6 +66,7 @@ def prune(
     if not dry_run:
         if runs:
             _sweep_trees(record_store)
+        sweep_items(record_store)
         if runs or checkpoints:
             _notify_followers(record_store)
         _sweep_blobs(record_store)

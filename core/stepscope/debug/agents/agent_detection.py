@@ -5,6 +5,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.queries.chats import is_conversation
 from stepscope.debug.queries.find_by_shape import find_matches
+from stepscope.debug.queries.long_term_store import has_store_to_show
 from stepscope.history.effects import calls_in, original_path, series_id, series_of
 
 _SHAPES = {"chat": is_conversation, "plan": is_plan}
@@ -45,6 +46,8 @@ class AgentFeatures:
                 selection.checkpoint_data, lambda tree: any(fits(tree) for fits in missing.values())
             ):
                 self.found.update(name for name, fits in missing.items() if fits(match.tree))
+        if has_store_to_show(selection.checkpoint_data):
+            self.found.add("memory")
         made = document["made"]
         counted = self._counted.get(selection.segment, 0)
         self._counted[selection.segment] = max(counted, len(made))

@@ -10,6 +10,7 @@ from msgspec import UNSET
 from stepscope.adapters.targets import VIEWED
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.long_term_store import going_back_warnings
 from stepscope.debug.queries.summaries import refusal_text
 from stepscope.history.records import Failure, Status
 from stepscope.runtime.loading import LoadError
@@ -113,6 +114,7 @@ def _warnings(session: Session, debugger: Debugger) -> Iterator[Card]:
         known |= dict.fromkeys(loaded.warnings)
     if checkpoint is not None:
         known |= dict.fromkeys(checkpoint.document.get("warnings", ()))
+    known |= dict.fromkeys(going_back_warnings(debugger.history.selection))
     if warnings := [each for each in known if each not in session.dismissed]:
         title = warnings[0]
         lines: tuple[str, ...] = ()

@@ -1,4 +1,7 @@
-"""What was recalled up to the selected checkpoint, with scores, and what was remembered. The newest comes first."""
+"""What was recalled up to the selected checkpoint, with scores, and what was remembered. The newest comes first.
+
+For a graph of another framework, the pane shows its long-term store instead.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -7,7 +10,9 @@ from stepscope.debug.agents.calls import AgentCall, AgentCallHistory, MemoryEntr
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.history.document import CheckpointData
+from stepscope.history.items import store_section
 from stepscope.values.display import preview
+from stepscope_gui.panes.memory.long_term_view import LongTermView
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
@@ -21,7 +26,7 @@ _MORE = object()
 
 
 class MemoryPane(CheckpointPane):
-    """The pane that lists what an agent recalled and remembered."""
+    """The pane that lists what an agent recalled and remembered, or the items of a long-term store."""
 
     title = "Memory"
     empty_text = "Nothing was recalled or remembered up to this step. Select a later one."
@@ -31,11 +36,13 @@ class MemoryPane(CheckpointPane):
         self._traces = traces
         self.table = Table("Memory", (6, 0, 14, 9), ("Score", "Text", "Source", "Written by"))
         self.table.row_activated.connect(self._enter)
-        self.set_content(column(self.table), self.table)
+        self.long_term = LongTermView()
+        self.set_content(column(self.table, self.long_term), self.table)
         self.reset()
 
     def reset(self) -> None:
         self.table.set_rows([])
+        self.long_term.reset()
         self._most = _PAGE
         self._checkpoint = ""
 
@@ -52,6 +59,16 @@ class MemoryPane(CheckpointPane):
             self.force_refresh()
 
     def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
+        has_store = store_section(checkpoint.document) is not None
+        self.table.setVisible(not has_store)
+        self.long_term.setVisible(has_store)
+        self.setFocusProxy(self.long_term.table if has_store else self.table)
+        if has_store:
+            self.long_term.show_checkpoint(selection, checkpoint)
+            return None
+        return self._show_agent_calls(selection, checkpoint)
+
+    def _show_agent_calls(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         call_history = AgentCallHistory(
             selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment)
         )

@@ -1,0 +1,67 @@
+"""Notes what nodes read and write in a long-term store of the user's own. Importing this applies the patches.
+
+The methods of LangGraph's base classes are wrapped, so the user's store keeps its type and its behaviour.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from langgraph.store.base import BaseStore
+from langgraph.store.base.batch import AsyncBatchedBaseStore
+
+from stepscope.adapters.common.execution import current_call
+from stepscope.adapters.langgraph.logged_store import LoggedStore
+from stepscope.adapters.langgraph.project_store import ProjectStore
+from stepscope.history.items import SECTION, STORE_CALL
+
+_VERBS = ("get", "put", "delete", "search")
+
+
+def _note(verb: str, call: inspect.BoundArguments, result: Any) -> None:
+    inside = current_call.get()
+    store = call.arguments["self"]
+    if inside is None or isinstance(store, (LoggedStore, ProjectStore)):
+        return
+    execution, _ = inside
+    given = call.arguments
+    if verb == "search":
+        found = {item.key: item.value for item in result}
+        data = {"namespace": list(given["namespace_prefix"]), "key": given.get("query") or "", "value": found}
+    else:
+        value = given.get("value") if result is None else result.value
+        data = {"namespace": list(given["namespace"]), "key": str(given["key"]), "value": value}
+    with execution.storing():
+        execution.report_output("event", STORE_CALL + verb, execution.codec.encode(data, is_restored=False))
+        # The graph need not have been compiled with it: a node may use any store.
+        about = execution.snapshot.about
+        execution.snapshot.about = about | {SECTION: {"own": type(store).__name__} | about.get(SECTION, {})}
+
+
+def _observed(verb: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    signature = inspect.signature(method)
+
+    @functools.wraps(method)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        result = method(*args, **kwargs)
+        _note(verb, signature.bind(*args, **kwargs), result)
+        return result
+
+    @functools.wraps(method)
+    async def await_call(*args: Any, **kwargs: Any) -> Any:
+        result = await method(*args, **kwargs)
+        _note(verb, signature.bind(*args, **kwargs), result)
+        return result
+
+    return await_call if inspect.iscoroutinefunction(method) else call
+
+
+def _install() -> None:
+    for verb in _VERBS:
+        # The synchronous methods of AsyncBatchedBaseStore call its asynchronous ones.
+        for cls, name in ((BaseStore, verb), (BaseStore, f"a{verb}"), (AsyncBatchedBaseStore, f"a{verb}")):
+            setattr(cls, name, _observed(verb, vars(cls)[name]))
+
+
+_install()
