@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonRef
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json
 
 from stepscope.values.schemas import MEMBER_NAMES, PARSED_BY_CODE, RULES, Schema
 
@@ -91,7 +91,7 @@ class SchemaGenerator(GenerateJsonSchema):
         rules = {key: schema[key] for key in ("type", *_CONSTRAINTS) if key in schema}
         if "allow_inf_nan" in self._config.config_dict:
             rules.setdefault("allow_inf_nan", self._config.allow_inf_nan)
-        return dict(to_jsonable_python(rules, inf_nan_mode="strings"))
+        return dict(json.loads(to_json(rules, inf_nan_mode="constants"), parse_constant=str))
 
     def _with_constraints(self, made: Schema, schema: Any) -> Schema:
         return {**made, RULES: self._rules(schema)} if schema.keys() & _CONSTRAINTS else made

@@ -77,7 +77,7 @@ def rules_fault(value: Any, rules: Any, *, strict: bool) -> str | None:
         return None
     try:
         pydantic_core.SchemaValidator(rules).validate_json(json.dumps(value), strict=strict)
-    except pydantic_core.SchemaError:  # from another version of pydantic, so the code has to judge
+    except (pydantic_core.SchemaError, TypeError):  # from another version of pydantic, so the code has to judge
         return None
     except pydantic_core.ValidationError as error:
         problem = error.errors()[0]

@@ -226,7 +226,10 @@ def _default_of_dataclass_field(cls: Any, field: dataclasses.Field[Any], values:
 def _default_of_model_field(field: Any, config: Any, values: dict[str, Any]) -> Any:
     if field.is_required():
         return dataclasses.MISSING
-    default = field.get_default(call_default_factory=True, validated_data=values)
+    if hasattr(field, "default_factory_takes_validated_data"):
+        default = field.get_default(call_default_factory=True, validated_data=values)
+    else:  # a project's pydantic before 2.10
+        default = field.get_default(call_default_factory=True)
     is_validated = field.validate_default
     if is_validated is None:
         is_validated = config.get("validate_default")
