@@ -85,6 +85,9 @@ class LiveRun(ABC, Generic[M]):
     def migrate(self, checkpoint: CheckpointData, topology: Topology, edits: Mapping[str, Any]) -> M:
         """Fit a checkpoint to the code, or raise, without touching the objects. `topology` is the checkpoint's."""
 
+    async def act_on_edits(self, checkpoint: CheckpointData, migrated: M) -> None:
+        """Bring up to date what the engine had already derived from the edited values. It changes only `migrated`."""
+
     @abstractmethod
     async def go_back(self, branch: Branch, checkpoint: CheckpointData, migrated: M) -> None:
         """Put the objects at a checkpoint. If it was edited or migrated, add that to `branch` as a checkpoint."""

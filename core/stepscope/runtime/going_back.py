@@ -38,6 +38,7 @@ async def rehydrate(
     live = await new_live_run(run, checkpoint, origin)
     with opening(run, live):
         migrated = live.migrate(checkpoint, reader.topology(checkpoint), edits)
+        await live.act_on_edits(checkpoint, migrated)
         run.create(live.workflow_name, live.target, origin.record.root)
         await _fork(live, "rehydrate", checkpoint, migrated, reuse)
     return live
@@ -93,6 +94,7 @@ async def restore(live: LiveRun[Any], checkpoint_id: str, edits: Mapping[str, An
     checkpoint = reader.checkpoint_data(checkpoint_id)
     _check_in_history(reader, run.id, checkpoint_id)
     migrated = live.migrate(checkpoint, reader.topology(checkpoint), edits)
+    await live.act_on_edits(checkpoint, migrated)
     await live.stop_for_restore()
     _check_can_restore(live)  # again, as the step that was given up may still be running
     run.take_over()

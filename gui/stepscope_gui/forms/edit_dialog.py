@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFormLayout, QWidget
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.differences import messages_of
 from stepscope.errors import StepscopeError
+from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData
 from stepscope.history.value_paths import ValuePath, find_value_path
 from stepscope.runners.protocol import UserInput
@@ -25,7 +26,17 @@ from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 _LARGEST_PREFILLED = 100_000
 
 
-def _editable(checkpoint: CheckpointData) -> list[str]:
+def _unwritten(checkpoint: CheckpointData, topology: Topology) -> list[ValuePath]:
+    """The keys of shared state that are declared, but have no value yet."""
+    return [
+        ValuePath("shared", owner, (key,))
+        for owner, values in checkpoint.document["shared"].items()
+        for key in topology.shared.get(owner, ())
+        if key not in values
+    ]
+
+
+def _editable(checkpoint: CheckpointData, unwritten: list[ValuePath]) -> list[str]:
     document = checkpoint.document
     keys = [
         ValuePath(part, owner, (key,))
@@ -38,7 +49,7 @@ def _editable(checkpoint: CheckpointData) -> list[str]:
         messages = ["message"]
     else:
         messages = [f"messages[{index}]" for index in range(count)]
-    return [*map(str, keys), *messages]
+    return [*map(str, keys + unwritten), *messages]
 
 
 class EditDialog(CommandDialog):
@@ -59,7 +70,8 @@ class EditDialog(CommandDialog):
         self._in_place = not debugger.workflow.obstacle_to_restoring(checkpoint.id)
         self.path = combo("Value")
         self.path.setEditable(True)
-        self.path.addItems(_editable(checkpoint))
+        self._unwritten = _unwritten(checkpoint, debugger.history.catalog.reader.topology(checkpoint))
+        self.path.addItems(_editable(checkpoint, self._unwritten))
         self.now = ElidedLabel()
         self.editor = GrowingText()
         self.editor.setAccessibleName("New value")
@@ -98,6 +110,9 @@ class EditDialog(CommandDialog):
             return
         tree = value_path.value_in(self._checkpoint_data)
         self.now.setText("There is no such value.")
+        if value_path in self._unwritten:
+            self.now.setText("Not written yet.")
+            self.editor.clear()
         if tree is not MISSING:
             edge = ""
             if value_path.section == "messages" and value_path.steps:

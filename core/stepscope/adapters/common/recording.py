@@ -15,15 +15,20 @@ from stepscope.values.tree import MISSING, Tree, same
 StepCause = Literal["step", "start", "edit"]
 
 
-def add_snapshot(branch: Branch, snapshot: FrameworkSnapshot, cause: StepCause, label: str = "") -> None:
-    """Queue the snapshot as the branch's next checkpoint."""
+def add_snapshot(
+    branch: Branch, snapshot: FrameworkSnapshot, cause: StepCause, label: str = "", outputs: list[Tree] | None = None
+) -> None:
+    """Queue the snapshot as the branch's next checkpoint. An edit may replace the run's `outputs`."""
     position = branch.position
     is_next_step = cause != "edit" and bool(position.head)
     step = position.step + 1 if is_next_step else position.step
     in_flight = [] if cause == "start" else position.in_flight
     branch.add_topology(snapshot.topology)
     builder = RecordBuilder(branch.writer.next_id, step, snapshot, branch.document, in_flight)
-    branch.add_checkpoint(builder.record(position.head or None, branch.number, cause, label))
+    record = builder.record(position.head or None, branch.number, cause, label)
+    if outputs is not None and not same(outputs, branch.document["outputs"]):
+        record.changes.append(Change("set", ("outputs",), outputs))
+    branch.add_checkpoint(record)
     branch.requests.keep_only(branch.document["requests"])
     snapshot.node_calls = []
     snapshot.answers = {}

@@ -86,7 +86,7 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         self, checkpoint: CheckpointData, migrated: FrameworkMigration, input: Any, redo: Redo
     ) -> None:
         execution = self.execution
-        message = execution.workflow.input_of(input)
+        message = execution.workflow.next_input_of(input, migrated.document)
         set_snapshot(execution.snapshot, migrated.document)
         execution.is_original = False
         if migrated.options is not None:
@@ -215,6 +215,15 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
             workflow.run_arguments(options)  # so that they are refused before the run is disturbed
         return FrameworkMigration(**vars(migrated), options=options)
 
+    async def act_on_edits(self, checkpoint: CheckpointData, migrated: FrameworkMigration) -> None:
+        if not migrated.edits:
+            return
+        workflow = self.execution.workflow
+        arguments = {} if migrated.options is None else workflow.run_arguments(migrated.options)
+        loop = await self._loop_for(self.execution)
+        acting = workflow.act_on_edits(checkpoint, migrated, arguments)
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(acting, loop))
+
     async def stop_for_restore(self) -> None:
         await self._abandon(None)
 
@@ -237,7 +246,9 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         await _load_checkpoint(execution, checkpoint.id, migrated, await self._loop_for(execution))
         link_observed_messages(execution.snapshot, checkpoint)
         if edits:
-            add_snapshot(branch, execution.snapshot, "edit", storable_text("; ".join(edits)))
+            add_snapshot(
+                branch, execution.snapshot, "edit", storable_text("; ".join(edits)), migrated.document["outputs"]
+            )
         self.context.executions = [execution]
         self.context.current = execution
 

@@ -11,6 +11,7 @@ from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.snapshot import ObservedMessage
 from stepscope.adapters.common.workflow import segment
 from stepscope.adapters.common.workflow_thread import WorkflowThread, submit
+from stepscope.adapters.langgraph.progress import PAUSE
 from stepscope.adapters.langgraph.saver import SnapshotSaver
 from stepscope.adapters.langgraph.workflow import LangGraphWorkflow
 from stepscope.errors import ValueRefused
@@ -20,9 +21,6 @@ from stepscope.history.records import Route
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.values import schemas
 from stepscope.values.conversion import TypedText
-
-PAUSE = "pause:"
-"""Begins the id of the request that stands for `interrupt_before` or `interrupt_after`, which have none."""
 
 
 class LangGraphExecution(FrameworkExecution):
@@ -53,6 +51,7 @@ class LangGraphExecution(FrameworkExecution):
                 route = Route(node.path, reason="it runs next", entry=node.start)
                 message = ObservedMessage(task["source"], task["value"], [route], joined=task["joined"])
                 messages.append(message)
+                messages += [ObservedMessage(source, value, [route]) for source, value in task.get("others", ())]
                 self.observed_messages[task["id"]] = message
             if not frame["begun"]:
                 self.snapshot.observed_messages[namespace] = messages

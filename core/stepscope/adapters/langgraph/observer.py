@@ -1,6 +1,7 @@
 """Finds the run that a LangGraph loop or task belongs to. Those that belong to none are left alone."""
 
 import asyncio
+import copy
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -137,5 +138,7 @@ class LangGraphObserver:
         is_in_memory = type(checkpointer) in (InMemorySaver, SnapshotSaver)
         is_persistent = isinstance(checkpointer, BaseCheckpointSaver) and not is_in_memory
         if is_persistent and running_scripts and running_scripts[0].is_replay:
-            return self._memory_saver
+            saver = copy.copy(self._memory_saver)  # it shares the checkpoints
+            saver.serde = checkpointer.serde
+            return saver
         return checkpointer
