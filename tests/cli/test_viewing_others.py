@@ -108,8 +108,6 @@ def test_threads_are_runs_and_forks_are_branches_and_a_store_that_grew_is_read_a
     write_their_store("langgraph", "delta_channel", {"n": 2})
     runs = stepscope("runs", "--store", "theirs", "--json").json
     assert sorted(each["workflow"] for each in runs) == ["thread collatz", "thread delta_channel"]
-    refused = stepscope("rehydrate", case("langgraph", "delta_channel"), "2", "--store", "theirs")
-    assert (refused.status, "only the changes of the key deltas" in refused.err) == (2, True)
 
 
 def test_a_file_that_is_open_elsewhere_or_of_an_older_layout_is_read(tmp_path, stepscope):

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 import stepscope as ss
-from stepscope.adapters.viewing import copy_for_viewing
+from stepscope.adapters.viewing import open_for_viewing
 
 TABLES = """
 CREATE TABLE checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, checkpoint, metadata);
@@ -47,12 +47,12 @@ def graph_store(file, kind, data, script=""):
 def test_a_pickle_that_would_unfold_hugely_is_refused(name, tmp_path):
     data, message = PICKLES[name]
     with pytest.raises(ss.StepscopeError, match=message):
-        copy_for_viewing(graph_store(tmp_path / "graph.db", "pickle", data))
+        open_for_viewing(graph_store(tmp_path / "graph.db", "pickle", data))
     state = {"__pickled__": base64.b64encode(data).decode(), "__type__": "builtins:list"}
     (tmp_path / "saved").mkdir()
     (tmp_path / "saved" / "1.json").write_text(json.dumps({"graph_signature_hash": "", "state": state}))
     with pytest.raises(ss.StepscopeError, match=message):
-        copy_for_viewing(str(tmp_path / "saved"))
+        open_for_viewing(str(tmp_path / "saved"))
 
 
 def test_objects_that_are_nested_too_deeply_are_refused(tmp_path):
@@ -60,7 +60,7 @@ def test_objects_that_are_nested_too_deeply_are_refused(tmp_path):
     for _ in range(150):
         value = msgspec.msgpack.Ext(0, msgspec.msgpack.encode(["module", "Class", value]))
     with pytest.raises(ss.StepscopeError, match="nested more than 100 deep"):
-        copy_for_viewing(graph_store(tmp_path / "graph.db", "msgpack", msgspec.msgpack.encode(value)))
+        open_for_viewing(graph_store(tmp_path / "graph.db", "msgpack", msgspec.msgpack.encode(value)))
 
 
 @pytest.mark.parametrize(
@@ -73,4 +73,4 @@ def test_objects_that_are_nested_too_deeply_are_refused(tmp_path):
 )
 def test_a_table_that_is_computed_is_refused(script, tmp_path):
     with pytest.raises(ss.StepscopeError, match="is computed"):
-        copy_for_viewing(graph_store(tmp_path / "graph.db", "null", b"", script))
+        open_for_viewing(graph_store(tmp_path / "graph.db", "null", b"", script))

@@ -19,7 +19,7 @@ from stepscope.diagnostics import log_error
 from stepscope.errors import DamagedError, NotFoundError, StepscopeError
 from stepscope.history.ids import checkpoint_id
 from stepscope.history.locations import nearest_store
-from stepscope.history.runs import find_run, run_records
+from stepscope.history.runs import run_records
 from stepscope.runtime.loading import LoadError
 
 OK = 0
@@ -44,7 +44,10 @@ StoreOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 RunOption = Annotated[
-    str | None, typer.Option("--run", metavar="ID", help="A run's id or its beginning; by default the newest.")
+    str | None,
+    typer.Option(
+        "--run", metavar="ID", help="A run's id or its beginning, or a viewed thread's id; by default the newest."
+    ),
 ]
 
 _INTERRUPT_SECONDS = 3
@@ -135,7 +138,9 @@ def run_store_command(
 
 def chosen_run(navigator: HistoryNavigator, text: str | None) -> str:
     if text is not None:
-        return find_run(navigator.catalog.record_store, text)
+        return navigator.find_run(text)
+    if navigator.viewed and navigator.viewed.problem:
+        raise DamagedError(f"{navigator.viewed.problem} To view an older thread, give its id, from `stepscope runs`.")
     newest = next(reversed(navigator.catalog.runs), None)
     refuse_if_newer_is_damaged(navigator, newest)
     if newest is None:
@@ -156,7 +161,7 @@ def chosen_checkpoint(navigator: HistoryNavigator, text: str, run: str | None = 
     if not (number.isascii() and number.isdecimal() and len(number) < 10 and (prefix or number == text)):
         raise NotFoundError(f"{text!r} is not a checkpoint. Give an id from `stepscope history`, or a step.")
     if prefix:
-        return checkpoint_id(find_run(navigator.catalog.record_store, prefix), int(number))
+        return checkpoint_id(navigator.find_run(prefix), int(number))
     navigator.select_run(run or chosen_run(navigator, None))
     selection = navigator.current_selection()
     reader = navigator.catalog.reader

@@ -2,11 +2,15 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any
 
 import typer
 
+from stepscope.adapters.common.stored_runs import StoredThread, name_of_thread
+from stepscope.adapters.targets import VIEWED
+from stepscope.adapters.viewing import framework_in_database
 from stepscope.cli.common import (
     CheckpointArgument,
     JsonOption,
@@ -27,7 +31,9 @@ from stepscope.history.document import CheckpointData
 from stepscope.history.ids import request_id, split_checkpoint_id
 from stepscope.history.records import TopologyRecord
 from stepscope.history.runs import RunInfo
+from stepscope.history.stores.postgres_address import VIEW_THREADS, is_address
 from stepscope.history.value_paths import ValuePath
+from stepscope.runtime.options import shown_options, stored_options
 from stepscope.values.display import plain, preview
 from stepscope.values.tree import MISSING
 
@@ -39,37 +45,66 @@ def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
     """List the runs in a store, oldest first."""
 
     def command(navigator: HistoryNavigator, output: CommandOutput) -> None:
-        infos = navigator.catalog.runs.values()
-        started = {info.id: datetime.fromtimestamp(info.record.at).astimezone() for info in infos}
-        output.document = [
-            {
-                "id": info.id,
-                "workflow": info.record.workflow,
-                "status": info.status,
-                "step": info.step,
-                "head": info.head,
-                "started": started[info.id].isoformat(timespec="seconds"),
-                "target": info.record.target or None,
-            }
-            for info in infos
-        ]
-        alike = {(info.record.workflow, info.record.target): info for info in infos}
-        names = {key: _name_of(navigator, info) for key, info in alike.items()}
-        rows = [
-            (
-                info.id,
-                names[info.record.workflow, info.record.target],
-                info.status.replace("_", " "),
-                str(info.step),
-                f"{started[info.id]:%Y-%m-%d %H:%M}",
+        viewed = navigator.viewed
+        listed: Sequence[RunInfo | StoredThread] = []
+        if viewed and viewed.has_threads:
+            listed = viewed.overview(copy_a_file=as_json)
+            navigator.refresh()
+        ids = {each.id for each in listed if isinstance(each, RunInfo)}
+        listed = [*listed, *(info for info in navigator.catalog.runs.values() if info.id not in ids)]
+        alike = {(each.record.workflow, each.record.target): each for each in listed if isinstance(each, RunInfo)}
+        names = {(workflow, target or None): _name_of(navigator, info) for (workflow, target), info in alike.items()}
+        entries = [_entry_of(each, navigator.source) for each in listed]
+        output.document = entries
+        if not as_json:
+            rows = [
+                (
+                    entry["id"],
+                    names.get((entry["workflow"], entry["target"]), entry["workflow"]),
+                    (entry["status"] or "").replace("_", " "),
+                    "" if entry["step"] is None else str(entry["step"]),
+                    (entry["started"] or entry.get("updated") or "")[:16].replace("T", " "),
+                )
+                for entry in entries
+            ]
+            output.table([("RUN", "WORKFLOW", "STATUS", "STEP", "STARTED"), *rows])
+        if any(isinstance(each, StoredThread) for each in listed):
+            output.note(
+                "A thread without a step has not been read, and has its last time. Choose it with --run.", "dim"
             )
-            for info in infos
-        ]
-        output.table([("RUN", "WORKFLOW", "STATUS", "STEP", "STARTED"), *rows])
-        for problem in navigator.catalog.problems.values():
+        elif viewed is None and is_address(navigator.store) and framework_in_database(navigator.store):
+            output.note(f"This database also has a checkpointer's threads. Add {VIEW_THREADS} to its URL.", "dim")
+        for problem in [*navigator.catalog.problems.values(), *(viewed.unreadable.values() if viewed else ())]:
             output.note(problem, "red")
 
     run_store_command(as_json, store, command)
+
+
+def _entry_of(run: RunInfo | StoredThread, source: str) -> dict[str, Any]:
+    if isinstance(run, StoredThread):
+        return {
+            "id": run.id,
+            "workflow": name_of_thread(run.id),
+            "status": run.status,
+            "step": None,
+            "head": None,
+            "started": None,
+            "updated": None if run.at is None else _local_time(run.at),
+            "target": f"{VIEWED}{source}",
+        }
+    return {
+        "id": run.id,
+        "workflow": run.record.workflow,
+        "status": run.status,
+        "step": run.step,
+        "head": run.head,
+        "started": _local_time(run.record.at),
+        "target": run.record.target or None,
+    }
+
+
+def _local_time(at: float) -> str:
+    return datetime.fromtimestamp(at).astimezone().isoformat(timespec="seconds")
 
 
 def _name_of(navigator: HistoryNavigator, run: RunInfo) -> str:
@@ -88,7 +123,8 @@ def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOptio
 
     def command(navigator: HistoryNavigator, output: CommandOutput) -> None:
         reader = navigator.catalog.reader
-        checkpoints = reader.checkpoints(chosen_run(navigator, run))
+        id = chosen_run(navigator, run)
+        checkpoints = reader.checkpoints(id)
         output.document = [
             {"id": each.id, "parent": each.parent, "step": each.step, "executors": each.executors}
             for each in checkpoints
@@ -116,18 +152,30 @@ def history(run: RunOption = None, store: StoreOption = None, as_json: JsonOptio
             with contextlib.suppress(DamagedError):  # it rests on a damaged one, which was named above
                 for warning in reader.checkpoint_data(newest).document.get("warnings", ()):
                     output.note(f"Warning: {warning}", "yellow")
+        if info := navigator.catalog.runs.get(id):
+            for failure in info.failures:
+                output.note(f"After {info.head}, {failure}", "red")
 
     run_store_command(as_json, store, command)
 
 
-def show(checkpoint: CheckpointArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
+def show(
+    checkpoint: CheckpointArgument, run: RunOption = None, store: StoreOption = None, as_json: JsonOption = False
+) -> None:
     """Print all that a checkpoint holds."""
 
     def command(navigator: HistoryNavigator, output: CommandOutput) -> None:
-        data = navigator.catalog.reader.checkpoint_data(chosen_checkpoint(navigator, checkpoint))
+        id = chosen_checkpoint(navigator, checkpoint, None if run is None else chosen_run(navigator, run))
+        data = navigator.catalog.reader.checkpoint_data(id)
         document = data.document
+        info = navigator.catalog.runs.get(split_checkpoint_id(id)[0])
+        failures = info.failures if info and info.head == id else []
         if as_json:
             output.document = _as_json(data)
+            if failures:
+                output.document["failures"] = [
+                    {"executor": each.executor, "type": each.type, "message": each.message} for each in failures
+                ]
             return
         output.line(f"Checkpoint {data.id}, step {data.step}, parent {data.record.parent or 'none'}", "bold")
         sections = {
@@ -137,6 +185,10 @@ def show(checkpoint: CheckpointArgument, store: StoreOption = None, as_json: Jso
                 for owner, values in document[section].items()
                 for key, tree in values.items()
             ],
+            "Config and context": [
+                f"{name} = {preview(tree, _WIDTH)}" for name, tree in stored_options(document).items()
+            ],
+            "The next step failed": list(map(str, failures)),
             "In flight": [
                 f"{sender_of(message)} → {route.receiver}: {preview(message.value, _WIDTH)}"
                 for _, message, route in data.in_flight
@@ -193,7 +245,7 @@ def _as_json(checkpoint: CheckpointData) -> dict[str, Any]:
     }
     if document.get("warnings"):
         result["warnings"] = document["warnings"]
-    return result
+    return result | shown_options(document)
 
 
 def diff(

@@ -1,10 +1,12 @@
 """Runs as they are read from another framework's own store."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 from stepscope.adapters.common.snapshot import FrameworkSnapshot
 from stepscope.graph.topology import Topology
+from stepscope.history.records import Failure, Status
+from stepscope.values.tree import storable_text
 
 SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 """What reading raises if stored data does not have the shape that the framework gives it."""
@@ -27,6 +29,35 @@ class StoredRun(NamedTuple):
     checkpoints: list[StoredCheckpoint]
     """Oldest first, and all descended from the first."""
     warnings: list[str]
+    failures: Sequence[Failure] = ()
+    """Those of the step after the newest checkpoint."""
+    revision: int = 0
+    """Raised when its reader learns to show more, so that earlier copies are made again."""
+
+
+class StoredThread(NamedTuple):
+    """What can be said of a thread without reading it."""
+
+    id: str
+    at: float | None
+    """When its newest checkpoint was made."""
+    status: Status | None
+    """Only whether it has failed or waits for an answer can be told."""
+
+
+class ThreadReader(Protocol):
+    """An open store whose threads are read one at a time."""
+
+    def threads(self) -> list[StoredThread]:
+        """Newest first."""
+
+    def runs_of(self, thread: str) -> Iterator[StoredRun]:
+        """More than one if checkpoints are missing from it. Then the run with its newest checkpoint is last."""
+
+
+def name_of_thread(thread: str) -> str:
+    """What its runs have in place of a workflow's name."""
+    return storable_text(f"thread {thread}")
 
 
 def trees_of(parents: dict[str, str | None]) -> list[list[str]]:

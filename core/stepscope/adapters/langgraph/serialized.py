@@ -13,17 +13,23 @@ from stepscope.adapters.common.pickles import FinishedTree, read_pickle, tree_of
 from stepscope.values.tree import MAX_DEPTH, Tree, tagged
 
 # The codes of the serializer's msgpack extensions.
-_ONE_ARGUMENT, _ARGUMENTS, _KEYWORDS, _METHOD, _OLD_MODEL, _MODEL, _ARRAY, _SNAPSHOT = range(8)
+_ONE_ARGUMENT, _ARGUMENTS, _KEYWORDS, _METHOD, _OLD_MODEL, _MODEL, _ARRAY, _SNAPSHOT, _TRANSCRIPT = range(9)
+
+TRANSCRIPT_POINTER = special_value("builtins:object", "in a transcript", lost=True)
+"""Stands for the messages of a TranscriptChannel, which a saver keeps in a place of its own."""
+
+KnownObjects = dict[tuple[int, bytes], Any]
+"""Objects by their stored form. Each checkpoint repeats the messages before it, and these are then read only once."""
 
 
-def read_serialized(kind: str, data: bytes) -> Tree:
+def read_serialized(kind: str, data: bytes, known: KnownObjects) -> Tree:
     """Raises ValueError."""
     if kind == "pickle":
         return read_pickle(check_pickle(data))
     if kind not in ("null", "bytes", "bytearray", "json", "msgpack"):
         raise ValueError(f"it is stored as {kind}, which is encrypted or of the application's own making")
     if kind == "msgpack":
-        return tree_of(_unpacked(data, 0))
+        return tree_of(_unpacked(data, 0, known))
     if kind == "json":
         return tree_of(json.loads(data))
     if kind == "null":
@@ -31,17 +37,25 @@ def read_serialized(kind: str, data: bytes) -> Tree:
     return tree_of(data)
 
 
-def _unpacked(data: Any, depth: int) -> Any:
+def _unpacked(data: Any, depth: int, known: KnownObjects) -> Any:
     if depth > MAX_DEPTH:  # each level keeps a copy of all that is within it
         raise ValueError(f"a value is nested more than {MAX_DEPTH} deep")
     try:
-        return msgspec.msgpack.decode(data, ext_hook=partial(_extension, depth + 1))
+        return msgspec.msgpack.decode(data, ext_hook=partial(_known_extension, depth + 1, known))
     except msgspec.DecodeError as error:
         raise ValueError(str(error)) from None
 
 
-def _extension(depth: int, code: int, data: memoryview) -> Any:
-    payload = _unpacked(data, depth)
+def _known_extension(depth: int, known: KnownObjects, code: int, data: memoryview) -> Any:
+    key = (code, bytes(data))
+    if key not in known:
+        known[key] = _extension(code, data, _unpacked(data, depth, known))
+    return known[key]
+
+
+def _extension(code: int, data: memoryview, payload: Any) -> Any:
+    if code == _TRANSCRIPT:
+        return FinishedTree(TRANSCRIPT_POINTER)
     if code == _SNAPSHOT:
         return payload
     sealed = ["msgpack", base64.b64encode(msgspec.msgpack.encode(msgspec.msgpack.Ext(code, bytes(data)))).decode()]

@@ -1,6 +1,7 @@
 """What a store holds, kept up to date while this or any other process writes to it."""
 
 import time
+from collections.abc import Callable
 from itertools import count, pairwise
 
 from stepscope.debug.navigation.call_index import CallIndex
@@ -37,8 +38,10 @@ _REQUEST_KINDS = (RequestRecord.kind, AnswerRecord.kind, RefusalRecord.kind)
 class Catalog:
     """An index of a store's runs, branches, requests and marks. `refresh` adds what was written since."""
 
-    def __init__(self, record_store: RecordStore) -> None:
+    def __init__(self, record_store: RecordStore, is_old: Callable[[RunInfo], bool] | None = None) -> None:
+        """A run that `is_old` comes before the others, although it was stored after them."""
         self.record_store = record_store
+        self._is_old = is_old
         self.version = 0
         """Grows whenever anything here changes."""
         self._numbers: dict[str, int] = {}
@@ -64,12 +67,17 @@ class Catalog:
         self._cursor = record_store.call(record_store.store.cursor)
         for run in run_records(record_store):
             self._read_run(run)
+        self._put_old_runs_first()
         try:
             for request in read_requests(record_store):
                 self._note_request(request)
         except DamagedError:  # then one by one, so that a bad one hides no other
             for record in sorted(record_store.raw(RequestRecord), key=lambda record: record.position):
                 self._apply(record)
+
+    def _put_old_runs_first(self) -> None:
+        if is_old := self._is_old:
+            self.runs = dict(sorted(self.runs.items(), key=lambda pair: not is_old(pair[1])))
 
     def run_name(self, run: str) -> str:
         return f"run {self._numbers[run]}" if run in self._numbers else f"run {run}"
@@ -113,6 +121,7 @@ class Catalog:
             self._apply(record)
             self._cursor = record.position  # only now, as the store may have gone away meanwhile
         if records or any(changed):
+            self._put_old_runs_first()
             self.version += 1
         return bool(records) or any(changed)
 

@@ -5,7 +5,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable
 
-from stepscope.adapters.viewing import copy_for_viewing
+from stepscope.adapters.viewing import open_for_viewing
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.stored_answers import answered_at
@@ -19,6 +19,7 @@ from stepscope.history.locations import open_or_defer_store, open_store
 from stepscope.history.marks import store_mark
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import MarkRecord
+from stepscope.history.runs import find_run, run_records
 from stepscope.history.stores.files import absolute_path
 from stepscope.history.stores.postgres_address import conceal_passwords, is_address
 from stepscope.values.tree import storable_text
@@ -33,13 +34,15 @@ class HistoryNavigator:
     def __init__(self, store: str, *, create: bool, notices: Notices | None = None) -> None:
         self.source = _full_location(store)
         """What the user opened. If that is another framework's, `store` is a copy in our own format."""
-        self.store = copy_for_viewing(self.source) or self.source
+        self.viewed = open_for_viewing(self.source)
+        """None for a store of our own."""
+        self.store = str(self.viewed.copy) if self.viewed else self.source
         if create:
             record_store = RecordStore(open_or_defer_store(self.store))
         else:
             record_store = RecordStore(open_store(self.store, create=False))
         try:
-            self.catalog = Catalog(record_store)
+            self.catalog = Catalog(record_store, self.viewed.is_of_older_thread if self.viewed else None)
         except BaseException:
             record_store.store.close()
             raise
@@ -54,6 +57,8 @@ class HistoryNavigator:
         self.outages = 0
         """How often the store has come back after it could not be read."""
         self._notices = notices or Notices()
+        if self.viewed and self.viewed.problem:
+            self._notices.post("problem", self.viewed.problem)
         self._is_reading = True
         self._seek: object | None = None
         """The token of the seek in progress. A seek gives up when it finds its token replaced."""
@@ -159,6 +164,32 @@ class HistoryNavigator:
 
     def select_run(self, run: str) -> None:
         self._set_selection(Selection.at_head_of(self.catalog, run))
+
+    async def select_thread(self, thread: str) -> None:
+        """Copy a thread of the viewed store as it is now, and select its run."""
+        assert self.viewed is not None
+        run = await asyncio.to_thread(self.viewed.copy_thread, thread)
+        if self._is_reading:
+            self.refresh()
+            self.select_run(run)
+
+    def find_run(self, text: str) -> str:
+        """The run that an id or its beginning names. A thread of a viewed store is copied when it is named."""
+        record_store = self.catalog.record_store
+        viewed = self.viewed
+        if viewed is None or not viewed.has_threads or text in self.catalog.runs:
+            return find_run(record_store, text)
+        thread = text if text in viewed.threads else None
+        if thread is None and not any(run.startswith(text) for run in run_records(record_store)):
+            thread = viewed.thread_of_run(text)
+            if thread is None:
+                raise NotFoundError(f"There is no thread or run {text!r} in {self.source}.")
+        if thread is not None:
+            run = viewed.copy_thread(thread)
+            self.refresh()
+            if thread == text:
+                return run
+        return find_run(record_store, text)
 
     def keep_up_with(self, run: str) -> None:
         """Select a run's head without a command from the user, so the notice stays."""

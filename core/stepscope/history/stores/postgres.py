@@ -24,7 +24,7 @@ from stepscope.history.stores.postgres_timeouts import reconnect_timeout
 try:
     import psycopg
 
-    from stepscope.history.stores.postgres_connection import ReconnectingConnection
+    from stepscope.history.stores.postgres_connection import ReadingConnection, ReconnectingConnection
 except ImportError as error:
     raise StoreError("A PostgreSQL store needs psycopg. Install it with: pip install 'stepscope[postgres]'") from error
 
@@ -32,6 +32,11 @@ _BLOBS_PER_QUERY = 5000
 _HEARTBEAT_SECONDS = 0.5
 _DEAD_OWNER_SECONDS = 0.5  # the server takes a short time to notice that an owner has died
 _MIN_WRITE_TIMEOUT_SECONDS = 3.0
+
+
+def has_store(url: str) -> bool:
+    with contextlib.closing(ReadingConnection(url)) as connection:
+        return bool(connection.select(schema.EXISTS)[0][0])
 
 
 class PostgresStore:

@@ -9,6 +9,8 @@ from stepscope.errors import StoreError
 
 SCHEMES = ("postgresql://", "postgres://")
 URL_FORM = "postgresql://USER@HOST:PORT/DATABASE"
+VIEW_THREADS = "view=threads"
+"""An option of our own. It asks for another framework's threads, where a database has a store of ours too."""
 
 _SECRET_OPTIONS = ("password", "sslpassword")
 _LOOKS_LIKE_ADDRESS = re.compile(
@@ -66,6 +68,13 @@ def split(url: str) -> tuple[str, dict[str, str]]:
         shown += "?" + "&".join(options)
     remembered = {option: known for option in _SECRET_OPTIONS if (known := os.environ.get(_variable(shown, option)))}
     return shown, remembered | secrets
+
+
+def without_view_option(url: str) -> str:
+    """As libpq takes it."""
+    address, _, query = url.partition("?")
+    options = "&".join(option for option in query.split("&") if option != VIEW_THREADS)
+    return f"{address}?{options}" if options else address
 
 
 def _is_host_and_path(text: str) -> bool:

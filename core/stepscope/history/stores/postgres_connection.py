@@ -14,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from stepscope.errors import StoreError
 from stepscope.history.stores import postgres_schema as schema
-from stepscope.history.stores.postgres_address import PasswordRefused, split
+from stepscope.history.stores.postgres_address import PasswordRefused, split, without_view_option
 from stepscope.history.stores.postgres_pooling import has_own_session
 from stepscope.history.stores.postgres_timeouts import in_thread, reconnect_timeout
 
@@ -53,9 +53,20 @@ class ReconnectingConnection:
     def connect(self) -> Connection:
         """One more connection, for the caller to close."""
         timeout = {} if "PGCONNECT_TIMEOUT" in os.environ else {"connect_timeout": _CONNECT_SECONDS}
-        options: dict[str, Any] = {**_DEFAULTS, **timeout, **conninfo_to_dict(self.url), **self._secrets}
+        given = conninfo_to_dict(without_view_option(self.url))
+        options: dict[str, Any] = {**_DEFAULTS, **timeout, **given, **self._secrets}
         options.pop("client_encoding", None)
         return psycopg.connect(autocommit=True, **options, client_encoding="utf8")
+
+    def _prepare(self, connection: Connection) -> None:
+        """Make a new connection fit to hold leases."""
+        if not has_own_session(connection, self.connect):
+            raise StoreError(
+                f"The store {self.url} is behind a pooler in transaction or statement mode, where a process "
+                "that has died would keep its runs. Connect to the server itself, or use session mode."
+            )
+        connection.execute(schema.SESSION)
+        connection.execute("SELECT pg_advisory_lock_shared(%s::bigint)", [self.holder])
 
     def _connected(self) -> Connection:
         if self.closed.is_set():
@@ -63,13 +74,7 @@ class ReconnectingConnection:
         if self._connection is None:
             with contextlib.ExitStack() as unless_ready:
                 connection = unless_ready.enter_context(self.connect())
-                if not has_own_session(connection, self.connect):
-                    raise StoreError(
-                        f"The store {self.url} is behind a pooler in transaction or statement mode, where a process "
-                        "that has died would keep its runs. Connect to the server itself, or use session mode."
-                    )
-                connection.execute(schema.SESSION)
-                connection.execute("SELECT pg_advisory_lock_shared(%s::bigint)", [self.holder])
+                self._prepare(connection)
                 unless_ready.pop_all()
             self._connection = connection
         return self._connection
@@ -143,3 +148,17 @@ class ReconnectingConnection:
         self.closed.set()
         # In a thread, because a query to a silent server may hold the lock.
         wait([in_thread(disconnect)], _SLOW_SECONDS)
+
+
+class ReadingConnection(ReconnectingConnection):
+    """A connection that only reads. It leaves nothing in its session, so it also works through a pooler."""
+
+    def _prepare(self, connection: Connection) -> None:
+        connection.prepare_threshold = None
+
+    def select(self, query: str, *parameters: Any) -> list[Any]:
+        """The rows of a query, which is not tried again if the server cannot be reached."""
+        try:
+            return self.query(query, parameters, seconds=0)
+        except (psycopg.Error, UnicodeError) as error:
+            raise StoreError(f"The store {self.url} cannot be opened: {self.cause(error)}.") from None

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from stepscope.adapters.viewing import framework_to_view
 from stepscope.debug.control.fleet import connect
 from stepscope.errors import StepscopeError, StoreError
 from stepscope.history.copying import copy_run
@@ -88,7 +89,8 @@ class StoreDialog(_AddressDialog):
 
     async def submit(self) -> None:
         url = self._store_url()
-        await asyncio.to_thread(lambda: open_store(url, create=not self._is_for_viewing).close())
+        if not await asyncio.to_thread(framework_to_view, url):
+            await asyncio.to_thread(lambda: open_store(url, create=not self._is_for_viewing).close())
         self.session.settings.set("fleet/store", url)
         self.session.spawn(self._then(url))
 
