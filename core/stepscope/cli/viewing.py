@@ -23,6 +23,7 @@ from stepscope.cli.common import (
 from stepscope.cli.output import CommandOutput
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.queries.differences import Difference, differences, in_context, joins_of, line_pairs, requests_of
+from stepscope.debug.queries.long_term_store import store_as_json, store_as_text
 from stepscope.debug.queries.provenance import routes_of, sender_of
 from stepscope.debug.queries.summaries import log_of, summary_of
 from stepscope.errors import DamagedError
@@ -171,7 +172,7 @@ def show(
         info = navigator.catalog.runs.get(split_checkpoint_id(id)[0])
         failures = info.failures if info and info.head == id else []
         if as_json:
-            output.document = _as_json(data)
+            output.document = _as_json(data) | store_as_json(navigator.catalog.record_store, data)
             if failures:
                 output.document["failures"] = [
                     {"executor": each.executor, "type": each.type, "message": each.message} for each in failures
@@ -189,6 +190,7 @@ def show(
                 f"{name} = {preview(tree, _WIDTH)}" for name, tree in stored_options(document).items()
             ],
             "The next step failed": list(map(str, failures)),
+            "Long-term store": store_as_text(navigator.catalog.record_store, data, _WIDTH),
             "In flight": [
                 f"{sender_of(message)} → {route.receiver}: {preview(message.value, _WIDTH)}"
                 for _, message, route in data.in_flight
