@@ -4,7 +4,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from stepscope.adapters.agent_framework import chat, internals
+from stepscope.adapters.agent_framework.config import with_secrets
 from stepscope.adapters.agent_framework.restoring import restore
+from stepscope.adapters.agent_framework.streams import ScriptStream
 from stepscope.adapters.agent_framework.tracker import WorkflowTracker
 from stepscope.adapters.agent_framework.workflow import AgentFrameworkWorkflow
 from stepscope.adapters.common.context import ExecutionContext
@@ -29,6 +31,9 @@ class AgentFrameworkExecution(FrameworkExecution):
     ) -> None:
         super().__init__(workflow, context, run)
         self.root = WorkflowTracker(self, workflow.root, "", {})
+        self.run_arguments = workflow.script_arguments
+        self.stream: ScriptStream | None = None
+        """Of the last call that a script made to run it."""
 
     def attach(self) -> None:
         """Make the hooks report these workflows to this execution."""
@@ -36,27 +41,57 @@ class AgentFrameworkExecution(FrameworkExecution):
             trackers[id(tracker.handle.context)] = tracker
             tracker.watch_attributes()
 
+    async def ended(self, error: BaseException | None) -> None:
+        """Of a run that Stepscope itself drives."""
+        if error is not None:
+            self.stopped_by(error)
+
     async def begin(self, message: Any) -> None:
         self.attach()
-        await self.workflow.root.run(message)
+        result = self.workflow.root.run(message, **self.run_arguments)
+        if self.run_arguments.get("stream"):
+            result = result.get_final_response()
+        await result
+
+    async def begin_turn(self, document: CheckpointDocument, message: Any) -> None:
+        """The framework takes no input while messages are in flight. Open requests stay open, as they do there."""
+        frames = self.snapshot.frames
+        self.snapshot.frames = {path: frame | {"messages": [], "runs": []} for path, frame in frames.items()}
+        await super().begin_turn(document, message)
 
     async def load_checkpoint(self, document: CheckpointDocument) -> None:
-        await restore(self.root)
+        frames = self.snapshot.frames
+        self.snapshot.frames = with_secrets(frames, self.run_arguments, document)
+        if "config" in self.snapshot.about and not self.workflow.script_arguments:  # it may have been replaced
+            self.snapshot.frames[""]["arguments"] = {}
+        try:
+            await restore(self.root)
+        finally:
+            self.snapshot.frames = frames
         self.attach()
         for tracker in self.root.with_descendants():
             await tracker.handle.context.drain_events()  # the open requests, which a child would ask again
+        await self.read_messages()
+        for id, request in self.root.handle.requests.items():
+            _follow_changed_response_type(request, self.workflow.root.executors.get(request.source_executor_id))
+            self.snapshot.pending_requests[id].schema = chat.answer_schema(request)
+
+    async def read_messages(self) -> None:
+        """Put the messages in flight into a snapshot that has the rest of a checkpoint."""
+        for tracker in self.root.with_descendants():
             update_snapshot = await tracker.route()
             update_snapshot()
             if self.snapshot.frames.get(tracker.path, {"begun": True})["begun"]:
                 del self.snapshot.observed_messages[tracker.path]
-        for id, request in self.root.handle.requests.items():
-            _follow_changed_response_type(request, self.workflow.root.executors.get(request.source_executor_id))
-            self.snapshot.pending_requests[id].schema = chat.answer_schema(request)
         self.snapshot.is_idle = not self.root.has_work
 
     async def continue_run(self, answers: dict[str, Any]) -> None:
-        self.root.handle.tools = self.workflow.tools
-        await self.root.handle.continue_run(answers, self.workflow.is_streaming)
+        arguments = self.run_arguments
+        for tracker in self.root.with_descendants():
+            tracker.handle.give_tools(arguments.get("tools"))
+        # A script may have changed its keywords since, so those in the checkpoint's state hold.
+        given = {} if self.workflow.script_arguments else arguments
+        await self.root.handle.continue_run(answers, arguments.get("stream", False), given)
 
     def answer_for(self, id: str, given: Any) -> Any:
         return chat.answer_to(self.root.handle.requests[id], given)

@@ -4,7 +4,6 @@ The patches only observe, and do nothing unless the observer knows the workflow.
 """
 
 import contextlib
-import functools
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, Protocol
@@ -16,6 +15,7 @@ from agent_framework import (
     Workflow,
     WorkflowCheckpoint,
     WorkflowExecutor,
+    normalize_tools,
 )
 from agent_framework._workflows._checkpoint_encoding import decode_checkpoint_value, encode_checkpoint_value
 from agent_framework._workflows._edge import Edge
@@ -28,11 +28,12 @@ from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
 
 __all__ = ["WorkflowMessage", "decode_checkpoint_value", "encode_checkpoint_value"]
 
-AGENT_FRAMEWORK.require(RunnerImpl, "_run_iteration", "create_checkpoint_if_enabled", "restore_checkpoint")
+AGENT_FRAMEWORK.require(RunnerImpl, "_run_iteration", "create_checkpoint_if_enabled")
+AGENT_FRAMEWORK.require(RunnerImpl, "restore_checkpoint", "restore_from_checkpoint")
 AGENT_FRAMEWORK.require(Workflow, "_run_workflow_with_tracing", "_send_responses_internal", "_finalize_events")
 AGENT_FRAMEWORK.require(Executor, "execute", "_find_handler", "_create_context_for_handler", "_get_execution_lock")
 AGENT_FRAMEWORK.require(WorkflowExecutor, "_process_workflow_result")
-AGENT_FRAMEWORK.require(InProcRunnerContext, "send_message", "add_event", "create_checkpoint")
+AGENT_FRAMEWORK.require(InProcRunnerContext, "send_message", "add_event", "next_event", "create_checkpoint")
 AGENT_FRAMEWORK.require(Edge, "should_route")
 
 
@@ -97,7 +98,7 @@ class WorkflowHandle:
         AGENT_FRAMEWORK.require(workflow, "_runner", "_active_run")
         AGENT_FRAMEWORK.require(workflow._runner, "_edge_runners", "_iteration", "_previous_checkpoint_id")
         AGENT_FRAMEWORK.require(workflow._runner.context, "_messages", "_pending_request_info_events")
-        AGENT_FRAMEWORK.require(workflow._runner.state, "_committed")
+        AGENT_FRAMEWORK.require(workflow._runner.state, "_committed", "_pending")
         self.workflow = workflow
         self._runner = workflow._runner
         self.context = workflow._runner.context
@@ -112,9 +113,10 @@ class WorkflowHandle:
 
     @property
     def values(self) -> dict[str, Any]:
-        return {
-            key: item for key, item in self._runner.state._committed.items() if key not in (EXECUTOR_STATE, EDGE_STATE)
-        }
+        """The shared state, with the writes of a step that a script has left."""
+        state = self._runner.state
+        items = state._committed | state._pending
+        return {key: item for key, item in items.items() if state.has(key) and key not in (EXECUTOR_STATE, EDGE_STATE)}
 
     @property
     def iteration(self) -> int:
@@ -126,15 +128,10 @@ class WorkflowHandle:
         saved: str | None = self._runner._previous_checkpoint_id
         return saved
 
-    @property
-    def tools(self) -> Any:
-        """Those that were given to `run`. Older versions take none."""
-        return getattr(self.context, "_runtime_tools", None)
-
-    @tools.setter
-    def tools(self, tools: Any) -> None:
+    def give_tools(self, tools: Any) -> None:
+        """As `run` does with its keyword, which older versions lack."""
         if tools is not None:
-            self.context.set_runtime_tools(tools)
+            self.context.set_runtime_tools(normalize_tools(tools))
 
     def edges(self) -> list[tuple[str, Any, dict[str, list[Any]]]]:
         """Each group of edges, with its key in a checkpoint and, if it is a fan-in, the messages that it holds."""
@@ -181,10 +178,11 @@ class WorkflowHandle:
         for executor in self.workflow.executors.values():
             executor._execution_lock = None
 
-    async def continue_run(self, responses: dict[str, Any], streaming: bool = False) -> None:
-        """The public `run` needs a message, a response or a store to load from."""
+    async def continue_run(self, responses: dict[str, Any], streaming: bool, arguments: dict[str, Any]) -> None:
+        """The public `run` needs a message, a response or a store to load from. `arguments` are keywords of it."""
         send = (lambda: self.workflow._send_responses_internal(responses)) if responses else None
-        async for _ in self.workflow._run_workflow_with_tracing(send, is_continuation=True, streaming=streaming):
+        kept = {name: item for name, item in arguments.items() if name.endswith("_kwargs")}
+        async for _ in self.workflow._run_workflow_with_tracing(send, True, streaming=streaming, **kept):
             pass
 
 
@@ -195,29 +193,34 @@ async def finish_child(executor: Any, arguments: tuple[Any, ...], events: Callab
         await executor._process_workflow_result(Workflow._finalize_events(await events()), context)
 
 
+OnEnd = Callable[[BaseException | None], Awaitable[None]]
+"""Called when a run has given its last event, or with what it raised, or was closed or cancelled with."""
+
+
 class AgentFrameworkHooks(Protocol):
     """The calls that the patches make while a workflow runs.
 
     They are made on the event loop that runs the workflow: the runner's, or a script's own. `wrote` can also come from
     the thread of a plain `def` executor. The order is:
 
-    1. `begin`, once for each run of a workflow.
+    1. `begin`, once for each run of a workflow, and then `restored` if that starts from one of its own checkpoints.
     2. `after_step`, once the input or the answers are queued, as the framework saves a checkpoint there.
-    3. `before_step`, at the start of each superstep.
+    3. `step`, around each superstep.
     4. `passes` for each edge's condition, and `execute` around each executor's call. Calls may overlap. Within one come
        `sent`, `emitted` and `wrote`, and all the hooks of a child workflow.
     5. `after_step`, and within it `save` if the user has a store. Then 3 again.
 
-    The debugger pauses a run by not returning from `before_step` or `after_step`.
+    The debugger pauses a run by not returning from `after_step`, or by waiting at the start of `step`.
     """
 
-    def called(self, context: Any, keywords: dict[str, Any]) -> None:
-        """`Workflow.run` has been called, and `begin` follows."""
+    async def begin(self, workflow: Any, is_continuation: bool, arguments: dict[str, Any]) -> OnEnd: ...
 
-    def begin(self, workflow: Any, is_continuation: bool, streaming: bool) -> Callable[[BaseException], None]:
-        """Returns the function to call if the run raises."""
+    async def restored(self, context: Any, checkpoint_id: str, storage: Any) -> None: ...
 
-    async def before_step(self, context: Any) -> None: ...
+    async def step(self, context: Any, take: Callable[[], Awaitable[None]]) -> None: ...
+
+    async def before_reading(self, context: Any) -> None:
+        """Before whoever runs the workflow waits for the next event of a step."""
 
     async def after_step(self, context: Any, save: Callable[[], Awaitable[None]]) -> None: ...
 
@@ -240,33 +243,37 @@ def install(observer: AgentFrameworkHooks) -> None:
 
         def apply(new: Any) -> None:
             old = getattr(owner, name)
-            setattr(owner, name, functools.wraps(old)(lambda *args, **kwargs: new(old, *args, **kwargs)))
+            setattr(owner, name, lambda *args, **kwargs: new(old, *args, **kwargs))
 
         return apply
-
-    @patch(Workflow, "run")
-    def _call(old: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
-        result = old(self, *args, **kwargs)
-        observer.called(self._runner.context, kwargs)
-        return result
 
     @patch(Workflow, "_run_workflow_with_tracing")
     async def _run(
         old: Any, self: Any, initial_executor_fn: Any = None, is_continuation: bool = False, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        on_error = observer.begin(self, is_continuation, kwargs.get("streaming", False))
-        try:
-            async with contextlib.aclosing(old(self, initial_executor_fn, is_continuation, **kwargs)) as events:
+        on_end = await observer.begin(self, is_continuation, kwargs)
+        async with contextlib.aclosing(old(self, initial_executor_fn, is_continuation, **kwargs)) as events:
+            try:
                 async for event in events:
                     yield event
-        except BaseException as error:
-            on_error(error)
-            raise
+            except BaseException as error:
+                await on_end(error)
+                raise
+        await on_end(None)
+
+    @patch(RunnerImpl, "restore_from_checkpoint")
+    async def _restore(old: Any, self: Any, checkpoint_id: str, checkpoint_storage: Any = None) -> None:
+        await old(self, checkpoint_id, checkpoint_storage)
+        await observer.restored(self.context, checkpoint_id, storage_of(self.context) or checkpoint_storage)
 
     @patch(RunnerImpl, "_run_iteration")
     async def _step(old: Any, self: Any) -> None:
-        await observer.before_step(self.context)
-        await old(self)
+        await observer.step(self.context, lambda: old(self))
+
+    @patch(InProcRunnerContext, "next_event")
+    async def _next_event(old: Any, self: Any) -> Any:
+        await observer.before_reading(self)
+        return await old(self)
 
     @patch(RunnerImpl, "create_checkpoint_if_enabled")
     async def _checkpoint(old: Any, self: Any) -> None:

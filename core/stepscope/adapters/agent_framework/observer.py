@@ -2,21 +2,18 @@
 
 import asyncio
 import inspect
-import uuid
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
-from weakref import WeakSet
 
-from agent_framework import AgentResponse, AgentResponseUpdate, InMemoryCheckpointStorage
+from agent_framework import AgentResponse, AgentResponseUpdate
 
-from stepscope.adapters.agent_framework import internals
+from stepscope.adapters.agent_framework import internals, script_runs
 from stepscope.adapters.agent_framework.execution import AgentFrameworkExecution, trackers
+from stepscope.adapters.agent_framework.own_store import keep_changes_in_memory
 from stepscope.adapters.agent_framework.restoring import replay
 from stepscope.adapters.agent_framework.tracker import WorkflowTracker
-from stepscope.adapters.agent_framework.workflow import AgentFrameworkWorkflow
-from stepscope.adapters.common.adapter import RunnableWorkflow
-from stepscope.adapters.common.execution import FrameworkExecution, current_call, driven_execution
+from stepscope.adapters.common.execution import current_call, driven_execution
 from stepscope.adapters.common.scripts import running_scripts
 from stepscope.adapters.common.snapshot import NodeCall
 from stepscope.runtime.failures import failure_of
@@ -36,6 +33,10 @@ def _running_call(context: Any = None) -> tuple[WorkflowTracker, NodeCall] | Non
     return tracker, node_call
 
 
+async def _ignore(error: BaseException | None) -> None:
+    pass
+
+
 class AgentFrameworkObserver:
     """The receiver of Agent Framework's hooks, which passes each on to the run that it belongs to.
 
@@ -45,16 +46,8 @@ class AgentFrameworkObserver:
     def __init__(self) -> None:
         self._updates: dict[NodeCall, list[Any]] = {}
         """The pieces of an agent's streamed answer."""
-        self._restoring: WeakSet[Any] = WeakSet()
-        """The contexts of the workflows whose last run was given a checkpoint to start from."""
 
-    def called(self, context: Any, keywords: dict[str, Any]) -> None:
-        if keywords.get("checkpoint_id") is None:
-            self._restoring.discard(context)
-        else:
-            self._restoring.add(context)
-
-    def begin(self, workflow: Any, is_continuation: bool, streaming: bool) -> Callable[[BaseException], None]:
+    async def begin(self, workflow: Any, is_continuation: bool, arguments: dict[str, Any]) -> internals.OnEnd:
         """A workflow is started by a node, by Stepscope, by a script, or by other code, which is not tracked."""
         handle = internals.WorkflowHandle(workflow)
         inside = current_call.get()
@@ -69,35 +62,36 @@ class AgentFrameworkObserver:
             elif tracker is not None and tracker.execution is not inside[0]:
                 del trackers[id(handle.context)]
         elif tracker is not None and tracker.execution is driven_execution.get():
-            return tracker.execution.stopped_by
+            assert isinstance(tracker.execution, AgentFrameworkExecution)
+            return tracker.execution.ended
         elif running_scripts:
-            return self._execution_for_script(tracker, handle, is_continuation, streaming).stopped_by
+            return await script_runs.begin(workflow, is_continuation, arguments)
         else:
             trackers.pop(id(handle.context), None)
-        return lambda error: None
+        return _ignore
 
-    def _execution_for_script(
-        self, tracker: WorkflowTracker | None, handle: internals.WorkflowHandle, is_continuation: bool, streaming: bool
-    ) -> FrameworkExecution:
-        """A run goes on if the script answers it. Anything else is a new run."""
-        is_restoring = handle.context in self._restoring
-        if tracker and is_continuation and not (is_restoring or tracker.path or tracker.execution.run.ending):
-            return tracker.execution
-        workflow = AgentFrameworkWorkflow(handle.workflow, running_scripts[0].name)
-        workflow.script_loop = asyncio.get_running_loop()
-        workflow.is_streaming = streaming
-        workflow.tools = handle.tools
-        execution = running_scripts[0].capture(RunnableWorkflow(workflow, AgentFrameworkExecution))
-        assert isinstance(execution, AgentFrameworkExecution)
-        execution.attach()
-        return execution
+    async def restored(self, context: Any, checkpoint_id: str, storage: Any) -> None:
+        if running_scripts and current_call.get() is None:
+            await script_runs.restored(context, checkpoint_id, storage)
 
-    async def before_step(self, context: Any) -> None:
+    async def step(self, context: Any, take: Callable[[], Awaitable[None]]) -> None:
         tracker = trackers.get(id(context))
-        if tracker is not None and tracker.execution.is_abandoned:
-            await asyncio.wrap_future(tracker.execution.wait_for_next_step())
-        elif tracker is not None and not tracker.execution.run.ending:
+        if tracker is None:
+            return await take()
+        execution = tracker.execution
+        assert isinstance(execution, AgentFrameworkExecution)
+        stream = execution.stream if execution.is_scripted and not tracker.path else None
+        if execution.is_abandoned:
+            await asyncio.wrap_future(execution.wait_for_next_step())
+        elif not execution.run.ending:
             await tracker.before_step()
+        return await (stream.take_step(take) if stream else take())
+
+    async def before_reading(self, context: Any) -> None:
+        """After a restore in place, the script must not take the new branch's events, for which older versions poll."""
+        tracker = trackers.get(id(context))
+        if tracker is not None and not tracker.execution.is_scripted and driven_execution.get() is None:
+            await asyncio.wrap_future(tracker.execution.context.gate.wait_forever())
 
     async def after_step(self, context: Any, save: Callable[[], Awaitable[None]]) -> None:
         tracker = trackers.get(id(context))
@@ -113,12 +107,8 @@ class AgentFrameworkObserver:
 
     async def save(self, context: Any, saving: Callable[[], Awaitable[Any]]) -> Any:
         """Save to the user's own store. A script that is run again must not write to one that lasts."""
-        if (
-            running_scripts
-            and running_scripts[0].is_replay
-            and type(internals.storage_of(context)) is not InMemoryCheckpointStorage
-        ):
-            return str(uuid.uuid4())
+        if running_scripts and running_scripts[0].is_replay:
+            keep_changes_in_memory(internals.storage_of(context))
         try:
             return await saving()
         except Exception as error:
@@ -146,6 +136,7 @@ class AgentFrameworkObserver:
             else:
                 coroutine = run()
             await tracker.execution.run_node(node_call, coroutine)
+            tracker.finished_calls.add(node_call)
         finally:
             if updates := self._updates.pop(node_call, None):
                 node_call.outputs.append(tracker.execution.codec.encode(AgentResponse.from_updates(updates)))

@@ -72,7 +72,7 @@ async def replay(child: WorkflowTracker) -> list[Any]:
     events = list(events)
     child.runs.append(events)
     if not child.to_replay and child.handle.messages:
-        await child.handle.continue_run({})
+        await child.handle.continue_run({}, False, {})
     requests = child.handle.requests
     decode = child.execution.codec.decode
     replayed = []

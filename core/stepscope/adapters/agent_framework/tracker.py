@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from typing import Any
 
 from agent_framework import WorkflowExecutor
@@ -15,6 +16,7 @@ from stepscope.adapters.agent_framework.checkpoint_format import (
     message_entry,
     request_entry,
 )
+from stepscope.adapters.agent_framework.config import without_secrets
 from stepscope.adapters.agent_framework.routing import ConditionResults, EdgeRouter
 from stepscope.adapters.agent_framework.undeclared import UnsavedAttributes, advice
 from stepscope.adapters.common.execution import FrameworkExecution, current_call
@@ -58,6 +60,7 @@ class WorkflowTracker:
             if isinstance(each, WorkflowExecutor)
         }
         self.node_calls: list[NodeCall] = []
+        self.finished_calls: set[NodeCall] = set()
         self.senders: dict[int, NodeCall] = {}
         """By the id of a message or of a request's event."""
         self.runs: list[list[Tree]] = []
@@ -215,6 +218,7 @@ class WorkflowTracker:
         messages = list(map(self._message, handle.messages))
         requests = list(map(self._request, handle.requests.values()))
         frame = frame_of(handle.iteration, handle.last_saved, messages, held, requests, values)
+        frame["arguments"] = without_secrets(frame["arguments"], self.execution.run_arguments, self._snapshot.about)
         frame |= {"unsaved": unsaved, "runs": [list(events) for events in self.runs]}
         for child in self.children.values():
             child.runs = []
@@ -257,11 +261,11 @@ class WorkflowTracker:
             port = tracker.at(inner.source_executor_id)
         return PendingRequest(port, self._encode(event.data), chat.answer_schema(event), self.senders.get(id(event)))
 
-    async def after_step(self) -> None:
-        """Record the step that has ended, which waits until the gate is open."""
-        execution = self.execution
+    async def record_step(self) -> Future[None]:
+        """Read the step that has ended. The result is done when the gate has let it be stored."""
         node_calls = self.node_calls
         self.node_calls = []
+        self.finished_calls = set()
         order = list(self.executors)
         update = await _deferring_errors(self.capture())
 
@@ -269,12 +273,18 @@ class WorkflowTracker:
             self._snapshot.node_calls += sorted(node_calls, key=lambda node_call: order.index(node_call.executor))
             update()
 
-        if node_calls or not execution.run.head:
-            await asyncio.wrap_future(execution.record(commit))
+        return self.execution.record(commit)
+
+    async def after_step(self) -> None:
+        """Record the step that has ended, which waits until the gate is open."""
+        execution = self.execution
+        if self.node_calls or not execution.run.head:
+            await asyncio.wrap_future(await self.record_step())
             # No `before_step` follows, so wait here, or the parent or the script would run on while the run is paused.
             if not self.has_work and (self.path or execution.is_scripted):
                 await asyncio.wrap_future(execution.wait_for_next_step())
         else:
+            update = await _deferring_errors(self.capture())
             with execution.storing():
                 update()
 

@@ -1,60 +1,30 @@
-"""A workflow of Agent Framework: its topology, its input, and what its checkpoints need."""
+"""A workflow of Agent Framework: its topology, and what its checkpoints need."""
 
-import dataclasses
-from functools import cache
 from typing import Any
 
-from agent_framework import Content, FanInEdgeGroup
-from agent_framework import Message as ChatMessage
+from agent_framework import FanInEdgeGroup
 
 from stepscope.adapters.agent_framework import chat, internals, topology
+from stepscope.adapters.agent_framework.base_workflow import AgentFrameworkCodec, BaseWorkflow
 from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
-from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
 from stepscope.adapters.common.migration import NOT_RESTORED
-from stepscope.adapters.common.objects import ObjectCodec
-from stepscope.adapters.common.workflow import FrameworkWorkflow, segment
+from stepscope.adapters.common.workflow import segment
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph import code
 from stepscope.graph.topology import Topology, child_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message
-from stepscope.values.annotations import alternatives, label
-from stepscope.values.tree import MISSING, Tree, same
-from stepscope.values.user_types import is_model
+from stepscope.values.tree import Tree, same
 
 
-@cache
-def _empty_attributes_of(cls: type) -> dict[str, Any]:
-    if cls not in (Content, ChatMessage):
-        return {}
-    instance = Content("text") if cls is Content else ChatMessage("user")
-    return {name: item for name, item in vars(instance).items() if not item}
-
-
-class _AgentFrameworkCodec(ObjectCodec):
-    packages = ("agent_framework", "openai.types")
-
-    def empty_attributes(self, cls: type) -> dict[str, Any]:
-        return {name: type(item)() for name, item in _empty_attributes_of(cls).items()}
-
-    def seal(self, value: Any) -> Tree:
-        return internals.encode_checkpoint_value(value)
-
-    def unseal(self, sealed: Any) -> Any:
-        return internals.decode_checkpoint_value(sealed)
-
-
-class AgentFrameworkWorkflow(FrameworkWorkflow):
-    """A loaded workflow of Agent Framework."""
-
-    framework = AGENT_FRAMEWORK
+class AgentFrameworkWorkflow(BaseWorkflow):
+    """A loaded graph of executors."""
 
     def __init__(self, workflow: Any, name: str) -> None:
         self.root = workflow
         self._workflows = dict(topology.workflows_in(workflow))
-        self.is_streaming = False
-        self.tools = None
-        """As a script ran it."""
+        self.script_arguments: dict[str, Any] = {}
+        """The keywords with which a script runs it. Empty if none does."""
         executors = {
             child_of(path, segment(id)): executor
             for path, each in self._workflows.items()
@@ -74,25 +44,7 @@ class AgentFrameworkWorkflow(FrameworkWorkflow):
             for each in executors.values()
             for annotation in (*each.input_types, *each.output_types, *internals.request_types(each))
         ]
-        self.codec = _AgentFrameworkCodec(functions, types, executors.values())
-
-    def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
-        return chat.conversation_like(old, given)
-
-    def input_of(self, given: Any) -> Any:
-        accepted = self.accepts[self.topology.start]
-        if given is not MISSING:
-            try:
-                return chat.first_message(accepted, given)
-            except ValueRefused as error:
-                raise ValueRefused(f"The input does not fit {self.topology.start}. {error}") from None
-        for option in alternatives(accepted):
-            if isinstance(option, type) and (dataclasses.is_dataclass(option) or is_model(option)):
-                try:
-                    return option()
-                except (TypeError, ValueError):
-                    continue  # not all its fields have defaults
-        raise ValueRefused(f"{self.topology.name} needs an input of type {label(accepted)}.")
+        self.codec = AgentFrameworkCodec(functions, types, executors.values())
 
     def restore_problems(self, document: CheckpointDocument) -> list[str]:
         problems = [

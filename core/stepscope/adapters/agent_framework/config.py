@@ -1,0 +1,89 @@
+"""A run's config, which holds keywords of `Workflow.run`, and the secrets in it, which checkpoints must not hold."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from agent_framework import Workflow
+
+from stepscope.errors import ValueRefused
+from stepscope.history.document import CheckpointDocument
+from stepscope.runtime.options import GivenOptions, Options, as_data, options_for
+from stepscope.values import schemas
+from stepscope.values.display import plain
+from stepscope.values.paths import Steps, format_steps
+from stepscope.values.tree import Tree
+
+_KEYWORDS: dict[str, schemas.Schema] = {
+    "function_invocation_kwargs": {"type": "object", "description": "What tools and their middleware are given."},
+    "client_kwargs": {"type": "object", "description": "What chat clients are given."},
+    "tools": {"type": "array", "description": "More tools for every agent."},
+    "stream": {"type": "boolean", "description": "Whether agents stream their answers."},
+    "include_status_events": {"type": "boolean"},
+}
+_MARK = "${secret at "
+
+
+def schema() -> schemas.Schema:
+    """The keywords that JSON can give, of those that the installed version takes."""
+    taken = inspect.signature(Workflow.run).parameters
+    return {"type": "object", "properties": {name: each for name, each in _KEYWORDS.items() if name in taken}}
+
+
+def checked(options: Options) -> dict[str, Any]:
+    if "context" in options:
+        raise ValueRefused("Agent Framework has no context. Give the keywords of Workflow.run as the config.")
+    config = {name: item for name, item in options.get("config", {}).items() if item is not None}
+    known = schema()["properties"]
+    for name in config:
+        if name not in known:
+            raise ValueRefused(f"The config cannot have {name!r}. It takes {', '.join(known)}.")
+    try:
+        schemas.check(config, schema())
+    except ValueRefused as error:
+        raise ValueRefused(f"The config does not fit. {error}") from None
+    return copy.deepcopy(config)  # since a tool may change what it is given
+
+
+def options_in(arguments: dict[str, Any]) -> Options:
+    """What can be shown of the keywords that a script gave."""
+    config = {name: as_data(item) for name, item in arguments.items() if name.endswith("_kwargs")}
+    return {"config": config} if config else {}
+
+
+def _texts_in(data: Any, steps: Steps = ()) -> Iterator[tuple[str, str]]:
+    """Each text of JSON data, after the mark that stands for its place."""
+    if isinstance(data, str):
+        yield f"{_MARK}{format_steps(steps)}}}", data
+    elif isinstance(data, (dict, list)):
+        for step, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _texts_in(item, (*steps, step))
+
+
+def _with_texts(tree: Tree, change: Callable[[str], str]) -> Tree:
+    if isinstance(tree, dict):
+        return {key: _with_texts(item, change) for key, item in tree.items()}
+    if isinstance(tree, list):
+        return [_with_texts(item, change) for item in tree]
+    return change(tree) if isinstance(tree, str) else tree
+
+
+def without_secrets(stored: Tree, arguments: dict[str, Any], about: dict[str, Tree]) -> Tree:
+    """The framework's own copy of the keywords, with a mark for each text that the shown config masks."""
+    shown = dict(_texts_in(plain(about.get("config"))))
+    marks = {text: mark for mark, text in _texts_in(as_data(arguments)) if shown.get(mark, text) != text}
+    return _with_texts(stored, lambda text: marks.get(text, text))
+
+
+def with_secrets(frames: dict[str, Tree], arguments: dict[str, Any], document: CheckpointDocument) -> dict[str, Tree]:
+    """A copy of a checkpoint's frames, with the secrets put back from `arguments`, or else from the environment."""
+    texts = dict(_texts_in(as_data(arguments)))
+
+    def restore(text: str) -> str:
+        if text.startswith(_MARK) and text not in texts:
+            options = options_for(GivenOptions(earlier={"config": as_data(arguments)}), document)
+            return dict(_texts_in(options.get("config"))).get(text, text)
+        return texts.get(text, text)
+
+    return {path: frame | {"arguments": _with_texts(frame["arguments"], restore)} for path, frame in frames.items()}
