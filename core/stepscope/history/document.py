@@ -43,6 +43,8 @@ class FrameworkSection(TypedDict):
     """By slot."""
     frames: dict[str, Tree]
     """For each graph, in a shape that only its adapter knows."""
+    store: NotRequired[Tree]
+    """A StoreSection, if the graph has a long-term store."""
     script: NotRequired[int]
     """If a script started the run, which of its runs this is, from 1."""
     config: NotRequired[Tree]

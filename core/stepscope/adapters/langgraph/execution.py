@@ -1,6 +1,8 @@
 """Starts LangGraph, continues it from a snapshot, and converts its answers."""
 
 import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
@@ -11,6 +13,7 @@ from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.snapshot import ObservedMessage
 from stepscope.adapters.common.workflow import segment
 from stepscope.adapters.common.workflow_thread import WorkflowThread, submit
+from stepscope.adapters.langgraph.long_term import LongTermMemory
 from stepscope.adapters.langgraph.progress import PAUSE
 from stepscope.adapters.langgraph.saver import SnapshotSaver
 from stepscope.adapters.langgraph.workflow import LangGraphWorkflow
@@ -34,6 +37,14 @@ class LangGraphExecution(FrameworkExecution):
         super().__init__(workflow, context, run)
         self.observed_messages: dict[str, ObservedMessage] = {}
         """What each task that has not been committed gets, by its id."""
+        self._long_term = LongTermMemory(self, workflow.graph.store)
+
+    def record(self, update: Callable[[], None]) -> Future[None]:
+        def update_all() -> None:
+            update()
+            self._long_term.update_snapshot()
+
+        return super().record(update_all)
 
     async def begin(self, message: Any) -> None:
         await self._invoke(message)
@@ -104,7 +115,7 @@ class LangGraphExecution(FrameworkExecution):
 
     async def _invoke(self, input: Any) -> None:
         workflow = self.workflow
-        graph = workflow.graph.copy({"checkpointer": SnapshotSaver(self)})
+        graph = workflow.graph.copy({"checkpointer": SnapshotSaver(self), "store": self._long_term.store()})
         arguments = workflow.arguments or self.run_arguments
         config = arguments["config"]
         config = config | {"configurable": {"thread_id": self.run.root} | config["configurable"]}
