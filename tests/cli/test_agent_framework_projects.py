@@ -8,6 +8,7 @@ import pytest
 
 from stepscope.adapters.targets import names_code, parse_target
 from tests.cli.conftest import result_of
+from tests.project_files import write_files
 
 WORKFLOW = """
 import os
@@ -38,12 +39,6 @@ trigger:
   actions:
     - {kind: SendActivity, id: hello, activity: "Grüß dich"}
 """
-
-
-def write_files(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
 
 
 @pytest.fixture

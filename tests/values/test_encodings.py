@@ -7,7 +7,7 @@ import pytest
 
 import stepscope as ss
 from stepscope.adapters.langgraph.manifest import read_manifest
-from stepscope.adapters.project_variables import set_project_variables, unset_project_variables
+from stepscope.adapters.project_environment import set_project_variables, unset_project_variables
 from stepscope.debug.agents.artifacts import text_of
 from stepscope.design.yaml.textfile import decode
 

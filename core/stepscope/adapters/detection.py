@@ -1,6 +1,7 @@
 """What a target's text says about it: which framework it uses, and whether it is a script. Nothing is run."""
 
 import ast
+from pathlib import Path
 from typing import NamedTuple
 
 from stepscope.adapters.framework import Framework
@@ -8,6 +9,8 @@ from stepscope.adapters.registry import FRAMEWORKS
 from stepscope.adapters.targets import Target
 from stepscope.graph.source_imports import follow_imports, parsed
 
+_ENGINE_NAMES = frozenset(("*", "Workflow", "WorkflowBuilder", "load_design", "start", "resume", "rehydrate"))
+_OUR_WORKFLOWS = ("stepscope_resources", "stepscope.blueprint")
 _RUNNING_CALLS = frozenset(("run", "run_until_complete", "invoke", "ainvoke", "stream", "astream", "batch", "abatch"))
 
 
@@ -25,33 +28,60 @@ class Detection(NamedTuple):
 
 def detect(target: Target) -> Detection:
     if target.framework is not None:
-        return Detection((target.framework,))
+        return Detection((target.framework,), _files_of_project(target))
     file = target.source
-    if file is None or target.is_design:
+    if file is None or target.is_design or _builds_for_our_engine(file):
         return Detection()
     module = parsed(file)
-    files, names = follow_imports(file)
-    if _uses_our_engine(names):
+    project = target.in_project
+    import_path = project.format.import_path(Path(project.location)) if project.format else []
+    files, names = follow_imports(file, import_path)
+    if project.framework is not None:
+        names.add(project.framework.module)
+    elif any(map(_builds_for_our_engine, files[1:])) or any(name.startswith(_OUR_WORKFLOWS) for name in names):
         return Detection()
     frameworks = tuple(each for each in FRAMEWORKS if any(name.startswith(each.import_prefixes) for name in names))
-    has_main = any(map(_is_main_guard, module.body))
+    has_main = any(map(is_main_guard, module.body))
     runs = _runs_on_import(module)
     is_script = target.kind == "file" and not target.name and (has_main or runs or bool(target.arguments))
     return Detection(frameworks, tuple(map(str, files)), has_main, runs, is_script and bool(frameworks))
 
 
-def _uses_our_engine(imports: set[str]) -> bool:
-    return any(name.partition(".")[0] == "stepscope" for name in imports)
+def _files_of_project(target: Target) -> tuple[str, ...]:
+    entries = target.entries
+    if target.format is None or len(entries) != 1 or entries[0].file is None or entries[0].file.suffix != ".py":
+        return ()
+    files, _ = follow_imports(entries[0].file, target.format.import_path(Path(target.location)))
+    return tuple(map(str, files))
 
 
-def _is_main_guard(statement: ast.stmt) -> bool:
+def _builds_for_our_engine(file: Path) -> bool:
+    """Importing Stepscope is not enough: another framework's project may do that to register a type."""
+    nodes = list(ast.walk(parsed(file)))
+    aliases = set()
+    used = set()
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            aliases |= {each.asname or "stepscope" for each in node.names if _is_ours(each.name)}
+        elif isinstance(node, ast.ImportFrom) and not node.level and _is_ours(node.module or ""):
+            used |= {each.name for each in node.names}
+    attributes = (node for node in nodes if isinstance(node, ast.Attribute))
+    used |= {each.attr for each in attributes if getattr(each.value, "id", "") in aliases}
+    return not used.isdisjoint(_ENGINE_NAMES)
+
+
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] == "stepscope"
+
+
+def is_main_guard(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.If) and {"__name__", "'__main__'"} <= set(ast.unparse(statement.test).split())
 
 
 def _runs_on_import(module: ast.Module) -> bool:
     definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
     own = {each.name for each in module.body if isinstance(each, ast.FunctionDef)}
-    pending: list[ast.AST] = [each for each in module.body if not _is_main_guard(each)]
+    pending: list[ast.AST] = [each for each in module.body if not is_main_guard(each)]
     for node in pending:
         if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in _RUNNING_CALLS:
             return True

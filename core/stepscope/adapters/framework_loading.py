@@ -1,69 +1,119 @@
 """From a target to another framework's workflow. This runs the user's code."""
 
 import contextlib
+import contextvars
 import inspect
-from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from stepscope.adapters.common.adapter import FrameworkAdapter, RunnableWorkflow
+from stepscope.adapters.common.server import ServerSettings
 from stepscope.adapters.detection import detect
+from stepscope.adapters.factories import call_factory, factories_in, is_factory, takes_config
 from stepscope.adapters.importing import import_target, loading
-from stepscope.adapters.project_variables import set_project_variables, unset_project_variables
-from stepscope.adapters.registry import FRAMEWORKS, framework_of
+from stepscope.adapters.loading_thread import LoadingThread
+from stepscope.adapters.project_environment import set_project_variables, working_in
+from stepscope.adapters.projects import SeveralWorkflows
+from stepscope.adapters.registry import framework_of
 from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
 from stepscope.graph.importing import find_named, search_in
 from stepscope.runtime.live_output import Listener
-
-_WORKFLOW_TYPES = tuple(name for framework in FRAMEWORKS for name in framework.workflow_types)
-_BUILDER_SUFFIXES = tuple(name for framework in FRAMEWORKS for name in framework.builder_suffixes)
+from stepscope.runtime.options import NO_OPTIONS, GivenOptions, options_for
 
 
 class NoWorkflow(StepscopeError):
     """The error that a file has no workflow that can be loaded without a name."""
 
 
-async def load_framework_adapter(target: Target, listener: Listener) -> FrameworkAdapter:
+class _Found(NamedTuple):
+    """What a target names: a workflow, a builder, or a factory of one."""
+
+    item: Any
+    name: str
+    """In the code."""
+    title: str
+    choices: list[str]
+    """The workflows of its file, if no project lists it."""
+    settings: ServerSettings | None = None
+    """Its project's."""
+
+
+async def load_framework_adapter(
+    target: Target, listener: Listener, options: GivenOptions = NO_OPTIONS
+) -> FrameworkAdapter:
+    """A factory gets the `options` of the run that the workflow is for."""
+    warnings: list[str] = []
+    built_with = None
+    resources = contextlib.AsyncExitStack()
     with loading(target) as (files, stamps):
-        for framework in detect(target).frameworks:
+        detection = detect(target)
+        for framework in detection.frameworks:
             framework.adapter_module()  # the hooks must be in place before the user's code runs
-        unset_project_variables()
-        project = target.in_project
-        warnings: list[str] = []
-        if project.format is None:
-            module = import_target(target)
-            name = target.name or _only_candidate(module, target)
-            found = find_named(module, name)
-            title = _title(module, name)
-        else:
-            path = Path(project.location)
-            entry = project.format.entry(path, project.name, path.name)
-            for folder in project.format.import_path(path):
-                search_in(folder, last=True)
-            warnings += set_project_variables(project.format.environment(path, entry), files)
-            found = project.format.load(path, entry)
-            warnings += project.format.warnings(path)
-            name = entry.attribute or entry.name
-            title = entry.name
-            if entry.file:
-                files.add(str(entry.file))
-        resources = contextlib.AsyncExitStack()
+        is_served = target.in_project.format is not None
+        thread = LoadingThread([Path(file) for file in detection.files], is_served=is_served)
+        before = contextvars.copy_context()
         try:
-            result = await _call_factory(found, name, resources)
-            runnable = _runnable_of(result, title)
-            if runnable is None:
-                raise StepscopeError(f"{name} gives no workflow, compiled graph or builder.")
-            if project.format:
-                runnable.workflow.configure_as_a_server()
-        except BaseException:
+            if is_served:
+                found = thread.call(lambda: _find_in_project(target, options, files, warnings, resources))
+            else:
+                found = thread.call(lambda: _find_in_module(target))
+            item = found.item
+            if is_factory(item):
+                if is_served or takes_config(item):
+                    built_with = options_for(options)
+                item = await call_factory(item, found.name, (built_with or {}).get("config", {}), thread, resources)
+            runnable = _runnable_of(item, found)
+        except BaseException as error:
+            for warning in warnings:  # such as of a missing dotenv file, which may well be the cause
+                error.add_note(f"Warning: {warning}")
             await resources.aclose()
             raise
         runnable.workflow.resources = resources
+        runnable = runnable._replace(warnings=warnings, context_variables=_set_since(before), thread=thread.for_running)
     adapter = FrameworkAdapter(runnable, str(target), stamps, listener)
-    adapter.description.warnings.extend(warnings)
+    adapter.built_with = built_with
+    description = adapter.description
+    adapter.description = replace(description, warnings=description.warnings + warnings, choices=found.choices)
     return adapter
+
+
+def _set_since(before: contextvars.Context) -> list[tuple[contextvars.ContextVar[Any], Any]]:
+    now = contextvars.copy_context().items()
+    return [(variable, value) for variable, value in now if variable not in before or before[variable] is not value]
+
+
+def _find_in_module(target: Target) -> _Found:
+    module = import_target(target)
+    choices = _candidates(module)
+    name = target.name or _only(choices, target)
+    return _Found(find_named(module, name), name, _title(module, name), choices)
+
+
+def _find_in_project(
+    target: Target, options: GivenOptions, files: set[str], warnings: list[str], resources: contextlib.AsyncExitStack
+) -> _Found:
+    """Adds to `files`, `warnings` and `resources`."""
+    project = target.in_project
+    format = project.format
+    assert format is not None
+    path = Path(project.location)
+    if target.kind != "project" and not project.name:  # the project lists several workflows of this file
+        _only([each.attribute for each in project.entries if each.file == target.source], target)
+    entry = format.entry(path, project.name, path.name)
+    files.update(str(file) for file in (project.file, entry.file) if file)
+    for folder in format.import_path(path):
+        search_in(folder, last=True)
+    if format.runs_in_its_folder and target.kind != "module":  # which is looked for in the current folder
+        resources.enter_context(working_in(project.folder))
+    warnings += set_project_variables(format.environment(path, entry), files)
+    warnings += format.warnings(path)
+    item = format.load(path, entry, options_for(options))  # only now, as secrets come from the environment
+    settings = ServerSettings(project.folder, format.store_index(path))
+    return _Found(item, entry.attribute or entry.name, entry.name, [], settings)
 
 
 def _title(module: ModuleType, name: str) -> str:
@@ -73,71 +123,35 @@ def _title(module: ModuleType, name: str) -> str:
     return name
 
 
-async def _call_factory(found: Any, name: str, resources: contextlib.AsyncExitStack) -> Any:
-    """A factory may be async or a context manager, and may take a configuration."""
-    if framework_of(found) is not None or not callable(found) or isinstance(found, type):
-        return found
-    needed = _required_parameters(found)
-    if needed not in ([], ["config"]):
-        raise StepscopeError(f"{name} needs the arguments {', '.join(needed)}. Name a function that needs none.")
-    result = found(*[{"configurable": {}} for _ in needed])
-    if inspect.isawaitable(result):
-        result = await result
-    if isinstance(result, contextlib.AbstractAsyncContextManager):
-        return await resources.enter_async_context(result)
-    if isinstance(result, contextlib.AbstractContextManager):
-        return resources.enter_context(result)
-    return result
-
-
-def _required_parameters(function: Any) -> list[str]:
-    parameters = inspect.signature(function).parameters.values()
-    return [
-        each.name
-        for each in parameters
-        if each.default is each.empty and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
-    ]
-
-
-def _runnable_of(item: Any, name: str) -> RunnableWorkflow | None:
+def _runnable_of(item: Any, found: _Found) -> RunnableWorkflow:
     framework = framework_of(item)
-    if framework is None:
-        return None
-    runnable: RunnableWorkflow | None = framework.adapter_module().runnable_of(item, name)
+    runnable: RunnableWorkflow | None = None
+    if framework is not None:
+        runnable = framework.adapter_module().runnable_of(item, found.title)
+    if runnable is None:
+        raise StepscopeError(f"{found.name} gives no workflow, compiled graph or builder.")
+    if found.settings is not None:
+        runnable.workflow.configure_as_a_server(found.settings)
     return runnable
 
 
-def _only_candidate(module: ModuleType, target: Target) -> str:
+def _candidates(module: ModuleType) -> list[str]:
     """Leaves out what only serves another candidate: a nested graph, a builder, or the function that built it."""
     known = {name: (item, each.adapter_module()) for name, item in vars(module).items() if (each := framework_of(item))}
     built = {name: item for name, (item, adapter) in known.items() if adapter.is_built(item)}
     inner = {id(child) for name, item in built.items() for child in known[name][1].children_of(item)}
     names = list({id(item): name for name, item in built.items() if id(item) not in inner}.values())
     names = names or [name for name, (item, adapter) in known.items() if adapter.is_builder(item)]
-    names = names or _factories(vars(module))
+    return names or factories_in(vars(module))
+
+
+def _only(names: list[str], target: Target) -> str:
     if len(names) > 1:
-        raise StepscopeError(
-            f"it has several workflows: {', '.join(names)}. Name one, as in {target.title}:{names[-1]}"
-        )
+        message = f"it has several workflows: {', '.join(names)}. Name one, as in {target.title}:{names[-1]}"
+        raise SeveralWorkflows(message, names)
     if not names:
         raise NoWorkflow(
             "it has no workflow, and runs none when it is run as a script. "
             f"Name a workflow, a builder or a function that makes one, as in {target.title}:build"
         )
     return names[0]
-
-
-def _factories(namespace: Mapping[str, Any]) -> list[str]:
-    def builds(function: Any) -> bool:
-        returns = function.__annotations__.get("return")
-        named = getattr(returns, "__name__", str(returns)).partition("[")[0].rpartition(".")[2]
-        return named in _WORKFLOW_TYPES or any(name.endswith(_BUILDER_SUFFIXES) for name in function.__code__.co_names)
-
-    found = {
-        name: item
-        for name, item in namespace.items()
-        if inspect.isfunction(item) and item.__globals__ is namespace and name != "main"
-        if _required_parameters(item) in ([], ["config"]) and builds(item)
-    }
-    used = {name for own, each in found.items() for name in each.__code__.co_names if name != own} - {"build"}
-    return [name for name in found if name not in used]

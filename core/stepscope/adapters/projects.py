@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stepscope.errors import StepscopeError
+from stepscope.runtime.options import Options
 from stepscope.values.schemas import did_you_mean
 from stepscope.values.text import encoding_of
 
@@ -35,13 +36,15 @@ class Entry(NamedTuple):
 class ProjectFormat(ABC):
     """A kind of file or folder from which a framework's own tools load workflows.
 
-    A project is the path of such a file or folder. Only `load` runs code.
+    A project is the path of such a file or folder. Only `load`, `store_index` and `warnings` may import code.
     """
 
     file_name = ""
     """The usual name of its manifest, if it has one."""
     noun = "workflow"
     """What its tools call an entry."""
+    runs_in_its_folder = False
+    """Whether its tools run with the project's folder as the current one."""
     needed_modules: tuple[str, ...] = ()
     """What `load` imports, besides the framework and the user's code."""
 
@@ -58,8 +61,12 @@ class ProjectFormat(ABC):
         """The environment variables for a workflow, or the dotenv file that has them."""
 
     @abstractmethod
-    def load(self, project: Path, entry: Entry) -> Any:
-        """A workflow, a builder, or a factory of one."""
+    def load(self, project: Path, entry: Entry, options: Options) -> Any:
+        """A workflow, a builder, or a factory of one, for a run with these options."""
+
+    def store_index(self, project: Path) -> dict[str, Any] | None:
+        """How its long-term store embeds items, as the framework's own store takes that."""
+        return None
 
     def listing_of(self, code: Path, attribute: str) -> tuple[Path, str] | None:
         """The nearest project that lists `attribute` of a Python file, and its name there.

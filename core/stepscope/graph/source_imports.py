@@ -3,6 +3,7 @@
 import ast
 import sys
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -74,8 +75,15 @@ def outermost_package(file: Path) -> Path | None:
     return outermost if root.is_relative_to(outermost) else None
 
 
-def global_names(file: Path) -> set[str]:
-    """The names that a file assigns, defines or imports for its module. `*` stands for an import of all names."""
+def global_names(file: Path) -> frozenset[str]:
+    """The names that an existing file assigns, defines or imports for its module."""
+    status = file.stat()
+    return _global_names(file, (status.st_mtime_ns, status.st_size))
+
+
+@lru_cache(maxsize=4096)
+def _global_names(file: Path, stamp: tuple[int, int]) -> frozenset[str]:
+    """Cached, since the window compares targets whenever it refreshes."""
     names = set()
     pending: list[ast.AST] = [parsed(file)]
     for node in pending:
@@ -88,7 +96,7 @@ def global_names(file: Path) -> set[str]:
             names.add(node.asname or node.name)
         else:
             pending += ast.iter_child_nodes(node)
-    return names
+    return frozenset(names)
 
 
 def imports_in(module: ast.Module, file: Path, import_path: Sequence[Path] = ()) -> Iterator[tuple[str, Path | None]]:

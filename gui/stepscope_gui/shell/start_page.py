@@ -15,6 +15,7 @@ from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.lessons.start_button import lessons_button_row
 from stepscope_gui.shell.session import Session
+from stepscope_gui.shell.workflow_choice import ask_for_folder
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import (
     STRETCH,
@@ -51,6 +52,7 @@ class StartPage(QScrollArea):
         tagline = Label("Run a workflow, go back to any checkpoint, and try another future.", "dim", scale=1.1)
         self.openers = row(
             action_button(actions.open, primary=True),
+            button("Open folder…", lambda: ask_for_folder(self, session), hint="Open a project's folder"),
             action_button(new_design),
             action_button(actions.open_store),
             gap=8,

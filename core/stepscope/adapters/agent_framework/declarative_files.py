@@ -8,6 +8,7 @@ from typing import Any
 
 from stepscope.adapters.projects import Entry, ProjectFormat, text_of
 from stepscope.errors import StepscopeError
+from stepscope.runtime.options import Options
 
 AGENT_KINDS = ("Prompt", "Agent")
 
@@ -31,7 +32,7 @@ class DeclarativeFiles(ProjectFormat):
         file = project.parent / ".env"
         return file if os.path.isfile(file) else {}
 
-    def load(self, project: Path, entry: Entry) -> Any:
+    def load(self, project: Path, entry: Entry, options: Options) -> Any:
         from stepscope.adapters.agent_framework.project_loading import load_declarative
 
         return load_declarative(project, is_agent=kind_of(project) in AGENT_KINDS)

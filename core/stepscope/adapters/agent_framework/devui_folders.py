@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from stepscope.adapters.framework import beginning_of
 from stepscope.adapters.projects import Entry, ProjectFormat
 from stepscope.errors import StepscopeError
 from stepscope.graph.source_imports import follow_imports, global_names
+from stepscope.runtime.options import Options
 
+_MODULE = "agent_framework"
 VARIABLES = ("agent", "workflow")
 """The names under which DevUI looks for an entity, in its order. They are also those of an entity folder's modules."""
 
@@ -23,9 +26,11 @@ class DevUIFolders(ProjectFormat):
         if not os.path.isdir(path):
             return None
         folder = path.resolve()
-        files = (entry.file for entry in _entries(folder).values() if entry.file)
+        files = [entry.file for entry in _entries(folder).values() if entry.file]
+        if any(_MODULE.encode() in beginning_of(file) for file in files):  # the usual case, told quickly
+            return path
         imports = (name for file in files for name in follow_imports(file, self.import_path(folder))[1])
-        return path if any(name.startswith("agent_framework") for name in imports) else None
+        return path if any(name.startswith(_MODULE) for name in imports) else None
 
     def entries(self, project: Path) -> dict[str, Entry]:
         if entries := _entries(project):
@@ -45,7 +50,7 @@ class DevUIFolders(ProjectFormat):
         files = (folder / ".env" for folder in (self.folder_of(project, entry.name), *self.import_path(project)))
         return next(filter(os.path.isfile, files), {})
 
-    def load(self, project: Path, entry: Entry) -> Any:
+    def load(self, project: Path, entry: Entry, options: Options) -> Any:
         from stepscope.adapters.agent_framework.project_loading import load_entity
 
         return load_entity(entry)
@@ -60,7 +65,7 @@ def _entries(folder: Path) -> dict[str, Entry]:
 def _entities_in(folder: Path) -> dict[str, Entry]:
     entries = {}
     for path in sorted(folder.glob("[!.]*")):
-        if file := _file_in(path):
+        if os.path.isdir(path) and (file := _file_in(path)):
             entries[path.name] = Entry(path.name, file, path.name)
         elif path.suffix == ".py" and not path.name.startswith("_") and _has_entity(path):
             entries[path.stem] = Entry(path.stem, path)

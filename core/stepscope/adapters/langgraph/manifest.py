@@ -1,4 +1,4 @@
-"""Reads a `langgraph.json`: which graphs a project has, where its code is, and its environment. Nothing is run."""
+"""Reads a `langgraph.json`: which graphs a project has, and where their code is. Nothing is run."""
 
 import json
 import os
@@ -30,15 +30,15 @@ def entry_of(graph: Any) -> str:
 
 
 def listing_of(code: Path, attribute: str) -> tuple[Path, str] | None:
-    """Where the nearest manifest lists this attribute of a Python file or, if it is empty, any graph of the file."""
+    """As `ProjectFormat.listing_of`."""
     for folder in code.parents:
-        names = []
+        names: dict[str, str] = {}
         for name, graph in _graphs_in(folder).items():
             location, _, listed = entry_of(graph).rpartition(":")
             if attribute in ("", listed) and _is_location_of(code, location, folder):
-                names.append(name)
+                names.setdefault(listed, name)
         if names:
-            return folder / MANIFEST, names[0]
+            return folder / MANIFEST, names.popitem()[1] if len(names) == 1 else ""
     return None
 
 

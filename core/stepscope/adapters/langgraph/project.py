@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from stepscope.adapters.langgraph.manifest import MANIFEST, entry_of, listing_of, read_manifest
+from stepscope.adapters.langgraph.manifest_warnings import manifest_warnings
 from stepscope.adapters.projects import Entry, ProjectFormat
+from stepscope.errors import StepscopeError
 from stepscope.graph.source_imports import module_file
+from stepscope.runtime.options import Options
 
 _MANIFEST_NAME = re.compile(r".*langgraph.*\.json", re.IGNORECASE)
 
@@ -18,6 +21,7 @@ class LangGraphProjects(ProjectFormat):
 
     file_name = MANIFEST
     noun = "graph"
+    runs_in_its_folder = True
 
     def project_at(self, path: Path) -> Path | None:
         if os.path.isfile(path / MANIFEST):
@@ -50,10 +54,34 @@ class LangGraphProjects(ProjectFormat):
             return project.parent / given
         return given if isinstance(given, dict) else {}
 
-    def load(self, project: Path, entry: Entry) -> Any:
-        from stepscope.adapters.langgraph.project_loading import load_entry
+    def load(self, project: Path, entry: Entry, options: Options) -> Any:
+        from stepscope.adapters.langgraph.project_loading import bound_factory, load_entry
 
-        return load_entry(entry, self.import_path(project))
+        if not entry.attribute:
+            raise StepscopeError(f'the graph {entry.name} must be given as "file.py:name" or "package.module:name".')
+        return bound_factory(load_entry(entry, self.import_path(project)), entry.name, options)
+
+    def store_index(self, project: Path) -> dict[str, Any] | None:
+        from stepscope.adapters.langgraph.project_loading import embeddings_of
+
+        store = read_manifest(project).get("store")
+        index = store.get("index") if isinstance(store, dict) else None
+        if not index or not isinstance(index, dict):
+            return None
+        embed = index.get("embed")
+        if not isinstance(embed, str):
+            raise StepscopeError('its store.index needs an "embed", as "file.py:name" or "provider:model".')
+        fields = index.get("fields")
+        if fields is not None and not (isinstance(fields, list) and all(isinstance(each, str) for each in fields)):
+            raise StepscopeError('its store.index.fields must be a list of paths, such as ["text"].')
+        folders = self.import_path(project)
+        entry = locate("embed", embed, project, folders)
+        is_code = entry.attribute and (entry.file or "." in entry.module)
+        embeddings = embeddings_of(entry if is_code else embed, folders)
+        return {key: index[key] for key in ("dims", "fields") if key in index} | {"embed": embeddings}
+
+    def warnings(self, project: Path) -> list[str]:
+        return manifest_warnings(read_manifest(project), project)
 
 
 def locate(name: str, reference: str, manifest: Path, import_path: list[Path]) -> Entry:

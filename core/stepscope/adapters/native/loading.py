@@ -3,17 +3,21 @@
 import ast
 import contextlib
 import inspect
+import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from stepscope.adapters.importing import import_target, loading
+from stepscope.adapters.projects import SeveralWorkflows
 from stepscope.adapters.registry import FRAMEWORKS, framework_of
 from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
 from stepscope.graph.builder import WorkflowBuilder
 from stepscope.graph.importing import find_named
 from stepscope.graph.program import Program
+from stepscope.graph.signatures import signature_of
+from stepscope.graph.source_imports import parsed
 from stepscope.graph.workflow import Workflow, graph_of
 from stepscope.runtime.loading import Stamps
 
@@ -64,13 +68,24 @@ def find_workflow(target: Target, files: set[str]) -> Workflow:
 
 def _needs_no_arguments(function: Any) -> bool:
     try:
-        inspect.signature(function).bind()
+        signature_of(function).bind()
     except TypeError:
         return False
     return True
 
 
-def _only_candidate(module: ModuleType, target: Target) -> str:
+def choices_beside(target: Target) -> list[str]:
+    """The workflows in the file of a named one that has just been loaded."""
+    if not target.name or target.is_design:
+        return []
+    module = sys.modules[target.location] if target.kind == "module" else import_target(target)
+    try:
+        return _candidates(module)
+    except StepscopeError:  # of another workflow, which is no reason to refuse this one
+        return []
+
+
+def _candidates(module: ModuleType) -> list[str]:
     """Leaves out what only serves another candidate: a sub-workflow, or the function that built a workflow."""
     workflows = {name: item for name, item in vars(module).items() if isinstance(item, Workflow)}
     factories = _factories(module)
@@ -79,9 +94,14 @@ def _only_candidate(module: ModuleType, target: Target) -> str:
     used |= {name for own, each in factories.items() for name in each.__code__.co_names if name != own} - {"build"}
     distinct = {id(graph_of(each)): name for name, each in workflows.items()}
     names = [name for graph, name in distinct.items() if graph not in inner] + list(factories)
-    names = [name for name in names if name not in used] or names
+    return [name for name in names if name not in used] or names
+
+
+def _only_candidate(module: ModuleType, target: Target) -> str:
+    names = _candidates(module)
     if len(names) > 1:
-        raise StepscopeError(f"it has several workflows: {', '.join(names)}. Name one, as in {target.title}:{names[0]}")
+        message = f"it has several workflows: {', '.join(names)}. Name one, as in {target.title}:{names[0]}"
+        raise SeveralWorkflows(message, names)
     if not names and (framework := next(filter(None, map(framework_of, vars(module).values())), None)):
         raise ForeignWorkflow(f"it is written for {framework.name}.")
     if not names:
@@ -100,7 +120,7 @@ def _factories(module: ModuleType) -> dict[str, Any]:
     }
 
     def builds(function: Any) -> bool:
-        returns = function.__annotations__.get("return", inspect.Signature.empty)
+        returns = signature_of(function).return_annotation
         if returns is not inspect.Signature.empty:
             return returns is Workflow or str(returns).rpartition(".")[2] == "Workflow"
         return "WorkflowBuilder" in function.__code__.co_names and function.__name__ != "main"
@@ -111,6 +131,6 @@ def _factories(module: ModuleType) -> dict[str, Any]:
 
 
 def _names_used_on_import(module: ModuleType) -> set[str]:
-    statements = ast.parse(Path(module.__file__ or "").read_bytes()).body
+    statements = parsed(Path(module.__file__ or "")).body
     assignments = [each for each in statements if isinstance(each, (ast.Assign, ast.AnnAssign))]
     return {node.id for each in assignments for node in ast.walk(each) if isinstance(node, ast.Name)}

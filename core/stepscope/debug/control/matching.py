@@ -2,6 +2,7 @@
 
 import os
 
+from stepscope.adapters.projects import Entry
 from stepscope.adapters.targets import VIEWED, Target, parse_target
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.errors import StepscopeError
@@ -18,6 +19,8 @@ def is_run_of(run: RunInfo, target: Target, workflow: str | None) -> bool:
         return run.record.workflow == workflow
     if (recorded.location, recorded.name) == (target.location, target.name):  # a script, with other arguments
         return True
+    if _are_one_entry(recorded, target):
+        return True
     may_be_same = recorded.location == target.location or "module" in (recorded.kind, target.kind)
     return (
         may_be_same
@@ -26,14 +29,41 @@ def is_run_of(run: RunInfo, target: Target, workflow: str | None) -> bool:
     )
 
 
+def _are_one_entry(one: Target, other: Target) -> bool:
+    """Whether they name the same workflow of a project: through the project, by its file or by its module."""
+    ours = _entry_of(one)
+    theirs = _entry_of(other)
+    if ours and theirs:
+        return ours == theirs
+    entry = ours or theirs
+    plain = other if ours else one
+    return entry is not None and not entry.attribute and entry.file == plain.source and not plain.name
+
+
+def _entry_of(target: Target) -> Entry | None:
+    entries = target.in_project.entries
+    return entries[0] if len(entries) == 1 else None
+
+
 def are_of_one_workflow(run: RunInfo, other: RunInfo) -> bool:
     """A name is not enough, as all workflows that were given none have the same. A viewed store's are its threads'."""
     ours, theirs = (each.record.target.partition(" -- ")[0] for each in (run, other))  # a script's arguments aside
-    return ours == theirs and (run.record.workflow == other.record.workflow or ours.startswith(VIEWED))
+    if ours == theirs:
+        return run.record.workflow == other.record.workflow or ours.startswith(VIEWED)
+    try:
+        return run.record.workflow == other.record.workflow and _are_one_entry(parse_target(ours), parse_target(theirs))
+    except StepscopeError:
+        return False
 
 
 def newest_run(catalog: Catalog, target: Target, workflow: str | None) -> str | None:
-    return next((id for id, run in reversed(catalog.runs.items()) if is_run_of(run, target, workflow)), None)
+    others = set()  # comparing targets reads files, and most runs have the same few
+    for id, run in reversed(catalog.runs.items()):
+        origin = (run.record.target, run.record.workflow)
+        if origin not in others and is_run_of(run, target, workflow):
+            return id
+        others.add(origin)
+    return None
 
 
 def target_of(catalog: Catalog, run: str) -> Target:

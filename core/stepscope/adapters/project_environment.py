@@ -1,8 +1,9 @@
-"""Sets a project's environment variables. Those that the user's shell set are kept."""
+"""Sets a project's environment variables and current folder. The variables that the user's shell set are kept."""
 
+import contextlib
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from stepscope.errors import StepscopeError
 
 _variables: dict[str, str] = {}
 """Those that were set here."""
+_folders: list[Path] = []
+"""The folder that was current at first, and then those of the projects that are loaded."""
 
 
 def set_project_variables(source: Path | Mapping[str, Any], files: set[str]) -> list[str]:
@@ -48,3 +51,19 @@ def unset_project_variables() -> None:
         if os.environ.get(name) == value:
             del os.environ[name]
     _variables.clear()
+
+
+@contextlib.contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """Make it the current folder. Such blocks may overlap, as a workflow is loaded before the last one is closed."""
+    if not _folders:
+        _folders.append(Path.cwd())
+    os.chdir(folder)
+    _folders.append(folder)
+    try:
+        yield
+    finally:
+        del _folders[_folders.index(folder, 1)]
+        current = _folders.pop() if len(_folders) == 1 else _folders[-1]
+        with contextlib.suppress(FileNotFoundError):  # it was deleted meanwhile
+            os.chdir(current)
