@@ -28,7 +28,7 @@ from stepscope.cli.reporting import report_run
 from stepscope.cli.run_loop import RunLoop
 from stepscope.cli.script_status import status_after, status_without_a_run, wait_for_exit_handlers
 from stepscope.debug.control.matching import newest_run
-from stepscope.debug.control.workflow_session import RerunDeclined
+from stepscope.debug.control.reruns import RerunDeclined
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.call_rows import call_text
 from stepscope.errors import NotFoundError, StepscopeError, StoreError, ValueRefused

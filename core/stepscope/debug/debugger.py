@@ -81,7 +81,7 @@ class Debugger:
                     self.notices.dismiss()
                 await self.execution.drive(steps)
             case GoAction.START:
-                await self.workflow.start(self.workflow.input)
+                await self.workflow.start(self.workflow.input, options=self.workflow.last_options())
                 await self.execution.run_from_here(steps)
             case GoAction.RESUME:
                 await self.workflow.resume(self.history.current_selection().run.id, decision.new_limit)

@@ -11,10 +11,11 @@ from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.document import CheckpointDocument
 from stepscope.values.codec import Codec
 from stepscope.values.display import plain, preview
+from stepscope.values.parts import follow
 from stepscope.values.paths import Steps, format_steps
 from stepscope.values.schemas import Schema, parse_json, resolve
 from stepscope.values.secrets import current_value, masked, masked_reversibly, name_of, unmasked, variable_of
-from stepscope.values.tree import Tree, storable_text
+from stepscope.values.tree import MISSING, Tree, dumps, storable_text
 from stepscope.values.user_types import is_model
 
 OPTION_NAMES = ("config", "context")
@@ -137,18 +138,22 @@ def options_for(given: GivenOptions, document: CheckpointDocument | None = None)
         needed = document["resume"].get("secrets", ())
 
     def restore(text: str, steps: Steps) -> Any:
+        advice = f"give the {steps[0]} again"
         if NOT_STORED in text:
-            return _earlier_value(given.earlier, steps)
+            raise StepscopeError(
+                f"{format_steps(steps)} was not stored, as it is a secret or no plain data. To go on, {advice}. "
+                "A secret that an environment variable holds need not be given again."
+            )
         labels = _PLACEHOLDER.findall(text)
         for label in labels:
             if label in needed and not current_value(label):
+                where = format_steps(steps)
                 raise StepscopeError(
-                    f"{format_steps(steps)} held the value of {variable_of(label)}, which is not set. "
-                    f"Set it, or give the {steps[0]} again."
+                    f"{where} held the value of {variable_of(label)}, which is not set. Set it, or {advice}."
                 )
         return unmasked(text, {label: current_value(label) for label in labels if label in needed or _is_secret(label)})
 
-    restored: Options = _with_texts(options, restore)
+    restored: Options = _with_texts(with_earlier_secrets(GivenOptions(options, given.earlier)), restore)
     return restored
 
 
@@ -157,16 +162,17 @@ def _is_secret(label: str) -> bool:
     return bool(masked(value) != value)
 
 
-def _earlier_value(earlier: Options, steps: Steps) -> Any:
-    value: Any = earlier
-    try:
-        for step in steps:
-            value = value[step]
-    except (LookupError, TypeError):
-        value = NOT_STORED
-    if value == NOT_STORED:
-        raise StepscopeError(
-            f"{format_steps(steps)} was not stored, as it is a secret or no plain data. Give the {steps[0]} again. "
-            "A secret that an environment variable holds is found by itself."
-        )
-    return value
+def with_earlier_secrets(given: GivenOptions) -> Options:
+    """The new options, with what the earlier ones have in each place that was not stored."""
+
+    def fill(text: str, steps: Steps) -> Any:
+        earlier = follow(given.earlier, steps) if NOT_STORED in text else MISSING
+        return text if earlier is MISSING else earlier
+
+    filled: Options = _with_texts(given.new, fill)
+    return filled
+
+
+def has_gaps(options: Options) -> bool:
+    """Whether something in them was not stored."""
+    return NOT_STORED.encode() in dumps(options)

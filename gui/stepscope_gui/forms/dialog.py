@@ -10,9 +10,10 @@ from shiboken6 import isValid
 from stepscope.errors import StepscopeError
 from stepscope.values.display import shorten
 from stepscope_gui.forms.form import Form
+from stepscope_gui.forms.options import OptionForm
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, Label, button, column, row
+from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, column, row
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
 _WIDTH = 440
@@ -115,7 +116,8 @@ class FormDialog(CommandDialog):
         self._scroller = QScrollArea(widgetResizable=True)
         self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._scroller.setWidget(self.form)
+        self._forms = column(self.form, gap=0)
+        self._scroller.setWidget(boxed(self._forms))
         self._above = column(gap=4)
         self._below = column(gap=4)
         self.send_button = button(verb, self.send, primary=True)
@@ -140,12 +142,17 @@ class FormDialog(CommandDialog):
         for widget in widgets:
             self._above.addWidget(widget)
 
+    def add_form(self, form: OptionForm) -> None:
+        """Under the first, with which it scrolls."""
+        self._forms.addWidget(form)
+        form.edited.connect(self._on_edit)
+
     def add_below(self, widget: QWidget) -> None:
         self._below.addWidget(widget)
 
     def fit(self) -> None:
         most = round(self.screen().availableGeometry().height() * 0.5)
-        self._scroller.setFixedHeight(min(self.form.sizeHint().height() + 2, most))
+        self._scroller.setFixedHeight(min(self._forms.sizeHint().height() + 2, most))
         super().fit()
 
     def present(self) -> None:

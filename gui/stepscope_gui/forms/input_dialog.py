@@ -1,4 +1,4 @@
-"""Asks for a workflow's input, and starts a run with it."""
+"""Asks for a workflow's input and options, and starts a run with them."""
 
 import contextlib
 
@@ -13,53 +13,84 @@ from stepscope.values.display import plain
 from stepscope.values.schemas import check, parse_json
 from stepscope_gui.forms.dialog import FormDialog
 from stepscope_gui.forms.form import Form
+from stepscope_gui.forms.options import OptionForm
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import ElidedLabel
 
 
 class InputDialog(FormDialog):
-    """The dialog that asks for a workflow's input, and starts a run with it."""
+    """The dialog that asks for a workflow's input, and starts a run with it. With `after`, that run's next turn."""
 
     def __init__(
-        self, parent: QWidget, session: Session, debugger: Debugger, loaded: LoadResult, steps: int | None
+        self,
+        parent: QWidget,
+        session: Session,
+        debugger: Debugger,
+        loaded: LoadResult,
+        steps: int | None,
+        after: str = "",
     ) -> None:
         topology = loaded.topology
-        super().__init__(
-            parent, session, "New run", Form(topology.input_schema, "Input"), "Step" if steps else "Run", "Cancel"
-        )
+        if loaded.is_script and debugger.topology:  # only its runs have a graph
+            topology = debugger.topology
+        title = "Next turn" if after else "New run"
+        verb = "Step" if steps else "Run"
+        super().__init__(parent, session, title, Form(topology.input_schema, "Input"), verb, "Cancel")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._debugger = debugger
         self._steps = steps
+        self._after = after
+        self._is_default = False
+        catalog = debugger.history.catalog
+        if after:
+            heading = f"The turn after {catalog.run_name(after)}"
+            options = debugger.workflow.options.of_run(catalog, after)
+        else:
+            heading = f"Input for {topology.name}"
+            options = debugger.workflow.last_options()
+            self._offer_an_input(loaded)
         start = topology.node(topology.start)
-        self.add_above(ElidedLabel(f"Input for {topology.name}", bold=True, scale=1.2))
+        self.add_above(ElidedLabel(heading, bold=True, scale=1.2))
         self.add_above(ElidedLabel(f"{topology.start} takes {start.accepts if start else 'anything'}", "dim"))
+        self.options = [OptionForm(name, schema, options.get(name)) for name, schema in loaded.option_schemas.items()]
+        for form in self.options:
+            self.add_form(form)
+        self.form.edited.connect(self._stop_using_default)
+        session.opened.connect(self.reject)
+
+    def _offer_an_input(self, loaded: LoadResult) -> None:
+        """The last one, or the default, or that of the selected run."""
+        debugger = self._debugger
+        selection = debugger.history.selection
         self._is_default = debugger.workflow.input is None and loaded.default_input is not UNSET
         if debugger.workflow.input is not None:
             with contextlib.suppress(ValueRefused):  # then it was plain text, which the form starts without
                 self.form.set_value(parse_json(debugger.workflow.input.text))
         elif self._is_default:
             self.form.set_value(plain(loaded.default_input))
-        elif (selection := debugger.history.selection) is not None and debugger.workflow.has_code_of(
-            selection.segment.run
-        ):
+        elif selection is not None and debugger.workflow.has_code_of(selection.segment.run):
             with contextlib.suppress(StepscopeError):  # the run's start is damaged, or its input no longer fits
                 first = debugger.history.catalog.reader.record(selection.line[0])
                 if first.cause == "start":
                     earlier = plain(first.messages[0].value)
-                    check(earlier, topology.input_schema)
+                    check(earlier, loaded.topology.input_schema)
                     self.form.set_value(earlier)
-        self.form.edited.connect(self._stop_using_default)
-        session.opened.connect(self.reject)
 
     def _stop_using_default(self) -> None:
         self._is_default = False
 
     async def submit(self) -> None:
+        workflow = self._debugger.workflow
         # The default goes as it is, since JSON may not be able to say it exactly.
-        await self._debugger.workflow.start(None if self._is_default else self.form.user_input())
+        input = None if self._is_default else self.form.user_input()
+        options = {name: value for form in self.options for name, value in form.value().items()}
+        if self._after:
+            await workflow.next_turn(self._after, input, options=options)
+        else:
+            await workflow.start(input, options=options)
         if not self.is_deleted and self.isVisible():  # else the user has cancelled, and no handler may run
             self.session.spawn(self.run_started())
 
     async def run_started(self) -> None:
-        """Run the new run, which is paused at step 0."""
+        """Run the new run, which is paused at its first checkpoint."""
         await self._debugger.execution.run_from_here(self._steps)

@@ -1,6 +1,7 @@
 """The facts about the Debugger that decide which commands make sense now. F5 and Step have `decide_go`."""
 
 from stepscope.debug.debugger import Debugger
+from stepscope.history.records import Status
 
 
 class ActionState:
@@ -21,6 +22,7 @@ class ActionState:
         """Going to the present arrives at the live run."""
         self.can_advance = False
         self.can_fork = False
+        self.can_take_a_turn = False
         self.can_kill = False
         self.can_move_back = False
         self.obstacle_to_restoring = ""
@@ -51,6 +53,8 @@ class ActionState:
         self.is_past = not selection.is_present
         self.can_move_back = selection.position > 0
         self.can_fork = not self.is_busy and selection.checkpoint_data is not None
+        is_stopped = selection.run.status not in (Status.RUNNING, Status.PAUSED)
+        self.can_take_a_turn = self.can_fork and is_stopped and not self.is_running
         self.obstacle_to_restoring = debugger.workflow.obstacle_to_restoring(selection.checkpoint)
         live = debugger.workflow.live
         if live is not None:

@@ -55,6 +55,13 @@ class Actions(QObject):
         self.new_run = on(
             "&New run with input…", commands.new_run, "Ctrl+F5", "add", "Start anew with another input or arguments"
         )
+        self.next_turn = on(
+            "Next t&urn…",
+            commands.next_turn,
+            "Ctrl+T",
+            "comment",
+            "Give another input to the state in which this run ended",
+        )
         self.pause = on(
             "&Pause",
             lambda d: commands.wait_for_stop(d, d.execution.pause()),
@@ -197,6 +204,7 @@ class Actions(QObject):
             (self.stop,): now.can_advance,
             (self.present,): now.is_past or (now.leads_to_live and not now.is_live),
             (self.new_run,): now.can_open_a_run,
+            (self.next_turn,): now.can_take_a_turn,
             (self.answer,): now.has_requests,
         }
         for actions, is_allowed in allowed.items():

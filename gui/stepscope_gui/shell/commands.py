@@ -125,6 +125,15 @@ class Commands:
             return ask(debugger)
         return self.with_code(debugger, ask)
 
+    def next_turn(self, debugger: Debugger) -> Any:
+        after = debugger.history.current_selection().run.id
+
+        async def ask(debugger: Debugger) -> None:
+            loaded = await debugger.workflow.reload()
+            InputDialog(self._window, self._session, debugger, loaded, None, after).present()
+
+        return self.with_code(debugger, ask)
+
     def rehydrate(self, debugger: Debugger) -> Any:
         checkpoint = debugger.history.current_selection().checkpoint
         return self.with_code(debugger, lambda debugger: debugger.workflow.rehydrate(checkpoint))
@@ -183,7 +192,7 @@ class Commands:
 
     def name_branch(self, debugger: Debugger) -> None:
         segment = debugger.history.current_selection().segment
-        self._ask_for_mark(debugger, segment.subject, "Name", f"A name for branch {segment.ordinal}")
+        self._ask_for_mark(debugger, segment.subject, "Name", f"A name for branch {segment.number}")
 
     def export(self, debugger: Debugger, *, as_log: bool = False) -> None:
         run = debugger.history.current_selection().run

@@ -127,7 +127,7 @@ class Menus:
         toggle = a.add("Toggle breakpo&int", lambda: self._session.do(self._debug.toggle_breakpoint), "F9")
         _fill(
             menu,
-            *self._debugging(a.go, a.new_run, a.pause, a.step, a.step_back, a.go_back, a.stop, a.kill),
+            *self._debugging(a.go, a.new_run, a.next_turn, a.pause, a.step, a.step_back, a.go_back, a.stop, a.kill),
             *self._designing(d.run, d.rehydrate),
             *self._debugging(_SEPARATOR, toggle, a.answer, _SEPARATOR, a.isolate),
             *self._debugging(_SEPARATOR, *self._fleet.entries),

@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject, Signal
 from stepscope.adapters.targets import Target, names_code, parse_target
 from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.matching import newest_run
-from stepscope.debug.control.workflow_session import RerunDeclined
+from stepscope.debug.control.reruns import RerunDeclined
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError

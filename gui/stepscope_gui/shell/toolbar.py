@@ -64,6 +64,9 @@ class DebugToolBar(QToolBar):
         self._kill = slots[actions.kill]
         actions.new_run.setIconText("Input…")
         self.addWidget(action_button(actions.new_run))
+        actions.next_turn.setIconText("Next turn…")
+        self._next_turn = self.addWidget(action_button(actions.next_turn))
+        self._can_take_a_turn = actions.next_turn.isEnabled
         self.addWidget(Label("  Pace", "dim"))
         self.pace = named(QSlider(Qt.Orientation.Horizontal), "Pace")
         self.pace.setMaximum(len(_PACES) - 1)
@@ -100,6 +103,7 @@ class DebugToolBar(QToolBar):
             return
         selection = debugger.history.selection
         controller = debugger.workflow.controller
+        self._next_turn.setVisible(self._can_take_a_turn())
         self._kill.setVisible(controller is not None and not controller.runner.cannot_kill)
         has_code = controller is not None and (
             selection is None or debugger.workflow.has_code_of(selection.segment.run)

@@ -12,6 +12,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Status
 from stepscope.history.runs import DEFAULT_LIMIT
+from stepscope.values.schemas import resolve
 
 _BRANCH_ENDS = "This branch ends here. Restore or rehydrate to go on from it."
 _NOTHING_TO_RUN = "There is nothing to run yet."
@@ -40,7 +41,7 @@ class GoDecision(NamedTuple):
     needs_code: bool = False
     """The selected run's code is not loaded."""
     needs_input: bool = False
-    """The loaded code has no default input for a new run, and none was given before."""
+    """The loaded code needs an input or an option for a new run, and none was given before."""
     open_request: str = ""
     """The id of a request that the run cannot go on without."""
     new_limit: int | None = None
@@ -87,7 +88,14 @@ def _obstacle_to_running(selection: Selection | None, workflow: WorkflowSession)
 
 
 def _needs_input(workflow: WorkflowSession) -> bool:
-    return workflow.input is None and workflow.loaded is not None and workflow.loaded.default_input is UNSET
+    loaded = workflow.loaded
+    if loaded is None:
+        return False
+    options = workflow.last_options()
+    required = {name for name, schema in loaded.option_schemas.items() if resolve(schema, schema).get("required")}
+    if required - options.keys() or workflow.options.lack_secrets(options):
+        return True
+    return workflow.input is None and loaded.default_input is UNSET
 
 
 def _open_request(history: HistoryNavigator, selection: Selection) -> str:

@@ -13,6 +13,8 @@ from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
 from stepscope.debug.control.matching import is_run_of
+from stepscope.debug.control.remembered_options import RememberedOptions
+from stepscope.debug.control.reruns import RerunDeclined, rerun_question
 from stepscope.debug.control.run_controller import RunController
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -29,17 +31,8 @@ from stepscope.runners.choice import make_runner
 from stepscope.runners.protocol import Runner, UserInput
 from stepscope.runtime.live_output import NEXT_RUN, OutputChunk
 from stepscope.runtime.loading import LoadError, LoadResult
-from stepscope.runtime.options import GivenOptions, Options
+from stepscope.runtime.options import Options
 from stepscope.runtime.run_state import RunState
-from stepscope.values.display import counted
-
-
-class RerunDeclined(StepscopeError):
-    """The error for a command that needs a script to be run again, when the user has not agreed to that."""
-
-    def __init__(self, question: str) -> None:
-        super().__init__("The script was not run again.")
-        self.question = question
 
 
 class WorkflowSession:
@@ -76,8 +69,7 @@ class WorkflowSession:
         """The address of the Temporal server whose workers take the steps. Set it before `load`."""
         self.input: UserInput | None = None
         """What the last run was started with, unless that was the default."""
-        self._earlier_options: Options = {}
-        """The config and context that were last given, with the secrets that no checkpoint has."""
+        self.options = RememberedOptions()
         self.bypasses_reads = False
         """Whether new runs and branches make their reads and model calls anew."""
         self.ask_what_to_redo: Callable[[CallIndex, list[str], set[str]], Awaitable[set[str]]] | None = None
@@ -168,7 +160,7 @@ class WorkflowSession:
         with self._busy_with("Loading"):
             if self.target != target:
                 self.input = None
-                self._earlier_options = {}
+                self.options = RememberedOptions()
                 self.history.selects_first_run = False  # it may be another workflow's
                 self._breakpoints.load(str(target))
                 if self._breakpoints.unreadable:
@@ -230,13 +222,7 @@ class WorkflowSession:
         number = script_run_number(self.history.catalog.reader.checkpoint_data(checkpoint).document)
         if not number:
             return
-        earlier = ""
-        if number > 1:
-            earlier = f", including {counted(number - 1, 'earlier run')},"
-        question = (
-            f"This runs {controller.target.title} again from the top, up to where it starts this run. "
-            f"All that it does before then{earlier} happens again. Its own checkpoint store is not written to."
-        )
+        question = rerun_question(controller.target, number)
         if self.confirm_rerun is None or not await self.confirm_rerun(question):
             raise RerunDeclined(question)
 
@@ -262,15 +248,18 @@ class WorkflowSession:
             effects = ReuseOptions(Redo(effects.redo.what, tuple(sorted(calls))), effects.typed)
         return self._with_bypass(effects)
 
-    def _given(self, options: Options | None) -> GivenOptions:
-        self._earlier_options |= options or {}
-        return GivenOptions(options or {}, self._earlier_options)
+    def last_options(self) -> Options:
+        """Those of the target's newest run, as far as the loaded code takes them. Their secrets are masked."""
+        if self.loaded is None or self.target is None or not self.loaded.option_schemas:
+            return {}
+        options = self.options.of_newest_run(self.history.catalog, self.target, self.loaded.topology.name)
+        return {name: value for name, value in options.items() if name in self.loaded.option_schemas}
 
     async def start(
         self, input: UserInput | None = None, limit: int = DEFAULT_LIMIT, options: Options | None = None
     ) -> None:
         """Open a new run, paused at step 0."""
-        given = self._given(options)
+        given = self.options.give(options)
         live = await self._open("Starting", lambda runner: runner.start(input, limit, self._with_bypass(REUSE), given))
         self.input = input
         if live.changes:
@@ -285,7 +274,7 @@ class WorkflowSession:
         await self._confirm_new_objects(previous.head)
         last_step = previous.step + DEFAULT_LIMIT if limit is None else limit
         reuse = self._with_bypass(REUSE)
-        given = self._given(options)
+        given = self.options.give(options)
         live = await self._open("Starting", lambda runner: runner.start(input, last_step, reuse, given, after))
         if live.changes:
             self._notices.post("info", "Started the next turn", *live.changes)
@@ -295,7 +284,7 @@ class WorkflowSession:
         self.check_not_busy()
         if run in self.history.catalog.runs:
             await self._confirm_new_objects(self.history.catalog.run(run).head)
-        given = self._given(options)
+        given = self.options.give(options)
         live = await self._open("Resuming", lambda runner: runner.resume(run, limit, given))
         text = f"Resumed at step {live.step}: the same run, with {_new_objects(live)}"
         self._notices.post("resumed", text, *live.changes)
@@ -313,7 +302,7 @@ class WorkflowSession:
         await self._confirm_new_objects(checkpoint)
         values = dict(edits or {})
         reuse = await self._reuse_options_at(checkpoint, effects)
-        given = self._given(options)
+        given = self.options.give(options)
         live = await self._open("Rehydrating", lambda runner: runner.rehydrate(checkpoint, values, limit, reuse, given))
         what = f"a new run ({self.history.catalog.run_name(live.run)}), with {_new_objects(live)}"
         self._notices.post("rehydrated", f"Rehydrated at step {live.step}: {what}", *live.changes)

@@ -19,7 +19,13 @@ class Segment:
     branch: int
     record: BranchRecord
     ordinal: int
-    """Its number among all the branches of its tree, from 1."""
+    """Its place among all the segments of its tree, from 1."""
+    number: int
+    """That of the branch as the user sees it, which goes on through a thread's turns."""
+    turn: int = 1
+    """Which turn of its thread it is in."""
+    previous_turn: "Segment | None" = None
+    """The segment that it continues, if it is the first turn after that."""
     numbers: "array[int]" = field(default_factory=lambda: array("q"))
 
     @property
@@ -41,6 +47,8 @@ class Segment:
 
     @property
     def origin_text(self) -> str:
+        if self.record.is_turn:
+            return f"turn {self.turn}, after step {self.record.step}"
         how = {"restore": "restored in place from", "rehydrate": "rehydrated from"}.get(self.record.how)
         return f"{how} step {self.record.step}" if how else "from the start"
 
@@ -85,12 +93,15 @@ class HistoryLine(Sequence[str]):
 
 
 class HistoryTree:
-    """The branches of a first run and of all the runs that were rehydrated from it."""
+    """The branches of a first run, and of all the runs that were rehydrated from it or are its next turns."""
 
     def __init__(self, root: str) -> None:
         self.root = root
         self.segments: list[Segment] = []
+        self.branch_count = 0
+        """As the user sees them."""
         self._by_run: dict[str, list[Segment]] = {}
+        self._continued: set[Segment] = set()
 
     def __contains__(self, run: str) -> bool:
         return run in self._by_run
@@ -98,9 +109,27 @@ class HistoryTree:
     def add_branch(self, run: str, branch: int, record: BranchRecord) -> None:
         """In the order in which they were made."""
         own = self._by_run.setdefault(run, [])
-        if not own or own[-1].branch < branch:
-            own.append(Segment(run, branch, record, len(self.segments) + 1))
-            self.segments.append(own[-1])
+        if own and own[-1].branch >= branch:
+            return
+        parent = self.segment_of(record.origin) if record.origin else None
+        turn = (parent.turn if parent else 1) + record.is_turn
+        previous = self._continued_by(record)
+        if previous is None:
+            self.branch_count += 1
+        number = previous.number if previous else self.branch_count
+        own.append(Segment(run, branch, record, len(self.segments) + 1, number, turn, previous))
+        self.segments.append(own[-1])
+
+    def _continued_by(self, record: BranchRecord) -> Segment | None:
+        """A second turn after the same run is a fork."""
+        if record.after not in self._by_run or (previous := self.current_segment(record.after)) in self._continued:
+            return None
+        self._continued.add(previous)
+        return previous
+
+    def is_continued(self, segment: Segment) -> bool:
+        """Whether a next turn goes on from it."""
+        return segment in self._continued
 
     def _holder(self, run: str, number: int) -> Segment | None:
         return next((each for each in reversed(self._by_run.get(run, ())) if each.record.first <= number), None)

@@ -15,7 +15,7 @@ _ROLES = {"output": "done", "edit": "changed", "request": "changed", "dropped": 
 
 
 def role_of(segment: Segment) -> str:
-    return theme.series(segment.ordinal - 1)
+    return theme.series(segment.number - 1)
 
 
 class CheckpointDelegate(RowDelegate):

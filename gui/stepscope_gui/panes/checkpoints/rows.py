@@ -46,6 +46,8 @@ class CheckpointRow:
     @property
     def heading(self) -> str:
         catalog = self.rows.catalog
+        if self.segment.previous_turn:
+            return f"{self.short_heading} · {catalog.run_name(self.segment.run)}"
         heading = f"{catalog.branch_name(self.segment)} · {self.segment.origin_text}"
         if self.segment.record.how == "rehydrate":
             heading += f" as {catalog.run_name(self.segment.run)}"
@@ -54,10 +56,15 @@ class CheckpointRow:
     @property
     def short_heading(self) -> str:
         record = self.segment.record
+        name = self.rows.catalog.branch_name(self.segment)
+        if self.segment.previous_turn:
+            return name if self.mark or self.rows.tree.branch_count > 1 else f"Turn {self.segment.turn}"
+        if record.is_turn:
+            return f"{name} · turn {self.segment.turn}"
         how = {"restore": "restored", "rehydrate": "rehydrated"}.get(record.how)
         if how is None:
             return self.heading
-        return f"{self.rows.catalog.branch_name(self.segment)} · {how} at {record.step}"
+        return f"{name} · {how} at {record.step}"
 
     @property
     def cells(self) -> list[Cell]:
@@ -141,7 +148,7 @@ class CheckpointRows(Sequence[CheckpointRow]):
 
     @cached_property
     def lanes(self) -> dict[Segment, Lane]:
-        """Each branch takes the leftmost lane that is free from its fork on."""
+        """Each branch takes the leftmost lane that is free from its fork on. A next turn stays in its thread's."""
         lanes: dict[Segment, Lane] = {}
         busy_until: list[int] = []
         for number, (segment, _, _) in enumerate(self._blocks):
@@ -154,6 +161,8 @@ class CheckpointRows(Sequence[CheckpointRow]):
                 fork = origin_row
                 parent = lanes.get(self.tree.segment_of(origin) or segment)
             lane = next((index for index, row in enumerate(busy_until) if row < fork), len(busy_until))
+            if segment.previous_turn and parent and busy_until[parent.lane] == fork:
+                lane = parent.lane
             busy_until[lane : lane + 1] = [last]
             lanes[segment] = Lane(segment, lane, parent.lane if parent else lane, fork, first, last)
         return lanes

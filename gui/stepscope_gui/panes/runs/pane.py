@@ -78,7 +78,9 @@ def _item(debugger: Debugger, run: RunInfo) -> ItemRow:
         remarks.append("live")
     elif run.owned:
         remarks.append("in another process")
-    if origin := run.branches[0].origin:
+    if after := run.branches[0].after:
+        remarks.append(f"the turn after {catalog.run_name(after)}")
+    elif origin := run.branches[0].origin:
         remarks.append(f"from {catalog.run_name(split_checkpoint_id(origin)[0])}")
     title = f"{catalog.run_name(run.id).capitalize()} · {origin_of(run)}"
     return ItemRow(

@@ -15,6 +15,7 @@ from stepscope.debug.queries.traces import measure
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
+from stepscope.runtime.options import stored_options
 from stepscope.values.display import full_text
 from stepscope.values.tree import MISSING, Tree, same
 from stepscope_gui.panes.compare.baseline import Baseline, BaselineBox
@@ -80,6 +81,9 @@ class StatePane(CheckpointPane):
             if values or was or not group:
                 name = f"Shared state of {group}" if group else "Shared state"
                 yield _section(name, values, was, ValuePath("shared", group), True, "empty")
+        options_before = stored_options(old.document)
+        for name, option in stored_options(new.document).items():
+            yield _section(name.capitalize(), option, options_before.get(name, {}), None, True, "empty")
         remark = "" if new.in_flight else "nothing"
         yield ValueEntry(
             "In flight", parts=partial(_messages, new, old), remark=remark, starts_open=True, is_transient=True

@@ -1,0 +1,109 @@
+"""A run's config and context, and the turns of a thread, in the window."""
+
+from tests.gui.user import rows
+
+DESK = """
+from dataclasses import dataclass
+
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.runtime import Runtime
+
+@dataclass
+class Settings:
+    tenant: str
+    tone: str = "plain"
+    api_key: str = ""
+
+def reply(state, runtime: Runtime[Settings]):
+    said = [each.content for each in state["messages"] if each.type == "human"]
+    return {"messages": [("ai", f"{runtime.context.tenant}/{len(runtime.context.api_key)}: {' '.join(said)}")]}
+
+graph = StateGraph(MessagesState, context_schema=Settings).add_node(reply).add_edge(START, "reply").compile()
+"""
+KEY = "sk-typed-0123456789"
+
+
+async def start_desk(user, tmp_path, **context):
+    (tmp_path / "desk.py").write_text(DESK)
+    await user.launch(str(tmp_path / "desk.py"))
+    await user.sees_status("Ready")
+    await user.press("F5")
+    dialog = await user.sees_dialog("New run")
+    dialog.form.set_value({"messages": ["one"]})
+    for key, text in {"tenant": "acme", **context}.items():
+        await user.type(text, into=dialog.options[0].form.field.fields[key])
+    await user.click("Run", dialog)
+    await user.sees_status("Finished at step 1")
+
+
+async def say_next(user, text, step):
+    await user.click("Next turn…")
+    dialog = await user.sees_dialog("Next turn")
+    dialog.form.set_value({"messages": [text]})
+    await user.click("Run", dialog)
+    await user.sees_status(f"Finished at step {step}")
+
+
+async def test_a_threads_turns_are_one_history_in_which_any_turn_can_be_forked(user, tmp_path):
+    await start_desk(user, tmp_path)
+    await say_next(user, "two", 3)
+    await say_next(user, "three", 5)
+    await user.sees_row(user.debug.checkpoints.table, "acme/0: one two three")
+    assert [row for row in user.checkpoints if "·" in row] == ["Turn 2 · run 2", "Turn 3 · run 3"]
+    await user.select_step(2)
+    await user.click("Rehydrate")
+    await user.sees_row(user.debug.checkpoints.table, "Branch 2 · rehydrated from step 2")
+    await user.press("F5")
+    await user.sees_status("Finished at step 3")
+    await say_next(user, "other", 5)
+    await user.sees_row(user.debug.checkpoints.table, "acme/0: one two other")
+    await user.sees_row(user.debug.checkpoints.table, "Branch 2, turn 3")
+
+
+async def test_the_context_is_shown_masked_and_remembered_for_its_target(user, tmp_path):
+    await start_desk(user, tmp_path, api_key=KEY)
+    await user.sees_row(user.debug.state.tree, "acme")
+    assert not any(KEY in row for row in rows(user.debug.state.tree))
+    await user.press("F5")  # the window still knows the key
+    await user.until(lambda: len(user.session.debugger.history.catalog.runs) == 2)
+    await user.sees_row(user.debug.checkpoints.table, f"acme/{len(KEY)}: one")
+    await user.quit()
+
+    await user.launch(str(tmp_path / "desk.py"))
+    await user.sees_status("Finished at step 1")
+    await user.press("F5")
+    dialog = await user.sees_dialog("New run")
+    assert dialog.options[0].value()["context"]["tenant"] == "acme"
+    await user.click("Run", dialog)
+    await user.until(lambda: "context.api_key was not stored" in dialog.problem.text())
+
+
+CHAT_LOOP = """
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+
+def echo(state):
+    return {"messages": [("ai", f"{len(state['messages'])} so far")]}
+
+graph = StateGraph(MessagesState).add_node(echo).add_edge(START, "echo").compile(checkpointer=InMemorySaver())
+
+if __name__ == "__main__":
+    while line := input("> "):
+        graph.invoke({"messages": line}, {"configurable": {"thread_id": "1"}})
+"""
+
+
+async def test_the_live_run_of_a_chat_script_is_its_newest_turn(user, tmp_path):
+    (tmp_path / "chat.py").write_text(CHAT_LOOP)
+    await user.launch(str(tmp_path / "chat.py"))
+    await user.press("F5")
+    for number, line in enumerate(["one", "two", "three"]):
+        await user.sees_dialog("Input for the script")
+        await user.type(line)
+        await user.press("Return")
+        await user.sees_row(user.debug.checkpoints.table, f"{2 * number + 1} so far")
+    await user.sees_dialog("Input for the script")
+    await user.show(user.debug.runs)
+    await user.sees(lambda: ["live" in row for row in rows(user.debug.runs.table)], [True, False, False])
+    await user.show(user.debug.checkpoints)
+    assert len([row for row in user.checkpoints if "so far" in row]) == 3
