@@ -238,7 +238,7 @@ def _run_target(
         try:
             note_if_copied(debugger.history, output)
             use_python(debugger, python, output)
-            await debugger.workflow.load(target)
+            await debugger.workflow.load(target, options if options or create else None)
             debugger.breakpoints.start_empty()  # the window's do not apply here
             run_loop = RunLoop(debugger, output, answers or [])
 

@@ -11,7 +11,9 @@ from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.locations import open_or_defer_store
+from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
+from stepscope.history.runs import read_run
 from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_fully, close_replaced
 from stepscope.runtime import going_back
 from stepscope.runtime.adapter import LiveRun, WorkflowAdapter
@@ -20,7 +22,7 @@ from stepscope.runtime.audit.task import AuditTask
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.notes import capturing
-from stepscope.runtime.options import NO_OPTIONS, GivenOptions
+from stepscope.runtime.options import NO_OPTIONS, GivenOptions, options_for
 from stepscope.runtime.run_state import RunState
 from stepscope.values.tree import MISSING
 
@@ -36,6 +38,7 @@ class InProcessRunner:
         self._listener = listener
         self._watch_attributes = watch_attributes
         self._record_store: RecordStore | None = None
+        self._target = ""
         self._adapter: WorkflowAdapter | None = None
         self._has_unused_objects = False
         self._closing_problems: list[str] = []
@@ -51,6 +54,7 @@ class InProcessRunner:
         self._adapter = await load_adapter(
             parse_target(target), self._listener, watch_attributes=self._watch_attributes
         )
+        self._target = target
         self._has_unused_objects = True
         log.info("%s loaded %d nodes", type(self._adapter).__name__, len(self._adapter.description.topology.nodes))
         return self._adapter.description
@@ -72,6 +76,21 @@ class InProcessRunner:
             raise StepscopeError(NOT_LOADED)
         self._record_store = self._record_store or RecordStore(open_or_defer_store(self._store))
         return self._adapter, self._record_store
+
+    async def _loaded_for(
+        self, options: GivenOptions, *, checkpoint: str = "", run: str = ""
+    ) -> tuple[WorkflowAdapter, RecordStore]:
+        """For a run with these options, which may go on from a checkpoint or from a run's head."""
+        adapter, record_store = self._loaded()
+        if adapter.built_with is not None:
+            if run:
+                checkpoint = read_run(record_store, run).head
+            document = Reader(record_store).checkpoint_data(checkpoint).document if checkpoint else None
+            wanted = options_for(options, document)
+            if wanted != adapter.built_with:
+                await self.load(self._target, GivenOptions(wanted))
+                adapter, record_store = await self._loaded_for(options, run=after)
+        return adapter, record_store
 
     def _live_run(self) -> LiveRun[Any]:
         if self._live is None:
@@ -105,8 +124,7 @@ class InProcessRunner:
         options: GivenOptions = NO_OPTIONS,
         after: str = "",
     ) -> RunState:
-        adapter, record_store = self._loaded()
-        adapter.use_options(options)
+        adapter, record_store = await self._loaded_for(options, checkpoint=checkpoint)
         given = MISSING if input is None else input.value
         if after:
             opening = going_back.next_turn(adapter.new_live_run, record_store, after, given, limit, effects)
@@ -122,8 +140,7 @@ class InProcessRunner:
         effects: ReuseOptions = REUSE,
         options: GivenOptions = NO_OPTIONS,
     ) -> RunState:
-        adapter, record_store = self._loaded()
-        adapter.use_options(options)
+        adapter, record_store = await self._loaded_for(options, run=run)
         opening = going_back.rehydrate(adapter.new_live_run, record_store, checkpoint, _values(edits), limit, effects)
         return await self._replace_run(adapter, opening)
 

@@ -32,6 +32,13 @@ class RememberedOptions:
     def of_newest_run(self, catalog: Catalog, target: Target, workflow: str | None) -> Options:
         return self.of_run(catalog, newest_run(catalog, target, workflow))
 
+    def for_loading(self, catalog: Catalog, target: Target, given: Options | None) -> GivenOptions:
+        """The best guess at those of the next run, for a factory that cannot build its workflow without any."""
+        if given is None:
+            given = self.of_newest_run(catalog, target, None)
+        filled = with_earlier_secrets(GivenOptions(given, self._earlier))
+        return GivenOptions({name: value for name, value in filled.items() if not has_gaps({name: value})})
+
     def lack_secrets(self, options: Options) -> bool:
         """Whether the user must type a secret again."""
         return has_gaps(with_earlier_secrets(GivenOptions(options, self._earlier)))

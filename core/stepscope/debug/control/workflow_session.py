@@ -155,8 +155,11 @@ class WorkflowSession:
             self.changed.emit()
         self.check_not_busy()  # it may have been closed meanwhile
 
-    async def load(self, target: Target) -> None:
-        """Run the target's code, to learn its workflow. Another target's live run is closed."""
+    async def load(self, target: Target, options: Options | None = None) -> None:
+        """Run the target's code, to learn its workflow. Another target's live run is closed.
+
+        A factory gets `options`, or without them, those of the target's newest run.
+        """
         with self._busy_with("Loading"):
             if self.target != target:
                 self.input = None
@@ -166,7 +169,9 @@ class WorkflowSession:
                 if self._breakpoints.unreadable:
                     self._notices.post("problem", self._breakpoints.unreadable)
                 await self._change_controller(target)
-            await self.current_controller().load()
+            controller = self.current_controller()
+            controller.options = self.options.for_loading(self.history.catalog, target, options)
+            await controller.load()
 
     async def reload(self) -> LoadResult:
         """Load the code again if it was saved, or if its objects were used."""
@@ -187,6 +192,7 @@ class WorkflowSession:
         )
         old = self.controller
         self.controller = RunController(make, target, None if self.fleet else self.interpreter)
+        self.controller.options = self.options.for_loading(self.history.catalog, target, None)
         try:
             if old is not None:
                 await old.close()
