@@ -74,6 +74,7 @@ async def test_the_context_is_shown_masked_and_remembered_for_its_target(user, t
     await user.press("F5")
     dialog = await user.sees_dialog("New run")
     assert dialog.options[0].value()["context"]["tenant"] == "acme"
+    dialog.form.set_value({"messages": ["two"]})
     await user.click("Run", dialog)
     await user.until(lambda: "context.api_key was not stored" in dialog.problem.text())
 
