@@ -5,10 +5,13 @@ import typing
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, NotRequired, Required, TypeVar, Union, get_args, get_origin
 
-from typing_extensions import ReadOnly, is_typeddict
+import typing_extensions
+from typing_extensions import is_typeddict
 
 from stepscope.values.user_types import field_names
 
+# A project's typing_extensions may be too old to have ReadOnly.
+_WRAPPERS = (Annotated, Required, NotRequired, getattr(typing_extensions, "ReadOnly", Required))
 _PROMOTIONS: dict[type, tuple[type, ...]] = {float: (int, float), complex: (int, float, complex)}
 
 
@@ -32,7 +35,7 @@ def alternatives(annotation: Any) -> list[Any]:
 
 def bare(annotation: Any) -> Any:
     """The type itself, without `Annotated` and without what a TypedDict says about its key."""
-    while get_origin(annotation) in (Annotated, Required, NotRequired, ReadOnly):
+    while get_origin(annotation) in _WRAPPERS:
         annotation = get_args(annotation)[0]
     return annotation
 

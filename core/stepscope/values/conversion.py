@@ -15,7 +15,7 @@ from stepscope.values.annotations import alternatives, class_of, field_annotatio
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
 from stepscope.values.schemas import Schema, at, normalized, parse_json
-from stepscope.values.user_types import field_names
+from stepscope.values.user_types import field_names, pydantic_fields
 
 _SIMPLE_SCHEMAS: dict[Any, Schema] = {
     Any: {},
@@ -155,7 +155,7 @@ def problems_in(errors: Sequence[Mapping[str, Any]]) -> str:
 
 def aliases_of(cls: Any) -> dict[str, str]:
     """By the names of a model's fields, the other names under which it takes them."""
-    fields = getattr(cls, "__pydantic_fields__", {})
+    fields = pydantic_fields(cls)
     return {name: each.validation_alias for name, each in fields.items() if isinstance(each.validation_alias, str)}
 
 

@@ -90,6 +90,13 @@ def kind_of(cls: type) -> str | None:
     return "model" if is_model(cls) else None
 
 
+def pydantic_fields(cls: Any) -> dict[str, Any]:
+    """Those of a pydantic model or a pydantic dataclass. Any other class has none."""
+    if isinstance(cls, type) and is_model(cls):
+        return dict(cls.model_fields)  # type: ignore[attr-defined]
+    return dict(getattr(cls, "__pydantic_fields__", {}))
+
+
 def field_names(cls: Any) -> list[str]:
     if dataclasses.is_dataclass(cls):
         return [field.name for field in dataclasses.fields(cls)]

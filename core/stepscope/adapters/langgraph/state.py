@@ -20,7 +20,7 @@ from stepscope.errors import ValueRefused
 from stepscope.values.annotations import alternatives, bare, classes_in, field_annotations
 from stepscope.values.conversion import DeclaredType, problems_in
 from stepscope.values.schemas import did_you_mean
-from stepscope.values.user_types import is_model
+from stepscope.values.user_types import is_model, pydantic_fields
 
 
 class StateProblem(NamedTuple):
@@ -188,7 +188,7 @@ def required_keys(schema: Any) -> list[str]:
     """Those without which no instance of a model or a dataclass can be made."""
     if not is_instantiated(schema):
         return []
-    if hasattr(schema, "__pydantic_fields__"):
-        return [name for name, field in schema.__pydantic_fields__.items() if field.is_required()]
+    if hasattr(schema, "__pydantic_validator__"):
+        return [name for name, field in pydantic_fields(schema).items() if field.is_required()]
     none = dataclasses.MISSING
     return [each.name for each in dataclasses.fields(schema) if each.default is each.default_factory is none]
