@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from langgraph.channels import UntrackedValue
-from langgraph.store.memory import InMemoryStore
 from msgspec.structs import replace
 from typing_extensions import is_typeddict
 
@@ -168,8 +167,6 @@ class LangGraphWorkflow(FrameworkWorkflow):
     def configure_as_a_server(self, settings: ServerSettings | None = None) -> None:
         super().configure_as_a_server(settings)
         self.options.is_served = True
-        if self.graph.store is None:
-            self.graph = self.graph.copy({"store": InMemoryStore()})
 
     def option_schemas(self) -> dict[str, Schema]:
         return self.options.schemas
