@@ -33,6 +33,7 @@ def migrate(
     document = clone(checkpoint.document)
     problems = [
         *_missing_nodes(workflow, checkpoint),
+        *workflow.rebuild_estimates(document),
         *workflow.restore_problems(document),
         *_unreadable_values(workflow, document),
     ]

@@ -123,6 +123,10 @@ class FrameworkWorkflow(ABC):
     def missing_node_problem(self, path: str) -> str:
         return f"{path} runs next, but is no longer in the graph; {self.framework.name} would skip it without a word"
 
+    def rebuild_estimates(self, document: CheckpointDocument) -> list[str]:
+        """Make exact the values that viewing the framework's own store could only estimate. Returns the problems."""
+        return []
+
     def restore_problems(self, document: CheckpointDocument) -> list[str]:
         """Why the framework cannot go on from a checkpoint, besides the nodes that are gone."""
         return []

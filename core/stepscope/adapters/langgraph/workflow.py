@@ -13,6 +13,7 @@ from stepscope.adapters.common.workflow import FrameworkWorkflow, segment
 from stepscope.adapters.langgraph import topology
 from stepscope.adapters.langgraph.channels import JOIN, SENDS, START, TAKEN
 from stepscope.adapters.langgraph.codec import LangGraphCodec
+from stepscope.adapters.langgraph.deltas import rebuild_deltas
 from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.adapters.langgraph.inputs import GraphInput
 from stepscope.adapters.langgraph.options import GraphOptions
@@ -180,9 +181,12 @@ class LangGraphWorkflow(FrameworkWorkflow):
             return self.graph.context_schema()
         return None
 
+    def rebuild_estimates(self, document: CheckpointDocument) -> list[str]:
+        return rebuild_deltas(document, self.graphs, self.codec)
+
     def restore_problems(self, document: CheckpointDocument) -> list[str]:
         problems = [
-            f"the store holds only the changes of the key {key}, which cannot be put together outside LangGraph"
+            f"the store holds only the changes of the key {key}, and some of them are missing"
             for frame in document["resume"]["frames"].values()
             for key in frame.get("lacks", ())
         ]
