@@ -52,7 +52,7 @@ class InProcessRunner:
             self._has_unused_objects = False
             await self._close_unused(self._adapter)
         self._adapter = await load_adapter(
-            parse_target(target), self._listener, watch_attributes=self._watch_attributes
+            parse_target(target), self._listener, watch_attributes=self._watch_attributes, options=options
         )
         self._target = target
         self._has_unused_objects = True
@@ -89,7 +89,8 @@ class InProcessRunner:
             wanted = options_for(options, document)
             if wanted != adapter.built_with:
                 await self.load(self._target, GivenOptions(wanted))
-                adapter, record_store = await self._loaded_for(options, run=after)
+                adapter, record_store = self._loaded()
+        adapter.use_options(options)
         return adapter, record_store
 
     def _live_run(self) -> LiveRun[Any]:
@@ -124,7 +125,7 @@ class InProcessRunner:
         options: GivenOptions = NO_OPTIONS,
         after: str = "",
     ) -> RunState:
-        adapter, record_store = await self._loaded_for(options, checkpoint=checkpoint)
+        adapter, record_store = await self._loaded_for(options, run=after)
         given = MISSING if input is None else input.value
         if after:
             opening = going_back.next_turn(adapter.new_live_run, record_store, after, given, limit, effects)
@@ -140,13 +141,12 @@ class InProcessRunner:
         effects: ReuseOptions = REUSE,
         options: GivenOptions = NO_OPTIONS,
     ) -> RunState:
-        adapter, record_store = await self._loaded_for(options, run=run)
+        adapter, record_store = await self._loaded_for(options, checkpoint=checkpoint)
         opening = going_back.rehydrate(adapter.new_live_run, record_store, checkpoint, _values(edits), limit, effects)
         return await self._replace_run(adapter, opening)
 
     async def resume(self, run: str, limit: int | None, options: GivenOptions = NO_OPTIONS) -> RunState:
-        adapter, record_store = self._loaded()
-        adapter.use_options(options)
+        adapter, record_store = await self._loaded_for(options, run=run)
         old = self._live
         if old is not None and old.has_lease_on(run):
             self._live = None

@@ -20,6 +20,7 @@ from stepscope_gui.shell.lessons.controller import LessonController
 from stepscope_gui.shell.lessons.menu import LearnMenu
 from stepscope_gui.shell.lessons.presentation import presentation_action
 from stepscope_gui.shell.session import Session
+from stepscope_gui.shell.workflow_choice import WorkflowMenu, ask_for_folder
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import menu_text
 from stepscope_gui.widgets.dialogs import tell
@@ -103,7 +104,9 @@ class Menus:
         exports = _fill(QMenu("&Export the design", menu), *self._designing(*d.exports.values()))
         _fill(
             menu,
-            *(d.new, a.open, a.open_store, self._fleet.open_store, *_openers(window, session), _SEPARATOR),
+            *(d.new, a.open, a.add("Open fol&der…", lambda: ask_for_folder(window, session))),
+            *(a.open_store, self._fleet.open_store, *_openers(window, session), _SEPARATOR),
+            *self._debugging(WorkflowMenu(menu, session).menuAction()),
             *self._debugging(a.open_code, a.reload, a.export, a.export_log),
             *self._designing(d.save, d.save_as, exports.menuAction()),
             _SEPARATOR,

@@ -8,6 +8,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.runs import RunInfo
 from stepscope_gui.panes.runs.labels import age, origin_of, status_of
+from stepscope_gui.panes.runs.threads import thread_button
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
@@ -27,7 +28,7 @@ class RunsPane(Pane):
         super().__init__(session)
         self._actions = actions
         self.table = ItemList("Runs")
-        self.set_content(column(self.table, margins=(0, 4, 0, 0)), self.table)
+        self.set_content(column(thread_button(self, session), self.table, margins=(0, 4, 0, 0)), self.table)
         self.table.row_selected.connect(self._pick)
         self.table.menu_for = self._menu
         self.table.clock.timeout.connect(self.force_refresh)
