@@ -20,6 +20,9 @@ def embed(texts):
     trace(" ".join(texts))
     return [[text.count("cat") + 0.1, text.count("tax") + 0.3] for text in texts]
 
+async def embed_async(texts):
+    return embed(texts)
+
 def fail_once():
     if not (HERE / "failed").exists():
         (HERE / "failed").touch()

@@ -1,6 +1,8 @@
 """LangGraph's InMemoryStore, with its items kept in the run's own store."""
 
+import asyncio
 import base64
+import inspect
 import struct
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -47,7 +49,7 @@ class _Content(NamedTuple):
 
 
 class LoggedStore(InMemoryStore):
-    """The long-term store of one branch.
+    """The long-term store of one branch. It must be made on the event loop that drives the graph.
 
     InMemoryStore answers every read, from `_data` and `_vectors`, which are first brought up to date with the logs.
     A write is stored before it returns, as in a database, so other runs see it even if its step then fails.
@@ -57,6 +59,9 @@ class LoggedStore(InMemoryStore):
         super().__init__(index=cast(IndexConfig, dict(index)) if index else None)
         self._logs = logs
         self._user = user
+        self._loop = asyncio.get_running_loop()
+        self._loop_thread = threading.get_ident()
+        self._embeds_only_async = inspect.iscoroutinefunction((index or {}).get("embed"))
         self._lock = threading.RLock()
         self._unread_parts = list(logs.inherited)
         self._length = 0
@@ -65,6 +70,9 @@ class LoggedStore(InMemoryStore):
         """For each item of the current log, the number of the write that added it."""
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
+        if self._embeds_only_async and threading.get_ident() != self._loop_thread:
+            # LangGraph's server lets a synchronous node use such an index too.
+            return asyncio.run_coroutine_threadsafe(self.abatch(ops), self._loop).result()
         ops = list(ops)
         results = super().batch(self._reads_in(ops))
         if puts := _puts_in(ops):

@@ -19,21 +19,25 @@ from stepscope.history.items import SECTION, STORE_CALL
 _VERBS = ("get", "put", "delete", "search")
 
 
+def _described(verb: str, given: dict[str, Any], result: Any) -> dict[str, Any]:
+    if verb == "search":
+        found = [{"key": item.key, "value": item.value} for item in result]
+        return {"namespace": list(given["namespace_prefix"]), "key": given.get("query") or "", "value": found}
+    value = given.get("value")
+    if verb == "get" and result is not None:
+        value = result.value
+    return {"namespace": list(given["namespace"]), "key": str(given["key"]), "value": value}
+
+
 def _note(verb: str, call: inspect.BoundArguments, result: Any) -> None:
     inside = current_call.get()
     store = call.arguments["self"]
     if inside is None or isinstance(store, (LoggedStore, ProjectStore)):
         return
     execution, _ = inside
-    given = call.arguments
-    if verb == "search":
-        found = {item.key: item.value for item in result}
-        data = {"namespace": list(given["namespace_prefix"]), "key": given.get("query") or "", "value": found}
-    else:
-        value = given.get("value") if result is None else result.value
-        data = {"namespace": list(given["namespace"]), "key": str(given["key"]), "value": value}
     with execution.storing():
-        execution.report_output("event", STORE_CALL + verb, execution.codec.encode(data, is_restored=False))
+        data = execution.codec.encode(_described(verb, call.arguments, result), is_restored=False)
+        execution.report_output("event", STORE_CALL + verb, data)
         # The graph need not have been compiled with it: a node may use any store.
         about = execution.snapshot.about
         execution.snapshot.about = about | {SECTION: {"own": type(store).__name__} | about.get(SECTION, {})}
