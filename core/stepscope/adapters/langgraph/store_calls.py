@@ -14,7 +14,8 @@ from langgraph.store.base.batch import AsyncBatchedBaseStore
 from stepscope.adapters.common.execution import current_call
 from stepscope.adapters.langgraph.logged_store import LoggedStore
 from stepscope.adapters.langgraph.project_store import ProjectStore
-from stepscope.history.items import SECTION, STORE_CALL
+from stepscope.adapters.langgraph.store_logs import has_gone_back
+from stepscope.history.items import SECTION, STORE_CALL, own_store_warning
 
 _VERBS = ("get", "put", "delete", "search")
 
@@ -41,6 +42,8 @@ def _note(verb: str, call: inspect.BoundArguments, result: Any) -> None:
         # The graph need not have been compiled with it: a node may use any store.
         about = execution.snapshot.about
         execution.snapshot.about = about | {SECTION: {"own": type(store).__name__} | about.get(SECTION, {})}
+        if has_gone_back(execution.run):
+            execution.warn(own_store_warning(type(store).__name__))
 
 
 def _observed(verb: str, method: Callable[..., Any]) -> Callable[..., Any]:
