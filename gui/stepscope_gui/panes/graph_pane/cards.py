@@ -15,6 +15,7 @@ from stepscope.debug.queries.summaries import refusal_text
 from stepscope.history.records import Failure, Status
 from stepscope.runtime.loading import LoadError
 from stepscope.values.display import preview
+from stepscope_gui.panes.graph_pane.choice_buttons import choice_buttons
 from stepscope_gui.panes.source.editor import open_in_editor
 from stepscope_gui.panes.source.files import source_line
 from stepscope_gui.shell.actions import Actions
@@ -141,7 +142,10 @@ def _about_the_code(session: Session, actions: Actions, load_error: LoadError | 
     go_on: tuple[tuple[str, Callable[[], Any]], ...] = ()
     if actions.fix.isEnabled():
         go_on = (("Reload and go on", actions.fix.trigger),)
-    if load_error is not None and target is not None:
+    if load_error is not None and target is not None and load_error.choices:
+        title = f"{target.title} has {len(load_error.choices)} workflows. Choose the one to open."
+        yield Card("accent", "question", title, buttons=choice_buttons(actions.window, session))
+    elif load_error is not None and target is not None:
         if saved:
             title = f"{target.title} could not be loaded{since}"
             card = _failure(session, actions, load_error.failure, title, (*go_on, reload))
