@@ -16,6 +16,7 @@ from stepscope.history.records import Failure, Status
 from stepscope.runtime.loading import LoadError
 from stepscope.values.display import preview
 from stepscope_gui.panes.graph_pane.choice_buttons import choice_buttons
+from stepscope_gui.panes.runs.threads import CHOOSE_THREAD, choose_thread, has_threads
 from stepscope_gui.panes.source.editor import open_in_editor
 from stepscope_gui.panes.source.files import source_line
 from stepscope_gui.shell.actions import Actions
@@ -57,7 +58,7 @@ def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterato
         details = tuple(line if line.endswith(":") else f"• {line}" for line in notice.details)
         yield Card(*_NOTICES[notice.kind], notice.text, details, dismiss=debugger.notices.dismiss)
     yield from _about_the_code(session, actions, debugger.workflow.load_error)
-    yield from _about_the_framework(actions, debugger)
+    yield from _about_the_framework(session, actions, debugger)
     yield from _warnings(session, debugger)
     if selection is None:
         return
@@ -72,7 +73,7 @@ def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterato
         yield from _why_the_run_stands(session, debugger, selection)
 
 
-def _about_the_framework(actions: Actions, debugger: Debugger) -> Iterator[Card]:
+def _about_the_framework(session: Session, actions: Actions, debugger: Debugger) -> Iterator[Card]:
     selection = debugger.history.selection
     live = debugger.workflow.live
     loaded = debugger.workflow.loaded
@@ -102,9 +103,14 @@ def _about_the_framework(actions: Actions, debugger: Debugger) -> Iterator[Card]
         and selection.run.record.target.startswith(VIEWED)
         and debugger.workflow.controller is None
     ):
-        name = os.path.basename(selection.run.record.target)
-        title = f"This is a copy of {name}, which stays as it is. To go on, open its code."
-        yield Card("accent", "info", title, buttons=(("Open code…", actions.open_code.trigger),))
+        name = os.path.basename(selection.run.record.target.partition("?options=")[0])
+        buttons: tuple[tuple[str, Callable[[], Any]], ...] = (("Open code…", actions.open_code.trigger),)
+        what = f"a copy of {name}"
+        if has_threads(session):
+            what = f"{selection.run.record.workflow}, in {what}"
+            buttons += ((CHOOSE_THREAD, partial(choose_thread, actions.window, session)),)
+        title = f"This is {what}, which stays as it is. To go on, open its code."
+        yield Card("accent", "info", title, buttons=buttons)
 
 
 def _warnings(session: Session, debugger: Debugger) -> Iterator[Card]:
