@@ -126,3 +126,13 @@ def test_expressions_without_dotnet_get_a_warning(spawn, tmp_path):
     write_files(tmp_path, {"sum.yaml": DECLARED.replace("Grüß dich", "=1 + 1")})
     environment = {name: value for name, value in os.environ.items() if name != "DOTNET_ROOT"} | {"PATH": ""}
     assert "need the .NET runtime" in result_of(spawn("check", "sum.yaml", env=environment)).err
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [(DECLARED + "    - {kind: [}", "it is not YAML, at line 8"), ("kind: Workflow", "must have 'actions'")],
+)
+def test_a_bad_declarative_file_is_refused_without_a_traceback(stepscope, tmp_path, text, cause):
+    write_files(tmp_path, {"bad.yaml": text})
+    (line,) = stepscope("run", "bad.yaml", "--input", "hi").err.splitlines()
+    assert line.startswith("bad.yaml cannot be loaded: ") and cause in line

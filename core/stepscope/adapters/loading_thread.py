@@ -32,10 +32,12 @@ class LoadingThread:
         """The context variables that it sets are set for the caller too."""
         if self._thread is None:
             return function()
-        result = submit(self._thread, function, self._context).result()
+        outcome = submit(self._thread, function, self._context)
+        if error := outcome.exception():
+            raise error  # `result` would add its own frames to the traceback
         for variable, value in self._context.items():
             variable.set(value)
-        return result
+        return outcome.result()
 
     async def call_later(self, function: Callable[[], T]) -> T:
         """For after loading, when the thread may be busy with a run."""

@@ -50,9 +50,10 @@ class StartPage(QScrollArea):
         logo = QLabel()
         logo.setPixmap(theme.app_icon().pixmap(52, 52))
         tagline = Label("Run a workflow, go back to any checkpoint, and try another future.", "dim", scale=1.1)
+        self._open_folder = button("Open folder", lambda: ask_for_folder(self, session), hint="Open a project's folder")
         self.openers = row(
             action_button(actions.open, primary=True),
-            button("Open folder…", lambda: ask_for_folder(self, session), hint="Open a project's folder"),
+            self._open_folder,
             action_button(new_design),
             action_button(actions.open_store),
             gap=8,
@@ -77,6 +78,7 @@ class StartPage(QScrollArea):
         self.setWidget(boxed(column(STRETCH, row(STRETCH, page, STRETCH), STRETCH)))
 
     def _fit_type(self) -> None:
+        self._open_folder.setIcon(theme.icon("folder"))
         self._page.setFixedWidth(round(_WIDTH * theme.magnification()))
         width = (self._page.width() - 2 * 16 - 10) // 2
         cards = list(self.examples.values())

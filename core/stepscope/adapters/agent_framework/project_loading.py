@@ -63,22 +63,41 @@ def load_declarative(file: Path, *, is_agent: bool) -> Any:
         )
     declarative = _import_quietly("agent_framework_declarative")
 
-    @contextlib.asynccontextmanager
-    async def build() -> AsyncIterator[Any]:
+    text = text_of(file)
+    clients = contextlib.AsyncExitStack()
+    try:
         if is_agent:
             factory = declarative.AgentFactory(**_accepted_by(declarative.AgentFactory, safe_mode=False))
-            yield _workflow_of(factory.create_agent_from_yaml(text_of(file)))
-            return
-        async with contextlib.AsyncExitStack() as clients:
-            # No program gives this file its settings, so `Env` reads the environment.
-            options = _accepted_by(declarative.WorkflowFactory, restrict_env_to_configuration=False)
-            for parameter, name in _accepted_by(declarative.WorkflowFactory, **_HANDLERS).items():
-                handler = options[parameter] = getattr(declarative, name)()
-                if hasattr(handler, "aclose"):
-                    clients.push_async_callback(handler.aclose)
-            yield declarative.WorkflowFactory(**options).create_workflow_from_yaml(text_of(file), base_path=file.parent)
+            workflow = _workflow_of(factory.create_agent_from_yaml(text))
+        else:
+            workflow = _workflow_factory(declarative, clients).create_workflow_from_yaml(text, base_path=file.parent)
+    except Exception as error:  # no Python of the user's has run, so a traceback would not help
+        raise _refusal(error) from None
 
-    return build
+    @contextlib.asynccontextmanager
+    async def opened() -> AsyncIterator[Any]:
+        async with clients:
+            yield workflow
+
+    return opened
+
+
+def _workflow_factory(declarative: Any, clients: contextlib.AsyncExitStack) -> Any:
+    # No program gives the file its settings, so `Env` reads the environment.
+    options = _accepted_by(declarative.WorkflowFactory, restrict_env_to_configuration=False)
+    for parameter, name in _accepted_by(declarative.WorkflowFactory, **_HANDLERS).items():
+        handler = getattr(declarative, name)()
+        options[parameter] = handler
+        if hasattr(handler, "aclose"):
+            clients.push_async_callback(handler.aclose)
+    return declarative.WorkflowFactory(**options)
+
+
+def _refusal(error: Exception) -> StepscopeError:
+    cause: Any = error.__cause__ or error
+    if mark := getattr(cause, "problem_mark", None):  # of PyYAML's errors
+        return StepscopeError(f"it is not YAML, at line {mark.line + 1}, column {mark.column + 1}: {cause.problem}.")
+    return StepscopeError(f"Agent Framework cannot build it: {type(error).__name__}: {error}")
 
 
 def _import_quietly(name: str) -> Any:
