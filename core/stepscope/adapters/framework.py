@@ -9,33 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from stepscope.errors import StepscopeError
 
 _NOT_INSTALLED = "not installed"
 _FIRST_BYTES = 2**18
-
-
-class ProjectFormat(Protocol):
-    """The manifest by which a framework's own tools list a project's workflows. Reading one runs no code."""
-
-    file_name: str
-
-    def is_manifest_name(self, name: str) -> bool:
-        """Whether a file of this name is one, although it may not be the usual name."""
-
-    def listing_of(self, code: Path, attribute: str) -> tuple[Path, str] | None:
-        """The nearest manifest that lists `attribute` of a Python file (any, if it is empty), and its name there."""
-
-    def entry_of(self, manifest: Path, name: str) -> tuple[str, str]:
-        """Where the code of a workflow is, as a target, and the workflow's name. `name` is empty for the only one."""
-
-    def enter(self, manifest: Path, files: set[str]) -> None:
-        """Set the project's import path and environment, and add the files that were read to `files`."""
-
-    def leave(self) -> None:
-        """Undo what the last `enter` did to the environment."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +43,8 @@ class Framework:
     """The framework's own checkpoint store, if that is what a path is or belongs to."""
     oldest: str = "0"
     """The oldest that is. The numbers only word the messages: what the hooks do depends on the names that they find."""
-    projects: ProjectFormat | None = None
+    config_types: tuple[str, ...] = ()
+    """A factory's parameter of one of these types gets the run's config."""
     response_modules: tuple[str, ...] = ()
     """An output of a class from such a module is printed as its messages alone, since the rest is bookkeeping."""
 
@@ -141,7 +121,10 @@ class Framework:
             raise self.changed(str(error).partition(" (")[0].removeprefix("cannot import name ")) from None
 
     def store_reader_module(self) -> Any:
-        """Has `read_runs`, which takes what `find_store` gave."""
+        """Has `read_runs`, or for a store of threads `open_threads`. Both take what `find_store` gave.
+
+        One that has `is_in_database` also opens the URL of a PostgreSQL database.
+        """
         return importlib.import_module(f"stepscope.adapters.{self.module}.store_reader")
 
 

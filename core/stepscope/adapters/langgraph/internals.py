@@ -28,7 +28,7 @@ LANGGRAPH.require(Pregel, "_defaults", "_resolve_checkpointer")
 LANGGRAPH.require(
     PregelLoop,
     *("config", "input", "nodes", "channels", "checkpointer", "checkpoint", "checkpoint_pending_writes", "tasks"),
-    *("step", "status", "is_nested", "updated_channels", "interrupt_before", "interrupt_after"),
+    *("step", "status", "checkpoint_id_saved", "is_nested", "updated_channels", "interrupt_before", "interrupt_after"),
 )
 
 Waits = Iterator[Future[None]]
@@ -75,6 +75,10 @@ class LoopHandle:
         self.input = loop.input
         self.checkpointer = loop.checkpointer
         self.status = loop.status
+        self.loaded_id: str = loop.checkpoint_id_saved
+        """The id of the checkpoint that the invocation began with."""
+        self.has_past: bool = loop.step > 0
+        """Before its first tasks: whether its thread had run before."""
         self.namespace: str = loop.config["configurable"].get("checkpoint_ns", "")
 
     @property
@@ -129,6 +133,11 @@ class LoopHandle:
 def clear_resuming_flag(task: Any) -> None:
     """Without this, a subgraph that remembers its last call would take this call for the resumption of that one."""
     task.config["configurable"].pop(CONFIG_KEY_RESUMING, None)
+
+
+def with_runtime(config: Any, runtime: Any) -> Any:
+    """A config with which a router that is called outside any step gets its context and its store."""
+    return {**config, "configurable": {**config.get("configurable", {}), CONFIG_KEY_RUNTIME: runtime}}
 
 
 def listen_to_stream(task: Any, on_chunk: Any) -> None:

@@ -109,6 +109,8 @@ class GraphInvocation:
         old = self._frame
         if old is None or old["checkpoint"]["id"] != self.loop.checkpoint["id"]:
             self._capture([])
+            if self.parent is None:
+                self.execution.note_scripts_edit()
             return
         self._capture_values(old["owner"])  # a Command may have brought an update
         self._snapshot.is_idle = False
