@@ -23,6 +23,7 @@ from stepscope.adapters.langgraph.routers import router_config
 from stepscope.adapters.langgraph.state import StateSchema, convert
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph import code
+from stepscope.graph.importing import is_users_namespace
 from stepscope.graph.topology import EdgeInfo, Topology, child_of, parent_of
 from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.ids import split_checkpoint_id
@@ -34,6 +35,7 @@ from stepscope.values.parts import size_of
 from stepscope.values.paths import Steps
 from stepscope.values.schemas import Schema
 from stepscope.values.tree import PAYLOAD, Tree, same
+from stepscope.values.type_names import namespace_of_module
 
 _FOUND_RUNNING = "subgraph that it invoked"
 
@@ -114,7 +116,7 @@ class LangGraphWorkflow(FrameworkWorkflow):
             f"LangGraph does not save the untracked key {key}, so it is empty after going back."
             for graph in self.graphs.values()
             for key, channel in graph.channels.items()
-            if isinstance(channel, UntrackedValue)
+            if isinstance(channel, UntrackedValue) and not _is_private_to_a_library(graph, key)
         ]
         return [*untracked, *self.codec.encryption_warnings()]
 
@@ -175,12 +177,6 @@ class LangGraphWorkflow(FrameworkWorkflow):
     def run_arguments(self, options: Options) -> dict[str, Any]:
         return self.options.arguments(options)
 
-    def default_context(self) -> Any:
-        """As LangGraph's server gives it: the schema's defaults, if it has them all."""
-        with contextlib.suppress(Exception):
-            return self.graph.context_schema()
-        return None
-
     def rebuild_estimates(self, document: CheckpointDocument) -> list[str]:
         return rebuild_deltas(document, self.graphs, self.codec)
 
@@ -231,6 +227,12 @@ def _edited_frames(checkpoint: CheckpointData, document: CheckpointDocument) -> 
         for namespace, frame in sorted(frames.items())
         if not same(document["shared"].get(frame["owner"]), checkpoint.document["shared"].get(frame["owner"]))
     }
+
+
+def _is_private_to_a_library(graph: Any, key: str) -> bool:
+    """The user cannot act on a warning about such a key."""
+    module = getattr(_builder(graph), "state_schema", graph).__module__
+    return key.startswith("_") and not is_users_namespace(namespace_of_module(module))
 
 
 def _builder(graph: Any) -> Any:

@@ -1,0 +1,149 @@
+"""Agents of langchain, deepagents and langgraph-supervisor send and give the same under Stepscope as without it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from stepscope.adapters.targets import parse_target
+from stepscope.runners.choice import make_runner
+from stepscope.runners.interpreters.choosing import choose_interpreter
+from stepscope.runners.protocol import UserInput
+from tests.agents.fake_model import FakeModel
+from tests.runners.agent_endpoint import reply_to, take_requests, without_chance
+from tests.runners.frameworks import CASES, as_given, history, open_requests, to_the_end
+from tests.services import python_environment
+from tests.services.common import cache_folder
+
+FILE = CASES["langgraph"].with_name("langchain_agents.py")
+IN_OUR_ENVIRONMENT = (
+    *("parallel_tools", "approving", "summarizing", "limited"),
+    *("structured_by_tool", "structured_by_provider"),
+)
+IN_THEIR_ENVIRONMENT = ("deep", "supervised")
+APPROVE = {"*": {"decisions": [{"type": "approve"}]}}
+
+
+class Alone(NamedTuple):
+    """What some agents did in a process that never imported Stepscope."""
+
+    python: Path
+    results: dict
+    requests: list
+
+    def requests_of(self, name):
+        return [each for each in self.requests if each["model"].startswith(f"{name}/")]
+
+
+@pytest.fixture(scope="module")
+def server():
+    with FakeModel(otherwise=reply_to) as server:
+        yield server
+
+
+@pytest.fixture
+def endpoint(server, monkeypatch):
+    monkeypatch.setenv("TEST_MODEL", server.url)
+    server.requests.clear()
+    return server
+
+
+@pytest.fixture(scope="module")
+def known():
+    return {}
+
+
+def printed_by(*command):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stderr
+    return without_chance(json.loads(done.stdout))
+
+
+def run_alone(known, endpoint, python, names):
+    if names not in known:
+        known[names] = Alone(python, printed_by(python, "-P", FILE, *names), take_requests(endpoint))
+    return known[names]
+
+
+@pytest.fixture
+def ours(known, endpoint):
+    return run_alone(known, endpoint, Path(sys.executable), IN_OUR_ENVIRONMENT)
+
+
+@pytest.fixture
+def theirs(known, endpoint, service, monkeypatch):
+    with service("deepagents and langgraph-supervisor"):
+        requirements = Path(python_environment.__file__).with_name("agent_packages.txt")
+        folder = python_environment.environment_with(requirements)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_folder() / "user-cache"))  # for the interpreter's set-up
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    return run_alone(known, endpoint, python, IN_THEIR_ENVIRONMENT)
+
+
+async def check_from_every_step(rig, endpoint, alone, name, go_back):
+    requests = alone.requests_of(name)
+    await rig.runner.load(f"{FILE}:{name}")
+    live = await rig.runner.start(as_given("Plan a trip"), 100)
+    sent_before = []
+    while live.status != "finished":
+        assert live.status in ("paused", "waiting"), live.reason
+        sent_before.append(len(endpoint.requests))
+        for request in open_requests(rig, live):
+            await rig.runner.respond(request.id, as_given(APPROVE["*"]))
+        live = await rig.runner.advance(1)
+    assert take_requests(endpoint) == requests != []
+    assert without_chance(rig.outputs(live)) == [alone.results[name]]
+    warnings = rig.checkpoint_data(live.head).document["warnings"]
+    if name == "limited":  # it counts calls in an untracked key, which LangGraph itself forgets on going back
+        assert "run_tool_call_count" in warnings[0]
+        return
+    assert warnings == []
+    for checkpoint, sent in zip(history(rig, live)[:-1], sent_before, strict=True):
+        assert (await go_back(checkpoint.id)).changes == []
+        assert without_chance(rig.outputs(await to_the_end(rig, APPROVE))) == [alone.results[name]], checkpoint.step
+        assert take_requests(endpoint) == requests[sent:], checkpoint.step
+
+
+@pytest.mark.parametrize("name", IN_OUR_ENVIRONMENT)
+async def test_a_langchain_agent_is_the_same_from_every_step(embedded, endpoint, ours, name):
+    async def rehydrate(checkpoint):
+        await embedded.runner.load(f"{FILE}:{name}")
+        return await embedded.runner.rehydrate(checkpoint, {}, None)
+
+    await check_from_every_step(embedded, endpoint, ours, name, rehydrate)
+
+
+@pytest.mark.parametrize("name", IN_THEIR_ENVIRONMENT)
+async def test_an_agent_in_its_own_interpreter_is_the_same_from_every_step(embedded, endpoint, theirs, name):
+    chosen = await choose_interpreter(parse_target(f"{FILE}:{name}"), str(theirs.python))
+    embedded.runner = make_runner(embedded.store, embedded.chunks.append, isolated=True, launch=chosen.launch)
+    # In place, since a rehydration takes a new process, which imports for seconds. The scripts below are rehydrated.
+    await check_from_every_step(embedded, endpoint, theirs, name, lambda each: embedded.runner.restore(each, {}))
+
+
+@pytest.mark.parametrize(("environment", "name", "step"), [("ours", "approving", 2), ("theirs", "deep", 12)])
+def test_a_script_of_agents_is_the_same_and_is_rehydrated(request, endpoint, tmp_path, environment, name, step):
+    alone = request.getfixturevalue(environment)
+    command = (sys.executable, "-P", "-m", "stepscope_gui")
+    options = ("--store", tmp_path / "runs.db", "--python", alone.python)
+    assert printed_by(*command, "run", FILE, *options, "--", *alone.results) == alone.results
+    assert take_requests(endpoint) == alone.requests
+
+    runs = printed_by(*command, "runs", "--store", tmp_path / "runs.db", "--json")
+    run = sorted(runs, key=lambda each: each["created"])[list(alone.results).index(name)]
+    answers = ("--answer", json.dumps(APPROVE["*"])) * 2
+    fork = printed_by(*command, "rehydrate", FILE, step, "--run", run["id"], *options, *answers, "--yes", "--json")
+    assert fork["outputs"] == [alone.results[name]]
+
+
+async def test_an_edited_tool_call_is_the_one_that_runs(embedded, endpoint):
+    await embedded.started(f"{FILE}:parallel_tools", as_given("Plan a trip"))
+    live = await embedded.runner.advance(1)
+    await embedded.runner.restore(live.head, {"shared.messages[1].tool_calls[1].args.city": UserInput("Paris")})
+    await to_the_end(embedded, {})
+    results = [each["content"] for each in endpoint.requests[-1]["messages"] if each["role"] == "tool"]
+    assert results == ["Sun in Porto", "Sun in Paris", "Sun in Braga"]
