@@ -13,6 +13,7 @@ TURNS = {
     "booking": [[("weather", {"city": "Porto"}), ("book", {"city": "Porto"})], [("book", {"city": "Faro"})]],
     "touring": [[("weather", {"city": city})] for city in CITIES],
     "forecast-tool": [[("weather", {"city": "Porto"})], [("Forecast", {})], [("Forecast", {"city": "Porto"})]],
+    "boss": [[("ask_scout", {"question": "How is the north?"})]],
     "scouting": [[("weather", {"city": "Porto"})]],
     "clerk": [[("book", {"city": "Porto"})]],
     "deep": [

@@ -48,6 +48,7 @@ def server():
 @pytest.fixture
 def endpoint(server, monkeypatch):
     monkeypatch.setenv("TEST_MODEL", server.url)
+    monkeypatch.setenv("PYTHONHASHSEED", "0")  # langgraph-supervisor takes the order of its tools from a set
     server.requests.clear()
     return server
 
@@ -134,16 +135,29 @@ def test_a_script_of_agents_is_the_same_and_is_rehydrated(request, endpoint, tmp
     assert take_requests(endpoint) == alone.requests
 
     runs = printed_by(*command, "runs", "--store", tmp_path / "runs.db", "--json")
-    run = sorted(runs, key=lambda each: each["created"])[list(alone.results).index(name)]
+    run = runs[list(alone.results).index(name)]
     answers = ("--answer", json.dumps(APPROVE["*"])) * 2
     fork = printed_by(*command, "rehydrate", FILE, step, "--run", run["id"], *options, *answers, "--yes", "--json")
     assert fork["outputs"] == [alone.results[name]]
 
 
-async def test_an_edited_tool_call_is_the_one_that_runs(embedded, endpoint):
-    await embedded.started(f"{FILE}:parallel_tools", as_given("Plan a trip"))
-    live = await embedded.runner.advance(1)
-    await embedded.runner.restore(live.head, {"shared.messages[1].tool_calls[1].args.city": UserInput("Paris")})
+@pytest.mark.parametrize(
+    ("name", "step", "state"), [("parallel_tools", 1, "shared"), ("delegating", 3, "tools.shared")]
+)
+async def test_an_edited_tool_call_is_the_one_that_runs(embedded, endpoint, name, step, state):
+    await embedded.started(f"{FILE}:{name}", as_given("Plan a trip"))
+    live = await embedded.runner.advance(step)
+    await embedded.runner.load(f"{FILE}:{name}")
+    await embedded.runner.rehydrate(
+        live.head, {f"{state}.messages[1].tool_calls[1].args.city": UserInput("Paris")}, None
+    )
     await to_the_end(embedded, {})
-    results = [each["content"] for each in endpoint.requests[-1]["messages"] if each["role"] == "tool"]
+    messages = [each for each in endpoint.requests if each["model"].endswith("/parallel")][-1]["messages"]
+    results = [each["content"] for each in messages if each["role"] == "tool"]
     assert results == ["Sun in Porto", "Sun in Paris", "Sun in Braga"]
+
+
+async def test_a_subagent_that_has_run_is_not_taken_for_changed_code(embedded, endpoint):
+    first = await embedded.started(f"{FILE}:delegating", as_given("Plan a trip"))
+    await to_the_end(embedded, {})
+    assert (await embedded.runner.restore(first.head, {})).changes == []

@@ -74,6 +74,15 @@ def structured_by_provider():
     return create_agent(model("structured_by_provider/forecast-json"), response_format=ProviderStrategy(Forecast))
 
 
+def delegating():
+    def ask_scout(question: str) -> str:
+        """Ask another agent."""
+        scout = create_agent(model("delegating/parallel"), [weather])
+        return scout.invoke({"messages": [question]})["messages"][-1].content
+
+    return create_agent(model("delegating/boss"), [ask_scout])
+
+
 def deep():
     from deepagents import create_deep_agent
 

@@ -29,7 +29,7 @@ def migrate(
         raise StepscopeError(f"Checkpoint {checkpoint.id} was not made by a {workflow.framework.name} workflow.")
     workflow.learn_from(old)
     # A store that was only viewed knows too little of the graph to say what changed.
-    changes = differences(old, workflow.topology) if old.python else []
+    changes = differences(old, workflow.topology_like(old)) if old.python else []
     document = clone(checkpoint.document)
     problems = [
         *_missing_nodes(workflow, checkpoint),

@@ -116,6 +116,10 @@ class FrameworkWorkflow(ABC):
     def learn_from(self, old: Topology) -> None:  # noqa: B027
         """Take over what earlier runs found out about the graph."""
 
+    def topology_like(self, old: Topology) -> Topology:
+        """Its topology, without what runs have found out about the graph since `old` was stored."""
+        return self.topology
+
     def configure_as_a_server(self, settings: ServerSettings | None = None) -> None:
         """Give it what the framework's server would, since that is where it is meant to run."""
         self.server = settings or ServerSettings()

@@ -13,6 +13,7 @@ from stepscope.adapters.langgraph.channels import SENDS, WAKE, task_entry
 from stepscope.adapters.langgraph.next_tasks import TriggerChannels
 from stepscope.adapters.langgraph.progress import PAUSE, begin_again, frames_within, withdraw_requests
 from stepscope.adapters.langgraph.routers import Destinations, route
+from stepscope.adapters.langgraph.tool_calls import edited_tool_calls, with_tool_calls
 from stepscope.errors import ValueRefused
 from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointData
@@ -54,7 +55,14 @@ class EditedGraph:
         had_ended = not self._frame["tasks"]
         if self._builder is not None:
             await self._reroute(config)
-        self._warn_of_copies()
+            self._warn_of_copies()
+        elif calls := edited_tool_calls(self._before, self._state):
+            self._replace_tool_calls(calls)
+        elif self._graph is None:
+            self._warn(
+                f"The edit does not change what {self._frame['path']} runs next, nor the arguments of its Sends, "
+                "since its graph is only known while that node runs."
+            )
         self._restart_subgraphs_with_copies()
         if self._builder is not None and not self._namespace:
             self._set_output(had_ended)
@@ -228,6 +236,15 @@ class EditedGraph:
                 tree = tree.get(key, MISSING) if type(tree) is dict else tree[key]
             values.append(tree)
         return [tree for tree in values if tree is not MISSING]
+
+    def _replace_tool_calls(self, calls: dict[str, Tree]) -> None:
+        for task in self._frame["tasks"]:
+            value = with_tool_calls(task["value"], calls)
+            if task["send"] is not None and not same(value, task["value"]):
+                task["value"] = value
+                self._frame["channels"][SENDS][task["send"]][PAYLOAD]["arg"] = value
+                begin_again(self._document, self._frame, [task["id"]])
+                self._update_idle(has_new_task=True)
 
     def _warn_of_copies(self) -> None:
         old_values = self._old_values()

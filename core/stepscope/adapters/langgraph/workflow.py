@@ -24,7 +24,7 @@ from stepscope.adapters.langgraph.state import StateSchema, convert
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph import code
 from stepscope.graph.importing import is_users_namespace
-from stepscope.graph.topology import EdgeInfo, Topology, child_of, parent_of
+from stepscope.graph.topology import EdgeInfo, Topology, child_of, is_within, parent_of
 from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.records import Message
@@ -110,6 +110,26 @@ class LangGraphWorkflow(FrameworkWorkflow):
         inner = [edge for edge in old.edges if parent_of(edge.source) in found and edge.code != TAKEN]
         self.topology = replace(self.topology, nodes=list(nodes.values()), edges=[*self.topology.edges, *inner])
         self.learn_edges([(edge.source, edge.target) for edge in old.edges if edge.code == TAKEN])
+
+    def topology_like(self, old: Topology) -> Topology:
+        known = {node.path: node for node in old.nodes}
+        found = [node.path for node in self.topology.nodes if node.type == _FOUND_RUNNING]
+
+        def is_found(path: str) -> bool:
+            return any(is_within(parent_of(path), group) for group in found)
+
+        nodes = []
+        for node in self.topology.nodes:
+            if node.path in found and (before := known.get(node.path)):
+                nodes.append(replace(node, kind=before.kind, type=before.type, start=before.start))
+            elif node.path in known or not is_found(node.path):
+                nodes.append(node)
+        edges = [
+            edge
+            for edge in self.topology.edges
+            if edge in old.edges or not (edge.code == TAKEN or is_found(edge.source))
+        ]
+        return replace(self.topology, nodes=nodes, edges=edges)
 
     def warnings(self) -> list[str]:
         untracked = [
