@@ -101,8 +101,10 @@ class LangGraphWorkflow(FrameworkWorkflow):
         nodes = {node.path: node for node in self.topology.nodes}
         found: set[str] = set()
         for node in old.nodes:
-            if node.type == _FOUND_RUNNING and node.path in nodes and nodes[node.path].kind != "group":
-                nodes[node.path] = replace(nodes[node.path], kind="group", type=node.type, start=node.start)
+            # A store that was only viewed does not say how its subgraphs were invoked.
+            may_be_invoked = node.type == _FOUND_RUNNING or (node.kind == "group" and not old.python)
+            if may_be_invoked and node.path in nodes and nodes[node.path].kind != "group":
+                nodes[node.path] = replace(nodes[node.path], kind="group", type=_FOUND_RUNNING, start=node.start)
                 found.add(node.path)
             elif parent_of(node.path) in found:
                 nodes[node.path] = node
