@@ -36,9 +36,7 @@ class Destinations:
 def router_config(graph: Any, arguments: dict[str, Any], thread: str) -> Any:
     """What a router would get in a run of `graph` that was invoked with these keywords."""
     config = merge_configs({"configurable": {"thread_id": thread}}, graph.config, arguments.get("config"))
-    runtime = Runtime(context=arguments.get("context"), store=graph.store)
-    config["configurable"][vars(internals)["CONFIG_KEY_RUNTIME"]] = runtime
-    return config
+    return internals.with_runtime(config, Runtime(context=arguments.get("context"), store=graph.store))
 
 
 async def route(graph: Any, node: str, state: dict[str, Tree], codec: ObjectCodec, config: Any) -> Destinations:
