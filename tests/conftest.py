@@ -57,6 +57,13 @@ def own_user_folders(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def no_active_environment(monkeypatch):
+    """Keeps tests' workflows out of the environment that the developer has activated."""
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
 def no_paid_models(monkeypatch):
     """Keeps tests away from the endpoint, the key and the model that the developer has set."""
     for name in [name for name in os.environ if name.startswith(("OPENAI_", "STEPSCOPE_MODEL"))]:

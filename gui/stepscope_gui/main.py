@@ -9,7 +9,7 @@ from stepscope_gui.shell.startup.display_check import obstacle_to_a_window
 _PLAIN_PATH = re.compile(r"(?!-)(?!.*://).*[.:/\\].*")
 
 
-def open_window(target: str | None, store: str | None, input: str | None) -> int:
+def open_window(target: str | None, store: str | None, input: str | None, python: str | None = None) -> int:
     if obstacle := obstacle_to_a_window():
         from stepscope.cli.common import BAD_USAGE
 
@@ -21,7 +21,7 @@ def open_window(target: str | None, store: str | None, input: str | None) -> int
     tune_process()
     from stepscope_gui.shell.startup.application import run_application
 
-    return run_application(target, store, input)
+    return run_application(target, store, input, python)
 
 
 def main() -> None:

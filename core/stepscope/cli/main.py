@@ -14,11 +14,13 @@ import typer
 from stepscope.adapters.targets import example_files, with_arguments
 from stepscope.cli import auditing, checking, copying, export, fleet, prune, running, viewing
 from stepscope.cli.common import BAD_USAGE, OK, StoreOption
+from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.passwords import without_passwords
+from stepscope.runners.interpreters.interpreter import InterpreterError, executable_at
 from stepscope.values.schemas import did_you_mean
 
-OpenWindow = Callable[[str | None, str | None, str | None], int]
-"""Takes the target, the store and the input, and returns the exit status."""
+OpenWindow = Callable[..., int]
+"""Takes the target, the store, the input and, if one is named, the interpreter. It returns the exit status."""
 
 _COMMANDS: list[Callable[..., None]] = [
     *(running.run, running.resume, running.rehydrate),
@@ -29,7 +31,7 @@ _COMMANDS: list[Callable[..., None]] = [
 _NAMES = [command.__name__ for command in _COMMANDS]
 _HELP = """Design, run and debug checkpointed workflows.
 
-Without a command, the window opens: stepscope [TARGET] [--store STORE] [--input JSON]
+Without a command, the window opens: stepscope [TARGET] [--store STORE] [--input JSON] [--python PATH]
 
 A script's own arguments follow two dashes: stepscope run script.py -- ARGUMENTS
 
@@ -66,6 +68,16 @@ def _with_script_arguments(arguments: list[str]) -> list[str]:
     return arguments
 
 
+def _check_python(python: str, opened: str | None) -> None:
+    """Before the window opens, since that remembers it."""
+    if opened is None:
+        raise _UsageError("--python needs a target to run.")
+    try:
+        executable_at(python)
+    except InterpreterError as error:
+        raise _UsageError(str(error)) from None
+
+
 def _dispatch(arguments: list[str], open_window: OpenWindow) -> int:
     arguments = _with_script_arguments(without_passwords(arguments))
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, help=_HELP)
@@ -87,11 +99,15 @@ def _dispatch(arguments: list[str], open_window: OpenWindow) -> int:
             target: Annotated[str | None, typer.Argument(help="A workflow, a store or an exported run.")] = None,
             store: StoreOption = None,
             input: Annotated[str | None, typer.Option("--input", metavar="JSON", help="Start a run with this.")] = None,
+            python: PythonOption = None,
         ) -> None:
             """Open the window."""
             if input is not None and target is None:
                 raise _UsageError("--input needs a target to run.")
-            raise typer.Exit(open_window(target, store, input))
+            if python is None:
+                raise typer.Exit(open_window(target, store, input))
+            _check_python(python, target or store)
+            raise typer.Exit(open_window(target, store, input, python))
 
     return app(arguments, prog_name="stepscope", standalone_mode=False, help_option_names=["-h", "--help"]) or OK
 

@@ -21,16 +21,25 @@ from stepscope.runtime.audit.audit import Audit
 Code = str | os.PathLike[str] | Callable[[], Workflow]
 
 
-def check_replay(workflow: Code, recording: str | os.PathLike[str], *, checkpoint: str | None = None) -> None:
+def check_replay(
+    workflow: Code,
+    recording: str | os.PathLike[str],
+    *,
+    checkpoint: str | None = None,
+    python: str | os.PathLike[str] | None = None,
+) -> None:
     """Audit the newest run in `recording`, or only the step that made `checkpoint`. Raise AssertionError on a finding.
 
     `workflow` is a target, which is loaded in a process of its own, or a function that builds the workflow anew.
+    `python` is the interpreter for a target, or its environment's folder; by default it is the project's.
     No effect is called, but handlers do run.
     """
     __tracebackhide__ = True
     if not (callable(workflow) or isinstance(workflow, (str, os.PathLike))):
         raise StepscopeError(f"check_replay needs a target or a function that builds a workflow, not {workflow!r}.")
-    auditing = _audit(workflow, os.fspath(recording), checkpoint or "")
+    if python is not None and callable(workflow):
+        raise StepscopeError("check_replay calls a function in this process. To use python=, give a target instead.")
+    auditing = _audit(workflow, os.fspath(recording), checkpoint or "", os.fspath(python or ""))
     if _is_in_a_loop():
         with ThreadPoolExecutor(1) as thread:
             report = thread.submit(asyncio.run, auditing).result()
@@ -59,7 +68,7 @@ class _Factory:
     reload = build
 
 
-async def _audit(workflow: Code, store: str, checkpoint: str) -> AuditReport:
+async def _audit(workflow: Code, store: str, checkpoint: str, python: str) -> AuditReport:
     with contextlib.closing(open_store(store, create=False)) as opened:
         record_store = RecordStore(opened)
         runs = list(run_records(record_store))
@@ -71,4 +80,5 @@ async def _audit(workflow: Code, store: str, checkpoint: str) -> AuditReport:
             own = Audit(NativeReplayer(source, source.build()), record_store, scope)
             await own.run()
             return own.report
-    return await audit(os.path.abspath(store), parse_target(os.fspath(workflow)), lambda _: scope, isolated=True)
+    target = parse_target(os.fspath(workflow))
+    return await audit(os.path.abspath(store), target, lambda _: scope, isolated=True, python=python)

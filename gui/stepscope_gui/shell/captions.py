@@ -19,7 +19,7 @@ def captions(session: Session, modes: ModeController) -> tuple[str, str]:
     return title, "  ·  ".join(parts)
 
 
-def _from_home(path: str) -> str:
+def from_home(path: str) -> str:
     return path.replace(os.path.expanduser("~") + os.sep, "~" + os.sep, 1)
 
 
@@ -27,7 +27,7 @@ def _design_words(document: DesignDocument) -> tuple[str, list[str]]:
     counts = {"executor": len(document.design.executors), "edge": len(document.connections)}
     parts = [counted(count, noun) for noun, count in counts.items() if count]
     if is_own_file(document.path):
-        parts.append(_from_home(str(document.path)))
+        parts.append(from_home(str(document.path)))
     name = document.path.name
     if document.is_modified:
         name += "*"
@@ -46,7 +46,7 @@ def _run_words(session: Session) -> tuple[str, list[str]]:
         parts.append("1 branch" if branches == 1 else f"{branches:,} branches")
     if debugger is None:
         return "", parts
-    parts.append(f"saved in {_from_home(debugger.history.store)}")
+    parts.append(debugger.workflow.interpreter.progress or f"saved in {from_home(debugger.history.store)}")
     if target is not None:
         return target.title, parts
     return os.path.basename(debugger.history.store.rstrip(os.sep)), parts

@@ -50,6 +50,7 @@ class MainWindow(QMainWindow):
         from stepscope_gui.shell.actions import Actions
         from stepscope_gui.shell.captions import captions
         from stepscope_gui.shell.debug_mode import DebugMode
+        from stepscope_gui.shell.interpreters import InterpreterButton
         from stepscope_gui.shell.lessons.controller import LessonController
         from stepscope_gui.shell.menus import Menus
         from stepscope_gui.shell.start_page import StartPage
@@ -73,10 +74,12 @@ class MainWindow(QMainWindow):
             self.pages.addWidget(page)
         content.setLayout(column(self.lessons.strip, self.pages, gap=0))
         self.setCentralWidget(content)
+        self.interpreter = InterpreterButton(self, session)
         self.menus = Menus(self, session, self.commands, self.debug, self.design, self.lessons)
         self.summary = ElidedLabel("", "dim", scale=0.9)
         self.summary.setContentsMargins(10, 0, 0, 0)
         self.statusBar().addWidget(self.summary, 1)
+        self.statusBar().addPermanentWidget(self.interpreter)
         self.statusBar().setSizeGripEnabled(False)
         self.setWindowIcon(theme.app_icon())
         self.setAcceptDrops(True)
@@ -93,6 +96,7 @@ class MainWindow(QMainWindow):
         mode = self.modes.mode
         self.menus.show_mode(mode)
         self._describe()
+        self.interpreter.refresh()
         if mode == "start":
             self.pages.setCurrentWidget(self.start_page)
             return

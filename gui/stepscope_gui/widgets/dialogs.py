@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QDir, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QMessageBox, QPlainTextEdit, QToolButton, QWidget
 
@@ -73,12 +73,25 @@ def ask_text(parent: QWidget, title: str, prompt: str, text: str, then: Callable
 
 
 def ask_file(
-    parent: QWidget, title: str, filters: str, then: Callable[[str], Any], *, save_as: str = "", folder: str = ""
+    parent: QWidget,
+    title: str,
+    filters: str,
+    then: Callable[[str], Any],
+    *,
+    save_as: str = "",
+    folder: str = "",
+    as_named: bool = False,
 ) -> QDialog:
-    """With `save_as` it asks for a file to write; with no `filters`, for a folder."""
+    """With `save_as` it asks for a file to write; with no `filters`, for a folder.
+
+    With `as_named` it shows hidden folders too, and does not follow a link that is chosen.
+    """
     dialog = QFileDialog(parent.window(), title, folder, filters)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setViewMode(QFileDialog.ViewMode.List)
+    if as_named:
+        dialog.setOption(QFileDialog.Option.DontResolveSymlinks)
+        dialog.setFilter(dialog.filter() | QDir.Filter.Hidden)
     if save_as:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(Path(save_as).suffix)

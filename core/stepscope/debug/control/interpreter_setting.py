@@ -1,5 +1,7 @@
 """Which interpreter the Debugger runs users' code in."""
 
+from collections.abc import Callable
+
 from stepscope.adapters.targets import Target
 from stepscope.debug.signals import ChangeSignal
 from stepscope.runners.interpreters.choosing import ChosenInterpreter, choose_interpreter
@@ -11,14 +13,20 @@ class InterpreterSetting:
     def __init__(self, store: str) -> None:
         self._store = store
         self.python = ""
-        """An interpreter or an environment's folder. If it is empty, the choice is automatic. Set it before a load."""
+        """An interpreter or an environment's folder. Set it before a load."""
+        self.remembered: Callable[[Target], str] = lambda target: ""
+        """Gives what the user has chosen for a target before. It counts while `python` is empty."""
         self.progress = ""
         """What is being installed, during a one-time set-up."""
         self.changed = ChangeSignal()
 
+    def python_for(self, target: Target) -> str:
+        """Empty if the choice is automatic."""
+        return self.python or self.remembered(target)
+
     async def choose(self, target: Target) -> ChosenInterpreter:
         try:
-            return await choose_interpreter(target, self.python, self._store, self._show)
+            return await choose_interpreter(target, self.python_for(target), self._store, self._show)
         finally:
             if self.progress:
                 self._show("")

@@ -11,6 +11,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
 from stepscope.history.export import export_run
 from stepscope.history.stores.files import absolute_path, replacing
+from stepscope.runners.interpreters.interpreter import is_ours
 from stepscope.values.tree import is_storable_text
 
 _TEST = '''"""Replays {what} on the code as it is now.
@@ -18,7 +19,7 @@ _TEST = '''"""Replays {what} on the code as it is now.
 No effect is called, but handlers do run: whatever they do outside ctx.effect happens again.
 """
 
-from pathlib import Path
+{imports}from pathlib import Path
 
 from stepscope.testing import check_replay
 
@@ -61,10 +62,18 @@ def _target_from(folder: Path, target: Target) -> str:
         file = next(filter(Path.is_file, (stem.with_suffix(".py"), stem / "__init__.py")), None)
     if file is None:
         return _literal(str(target))
-    name = f":{target.name}" if target.name else ""
+    return _path_from(folder, file, f":{target.name}" if target.name else "")
+
+
+def _path_from(folder: Path, file: Path, name: str = "") -> str:
     if file.parts[:2] != folder.parts[:2]:
         return _literal(f"{file}{name}")
     return f"HERE / {_literal(Path(os.path.relpath(file, folder)).as_posix() + name)}"
+
+
+def _python_from(folder: Path, python: str) -> str:
+    """As Python source. Our own interpreter is, for a test, the one that runs it."""
+    return "sys.executable" if is_ours(python) else _path_from(folder, Path(python))
 
 
 def _recording_for(test: Path) -> Path:
@@ -80,8 +89,8 @@ def _recording_for(test: Path) -> Path:
     return path
 
 
-def save_as_test(selection: Selection, target: Target, file: str, *, one_step: bool) -> Path:
-    """Returns where the recording is."""
+def save_as_test(selection: Selection, target: Target, file: str, *, one_step: bool, python: str = "") -> Path:
+    """Returns where the recording is. `python` is the interpreter that the user has chosen, if any."""
     if obstacle := obstacle_to_saving(selection, one_step=one_step):
         raise StepscopeError(obstacle)
     test = absolute_path(file)
@@ -96,10 +105,15 @@ def save_as_test(selection: Selection, target: Target, file: str, *, one_step: b
         if one_step and selection.checkpoint_data:
             arguments.append(f"checkpoint={_literal(selection.checkpoint)}")
             what = f"step {selection.checkpoint_data.step} of a recorded run"
+        if python:
+            arguments.append(f"python={_python_from(test.resolve().parent, python)}")
         listed = ", ".join(arguments)
         if len(listed) >= 70:
             listed = "".join(f"\n        {each}," for each in arguments) + "\n    "
-        text = _TEST.format(what=what, name=name_for_test(selection, one_step=one_step), arguments=listed)
+        imports = "import sys\n" if python and is_ours(python) else ""
+        text = _TEST.format(
+            what=what, imports=imports, name=name_for_test(selection, one_step=one_step), arguments=listed
+        )
         with replacing(test) as new_test, replacing(recording) as new_recording:
             new_test.write_text(text, encoding="utf-8")
             export_run(selection.catalog.record_store, selection.run.id, new_recording)

@@ -34,7 +34,10 @@ class ChosenInterpreter(NamedTuple):
                 raise
             failure = replace(error.failure, message=f"{error.failure.message}\n{remarks}")
             raise LoadError(f"{error}\n{remarks}", failure, error.files, error.choices) from error.__cause__
-        return replace(loaded, warnings=[*self.warnings, *loaded.warnings])
+        cannot = dict(loaded.cannot)
+        if self.launch is not None:
+            cannot["embed"] = "Your code runs in another interpreter than Stepscope, so in a process of its own."
+        return replace(loaded, cannot=cannot, warnings=[*self.warnings, *loaded.warnings])
 
 
 async def choose_interpreter(

@@ -86,18 +86,24 @@ def executable_at(path: str) -> Path:
     return file
 
 
+def environment_of(executable: Path) -> Path:
+    """The folder by which people know an interpreter."""
+    folder = executable.parent
+    return folder.parent if folder.name in ("bin", "Scripts") else folder
+
+
 def activated_variables(executable: Path) -> dict[str, str]:
     """This process's environment variables, as they would be with that interpreter's environment activated."""
     variables = dict(os.environ)
     variables.pop("PYTHONHOME", None)
     variables.pop("VIRTUAL_ENV", None)
     folders = [executable.parent]
-    for prefix in executable.parents[:2]:
-        if os.path.isfile(prefix / "pyvenv.cfg"):
-            variables["VIRTUAL_ENV"] = str(prefix)
-        elif os.path.isdir(prefix / "conda-meta"):
-            variables["CONDA_PREFIX"] = str(prefix)
-            folders += filter(os.path.isdir, (prefix / "Library" / "bin", prefix / "Scripts"))  # on Windows
+    prefix = environment_of(executable)
+    if os.path.isfile(prefix / "pyvenv.cfg"):
+        variables["VIRTUAL_ENV"] = str(prefix)
+    elif os.path.isdir(prefix / "conda-meta"):
+        variables["CONDA_PREFIX"] = str(prefix)
+        folders += filter(os.path.isdir, (prefix / "Library" / "bin", prefix / "Scripts"))  # on Windows
     variables["PATH"] = os.pathsep.join([*map(str, folders), variables.get("PATH", os.defpath)])
     return variables
 

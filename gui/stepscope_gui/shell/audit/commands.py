@@ -79,5 +79,7 @@ class AuditCommands(QObject):
 
 def _write(debugger: Debugger, selection: Selection, path: str, one_step: bool) -> None:
     assert debugger.workflow.controller is not None
-    recording = save_as_test(selection, debugger.workflow.controller.target, path, one_step=one_step)
+    target = debugger.workflow.controller.target
+    python = debugger.workflow.interpreter.python_for(target)
+    recording = save_as_test(selection, target, path, one_step=one_step, python=python)
     debugger.notices.post("info", f"Saved {path}, with its recording {recording.name}. Run it with pytest.")

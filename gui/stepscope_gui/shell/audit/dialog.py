@@ -143,7 +143,10 @@ class AuditDialog(QDialog):
         try:
             # In a process of its own, a replay shares no module with the live run, and can always be stopped.
             scope = heads.scope if is_waiting else lambda _: AuditScope([run])
-            report = await auditing.audit(debugger.history.store, target, scope, isolated=True, progress=show_progress)
+            python = debugger.workflow.interpreter.python_for(target)
+            report = await auditing.audit(
+                debugger.history.store, target, scope, isolated=True, progress=show_progress, python=python
+            )
         except StepscopeError as error:
             self._show_status("The audit could not be made.", "failed", str(error))
         else:

@@ -20,15 +20,17 @@ _LAST_WAIT_SECONDS = 4
 _EXIT_HANDLER_SECONDS = 10
 
 
-def run_application(target: str | None, store: str | None, input: str | None) -> int:
+def run_application(target: str | None, store: str | None, input: str | None, python: str | None) -> int:
     app = QApplication(["stepscope"])
     app.setApplicationName("Stepscope")
     with asyncio_runner(app) as runner:
-        runner.run(_main(app, target, store, input))
+        runner.run(_main(app, target, store, input, python))
     return 0
 
 
-async def _main(app: QApplication, target: str | None, store: str | None, input: str | None) -> None:
+async def _main(
+    app: QApplication, target: str | None, store: str | None, input: str | None, python: str | None
+) -> None:
     settings = Settings()
     theme.apply(app, settings.text("theme"))
     window = MainWindow(settings)
@@ -48,6 +50,8 @@ async def _main(app: QApplication, target: str | None, store: str | None, input:
         session = Session(settings)
         window.build_panes(session)
     install_error_handlers(session)
+    if python:
+        window.interpreter.use_given(python, target)
     if target is not None or store is not None:
         session.spawn(session.open(target, store, input))
     while not window.closed.is_set():
