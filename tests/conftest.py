@@ -7,7 +7,7 @@ import pytest
 
 import stepscope as ss
 
-pytest_plugins = ["tests.services.plugin"]
+pytest_plugins = ["tests.services.plugin", "tests.interpreters.environments"]
 
 _LAST_TASK_SECONDS = 30
 

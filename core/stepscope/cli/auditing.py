@@ -86,7 +86,7 @@ def audit(
                     isolated=False,
                     progress=show_progress,
                     python=python or "",
-                    on_set_up=output.note,
+                    on_note=output.note,
                 )
         finally:
             if output.has_terminal:

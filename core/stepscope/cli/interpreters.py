@@ -42,9 +42,4 @@ def use_python(debugger: Debugger, python: str | None, output: CommandOutput) ->
     if debugger.workflow.fleet:
         refuse_python_on_a_fleet(python)
     setting.python = python or ""
-
-    def show_progress() -> None:
-        if setting.progress:
-            output.note(setting.progress)
-
-    setting.changed.connect(show_progress)
+    setting.on_note = output.note

@@ -51,6 +51,12 @@ class Context(ABC, Generic[Sent, Output]):
     `Context[int]` declares what a handler sends, and `Context[int, str]` also what it outputs.
     """
 
+    def __class_getitem__(cls, arguments: Any) -> Any:
+        """A project's older typing_extensions does not fill in the default of `Output`."""
+        if cls is Context and not isinstance(arguments, tuple):
+            arguments = (arguments, Any)
+        return super().__class_getitem__(arguments)  # type: ignore[misc]
+
     @property
     @abstractmethod
     def state(self) -> State:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from stepscope.adapters.targets import Target
+from stepscope.debug.control.interpreter_setting import InterpreterSetting
 from stepscope.debug.control.matching import is_run_of
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.errors import DamagedError, StepscopeError
@@ -12,7 +13,6 @@ from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.records import Status
 from stepscope.history.runs import RunInfo
 from stepscope.runners.choice import make_runner
-from stepscope.runners.interpreters.choosing import choose_interpreter
 from stepscope.values.display import counted
 
 
@@ -24,10 +24,13 @@ async def audit(
     isolated: bool,
     progress: Callable[[AuditReport], object] = lambda report: None,
     python: str = "",
-    on_set_up: Callable[[str], object] = lambda line: None,
+    on_note: Callable[[str], object] = lambda line: None,
 ) -> AuditReport:
     """`scope` is given the name of the loaded workflow. To stop the audit, cancel it."""
-    chosen = await choose_interpreter(target, python, store, on_set_up)
+    interpreter = InterpreterSetting(store)
+    interpreter.python = python
+    interpreter.on_note = on_note
+    chosen = await interpreter.choose(target)
     runner = make_runner(store, lambda chunk: None, target, isolated=isolated, launch=chosen.launch)
     try:
         loaded = await chosen.explaining(runner.load(str(target)))

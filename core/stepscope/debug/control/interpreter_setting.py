@@ -19,6 +19,8 @@ class InterpreterSetting:
         self.progress = ""
         """What is being installed, during a one-time set-up."""
         self.changed = ChangeSignal()
+        self.on_note: Callable[[str], object] = lambda line: None
+        """Gets the progress and the warnings, for a command line."""
 
     def python_for(self, target: Target) -> str:
         """Empty if the choice is automatic."""
@@ -26,11 +28,16 @@ class InterpreterSetting:
 
     async def choose(self, target: Target) -> ChosenInterpreter:
         try:
-            return await choose_interpreter(target, self.python_for(target), self._store, self._show)
+            chosen = await choose_interpreter(target, self.python_for(target), self._store, self._show)
         finally:
             if self.progress:
                 self._show("")
+        for warning in chosen.warnings:
+            self.on_note(f"Warning: {warning}")
+        return chosen
 
     def _show(self, progress: str) -> None:
         self.progress = progress
         self.changed.emit()
+        if progress:
+            self.on_note(progress)

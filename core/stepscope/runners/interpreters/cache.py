@@ -7,55 +7,67 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.version import Version
 from uv import find_uv_bin
 
 from stepscope.runners.interpreters.interpreter import Interpreter, InterpreterError
 from stepscope.runners.interpreters.packages import PackageSet
-from stepscope.runners.interpreters.probe import version_of
 from stepscope.runners.interpreters.programs import run_program
 from stepscope.values.display import shorten
 from stepscope_resources.home import cache_folder, make_private_folder
 
 # By this name, the rest of Stepscope knows that the files in it are not the user's.
 _PACKAGES = "site-packages"
+_TYPING = "typing-extensions"
+_UNLIMITED = Version("4.16")
+"""A set-up without a limit gets at least this version of it."""
 _UNFINISHED = "unfinished-"
 _ABANDONED_SECONDS = 3600
 # These would add to what we ask for, or refuse it. Those that say where packages come from stay.
 _PROJECT_SETTINGS = ("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_REQUIRE_HASHES", "UV_RESOLUTION", "UV_PYTHON")
 
 
-def interpreters_folder() -> Path:
-    return cache_folder() / "interpreters"
+class Installation(NamedTuple):
+    """One set of packages in the cache."""
+
+    typing_extensions: Version
+    """The version that they were installed with. They do not work with an older one."""
+    folder: Path
 
 
-async def installed(packages: PackageSet, interpreter: Interpreter, on_progress: Callable[[str], object]) -> Path:
-    """The folder that has these packages for the interpreter. Only the first call needs the network."""
-    requirements = [*packages.requirements, *_limits(interpreter)]
-    digest = hashlib.sha256(repr([interpreter.build, requirements]).encode()).hexdigest()[:12]
-    folder = interpreters_folder() / f"{packages.name}-{interpreter.version.rpartition('.')[0]}-{digest}"
-    if not os.path.isdir(folder / _PACKAGES):
+async def installed(
+    packages: PackageSet, interpreter: Interpreter, limit: Version | None, on_progress: Callable[[str], object]
+) -> Installation:
+    """These packages, for the interpreter. Only the first call needs the network.
+
+    `limit` is the version of typing_extensions that they will run with, if that is not their own.
+    """
+    digest = hashlib.sha256(repr([interpreter.build, packages.requirements]).encode()).hexdigest()[:12]
+    line = ".".join(interpreter.version.split(".")[:2])
+    folder = cache_folder() / "interpreters" / f"{packages.name}-{line}-{digest}"
+    try:
+        if found := _fitting(folder, limit):
+            return found
         on_progress(f"Setting up for Python {interpreter.version}, once: installing packages in {folder}…")
-        try:
-            await _install(requirements, interpreter, folder)
-        except OSError as error:
-            raise InterpreterError(
-                f"Stepscope cannot set up for {interpreter.executable} in {folder}: {error}."
-            ) from error
-    return folder / _PACKAGES
+        requirements = [*packages.requirements, f"{_TYPING}<={limit}" if limit else f"{_TYPING}>={_UNLIMITED}"]
+        return await _install(requirements, interpreter, folder)
+    except OSError as error:
+        raise InterpreterError(f"Stepscope cannot set up for {interpreter.executable} in {folder}: {error}.") from error
 
 
-def _limits(interpreter: Interpreter) -> list[str]:
-    """Our packages will run with the project's typing_extensions, so they must not need a newer one."""
-    theirs = interpreter.packages.get("typing-extensions")
-    if theirs and Version(theirs) < Version(version_of("typing-extensions")):
-        return [f"typing-extensions<={theirs}"]
-    return []
+def _fitting(folder: Path, limit: Version | None) -> Installation | None:
+    """So a project that upgrades its packages needs no new set-up. With no limit, one made for old ones is not used."""
+    found = [Installation(Version(each.parent.name), each) for each in folder.glob(f"[0-9]*/{_PACKAGES}")]
+    if limit is None:
+        return max((each for each in found if each.typing_extensions >= _UNLIMITED), default=None)
+    return max((each for each in found if each.typing_extensions <= limit), default=None)
 
 
-async def _install(requirements: list[str], interpreter: Interpreter, folder: Path) -> None:
+async def _install(requirements: list[str], interpreter: Interpreter, folder: Path) -> Installation:
     """The packages get their place only when all are there. So it may be cut off, or run twice at once."""
     make_private_folder(folder)
     _remove_abandoned(folder)
@@ -67,15 +79,20 @@ async def _install(requirements: list[str], interpreter: Interpreter, folder: Pa
         done = await run_program([*command, *requirements], environment=_installer_variables(), folder=folder)
         if done.returncode:
             raise InterpreterError(
-                f"Stepscope could not set up for {interpreter.executable}. The first time, it has to download some "
-                "packages, so it needs the network. To use a mirror, set UV_DEFAULT_INDEX.\n"
+                f"Stepscope could not install the packages that it needs for {interpreter.executable}. "
+                "This one-time set-up needs the network, or a mirror named in UV_DEFAULT_INDEX.\n"
                 f"The installer said: {shorten(done.stderr.strip(), 1500)}"
             )
+        (typing,) = metadata.distributions(name=_TYPING, path=[str(target)])
+        place = folder / typing.version / _PACKAGES
+        installation = Installation(Version(typing.version), place)
+        make_private_folder(place.parent)
         try:
-            target.rename(folder / _PACKAGES)
+            target.rename(place)
         except OSError:
-            if not os.path.isdir(folder / _PACKAGES):  # else another process was quicker
+            if not place.is_dir():  # else another process was quicker
                 raise
+    return installation
 
 
 def _installer_variables() -> dict[str, str]:

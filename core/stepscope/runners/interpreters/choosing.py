@@ -67,8 +67,8 @@ async def choose_interpreter(
         warnings = [f"{problem} So it is not used." for problem in search.problems]
         launch = None
         if interpreter is not None:
-            launch = await preparing.prepare(interpreter, imports, store, on_progress)
-            warnings += preparing.warnings_about(interpreter, imports, store)
+            launch, more_warnings = await preparing.prepare(interpreter, imports, store, on_progress)
+            warnings += more_warnings
     except InterpreterError as error:
         raise LoadError(f"{error}\n{_ADVICE}") from error
     return ChosenInterpreter(launch, tuple(warnings), tuple(search.passed_over))

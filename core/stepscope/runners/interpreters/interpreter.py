@@ -136,12 +136,12 @@ async def _ask(executable: Path, question: str) -> Interpreter:
     # The probe is not written for old versions.
     named = await run_program([str(executable), "-V"], environment=variables)
     version = re.match(r"Python (\d\S+)", named.stdout + named.stderr)
-    if version is None and not done.stderr.strip():
-        raise InterpreterError(f"{executable} is not a Python interpreter.")
-    if version is not None:
-        _check_version(executable, version[1])
+    if version is None:
+        said = shorten(named.stderr.strip().partition("\n")[0], 300)  # a shim of pyenv, for one, says why
+        raise InterpreterError(f"{executable} is not a Python interpreter that works. {said}".strip())
+    _check_version(executable, version[1])
     said = shorten(" ".join(done.stderr.strip().splitlines()[-3:]), 400) or f"exit status {done.returncode}"
-    raise InterpreterError(f"{executable} does not work as a Python interpreter: {said}")
+    raise InterpreterError(f"The interpreter {executable} does not start: {said}")
 
 
 def _check_version(executable: Path, version: str) -> None:

@@ -7,7 +7,6 @@ It uses import hooks, so that `sys.path` and the environment variables stay as t
 import contextlib
 import importlib
 import json
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -76,7 +75,7 @@ def _report(error: Exception, folders: Sequence[str]) -> None:
     place = traceback.extract_tb(error.__traceback__)[-1].filename
     advice = "A package in that environment may be too old or damaged."
     if isinstance(error, ModuleNotFoundError) or place.startswith(tuple(folders)):
-        advice += f" If Stepscope's own packages are damaged, delete {os.path.dirname(folders[0])}."
+        advice += f" If Stepscope's own packages are damaged, delete {folders[0]}."
     message = f"Stepscope cannot start in {sys.executable}: {type(error).__name__}: {error} (in {place}). {advice}"
     print("\n" + json.dumps({"type": "StartFailure", "message": message}))
 

@@ -34,6 +34,7 @@ SOMETIMES_USED = (
     "python-dotenv>=1",
     "tzdata; sys_platform == 'win32'",
 )
+"""Few runs need these, and old versions mostly serve, so the project's are not checked."""
 
 PRIVATE = (
     "filelock>=4.7",

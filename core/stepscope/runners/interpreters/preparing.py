@@ -24,24 +24,30 @@ async def examine(path: str, modules: Iterable[str]) -> Interpreter:
     return await describe(path, _names(each for set in packages.ALL_SETS for each in set.requirements), modules)
 
 
-def _mismatches(interpreter: Interpreter, requirements: Iterable[str]) -> list[str]:
+def _version_in(interpreter: Interpreter, package: str) -> Version | None:
+    """None if it is not installed, or its version says nothing."""
+    try:
+        return Version(interpreter.packages.get(package, ""))
+    except InvalidVersion:
+        return None
+
+
+def _mismatches(interpreter: Interpreter, requirements: Iterable[str]) -> str:
+    """Says which of the project's packages do not meet the requirements. Empty if all do."""
     found = []
     for requirement in map(Requirement, requirements):
-        try:
-            version = Version(interpreter.packages.get(requirement.name, ""))
-        except InvalidVersion:  # it is not installed, or its version says nothing
-            continue
-        if not requirement.specifier.contains(version, prereleases=True):
+        version = _version_in(interpreter, requirement.name)
+        if version is not None and not requirement.specifier.contains(version, prereleases=True):
             wanted = ",".join(sorted(map(str, requirement.specifier), reverse=True))
             found.append(f"{requirement.name} {version}, where Stepscope needs {requirement.name}{wanted}")
-    return found
+    return f"The environment {interpreter.prefix} has {', and '.join(found)}." if found else ""
 
 
 def check_packages(interpreter: Interpreter, target: Target) -> None:
     """Raises if the project has a version of a package that our code cannot run with."""
     used = packages.ALWAYS_USED + (packages.USED_BY_DESIGNS if target.is_design else ())
-    if mismatches := _mismatches(interpreter, used):
-        raise InterpreterError(f"The environment {interpreter.prefix} has {', and '.join(mismatches)}.")
+    if problem := _mismatches(interpreter, used):
+        raise InterpreterError(problem)
 
 
 def _extras(imports: TargetImports, store: str) -> list[packages.PackageSet]:
@@ -55,20 +61,25 @@ def _extras(imports: TargetImports, store: str) -> list[packages.PackageSet]:
     return extras
 
 
-def warnings_about(interpreter: Interpreter, imports: TargetImports, store: str) -> list[str]:
-    used = [each for extra in _extras(imports, store) for each in extra.requirements]
-    return [f"The environment {interpreter.prefix} has {each}." for each in _mismatches(interpreter, used)]
-
-
 async def prepare(
     interpreter: Interpreter, imports: TargetImports, store: str, on_progress: Callable[[str], object]
-) -> Launch:
-    sets = [packages.BASE]
+) -> tuple[Launch, list[str]]:
+    """Also returns warnings. Trouble with an extra is only that, since the workflow may do without it."""
+    limit = _version_in(interpreter, "typing-extensions")
+    base = await installed(packages.BASE, interpreter, limit, on_progress)
+    folders = [str(base.folder)]
+    warnings = []
     for extra in _extras(imports, store):
+        warnings += filter(None, [_mismatches(interpreter, extra.requirements)])
         # An extra that Stepscope was installed without is not wanted here either.
         named = zip(_names(extra.requirements), extra.requirements, strict=True)
         lacking = tuple(each for name, each in named if version_of(name) and name not in interpreter.packages)
-        if lacking:
-            sets.append(extra._replace(requirements=lacking))
-    folders = [str(await installed(each, interpreter, on_progress)) for each in sets]
-    return Launch(interpreter.executable, tuple(folders), tuple(_names(packages.PRIVATE)))
+        if not lacking:
+            continue
+        try:
+            wanted = extra._replace(requirements=lacking)
+            more = await installed(wanted, interpreter, limit or base.typing_extensions, on_progress)
+            folders.append(str(more.folder))
+        except InterpreterError as error:
+            warnings.append(f"The extra {extra.name} is not available. {error}")
+    return Launch(interpreter.executable, tuple(folders), tuple(_names(packages.PRIVATE))), warnings

@@ -1,0 +1,1 @@
+from tests.cli.conftest import in_own_folder, spawn, stepscope, windows  # noqa: F401
