@@ -41,7 +41,7 @@ def _run_words(session: Session) -> tuple[str, list[str]]:
     parts = []
     if selection is not None:
         count = sum(len(each.numbers) for each in selection.tree.segments)
-        branches = len(selection.tree.segments)
+        branches = selection.tree.branch_count
         parts.append(counted(count, "checkpoint"))
         parts.append("1 branch" if branches == 1 else f"{branches:,} branches")
     if debugger is None:

@@ -17,6 +17,7 @@ from stepscope.runners.interpreters.choosing import ChosenInterpreter
 from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_fully, close_replaced
 from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
+from stepscope.runtime.options import NO_OPTIONS
 from stepscope.runtime.run_state import RunState
 
 _PAUSE_SECONDS = 0.3
@@ -55,6 +56,8 @@ class RunController:
         self._chosen: ChosenInterpreter | None = None
         self.target = target
         self._make_runner = make_runner
+        self.options = NO_OPTIONS
+        """What a factory is given when the code is loaded."""
         self.loaded: LoadResult | None = None
         self.load_error: LoadError | None = None
         self.live: RunState | None = None
@@ -95,7 +98,7 @@ class RunController:
         try:
             chosen = await self._choose_interpreter()
             await self._choose_next_runner(chosen.launch)
-            self.loaded = await chosen.explaining(self._next_runner.load(str(self.target)))
+            self.loaded = await chosen.explaining(self._next_runner.load(str(self.target), self.options))
         except LoadError as error:
             self.load_error = error
             self._watched = stamps_of(self._watched) | error.files
