@@ -48,7 +48,8 @@ async def test_a_set_up_is_shown_and_a_choice_is_remembered_for_its_target(user,
 
 async def test_browsing_mends_a_missing_module_and_the_audit_and_a_saved_test_follow(user, local_index, tmp_path):
     elsewhere = Environment(tmp_path / "elsewhere").add("only_there")
-    await user.launch(reporter(tmp_path / "project" / "flow.py", imports="import only_there"))
+    await user.launch()
+    user.session.spawn(user.session.open(str(reporter(tmp_path / "project" / "flow.py", imports="import only_there"))))
     await user.sees_card("No module named 'only_there'")
     await choose(user, "Browse for an interpreter")
     dialog = await user.sees_dialog("Choose an interpreter")

@@ -104,7 +104,8 @@ def ask_a_worker():
 
 def test_a_design_runs_there_and_all_its_problems_are_listed(stepscope, project_venv, tmp_path):
     (tmp_path / "project" / "steps.py").write_text(
-        "import only_there\ndef name(text: str) -> str:\n    return only_there.NAME"
+        "import only_there, stepscope as ss\n@ss.executor\n"
+        "async def name(text: str, ctx: ss.Context[str]) -> None:\n    ctx.send(only_there.NAME)"
     )
     design = tmp_path / "project" / "flow.yaml"
     design.write_text(
