@@ -7,6 +7,7 @@ from typing import Any
 from stepscope.adapters.common.adapter import FrameworkAdapter
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
+from stepscope.adapters.common.own_folder import keeping_own_checkpoints
 from stepscope.adapters.common.run import FrameworkRun
 from stepscope.adapters.detection import detect
 from stepscope.adapters.framework_loading import NoWorkflow, load_framework_adapter
@@ -85,8 +86,9 @@ class ScriptAdapter(WorkflowAdapter):
                 f"{self._target.title} gives that run its own {given}. To give another, name its graph."
             )
         target = self._target.with_arguments_of(origin.record.target)
-        script = self._run_script(target, RecordStore(MemoryStore()), sys.maxsize, steps=None, until=number)
-        await script.context.until(lambda: not script.is_running)
+        with keeping_own_checkpoints(checkpoint.document):
+            script = self._run_script(target, RecordStore(MemoryStore()), sys.maxsize, steps=None, until=number)
+            await script.context.until(lambda: not script.is_running)
         if script.reached is None:
             raise StepscopeError(
                 f"{target.title} was run again, but ended before it started its run number {number}. {script.problem}"
