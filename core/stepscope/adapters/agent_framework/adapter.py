@@ -2,18 +2,21 @@
 
 from typing import Any
 
-from agent_framework import FunctionalWorkflow, Workflow, WorkflowAgent
+from agent_framework import Workflow, WorkflowAgent
 
 from stepscope.adapters.agent_framework import internals, topology
 from stepscope.adapters.agent_framework.execution import AgentFrameworkExecution
+from stepscope.adapters.agent_framework.functional import internals as functions
+from stepscope.adapters.agent_framework.functional.execution import FunctionExecution
+from stepscope.adapters.agent_framework.functional.observer import FunctionObserver
+from stepscope.adapters.agent_framework.functional.workflow import FunctionWorkflow, workflows_serving
 from stepscope.adapters.agent_framework.observer import AgentFrameworkObserver
 from stepscope.adapters.agent_framework.workflow import AgentFrameworkWorkflow
 from stepscope.adapters.common.adapter import RunnableWorkflow
-from stepscope.errors import StepscopeError
 
 
 def is_built(item: Any) -> bool:
-    return isinstance(item, (Workflow, FunctionalWorkflow)) or type(item).__name__ == "FunctionalWorkflowDefinition"
+    return isinstance(item, Workflow) or functions.is_workflow(item)
 
 
 def is_builder(item: Any) -> bool:
@@ -22,7 +25,7 @@ def is_builder(item: Any) -> bool:
 
 def children_of(workflow: Any) -> list[Any]:
     if not isinstance(workflow, Workflow):
-        return []
+        return workflows_serving(workflow)
     return [child for path, child in topology.workflows_in(workflow) if path]
 
 
@@ -33,11 +36,10 @@ def runnable_of(item: Any, name: str) -> RunnableWorkflow | None:
         item = item.workflow
     if isinstance(item, Workflow):
         return RunnableWorkflow(AgentFrameworkWorkflow(item, name), AgentFrameworkExecution)
-    if is_built(item):
-        raise StepscopeError(
-            "a @workflow function has no graph and no supersteps, so Stepscope cannot step through it."
-        )
+    if (function := functions.workflow_of(item)) is not None:
+        return RunnableWorkflow(FunctionWorkflow(function), FunctionExecution)
     return None
 
 
 internals.install(AgentFrameworkObserver())
+functions.install(FunctionObserver())
