@@ -5,6 +5,7 @@ import io
 import os
 import queue
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -114,6 +115,9 @@ class Script:
 
     def capture(self, runnable: RunnableWorkflow) -> FrameworkExecution:
         """Called by a framework's hooks, on the script's thread, when the script starts a run."""
+        lends_its_thread = (
+            runnable.workflow.script_loop is None and threading.current_thread() is threading.main_thread()
+        )
         with self.context.gate.lock:
             # A chat that starts a run for each turn would otherwise keep them all.
             self.executions[:] = [each for each in self.executions if each.is_abandoned or not each.run.ending]
@@ -123,10 +127,12 @@ class Script:
             execution.was_scripted = True
             execution.snapshot.about["script"] = self._captured
             if self._captured == self._until:
-                self.reached = runnable
+                self.reached = runnable._replace(thread=main_thread if lends_its_thread else None)
             if not self.is_running:
                 execution.abandon()
-            return execution
+        if self.reached is not None and lends_its_thread:
+            main_thread.serve()  # the fork runs here, where the script made its objects
+        return execution
 
     def begin(self) -> None:
         """Called on the runner's event loop."""
@@ -189,6 +195,7 @@ class Script:
             for execution in [each for each in self.executions if each.is_scripted]:
                 execution.is_scripted = False
                 execution.is_original = False
+                execution.thread = main_thread
                 with execution.storing():
                     if execution.run.has_lease and not execution.snapshot.is_idle:
                         execution.run.end(Status.CANCELLED, "The script ended before this run did.")
