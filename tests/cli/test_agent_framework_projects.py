@@ -46,7 +46,7 @@ def entities(tmp_path):
     files = {
         ".env": "SHOP_PLACE=everywhere",
         "common/__init__.py": "WORD = 'hey'",
-        "packaged/__init__.py": "from .flow import workflow",
+        "packaged/__init__.py": "from .flow import *",
         "packaged/flow.py": "from common import WORD" + WORKFLOW,
         "packaged/.env": "SHOP_PLACE=here",
         "bare/workflow.py": "from .words import WORD" + WORKFLOW,
@@ -54,7 +54,7 @@ def entities(tmp_path):
         "single.py": "WORD = 'ho'" + WORKFLOW,
         "parrot/agent.py": AGENT,
         "_private.py": "workflow = None",
-        "helpers.py": "def make():\n    agent = None",
+        "helpers.py": "from agent_framework import workflow\ndef make():\n    agent = None",
     }
     write_files(tmp_path / "entities", files)
     return tmp_path / "entities"
@@ -90,6 +90,7 @@ def test_a_folder_without_agent_framework_is_no_target(tmp_path):
 
 def test_an_attribute_of_a_package_is_still_named_as_a_module(entities, monkeypatch):
     monkeypatch.chdir(entities)
+    write_files(entities, {"packaged/__init__.py": "from .flow import workflow"})
     assert parse_target("packaged:workflow").kind == "module"
 
 

@@ -86,6 +86,42 @@ def test_another_graph_of_the_project_does_not_take_those_runs(project, stepscop
     assert "several workflows: graph, other. Name one" in stepscope("run", "shop/flow.py").err
 
 
+FACTORIES = [
+    "def graph(settings):\n    return graph_of(lambda _: settings['configurable']['model'])",
+    "async def graph(cfg=None):\n    return graph_of(lambda _: cfg['configurable']['model'])",
+    """
+from langgraph.config import get_config
+def graph():
+    model = get_config()["configurable"]["model"]
+    return graph_of(lambda _: model)
+""",
+    """
+from langgraph_sdk.runtime import ServerRuntime
+@contextlib.asynccontextmanager
+async def graph(server: ServerRuntime, *, given):
+    assert given["configurable"]["graph_id"] == "desk"
+    def work(runtime):
+        server.store.put(("models",), "last", server.execution_runtime.context)
+        return runtime.store.get(("models",), "last").value["model"]
+    yield graph_of(work)
+""",
+]
+
+
+@pytest.mark.parametrize("factory", FACTORIES, ids=["any name", "optional", "get_config", "runtime"])
+def test_a_factory_gets_the_runs_config(project, result, factory):
+    project(HEADER + factory)
+    assert result("run", "shop", "--config", '{"configurable": {"model": "small"}}') == "small"
+
+
+def test_a_run_goes_on_with_the_config_that_its_factory_had(project, stepscope, result):
+    factory = "def graph(given):\n    model = given['configurable']['model']\n"
+    project(HEADER + factory + "    return graph_of(lambda _: [model, interrupt('What?')])")
+    run = stepscope("run", "shop", "--config", '{"configurable": {"model": "small"}}', "--json").json["run"]
+    assert result("resume", "shop", "--answer", "lamp") == ["small", "lamp"]
+    assert result("run", "shop", "--after", run, "--input", "{}", "--answer", "door") == ["small", "door"]
+
+
 HOLDS_A_TASK_GROUP = """
 import anyio, pathlib
 user = contextvars.ContextVar("user", default="nobody")
@@ -190,3 +226,11 @@ def test_a_synchronous_factory_shares_its_thread_with_the_nodes(stepscope, tmp_p
     write_files(tmp_path, {"flow.py": HEADER + HOLDS_A_CONNECTION})
     ran = stepscope("run", "flow.py:graph")
     assert (ran.status, "7" in ran.out, "failed" in ran.err) == (0, True, False), ran.err
+
+
+def test_a_wrong_name_is_refused_without_a_traceback(stepscope, tmp_path):
+    write_files(tmp_path, {"flow.py": giving("1")})
+    assert (
+        stepscope("run", "flow.py:grahp").err
+        == "flow.py:grahp cannot be loaded: it has no grahp. Did you mean graph?\n"
+    )

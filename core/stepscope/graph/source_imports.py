@@ -75,28 +75,29 @@ def outermost_package(file: Path) -> Path | None:
     return outermost if root.is_relative_to(outermost) else None
 
 
-def global_names(file: Path) -> frozenset[str]:
+def global_names(file: Path, *, only_assigned: bool = False) -> frozenset[str]:
     """The names that an existing file assigns, defines or imports for its module."""
     status = file.stat()
-    return _global_names(file, (status.st_mtime_ns, status.st_size))
+    return _global_names(file, (status.st_mtime_ns, status.st_size), only_assigned)
 
 
 @lru_cache(maxsize=4096)
-def _global_names(file: Path, stamp: tuple[int, int]) -> frozenset[str]:
+def _global_names(file: Path, stamp: tuple[int, int], only_assigned: bool) -> frozenset[str]:
     """Cached, since the window compares targets whenever it refreshes."""
     names = set()
+    others = set()
     pending: list[ast.AST] = [parsed(file)]
     for node in pending:
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-            names.add(node.name)
+            others.add(node.name)
             names.update(name for each in ast.walk(node) if isinstance(each, ast.Global) for name in each.names)
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)
         elif isinstance(node, ast.alias):
-            names.add(node.asname or node.name)
+            others.add(node.asname or node.name)
         else:
             pending += ast.iter_child_nodes(node)
-    return frozenset(names)
+    return frozenset(names if only_assigned else names | others)
 
 
 def imports_in(module: ast.Module, file: Path, import_path: Sequence[Path] = ()) -> Iterator[tuple[str, Path | None]]:

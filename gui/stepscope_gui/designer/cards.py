@@ -64,6 +64,8 @@ def _read_only(modes: ModeController, actions: DesignActions) -> Card:
         return Card("accent", "lock", "This graph comes from a stored run, so it is read-only.")
     if target.is_design:
         why = "cannot be read as text"
+    elif target.framework is not None:
+        why = f"is written for {target.framework.name}"
     else:
         why = "is written in Python"
     title = f"{target.title} {why}, so it is read-only here."

@@ -67,7 +67,7 @@ def _entities_in(folder: Path) -> dict[str, Entry]:
     for path in sorted(folder.glob("[!.]*")):
         if os.path.isdir(path) and (file := _file_in(path)):
             entries[path.name] = Entry(path.name, file, path.name)
-        elif path.suffix == ".py" and not path.name.startswith("_") and _has_entity(path):
+        elif path.suffix == ".py" and not path.name.startswith("_") and _has_entity(path, only_assigned=True):
             entries[path.stem] = Entry(path.stem, path)
     return entries
 
@@ -81,8 +81,11 @@ def _is_one_entity(folder: Path) -> bool:
 
 def _file_in(folder: Path) -> Path | None:
     """The file that defines the entity of a folder. `__init__.py` is last, since it mostly imports it."""
-    return next(filter(_has_entity, (folder / f"{name}.py" for name in (*VARIABLES, "__init__"))), None)
+    files = [folder / f"{name}.py" for name in (*VARIABLES, "__init__")]
+    if os.path.isfile(files[-1]) and "*" in global_names(files[-1]):
+        files += [file for file in follow_imports(files[-1])[0] if file.parent == folder]
+    return next(filter(_has_entity, files), None)
 
 
-def _has_entity(file: Path) -> bool:
-    return os.path.isfile(file) and not global_names(file).isdisjoint(VARIABLES)
+def _has_entity(file: Path, *, only_assigned: bool = False) -> bool:
+    return os.path.isfile(file) and not global_names(file, only_assigned=only_assigned).isdisjoint(VARIABLES)

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import importlib.util
 import inspect
 import io
 import re
@@ -56,13 +55,13 @@ def _workflow_of(agent: Any) -> Any:
 
 def load_declarative(file: Path, *, is_agent: bool) -> Any:
     """Returns a factory, since the workflow's HTTP and MCP clients must be closed."""
-    if importlib.util.find_spec("agent_framework_declarative") is None:
+    try:
+        declarative = _import_quietly("agent_framework_declarative")
+    except Exception as error:  # one that is made for another version of the framework may raise anything
         raise StepscopeError(
-            f"it is a declarative file of Agent Framework, and {sys.executable} lacks the package that reads those. "
-            "Install it with: pip install agent-framework-declarative"
-        )
-    declarative = _import_quietly("agent_framework_declarative")
-
+            f"it is a declarative file of Agent Framework, and {sys.executable} cannot import the package that reads "
+            f"those ({error}). Install it there with: pip install agent-framework-declarative"
+        ) from None
     text = text_of(file)
     clients = contextlib.AsyncExitStack()
     try:
