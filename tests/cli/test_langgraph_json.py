@@ -195,7 +195,7 @@ def test_a_script_that_only_registers_a_type_with_stepscope_is_still_a_langgraph
 @pytest.mark.parametrize(
     "factory",
     [
-        "def make(config) -> 'CompiledStateGraph[State] | None':\n    return graph_of(lambda _: 7)",
+        "def make(options: 'RunnableConfig') -> 'CompiledStateGraph[State] | None':\n    return graph_of(lambda _: 7)",
         "@contextlib.contextmanager\ndef make() -> 'Iterator[Pregel]':\n    yield graph_of(lambda _: 7)",
         "create_deep_agent = graph_of\ndef make():\n    return create_deep_agent(lambda _: 7)",
     ],

@@ -15,6 +15,7 @@ from stepscope.graph.signatures import is_required, signature_of, words_in
 
 _WORKFLOW_TYPES = {name for framework in FRAMEWORKS for name in framework.workflow_types}
 _BUILDER_SUFFIXES = tuple(name for framework in FRAMEWORKS for name in framework.builder_suffixes)
+_CONFIG_TYPES = {name for framework in FRAMEWORKS for name in framework.config_types}
 
 
 def factories_in(namespace: Mapping[str, Any]) -> list[str]:
@@ -40,6 +41,8 @@ def _makes_a_workflow(function: Any) -> bool:
 def _gets_config(parameter: inspect.Parameter) -> bool:
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         return False
+    if not _CONFIG_TYPES.isdisjoint(words_in(parameter.annotation)):
+        return True
     return parameter.name == "config" and is_required(parameter)
 
 

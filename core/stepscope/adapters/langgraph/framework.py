@@ -43,4 +43,5 @@ LANGGRAPH = Framework(
         "create_swarm",
     ),
     find_store=_find_store,
+    config_types=("RunnableConfig",),
 )
