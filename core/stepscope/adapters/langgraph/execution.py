@@ -78,9 +78,6 @@ class LangGraphExecution(FrameworkExecution):
         }
         await self._invoke(Command(resume=due) if due else None)
 
-    def is_at_checkpoint(self, checkpoint: str) -> bool:
-        return bool(self.snapshot.frames[""]["checkpoint"]["id"] == checkpoint)
-
     def take_answers(self, answers: dict[str, Any]) -> None:
         with self.storing():
             frames = self.snapshot.frames

@@ -1,6 +1,5 @@
 """Finds the run that a LangGraph loop or task belongs to. Those that belong to none are left alone."""
 
-import asyncio
 import copy
 from typing import Any
 
@@ -9,7 +8,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
-from stepscope.adapters.common.adapter import RunnableWorkflow
 from stepscope.adapters.common.execution import current_call
 from stepscope.adapters.common.scripts import running_scripts
 from stepscope.adapters.common.snapshot import NodeCall
@@ -18,7 +16,7 @@ from stepscope.adapters.langgraph.execution import LangGraphExecution
 from stepscope.adapters.langgraph.internals import LoopHandle, Waits
 from stepscope.adapters.langgraph.invocation import GraphInvocation, is_task_call
 from stepscope.adapters.langgraph.saver import SnapshotSaver
-from stepscope.adapters.langgraph.workflow import LangGraphWorkflow
+from stepscope.adapters.langgraph.script_threads import execution_for_script
 
 
 class LangGraphObserver:
@@ -70,26 +68,8 @@ class LangGraphObserver:
         if isinstance(loop.checkpointer, SnapshotSaver) and isinstance(loop.checkpointer.execution, LangGraphExecution):
             return GraphInvocation(loop.checkpointer.execution, loop)
         if running_scripts:
-            return GraphInvocation(self._execution_for_script(loop), loop)
+            return GraphInvocation(execution_for_script(running_scripts[0], loop), loop)
         return None
-
-    def _execution_for_script(self, loop: LoopHandle) -> LangGraphExecution:
-        """A run goes on if the script resumes it just where it stopped. Anything else is a new run."""
-        for execution in list(running_scripts[0].executions):
-            is_waiting = execution.is_scripted and execution.snapshot.is_idle and not execution.run.ending
-            if (
-                is_waiting
-                and isinstance(execution, LangGraphExecution)
-                and execution.is_at_checkpoint(loop.checkpoint["id"])
-            ):
-                return execution
-        workflow = LangGraphWorkflow(loop.graph, running_scripts[0].name)
-        workflow.arguments = loop.arguments()
-        workflow.is_sync = not loop.is_async
-        workflow.script_loop = asyncio.get_running_loop() if loop.is_async else None
-        captured = running_scripts[0].capture(RunnableWorkflow(workflow, LangGraphExecution))
-        assert isinstance(captured, LangGraphExecution)
-        return captured
 
     def _node_call_for(self, task: Any) -> tuple[GraphInvocation, NodeCall] | None:
         # A copy, since other threads add and remove invocations meanwhile.
