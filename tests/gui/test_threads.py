@@ -37,7 +37,7 @@ async def start_desk(user, tmp_path, **context):
 
 
 async def say_next(user, text, step):
-    await user.click("Next turn…")
+    await user.click("Next turn")
     dialog = await user.sees_dialog("Next turn")
     dialog.form.set_value({"messages": [text]})
     await user.click("Run", dialog)
