@@ -37,7 +37,7 @@ async def test_a_set_up_is_shown_and_a_choice_is_remembered_for_its_target(user,
     await user.press("F5")
     await user.sees_status("Finished at step 1")
 
-    await choose(user, "Stepscope's own")
+    await user.choose("Run", "Python interpreter", "Stepscope's own")
     await sees_interpreter(user, f"{PYTHON} (Stepscope's own)")
     await user.launch(target)
     await sees_interpreter(user, f"{PYTHON} (Stepscope's own)")

@@ -75,7 +75,9 @@ class MainWindow(QMainWindow):
         content.setLayout(column(self.lessons.strip, self.pages, gap=0))
         self.setCentralWidget(content)
         self.interpreter = InterpreterButton(self, session)
-        self.menus = Menus(self, session, self.commands, self.debug, self.design, self.lessons)
+        self.menus = Menus(
+            self, session, self.commands, self.debug, self.design, self.lessons, self.interpreter.choices
+        )
         self.summary = ElidedLabel("", "dim", scale=0.9)
         self.summary.setContentsMargins(10, 0, 0, 0)
         self.statusBar().addWidget(self.summary, 1)
