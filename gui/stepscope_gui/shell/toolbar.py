@@ -137,6 +137,8 @@ def _status(debugger: Debugger) -> tuple[str, str]:
     if debugger.workflow.is_running and live is not None and (selection is None or live.run in selection.tree):
         return f"Running step {debugger.history.catalog.run(live.run).step + 1}", "done"
     if selection is None:
+        if debugger.workflow.load_error and debugger.workflow.load_error.choices:
+            return "Choose a workflow", "accent"
         if debugger.workflow.load_error:
             return "Cannot load", "failed"
         return "Ready", "dim"
