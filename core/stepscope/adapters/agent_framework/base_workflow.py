@@ -47,8 +47,10 @@ class BaseWorkflow(FrameworkWorkflow):
 
     framework = AGENT_FRAMEWORK
 
-    def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
-        return chat.conversation_like(old, given)
+    def convert(self, annotation: Any, given: Any) -> Any:
+        if chat.holds_chat(annotation):
+            return chat.convert(annotation, given)
+        return super().convert(annotation, given)
 
     def option_schemas(self) -> dict[str, Schema]:
         return {"config": config.schema()}

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from agent_framework import Content, Message
 
+from stepscope.adapters.agent_framework import declarative
 from stepscope.adapters.common.workflow import BLANK_MESSAGE
 from stepscope.errors import ValueRefused
 from stepscope.values.annotations import alternatives, class_of, classes_in, field_annotations, label
@@ -14,21 +15,21 @@ from stepscope.values.schemas import Schema
 _YES_AND_NO = {"yes": True, "y": True, "no": False, "n": False}
 
 
-def _holds_chat(annotation: Any) -> bool:
+def holds_chat(annotation: Any) -> bool:
     return not {Message, Content}.isdisjoint(classes_in([annotation]))
 
 
 def _simplest_first(annotation: Any) -> list[Any]:
-    return sorted(alternatives(annotation), key=lambda each: (_holds_chat(each), dataclasses.is_dataclass(each)))
+    return sorted(alternatives(annotation), key=lambda each: (holds_chat(each), dataclasses.is_dataclass(each)))
 
 
 def schema_of(annotation: Any) -> Schema:
-    if not _holds_chat(annotation):
+    if not holds_chat(annotation):
         return DeclaredType(annotation).schema
     first = _simplest_first(annotation)[0]
     if first in (Message, Content):
         return {"type": "string"}
-    if not _holds_chat(first):
+    if not holds_chat(first):
         return schema_of(first)
     if class_of(first) is list:
         return {"type": "array", "items": schema_of(get_args(first)[0])}
@@ -39,14 +40,14 @@ def schema_of(annotation: Any) -> Schema:
 
 
 def convert(annotation: Any, given: Any) -> Any:
-    if not _holds_chat(annotation):
+    if not holds_chat(annotation):
         return DeclaredType(annotation).convert(given)
     data = DeclaredType(Any).convert(given)
     is_text = isinstance(given, TypedText) and not isinstance(data, (str, list, dict))
     errors = []
     for option in _simplest_first(annotation):
         try:
-            if _holds_chat(option):
+            if holds_chat(option):
                 return _construct(option, given.text if is_text else data)
             return convert(option, given if is_text else data)
         except ValueRefused as error:
@@ -58,7 +59,7 @@ def convert(annotation: Any, given: Any) -> Any:
 
 def first_message(annotation: Any, given: Any) -> Any:
     data = None
-    if _holds_chat(annotation):
+    if holds_chat(annotation):
         data = DeclaredType(Any).convert(given)
     texts = data if isinstance(data, list) and data else [data]
     if all(isinstance(text, str) and not text.strip() for text in texts):
@@ -91,11 +92,6 @@ def _construct(option: Any, data: Any) -> Any:
     raise ValueRefused(f"Expected {label(option)}: text, or an object with a role and a content.")
 
 
-def conversation_like(old: Any, given: Any) -> list[Any] | None:
-    is_chat = isinstance(old, list) and old and all(isinstance(each, Message) for each in old)
-    return convert(list[Message], given) if is_chat else None
-
-
 def is_approval(request: Any) -> bool:
     return isinstance(request.data, Content) and request.data.type == "function_approval_request"
 
@@ -110,4 +106,6 @@ def answer_to(request: Any, given: Any) -> Any:
     if is_approval(request):
         word = given.text.strip().lower() if isinstance(given, TypedText) else ""
         return request.data.to_function_approval_response(DeclaredType(bool).convert(_YES_AND_NO.get(word, given)))
+    if declarative.takes_text(request.response_type) and not isinstance(DeclaredType(Any).convert(given), dict):
+        return request.response_type(user_input=DeclaredType(str).convert(given))
     return convert(request.response_type, given)

@@ -76,8 +76,8 @@ def without_secrets(stored: Tree, arguments: dict[str, Any], about: dict[str, Tr
     return _with_texts(stored, lambda text: marks.get(text, text))
 
 
-def with_secrets(frames: dict[str, Tree], arguments: dict[str, Any], document: CheckpointDocument) -> dict[str, Tree]:
-    """A copy of a checkpoint's frames, with the secrets put back from `arguments`, or else from the environment."""
+def with_secrets(stored: Tree, arguments: dict[str, Any], document: CheckpointDocument) -> Tree:
+    """The reverse of `without_secrets`. Each comes from `arguments`, or else from the environment."""
     texts = dict(_texts_in(as_data(arguments)))
 
     def restore(text: str) -> str:
@@ -86,4 +86,4 @@ def with_secrets(frames: dict[str, Tree], arguments: dict[str, Any], document: C
             return dict(_texts_in(options.get("config"))).get(text, text)
         return texts.get(text, text)
 
-    return {path: frame | {"arguments": _with_texts(frame["arguments"], restore)} for path, frame in frames.items()}
+    return _with_texts(stored, restore)

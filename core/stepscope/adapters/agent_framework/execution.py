@@ -60,14 +60,10 @@ class AgentFrameworkExecution(FrameworkExecution):
         await super().begin_turn(document, message)
 
     async def load_checkpoint(self, document: CheckpointDocument) -> None:
-        frames = self.snapshot.frames
-        self.snapshot.frames = with_secrets(frames, self.run_arguments, document)
-        if "config" in self.snapshot.about and not self.workflow.script_arguments:  # it may have been replaced
-            self.snapshot.frames[""]["arguments"] = {}
-        try:
-            await restore(self.root)
-        finally:
-            self.snapshot.frames = frames
+        stored = {path: frame["arguments"] for path, frame in self.snapshot.frames.items()}
+        if "config" in self.snapshot.about and not self.workflow.script_arguments:
+            del stored[""]  # it is given again, and may have been replaced
+        await restore(self.root, with_secrets(stored, self.run_arguments, document))
         self.attach()
         for tracker in self.root.with_descendants():
             await tracker.handle.context.drain_events()  # the open requests, which a child would ask again

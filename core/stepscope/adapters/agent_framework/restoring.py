@@ -30,11 +30,11 @@ def _frame(tracker: WorkflowTracker) -> Tree:
     return tracker.execution.snapshot.frames.get(tracker.path) or frame_of(0, None, [], {}, [], {})
 
 
-async def restore(root: WorkflowTracker) -> None:
-    """Put a workflow and its children where the snapshot has them."""
+async def restore(root: WorkflowTracker, arguments: dict[str, Tree]) -> None:
+    """Put a workflow and its children where the snapshot has them. `arguments` has the keywords of each one's run."""
     for tracker in root.with_descendants():
         tracker.handle.release()
-    await root.handle.restore(_checkpoint_of(root))
+    await root.handle.restore(_checkpoint_of(root, arguments))
     for tracker in root.with_descendants():
         held = {
             key: {source: _messages(tracker, some) for source, some in by_source.items()}
@@ -43,7 +43,7 @@ async def restore(root: WorkflowTracker) -> None:
         tracker.handle.hold(held)
 
 
-def _checkpoint_of(tracker: WorkflowTracker) -> Any:
+def _checkpoint_of(tracker: WorkflowTracker, arguments: dict[str, Tree]) -> Any:
     """The framework's checkpoint of a workflow, which contains those of its children."""
     snapshot = tracker.execution.snapshot
     decode = tracker.execution.codec.decode
@@ -53,14 +53,13 @@ def _checkpoint_of(tracker: WorkflowTracker) -> Any:
         if at in snapshot.state and at not in frame["unsaved"]:
             states[executor.id] = {key: decode(tree) for key, tree in snapshot.state[at].items() if key != NOT_RESTORED}
         if at in tracker.children:
-            states.setdefault(executor.id, {})[CHILD] = _checkpoint_of(tracker.children[at])
+            states.setdefault(executor.id, {})[CHILD] = _checkpoint_of(tracker.children[at], arguments)
     objects = frame | {
         "messages": _messages(tracker, frame["messages"]),
         "requests": {entry["id"]: _request(tracker, entry) for entry in frame["requests"]},
     }
-    values = {
-        key: decode(tree) for key, tree in {**snapshot.shared.get(tracker.path, {}), **frame["arguments"]}.items()
-    }
+    trees = snapshot.shared.get(tracker.path, {}) | arguments.get(tracker.path, {})
+    values = {key: decode(tree) for key, tree in trees.items()}
     tracker.to_replay = frame["runs"]
     tracker.resumed_runs = len(frame["runs"])
     return tracker.handle.checkpoint(objects, values, states)

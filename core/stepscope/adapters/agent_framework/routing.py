@@ -16,7 +16,7 @@ from agent_framework import (
     WorkflowExecutor,
 )
 
-from stepscope.adapters.agent_framework import internals
+from stepscope.adapters.agent_framework import declarative, internals
 from stepscope.adapters.common.snapshot import ObservedJoin, ObservedMessage
 from stepscope.adapters.common.workflow import segment
 from stepscope.graph import code
@@ -81,11 +81,13 @@ class EdgeRouter:
     def _at(self, id: str) -> str:
         return child_of(self._path, segment(id))
 
-    def is_last_agents(self, message: Any) -> bool:
-        """An agent always sends its answer on, even if it ends the graph. Then nothing is lost, or worth showing."""
-        has_edge = any(message.source_id in group.source_executor_ids for _, group, _ in self._edges)
-        is_agent = isinstance(self._executors.get(message.source_id), AgentExecutor)
-        return is_agent and not has_edge and isinstance(message.data, AgentExecutorResponse)
+    def is_routine_ending(self, message: Any) -> bool:
+        """An agent or a declared action always sends something on. If it ends the graph, nothing is lost by that."""
+        if any(message.source_id in group.source_executor_ids for _, group, _ in self._edges):
+            return False
+        sender = self._executors.get(message.source_id)
+        is_agents = isinstance(sender, AgentExecutor) and isinstance(message.data, AgentExecutorResponse)
+        return is_agents or bool(declarative.action_of(sender))
 
     async def routes_of(self, message: Any) -> list[Route]:
         routes: list[Route] = []
@@ -131,7 +133,10 @@ class EdgeRouter:
                 reason = f"{selector} {'chose' if decision else 'did not choose'} it"
             elif condition is not None:
                 decision = await self._condition_results.evaluate(edge, message.data, lambda: condition(message.data))  # noqa: B023
-                reason = f"{code.describe(condition)} is {'true' if decision else 'false'}"
+                if branch := declarative.label_of(self._executors[edge.source_id], condition):
+                    reason = f"the branch for {branch} was {'taken' if decision else 'not taken'}"
+                else:
+                    reason = f"{code.describe(condition)} is {'true' if decision else 'false'}"
             if isinstance(decision, Exception):  # the next step fails with it
                 reason = f"its condition raised {type(decision).__name__}"
             if decision:

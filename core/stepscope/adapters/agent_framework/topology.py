@@ -6,7 +6,7 @@ from typing import Any
 from agent_framework import FanInEdgeGroup, FanOutEdgeGroup, FunctionExecutor, SwitchCaseEdgeGroup, WorkflowExecutor
 from msgspec.structs import replace
 
-from stepscope.adapters.agent_framework import internals
+from stepscope.adapters.agent_framework import declarative, internals
 from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
 from stepscope.adapters.common.workflow import describe_node, segment
 from stepscope.graph import code
@@ -30,6 +30,7 @@ def members_of(executor: Any) -> dict[str, Any]:
 
 def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
     """The start executor comes first, and a group comes before what it holds."""
+    actions = declarative.DeclaredActions(workflow)
     for id in sorted(workflow.executors, key=lambda id: id != workflow.start_executor_id):
         executor = workflow.executors[id]
         at = child_of(path, segment(id))
@@ -46,7 +47,9 @@ def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
         else:
             members = members_of(executor)
             node = describe_node(at, kind, accepts, sends, handlers, members, type(executor).__doc__)
-            if not members:  # one of the framework's own classes, whose docstring says nothing about this node
+            if action := declarative.action_of(executor):
+                node = actions.describe(node, action)
+            elif not members:  # one of the framework's own classes, whose docstring says nothing about this node
                 node = replace(node, doc=getattr(getattr(executor, "agent", None), "description", "") or "")
             yield node
 
@@ -73,6 +76,8 @@ def edges_of(workflow: Any, path: str) -> Iterator[EdgeInfo]:
                 kind = "fan-in"
             default = "otherwise" if kind == "switch" else ""
             words = [code.describe(test) if test else default for test in tests]
+            if written := declarative.label_of(workflow.executors[edge.source_id], tests[0]):
+                words = [written]
             source = child_of(path, segment(edge.source_id))
             target = child_of(path, segment(edge.target_id))
             yield EdgeInfo(source, target, kind, " or ".join(words), "".join(map(code.fingerprint, tests)))

@@ -139,7 +139,7 @@ class WorkflowTracker:
             observed = self._observe(message)
             if message.source_id.startswith(INTERNAL):
                 observed.routes = [router.to(message.target_id, "the run's input")]
-            elif router.is_last_agents(message):
+            elif router.is_routine_ending(message):
                 continue
             else:
                 observed.routes = await router.routes_of(message)

@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_framework import FanInEdgeGroup
 
-from stepscope.adapters.agent_framework import chat, internals, topology
+from stepscope.adapters.agent_framework import chat, declarative, internals, topology
 from stepscope.adapters.agent_framework.base_workflow import AgentFrameworkCodec, BaseWorkflow
 from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
 from stepscope.adapters.common.migration import NOT_RESTORED
@@ -14,7 +14,8 @@ from stepscope.graph import code
 from stepscope.graph.topology import Topology, child_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Message
-from stepscope.values.tree import Tree, same
+from stepscope.values.conversion import DeclaredType
+from stepscope.values.tree import MISSING, Tree, same
 
 
 class AgentFrameworkWorkflow(BaseWorkflow):
@@ -37,7 +38,11 @@ class AgentFrameworkWorkflow(BaseWorkflow):
         if workflow.name and not workflow.name.startswith("WorkflowBuilder-"):
             name = workflow.name
         nodes = list(topology.nodes_of(workflow, ""))
-        self.topology = Topology(name, start, nodes, edges, code.PYTHON, chat.schema_of(self.accepts[start]))
+        self._is_declared = bool(declarative.action_of(workflow.get_start_executor()))
+        schema = chat.schema_of(self.accepts[start])
+        if self._is_declared:
+            schema = getattr(workflow, "input_schema", None) or {}
+        self.topology = Topology(name, start, nodes, edges, code.PYTHON, schema)
         functions = [function for each in executors.values() for function in internals.handlers_of(each).values()]
         types = [
             annotation
@@ -45,6 +50,17 @@ class AgentFrameworkWorkflow(BaseWorkflow):
             for annotation in (*each.input_types, *each.output_types, *internals.request_types(each))
         ]
         self.codec = AgentFrameworkCodec(functions, types, executors.values())
+
+    def input_of(self, given: Any) -> Any:
+        """A declared workflow takes its inputs by name, or a text. Its first executor also lists its own messages."""
+        if not self._is_declared:
+            return super().input_of(given)
+        if given is MISSING:
+            return {}
+        data = DeclaredType(Any).convert(given)
+        if isinstance(data, list):
+            return super().input_of(given)
+        return data if isinstance(data, dict) else DeclaredType(str).convert(given)
 
     def restore_problems(self, document: CheckpointDocument) -> list[str]:
         problems = [
