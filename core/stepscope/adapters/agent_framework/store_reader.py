@@ -22,6 +22,7 @@ from stepscope.adapters.agent_framework.checkpoint_format import (
     request_entry,
 )
 from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
+from stepscope.adapters.agent_framework.functional.store_reader import is_of_function, stored_run
 from stepscope.adapters.common.pickle_limits import check_pickle
 from stepscope.adapters.common.pickles import FinishedTree, read_pickle, tree_of
 from stepscope.adapters.common.snapshot import (
@@ -185,6 +186,9 @@ def read_runs(folder: Path) -> Iterator[StoredRun]:
     by_id = {each.id: each for each in sorted(found, key=lambda each: each.at)}
     for ids in trees_of({id: each.parent for id, each in by_id.items()}):
         tree = [by_id[id] for id in ids]
+        if is_of_function(tree[0]):
+            yield stored_run(tree, problems[:10])
+            continue
         for each in tree[1:]:
             each.infer_step(by_id[each.parent])
         stored = [StoredCheckpoint(each.id, each.parent, partial(each.enter, by_id.get(each.parent))) for each in tree]
