@@ -1,6 +1,7 @@
 """Workflows that know nothing of Stepscope. Run as a script, it prints what they give without it."""
 
 import asyncio
+import inspect
 import json
 import os
 import sys
@@ -15,6 +16,9 @@ from agent_framework import (
     Message,
     SubWorkflowRequestMessage,
     SubWorkflowResponseMessage,
+    SwitchCaseEdgeGroup,
+    SwitchCaseEdgeGroupCase,
+    SwitchCaseEdgeGroupDefault,
     WorkflowBuilder,
     WorkflowContext,
     WorkflowExecutor,
@@ -80,13 +84,19 @@ def uneven_join():
     return builder.add_fan_in_edges([longer, short], gather("join"))
 
 
+def awaits_cases():
+    """Older versions take no async condition in a switch."""
+    cases = [SwitchCaseEdgeGroupCase(bool, "case"), SwitchCaseEdgeGroupDefault("default")]
+    return "Awaitable" in str(inspect.signature(SwitchCaseEdgeGroup("source", cases).selection_func))
+
+
 def switch_and_selection():
     async def several(n: int, ctx: WorkflowContext[int]) -> None:
         for each in range(n):
             await ctx.send_message(each)
 
-    async def is_small(n):
-        return n < 2
+    def is_small(n):
+        return asyncio.sleep(0, n < 2) if awaits_cases() else n < 2
 
     start, large, targets = executor(several, id="several"), step("large"), [result("two"), result("three")]
     return (

@@ -14,6 +14,7 @@ from typing import Any
 from agent_framework import SupportsAgentRun, WorkflowAgent, WorkflowBuilder
 
 from stepscope.adapters.agent_framework.adapter import is_built
+from stepscope.adapters.agent_framework.declarative import source_files
 from stepscope.adapters.projects import Entry, text_of
 from stepscope.errors import StepscopeError
 from stepscope.graph.importing import import_file, import_in_folder
@@ -70,6 +71,7 @@ def load_declarative(file: Path, *, is_agent: bool) -> Any:
             workflow = _workflow_of(factory.create_agent_from_yaml(text))
         else:
             workflow = _workflow_factory(declarative, clients).create_workflow_from_yaml(text, base_path=file.parent)
+            source_files[workflow] = file
     except Exception as error:  # no Python of the user's has run, so a traceback would not help
         raise _refusal(error) from None
 
