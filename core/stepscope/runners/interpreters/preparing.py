@@ -68,7 +68,7 @@ async def prepare(
     limit = _version_in(interpreter, "typing-extensions")
     base = await installed(packages.BASE, interpreter, limit, on_progress)
     folders = [str(base.folder)]
-    warnings = []
+    warnings: list[str] = []
     for extra in _extras(imports, store):
         warnings += filter(None, [_mismatches(interpreter, extra.requirements)])
         # An extra that Stepscope was installed without is not wanted here either.
