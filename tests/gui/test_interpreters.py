@@ -86,3 +86,19 @@ async def test_a_design_or_a_store_starts_no_interpreter_until_it_runs(user, pro
     await user.launch(tmp_path / "project" / ".stepscope" / "runs.db")
     await user.sees_status("Finished at step 1")
     assert (user.window.interpreter.isVisible(), started.exists()) == (False, False)
+
+
+async def test_an_embedded_projects_variables_do_not_reach_the_next_one(user, project_venv, tmp_path):
+    first = tmp_path / "first"
+    first.mkdir()
+    (first / "langgraph.json").write_text('{"graphs": {"g": "./g.py:graph"}, "env": {"FIRST_KEY": "secret"}}')
+    (first / "g.py").write_text(
+        "from langgraph.graph import StateGraph\n"
+        "graph = StateGraph(dict).add_node('a', lambda state: {}).set_entry_point('a').compile()"
+    )
+    await user.launch(first)
+    second = reporter(tmp_path / "project" / "flow.py", "os.environ.get('FIRST_KEY', 'not set')")
+    await user.session.open(str(second))
+    await user.press("F5")
+    await user.sees_status("Finished at step 1")
+    assert user.session.selection.checkpoint_data.document["outputs"] == ["not set"]

@@ -80,8 +80,8 @@ class MainWindow(QMainWindow):
         )
         self.summary = ElidedLabel("", "dim", scale=0.9)
         self.summary.setContentsMargins(10, 0, 0, 0)
+        self.statusBar().addWidget(self.interpreter)  # on the left, where no request's dialog covers it
         self.statusBar().addWidget(self.summary, 1)
-        self.statusBar().addPermanentWidget(self.interpreter)
         self.statusBar().setSizeGripEnabled(False)
         self.setWindowIcon(theme.app_icon())
         self.setAcceptDrops(True)

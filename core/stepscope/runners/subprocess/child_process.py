@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from stepscope.adapters.project_environment import unset_project_variables
 from stepscope.diagnostics import log
 from stepscope.errors import StepscopeError
 from stepscope.runners.interpreters.launch import Launch
@@ -65,6 +66,7 @@ class ChildProcess:
         parent_pipe, self._parent_pipe = os.pipe()
         stdout = os.dup(_descriptor_for_prints(for_script=for_script, launch=launch))
         settings = ChildSettings(store, for_script, watch_attributes, parent_pipe, stdout)
+        unset_project_variables()  # the child would take those of a project that was embedded here for the shell's
         command = launch.command(_PROGRAM) if launch else [sys.executable, "-P", "-u", "-m", _PROGRAM]
         try:
             self._process = subprocess.Popen(
