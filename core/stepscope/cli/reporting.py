@@ -74,6 +74,8 @@ def _command_to_go_on(debugger: Debugger, live: RunState, target: str, store: st
     words = ["stepscope", "resume", target.partition(" -- ")[0], "--run", live.run]
     if store:
         words += ["--store", store]
+    if python := debugger.workflow.interpreter.python:
+        words += ["--python", python]
     if Status.WAITING in (
         live.status,
         debugger.history.current_selection().run.status,
