@@ -1,5 +1,8 @@
 """A run's config and context, and the turns of a thread, in the window."""
 
+import pytest
+
+from stepscope.runtime.loading import LoadError
 from tests.gui.user import rows
 
 DESK = """
@@ -108,3 +111,32 @@ async def test_the_live_run_of_a_chat_script_is_its_newest_turn(user, tmp_path):
     await user.sees(lambda: ["live" in row for row in rows(user.debug.runs.table)], [True, False, False])
     await user.show(user.debug.checkpoints)
     assert len([row for row in user.checkpoints if "so far" in row]) == 3
+
+
+FACTORY = """
+from langgraph.graph import START, MessagesState, StateGraph
+
+def build(config):
+    model = config["configurable"]["model"]
+    return StateGraph(MessagesState).add_node("say", lambda state: {"messages": [("ai", model)]}).add_edge(START, "say")
+"""
+
+
+async def test_a_factory_that_needs_a_config_is_given_one(user, tmp_path):
+    (tmp_path / "factory.py").write_text(FACTORY)
+    with pytest.raises(LoadError):
+        await user.launch(f"{tmp_path / 'factory.py'}:build")
+    await user.sees_card("KeyError")
+    await user.press("Ctrl+F5")
+    dialog = await user.sees_dialog("Load with a config")
+    dialog.form.set_value({"configurable": {"model": "small"}})
+    await user.click("Load", dialog)
+    await user.sees_status("Ready")
+    await user.press("F5")
+    dialog = await user.sees_dialog("New run")
+    dialog.form.set_value({"messages": ["hello"]})
+    await user.click("Run", dialog)
+    await user.sees_row(user.debug.checkpoints.table, "small")
+
+    await user.launch(f"{tmp_path / 'factory.py'}:build")
+    await user.sees_status("Finished at step 1")

@@ -9,13 +9,14 @@ from PySide6.QtWidgets import QWidget
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.runtime.loading import LoadResult
+from stepscope.runtime.options import parse_option
 from stepscope.values.display import plain
 from stepscope.values.schemas import check, parse_json
 from stepscope_gui.forms.dialog import FormDialog
 from stepscope_gui.forms.form import Form
 from stepscope_gui.forms.options import OptionForm
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.basics import ElidedLabel
+from stepscope_gui.widgets.basics import ElidedLabel, Label
 
 
 class InputDialog(FormDialog):
@@ -94,3 +95,19 @@ class InputDialog(FormDialog):
     async def run_started(self) -> None:
         """Run the new run, which is paused at its first checkpoint."""
         await self._debugger.execution.run_from_here(self._steps)
+
+
+class FactoryConfigDialog(FormDialog):
+    """The dialog that asks for a config with which to load a factory that has failed without one."""
+
+    def __init__(self, parent: QWidget, session: Session, debugger: Debugger) -> None:
+        super().__init__(parent, session, "Load with a config", Form({"type": "object"}, "Config"), "Load", "Cancel")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._workflow = debugger.workflow
+        self.add_above(Label("The workflow cannot be loaded. If its factory needs a config, give one.", wrap=True))
+        self.form.set_value({"configurable": {}})
+        session.opened.connect(self.reject)
+
+    async def submit(self) -> None:
+        config = parse_option("config", self.form.user_input().text)
+        await self._workflow.load(self._workflow.current_controller().target, {"config": config})

@@ -7,6 +7,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
+from stepscope.adapters.detection import detect
 from stepscope.adapters.registry import MANIFEST_NAMES
 from stepscope.adapters.targets import Target, parse_target
 from stepscope.debug.control.go_decision import GoAction
@@ -15,8 +16,9 @@ from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
 from stepscope.history.event_log import SUFFIX, export_by_suffix
 from stepscope.history.value_paths import ValuePath
+from stepscope.runtime.loading import LoadError
 from stepscope_gui.forms.edit_dialog import EditDialog
-from stepscope_gui.forms.input_dialog import InputDialog
+from stepscope_gui.forms.input_dialog import FactoryConfigDialog, InputDialog
 from stepscope_gui.shell.script_dialogs import ArgumentsDialog
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.dialogs import ask_file, ask_text, confirm
@@ -114,8 +116,14 @@ class Commands:
 
     def new_run(self, debugger: Debugger) -> Any:
         async def ask(debugger: Debugger) -> None:
-            loaded = await debugger.workflow.reload()
             target = self._session.target
+            try:
+                loaded = await debugger.workflow.reload()
+            except LoadError as error:
+                if error.choices or target is None or not detect(target).frameworks:
+                    raise
+                FactoryConfigDialog(self._window, self._session, debugger).present()
+                return
             if loaded.is_script and target is not None:
                 ArgumentsDialog(self._window, self._session, target).present()
             else:

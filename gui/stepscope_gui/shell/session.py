@@ -219,7 +219,7 @@ class Session(QObject):
             ):
                 debugger.history.select_run(run)
         if input is not None:
-            await debugger.workflow.start(UserInput(input))
+            await debugger.workflow.start(UserInput(input), options=debugger.workflow.last_options())
 
     async def _replace(self, debugger: Debugger | None) -> None:
         old = self.debugger

@@ -258,7 +258,7 @@ class WorkflowSession:
         """Those of the target's newest run, as far as the loaded code takes them. Their secrets are masked."""
         if self.loaded is None or self.target is None or not self.loaded.option_schemas:
             return {}
-        options = self.options.of_newest_run(self.history.catalog, self.target, self.loaded.topology.name)
+        options = self.options.last(self.history.catalog, self.target, self.loaded.topology.name)
         return {name: value for name, value in options.items() if name in self.loaded.option_schemas}
 
     async def start(
