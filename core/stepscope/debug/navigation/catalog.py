@@ -84,7 +84,11 @@ class Catalog:
 
     def branch_name(self, segment: Segment) -> str:
         mark = self.marks.get(segment.subject)
-        return mark.text if mark else f"Branch {segment.ordinal}"
+        if mark:
+            return mark.text
+        if segment.previous_turn:
+            return f"Branch {segment.number}, turn {segment.turn}"
+        return f"Branch {segment.number}"
 
     def _read_run(self, run: str) -> bool:
         before = self.runs.get(run)
