@@ -18,7 +18,6 @@ from stepscope.history.pruning import prune
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import Redo, Status, StatusRecord
-from stepscope.history.requests import read_requests
 from stepscope.history.runs import DEFAULT_LIMIT, RunInfo, read_run, run_records
 from stepscope.history.stores.memory import MemoryStore
 from stepscope.runtime.lifecycle import RunLifecycle
@@ -53,9 +52,10 @@ class StoreCopy:
         self._roots = {record.root for id, record in self._known.items() if record.root != id}
         self._current: set[str] = set()
 
-    def names(self) -> set[str]:
+    def names(self) -> list[str]:
         """The workflow's name of each run that had been copied when the store was opened."""
-        return {record.workflow for record in self._known.values() if record.target.startswith(VIEWED)}
+        copies = (record for record in self._known.values() if record.target.startswith(VIEWED))
+        return list(dict.fromkeys(record.workflow for record in copies))
 
     def is_from_first_release(self) -> bool:
         """Whether nothing has been copied since release 0.1 did."""
@@ -118,10 +118,7 @@ class StoreCopy:
     def _is_built_on(self, id: str) -> bool:
         if id in self._roots:
             return True
-        is_answered = any(
-            request.answer and not request.answer.closed for request in read_requests(self._record_store, id)
-        )
-        return is_answered or self.read(id).statuses > 1 or bool(read_marks(self._record_store, id))
+        return self.read(id).statuses > 1 or bool(read_marks(self._record_store, id))
 
     def _remove(self, ids: set[str]) -> None:
         for id in (id for id in ids if self.read(id).status is Status.WAITING):  # pruning would keep its head

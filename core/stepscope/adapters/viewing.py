@@ -5,11 +5,10 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stepscope.adapters.common.stored_runs import StoredThread, ThreadReader, name_of_thread
+from stepscope.adapters.common.stored_runs import StoredThread, ThreadReader, name_of_thread, thread_named
 from stepscope.adapters.framework import Framework
 from stepscope.adapters.registry import FRAMEWORKS
 from stepscope.adapters.targets import VIEWED
@@ -69,8 +68,8 @@ class ViewedStore:
         digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:12]
         self.copy = user_folder() / "viewed" / f"{name[:40]}-{digest}.db"
         self.has_threads = hasattr(self._module, "open_threads")
-        self.threads: dict[str, StoredThread] = {}
-        """Newest first, as `list_threads` last found them."""
+        self._newest: str | None = None
+        """The thread that was the newest when the store was opened."""
         self.unreadable: dict[str, str] = {}
         """By thread, why it could not be read."""
         if self.has_threads:
@@ -84,7 +83,7 @@ class ViewedStore:
     @property
     def problem(self) -> str:
         """Why the newest thread could not be read. The others can still be chosen."""
-        return self.unreadable.get(next(iter(self.threads), ""), "")
+        return "" if self._newest is None else self.unreadable.get(self._newest, "")
 
     def _open_copy(self) -> "AbstractContextManager[StoreCopy]":
         from stepscope.adapters.copying import open_copy  # late, as most stores are our own
@@ -101,28 +100,32 @@ class ViewedStore:
         try:
             yield
         except StoreError as error:
-            if len(self.threads) == 1:
-                raise
             self.unreadable[thread] = str(error)
 
     def _copy_newest_thread(self) -> None:
         with self._open_threads() as reader, self._open_copy() as copy:
-            self.threads = {each.id: each for each in reader.threads()}
-            names = {name_of_thread(thread): thread for thread in self.threads}
-            to_copy = set(islice(names, 1))
+            self._newest = reader.index.newest()
+            remaining = [thread for thread in map(thread_named, copy.names()) if reader.index.has(thread)]
+            to_copy = [] if self._newest is None else [self._newest]
             if copy.is_from_first_release():  # those copies lack the failure and the config
-                to_copy |= copy.names()
-            for thread in reversed([thread for name, thread in names.items() if name in to_copy]):
+                to_copy = [*(thread for thread in remaining if thread != self._newest), *to_copy]
+            for thread in to_copy:
                 with self._noting_if_unreadable(thread):
                     for run in reader.runs_of(thread):
                         copy.add(run)
-            copied = to_copy.difference(map(name_of_thread, self.unreadable))
-            copy.remove_outdated(lambda name: name in copied or name not in names)
+            if self.problem and len(reader.index.threads()) == 1:
+                raise StoreError(self.problem)
+            untouched = set(remaining).difference(to_copy).union(self.unreadable)
+            copy.remove_outdated(lambda name: thread_named(name) not in untouched)
 
     def list_threads(self) -> list[StoredThread]:
         """As they are now, newest first. None of them is read."""
         with self._open_threads() as reader:
-            return reader.threads()
+            return reader.index.threads()
+
+    def has_thread(self, thread: str) -> bool:
+        with self._open_threads() as reader:
+            return reader.index.has(thread)
 
     def copy_thread(self, thread: str) -> str:
         """Bring a thread's copy up to date. Returns the run that has its newest checkpoint."""
@@ -133,8 +136,8 @@ class ViewedStore:
 
     def is_of_older_thread(self, run: RunInfo) -> bool:
         """Whether a run is the copy of any thread but the newest."""
-        newest = name_of_thread(next(iter(self.threads), ""))
-        return self.has_threads and run.record.target.startswith(VIEWED) and run.record.workflow != newest
+        is_copy = self.has_threads and run.record.target.startswith(VIEWED)
+        return is_copy and thread_named(run.record.workflow) != self._newest
 
     def overview(self, *, copy_a_file: bool = False) -> list[RunInfo | StoredThread]:
         """Every thread, oldest first: its runs if it is read, else what is known without that.
@@ -145,15 +148,16 @@ class ViewedStore:
         listed: list[RunInfo | StoredThread] = []
         refreshed = set()
         with self._open_threads() as reader, self._open_copy() as copy:
-            copied = copy.names()
-            for thread in reversed(self.threads.values()):
+            copied = set(copy.names())
+            threads = reader.index.threads()
+            for thread in reversed(threads):
                 name = name_of_thread(thread.id)
                 runs = []
                 if copies_all or name in copied:
                     with self._noting_if_unreadable(thread.id):
                         runs = [copy.read(copy.add(run)) for run in reader.runs_of(thread.id)]
                         refreshed.add(name)
-                elif len(self.threads) <= _FEW_THREADS:
+                elif len(threads) <= _FEW_THREADS:
                     with self._noting_if_unreadable(thread.id):
                         runs = [copy.describe(run) for run in reader.runs_of(thread.id)]
                 listed += runs or [thread]
@@ -162,9 +166,8 @@ class ViewedStore:
 
     def thread_of_run(self, beginning: str) -> str | None:
         """The thread of a run that `overview` listed without copying it."""
-        if len(self.threads) <= _FEW_THREADS:
-            threads = {name_of_thread(thread): thread for thread in self.threads}
+        if len(self.list_threads()) <= _FEW_THREADS:
             for each in self.overview():
                 if isinstance(each, RunInfo) and each.id.startswith(beginning):
-                    return threads[each.record.workflow]
+                    return thread_named(each.record.workflow)
         return None

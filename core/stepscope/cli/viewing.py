@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import takewhile
 from typing import Annotated, Any
 
 import typer
@@ -52,7 +53,9 @@ def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
             listed = viewed.overview(copy_a_file=as_json)
             navigator.refresh()
         ids = {each.id for each in listed if isinstance(each, RunInfo)}
-        listed = [*listed, *(info for info in navigator.catalog.runs.values() if info.id not in ids)]
+        others = [info for info in navigator.catalog.runs.values() if info.id not in ids]
+        earlier_copies = list(takewhile(lambda info: info.record.target.startswith(VIEWED), others))
+        listed = [*earlier_copies, *listed, *others[len(earlier_copies) :]]
         alike = {(each.record.workflow, each.record.target): each for each in listed if isinstance(each, RunInfo)}
         names = {(workflow, target or None): _name_of(navigator, info) for (workflow, target), info in alike.items()}
         entries = [_entry_of(each, navigator.source) for each in listed]

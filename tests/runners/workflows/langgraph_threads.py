@@ -33,12 +33,18 @@ def logs(name):
     return lambda state: {"log": [name]}
 
 
-def chat():
+def chat(schema=MessagesState):
     def reply(state, config):
         user = config["configurable"].get("user_id", "nobody")
         return {"messages": [AIMessage(f"{user} said {state['messages'][-1].content}")]}
 
-    return StateGraph(MessagesState).add_node(reply).add_edge(START, "reply")
+    return StateGraph(schema).add_node(reply).add_edge(START, "reply")
+
+
+def transcript():
+    from langgraph.channels.transcript import TranscriptChannel
+
+    return chat(TypedDict("Transcript", {"messages": Annotated[list, TranscriptChannel]}))
 
 
 def payment():
@@ -64,6 +70,16 @@ def review():
     builder.add_edge(START, "C++").add_edge(START, "Go").add_edge(["C++", "Go"], "merge")
     builder.add_conditional_edges("merge", lambda state: [Send("square", 2), Send("square", 3)])
     return builder.add_edge("square", "file").add_edge("square", "sign")
+
+
+def delegating():
+    """Its subgraph cannot be known before the node has run, as with an agent that a tool calls."""
+    helpers = {"chat": chat().compile()}
+
+    def delegate(state):
+        return helpers.get("chat").invoke(state)
+
+    return StateGraph(MessagesState).add_node(delegate).add_edge(START, "delegate")
 
 
 def agent():

@@ -11,6 +11,8 @@ from stepscope.values.tree import storable_text
 SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 """What reading raises if stored data does not have the shape that the framework gives it."""
 
+_THREAD = "thread "
+
 
 class StoredCheckpoint(NamedTuple):
     """One checkpoint of another framework's store."""
@@ -45,11 +47,22 @@ class StoredThread(NamedTuple):
     """Only whether it has failed or waits for an answer can be told."""
 
 
-class ThreadReader(Protocol):
-    """An open store whose threads are read one at a time."""
+class ThreadIndex(Protocol):
+    """What an open store says of its threads without reading any."""
+
+    def newest(self) -> str | None:
+        """The thread that has the newest checkpoint."""
+
+    def has(self, thread: str) -> bool: ...
 
     def threads(self) -> list[StoredThread]:
         """Newest first."""
+
+
+class ThreadReader(Protocol):
+    """An open store whose threads are read one at a time."""
+
+    index: ThreadIndex
 
     def runs_of(self, thread: str) -> Iterator[StoredRun]:
         """More than one if checkpoints are missing from it. Then the run with its newest checkpoint is last."""
@@ -57,7 +70,11 @@ class ThreadReader(Protocol):
 
 def name_of_thread(thread: str) -> str:
     """What its runs have in place of a workflow's name."""
-    return storable_text(f"thread {thread}")
+    return storable_text(f"{_THREAD}{thread}")
+
+
+def thread_named(name: str) -> str:
+    return name.removeprefix(_THREAD)
 
 
 def trees_of(parents: dict[str, str | None]) -> list[list[str]]:

@@ -6,8 +6,7 @@ from functools import partial
 from typing import Any
 
 from stepscope.adapters.common.pickles import FinishedTree, tree_of
-from stepscope.adapters.common.stored_runs import StoredThread
-from stepscope.adapters.langgraph.saver_tables import CheckpointRow, WriteRow, threads_from, threads_query
+from stepscope.adapters.langgraph.saver_tables import CheckpointRow, SaverTables, WriteRow
 from stepscope.adapters.langgraph.serialized import KnownObjects, read_serialized
 from stepscope.history.stores.postgres_connection import ReadingConnection
 from stepscope.values.tree import Tree
@@ -20,8 +19,11 @@ AND pg_catalog.pg_table_is_visible(pg_class.oid)
 _NEEDED_COLUMNS = {("checkpoints", "checkpoint_ns"), ("checkpoint_blobs", "channel"), ("checkpoint_writes", "task_id")}
 
 
-class PostgresTables:
+class PostgresTables(SaverTables):
     """The tables of a PostgresSaver that a connection's search path leads to."""
+
+    writes_table = "checkpoint_writes"
+    parameter = "%s"
 
     def __init__(self, connection: ReadingConnection) -> None:
         self._connection = connection
@@ -30,22 +32,19 @@ class PostgresTables:
         self._task_path = "task_path" if ("checkpoint_writes", "task_path") in columns else "''"
         # A shallow saver keeps one checkpoint of a thread, and one value of each channel.
         self._is_shallow = ("checkpoints", "checkpoint_id") not in columns
-        self._id = "(checkpoint ->> 'id')" if self._is_shallow else "checkpoint_id"
+        id = "checkpoint ->> 'id'" if self._is_shallow else "checkpoint_id"
+        self.checkpoint_id = f'({id})::text COLLATE "C"'  # in the order of time, whatever the database's language
 
     def __str__(self) -> str:
         return self._connection.url
 
-    def threads(self) -> list[StoredThread]:
-        newest = f"""
-            SELECT thread_id, max({self._id} COLLATE "C") COLLATE "default" AS checkpoint_id
-            FROM checkpoints WHERE checkpoint_ns = '' GROUP BY thread_id
-        """
-        return threads_from(self._connection.select(threads_query(newest, "checkpoint_writes")))
+    def select(self, query: str, *parameters: str) -> list[Any]:
+        return self._connection.select(query, *parameters)
 
     def checkpoints(self, thread: str) -> Iterator[CheckpointRow]:
         parent = "NULL" if self._is_shallow else "parent_checkpoint_id"
         query = f"""
-            SELECT checkpoint_ns, {self._id}::text, {parent}::text, checkpoint, metadata
+            SELECT checkpoint_ns, {self.checkpoint_id}, {parent}::text, checkpoint, metadata
             FROM checkpoints WHERE thread_id = %s
         """
         rows = self._connection.select(query, thread)

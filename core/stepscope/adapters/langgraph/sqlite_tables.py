@@ -10,19 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stepscope.adapters.common.stored_runs import StoredThread
-from stepscope.adapters.langgraph.saver_tables import CheckpointRow, WriteRow, threads_from, threads_query
+from stepscope.adapters.langgraph.saver_tables import CheckpointRow, SaverTables, WriteRow
 from stepscope.adapters.langgraph.serialized import KnownObjects, read_serialized
 from stepscope.errors import StoreError
 from stepscope.values.tree import Tree
 
-_NEWEST = """
-SELECT thread_id, max(checkpoint_id) AS checkpoint_id FROM checkpoints WHERE checkpoint_ns = '' GROUP BY thread_id
-"""
 
-
-class SqliteTables:
+class SqliteTables(SaverTables):
     """The open tables of a SqliteSaver."""
+
+    writes_table = "writes"
+    parameter = "?"
 
     def __init__(self, database: sqlite3.Connection, file: Path) -> None:
         self._database = database
@@ -31,8 +29,8 @@ class SqliteTables:
     def __str__(self) -> str:
         return str(self._file)
 
-    def threads(self) -> list[StoredThread]:
-        return threads_from(self._database.execute(threads_query(_NEWEST, "writes")))
+    def select(self, query: str, *parameters: str) -> list[Any]:
+        return self._database.execute(query, parameters).fetchall()
 
     def checkpoints(self, thread: str) -> Iterator[CheckpointRow]:
         query = "SELECT * FROM checkpoints WHERE thread_id = ? ORDER BY checkpoint_id"

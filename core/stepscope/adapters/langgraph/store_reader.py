@@ -12,7 +12,7 @@ from stepscope.adapters.common.stored_runs import (
     SHAPE_ERRORS,
     StoredCheckpoint,
     StoredRun,
-    StoredThread,
+    ThreadIndex,
     ThreadReader,
     name_of_thread,
     trees_of,
@@ -54,9 +54,7 @@ class _SaverReader:
 
     def __init__(self, tables: SaverTables) -> None:
         self._tables = tables
-
-    def threads(self) -> list[StoredThread]:
-        return self._tables.threads()
+        self.index: ThreadIndex = tables
 
     def runs_of(self, thread: str) -> Iterator[StoredRun]:
         # The checkpoints first: if the thread is running, the writes that led to them are then there too.

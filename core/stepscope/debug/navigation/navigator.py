@@ -179,7 +179,7 @@ class HistoryNavigator:
         viewed = self.viewed
         if viewed is None or not viewed.has_threads or text in self.catalog.runs:
             return find_run(record_store, text)
-        thread = text if text in viewed.threads else None
+        thread = text if viewed.has_thread(text) else None
         if thread is None and not any(run.startswith(text) for run in run_records(record_store)):
             thread = viewed.thread_of_run(text)
             if thread is None:

@@ -50,29 +50,36 @@ class ThreadDialog(CommandDialog):
         super().__init__(parent.window(), session, "Choose a thread")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._history = history
-        self._threads = list(viewed.threads.values())
+        self._threads: list[StoredThread] | None = None
+        """None until they are listed."""
         self.search = named(QLineEdit(placeholderText="Part of an id, or “failed” or “waiting”"), "Search threads")
         self.table = Table("Threads", (0, 9, 12), ("Thread", "Status", "Last active"))
         self.table.setMinimumSize(560, 300)
-        self.count = Label("", "dim")
+        self.count = Label("Listing the threads…", "dim")
         buttons = row(self.count, STRETCH, button("Cancel", self.reject), button("View", self.send, primary=True))
         self.setLayout(column(self.search, self.table, self.problem, buttons, margins=DIALOG_MARGINS, gap=10))
         self.search.textChanged.connect(self._show_matches)
         self.table.row_activated.connect(lambda: self.send())
         session.opened.connect(self.reject)
-        self._show_matches()
         self.show()
         self.search.setFocus()
-        session.spawn(self._list_again(viewed))
+        session.spawn(self._list_threads(viewed))
 
-    async def _list_again(self, viewed: ViewedStore) -> None:
-        """Threads may have begun since the store was opened."""
-        threads = await asyncio.to_thread(viewed.list_threads)
-        if not self.is_deleted and threads != self._threads:
-            self._threads = threads
-            self._show_matches(chosen=self.table.subject)
+    async def _list_threads(self, viewed: ViewedStore) -> None:
+        try:
+            threads = await asyncio.to_thread(viewed.list_threads)
+        except StepscopeError as error:
+            if not self.is_deleted:
+                self.count.clear()
+                self.explain(str(error))
+        else:
+            if not self.is_deleted:
+                self._threads = threads
+                self._show_matches()
 
     def _show_matches(self, *_: object, chosen: str | None = None) -> None:
+        if self._threads is None:
+            return
         text = self.search.text().strip()
         folded = text.casefold()
         matches = [each for each in self._threads if folded in each.id.casefold() or folded == each.status]
@@ -93,7 +100,7 @@ class ThreadDialog(CommandDialog):
     async def submit(self) -> None:
         thread = self.table.subject
         if thread is None:
-            raise StepscopeError("No thread matches.")
+            raise StepscopeError("Choose a thread from the list.")
         self.count.setText("Reading the thread…")
         try:
             await self._history.select_thread(thread)
