@@ -1,0 +1,38 @@
+"""Choosing among the threads of a saver's database in the window."""
+
+import pytest
+
+from tests.gui.user import rows
+from tests.services.postgres import PASSWORD
+
+graphs = pytest.importorskip("tests.runners.workflows.langgraph_threads")
+
+
+async def test_a_database_opens_at_its_newest_thread_and_another_is_searched_for(user, postgres):
+    url = postgres.new_store()
+    with graphs.saver_at(url) as saver:
+        graphs.write_threads(saver)
+    await user.launch(postgres.url(password="") + url.removeprefix(postgres.url()))
+    dialog = await user.sees_dialog("Open a PostgreSQL store")
+    await user.type(PASSWORD, into=dialog.password)
+    await user.click("Open", dialog)
+    await user.sees_card("This is thread chat, in a copy")
+    assert postgres.sql("SELECT to_regclass('stepscope_store')", url) == [(None,)]
+
+    with graphs.saver_at(url) as saver:
+        graphs.chat().compile(saver).invoke({"messages": ["hi"]}, graphs.thread("begun-since"))
+    await user.click("Choose a thread")
+    dialog = await user.sees_dialog("Choose a thread")
+    newest_first = ["begun-since", "chat", "review-2", "review-1", "order-1"]
+    await user.sees(lambda: [row.split()[0] for row in rows(dialog.table)], newest_first)
+    await user.type("FAILED", into=dialog.search)
+    await user.click("View", dialog)
+    await user.sees_card("pay/charge failed")
+
+    await user.show(user.debug.runs)
+    await user.click("Choose a thread", user.debug.runs)
+    dialog = await user.sees_dialog("Choose a thread")
+    await user.type("review", into=dialog.search)
+    await user.sees_row(dialog.table, "review-1")
+    await user.press("Down", "Return")
+    await user.sees_card("This is thread review-1")
