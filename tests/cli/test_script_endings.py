@@ -114,7 +114,7 @@ run(1)
 @pytest.mark.parametrize("is_interrupted", [False, True])
 def test_the_command_waits_for_exit_handlers_until_ctrl_c(is_interrupted, tmp_path, spawn):
     process = spawn("run", write_script(tmp_path, "agent_framework", SLOW_EXIT))
-    assert any("Waiting for the script's exit handlers" in line for line in process.stderr)
+    assert any("Waiting for the script to exit" in line for line in process.stderr)
     asyncio.run(until(lambda: traced(tmp_path)))
     if is_interrupted:
         process.send_signal(signal.SIGINT)

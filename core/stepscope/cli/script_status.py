@@ -7,10 +7,12 @@ from stepscope.errors import StepscopeError
 from stepscope.runners.subprocess.exiting import exiting_scripts
 from stepscope.runtime.run_state import RunState
 
+_SILENT_SECONDS = 2
+
 
 async def wait_for_exit_handlers(output: CommandOutput) -> None:
-    if not await exiting_scripts.wait():
-        output.note("Waiting for the script's exit handlers. Ctrl+C ends them.", "dim")
+    if not await exiting_scripts.wait(_SILENT_SECONDS):
+        output.note("Waiting for the script to exit. Ctrl+C ends it.", "dim")
         await exiting_scripts.wait(None)
 
 
