@@ -6,6 +6,7 @@ import sys
 import textwrap
 
 import pytest
+from agent_framework import Workflow
 
 import stepscope as ss
 from tests.cli.conftest import result_of
@@ -192,3 +193,14 @@ def test_the_runs_of_one_workflow_are_turns(run_script, runs, spawn):
     ]
     assert result_of(spawn("rehydrate", "script.py", "2", "--yes")).status == 0
     assert runs()[-1] == ("finished", 3, ["turn 2"])
+
+
+@pytest.mark.skipif(not hasattr(Workflow, "cancel_pending_requests"), reason="this version cannot cancel a request")
+def test_a_request_that_the_script_cancels_is_closed(run_script, runs):
+    result = run_script("""
+        flow = make()
+        await flow.run("Ship?")
+        await flow.cancel_pending_requests(["asked"])
+    """)
+    assert result.status == 0, result.err
+    assert runs() == [("finished", 2, [])]

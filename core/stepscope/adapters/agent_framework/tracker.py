@@ -263,11 +263,13 @@ class WorkflowTracker:
 
     async def record_step(self) -> Future[None]:
         """Read the step that has ended. The result is done when the gate has let it be stored."""
+        return self._record(await _deferring_errors(self.capture()))
+
+    def _record(self, update: Update) -> Future[None]:
         node_calls = self.node_calls
         self.node_calls = []
         self.finished_calls = set()
         order = list(self.executors)
-        update = await _deferring_errors(self.capture())
 
         def commit() -> None:
             self._snapshot.node_calls += sorted(node_calls, key=lambda node_call: order.index(node_call.executor))
@@ -278,13 +280,14 @@ class WorkflowTracker:
     async def after_step(self) -> None:
         """Record the step that has ended, which waits until the gate is open."""
         execution = self.execution
-        if self.node_calls or not execution.run.head:
-            await asyncio.wrap_future(await self.record_step())
+        update = await _deferring_errors(self.capture())
+        has_cancelled_request = not self.path and self._snapshot.pending_requests.keys() - self.handle.requests.keys()
+        if self.node_calls or has_cancelled_request or not execution.run.head:
+            await asyncio.wrap_future(self._record(update))
             # No `before_step` follows, so wait here, or the parent or the script would run on while the run is paused.
             if not self.has_work and (self.path or execution.is_scripted):
                 await asyncio.wrap_future(execution.wait_for_next_step())
         else:
-            update = await _deferring_errors(self.capture())
             with execution.storing():
                 update()
 
