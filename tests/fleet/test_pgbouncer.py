@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 import stepscope as ss
+from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.history.stores.postgres import PostgresStore
 from tests.history.workflows import play_relay, relay_outputs
 from tests.services.pgbouncer import pgbouncer
@@ -52,3 +53,12 @@ async def test_in_session_mode_a_lease_ends_with_its_owners_connection(pool_url)
         assert other.is_leased("run")
         owner.connection.close()  # without releasing the lease, as when its process dies
         await until(lambda: not other.is_leased("run"))
+
+
+def test_a_savers_threads_are_viewed_through_a_pooler_that_shares_sessions(pool_url):
+    graphs = pytest.importorskip("tests.runners.workflows.langgraph_threads")
+    with graphs.saver_at(pool_url("session")) as saver:
+        graphs.write_threads(saver)
+    with contextlib.closing(HistoryNavigator(pool_url("transaction"), create=False)) as navigator:
+        failed = navigator.find_run("order-1")
+        assert navigator.catalog.run(failed).status == "failed"
