@@ -120,6 +120,20 @@ async def another_framework(user):
     await shoot(user.window, "langgraph")
 
 
+async def a_thread(user, folder):
+    from tests.gui.test_threads import say_next, start_desk
+
+    await start_desk(user, folder)
+    await say_next(user, "two", 3)
+    await say_next(user, "three", 5)
+    await user.click_row(user.debug.checkpoints.table, "2 input")
+    await user.click("Rehydrate")
+    await user.sees_status("Paused at step 2")
+    await user.press("F5")
+    await user.sees_status("Finished at step 3")
+    await shoot(user.window, "thread")
+
+
 async def shoot_all(app, home):
     from tests.gui.audit_picture import audit_picture
     from tests.gui.designer.author import Author
@@ -133,6 +147,7 @@ async def shoot_all(app, home):
     (await audit_picture(user)).save(str(IMAGES / "audit.png"))
     await a_design(user, home)
     await another_framework(user)
+    await a_thread(user, home)
     await a_mail(user, home / "invoice")
     await the_buggy_project(user, home / "ledger")
     await an_approval(user)

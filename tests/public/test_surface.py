@@ -12,6 +12,7 @@ import stepscope as ss
 from stepscope.adapters.targets import example_files
 from stepscope.cli.main import main
 from tests.cli.conftest import in_own_folder, stepscope, windows  # noqa: F401
+from tests.cli.long_term_project import todo, write_project
 from tests.public import surface
 from tests.runners import dialects
 from tests.workflow_files import write_workflow
@@ -127,6 +128,11 @@ def test_json_keys_and_exit_statuses(stepscope, tmp_path):  # noqa: F811
     give("run", warning, "--input", '{"left": 2}', "--max-supersteps", 1)
     give("resume", warning, "--max-supersteps", 9)
     give("rehydrate", warning, 1)
+    give("show", 1)
+
+    write_project(tmp_path)
+    stores = todo("store.put(('m',), 'a', {})")
+    give("run", "langgraph.json:graph", "--input", stores, "--config", "{}", "--context", "{}")
     give("show", 1)
     check("json_output", facts)
 
