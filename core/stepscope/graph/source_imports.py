@@ -84,7 +84,7 @@ def global_names(file: Path, *, only_assigned: bool = False) -> frozenset[str]:
 @lru_cache(maxsize=4096)
 def _global_names(file: Path, stamp: tuple[int, int], only_assigned: bool) -> frozenset[str]:
     """Cached, since the window compares targets whenever it refreshes."""
-    names = set()
+    names: set[str] = set()
     others = set()
     pending: list[ast.AST] = [parsed(file)]
     for node in pending:
