@@ -69,6 +69,7 @@ class TriggerChannels:
 
 
 def checkpoint_of(frame: Tree, state: dict[str, Tree], decode: Any) -> Any:
+    """As a checkpointer gives it, but with its step, which belongs in the metadata."""
     return {
         **decode(frame["checkpoint"]),
         "ts": "",
