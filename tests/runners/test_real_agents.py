@@ -130,15 +130,18 @@ async def test_an_agent_in_its_own_interpreter_is_the_same_from_every_step(embed
 def test_a_script_of_agents_is_the_same_and_is_rehydrated(request, endpoint, tmp_path, environment, name, step):
     alone = request.getfixturevalue(environment)
     command = (sys.executable, "-P", "-m", "stepscope_gui")
-    options = ("--store", tmp_path / "runs.db", "--python", alone.python)
+    store = ("--store", tmp_path / "runs.db")
+    options = (*store, "--python", alone.python)
     assert printed_by(*command, "run", FILE, *options, "--", *alone.results) == alone.results
     assert take_requests(endpoint) == alone.requests
 
-    runs = printed_by(*command, "runs", "--store", tmp_path / "runs.db", "--json")
+    runs = printed_by(*command, "runs", *store, "--json")
     run = runs[list(alone.results).index(name)]
+    checkpoint = printed_by(*command, "history", "--run", run["id"], *store, "--json")[step]["id"]
     answers = ("--answer", json.dumps(APPROVE["*"])) * 2
-    fork = printed_by(*command, "rehydrate", FILE, step, "--run", run["id"], *options, *answers, "--yes", "--json")
+    fork = printed_by(*command, "rehydrate", FILE, checkpoint, *options, *answers, "--yes", "--json")
     assert fork["outputs"] == [alone.results[name]]
+    assert take_requests(endpoint)[-2:] == alone.requests_of(name)[-2:]
 
 
 @pytest.mark.parametrize(
