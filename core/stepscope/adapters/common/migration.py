@@ -8,12 +8,11 @@ from stepscope.adapters.common.snapshot import FrameworkSnapshot, ObservedJoin, 
 from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.errors import ChangedCodeError, StepscopeError, ValueRefused
 from stepscope.graph.topology import Topology, differences
-from stepscope.history.document import CheckpointData, CheckpointDocument, values_in
+from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.records import Message, MessageRef
 from stepscope.history.value_paths import ValuePath, find_value_path
 from stepscope.runtime.adapter import MigratedCheckpoint
 from stepscope.runtime.edits import edit
-from stepscope.values.display import counted
 from stepscope.values.paths import parse_path
 from stepscope.values.tree import clone, same
 
@@ -97,12 +96,6 @@ def _edit(
         raise StepscopeError(f"{path} cannot be edited here: {where.owner} has ended, and begins afresh each time.")
     if where.steps[:1] == (NOT_RESTORED,):
         raise StepscopeError(f"{path} cannot be edited, since {workflow.framework.name} does not restore it.")
-    if where.section in ("state", "shared") and len(where.steps) == 1:
-        values = values_in(document, where.section)[where.owner]
-        key = where.steps[0]
-        if key in values and (chat := workflow.as_conversation(workflow.codec.decode(values[key]), value)) is not None:
-            values_in(document, where.section)[where.owner] = values | {key: workflow.codec.encode(chat, path)}
-            return f"{path.strip()} was rewritten, with {counted(len(chat), 'message')}"
     before = [Message(each.message.source, each.message.value, [each.route]) for each in checkpoint.in_flight]
     messages = [Message(each.source, each.value, each.routes) for each in before]
     label = edit(FrameworkTypes(workflow, paths), document, messages, path, value)

@@ -61,10 +61,6 @@ class FrameworkWorkflow(ABC):
             cause = located(failure_of("", error))
             raise StepscopeError(f"The factory of {self.topology.name} failed while closing: {cause}") from error
 
-    def as_conversation(self, old: Any, given: Any) -> list[Any] | None:
-        """If `old` is a list of the framework's chat messages, a person's value for it. Raises ValueRefused."""
-        return None
-
     def next_input_of(self, given: Any, document: CheckpointDocument) -> Any:
         """As `input_of`, for a turn that begins with the state that `document` has."""
         return self.input_of(given)
