@@ -144,8 +144,12 @@ graph = StateGraph(State).add_node(work).add_edge(START, "work").compile()
 """,
     LANGGRAPH_IMPORTS
     + """
+import inspect
+
+TYPED = {"response_schema": int} if "response_schema" in inspect.signature(interrupt).parameters else {}
+
 def ask(state):
-    guess = interrupt(state["left"], response_schema=int)
+    guess = interrupt(state["left"], **TYPED)
     return Command(update={"result": "found"}) if guess == 42 else Command(update={"left": guess}, goto="ask")
 
 graph = StateGraph(State, output_schema=Result).add_node(ask).add_edge(START, "ask")

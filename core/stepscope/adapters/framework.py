@@ -31,8 +31,9 @@ class Framework:
     module: str
     """Its own top-level module, and the name of our folder for it."""
     distribution: str
+    oldest: str
     tested: str
-    """The newest major and minor version that is supported."""
+    """The oldest and the newest supported line, such as 1.3. They only word messages: the hooks look for features."""
     import_prefixes: tuple[str, ...]
     """A file that imports a module whose name begins so uses it."""
     workflow_types: tuple[str, ...]
@@ -41,8 +42,6 @@ class Framework:
     """So does a function that uses a name which ends so."""
     find_store: Callable[[Path], Path | None]
     """The framework's own checkpoint store, if that is what a path is or belongs to."""
-    oldest: str = "0"
-    """The oldest that is. The numbers only word the messages: what the hooks do depends on the names that they find."""
     config_types: tuple[str, ...] = ()
     """A factory's parameter of one of these types gets the run's config."""
     response_modules: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """Graphs that know nothing of Stepscope. Run as a script, it prints what one of them gives without it."""
 
 import asyncio
+import inspect
 import json
 import operator
 import os
@@ -9,12 +10,14 @@ import threading
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypedDict
 
-from langgraph.channels import DeltaChannel
+from langgraph import channels
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
+
+HAS_TYPED_ANSWERS = "response_schema" in inspect.signature(interrupt).parameters
 
 
 class Log(TypedDict, total=False):
@@ -146,7 +149,11 @@ def typed_order():
     """A model as state, a typed answer, and a stop of the graph's own."""
 
     def approve(order: Order):
-        return {"total": order.total if interrupt({"total": order.total}, response_schema=Approval).ok else 0}
+        if HAS_TYPED_ANSWERS:
+            approval = interrupt({"total": order.total}, response_schema=Approval)
+        else:
+            approval = Approval(**interrupt({"total": order.total}))
+        return {"total": order.total if approval.ok else 0}
 
     nodes = {"add": lambda order: {"total": sum(line.count for line in order.lines)}, "approve": approve}
     nodes["ship"] = lambda order: {"lines": [*order.lines, Line("box", order.total)]}
@@ -163,12 +170,11 @@ def extend(values, writes):
     return [*values, *(item for write in writes for item in write)]
 
 
-class Odd(TypedDict, total=False):
-    n: int
-    deltas: Annotated[list, DeltaChannel(extend)]
-
-
 def delta_channel():
+    class Odd(TypedDict, total=False):
+        n: int
+        deltas: Annotated[list, channels.DeltaChannel(extend)]
+
     builder = graph_of({"grow": lambda s: {"deltas": [len(s["deltas"])], "n": s["n"] - 1}}, (START, "grow"), state=Odd)
     return builder.add_conditional_edges("grow", lambda s: s["n"] > 0, {True: "grow", False: END})
 
@@ -194,6 +200,55 @@ def functional():
         return [*doubled, interrupt("more?")]
 
     return flow
+
+
+def asking_tasks():
+    """Tasks that ask, one of them twice."""
+
+    @task
+    def ask(questions):
+        return [interrupt(each) for each in questions]
+
+    @entrypoint()
+    def flow(n):
+        return [n, ask(["first?", "second?"]).result(), ask(["third?"]).result()]
+
+    return flow
+
+
+def asks_thrice():
+    """One node asks three times, while a subgraph beside it takes steps. The graph stops after them."""
+    inner = graph_of({"one": says("one"), "two": says("two")}, (START, "one"), ("one", "two")).compile()
+    nodes = {
+        "ask": lambda s: {"log": [interrupt(f"{n}?") for n in range(3)]},
+        "beside": lambda s: {"log": [interrupt("beside?"), *inner.invoke({"n": 0})["log"]]},
+        "last": says("last"),
+    }
+    builder = graph_of(nodes, (START, "ask"), (START, "beside"), (["ask", "beside"], "last"))
+    return builder.compile(interrupt_after=["ask"])
+
+
+def awkward_names():
+    names = ["C++ review", "a", "b", "a+b", "x → merge", "in/out", "v1.2, final #2", "__own", "7"]
+    inner = graph_of({"c+": says("c+"), "+d": says("+d"), "e": says("e")}, (START, "c+"), (START, "+d"))
+    inner.add_edge(["c+", "+d"], "e")
+    nodes = {name: says(name) for name in (*names, "merge", "late+")} | {"sub+/graph": inner.compile()}
+    return graph_of(
+        nodes,
+        *((START, name) for name in names),
+        *(("a", "late+"), (["b", "late+"], "sub+/graph"), ([*names, "sub+/graph"], "merge")),
+    )
+
+
+def handler_asks():
+    def charge(state):
+        raise ConnectionError("down")
+
+    def rescue(state):
+        return Command(goto="close", update={"log": [interrupt("now what?")]})
+
+    builder = graph_of({"close": says("close")}).add_node(charge, error_handler=rescue)
+    return builder.add_edge(START, "charge")
 
 
 def tool_agent():
@@ -237,12 +292,39 @@ async def alone(name, input, answers):
     graph = (graph.compile() if isinstance(graph, StateGraph) else graph).copy({"checkpointer": InMemorySaver()})
     config = {"configurable": {"thread_id": "1"}}
     result = await graph.ainvoke(input, config)
-    while (state := await graph.aget_state(config)).next or state.interrupts:
-        given = {each.id: answers[json.dumps(each.value)] for each in state.interrupts}
+    # The thread's state leaves out what an error handler asks, and older versions keep answered interrupts in it.
+    while (asked := isinstance(result, dict) and result.get("__interrupt__")) or (await graph.aget_state(config)).next:
+        given = {each.id: answers[json.dumps(each.value)] for each in asked or ()}
         result = await graph.ainvoke(Command(resume=given) if given else None, config)
     return [result]
 
 
+def keeps_answers_by_id():
+    """Older versions forget an answer that was given by its id when the node asks again, and so never end."""
+    builder = graph_of({"ask": lambda s: {"log": [interrupt(1), interrupt(2)]}}, (START, "ask"))
+    graph = builder.compile(checkpointer=InMemorySaver())
+    config = {"configurable": {"thread_id": "1"}}
+    result = graph.invoke({"n": 0}, config)
+    for answer in "ab":
+        result = graph.invoke(Command(resume={result["__interrupt__"][0].id: answer}), config)
+    return "__interrupt__" not in result
+
+
+def impossible_cases():
+    """Those that this version of LangGraph cannot run by itself."""
+    names = []
+    if not hasattr(channels, "DeltaChannel"):
+        names.append("delta_channel")
+    if "error_handler" not in inspect.signature(StateGraph.add_node).parameters:
+        names.append("handler_asks")
+    if not keeps_answers_by_id():
+        names += ["nested_questions", "asking_tasks", "asks_thrice"]
+    return names
+
+
 if __name__ == "__main__":
     cases = json.loads(sys.argv[1])
+    if "--only-possible" in sys.argv:
+        for name in impossible_cases():
+            del cases[name]
     print(json.dumps({name: asyncio.run(alone(name, *case)) for name, case in cases.items()}, default=as_json))

@@ -17,10 +17,16 @@ START = "__start__"
 END = "__end__"
 SENDS = "__pregel_tasks"
 INTERRUPT = "__interrupt__"
+RESUME = "__resume__"
 ERROR = "__error__"
+HANDLED = "__error_source_node__"
+"""Written beside the error of a task whose error handler takes over."""
 WAKE = "branch:to:"
 JOIN = "join:"
 NO_TASK = "00000000-0000-0000-0000-000000000000"
+
+Write = tuple[str, str, Any]
+"""A task's id, a channel, and what the task wrote to it."""
 
 TAKEN = "taken"
 """In place of the fingerprint of an edge that nothing declares, but that a run took."""
@@ -32,9 +38,35 @@ def is_state(channel: str) -> bool:
     return channel in ("__root__", "__previous__") or not channel.startswith(("__", WAKE, JOIN))
 
 
+def is_result(channel: str) -> bool:
+    """Whether a write to it shows that its task has finished."""
+    return channel not in (INTERRUPT, RESUME, ERROR, HANDLED)
+
+
+def kept_writes(writes: Iterable[Write]) -> list[Write]:
+    """Those that still count when their step goes on. A task that failed runs again, unless its error was handled."""
+    writes = [each for each in writes if each[0] != NO_TASK]
+    handled = {task for task, channel, _ in writes if channel == HANDLED}
+    failed = {task for task, channel, _ in writes if channel == ERROR} - handled
+    return [each for each in writes if each[0] not in failed or each[1] in (INTERRUPT, RESUME)]
+
+
 def numbered(versions: dict[str, Any]) -> dict[str, Any]:
     """Savers write versions as numbers, or as text that begins with one."""
     return {name: int(each.partition(".")[0]) if isinstance(each, str) else each for name, each in versions.items()}
+
+
+def sources_of(join: str, nodes: Iterable[str]) -> list[str]:
+    """The sources that a fan-in's channel names. It puts "+" between them, which the names of `nodes` may have too."""
+    pieces = join.removeprefix(JOIN).rpartition(":")[0].split("+")
+    compound = sorted({node for node in nodes if "+" in node}, key=len, reverse=True)
+    sources: list[str] = []
+    while pieces:
+        fitting = (node for node in compound if node.split("+") == pieces[: node.count("+") + 1])
+        source = next((node for node in fitting if node not in sources), pieces[0])
+        sources.append(source)
+        del pieces[: source.count("+") + 1]
+    return sources
 
 
 def frame_of(checkpoint: dict[str, Any], path: str, owner: str, values: dict[str, Tree]) -> dict[str, Tree]:
@@ -127,8 +159,8 @@ class ChannelRouter:
                 value = tree[PAYLOAD]["arg"]
                 sends.append(ObservedMessage(source, value, [self._to(node, _SEND)], ran.node_call))
             elif channel.startswith(JOIN):
-                sources, _, node = channel.removeprefix(JOIN).rpartition(":")
-                self._hold(message, node, list(map(self._at, sources.split("+"))), "held for the fan-in")
+                node = channel.rpartition(":")[2]
+                self._hold(message, node, self._sources_of(channel, node), "held for the fan-in")
             elif channel.startswith(WAKE) and (node := channel.removeprefix(WAKE)) in triggered:
                 message.routes.append(self._to(node, _reason(edges.get(self._at(node)))))
             elif channel.startswith(WAKE):
@@ -147,6 +179,11 @@ class ChannelRouter:
             self.observed_messages.append(message)
         self.observed_messages += sends
 
+    def _sources_of(self, join: str, node: str) -> list[str]:
+        target = self._at(node)
+        known = [edge.source for edge in self._topology.edges if edge.target == target and edge.kind == "fan-in"]
+        return list(map(self._at, sources_of(segment(join), [path.rpartition("/")[2] for path in known])))
+
     def _to(self, node: str, reason: str) -> Route:
         info = self._topology.node(self._at(node))
         return Route(self._at(node), "delivered", reason, info.start if info else "")
@@ -155,9 +192,11 @@ class ChannelRouter:
         """A deferred node waits for no sources in particular."""
         target = self._at(node)
         message.routes.append(Route(target, "buffered", reason))
-        name = f"{', '.join(sources) or 'deferred'} → {target}{self._owner.removeprefix(self._path)}"
-        join = self._snapshot.joins.setdefault(name, ObservedJoin(target, sources, {}))
+        join = self._snapshot.joins.setdefault(self._join_name(sources, target), ObservedJoin(target, sources, {}))
         join.held[message.source] = [message]
+
+    def _join_name(self, sources: list[str], target: str) -> str:
+        return f"{', '.join(sources) or 'deferred'} → {target}{self._owner.removeprefix(self._path)}"
 
     def _message_for(self, due: DueTask, sends: list[ObservedMessage], input: Tree) -> ObservedMessage:
         target = self._at(due.node)
@@ -177,7 +216,7 @@ class ChannelRouter:
     def _joined(self, node: str) -> list[ObservedMessage]:
         joined_messages = []
         for name, join in list(self._snapshot.joins.items()):
-            is_ours = name.endswith(f"→ {self._at(node)}{self._owner.removeprefix(self._path)}")
+            is_ours = name == self._join_name(join.sources, self._at(node))
             if is_ours and join.held.keys() >= set(join.sources):
                 del self._snapshot.joins[name]
                 parts = [message for source in join.sources or join.held for message in join.held[source]]

@@ -1,34 +1,60 @@
 """Every private name of LangGraph that Stepscope uses, and every patch. Importing this applies the patches.
 
 They only observe, and do nothing unless `observer` knows the loop or the task.
+Where LangGraph's versions differ, this file looks for the feature, so that the other files need not.
 """
 
 import asyncio
+import contextlib
+import functools
+import importlib
+import importlib.util
 from collections.abc import AsyncIterator, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
-from langgraph._internal._constants import CONFIG_KEY_RESUMING, CONFIG_KEY_RUNTIME
+from langgraph import errors
+from langgraph._internal._constants import (
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_RESUMING,
+    CONFIG_KEY_RUNTIME,
+    CONFIG_KEY_SCRATCHPAD,
+)
 from langgraph._internal._runnable import RunnableCallable
 from langgraph._internal._typing import MISSING as EMPTY
-from langgraph.channels.delta import DeltaChannel
-from langgraph.channels.transcript import TranscriptChannel
 from langgraph.pregel import Pregel, _runner
+from langgraph.pregel._algo import prepare_next_tasks
 from langgraph.pregel._io import read_channels
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
 from langgraph.pregel._runner import PregelRunner
 
 from stepscope.adapters.common.execution import containing_exit
+from stepscope.adapters.langgraph.channels import INTERRUPT, RESUME, is_result
 from stepscope.adapters.langgraph.framework import LANGGRAPH
+from stepscope.adapters.langgraph.saver import SnapshotSaver
+
+_STATE_METHODS = (
+    *("get_state", "get_state_history", "bulk_update_state"),
+    *("aget_state", "aget_state_history", "abulk_update_state"),
+)
+"""Those of a graph's methods that use its checkpointer without running it."""
+_POINTER_CHANNELS = tuple(
+    getattr(importlib.import_module(f"langgraph.channels.{module}"), name)
+    for module, name in (("delta", "DeltaChannel"), ("transcript", "TranscriptChannel"))
+    if importlib.util.find_spec(f"langgraph.channels.{module}")
+)
+"""The kinds of channel that leave only a pointer in a checkpoint. Older versions have none."""
 
 LANGGRAPH.require(PregelRunner, "tick", "atick")
 LANGGRAPH.require(_runner, "run_with_retry", "arun_with_retry")
-LANGGRAPH.require(Pregel, "_defaults", "_resolve_checkpointer")
+LANGGRAPH.require(Pregel, "_defaults", *_STATE_METHODS)
+LANGGRAPH.require(RunnableCallable, "ainvoke")
 LANGGRAPH.require(
     PregelLoop,
     *("config", "input", "nodes", "channels", "checkpointer", "checkpoint", "checkpoint_pending_writes", "tasks"),
     *("step", "status", "checkpoint_id_saved", "is_nested", "updated_channels", "interrupt_before", "interrupt_after"),
+    *("managed", "stop"),
 )
 
 Waits = Iterator[Future[None]]
@@ -88,8 +114,24 @@ class LoopHandle:
     @property
     def tasks(self) -> Mapping[str, Any]:
         """Those of the step that is next or in progress. More may be added to the same dict."""
+        if self.status in ("interrupt_after", "out_of_steps"):
+            return self._next_tasks
         tasks: Mapping[str, Any] = getattr(self._loop, "tasks", {})
         return tasks
+
+    @functools.cached_property
+    def _next_tasks(self) -> Mapping[str, Any]:
+        """An older loop that stops after a step still holds that step's tasks."""
+        loop = self._loop
+        return prepare_next_tasks(
+            *(loop.checkpoint, [], loop.nodes, loop.channels, loop.managed, loop.config, loop.step, loop.stop),
+            for_execution=True,
+            store=loop.store,
+            checkpointer=None,
+            manager=None,
+            trigger_to_nodes=loop.trigger_to_nodes,
+            updated_channels=loop.updated_channels,
+        )
 
     @property
     def checkpoint(self) -> dict[str, Any]:
@@ -103,12 +145,15 @@ class LoopHandle:
 
     @property
     def pending_writes(self) -> list[tuple[str, str, Any]]:
-        return list(self._loop.checkpoint_pending_writes)
+        """Without the interrupts of tasks that have finished since, which a graph's own checkpointer keeps."""
+        writes = list(self._loop.checkpoint_pending_writes)
+        finished = {task for task, channel, _ in writes if is_result(channel)}
+        return [each for each in writes if each[1] != INTERRUPT or each[0] not in finished]
 
     def values(self) -> dict[str, Any]:
-        """As `from_checkpoint` takes them. Two kinds of channel leave only a pointer in a checkpoint."""
+        """As `from_checkpoint` takes them."""
         values = {
-            name: channel.get() if isinstance(channel, (DeltaChannel, TranscriptChannel)) else channel.checkpoint()
+            name: channel.get() if isinstance(channel, _POINTER_CHANNELS) else channel.checkpoint()
             for name, channel in self._loop.channels.items()
         }
         return {name: value for name, value in values.items() if value is not EMPTY}
@@ -128,6 +173,23 @@ class LoopHandle:
             "interrupt_before": loop.interrupt_before,
             "interrupt_after": loop.interrupt_after,
         }
+
+
+def response_schema_of(interrupt: Any) -> dict[str, Any] | None:
+    """The JSON schema of its answer. In older versions an interrupt cannot declare one."""
+    schema = getattr(interrupt, "response_schema", None)
+    return schema if isinstance(schema, dict) else None
+
+
+def is_refused_answer(error: BaseException) -> bool:
+    """Whether an interrupt's `response_schema` raised it. Then LangGraph lets the interrupt be answered again."""
+    check = getattr(errors, "is_invalid_resume", None)
+    return check is not None and bool(check(error))
+
+
+def error_handler_of(node: Any) -> str | None:
+    """The name of the node that handles a node's errors. Older versions have no such handlers."""
+    return getattr(node, "error_handler_node", None)
 
 
 def clear_resuming_flag(task: Any) -> None:
@@ -163,14 +225,40 @@ async def _await(waits: Waits) -> None:
         await asyncio.wrap_future(future)
 
 
+@contextlib.contextmanager
+def _keeping_answers(task: Any) -> Iterator[None]:
+    """Stepscope gives answers by id. Older versions forget such an answer if the task asks another question."""
+    try:
+        yield
+    except errors.GraphInterrupt:
+        configurable = task.config["configurable"]
+        answers = configurable[CONFIG_KEY_SCRATCHPAD].resume
+        is_driven = isinstance(configurable.get(CONFIG_KEY_CHECKPOINTER), SnapshotSaver)
+        if is_driven and answers and all(channel != RESUME for channel, _ in task.writes):
+            task.writes.append((RESUME, answers))
+        raise
+
+
+def _with_chosen_checkpointer(method: Any, observer: LangGraphHooks) -> Any:
+    """Wrap a graph's method, so that it uses the checkpointer that `observer` chooses."""
+
+    @functools.wraps(method)
+    def call(graph: Any, *args: Any, **kwargs: Any) -> Any:
+        chosen = observer.checkpointer_for(graph.checkpointer)
+        if chosen is not graph.checkpointer:
+            graph = graph.copy({"checkpointer": chosen})
+        return method(graph, *args, **kwargs)
+
+    return call
+
+
 def install(observer: LangGraphHooks) -> None:
     pregel = _untyped(Pregel)
     runner = _untyped(PregelRunner)
     module = _untyped(_runner)
     sync_loop = _untyped(SyncPregelLoop)
     async_loop = _untyped(AsyncPregelLoop)
-    defaults = pregel._defaults
-    resolve = pregel._resolve_checkpointer
+    defaults = _with_chosen_checkpointer(pregel._defaults, observer)
     tick = runner.tick
     atick = runner.atick
     run = module.run_with_retry
@@ -211,10 +299,12 @@ def install(observer: LangGraphHooks) -> None:
             await _await(observer.at_exit(LoopHandle(self), error))
 
     def observed_run(task: Any, *args: Any, **kwargs: Any) -> Any:
-        return observer.run_task(task, lambda: run(task, *args, **kwargs))
+        with _keeping_answers(task):
+            return observer.run_task(task, lambda: run(task, *args, **kwargs))
 
     async def observed_arun(task: Any, *args: Any, **kwargs: Any) -> Any:
-        return await observer.await_task(task, arun(task, *args, **kwargs))
+        with _keeping_answers(task):
+            return await observer.await_task(task, arun(task, *args, **kwargs))
 
     async def contained_call(self: Any, *args: Any, **kwargs: Any) -> Any:
         with containing_exit():  # here, since a node's function runs in a task of its own
@@ -225,7 +315,8 @@ def install(observer: LangGraphHooks) -> None:
     pregel._defaults = register_graph
     runner.tick = held_tick
     runner.atick = held_atick
-    pregel._resolve_checkpointer = lambda self, config: observer.checkpointer_for(resolve(self, config))
+    for name in _STATE_METHODS:
+        setattr(pregel, name, _with_chosen_checkpointer(getattr(pregel, name), observer))
     module.run_with_retry = observed_run
     module.arun_with_retry = observed_arun
     sync_loop.__exit__ = observed_exit

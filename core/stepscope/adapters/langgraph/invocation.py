@@ -14,7 +14,6 @@ from stepscope.adapters.langgraph import internals
 from stepscope.adapters.langgraph.channels import (
     ERROR,
     INTERRUPT,
-    NO_TASK,
     START,
     ChannelRouter,
     DueTask,
@@ -22,13 +21,17 @@ from stepscope.adapters.langgraph.channels import (
     forget_children,
     frame_of,
     is_state,
+    kept_writes,
     owner_for,
     task_entry,
 )
-from stepscope.adapters.langgraph.execution import PAUSE, LangGraphExecution
+from stepscope.adapters.langgraph.execution import LangGraphExecution
+from stepscope.adapters.langgraph.finished_tasks import store_finished_tasks
 from stepscope.adapters.langgraph.internals import LoopHandle, Waits
+from stepscope.adapters.langgraph.progress import PAUSE
 from stepscope.graph.topology import child_of
 from stepscope.history.records import Note, Route
+from stepscope.runtime.failed_answers import reopen_failed_answers
 from stepscope.values.schemas import lenient
 from stepscope.values.tree import MISSING, Tree
 
@@ -63,6 +66,8 @@ class GraphInvocation:
         self._node_calls: dict[str, NodeCall] = {}
         self._interrupted: list[NodeCall] = []
         """Of nested graphs too, until the outermost one stops."""
+        self._loaded_interrupts = {task: value for task, channel, value in loop.pending_writes if channel == INTERRUPT}
+        """What each task had asked before this invocation."""
 
     @property
     def _frame(self) -> Tree:
@@ -142,7 +147,7 @@ class GraphInvocation:
             if not is_task_call(task):
                 node_call = self._node_calls.get(id) or self.node_call_for(task)
                 node_call.notes = node_call.notes or msgspec.convert(earlier.get(id, []), list[Note])
-                writes = [(channel, self._encode(value)) for channel, value in task.writes]
+                writes = [(channel, self._encode(value)) for channel, value in task.writes if channel != ERROR]
                 ran.append(FinishedTask(task.name, node_call, writes))
                 self.execution.observed_messages.pop(id, None)
         forget_children(self._snapshot, self.namespace)
@@ -182,18 +187,35 @@ class GraphInvocation:
 
     def _capture_writes(self) -> None:
         """Those of the tasks that have finished or asked, which then do not run again, or get their answer."""
-        pending = [
-            each for each in self.loop.pending_writes if each[0] != NO_TASK and not each[1].startswith("__error")
-        ]
+        if (frame := self._frame) is None:
+            return
+        pending = kept_writes(self.loop.pending_writes)
         asks = {asked.id: task for task, channel, value in pending if channel == INTERRUPT for asked in _as_list(value)}
         # A @task's interrupt comes up through the node that called it, and only that node is in the graph.
+        nodes = {id: task.name for id, task in list(self.loop.tasks.items()) if not is_task_call(task)}
         asks |= {
             asked.id: task
             for task, channel, value in pending
-            if channel == INTERRUPT and task in self.execution.observed_messages
+            if channel == INTERRUPT and task in nodes
             for asked in _as_list(value)
         }
-        self._change_frame(writes=[[task, channel, self._encode(value)] for task, channel, value in pending], asks=asks)
+        # These have not run since they asked. LangGraph may have added their answer to their writes already.
+        waiting = {task for task, _, value in pending if self._loaded_interrupts.get(task, MISSING) is value}
+        waiting &= {task for task, _, _ in frame["writes"]}
+        writes = [each for each in frame["writes"] if each[0] in waiting]
+        writes += [[task, channel, self._encode(value)] for task, channel, value in pending if task not in waiting]
+        # In older versions, a task's next question has the same id, and must not get the last one's answer.
+        asked_anew = {
+            asked.id
+            for task, channel, value in pending
+            if channel == INTERRUPT and self._loaded_interrupts.get(task) is not value
+            for asked in _as_list(value)
+        }
+        answers = {id: tree for id, tree in frame["answers"].items() if id not in asked_anew}
+        self._change_frame(writes=writes, asks=asks, answers=answers)
+        planned = {task["id"] for task in frame["tasks"]}
+        if handlers := {task: nodes[task] for task in asks.values() if task in nodes and task not in planned}:
+            self._change_frame(handlers=handlers)  # an error handler's task only comes about within the step
 
     def at_exit(self, loop: LoopHandle, error: BaseException | None) -> Waits:
         """Record how the graph stopped: at a pause, at an interrupt, at its end, or with an error."""
@@ -216,14 +238,27 @@ class GraphInvocation:
             if loop.status == "out_of_steps" and self.parent is None:
                 execution.stopped_by(GraphRecursionError("The graph reached its recursion_limit without ending."))
         elif error is not None:
-            if self.parent is None:
-                execution.stopped_by(error)
-            elif isinstance(error, GraphBubbleUp):  # a Command for the parent
+            if self.parent is not None and isinstance(error, GraphBubbleUp):  # a Command for the parent
                 self.parent._interrupted += self._node_calls.values()
+            else:
+                self._fail(error)
             return
         # The script or the parent's node runs on as soon as this returns, so it must wait here while the run is paused.
         if execution.is_scripted or (self.parent is not None and not execution.is_abandoned):
             yield execution.wait_for_next_step()
+
+    def _fail(self, error: BaseException) -> None:
+        execution = self.execution
+        run = execution.run
+        with execution.storing():
+            if isinstance(error, Exception) and run.head and run.has_lease:
+                self._keep_finished()
+                if self.parent is None:
+                    store_finished_tasks(execution)
+            if self.parent is None:
+                execution.stopped_by(error)
+                if internals.is_refused_answer(error) and not execution.is_scripted:
+                    reopen_failed_answers(run.record_store, run.id)
 
     def _finish(self) -> None:
         self._commit()
@@ -248,8 +283,8 @@ class GraphInvocation:
             self._snapshot.pending_requests[PAUSE + self.loop.checkpoint["id"]] = request
             self._snapshot.is_idle = True
 
-    def _suspend_step(self) -> None:
-        """A step that is interrupted is not committed. The nodes that finished in it count when it is."""
+    def _keep_finished(self) -> set[str]:
+        """A step that stops halfway is not committed. Returns the tasks that finished in it, which count when it is."""
         self._capture_writes()
         asking = set(self._frame["asks"].values()) if self._frame else set()
         finished = {task for task, channel, _ in self.loop.pending_writes if channel not in (INTERRUPT, ERROR)} - asking
@@ -257,6 +292,10 @@ class GraphInvocation:
             id: msgspec.to_builtins(node_call.notes) for id, node_call in self._node_calls.items() if id in finished
         }
         self._change_frame(notes=(self._frame or {}).get("notes", {}) | notes)
+        return finished
+
+    def _suspend_step(self) -> None:
+        finished = self._keep_finished()
         self._interrupted += [node_call for id, node_call in self._node_calls.items() if id not in finished]
         if self.parent is not None:
             self.parent._interrupted += self._interrupted
@@ -273,6 +312,7 @@ class GraphInvocation:
         ports: dict[str, str] = {}
         for frame in sorted(snapshot.frames.values(), key=lambda frame: len(frame["path"])):
             nodes = {task["id"]: child_of(frame["path"], segment(task["node"])) for task in frame["tasks"]}
+            nodes |= {id: child_of(frame["path"], segment(node)) for id, node in frame.get("handlers", {}).items()}
             ports |= {id: nodes[task] for id, task in frame["asks"].items() if task in nodes}
             if "pause" in frame:
                 port, data = frame["pause"]
@@ -285,9 +325,7 @@ class GraphInvocation:
             port = ports.get(asked.id, self.execution.workflow.topology.start)
             asker = next((node_call for node_call in askers if node_call.executor == port), None)
             askers = [node_call for node_call in askers if node_call is not asker]
-            schema = {}
-            if isinstance(asked.response_schema, dict):
-                schema = lenient(asked.response_schema)  # as LangGraph validates an answer
+            schema = lenient(internals.response_schema_of(asked) or {})  # as LangGraph validates an answer
             snapshot.pending_requests[asked.id] = PendingRequest(port, self._encode(asked.value), schema, asker)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
 from stepscope.adapters.common.execution import FrameworkExecution
+from stepscope.adapters.langgraph.next_tasks import checkpoint_of
 
 
 class SnapshotSaver(BaseCheckpointSaver[int]):
@@ -23,14 +24,8 @@ class SnapshotSaver(BaseCheckpointSaver[int]):
             frame = self.execution.snapshot.frames.get(namespace)
             if frame is None:
                 return None
-            values = {**self.execution.snapshot.shared[frame["owner"]], **frame["channels"]}
-        checkpoint: Any = {
-            **decode(frame["checkpoint"]),
-            "ts": "",
-            "channel_values": {name: decode(tree) for name, tree in values.items()},
-            "channel_versions": decode(frame["versions"]),
-            "versions_seen": decode(frame["seen"]),
-        }
+            state = dict(self.execution.snapshot.shared[frame["owner"]])
+        checkpoint = checkpoint_of(frame, state, decode)
         metadata: Any = {"source": "loop", "step": checkpoint.pop("step"), "parents": {}}
         writes = [(task, channel, decode(tree)) for task, channel, tree in frame["writes"]]
         return CheckpointTuple(self.put(config, checkpoint), checkpoint, metadata, None, writes)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from stepscope.adapters.common.workflow import describe_node, segment
 from stepscope.adapters.langgraph.channels import END, IMPLIED, START
+from stepscope.adapters.langgraph.internals import error_handler_of
 from stepscope.graph import code
 from stepscope.graph.topology import EdgeInfo, NodeInfo, child_of
 
@@ -95,8 +96,8 @@ def edges_of(graph: Any, path: str) -> Iterator[EdgeInfo]:
         else:
             labels = dict.fromkeys(spec.ends or (), "goto")
         yield from (edge(source, target, "switch", label) for target, label in labels.items())
-        if spec.error_handler_node:
-            yield edge(source, spec.error_handler_node, "switch", "on error")
+        if handler := error_handler_of(spec):
+            yield edge(source, handler, "switch", "on error")
         leads_on = fans[source] or labels or builder.branches.get(source)
         if not (leads_on or any(source in sources for sources, _ in builder.waiting_edges) or _uses_command(spec)):
             yield edge(source, END, "direct", fingerprint=IMPLIED)
