@@ -1,13 +1,14 @@
 """Sets Stepscope up in .venv, then runs, tests, lints or measures it.
 
 python3 dev.py run [stepscope's arguments]
-python3 dev.py test [--quick] [--lowest] [--services] [pytest's arguments]
+python3 dev.py test [--quick] [--lowest] [--versions] [--services] [pytest's arguments]
 python3 dev.py lint
 python3 dev.py bench [--help]
 
 The tests use every core, unless you give -n. With one file, -k, -s, --lf or --pdb they run in one process.
 With --quick only a selection runs, which covers every layer in about a minute.
 With --lowest a selection, or the tests that you name, run in .venv-lowest, where each dependency is at its lower bound.
+With --versions the frameworks' tests run on each version in tests/versions, or with --quick a selection does.
 With --services the tests also set up, start and stop real servers and models, which takes micromamba.
 """
 
@@ -30,11 +31,12 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 LOWEST_VENV = ROOT / ".venv-lowest"
 FOR_TESTS = ".[dev]"
+# Our newest test tools do not install beside the lower bounds of these extras, so --versions tests those.
+FRAMEWORK_EXTRAS = ("agent-framework", "langgraph")
 # Each of these must match the version of one of our dependencies, so beside its lowest it cannot keep its usual pin.
 COMPANIONS = {
     "httpcore2",
     "jsonschema-specifications",
-    "langgraph-prebuilt",
     "psycopg-binary",
     "pydantic-core",
     "shiboken6",
@@ -67,6 +69,8 @@ LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-im
 
 QUICK_TESTS = ROOT / "tests" / "quick.txt"
 LOWEST_TESTS = ROOT / "tests" / "lowest.txt"
+VERSIONS_TESTS = ROOT / "tests" / "versions.txt"
+QUICK_VERSIONS_TESTS = ROOT / "tests" / "versions_quick.txt"
 MAX_WORKERS = 8
 # pytest's options that set the number of workers, need the terminal, or leave too few tests to be worth a worker.
 NO_WORKERS = re.compile(
@@ -164,11 +168,14 @@ def pins_in(text: str) -> dict[str, str]:
 
 
 def lower_bounds() -> dict[str, str]:
-    """The lowest version that pyproject.toml allows of each package that users get, with any extra."""
+    """The lowest version that pyproject.toml allows of each package that users get, with any extra but a framework."""
     import tomllib  # Older Pythons lack it.
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    extras = [each for name, extra in project["optional-dependencies"].items() if name != "dev" for each in extra]
+    left_out = ("dev", *FRAMEWORK_EXTRAS)
+    extras = [
+        each for name, extra in project["optional-dependencies"].items() if name not in left_out for each in extra
+    ]
     bounds = {}
     for requirement in project["dependencies"] + extras:
         # The tests do not run on Windows.
@@ -243,8 +250,12 @@ def worker_options(arguments: list[str]) -> list[str]:
 
 
 def run_tests(environment: Path, given: tuple[str, ...]) -> int:
-    arguments = [each for each in given if each not in ("--quick", "--lowest")]
-    if "--quick" in given:
+    arguments = [each for each in given if each not in ("--quick", "--lowest", "--versions")]
+    if "--versions" in given:
+        os.environ["STEPSCOPE_TEST_VERSIONS"] = "last" if "--quick" in given else "all"
+        if not paths_named_in(arguments):
+            arguments += tests_listed_in(QUICK_VERSIONS_TESTS if "--quick" in given else VERSIONS_TESTS)
+    elif "--quick" in given:
         arguments += tests_listed_in(QUICK_TESTS)
     if "--lowest" in given and not paths_named_in(arguments):
         arguments += tests_listed_in(LOWEST_TESTS)

@@ -1,19 +1,46 @@
 import pytest
 
+from stepscope.adapters.detection import detect
+from stepscope.adapters.targets import parse_target
 from stepscope.graph.importing import importing_afresh
 from stepscope.history.locations import open_or_defer_store
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.runners.choice import make_runner
 from stepscope.values.display import plain
+from tests.versions.environments import CHOSEN, Environment, set_up
+
+OURS = Environment()
+RUNNERS = ["process"] if CHOSEN else ["embedded", "process"]
+"""Another interpreter always runs in a process of its own."""
+
+
+def skip_unless_installed(environment, module):
+    if not environment.has(module):
+        pytest.skip("it is for another framework")
+
+
+def _skipping_other_frameworks(load, environment):
+    async def load_or_skip(target, *arguments):
+        for framework in detect(parse_target(target)).frameworks:
+            skip_unless_installed(environment, framework.module)
+        return await load(target, *arguments)
+
+    return load_or_skip
 
 
 class Rig:
     """A runner, with its live output and an independent look at its store."""
 
-    def __init__(self, folder, isolated):
+    environment = OURS
+
+    def __init__(self, folder, isolated, environment=OURS):
+        self.environment = environment
         self.store, self.chunks = str(folder / "runs.db"), []
-        self.runner = make_runner(self.store, self.chunks.append, isolated=isolated)
+        isolated = isolated or not environment.is_ours
+        self.runner = make_runner(self.store, self.chunks.append, isolated=isolated, launch=environment.launch)
+        if not environment.is_ours:
+            self.runner.load = _skipping_other_frameworks(self.runner.load, environment)
         self.record_store = RecordStore(open_or_defer_store(self.store))
 
     def checkpoint_data(self, checkpoint):
@@ -43,17 +70,29 @@ class Rig:
             pass
 
 
-@pytest.fixture(params=["embedded", "process"])
-def rig(request, tmp_path):
+def pytest_collection_modifyitems(items):
+    """The versions' lane leaves out the tests that would not use its environments."""
+    if CHOSEN:
+        items[:] = [each for each in items if "environment" in each.fixturenames and "in_process" not in each.keywords]
+
+
+@pytest.fixture(scope="session", params=CHOSEN or None, ids=lambda pins: pins.stem)
+def environment(request):
+    """The tests' own, or with `dev.py test --versions` each of that lane's in turn."""
+    return set_up(request.param) if CHOSEN else OURS
+
+
+@pytest.fixture(params=RUNNERS)
+def rig(request, tmp_path, environment):
     """Each runner in turn."""
-    return Rig(tmp_path, isolated=request.param == "process")
+    return Rig(tmp_path, request.param == "process", environment)
 
 
 @pytest.fixture
-def embedded(tmp_path):
-    return Rig(tmp_path, isolated=False)
+def embedded(tmp_path, environment):
+    return Rig(tmp_path, False, environment)
 
 
 @pytest.fixture
-def isolated(tmp_path):
-    return Rig(tmp_path, isolated=True)
+def isolated(tmp_path, environment):
+    return Rig(tmp_path, True, environment)

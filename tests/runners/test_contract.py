@@ -14,7 +14,7 @@ from stepscope.runners.protocol import UserInput
 from stepscope.runtime.loading import LoadError
 from stepscope.values.paths import parse_path
 from tests.runners import dialects
-from tests.runners.conftest import Rig
+from tests.runners.conftest import RUNNERS, Rig
 from tests.workflow_files import replace_in, traced, until, write_workflow
 
 
@@ -23,8 +23,8 @@ def dialect(request):
     return getattr(dialects, request.param)
 
 
-@pytest.fixture(params=["embedded", "process"])
-def rig(request, tmp_path, dialect):
+@pytest.fixture(params=RUNNERS)
+def rig(request, tmp_path, dialect, environment):
     """It starts with 4 unless told otherwise, and gives outputs alike for every engine."""
 
     class DialectRig(Rig):
@@ -34,7 +34,7 @@ def rig(request, tmp_path, dialect):
         def outputs(self, live):
             return dialect.unwrapped(super().outputs(live))
 
-    return DialectRig(tmp_path, isolated=request.param == "process")
+    return DialectRig(tmp_path, request.param == "process", environment)
 
 
 only_native = pytest.mark.parametrize("dialect", ["NATIVE"], indirect=True)
@@ -60,7 +60,7 @@ async def held_at_step_two(rig, counter):
 
 async def test_it_loads_starts_steps_and_finishes(rig, counter, tmp_path, dialect):
     loaded = await rig.runner.load(str(counter))
-    assert (loaded.topology.name, list(loaded.files)) == ("counter", [str(counter)])
+    assert (loaded.topology.name, list(loaded.files), loaded.warnings) == ("counter", [str(counter)], [])
     live = await rig.runner.start(dialect.input(5), 100)
     assert (live.step, live.status, traced(tmp_path)) == (0, "paused", [])
     live = await rig.runner.advance(2)
@@ -182,8 +182,9 @@ async def test_requests_are_answered_through_it_or_through_the_store(rig, tmp_pa
     live = await rig.runner.advance(None)
     request = open_request(rig)
     assert live.status == "waiting"
-    with pytest.raises(ValueRefused, match="does not fit"):
-        await rig.runner.respond(request, UserInput("many"))
+    if dialect is not dialects.LANGGRAPH or rig.environment.has_typed_interrupts:
+        with pytest.raises(ValueRefused, match="does not fit"):
+            await rig.runner.respond(request, UserInput("many"))
     assert (await rig.runner.respond(request, UserInput("50"))).status == "paused"
     with pytest.raises(StepscopeError, match="already been answered"):
         await rig.runner.respond(request, UserInput("51"))

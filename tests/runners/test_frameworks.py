@@ -102,6 +102,16 @@ async def test_several_requests_are_answered_one_by_one_in_any_order(embedded, f
     assert embedded.outputs(live) == outputs
 
 
+async def test_each_question_of_a_node_gets_its_own_answer_also_after_going_back(embedded):
+    answers = {'"beside?"': "b"} | {f'"{n}?"': n + 10 for n in range(3)}
+    outputs = [{"n": 0, "log": [10, 11, 12, "b", "one", "two", "last"]}]
+    live = await finished(embedded, "langgraph", "asks_thrice", {"n": 0}, answers)
+    assert embedded.outputs(live) == outputs
+    for checkpoint in history(embedded, live):
+        await embedded.runner.restore(checkpoint.id, {})
+        assert embedded.outputs(await to_the_end(embedded, answers)) == outputs, checkpoint.step
+
+
 async def test_each_parallel_writer_is_named_for_its_own_part(embedded):
     live = await finished(embedded, "langgraph", "uneven_join", {"n": 0})
     view = Selection.at_head_of(catalog := Catalog(embedded.record_store), live.run)
@@ -127,6 +137,8 @@ async def test_each_parallel_writer_is_named_for_its_own_part(embedded):
     ],
 )
 async def test_an_edit_forks_and_leaves_the_original(embedded, framework, name, input, step, edits, outputs):
+    if name == "delta_channel" and not embedded.environment.has("langgraph.channels.delta"):
+        pytest.skip("this version of the framework cannot build it")
     first = await finished(embedded, framework, name, input)
     before, edits = embedded.outputs(first), {path: UserInput(text) for path, text in edits.items()}
     edited = await embedded.runner.restore(history(embedded, first)[step].id, edits)
@@ -189,6 +201,7 @@ async def test_a_run_that_was_stopped_within_a_handler_is_restored_in_place(embe
 
 
 @pytest.mark.parametrize("dialect", [dialects.LANGGRAPH, dialects.AGENT_FRAMEWORK], ids=list(CASES))
+@pytest.mark.in_process
 async def test_a_store_of_ours_that_fails_ends_the_run_with_the_cause(embedded, tmp_path, monkeypatch, dialect):
     flow = write_workflow(tmp_path, dialect.counter)
     await embedded.started(flow, dialect.input(3))
@@ -284,6 +297,7 @@ async def test_a_value_that_cannot_be_stored_does_not_stop_the_run(embedded):
         await embedded.runner.rehydrate(made, {}, None)
 
 
+@pytest.mark.in_process
 async def test_a_client_in_state_leaves_nothing_of_its_key(embedded, tmp_path):
     flow = write_workflow(tmp_path, dialects.LANGGRAPH.failing)
     client = "__import__('openai').OpenAI(api_key='sk-never-stored', base_url='http://127.0.0.1:1')"
@@ -309,6 +323,7 @@ async def test_a_node_that_fails_within_a_child_is_named_and_the_run_resumes(emb
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS, ids=lambda each: each.module)
+@pytest.mark.in_process
 async def test_an_untested_version_gives_a_warning(embedded, monkeypatch, framework):
     assert framework.warnings() == []
     monkeypatch.setattr(
@@ -350,6 +365,17 @@ def test_a_changed_private_name_gives_a_clear_error(framework, preparation, name
     assert f"has no {name}" in said and "go back to the tested version" in said
 
 
+def test_a_version_that_is_too_old_is_told_which_ones_work():
+    preparation = """
+import importlib.metadata as metadata
+metadata.version = lambda name, real=metadata.version: "0.5.4" if name == "langgraph" else real(name)
+sys.modules["langgraph._internal"] = None
+"""
+    said = checked_after(preparation, case("langgraph", "collatz"))
+    assert "LangGraph 0.5.4 has no module langgraph._internal" in said
+    assert "upgrade LangGraph: pip install 'langgraph==0.6.*'" in said
+
+
 FACTORIES = """
 import contextlib
 
@@ -384,9 +410,8 @@ async def test_a_graph_a_builder_or_a_factory_is_a_target(embedded, tmp_path, na
         (dialects.LANGGRAPH.asker + FACTORIES, ":needy", "needy needs the arguments size"),
         (dialects.LANGGRAPH.asker + "a, b = graph.compile(), graph.compile()", "", "several workflows: a, b"),
         (dialects.LANGGRAPH_IMPORTS, "", "it has no workflow"),
-        ("from agent_framework import workflow\n@workflow\nasync def flow(n: int):\n    return n", "", "has no graph"),
     ],
-    ids=["arguments", "several", "none", "function"],
+    ids=["arguments", "several", "none"],
 )
 async def test_what_is_no_target_is_refused_with_the_reason(embedded, tmp_path, body, name, message):
     with pytest.raises(LoadError, match=message):

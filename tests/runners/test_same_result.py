@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 
@@ -14,6 +13,7 @@ from stepscope.debug.queries.summaries import log_of, summary_of
 from stepscope.history.reader import Reader
 from stepscope.history.records import MessageRef
 from tests.agents.fake_model import FakeModel
+from tests.runners.conftest import skip_unless_installed
 from tests.runners.frameworks import CASES, as_given, case, history, reply_to, to_the_end
 
 RUNS = {
@@ -28,6 +28,10 @@ RUNS = {
         "delta_channel": ({"n": 3}, {}),
         "remembering_child": ({"n": 3}, {}),
         "functional": (4, {'"more?"': "no"}),
+        "asking_tasks": (1, {'"first?"': "a", '"second?"': "b", '"third?"': "c"}),
+        "asks_thrice": ({"n": 0}, {'"beside?"': "b"} | {f'"{n}?"': n + 10 for n in range(3)}),
+        "awkward_names": ({"n": 0}, {}),
+        "handler_asks": ({"n": 0}, {'"now what?"': "refund"}),
         "tool_agent": ({"messages": ["What is 2 and 3?"]}, {}),
     },
     "agent_framework": {
@@ -50,6 +54,8 @@ RUNS = {
     },
 }
 
+WARNINGS = {"handler_asks": ["A run that goes on from here gets a ConnectionError as plain data, as in LangGraph."]}
+
 
 @pytest.fixture(scope="module")
 def model():
@@ -58,13 +64,14 @@ def model():
 
 
 @pytest.fixture(scope="module")
-def alone(model):
+def alone(model, environment):
     """The results by framework and name, from processes that never import Stepscope."""
     results = {}
 
     def of(framework):
+        skip_unless_installed(environment, framework)
         if framework not in results:
-            command = [sys.executable, "-P", CASES[framework], json.dumps(RUNS[framework])]
+            command = [environment.python, "-P", CASES[framework], json.dumps(RUNS[framework]), "--only-possible"]
             done = subprocess.run(command, capture_output=True, env=os.environ | {"TEST_MODEL": model.url}, text=True)
             assert done.returncode == 0, done.stderr
             results[framework] = json.loads(done.stdout)
@@ -100,13 +107,18 @@ def check_that_it_can_be_explained(rig, checkpoints):
 
 
 @pytest.mark.parametrize("framework", RUNS)
-async def test_one_script_that_runs_them_all_prints_the_same(alone, model, monkeypatch, tmp_path, capfd, framework):
+async def test_one_script_that_runs_them_all_prints_the_same(
+    alone, model, monkeypatch, tmp_path, capfd, environment, framework
+):
+    expected = alone(framework)
     monkeypatch.setenv("TEST_MODEL", model.url)
     async with Debugger(str(tmp_path / "runs.db")) as debugger:
-        await debugger.workflow.load(parse_target(with_arguments(str(CASES[framework]), [json.dumps(RUNS[framework])])))
+        debugger.workflow.interpreter.python = environment.python
+        runs = {name: RUNS[framework][name] for name in expected}
+        await debugger.workflow.load(parse_target(with_arguments(str(CASES[framework]), [json.dumps(runs)])))
         await debugger.go()
-        assert [run.status for run in debugger.history.catalog.runs.values()] == ["finished"] * len(RUNS[framework])
-    assert json.loads(capfd.readouterr().out) == alone(framework)
+        assert [run.status for run in debugger.history.catalog.runs.values()] == ["finished"] * len(expected)
+    assert json.loads(capfd.readouterr().out) == expected
 
 
 @pytest.mark.parametrize("framework", RUNS)
@@ -123,11 +135,14 @@ async def test_a_script_that_stands_within_a_child_is_restored_in_place(isolated
 @pytest.mark.parametrize(("framework", "name"), [(framework, name) for framework in RUNS for name in RUNS[framework]])
 async def test_it_gives_the_same(embedded, alone, model, monkeypatch, framework, name):
     monkeypatch.setenv("TEST_MODEL", model.url)
+    if name not in alone(framework):
+        pytest.skip("this version of the framework cannot run it by itself")
     rig, (input, answers), expected = embedded, RUNS[framework][name], alone(framework)[name]
     await rig.started(case(framework, name), as_given(input))
     live = await to_the_end(rig, answers, steps=1)
     assert comparable(rig.outputs(live)) == expected != []
-    assert rig.checkpoint_data(live.head).document["warnings"] == []
+    assert rig.checkpoint_data(live.head).document["warnings"] == WARNINGS.get(name, [])
+    assert rig.checkpoint_data(live.head).document["joins"] == {}
     checkpoints = history(rig, live)
     check_that_it_can_be_explained(rig, checkpoints)
 
@@ -136,7 +151,10 @@ async def test_it_gives_the_same(embedded, alone, model, monkeypatch, framework,
         live = await to_the_end(rig, answers)
         assert comparable(rig.outputs(live)) == expected, f"restored at step {checkpoint.step}"
     check_that_it_can_be_explained(rig, history(rig, live))
+    if not rig.environment.is_ours:  # there, each load takes a new process
+        checkpoints = [checkpoints[len(checkpoints) // 2]]
     for checkpoint in checkpoints:
         await rig.runner.load(case(framework, name))
         assert (await rig.runner.rehydrate(checkpoint.id, {}, None)).changes == []
-        assert comparable(rig.outputs(await to_the_end(rig, answers))) == expected, f"rehydrated at {checkpoint.step}"
+        live = await to_the_end(rig, answers)
+        assert comparable(rig.outputs(live)) == expected, f"rehydrated at {checkpoint.step}"

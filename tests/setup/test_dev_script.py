@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from stepscope.adapters.registry import FRAMEWORKS
+from tests.versions.environments import pin_files, python_version_of
+
 ROOT = Path(__file__).parents[2]
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses shell scripts as stubs of the system's programs")
@@ -108,6 +111,34 @@ def test_the_quick_lane_runs_its_list_and_refuses_to_run_without_part_of_it(pyte
     done = dev(checkout, "test", "--quick")
     assert (done.returncode, calls(checkout)) == (1, [])
     assert "names tests that do not exist: tests/test_b.py" in done.stderr
+
+
+def test_the_versions_lane_runs_its_list_or_the_short_one_or_what_is_named(pytest_call, checkout):
+    (checkout / "tests/versions.txt").write_text("tests/test_a.py\n")
+    (checkout / "tests/versions_quick.txt").write_text("tests/test_a.py::one\n")
+    python = checkout / ".venv/bin/python"
+    python.write_text(python.read_text().replace('"$@"', '"$@" $STEPSCOPE_TEST_VERSIONS'))
+    assert pytest_call("--versions -n0") == "-n0 tests/test_a.py all"
+    assert pytest_call("--versions --quick -n0") == "-n0 tests/test_a.py::one last"
+    assert pytest_call("--versions tests/test_b.py") == "tests/test_b.py all"
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS, ids=lambda each: each.extra)
+def test_a_frameworks_extra_its_messages_and_the_versions_lane_have_one_range(framework):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    (requirement,) = project["optional-dependencies"][framework.extra]
+    major, minor = framework.tested.split(".")
+    assert requirement == f"{framework.distribution}>={framework.oldest},<{major}.{int(minor) + 1}"
+    script = imported(ROOT / "dev.py")
+    pinned = [script.pins_in(file.read_text()).get(framework.distribution, "") for file in pin_files("all")]
+    assert f"{framework.oldest}.0" in pinned
+    assert script.pins_in((ROOT / "constraints.txt").read_text())[framework.distribution] in pinned
+
+
+def test_the_short_versions_lane_has_each_python_and_only_plain_pins():
+    assert set(map(python_version_of, pin_files("last"))) == {"3.11", "3.12", "3.13", "3.14"}
+    for file in pin_files("all"):
+        assert all(re.fullmatch(r"[\w.-]+==[\w.]+", pin) for pin in file.read_text().splitlines()[1:])
 
 
 def test_the_quick_lane_has_tests_of_every_layer():
