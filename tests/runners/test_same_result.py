@@ -143,6 +143,7 @@ async def test_it_gives_the_same(embedded, alone, model, monkeypatch, framework,
     assert comparable(rig.outputs(live)) == expected != []
     assert rig.checkpoint_data(live.head).document["warnings"] == WARNINGS.get(name, [])
     assert rig.checkpoint_data(live.head).document["joins"] == {}
+    traffic = rig.checkpoint_data(live.head).document["traffic"]
     checkpoints = history(rig, live)
     check_that_it_can_be_explained(rig, checkpoints)
 
@@ -158,3 +159,4 @@ async def test_it_gives_the_same(embedded, alone, model, monkeypatch, framework,
         assert (await rig.runner.rehydrate(checkpoint.id, {}, None)).changes == []
         live = await to_the_end(rig, answers)
         assert comparable(rig.outputs(live)) == expected, f"rehydrated at {checkpoint.step}"
+        assert rig.checkpoint_data(live.head).document["traffic"] == traffic, f"rehydrated at {checkpoint.step}"

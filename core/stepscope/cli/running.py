@@ -35,6 +35,7 @@ from stepscope.errors import NotFoundError, StepscopeError, StoreError, ValueRef
 from stepscope.history.effects import parse_reuse_options
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.protocol import UserInput
+from stepscope.runtime.failed_answers import reopen_failed_answers
 from stepscope.runtime.options import Options, parse_option
 from stepscope.values.paths import split_path
 
@@ -131,6 +132,8 @@ def resume(
 
     async def open_run(debugger: Debugger, output: CommandOutput, options: Options) -> None:
         chosen = _newest(debugger) if run is None else chosen_run(debugger.history, run)
+        if answer:
+            reopen_failed_answers(debugger.history.catalog.record_store, chosen)
         await debugger.workflow.resume(chosen, limit, options)
 
     _run_target(

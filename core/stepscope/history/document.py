@@ -108,10 +108,11 @@ def changes_of(record: StepRecord) -> list[Change]:
 
 def _count_traffic(traffic: dict[str, dict[str, int]], record: StepRecord) -> None:
     if record.cause == "step":
-        for message in record.messages:
+        for number, message in enumerate(record.messages):
+            # Another framework repeats a message while a nested graph steps, and for the call that handled it.
+            is_repeated = not message.answers and (message.causes or number < record.early)
             for route in message.routes:
-                # Another framework repeats a message in later records while a nested graph steps.
-                if message.source and route.status != "dropped" and (message.answers or not message.causes):
+                if message.source and route.status != "dropped" and not is_repeated:
                     counts = traffic.setdefault(message.source, {})
                     counts[route.target] = counts.get(route.target, 0) + 1
 

@@ -13,6 +13,7 @@ from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.snapshot import ObservedMessage
 from stepscope.adapters.common.workflow import segment
 from stepscope.adapters.common.workflow_thread import WorkflowThread, submit
+from stepscope.adapters.langgraph.finished_tasks import reuse_finished_tasks
 from stepscope.adapters.langgraph.long_term import LongTermMemory
 from stepscope.adapters.langgraph.progress import PAUSE
 from stepscope.adapters.langgraph.saver import SnapshotSaver
@@ -68,6 +69,7 @@ class LangGraphExecution(FrameworkExecution):
                 self.snapshot.observed_messages[namespace] = messages
 
     async def continue_run(self, answers: dict[str, Any]) -> None:
+        reuse_finished_tasks(self)
         self.take_answers(answers)
         # After going back into the middle of a step, an answer that was already given may still be due.
         due = {
