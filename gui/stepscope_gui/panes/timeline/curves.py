@@ -36,8 +36,7 @@ def value_curves(
     if not value_paths:
         return [], []
     roles = {str(value_path): theme.series(_FIRST_ROLE + index) for index, value_path in enumerate(value_paths)}
-    tree = selection.tree
-    ends = [each for each in tree.segments if each.numbers and not tree.is_continued(each)]
+    ends = [each for each in selection.tree.segments if each.numbers and not selection.tree.is_continued(each)]
     others = [each for each in ends if each.number != selection.segment.number and overlaid]
     hidden = len(others[:-MOST_OVERLAID])
     others = others[-MOST_OVERLAID:]
