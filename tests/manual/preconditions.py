@@ -7,6 +7,7 @@ from pathlib import Path
 
 import stepscope as ss
 from stepscope_resources.examples import guess, langgraph_trip, order_review
+from tests.gui.test_threads import DESK
 from tests.support import drain
 
 _AGENT = """
@@ -70,4 +71,10 @@ def stores(page_runner):
     page_runner.names |= page_runner.runner.run(wait_for_approval())
 
 
-PRECONDITIONS = {"frameworks.md": frameworks, "audit.md": audit, "stores.md": stores}
+def threads(page_runner):
+    Path("agent.py").write_text(DESK.replace("tenant: str", 'tenant: str = ""'))
+    first = page_runner.run_command("run", "agent.py", "--input", "Hi", "--json")
+    page_runner.replacements = {r"\bRUN\b": first.json["run"]}
+
+
+PRECONDITIONS = {"frameworks.md": frameworks, "threads.md": threads, "audit.md": audit, "stores.md": stores}

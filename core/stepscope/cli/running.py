@@ -1,15 +1,11 @@
 """The commands that run users' code: run, resume and rehydrate."""
 
-from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
 
 import typer
 from msgspec import UNSET
 
-from stepscope.adapters.targets import parse_target
 from stepscope.cli.common import (
-    FAILED,
-    OK,
     CheckpointArgument,
     JsonOption,
     RunOption,
@@ -17,26 +13,21 @@ from stepscope.cli.common import (
     TargetArgument,
     chosen_checkpoint,
     chosen_run,
-    note_if_copied,
     refuse_if_newer_is_damaged,
-    run_command,
 )
-from stepscope.cli.fleet import DetachOption, TemporalOption, check_options, hand_to_fleet
-from stepscope.cli.interpreters import PythonOption, use_python
+from stepscope.cli.driving import RunSettings, run_target
+from stepscope.cli.fleet import DetachOption, TemporalOption
+from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.output import CommandOutput
-from stepscope.cli.reporting import report_run
-from stepscope.cli.run_loop import RunLoop
-from stepscope.cli.script_status import status_after, status_without_a_run, wait_for_exit_handlers
 from stepscope.debug.control.matching import newest_run
-from stepscope.debug.control.reruns import RerunDeclined
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.call_rows import call_text
-from stepscope.errors import NotFoundError, StepscopeError, StoreError, ValueRefused
+from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
 from stepscope.history.effects import parse_reuse_options
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.failed_answers import reopen_failed_answers
-from stepscope.runtime.options import Options, parse_option
+from stepscope.runtime.options import Options
 from stepscope.values.paths import split_path
 
 _MOST_EFFECTS_LISTED = 20
@@ -99,19 +90,8 @@ def run(
                 raise ValueRefused(f"{error} Give it with --input.") from None
             raise
 
-    _run_target(
-        target,
-        python,
-        store,
-        as_json,
-        answer,
-        {"config": config, "context": context},
-        open_run,
-        temporal,
-        detach,
-        create=after is None,
-        yes=yes,
-    )
+    settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach)
+    run_target(settings, open_run, as_json, is_first_run=after is None)
 
 
 def resume(
@@ -136,18 +116,8 @@ def resume(
             reopen_failed_answers(debugger.history.catalog.record_store, chosen)
         await debugger.workflow.resume(chosen, limit, options)
 
-    _run_target(
-        target,
-        python,
-        store,
-        as_json,
-        answer,
-        {"config": config, "context": context},
-        open_run,
-        temporal,
-        detach,
-        yes=yes,
-    )
+    settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach)
+    run_target(settings, open_run, as_json)
 
 
 def rehydrate(
@@ -187,18 +157,8 @@ def rehydrate(
             id, dict(map(_edit, edit or ())), limit, parse_reuse_options(effects), options
         )
 
-    _run_target(
-        target,
-        python,
-        store,
-        as_json,
-        answer,
-        {"config": config, "context": context},
-        open_run,
-        temporal,
-        detach,
-        yes=yes,
-    )
+    settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach)
+    run_target(settings, open_run, as_json)
 
 
 def _edit(text: str) -> tuple[str, UserInput]:
@@ -216,82 +176,3 @@ def _newest(debugger: Debugger) -> str:
     if found is None:
         raise NotFoundError(f"{debugger.history.store} has no run of {controller.target.title}. Name one with its id.")
     return found
-
-
-def _run_target(
-    target_text: str,
-    python: str | None,
-    store: str | None,
-    as_json: bool,
-    answers: list[str] | None,
-    option_texts: dict[str, str | None],
-    open_run: Callable[[Debugger, CommandOutput, Options], Awaitable[None]],
-    temporal: str | None,
-    detach: bool,
-    *,
-    create: bool = False,
-    yes: bool = False,
-) -> None:
-    async def command(output: CommandOutput) -> int:
-        check_options(temporal, detach, store, answers)
-        options = {name: parse_option(name, text) for name, text in option_texts.items() if text is not None}
-        target = parse_target(target_text)
-        debugger = Debugger(str(target.default_store) if store is None else store, create=create)
-        debugger.workflow.fleet = temporal or ""
-        try:
-            note_if_copied(debugger.history, output)
-            use_python(debugger, python, output)
-            await debugger.workflow.load(target, options if options or create else None)
-            debugger.breakpoints.start_empty()  # the window's do not apply here
-            run_loop = RunLoop(debugger, output, answers or [])
-
-            async def agrees(question: str) -> bool:
-                if yes:
-                    output.note(question, "yellow")
-                return yes or await run_loop.agrees(question)
-
-            debugger.workflow.confirm_rerun = agrees
-            try:
-                await open_run(debugger, output, options)
-            except RerunDeclined as declined:
-                raise StepscopeError(f"{declined.question} Nothing was run. To agree, add --yes.") from None
-            if debugger.notices.current:
-                for change in debugger.notices.current.details:
-                    output.note(f"Changed: {change}", "yellow")
-            if temporal:
-                await hand_to_fleet(debugger, output, detach=detach)
-            if detach:
-                return OK
-            can_resume = True
-            try:
-                await run_loop.drive()
-            except StoreError as error:
-                can_resume = False
-                live = debugger.workflow.live
-                if live is None or str(error) not in live.reason:  # else the run failed of it, and the report says so
-                    raise
-            finally:  # after Ctrl+C or a refused answer, too, the user needs to know how to go on
-                status = report_run(debugger, output, target_text, store, can_resume=can_resume)
-            last = debugger.workflow.live
-        except StepscopeError as error:
-            if not create:
-                raise
-            return await status_without_a_run(debugger, output, error)
-        finally:
-            is_closed = await _close(debugger, output)
-        return status_after(last, status) if is_closed else FAILED
-
-    run_command(as_json, command)
-
-
-async def _close(debugger: Debugger, output: CommandOutput) -> bool:
-    """An `on_close` that raises hides neither the run's result nor another error."""
-    try:
-        await debugger.close()
-        await wait_for_exit_handlers(output)
-    except StepscopeError as error:
-        output.note(str(error), "red")
-        if output.document is not None:
-            output.document["error"] = output.document["error"] or str(error)
-        return False
-    return True
