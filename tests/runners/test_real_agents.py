@@ -1,23 +1,18 @@
 """Agents of langchain, deepagents and langgraph-supervisor send and give the same under Stepscope as without it."""
 
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from stepscope.adapters.targets import parse_target
 from stepscope.runners.choice import make_runner
-from stepscope.runners.interpreters.choosing import choose_interpreter
 from stepscope.runners.protocol import UserInput
 from tests.agents.fake_model import FakeModel
 from tests.runners.agent_endpoint import reply_to, take_requests, without_chance
 from tests.runners.frameworks import CASES, as_given, history, open_requests, to_the_end
-from tests.services import python_environment
-from tests.services.common import cache_folder
+from tests.versions.environments import Environment, set_up
 
 FILE = CASES["langgraph"].with_name("langchain_agents.py")
 IN_OUR_ENVIRONMENT = (
@@ -31,7 +26,7 @@ APPROVE = {"*": {"decisions": [{"type": "approve"}]}}
 class Alone(NamedTuple):
     """What some agents did in a process that never imported Stepscope."""
 
-    python: Path
+    environment: Environment
     results: dict
     requests: list
 
@@ -64,25 +59,26 @@ def printed_by(*command):
     return without_chance(json.loads(done.stdout))
 
 
-def run_alone(known, endpoint, python, names):
+def run_alone(known, endpoint, environment, names):
     if names not in known:
-        known[names] = Alone(python, printed_by(python, "-P", FILE, *names), take_requests(endpoint))
+        known[names] = Alone(environment, printed_by(environment.python, "-P", FILE, *names), take_requests(endpoint))
     return known[names]
 
 
 @pytest.fixture
 def ours(known, endpoint):
-    return run_alone(known, endpoint, Path(sys.executable), IN_OUR_ENVIRONMENT)
+    return run_alone(known, endpoint, Environment(), IN_OUR_ENVIRONMENT)
+
+
+@pytest.fixture(scope="module")
+def their_environment(service):
+    with service("deepagents and langgraph-supervisor"):
+        return set_up(FILE.with_name("agent_packages.txt"))
 
 
 @pytest.fixture
-def theirs(known, endpoint, service, monkeypatch):
-    with service("deepagents and langgraph-supervisor"):
-        requirements = Path(python_environment.__file__).with_name("agent_packages.txt")
-        folder = python_environment.environment_with(requirements)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_folder() / "user-cache"))  # for the interpreter's set-up
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    return run_alone(known, endpoint, python, IN_THEIR_ENVIRONMENT)
+def theirs(known, endpoint, their_environment):
+    return run_alone(known, endpoint, their_environment, IN_THEIR_ENVIRONMENT)
 
 
 async def check_from_every_step(rig, endpoint, alone, name, go_back):
@@ -120,18 +116,17 @@ async def test_a_langchain_agent_is_the_same_from_every_step(embedded, endpoint,
 
 @pytest.mark.parametrize("name", IN_THEIR_ENVIRONMENT)
 async def test_an_agent_in_its_own_interpreter_is_the_same_from_every_step(embedded, endpoint, theirs, name):
-    chosen = await choose_interpreter(parse_target(f"{FILE}:{name}"), str(theirs.python))
-    embedded.runner = make_runner(embedded.store, embedded.chunks.append, isolated=True, launch=chosen.launch)
+    embedded.runner = make_runner(
+        embedded.store, embedded.chunks.append, isolated=True, launch=theirs.environment.launch
+    )
     # In place, since a rehydration takes a new process, which imports for seconds. The scripts below are rehydrated.
     await check_from_every_step(embedded, endpoint, theirs, name, lambda each: embedded.runner.restore(each, {}))
 
 
-@pytest.mark.parametrize(("environment", "name", "step"), [("ours", "approving", 2), ("theirs", "deep", 12)])
-def test_a_script_of_agents_is_the_same_and_is_rehydrated(request, endpoint, tmp_path, environment, name, step):
-    alone = request.getfixturevalue(environment)
+def check_as_a_script(endpoint, tmp_path, alone, name, step):
     command = (sys.executable, "-P", "-m", "stepscope_gui")
     store = ("--store", tmp_path / "runs.db")
-    options = (*store, "--python", alone.python)
+    options = (*store, "--python", alone.environment.python)
     assert printed_by(*command, "run", FILE, *options, "--", *alone.results) == alone.results
     assert take_requests(endpoint) == alone.requests
 
@@ -142,6 +137,14 @@ def test_a_script_of_agents_is_the_same_and_is_rehydrated(request, endpoint, tmp
     fork = printed_by(*command, "rehydrate", FILE, checkpoint, *options, *answers, "--yes", "--json")
     assert fork["outputs"] == [alone.results[name]]
     assert take_requests(endpoint)[-2:] == alone.requests_of(name)[-2:]
+
+
+def test_a_script_of_langchain_agents_is_the_same_and_is_rehydrated(endpoint, tmp_path, ours):
+    check_as_a_script(endpoint, tmp_path, ours, "approving", 2)
+
+
+def test_a_script_in_its_own_interpreter_is_the_same_and_is_rehydrated(endpoint, tmp_path, theirs):
+    check_as_a_script(endpoint, tmp_path, theirs, "deep", 12)
 
 
 @pytest.mark.parametrize(
