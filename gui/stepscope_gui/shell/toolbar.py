@@ -66,7 +66,6 @@ class DebugToolBar(QToolBar):
         self.addWidget(action_button(actions.new_run))
         actions.next_turn.setIconText("Next turn…")
         self._next_turn = self.addWidget(action_button(actions.next_turn))
-        self._can_take_a_turn = actions.next_turn.isEnabled
         self.addWidget(Label("  Pace", "dim"))
         self.pace = named(QSlider(Qt.Orientation.Horizontal), "Pace")
         self.pace.setMaximum(len(_PACES) - 1)
@@ -103,7 +102,7 @@ class DebugToolBar(QToolBar):
             return
         selection = debugger.history.selection
         controller = debugger.workflow.controller
-        self._next_turn.setVisible(self._can_take_a_turn())
+        self._next_turn.setVisible(selection is not None and selection.run.status is Status.FINISHED)
         self._kill.setVisible(controller is not None and not controller.runner.cannot_kill)
         has_code = controller is not None and (
             selection is None or debugger.workflow.has_code_of(selection.segment.run)
