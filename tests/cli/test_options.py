@@ -140,6 +140,50 @@ def test_a_typed_secret_is_not_stored_and_must_be_given_again(stepscope, tmp_pat
     assert key_on_resuming(stepscope, "--context", json.dumps({"tenant": "acme", "api_key": KEY})) == KEY
 
 
+NESTED = """
+from langgraph.graph import START, StateGraph
+from pydantic import BaseModel, SecretStr
+
+class Card(BaseModel):
+    holder: str
+    pin: SecretStr | None = None
+
+class Wallet(BaseModel):
+    cards: list[Card]
+    codes: dict[str, SecretStr]
+
+graph = StateGraph(dict, context_schema=Wallet).add_node("pay", lambda state: state).add_edge(START, "pay").compile()
+"""
+
+
+def test_secrets_are_found_at_any_depth_and_under_the_usual_names(stepscope, tmp_path):
+    (tmp_path / "wallet.py").write_text(NESTED)
+    context = {"cards": [{"holder": "ann", "pin": KEY}], "codes": {"door": KEY}}
+    keys = {"github_token": KEY, "api_keys": [KEY], "privateKey": KEY, "db": f"postgresql://ann:{KEY}@db.example/shop"}
+    config = {"configurable": keys | {"sort_key": "date"}}
+    options = ("--context", json.dumps(context), "--config", json.dumps(config))
+    assert stepscope("run", "wallet.py", "--input", "{}", *options, "--store", "runs/").status == 0
+    assert KEY.encode() not in stored_bytes(tmp_path)
+    shown = stepscope("show", "1", "--store", "runs/", "--json").json
+    assert shown["context"]["cards"][0]["holder"] == "ann"
+    assert shown["config"]["configurable"]["sort_key"] == "date"
+
+
+@pytest.mark.parametrize("text", ["https://acme.example/v1", "half an emoji \ud83d"], ids=["url", "surrogate"])
+def test_an_option_may_hold_any_text(stepscope, graph, text):
+    assert start(stepscope, graph, {"tenant": "acme"}, "--config", json.dumps({"metadata": {"note": text}})).status == 3
+    assert stepscope("resume", graph, "--answer", "yes").status == 0
+    assert stepscope("show", "1", "--json").json["config"]["metadata"]["note"][:14] == text[:14]
+
+
+def test_a_secret_key_may_name_any_variable_which_must_be_set(stepscope, graph, tmp_path, monkeypatch):
+    result = start(stepscope, graph, {"tenant": "acme", "api_key": "${SHOP_LOGIN}"})
+    assert (result.status, "SHOP_LOGIN is not set" in result.err) == (2, True)
+    monkeypatch.setenv("SHOP_LOGIN", KEY)
+    start_with_a_key(stepscope, tmp_path, "${SHOP_LOGIN}")
+    assert key_on_resuming(stepscope) == KEY
+
+
 def test_text_that_looks_like_a_placeholder_stays_text(stepscope, graph):
     start(stepscope, graph, {"tenant": "${HOME} ${UNSET_TOKEN}"})
     (output,) = stepscope("resume", graph, "--answer", "yes", "--json").json["outputs"]

@@ -5,7 +5,7 @@ import typer
 from stepscope.errors import StoreError
 from stepscope.history.stores.postgres_address import conceal_passwords, is_address
 
-_USERS_VALUES = ("--input", "--answer", "--set")
+_USERS_VALUES = ("--input", "--answer", "--set", "--config", "--context")
 
 
 def without_passwords(arguments: list[str]) -> list[str]:

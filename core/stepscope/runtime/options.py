@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -13,9 +13,9 @@ from stepscope.values.codec import Codec
 from stepscope.values.display import plain, preview
 from stepscope.values.parts import follow
 from stepscope.values.paths import Steps, format_steps
-from stepscope.values.schemas import Schema, parse_json, resolve
-from stepscope.values.secrets import current_value, masked, masked_reversibly, name_of, unmasked, variable_of
-from stepscope.values.tree import MISSING, Tree, dumps, storable_text
+from stepscope.values.schemas import Schema, parse_json
+from stepscope.values.secrets import current_value, masked, masked_reversibly, name_of, secret, unmasked, variable_of
+from stepscope.values.tree import MISSING, Tree, storable_text
 from stepscope.values.user_types import is_model
 
 OPTION_NAMES = ("config", "context")
@@ -25,8 +25,9 @@ NOT_STORED = "${not stored}"
 _MAX_DEPTH = 20
 _VARIABLES = "secrets"
 _PLACEHOLDER = re.compile(r"\$\{([^${}]+)\}")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_KEY = re.compile(
-    r"(api[_-]?key|secret([_-]?key)?|password|passphrase|(access|api|auth|bearer|refresh)[_-]?token|authorization)$",
+    r"(((api|access|private|secret)[_-]?key|secret|password|cookie)s?|passwd|passphrase|token|authorization)$",
     re.IGNORECASE,
 )
 
@@ -86,13 +87,27 @@ def _with_texts(data: Any, change: Callable[[str, Steps], Any], steps: Steps = (
     return data
 
 
-def _declared_secrets(schema: Schema) -> list[str]:
-    fields = resolve(schema, schema).get("properties", {})
-    return [
-        key
-        for key, field in fields.items()
-        if any(each.get("format") == "password" for each in (field, *field.get("anyOf", ())))
-    ]
+def _is_password(field: Any) -> bool:
+    """Whether a field's schema is that of a SecretStr, or of a union, list or dict of them."""
+    if not isinstance(field, dict):
+        return False
+    inner = (*field.get("anyOf", ()), field.get("items"), field.get("additionalProperties"))
+    return field.get("format") == "password" or any(map(_is_password, inner))
+
+
+def _declared_secrets(part: Any) -> Iterator[str]:
+    """The names of the secret fields in a schema, at any depth."""
+    if isinstance(part, dict):
+        if isinstance(fields := part.get("properties"), dict):
+            yield from (key for key, field in fields.items() if _is_password(field))
+        part = list(part.values())
+    if isinstance(part, list):
+        for inner in part:
+            yield from _declared_secrets(inner)
+
+
+def _is_under_secret_key(steps: Steps, declared: Collection[str] = ()) -> bool:
+    return any(step in declared or _SECRET_KEY.search(str(step)) for step in steps)
 
 
 def stored_form(options: Options, schemas: Mapping[str, Schema]) -> dict[str, Tree]:
@@ -102,8 +117,7 @@ def stored_form(options: Options, schemas: Mapping[str, Schema]) -> dict[str, Tr
 
     def mask(text: str, steps: Steps) -> str:
         shown, removed = masked_reversibly(text, by_name=True)
-        key = str(steps[-1])
-        if text and not removed and (key in secret_keys or _SECRET_KEY.search(key)):
+        if text and not removed and _is_under_secret_key(steps, secret_keys):
             return NOT_STORED
         lost = {label for each, label in removed.items() if label != each.name or each.text != current_value(label)}
         variables.update(set(removed.values()) - lost)
@@ -151,6 +165,8 @@ def options_for(given: GivenOptions, document: CheckpointDocument | None = None)
                 raise StepscopeError(
                     f"{where} held the value of {variable_of(label)}, which is not set. Set it, or {advice}."
                 )
+        if _is_under_secret_key(steps) and (variable := _VARIABLE.fullmatch(text)):
+            return secret(variable[1])  # whatever its name, it is masked from now on
         return unmasked(text, {label: current_value(label) for label in labels if label in needed or _is_secret(label)})
 
     restored: Options = _with_texts(with_earlier_secrets(GivenOptions(options, given.earlier)), restore)
@@ -175,4 +191,4 @@ def with_earlier_secrets(given: GivenOptions) -> Options:
 
 def has_gaps(options: Options) -> bool:
     """Whether something in them was not stored."""
-    return NOT_STORED.encode() in dumps(options)
+    return NOT_STORED in repr(options)
