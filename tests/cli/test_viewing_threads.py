@@ -86,6 +86,11 @@ def test_any_turn_goes_on_with_the_config_that_it_had(location, view):
         assert texts(outputs[0]["messages"])[-1] == last
 
 
+def test_each_turn_shows_its_input(stepscope):
+    listed = stepscope("history", "--run", "chat", "--store", write_threads("theirs.sqlite")).out
+    assert [line.split()[1:] for line in listed.splitlines() if " input " in line] == [["3", "input", "user:", "bye"]]
+
+
 def test_a_failed_thread_goes_on_once_the_cause_is_gone(location, view, monkeypatch):
     store = write_threads(location)
     head = head_of(view, store, "order-1")["id"]

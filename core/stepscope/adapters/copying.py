@@ -167,7 +167,7 @@ def _write(record_store: RecordStore, id: str, run: StoredRun, source: str) -> N
                 snapshot = FrameworkSnapshot(run.topology)
                 set_snapshot(snapshot, clone(parent.document))
             stored.enter(snapshot)
-            add_snapshot(branch, snapshot, "step" if our_ids else "start")
+            add_snapshot(branch, snapshot, "start" if stored.is_input or not our_ids else "step")
             our_ids[stored.id] = branch.position.head
         lifecycle.enter(branch, at_rest=False)
         if run.failures:

@@ -21,6 +21,8 @@ class StoredCheckpoint(NamedTuple):
     parent: str | None
     enter: Callable[[FrameworkSnapshot], None]
     """Turns its parent's snapshot into its own."""
+    is_input: bool = False
+    """Whether a turn of its thread begins with it."""
 
 
 class StoredRun(NamedTuple):

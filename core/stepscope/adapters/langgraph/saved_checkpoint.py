@@ -95,6 +95,10 @@ class SavedCheckpoint:
             self._arrived(channel)[:] = [source for source in self._arrived(channel) if source in known]
 
     @property
+    def is_input(self) -> bool:
+        return self.metadata.get("source") == "input" and DueTask(START) in self.due
+
+    @property
     def is_entry(self) -> bool:
         """A subgraph's input is shown with its first step."""
         return bool(self.namespace) and self.metadata.get("source") == "input"

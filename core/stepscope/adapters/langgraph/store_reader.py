@@ -95,7 +95,7 @@ def _runs_of(thread: str, by_id: dict[str, SavedCheckpoint], problems: list[str]
             for each in family:
                 if not each.is_entry:
                     enter = partial(each.enter, by_id.get(each.parent or ""), thread)
-                    stored.append(StoredCheckpoint(each.id, before, enter))
+                    stored.append(StoredCheckpoint(each.id, before, enter, each.is_input))
                     before = each.id
                     last_of[root.id] = each.id
             if root.id in has_child:
