@@ -77,9 +77,36 @@ async def test_the_context_is_shown_masked_and_remembered_for_its_target(user, t
     await user.press("F5")
     dialog = await user.sees_dialog("New run")
     assert dialog.options[0].value()["context"]["tenant"] == "acme"
+    assert not dialog.options[0].form.as_json.isChecked()
     dialog.form.set_value({"messages": ["two"]})
     await user.click("Run", dialog)
     await user.until(lambda: "context.api_key was not stored" in dialog.problem.text())
+
+
+UNDECLARED = """
+from langgraph.graph import START, MessagesState, StateGraph
+
+def reply(state, runtime):
+    return {"messages": [("ai", f"given {runtime.context}")]}
+
+graph = StateGraph(MessagesState).add_node(reply).add_edge(START, "reply").compile()
+"""
+
+
+async def test_a_context_needs_no_schema_and_a_turn_can_do_without_it(user, tmp_path):
+    (tmp_path / "plain.py").write_text(UNDECLARED)
+    await user.launch(str(tmp_path / "plain.py"))
+    await user.sees_status("Ready")
+    for key, is_given, reply in (("F5", True, "given {'user': 'ann'}"), ("Ctrl+T", False, "given None")):
+        await user.press(key)
+        dialog = await user.sees_dialog()
+        dialog.form.set_value({"messages": ["hi"]})
+        (context,) = (each for each in dialog.options if each.name == "context")
+        context.switch.setChecked(is_given)
+        context.form.set_value({"user": "ann"})
+        await user.click("Run", dialog)
+        await user.sees_row(user.debug.checkpoints.table, reply)
+        await user.sees_status("Finished at step 1" if is_given else "Finished at step 3")
 
 
 CHAT_LOOP = """

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.runtime.loading import LoadResult
-from stepscope.runtime.options import parse_option
+from stepscope.runtime.options import Options, parse_option
 from stepscope.values.display import plain
 from stepscope.values.schemas import check, parse_json
 from stepscope_gui.forms.dialog import FormDialog
@@ -50,6 +50,7 @@ class InputDialog(FormDialog):
             heading = f"Input for {topology.name}"
             options = debugger.workflow.last_options()
             self._offer_an_input(loaded)
+        self._inherited = list(options) if after else []
         start = topology.node(topology.start)
         self.add_above(ElidedLabel(heading, bold=True, scale=1.2))
         self.add_above(ElidedLabel(f"{topology.start} takes {start.accepts if start else 'anything'}", "dim"))
@@ -86,7 +87,9 @@ class InputDialog(FormDialog):
         input = None if self._is_default else self.form.user_input()
         options = {name: value for form in self.options for name, value in form.value().items()}
         if self._after:
-            await workflow.next_turn(self._after, input, options=options)
+            # A turn would inherit an option that is left out.
+            emptied: Options = {form.name: {} for form in self.options if form.name in self._inherited}
+            await workflow.next_turn(self._after, input, options=emptied | options)
         else:
             await workflow.start(input, options=options)
         if not self.is_deleted and self.isVisible():  # else the user has cancelled, and no handler may run

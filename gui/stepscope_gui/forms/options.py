@@ -23,7 +23,7 @@ class OptionForm(QWidget):
         record = resolve(schema, schema)
         # A key that has no field can still be given as JSON.
         has_fields = bool(record.get("properties"))
-        self._shown_schema = schema | {"additionalProperties": False} if has_fields else schema
+        self._shown_schema = record | {"additionalProperties": False} if has_fields else schema
         self.form = Form(self._shown_schema, name.capitalize())
         self.switch = QCheckBox(f"Give a {name}")
         self.setLayout(column(row(self.switch, STRETCH, self.form.as_json), self.form, margins=(0, 8, 0, 0)))

@@ -38,7 +38,7 @@ class GraphOptions:
     @property
     def schemas(self) -> dict[str, Schema]:
         if self._declared is None:
-            return {"config": _CONFIG}
+            return {"config": _CONFIG, "context": {"type": "object"}}
         return {"context": self._context.schema or {"type": "object"}, "config": _CONFIG}
 
     def arguments(self, options: Options) -> dict[str, Any]:
