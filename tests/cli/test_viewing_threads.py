@@ -102,6 +102,17 @@ def test_a_failed_thread_goes_on_once_the_cause_is_gone(location, view, monkeypa
     assert "failures" not in shown and "went on after a failure" in shown["warnings"][0]
 
 
+def test_a_thread_whose_error_handler_asks_waits_and_its_node_is_not_tried_again(view, monkeypatch):
+    with graphs.saver_at("theirs.sqlite") as saver:
+        graphs.rescued().compile(saver).invoke({"log": []}, graphs.thread("order"))
+    assert [each["status"] for each in view("theirs.sqlite", "runs")] == ["waiting"]
+    head = head_of(view, "theirs.sqlite", "order")
+    assert [each["port"] for each in head["requests"]] == ["charge"]
+    monkeypatch.setenv("CARD", "good")
+    done = view("theirs.sqlite", "rehydrate", f"{FILE}:rescued", head["id"], "--answer", "refund")
+    assert done["outputs"] == [{"log": ["audit", "refund"]}]
+
+
 @pytest.mark.parametrize("durability", ["sync", "exit"])
 def test_a_conversation_that_is_stored_as_changes_is_shown_whole_and_rebuilt_exactly(location, durability, view):
     with graphs.saver_at(location) as saver:

@@ -60,6 +60,21 @@ def payment():
     return builder.add_edge(START, "audit").add_edge(START, "pay")
 
 
+def rescued():
+    """The error handler of `charge` asks. Once the card is good, `charge` shows whether it is tried again."""
+
+    def charge(state):
+        if os.environ.get("CARD") != "good":
+            raise ValueError("declined")
+        return {"log": ["charged"]}
+
+    def rescue(state):
+        return Command(update={"log": [interrupt("Now what?")]})
+
+    builder = StateGraph(Log).add_node("audit", logs("audit")).add_node(charge, error_handler=rescue)
+    return builder.add_edge(START, "audit").add_edge(START, "charge")
+
+
 def review():
     """A fan-in of nodes with pluses in their names, Sends, and a question beside another node."""
     builder = StateGraph(Log)

@@ -13,9 +13,11 @@ from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, Obse
 from stepscope.adapters.common.workflow import segment
 from stepscope.adapters.langgraph.channels import (
     ERROR,
+    HANDLED,
     INTERRUPT,
     JOIN,
     NO_TASK,
+    RESUME,
     SENDS,
     START,
     WAKE,
@@ -41,7 +43,7 @@ from stepscope.values.tree import MISSING, PAYLOAD, Tree, clone, storable_text
 
 _PULL = "__pregel_pull"
 _PUSH = "__pregel_push"
-_RESUME = "__resume__"
+_ERROR_HANDLER = ", node_error_handler"
 _DELTA_KEYS = "counters_since_delta_snapshot"
 _BOOKKEEPING = re.compile(rf"(source|step|parents|writes|run_id|{_DELTA_KEYS})$|(langgraph|checkpoint|ls|lc)_|__")
 """The keys of a checkpoint's metadata that are LangGraph's own. The others were copied from the config."""
@@ -148,7 +150,8 @@ class SavedCheckpoint:
 
     def index_of(self, task: str) -> int | None:
         """Which of `due` a task is. Without its path, there is no doubt only if one was due."""
-        kind, _, rest = self._paths[task].partition(", ")
+        path = self._paths[task].partition(_ERROR_HANDLER)[0]  # a handler counts as the task that failed
+        kind, _, rest = path.partition(", ")
         if kind.endswith("push"):
             number = rest.partition(",")[0]
             return int(number) if number.isdecimal() and int(number) < len(self.due) else None
@@ -166,9 +169,12 @@ class SavedCheckpoint:
     def failures(self) -> list[Failure]:
         """Those of the step after it. The tasks that were cancelled because of them are left out."""
         asked = {task for task, channel, _ in self.writes if channel == INTERRUPT}
-        was_answered = any(channel == _RESUME for _, channel, _ in self.writes)
+        was_answered = any(channel == RESUME for _, channel, _ in self.writes)
+        handled = {task for task, channel, _ in self.writes if channel == HANDLED}
         failures = []
         for task, channel, tree in self.writes:
+            if task in handled and asked:  # its error handler may be the one that waits
+                continue
             # A task that has both failed and asked, and got no answer, asked when it was tried again.
             if channel == ERROR and (was_answered or task not in asked):
                 index = self.index_of(task)

@@ -17,7 +17,7 @@ from stepscope.adapters.common.stored_runs import (
     name_of_thread,
     trees_of,
 )
-from stepscope.adapters.langgraph.channels import ERROR, INTERRUPT, JOIN, NO_TASK, SENDS, WAKE
+from stepscope.adapters.langgraph.channels import INTERRUPT, JOIN, SENDS, WAKE, kept_writes
 from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.adapters.langgraph.saved_checkpoint import SavedCheckpoint
 from stepscope.adapters.langgraph.saver_tables import SaverTables, WriteRow
@@ -139,7 +139,7 @@ def _enter_interrupted_step(by_id: dict[str, SavedCheckpoint], snapshot: Framewo
                 snapshot.pending_requests[asked["id"]] = PendingRequest(
                     node_call.executor, asked["value"], asked.get("response_schema") or {}, node_call
                 )
-        writes = [list(each) for each in checkpoint.writes if each[0] != NO_TASK and not each[1].startswith(ERROR[:-2])]
+        writes = [list(each) for each in kept_writes(checkpoint.writes)]
         snapshot.frames[namespace] = frame | {"writes": writes, "asks": asks, "begun": True}
     snapshot.node_calls += dict.fromkeys(node_calls.values())
 
