@@ -73,6 +73,11 @@ def test_choosing_runs_none_of_the_users_code(stepscope, project_venv, tmp_path)
     assert not (tmp_path / "ran").exists()
 
 
+def test_the_project_is_used_if_the_set_up_has_the_rest_of_what_it_needs(stepscope, project_venv, tmp_path):
+    target = reporter(tmp_path / "project" / "flow.py", imports="import only_there\nfrom pydantic import BaseModel")
+    assert prefix_of(stepscope("run", target, "--json")) == str(project_venv.folder)
+
+
 def test_a_missing_module_says_why_the_project_was_passed_over(stepscope, project_venv, tmp_path):
     result = stepscope("run", reporter(tmp_path / "project" / "flow.py", imports="import pytest, only_there"))
     assert result.status == 2

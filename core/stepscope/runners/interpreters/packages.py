@@ -36,6 +36,9 @@ SOMETIMES_USED = (
 )
 """Few runs need these, and old versions mostly serve, so the project's are not checked."""
 
+SHARED_MODULES = ("bs4", "dotenv", "httpx", "jsonschema", "msgspec", "pydantic", "ruamel", "typing_extensions")
+"""The modules of the packages above that users' code may well import. It gets ours if the project has none."""
+
 PRIVATE = (
     "filelock>=4.7",
     "platformdirs>=4",

@@ -1,7 +1,7 @@
 """Looks among environments for one that can run a target."""
 
 from stepscope.adapters.targets import Target
-from stepscope.runners.interpreters import preparing
+from stepscope.runners.interpreters import packages, preparing
 from stepscope.runners.interpreters.interpreter import Interpreter, InterpreterError, is_ours
 from stepscope.runners.interpreters.probe import has_module
 from stepscope.runners.interpreters.target_imports import TargetImports
@@ -56,7 +56,9 @@ class Search:
     def _first_that_fits(self, missing: list[set[str]]) -> int:
         """The last is our own. A module that none has decides nothing: the code may add its folder to sys.path."""
         nowhere = set.intersection(*missing)
-        for wanted in (self._imports.libraries, self._imports.on_load):
+        on_load = self._imports.on_load
+        not_set_up = {name for name in on_load if name.partition(".")[0] not in packages.SHARED_MODULES}
+        for wanted in (self._imports.libraries, on_load, not_set_up):
             for index, names in enumerate(missing):
                 if not (names - nowhere) & wanted:
                     return index
