@@ -53,6 +53,11 @@ def unset_project_variables() -> None:
     _variables.clear()
 
 
+def users_folder() -> Path:
+    """The current folder, or the one that will be again once the loaded projects are closed."""
+    return _folders[0] if _folders else Path.cwd()
+
+
 @contextlib.contextmanager
 def working_in(folder: Path) -> Iterator[None]:
     """Make it the current folder. Such blocks may overlap, as a workflow is loaded before the last one is closed."""

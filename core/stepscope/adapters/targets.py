@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from stepscope.adapters.framework import Framework
+from stepscope.adapters.project_environment import users_folder
 from stepscope.adapters.projects import Entry, ProjectFormat
 from stepscope.adapters.registry import FRAMEWORKS, MANIFEST_NAMES, PROJECT_FORMATS
 from stepscope.errors import StepscopeError
@@ -105,7 +106,7 @@ class Target:
         """Its file, or the one that its module would be imported from."""
         if self.kind != "module":
             return self.file
-        return module_file(self.location, [Path.cwd(), *map(Path, sys.path), Path.cwd() / "src"])
+        return module_file(self.location, [users_folder(), *map(Path, sys.path), users_folder() / "src"])
 
     @property
     def in_project(self) -> "Target":
@@ -134,7 +135,7 @@ class Target:
         target = self.in_project
         if target.format is not None:
             return target.format.folder_of(Path(target.location), target.name)
-        return target.file.parent if target.file else Path.cwd()
+        return target.file.parent if target.file else users_folder()
 
     @property
     def default_store(self) -> Path:
@@ -170,7 +171,7 @@ def _project_named(text: str) -> Target | None:
 
 def _means_module(location: str, project: Target) -> bool:
     """Whether `location:name` means a module's attribute, although a project's folder has that name too."""
-    module = module_file(location, [Path.cwd()]) if _DOTTED.fullmatch(location) else None
+    module = module_file(location, [users_folder()]) if _DOTTED.fullmatch(location) else None
     return module is not None and (project.name in global_names(module) or not project.entries)
 
 
