@@ -67,7 +67,7 @@ async def call_factory(
         raise StepscopeError(f"{name} needs the arguments {', '.join(unknown)}. Name a function that needs none.")
     arguments = signature.bind_partial()
     for parameter in filter(_gets_config, signature.parameters.values()):
-        arguments.arguments[parameter.name] = {"configurable": {}} | copy.deepcopy(config)
+        arguments.arguments[parameter.name] = copy.deepcopy(config)
     result = thread.call(lambda: found(*arguments.args, **arguments.kwargs))
     if inspect.isawaitable(result):
         result = await result

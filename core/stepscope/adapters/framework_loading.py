@@ -21,6 +21,7 @@ from stepscope.adapters.registry import framework_of
 from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
 from stepscope.graph.importing import find_named, search_in
+from stepscope.runtime.lifecycle import new_run_id
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions, options_for
 
@@ -48,6 +49,8 @@ async def load_framework_adapter(
     """A factory gets the `options` of the run that the workflow is for."""
     warnings: list[str] = []
     built_with = None
+    built_for = None
+    run_id = new_run_id()  # already, since a factory is told the thread's id, which is that of its first run
     resources = contextlib.AsyncExitStack()
     with loading(target) as (files, stamps):
         detection = detect(target)
@@ -65,7 +68,10 @@ async def load_framework_adapter(
             if is_factory(item):
                 if is_served or takes_config(item):
                     built_with = options_for(options)
-                item = await call_factory(item, found.name, (built_with or {}).get("config", {}), thread, resources)
+                if takes_config(item):
+                    built_for = options.thread
+                config = _with_thread_id((built_with or {}).get("config", {}), options.thread or run_id)
+                item = await call_factory(item, found.name, config, thread, resources)
             runnable = _runnable_of(item, found)
         except BaseException as error:
             for warning in warnings:  # such as of a missing dotenv file, which may well be the cause
@@ -74,11 +80,20 @@ async def load_framework_adapter(
             raise
         runnable.workflow.resources = resources
         runnable = runnable._replace(warnings=warnings, context_variables=_set_since(before), thread=thread.for_running)
-    adapter = FrameworkAdapter(runnable, str(target), stamps, listener)
+    adapter = FrameworkAdapter(runnable, str(target), stamps, listener, run_id)
     adapter.built_with = built_with
+    adapter.built_for = built_for
     description = adapter.description
     adapter.description = replace(description, warnings=description.warnings + warnings, choices=found.choices)
     return adapter
+
+
+def _with_thread_id(config: dict[str, Any], thread_id: str) -> dict[str, Any]:
+    """One that the user gave is kept."""
+    configurable = config.get("configurable", {})
+    if not isinstance(configurable, dict):  # the run refuses it, and says why
+        return config
+    return config | {"configurable": {"thread_id": thread_id} | configurable}
 
 
 def _set_since(before: contextvars.Context) -> list[tuple[contextvars.ContextVar[Any], Any]]:

@@ -1,7 +1,9 @@
 """`stepscope check`: finds what is wrong with a workflow without running it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from stepscope.adapters.targets import Target, parse_target
 from stepscope.cli.common import BAD_USAGE, OK, JsonOption, StoreOption, TargetArgument, run_command
@@ -12,10 +14,16 @@ from stepscope.errors import StepscopeError
 from stepscope.runners.choice import make_runner
 from stepscope.runners.interpreters.choosing import choose_interpreter
 from stepscope.runtime.loading import LoadError
+from stepscope.runtime.options import GivenOptions, parse_options
 
 
 def check(
-    target: TargetArgument, python: PythonOption = None, store: StoreOption = None, as_json: JsonOption = False
+    target: TargetArgument,
+    config: Annotated[str | None, typer.Option("--config", metavar="JSON", help="The config for a factory.")] = None,
+    context: Annotated[str | None, typer.Option("--context", metavar="JSON", help="The context for a factory.")] = None,
+    python: PythonOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Check that a workflow loads and builds. Its Python is imported, but no handler runs."""
 
@@ -26,7 +34,8 @@ def check(
                 raise StepscopeError("--python does not apply to a lesson, since checking one runs no code.")
             problems = _of_lesson(parsed)
         else:
-            problems = await _of_loading(parsed, python or "", output)
+            options = GivenOptions(parse_options(config, context))
+            problems = await _of_loading(parsed, python or "", options, output)
         output.document = {"problems": problems}
         for each in problems:
             location = "".join(f"{part}:" for part in (each["file"], each["line"]) if part)
@@ -48,11 +57,13 @@ def _of_lesson(target: Target) -> list[dict[str, Any]]:
     return [_problem(each.file, each.line, each.message) for each in check_lesson(Path(target.location))]
 
 
-async def _of_loading(target: Target, python: str, output: CommandOutput) -> list[dict[str, Any]]:
+async def _of_loading(
+    target: Target, python: str, options: GivenOptions, output: CommandOutput
+) -> list[dict[str, Any]]:
     chosen = await choose_interpreter(target, python, on_progress=output.note)
     runner = make_runner("", lambda chunk: None, target, isolated=False, launch=chosen.launch)
     try:
-        loaded = await chosen.explaining(runner.load(str(target)))
+        loaded = await chosen.explaining(runner.load(str(target), options))
         for warning in loaded.warnings:
             output.note(f"Warning: {warning}", "yellow")
         if loaded.is_script:

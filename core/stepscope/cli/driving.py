@@ -14,7 +14,7 @@ from stepscope.cli.script_status import status_after, status_without_a_run, wait
 from stepscope.debug.control.reruns import RerunDeclined
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError, StoreError
-from stepscope.runtime.options import Options, parse_option
+from stepscope.runtime.options import Options, parse_options
 
 OpenRun = Callable[[Debugger, CommandOutput, Options], Awaitable[None]]
 
@@ -33,8 +33,7 @@ class RunSettings(NamedTuple):
     detach: bool
 
     def options(self) -> Options:
-        texts = {"config": self.config, "context": self.context}
-        return {name: parse_option(name, text) for name, text in texts.items() if text is not None}
+        return parse_options(self.config, self.context)
 
 
 def run_target(settings: RunSettings, open_run: OpenRun, as_json: bool, *, is_first_run: bool = False) -> None:

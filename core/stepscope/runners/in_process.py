@@ -10,6 +10,7 @@ from stepscope.diagnostics import log, log_error
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
+from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.locations import open_or_defer_store
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
@@ -87,8 +88,9 @@ class InProcessRunner:
                 checkpoint = read_run(record_store, run).head
             document = Reader(record_store).checkpoint_data(checkpoint).document if checkpoint else None
             wanted = options_for(options, document)
-            if wanted != adapter.built_with:
-                await self.load(self._target, GivenOptions(wanted))
+            thread = read_run(record_store, split_checkpoint_id(checkpoint)[0]).record.root if checkpoint else ""
+            if wanted != adapter.built_with or adapter.built_for not in (None, thread):
+                await self.load(self._target, GivenOptions(wanted, thread=thread))
                 adapter, record_store = self._loaded()
         adapter.use_options(options)
         return adapter, record_store

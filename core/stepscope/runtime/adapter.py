@@ -127,6 +127,8 @@ class WorkflowAdapter(ABC):
     description: LoadResult
     built_with: Options | None = None
     """What its factory was given, if that takes the run's options. A run with others needs another load."""
+    built_for: str | None = None
+    """As `GivenOptions.thread`, if its factory was told the thread's id. A run on another needs another load."""
 
     def use_options(self, options: GivenOptions) -> None:
         """Give them to the run that `start` or `new_live_run` makes."""

@@ -26,6 +26,10 @@ def check_limit(limit: int) -> None:
         raise StepscopeError(f"max_supersteps must be a whole number that is not negative, not {limit!r}.")
 
 
+def new_run_id() -> str:
+    return secrets.token_hex(5)
+
+
 class RunLifecycle:
     """The owner of one run in the store, on every engine and every runner.
 
@@ -43,7 +47,7 @@ class RunLifecycle:
         check_limit(limit)
         self.record_store = record_store
         self.limit = limit
-        self.id = id or secrets.token_hex(5)
+        self.id = id or new_run_id()
         self.has_branch = False
         self.is_restoring = False
         """While it is, a fork is queued that must not be stored yet, so no status is either."""

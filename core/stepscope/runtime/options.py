@@ -42,6 +42,8 @@ class GivenOptions(msgspec.Struct, frozen=True):
     """Each replaces the one that the checkpoint has, if the run goes on from one."""
     earlier: Options = {}
     """Those that were given before. They only supply the secrets that a checkpoint could not keep."""
+    thread: str = ""
+    """For a load: the first run of the thread that the run joins. Empty if it begins a new one."""
 
 
 NO_OPTIONS = GivenOptions()
@@ -55,6 +57,11 @@ def parse_option(name: str, text: str) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise ValueRefused(f"The {name} must be a JSON object, not {preview(Codec().encode(data))}.")
     return data
+
+
+def parse_options(config: str | None, context: str | None) -> Options:
+    texts = {"config": config, "context": context}
+    return {name: parse_option(name, text) for name, text in texts.items() if text is not None}
 
 
 def as_data(value: Any, depth: int = 0) -> Any:

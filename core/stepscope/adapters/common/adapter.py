@@ -49,7 +49,9 @@ class RunnableWorkflow(NamedTuple):
 class FrameworkAdapter(WorkflowAdapter):
     """The WorkflowAdapter of a workflow that Stepscope itself starts on another framework."""
 
-    def __init__(self, runnable: RunnableWorkflow, target: str, files: Stamps, listener: Listener) -> None:
+    def __init__(self, runnable: RunnableWorkflow, target: str, files: Stamps, listener: Listener, run_id: str) -> None:
+        """`run_id` is for the run that `start` makes."""
+        self._run_id = run_id
         self._runnable = runnable
         self._target = target
         self._listener = listener
@@ -76,7 +78,8 @@ class FrameworkAdapter(WorkflowAdapter):
     async def start(self, record_store: RecordStore, input: Any, limit: int, reuse: ReuseOptions) -> FrameworkRun:
         context = ExecutionContext[FrameworkExecution](self._target, self._listener)
         live = FrameworkRun(context, self._options)
-        await live.start(self._runnable.add_execution(context, RunLifecycle(record_store, limit)), input)
+        run = RunLifecycle(record_store, limit, self._run_id)
+        await live.start(self._runnable.add_execution(context, run), input)
         return live
 
     async def new_live_run(self, run: RunLifecycle, checkpoint: CheckpointData, origin: RunInfo) -> FrameworkRun:

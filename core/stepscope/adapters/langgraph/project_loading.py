@@ -64,21 +64,23 @@ def bound_factory(factory: Any, name: str, options: Options) -> Any:
     options = copy.deepcopy(options)
     given = options.get("config", {})
     context = options.get("context") or given.get("configurable") or None
-    configurable = {"graph_id": name} | (context or {}) | given.get("configurable", {})
-    config = ensure_config(cast(RunnableConfig, given | {"configurable": configurable}))
-    arguments = signature.bind_partial()
-    for parameter in parameters:
-        arguments.arguments[parameter.name] = _server_runtime(context) if parameter in runtimes else config
 
-    async def call() -> Any:
-        token = var_child_runnable_config.set(config)  # for `get_config`
+    async def call(config: dict[str, Any]) -> Any:
+        configurable = {"graph_id": name} | config.get("configurable", {}) | (context or {})
+        configurable |= given.get("configurable", {})
+        served = ensure_config(cast(RunnableConfig, config | {"configurable": configurable}))
+        arguments = signature.bind_partial()
+        for parameter in parameters:
+            arguments.arguments[parameter.name] = _server_runtime(context) if parameter in runtimes else served
+        token = var_child_runnable_config.set(served)  # for `get_config`
         try:
             result = factory(*arguments.args, **arguments.kwargs)
             return await result if inspect.isawaitable(result) else result
         finally:
             var_child_runnable_config.reset(token)
 
-    return call
+    # One without parameters need not be called again for the thread that a run turns out to be on.
+    return call if parameters else lambda: call(given)
 
 
 def _server_runtime(context: Any) -> Any:
