@@ -16,7 +16,7 @@ from stepscope.adapters.factories import call_factory, factories_in, is_factory,
 from stepscope.adapters.importing import import_target, loading
 from stepscope.adapters.loading_thread import LoadingThread
 from stepscope.adapters.project_environment import set_project_variables, working_in
-from stepscope.adapters.projects import SeveralWorkflows
+from stepscope.adapters.projects import Entry, ProjectFormat, SeveralWorkflows
 from stepscope.adapters.registry import framework_of
 from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
@@ -54,9 +54,11 @@ async def load_framework_adapter(
     resources = contextlib.AsyncExitStack()
     with loading(target) as (files, stamps):
         detection = detect(target)
+        is_served = target.in_project.format is not None
+        if is_served:  # first, since a framework reads some variables when it is imported
+            warnings += _set_variables(target, files)
         for framework in detection.frameworks:
             framework.adapter_module()  # the hooks must be in place before the user's code runs
-        is_served = target.in_project.format is not None
         thread = LoadingThread([Path(file) for file in detection.files], is_served=is_served)
         before = contextvars.copy_context()
         try:
@@ -108,23 +110,33 @@ def _find_in_module(target: Target) -> _Found:
     return _Found(find_named(module, name), name, _title(module, name), choices)
 
 
+def _listed(target: Target) -> tuple[ProjectFormat, Path, Entry]:
+    """The format and the path of a target's project, and its entry there."""
+    project = target.in_project
+    assert project.format is not None
+    path = Path(project.location)
+    if target.kind != "project" and not project.name:  # the project lists several workflows of this file
+        _only([each.attribute for each in project.entries if each.file == target.source], target)
+    return project.format, path, project.format.entry(path, project.name, path.name)
+
+
+def _set_variables(target: Target, files: set[str]) -> list[str]:
+    """Those of its project. Adds to `files`, and returns warnings."""
+    format, path, entry = _listed(target)
+    return set_project_variables(format.environment(path, entry), files)
+
+
 def _find_in_project(
     target: Target, options: GivenOptions, files: set[str], warnings: list[str], resources: contextlib.AsyncExitStack
 ) -> _Found:
     """Adds to `files`, `warnings` and `resources`."""
     project = target.in_project
-    format = project.format
-    assert format is not None
-    path = Path(project.location)
-    if target.kind != "project" and not project.name:  # the project lists several workflows of this file
-        _only([each.attribute for each in project.entries if each.file == target.source], target)
-    entry = format.entry(path, project.name, path.name)
+    format, path, entry = _listed(target)
     files.update(str(file) for file in (project.file, entry.file) if file)
     for folder in format.import_path(path):
         search_in(folder, last=True)
     if format.runs_in_its_folder and target.kind != "module":  # which is looked for in the current folder
         resources.enter_context(working_in(project.folder))
-    warnings += set_project_variables(format.environment(path, entry), files)
     warnings += format.warnings(path)
     item = format.load(path, entry, options_for(options))  # only now, as secrets come from the environment
     settings = ServerSettings(project.folder, format.store_index(path))
