@@ -59,6 +59,14 @@ def test_the_next_turn_has_the_state_and_the_past_and_counts_on(stepscope, tmp_p
     assert [total for total, _ in dialect.unwrapped(fork["outputs"])] == [106]
 
 
+def test_our_own_engine_does_not_follow_another_frameworks_run(stepscope, tmp_path):
+    (tmp_path / "chat.py").write_text(f"{CHAT}graph = builder.compile()")
+    first = stepscope("run", "chat.py", "--input", "hi", "--store", "runs.db", "--json").json
+    result = stepscope("run", "example:guess", "--after", first["run"], "--store", "runs.db")
+    assert result.status == 2
+    assert "was made by another framework" in result.err
+
+
 def test_turns_of_our_own_engine_pass_the_audit(stepscope, tmp_path):
     source = """
 class Adder(ss.Executor):

@@ -40,6 +40,8 @@ def migrate(
 ) -> NativeMigration:
     if not isinstance(edits, Mapping) or not all(isinstance(path, str) for path in edits):
         raise StepscopeError('edits must map paths to values, as in {"judge.tries": 0}.')
+    if "resume" in checkpoint.document:
+        raise StepscopeError(f"Checkpoint {checkpoint.id} was made by another framework, not by Stepscope's engine.")
     return _Migration(executor_set, checkpoint, topology).result(edits)
 
 
