@@ -6,6 +6,8 @@ import os
 import pytest
 
 import stepscope as ss
+from stepscope.runners.interpreters import finding
+from stepscope.runners.interpreters.interpreter import is_environment
 
 pytest_plugins = ["tests.services.plugin", "tests.interpreters.environments"]
 
@@ -61,6 +63,13 @@ def no_active_environment(monkeypatch):
     """Keeps tests' workflows out of the environment that the developer has activated."""
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def no_environment_of_the_clone(request, monkeypatch):
+    """Otherwise, under `dev.py test --lowest`, a workflow among the tests' files would run in the clone's .venv."""
+    clone = request.config.rootpath
+    monkeypatch.setattr(finding, "is_environment", lambda folder: folder.parent != clone and is_environment(folder))
 
 
 @pytest.fixture(autouse=True)
