@@ -3,13 +3,20 @@
 import re
 import shlex
 import sys
+from typing import Any
 
 from stepscope_gui.shell.startup.display_check import obstacle_to_a_window
 
 _PLAIN_PATH = re.compile(r"(?!-)(?!.*://).*[.:/\\].*")
 
 
-def open_window(target: str | None, store: str | None, input: str | None, python: str | None = None) -> int:
+def open_window(
+    target: str | None,
+    store: str | None,
+    input: str | None,
+    python: str | None = None,
+    options: dict[str, Any] | None = None,
+) -> int:
     if obstacle := obstacle_to_a_window():
         from stepscope.cli.common import BAD_USAGE
 
@@ -21,7 +28,7 @@ def open_window(target: str | None, store: str | None, input: str | None, python
     tune_process()
     from stepscope_gui.shell.startup.application import run_application
 
-    return run_application(target, store, input, python)
+    return run_application(target, store, input, python, options)
 
 
 def main() -> None:

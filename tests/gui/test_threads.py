@@ -2,6 +2,7 @@
 
 import pytest
 
+from stepscope.cli.main import main
 from stepscope.runtime.loading import LoadError
 from tests.gui.user import rows
 
@@ -81,6 +82,20 @@ async def test_the_context_is_shown_masked_and_remembered_for_its_target(user, t
     dialog.form.set_value({"messages": ["two"]})
     await user.click("Run", dialog)
     await user.until(lambda: "context.api_key was not stored" in dialog.problem.text())
+
+
+async def test_the_window_can_be_opened_with_a_context(user, tmp_path):
+    (tmp_path / "desk.py").write_text(DESK)
+    opened = []
+
+    def open_window(target, store, input, python, options):
+        opened.append(user.session.open(target, store, input, options))
+
+    await user.launch()
+    main([str(tmp_path / "desk.py"), "--input", "one", "--context", '{"tenant": "acme"}'], open_window)
+    await opened[0]
+    await user.press("F5")
+    await user.sees_row(user.debug.checkpoints.table, "acme/0: one")
 
 
 UNDECLARED = """

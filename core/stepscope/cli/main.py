@@ -16,11 +16,13 @@ from stepscope.cli import auditing, checking, copying, export, fleet, prune, run
 from stepscope.cli.common import BAD_USAGE, OK, StoreOption
 from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.passwords import without_passwords
+from stepscope.errors import ValueRefused
 from stepscope.runners.interpreters.interpreter import InterpreterError, executable_at
+from stepscope.runtime.options import Options, parse_options
 from stepscope.values.schemas import did_you_mean
 
 OpenWindow = Callable[..., int]
-"""Takes the target, the store, the input and, if one is named, the interpreter. It returns the exit status."""
+"""Takes the target, the store, the input and, if given, the interpreter and the options. It returns the exit status."""
 
 _COMMANDS: list[Callable[..., None]] = [
     *(running.run, running.resume, running.rehydrate),
@@ -39,6 +41,7 @@ Exit status: 0 finished, 1 the run or audit failed, 2 bad usage or input, 3 wait
 _OPTIONS_WITH_VALUE = (
     *("--store", "--input", "--answer", "--run", "--set", "--effects", "--max-supersteps"),
     *("--keep", "--keep-runs", "--keep-last", "--temporal", "--slots", "--failover", "--python"),
+    *("--config", "--context", "--after"),
 )
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
@@ -78,6 +81,15 @@ def _check_python(python: str, opened: str | None) -> None:
         raise _UsageError(str(error)) from None
 
 
+def _window_options(target: str | None, config: str | None, context: str | None) -> Options:
+    if target is None:
+        raise _UsageError("--config and --context need a target to run.")
+    try:
+        return parse_options(config, context)
+    except ValueRefused as error:
+        raise _UsageError(str(error)) from None
+
+
 def _dispatch(arguments: list[str], open_window: OpenWindow) -> int:
     arguments = _with_script_arguments(without_passwords(arguments))
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, help=_HELP)
@@ -100,14 +112,19 @@ def _dispatch(arguments: list[str], open_window: OpenWindow) -> int:
             store: StoreOption = None,
             input: Annotated[str | None, typer.Option("--input", metavar="JSON", help="Start a run with this.")] = None,
             python: PythonOption = None,
+            config: running.ConfigOption = None,
+            context: running.ContextOption = None,
         ) -> None:
             """Open the window."""
             if input is not None and target is None:
                 raise _UsageError("--input needs a target to run.")
-            if python is None:
-                raise typer.Exit(open_window(target, store, input))
-            _check_python(python, target or store)
-            raise typer.Exit(open_window(target, store, input, python))
+            if python is not None:
+                _check_python(python, target or store)
+            if config is not None or context is not None:
+                raise typer.Exit(open_window(target, store, input, python, _window_options(target, config, context)))
+            if python is not None:
+                raise typer.Exit(open_window(target, store, input, python))
+            raise typer.Exit(open_window(target, store, input))
 
     return app(arguments, prog_name="stepscope", standalone_mode=False, help_option_names=["-h", "--help"]) or OK
 

@@ -21,6 +21,7 @@ from stepscope.history.stores.postgres_timeouts import set_reconnect_timeout
 from stepscope.history.value_paths import ValuePath
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.loading import LoadError
+from stepscope.runtime.options import Options
 from stepscope_gui.shell.refresh_scheduler import RefreshScheduler
 from stepscope_gui.shell.settings import Settings
 
@@ -171,7 +172,9 @@ class Session(QObject):
     def select(self, checkpoint: str) -> None:
         self.do(lambda debugger: debugger.history.select(checkpoint))
 
-    async def open(self, what: str | None, store: str | None = None, input: str | None = None) -> None:
+    async def open(
+        self, what: str | None, store: str | None = None, input: str | None = None, options: Options | None = None
+    ) -> None:
         """`what` is a target, or a store to view. If it cannot be opened, what was open stays open."""
         is_store = what is not None and os.path.exists(what) and not names_code(what)
         is_store = is_store or is_address(what or "")
@@ -184,9 +187,11 @@ class Session(QObject):
             await self.design_editor.edit(Path(target.location), store)
             self.settings.add_recent(str(target))
         else:
-            await self.debug(target, what if is_store else store, input)
+            await self.debug(target, what if is_store else store, input, options)
 
-    async def debug(self, target: Target | None, store: str | None = None, input: str | None = None) -> None:
+    async def debug(
+        self, target: Target | None, store: str | None = None, input: str | None = None, options: Options | None = None
+    ) -> None:
         """Load a target, which runs its code, or view a store. With neither, close what is open."""
         self._last_opening_number += 1
         async with self._opening:
@@ -199,7 +204,7 @@ class Session(QObject):
             try:
                 debugger = Debugger(location, create=target is not None, isolated=self.isolated, watch_attributes=True)
             except PasswordRefused as refusal:
-                self.password_asked.emit(refusal, lambda url: self.debug(target, url, input))
+                self.password_asked.emit(refusal, lambda url: self.debug(target, url, input, options))
                 return
             await self._replace(debugger)
             self.settings.add_recent(str(target) if target else debugger.history.source)
@@ -207,11 +212,11 @@ class Session(QObject):
                 if debugger.history.catalog.runs:
                     debugger.history.select_run(next(reversed(debugger.history.catalog.runs)))
             else:
-                await self._load(debugger, target, input)
+                await self._load(debugger, target, input, options)
 
-    async def _load(self, debugger: Debugger, target: Target, input: str | None) -> None:
+    async def _load(self, debugger: Debugger, target: Target, input: str | None, options: Options | None) -> None:
         try:
-            await debugger.workflow.load(target)
+            await debugger.workflow.load(target, options)
         finally:
             topology = debugger.topology
             if input is None and (

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+from typing import Any
 
 from PySide6.QtWidgets import QApplication
 
@@ -20,16 +21,23 @@ _LAST_WAIT_SECONDS = 4
 _EXIT_HANDLER_SECONDS = 10
 
 
-def run_application(target: str | None, store: str | None, input: str | None, python: str | None) -> int:
+def run_application(
+    target: str | None, store: str | None, input: str | None, python: str | None, options: dict[str, Any] | None
+) -> int:
     app = QApplication(["stepscope"])
     app.setApplicationName("Stepscope")
     with asyncio_runner(app) as runner:
-        runner.run(_main(app, target, store, input, python))
+        runner.run(_main(app, target, store, input, python, options))
     return 0
 
 
 async def _main(
-    app: QApplication, target: str | None, store: str | None, input: str | None, python: str | None
+    app: QApplication,
+    target: str | None,
+    store: str | None,
+    input: str | None,
+    python: str | None,
+    options: dict[str, Any] | None,
 ) -> None:
     settings = Settings()
     theme.apply(app, settings.text("theme"))
@@ -53,7 +61,7 @@ async def _main(
     if python:
         window.interpreter.use_given(python, target)
     if target is not None or store is not None:
-        session.spawn(session.open(target, store, input))
+        session.spawn(session.open(target, store, input, options))
     while not window.closed.is_set():
         # Python sees a signal only when it gets a turn.
         with contextlib.suppress(TimeoutError):
