@@ -10,6 +10,9 @@ import pytest
 
 from stepscope.cli.main import main
 from stepscope.graph.importing import importing_afresh
+from tests.versions import environments
+
+environment = environments.environment
 
 
 class Result(NamedTuple):
@@ -27,6 +30,16 @@ def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def in_each_environment(environment):
+    """Lets the versions' lane run this folder's tests."""
+
+
+def _in_its_environment(request, arguments):
+    """Other folders borrow the fixtures below, and have no environment but ours."""
+    return request.node.funcargs.get("environment", environments.OURS).command(arguments)
+
+
 @pytest.fixture
 def windows():
     """What the window was asked to open."""
@@ -34,7 +47,7 @@ def windows():
 
 
 @pytest.fixture
-def stepscope(capfd, monkeypatch, windows):
+def stepscope(request, capfd, monkeypatch, windows):
     """Gives a command within this process, which is quick, and takes back what a command keeps until exit."""
     monkeypatch.setattr(sys, "stdin", io.StringIO())
 
@@ -43,7 +56,7 @@ def stepscope(capfd, monkeypatch, windows):
         out = os.dup(1)
         on_interrupt = signal.getsignal(signal.SIGINT)
         try:
-            status = main([str(each) for each in arguments], lambda *what: windows.append(what) or 0)
+            status = main(_in_its_environment(request, arguments), lambda *what: windows.append(what) or 0)
         finally:
             os.dup2(out, 1)
             os.close(out)
@@ -56,13 +69,13 @@ def stepscope(capfd, monkeypatch, windows):
 
 
 @pytest.fixture
-def spawn():
+def spawn(request):
     """Starts the command in a real process."""
     started = []
 
     def start(*arguments, python=(), **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [sys.executable, "-P", *python, "-m", "stepscope_gui", *map(str, arguments)]
+        command = [sys.executable, "-P", *python, "-m", "stepscope_gui", *_in_its_environment(request, arguments)]
         started.append(subprocess.Popen(command, encoding="utf-8", **streams | options))
         return started[-1]
 

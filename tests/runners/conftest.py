@@ -1,29 +1,23 @@
 import pytest
 
-from stepscope.adapters.detection import detect
-from stepscope.adapters.targets import parse_target
 from stepscope.graph.importing import importing_afresh
 from stepscope.history.locations import open_or_defer_store
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.runners.choice import make_runner
 from stepscope.values.display import plain
-from tests.versions.environments import CHOSEN, Environment, set_up
+from tests.versions import environments
+from tests.versions.environments import CHOSEN, OURS
 
-OURS = Environment()
+environment = environments.environment
+
 RUNNERS = ["process"] if CHOSEN else ["embedded", "process"]
 """Another interpreter always runs in a process of its own."""
 
 
-def skip_unless_installed(environment, module):
-    if not environment.has(module):
-        pytest.skip("it is for another framework")
-
-
 def _skipping_other_frameworks(load, environment):
     async def load_or_skip(target, *arguments):
-        for framework in detect(parse_target(target)).frameworks:
-            skip_unless_installed(environment, framework.module)
+        environment.skip_unless_it_can_load(target)
         return await load(target, *arguments)
 
     return load_or_skip
@@ -74,12 +68,6 @@ def pytest_collection_modifyitems(items):
     """The versions' lane leaves out the tests that would not use its environments."""
     if CHOSEN:
         items[:] = [each for each in items if "environment" in each.fixturenames and "in_process" not in each.keywords]
-
-
-@pytest.fixture(scope="session", params=CHOSEN or None, ids=lambda pins: pins.stem)
-def environment(request):
-    """The tests' own, or with `dev.py test --versions` each of that lane's in turn."""
-    return set_up(request.param) if CHOSEN else OURS
 
 
 @pytest.fixture(params=RUNNERS)

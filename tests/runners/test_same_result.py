@@ -13,7 +13,6 @@ from stepscope.debug.queries.summaries import log_of, summary_of
 from stepscope.history.reader import Reader
 from stepscope.history.records import MessageRef
 from tests.agents.fake_model import FakeModel
-from tests.runners.conftest import skip_unless_installed
 from tests.runners.frameworks import CASES, as_given, case, history, reply_to, to_the_end
 
 RUNS = {
@@ -69,7 +68,7 @@ def alone(model, environment):
     results = {}
 
     def of(framework):
-        skip_unless_installed(environment, framework)
+        environment.skip_unless_installed(framework)
         if framework not in results:
             command = [environment.python, "-P", CASES[framework], json.dumps(RUNS[framework]), "--only-possible"]
             done = subprocess.run(command, capture_output=True, env=os.environ | {"TEST_MODEL": model.url}, text=True)

@@ -12,14 +12,17 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
 from uv import find_uv_bin
 
+from stepscope.adapters.detection import detect
 from stepscope.adapters.targets import parse_target
 from stepscope.runners.interpreters.choosing import choose_interpreter
 from tests.services.common import ServiceError, conda_program, made_once
 
 HERE = Path(__file__).parent
 _PATTERNS = {"": [], "last": ["*.txt"], "all": ["*.txt", "first/*.txt"]}
+_LOADING_COMMANDS = ("run", "resume", "rehydrate", "check", "audit")
 
 
 class Environment(NamedTuple):
@@ -36,10 +39,30 @@ class Environment(NamedTuple):
     def has(self, module):
         return self.is_ours or _succeeds(self.python, f"import importlib.util as u; assert u.find_spec({module!r})")
 
+    def skip_unless_installed(self, module):
+        if not self.has(module):
+            pytest.skip("it is for another framework")
+
+    def skip_unless_it_can_load(self, target):
+        for framework in detect(parse_target(target)).frameworks:
+            self.skip_unless_installed(framework.module)
+
+    def command(self, arguments):
+        """The arguments of a `stepscope` command, so that any code that it loads runs here."""
+        arguments = [str(each) for each in arguments]
+        if self.is_ours or arguments[0] not in _LOADING_COMMANDS:
+            return arguments
+        command, target, *rest = arguments
+        self.skip_unless_it_can_load(target)
+        return [command, target, "--python", self.python, *rest]
+
     @property
     def has_typed_interrupts(self):
         check = "from langgraph.types import Interrupt; Interrupt(1, response_schema={}).response_schema.keys()"
         return self.is_ours or _succeeds(self.python, check)
+
+
+OURS = Environment()
 
 
 @functools.cache
@@ -88,3 +111,9 @@ def set_up(pins):
     chosen = asyncio.run(choose_interpreter(parse_target("example:guess"), python=python))
     assert chosen.launch is not None
     return Environment(python, chosen.launch)
+
+
+@pytest.fixture(scope="session", params=CHOSEN or None, ids=lambda pins: pins.stem)
+def environment(request):
+    """The tests' own, or with `dev.py test --versions` each of that lane's in turn."""
+    return set_up(request.param) if CHOSEN else OURS
