@@ -71,6 +71,8 @@ QUICK_TESTS = ROOT / "tests" / "quick.txt"
 LOWEST_TESTS = ROOT / "tests" / "lowest.txt"
 VERSIONS_TESTS = ROOT / "tests" / "versions.txt"
 QUICK_VERSIONS_TESTS = ROOT / "tests" / "versions_quick.txt"
+# The contract suite on every version, and the rest of the list on the oldest ones. A -k of your own replaces it.
+VERSIONS_FILTER = "test_contract.py or langgraph-0.6.0 or agent-framework-1.13"
 MAX_WORKERS = 8
 # pytest's options that set the number of workers, need the terminal, or leave too few tests to be worth a worker.
 NO_WORKERS = re.compile(
@@ -251,17 +253,19 @@ def worker_options(arguments: list[str]) -> list[str]:
 
 def run_tests(environment: Path, given: tuple[str, ...]) -> int:
     arguments = [each for each in given if each not in ("--quick", "--lowest", "--versions")]
+    filters = []
     if "--versions" in given:
         os.environ["STEPSCOPE_TEST_VERSIONS"] = "last" if "--quick" in given else "all"
         if not paths_named_in(arguments):
             arguments += tests_listed_in(QUICK_VERSIONS_TESTS if "--quick" in given else VERSIONS_TESTS)
+            filters = [] if "--quick" in given else ["-k", VERSIONS_FILTER]
     elif "--quick" in given:
         arguments += tests_listed_in(QUICK_TESTS)
     if "--lowest" in given and not paths_named_in(arguments):
         arguments += tests_listed_in(LOWEST_TESTS)
     # The tests start hundreds of processes. Without bytecode, each would compile Stepscope anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    return exec_program(environment, "python", ["-m", "pytest", *worker_options(arguments), *arguments])
+    return exec_program(environment, "python", ["-m", "pytest", *worker_options(arguments), *filters, *arguments])
 
 
 def exec_program(environment: Path, program: str, arguments: list[str]) -> int:

@@ -2,11 +2,9 @@
 
 import asyncio
 import subprocess
-import sys
 import textwrap
 
 import pytest
-from agent_framework import Workflow
 
 import stepscope as ss
 from tests.cli.conftest import result_of
@@ -65,15 +63,17 @@ async def main():
 
 
 @pytest.fixture
-def run_script(tmp_path, spawn):
+def run_script(tmp_path, spawn, environment):
     """Runs a script's `main` under Python and under Stepscope, which must print the same and exit with 0."""
+
+    environment.skip_unless_installed("agent_framework")
 
     def run(body, *arguments):
         source = PARTS + textwrap.indent(textwrap.dedent(body), "    ") + "\nasyncio.run(main())\n"
         (tmp_path / "alone").mkdir(exist_ok=True)
         for folder in (tmp_path, tmp_path / "alone"):
             (folder / "script.py").write_text(source)
-        alone = subprocess.run([sys.executable, "alone/script.py", *arguments], capture_output=True, text=True)
+        alone = subprocess.run([environment.python, "alone/script.py", *arguments], capture_output=True, text=True)
         assert alone.returncode == 0, alone.stderr
         result = result_of(spawn("run", "script.py", "--", *arguments))
         assert result.out == alone.stdout, result.err
@@ -195,8 +195,9 @@ def test_the_runs_of_one_workflow_are_turns(run_script, runs, spawn):
     assert runs()[-1] == ("finished", 3, ["turn 2"])
 
 
-@pytest.mark.skipif(not hasattr(Workflow, "cancel_pending_requests"), reason="this version cannot cancel a request")
-def test_a_request_that_the_script_cancels_is_closed(run_script, runs):
+def test_a_request_that_the_script_cancels_is_closed(run_script, runs, environment):
+    if not environment.can_run("from agent_framework import Workflow; Workflow.cancel_pending_requests"):
+        pytest.skip("this version cannot cancel a request")
     result = run_script("""
         flow = make()
         await flow.run("Ship?")

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 
 import pytest
 
@@ -11,6 +10,7 @@ from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain
+from tests.cli.conftest import result_of
 from tests.workflow_files import traced, until, write_workflow
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*FUNCTIONAL_WORKFLOWS")
@@ -216,14 +216,15 @@ SCRIPT = """
 """
 
 
-def test_a_script_prints_the_same_and_its_answers_continue_one_run(tmp_path, stepscope):
-    plainly = [sys.executable, write(tmp_path / "alone", REPORT, main(SCRIPT))]
+def test_a_script_prints_the_same_and_its_answers_continue_one_run(tmp_path, stepscope, spawn, environment):
+    environment.skip_unless_installed("agent_framework")
+    plainly = [environment.python, write(tmp_path / "alone", REPORT, main(SCRIPT))]
     alone = subprocess.run(plainly, capture_output=True, text=True, check=True)
     flow = write(tmp_path, REPORT, main(SCRIPT))
     result = stepscope("run", flow)
     assert (result.status, result.out, traced(tmp_path)) == (0, alone.stdout, traced(tmp_path / "alone")), result.err
     assert [each["status"] for each in stepscope("runs", "--json").json] == ["finished"]
-    forked = stepscope("rehydrate", flow, "5", "--yes", "--set", "parse.result=X", *ANSWERS, "--json")
+    forked = result_of(spawn("rehydrate", flow, "5", "--yes", "--set", "parse.result=X", *ANSWERS, "--json"))
     assert forked.json["outputs"] == ["News: X B! True"]
 
 
@@ -266,10 +267,12 @@ def test_a_script_that_resumes_from_its_own_checkpoint_joins_that_run(tmp_path, 
 
 
 @pytest.mark.parametrize("is_script", [False, True])
-async def test_it_stops_at_breakpoints_and_is_restored_in_the_middle_of_a_step(is_script, tmp_path):
+async def test_it_stops_at_breakpoints_and_is_restored_in_the_middle_of_a_step(is_script, tmp_path, environment):
+    environment.skip_unless_installed("agent_framework")
     flow = write(tmp_path, TWICE, main("\n    await built(twice).run(3)") if is_script else "")
     (tmp_path / "hold 6").touch()
     async with Debugger(str(tmp_path / "runs.db")) as debugger:
+        debugger.workflow.interpreter.python = environment.python
         await debugger.workflow.load(parse_target(str(flow)))
         debugger.breakpoints.set(Breakpoint("executor", "double"))
         await debugger.workflow.start(None if is_script else UserInput("3"))

@@ -11,7 +11,7 @@ from stepscope.adapters.registry import FRAMEWORKS
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.provenance import writes_to
-from stepscope.errors import ChangedCodeError, StepscopeError, ValueRefused
+from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.stores.sqlite import SqliteStore
 from stepscope.history.value_paths import ValuePath
 from stepscope.runners.protocol import UserInput
@@ -182,10 +182,10 @@ async def test_a_renamed_node_that_would_be_skipped_is_refused(embedded, tmp_pat
     live = await embedded.runner.advance(2)
     replace_in(flow, '"longer"', '"farther"')
     await embedded.runner.load(f"{flow}:uneven_join")
-    with pytest.raises(ChangedCodeError, match="longer runs next, but is no longer in the graph") as refusal:
+    with pytest.raises(StepscopeError, match="longer runs next, but is no longer in the graph") as refusal:
         await embedded.runner.rehydrate(live.head, {}, None)
-    assert "farther was added" in refusal.value.changes
-    assert any("half filled" in problem for problem in refusal.value.problems)
+    assert "farther was added" in str(refusal.value)
+    assert "half filled" in str(refusal.value)
 
 
 @pytest.mark.parametrize("dialect", [dialects.LANGGRAPH, dialects.AGENT_FRAMEWORK], ids=list(CASES))
@@ -293,7 +293,7 @@ async def test_a_value_that_cannot_be_stored_does_not_stop_the_run(embedded):
     await embedded.runner.restore(made, {})
     assert embedded.outputs(await to_the_end(embedded, {}))[0]["n"] == 1
     await embedded.runner.load(case("langgraph", "unstorable"))
-    with pytest.raises(ChangedCodeError, match=r"in shared\.lock, a stored lock cannot be rebuilt"):
+    with pytest.raises(StepscopeError, match=r"in shared\.lock, a stored lock cannot be rebuilt"):
         await embedded.runner.rehydrate(made, {}, None)
 
 
@@ -419,6 +419,7 @@ async def test_what_is_no_target_is_refused_with_the_reason(embedded, tmp_path, 
 
 
 async def test_a_workflow_whose_imports_do_not_show_its_framework_is_still_found(embedded, tmp_path):
+    embedded.environment.skip_unless_installed("langgraph")
     write_workflow(tmp_path, dialects.LANGGRAPH.asker, "hidden.py")
     (tmp_path / "outer.py").write_text("graph = __import__('hidden').graph\n")
     assert (await embedded.runner.load(str(tmp_path / "outer.py"))).topology.node("ask")

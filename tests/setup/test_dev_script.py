@@ -118,7 +118,7 @@ def test_the_versions_lane_runs_its_list_or_the_short_one_or_what_is_named(pytes
     (checkout / "tests/versions_quick.txt").write_text("tests/test_a.py::one\n")
     python = checkout / ".venv/bin/python"
     python.write_text(python.read_text().replace('"$@"', '"$@" $STEPSCOPE_TEST_VERSIONS'))
-    assert pytest_call("--versions -n0") == "-n0 tests/test_a.py all"
+    assert re.fullmatch(r"-k test_contract.py or .* -n0 tests/test_a.py all", pytest_call("--versions -n0"))
     assert pytest_call("--versions --quick -n0") == "-n0 tests/test_a.py::one last"
     assert pytest_call("--versions tests/test_b.py") == "tests/test_b.py all"
 

@@ -36,8 +36,12 @@ class Environment(NamedTuple):
     def is_ours(self):
         return self.launch is None
 
+    def can_run(self, code):
+        """Ours has the newest versions, with every feature."""
+        return self.is_ours or _succeeds(self.python, code)
+
     def has(self, module):
-        return self.is_ours or _succeeds(self.python, f"import importlib.util as u; assert u.find_spec({module!r})")
+        return self.can_run(f"import importlib.util as u; assert u.find_spec({module!r})")
 
     def skip_unless_installed(self, module):
         if not self.has(module):
@@ -59,7 +63,7 @@ class Environment(NamedTuple):
     @property
     def has_typed_interrupts(self):
         check = "from langgraph.types import Interrupt; Interrupt(1, response_schema={}).response_schema.keys()"
-        return self.is_ours or _succeeds(self.python, check)
+        return self.can_run(check)
 
 
 OURS = Environment()

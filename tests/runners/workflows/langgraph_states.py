@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal, TypedDict
 
 from langchain_core.messages import AnyMessage, BaseMessage
-from langgraph.channels import DeltaChannel
+from langgraph import channels
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.managed import RemainingSteps
 from langgraph.runtime import Runtime
@@ -63,6 +63,10 @@ def extend(values, writes):
     return [*values, *(item for write in writes for item in write)]
 
 
+# Early versions have no DeltaChannel.
+VISITS = channels.DeltaChannel(extend) if hasattr(channels, "DeltaChannel") else operator.add
+
+
 class Trip(TypedDict, total=False):
     lead: Guide | None
     helpers: list[Guide]
@@ -73,7 +77,7 @@ class Trip(TypedDict, total=False):
     words: Annotated[int, count_words]
     tags: Annotated[list[str], lambda tags, text: [*tags, *text.split(",")]]
     counts: Annotated[list[int], operator.add]
-    visits: Annotated[list[Guide], DeltaChannel(extend)]
+    visits: Annotated[list[Guide], VISITS]
     chat: Annotated[list[AnyMessage], add_messages]
     notes: Annotated[list[BaseMessage], operator.add]
     said: dict
