@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.cli.conftest import result_of
-from tests.runners.conftest import embedded  # noqa: F401
+from tests.runners.conftest import embedded, environment  # noqa: F401
 from tests.runners.frameworks import edges
 from tests.services.common import conda_program
 from tests.workflow_files import replace_in

@@ -179,3 +179,11 @@ def test_a_request_that_a_script_passes_over_is_not_left_open(script, stepscope,
     assert script(['say("pay")', 'say("never mind")']).status == 0
     assert runs_in(stepscope) == [("cancelled", 2), ("finished", 4)]
     assert open_requests(tmp_path) == []
+
+
+def test_a_turn_after_an_unfinished_run_does_not_count_as_changed_code(stepscope):
+    first = stepscope("run", "example:guess", "--max-supersteps", 3, "--store", "runs.db", "--json").json["run"]
+    assert "had not finished" in stepscope("run", "example:guess", "--after", first, "--store", "runs.db").err
+    audit = stepscope("audit", "example:guess", "--store", "runs.db")
+    assert audit.status == 0
+    assert "older code" not in audit.out + audit.err

@@ -78,11 +78,10 @@ async def next_turn(
     live = await new_live_run(run, checkpoint, previous)
     with opening(run, live):
         migrated = live.migrate(checkpoint, reader.topology(checkpoint), {})
-        changes = list(migrated.changes)
-        if previous.status is not Status.FINISHED:
-            changes.append(f"run {after} had not finished; the steps that it had still to take are left behind")
-        run.follow(previous, checkpoint, changes)
+        run.follow(previous, checkpoint, migrated.changes)
         await live.begin_turn(checkpoint, migrated, input, reuse.redo)
+    if previous.status is not Status.FINISHED:  # it is only said: the stored changes are those of the code
+        run.changes.append(f"run {after} had not finished; the steps that it had still to take are left behind")
     return live
 
 
