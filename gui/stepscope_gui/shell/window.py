@@ -80,6 +80,8 @@ class MainWindow(QMainWindow):
         )
         self.summary = ElidedLabel("", "dim", scale=0.9)
         self.summary.setContentsMargins(10, 0, 0, 0)
+        # The button comes and goes, and the bar must not change its height with it.
+        self.summary.setMinimumHeight(self.interpreter.sizeHint().height())
         self.statusBar().addWidget(self.interpreter)  # on the left, where no request's dialog covers it
         self.statusBar().addWidget(self.summary, 1)
         self.statusBar().setSizeGripEnabled(False)
