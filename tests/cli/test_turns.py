@@ -105,6 +105,61 @@ def test_a_turn_after_a_run_that_waits_leaves_its_request_with_it(stepscope, tmp
     assert last_said(stepscope("resume", "chat.py", "--run", first, "--answer", "yes", "--json")) == "pay yes"
 
 
+TWO_NODES = {
+    "native": """
+@ss.executor
+async def first(message: int, ctx):
+    ctx.send(message)
+
+@ss.executor
+async def SECOND(message: int, ctx):
+    ctx.output(BODY)
+
+workflow = ss.WorkflowBuilder(first).add_edge(first, SECOND).build()
+""",
+    "agent_framework": dialects.AGENT_FRAMEWORK_IMPORTS
+    + """
+@executor
+async def first(message: int, ctx: WorkflowContext[int]) -> None:
+    await ctx.send_message(message)
+
+@executor
+async def SECOND(message: int, ctx: WorkflowContext[int, int]) -> None:
+    await ctx.yield_output(BODY)
+
+workflow = WorkflowBuilder(start_executor=first).add_edge(first, SECOND).build()
+""",
+    "langgraph": dialects.LANGGRAPH_IMPORTS
+    + """
+def first(state):
+    return {"total": state["left"]}
+
+def SECOND(state):
+    message = state["total"]
+    return {"result": BODY}
+
+graph = StateGraph(State, output_schema=Result).add_sequence([first, SECOND]).add_edge(START, "first").compile()
+""",
+}
+
+
+@pytest.mark.parametrize(
+    ("engine", "body"),
+    [*((engine, "1 / 0") for engine in TWO_NODES), ("langgraph", "interrupt('sure?')")],
+)
+def test_a_turn_can_follow_a_run_that_stopped_at_a_node_which_is_gone(stepscope, tmp_path, engine, body):
+    dialect = getattr(dialects, engine.upper())
+    file = write_workflow(tmp_path, TWO_NODES[engine].replace("SECOND", "old").replace("BODY", body))
+    first = stepscope("run", file, "--input", dialect.input(1).text, "--json")
+    assert first.status in (1, 3)
+    write_workflow(tmp_path, TWO_NODES[engine].replace("SECOND", "mended").replace("BODY", "message * 2"))
+    second = stepscope("run", file, "--input", dialect.input(4).text, "--after", first.json["run"], "--json")
+    assert second.status == 0, second.err
+    assert dialect.unwrapped(second.json["outputs"]) == [8]
+    assert second.json["requests"] == []
+    assert "old" in stepscope("resume", file, "--run", first.json["run"]).err
+
+
 @pytest.mark.parametrize("dialect", [dialects.NATIVE, dialects.LANGGRAPH], ids=["native", "langgraph"])
 def test_a_turn_that_is_refused_leaves_no_run(stepscope, tmp_path, dialect):
     file = write_workflow(tmp_path, dialect.counter)

@@ -90,6 +90,30 @@ def test_each_call_of_a_step_gives_a_checkpoint(name, tmp_path, stepscope):
     assert "double.result = 6" in stepscope("show", "2").out
 
 
+AS_A_GRAPH = """
+from agent_framework import WorkflowBuilder, WorkflowContext, executor
+
+@executor
+async def twice(n: int, ctx: WorkflowContext[int, int]) -> None:
+    await ctx.yield_output(4 * n)
+
+graph = WorkflowBuilder(start_executor=twice, name="twice").build()
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "maker"),
+    [(TWICE, AS_A_GRAPH, "a @workflow function"), (AS_A_GRAPH, TWICE, "a graph of executors")],
+    ids=["to a graph", "to a function"],
+)
+def test_a_workflow_that_was_rewritten_as_the_other_kind_does_not_go_on(before, after, maker, tmp_path, stepscope):
+    run = stepscope("run", write(tmp_path, before), "--input", "3", "--json").json["run"]
+    flow = write(tmp_path, after)
+    for result in (stepscope("rehydrate", flow, "0"), stepscope("run", flow, "--input", "1", "--after", run)):
+        assert result.status == 2
+        assert f"it was made by {maker}" in result.err
+
+
 @pytest.mark.parametrize(
     ("step", "edits", "output", "calls"),
     [

@@ -92,6 +92,10 @@ class LiveRun(ABC, Generic[M]):
     async def go_back(self, branch: Branch, checkpoint: CheckpointData, migrated: M) -> None:
         """Put the objects at a checkpoint. If it was edited or migrated, add that to `branch` as a checkpoint."""
 
+    def without_due_work(self, document: CheckpointDocument) -> CheckpointDocument:
+        """The document without what a next turn leaves behind, which need not fit today's code."""
+        return {**document, "requests": {}}
+
     @abstractmethod
     async def begin_turn(self, checkpoint: CheckpointData, migrated: M, input: Any, redo: Redo) -> None:
         """Put the objects at the checkpoint where the last turn ended, and store the run's first, with `input`."""

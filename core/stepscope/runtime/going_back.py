@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
+from msgspec.structs import replace
+
 from stepscope.errors import DamagedError, NotFoundError, StepscopeError, StoreError
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import REUSE, ReuseOptions
@@ -77,7 +79,9 @@ async def next_turn(
     run = RunLifecycle(record_store, limit)
     live = await new_live_run(run, checkpoint, previous)
     with opening(run, live):
-        migrated = live.migrate(checkpoint, reader.topology(checkpoint), {})
+        record = replace(checkpoint.record, messages=[], early=0)
+        at_rest = CheckpointData(checkpoint.id, record, live.without_due_work(checkpoint.document))
+        migrated = live.migrate(at_rest, reader.topology(checkpoint), {})
         run.follow(previous, checkpoint, migrated.changes)
         await live.begin_turn(checkpoint, migrated, input, reuse.redo)
     if previous.status is not Status.FINISHED:  # it is only said: the stored changes are those of the code

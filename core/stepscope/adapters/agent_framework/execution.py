@@ -53,12 +53,6 @@ class AgentFrameworkExecution(FrameworkExecution):
             result = result.get_final_response()
         await result
 
-    async def begin_turn(self, document: CheckpointDocument, message: Any) -> None:
-        """The framework takes no input while messages are in flight. Open requests stay open, as they do there."""
-        frames = self.snapshot.frames
-        self.snapshot.frames = {path: frame | {"messages": [], "runs": []} for path, frame in frames.items()}
-        await super().begin_turn(document, message)
-
     async def load_checkpoint(self, document: CheckpointDocument) -> None:
         stored = {path: frame["arguments"] for path, frame in self.snapshot.frames.items()}
         if "config" in self.snapshot.about and not self.workflow.script_arguments:

@@ -7,6 +7,7 @@ from agent_framework import FanInEdgeGroup
 from stepscope.adapters.agent_framework import chat, declarative, internals, topology
 from stepscope.adapters.agent_framework.base_workflow import AgentFrameworkCodec, BaseWorkflow
 from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
+from stepscope.adapters.agent_framework.functional.frame import is_functions_frame
 from stepscope.adapters.common.migration import NOT_RESTORED
 from stepscope.adapters.common.workflow import segment
 from stepscope.errors import StepscopeError, ValueRefused
@@ -20,6 +21,9 @@ from stepscope.values.tree import MISSING, Tree, same
 
 class AgentFrameworkWorkflow(BaseWorkflow):
     """A loaded graph of executors."""
+
+    due_work_keys = ("messages", "runs")
+    keeps_requests_across_turns = True
 
     def __init__(self, workflow: Any, name: str) -> None:
         self.root = workflow
@@ -63,6 +67,8 @@ class AgentFrameworkWorkflow(BaseWorkflow):
         return data if isinstance(data, dict) else DeclaredType(str).convert(given)
 
     def restore_problems(self, document: CheckpointDocument) -> list[str]:
+        if is_functions_frame(document["resume"]["frames"].get("", {})):
+            return [f"it was made by a @workflow function, and {self.topology.name} is a graph of executors"]
         problems = [
             f"{path} has state, but is no longer in the graph"
             for path, values in document["state"].items()

@@ -12,7 +12,7 @@ from stepscope.adapters.common.migration import link_observed_messages, migrate,
 from stepscope.adapters.common.recording import add_snapshot
 from stepscope.errors import StepscopeError, StoreError, ValueRefused
 from stepscope.graph.topology import Topology
-from stepscope.history.document import CheckpointData
+from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.records import Redo, Status
 from stepscope.runtime.adapter import LiveRun, MigratedCheckpoint
 from stepscope.runtime.branch import Branch
@@ -21,7 +21,7 @@ from stepscope.runtime.going_back import cannot_restore
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.options import GivenOptions, Options, options_for
 from stepscope.runtime.run_state import RunState
-from stepscope.values.tree import same, storable_text
+from stepscope.values.tree import Tree, same, storable_text
 
 _CANCEL_GRACE_SECONDS = 2.0
 
@@ -81,6 +81,17 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         if self._options is not None:
             self._use_options(execution, options_for(self._options))
         await self._store_input(execution, lambda: execution.begin(message))
+
+    def without_due_work(self, document: CheckpointDocument) -> CheckpointDocument:
+        if "resume" not in document:  # `migrate` refuses it
+            return document
+        workflow = self.execution.workflow
+        resume = document["resume"].copy()
+        emptied: dict[str, Tree] = {key: [] for key in workflow.due_work_keys}
+        resume["frames"] = {name: frame | emptied for name, frame in resume["frames"].items()}
+        if not workflow.keeps_requests_across_turns:
+            document = super().without_due_work(document)
+        return {**document, "resume": resume}
 
     async def begin_turn(
         self, checkpoint: CheckpointData, migrated: FrameworkMigration, input: Any, redo: Redo

@@ -42,6 +42,9 @@ class FrameworkWorkflow(ABC):
     """The event loop that a script ran it on."""
     server: ServerSettings | None = None
     """None outside a project."""
+    due_work_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys of a frame's lists of what runs next. A next turn empties them."""
+    keeps_requests_across_turns: ClassVar[bool] = False
 
     @abstractmethod
     def input_of(self, given: Any) -> Any:

@@ -45,6 +45,7 @@ class LangGraphWorkflow(FrameworkWorkflow):
 
     framework = LANGGRAPH
     codec: LangGraphCodec
+    due_work_keys = ("tasks",)
 
     def __init__(self, graph: Any, name: str) -> None:
         self.graph = graph
