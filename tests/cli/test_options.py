@@ -140,6 +140,12 @@ def test_a_typed_secret_is_not_stored_and_must_be_given_again(stepscope, tmp_pat
     assert key_on_resuming(stepscope, "--context", json.dumps({"tenant": "acme", "api_key": KEY})) == KEY
 
 
+@pytest.mark.parametrize(("key", "ending"), [(KEY, "--context JSON --answer JSON"), ("", "runs/ --answer JSON")])
+def test_the_command_to_go_on_asks_for_an_option_that_was_not_stored_whole(stepscope, graph, key, ending):
+    context = json.dumps({"tenant": "acme", "api_key": key})
+    assert stepscope("run", graph, "--context", context, "--store", "runs/").err.strip().endswith(ending)
+
+
 NESTED = """
 from langgraph.graph import START, StateGraph
 from pydantic import BaseModel, SecretStr

@@ -12,7 +12,9 @@ from stepscope.debug.queries.chats import transcript, turn_of
 from stepscope.debug.queries.find_by_shape import fields_of, items_of
 from stepscope.debug.queries.summaries import is_lost, question_text
 from stepscope.errors import StepscopeError
+from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Status
+from stepscope.runtime.options import has_gaps, shown_options
 from stepscope.runtime.run_state import RunState
 from stepscope.values.display import full_text, plain, preview
 from stepscope.values.tree import TYPE, Tree, tag_of
@@ -66,20 +68,25 @@ def report_run(debugger: Debugger, output: CommandOutput, target: str, store: st
             and Status.FINISHED not in (live.status, selection.run.status)
             and live.status is not Status.STUCK
         ):
-            output.note(f"To go on: {_command_to_go_on(debugger, live, target, store)}", "dim")
+            command = _command_to_go_on(debugger, live, checkpoint.document, target, store)
+            output.note(f"To go on: {command}", "dim")
     return {Status.FINISHED: OK, Status.WAITING: WAITING}.get(live.status, FAILED)
 
 
-def _command_to_go_on(debugger: Debugger, live: RunState, target: str, store: str | None) -> str:
+def _command_to_go_on(
+    debugger: Debugger, live: RunState, document: CheckpointDocument, target: str, store: str | None
+) -> str:
     words = ["stepscope", "resume", target.partition(" -- ")[0], "--run", live.run]
     if store:
         words += ["--store", store]
     if python := debugger.workflow.interpreter.python:
         words += ["--python", python]
-    if Status.WAITING in (
-        live.status,
-        debugger.history.current_selection().run.status,
-    ):  # a script may fail while its run waits
+    if not live.script:  # a script gives its own
+        for name, option in shown_options(document).items():
+            if has_gaps({name: option}):
+                words += [f"--{name}", "JSON"]
+    # A script may fail while its run waits.
+    if Status.WAITING in (live.status, debugger.history.current_selection().run.status):
         words += ["--answer", "JSON"]
     if live.status is Status.LIMIT_REACHED:
         words += ["--max-supersteps", "N"]
