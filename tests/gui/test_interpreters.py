@@ -33,6 +33,7 @@ async def test_a_set_up_is_shown_and_a_choice_is_remembered_for_its_target(user,
     await user.launch()
     user.session.spawn(user.session.open(str(target)))
     await user.until(lambda: "Setting up for Python" in user.window.summary.text(), "the progress line")
+    assert user.debug.toolbar.where.text() == "flow.py"
     await sees_interpreter(user, f"{PYTHON} (.venv)")
     await user.press("F5")
     await user.sees_status("Finished at step 1")
