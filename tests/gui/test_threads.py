@@ -1,6 +1,7 @@
 """A run's config and context, and the turns of a thread, in the window."""
 
 import pytest
+from PySide6.QtWidgets import QApplication
 
 from stepscope.cli.main import main
 from stepscope.runtime.loading import LoadError
@@ -82,6 +83,29 @@ async def test_the_context_is_shown_masked_and_remembered_for_its_target(user, t
     dialog.form.set_value({"messages": ["two"]})
     await user.click("Run", dialog)
     await user.until(lambda: "context.api_key was not stored" in dialog.problem.text())
+
+
+async def test_a_secret_is_hidden_while_it_is_typed(user, tmp_path):
+    (tmp_path / "desk.py").write_text(DESK)
+    await user.launch(str(tmp_path / "desk.py"))
+    await user.sees_status("Ready")
+    await user.press("F5")
+    dialog = await user.sees_dialog("New run")
+    field = dialog.options[0].form.field.fields["api_key"]
+    await user.type(KEY, into=field)
+    assert KEY not in field.editor.displayText()
+    field.reveal.trigger()
+    assert field.editor.displayText() == KEY
+    field.reveal.trigger()
+    await user.type("${SHOP_KEY}", into=field)
+    assert field.editor.displayText() == "${SHOP_KEY}"
+
+    several_lines = "-----BEGIN KEY-----\nabc\n-----END KEY-----\n"
+    QApplication.clipboard().setText(several_lines)
+    await user.press("Ctrl+A")
+    await user.press("Ctrl+V")
+    assert dialog.options[0].value()["context"]["api_key"] == several_lines
+    assert "abc" not in field.editor.displayText()
 
 
 async def test_the_window_can_be_opened_with_a_context(user, tmp_path):

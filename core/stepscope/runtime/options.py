@@ -117,6 +117,24 @@ def _is_under_secret_key(steps: Steps, declared: Collection[str] = ()) -> bool:
     return any(step in declared or _SECRET_KEY.search(str(step)) for step in steps)
 
 
+def with_secret_fields(schema: Any, key: str = "") -> Any:
+    """The schema, with the format `password` for each text whose key makes it a secret. It describes `key`."""
+    if not isinstance(schema, dict):
+        return schema
+    marked = dict(schema)
+    if schema.get("type") == "string" and _SECRET_KEY.search(key):
+        marked["format"] = "password"
+    if "anyOf" in schema:
+        marked["anyOf"] = [with_secret_fields(option, key) for option in schema["anyOf"]]
+    if "items" in schema:
+        marked["items"] = with_secret_fields(schema["items"], key)
+    if "properties" in schema:
+        marked["properties"] = {name: with_secret_fields(field, name) for name, field in schema["properties"].items()}
+    if "$defs" in schema:
+        marked["$defs"] = {name: with_secret_fields(part) for name, part in schema["$defs"].items()}
+    return marked
+
+
 def stored_form(options: Options, schemas: Mapping[str, Schema]) -> dict[str, Tree]:
     """The entries of a document's `resume` section."""
     secret_keys = {key for schema in schemas.values() for key in _declared_secrets(schema)}

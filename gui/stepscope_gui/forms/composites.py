@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
 
 from stepscope.values.schemas import Schema, options_of, resolve
 from stepscope_gui.forms.fields import ChoiceField, DateField, Field, JsonField, NumberField, TextField, YesNoField
+from stepscope_gui.forms.secret_field import SecretField
 from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, close_button, column, named, row, tip
 
 _DEEPEST = 6
@@ -43,6 +44,8 @@ def _empty_field(name: str, schema: Schema, root: Schema, depth: int) -> Field:
     if kind == "string":
         if schema.get("format") == "date":
             return DateField(name, schema)
+        if schema.get("format") == "password":
+            return SecretField(name)
         return TextField(name, schema)
     if kind == "array" and "prefixItems" not in schema:
         return ListField(

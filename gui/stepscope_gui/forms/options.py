@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from stepscope.errors import ValueRefused
-from stepscope.runtime.options import Options, parse_option
+from stepscope.runtime.options import Options, parse_option, with_secret_fields
 from stepscope.values.schemas import Schema, check, resolve
 from stepscope_gui.forms.form import Form
 from stepscope_gui.widgets.basics import STRETCH, column, row
@@ -20,6 +20,7 @@ class OptionForm(QWidget):
     def __init__(self, name: str, schema: Schema, value: dict[str, Any] | None) -> None:
         super().__init__()
         self.name = name
+        schema = with_secret_fields(schema)
         record = resolve(schema, schema)
         # A key that has no field can still be given as JSON.
         has_fields = bool(record.get("properties"))
