@@ -70,7 +70,8 @@ async def test_the_context_is_shown_masked_and_remembered_for_its_target(user, t
     await user.sees_row(user.debug.state.tree, "acme")
     assert not any(KEY in row for row in rows(user.debug.state.tree))
     await user.press("F5")  # the window still knows the key
-    await user.until(lambda: len(user.session.debugger.history.catalog.runs) == 2)
+    await user.until(lambda: "run 2" in user.debug.toolbar.where.text())
+    await user.sees_status("Finished at step 1")
     await user.sees_row(user.debug.checkpoints.table, f"acme/{len(KEY)}: one")
     await user.quit()
 

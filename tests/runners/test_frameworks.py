@@ -338,7 +338,9 @@ async def test_an_untested_version_gives_a_warning(embedded, monkeypatch, framew
 def checked_after(preparation, target):
     """What `stepscope check` says in a process where the framework is not as it is here."""
     program = f"import sys\n{preparation}\nfrom stepscope_gui.main import main\nmain()"
-    done = subprocess.run([sys.executable, "-P", "-c", program, "check", target], capture_output=True, text=True)
+    # The target is in the clone, whose .venv would be chosen even if the tests run in another environment.
+    check = ["check", target, "--python", sys.executable]
+    done = subprocess.run([sys.executable, "-P", "-c", program, *check], capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
     return done.stdout
 
