@@ -44,6 +44,11 @@ def nested():
     child = af.WorkflowExecutor(asking().build(), "child", allow_direct_output=True, propagate_request=True)
     return af.WorkflowBuilder(start_executor=child)
 
+def nested_chain():
+    agents = [Echo(name=name) for name in ("first", "second", "third")]
+    inner = af.WorkflowBuilder(start_executor=agents[0]).add_chain(agents).build()
+    return af.WorkflowBuilder(start_executor=af.WorkflowExecutor(inner, "child", allow_direct_output=True))
+
 async def main():
     await nested().build().run("Well?", client_kwargs={"api_key": "sk-" + "private"})
 
@@ -131,3 +136,36 @@ def test_a_chain_of_agents_loses_no_message(stepscope):
     result = stepscope("run", "flow.py:chain", "--input", "Hello")
     assert result.status == 0 and "second 1" in result.out
     assert "Dropped" not in result.err
+
+
+OTHER_CONFIG = '{"client_kwargs": {"user": "u8"}}'
+
+
+def test_a_nested_workflow_that_has_ended_does_not_need_its_secret_again(stepscope):
+    first = stepscope("run", "flow.py:nested", "--input", "One?", "--config", CONFIG, "--answer", "A", "--json").json
+    options = ["--after", first["run"], "--config", OTHER_CONFIG, "--answer", "B", "--json"]
+    assert said(stepscope("run", "flow.py:nested", "--input", "Two?", *options)) == ["echo 2 user=u8"]
+
+
+def test_a_nested_workflow_keeps_the_secret_of_a_replaced_config_out_of_the_store(stepscope, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "sk-private")
+    config = ["--config", '{"client_kwargs": {"api_key": "sk-private"}}']
+    stepscope("run", "flow.py:nested_chain", "--input", "Hello", *config, "--max-supersteps", "1")
+    replaced = stepscope("rehydrate", "flow.py:nested_chain", "1", "--config", OTHER_CONFIG, "--json")
+    assert said(replaced)[-1] == "third 1 api_key=10"
+    for checkpoint in stepscope("history", "--json").json[2:4]:
+        assert said(stepscope("rehydrate", "flow.py:nested_chain", checkpoint["id"], "--json"))[-1].endswith("key=10")
+    assert "sk-private" not in all_that_is_stored()
+
+
+def test_a_script_that_changes_its_secret_does_not_get_the_old_one_stored(spawn, tmp_path):
+    main = """
+async def main():
+    workflow = nested().build()
+    await workflow.run("One?", client_kwargs={"api_key": "sk-" + "private"})
+    await workflow.run("Two?", client_kwargs={"api_key": "sk-" + "other"})
+
+if __name__"""
+    (tmp_path / "flow.py").write_text(FLOW.replace("\nif __name__", main))
+    assert result_of(spawn("run", "flow.py")).status == 3
+    assert "sk-private" not in all_that_is_stored()

@@ -13,6 +13,7 @@ from stepscope.runtime.options import GivenOptions, Options, as_data, options_fo
 from stepscope.values import schemas
 from stepscope.values.display import plain
 from stepscope.values.paths import Steps, format_steps
+from stepscope.values.secrets import masked
 from stepscope.values.tree import Tree
 
 _KEYWORDS: dict[str, schemas.Schema] = {
@@ -69,11 +70,25 @@ def _with_texts(tree: Tree, change: Callable[[str], str]) -> Tree:
     return change(tree) if isinstance(tree, str) else tree
 
 
-def without_secrets(stored: Tree, arguments: dict[str, Any], about: dict[str, Tree]) -> Tree:
-    """The framework's own copy of the keywords, with a mark for each text that the shown config masks."""
+def marks_for(arguments: dict[str, Any], about: dict[str, Tree]) -> dict[str, str]:
+    """A mark for each text of the keywords that the shown config masks."""
     shown = dict(_texts_in(plain(about.get("config"))))
-    marks = {text: mark for mark, text in _texts_in(as_data(arguments)) if shown.get(mark, text) != text}
-    return _with_texts(stored, lambda text: marks.get(text, text))
+    return {text: mark for mark, text in _texts_in(as_data(arguments)) if shown.get(mark, text) != text}
+
+
+def stand_ins_for(stored: Tree, restored: Tree) -> dict[str, str]:
+    """One for each secret that `with_secrets` put back. A variable's name holds even if the config was replaced."""
+    stand_ins = {}
+    for (_, stand_in), (_, text) in zip(_texts_in(stored), _texts_in(restored), strict=True):
+        if text != stand_in:
+            by_name = str(masked(text))
+            stand_ins[text] = stand_in if by_name == text else by_name
+    return stand_ins
+
+
+def without_secrets(keywords: Tree, stand_ins: dict[str, str]) -> Tree:
+    """The framework's own copy of the keywords, with a stand-in for each secret."""
+    return _with_texts(keywords, lambda text: stand_ins.get(text, text))
 
 
 def with_secrets(stored: Tree, arguments: dict[str, Any], document: CheckpointDocument) -> Tree:
@@ -86,4 +101,5 @@ def with_secrets(stored: Tree, arguments: dict[str, Any], document: CheckpointDo
             return dict(_texts_in(options.get("config"))).get(text, text)
         return texts.get(text, text)
 
-    return _with_texts(stored, restore)
+    with_variables = options_for(GivenOptions({"config": stored}))["config"]
+    return _with_texts(with_variables, restore)

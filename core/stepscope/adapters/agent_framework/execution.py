@@ -4,7 +4,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from stepscope.adapters.agent_framework import chat, internals
-from stepscope.adapters.agent_framework.config import with_secrets
+from stepscope.adapters.agent_framework.config import stand_ins_for, with_secrets
 from stepscope.adapters.agent_framework.restoring import restore
 from stepscope.adapters.agent_framework.streams import ScriptStream
 from stepscope.adapters.agent_framework.tracker import WorkflowTracker
@@ -15,6 +15,7 @@ from stepscope.errors import ValueRefused
 from stepscope.history.document import CheckpointDocument
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.values.annotations import label, matches
+from stepscope.values.tree import Tree
 from stepscope.values.user_types import is_model
 
 trackers: WeakValueDictionary[int, WorkflowTracker] = WeakValueDictionary()
@@ -54,10 +55,7 @@ class AgentFrameworkExecution(FrameworkExecution):
         await result
 
     async def load_checkpoint(self, document: CheckpointDocument) -> None:
-        stored = {path: frame["arguments"] for path, frame in self.snapshot.frames.items()}
-        if "config" in self.snapshot.about and not self.workflow.script_arguments:
-            del stored[""]  # it is given again, and may have been replaced
-        await restore(self.root, with_secrets(stored, self.run_arguments, document))
+        await restore(self.root, self._restore_keywords(document))
         self.attach()
         for tracker in self.root.with_descendants():
             await tracker.handle.context.drain_events()  # the open requests, which a child would ask again
@@ -65,6 +63,24 @@ class AgentFrameworkExecution(FrameworkExecution):
         for id, request in self.root.handle.requests.items():
             _follow_changed_response_type(request, self.workflow.root.executors.get(request.source_executor_id))
             self.snapshot.pending_requests[id].schema = chat.answer_schema(request)
+
+    def _restore_keywords(self, document: CheckpointDocument) -> dict[str, Tree]:
+        """Those of each workflow that goes on with its own, by path. A child that is at rest gets new ones."""
+        frames = self.snapshot.frames
+        stored = {
+            path: frame["arguments"]
+            for path, frame in frames.items()
+            if not path or frame["messages"] or frame["requests"]
+        }
+        if "config" in self.snapshot.about and not self.workflow.script_arguments:
+            del stored[""]  # it is given again, and may have been replaced
+        restored: dict[str, Tree] = with_secrets(stored, self.run_arguments, document)
+        for tracker in self.root.with_descendants():
+            path = tracker.path
+            if path in stored:
+                tracker.stand_ins |= stand_ins_for(stored[path], restored[path])
+                frames[path] = frames[path] | {"arguments": tracker.without_secrets(restored[path])}
+        return restored
 
     async def read_messages(self) -> None:
         """Put the messages in flight into a snapshot that has the rest of a checkpoint."""

@@ -62,6 +62,10 @@ async def _capture(workflow: Any, arguments: dict[str, Any]) -> AgentFrameworkEx
         execution.context.wake()
         await asyncio.wrap_future(execution.wait_for_next_step())
     context = execution.root.handle.context
+    if last := _last_execution(context):  # a child keeps the keywords of its last run
+        stand_ins = {tracker.path: tracker.stand_ins for tracker in last.root.with_descendants()}
+        for tracker in execution.root.with_descendants():
+            tracker.stand_ins |= stand_ins.get(tracker.path, {})
     setattr(context, _LAST_EXECUTION, execution)
     execution.attach()
     with execution.storing():

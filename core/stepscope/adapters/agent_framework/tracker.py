@@ -16,7 +16,7 @@ from stepscope.adapters.agent_framework.checkpoint_format import (
     message_entry,
     request_entry,
 )
-from stepscope.adapters.agent_framework.config import without_secrets
+from stepscope.adapters.agent_framework.config import marks_for, without_secrets
 from stepscope.adapters.agent_framework.routing import ConditionResults, EdgeRouter
 from stepscope.adapters.agent_framework.undeclared import UnsavedAttributes, advice
 from stepscope.adapters.common.execution import FrameworkExecution, current_call
@@ -72,6 +72,8 @@ class WorkflowTracker:
         """Whether the messages of the next step have been routed."""
         self.has_work = False
         """Whether any of them is delivered."""
+        self.stand_ins: dict[str, str] = {}
+        """What is stored for each secret. A child may still hold those of keywords that have since been replaced."""
         self._observed: dict[int, tuple[Any, ObservedMessage]] = {}
         self._joined: list[ObservedMessage] = []
         self._attributes: dict[str, UnsavedAttributes] = {}
@@ -193,6 +195,10 @@ class WorkflowTracker:
         finally:
             muted.reset(token)
 
+    def without_secrets(self, keywords: Tree) -> Tree:
+        self.stand_ins |= marks_for(self.execution.run_arguments, self._snapshot.about)
+        return without_secrets(keywords, self.stand_ins)
+
     async def capture(self) -> Update:
         """Read the workflow between two of its steps. The result writes that into the snapshot."""
         handle = self.handle
@@ -218,7 +224,7 @@ class WorkflowTracker:
         messages = list(map(self._message, handle.messages))
         requests = list(map(self._request, handle.requests.values()))
         frame = frame_of(handle.iteration, handle.last_saved, messages, held, requests, values)
-        frame["arguments"] = without_secrets(frame["arguments"], self.execution.run_arguments, self._snapshot.about)
+        frame["arguments"] = self.without_secrets(frame["arguments"])
         frame |= {"unsaved": unsaved, "runs": [list(events) for events in self.runs]}
         for child in self.children.values():
             child.runs = []
