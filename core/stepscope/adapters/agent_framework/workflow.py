@@ -22,9 +22,6 @@ from stepscope.values.tree import MISSING, Tree, same
 class AgentFrameworkWorkflow(BaseWorkflow):
     """A loaded graph of executors."""
 
-    due_work_keys = ("messages", "runs")
-    keeps_requests_across_turns = True
-
     def __init__(self, workflow: Any, name: str) -> None:
         self.root = workflow
         self._workflows = dict(topology.workflows_in(workflow))
@@ -65,6 +62,11 @@ class AgentFrameworkWorkflow(BaseWorkflow):
         if isinstance(data, list):
             return super().input_of(given)
         return data if isinstance(data, dict) else DeclaredType(str).convert(given)
+
+    def drop_due_work(self, document: CheckpointDocument) -> None:
+        """The framework takes no input while messages are in flight. Open requests stay open, as they do there."""
+        for frame in document["resume"]["frames"].values():
+            frame.update(messages=[], runs=[])
 
     def restore_problems(self, document: CheckpointDocument) -> list[str]:
         if is_functions_frame(document["resume"]["frames"].get("", {})):

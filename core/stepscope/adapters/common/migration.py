@@ -25,7 +25,7 @@ def migrate(
 ) -> MigratedCheckpoint:
     section = checkpoint.document.get("resume")
     if section is None or section["framework"] != workflow.framework.extra:
-        raise StepscopeError(f"Checkpoint {checkpoint.id} was not made by a {workflow.framework.name} workflow.")
+        raise StepscopeError(f"Checkpoint {checkpoint.id} was not made by {workflow.framework.name}.")
     workflow.learn_from(old)
     # A store that was only viewed knows too little of the graph to say what changed.
     changes = differences(old, workflow.topology_like(old)) if old.python else []
@@ -60,12 +60,14 @@ def _missing_nodes(workflow: FrameworkWorkflow, checkpoint: CheckpointData) -> l
 
 
 def _unreadable_values(workflow: FrameworkWorkflow, document: CheckpointDocument) -> list[str]:
+    # A subgraph that has ended begins afresh, so its last state is only shown.
+    running = {frame.get("owner", name) for name, frame in document["resume"]["frames"].items()}
     values = [
-        (f"{owner}.{key}" if section == "state" else f"shared.{key}", tree)
+        (str(ValuePath(section, owner, (key,))), tree)
         for section in ("state", "shared")
         for owner, some in document[section].items()
         for key, tree in some.items()
-        if key != NOT_RESTORED
+        if key != NOT_RESTORED and (section == "state" or owner in running)
     ]
     problems = []
     for where, tree in (*values, ("a message or a request", document["resume"]["frames"])):

@@ -21,7 +21,7 @@ from stepscope.runtime.going_back import cannot_restore
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.options import GivenOptions, Options, options_for
 from stepscope.runtime.run_state import RunState
-from stepscope.values.tree import Tree, same, storable_text
+from stepscope.values.tree import clone, same, storable_text
 
 _CANCEL_GRACE_SECONDS = 2.0
 
@@ -83,15 +83,12 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         await self._store_input(execution, lambda: execution.begin(message))
 
     def without_due_work(self, document: CheckpointDocument) -> CheckpointDocument:
-        if "resume" not in document:  # `migrate` refuses it
-            return document
         workflow = self.execution.workflow
-        resume = document["resume"].copy()
-        emptied: dict[str, Tree] = {key: [] for key in workflow.due_work_keys}
-        resume["frames"] = {name: frame | emptied for name, frame in resume["frames"].items()}
-        if not workflow.keeps_requests_across_turns:
-            document = super().without_due_work(document)
-        return {**document, "resume": resume}
+        if "resume" not in document or document["resume"]["framework"] != workflow.framework.extra:
+            return document  # `migrate` refuses it
+        at_rest = clone(document)
+        workflow.drop_due_work(at_rest)
+        return at_rest
 
     async def begin_turn(
         self, checkpoint: CheckpointData, migrated: FrameworkMigration, input: Any, redo: Redo

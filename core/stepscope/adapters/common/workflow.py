@@ -42,9 +42,6 @@ class FrameworkWorkflow(ABC):
     """The event loop that a script ran it on."""
     server: ServerSettings | None = None
     """None outside a project."""
-    due_work_keys: ClassVar[tuple[str, ...]] = ()
-    """The keys of a frame's lists of what runs next. A next turn empties them."""
-    keeps_requests_across_turns: ClassVar[bool] = False
 
     @abstractmethod
     def input_of(self, given: Any) -> Any:
@@ -53,6 +50,10 @@ class FrameworkWorkflow(ABC):
     @abstractmethod
     def change_message(self, document: CheckpointDocument, message: Message, new: Tree) -> None:
         """Give a message in flight another value in the document's frames."""
+
+    @abstractmethod
+    def drop_due_work(self, document: CheckpointDocument) -> None:
+        """Take all that a next turn leaves behind out of the document."""
 
     async def close(self) -> None:
         """Close what its factory opened. A second call does nothing."""

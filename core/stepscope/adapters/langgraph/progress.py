@@ -3,9 +3,10 @@
 from collections.abc import Collection
 
 from stepscope.adapters.common.workflow import segment
+from stepscope.adapters.langgraph.channels import SENDS
 from stepscope.graph.topology import child_of, parent_of
 from stepscope.history.document import CheckpointData, CheckpointDocument
-from stepscope.values.tree import Tree
+from stepscope.values.tree import PAYLOAD, Tree
 
 PAUSE = "pause:"
 """Begins the id of the request that stands for `interrupt_before` or `interrupt_after`, which have none."""
@@ -45,6 +46,27 @@ def begin_again(document: CheckpointDocument, frame: Tree, tasks: Collection[str
         frame["notes"] = {task: notes for task, notes in frame["notes"].items() if task not in tasks}
     has_children = any(frames_within(document, task["id"]) for task in frame["tasks"])
     frame["begun"] = bool(frame["writes"]) or has_children or "pause" in frame
+
+
+def abandon_step(document: CheckpointDocument) -> None:
+    """Forget all of the step that is next, as a new input does. A subgraph that remembers its calls keeps its state."""
+    frames = document["resume"]["frames"]
+    for namespace in [each for each in frames if ":" in each]:
+        _forget_frame(document, namespace)
+    for frame in frames.values():
+        frame.update(tasks=[], writes=[], asks={}, answers={})
+        frame.pop("pause", None)
+        for send in frame["channels"].get(SENDS, ()):  # LangGraph discards the Send itself
+            send[PAYLOAD]["arg"] = None
+    document["requests"] = {}
+
+
+def forget_keys_but(document: CheckpointDocument, frame: Tree, kept: Collection[str]) -> None:
+    """LangGraph passes over a stored key that the graph no longer has."""
+    state = document["shared"][frame["owner"]]
+    document["shared"][frame["owner"]] = {key: tree for key, tree in state.items() if key in kept}
+    frame["deltas"] = {key: delta for key, delta in frame.get("deltas", {}).items() if key in kept}
+    frame["lacks"] = [key for key in frame.get("lacks", ()) if key in kept]
 
 
 def withdraw_requests(document: CheckpointDocument, ids: Collection[str]) -> None:

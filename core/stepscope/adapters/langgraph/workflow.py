@@ -17,7 +17,7 @@ from stepscope.adapters.langgraph.deltas import rebuild_deltas
 from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.adapters.langgraph.inputs import GraphInput
 from stepscope.adapters.langgraph.options import GraphOptions
-from stepscope.adapters.langgraph.progress import keep_other_messages
+from stepscope.adapters.langgraph.progress import abandon_step, forget_keys_but, keep_other_messages
 from stepscope.adapters.langgraph.rerouting import EditedGraph
 from stepscope.adapters.langgraph.routers import router_config
 from stepscope.adapters.langgraph.state import StateSchema, convert
@@ -45,7 +45,6 @@ class LangGraphWorkflow(FrameworkWorkflow):
 
     framework = LANGGRAPH
     codec: LangGraphCodec
-    due_work_keys = ("tasks",)
 
     def __init__(self, graph: Any, name: str) -> None:
         self.graph = graph
@@ -199,6 +198,12 @@ class LangGraphWorkflow(FrameworkWorkflow):
 
     def run_arguments(self, options: Options) -> dict[str, Any]:
         return self.options.arguments(options)
+
+    def drop_due_work(self, document: CheckpointDocument) -> None:
+        abandon_step(document)
+        for frame in document["resume"]["frames"].values():
+            if graph := self.graphs.get(frame["path"]):
+                forget_keys_but(document, frame, graph.channels)
 
     def rebuild_estimates(self, document: CheckpointDocument) -> list[str]:
         return rebuild_deltas(document, self.graphs, self.codec)

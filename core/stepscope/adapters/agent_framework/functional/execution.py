@@ -52,8 +52,7 @@ class FunctionExecution(FrameworkExecution):
         await self._run_function(message)
 
     async def begin_turn(self, document: CheckpointDocument, message: Any) -> None:
-        """The framework gives each run of a function a new state."""
-        self.snapshot.pending_requests = {}
+        """There is nothing to load: the framework gives each run of a function a new state."""
         await self.begin(message)
 
     async def load_checkpoint(self, document: CheckpointDocument) -> None:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from stepscope.adapters.agent_framework import chat
 from stepscope.adapters.agent_framework.base_workflow import AgentFrameworkCodec, BaseWorkflow
 from stepscope.adapters.agent_framework.functional import internals
-from stepscope.adapters.agent_framework.functional.frame import FUNCTION, STEP, is_functions_frame, step_path
+from stepscope.adapters.agent_framework.functional.frame import FUNCTION, STEP, frame_of, is_functions_frame, step_path
 from stepscope.adapters.common.workflow import describe_node, segment
 from stepscope.errors import ValueRefused
 from stepscope.graph import code
@@ -136,6 +136,15 @@ class FunctionWorkflow(BaseWorkflow):
         if given is not MISSING and DeclaredType(Any).convert(given) is not None:
             raise ValueRefused(f"{self.topology.name} takes no input.")
         return None
+
+    def drop_due_work(self, document: CheckpointDocument) -> None:
+        """The framework gives each run of a function a new state."""
+        document["requests"] = {}
+        document["state"] = {}
+        document["shared"] = {}
+        frames = document["resume"]["frames"]
+        if is_functions_frame(frames.get("", {})):  # any other is refused
+            frames[""] = frame_of(None)
 
     def restore_problems(self, document: CheckpointDocument) -> list[str]:
         if is_functions_frame(document["resume"]["frames"].get("", {})):
