@@ -169,3 +169,10 @@ if __name__"""
     (tmp_path / "flow.py").write_text(FLOW.replace("\nif __name__", main))
     assert result_of(spawn("run", "flow.py")).status == 3
     assert "sk-private" not in all_that_is_stored()
+
+
+def test_the_command_to_go_on_with_a_fork_of_a_script_asks_for_no_config(spawn):
+    result_of(spawn("run", "flow.py"))
+    fork = result_of(spawn("rehydrate", "flow.py", "0", "--yes"))
+    assert "To go on: stepscope resume flow.py" in fork.err
+    assert "--config" not in fork.err
