@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cli.test_turns import CHAT, last_said
+from tests.workflow_files import write_workflow
 
 LEFT_BEHIND = {
     "a request": 'builder.add_node("old", lambda state: interrupt(Gone()))',
@@ -94,3 +95,63 @@ async def flow(text: str) -> str:
     second = stepscope("run", "flow.py:flow", "--input", "two", "--after", first, "--json")
     assert second.status == 0, second.err
     assert second.json["outputs"] == ["two"]
+
+
+FAN_IN = """
+@ss.executor
+async def start(text: str, ctx):
+    ctx.send(text)
+
+@ss.executor
+async def quick(text: str, ctx):
+    if text != "only slow":
+        ctx.send(text)
+
+@ss.executor
+async def slow(text: str, ctx):
+    ctx.send(text)
+
+@ss.executor
+async def slower(text: str, ctx):
+    assert text != "fail"
+    if text != "only quick":
+        ctx.send(text)
+
+@ss.executor
+async def both(texts: list[str], ctx):
+    ctx.output(texts)
+
+builder = ss.WorkflowBuilder(start).add_fan_out(start, [quick, slow]).add_edge(slow, slower)
+workflow = builder.add_fan_in([quick, slower], both).build()
+"""
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "joined"),
+    [("fail", "two", ["two", "two"]), ("only quick", "only slow", ["only quick", "only slow"])],
+)
+def test_our_engines_fan_in_keeps_its_half_only_if_no_step_is_left_behind(stepscope, tmp_path, first, second, joined):
+    file = write_workflow(tmp_path, FAN_IN)
+    earlier = stepscope("run", file, "--input", first, "--json").json["run"]
+    turn = stepscope("run", file, "--input", second, "--after", earlier, "--json")
+    assert (turn.json["status"], turn.json["outputs"]) == ("finished", [joined])
+    assert stepscope("audit", file, "--run", turn.json["run"]).status == 0
+
+
+def test_an_earlier_turn_of_an_export_leaves_nothing_behind(stepscope, tmp_path):
+    (tmp_path / "chat.py").write_text(CHAT)
+    first = stepscope("run", "chat.py", "--input", "one", "--json").json["run"]
+    second = stepscope("run", "chat.py", "--input", "two", "--after", first, "--json").json["run"]
+    stepscope("export", second, "thread.stepscope")
+    other = stepscope("run", "chat.py", "--input", "other", "--after", first, "--store", "thread.stepscope", "--json")
+    assert last_said(other) == "one other"
+    assert "had not finished" not in other.err
+
+
+def test_a_subgraph_that_became_a_function_is_not_said_to_start_nowhere(stepscope, tmp_path):
+    (tmp_path / "chat.py").write_text(CHAT + GONE + 'builder.add_node("old", inner.compile()).add_edge("echo", "old")')
+    first = stepscope("run", "chat.py:builder", "--input", "one", "--json").json["run"]
+    (tmp_path / "chat.py").write_text(CHAT + 'builder.add_node("old", lambda state: {}).add_edge("echo", "old")')
+    second = stepscope("run", "chat.py:builder", "--input", "two", "--after", first)
+    assert "old is now a function" in second.err
+    assert "starts at" not in second.err

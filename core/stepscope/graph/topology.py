@@ -103,10 +103,11 @@ def _node_differences(old: NodeInfo, new: NodeInfo, comparable: bool) -> list[st
             ("now accepts", old.accepts, new.accepts),
             ("now sends", old.sends, new.sends),
             ("now has state version", old.state_version, new.state_version),
-            ("now starts at", old.start, new.start),
         )
         if before != after
     ]
+    if old.start and new.start and old.start != new.start:  # only a group has a start
+        found.append(f"{path} now starts at {new.start}, not {old.start}")
     if old.schema != new.schema and old.sends == new.sends:
         found.append(f"the form of {path} changed")
     for setting in old.settings | new.settings:

@@ -17,6 +17,7 @@ from stepscope.history.runs import DEFAULT_LIMIT, RunInfo, read_run
 from stepscope.runtime.adapter import LiveRun, MigratedCheckpoint
 from stepscope.runtime.failures import as_stepscope_error
 from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.runtime.position import Position
 
 L = TypeVar("L", bound=LiveRun[Any])
 
@@ -80,11 +81,14 @@ async def next_turn(
     live = await new_live_run(run, checkpoint, previous)
     with opening(run, live):
         record = replace(checkpoint.record, messages=[], early=0)
-        at_rest = CheckpointData(checkpoint.id, record, live.without_due_work(checkpoint.document))
+        at_rest = CheckpointData(checkpoint.id, record, live.without_due_work(checkpoint))
         migrated = live.migrate(at_rest, reader.topology(checkpoint), {})
         run.follow(previous, checkpoint, migrated.changes)
         await live.begin_turn(checkpoint, migrated, input, reuse.redo)
-    if previous.status is not Status.FINISHED:  # it is only said: the stored changes are those of the code
+    # The status does not tell: the earlier turns of an export have none.
+    last = Position(checkpoint.id, checkpoint.record.step, checkpoint.document, checkpoint.in_flight)
+    has_dropped_requests = bool(last.document["requests"]) and not at_rest.document["requests"]
+    if last.has_step_due or has_dropped_requests:  # it is only said: the stored changes are those of the code
         run.changes.append(f"run {after} had not finished; the steps that it had still to take are left behind")
     return live
 

@@ -82,7 +82,8 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
             self._use_options(execution, options_for(self._options))
         await self._store_input(execution, lambda: execution.begin(message))
 
-    def without_due_work(self, document: CheckpointDocument) -> CheckpointDocument:
+    def without_due_work(self, checkpoint: CheckpointData) -> CheckpointDocument:
+        document = checkpoint.document
         workflow = self.execution.workflow
         if "resume" not in document or document["resume"]["framework"] != workflow.framework.extra:
             return document  # `migrate` refuses it
