@@ -87,7 +87,7 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         workflow = self.execution.workflow
         if "resume" not in document or document["resume"]["framework"] != workflow.framework.extra:
             return document  # `migrate` refuses it
-        at_rest = clone(document)
+        at_rest: CheckpointDocument = clone(document)
         workflow.drop_due_work(at_rest)
         return at_rest
 
