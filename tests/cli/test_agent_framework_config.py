@@ -176,3 +176,22 @@ def test_the_command_to_go_on_with_a_fork_of_a_script_asks_for_no_config(spawn):
     fork = result_of(spawn("rehydrate", "flow.py", "0", "--yes"))
     assert "To go on: stepscope resume flow.py" in fork.err
     assert "--config" not in fork.err
+
+
+def test_a_variables_secret_that_a_script_loads_from_its_own_store_is_not_stored(spawn, tmp_path, monkeypatch):
+    main = """
+async def main():
+    storage = af.FileCheckpointStorage("theirs")
+    ask = Ask("ask")
+    workflow = af.WorkflowBuilder(name="desk", start_executor=ask).add_edge(ask, Echo(name="echo")).build()
+    if saved := await storage.get_latest(workflow_name="desk"):
+        answers = dict.fromkeys(saved.pending_request_info_events, "Yes")
+        await workflow.run(checkpoint_id=saved.checkpoint_id, checkpoint_storage=storage, responses=answers)
+    else:
+        await workflow.run("Well?", checkpoint_storage=storage, client_kwargs={"api_key": "sk-" + "private"})
+
+if __name__"""
+    monkeypatch.setenv("SHOP_API_KEY", "sk-private")
+    (tmp_path / "flow.py").write_text(FLOW.replace("\nif __name__", main))
+    assert [result_of(spawn("run", "flow.py")).status for _ in range(2)] == [3, 0]
+    assert "sk-private" not in all_that_is_stored()

@@ -76,19 +76,34 @@ def marks_for(arguments: dict[str, Any], about: dict[str, Tree]) -> dict[str, st
     return {text: mark for mark, text in _texts_in(as_data(arguments)) if shown.get(mark, text) != text}
 
 
+def _by_name(text: str) -> str:
+    """With the names of the variables whose secrets it holds, provided that these give the same text back."""
+    shown = str(masked(text))
+    if shown == text or _with_variables({"text": shown})["text"] != text:
+        return text
+    return shown
+
+
+def _with_variables(tree: Tree) -> Tree:
+    return options_for(GivenOptions({"config": tree}))["config"]
+
+
 def stand_ins_for(stored: Tree, restored: Tree) -> dict[str, str]:
     """One for each secret that `with_secrets` put back. A variable's name holds even if the config was replaced."""
     stand_ins = {}
     for (_, stand_in), (_, text) in zip(_texts_in(stored), _texts_in(restored), strict=True):
         if text != stand_in:
-            by_name = str(masked(text))
+            by_name = _by_name(text)
             stand_ins[text] = stand_in if by_name == text else by_name
     return stand_ins
 
 
 def without_secrets(keywords: Tree, stand_ins: dict[str, str]) -> Tree:
-    """The framework's own copy of the keywords, with a stand-in for each secret."""
-    return _with_texts(keywords, lambda text: stand_ins.get(text, text))
+    """The framework's own copy of the keywords, with a stand-in for each secret.
+
+    Keywords that came from one of the framework's own checkpoints are in no config, so they have no marks.
+    """
+    return _with_texts(keywords, lambda text: stand_ins.get(text) or _by_name(text))
 
 
 def with_secrets(stored: Tree, arguments: dict[str, Any], document: CheckpointDocument) -> Tree:
@@ -101,5 +116,4 @@ def with_secrets(stored: Tree, arguments: dict[str, Any], document: CheckpointDo
             return dict(_texts_in(options.get("config"))).get(text, text)
         return texts.get(text, text)
 
-    with_variables = options_for(GivenOptions({"config": stored}))["config"]
-    return _with_texts(with_variables, restore)
+    return _with_texts(_with_variables(stored), restore)
