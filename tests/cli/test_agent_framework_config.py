@@ -2,6 +2,9 @@
 
 import contextlib
 import json
+import re
+import subprocess
+import sys
 
 import pytest
 
@@ -63,8 +66,8 @@ def flow(tmp_path):
     (tmp_path / "flow.py").write_text(FLOW)
 
 
-def all_that_is_stored():
-    with contextlib.closing(SqliteStore(".stepscope/runs.db")) as store:
+def all_that_is_stored(file=".stepscope/runs.db"):
+    with contextlib.closing(SqliteStore(file)) as store:
         return text_of_records(RecordStore(store))
 
 
@@ -195,3 +198,19 @@ if __name__"""
     (tmp_path / "flow.py").write_text(FLOW.replace("\nif __name__", main))
     assert [result_of(spawn("run", "flow.py")).status for _ in range(2)] == [3, 0]
     assert "sk-private" not in all_that_is_stored()
+
+
+def test_a_variables_secret_in_a_viewed_store_is_not_copied_and_a_fork_gets_it(stepscope, tmp_path, monkeypatch):
+    main = """
+async def main():
+    storage = af.FileCheckpointStorage("theirs")
+    await asking().build().run("Well?", checkpoint_storage=storage, client_kwargs={"api_key": "sk-" + "private"})
+
+if __name__"""
+    (tmp_path / "flow.py").write_text(FLOW.replace("\nif __name__", main))
+    subprocess.run([sys.executable, "flow.py"], check=True)
+    monkeypatch.setenv("SHOP_API_KEY", "sk-private")
+    fork = stepscope("rehydrate", "flow.py:asking", "1", "--store", "theirs", "--answer", "Yes", "--json")
+    assert said(fork) == ["echo 1 api_key=10"]
+    copy = re.search(r"Using a copy: (.+)", fork.err)[1]
+    assert "sk-private" not in all_that_is_stored(copy)

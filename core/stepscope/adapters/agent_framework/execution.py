@@ -4,7 +4,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from stepscope.adapters.agent_framework import chat, internals
-from stepscope.adapters.agent_framework.config import stand_ins_for, with_secrets
+from stepscope.adapters.agent_framework.keyword_secrets import stand_ins_for, with_secrets
 from stepscope.adapters.agent_framework.restoring import restore
 from stepscope.adapters.agent_framework.streams import ScriptStream
 from stepscope.adapters.agent_framework.tracker import WorkflowTracker

@@ -23,6 +23,7 @@ from stepscope.adapters.agent_framework.checkpoint_format import (
 )
 from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
 from stepscope.adapters.agent_framework.functional.store_reader import is_of_function, stored_run
+from stepscope.adapters.agent_framework.keyword_secrets import without_secrets
 from stepscope.adapters.common.pickle_limits import check_pickle
 from stepscope.adapters.common.pickles import FinishedTree, read_pickle, tree_of
 from stepscope.adapters.common.snapshot import (
@@ -93,7 +94,8 @@ class _CheckpointFile:
             for key, state in edges.items()
         }
         requests = list(map(_request, fields["pending_request_info_events"].values()))
-        self.frames[path] = frame_of(fields["iteration_count"], None, messages, held, requests, values)
+        frame = frame_of(fields["iteration_count"], None, messages, held, requests, values)
+        self.frames[path] = frame | {"arguments": without_secrets(frame["arguments"], {})}
         self.shared[path] = {key: tree for key, tree in values.items() if not is_run_argument(key)}
         for id, state in states.items():
             at = child_of(path, segment(id))

@@ -16,7 +16,7 @@ from stepscope.adapters.agent_framework.checkpoint_format import (
     message_entry,
     request_entry,
 )
-from stepscope.adapters.agent_framework.config import marks_for, without_secrets
+from stepscope.adapters.agent_framework.keyword_secrets import marks_for, without_secrets
 from stepscope.adapters.agent_framework.routing import ConditionResults, EdgeRouter
 from stepscope.adapters.agent_framework.undeclared import UnsavedAttributes, advice
 from stepscope.adapters.common.execution import FrameworkExecution, current_call
