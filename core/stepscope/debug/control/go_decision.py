@@ -93,7 +93,7 @@ def _needs_input(workflow: WorkflowSession) -> bool:
         return False
     options = workflow.last_options()
     required = {name for name, schema in loaded.option_schemas.items() if resolve(schema, schema).get("required")}
-    if required - options.keys() or workflow.options.lack_secrets(options):
+    if required - options.keys() or workflow.options.lack_secrets(options, workflow.newest_run()):
         return True
     return workflow.input is None and loaded.default_input is UNSET
 

@@ -13,17 +13,22 @@ class RememberedOptions:
     """The options of one target's last run. History has them, so they outlast the window."""
 
     def __init__(self) -> None:
-        self._earlier: Options = {}
-        """As they were last given, with the secrets that no checkpoint has."""
+        self._by_run: dict[str | None, Options] = {}
+        """As each run got them, with the secrets that no checkpoint has. One thread must never get another's."""
         self._loaded_with: Options | None = None
         """Those that were given for a load, until a run is opened."""
 
-    def give(self, options: Options | None) -> GivenOptions:
-        """What a runner is handed. Where a secret is still masked, the one given before stays."""
+    def give(self, options: Options | None, source: str | None) -> GivenOptions:
+        """What a runner is handed. Where a secret is still masked, that of the run `source` stays."""
         self._loaded_with = None
-        given = GivenOptions(options or {}, self._earlier)
-        self._earlier = self._earlier | with_earlier_secrets(given)
-        return given
+        return self._with_secrets_of(source, options or {})
+
+    def _with_secrets_of(self, source: str | None, options: Options) -> GivenOptions:
+        return GivenOptions(options, self._by_run.get(source, {}))
+
+    def keep(self, run: str, given: GivenOptions) -> None:
+        """Remember the secrets with which a run was opened."""
+        self._by_run[run] = given.earlier | with_earlier_secrets(given)
 
     def of_run(self, catalog: Catalog, run: str | None) -> Options:
         """With their secrets masked. There are none for a run that cannot be read."""
@@ -32,21 +37,20 @@ class RememberedOptions:
                 return shown_options(catalog.reader.checkpoint_data(catalog.run(run).head).document)
         return {}
 
-    def last(self, catalog: Catalog, target: Target, workflow: str | None) -> Options:
+    def last(self, catalog: Catalog, newest: str | None) -> Options:
         """Those of the target's newest run, unless it has been loaded with others since."""
-        if self._loaded_with:
-            return self._loaded_with
-        return self.of_run(catalog, newest_run(catalog, target, workflow))
+        return self._loaded_with or self.of_run(catalog, newest)
 
     def for_loading(self, catalog: Catalog, target: Target, given: Options | None) -> GivenOptions:
         """The best guess at those of the next run, for a factory that cannot build its workflow without any."""
+        newest = newest_run(catalog, target, None)
         if given is None:
-            given = self.last(catalog, target, None)
+            given = self.last(catalog, newest)
         else:
             self._loaded_with = given
-        filled = with_earlier_secrets(GivenOptions(given, self._earlier))
+        filled = with_earlier_secrets(self._with_secrets_of(newest, given))
         return GivenOptions({name: value for name, value in filled.items() if not has_gaps({name: value})})
 
-    def lack_secrets(self, options: Options) -> bool:
-        """Whether the user must type a secret again."""
-        return has_gaps(with_earlier_secrets(GivenOptions(options, self._earlier)))
+    def lack_secrets(self, options: Options, source: str | None) -> bool:
+        """Whether the user must type a secret again, as the run `source` does not supply it."""
+        return has_gaps(with_earlier_secrets(self._with_secrets_of(source, options)))

@@ -12,7 +12,7 @@ from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
-from stepscope.debug.control.matching import is_run_of
+from stepscope.debug.control.matching import is_run_of, newest_run
 from stepscope.debug.control.remembered_options import RememberedOptions
 from stepscope.debug.control.reruns import RerunDeclined, rerun_question
 from stepscope.debug.control.run_controller import RunController
@@ -31,7 +31,7 @@ from stepscope.runners.choice import make_runner
 from stepscope.runners.protocol import Runner, UserInput
 from stepscope.runtime.live_output import NEXT_RUN, OutputChunk
 from stepscope.runtime.loading import LoadError, LoadResult
-from stepscope.runtime.options import Options
+from stepscope.runtime.options import GivenOptions, Options
 from stepscope.runtime.run_state import RunState
 
 
@@ -214,9 +214,10 @@ class WorkflowSession:
             await self._change_controller(self.current_controller().target)
             await self.current_controller().load()
 
-    async def _open(self, what: str, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
+    async def _open(self, what: str, given: GivenOptions, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
         with self._busy_with(what):
             live = await self.current_controller().open(opening)
+        self.options.keep(live.run, given)
         self.history.select_run(live.run)
         return live
 
@@ -254,19 +255,26 @@ class WorkflowSession:
             effects = ReuseOptions(Redo(effects.redo.what, tuple(sorted(calls))), effects.typed)
         return self._with_bypass(effects)
 
+    def newest_run(self) -> str | None:
+        """Of the loaded code, if that takes options. A new run begins with this one's."""
+        if self.loaded is None or self.target is None or not self.loaded.option_schemas:
+            return None
+        return newest_run(self.history.catalog, self.target, self.loaded.topology.name)
+
     def last_options(self) -> Options:
         """Those of the target's newest run, as far as the loaded code takes them. Their secrets are masked."""
-        if self.loaded is None or self.target is None or not self.loaded.option_schemas:
+        if self.loaded is None:
             return {}
-        options = self.options.last(self.history.catalog, self.target, self.loaded.topology.name)
+        options = self.options.last(self.history.catalog, self.newest_run())
         return {name: value for name, value in options.items() if name in self.loaded.option_schemas}
 
     async def start(
         self, input: UserInput | None = None, limit: int = DEFAULT_LIMIT, options: Options | None = None
     ) -> None:
         """Open a new run, paused at step 0."""
-        given = self.options.give(options)
-        live = await self._open("Starting", lambda runner: runner.start(input, limit, self._with_bypass(REUSE), given))
+        given = self.options.give(options, self.newest_run())
+        reuse = self._with_bypass(REUSE)
+        live = await self._open("Starting", given, lambda runner: runner.start(input, limit, reuse, given))
         self.input = input
         if live.changes:
             self._notices.post("info", "Started a new run", *live.changes)
@@ -280,8 +288,8 @@ class WorkflowSession:
         await self._confirm_new_objects(previous.head)
         last_step = previous.step + DEFAULT_LIMIT if limit is None else limit
         reuse = self._with_bypass(REUSE)
-        given = self.options.give(options)
-        live = await self._open("Starting", lambda runner: runner.start(input, last_step, reuse, given, after))
+        given = self.options.give(options, after)
+        live = await self._open("Starting", given, lambda runner: runner.start(input, last_step, reuse, given, after))
         if live.changes:
             self._notices.post("info", "Started the next turn", *live.changes)
 
@@ -290,8 +298,8 @@ class WorkflowSession:
         self.check_not_busy()
         if run in self.history.catalog.runs:
             await self._confirm_new_objects(self.history.catalog.run(run).head)
-        given = self.options.give(options)
-        live = await self._open("Resuming", lambda runner: runner.resume(run, limit, given))
+        given = self.options.give(options, run)
+        live = await self._open("Resuming", given, lambda runner: runner.resume(run, limit, given))
         text = f"Resumed at step {live.step}: the same run, with {_new_objects(live)}"
         self._notices.post("resumed", text, *live.changes)
 
@@ -308,8 +316,10 @@ class WorkflowSession:
         await self._confirm_new_objects(checkpoint)
         values = dict(edits or {})
         reuse = await self._reuse_options_at(checkpoint, effects)
-        given = self.options.give(options)
-        live = await self._open("Rehydrating", lambda runner: runner.rehydrate(checkpoint, values, limit, reuse, given))
+        given = self.options.give(options, split_checkpoint_id(checkpoint)[0])
+        live = await self._open(
+            "Rehydrating", given, lambda runner: runner.rehydrate(checkpoint, values, limit, reuse, given)
+        )
         what = f"a new run ({self.history.catalog.run_name(live.run)}), with {_new_objects(live)}"
         self._notices.post("rehydrated", f"Rehydrated at step {live.step}: {what}", *live.changes)
 
