@@ -7,6 +7,7 @@ from stepscope.debug.agents.agent_detection import AgentFeatures
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
+from stepscope_gui.forms.options_dialog import OptionsPrompt
 from stepscope_gui.panes.breakpoints.pane import BreakpointsPane
 from stepscope_gui.panes.chat.pane import ChatPane
 from stepscope_gui.panes.checkpoints.pane import CheckpointsPane
@@ -67,6 +68,7 @@ class DebugMode(QMainWindow):
         self.memory = MemoryPane(session, traces)
         self.effects = EffectsPane(session, traces)
         self.redo_prompt = RedoEffectsPrompt(session, self)
+        self.options_prompt = OptionsPrompt(session, self)
         self.agent_panes = (self.chat, self.plan, self.memory)
         self.agent_features = AgentFeatures()
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from msgspec import UNSET
 
+from stepscope.debug.control.remembered_options import required_options
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Status
 from stepscope.history.runs import DEFAULT_LIMIT
-from stepscope.values.schemas import resolve
 
 _BRANCH_ENDS = "This branch ends here. Restore or rehydrate to go on from it."
 _NOTHING_TO_RUN = "There is nothing to run yet."
@@ -92,8 +92,7 @@ def _needs_input(workflow: WorkflowSession) -> bool:
     if loaded is None:
         return False
     options = workflow.last_options()
-    required = {name for name, schema in loaded.option_schemas.items() if resolve(schema, schema).get("required")}
-    if required - options.keys() or workflow.options.lack_secrets(options, workflow.newest_run()):
+    if required_options(loaded) - options.keys() or workflow.options.lack_secrets(options, workflow.newest_run()):
         return True
     return workflow.input is None and loaded.default_input is UNSET
 

@@ -1,12 +1,29 @@
 """The config and context that the next run of a target gets, unless it is given others."""
 
 import contextlib
+from typing import Any, NamedTuple
 
-from stepscope.adapters.targets import Target
+from stepscope.adapters.targets import VIEWED, Target
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.errors import StepscopeError
+from stepscope.history.ids import split_checkpoint_id
+from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.options import GivenOptions, Options, has_gaps, shown_options, with_earlier_secrets
+from stepscope.values.schemas import Schema, resolve
+
+
+class LackingOption(NamedTuple):
+    """A config or context that the user has to give for a run to go on, with as much of it as is stored."""
+
+    name: str
+    schema: Schema
+    stored: dict[str, Any] | None
+
+
+def required_options(loaded: LoadResult) -> set[str]:
+    """The names of those that have a required field."""
+    return {name for name, schema in loaded.option_schemas.items() if resolve(schema, schema).get("required")}
 
 
 class RememberedOptions:
@@ -54,3 +71,15 @@ class RememberedOptions:
     def lack_secrets(self, options: Options, source: str | None) -> bool:
         """Whether the user must type a secret again, as the run `source` does not supply it."""
         return has_gaps(with_earlier_secrets(self._with_secrets_of(source, options)))
+
+    def lacking(self, catalog: Catalog, loaded: LoadResult, checkpoint: str, source: str) -> list[LackingOption]:
+        """What a run needs to go on from a checkpoint, and neither that nor the run `source` has."""
+        schemas = loaded.option_schemas
+        if not schemas:
+            return []
+        stored = shown_options(catalog.reader.checkpoint_data(checkpoint).document)
+        names = {name for name, value in stored.items() if self.lack_secrets({name: value}, source)}
+        owner = catalog.runs.get(split_checkpoint_id(checkpoint)[0])
+        if owner is not None and owner.record.target.startswith(VIEWED):  # a saver keeps no context
+            names |= required_options(loaded) - stored.keys()
+        return [LackingOption(name, schemas[name], stored.get(name)) for name in schemas if name in names]

@@ -13,7 +13,7 @@ from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
 from stepscope.debug.control.matching import is_run_of, newest_run
-from stepscope.debug.control.remembered_options import RememberedOptions
+from stepscope.debug.control.remembered_options import LackingOption, RememberedOptions
 from stepscope.debug.control.reruns import RerunDeclined, rerun_question
 from stepscope.debug.control.run_controller import RunController
 from stepscope.debug.navigation.call_index import CallIndex
@@ -76,6 +76,8 @@ class WorkflowSession:
         """Is given the attempts of the effects that a new branch would go back past, and the calls chosen so far."""
         self.confirm_rerun: Callable[[str], Awaitable[bool]] | None = None
         """Asks the user whether a script may be run again. Without it, the answer is no."""
+        self.ask_for_options: Callable[[list[LackingOption]], Awaitable[Options]] | None = None
+        """Asks the user for what a checkpoint lacks. Without it, the runner refuses a secret that is missing."""
 
     @property
     def target(self) -> Target | None:
@@ -268,6 +270,13 @@ class WorkflowSession:
         options = self.options.last(self.history.catalog, self.newest_run())
         return {name: value for name, value in options.items() if name in self.loaded.option_schemas}
 
+    async def _options_at(self, checkpoint: str, source: str, options: Options | None) -> GivenOptions:
+        if options is None and self.loaded is not None and self.ask_for_options is not None:
+            lacking = self.options.lacking(self.history.catalog, self.loaded, checkpoint, source)
+            if lacking:
+                options = await self.ask_for_options(lacking)
+        return self.options.give(options, source)
+
     async def start(
         self, input: UserInput | None = None, limit: int = DEFAULT_LIMIT, options: Options | None = None
     ) -> None:
@@ -297,8 +306,11 @@ class WorkflowSession:
         """Open a stored run at its head, with new objects."""
         self.check_not_busy()
         if run in self.history.catalog.runs:
-            await self._confirm_new_objects(self.history.catalog.run(run).head)
-        given = self.options.give(options, run)
+            head = self.history.catalog.run(run).head
+            await self._confirm_new_objects(head)
+            given = await self._options_at(head, run, options)
+        else:
+            given = self.options.give(options, run)
         live = await self._open("Resuming", given, lambda runner: runner.resume(run, limit, given))
         text = f"Resumed at step {live.step}: the same run, with {_new_objects(live)}"
         self._notices.post("resumed", text, *live.changes)
@@ -316,7 +328,7 @@ class WorkflowSession:
         await self._confirm_new_objects(checkpoint)
         values = dict(edits or {})
         reuse = await self._reuse_options_at(checkpoint, effects)
-        given = self.options.give(options, split_checkpoint_id(checkpoint)[0])
+        given = await self._options_at(checkpoint, split_checkpoint_id(checkpoint)[0], options)
         live = await self._open(
             "Rehydrating", given, lambda runner: runner.rehydrate(checkpoint, values, limit, reuse, given)
         )
