@@ -1,6 +1,7 @@
 """The window shows the interpreter, offers others, and remembers the choice."""
 
 import platform
+import shutil
 from importlib import metadata
 
 from PySide6.QtWidgets import QLineEdit
@@ -103,3 +104,21 @@ async def test_an_embedded_projects_variables_do_not_reach_the_next_one(user, pr
     await user.press("F5")
     await user.sees_status("Finished at step 1")
     assert user.session.selection.checkpoint_data.document["outputs"] == ["not set"]
+
+
+async def test_an_environment_that_is_replaced_or_deleted_is_looked_for_again(user, project_venv, tmp_path):
+    await user.launch(reporter(tmp_path / "project" / "flow.py"))
+    await user.press("F5")
+    await user.sees_status("Finished at step 1")
+    shutil.rmtree(project_venv.folder)
+    replacement = Environment(tmp_path / "project" / "venv")
+    await user.press("F5")
+    await sees_interpreter(user, f"{PYTHON} (venv)")
+
+    await user.until(lambda: "run 2" in user.debug.toolbar.where.text())
+    await user.sees_status("Finished at step 1")
+    await user.choose("File", "Reload")
+    await sees_interpreter(user, f"{PYTHON} (venv)")
+    shutil.rmtree(replacement.folder)
+    await user.choose("File", "Reload")
+    await sees_interpreter(user, f"{PYTHON} (Stepscope's own)")

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
@@ -14,6 +15,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.records import Status
 from stepscope.runners.interpreters.choosing import ChosenInterpreter
+from stepscope.runners.interpreters.interpreter import environment_of
 from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_fully, close_replaced
 from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
@@ -54,6 +56,8 @@ class RunController:
         """Each runner's interpreter, unless that is ours."""
         self._interpreter = interpreter
         self._chosen: ChosenInterpreter | None = None
+        self._environment: Stamps = {}
+        """The files by which to tell that the chosen environment was deleted or made anew."""
         self.target = target
         self._make_runner = make_runner
         self.options = NO_OPTIONS
@@ -92,7 +96,9 @@ class RunController:
 
     async def _load(self) -> None:
         self._scope.check_open()
-        if self._is_fresh and not self.saved_files():
+        if stamps_of(self._environment) != self._environment:
+            self._chosen = None
+        elif self._is_fresh and not self.saved_files():
             return
         self._is_fresh = False
         try:
@@ -113,6 +119,7 @@ class RunController:
             return ChosenInterpreter()
         if self._chosen is None or self.saved_files():  # they may import something else now
             self._chosen = await self._interpreter.choose(self.target)
+            self._environment = _environment_stamps(self._chosen.launch)
         return self._chosen
 
     async def open(self, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
@@ -296,3 +303,10 @@ class RunController:
         if self._next_runner is not self.runner:
             await self._next_runner.close()
         await self.runner.close()
+
+
+def _environment_stamps(launch: Launch | None) -> Stamps:
+    if launch is None:
+        return {}
+    settings = environment_of(Path(launch.executable)) / "pyvenv.cfg"
+    return stamps_of([launch.executable, str(settings)])
