@@ -65,3 +65,14 @@ async def test_a_viewed_thread_is_given_the_context_that_its_graph_requires(user
     await fill_context(user, dialog, tenant="other")
     await user.click("Go on", dialog)
     await user.sees_row(user.debug.checkpoints.table, "other/0: one")
+
+
+async def test_a_required_field_that_the_context_has_gained_is_asked_for(user, tmp_path):
+    await start_desk(user, tmp_path)
+    (tmp_path / "desk.py").write_text(DESK.replace("tenant: str", "tenant: str\n    region: str"))
+    await user.select_step(0)
+    await user.press("Ctrl+Shift+G")
+    dialog = await user.sees_dialog("Go on")
+    dialog.options[0].form.set_value({"tenant": "other", "region": "eu"})
+    await user.click("Go on", dialog)
+    await user.sees_row(user.debug.checkpoints.table, "other/0: one")

@@ -22,6 +22,7 @@ class OptionsDialog(CommandDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.answer: asyncio.Future[Options] = asyncio.get_running_loop().create_future()
         self.options = [OptionForm(*each) for each in lacking]
+        self._stored = [each.name for each in lacking if each.stored is not None]
         names = " and ".join(each.name for each in lacking)
         remark = Label(f"This checkpoint does not have the whole {names}. Give what was not stored.", wrap=True)
         scroller = QScrollArea(widgetResizable=True)
@@ -36,7 +37,7 @@ class OptionsDialog(CommandDialog):
 
     async def submit(self) -> None:
         # The stored one would be used for an option that is left out.
-        options: Options = {form.name: {} for form in self.options}
+        options: Options = {name: {} for name in self._stored}
         for form in self.options:
             options |= form.value()
         gaps = {name: value for name, value in options.items() if has_gaps({name: value})}

@@ -23,7 +23,11 @@ class LackingOption(NamedTuple):
 
 def required_options(loaded: LoadResult) -> set[str]:
     """The names of those that have a required field."""
-    return {name for name, schema in loaded.option_schemas.items() if resolve(schema, schema).get("required")}
+    return {name for name, schema in loaded.option_schemas.items() if _required_keys(schema)}
+
+
+def _required_keys(schema: Schema) -> set[str]:
+    return set(resolve(schema, schema).get("required", ()))
 
 
 class RememberedOptions:
@@ -79,6 +83,9 @@ class RememberedOptions:
             return []
         stored = shown_options(catalog.reader.checkpoint_data(checkpoint).document)
         names = {name for name, value in stored.items() if self.lack_secrets({name: value}, source)}
+        for name in stored.keys() & schemas.keys():  # the code may have gained a required field since
+            if _required_keys(schemas[name]) - stored[name].keys():
+                names.add(name)
         owner = catalog.runs.get(split_checkpoint_id(checkpoint)[0])
         if owner is not None and owner.record.target.startswith(VIEWED):  # a saver keeps no context
             names |= required_options(loaded) - stored.keys()

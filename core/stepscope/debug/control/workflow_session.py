@@ -272,6 +272,8 @@ class WorkflowSession:
 
     async def _options_at(self, checkpoint: str, source: str, options: Options | None) -> GivenOptions:
         if options is None and self.loaded is not None and self.ask_for_options is not None:
+            if self.loaded.option_schemas and self.current_controller().saved_files():
+                await self.reload()  # for the schemas as they are now
             lacking = self.options.lacking(self.history.catalog, self.loaded, checkpoint, source)
             if lacking:
                 options = await self.ask_for_options(lacking)
