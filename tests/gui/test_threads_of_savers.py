@@ -1,7 +1,9 @@
 """Choosing among the threads of a saver's database in the window."""
 
 import pytest
+from PySide6.QtWidgets import QLineEdit
 
+from tests.gui.test_threads import DESK
 from tests.gui.user import rows
 from tests.services.postgres import PASSWORD
 
@@ -36,3 +38,17 @@ async def test_a_database_opens_at_its_newest_thread_and_another_is_searched_for
     await user.sees_row(dialog.table, "review-1")
     await user.press("Down", "Return")
     await user.sees_card("This is thread review-1")
+
+
+async def test_the_advice_to_open_code_goes_once_that_is_done(user, tmp_path):
+    with graphs.saver_at(str(tmp_path / "service.sqlite")) as saver:
+        graphs.write_threads(saver)
+    (tmp_path / "desk.py").write_text(DESK)
+    await user.launch(tmp_path / "service.sqlite")
+    await user.click("Rehydrate")
+    await user.sees_card("does not say where its code is")
+    await user.click("Open code")
+    dialog = await user.sees_dialog("Open code")
+    await user.type(str(tmp_path / "desk.py"), dialog.findChild(QLineEdit))
+    dialog.accept()
+    await user.sees(lambda: user.cards, [])

@@ -60,6 +60,7 @@ class Commands:
 
     def open_code(self, debugger: Debugger) -> None:
         def load(path: str) -> None:
+            debugger.notices.dismiss()  # it may be the advice to do this
             self._session.do(lambda debugger: debugger.workflow.load(parse_target(path)))
 
         ask_file(self._window, "Open code for these runs", _WORKFLOWS, load, folder=self._folder())
