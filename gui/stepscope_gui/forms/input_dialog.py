@@ -58,7 +58,14 @@ class InputDialog(FormDialog):
         for form in self.options:
             self.add_form(form)
         self.form.edited.connect(self._stop_using_default)
+        self._target = session.target
         session.opened.connect(self.reject)
+        session.changed.connect(self._close_for_other_code)
+
+    def _close_for_other_code(self) -> None:
+        """Other code can be loaded for the same store, and must not get this input."""
+        if self.session.target != self._target:
+            self.reject()
 
     def _offer_an_input(self, loaded: LoadResult) -> None:
         """The last one, or the default, or that of the selected run."""

@@ -53,8 +53,7 @@ class ActionState:
         self.is_past = not selection.is_present
         self.can_move_back = selection.position > 0
         self.can_fork = not self.is_busy and selection.checkpoint_data is not None
-        is_stopped = selection.run.status not in (Status.RUNNING, Status.PAUSED)
-        self.can_take_a_turn = self.can_fork and is_stopped and not self.is_running
+        self.can_take_a_turn = self.can_fork and selection.run.status is not Status.RUNNING and not self.is_running
         self.obstacle_to_restoring = debugger.workflow.obstacle_to_restoring(selection.checkpoint)
         live = debugger.workflow.live
         if live is not None:

@@ -131,6 +131,10 @@ class HistoryTree:
         """Whether a next turn goes on from it."""
         return segment in self._continued
 
+    def last_turn_of(self, segment: Segment) -> Segment:
+        """Where its branch ends, as the user sees it."""
+        return next(each for each in reversed(self.segments) if each.number == segment.number)
+
     def _holder(self, run: str, number: int) -> Segment | None:
         return next((each for each in reversed(self._by_run.get(run, ())) if each.record.first <= number), None)
 

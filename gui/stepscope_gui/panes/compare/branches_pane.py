@@ -87,10 +87,13 @@ class ComparePane(Pane):
         if len(names) < 2 or selection is None:
             return self.empty_text
         self._choices = list(names)
-        right = selection.segment.run, selection.segment.branch
-        relatives = [(each.run, each.branch) for each in selection.tree.segments]
+        tree = selection.tree
+        end = tree.last_turn_of(selection.segment)
+        right = end.run, end.branch
+        own_turns = {(each.run, each.branch) for each in tree.segments if each.number == end.number}
+        relatives = [(each.run, each.branch) for each in tree.segments if not tree.is_continued(each)]
         alike = (each for each in reversed(names) if are_of_one_workflow(catalog.run(each[0]), selection.run))
-        left = next((each for each in chain(relatives, alike) if each != right), None)
+        left = next((each for each in chain(relatives, alike) if each not in own_turns), None)
         chosen = self._chosen or sorted(filter(None, (left, right)), key=self._choices.index)
         for box, choice in zip(self.boxes, [None, *chosen][-2:], strict=True):
             if not box.view().isVisible():
