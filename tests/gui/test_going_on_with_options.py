@@ -66,6 +66,27 @@ async def test_a_viewed_thread_is_given_the_context_that_its_graph_requires(user
     await user.click("Go on", dialog)
     await user.sees_row(user.debug.checkpoints.table, "other/0: one")
 
+    await user.select_step(0)
+    await user.press("Ctrl+R")  # which would drop the context
+    await user.sees_card("Rehydrate the checkpoint instead")
+
+
+async def test_an_earlier_turn_does_not_go_on_with_a_later_turns_secret(user, tmp_path):
+    await start_desk(user, tmp_path, api_key=KEY)
+    await user.press("Ctrl+T")
+    dialog = await user.sees_dialog("Next turn")
+    dialog.form.set_value({"messages": ["two"]})
+    await fill_context(user, dialog, tenant="other", api_key="short")
+    await user.click("Run", dialog)
+    await user.sees_status("Finished at step 3")
+
+    await user.select_step(0)
+    await user.press("Ctrl+R")
+    await user.sees_card("Rehydrate the checkpoint instead")
+    await user.press("Ctrl+Shift+G")
+    await user.sees_status("Finished at step 1")
+    await user.sees(lambda: user.checkpoints[-1], f"1 reply acme/{len(KEY)}: one")
+
 
 async def test_a_required_field_that_the_context_has_gained_is_asked_for(user, tmp_path):
     await start_desk(user, tmp_path)

@@ -86,7 +86,25 @@ class RememberedOptions:
         for name in stored.keys() & schemas.keys():  # the code may have gained a required field since
             if _required_keys(schemas[name]) - stored[name].keys():
                 names.add(name)
-        owner = catalog.runs.get(split_checkpoint_id(checkpoint)[0])
-        if owner is not None and owner.record.target.startswith(VIEWED):  # a saver keeps no context
+        if _is_viewed(catalog, checkpoint):  # a saver keeps no context
             names |= required_options(loaded) - stored.keys()
         return [LackingOption(name, schemas[name], stored.get(name)) for name in schemas if name in names]
+
+    def can_restore(self, catalog: Catalog, checkpoint: str, live_run: str) -> bool:
+        """Restoring in place takes the checkpoint's options, and fills their gaps with the live run's secrets."""
+        live_options = self._by_run.get(live_run)
+        if not live_options:
+            return True
+        try:
+            stored = shown_options(catalog.reader.checkpoint_data(checkpoint).document)
+        except StepscopeError:  # restoring reports that
+            return True
+        if _is_viewed(catalog, checkpoint) and live_options.keys() - stored.keys():
+            return False
+        its_own = with_earlier_secrets(self._with_secrets_of(split_checkpoint_id(checkpoint)[0], stored))
+        return has_gaps(its_own) or its_own == with_earlier_secrets(GivenOptions(stored, live_options))
+
+
+def _is_viewed(catalog: Catalog, checkpoint: str) -> bool:
+    owner = catalog.runs.get(split_checkpoint_id(checkpoint)[0])
+    return owner is not None and owner.record.target.startswith(VIEWED)

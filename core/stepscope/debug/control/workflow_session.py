@@ -347,6 +347,8 @@ class WorkflowSession:
         own = [segment for segment in tree.segments if segment.run == live.run]
         if tree.segment_of(checkpoint) not in own and tree.line(own[0]).position_of(checkpoint) is None:
             return f"This checkpoint is not in the history of the live run, {catalog.run_name(live.run)}."
+        if not self.options.can_restore(catalog, checkpoint, live.run):
+            return "This checkpoint needs a context or a secret that the live run cannot give it."
         return ""
 
     async def restore(
