@@ -204,7 +204,7 @@ async def test_reading_starts_no_run_even_when_it_finds_the_awaited_answer(debug
 
     debugger.history.refresh()
     debugger.history.mark(at(debugger, 0), bookmarked=True)
-    debugger.workflow.effects_ahead(at(debugger, 0))
+    debugger.workflow.reuse.effects_ahead(at(debugger, 0))
     debugger.decide_go()
     await debugger.execution.wait_until_idle()
     debugger.history.refresh()

@@ -73,7 +73,7 @@ class Learner(User):
             return
         debugger = self.session.debugger
         is_past_effects = (
-            move.word == "restore" and debugger.workflow.effects_ahead(debugger.history.selection.checkpoint)[1]
+            move.word == "restore" and debugger.workflow.reuse.effects_ahead(debugger.history.selection.checkpoint)[1]
         )
         steps = history_size(debugger).steps
         await self.click_where_it_points()

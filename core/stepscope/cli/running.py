@@ -77,7 +77,7 @@ def run(
     """Run a workflow from its start, or give a run its next turn."""
 
     async def open_run(debugger: Debugger, output: CommandOutput, options: Options) -> None:
-        debugger.workflow.bypasses_reads = effects != "reuse"
+        debugger.workflow.reuse.bypasses_reads = effects != "reuse"
         message = None if input is None else UserInput(input)
         try:
             if after is None:
@@ -142,7 +142,7 @@ def rehydrate(
 
     async def open_run(debugger: Debugger, output: CommandOutput, options: Options) -> None:
         id = chosen_checkpoint(debugger.history, checkpoint, _newest(debugger) if checkpoint.isdecimal() else None)
-        index, ahead = debugger.workflow.effects_ahead(id)
+        index, ahead = debugger.workflow.reuse.effects_ahead(id)
         for attempt in map(index.attempt, ahead[:_MOST_EFFECTS_LISTED]):
             if effects == "redo":
                 fate = "is made again"

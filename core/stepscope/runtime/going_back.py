@@ -89,7 +89,7 @@ async def next_turn(
     last = Position(checkpoint.id, checkpoint.record.step, checkpoint.document, checkpoint.in_flight)
     has_dropped_requests = bool(last.document["requests"]) and not at_rest.document["requests"]
     if last.has_step_due or has_dropped_requests:  # it is only said: the stored changes are those of the code
-        run.changes.append(f"run {after} had not finished; the steps that it had still to take are left behind")
+        run.changes.append("the run before it had not finished; the steps that it had still to take are left behind")
     return live
 
 

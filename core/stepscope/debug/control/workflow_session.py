@@ -15,17 +15,16 @@ from stepscope.debug.control.interpreter_setting import InterpreterSetting
 from stepscope.debug.control.matching import is_run_of, newest_run
 from stepscope.debug.control.remembered_options import LackingOption, RememberedOptions
 from stepscope.debug.control.reruns import RerunDeclined, rerun_question
+from stepscope.debug.control.reuse_choices import ReuseChoices
 from stepscope.debug.control.run_controller import RunController
-from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.notices import Notices
 from stepscope.debug.signals import ChangeSignal
 from stepscope.diagnostics import log, log_error
 from stepscope.errors import StepscopeError
 from stepscope.history.document import script_run_number
-from stepscope.history.effects import REUSE, ReuseOptions, call_of
+from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.ids import split_checkpoint_id
-from stepscope.history.records import Redo
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.choice import make_runner
 from stepscope.runners.protocol import Runner, UserInput
@@ -70,10 +69,7 @@ class WorkflowSession:
         self.input: UserInput | None = None
         """What the last run was started with, unless that was the default."""
         self.options = RememberedOptions()
-        self.bypasses_reads = False
-        """Whether new runs and branches make their reads and model calls anew."""
-        self.ask_what_to_redo: Callable[[CallIndex, list[str], set[str]], Awaitable[set[str]]] | None = None
-        """Is given the attempts of the effects that a new branch would go back past, and the calls chosen so far."""
+        self.reuse = ReuseChoices(history)
         self.confirm_rerun: Callable[[str], Awaitable[bool]] | None = None
         """Asks the user whether a script may be run again. Without it, the answer is no."""
         self.ask_for_options: Callable[[list[LackingOption]], Awaitable[Options]] | None = None
@@ -235,28 +231,6 @@ class WorkflowSession:
         if self.confirm_rerun is None or not await self.confirm_rerun(question):
             raise RerunDeclined(question)
 
-    def _with_bypass(self, effects: ReuseOptions) -> ReuseOptions:
-        if self.bypasses_reads and effects.redo.what == "none":
-            return ReuseOptions(Redo("reads", effects.redo.calls), effects.typed)
-        return effects
-
-    def effects_ahead(self, checkpoint: str) -> tuple[CallIndex, list[str]]:
-        """The effects that have happened in a checkpoint's tree, but not in its past."""
-        self.history.refresh()
-        catalog = self.history.catalog
-        data = catalog.reader.checkpoint_data(checkpoint)
-        index = catalog.calls(catalog.run(split_checkpoint_id(checkpoint)[0]).record.root)
-        return index, index.ahead_of(data)
-
-    async def _reuse_options_at(self, checkpoint: str, effects: ReuseOptions) -> ReuseOptions:
-        self.check_not_busy()
-        index, ahead = self.effects_ahead(checkpoint)
-        ahead = [key for key in ahead if call_of(key) not in effects.typed]
-        if ahead and self.ask_what_to_redo is not None and effects.redo.what != "all":
-            calls = await self.ask_what_to_redo(index, ahead, set(effects.redo.calls))
-            effects = ReuseOptions(Redo(effects.redo.what, tuple(sorted(calls))), effects.typed)
-        return self._with_bypass(effects)
-
     def newest_run(self) -> str | None:
         """Of the loaded code, if that takes options. A new run begins with this one's."""
         if self.loaded is None or self.target is None or not self.loaded.option_schemas:
@@ -284,7 +258,7 @@ class WorkflowSession:
     ) -> None:
         """Open a new run, paused at step 0."""
         given = self.options.give(options, self.newest_run())
-        reuse = self._with_bypass(REUSE)
+        reuse = self.reuse.with_bypass(REUSE)
         live = await self._open("Starting", given, lambda runner: runner.start(input, limit, reuse, given))
         self.input = input
         if live.changes:
@@ -298,7 +272,7 @@ class WorkflowSession:
         previous = self.history.catalog.run(after)
         await self._confirm_new_objects(previous.head)
         last_step = previous.step + DEFAULT_LIMIT if limit is None else limit
-        reuse = self._with_bypass(REUSE)
+        reuse = self.reuse.with_bypass(REUSE)
         given = self.options.give(options, after)
         live = await self._open("Starting", given, lambda runner: runner.start(input, last_step, reuse, given, after))
         if live.changes:
@@ -329,7 +303,8 @@ class WorkflowSession:
         self.check_not_busy()
         await self._confirm_new_objects(checkpoint)
         values = dict(edits or {})
-        reuse = await self._reuse_options_at(checkpoint, effects)
+        self.check_not_busy()
+        reuse = await self.reuse.options_at(checkpoint, effects)
         given = await self._options_at(checkpoint, split_checkpoint_id(checkpoint)[0], options)
         live = await self._open(
             "Rehydrating", given, lambda runner: runner.rehydrate(checkpoint, values, limit, reuse, given)
@@ -357,7 +332,8 @@ class WorkflowSession:
         """Take the live run and its objects back to a checkpoint, on a new branch."""
         if obstacle := self.obstacle_to_restoring(checkpoint):
             raise StepscopeError(f"Cannot restore in place. {obstacle} Rehydrate the checkpoint instead.")
-        reuse = await self._reuse_options_at(checkpoint, effects)
+        self.check_not_busy()
+        reuse = await self.reuse.options_at(checkpoint, effects)
         with self._busy_with("Restoring"):
             live = await self.current_controller().restore(checkpoint, dict(edits or {}), reuse)
         self.history.select_run(live.run)

@@ -43,7 +43,7 @@ def is_done(wanted: Mapping[str, Any], debugger: Debugger, window_state: WindowS
     """Raises ExpressionError if `holds` names something that the workflow does not have, or costs too much."""
     selection = debugger.history.selection
     facts: dict[str, Any] = {"alive": debugger.workflow.live is not None, "audit": window_state.audit}
-    facts |= {"runs": len(debugger.history.catalog.runs), "bypass": debugger.workflow.bypasses_reads}
+    facts |= {"runs": len(debugger.history.catalog.runs), "bypass": debugger.workflow.reuse.bypasses_reads}
     if wanted.get("pane") in window_state.panes:
         facts["pane"] = wanted["pane"]
     if selection is not None and selection.checkpoint_data is not None:

@@ -200,14 +200,14 @@ class LessonPlayer:
         debugger = self._debugger
         if debugger is None:
             raise StepscopeError("The lesson's workflow is not open.")
-        ask = debugger.workflow.ask_what_to_redo
-        debugger.workflow.ask_what_to_redo = None  # so effects are reused
+        ask = debugger.workflow.reuse.ask_what_to_redo
+        debugger.workflow.reuse.ask_what_to_redo = None  # so effects are reused
         try:
             for move in moves:
                 await _make(move, debugger, self._window)
                 await debugger.execution.wait_until_idle()
         finally:
-            debugger.workflow.ask_what_to_redo = ask
+            debugger.workflow.reuse.ask_what_to_redo = ask
 
 
 async def _make(move: Instruction, debugger: Debugger, window: LessonWindow) -> None:
@@ -236,7 +236,7 @@ async def _make(move: Instruction, debugger: Debugger, window: LessonWindow) -> 
                 raise StepscopeError("No request is waiting for an answer.")
             await debugger.answers.send(request, UserInput(move.rest))
         case "bypass":
-            debugger.workflow.bypasses_reads = True
+            debugger.workflow.reuse.bypasses_reads = True
         case "open":
             window.show_pane(move.rest)
         case "audit":

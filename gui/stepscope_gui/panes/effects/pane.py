@@ -92,7 +92,7 @@ class EffectsPane(Pane):
                 if selection.is_at_head:
                     step += 1  # the calls of a step that has not ended count too
             self.table.bring_into_view(sum(each.step <= step for each in rows) - 1)
-        self.bypass.setChecked(debugger.workflow.bypasses_reads)
+        self.bypass.setChecked(debugger.workflow.reuse.bypasses_reads)
         self._offer()
         if not rows:
             return self._traces.problem or self.empty_text
@@ -195,4 +195,4 @@ class EffectsPane(Pane):
             self.session.do(lambda debugger: ask(debugger, chosen))
 
     def _set_bypass(self, debugger: Debugger) -> None:
-        debugger.workflow.bypasses_reads = self.bypass.isChecked()
+        debugger.workflow.reuse.bypasses_reads = self.bypass.isChecked()

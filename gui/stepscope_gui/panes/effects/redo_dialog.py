@@ -101,7 +101,7 @@ class RedoEffectsPrompt(QObject):
 
     def _serve(self) -> None:
         if self._session.debugger is not None:
-            self._session.debugger.workflow.ask_what_to_redo = self._ask
+            self._session.debugger.workflow.reuse.ask_what_to_redo = self._ask
 
     async def _ask(self, index: CallIndex, attempts: list[str], redo: set[str]) -> set[str]:
         """Cancelling the dialog cancels the command."""
