@@ -4,6 +4,7 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from stepscope.cli.main import main
+from stepscope.errors import StepscopeError
 from stepscope.runtime.loading import LoadError
 from tests.gui.user import rows
 
@@ -121,6 +122,12 @@ async def test_the_window_can_be_opened_with_a_context(user, tmp_path):
     await opened[0]
     await user.press("F5")
     await user.sees_row(user.debug.checkpoints.table, "acme/0: one")
+
+
+async def test_a_context_for_a_store_is_refused(user, tmp_path):
+    await start_desk(user, tmp_path)
+    with pytest.raises(StepscopeError, match="A store takes no context"):
+        await user.session.open(str(tmp_path / ".stepscope" / "runs.db"), options={"context": {"tenant": "acme"}})
 
 
 UNDECLARED = """

@@ -178,6 +178,8 @@ class Session(QObject):
         """`what` is a target, or a store to view. If it cannot be opened, what was open stays open."""
         is_store = what is not None and os.path.exists(what) and not names_code(what)
         is_store = is_store or is_address(what or "")
+        if is_store and options:
+            raise StepscopeError(f"A store takes no {' or '.join(options)}. Name the code, and the store with --store.")
         target = None
         if what is not None and not is_store:
             target = parse_target(what)
