@@ -12,7 +12,7 @@ from stepscope.debug.queries.chats import transcript, turn_of
 from stepscope.debug.queries.find_by_shape import fields_of, items_of
 from stepscope.debug.queries.summaries import is_lost, question_text
 from stepscope.errors import StepscopeError
-from stepscope.history.document import CheckpointDocument, script_run_number
+from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Status
 from stepscope.runtime.options import has_gaps, shown_options
 from stepscope.runtime.run_state import RunState
@@ -81,11 +81,9 @@ def _command_to_go_on(
         words += ["--store", store]
     if python := debugger.workflow.interpreter.python:
         words += ["--python", python]
-    loaded = debugger.workflow.loaded
-    is_from_script = loaded is not None and loaded.is_script and script_run_number(document) > 0
-    if not is_from_script:  # a script gives its own, to its forks too
+    if not debugger.workflow.script_run_at(live.head):  # a script gives its own, to its forks too
         for name, option in shown_options(document).items():
-            if has_gaps({name: option}):
+            if has_gaps(option):
                 words += [f"--{name}", "JSON"]
     # A script may fail while its run waits.
     if Status.WAITING in (live.status, debugger.history.current_selection().run.status):

@@ -17,7 +17,7 @@ from stepscope.errors import StepscopeError, StoreError
 from stepscope.graph.program import Program
 from stepscope.graph.topology import Topology
 from stepscope.history.checkpoint import Request
-from stepscope.history.document import CheckpointData
+from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.records import Note, Redo, RequestRecord, Status
 from stepscope.runtime.adapter import LiveRun
 from stepscope.runtime.branch import Branch
@@ -337,6 +337,13 @@ class NativeRun(LiveRun[NativeMigration]):
     async def stop_for_restore(self) -> None:
         while self._task is not None:
             await self.cancel()
+
+    def without_due_work(self, checkpoint: CheckpointData) -> CheckpointDocument:
+        document = checkpoint.document
+        if not checkpoint.in_flight and not document["requests"]:
+            return document
+        # A fan-in would pair what it holds with the next turn's messages, since its other half is left behind.
+        return {**document, "requests": {}, "joins": {}}
 
     async def begin_turn(self, checkpoint: CheckpointData, migrated: NativeMigration, input: Any, redo: Redo) -> None:
         message = input_for(self.program, input)

@@ -59,7 +59,7 @@ class Supersteps:
         messages = [self._first_message(message)]
         await self._executor_set.load(document["state"], document["shared"], last.step)
         branch.add_topology(self._program.topology)
-        changes = diff(branch.document, dict(document, requests={}, outputs=[]), ())
+        changes = diff(branch.document, dict(document, outputs=[]), ())
         record = StepRecord(last.head, last.step + 1, time.time(), 1, "start", changes=changes, messages=messages)
         branch.add_checkpoint(record)
 

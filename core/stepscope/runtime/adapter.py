@@ -92,13 +92,9 @@ class LiveRun(ABC, Generic[M]):
     async def go_back(self, branch: Branch, checkpoint: CheckpointData, migrated: M) -> None:
         """Put the objects at a checkpoint. If it was edited or migrated, add that to `branch` as a checkpoint."""
 
+    @abstractmethod
     def without_due_work(self, checkpoint: CheckpointData) -> CheckpointDocument:
         """Its document without what a next turn leaves behind, which need not fit today's code."""
-        document = checkpoint.document
-        if not checkpoint.in_flight and not document["requests"]:
-            return document
-        # A fan-in would pair what it holds with the next turn's messages, since its other half is left behind.
-        return {**document, "requests": {}, "joins": {}}
 
     @abstractmethod
     async def begin_turn(self, checkpoint: CheckpointData, migrated: M, input: Any, redo: Redo) -> None:

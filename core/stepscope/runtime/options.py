@@ -14,7 +14,16 @@ from stepscope.values.display import plain, preview
 from stepscope.values.parts import follow
 from stepscope.values.paths import Steps, format_steps
 from stepscope.values.schemas import Schema, parse_json
-from stepscope.values.secrets import current_value, masked, masked_reversibly, name_of, secret, unmasked, variable_of
+from stepscope.values.secrets import (
+    PLACEHOLDER,
+    current_value,
+    masked,
+    masked_reversibly,
+    name_of,
+    secret,
+    unmasked,
+    variable_of,
+)
 from stepscope.values.tree import MISSING, Tree, storable_text
 from stepscope.values.user_types import is_model
 
@@ -24,7 +33,6 @@ NOT_STORED = "${not stored}"
 
 _MAX_DEPTH = 20
 _VARIABLES = "secrets"
-_PLACEHOLDER = re.compile(r"\$\{([^${}]+)\}")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_KEY = re.compile(
     r"(((api|access|private|secret)[_-]?key|secret|password|cookie)s?|passwd|passphrase|token|authorization)$",
@@ -83,12 +91,12 @@ def as_data(value: Any, depth: int = 0) -> Any:
     return NOT_STORED
 
 
-def _with_texts(data: Any, change: Callable[[str, Steps], Any], steps: Steps = ()) -> Any:
+def with_texts(data: Any, change: Callable[[str, Steps], Any], steps: Steps = ()) -> Any:
     """JSON data with each text changed. `change` is also told where the text is."""
     if isinstance(data, dict):
-        return {key: _with_texts(item, change, (*steps, key)) for key, item in data.items()}
+        return {key: with_texts(item, change, (*steps, key)) for key, item in data.items()}
     if isinstance(data, list):
-        return [_with_texts(item, change, (*steps, index)) for index, item in enumerate(data)]
+        return [with_texts(item, change, (*steps, index)) for index, item in enumerate(data)]
     if isinstance(data, str):
         return change(data, steps)
     return data
@@ -148,7 +156,7 @@ def stored_form(options: Options, schemas: Mapping[str, Schema]) -> dict[str, Tr
         variables.update(set(removed.values()) - lost)
         return str(unmasked(shown, dict.fromkeys(lost, NOT_STORED)))
 
-    entries = {name: Codec().encode(data, f"The {name}") for name, data in _with_texts(options, mask).items()}
+    entries = {name: Codec().encode(data, f"The {name}") for name, data in with_texts(options, mask).items()}
     if variables:
         entries[_VARIABLES] = sorted(variables)
     return entries
@@ -183,7 +191,7 @@ def options_for(given: GivenOptions, document: CheckpointDocument | None = None)
                 f"{format_steps(steps)} was not stored, as it is a secret or no plain data. To go on, {advice}. "
                 "A secret that an environment variable holds need not be given again."
             )
-        labels = _PLACEHOLDER.findall(text)
+        labels = PLACEHOLDER.findall(text)
         for label in labels:
             if label in needed and not current_value(label):
                 where = format_steps(steps)
@@ -194,7 +202,7 @@ def options_for(given: GivenOptions, document: CheckpointDocument | None = None)
             return secret(variable[1])  # whatever its name, it is masked from now on
         return unmasked(text, {label: current_value(label) for label in labels if label in needed or _is_secret(label)})
 
-    restored: Options = _with_texts(with_earlier_secrets(GivenOptions(options, given.earlier)), restore)
+    restored: Options = with_texts(with_earlier_secrets(GivenOptions(options, given.earlier)), restore)
     return restored
 
 
@@ -210,10 +218,10 @@ def with_earlier_secrets(given: GivenOptions) -> Options:
         earlier = follow(given.earlier, steps) if NOT_STORED in text else MISSING
         return text if earlier is MISSING else earlier
 
-    filled: Options = _with_texts(given.new, fill)
+    filled: Options = with_texts(given.new, fill)
     return filled
 
 
-def has_gaps(options: Options) -> bool:
-    """Whether something in them was not stored."""
-    return NOT_STORED in repr(options)
+def has_gaps(data: Mapping[str, Any]) -> bool:
+    """Whether something in one option, or in several, was not stored."""
+    return NOT_STORED in repr(data)

@@ -39,7 +39,7 @@ _PASSWORDS_IN_VARIABLES = [
 _PASSWORD_IN_DSN = re.compile(r"^\w+[:/](?!/)(\S+)@")
 _BASE64_TAGS = ("bytes", "bytearray", "str")
 _BASE64_NODE = re.compile(rf'"\$":"(?:{"|".join(_BASE64_TAGS)})"')
-_PLACEHOLDER = re.compile(r"\$\{([^${}]+)\}")
+PLACEHOLDER = re.compile(r"\$\{([^${}]+)\}")
 
 _requested_names: set[str] = set()
 
@@ -216,7 +216,7 @@ def masked_reversibly(
     label_of_secret: dict[Removed | str, str] = {}
 
     def note_placeholders(text: str) -> str:
-        taken.update(_PLACEHOLDER.findall(text))
+        taken.update(PLACEHOLDER.findall(text))
         return text
 
     def label_of(name: str, text: str) -> str:
@@ -251,7 +251,7 @@ def unmasked(tree: Tree, texts: Mapping[str, str]) -> Tree:
     """`tree` with the placeholder of each label in `texts` replaced by its text."""
     if not texts:
         return tree
-    return _with_texts(tree, lambda text: _PLACEHOLDER.sub(lambda match: texts.get(match[1], match[0]), text))
+    return _with_texts(tree, lambda text: PLACEHOLDER.sub(lambda match: texts.get(match[1], match[0]), text))
 
 
 def masked_as_in_0_1(tree: Tree) -> Tree:

@@ -40,7 +40,7 @@ class OptionsDialog(CommandDialog):
         options: Options = {name: {} for name in self._stored}
         for form in self.options:
             options |= form.value()
-        gaps = {name: value for name, value in options.items() if has_gaps({name: value})}
+        gaps = {name: value for name, value in options.items() if has_gaps(value)}
         options_for(GivenOptions(gaps))  # it refuses them, and says which secret is still missing
         if not self.answer.done():
             self.answer.set_result(options)

@@ -1,14 +1,12 @@
 """The field for a password or a key."""
 
-import re
 from typing import Any
 
 from PySide6.QtWidgets import QLineEdit
 
+from stepscope.values.secrets import PLACEHOLDER
 from stepscope_gui.forms.fields import Field
 from stepscope_gui.widgets import theme
-
-_PLACEHOLDER = re.compile(r"\$\{[^${}]+\}")
 
 
 class SecretField(Field):
@@ -26,7 +24,7 @@ class SecretField(Field):
         self.set_editor(self.editor)
 
     def _show_or_hide(self) -> None:
-        if self.reveal.isChecked() or _PLACEHOLDER.fullmatch(self.editor.text()):
+        if self.reveal.isChecked() or PLACEHOLDER.fullmatch(self.editor.text()):
             self.editor.setEchoMode(QLineEdit.EchoMode.Normal)
         else:
             self.editor.setEchoMode(QLineEdit.EchoMode.Password)

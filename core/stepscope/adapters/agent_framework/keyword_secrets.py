@@ -1,10 +1,10 @@
 """Keeps the secrets in the keywords of `Workflow.run` out of checkpoints. This works without Agent Framework."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from stepscope.history.document import CheckpointDocument
-from stepscope.runtime.options import GivenOptions, as_data, options_for
+from stepscope.runtime.options import GivenOptions, as_data, options_for, with_texts
 from stepscope.values.display import plain
 from stepscope.values.paths import Steps, format_steps
 from stepscope.values.secrets import masked
@@ -20,14 +20,6 @@ def _texts_in(data: Any, steps: Steps = ()) -> Iterator[tuple[str, str]]:
     elif isinstance(data, (dict, list)):
         for step, item in data.items() if isinstance(data, dict) else enumerate(data):
             yield from _texts_in(item, (*steps, step))
-
-
-def _with_texts(tree: Tree, change: Callable[[str], str]) -> Tree:
-    if isinstance(tree, dict):
-        return {key: _with_texts(item, change) for key, item in tree.items()}
-    if isinstance(tree, list):
-        return [_with_texts(item, change) for item in tree]
-    return change(tree) if isinstance(tree, str) else tree
 
 
 def marks_for(arguments: dict[str, Any], about: dict[str, Tree]) -> dict[str, str]:
@@ -63,17 +55,17 @@ def without_secrets(keywords: Tree, stand_ins: dict[str, str]) -> Tree:
 
     Keywords that came from one of the framework's own checkpoints are in no config, so they have no marks.
     """
-    return _with_texts(keywords, lambda text: stand_ins.get(text) or _by_name(text))
+    return with_texts(keywords, lambda text, steps: stand_ins.get(text) or _by_name(text))
 
 
 def with_secrets(stored: Tree, arguments: dict[str, Any], document: CheckpointDocument) -> Tree:
     """The reverse of `without_secrets`. Each comes from `arguments`, or else from the environment."""
     texts = dict(_texts_in(as_data(arguments)))
 
-    def restore(text: str) -> str:
+    def restore(text: str, steps: Steps) -> str:
         if text.startswith(_MARK) and text not in texts:
             options = options_for(GivenOptions(earlier={"config": as_data(arguments)}), document)
             return dict(_texts_in(options.get("config"))).get(text, text)
         return texts.get(text, text)
 
-    return _with_texts(_with_variables(stored), restore)
+    return with_texts(_with_variables(stored), restore)

@@ -20,11 +20,14 @@ NOT_RESTORED = "not_restored"
 """The key of an executor's state that shows the attributes which its framework does not save."""
 
 
+def is_of_same_framework(workflow: FrameworkWorkflow, document: CheckpointDocument) -> bool:
+    return "resume" in document and document["resume"]["framework"] == workflow.framework.extra
+
+
 def migrate(
     workflow: FrameworkWorkflow, checkpoint: CheckpointData, old: Topology, edits: Mapping[str, Any]
 ) -> MigratedCheckpoint:
-    section = checkpoint.document.get("resume")
-    if section is None or section["framework"] != workflow.framework.extra:
+    if not is_of_same_framework(workflow, checkpoint.document):
         raise StepscopeError(f"Checkpoint {checkpoint.id} was not made by {workflow.framework.name}.")
     workflow.learn_from(old)
     # A store that was only viewed knows too little of the graph to say what changed.
@@ -59,9 +62,15 @@ def _missing_nodes(workflow: FrameworkWorkflow, checkpoint: CheckpointData) -> l
     ]
 
 
+def _running_graphs(document: CheckpointDocument) -> dict[str, str]:
+    """The path of each graph that has not ended, by the owner of its shared state."""
+    frames = document["resume"]["frames"]
+    return {frame.get("owner", name): frame.get("path", name) for name, frame in frames.items()}
+
+
 def _unreadable_values(workflow: FrameworkWorkflow, document: CheckpointDocument) -> list[str]:
     # A subgraph that has ended begins afresh, so its last state is only shown.
-    running = {frame.get("owner", name) for name, frame in document["resume"]["frames"].items()}
+    running = _running_graphs(document)
     values = [
         (str(ValuePath(section, owner, (key,))), tree)
         for section in ("state", "shared")
@@ -92,8 +101,7 @@ def _edit(
     workflow: FrameworkWorkflow, checkpoint: CheckpointData, document: CheckpointDocument, path: str, value: Any
 ) -> str:
     where = _value_path_of(path, document)
-    frames = document["resume"]["frames"]
-    paths = {frame.get("owner", name): frame.get("path", name) for name, frame in frames.items()}
+    paths = _running_graphs(document)
     if where.section == "shared" and where.owner not in paths:
         raise StepscopeError(f"{path} cannot be edited here: {where.owner} has ended, and begins afresh each time.")
     if where.steps[:1] == (NOT_RESTORED,):

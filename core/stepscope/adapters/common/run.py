@@ -8,7 +8,7 @@ from typing import Any
 
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
-from stepscope.adapters.common.migration import link_observed_messages, migrate, set_snapshot
+from stepscope.adapters.common.migration import is_of_same_framework, link_observed_messages, migrate, set_snapshot
 from stepscope.adapters.common.recording import add_snapshot
 from stepscope.errors import StepscopeError, StoreError, ValueRefused
 from stepscope.graph.topology import Topology
@@ -85,7 +85,7 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
     def without_due_work(self, checkpoint: CheckpointData) -> CheckpointDocument:
         document = checkpoint.document
         workflow = self.execution.workflow
-        if "resume" not in document or document["resume"]["framework"] != workflow.framework.extra:
+        if not is_of_same_framework(workflow, document):
             return document  # `migrate` refuses it
         at_rest: CheckpointDocument = clone(document)
         workflow.drop_due_work(at_rest)

@@ -70,7 +70,7 @@ class RememberedOptions:
         else:
             self._loaded_with = given
         filled = with_earlier_secrets(self._with_secrets_of(newest, given))
-        return GivenOptions({name: value for name, value in filled.items() if not has_gaps({name: value})})
+        return GivenOptions({name: value for name, value in filled.items() if not has_gaps(value)})
 
     def lack_secrets(self, options: Options, source: str | None) -> bool:
         """Whether the user must type a secret again, as the run `source` does not supply it."""

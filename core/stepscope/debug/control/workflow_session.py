@@ -219,12 +219,16 @@ class WorkflowSession:
         self.history.select_run(live.run)
         return live
 
+    def script_run_at(self, checkpoint: str) -> int:
+        """Which run of the loaded script a checkpoint comes from, from 1. It is 0 if no script would go on from it."""
+        if self.loaded is None or not self.loaded.is_script:
+            return 0
+        return script_run_number(self.history.catalog.reader.checkpoint_data(checkpoint).document)
+
     async def _confirm_new_objects(self, checkpoint: str) -> None:
         """New objects for a script's run come only from running the script again."""
         controller = self.current_controller()
-        if controller.loaded is None or not controller.loaded.is_script:
-            return
-        number = script_run_number(self.history.catalog.reader.checkpoint_data(checkpoint).document)
+        number = self.script_run_at(checkpoint)
         if not number:
             return
         question = rerun_question(controller.target, number)
