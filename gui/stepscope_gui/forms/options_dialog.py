@@ -2,7 +2,7 @@
 
 import asyncio
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from stepscope.debug.control.remembered_options import LackingOption
@@ -46,21 +46,8 @@ class OptionsDialog(CommandDialog):
             self.answer.set_result(options)
 
 
-class OptionsPrompt(QObject):
-    """The hook that shows an OptionsDialog when the open Debugger asks for options."""
-
-    def __init__(self, session: Session, parent: QWidget) -> None:
-        super().__init__(parent)
-        self._session = session
-        self._parent = parent
-        session.opened.connect(self._serve)
-
-    def _serve(self) -> None:
-        if self._session.debugger is not None:
-            self._session.debugger.workflow.ask_for_options = self._ask
-
-    async def _ask(self, lacking: list[LackingOption]) -> Options:
-        """Cancelling the dialog cancels the command."""
-        dialog = OptionsDialog(self._parent.window(), self._session, lacking)
-        dialog.open()
-        return await dialog.answer
+async def ask_for_options(parent: QWidget, session: Session, lacking: list[LackingOption]) -> Options:
+    """Cancelling the dialog cancels the command."""
+    dialog = OptionsDialog(parent.window(), session, lacking)
+    dialog.open()
+    return await dialog.answer

@@ -1,5 +1,7 @@
 """Debug mode: its panes, and where they go."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 
@@ -7,7 +9,7 @@ from stepscope.debug.agents.agent_detection import AgentFeatures
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
-from stepscope_gui.forms.options_dialog import OptionsPrompt
+from stepscope_gui.forms.options_dialog import ask_for_options
 from stepscope_gui.panes.breakpoints.pane import BreakpointsPane
 from stepscope_gui.panes.chat.pane import ChatPane
 from stepscope_gui.panes.checkpoints.pane import CheckpointsPane
@@ -15,7 +17,7 @@ from stepscope_gui.panes.compare.baseline import Baseline
 from stepscope_gui.panes.compare.branches_pane import ComparePane
 from stepscope_gui.panes.compare.diff_pane import DiffPane
 from stepscope_gui.panes.effects.pane import EffectsPane
-from stepscope_gui.panes.effects.redo_dialog import RedoEffectsPrompt
+from stepscope_gui.panes.effects.redo_dialog import ask_what_to_redo
 from stepscope_gui.panes.graph_pane.graph import breakpoint_on
 from stepscope_gui.panes.graph_pane.pane import GraphPane
 from stepscope_gui.panes.log.pane import LogPane
@@ -67,8 +69,7 @@ class DebugMode(QMainWindow):
         self.plan = PlanPane(session)
         self.memory = MemoryPane(session, traces)
         self.effects = EffectsPane(session, traces)
-        self.redo_prompt = RedoEffectsPrompt(session, self)
-        self.options_prompt = OptionsPrompt(session, self)
+        session.opened.connect(self._attach_dialogs)
         self.agent_panes = (self.chat, self.plan, self.memory)
         self.agent_features = AgentFeatures()
 
@@ -105,6 +106,12 @@ class DebugMode(QMainWindow):
         session.changed.connect(self._offer_agent_panes)
         self.right.currentChanged.connect(self._share_inspector)
         self._offer_agent_panes()
+
+    def _attach_dialogs(self) -> None:
+        """Let the open Debugger ask the user before a run goes on."""
+        if (debugger := self._session.debugger) is not None:
+            debugger.workflow.reuse.ask_what_to_redo = partial(ask_what_to_redo, self, self._session)
+            debugger.workflow.ask_for_options = partial(ask_for_options, self, self._session)
 
     def reset_layout(self) -> None:
         self.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QWidget
 
@@ -90,30 +90,19 @@ class RedoEffectsDialog(QDialog):
         self._show()
 
 
-class RedoEffectsPrompt(QObject):
-    """The hook that shows a RedoEffectsDialog when the open Debugger asks which effects to redo."""
+async def ask_what_to_redo(
+    parent: QWidget, session: Session, index: CallIndex, attempts: list[str], redo: set[str]
+) -> set[str]:
+    """Cancelling the dialog cancels the command."""
+    dialog = RedoEffectsDialog(parent.window(), index, attempts, redo)
+    answer: asyncio.Future[set[str]] = asyncio.get_running_loop().create_future()
 
-    def __init__(self, session: Session, parent: QWidget) -> None:
-        super().__init__(parent)
-        self._session = session
-        self._parent = parent
-        session.opened.connect(self._serve)
+    def accept() -> None:
+        if not answer.done():
+            answer.set_result(dialog.redo)
 
-    def _serve(self) -> None:
-        if self._session.debugger is not None:
-            self._session.debugger.workflow.reuse.ask_what_to_redo = self._ask
-
-    async def _ask(self, index: CallIndex, attempts: list[str], redo: set[str]) -> set[str]:
-        """Cancelling the dialog cancels the command."""
-        dialog = RedoEffectsDialog(self._parent.window(), index, attempts, redo)
-        answer: asyncio.Future[set[str]] = asyncio.get_running_loop().create_future()
-
-        def accept() -> None:
-            if not answer.done():
-                answer.set_result(dialog.redo)
-
-        dialog.accepted.connect(accept)
-        dialog.rejected.connect(answer.cancel)
-        self._session.opened.connect(dialog.reject)
-        dialog.open()
-        return await answer
+    dialog.accepted.connect(accept)
+    dialog.rejected.connect(answer.cancel)
+    session.opened.connect(dialog.reject)
+    dialog.open()
+    return await answer
