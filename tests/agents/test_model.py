@@ -11,8 +11,8 @@ import pytest
 
 import stepscope as ss
 from stepscope.agents import Model, ModelError, Reply
+from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.manager import record_store_of
-from stepscope.history.records import AttemptRecord, OutcomeRecord
 from tests.agents import fake_model as fake
 from tests.agents.chains import asking, chain, error_of, result_of, run_chain
 from tests.engine.parts import in_new_process, only, rehydrated

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 import stepscope as ss
+from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.manager import record_store_of
-from stepscope.history.records import AttemptRecord, OutcomeRecord
 from stepscope_resources.examples import research
 from tests.agents.fake_model import Reply
 from tests.engine.parts import driven, rehydrated, spawn

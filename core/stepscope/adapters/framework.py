@@ -46,6 +46,8 @@ class Framework:
     """A factory's parameter of one of these types gets the run's config."""
     response_modules: tuple[str, ...] = ()
     """An output of a class from such a module is printed as its messages alone, since the rest is bookkeeping."""
+    call_hooks: tuple[tuple[str, str], ...] = ()
+    """Its modules that call models and tools, each with our module whose `install(module)` patches it."""
 
     @property
     def version(self) -> str:
@@ -86,7 +88,6 @@ class Framework:
         """The reason for each feature that its workflows lack."""
         return {
             "audit": f"The audit replays Stepscope's own engine, so it cannot check a {self.name} workflow.",
-            "effects": f"{self.name} makes its own calls to models and tools, so none is recorded or reused.",
             "fleet": "Only Stepscope's own workflows run on a fleet.",
         }
 

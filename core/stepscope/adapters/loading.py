@@ -6,8 +6,10 @@ from stepscope.adapters.detection import detect
 from stepscope.adapters.native.adapter import NativeAdapter
 from stepscope.adapters.native.loading import ForeignWorkflow, choices_beside
 from stepscope.adapters.project_environment import unset_project_variables
+from stepscope.adapters.registry import FRAMEWORKS
 from stepscope.adapters.targets import Target
 from stepscope.runtime.adapter import WorkflowAdapter
+from stepscope.runtime.calls.hooks.installing import install_hooks
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadError
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
@@ -21,6 +23,7 @@ async def load_adapter(
     `options` are those of the run that the workflow is for, which another framework's factory may take.
     """
     unset_project_variables()
+    install_hooks(dict(hook for framework in FRAMEWORKS for hook in framework.call_hooks))
     # The other adapters are imported late, so that our own workflows open sooner.
     found = detect(target)
     if found.is_script:

@@ -1,6 +1,7 @@
 """The Context that one attempt of a handler, or one hook, is given."""
 
 import random
+import threading
 from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
 from typing import Any
@@ -20,6 +21,9 @@ from stepscope.values.annotations import label, matches
 from stepscope.values.changes import Change
 from stepscope.values.codec import Codec
 from stepscope.values.tree import Tree
+
+_making_caller = threading.Lock()
+"""A handler's threads may make their first calls at the same time."""
 
 
 class CallContext(Context):
@@ -139,43 +143,44 @@ class CallContext(Context):
         self._collector.add("stream", text)
         self._emit(TextStreamed(self.path, text))
 
-    def _require_caller(self) -> Caller:
+    def require_caller(self) -> Caller:
         self._require_handler()
-        if self.caller is None:
-            self.caller = self._make_caller()
+        with _making_caller:
+            if self.caller is None:
+                self.caller = self._make_caller()
         return self.caller
 
     def effect(self, name: str, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
-        return self._require_caller().call("effect", name, fn, args, kwargs)
+        return self.require_caller().call("effect", name, fn, args, kwargs)
 
     def read(
         self, name: str, fn: Callable[..., Any], /, *args: Any, max_age: float | None = None, **kwargs: Any
     ) -> Coroutine[Any, Any, Any]:
-        return self._require_caller().call("read", name, fn, args, kwargs, max_age)
+        return self.require_caller().call("read", name, fn, args, kwargs, max_age)
 
     def cached(
         self, name: str, fn: Callable[..., Any], /, *args: Any, max_age: float | None = None, **kwargs: Any
     ) -> Coroutine[Any, Any, Any]:
-        return self._require_caller().call("cached", name, fn, args, kwargs, max_age)
+        return self.require_caller().call("cached", name, fn, args, kwargs, max_age)
 
     def now(self) -> datetime:
-        return self._require_caller().value("ctx.now", lambda: datetime.now(UTC))
+        return self.require_caller().value("ctx.now", lambda: datetime.now(UTC))
 
     def random(self) -> float:
-        return self._require_caller().value("ctx.random", random.SystemRandom().random)
+        return self.require_caller().value("ctx.random", random.SystemRandom().random)
 
     def uuid(self) -> UUID:
-        return self._require_caller().value("ctx.uuid", uuid4)
+        return self.require_caller().value("ctx.uuid", uuid4)
 
     @property
     def history(self) -> str:
-        return self._require_caller().history
+        return self.require_caller().history
 
     def effect_keys(self, name: str) -> list[str]:
-        return self._require_caller().effect_keys(name)
+        return self.require_caller().effect_keys(name)
 
     def put_content(self, data: bytes | str) -> str:
-        return self._require_caller().put_content(data)
+        return self.require_caller().put_content(data)
 
     def get_content(self, id: str) -> bytes | str:
-        return self._require_caller().get_content(id)
+        return self.require_caller().get_content(id)

@@ -18,8 +18,10 @@ from stepscope.errors import StepscopeError, StoreError, ValueRefused
 from stepscope.graph.executors import Executor, FunctionExecutor, Retry, declares_attributes
 from stepscope.graph.handlers import Handler
 from stepscope.history.records import CallRecord, HandlerCall, Message
-from stepscope.runtime.calls.caller import Caller, CallerFactory, CallSite, EarlierCalls
+from stepscope.runtime.calls.caller import Caller, CallerFactory
 from stepscope.runtime.calls.in_doubt import CallInDoubt, InDoubt
+from stepscope.runtime.calls.request import CallSite, EarlierCalls
+from stepscope.runtime.calls.scope import CallScope
 from stepscope.runtime.events import Event
 from stepscope.runtime.failures import StepFailed, failure_of
 from stepscope.runtime.notes import NoteCollector, current_collector
@@ -111,6 +113,7 @@ class ExecutorCalls(Struct, eq=False):
     _view: SharedView | None = None
     _earlier_calls: EarlierCalls | None = None
     _index: int = 0
+    _retry_number: int = 0
     _counted: int = 0
 
     async def run(self) -> StepFailed | None:
@@ -119,6 +122,7 @@ class ExecutorCalls(Struct, eq=False):
         for index in step.plan.receivers[self.path]:
             if index not in step.results:
                 self._index = index
+                self._retry_number = 0
                 message = step.plan.inbox[index].message
                 collector = NoteCollector(self.path)
                 watch = undeclared.watch(step.executor_set, self.path)
@@ -164,6 +168,7 @@ class ExecutorCalls(Struct, eq=False):
             if hook_error := await self._restore_attributes():
                 return hook_error
             self._view = None
+            self._retry_number = attempt
             error = await self._start_attempt(handling)
             delay *= retry.backoff
         return error
@@ -221,9 +226,12 @@ class ExecutorCalls(Struct, eq=False):
         context.begin_handling(handler, message.request, handling.collector, step.emit, self._caller)
         step.contexts[self.path] = context
         try:
-            awaitable = self._start(handler, value, context)
             try:
-                returned = await awaitable
+                if step.calls.intercepts:
+                    with CallScope(codec, context.require_caller):
+                        returned = await self._start(handler, value, context)
+                else:
+                    returned = await self._start(handler, value, context)
             except BaseException as error:
                 self._raise_fatal_error(context.caller, error)
                 raise
@@ -294,7 +302,7 @@ class ExecutorCalls(Struct, eq=False):
         for result in self._earlier[self._counted :]:
             self._earlier_calls.add(result.record.call.effects)
         self._counted = len(self._earlier)
-        site = CallSite(self.path, self._index, self._step.plan.position, self._earlier_calls)
+        site = CallSite(self.path, self._index, self._step.plan.position, self._earlier_calls, retry=self._retry_number)
         return self._step.calls.caller(self._step.executor_set.program.codec, site)
 
     def _raise_fatal_error(self, caller: Caller | None, error: BaseException | None = None) -> None:

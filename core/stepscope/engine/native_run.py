@@ -34,7 +34,6 @@ _CANCEL_GRACE_SECONDS = 2.0
 class NativeRun(LiveRun[NativeMigration]):
     """The LiveRun of our own engine. A runner drives it with `advance`, and a program through `Run.watch`."""
 
-    records_calls = True
     _supersteps: Supersteps
 
     def __init__(self, run: RunLifecycle, program: Program, target: str = "") -> None:
@@ -226,6 +225,7 @@ class NativeRun(LiveRun[NativeMigration]):
 
         self._is_pausing = False
         self.wake = pass_on_events
+        self._run.branch.journal.begin_intercepting()
         # Each step's task copies these from the context in which it is made.
         listening = output_listener.set(None)
         watching = undeclared.watching.set(self.watches_attributes)

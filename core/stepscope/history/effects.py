@@ -7,15 +7,17 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from stepscope.errors import DamagedError, StepscopeError
+from stepscope.history.call_records import AttemptRecord, OutcomeRecord, RepeatRecord, TurnRecord
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import AttemptRecord, ContentRecord, HandlerCall, OutcomeRecord, Redo, TurnRecord
+from stepscope.history.records import ContentRecord, HandlerCall, Redo
 from stepscope.history.store import Record
 from stepscope.values.tree import Tree, dumps, tag_of
 
 PRIVATE_SOURCES = ("typed", "skipped")
 """An outcome from these counts only on its own branch."""
 
+_TREE_KINDS = (AttemptRecord.kind, OutcomeRecord.kind, TurnRecord.kind, RepeatRecord.kind, ContentRecord.kind)
 _SERIES_DIGITS = 8
 _REQUEST_DIGITS = 24
 
@@ -58,6 +60,11 @@ def request_hash(name: str, args: Tree, kwargs: Tree) -> str:
     return hashlib.sha256(dumps([name, _with_sorted_keys(args), _with_sorted_keys(kwargs)])).hexdigest()[
         :_REQUEST_DIGITS
     ]
+
+
+def identity_hash(identity: Tree) -> str:
+    """As `request_hash`, but quick enough for a whole conversation at each call."""
+    return hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()[:_REQUEST_DIGITS]
 
 
 def series_of(call: str) -> str:
@@ -126,7 +133,7 @@ def read_attempt(record_store: RecordStore, root: str, key: str) -> Attempt:
 
 def is_of_tree(record: Record) -> bool:
     """Whether the record belongs to its run's whole tree, and so outlives that run."""
-    return record.kind in (AttemptRecord.kind, OutcomeRecord.kind, TurnRecord.kind, ContentRecord.kind)
+    return record.kind in _TREE_KINDS
 
 
 def entries_for(calls: Iterable[HandlerCall]) -> list[Tree]:

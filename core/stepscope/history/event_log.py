@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.deliveries import inbox
 from stepscope.history.export import export_run, new_file, records_of_run
 from stepscope.history.ids import checkpoint_id
@@ -14,10 +15,8 @@ from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import (
     AnswerRecord,
-    AttemptRecord,
     Body,
     BranchRecord,
-    OutcomeRecord,
     RefusalRecord,
     RequestRecord,
     RunRecord,

@@ -20,6 +20,8 @@ MAX_UNFOLDED_BYTES = 2**30
 _CHUNK_BYTES = 4096
 _TEXT_CHUNK = 16384
 _IDS_PER_BLOB = 64
+_GROUP_ENDINGS = "0123"
+_LARGEST_GROUP = 16
 _LISTS = ("outputs", "made")
 _MAX_KNOWN_BLOBS = 50_000
 _MAX_REPEATED_BYTES = MAX_UNFOLDED_BYTES * 5 // 4  # the references in blobs count too, and add less than a quarter
@@ -88,6 +90,34 @@ class Packer:
             return parts
         items = parts if cls is list else parts.items()
         return self._chunked(items, cls, _GrowingList())
+
+    def pack_request(self, tree: Tree) -> Tree:
+        """For a model call's arguments, whose lists mostly repeat the items of the call before."""
+        if type(tree) is dict and TAG not in tree:
+            return self.pack({key: self.pack_request(part) for key, part in tree.items()})
+        if type(tree) is list and len(tree) > 1 and type(tree[0]) is dict:
+            items = [dumps([item]) for item in tree]
+            if sum(map(len, items)) > INLINE_BYTES:
+                return self._shared_reference([self._item_blob(*each) for each in zip(tree, items, strict=True)])
+        return self.pack(tree)
+
+    def _item_blob(self, item: Tree, body: bytes) -> str:
+        return self._blob(body if len(body) <= _TEXT_CHUNK else dumps([self.pack(item)]))
+
+    def _shared_reference(self, ids: list[str]) -> Tree:
+        """A tree of blobs in which an id decides where its group ends, so lists that overlap share most groups."""
+        ungrouped: list[str] = []
+        while len(ids) > 1:
+            groups = []
+            group: list[str] = []
+            for id in ids:
+                group.append(id)
+                if len(group) == _LARGEST_GROUP or (len(group) > 1 and id[-1] in _GROUP_ENDINGS):
+                    groups.append(self._blob(dumps(tagged("blobs", group))))
+                    group = []
+            ungrouped = group + ungrouped
+            ids = groups
+        return tagged("blobs", ids + ungrouped)
 
     def _pack_text(self, text: str) -> Tree:
         if len(text) > _TEXT_CHUNK:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from stepscope.errors import DamagedError, LeaseRefused, NotFoundError, StepscopeError
+from stepscope.history.call_records import CacheRecord
 from stepscope.history.effects import is_of_tree
 from stepscope.history.ids import checkpoint_id, number_key, split_checkpoint_id
 from stepscope.history.item_retention import sweep_items
@@ -15,7 +16,6 @@ from stepscope.history.record_store import RecordStore, is_intact, record_of
 from stepscope.history.records import (
     STORE,
     BranchRecord,
-    CacheRecord,
     CallRecord,
     PruneRecord,
     RunRecord,

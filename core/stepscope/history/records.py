@@ -10,7 +10,6 @@ from stepscope.graph.edges import UNCONDITIONAL
 from stepscope.graph.topology import Topology
 from stepscope.values.changes import Change
 from stepscope.values.tree import Tree
-from stepscope.values.type_names import short_name
 
 STORE = "store"
 """In place of a run, for the records that belong to none."""
@@ -91,6 +90,9 @@ class Note(RecordPart):
 CallKind = Literal["effect", "read", "cached", "value"]
 """A value is a time, a random number or an id."""
 
+CallRole = Literal["", "model", "tool"]
+"""Set for a call of unmodified code, which the debugger intercepted. A model's is a read, and a tool's an effect."""
+
 
 class CallUse(RecordPart):
     """A handler's use of a recorded call."""
@@ -102,6 +104,7 @@ class CallUse(RecordPart):
     """A call that the handler itself cut off has no outcome, and perhaps no attempt."""
     key: str = ""
     """An effect's idempotency key."""
+    role: CallRole = ""
 
     @property
     def returned(self) -> bool:
@@ -139,6 +142,8 @@ class StepRecord(Body):
     messages: list[Message] = []
     early: int = 0
     """How many of the messages, being answers or made from answers, were delivered within this step."""
+    intercepted: bool = False
+    """Whether the model and tool calls of unmodified code were recorded in it."""
 
 
 class CallHeader(RecordPart):
@@ -192,6 +197,12 @@ class Redo(msgspec.Struct, frozen=True, omit_defaults=True):
 
     what: Literal["none", "reads", "all"] = "none"
     calls: tuple[str, ...] = ()
+    is_trial: bool = False
+    """Then model calls are made anew, and an effect that has no result is put to a person."""
+    allowed_tools: tuple[str, ...] = ()
+    """The effects that a trial makes all the same."""
+    unrecorded: bool = False
+    """Then the calls of unmodified code are neither recorded nor reused."""
 
 
 class BranchRecord(Body):
@@ -284,69 +295,6 @@ class RefusalRecord(Body):
 
     kind = "refusal"
     reason: str
-
-
-class Masking(RecordPart):
-    """The secrets that were masked in a call's arguments or outcome."""
-
-    labels: dict[str, str] = {}
-    """For each `${label}` that stands for a secret, how an outcome spelled the secret. Empty for arguments."""
-    check: str = ""
-    """A salt and a slow hash, which tell whether some text is the one that was masked; or else a random id."""
-
-
-class AttemptRecord(Body):
-    """One attempt at a call. That of an effect is stored before the call is made."""
-
-    kind = "attempt"
-    executor: str
-    name: str
-    how: CallKind
-    branch: str
-    step: int
-    at: float
-    args: Tree = None
-    kwargs: Tree = None
-    key: str = ""
-    keyed: bool = False
-    """Whether the function was given the key."""
-    max_age: float | None = None
-    nonce: str = ""
-    masking: Masking | None = None
-
-
-class OutcomeRecord(Body):
-    """The result or error of the attempt of the same key."""
-
-    kind = "outcome"
-    status: Literal["done", "failed", "unknown"]
-    at: float
-    result: Tree = None
-    """What it returned, or the storable attributes of what it raised."""
-    source: Literal["call", "cache", "told", "skipped", "typed"] = "call"
-    secrets: list[str] = []
-    """The environment variables whose names stand for their values in the result."""
-    type: str = ""
-    message: str = ""
-    masking: Masking | None = None
-
-    @property
-    def error(self) -> str:
-        return ": ".join(filter(None, (short_name(self.type), self.message)))
-
-
-class TurnRecord(Body):
-    """A marker whose key says that a branch made a certain call as an executor's n-th effect of that name."""
-
-    kind = "turn"
-
-
-class CacheRecord(Body):
-    """A pointer to the attempt that has the result of a call which all runs share."""
-
-    kind = "cache"
-    root: str
-    attempt: str
 
 
 class ContentRecord(Body):

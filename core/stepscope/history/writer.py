@@ -53,6 +53,7 @@ class Writer:
 
     def __init__(self, record_store: RecordStore, run: str, shared_lease: Lease | None = None) -> None:
         """It takes the run's lease, unless it is given one that several processes share."""
+        self.is_released = False
         self.record_store = record_store
         self.run = run
         self.branch = 0
@@ -213,6 +214,7 @@ class Writer:
             raise run_gone_error(self.record_store.name, self.run)
 
     def release(self) -> None:
+        self.is_released = True
         if self._call_log is not None:
             self._call_log.close()
         self.record_store.call(self.record_store.store.release, self.lease)

@@ -43,8 +43,6 @@ class LiveRun(ABC, Generic[M]):
     An engine takes the steps, and puts its objects back at a checkpoint. All else it leaves to `lifecycle`.
     """
 
-    records_calls = False
-    """Whether its calls go through the journal, so that a new branch can reuse them or make them again."""
     is_closed = False
 
     @property

@@ -35,7 +35,7 @@ class Branch:
         self.is_resumed = is_resumed
         """Whether an earlier owner began it."""
         self.requests = PendingRequests(writer, is_resumed=is_resumed)
-        self.journal = CallJournal(writer, root, record.redo)
+        self.journal = CallJournal(writer, root, record.redo, (record.origin or "").rpartition("-")[0])
         self.document = clone(origin.document) if origin else empty_document("")
         """As the records up to the head give it. Each new checkpoint changes it in place."""
         if origin is None:
@@ -75,6 +75,7 @@ class Branch:
             self._topology = digest
 
     def add_checkpoint(self, record: StepRecord) -> None:
+        record.intercepted = self.journal.intercepts and record.cause == "step"
         id = self.writer.add_checkpoint(record, self.document)
         self.position = Position(id, record.step, self.document, in_flight(id, record))
 

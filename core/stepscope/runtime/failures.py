@@ -4,6 +4,7 @@ import re
 import sysconfig
 import traceback
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from msgspec import UNSET
@@ -50,6 +51,11 @@ def is_library(file: str) -> bool:
 
 def _is_ours(file: str) -> bool:
     return Path(file).is_relative_to(_PACKAGE_FOLDER) or file.startswith("<frozen")
+
+
+@cache
+def is_users_file(file: str) -> bool:
+    return not (is_library(file) or _is_ours(file))
 
 
 def _hint(error: BaseException, source: str) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stepscope.errors import DamagedError, NotFoundError, StepscopeError, StoreError
 from stepscope.history.document import CheckpointData
-from stepscope.history.effects import REUSE, ReuseOptions
+from stepscope.history.effects import ReuseOptions
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
@@ -142,8 +142,6 @@ async def _fork(
     reuse: ReuseOptions,
 ) -> None:
     run = live.lifecycle
-    if not live.records_calls:
-        reuse = REUSE
     branch = run.fork(how, checkpoint, migrated.changes, reuse.redo)
     await live.go_back(branch, checkpoint, migrated)
     # The journal writes straight to the store, so this waits until the objects have gone back.

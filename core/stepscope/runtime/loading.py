@@ -58,7 +58,7 @@ class LoadResult(msgspec.Struct, frozen=True):
     """The user's files that it was made from."""
     default_input: Tree | UnsetType = UNSET
     cannot: dict[str, str] = {}
-    """Why `audit`, `effects`, `fleet` or `embed` is not offered for it."""
+    """Why `audit`, `fleet` or `embed` is not offered for it."""
     warnings: list[str] = []
     is_script: bool = False
     """Then it has no graph until it runs, and new objects for one of its runs come only from running it again."""

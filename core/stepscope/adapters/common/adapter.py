@@ -77,6 +77,7 @@ class FrameworkAdapter(WorkflowAdapter):
 
     async def start(self, record_store: RecordStore, input: Any, limit: int, reuse: ReuseOptions) -> FrameworkRun:
         context = ExecutionContext[FrameworkExecution](self._target, self._listener)
+        context.redo = reuse.redo
         live = FrameworkRun(context, self._options)
         run = RunLifecycle(record_store, limit, self._run_id)
         await live.start(self._runnable.add_execution(context, run), input)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from stepscope.adapters.common.gate import StepGate
-from stepscope.history.records import Note
+from stepscope.history.records import Note, Redo
 from stepscope.runtime.live_output import NEXT_RUN, Listener, OutputChunk
 
 E = TypeVar("E")
@@ -26,7 +26,9 @@ class ExecutionContext(Generic[E]):
         self.executions: list[E] = []
         self.current: E | None = None
         """The one that stored a checkpoint last."""
-        self._thread = threading.get_ident()
+        self.redo = Redo()
+        """For the first branch of each run that is started."""
+        self.thread = threading.get_ident()
         self._listener = listener
         self._changed = asyncio.Event()
 
@@ -54,7 +56,7 @@ class ExecutionContext(Generic[E]):
 
     def send_output(self, chunk: OutputChunk) -> None:
         """From any thread."""
-        if threading.get_ident() == self._thread:
+        if threading.get_ident() == self.thread:
             self._listener(chunk)
         else:
             self._post(self._listener, chunk)

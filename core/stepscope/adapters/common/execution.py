@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from stepscope.adapters.common.calls import FrameworkCalls
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.recording import add_snapshot
 from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedMessage
@@ -18,7 +19,7 @@ from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.adapters.common.workflow_thread import JobRunner
 from stepscope.errors import StoreError, ValueRefused
 from stepscope.history.document import CheckpointDocument
-from stepscope.history.records import Failure, Note, Redo, Route, Status
+from stepscope.history.records import Failure, Note, Route, Status
 from stepscope.runtime.branch import Branch
 from stepscope.runtime.events import RunError
 from stepscope.runtime.failures import failure_of
@@ -81,6 +82,7 @@ class FrameworkExecution(ABC):
         """As in RunnableWorkflow."""
         self.refusal: Failure | None = None
         """Why it never got to step 0."""
+        self.calls = FrameworkCalls(self)
         self._tasks: dict[object, asyncio.Task[Any]] = {}
         """What `abandon` cancels: the drive, and each node's call."""
         self._failures: list[tuple[BaseException, Failure]] = []
@@ -185,10 +187,11 @@ class FrameworkExecution(ABC):
             self.warn(warning)
         self._failures.clear()
         if run.head:
+            self.calls.before_commit(snapshot.node_calls)
             add_snapshot(self.branch, snapshot, "step")
         else:
             run.create(snapshot.topology.name, self.context.target)
-            self.branch = run.start_branch(Redo())
+            self.branch = run.start_branch(self.context.redo)
             add_snapshot(self.branch, snapshot, "start")
             run.enter(self.branch, run.changes, at_rest=False)
         if not self.is_scripted:
@@ -240,7 +243,8 @@ class FrameworkExecution(ABC):
         listener_token = output_listener.set(self._on_output)
         node_call.began = clock()
         try:
-            yield
+            with self.calls.recording(node_call):
+                yield
         except Exception as error:
             failure = failure_of(node_call.executor, error, node_call.observed_message.value, collector.notes())
             self._failures.append((error, without_framework_frames(failure)))
@@ -340,6 +344,7 @@ class FrameworkExecution(ABC):
             if not self.is_abandoned:
                 self.is_abandoned = True
                 self.context.gate.remove_waiters(self, freeze=self.is_scripted)
+                self.calls.release()
                 for task in set(self._tasks.values()):
                     with contextlib.suppress(RuntimeError):  # its loop has closed
                         task.get_loop().call_soon_threadsafe(task.cancel)

@@ -7,6 +7,7 @@ from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, Obse
 from stepscope.graph.topology import parent_of
 from stepscope.history.deliveries import MessageDelivery
 from stepscope.history.document import CheckpointDocument, values_in
+from stepscope.history.effects import entries_for
 from stepscope.history.records import HandlerCall, Message, MessageRef, Route, StepRecord
 from stepscope.runtime.branch import Branch
 from stepscope.values.changes import Change, RawPath, diff
@@ -84,6 +85,7 @@ class RecordBuilder:
                 [],
                 node_call.outputs,
                 node_call.notes,
+                node_call.uses,
             )
         early = len(self._messages)
         for sent in snapshot.observed_messages.values():
@@ -99,6 +101,8 @@ class RecordBuilder:
         for section, tree in (rest | {"resume": resume}).items():
             self._changes += _difference(self._old.get(section, MISSING), tree, (section,))
         calls = list(self._calls.values())
+        if made := entries_for(calls):
+            self._changes.append(Change("append", ("made",), made))
         now = round(snapshot.at or time.time(), 3)
         return StepRecord(parent, self._step, now, branch, cause, label, self._changes, calls, self._messages, early)
 

@@ -95,6 +95,7 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         self, checkpoint: CheckpointData, migrated: FrameworkMigration, input: Any, redo: Redo
     ) -> None:
         execution = self.execution
+        self.context.redo = redo
         message = execution.workflow.next_input_of(input, migrated.document)
         set_snapshot(execution.snapshot, migrated.document)
         execution.is_original = False
@@ -132,7 +133,21 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         return any(each.is_driven and not each.is_abandoned for each in self.context.executions)
 
     async def until_held_or_stopped(self) -> None:
-        await self.context.until(lambda: not self._is_running() or self.context.gate.is_holding)
+        await self.context.until(lambda: not self._is_running() or self._is_held())
+
+    def _is_held(self) -> bool:
+        return self.context.gate.is_holding or any(each.calls.is_holding for each in self.context.executions)
+
+    def _go_on_after_doubts(self, steps: int | None) -> None:
+        for execution in self.context.executions:
+            with execution.storing():
+                if execution.calls.is_holding:
+                    requests = execution.branch.requests
+                    requests.collect(execution)
+                    if steps != 0 and not requests.is_in_doubt:
+                        requests.forget_doubts()
+                        execution.run.set_status(Status.RUNNING)
+                        execution.calls.release()
 
     async def _loop_for(self, execution: FrameworkExecution) -> asyncio.AbstractEventLoop:
         return self.context.loop
@@ -143,6 +158,7 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
             with execution.storing():
                 if steps != 0 and execution.run.resting_status is Status.PAUSED:
                     execution.run.set_status(Status.RUNNING)
+            self._go_on_after_doubts(steps)
             self.context.gate.open(steps)
             await self.until_held_or_stopped()
             while not self._is_running() and self._continue(await self._loop_for(self.execution)):
@@ -164,6 +180,7 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
             requests.collect(execution)
             if (execution.branch.has_work and not self.context.gate.is_open) or not run.can_step():
                 return False
+            requests.forget_doubts()
             answers = {}
             if not execution.branch.position.has_step_due:  # a framework takes answers only when all else is done
                 ids = {slot: id for id, slot in execution.slots().items()}
@@ -254,6 +271,9 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
             edits += [f"the {name} was replaced" for name in given if not same(before.get(name), after[name])]
         await _load_checkpoint(execution, checkpoint.id, migrated, await self._loop_for(execution))
         link_observed_messages(execution.snapshot, checkpoint)
+        if branch.is_resumed:
+            branch.requests.open(branch.document["requests"], execution)
+            branch.requests.take_over_doubts(checkpoint.step, execution)
         if edits:
             add_snapshot(
                 branch, execution.snapshot, "edit", storable_text("; ".join(edits)), migrated.document["outputs"]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stepscope.graph.topology import Topology
-from stepscope.history.records import MessageRef, Note, Route
+from stepscope.history.records import CallUse, MessageRef, Note, Route
 from stepscope.values.tree import Tree
 
 
@@ -39,6 +39,10 @@ class NodeCall:
     notes: list[Note] = field(default_factory=list)
     writes: dict[tuple[str, str], Tree] = field(default_factory=dict)
     """What it wrote to shared state, by group and key."""
+    uses: list[CallUse] = field(default_factory=list)
+    """Its model and tool calls."""
+    fan_out: str = ""
+    """As in CallSite."""
 
 
 @dataclass

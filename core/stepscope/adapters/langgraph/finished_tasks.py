@@ -18,6 +18,7 @@ def store_finished_tasks(execution: FrameworkExecution) -> None:
                 "checkpoint": frame["checkpoint"]["id"],
                 "writes": writes,
                 "notes": frame.get("notes", {}),
+                "uses": frame.get("uses", {}),
             }
             writer.store_call(CallRecord(HandlerCall(frame["path"], delivery=number), [kept]))
 
@@ -47,4 +48,4 @@ def reuse_finished_tasks(execution: FrameworkExecution) -> None:
                 continue
             finished = {task for task, _, _ in kept["writes"]}
             writes = [each for each in frame["writes"] if each[0] not in finished] + kept["writes"]
-            frames[kept["namespace"]] = frame | {"writes": writes, "notes": kept["notes"]}
+            frames[kept["namespace"]] = frame | {"writes": writes, "notes": kept["notes"], "uses": kept.get("uses", {})}

@@ -30,7 +30,7 @@ from stepscope.adapters.langgraph.finished_tasks import store_finished_tasks
 from stepscope.adapters.langgraph.internals import LoopHandle, Waits
 from stepscope.adapters.langgraph.progress import PAUSE
 from stepscope.graph.topology import child_of
-from stepscope.history.records import Note, Route
+from stepscope.history.records import CallUse, Note, Route
 from stepscope.runtime.failed_answers import reopen_failed_answers
 from stepscope.values.schemas import lenient
 from stepscope.values.tree import MISSING, Tree
@@ -52,12 +52,18 @@ class GraphInvocation:
     """
 
     def __init__(
-        self, execution: LangGraphExecution, loop: LoopHandle, parent: "GraphInvocation | None" = None, path: str = ""
+        self,
+        execution: LangGraphExecution,
+        loop: LoopHandle,
+        parent: "GraphInvocation | None" = None,
+        invoker: NodeCall | None = None,
     ) -> None:
+        """A nested graph has a `parent`, whose node `invoker` runs it."""
         self.execution = execution
         self.loop = loop
         self.parent = parent
-        self.path = path
+        self.path = invoker.executor if invoker else ""
+        self._fan_out = invoker.fan_out if invoker else ""
         self.namespace = loop.namespace
         self._snapshot = execution.snapshot
         self._encode = execution.codec.encode
@@ -80,7 +86,9 @@ class GraphInvocation:
             message = ObservedMessage("", self._encode(task.input), [Route(executor)])
         info = self.execution.workflow.topology.node(executor)
         handler = next(iter(info.lines), "") if info else ""
-        node_call = NodeCall(executor, message, handler)
+        node_call = NodeCall(executor, message, handler, fan_out=self._fan_out)
+        if isinstance(task.path[1], int):  # a Send
+            node_call.fan_out += f"/{task.path[1]}"
         self._node_calls[task.id] = node_call
         return node_call
 
@@ -143,10 +151,12 @@ class GraphInvocation:
     def _commit(self) -> None:
         ran = []
         earlier = self._frame.get("notes", {}) if self._frame else {}
+        earlier_uses = self._frame.get("uses", {}) if self._frame else {}
         for id, task in self.tasks.items():
             if not is_task_call(task):
                 node_call = self._node_calls.get(id) or self.node_call_for(task)
                 node_call.notes = node_call.notes or msgspec.convert(earlier.get(id, []), list[Note])
+                node_call.uses = node_call.uses or msgspec.convert(earlier_uses.get(id, []), list[CallUse])
                 writes = [(channel, self._encode(value)) for channel, value in task.writes if channel != ERROR]
                 ran.append(FinishedTask(task.name, node_call, writes))
                 self.execution.observed_messages.pop(id, None)
@@ -288,10 +298,11 @@ class GraphInvocation:
         self._capture_writes()
         asking = set(self._frame["asks"].values()) if self._frame else set()
         finished = {task for task, channel, _ in self.loop.pending_writes if channel not in (INTERRUPT, ERROR)} - asking
-        notes = {
-            id: msgspec.to_builtins(node_call.notes) for id, node_call in self._node_calls.items() if id in finished
-        }
+        node_calls = {id: node_call for id, node_call in self._node_calls.items() if id in finished}
+        notes = {id: msgspec.to_builtins(node_call.notes) for id, node_call in node_calls.items()}
         self._change_frame(notes=(self._frame or {}).get("notes", {}) | notes)
+        if uses := {id: msgspec.to_builtins(each.uses) for id, each in node_calls.items() if each.uses}:
+            self._change_frame(uses=(self._frame or {}).get("uses", {}) | uses)
         return finished
 
     def _suspend_step(self) -> None:

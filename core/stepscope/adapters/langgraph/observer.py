@@ -62,7 +62,7 @@ class LangGraphObserver:
                 return None
             with parent.execution.storing():
                 parent.execution.workflow.learn_graph(node_call.executor, loop.graph)
-            return GraphInvocation(parent.execution, loop, parent, node_call.executor)
+            return GraphInvocation(parent.execution, loop, parent, node_call)
         if loop.is_nested:
             return None
         if isinstance(loop.checkpointer, SnapshotSaver) and isinstance(loop.checkpointer.execution, LangGraphExecution):

@@ -42,8 +42,8 @@ def begin_again(document: CheckpointDocument, frame: Tree, tasks: Collection[str
             _forget_frame(document, namespace)
     withdraw_requests(document, requests)
     frame["writes"] = [write for write in frame["writes"] if write[0] not in tasks]
-    if "notes" in frame:
-        frame["notes"] = {task: notes for task, notes in frame["notes"].items() if task not in tasks}
+    for key in frame.keys() & {"notes", "uses"}:
+        frame[key] = {task: kept for task, kept in frame[key].items() if task not in tasks}
     has_children = any(frames_within(document, task["id"]) for task in frame["tasks"])
     frame["begun"] = bool(frame["writes"]) or has_children or "pause" in frame
 

@@ -11,10 +11,11 @@ from stepscope.debug.queries.chats import Tokens, messages_exchanged, tokens_in
 from stepscope.debug.queries.find_by_shape import DEEPEST, fields_of, items_of, text_in
 from stepscope.debug.queries.traces import Trace
 from stepscope.errors import NotFoundError
+from stepscope.history.call_records import OutcomeRecord
 from stepscope.history.effects import read_attempt
 from stepscope.history.reader import SNAPSHOT_EVERY, Reader
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import CallUse, OutcomeRecord, StepRecord
+from stepscope.history.records import CallUse, StepRecord
 from stepscope.values.display import full_text, number_in
 from stepscope.values.tree import Tree
 

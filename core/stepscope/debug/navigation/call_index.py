@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from stepscope.errors import DamagedError
+from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import PRIVATE_SOURCES, Attempt, call_of, calls_in, read_attempt
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import AttemptRecord, CallKind, OutcomeRecord, RecordPart
+from stepscope.history.records import CallKind, RecordPart
 from stepscope.history.store import Record
 
 _PAGE = 2000

@@ -7,6 +7,7 @@ from itertools import count, pairwise
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.errors import DamagedError, NotFoundError
+from stepscope.history.call_records import AttemptRecord
 from stepscope.history.effects import is_of_tree
 from stepscope.history.ids import number_key
 from stepscope.history.marks import read_marks
@@ -15,7 +16,6 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.records import (
     STORE,
     AnswerRecord,
-    AttemptRecord,
     BranchRecord,
     Failure,
     MarkRecord,

@@ -3,124 +3,53 @@
 import contextlib
 import inspect
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from msgspec import UNSET
+
 from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.contents import read_content
-from stepscope.history.effects import call_of, original_path, request_hash, series_id, series_of
+from stepscope.history.effects import identity_hash, original_path, request_hash, series_id
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import AttemptRecord, CallKind, CallUse, OutcomeRecord
+from stepscope.history.records import CallKind, CallUse
+from stepscope.runtime.calls.in_doubt import CallInDoubt, InDoubt
+from stepscope.runtime.calls.intercepted import CallDescription, InterceptedCall, RecordedResult
 from stepscope.runtime.calls.masking import MaskedArguments, restored
-from stepscope.runtime.position import Position
+from stepscope.runtime.calls.request import CallRequest, CallSite
 from stepscope.values.codec import Codec
 from stepscope.values.conversion import DeclaredType, TypedText
 from stepscope.values.secrets import masked_as_in_0_1, masked_reversibly
-from stepscope.values.tree import Tree, is_storable_text
+from stepscope.values.tree import Tree, is_storable_text, storable_text
 
 T = TypeVar("T")
 
-KEY_PARAMETER = "idempotency_key"
 
-enclosing_call: ContextVar["tuple[Caller, str] | None"] = ContextVar("enclosing", default=None)
-"""The call whose function is running. Reusing it skips the calls within, so those are numbered apart."""
+class EnclosingCall(NamedTuple):
+    """A call whose function is running. Reusing it skips the calls within, so those are numbered apart."""
 
-
-class CallCounts:
-    """The counts of the calls that returned, by which the next ones are numbered."""
-
-    def __init__(self) -> None:
-        self.equal: dict[str, int] = {}
-        """By stem, the next ordinal."""
-        self.turns: Counter[str] = Counter()
-        """By series, how many effects."""
-
-    def count(self, call: str, is_effect: bool) -> None:
-        stem, _, ordinal = call.partition("-")
-        self.equal[stem] = max(self.equal.get(stem, 0), int(ordinal) + 1)
-        self.turns[series_of(call)] += is_effect
+    caller: "Caller"
+    id: str
+    request: CallRequest
 
 
-class EarlierCalls(CallCounts):
-    """The calls that an executor made for its earlier messages in one step."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.uses: dict[str, CallUse] = {}
-        """By call."""
-
-    def add(self, uses: Iterable[CallUse]) -> None:
-        for use in uses:
-            if use.returned:
-                self.uses[call_of(use.attempt)] = use
-                self.count(call_of(use.attempt), use.kind == "effect")
-
-
-class CallSite(NamedTuple):
-    """The place in a step at which a handler runs."""
-
-    path: str
-    delivery: int
-    position: Position
-    earlier: EarlierCalls
+enclosing_call: ContextVar[EnclosingCall | None] = ContextVar("enclosing", default=None)
 
 
 class CallerFactory(Protocol):
     """The source of a Caller for each attempt of a handler, in one step or in many."""
 
+    @property
+    def intercepts(self) -> bool:
+        """Whether its callers are given the model and tool calls of unmodified code too."""
+
     def caller(self, codec: Codec, site: CallSite) -> "Caller": ...
 
 
-@dataclass
-class CallRequest:
-    """A call that a handler asks for."""
-
-    kind: CallKind
-    name: str
-    fn: Callable[..., Any]
-    args: Sequence[Any]
-    kwargs: Mapping[str, Any]
-    max_age: float | None
-    recorded_args: list[Tree]
-    recorded_kwargs: dict[str, Tree]
-    masked_arguments: MaskedArguments
-    series: str
-    arguments_hash: str
-
-    @property
-    def stem(self) -> str:
-        """The part of the id that is the same for equal calls."""
-        return self.series + self.arguments_hash
-
-    @property
-    def takes_key(self) -> bool:
-        try:
-            return KEY_PARAMETER in self.kwargs or KEY_PARAMETER in inspect.signature(self.fn).parameters
-        except (TypeError, ValueError):  # some built-ins have no signature
-            return False
-
-    def arguments_with(self, key: str) -> tuple[Sequence[Any], Mapping[str, Any]]:
-        """A key that the handler gave stays. None is no key, and would let a repeated call land twice."""
-        if self.kwargs.get(KEY_PARAMETER) is not None:
-            return self.args, self.kwargs
-        with contextlib.suppress(TypeError, ValueError):  # the call itself says what is wrong with its arguments
-            bound = inspect.signature(self.fn).bind_partial(*self.args)
-            if KEY_PARAMETER in bound.arguments:
-                if bound.arguments[KEY_PARAMETER] is None:
-                    bound.arguments[KEY_PARAMETER] = key
-                return bound.args, self.kwargs
-        return self.args, {**self.kwargs, KEY_PARAMETER: key}
-
-    @property
-    def result_type(self) -> DeclaredType:
-        try:
-            annotation = inspect.signature(self.fn, eval_str=True).return_annotation
-        except (TypeError, ValueError, NameError, AttributeError, SyntaxError):
-            annotation = Any
-        return DeclaredType(Any if annotation is inspect.Signature.empty else annotation)
+def _hooks_own() -> Any:
+    """Stands for the function of an intercepted call, which its hook calls itself."""
 
 
 def _ids_of(owner: str, call: Tree) -> tuple[str, str]:
@@ -152,6 +81,9 @@ class Caller(ABC):
     @abstractmethod
     def generate(self, request: CallRequest) -> Any:
         """A time, a random number or an id."""
+
+    @abstractmethod
+    def prepared_call(self, request: CallRequest, description: CallDescription) -> "PreparedCall": ...
 
     @abstractmethod
     def put_content(self, data: bytes | str) -> str: ...
@@ -191,11 +123,7 @@ class Caller(ABC):
         except ValueRefused as error:
             raise ValueRefused(f"{error} A client belongs in a closure or a bound method instead.") from None
         arguments = MaskedArguments(kind, [name, trees, named])
-        caller, within = enclosing_call.get() or (None, "")
-        if caller is self:
-            owner = within
-        else:
-            owner = original_path(self.site.position.document, self.site.path)
+        owner = self._owner()
         ids = _ids_of(owner, arguments.tree)
         if arguments.has_secrets:
             # Release 0.1 masked less. A call that it recorded keeps its id, or it would not be known again.
@@ -204,6 +132,40 @@ class Caller(ABC):
                 ids = old_ids
         name, trees, named = arguments.tree
         return CallRequest(kind, name, fn, args, kwargs, max_age, trees, named, arguments, *ids)
+
+    def _owner(self) -> str:
+        enclosing = enclosing_call.get()
+        if enclosing is not None and enclosing.caller is self:
+            return enclosing.id
+        return original_path(self.site.position.document, self.site.path)
+
+    def intercept(self, description: CallDescription) -> "PreparedCall":
+        """Number a call that a hook has caught. Its CallScope then prepares it."""
+        if self.fatal_error is not None:
+            raise self.fatal_error
+        role = description.role
+        kind: CallKind = "read" if role == "model" else "effect"
+        arguments = MaskedArguments(kind, [storable_text(description.name), [], description.arguments])
+        name, _, named = arguments.tree
+        identity = named
+        if description.identity is not UNSET:
+            identity = description.identity
+            if arguments.has_secrets:
+                identity = MaskedArguments(kind, identity).tree
+        # A tool's place in a fan-out depends on what else the model asked for, and must not make it a new call.
+        arguments_hash = identity_hash([identity, self.site.fan_out if role == "model" else ""])
+        series = series_id(self._owner(), f"{role} {name}")
+        request = CallRequest(kind, name, _hooks_own, (), {}, None, [], named, arguments, series, arguments_hash, role)
+        if (enclosing := enclosing_call.get()) is not None:
+            request.is_within_declared_call = enclosing.request.is_within_declared_call or not enclosing.request.role
+        return self.prepared_call(request, description)
+
+    def end_in_doubt(self, doubt: CallInDoubt) -> BaseException:
+        """The error that ends the attempt until a person has decided."""
+        self.fatal_error = self.fatal_error or InDoubt([])
+        if isinstance(self.fatal_error, InDoubt):
+            self.fatal_error.doubts.append(doubt)
+        return self.fatal_error
 
     def _is_recorded_by_0_1(self, stem: str) -> bool:
         found = self.record_store.read(AttemptRecord, self.history, first=f"{stem}-", last=f"{stem}-~", limit=1)
@@ -236,3 +198,44 @@ class Caller(ABC):
                 raise StepscopeError(
                     f"The handler ended before ctx.{request.kind}({request.name!r}) did: await it, in an async handler."
                 )
+
+
+class PreparedCall(InterceptedCall, ABC):
+    """An intercepted call that a Caller has numbered."""
+
+    def __init__(self, caller: Caller, request: CallRequest, description: CallDescription, id: str) -> None:
+        super().__init__(description)
+        self.request = request
+        self.id = id
+        self._enclosing = EnclosingCall(caller, id, request)
+
+    @property
+    def must_be_made(self) -> bool:
+        """A declared call decides for all that is within it. If it is made again, so are they."""
+        return self.request.is_within_declared_call
+
+    @abstractmethod
+    def prepare(self) -> bool | CallInDoubt:
+        """Set `recorded`, or get ready to make the call. False asks for another try after a moment."""
+
+    def preparing(self) -> contextlib.AbstractContextManager[None]:
+        """Around all tries of `prepare`, and the waits between them."""
+        return contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        is_own_level = not self.description.is_provisional
+        token = enclosing_call.set(self._enclosing if is_own_level else enclosing_call.get())
+        try:
+            with super().running():
+                yield
+        finally:
+            enclosing_call.reset(token)
+
+    def result_in(self, outcome: OutcomeRecord) -> RecordedResult:
+        codec = self._enclosing.caller.codec
+        if outcome.source == "typed":
+            parsed = DeclaredType(Any).convert(TypedText(outcome.result))
+            return RecordedResult(codec.encode(parsed), typed=outcome.result)
+        value, details = restored([outcome.result, outcome.details], outcome, self.request.masked_arguments)
+        return RecordedResult(value, details)

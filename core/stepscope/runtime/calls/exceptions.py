@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from stepscope.errors import ValueRefused
-from stepscope.history.records import OutcomeRecord
+from stepscope.history.call_records import OutcomeRecord
 from stepscope.runtime.calls.masking import MaskedArguments, masked_result, restored
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
@@ -61,13 +61,16 @@ def _storable(codec: Codec, values: dict[str, Any]) -> dict[str, Tree]:
     return trees
 
 
-def failed_outcome(codec: Codec, error: BaseException, arguments: MaskedArguments, *, unknown: bool) -> OutcomeRecord:
+def failed_outcome(
+    codec: Codec, error: BaseException, arguments: MaskedArguments, *, unknown: bool, details: Tree = None
+) -> OutcomeRecord:
     try:
         message = str(error)
     except Exception:
         message = "(its message cannot be shown)"
     fields = _storable(codec, {"args": error.args, **vars(error)})
-    (fields, message), masking = masked_result([fields, storable_text(message)], arguments, is_error=True)
+    parts = [fields, storable_text(message), details]
+    (fields, message, details), masking = masked_result(parts, arguments, is_error=True)
     return OutcomeRecord(
         "unknown" if unknown else "failed",
         time.time(),
@@ -75,6 +78,7 @@ def failed_outcome(codec: Codec, error: BaseException, arguments: MaskedArgument
         type=codec.names.name(type(error)),
         message=shorten(message, _MAX_MESSAGE_CHARACTERS),
         masking=masking,
+        details=details,
     )
 
 

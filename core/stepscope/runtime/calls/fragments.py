@@ -6,11 +6,12 @@ on with it. So going back gets it again, but a step that failed on it makes the 
 
 from itertools import count
 
+from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.effects import Attempt
 from stepscope.history.ids import number_key
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import AttemptRecord, BranchRecord, OutcomeRecord, StepRecord
-from stepscope.runtime.calls.caller import CallRequest
+from stepscope.history.records import BranchRecord, StepRecord
+from stepscope.runtime.calls.request import CallRequest
 
 
 def is_fragment(request: CallRequest, outcome: OutcomeRecord | None) -> bool:

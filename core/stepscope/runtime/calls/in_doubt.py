@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from stepscope.errors import ValueRefused
 from stepscope.history.effects import Attempt, attempt_key, doubt_slots
 from stepscope.history.records import RequestRecord
-from stepscope.runtime.calls.caller import CallRequest, CallSite
 from stepscope.runtime.calls.masking import why_lost
+from stepscope.runtime.calls.request import CallRequest, CallSite
 from stepscope.values import schemas
 from stepscope.values.codec import Codec
 from stepscope.values.conversion import DeclaredType
@@ -41,17 +41,17 @@ class InDoubt(BaseException):
         self.doubts = doubts
 
 
-def doubt_about(site: CallSite, request: CallRequest, call: str, attempts: int, earlier: Attempt) -> CallInDoubt:
+def doubt_about(
+    site: CallSite, request: CallRequest, call: str, attempts: int, earlier: Attempt, objection: str = ""
+) -> CallInDoubt:
     """`earlier` is the call's own attempt, unsettled or not reusable, or the other call that it would follow."""
     outcome = earlier.outcome
     name = request.name
-    data = {"doubt": "", "call": name, "args": request.recorded_args, "kwargs": request.recorded_kwargs}
+    data: dict[str, Tree] = {}
     is_same_call = earlier.call == call and request.masked_arguments.agree_with(earlier.record.masking)
     if is_same_call and outcome and earlier.is_done:
-        data["doubt"] = (
-            f"The call {name!r} was already made at step {earlier.record.step}, but its result cannot be reused: "
-            f"it held {why_lost(outcome, request.masked_arguments)}."
-        )
+        why = objection or f"its result cannot be reused: it held {why_lost(outcome, request.masked_arguments)}"
+        data["doubt"] = f"The call {name!r} was already made at step {earlier.record.step}, but {why}."
         data["earlier"] = {"result": outcome.result}
     elif is_same_call:
         if outcome:
@@ -67,6 +67,16 @@ def doubt_about(site: CallSite, request: CallRequest, call: str, attempts: int, 
         data["doubt"] = f"The call {name!r} {made} at step {earlier.record.step}, with other arguments."
         result = {"result": outcome.result} if outcome and earlier.is_done else {}
         data["earlier"] = {"args": earlier.record.args, "kwargs": earlier.record.kwargs, **result}
+    return _doubt(site, request, call, attempts, data)
+
+
+def doubt_in_trial(site: CallSite, request: CallRequest, call: str, attempts: int) -> CallInDoubt:
+    text = f"The call {request.name!r} has no recorded result, and a trial makes only the calls that it is allowed."
+    return _doubt(site, request, call, attempts, {"doubt": text})
+
+
+def _doubt(site: CallSite, request: CallRequest, call: str, attempts: int, said: dict[str, Tree]) -> CallInDoubt:
+    data = {"doubt": "", "call": request.name, "args": request.recorded_args, "kwargs": request.recorded_kwargs, **said}
     slot = doubt_slots(site.position.step) + attempt_key(call, attempts)
     return CallInDoubt(site.path, slot, call, data, _schema(request.result_type))
 

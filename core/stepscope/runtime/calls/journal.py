@@ -1,13 +1,16 @@
 """Reads and writes the record of calls of a history tree, for one branch."""
 
 import hashlib
+import os
 import secrets
+import threading
 import time
 from collections.abc import Container, Iterable, Sequence
 
 from msgspec.structs import replace
 
 from stepscope.errors import RecordConflict, StepscopeError
+from stepscope.history.call_records import AttemptRecord, CacheRecord, OutcomeRecord, RepeatRecord, TurnRecord
 from stepscope.history.effects import (
     PRIVATE_SOURCES,
     Attempt,
@@ -22,29 +25,25 @@ from stepscope.history.ids import number_key, request_id
 from stepscope.history.marks import branch_subject
 from stepscope.history.packing import Packer
 from stepscope.history.record_store import record_of
-from stepscope.history.records import (
-    STORE,
-    AttemptRecord,
-    CacheRecord,
-    CallKind,
-    OutcomeRecord,
-    Redo,
-    RequestRecord,
-    Status,
-    TurnRecord,
-)
+from stepscope.history.records import STORE, CallKind, Redo, RequestRecord, Status
 from stepscope.history.requests import StoredRequest, read_requests
 from stepscope.history.runs import read_run
 from stepscope.history.store import Record
 from stepscope.history.writer import Writer
-from stepscope.runtime.calls.caller import CallCounts
+from stepscope.runtime.calls.request import CallCounts
 from stepscope.values.tree import Tree, storable_text
+
+RECORDING_VARIABLE = "STEPSCOPE_RECORD_CALLS"
+
+
+def is_recording_on() -> bool:
+    return os.environ.get(RECORDING_VARIABLE, "").strip().lower() not in ("0", "false", "no", "off")
 
 
 class CallJournal:
     """One branch's view of its tree's recorded calls. Its writes go straight to the store, from any thread."""
 
-    def __init__(self, writer: Writer, root: str, redo: Redo) -> None:
+    def __init__(self, writer: Writer, root: str, redo: Redo, origin_run: str = "") -> None:
         self.record_store = writer.record_store
         self.root = root
         self.lease = writer.lease
@@ -55,6 +54,20 @@ class CallJournal:
         self._subject = branch_subject(writer.run, writer.branch)
         self.counts = CallCounts()
         self._counted = 0
+        self._origin_run = origin_run
+        self._writer = writer
+        self._packer = Packer()
+        self._packing = threading.Lock()
+        self.intercepts = False
+        """Whether the calls of unmodified code are recorded, which only the debugger does."""
+
+    def begin_intercepting(self) -> None:
+        self.intercepts = not self.redo.unrecorded and is_recording_on()
+
+    @property
+    def is_released(self) -> bool:
+        """Whether the branch's run was closed, or has gone on to another branch."""
+        return self._writer.is_released or self._writer.branch != self.branch
 
     def catch_up(self, made: Sequence[Tree]) -> None:
         """`made` is the branch's list of calls, which only grows."""
@@ -66,8 +79,10 @@ class CallJournal:
     def is_own(self, attempt: Attempt) -> bool:
         return attempt.record.branch == self._subject
 
-    def redoes(self, call: str, kind: CallKind) -> bool:
+    def redoes(self, call: str, kind: CallKind, *, is_model_call: bool = False) -> bool:
         redo = self.redo
+        if redo.is_trial and is_model_call:
+            return True
         return redo.what == "all" or (redo.what == "reads" and kind in ("read", "cached")) or call in redo.calls
 
     def attempts(self, call: str) -> list[Attempt]:
@@ -77,16 +92,25 @@ class CallJournal:
         return self.record_store.get(OutcomeRecord, self.root, key)
 
     def relevant(self, attempts: Iterable[Attempt]) -> list[Attempt]:
-        """Those that count for this branch, its own last."""
-        relevant = [
-            each
-            for each in attempts
-            if self.is_own(each)
-            or not (
-                self.redoes(each.call, each.record.how) or (each.outcome and each.outcome.source in PRIVATE_SOURCES)
-            )
-        ]
-        return sorted(relevant, key=self.is_own)
+        """Those that count for this branch. The one to reuse comes last."""
+        return sorted((each for each in attempts if self.is_own(each) or self._is_shared(each)), key=self._rank)
+
+    def _is_shared(self, attempt: Attempt) -> bool:
+        if attempt.outcome is not None and attempt.outcome.source in PRIVATE_SOURCES:
+            return False
+        return not self.redoes(attempt.call, attempt.record.how, is_model_call=attempt.record.is_model_call)
+
+    def _rank(self, attempt: Attempt) -> tuple[bool, bool]:
+        """A trial's answers are only samples, so they take the place of no other run's."""
+        record = attempt.record
+        is_sample = record.in_trial and record.is_model_call and record.branch.partition("-")[0] != self._origin_run
+        return self.is_own(attempt), not is_sample
+
+    def may_repeat(self, key: str) -> bool:
+        return self.record_store.get(RepeatRecord, self.root, key) is not None
+
+    def allow_repeat(self, key: str) -> None:
+        self.record_store.call(self.record_store.store.append, [record_of(self.root, key, RepeatRecord())], {}, None)
 
     def is_in_progress(self, attempt: Attempt) -> bool:
         """In this run, or in another of the tree that is running now."""
@@ -115,7 +139,11 @@ class CallJournal:
             other = record.key.removeprefix(prefix)
             stem, _, ordinal = other.partition("-")
             if other != call and other not in tried and int(ordinal) >= self.counts.equal.get(stem, 0):
-                relevant_attempts = self.relevant(self.attempts(other))
+                relevant_attempts = [
+                    each
+                    for each in self.relevant(self.attempts(other))
+                    if not (each.record.role and self.may_repeat(each.key))
+                ]
                 done = [each for each in relevant_attempts if each.is_done]
                 # A repeat with the same key that was refused says nothing about the attempt before it.
                 repeated = [each for each in relevant_attempts if each.is_unsettled and each.record.keyed]
@@ -133,26 +161,34 @@ class CallJournal:
 
     def stamped(self, record: AttemptRecord) -> AttemptRecord:
         """The nonce makes two writers of one attempt conflict, even if the clock is frozen."""
-        return replace(record, branch=self._subject, at=time.time(), nonce=secrets.token_hex(4))
+        nonce = secrets.token_hex(4)
+        return replace(record, branch=self._subject, at=time.time(), nonce=nonce, in_trial=self.redo.is_trial)
 
-    def _records(
-        self, packer: Packer, key: str, attempt: AttemptRecord | None, outcome: OutcomeRecord | None
-    ) -> list[Record]:
-        bodies = (
-            attempt and replace(attempt, args=packer.pack(attempt.args), kwargs=packer.pack(attempt.kwargs)),
-            outcome and replace(outcome, result=packer.pack(outcome.result)),
-        )
-        return [record_of(self.root, key, body) for body in bodies if body is not None]
+    def _records(self, key: str, attempt: AttemptRecord | None, outcome: OutcomeRecord | None) -> list[Record]:
+        packer = self._packer
+        records = []
+        if attempt is not None:
+            pack = packer.pack_request if attempt.is_model_call else packer.pack
+            arguments = replace(attempt, args=pack(attempt.args), kwargs=pack(attempt.kwargs))
+            records.append(record_of(self.root, key, arguments))
+        if outcome is not None:
+            packed = replace(outcome, result=packer.pack(outcome.result), details=packer.pack(outcome.details))
+            records.append(record_of(self.root, key, packed))
+        return records
 
     def _append(self, key: str, attempt: AttemptRecord | None, outcome: OutcomeRecord | None, *, synced: bool) -> bool:
         """False if another run was first. What is written without a lease survives a power cut."""
-        packer = Packer()
-        records = self._records(packer, key, attempt, outcome)
-        try:
-            lease = None if synced else self.lease
-            self.record_store.call(self.record_store.store.append, records, packer.take_blobs(), lease)
-        except RecordConflict:
-            return False
+        is_paid_for = attempt is not None and attempt.role == "model" and self.is_released
+        lease = None if synced or is_paid_for else self.lease
+        with self._packing:
+            try:
+                records = self._records(key, attempt, outcome)
+                self.record_store.call(self.record_store.store.append, records, self._packer.take_blobs(), lease)
+            except BaseException as error:
+                self._packer = Packer()  # the old one takes its blobs for stored
+                if isinstance(error, RecordConflict):
+                    return False
+                raise
         return True
 
     def record_intent(self, key: str, attempt: AttemptRecord, turn: int, outcome: OutcomeRecord | None = None) -> bool:
@@ -176,8 +212,9 @@ class CallJournal:
         earlier = self.attempts(call)
         if not earlier:
             raise StepscopeError(f"The history of run {self.root} has no call {call}.")
+        newest = max((each.record for each in reversed(earlier)), key=lambda record: record.retry)
         outcome = OutcomeRecord("done", time.time(), storable_text(text), source="typed")
-        self.add(call, len(earlier), self.stamped(earlier[-1].record), outcome)
+        self.add(call, len(earlier), self.stamped(newest), outcome)
 
     def cached(self, entry: str) -> Attempt | None:
         """The attempt with the newest result that any run of the store has had for a request."""

@@ -12,7 +12,8 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote
 
-from stepscope.history.records import CallKind, Masking, OutcomeRecord
+from stepscope.history.call_records import Masking, OutcomeRecord
+from stepscope.history.records import CallKind
 from stepscope.values.secret_search import UNKNOWN_PASSWORD
 from stepscope.values.secrets import Removed, current_value, masked_reversibly, name_of, unmasked, variable_of
 from stepscope.values.tree import Tree, dumps

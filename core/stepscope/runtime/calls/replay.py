@@ -6,12 +6,15 @@ from collections.abc import Coroutine
 from typing import Any
 
 from stepscope.errors import DamagedError
+from stepscope.history.call_records import OutcomeRecord, RepeatRecord
 from stepscope.history.contents import content_id
-from stepscope.history.effects import read_attempt, read_attempts
+from stepscope.history.effects import call_of, read_attempt, read_attempts
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import CallUse, StepRecord
-from stepscope.runtime.calls.caller import Caller, CallRequest, CallSite
+from stepscope.runtime.calls.caller import Caller, PreparedCall
 from stepscope.runtime.calls.exceptions import rebuilt
+from stepscope.runtime.calls.intercepted import CallDescription, RecordedResult
+from stepscope.runtime.calls.request import CallRequest, CallSite
 from stepscope.values.codec import Codec
 
 _CUT_CALL_SECONDS = 600  # for a handler to cut a call off as it did when it was recorded
@@ -40,6 +43,7 @@ class ReplayedCalls:
         self._root = root
         self._uses = {call.delivery: call.effects for call in step.calls}
         self._contents: dict[str, bytes | str] = {}
+        self.intercepts = step.intercepted
 
     def caller(self, codec: Codec, site: CallSite) -> Caller:
         return _ReplayCaller(
@@ -96,6 +100,14 @@ class _ReplayCaller(Caller):
 
         return served(self._next(request))
 
+    def prepared_call(self, request: CallRequest, description: CallDescription) -> PreparedCall:
+        is_recorded = any(use.name == request.name for use in self._recorded)
+        if description.is_provisional and not (is_recorded and self._unserved.get(request.stem)):
+            return _ReplayedCall(self, request, description, None)
+        use = self._next(request)
+        self.uses.append(use)
+        return _ReplayedCall(self, request, description, use)
+
     def generate(self, request: CallRequest) -> Any:
         return self._serve(request, self._next(request))
 
@@ -108,6 +120,32 @@ class _ReplayCaller(Caller):
         if id in self._contents:
             return self._contents[id]
         return super().get_content(id)
+
+
+class _ReplayedCall(PreparedCall):
+    """An intercepted call of a replay. Without a use, it only leads to the calls within it."""
+
+    def __init__(self, caller: Caller, request: CallRequest, description: CallDescription, use: CallUse | None) -> None:
+        super().__init__(caller, request, description, call_of(use.attempt) if use else "")
+        self._caller = caller
+        self._use = use
+
+    def prepare(self) -> bool:
+        caller = self._caller
+        use = self._use
+        if use is None or caller.record_store.get(RepeatRecord, caller.history, use.attempt) is not None:
+            return True
+        outcome = caller.record_store.get(OutcomeRecord, caller.history, use.attempt)
+        if use.how == "cut":
+            self.recorded = RecordedResult(error=TimeoutError(f"the call {use.name!r} never returned in the recording"))
+        elif outcome is None:
+            raise DamagedError(f"The result of the call {use.attempt} is missing from {caller.record_store.name}.")
+        elif use.how == "failed":
+            error = rebuilt(caller.codec, outcome, self.request.masked_arguments)
+            self.recorded = RecordedResult(details=self.result_in(outcome).details, error=error)
+        else:
+            self.recorded = self.result_in(outcome)
+        return True
 
 
 def _ordinal(use: CallUse) -> int:

@@ -3,8 +3,8 @@
 import time
 
 from stepscope.history.effects import Attempt
-from stepscope.runtime.calls.caller import CallRequest
 from stepscope.runtime.calls.masking import why_lost
+from stepscope.runtime.calls.request import CallRequest
 
 
 def can_serve(attempt: Attempt, request: CallRequest) -> bool:

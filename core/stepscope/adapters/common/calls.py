@@ -1,0 +1,184 @@
+"""Records the model and tool calls of a framework's nodes, and holds a call in doubt until a person has decided."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+from stepscope.adapters.common.context import ExecutionContext
+from stepscope.adapters.common.snapshot import NodeCall
+from stepscope.errors import StepscopeError
+from stepscope.history.records import Status
+from stepscope.runtime.answers import AnswerTypes
+from stepscope.runtime.branch import Branch
+from stepscope.runtime.calls.caller import Caller, CallerFactory, PreparedCall
+from stepscope.runtime.calls.in_doubt import CallInDoubt
+from stepscope.runtime.calls.intercepted import note_agent_run
+from stepscope.runtime.calls.live import LiveCalls
+from stepscope.runtime.calls.live_interception import LiveToolCall
+from stepscope.runtime.calls.numbering import CallNumbering
+from stepscope.runtime.calls.request import CallSite, EarlierCalls
+from stepscope.runtime.calls.scope import CallScope, pause
+from stepscope.runtime.lifecycle import RunLifecycle
+
+
+class _Execution(AnswerTypes, Protocol):
+    """The part of a FrameworkExecution that its calls need."""
+
+    branch: Branch
+    run: RunLifecycle
+    is_abandoned: bool
+
+    @property
+    def context(self) -> ExecutionContext[Any]: ...
+
+    def storing(self) -> contextlib.AbstractContextManager[None]: ...
+
+    def wait_for_next_step(self) -> Future[None]: ...
+
+    def stopped_by(self, error: BaseException) -> None: ...
+
+    def abandon(self) -> None: ...
+
+
+class FrameworkCalls:
+    """The recorded calls of one FrameworkExecution.
+
+    A framework cannot end a node and run it again later without disturbing its siblings. So a call in doubt waits
+    where it is, and the run waits with it.
+    """
+
+    def __init__(self, execution: _Execution) -> None:
+        self.execution = execution
+        self.source: CallerFactory | None = None
+        """The branch's journal, unless a replay has set another before the first node runs."""
+        self._numbering: CallNumbering | None = None
+        self._held: list[Future[None]] = []
+        """The call in doubt, and the tools that came after it."""
+
+    def _source(self) -> CallerFactory:
+        with self.execution.context.gate.lock:
+            if self.source is None:
+                branch = self.execution.branch
+                branch.journal.begin_intercepting()
+                branch.journal.catch_up(branch.document["made"])
+                self._numbering = CallNumbering(branch.journal.counts, EarlierCalls())
+                self.source = LiveCalls(branch.journal, self._numbering)
+            return self.source
+
+    @contextlib.contextmanager
+    def recording(self, node_call: NodeCall) -> Iterator[None]:
+        """Around a node's code."""
+        note_agent_run()
+        if not (self.execution.run.head and self._source().intercepts):
+            yield
+            return
+        scope = _NodeScope(self, self._source(), node_call)
+        try:
+            with scope:
+                yield
+        finally:
+            if scope.caller is not None:
+                node_call.uses = [*node_call.uses, *scope.caller.all_uses()]
+                self._report(scope.caller.fatal_error)
+
+    def _report(self, fatal_error: BaseException | None) -> None:
+        """A call that could not be recorded ends the run, even if the node caught the error."""
+        if isinstance(fatal_error, StepscopeError) and not self.execution.is_abandoned:
+            with self.execution.storing():
+                raise fatal_error
+
+    def before_commit(self, node_calls: list[NodeCall]) -> None:
+        self._source()
+        if self._numbering is not None:
+            self._numbering.include(use for node_call in node_calls for use in node_call.uses)
+
+    # Calls in doubt. The gate's lock is held in all of these.
+
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._held)
+
+    def hold(self) -> Future[None]:
+        self._held.append(Future())
+        self.execution.context.wake()
+        return self._held[-1]
+
+    def ask(self, doubt: CallInDoubt) -> None:
+        execution = self.execution
+        with execution.storing():
+            execution.branch.requests.open_doubts([doubt], execution)
+            execution.run.set_status(Status.WAITING)
+
+    def release(self) -> None:
+        """Let the held calls look for their answer."""
+        held = self._held
+        self._held = []
+        for future in held:
+            if future.set_running_or_notify_cancel():
+                future.set_result(None)
+
+
+class _NodeScope(CallScope):
+    """The CallScope of one run of a framework's node."""
+
+    def __init__(self, calls: FrameworkCalls, source: CallerFactory, node_call: NodeCall) -> None:
+        super().__init__(calls.execution.codec, self._caller_now)
+        self._calls = calls
+        self._execution = calls.execution
+        self._source = source
+        self._node_call = node_call
+        self.caller: Caller | None = None
+
+    def _caller_now(self) -> Caller:
+        """A node that runs a nested graph lasts for several steps."""
+        execution = self._execution
+        with execution.context.gate.lock:
+            node_call = self._node_call
+            site = CallSite(node_call.executor, 0, execution.branch.position, EarlierCalls(), node_call.fan_out)
+            if self.caller is None:
+                self.caller = self._source.caller(self.codec, site)
+            self.caller.site = site
+            return self.caller
+
+    def _prepare(self, call: PreparedCall, *, is_blocking: bool) -> Future[None] | None:
+        execution = self._execution
+        with execution.context.gate.lock:
+            if execution.is_abandoned:  # a thread cannot be stopped, but it must make no more calls
+                return execution.wait_for_next_step()
+            if self._calls.is_holding and call.description.role == "tool" and not _blocks_a_loop(is_blocking):
+                return self._calls.hold()
+            return super()._prepare(call, is_blocking=is_blocking)
+
+    def _put_to_person(self, call: PreparedCall, doubt: CallInDoubt, *, is_blocking: bool) -> Future[None]:
+        if self._has_other_tools_running(call) and not _blocks_a_loop(is_blocking):
+            return pause()  # whoever closes a waiting run would cut them off
+        self._calls.ask(doubt)
+        if is_blocking and self._execution.context.thread == threading.get_ident():
+            raise self._cannot_wait(doubt)
+        return self._calls.hold()
+
+    def _has_other_tools_running(self, call: PreparedCall) -> bool:
+        outer = (each for each in call.with_outer_calls() if isinstance(each, LiveToolCall))
+        own = {each.attempt.key for each in outer if each.attempt is not None}
+        return bool(self._execution.branch.journal.in_progress - own)
+
+    def _cannot_wait(self, doubt: CallInDoubt) -> BaseException:
+        error = StepscopeError(
+            f"{doubt.data['doubt']} An async node calls it without await, so it cannot wait for your answer. "
+            "Answer the request, and resume the run."
+        )
+        self._execution.stopped_by(error)
+        self._execution.abandon()
+        return asyncio.CancelledError()
+
+
+def _blocks_a_loop(is_blocking: bool) -> bool:
+    """Whether a wait here would stop the tasks that it waits for."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return is_blocking

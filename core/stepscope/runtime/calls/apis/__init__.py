@@ -1,0 +1,1 @@
+"""The formats in which models are asked and answer. Reading one needs no client library."""

@@ -1,0 +1,11 @@
+"""All formats of model calls. To add one, write its ModelApi and list it here."""
+
+from stepscope.runtime.calls.apis.base import ModelApi
+from stepscope.runtime.calls.apis.openai_chat import FrameworkChat, OpenAIChat, OwnChat
+
+APIS: tuple[ModelApi, ...] = (OpenAIChat(), FrameworkChat(), OwnChat())
+
+
+def api_named(name: str) -> ModelApi:
+    """A format that only a later Stepscope knows is read as the most common one."""
+    return next((api for api in APIS if api.name == name), APIS[0])

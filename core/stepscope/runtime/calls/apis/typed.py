@@ -1,0 +1,36 @@
+"""Reads what a person typed in place of a model's answer."""
+
+import hashlib
+import json
+
+from stepscope.errors import ValueRefused
+from stepscope.runtime.calls.apis.base import Json, PromptMessage, ToolRequest, field, list_at, text_at
+
+
+def parsed_or_text(text: Json) -> Json:
+    if not isinstance(text, str):
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def typed_message(typed: str) -> PromptMessage:
+    """JSON that is no message is the answer's text as it is, since a model may be asked to answer in JSON."""
+    data = parsed_or_text(typed)
+    if isinstance(data, str):
+        return PromptMessage("assistant", data)
+    if not (isinstance(data, dict) and (data.get("role") == "assistant" or "tool_calls" in data)):
+        return PromptMessage("assistant", typed)
+    seed = hashlib.sha256(typed.encode(errors="replace")).hexdigest()[:8]
+    requests = [_tool_request(each, f"call_{seed}{index}") for index, each in enumerate(list_at(data, "tool_calls"))]
+    return PromptMessage("assistant", text_at(data, "content"), tuple(requests))
+
+
+def _tool_request(call: Json, default_id: str) -> ToolRequest:
+    function = field(call, "function") or call
+    if not text_at(function, "name"):
+        raise ValueRefused('Each of "tool_calls" needs a name, as in {"name": "refund", "arguments": {"id": 7}}.')
+    arguments = parsed_or_text(field(function, "arguments") or field(function, "args") or {})
+    return ToolRequest(text_at(call, "id") or default_id, function["name"], arguments)

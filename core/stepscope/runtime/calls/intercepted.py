@@ -1,0 +1,123 @@
+"""A model or tool call of unmodified code, as the hook that caught it and the journal see it."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from msgspec import UNSET
+
+from stepscope.history.call_records import TokenUsage
+from stepscope.values.tree import Tree
+
+
+class SourceLine(NamedTuple):
+    """A line of the user's code."""
+
+    file: str = ""
+    line: int = 0
+
+
+class RecordedResult(NamedTuple):
+    """What a hook gives back in place of making its call."""
+
+    value: Tree = None
+    details: Tree = None
+    """As the hook gave them to `finish` or `fail`. None if a person gave the result."""
+    typed: str | None = None
+    """The text that a person typed, which `value` has parsed if it is JSON."""
+    error: Exception | None = None
+    """What the call raised. Only a replay serves a failure."""
+
+
+class Objection(NamedTuple):
+    """A reason not to reuse a tool's recorded result."""
+
+    reason: str = ""
+    """Completes "The call was already made, but ...", for a person. Without it, the tool just runs again."""
+
+
+@dataclass
+class CallDescription:
+    """What a hook knows of a call before it is made."""
+
+    role: Literal["model", "tool"]
+    name: str
+    """Of the model or the tool."""
+    arguments: dict[str, Tree]
+    """A tool's arguments, or a model's `request` and `url`."""
+    identity: Tree = UNSET
+    """What makes two calls the same, if that is not all of `arguments`."""
+    api: str = ""
+    """The ModelApi that reads a model's request and response."""
+    source: SourceLine | None = None
+    """By default, the user's line that makes the call."""
+    code: str = ""
+    """A fingerprint of a tool's code. A result of other code is not reused unasked."""
+    object_to: Callable[[RecordedResult], Objection | None] | None = None
+    """Judges each result that the tree has for a tool's call, newest first. The first with no objection is reused."""
+    always_runs: bool = False
+    """Whether the tool is known to do nothing but steer the workflow or run an agent, so that it is never reused."""
+    is_provisional: bool = False
+    """Whether to forget the call if a model call is made within it, as a framework's model may use an HTTP client."""
+
+
+running_call: ContextVar["InterceptedCall | None"] = ContextVar("running_call", default=None)
+"""The innermost intercepted call whose code runs in this context."""
+
+
+class InterceptedCall:
+    """One intercepted call. This base class records nothing, and lets the call be made.
+
+    If `recorded` is set, the hook gives that back. Otherwise it makes the call within `running`, and then calls
+    `finish` or `fail`, from any thread. Only the first of these counts.
+    """
+
+    def __init__(self, description: CallDescription) -> None:
+        self.description = description
+        self.recorded: RecordedResult | None = None
+        self.outer = running_call.get()
+        self.is_forgotten = False
+        """Whether it was provisional, and a call within it has taken its place."""
+
+    def with_outer_calls(self) -> Iterator["InterceptedCall"]:
+        call: InterceptedCall | None = self
+        while call is not None:
+            yield call
+            call = call.outer
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Around the call's code, or around each piece of it. An exception that leaves the block fails the call."""
+        token = running_call.set(self)
+        try:
+            yield
+        except BaseException as error:
+            self.fail(error)
+            raise
+        finally:
+            running_call.reset(token)
+
+    def note_first_token(self) -> None:
+        """A streamed answer has begun."""
+
+    def finish(self, result: Tree, details: Tree = None, usage: TokenUsage | None = None, model: str = "") -> None:
+        """`result` is what people are shown, and `details` all else that the hook needs to give it back."""
+
+    def fail(self, error: BaseException, details: Tree = None, *, did_nothing: bool = False) -> None:
+        """A tool that was cancelled or timed out is in doubt, unless it is known that it `did_nothing`."""
+
+    def allow_repeat(self) -> None:
+        """Record that this tool steers the workflow or runs an agent. Going back then runs it again, unasked."""
+
+    def forget(self) -> None:
+        self.is_forgotten = True
+
+
+def note_agent_run() -> None:
+    """An agent or a graph starts here. The tools that it runs within must run again for it to be seen, or changed."""
+    if (innermost := running_call.get()) is not None:
+        for call in innermost.with_outer_calls():
+            if call.description.role == "tool":
+                call.allow_repeat()
