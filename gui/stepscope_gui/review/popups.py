@@ -7,7 +7,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.summaries import refusal_text
 from stepscope.history.requests import StoredRequest
 from stepscope_gui.forms.form import Form
-from stepscope_gui.panes.effects.doubt import DoubtDialog, result_form
+from stepscope_gui.panes.calls.doubt import DoubtDialog, result_form
 from stepscope_gui.review.dialog import RequestDialog
 from stepscope_gui.shell.session import Session
 

@@ -11,13 +11,13 @@ from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
 from stepscope_gui.forms.options_dialog import ask_for_options
 from stepscope_gui.panes.breakpoints.pane import BreakpointsPane
+from stepscope_gui.panes.calls.pane import EffectsPane
+from stepscope_gui.panes.calls.redo_dialog import ask_what_to_redo
 from stepscope_gui.panes.chat.pane import ChatPane
 from stepscope_gui.panes.checkpoints.pane import CheckpointsPane
 from stepscope_gui.panes.compare.baseline import Baseline
 from stepscope_gui.panes.compare.branches_pane import ComparePane
 from stepscope_gui.panes.compare.diff_pane import DiffPane
-from stepscope_gui.panes.effects.pane import EffectsPane
-from stepscope_gui.panes.effects.redo_dialog import ask_what_to_redo
 from stepscope_gui.panes.graph_pane.graph import breakpoint_on
 from stepscope_gui.panes.graph_pane.pane import GraphPane
 from stepscope_gui.panes.log.pane import LogPane

@@ -2,27 +2,34 @@
 
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
+
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.history.effects import ReuseOptions, call_of
 from stepscope.history.ids import split_checkpoint_id
-from stepscope.history.records import Redo
 
 
 class ReuseChoices:
-    """The user's choices about making calls again: one setting for reads, and a question about effects."""
+    """The user's choices about making calls again: two settings, and a question about effects."""
 
     def __init__(self, history: HistoryNavigator) -> None:
         self._history = history
         self.bypasses_reads = False
         """Whether new runs and branches make their reads and model calls anew."""
+        self.records_calls = True
+        """Whether new runs and branches record and reuse the model and tool calls of unmodified code."""
         self.ask_what_to_redo: Callable[[CallIndex, list[str], set[str]], Awaitable[set[str]]] | None = None
         """Is given the attempts of the effects that a new branch would go back past, and the calls chosen so far."""
 
-    def with_bypass(self, effects: ReuseOptions) -> ReuseOptions:
-        if self.bypasses_reads and effects.redo.what == "none":
-            return ReuseOptions(Redo("reads", effects.redo.calls), effects.typed)
-        return effects
+    def with_settings(self, effects: ReuseOptions) -> ReuseOptions:
+        redo = effects.redo
+        if self.bypasses_reads and redo.what == "none":
+            redo = replace(redo, what="reads")
+        # A trial keeps tools from running, which it can do only if it sees them.
+        if not self.records_calls and not redo.is_trial:
+            redo = replace(redo, unrecorded=True)
+        return replace(effects, redo=redo)
 
     def effects_ahead(self, checkpoint: str) -> tuple[CallIndex, list[str]]:
         """The effects that have happened in a checkpoint's tree, but not in its past."""
@@ -38,5 +45,5 @@ class ReuseChoices:
         ahead = [key for key in ahead if call_of(key) not in effects.typed]
         if ahead and self.ask_what_to_redo is not None and effects.redo.what != "all":
             calls = await self.ask_what_to_redo(index, ahead, set(effects.redo.calls))
-            effects = ReuseOptions(Redo(effects.redo.what, tuple(sorted(calls))), effects.typed)
-        return self.with_bypass(effects)
+            effects = replace(effects, redo=replace(effects.redo, calls=tuple(sorted(calls))))
+        return self.with_settings(effects)

@@ -262,7 +262,7 @@ class WorkflowSession:
     ) -> None:
         """Open a new run, paused at step 0."""
         given = self.options.give(options, self.newest_run())
-        reuse = self.reuse.with_bypass(REUSE)
+        reuse = self.reuse.with_settings(REUSE)
         live = await self._open("Starting", given, lambda runner: runner.start(input, limit, reuse, given))
         self.input = input
         if live.changes:
@@ -276,7 +276,7 @@ class WorkflowSession:
         previous = self.history.catalog.run(after)
         await self._confirm_new_objects(previous.head)
         last_step = previous.step + DEFAULT_LIMIT if limit is None else limit
-        reuse = self.reuse.with_bypass(REUSE)
+        reuse = self.reuse.with_settings(REUSE)
         given = self.options.give(options, after)
         live = await self._open("Starting", given, lambda runner: runner.start(input, last_step, reuse, given, after))
         if live.changes:

@@ -7,7 +7,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.call_rows import CallRow, call_rows, call_text, checkpoint_before, result_text, status_of
 from stepscope.history.effects import Attempt, ReuseOptions, call_of
 from stepscope.history.records import Redo
-from stepscope_gui.panes.effects.typed_result import TypedResultDialog
+from stepscope_gui.panes.calls.typed_result import TypedResultDialog
 from stepscope_gui.panes.runs.labels import age
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.commands import Commands
