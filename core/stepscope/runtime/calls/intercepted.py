@@ -32,7 +32,7 @@ class RecordedResult(NamedTuple):
 
 
 class Objection(NamedTuple):
-    """A reason not to reuse a tool's recorded result."""
+    """A reason not to reuse a recorded result."""
 
     reason: str = ""
     """Completes "The call was already made, but ...", for a person. Without it, the tool just runs again."""
@@ -56,7 +56,7 @@ class CallDescription:
     code: str = ""
     """A fingerprint of a tool's code. A result of other code is not reused unasked."""
     object_to: Callable[[RecordedResult], Objection | None] | None = None
-    """Judges each result that the tree has for a tool's call, newest first. The first with no objection is reused."""
+    """Judges each result that the tree has for the call, newest first. The first with no objection is reused."""
     always_runs: bool = False
     """Whether the tool is known to do nothing but steer the workflow or run an agent, so that it is never reused."""
     is_provisional: bool = False
@@ -101,6 +101,9 @@ class InterceptedCall:
 
     def note_first_token(self) -> None:
         """A streamed answer has begun."""
+
+    def note_last_token(self) -> None:
+        """A streamed answer is read no further, though `finish` may come later."""
 
     def finish(self, result: Tree, details: Tree = None, usage: TokenUsage | None = None, model: str = "") -> None:
         """`result` is what people are shown, and `details` all else that the hook needs to give it back."""

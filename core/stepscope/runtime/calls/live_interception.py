@@ -31,6 +31,7 @@ class _LiveCall(PreparedCall):
         self._journal = caller.journal
         self._handled = sys.exception()
         self._first_token = 0.0
+        self._last_token = 0.0
         self._ending = threading.Lock()
         """Taken by whatever ends the call first, and never released."""
         caller.note_begun(request, self.id)
@@ -82,6 +83,9 @@ class _LiveCall(PreparedCall):
     def note_first_token(self) -> None:
         self._first_token = self._first_token or time.time()
 
+    def note_last_token(self) -> None:
+        self._last_token = self._last_token or time.time()
+
     def _outcome(self, result: Tree, details: Tree) -> OutcomeRecord:
         (result, details), masking = masked_result([result, details], self.request.masked_arguments)
         secrets = variables_in(masking)
@@ -99,10 +103,19 @@ class LiveModelCall(_LiveCall):
         attempts = self._caller.try_store(self._journal.attempts, self.id)
         self._number = len(attempts)
         usable = [each for each in self._journal.relevant(attempts) if each.is_done and self._suits_retry(each)]
+        while usable and self._is_objected_to(usable[-1]):
+            usable.pop()
         if usable and not self.must_be_made and can_serve(usable[-1], self.request):
             return self._reuse(usable[-1])
         self._begun = self._record()
         return True
+
+    def _is_objected_to(self, attempt: Attempt) -> bool:
+        assert attempt.outcome is not None
+        object_to = self.description.object_to
+        if object_to is None or not can_serve(attempt, self.request):
+            return False
+        return object_to(self.result_in(attempt.outcome)) is not None
 
     def _suits_retry(self, attempt: Attempt) -> bool:
         """A retry wants another answer than the one on which its handler failed."""
@@ -112,6 +125,7 @@ class LiveModelCall(_LiveCall):
         if self._end():
             outcome = self._outcome(result, details)
             outcome = replace(outcome, usage=usage, model=storable_text(model), first_token=self._first_token)
+            outcome = replace(outcome, at=self._last_token or outcome.at)
             self._caller.note_use(self.request, self._add(outcome), "made")
 
     def fail(self, error: BaseException, details: Tree = None, *, did_nothing: bool = False) -> None:

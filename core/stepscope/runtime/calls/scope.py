@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any, Self
 
+from stepscope.errors import StepscopeError
 from stepscope.runtime.calls.caller import Caller, PreparedCall, enclosing_call
 from stepscope.runtime.calls.in_doubt import CallInDoubt
 from stepscope.runtime.calls.intercepted import CallDescription, InterceptedCall, SourceLine, running_call
@@ -40,6 +41,8 @@ class CallScope:
     def __init__(self, codec: Codec, get_caller: Callable[[], Caller]) -> None:
         self.codec = codec
         self.is_open = False
+        self.open_streams: set[Callable[[BaseException | None], None]] = set()
+        """For each stream that is not read to its end, what to call with the handler's error when that has ended."""
         self._get_caller = get_caller
 
     def __enter__(self) -> Self:
@@ -47,9 +50,16 @@ class CallScope:
         self._token = active_scope.set(self)
         return self
 
-    def __exit__(self, *_: Any) -> None:
+    def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
         self.is_open = False
         active_scope.reset(self._token)
+        for leave in self.open_streams.copy():
+            leave(error)
+
+    def end_with(self, error: StepscopeError) -> None:
+        """Have the handler fail with this error, whatever a library makes of it."""
+        caller = self._get_caller()
+        caller.fatal_error = caller.fatal_error or error
 
     def begin(self, description: CallDescription) -> InterceptedCall:
         """Decide whether a call is reused or made. This may block, so async code uses `begin_async`."""

@@ -81,6 +81,10 @@ class ModelApi(ABC):
         JSON may be a whole response, or a message such as {"content": "...", "tool_calls": [{"name", "arguments"}]}.
         """
 
+    def with_model(self, request: Json, url: str, model: str) -> tuple[Json, str]:
+        """The request and the URL that ask another model."""
+        return {**request, "model": model}, url
+
 
 def field(data: Json, *path: str | int) -> Json:
     """The part of `data` at a path, or None."""

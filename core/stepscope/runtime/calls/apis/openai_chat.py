@@ -1,11 +1,11 @@
 """OpenAI's chat completions, which Azure and most local servers speak too."""
 
 import json
+from collections.abc import Iterator
 
 from stepscope.history.call_records import TokenUsage
 from stepscope.runtime.calls.apis.base import (
     Json,
-    ModelApi,
     OfferedTool,
     Prompt,
     PromptMessage,
@@ -17,23 +17,35 @@ from stepscope.runtime.calls.apis.base import (
     split_instructions,
     text_at,
 )
+from stepscope.runtime.calls.apis.openai_chat_stream import ChatAssembler, chat_events
+from stepscope.runtime.calls.apis.over_http import OpenAIApi, PieceLengths
 from stepscope.runtime.calls.apis.typed import parsed_or_text, typed_message
 from stepscope.values.changes import RawPath
 
 _ROLES = {"developer": "system", "function": "tool"}
 
 
-class OpenAIChat(ModelApi):
+class OpenAIChat(OpenAIApi):
     """The format of POST /chat/completions."""
 
     name = "openai-chat"
+    path_pattern = r"/chat/completions/?$"
+
+    def is_call(self, request: Json, path: str) -> bool:
+        return "messages" in request
+
+    def assembler(self) -> ChatAssembler:
+        return ChatAssembler()
+
+    def events_of(self, response: Json, lengths: PieceLengths, request: Json) -> Iterator[Json]:
+        return chat_events(response, lengths, request)
 
     def read_request(self, request: Json, url: str) -> Prompt:
         messages = [_message(each, ("messages", index)) for index, each in enumerate(list_at(request, "messages"))]
         instructions, conversation = split_instructions(messages)
         tools = [_tool(each) for each in list_at(request, "tools")]
         options = options_in(request, "model", "messages", "tools")
-        return Prompt(text_at(request, "model"), instructions, tools, conversation, options)
+        return Prompt(self.model_in(request, url), instructions, tools, conversation, options)
 
     def read_response(self, response: Json) -> list[PromptMessage]:
         return [_message(field(choice, "message"), None) for choice in list_at(response, "choices")]

@@ -2,8 +2,10 @@
 
 from stepscope.runtime.calls.apis.base import ModelApi
 from stepscope.runtime.calls.apis.openai_chat import FrameworkChat, OpenAIChat, OwnChat
+from stepscope.runtime.calls.apis.over_http import HttpApi
 
-APIS: tuple[ModelApi, ...] = (OpenAIChat(), FrameworkChat(), OwnChat())
+HTTP_APIS: tuple[HttpApi, ...] = (OpenAIChat(),)
+APIS: tuple[ModelApi, ...] = (*HTTP_APIS, FrameworkChat(), OwnChat())
 
 
 def api_named(name: str) -> ModelApi:

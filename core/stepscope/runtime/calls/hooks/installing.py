@@ -12,7 +12,10 @@ from typing import Any
 from stepscope.runtime.calls.hooks.threads import follow_threads
 from stepscope.runtime.calls.journal import is_recording_on
 
-CLIENT_HOOKS: dict[str, str] = {}
+CLIENT_HOOKS: dict[str, str] = {
+    "httpx": "stepscope.runtime.calls.hooks.httpx_client",
+    "httpx2": "stepscope.runtime.calls.hooks.httpx_client",
+}
 """For a library's module, our module whose `install(module)` patches it."""
 
 
