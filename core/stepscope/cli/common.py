@@ -141,7 +141,7 @@ def chosen_run(navigator: HistoryNavigator, text: str | None) -> str:
         return navigator.find_run(text)
     if navigator.viewed and navigator.viewed.problem:
         raise DamagedError(f"{navigator.viewed.problem} To view an older thread, give its id, from `stepscope runs`.")
-    newest = next(reversed(navigator.catalog.runs), None)
+    newest = navigator.catalog.newest_run()
     refuse_if_newer_is_damaged(navigator, newest)
     if newest is None:
         raise NotFoundError(f"There are no runs in {navigator.store}.")

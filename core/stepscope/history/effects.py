@@ -12,6 +12,7 @@ from stepscope.history.document import CheckpointDocument
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import ContentRecord, HandlerCall, Redo
 from stepscope.history.store import Record
+from stepscope.history.trials import TRIAL_KINDS
 from stepscope.values.tree import Tree, dumps, tag_of
 
 PRIVATE_SOURCES = ("typed", "skipped")
@@ -133,7 +134,7 @@ def read_attempt(record_store: RecordStore, root: str, key: str) -> Attempt:
 
 def is_of_tree(record: Record) -> bool:
     """Whether the record belongs to its run's whole tree, and so outlives that run."""
-    return record.kind in _TREE_KINDS
+    return record.kind in _TREE_KINDS or record.kind in TRIAL_KINDS
 
 
 def entries_for(calls: Iterable[HandlerCall]) -> list[Tree]:

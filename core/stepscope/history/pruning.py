@@ -46,8 +46,7 @@ def prune(
     ids = list(run_records(record_store))
     plan = _RetentionPlan(record_store, ids)
     plan.keep_named(keep)
-    for run in ids[max(len(ids) - (keep_runs or 0), 0) :]:
-        plan.keep_run(run)
+    plan.keep_newest(ids, keep_runs or 0)
     plan.keep_ends(keep_last or 0)
     plan.keep_heads()
     to_delete, total = plan.to_delete()
@@ -116,6 +115,15 @@ class _RetentionPlan:
         if run in self._readable:
             self.kept_checkpoints.update(each.id for each in self._reader.checkpoints(run))
 
+    def keep_newest(self, ids: list[str], count: int) -> None:
+        """The forks of trials do not count. Those that are newer than a kept run stay with it."""
+        for run in reversed(ids):
+            if not count:
+                return
+            self.keep_run(run)
+            if not (run in self._readable and self._readable[run].is_trial_fork):
+                count -= 1
+
     def keep_ends(self, count: int) -> None:
         """The last `count` checkpoints of each run, and what always stays."""
         for run in self._ids:
@@ -127,7 +135,7 @@ class _RetentionPlan:
                 self.keep_run(run)
             elif info is not None and count:
                 self._keep_last(info, count)
-            elif info is not None and info.status is Status.WAITING:
+            elif info is not None and info.status is Status.WAITING and not info.is_trial_fork:
                 self._keep_last(info, 1)
 
     def _keep_last(self, run: RunInfo, count: int) -> None:

@@ -36,6 +36,11 @@ class RunInfo:
         return len(self.branches)
 
     @property
+    def is_trial_fork(self) -> bool:
+        """Then nobody is waiting for it, and it is no command's default."""
+        return self.branches[-1].redo.is_trial
+
+    @property
     def failures(self) -> list[Failure]:
         if self.last_status and self.status is Status.FAILED:
             return self.last_status.failures

@@ -36,7 +36,7 @@ class InboxPane(Pane):
 
     def refresh(self, debugger: Debugger) -> str | None:
         catalog = debugger.history.catalog
-        requests = list(catalog.open_requests.values())
+        requests = catalog.inbox()
 
         def item(index: int) -> ItemRow:
             request = requests[index]

@@ -82,7 +82,7 @@ class RequestPopups(QObject):
     def _next_due(self, debugger: Debugger, viewed: str) -> str:
         """Merely browsing other runs does not open their old requests; the inbox has those."""
         eager = (self._first_run, debugger.workflow.live.run if debugger.workflow.live else "")
-        fresh = [each for id, each in debugger.history.catalog.open_requests.items() if self._is_fresh(id, each)]
+        fresh = [each for each in debugger.history.catalog.inbox() if self._is_fresh(each.id, each)]
         for request in fresh:
             if request.run in eager or (request.run == viewed and request.id not in self._old):
                 return request.id
@@ -126,7 +126,7 @@ class RequestPopups(QObject):
         for other in self.dialogs.values():
             if other is not dialog:
                 other.hide()
-        dialog.show_remaining(len(debugger.history.catalog.open_requests) - 1)
+        dialog.show_remaining(sum(each.id != id for each in debugger.history.catalog.inbox()))
         if request.refusals:
             dialog.explain(refusal_text(request))
         dialog.present()

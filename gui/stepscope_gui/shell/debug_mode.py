@@ -149,7 +149,7 @@ class DebugMode(QMainWindow):
         selection = self._session.selection
         self.bottom.offer(self.effects, selection is not None and selection.catalog.has_calls(selection.tree.root))
         if (debugger := self._session.debugger) is not None:
-            self.left.set_count(self.inbox, len(debugger.history.catalog.open_requests))
+            self.left.set_count(self.inbox, len(debugger.history.catalog.inbox()))
             self.bottom.set_count(self.breakpoints, len(debugger.breakpoints.enabled))
 
     def _offer_agent_panes(self) -> None:

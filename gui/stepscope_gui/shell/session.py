@@ -211,8 +211,8 @@ class Session(QObject):
             await self._replace(debugger)
             self.settings.add_recent(str(target) if target else debugger.history.source)
             if target is None:
-                if debugger.history.catalog.runs:
-                    debugger.history.select_run(next(reversed(debugger.history.catalog.runs)))
+                if newest := debugger.history.catalog.newest_run():
+                    debugger.history.select_run(newest)
             else:
                 await self._load(debugger, target, input, options)
 

@@ -64,6 +64,7 @@ class WaitingRuns:
             raise DamagedError(f"{problem} So it is not known which runs are waiting.")
         asking = {request.run for request in catalog.open_requests.values()}
         waiting = [run for run in catalog.runs.values() if run.status is Status.WAITING or run.id in asking]
+        waiting = [run for run in waiting if not run.is_trial_fork]
         own = dict.fromkeys(run.id for run in waiting if _is_meant_for(run, self._target, workflow))
         others = Counter(run.record.target or run.record.workflow for run in waiting if run.id not in own)
         self.remarks = [f"Not checked: {counted(count, 'waiting run')} of {name}." for name, count in others.items()]

@@ -59,6 +59,8 @@ def are_of_one_workflow(run: RunInfo, other: RunInfo) -> bool:
 def newest_run(catalog: Catalog, target: Target, workflow: str | None) -> str | None:
     others = set()  # comparing targets reads files, and most runs have the same few
     for id, run in reversed(catalog.runs.items()):
+        if run.is_trial_fork:
+            continue
         origin = (run.record.target, run.record.workflow)
         if origin not in others and is_run_of(run, target, workflow):
             return id

@@ -29,6 +29,7 @@ from stepscope.history.records import (
 from stepscope.history.requests import StoredRequest, read_request, read_requests
 from stepscope.history.runs import RunInfo, read_run, run_records
 from stepscope.history.store import Record, quick_count
+from stepscope.history.trials import TRIAL_KINDS, Trial, read_trials
 
 _PAGE = 200
 _RETURN_SECONDS = 60  # an owner that lost its connection may be back within this
@@ -63,6 +64,7 @@ class Catalog:
         """By the checkpoint whose next step failed. Like `marks`, only for the trees that were asked for."""
         self._trees: dict[str, HistoryTree] = {}
         self._calls: dict[str, CallIndex] = {}
+        self._trials: dict[str, list[Trial]] = {}
         self._with_calls: set[str] = set()
         self._cursor = record_store.call(record_store.store.cursor)
         for run in run_records(record_store):
@@ -154,6 +156,8 @@ class Catalog:
             self._with_calls.add(record.run)
         if record.kind in _REQUEST_KINDS:
             self._note_request(read_request(self.record_store, record.key.partition("_")[0]))
+        elif record.kind in TRIAL_KINDS:
+            self._trials.pop(record.run, None)
         elif is_of_tree(record) and record.run in self._calls:
             self._calls[record.run].add_record(record)
         elif tree is None:
@@ -180,6 +184,18 @@ class Catalog:
             raise NotFoundError(self.problems.get(run, f"There is no run {run} in {self.record_store.name}."))
         return self.runs[run]
 
+    def is_trial_fork(self, run: str) -> bool:
+        return run in self.runs and self.runs[run].is_trial_fork
+
+    def newest_run(self) -> str | None:
+        """A trial's fork only if there is no other run, as in the export of one."""
+        ordinary = (id for id, run in reversed(self.runs.items()) if not run.is_trial_fork)
+        return next(ordinary, None) or next(reversed(self.runs), None)
+
+    def inbox(self) -> list[StoredRequest]:
+        """The open requests, without those at which a trial has left its forks."""
+        return [request for request in self.open_requests.values() if not self.is_trial_fork(request.run)]
+
     def tree(self, run: str) -> HistoryTree:
         """The tree that a run belongs to. It grows with `refresh`."""
         root = self.run(run).record.root
@@ -202,6 +218,12 @@ class Catalog:
         if root not in self._calls:
             self._calls[root] = CallIndex(self.record_store, root)
         return self._calls[root]
+
+    def trials(self, root: str) -> list[Trial]:
+        """Of a whole tree, oldest first."""
+        if root not in self._trials:
+            self._trials[root] = read_trials(self.record_store, root)
+        return self._trials[root]
 
     def has_calls(self, root: str) -> bool:
         """Of a tree that has been asked for."""

@@ -94,8 +94,8 @@ class HistoryNavigator:
         was_present = old is not None and old.is_present  # before the catalog moves the head
         if self._is_reading and self.catalog.refresh():
             if old is None:
-                if self.selects_first_run and self.catalog.runs:
-                    self.selection = Selection.at_head_of(self.catalog, next(reversed(self.catalog.runs)))
+                if self.selects_first_run and (newest := self.catalog.newest_run()):
+                    self.selection = Selection.at_head_of(self.catalog, newest)
             elif not self.catalog.is_current(old.tree):
                 self._select_after_pruning(old, was_present)
             elif was_present:
@@ -115,8 +115,8 @@ class HistoryNavigator:
             branch = [each for each in catalog.tree(run).segments if each.subject == old.segment.subject]
             with contextlib.suppress(NotFoundError):
                 self.selection = Selection.at(catalog, old.checkpoint, branch)
-        if self.selection is None and catalog.runs:
-            nearest = run if run in catalog.runs else next(reversed(catalog.runs))
+        if self.selection is None and (newest := catalog.newest_run()):
+            nearest = run if run in catalog.runs else newest
             self.selection = Selection.at_head_of(catalog, nearest)
         has_moved = self.selection is not None and self.selection.checkpoint != old.checkpoint
         if run not in catalog.runs or (has_moved and not was_present):

@@ -70,6 +70,16 @@ class Selection:
         return self.catalog.run(self.segment.run)
 
     @property
+    def shown_segments(self) -> list[Segment]:
+        """Those of the tree, but a trial's fork only if it is viewed, or an ordinary branch goes on from it."""
+        segments = self.tree.segments
+        if not any(each.record.redo.is_trial for each in segments):
+            return segments
+        wanted = [each for each in segments if each is self.segment or not each.record.redo.is_trial]
+        on_the_way = {part for each in wanted for part, _ in self.tree.line(each).segment_counts}
+        return [each for each in segments if each in on_the_way]
+
+    @property
     def is_at_head(self) -> bool:
         return self.position == len(self.line) - 1
 

@@ -49,6 +49,8 @@ class Segment:
     def origin_text(self) -> str:
         if self.record.is_turn:
             return f"turn {self.turn}, after step {self.record.step}"
+        if self.record.redo.is_trial:
+            return f"a trial's fork from step {self.record.step}"
         how = {"restore": "restored in place from", "rehydrate": "rehydrated from"}.get(self.record.how)
         return f"{how} step {self.record.step}" if how else "from the start"
 

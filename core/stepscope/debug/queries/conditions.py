@@ -1,6 +1,6 @@
 """Conditions on a checkpoint, such as `judge.tries > 3 and message == 40`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -73,11 +73,16 @@ class CheckpointCondition:
     With several messages in flight, it holds if it does for any one as `message`.
     """
 
-    def __init__(self, text: str, topology: Topology | None) -> None:
-        self.expression = ParsedExpression(text, names_in(topology) if topology else None)
+    def __init__(self, text: str, topology: Topology | None, more_names: Collection[str] = ()) -> None:
+        self.expression = ParsedExpression(text, [*names_in(topology), *more_names] if topology else None)
         self._reads_message = any(path[0] == "message" for path in self.expression.paths)
 
-    def holds(self, checkpoint: CheckpointData, deliveries: Sequence[PendingDelivery]) -> bool:
+    def holds(
+        self,
+        checkpoint: CheckpointData,
+        deliveries: Sequence[PendingDelivery],
+        more: Mapping[str, Callable[[], Any]] | None = None,
+    ) -> bool:
         """Raises ExpressionError if it has no value here for any message, unless that is for want of one.
 
         The messages share one budget, and OverLimit is raised as soon as that is used up.
@@ -85,6 +90,7 @@ class CheckpointCondition:
         budget = Budget()
         values = [each.value for each in deliveries if each.receiver]
         makers: dict[str, Callable[[], Any]] = {
+            **(more or {}),
             **_scope(checkpoint, ""),
             "step": lambda: checkpoint.step,
             "state": partial(Fields, checkpoint.document["state"]),

@@ -79,6 +79,8 @@ def _item(debugger: Debugger, run: RunInfo) -> ItemRow:
         remarks.append("live")
     elif run.owned:
         remarks.append("in another process")
+    if run.is_trial_fork:
+        remarks.append("a trial's fork")
     if after := run.branches[0].after:
         remarks.append(f"the turn after {catalog.run_name(after)}")
     elif origin := run.branches[0].origin:

@@ -1,0 +1,1 @@
+"""Trials: many forks of one checkpoint with fresh model calls, each judged by an expression."""
