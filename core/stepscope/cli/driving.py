@@ -65,7 +65,7 @@ def run_target(settings: RunSettings, open_run: OpenRun, as_json: bool, *, is_fi
                 raise
             return await status_without_a_run(debugger, output, error)
         finally:
-            is_closed = await _close(debugger, output)
+            is_closed = await close_debugger(debugger, output)
         return status_after(last, status) if is_closed else FAILED
 
     run_command(as_json, command)
@@ -103,7 +103,7 @@ async def _drive_and_report(run_loop: RunLoop, debugger: Debugger, output: Comma
     return status
 
 
-async def _close(debugger: Debugger, output: CommandOutput) -> bool:
+async def close_debugger(debugger: Debugger, output: CommandOutput) -> bool:
     """An `on_close` that raises hides neither the run's result nor another error."""
     try:
         await debugger.close()

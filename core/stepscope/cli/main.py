@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from stepscope.adapters.targets import example_files, with_arguments
-from stepscope.cli import auditing, checking, copying, export, fleet, prune, running, viewing
+from stepscope.cli import auditing, checking, copying, export, fleet, prune, running, trial, viewing
 from stepscope.cli.common import BAD_USAGE, OK, StoreOption
 from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.passwords import without_passwords
@@ -25,7 +25,7 @@ OpenWindow = Callable[..., int]
 """Takes the target, the store, the input and, if given, the interpreter and the options. It returns the exit status."""
 
 _COMMANDS: list[Callable[..., None]] = [
-    *(running.run, running.resume, running.rehydrate),
+    *(running.run, running.resume, running.rehydrate, trial.trial),
     *(fleet.worker, fleet.stop),
     *(viewing.runs, viewing.history, viewing.show, viewing.diff),
     *(checking.check, auditing.audit, export.export, copying.copy, prune.prune),
@@ -42,6 +42,7 @@ _OPTIONS_WITH_VALUE = (
     *("--store", "--input", "--answer", "--run", "--set", "--effects", "--max-supersteps"),
     *("--keep", "--keep-runs", "--keep-last", "--temporal", "--slots", "--failover", "--python"),
     *("--config", "--context", "--after"),
+    *("--expect", "--times", "--allow-tool", "--name"),
 )
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 

@@ -55,11 +55,7 @@ class RunLoop:
             await self._debugger.workflow.type_line(line.removesuffix("\n").removesuffix("\r") if line else None)
 
     async def agrees(self, question: str) -> bool:
-        if not self._is_interactive:
-            return False
-        self._output.note(question, "yellow")
-        self._output.prompt("Go on? [y/N] ")
-        return (await self._stdin.line(None) or "").strip().lower() in ("y", "yes")
+        return self._is_interactive and await agrees(self._output, question, self._stdin)
 
     async def drive(self) -> None:
         debugger = self._debugger
@@ -150,6 +146,13 @@ class RunLoop:
                 self._output.note(str(error), "red")
             if id not in debugger.history.catalog.open_requests:
                 return True
+
+
+async def agrees(output: CommandOutput, question: str, stdin: "_StdinReader | None" = None) -> bool:
+    """Ask at the terminal."""
+    output.note(question, "yellow")
+    output.prompt("Go on? [y/N] ")
+    return (await (stdin or _StdinReader()).line(None) or "").strip().lower() in ("y", "yes")
 
 
 def _fields(schema: dict[str, Any]) -> str:

@@ -22,13 +22,13 @@ from stepscope.cli.output import CommandOutput
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.call_rows import call_text
-from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
+from stepscope.errors import NotFoundError, ValueRefused
 from stepscope.history.effects import parse_reuse_options
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.failed_answers import reopen_failed_answers
 from stepscope.runtime.options import Options
-from stepscope.values.paths import split_path
+from stepscope.values.paths import split_assignment
 
 _MOST_EFFECTS_LISTED = 20
 
@@ -50,6 +50,9 @@ ContextOption = Annotated[
 AfterOption = Annotated[
     str | None,
     typer.Option("--after", metavar="RUN", help="Give the input to the state in which that run ended: its next turn."),
+]
+EditOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="PATH=JSON", help="Change a value first. May be repeated.")
 ]
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask before a script is run again.")]
 EffectsOption = Annotated[
@@ -123,9 +126,7 @@ def resume(
 def rehydrate(
     target: TargetArgument,
     checkpoint: CheckpointArgument,
-    edit: Annotated[
-        list[str] | None, typer.Option("--set", metavar="PATH=JSON", help="Change a value first. May be repeated.")
-    ] = None,
+    edit: EditOption = None,
     config: ConfigOption = None,
     context: ContextOption = None,
     effects: EffectsOption = "reuse",
@@ -141,7 +142,7 @@ def rehydrate(
     """Go on from any checkpoint in a new run, with the code as it is now."""
 
     async def open_run(debugger: Debugger, output: CommandOutput, options: Options) -> None:
-        id = chosen_checkpoint(debugger.history, checkpoint, _newest(debugger) if checkpoint.isdecimal() else None)
+        id = checkpoint_to_fork(debugger, checkpoint)
         index, ahead = debugger.workflow.reuse.effects_ahead(id)
         for attempt in map(index.attempt, ahead[:_MOST_EFFECTS_LISTED]):
             if effects == "redo":
@@ -154,18 +155,21 @@ def rehydrate(
         if len(ahead) > _MOST_EFFECTS_LISTED:
             output.note(f"The same goes for {len(ahead) - _MOST_EFFECTS_LISTED:,} more effects.", "yellow")
         await debugger.workflow.rehydrate(
-            id, dict(map(_edit, edit or ())), limit, parse_reuse_options(effects), options
+            id, dict(map(parse_edit, edit or ())), limit, parse_reuse_options(effects), options
         )
 
     settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach)
     run_target(settings, open_run, as_json)
 
 
-def _edit(text: str) -> tuple[str, UserInput]:
-    steps, rest = split_path(text)
-    if not steps or not rest.startswith("="):
-        raise StepscopeError(f"--set takes PATH=JSON, as in judge.tries=0, not {text!r}.")
-    return text[: text.rindex(rest)].strip(), UserInput(rest[1:].strip())
+def checkpoint_to_fork(debugger: Debugger, text: str) -> str:
+    """A step is one of the loaded workflow's newest run."""
+    return chosen_checkpoint(debugger.history, text, _newest(debugger) if text.isdecimal() else None)
+
+
+def parse_edit(text: str) -> tuple[str, UserInput]:
+    path, value = split_assignment(text, "--set takes")
+    return path, UserInput(value)
 
 
 def _newest(debugger: Debugger) -> str:

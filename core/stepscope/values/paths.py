@@ -51,3 +51,11 @@ def parse_path(text: str) -> Steps:
     if rest or not steps:
         raise StepscopeError(f"{text!r} is not a path. Write it like judge.tries, shared.notes[0] or message.")
     return steps
+
+
+def split_assignment(text: str, what: str) -> tuple[str, str]:
+    """The two sides of `judge.tries=0`. `what` begins the sentence that refuses any other text."""
+    steps, rest = split_path(text)
+    if not steps or not rest.startswith("="):
+        raise StepscopeError(f"{what} PATH=JSON, as in judge.tries=0, not {text!r}.")
+    return text[: text.rindex(rest)].strip(), rest[1:].strip()
