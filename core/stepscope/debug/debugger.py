@@ -64,7 +64,7 @@ class Debugger:
 
     def decide_go(self) -> GoDecision:
         """What `go` would do now."""
-        return decide_go(self.history, self.workflow)
+        return decide_go(self.history, self.workflow, self.console)
 
     async def go(self, steps: int | None = None) -> None:
         """F5, or with `steps`, Step. It asks nothing: the caller sees to what the decision needs from the user."""
@@ -80,6 +80,9 @@ class Debugger:
                 if not self.workflow.is_running:
                     self.notices.dismiss()
                 await self.execution.drive(steps)
+            case GoAction.RELEASE_CALL:
+                self.notices.dismiss()
+                await self.execution.release_call(steps)
             case GoAction.START:
                 await self.workflow.start(self.workflow.input, options=self.workflow.last_options())
                 await self.execution.run_from_here(steps)

@@ -22,6 +22,7 @@ from stepscope.runtime.calls.caller import Caller, CallerFactory
 from stepscope.runtime.calls.in_doubt import CallInDoubt, InDoubt
 from stepscope.runtime.calls.request import CallSite, EarlierCalls
 from stepscope.runtime.calls.scope import CallScope
+from stepscope.runtime.calls.stops import expiring_after
 from stepscope.runtime.events import Event
 from stepscope.runtime.failures import StepFailed, failure_of
 from stepscope.runtime.notes import NoteCollector, current_collector
@@ -326,8 +327,9 @@ def _asked_delay(error: Exception) -> float:
 
 async def _within(seconds: float, awaitable: Any) -> Any:
     try:
-        async with asyncio.timeout(seconds) as deadline:
-            result = await awaitable
+        async with asyncio.timeout(None) as deadline:
+            with expiring_after(seconds, deadline):
+                result = await awaitable
     except TimeoutError as error:
         if not deadline.expired():
             raise

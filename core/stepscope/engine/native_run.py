@@ -203,8 +203,7 @@ class NativeRun(LiveRun[NativeMigration]):
     def _notice_cancellation(self, task: "asyncio.Task[None]") -> None:
         """A task that is cancelled from outside before it begins runs none of `_step`."""
         if self._task is task:
-            self._abandon_step()
-            self._end_as_cancelled()
+            self.cancel_now()
 
     def _fail(self, failures: list[StepFailed]) -> None:
         errors = [failed.as_error() for failed in failures]
@@ -272,6 +271,10 @@ class NativeRun(LiveRun[NativeMigration]):
             self._run.end(Status.CANCELLED)
         except StoreError as error:
             self._run.fail_to_store(error)
+
+    def cancel_now(self) -> None:
+        self._abandon_step()
+        self._end_as_cancelled()
 
     async def cancel(self) -> None:
         if self._run.is_restoring:

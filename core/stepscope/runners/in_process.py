@@ -20,6 +20,8 @@ from stepscope.runtime import going_back
 from stepscope.runtime.adapter import LiveRun, WorkflowAdapter
 from stepscope.runtime.audit.audit import Audit
 from stepscope.runtime.audit.task import AuditTask
+from stepscope.runtime.calls.breakpoints import CallBreakpoint
+from stepscope.runtime.calls.stops import CallStops
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.notes import capturing
@@ -34,7 +36,11 @@ class InProcessRunner:
     name = "embedded"
     cannot_kill = "The workflow runs inside this process. Choose Run in a separate process to be able to kill it."
 
-    def __init__(self, store: str, listener: Listener, *, watch_attributes: bool = False) -> None:
+    def __init__(
+        self, store: str, listener: Listener, *, watch_attributes: bool = False, may_block_loop: bool = False
+    ) -> None:
+        """`may_block_loop` is for a process in which another thread takes the commands."""
+        self.call_stops = CallStops(listener, self._cancel_now, may_block_loop=may_block_loop)
         self._store = store
         self._listener = listener
         self._watch_attributes = watch_attributes
@@ -113,6 +119,7 @@ class InProcessRunner:
             raise
         new.lifecycle.changes += self._closing_problems
         self._closing_problems = []
+        self.call_stops.cancel()
         old = self._live
         self._live = new
         if old is not None:
@@ -151,6 +158,7 @@ class InProcessRunner:
         adapter, record_store = await self._loaded_for(options, run=run)
         old = self._live
         if old is not None and old.has_lease_on(run):
+            self.call_stops.cancel()
             self._live = None
             await close_fully(old.close())
         return await self._replace_run(adapter, going_back.resume(adapter.new_live_run, record_store, run, limit))
@@ -158,6 +166,7 @@ class InProcessRunner:
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
         self._check_at_rest()
         live = self._live_run()
+        self.call_stops.cancel()
         await going_back.restore(live, checkpoint, _values(edits), effects)
         return self._state(live)
 
@@ -166,7 +175,7 @@ class InProcessRunner:
         live = self._live_run()
         self._is_advancing = True
         try:
-            with capturing():
+            with capturing(), self.call_stops.active():
                 await live.advance(steps)
         finally:
             self._is_advancing = False
@@ -187,8 +196,19 @@ class InProcessRunner:
 
     async def cancel(self) -> RunState:
         live = self._live_run()  # the runner may be closed, or given another run, before this one has stopped
+        self.call_stops.cancel()
         await live.cancel()
         return self._state(live)
+
+    def _cancel_now(self) -> None:
+        if self._live is not None:
+            self._live.cancel_now()
+
+    async def set_call_breakpoints(self, breakpoints: list[CallBreakpoint]) -> None:
+        self.call_stops.breakpoints = breakpoints
+
+    async def release_calls(self, ids: list[str]) -> None:
+        self.call_stops.release(ids)
 
     async def type_line(self, line: str | None) -> None:
         if self._adapter is not None:
@@ -206,6 +226,7 @@ class InProcessRunner:
     async def close(self) -> None:
         if self._audit is not None:
             await self._audit.close()
+        self.call_stops.cancel()
         live = self._live
         record_store = self._record_store
         self._live = None

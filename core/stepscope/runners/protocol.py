@@ -10,6 +10,7 @@ from stepscope.diagnostics import log_error
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
+from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState
@@ -86,6 +87,12 @@ class Runner(Protocol):
 
     async def type_line(self, line: str | None) -> None:
         """Give a script the line of input that it waits for; None ends its input."""
+
+    async def set_call_breakpoints(self, breakpoints: list[CallBreakpoint]) -> None:
+        """From now on, the open run's calls wait at these, within `advance`. The listener is told of each."""
+
+    async def release_calls(self, ids: list[str]) -> None:
+        """Let calls that wait at a breakpoint go on."""
 
     async def audit(self, scope: AuditScope) -> AuditReport:
         """After `load`, on a runner that does nothing else. It works for a moment: ask again until it is complete."""

@@ -77,6 +77,10 @@ class LiveRun(ABC, Generic[M]):
     async def cancel(self) -> None: ...
 
     @abstractmethod
+    def cancel_now(self) -> None:
+        """In the middle of a step, cancel the run without waiting for its handlers to end."""
+
+    @abstractmethod
     async def close(self) -> None: ...
 
     @abstractmethod

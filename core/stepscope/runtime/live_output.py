@@ -14,6 +14,10 @@ PROMPT = "prompt"
 """The kind of note by which a script says that it waits for a line of input. Its text is what it last printed."""
 NEXT_RUN = "next run"
 """The kind of note by which a script says that it has gone on to another run. Its text is the run's id."""
+CALL_STOPPED = "call stopped"
+"""The kind of note by which a call says that it waits at a breakpoint. Its data is a StoppedCall."""
+CALL_RELEASED = "call released"
+"""The kind of note by which such a call says that it waits no longer. Its text is the StoppedCall's id."""
 
 
 class OutputChunk(msgspec.Struct, frozen=True):

@@ -14,6 +14,7 @@ class ActionState:
         self.has_requests = False
         self.is_busy = False
         self.is_running = False
+        self.is_stopped_at_call = False
         self.is_seeking = False
         self.is_past = False
         self.is_live = False
@@ -36,6 +37,7 @@ class ActionState:
         workflow = debugger.workflow
         self.is_busy = bool(workflow.busy)
         self.is_running = workflow.is_running
+        self.is_stopped_at_call = bool(debugger.console.stopped_calls)
         self.obstacle_to_embedding = workflow.cannot("embed")
         if workflow.controller is not None:
             self.has_code = True

@@ -200,7 +200,7 @@ class Actions(QObject):
             (self.export, self.export_log, self.bookmark, self.annotate, self.name_branch, self.pin): now.has_selection,
             (self.step_back, self.go_back): now.can_move_back,
             (self.rehydrate, self.edit, self.fix): now.can_fork,
-            (self.pause,): now.is_running or now.is_seeking,
+            (self.pause,): (now.is_running and not now.is_stopped_at_call) or now.is_seeking,
             (self.stop,): now.can_advance,
             (self.present,): now.is_past or (now.leads_to_live and not now.is_live),
             (self.new_run,): now.can_open_a_run,

@@ -30,6 +30,7 @@ class _Execution(AnswerTypes, Protocol):
     branch: Branch
     run: RunLifecycle
     is_abandoned: bool
+    is_scripted: bool
 
     @property
     def context(self) -> ExecutionContext[Any]: ...
@@ -126,6 +127,7 @@ class _NodeScope(CallScope):
 
     def __init__(self, calls: FrameworkCalls, source: CallerFactory, node_call: NodeCall) -> None:
         super().__init__(calls.execution.codec, self._caller_now)
+        self.stops = calls.execution.context.call_stops
         self._calls = calls
         self._execution = calls.execution
         self._source = source
@@ -151,6 +153,11 @@ class _NodeScope(CallScope):
             if self._calls.is_holding and call.description.role == "tool" and not _blocks_a_loop(is_blocking):
                 return self._calls.hold()
             return super()._prepare(call, is_blocking=is_blocking)
+
+    def _end_with_run(self, *, is_blocking: bool) -> Future[None]:
+        if self._execution.is_scripted and not _blocks_a_loop(is_blocking):
+            return self._execution.wait_for_next_step()  # a script stays where it is
+        return super()._end_with_run(is_blocking=is_blocking)
 
     def _put_to_person(self, call: PreparedCall, doubt: CallInDoubt, *, is_blocking: bool) -> Future[None]:
         if self._has_other_tools_running(call) and not _blocks_a_loop(is_blocking):

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from stepscope.adapters.common.gate import StepGate
 from stepscope.history.records import Note, Redo
+from stepscope.runtime.calls.stops import CallStops
 from stepscope.runtime.live_output import NEXT_RUN, Listener, OutputChunk
 
 E = TypeVar("E")
@@ -28,6 +29,7 @@ class ExecutionContext(Generic[E]):
         """The one that stored a checkpoint last."""
         self.redo = Redo()
         """For the first branch of each run that is started."""
+        self.call_stops: CallStops | None = None
         self.thread = threading.get_ident()
         self._listener = listener
         self._changed = asyncio.Event()

@@ -16,6 +16,7 @@ from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.records import Redo, Status
 from stepscope.runtime.adapter import LiveRun, MigratedCheckpoint
 from stepscope.runtime.branch import Branch
+from stepscope.runtime.calls.stops import active_stops
 from stepscope.runtime.failures import failure_of, located
 from stepscope.runtime.going_back import cannot_restore
 from stepscope.runtime.lifecycle import RunLifecycle
@@ -154,6 +155,7 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
 
     async def advance(self, steps: int | None) -> None:
         execution = self.execution
+        self.context.call_stops = active_stops.get()
         try:
             with execution.storing():
                 if steps != 0 and execution.run.resting_status is Status.PAUSED:
@@ -200,7 +202,7 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
 
     # Stopping
 
-    async def _abandon(self, status: Status | None) -> None:
+    def _abandon_now(self, status: Status | None) -> None:
         """Give up all that runs. Each run takes `status`, or else rests where it is."""
         with self.context.gate.lock:
             for execution in self.context.executions:
@@ -211,12 +213,18 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
                         execution.run.release()
                     else:
                         execution.run.end(status)
+
+    async def _abandon(self, status: Status | None) -> None:
+        self._abandon_now(status)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CANCEL_GRACE_SECONDS):
                 await self.context.until(lambda: not self._is_any_still_running())
 
     def _is_any_still_running(self) -> bool:
         return any(each.is_still_running for each in self.context.executions)
+
+    def cancel_now(self) -> None:
+        self._abandon_now(Status.CANCELLED)
 
     async def cancel(self) -> None:
         if not self.lifecycle.is_restoring:

@@ -34,9 +34,9 @@ class ScriptRun(FrameworkRun):
                 return loop
         return self.context.loop
 
-    async def _abandon(self, status: Status | None) -> None:
+    def _abandon_now(self, status: Status | None) -> None:
         self._script.is_stopped = True
-        await super()._abandon(status)
+        super()._abandon_now(status)
 
     def state(self) -> RunState:
         script = self._script

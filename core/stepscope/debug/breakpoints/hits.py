@@ -9,6 +9,7 @@ from stepscope.debug.navigation.stored_answers import answered_at
 from stepscope.debug.navigation.walking import walk_checkpoints
 from stepscope.debug.queries.conditions import PendingDelivery, answer_deliveries, pending_deliveries
 from stepscope.errors import NotFoundError
+from stepscope.history.call_records import AttemptRecord
 from stepscope.history.document import CheckpointData
 
 
@@ -48,6 +49,20 @@ def answers_taken_after(selection: Selection, position: int, checkpoint: Checkpo
     return stored_answers(selection.catalog, selection.segment.run, checkpoint)
 
 
+def _calls_after(selection: Selection, position: int) -> Iterator[AttemptRecord]:
+    """Those that the step after a checkpoint of the viewed line made or reused."""
+    if position + 1 == len(selection.line):
+        return
+    catalog = selection.catalog
+    for call in catalog.reader.record(selection.line[position + 1]).calls:
+        for use in call.effects:
+            if use.kind == "value":
+                continue
+            # A call that was cut off may have no attempt.
+            if record := catalog.record_store.get(AttemptRecord, selection.run.record.root, use.attempt):
+                yield record
+
+
 def hits(selection: Selection, breakpoints: Breakpoints, *, backward: bool) -> Iterator[tuple[int, str] | None]:
     """The positions after, or before, the selected one at which a breakpoint holds. None marks progress."""
     if not breakpoints:
@@ -63,7 +78,7 @@ def hits(selection: Selection, breakpoints: Breakpoints, *, backward: bool) -> I
     ):
         position, before, checkpoint = transition
         deliveries = _sent(checkpoint) + answers_taken_after(selection, position, checkpoint)
-        reason = breakpoints.hit(
-            BreakpointContext(before, checkpoint, deliveries, selection.catalog.failures.get(checkpoint.id, ()))
-        )
+        failures = selection.catalog.failures.get(checkpoint.id, ())
+        calls = list(_calls_after(selection, position)) if breakpoints.on_calls() else []
+        reason = breakpoints.hit(BreakpointContext(before, checkpoint, deliveries, failures, calls))
         yield (position, reason) if reason else None

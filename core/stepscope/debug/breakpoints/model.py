@@ -13,10 +13,12 @@ from stepscope.debug.queries.summaries import was_retried
 from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import is_within
+from stepscope.history.call_records import AttemptRecord
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import Failure
 from stepscope.history.stores.files import write_atomically
 from stepscope.history.value_paths import find_value_path
+from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.values.budget import OverLimit
 from stepscope.values.display import preview, shorten
 from stepscope.values.paths import parse_path
@@ -26,14 +28,34 @@ from stepscope_resources.home import PRIVATE_FOLDER, user_folder
 
 
 class Breakpoint(msgspec.Struct, frozen=True):
-    """A rule for where to stop. `subject` is an executor's path, an edge's source, a condition, or a value's path."""
+    """A rule for where to stop.
 
-    kind: Literal["executor", "edge", "condition", "change", "failure"]
+    `subject` is an executor's path, an edge's source, a condition, a value's path, or a model's or a tool's name.
+    """
+
+    kind: Literal["executor", "edge", "condition", "change", "failure", "model", "tool"]
     subject: str = ""
     target: str = ""
     """Of an edge."""
+    condition: str = ""
+    """On a call's arguments."""
+
+    @property
+    def on_call(self) -> CallBreakpoint | None:
+        if self.kind == "model" or self.kind == "tool":
+            return CallBreakpoint(self.kind, self.subject, self.condition)
+        return None
+
+    @property
+    def as_typed(self) -> str:
+        if self.condition:
+            return f"{self.subject} if {self.condition}".strip()
+        return f"{self.subject} -> {self.target}" if self.target else self.subject
 
     def __str__(self) -> str:
+        if self.on_call is not None:
+            what = f"{self.kind} {self.subject}" if self.subject else f"any {self.kind} call"
+            return f"before {what} if {self.condition}" if self.condition else f"before {what}"
         return {
             "executor": f"before {self.subject}",
             "edge": f"on {self.subject} → {self.target}",
@@ -50,6 +72,8 @@ class BreakpointContext(NamedTuple):
     checkpoint_data: CheckpointData
     deliveries: Sequence[PendingDelivery]
     failures: Sequence[Failure] = ()
+    next_calls: Sequence[AttemptRecord] = ()
+    """In history, the calls of the step that follows. A live run stops at the call itself."""
 
 
 class Breakpoints:
@@ -89,6 +113,9 @@ class Breakpoints:
 
     def __bool__(self) -> bool:
         return any(self.enabled.values())
+
+    def on_calls(self) -> list[CallBreakpoint]:
+        return [each.on_call for each in self if each.on_call is not None]
 
     def set(self, breakpoint: Breakpoint, enabled: bool = True) -> None:
         self.enabled[breakpoint] = enabled
@@ -141,7 +168,7 @@ class Breakpoints:
             return False
 
     def _evaluate(self, breakpoint: Breakpoint, context: BreakpointContext) -> str:
-        before, checkpoint, deliveries, failures = context
+        before, checkpoint, deliveries, failures, next_calls = context
         subject = breakpoint.subject
         match breakpoint.kind:
             case "executor":
@@ -162,9 +189,23 @@ class Breakpoints:
                 if same(old, new):
                     return ""
                 return f"as {subject} changed: {preview(old, 24)} → {preview(new, 24)}"
+            case "model" | "tool":
+                return _reason_in_calls(breakpoint, next_calls)
             case "failure":
                 retried = [call.executor for call in checkpoint.record.calls if was_retried(call)]
                 if failures:
                     return f"before {failures[0]}"
                 return f"as {retried[0]} failed and was retried" if retried else ""
         return str(breakpoint) if found else ""
+
+
+def _reason_in_calls(breakpoint: Breakpoint, calls: Sequence[AttemptRecord]) -> str:
+    rule = breakpoint.on_call
+    assert rule is not None
+    for call in calls:
+        try:
+            if rule.holds(call):
+                return f"{breakpoint}, by {call.executor} in the next step"
+        except StepscopeError as error:
+            return f"{breakpoint}, which has no value for a call of {call.executor}. {error}".removesuffix(".")
+    return ""

@@ -9,7 +9,9 @@ from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology, parent_of
 from stepscope.history.document import CheckpointData, empty_document
 from stepscope.history.value_paths import find_value_path
-from stepscope.values.expressions import ExpressionError
+from stepscope.runtime.calls.breakpoints import MODEL_NAMES
+from stepscope.runtime.calls.journal import RECORDING_VARIABLE, is_recording_on
+from stepscope.values.expressions import ExpressionError, ParsedExpression
 from stepscope.values.paths import parse_path
 from stepscope.values.schemas import did_you_mean
 from stepscope.values.tree import MISSING
@@ -19,15 +21,21 @@ KINDS = {
     "change": ("When it changes", "judge.tries"),
     "executor": ("Before executor", "judge, or review/critic"),
     "edge": ("On edge", "guess -> judge"),
+    "model": ("Before model call", 'Any model, or gpt-4.1, or gpt-* if "refund" in text'),
+    "tool": ("Before tool", "Any tool, or refund, or refund if amount > 100"),
     "failure": ("On failure", "Any failure, even one that is retried"),
 }
 """For each kind, its name and an example."""
+KINDS_WITHOUT_TEXT = ("failure", "model", "tool")
+"""Those that need none."""
 
 
 def parse_breakpoint(kind: Any, text: str, topology: Topology | None) -> Breakpoint:
     """Raises StepscopeError for one that could never hold."""
     if kind == "failure":
         return Breakpoint(kind)
+    if kind in ("model", "tool"):
+        return _parse_call_breakpoint(kind, text)
     if kind == "condition":
         CheckpointCondition(text, topology)
     elif topology is None:
@@ -50,8 +58,21 @@ def parse_breakpoint(kind: Any, text: str, topology: Topology | None) -> Breakpo
     return Breakpoint(kind, text)
 
 
+def _parse_call_breakpoint(kind: Any, text: str) -> Breakpoint:
+    name, *conditions = re.split(r"(?:^|\s+)if(?:\s+|$)", text.strip(), maxsplit=1)
+    if re.search(r"[<>=(]", name):
+        raise StepscopeError(f"Write the {kind}'s name, and then any condition after the word if.")
+    if conditions == [""]:
+        raise StepscopeError("Write a condition after the word if.")
+    for condition in conditions:
+        ParsedExpression(condition, MODEL_NAMES if kind == "model" else None)
+    return Breakpoint(kind, name, condition="".join(conditions))
+
+
 def warning_about(breakpoint: Breakpoint, checkpoint: CheckpointData | None) -> str:
     """A warning about a possible mistake. It is no error, as the breakpoint may work at another checkpoint."""
+    if breakpoint.on_call is not None and not is_recording_on():
+        return f"{RECORDING_VARIABLE} has turned recording off, so it stops only calls that are made through ctx."
     if checkpoint is not None and breakpoint.kind == "condition":
         try:
             CheckpointCondition(breakpoint.subject, None).holds(

@@ -1,13 +1,16 @@
 """What the live run prints, streams and asks while its step is still in progress."""
 
+import msgspec
+
 from stepscope.debug.signals import ChangeSignal
-from stepscope.runtime.live_output import PROMPT, OutputChunk
+from stepscope.runtime.calls.stops import StoppedCall
+from stepscope.runtime.live_output import CALL_RELEASED, CALL_STOPPED, PROMPT, OutputChunk
 
 _MOST_CHUNKS = 10_000
 
 
 class LiveConsole:
-    """The output of the step in progress, which is in no checkpoint yet, and a script's prompt for input."""
+    """The output of the step in progress, which is in no checkpoint yet, and what that step waits for."""
 
     def __init__(self) -> None:
         self.changed = ChangeSignal()
@@ -16,10 +19,23 @@ class LiveConsole:
         """The run that `chunks` are from."""
         self.prompt: str | None = None
         """While a script waits for a line of input, what it last printed."""
+        self.stopped_calls: dict[str, StoppedCall] = {}
+        """By id, the calls that wait at a breakpoint, oldest first."""
+        self.call_stopped = ChangeSignal()
+
+    @property
+    def stopped_call(self) -> StoppedCall | None:
+        """The one that is shown, and that F5 lets go on."""
+        return next(iter(self.stopped_calls.values()), None)
 
     def add(self, run: str, chunk: OutputChunk) -> None:
         if chunk.note.kind == PROMPT:
             self.prompt = chunk.note.text
+        elif chunk.note.kind == CALL_STOPPED:
+            self.stopped_calls[chunk.note.text] = msgspec.convert(chunk.note.data, StoppedCall)
+            self.call_stopped.emit()
+        elif chunk.note.kind == CALL_RELEASED:
+            self.stopped_calls.pop(chunk.note.text, None)
         else:
             if self.chunks and (self.run, self.chunks[-1].step) != (run, chunk.step):
                 self.chunks.clear()

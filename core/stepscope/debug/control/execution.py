@@ -6,6 +6,7 @@ from typing import Any
 
 from stepscope.debug.breakpoints.hits import reason_to_stop
 from stepscope.debug.breakpoints.model import Breakpoints
+from stepscope.debug.breakpoints.stopped_calls import NOT_ON_A_FLEET, arguments_of, notes_on, title_of
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -43,6 +44,7 @@ class ExecutionControl:
         self._is_continue_scheduled = False
         self._tasks: set[asyncio.Task[None]] = set()
         breakpoints.changed.connect(self._apply_stop_policy)
+        console.call_stopped.connect(self._show_stopped_call)
         history.refreshed.connect(self._follow_script)
 
     async def drive(self, steps: int | None) -> None:
@@ -59,6 +61,7 @@ class ExecutionControl:
             return
         self._stepped = None if steps is None else self._live_branch()
         self._followed = ""
+        self._warn_on_fleet()
         if controller.live is not None and controller.live.script == "going":
             self._followed = controller.live.run
         asyncio.get_running_loop().call_soon(self.changed.emit)  # by then, the controller says that it is driving
@@ -69,11 +72,43 @@ class ExecutionControl:
         finally:
             if controller.live is not None:  # after a crash or a kill, no checkpoint has the step's output
                 self._console.chunks.clear()
+            else:
+                self._console.stopped_calls.clear()
             self._history.refresh()
             self._followed = ""
             self._console.prompt = None
             self.changed.emit()
         self.continue_if_answered()  # an answer may have come during the last step
+
+    async def release_call(self, steps: int | None, *, every: bool = False) -> None:
+        """Let the oldest call that waits at a breakpoint go on, or `every` one. `steps` counts the step in progress."""
+        ids = list(self._console.stopped_calls)
+        if not every:
+            del ids[1:]
+        for id in ids:
+            del self._console.stopped_calls[id]
+        self._stepped = None if steps is None else self._live_branch()
+        self.changed.emit()
+        was_running = self._workflow.is_running
+        await self._workflow.current_controller().release_calls(ids, steps)
+        if not was_running:  # a parallel graph has ended the step that was asked for
+            await self.drive(steps)
+
+    def _show_stopped_call(self) -> None:
+        *earlier, stopped = self._console.stopped_calls.values()
+        live = self._workflow.live
+        if stopped.could_not_wait:
+            self._notices.post("breakpoint", title_of(stopped), *notes_on(stopped), *arguments_of(stopped))
+        if live is not None and not earlier:
+            self._in_background(self._select(live.run))
+
+    async def _select(self, run: str) -> None:
+        self._history.refresh()
+        self._history.select_run(run)
+
+    def _warn_on_fleet(self) -> None:
+        if self._workflow.fleet and self._breakpoints.on_calls():
+            self._notices.post("problem", NOT_ON_A_FLEET)
 
     @property
     def _is_idle(self) -> bool:
@@ -126,6 +161,7 @@ class ExecutionControl:
 
     def _apply_stop_policy(self) -> None:
         if self._workflow.is_running:
+            self._warn_on_fleet()
             self._in_background(self._workflow.current_controller().recheck_policy())
 
     async def pause(self) -> None:
@@ -142,6 +178,7 @@ class ExecutionControl:
 
     async def kill(self) -> None:
         await self._workflow.current_controller().kill()
+        self._console.stopped_calls.clear()
         self._history.refresh()
         self._notices.post("info", "The workflow's process was killed. Resume the run, or rehydrate any checkpoint.")
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import UNSET
 
+from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.remembered_options import required_options
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -25,6 +26,8 @@ class GoAction(Enum):
     """Move the selection through recorded history. Nothing runs."""
     CONTINUE = auto()
     """Drive the live run."""
+    RELEASE_CALL = auto()
+    """Let the call that waits at a breakpoint go on, and the live run with it."""
     START = auto()
     """Open a new run, and drive it."""
     RESUME = auto()
@@ -52,12 +55,15 @@ NOTHING_OPEN = GoDecision(GoAction.START, "Run", _NOTHING_TO_RUN)
 """The decision while there is no Debugger."""
 
 
-def decide_go(history: HistoryNavigator, workflow: WorkflowSession) -> GoDecision:
+def decide_go(history: HistoryNavigator, workflow: WorkflowSession, console: LiveConsole) -> GoDecision:
     """Decide what F5 and Step do now. It changes nothing."""
     selection = history.selection
     if selection is not None and not selection.is_present:
         obstacle = _BRANCH_ENDS if selection.is_at_head else ""
         return GoDecision(GoAction.MOVE_FORWARD, "Continue", obstacle)
+
+    if console.stopped_calls and not workflow.busy:
+        return GoDecision(GoAction.RELEASE_CALL, "Continue")
 
     obstacle = _obstacle_to_running(selection, workflow)
     if selection is None:

@@ -18,6 +18,7 @@ from stepscope.runners.interpreters.choosing import ChosenInterpreter
 from stepscope.runners.interpreters.interpreter import environment_of
 from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_fully, close_replaced
+from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
 from stepscope.runtime.options import NO_OPTIONS
 from stepscope.runtime.run_state import RunState
@@ -47,7 +48,11 @@ class RunController:
     """
 
     def __init__(
-        self, make_runner: Callable[..., Runner], target: Target, interpreter: InterpreterSetting | None = None
+        self,
+        make_runner: Callable[..., Runner],
+        target: Target,
+        interpreter: InterpreterSetting | None = None,
+        call_breakpoints: Callable[[], list[CallBreakpoint]] = list,
     ) -> None:
         self.runner = make_runner()
         self._next_runner = self.runner
@@ -73,6 +78,11 @@ class RunController:
         self._scope = ClosableScope()
         self._watched: Stamps = {}
         self._live_files: Stamps = {}
+        self._call_breakpoints = call_breakpoints
+        self._has_sent_breakpoints = False
+        self._needs_own_process = False
+        """A blocking call can wait at a breakpoint only where it does not hold the window's event loop."""
+        self._steps_left: int | None = None
         self._halted = False
         self._woken = asyncio.Event()
         """Ends the wait between two steps early."""
@@ -128,6 +138,9 @@ class RunController:
             return await self._open(opening)
 
     async def _open(self, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
+        self._needs_own_process = bool(self._call_breakpoints())
+        if self._needs_own_process and self._next_runner.cannot_kill:
+            self._is_fresh = False
         await self._load()
         await self.halt()
         await self._load()  # again, as halting may have taken a kill
@@ -151,7 +164,10 @@ class RunController:
         return live
 
     async def _choose_next_runner(self, launch: Launch | None) -> None:
-        fitting = self._make_runner(launch=launch)
+        if self._needs_own_process:
+            fitting = self._make_runner(launch=launch, isolated=True)
+        else:
+            fitting = self._make_runner(launch=launch)
         self._launches[fitting] = launch
 
         def fits(runner: Runner) -> bool:
@@ -211,12 +227,14 @@ class RunController:
         self.is_driving = True
         self._is_fresh = False  # handlers may import modules that no stamp watches
         self._halted = False
+        self._steps_left = steps
         self._idle.clear()
         try:
+            await self.send_call_breakpoints()
             if not self._has_work:
                 await self.command(self.runner.advance(0))
             if self._has_work and not (steps is None and stops_at_once()):
-                await self._advance(steps, policy)
+                await self._advance(policy)
             # A run that waits is not asked again, so that an answer finds it either running or idle.
             if self._has_work:
                 await self.command(self.runner.pause())
@@ -224,16 +242,31 @@ class RunController:
             self.is_driving = False
             self._idle.set()
 
-    async def _advance(self, steps: int | None, policy: StopPolicy) -> None:
-        while self.live is not None and steps != 0 and not self._halted:
+    async def send_call_breakpoints(self) -> None:
+        breakpoints = self._call_breakpoints()
+        if breakpoints or self._has_sent_breakpoints:
+            self._has_sent_breakpoints = True
+            with contextlib.suppress(RunnerLost):  # the drive reports it
+                await self.runner.set_call_breakpoints(breakpoints)
+
+    async def release_calls(self, ids: list[str], steps: int | None) -> None:
+        """The drive then takes so many steps more, counting the one in progress."""
+        self._steps_left = steps
+        self._halted = False
+        await self.send_call_breakpoints()
+        with contextlib.suppress(RunnerLost):  # the drive reports it
+            await self.runner.release_calls(ids)
+
+    async def _advance(self, policy: StopPolicy) -> None:
+        while self.live is not None and self._steps_left != 0 and not self._halted:
             head = self.live.head
-            is_held = steps or policy.pace or policy.checks_each_step
+            is_held = self._steps_left or policy.pace or policy.checks_each_step
             live = await self.command(self.runner.advance(1 if is_held else None))
-            if steps is not None:
-                steps -= 1
+            if self._steps_left is not None:
+                self._steps_left -= 1
             if (live.head != head and policy.stops_here()) or not self._has_work:
                 return
-            if steps != 0 and policy.pace:
+            if self._steps_left != 0 and policy.pace:
                 await self._wait_for_pace(policy)
                 if not self._halted and policy.stops_for_answers():
                     return
@@ -250,6 +283,7 @@ class RunController:
     async def recheck_policy(self) -> None:
         """Make a run at full speed return from the runner, because the pace or the breakpoints changed."""
         self._woken.set()
+        await self.send_call_breakpoints()
         if self.is_driving:
             with contextlib.suppress(RunnerLost):  # the drive reports it
                 await self.runner.pause()

@@ -189,7 +189,9 @@ class WorkflowSession:
             fleet=self.fleet,
         )
         old = self.controller
-        self.controller = RunController(make, target, None if self.fleet else self.interpreter)
+        self.controller = RunController(
+            make, target, None if self.fleet else self.interpreter, self._breakpoints.on_calls
+        )
         self.controller.options = self.options.for_loading(self.history.catalog, target, None)
         try:
             if old is not None:

@@ -23,6 +23,10 @@ from stepscope.runners.subprocess.wire import (
     typed,
 )
 
+# A blocking call that waits at a breakpoint holds the event loop, so the thread that reads these acts on them.
+_ABOUT_STOPPED_CALLS = ("set_call_breakpoints", "release_calls")
+_ENDING_THE_STEP = ("cancel", "restore", "close")
+
 
 def _start_watchdog(parent_pipe: int) -> "subprocess.Popen[bytes]":
     """It kills this process group when the parent's end of a pipe closes, which happens however the parent ends.
@@ -44,13 +48,19 @@ async def serve(settings: ChildSettings) -> None:
     replies.write(b"\n")  # ends whatever was printed while Python started
     loop = asyncio.get_running_loop()
     tasks: set[asyncio.Task[None]] = set()
+    sending = threading.RLock()
 
     def send(message: msgspec.Struct) -> None:
-        replies.write(line_of(message))
-        replies.flush()
+        line = line_of(message)
+        with sending:
+            replies.write(line)
+            replies.flush()
 
     runner = InProcessRunner(
-        settings.store, lambda chunk: send(OutputMessage(chunk)), watch_attributes=settings.watch_attributes
+        settings.store,
+        lambda chunk: send(OutputMessage(chunk)),
+        watch_attributes=settings.watch_attributes,
+        may_block_loop=True,
     )
 
     async def answer(call: CallMessage) -> None:
@@ -76,7 +86,13 @@ async def serve(settings: ChildSettings) -> None:
 
     def listen() -> None:
         for line in calls:
-            loop.call_soon_threadsafe(begin, msgspec.json.decode(line, type=CallMessage))
+            call = msgspec.json.decode(line, type=CallMessage)
+            if call.method in _ENDING_THE_STEP:
+                runner.call_stops.unblock_loop()
+            if call.method in _ABOUT_STOPPED_CALLS:
+                asyncio.run(answer(call))
+            else:
+                loop.call_soon_threadsafe(begin, call)
         if os.name != "posix":  # elsewhere the watchdog ends this process, and those that it started
             os._exit(1)
 

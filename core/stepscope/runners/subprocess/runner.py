@@ -12,6 +12,7 @@ from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_fully, close_replaced
 from stepscope.runners.subprocess.child_process import ChildProcess
 from stepscope.runners.subprocess.exiting import exiting_scripts
+from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
@@ -148,6 +149,14 @@ class SubprocessRunner:
                 child.waits_for_a_line = False
                 await child.call("type_line", line=line)
                 return
+
+    async def set_call_breakpoints(self, breakpoints: list[CallBreakpoint]) -> None:
+        if self._current is not None:
+            await self._current.call("set_call_breakpoints", breakpoints=breakpoints)
+
+    async def release_calls(self, ids: list[str]) -> None:
+        if self._current is not None:
+            await self._current.call("release_calls", ids=ids)
 
     async def audit(self, scope: AuditScope) -> AuditReport:
         report: AuditReport = await self._ready_child().call("audit", scope=scope)

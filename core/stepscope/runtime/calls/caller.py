@@ -38,6 +38,12 @@ class EnclosingCall(NamedTuple):
 enclosing_call: ContextVar[EnclosingCall | None] = ContextVar("enclosing", default=None)
 
 
+def enclosing_effect() -> str:
+    """The name of the effect or tool whose own code is running, if any."""
+    enclosing = enclosing_call.get()
+    return enclosing.request.name if enclosing is not None and enclosing.request.kind == "effect" else ""
+
+
 class CallerFactory(Protocol):
     """The source of a Caller for each attempt of a handler, in one step or in many."""
 
@@ -217,6 +223,10 @@ class PreparedCall(InterceptedCall, ABC):
     @abstractmethod
     def prepare(self) -> bool | CallInDoubt:
         """Set `recorded`, or get ready to make the call. False asks for another try after a moment."""
+
+    def would_be_reused(self) -> bool:
+        """Whether `prepare` would now find a recorded result. It changes nothing."""
+        return False
 
     def preparing(self) -> contextlib.AbstractContextManager[None]:
         """Around all tries of `prepare`, and the waits between them."""

@@ -80,6 +80,8 @@ class InterceptedCall:
         self.outer = running_call.get()
         self.is_forgotten = False
         """Whether it was provisional, and a call within it has taken its place."""
+        self.has_stopped = False
+        """Whether it has waited at a breakpoint, or a provisional call around it has done so in its place."""
 
     def with_outer_calls(self) -> Iterator["InterceptedCall"]:
         call: InterceptedCall | None = self

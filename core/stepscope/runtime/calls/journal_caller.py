@@ -53,11 +53,8 @@ class JournalCaller(Caller):
         self.uses.append(request.use_of(attempt.key, how, attempt.record.key))
 
     def attempt_record(self, request: CallRequest, key: str = "") -> AttemptRecord:
-        site = self.site
-        args = request.recorded_args
-        kwargs = request.recorded_kwargs
         keyed = bool(key) and request.takes_key
-        record = AttemptRecord(site.path, request.name, request.kind, "", site.position.step + 1, 0, args, kwargs)
+        record = request.record_at(self.site)
         masking = request.masked_arguments.masking()
         return self.journal.stamped(replace(record, key=key, keyed=keyed, max_age=request.max_age, masking=masking))
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from stepscope.errors import ValueRefused
 from stepscope.history.call_records import OutcomeRecord
 from stepscope.history.effects import Attempt, attempt_key
-from stepscope.runtime.calls.caller import Caller, EnclosingCall, PreparedCall, enclosing_call
+from stepscope.runtime.calls.caller import Caller, EnclosingCall, PreparedCall, enclosing_call, enclosing_effect
 from stepscope.runtime.calls.exceptions import failed_outcome, timed_out
 from stepscope.runtime.calls.fragments import is_fragment, was_acted_on
 from stepscope.runtime.calls.in_doubt import CallInDoubt, doubt_about
@@ -24,6 +24,7 @@ from stepscope.runtime.calls.numbering import CallNumbering, NumberedCall
 from stepscope.runtime.calls.request import CallRequest, CallSite
 from stepscope.runtime.calls.reuse import can_serve, can_share
 from stepscope.runtime.calls.scope import POLL_SECONDS
+from stepscope.runtime.calls.stops import CallStops, active_stops
 from stepscope.runtime.threads import HandlerThreads
 from stepscope.values.codec import Codec
 
@@ -60,8 +61,11 @@ class _LiveCaller(JournalCaller):
     async def _perform(self, request: CallRequest, call: NumberedCall) -> Any:
         self.note_begun(request, call.id)
         outer = enclosing_call.get()
+        within = enclosing_effect()
         enclosing_call.set(EnclosingCall(self, call.id, request))
         try:
+            if (stops := active_stops.get()) is not None and stops.breakpoints:
+                await self._stop_at_breakpoint(stops, request, call.id, within)
             if request.kind == "effect":
                 return await self._effect(request, call)
             return await self._read(request, call.id)
@@ -73,6 +77,17 @@ class _LiveCaller(JournalCaller):
         finally:
             enclosing_call.set(outer)
             del self.unfinished[call.id]
+
+    async def _stop_at_breakpoint(self, stops: CallStops, request: CallRequest, call: str, within: str) -> None:
+        stopped = stops.match(request.record_at(self.site))
+        if stopped is None:
+            return
+        known = self._reusable(request, self.try_store(self.journal.attempts, call))
+        is_known = known is not None and not is_fragment(request, known.outcome)
+        is_reused = is_known or self._cached(request, call, call.removeprefix(request.series)) is not None
+        stopped = replace(stopped, reuse="yes" if is_reused else "no", within=within)
+        if not await asyncio.wrap_future(stops.stop(stopped, is_blocking=False)):
+            raise asyncio.CancelledError
 
     def _use(self, request: CallRequest, attempt: Attempt, how: Literal["made", "reused"]) -> Any:
         assert attempt.outcome is not None

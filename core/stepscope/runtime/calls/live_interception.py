@@ -42,7 +42,6 @@ class _LiveCall(PreparedCall):
         record = self._caller.attempt_record(self.request, key)
         return replace(
             record,
-            role=description.role,
             api=description.api,
             file=file,
             line=line,
@@ -178,6 +177,11 @@ class LiveToolCall(_LiveCall):
         if isinstance(given, CallInDoubt):
             return given
         return self._begin(attempt_key(self.id, len(attempts)), journal.key_for(self.id, relevant), given)
+
+    def would_be_reused(self) -> bool:
+        relevant = self._journal.relevant(self._caller.try_store(self._journal.attempts, self.id))
+        done = [each for each in relevant if each.is_done and self._is_binding(each)]
+        return any(can_serve(each, self.request) and self._objection_to(each) is None for each in done)
 
     def _is_binding(self, attempt: Attempt) -> bool:
         """Whether an earlier attempt may stand in for this call, or cast doubt on it."""

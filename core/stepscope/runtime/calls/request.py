@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from stepscope.history.call_records import is_own_model_call
+from stepscope.history.call_records import AttemptRecord, is_own_model_call
 from stepscope.history.effects import call_of, series_of
 from stepscope.history.records import CallKind, CallRole, CallUse
 from stepscope.runtime.calls.masking import MaskedArguments
@@ -83,6 +83,12 @@ class CallRequest:
     @property
     def is_own_model_call(self) -> bool:
         return is_own_model_call(self.kind, self.name, self.recorded_kwargs)
+
+    def record_at(self, site: CallSite) -> AttemptRecord:
+        """The start of its record: what is known of it before it is made."""
+        args = self.recorded_args
+        step = site.position.step + 1
+        return AttemptRecord(site.path, self.name, self.kind, "", step, 0, args, self.recorded_kwargs, role=self.role)
 
     def use_of(self, attempt: str, how: Literal["made", "reused", "failed", "cut"], key: str = "") -> CallUse:
         return CallUse(attempt, self.name, self.kind, how, key, self.role)

@@ -8,10 +8,13 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from stepscope.errors import StepscopeError
-from stepscope.runtime.calls.caller import Caller, PreparedCall, enclosing_call
+from stepscope.runtime.calls.caller import Caller, PreparedCall, enclosing_call, enclosing_effect
 from stepscope.runtime.calls.in_doubt import CallInDoubt
 from stepscope.runtime.calls.intercepted import CallDescription, InterceptedCall, SourceLine, running_call
+from stepscope.runtime.calls.stops import CallStops, Reuse, active_stops
 from stepscope.runtime.failures import is_users_file
 from stepscope.values.codec import Codec
 from stepscope.values.tree import storable_text
@@ -43,6 +46,7 @@ class CallScope:
         self.is_open = False
         self.open_streams: set[Callable[[BaseException | None], None]] = set()
         """For each stream that is not read to its end, what to call with the handler's error when that has ended."""
+        self.stops = active_stops.get()
         self._get_caller = get_caller
 
     def __enter__(self) -> Self:
@@ -79,15 +83,43 @@ class CallScope:
     def _intercept(self, description: CallDescription) -> PreparedCall:
         if description.source is None:
             description.source = users_line()
+        has_stopped = False
         outer = running_call.get()
         while description.role == "model" and outer is not None and outer.description.is_provisional:
+            has_stopped |= outer.has_stopped and not outer.is_forgotten
             outer.forget()
             outer = outer.outer
-        return self._get_caller().intercept(description)
+        call = self._get_caller().intercept(description)
+        call.has_stopped = has_stopped
+        return call
 
-    def _waits_before(self, call: PreparedCall, *, is_blocking: bool) -> Generator[Future[None], None, None]:
+    def _waits_before(self, call: PreparedCall, *, is_blocking: bool) -> Generator[Future[Any], None, None]:
+        if self.stops is not None and self.stops.breakpoints and not call.has_stopped:
+            yield from self._stop_at_breakpoint(self.stops, call, is_blocking=is_blocking)
         while (wait := self._prepare(call, is_blocking=is_blocking)) is not None:
             yield wait
+
+    def _stop_at_breakpoint(
+        self, stops: CallStops, call: PreparedCall, *, is_blocking: bool
+    ) -> Generator[Future[Any], None, None]:
+        description = call.description
+        file, line = description.source or SourceLine()
+        record = call.request.record_at(self._get_caller().site)
+        stopped = stops.match(replace(record, api=description.api, file=file, line=line))
+        if stopped is None:
+            return
+        call.has_stopped = True
+        reuse: Reuse = "perhaps" if description.is_provisional else "no"
+        if call.would_be_reused():
+            reuse = "yes"
+        may_go_on = stops.stop(replace(stopped, reuse=reuse, within=enclosing_effect()), is_blocking=is_blocking)
+        yield may_go_on
+        if not may_go_on.result():
+            yield self._end_with_run(is_blocking=is_blocking)
+
+    def _end_with_run(self, *, is_blocking: bool) -> Future[None]:
+        """The run was cancelled while a call waited. A client would retry after an ordinary exception."""
+        raise asyncio.CancelledError
 
     def _prepare(self, call: PreparedCall, *, is_blocking: bool) -> Future[None] | None:
         """What to wait for before trying again, or None if the call is ready."""

@@ -5,7 +5,8 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from stepscope.debug.breakpoints.model import Breakpoint
-from stepscope.debug.breakpoints.parsing import KINDS, parse_breakpoint, warning_about
+from stepscope.debug.breakpoints.parsing import KINDS, KINDS_WITHOUT_TEXT, parse_breakpoint, warning_about
+from stepscope.debug.breakpoints.stopped_calls import NOT_ON_A_FLEET
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
 from stepscope_gui.panes.breakpoints.examples import example_of
@@ -85,10 +86,12 @@ class BreakpointsPane(Pane):
         self.text.setReadOnly(kind == "failure")
         breakpoint = None
         remark = ""
-        if debugger is not None and (text or kind == "failure"):
+        if debugger is not None and (text or kind in KINDS_WITHOUT_TEXT):
             try:
                 breakpoint = parse_breakpoint(kind, text, debugger.topology)
                 remark = warning_about(breakpoint, debugger.history.checkpoint_data)
+                if breakpoint.on_call is not None and debugger.workflow.fleet:
+                    remark = NOT_ON_A_FLEET
             except StepscopeError as error:
                 remark = str(error)
         self.remark.show_text(remark)
@@ -120,5 +123,5 @@ class BreakpointsPane(Pane):
         if each := self.table.subject:
             self._remove()
             self.kind.setCurrentIndex(self.kind.findData(each.kind))
-            self.text.setText(f"{each.subject} -> {each.target}" if each.target else each.subject)
+            self.text.setText(each.as_typed)
             self.text.setFocus()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 
 from stepscope.adapters.targets import VIEWED
+from stepscope.debug.breakpoints.stopped_calls import arguments_of, notes_on, title_of
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.long_term_store import going_back_warnings
@@ -23,6 +24,7 @@ from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 
 _LINES_WITHOUT_GRAPH = 14
+_LINES_OF_A_CALL = 10
 _NOTICES = {
     "restored": ("branch", "discard"),
     "rehydrated": ("teal", "debug-restart"),
@@ -57,6 +59,7 @@ def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterato
     if notice is not None:
         details = tuple(line if line.endswith(":") else f"• {line}" for line in notice.details)
         yield Card(*_NOTICES[notice.kind], notice.text, details, dismiss=debugger.notices.dismiss)
+    yield from _about_the_stopped_call(session, actions, debugger)
     yield from _about_the_code(session, actions, debugger.workflow.load_error)
     yield from _about_the_framework(session, actions, debugger)
     yield from _warnings(session, debugger)
@@ -71,6 +74,26 @@ def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterato
         yield Card("failed", "error", "This checkpoint cannot be read. Choose an older one.", (selection.problem,))
     if selection.is_present and not debugger.workflow.is_running:
         yield from _why_the_run_stands(session, debugger, selection)
+
+
+def _about_the_stopped_call(session: Session, actions: Actions, debugger: Debugger) -> Iterator[Card]:
+    stopped = debugger.console.stopped_call
+    if stopped is None:
+        return
+    title = title_of(stopped)
+    buttons: list[tuple[str, Callable[[], Any]]] = [("Continue", partial(_release_call, session, every=False))]
+    if (count := len(debugger.console.stopped_calls)) > 1:
+        title += f"  ·  1 of {count} calls"
+        buttons.append(("Continue all", partial(_release_call, session, every=True)))
+    buttons.append(("Stop", actions.stop.trigger))
+    if stopped.call.file:
+        buttons.append(("Source", partial(session.source_asked.emit, stopped.call.file, stopped.call.line)))
+    lines = (*notes_on(stopped), *arguments_of(stopped))
+    yield Card("accent", "debug-breakpoint", title, lines, tuple(buttons), most_lines=_LINES_OF_A_CALL)
+
+
+def _release_call(session: Session, *, every: bool) -> None:
+    session.do(lambda debugger: debugger.execution.release_call(None, every=every))
 
 
 def _about_the_framework(session: Session, actions: Actions, debugger: Debugger) -> Iterator[Card]:
