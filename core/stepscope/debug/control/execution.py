@@ -16,6 +16,7 @@ from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Status
 from stepscope.runners.protocol import RunnerLost
+from stepscope.runtime.calls.stops import StoppedCall
 
 
 class ExecutionControl:
@@ -96,15 +97,15 @@ class ExecutionControl:
 
     def _show_stopped_call(self) -> None:
         *earlier, stopped = self._console.stopped_calls.values()
-        live = self._workflow.live
+        if stopped.could_not_wait or not earlier:
+            self._in_background(self._select_run_of(stopped))  # so that none of this runs within the user's code
+
+    async def _select_run_of(self, stopped: StoppedCall) -> None:
+        if (live := self._workflow.live) is not None:
+            self._history.refresh()
+            self._history.select_run(live.run)
         if stopped.could_not_wait:
             self._notices.post("breakpoint", title_of(stopped), *notes_on(stopped), *arguments_of(stopped))
-        if live is not None and not earlier:
-            self._in_background(self._select(live.run))
-
-    async def _select(self, run: str) -> None:
-        self._history.refresh()
-        self._history.select_run(run)
 
     def _warn_on_fleet(self) -> None:
         if self._workflow.fleet and self._breakpoints.on_calls():

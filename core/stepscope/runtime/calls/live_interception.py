@@ -101,13 +101,21 @@ class LiveModelCall(_LiveCall):
     def prepare(self) -> bool:
         attempts = self._caller.try_store(self._journal.attempts, self.id)
         self._number = len(attempts)
+        if known := self._reusable(attempts):
+            return self._reuse(known)
+        self._begun = self._record()
+        return True
+
+    def would_be_reused(self) -> bool:
+        return self._reusable(self._caller.try_store(self._journal.attempts, self.id)) is not None
+
+    def _reusable(self, attempts: list[Attempt]) -> Attempt | None:
         usable = [each for each in self._journal.relevant(attempts) if each.is_done and self._suits_retry(each)]
         while usable and self._is_objected_to(usable[-1]):
             usable.pop()
         if usable and not self.must_be_made and can_serve(usable[-1], self.request):
-            return self._reuse(usable[-1])
-        self._begun = self._record()
-        return True
+            return usable[-1]
+        return None
 
     def _is_objected_to(self, attempt: Attempt) -> bool:
         assert attempt.outcome is not None
