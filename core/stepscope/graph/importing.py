@@ -15,6 +15,7 @@ from typing import Any
 
 from stepscope.errors import StepscopeError
 from stepscope.graph.classes.living import replacing_classes
+from stepscope.graph.loaded_sources import loaded_sources, read_for_loading
 from stepscope.values.schemas import did_you_mean
 from stepscope.values.type_names import Namespace, module_name_of_file
 
@@ -48,6 +49,8 @@ class _ImportWatcher:
             return
         if self.files is not None:
             self.files.add(spec.origin)
+        with contextlib.suppress(OSError):
+            read_for_loading(Path(spec.origin))
         # Python trusts bytecode by whole seconds and size, which a quick edit may leave unchanged.
         with contextlib.suppress(OSError):
             if spec.cached and os.stat(spec.cached).st_mtime_ns <= os.stat(spec.origin).st_mtime_ns:
@@ -91,7 +94,7 @@ def import_file(path: Path) -> ModuleType:
         module = importlib.util.module_from_spec(spec)
         sys.modules[name] = module
         try:
-            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+            exec(compile(read_for_loading(path), str(path), "exec", dont_inherit=True), vars(module))
         except BaseException:
             sys.modules.pop(name, None)
             raise
@@ -156,6 +159,8 @@ def importing_afresh(files: set[str]) -> Iterator[None]:
     old_modules = _loaded_user_modules()
     old_path = list(sys.path)
     old_folders = list(_added_folders)
+    old_sources = dict(loaded_sources)
+    loaded_sources.clear()
     _forget(old_modules)
     before = set(sys.modules)
     _watcher.files = files
@@ -165,6 +170,7 @@ def importing_afresh(files: set[str]) -> Iterator[None]:
     except BaseException:
         _forget(_collect_new_modules(before, files))
         _restore_modules(old_modules)
+        loaded_sources.update(old_sources)
         sys.path[:] = old_path
         _added_folders[:] = old_folders
         raise

@@ -44,4 +44,8 @@ LANGGRAPH = Framework(
     ),
     find_store=_find_store,
     config_types=("RunnableConfig",),
+    call_hooks=(
+        ("langchain_core.tools.base", "stepscope.adapters.langgraph.calls.tools"),
+        ("langgraph.types", "stepscope.adapters.langgraph.calls.interrupts"),
+    ),
 )

@@ -156,6 +156,15 @@ class LoggedStore(InMemoryStore):
 
     # Reading
 
+    def values_in(self, namespace: tuple[str, ...], key: str | None) -> list[Any]:
+        """Of one item, or without a key of all that a search of the namespace could find. Nothing is embedded."""
+        with self._lock:
+            self._catch_up()
+            if key is not None:
+                return [item.value] if (item := self._data.get(namespace, {}).get(key)) else []
+            found = (items for name, items in self._data.items() if name[: len(namespace)] == namespace)
+            return [item.value for items in found for item in items.values()]
+
     def _catch_up(self) -> None:
         record_store = self._logs.record_store
         with self._lock:

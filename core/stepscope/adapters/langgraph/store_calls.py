@@ -1,6 +1,6 @@
-"""Notes what nodes read and write in a long-term store of the user's own. Importing this applies the patches.
+"""Notes what nodes read and write in a long-term store of the user's own, and tools in any.
 
-The methods of LangGraph's base classes are wrapped, so the user's store keeps its type and its behaviour.
+Importing this wraps the methods of LangGraph's base classes, so the user's store keeps its type and its behaviour.
 """
 
 import functools
@@ -12,6 +12,7 @@ from langgraph.store.base import BaseStore
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 
 from stepscope.adapters.common.execution import current_call
+from stepscope.adapters.langgraph.calls.running import running_tools
 from stepscope.adapters.langgraph.logged_store import LoggedStore
 from stepscope.adapters.langgraph.project_store import ProjectStore
 from stepscope.adapters.langgraph.store_logs import has_gone_back
@@ -33,6 +34,8 @@ def _described(verb: str, given: dict[str, Any], result: Any) -> dict[str, Any]:
 def _note(verb: str, call: inspect.BoundArguments, result: Any) -> None:
     inside = current_call.get()
     store = call.arguments["self"]
+    for tool in running_tools():
+        tool.store_use.note(verb, call.arguments)
     if inside is None or isinstance(store, (LoggedStore, ProjectStore)):
         return
     execution, _ = inside

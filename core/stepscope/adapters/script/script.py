@@ -19,6 +19,7 @@ from stepscope.adapters.script.main_thread import main_thread
 from stepscope.adapters.script.threads import ScriptThreads
 from stepscope.adapters.targets import Target
 from stepscope.graph.importing import search_in
+from stepscope.graph.loaded_sources import read_for_loading
 from stepscope.history.records import Note, Status
 from stepscope.runtime.failures import failure_of, located
 from stepscope.runtime.lifecycle import RunLifecycle
@@ -170,7 +171,7 @@ class Script:
 
     def _execute(self, file: Path, stderr: _RecentOutput) -> None:
         try:
-            exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(self._module))
+            exec(compile(read_for_loading(file), str(file), "exec", dont_inherit=True), vars(self._module))
         except SystemExit as exit:
             if exit.code is None or isinstance(exit.code, int):
                 self._status = int(exit.code or 0)
