@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import stepscope as ss
@@ -75,6 +75,11 @@ class Model:
             was_sent = True
             return await self._endpoint.complete(with_reasoning_as_required(request), stream_text if streams else None)
 
+        async def send_edited(edit: Callable[[dict[str, Any]], dict[str, Any]]) -> dict[str, Any]:
+            edited = with_reasoning_as_required(edit(request))
+            return await self._endpoint.complete(edited, stream_text if streams else None)
+
+        vars(send)["_stepscope_send_edited"] = send_edited  # see runtime/calls/resending.py
         vars(send)["_stepscope_is_fragment"] = is_fragment  # see runtime/calls/fragments.py
         call_identity = {"request": canonical(request), "base_url": self._endpoint.url}
         recorded = await ctx.cached("model", send, max_age=self._max_age_or_default(max_age), **call_identity)

@@ -45,6 +45,8 @@ def report_run(debugger: Debugger, output: CommandOutput, target: str, store: st
             entry["refusal"] = request.last_refusal
     if warnings := checkpoint.document.get("warnings"):
         output.document["warnings"] = warnings
+    if live.unused_replacements:
+        warnings = output.document["warnings"] = [*(warnings or ()), *live.unused_replacements]
     for warning in warnings or ():
         output.note(f"Warning: {warning}", "yellow")
     if not live.script:  # a script prints its own

@@ -47,6 +47,8 @@ class AttemptRecord(Body):
     retry: int = 0
     """How many attempts of its handler had failed before."""
     in_trial: bool = False
+    reopened: bool = False
+    """Whether a call within it was replaced."""
 
     @property
     def is_model_call(self) -> bool:
@@ -75,7 +77,7 @@ class OutcomeRecord(Body):
     at: float
     result: Tree = None
     """What it returned, or the storable attributes of what it raised."""
-    source: Literal["call", "cache", "told", "skipped", "typed"] = "call"
+    source: Literal["call", "cache", "told", "skipped", "typed", "resent"] = "call"
     secrets: list[str] = field(default_factory=list)
     """The environment variables whose names stand for their values in the result."""
     type: str = ""

@@ -15,7 +15,8 @@ from stepscope.history.store import Record
 from stepscope.history.trials import TRIAL_KINDS
 from stepscope.values.tree import Tree, dumps, tag_of
 
-PRIVATE_SOURCES = ("typed", "skipped")
+REPLACING_SOURCES = ("typed", "resent")
+PRIVATE_SOURCES = (*REPLACING_SOURCES, "skipped")
 """An outcome from these counts only on its own branch."""
 
 _TREE_KINDS = (AttemptRecord.kind, OutcomeRecord.kind, TurnRecord.kind, RepeatRecord.kind, ContentRecord.kind)
@@ -29,6 +30,8 @@ class ReuseOptions(msgspec.Struct, frozen=True):
     redo: Redo = Redo()
     typed: dict[str, str] = {}
     """By call: text that a person typed in place of its result."""
+    resent: dict[str, OutcomeRecord] = {}
+    """By call: the answer to an edited request, which a person took in place of its own."""
 
 
 REUSE = ReuseOptions()
@@ -55,6 +58,11 @@ def _with_sorted_keys(tree: Tree) -> Tree:
 def series_id(executor: str, name: str) -> str:
     """The id that all of an executor's calls of one name share."""
     return hashlib.sha256(dumps([executor, name])).hexdigest()[:_SERIES_DIGITS]
+
+
+def series_name(role: str, name: str) -> str:
+    """A tool and an effect of one name are different series."""
+    return f"{role} {name}" if role else name
 
 
 def request_hash(name: str, args: Tree, kwargs: Tree) -> str:
@@ -102,6 +110,10 @@ class Attempt(NamedTuple):
         return self.outcome is not None and self.outcome.status == "done"
 
     @property
+    def is_replacement(self) -> bool:
+        return self.outcome is not None and self.outcome.source in REPLACING_SOURCES
+
+    @property
     def is_unsettled(self) -> bool:
         """Nobody knows whether it took effect, or it is still under way."""
         return self.outcome is None or self.outcome.status == "unknown"
@@ -130,6 +142,19 @@ def read_attempt(record_store: RecordStore, root: str, key: str) -> Attempt:
     if attempt is None:
         raise DamagedError(f"The call {key} of run {root} is missing from {record_store.name}.")
     return attempt
+
+
+def enclosing_calls(record_store: RecordStore, root: str, attempt: Attempt) -> list[Attempt]:
+    """The calls within which a call was made, innermost first. Its series is made from the id of the one around it."""
+    keys = {call_of(record.key): record.key for record in record_store.raw(AttemptRecord, root)}
+    found: list[Attempt] = []
+    while True:
+        name = series_name(attempt.record.role, attempt.record.name)
+        outer = next((call for call in keys if series_id(call, name) == series_of(attempt.key)), None)
+        if outer is None:
+            return found
+        attempt = read_attempt(record_store, root, keys.pop(outer))
+        found.append(attempt)
 
 
 def is_of_tree(record: Record) -> bool:

@@ -192,6 +192,15 @@ class RunRecord(Body):
     """If a script started it, the name under which the script's own store keeps it."""
 
 
+class ReplacedCall(msgspec.Struct, frozen=True):
+    """A call whose result a person has chosen for one branch."""
+
+    call: str
+    name: str
+    step: int
+    """In which it was recorded."""
+
+
 class Redo(msgspec.Struct, frozen=True, omit_defaults=True):
     """The calls for which a branch does not use the results of other branches."""
 
@@ -203,6 +212,16 @@ class Redo(msgspec.Struct, frozen=True, omit_defaults=True):
     """The effects that a trial makes all the same."""
     unrecorded: bool = False
     """Then the calls of unmodified code are neither recorded nor reused."""
+    replaced: tuple[ReplacedCall, ...] = ()
+    reopened: tuple[str, ...] = ()
+    """The calls within which a replaced call is made. Reusing them would hide it."""
+    kept: tuple[str, ...] = ()
+    """The attempts of other branches that it reuses, even if they are not the newest, or are not shared."""
+
+    def includes(self, call: str, kind: CallKind, *, is_model_call: bool = False) -> bool:
+        if self.what == "all" or call in self.calls or call in self.reopened:
+            return True
+        return (self.is_trial and is_model_call) or (self.what == "reads" and kind in ("read", "cached"))
 
 
 class BranchRecord(Body):

@@ -14,7 +14,10 @@ from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.locations import open_or_defer_store
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
+from stepscope.history.records import Redo
+from stepscope.history.resends import EditedRequest, ResentAnswer
 from stepscope.history.runs import read_run
+from stepscope.history.stores.scratch import ScratchStore
 from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_fully, close_replaced
 from stepscope.runtime import going_back
 from stepscope.runtime.adapter import LiveRun, WorkflowAdapter
@@ -26,6 +29,7 @@ from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.notes import capturing
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions, options_for
+from stepscope.runtime.resend_run import resend
 from stepscope.runtime.run_state import RunState
 from stepscope.values.tree import MISSING
 
@@ -219,6 +223,13 @@ class InProcessRunner:
             adapter, record_store = self._loaded()
             self._audit = AuditTask(Audit(adapter.new_replayer(), record_store, scope))
         return await self._audit.next_report()
+
+    async def resend(self, edited: EditedRequest, options: GivenOptions = NO_OPTIONS) -> ResentAnswer:
+        self._record_store = RecordStore(ScratchStore(open_or_defer_store(self._store)))
+        place = edited.place
+        await self.rehydrate(place.checkpoint, {}, place.last_step + 1, ReuseOptions(Redo(kept=place.kept)), options)
+        with capturing():
+            return await resend(self._live_run(), edited)
 
     async def kill(self) -> None:
         raise StepscopeError(self.cannot_kill)

@@ -10,6 +10,7 @@ from stepscope.diagnostics import log_error
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
+from stepscope.history.resends import EditedRequest, ResentAnswer
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
@@ -96,6 +97,9 @@ class Runner(Protocol):
 
     async def audit(self, scope: AuditScope) -> AuditReport:
         """After `load`, on a runner that does nothing else. It works for a moment: ask again until it is complete."""
+
+    async def resend(self, edited: EditedRequest, options: GivenOptions = NO_OPTIONS) -> ResentAnswer:
+        """After `load`, on a runner that does nothing else. It stores nothing, and leaves the user's code cut off."""
 
     async def kill(self) -> None:
         """End the user's code at once, whatever it is doing."""

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from msgspec.structs import replace
+
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import Redo
+from stepscope.history.records import Redo, Status
 from stepscope.history.runs import RunInfo
 from stepscope.runtime.answers import AnswerTypes
 from stepscope.runtime.audit.audit import HistoryReplayer
@@ -124,7 +126,12 @@ class LiveRun(ABC, Generic[M]):
     def state(self) -> RunState:
         run = self.lifecycle
         changes = [storable_text(change) for change in run.changes]
-        return RunState(run.id, run.head, run.step, run.resting_status, run.reason, changes, os.getpid())
+        state = RunState(run.id, run.head, run.step, run.resting_status, run.reason, changes, os.getpid())
+        if not (run.has_branch and run.branch.record.redo.replaced):
+            return state
+        has_ended = run.ending not in (None, Status.CANCELLED)
+        unused = run.branch.journal.unused_replacements(run.branch.position, has_ended=has_ended)
+        return replace(state, unused_replacements=unused)
 
 
 class WorkflowAdapter(ABC):

@@ -15,6 +15,7 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.records import Status
 from stepscope.history.runs import DEFAULT_LIMIT, RunInfo, read_run
 from stepscope.runtime.adapter import LiveRun, MigratedCheckpoint
+from stepscope.runtime.calls.replacing import Replacements
 from stepscope.runtime.failures import as_stepscope_error
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.position import Position
@@ -41,9 +42,10 @@ async def rehydrate(
     live = await new_live_run(run, checkpoint, origin)
     with opening(run, live):
         migrated = live.migrate(checkpoint, reader.topology(checkpoint), edits)
+        replacements = Replacements(record_store, origin.record.root, checkpoint, reuse)
         await live.act_on_edits(checkpoint, migrated)
         run.create(live.workflow_name, live.target, origin.record.root)
-        await _fork(live, "rehydrate", checkpoint, migrated, reuse)
+        await _fork(live, "rehydrate", checkpoint, migrated, replacements)
     return live
 
 
@@ -101,13 +103,14 @@ async def restore(live: LiveRun[Any], checkpoint_id: str, edits: Mapping[str, An
     checkpoint = reader.checkpoint_data(checkpoint_id)
     _check_in_history(reader, run.id, checkpoint_id)
     migrated = live.migrate(checkpoint, reader.topology(checkpoint), edits)
+    replacements = Replacements(run.record_store, run.root, checkpoint, reuse)
     await live.act_on_edits(checkpoint, migrated)
     await live.stop_for_restore()
     _check_can_restore(live)  # again, as the step that was given up may still be running
     run.take_over()
     run.is_restoring = True
     try:
-        await _fork(live, "restore", checkpoint, migrated, reuse)
+        await _fork(live, "restore", checkpoint, migrated, replacements)
     except BaseException as error:
         # The objects may be half restored, so the old branch cannot go on with them.
         run.error = None
@@ -139,16 +142,15 @@ async def _fork(
     how: Literal["restore", "rehydrate"],
     checkpoint: CheckpointData,
     migrated: MigratedCheckpoint,
-    reuse: ReuseOptions,
+    replacements: Replacements,
 ) -> None:
     run = live.lifecycle
-    branch = run.fork(how, checkpoint, migrated.changes, reuse.redo)
+    branch = run.fork(how, checkpoint, migrated.changes, replacements.redo)
     await live.go_back(branch, checkpoint, migrated)
     # The journal writes straight to the store, so this waits until the objects have gone back.
-    for call, text in reuse.typed.items():
-        branch.journal.add_typed(call, text)
+    replacements.add_to(branch.journal)
     branch.requests.open(branch.position.document["requests"], live.answer_types)
-    run.enter(branch, migrated.changes)
+    run.enter(branch, [*migrated.changes, *replacements.remarks])
 
 
 def _read_head(reader: Reader, info: RunInfo) -> CheckpointData:

@@ -17,3 +17,5 @@ class RunState(msgspec.Struct, frozen=True):
     process: int
     script: str = ""
     """If a script drove the run, `going` or `ended`. While one is going, the status is paused: it may start more."""
+    unused_replacements: list[str] = []
+    """A sentence for each replaced call that the run should have made by now, and has not."""

@@ -66,8 +66,10 @@ class ExecutionControl:
         if controller.live is not None and controller.live.script == "going":
             self._followed = controller.live.run
         asyncio.get_running_loop().call_soon(self.changed.emit)  # by then, the controller says that it is driving
+        reported = controller.live.unused_replacements if controller.live else []
         try:
             await controller.drive(steps, self, stops_at_once)
+            self._report_unused_replacements(reported)
         except RunnerLost as error:
             self._notices.post("problem", f"{error} The run can be resumed from its last checkpoint.")
         finally:
@@ -110,6 +112,11 @@ class ExecutionControl:
     def _warn_on_fleet(self) -> None:
         if self._workflow.fleet and self._breakpoints.on_calls():
             self._notices.post("problem", NOT_ON_A_FLEET)
+
+    def _report_unused_replacements(self, reported: list[str]) -> None:
+        live = self._workflow.live
+        if live is not None and (new := [each for each in live.unused_replacements if each not in reported]):
+            self._notices.post("problem", *new)
 
     @property
     def _is_idle(self) -> bool:

@@ -42,7 +42,9 @@ class ReuseChoices:
     async def options_at(self, checkpoint: str, effects: ReuseOptions) -> ReuseOptions:
         """For a branch from a checkpoint. It asks the user if that goes back past effects."""
         index, ahead = self.effects_ahead(checkpoint)
-        ahead = [key for key in ahead if call_of(key) not in effects.typed]
+        replaced = {*effects.typed, *effects.resent}
+        settled = replaced.union(*map(index.calls_around, replaced))
+        ahead = [key for key in ahead if call_of(key) not in settled]
         if ahead and self.ask_what_to_redo is not None and effects.redo.what != "all":
             calls = await self.ask_what_to_redo(index, ahead, set(effects.redo.calls))
             effects = replace(effects, redo=replace(effects.redo, calls=tuple(sorted(calls))))

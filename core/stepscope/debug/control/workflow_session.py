@@ -227,7 +227,7 @@ class WorkflowSession:
             return 0
         return script_run_number(self.history.catalog.reader.checkpoint_data(checkpoint).document)
 
-    async def _confirm_new_objects(self, checkpoint: str) -> None:
+    async def confirm_new_objects(self, checkpoint: str) -> None:
         """New objects for a script's run come only from running the script again."""
         controller = self.current_controller()
         number = self.script_run_at(checkpoint)
@@ -250,7 +250,7 @@ class WorkflowSession:
         options = self.options.last(self.history.catalog, self.newest_run())
         return {name: value for name, value in options.items() if name in self.loaded.option_schemas}
 
-    async def _options_at(self, checkpoint: str, source: str, options: Options | None) -> GivenOptions:
+    async def options_at(self, checkpoint: str, source: str, options: Options | None) -> GivenOptions:
         if options is None and self.loaded is not None and self.ask_for_options is not None:
             if self.loaded.option_schemas and self.current_controller().saved_files():
                 await self.reload()  # for the schemas as they are now
@@ -276,7 +276,7 @@ class WorkflowSession:
         """Open a new run that gives `input` to the state in which the run `after` ended."""
         self.check_not_busy()
         previous = self.history.catalog.run(after)
-        await self._confirm_new_objects(previous.head)
+        await self.confirm_new_objects(previous.head)
         last_step = previous.step + DEFAULT_LIMIT if limit is None else limit
         reuse = self.reuse.with_settings(REUSE)
         given = self.options.give(options, after)
@@ -289,8 +289,8 @@ class WorkflowSession:
         self.check_not_busy()
         if run in self.history.catalog.runs:
             head = self.history.catalog.run(run).head
-            await self._confirm_new_objects(head)
-            given = await self._options_at(head, run, options)
+            await self.confirm_new_objects(head)
+            given = await self.options_at(head, run, options)
         else:
             given = self.options.give(options, run)
         live = await self._open("Resuming", given, lambda runner: runner.resume(run, limit, given))
@@ -307,11 +307,11 @@ class WorkflowSession:
     ) -> None:
         """Open a new run at a checkpoint, with new objects from the code as it is now."""
         self.check_not_busy()
-        await self._confirm_new_objects(checkpoint)
+        await self.confirm_new_objects(checkpoint)
         values = dict(edits or {})
         self.check_not_busy()
         reuse = await self.reuse.options_at(checkpoint, effects)
-        given = await self._options_at(checkpoint, split_checkpoint_id(checkpoint)[0], options)
+        given = await self.options_at(checkpoint, split_checkpoint_id(checkpoint)[0], options)
         live = await self._open(
             "Rehydrating", given, lambda runner: runner.rehydrate(checkpoint, values, limit, reuse, given)
         )

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from stepscope.errors import DamagedError
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.document import CheckpointData
-from stepscope.history.effects import PRIVATE_SOURCES, Attempt, call_of, calls_in, read_attempt
+from stepscope.history.effects import (
+    PRIVATE_SOURCES,
+    Attempt,
+    call_of,
+    calls_in,
+    enclosing_calls,
+    read_attempt,
+    read_attempts,
+)
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import CallKind, RecordPart
 from stepscope.history.store import Record
@@ -61,6 +69,11 @@ class CallIndex:
 
     def attempt(self, key: str) -> Attempt:
         return read_attempt(self._record_store, self._root, key)
+
+    def calls_around(self, call: str) -> list[str]:
+        """Those within which it was made."""
+        attempts = read_attempts(self._record_store, self._root, call)[:1]
+        return [outer.call for each in attempts for outer in enclosing_calls(self._record_store, self._root, each)]
 
     def is_done(self, key: str) -> bool:
         return key in self._ended and self._ended[key].status == "done"

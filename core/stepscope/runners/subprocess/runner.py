@@ -8,6 +8,7 @@ from stepscope.adapters.targets import parse_target
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
+from stepscope.history.resends import EditedRequest, ResentAnswer
 from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_fully, close_replaced
 from stepscope.runners.subprocess.child_process import ChildProcess
@@ -161,6 +162,10 @@ class SubprocessRunner:
     async def audit(self, scope: AuditScope) -> AuditReport:
         report: AuditReport = await self._ready_child().call("audit", scope=scope)
         return report
+
+    async def resend(self, edited: EditedRequest, options: GivenOptions = NO_OPTIONS) -> ResentAnswer:
+        answer: ResentAnswer = await self._ready_child().call("resend", edited=edited, options=options)
+        return answer
 
     async def kill(self) -> None:
         await asyncio.gather(*(child.kill() for child in (self._current, self._next) if child is not None))

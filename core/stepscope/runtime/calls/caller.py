@@ -12,7 +12,7 @@ from msgspec import UNSET
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.contents import read_content
-from stepscope.history.effects import identity_hash, original_path, request_hash, series_id
+from stepscope.history.effects import identity_hash, original_path, request_hash, series_id, series_name
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import CallKind, CallUse
 from stepscope.runtime.calls.in_doubt import CallInDoubt, InDoubt
@@ -160,7 +160,7 @@ class Caller(ABC):
                 identity = MaskedArguments(kind, identity).tree
         # A tool's place in a fan-out depends on what else the model asked for, and must not make it a new call.
         arguments_hash = identity_hash([identity, self.site.fan_out if role == "model" else ""])
-        series = series_id(self._owner(), f"{role} {name}")
+        series = series_id(self._owner(), series_name(role, name))
         request = CallRequest(kind, name, _hooks_own, (), {}, None, [], named, arguments, series, arguments_hash, role)
         if (enclosing := enclosing_call.get()) is not None:
             request.is_within_declared_call = enclosing.request.is_within_declared_call or not enclosing.request.role

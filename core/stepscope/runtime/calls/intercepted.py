@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from msgspec import UNSET
 
 from stepscope.history.call_records import TokenUsage
+from stepscope.runtime.calls.request_edit import RequestEdit
 from stepscope.values.tree import Tree
 
 
@@ -77,6 +78,8 @@ class InterceptedCall:
     def __init__(self, description: CallDescription) -> None:
         self.description = description
         self.recorded: RecordedResult | None = None
+        self.edit: RequestEdit | None = None
+        """If a person resends this model call, what the hook must change in its request."""
         self.outer = running_call.get()
         self.is_forgotten = False
         """Whether it was provisional, and a call within it has taken its place."""

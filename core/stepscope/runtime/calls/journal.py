@@ -5,11 +5,11 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from stepscope.errors import RecordConflict, StepscopeError
+from stepscope.errors import RecordConflict
 from stepscope.history.call_records import AttemptRecord, CacheRecord, OutcomeRecord, RepeatRecord, TurnRecord
 from stepscope.history.effects import (
     PRIVATE_SOURCES,
@@ -30,8 +30,12 @@ from stepscope.history.requests import StoredRequest, read_requests
 from stepscope.history.runs import read_run
 from stepscope.history.store import Record
 from stepscope.history.writer import Writer
-from stepscope.runtime.calls.request import CallCounts
-from stepscope.values.tree import Tree, storable_text
+from stepscope.runtime.calls.caller import Caller
+from stepscope.runtime.calls.numbering import CallNumbering
+from stepscope.runtime.calls.request import CallCounts, CallSite
+from stepscope.runtime.position import Position
+from stepscope.values.codec import Codec
+from stepscope.values.tree import Tree
 
 RECORDING_VARIABLE = "STEPSCOPE_RECORD_CALLS"
 
@@ -60,6 +64,9 @@ class CallJournal:
         self._packing = threading.Lock()
         self.intercepts = False
         """Whether the calls of unmodified code are recorded, which only the debugger does."""
+        self.used_replacements: set[str] = set()
+        self.stand_in: Callable[[CallNumbering, Codec, CallSite], Caller] | None = None
+        """Makes the callers of a branch that exists only to send a request again."""
 
     def begin_intercepting(self) -> None:
         self.intercepts = not self.redo.unrecorded and is_recording_on()
@@ -80,10 +87,7 @@ class CallJournal:
         return attempt.record.branch == self._subject
 
     def redoes(self, call: str, kind: CallKind, *, is_model_call: bool = False) -> bool:
-        redo = self.redo
-        if redo.is_trial and is_model_call:
-            return True
-        return redo.what == "all" or (redo.what == "reads" and kind in ("read", "cached")) or call in redo.calls
+        return self.redo.includes(call, kind, is_model_call=is_model_call)
 
     def attempts(self, call: str) -> list[Attempt]:
         return read_attempts(self.record_store, self.root, call)
@@ -96,15 +100,17 @@ class CallJournal:
         return sorted((each for each in attempts if self.is_own(each) or self._is_shared(each)), key=self._rank)
 
     def _is_shared(self, attempt: Attempt) -> bool:
+        if attempt.key in self.redo.kept and attempt.call not in (*self.redo.calls, *self.redo.reopened):
+            return True
         if attempt.outcome is not None and attempt.outcome.source in PRIVATE_SOURCES:
             return False
         return not self.redoes(attempt.call, attempt.record.how, is_model_call=attempt.record.is_model_call)
 
-    def _rank(self, attempt: Attempt) -> tuple[bool, bool]:
-        """A trial's answers are only samples, so they take the place of no other run's."""
+    def _rank(self, attempt: Attempt) -> tuple[bool, ...]:
+        """A trial's samples, and results that came of a replacement, take the place of no other run's."""
         record = attempt.record
         is_sample = record.in_trial and record.is_model_call and record.branch.partition("-")[0] != self._origin_run
-        return self.is_own(attempt), not is_sample
+        return self.is_own(attempt), attempt.key in self.redo.kept, not (is_sample or record.reopened)
 
     def may_repeat(self, key: str) -> bool:
         return self.record_store.get(RepeatRecord, self.root, key) is not None
@@ -170,6 +176,7 @@ class CallJournal:
         if attempt is not None:
             pack = packer.pack_request if attempt.is_model_call else packer.pack
             arguments = replace(attempt, args=pack(attempt.args), kwargs=pack(attempt.kwargs))
+            arguments.reopened = call_of(key) in self.redo.reopened
             records.append(record_of(self.root, key, arguments))
         if outcome is not None:
             packed = replace(outcome, result=packer.pack(outcome.result), details=packer.pack(outcome.details))
@@ -208,13 +215,20 @@ class CallJournal:
             number += 1
         return attempt_key(call, number)
 
-    def add_typed(self, call: str, text: str) -> None:
-        earlier = self.attempts(call)
-        if not earlier:
-            raise StepscopeError(f"The history of run {self.root} has no call {call}.")
-        newest = max((each.record for each in reversed(earlier)), key=lambda record: record.retry)
-        outcome = OutcomeRecord("done", time.time(), storable_text(text), source="typed")
-        self.add(call, len(earlier), self.stamped(newest), outcome)
+    def add_replacement(self, original: Attempt, outcome: OutcomeRecord) -> None:
+        self.add(original.call, len(self.attempts(original.call)), self.stamped(original.record), outcome)
+
+    def unused_replacements(self, position: Position, *, has_ended: bool) -> list[str]:
+        """A sentence for each replaced call that the branch should have made by now, and has not."""
+        due = [each for each in self.redo.replaced if has_ended or position.step >= each.step]
+        if any(each.call not in self.used_replacements for each in due):  # an earlier owner may have used it
+            self.used_replacements.update(calls_in(position.document["made"]))
+        return [
+            f"The replacement for {each.name} has not been used: the run has not made that call of step {each.step} "
+            "with the same arguments."
+            for each in due
+            if each.call not in self.used_replacements
+        ]
 
     def cached(self, entry: str) -> Attempt | None:
         """The attempt with the newest result that any run of the store has had for a request."""

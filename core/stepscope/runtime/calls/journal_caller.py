@@ -51,6 +51,8 @@ class JournalCaller(Caller):
 
     def note_use(self, request: CallRequest, attempt: Attempt, how: Literal["made", "reused", "failed"]) -> None:
         self.uses.append(request.use_of(attempt.key, how, attempt.record.key))
+        if attempt.is_replacement:
+            self.journal.used_replacements.add(attempt.call)
 
     def attempt_record(self, request: CallRequest, key: str = "") -> AttemptRecord:
         keyed = bool(key) and request.takes_key

@@ -46,6 +46,8 @@ class LiveCalls:
         if numbering is None:
             self._journal.catch_up(site.position.document["made"])
             numbering = CallNumbering(self._journal.counts, site.earlier)
+        if self._journal.stand_in is not None:
+            return self._journal.stand_in(numbering, codec, site)
         return _LiveCaller(self._journal, numbering, codec, site)
 
 
@@ -113,7 +115,7 @@ class _LiveCaller(JournalCaller):
         journal = self.journal
         attempts = self.try_store(journal.attempts, call)
         known = self._reusable(request, attempts)
-        if known and not is_fragment(request, known.outcome):
+        if known and (known.is_replacement or not is_fragment(request, known.outcome)):
             return self._use(request, known, "reused")
         record = self.attempt_record(request)
         entry = call.removeprefix(request.series)
@@ -126,7 +128,7 @@ class _LiveCaller(JournalCaller):
             hit = self.add(call, len(attempts), record, replace(found, source="cache"))
             return self._use(request, hit, "reused")
         try:
-            result = await _call_function(request, request.fn, request.args, request.kwargs)
+            result = await call_function(request, request.fn, request.args, request.kwargs)
             outcome = self.outcome_of(request, result)
         except Exception as error:
             failure = failed_outcome(self.codec, error, request.masked_arguments, unknown=False)
@@ -134,7 +136,8 @@ class _LiveCaller(JournalCaller):
             self.note_use(request, failed, "failed")
             raise
         made = self.add(call, len(attempts), record, outcome)
-        if request.kind == "cached" and not (is_fragment(request, outcome) or journal.redo.is_trial):
+        is_only_for_branch = journal.redo.is_trial or call in journal.redo.reopened
+        if request.kind == "cached" and not (is_fragment(request, outcome) or is_only_for_branch):
             self.try_store(journal.add_to_cache, entry, made.key)
         return self._use(request, made, "made")
 
@@ -206,7 +209,7 @@ class _LiveCaller(JournalCaller):
                 fn = request.fn
             else:
                 fn = call_in_thread
-            result = await _call_function(request, fn, args, kwargs)
+            result = await call_function(request, fn, args, kwargs)
             if not outcomes:
                 returned(result)
         except BaseException as error:
@@ -236,7 +239,7 @@ def _cancellations() -> int:
     return 0
 
 
-async def _call_function(request: CallRequest, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+async def call_function(request: CallRequest, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     if inspect.iscoroutinefunction(fn):
         return await fn(*args, **kwargs)
     result = await HandlerThreads().call(request.name, lambda: fn(*args, **kwargs))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord, TokenUsage
 from stepscope.history.effects import Attempt, attempt_key
-from stepscope.runtime.calls.caller import PreparedCall
+from stepscope.runtime.calls.caller import PreparedCall, enclosing_call
 from stepscope.runtime.calls.exceptions import failed_outcome, timed_out
 from stepscope.runtime.calls.in_doubt import CallInDoubt
 from stepscope.runtime.calls.intercepted import CallDescription, Objection
@@ -30,11 +30,18 @@ class _LiveCall(PreparedCall):
         self._caller = caller
         self._journal = caller.journal
         self._handled = sys.exception()
+        enclosing = enclosing_call.get()
+        self._is_within_reopened_call = enclosing is not None and enclosing.id in caller.journal.redo.reopened
         self._first_token = 0.0
         self._last_token = 0.0
         self._ending = threading.Lock()
         """Taken by whatever ends the call first, and never released."""
         caller.note_begun(request, self.id)
+
+    @property
+    def must_be_made(self) -> bool:
+        """A declared call that runs again only for a replacement gets its other results as before."""
+        return super().must_be_made and not self._is_within_reopened_call
 
     def _record(self, key: str = "") -> AttemptRecord:
         description = self.description

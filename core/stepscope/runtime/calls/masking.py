@@ -77,6 +77,7 @@ class MaskedArguments:
         }
         self.texts = {f"{_ARGUMENT}{number}": each.text for number, each in enumerate(labels)}
         """What was masked, by the spelling with which an outcome refers to it."""
+        self.by_label = {label: each.text for each, label in labels.items()}
 
     @property
     def has_secrets(self) -> bool:

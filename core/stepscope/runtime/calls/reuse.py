@@ -12,8 +12,8 @@ def can_serve(attempt: Attempt, request: CallRequest) -> bool:
     outcome = attempt.outcome
     if outcome is None:
         return False
-    if outcome.source == "typed":
-        return True
+    if attempt.is_replacement:
+        return not why_lost(outcome, request.masked_arguments)
     is_recent = request.max_age is None or 0 <= time.time() - outcome.at < request.max_age
     arguments = request.masked_arguments
     return is_recent and arguments.agree_with(attempt.record.masking) and not why_lost(outcome, arguments)

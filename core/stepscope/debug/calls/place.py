@@ -1,0 +1,71 @@
+"""Finds the checkpoint from which a recorded call is made again, and what its line of history used on the way."""
+
+from collections.abc import Iterator
+
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.tree import Segment
+from stepscope.debug.navigation.walking import records_of
+from stepscope.graph.topology import parent_of
+from stepscope.history.effects import Attempt, call_of
+from stepscope.history.reader import SNAPSHOT_EVERY
+from stepscope.history.records import AnswerRecord, StepRecord
+from stepscope.history.requests import read_requests
+from stepscope.history.resends import CallPlace
+
+
+def place_of(selection: Selection, attempt: Attempt) -> CallPlace:
+    """`selection` is at a checkpoint before the step that lists the call, on a line that has that step."""
+    start = _before_nested_steps(selection, attempt)
+    step = selection.catalog.reader.record(selection.line[start]).step
+    used: list[str] = []
+    for record in _records_after(selection, start):
+        step = record.step
+        uses = [use for call in record.calls for use in call.effects]
+        used += [use.attempt for use in uses if use.returned]
+        if any(call_of(use.attempt) == attempt.call for use in uses):
+            break
+    else:
+        step += 1
+        used += _used_in_unfinished_step(selection, step)
+    kept = {call_of(key): key for key in used if call_of(key) != attempt.call}
+    return CallPlace(attempt.key, selection.line[start], step, tuple(kept.values()), _answers_after(selection, start))
+
+
+def _before_nested_steps(selection: Selection, attempt: Attempt) -> int:
+    """A node that runs a nested graph lists its calls where it ends, but may have made them before that graph began."""
+    reader = selection.catalog.reader
+    executor = attempt.record.executor
+    nodes = selection.topology.nodes if selection.topology else ()
+    position = selection.position
+    while position > 0 and any(parent_of(node.path) == executor for node in nodes):
+        record = reader.record(selection.line[position])
+        has_ended_there = any(call.executor == executor for call in record.calls)
+        if record.cause != "step" or record.step < attempt.record.step or has_ended_there:
+            break
+        position -= 1
+    return position
+
+
+def _records_after(selection: Selection, position: int) -> Iterator[StepRecord]:
+    for first in range(position + 1, len(selection.line), SNAPSHOT_EVERY):
+        for _, record in records_of(selection.catalog.reader, selection.line, first, first + SNAPSHOT_EVERY):
+            yield record
+
+
+def _used_in_unfinished_step(selection: Selection, step: int) -> list[str]:
+    """No checkpoint lists them, so they are those that the branch would use."""
+    index = selection.catalog.calls(selection.tree.root)
+    segment = selection.segment
+    own = [key for key, begun in index.begun.items() if (begun.branch, begun.step) == (segment.subject, step)]
+    return [*segment.record.redo.kept, *filter(index.is_done, own)]
+
+
+def _answers_after(selection: Selection, position: int) -> dict[str, AnswerRecord]:
+    segments: list[Segment] = [segment for segment, _, _ in selection.line.spans(position, len(selection.line))]
+    answers = {}
+    for segment in dict.fromkeys([*segments, selection.segment]):
+        for request in read_requests(selection.catalog.record_store, segment.run):
+            is_of_branch = request.id.startswith(f"{segment.subject}-")
+            if is_of_branch and request.answer is not None and not (request.answer.closed or request.record.call):
+                answers[request.record.slot] = request.answer
+    return answers
