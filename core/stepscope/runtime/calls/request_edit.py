@@ -29,6 +29,14 @@ class RequestEdit:
         """What to send in place of the code's request."""
         return self._merged(self._recorded, self._edited, request)
 
+    def body_for(self, body: bytes | str) -> bytes:
+        """The same for the body of an HTTP request. One that was not edited keeps its bytes, which may be signed."""
+        request = json.loads(body)
+        edited = self.request_for(request)
+        if edited is request:
+            return body.encode() if isinstance(body, str) else body
+        return json.dumps(edited).encode()
+
     def url_for(self, url: str) -> str:
         """Where to send it. Gemini and Azure name the model in the path."""
         if not self._model:

@@ -7,7 +7,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.call_rows import CallRow, call_rows, call_text, checkpoint_before, result_text, status_of
 from stepscope.history.effects import Attempt, ReuseOptions, call_of
 from stepscope.history.records import Redo
-from stepscope_gui.panes.calls.typed_result import TypedResultDialog
+from stepscope_gui.panes.calls.replace_dialog import open_replace
 from stepscope_gui.panes.runs.labels import age
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.commands import Commands
@@ -183,13 +183,9 @@ class EffectsPane(Pane):
             self.session.do(lambda debugger: fork(debugger, chosen))
 
     def _type(self, call: CallRow | None = None) -> None:
-        def ask(debugger: Debugger, call: CallRow) -> object:
+        def ask(debugger: Debugger, call: CallRow) -> None:
             before = checkpoint_before(debugger.history.current_selection(), call)
-            attempt = self._attempt(call)
-            return self._commands.with_code(
-                debugger,
-                lambda debugger: TypedResultDialog(self.window(), self.session, debugger, attempt, before).show(),
-            )
+            open_replace(self, self.session, before, self._attempt(call))
 
         if chosen := call or self.table.subject:
             self.session.do(lambda debugger: ask(debugger, chosen))

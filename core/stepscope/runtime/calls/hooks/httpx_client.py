@@ -10,6 +10,7 @@ from typing import Any
 from stepscope.runtime.calls.hooks.model_request import ModelRequest, scope_for
 from stepscope.runtime.calls.hooks.recorded_response import RecordedResponse, recorded_response
 from stepscope.runtime.calls.hooks.response_recorder import ResponseRecorder
+from stepscope.runtime.calls.intercepted import InterceptedCall
 
 _HEADERS_OF_ENCODED_BODY = ("content-encoding", "content-length")
 
@@ -36,7 +37,7 @@ def _patch_client(httpx: ModuleType, responses: "_Responses") -> None:
             return response
         recorder = ResponseRecorder(scope, asked, call)
         with recorder.sending():
-            response = send(client, request, **options)
+            response = send(client, _as_edited(httpx, request, call), **options)
             if recorder.is_live(response.status_code) and not response.is_closed:
                 return responses.followed(response, recorder)
             with contextlib.closing(response):
@@ -62,7 +63,7 @@ def _patch_async_client(httpx: ModuleType, responses: "_Responses") -> None:
             return response
         recorder = ResponseRecorder(scope, asked, call)
         with recorder.sending():
-            response = await send(client, request, **options)
+            response = await send(client, _as_edited(httpx, request, call), **options)
             if recorder.is_live(response.status_code) and not response.is_closed:
                 return responses.followed(response, recorder)
             async with contextlib.aclosing(response):
@@ -78,6 +79,17 @@ def _model_request(httpx: ModuleType, request: Any) -> ModelRequest | None:
     except httpx.RequestNotRead:  # an upload, which can be read only once
         return None
     return ModelRequest.of(str(request.url), request.headers.items(), content)
+
+
+def _as_edited(httpx: ModuleType, request: Any, call: InterceptedCall) -> Any:
+    """The request that a person resends in its place, if one does."""
+    if call.edit is None:
+        return request
+    headers = request.headers.copy()
+    headers.pop("content-length", None)
+    url = call.edit.url_for(str(request.url))
+    content = call.edit.body_for(request.content)
+    return httpx.Request(request.method, url, headers=headers, content=content, extensions=request.extensions)
 
 
 class _Responses:
