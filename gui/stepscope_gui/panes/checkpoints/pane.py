@@ -101,12 +101,10 @@ class CheckpointsPane(Pane):
         return None
 
     def _show_rows(self, selection: Selection) -> None:
-        rows = CheckpointRows(
-            selection.catalog, selection.tree, self._matches if self._query else None, self._summaries
-        )
+        rows = CheckpointRows(selection, self._matches if self._query else None, self._summaries)
         listed = None
         if self._query is None:
-            listed = selection.tree, selection.catalog.version, self._delegate.live
+            listed = selection.tree, selection.catalog.version, selection.shown_segments[:], self._delegate.live
         if listed is None or listed != self._listed:  # otherwise only two rows need painting
             self.table.set_rows(rows)
         self._listed = listed

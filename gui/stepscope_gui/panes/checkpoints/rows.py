@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from stepscope.debug.navigation.catalog import Catalog
-from stepscope.debug.navigation.tree import HistoryTree, Segment
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.queries.summaries import StepSummary, summary_of
 from stepscope.errors import StepscopeError
 from stepscope.history.ids import split_checkpoint_id
@@ -89,18 +89,18 @@ class CheckpointRows(Sequence[CheckpointRow]):
 
     def __init__(
         self,
-        catalog: Catalog,
-        tree: HistoryTree,
+        selection: Selection,
         matches: Mapping[Segment, Sequence[int]] | None,
         summaries: dict[str, StepSummary],
     ) -> None:
+        catalog = selection.catalog
         self.catalog = catalog
-        self.tree = tree
+        self.tree = selection.tree
         self.is_filtered = matches is not None
         self._summaries = summaries
         self._blocks: list[tuple[Segment, bool, Sequence[int]]] = []
         self._starts = [0]
-        for segment in tree.segments:
+        for segment in selection.shown_segments:
             indexes = range(len(segment.numbers)) if matches is None else matches.get(segment, ())
             has_heading = segment.ordinal > 1 or segment.subject in catalog.marks or segment.record.how != "start"
             if indexes or matches is None:
