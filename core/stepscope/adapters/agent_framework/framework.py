@@ -7,6 +7,17 @@ from stepscope.adapters.framework import Framework, beginning_of
 from stepscope.history.stores.json_directory import MARKER
 
 _MAX_FILES_TRIED = 20
+_MODULES_WITH_CALLS = (
+    "agent_framework._agents",
+    "agent_framework._clients",
+    "agent_framework._middleware",
+    "agent_framework._tools",
+    "agent_framework._workflows._functional",
+    "agent_framework._workflows._state",
+    "agent_framework._workflows._workflow",
+    "agent_framework._workflows._workflow_context",
+    "agent_framework_orchestrations._handoff",
+)
 
 
 def _find_store(path: Path) -> Path | None:
@@ -40,4 +51,5 @@ AGENT_FRAMEWORK = Framework(
     builder_suffixes=("Builder",),
     find_store=_find_store,
     response_modules=("agent_framework.",),
+    call_hooks=tuple((name, "stepscope.adapters.agent_framework.calls.hooks") for name in _MODULES_WITH_CALLS),
 )

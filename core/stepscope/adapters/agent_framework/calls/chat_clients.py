@@ -1,0 +1,182 @@
+"""Records the calls of a chat client. If one leads to an HTTP request that is followed, that is recorded instead."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from typing import Any
+
+from agent_framework import ChatResponse, ChatResponseUpdate, Content, ResponseStream
+
+from stepscope.adapters.agent_framework.calls import chat_format
+from stepscope.adapters.agent_framework.calls.values import RAW, CallCodec
+from stepscope.errors import ValueRefused
+from stepscope.runtime.calls.apis.openai_chat import FrameworkChat
+from stepscope.runtime.calls.intercepted import CallDescription, InterceptedCall, RecordedResult
+from stepscope.runtime.calls.scope import CallScope, current_scope
+from stepscope.values.display import plain
+from stepscope.values.tree import Tree
+
+_OWN_KEYWORDS = ("messages", "options", "stream")
+_NOT_KEPT = (RAW, "_response_format", "_value_parsed")
+_END = object()
+
+
+def recorded_response(client: Any, ask: Callable[[], Any], keywords: Mapping[str, Any]) -> Any:
+    """What `ask` gives: a stream, or something to await. `keywords` are those with which it calls the client."""
+    scope = current_scope()
+    assert scope is not None
+    call = _ChatCall(scope, client, ask, keywords)
+    if keywords.get("stream"):
+        return ResponseStream(call.updates(), finalizer=call.final_response)
+    return call.whole()
+
+
+class _ChatCall:
+    """One call of a chat client, below the loop in which the framework calls tools."""
+
+    def __init__(self, scope: CallScope, client: Any, ask: Callable[[], Any], keywords: Mapping[str, Any]) -> None:
+        self._scope = scope
+        self._codec = CallCodec(scope.codec)
+        self._ask = ask
+        self._client = type(client).__name__
+        options = keywords.get("options") or {}
+        self._format = options.get("response_format")
+        self._model = chat_format.model_of(client, options)
+        others = {name: item for name, item in keywords.items() if name not in _OWN_KEYWORDS}
+        self._request = chat_format.request_json(self._model, keywords.get("messages") or (), options, others)
+        self._stream: Any = None
+        self._response: Any = None
+
+    async def _begin(self) -> InterceptedCall:
+        encode = self._codec.encode
+        description = CallDescription(
+            "model",
+            self._model,
+            {"request": encode(self._request), "url": ""},
+            identity=[self._client, encode(chat_format.identity_of(self._request))],
+            api=FrameworkChat.name,
+            is_provisional=True,
+        )
+        if not self._scope.is_open:  # the call was only awaited after its handler had ended
+            return InterceptedCall(description)
+        return await self._scope.begin_async(description)
+
+    async def whole(self) -> Any:
+        call = await self._begin()
+        if call.recorded is not None:
+            return self._recorded_response(call.recorded)
+        with call.running():
+            response = await self._ask()
+            self._finish(call, response, None)
+        return response
+
+    async def updates(self) -> AsyncIterator[Any]:
+        call = await self._begin()
+        if call.recorded is not None:
+            self._response = self._recorded_response(call.recorded)
+            for update in self._recorded_updates(call.recorded):
+                yield update
+            return
+        with call.running():
+            self._stream = self._ask()
+            if inspect.isawaitable(self._stream) and not isinstance(self._stream, ResponseStream):
+                self._stream = await self._stream
+            source = aiter(self._stream)
+        stored = []
+        try:
+            while (update := await _next_update(call, source)) is not _END:
+                call.note_first_token()
+                if not call.is_forgotten:
+                    stored.append(self._fields_of(update))  # now, since the framework changes it
+                yield update
+        except BaseException as error:
+            call.fail(error)
+            if hasattr(self._stream, "close"):
+                await self._stream.close()
+            raise
+        with call.running():
+            self._response = await self._stream.get_final_response()
+            self._finish(call, self._response, stored)
+
+    async def final_response(self, updates: Sequence[Any]) -> Any:
+        """The framework also asks for it if the stream was closed early."""
+        if self._response is not None:
+            return self._response
+        return ChatResponse.from_updates(updates, output_format_type=self._format)
+
+    def _finish(self, call: InterceptedCall, response: Any, updates: list[Tree] | None) -> None:
+        if call.is_forgotten:
+            return
+        if not isinstance(response, ChatResponse):  # the framework says what is wrong with it
+            call.fail(TypeError(f"{self._client} gave a {type(response).__name__}, which is not a ChatResponse"))
+            return
+        has_format = getattr(response, "_response_format", None) is not None
+        details = {"response": self._fields_of(response), "updates": updates, "has_format": has_format}
+        shown = self._codec.encode(chat_format.response_json(response, self._model))
+        call.finish(shown, details, chat_format.usage_in(response.usage_details), str(response.model or ""))
+
+    def _fields_of(self, item: Any) -> dict[str, Tree]:
+        """Of a response or an update. One that cannot be stored keeps its placeholder, and stops a reuse."""
+        fields = {name: value for name, value in vars(item).items() if value is not None and name not in _NOT_KEPT}
+        return {name: self._codec.encode(value) for name, value in fields.items()}
+
+    def _rebuilt(self, blank: Any, fields: dict[str, Tree]) -> Any:
+        try:
+            vars(blank).update({name: self._codec.decode(tree) for name, tree in fields.items()})
+        except ValueRefused as error:
+            raise ValueRefused(
+                f"The recorded answer of {self._model} cannot be reused. {error} Go back with refresh to ask anew."
+            ) from None
+        return blank
+
+    def _recorded_response(self, recorded: RecordedResult) -> Any:
+        if recorded.error is not None:
+            raise recorded.error
+        if recorded.details is None:
+            shown = plain(recorded.value)
+            if recorded.typed is not None:
+                shown = FrameworkChat().response_for(recorded.typed, self._request)
+            given = chat_format.response_from(shown)
+            return ChatResponse(
+                messages=given.messages,
+                finish_reason=given.finish_reason,
+                model=self._model,
+                response_format=self._format,
+            )
+        fields = recorded.details["response"]
+        response_format = self._format if recorded.details["has_format"] else None
+        response = self._rebuilt(ChatResponse(response_format=response_format), fields)
+        response._value_parsed = "_value" in fields
+        return response
+
+    def _recorded_updates(self, recorded: RecordedResult) -> list[Any]:
+        if recorded.details is not None and recorded.details["updates"] is not None:
+            return [self._rebuilt(ChatResponseUpdate(), fields) for fields in recorded.details["updates"]]
+        return _updates_of(self._response)
+
+
+async def _next_update(call: InterceptedCall, source: AsyncIterator[Any]) -> Any:
+    with call.running():
+        return await anext(source, _END)
+
+
+def _updates_of(response: Any) -> list[Any]:
+    """A stream of an answer that was given whole."""
+    common = {name: getattr(response, name) for name in ("response_id", "conversation_id", "model", "created_at")}
+    updates = [
+        ChatResponseUpdate(
+            contents=list(each.contents),
+            role=each.role,
+            author_name=each.author_name,
+            message_id=each.message_id,
+            **common,
+        )
+        for each in response.messages
+    ]
+    updates = updates or [ChatResponseUpdate(**common)]
+    last = updates[-1]
+    last.finish_reason = response.finish_reason
+    last.continuation_token = response.continuation_token
+    last.additional_properties = dict(response.additional_properties) or None
+    if response.usage_details:
+        last.contents.append(Content.from_usage(response.usage_details))
+    return updates
