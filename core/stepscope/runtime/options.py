@@ -121,7 +121,7 @@ def _declared_secrets(part: Any) -> Iterator[str]:
             yield from _declared_secrets(inner)
 
 
-def _is_under_secret_key(steps: Steps, declared: Collection[str] = ()) -> bool:
+def is_under_secret_key(steps: Steps, declared: Collection[str] = ()) -> bool:
     return any(step in declared or _SECRET_KEY.search(str(step)) for step in steps)
 
 
@@ -150,7 +150,7 @@ def stored_form(options: Options, schemas: Mapping[str, Schema]) -> dict[str, Tr
 
     def mask(text: str, steps: Steps) -> str:
         shown, removed = masked_reversibly(text, by_name=True)
-        if text and not removed and _is_under_secret_key(steps, secret_keys):
+        if text and not removed and is_under_secret_key(steps, secret_keys):
             return NOT_STORED
         lost = {label for each, label in removed.items() if label != each.name or each.text != current_value(label)}
         variables.update(set(removed.values()) - lost)
@@ -198,7 +198,7 @@ def options_for(given: GivenOptions, document: CheckpointDocument | None = None)
                 raise StepscopeError(
                     f"{where} held the value of {variable_of(label)}, which is not set. Set it, or {advice}."
                 )
-        if _is_under_secret_key(steps) and (variable := _VARIABLE.fullmatch(text)):
+        if is_under_secret_key(steps) and (variable := _VARIABLE.fullmatch(text)):
             return secret(variable[1])  # whatever its name, it is masked from now on
         return unmasked(text, {label: current_value(label) for label in labels if label in needed or _is_secret(label)})
 

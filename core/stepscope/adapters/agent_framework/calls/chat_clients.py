@@ -10,7 +10,7 @@ from stepscope.adapters.agent_framework.calls import chat_format
 from stepscope.adapters.agent_framework.calls.values import RAW, CallCodec
 from stepscope.errors import ValueRefused
 from stepscope.runtime.calls.apis.openai_chat import FrameworkChat
-from stepscope.runtime.calls.intercepted import CallDescription, InterceptedCall, RecordedResult
+from stepscope.runtime.calls.intercepted import CallDescription, InterceptedCall, Objection, RecordedResult
 from stepscope.runtime.calls.scope import CallScope, current_scope
 from stepscope.values.display import plain
 from stepscope.values.tree import Tree
@@ -54,6 +54,7 @@ class _ChatCall:
             {"request": encode(self._request), "url": ""},
             identity=[self._client, encode(chat_format.identity_of(self._request))],
             api=FrameworkChat.name,
+            object_to=self._object_to,
             is_provisional=True,
         )
         if not self._scope.is_open:  # the call was only awaited after its handler had ended
@@ -115,18 +116,21 @@ class _ChatCall:
         call.finish(shown, details, chat_format.usage_in(response.usage_details), str(response.model or ""))
 
     def _fields_of(self, item: Any) -> dict[str, Tree]:
-        """Of a response or an update. One that cannot be stored keeps its placeholder, and stops a reuse."""
+        """Of a response or an update."""
         fields = {name: value for name, value in vars(item).items() if value is not None and name not in _NOT_KEPT}
         return {name: self._codec.encode(value) for name, value in fields.items()}
 
     def _rebuilt(self, blank: Any, fields: dict[str, Tree]) -> Any:
-        try:
-            vars(blank).update({name: self._codec.decode(tree) for name, tree in fields.items()})
-        except ValueRefused as error:
-            raise ValueRefused(
-                f"The recorded answer of {self._model} cannot be reused. {error} Go back with refresh to ask anew."
-            ) from None
+        vars(blank).update({name: self._codec.decode(tree) for name, tree in fields.items()})
         return blank
+
+    def _object_to(self, recorded: RecordedResult) -> Objection | None:
+        """An answer that cannot be given back whole is asked for again."""
+        try:
+            self._codec.decode(recorded.details)
+        except ValueRefused:
+            return Objection()
+        return None
 
     def _recorded_response(self, recorded: RecordedResult) -> Any:
         if recorded.error is not None:
@@ -135,13 +139,7 @@ class _ChatCall:
             shown = plain(recorded.value)
             if recorded.typed is not None:
                 shown = FrameworkChat().response_for(recorded.typed, self._request)
-            given = chat_format.response_from(shown)
-            return ChatResponse(
-                messages=given.messages,
-                finish_reason=given.finish_reason,
-                model=self._model,
-                response_format=self._format,
-            )
+            return chat_format.response_from(shown, self._model, self._format)
         fields = recorded.details["response"]
         response_format = self._format if recorded.details["has_format"] else None
         response = self._rebuilt(ChatResponse(response_format=response_format), fields)

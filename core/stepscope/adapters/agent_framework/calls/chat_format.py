@@ -12,7 +12,7 @@ from stepscope.history.call_records import TokenUsage
 from stepscope.runtime.calls.apis.base import Json, PromptMessage, ToolRequest, count_at
 from stepscope.runtime.calls.apis.openai_chat import OpenAIChat, message_json, response_with
 from stepscope.runtime.calls.apis.typed import parsed_or_text
-from stepscope.runtime.options import NOT_STORED, as_data, is_secret_key, with_texts
+from stepscope.runtime.options import NOT_STORED, as_data, is_under_secret_key, with_texts
 from stepscope.values.paths import Steps
 
 _MODEL_OPTIONS = ("model", "model_id")
@@ -44,7 +44,7 @@ def request_json(model: str, messages: Sequence[Any], options: Mapping[str, Any]
 
 def _without_keys(settings: Any) -> Json:
     def mask(text: str, steps: Steps) -> str:
-        is_secret = any(is_secret_key(step) or _HEADERS.search(str(step)) for step in steps)
+        is_secret = is_under_secret_key(steps) or any(_HEADERS.search(str(step)) for step in steps)
         return NOT_STORED if is_secret else text
 
     return with_texts(as_data(settings), mask)
@@ -134,7 +134,7 @@ def response_json(response: ChatResponse[Any], model: str) -> Json:
     return as_data(shown)
 
 
-def response_from(shown: Json) -> ChatResponse[Any]:
+def response_from(shown: Json, model: str, response_format: Any) -> ChatResponse[Any]:
     """The reverse of `response_json`, for an answer that a person gave."""
     answer = next(iter(OpenAIChat().read_response(shown)), PromptMessage("assistant", ""))
     contents = [Content.from_text(answer.text)] if answer.text or not answer.tool_requests else []
@@ -142,7 +142,8 @@ def response_from(shown: Json) -> ChatResponse[Any]:
         text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
         contents.append(Content.from_function_call(call_id=id, name=name, arguments=text))
     reason: Any = "tool_calls" if answer.tool_requests else "stop"
-    return ChatResponse(messages=[Message("assistant", contents)], finish_reason=reason)
+    messages = [Message("assistant", contents)]
+    return ChatResponse(messages=messages, finish_reason=reason, model=model, response_format=response_format)
 
 
 def usage_in(details: Mapping[str, Any] | None) -> TokenUsage | None:
