@@ -4,7 +4,10 @@ import asyncio
 
 import pytest
 
-from tests.calls.agent_framework_rig import FrameworkRig, World, rig  # noqa: F401
+from tests.calls import agent_framework_rig
+from tests.calls.agent_framework_rig import FrameworkRig, World
+
+rig = agent_framework_rig.rig
 
 PAYS = """
 @af.tool
@@ -117,6 +120,8 @@ async def test_parallel_calls_keep_their_own_results_and_all_their_writes(rig):
 
 
 WRITES = """
+import os
+
 class Clerk(af.Executor):
     def __init__(self):
         super().__init__("clerk")
@@ -125,7 +130,7 @@ class Clerk(af.Executor):
     @af.handler
     async def handle(self, text: str, ctx: af.WorkflowContext[str, object]) -> None:
         receipts = []
-        ctx.set_state("budget", 100)
+        ctx.set_state("budget", int(os.environ.get("BUDGET", 100)))
 
         async def pay(amount: int) -> str:
             World.note("pay")
@@ -148,12 +153,12 @@ flow = af.WorkflowBuilder(start_executor=clerk).add_edge(clerk, report).build()
 """
 
 
-async def test_what_a_tool_writes_and_sends_is_not_lost(rig):
+async def test_what_a_tool_writes_and_sends_is_not_lost(rig, monkeypatch):
     outputs = await rig.start(WRITES)
     assert outputs == ["paying", [9, [9]], ["paid", 91]]
     await rig.check_reuse_from_everywhere(outputs)
 
-    rig.edit('"budget", 100', '"budget", 50')
+    monkeypatch.setenv("BUDGET", "50")
     assert "it changed 'budget' in the workflow's state, which has another value now" in await rig.fork()
     assert (await rig.respond("retry"))[-1] == ["paid", 41]
 
