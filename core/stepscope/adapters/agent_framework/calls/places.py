@@ -123,10 +123,15 @@ def places_around(function: Any, invocation: Any, context: Any, state: WorkflowS
     executor = None if isinstance(context, RunContext) else getattr(context, "_executor", None)
     if executor is not None and not type(executor).__module__.startswith("agent_framework"):
         yield _Dictionary("executor's attributes", vars(executor), _is_own)
+    if _is_defined_in_handler(function):
+        yield _Variables(function)
+
+
+def _is_defined_in_handler(function: Any) -> bool:
     inside = current_call.get()
-    if inside is not None and inspect.isfunction(function) and inside[1].handler:
-        if f".{inside[1].handler}.<locals>." in f".{function.__qualname__}":
-            yield _Variables(function)
+    if inside is None or not inspect.isfunction(function):
+        return False
+    return f".{inside[1].handler}.<locals>." in f".{function.__qualname__}"
 
 
 def _is_not_bookkeeping(key: str, value: Any) -> bool:
