@@ -1,4 +1,4 @@
-"""A chat-completions server on loopback that answers from a script.
+"""A model server on loopback that answers from a script.
 
     with FakeModel(Refusal(429), Reply(calls=[("add", {"a": 1, "b": 2})]), "It is 3.") as server:
         client = openai.OpenAI(base_url=server.url, api_key="any")
@@ -6,14 +6,21 @@
         server.requests  # the bodies that it was sent; server.headers has their headers
 
 Each request takes the next item of the script. When none is left, `otherwise(body)` gives one.
-A token is a word.
+A token is a word. Besides chat completions, it serves the APIs of fake_apis.py.
+Azure's, Anthropic's and Gemini's clients take `server.origin`.
 """
 
+import contextlib
+import gzip
 import json
 import re
 import threading
+import zlib
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.agents import fake_apis
+from tests.agents.fake_apis import pieces
 
 
 @dataclass
@@ -37,6 +44,11 @@ class Reply:
     """Further fields of the first tool call."""
     one_index: bool = False
     """A stream gives every tool call the index 0."""
+    error_after: int | None = None
+    """Ends a stream with an error event after so many pieces."""
+    thought: str = ""
+    """The model's reasoning, in the APIs other than chat completions."""
+    is_compressed: bool = False
 
 
 @dataclass
@@ -75,10 +87,6 @@ def _no_more(body):
     return Refusal(400, "The script has no more replies.")
 
 
-def _pieces(text):
-    return re.findall(r"\s*\S+|\s+", text or "")
-
-
 class FakeModel:
     """The server, which runs in a thread of its own."""
 
@@ -88,10 +96,13 @@ class FakeModel:
         self.requests = []
         self.headers = []
         self.paths = []
+        self.tokens = (0, 0)
+        """The input and the output of all replies."""
         self._lock = threading.Lock()  # each request has a thread of its own
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"{self.origin}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def next_item(self, body, headers):
@@ -101,6 +112,10 @@ class FakeModel:
             self.headers.append(headers)
             item = self.script.pop(0) if self.script else self.otherwise(body)
             return Reply(item) if isinstance(item, str) else item, len(self.requests)
+
+    def count(self, read, written):
+        with self._lock:
+            self.tokens = (self.tokens[0] + read, self.tokens[1] + written)
 
     def stop(self):
         self._server.shutdown()
@@ -119,16 +134,24 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def handle(self):
+        with contextlib.suppress(ConnectionError):  # a client may leave a stream early
+            super().handle()
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.model.paths.append(self.path)
-        if self.path.partition("?")[0] != "/v1/chat/completions":
+        path = self.path.partition("?")[0]
+        api = fake_apis.api_at(path)
+        if not (api or re.fullmatch(r"/(v1|openai/deployments/[^/]+)/chat/completions", path)):
             return self._send_json(404, {"error": {"message": f"There is no {self.path}."}})
         item, number = self.server.model.next_item(body, {name.lower(): value for name, value in self.headers.items()})
         if isinstance(item, Raw):
             return self._send_raw(item)
         if isinstance(item, Refusal):
             return self._send_json(item.status, {"error": {"message": item.message}})
+        if api:
+            return self._send_answer(item, api(path, body, item, number), body.get("stream") or ":stream" in path)
         calls = [
             {
                 "id": f"call_{number}_{index}",
@@ -145,6 +168,7 @@ class _Handler(BaseHTTPRequestHandler):
             "completion_tokens": completion_tokens,
             "total_tokens": prompt_tokens + completion_tokens,
         }
+        self.server.model.count(prompt_tokens, completion_tokens)
         head = {"id": f"chatcmpl-{number}", "created": 0, "model": body["model"]}
         finish = item.finish or ("tool_calls" if calls else "stop")
         if body.get("stream"):
@@ -153,7 +177,14 @@ class _Handler(BaseHTTPRequestHandler):
         message = {"role": "assistant", "content": item.text, **item.extras} | ({"tool_calls": calls} if calls else {})
         completion = {**head, "object": "chat.completion"}
         completion["choices"] = [{"index": 0, "message": message, "finish_reason": finish}]
-        return self._send_json(200, completion | ({"usage": usage} if item.usage else {}))
+        return self._send_raw(Raw(completion | ({"usage": usage} if item.usage else {})), item.is_compressed)
+
+    def _send_answer(self, reply, answer, is_streamed):
+        self.server.model.count(*answer.tokens)
+        if is_streamed:
+            self._send_events(reply, answer.events, [], answer.error_event)
+        else:
+            self._send_raw(Raw(answer.whole), reply.is_compressed)
 
     def _begin(self, status, headers):
         self.send_response(status)
@@ -164,41 +195,64 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_json(self, status, data):
         self._send_raw(Raw(data, status, {"Retry-After-Ms": "1"}))
 
-    def _send_raw(self, raw):
+    def _send_raw(self, raw, is_compressed=False):
         data = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
-        self._begin(raw.status, {"Content-Type": "application/json", "Content-Length": str(len(data)), **raw.headers})
+        headers = {"Content-Type": "application/json"}
+        if is_compressed:
+            data = gzip.compress(data)
+            headers["Content-Encoding"] = "gzip"
+        self._begin(raw.status, {**headers, "Content-Length": str(len(data)), **raw.headers})
         self.wfile.write(data)
 
     def _send_stream(self, reply, head, calls, finish, usage):
-        def send(data):
-            text = f"data: {data}\n\n".encode() if data else b""
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(text), text))
-
-        def send_chunk(choices, **more):
-            send(json.dumps({**head, "object": "chat.completion.chunk", "choices": choices, **more}))
+        def chunk(choices, **more):
+            return {**head, "object": "chat.completion.chunk", "choices": choices, **more}
 
         deltas = [
             {name: piece}
             for name, value in (reply.extras | {"content": reply.text or ""}).items()
-            for piece in (_pieces(value) if isinstance(value, str) else [[item] for item in value])
+            for piece in (pieces(value) if isinstance(value, str) else [[item] for item in value])
         ]
         for number, call in enumerate(calls):
             index = 0 if reply.one_index else number
             name, arguments = call["function"].values()
             deltas.append({"tool_calls": [{**call, "index": index, "function": {"name": name, "arguments": ""}}]})
-            deltas += [{"tool_calls": [{"index": index, "function": {"arguments": p}}]} for p in _pieces(arguments)]
+            deltas += [{"tool_calls": [{"index": index, "function": {"arguments": p}}]} for p in pieces(arguments)]
 
-        self._begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
-        for sent, delta in enumerate(deltas or [{"content": ""}]):
+        chunks = [
+            chunk([{"index": 0, "delta": delta | ({} if sent else {"role": "assistant"}), "finish_reason": None}])
+            for sent, delta in enumerate(deltas or [{"content": ""}])
+        ]
+        ending = [chunk([{"index": 0, "delta": {}, "finish_reason": finish}])]
+        if usage:
+            ending.append(chunk([], usage=usage))
+        self._send_events(reply, chunks, [*ending, "[DONE]"], {"error": {"message": "Overloaded"}})
+
+    def _send_events(self, reply, events, ending, error_event):
+        compressor = zlib.compressobj(wbits=31) if reply.is_compressed else None
+
+        def write(data):
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+        def send(event):
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            data = f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+            write(compressor.compress(data) + compressor.flush(zlib.Z_SYNC_FLUSH) if compressor else data)
+
+        headers = {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"}
+        self._begin(200, headers | ({"Content-Encoding": "gzip"} if compressor else {}))
+        for sent, event in enumerate(events):
             if sent == reply.break_after:
                 return None
-            if sent == reply.end_after:
-                return send("")
+            if sent == reply.error_after:
+                send(error_event)
+            if sent in (reply.end_after, reply.error_after):
+                return write(b"")
             if sent == 1 and reply.hold:
                 reply.hold.wait()
-            send_chunk([{"index": 0, "delta": delta | ({} if sent else {"role": "assistant"}), "finish_reason": None}])
-        send_chunk([{"index": 0, "delta": {}, "finish_reason": finish}])
-        if usage:
-            send_chunk([], usage=usage)
-        send("[DONE]")
-        return send("")
+            send(event)
+        for event in ending:
+            send(event)
+        if compressor:
+            write(compressor.flush())
+        return write(b"")

@@ -15,6 +15,7 @@ from stepscope.history.record_store import RecordStore
 from stepscope.runners.in_process import InProcessRunner
 from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain
+from tests.agents.fake_model import FakeModel
 
 KEY = "sk-never-to-be-stored-0123456789"
 
@@ -110,3 +111,10 @@ class Rig:
 @pytest.fixture
 def rig(tmp_path):
     return Rig(tmp_path)
+
+
+@pytest.fixture
+def server():
+    """After its script, it gives another answer each time."""
+    with FakeModel(otherwise=lambda _: f"Answer {len(model.requests)}.") as model:
+        yield model

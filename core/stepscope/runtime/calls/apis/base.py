@@ -119,6 +119,27 @@ def options_in(request: Json, *others: str) -> dict[str, Json]:
     return {name: value for name, value in request.items() if name not in others}
 
 
+def text_of_parts(content: Json, path: RawPath | None) -> tuple[str, RawPath | None]:
+    """The text of a message's content, which is a string or a list of parts, and where it can be edited."""
+    if isinstance(content, str):
+        return content, path
+    return joined_parts(list(enumerate(list_at(content))), path)
+
+
+def joined_parts(parts: list[tuple[int, Json]], path: RawPath | None) -> tuple[str, RawPath | None]:
+    """Like `text_of_parts`, for some parts with their indexes."""
+    text = "\n".join(_text_of_part(part) for _, part in parts)
+    if path and len(parts) == 1 and isinstance(field(parts[0][1], "text"), str):
+        return text, (*path, parts[0][0], "text")
+    return text, None
+
+
+def _text_of_part(part: Json) -> str:
+    if isinstance(field(part, "text"), str):
+        return text_at(part, "text")
+    return text_at(part, "refusal") or f"[{text_at(part, 'type') or 'attachment'}]"
+
+
 def split_instructions(messages: list[PromptMessage]) -> tuple[list[PromptMessage], list[PromptMessage]]:
     count = next((index for index, message in enumerate(messages) if message.role != "system"), len(messages))
     return messages[:count], messages[count:]

@@ -16,20 +16,22 @@ from stepscope.runtime.calls.apis.base import (
     options_in,
     split_instructions,
     text_at,
+    text_of_parts,
 )
 from stepscope.runtime.calls.apis.openai_chat_stream import ChatAssembler, chat_events
-from stepscope.runtime.calls.apis.over_http import OpenAIApi, PieceLengths
+from stepscope.runtime.calls.apis.over_http import AZURE_DEPLOYMENT, HttpApi, StreamShape
 from stepscope.runtime.calls.apis.typed import parsed_or_text, typed_message
 from stepscope.values.changes import RawPath
 
 _ROLES = {"developer": "system", "function": "tool"}
 
 
-class OpenAIChat(OpenAIApi):
+class OpenAIChat(HttpApi):
     """The format of POST /chat/completions."""
 
     name = "openai-chat"
     path_pattern = r"/chat/completions/?$"
+    model_pattern = AZURE_DEPLOYMENT
 
     def is_call(self, request: Json, path: str) -> bool:
         return "messages" in request
@@ -37,8 +39,8 @@ class OpenAIChat(OpenAIApi):
     def assembler(self) -> ChatAssembler:
         return ChatAssembler()
 
-    def events_of(self, response: Json, lengths: PieceLengths, request: Json) -> Iterator[Json]:
-        return chat_events(response, lengths, request)
+    def events_of(self, response: Json, shape: StreamShape, request: Json) -> Iterator[Json]:
+        return chat_events(response, shape, request)
 
     def read_request(self, request: Json, url: str) -> Prompt:
         messages = [_message(each, ("messages", index)) for index, each in enumerate(list_at(request, "messages"))]
@@ -110,16 +112,8 @@ def _tool_call_json(request: ToolRequest) -> Json:
 
 def _message(message: Json, path: RawPath | None) -> PromptMessage:
     role = text_at(message, "role") or "assistant"
-    parts = list_at(message, "content")
-    text_path: RawPath | None = None
-    if parts:
-        text = "\n".join(text_at(part, "text") or f"[{text_at(part, 'type') or 'attachment'}]" for part in parts)
-        if path and len(parts) == 1 and text_at(parts[0], "text"):
-            text_path = (*path, "content", 0, "text")
-    else:
-        text = text_at(message, "content") or text_at(message, "refusal")
-        if path and isinstance(field(message, "content"), str):
-            text_path = (*path, "content")
+    text, text_path = text_of_parts(field(message, "content"), path and (*path, "content"))
+    text = text or text_at(message, "refusal")
     requests = tuple(_tool_request(each) for each in list_at(message, "tool_calls"))
     answers = text_at(message, "tool_call_id")
     return PromptMessage(_ROLES.get(role, role), text, requests, answers, text_at(message, "name"), text_path)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stepscope.runtime.calls.apis.base import Json, field, list_at, options_in, text_at
-from stepscope.runtime.calls.apis.over_http import DONE, PieceLengths, StreamAssembler, pieces_of
+from stepscope.runtime.calls.apis.over_http import DONE, StreamAssembler, StreamShape, pieces_of
 
 _SENT_WHOLE = ("role", "id", "type", "name", "format")
 """Some servers repeat these in each chunk."""
@@ -56,6 +56,7 @@ class ChatAssembler(StreamAssembler):
             position = len(calls)
             self._tool_calls[key] = position
             calls.append({})
+            self.has_begun = True
         self._merge(calls[position], options_in(delta, "index"), f"{index}.{position}")
 
     def _merge(self, target: Json, delta: Json, name: str) -> None:
@@ -72,39 +73,37 @@ class ChatAssembler(StreamAssembler):
                 target[key] = value
 
 
-def chat_events(response: Json, lengths: PieceLengths, request: Json) -> Iterator[Json]:
+def chat_events(response: Json, shape: StreamShape, request: Json) -> Iterator[Json]:
     head = options_in(response, "choices", "usage") | {"object": "chat.completion.chunk"}
     chunks = [
         {**head, "choices": [part]}
         for index, choice in enumerate(list_at(response, "choices"))
-        for part in _choice_chunks(choice, index, lengths)
+        for part in _choice_chunks(choice, index, shape)
     ]
     if usage := field(response, "usage"):
         if field(request, "stream_options", "include_usage"):
             chunks.append({**head, "choices": [], "usage": usage})
-        elif lengths and chunks:  # as from a server that counts unasked
+        elif shape and chunks:  # as from a server that counts unasked
             chunks[-1]["usage"] = usage
     yield from chunks
     yield DONE
 
 
-def _choice_chunks(choice: Json, index: int, lengths: PieceLengths) -> Iterator[Json]:
+def _choice_chunks(choice: Json, index: int, shape: StreamShape) -> Iterator[Json]:
     message = options_in(field(choice, "message"), "tool_calls")
     texts = [key for key, value in message.items() if isinstance(value, str) and key not in _SENT_WHOLE]
     texts.sort(key=lambda key: key == "content")  # a model reasons first
-    deltas: list[Json] = [{key: piece} for key in texts for piece in pieces_of(message[key], lengths, f"{index}.{key}")]
+    deltas: list[Json] = [{key: piece} for key in texts for piece in pieces_of(message[key], shape, f"{index}.{key}")]
     for position, call in enumerate(list_at(choice, "message", "tool_calls")):
-        deltas += [
-            {"tool_calls": [{"index": position, **each}]} for each in _call_deltas(call, lengths, index, position)
-        ]
+        deltas += [{"tool_calls": [{"index": position, **each}]} for each in _call_deltas(call, shape, index, position)]
     first = {"role": "assistant", **options_in(message, *texts), **(deltas[0] if deltas else {})}
     for delta in [first, *deltas[1:]]:
         yield {"index": index, "delta": delta, "finish_reason": None}
     yield {**options_in(choice, "message"), "index": index, "delta": {}}
 
 
-def _call_deltas(call: Json, lengths: PieceLengths, index: int, position: int) -> list[Json]:
-    pieces = pieces_of(text_at(call, "function", "arguments"), lengths, f"{index}.{position}.arguments")
+def _call_deltas(call: Json, shape: StreamShape, index: int, position: int) -> list[Json]:
+    pieces = pieces_of(text_at(call, "function", "arguments"), shape, f"{index}.{position}.arguments")
     if not pieces:
         return [options_in(call)]
     first = {**call, "function": {**call["function"], "arguments": pieces[0]}}

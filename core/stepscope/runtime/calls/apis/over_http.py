@@ -4,15 +4,19 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import ClassVar
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from stepscope.runtime.calls.apis.base import Json, ModelApi, field, list_at, options_in, text_at
 
+AZURE_DEPLOYMENT = r"(?<=/openai/deployments/)[^/?]+"
 DONE = "[DONE]"
 """The event that ends a stream of chat completions."""
 
-PieceLengths = dict[str, list[int]]
-"""For each text of an answer, by a name that its API chooses, the lengths of the pieces in which it was streamed."""
+StreamShape = dict[str, Json]
+"""What it takes to stream a response again as it came, by names that its API chooses.
+
+For each text, that is the lengths of its pieces. It is empty for a response that was not streamed.
+"""
 
 
 class StreamAssembler(ABC):
@@ -20,7 +24,8 @@ class StreamAssembler(ABC):
 
     def __init__(self) -> None:
         self.response: dict[str, Json] = {}
-        self.lengths: PieceLengths = {}
+        self.shape: StreamShape = {}
+        self.has_begun = False
         self.is_whole = False
         """Whether the model has finished. Its count of tokens may still follow."""
         self.is_over = False
@@ -36,7 +41,8 @@ class StreamAssembler(ABC):
 
     def append(self, target: dict[str, Json], key: str, piece: str, name: str) -> None:
         target[key] = (target.get(key) or "") + piece
-        self.lengths.setdefault(name, []).append(len(piece))
+        self.shape.setdefault(name, []).append(len(piece))
+        self.has_begun = self.has_begun or bool(piece)
 
 
 class HttpApi(ModelApi):
@@ -44,6 +50,8 @@ class HttpApi(ModelApi):
 
     path_pattern: ClassVar[str]
     """Finds the end of the paths of its calls."""
+    model_pattern: ClassVar[str] = ""
+    """Finds the model's name in a URL that has it."""
     names_events: ClassVar[bool] = False
     """Whether a stream gives each event's `type` as its name too."""
 
@@ -52,10 +60,25 @@ class HttpApi(ModelApi):
         """Other services have such paths too, so the body must fit as well."""
 
     def model_in(self, request: Json, url: str) -> str:
-        return text_at(request, "model")
+        return self._model_in_url(url) or text_at(request, "model")
+
+    def _model_in_url(self, url: str) -> str:
+        found = self.model_pattern and re.search(self.model_pattern, url)
+        return found[0] if found else ""
+
+    def with_model(self, request: Json, url: str, model: str) -> tuple[Json, str]:
+        if self._model_in_url(url):
+            url = re.sub(self.model_pattern, lambda _: quote(model, safe="@"), url)
+            if "model" not in request:
+                return request, url
+        return super().with_model(request, url, model)
 
     def is_streamed(self, request: Json, url: str) -> bool:
         return bool(field(request, "stream"))
+
+    def has_event_stream(self, url: str) -> bool:
+        """Whether a stream has server-sent events. If not, it is one JSON list."""
+        return True
 
     def identity(self, request: Json, url: str) -> Json:
         """What makes two calls the same. That is neither the server's address, nor whether the answer is streamed."""
@@ -65,7 +88,7 @@ class HttpApi(ModelApi):
         """None if the API has no streams."""
         return None
 
-    def events_of(self, response: Json, lengths: PieceLengths, request: Json) -> Iterator[Json]:
+    def events_of(self, response: Json, shape: StreamShape, request: Json) -> Iterator[Json]:
         """A stream that adds up to a response."""
         yield response
 
@@ -77,24 +100,11 @@ class HttpApi(ModelApi):
         return text_at(error, "message") or str(error)
 
 
-class OpenAIApi(HttpApi):
-    """One of OpenAI's formats. On Azure, a deployment in the URL may stand for the model."""
-
-    _DEPLOYMENT = re.compile(r"(?<=/openai/deployments/)[^/?]+")
-
-    def model_in(self, request: Json, url: str) -> str:
-        deployment = self._DEPLOYMENT.search(url)
-        return deployment[0] if deployment else text_at(request, "model")
-
-    def with_model(self, request: Json, url: str, model: str) -> tuple[Json, str]:
-        return {**request, "model": model}, self._DEPLOYMENT.sub(lambda _: model, url)
-
-
-def pieces_of(text: str, lengths: PieceLengths, name: str) -> list[str]:
+def pieces_of(text: str, shape: StreamShape, name: str) -> list[str]:
     """A text as it was streamed. One that was not is a single piece."""
     pieces = []
     start = 0
-    for length in list_at(lengths, name):
+    for length in list_at(shape, name):
         pieces.append(text[start : start + length])
         start += length
     return [*pieces, text[start:]] if text[start:] else pieces

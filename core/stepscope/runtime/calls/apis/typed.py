@@ -23,9 +23,18 @@ def typed_message(typed: str) -> PromptMessage:
         return PromptMessage("assistant", data)
     if not (isinstance(data, dict) and (data.get("role") == "assistant" or "tool_calls" in data)):
         return PromptMessage("assistant", typed)
+    if not isinstance(data.get("content") or "", str) or not isinstance(data.get("tool_calls") or [], list):
+        raise ValueRefused('In a message, "content" must be text, and "tool_calls" a list.')
     seed = hashlib.sha256(typed.encode(errors="replace")).hexdigest()[:8]
     requests = [_tool_request(each, f"call_{seed}{index}") for index, each in enumerate(list_at(data, "tool_calls"))]
     return PromptMessage("assistant", text_at(data, "content"), tuple(requests))
+
+
+def arguments_object(request: ToolRequest) -> dict[str, Json]:
+    """For an API that cannot carry a tool's arguments as text."""
+    if not isinstance(request.arguments, dict):
+        raise ValueRefused(f'The arguments of {request.name!r} must be a JSON object, such as {{"id": 7}}.')
+    return request.arguments
 
 
 def _tool_request(call: Json, default_id: str) -> ToolRequest:

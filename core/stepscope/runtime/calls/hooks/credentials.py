@@ -16,9 +16,7 @@ _SECRET_FIELD = re.compile(
     r"|credentials|connection_?string|(authorization|auth|access|session|bearer|ad)_?token)$",
     re.IGNORECASE,
 )
-_USERS_FIELDS = frozenset(
-    ("messages", "input", "contents", "content", "output", "choices", "candidates", "data", "variables")
-) | {"properties", "$defs", "definitions", "embedding", "embeddings"}
+_USERS_FIELDS = ("messages", "input", "contents", "content", "variables", "properties", "$defs", "definitions")
 """The conversation and its schemas, in which a field named `password` is no key of the call."""
 
 
@@ -50,12 +48,16 @@ class Credentials:
         return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, plain_query, ""))
 
     def body_without(self, data: Json) -> Json:
-        """A request or a response. A tool that the server calls, such as an MCP server, may have keys of its own."""
+        """A tool that the server calls, such as an MCP server, may have keys of its own."""
         if isinstance(data, list):
             return [self.body_without(each) for each in data]
         if isinstance(data, dict):
             return {name: self._field_without(name, value) for name, value in data.items()}
         return data
+
+    def response_without(self, response: Json) -> Json:
+        """The Responses API repeats the request's tools."""
+        return response | {"tools": self.body_without(response["tools"])} if "tools" in response else response
 
     def _field_without(self, name: str, value: Json) -> Json:
         if name in _USERS_FIELDS or not value:

@@ -13,6 +13,7 @@ from stepscope.runtime.calls.hooks.threads import follow_threads
 from stepscope.runtime.calls.journal import is_recording_on
 
 CLIENT_HOOKS: dict[str, str] = {
+    "aiohttp": "stepscope.runtime.calls.hooks.aiohttp_client",
     "httpx": "stepscope.runtime.calls.hooks.httpx_client",
     "httpx2": "stepscope.runtime.calls.hooks.httpx_client",
 }

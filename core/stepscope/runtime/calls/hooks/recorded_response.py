@@ -47,14 +47,16 @@ def recorded_response(scope: CallScope, request: ModelRequest, recorded: Recorde
         return RecordedResponse(details["status"], details["status"] < 300 and request.is_streamed, body, error)
     if field(details, "left_early"):
         return RecordedResponse(200, True, body, _read_too_far(request))
-    return _response_with(request, scope.codec.decode(recorded.value), field(details, "pieces"))
+    return _response_with(request, scope.codec.decode(recorded.value), field(details, "shape"))
 
 
-def _response_with(request: ModelRequest, response: Json, lengths: Json) -> RecordedResponse:
+def _response_with(request: ModelRequest, response: Json, shape: Json) -> RecordedResponse:
     if not request.is_streamed:
         return RecordedResponse(200, False, [json.dumps(response).encode()])
     api = request.api
-    events = api.events_of(response, lengths or {}, request.body)
+    events = api.events_of(response, shape or {}, request.body)
+    if not api.has_event_stream(request.url):
+        return RecordedResponse(200, False, [json.dumps(list(events)).encode()])
     return RecordedResponse(200, True, [event_bytes(each, is_named=api.names_events) for each in events])
 
 

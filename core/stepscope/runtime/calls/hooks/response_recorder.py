@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from stepscope.errors import ValueRefused
-from stepscope.runtime.calls.apis.base import Json, text_at
+from stepscope.runtime.calls.apis.base import Json, list_at, text_at
 from stepscope.runtime.calls.apis.typed import parsed_or_text
 from stepscope.runtime.calls.hooks.model_request import ModelRequest
 from stepscope.runtime.calls.hooks.server_events import EventReader
@@ -23,7 +23,7 @@ class ModelCallFailed(Exception):
 class ResponseRecorder:
     """The recording of one model call that is being made.
 
-    The details of an outcome have the `pieces` of a whole stream. For a call that failed, or whose stream was
+    The details of an outcome have the `shape` of a whole stream. For a call that failed, or whose stream was
     `left_early`, they have the `status` and the `body` as far as it came, and whether the connection `broke`.
     """
 
@@ -35,6 +35,7 @@ class ResponseRecorder:
         self._body = bytearray()
         self._events = EventReader()
         self._assembler = request.api.assembler() if request.is_streamed else None
+        self._has_events = self._assembler is not None and request.api.has_event_stream(request.url)
         self._is_ended = False
 
     @contextlib.contextmanager
@@ -57,9 +58,10 @@ class ResponseRecorder:
 
     def record_whole(self, status: int, body: bytes) -> None:
         self._status = status
-        self._body += body
-        if self._assembler is not None and status < 300:
-            self._add_events(self._events.feed(body))
+        if self.is_live(status):
+            self.feed(body)
+        else:
+            self._body += body
         self.end()
 
     def begin_stream(self, status: int) -> None:
@@ -68,10 +70,11 @@ class ResponseRecorder:
 
     def feed(self, part: bytes) -> None:
         """Before the client gets the part, since it may never ask for another."""
-        if self._is_ended or self._assembler is None:
+        if self._is_ended:
             return
         self._body += part
-        self._add_events(self._events.feed(part))
+        if self._has_events:
+            self._add_events(self._events.feed(part))
 
     def _add_events(self, events: list[Json]) -> None:
         assert self._assembler is not None
@@ -82,7 +85,7 @@ class ResponseRecorder:
                 self._assembler.add(event)
             except (TypeError, AttributeError, LookupError, ValueError):
                 return self._fail(f"The stream has an event that cannot be read: {event}")
-            if any(map(any, self._assembler.lengths.values())):
+            if self._assembler.has_begun:
                 self._call.note_first_token()
             if self._assembler.is_over:
                 return self._finish_stream()
@@ -95,14 +98,14 @@ class ResponseRecorder:
         if self._assembler is None or self._status >= 300 or self._body.lstrip().startswith(b"{"):
             self._end_whole()
             return
-        self._add_events(self._events.end())
+        self._add_events(self._events.end() if self._has_events else list_at(parsed_or_text(self._text())))
         if self._assembler.is_whole_at_end():
             self._finish_stream()
         else:
             self._fail("The stream ended before the answer did.")
 
     def _end_whole(self) -> None:
-        text = self._body.decode(errors="replace")
+        text = self._text()
         response = parsed_or_text(text)
         message = self._request.api.error_in(response)
         if self._status >= 300:
@@ -115,27 +118,31 @@ class ResponseRecorder:
     def close(self) -> None:
         """The client reads no more. If the answer is not whole, the end of the handler decides what that means."""
         self._call.note_last_token()
-        if self._assembler is not None and self._assembler.is_whole:
+        if self._is_ended or self._assembler is None:
+            return
+        # A client that reads lines may stop before the blank line that ends an event.
+        self._add_events([event for event in self._events.end() if isinstance(event, dict)])
+        if self._assembler.is_whole:
             self._finish_stream()
 
     def _leave(self, error: BaseException | None) -> None:
         """A handler that ended well had read all that it wanted. One that did not needs the rest next time."""
         self.close()
         if self._assembler is not None and error is None:
-            self._finish(self._assembler.response, {"left_early": True, "body": self._body_text()})
+            self._finish(self._assembler.response, {"left_early": True, "body": self._stored_text()})
         else:
             self._fail("The stream was not read to its end.")
 
     def _finish_stream(self) -> None:
         assert self._assembler is not None
-        self._finish(self._assembler.response, {"pieces": self._assembler.lengths})
+        self._finish(self._assembler.response, {"shape": self._assembler.shape})
 
     def _finish(self, response: Json, details: Json) -> None:
         if self._is_ended:
             return
         codec = self._scope.codec
         try:
-            result = codec.encode(self._request.credentials.body_without(response), "The response")
+            result = codec.encode(self._request.credentials.response_without(response), "The response")
         except ValueRefused as error:
             self._fail(str(error))
             return
@@ -164,7 +171,10 @@ class ResponseRecorder:
         self._scope.open_streams.discard(self._leave)
 
     def _failure_details(self, *, broke: bool) -> Tree:
-        return {"status": self._status, "body": self._body_text(), "broke": broke} if self._status else None
+        return {"status": self._status, "body": self._stored_text(), "broke": broke} if self._status else None
 
-    def _body_text(self) -> str:
-        return self._request.credentials.text_without(self._body.decode(errors="replace"))
+    def _stored_text(self) -> str:
+        return self._request.credentials.text_without(self._text())
+
+    def _text(self) -> str:
+        return self._body.decode(errors="replace")
