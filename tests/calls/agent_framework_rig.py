@@ -130,8 +130,8 @@ class FrameworkRig(Rig):
     def requests(self):
         return [each for each in read_requests(self.record_store, self.state.run) if each.is_open]
 
-    def checkpoints(self):
-        return [each.id for each in Reader(self.record_store).checkpoints(self.first.run)]
+    def checkpoints(self, run=None):
+        return [each.id for each in Reader(self.record_store).checkpoints(run or self.first.run)]
 
     def uses(self):
         """Of the last run, by step: the executor, the name and the way of each call."""

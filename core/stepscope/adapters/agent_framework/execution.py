@@ -4,6 +4,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from stepscope.adapters.agent_framework import chat, internals
+from stepscope.adapters.agent_framework.calls.conditions import ConditionCalls
 from stepscope.adapters.agent_framework.keyword_secrets import stand_ins_for, with_secrets
 from stepscope.adapters.agent_framework.restoring import restore
 from stepscope.adapters.agent_framework.streams import ScriptStream
@@ -35,12 +36,18 @@ class AgentFrameworkExecution(FrameworkExecution):
         self.run_arguments = workflow.script_arguments
         self.stream: ScriptStream | None = None
         """Of the last call that a script made to run it."""
+        self._conditions = ConditionCalls(self.calls, self.snapshot)
 
     def attach(self) -> None:
         """Make the hooks report these workflows to this execution."""
         for tracker in self.root.with_descendants():
             trackers[id(tracker.handle.context)] = tracker
             tracker.watch_attributes()
+            tracker.condition_results.recording = self._conditions.recording
+
+    def _commit(self) -> None:
+        self._conditions.before_commit()
+        super()._commit()
 
     async def ended(self, error: BaseException | None) -> None:
         """Of a run that Stepscope itself drives."""
@@ -84,9 +91,11 @@ class AgentFrameworkExecution(FrameworkExecution):
 
     async def read_messages(self) -> None:
         """Put the messages in flight into a snapshot that has the rest of a checkpoint."""
+        with self._conditions.loading():
+            for tracker in self.root.with_descendants():
+                update_snapshot = await tracker.route()
+                update_snapshot()
         for tracker in self.root.with_descendants():
-            update_snapshot = await tracker.route()
-            update_snapshot()
             if self.snapshot.frames.get(tracker.path, {"begun": True})["begun"]:
                 del self.snapshot.observed_messages[tracker.path]
         self.snapshot.is_idle = not self.root.has_work

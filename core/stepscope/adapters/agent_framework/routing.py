@@ -4,8 +4,10 @@ The framework only decides that in the next step, but a checkpoint must show it.
 and the framework is later given the same results: each still runs once.
 """
 
+import contextlib
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from agent_framework import (
@@ -30,13 +32,16 @@ class ConditionResults:
 
     def __init__(self) -> None:
         self._results: dict[tuple[int, int], list[tuple[Any, Any]]] = {}
+        self.recording: Callable[[ObservedMessage], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
+        """Records the calls that a condition makes for a message."""
 
-    async def evaluate(self, owner: Any, data: Any, decide: Callable[[], Any]) -> Any:
+    async def evaluate(self, owner: Any, data: Any, message: ObservedMessage, decide: Callable[[], Any]) -> Any:
         """Call the condition of `owner`, an edge or a group of edges. Keeps and returns its result or exception."""
         try:
-            decision = decide()
-            if inspect.isawaitable(decision):
-                decision = await decision
+            with self.recording(message):
+                decision = decide()
+                if inspect.isawaitable(decision):
+                    decision = await decision
         except Exception as error:
             decision = error
         self._results.setdefault((id(owner), id(data)), []).append((data, decision))
@@ -110,14 +115,15 @@ class EdgeRouter:
             return None
         return Route(self._at(id), "dropped", f"{self._at(id)} has no handler for this {type(message.data).__name__}")
 
+    async def _evaluate(self, owner: Any, message: Any, decide: Callable[[], Any]) -> Any:
+        return await self._condition_results.evaluate(owner, message.data, self._observe(message), decide)
+
     async def _routes_along(self, group: Any, targets: list[str], message: Any) -> list[Route]:
         select = getattr(group, "selection_func", None)
         all_targets = group.target_executor_ids
         chosen: Any = all_targets
         if select is not None and not all(self._rejection(id, message) for id in all_targets):
-            chosen = await self._condition_results.evaluate(
-                group, message.data, lambda: select(message.data, all_targets)
-            )
+            chosen = await self._evaluate(group, message, partial(select, message.data, all_targets))
         routes = []
         for edge in (edge for edge in group.edges if edge.target_id in targets):
             id = edge.target_id
@@ -132,7 +138,7 @@ class EdgeRouter:
                 selector = "the switch" if hasattr(group, "cases") else code.describe(select)
                 reason = f"{selector} {'chose' if decision else 'did not choose'} it"
             elif condition is not None:
-                decision = await self._condition_results.evaluate(edge, message.data, lambda: condition(message.data))  # noqa: B023
+                decision = await self._evaluate(edge, message, partial(condition, message.data))
                 if branch := declarative.label_of(self._executors[edge.source_id], condition):
                     reason = f"the branch for {branch} was {'taken' if decision else 'not taken'}"
                 else:

@@ -3,14 +3,15 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any, Protocol
 
 from stepscope.adapters.common.context import ExecutionContext
+from stepscope.adapters.common.past_calls import PastCalls
 from stepscope.adapters.common.snapshot import NodeCall
 from stepscope.errors import StepscopeError
-from stepscope.history.records import Status
+from stepscope.history.records import CallUse, Status
 from stepscope.runtime.answers import AnswerTypes
 from stepscope.runtime.branch import Branch
 from stepscope.runtime.calls.caller import Caller, CallerFactory, PreparedCall
@@ -19,9 +20,11 @@ from stepscope.runtime.calls.intercepted import note_agent_run
 from stepscope.runtime.calls.live import LiveCalls
 from stepscope.runtime.calls.live_interception import LiveToolCall
 from stepscope.runtime.calls.numbering import CallNumbering
+from stepscope.runtime.calls.replay import ReplayedCall
 from stepscope.runtime.calls.request import CallSite, EarlierCalls
 from stepscope.runtime.calls.scope import CallScope, pause
 from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.values.tree import Tree
 
 
 class _Execution(AnswerTypes, Protocol):
@@ -58,6 +61,11 @@ class FrameworkCalls:
         self._numbering: CallNumbering | None = None
         self._held: list[Future[None]] = []
         """The call in doubt, and the tools that came after it."""
+        self.past = PastCalls()
+        self.is_loading = False
+        """Whether the code runs for a checkpoint that is being loaded, so that its calls cannot wait for a person."""
+        self._loading_error: StepscopeError | None = None
+        self._scopes: dict[NodeCall, _NodeScope] = {}
 
     def _source(self) -> CallerFactory:
         with self.execution.context.gate.lock:
@@ -73,23 +81,57 @@ class FrameworkCalls:
     def recording(self, node_call: NodeCall) -> Iterator[None]:
         """Around a node's code."""
         note_agent_run()
-        if not (self.execution.run.head and self._source().intercepts):
+        if not ((self.execution.run.head or self.is_loading) and self._source().intercepts):
             yield
             return
         scope = _NodeScope(self, self._source(), node_call)
+        self._scopes[node_call] = scope
         try:
             with scope:
                 yield
         finally:
+            self._scopes.pop(node_call, None)
             if scope.caller is not None:
                 node_call.uses = [*node_call.uses, *scope.caller.all_uses()]
                 self._report(scope.caller.fatal_error)
 
+    def take_uses(self, node_call: NodeCall) -> list[CallUse]:
+        """The calls that have ended since the last time, of code that runs for several steps."""
+        taken = node_call.uses
+        node_call.uses = []
+        scope = self._scopes.get(node_call)
+        while scope is not None and scope.caller is not None and scope.caller.uses:
+            taken.append(scope.caller.uses.pop(0))
+        return taken
+
+    def gate_calls(self, node_call: NodeCall, wait: Callable[[], Future[None]]) -> None:
+        """Have each new call of code that runs for several steps wait first, until its step has begun."""
+        if node_call in self._scopes:
+            self._scopes[node_call].wait_for_step = wait
+
+    @contextlib.contextmanager
+    def loading(self, past_calls: Sequence[Tree]) -> Iterator[None]:
+        """Around user's code that is run in order to load a checkpoint."""
+        self.past.expect(past_calls)
+        self.is_loading = True
+        self._loading_error = None
+        try:
+            yield
+        finally:
+            self.is_loading = False
+            self.past.expect([])
+        if self._loading_error is not None:
+            raise self._loading_error
+
     def _report(self, fatal_error: BaseException | None) -> None:
         """A call that could not be recorded ends the run, even if the node caught the error."""
-        if isinstance(fatal_error, StepscopeError) and not self.execution.is_abandoned:
-            with self.execution.storing():
-                raise fatal_error
+        if not isinstance(fatal_error, StepscopeError) or self.execution.is_abandoned:
+            return
+        if self.is_loading:
+            self._loading_error = fatal_error
+            return
+        with self.execution.storing():
+            raise fatal_error
 
     def before_commit(self, node_calls: list[NodeCall]) -> None:
         self._source()
@@ -127,12 +169,13 @@ class _NodeScope(CallScope):
 
     def __init__(self, calls: FrameworkCalls, source: CallerFactory, node_call: NodeCall) -> None:
         super().__init__(calls.execution.codec, self._caller_now)
-        self.stops = calls.execution.context.call_stops
+        self.stops = None if calls.is_loading else calls.execution.context.call_stops
         self._calls = calls
         self._execution = calls.execution
         self._source = source
         self._node_call = node_call
         self.caller: Caller | None = None
+        self.wait_for_step: Callable[[], Future[None]] | None = None
 
     def _caller_now(self) -> Caller:
         """A node that runs a nested graph lasts for several steps."""
@@ -142,8 +185,17 @@ class _NodeScope(CallScope):
             site = CallSite(node_call.executor, 0, execution.branch.position, EarlierCalls(), node_call.fan_out)
             if self.caller is None:
                 self.caller = self._source.caller(self.codec, site)
+                self.caller.stand_in = self._calls.past.stand_in
             self.caller.site = site
             return self.caller
+
+    def _waits_before(self, call: PreparedCall, *, is_blocking: bool) -> Generator[Future[Any], None, None]:
+        if isinstance(call, ReplayedCall) or (call.description.is_provisional and self._calls.past.is_catching_up):
+            call.has_stopped = True  # no breakpoint is for the past
+        if self.wait_for_step and call.outer is None and not _blocks_a_loop(is_blocking):
+            yield self.wait_for_step()
+            self._caller_now()
+        yield from super()._waits_before(call, is_blocking=is_blocking)
 
     def _prepare(self, call: PreparedCall, *, is_blocking: bool) -> Future[None] | None:
         execution = self._execution
@@ -160,6 +212,10 @@ class _NodeScope(CallScope):
         return super()._end_with_run(is_blocking=is_blocking)
 
     def _put_to_person(self, call: PreparedCall, doubt: CallInDoubt, *, is_blocking: bool) -> Future[None]:
+        if self._calls.is_loading:
+            error = StepscopeError(f"{doubt.data['doubt']} To decide about it, go back one step further.")
+            self.end_with(error)
+            raise error
         if self._has_other_tools_running(call) and not _blocks_a_loop(is_blocking):
             return pause()  # whoever closes a waiting run would cut them off
         self._calls.ask(doubt)

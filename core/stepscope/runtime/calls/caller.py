@@ -79,6 +79,8 @@ class Caller(ABC):
         self.uses: list[CallUse] = []
         self.fatal_error: BaseException | None = None
         """Ends the attempt, whatever the handler does about it."""
+        self.stand_in: Callable[[Caller, CallRequest, CallDescription], PreparedCall | None] = lambda *_: None
+        """May give what takes the place of an intercepted call."""
         self._begun: list[tuple[CallRequest, Coroutine[Any, Any, Any]]] = []
 
     @abstractmethod
@@ -164,7 +166,7 @@ class Caller(ABC):
         request = CallRequest(kind, name, _hooks_own, (), {}, None, [], named, arguments, series, arguments_hash, role)
         if (enclosing := enclosing_call.get()) is not None:
             request.is_within_declared_call = enclosing.request.is_within_declared_call or not enclosing.request.role
-        return self.prepared_call(request, description)
+        return self.stand_in(self, request, description) or self.prepared_call(request, description)
 
     def end_in_doubt(self, doubt: CallInDoubt) -> BaseException:
         """The error that ends the attempt until a person has decided."""

@@ -64,9 +64,7 @@ class _ReplayCaller(Caller):
         super().__init__(record_store, root, codec, site)
         self._recorded = uses
         self._contents = contents
-        self._unserved: dict[str, deque[CallUse]] = {}
-        for use in sorted(uses, key=_ordinal):
-            self._unserved.setdefault(use.attempt.partition("-")[0], deque()).append(use)
+        self._unserved = uses_by_stem(uses)
 
     def _next(self, request: CallRequest) -> CallUse:
         if not self._unserved.get(request.stem):
@@ -103,10 +101,10 @@ class _ReplayCaller(Caller):
     def prepared_call(self, request: CallRequest, description: CallDescription) -> PreparedCall:
         is_recorded = any(use.name == request.name for use in self._recorded)
         if description.is_provisional and not (is_recorded and self._unserved.get(request.stem)):
-            return _ReplayedCall(self, request, description, None)
+            return ReplayedCall(self, request, description, None)
         use = self._next(request)
         self.uses.append(use)
-        return _ReplayedCall(self, request, description, use)
+        return ReplayedCall(self, request, description, use)
 
     def generate(self, request: CallRequest) -> Any:
         return self._serve(request, self._next(request))
@@ -122,7 +120,7 @@ class _ReplayCaller(Caller):
         return super().get_content(id)
 
 
-class _ReplayedCall(PreparedCall):
+class ReplayedCall(PreparedCall):
     """An intercepted call of a replay. Without a use, it only leads to the calls within it."""
 
     def __init__(self, caller: Caller, request: CallRequest, description: CallDescription, use: CallUse | None) -> None:
@@ -146,6 +144,14 @@ class _ReplayedCall(PreparedCall):
         else:
             self.recorded = self.result_in(outcome)
         return True
+
+
+def uses_by_stem(uses: list[CallUse]) -> dict[str, deque[CallUse]]:
+    """In the order in which equal calls are served."""
+    by_stem: dict[str, deque[CallUse]] = {}
+    for use in sorted(uses, key=_ordinal):
+        by_stem.setdefault(use.attempt.partition("-")[0], deque()).append(use)
+    return by_stem
 
 
 def _ordinal(use: CallUse) -> int:

@@ -117,7 +117,9 @@ class ToolCall:
         if details is None:
             return self._given_result(recorded)
         if "lost" in details:  # only a replay does not ask first
-            raise ValueRefused(f"The call of {self._tool.name} cannot be replayed, as {details['lost']}.")
+            error = ValueRefused(f"The earlier call {self._tool.name!r} cannot be replayed: {details['lost']}.")
+            self._scope.end_with(error)  # the framework would only tell the model
+            raise error
         if details["changes"] is not None:
             await self._changes.repeat(details["changes"])
         return self._codec.decode(details["result"])

@@ -11,6 +11,7 @@ from stepscope.adapters.agent_framework.functional.recorder import Update
 from stepscope.adapters.agent_framework.functional.state import SharedState
 from stepscope.adapters.agent_framework.functional.workflow import FunctionWorkflow
 from stepscope.adapters.common.execution import FrameworkExecution
+from stepscope.adapters.common.past_calls import PAST_CALLS, entries_of
 from stepscope.adapters.common.snapshot import NodeCall, ObservedMessage, PendingRequest
 from stepscope.history.records import Note, Route
 from stepscope.runtime.failures import failure_of, located
@@ -61,6 +62,8 @@ class FunctionCheckpoints:
         self._recorded_after = ""
         self._interrupted: list[NodeCall] = []
         self._askers: dict[str, NodeCall] = {}
+        self._past_calls: list[Tree] = list(self._snapshot.frames[""].get(PAST_CALLS, ()))
+        """The model and tool calls of the code that runs again after going back."""
 
     def forget_repeated_output(self) -> None:
         self.notes.take()
@@ -87,6 +90,8 @@ class FunctionCheckpoints:
         node_call = NodeCall(self._workflow.start, self._given, "", self._since, now - self._since)
         node_call.outputs = self.whole_function.outputs
         node_call.notes = self.notes.take()
+        node_call.uses = self._execution.calls.take_uses(self.whole_function)
+        self._past_calls += entries_of(node_call.uses)
         self.whole_function.outputs = []
         self._since = now
         return node_call
@@ -94,12 +99,13 @@ class FunctionCheckpoints:
     def _position(self, at: Place, node_calls: list[NodeCall]) -> Update:
         shared = self._state.trees()
         pages = in_pages(self._calls)
+        past_calls = {PAST_CALLS: list(self._past_calls)} if self._past_calls else {}
 
         def update() -> None:
             snapshot = self._snapshot
             snapshot.node_calls += node_calls
             snapshot.shared = {"": shared}
-            change_frame(self._snapshot, at=at, calls=self._shared_with_document(pages))
+            change_frame(self._snapshot, at=at, calls=self._shared_with_document(pages), **past_calls)
 
         return update
 
@@ -116,7 +122,7 @@ class FunctionCheckpoints:
     def _after_step(self, at: Place, node_call: NodeCall) -> Update:
         before = self._functions_call()
         before.took = max(0, node_call.began - before.began)
-        has_output = before.notes or before.outputs
+        has_output = before.notes or before.outputs or before.uses
         return self._position(at, [before, node_call] if has_output else [node_call])
 
     def at_result(self, node_call: NodeCall, saved: list[str]) -> Update:
@@ -141,6 +147,7 @@ class FunctionCheckpoints:
         if isinstance(error, Exception):
             text = f"It raised {located(failure_of(node_call.executor, error))}"
         node_call.notes.append(Note("log", text, "WARNING"))
+        self._past_calls += entries_of(node_call.uses)  # it has no result to stand in for it
         return self._after_step("call", node_call)
 
     def at_calls(self, calls: list[StepCall], follows_result: bool) -> Update:
@@ -172,7 +179,8 @@ class FunctionCheckpoints:
     def at_requests(self, events: dict[str, Any], saved: list[str]) -> Update:
         encode = self._execution.codec.encode
         own = self._functions_call()
-        is_shown = own.notes or own.outputs or self.whole_function in self._askers.values() or not self._interrupted
+        has_output = own.notes or own.outputs or own.uses
+        is_shown = has_output or self.whole_function in self._askers.values() or not self._interrupted
         position = self._position("call", [own, *self._interrupted] if is_shown else self._interrupted)
         requests = {}
         for id, event in events.items():

@@ -24,6 +24,7 @@ from stepscope.adapters.agent_framework.functional.storage import UsersStorage
 from stepscope.adapters.agent_framework.functional.workflow import FunctionWorkflow
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
+from stepscope.adapters.common.past_calls import PAST_CALLS
 from stepscope.adapters.common.snapshot import NodeCall, ObservedMessage
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Failure, Route
@@ -156,6 +157,7 @@ class FunctionExecution(FrameworkExecution):
             answers = frame["answers"] | answers
         calls = [call | {"state": {}} for call in calls]
         change_frame(self.snapshot, at="start", state=state, calls=in_pages(calls), answers=answers)
+        self.snapshot.frames[""].pop(PAST_CALLS, None)  # the framework makes them anew
 
     def _input_message(self) -> ObservedMessage:
         route = Route(self.workflow.start, reason="the run's input")

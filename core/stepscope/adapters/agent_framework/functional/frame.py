@@ -35,6 +35,8 @@ def frame_of(input: Tree) -> dict[str, Tree]:
       their `arguments` after edits.
     - `requests` has the type of each open request's answer, and `answers` those that were given, both by id.
     - `saved` has the ids of the checkpoints that the user's own storage got since the checkpoint before.
+
+    It gains `past_calls` once the function itself, or a step that raised, has called a model or a tool in this pass.
     """
     return {
         "input": input,

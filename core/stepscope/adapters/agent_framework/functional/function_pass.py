@@ -22,6 +22,7 @@ from stepscope.adapters.agent_framework.functional.state import SharedState
 from stepscope.adapters.agent_framework.functional.storage import UsersStorage, is_replayed_call, saved_by_call
 from stepscope.adapters.agent_framework.functional.workflow import FunctionWorkflow
 from stepscope.adapters.common.execution import FrameworkExecution, containing_exit, current_call
+from stepscope.adapters.common.past_calls import PAST_CALLS
 from stepscope.adapters.common.snapshot import NodeCall, ObservedMessage
 from stepscope.history.records import Route
 from stepscope.runtime.notes import current_collector
@@ -66,6 +67,7 @@ class FunctionPass:
         self._catches_up_after = len(self._calls) - 1 if frame["at"] == "result" else None
         self._state_at_checkpoint = {} if frame["at"] == "start" else execution.snapshot.shared[""]
         self._recorder = CallRecorder(execution, self._checkpoints.at_calls)
+        execution.calls.past.expect(frame.get(PAST_CALLS, []))
 
     async def run(self, execute: Execute) -> Any:
         execution = self._execution
@@ -105,9 +107,11 @@ class FunctionPass:
         self._own_task = asyncio.current_task()
         with self._execution.tracking(self._checkpoints.whole_function), containing_exit(), following_no_call():
             current_collector.set(self._checkpoints.notes)  # `tracking` resets it
+            self._execution.calls.gate_calls(self._checkpoints.whole_function, self._recorder.after_results)
             return await function(*args, **kwargs)
 
     def _catch_up(self) -> None:
+        self._execution.calls.past.is_catching_up = False
         if self._is_replaying:
             self._is_replaying = False
             self._state.update(self._state_at_checkpoint)

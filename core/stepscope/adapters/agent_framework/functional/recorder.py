@@ -43,6 +43,8 @@ class CallRecorder:
         self._changed = asyncio.Event()
         self._is_finishing = False
         self._last: Update | None = None
+        self._is_recording = False
+        self._after_results: list[Future[None]] = []
         self._task = asyncio.create_task(self._run())
 
     async def hold(self, call: StepCall) -> None:
@@ -60,6 +62,27 @@ class CallRecorder:
         if held := [each for each in (*self._held.values(), *self._new.values()) if not each.done()]:
             await asyncio.wait(held)
 
+    def after_results(self) -> Future[None]:
+        """Done when the calls that have ended have their checkpoints, and the next step may begin. For any thread.
+
+        The function's own model and tool calls wait for this, so that their speed does not change the steps.
+        """
+        future: Future[None] = Future()
+
+        def add() -> None:
+            self._after_results.append(future)
+            if self._task.done() or not (self._ended or self._is_recording):
+                self._release_after_results()
+
+        self._task.get_loop().call_soon_threadsafe(add)
+        return future
+
+    def _release_after_results(self) -> None:
+        while self._after_results:
+            future = self._after_results.pop(0)
+            if future.set_running_or_notify_cancel():
+                future.set_result(None)
+
     def add_ended(self, update: Update, error: BaseException | None) -> None:
         self._ended.append((update, error))
         self._changed.set()
@@ -76,6 +99,8 @@ class CallRecorder:
     def close(self) -> None:
         """Calls that are still held belong to tasks that the function has left behind."""
         self._task.cancel()
+        self._is_recording = False
+        self._release_after_results()
         for released in (*self._held.values(), *self._new.values()):
             if self._execution.is_abandoned:
                 released.cancel()
@@ -86,8 +111,11 @@ class CallRecorder:
         while not self._is_finishing:
             await self._changed.wait()
             await self._until_quiet()
+            self._is_recording = True
             while not self._is_finishing and (self._ended or self._new):
                 await self._record_next()
+            self._is_recording = False
+            self._release_after_results()
         while self._ended or self._last:
             updates = [self._ended.popleft()[0]] if self._ended else []
             if self._last and not self._ended:
