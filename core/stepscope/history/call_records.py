@@ -49,6 +49,8 @@ class AttemptRecord(Body):
     in_trial: bool = False
     reopened: bool = False
     """Whether a call within it was replaced."""
+    script: float = 0
+    """If a script drove the run, when that process of the script began."""
 
     @property
     def is_model_call(self) -> bool:

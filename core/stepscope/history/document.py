@@ -47,6 +47,8 @@ class FrameworkSection(TypedDict):
     """A StoreSection, if the graph has a long-term store."""
     script: NotRequired[int]
     """If a script started the run, which of its runs this is, from 1."""
+    script_began: NotRequired[float]
+    """When that process of the script began, as its recorded calls say too. It is 0 if none were recorded."""
     config: NotRequired[Tree]
     context: NotRequired[Tree]
     secrets: NotRequired[list[str]]

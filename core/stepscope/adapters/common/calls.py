@@ -183,6 +183,8 @@ class _NodeScope(CallScope):
         with execution.context.gate.lock:
             node_call = self._node_call
             site = CallSite(node_call.executor, 0, execution.branch.position, EarlierCalls(), node_call.fan_out)
+            if execution.is_scripted:
+                site = site._replace(script=execution.context.script_began)
             if self.caller is None:
                 self.caller = self._source.caller(self.codec, site)
                 self.caller.stand_in = self._calls.past.stand_in

@@ -30,6 +30,10 @@ class ExecutionContext(Generic[E]):
         self.redo = Redo()
         """For the first branch of each run that is started."""
         self.call_stops: CallStops | None = None
+        self.script_began = 0.0
+        """As `AttemptRecord.script`, if a script starts the runs."""
+        self.on_checkpoint: Callable[[E], None] | None = None
+        """Is called, under the gate's lock, with an execution that has just stored one."""
         self.thread = threading.get_ident()
         self._listener = listener
         self._changed = asyncio.Event()
@@ -39,6 +43,8 @@ class ExecutionContext(Generic[E]):
         if self.current is not None and self.current is not execution:
             self.send_output(OutputChunk(0, "", Note(NEXT_RUN, run)))
         self.current = execution
+        if self.on_checkpoint is not None:
+            self.on_checkpoint(execution)
 
     def _post(self, *call: Any) -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed

@@ -11,7 +11,7 @@ from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.ids import checkpoint_id
 from stepscope.history.reader import Reader
-from stepscope.history.records import Redo, Status
+from stepscope.history.records import Status
 from stepscope.history.runs import RunInfo, read_run, run_records
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.options import without_options
@@ -31,7 +31,8 @@ def read_earlier(reader: Reader, run: RunInfo, id: str) -> EarlierCheckpoint:
     return EarlierCheckpoint(run, data, reader.topology(data))
 
 
-def _script_of(target: str) -> str:
+def script_of(target: str) -> str:
+    """Without its arguments."""
     return target.partition(" -- ")[0]
 
 
@@ -39,9 +40,9 @@ def _checkpoints_in_thread(execution: FrameworkExecution) -> Iterator[EarlierChe
     """Newest first. Only a run's first branch is the script's own."""
     record_store = execution.run.record_store
     reader = Reader(record_store)
-    wanted = storable_text(execution.run.thread), _script_of(storable_text(execution.context.target))
+    wanted = storable_text(execution.run.thread), script_of(storable_text(execution.context.target))
     for id, record in reversed(run_records(record_store).items()):
-        if (record.thread, _script_of(record.target)) != wanted:
+        if (record.thread, script_of(record.target)) != wanted:
             continue
         with contextlib.suppress(DamagedError, NotFoundError):  # the rest was pruned, so nothing can join it
             info = read_run(record_store, id)
@@ -82,11 +83,11 @@ def join_at(execution: FrameworkExecution, earlier: EarlierCheckpoint, *, even_i
     is_closed = earlier.run.status is Status.FINISHED and not even_if_finished
     if not is_closed and _take_over(execution, earlier):
         # The script's arguments are stored once for a run, so its number stays the one that goes with them.
-        own = own | {"script": execution.snapshot.about.get("script", 0)}
+        own = own | {key: execution.snapshot.about.get(key, 0) for key in ("script", "script_began")}
     else:
         run = execution.run
         run.create(execution.workflow.topology.name, execution.context.target, earlier.run.record.root)
-        execution.branch = run.fork("rehydrate", earlier.data, [], Redo())
+        execution.branch = run.fork("rehydrate", earlier.data, [], execution.context.redo)
     execution.snapshot.about = without_options(execution.snapshot.about) | own
     execution.run.enter(execution.branch)
     execution.context.make_current(execution, execution.run.id)

@@ -7,11 +7,13 @@ from typing import Any
 from stepscope.adapters.common.adapter import FrameworkAdapter
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
+from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.common.own_folder import keeping_own_checkpoints
 from stepscope.adapters.common.run import FrameworkRun
 from stepscope.adapters.detection import detect
 from stepscope.adapters.framework_loading import NoWorkflow, load_framework_adapter
 from stepscope.adapters.importing import loading
+from stepscope.adapters.script.calls import ScriptCalls
 from stepscope.adapters.script.run import ScriptRun
 from stepscope.adapters.script.script import Script
 from stepscope.adapters.targets import Target
@@ -20,6 +22,7 @@ from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData, script_run_number
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.record_store import RecordStore
+from stepscope.history.records import Redo
 from stepscope.history.runs import RunInfo
 from stepscope.history.stores.memory import MemoryStore
 from stepscope.runtime.adapter import WorkflowAdapter
@@ -61,7 +64,7 @@ class ScriptAdapter(WorkflowAdapter):
     async def start(self, record_store: RecordStore, input: Any, limit: int, reuse: ReuseOptions) -> FrameworkRun:
         if self._options.new or not _is_nothing(input):
             return await (await self._load_by_name()).start(record_store, input, limit, reuse)
-        script = self._run_script(self._target, record_store, limit, steps=1)
+        script = self._run_script(self._target, record_store, limit, reuse.redo, self._new_calls(reuse.redo), steps=1)
         context = script.context
         live = ScriptRun(context, script)
         await live.until_held_or_stopped()
@@ -86,8 +89,14 @@ class ScriptAdapter(WorkflowAdapter):
                 f"{self._target.title} gives that run its own {given}. To give another, name its graph."
             )
         target = self._target.with_arguments_of(origin.record.target)
+        began = checkpoint.document["resume"].get("script_began", 0)
+        redo = Redo(unrecorded=not began)
+        calls = self._new_calls(redo)
+        if began:
+            calls.replay(run.record_store, began, origin.record)
         with keeping_own_checkpoints(checkpoint.document):
-            script = self._run_script(target, RecordStore(MemoryStore()), sys.maxsize, steps=None, until=number)
+            scratch = RecordStore(MemoryStore())
+            script = self._run_script(target, scratch, sys.maxsize, redo, calls, steps=None, until=number)
             await script.context.until(lambda: not script.is_running)
         if script.reached is None:
             raise StepscopeError(
@@ -95,13 +104,26 @@ class ScriptAdapter(WorkflowAdapter):
             )
         context = ExecutionContext[FrameworkExecution](str(target), self._listener)
         context.current = script.reached.add_execution(context, run)
-        return ScriptRun(context, script)
+        context.on_checkpoint = calls.store_with
+        return ScriptRun(context, script, calls.remarks())
+
+    def _new_calls(self, redo: Redo) -> ScriptCalls:
+        return ScriptCalls(redo, ObjectCodec((), ()))
 
     def _run_script(
-        self, target: Target, record_store: RecordStore, limit: int, *, steps: int | None, until: int = 0
+        self,
+        target: Target,
+        record_store: RecordStore,
+        limit: int,
+        redo: Redo,
+        calls: ScriptCalls,
+        *,
+        steps: int | None,
+        until: int = 0,
     ) -> Script:
         context = ExecutionContext[FrameworkExecution](str(target), self._listener)
-        self._script = Script(target, context, lambda: RunLifecycle(record_store, limit), until)
+        context.redo = redo
+        self._script = Script(target, context, lambda: RunLifecycle(record_store, limit), calls, until)
         context.gate.open(steps)
         self._script.begin()
         return self._script

@@ -1,6 +1,7 @@
 """A live run that a script started, or whose objects come from running a script again."""
 
 import asyncio
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -17,8 +18,12 @@ _LOOP_ANSWER_SECONDS = 1.0
 class ScriptRun(FrameworkRun):
     """A FrameworkRun with a script behind it. The script drives its first branch, and Stepscope all others."""
 
-    def __init__(self, context: ExecutionContext[FrameworkExecution], script: Script) -> None:
+    def __init__(
+        self, context: ExecutionContext[FrameworkExecution], script: Script, remarks: Sequence[str] = ()
+    ) -> None:
+        """`remarks` are about running the script again."""
         super().__init__(context)
+        self._remarks = remarks
         self._script = script
 
     def _is_running(self) -> bool:
@@ -42,6 +47,7 @@ class ScriptRun(FrameworkRun):
         script = self._script
         with self.context.gate.lock:
             state = super().state()
+            state = replace(state, changes=[*state.changes, *self._remarks])
             if script.is_replay or not self.execution.was_scripted:
                 return state
             if script.is_running:

@@ -15,6 +15,7 @@ from stepscope.adapters.common.adapter import RunnableWorkflow
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.scripts import muted, running_scripts
+from stepscope.adapters.script.calls import ScriptCalls
 from stepscope.adapters.script.main_thread import main_thread
 from stepscope.adapters.script.threads import ScriptThreads
 from stepscope.adapters.targets import Target
@@ -82,6 +83,7 @@ class Script:
         target: Target,
         context: ExecutionContext[FrameworkExecution],
         new_run: Callable[[], RunLifecycle],
+        calls: ScriptCalls,
         until: int = 0,
     ) -> None:
         self.context = context
@@ -95,6 +97,10 @@ class Script:
         self.lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._target = target
         self._new_run = new_run
+        self._calls = calls
+        context.script_began = calls.began
+        if not until:
+            context.on_checkpoint = calls.store_with
         self._until = until
         self._captured = 0
         self._status = 0
@@ -127,7 +133,10 @@ class Script:
             execution.is_scripted = True
             execution.was_scripted = True
             execution.snapshot.about["script"] = self._captured
+            execution.snapshot.about["script_began"] = self._calls.began if self._calls.is_recording else 0
+            execution.calls.source = self._calls.earlier
             if self._captured == self._until:
+                self._calls.scope.is_open = False
                 self.reached = runnable._replace(thread=main_thread if lends_its_thread else None)
             if not self.is_running:
                 execution.abandon()
@@ -144,6 +153,9 @@ class Script:
         """Blocks the script's thread until the runner puts a line, or None for the end of input, into `lines`."""
         prompt = self._stdout.recent
         self._stdout.recent = ""
+        return self._calls.read_line(prompt, lambda: self._ask_for_line(prompt))
+
+    def _ask_for_line(self, prompt: str) -> str | None:
         self.context.send_output(OutputChunk(0, "", Note(PROMPT, storable_text(prompt))))
         return self.lines.get()
 
@@ -162,12 +174,17 @@ class Script:
         threads = ScriptThreads()
         process = os.getpid()
         if hasattr(os, "register_at_fork"):  # a forked process has neither the store nor the runner's thread
-            os.register_at_fork(after_in_child=running_scripts.clear)
-        self._execute(file, stderr)
-        if os.getpid() != process:
-            sys.exit(self._status)
-        threads.join()
+            os.register_at_fork(after_in_child=self._stop_following)
+        with self._calls.scope if self._calls.is_recording else contextlib.nullcontext():
+            self._execute(file, stderr)
+            if os.getpid() != process:
+                sys.exit(self._status)
+            threads.join()
         self._end()
+
+    def _stop_following(self) -> None:
+        running_scripts.clear()
+        self._calls.scope.is_open = False
 
     def _execute(self, file: Path, stderr: _RecentOutput) -> None:
         try:
@@ -193,6 +210,9 @@ class Script:
     def _end(self) -> None:
         """The requests that it left open are now a person's to answer. A run that it left half done stays so."""
         with self.context.gate.lock:
+            if (last := self.context.current) is not None and not self.is_replay:
+                with last.storing():
+                    self._calls.store_with(last)
             for execution in [each for each in self.executions if each.is_scripted]:
                 execution.is_scripted = False
                 execution.is_original = False

@@ -2,6 +2,7 @@
 
 from stepscope.adapters.targets import Target
 from stepscope.errors import StepscopeError
+from stepscope.history.document import CheckpointDocument, script_run_number
 from stepscope.values.display import counted
 
 
@@ -13,11 +14,16 @@ class RerunDeclined(StepscopeError):
         self.question = question
 
 
-def rerun_question(script: Target, run_number: int) -> str:
+def rerun_question(script: Target, document: CheckpointDocument) -> str:
+    run_number = script_run_number(document)
+    replayed = ""
+    if document["resume"].get("script_began"):
+        replayed = "Its recorded model calls, tool calls and typed lines are replayed. "
     earlier = ""
     if run_number > 1:
         earlier = f", including {counted(run_number - 1, 'earlier run')},"
     return (
         f"This runs {script.title} again from the top, up to where it starts this run. "
-        f"All that it does before then{earlier} happens again. Its own checkpoint store is not written to."
+        f"All that it does before then{earlier} happens again. {replayed}"
+        "Its own checkpoint store is not written to."
     )

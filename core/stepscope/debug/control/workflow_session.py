@@ -230,10 +230,9 @@ class WorkflowSession:
     async def confirm_new_objects(self, checkpoint: str) -> None:
         """New objects for a script's run come only from running the script again."""
         controller = self.current_controller()
-        number = self.script_run_at(checkpoint)
-        if not number:
+        if not self.script_run_at(checkpoint):
             return
-        question = rerun_question(controller.target, number)
+        question = rerun_question(controller.target, self.history.catalog.reader.checkpoint_data(checkpoint).document)
         if self.confirm_rerun is None or not await self.confirm_rerun(question):
             raise RerunDeclined(question)
 

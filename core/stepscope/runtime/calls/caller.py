@@ -220,7 +220,7 @@ class PreparedCall(InterceptedCall, ABC):
     @property
     def must_be_made(self) -> bool:
         """A declared call decides for all that is within it. If it is made again, so are they."""
-        return self.request.is_within_declared_call
+        return self.request.is_within_declared_call or bool(self._enclosing.caller.site.script)
 
     @abstractmethod
     def prepare(self) -> bool | CallInDoubt:

@@ -230,6 +230,15 @@ class CallJournal:
             if each.call not in self.used_replacements
         ]
 
+    def adopt(self, attempt: Attempt, step: int, *, may_repeat: bool) -> None:
+        """Add an attempt that has ended in another journal. That needs no lease, as it has happened already."""
+        record = replace(attempt.record, branch=self._subject, step=step)
+        number = 0
+        while not self._append(attempt_key(attempt.call, number), record, attempt.outcome, synced=True):
+            number += 1
+        if may_repeat:
+            self.allow_repeat(attempt_key(attempt.call, number))
+
     def cached(self, entry: str) -> Attempt | None:
         """The attempt with the newest result that any run of the store has had for a request."""
         found = self.record_store.read(CacheRecord, STORE, first=f"{entry}-", last=f"{entry}-~", limit=1, reverse=True)

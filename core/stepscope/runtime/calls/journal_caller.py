@@ -58,7 +58,8 @@ class JournalCaller(Caller):
         keyed = bool(key) and request.takes_key
         record = request.record_at(self.site)
         masking = request.masked_arguments.masking()
-        return self.journal.stamped(replace(record, key=key, keyed=keyed, max_age=request.max_age, masking=masking))
+        record = replace(record, key=key, keyed=keyed, max_age=request.max_age, masking=masking, script=site.script)
+        return self.journal.stamped(record)
 
     def outcome_of(self, request: CallRequest, result: Any) -> OutcomeRecord:
         encoded = self.codec.encode(result, f"The result of the call {request.name!r} of {self.site.path}")

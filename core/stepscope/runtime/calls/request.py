@@ -59,6 +59,8 @@ class CallSite(NamedTuple):
     """Tells apart the runs of one node that a framework makes at the same time."""
     retry: int = 0
     """How many attempts at this message have failed."""
+    script: float = 0
+    """As in AttemptRecord. What a script calls is always made, as it is without Stepscope."""
 
 
 @dataclass
