@@ -24,7 +24,6 @@ from stepscope.cli.driving import close_debugger
 from stepscope.cli.interpreters import PythonOption, use_python
 from stepscope.cli.output import CommandOutput
 from stepscope.cli.run_loop import agrees
-from stepscope.debug.control.reruns import rerun_question
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.trials import results
 from stepscope.debug.trials.running import DEFAULT_TIMES, MOST_TIMES, TrialRun
@@ -102,13 +101,13 @@ async def _get_consent(
     remark, has_value = run.expectation.on_recording(run.recorded)
     output.note(remark, "dim" if has_value else "yellow")
     question = results.likely_cost_text(run.recorded.spending, settings.times)
-    script_run = debugger.workflow.script_run_at(settings.checkpoint)
-    if script_run:
-        question += f"\nFor each fork: {rerun_question(debugger.workflow.current_controller().target, script_run)}"
+    rerun = debugger.workflow.rerun_question_at(settings.checkpoint)
+    if rerun:
+        question += f"\nFor each fork: {rerun}"
     if not yes and sys.stdin and sys.stdin.isatty():
         if not await agrees(output, question):
             raise StepscopeError("Nothing was run.")
-    elif script_run and not yes:
+    elif rerun and not yes:
         raise StepscopeError(f"{question} Nothing was run. To agree, add --yes.")
     else:
         output.note(question, "yellow")

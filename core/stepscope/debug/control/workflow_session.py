@@ -227,13 +227,16 @@ class WorkflowSession:
             return 0
         return script_run_number(self.history.catalog.reader.checkpoint_data(checkpoint).document)
 
-    async def confirm_new_objects(self, checkpoint: str) -> None:
-        """New objects for a script's run come only from running the script again."""
-        controller = self.current_controller()
+    def rerun_question_at(self, checkpoint: str) -> str:
+        """New objects for a script's run come only from running the script again. Empty for any other run."""
+        target = self.current_controller().target
         if not self.script_run_at(checkpoint):
-            return
-        question = rerun_question(controller.target, self.history.catalog.reader.checkpoint_data(checkpoint).document)
-        if self.confirm_rerun is None or not await self.confirm_rerun(question):
+            return ""
+        return rerun_question(target, self.history.catalog.reader.checkpoint_data(checkpoint).document)
+
+    async def confirm_new_objects(self, checkpoint: str) -> None:
+        question = self.rerun_question_at(checkpoint)
+        if question and (self.confirm_rerun is None or not await self.confirm_rerun(question)):
             raise RerunDeclined(question)
 
     def newest_run(self) -> str | None:

@@ -58,7 +58,9 @@ class JournalCaller(Caller):
         keyed = bool(key) and request.takes_key
         record = request.record_at(self.site)
         masking = request.masked_arguments.masking()
-        record = replace(record, key=key, keyed=keyed, max_age=request.max_age, masking=masking, script=site.script)
+        record = replace(
+            record, key=key, keyed=keyed, max_age=request.max_age, masking=masking, script=self.site.script
+        )
         return self.journal.stamped(record)
 
     def outcome_of(self, request: CallRequest, result: Any) -> OutcomeRecord:

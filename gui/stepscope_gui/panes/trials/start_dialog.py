@@ -5,7 +5,6 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
-from stepscope.debug.control.reruns import rerun_question
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.trials.continuation import recorded_continuation
 from stepscope.debug.trials.expectation import Expectation, examples_for
@@ -92,9 +91,7 @@ class StartTrialDialog(CommandDialog):
         heading = Label(f"Trial from step {self._recorded.start.step}", bold=True, scale=1.2)
         remark = "Each fork runs the code as it is now, with fresh model calls. Recorded tool calls are reused."
         layout = column(heading, Label(remark, "dim", wrap=True), form, self.cost, margins=DIALOG_MARGINS, gap=10)
-        workflow = self._debugger.workflow
-        if script_run := workflow.script_run_at(self._recorded.start.id):
-            question = rerun_question(workflow.current_controller().target, script_run)
+        if question := self._debugger.workflow.rerun_question_at(self._recorded.start.id):
             layout.addWidget(Label(f"For each fork: {question}", "changed", wrap=True))
         layout.addWidget(self.problem)
         layout.addLayout(row(STRETCH, button("Cancel", self.reject), self._start))
