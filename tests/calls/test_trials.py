@@ -130,6 +130,14 @@ def test_bad_settings_are_refused_before_anything_is_paid_for(expect, arguments,
     assert message in result.err
 
 
+def test_a_trial_is_refused_if_it_could_not_see_tools(record, trial, model, monkeypatch):
+    record()
+    monkeypatch.setenv("STEPSCOPE_RECORD_CALLS", "0")
+    result = trial(DELIVERED, 1)
+    assert (result.status, len(model.requests)) == (2, 2)
+    assert "could not hold tools back" in result.err
+
+
 def test_an_expression_without_a_value_and_a_limit_are_failures(record, trial):
     record()
     result = trial("outputs[0].missing", 1, "--json")

@@ -134,6 +134,12 @@ async def a_thread(user, folder):
     await shoot(user.window, "thread")
 
 
+async def the_trials(user, folder):
+    from tests.gui.trial_picture import two_trials
+
+    await shoot(await two_trials(user, folder), "trials")
+
+
 async def shoot_all(app, home):
     from tests.gui.audit_picture import audit_picture
     from tests.gui.designer.author import Author
@@ -151,6 +157,7 @@ async def shoot_all(app, home):
     await a_mail(user, home / "invoice")
     await the_buggy_project(user, home / "ledger")
     await an_approval(user)
+    await the_trials(user, home / "shop")
     await user.__aexit__()
     learner = Learner(app)  # last, as it leaves large type on
     await a_lesson(learner)

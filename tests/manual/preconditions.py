@@ -7,6 +7,8 @@ from pathlib import Path
 
 import stepscope as ss
 from stepscope_resources.examples import guess, langgraph_trip, order_review
+from tests.agents.fake_model import Reply
+from tests.calls.trial_shops import INPUTS, write_shop
 from tests.gui.test_threads import DESK
 from tests.support import drain
 
@@ -77,4 +79,18 @@ def threads(page_runner):
     page_runner.replacements = {r"\bRUN\b": first.json["run"]}
 
 
-PRECONDITIONS = {"frameworks.md": frameworks, "threads.md": threads, "audit.md": audit, "stores.md": stores}
+def trials(page_runner):
+    lookup, refund = (Reply(calls=[(name, {"order": 7})]) for name in ("lookup", "refund"))
+    page_runner.model.script += [lookup, "It was delivered."]
+    page_runner.run_command("run", write_shop(Path.cwd(), "own", page_runner.model.url), "--input", INPUTS["own"])
+    page_runner.model.script += [lookup, "Sorry! Shall I send a new one?", lookup, "It was delivered."]
+    page_runner.model.script += [refund, lookup, "I can send a new one today."]
+
+
+PRECONDITIONS = {
+    "trials.md": trials,
+    "frameworks.md": frameworks,
+    "threads.md": threads,
+    "audit.md": audit,
+    "stores.md": stores,
+}

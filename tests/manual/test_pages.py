@@ -35,6 +35,7 @@ def page_runner(stepscope, windows, display, server):  # noqa: F811
     with asyncio.Runner() as runner:
         page_runner = PageRunner(stepscope, windows, display, runner)
         page_runner.replacements[r"(?<=OPENAI_BASE_URL=)\S+"] = server.url
+        page_runner.model = server
         yield page_runner
         if "manager" in page_runner.names:
             runner.run(page_runner.names["manager"].close())

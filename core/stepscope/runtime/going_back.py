@@ -15,6 +15,7 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.records import Status
 from stepscope.history.runs import DEFAULT_LIMIT, RunInfo, read_run
 from stepscope.runtime.adapter import LiveRun, MigratedCheckpoint
+from stepscope.runtime.calls.journal import RECORDING_VARIABLE, is_recording_on
 from stepscope.runtime.calls.replacing import Replacements
 from stepscope.runtime.failures import as_stepscope_error
 from stepscope.runtime.lifecycle import RunLifecycle
@@ -35,6 +36,8 @@ async def rehydrate(
     reuse: ReuseOptions,
 ) -> L:
     """A new run with new objects, which goes on from any checkpoint."""
+    if reuse.redo.is_trial and not is_recording_on():
+        raise StepscopeError(f"{RECORDING_VARIABLE} has turned recording off, so a trial could not hold tools back.")
     reader = Reader(record_store)
     checkpoint = reader.checkpoint_data(checkpoint_id)
     origin = read_run(record_store, split_checkpoint_id(checkpoint_id)[0])

@@ -40,8 +40,9 @@ def _run_words(session: Session) -> tuple[str, list[str]]:
     target = session.target
     parts = []
     if selection is not None:
-        count = sum(len(each.numbers) for each in selection.tree.segments)
-        branches = selection.tree.branch_count
+        segments = selection.shown_segments
+        count = sum(len(each.numbers) for each in segments)
+        branches = len({each.number for each in segments})
         parts.append(counted(count, "checkpoint"))
         parts.append("1 branch" if branches == 1 else f"{branches:,} branches")
     if debugger is None:

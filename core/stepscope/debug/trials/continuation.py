@@ -62,7 +62,7 @@ class Continuation:
     @cached_property
     def last_answer(self) -> str:
         """The last text that a model gave, or without one, the last output."""
-        for call in sorted(self.model_calls, key=lambda call: call.record.at, reverse=True):
+        for call in sorted(self.model_calls, key=lambda call: (call.record.step, call.record.at), reverse=True):
             for message in call.answers:
                 if message.text:
                     return message.text

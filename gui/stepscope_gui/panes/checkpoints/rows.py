@@ -64,6 +64,8 @@ class CheckpointRow:
         how = {"restore": "restored", "rehydrate": "rehydrated"}.get(record.how)
         if how is None:
             return self.heading
+        if record.redo.is_trial:
+            how = "a trial's fork"
         return f"{name} · {how} at {record.step}"
 
     @property

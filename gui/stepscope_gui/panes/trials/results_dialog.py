@@ -33,22 +33,22 @@ def open_trial(parent: QWidget, session: Session, checkpoint: str) -> None:
         for trial in trials:
             if trial.settings.checkpoint == checkpoint:
                 settings = TrialSettings(checkpoint, trial.settings.expect, trial.settings.times)
-        _ask_to_start(parent, session, debugger, settings, {})
+        _ask_to_start(parent.window(), session, debugger, settings, {})
 
     session.do(ask)
 
 
 def _ask_to_start(
-    parent: QWidget, session: Session, debugger: Debugger, settings: TrialSettings, options: Options
+    window: QWidget, session: Session, debugger: Debugger, settings: TrialSettings, options: Options
 ) -> None:
     run = debugger.history.catalog.run(split_checkpoint_id(settings.checkpoint)[0])
     if not debugger.workflow.has_code_of(run.id):
         raise StepscopeError("A trial runs the workflow, so open its code first, from the File menu.")
 
     def begun(trial: Trial) -> None:
-        show_results(parent, session, run.record.root, trial.id)
+        show_results(window, session, run.record.root, trial.id)
 
-    StartTrialDialog(parent.window(), session, debugger, settings, options, begun).show()
+    StartTrialDialog(window, session, debugger, settings, options, begun).show()
 
 
 def show_results(parent: QWidget, session: Session, root: str, trial: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.trials.continuation import recorded_continuation
@@ -20,7 +20,7 @@ from stepscope_gui.forms.fields import GrowingText
 from stepscope_gui.panes.trials.running import RunningTrials
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, Label, button, column, named, restyle, row
+from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, column, named, restyle, row
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 from stepscope_gui.widgets.menus import pop_up
 
@@ -81,15 +81,22 @@ class StartTrialDialog(CommandDialog):
             widget.setFont(theme.font(mono=True))
         self.times.setMaximumWidth(round(70 * theme.magnification()))
         tools_hint = "These are really called if they have no record. Any other such call leaves its fork undecided."
-        form = QFormLayout()
-        form.addRow(Label("A fork passes if", "dim"), row(self.expect, self._examples))
-        form.addRow("", self.check)
-        for name, field in (("Forks", self.times), ("Name", self.name), ("Edits", self.edits)):
-            form.addRow(Label(name, "dim"), field)
-        form.addRow(Label("Tools to allow", "dim"), self.tools)
-        form.addRow("", Label(tools_hint, "dim", wrap=True))
+        fields = (
+            ("A fork passes if", boxed(row(self.expect, self._examples))),
+            ("", self.check),
+            ("Forks", self.times),
+            ("Name", self.name),
+            ("Edits", self.edits),
+            ("Tools to allow", self.tools),
+            ("", Label(tools_hint, "dim", wrap=True)),
+        )
+        form = QGridLayout()  # a QFormLayout makes text that wraps far too tall
+        form.setColumnStretch(1, 1)
+        for number, (name, field) in enumerate(fields):
+            form.addWidget(Label(name, "dim"), number, 0)
+            form.addWidget(field, number, 1)
         heading = Label(f"Trial from step {self._recorded.start.step}", bold=True, scale=1.2)
-        remark = "Each fork runs the code as it is now, with fresh model calls. Recorded tool calls are reused."
+        remark = "Each fork runs today's code with fresh model calls, and reuses recorded tool calls."
         layout = column(heading, Label(remark, "dim", wrap=True), form, self.cost, margins=DIALOG_MARGINS, gap=10)
         if question := self._debugger.workflow.rerun_question_at(self._recorded.start.id):
             layout.addWidget(Label(f"For each fork: {question}", "changed", wrap=True))
