@@ -13,6 +13,17 @@ from tests.agents.fake_model import FakeModel, Reply
 
 KEY = "sk-only-the-code-knows-0123456789"
 
+# httpx alone starts much faster than a provider's package, and each resend starts a process.
+ASK = """
+import httpx
+
+def ask(text, **options):
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": text}]
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    response = httpx.post(url, json={"model": "m", "messages": messages, **options}, timeout=60)
+    return response.raise_for_status().json()["choices"][0]["message"]["content"]
+"""
+
 LOOKUP = '''
 def lookup(order: int) -> str:
     """Finds an order."""

@@ -7,17 +7,11 @@ from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.effects import ReuseOptions
 from stepscope.runners.protocol import UserInput
 from tests.agents.fake_model import Refusal
-from tests.calls.editing_rig import AGENTS, calls_of, editor_of, go_on, outcome, run, server  # noqa: F401
+from tests.calls.editing_rig import AGENTS, ASK, calls_of, editor_of, go_on, outcome, run, server  # noqa: F401
 from tests.debug.conftest import debuggers  # noqa: F401
 from tests.workflow_files import one_handler, replace_in, traced
 
-ASK = """
-from openai import OpenAI
-
-def ask(text):
-    messages = [{"role": "user", "content": text}]
-    return OpenAI(max_retries=0).chat.completions.create(model="m", messages=messages).choices[0].message.content
-"""
+# ruff: noqa: F811
 
 TWO_STEPS = """
 @ss.executor
@@ -191,10 +185,10 @@ async def test_a_replacement_that_is_never_used_is_reported(debuggers, tmp_path)
 async def test_bad_input_is_refused_before_the_fork(debuggers):
     debugger = await run(debuggers, TWO_STEPS)
     editor = editor_of(debugger, "price")
-    with pytest.raises(ValueRefused, match="Not valid JSON.*put any text in quotes"):
+    with pytest.raises(ValueRefused, match=r"Not valid JSON.*put any text in quotes"):
         await editor.fork_with_typed("seven")
     typed = ReuseOptions(typed={editor.original.attempt.call: "7"})
-    with pytest.raises(StepscopeError, match="already made at step 2. To replace its result, go back to step 1"):
+    with pytest.raises(StepscopeError, match=r"already made at step 2. To replace its result, go back to step 1"):
         await debugger.workflow.restore(debugger.workflow.live.head, effects=typed)
     assert len(debugger.history.current_selection().tree.segments) == 1
 

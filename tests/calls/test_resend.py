@@ -1,6 +1,7 @@
 """Requests that are edited and sent again, through the user's own code."""
 
 import asyncio
+import json
 import threading
 
 import pytest
@@ -9,22 +10,14 @@ from stepscope.debug.calls.request_draft import RequestDraft
 from stepscope.debug.control.call_editing import EDIT_IS_NOT_IN_CODE
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.runners.protocol import UserInput
+from stepscope.runtime.calls.apis.openai_chat import OpenAIChat
 from stepscope.runtime.calls.request_edit import RequestEdit
 from tests.agents.fake_model import Refusal, Reply
-from tests.calls.editing_rig import AGENTS, KEY, calls_of, draft_with, editor_of, go_on, run, server  # noqa: F401
+from tests.calls.editing_rig import AGENTS, ASK, KEY, calls_of, draft_with, editor_of, go_on, run, server  # noqa: F401
 from tests.debug.conftest import debuggers  # noqa: F401
 from tests.workflow_files import one_handler, replace_in, traced, until
 
-# httpx alone starts much faster than a provider's package, and each resend starts a process.
-ASK = """
-import httpx
-
-def ask(text, **options):
-    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": text}]
-    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-    response = httpx.post(url, json={"model": "m", "messages": messages, **options}, timeout=60)
-    return response.raise_for_status().json()["choices"][0]["message"]["content"]
-"""
+# ruff: noqa: F811
 
 
 @pytest.mark.parametrize("engine", AGENTS)
@@ -35,7 +28,7 @@ async def test_an_edited_request_is_sent_alone_and_its_answer_is_taken(debuggers
     editor = editor_of(debugger, "gpt-4.1")
     draft = draft_with(editor, "Apologise.")
     draft.set_model("gpt-4.1-mini")
-    draft.set_options('{"temperature": 0}')
+    draft.set_options(json.dumps(draft.options | {"temperature": 0}))
     server.script = ["Sorry, it has shipped."]
     resent = await editor.resend(draft)
 
@@ -146,4 +139,4 @@ def test_what_was_not_edited_stays_as_the_code_has_it():
     real = {"messages": [{"id": 8, "text": "a"}, {"id": 9, "text": "b"}], "key": "k"}
     edited = {"messages": [{"text": "new"}, {"id": 1, "text": "a"}, {"id": 2, "text": "c"}], "key": "(not stored)"}
     sent = {"messages": [{"text": "new"}, {"id": 8, "text": "a"}, {"id": 9, "text": "c"}], "key": "k"}
-    assert RequestEdit(recorded, edited, "", {}).request_for(real) == sent
+    assert RequestEdit(OpenAIChat(), recorded, edited, "", {}).request_for(real) == sent

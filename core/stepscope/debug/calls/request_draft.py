@@ -22,15 +22,19 @@ class RequestDraft:
     def __init__(self, original: CallView) -> None:
         self._original = original
         self.request: Json = deepcopy(original.request)
-        self.model = original.name
+        self._url = original.url
 
     @property
     def prompt(self) -> Prompt:
-        return self._original.api.read_request(self.request, self._original.url)
+        return self._original.api.read_request(self.request, self._url)
+
+    @property
+    def model(self) -> str:
+        return self.prompt.model or self._original.name
 
     @property
     def options(self) -> dict[str, Json]:
-        return _editable_options(self.prompt)
+        return _editable_options(self.prompt, self.request)
 
     @property
     def new_model(self) -> str:
@@ -45,18 +49,20 @@ class RequestDraft:
         name = name.strip()
         if not name:
             raise ValueRefused("The model needs a name.")
-        if name != self.model and "model" in self.request:
-            self.request["model"] = name
-        self.model = name
+        if name != self.model:
+            self.request, self._url = self._original.api.with_model(self.request, self._url, name)
 
     def set_options(self, text: str) -> None:
         """`text` is a JSON object, which takes the place of all options."""
         options = _parsed_object(text or "{}", "The options")
         old = self.options
         request = {name: value for name, value in self.request.items() if name in options or name not in old}
-        if taken := sorted(options.keys() & request.keys() - old.keys() - set(_SET_BY_CODE)):
-            raise ValueRefused(f'"{taken[0]}" is not an option. Edit it in its own field, or in the JSON.')
-        self._set_request(request | options)
+        request |= options
+        known = {*self._original.api.read_request(request, self._url).options, *_SET_BY_CODE}
+        for name, value in options.items():
+            if name not in known and value != self.request.get(name):
+                raise ValueRefused(f'"{name}" is not an option. Edit it in its own field, or in the JSON.')
+        self._set_request(request)
 
     def set_json(self, text: str) -> None:
         self._set_request(_parsed_object(text, "The request"))
@@ -65,11 +71,13 @@ class RequestDraft:
         for name in _SET_BY_CODE:
             if request.get(name) != self._original.request.get(name):
                 raise ValueRefused(f'"{name}" cannot be changed: the code depends on the form of the answer.')
-        if request.get("model") != self.request.get("model"):
-            if not (isinstance(request.get("model"), str) and request["model"].strip()):
-                raise ValueRefused('"model" must be the name of a model.')
-            self.model = request["model"]
+        model = request.get("model")
+        is_other_model = model != self.request.get("model")
+        if is_other_model and not (isinstance(model, str) and model.strip()):
+            raise ValueRefused('"model" must be the name of a model.')
         self.request = request
+        if is_other_model:
+            self.set_model(request["model"])
 
     def changes(self) -> list[str]:
         """What differs from the recorded request, each in a few words."""
@@ -81,14 +89,14 @@ class RequestDraft:
         found += _message_changes(old.messages, new.messages)
         if old.tools != new.tools:
             found.append("tools")
-        found += _option_changes(_editable_options(old), _editable_options(new))
+        found += _option_changes(_editable_options(old, self._original.request), self.options)
         if not found and self.request != self._original.request:
             found.append("the request's JSON")
         return found
 
 
-def _editable_options(prompt: Prompt) -> dict[str, Json]:
-    return {name: value for name, value in prompt.options.items() if name not in _SET_BY_CODE}
+def _editable_options(prompt: Prompt, request: Json) -> dict[str, Json]:
+    return {name: value for name, value in prompt.options.items() if name in request and name not in _SET_BY_CODE}
 
 
 def _parsed_object(text: str, what: str) -> dict[str, Json]:

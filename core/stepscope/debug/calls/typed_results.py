@@ -5,6 +5,7 @@ import json
 from stepscope.debug.calls.view import CallView
 from stepscope.errors import ValueRefused
 from stepscope.runtime.calls.apis.base import PromptMessage
+from stepscope.runtime.calls.apis.embeddings import GeminiEmbeddings, OpenAIEmbeddings
 from stepscope.runtime.calls.apis.openai_chat import message_json
 from stepscope.runtime.calls.apis.typed import parsed_or_text, typed_message
 from stepscope.values.schemas import parse_json
@@ -13,13 +14,17 @@ from stepscope.values.tree import TYPE
 _TOOL_CALL_EXAMPLE = '[{"name": "refund", "arguments": {"id": 7}}]'
 
 
+def answers_with_message(call: CallView) -> bool:
+    return call.kind == "model" and not isinstance(call.api, OpenAIEmbeddings | GeminiEmbeddings)
+
+
 def result_as_text(call: CallView) -> str:
     """The recorded result of a tool, an effect or a read. Empty if it did not return."""
     if call.outcome is None or not call.attempt.is_done:
         return ""
     result = call.response
     if call.outcome.source == "typed":
-        return str(result)
+        return str(call.outcome.result)
     # A tool's hook knows that its result was text. Any other call would take "7" for a number.
     if isinstance(result, str) and (call.kind == "tool" or parsed_or_text(result) == result):
         return result

@@ -1,15 +1,11 @@
 """Carries a person's edit of a recorded request over to the request that the user's code makes now."""
 
 import json
-import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
-from urllib.parse import quote
 
-from stepscope.runtime.calls.apis.base import Json
+from stepscope.runtime.calls.apis.base import Json, ModelApi
 from stepscope.values.secrets import PLACEHOLDER
-
-_MODEL_IN_PATH = re.compile(r"(?<=/models/)[^/:?]+(?=:)|(?<=/deployments/)[^/?]+(?=/)")
 
 
 class RequestEdit:
@@ -18,8 +14,9 @@ class RequestEdit:
     The record lacks the secrets, and may have other ids. So whatever was not edited is sent as the code has it.
     """
 
-    def __init__(self, recorded: Json, edited: Json, model: str, secrets: Mapping[str, str]) -> None:
+    def __init__(self, api: ModelApi, recorded: Json, edited: Json, model: str, secrets: Mapping[str, str]) -> None:
         """`model` is empty unless it was changed. `secrets` has the text of each label in the code's request."""
+        self._api = api
         self._recorded = recorded
         self._edited = edited
         self._model = model
@@ -41,7 +38,7 @@ class RequestEdit:
         """Where to send it. Gemini and Azure name the model in the path."""
         if not self._model:
             return url
-        return _MODEL_IN_PATH.sub(quote(self._model.removeprefix("models/"), safe="@"), url, count=1)
+        return self._api.with_model(self._edited, url, self._model)[1]
 
     def _merged(self, recorded: Json, edited: Json, real: Json) -> Json:
         if _text_of(edited) == _text_of(recorded):

@@ -17,6 +17,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord, TokenUsage
 from stepscope.history.effects import Attempt, enclosing_calls, read_attempt, series_of
 from stepscope.history.resends import EditedRequest, ResentAnswer
+from stepscope.runtime.calls.apis.registry import api_named
 from stepscope.runtime.calls.caller import Caller, EnclosingCall, PreparedCall, enclosing_call
 from stepscope.runtime.calls.exceptions import failed_outcome, rebuilt
 from stepscope.runtime.calls.intercepted import CallDescription, Objection, RecordedResult
@@ -53,8 +54,10 @@ class Resend:
 
     def begin(self, request: CallRequest) -> RequestEdit:
         self.began = time.time()
-        recorded = plain(self.original.record.kwargs["request"])
-        return RequestEdit(recorded, self._edited.request, self._edited.model, request.masked_arguments.by_label)
+        record = self.original.record
+        recorded = plain(record.kwargs["request"])
+        secrets = request.masked_arguments.by_label
+        return RequestEdit(api_named(record.api), recorded, self._edited.request, self._edited.model, secrets)
 
     def end(self, outcome: OutcomeRecord) -> NoReturn:
         """The user's code must not act on the answer, so it is stopped."""
@@ -210,11 +213,17 @@ class _OtherCall(PreparedCall):
         journal = self._caller.journal
         if self.id in self._caller.resend.outer_calls or self.description.always_runs:
             return True
-        if self.description.is_provisional:  # unless it was ever recorded itself, it only leads to an HTTP request
-            series = self.request.series
-            return not journal.record_store.raw(AttemptRecord, journal.root, first=series, last=series + "~", limit=1)
         attempts = journal.relevant(journal.attempts(self.id))
+        if self.description.is_provisional and not attempts:
+            return self._leads_to_http()
         return bool(attempts) and all(journal.may_repeat(each.key) for each in attempts)
+
+    def _leads_to_http(self) -> bool:
+        """A framework's model that was never recorded itself uses a client, whose request is held instead."""
+        journal = self._caller.journal
+        series = self.request.series
+        found = journal.record_store.read(AttemptRecord, journal.root, first=series, last=series + "~", limit=1)
+        return all(record.api != self.description.api for _, record in found)
 
     def _serve(self) -> bool:
         caller = self._caller

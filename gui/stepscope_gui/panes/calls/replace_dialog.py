@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from stepscope.debug.calls.typed_results import result_as_text, tool_calls_as_text, typed_answer
+from stepscope.debug.calls.typed_results import answers_with_message, result_as_text, tool_calls_as_text, typed_answer
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.control.call_editing import CallEditor
 from stepscope.debug.debugger import Debugger
@@ -37,7 +37,7 @@ class ReplaceDialog(CommandDialog):
 
     def __init__(self, parent: QWidget, session: Session, editor: CallEditor) -> None:
         call = editor.original
-        self._is_answer = call.kind == "model" and "embedding" not in call.api.name
+        self._is_answer = answers_with_message(call)
         title = "Replace the answer" if call.kind == "model" else "Replace the result"
         super().__init__(parent, session, title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

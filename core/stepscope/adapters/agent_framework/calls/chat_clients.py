@@ -20,7 +20,7 @@ _NOT_KEPT = (RAW, "_response_format", "_value_parsed")
 _END = object()
 
 
-def recorded_response(client: Any, ask: Callable[[], Any], keywords: Mapping[str, Any]) -> Any:
+def recorded_response(client: Any, ask: Callable[..., Any], keywords: Mapping[str, Any]) -> Any:
     """What `ask` gives: a stream, or something to await. `keywords` are those with which it calls the client."""
     scope = current_scope()
     assert scope is not None
@@ -33,10 +33,11 @@ def recorded_response(client: Any, ask: Callable[[], Any], keywords: Mapping[str
 class _ChatCall:
     """One call of a chat client, below the loop in which the framework calls tools."""
 
-    def __init__(self, scope: CallScope, client: Any, ask: Callable[[], Any], keywords: Mapping[str, Any]) -> None:
+    def __init__(self, scope: CallScope, client: Any, ask: Callable[..., Any], keywords: Mapping[str, Any]) -> None:
         self._scope = scope
         self._codec = CallCodec(scope.codec)
         self._ask = ask
+        self._keywords = keywords
         self._client = type(client).__name__
         options = keywords.get("options") or {}
         self._format = options.get("response_format")
@@ -61,12 +62,17 @@ class _ChatCall:
             return InterceptedCall(description)
         return await self._scope.begin_async(description)
 
+    def _edited_keywords(self, call: InterceptedCall) -> dict[str, Any]:
+        if call.edit is None:
+            return {}
+        return chat_format.keywords_for(call.edit.request_for(self._request), self._request, self._keywords)
+
     async def whole(self) -> Any:
         call = await self._begin()
         if call.recorded is not None:
             return self._recorded_response(call.recorded)
         with call.running():
-            response = await self._ask()
+            response = await self._ask(**self._edited_keywords(call))
             self._finish(call, response, None)
         return response
 
@@ -78,7 +84,7 @@ class _ChatCall:
                 yield update
             return
         with call.running():
-            self._stream = self._ask()
+            self._stream = self._ask(**self._edited_keywords(call))
             if inspect.isawaitable(self._stream) and not isinstance(self._stream, ResponseStream):
                 self._stream = await self._stream
             source = aiter(self._stream)

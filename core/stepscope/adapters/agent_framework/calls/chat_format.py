@@ -9,9 +9,10 @@ from agent_framework import ChatResponse, Content, FunctionTool, Message
 
 from stepscope.adapters.agent_framework.calls.values import RAW
 from stepscope.history.call_records import TokenUsage
-from stepscope.runtime.calls.apis.base import Json, PromptMessage, ToolRequest, count_at
+from stepscope.runtime.calls.apis.base import Json, PromptMessage, ToolRequest, count_at, field
 from stepscope.runtime.calls.apis.openai_chat import OpenAIChat, message_json, response_with
 from stepscope.runtime.calls.apis.typed import parsed_or_text
+from stepscope.runtime.calls.edited_chat import edited_messages, edited_options
 from stepscope.runtime.options import NOT_STORED, as_data, is_under_secret_key, with_texts
 from stepscope.values.paths import Steps
 
@@ -40,6 +41,29 @@ def request_json(model: str, messages: Sequence[Any], options: Mapping[str, Any]
     others = {name: item for name, item in options.items() if name not in _SHOWN_APART and item is not None}
     for_client = {name: item for name, item in as_data(dict(keywords)).items() if item not in (None, NOT_STORED)}
     return as_data(request) | _without_keys(for_client | others)
+
+
+def keywords_for(edited: Json, request: Json, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `request_json`, for a request that a person has edited."""
+    options = edited_options(request, edited, keywords.get("options") or {})
+    if edited["model"] != request["model"]:
+        options |= dict.fromkeys(options.keys() & _MODEL_OPTIONS or _MODEL_OPTIONS[:1], edited["model"])
+    if options.pop("instructions", None) and field(edited, "messages", 0, "role") == "system":
+        first, *others = edited["messages"]
+        options["instructions"] = field(first, "content")
+        edited = edited | {"messages": others}
+    originals = [(each, as_data(list(_messages_json(each)))) for each in keywords.get("messages") or ()]
+    return {"messages": edited_messages(edited, originals, _message_from), "options": options}
+
+
+def _message_from(message: PromptMessage) -> Message:
+    if message.role == "tool":
+        return Message("tool", [Content.from_function_result(call_id=message.answers, result=message.text)])
+    contents = [Content.from_text(message.text)] if message.text or not message.tool_requests else []
+    for id, name, arguments in message.tool_requests:
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        contents.append(Content.from_function_call(call_id=id, name=name, arguments=text))
+    return Message(message.role, contents, author_name=message.speaker or None)
 
 
 def _without_keys(settings: Any) -> Json:
@@ -112,9 +136,9 @@ def identity_of(request: Json) -> Json:
             return list(map(numbered, data))
         if not isinstance(data, dict):
             return data
-        return {name: field(name, item) for name, item in data.items()}
+        return {name: numbered_field(name, item) for name, item in data.items()}
 
-    def field(name: str, item: Json) -> Json:
+    def numbered_field(name: str, item: Json) -> Json:
         if name in ("id", "call_id", "tool_call_id") and isinstance(item, str):
             return numbers.setdefault(item, len(numbers))
         if name == "arguments":  # a stream gives them as text, and a whole response may not
@@ -137,12 +161,8 @@ def response_json(response: ChatResponse[Any], model: str) -> Json:
 def response_from(shown: Json, model: str, response_format: Any) -> ChatResponse[Any]:
     """The reverse of `response_json`, for an answer that a person gave."""
     answer = next(iter(OpenAIChat().read_response(shown)), PromptMessage("assistant", ""))
-    contents = [Content.from_text(answer.text)] if answer.text or not answer.tool_requests else []
-    for id, name, arguments in answer.tool_requests:
-        text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-        contents.append(Content.from_function_call(call_id=id, name=name, arguments=text))
     reason: Any = "tool_calls" if answer.tool_requests else "stop"
-    messages = [Message("assistant", contents)]
+    messages = [_message_from(answer._replace(role="assistant"))]
     return ChatResponse(messages=messages, finish_reason=reason, model=model, response_format=response_format)
 
 

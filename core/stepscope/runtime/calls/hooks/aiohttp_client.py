@@ -12,6 +12,7 @@ from typing import Any
 from stepscope.runtime.calls.hooks.model_request import ModelRequest, scope_for
 from stepscope.runtime.calls.hooks.recorded_response import RecordedResponse, recorded_response
 from stepscope.runtime.calls.hooks.response_recorder import ResponseRecorder
+from stepscope.runtime.calls.request_edit import RequestEdit
 from stepscope.runtime.calls.scope import CallScope
 
 
@@ -30,7 +31,7 @@ def install(aiohttp: ModuleType) -> None:
         if asked is None:
             return await send(session, method, str_or_url, **options)
         # The body of an error must be recorded before the session throws it away.
-        unchecked = functools.partial(send, session, method, str_or_url, **options | {"raise_for_status": False})
+        unchecked = functools.partial(_send, send, session, method, str_or_url, options | {"raise_for_status": False})
         response = await _response_to(aiohttp, scope, asked, url, unchecked)
         check = options.get("raise_for_status")
         if check is None:
@@ -42,6 +43,20 @@ def install(aiohttp: ModuleType) -> None:
         return response
 
     aiohttp.ClientSession._request = recording_send
+
+
+async def _send(
+    send: Any, session: Any, method: str, url: Any, options: dict[str, Any], edit: RequestEdit | None
+) -> Any:
+    if edit is None:
+        return await send(session, method, url, **options)
+    if options.get("data") is None:
+        options = options | {"json": edit.request_for(options["json"])}
+    else:
+        headers = dict(options.get("headers") or ())
+        headers = {name: value for name, value in headers.items() if name.lower() != "content-length"}
+        options = options | {"data": edit.body_for(options["data"]), "headers": headers}
+    return await send(session, method, edit.url_for(str(url)), **options)
 
 
 def _model_request(session: Any, url: str, options: dict[str, Any]) -> ModelRequest | None:
@@ -58,14 +73,14 @@ def _model_request(session: Any, url: str, options: dict[str, Any]) -> ModelRequ
 
 
 async def _response_to(
-    aiohttp: ModuleType, scope: CallScope, asked: ModelRequest, url: Any, send: Callable[[], Awaitable[Any]]
+    aiohttp: ModuleType, scope: CallScope, asked: ModelRequest, url: Any, send: Callable[..., Awaitable[Any]]
 ) -> Any:
     call = await scope.begin_async(asked.description(scope.codec))
     if call.recorded is not None:
         return _response_from(aiohttp, recorded_response(scope, asked, call.recorded), url)
     recorder = ResponseRecorder(scope, asked, call)
     with recorder.sending():
-        response = await send()
+        response = await send(call.edit)
         if recorder.is_live(response.status):
             recorder.begin_stream(response.status)
             response.content = _FollowedContent(response.content, recorder)
