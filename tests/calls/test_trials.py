@@ -210,6 +210,14 @@ def test_answers_come_in_their_order_and_with_the_new_ids_but_a_users_id_counts(
     assert "No run of this workflow is waiting" in stepscope("audit", "shop.py", "--waiting", *STORE).out
 
 
+def test_an_answer_that_asks_for_more_is_not_repeated_for_ever(trial, model, stepscope, tmp_path):
+    (tmp_path / "shop.py").write_text(_ASKING.format(url=model.url))
+    model.plan((None, 0, Reply("order-7", calls=[("pay", {})])))
+    stepscope("run", "shop.py", *STORE, "--answer", '{"say": "again"}')
+    assert verdicts(trial("True", 1, "--json")) == ["undecided"]
+    assert len(model.requests) == 2 + 5
+
+
 def test_a_script_is_run_again_only_with_consent(trial, model, stepscope, tmp_path):
     write_shop(tmp_path, "langgraph", model.url, more=f"print('Said', graph.invoke({INPUTS['langgraph']}))")
     assert stepscope("run", "shop.py", *STORE).status == 0

@@ -94,7 +94,7 @@ class RecordedAnswers:
         self._requests = [
             request
             for request in catalog.requests.values()
-            if request.run in recorded.tree and not request.record.call and not catalog.is_trial_fork(request.run)
+            if request.run in recorded.tree and _is_answered(request) and not catalog.is_trial_fork(request.run)
         ]
         self._made_up_ids: set[str] = set()
         self._seen_attempts: set[str] = set()
@@ -102,7 +102,7 @@ class RecordedAnswers:
         """By fork and by the first of the equal requests, how many were answered."""
 
     def __bool__(self) -> bool:
-        return any(map(_is_answered, self._requests))
+        return bool(self._requests)
 
     def answer_for(self, request: StoredRequest) -> Any:
         """JSON that fits the request, or MISSING. Each call uses an answer up."""
@@ -115,9 +115,10 @@ class RecordedAnswers:
             return MISSING
         number = self._given[request.run, equal[0].id]
         self._given[request.run, equal[0].id] += 1
-        earlier = equal[min(number, len(equal) - 1)]
-        if earlier.answer is None or earlier.answer.closed or number >= len(equal) + _MOST_REPEATS:
+        if number >= len(equal) + _MOST_REPEATS:
             return MISSING
+        earlier = equal[min(number, len(equal) - 1)]
+        assert earlier.answer is not None
         data = as_entered(earlier.answer.value, request.record.schema)
         return _with_ids(data, dict(zip(self._question(earlier).ids, question.ids, strict=False)))
 
@@ -136,19 +137,11 @@ class RecordedAnswers:
                     self._made_up_ids.update(each.id for said in call.answers for each in said.tool_requests if each.id)
 
     def _in_order(self, equal: list[StoredRequest]) -> list[StoredRequest]:
-        """Those of the recorded branch if it has answered one, and those after the checkpoint if there are any."""
+        """Those after the checkpoint, or else the last before it. The recorded branch goes before any other."""
         branches = tuple(f"{segment.subject}-" for segment, _ in self._recorded.line.segment_counts)
         on_line = [each for each in equal if each.id.startswith(branches)]
-        if any(map(_is_answered, on_line)):
-            equal = on_line
-        by_slot: dict[str, StoredRequest] = {}
-        for request in equal:
-            if _is_answered(request) or request.record.slot not in by_slot:
-                by_slot[request.record.slot] = request
-        ahead = [each for each in by_slot.values() if self._is_ahead(each)]
-        if any(map(_is_answered, ahead)):
-            return ahead
-        return [] if ahead else list(by_slot.values())[-1:]
+        newest_by_slot = list({each.record.slot: each for each in on_line or equal}.values())
+        return [each for each in newest_by_slot if self._is_ahead(each)] or newest_by_slot[-1:]
 
     def _is_ahead(self, request: StoredRequest) -> bool:
         start = self._recorded.start
@@ -158,4 +151,5 @@ class RecordedAnswers:
 
 
 def _is_answered(request: StoredRequest) -> bool:
-    return request.answer is not None and not request.answer.closed
+    """A decision about a call in doubt does not count: given again, it would make the call."""
+    return request.answer is not None and not request.answer.closed and not request.record.call
