@@ -11,6 +11,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.graph.importing import importing_afresh
 from stepscope.history.effects import parse_reuse_options
+from stepscope.history.ids import checkpoint_id
 from stepscope.history.locations import open_or_defer_store
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
@@ -152,9 +153,19 @@ class Flow:
         await self.debugger.workflow.rehydrate(at or self.first, edits, effects=options)
         return await self.go_on()
 
+    async def reopen(self):
+        """With new objects, as after the debugger was closed."""
+        run = self.live.run
+        await self.debugger.workflow.release()
+        await self.debugger.workflow.resume(run)
+
     async def resume(self):
-        await self.debugger.workflow.resume(self.live.run)
+        await self.reopen()
         return await self.go_on()
+
+    def checkpoints(self):
+        """Those of the live run, which has one branch."""
+        return [checkpoint_id(self.live.run, number) for number in range(self.live.step + 1)]
 
     def question(self):
         return [each for each in read_requests(self.record_store, self.live.run) if each.answer is None][-1]

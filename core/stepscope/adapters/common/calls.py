@@ -22,7 +22,7 @@ from stepscope.runtime.calls.live_interception import LiveToolCall
 from stepscope.runtime.calls.numbering import CallNumbering
 from stepscope.runtime.calls.replay import ReplayedCall
 from stepscope.runtime.calls.request import CallSite, EarlierCalls
-from stepscope.runtime.calls.scope import CallScope, pause
+from stepscope.runtime.calls.scope import CallScope, active_scope, pause
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.values.tree import Tree
 
@@ -45,6 +45,8 @@ class _Execution(AnswerTypes, Protocol):
     def stopped_by(self, error: BaseException) -> None: ...
 
     def abandon(self) -> None: ...
+
+    def warn(self, text: str) -> None: ...
 
 
 class FrameworkCalls:
@@ -133,6 +135,12 @@ class FrameworkCalls:
         with self.execution.storing():
             raise fatal_error
 
+    def forget_attempt(self, caller: Caller) -> None:
+        """As on our own engine, only the last attempt's calls are the step's."""
+        if self._numbering is not None:
+            self._numbering.give_back_all(caller.uses)
+            caller.uses.clear()
+
     def before_commit(self, node_calls: list[NodeCall]) -> None:
         self._source()
         if self._numbering is not None:
@@ -175,6 +183,7 @@ class _NodeScope(CallScope):
         self._source = source
         self._node_call = node_call
         self.caller: Caller | None = None
+        self.retries = 0
         self.wait_for_step: Callable[[], Future[None]] | None = None
 
     def _caller_now(self) -> Caller:
@@ -182,12 +191,16 @@ class _NodeScope(CallScope):
         execution = self._execution
         with execution.context.gate.lock:
             node_call = self._node_call
-            site = CallSite(node_call.executor, 0, execution.branch.position, EarlierCalls(), node_call.fan_out)
+            position = execution.branch.position
+            site = CallSite(node_call.executor, 0, position, EarlierCalls(), node_call.fan_out, retry=self.retries)
             if execution.is_scripted:
                 site = site._replace(script=execution.context.script_began)
             if self.caller is None:
                 self.caller = self._source.caller(self.codec, site)
                 self.caller.stand_in = self._calls.past.stand_in
+            elif self.caller.site.retry != self.retries:
+                self._warn_of_reuse(self.caller)
+                self._calls.forget_attempt(self.caller)
             self.caller.site = site
             return self.caller
 
@@ -198,6 +211,14 @@ class _NodeScope(CallScope):
             yield self.wait_for_step()
             self._caller_now()
         yield from super()._waits_before(call, is_blocking=is_blocking)
+
+    def _warn_of_reuse(self, failed: Caller) -> None:
+        for use in failed.uses:
+            if use.role == "tool" and use.how == "made":
+                self._execution.warn(
+                    f"When {self._node_call.executor} is retried, an equal call of the tool {use.name!r} gets the "
+                    "result that it had. To have the tool run again, raise the error within it."
+                )
 
     def _prepare(self, call: PreparedCall, *, is_blocking: bool) -> Future[None] | None:
         execution = self._execution
@@ -238,6 +259,12 @@ class _NodeScope(CallScope):
         self._execution.stopped_by(error)
         self._execution.abandon()
         return asyncio.CancelledError()
+
+
+def note_retry() -> None:
+    """The node whose code ran in this context has failed, and its framework may run it again."""
+    if isinstance(scope := active_scope.get(), _NodeScope):
+        scope.retries += 1
 
 
 def _blocks_a_loop(is_blocking: bool) -> bool:

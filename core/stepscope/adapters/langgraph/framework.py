@@ -46,6 +46,7 @@ LANGGRAPH = Framework(
     config_types=("RunnableConfig",),
     call_hooks=(
         ("langchain_core.tools.base", "stepscope.adapters.langgraph.calls.tools"),
+        ("langchain_core.language_models.chat_models", "stepscope.adapters.langgraph.calls.chat_models"),
         ("langgraph.types", "stepscope.adapters.langgraph.calls.interrupts"),
     ),
 )

@@ -11,6 +11,7 @@ import importlib
 import importlib.util
 from collections.abc import AsyncIterator, Iterator, Mapping
 from concurrent.futures import Future
+from contextvars import ContextVar
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
@@ -23,7 +24,7 @@ from langgraph._internal._constants import (
 )
 from langgraph._internal._runnable import RunnableCallable
 from langgraph._internal._typing import MISSING as EMPTY
-from langgraph.pregel import Pregel, _runner
+from langgraph.pregel import Pregel, _retry, _runner
 from langgraph.pregel._algo import prepare_next_tasks
 from langgraph.pregel._io import read_channels
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
@@ -48,6 +49,7 @@ _POINTER_CHANNELS = tuple(
 
 LANGGRAPH.require(PregelRunner, "tick", "atick")
 LANGGRAPH.require(_runner, "run_with_retry", "arun_with_retry")
+LANGGRAPH.require(_retry, "_should_retry_on")
 LANGGRAPH.require(Pregel, "_defaults", *_STATE_METHODS)
 LANGGRAPH.require(RunnableCallable, "ainvoke")
 LANGGRAPH.require(
@@ -83,11 +85,15 @@ class LangGraphHooks(Protocol):
 
     async def await_task(self, task: Any, running: Any) -> Any: ...
 
+    def before_retry(self, task: Any) -> None:
+        """Within `run_task` or `await_task`, when a RetryPolicy applies to the task's error."""
+
     def checkpointer_for(self, checkpointer: Any) -> Any: ...
 
 
 _graphs: WeakValueDictionary[int, Any] = WeakValueDictionary()
 """By the id of their nodes, which is all that a loop knows of its graph."""
+_running_task: ContextVar[Any] = ContextVar("running_task", default=None)
 
 
 class LoopHandle:
@@ -239,6 +245,16 @@ def _keeping_answers(task: Any) -> Iterator[None]:
         raise
 
 
+@contextlib.contextmanager
+def _running(task: Any) -> Iterator[None]:
+    token = _running_task.set(task)
+    try:
+        with _keeping_answers(task):
+            yield
+    finally:
+        _running_task.reset(token)
+
+
 def _with_chosen_checkpointer(method: Any, observer: LangGraphHooks) -> Any:
     """Wrap a graph's method, so that it uses the checkpointer that `observer` chooses."""
 
@@ -263,6 +279,7 @@ def install(observer: LangGraphHooks) -> None:
     atick = runner.atick
     run = module.run_with_retry
     arun = module.arun_with_retry
+    should_retry = _retry._should_retry_on
     exit_loop = sync_loop.__exit__
     aexit_loop = async_loop.__aexit__
 
@@ -299,12 +316,18 @@ def install(observer: LangGraphHooks) -> None:
             await _await(observer.at_exit(LoopHandle(self), error))
 
     def observed_run(task: Any, *args: Any, **kwargs: Any) -> Any:
-        with _keeping_answers(task):
+        with _running(task):
             return observer.run_task(task, lambda: run(task, *args, **kwargs))
 
     async def observed_arun(task: Any, *args: Any, **kwargs: Any) -> Any:
-        with _keeping_answers(task):
+        with _running(task):
             return await observer.await_task(task, arun(task, *args, **kwargs))
+
+    def observed_should_retry(*args: Any) -> bool:
+        applies = should_retry(*args)
+        if applies and (task := _running_task.get()) is not None:
+            observer.before_retry(task)
+        return applies
 
     async def contained_call(self: Any, *args: Any, **kwargs: Any) -> Any:
         with containing_exit():  # here, since a node's function runs in a task of its own
@@ -319,6 +342,7 @@ def install(observer: LangGraphHooks) -> None:
         setattr(pregel, name, _with_chosen_checkpointer(getattr(pregel, name), observer))
     module.run_with_retry = observed_run
     module.arun_with_retry = observed_arun
+    _untyped(_retry)._should_retry_on = observed_should_retry
     sync_loop.__exit__ = observed_exit
     async_loop.__aexit__ = observed_aexit
 

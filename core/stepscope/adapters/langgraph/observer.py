@@ -8,6 +8,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
+from stepscope.adapters.common.calls import note_retry
 from stepscope.adapters.common.execution import current_call
 from stepscope.adapters.common.scripts import running_scripts
 from stepscope.adapters.common.snapshot import NodeCall
@@ -71,9 +72,12 @@ class LangGraphObserver:
             return GraphInvocation(execution_for_script(running_scripts[0], loop), loop)
         return None
 
-    def _node_call_for(self, task: Any) -> tuple[GraphInvocation, NodeCall] | None:
+    def _invocation_with(self, task: Any) -> GraphInvocation | None:
         # A copy, since other threads add and remove invocations meanwhile.
-        invocation = next((each for each in list(self._invocations.values()) if each.tasks.get(task.id) is task), None)
+        return next((each for each in list(self._invocations.values()) if each.tasks.get(task.id) is task), None)
+
+    def _node_call_for(self, task: Any) -> tuple[GraphInvocation, NodeCall] | None:
+        invocation = self._invocation_with(task)
         if invocation is None:
             return None
         execution = invocation.execution
@@ -112,6 +116,10 @@ class LangGraphObserver:
             return await invocation.execution.run_node(node_call, running)
         finally:
             del self._parents[node_call]
+
+    def before_retry(self, task: Any) -> None:
+        if self._invocation_with(task) is not None and not is_task_call(task):
+            note_retry()
 
     def checkpointer_for(self, checkpointer: Any) -> Any:
         """While a script is run again, what it writes stays in memory."""

@@ -164,6 +164,7 @@ class Caller(ABC):
         arguments_hash = identity_hash([identity, self.site.fan_out if role == "model" else ""])
         series = series_id(self._owner(), series_name(role, name))
         request = CallRequest(kind, name, _hooks_own, (), {}, None, [], named, arguments, series, arguments_hash, role)
+        request.declared_type = description.result_type
         if (enclosing := enclosing_call.get()) is not None:
             request.is_within_declared_call = enclosing.request.is_within_declared_call or not enclosing.request.role
         return self.stand_in(self, request, description) or self.prepared_call(request, description)

@@ -77,15 +77,18 @@ class EffectCheck:
             return self._read_decision(doubt_in_trial(self._site, request, call, attempts), "skipped")
         may_clash = not (journal.redoes(call, request.kind) or is_revisable(request.fn))
         if may_clash and not (last and (last.is_unsettled or journal.is_own(last))):
-            return self._check_turn(attempts)
+            return self._check_turn(attempts, relevant)
         if earlier is None:
             return None
         return self._read_decision(doubt_about(self._site, request, call, attempts, earlier), "told")
 
-    def _check_turn(self, attempts: int) -> Decision:
+    def _check_turn(self, attempts: int, relevant: Sequence[Attempt]) -> Decision:
         journal = self._journal
         call, turn = self._call
         conflicts = journal.conflicts(call, turn, self._numbering.tried)
+        if self._request.role:  # where a tool failed and the model tried another way, both belong to one story
+            branches = {each.record.branch for each in relevant}
+            conflicts = [each for each in conflicts if each.record.branch not in branches]
         if not conflicts:
             return None
         doubt = doubt_about(self._site, self._request, call, attempts, conflicts[-1])

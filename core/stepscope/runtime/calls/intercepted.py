@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import UNSET
 
@@ -58,6 +58,8 @@ class CallDescription:
     """A fingerprint of a tool's code. A result of other code is not reused unasked."""
     object_to: Callable[[RecordedResult], Objection | None] | None = None
     """Judges each result that the tree has for the call, newest first. The first with no objection is reused."""
+    result_type: Any = Any
+    """What a result that a person gives for a tool in doubt must convert to."""
     always_runs: bool = False
     """Whether the tool is known to do nothing but steer the workflow or run an agent, so that it is never reused."""
     is_provisional: bool = False

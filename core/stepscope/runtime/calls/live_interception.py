@@ -186,12 +186,20 @@ class LiveToolCall(_LiveCall):
         if self._check.is_busy(binding):
             return False
         given = None
-        if binding or not (relevant or self.must_be_made or self.description.always_runs):
+        if self._needs_check(relevant, binding, is_objected_to=bool(objections)):
             reason = next((each.reason for each in objections.values() if each.reason), "")
             given = self._check.decide(len(attempts), binding, reason)
         if isinstance(given, CallInDoubt):
             return given
         return self._begin(attempt_key(self.id, len(attempts)), journal.key_for(self.id, relevant), given)
+
+    def _needs_check(self, relevant: list[Attempt], binding: list[Attempt], *, is_objected_to: bool) -> bool:
+        if not relevant:
+            return not (self.must_be_made or self.description.always_runs)
+        last = relevant[-1]
+        if self._journal.is_own(last) and not (last.is_done or last.is_unsettled):
+            return False  # this branch was let make it, and it failed or stopped to ask a person
+        return bool(binding) or (is_objected_to and self._journal.redo.is_trial)
 
     def would_be_reused(self) -> bool:
         relevant = self._journal.relevant(self._caller.try_store(self._journal.attempts, self.id))

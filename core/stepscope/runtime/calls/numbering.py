@@ -60,6 +60,16 @@ class CallNumbering:
             if request.kind == "effect":
                 self._turns[request.series] -= 1
 
+    def give_back_all(self, uses: Iterable[CallUse]) -> None:
+        """For the calls of a node that has failed, so that its retry makes the same ones."""
+        with self._lock:
+            for use in uses:
+                if use.returned:
+                    call = call_of(use.attempt)
+                    self._reserved[call.partition("-")[0]].discard(call)
+                    self._turns[series_of(call)] -= use.kind == "effect"
+                    self.made_attempts.discard(use.attempt)
+
     def include(self, uses: Iterable[CallUse]) -> None:
         """Count calls that an earlier execution made for a step which this one has finished."""
         with self._lock:

@@ -81,6 +81,8 @@ class CallRequest:
     role: CallRole = ""
     is_within_declared_call: bool = False
     """Whether it is made by the function of a `ctx.effect`, `ctx.read` or `ctx.cached`."""
+    declared_type: Any = Any
+    """Of an intercepted call's result."""
 
     @property
     def is_own_model_call(self) -> bool:
@@ -121,6 +123,8 @@ class CallRequest:
 
     @property
     def result_type(self) -> DeclaredType:
+        if self.role:
+            return DeclaredType(self.declared_type)
         try:
             annotation = inspect.signature(self.fn, eval_str=True).return_annotation
         except (TypeError, ValueError, NameError, AttributeError, SyntaxError):

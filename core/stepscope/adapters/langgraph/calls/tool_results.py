@@ -48,7 +48,7 @@ def given_result(codec: Codec, recorded: RecordedResult, tool: Any, function: An
     """A person's result, as the type that the tool declares. For a message, any text will do."""
     value = codec.decode(recorded.value)
     try:
-        declared = DeclaredType(_content_type(tool, function))
+        declared = DeclaredType(content_type(tool, function))
         return ToolResult(declared.convert(value if recorded.typed is None else TypedText(recorded.typed)))
     except ValueRefused as error:
         if is_message:
@@ -70,7 +70,8 @@ def _with_ids(tree: Tree, new_ids: dict[str, str | None]) -> Tree:
     return new_ids.get(tree, tree) if type(tree) is str else tree
 
 
-def _content_type(tool: Any, function: Any) -> Any:
+def content_type(tool: Any, function: Any) -> Any:
+    """As the tool declares it, apart from any artifact."""
     try:
         annotation = inspect.signature(function, eval_str=True).return_annotation
     except (TypeError, ValueError, NameError, AttributeError, SyntaxError):

@@ -18,6 +18,7 @@ from stepscope.adapters.langgraph.calls.steering import only_steers
 from stepscope.adapters.langgraph.calls.store_use import StoreUse
 from stepscope.adapters.langgraph.calls.tool_results import (
     ToolResult,
+    content_type,
     given_result,
     restored_result,
     stored_result,
@@ -67,6 +68,7 @@ class ToolRun:
             source=source if source.file else None,
             code=tool_fingerprint(*self._functions),
             object_to=self._object_to,
+            result_type=content_type(self._tool, self._function) if self._call_id is None else Any,
             always_runs=only_steers(self._function),
         )
 
