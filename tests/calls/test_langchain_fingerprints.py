@@ -146,7 +146,7 @@ def test_what_a_run_changes_does_not_count(load):
 
 
 def test_it_is_the_same_in_every_process_and_version_of_python(load):
-    assert tool_fingerprint(*load()) == "PINNED"
+    assert tool_fingerprint(*load()) == "6738f8e6efac"
 
 
 def test_the_source_is_that_of_the_function_within_its_decorators(load, tmp_path):

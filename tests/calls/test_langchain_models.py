@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from stepscope.debug.calls.draft import RequestDraft
 
+from stepscope.debug.control.call_editing import CallEditor
 from stepscope.history.effects import ReuseOptions
 from tests.calls import langchain_rig
 
@@ -164,3 +166,27 @@ graph = nodes(ask, retry_policy=RetryPolicy(initial_interval=0, jitter=False))
     assert await flow.run(source) == [1, "answer 3"]
     assert flow.done() == ["model"] * 3 + ["node"] * 3 + ["pay"]
     assert (await flow.again(), flow.done()) == ([1, "answer 3"], ["node"])
+
+
+async def test_an_edited_request_is_resent_to_the_same_model(flow):
+    models = COUNTS.replace("answer {did('model')}", "{self.model} {self.temperature} {messages[-1].content}")
+    assert await flow.run(asking("[model.invoke('a').content]", models)) == ["counter 0.5 a"]
+    editor = CallEditor(flow.debugger, flow.first, flow.calls("model")[0].attempt)
+    draft = RequestDraft(editor.original)
+    draft.set_text(draft.prompt.messages[0].text_path, "b")
+    draft.set_model("other")
+    draft.set_options('{"temperature": 1}')
+    await editor.fork_with(await editor.resend(draft))
+    assert await flow.go_on() == ["other 1 b"]
+
+
+async def test_a_model_that_passes_its_calls_to_another_is_recorded_once(flow):
+    models = f"""{COUNTS}
+class Router(Asks):
+    def _generate(self, messages, stop=None, run_manager=None):
+        return ChatResult(generations=[ChatGeneration(message=Counts().invoke(messages))])
+
+model = Router()
+"""
+    assert await flow.run(asking("[model.invoke('a').content]", models)) == ["answer 1"]
+    assert (await flow.again(), [each.name for each in flow.calls("model")]) == (["answer 1"], ["counter"])

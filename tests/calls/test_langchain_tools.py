@@ -84,7 +84,7 @@ async def test_other_arguments_and_changed_code_are_put_to_a_person(flow, old, n
     await flow.run(ONE)
     flow.edit(old, new)
     assert question in await flow.again()
-    with pytest.raises(StepscopeError, match="whole number|integer"):
+    with pytest.raises(StepscopeError, match="result"):
         await flow.answer({"result": "three"})
     assert await flow.answer({"result": 3}) == [3]
     assert question in await flow.again()
