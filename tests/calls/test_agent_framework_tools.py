@@ -163,6 +163,39 @@ async def test_what_a_tool_writes_and_sends_is_not_lost(rig, monkeypatch):
     assert (await rig.respond("retry"))[-1] == ["paid", 41]
 
 
+async def test_a_method_as_a_tool_and_a_tool_within_it(rig):
+    outputs = await rig.start("""
+        class Clerk(af.Executor):
+            paid = 0
+
+            def price(self):
+                return 9
+
+            @af.tool
+            async def pay(self, context: af.FunctionInvocationContext) -> str:
+                self.paid += self.price()
+                await note.invoke(context=af.FunctionInvocationContext(note, {}, kwargs=context.kwargs))
+                return "paid"
+
+            @af.handler
+            async def handle(self, text: str, ctx: af.WorkflowContext[str, list]) -> None:
+                agent = af.Agent(Model(("pay", {})), tools=[self.pay])
+                await agent.run(text, function_invocation_kwargs={"flow": ctx})
+                await ctx.yield_output([self.paid, ctx.get_state("noted")])
+
+        @af.tool
+        def note(context: af.FunctionInvocationContext) -> None:
+            World.note("note")
+            context.kwargs["flow"].set_state("noted", True)
+
+        flow = alone(Clerk("clerk"))
+    """)
+    assert outputs == [[9, True]]
+    await rig.check_reuse_from_everywhere(outputs)
+    rig.edit("return 9", "return 8")
+    assert "code has changed" in await rig.fork()
+
+
 @pytest.mark.parametrize(
     "tool",
     [

@@ -11,6 +11,7 @@ import pytest
 
 from stepscope.adapters.targets import with_arguments
 from stepscope.debug.queries.summaries import is_lost
+from stepscope.history.effects import parse_reuse_options
 from stepscope.runtime.options import GivenOptions
 from tests.agents.fake_model import FakeModel, Reply
 from tests.runners.frameworks import as_given, open_requests, to_the_end
@@ -102,7 +103,7 @@ async def test_as_named_targets_from_the_start_and_from_each_checkpoint(embedded
 
         for checkpoint, expected in after.items():
             await embedded.runner.load(f"{FILE}:{name}")
-            await embedded.runner.rehydrate(checkpoint, {}, None)
+            await embedded.runner.rehydrate(checkpoint, {}, None, parse_reuse_options("refresh"))
             assert text_in(embedded.outputs(await to_the_end(embedded, {"*": answer}))) == results[name]
             assert take_requests(model) == expected, f"{name} from {checkpoint}"
     assert sorted(sent) == requests
@@ -126,6 +127,6 @@ async def test_a_scripts_run_is_rehydrated(isolated, model, alone, name):
     await isolated.runner.advance(None)
     rest = take_requests(model)
     await isolated.runner.load(target)
-    await isolated.runner.rehydrate(middle.head, {}, None)
+    await isolated.runner.rehydrate(middle.head, {}, None, parse_reuse_options("refresh"))
     assert text_in(isolated.outputs(await to_the_end(isolated, {"*": ANSWERS[name]}))) == alone[0][name]
     assert take_requests(model) == rest != []

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import UNSET
 
+from stepscope.errors import StepscopeError
 from stepscope.history.call_records import TokenUsage
 from stepscope.runtime.calls.request_edit import RequestEdit
 from stepscope.values.tree import Tree
@@ -131,3 +132,11 @@ def note_agent_run() -> None:
         for call in innermost.with_outer_calls():
             if call.description.role == "tool":
                 call.allow_repeat()
+
+
+def read_too_far(model: str) -> StepscopeError:
+    """For code that reads on where a recorded stream was left."""
+    return StepscopeError(
+        f"The recorded answer of {model} ends here, because the code that made the call read no further. "
+        "Go back with refresh to make the call anew."
+    )

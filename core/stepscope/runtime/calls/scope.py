@@ -22,6 +22,8 @@ from stepscope.values.tree import storable_text
 POLL_SECONDS = 0.05
 
 active_scope: ContextVar["CallScope | None"] = ContextVar("active_scope", default=None)
+agents_line: ContextVar[SourceLine | None] = ContextVar("agents_line", default=None)
+"""Where the user's code made the agent that began last in this context."""
 
 
 def current_scope() -> "CallScope | None":
@@ -144,10 +146,10 @@ def pause() -> Future[None]:
 
 
 def users_line() -> SourceLine:
-    """The innermost line of the user's code that is running. A library's own task or thread has none."""
+    """The innermost line of the user's code that is running. A library's own task has only its agent's, if that."""
     frame = inspect.currentframe()
     while frame is not None and frame.f_globals.get("__name__") != "asyncio.events":
         if is_users_file(frame.f_code.co_filename):
             return SourceLine(storable_text(frame.f_code.co_filename), frame.f_lineno)
         frame = frame.f_back
-    return SourceLine()
+    return agents_line.get() or SourceLine()

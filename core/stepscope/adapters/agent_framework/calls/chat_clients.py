@@ -1,7 +1,8 @@
 """Records the calls of a chat client. If one leads to an HTTP request that is followed, that is recorded instead."""
 
 import inspect
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
 from typing import Any
 
 from agent_framework import ChatResponse, ChatResponseUpdate, Content, ResponseStream
@@ -9,8 +10,15 @@ from agent_framework import ChatResponse, ChatResponseUpdate, Content, ResponseS
 from stepscope.adapters.agent_framework.calls import chat_format
 from stepscope.adapters.agent_framework.calls.values import RAW, CallCodec
 from stepscope.errors import ValueRefused
+from stepscope.runtime.calls.apis.base import field
 from stepscope.runtime.calls.apis.openai_chat import FrameworkChat
-from stepscope.runtime.calls.intercepted import CallDescription, InterceptedCall, Objection, RecordedResult
+from stepscope.runtime.calls.intercepted import (
+    CallDescription,
+    InterceptedCall,
+    Objection,
+    RecordedResult,
+    read_too_far,
+)
 from stepscope.runtime.calls.scope import CallScope, current_scope
 from stepscope.values.display import plain
 from stepscope.values.tree import Tree
@@ -20,31 +28,37 @@ _NOT_KEPT = (RAW, "_response_format", "_value_parsed")
 _END = object()
 
 
-def recorded_response(client: Any, ask: Callable[..., Any], keywords: Mapping[str, Any]) -> Any:
-    """What `ask` gives: a stream, or something to await. `keywords` are those with which it calls the client."""
+def recorded_response(client: Any, ask: "partial[Any]") -> Any:
+    """What `ask` gives, which calls the client: a stream, or something to await."""
     scope = current_scope()
     assert scope is not None
-    call = _ChatCall(scope, client, ask, keywords)
-    if keywords.get("stream"):
+    call = _ChatCall(scope, client, ask)
+    if ask.keywords.get("stream"):
         return ResponseStream(call.updates(), finalizer=call.final_response)
     return call.whole()
 
 
 class _ChatCall:
-    """One call of a chat client, below the loop in which the framework calls tools."""
+    """One call of a chat client, below the loop in which the framework calls tools.
 
-    def __init__(self, scope: CallScope, client: Any, ask: Callable[..., Any], keywords: Mapping[str, Any]) -> None:
+    Its record's details have the fields of the `response`, and whether that `has_format`. For a stream they have those
+    of the `updates` too, and whether it was `left_early`.
+    """
+
+    def __init__(self, scope: CallScope, client: Any, ask: "partial[Any]") -> None:
+        keywords = ask.keywords
         self._scope = scope
         self._codec = CallCodec(scope.codec)
         self._ask = ask
-        self._keywords = keywords
         self._client = type(client).__name__
+        self._method = chat_format.method_of(client, ask.func)
         options = keywords.get("options") or {}
         self._format = options.get("response_format")
         self._model = chat_format.model_of(client, options)
         others = {name: item for name, item in keywords.items() if name not in _OWN_KEYWORDS}
         self._request = chat_format.request_json(self._model, keywords.get("messages") or (), options, others)
-        self._stream: Any = None
+        self._is_streamed = bool(keywords.get("stream"))
+        self._updates: list[Tree] = []
         self._response: Any = None
 
     async def _begin(self) -> InterceptedCall:
@@ -53,7 +67,7 @@ class _ChatCall:
             "model",
             self._model,
             {"request": encode(self._request), "url": ""},
-            identity=[self._client, encode(chat_format.identity_of(self._request))],
+            identity=[self._method, encode(chat_format.identity_of(self._request))],
             api=FrameworkChat.name,
             object_to=self._object_to,
             is_provisional=True,
@@ -65,7 +79,7 @@ class _ChatCall:
     def _edited_keywords(self, call: InterceptedCall) -> dict[str, Any]:
         if call.edit is None:
             return {}
-        return chat_format.keywords_for(call.edit.request_for(self._request), self._request, self._keywords)
+        return chat_format.keywords_for(call.edit.request_for(self._request), self._request, self._ask.keywords)
 
     async def whole(self) -> Any:
         call = await self._begin()
@@ -73,7 +87,7 @@ class _ChatCall:
             return self._recorded_response(call.recorded)
         with call.running():
             response = await self._ask(**self._edited_keywords(call))
-            self._finish(call, response, None)
+            self._finish(call, response)
         return response
 
     async def updates(self) -> AsyncIterator[Any]:
@@ -82,27 +96,42 @@ class _ChatCall:
             self._response = self._recorded_response(call.recorded)
             for update in self._recorded_updates(call.recorded):
                 yield update
+            if field(call.recorded.details, "left_early"):
+                raise read_too_far(self._model)
             return
         with call.running():
-            self._stream = self._ask(**self._edited_keywords(call))
-            if inspect.isawaitable(self._stream) and not isinstance(self._stream, ResponseStream):
-                self._stream = await self._stream
-            source = aiter(self._stream)
-        stored = []
+            stream = self._ask(**self._edited_keywords(call))
+            if inspect.isawaitable(stream) and not isinstance(stream, ResponseStream):
+                stream = await stream
+            source = aiter(stream)
+        leave = partial(self._leave, call)
+        self._scope.open_streams.add(leave)
         try:
             while (update := await _next_update(call, source)) is not _END:
                 call.note_first_token()
                 if not call.is_forgotten:
-                    stored.append(self._fields_of(update))  # now, since the framework changes it
+                    self._updates.append(self._fields_of(update))  # now, since the framework changes it
                 yield update
-        except BaseException as error:
-            call.fail(error)
-            if hasattr(self._stream, "close"):
-                await self._stream.close()
+        except GeneratorExit:
+            call.note_last_token()
+            if hasattr(stream, "close"):
+                await stream.close()
             raise
+        self._scope.open_streams.discard(leave)
         with call.running():
-            self._response = await self._stream.get_final_response()
-            self._finish(call, self._response, stored)
+            has_finalizer = isinstance(stream, ResponseStream)
+            self._response = await stream.get_final_response() if has_finalizer else self._response_so_far()
+            self._finish(call, self._response, updates=self._updates)
+
+    def _leave(self, call: InterceptedCall, error: BaseException | None) -> None:
+        """The handler has ended before the stream. If it ended well, it had read all that it wanted."""
+        if error is not None:
+            call.fail(error)
+            return
+        self._finish(call, self._response_so_far(), updates=self._updates, left_early=True)
+
+    def _response_so_far(self) -> Any:
+        return ChatResponse.from_updates([self._rebuilt(ChatResponseUpdate(), fields) for fields in self._updates])
 
     async def final_response(self, updates: Sequence[Any]) -> Any:
         """The framework also asks for it if the stream was closed early."""
@@ -110,14 +139,14 @@ class _ChatCall:
             return self._response
         return ChatResponse.from_updates(updates, output_format_type=self._format)
 
-    def _finish(self, call: InterceptedCall, response: Any, updates: list[Tree] | None) -> None:
+    def _finish(self, call: InterceptedCall, response: Any, **more: Tree) -> None:
         if call.is_forgotten:
             return
         if not isinstance(response, ChatResponse):  # the framework says what is wrong with it
             call.fail(TypeError(f"{self._client} gave a {type(response).__name__}, which is not a ChatResponse"))
             return
         has_format = getattr(response, "_response_format", None) is not None
-        details = {"response": self._fields_of(response), "updates": updates, "has_format": has_format}
+        details = {"response": self._fields_of(response), "has_format": has_format, **more}
         shown = self._codec.encode(chat_format.response_json(response, self._model))
         call.finish(shown, details, chat_format.usage_in(response.usage_details), str(response.model or ""))
 
@@ -132,6 +161,8 @@ class _ChatCall:
 
     def _object_to(self, recorded: RecordedResult) -> Objection | None:
         """An answer that cannot be given back whole is asked for again."""
+        if field(recorded.details, "left_early") and not self._is_streamed:
+            return Objection()
         try:
             self._codec.decode(recorded.details)
         except ValueRefused:
@@ -153,7 +184,7 @@ class _ChatCall:
         return response
 
     def _recorded_updates(self, recorded: RecordedResult) -> list[Any]:
-        if recorded.details is not None and recorded.details["updates"] is not None:
+        if field(recorded.details, "updates") is not None:
             return [self._rebuilt(ChatResponseUpdate(), fields) for fields in recorded.details["updates"]]
         return _updates_of(self._response)
 

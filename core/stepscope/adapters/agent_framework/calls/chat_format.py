@@ -28,6 +28,11 @@ def model_of(client: Any, options: Mapping[str, Any]) -> str:
     return next((name for name in names if name and isinstance(name, str)), type(client).__name__)
 
 
+def method_of(client: Any, function: Any) -> str:
+    """A method that calls the one it overrides may change the answer, so their calls must not be taken for the same."""
+    return f"{type(client).__name__} {function.__qualname__}"
+
+
 def request_json(model: str, messages: Sequence[Any], options: Mapping[str, Any], keywords: Mapping[str, Any]) -> Json:
     """`keywords` are those that the caller gave for the client alone."""
     sent = [each for message in messages for each in _messages_json(message)]
@@ -40,7 +45,7 @@ def request_json(model: str, messages: Sequence[Any], options: Mapping[str, Any]
         request["response_format"] = _format_json(response_format)
     others = {name: item for name, item in options.items() if name not in _SHOWN_APART and item is not None}
     for_client = {name: item for name, item in as_data(dict(keywords)).items() if item not in (None, NOT_STORED)}
-    return as_data(request) | _without_keys(for_client | others)
+    return as_data(request) | without_keys(for_client | others)
 
 
 def keywords_for(edited: Json, request: Json, keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -66,7 +71,9 @@ def _message_from(message: PromptMessage) -> Message:
     return Message(message.role, contents, author_name=message.speaker or None)
 
 
-def _without_keys(settings: Any) -> Json:
+def without_keys(settings: Any) -> Json:
+    """As JSON data, with no header and no credential."""
+
     def mask(text: str, steps: Steps) -> str:
         is_secret = is_under_secret_key(steps) or any(_HEADERS.search(str(step)) for step in steps)
         return NOT_STORED if is_secret else text
@@ -78,7 +85,7 @@ def _tool_json(tool: Any) -> Json:
     if isinstance(tool, FunctionTool):
         return tool.to_json_schema_spec()
     if isinstance(tool, Mapping):
-        return dict(tool) if tool.get("type") == "function" else _without_keys(dict(tool))
+        return dict(tool) if tool.get("type") == "function" else without_keys(dict(tool))
     return {"type": getattr(tool, "name", None) or getattr(tool, "__name__", type(tool).__name__)}
 
 

@@ -4,18 +4,22 @@ Each module is patched while the framework is still being imported. So this one 
 that do are only imported when a call is recorded.
 """
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from stepscope.adapters.agent_framework.calls import surroundings
-from stepscope.adapters.agent_framework.calls.surroundings import holding, tool_watcher
-from stepscope.runtime.calls.intercepted import note_agent_run
-from stepscope.runtime.calls.scope import current_scope
+from stepscope.adapters.agent_framework.calls.surroundings import holding, unwatched
+from stepscope.runtime.calls.intercepted import SourceLine, note_agent_run
+from stepscope.runtime.calls.scope import agents_line, current_scope, users_line
 
 _IS_PATCHED = "_is_patched_by_stepscope"
+
+_agents_lines: WeakKeyDictionary[Any, SourceLine] = WeakKeyDictionary()
 
 
 def install(module: ModuleType) -> None:
@@ -41,6 +45,17 @@ def _patch(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     setattr(owner, name, patched)
 
 
+def _after_creation(cls: Any, note: Callable[[Any], None]) -> None:
+    create = cls.__init__
+
+    @functools.wraps(create)
+    def create_and_note(instance: Any, /, *args: Any, **keywords: Any) -> None:
+        create(instance, *args, **keywords)
+        note(instance)
+
+    cls.__init__ = create_and_note
+
+
 def _patch_subclasses(base: Any, name: str, hook: Callable[..., Any]) -> None:
     """For an abstract method, in the subclasses that there are and in those to come."""
 
@@ -64,12 +79,22 @@ def _patch_subclasses(base: Any, name: str, hook: Callable[..., Any]) -> None:
 
 def _install_clients(module: Any) -> None:
     _patch_subclasses(module.BaseChatClient, "_inner_get_response", _get_response)
+    _patch_subclasses(module.BaseEmbeddingClient, "get_embeddings", _get_embeddings)
 
 
 def _get_response(original: Any, client: Any, /, *args: Any, **keywords: Any) -> Any:
     from stepscope.adapters.agent_framework.calls.chat_clients import recorded_response
 
-    return recorded_response(client, functools.partial(original, client, *args, **keywords), keywords)
+    return recorded_response(client, functools.partial(original, client, *args, **keywords))
+
+
+async def _get_embeddings(original: Any, client: Any, /, *args: Any, **keywords: Any) -> Any:
+    from stepscope.adapters.agent_framework.calls.embeddings import recorded_embeddings
+
+    if len(args) + ("values" in keywords) != 1:  # a subclass with a signature of its own
+        return await original(client, *args, **keywords)
+    values = args[0] if args else keywords.pop("values")
+    return await recorded_embeddings(client, functools.partial(original, client, **keywords), values)
 
 
 # Tools
@@ -125,7 +150,20 @@ def _steer(original: Any, /, *args: Any, **keywords: Any) -> Any:
 
 
 def _install_agents(module: Any) -> None:
-    _patch(module.RawAgent, "run", _steer)
+    _after_creation(module.RawAgent, _note_agents_line)
+    _patch(module.RawAgent, "run", _run_agent)
+
+
+def _note_agents_line(agent: Any) -> None:
+    """An agent that is a node is run by no line of the user's."""
+    with contextlib.suppress(TypeError):  # a subclass that has no hash
+        _agents_lines[agent] = users_line()
+
+
+def _run_agent(original: Any, agent: Any, /, *args: Any, **keywords: Any) -> Any:
+    with contextlib.suppress(TypeError):
+        agents_line.set(_agents_lines.get(agent))
+    return _steer(original, agent, *args, **keywords)
 
 
 def _install_workflows(module: Any) -> None:
@@ -133,17 +171,14 @@ def _install_workflows(module: Any) -> None:
 
 
 def _install_contexts(module: Any) -> None:
-    create = module.WorkflowContext.__init__
-
-    @functools.wraps(create)
-    def create_and_note(context: Any, /, *args: Any, **keywords: Any) -> None:
-        create(context, *args, **keywords)
-        if current_scope() is not None:
-            surroundings.handler_context.set((current_scope(), context))
-
-    module.WorkflowContext.__init__ = create_and_note
+    _after_creation(module.WorkflowContext, _note_context)
     for name in ("send_message", "yield_output", "add_event", "request_info"):
         _patch(module.WorkflowContext, name, _act)
+
+
+def _note_context(context: Any) -> None:
+    if (scope := current_scope()) is not None:
+        surroundings.handler_context.set((scope, context))
 
 
 def _install_state(module: Any) -> None:
@@ -161,25 +196,24 @@ def _install_functions(module: Any) -> None:
 
 
 async def _act(original: Any, context: Any, /, *args: Any, **keywords: Any) -> Any:
-    watcher = tool_watcher.get()
-    with holding(tool_watcher, None):  # one of these methods may call another
+    with unwatched() as watchers:
         result = await original(context, *args, **keywords)
-    if watcher is not None:
+    for watcher in watchers:
         watcher.note_action(context, original.__name__, args, keywords)
     return result
 
 
 def _read_state(original: Any, state: Any, /, key: str, *args: Any, **keywords: Any) -> Any:
     value = original(state, key, *args, **keywords)
-    if (watcher := tool_watcher.get()) is not None:
-        with holding(tool_watcher, None):
+    with unwatched() as watchers:
+        for watcher in watchers:
             watcher.note_read(state, key, value)
     return value
 
 
 def _write_state(original: Any, state: Any, /, key: str, *args: Any, **keywords: Any) -> Any:
-    if (watcher := tool_watcher.get()) is not None:
-        with holding(tool_watcher, None):
+    with unwatched() as watchers:
+        for watcher in watchers:
             watcher.note_write(state, key)
     return original(state, key, *args, **keywords)
 

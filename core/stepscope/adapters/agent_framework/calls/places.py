@@ -7,11 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
-from agent_framework import RunContext, get_run_context
+from agent_framework import get_run_context
 
 from stepscope.adapters.agent_framework.calls import surroundings
 from stepscope.adapters.common.execution import current_call
 from stepscope.runtime.calls.scope import CallScope
+from stepscope.runtime.calls.tool_code import closure_of
 from stepscope.values.tree import MISSING
 from stepscope.values.user_types import is_model
 
@@ -120,11 +121,17 @@ def places_around(function: Any, invocation: Any, context: Any, state: WorkflowS
         yield _Dictionary("call's metadata", invocation.metadata, _is_not_bookkeeping)
     if context is not None:
         yield state
-    executor = None if isinstance(context, RunContext) else getattr(context, "_executor", None)
-    if executor is not None and not type(executor).__module__.startswith("agent_framework"):
+    executor = getattr(context, "_executor", None)
+    if executor is not None and _refers_to(function, executor):
         yield _Dictionary("executor's attributes", vars(executor), _is_own)
     if _is_defined_in_handler(function):
         yield _Variables(function)
+
+
+def _refers_to(function: Any, executor: Any) -> bool:
+    if inspect.isfunction(function):
+        return any(value is executor for _, value in closure_of(function))
+    return getattr(function, "__self__", None) is executor
 
 
 def _is_defined_in_handler(function: Any) -> bool:

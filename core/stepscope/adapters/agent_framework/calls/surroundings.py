@@ -18,8 +18,8 @@ skips_parsing: ContextVar[bool] = ContextVar("skips_parsing", default=False)
 """Whether the tool's caller wants its result as it is."""
 handler_context: ContextVar[tuple[CallScope | None, Any]] = ContextVar("handler_context", default=(None, None))
 """The WorkflowContext that was made last, after the scope in which it was."""
-tool_watcher: ContextVar["ToolChanges | None"] = ContextVar("tool_watcher", default=None)
-"""Of the tool whose code runs in this context."""
+tool_watchers: ContextVar[tuple["ToolChanges", ...]] = ContextVar("tool_watchers", default=())
+"""Of the tool whose code runs in this context, and of those that have called it."""
 
 
 @contextlib.contextmanager
@@ -29,3 +29,11 @@ def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
         yield
     finally:
         variable.reset(token)
+
+
+@contextlib.contextmanager
+def unwatched() -> Iterator[tuple["ToolChanges", ...]]:
+    """Around code that is not the tool's own. It is given the watchers, which hear nothing of it."""
+    watchers = tool_watchers.get()
+    with holding(tool_watchers, ()):
+        yield watchers

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
+from types import MethodType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,7 +11,7 @@ from agent_framework import Content, FunctionTool, MiddlewareTermination, RawAge
 from agent_framework.exceptions import UserInputRequiredException
 
 from stepscope.adapters.agent_framework.calls import surroundings
-from stepscope.adapters.agent_framework.calls.surroundings import holding, tool_watcher
+from stepscope.adapters.agent_framework.calls.surroundings import holding, tool_watchers
 from stepscope.adapters.agent_framework.calls.tool_changes import ToolChanges
 from stepscope.adapters.agent_framework.calls.values import CallCodec
 from stepscope.adapters.agent_framework.functional.internals import WorkflowInterrupted
@@ -43,6 +44,8 @@ class ToolCall:
         self._function = tool.func
         while isinstance(self._function, FunctionTool):
             self._function = self._function.func
+        if tool._instance is not None:
+            self._function = MethodType(self._function, tool._instance)
         self._arguments = {name: item for name, item in keywords.items() if name != context_name}
         self._changes = ToolChanges(scope, self._codec, self._function, keywords.get(context_name or ""))
         self._is_parsed_as_usual = tool.result_parser is None and not surroundings.skips_parsing.get()
@@ -66,7 +69,7 @@ class ToolCall:
         with call.running():
             self._changes.begin()
             try:
-                with holding(tool_watcher, self._changes):
+                with holding(tool_watchers, (*tool_watchers.get(), self._changes)):
                     result = await make()
             except _STEERING as signal:
                 _finish_steering(call, self._codec, signal)

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stepscope.errors import StepscopeError, ValueRefused
+from stepscope.errors import ValueRefused
 from stepscope.runtime.calls.apis.base import Json, count_at, field, text_at
 from stepscope.runtime.calls.hooks.model_request import ModelRequest
 from stepscope.runtime.calls.hooks.server_events import event_bytes
-from stepscope.runtime.calls.intercepted import RecordedResult
+from stepscope.runtime.calls.intercepted import RecordedResult, read_too_far
 from stepscope.runtime.calls.scope import CallScope
 
 
@@ -46,7 +46,7 @@ def recorded_response(scope: CallScope, request: ModelRequest, recorded: Recorde
         error = recorded.error if field(details, "broke") else None
         return RecordedResponse(details["status"], details["status"] < 300 and request.is_streamed, body, error)
     if field(details, "left_early"):
-        return RecordedResponse(200, True, body, _read_too_far(request))
+        return RecordedResponse(200, True, body, read_too_far(request.model))
     return _response_with(request, scope.codec.decode(recorded.value), field(details, "shape"))
 
 
@@ -68,10 +68,3 @@ def _typed_response(scope: CallScope, request: ModelRequest, typed: str) -> Reco
     scope.end_with(refusal)
     # A client would take an exception for a lost connection, and try again.
     return RecordedResponse(400, False, [json.dumps({"error": {"message": str(refusal)}}).encode()])
-
-
-def _read_too_far(request: ModelRequest) -> StepscopeError:
-    return StepscopeError(
-        f"The recorded answer of {request.model} ends here, because the code that made the call read no further. "
-        "Go back with refresh to make the call anew."
-    )
