@@ -11,7 +11,7 @@ from stepscope.engine.executor_set import ExecutorSet
 from stepscope.graph.executors import Executor, FunctionExecutor
 from stepscope.history.findings import UNDECLARED
 from stepscope.runtime.notes import NoteCollector
-from stepscope.runtime.object_fingerprints import ObjectFingerprint, fields_of, is_users_module
+from stepscope.runtime.object_fingerprints import ObjectFingerprint, fields_of, is_users_module, is_variable
 from stepscope.runtime.reached_names import names_reached
 from stepscope.values.tree import Tree
 
@@ -26,12 +26,6 @@ watching: ContextVar[bool] = ContextVar("watching", default=False)
 """Set by a runner that debugs for a person. Other runs pay nothing."""
 
 _reported: WeakKeyDictionary[ExecutorSet, tuple[object, dict[str, list[str]]]] = WeakKeyDictionary()
-
-
-def is_variable(name: str, value: Any) -> bool:
-    """Of a class's or a module's members: not its code, and not Python's own."""
-    is_code = issubclass(type(value), type) or hasattr(type(value), "__get__")
-    return not (is_code or name.startswith(("__", "_abc_")))
 
 
 def attributes_of(node: Executor) -> dict[str, Any]:

@@ -53,6 +53,12 @@ def is_users_module(name: str) -> bool:
     return isinstance(file, str) and not is_library(file) and name.partition(".")[0] != "stepscope"
 
 
+def is_variable(name: str, value: Any) -> bool:
+    """Of a class's or a module's members: not its code, and not Python's own."""
+    is_code = issubclass(type(value), type) or hasattr(type(value), "__get__")
+    return not (is_code or name.startswith(("__", "_abc_")))
+
+
 def fields_of(value: Any) -> dict[str, Any]:
     """An instance's own attributes, in slots too, without what `cached_property` works out from them."""
     cls: type = type(value)
