@@ -11,7 +11,7 @@ from stepscope.debug.breakpoints.stopped_calls import arguments_of, notes_on, ti
 from stepscope.debug.calls.view import CallView
 from stepscope.errors import StepscopeError
 from stepscope.runners.protocol import UserInput
-from tests.agents.fake_model import FakeModel
+from tests.agents.fake_model import FakeModel, Reply
 from tests.debug.helpers import at, break_on, outputs, step
 from tests.workflow_files import one_handler, traced, until
 
@@ -213,6 +213,36 @@ async def test_our_own_model_stops_once_and_its_secrets_are_masked(debuggers, se
     await debugger.go()
     await going
     assert outputs(debugger) == ["Hi there"]
+
+
+AGENT = """
+from langchain.agents import create_agent
+from langchain_openai import ChatOpenAI
+from langgraph.graph import StateGraph
+
+def refund(amount: int) -> str:
+    "Pays it back."
+    trace("refunded")
+    return "done"
+
+graph = create_agent(ChatOpenAI(model="gpt-4.1", base_url="URL", api_key="any"), [refund])
+"""
+
+
+async def test_an_agent_stops_once_for_each_model_call_and_before_its_tool(debuggers, server):
+    server.script.append(Reply(calls=[("refund", {"amount": 250})]))
+    debugger = await debuggers.on(AGENT.replace("URL", server.url))
+    await debugger.workflow.start(UserInput('{"messages": [{"role": "user", "content": "Pay me"}]}'))
+    break_on(debugger, "model", "gpt-4.1")
+    break_on(debugger, "tool", "refund")
+    going = await run_to_a_call(debugger)
+    seen = []
+    while not going.done():
+        first_argument = arguments_of(debugger.console.stopped_call)[0]
+        seen.append((first_argument, len(server.requests), traced(debuggers.folder)))
+        await debugger.go()
+        await until(lambda: debugger.console.stopped_calls or going.done())
+    assert seen == [("user: Pay me", 0, []), ("amount = 250", 1, []), ("tool: done", 1, ["refunded"])]
 
 
 async def test_stop_before_a_tool_leaves_nothing_in_doubt(debuggers):

@@ -30,7 +30,7 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from stepscope.graph.executors import Node
@@ -40,6 +40,7 @@ from stepscope.values.user_types import is_model, kind_of
 MAX_PARTS = 500
 
 _MAX_DEPTH = 8
+_NAMED_A_CACHE = re.compile(r"cache|memo(?!r)", re.IGNORECASE)
 _AT_EACH_END = 100
 _SCALARS = (str, int, bool, bytes, type(None))
 _PRINTED: tuple[Any, ...] = (float, complex, range, Decimal, Fraction, UUID, PurePath, dt.date, dt.time, dt.timedelta)
@@ -82,12 +83,29 @@ def _layout(cls: type) -> tuple[list[tuple[str, Any]], set[str]]:
     return [(name, slot) for name, slot in slots if name != "__dict__"], derived
 
 
+def is_named_a_cache(name: str) -> bool:
+    return _NAMED_A_CACHE.search(name) is not None
+
+
+class LibraryTypes(NamedTuple):
+    """What a framework's classes are, where that cannot be told by looking."""
+
+    data: tuple[type, ...] = ()
+    """Such as its messages."""
+    resources: tuple[type, ...] = ()
+    """Such as its agents and clients, whose changes are their own affair."""
+
+
+_NO_TYPES = LibraryTypes()
+
+
 class ObjectFingerprint:
     """A summary of an object. Two have an equal `summary` if their objects look alike, even across two loads of the
     code.
     """
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, types: LibraryTypes = _NO_TYPES) -> None:
+        self._types = types
         self.is_complete = True
         """Nothing can change in the object without changing the summary."""
         self.is_data = True
@@ -128,6 +146,10 @@ class ObjectFingerprint:
         return [*itertools.islice(last, _AT_EACH_END), *itertools.islice(base.__iter__(items), _AT_EACH_END)]
 
     def _contents(self, value: Any, cls: type, depth: int) -> Hashable:
+        if _inherits(cls, self._types.resources):
+            return self._opaque(cls)
+        if _inherits(cls, self._types.data):
+            return self._library_data(value, depth)
         if issubclass(cls, enum.Enum):
             return fields_of(value).get("_name_")
         if issubclass(cls, _PRINTED) and not is_users_module(cls.__module__):
@@ -147,13 +169,22 @@ class ObjectFingerprint:
         self.is_data &= kind_of(cls) == "registered"
         return self._non_data_contents(value, cls, depth)
 
+    def _library_data(self, value: Any, depth: int) -> Hashable:
+        """It counts as data whatever it carries along, such as the client's raw response."""
+        is_data = self.is_data
+        has_resources = self.has_resources
+        summary = self._summarize(fields_of(value), depth - 1)
+        self.is_data = is_data
+        self.has_resources = has_resources
+        return summary
+
     def _non_data_contents(self, value: Any, cls: type, depth: int) -> Hashable:
         if issubclass(cls, (*_RESOURCES, Node)):  # a node has fingerprints of its own
             self.has_resources = True
             return None
         if cls is FunctionType:
             self.has_resources = True
-            enclosed = _enclosed(value) if is_users_module(value.__module__) else []
+            enclosed = [*enclosed_by(value).values()] if is_users_module(value.__module__) else []
             return value.__qualname__, self._summarize_each(enclosed, depth)
         if cls in (MethodType, BuiltinFunctionType):
             self.has_resources = True
@@ -177,9 +208,17 @@ class ObjectFingerprint:
         return self._opaque(cls)
 
 
-def _enclosed(function: FunctionType) -> list[Any]:
-    found = [*(function.__defaults__ or ())]
-    for cell in function.__closure__ or ():
+def _inherits(cls: type, bases: tuple[type, ...]) -> bool:
+    """Unlike `issubclass`, it runs no `__subclasshook__`."""
+    return any(base in cls.__mro__ for base in bases)
+
+
+def enclosed_by(function: FunctionType) -> dict[str, Any]:
+    """Its closure, and its default arguments, which also outlive a call."""
+    code = function.__code__
+    defaults = function.__defaults__ or ()
+    found = dict(zip(code.co_varnames[code.co_argcount - len(defaults) :], defaults, strict=False))
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # the variable is not bound yet
-            found.append(cell.cell_contents)
-    return found
+            found[name] = cell.cell_contents
+    return found | (function.__kwdefaults__ or {})

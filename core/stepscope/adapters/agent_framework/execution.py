@@ -9,6 +9,7 @@ from stepscope.adapters.agent_framework.keyword_secrets import stand_ins_for, wi
 from stepscope.adapters.agent_framework.restoring import restore
 from stepscope.adapters.agent_framework.streams import ScriptStream
 from stepscope.adapters.agent_framework.tracker import WorkflowTracker
+from stepscope.adapters.agent_framework.undeclared import ExecutorWatch
 from stepscope.adapters.agent_framework.workflow import AgentFrameworkWorkflow
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
@@ -33,6 +34,8 @@ class AgentFrameworkExecution(FrameworkExecution):
     ) -> None:
         super().__init__(workflow, context, run)
         self.root = WorkflowTracker(self, workflow.root, "", {})
+        executors = {path: each for tracker in self.root.with_descendants() for path, each in tracker.executors.items()}
+        self.variable_watch = ExecutorWatch(self, executors)
         self.run_arguments = workflow.script_arguments
         self.stream: ScriptStream | None = None
         """Of the last call that a script made to run it."""
@@ -42,7 +45,6 @@ class AgentFrameworkExecution(FrameworkExecution):
         """Make the hooks report these workflows to this execution."""
         for tracker in self.root.with_descendants():
             trackers[id(tracker.handle.context)] = tracker
-            tracker.watch_attributes()
             tracker.condition_results.recording = self._conditions.recording
 
     def _commit(self) -> None:

@@ -25,6 +25,7 @@ from agent_framework._workflows._state import State
 
 from stepscope.adapters.agent_framework.checkpoint_format import EDGE_STATE, EXECUTOR_STATE
 from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
+from stepscope.runtime.object_fingerprints import fields_of
 
 __all__ = ["WorkflowMessage", "decode_checkpoint_value", "encode_checkpoint_value"]
 
@@ -40,6 +41,11 @@ AGENT_FRAMEWORK.require(Edge, "should_route")
 def new_message(data: Any, source: str, target: str | None, request: Any) -> Any:
     kind = MessageType.STANDARD if request is None else MessageType.RESPONSE
     return WorkflowMessage(data, source, target, kind, original_request_info_event=request)
+
+
+def code_of(executor: Any) -> Any:
+    """The user's function, or else the executor itself."""
+    return fields_of(executor).get("_original_func", executor)
 
 
 def handlers_of(executor: Any) -> dict[str, Any]:

@@ -126,6 +126,7 @@ class AgentFrameworkObserver:
         if tracker is None or tracker.executors.get(at) is not executor:
             return await run()  # type: ignore[no-any-return]
         node_call = NodeCall(at, tracker.observed_message_for(at, message), internals.handler_name(executor, message))
+        node_call.code = internals.code_of(executor)
         tracker.node_calls.append(node_call)
         child = tracker.children.get(at)
         # Decided before any waiting, as the calls that were in progress at the checkpoint are the first of this step.

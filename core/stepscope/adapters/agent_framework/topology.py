@@ -11,7 +11,7 @@ from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
 from stepscope.adapters.common.workflow import describe_node, segment
 from stepscope.graph import code
 from stepscope.graph.topology import EdgeInfo, NodeInfo, child_of
-from stepscope.runtime.object_fingerprints import is_users_module
+from stepscope.runtime.reached_variables import users_members
 from stepscope.values.annotations import label, union_of
 
 
@@ -20,12 +20,6 @@ def workflows_in(workflow: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     for id, executor in workflow.executors.items():
         if isinstance(executor, WorkflowExecutor):
             yield from workflows_in(executor.workflow, child_of(path, segment(id)))
-
-
-def members_of(executor: Any) -> dict[str, Any]:
-    """What the user wrote in its class."""
-    own = [base for base in reversed(type(executor).__mro__) if is_users_module(base.__module__)]
-    return {name: item for base in own for name, item in vars(base).items()}
 
 
 def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
@@ -45,7 +39,7 @@ def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
         elif isinstance(executor, FunctionExecutor):
             yield describe_node(at, "function", accepts, sends, handlers, {}, next(iter(handlers.values())).__doc__)
         else:
-            members = members_of(executor)
+            members = users_members(type(executor))
             node = describe_node(at, kind, accepts, sends, handlers, members, type(executor).__doc__)
             if action := declarative.action_of(executor):
                 node = actions.describe(node, action)

@@ -18,7 +18,7 @@ from stepscope.adapters.agent_framework.checkpoint_format import (
 )
 from stepscope.adapters.agent_framework.keyword_secrets import marks_for, without_secrets
 from stepscope.adapters.agent_framework.routing import ConditionResults, EdgeRouter
-from stepscope.adapters.agent_framework.undeclared import UnsavedAttributes, advice
+from stepscope.adapters.agent_framework.undeclared import ExecutorWatch
 from stepscope.adapters.common.execution import FrameworkExecution, current_call
 from stepscope.adapters.common.migration import NOT_RESTORED
 from stepscope.adapters.common.scripts import muted
@@ -76,19 +76,12 @@ class WorkflowTracker:
         """What is stored for each secret. A child may still hold those of keywords that have since been replaced."""
         self._observed: dict[int, tuple[Any, ObservedMessage]] = {}
         self._joined: list[ObservedMessage] = []
-        self._attributes: dict[str, UnsavedAttributes] = {}
 
     def at(self, id: str) -> str:
         return child_of(self.path, segment(id))
 
     def with_descendants(self) -> list["WorkflowTracker"]:
         return [self, *(tracker for child in self.children.values() for tracker in child.with_descendants())]
-
-    def watch_attributes(self) -> None:
-        for at, executor in self.executors.items():
-            self._attributes[at] = UnsavedAttributes(
-                executor, list(self._snapshot.state.get(at, {}).get(NOT_RESTORED, ()))
-            )
 
     def observed_message_for(self, executor: str, message: Any) -> ObservedMessage:
         """The message that an executor is given. The list of a fan-in is only made now."""
@@ -202,15 +195,15 @@ class WorkflowTracker:
     async def capture(self) -> Update:
         """Read the workflow between two of its steps. The result writes that into the snapshot."""
         handle = self.handle
+        watch = self.execution.variable_watch
+        assert isinstance(watch, ExecutorWatch)
         states = {}
         unsaved = []
         for at, executor in self.executors.items():
             saved = await self._saved_by(at, executor)
             if saved is None:
                 unsaved.append(at)
-            others = {name: self._encode(item) for name, item in self._attributes[at].not_restored().items()}
-            for name in others:
-                self.execution.warn(advice(at, name))
+            others = {name: self._encode(item) for name, item in watch.not_restored(at).items()}
             if saved or others or at not in self.children:
                 states[at] = dict(saved or {})
                 if others:

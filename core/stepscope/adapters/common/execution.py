@@ -15,6 +15,7 @@ from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.recording import add_snapshot
 from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedMessage
 from stepscope.adapters.common.tracebacks import without_framework_frames
+from stepscope.adapters.common.undeclared import VariableWatch
 from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.adapters.common.workflow_thread import JobRunner
 from stepscope.errors import StoreError, ValueRefused
@@ -57,6 +58,7 @@ class FrameworkExecution(ABC):
 
     branch: Branch
     """From its first checkpoint on, or from the one that it goes back to."""
+    variable_watch: VariableWatch
 
     def __init__(
         self, workflow: FrameworkWorkflow, context: "ExecutionContext[FrameworkExecution]", run: RunLifecycle
@@ -132,8 +134,9 @@ class FrameworkExecution(ABC):
             add_snapshot(self.branch, self.snapshot, "edit", "the script changed the state")
 
     def warn(self, text: str) -> None:
-        if text not in self.snapshot.warnings:
-            self.snapshot.warnings = [*self.snapshot.warnings, text]
+        with self.context.gate.lock:
+            if text not in self.snapshot.warnings:
+                self.snapshot.warnings = [*self.snapshot.warnings, text]
 
     def _wait_at_gate(self, record: Callable[[], None] | None) -> Future[None]:
         gate = self.context.gate
@@ -243,7 +246,7 @@ class FrameworkExecution(ABC):
         listener_token = output_listener.set(self._on_output)
         node_call.began = clock()
         try:
-            with self.calls.recording(node_call):
+            with self.variable_watch.watching(node_call, collector), self.calls.recording(node_call):
                 yield
         except Exception as error:
             failure = failure_of(node_call.executor, error, node_call.observed_message.value, collector.notes())

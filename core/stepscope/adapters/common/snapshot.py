@@ -43,6 +43,8 @@ class NodeCall:
     """Its model and tool calls."""
     fan_out: str = ""
     """As in CallSite."""
+    code: Any = None
+    """The user's function or object, whose variables are watched."""
 
 
 @dataclass

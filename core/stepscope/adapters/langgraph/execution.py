@@ -6,11 +6,16 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.embeddings import Embeddings
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable
 from langgraph.types import Command
 
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.snapshot import ObservedMessage
+from stepscope.adapters.common.undeclared import VariableWatch
 from stepscope.adapters.common.workflow import segment
 from stepscope.adapters.common.workflow_thread import WorkflowThread, submit
 from stepscope.adapters.langgraph.finished_tasks import reuse_finished_tasks
@@ -23,8 +28,11 @@ from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Route
 from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.runtime.object_fingerprints import LibraryTypes
 from stepscope.values import schemas
 from stepscope.values.conversion import TypedText
+
+_TYPES = LibraryTypes(data=(BaseMessage,), resources=(Runnable, Embeddings, BaseCallbackHandler))
 
 
 class LangGraphExecution(FrameworkExecution):
@@ -38,6 +46,7 @@ class LangGraphExecution(FrameworkExecution):
         super().__init__(workflow, context, run)
         self.observed_messages: dict[str, ObservedMessage] = {}
         """What each task that has not been committed gets, by its id."""
+        self.variable_watch = VariableWatch("LangGraph", self.warn, _TYPES, "keep it in the graph's state")
         self._long_term = LongTermMemory(self, workflow.graph.store)
 
     def record(self, update: Callable[[], None]) -> Future[None]:

@@ -29,6 +29,7 @@ from stepscope.adapters.langgraph.execution import LangGraphExecution
 from stepscope.adapters.langgraph.finished_tasks import store_finished_tasks
 from stepscope.adapters.langgraph.internals import LoopHandle, Waits
 from stepscope.adapters.langgraph.progress import PAUSE
+from stepscope.adapters.langgraph.topology import callable_of
 from stepscope.graph.topology import child_of
 from stepscope.history.records import CallUse, Note, Route
 from stepscope.runtime.failed_answers import reopen_failed_answers
@@ -86,7 +87,7 @@ class GraphInvocation:
             message = ObservedMessage("", self._encode(task.input), [Route(executor)])
         info = self.execution.workflow.topology.node(executor)
         handler = next(iter(info.lines), "") if info else ""
-        node_call = NodeCall(executor, message, handler, fan_out=self._fan_out)
+        node_call = NodeCall(executor, message, handler, fan_out=self._fan_out, code=callable_of(task.proc))
         if isinstance(task.path[1], int):  # a Send
             node_call.fan_out += f"/{task.path[1]}"
         self._node_calls[task.id] = node_call

@@ -14,6 +14,17 @@ from stepscope.adapters.langgraph.channels import END, IMPLIED, START
 from stepscope.adapters.langgraph.internals import error_handler_of
 from stepscope.graph import code
 from stepscope.graph.topology import EdgeInfo, NodeInfo, child_of
+from stepscope.runtime.object_fingerprints import fields_of, is_users_module
+
+
+def callable_of(runnable: Any) -> Any:
+    """What the user gave for a node: a function, a partial or an object. It runs none of their code."""
+    if is_users_module(type(runnable).__module__):
+        return runnable
+    fields = fields_of(runnable)
+    if steps := fields.get("steps"):
+        return callable_of(steps[0])
+    return next((fields[name] for name in ("func", "afunc", "coroutine") if fields.get(name) is not None), runnable)
 
 
 def function_of(runnable: Any) -> Any:

@@ -18,13 +18,15 @@ _MARK = f'"{UNDECLARED}"'.encode()
 
 
 class UndeclaredWarning(NamedTuple):
-    """A warning about an executor's attribute that changes but is in no checkpoint."""
+    """A warning about an attribute, or on another framework any variable, that changes but is in no checkpoint."""
 
     executor: str
     attribute: str
     line: str
     """The line that declares it; empty if it takes more than one."""
     text: str
+    hint: str = ""
+    """On another framework, the fix in a few words."""
 
 
 @dataclass
@@ -59,7 +61,8 @@ class UndeclaredIndex:
             for number, code, each in notes.found:
                 node = selection.topology.node(each.executor)
                 state = selection.checkpoint_data.document["state"].get(each.executor, ())
-                if number <= segment.numbers[count - 1] and node and node.code == code and each.attribute not in state:
+                is_stored = each.attribute in state and not each.hint  # a framework's hooks may save it in vain
+                if number <= segment.numbers[count - 1] and node and node.code == code and not is_stored:
                     current.pop(each[:2], None)
                     current[each[:2]] = each
         by_executor: dict[str, list[UndeclaredWarning]] = {}
@@ -84,6 +87,6 @@ def _read_on(reader: Reader, segment: Segment, notes: _SegmentWarnings, stop: in
                     if note.kind == UNDECLARED and node is not None and type(note.data) is dict:
                         attribute = str(note.data.get("attribute", ""))
                         line = str(note.data.get("line", ""))
-                        notes.found.append(
-                            (number, node.code, UndeclaredWarning(call.executor, attribute, line, note.text))
-                        )
+                        hint = str(note.data.get("hint", ""))
+                        warning = UndeclaredWarning(call.executor, attribute, line, note.text, hint)
+                        notes.found.append((number, node.code, warning))

@@ -123,6 +123,9 @@ def caution_for(path: str, found: list[UndeclaredWarning]) -> NodeWarning:
     what = f"{listed}: in no checkpoint" if is_own else f"undeclared state in {listed}"
     line = next((each.line for each in reversed(found) if each.line), "save it in the two hooks")
     advice = "If it is only a cache, put cache in its name, or set it afresh in on_checkpoint_restored."
+    if found[-1].hint:
+        line = found[-1].hint
+        advice = "If it is only a cache, put cache in its name."
     return NodeWarning(what, line if is_own else "", "\n".join([*(each.text for each in found), advice]))
 
 

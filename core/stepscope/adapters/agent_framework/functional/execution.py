@@ -22,10 +22,12 @@ from stepscope.adapters.agent_framework.functional.internals import ContextHandl
 from stepscope.adapters.agent_framework.functional.recorder import wait_for
 from stepscope.adapters.agent_framework.functional.storage import UsersStorage
 from stepscope.adapters.agent_framework.functional.workflow import FunctionWorkflow
+from stepscope.adapters.agent_framework.undeclared import TYPES
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.past_calls import PAST_CALLS
 from stepscope.adapters.common.snapshot import NodeCall, ObservedMessage
+from stepscope.adapters.common.undeclared import VariableWatch
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Failure, Route
 from stepscope.runtime.lifecycle import RunLifecycle
@@ -43,6 +45,7 @@ class FunctionExecution(FrameworkExecution):
         self, workflow: FunctionWorkflow, context: ExecutionContext[FrameworkExecution], run: RunLifecycle
     ) -> None:
         super().__init__(workflow, context, run)
+        self.variable_watch = VariableWatch("Agent Framework", self.warn, TYPES, "return it from the step instead")
         self.running: Any = None
         """The copy of the workflow that Stepscope itself runs."""
         self._has_frame = False

@@ -178,6 +178,7 @@ class FunctionPass:
             node_call = NodeCall(
                 step_call.step, step_call.answer or step_call.message, getattr(function, "__name__", "")
             )
+            node_call.code = function
             step_call.node_call = node_call
             self._order.enter(step_call)
             self._used_keys[node_call] = set()
