@@ -146,6 +146,9 @@ async def test_a_model_call_waits_can_be_stopped_and_is_made_after_going_back(de
 
     await debugger.workflow.restore(at(debugger, 0))
     going = await run_to_a_call(debugger)
+    await debugger.workflow.restore(at(debugger, 0))
+    await going
+    going = await run_to_a_call(debugger)
     assert (server.requests, attempts(debugger)) == ([], [])
     released_at = time.time()
     await debugger.go()

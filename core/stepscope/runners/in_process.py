@@ -1,5 +1,6 @@
 """Runs a workflow of any engine on the event loop of whoever calls it."""
 
+import asyncio
 import contextlib
 from collections.abc import Awaitable
 from typing import Any
@@ -33,6 +34,9 @@ from stepscope.runtime.resend_run import resend
 from stepscope.runtime.run_state import RunState
 from stepscope.values.tree import MISSING
 
+_UNWINDING_SECONDS = 1.0
+_POLL_SECONDS = 0.005
+
 
 class InProcessRunner:
     """The Runner that embeds the engine. A subprocess runner's child process uses one too."""
@@ -55,6 +59,8 @@ class InProcessRunner:
         self._closing_problems: list[str] = []
         """What went wrong in closing objects that no run used. The next run that opens reports it."""
         self._live: LiveRun[Any] | None = None
+        self._unwinding: LiveRun[Any] | None = None
+        """A run that was cancelled at a call's breakpoint, and has not been waited for."""
         self._audit: AuditTask | None = None
         self._is_advancing = False
 
@@ -123,7 +129,7 @@ class InProcessRunner:
             raise
         new.lifecycle.changes += self._closing_problems
         self._closing_problems = []
-        self.call_stops.cancel()
+        await self._cancel_stopped_calls()
         old = self._live
         self._live = new
         if old is not None:
@@ -162,7 +168,7 @@ class InProcessRunner:
         adapter, record_store = await self._loaded_for(options, run=run)
         old = self._live
         if old is not None and old.has_lease_on(run):
-            self.call_stops.cancel()
+            await self._cancel_stopped_calls()
             self._live = None
             await close_fully(old.close())
         return await self._replace_run(adapter, going_back.resume(adapter.new_live_run, record_store, run, limit))
@@ -170,7 +176,7 @@ class InProcessRunner:
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
         self._check_at_rest()
         live = self._live_run()
-        self.call_stops.cancel()
+        await self._cancel_stopped_calls()
         await going_back.restore(live, checkpoint, _values(edits), effects)
         return self._state(live)
 
@@ -200,13 +206,24 @@ class InProcessRunner:
 
     async def cancel(self) -> RunState:
         live = self._live_run()  # the runner may be closed, or given another run, before this one has stopped
-        self.call_stops.cancel()
+        await self._cancel_stopped_calls()
         await live.cancel()
         return self._state(live)
 
     def _cancel_now(self) -> None:
         if self._live is not None:
             self._live.cancel_now()
+            self._unwinding = self._live
+
+    async def _cancel_stopped_calls(self) -> None:
+        """Their handlers get a moment to end, since a run cannot be restored while a thread of it is running."""
+        self.call_stops.cancel()
+        live = self._unwinding
+        self._unwinding = None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_UNWINDING_SECONDS):
+                while live is not None and not live.is_closed and live.obstacle_to_restoring():
+                    await asyncio.sleep(_POLL_SECONDS)
 
     async def set_call_breakpoints(self, breakpoints: list[CallBreakpoint]) -> None:
         self.call_stops.breakpoints = breakpoints
@@ -237,7 +254,7 @@ class InProcessRunner:
     async def close(self) -> None:
         if self._audit is not None:
             await self._audit.close()
-        self.call_stops.cancel()
+        await self._cancel_stopped_calls()
         live = self._live
         record_store = self._record_store
         self._live = None

@@ -132,7 +132,7 @@ def _status(debugger: Debugger) -> tuple[str, str]:
     if debugger.console.prompt is not None:
         return "Waiting for input", "changed"
     if debugger.console.stopped_call is not None:
-        return f"Stopped in step {debugger.console.stopped_call.call.step}", "accent"
+        return f"Paused in step {debugger.console.stopped_call.call.step}", "accent"
     if debugger.workflow.busy or debugger.history.is_seeking:
         return f"{debugger.workflow.busy or 'Searching'}…", "accent"
     if debugger.workflow.is_running and live is not None and (selection is None or live.run in selection.tree):
