@@ -139,7 +139,7 @@ async def test_a_model_call_waits_can_be_stopped_and_is_made_after_going_back(de
     debugger = await started(debuggers, WAITING[engine], server)
     break_on(debugger, "model", "gpt-4.1")
     going = await run_to_a_call(debugger)
-    assert card(debugger) == ["Stopped before work calls the model gpt-4.1", "It has not been made yet.", "user: Hello"]
+    assert card(debugger) == ["Stopped before the model gpt-4.1, in work", "It has not been made yet.", "user: Hello"]
     await debugger.execution.stop()
     await going
     assert (debugger.workflow.live.status, debugger.console.stopped_calls) == ("cancelled", {})
@@ -212,7 +212,7 @@ async def test_our_own_model_stops_once_and_its_secrets_are_masked(debuggers, se
     debugger = await started(debuggers, one_handler(body), server)
     break_on(debugger, "model", 'sm* if "Refund" in text')
     going = await run_to_a_call(debugger)
-    assert card(debugger)[::2] == ["Stopped before work calls the model small", "user: Refund with ${SHOP_API_KEY}"]
+    assert card(debugger)[::2] == ["Stopped before the model small, in work", "user: Refund with ${SHOP_API_KEY}"]
     await debugger.go()
     await going
     assert outputs(debugger) == ["Hi there"]

@@ -58,11 +58,10 @@ def _attribute(owner: object, name: str) -> Any:
     fields = fields_of(owner)
     if name in fields:
         return fields[name]
-    member = users_members(type(owner)).get(name, MISSING)
-    return member
+    return users_members(type(owner)).get(name, MISSING)
 
 
-def _enclosed(function: FunctionType, name: str) -> Any:
+def _enclosed_value(function: FunctionType, name: str) -> Any:
     return enclosed_by(function).get(name, MISSING)
 
 
@@ -150,7 +149,7 @@ class _Search:
         for name, value in enclosed_by(function).items():
             if value is not self._owner or value is None:
                 holder = id(cells.get(name, function))
-                self._add(ReachedVariable("variable", name, holder, functools.partial(_enclosed, function, name)))
+                self._add(ReachedVariable("variable", name, holder, functools.partial(_enclosed_value, function, name)))
 
     def _add_named_members(self) -> None:
         for variable in self._named_members(list(self._names)):

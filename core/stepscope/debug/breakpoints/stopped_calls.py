@@ -26,7 +26,7 @@ def _view_of(stopped: StoppedCall) -> CallView:
 
 def title_of(stopped: StoppedCall) -> str:
     view = _view_of(stopped)
-    return f"Stopped before {stopped.call.executor} calls the {view.kind} {view.name}".rstrip()
+    return f"Stopped before the {view.kind} {view.name or 'call'}, in {stopped.call.executor}"
 
 
 def notes_on(stopped: StoppedCall) -> Iterator[str]:

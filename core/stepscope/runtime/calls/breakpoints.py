@@ -38,7 +38,7 @@ class CallBreakpoint(msgspec.Struct, frozen=True):
 
 
 def _is_true(condition: str, call: AttemptRecord) -> bool:
-    from stepscope.values.views import Lazy, view
+    from stepscope.values.views import Lazy, view  # late, so that a run without conditions never loads the evaluator
 
     values = _prompt_of(call) if call.is_model_call else {"args": call.args, "kwargs": call.kwargs, **call.kwargs}
     return bool(_parsed(condition).evaluate(Lazy({name: partial(view, tree) for name, tree in values.items()})))

@@ -83,12 +83,12 @@ def _about_the_stopped_call(session: Session, actions: Actions, debugger: Debugg
     title = title_of(stopped)
     buttons: list[tuple[str, Callable[[], Any]]] = [("Continue", partial(_release_call, session, every=False))]
     if (count := len(debugger.console.stopped_calls)) > 1:
-        title += f"  ·  1 of {count} calls"
+        title += f"  ·  1 of {count}"
         buttons.append(("Continue all", partial(_release_call, session, every=True)))
     buttons.append(("Stop", actions.stop.trigger))
     if stopped.call.file:
         buttons.append(("Source", partial(session.source_asked.emit, stopped.call.file, stopped.call.line)))
-    lines = (*notes_on(stopped), *arguments_of(stopped))
+    lines = (*notes_on(stopped), "", *arguments_of(stopped))
     yield Card("accent", "debug-breakpoint", title, lines, tuple(buttons), most_lines=_LINES_OF_A_CALL)
 
 

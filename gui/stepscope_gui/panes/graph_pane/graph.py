@@ -38,11 +38,9 @@ def _rows_needed(topology: Topology, selection: Selection | None, warned: Collec
         return {node.path: 1 for node in topology.nodes if node.kind == "executor"}
     if selection is None or selection.checkpoint_data is None:
         return {}
-    rows = {}
-    for path, values in selection.checkpoint_data.document["state"].items():
-        rows[path] = min(len(values), MOST_ROWS)
-        if path in warned:
-            rows[path] += WARNING_ROWS
+    rows = {path: min(len(values), MOST_ROWS) for path, values in selection.checkpoint_data.document["state"].items()}
+    for path in warned:
+        rows[path] = rows.get(path, 0) + WARNING_ROWS
     return rows
 
 
