@@ -46,6 +46,8 @@ class AttemptRecord(Body):
     """A fingerprint of a tool's code."""
     retry: int = 0
     """How many attempts of its handler had failed before."""
+    strand: str = ""
+    """Which of its handler's tasks or threads made a model call, such as `2.1`."""
     in_trial: bool = False
     reopened: bool = False
     """Whether a call within it was replaced."""

@@ -10,7 +10,7 @@ from stepscope.errors import DamagedError, StepscopeError
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord, RepeatRecord, TurnRecord
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import ContentRecord, HandlerCall, Redo
+from stepscope.history.records import ContentRecord, HandlerCall, RecordPart, Redo
 from stepscope.history.store import Record
 from stepscope.history.trials import TRIAL_KINDS
 from stepscope.values.tree import Tree, dumps, tag_of
@@ -128,6 +128,20 @@ def read_attempts(record_store: RecordStore, root: str, call: str) -> list[Attem
     for key in outcomes.keys() - {record.key for record, _ in attempts}:
         read_attempt(record_store, root, key)  # it is there if another run has just made it
     return [Attempt(record.key, body, outcomes.get(record.key)) for record, body in attempts]
+
+
+class AttemptMaker(RecordPart):
+    """The part of an AttemptRecord that says where in a run it was made. It can be read without blobs."""
+
+    step: int
+    strand: str = ""
+
+
+def read_makers(record_store: RecordStore, root: str, call: str) -> dict[str, AttemptMaker]:
+    """By attempt, oldest first. A damaged one is left for `read_attempts` to report."""
+    records = record_store.raw(AttemptRecord, root, first=f"{call}-", last=f"{call}-~")
+    makers = zip(records, record_store.open_each(AttemptMaker, records, unpack=False), strict=True)
+    return {record.key: maker for record, maker in makers if isinstance(maker, AttemptMaker)}
 
 
 def find_attempt(record_store: RecordStore, root: str, key: str) -> Attempt | None:

@@ -65,6 +65,8 @@ class CallDescription:
     """Whether the tool is known to do nothing but steer the workflow or run an agent, so that it is never reused."""
     is_provisional: bool = False
     """Whether to forget the call if a model call is made within it, as a framework's model may use an HTTP client."""
+    strand: str = ""
+    """The name of the Strand that makes a model call. The CallScope sets it."""
 
 
 running_call: ContextVar["InterceptedCall | None"] = ContextVar("running_call", default=None)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from stepscope.errors import StoreError
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.contents import store_content
-from stepscope.history.effects import Attempt, attempt_key
+from stepscope.history.effects import Attempt, AttemptMaker, attempt_key, read_makers
 from stepscope.history.records import CallUse
 from stepscope.runtime.calls.caller import Caller
 from stepscope.runtime.calls.effect_checks import EffectCheck
@@ -31,6 +31,7 @@ class JournalCaller(Caller):
         self.numbering = numbering
         self.unfinished: dict[str, CallUse] = {}
         """By call, those in progress."""
+        self._makers: dict[str, AttemptMaker] = {}
 
     def all_uses(self) -> list[CallUse]:
         return [*self.uses, *self.unfinished.copy().values()]
@@ -45,6 +46,16 @@ class JournalCaller(Caller):
 
     def put_content(self, data: bytes | str) -> str:
         return self.try_store(store_content, self.record_store, self.history, data, self.journal.lease)
+
+    def is_of_strand(self, strand: str, call: str) -> bool | None:
+        """Whether that strand made a call when it was last made in this step. None if none did."""
+        if call not in self._makers:
+            makers = self.try_store(read_makers, self.record_store, self.history, call)
+            if not makers:
+                return None
+            self._makers[call] = [*makers.values()][-1]
+        maker = self._makers[call]
+        return maker.strand == strand if maker.step == self.site.position.step + 1 else None
 
     def note_begun(self, request: CallRequest, call: str) -> None:
         self.unfinished[call] = request.use_of(attempt_key(call, 0), "cut")

@@ -1,6 +1,7 @@
 """Decides for each intercepted call of a live run whether to reuse it, make it or ask, and records how it ends."""
 
 import contextlib
+import functools
 import sys
 import threading
 import time
@@ -25,7 +26,8 @@ class _LiveCall(PreparedCall):
     """An intercepted call of a live run."""
 
     def __init__(self, caller: JournalCaller, request: CallRequest, description: CallDescription) -> None:
-        self._numbered = caller.numbering.take(request)
+        is_own = functools.partial(caller.is_of_strand, description.strand) if description.strand else None
+        self._numbered = caller.numbering.take(request, is_own)
         super().__init__(caller, request, description, self._numbered.id)
         self._caller = caller
         self._journal = caller.journal
@@ -53,6 +55,7 @@ class _LiveCall(PreparedCall):
             file=file,
             line=line,
             code=description.code,
+            strand=description.strand,
             retry=self._caller.site.retry,
         )
 

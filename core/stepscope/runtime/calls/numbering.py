@@ -1,8 +1,9 @@
 """Gives each call of a live run its id, and each effect its turn."""
 
+import itertools
 import threading
 from collections import ChainMap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from stepscope.history.effects import call_of, series_of
@@ -35,7 +36,8 @@ class CallNumbering:
         self.made_attempts: set[str] = set()
         """Those of intercepted tools. If the user's code repeats one that was cut off, nobody is asked."""
 
-    def take(self, request: CallRequest) -> NumberedCall:
+    def take(self, request: CallRequest, is_own: Callable[[str], bool | None] | None = None) -> NumberedCall:
+        """`is_own` tells whether a call was recorded for the strand that asks, or None if it was not recorded."""
         with self._lock:
             turn = sum(counts.turns[request.series] for counts in self._counts)
             turn += self._turns.get(request.series, 0)
@@ -45,6 +47,8 @@ class CallNumbering:
             if f"{request.stem}-{ordinal}" in reserved:
                 ordinal = next(n for n in range(first, ordinal) if f"{request.stem}-{n}" not in reserved)
             call = f"{request.stem}-{ordinal}"
+            if is_own is not None and is_own(call) is False:
+                call = _own_call(request.stem, first, reserved, is_own) or call
             self._reserve(call, request.kind == "effect")
         return NumberedCall(call, turn)
 
@@ -76,3 +80,11 @@ class CallNumbering:
             for use in uses:
                 if use.returned and call_of(use.attempt) not in self.tried:
                     self._reserve(call_of(use.attempt), use.kind == "effect")
+
+
+def _own_call(stem: str, first: int, reserved: set[str], is_own: Callable[[str], bool | None]) -> str:
+    for ordinal in itertools.count(first):
+        call = f"{stem}-{ordinal}"
+        if call not in reserved and (found := is_own(call)) is not False:
+            return call if found else ""
+    return ""

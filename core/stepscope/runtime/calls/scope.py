@@ -15,6 +15,7 @@ from stepscope.runtime.calls.caller import Caller, PreparedCall, enclosing_call,
 from stepscope.runtime.calls.in_doubt import CallInDoubt
 from stepscope.runtime.calls.intercepted import CallDescription, InterceptedCall, SourceLine, running_call
 from stepscope.runtime.calls.stops import CallStops, Reuse, active_stops
+from stepscope.runtime.calls.strands import Strand
 from stepscope.runtime.failures import is_users_file
 from stepscope.values.codec import Codec
 from stepscope.values.tree import storable_text
@@ -49,6 +50,7 @@ class CallScope:
         self.open_streams: set[Callable[[BaseException | None], None]] = set()
         """For each stream that is not read to its end, what to call with the handler's error when that has ended."""
         self.stops = active_stops.get()
+        self.strand = Strand()
         self._get_caller = get_caller
 
     def __enter__(self) -> Self:
@@ -85,6 +87,8 @@ class CallScope:
     def _intercept(self, description: CallDescription) -> PreparedCall:
         if description.source is None:
             description.source = users_line()
+        if description.role == "model":
+            description.strand = self.strand.current().name
         has_stopped = False
         outer = running_call.get()
         while description.role == "model" and outer is not None and outer.description.is_provisional:

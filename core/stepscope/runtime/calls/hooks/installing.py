@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from stepscope.runtime.calls.hooks.threads import follow_threads
+from stepscope.runtime.calls.hooks.threads import follow_tasks, follow_threads
 from stepscope.runtime.calls.journal import is_recording_on
 
 CLIENT_HOOKS: dict[str, str] = {
@@ -25,6 +25,7 @@ def install_hooks(framework_hooks: Mapping[str, str]) -> None:
     if not is_recording_on() or any(isinstance(each, _ImportWatcher) for each in sys.meta_path):
         return
     follow_threads()
+    follow_tasks()
     watcher = _ImportWatcher({**CLIENT_HOOKS, **framework_hooks})
     sys.meta_path.insert(0, watcher)
     for name in list(watcher.hooks):
