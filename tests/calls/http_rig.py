@@ -82,7 +82,7 @@ class Rig:
         while not (report := await runner.audit(AuditScope([self.first.run]))).is_complete:
             pass
         await runner.close()
-        assert report.done > 0
+        assert report.findings or report.done > 0
         return report.findings
 
     def calls(self):

@@ -21,7 +21,7 @@ from stepscope.runtime.calls.apis.base import (
 from stepscope.runtime.calls.apis.openai_chat import message_json
 from stepscope.runtime.calls.apis.openai_responses_stream import ResponseAssembler, response_events
 from stepscope.runtime.calls.apis.over_http import AZURE_DEPLOYMENT, HttpApi, StreamShape
-from stepscope.runtime.calls.apis.typed import parsed_or_text, typed_message
+from stepscope.runtime.calls.apis.typed import id_seed, parsed_or_text, typed_message
 from stepscope.values.changes import RawPath
 
 
@@ -72,7 +72,7 @@ class OpenAIResponses(HttpApi):
         whole = parsed_or_text(typed)
         if text_at(whole, "output", 0, "type"):
             return response | whole
-        return response | {"output": _items_of(typed_message(typed))}
+        return response | {"output": _items_of(typed_message(typed), id_seed(typed))}
 
     def error_in(self, data: Json) -> str:
         if field(data, "type") == "error" and text_at(data, "message"):
@@ -89,15 +89,15 @@ class OpenAIResponses(HttpApi):
             yield {**event, "sequence_number": number}
 
 
-def _items_of(answer: PromptMessage) -> list[Json]:
-    """They have no ids, since the server would look an id up when the item is sent back."""
+def _items_of(answer: PromptMessage, seed: str) -> list[Json]:
+    """Clients match a stream's events by the items' ids, and the server wants these prefixes."""
     items: list[Json] = []
     if answer.text or not answer.tool_requests:
         part = {"type": "output_text", "text": answer.text, "annotations": []}
-        items.append({"type": "message", "role": "assistant", "status": "completed", "content": [part]})
-    for call in list_at(message_json(answer), "tool_calls"):
-        items.append({"type": "function_call", "status": "completed", "call_id": call["id"], **call["function"]})
-    return items
+        items.append({"id": f"msg_{seed}", "type": "message", "role": "assistant", "content": [part]})
+    for index, call in enumerate(list_at(message_json(answer), "tool_calls")):
+        items.append({"id": f"fc_{seed}{index}", "type": "function_call", "call_id": call["id"], **call["function"]})
+    return [item | {"status": "completed"} for item in items]
 
 
 def _message(item: Json, path: RawPath | None) -> PromptMessage:

@@ -16,6 +16,11 @@ def parsed_or_text(text: Json) -> Json:
         return text
 
 
+def id_seed(typed: str) -> str:
+    """For the ids in a typed answer, which must be the same each time that it is used."""
+    return hashlib.sha256(typed.encode(errors="replace")).hexdigest()[:8]
+
+
 def typed_message(typed: str) -> PromptMessage:
     """JSON that is no message is the answer's text as it is, since a model may be asked to answer in JSON."""
     data = parsed_or_text(typed)
@@ -25,7 +30,7 @@ def typed_message(typed: str) -> PromptMessage:
         return PromptMessage("assistant", typed)
     if not isinstance(data.get("content") or "", str) or not isinstance(data.get("tool_calls") or [], list):
         raise ValueRefused('In a message, "content" must be text, and "tool_calls" a list.')
-    seed = hashlib.sha256(typed.encode(errors="replace")).hexdigest()[:8]
+    seed = id_seed(typed)
     requests = [_tool_request(each, f"call_{seed}{index}") for index, each in enumerate(list_at(data, "tool_calls"))]
     return PromptMessage("assistant", text_at(data, "content"), tuple(requests))
 
