@@ -6,6 +6,7 @@ import ssl
 import anthropic
 import httpx2
 import openai
+import pytest
 from google import genai
 
 from tests.calls.http_rig import KEY
@@ -169,3 +170,17 @@ class Gemini(Client):
 
 
 CLIENTS = [Chat, Responses, Anthropic, Gemini]
+
+each_way = pytest.mark.parametrize(
+    ("kind", "is_async"),
+    [
+        (Chat, False),
+        (Azure, True),
+        (Responses, False),
+        (Anthropic, False),
+        (Anthropic, True),
+        (Gemini, False),
+        (Gemini, True),
+    ],
+)
+"""Each API, and each HTTP library both sync and async."""

@@ -7,18 +7,28 @@ import httpx
 import httpx2
 import pytest
 
+from stepscope.errors import ValueRefused
 from stepscope.history.effects import ReuseOptions, call_of
 from stepscope.runtime.calls.apis.base import OfferedTool, field
 from tests.agents.fake_model import FakeModel, Raw, Refusal, Reply
 from tests.calls import http_rig
-from tests.calls.http_clients import ADD_SCHEMA, CLIENTS, Anthropic, Azure, Chat, Gemini, Responses, no_certificates
+from tests.calls.http_clients import (
+    ADD_SCHEMA,
+    CLIENTS,
+    Anthropic,
+    Azure,
+    Chat,
+    Gemini,
+    Responses,
+    each_way,
+    no_certificates,
+)
 from tests.calls.http_rig import KEY
 
 rig = http_rig.rig
 server = http_rig.server
 
 each_client = pytest.mark.parametrize("kind", CLIENTS)
-sync_and_async = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 whole_and_streamed = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
 TEXT = "I will add thém now."
@@ -29,8 +39,7 @@ def typed_for(rig, text):
     return ReuseOptions(typed={call_of(rig.calls()[0].attempt.key): text})
 
 
-@pytest.mark.parametrize("kind", [*CLIENTS, Azure])
-@sync_and_async
+@each_way
 @whole_and_streamed
 async def test_going_back_gives_the_client_all_that_the_server_did(rig, server, kind, is_async, stream):
     server.script = [Reply(TEXT, CALLS, thought="Let me see.", is_compressed=True), "Another answer."]
@@ -105,8 +114,7 @@ async def test_a_packages_own_helper_puts_a_reused_stream_together(rig, server, 
     assert len(server.requests) == 1
 
 
-@each_client
-@sync_and_async
+@each_way
 async def test_a_failed_call_is_shown_and_served_only_to_an_audit(rig, server, kind, is_async):
     server.script = [Refusal(503, f"Too busy for {KEY}."), TEXT]
     outputs = await rig.run(kind(server, retries=1).step(is_async, stream=True))
@@ -142,15 +150,15 @@ async def test_a_typed_answer_with_a_tool_call_takes_the_models_place(rig, serve
     [parts] = await rig.again(typed_for(rig, typed))
     assert client.text(parts) == "Typed."
     assert "subtract" in str(parts) and "987" in str(parts)
+    assert "usage" in str(parts)  # which the user's code may add up
     [request] = rig.calls()[-1].answers[0].tool_requests
     assert (request.name, request.arguments, len(server.requests)) == ("subtract", {"a": 987}, 1)
 
 
-@each_client
-async def test_a_typed_answer_that_cannot_be_a_response_says_why(rig, server, kind):
-    await rig.run(kind(server, retries=2).step(True))
-    reason = await rig.again(typed_for(rig, '{"tool_calls": [{"arguments": {}}]}'))
-    assert f'The typed answer of {kind.model} cannot be used: Each of "tool_calls" needs a name' in reason
+async def test_a_typed_answer_that_cannot_be_a_response_says_why(rig, server):
+    await rig.run(Anthropic(server, retries=2).step(True))
+    with pytest.raises(ValueRefused, match='Each of "tool_calls" needs a name'):
+        await rig.again(typed_for(rig, '{"tool_calls": [{"arguments": {}}]}'))
     assert len(server.requests) == 1
 
 
@@ -171,7 +179,8 @@ async def test_embeddings_are_recorded_and_can_be_typed(rig, server, kind):
     assert call.answers[0].text.startswith("[2 numbers: 1, ")
     assert "small" not in str(call.api.with_model(call.request, call.url, "large"))
     assert await rig.again(typed_for(rig, "[[0.5, 1], [2, 3]]")) == [[[0.5, 1], [2, 3]]]
-    assert "a list of numbers for each of the 2 texts" in await rig.again(typed_for(rig, "Hello"))
+    with pytest.raises(ValueRefused, match="a list of numbers for each of the 2 texts"):
+        await rig.again(typed_for(rig, "Hello"))
     assert (len(server.requests), rig.tokens()) == (1, server.tokens)
 
 

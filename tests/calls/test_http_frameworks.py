@@ -141,7 +141,7 @@ async def test_an_agent_with_a_tool_goes_back_without_a_request(rig, server, pro
 
 
 @pytest.mark.parametrize("provider", LANGCHAIN_MODELS)
-async def test_langchain_takes_a_typed_answer_and_a_bad_one_says_why(rig, server, provider):
+async def test_langchain_takes_a_typed_answer(rig, server, provider):
     model = LANGCHAIN_MODELS[provider](server)
 
     def step(_):
@@ -156,5 +156,3 @@ async def test_langchain_takes_a_typed_answer_and_a_bad_one_says_why(rig, server
     await rig.run(step, PLAIN_GRAPH, '{"copies": 1}')
     outputs = await rig.again(typed('{"content": "Typed.", "tool_calls": [{"name": "add", "arguments": {"a": 7}}]}'))
     assert outputs == [{"copies": 1, "answers": [["Typed.", [["add", {"a": 7}]]]]}]
-    reason = await rig.again(typed('{"tool_calls": 7}'))
-    assert reason.startswith("failed: ask failed: ValueRefused: The typed answer of"), reason

@@ -10,17 +10,13 @@ import pytest
 from stepscope.runtime.calls.hooks.server_events import EventReader
 from tests.agents.fake_model import Raw, Refusal, Reply
 from tests.calls import http_rig
-from tests.calls.http_clients import CLIENTS, Chat, Gemini, no_certificates
+from tests.calls.http_clients import Chat, each_way, no_certificates
 
 rig = http_rig.rig
 server = http_rig.server
 
 TEXT = "One two three four five six seven eight."
 HELLO = {"model": "m", "messages": [{"role": "user", "content": "Hello."}]}
-
-each_way = pytest.mark.parametrize(
-    ("kind", "is_async"), [*((kind, False) for kind in CLIENTS), (Chat, True), (Gemini, True)]
-)
 
 
 @pytest.fixture

@@ -1,11 +1,16 @@
 """Against a real llama-server."""
 
+import openai
+
 import stepscope as ss
 from stepscope.agents import Model
 from stepscope_resources.examples import research
 from tests.agents.chains import chain, error_of, result_of, run_chain
+from tests.calls import http_rig
 from tests.engine.parts import driven, only, rehydrated
 from tests.support import drain
+
+rig = http_rig.rig
 
 
 async def test_it_streams_a_right_answer_and_counts_its_tokens(llama):
@@ -58,3 +63,28 @@ async def test_the_research_example_uses_a_model_when_one_is_configured(llama, m
         assert run.outputs == ["Posted as report 1"], run.error
         report = await manager.content(run.id, (await manager.load(run.head)).state["writer"]["report"].sha256)
     assert b"Written by the model smollm2." in report and b"extractive, no model" not in report
+
+
+async def test_the_debugger_records_a_bare_client_and_goes_back_with_the_server_stopped(llama, rig):
+    counted = []
+
+    def tell(ctx):
+        messages = [{"role": "user", "content": "Make up a story about a strange animal."}]
+        options = {"model": llama.model, "temperature": 1, "max_tokens": 24}
+        with openai.OpenAI(base_url=llama.url, api_key="any", max_retries=0) as client:
+            whole = client.chat.completions.create(messages=messages, **options)
+            messages += [whole.choices[0].message.to_dict(), {"role": "user", "content": "Go on."}]
+            options |= {"stream": True, "stream_options": {"include_usage": True}}
+            *chunks, last = client.chat.completions.create(messages=messages, **options)
+        counted[:] = [whole.usage, last.usage]
+        return [messages[1]["content"], [piece for each in chunks if (piece := each.choices[0].delta.content)]]
+
+    outputs = await rig.run(tell)
+    assert rig.tokens() == (
+        sum(each.prompt_tokens for each in counted),
+        sum(each.completion_tokens for each in counted),
+    )
+    assert [each.answers[0].text for each in rig.calls()] == [outputs[0][0], "".join(outputs[0][1])]
+    llama.stop()
+    assert await rig.again() == outputs
+    assert "Connection error" in await rig.again("refresh")

@@ -57,7 +57,8 @@ class OpenAIEmbeddings(HttpApi):
         if field(request, "encoding_format") == "base64":
             vectors = [base64.b64encode(struct.pack(f"<{len(each)}f", *each)).decode() for each in vectors]
         data = [{"object": "embedding", "index": index, "embedding": each} for index, each in enumerate(vectors)]
-        return {"object": "list", "model": text_at(request, "model"), "data": data}
+        usage = {"prompt_tokens": 0, "total_tokens": 0}
+        return {"object": "list", "model": text_at(request, "model"), "data": data, "usage": usage}
 
 
 class GeminiEmbeddings(HttpApi):

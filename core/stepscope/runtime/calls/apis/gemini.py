@@ -86,7 +86,9 @@ class Gemini(HttpApi):
         parts += [
             {"functionCall": {"name": each.name, "args": arguments_object(each)}} for each in answer.tool_requests
         ]
-        return {"candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
+        candidate = {"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+        usage = {"promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0}
+        return {"candidates": [candidate], "usageMetadata": usage}
 
     def assembler(self) -> StreamAssembler:
         return _ContentAssembler()

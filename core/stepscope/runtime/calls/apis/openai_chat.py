@@ -62,7 +62,8 @@ class OpenAIChat(HttpApi):
     def response_for(self, typed: str, request: Json) -> Json:
         if list_at(whole := parsed_or_text(typed), "choices"):
             return whole
-        return response_with(typed_message(typed), text_at(request, "model"))
+        usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+        return response_with(typed_message(typed), text_at(request, "model")) | {"usage": usage}
 
 
 class FrameworkChat(OpenAIChat):

@@ -72,7 +72,9 @@ class OpenAIResponses(HttpApi):
         whole = parsed_or_text(typed)
         if text_at(whole, "output", 0, "type"):
             return response | whole
-        return response | {"output": _items_of(typed_message(typed), id_seed(typed))}
+        usage: Json = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
+        usage |= {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
+        return response | {"output": _items_of(typed_message(typed), id_seed(typed)), "usage": usage}
 
     def error_in(self, data: Json) -> str:
         if field(data, "type") == "error" and text_at(data, "message"):

@@ -10,7 +10,8 @@ from typing import Any
 from stepscope.runtime.calls.hooks.model_request import ModelRequest, scope_for
 from stepscope.runtime.calls.hooks.recorded_response import RecordedResponse, recorded_response
 from stepscope.runtime.calls.hooks.response_recorder import ResponseRecorder
-from stepscope.runtime.calls.intercepted import InterceptedCall
+from stepscope.runtime.calls.intercepted import InterceptedCall, RecordedResult
+from stepscope.runtime.calls.scope import CallScope
 
 _HEADERS_OF_ENCODED_BODY = ("content-encoding", "content-length")
 
@@ -31,7 +32,7 @@ def _patch_client(httpx: ModuleType, responses: "_Responses") -> None:
             return send(client, request, **options)
         call = scope.begin(asked.description(scope.codec))
         if call.recorded is not None:
-            response = responses.recorded(request, recorded_response(scope, asked, call.recorded))
+            response = responses.recorded(request, scope, asked, call.recorded)
             if not options.get("stream"):
                 response.read()
             return response
@@ -57,7 +58,7 @@ def _patch_async_client(httpx: ModuleType, responses: "_Responses") -> None:
             return await send(client, request, **options)
         call = await scope.begin_async(asked.description(scope.codec))
         if call.recorded is not None:
-            response = responses.recorded(request, recorded_response(scope, asked, call.recorded))
+            response = responses.recorded(request, scope, asked, call.recorded)
             if not options.get("stream"):
                 await response.aread()
             return response
@@ -101,7 +102,10 @@ class _Responses:
         self._recorded_body = type("RecordedBody", (_RecordedBody, *bases), {})
         self._followed_body = type("FollowedBody", (_FollowedBody, *bases), {})
 
-    def recorded(self, request: Any, recorded: RecordedResponse) -> Any:
+    def recorded(self, request: Any, scope: CallScope, asked: ModelRequest, result: RecordedResult) -> Any:
+        if isinstance(result.error, self._httpx.HTTPError):
+            result.error.request = request  # which no record has
+        recorded = recorded_response(scope, asked, result)
         body = self._recorded_body(recorded)
         response = self._httpx.Response(recorded.status, headers=recorded.headers, stream=body, request=request)
         response.elapsed = datetime.timedelta()

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stepscope.errors import ValueRefused
 from stepscope.runtime.calls.apis.base import Json, count_at, field, text_at
 from stepscope.runtime.calls.hooks.model_request import ModelRequest
 from stepscope.runtime.calls.hooks.server_events import event_bytes
@@ -37,7 +36,7 @@ class RecordedResponse(NamedTuple):
 def recorded_response(scope: CallScope, request: ModelRequest, recorded: RecordedResult) -> RecordedResponse:
     """Raises the error of a call that got no response."""
     if recorded.typed is not None:
-        return _typed_response(scope, request, recorded.typed)
+        return _response_with(request, request.api.response_for(recorded.typed, request.body), None)
     details = scope.codec.decode(recorded.details)
     body = [text_at(details, "body").encode()]
     if recorded.error is not None:
@@ -58,13 +57,3 @@ def _response_with(request: ModelRequest, response: Json, shape: Json) -> Record
     if not api.has_event_stream(request.url):
         return RecordedResponse(200, False, [json.dumps(list(events)).encode()])
     return RecordedResponse(200, True, [event_bytes(each, is_named=api.names_events) for each in events])
-
-
-def _typed_response(scope: CallScope, request: ModelRequest, typed: str) -> RecordedResponse:
-    try:
-        return _response_with(request, request.api.response_for(typed, request.body), None)
-    except ValueRefused as error:
-        refusal = ValueRefused(f"The typed answer of {request.model} cannot be used: {error}")
-    scope.end_with(refusal)
-    # A client would take an exception for a lost connection, and try again.
-    return RecordedResponse(400, False, [json.dumps({"error": {"message": str(refusal)}}).encode()])
