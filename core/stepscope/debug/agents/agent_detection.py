@@ -9,7 +9,7 @@ from stepscope.debug.queries.long_term_store import has_store_to_show
 from stepscope.history.effects import calls_in, original_path, series_id, series_of
 
 _SHAPES = {"chat": is_conversation, "plan": is_plan}
-_CALLS = {"model": "chat", "recall": "memory", "remember": "memory"}
+_CALLS = {"recall": "memory", "remember": "memory"}
 
 
 class AgentFeatures:
@@ -48,6 +48,8 @@ class AgentFeatures:
                 self.found.update(name for name, fits in missing.items() if fits(match.tree))
         if has_store_to_show(selection.checkpoint_data):
             self.found.add("memory")
+        if selection.catalog.has_calls(root) and selection.catalog.calls(root).model_calls:
+            self.found.add("chat")
         made = document["made"]
         counted = self._counted.get(selection.segment, 0)
         self._counted[selection.segment] = max(counted, len(made))

@@ -5,6 +5,13 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from stepscope.debug.calls.placing import CallPlacer, CallRow, uses_in
+from stepscope.debug.calls.usage import Usage, usage_of_calls
+from stepscope.debug.calls.view import CallView
+from stepscope.debug.navigation.call_index import CallIndex
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.call_rows import ends_within
+from stepscope.runtime.calls.apis.openai_chat import message_json
 from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.navigation.walking import records_of
 from stepscope.debug.queries.chats import Tokens, messages_exchanged, tokens_in
@@ -34,46 +41,41 @@ class AgentCall(NamedTuple):
     executor: str
     use: CallUse
 
-
-class Usage(NamedTuple):
-    """The tokens that model calls used, split into those paid for and those served from the cache."""
-
-    spent: Tokens = Tokens()
-    reused: Tokens = Tokens()
-    """What the answers that came from the cache had taken."""
-
-    def plus(self, other: "Usage") -> "Usage":
-        return Usage(self.spent.plus(other.spent), self.reused.plus(other.reused))
-
-    def __bool__(self) -> bool:
-        return bool(self.spent or self.reused)
-
-    def __str__(self) -> str:
-        parts = []
-        if self.spent:
-            parts.append(str(self.spent))
-        if self.reused:
-            parts.append(f"{self.reused} from the cache")
-        return "; ".join(parts) or "none"
+    @property
+    def name(self) -> str:
+        return self.use.role or self.use.name
 
 
 def _uses(record: StepRecord) -> Iterator[tuple[str, CallUse]]:
     for call in record.calls:
         for use in call.effects:
-            if _KINDS.get(use.name) == use.kind and use.returned:
+            is_agents = use.role == "model" if use.role else _KINDS.get(use.name) == use.kind
+            if is_agents and use.returned:
                 yield call.executor, use
 
 
-def usage_of(reader: Reader, root: str, record: StepRecord) -> Usage:
-    """Of one step: by its recorded model calls or, as in other frameworks' runs, by the new answers that it sent."""
-    usage = Usage()
-    for _, use in _uses(record):
-        if use.name == "model" and (outcome := reader.record_store.get(OutcomeRecord, root, use.attempt)) is not None:
-            tokens = tokens_in(outcome.result)
-            added = Usage(spent=tokens) if use.how == "made" else Usage(reused=tokens)
-            usage = usage.plus(added)
-    if usage or record.cause != "step":
+def usage_of(selection: Selection) -> Usage:
+    """Of the selected checkpoint's step."""
+    catalog = selection.catalog
+    index = catalog.calls(selection.tree.root)
+    record = catalog.reader.record(selection.checkpoint)
+    segment, _ = selection.line.locate(selection.position)
+    rows = []
+    if index.model_calls and record.cause == "step":
+        rows = CallPlacer(index, segment.subject, record.step).place(selection.checkpoint, record.step, uses_in(record))
+    return _step_usage(catalog.reader, index, record, rows)
+
+
+def _step_usage(reader: Reader, index: CallIndex, record: StepRecord, rows: list[CallRow]) -> Usage:
+    usage = usage_of_calls(index, rows)
+    if usage or record.cause != "step" or (record.intercepted and index.model_calls):
         return usage
+    return _estimated_usage(reader, record)
+
+
+def _estimated_usage(reader: Reader, record: StepRecord) -> Usage:
+    """Where no call was recorded, the new answers that a step sent may say what they took."""
+    usage = Usage()
     answers: dict[int | None, Tree] = {}
     outputs = ((number, value) for number, call in enumerate(record.calls) for value in call.outputs)
     for call, value in (*((message.call, message.value) for message in record.messages), *outputs):
@@ -107,12 +109,15 @@ def _newest_answer(tree: Tree, depth: int = 0) -> Tree:
 class AgentCallTrace(Trace):
     """A trace of an agent's calls.
 
-    Its series `input` and `output` have each step's tokens, from the cache or not.
+    Its series `input` and `output` have each step's tokens, reused or not.
     """
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, index: CallIndex, segment: Segment) -> None:
         super().__init__()
-        self._root = root
+        self._index = index
+        self._segment = segment
+        self._placer = CallPlacer(index, segment.subject)
+        self._last_step = segment.record.step
         self.calls: list[AgentCall] = []
         self.totals: list[tuple[int, Usage]] = []
         """For each checkpoint that took tokens, its index, and the segment's tokens up to and including it."""
@@ -120,7 +125,9 @@ class AgentCallTrace(Trace):
     def extend(self, reader: Reader, line: HistoryLine) -> Iterator[None]:
         for first in range(self._start(line), len(line), SNAPSHOT_EVERY):
             for id, record in records_of(reader, line, first, first + SNAPSHOT_EVERY):
-                if usage := usage_of(reader, self._root, record):
+                rows = self._placer.place(id, record.step, uses_in(record))
+                self._last_step = record.step
+                if usage := _step_usage(reader, self._index, record, rows):
                     for name, count in zip(("input", "output"), usage.spent.plus(usage.reused), strict=True):
                         self._add(name, record.step, count)
                     if self.totals:
@@ -130,12 +137,23 @@ class AgentCallTrace(Trace):
                 self.done += 1
                 yield None
 
+    def unfinished_usage(self) -> Usage:
+        """Of the step after the segment's last, which failed or has not ended."""
+        if self.done < len(self._segment.numbers):
+            return Usage()
+        return usage_of_calls(self._index, self._placer.unplaced(self._last_step))
+
 
 class AgentCallHistory:
     """An agent's calls and token usage up to a checkpoint, as far as the traces have been read."""
 
     def __init__(self, line: HistoryLine, position: int, trace_of: Callable[[Segment], AgentCallTrace]) -> None:
         self._spans = [(trace_of(segment), stop) for segment, _, stop in line.spans(0, position + 1)]
+        passed = [segment for segment, _, _ in line.spans(0, position + 1)]
+        ends = ends_within(line)
+        if position < len(line) - 1:
+            ends = [segment for segment in ends if segment in passed[:-1]]
+        self._ends = [trace_of(segment) for segment in ends]
 
     @property
     def usage(self) -> Usage:
@@ -143,6 +161,8 @@ class AgentCallHistory:
         for trace, stop in self._spans:
             if count := bisect.bisect_left(trace.totals, stop, key=lambda each: each[0]):
                 total = total.plus(trace.totals[count - 1][1])
+        for trace in self._ends:
+            total = total.plus(trace.unfinished_usage())
         return total
 
     def calls(self, *names: str) -> Iterator[AgentCall]:
@@ -151,7 +171,7 @@ class AgentCallHistory:
             count = bisect.bisect_left(trace.calls, stop, key=lambda call: call.position)
             for index in reversed(range(count)):
                 call = trace.calls[index]
-                if call.use.name in names:
+                if call.name in names:
                     yield call
 
 
@@ -162,8 +182,13 @@ def exchange_of(record_store: RecordStore, root: str, call: AgentCall) -> tuple[
     if attempt.outcome is not None and attempt.outcome.source == "typed":
         origin = "typed"
     elif call.use.how == "reused":
-        origin = "from the cache"
-    return messages_exchanged(attempt), origin
+        origin = "reused"
+    view = CallView(attempt)
+    asked = [message_json(each) for each in (*view.prompt.instructions, *view.prompt.messages)]
+    answers = [message_json(each) for each in view.answers]
+    if answers and view.usage is not None:
+        answers[-1]["usage"] = {"input_tokens": view.usage.input, "output_tokens": view.usage.output}
+    return [*asked, *answers], origin
 
 
 class MemoryEntry(NamedTuple):

@@ -1,7 +1,7 @@
 """What a model call costs, by the price list that `genai-prices` ships. Nothing is fetched."""
 
+import math
 from datetime import UTC, datetime
-from urllib.parse import urlsplit
 
 from stepscope.history.call_records import TokenUsage
 
@@ -17,12 +17,20 @@ def cost_of(usage: TokenUsage, models: list[str], url: str, at: float) -> float 
         cache_write_tokens=usage.cache_write,
     )
     when = datetime.fromtimestamp(at, UTC)
-    endpoints = [url, None] if urlsplit(url).hostname else [None]
-    for endpoint in endpoints:
-        for model in filter(None, models):
+    # A gateway names a model with its maker, as in openai/gpt-4.1, and Gemini as in models/gemini-2.5-pro.
+    names = dict.fromkeys(filter(None, [*models, *(model.rpartition("/")[2] for model in models)]))
+    for endpoint in [url, None] if url else [None]:
+        for model in names:
             try:
                 price = genai_prices.calc_price(tokens, model, provider_api_url=endpoint, genai_request_timestamp=when)
             except (LookupError, ValueError):  # no such price, or counts that contradict each other
                 continue
             return float(price.total_price)
     return None
+
+
+def dollars(cost: float) -> str:
+    """With two digits that count, however small it is."""
+    if cost <= 0 or cost >= 0.1:
+        return f"${cost:,.2f}"
+    return f"${cost:.{1 - math.floor(math.log10(cost))}f}"

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 PANES = (
     *("checkpoints", "runs", "inbox", "state", "messages", "source"),
-    *("timeline", "plots", "log", "diff", "compare", "breakpoints", "effects", "memory"),
+    *("timeline", "plots", "log", "diff", "compare", "breakpoints", "calls", "effects", "memory"),
 )
+RENAMED_PANES = {"effects": "calls"}
+"""The earlier names that lessons may still use."""
 BUTTONS = ("run", "step", "step-back", "kill", "restore", "rehydrate", "fork", "back-to-live", "audit", "bypass")
 
 NOTHING = "nothing"

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from stepscope.adapters.viewing import open_for_viewing
+from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.stored_answers import answered_at
@@ -102,6 +103,8 @@ class HistoryNavigator:
                 self.selection = Selection.at_head_of(self.catalog, old.segment.run)
             else:
                 self.selection = old.refreshed()
+            if old is not None and self.selection is not None and self.selection.checkpoint == old.checkpoint:
+                self.selection.call = old.call
             self.changed.emit()
         self.refreshed.emit()
 
@@ -161,6 +164,19 @@ class HistoryNavigator:
 
     def select_branch(self, segment: Segment, checkpoint: str | None = None) -> None:
         self._set_selection(Selection(self.catalog, self.catalog.tree(segment.run), segment, checkpoint))
+
+    def select_call(self, call: CallRow) -> None:
+        """With its checkpoint. A call that has none yet is selected with the head of its branch."""
+        if call.checkpoint:
+            self.select(call.checkpoint)
+        elif (segment := self._maker_of(call)) is not None:
+            self.select_branch(segment)
+        self.current_selection().call = call
+
+    def _maker_of(self, call: CallRow) -> Segment | None:
+        tree = self.current_selection().tree
+        branch = self.catalog.calls(tree.root).begun[call.attempt].branch
+        return next((each for each in tree.segments if each.subject == branch), None)
 
     def select_run(self, run: str) -> None:
         self._set_selection(Selection.at_head_of(self.catalog, run))

@@ -1,5 +1,6 @@
 """Which checkpoint is selected, and along which branch. Every pane shows this one checkpoint."""
 
+from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryLine, HistoryTree, Segment
 from stepscope.errors import NotFoundError, StepscopeError
@@ -28,6 +29,8 @@ class Selection:
             raise NotFoundError(f"There is no checkpoint {checkpoint} in {catalog.record_store.name}.")
         self.position = position
         self.checkpoint = self.line[position]
+        self.call: CallRow | None = None
+        """The selected call of this checkpoint's step, or of the next step if that has no checkpoint."""
         self.checkpoint_data: CheckpointData | None = None
         self.topology: Topology | None = None
         self.problem = ""

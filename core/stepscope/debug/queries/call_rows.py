@@ -1,68 +1,101 @@
 """The calls along a line of history, each with what became of it."""
 
+import bisect
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from itertools import pairwise
 
+from stepscope.debug.calls.placing import CallPlacer, uses_in
+from stepscope.debug.calls.placing import CallRow as CallRow
+from stepscope.debug.calls.view import CallView
+from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.navigation.walking import position_at_step, records_of
-from stepscope.debug.queries.chats import last_turns
 from stepscope.debug.queries.traces import Trace
 from stepscope.history.effects import Attempt
 from stepscope.history.reader import SNAPSHOT_EVERY, Reader
-from stepscope.history.records import Status
+from stepscope.history.records import CallUse, Status
+from stepscope.history.runs import RunInfo
+from stepscope.runtime.calls.apis.base import PromptMessage, ToolRequest
 from stepscope.values.display import preview, shorten
 
 _SOURCES = {"told": "by hand", "skipped": "skipped", "typed": "typed"}
 
 
-class CallRow(NamedTuple):
-    """One attempt at a recorded call, with the step that made or reused it."""
+class SegmentCalls:
+    """Calls of one segment, in order, each with the index of its checkpoint."""
 
-    step: int
-    attempt: str
-    is_reused: bool
-    checkpoint: str = ""
-    """Empty for an attempt that no stored step has used."""
+    def __init__(self) -> None:
+        self.rows: list[CallRow] = []
+        self.indexes: list[int] = []
+        self.unplaced: list[CallRow] = []
+        """Those of a step that failed, or has not ended."""
+
+    def add(self, index: int, rows: list[CallRow]) -> None:
+        self.rows += rows
+        self.indexes += [index] * len(rows)
+
+    def count_before(self, index: int) -> int:
+        return bisect.bisect_left(self.indexes, index)
 
 
 class CallTrace(Trace):
-    """A trace of the calls in one segment's own checkpoints, each with its checkpoint's index."""
+    """A trace of the calls of one segment."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows: list[tuple[int, CallRow]] = []
+        self.all = SegmentCalls()
+        self.without_values = SegmentCalls()
+        """Times, random numbers and ids are left out."""
+        self._read: list[tuple[str, int, list[CallUse]]] = []
+        """The checkpoints whose calls `place` has yet to take: id, step and uses."""
+        self._placer: CallPlacer | None = None
+        self._last_step: int | None = None
 
     def extend(self, reader: Reader, line: HistoryLine) -> Iterator[None]:
         for first in range(self._start(line), len(line), SNAPSHOT_EVERY):
             for id, record in records_of(reader, line, first, first + SNAPSHOT_EVERY):
-                uses = (use for call in record.calls for use in call.effects if use.how != "cut")
-                self.rows += [(self.done, CallRow(record.step, use.attempt, use.how == "reused", id)) for use in uses]
+                self._read.append((id, record.step, uses_in(record)))
+                self._last_step = record.step
                 self.done += 1
                 yield None
+
+    def place(self, index: CallIndex, segment: Segment) -> "CallTrace":
+        """Bring `all` and `without_values` up to what has been read."""
+
+        def without_values(rows: list[CallRow]) -> list[CallRow]:
+            return [row for row in rows if row.attempt not in index.begun or index.begun[row.attempt].how != "value"]
+
+        if self._placer is None:
+            self._placer = CallPlacer(index, segment.subject)
+        for number, checkpoint in enumerate(self._read, self.done - len(self._read)):
+            if rows := self._placer.place(*checkpoint):
+                self.all.add(number, rows)
+                self.without_values.add(number, without_values(rows))
+        self._read = []
+        self.all.unplaced = []
+        if self.done >= len(segment.numbers):
+            self.all.unplaced = self._placer.unplaced(self._last_step or segment.record.step)
+        self.without_values.unplaced = without_values(self.all.unplaced)
+        return self
+
+
+def ends_within(line: HistoryLine) -> list[Segment]:
+    """The segments that a line follows to their very end, so that a step which failed there belongs to it."""
+    segments = [segment for segment, _ in line.segment_counts]
+    return [*(segment for segment, after in pairwise(segments) if after.previous_turn is segment), segments[-1]]
 
 
 def call_rows(selection: Selection, uses_of: Callable[[Segment], CallTrace]) -> list[CallRow]:
     """Also the attempts that a retry replaced, and those of a step that has not ended."""
-    begun = selection.catalog.calls(selection.tree.root).begun
+    index = selection.catalog.calls(selection.tree.root)
+    ends = ends_within(selection.line)
     rows: list[CallRow] = []
     for segment, count in selection.line.segment_counts:
-        uses = uses_of(segment)
-        used = [row for index, row in uses.rows if index < count]
-        last = segment.record.step
-        if count:
-            last = selection.catalog.reader.record(segment.id_at(count - 1)).step
-        if segment is selection.segment:
-            last += 1
-        made = {row.attempt for row in used}
-        others = []
-        if uses.done >= count:
-            others = [
-                CallRow(each.step, key, False)
-                for key, each in begun.items()
-                if each.branch == segment.subject and each.step <= last and key not in made
-            ]
-        rows += sorted(others + used, key=lambda row: row.step)
+        calls = uses_of(segment).place(index, segment).all
+        rows += calls.rows[: calls.count_before(count)]
+        if segment in ends:
+            rows += calls.unplaced
     return rows
 
 
@@ -72,10 +105,14 @@ def checkpoint_before(selection: Selection, row: CallRow) -> str:
 
 
 def status_of(selection: Selection, row: CallRow, attempt: Attempt) -> tuple[str, str]:
+    return status_in(selection.run, row, attempt)
+
+
+def status_in(run: RunInfo, row: CallRow, attempt: Attempt) -> tuple[str, str]:
     """`done`, `reused`, `failed`, `in doubt` or `under way`, and a remark."""
     outcome = attempt.outcome
-    is_read = attempt.record.how in ("read", "cached")
-    if outcome is None and selection.run.status is Status.RUNNING and row.step > selection.run.step:
+    is_read = attempt.record.how in ("read", "cached") and not attempt.record.role
+    if outcome is None and run.status is Status.RUNNING and row.step > run.step:
         return "under way", ""
     if outcome is None or attempt.is_unsettled:
         if attempt.record.keyed:
@@ -90,9 +127,25 @@ def status_of(selection: Selection, row: CallRow, attempt: Attempt) -> tuple[str
     return "done", "miss" if is_read else ""
 
 
+def request_text(request: ToolRequest, limit: int = 120) -> str:
+    """As in: refund(id=1234)."""
+    arguments = request.arguments
+    if isinstance(arguments, dict):
+        arguments = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+    return f"{request.name}({shorten(str(arguments or ''), limit)})"
+
+
+def message_text(message: PromptMessage, limit: int) -> str:
+    """In one line."""
+    parts = (message.text[: limit * 2], *(request_text(each, limit) for each in message.tool_requests))
+    return preview(" ".join(parts), limit, quote=False)
+
+
 def call_text(attempt: Attempt, limit: int = 120) -> str:
-    if turns := last_turns(attempt):
-        return f"model({preview(turns[0].text, limit)})"
+    view = CallView(attempt)
+    if view.kind == "model":
+        last = "".join(preview(each.text, limit) for each in view.prompt.messages[-1:])
+        return f"{view.name or 'model'}({last})"
     record = attempt.record
     parts: Iterable[str] = (
         *(preview(each, limit, terse=True) for each in (record.args or ())[:limit]),
@@ -104,8 +157,9 @@ def call_text(attempt: Attempt, limit: int = 120) -> str:
 def result_text(attempt: Attempt, limit: int = 200) -> str:
     if attempt.outcome is None:
         return ""
-    if attempt.is_done and (turns := last_turns(attempt)):
-        return preview(" ".join((turns[1].text, *turns[1].calls)), limit, quote=False)
+    view = CallView(attempt)
+    if view.kind == "model" and view.answers:
+        return message_text(view.answers[0], limit)
     if attempt.is_done:
         return preview(attempt.outcome.result, limit)
     return " ".join(attempt.outcome.error.split())[:limit]

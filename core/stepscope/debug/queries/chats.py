@@ -175,23 +175,3 @@ def _last_turn(tree: Tree, depth: int) -> ChatTurn | None:
     if not inner or not depth:
         return None
     return _last_turn(inner[0], depth - 1)
-
-
-def messages_exchanged(attempt: Attempt) -> list[Tree]:
-    """The messages that a model was sent, then its answer, which a person may have typed."""
-    asked = items_of(fields_of(fields_of(attempt.record.kwargs).get("request")).get("messages"))
-    answer = attempt.outcome.result if attempt.outcome and attempt.is_done else ""
-    fields = fields_of(answer)
-    if fields.get("role") != "assistant" and "tool_calls" not in fields:
-        fields = {"content": full_text(answer)}
-    return [*asked, {"role": "assistant", **fields}]
-
-
-def last_turns(attempt: Attempt) -> tuple[ChatTurn, ChatTurn] | None:
-    """Of a model call, the last thing asked and the answer; None for any other call."""
-    if (attempt.record.name, attempt.record.how) != ("model", "cached"):
-        return None
-    exchange = messages_exchanged(attempt)
-    if len(exchange) < 2:
-        return None
-    return turn_of(exchange[-2]), turn_of(exchange[-1])

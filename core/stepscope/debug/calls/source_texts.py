@@ -1,0 +1,127 @@
+"""Finds the line of a workflow's own files that has a prompt's text. The files are parsed, and never run."""
+
+import ast
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from stepscope.adapters.targets import DESIGN_SUFFIXES
+from stepscope.graph.source_imports import follow_imports, parsed
+from stepscope.runtime.calls.intercepted import SourceLine
+from stepscope.runtime.failures import is_library
+
+_HOLE = "\0"
+_PLACEHOLDER = re.compile(r"\0|\{[^{}]*\}|[{}]|%(?:\(\w+\))?[-.\d]*[sdrf%]|\$\w+")
+"""Of an f-string, `str.format`, Jinja, `%` or `string.Template`."""
+_SHORTEST_TEMPLATE = 6
+_SHORTEST_PART = 20
+"""A text that is only part of a message needs to be this long, or it may be there by chance."""
+_LARGEST_FILE = 2_000_000
+
+
+class _SourceText(NamedTuple):
+    """A string in a file, with single spaces for all white space."""
+
+    place: SourceLine
+    whole: str
+    fixed: list[str]
+    """The pieces around its placeholders."""
+
+    def score(self, text: str) -> int:
+        """How many characters of `text` it accounts for; 0 if it does not fit."""
+        if self.whole == text:
+            return len(text) + 1
+        at = 0
+        for piece in self.fixed:
+            at = text.find(piece, at)
+            if at < 0:
+                return 0
+            at += len(piece)
+        size = sum(map(len, self.fixed))
+        is_filled_in = len(self.fixed) > 1 and text.startswith(self.fixed[0]) and text.endswith(self.fixed[-1])
+        has_words = any(character.isalpha() for piece in self.fixed for character in piece)
+        return size if has_words and size >= (_SHORTEST_TEMPLATE if is_filled_in else _SHORTEST_PART) else 0
+
+
+class SourceTexts:
+    """The strings of some files, and of the user's files that these import or name."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._texts: list[_SourceText] = []
+        self._stamps: dict[Path, float] = {}
+        for file in map(Path, files):
+            if file in self._stamps or not _can_read(file):
+                continue
+            if file.suffix in DESIGN_SUFFIXES:
+                self._add_yaml(file)
+            elif file.suffix == ".py":
+                for each in follow_imports(file)[0]:
+                    self._add_python(each)
+
+    @property
+    def is_outdated(self) -> bool:
+        return any(_saved_at(file) != stamp for file, stamp in self._stamps.items())
+
+    def find(self, text: str) -> SourceLine | None:
+        """The string that accounts for the most of a text."""
+        text = " ".join(text.split())
+        best = max(self._texts, key=lambda each: each.score(text), default=None)
+        return best.place if text and best is not None and best.score(text) else None
+
+    def _add(self, file: Path, line: int, text: str) -> None:
+        whole = " ".join(text.split())
+        fixed = [piece.strip() for piece in _PLACEHOLDER.split(whole)]
+        self._texts.append(_SourceText(SourceLine(str(file), line), whole, fixed))
+
+    def _take_up(self, file: Path) -> bool:
+        if file in self._stamps or not _can_read(file):
+            return False
+        self._stamps[file] = _saved_at(file)
+        return True
+
+    def _add_python(self, file: Path) -> None:
+        if not self._take_up(file):
+            return
+        for node in ast.walk(parsed(file)):
+            if isinstance(node, (ast.Constant, ast.JoinedStr)) and (text := _template_of(node)).strip(_HOLE):
+                self._add(file, node.lineno, text)
+                if text.endswith(DESIGN_SUFFIXES) and text.isprintable():
+                    self._add_yaml(file.parent / text)
+
+    def _add_yaml(self, file: Path) -> None:
+        if self._take_up(file):
+            for line, text in _scalars_in(file):
+                self._add(file, line, text)
+
+
+def _can_read(file: Path) -> bool:
+    """A store may name any path."""
+    is_own = file.is_absolute() and not is_library(str(file))
+    return is_own and os.path.isfile(file) and os.path.getsize(file) <= _LARGEST_FILE
+
+
+def _saved_at(file: Path) -> float:
+    return os.path.getmtime(file) if os.path.isfile(file) else 0
+
+
+def _template_of(node: ast.expr) -> str:
+    """A string's text, with a hole for each value that is put into it."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return node.value
+    if isinstance(node, ast.JoinedStr):
+        return "".join(map(_template_of, node.values))
+    return _HOLE
+
+
+def _scalars_in(file: Path) -> Iterator[tuple[int, str]]:
+    from ruamel.yaml import YAML, events  # slow, and most workflows have no YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        for event in YAML(typ="safe", pure=True).parse(file.read_text("utf-8")):
+            if isinstance(event, events.ScalarEvent):
+                yield event.start_mark.line + 1, event.value
+    except (OSError, UnicodeError, YAMLError):  # a file that cannot be read gets no link; loading it says why
+        return
