@@ -45,7 +45,7 @@ def use_a_dialog(user, rng):
 def debugging(user, rng):
     a = user.window.commands
     debug = user.debug
-    panes = (*debug.left.panes, *debug.right.panes, *debug.bottom.panes, debug.effects, *debug.agent_panes)
+    panes = (*debug.left.panes, *debug.right.panes, *debug.bottom.panes, debug.calls, *debug.agent_panes)
 
     def click_a_row():
         if tables := [each for each in user.window.findChildren(Table) if each.isVisible()]:
@@ -85,7 +85,7 @@ def editing_code(user, rng, file):
 
 
 def effects(user, rng, file):
-    pane = user.debug.effects
+    pane = user.debug.calls
 
     def act_on_a_call():
         reveal(pane)

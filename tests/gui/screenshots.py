@@ -83,7 +83,7 @@ async def a_mail(user, folder):
     await user.press("Space", "Return")
     await user.sees_status("Paused at step 0")
     (folder / "silence").touch()
-    await user.show(user.debug.effects)
+    await user.show(user.debug.calls)
     await user.press("F5")
     await shoot(await user.sees_dialog("in doubt"), "doubt")
     await shoot(user.window, "effects")

@@ -124,8 +124,8 @@ async def test_an_answer_is_seen_while_it_is_written(user, server, tmp_path, iso
 
 
 async def fork_with_typed_answer(user, typed):
-    await user.show(user.debug.effects)
-    await user.choose_on_row(user.debug.effects.table, "model", "Type a result")
+    await user.show(user.debug.calls)
+    await user.choose_on_row(user.debug.calls.table, "model", "Type a result")
     dialog = await user.sees_dialog("Type a result")
     await user.type(typed, into=dialog.editor)
     await user.click("Fork", dialog)

@@ -12,7 +12,7 @@ async def mailed(user, tmp_path):
     await user.launch(write_mailer(tmp_path))
     await user.press("F5")
     await user.sees_status("Finished at step 3")
-    return (await user.show(user.debug.effects)).table
+    return (await user.show(user.debug.calls)).table
 
 
 async def go_on(user, paused_at):
@@ -23,7 +23,7 @@ async def go_on(user, paused_at):
 async def test_the_pane_appears_with_the_first_call_and_lists_each(user, tmp_path):
     await user.launch(write_mailer(tmp_path))
     bottom = user.debug.bottom
-    pane = user.debug.effects
+    pane = user.debug.calls
     assert not bottom.isTabVisible(bottom.indexOf(pane))
     await user.press("F5")
     await user.sees_status("Finished at step 3")
@@ -120,12 +120,12 @@ async def test_a_dialog_grows_with_the_text_that_is_typed_into_it(user, tmp_path
 
 async def test_bypassing_the_cache_makes_cached_calls_anew(user, tmp_path):
     await user.launch(alone(tmp_path, 'ctx.output(await ctx.cached("clock", time.monotonic_ns))'))
-    table = user.debug.effects.table
+    table = user.debug.calls.table
     for runs, expected in enumerate(("done · miss", "reused · hit", "done · miss"), 1):
         await user.press("F5")
         await user.until(lambda runs=runs: len(user.session.debugger.history.catalog.runs) == runs)
         await user.sees_status("Finished at step 1")
-        await user.show(user.debug.effects)
+        await user.show(user.debug.calls)
         await user.sees_row(table, expected)
         if runs == 2:
             await user.click("Bypass cache")
@@ -145,7 +145,7 @@ async def test_a_call_in_doubt_is_asked_about_again_after_a_restart(user, tmp_pa
     await user.sees_row(user.debug.state.tree, "mail, in doubt")
     assert "Open requests none" not in rows(user.debug.state.tree)
     await user.sees_row(
-        (await user.show(user.debug.effects)).table, "? in doubt just now TimeoutError: the mail server"
+        (await user.show(user.debug.calls)).table, "? in doubt just now TimeoutError: the mail server"
     )
 
     await user.launch(target)

@@ -41,8 +41,8 @@ def assert_it_fits(learner, height):
         area = pane.rect().translated(pane.mapToGlobal(QPoint()))
         asking = [each for each in learner.dialogs if isinstance(each, RequestDialog)]
         assert not any(each.frameGeometry().intersects(area) for each in asking), strip.title.text()
-    if debug.effects.isVisible():
-        assert_no_cell_is_cut(debug.effects.table)
+    if debug.calls.isVisible():
+        assert_no_cell_is_cut(debug.calls.table)
 
 
 def assert_no_cell_is_cut(table):
@@ -327,7 +327,7 @@ async def test_presentation_mode_enlarges_all_type_and_gives_it_back(learner):
 
     def sizes():
         return [each.font().pointSizeF() for each in widgets] + [
-            each.table.verticalHeader().defaultSectionSize() for each in (debug.checkpoints, debug.effects)
+            each.table.verticalHeader().defaultSectionSize() for each in (debug.checkpoints, debug.calls)
         ]
 
     before = sizes()

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.control.go_decision import NOTHING_OPEN, GoAction
 from stepscope.debug.debugger import Debugger
+from stepscope_gui.panes.trials import open_trial
 from stepscope_gui.shell.action_state import ActionState
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.script_dialogs import ScriptDialogs
@@ -107,6 +108,14 @@ class Actions(QObject):
         )
         self.isolate.setCheckable(True)
         self.isolate.setChecked(session.isolated)
+        self.record_calls = add(
+            "Record &model and tool calls",
+            self._record_calls,
+            hint="New runs and branches record the model and tool calls of your code, and reuse them when you go back",
+        )
+        self.record_calls.setCheckable(True)
+        self.record_calls.setChecked(session.settings.text("record_calls") != "no")
+        session.opened.connect(self._tell_what_to_record)
 
         self.restore = on(
             "&Restore in place",
@@ -131,6 +140,11 @@ class Actions(QObject):
             lambda d: commands.with_code(d, Debugger.rehydrate_and_continue),
             "Ctrl+Shift+G",
             hint="Rehydrate here with the code as it is now, and continue",
+        )
+        self.trial = on(
+            "&Try 10 times from here…",
+            lambda d: open_trial(window, session, d.history.current_selection().checkpoint),
+            hint="Fork several times with fresh model calls, and count the runs that pass",
         )
         self.present = on("Back to &live", commands.back_to_live, "Ctrl+L", hint="View where the run stands now")
         self.bookmark = on("&Bookmark", commands.bookmark, "Ctrl+B")
@@ -180,6 +194,14 @@ class Actions(QObject):
         self._session.settings.set("isolated", "yes" if self.isolate.isChecked() else "no")
         self._session.do(lambda debugger: debugger.workflow.set_isolated(self._session.isolated))
 
+    def _record_calls(self) -> None:
+        self._session.settings.set("record_calls", "yes" if self.record_calls.isChecked() else "no")
+        self._tell_what_to_record()
+
+    def _tell_what_to_record(self) -> None:
+        if (debugger := self._session.debugger) is not None:
+            debugger.workflow.reuse.records_calls = self.record_calls.isChecked()
+
     def _answer(self, debugger: Debugger) -> None:
         history = debugger.history
         request = ""
@@ -199,7 +221,7 @@ class Actions(QObject):
             (self.reload,): now.has_code and not now.is_busy,
             (self.export, self.export_log, self.bookmark, self.annotate, self.name_branch, self.pin): now.has_selection,
             (self.step_back, self.go_back): now.can_move_back,
-            (self.rehydrate, self.edit, self.fix): now.can_fork,
+            (self.rehydrate, self.edit, self.fix, self.trial): now.can_fork,
             (self.pause,): (now.is_running and not now.is_stopped_at_call) or now.is_seeking,
             (self.stop,): now.can_advance,
             (self.present,): now.is_past or (now.leads_to_live and not now.is_live),

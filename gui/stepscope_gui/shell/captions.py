@@ -6,15 +6,16 @@ from stepscope.design.editing.document import DesignDocument
 from stepscope.values.display import counted
 from stepscope_gui.designer.files.saving import is_own_file
 from stepscope_gui.designer.mode_controller import ModeController
+from stepscope_gui.panes.calls.totals import CallTotals
 from stepscope_gui.shell.session import Session
 
 
-def captions(session: Session, modes: ModeController) -> tuple[str, str]:
+def captions(session: Session, modes: ModeController, totals: CallTotals) -> tuple[str, str]:
     document = modes.designer.document
     if document and modes.mode == "design":
         name, parts = _design_words(document)
     else:
-        name, parts = _run_words(session)
+        name, parts = _run_words(session, totals)
     title = f"{name} – Stepscope" if name else "Stepscope"
     return title, "  ·  ".join(parts)
 
@@ -34,7 +35,7 @@ def _design_words(document: DesignDocument) -> tuple[str, list[str]]:
     return name, parts
 
 
-def _run_words(session: Session) -> tuple[str, list[str]]:
+def _run_words(session: Session, totals: CallTotals) -> tuple[str, list[str]]:
     debugger = session.debugger
     selection = session.selection
     target = session.target
@@ -45,6 +46,7 @@ def _run_words(session: Session) -> tuple[str, list[str]]:
         branches = len({each.number for each in segments})
         parts.append(counted(count, "checkpoint"))
         parts.append("1 branch" if branches == 1 else f"{branches:,} branches")
+        parts += totals.words()
     if debugger is None:
         return "", parts
     parts.append(debugger.workflow.interpreter.progress or f"saved in {from_home(debugger.history.store)}")

@@ -11,8 +11,9 @@ from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
 from stepscope_gui.forms.options_dialog import ask_for_options
 from stepscope_gui.panes.breakpoints.pane import BreakpointsPane
-from stepscope_gui.panes.calls.pane import EffectsPane
+from stepscope_gui.panes.calls.pane import CallsPane
 from stepscope_gui.panes.calls.redo_dialog import ask_what_to_redo
+from stepscope_gui.panes.calls.totals import CallTotals
 from stepscope_gui.panes.chat.pane import ChatPane
 from stepscope_gui.panes.checkpoints.pane import CheckpointsPane
 from stepscope_gui.panes.compare.baseline import Baseline
@@ -38,6 +39,7 @@ from stepscope_gui.shell.toolbar import DebugToolBar
 from stepscope_gui.widgets.dock import Dock, Tabs, reveal
 
 _Area = Qt.DockWidgetArea
+_SHARE_OF_CALLS = 0.64
 
 
 class DebugMode(QMainWindow):
@@ -52,7 +54,7 @@ class DebugMode(QMainWindow):
         baseline = Baseline(session)
         self.toolbar = DebugToolBar(session, actions)
         self.graph_pane = GraphPane(session, actions)
-        self.checkpoints = CheckpointsPane(session, actions)
+        self.checkpoints = CheckpointsPane(session, actions, traces)
         self.runs = RunsPane(session, actions)
         self.inbox = InboxPane(session)
         self.state = StatePane(session, baseline)
@@ -68,7 +70,11 @@ class DebugMode(QMainWindow):
         self.chat = ChatPane(session, traces)
         self.plan = PlanPane(session)
         self.memory = MemoryPane(session, traces)
-        self.effects = EffectsPane(session, traces)
+        self.calls = CallsPane(session, traces, actions)
+        self.totals = CallTotals(session, traces)
+        self.checkpoints.menu_for_call = self.calls.menu_for
+        self._usual_height: int | None = None
+        """That of the bottom panes, while the Calls pane has made them taller."""
         session.opened.connect(self._attach_dialogs)
         self.agent_panes = (self.chat, self.plan, self.memory)
         self.agent_features = AgentFeatures()
@@ -102,6 +108,8 @@ class DebugMode(QMainWindow):
         session.diff_asked.connect(lambda: reveal(self.diff))
         session.compare_asked.connect(lambda: reveal(self.compare))
         session.why_asked.connect(lambda: reveal(self.why))
+        self.checkpoints.call_opened.connect(lambda: reveal(self.calls))
+        self.bottom.currentChanged.connect(self._make_room_for_calls)
         session.changed.connect(self._show_counts)
         session.changed.connect(self._offer_agent_panes)
         self.right.currentChanged.connect(self._share_inspector)
@@ -122,8 +130,28 @@ class DebugMode(QMainWindow):
         self.resizeDocks(list(self.docks[:2]), [round(width * 0.235), round(width * 0.245)], Qt.Orientation.Horizontal)
         self.resizeDocks([self.docks[2]], [round(height * 0.27)], Qt.Orientation.Vertical)
         self.inspector.setSizes([round(height * 0.6), round(height * 0.4)])
+        self._usual_height = None
+        if self.bottom.currentWidget() is self.calls:
+            self._borrow_room(round(height * 0.27))
+
+    def _make_room_for_calls(self) -> None:
+        """A prompt needs more height than the other bottom panes, so its pane borrows it from the graph."""
+        if self.bottom.currentWidget() is not self.calls:
+            self._give_room_back()
+        elif self._usual_height is None and self.bottom.height() < self.height() * _SHARE_OF_CALLS:
+            self._borrow_room(self.bottom.height())
+
+    def _borrow_room(self, usual_height: int) -> None:
+        self._usual_height = usual_height
+        self.resizeDocks([self.docks[2]], [round(self.height() * _SHARE_OF_CALLS)], Qt.Orientation.Vertical)
+
+    def _give_room_back(self) -> None:
+        if self._usual_height is not None:
+            self.resizeDocks([self.docks[2]], [self._usual_height], Qt.Orientation.Vertical)
+            self._usual_height = None
 
     def save_layout(self) -> None:
+        self._give_room_back()
         settings = self._session.settings
         settings.set("debug/width", str(self.window().width()))
         settings.set("debug/docks", self.saveState())
@@ -147,7 +175,7 @@ class DebugMode(QMainWindow):
 
     def _show_counts(self) -> None:
         selection = self._session.selection
-        self.bottom.offer(self.effects, selection is not None and selection.catalog.has_calls(selection.tree.root))
+        self.bottom.offer(self.calls, selection is not None and selection.catalog.has_calls(selection.tree.root))
         if (debugger := self._session.debugger) is not None:
             self.left.set_count(self.inbox, len(debugger.history.catalog.inbox()))
             self.bottom.set_count(self.breakpoints, len(debugger.breakpoints.enabled))

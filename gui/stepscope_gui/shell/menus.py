@@ -135,6 +135,7 @@ class Menus:
             *self._debugging(a.go, a.new_run, a.next_turn, a.pause, a.step, a.step_back, a.go_back, a.stop, a.kill),
             *self._designing(d.run, d.rehydrate),
             *self._debugging(_SEPARATOR, toggle, a.answer, _SEPARATOR, a.isolate, self._interpreters.menuAction()),
+            *self._debugging(a.record_calls),
             *self._debugging(_SEPARATOR, *self._fleet.entries),
         )
 
@@ -143,7 +144,8 @@ class Menus:
         search = a.add("&Search…", self._debug.search, "Ctrl+F")
         return _fill(
             menu,
-            *self._debugging(a.restore, a.rehydrate, a.edit, a.fix, a.present, _SEPARATOR, search, a.pin),
+            *self._debugging(a.restore, a.rehydrate, a.edit, a.fix, a.trial, a.present, _SEPARATOR, search, a.pin),
+            *self._debugging(_SEPARATOR, _fill(QMenu("&Call", menu), *self._debug.calls.commands.all).menuAction()),
             *self._debugging(_SEPARATOR, a.bookmark, a.annotate, a.name_branch),
             *self._debugging(_SEPARATOR, *self._audit.entries),
         )
@@ -180,7 +182,7 @@ class Menus:
         design = self._design
         panes = [debug.graph_pane, *debug.left.panes, *debug.right.panes, debug.why, *debug.bottom.panes]
         keys = ["Ctrl+G", *(f"Ctrl+{n}" for n in range(1, 8)), *(f"Alt+{n}" for n in range(1, 7))]
-        panes += [debug.effects, *debug.agent_panes]
+        panes += [debug.calls, *debug.agent_panes]
         keys += ["Alt+7", "Ctrl+8", "Ctrl+9", "Alt+8"]
         design_panes = {"Canvas": design.canvas, "Palette": design.executors, "Properties": design.properties}
         design_panes |= {"Problems": design.problems, "YAML": design.text}

@@ -128,7 +128,7 @@ class MainWindow(QMainWindow):
             self._describe()
 
     def _describe(self) -> None:
-        title, summary = self._captions(self.session, self.modes)
+        title, summary = self._captions(self.session, self.modes, self.debug.totals)
         self.setWindowTitle(title)
         self.summary.setText(summary)
         self._described_at = time.monotonic()

@@ -108,12 +108,16 @@ def ask_file(
     return dialog
 
 
-def text_viewer(name: str, text: str) -> QPlainTextEdit:
-    """Shows as much of a text as can be laid out at once."""
-    viewer = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), name)
+def viewable(text: str) -> str:
+    """As much of a text as can be laid out at once."""
     lines = text[:_MOST_SHOWN].split("\n")
     pieces = (line[at : at + _LONGEST_LINE] for line in lines for at in range(0, len(line) or 1, _LONGEST_LINE))
-    viewer.setPlainText("\n".join(pieces))
+    return "\n".join(pieces)
+
+
+def text_viewer(name: str, text: str) -> QPlainTextEdit:
+    viewer = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), name)
+    viewer.setPlainText(viewable(text))
     return viewer
 
 

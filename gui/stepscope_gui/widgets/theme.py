@@ -67,6 +67,11 @@ QPushButton[segment="other"] { background: transparent; border-color: transparen
 QPushButton[segment="other"]:hover { color: $text; border-color: transparent; }
 QPushButton[segment="current"] { background: $selection; border-color: transparent; }
 QPushButton[segment]:focus { border-color: $accent; }
+QPushButton[link] { background: transparent; border-color: transparent; color: $accent; padding: 1px 4px; }
+QPushButton[link="plain"] { padding: 1px 0; }
+QPushButton[link="other"] { color: $dim; }
+QPushButton[link="current"] { background: $selection; }
+QPushButton[link]:hover, QPushButton[link]:focus { border-color: $edge; }
 QToolButton[flat="true"] { background: transparent; padding: 2px; }
 QToolButton[flat="true"]:!hover:!focus { border-color: transparent; }
 QLineEdit, QPlainTextEdit { background: $background; border: 1px solid $line; border-radius: 5px; }

@@ -29,7 +29,7 @@ steps:
     done: {branch: restore, status: finished}
     do: [run]
   - say: "One mail. The handler ran again, but the call was not made: it got the result that was recorded the first time."
-    point: effects
+    point: calls
   - scene: {workflow: "mail.py:in_doubt", shows: mail-server.txt}
     say: Now the line is bad. The mail will go out, but the server's reply will be lost. What can Stepscope safely do?
     choices: [Send it again, Take it as sent, Ask a person]
@@ -50,4 +50,4 @@ steps:
   - say: >
       Two calls, one mail, and nobody was asked. An **idempotency key** stays the same through retries and crashes, so a
       server that honours it knows a repeat from a new mail.
-    point: effects
+    point: calls

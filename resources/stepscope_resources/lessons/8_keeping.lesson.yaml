@@ -36,7 +36,7 @@ steps:
   - say: >
       The market was never asked. A **cache** lives in the past: it gave the old answer to the same question. That makes a
       replay cheap and exact, and a new sale wrong.
-    point: effects
+    point: calls
   - say: Tick **Bypass cache**.
     point: bypass
     done: {bypass: true}

@@ -10,19 +10,18 @@ from stepscope.debug.calls.usage import Usage, usage_of_calls
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.call_rows import ends_within
-from stepscope.runtime.calls.apis.openai_chat import message_json
 from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.navigation.walking import records_of
-from stepscope.debug.queries.chats import Tokens, messages_exchanged, tokens_in
+from stepscope.debug.queries.call_rows import ends_within
+from stepscope.debug.queries.chats import tokens_in
 from stepscope.debug.queries.find_by_shape import DEEPEST, fields_of, items_of, text_in
 from stepscope.debug.queries.traces import Trace
 from stepscope.errors import NotFoundError
-from stepscope.history.call_records import OutcomeRecord
 from stepscope.history.effects import read_attempt
 from stepscope.history.reader import SNAPSHOT_EVERY, Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import CallUse, StepRecord
+from stepscope.runtime.calls.apis.openai_chat import message_json
 from stepscope.values.display import full_text, number_in
 from stepscope.values.tree import Tree
 
@@ -154,6 +153,10 @@ class AgentCallHistory:
         if position < len(line) - 1:
             ends = [segment for segment in ends if segment in passed[:-1]]
         self._ends = [trace_of(segment) for segment in ends]
+
+    @property
+    def is_complete(self) -> bool:
+        return all(trace.done >= stop for trace, stop in self._spans)
 
     @property
     def usage(self) -> Usage:

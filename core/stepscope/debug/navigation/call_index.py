@@ -62,6 +62,7 @@ class CallIndex:
         self.begun: dict[str, AttemptStart] = {}
         """In the order in which they were stored."""
         self.model_calls: list[str] = []
+        self.has_more_than_values = False
         self._by_branch: dict[str, list[str]] = {}
         self._ended: dict[str, _AttemptEnd] = {}
         self._repeatable = {record.key for record in self._all(RepeatRecord)}
@@ -90,6 +91,7 @@ class CallIndex:
             if not isinstance(begun, DamagedError) and record.key not in self.begun:
                 self.begun[record.key] = begun
                 self._by_branch.setdefault(begun.branch, []).append(record.key)
+                self.has_more_than_values |= begun.how != "value"
                 if begun.is_model_call:
                     self.model_calls.append(record.key)
 
@@ -108,6 +110,9 @@ class CallIndex:
         attempts = read_attempts(self._record_store, self._root, call)[:1]
         return [outer.call for each in attempts for outer in enclosing_calls(self._record_store, self._root, each)]
 
+    def has_ended(self, key: str) -> bool:
+        return key in self._ended
+
     def is_done(self, key: str) -> bool:
         return key in self._ended and self._ended[key].status == "done"
 
@@ -117,6 +122,10 @@ class CallIndex:
 
     def is_model_call(self, key: str) -> bool:
         return key in self.begun and self.begun[key].is_model_call
+
+    def is_value(self, key: str) -> bool:
+        """Whether it is a time, a random number or an id."""
+        return key in self.begun and self.begun[key].how == "value"
 
     def attempt(self, key: str) -> Attempt:
         return read_attempt(self._record_store, self.root, key)

@@ -64,7 +64,7 @@ class CallTrace(Trace):
         """Bring `all` and `without_values` up to what has been read."""
 
         def without_values(rows: list[CallRow]) -> list[CallRow]:
-            return [row for row in rows if row.attempt not in index.begun or index.begun[row.attempt].how != "value"]
+            return [row for row in rows if not index.is_value(row.attempt)]
 
         if self._placer is None:
             self._placer = CallPlacer(index, segment.subject)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from stepscope.debug.queries.find_by_shape import ShapeMatch, fields_of, find_matches, items_of, text_in
 from stepscope.history.document import CheckpointData
-from stepscope.history.effects import Attempt
 from stepscope.values.display import full_text, preview, shorten
 from stepscope.values.parts import is_sequence
 from stepscope.values.tree import Tree, tag_of

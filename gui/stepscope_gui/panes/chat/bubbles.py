@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from PySide6.QtGui import QShowEvent, QTextBlockFormat, QTextCharFormat, QTextCursor, QTextFrameFormat, QTextOption
+from PySide6.QtGui import QShowEvent, QTextBlockFormat, QTextCursor, QTextFrameFormat, QTextOption
 from PySide6.QtWidgets import QFrame, QTextEdit
 
 from stepscope.debug.queries.chats import ChatTurn
 from stepscope.values.display import counted
 from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.text_styles import harmless, text_style, to_gap_at_end
 
 LONGEST_SHOWN = 4000
 
@@ -74,7 +75,7 @@ class Bubbles(QTextEdit):
     def _add(self, cursor: QTextCursor, bubble: Bubble) -> None:
         turn = bubble.turn
         colour = _COLOURS.get(bubble.turn.role, "dim")
-        _to_gap_at_end(cursor)
+        to_gap_at_end(cursor)
         self._starts.append(cursor.position())
         box = QTextFrameFormat()
         box.setBackground(theme.tint(colour, 0.12))
@@ -85,35 +86,17 @@ class Bubbles(QTextEdit):
             box.setRightMargin(_INDENT)
         cursor.insertFrame(box)
         cursor.setBlockFormat(QTextBlockFormat())
-        cursor.insertText(turn.role or "other", _style(colour, 0.88, bold=True))
+        cursor.insertText(turn.role or "other", text_style(colour, 0.88, bold=True))
         about = [turn.speaker[:80], str(turn.tokens or "")]
-        cursor.insertText("".join(f" · {each}" for each in about if each), _style("dim", 0.88))
+        cursor.insertText("".join(f" · {each}" for each in about if each), text_style("dim", 0.88))
         if bubble.remark:
-            cursor.insertText(f" · {bubble.remark}", _style("changed", 0.88, bold=True))
+            cursor.insertText(f" · {bubble.remark}", text_style("changed", 0.88, bold=True))
         if turn.text:
-            cursor.insertText("\n" + _harmless(turn.text[:LONGEST_SHOWN]), _style("text", mono=turn.role == "tool"))
+            cursor.insertText("\n" + harmless(turn.text[:LONGEST_SHOWN]), text_style("text", mono=turn.role == "tool"))
         if (hidden := len(turn.text) - LONGEST_SHOWN) > 0:
-            cursor.insertText(f"\n… and {counted(hidden, 'more character')}, which Copy includes.", _style("dim", 0.88))
+            cursor.insertText(
+                f"\n… and {counted(hidden, 'more character')}, which Copy includes.", text_style("dim", 0.88)
+            )
         for call in turn.calls:
-            cursor.insertText(f"\n→ {_harmless(call)}", _style("teal", 0.95, mono=True))
-        _to_gap_at_end(cursor)
-
-
-def _to_gap_at_end(cursor: QTextCursor) -> None:
-    """Qt keeps an empty line between boxes."""
-    cursor.movePosition(QTextCursor.MoveOperation.End)
-    gap = QTextBlockFormat()
-    gap.setLineHeight(6, QTextBlockFormat.LineHeightTypes.FixedHeight.value)
-    cursor.setBlockFormat(gap)
-
-
-def _harmless(text: str) -> str:
-    """Qt marks the ends of a box with these two characters."""
-    return text.replace("\ufdd0", "\ufffd").replace("\ufdd1", "\ufffd")
-
-
-def _style(role: str, scale: float = 1, *, bold: bool = False, mono: bool = False) -> QTextCharFormat:
-    style = QTextCharFormat()
-    style.setFont(theme.font(scale, bold=bold, mono=mono))
-    style.setForeground(theme.colour(role))
-    return style
+            cursor.insertText(f"\n→ {harmless(call)}", text_style("teal", 0.95, mono=True))
+        to_gap_at_end(cursor)

@@ -99,7 +99,7 @@ class ChatPane(CheckpointPane):
         self.bubbles.show_bubbles([*bubbles, *streaming], to_end=self._subject != (name, checkpoint.id))
         self._subject = name, checkpoint.id
         self.earlier.setVisible(first > 0)
-        usage = usage_of(selection.catalog.reader, selection.tree.root, checkpoint.record)
+        usage = usage_of(selection)
         if call_history.usage:
             self.tokens.show_text(f"Tokens in step {checkpoint.step}: {usage}\nSo far: {call_history.usage}")
         else:

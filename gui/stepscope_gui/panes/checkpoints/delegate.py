@@ -4,7 +4,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPainterPath, QPen
 
 from stepscope.debug.navigation.tree import Segment
-from stepscope_gui.panes.checkpoints.rows import CheckpointRow
+from stepscope_gui.panes.calls.labels import paint_icon
+from stepscope_gui.panes.checkpoints.call_rows import CallListRow, UnfinishedRow
+from stepscope_gui.panes.checkpoints.rows import CheckpointRow, CheckpointRows, ListRow
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import RIGHT, draw_badge, draw_text, text_width
 from stepscope_gui.widgets.table import RowDelegate, Table
@@ -24,15 +26,53 @@ class CheckpointDelegate(RowDelegate):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self.live: Segment | None = None
+        self.rows: CheckpointRows | None = None
         self.highest_step = 0
 
-    def tint(self, row: CheckpointRow, column: int) -> str:
+    def tint(self, row: ListRow, column: int) -> str:
         return ""
 
-    def paint_row(self, painter: QPainter, area: QRectF, row: CheckpointRow, number: int) -> None:
-        is_last = row.rows.last_row_of(row.segment) == number and row.id in (None, row.segment.head)
+    def paint_row(self, painter: QPainter, area: QRectF, row: ListRow, number: int) -> None:
+        assert self.rows is not None
+        area_of_text = area.adjusted(self._paint_lanes(painter, area, self.rows, number), 0, -8, 0)
+        if isinstance(row, CallListRow):
+            self._paint_call(painter, area_of_text, row)
+        elif isinstance(row, UnfinishedRow):
+            self._paint_unfinished(painter, area_of_text, row)
+        else:
+            is_last = row.rows.last_row_of(row.segment) == number and row.id in (None, row.segment.head)
+            self._paint_dot(painter, area, row, number, is_last and row.segment is self.live)
+            self._paint_checkpoint(painter, area_of_text, row, is_last)
+
+    def _paint_step(self, painter: QPainter, area: QRectF, step: str) -> None:
+        """It takes its room from `area`."""
+        mono = theme.font(mono=True)
+        width = text_width("00".zfill(len(str(self.highest_step))), mono)
+        draw_text(painter, QRectF(area.left(), area.top(), width, area.height()), step, "dim", mono, RIGHT)
+        area.setLeft(area.left() + width + 10)
+
+    def _paint_call(self, painter: QPainter, area: QRectF, row: CallListRow) -> None:
+        self._paint_step(painter, area, "")
+        side = area.height() - 8
+        paint_icon(painter, QRectF(area.left(), area.top() + 4, side, side), row.kind)
+        area.setLeft(area.left() + side + 7)
+        small = theme.font(0.9)
+        if row.status.text:
+            area.setRight(area.right() - 8 - draw_text(painter, area, row.status.text, row.status.role, small, RIGHT))
+        font = theme.font(0.96)
+        name_width = min(text_width(row.name, font), area.width() * 0.45)
+        if name_width + 8 + text_width(row.figures, small) <= area.width():
+            area.setRight(area.right() - 8 - draw_text(painter, area, row.figures, "dim", small, RIGHT))
+        draw_text(painter, area, row.name, "text", font)
+
+    def _paint_unfinished(self, painter: QPainter, area: QRectF, row: UnfinishedRow) -> None:
+        self._paint_step(painter, area, str(row.step))
+        font = theme.font()
+        area.setRight(area.right() - 8 - draw_text(painter, area, row.status.text, row.status.role, font, RIGHT))
+        draw_text(painter, area, row.who, "dim", font)
+
+    def _paint_checkpoint(self, painter: QPainter, area: QRectF, row: CheckpointRow, is_last: bool) -> None:
         is_live = is_last and row.segment is self.live
-        area = area.adjusted(self._paint_lanes(painter, area, row, number, is_live), 0, -8, 0)
         failed = is_last and row.segment.head in row.rows.catalog.failures and (row.id is not None or is_live)
         failed = failed and (row.segment is not self.live or bool(row.rows.catalog.run(row.segment.run).failures))
         # The hollow dot says live too, so the word gives way to a run's result, and to a heading.
@@ -58,9 +98,7 @@ class CheckpointDelegate(RowDelegate):
             area.setRight(area.right() - 18)
         summary = row.summary
         mono = theme.font(mono=True)
-        width = text_width("00".zfill(len(str(self.highest_step))), mono)
-        draw_text(painter, QRectF(area.left(), area.top(), width, area.height()), str(summary.step), "dim", mono, RIGHT)
-        area.setLeft(area.left() + width + 10)
+        self._paint_step(painter, area, str(summary.step))
         who_room = max(area.width() * 0.55, area.width() - text_width(summary.what, mono) - 10)
         used = draw_text(
             painter, QRectF(area.left(), area.top(), who_room, area.height()), summary.who, "text", theme.font()
@@ -74,14 +112,13 @@ class CheckpointDelegate(RowDelegate):
         else:
             draw_text(painter, area, summary.what, _ROLES.get(summary.kind, "dim"), mono)
 
-    def _paint_lanes(self, painter: QPainter, area: QRectF, row: CheckpointRow, number: int, is_live: bool) -> float:
+    def _paint_lanes(self, painter: QPainter, area: QRectF, rows: CheckpointRows, number: int) -> float:
         """Returns the width that they took."""
-        lanes = row.rows.lanes
-        count = 1 + max(each.lane for each in lanes.values())
-        gap = min(16.0, _WIDEST_GUTTER / count)
+        lanes = rows.lanes
+        gap = _gap(rows)
         middle = area.center().y()
         for each in reversed(lanes.values()):
-            if row.rows.is_filtered or not each.fork <= number <= each.last:
+            if rows.is_filtered or not each.fork <= number <= each.last:
                 continue
             x = _FIRST_LANE + each.lane * gap
             end = middle if number == each.last else area.bottom()
@@ -92,6 +129,12 @@ class CheckpointDelegate(RowDelegate):
                 painter.strokePath(path, QPen(colour, 2, c=Qt.PenCapStyle.FlatCap))
             else:
                 painter.fillRect(QRectF(x - 1, area.top(), 2, end - area.top()), colour)
+        return _FIRST_LANE + (rows.lane_count - 1) * gap + 14
+
+    def _paint_dot(self, painter: QPainter, area: QRectF, row: CheckpointRow, number: int, is_live: bool) -> None:
+        lanes = row.rows.lanes
+        gap = _gap(row.rows)
+        middle = area.center().y()
         if row.id is not None or number == lanes[row.segment].last:
             colour = theme.colour(role_of(row.segment))
             if is_live or row.id is None:
@@ -102,4 +145,8 @@ class CheckpointDelegate(RowDelegate):
                 painter.setBrush(colour)
             radius = 5.5 if is_live else max(min(4.2, gap / 2), 2.5)
             painter.drawEllipse(QPointF(_FIRST_LANE + lanes[row.segment].lane * gap, middle), radius, radius)
-        return _FIRST_LANE + (count - 1) * gap + 14
+
+
+def _gap(rows: CheckpointRows) -> float:
+    """Between two lanes."""
+    return min(16.0, _WIDEST_GUTTER / rows.lane_count)

@@ -3,21 +3,26 @@
 import time
 from collections.abc import Callable, Iterator
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit
 
+from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.debug.navigation.walking import iterate_cooperatively
+from stepscope.debug.queries.call_rows import SegmentCalls
 from stepscope.debug.queries.search import CheckpointSearch
 from stepscope.debug.queries.summaries import StepSummary
 from stepscope.errors import StepscopeError
 from stepscope.values.display import counted
 from stepscope_gui.panes.breakpoints.examples import example_of
+from stepscope_gui.panes.checkpoints.call_rows import CallListRow, UnfinishedRow
 from stepscope_gui.panes.checkpoints.delegate import CheckpointDelegate
-from stepscope_gui.panes.checkpoints.rows import CheckpointRow, CheckpointRows
+from stepscope_gui.panes.checkpoints.rows import CheckpointRow, CheckpointRows, ListRow
+from stepscope_gui.panes.timeline.trace_cache import TraceCache
+from stepscope_gui.panes.trials import TrialList
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column, restyle, tip
@@ -38,8 +43,13 @@ class CheckpointsPane(Pane):
     title = "Checkpoints"
     empty_text = "Every superstep leaves a checkpoint here.\nPress Run (F5) or Step (F10)."
 
-    def __init__(self, session: Session, actions: Actions) -> None:
+    call_opened = Signal()
+    """A call was clicked, or Enter was pressed on it."""
+
+    def __init__(self, session: Session, actions: Actions, traces: TraceCache) -> None:
         super().__init__(session)
+        self.menu_for_call: Callable[[CallRow], MenuEntries] = lambda call: ()
+        self._traces = traces
         self._actions = actions
         self.filter = QLineEdit(clearButtonEnabled=True)
         self.filter.setAccessibleName("Filter")
@@ -50,10 +60,12 @@ class CheckpointsPane(Pane):
         self.table.set_row_height(1.75)
         self._delegate = CheckpointDelegate(self.table)
         self.table.setItemDelegate(self._delegate)
-        self.set_content(
-            column(column(self.filter, self.remark, margins=PANE_MARGINS, gap=4), self.table, gap=4), self.table
-        )
+        self.trials = TrialList(session)
+        search = column(self.filter, self.remark, margins=PANE_MARGINS, gap=4)
+        self.set_content(column(search, self.table, self.trials, gap=4), self.table)
         self.table.row_selected.connect(self._pick)
+        self.table.clicked.connect(lambda: self._open(self.table.subject))
+        self.table.row_activated.connect(self._open)
         self.table.menu_for = self._menu
         self.filter.textChanged.connect(self._start_search)
         self.filter.returnPressed.connect(self._to_first_match)
@@ -75,7 +87,11 @@ class CheckpointsPane(Pane):
         self.filter.clear()
 
     def depends_on(self, debugger: Debugger) -> object:
-        return super().depends_on(debugger), debugger.history.catalog.version, debugger.workflow.live
+        selection = debugger.history.selection
+        calls = None
+        if selection is not None and selection.catalog.has_calls(selection.tree.root):
+            calls = selection.call, self._traces.version
+        return super().depends_on(debugger), debugger.history.catalog.version, debugger.workflow.live, calls
 
     def refresh(self, debugger: Debugger) -> str | None:
         selection = debugger.history.selection
@@ -101,11 +117,21 @@ class CheckpointsPane(Pane):
         return None
 
     def _show_rows(self, selection: Selection) -> None:
-        rows = CheckpointRows(selection, self._matches if self._query else None, self._summaries)
+        matches = self._matches if self._query else None
+        rows = CheckpointRows(selection, matches, self._summaries, self._calls(selection))
+        was_in_view = self.table.shows_current_row()
+        old_row = self.table.currentIndex().row()
         listed = None
         if self._query is None:
-            listed = selection.tree, selection.catalog.version, selection.shown_segments[:], self._delegate.live
+            listed = (
+                selection.tree,
+                selection.catalog.version,
+                selection.shown_segments[:],
+                self._delegate.live,
+                rows.sizes,
+            )
         if listed is None or listed != self._listed:  # otherwise only two rows need painting
+            self._delegate.rows = rows
             self.table.set_rows(rows)
         self._listed = listed
         is_running = self.session.debugger is not None and self.session.debugger.workflow.is_running
@@ -114,23 +140,43 @@ class CheckpointsPane(Pane):
             isinstance(current, CheckpointRow) and current.id is None and current.segment is selection.segment
         )
         is_at_beginning = selection.checkpoint == _beginning(selection.tree, selection.segment)
+        is_on_unfinished = isinstance(current, UnfinishedRow) and current.segment is selection.segment
         row: int | None
-        if is_at_beginning and is_on_heading:
+        if selection.call and (call_row := rows.row_of_call(selection.call, selection.checkpoint)) is not None:
+            row = call_row
+        elif (is_at_beginning and is_on_heading) or (is_on_unfinished and selection.is_at_head):
             row = self.table.currentIndex().row()
         elif is_at_beginning and not selection.segment.numbers:
             row = rows.last_row_of(selection.segment)
         else:
             row = rows.row_of(selection.checkpoint)
         is_scrolled_away = is_running and self._followed and selection.is_present and not self.table.shows_current_row()
-        self.table.set_current_row(
-            row, scroll=self._marked != (selection.checkpoint, selection.segment) and not is_scrolled_away
-        )
-        self._marked = (selection.checkpoint, selection.segment)
+        marked = selection.checkpoint, selection.segment, selection.call
+        is_pushed_down = was_in_view and row != old_row  # by the calls above it, which are read later
+        self.table.set_current_row(row, scroll=(self._marked != marked or is_pushed_down) and not is_scrolled_away)
+        self._marked = marked
         self._followed = is_running and selection.is_present
 
-    def _pick(self, row: CheckpointRow) -> None:
+    def _calls(self, selection: Selection) -> dict[Segment, SegmentCalls]:
+        catalog = selection.catalog
+        if self._query is not None or not catalog.has_calls(selection.tree.root):
+            return {}
+        if not catalog.calls(selection.tree.root).has_more_than_values:
+            return {}
+        return {each: self._traces.uses(selection, each).without_values for each in selection.shown_segments}
+
+    def _open(self, row: ListRow | None) -> None:
+        if isinstance(row, CallListRow):
+            self.call_opened.emit()
+
+    def _pick(self, row: ListRow) -> None:
         selection = self.session.selection
-        if row.id is None:
+        if isinstance(row, CallListRow):
+            call = row.call
+            self.session.do(lambda debugger: debugger.history.select_call(call))
+        elif isinstance(row, UnfinishedRow):
+            self.session.do(lambda debugger: debugger.history.select_branch(row.segment))
+        elif row.id is None:
             self.session.do(
                 lambda debugger: debugger.history.select_branch(row.segment, _beginning(row.rows.tree, row.segment))
             )
@@ -140,7 +186,11 @@ class CheckpointsPane(Pane):
         else:
             self.session.select(row.id)
 
-    def _menu(self, row: CheckpointRow) -> MenuEntries:
+    def _menu(self, row: ListRow) -> MenuEntries:
+        if isinstance(row, CallListRow):
+            return self.menu_for_call(row.call)
+        if isinstance(row, UnfinishedRow):
+            return ()
         session = self.session
         actions = self._actions
         compared = self.session.selection
@@ -155,6 +205,7 @@ class CheckpointsPane(Pane):
             actions.restore,
             actions.rehydrate,
             actions.edit,
+            actions.trial,
             actions.bookmark,
             actions.annotate,
             actions.name_branch,

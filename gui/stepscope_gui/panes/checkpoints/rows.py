@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
+from stepscope.debug.queries.call_rows import SegmentCalls
 from stepscope.debug.queries.summaries import StepSummary, summary_of
 from stepscope.errors import StepscopeError
 from stepscope.history.ids import split_checkpoint_id
+from stepscope_gui.panes.checkpoints.call_rows import CallListRow, UnfinishedRow
 from stepscope_gui.widgets.table import Cell
 
 _REMEMBERED_SUMMARIES = 5000
@@ -83,10 +86,40 @@ class CheckpointRow:
         return f"{' '.join(cell.text for cell in self.cells[1:] if cell.text)}\nCheckpoint {self.id}\n{note}".strip()
 
 
-class CheckpointRows(Sequence[CheckpointRow]):
+ListRow = CheckpointRow | CallListRow | UnfinishedRow
+
+
+class _Block(NamedTuple):
+    """One segment's rows: a heading, its checkpoints with the calls under each, and a step that has not ended."""
+
+    segment: Segment
+    has_heading: bool
+    indexes: Sequence[int]
+    calls: SegmentCalls
+    placed: int
+    """How many of the calls had a checkpoint when the block was made. Their lists grow."""
+    unplaced: list[CallRow]
+
+    def calls_before(self, index: int) -> int:
+        return min(self.calls.count_before(index), self.placed)
+
+    def offset_of(self, number: int) -> int:
+        """The row within the block of the checkpoint at `number` in `indexes`."""
+        return self.has_heading + number + self.calls_before(number)
+
+    @property
+    def unfinished_offset(self) -> int:
+        return self.has_heading + len(self.indexes) + self.placed
+
+    @property
+    def size(self) -> int:
+        return self.unfinished_offset + bool(self.unplaced) + len(self.unplaced)
+
+
+class CheckpointRows(Sequence[ListRow]):
     """The rows of the checkpoint list, each made when it is asked for.
 
-    `matches` narrows each branch down to some of its checkpoints, by index.
+    `matches` narrows each branch down to some of its checkpoints, by index. Without it, `calls` are listed too.
     """
 
     def __init__(
@@ -94,21 +127,23 @@ class CheckpointRows(Sequence[CheckpointRow]):
         selection: Selection,
         matches: Mapping[Segment, Sequence[int]] | None,
         summaries: dict[str, StepSummary],
+        calls: Mapping[Segment, SegmentCalls],
     ) -> None:
         catalog = selection.catalog
         self.catalog = catalog
         self.tree = selection.tree
         self.is_filtered = matches is not None
         self._summaries = summaries
-        self._blocks: list[tuple[Segment, bool, Sequence[int]]] = []
+        self._blocks: list[_Block] = []
         self._starts = [0]
         for segment in selection.shown_segments:
             indexes = range(len(segment.numbers)) if matches is None else matches.get(segment, ())
             has_heading = segment.ordinal > 1 or segment.subject in catalog.marks or segment.record.how != "start"
             if indexes or matches is None:
-                self._blocks.append((segment, has_heading, indexes))
-                self._starts.append(self._starts[-1] + has_heading + len(indexes))
-        self._block_of = {block[0]: number for number, block in enumerate(self._blocks)}
+                own = calls[segment] if matches is None and segment in calls else SegmentCalls()
+                self._blocks.append(_Block(segment, has_heading, indexes, own, len(own.rows), own.unplaced))
+                self._starts.append(self._starts[-1] + self._blocks[-1].size)
+        self._block_of = {block.segment: number for number, block in enumerate(self._blocks)}
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -116,10 +151,27 @@ class CheckpointRows(Sequence[CheckpointRow]):
     def __getitem__(self, row: Any) -> Any:
         if not 0 <= row < len(self):
             raise IndexError(row)
-        block = bisect.bisect_right(self._starts, row) - 1
-        segment, has_heading, indexes = self._blocks[block]
-        offset = row - self._starts[block] - has_heading
-        return CheckpointRow(self, segment, None if offset < 0 else segment.id_at(indexes[offset]))
+        which = bisect.bisect_right(self._starts, row) - 1
+        block = self._blocks[which]
+        segment = block.segment
+        offset = row - self._starts[which]
+        if offset == block.unfinished_offset:
+            return UnfinishedRow(self.catalog, self.tree, segment, block.unplaced)
+        if offset > block.unfinished_offset:
+            return CallListRow(self.catalog, self.tree, segment, block.unplaced[offset - block.unfinished_offset - 1])
+        if offset < block.has_heading:
+            return CheckpointRow(self, segment, None)
+        number = offset - block.has_heading
+        if block.placed:
+            number = bisect.bisect_right(range(len(block.indexes)), offset, key=block.offset_of) - 1
+        if below := offset - block.offset_of(number):
+            call = block.calls.rows[block.calls_before(number) + below - 1]
+            return CallListRow(self.catalog, self.tree, segment, call)
+        return CheckpointRow(self, segment, segment.id_at(block.indexes[number]))
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(self._starts)
 
     def summary(self, id: str) -> StepSummary:
         if id not in self._summaries:
@@ -136,26 +188,48 @@ class CheckpointRows(Sequence[CheckpointRow]):
         index = segment.index_of(split_checkpoint_id(id)[1]) if segment else None
         if segment not in self._block_of or index is None:
             return None
-        block = self._block_of[segment]
-        _, has_heading, indexes = self._blocks[block]
-        offset = bisect.bisect_left(indexes, index)
-        if offset == len(indexes) or indexes[offset] != index:
+        which = self._block_of[segment]
+        block = self._blocks[which]
+        number = bisect.bisect_left(block.indexes, index)
+        if number == len(block.indexes) or block.indexes[number] != index:
             return None
-        return self._starts[block] + has_heading + offset
+        return self._starts[which] + block.offset_of(number)
+
+    def row_of_call(self, call: CallRow, checkpoint: str) -> int | None:
+        """`checkpoint` is the one that is selected with it."""
+        for start, block in zip(self._starts, self._blocks, strict=False):
+            if call in block.unplaced:
+                return start + block.unfinished_offset + 1 + block.unplaced.index(call)
+        row = self.row_of(checkpoint)
+        if row is None:
+            return None
+        block = self._blocks[bisect.bisect_right(self._starts, row) - 1]
+        index = block.segment.index_of(split_checkpoint_id(checkpoint)[1]) or 0
+        under = block.calls.rows[block.calls_before(index) : block.calls_before(index + 1)]
+        return row + 1 + under.index(call) if call in under else None
 
     def last_row_of(self, segment: Segment) -> int | None:
+        """That of its last checkpoint, or else of its heading."""
         if segment not in self._block_of:
             return None
-        return self._starts[self._block_of[segment] + 1] - 1
+        which = self._block_of[segment]
+        block = self._blocks[which]
+        if not block.indexes:
+            return self._starts[which] + block.has_heading - 1
+        return self._starts[which] + block.offset_of(len(block.indexes) - 1)
+
+    @cached_property
+    def lane_count(self) -> int:
+        return 1 + max(each.lane for each in self.lanes.values())
 
     @cached_property
     def lanes(self) -> dict[Segment, Lane]:
         """Each branch takes the leftmost lane that is free from its fork on. A next turn stays in its thread's."""
         lanes: dict[Segment, Lane] = {}
         busy_until: list[int] = []
-        for number, (segment, _, _) in enumerate(self._blocks):
-            first = self._starts[number]
-            last = self._starts[number + 1] - 1
+        for first, block in zip(self._starts, self._blocks, strict=False):
+            segment = block.segment
+            last = self.last_row_of(segment) or 0
             fork = first
             parent = None
             origin = segment.record.origin

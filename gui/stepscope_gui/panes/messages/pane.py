@@ -40,7 +40,7 @@ class MessagesPane(CheckpointPane):
 
     def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
         self.heading.setText(f"Step {checkpoint.step}: what came in, and what went out")
-        usage = usage_of(selection.catalog.reader, selection.tree.root, checkpoint.record)
+        usage = usage_of(selection)
         self.tokens.show_text(f"Tokens: {usage}" if usage else "")
         self.table.set_rows(list(_links(selection, checkpoint)))
         self.table.set_current_row(None)

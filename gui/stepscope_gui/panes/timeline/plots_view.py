@@ -138,7 +138,7 @@ class PlotsView(QWidget):
         roles = {"input": "accent", "output": "done"}
         rows = [
             Row([Cell(f"{name}{how}", role), Cell(f"{count:,}", "dim")])
-            for how, tokens in (("", usage.spent), (", from the cache", usage.reused))
+            for how, tokens in (("", usage.spent), (", reused", usage.reused))
             for (name, role), count in zip(roles.items(), tokens, strict=True)
         ]
         self.table.set_rows(rows if series else [])

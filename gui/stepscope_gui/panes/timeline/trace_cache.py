@@ -1,7 +1,9 @@
 """Keeps the traces that the timeline, the plots and the log draw from, and reads them on in the background."""
 
 import asyncio
+import contextlib
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -23,6 +25,8 @@ _SHOW_EVERY_SECONDS = 0.25
 _WORK_SECONDS = 0.003
 _REST_SECONDS = 0.06  # while refreshes are throttled, the run comes first
 _PLOTTED_AT_FIRST = 3
+_READ_AT_ONCE = 4
+"""So many new checkpoints do not wait for the background, or their calls would flicker in the lists."""
 
 
 class TraceCache(QObject):
@@ -81,21 +85,26 @@ class TraceCache(QObject):
         return self._get(selection, segment, SizeTrace, SizeTrace)
 
     def agent_calls(self, selection: Selection, segment: Segment) -> AgentCallTrace:
-        return self._get(selection, segment, AgentCallTrace, lambda: AgentCallTrace(selection.tree.root))
+        index = selection.catalog.calls(selection.tree.root)
+        return self._get(selection, segment, AgentCallTrace, lambda: AgentCallTrace(index, segment), _READ_AT_ONCE)
 
     def uses(self, selection: Selection, segment: Segment) -> CallTrace:
-        return self._get(selection, segment, CallTrace, CallTrace)
+        trace = self._get(selection, segment, CallTrace, CallTrace, _READ_AT_ONCE)
+        return trace.place(selection.catalog.calls(selection.tree.root), segment)
 
     def values(self, selection: Selection, segment: Segment) -> ValueTrace:
         value_paths = self.plotted_paths(selection)
         return self._get(selection, segment, ValueTrace, lambda: ValueTrace(value_paths))
 
-    def _get(self, selection: Selection, segment: Segment, kind: type[T], make: Callable[[], T]) -> T:
-        """The trace as far as it has been read; the rest follows."""
+    def _get(self, selection: Selection, segment: Segment, kind: type[T], make: Callable[[], T], at_once: int = 0) -> T:
+        """The trace as far as it has been read; the rest follows, unless it is at most `at_once` checkpoints."""
         if selection.tree is not self._tree:
             self._switch_to(selection.tree)
         trace = self._traces.get((segment, kind)) or self._traces.setdefault((segment, kind), make())
         assert isinstance(trace, kind)
+        if 0 < len(segment.numbers) - trace.done <= at_once and trace not in self._behind.keys() | self._broken:
+            with contextlib.suppress(StepscopeError):  # reading on in the background meets it again, and says so
+                deque(trace.extend(selection.catalog.reader, selection.tree.line(segment)), maxlen=0)
         if trace.done < len(segment.numbers) and trace not in self._broken:
             self._behind[trace] = segment
             if self._task is None or self._task.done():

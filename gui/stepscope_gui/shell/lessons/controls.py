@@ -7,7 +7,7 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMainWindow, QMenu, QPushButton, QTabWidget, QToolButton, QWidget
 
-from stepscope.debug.lessons.model import PANES, Instruction
+from stepscope.debug.lessons.model import PANES, RENAMED_PANES, Instruction
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.debug_mode import DebugMode
 from stepscope_gui.widgets.dock import reveal
@@ -17,7 +17,7 @@ from stepscope_gui.widgets.value_tree import ValueTree
 
 _MOST_ROWS_SEARCHED = 2000
 _SHARE_OF_BOTTOM = 0.42
-_HOLDERS = {"checkpoint": "checkpoints", "value": "state", "bypass": "effects"}
+_HOLDERS = {"checkpoint": "checkpoints", "value": "state", "bypass": "calls"}
 
 
 class WidgetArea(NamedTuple):
@@ -33,7 +33,7 @@ class ControlLocator:
     def __init__(self, window: QMainWindow, debug: DebugMode, a: Actions) -> None:
         self._window = window
         self._debug = debug
-        self.panes: dict[str, Pane] = {name: getattr(debug, name) for name in PANES}
+        self.panes: dict[str, Pane] = {name: getattr(debug, RENAMED_PANES.get(name, name)) for name in PANES}
         self.actions = {"run": a.go, "step": a.step, "step-back": a.step_back, "kill": a.kill, "restore": a.restore}
         self.actions |= {"rehydrate": a.rehydrate, "fork": a.edit, "back-to-live": a.present}
 
@@ -53,10 +53,10 @@ class ControlLocator:
         debug = self._debug
         pane = control and self._pane_of(control)
         debug.docks[2].setVisible(pane is not None and debug.bottom.isAncestorOf(pane))
-        debug.resizeDocks([debug.docks[2]], [round(debug.height() * _SHARE_OF_BOTTOM)], Qt.Orientation.Vertical)
         if pane and not is_to_be_opened:
             reveal(pane)
             pane.force_refresh()
+        debug.resizeDocks([debug.docks[2]], [round(debug.height() * _SHARE_OF_BOTTOM)], Qt.Orientation.Vertical)
         debug.below.hide()
         if control and (found := self._row(control)):
             found[0].bring_into_view(found[1])
@@ -75,7 +75,7 @@ class ControlLocator:
             area = QRect(0, table.rowViewportPosition(number), table.viewport().width(), height)
             return WidgetArea(table.viewport(), area)
         if control.word == "bypass":
-            box = self._debug.effects.bypass
+            box = self._debug.calls.bypass
             return WidgetArea(box, box.rect())
         if control.word == "node":
             canvas = self._debug.graph_pane.graph
