@@ -98,8 +98,7 @@ async def test_an_answer_that_is_passed_on_counts_its_tokens_once(debuggers):
         workflow = ss.WorkflowBuilder(work, default_input=[]).add_edge(work, work).build()
     """)
     selection = debugger.history.selection
-    reader = debugger.history.catalog.reader
-    assert [usage_of(reader, selection.tree.root, reader.record(id)).spent.input for id in selection.line] == [
+    assert [usage_of(selection.moved_to(position)).spent.input for position in range(len(selection.line))] == [
         0,
         1,
         0,

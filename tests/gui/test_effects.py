@@ -144,9 +144,7 @@ async def test_a_call_in_doubt_is_asked_about_again_after_a_restart(user, tmp_pa
     assert user.node("mail").appearance.badge == "in doubt"
     await user.sees_row(user.debug.state.tree, "mail, in doubt")
     assert "Open requests none" not in rows(user.debug.state.tree)
-    await user.sees_row(
-        (await user.show(user.debug.calls)).table, "? in doubt just now TimeoutError: the mail server"
-    )
+    await user.sees_row((await user.show(user.debug.calls)).table, "? in doubt just now TimeoutError: the mail server")
 
     await user.launch(target)
     await user.click("Make it again", await user.sees_dialog("Call in doubt at mail"))

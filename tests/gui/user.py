@@ -2,12 +2,14 @@
 
 import asyncio
 import time
+from itertools import islice
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QContextMenuEvent, QInputMethodEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QMenu
 
+from stepscope_gui.panes.checkpoints.rows import CheckpointRow
 from stepscope_gui.shell.session import Session
 from stepscope_gui.shell.settings import Settings
 from stepscope_gui.shell.window import MainWindow
@@ -187,7 +189,10 @@ class User:
 
     async def select_step(self, step):
         """In the first branch."""
-        await self.click_row(self.debug.checkpoints.table, step)
+        table = self.debug.checkpoints.table
+        numbers = range(table.rows.rowCount())
+        without_calls = (number for number in numbers if isinstance(table.rows.row(number), CheckpointRow))
+        await self.click_row(table, next(islice(without_calls, step, None), step))
 
     async def click_item(self, item, view=None):
         view = view or self.debug.graph_pane.graph

@@ -162,8 +162,9 @@ def form_of(cls: type) -> StoredForm | None:
     form = FORMS.get(cls)
     if cls.__module__ == "pydantic.networks" and issubclass(cls, sys.modules[cls.__module__].AnyUrl):
         return _URL
-    numpy = sys.modules.get("numpy")
-    if form is None and numpy is not None:
+    numpy: Any = sys.modules.get("numpy")
+    # Another thread may be in the middle of importing it, as the window does for its plots.
+    if form is None and hasattr(numpy, "ndarray") and hasattr(numpy, "generic"):
         if cls is numpy.ndarray:
             return _ARRAY
         if issubclass(cls, numpy.generic) and cls.__module__ == "numpy":

@@ -75,7 +75,7 @@ def _key(cls: type) -> str:
 
 def is_model(cls: type) -> bool:
     pydantic = sys.modules.get("pydantic.main")
-    return pydantic is not None and issubclass(cls, pydantic.BaseModel)
+    return issubclass(cls, getattr(pydantic, "BaseModel", ()))  # another thread may still be importing it
 
 
 def kind_of(cls: type) -> str | None:

@@ -7,7 +7,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.summaries import refusal_text
 from stepscope.history.requests import StoredRequest
 from stepscope_gui.forms.form import Form
-from stepscope_gui.panes.calls.doubt import DoubtDialog, result_form
+from stepscope_gui.panes.calls.doubt import doubt_dialog_class, result_form
 from stepscope_gui.review.dialog import RequestDialog
 from stepscope_gui.shell.session import Session
 
@@ -144,7 +144,7 @@ class RequestPopups(QObject):
             form = result_form(request)
         else:
             form = _answer_form(request)
-        dialog_class = DoubtDialog if is_doubt else RequestDialog
+        dialog_class = doubt_dialog_class(request) if is_doubt else RequestDialog
         dialog = dialog_class(self._inspector.window(), self._session, debugger, request, form)
         if draft is not None:
             dialog.is_edited = True

@@ -16,6 +16,7 @@ from stepscope.values.display import plain
 from stepscope.values.tree import Tree, dumps
 
 RETRY = "retry"
+CODE_CHANGED = "the tool's code has changed since"
 
 
 class CallInDoubt(NamedTuple):
@@ -68,6 +69,11 @@ def doubt_about(
         result = {"result": outcome.result} if outcome and earlier.is_done else {}
         data["earlier"] = {"args": earlier.record.args, "kwargs": earlier.record.kwargs, **result}
     return _doubt(site, request, call, attempts, data)
+
+
+def is_about_changed_code(request: RequestRecord) -> bool:
+    """Whether it asks about a call that has a sound result, but of code that the tool no longer has."""
+    return bool(request.call) and CODE_CHANGED in request.data["doubt"]
 
 
 def doubt_in_trial(site: CallSite, request: CallRequest, call: str, attempts: int) -> CallInDoubt:

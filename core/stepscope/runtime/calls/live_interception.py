@@ -13,7 +13,7 @@ from stepscope.history.call_records import AttemptRecord, OutcomeRecord, TokenUs
 from stepscope.history.effects import Attempt, attempt_key
 from stepscope.runtime.calls.caller import PreparedCall, enclosing_call
 from stepscope.runtime.calls.exceptions import failed_outcome, timed_out
-from stepscope.runtime.calls.in_doubt import CallInDoubt
+from stepscope.runtime.calls.in_doubt import CODE_CHANGED, CallInDoubt
 from stepscope.runtime.calls.intercepted import CallDescription, Objection
 from stepscope.runtime.calls.journal_caller import JournalCaller
 from stepscope.runtime.calls.masking import masked_result, variables_in
@@ -222,7 +222,7 @@ class LiveToolCall(_LiveCall):
         if attempt.outcome.source in ("typed", "skipped"):
             return None
         if attempt.record.code != self.description.code:
-            return Objection("the tool's code has changed since")
+            return Objection(CODE_CHANGED)
         if self.description.object_to is None or attempt.outcome.source == "told":
             return None
         return self.description.object_to(self.result_in(attempt.outcome))

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 from stepscope.debug.debugger import Debugger
 from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import UserInput
+from stepscope.runtime.calls.in_doubt import is_about_changed_code
 from stepscope.values.display import plain
 from stepscope.values.tree import Tree
 from stepscope_gui.forms.form import Form
@@ -40,12 +41,18 @@ class DoubtDialog(RequestDialog):
         self, parent: QWidget, session: Session, debugger: Debugger, request: StoredRequest, form: Form
     ) -> None:
         super().__init__(parent, session, debugger, request, form)
-        is_other = "earlier" in request.record.data
-        advice = "Make this call too, or" if is_other else "If it did not, make it again. If it did,"
-        self.add_above(Label(f"{advice} skip it and go on with this result:", "dim", wrap=True))
-        self.send_button.setText("Skip the call")
-        self.retry = button("Make the call" if is_other else "Make it again", lambda: self.send(self._retry))
+        advice, make, skip = self._words(request)
+        self.add_above(Label(advice, "dim", wrap=True))
+        self.send_button.setText(skip)
+        self.retry = button(make, lambda: self.send(self._retry))
         self.buttons.insertWidget(self.buttons.indexOf(self.send_button), self.retry)
+
+    def _words(self, request: StoredRequest) -> tuple[str, str, str]:
+        """The advice, the button that makes the call, and the one that does not."""
+        if "earlier" in request.record.data:
+            return "Make this call too, or skip it and go on with this result:", "Make the call", "Skip the call"
+        advice = "If it did not, make it again. If it did, skip it and go on with this result:"
+        return advice, "Make it again", "Skip the call"
 
     def show_question(self, data: Tree) -> None:
         asked = dict(data)
@@ -59,6 +66,20 @@ class DoubtDialog(RequestDialog):
     async def submit(self) -> None:
         result = json.loads(self.form.user_input().text)
         await self.debugger.answers.send(self.request.id, UserInput(json.dumps({"result": result}), is_json=True))
+
+
+class ChangedCodeDialog(DoubtDialog):
+    """The dialog that asks whether to run a tool whose code has changed, or to use what the old code returned."""
+
+    heading = "Changed tool at {port}"
+
+    def _words(self, request: StoredRequest) -> tuple[str, str, str]:
+        advice = "The new code makes the call a second time. The recorded result is what the old code returned:"
+        return advice, "Run the new code", "Use the recorded result"
+
+
+def doubt_dialog_class(request: StoredRequest) -> type[DoubtDialog]:
+    return ChangedCodeDialog if is_about_changed_code(request.record) else DoubtDialog
 
 
 def _arguments(call: Tree, prefix: str) -> Tree:

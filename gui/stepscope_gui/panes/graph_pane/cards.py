@@ -14,6 +14,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.long_term_store import going_back_warnings
 from stepscope.debug.queries.summaries import refusal_text
 from stepscope.history.records import Failure, Status
+from stepscope.runtime.calls.in_doubt import is_about_changed_code
 from stepscope.runtime.loading import LoadError
 from stepscope.values.display import preview
 from stepscope_gui.panes.graph_pane.choice_buttons import choice_buttons
@@ -231,6 +232,8 @@ def _why_the_run_stands(session: Session, debugger: Debugger, selection: Selecti
         more = f", and {len(asked) - 1} more" if len(asked) > 1 else ""
         answer = ("Answer…", partial(session.request_asked.emit, asked[0].id))
         what = "has a call in doubt" if asked[0].record.call else "is waiting for an answer"
+        if is_about_changed_code(asked[0].record):
+            what = f"calls {asked[0].record.data['call']}, whose code has changed"
         details = (refusal_text(asked[0]),) if asked[0].refusals else ()
         yield Card("changed", "question", f"{asked[0].record.port} {what}{more}", details, buttons=(answer,))
     if run.status is Status.STUCK:
