@@ -95,8 +95,8 @@ async def test_refreshing_a_read_leads_to_another_mail_which_is_put_to_the_user(
 
 async def test_a_typed_result_holds_on_its_branch_only(user, tmp_path):
     table = await mailed(user, tmp_path)
-    await user.choose_on_row(table, "send(", "Type a result")
-    await user.sees_dialog("Type a result")
+    await user.choose_on_row(table, "send(", "Replace the result")
+    await user.sees_dialog("Replace the result")
     await user.type("77")
     await user.press("Return")
     await go_on(user, 1)
@@ -111,8 +111,8 @@ async def test_a_typed_result_holds_on_its_branch_only(user, tmp_path):
 
 
 async def test_a_dialog_grows_with_the_text_that_is_typed_into_it(user, tmp_path):
-    await user.choose_on_row(await mailed(user, tmp_path), "send(", "Type a result")
-    dialog = await user.sees_dialog("Type a result")
+    await user.choose_on_row(await mailed(user, tmp_path), "send(", "Replace the result")
+    dialog = await user.sees_dialog("Replace the result")
     await user.type("a line\n" * 14)
     await user.until(lambda: dialog.editor.height() > 100)
     await user.until(lambda: dialog.editor.geometry().bottom() < user.button("Fork", dialog).y(), "room for the text")
