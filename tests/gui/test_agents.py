@@ -102,9 +102,7 @@ async def test_a_conversation_is_shown_as_chat_with_each_steps_tokens(user, serv
     await user.press("Return")
     await user.sees_status("Paused at step 0")
     await user.press("F10")
-    await user.sees(
-        lambda: user.debug.chat.tokens.text().split("\n")[0], "Tokens in step 1: 2 in, 4 out from the cache"
-    )
+    await user.sees(lambda: user.debug.chat.tokens.text().split("\n")[0], "Tokens in step 1: 2 in, 4 out reused")
     assert len(server.requests) == 3
 
 
@@ -125,9 +123,9 @@ async def test_an_answer_is_seen_while_it_is_written(user, server, tmp_path, iso
 
 async def fork_with_typed_answer(user, typed):
     await user.show(user.debug.calls)
-    await user.choose_on_row(user.debug.calls.table, "model", "Type a result")
-    dialog = await user.sees_dialog("Type a result")
-    await user.type(typed, into=dialog.editor)
+    await user.choose_on_row(user.debug.calls.table, "✓ done", "Replace the answer")
+    dialog = await user.sees_dialog("Replace the answer")
+    await user.type(typed, into=dialog.text)
     await user.click("Fork", dialog)
     await user.until(lambda: len(user.checkpoints) > 2 and not user.session.debugger.workflow.busy)
     await user.session.debugger.go()

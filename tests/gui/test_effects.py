@@ -114,8 +114,8 @@ async def test_a_dialog_grows_with_the_text_that_is_typed_into_it(user, tmp_path
     await user.choose_on_row(await mailed(user, tmp_path), "send(", "Replace the result")
     dialog = await user.sees_dialog("Replace the result")
     await user.type("a line\n" * 14)
-    await user.until(lambda: dialog.editor.height() > 100)
-    await user.until(lambda: dialog.editor.geometry().bottom() < user.button("Fork", dialog).y(), "room for the text")
+    await user.until(lambda: dialog.text.height() > 100)
+    await user.until(lambda: dialog.text.geometry().bottom() < user.button("Fork", dialog).y(), "room for the text")
 
 
 async def test_bypassing_the_cache_makes_cached_calls_anew(user, tmp_path):

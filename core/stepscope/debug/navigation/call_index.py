@@ -107,8 +107,8 @@ class CallIndex:
 
     def calls_around(self, call: str) -> list[str]:
         """Those within which it was made."""
-        attempts = read_attempts(self._record_store, self._root, call)[:1]
-        return [outer.call for each in attempts for outer in enclosing_calls(self._record_store, self._root, each)]
+        attempts = read_attempts(self._record_store, self.root, call)[:1]
+        return [outer.call for each in attempts for outer in enclosing_calls(self._record_store, self.root, each)]
 
     def has_ended(self, key: str) -> bool:
         return key in self._ended

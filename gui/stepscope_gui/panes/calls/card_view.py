@@ -21,6 +21,8 @@ from PySide6.QtWidgets import QFrame, QTextBrowser
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.text_styles import harmless, text_style, to_gap_at_end
 
+_PADDING = 6
+_CELL_PADDING = 2
 _COLUMN_SHARES = (34, 10, 56)
 """A field's name takes the first column. A heading takes two, and its links the third."""
 
@@ -109,8 +111,8 @@ class CardView(QTextBrowser):
         box.setBorder(0)
         box.setBorderCollapse(False)
         box.setCellSpacing(0)
-        box.setCellPadding(2)
-        box.setPadding(6 if card.outline else 0)
+        box.setCellPadding(_CELL_PADDING)
+        box.setPadding(_PADDING if card.outline else 0)
         box.setWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
         box.setColumnWidthConstraints([QTextLength(QTextLength.Type.PercentageLength, each) for each in _COLUMN_SHARES])
         first = int(bool(card.heading))
@@ -157,7 +159,8 @@ class CardView(QTextBrowser):
         layout = self.document().documentLayout()
         with QPainter(self.viewport()) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.translate(0, -self.verticalScrollBar().value())
+            inset = _PADDING + _CELL_PADDING  # Qt gives a table's rectangle as if it began at its first cell
+            painter.translate(-inset, -inset - self.verticalScrollBar().value())
             painter.setBrush(theme.tint("raised", 0.3))
             for frame, card in self._boxes:
                 if card.outline:
