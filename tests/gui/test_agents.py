@@ -121,11 +121,12 @@ async def test_an_answer_is_seen_while_it_is_written(user, server, tmp_path, iso
     )
 
 
-async def fork_with_typed_answer(user, typed):
+async def fork_with_typed_answer(user, typed, tool_calls=""):
     await user.show(user.debug.calls)
     await user.choose_on_row(user.debug.calls.table, "✓ done", "Replace the answer")
     dialog = await user.sees_dialog("Replace the answer")
     await user.type(typed, into=dialog.text)
+    await user.type(tool_calls, into=dialog.tool_calls)
     await user.click("Fork", dialog)
     await user.until(lambda: len(user.checkpoints) > 2 and not user.session.debugger.workflow.busy)
     await user.session.debugger.go()
@@ -145,7 +146,7 @@ async def test_a_typed_answer_takes_the_models_place_in_a_fork(user, server, tmp
 async def test_a_typed_tool_call_is_carried_out(user, server, tmp_path):
     server.script += ["I cannot add", "It is 3"]
     await run_to(user, talker(tmp_path, server, "One and two?"), "Finished at step 1")
-    await fork_with_typed_answer(user, '{"tool_calls": [{"function": {"name": "add", "arguments": {"a": 1, "b": 2}}}]}')
+    await fork_with_typed_answer(user, "", '[{"name": "add", "arguments": {"a": 1, "b": 2}}]')
     await user.sees(lambda: user.session.selection.checkpoint_data.document["outputs"], ["It is 3"])
     asked, answered = server.requests[1]["messages"][1:]
     assert answered == {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "3"}

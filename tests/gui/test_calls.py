@@ -115,7 +115,8 @@ async def test_a_call_shows_what_was_sent_and_where_each_message_came_from(user,
         lambda: cards(details.request)[:2],
         [
             "SYSTEM support_prompts.py:9 Say which team should answer: orders or other.",
-            "USER new quotes the input of turn 2 · support.py:26 Sort this: It arrived broken. Can I have my money back?",
+            "USER new quotes the input of turn 2 · support.py:26 "
+            "Sort this: It arrived broken. Can I have my money back?",
         ],
     )
     await user.show(user.debug.timeline)
