@@ -20,7 +20,9 @@ async def opened(user, tmp_path, open_dialog, number):
     return await user.sees_dialog()
 
 
-async def result_of_fork(user):
+async def result_of_fork(user, remark):
+    await user.click("Go back", await user.sees_dialog("already happened"))
+    await user.sees_card(remark)
     await user.sees_status("Paused at step 0")
     await user.press("F5")
     await user.sees_status("Finished at step 1")
@@ -48,8 +50,7 @@ async def test_answers_stand_side_by_side_and_one_is_taken(user, server, tmp_pat
     assert "→ 6 tokens · $" in dialog.columns[1].facts.text()
     await user.sees(dialog.status.text, "2 resends · $0.0001")
     await user.click("Fork with this answer", dialog.columns[1])
-    await user.sees_card("The edit is not in your code")
-    assert await result_of_fork(user) == "<b>Sorry</b>, it is on its way."
+    assert await result_of_fork(user, "The edit is not in your code") == "<b>Sorry</b>, it is on its way."
     assert len(user.session.debugger.history.catalog.runs) == 1
 
 
@@ -79,4 +80,4 @@ async def test_tool_calls_are_replaced_by_text(user, server, tmp_path):
     await user.type("[]", into=dialog.tool_calls)
     await user.type("Which order?", into=dialog.text)
     await user.press("Return")
-    assert await result_of_fork(user) == "Which order?"
+    assert await result_of_fork(user, "gpt-4.1 gives what you typed") == "Which order?"

@@ -14,15 +14,14 @@ from stepscope.history.resends import CallPlace
 
 
 def place_of(selection: Selection, attempt: Attempt) -> CallPlace:
-    """`selection` is at a checkpoint before the step that lists the call, on a line that has that step."""
+    """`selection` is at the checkpoint before the step that lists the call, on a line that has that step."""
     start = _before_nested_steps(selection, attempt)
     step = selection.catalog.reader.record(selection.line[start]).step
     used: list[str] = []
     for record in _records_after(selection, start):
         step = record.step
-        uses = [use for call in record.calls for use in call.effects]
-        used += [use.attempt for use in uses if use.returned]
-        if any(call_of(use.attempt) == attempt.call for use in uses):
+        used += [use.attempt for call in record.calls for use in call.effects if use.returned]
+        if any(call.executor == attempt.record.executor for call in record.calls):
             break
     else:
         step += 1

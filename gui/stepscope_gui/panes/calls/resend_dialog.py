@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QPlainTextEdit, QProgressBar, QScrollArea, QSplitter, QWidget
 
@@ -21,11 +21,12 @@ from stepscope_gui.panes.calls.request_editor import RequestEditor, tool_request
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, named, row
+from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, named, row, tip
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
 _SIZE = (1240, 700)
-_ANSWER_WIDTH = 230
+_ANSWER_WIDTH = 220
+_NEW_ANSWERS_IN_VIEW = 2
 _HOW_IT_WORKS = (
     "Your code sends the request: it runs again up to this call, in a process of its own, on the recorded results of "
     "its other calls. The run stays as it is until you fork."
@@ -59,17 +60,20 @@ def _answer_text(call: CallView) -> str:
 class AnswerColumn(QWidget):
     """One answer, under what was changed to get it."""
 
-    def __init__(self, title: str, changes: str, call: CallView, fork: Callable[[], None] | None) -> None:
+    def __init__(self, title: str, changes: str, call: CallView, fork: Callable[[], None]) -> None:
         super().__init__()
         self.setMinimumWidth(round(_ANSWER_WIDTH * theme.magnification()))
-        self.changes = ElidedLabel(changes, "changed" if changes.startswith("Changed") else "dim")
+        self.changes = Label(changes, "changed" if changes.startswith("Changed") else "dim", wrap=True)
+        self.changes.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.changes.setFixedHeight(2 * self.changes.fontMetrics().lineSpacing())  # so that the answers line up
+        self.changes.setToolTip(tip(changes))
         self.facts = ElidedLabel(_facts(call) if call.attempt.is_done else "✕ Failed")
         self.facts.setProperty("tone", "dim" if call.attempt.is_done else "failed")
         self.text = named(QPlainTextEdit(_answer_text(call), readOnly=True, tabChangesFocus=True), title)
-        self.fork = button("Fork with this answer", fork or (lambda: None))
-        self.fork.setEnabled(fork is not None and call.attempt.is_done)
+        self.fork = button("Fork with this answer", fork)
+        self.fork.setEnabled(call.attempt.is_done)
         heading = row(Label(title, bold=True), ElidedLabel(call.name), STRETCH)
-        self.setLayout(column(heading, self.changes, self.facts, self.text, self.fork, gap=4))
+        self.setLayout(column(heading, self.facts, self.changes, self.text, self.fork, gap=4))
 
 
 class ResendDialog(CommandDialog):
@@ -83,15 +87,20 @@ class ResendDialog(CommandDialog):
         self._sending: asyncio.Task[None] | None = None
         self.request = RequestEditor(RequestDraft(editor.original))
         self.request.refused.connect(self.explain)
-        self.columns: list[AnswerColumn] = []
+        self.columns = [AnswerColumn("Recorded", "As it was sent", editor.original, self._fork_with_original)]
         self._answers = row(gap=12)
         self._scroller = QScrollArea(widgetResizable=True)
         self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroller.setWidget(boxed(self._answers))
+        bar = self._scroller.horizontalScrollBar()
+        bar.rangeChanged.connect(lambda _, end: bar.setValue(end))  # to the newest answer
+        self._side_by_side = row(gap=12)
+        """The recorded answer stays in view, while the new ones scroll."""
+        self._side_by_side.addWidget(self.columns[0], 1)
+        self._side_by_side.addWidget(self._scroller, 1)
         self._placeholder = Label("Edit the request, and resend it.\nThe new answer appears here.", "dim")
         self._placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._answers.addWidget(self._placeholder, 1)
-        self._add_column(AnswerColumn("Recorded", "As it was sent", editor.original, self._fork_with_original))
         self.advice = Label("", "dim", wrap=True)
         self.advice.hide()
         self.status = ElidedLabel("", "dim")
@@ -103,16 +112,17 @@ class ResendDialog(CommandDialog):
         self._show_status()
         self.finished.connect(self.cancel)
         session.opened.connect(self.reject)
+        (self.request.texts or [self.request.model])[0].setFocus()
 
     def _lay_out(self) -> None:
         call = self._editor.original
         self.request.setContentsMargins(0, 0, 12, 0)
         splitter = QSplitter(childrenCollapsible=False)
         splitter.addWidget(self.request)
-        splitter.addWidget(boxed(column(self._scroller, self.advice, margins=(12, 4, 0, 0))))
+        splitter.addWidget(boxed(column(self._side_by_side, self.advice, margins=(12, 4, 0, 0))))
         width, height = (round(each * theme.magnification()) for each in _SIZE)
         splitter.setSizes([width * 3 // 8, width * 5 // 8])
-        subject = ElidedLabel(f"{call.name}, called by {call.record.executor} in step {self._editor.place.last_step}")
+        subject = ElidedLabel(f"{call.name}, called by {call.record.executor}")
         buttons = row(
             button("Undo all edits", self._start_over),
             self._progress,
@@ -187,14 +197,11 @@ class ResendDialog(CommandDialog):
         changes = f"Changed: {shorten(', '.join(resent.changes), 600)}" if resent.changes else "Unchanged"
         fork = partial(self.send, partial(self._editor.fork_with, resent))
         self._placeholder.hide()
-        self._add_column(AnswerColumn(f"Resend {len(self._resent)}", changes, resent.view, fork))
+        self.columns.append(AnswerColumn(f"Resend {len(self._resent)}", changes, resent.view, fork))
+        self._answers.addWidget(self.columns[-1], 1)
+        self._side_by_side.setStretchFactor(self._scroller, min(len(self._resent), _NEW_ANSWERS_IN_VIEW))
         if resent.changes:
             self.advice.show_text(f"A fork takes only the answer. {EDIT_IS_NOT_IN_CODE}")
-        QTimer.singleShot(0, self, lambda: self._scroller.ensureWidgetVisible(self.columns[-1]))
-
-    def _add_column(self, answer: AnswerColumn) -> None:
-        self._answers.insertWidget(len(self.columns), answer, 1)
-        self.columns.append(answer)
 
     def _fork_with_original(self) -> None:
         self.send(self._editor.fork_with_recorded)
