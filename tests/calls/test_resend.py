@@ -106,6 +106,18 @@ async def test_nothing_is_sent_if_the_code_no_longer_makes_the_call(debuggers, s
     assert (len(server.requests), traced(tmp_path)) == (1, [])
 
 
+async def test_an_outer_effect_runs_only_up_to_the_call(debuggers, server, tmp_path):
+    server.script = ["one", "two", "three"]
+    source = 'def both():\n    said = [ask("a"), ask("b")]\n    trace("mailed")\n    return said\n'
+    debugger = await run(debuggers, ASK + source + one_handler('ctx.output(await ctx.effect("both", both))'))
+    editor = editor_of(debugger, "m")
+    assert [each.record.name for each in editor.outer_calls] == ["both"]
+    resent = await editor.resend(RequestDraft(editor.original))
+    assert (len(server.requests), traced(tmp_path)) == (3, ["mailed"])
+    await editor.fork_with(resent)
+    assert await go_on(debugger) == ["one", "three"]
+
+
 async def test_a_resend_is_cancelled(debuggers, server):
     hold = threading.Event()
     server.script = ["one", Reply("never comes", hold=hold)]

@@ -8,6 +8,7 @@ from typing import Any
 from agent_framework import ChatResponse, ChatResponseUpdate, Content, ResponseStream
 
 from stepscope.adapters.agent_framework.calls import chat_format
+from stepscope.adapters.agent_framework.calls.chat_edits import keywords_for
 from stepscope.adapters.agent_framework.calls.values import RAW, CallCodec
 from stepscope.errors import ValueRefused
 from stepscope.runtime.calls.apis.base import field
@@ -79,7 +80,7 @@ class _ChatCall:
     def _edited_keywords(self, call: InterceptedCall) -> dict[str, Any]:
         if call.edit is None:
             return {}
-        return chat_format.keywords_for(call.edit.request_for(self._request), self._request, self._ask.keywords)
+        return keywords_for(call.edit.request_for(self._request), self._request, self._ask.keywords)
 
     async def whole(self) -> Any:
         call = await self._begin()

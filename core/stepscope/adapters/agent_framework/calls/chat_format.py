@@ -9,22 +9,21 @@ from agent_framework import ChatResponse, Content, FunctionTool, Message
 
 from stepscope.adapters.agent_framework.calls.values import RAW
 from stepscope.history.call_records import TokenUsage
-from stepscope.runtime.calls.apis.base import Json, PromptMessage, ToolRequest, count_at, field
+from stepscope.runtime.calls.apis.base import Json, PromptMessage, ToolRequest, count_at
 from stepscope.runtime.calls.apis.openai_chat import OpenAIChat, message_json, response_with
 from stepscope.runtime.calls.apis.typed import parsed_or_text
-from stepscope.runtime.calls.edited_chat import edited_messages, edited_options
 from stepscope.runtime.options import NOT_STORED, as_data, is_under_secret_key, with_texts
 from stepscope.values.paths import Steps
 
-_MODEL_OPTIONS = ("model", "model_id")
-_SHOWN_APART = (*_MODEL_OPTIONS, "instructions", "tools", "response_format")
+MODEL_OPTIONS = ("model", "model_id")
+_SHOWN_APART = (*MODEL_OPTIONS, "instructions", "tools", "response_format")
 _BOOKKEEPING = {RAW, "additional_properties", "id"}
 _HEADERS = re.compile("headers?$", re.IGNORECASE)
 
 
 def model_of(client: Any, options: Mapping[str, Any]) -> str:
     """A client that names no model goes by its class."""
-    names = [*map(options.get, _MODEL_OPTIONS), *(getattr(client, name, None) for name in _MODEL_OPTIONS)]
+    names = [*map(options.get, MODEL_OPTIONS), *(getattr(client, name, None) for name in MODEL_OPTIONS)]
     return next((name for name in names if name and isinstance(name, str)), type(client).__name__)
 
 
@@ -35,7 +34,7 @@ def method_of(client: Any, function: Any) -> str:
 
 def request_json(model: str, messages: Sequence[Any], options: Mapping[str, Any], keywords: Mapping[str, Any]) -> Json:
     """`keywords` are those that the caller gave for the client alone."""
-    sent = [each for message in messages for each in _messages_json(message)]
+    sent = [each for message in messages for each in messages_json(message)]
     if instructions := options.get("instructions"):
         sent.insert(0, {"role": "system", "content": instructions})
     request = {"model": model, "messages": sent}
@@ -48,20 +47,7 @@ def request_json(model: str, messages: Sequence[Any], options: Mapping[str, Any]
     return as_data(request) | without_keys(for_client | others)
 
 
-def keywords_for(edited: Json, request: Json, keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """The reverse of `request_json`, for a request that a person has edited."""
-    options = edited_options(request, edited, keywords.get("options") or {})
-    if edited["model"] != request["model"]:
-        options |= dict.fromkeys(options.keys() & _MODEL_OPTIONS or _MODEL_OPTIONS[:1], edited["model"])
-    if options.pop("instructions", None) and field(edited, "messages", 0, "role") == "system":
-        first, *others = edited["messages"]
-        options["instructions"] = field(first, "content")
-        edited = edited | {"messages": others}
-    originals = [(each, as_data(list(_messages_json(each)))) for each in keywords.get("messages") or ()]
-    return {"messages": edited_messages(edited, originals, _message_from), "options": options}
-
-
-def _message_from(message: PromptMessage) -> Message:
+def message_from(message: PromptMessage) -> Message:
     if message.role == "tool":
         return Message("tool", [Content.from_function_result(call_id=message.answers, result=message.text)])
     contents = [Content.from_text(message.text)] if message.text or not message.tool_requests else []
@@ -96,7 +82,7 @@ def _format_json(response_format: Any) -> Json:
     return {"type": "json_schema", "json_schema": schema}
 
 
-def _messages_json(message: Any) -> Iterator[Json]:
+def messages_json(message: Any) -> Iterator[Json]:
     """The result of each tool is a message of its own."""
     if not isinstance(message, Message):
         yield {"role": "user", "content": message}
@@ -169,7 +155,7 @@ def response_from(shown: Json, model: str, response_format: Any) -> ChatResponse
     """The reverse of `response_json`, for an answer that a person gave."""
     answer = next(iter(OpenAIChat().read_response(shown)), PromptMessage("assistant", ""))
     reason: Any = "tool_calls" if answer.tool_requests else "stop"
-    messages = [_message_from(answer._replace(role="assistant"))]
+    messages = [message_from(answer._replace(role="assistant"))]
     return ChatResponse(messages=messages, finish_reason=reason, model=model, response_format=response_format)
 
 
