@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from stepscope.debug.calls.prices import dollars
 from stepscope.history.trials import Spending, Trial
 from stepscope.values.display import counted
 
@@ -92,15 +93,10 @@ def spending_text(spending: Spending) -> str:
     if dollars_of(spending) is None:
         parts.append("price unknown")
     elif spending.unpriced:
-        parts.append(f"{_dollars(spending.dollars)}, and {counted(spending.unpriced, 'call')} whose price is unknown")
+        parts.append(f"{dollars(spending.dollars)}, and {counted(spending.unpriced, 'call')} whose price is unknown")
     else:
-        parts.append(_dollars(spending.dollars))
+        parts.append(dollars(spending.dollars))
     return " · ".join(parts)
-
-
-def _dollars(amount: float) -> str:
-    decimals = max(2, 1 - math.floor(math.log10(amount))) if amount > 0 else 2
-    return f"${amount:,.{decimals}f}"
 
 
 def likely_cost_text(each_fork: Spending, times: int) -> str:

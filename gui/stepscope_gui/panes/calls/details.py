@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QLayout, QPushButton, QSizePolicy, QSplitter, QSta
 
 from stepscope.debug.calls.origins import source_origin
 from stepscope.debug.calls.placing import CallRow
-from stepscope.debug.calls.prices import dollars
 from stepscope.debug.calls.view import CallView
 from stepscope.runtime.calls.apis.base import Json
 from stepscope.runtime.calls.intercepted import SourceLine
@@ -18,7 +17,13 @@ from stepscope_gui.panes.calls.card_view import Card, CardView, Line, Span
 from stepscope_gui.panes.calls.cards import ShowInFull, Unfold, as_text
 from stepscope_gui.panes.calls.changes import change_cards
 from stepscope_gui.panes.calls.contents import CallContents
-from stepscope_gui.panes.calls.labels import STATUS_MARKS, joined, name_of, paint_icon, seconds_text, tokens_text
+from stepscope_gui.panes.calls.labels import (
+    STATUS_MARKS,
+    figures_text,
+    joined,
+    name_of,
+    paint_icon,
+)
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, menu_text, restyle, row
 from stepscope_gui.widgets.dialogs import show_value, text_viewer, viewable
@@ -121,9 +126,7 @@ class CallDetails(QWidget):
         self.name.setText(name_of(call))
         self.source.setVisible(bool(call.record.file))
         self.source.setText(menu_text(source_origin(SourceLine(call.record.file, call.record.line)).label))
-        cost = "" if call.cost is None else dollars(call.cost)
-        tokens = f"{tokens_text(call)} tokens" if call.usage else ""
-        figures = joined(seconds_text(call.seconds), tokens, cost)
+        figures = figures_text(call)
         self.facts.setText(joined(f"{call.record.executor}, step {call_row.step}", figures))
         self.facts.short_text = figures
         self.made.setText(_how_made(call, status, remark))

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter
 
+from stepscope.debug.calls.prices import dollars
 from stepscope.debug.calls.view import CallView
 from stepscope_gui.widgets import theme
 
@@ -48,6 +49,13 @@ def seconds_text(seconds: float | None) -> str:
 
 def tokens_text(call: CallView) -> str:
     return f"{call.usage.input:,} → {call.usage.output:,}" if call.usage else ""
+
+
+def figures_text(call: CallView) -> str:
+    """Its time, tokens and cost, as far as they are known."""
+    tokens = f"{tokens_text(call)} tokens" if call.usage else ""
+    cost = "" if call.cost is None else dollars(call.cost)
+    return joined(seconds_text(call.seconds), tokens, cost)
 
 
 def joined(*parts: str) -> str:

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QPlainTextEdit, QProgressBar, QScrollArea, QSplitter, QWidget
 
+from stepscope.debug.calls.prices import dollars
 from stepscope.debug.calls.request_draft import RequestDraft
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.control.call_editing import EDIT_IS_NOT_IN_CODE, CallEditor, ResentCall
@@ -16,6 +17,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.effects import Attempt
 from stepscope.values.display import counted, shorten
 from stepscope_gui.forms.dialog import CommandDialog
+from stepscope_gui.panes.calls.labels import figures_text
 from stepscope_gui.panes.calls.replace_dialog import outer_calls_warning
 from stepscope_gui.panes.calls.request_editor import RequestEditor, tool_request_lines
 from stepscope_gui.shell.commands import Commands
@@ -31,21 +33,6 @@ _HOW_IT_WORKS = (
     "Your code sends the request: it runs again up to this call, in a process of its own, on the recorded results of "
     "its other calls. The run stays as it is until you fork."
 )
-
-
-def _price(cost: float) -> str:
-    return f"${cost:.4f}"
-
-
-def _facts(call: CallView) -> str:
-    facts = []
-    if call.seconds is not None:
-        facts.append(f"{call.seconds:.1f} s")
-    if call.usage is not None:
-        facts.append(f"{call.usage.input:,} → {call.usage.output:,} tokens")
-    if call.cost is not None:
-        facts.append(_price(call.cost))
-    return " · ".join(facts)
 
 
 def _answer_text(call: CallView) -> str:
@@ -67,7 +54,7 @@ class AnswerColumn(QWidget):
         self.changes.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.changes.setFixedHeight(2 * self.changes.fontMetrics().lineSpacing())  # so that the answers line up
         self.changes.setToolTip(tip(changes))
-        self.facts = ElidedLabel(_facts(call) if call.attempt.is_done else "✕ Failed")
+        self.facts = ElidedLabel(figures_text(call) if call.attempt.is_done else "✕ Failed")
         self.facts.setProperty("tone", "dim" if call.attempt.is_done else "failed")
         self.text = named(QPlainTextEdit(_answer_text(call), readOnly=True, tabChangesFocus=True), title)
         self.fork = button("Fork with this answer", fork)
@@ -221,7 +208,7 @@ class ResendDialog(CommandDialog):
         known = [cost for cost in costs if cost is not None]
         if not known:
             return resends
-        return f"{resends} · {'at least ' if len(known) < len(costs) else ''}{_price(sum(known))}"
+        return f"{resends} · {'at least ' if len(known) < len(costs) else ''}{dollars(sum(known))}"
 
 
 def open_resend(parent: QWidget, session: Session, checkpoint: str, attempt: Attempt) -> None:
