@@ -85,10 +85,8 @@ async def check_from_every_step(rig, endpoint, alone, name, go_back):
     requests = alone.requests_of(name)
     await rig.runner.load(f"{FILE}:{name}")
     live = await rig.runner.start(as_given("Plan a trip"), 100)
-    sent_before = []
     while live.status != "finished":
         assert live.status in ("paused", "waiting"), live.reason
-        sent_before.append(len(endpoint.requests))
         for request in open_requests(rig, live):
             await rig.runner.respond(request.id, as_given(APPROVE["*"]))
         live = await rig.runner.advance(1)
@@ -99,10 +97,10 @@ async def check_from_every_step(rig, endpoint, alone, name, go_back):
         assert "run_tool_call_count" in warnings[0]
         return
     assert warnings == []
-    for checkpoint, sent in zip(history(rig, live)[:-1], sent_before, strict=True):
+    for checkpoint in history(rig, live)[:-1]:
         assert (await go_back(checkpoint.id)).changes == []
         assert without_chance(rig.outputs(await to_the_end(rig, APPROVE))) == [alone.results[name]], checkpoint.step
-        assert take_requests(endpoint) == requests[sent:], checkpoint.step
+        assert take_requests(endpoint) == [], checkpoint.step  # a request that differed would be sent
 
 
 @pytest.mark.parametrize("name", IN_OUR_ENVIRONMENT)
@@ -136,7 +134,7 @@ def check_as_a_script(endpoint, tmp_path, alone, name, step):
     answers = ("--answer", json.dumps(APPROVE["*"])) * 2
     fork = printed_by(*command, "rehydrate", FILE, checkpoint, *options, *answers, "--yes", "--json")
     assert fork["outputs"] == [alone.results[name]]
-    assert take_requests(endpoint)[-2:] == alone.requests_of(name)[-2:]
+    assert take_requests(endpoint) == []
 
 
 def test_a_script_of_langchain_agents_is_the_same_and_is_rehydrated(endpoint, tmp_path, ours):
