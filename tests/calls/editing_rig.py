@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from stepscope.debug.call_editor import CallEditor
 from stepscope.debug.calls.request_draft import RequestDraft
 from stepscope.debug.calls.view import CallView
-from stepscope.debug.control.call_editing import CallEditor
 from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain
 from tests.agents.fake_model import FakeModel, Reply

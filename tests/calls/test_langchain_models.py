@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from stepscope.debug.call_editor import CallEditor
 from stepscope.debug.calls.request_draft import RequestDraft
-from stepscope.debug.control.call_editing import CallEditor
 from stepscope.history.effects import ReuseOptions
 from tests.calls import langchain_rig
 

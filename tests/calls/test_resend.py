@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
+from stepscope.debug.call_editor import EDIT_IS_NOT_IN_CODE
 from stepscope.debug.calls.request_draft import RequestDraft
-from stepscope.debug.control.call_editing import EDIT_IS_NOT_IN_CODE
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.calls.apis.openai_chat import OpenAIChat

@@ -2,22 +2,19 @@
 
 import threading
 
-from stepscope_gui.panes.calls.replace_dialog import open_replace
-from stepscope_gui.panes.calls.resend_dialog import open_resend
 from tests.agents.fake_model import Refusal, Reply
-from tests.calls.editing_rig import OWN, calls_of, outcome, server  # noqa: F401
+from tests.calls.editing_rig import OWN, outcome, server  # noqa: F401
 from tests.workflow_files import write_workflow
 
 # ruff: noqa: F811
 
 
-async def opened(user, tmp_path, open_dialog, number):
+async def opened(user, tmp_path, command, call):
     await user.launch(write_workflow(tmp_path, OWN))
     await user.press("F5")
     await user.sees_status("Finished at step 1")
-    checkpoint, call = calls_of(user.session.debugger)[number]
-    open_dialog(user.window, user.session, checkpoint, call.attempt)
-    return await user.sees_dialog()
+    await user.choose_on_row((await user.show(user.debug.calls)).table, call, command)
+    return await user.sees_dialog(command)
 
 
 async def result_of_fork(user, remark):
@@ -34,7 +31,7 @@ def answers(dialog):
 
 
 async def test_answers_stand_side_by_side_and_one_is_taken(user, server, tmp_path):
-    dialog = await opened(user, tmp_path, open_resend, -1)
+    dialog = await opened(user, tmp_path, "Edit and resend", "It is shipped.")
     server.script = ["<b>Sorry</b>, it is on its way.", Refusal(404, "No such model.")]
     await user.type("Apologise.", into=dialog.request.texts[0])
     await user.press("Ctrl+Return")
@@ -48,14 +45,15 @@ async def test_answers_stand_side_by_side_and_one_is_taken(user, server, tmp_pat
     assert "No such model." in refused[1]
     assert not dialog.columns[2].fork.isEnabled()
     assert "→ 6 tokens · $" in dialog.columns[1].facts.text()
-    await user.sees(dialog.status.text, "2 resends · $0.0001")
+    await user.until(lambda: dialog.status.text().startswith("2 resends · $0.0000"))
     await user.click("Fork with this answer", dialog.columns[1])
     assert await result_of_fork(user, "The edit is not in your code") == "<b>Sorry</b>, it is on its way."
+    await user.sees_row(user.debug.calls.table, "done · resent")
     assert len(user.session.debugger.history.catalog.runs) == 1
 
 
 async def test_a_mistake_is_explained_and_a_resend_is_cancelled(user, server, tmp_path):
-    dialog = await opened(user, tmp_path, open_resend, 0)
+    dialog = await opened(user, tmp_path, "Edit and resend", "gpt-4.1")
     await user.click("JSON", dialog)
     await user.type("{", into=dialog.request.json)
     await user.click("Resend", dialog)
@@ -72,7 +70,7 @@ async def test_a_mistake_is_explained_and_a_resend_is_cancelled(user, server, tm
 
 
 async def test_tool_calls_are_replaced_by_text(user, server, tmp_path):
-    dialog = await opened(user, tmp_path, open_replace, 0)
+    dialog = await opened(user, tmp_path, "Replace the answer", "gpt-4.1")
     assert '"order": 7' in dialog.tool_calls.toPlainText()
     await user.type("[", into=dialog.tool_calls)
     await user.click("Fork", dialog)

@@ -17,7 +17,8 @@ async def resend(live: LiveRun[Any], edited: EditedRequest) -> ResentAnswer:
     journal.stand_in = sending.caller
     ended = asyncio.wrap_future(sending.ended)
     driving = asyncio.ensure_future(_drive(live, edited.place))
-    await asyncio.wait([ended, driving], return_when=asyncio.FIRST_COMPLETED)
+    either: list[asyncio.Future[Any]] = [ended, driving]
+    await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     if not sending.ended.done():
         driving.result()
         sending.give_up(_why_not_made(live, sending))

@@ -182,8 +182,8 @@ def exchange_of(record_store: RecordStore, root: str, call: AgentCall) -> tuple[
     """A model call as a conversation, and where its answer came from, unless from the model."""
     attempt = read_attempt(record_store, root, call.use.attempt)
     origin = ""
-    if attempt.outcome is not None and attempt.outcome.source == "typed":
-        origin = "typed"
+    if attempt.outcome is not None and attempt.is_replacement:
+        origin = attempt.outcome.source
     elif call.use.how == "reused":
         origin = "reused"
     view = CallView(attempt)

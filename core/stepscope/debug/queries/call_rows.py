@@ -19,7 +19,7 @@ from stepscope.history.runs import RunInfo
 from stepscope.runtime.calls.apis.base import PromptMessage, ToolRequest
 from stepscope.values.display import preview, shorten
 
-_SOURCES = {"told": "by hand", "skipped": "skipped", "typed": "typed"}
+_SOURCES = {"told": "by hand", "skipped": "skipped", "typed": "typed", "resent": "resent"}
 
 
 class SegmentCalls:

@@ -8,10 +8,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QPlainTextEdit, QProgressBar, QScrollArea, QSplitter, QWidget
 
+from stepscope.debug.call_editor import EDIT_IS_NOT_IN_CODE, CallEditor, ResentCall
 from stepscope.debug.calls.prices import dollars
 from stepscope.debug.calls.request_draft import RequestDraft
 from stepscope.debug.calls.view import CallView
-from stepscope.debug.control.call_editing import EDIT_IS_NOT_IN_CODE, CallEditor, ResentCall
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import Attempt
@@ -39,7 +39,7 @@ def _answer_text(call: CallView) -> str:
     if call.outcome is None:
         return "It has no answer."
     if not call.attempt.is_done:
-        return f"The request failed. {call.outcome.error}"
+        return f"The request failed. {call.outcome.message or call.outcome.error}"
     parts = [part for answer in call.answers for part in (answer.text, *tool_request_lines(answer))]
     return "\n\n".join(filter(None, parts))
 
@@ -99,7 +99,7 @@ class ResendDialog(CommandDialog):
         self._show_status()
         self.finished.connect(self.cancel)
         session.opened.connect(self.reject)
-        (self.request.texts or [self.request.model])[0].setFocus()
+        [*self.request.texts, self.request.model][0].setFocus()
 
     def _lay_out(self) -> None:
         call = self._editor.original

@@ -2,7 +2,7 @@
 
 import asyncio
 from copy import deepcopy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -80,7 +80,8 @@ class CallEditor:
         runner = SubprocessRunner(self._debugger.history.store, note_prompt, launch=chosen.launch)
         sending = asyncio.ensure_future(send())
         try:
-            await asyncio.wait([sending, prompt], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [sending, prompt]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if sending.done():
                 return sending.result()
             raise StepscopeError(f"Nothing was sent. The script asks for an unrecorded line: {prompt.result()}")
