@@ -1,14 +1,17 @@
 """A script that runs again gets the calls and the typed lines of its earlier turns from the record."""
 
+import contextlib
 import itertools
 import subprocess
 
 import pytest
 
+from stepscope.history.locations import open_or_defer_store
+from stepscope.history.record_store import RecordStore
 from tests.agents.fake_model import FakeModel
 from tests.cli import conftest as cli
 from tests.cli.conftest import Result
-from tests.stored_text import text_in_store
+from tests.stored_text import text_of_records
 
 spawn = cli.spawn
 stepscope = cli.stepscope
@@ -61,6 +64,11 @@ def typing(spawn):
         return Result(process.returncode, out, err)
 
     return call
+
+
+def text_in_store(file):
+    with contextlib.closing(open_or_defer_store(str(file))) as store:
+        return text_of_records(RecordStore(store))
 
 
 def start_of_last_run(stepscope):

@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 import typer
 from msgspec import UNSET
+from msgspec.structs import replace
 
+from stepscope.cli.calls import CallOption, parse_replacements
 from stepscope.cli.common import (
     CheckpointArgument,
     JsonOption,
@@ -21,11 +23,13 @@ from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.output import CommandOutput
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.queries.call_rows import call_text
 from stepscope.errors import NotFoundError, ValueRefused
-from stepscope.history.effects import parse_reuse_options
+from stepscope.history.effects import ReuseOptions, parse_reuse_options
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.protocol import UserInput
+from stepscope.runtime.calls.journal import is_recording_on
 from stepscope.runtime.failed_answers import reopen_failed_answers
 from stepscope.runtime.options import Options
 from stepscope.values.paths import split_assignment
@@ -55,6 +59,9 @@ EditOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="PATH=JSON", help="Change a value first. May be repeated.")
 ]
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask before a script is run again.")]
+NoRecordOption = Annotated[
+    bool, typer.Option("--no-record", help="Neither record nor reuse the model and tool calls of unmodified code.")
+]
 EffectsOption = Annotated[
     Literal["reuse", "refresh", "redo"],
     typer.Option("--effects", help="Reuse recorded calls, refresh the reads and model calls, or redo all calls."),
@@ -68,6 +75,7 @@ def run(
     config: ConfigOption = None,
     context: ContextOption = None,
     effects: EffectsOption = "reuse",
+    no_record: NoRecordOption = False,
     answer: AnswerOption = None,
     limit: LimitOption = None,
     yes: YesOption = False,
@@ -81,6 +89,7 @@ def run(
 
     async def open_run(debugger: Debugger, output: CommandOutput, options: Options) -> None:
         debugger.workflow.reuse.bypasses_reads = effects != "reuse"
+        debugger.workflow.reuse.records_calls = not no_record
         message = None if input is None else UserInput(input)
         try:
             if after is None:
@@ -127,9 +136,11 @@ def rehydrate(
     target: TargetArgument,
     checkpoint: CheckpointArgument,
     edit: EditOption = None,
+    call: CallOption = None,
     config: ConfigOption = None,
     context: ContextOption = None,
     effects: EffectsOption = "reuse",
+    no_record: NoRecordOption = False,
     answer: AnswerOption = None,
     limit: LimitOption = None,
     yes: YesOption = False,
@@ -144,22 +155,30 @@ def rehydrate(
     async def open_run(debugger: Debugger, output: CommandOutput, options: Options) -> None:
         id = checkpoint_to_fork(debugger, checkpoint)
         index, ahead = debugger.workflow.reuse.effects_ahead(id)
-        for attempt in map(index.attempt, ahead[:_MOST_EFFECTS_LISTED]):
-            if effects == "redo":
-                fate = "is made again"
-            elif attempt.is_done:
-                fate = "is reused"
-            else:
-                fate = "is in doubt"
-            output.note(f"Already called at step {attempt.record.step}, and {fate}: {call_text(attempt)}", "yellow")
-        if len(ahead) > _MOST_EFFECTS_LISTED:
-            output.note(f"The same goes for {len(ahead) - _MOST_EFFECTS_LISTED:,} more effects.", "yellow")
-        await debugger.workflow.rehydrate(
-            id, dict(map(parse_edit, edit or ())), limit, parse_reuse_options(effects), options
-        )
+        reuse = replace(parse_reuse_options(effects), typed=parse_replacements(index, call or ()))
+        debugger.workflow.reuse.records_calls = not no_record
+        reuse = debugger.workflow.reuse.with_settings(reuse)
+        _list_effects(index, ahead, reuse, output)
+        await debugger.workflow.rehydrate(id, dict(map(parse_edit, edit or ())), limit, reuse, options)
 
     settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach)
     run_target(settings, open_run, as_json)
+
+
+def _list_effects(index: CallIndex, ahead: list[str], reuse: ReuseOptions, output: CommandOutput) -> None:
+    is_recording = is_recording_on() and not reuse.redo.unrecorded
+    for attempt in map(index.attempt, ahead[:_MOST_EFFECTS_LISTED]):
+        if attempt.call in reuse.typed:
+            fate = "is replaced"
+        elif reuse.redo.what == "all" or (attempt.record.role and not is_recording):
+            fate = "is made again"
+        elif attempt.is_done:
+            fate = "is reused"
+        else:
+            fate = "is in doubt"
+        output.note(f"Already called at step {attempt.record.step}, and {fate}: {call_text(attempt)}", "yellow")
+    if len(ahead) > _MOST_EFFECTS_LISTED:
+        output.note(f"The same goes for {len(ahead) - _MOST_EFFECTS_LISTED:,} more effects.", "yellow")
 
 
 def checkpoint_to_fork(debugger: Debugger, text: str) -> str:
