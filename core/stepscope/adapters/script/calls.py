@@ -84,16 +84,17 @@ class ScriptCalls:
             return []
         return [f"the script made {counted(made, 'call')} on its way here for which there was no record"]
 
-    def store_with(self, execution: FrameworkExecution) -> None:
+    def store_with(self, execution: FrameworkExecution, *, is_after_run: bool = False) -> None:
         """Move the calls that have ended into the journal of a run. The gate's lock is held."""
         scratch = self._journal.record_store
         journal = execution.branch.journal
+        step = execution.run.step + is_after_run
         for record in scratch.until_now(self._cursor):
             self._cursor = record.position
             if record.kind == OutcomeRecord.kind:
                 attempt = read_attempt(scratch, self._journal.root, record.key)
                 may_repeat = self._journal.may_repeat(attempt.key)
-                journal.adopt(_without_secret_line(attempt), execution.run.step, may_repeat=may_repeat)
+                journal.adopt(_without_secret_line(attempt), step, may_repeat=may_repeat)
 
 
 def _is_within_getpass() -> bool:

@@ -212,7 +212,7 @@ class Script:
         with self.context.gate.lock:
             if (last := self.context.current) is not None and not self.is_replay:
                 with last.storing():
-                    self._calls.store_with(last)
+                    self._calls.store_with(last, is_after_run=True)
             for execution in [each for each in self.executions if each.is_scripted]:
                 execution.is_scripted = False
                 execution.is_original = False
