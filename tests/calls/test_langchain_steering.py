@@ -212,3 +212,22 @@ async def test_approval_by_middleware_and_a_tool_with_a_runtime(flow):
     flow.done()
     assert "action_requests" in await flow.again()
     assert (await flow.answer(approve), flow.done()) == ("1 after 2", [])
+
+
+async def test_a_tool_that_writes_to_the_graphs_channels_runs_again(flow):
+    source = '''
+        from langgraph.config import get_config
+
+        @tool
+        def note(text: str) -> str:
+            """Writes as a deep agent's file tools do."""
+            get_config()["configurable"]["__pregel_send"]([("said", [text])])
+            return "noted"
+
+        def talk(state):
+            return {"said": [note.invoke("tea")]}
+
+        graph = nodes(talk)
+    '''
+    assert await flow.run(source) == ["tea", "noted"]
+    assert await flow.again() == ["tea", "noted"]

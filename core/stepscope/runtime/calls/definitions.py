@@ -102,6 +102,12 @@ def source_file(path: str) -> SourceFile:
 _parsed = lru_cache(maxsize=128)(SourceFile)
 
 
+def definitions_of(function: object) -> list[Definition]:
+    """Empty if its source cannot be found."""
+    code = getattr(function, "__code__", None)
+    return source_file(code.co_filename).functions(code) if isinstance(code, CodeType) else []
+
+
 def parameters_of(function: Function) -> list[str]:
     return [each.arg for each in ast.iter_child_nodes(function.args) if isinstance(each, ast.arg)]
 

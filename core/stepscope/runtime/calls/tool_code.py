@@ -22,6 +22,7 @@ from stepscope.runtime.calls.definitions import (
     Definition,
     Reference,
     SourceFile,
+    definitions_of,
     imported_names,
     parameters_of,
     source_file,
@@ -102,7 +103,7 @@ class _ReachedCode:
         if not self._is_new(function):
             return
         is_users = is_users_file(code.co_filename)
-        definitions = definitions_of(function)
+        definitions = _users_definitions(function)
         if not definitions:
             has_no_file = code.co_filename.startswith("<")
             self.parts.add(fingerprint(function) if is_users or has_no_file else "a library's function")
@@ -127,7 +128,7 @@ class _ReachedCode:
         if not (isinstance(function, FunctionType) and self._is_new(function, id(owner))):
             return
         self._add_function(function)
-        for definition in definitions_of(inspect.unwrap(function)):
+        for definition in _users_definitions(inspect.unwrap(function)):
             for name in definition.attributes:
                 self._add_member(owner, name, definition.source)
 
@@ -137,7 +138,7 @@ class _ReachedCode:
         for member in members:
             for holder in ("fget", "func", "__func__"):
                 member = getattr(member, holder, member)
-            if isinstance(member, FunctionType) and definitions_of(inspect.unwrap(member)):
+            if isinstance(member, FunctionType) and _users_definitions(inspect.unwrap(member)):
                 self._add_method(member, owner)
         for definition in (each for cls in classes for each in _class_definitions(cls)):
             for statement in definition.source.bindings(definition.node).get(name, []):
@@ -212,11 +213,9 @@ def _folders_with(module: str) -> list[str]:
     return [folder for folder in sys.path if is_users_file(os.path.join(folder, module))]
 
 
-def definitions_of(function: Any) -> list[Definition]:
+def _users_definitions(function: Any) -> list[Definition]:
     code = getattr(function, "__code__", None)
-    if code is None or not is_users_file(code.co_filename):
-        return []
-    return source_file(code.co_filename).functions(code)
+    return definitions_of(function) if code is not None and is_users_file(code.co_filename) else []
 
 
 def _class_definitions(cls: type) -> list[Definition]:

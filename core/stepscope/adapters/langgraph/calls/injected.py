@@ -8,8 +8,7 @@ from typing import Any
 import langchain_core.tools.base as base
 
 from stepscope.adapters.langgraph.calls.comparing import fields_of
-from stepscope.runtime.calls.definitions import Definition, parameters_of
-from stepscope.runtime.calls.tool_code import definitions_of
+from stepscope.runtime.calls.definitions import Definition, definitions_of, parameters_of
 
 Path = tuple[Any, ...]
 """Keys and attributes, one within another."""

@@ -1,14 +1,19 @@
 """Recognises the tools that do nothing but steer the graph, such as a handoff. Running one again costs nothing."""
 
 import ast
+import functools
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from stepscope.runtime.calls.definitions import Definition
-from stepscope.runtime.calls.tool_code import closure_of, definitions_of, is_simple
+from stepscope.runtime.calls.definitions import Definition, definitions_of
+from stepscope.runtime.calls.tool_code import closure_of, is_simple
 
 _HANDOFF_MODULES = ("langgraph_supervisor.handoff", "langgraph_swarm.handoff")
 _STEERING_MODULE = "langgraph.types"
+_READ = "__pregel_read"
+_SEND = "__pregel_send"
+_RESUME = "__resume__"
 _HARMLESS_FUNCTIONS = ("bool", "dict", "float", "int", "isinstance", "len", "list", "next", "reversed", "str", "tuple")
 _HARMLESS_METHODS = ("append", "copy", "format", "get", "items", "join", "keys", "lower", "strip", "upper", "values")
 
@@ -24,6 +29,29 @@ def only_steers(function: Any) -> bool:
     names = function.__globals__ | dict(closure_of(function))
     steers = any(_module_of(names.get(name)) == _STEERING_MODULE for name in function.__code__.co_names)
     return steers and _is_harmless(definitions[0], names)
+
+
+def watching_channels(config: Any, on_use: Callable[[], None]) -> Any:
+    """A copy of a task's config that tells if the graph's channels are used directly, as by a deep agent's files."""
+    configurable = (config or {}).get("configurable", {})
+    read = configurable.get(_READ)
+    send = configurable.get(_SEND)
+    if not (isinstance(read, functools.partial) and send):
+        return config
+
+    def watched_read(*args: Any, **kwargs: Any) -> Any:
+        on_use()
+        return read.func(*args, **kwargs)
+
+    def watched_send(writes: Any) -> Any:
+        writes = list(writes)
+        if any(channel != _RESUME for channel, _ in writes):
+            on_use()
+        return send(writes)
+
+    # LangGraph looks at the arguments of this partial function.
+    watched = {_READ: functools.partial(watched_read, *read.args, **read.keywords), _SEND: watched_send}
+    return {**config, "configurable": configurable | watched}
 
 
 def _module_of(value: Any) -> str:

@@ -14,7 +14,7 @@ from stepscope.adapters.langgraph.calls.exact import shown_tree
 from stepscope.adapters.langgraph.calls.injected import injected_names, parts_read
 from stepscope.adapters.langgraph.calls.interrupts import ToolInterrupts
 from stepscope.adapters.langgraph.calls.running import running_tools, tool_runs
-from stepscope.adapters.langgraph.calls.steering import only_steers
+from stepscope.adapters.langgraph.calls.steering import only_steers, watching_channels
 from stepscope.adapters.langgraph.calls.store_use import StoreUse
 from stepscope.adapters.langgraph.calls.tool_results import (
     ToolResult,
@@ -183,6 +183,11 @@ def _is_langgraphs(error: BaseException, name: str) -> bool:
     return isinstance(error, getattr(sys.modules.get("langgraph.errors"), name, ()))
 
 
+def _allow_repeats() -> None:
+    for tool_run in running_tools():
+        tool_run.call.allow_repeat()
+
+
 def _interruption(error: Exception) -> RecordedResult:
     """A recorded question that has no answer yet stops the tool before it has begun."""
     if not _is_langgraphs(error, "GraphBubbleUp"):
@@ -205,6 +210,8 @@ def _recording(run: Callable[..., Any]) -> Callable[..., Any]:
             return run(tool_run.stand_in(_interruption(error)), *args, **kwargs)
         if tool_run.call.recorded is not None:
             tool = tool_run.stand_in(tool_run.call.recorded)
+        elif "config" in kwargs:
+            kwargs["config"] = watching_channels(kwargs["config"], _allow_repeats)
         with tool_run.running():
             return run(tool, *args, **kwargs)
 
@@ -226,6 +233,8 @@ def _recording_async(run: Callable[..., Any]) -> Callable[..., Any]:
             return await run(tool_run.stand_in(_interruption(error)), *args, **kwargs)
         if tool_run.call.recorded is not None:
             tool = tool_run.stand_in(tool_run.call.recorded)
+        elif "config" in kwargs:
+            kwargs["config"] = watching_channels(kwargs["config"], _allow_repeats)
         with tool_run.running():
             return await run(tool, *args, **kwargs)
 
