@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QModelIndex, QRectF
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QProgressBar, QWidget
 
@@ -72,7 +72,7 @@ class TrialView(QWidget):
         self.progress_text = Label("", "dim")
         self.table = Table("Forks", (6, 10, 0), ("Run", "Verdict", "Last answer, or reason"))
         self.table.row_activated.connect(self._open_run)
-        self.table.clicked.connect(lambda index: index.column() == _RUN_COLUMN and self._open_run(self.table.subject))
+        self.table.clicked.connect(self._follow_link)
         self._again = button("Run again…", lambda: self.trial and run_again(self.trial))
         self._running = boxed(row(self.progress_text, self.progress, button("Cancel", self._cancel), gap=10))
         score = row(self.score, self.counts, gap=12)
@@ -118,6 +118,10 @@ class TrialView(QWidget):
     def _cancel(self) -> None:
         if self.trial is not None:
             RunningTrials.of(self._session).cancel(self.trial.id)
+
+    def _follow_link(self, index: QModelIndex) -> None:
+        if index.column() == _RUN_COLUMN:
+            self._open_run(self.table.rows.row(index.row()).subject)
 
     def _open_run(self, run: str) -> None:
         def select(debugger: Debugger) -> None:
