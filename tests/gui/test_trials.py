@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from stepscope_gui.panes.trials import TrialList, open_trial
+from stepscope_gui.panes.trials import TrialList
 from tests.agents.fake_model import Reply
 from tests.calls.trial_shops import INPUTS, ShopModel, tools_made, write_shop
 from tests.gui.user import rows
@@ -19,7 +19,8 @@ async def recorded(user, model, tmp_path):
     await user.launch(write_shop(tmp_path, "own", model.url), input=INPUTS["own"])
     await user.press("F5")
     await user.sees_status("Finished at step 1")
-    open_trial(user.window, user.session, user.session.selection.line[0])
+    await user.click_row(user.debug.checkpoints.table, "gpt-4.1")
+    await user.click("Try 10 times")
     return await user.sees_dialog("Trial")
 
 
@@ -48,7 +49,7 @@ async def test_two_trials_are_set_side_by_side_and_leave_the_window_as_it_was(us
     assert "? undecided The call 'refund' has no recorded result" in rows(before.table)[1]
     assert (user.dialogs, user.session.debugger.history.catalog.inbox()) == ([shown], [])
     assert (user.session.selection.checkpoint, user.session.debugger.workflow.live) == (selected, live)
-    assert len(user.checkpoints) == 2
+    assert not any("Branch" in row for row in user.checkpoints)
 
     await user.click("Run again", before)
     dialog = await user.until(lambda: next((each for each in user.dialogs if each is not shown), None))
@@ -63,6 +64,7 @@ async def test_two_trials_are_set_side_by_side_and_leave_the_window_as_it_was(us
 
     await user.click_row(after.table, 1)
     assert user.session.selection.segment.run == after.trial.forks[1].run
+    await user.sees_row(user.debug.checkpoints.table, "a trial's fork")
 
     await user.launch(tmp_path / "shop.py")
     assert user.session.selection.checkpoint == selected
