@@ -56,8 +56,10 @@ async def test_replacements_add_up_and_no_other_branch_sees_them(debuggers, serv
 async def test_typed_tool_calls_are_run(debuggers, server, engine):
     server.script = ["I cannot help."]
     debugger = await run(debuggers, *AGENTS[engine])
-    calls = '[{"name": "lookup", "arguments": {"order": 8}}]'
-    await editor_of(debugger, "gpt-4.1").fork_with_typed(typed_answer("", calls))
+    editor = editor_of(debugger, "gpt-4.1")
+    with pytest.raises(ValueRefused, match="needs a name"):
+        await editor.fork_with_typed('{"tool_calls": [{}]}')
+    await editor.fork_with_typed('{"tool_calls": [{"name": "lookup", "arguments": {"order": 8}}]}')
     assert await go_on(debugger) == "It is shipped."
     assert '"order": 8' in tool_calls_as_text(editor_of(debugger, "gpt-4.1", 0).original.answers[0])
 

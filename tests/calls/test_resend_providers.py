@@ -2,8 +2,10 @@
 
 import pytest
 
+from stepscope.debug.call_editor import CallEditor
 from stepscope.debug.calls.request_draft import RequestDraft
 from stepscope.debug.control.reruns import RerunDeclined
+from stepscope.errors import StepscopeError
 from tests.agents.fake_model import Reply
 from tests.calls.editing_rig import ASK, calls_of, draft_with, editor_of, go_on, run, server  # noqa: F401
 from tests.debug.conftest import debuggers  # noqa: F401
@@ -101,12 +103,12 @@ class State(TypedDict):
 
 graph = StateGraph(State).add_node("say", lambda state: {"text": ask(state["text"])}).add_edge(START, "say").compile()
 trace("script")
-print(graph.invoke(graph.invoke({"text": "Hi"})))
+print(graph.invoke(graph.invoke({"text": ask("Greet me")})))
 """
 
 
 async def test_a_script_runs_again_only_with_consent(debuggers, server, tmp_path):
-    server.script = ["one", "two", "three"]
+    server.script = ["Hi", "one", "two", "three"]
     debugger = await run(debuggers, ASK + SCRIPT)
     editor = editor_of(debugger, "m")
     with pytest.raises(RerunDeclined):
@@ -118,4 +120,8 @@ async def test_a_script_runs_again_only_with_consent(debuggers, server, tmp_path
 
     debugger.workflow.confirm_rerun = agree
     resent = await editor.resend(RequestDraft(editor.original))
-    assert (resent.view.answers[0].text, server.requests[2:]) == ("three", [server.requests[1]])
+    assert (resent.view.answers[0].text, server.requests[3:]) == ("three", [server.requests[2]])
+    index = debugger.history.catalog.calls(debugger.history.current_selection().tree.root)
+    own = next(each for each in map(index.attempt, index.begun) if not each.record.executor)
+    with pytest.raises(StepscopeError, match="outside its workflow"):
+        CallEditor(debugger, editor.place.checkpoint, own)

@@ -19,6 +19,7 @@ from stepscope.history.records import Redo
 from stepscope.history.resends import EditedRequest, ResentAnswer
 from stepscope.runners.protocol import close_fully
 from stepscope.runners.subprocess.runner import SubprocessRunner
+from stepscope.runtime.calls.replacing import check_is_in_a_step
 from stepscope.runtime.live_output import PROMPT, OutputChunk
 from stepscope.values.codec import Codec
 
@@ -38,6 +39,7 @@ class CallEditor:
 
     def __init__(self, debugger: Debugger, checkpoint: str, attempt: Attempt) -> None:
         """`checkpoint` comes before the step that has the call, along the selected branch."""
+        check_is_in_a_step(attempt.record)
         self._debugger = debugger
         history = debugger.history
         viewed = [history.selection.segment] if history.selection else []

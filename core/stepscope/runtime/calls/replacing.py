@@ -1,22 +1,44 @@
 """A fork on which some calls give what a person chose: a typed result, or the answer to a resent request."""
 
+import json
 import time
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from stepscope.errors import StepscopeError
-from stepscope.history.call_records import OutcomeRecord
+from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import Attempt, ReuseOptions, call_of, calls_in, enclosing_calls, read_attempts
 from stepscope.history.ids import number_key, split_checkpoint_id
 from stepscope.history.marks import branch_subject
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import BranchRecord, Redo, ReplacedCall
+from stepscope.runtime.calls.apis.base import field, list_at
+from stepscope.runtime.calls.apis.openai_chat import message_json
 from stepscope.runtime.calls.apis.registry import api_named
+from stepscope.runtime.calls.apis.typed import typed_message
 from stepscope.runtime.calls.journal import CallJournal
 from stepscope.values.display import plain
 from stepscope.values.tree import storable_text
+
+
+def check_is_in_a_step(record: AttemptRecord) -> None:
+    if not record.executor:
+        raise StepscopeError(
+            f"The script calls {record.name} itself, outside its workflow, so no checkpoint leads to that call."
+        )
+
+
+def _checked(record: AttemptRecord, typed: str) -> str:
+    """What to store of a typed result. Raises ValueRefused."""
+    if not record.is_model_call:
+        return typed
+    response = api_named(record.api).response_for(typed, plain(record.kwargs["request"]))
+    if record.role or all(field(each, "function", "name") for each in list_at(response, "tool_calls")):
+        return typed
+    # No hook reads the answer of `stepscope.agents.Model`, which needs its tool calls in full.
+    return json.dumps(response | message_json(typed_message(typed)), ensure_ascii=False)
 
 
 class Replacements:
@@ -26,10 +48,11 @@ class Replacements:
         self._record_store = record_store
         self._root = root
         self._checkpoint = checkpoint
+        self._originals = {call: self._original(call) for call in (*reuse.resent, *reuse.typed)}
         self._outcomes = dict(reuse.resent)
         for call, text in reuse.typed.items():
-            self._outcomes[call] = OutcomeRecord("done", time.time(), storable_text(text), source="typed")
-        self._originals = {call: self._original(call) for call in self._outcomes}
+            checked = _checked(self._originals[call].record, storable_text(text))
+            self._outcomes[call] = OutcomeRecord("done", time.time(), checked, source="typed")
         self.remarks: list[str] = []
         """What the user should know of the branch."""
         self.redo = self._with_inherited(self._with_own(reuse.redo))
@@ -44,14 +67,12 @@ class Replacements:
             raise StepscopeError(f"The history of run {self._root} has no call {call}.")
         original = max(reversed(attempts), key=lambda each: each.record.retry)
         record = original.record
+        check_is_in_a_step(record)
         if self._is_past(call):
             raise StepscopeError(
                 f"The call of {record.name} was already made at step {self._checkpoint.step}. "
                 f"To replace its result, go back to step {record.step - 1}."
             )
-        outcome = self._outcomes[call]
-        if record.is_model_call and outcome.source == "typed":
-            api_named(record.api).response_for(outcome.result, plain(record.kwargs["request"]))
         return original
 
     def _with_own(self, redo: Redo) -> Redo:
