@@ -121,7 +121,7 @@ async def test_a_script_runs_again_only_with_consent(debuggers, server, tmp_path
     debugger.workflow.confirm_rerun = agree
     resent = await editor.resend(RequestDraft(editor.original))
     assert (resent.view.answers[0].text, server.requests[3:]) == ("three", [server.requests[2]])
-    index = debugger.history.catalog.calls(debugger.history.current_selection().tree.root)
+    index = debugger.history.catalog.calls(next(iter(debugger.history.catalog.runs)))
     own = next(each for each in map(index.attempt, index.begun) if not each.record.executor)
     with pytest.raises(StepscopeError, match="outside its workflow"):
         CallEditor(debugger, editor.place.checkpoint, own)
