@@ -99,7 +99,7 @@ class FakeModel:
         self.tokens = (0, 0)
         """The input and the output of all replies."""
         self._lock = threading.Lock()  # each request has a thread of its own
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
         self.url = f"{self.origin}/v1"
@@ -126,6 +126,10 @@ class FakeModel:
 
     def __exit__(self, *_):
         self.stop()
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 64  # for calls that are made in parallel
 
 
 class _Handler(BaseHTTPRequestHandler):

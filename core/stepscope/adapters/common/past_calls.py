@@ -37,4 +37,8 @@ class PastCalls:
 
     def stand_in(self, caller: Caller, request: CallRequest, description: CallDescription) -> PreparedCall | None:
         uses = self._expected.get(request.stem)
-        return ReplayedCall(caller, request, description, uses.popleft()) if uses else None
+        if not uses:
+            return None
+        use = caller.use_for(request, list(uses))
+        uses.remove(use)
+        return ReplayedCall(caller, request, description, use)

@@ -12,7 +12,15 @@ from msgspec import UNSET
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.contents import read_content
-from stepscope.history.effects import identity_hash, original_path, request_hash, series_id, series_name
+from stepscope.history.effects import (
+    call_of,
+    identity_hash,
+    original_path,
+    read_makers,
+    request_hash,
+    series_id,
+    series_name,
+)
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import CallKind, CallUse
 from stepscope.runtime.calls.in_doubt import CallInDoubt, InDoubt
@@ -165,9 +173,19 @@ class Caller(ABC):
         series = series_id(self._owner(), series_name(role, name))
         request = CallRequest(kind, name, _hooks_own, (), {}, None, [], named, arguments, series, arguments_hash, role)
         request.declared_type = description.result_type
+        request.strand = description.strand
         if (enclosing := enclosing_call.get()) is not None:
             request.is_within_declared_call = enclosing.request.is_within_declared_call or not enclosing.request.role
         return self.stand_in(self, request, description) or self.prepared_call(request, description)
+
+    def use_for(self, request: CallRequest, equal: Sequence[CallUse]) -> CallUse:
+        """Of the recorded calls that equal a request, the first that its own strand made, or else the first."""
+        if request.strand and len(equal) > 1:
+            for use in equal:
+                maker = read_makers(self.record_store, self.history, call_of(use.attempt)).get(use.attempt)
+                if maker is not None and maker.strand == request.strand:
+                    return use
+        return equal[0]
 
     def end_in_doubt(self, doubt: CallInDoubt) -> BaseException:
         """The error that ends the attempt until a person has decided."""

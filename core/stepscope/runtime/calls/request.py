@@ -79,6 +79,7 @@ class CallRequest:
     series: str
     arguments_hash: str
     role: CallRole = ""
+    strand: str = ""
     is_within_declared_call: bool = False
     """Whether it is made by the function of a `ctx.effect`, `ctx.read` or `ctx.cached`."""
     declared_type: Any = Any
