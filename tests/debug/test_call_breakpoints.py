@@ -201,6 +201,19 @@ async def test_a_script_stops_in_each_of_its_runs_and_is_not_told_of_a_stop(debu
     assert (debugger.workflow.live.status, len(server.requests)) == ("finished", 2)
 
 
+async def test_a_script_whose_own_loop_is_blocked_can_go_back(debuggers, server):
+    main = 'async def main():\n    await workflow.run({})\n    trace("went on")\nasyncio.run(main())\n'
+    debugger = await debuggers.on(ASKING.replace("URL", server.url) + BLOCKING_THE_LOOP["Agent Framework"] + main)
+    break_on(debugger, "model")
+    going = await run_to_a_call(debugger)
+    await debugger.workflow.restore(debugger.history.selection.checkpoint)
+    await going
+    going = await run_to_a_call(debugger)
+    await debugger.go()
+    await going
+    assert (outputs(debugger), len(server.requests), traced(debuggers.folder)) == (["Hi there"], 1, [])
+
+
 async def test_our_own_model_stops_once_and_its_secrets_are_masked(debuggers, server, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "a-secret-of-the-shop-123")
     body = f"""
@@ -231,11 +244,29 @@ def refund(amount: int) -> str:
 graph = create_agent(ChatOpenAI(model="gpt-4.1", base_url="URL", api_key="any"), [refund])
 """
 
+FRAMEWORK_AGENT = """
+from agent_framework import Agent, WorkflowBuilder
+from agent_framework.openai import OpenAIChatCompletionClient
 
-async def test_an_agent_stops_once_for_each_model_call_and_before_its_tool(debuggers, server):
+def refund(amount: int) -> str:
+    trace("refunded")
+    return "done"
+
+client = OpenAIChatCompletionClient(model="gpt-4.1", base_url="URL", api_key="any")
+workflow = WorkflowBuilder(start_executor=Agent(client=client, name="clerk", tools=[refund])).build()
+"""
+
+AGENTS = {
+    "LangGraph": (AGENT, '{"messages": [{"role": "user", "content": "Pay me"}]}'),
+    "Agent Framework": (FRAMEWORK_AGENT, '"Pay me"'),
+}
+
+
+@pytest.mark.parametrize(("source", "input"), AGENTS.values(), ids=AGENTS)
+async def test_an_agent_stops_once_for_each_model_call_and_before_its_tool(debuggers, server, source, input):
     server.script.append(Reply(calls=[("refund", {"amount": 250})]))
-    debugger = await debuggers.on(AGENT.replace("URL", server.url))
-    await debugger.workflow.start(UserInput('{"messages": [{"role": "user", "content": "Pay me"}]}'))
+    debugger = await debuggers.on(source.replace("URL", server.url))
+    await debugger.workflow.start(UserInput(input))
     break_on(debugger, "model", "gpt-4.1")
     break_on(debugger, "tool", "refund")
     going = await run_to_a_call(debugger)
