@@ -275,7 +275,8 @@ class ExecutorCalls(Struct, eq=False):
             self._step.executor_set.write(self.path, changes)
             changes = [Change(each.op, ("state", self.path, *each.path), each.value, each.span) for each in changes]
         if handling.watch is not None:
-            handling.watch.report(handling.collector, made_calls=bool(context.caller and context.caller.uses))
+            uses = context.caller.uses if context.caller else []
+            handling.watch.report(handling.collector, made_calls=any(not use.role for use in uses))
         call = HandlerCall(
             self.path,
             "" if isinstance(self._node, FunctionExecutor) else handler.name,

@@ -1,6 +1,5 @@
 """Notices an attribute that a handler changes although no checkpoint holds it."""
 
-import re
 from collections.abc import Collection, Mapping
 from contextvars import ContextVar
 from functools import lru_cache
@@ -11,7 +10,13 @@ from stepscope.engine.executor_set import ExecutorSet
 from stepscope.graph.executors import Executor, FunctionExecutor
 from stepscope.history.findings import UNDECLARED
 from stepscope.runtime.notes import NoteCollector
-from stepscope.runtime.object_fingerprints import ObjectFingerprint, fields_of, is_users_module, is_variable
+from stepscope.runtime.object_fingerprints import (
+    ObjectFingerprint,
+    fields_of,
+    is_named_a_cache,
+    is_users_module,
+    is_variable,
+)
 from stepscope.runtime.reached_names import names_reached
 from stepscope.values.tree import Tree
 
@@ -20,7 +25,6 @@ RESTORE = "on_checkpoint_restored"
 
 _DYNAMIC_ACCESS = frozenset(("vars", "__dict__", "getattr", "setattr", "asdict"))
 _BOOKKEEPING = "_stepscope", "id", "checkpointed", "state_version"
-_NAMED_A_CACHE = re.compile(r"cache|memo(?!r)", re.IGNORECASE)
 
 watching: ContextVar[bool] = ContextVar("watching", default=False)
 """Set by a runner that debugs for a person. Other runs pay nothing."""
@@ -100,7 +104,7 @@ class AttributeWatch:
             for name, value in attributes.items()
             if name not in self._reported
             and name not in behind_properties
-            and not _NAMED_A_CACHE.search(name)
+            and not is_named_a_cache(name)
             and not any(hook_handles(self._node, hook, name, self._state) for hook in (SAVE, RESTORE))
         }
 

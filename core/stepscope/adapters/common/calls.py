@@ -46,6 +46,8 @@ class _Execution(AnswerTypes, Protocol):
 
     def abandon(self) -> None: ...
 
+    def is_awaiting(self, node_call: NodeCall) -> bool: ...
+
     def warn(self, text: str) -> None: ...
 
 
@@ -230,8 +232,10 @@ class _NodeScope(CallScope):
             return super()._prepare(call, is_blocking=is_blocking)
 
     def _end_with_run(self, *, is_blocking: bool) -> Future[None]:
-        if self._execution.is_scripted and not _blocks_a_loop(is_blocking):
-            return self._execution.wait_for_next_step()  # a script stays where it is
+        """A script stays where it is. An async node must end first, and its script is held after that."""
+        execution = self._execution
+        if execution.is_scripted and not (_blocks_a_loop(is_blocking) and execution.is_awaiting(self._node_call)):
+            return execution.wait_for_next_step()
         return super()._end_with_run(is_blocking=is_blocking)
 
     def _put_to_person(self, call: PreparedCall, doubt: CallInDoubt, *, is_blocking: bool) -> Future[None]:

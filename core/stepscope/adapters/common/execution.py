@@ -271,7 +271,13 @@ class FrameworkExecution(ABC):
             self._tasks.pop(node_call, None)
             if self.is_abandoned and self.is_scripted:
                 self.context.wake()
+                with contextlib.suppress(asyncio.CancelledError):  # code that blocked its loop gets that only now
+                    await asyncio.wrap_future(self.context.gate.wait_forever())
                 await asyncio.wrap_future(self.context.gate.wait_forever())
+
+    def is_awaiting(self, node_call: NodeCall) -> bool:
+        """Whether the node's code is async, and has not ended."""
+        return node_call in self._tasks
 
     def slots(self) -> dict[str, str]:
         """Of the open requests, by the framework's ids."""
