@@ -53,7 +53,12 @@ RUNS = {
     },
 }
 
-WARNINGS = {"handler_asks": ["A run that goes on from here gets a ConnectionError as plain data, as in LangGraph."]}
+WARNINGS = {
+    "handler_asks": ["A run that goes on from here gets a ConnectionError as plain data, as in LangGraph."],
+    "commands": [
+        "flaky changes the variable failures, but LangGraph will not restore it. Keep it in the graph's state."
+    ],
+}
 
 
 @pytest.fixture(scope="module")

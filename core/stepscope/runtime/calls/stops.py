@@ -182,6 +182,7 @@ def expiring_after(seconds: float, deadline: asyncio.Timeout) -> Iterator[None]:
         yield
         return
     end = stops.clock() + seconds
+    timer: asyncio.TimerHandle
 
     def check() -> None:
         nonlocal timer
