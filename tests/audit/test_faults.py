@@ -378,7 +378,7 @@ def test_a_fault_is_named_in_a_run_that_was_resumed_on_the_way(project, stepscop
 
 
 def test_a_handler_that_never_ends_after_a_restore(project, monkeypatch):
-    monkeypatch.setattr("stepscope.engine.replay.step_replayer.TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr("stepscope.runtime.audit.recorded_steps.TIMEOUT_SECONDS", 0.5)
     project.record(work("if n == 1: self.ready.set()\nawait self.ready.wait()", init("self.ready = asyncio.Event()")))
     finding = project.finding()
     assert (finding["step"], finding["cause"]) == (4, STATE)

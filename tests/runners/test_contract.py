@@ -224,12 +224,13 @@ async def test_a_run_has_one_owner(rig, counter, tmp_path):
     assert rig.outputs(await rig.runner.advance(None)) == [[10, 4]]
 
 
-async def test_it_audits_or_says_why_not(rig, counter, dialect):
-    why_not = (await rig.runner.load(str(counter))).cannot.get("audit")
-    assert bool(why_not) == (dialect is not dialects.NATIVE)
-    if why_not:
-        with pytest.raises(StepscopeError, match=why_not):
-            await rig.runner.audit(AuditScope([]))
+async def test_it_audits(rig, counter):
+    live = await rig.started(counter)
+    ended = await rig.runner.advance(None)
+    await rig.runner.load(str(counter))
+    while not (report := await rig.runner.audit(AuditScope([live.run]))).is_complete:
+        pass
+    assert (report.findings, report.done) == ([], ended.step)
 
 
 @only_native

@@ -86,10 +86,7 @@ class Framework:
 
     def cannot(self) -> dict[str, str]:
         """The reason for each feature that its workflows lack."""
-        return {
-            "audit": f"The audit replays Stepscope's own engine, so it cannot check a {self.name} workflow.",
-            "fleet": "Only Stepscope's own workflows run on a fleet.",
-        }
+        return {"fleet": "Only Stepscope's own workflows run on a fleet."}
 
     def changed(self, name: str) -> StepscopeError:
         """The error that the installed version lacks a name that the hooks need."""

@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import inspect
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -82,7 +83,8 @@ async def load_framework_adapter(
             raise
         runnable.workflow.resources = resources
         runnable = runnable._replace(warnings=warnings, context_variables=_set_since(before), thread=thread.for_running)
-    adapter = FrameworkAdapter(runnable, str(target), stamps, listener, run_id)
+    load_again = partial(load_framework_adapter, target, listener)
+    adapter = FrameworkAdapter(runnable, str(target), stamps, listener, run_id, load_again)
     adapter.built_with = built_with
     adapter.built_for = built_for
     description = adapter.description

@@ -45,7 +45,7 @@ def audit(
 ) -> None:
     """Replay a run from each of its checkpoints, and report the first divergence.
 
-    No effect is called, but handlers do run: whatever they do outside ctx.effect happens again.
+    No recorded call of a model, a tool or an effect is made, but handlers do run: whatever else they do happens again.
     """
 
     async def command(output: CommandOutput) -> int:

@@ -12,7 +12,7 @@ from stepscope.values.tree import Tree
 UNDECLARED = "undeclared"
 """The kind of note that warns of an attribute which changes but is in no checkpoint."""
 
-HANDLERS_DO_RUN = "No effect is called, but handlers do run: whatever they do outside ctx.effect happens again."
+HANDLERS_DO_RUN = "No recorded call is made, but handlers do run: whatever else they do happens again."
 
 
 class Cause(enum.StrEnum):

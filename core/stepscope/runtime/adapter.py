@@ -159,9 +159,9 @@ class WorkflowAdapter(ABC):
     async def new_live_run(self, run: RunLifecycle, checkpoint: CheckpointData, origin: RunInfo) -> LiveRun[Any]:
         """Unused objects for `run`, which the runtime then takes back to `checkpoint` of the run `origin`."""
 
+    @abstractmethod
     def new_replayer(self) -> HistoryReplayer:
         """What the audit replays steps with."""
-        raise StepscopeError(self.description.cannot["audit"])
 
     def type_line(self, line: str | None) -> None:  # noqa: B027
         """Give a script the line of input that it waits for."""

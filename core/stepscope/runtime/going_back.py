@@ -48,7 +48,7 @@ async def rehydrate(
         replacements = Replacements(record_store, origin.record.root, checkpoint, reuse)
         await live.act_on_edits(checkpoint, migrated)
         run.create(live.workflow_name, live.target, origin.record.root)
-        await _fork(live, "rehydrate", checkpoint, migrated, replacements)
+        await fork(live, "rehydrate", checkpoint, migrated, replacements)
     return live
 
 
@@ -113,7 +113,7 @@ async def restore(live: LiveRun[Any], checkpoint_id: str, edits: Mapping[str, An
     run.take_over()
     run.is_restoring = True
     try:
-        await _fork(live, "restore", checkpoint, migrated, replacements)
+        await fork(live, "restore", checkpoint, migrated, replacements)
     except BaseException as error:
         # The objects may be half restored, so the old branch cannot go on with them.
         run.error = None
@@ -140,13 +140,14 @@ def cannot_restore(obstacle: str) -> StepscopeError:
     return StepscopeError(f"Cannot restore in place. {obstacle} Rehydrate the checkpoint instead.")
 
 
-async def _fork(
+async def fork(
     live: LiveRun[Any],
     how: Literal["restore", "rehydrate"],
     checkpoint: CheckpointData,
     migrated: MigratedCheckpoint,
     replacements: Replacements,
 ) -> None:
+    """Take a run that has its lease to a checkpoint, on a new branch."""
     run = live.lifecycle
     branch = run.fork(how, checkpoint, migrated.changes, replacements.redo)
     await live.go_back(branch, checkpoint, migrated)

@@ -8,6 +8,7 @@ from stepscope.adapters.agent_framework import chat, declarative, internals, top
 from stepscope.adapters.agent_framework.base_workflow import AgentFrameworkCodec, BaseWorkflow
 from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
 from stepscope.adapters.agent_framework.functional.frame import is_functions_frame
+from stepscope.adapters.agent_framework.replay import ExecutorsReplaySupport
 from stepscope.adapters.common.migration import NOT_RESTORED
 from stepscope.adapters.common.workflow import segment
 from stepscope.errors import StepscopeError, ValueRefused
@@ -62,6 +63,9 @@ class AgentFrameworkWorkflow(BaseWorkflow):
         if isinstance(data, list):
             return super().input_of(given)
         return data if isinstance(data, dict) else DeclaredType(str).convert(given)
+
+    def replay_support(self) -> ExecutorsReplaySupport:
+        return ExecutorsReplaySupport(self._workflows, self.codec)
 
     def drop_due_work(self, document: CheckpointDocument) -> None:
         """The framework takes no input while messages are in flight. Open requests stay open, as they do there."""

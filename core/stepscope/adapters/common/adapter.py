@@ -1,6 +1,6 @@
 """The adapter for a named workflow of another framework."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -8,10 +8,12 @@ from msgspec import UNSET
 
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import ExecutionType, FrameworkExecution
+from stepscope.adapters.common.replay.instances import LoadedWorkflow
+from stepscope.adapters.common.replay.replayer import FrameworkReplayer
 from stepscope.adapters.common.run import FrameworkRun
 from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.adapters.common.workflow_thread import JobRunner
-from stepscope.errors import ValueRefused
+from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.record_store import RecordStore
@@ -19,8 +21,8 @@ from stepscope.history.runs import RunInfo
 from stepscope.runtime.adapter import WorkflowAdapter
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.live_output import Listener
-from stepscope.runtime.loading import LoadResult, Stamps
-from stepscope.runtime.options import NO_OPTIONS, GivenOptions
+from stepscope.runtime.loading import LoadError, LoadResult, Stamps
+from stepscope.runtime.options import NO_OPTIONS, GivenOptions, options_for
 from stepscope.values.tree import MISSING
 
 
@@ -45,12 +47,23 @@ class RunnableWorkflow(NamedTuple):
         context.executions.append(execution)
         return execution
 
+    def for_audit(self, files: Iterable[str] = ()) -> LoadedWorkflow:
+        def new_live_run(run: RunLifecycle, checkpoint: CheckpointData) -> FrameworkRun:
+            context = ExecutionContext[FrameworkExecution]("", lambda chunk: None)
+            context.current = self.add_execution(context, run)
+            return FrameworkRun(context, NO_OPTIONS)
+
+        return LoadedWorkflow(self.workflow, new_live_run, files)
+
 
 class FrameworkAdapter(WorkflowAdapter):
     """The WorkflowAdapter of a workflow that Stepscope itself starts on another framework."""
 
-    def __init__(self, runnable: RunnableWorkflow, target: str, files: Stamps, listener: Listener, run_id: str) -> None:
-        """`run_id` is for the run that `start` makes."""
+    def __init__(
+        self, runnable: RunnableWorkflow, target: str, files: Stamps, listener: Listener, run_id: str, load: "Loader"
+    ) -> None:
+        """`run_id` is for the run that `start` makes. `load` loads the target again."""
+        self._load = load
         self._run_id = run_id
         self._runnable = runnable
         self._target = target
@@ -88,5 +101,24 @@ class FrameworkAdapter(WorkflowAdapter):
         context.current = self._runnable.add_execution(context, run)
         return FrameworkRun(context, self._options)
 
+    def new_replayer(self) -> FrameworkReplayer:
+        return FrameworkReplayer(self)
+
+    async def load_for_audit(self, checkpoint: CheckpointData, root: str) -> LoadedWorkflow:
+        """New objects, even the first time: the audit must see who makes the ids that they are built with."""
+        await self.close()
+        given = GivenOptions(options_for(NO_OPTIONS, checkpoint.document), thread=root)
+        try:
+            adapter = await self._load(given)
+        except LoadError as error:
+            raise StepscopeError(f"{error}\nTo get fresh objects, an audit imports it more than once.") from error
+        return adapter.for_audit()
+
+    def for_audit(self) -> LoadedWorkflow:
+        return self._runnable.for_audit(self.description.files)
+
     async def close(self) -> None:
         await self._runnable.workflow.close()
+
+
+Loader = Callable[[GivenOptions], Awaitable[FrameworkAdapter]]

@@ -85,6 +85,8 @@ class FrameworkExecution(ABC):
         self.refusal: Failure | None = None
         """Why it never got to step 0."""
         self.calls = FrameworkCalls(self)
+        self.around_node: Callable[[NodeCall], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
+        """Lets an audit follow each node's code."""
         self._tasks: dict[object, asyncio.Task[Any]] = {}
         """What `abandon` cancels: the drive, and each node's call."""
         self._failures: list[tuple[BaseException, Failure]] = []
@@ -246,7 +248,8 @@ class FrameworkExecution(ABC):
         listener_token = output_listener.set(self._on_output)
         node_call.began = clock()
         try:
-            with self.variable_watch.watching(node_call, collector), self.calls.recording(node_call):
+            watching = self.variable_watch.watching(node_call, collector)
+            with self.around_node(node_call), watching, self.calls.recording(node_call):
                 yield
         except Exception as error:
             failure = failure_of(node_call.executor, error, node_call.observed_message.value, collector.notes())

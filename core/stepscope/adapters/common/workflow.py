@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from stepscope.adapters.common.objects import ObjectCodec
+from stepscope.adapters.common.replay_support import ReplaySupport
 from stepscope.adapters.common.server import ServerSettings
 from stepscope.adapters.framework import Framework
 from stepscope.errors import StepscopeError, ValueRefused
@@ -54,6 +55,9 @@ class FrameworkWorkflow(ABC):
     @abstractmethod
     def drop_due_work(self, document: CheckpointDocument) -> None:
         """Take all that a next turn leaves behind out of the document."""
+
+    @abstractmethod
+    def replay_support(self) -> ReplaySupport: ...
 
     async def close(self) -> None:
         """Close what its factory opened. A second call does nothing."""

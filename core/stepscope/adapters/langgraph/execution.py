@@ -124,7 +124,7 @@ class LangGraphExecution(FrameworkExecution):
     async def _invoke(self, input: Any) -> None:
         workflow = self.workflow
         graph = workflow.graph.copy({"checkpointer": SnapshotSaver(self), "store": self._long_term.store()})
-        arguments = workflow.arguments or self.run_arguments
+        arguments = workflow.arguments | self.run_arguments
         config = arguments["config"]
         config = config | {"configurable": {"thread_id": self.run.root} | config["configurable"]}
         arguments = arguments | {"config": config}

@@ -18,6 +18,7 @@ from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.adapters.langgraph.inputs import GraphInput
 from stepscope.adapters.langgraph.options import GraphOptions
 from stepscope.adapters.langgraph.progress import abandon_step, forget_keys_but, keep_other_messages
+from stepscope.adapters.langgraph.replay import GraphReplaySupport
 from stepscope.adapters.langgraph.rerouting import EditedGraph
 from stepscope.adapters.langgraph.routers import router_config
 from stepscope.adapters.langgraph.state import StateSchema, convert
@@ -198,6 +199,9 @@ class LangGraphWorkflow(FrameworkWorkflow):
 
     def run_arguments(self, options: Options) -> dict[str, Any]:
         return self.options.arguments(options)
+
+    def replay_support(self) -> GraphReplaySupport:
+        return GraphReplaySupport(self.graphs, self.codec)
 
     def drop_due_work(self, document: CheckpointDocument) -> None:
         abandon_step(document)

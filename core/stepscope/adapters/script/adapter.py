@@ -14,6 +14,7 @@ from stepscope.adapters.detection import detect
 from stepscope.adapters.framework_loading import NoWorkflow, load_framework_adapter
 from stepscope.adapters.importing import loading
 from stepscope.adapters.script.calls import ScriptCalls
+from stepscope.adapters.script.replay import ScriptReplayer
 from stepscope.adapters.script.run import ScriptRun
 from stepscope.adapters.script.script import Script
 from stepscope.adapters.targets import Target
@@ -27,7 +28,7 @@ from stepscope.history.runs import RunInfo
 from stepscope.history.stores.memory import MemoryStore
 from stepscope.runtime.adapter import WorkflowAdapter
 from stepscope.runtime.lifecycle import RunLifecycle
-from stepscope.runtime.live_output import Listener
+from stepscope.runtime.live_output import PROMPT, Listener
 from stepscope.runtime.loading import LoadError, LoadResult, stamps_of
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.values.conversion import TypedText
@@ -106,6 +107,16 @@ class ScriptAdapter(WorkflowAdapter):
         context.current = script.reached.add_execution(context, run)
         context.on_checkpoint = calls.store_with
         return ScriptRun(context, script, calls.remarks())
+
+    def new_replayer(self) -> ScriptReplayer:
+        async def run_again(run: RunLifecycle, checkpoint: CheckpointData, origin: RunInfo) -> Script:
+            await self.new_live_run(run, checkpoint, origin)
+            assert self._script is not None
+            return self._script
+
+        # Nobody is there to type a line that was not recorded.
+        self._listener = lambda chunk: self.type_line(None) if chunk.note.kind == PROMPT else None
+        return ScriptReplayer(self._target, run_again)
 
     def _new_calls(self, redo: Redo) -> ScriptCalls:
         return ScriptCalls(redo, ObjectCodec((), ()))

@@ -8,7 +8,7 @@ from stepscope.adapters.targets import Target
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
 from stepscope.debug.control.matching import is_run_of
 from stepscope.debug.navigation.catalog import Catalog
-from stepscope.errors import DamagedError, StepscopeError
+from stepscope.errors import DamagedError
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.records import Status
 from stepscope.history.runs import RunInfo
@@ -34,8 +34,6 @@ async def audit(
     runner = make_runner(store, lambda chunk: None, target, isolated=isolated, launch=chosen.launch)
     try:
         loaded = await chosen.explaining(runner.load(str(target)))
-        if why_not := loaded.cannot.get("audit"):
-            raise StepscopeError(why_not)
         wanted = scope(loaded.topology.name)
         while not (report := await runner.audit(wanted)).is_complete:
             progress(report)

@@ -10,13 +10,14 @@ from stepscope.adapters.targets import Target
 from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
 from stepscope.history.export import export_run
+from stepscope.history.findings import HANDLERS_DO_RUN
 from stepscope.history.stores.files import absolute_path, replacing
 from stepscope.runners.interpreters.interpreter import is_ours
 from stepscope.values.tree import is_storable_text
 
 _TEST = '''"""Replays {what} on the code as it is now.
 
-No effect is called, but handlers do run: whatever they do outside ctx.effect happens again.
+{handlers_do_run}
 """
 
 {imports}from pathlib import Path
@@ -112,7 +113,11 @@ def save_as_test(selection: Selection, target: Target, file: str, *, one_step: b
             listed = "".join(f"\n        {each}," for each in arguments) + "\n    "
         imports = "import sys\n" if python and is_ours(python) else ""
         text = _TEST.format(
-            what=what, imports=imports, name=name_for_test(selection, one_step=one_step), arguments=listed
+            what=what,
+            handlers_do_run=HANDLERS_DO_RUN,
+            imports=imports,
+            name=name_for_test(selection, one_step=one_step),
+            arguments=listed,
         )
         with replacing(test) as new_test, replacing(recording) as new_recording:
             new_test.write_text(text, encoding="utf-8")

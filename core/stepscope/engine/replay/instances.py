@@ -4,14 +4,13 @@ from collections.abc import Collection
 from typing import Protocol
 
 from stepscope.engine.executor_set import ExecutorSet, NoRun
-from stepscope.engine.replay.variables import Variable, Variables, changed
+from stepscope.engine.replay.variables import NativeVariables, objects_of
 from stepscope.errors import StepscopeError
-from stepscope.graph.executors import Executor, FunctionExecutor, overrides
+from stepscope.graph.executors import overrides
 from stepscope.graph.program import Program
-from stepscope.runtime.object_fingerprints import ObjectFingerprint
+from stepscope.runtime.audit.instances import AuditedInstance, is_import_due
 
 _PER_INSTANCE_KINDS = ("attribute", "shared")
-_EARLY_INSTANCES = 32
 
 
 class ProgramSource(Protocol):
@@ -24,47 +23,28 @@ class ProgramSource(Protocol):
         """From modules that are imported anew."""
 
 
-def _objects(program: Program) -> dict[str, Executor]:
-    return {path: node for path, node in program.executors.items() if not isinstance(node, FunctionExecutor)}
-
-
 def _is_used(program: Program) -> bool:
-    return any(node._stepscope.initial_state is not None for node in _objects(program).values())
+    return any(node._stepscope.initial_state is not None for node in objects_of(program).values())
 
 
-class WorkflowInstance:
-    """One set of a workflow's objects, with fingerprints of its variables as they were built."""
+class WorkflowInstance(AuditedInstance):
+    """An AuditedInstance of our own engine."""
 
     def __init__(self, executor_set: ExecutorSet) -> None:
+        objects = objects_of(executor_set.program)
+        super().__init__(NativeVariables(executor_set), objects.values())
         self.executor_set = executor_set
-        self.variables = Variables(executor_set)
-        self._as_built = self.variables.fingerprints()
-        self._attributes = [(node, dict(vars(node))) for node in _objects(executor_set.program).values()]
-        self._hooked = {
-            path for path, node in _objects(executor_set.program).items() if overrides(node, "on_checkpoint_restored")
-        }
-
-    def opaque_variables(self) -> list[Variable]:
-        """What modules and classes hold, and the code uses, in which a change may not show."""
-        opaque = (each for each, fingerprint in self._as_built.items() if not fingerprint.is_complete)
-        return [each for each in opaque if each.kind in ("global", "class") and each.name in self.variables.names]
-
-    def differences(self) -> list[Variable]:
-        return changed(self._as_built, self.variables.fingerprints())
+        self._hooked = {path for path, node in objects.items() if overrides(node, "on_checkpoint_restored")}
 
     def rewind(self, called: Collection[str]) -> bool:
         """Give the objects their first attributes back. True if all is then seen to be as it was built."""
-        for variable, fingerprint in self._as_built.items():
+        for variable, fingerprint in self.as_built.items():
             is_reached = variable.owner in called or variable.owner in self._hooked or variable.kind != "attribute"
             if not fingerprint.is_complete and is_reached and variable.kind in (*_PER_INSTANCE_KINDS, "closure"):
                 return False
-        for node, first in self._attributes:
-            new = (value for name, value in vars(node).items() if first.get(name) is not value)
-            if any(ObjectFingerprint(value).has_resources for value in new):
-                return False  # on_close must see it
-        for node, first in self._attributes:
-            vars(node).clear()
-            vars(node).update(first)
+        if self.has_new_resources():
+            return False  # on_close must see them
+        self.put_attributes_back()
         self.executor_set.reset_unsaved()
         return not self.executor_set.threads.busy() and not self.differences()
 
@@ -88,9 +68,7 @@ class InstanceFactory:
         """An instance that is as good as new, given that only these executors were called on the last one."""
         old = self._current
         self._count += 1
-        # A module that holds a client or a model may be slow to import, so that is done ever more rarely.
-        is_due = self._count <= _EARLY_INSTANCES or self._count.bit_count() == 1
-        if old is not None and is_due and old.opaque_variables():
+        if old is not None and is_import_due(self._count) and old.opaque_variables():
             return await self.reloaded()
         if old is not None and old.rewind(called):
             return old

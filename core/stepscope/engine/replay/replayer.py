@@ -3,20 +3,21 @@
 import asyncio
 from collections.abc import Collection
 
-from stepscope.engine.replay.diagnosis import DivergenceDiagnosis
+from stepscope.engine.replay.diagnosis import NativeDiagnosis
 from stepscope.engine.replay.instances import InstanceFactory, ProgramSource, WorkflowInstance
-from stepscope.engine.replay.restoring import changed_code_problem, hook_failed, problem_with_resuming
+from stepscope.engine.replay.restoring import ADVICE, problem_with_resuming
 from stepscope.engine.replay.step_replayer import ReplayResult, RestoreFailed, StepReplayer
 from stepscope.errors import ChangedCodeError
 from stepscope.graph.program import Program
 from stepscope.history.reader import Reader
 from stepscope.history.runs import RunInfo
 from stepscope.runtime.audit.audit import CannotRestore
-from stepscope.runtime.audit.causes import AuditProblem
+from stepscope.runtime.audit.causes import AuditProblem, at_executor
+from stepscope.runtime.audit.diagnosis import DivergedStep
 from stepscope.runtime.audit.recorded_steps import RecordedStep
-from stepscope.runtime.audit.results import Divergence, ResultKey, first_difference
+from stepscope.runtime.audit.restoring import changed_code_problem, hook_failed
+from stepscope.runtime.audit.results import beside_recorded_call
 from stepscope.runtime.calls.replay import UnrecordedCall
-from stepscope.values.tree import MISSING
 
 
 class NativeReplayer:
@@ -26,11 +27,12 @@ class NativeReplayer:
 
     def __init__(self, source: ProgramSource, first: Program) -> None:
         self._instances = InstanceFactory(source, first)
+        self._remarks: dict[str, None] = {}
         self._called: Collection[str] = ()
         """The executors that ran on the last instance."""
 
     def begin_run(self, reader: Reader, info: RunInfo) -> None:
-        self._steps = StepReplayer(reader, info.record.root)
+        self._steps = StepReplayer(reader, info.record.root, self._remarks)
 
     async def _fresh_instance(self) -> WorkflowInstance:
         await asyncio.sleep(0)
@@ -50,9 +52,9 @@ class NativeReplayer:
             steps.move_before(executor_set, step)
             await steps.restore(executor_set)
         except ChangedCodeError as error:
-            raise CannotRestore(changed_code_problem(error)) from error
+            raise CannotRestore(changed_code_problem(error, ADVICE)) from error
         except RestoreFailed as error:
-            raise CannotRestore(hook_failed(error.failure, steps.changes)) from error
+            raise CannotRestore(hook_failed(error.failure, steps.changes, ADVICE.restore_hook, ADVICE)) from error
         replayed = await steps.replay(executor_set, step)
         if replayed.record is None:
             self._called = executor_set.states.keys()
@@ -73,26 +75,16 @@ class NativeReplayer:
         if found is None:
             return None
         executor = found.where.executor
-        cause = await DivergenceDiagnosis(steps, self._instances, step, recorded, found, changes).cause()
+        cause = await NativeDiagnosis(
+            steps, self._instances, DivergedStep(step, recorded, found.where, changes)
+        ).cause()
         if not cause.file and replayed.failed is not None:
             cause = cause._replace(file=replayed.failed.failure.file, line=replayed.failed.failure.line)
-        if not cause.file and (node := executor_set.program.topology.node(executor)) is not None:
-            handler = next((call.handler for call in step.record.calls if call.executor == executor), "")
-            cause = cause._replace(file=node.file, line=node.lines.get(handler) or min(node.lines.values(), default=0))
-        return AuditProblem(executor, cause, _as_shown(steps, found, replayed))
+        cause = at_executor(cause, executor_set.program.topology, executor, step.record)
+        if replayed.failed is not None and isinstance(replayed.failed.cause, UnrecordedCall):
+            found = beside_recorded_call(replayed.failed.cause)
+        return AuditProblem(executor, cause, found)
 
     async def close(self) -> list[str]:
         await self._instances.close()
-        return list(self._instances.problems)
-
-
-def _as_shown(replayer: StepReplayer, found: Divergence, replayed: ReplayResult) -> Divergence:
-    """A call that was not recorded ends the replay. It is shown beside the call that was."""
-    cause = replayed.failed.cause if replayed.failed else None
-    if not isinstance(cause, UnrecordedCall):
-        return found
-    where = ResultKey(found.where.executor, "calls")
-    made = replayer.nearest_call(cause)
-    difference = first_difference(made, found.replayed) if made else None
-    steps, old, new = difference or ((), MISSING, found.replayed)
-    return Divergence(where, (cause.call_request.name, *steps), old, new)
+        return [*self._remarks, *self._instances.problems]

@@ -24,8 +24,7 @@ from stepscope.history.document import advance, changes_of
 from stepscope.history.effects import read_attempt
 from stepscope.history.reader import Reader
 from stepscope.history.records import Failure, StepRecord
-from stepscope.runtime.answers import Answer
-from stepscope.runtime.audit.recorded_steps import RecordedStep
+from stepscope.runtime.audit.recorded_steps import RecordedStep, ReplayTimeout, answers_in
 from stepscope.runtime.audit.results import (
     Divergence,
     ResultKey,
@@ -35,14 +34,11 @@ from stepscope.runtime.audit.results import (
     results_of,
     step_summary,
 )
-from stepscope.runtime.calls.replay import ReplayedCalls, UnrecordedCall
+from stepscope.runtime.calls.replay import ReplayedCalls, UnrecordedCall, shown_call
 from stepscope.runtime.failures import StepFailed, failure_of
 from stepscope.runtime.position import Position
 from stepscope.values.changes import applied
 from stepscope.values.tree import Tree, clone, dumps
-
-TIMEOUT_SECONDS = 30
-_TIMES_SLOWER = 10
 
 
 class RestoreFailed(Exception):
@@ -84,13 +80,14 @@ class StepReplayer:
 
     position: Position
 
-    def __init__(self, reader: Reader, root: str) -> None:
+    def __init__(self, reader: Reader, root: str, remarks: dict[str, None]) -> None:
         self.reader = reader
+        self._remarks = remarks
         self._root = root
         self.changes: list[str] = []
         """How the code differs from that of the checkpoint that it last moved to."""
         self._head = ""
-        self._longest_seconds = 0.0
+        self._timeout = ReplayTimeout()
 
     def move_to(self, executor_set: ExecutorSet, checkpoint: str) -> None:
         """Move to a checkpoint. Raises ChangedCodeError. It costs as much as the checkpoint is large."""
@@ -121,20 +118,20 @@ class StepReplayer:
         id, recorded = step
         executor_set.states = self.position.document["state"]
         self._head = ""
-        early = recorded.messages[: recorded.early]
-        answers = [Answer(each.answers, each.answers.split("-", 2)[2], each.value) for each in early if each.answers]
+        answers = answers_in(recorded)
         if answers and any(graph.renamed_types for graph in executor_set.program.graphs.values()):
             answers = [each._replace(value=self._renames(executor_set, id).tree(each.value)) for each in answers]
-        self._longest_seconds = max(self._longest_seconds, sum(call.took for call in recorded.calls) / 1e6)
-        timeout_seconds = TIMEOUT_SECONDS + _TIMES_SLOWER * self._longest_seconds
+        timeout_seconds = self._timeout.seconds_for(recorded)
         outcomes: dict[int, CallResult] = {}
         try:
             plan = plan_step(executor_set.program, self.position, id, answers)
-            calls = ReplayedCalls(self.reader.record_store, self._root, recorded)
+            calls = ReplayedCalls(self.reader.record_store, self._root, recorded, self._remarks)
             state = StepState(executor_set, plan, outcomes, _ignore, _ignore, calls)
             with _without_delays(executor_set):
                 async with asyncio.timeout(timeout_seconds):
                     failures = await execute_step(state)
+            if unrecorded := calls.substitute():
+                return ReplayResult(None, StepFailed(failure_of(unrecorded.executor, unrecorded), unrecorded))
             if failures:
                 return ReplayResult(None, failures[0])
             return ReplayResult(step_record(executor_set, plan, outcomes, recorded.branch))
@@ -177,8 +174,7 @@ class StepReplayer:
         return Renames(executor_set.program, self.reader.topology(self.reader.checkpoint_data(checkpoint)))
 
     def _call(self, attempt: str) -> Tree:
-        record = read_attempt(self.reader.record_store, self._root, attempt).record
-        return _call(record.name, record.args, record.kwargs)
+        return shown_call(read_attempt(self.reader.record_store, self._root, attempt).record)
 
     def recorded(self, executor_set: ExecutorSet, step: RecordedStep) -> tuple[Results, list[str]]:
         """Under today's names, and how today's code differs from that which made the step."""
@@ -212,22 +208,11 @@ class StepReplayer:
         cause = replayed.failed.cause
         if not isinstance(cause, UnrecordedCall):
             return ending_of(failure)
-        request = cause.call_request
-        call = _call(request.name, request.recorded_args, request.recorded_kwargs)
-        return {ResultKey(failure.executor, "ending"): call}
+        return {ResultKey(failure.executor, "ending"): cause.call}
 
     def divergence(self, instance: WorkflowInstance, recorded: Results, results: Results) -> Divergence | None:
         found = divergences(recorded, results)
         return next((each for each in found if not _is_saved_set(instance.executor_set, each, recorded, results)), None)
-
-    def nearest_call(self, unrecorded: UnrecordedCall) -> Tree | None:
-        """The recorded call that one which was not recorded stands in place of."""
-        made = [use for use in unrecorded.recorded if use.name == unrecorded.call_request.name and use.how != "cut"]
-        return self._call(made[-1].attempt) if made else None
-
-
-def _call(name: str, args: Tree, kwargs: Tree) -> Tree:
-    return {"name": name, "args": args, "kwargs": kwargs}
 
 
 def _is_saved_set(executor_set: ExecutorSet, divergence: Divergence, recorded: Results, results: Results) -> bool:

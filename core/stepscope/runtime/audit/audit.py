@@ -11,9 +11,11 @@ from stepscope.history.findings import AuditReport, AuditScope, Finding
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
+from stepscope.history.records import StepRecord
 from stepscope.history.runs import RunInfo, read_run
 from stepscope.runtime.audit.causes import AuditProblem, with_lost_secret
 from stepscope.runtime.audit.recorded_steps import CheckpointRange, RecordedStep, is_stored, ranges_of, steps_in
+from stepscope.runtime.calls.journal import RECORDING_VARIABLE, is_recording_on
 from stepscope.runtime.calls.masking import why_lost
 from stepscope.values.display import counted
 from stepscope.values.secrets import masked, masked_message
@@ -33,7 +35,7 @@ class HistoryReplayer(Protocol):
         """Why the run cannot be resumed, or else the changes to the code that it would go on with."""
 
     async def close(self) -> list[str]:
-        """Returns the errors of closing the user's objects."""
+        """Returns remarks, such as the errors of closing the user's objects."""
 
 
 class CannotRestore(Exception):
@@ -41,6 +43,10 @@ class CannotRestore(Exception):
 
     def __init__(self, problem: AuditProblem) -> None:
         self.problem = problem
+
+
+class LeftOut(Exception):
+    """The signal that a step or a run cannot be checked. Its text is the remark that says why."""
 
 
 class Audit:
@@ -52,6 +58,7 @@ class Audit:
         self._reader = Reader(record_store)
         self._scope = scope
         self._runs_by_change: Counter[str] = Counter()
+        self._left_out: dict[str, None] = {}
 
     async def run(self) -> None:
         try:
@@ -61,24 +68,33 @@ class Audit:
                 info = read_run(self._reader.record_store, run)
                 self._replayer.begin_run(self._reader, info)
                 if self._scope.heads_only:
-                    await self._check_head(info)
-                    self.report.done += 1
+                    if await self._check_head(info):
+                        self.report.done += 1
+                    else:
+                        self.report.total -= 1
                 elif await self._replay_run(info) and not self._scope.checkpoint:
                     await self._check_head(info)
         finally:
-            errors = await self._replayer.close()
+            remarks = await self._replayer.close()
         changes = [
             f"{counted(runs, 'run')} would go on with a change: {each}." for each, runs in self._runs_by_change.items()
         ]
-        self.report.remarks += [storable_text(masked_message(each)) for each in (*changes, *errors)]
+        remarks = [*self._left_out, *changes, *remarks]
+        self.report.remarks += [storable_text(masked_message(each)) for each in remarks]
         self.report.is_complete = True
 
-    async def _check_head(self, info: RunInfo) -> None:
-        found = await self._replayer.check_head(info)
+    async def _check_head(self, info: RunInfo) -> bool:
+        """False if it was left out."""
+        try:
+            found = await self._replayer.check_head(info)
+        except LeftOut as why:
+            self._left_out[str(why)] = None
+            return False
         if isinstance(found, AuditProblem):
             self._add(info, info.head, info.step, f"Run {info.id} cannot be resumed at step {info.step}", found)
         elif self._scope.heads_only:
             self._runs_by_change.update(found)
+        return True
 
     def _ranges(self, info: RunInfo) -> list[CheckpointRange]:
         if checkpoint := self._scope.checkpoint:
@@ -106,9 +122,6 @@ class Audit:
                 orphans += 1
             elif not await self._replay_step(info, step):
                 return False
-            else:
-                report.done += 1
-                report.total = max(report.total, report.done)
             last = step.id
         report.total = report.done
         if orphans:
@@ -116,14 +129,22 @@ class Audit:
         return True
 
     async def _replay_step(self, info: RunInfo, step: RecordedStep) -> bool:
+        """False if there is a finding."""
         record = step.record
+        _check_hooks_are_on(record)
         try:
             problem = await self._replayer.replay(step)
+        except LeftOut as why:
+            self._left_out[str(why)] = None
+            return True
         except CannotRestore as error:
             summary = f"The checkpoint of step {record.step - 1} cannot be restored"
             self._add(info, record.parent or "", record.step - 1, summary, error.problem)
             return False
-        if problem is not None:
+        if problem is None:
+            self.report.done += 1
+            self.report.total = max(self.report.total, self.report.done)
+        else:
             self.report.diverged_at = record.step
             problem = self._with_lost_secrets(info, step, problem)
             self._add(info, step.id, record.step, f"Step {record.step} diverges", problem)
@@ -155,4 +176,12 @@ class Audit:
         where = info.id, checkpoint, step, executor
         self.report.findings.append(
             Finding(*where, summary, path, cause, evidence, fix, file, line, recorded, replayed)
+        )
+
+
+def _check_hooks_are_on(record: StepRecord) -> None:
+    if not is_recording_on() and any(use.role for call in record.calls for use in call.effects):
+        raise StepscopeError(
+            f"The run has recorded model or tool calls, which would be made again while {RECORDING_VARIABLE} turns "
+            "recording off. Unset it for the audit."
         )

@@ -5,14 +5,32 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from stepscope.graph.code import code_of
+from stepscope.graph.topology import Topology
 from stepscope.history.findings import Cause
+from stepscope.history.records import StepRecord
 from stepscope.runtime.audit.results import Divergence
 from stepscope.runtime.audit.tracing import UnrecordedInput
+from stepscope.runtime.object_fingerprints import is_users_module
 
 _MAX_CHANGES = 8
 
-RECORD_IT = "Use ctx.now(), ctx.random() or ctx.uuid(), or make the call through ctx.read, so that it is recorded."
 _RUN_AGAIN = "If the change is meant, record a new run and audit that."
+
+
+class Advice(NamedTuple):
+    """The fixes that a finding offers, in the terms of one engine."""
+
+    save_hook: str
+    restore_hook: str
+    unrecorded: str
+    """Completes "It uses the clock ..."."""
+    for_chance: str
+    for_outside_input: str
+    for_lost_state: str
+    """Where that is not an executor's attribute."""
+    for_changed_graph: str
+    for_changed_hook: str
 
 
 class LikelyCause(NamedTuple):
@@ -64,13 +82,13 @@ def saved_since(files: Sequence[str]) -> LikelyCause:
     return LikelyCause(Cause.CHANGED_CODE, evidence, _RUN_AGAIN)
 
 
-def unrecorded_input(seen: UnrecordedInput, executor: str, finding: str = "") -> LikelyCause:
+def unrecorded_input(seen: UnrecordedInput, executor: str, advice: Advice, finding: str = "") -> LikelyCause:
     cause = Cause.TIME_OR_RANDOMNESS
-    fix = RECORD_IT
-    evidence = f"{executor} uses {seen.what} outside an effect."
+    fix = advice.for_chance
+    evidence = f"{executor} uses {seen.what} {advice.unrecorded}."
     if seen.kind == "world":
         cause = Cause.OUTSIDE_INPUT
-        fix = "Read it through ctx.read, so that it is recorded."
+        fix = advice.for_outside_input
     elif seen.kind == "set":
         evidence = f"Only the order differs, and {executor} uses a set, whose order changes from process to process."
         fix = "Sort the set before its order matters."
@@ -85,8 +103,26 @@ def with_lost_secret(cause: LikelyCause, call: str, held: str) -> LikelyCause:
     return LikelyCause(Cause.OUTSIDE_INPUT, evidence, fix)
 
 
-UNKNOWN = LikelyCause(
-    Cause.UNKNOWN,
-    "Two replays agree with each other, objects that ran on do the same, and no change to the code was seen.",
-    "Look for what comes from outside: a setting, a library, a file or a service. Read it through ctx.read.",
-)
+def unknown(advice: Advice) -> LikelyCause:
+    return LikelyCause(
+        Cause.UNKNOWN,
+        "Two replays agree with each other, objects that ran on do the same, and no change to the code was seen.",
+        f"Look for what comes from outside: a setting, a library, a file or a service. {advice.for_outside_input}",
+    )
+
+
+def code_of_hook(executor: object, advice: Advice) -> tuple[str, int]:
+    """The file and line of the user's restore hook, or else of the save hook."""
+    for name in (advice.restore_hook, advice.save_hook):
+        hook = getattr(executor, name, None)
+        if (code := code_of(hook)) and is_users_module(hook.__module__):
+            return code.co_filename, code.co_firstlineno
+    return "", 0
+
+
+def at_executor(cause: LikelyCause, topology: Topology, executor: str, record: StepRecord) -> LikelyCause:
+    """A cause that has no place in the code gets that of the handler."""
+    if cause.file or (node := topology.node(executor)) is None:
+        return cause
+    handler = next((call.handler for call in record.calls if call.executor == executor), "")
+    return cause._replace(file=node.file, line=node.lines.get(handler) or min(node.lines.values(), default=0))

@@ -8,6 +8,10 @@ from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import SNAPSHOT_EVERY, Reader
 from stepscope.history.records import StepRecord
 from stepscope.history.runs import RunInfo
+from stepscope.runtime.answers import Answer
+
+TIMEOUT_SECONDS = 30
+_TIMES_SLOWER = 10
 
 
 class RecordedStep(NamedTuple):
@@ -15,6 +19,17 @@ class RecordedStep(NamedTuple):
 
     id: str
     record: StepRecord
+
+
+class ReplayTimeout:
+    """The time that a replayed step may take, which grows with the longest step so far."""
+
+    def __init__(self) -> None:
+        self._longest_seconds = 0.0
+
+    def seconds_for(self, record: StepRecord) -> float:
+        self._longest_seconds = max(self._longest_seconds, sum(call.took for call in record.calls) / 1e6)
+        return TIMEOUT_SECONDS + _TIMES_SLOWER * self._longest_seconds
 
 
 class CheckpointRange(NamedTuple):
@@ -46,6 +61,12 @@ def steps_in(reader: Reader, checkpoint_range: CheckpointRange) -> Iterator[Reco
                 raise record
             if record.cause == "step":
                 yield RecordedStep(id, record)
+
+
+def answers_in(record: StepRecord) -> list[Answer]:
+    """Those that the step took."""
+    early = record.messages[: record.early]
+    return [Answer(each.answers, each.answers.split("-", 2)[2], each.value) for each in early if each.answers]
 
 
 def is_stored(reader: Reader, checkpoint: str) -> bool:

@@ -8,12 +8,15 @@ from typing import Any, Literal, NamedTuple
 from stepscope.errors import ValueRefused
 from stepscope.history.records import Failure, HandlerCall, Message, StepRecord
 from stepscope.history.value_paths import ValuePath
+from stepscope.runtime.calls.replay import UnrecordedCall, outermost
 from stepscope.values.codec import Codec
 from stepscope.values.parts import parts_of, size_of, type_name
 from stepscope.values.paths import Steps, format_steps
 from stepscope.values.tree import MISSING, Tree, dumps, same, tag_of
 
-Section = Literal["ending", "calls", "state", "shared", "sent", "receivers", "outputs"]
+Section = Literal[
+    "ending", "calls", "state", "shared", "received", "sent", "receivers", "written", "outputs", "requests"
+]
 
 
 class ResultKey(NamedTuple):
@@ -50,14 +53,14 @@ def _receivers(message: Message) -> list[str]:
     return [route.receiver for route in message.routes if route.status != "dropped"]
 
 
-def _effects(call: HandlerCall) -> list[str]:
-    """Reads do not count: leaving one out harms nobody."""
-    return sorted(use.attempt for use in call.effects if use.kind == "effect" and use.how != "cut")
+def effects_of(call: HandlerCall) -> list[str]:
+    """Reads do not count: leaving one out harms nobody. Nor do the calls within a call, which a replay skips."""
+    return sorted(use.attempt for use in outermost(call.effects) if use.kind == "effect" and use.how != "cut")
 
 
 def step_summary(record: StepRecord) -> bytes:
     """Two steps from one checkpoint with equal summaries have equal results. It costs only what they changed."""
-    calls = [(call.executor, call.changes, call.outputs, _effects(call)) for call in record.calls]
+    calls = [(call.executor, call.changes, call.outputs, effects_of(call)) for call in record.calls]
     return dumps([calls, [(each.source, each.value, _receivers(each), each.call) for each in record.messages]])
 
 
@@ -81,7 +84,7 @@ def results_of(
         if ResultKey(executor, "calls") not in results:
             results[ResultKey(executor, "calls")] = []
             results |= {ResultKey(executor, "state", key): tree for key, tree in state.get(executor, {}).items()}
-        add(executor, "calls", [describe(attempt) for attempt in _effects(call)])
+        add(executor, "calls", [describe(attempt) for attempt in effects_of(call)])
         for key in (str(change.path[2]) for change in call.changes if change.path[0] == "shared"):
             results[ResultKey(executor, "shared", key)] = shared.get(executor.rpartition("/")[0], {}).get(key, MISSING)
         add(executor, "sent", [message.value for message in own])
@@ -89,10 +92,10 @@ def results_of(
         add(executor, "receivers", [_receivers(message) for message in own])
     for message in sent.get(None, ()):
         add(message.routes[0].target, "receivers", [_receivers(message)])
-    return {where: _reencoded(codec, tree) for where, tree in results.items()}
+    return {where: reencoded(codec, tree) for where, tree in results.items()}
 
 
-def _reencoded(codec: Codec, tree: Tree) -> Tree:
+def reencoded(codec: Codec, tree: Tree) -> Tree:
     """A class that has gained a field with a default encodes the same value differently."""
     if tree is MISSING:
         return tree
@@ -107,6 +110,15 @@ def ending_of(failure: Failure) -> Results:
     else:
         cause = failure.message
     return {ResultKey(failure.executor, "ending"): re.sub(r" at 0x[0-9a-f]+", "", cause)}
+
+
+def beside_recorded_call(unrecorded: UnrecordedCall) -> Divergence:
+    """A call that was not recorded ends the replay. It is shown where it differs from the one in its place."""
+    where = ResultKey(unrecorded.executor, "calls")
+    call = unrecorded.call
+    difference = first_difference(unrecorded.replaced, call) if unrecorded.replaced else None
+    steps, old, new = difference or ((), MISSING, call)
+    return Divergence(where, (call["name"], *steps), old, new)
 
 
 def divergences(recorded: Results, replayed: Results) -> Iterator[Divergence]:

@@ -5,7 +5,7 @@ import os
 import random
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Literal, NamedTuple
@@ -28,6 +28,7 @@ _BY_PACKAGE: dict[str, InputKind] = {
     **dict.fromkeys(("random", "secrets"), "chance"),
     **dict.fromkeys(("subprocess", "socket", "httpx", "requests", "aiohttp", "openai", "psycopg"), "world"),
 }
+_MODEL_CLIENT = "openai."
 _PUBLIC_MODULES = {"posix": "os", "nt": "os", "_io": "io", "_sqlite3": "sqlite3"}
 
 
@@ -40,7 +41,7 @@ class UnrecordedInput(NamedTuple):
     line: int
 
 
-_seen: ContextVar[dict[InputKind, UnrecordedInput] | None] = ContextVar("seen", default=None)
+_profile: ContextVar[Callable[[FrameType, str, Any], None] | None] = ContextVar("profile", default=None)
 
 
 def _input_of_builtin(function: Any) -> tuple[InputKind | None, str]:
@@ -80,7 +81,7 @@ def _input_of_return(frame: FrameType) -> tuple[InputKind | None, str]:
 
 
 @contextlib.contextmanager
-def tracing_inputs(executor: str) -> Iterator[dict[InputKind, UnrecordedInput]]:
+def tracing_inputs(executor: str, *, are_models_recorded: bool) -> Iterator[dict[InputKind, UnrecordedInput]]:
     """Collects the first input of each kind in one executor's calls, or in an edge's condition.
 
     A replay calls no effect, so all that is seen lies outside one.
@@ -89,7 +90,7 @@ def tracing_inputs(executor: str) -> Iterator[dict[InputKind, UnrecordedInput]]:
 
     def profile(frame: FrameType, event: str, argument: Any) -> None:
         caller = frame.f_back if event == "call" else frame
-        if caller is None or _seen.get() is not seen or event not in ("call", "c_call", "return"):
+        if caller is None or _profile.get() is not profile or event not in ("call", "c_call", "return"):
             return
         collector = current_collector.get()
         if (collector and collector.executor != executor) or not is_users_module(caller.f_globals.get("__name__", "")):
@@ -100,18 +101,33 @@ def tracing_inputs(executor: str) -> Iterator[dict[InputKind, UnrecordedInput]]:
             kind, what = _input_of_call(frame)
         else:
             kind, what = _input_of_return(frame)
-        if kind is not None:
+        if kind is not None and not (are_models_recorded and what.startswith(_MODEL_CLIENT)):
             seen.setdefault(kind, UnrecordedInput(kind, what, caller.f_code.co_filename, caller.f_lineno))
 
-    token = _seen.set(seen)
+    token = _profile.set(profile)
     old_profile = sys.getprofile()
     old_thread_profile = threading.getprofile()
     sys.setprofile(profile)
-    # Plain `def` handlers run in new threads. `_seen` tells their calls from those of other work.
+    # Plain `def` handlers run in new threads. `_profile` tells their calls from those of other work.
     threading.setprofile(profile)
     try:
         yield seen
     finally:
         sys.setprofile(old_profile if callable(old_profile) else None)
         threading.setprofile(old_thread_profile)
-        _seen.reset(token)
+        _profile.reset(token)
+
+
+@contextlib.contextmanager
+def tracing_this_thread() -> Iterator[None]:
+    """Around a node's code, for a thread that was started before `tracing_inputs` began."""
+    old = sys.getprofile()
+    profile = _profile.get()
+    if profile is None or profile is old:
+        yield
+        return
+    sys.setprofile(profile)
+    try:
+        yield
+    finally:
+        sys.setprofile(old if callable(old) else None)

@@ -33,11 +33,8 @@ class AuditCommands(QObject):
         self._update()
 
     def _update(self) -> None:
-        debugger = self._session.debugger
         selection = self._session.selection
-        obstacle = debugger.workflow.cannot("audit") if debugger else ""
-        if not obstacle and selection is None:
-            obstacle = "There is no recorded run yet."
+        obstacle = "There is no recorded run yet." if selection is None else ""
         for action, own, hint in (
             (self.audit, "", "Prove that this run's checkpoints restore"),
             (

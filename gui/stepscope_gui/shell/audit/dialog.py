@@ -22,7 +22,7 @@ WithCode = Callable[[Debugger, Callable[[Debugger], Any]], Any]
 _MOST_CARDS = 50
 _ABOUT = (
     "An audit makes a fresh instance at each checkpoint of the selected run, replays the next step with the "
-    "recorded answers and effects, and compares. The run is left as it is."
+    "recorded answers and calls, and compares. The run is left as it is."
 )
 _ABOUT_WAITING = "Can this code resume every waiting run in the store? No handler runs for this."
 

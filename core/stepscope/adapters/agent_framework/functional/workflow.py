@@ -13,6 +13,7 @@ from stepscope.adapters.agent_framework import chat
 from stepscope.adapters.agent_framework.base_workflow import AgentFrameworkCodec, BaseWorkflow
 from stepscope.adapters.agent_framework.functional import internals
 from stepscope.adapters.agent_framework.functional.frame import FUNCTION, STEP, frame_of, is_functions_frame, step_path
+from stepscope.adapters.agent_framework.functional.replay import FunctionReplaySupport
 from stepscope.adapters.common.workflow import describe_node, segment
 from stepscope.errors import ValueRefused
 from stepscope.graph import code
@@ -97,6 +98,7 @@ class FunctionWorkflow(BaseWorkflow):
         for step in steps:
             self.learn_step(step)
         functions = [function, *map(internals.function_of, steps)]
+        self._functions = functions
         self.codec = AgentFrameworkCodec(functions, [hint for each in functions for hint in _hints(each).values()])
 
     def learn_step(self, step: Any) -> str:
@@ -136,6 +138,9 @@ class FunctionWorkflow(BaseWorkflow):
         if given is not MISSING and DeclaredType(Any).convert(given) is not None:
             raise ValueRefused(f"{self.topology.name} takes no input.")
         return None
+
+    def replay_support(self) -> FunctionReplaySupport:
+        return FunctionReplaySupport({}, self._functions)
 
     def drop_due_work(self, document: CheckpointDocument) -> None:
         """The framework gives each run of a function a new state."""
