@@ -29,6 +29,7 @@ from stepscope.runtime.audit.restoring import (
     hook_failed,
     lost_in_restoring,
 )
+from stepscope.runtime.calls.replacing import Replacements
 from stepscope.runtime.failures import failure_of
 from stepscope.runtime.going_back import fork
 from stepscope.runtime.lifecycle import RunLifecycle
@@ -88,7 +89,9 @@ class ReplayedRun:
         self.execution.calls.source = self.nodes
         self.execution.around_node = self.nodes.around_node
         try:
-            await fork(live, "rehydrate", checkpoint, migrated, REUSE)
+            await fork(
+                live, "rehydrate", checkpoint, migrated, Replacements(self._store, self._run.root, checkpoint, REUSE)
+            )
         except asyncio.CancelledError:
             if (unrecorded := self.nodes.unrecorded) is None:
                 raise

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import logging
+from collections.abc import Iterator
 
 from stepscope.adapters.common.replay.diagnosis import FrameworkDiagnosis
 from stepscope.adapters.common.replay.instances import InstanceFactory, WorkflowSource
@@ -26,6 +28,17 @@ from stepscope.runtime.audit.results import Divergence, beside_recorded_call
 _ONLY_VIEWED = "The steps that were copied from the framework's own store were left out: it records too little of them."
 
 
+@contextlib.contextmanager
+def _without_default_logging() -> Iterator[None]:
+    """A framework would repeat its warnings for each new instance."""
+    default = logging.lastResort
+    logging.lastResort = logging.NullHandler()
+    try:
+        yield
+    finally:
+        logging.lastResort = default
+
+
 class FrameworkReplayer:
     """The HistoryReplayer of every other framework."""
 
@@ -43,6 +56,7 @@ class FrameworkReplayer:
         if not self._is_watching:
             self._is_watching = True
             self._open.enter_context(self._made_up.watching())
+            self._open.enter_context(_without_default_logging())
             self._open.push_async_callback(self._close_objects)
         self._info = info
         self._steps = StepReplayer(Recording(reader, info.record.root, self._remarks), self._made_up)
