@@ -51,9 +51,11 @@ def looping(executor):
 ASK = """
 import openai
 
+client = openai.OpenAI(base_url=os.environ["TEST_MODEL"], api_key="dummy")
+
 def ask(text):
-    client = openai.OpenAI(base_url=os.environ["TEST_MODEL"], api_key="dummy")
-    return client.chat.completions.create(model="m", messages=[{"role": "user", "content": text}]).choices[0].message.content
+    reply = client.chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+    return reply.choices[0].message.content
 
 """
 EMPTY_LOG = {"log": []}
@@ -96,7 +98,7 @@ class AuditRig(Rig):
 
     async def check_clean(self, remarks=()):
         report = await self.audit()
-        assert "\n".join(map(str, report.findings)) == ""
+        assert not report.findings, str(report.findings[0])
         assert report.remarks == list(remarks)
         assert report.done >= self.live.step > 0
         return report

@@ -95,6 +95,7 @@ class FrameworkCalls:
                 yield
         finally:
             self._scopes.pop(node_call, None)
+            scope.is_open = self.execution.is_abandoned  # its thread may run on, and must find that it is given up
             if scope.caller is not None:
                 node_call.uses = [*node_call.uses, *scope.caller.all_uses()]
                 self._report(scope.caller.fatal_error)
@@ -226,7 +227,7 @@ class _NodeScope(CallScope):
         execution = self._execution
         with execution.context.gate.lock:
             if execution.is_abandoned:  # a thread cannot be stopped, but it must make no more calls
-                return execution.wait_for_next_step()
+                return self._end_with_run(is_blocking=is_blocking)
             if self._calls.is_holding and call.description.role == "tool" and not _blocks_a_loop(is_blocking):
                 return self._calls.hold()
             return super()._prepare(call, is_blocking=is_blocking)

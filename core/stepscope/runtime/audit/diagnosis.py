@@ -203,7 +203,8 @@ class DivergenceDiagnosis(ABC, Generic[InstanceType]):
             does = "give another result"
         finding = f"Objects that ran on without a restore {does}"
         responsible = await self._responsible_variables(warm, fresh)
-        if responsible == [] and (seen := fresh.seen.get("chance") or fresh.seen.get("clock")):
+        seen = fresh.seen.get("chance") or (fresh.seen.get("clock") if responsible == [] else None)
+        if seen and not responsible:
             return causes.unrecorded_input(seen, self.executor, self._advice)
         if not responsible:
             near = [each for each in warm.fingerprints if each.kind != "attribute" or each.owner == self.executor]

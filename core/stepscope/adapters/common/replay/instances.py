@@ -43,7 +43,9 @@ class _FrameworkVariables(Variables):
     def values(self) -> dict[Variable, Any]:
         """A module's variable that holds an executor adds nothing to that one's attributes."""
         executors = set(map(id, self.objects.values()))
-        return {each: value for each, value in super().values().items() if id(value) not in executors}
+        values = {each: value for each, value in super().values().items() if id(value) not in executors}
+        del values[Variable("random", "random", "")]  # a framework draws its own ids from it
+        return values
 
     def _is_storable(self, value: Any) -> bool:
         is_users = isinstance(value, _CONTAINERS) or is_users_module(type(value).__module__)
