@@ -35,13 +35,22 @@ async def test_each_orchestration(rig, model, name, stream):
     await check_clean_offline(rig, model)
 
 
-@pytest.mark.parametrize("name", [*test_real_agents.IN_OUR_ENVIRONMENT, "delegating"])
+@pytest.mark.parametrize("name", ["approving", "summarizing", "delegating"])
 async def test_each_agent_of_langchain(rig, model, name):
     model.otherwise = agent_endpoint.reply_to
     rig.target = f"{test_real_agents.FILE}:{name}"
     await rig.record({"messages": ["Plan a trip"]}, test_real_agents.APPROVE)
     remarks = ["The tool ask_scout steers the workflow or runs an agent, so its code ran again."]
     await check_clean_offline(rig, model, remarks if name == "delegating" else [])
+
+
+async def test_steps_that_depend_on_an_untracked_key_are_left_out(rig, model):
+    model.otherwise = agent_endpoint.reply_to
+    rig.target = f"{test_real_agents.FILE}:limited"
+    await rig.record({"messages": ["Plan a trip"]})
+    report = await rig.audit()
+    assert report.findings == []
+    assert "is told not to save" in report.remarks[0] and "run_tool_call_count" in report.remarks[0]
 
 
 async def test_calls_that_are_stored_with_a_later_step(rig, model):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stepscope.adapters.agent_framework import internals, topology
+from stepscope.adapters.agent_framework import internals
 from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.common.replay_support import ReplaySupport, advice_for
 from stepscope.adapters.common.workflow import segment
@@ -11,6 +11,7 @@ from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.runtime.audit.causes import listed
 from stepscope.runtime.reached_names import names_reached
+from stepscope.runtime.reached_variables import users_members
 from stepscope.values.annotations import label, matches
 
 _SAVE = "on_checkpoint_save"
@@ -29,14 +30,14 @@ class ExecutorsReplaySupport(ReplaySupport):
             for path, workflow in workflows.items()
             for id, executor in workflow.executors.items()
         }
-        objects = {path: each for path, each in self._executors.items() if topology.members_of(each)}
+        objects = {path: each for path, each in self._executors.items() if users_members(type(each))}
         handlers = [each for executor in self._executors.values() for each in internals.handlers_of(executor).values()]
         edges = [edge for workflow in workflows.values() for group in workflow.edge_groups for edge in group.edges]
         super().__init__(objects, [*map(type, objects.values()), *handlers, *map(internals.condition_of, edges)])
 
     async def saved_state(self, path: str) -> dict[str, Any] | None:
         executor = self._executors[path]
-        if _SAVE not in topology.members_of(executor):
+        if _SAVE not in users_members(type(executor)):
             return None
         return dict(await executor.on_checkpoint_save())
 

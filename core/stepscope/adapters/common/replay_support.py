@@ -45,6 +45,10 @@ class ReplaySupport:
     def fix_for_attributes(self, path: str, names: Sequence[str]) -> str:
         return self.advice.for_lost_state
 
+    def unsaved_keys(self) -> list[str]:
+        """The keys of its state that the workflow itself has the framework leave out of checkpoints."""
+        return []
+
     def finished_early(self, document: CheckpointDocument) -> dict[str, tuple[str, Tree]]:
         """The path and the results of each node that has finished in a step which has not, by a lasting id."""
         return {}

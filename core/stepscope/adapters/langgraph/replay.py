@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from langgraph.channels import UntrackedValue
+
 from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.common.replay_support import ReplaySupport, advice_for
 from stepscope.adapters.common.workflow import segment
@@ -41,6 +43,10 @@ class GraphReplaySupport(ReplaySupport):
         super().__init__(objects, [*functions, *map(type, objects.values())])
         self._graphs = graphs
         self._codec = codec
+
+    def unsaved_keys(self) -> list[str]:
+        channels = (each for graph in self._graphs.values() for each in graph.channels.items())
+        return [key for key, channel in channels if isinstance(channel, UntrackedValue)]
 
     def finished_early(self, document: CheckpointDocument) -> dict[str, tuple[str, Tree]]:
         finished = {}

@@ -21,6 +21,8 @@ from stepscope.values.display import preview
 
 _REPLAYS_IF_RANDOM = 8
 _MAX_CANDIDATES = 12
+KEEP_IN_ONE_PLACE = "Keep each value in one place, and declare that."
+"""The fix for lost state that is in no variable."""
 _DISAGREE = "Two replays of the step disagree with each other."
 
 InstanceType = TypeVar("InstanceType", bound=AuditedInstance)
@@ -216,7 +218,7 @@ class DivergenceDiagnosis(ABC, Generic[InstanceType]):
             ]
         if not responsible:
             evidence = f"{finding}, so they keep something that no checkpoint has, such as two names for one list."
-            return LikelyCause(Cause.UNDECLARED_STATE, evidence, "Keep each value in one place, and declare that.")
+            return LikelyCause(Cause.UNDECLARED_STATE, evidence, KEEP_IN_ONE_PLACE)
         facts = []
         for each in responsible:
             if each in warm.shown and warm.shown[each] != fresh.shown.get(each):

@@ -1,11 +1,13 @@
 """Sees the user's code read the clock, draw random numbers or read outside input, while a step is replayed."""
 
 import contextlib
+import functools
 import os
 import random
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Literal, NamedTuple
@@ -41,7 +43,8 @@ class UnrecordedInput(NamedTuple):
     line: int
 
 
-_profile: ContextVar[Callable[[FrameType, str, Any], None] | None] = ContextVar("profile", default=None)
+_Profile = Callable[[FrameType, str, Any], None]
+_profile: ContextVar[_Profile | None] = ContextVar("profile", default=None)
 
 
 def _input_of_builtin(function: Any) -> tuple[InputKind | None, str]:
@@ -111,7 +114,8 @@ def tracing_inputs(executor: str, *, are_models_recorded: bool) -> Iterator[dict
     # Plain `def` handlers run in new threads. `_profile` tells their calls from those of other work.
     threading.setprofile(profile)
     try:
-        yield seen
+        with _tracing_pools():
+            yield seen
     finally:
         sys.setprofile(old_profile if callable(old_profile) else None)
         threading.setprofile(old_thread_profile)
@@ -119,10 +123,33 @@ def tracing_inputs(executor: str, *, are_models_recorded: bool) -> Iterator[dict
 
 
 @contextlib.contextmanager
-def tracing_this_thread() -> Iterator[None]:
+def _tracing_pools() -> Iterator[None]:
+    """A pool's threads may have been started earlier."""
+    submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
+
+    def submit_traced(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return submit(pool, _call_profiled, _profile.get(), functools.partial(function, *args, **kwargs))
+
+    ThreadPoolExecutor.submit = submit_traced  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        ThreadPoolExecutor.submit = submit  # type: ignore[method-assign]
+
+
+def _call_profiled(profile: _Profile | None, function: Callable[[], Any]) -> Any:
+    with _profiling(profile):
+        return function()
+
+
+def tracing_this_thread() -> contextlib.AbstractContextManager[None]:
     """Around a node's code, for a thread that was started before `tracing_inputs` began."""
+    return _profiling(_profile.get())
+
+
+@contextlib.contextmanager
+def _profiling(profile: _Profile | None) -> Iterator[None]:
     old = sys.getprofile()
-    profile = _profile.get()
     if profile is None or profile is old:
         yield
         return

@@ -25,6 +25,7 @@ from stepscope.runtime.calls.caller import Caller, PreparedCall
 from stepscope.runtime.calls.exceptions import rebuilt
 from stepscope.runtime.calls.intercepted import CallDescription, RecordedResult
 from stepscope.runtime.calls.request import CallRequest, CallSite
+from stepscope.runtime.calls.served_call import ServedCall
 from stepscope.values.codec import Codec
 from stepscope.values.tree import Tree
 
@@ -239,28 +240,21 @@ class _OuterModelCall(PreparedCall):
             raise self._caller.refuse(self.request)
 
 
-class ReplayedCall(PreparedCall):
-    """An intercepted call that ends as a recorded one did. A tool that steers is run again."""
+class ReplayedCall(ServedCall):
+    """An intercepted call that ends as a step's use of it did."""
 
     def __init__(self, caller: Caller, request: CallRequest, description: CallDescription, use: CallUse) -> None:
-        super().__init__(caller, request, description, call_of(use.attempt))
-        self._caller = caller
+        super().__init__(caller, request, description, caller.history, use.attempt)
         self._use = use
 
     def prepare(self) -> bool:
-        caller = self._caller
-        use = self._use
-        if _is_repeated(caller, use.attempt):
+        if _is_repeated(self._caller, self._use.attempt):
             return True
-        if use.how == "cut":
-            self.recorded = RecordedResult(error=_never_returned(use))
+        if self._use.how == "cut":
+            self.recorded = RecordedResult(error=_never_returned(self._use))
             return True
-        outcome = _outcome_of(caller, use.attempt)
-        self.recorded = self.result_in(outcome)
-        if use.how == "failed":
-            error = rebuilt(caller.codec, outcome, self.request.masked_arguments)
-            self.recorded = RecordedResult(details=self.recorded.details, error=error)
-        return True
+        _outcome_of(self._caller, self._use.attempt)  # so that a missing one is damage, and no time-out
+        return super().prepare()
 
 
 class _AuditedCall(ReplayedCall):

@@ -102,8 +102,7 @@ class RecordedNodes(ReplayedCalls):
 
     def _calls_like(self, executor: str, node_call: NodeCall | None) -> list[HandlerCall]:
         if executor == self._function:
-            steps = [*self._earlier_steps(), *self._later_steps()]
-            return [call for step in steps for call in step.record.calls if call.executor == executor]
+            return [call for step in self._later_steps() for call in step.record.calls if call.executor == executor]
         first: list[HandlerCall] = []
         for step in self._later_steps():
             calls = [call for call in step.record.calls if call.executor == executor]
@@ -135,16 +134,6 @@ class RecordedNodes(ReplayedCalls):
             if record.parent != step.id or _takes_answers(record):
                 return
             step = RecordedStep(id, record)
-
-    def _earlier_steps(self) -> list[RecordedStep]:
-        """Those since the function last began from its top."""
-        steps = []
-        record = self.step
-        with contextlib.suppress(NotFoundError):  # the rest was pruned
-            while record.parent and record.cause != "start" and not _takes_answers(record):
-                steps.append(RecordedStep(record.parent, self._reader.record(record.parent)))
-                record = steps[-1].record
-        return steps[::-1]
 
 
 def _takes_answers(record: StepRecord) -> bool:

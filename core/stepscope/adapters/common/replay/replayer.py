@@ -19,8 +19,8 @@ from stepscope.history.requests import read_requests
 from stepscope.history.runs import RunInfo
 from stepscope.runtime.answers import usable_answer
 from stepscope.runtime.audit.audit import CannotRestore, LeftOut
-from stepscope.runtime.audit.causes import AuditProblem, LikelyCause, at_executor
-from stepscope.runtime.audit.diagnosis import DivergedStep
+from stepscope.runtime.audit.causes import AuditProblem, LikelyCause, at_executor, listed
+from stepscope.runtime.audit.diagnosis import KEEP_IN_ONE_PLACE, DivergedStep
 from stepscope.runtime.audit.recorded_steps import CheckpointRange, RecordedStep, steps_in
 from stepscope.runtime.audit.restoring import cannot_resume
 from stepscope.runtime.audit.results import Divergence, beside_recorded_call
@@ -51,6 +51,7 @@ class FrameworkReplayer:
         self._remarks: dict[str, None] = {}
         self._open = contextlib.AsyncExitStack()
         self._is_watching = False
+        self._using_unsaved_keys: set[str] = set()
 
     def begin_run(self, reader: Reader, info: RunInfo) -> None:
         if not self._is_watching:
@@ -129,7 +130,16 @@ class FrameworkReplayer:
     async def _diagnose(self, step: RecordedStep, found: Divergence, replayed: ReplayResult) -> AuditProblem:
         executor = found.where.executor
         topology = self._steps.run.instance.workflow.topology
-        cause = await self._diagnosis(step, found).cause()
+        unsaved = self._steps.run.instance.support.unsaved_keys()
+        if executor not in self._using_unsaved_keys:
+            cause = await self._diagnosis(step, found).cause()
+            if unsaved and cause.fix == KEEP_IN_ONE_PLACE:
+                self._using_unsaved_keys.add(executor)
+        if executor in self._using_unsaved_keys:
+            raise LeftOut(
+                f"Steps of {executor} were left out. They come out differently after going back, "
+                f"as the framework is told not to save {listed(list(dict.fromkeys(unsaved)))}."
+            )
         if found.where.section == "state" and cause.cause in (Cause.RESTORE_HOOK, Cause.UNDECLARED_STATE):
             cause = await self._with_later_losses(step, cause)
         if not cause.file and replayed.failure is not None:
