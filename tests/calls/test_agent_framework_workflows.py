@@ -45,6 +45,9 @@ async def test_a_functions_calls_and_those_of_its_steps(rig):
     }
     assert rig.uses() == made
     assert [each.record.step for each in rig.calls()] == [1, 1, 1, 2, 3, 4, 5]
+    World.take()
+    await rig.runner.restore(rig.checkpoints()[3], {})
+    assert (await rig.outputs(), World.take()) == (outputs, [])
     await rig.check_reuse_from_everywhere(outputs)
     await rig.fork()
     assert rig.uses() == {step: [each.replace("made", "reused") for each in uses] for step, uses in made.items()}
@@ -136,3 +139,50 @@ async def test_the_calls_of_a_sub_workflow(rig):
     assert outputs == ["heard paid"]
     assert [uses[0] for uses in rig.uses().values()] == ["child/start parrot made", "child/end parrot made"]
     await rig.check_reuse_from_everywhere(outputs)
+
+
+async def test_a_tool_that_asks_through_the_workflow_still_asks(rig):
+    rig.answer = "yes"
+    outputs = await rig.start("""
+        @af.executor(id="start")
+        async def start(text: str, ctx: af.WorkflowContext[str]) -> None:
+            await ctx.send_message(text)
+
+        class Clerk(af.Executor):
+            @af.handler
+            async def handle(self, text: str, ctx: af.WorkflowContext) -> None:
+                async def confirm() -> str:
+                    World.note("confirm")
+                    await ctx.request_info("Send?", str)
+                    return "asked"
+
+                await af.Agent(Model(("confirm", {})), tools=[confirm]).run(text)
+
+            @af.response_handler
+            async def answered(self, request: str, answer: str, ctx: af.WorkflowContext[str, str]) -> None:
+                await ctx.yield_output(answer)
+
+        flow = af.WorkflowBuilder(start_executor=start).add_edge(start, Clerk("clerk")).build()
+    """)
+    assert outputs == ["yes"]
+    await rig.check_reuse_from_everywhere(outputs)
+
+
+async def test_a_tool_that_interrupts_a_function_still_does(rig):
+    rig.answer = "yes"
+    outputs = await rig.start("""
+        @af.tool
+        async def confirm() -> str:
+            return await af.get_run_context().request_info("Send?", str)
+
+        @af.step
+        async def check(text: str) -> str:
+            return (await confirm.invoke())[0].text
+
+        @af.workflow
+        async def flow(text: str) -> str:
+            return await check(text)
+    """)
+    assert outputs == ["yes"]
+    rig.answer = "no"
+    assert await rig.fork() == ["no"]

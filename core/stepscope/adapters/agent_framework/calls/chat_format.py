@@ -57,14 +57,14 @@ def message_from(message: PromptMessage) -> Message:
     return Message(message.role, contents, author_name=message.speaker or None)
 
 
-def without_keys(settings: Any) -> Json:
+def without_keys(settings: Mapping[str, Any]) -> Json:
     """As JSON data, with no header and no credential."""
 
     def mask(text: str, steps: Steps) -> str:
         is_secret = is_under_secret_key(steps) or any(_HEADERS.search(str(step)) for step in steps)
         return NOT_STORED if is_secret else text
 
-    return with_texts(as_data(settings), mask)
+    return with_texts({str(name): as_data(item) for name, item in settings.items()}, mask)
 
 
 def _tool_json(tool: Any) -> Json:

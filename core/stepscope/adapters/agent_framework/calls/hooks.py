@@ -59,11 +59,11 @@ def _after_creation(cls: Any, note: Callable[[Any], None]) -> None:
 def _patch_subclasses(base: Any, name: str, hook: Callable[..., Any]) -> None:
     """For an abstract method, in the subclasses that there are and in those to come."""
 
-    def patch_with_descendants(cls: type) -> None:
+    def patch_with_descendants(cls: Any) -> None:
         method = inspect.getattr_static(cls, name, None)
         if inspect.isfunction(method) and not getattr(method, "__isabstractmethod__", False):
             _patch(cls, name, hook)
-        for subclass in type.__subclasses__(cls):
+        for subclass in cls.__subclasses__():
             patch_with_descendants(subclass)
 
     def init_subclass(cls: type, /, **keywords: Any) -> None:
