@@ -57,7 +57,7 @@ class Framework:
             return _NOT_INSTALLED
 
     @property
-    def _is_too_old(self) -> bool:
+    def is_too_old(self) -> bool:
         return _line_of(self.version) < _line_of(self.oldest)
 
     @property
@@ -73,12 +73,12 @@ class Framework:
 
     @property
     def _remedy(self) -> str:
-        if self._is_too_old:
+        if self.is_too_old:
             return f"upgrade {self.name}: {self._install_command(self.oldest)}"
         return f"update Stepscope, or go back to the tested version: {self._install_command(self.tested)}"
 
     def warnings(self) -> list[str]:
-        if not (self._is_too_old or self._is_too_new):
+        if not (self.is_too_old or self._is_too_new):
             return []
         return [
             f"Stepscope is tested with {self._supported}, not {self.version}. If something looks wrong, {self._remedy}"

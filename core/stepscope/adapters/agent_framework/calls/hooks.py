@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 from stepscope.adapters.agent_framework.calls import surroundings
 from stepscope.adapters.agent_framework.calls.surroundings import holding, unwatched
+from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
 from stepscope.runtime.calls.intercepted import SourceLine, note_agent_run
 from stepscope.runtime.calls.scope import agents_line, current_scope, users_line
 
@@ -23,7 +24,9 @@ _agents_lines: WeakKeyDictionary[Any, SourceLine] = WeakKeyDictionary()
 
 
 def install(module: ModuleType) -> None:
-    _INSTALLERS[module.__name__.rpartition(".")[2]](module)
+    """A version that is too old to be debugged may still serve a handler of another engine, unpatched."""
+    if not AGENT_FRAMEWORK.is_too_old:
+        _INSTALLERS[module.__name__.rpartition(".")[2]](module)
 
 
 def _patch(owner: Any, name: str, hook: Callable[..., Any]) -> None:
