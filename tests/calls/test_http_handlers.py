@@ -62,6 +62,7 @@ async def test_equal_parallel_calls_each_get_their_own_answer_whichever_comes_fi
     outputs = await rig.run(in_parallel(Chat(server), [2, 0, 1]))
     assert outputs == [["Answer 2.", "Answer 3.", "Answer 1."]]
     assert await rig.again(step=in_parallel(Chat(server), [1, 2, 0])) == outputs
+    assert await rig.audit() == []
     assert (len(server.requests), rig.tokens()) == (3, server.tokens)
 
 

@@ -118,22 +118,16 @@ class ReplayCaller(Caller):
         self._times_borrowed: Counter[str] = Counter()
         self._by_stem = uses_by_stem(uses)
 
-    def _take(self, request: CallRequest, strand: str = "") -> CallUse | None:
-        """Equal calls that are made side by side may come in another order, so each takes that of its own strand."""
+    def _take(self, request: CallRequest) -> CallUse | None:
         with self.calls.lock:
             equal = self._by_stem.get(request.stem, deque())
             unserved = [use for use in equal if use.attempt not in self._served] if request.role else equal
             if not unserved:
                 return None
-            own = (use for use in unserved if len(unserved) > 1 and self._strand_of(use) == strand)
-            use = next(own, unserved[0]) if strand else unserved[0]
+            use = self.use_for(request, unserved)
             equal.remove(use)
             self._served.add(use.attempt)
             return use
-
-    def _strand_of(self, use: CallUse) -> str:
-        record = self.record_store.get(AttemptRecord, self.history, use.attempt)
-        return record.strand if record else ""
 
     def _borrow(self, request: CallRequest) -> CallUse | None:
         """A fresh executor may read what the recorded one remembered, and a node may run again from its top."""
@@ -197,7 +191,7 @@ class ReplayCaller(Caller):
         return served(self._next(request))
 
     def prepared_call(self, request: CallRequest, description: CallDescription) -> PreparedCall:
-        use = self._take(request, description.strand) or self._borrow(request)
+        use = self._take(request) or self._borrow(request)
         if use is None and description.is_provisional and not self._has_call_in_format(request, description.api):
             return _OuterModelCall(self, request, description)
         if use is None:
