@@ -1,6 +1,5 @@
 """Everywhere outside a checkpoint that a workflow's code can keep something from one step to the next."""
 
-import contextlib
 import copy
 import functools
 import random
@@ -13,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from stepscope.errors import ValueRefused
 from stepscope.graph.helpers import names_in
 from stepscope.graph.topology import child_of
-from stepscope.runtime.object_fingerprints import ObjectFingerprint, is_users_module, is_variable
+from stepscope.runtime.object_fingerprints import ObjectFingerprint, enclosed_by, is_users_module, is_variable
 from stepscope.values.codec import Codec
 
 VariableKind = Literal["attribute", "shared", "closure", "class", "member", "global", "cache", "random"]
@@ -48,17 +47,6 @@ class _Namespace(NamedTuple):
 
 def _variables_in(members: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in members.items() if is_variable(name, value)}
-
-
-def _enclosed(function: FunctionType) -> dict[str, Any]:
-    """Its closure, and its default arguments, which also outlive a call."""
-    code = function.__code__
-    defaults = function.__defaults__ or ()
-    found = dict(zip(code.co_varnames[code.co_argcount - len(defaults) :], defaults, strict=False))
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # the variable is not bound yet
-            found[name] = cell.cell_contents
-    return found | (function.__kwdefaults__ or {})
 
 
 def _set_enclosed(function: FunctionType, name: str, value: Any) -> None:
@@ -119,8 +107,8 @@ class Variables(ABC):
         if cls is FunctionType and is_users_module(item.__module__):
             self.names.update(names_in(item.__code__))
             self._add("member", item.__qualname__, lambda of: _variables_in(vars(of)), item, setattr)
-            if enclosed := _enclosed(item):
-                self._add("closure", item.__qualname__, lambda of: _variables_in(_enclosed(of)), item, _set_enclosed)
+            if enclosed := enclosed_by(item):
+                self._add("closure", item.__qualname__, lambda of: _variables_in(enclosed_by(of)), item, _set_enclosed)
             return [*enclosed.values(), *self._visit_module(item.__globals__)]
         if issubclass(cls, type) and is_users_module(item.__module__):
             if not hasattr(item, "__pydantic_fields__") and not hasattr(item, "__members__"):
