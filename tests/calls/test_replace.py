@@ -3,8 +3,10 @@
 import pytest
 
 from stepscope.debug.calls.typed_results import result_as_text, tool_calls_as_text, typed_answer
+from stepscope.debug.control.auditing import audit
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.effects import ReuseOptions
+from stepscope.history.findings import AuditScope
 from stepscope.runners.protocol import UserInput
 from tests.agents.fake_model import Refusal
 from tests.calls.editing_rig import AGENTS, ASK, calls_of, editor_of, go_on, outcome, run, server  # noqa: F401
@@ -46,6 +48,9 @@ async def test_replacements_add_up_and_no_other_branch_sees_them(debuggers, serv
     await editor_of(debugger, "gpt-4.1").fork_with_typed(typed_answer("Sorry, it is lost."))
     assert await go_on(debugger) == "Sorry, it is lost."
     assert [call.outcome.source for _, call in calls_of(debugger)] == ["call", "typed", "typed"]
+    fork = AuditScope([debugger.workflow.live.run])
+    report = await audit(debugger.history.store, debugger.workflow.target, lambda _: fork, isolated=False)
+    assert report.done and not report.findings
     await debugger.workflow.rehydrate(first_checkpoint(debugger))
     assert await go_on(debugger) == "It is shipped."
     assert len(server.requests) == 3
