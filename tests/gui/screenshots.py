@@ -89,6 +89,16 @@ async def a_mail(user, folder):
     await shoot(user.window, "effects")
 
 
+async def an_agents_calls(user, folder):
+    from tests.gui.support_agent import both_turns, support_model
+
+    with support_model() as server:
+        await both_turns(user, folder, server)
+    listed = user.debug.checkpoints.table
+    await user.click_row(listed, await user.sees_row(listed, "7 agent") + 1)
+    await shoot(user.window, "calls")
+
+
 async def an_agent(user):
     await user.launch("example:research", size=(1400, 860))
     await user.press("F5")
@@ -150,6 +160,7 @@ async def shoot_all(app, home):
     (home / "invoice").mkdir()
     await the_guessing_game(user)
     await an_agent(user)
+    await an_agents_calls(user, home)
     (await audit_picture(user)).save(str(IMAGES / "audit.png"))
     await a_design(user, home)
     await another_framework(user)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from PySide6.QtCore import Qt, QUrl, Signal
+from PySide6.QtCore import QRectF, Qt, QUrl, Signal
 from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
@@ -21,6 +21,7 @@ from PySide6.QtWidgets import QFrame, QTextBrowser
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.text_styles import harmless, text_style, to_gap_at_end
 
+_GAP = 7
 _PADDING = 6
 _CELL_PADDING = 2
 _COLUMN_SHARES = (34, 10, 56)
@@ -100,7 +101,7 @@ class CardView(QTextBrowser):
         cursor = QTextCursor(self.document())
         cursor.beginEditBlock()
         for card in self.cards:
-            to_gap_at_end(cursor, 6 if self._boxes else 1)
+            to_gap_at_end(cursor, 1)
             self._boxes.append((self._add(cursor, card), card))
         to_gap_at_end(cursor, 1)
         cursor.endEditBlock()
@@ -113,6 +114,7 @@ class CardView(QTextBrowser):
         box.setCellSpacing(0)
         box.setCellPadding(_CELL_PADDING)
         box.setPadding(_PADDING if card.outline else 0)
+        box.setBottomMargin(_GAP)
         box.setWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
         box.setColumnWidthConstraints([QTextLength(QTextLength.Type.PercentageLength, each) for each in _COLUMN_SHARES])
         first = int(bool(card.heading))
@@ -159,12 +161,14 @@ class CardView(QTextBrowser):
         layout = self.document().documentLayout()
         with QPainter(self.viewport()) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            inset = _PADDING + _CELL_PADDING  # Qt gives a table's rectangle as if it began at its first cell
-            painter.translate(-inset, -inset - self.verticalScrollBar().value())
+            # Qt gives a table's rectangle as if it began at its first cell.
+            painter.translate(0, -_PADDING - _CELL_PADDING - self.verticalScrollBar().value())
             painter.setBrush(theme.tint("raised", 0.3))
             for frame, card in self._boxes:
                 if card.outline:
                     strength = 1 if card.outline == "line" else 0.5
                     painter.setPen(QPen(theme.tint(card.outline, strength), 1))
-                    painter.drawRoundedRect(layout.frameBoundingRect(frame).adjusted(0.5, 0.5, -0.5, -0.5), 7, 7)
+                    area = layout.frameBoundingRect(frame)
+                    height = area.height() - _GAP - 2 * _CELL_PADDING
+                    painter.drawRoundedRect(QRectF(0.5, area.top() + 0.5, self.viewport().width() - 1, height), 7, 7)
         super().paintEvent(event)

@@ -14,6 +14,7 @@ from stepscope_gui.forms.form import Form
 from stepscope_gui.review.dialog import RequestDialog
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import Label, button
+from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
 
 def result_form(request: StoredRequest) -> Form:
@@ -46,6 +47,7 @@ class DoubtDialog(RequestDialog):
         self.send_button.setText(skip)
         self.retry = button(make, lambda: self.send(self._retry))
         self.buttons.insertWidget(self.buttons.indexOf(self.send_button), self.retry)
+        self.setMinimumWidth(max(self.minimumWidth(), self.buttons.sizeHint().width() + sum(DIALOG_MARGINS[::2])))
 
     def _words(self, request: StoredRequest) -> tuple[str, str, str]:
         """The advice, the button that makes the call, and the one that does not."""
