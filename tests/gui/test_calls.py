@@ -6,6 +6,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from stepscope.runners.protocol import UserInput
 from tests.agents.fake_model import FakeModel, Refusal
 from tests.gui.support_agent import both_turns, first_turn, support_model
 from tests.gui.user import rows
@@ -119,6 +120,13 @@ async def test_a_call_shows_what_was_sent_and_where_each_message_came_from(user,
             "Sort this: It arrived broken. Can I have my money back?",
         ],
     )
+    await user.focus(details.request.cards)
+    await user.press("Tab", "Return")
+    await user.sees(user.debug.source.heading.text, "support_prompts.py, line 9")
+    for button, title in (("Edit and resend", "resend"), ("Try 10 times", "Trial")):
+        await user.click(button)
+        await user.sees_dialog(title)
+        await user.press("Escape")
     await user.show(user.debug.timeline)
     await user.until(lambda: user.debug.bottom.height() < user.window.height() / 3, "the graph having its room back")
 
@@ -177,11 +185,40 @@ async def test_a_long_prompt_starts_folded_and_stays_text(user, tmp_path):
     await user.sees_dialog("gpt-4.1")
 
 
+async def test_a_message_leads_to_the_answer_the_edit_or_the_step_that_gave_it(user, tmp_path):
+    body = """ctx.state["said"] = [*ctx.state.get("said", []), {"role": "user", "content": text}]
+    if len(ctx.state["said"]) < 3:
+        ctx.send(text.upper())
+    else:
+        ask([*ctx.state["said"], {"role": "user", "content": ctx.state["said"][1]["content"].upper()}])"""
+    source = TALKER.replace("BODY", body).replace("OPTIONS", "")
+    source = source.replace(".build()", ".add_edge(talk, port).add_edge(port, talk).build()")
+    source = source.replace("workflow =", 'port = ss.RequestPort("port", request=str, response=str)\nworkflow =')
+    with FakeModel("Yes", "No") as server:
+        (tmp_path / "talker.py").write_text(source.replace("URL", server.url))
+        await user.launch(tmp_path / "talker.py", input="hello")
+        await user.press("F5")
+        await user.answer("again")
+        await user.answer("again")
+        await user.sees_status("Finished at step 5")
+        request = (await user.show(user.debug.calls)).details.request
+        expected = ["input of turn 1 hello", "answer in step 3 again", "answer in step 5 again", "talk, step 3 AGAIN"]
+        await user.sees(lambda: cards(request), [f"USER {each}" for each in expected])
+        await follow(user, request, "answer in step 3")
+        await user.sees(lambda: user.banner, "Viewing step 3, in the past")
+
+        await user.select_step(4)
+        debugger = user.session.debugger
+        await debugger.workflow.restore(user.session.selection.checkpoint, {"talk.said[0].content": UserInput("bye")})
+        await user.answer("again")
+        await user.sees(lambda: cards(request)[0], "USER edit at step 4 bye")
+
+
 async def test_recording_can_be_turned_off_for_good(user, tmp_path):
     await user.launch("example:guess")
     await user.choose("Run", "Record model and tool calls")
     with FakeModel("Yes") as server:
         await talked(user, tmp_path, server, 'ctx.output(ask([{"role": "user", "content": text}]))')
         await user.sees_status("Finished at step 1")
-    assert user.checkpoints == ["0 start 'Good morning'", "1 talk Yes"]
+    assert rows(user.debug.checkpoints.table) == ["0 start 'Good morning'", "1 talk Yes"]
     assert "model call" not in user.window.summary.text()

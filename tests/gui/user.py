@@ -120,7 +120,9 @@ class User:
 
     @property
     def checkpoints(self):
-        return rows(self.debug.checkpoints.table)
+        """The rows of the checkpoint list, without those of calls."""
+        table = self.debug.checkpoints.table
+        return [text for number, text in enumerate(rows(table)) if isinstance(table.rows.row(number), CheckpointRow)]
 
     def node(self, path):
         return self.debug.graph_pane.graph.graph.nodes[path]

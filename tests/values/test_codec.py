@@ -1,5 +1,7 @@
 import json
 import re
+import sys
+import types
 from collections import defaultdict
 
 import numpy as np
@@ -112,3 +114,10 @@ def test_the_quick_comparison_never_takes_a_look_alike_for_a_copy(value, other):
     assert is_plain_copy(Codec().decode(tree), tree) == (b'"$"' not in dumps(tree))
     for candidate in (other, clone(tree)):
         assert not is_plain_copy(candidate, tree) or dumps(Codec().encode(candidate)) == dumps(tree)
+
+
+def test_a_library_that_another_thread_is_still_importing_is_not_looked_into(monkeypatch):
+    for name in ("numpy", "pydantic.main"):
+        monkeypatch.setitem(sys.modules, name, types.ModuleType(name))
+    with pytest.raises(ss.StepscopeError, match="Unknown"):
+        Codec().encode(type("Unknown", (), {})())
