@@ -127,6 +127,12 @@ async def test_a_tool_that_only_hands_off_runs_unasked_on_another_conversation(f
     assert flow.output()["messages"][1]["content"] == "Good day"
 
 
+async def test_a_tool_that_always_runs_again_is_not_offered_for_reuse(flow):
+    await flow.run(HAND_OFF.replace('    did("hand off")\n', ""))
+    index, ahead = flow.debugger.workflow.reuse.effects_ahead(flow.debugger.history.selection.line[0])
+    assert ([each.name for each in index.begun.values() if each.how == "effect"], ahead) == (["hand_off"], [])
+
+
 async def test_a_parent_command_that_is_raised_is_raised_again(flow):
     source = HAND_OFF.replace("return Command(", "raise ParentCommand(Command(").replace("messages})", "messages}))")
     assert await flow.run("from langgraph.errors import ParentCommand" + source) == "human ai ai tool"

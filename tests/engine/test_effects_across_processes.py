@@ -98,7 +98,7 @@ def test_an_exception_with_required_keywords_is_shown_without_its_class(tmp_path
     )
     body = """
         from stepscope.debug.navigation.navigator import HistoryNavigator
-        from stepscope.debug.queries.call_rows import result_text
+        from stepscope.debug.calls.one_line import result_text
         index = HistoryNavigator("runs.db", create=False).catalog.calls((await manager.runs())[0].id)
         print(*(result_text(index.attempt(key)) for key in index.begun))
     """

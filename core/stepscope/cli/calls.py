@@ -8,15 +8,16 @@ import typer
 
 from stepscope.cli.common import JsonOption, RunOption, StoreOption, chosen_run, run_store_command
 from stepscope.cli.output import CommandOutput
-from stepscope.debug.calls.placing import CallRow
+from stepscope.debug.calls.one_line import call_text, result_text
 from stepscope.debug.calls.prices import dollars
 from stepscope.debug.calls.typed_results import check_result
 from stepscope.debug.calls.usage import usage_of_calls
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.navigation.call_index import CallIndex
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.call_rows import CallTrace, call_rows, call_text, result_text, status_of
+from stepscope.debug.queries.call_rows import CallTrace, call_rows, status_of
 from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
 from stepscope.history.call_records import OutcomeRecord
 from stepscope.history.effects import call_of

@@ -21,10 +21,10 @@ from stepscope.cli.driving import RunSettings, run_target
 from stepscope.cli.fleet import DetachOption, TemporalOption
 from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.output import CommandOutput
+from stepscope.debug.calls.one_line import call_text
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.call_index import CallIndex
-from stepscope.debug.queries.call_rows import call_text
 from stepscope.errors import NotFoundError, ValueRefused
 from stepscope.history.effects import ReuseOptions, parse_reuse_options
 from stepscope.history.runs import DEFAULT_LIMIT

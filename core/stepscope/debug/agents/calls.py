@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from stepscope.debug.calls.placing import CallPlacer, CallRow, uses_in
 from stepscope.debug.calls.usage import Usage, usage_of_calls
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.navigation.call_index import CallIndex
+from stepscope.debug.navigation.call_placer import CallPlacer, CallRow, uses_in
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.navigation.walking import records_of

@@ -7,10 +7,10 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from stepscope.adapters.targets import parse_target
-from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.calls.related import RelatedCalls
 from stepscope.debug.calls.source_texts import SourceTexts
 from stepscope.debug.calls.view import CallView
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.walking import position_at_step, records_of
 from stepscope.errors import StepscopeError

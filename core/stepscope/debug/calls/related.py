@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.navigation.call_index import CallIndex
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.runtime.calls.apis.base import Json, PromptMessage, ToolRequest
 from stepscope.values.display import plain
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.calls.prices import dollars
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.navigation.call_index import CallIndex
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.queries.chats import Tokens
 from stepscope.values.display import counted
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from stepscope.adapters.viewing import open_for_viewing
-from stepscope.debug.calls.placing import CallRow
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.stored_answers import answered_at

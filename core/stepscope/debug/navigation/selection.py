@@ -1,6 +1,6 @@
 """Which checkpoint is selected, and along which branch. Every pane shows this one checkpoint."""
 
-from stepscope.debug.calls.placing import CallRow
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryLine, HistoryTree, Segment
 from stepscope.errors import NotFoundError, StepscopeError

@@ -1,13 +1,12 @@
 """The calls along a line of history, each with what became of it."""
 
 import bisect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from stepscope.debug.calls.placing import CallPlacer, uses_in
-from stepscope.debug.calls.placing import CallRow as CallRow
-from stepscope.debug.calls.view import CallView
 from stepscope.debug.navigation.call_index import CallIndex
+from stepscope.debug.navigation.call_placer import CallPlacer, uses_in
+from stepscope.debug.navigation.call_placer import CallRow as CallRow
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.navigation.walking import position_at_step, records_of
@@ -16,8 +15,6 @@ from stepscope.history.effects import Attempt
 from stepscope.history.reader import SNAPSHOT_EVERY, Reader
 from stepscope.history.records import CallUse, Status
 from stepscope.history.runs import RunInfo
-from stepscope.runtime.calls.apis.base import PromptMessage, ToolRequest
-from stepscope.values.display import preview, shorten
 
 _SOURCES = {"told": "by hand", "skipped": "skipped", "typed": "typed", "resent": "resent"}
 
@@ -125,41 +122,3 @@ def status_in(run: RunInfo, row: CallRow, attempt: Attempt) -> tuple[str, str]:
     if row.is_reused or outcome.source == "cache":
         return "reused", "hit" if is_read else ""
     return "done", "miss" if is_read else ""
-
-
-def request_text(request: ToolRequest, limit: int = 120) -> str:
-    """As in: refund(id=1234)."""
-    arguments = request.arguments
-    if isinstance(arguments, dict):
-        arguments = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
-    return f"{request.name}({shorten(str(arguments or ''), limit)})"
-
-
-def message_text(message: PromptMessage, limit: int) -> str:
-    """In one line."""
-    parts = (message.text[: limit * 2], *(request_text(each, limit) for each in message.tool_requests))
-    return preview(" ".join(parts), limit, quote=False)
-
-
-def call_text(attempt: Attempt, limit: int = 120) -> str:
-    view = CallView(attempt)
-    if view.kind == "model":
-        last = "".join(preview(each.text, limit) for each in view.prompt.messages[-1:])
-        return f"{view.name or 'model'}({last})"
-    record = attempt.record
-    parts: Iterable[str] = (
-        *(preview(each, limit, terse=True) for each in (record.args or ())[:limit]),
-        *(f"{name}={preview(each, limit, terse=True)}" for name, each in (record.kwargs or {}).items()),
-    )
-    return f"{record.name}({shorten(', '.join(parts), limit)})"
-
-
-def result_text(attempt: Attempt, limit: int = 200) -> str:
-    if attempt.outcome is None:
-        return ""
-    view = CallView(attempt)
-    if view.kind == "model" and view.answers:
-        return message_text(view.answers[0], limit)
-    if attempt.is_done:
-        return preview(attempt.outcome.result, limit)
-    return " ".join(attempt.outcome.error.split())[:limit]

@@ -67,7 +67,8 @@ class CardView(QTextBrowser):
     followed = Signal(object)
 
     def __init__(self, name: str) -> None:
-        super().__init__(openLinks=False, undoRedoEnabled=False)
+        super().__init__(openLinks=False)
+        self.setUndoRedoEnabled(False)
         self.setAccessibleName(name)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setStyleSheet("QTextBrowser { background: transparent; }")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
-from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.queries.call_rows import checkpoint_before
 from stepscope.history.effects import Attempt, ReuseOptions
 from stepscope.history.records import Redo

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from stepscope.debug.calls.origins import Origin
-from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.calls.prompt_changes import Stretch, compare_messages
 from stepscope.debug.calls.related import RelatedCalls
 from stepscope.debug.calls.view import CallView
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.runtime.calls.apis.base import PromptMessage
 from stepscope.runtime.calls.apis.typed import parsed_or_text
 from stepscope.values.display import counted, shorten

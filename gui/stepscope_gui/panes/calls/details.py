@@ -9,8 +9,8 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QLayout, QPushButton, QSizePolicy, QSplitter, QStackedLayout, QWidget
 
 from stepscope.debug.calls.origins import source_origin
-from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.calls.view import CallView
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.runtime.calls.apis.base import Json
 from stepscope.runtime.calls.intercepted import SourceLine
 from stepscope_gui.panes.calls.card_view import Card, CardView, Line, Span

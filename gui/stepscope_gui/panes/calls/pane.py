@@ -6,13 +6,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QCheckBox, QPushButton, QSplitter
 
+from stepscope.debug.calls.one_line import call_text, result_text
 from stepscope.debug.calls.origins import Origin
-from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.calls.related import RelatedCalls
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.call_rows import call_rows, call_text, result_text, status_of
+from stepscope.debug.queries.call_rows import call_rows, status_of
 from stepscope.errors import StepscopeError
 from stepscope_gui.panes.calls.commands import CallCommands
 from stepscope_gui.panes.calls.contents import CallContents
@@ -46,7 +47,8 @@ class CallsPane(Pane):
         super().__init__(session)
         self._traces = traces
         self.commands = CallCommands(session, actions, self, lambda: self._call)
-        self.table = Table("Calls", (4, 8, 0, 15, 9, 0))
+        self.table = Table("Calls", (4, 8, 0, 15, 9, 0), ("Step", "By", "Call", "Status", "Age", "Result"))
+        self.table.horizontalHeader().hide()  # the call needs the height; screen readers still get the headings
         self.table.optional_columns = (4, 1)
         self.table.set_row_height(1.4)
         self.bypass = QCheckBox("Bypass cache")

@@ -6,8 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QWidget
 
+from stepscope.debug.calls.one_line import call_text
 from stepscope.debug.navigation.call_index import CallIndex
-from stepscope.debug.queries.call_rows import call_text
 from stepscope.history.effects import call_of
 from stepscope_gui.panes.runs.labels import age
 from stepscope_gui.shell.session import Session

@@ -4,10 +4,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.call_editor import CallEditor
+from stepscope.debug.calls.one_line import call_text
 from stepscope.debug.calls.typed_results import answers_with_message, result_as_text, tool_calls_as_text, typed_answer
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.queries.call_rows import call_text
 from stepscope.history.effects import Attempt
 from stepscope.runtime.calls.apis.base import PromptMessage
 from stepscope_gui.forms.dialog import CommandDialog

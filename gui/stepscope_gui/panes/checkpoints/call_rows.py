@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.calls.view import CallView
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.debug.queries.call_rows import status_in

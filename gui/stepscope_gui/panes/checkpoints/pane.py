@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit
 
-from stepscope.debug.calls.placing import CallRow
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.debug.navigation.walking import iterate_cooperatively

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from stepscope.debug.calls.placing import CallRow
+from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.queries.call_rows import SegmentCalls
