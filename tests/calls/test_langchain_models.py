@@ -81,10 +81,25 @@ async def test_a_call_is_shown_as_it_was_sent_and_no_key_is_stored(flow):
     prompt = call.prompt
     assert (call.name, prompt.instructions[0].text, prompt.messages[0][:2]) == ("counter", "Be kind", ("user", "Hi"))
     assert [each.name for each in prompt.tools] == ["did"]
-    assert prompt.options == {"temperature": 0.5, "stop": ["."], "extra": {"n": 1}}
+    assert prompt.options == {"temperature": 0.5, "stop": ["."], "extra": {"headers": {"X": "(not stored)"}, "n": 1}}
     assert (call.answers[0].text, call.usage.input, call.usage.output) == ("answer 1", 2, 1)
     assert "model.stream" in flow.file.read_text().splitlines()[call.record.line - 1]
     assert "sk-not" not in repr(call.attempt)
+
+
+async def test_a_failed_call_is_shown_without_its_key_and_made_again(flow):
+    models = f"""{COUNTS}
+class Fails(Counts):
+    def _generate(self, messages, stop=None):
+        did("try")
+        raise OSError(self.api_key)
+
+model = Fails(api_key="sk-not-to-be-stored").with_fallbacks([Asks()])
+"""
+    source = asking("[model.invoke('a').type]", models)
+    assert await flow.run(source) == ["ai"]
+    assert flow.calls("model")[0].outcome.error == "ModelCallFailed: OSError: (not stored)"
+    assert (await flow.again(), flow.done()) == (["ai"], ["model", "try", "try"])
 
 
 async def test_a_stream_stays_live_and_one_that_is_left_is_not_reused(flow):

@@ -63,6 +63,10 @@ class Codec:
             self._check_classes(encoder.examples, what)
         return tree
 
+    def encode_exactly(self, value: Any) -> Tree:
+        """Raises ValueRefused unless all of it can be given back, even where `encode` would make do with less."""
+        return self.encode(value, "it", is_restored=False)
+
     def _check_classes(self, examples: Mapping[type, Tree], what: str) -> None:
         """A subclass may refuse a value for its classes. `examples` has the tree of one instance of each."""
 

@@ -1,6 +1,7 @@
 """Trees for whatever another framework's workflow holds. Unlike our own engine, it may hold anything."""
 
 import contextlib
+import copy
 import copyreg
 import enum
 import importlib
@@ -13,6 +14,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, ClassVar
 
+from stepscope.errors import ValueRefused
 from stepscope.graph.classes.finder import ClassFinder
 from stepscope.graph.classes.living import living_classes
 from stepscope.graph.importing import is_users_namespace
@@ -178,6 +180,16 @@ class ObjectCodec(Codec):
             return _ObjectEncoder(self).last_resort(value, refusal)
         if is_restored:
             self._check_classes(encoder.examples, what)
+        return tree
+
+    def encode_exactly(self, value: Any) -> Tree:
+        trial = copy.copy(self)
+        trial.warnings = {}
+        trial._kept = {}
+        tree = trial.encode(value, is_restored=False)
+        if trial.warnings:
+            culprit = next(iter(trial._kept.values()), value)
+            raise ValueRefused(f"a {type(culprit).__name__} cannot be stored")
         return tree
 
     def _check_classes(self, examples: Mapping[type, Tree], what: str) -> None:

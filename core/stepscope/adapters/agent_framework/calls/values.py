@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 from agent_framework import Content, Message
 
 from stepscope.adapters.agent_framework.base_workflow import AgentFrameworkCodec
-from stepscope.errors import ValueRefused
 from stepscope.values.codec import Codec
 from stepscope.values.tree import Tree
 
@@ -28,23 +27,15 @@ class CallCodec:
             _for_other_engines[engines_codec] = AgentFrameworkCodec([], [])
         self._codec = _for_other_engines[engines_codec]
 
-    def _encode(self, value: Any) -> tuple[Tree, bool]:
-        """Also whether all of it was stored."""
-        quiet = copy.copy(self._codec)
-        quiet.warnings = {}
-        tree = quiet.encode(_without_raw(value), is_restored=False)
-        return tree, not quiet.warnings
-
     def encode(self, value: Any) -> Tree:
         """To show or to compare. A part that cannot be stored becomes a placeholder."""
-        return self._encode(value)[0]
+        quiet = copy.copy(self._codec)
+        quiet.warnings = {}
+        return quiet.encode(_without_raw(value), is_restored=False)
 
     def encode_exactly(self, value: Any) -> Tree:
         """To give back later. Raises ValueRefused."""
-        tree, is_exact = self._encode(value)
-        if not is_exact:
-            raise ValueRefused(f"a {type(value).__name__} cannot be stored")
-        return tree
+        return self._codec.encode_exactly(_without_raw(value))
 
     def decode(self, tree: Tree) -> Any:
         return self._codec.decode(tree)

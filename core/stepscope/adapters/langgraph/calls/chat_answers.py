@@ -8,7 +8,6 @@ from langchain_core.messages import AIMessage, AIMessageChunk, message_chunk_to_
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 
 from stepscope.adapters.langgraph.calls.chat_requests import chat_message
-from stepscope.adapters.langgraph.calls.exact import exact_tree
 from stepscope.history.call_records import TokenUsage
 from stepscope.runtime.calls.apis.base import Json, PromptMessage, count_at
 from stepscope.runtime.calls.apis.openai_chat import FrameworkChat, response_with
@@ -25,12 +24,12 @@ def stored_generation(codec: Codec, generation: ChatGeneration) -> Tree:
         fields["generation_info"] = generation.generation_info
     for name in fields.keys() & {"response_metadata", "generation_info"}:
         fields[name] = _without_headers(fields[name])
-    return exact_tree(codec, fields)
+    return codec.encode_exactly(fields)
 
 
 def stored_answer(codec: Codec, result: ChatResult) -> Tree:
     generations = [stored_generation(codec, each) for each in result.generations]
-    return {"generations": generations, "llm_output": exact_tree(codec, _without_headers(result.llm_output))}
+    return {"generations": generations, "llm_output": codec.encode_exactly(_without_headers(result.llm_output))}
 
 
 def _without_headers(metadata: Any) -> Any:

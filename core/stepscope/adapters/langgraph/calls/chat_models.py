@@ -16,11 +16,11 @@ from langchain_core.outputs import ChatGenerationChunk, ChatResult
 
 from stepscope.adapters.langgraph.calls import chat_answers
 from stepscope.adapters.langgraph.calls.chat_edits import with_edit
-from stepscope.adapters.langgraph.calls.chat_requests import is_credential, name_of, request_of, without_ids
+from stepscope.adapters.langgraph.calls.chat_requests import credentials_of, name_of, request_of, without_ids
 from stepscope.adapters.langgraph.calls.comparing import Comparable
-from stepscope.adapters.langgraph.calls.exact import shown_tree
+from stepscope.adapters.langgraph.calls.shown import shown_tree
 from stepscope.errors import ValueRefused
-from stepscope.runtime.calls.hooks.response_recorder import ModelCallFailed
+from stepscope.runtime.calls.hooks.response_recorder import ModelCallFailed, storable_error
 from stepscope.runtime.calls.intercepted import (
     CallDescription,
     InterceptedCall,
@@ -30,11 +30,16 @@ from stepscope.runtime.calls.intercepted import (
 )
 from stepscope.runtime.calls.scope import CallScope, current_scope
 from stepscope.runtime.calls.tool_code import source_of, tool_fingerprint
+from stepscope.runtime.options import is_under_secret_key
 from stepscope.values.tree import Tree
 
 _HTTP_PACKAGES = ("langchain_openai.", "langchain_anthropic.")
 """Their models are known to be recorded by their requests, so they are not wrapped."""
-_PLUMBING = ("url", "host", "client", "client_kwargs", "callbacks", "cache", "timeout", "retries", "rate_limiter")
+_PLUMBING = (
+    *("url", "host", "client", "client_kwargs", "headers", "key_id"),
+    *("callbacks", "cache", "timeout", "retries", "rate_limiter"),
+)
+"""How the names of settings end that have no bearing on an answer."""
 
 _wrappers: weakref.WeakSet[Callable[..., Any]] = weakref.WeakSet()
 _over_http: set[tuple[type, str]] = set()
@@ -42,7 +47,7 @@ _over_http: set[tuple[type, str]] = set()
 _settings: dict[int, str] = {}
 """By a model's id, a digest of what its constructor was given. Its fields may change with each call."""
 _models: weakref.WeakKeyDictionary[InterceptedCall, Any] = weakref.WeakKeyDictionary()
-_code_of = functools.lru_cache(maxsize=32)(tool_fingerprint)
+_code_of: Callable[[type], str] = functools.lru_cache(maxsize=32)(tool_fingerprint)
 
 
 class _ModelRun:
@@ -60,7 +65,8 @@ class _ModelRun:
         self._codec = scope.codec
         self._method = method
         self._model = model
-        self._request = request_of(model, given)
+        self._credentials = credentials_of(model)
+        self._request = self._credentials.body_without(request_of(model, given))
         self._chunks: list[ChatGenerationChunk] = []
         self._stored_chunks: list[Tree] = []
         self._refusal: ValueRefused | None = None
@@ -110,8 +116,7 @@ class _ModelRun:
             try:
                 yield
             except Exception as error:
-                if "header" in repr(vars(error)).lower():
-                    self.call.fail(ModelCallFailed(f"{type(error).__name__}: {error}"))
+                self.call.fail(storable_error(error, self._credentials))
                 raise
 
     def make(self) -> Any:
@@ -271,7 +276,7 @@ _RECORDERS = {
 }
 
 
-def _wrap_methods(cls: type, base: type) -> None:
+def _wrap_methods(cls: Any, base: type) -> None:
     """Those of the base class stay, since LangChain tells by them what a model can do."""
     for name, recording in _RECORDERS.items():
         method = inspect.getattr_static(cls, name)
@@ -285,7 +290,7 @@ def _wrap_methods(cls: type, base: type) -> None:
 
 
 def _note_settings(model: Any, given: dict[str, Any]) -> None:
-    settings = {name: value for name, value in given.items() if not (is_credential(name) or name.endswith(_PLUMBING))}
+    settings = {name: given[name] for name in given if not (is_under_secret_key((name,)) or name.endswith(_PLUMBING))}
     for name, value in settings.items():
         if type(value) is type(iter([])):  # how a fake model is given its answers
             settings[name] = value.__reduce__()[1]

@@ -1,7 +1,6 @@
 """What a LangChain chat model is asked, in the form of an OpenAI chat request."""
 
 import hashlib
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from stepscope.runtime.calls.apis.base import Json, PromptMessage, ToolRequest
 from stepscope.runtime.calls.apis.openai_chat import message_json
+from stepscope.runtime.calls.hooks.credentials import Credentials
 from stepscope.values.tree import MAX_DEPTH, storable_text
 
 _ROLES = {"human": "user", "ai": "assistant"}
@@ -17,13 +17,14 @@ _OPTION_FIELDS = (
     *("temperature", "top_p", "top_k", "seed", "stop", "stop_sequences", "format", "reasoning", "system"),
     *("max_tokens", "max_output_tokens", "num_predict", "num_ctx", "model_kwargs"),
 )
-_SCHEMA_OPTIONS = ("response_format", "format")
-"""The names within these are the user's own fields."""
-_CREDENTIAL = re.compile(r"(key|key_id|secret|token|password|credentials?|auth|authorization|headers?)$", re.IGNORECASE)
 
 
-def is_credential(name: object) -> bool:
-    return _CREDENTIAL.search(str(name)) is not None
+def credentials_of(model: Any) -> Credentials:
+    """The keys that a model holds, which its errors may quote."""
+    fields = vars(model).items()
+    secrets = {name: each.get_secret_value() for name, each in fields if hasattr(type(each), "get_secret_value")}
+    texts = {name: each for name, each in fields if isinstance(each, str)}
+    return Credentials((texts | secrets).items())
 
 
 def name_field(model: Any) -> str | None:
@@ -44,8 +45,8 @@ def request_of(model: Any, given: Mapping[str, Any]) -> Json:
     if isinstance(options.get("tools"), (list, tuple)):
         request["tools"] = [_json(_tool(each)) for each in options.pop("tools")]
     for name, value in options.items():
-        if value is not None and value != {} and not is_credential(name):
-            request[name] = _json(value, keeps_all=name in _SCHEMA_OPTIONS)
+        if value is not None and value != {}:
+            request[name] = _json(value)
     return request
 
 
@@ -89,16 +90,15 @@ def _tool(tool: Any) -> Any:
         return tool
 
 
-def _json(value: Any, depth: int = 0, *, keeps_all: bool = True) -> Json:
+def _json(value: Any, depth: int = 0) -> Json:
     if isinstance(value, str):
         return storable_text(str.__str__(value))
     if value is None or type(value) in (bool, int, float):
         return value
     if isinstance(value, Mapping) and depth < MAX_DEPTH // 2:
-        kept = (key for key in value if keeps_all or not is_credential(key))
-        return {storable_text(str(key)): _json(value[key], depth + 1, keeps_all=keeps_all) for key in kept}
+        return {storable_text(str(key)): _json(value[key], depth + 1) for key in value}
     if isinstance(value, (list, tuple)) and depth < MAX_DEPTH // 2:
-        return [_json(each, depth + 1, keeps_all=keeps_all) for each in value]
+        return [_json(each, depth + 1) for each in value]
     if isinstance(value, type):
         return _json(described) if (described := _tool(value)) is not value else value.__name__
     if isinstance(value, bytes):

@@ -27,7 +27,7 @@ def injected_names(tool: Any) -> set[str]:
 def parts_read(function: Any, injected: Mapping[str, Any], config: Any) -> dict[str, Any]:
     """By their paths, the parts of the state, the context and the config on which a tool's result may depend."""
     definitions = definitions_of(inspect.unwrap(function))
-    parts = {}
+    parts: dict[str, Any] = {}
     for name, value in injected.items():
         for path in _paths_of(name, definitions):
             if type(value).__name__ == "ToolRuntime":

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from stepscope.adapters.langgraph.calls.exact import exact_tree
 from stepscope.adapters.langgraph.calls.running import running_tools
 from stepscope.values.codec import Codec
 from stepscope.values.tree import MISSING, Tree, same
@@ -51,9 +50,9 @@ class ToolInterrupts:
     def as_tree(self) -> list[Tree]:
         trees = []
         for question in self._questions[: self._used]:
-            tree = {"asked": exact_tree(self._codec, question.arguments)}
+            tree = {"asked": self._codec.encode_exactly(question.arguments)}
             if question.answer is not MISSING:
-                tree["answer"] = exact_tree(self._codec, question.answer)
+                tree["answer"] = self._codec.encode_exactly(question.answer)
             trees.append(tree)
         return trees
 

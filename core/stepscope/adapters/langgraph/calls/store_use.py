@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from stepscope.adapters.langgraph.calls.comparing import Comparable
-from stepscope.adapters.langgraph.calls.exact import exact_tree
 from stepscope.errors import ValueRefused
 from stepscope.values.codec import Codec
 from stepscope.values.tree import Tree
@@ -28,7 +27,7 @@ class StoreUse:
             return
         if verb in ("put", "delete"):
             try:
-                self._writes.append({"verb": verb, "arguments": exact_tree(self._codec, arguments)})
+                self._writes.append({"verb": verb, "arguments": self._codec.encode_exactly(arguments)})
             except ValueRefused as refusal:
                 self._refusal = refusal
         elif not self._writes:  # a later read may see the tool's own write

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from langchain_core.messages import ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 
-from stepscope.adapters.langgraph.calls.exact import exact_tree, shown_tree
+from stepscope.adapters.langgraph.calls.shown import shown_tree
 from stepscope.errors import ValueRefused
 from stepscope.runtime.calls.intercepted import RecordedResult
 from stepscope.values.annotations import classes_in
@@ -26,15 +26,15 @@ class ToolResult(NamedTuple):
 def stored_result(codec: Codec, result: ToolResult, output: Any) -> tuple[Tree, dict[str, Tree]]:
     """The result for people, and the details. `output` is what LangChain made of it. Raises ValueRefused."""
     content = result.content
-    details = {} if result.artifact is None else {"artifact": exact_tree(codec, result.artifact)}
+    details = {} if result.artifact is None else {"artifact": codec.encode_exactly(result.artifact)}
     if _is_for_the_graph(content):
-        details["output"] = exact_tree(codec, content)
+        details["output"] = codec.encode_exactly(content)
         reply = _reply_in(content)
         return details["output"] if reply is None else shown_tree(codec, reply), details
     if output is not content and not _is_json(content):
         # Only its text reaches the graph, so it does not matter whether the object could be stored.
-        return exact_tree(codec, output.content), details | {"is_text": True}
-    return exact_tree(codec, content), details
+        return codec.encode_exactly(output.content), details | {"is_text": True}
+    return codec.encode_exactly(content), details
 
 
 def restored_result(codec: Codec, recorded: RecordedResult, new_ids: dict[str, str | None]) -> ToolResult:

@@ -10,10 +10,10 @@ from types import ModuleType
 from typing import Any
 
 from stepscope.adapters.langgraph.calls.comparing import Comparable
-from stepscope.adapters.langgraph.calls.exact import shown_tree
 from stepscope.adapters.langgraph.calls.injected import injected_names, parts_read
 from stepscope.adapters.langgraph.calls.interrupts import ToolInterrupts
 from stepscope.adapters.langgraph.calls.running import running_tools, tool_runs
+from stepscope.adapters.langgraph.calls.shown import shown_tree
 from stepscope.adapters.langgraph.calls.steering import only_steers, watching_channels
 from stepscope.adapters.langgraph.calls.store_use import StoreUse
 from stepscope.adapters.langgraph.calls.tool_results import (

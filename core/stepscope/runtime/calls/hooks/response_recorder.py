@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from stepscope.errors import ValueRefused
 from stepscope.runtime.calls.apis.base import Json, list_at, text_at
 from stepscope.runtime.calls.apis.typed import parsed_or_text
+from stepscope.runtime.calls.hooks.credentials import Credentials
 from stepscope.runtime.calls.hooks.model_request import ModelRequest
 from stepscope.runtime.calls.hooks.server_events import EventReader
 from stepscope.runtime.calls.intercepted import InterceptedCall
@@ -18,6 +19,15 @@ _LONGEST_MESSAGE = 2000
 
 class ModelCallFailed(Exception):
     """What is recorded of a model call that got no usable answer. The user's code gets its client's own error."""
+
+
+def storable_error(error: BaseException, credentials: Credentials) -> BaseException:
+    """A client's error, or what to record in its place if it holds a key or headers."""
+    all_of_it = f"{error} {error.args} {vars(error)}"
+    has_headers = hasattr(error, "headers") or "headers'" in str(vars(error)).lower()
+    if isinstance(error, Exception) and (has_headers or credentials.text_without(all_of_it) != all_of_it):
+        return ModelCallFailed(credentials.text_without(f"{type(error).__name__}: {error}"))
+    return error
 
 
 class ResponseRecorder:
@@ -160,10 +170,7 @@ class ResponseRecorder:
         if self._is_ended:
             return
         self._end()
-        without_keys = self._request.credentials.text_without
-        all_of_it = f"{error} {error.args} {vars(error)}"
-        if isinstance(error, Exception) and (hasattr(error, "headers") or without_keys(all_of_it) != all_of_it):
-            error = ModelCallFailed(without_keys(f"{type(error).__name__}: {error}"))
+        error = storable_error(error, self._request.credentials)
         self._call.fail(error, self._failure_details(broke=True))
 
     def _end(self) -> None:
