@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import threading
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from types import CodeType
@@ -96,10 +97,13 @@ class SourceFile:
 
 
 def source_file(path: str) -> SourceFile:
-    return _parsed(path, source_as_loaded(path))
+    with _parsing:
+        return _parsed(path, source_as_loaded(path))
 
 
 _parsed = lru_cache(maxsize=128)(SourceFile)
+_parsing = threading.Lock()
+"""Parallel tools begin together, and Python 3.11 cannot safely parse in two threads at once."""
 
 
 def definitions_of(function: object) -> list[Definition]:
