@@ -242,7 +242,7 @@ def _recording_async(run: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _tool_being_made() -> ToolRun | None:
-    tool_run = next(running_tools(), None)
+    tool_run: ToolRun | None = next(running_tools(), None)
     if tool_run is None or current_scope() is None or tool_run.call.recorded is not None:
         return None
     return tool_run
