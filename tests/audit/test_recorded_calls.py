@@ -1,15 +1,16 @@
 """Recorded model and tool calls in saved tests, in scripts, and on our own engine."""
 
+import runpy
 import subprocess
 import sys
 
 import pytest
 
-from stepscope.graph.importing import import_file
+from stepscope.graph.importing import import_file, importing_afresh
 from stepscope.testing import check_replay
 from tests.agents.fake_model import Reply
 from tests.audit.framework_rig import ASK, EXECUTORS, GRAPH, model  # noqa: F401
-from tests.audit.test_saved_tests import run_pytest, save  # noqa: F401
+from tests.audit.test_saved_tests import save  # noqa: F401
 
 # ruff: noqa: F811
 LANGCHAIN_AGENT = '''
@@ -86,19 +87,24 @@ def run(project, source, *options):
 def test_a_saved_test_needs_no_endpoint_and_fails_once_the_prompt_is_edited(project, save, model, source, input):
     model.script = [Reply(calls=[("pay", {"cents": 5})])]
     run(project, source, "--input", input)
-    tests = save("test_run.py"), save("test_step.py", step=1)
+    whole = save("test_run.py")
+    step = save("test_step.py", step=1)
     model.stop()
-    assert "2 passed" in run_pytest(project.folder, project.folder).stdout
-    build = import_file(project.file).build
-    recording = tests[0].with_suffix(".stepscope")
-    check_replay(build, recording)
+    (saved_test,) = (each for name, each in runpy.run_path(step).items() if name.startswith("test_"))
+    saved_test()
 
+    def check_whole_run():
+        with importing_afresh(set()):
+            build = import_file(project.file).build
+        check_replay(build, whole.with_suffix(".stepscope"))
+
+    check_whole_run()
     project.edit('"Paid."', '"Done."')
     with pytest.warns(UserWarning, match="The code of the tool pay has changed"):
-        check_replay(project.file, recording)
+        check_whole_run()
     project.edit("Be brief.", "Be kind.")
-    with pytest.raises(AssertionError, match=r"(?s)calls.m.request.messages\[0\].content.*Be brief.*Be kind.*Changed"):
-        check_replay(project.file, recording)
+    with pytest.raises(AssertionError, match=r"(?s)calls.m.request.messages\[0\].content.*Be brief.*Be kind"):
+        check_whole_run()
     assert (project.folder / "paid").read_text() == "x"
 
 

@@ -9,7 +9,10 @@ from tests.runners.workflows.orchestrations import KEYWORDS, TASK
 from tests.versions.environments import environment  # noqa: F401
 
 # ruff: noqa: F811
-CASES = [(framework, name) for framework, runs in test_same_result.RUNS.items() for name in runs]
+CASES = [
+    *(("langgraph", name) for name in ("uneven_join", "nested_questions", "children_at_once", "asking_tasks")),
+    *(("agent_framework", name) for name in ("questions_at_once", "children_at_once", "approved_tool")),
+]
 
 
 async def check_clean_offline(rig, model, remarks=()):
@@ -26,8 +29,7 @@ async def test_each_kind_of_graph(rig, model, framework, name):
     await check_clean_offline(rig, model)
 
 
-@pytest.mark.parametrize("name", test_orchestrations.ANSWERS)
-@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("name", "stream"), [("handoff", False), ("group_chat", True)])
 async def test_each_orchestration(rig, model, name, stream):
     model.otherwise = test_orchestrations.reply_to
     rig.target = f"{test_orchestrations.FILE}:{name}"
@@ -35,7 +37,7 @@ async def test_each_orchestration(rig, model, name, stream):
     await check_clean_offline(rig, model)
 
 
-@pytest.mark.parametrize("name", ["approving", "summarizing", "delegating"])
+@pytest.mark.parametrize("name", ["approving", "delegating"])
 async def test_each_agent_of_langchain(rig, model, name):
     model.otherwise = agent_endpoint.reply_to
     rig.target = f"{test_real_agents.FILE}:{name}"

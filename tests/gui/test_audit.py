@@ -9,7 +9,9 @@ from PySide6.QtGui import QContextMenuEvent, QGuiApplication
 from PySide6.QtWidgets import QApplication, QLabel
 
 from tests.audit.conftest import Project
+from tests.audit.framework_rig import EXECUTORS
 from tests.audit.test_faults import SUM, init, work
+from tests.audit.test_framework_faults import COUNTERS
 from tests.audit.test_saved_tests import run_pytest
 from tests.audit.test_waiting import SOURCE
 from tests.gui.test_opening import pick_file
@@ -157,3 +159,14 @@ async def test_a_run_and_a_step_are_saved_as_tests_that_pass(user, tmp_path):
     await user.sees_card("test_step.stepscope")
     assert "def test_guess_step_6():" in (tmp_path / "test_step.py").read_text()
     assert "2 passed" in run_pytest(tmp_path, tmp_path).stdout
+
+
+async def test_a_frameworks_run_is_audited_too(user, project):
+    start = "\nasync def main():\n    await workflow.run(4)\n\nif __name__ == '__main__':\n    asyncio.run(main())\n"
+    project.file.write_text(EXECUTORS + COUNTERS + start)
+    await finished(user, project.file, 4)
+    dialog = await audited(user)
+    text = await reads(user, dialog, "Step 2 diverges, in count.")
+    assert "Restore hook" in text and "the global TOTALS" in text
+    await user.click("Go to step 2", dialog)
+    assert (user.session.selection.checkpoint_data.step, user.session.executor) == (2, "count")

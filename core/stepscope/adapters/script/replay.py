@@ -121,7 +121,7 @@ class ScriptReplayer(FrameworkReplayer):
             own = await self._divergence_of(step)
             if own is None:
                 return None
-            if isinstance(own, Divergence) and isinstance(by_name, Divergence) and own.path == by_name.path:
+            if own == by_name:
                 self._instances = named  # whose new objects make for better experiments
         return await super().replay(step)
 

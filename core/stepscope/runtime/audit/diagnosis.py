@@ -251,7 +251,7 @@ class DivergenceDiagnosis(ABC, Generic[InstanceType]):
         )
         fix = self.fix_for_attributes(instance, owner, names, is_data=is_data)
         if others := [each for each in responsible if each.kind not in ("attribute", "shared")]:
-            fix += f"\nFor {listed(others)}: {advice.for_lost_state}"
+            fix += f"\nAs for {listed(others)}, {advice.for_lost_state[:1].lower()}{advice.for_lost_state[1:]}"
         return LikelyCause(Cause.UNDECLARED_STATE, evidence, fix)
 
     def _cause_from_inputs(self, experiment: Experiment[InstanceType]) -> LikelyCause:
