@@ -90,7 +90,7 @@ class _Factory:
         item = self._build()
         if self._last is None or self._last[0] is not item:
             framework = framework_of(item)
-            runnable = framework and framework.adapter_module().runnable_of(item, "the workflow")
+            runnable = framework.adapter_module().runnable_of(item, "the workflow") if framework else None
             if runnable is None:
                 raise StepscopeError(f"The function gives a {type(item).__name__}, not a workflow or a builder.")
             self._last = item, runnable.for_audit()

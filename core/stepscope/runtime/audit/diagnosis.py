@@ -227,7 +227,8 @@ class DivergenceDiagnosis(ABC, Generic[InstanceType]):
                 )
             else:
                 facts.append(f"{each} keeps something there that a restore loses")
-        return self._undeclared_state_cause(responsible, warm, f"{finding}: {listed(facts)}.")
+        said = listed(facts) if len(facts) <= 2 else "; ".join(facts)
+        return self._undeclared_state_cause(responsible, warm, f"{finding}: {said}.")
 
     def _undeclared_state_cause(
         self, responsible: Sequence[Variable], experiment: Experiment[InstanceType], evidence: str

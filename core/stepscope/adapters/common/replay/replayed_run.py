@@ -33,6 +33,7 @@ from stepscope.runtime.calls.replacing import Replacements
 from stepscope.runtime.failures import failure_of
 from stepscope.runtime.going_back import fork
 from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.values.tree import Tree
 
 
 class Recording(NamedTuple):
@@ -108,7 +109,7 @@ class ReplayedRun:
         codec = self.instance.workflow.codec
         if path not in support.objects:
             return None
-        saves = []
+        saves: list[dict[str, Tree]] = []
         try:
             while len(saves) < 2 and (saved := await support.saved_state(path)) is not None:
                 saves.append({key: codec.encode(value) for key, value in saved.items()})

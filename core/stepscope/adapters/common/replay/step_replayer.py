@@ -69,15 +69,8 @@ class StepReplayer:
 
     def divergences(self, recorded: Results, replayed: Results) -> Iterator[Divergence]:
         """Without what the framework made up, and what only one side had come to by then."""
-        if recorded == replayed and not any(divergences(recorded, replayed)):
-            return
         codec = self.run.instance.workflow.codec
-        optional = ("written", "shared") if self.run.function else ("written",)
-        for where in recorded.keys() ^ replayed.keys():
-            has_section = any(each.section == where.section for each in (replayed if where in recorded else recorded))
-            if where.section == "written" or (where.section in optional and not has_section):
-                recorded = {key: tree for key, tree in recorded.items() if key != where}
-                replayed = {key: tree for key, tree in replayed.items() if key != where}
+        recorded, replayed = self._comparable(recorded, replayed), self._comparable(replayed, recorded)
         aligned = {where: self.made_up.aligned(recorded.get(where), tree) for where, tree in replayed.items()}
         for found in divergences(recorded, aligned):
             where = found.where
@@ -88,6 +81,15 @@ class StepReplayer:
                 yield from divergences(
                     {where: old}, {where: self.made_up.aligned(old, reencoded(codec, aligned[where]))}
                 )
+
+    def _comparable(self, results: Results, other: Results) -> Results:
+        """A node beside the step may have finished on one side only, and racing calls leave no state to compare."""
+        has_shared = not self.run.function or any(where.section == "shared" for where in other)
+        return {
+            where: tree
+            for where, tree in results.items()
+            if where in other or not (where.section == "written" or (where.section == "shared" and not has_shared))
+        }
 
     async def replay(self, step: RecordedStep) -> ReplayResult:
         """On the run as it stands. Raises LeftOut."""
@@ -142,7 +144,7 @@ class StepReplayer:
                     nearest = replayed._replace(is_in_step=False)
                 if not (graph and any(each.fan_out for each in self.run.nodes.begun)):
                     break
-            elif is_within(reader.graph, graph):
+            elif not graph or is_within(reader.graph, graph):
                 return nearest or ReplayResult({})
             is_first = False
         return nearest
