@@ -84,12 +84,15 @@ def run(project, source, *options):
 @pytest.mark.parametrize(
     ("source", "input"), [(LANGCHAIN_AGENT, '{"messages": ["Pay."]}'), (FRAMEWORK_AGENT, '"Pay."')], ids=["graph", "af"]
 )
-def test_a_saved_test_needs_no_endpoint_and_fails_once_the_prompt_is_edited(project, save, model, source, input):
+def test_a_saved_test_needs_no_endpoint_and_fails_once_the_prompt_is_edited(
+    project, save, model, monkeypatch, source, input
+):
     model.script = [Reply(calls=[("pay", {"cents": 5})])]
     run(project, source, "--input", input)
     whole = save("test_run.py")
     step = save("test_step.py", step=1)
     model.stop()
+    monkeypatch.setenv("TEST_MODEL", f"{model.origin}/v1".replace("127.0.0.1", "localhost"))
     (saved_test,) = (each for name, each in runpy.run_path(step).items() if name.startswith("test_"))
     saved_test()
 
@@ -186,3 +189,29 @@ for thread in "ab":
     report = project.audit("--waiting")
     assert (len(report["runs"]), report["findings"], report["remarks"]) == (2, [], [])
     assert (project.folder / "ran").read_text() == "xx"
+
+
+def test_the_support_example_audits_clean(stepscope):
+    target = "example:langgraph-support"
+    assert stepscope("run", target).status == 0
+    assert stepscope("audit", target).out == "No divergence: 6 steps replayed as recorded.\n"
+
+
+def test_a_model_that_uses_no_http_is_not_asked_after_its_prompt_has_changed(project):
+    source = """
+from langchain_core.language_models import SimpleChatModel
+
+class Local(SimpleChatModel):
+    _llm_type = property(lambda self: "local")
+
+    def _call(self, messages, *_, **__):
+        open("asked", "a").write("x")
+        return str(time.time())
+
+graph = chain(lambda state: {"log": [Local().invoke("Be brief.")]})
+"""
+    run(project, GRAPH + source, "--input", '{"log": []}')
+    assert project.audit()["findings"] == []
+    project.edit("Be brief.", "Be kind.")
+    assert project.finding()["replayed"] == "Be kind."
+    assert (project.folder / "asked").read_text() == "x"

@@ -78,8 +78,9 @@ class MadeUpValues:
         if "kept" in recorded.get("more", ()) and TAG in recorded and recorded.get(TYPE) == replayed.get(TYPE):
             return recorded  # it could not be stored, so there is nothing to compare
         fields = self._aligned_fields(recorded, replayed)
-        if _is_librarys_object(recorded) and _is_librarys_object(replayed):
+        if _is_librarys_object(recorded) and _is_librarys_object(replayed) and recorded[TAG] == replayed[TAG]:
             fields[PAYLOAD] = self._with_recorded_stamps(recorded[PAYLOAD], fields[PAYLOAD])
+            fields = _with_recorded_unset(recorded, fields)
         return fields
 
     def _aligned_fields(self, recorded: dict[str, Tree], replayed: dict[str, Tree]) -> dict[str, Tree]:
@@ -107,6 +108,13 @@ class MadeUpValues:
             return False
         ids = zip(old[1::2], new[1::2], strict=True)
         return all(before == now or is_made_up(now[:_KNOWN_BY]) for before, now in ids)
+
+
+def _with_recorded_unset(recorded: dict[str, Tree], replayed: dict[str, Tree]) -> dict[str, Tree]:
+    """Which fields of its model a library has left at their defaults depends on the way by which it made the object."""
+    if not all(each.get("more", {}).keys() <= {"unset"} for each in (recorded, replayed)):
+        return replayed
+    return {key: tree if key == "more" else replayed[key] for key, tree in recorded.items()}
 
 
 def _is_librarys_object(tree: dict[str, Tree]) -> bool:
