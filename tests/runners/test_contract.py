@@ -224,13 +224,14 @@ async def test_a_run_has_one_owner(rig, counter, tmp_path):
     assert rig.outputs(await rig.runner.advance(None)) == [[10, 4]]
 
 
-async def test_it_audits(rig, counter):
+async def test_its_audit_finds_what_the_counter_does_not_declare(rig, counter):
     live = await rig.started(counter)
-    ended = await rig.runner.advance(None)
+    await rig.runner.advance(None)
     await rig.runner.load(str(counter))
     while not (report := await rig.runner.audit(AuditScope([live.run]))).is_complete:
         pass
-    assert (report.findings, report.done) == ([], ended.step)
+    (finding,) = report.findings
+    assert (finding.cause, "count.calls" in finding.evidence) == ("undeclared state", True)
 
 
 @only_native
