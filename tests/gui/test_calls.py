@@ -183,6 +183,8 @@ async def test_a_long_prompt_starts_folded_and_stays_text(user, tmp_path):
     await user.sees(lambda: cards(request)[1], "▸ 1,950 earlier messages")
     await follow(user, request, "Show all 500,000 characters")
     await user.sees_dialog("gpt-4.1")
+    await user.launch("example:guess")
+    assert user.debug.bottom.height() < user.window.height() / 3, "the room that the pane borrowed was saved"
 
 
 async def test_a_message_leads_to_the_answer_the_edit_or_the_step_that_gave_it(user, tmp_path):

@@ -1,11 +1,14 @@
 """Tells whether a history is an agent's, so that the window shows only the panes that have something to say."""
 
+import contextlib
+
 from stepscope.debug.agents.plans import is_plan
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.queries.chats import is_conversation
 from stepscope.debug.queries.find_by_shape import find_matches
 from stepscope.debug.queries.long_term_store import has_store_to_show
+from stepscope.errors import StoreError
 from stepscope.history.effects import calls_in, original_path, series_id, series_of
 
 _SHAPES = {"chat": is_conversation, "plan": is_plan}
@@ -48,8 +51,9 @@ class AgentFeatures:
                 self.found.update(name for name, fits in missing.items() if fits(match.tree))
         if has_store_to_show(selection.checkpoint_data):
             self.found.add("memory")
-        if selection.catalog.has_calls(root) and selection.catalog.calls(root).model_calls:
-            self.found.add("chat")
+        with contextlib.suppress(StoreError):  # a notice says so while the store cannot be read
+            if selection.catalog.has_calls(root) and selection.catalog.calls(root).model_calls:
+                self.found.add("chat")
         made = document["made"]
         counted = self._counted.get(selection.segment, 0)
         self._counted[selection.segment] = max(counted, len(made))

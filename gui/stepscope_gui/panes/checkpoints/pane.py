@@ -1,9 +1,10 @@
 """The checkpoint list and its filter."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit
 
@@ -35,6 +36,8 @@ timeout: text in a message, a change, a note or the log
 judge.tries > 3 and message == 40: a condition
 is:bookmarked: the bookmarks"""
 _SHOW_EVERY_SECONDS = 0.1
+_RACING_STEPS = 15
+"""In a second."""
 
 
 class CheckpointsPane(Pane):
@@ -50,6 +53,10 @@ class CheckpointsPane(Pane):
         super().__init__(session)
         self.menu_for_call: Callable[[CallRow], MenuEntries] = lambda call: ()
         self._traces = traces
+        self._lengths: deque[tuple[float, int]] = deque()
+        """How long the viewed line was at each refresh of the last second."""
+        self._catch_up = QTimer(self, singleShot=True)
+        self._catch_up.timeout.connect(self.force_refresh)
         self._actions = actions
         self.filter = QLineEdit(clearButtonEnabled=True)
         self.filter.setAccessibleName("Filter")
@@ -90,7 +97,7 @@ class CheckpointsPane(Pane):
         selection = debugger.history.selection
         calls = None
         if selection is not None and selection.catalog.has_calls(selection.tree.root):
-            calls = selection.call, self._traces.version
+            calls = selection.call, self._traces.version, debugger.workflow.is_running
         return super().depends_on(debugger), debugger.history.catalog.version, debugger.workflow.live, calls
 
     def refresh(self, debugger: Debugger) -> str | None:
@@ -163,7 +170,22 @@ class CheckpointsPane(Pane):
             return {}
         if not catalog.calls(selection.tree.root).has_more_than_values:
             return {}
-        return {each: self._traces.uses(selection, each).without_values for each in selection.shown_segments}
+        uses = self._traces.uses
+        if self._is_racing(selection):
+            uses = self._traces.uses_so_far
+            self._catch_up.start(1000)
+        return {each: uses(selection, each).without_values for each in selection.shown_segments}
+
+    def _is_racing(self, selection: Selection) -> bool:
+        """Whether steps come too fast for their calls to be read by anybody. Listing them would only slow the run."""
+        now = time.monotonic()
+        if not self.session.scheduler.is_following_fast_run:
+            self._lengths.clear()
+            return False
+        self._lengths.append((now, len(selection.line)))
+        while now - self._lengths[0][0] > 1:
+            self._lengths.popleft()
+        return self.session.scheduler.is_throttled or len(selection.line) - self._lengths[0][1] > _RACING_STEPS
 
     def _open(self, row: ListRow | None) -> None:
         if isinstance(row, CallListRow):

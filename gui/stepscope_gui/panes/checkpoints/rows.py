@@ -161,8 +161,8 @@ class CheckpointRows(Sequence[ListRow]):
             return CallListRow(self.catalog, self.tree, segment, block.unplaced[offset - block.unfinished_offset - 1])
         if offset < block.has_heading:
             return CheckpointRow(self, segment, None)
-        number = offset - block.has_heading
-        if block.placed:
+        number = offset - block.has_heading - block.placed
+        if block.placed and number <= block.calls.indexes[block.placed - 1]:  # some calls come after this row
             number = bisect.bisect_right(range(len(block.indexes)), offset, key=block.offset_of) - 1
         if below := offset - block.offset_of(number):
             call = block.calls.rows[block.calls_before(number) + below - 1]

@@ -92,6 +92,13 @@ class TraceCache(QObject):
         trace = self._get(selection, segment, CallTrace, CallTrace, _READ_AT_ONCE)
         return trace.place(selection.catalog.calls(selection.tree.root), segment)
 
+    def uses_so_far(self, selection: Selection, segment: Segment) -> CallTrace:
+        """As `uses`, but nothing more is read."""
+        trace = self._traces.get((segment, CallTrace))
+        if not isinstance(trace, CallTrace):
+            return CallTrace()
+        return trace.place(selection.catalog.calls(selection.tree.root), segment)
+
     def values(self, selection: Selection, segment: Segment) -> ValueTrace:
         value_paths = self.plotted_paths(selection)
         return self._get(selection, segment, ValueTrace, lambda: ValueTrace(value_paths))
