@@ -5,7 +5,14 @@ import importlib
 import os
 import platform
 
-PARTS = {"peers": "engines", "growth": "engines", "overhead": "overhead", "window": "window", "fleet": "fleet"}
+PARTS = {
+    "peers": "engines",
+    "growth": "engines",
+    "overhead": "overhead",
+    "calls": "calls",
+    "window": "window",
+    "fleet": "fleet",
+}
 
 
 def main():
