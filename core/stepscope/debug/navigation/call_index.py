@@ -185,8 +185,10 @@ class CallIndex:
         """The attempts of effects that happened, or may have, and that the checkpoint's branch has yet to make.
 
         A tool that steers the workflow is not among them, since it runs again whatever the user chooses.
+        Nor is one that a script called outside its graphs, since no fork comes to it.
         """
-        effects = [key for key, begun in self.begun.items() if begun.how == "effect" and key not in self._repeatable]
+        of_executors = (key for key, begun in self.begun.items() if begun.how == "effect" and begun.executor)
+        effects = [key for key in of_executors if key not in self._repeatable]
         made = set(calls_in(checkpoint.document["made"])) if effects else set()
         done: dict[str, str] = {}
         last: dict[str, str] = {}

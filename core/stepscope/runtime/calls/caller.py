@@ -2,15 +2,17 @@
 
 import contextlib
 import inspect
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from stepscope.errors import StepscopeError, ValueRefused
-from stepscope.history.call_records import AttemptRecord, OutcomeRecord
+from stepscope.history.call_records import AttemptRecord, OutcomeRecord, TokenUsage
 from stepscope.history.contents import read_content
 from stepscope.history.effects import (
     call_of,
@@ -25,7 +27,7 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.records import CallKind, CallUse
 from stepscope.runtime.calls.in_doubt import CallInDoubt, InDoubt
 from stepscope.runtime.calls.intercepted import CallDescription, InterceptedCall, RecordedResult
-from stepscope.runtime.calls.masking import MaskedArguments, restored
+from stepscope.runtime.calls.masking import MaskedArguments, masked_result, restored, variables_in
 from stepscope.runtime.calls.request import CallRequest, CallSite
 from stepscope.values.codec import Codec
 from stepscope.values.conversion import DeclaredType, TypedText
@@ -262,6 +264,12 @@ class PreparedCall(InterceptedCall, ABC):
                 yield
         finally:
             enclosing_call.reset(token)
+
+    def outcome_with(self, result: Tree, details: Tree, usage: TokenUsage | None, model: str) -> OutcomeRecord:
+        """For what a hook gave to `finish`, without its secrets."""
+        (result, details), masking = masked_result([result, details], self.request.masked_arguments)
+        outcome = OutcomeRecord("done", time.time(), result, secrets=variables_in(masking), masking=masking)
+        return replace(outcome, details=details, usage=usage, model=storable_text(model))
 
     def result_in(self, outcome: OutcomeRecord) -> RecordedResult:
         codec = self._enclosing.caller.codec

@@ -16,10 +16,9 @@ from stepscope.runtime.calls.exceptions import failed_outcome, timed_out
 from stepscope.runtime.calls.in_doubt import CODE_CHANGED, CallInDoubt
 from stepscope.runtime.calls.intercepted import CallDescription, Objection
 from stepscope.runtime.calls.journal_caller import JournalCaller
-from stepscope.runtime.calls.masking import masked_result, variables_in
 from stepscope.runtime.calls.request import CallRequest
 from stepscope.runtime.calls.reuse import can_serve
-from stepscope.values.tree import Tree, storable_text
+from stepscope.values.tree import Tree
 
 
 class _LiveCall(PreparedCall):
@@ -95,11 +94,6 @@ class _LiveCall(PreparedCall):
     def note_last_token(self) -> None:
         self._last_token = self._last_token or time.time()
 
-    def _outcome(self, result: Tree, details: Tree) -> OutcomeRecord:
-        (result, details), masking = masked_result([result, details], self.request.masked_arguments)
-        secrets = variables_in(masking)
-        return OutcomeRecord("done", time.time(), result, secrets=secrets, masking=masking, details=details)
-
     def _failure(self, error: BaseException, details: Tree, *, unknown: bool) -> OutcomeRecord:
         arguments = self.request.masked_arguments
         return failed_outcome(self._caller.codec, error, arguments, unknown=unknown, details=details)
@@ -140,9 +134,8 @@ class LiveModelCall(_LiveCall):
 
     def finish(self, result: Tree, details: Tree = None, usage: TokenUsage | None = None, model: str = "") -> None:
         if self._end():
-            outcome = self._outcome(result, details)
-            outcome = replace(outcome, usage=usage, model=storable_text(model), first_token=self._first_token)
-            outcome = replace(outcome, at=self._last_token or outcome.at)
+            outcome = self.outcome_with(result, details, usage, model)
+            outcome = replace(outcome, first_token=self._first_token, at=self._last_token or outcome.at)
             self._caller.note_use(self.request, self._add(outcome), "made")
 
     def fail(self, error: BaseException, details: Tree = None, *, did_nothing: bool = False) -> None:
@@ -249,7 +242,7 @@ class LiveToolCall(_LiveCall):
 
     def finish(self, result: Tree, details: Tree = None, usage: TokenUsage | None = None, model: str = "") -> None:
         if self.attempt is not None and self._end():
-            self._store(self.attempt, self._outcome(result, details))
+            self._store(self.attempt, self.outcome_with(result, details, usage, model))
             self._caller.note_use(self.request, self.attempt, "made")
 
     def fail(self, error: BaseException, details: Tree = None, *, did_nothing: bool = False) -> None:

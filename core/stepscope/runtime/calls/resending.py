@@ -24,14 +24,13 @@ from stepscope.runtime.calls.intercepted import CallDescription, Objection, Reco
 from stepscope.runtime.calls.journal import CallJournal
 from stepscope.runtime.calls.journal_caller import JournalCaller
 from stepscope.runtime.calls.live import call_function
-from stepscope.runtime.calls.masking import masked_result, variables_in
 from stepscope.runtime.calls.numbering import CallNumbering
 from stepscope.runtime.calls.request import CallRequest, CallSite
 from stepscope.runtime.calls.request_edit import RequestEdit
 from stepscope.runtime.calls.scope import POLL_SECONDS
 from stepscope.values.codec import Codec
 from stepscope.values.display import plain
-from stepscope.values.tree import Tree, storable_text
+from stepscope.values.tree import Tree
 
 _PARALLEL_CALL_SECONDS = 2.0
 """How long a call that has no record is held before the resend is given up. The wanted one may run beside it."""
@@ -181,10 +180,7 @@ class _ResentCall(PreparedCall):
 
     def finish(self, result: Tree, details: Tree = None, usage: TokenUsage | None = None, model: str = "") -> None:
         if not self._resend.ended.done():
-            (result, details), masking = masked_result([result, details], self.request.masked_arguments)
-            outcome = OutcomeRecord("done", time.time(), result, secrets=variables_in(masking), masking=masking)
-            model = storable_text(model)
-            self._resend.end(replace(outcome, details=details, usage=usage, model=model, first_token=self._first_token))
+            self._resend.end(replace(self.outcome_with(result, details, usage, model), first_token=self._first_token))
 
     def fail(self, error: BaseException, details: Tree = None, *, did_nothing: bool = False) -> None:
         if not self._resend.ended.done():
