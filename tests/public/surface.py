@@ -117,7 +117,8 @@ def json_keys(name, document):
     elif isinstance(document, dict):
         for key, item in document.items():
             yield f"{name}.{key}"
-            yield from () if key in _USERS_DATA else json_keys(f"{name}.{key}", item)
+            is_users_data = key in _USERS_DATA or (name == "calls []" and key in ("request", "response"))
+            yield from () if is_users_data else json_keys(f"{name}.{key}", item)
 
 
 def environment():

@@ -10,6 +10,7 @@ import pytest
 
 import stepscope as ss
 from stepscope.adapters.targets import example_files
+from stepscope.cli.common import OK, WAITING
 from stepscope.cli.main import main
 from tests.cli.conftest import in_own_folder, stepscope, windows  # noqa: F401
 from tests.cli.long_term_project import todo, write_project
@@ -85,8 +86,8 @@ def test_the_manual_has_each_name(module):
 
 @pytest.mark.parametrize("name", example_files())
 def test_each_example_runs_with_no_input(name, stepscope):  # noqa: F811
-    result = stepscope("run", f"example:{name}", "--json")
-    assert result.json.get("status") in ("finished", "waiting"), result.err
+    result = stepscope("run", f"example:{name}")
+    assert result.status in (OK, WAITING), result.err
 
 
 def test_commands_and_their_options(capsys):
@@ -123,6 +124,12 @@ def test_json_keys_and_exit_statuses(stepscope, tmp_path):  # noqa: F811
     give("copy", run, "copy.db")
     give("export", run, "run.jsonl")
     give("prune", "--keep-runs", 1)
+
+    give("run", "example:guess")
+    for expectation in ("step > 0", "step < 0"):
+        give("trial", "example:guess", 0, "--expect", expectation, "--times", 1)
+    stepscope("run", "example:langgraph-support")
+    give("calls")
 
     warning = write_workflow(tmp_path, UNTRACKED)
     give("run", warning, "--input", '{"left": 2}', "--max-supersteps", 1)
