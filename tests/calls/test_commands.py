@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.agents.fake_model import FakeModel, Refusal
+from tests.calls import langchain_rig
 from tests.cli import conftest as cli
 
 stepscope = cli.stepscope
@@ -107,6 +108,43 @@ def test_a_bad_replacement_is_refused_before_a_run_is_made(command, refunded, st
     result = command("rehydrate", EXAMPLE, step, "--call", given.format(id=id, series=id[:8]))
     assert (result.status, len(command("runs", "--json").json)) == (2, 1)
     assert said in result.err
+
+
+def test_a_replacement_goes_with_the_other_answers_of_its_run(command, tmp_path):
+    source = """
+class Guesses(Asks):
+    def _generate(self, messages, **options):
+        return ChatResult(generations=[ChatGeneration(message=AIMessage(str(did("model"))))])
+
+def node(state):
+    amount = Guesses().invoke("How much?").content
+    return {"said": [Guesses().invoke(amount).content, amount]}
+
+graph = nodes(node)
+"""
+    (tmp_path / "flow.py").write_text(langchain_rig.PRELUDE + source)
+    assert command("run", "flow.py:graph", "--input", '{"said": []}', "--json").json["outputs"] == [
+        {"said": ["2", "1"]}
+    ]
+    second = command("calls", "--json").json[1]["id"]
+    command("rehydrate", "flow.py:graph", "0", "--effects", "refresh")
+    result = command("rehydrate", "flow.py:graph", "0", "--call", f"{second}=Typed", "--json")
+    assert result.json["outputs"] == [{"said": ["Typed", "1"]}]
+
+
+def test_a_tool_that_asks_a_person_is_listed_as_interrupted(command, tmp_path):
+    source = """
+@tool
+def pay(amount: int) -> str:
+    "Pays."
+    return interrupt("Who?")
+
+graph = agent([pay], ("pay", {"amount": 5}))
+"""
+    (tmp_path / "flow.py").write_text(langchain_rig.PRELUDE + source)
+    command("run", "flow.py:graph", "--input", json.dumps(langchain_rig.GREETING), "--answer", "ada")
+    tools = [(each["status"], each["error"]) for each in command("calls", "--json").json if each["kind"] == "tool"]
+    assert tools == [("interrupted", None), ("done", None)]
 
 
 def test_without_recording_a_tool_is_neither_listed_nor_reused(command, refunded):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from stepscope.history.effects import ReuseOptions
 from tests.calls import langchain_rig
 
 flow = langchain_rig.flow
@@ -131,6 +132,29 @@ async def test_a_tool_that_always_runs_again_is_not_offered_for_reuse(flow):
     await flow.run(HAND_OFF.replace('    did("hand off")\n', ""))
     index, ahead = flow.debugger.workflow.reuse.effects_ahead(flow.debugger.history.selection.line[0])
     assert ([each.name for each in index.begun.values() if each.how == "effect"], ahead) == (["hand_off"], [])
+    last = flow.checkpoints()[-1]
+    await flow.again()
+    assert flow.debugger.notices.current.details[-1].endswith("happens again: hand_off.")
+    await flow.again(at=last)
+    assert not flow.debugger.notices.current.details
+
+
+@pytest.mark.parametrize("is_raised", [False, True])
+async def test_a_typed_result_still_hands_off(flow, is_raised):
+    source = "from langgraph.errors import ParentCommand" + HAND_OFF.replace("each.type for", "each.content for")
+    if is_raised:
+        source = source.replace("return Command(", "raise ParentCommand(Command(").replace("messages})", "messages}))")
+    assert await flow.run(source) == "Hello Welcome  Over to you"
+    flow.done()
+    typed = ReuseOptions(typed={flow.calls("tool")[0].attempt.call: "Your turn"})
+    assert (await flow.again(typed), flow.done()) == ("Hello Welcome  Your turn", [])
+
+
+async def test_a_typed_result_keeps_the_update_of_a_command_only_for_the_same_state(flow):
+    await flow.run(SPEND, langchain_rig.GREETING | {"balance": 20})
+    typed = ReuseOptions(typed={flow.calls("tool")[0].attempt.call: "Paid"})
+    assert (await flow.again(typed), flow.output()["balance"]) == ("Paid", 15)
+    assert (await flow.again(typed, edits={"shared.balance": 50}), flow.output()["balance"]) == ("Paid", 50)
 
 
 async def test_a_parent_command_that_is_raised_is_raised_again(flow):

@@ -1,10 +1,11 @@
 """`stepscope calls`, which lists a run's recorded calls, and the option that replaces one of them."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
+from msgspec.structs import replace
 
 from stepscope.cli.common import JsonOption, RunOption, StoreOption, chosen_run, run_store_command
 from stepscope.cli.output import CommandOutput
@@ -20,7 +21,8 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.call_rows import CallTrace, call_rows, status_of
 from stepscope.errors import NotFoundError, StepscopeError, ValueRefused
 from stepscope.history.call_records import OutcomeRecord
-from stepscope.history.effects import call_of
+from stepscope.history.effects import ReuseOptions, call_of
+from stepscope.history.records import Redo
 
 _SHORT_ID_DIGITS = 14
 _TEXT_WIDTH = 70
@@ -80,7 +82,7 @@ def _entry(selection: Selection, row: CallRow, call: CallView) -> dict[str, Any]
         "reused": status == "reused" or row.is_reused,
         "status": status,
         "remark": remark or None,
-        "error": (call.outcome and call.outcome.error) or None,
+        "error": (status != "interrupted" and call.outcome and call.outcome.error) or None,
         "file": call.record.file or None,
         "line": call.record.line or None,
     }
@@ -131,6 +133,33 @@ def parse_replacements(index: CallIndex, given: Sequence[str]) -> dict[str, str]
                 raise ValueRefused(f"--call {name.strip()}: {error}") from None
         typed[call.attempt.call] = text
     return typed
+
+
+def with_answers_of_run(navigator: HistoryNavigator, checkpoint: str, reuse: ReuseOptions) -> ReuseOptions:
+    """The other calls give what they gave in the run that made the replaced ones, or these might never be made."""
+    viewed = Selection.at(navigator.catalog, checkpoint, [navigator.selection.segment] if navigator.selection else [])
+    index = viewed.catalog.calls(viewed.tree.root)
+    for segment in (viewed.segment, *reversed(viewed.tree.segments)):
+        if viewed.tree.line(segment).position_of(checkpoint) is None:
+            continue
+        rows = _all_rows(Selection(viewed.catalog, viewed.tree, segment))
+        if reuse.typed.keys() <= {call_of(row.attempt) for row in rows}:
+            kept = _answers_to_keep(index, rows, reuse.redo)
+            return replace(reuse, redo=replace(reuse.redo, kept=kept))
+    return reuse
+
+
+def _answers_to_keep(index: CallIndex, rows: list[CallRow], redo: Redo) -> tuple[str, ...]:
+    """A call with only one attempt leaves no choice."""
+    attempts = Counter(map(call_of, index.begun))
+    kept = {}
+    for row in rows:
+        call = call_of(row.attempt)
+        if attempts[call] > 1 and index.is_done(row.attempt):
+            begun = index.begun[row.attempt]
+            if not redo.includes(call, begun.how, is_model_call=begun.is_model_call):
+                kept[call] = row.attempt
+    return tuple(kept.values())
 
 
 def _newest_attempt(index: CallIndex, name: str) -> str:

@@ -83,9 +83,10 @@ async def _open(open_run: OpenRun, debugger: Debugger, output: CommandOutput, op
         await open_run(debugger, output, options)
     except RerunDeclined as declined:
         raise StepscopeError(f"{declined.question} Nothing was run. To agree, add --yes.") from None
-    if debugger.notices.current:
-        for change in debugger.notices.current.details:
-            output.note(f"Changed: {change}", "yellow")
+    live = debugger.workflow.live
+    if debugger.notices.current and live is not None:
+        for detail in debugger.notices.current.details:
+            output.note(f"Changed: {detail}" if detail in live.changes else detail, "yellow")
 
 
 async def _drive_and_report(run_loop: RunLoop, debugger: Debugger, output: CommandOutput, settings: RunSettings) -> int:

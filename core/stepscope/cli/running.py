@@ -6,7 +6,7 @@ import typer
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from stepscope.cli.calls import CallOption, parse_replacements
+from stepscope.cli.calls import CallOption, parse_replacements, with_answers_of_run
 from stepscope.cli.common import (
     CheckpointArgument,
     JsonOption,
@@ -26,7 +26,7 @@ from stepscope.debug.control.matching import newest_run
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.errors import NotFoundError, ValueRefused
-from stepscope.history.effects import ReuseOptions, parse_reuse_options
+from stepscope.history.effects import REPLACING_SOURCES, ReuseOptions, call_of, parse_reuse_options
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.calls.journal import is_recording_on
@@ -156,6 +156,8 @@ def rehydrate(
         id = checkpoint_to_fork(debugger, checkpoint)
         index, ahead = debugger.workflow.reuse.effects_ahead(id)
         reuse = replace(parse_reuse_options(effects), typed=parse_replacements(index, call or ()))
+        if reuse.typed:
+            reuse = with_answers_of_run(debugger.history, id, reuse)
         debugger.workflow.reuse.records_calls = not no_record
         reuse = debugger.workflow.reuse.with_settings(reuse)
         _list_effects(index, ahead, reuse, output)
@@ -167,8 +169,10 @@ def rehydrate(
 
 def _list_effects(index: CallIndex, ahead: list[str], reuse: ReuseOptions, output: CommandOutput) -> None:
     is_recording = is_recording_on() and not reuse.redo.unrecorded
+    kept_replacements = (key for key in reuse.redo.kept if index.source_of(key) in REPLACING_SOURCES)
+    replaced = {*reuse.typed, *map(call_of, kept_replacements)}
     for attempt in map(index.attempt, ahead[:_MOST_EFFECTS_LISTED]):
-        if attempt.call in reuse.typed:
+        if attempt.call in replaced:
             fate = "is replaced"
         elif reuse.redo.what == "all" or (attempt.record.role and not is_recording):
             fate = "is made again"

@@ -100,6 +100,8 @@ async def _get_consent(
 ) -> None:
     remark, has_value = run.expectation.on_recording(run.recorded)
     output.note(remark, "dim" if has_value else "yellow")
+    for repeats in debugger.workflow.reuse.remarks_on_repeats(settings.checkpoint):
+        output.note(repeats, "yellow")
     question = results.likely_cost_text(run.recorded.spending, settings.times)
     rerun = debugger.workflow.rerun_question_at(settings.checkpoint)
     if rerun:

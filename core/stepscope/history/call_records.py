@@ -94,6 +94,8 @@ class OutcomeRecord(Body):
     """As the response names it."""
     first_token: float = 0
     """When a streamed answer began."""
+    is_interrupt: bool = False
+    """Whether what it raised is its framework's way to stop and ask a person."""
 
     @property
     def error(self) -> str:

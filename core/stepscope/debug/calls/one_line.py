@@ -36,7 +36,7 @@ def call_text(attempt: Attempt, limit: int = 120) -> str:
 
 
 def result_text(attempt: Attempt, limit: int = 200) -> str:
-    if attempt.outcome is None:
+    if attempt.outcome is None or attempt.outcome.is_interrupt:
         return ""
     view = CallView(attempt)
     if view.kind == "model" and view.answers:

@@ -6,8 +6,13 @@ from msgspec.structs import replace
 
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.navigator import HistoryNavigator
+from stepscope.history.document import CheckpointData
 from stepscope.history.effects import ReuseOptions, call_of
 from stepscope.history.ids import split_checkpoint_id
+
+_RUNS_AGAIN = (
+    "Tools that steer the workflow or run an agent are not reused, so what their own code does happens again: {names}."
+)
 
 
 class ReuseChoices:
@@ -33,11 +38,20 @@ class ReuseChoices:
 
     def effects_ahead(self, checkpoint: str) -> tuple[CallIndex, list[str]]:
         """The effects that have happened in a checkpoint's tree, but not in its past."""
+        index, data = self._calls_at(checkpoint)
+        return index, index.ahead_of(data)
+
+    def remarks_on_repeats(self, checkpoint: str) -> list[str]:
+        """What to tell the user if a branch from the checkpoint runs tools again that have already run."""
+        index, data = self._calls_at(checkpoint)
+        names = index.repeated_after(data)
+        return [_RUNS_AGAIN.format(names=", ".join(names))] if names else []
+
+    def _calls_at(self, checkpoint: str) -> tuple[CallIndex, CheckpointData]:
         self._history.refresh()
         catalog = self._history.catalog
         data = catalog.reader.checkpoint_data(checkpoint)
-        index = catalog.calls(catalog.run(split_checkpoint_id(checkpoint)[0]).record.root)
-        return index, index.ahead_of(data)
+        return catalog.calls(catalog.run(split_checkpoint_id(checkpoint)[0]).record.root), data
 
     async def options_at(self, checkpoint: str, effects: ReuseOptions) -> ReuseOptions:
         """For a branch from a checkpoint. It asks the user if that goes back past effects."""

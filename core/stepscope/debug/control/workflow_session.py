@@ -313,12 +313,13 @@ class WorkflowSession:
         values = dict(edits or {})
         self.check_not_busy()
         reuse = await self.reuse.options_at(checkpoint, effects)
+        repeats = self.reuse.remarks_on_repeats(checkpoint)
         given = await self.options_at(checkpoint, split_checkpoint_id(checkpoint)[0], options)
         live = await self._open(
             "Rehydrating", given, lambda runner: runner.rehydrate(checkpoint, values, limit, reuse, given)
         )
         what = f"a new run ({self.history.catalog.run_name(live.run)}), with {_new_objects(live)}"
-        self._notices.post("rehydrated", f"Rehydrated at step {live.step}: {what}", *live.changes)
+        self._notices.post("rehydrated", f"Rehydrated at step {live.step}: {what}", *live.changes, *repeats)
 
     def obstacle_to_restoring(self, checkpoint: str) -> str:
         """Why a checkpoint cannot be restored in place, as far as can be told without asking the runner."""
@@ -342,11 +343,12 @@ class WorkflowSession:
             raise StepscopeError(f"Cannot restore in place. {obstacle} Rehydrate the checkpoint instead.")
         self.check_not_busy()
         reuse = await self.reuse.options_at(checkpoint, effects)
+        repeats = self.reuse.remarks_on_repeats(checkpoint)
         with self._busy_with("Restoring"):
             live = await self.current_controller().restore(checkpoint, dict(edits or {}), reuse)
         self.history.select_run(live.run)
         what = f"the same run ({self.history.catalog.run_name(live.run)}), the same objects"
-        self._notices.post("restored", f"Restored in place at step {live.step}: {what}", *live.changes)
+        self._notices.post("restored", f"Restored in place at step {live.step}: {what}", *live.changes, *repeats)
 
     async def fork(self, checkpoint: str, effects: ReuseOptions) -> None:
         """Go back in place if that can be done, else as a new run."""

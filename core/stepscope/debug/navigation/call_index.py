@@ -181,6 +181,12 @@ class CallIndex:
             fields |= self._fields(msgspec.json.decode(body))
         return fields
 
+    def repeated_after(self, checkpoint: CheckpointData) -> list[str]:
+        """The names of the tools that steered the workflow or ran an agent, and that a branch from there runs again."""
+        repeated = [key for key, begun in self.begun.items() if key in self._repeatable and begun.executor]
+        made = set(calls_in(checkpoint.document["made"])) if repeated else set()
+        return sorted({self.begun[key].name for key in repeated if call_of(key) not in made})
+
     def ahead_of(self, checkpoint: CheckpointData) -> list[str]:
         """The attempts of effects that happened, or may have, and that the checkpoint's branch has yet to make.
 

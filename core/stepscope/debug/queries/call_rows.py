@@ -106,7 +106,7 @@ def status_of(selection: Selection, row: CallRow, attempt: Attempt) -> tuple[str
 
 
 def status_in(run: RunInfo, row: CallRow, attempt: Attempt) -> tuple[str, str]:
-    """`done`, `reused`, `failed`, `in doubt` or `under way`, and a remark."""
+    """`done`, `reused`, `failed`, `interrupted`, `in doubt` or `under way`, and a remark."""
     outcome = attempt.outcome
     is_read = attempt.record.how in ("read", "cached") and not attempt.record.role
     if outcome is None and run.status is Status.RUNNING and row.step > run.step:
@@ -116,7 +116,7 @@ def status_in(run: RunInfo, row: CallRow, attempt: Attempt) -> tuple[str, str]:
             return "failed", "cut off"
         return "in doubt", ""
     if not attempt.is_done:
-        return "failed", ""
+        return "interrupted" if outcome.is_interrupt else "failed", ""
     if outcome.source in _SOURCES:
         return "done", _SOURCES[outcome.source]
     if row.is_reused or outcome.source == "cache":

@@ -275,6 +275,6 @@ class PreparedCall(InterceptedCall, ABC):
         codec = self._enclosing.caller.codec
         if outcome.source == "typed":
             parsed = DeclaredType(Any).convert(TypedText(outcome.result))
-            return RecordedResult(codec.encode(parsed), typed=outcome.result)
+            return RecordedResult(codec.encode(parsed), typed=outcome.result, replaced=outcome.details)
         value, details = restored([outcome.result, outcome.details], outcome, self.request.masked_arguments)
         return RecordedResult(value, details)

@@ -31,6 +31,8 @@ class RecordedResult(NamedTuple):
     """The text that a person typed, which `value` has parsed if it is JSON."""
     error: Exception | None = None
     """What the call raised. Only a replay serves a failure."""
+    replaced: Tree = None
+    """For a tool's typed result, the details of the result whose place it takes."""
 
 
 class Objection(NamedTuple):
@@ -118,8 +120,8 @@ class InterceptedCall:
     def finish(self, result: Tree, details: Tree = None, usage: TokenUsage | None = None, model: str = "") -> None:
         """`result` is what people are shown, and `details` all else that the hook needs to give it back."""
 
-    def fail(self, error: BaseException, details: Tree = None, *, did_nothing: bool = False) -> None:
-        """A tool that was cancelled or timed out is in doubt, unless it is known that it `did_nothing`."""
+    def fail(self, error: BaseException, details: Tree = None, *, is_interrupt: bool = False) -> None:
+        """A tool that was cancelled or timed out is in doubt. With `is_interrupt`, it only stopped to ask a person."""
 
     def allow_repeat(self) -> None:
         """Record that this tool steers the workflow or runs an agent. Going back then runs it again, unasked."""

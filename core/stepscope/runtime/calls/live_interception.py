@@ -138,7 +138,7 @@ class LiveModelCall(_LiveCall):
             outcome = replace(outcome, first_token=self._first_token, at=self._last_token or outcome.at)
             self._caller.note_use(self.request, self._add(outcome), "made")
 
-    def fail(self, error: BaseException, details: Tree = None, *, did_nothing: bool = False) -> None:
+    def fail(self, error: BaseException, details: Tree = None, *, is_interrupt: bool = False) -> None:
         if not self._end():
             return
         self._give_back_number()
@@ -245,18 +245,19 @@ class LiveToolCall(_LiveCall):
             self._store(self.attempt, self.outcome_with(result, details, usage, model))
             self._caller.note_use(self.request, self.attempt, "made")
 
-    def fail(self, error: BaseException, details: Tree = None, *, did_nothing: bool = False) -> None:
+    def fail(self, error: BaseException, details: Tree = None, *, is_interrupt: bool = False) -> None:
         """Unlike an effect of a handler, the user's code gets its error even if the call is left in doubt."""
         if self.attempt is None or not self._end():
             return
         self._give_back_number()
         is_cut_off = not isinstance(error, Exception) or error is self._caller.fatal_error
-        if is_cut_off and not did_nothing:
+        if is_cut_off and not is_interrupt:
             self._journal.in_progress.discard(self.attempt.key)
             self._caller.uses.append(self.request.use_of(self.attempt.key, "cut"))
             return
-        unknown = not did_nothing and timed_out(error, self._handled)
-        self._store(self.attempt, self._failure(error, details, unknown=unknown))
+        unknown = not is_interrupt and timed_out(error, self._handled)
+        outcome = self._failure(error, details, unknown=unknown)
+        self._store(self.attempt, replace(outcome, is_interrupt=is_interrupt))
         self._caller.note_use(self.request, self.attempt, "failed")
 
     def _store(self, attempt: Attempt, outcome: OutcomeRecord) -> None:

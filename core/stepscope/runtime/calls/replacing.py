@@ -20,7 +20,7 @@ from stepscope.runtime.calls.apis.registry import api_named
 from stepscope.runtime.calls.apis.typed import typed_message
 from stepscope.runtime.calls.journal import CallJournal
 from stepscope.values.display import plain
-from stepscope.values.tree import storable_text
+from stepscope.values.tree import Tree, storable_text
 
 
 def check_is_in_a_step(record: AttemptRecord) -> None:
@@ -52,7 +52,8 @@ class Replacements:
         self._outcomes = dict(reuse.resent)
         for call, text in reuse.typed.items():
             checked = _checked(self._originals[call].record, storable_text(text))
-            self._outcomes[call] = OutcomeRecord("done", time.time(), checked, source="typed")
+            details = self._replaced_details(call, reuse.redo)
+            self._outcomes[call] = OutcomeRecord("done", time.time(), checked, source="typed", details=details)
         self.remarks: list[str] = []
         """What the user should know of the branch."""
         self.redo = self._with_inherited(self._with_own(reuse.redo))
@@ -74,6 +75,14 @@ class Replacements:
                 f"To replace its result, go back to step {record.step - 1}."
             )
         return original
+
+    def _replaced_details(self, call: str, redo: Redo) -> Tree:
+        """A tool's hook may need them to steer the workflow as the recorded result did."""
+        attempts = [each for each in read_attempts(self._record_store, self._root, call) if each.record.role == "tool"]
+        attempts.sort(key=lambda each: each.key in redo.kept)
+        outcomes = (each.outcome for each in reversed(attempts) if each.is_done)
+        outcome = next((each for each in outcomes if each is not None and each.details), None)
+        return None if outcome is None or outcome.secrets or outcome.masking else outcome.details
 
     def _with_own(self, redo: Redo) -> Redo:
         replaced = []

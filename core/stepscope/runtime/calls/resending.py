@@ -182,7 +182,7 @@ class _ResentCall(PreparedCall):
         if not self._resend.ended.done():
             self._resend.end(replace(self.outcome_with(result, details, usage, model), first_token=self._first_token))
 
-    def fail(self, error: BaseException, details: Tree = None, *, did_nothing: bool = False) -> None:
+    def fail(self, error: BaseException, details: Tree = None, *, is_interrupt: bool = False) -> None:
         if not self._resend.ended.done():
             arguments = self.request.masked_arguments
             self._resend.end(failed_outcome(self._caller.codec, error, arguments, unknown=False, details=details))

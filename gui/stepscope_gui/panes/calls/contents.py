@@ -23,6 +23,7 @@ _NO_RESULT = {
     "under way": "The call is under way.",
     "in doubt": "No result was stored, so nobody knows whether the call took effect.",
     "failed": "The call was cut off.",
+    "interrupted": "The tool stopped to ask a person. It runs from its start once it has the answer.",
 }
 
 
@@ -134,7 +135,7 @@ class CallContents:
 
     def response_cards(self, status: str) -> list[Card]:
         call = self.call
-        if call.outcome is None:
+        if call.outcome is None or call.outcome.is_interrupt:
             return [remark(_NO_RESULT[status])]
         if not call.attempt.is_done:
             error = Line(self.maker.text("error", call.outcome.error, "failed"))

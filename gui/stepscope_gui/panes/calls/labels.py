@@ -11,6 +11,7 @@ STATUS_MARKS = {
     "done": ("✓", "done"),
     "reused": ("↺", "accent"),
     "failed": ("✕", "failed"),
+    "interrupted": ("‖", "changed"),
     "in doubt": ("?", "changed"),
     "under way": ("…", "accent"),
 }

@@ -1,6 +1,7 @@
 """What a LangChain tool returned, as it is stored and as it is given back."""
 
 import inspect
+import json
 import typing
 from typing import Any, NamedTuple
 
@@ -56,6 +57,19 @@ def given_result(codec: Codec, recorded: RecordedResult, tool: Any, function: An
         raise ValueRefused(f"The result that was given for {tool.name!r} cannot be used: {error}") from None
 
 
+def with_reply(result: ToolResult, reply: Any) -> ToolResult | None:
+    """A Command with another text in its last tool message. None if it has no such message."""
+    if _reply_in(result.content) is None or isinstance(result.content, ToolMessage):
+        return None
+    text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
+    message = _reply_message_in(result.content)
+    if isinstance(message, dict):
+        message["content"] = text
+    else:
+        message.content = text
+    return result
+
+
 def strings_in(tree: Tree) -> set[str]:
     if type(tree) in (dict, list):
         return set().union(*map(strings_in, tree.values() if type(tree) is dict else tree))
@@ -90,13 +104,18 @@ def _is_for_the_graph(content: Any) -> bool:
 
 def _reply_in(value: Any) -> Any:
     """The content of the last tool message in it, or None."""
+    message = _reply_message_in(value)
+    return message.get("content") if isinstance(message, dict) else getattr(message, "content", None)
+
+
+def _reply_message_in(value: Any) -> Any:
     if isinstance(value, ToolMessage):
-        return value.content
+        return value
     if isinstance(value, ToolOutputMixin):
-        return _reply_in(getattr(value, "update", None))
+        return _reply_message_in(getattr(value, "update", None))
     if isinstance(value, dict):
-        return value.get("content") if value.get("role") == "tool" else _reply_in(list(value.values()))
-    replies = map(_reply_in, reversed(value)) if isinstance(value, (list, tuple)) else ()
+        return value if value.get("role") == "tool" else _reply_message_in(list(value.values()))
+    replies = map(_reply_message_in, reversed(value)) if isinstance(value, (list, tuple)) else ()
     return next((each for each in replies if each is not None), None)
 
 

@@ -23,6 +23,7 @@ from stepscope.adapters.langgraph.calls.tool_results import (
     restored_result,
     stored_result,
     strings_in,
+    with_reply,
 )
 from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.errors import ValueRefused
@@ -111,7 +112,7 @@ class ToolRun:
             details = None
             with contextlib.suppress(ValueRefused):  # then a replay raises a copy of the error
                 details = {"interrupts": self.interrupts.as_tree()}
-            self.call.fail(error, details, did_nothing=True)
+            self.call.fail(error, details, is_interrupt=True)
 
     def finish(self, result: ToolResult, output: Any, *, is_raised: bool = False) -> None:
         try:
@@ -160,16 +161,31 @@ class ToolRun:
         if recorded.error is not None:
             raise recorded.error
         if details is None:
-            is_message = self._call_id is not None
-            return given_result(self._codec, recorded, self._tool, self._function, is_message=is_message)
+            return self._given_result(recorded)
         if "lost" in details:
             raise ValueRefused(f"The result of {self._tool.name!r} was not kept: {details['lost']}.")
+        return _returned(self._restored(recorded), details)
+
+    def _restored(self, recorded: RecordedResult) -> ToolResult:
         ids = self._ids()
-        new_ids = {old: ids[place] for old, place in details.get("ids", {}).items() if place < len(ids)}
-        result = restored_result(self._codec, recorded, new_ids)
-        if details.get("is_raised"):
-            raise sys.modules["langgraph.errors"].ParentCommand(result.content)
-        return result
+        new_ids = {old: ids[place] for old, place in recorded.details.get("ids", {}).items() if place < len(ids)}
+        return restored_result(self._codec, recorded, new_ids)
+
+    def _given_result(self, recorded: RecordedResult) -> ToolResult:
+        """In place of a Command, it is only the text of its message, unless that Command came of another state."""
+        given = given_result(self._codec, recorded, self._tool, self._function, is_message=self._call_id is not None)
+        replaced = recorded.replaced or {}
+        if "output" in replaced and replaced["seen"] == self._seen.digest:
+            command = with_reply(self._restored(RecordedResult(details=replaced)), given.content)
+            if command is not None:
+                return _returned(command, replaced)
+        return given
+
+
+def _returned(result: ToolResult, details: Tree) -> ToolResult:
+    if details.get("is_raised"):
+        raise sys.modules["langgraph.errors"].ParentCommand(result.content)
+    return result
 
 
 def _functions_of(tool: Any) -> list[Any]:
