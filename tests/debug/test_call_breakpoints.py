@@ -7,7 +7,7 @@ import pytest
 
 from stepscope.debug.breakpoints.model import Breakpoint, Breakpoints
 from stepscope.debug.breakpoints.parsing import parse_breakpoint
-from stepscope.debug.breakpoints.stopped_calls import arguments_of, notes_on, title_of
+from stepscope.debug.breakpoints.stopped_calls import NOT_WITHOUT_RECORDING, arguments_of, notes_on, title_of
 from stepscope.debug.calls.view import CallView
 from stepscope.errors import StepscopeError
 from stepscope.runners.protocol import UserInput
@@ -139,7 +139,11 @@ async def test_a_model_call_waits_can_be_stopped_and_is_made_after_going_back(de
     debugger = await started(debuggers, WAITING[engine], server)
     break_on(debugger, "model", "gpt-4.1")
     going = await run_to_a_call(debugger)
-    assert card(debugger) == ["Stopped before the model gpt-4.1, in work", "It has not been made yet.", "user: Hello"]
+    assert card(debugger) == [
+        "Stopped before the model gpt-4.1, in work",
+        "The call has not been made yet.",
+        "user: Hello",
+    ]
     await debugger.execution.stop()
     await going
     assert (debugger.workflow.live.status, debugger.console.stopped_calls) == ("cancelled", {})
@@ -277,6 +281,15 @@ async def test_an_agent_stops_once_for_each_model_call_and_before_its_tool(debug
         await debugger.go()
         await until(lambda: debugger.console.stopped_calls or going.done())
     assert seen == [("user: Pay me", 0, []), ("amount = 250", 1, []), ("tool: done", 1, ["refunded"])]
+
+
+async def test_a_run_that_records_no_calls_says_that_it_cannot_stop_before_one(debuggers, server):
+    debugger = await debuggers.on(ASKING.replace("URL", server.url) + WAITING["own engine"])
+    debugger.workflow.reuse.records_calls = False
+    await debugger.workflow.start(UserInput('{"text": ""}'))
+    break_on(debugger, "model", "gpt-4.1")
+    await debugger.go()
+    assert debugger.notices.current.text == NOT_WITHOUT_RECORDING
 
 
 async def test_stop_before_a_tool_leaves_nothing_in_doubt(debuggers):

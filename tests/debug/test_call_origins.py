@@ -23,6 +23,8 @@ INDENTED = dedent("""
     Then answer.""")
 ADDED = "Here is the report of the day: " + report
 AGENT = "agent.yaml"
+GUIDE = (HERE / "texts" / "guide.md").read_text()
+Path("report.md").write_text(report)
 '''
 
 
@@ -38,8 +40,12 @@ AGENT = "agent.yaml"
         ("First think.\nThen answer.", "prompts.py:9"),
         ("Here is the report of the day: rain", "prompts.py:12"),
         ("You write short poems.", "agent.yaml:2"),
-        ("Be brief. Or do not.", None),
-        ("", None),
+        ("You write short poems. You sell tickets for the night train.", "prompts.py:3 agent.yaml:2"),
+        ("# Guide\n\nShow Ada round the old town.", "guide.md:1"),
+        ("Show Ada round the old town.", "guide.md:3"),
+        ("What the workflow wrote.", ""),
+        ("Be brief. Or do not.", ""),
+        ("", ""),
     ],
 )
 def test_a_prompt_is_found_in_the_files_that_a_workflow_imports(tmp_path, text, place):
@@ -47,8 +53,11 @@ def test_a_prompt_is_found_in_the_files_that_a_workflow_imports(tmp_path, text, 
     (tmp_path / "prompts.py").write_text(PROMPTS)
     (tmp_path / "broken.py").write_text("def (")
     (tmp_path / "agent.yaml").write_text("name: poet\ninstructions: >\n  You write\n  short poems.\n")
+    (tmp_path / "texts").mkdir()
+    (tmp_path / "texts" / "guide.md").write_text("# Guide\n\nShow {name} round the old town.\n")
+    (tmp_path / "report.md").write_text("What the workflow wrote.")
     found = SourceTexts([str(tmp_path / "main.py"), str(tmp_path / "gone.py")]).find(text)
-    assert (found and f"{found.file.rpartition('/')[2]}:{found.line}") == place
+    assert " ".join(f"{each.file.rpartition('/')[2]}:{each.line}" for each in found) == place
 
 
 @pytest.mark.parametrize(

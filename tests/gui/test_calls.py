@@ -141,7 +141,7 @@ async def test_a_changed_tool_is_asked_about_and_reused_calls_are_told_apart(use
     await user.click("Go back", await user.sees_dialog("already happened"))
     await user.sees_status("Paused at step 0")
     await user.press("F5")
-    dialog = await user.sees_dialog("Changed tool at tools")
+    dialog = await user.sees_dialog("A tool's code has changed")
     await user.sees_card("tools calls lookup_order, whose code has changed")
     run_anew = user.button("Run the new code", dialog)
     assert run_anew.width() >= run_anew.sizeHint().width()
@@ -167,6 +167,17 @@ async def test_the_calls_of_retries_and_of_a_failed_step_are_listed_and_counted(
     await sees_totals(user, "4 model calls (1 failed) · 6 → 6 tokens · $0.000028 for 1 of 3")
     await user.click_row(listed, "✕ failed")
     await user.until(lambda: "Too busy." in "".join(cards(user.debug.calls.details.response)), "the error")
+
+
+async def test_a_prompt_leads_to_the_text_file_that_has_it(user, tmp_path):
+    (tmp_path / "manners.md").write_text("Be polite to all customers.")
+    body = 'ask([{"role": "system", "content": open(__file__.replace("talker.py", "manners.md")).read()}])'
+    with FakeModel("Yes") as server:
+        await talked(user, tmp_path, server, body)
+        await user.sees_status("Finished at step 1")
+    await user.click_row(user.debug.checkpoints.table, "gpt-4.1")
+    await follow(user, user.debug.calls.details.request, "manners.md:1")
+    await user.sees(user.debug.source.code.toPlainText, "Be polite to all customers.")
 
 
 async def test_a_long_prompt_starts_folded_and_stays_text(user, tmp_path):

@@ -1,7 +1,10 @@
 import threading
+from pathlib import Path
 
 import pytest
 
+from stepscope.debug.trials.results import comparison_text
+from stepscope.history.trials import ForkRecord, Trial, TrialRecord, TrialSettings
 from stepscope_gui.panes.trials import TrialList
 from tests.agents.fake_model import Reply
 from tests.calls.trial_shops import INPUTS, ShopModel, tools_made, write_shop
@@ -70,6 +73,39 @@ async def test_two_trials_are_set_side_by_side_and_leave_the_window_as_it_was(us
     assert user.session.selection.checkpoint == selected
     await user.click_row(user.window.findChild(TrialList), "as recorded")
     assert (await user.sees_dialog("Trial results")).views[1].title.text() == "with refunds"
+
+
+async def test_a_trial_asks_for_the_code_of_a_viewed_run_and_notices_a_saved_prompt_file(user, model, tmp_path):
+    shop = Path(write_shop(tmp_path, "own", model.url))
+    shop.write_text(f"{shop.read_text()}\nMANNERS = 'manners.md'\n")
+    await user.launch(shop, input=INPUTS["own"])
+    await user.press("F5")
+    await user.sees_status("Finished at step 1")
+    (tmp_path / "manners.md").write_text("Be polite.")
+    await user.launch(store=user.session.debugger.history.store)
+    await user.click_row(user.debug.checkpoints.table, "gpt-4.1")
+    await user.click("Try 10 times")
+    await user.click("Load and go on", await user.sees_dialog("Load the code?"))
+    dialog = await user.sees_dialog("Trial")
+    await user.type("True", dialog.expect)
+    await user.type("1", dialog.times)
+    await user.click("Start", dialog)
+    view = (await user.sees_dialog("Trial results")).views[0]
+    await user.until(lambda: user.button("Run again", view))
+    assert (view.title.text(), view.score.text()) == ("with changed code", "1 of 1 pass")
+    assert view.trial.record.changes == ["manners.md was saved after the recording"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "times", "is_chance"),
+    [(0, 2, 2, True), (0, 3, 3, True), (0, 4, 4, False), (6, 10, 10, True), (5, 10, 10, False)],
+)
+def test_a_few_forks_do_not_prove_a_difference(before, after, times, is_chance):
+    def trial(passed):
+        forks = [ForkRecord("", "passed" if number < passed else "failed") for number in range(times)]
+        return Trial("", TrialRecord(TrialSettings("", "True", times), 0, 0.0), forks)
+
+    assert ("may be chance" in comparison_text(trial(before), trial(after))) == is_chance
 
 
 async def test_cancel_stops_a_trial_in_the_middle_of_a_call(user, model, tmp_path):

@@ -10,13 +10,14 @@ from stepscope.runtime.calls.apis.base import Prompt, PromptMessage
 from stepscope.runtime.calls.stops import StoppedCall
 
 NOT_ON_A_FLEET = "A fleet cannot stop before a model or tool call. Those breakpoints hold only in its history."
+NOT_WITHOUT_RECORDING = "This run does not record model and tool calls, so it cannot stop before them."
 
 _MOST_CHARACTERS = 5000
 _MOST_MESSAGES = 50
 _REUSE = {
-    "no": "It has not been made yet.",
-    "yes": "It will not be made again: its recorded result is reused.",
-    "perhaps": "It has not been made yet. If this history has an answer to the same request, that is reused.",
+    "no": "The call has not been made yet.",
+    "yes": "The call will not be made again: its recorded result is reused.",
+    "perhaps": "The call has not been made yet. If this history has an answer to the same request, that is reused.",
 }
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from stepscope.adapters.targets import parse_target
@@ -35,6 +36,16 @@ class Origin(NamedTuple):
 
 def source_origin(source: SourceLine) -> Origin:
     return Origin(f"{os.path.basename(source.file)}:{source.line}", source=source)
+
+
+def _source_origins(sources: list[SourceLine]) -> list[Origin]:
+    """A file's name is not repeated."""
+    origins = [source_origin(source) for source in sources[:1]]
+    for before, source in pairwise(sources):
+        origins.append(
+            Origin(f"line {source.line}", source=source) if source.file == before.file else source_origin(source)
+        )
+    return origins
 
 
 def files_of(selection: Selection, call: CallView) -> list[str]:
@@ -152,7 +163,7 @@ class OriginSearch:
             self._stop = own + 1  # an edit after the step has the same step number
 
     def run(self, positions: Iterable[int]) -> Iterator[tuple[int, list[Origin]] | None]:
-        """For each of those messages, its origin in history and its line of source, as far as there are any.
+        """For each of those messages, its origin in history and its lines of source, as far as there are any.
 
         None marks progress.
         """
@@ -171,17 +182,16 @@ class OriginSearch:
             origin = None
         if origin is not None or not text:
             return [origin] if origin else []
-        source = self._sources.find(text)
-        origins = [source_origin(source)] if source else []
+        origins = _source_origins(self._sources.find(text))
         yield from self._history.read(self._selection, self._stop)
         if people := self._history.people(text, self._stop):
             origin = people[min(self._equal_after(position), len(people) - 1)]
         elif message.role == "user":  # one agent's answer may be another's question
             origin = self._link_to((yield from self._model_call(position)))
-        if origin is None and not (source and message.role == "system"):
+        if origin is None and not (origins and message.role == "system"):
             origin = self._history.step(text, self._stop - bool(self._calls.rows[self._number].checkpoint))
             origin = origin or self._history.quoted(text, self._stop)
-        if origin is None and source is None:
+        if origin is None and not origins:
             origin = self._history.step(text, self._stop)  # the call's own step made it
         return [origin, *origins] if origin else origins
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stepscope.adapters.targets import DESIGN_SUFFIXES
+from stepscope.debug.calls.prompt_files import prompt_files_of
 from stepscope.graph.source_imports import follow_imports, parsed
 from stepscope.runtime.calls.intercepted import SourceLine
 from stepscope.runtime.failures import is_library
@@ -18,6 +19,7 @@ _PLACEHOLDER = re.compile(r"\0|\{[^{}]*\}|[{}]|%(?:\(\w+\))?[-.\d]*[sdrf%]|\$\w+
 _SHORTEST_TEMPLATE = 6
 _SHORTEST_PART = 20
 """A text that is only part of a message needs to be this long, or it may be there by chance."""
+_MOST_PARTS = 3
 _LARGEST_FILE = 2_000_000
 
 
@@ -44,6 +46,14 @@ class _SourceText(NamedTuple):
         has_words = any(character.isalpha() for piece in self.fixed for character in piece)
         return size if has_words and size >= (_SHORTEST_TEMPLATE if is_filled_in else _SHORTEST_PART) else 0
 
+    def taken_from(self, text: str) -> str:
+        """A text that it fits, with a hole for each piece that it accounts for."""
+        if self.whole == text:
+            return ""
+        for piece in filter(None, self.fixed):
+            text = text.replace(piece, _HOLE, 1)
+        return text
+
 
 class SourceTexts:
     """The strings of some files, and of the user's files that these import or name."""
@@ -64,11 +74,16 @@ class SourceTexts:
     def is_outdated(self) -> bool:
         return any(_saved_at(file) != stamp for file, stamp in self._stamps.items())
 
-    def find(self, text: str) -> SourceLine | None:
-        """The string that accounts for the most of a text."""
+    def find(self, text: str) -> list[SourceLine]:
+        """The string that accounts for the most of a text, and then those that account for most of the rest."""
         text = " ".join(text.split())
-        best = max(self._texts, key=lambda each: each.score(text), default=None)
-        return best.place if text and best is not None and best.score(text) else None
+        places: list[SourceLine] = []
+        fitting = self._texts
+        while text and len(places) < _MOST_PARTS and (fitting := [each for each in fitting if each.score(text)]):
+            best = max(fitting, key=lambda each: each.score(text))
+            places.append(best.place)
+            text = best.taken_from(text)
+        return list(dict.fromkeys(places))
 
     def _add(self, file: Path, line: int, text: str) -> None:
         whole = " ".join(text.split())
@@ -87,8 +102,25 @@ class SourceTexts:
         for node in ast.walk(parsed(file)):
             if isinstance(node, (ast.Constant, ast.JoinedStr)) and (text := _template_of(node)).strip(_HOLE):
                 self._add(file, node.lineno, text)
-                if text.endswith(DESIGN_SUFFIXES) and text.isprintable():
-                    self._add_yaml(file.parent / text)
+        for each in prompt_files_of(file):
+            if each.suffix in DESIGN_SUFFIXES:
+                self._add_yaml(each)
+            else:
+                self._add_plain(each)
+
+    def _add_plain(self, file: Path) -> None:
+        """A prompt may be the whole file, or only some of its paragraphs."""
+        if not self._take_up(file):
+            return
+        try:
+            text = file.read_text("utf-8")
+        except (OSError, UnicodeError):  # it gets no link; the code that reads it says why
+            return
+        self._add(file, 1, text)
+        line = 1
+        for paragraph in text.split("\n\n"):
+            self._add(file, line, paragraph)
+            line += paragraph.count("\n") + 2
 
     def _add_yaml(self, file: Path) -> None:
         if self._take_up(file):

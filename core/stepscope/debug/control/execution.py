@@ -6,7 +6,13 @@ from typing import Any
 
 from stepscope.debug.breakpoints.hits import reason_to_stop
 from stepscope.debug.breakpoints.model import Breakpoints
-from stepscope.debug.breakpoints.stopped_calls import NOT_ON_A_FLEET, arguments_of, notes_on, title_of
+from stepscope.debug.breakpoints.stopped_calls import (
+    NOT_ON_A_FLEET,
+    NOT_WITHOUT_RECORDING,
+    arguments_of,
+    notes_on,
+    title_of,
+)
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -16,6 +22,7 @@ from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Status
 from stepscope.runners.protocol import RunnerLost
+from stepscope.runtime.calls.journal import is_recording_on
 from stepscope.runtime.calls.stops import StoppedCall
 
 
@@ -62,7 +69,7 @@ class ExecutionControl:
             return
         self._stepped = None if steps is None else self._live_branch()
         self._followed = ""
-        self._warn_on_fleet()
+        self._warn_if_calls_cannot_stop()
         if controller.live is not None and controller.live.script == "going":
             self._followed = controller.live.run
         asyncio.get_running_loop().call_soon(self.changed.emit)  # by then, the controller says that it is driving
@@ -109,9 +116,18 @@ class ExecutionControl:
         if stopped.could_not_wait:
             self._notices.post("breakpoint", title_of(stopped), *notes_on(stopped), *arguments_of(stopped))
 
-    def _warn_on_fleet(self) -> None:
-        if self._workflow.fleet and self._breakpoints.on_calls():
+    def _warn_if_calls_cannot_stop(self) -> None:
+        live = self._workflow.live
+        if not self._breakpoints.on_calls():
+            return
+        if self._workflow.fleet:
             self._notices.post("problem", NOT_ON_A_FLEET)
+        elif live is not None and not self._records_calls(live.run):
+            self._notices.post("problem", NOT_WITHOUT_RECORDING)
+
+    def _records_calls(self, run: str) -> bool:
+        self._history.refresh()
+        return is_recording_on() and not self._history.catalog.run(run).branches[-1].redo.unrecorded
 
     def _report_unused_replacements(self, reported: list[str]) -> None:
         live = self._workflow.live
@@ -169,7 +185,7 @@ class ExecutionControl:
 
     def _apply_stop_policy(self) -> None:
         if self._workflow.is_running:
-            self._warn_on_fleet()
+            self._warn_if_calls_cannot_stop()
             self._in_background(self._workflow.current_controller().recheck_policy())
 
     async def pause(self) -> None:

@@ -8,6 +8,7 @@ from stepscope.history.trials import Spending, Trial
 from stepscope.values.display import counted
 
 _Z_95 = 1.959963984540054
+_ONE_SIDED_95 = 0.025
 
 
 def wilson_interval(passed: int, decided: int) -> tuple[float, float]:
@@ -110,19 +111,26 @@ def needed_tools(trial: Trial) -> list[str]:
 
 
 def comparison_text(one: Trial, other: Trial) -> str:
-    """Whether the difference between two pass rates is more than chance, by Newcombe's 95% interval."""
+    """Whether the difference between two pass rates is more than chance, by Fisher's exact test."""
     if one.settings.expect != other.settings.expect or one.settings.checkpoint != other.settings.checkpoint:
         return "The two have other expressions or checkpoints, so their rates do not compare."
     if not (decided_in(one) and decided_in(other)):
         return ""
     worse, better = sorted((one, other), key=_rate)
-    gap = _rate(better) - _rate(worse)
-    if not gap:
+    if _rate(better) == _rate(worse):
         return "The two pass equally often."
-    if gap > math.hypot(_rate(better) - interval_of(better)[0], interval_of(worse)[1] - _rate(worse)):
+    if _chance_of_lead(better, worse) < _ONE_SIDED_95:
         side = "left" if better is one else "right"
         return f"The trial on the {side} passes more often, by more than chance explains (95%)."
     return "The difference may be chance. More forks would tell."
+
+
+def _chance_of_lead(better: Trial, worse: Trial) -> float:
+    """How often `better` would get at least its share of the passes, if the two were alike."""
+    passes = better.count("passed") + worse.count("passed")
+    shares = range(better.count("passed"), passes + 1)
+    ways = sum(math.comb(decided_in(better), share) * math.comb(decided_in(worse), passes - share) for share in shares)
+    return ways / math.comb(decided_in(better) + decided_in(worse), passes)
 
 
 def _rate(trial: Trial) -> float:

@@ -6,7 +6,9 @@ import os
 import secrets
 import time
 from collections.abc import Callable
+from pathlib import Path
 
+from stepscope.debug.calls.prompt_files import prompt_files_of
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.stored_answers import answered_at
 from stepscope.debug.navigation.tree import Segment
@@ -118,11 +120,13 @@ class TrialRun:
         return list(self._catalog.run(self._fork).branches[0].changes)
 
     def _files_saved_since(self) -> list[str]:
-        """The fingerprints of handlers miss a prompt in a constant or in another module."""
+        """The fingerprints of handlers miss a prompt in a constant, in another module or in a text file."""
         loaded = self._debugger.workflow.loaded
         assert loaded is not None
         recorded_at = self._catalog.run(split_checkpoint_id(self._settings.checkpoint)[0]).record.at
         saved = [file for file, (nanoseconds, _) in loaded.files.items() if nanoseconds / 1e9 > recorded_at]
+        named = (str(each) for file in loaded.files if file.endswith(".py") for each in prompt_files_of(Path(file)))
+        saved += [file for file in dict.fromkeys(named) if file not in saved and os.path.getmtime(file) > recorded_at]
         return [storable_text(f"{os.path.basename(file)} was saved after the recording") for file in saved]
 
     async def _drive_fork(self) -> None:

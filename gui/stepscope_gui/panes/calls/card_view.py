@@ -24,8 +24,8 @@ from stepscope_gui.widgets.text_styles import harmless, text_style, to_gap_at_en
 _GAP = 7
 _PADDING = 6
 _CELL_PADDING = 2
-_COLUMN_SHARES = (34, 10, 56)
-"""A field's name takes the first column. A heading takes two, and its links the third."""
+_COLUMNS = 3
+_NAME_SHARE = 34
 
 
 class Span(NamedTuple):
@@ -59,6 +59,14 @@ class Card(NamedTuple):
 
 def link(text: str, target: object) -> Span:
     return Span(text, "accent", link=target)
+
+
+def _column_shares(card: Card) -> tuple[int, int, int]:
+    """A field's name takes the first column. A heading takes two and its links the third, each by its length."""
+    heading = sum(len(span.text) for span in card.heading) * 1.3  # it is in bold capitals
+    links = sum(len(span.text) for span in card.links)
+    share = min(max(round(100 * heading / (heading + links or 1)), _NAME_SHARE + 1), 70)
+    return _NAME_SHARE, share - _NAME_SHARE, 100 - share
 
 
 class CardView(QTextBrowser):
@@ -117,9 +125,10 @@ class CardView(QTextBrowser):
         box.setPadding(_PADDING if card.outline else 0)
         box.setBottomMargin(_GAP)
         box.setWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
-        box.setColumnWidthConstraints([QTextLength(QTextLength.Type.PercentageLength, each) for each in _COLUMN_SHARES])
+        shares = _column_shares(card)
+        box.setColumnWidthConstraints([QTextLength(QTextLength.Type.PercentageLength, each) for each in shares])
         first = int(bool(card.heading))
-        table = cursor.insertTable(max(first + len(card.lines), 1), len(_COLUMN_SHARES), box)
+        table = cursor.insertTable(max(first + len(card.lines), 1), _COLUMNS, box)
         if card.heading:
             table.mergeCells(0, 0, 1, 2 if card.links else 3)
             self._write(table, 0, 0, card.heading, 0.88)
@@ -127,7 +136,7 @@ class CardView(QTextBrowser):
             self._write(table, 0, 2, card.links, 0.88, Qt.AlignmentFlag.AlignRight)
         for row, line in enumerate(card.lines, first):
             column = 0 if line.name is None else 1
-            table.mergeCells(row, column, 1, len(_COLUMN_SHARES) - column)
+            table.mergeCells(row, column, 1, _COLUMNS - column)
             if line.name is not None:
                 self._write(table, row, 0, [Span(line.name, "dim", mono=True)])
             self._write(table, row, column, line.spans)

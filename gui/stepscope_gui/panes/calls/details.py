@@ -97,6 +97,7 @@ class CallDetails(QWidget):
         self.source = _text_button("", self._show_source)
         self.facts = ElidedLabel("", "dim")
         self.made = ElidedLabel("", "dim", scale=0.9)
+        self.made.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._modes = {mode: _text_button(mode, partial(self._choose, mode)) for mode in (READABLE, JSON, CHANGES)}
         self.request = _Side("Request", row(Label("Request", "dim", bold=True), STRETCH, *self._modes.values(), gap=2))
         self.response = _Side("Response", row(Label("Response", "dim", bold=True), STRETCH, self.made))

@@ -73,7 +73,7 @@ class DoubtDialog(RequestDialog):
 class ChangedCodeDialog(DoubtDialog):
     """The dialog that asks whether to run a tool whose code has changed, or to use what the old code returned."""
 
-    heading = "Changed tool at {port}"
+    heading = "A tool's code has changed"
 
     def _words(self, request: StoredRequest) -> tuple[str, str, str]:
         advice = "The new code makes the call a second time. The recorded result is what the old code returned:"

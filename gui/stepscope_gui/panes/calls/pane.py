@@ -154,6 +154,8 @@ class CallsPane(Pane):
         self.commands.offer_for(call)
         for action, each in self._buttons.items():
             each.setText(action.text())
+            if not action.isEnabled() and self.window().focusWidget() is each:
+                self.table.setFocus()  # or Qt would pass the focus on to some other button
             each.setEnabled(action.isEnabled())
         for action in (self.commands.resend, self.commands.trial):
             self._buttons[action].setVisible(call is not None and call.kind == "model")

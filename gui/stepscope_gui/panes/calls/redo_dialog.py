@@ -18,8 +18,9 @@ from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
 _MOST_ROWS = 8
 _EXPLANATION = (
     "Going back undoes nothing outside. When the new branch comes to a call listed here, it reuses the recorded "
-    "result, unless you tick Redo: then the call is made again, under a new key."
+    "result, unless you tick Redo: then the call is made again."
 )
+_NEW_KEY = " If it has an idempotency key, it gets a new one."
 _IN_DOUBT = " One in doubt may not have taken effect: it is repeated if it has a key, and otherwise you are asked."
 
 
@@ -37,12 +38,15 @@ class RedoEffectsDialog(QDialog):
         rows = min(len(attempts), _MOST_ROWS) + 1.4
         self.table.setFixedHeight(round(rows * self.table.verticalHeader().defaultSectionSize()))
         self.all = button("Redo all", self._toggle_all)
-        count = len(attempts)
-        heading = "This effect has already happened"
-        if count != 1:
-            heading = f"{count:,} effects have already happened"
+        records = [index.begun[each] for each in attempts]
+        noun = "tool call" if all(record.role == "tool" for record in records) else "effect"
+        heading = f"This {noun} has already happened"
+        if len(attempts) != 1:
+            heading = f"{len(attempts):,} {noun}s have already happened"
         buttons = row(self.all, STRETCH, button("Cancel", self.reject), button("Go back", self.accept, primary=True))
         explanation = _EXPLANATION
+        if noun == "effect":
+            explanation += _NEW_KEY
         if not all(map(index.is_done, attempts)):
             explanation += _IN_DOUBT
         parts = Label(heading, bold=True, scale=1.2), Label(explanation, "dim", wrap=True), self.table, buttons

@@ -27,6 +27,7 @@ from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, but
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
 _SIZE = (1240, 700)
+_TITLE_BAR = 40
 _ANSWER_WIDTH = 220
 _NEW_ANSWERS_IN_VIEW = 2
 _HOW_IT_WORKS = (
@@ -133,7 +134,7 @@ class ResendDialog(CommandDialog):
         layout.setStretchFactor(splitter, 1)
         self.setLayout(layout)
         room = self.screen().availableGeometry()
-        self.resize(min(width, room.width()), min(height, room.height()))
+        self.resize(min(width, room.width()), min(height, room.height() - _TITLE_BAR))
 
     def fit(self) -> None:
         """It keeps the size that the user has given it."""

@@ -33,10 +33,14 @@ class CallTotals:
 
     def words(self) -> list[str]:
         selection = self._session.selection
-        if selection is None or not selection.catalog.has_calls(selection.tree.root):
+        if selection is None:
             return []
+        # The setting outlasts the window, and nothing else would show why the calls are missing.
+        remarks = ["model and tool calls not recorded"] if selection.segment.record.redo.unrecorded else []
+        if not selection.catalog.has_calls(selection.tree.root):
+            return remarks
         try:
-            return self._words(selection)
+            return [*remarks, *self._words(selection)]
         except StepscopeError as error:
             return [f"The model calls cannot be counted: {error}"]
 

@@ -26,6 +26,7 @@ class CallListRow:
         self.kind = "read"
         self.name = "cannot be read"
         self.figures = ""
+        self.short_figures = ""
         self.status = Cell()
         try:
             self._read(catalog, CallView(catalog.calls(tree.root).outline(call.attempt)))
@@ -39,6 +40,7 @@ class CallListRow:
         # A reused call took no time on this branch.
         seconds = "" if status == "reused" else seconds_text(view.seconds)
         self.figures = joined(seconds, tokens_text(view))
+        self.short_figures = tokens_text(view) or seconds
         sign, role = STATUS_MARKS[status]
         if status != "done":
             self.status = Cell(f"{sign} {status}", role)

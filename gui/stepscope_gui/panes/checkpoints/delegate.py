@@ -61,8 +61,10 @@ class CheckpointDelegate(RowDelegate):
             area.setRight(area.right() - 8 - draw_text(painter, area, row.status.text, row.status.role, small, RIGHT))
         font = theme.font(0.96)
         name_width = min(text_width(row.name, font), area.width() * 0.45)
-        if name_width + 8 + text_width(row.figures, small) <= area.width():
-            area.setRight(area.right() - 8 - draw_text(painter, area, row.figures, "dim", small, RIGHT))
+        for figures in (row.figures, row.short_figures):
+            if name_width + 8 + text_width(figures, small) <= area.width():
+                area.setRight(area.right() - 8 - draw_text(painter, area, figures, "dim", small, RIGHT))
+                break
         draw_text(painter, area, row.name, "text", font)
 
     def _paint_unfinished(self, painter: QPainter, area: QRectF, row: UnfinishedRow) -> None:

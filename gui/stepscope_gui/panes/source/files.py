@@ -1,16 +1,16 @@
-"""Reads a source file to show it. A store may name any path, so only small, ordinary source files are read."""
+"""Reads a source file to show it. A store may name any path, so only small files of code or prompts are read."""
 
 import os
 import tokenize
 
-from stepscope.adapters.targets import DESIGN_SUFFIXES
+from stepscope.debug.calls.prompt_files import PROMPT_SUFFIXES
 from stepscope.errors import StepscopeError
 
 MAX_SOURCE_BYTES = 2_000_000
 
 
 def check_source(file: str) -> None:
-    if not (os.path.isabs(file) and file.lower().endswith((".py", *DESIGN_SUFFIXES)) and os.path.isfile(file)):
+    if not (os.path.isabs(file) and file.lower().endswith((".py", *PROMPT_SUFFIXES)) and os.path.isfile(file)):
         raise StepscopeError(f"The source file {file} is not on this machine.")
 
 

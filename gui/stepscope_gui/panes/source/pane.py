@@ -12,6 +12,8 @@ from stepscope_gui.widgets.pane import Pane
 
 SourceLocation = tuple[str, int]
 
+_LANGUAGES = {".py": "python", ".yaml": "yaml", ".yml": "yaml"}
+
 
 class SourcePane(Pane):
     """The pane that shows the source code of a failure or of a handler."""
@@ -70,9 +72,8 @@ class SourcePane(Pane):
         self.warning.setVisible(
             selection is not None and error is None and os.path.getmtime(file) > selection.segment.record.at
         )
-        self.code.show_code(
-            text, "python" if file.endswith(".py") else "yaml", line, "failed" if location in failed else "accent"
-        )
+        language = _LANGUAGES.get(os.path.splitext(file)[1].lower(), "text")
+        self.code.show_code(text, language, line, "failed" if location in failed else "accent")
         return None
 
     def _handler(self, debugger: Debugger) -> SourceLocation | None:

@@ -14,6 +14,7 @@ from stepscope.runtime.options import Options
 from stepscope_gui.panes.trials.running import RunningTrials
 from stepscope_gui.panes.trials.start_dialog import StartTrialDialog
 from stepscope_gui.panes.trials.trial_view import TrialView
+from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import Label, button, column, combo, row
@@ -35,7 +36,7 @@ def open_trial(parent: QWidget, session: Session, checkpoint: str) -> None:
                 settings = TrialSettings(checkpoint, trial.settings.expect, trial.settings.times)
         _ask_to_start(parent.window(), session, debugger, settings, {})
 
-    session.do(ask)
+    session.do(lambda debugger: Commands(session, parent).with_code(debugger, ask))
 
 
 def _ask_to_start(
@@ -115,7 +116,14 @@ class TrialResultsDialog(QDialog):
         self._refresh()
         scale = theme.magnification()
         width = min(round(_COLUMN_WIDTH * scale) * (2 if self._other else 1), self.screen().availableSize().width())
-        self.resize(width, self.height() if self.isVisible() else round(_HEIGHT * scale))
+        if not self.isVisible():
+            self.resize(width, round(_HEIGHT * scale))
+        elif width != self.width():
+            # It grows to both sides, and stays on the screen.
+            room = self.screen().availableGeometry()
+            left = min(self.x() - (width - self.width()) // 2, room.right() - width)
+            self.resize(width, self.height())
+            self.move(max(left, room.left()), self.y())
 
     def _refresh(self) -> None:
         self._session.do(self._show)
@@ -152,7 +160,7 @@ class TrialResultsDialog(QDialog):
             settings = replace(trial.settings, name="")
             _ask_to_start(self._window, self._session, debugger, settings, _options_of(debugger, trial))
 
-        self._session.do(ask)
+        self._session.do(lambda debugger: Commands(self._session, self._window).with_code(debugger, ask))
 
 
 def _options_of(debugger: Debugger, trial: Trial) -> Options:

@@ -44,11 +44,11 @@ class RunningTrials(QObject):
         except BaseException:
             await close_fully(own.close())
             raise
-        self._tasks[trial.id] = self._session.spawn(self._finish(own, run, trial))
+        self._tasks[trial.id] = self._session.spawn(self._finish(debugger, own, run, trial))
         debugger.history.refresh()
         begun(trial)
 
-    async def _finish(self, own: Debugger, run: TrialRun, trial: Trial) -> None:
+    async def _finish(self, debugger: Debugger, own: Debugger, run: TrialRun, trial: Trial) -> None:
         try:
             await run.run(trial, lambda fork: self._session.note_change())
         finally:
@@ -57,6 +57,8 @@ class RunningTrials(QObject):
             finally:
                 del self._tasks[trial.id]
                 self._session.note_change()
+                if debugger is self._session.debugger:
+                    debugger.history.refresh()  # or the trial would show as ended without its last fork
 
     def cancel(self, trial: str) -> None:
         task = self._tasks.get(trial)
