@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.agents.fake_model import FakeModel, Refusal
+from tests.agents.fake_model import FakeModel, Refusal, Reply
 from tests.calls import langchain_rig
 from tests.cli import conftest as cli
 
@@ -145,6 +145,37 @@ graph = agent([pay], ("pay", {"amount": 5}))
     command("run", "flow.py:graph", "--input", json.dumps(langchain_rig.GREETING), "--answer", "ada")
     tools = [(each["status"], each["error"]) for each in command("calls", "--json").json if each["kind"] == "tool"]
     assert tools == [("interrupted", None), ("done", None)]
+
+
+HAND_WRITTEN = """
+import openai
+
+def ask(*messages):
+    client = openai.OpenAI(base_url=os.environ["URL"], api_key="none")
+    tools = [{"type": "function", "function": {"name": "pay"}}]
+    return client.chat.completions.create(model="gpt-4.1", messages=messages, tools=tools).choices[0].message
+
+def loop(state):
+    first = ask({"role": "user", "content": "Pay"})
+    result = {"role": "tool", "tool_call_id": first.tool_calls[0].id, "content": "paid"}
+    return {"said": [ask(first, result).content]}
+
+builder = StateGraph(Said).add_node(loop)
+builder.add_conditional_edges(START, lambda state: ask({"role": "user", "content": "Where?"}).content, ["loop"])
+graph = builder.compile()
+"""
+
+
+def test_a_router_at_the_start_is_counted_and_a_plain_function_is_said_to_run_again(command, tmp_path, monkeypatch):
+    (tmp_path / "flow.py").write_text(langchain_rig.PRELUDE + HAND_WRITTEN)
+    with FakeModel("loop", Reply(calls=[("pay", {})]), "Done") as server:
+        monkeypatch.setenv("URL", server.url)
+        assert command("run", "flow.py:graph", "--input", '{"said": []}').status == 0
+        calls = command("calls", "--json").json
+        assert [(each["step"], each["executor"]) for each in calls] == [(0, "__start__"), (1, "loop"), (1, "loop")]
+        assert "as plain functions, they run again: pay." in command("rehydrate", "flow.py:graph", "0").err
+    assert len(server.requests) == 3
+    assert "first checkpoint" in command("rehydrate", "flow.py:graph", "0", "--call", f"{calls[0]['id']}=x").err
 
 
 def test_without_recording_a_tool_is_neither_listed_nor_reused(command, refunded):

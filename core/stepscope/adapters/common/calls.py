@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.past_calls import PastCalls
+from stepscope.adapters.common.scratch_journal import ScratchJournal
 from stepscope.adapters.common.snapshot import NodeCall
 from stepscope.errors import StepscopeError
 from stepscope.history.records import CallUse, Status
@@ -70,6 +71,7 @@ class FrameworkCalls:
         """Whether the code runs for a checkpoint that is being loaded, so that its calls cannot wait for a person."""
         self._loading_error: StepscopeError | None = None
         self._scopes: dict[NodeCall, _NodeScope] = {}
+        self._before_run: ScratchJournal | None = None
 
     def _source(self) -> CallerFactory:
         with self.execution.context.gate.lock:
@@ -85,7 +87,11 @@ class FrameworkCalls:
     def recording(self, node_call: NodeCall) -> Iterator[None]:
         """Around a node's code."""
         note_agent_run()
-        if not ((self.execution.run.head or self.is_loading) and self._source().intercepts):
+        if not (self.execution.run.head or self.is_loading):
+            with self._scope_before_run(node_call):
+                yield
+            return
+        if not self._source().intercepts:
             yield
             return
         scope = _NodeScope(self, self._source(), node_call)
@@ -99,6 +105,27 @@ class FrameworkCalls:
             if scope.caller is not None:
                 node_call.uses = [*node_call.uses, *scope.caller.all_uses()]
                 self._report(scope.caller.fatal_error)
+
+    def _scope_before_run(self, node_call: NodeCall) -> contextlib.AbstractContextManager[object]:
+        """For code that leads to a run's first checkpoint, such as a router. A script records such calls itself."""
+        execution = self.execution
+        if execution.is_scripted or self.source is not None:
+            return contextlib.nullcontext()
+        scratch = self._before_run = self._before_run or ScratchJournal(execution.context.redo)
+        if not scratch.journal.intercepts:
+            return contextlib.nullcontext()
+        site = CallSite(node_call.executor, 0, scratch.position, EarlierCalls())
+        caller = LiveCalls(scratch.journal).caller(execution.codec, site)
+        scope = CallScope(execution.codec, lambda: caller)
+        scope.stops = None  # there is no run yet that could wait at a breakpoint
+        return scope
+
+    def store_calls_before_run(self) -> None:
+        """Once the run exists, they are its calls of step 0, which are listed with its first checkpoint."""
+        if self._before_run is not None:
+            for attempt, may_repeat in self._before_run.take_ended():
+                self.execution.branch.journal.adopt(attempt, 0, may_repeat=may_repeat)
+            self._before_run = None
 
     def take_uses(self, node_call: NodeCall) -> list[CallUse]:
         """The calls that have ended since the last time, of code that runs for several steps."""

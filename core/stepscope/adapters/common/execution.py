@@ -199,6 +199,7 @@ class FrameworkExecution(ABC):
             self.branch = run.start_branch(self.context.redo)
             add_snapshot(self.branch, snapshot, "start")
             run.enter(self.branch, run.changes, at_rest=False)
+            self.calls.store_calls_before_run()
         if not self.is_scripted:
             self.open_requests()
         if not run.end_if_done():

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import sys
 import time
 from collections.abc import Callable
 
@@ -10,17 +9,15 @@ from msgspec.structs import replace
 
 from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.objects import ObjectCodec
+from stepscope.adapters.common.scratch_journal import ScratchJournal
 from stepscope.adapters.script.earlier_calls import EarlierScriptCalls
-from stepscope.history.call_records import OutcomeRecord
-from stepscope.history.effects import Attempt, read_attempt
+from stepscope.history.effects import Attempt
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import Redo, RunRecord
-from stepscope.history.stores.memory import MemoryStore
 from stepscope.runtime.calls.caller import Caller, enclosing_call
 from stepscope.runtime.calls.live import LiveCalls
 from stepscope.runtime.calls.request import CallSite, EarlierCalls
 from stepscope.runtime.calls.scope import CallScope
-from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.values.display import counted
 from stepscope.values.secrets import masked
 from stepscope.values.tree import storable_text
@@ -39,22 +36,17 @@ class ScriptCalls:
     def __init__(self, redo: Redo, codec: ObjectCodec) -> None:
         self.began = time.time()
         """It tells the calls of this process from those of other times that the script was run."""
-        scratch = RunLifecycle(RecordStore(MemoryStore()), sys.maxsize)
-        scratch.create("", "")
-        branch = scratch.start_branch(redo)
-        branch.journal.begin_intercepting()
-        self._journal = branch.journal
-        self._cursor = 0
+        self._scratch = ScratchJournal(redo)
         self._codec = codec
-        self._site = CallSite("", 0, branch.position, EarlierCalls(), script=self.began)
-        self._recorder = LiveCalls(branch.journal).caller(codec, self._site)
+        self._site = CallSite("", 0, self._scratch.position, EarlierCalls(), script=self.began)
+        self._recorder = LiveCalls(self._scratch.journal).caller(codec, self._site)
         self._caller: Caller = self._recorder
         self.earlier: EarlierScriptCalls | None = None
         self.scope = CallScope(codec, lambda: self._caller)
 
     @property
     def is_recording(self) -> bool:
-        return self._journal.intercepts or self.earlier is not None
+        return self._scratch.journal.intercepts or self.earlier is not None
 
     def replay(self, record_store: RecordStore, began: float, last_run: RunRecord) -> None:
         """Serve the script with what it got in the process that `began` then, as far as `last_run`."""
@@ -86,15 +78,10 @@ class ScriptCalls:
 
     def store_with(self, execution: FrameworkExecution, *, is_after_run: bool = False) -> None:
         """Move the calls that have ended into the journal of a run. The gate's lock is held."""
-        scratch = self._journal.record_store
         journal = execution.branch.journal
         step = execution.run.step + is_after_run
-        for record in scratch.until_now(self._cursor):
-            self._cursor = record.position
-            if record.kind == OutcomeRecord.kind:
-                attempt = read_attempt(scratch, self._journal.root, record.key)
-                may_repeat = self._journal.may_repeat(attempt.key)
-                journal.adopt(_without_secret_line(attempt), step, may_repeat=may_repeat)
+        for attempt, may_repeat in self._scratch.take_ended():
+            journal.adopt(_without_secret_line(attempt), step, may_repeat=may_repeat)
 
 
 def _is_within_getpass() -> bool:

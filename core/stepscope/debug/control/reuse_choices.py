@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
+from stepscope.debug.calls.unrecorded_tools import unrecorded_tools_after
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.history.document import CheckpointData
@@ -12,6 +13,10 @@ from stepscope.history.ids import split_checkpoint_id
 
 _RUNS_AGAIN = (
     "Tools that steer the workflow or run an agent are not reused, so what their own code does happens again: {names}."
+)
+_NOT_RECORDED = (
+    "A model was given results of these tools, but no call of them is on record. "
+    "If your own code calls them as plain functions, they run again: {names}."
 )
 
 
@@ -44,8 +49,8 @@ class ReuseChoices:
     def remarks_on_repeats(self, checkpoint: str) -> list[str]:
         """What to tell the user if a branch from the checkpoint runs tools again that have already run."""
         index, data = self._calls_at(checkpoint)
-        names = index.repeated_after(data)
-        return [_RUNS_AGAIN.format(names=", ".join(names))] if names else []
+        found = {_RUNS_AGAIN: index.repeated_after(data), _NOT_RECORDED: unrecorded_tools_after(index, data)}
+        return [remark.format(names=", ".join(names)) for remark, names in found.items() if names]
 
     def _calls_at(self, checkpoint: str) -> tuple[CallIndex, CheckpointData]:
         self._history.refresh()

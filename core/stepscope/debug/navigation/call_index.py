@@ -41,6 +41,10 @@ class AttemptStart(RecordPart):
     api: str = ""
 
     @property
+    def is_in_a_step(self) -> bool:
+        return bool(self.executor) and self.step > 0
+
+    @property
     def is_model_call(self) -> bool:
         return self.role == "model" or (self.how, self.name) == ("cached", "model")
 
@@ -183,7 +187,7 @@ class CallIndex:
 
     def repeated_after(self, checkpoint: CheckpointData) -> list[str]:
         """The names of the tools that steered the workflow or ran an agent, and that a branch from there runs again."""
-        repeated = [key for key, begun in self.begun.items() if key in self._repeatable and begun.executor]
+        repeated = [key for key, begun in self.begun.items() if key in self._repeatable and begun.is_in_a_step]
         made = set(calls_in(checkpoint.document["made"])) if repeated else set()
         return sorted({self.begun[key].name for key in repeated if call_of(key) not in made})
 
@@ -191,9 +195,9 @@ class CallIndex:
         """The attempts of effects that happened, or may have, and that the checkpoint's branch has yet to make.
 
         A tool that steers the workflow is not among them, since it runs again whatever the user chooses.
-        Nor is one that a script called outside its graphs, since no fork comes to it.
+        Nor is one that was called before step 0, or by a script outside its graphs, since no fork comes to it.
         """
-        of_executors = (key for key, begun in self.begun.items() if begun.how == "effect" and begun.executor)
+        of_executors = (key for key, begun in self.begun.items() if begun.how == "effect" and begun.is_in_a_step)
         effects = [key for key in of_executors if key not in self._repeatable]
         made = set(calls_in(checkpoint.document["made"])) if effects else set()
         done: dict[str, str] = {}

@@ -28,6 +28,8 @@ def check_is_in_a_step(record: AttemptRecord) -> None:
         raise StepscopeError(
             f"The script calls {record.name} itself, outside its workflow, so no checkpoint leads to that call."
         )
+    if record.step == 0:
+        raise StepscopeError(f"{record.name} was called before its run's first checkpoint, so none leads to that call.")
 
 
 def _checked(record: AttemptRecord, typed: str) -> str:
