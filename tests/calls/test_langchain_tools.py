@@ -234,3 +234,23 @@ async def test_a_tool_in_a_handler_of_our_own_engine(flow):
     assert (await flow.again(), flow.done()) == (PAID, [])
     flow.edit("FEE = 1", "FEE = 2")
     assert "code has changed" in await flow.again()
+
+
+RETRIEVING = """
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.tools import create_retriever_tool
+from langchain_core.vectorstores import InMemoryVectorStore
+
+TEXTS = ["tea"]
+retriever = InMemoryVectorStore.from_texts(TEXTS, DeterministicFakeEmbedding(size=3)).as_retriever()
+graph = agent([create_retriever_tool(retriever, "find", "Finds.")], ("find", {"query": "a"}), name="first")
+"""
+
+
+async def test_a_librarys_tool_has_changed_with_the_code_that_makes_it(flow):
+    assert await flow.run(RETRIEVING) == "tea"
+    flow.edit('name="first"', 'name="second"')
+    assert await flow.again() == "tea"
+    flow.edit('["tea"]', '["cake"]')
+    assert "code has changed" in await flow.again()
+    assert await flow.answer("retry") == "cake"

@@ -26,7 +26,7 @@ class Reference(NamedTuple):
 
 
 class Definition:
-    """A function, a class, or a statement that gives a name its value."""
+    """A function, a class, a statement that gives a name its value, or a call that makes a tool."""
 
     def __init__(self, node: ast.AST, source: "SourceFile") -> None:
         self.node = node
@@ -84,6 +84,15 @@ class SourceFile:
 
     def classes(self, name: str) -> list[Definition]:
         return [self.definition(node) for node in self._named if isinstance(node, ast.ClassDef) and node.name == name]
+
+    def calls_ending_at(self, line: int | None, column: int | None) -> list[Definition]:
+        return [
+            self.definition(node) for node in self._calls if (node.end_lineno, node.end_col_offset) == (line, column)
+        ]
+
+    @cached_property
+    def _calls(self) -> list[ast.Call]:
+        return [node for node in self.parents if isinstance(node, ast.Call)]
 
     @cached_property
     def attribute_stores(self) -> dict[str, list[ast.stmt]]:

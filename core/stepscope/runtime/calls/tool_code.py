@@ -47,11 +47,13 @@ def source_of(function: Any) -> SourceLine:
     return SourceLine(storable_text(code.co_filename), code.co_firstlineno)
 
 
-def tool_fingerprint(*functions: Any) -> str:
-    """It covers the functions, and all of the user's functions, classes and constants that they lead to."""
+def tool_fingerprint(*functions: Any, makers: Sequence[Definition] = ()) -> str:
+    """It covers the functions and `makers`, and all the user's functions, classes and constants that they lead to."""
     reached = _ReachedCode()
     for function in functions:
         reached.add_value("", function)
+    for maker in makers:
+        reached.add_definition(maker)
     return hashlib.sha256("\n".join(sorted(reached.parts)).encode(errors="replace")).hexdigest()[:12]
 
 
@@ -108,7 +110,7 @@ class _ReachedCode:
             has_no_file = code.co_filename.startswith("<")
             self.parts.add(fingerprint(function) if is_users or has_no_file else "a library's function")
         for definition in definitions:
-            self._add_definition(definition)
+            self.add_definition(definition)
             self._add_texts_from_files(definition, function.__globals__)
         for name, value in closure_of(function):
             if callable(value) or any(_comes_from_caller(name, each) for each in definitions):
@@ -142,23 +144,23 @@ class _ReachedCode:
                 self._add_method(member, owner)
         for definition in (each for cls in classes for each in _class_definitions(cls)):
             for statement in definition.source.bindings(definition.node).get(name, []):
-                self._add_definition(definition.source.definition(statement))
+                self.add_definition(definition.source.definition(statement))
         own = getattr(owner, "__dict__", {})
         if name not in own:
             return
         stores = source.attribute_stores.get(name, [])
         for statement in stores:
-            self._add_definition(source.definition(statement))
+            self.add_definition(source.definition(statement))
         if not is_simple(own[name]) or all(_keeps_argument(each, source) for each in stores):
             self.add_value(name, own[name])
 
     def _add_class(self, cls: type) -> None:
         for definition in _class_definitions(cls):
-            self._add_definition(definition)
+            self.add_definition(definition)
 
     # What the source refers to
 
-    def _add_definition(self, definition: Definition) -> None:
+    def add_definition(self, definition: Definition) -> None:
         if self._is_new(definition):
             self.parts.add(definition.digest)
             scopes = (*definition.enclosing_functions, definition.source.tree)
@@ -180,7 +182,7 @@ class _ReachedCode:
                     self.parts.add(f"{name} is {'.'.join(start)}")
                     self._add_import(Reference((*start, *rest), level), source)
                 else:
-                    self._add_definition(source.definition(statement))
+                    self.add_definition(source.definition(statement))
             if statements or (scope is not source.tree and name in parameters_of(scope)):  # type: ignore[arg-type]
                 return
         for statement in source.bindings(source.tree).get("*", []):

@@ -16,6 +16,7 @@ from stepscope.adapters.langgraph.calls.running import running_tools, tool_runs
 from stepscope.adapters.langgraph.calls.shown import shown_tree
 from stepscope.adapters.langgraph.calls.steering import only_steers, watching_channels
 from stepscope.adapters.langgraph.calls.store_use import StoreUse
+from stepscope.adapters.langgraph.calls.tool_makers import makers_of, noting_maker
 from stepscope.adapters.langgraph.calls.tool_results import (
     ToolResult,
     content_type,
@@ -67,7 +68,7 @@ class ToolRun:
             self._tool.name,
             {str(name): shown_tree(self._codec, value) for name, value in self._arguments.items()},
             source=source if source.file else None,
-            code=tool_fingerprint(*self._functions),
+            code=tool_fingerprint(*self._functions, makers=() if source.file else makers_of(self._tool)),
             object_to=self._object_to,
             result_type=content_type(self._tool, self._function) if self._call_id is None else Any,
             always_runs=only_steers(self._function),
@@ -298,5 +299,6 @@ def install(module: ModuleType) -> None:
     LANGGRAPH.require(module, *wrappers, "_is_injected_arg_type", "_get_runnable_config_param")
     for name, wrap in wrappers.items():
         setattr(module, name, wrap(getattr(module, name)))
+    module.BaseTool.__init__ = noting_maker(module.BaseTool.__init__)
     module.BaseTool.run = _recording(module.BaseTool.run)
     module.BaseTool.arun = _recording_async(module.BaseTool.arun)
