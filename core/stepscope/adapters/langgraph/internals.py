@@ -56,7 +56,7 @@ LANGGRAPH.require(
     PregelLoop,
     *("config", "input", "nodes", "channels", "checkpointer", "checkpoint", "checkpoint_pending_writes", "tasks"),
     *("step", "status", "checkpoint_id_saved", "is_nested", "updated_channels", "interrupt_before", "interrupt_after"),
-    *("managed", "stop"),
+    *("managed", "stop", "manager"),
 )
 
 Waits = Iterator[Future[None]]
@@ -166,6 +166,11 @@ class LoopHandle:
 
     def output(self) -> Any:
         return read_channels(self._loop.channels, self.graph.output_channels)
+
+    @property
+    def callback_handlers(self) -> list[Any]:
+        """Those that its nodes inherit."""
+        return list(self._loop.manager.inheritable_handlers)
 
     def arguments(self) -> dict[str, Any]:
         """What it was invoked with, besides its input and its place in a thread."""

@@ -10,6 +10,7 @@ from stepscope.adapters.common.migration import link_observed_messages
 from stepscope.adapters.common.scripts import CapturingScript
 from stepscope.adapters.langgraph.execution import LangGraphExecution
 from stepscope.adapters.langgraph.internals import LoopHandle
+from stepscope.adapters.langgraph.model_streaming import STREAMS, streaming_for
 from stepscope.adapters.langgraph.options import options_in
 from stepscope.adapters.langgraph.workflow import LangGraphWorkflow
 from stepscope.values.tree import Tree
@@ -19,13 +20,20 @@ def execution_for_script(script: CapturingScript, loop: LoopHandle) -> LangGraph
     """A run goes on if the script resumes it. A new input on its thread is its next turn."""
     is_new_input = loop.input is not None and not isinstance(loop.input, Command)
     if not is_new_input and (waiting := _waiting_execution(script, loop)):
+        with waiting.storing():
+            _note_streaming(waiting, loop)
         return waiting
     execution = _capture(script, loop)
     with execution.storing():
         execution.show_options(options_in(execution.workflow.arguments))
+        _note_streaming(execution, loop)
         if loop.has_past and not execution.is_abandoned:
             _join(execution, loop, is_new_input=is_new_input)
     return execution
+
+
+def _note_streaming(execution: LangGraphExecution, loop: LoopHandle) -> None:
+    execution.snapshot.about = execution.snapshot.about | {STREAMS: streaming_for(loop.callback_handlers)}
 
 
 def _thread_of(loop: LoopHandle) -> str:

@@ -7,9 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
-from agent_framework import get_run_context
-
 from stepscope.adapters.agent_framework.calls import surroundings
+from stepscope.adapters.agent_framework.functional.internals import active_context
 from stepscope.adapters.common.execution import current_call
 from stepscope.runtime.calls.scope import CallScope
 from stepscope.runtime.calls.tool_code import closure_of
@@ -110,7 +109,7 @@ class _Variables(Place):
 def workflow_context(scope: CallScope) -> Any:
     """The WorkflowContext or RunContext of the code that runs in a scope, or None."""
     its_scope, context = surroundings.handler_context.get()
-    return context if its_scope is scope else get_run_context()
+    return context if its_scope is scope else active_context()
 
 
 def places_around(function: Any, invocation: Any, context: Any, state: WorkflowState) -> Iterator[Place]:

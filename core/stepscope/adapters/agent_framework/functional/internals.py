@@ -29,6 +29,11 @@ Execute = Callable[[Around | None], Awaitable[Any]]
 _WORKFLOW_TYPES = (FunctionalWorkflow, getattr(_functional, "FunctionalWorkflowDefinition", FunctionalWorkflow))
 
 
+def active_context() -> RunContext | None:
+    """As `get_run_context`, which would warn the user that it is experimental."""
+    return _active_run_ctx.get()
+
+
 def is_workflow(item: Any) -> bool:
     return isinstance(item, _WORKFLOW_TYPES)
 
