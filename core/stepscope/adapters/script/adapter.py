@@ -14,6 +14,7 @@ from stepscope.adapters.detection import detect
 from stepscope.adapters.framework_loading import NoWorkflow, load_framework_adapter
 from stepscope.adapters.importing import loading
 from stepscope.adapters.script.calls import ScriptCalls
+from stepscope.adapters.script.earlier_calls import script_began
 from stepscope.adapters.script.replay import ScriptReplayer
 from stepscope.adapters.script.run import ScriptRun
 from stepscope.adapters.script.script import Script
@@ -90,7 +91,7 @@ class ScriptAdapter(WorkflowAdapter):
                 f"{self._target.title} gives that run its own {given}. To give another, name its graph."
             )
         target = self._target.with_arguments_of(origin.record.target)
-        began = checkpoint.document["resume"].get("script_began", 0)
+        began = script_began(checkpoint.document)
         redo = Redo(unrecorded=not began)
         calls = self._new_calls(redo)
         if began:

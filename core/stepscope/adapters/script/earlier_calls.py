@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from stepscope.adapters.common.script_threads import script_of
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord
+from stepscope.history.document import CheckpointDocument
 from stepscope.history.effects import series_of
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import RecordPart, RunRecord
@@ -71,6 +72,17 @@ class EarlierScriptCalls:
                         self._served.add(call)
                         return call
         return None
+
+
+def script_began(document: CheckpointDocument) -> float:
+    """When the process began whose script made a checkpoint. 0 if its calls were not recorded."""
+    return float(document["resume"].get("script_began", 0))
+
+
+def has_own_calls(record_store: RecordStore, began: float, run: RunRecord) -> bool:
+    """Whether the script called a model or a tool outside its graphs, before it started a run."""
+    starts = (start for _, start in _attempts(record_store, began, run))
+    return bool(began) and any(start.role and not start.executor and start.at <= run.at for start in starts)
 
 
 def _attempts(

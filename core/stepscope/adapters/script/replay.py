@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
@@ -12,6 +12,7 @@ from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.adapters.detection import detect
 from stepscope.adapters.framework_loading import load_framework_adapter
 from stepscope.adapters.importing import loading
+from stepscope.adapters.script.earlier_calls import has_own_calls, script_began
 from stepscope.adapters.script.run import ScriptRun
 from stepscope.adapters.script.script import Script
 from stepscope.adapters.targets import Target
@@ -66,12 +67,12 @@ class _TurnsRun(ScriptRun):
 class _ScriptSource:
     """The WorkflowSource of the one set of objects that running the script again gives."""
 
-    def __init__(self, script: Script, reached: CheckpointData) -> None:
+    def __init__(self, script: Script, reached: CheckpointData, files: Iterable[str]) -> None:
         assert script.reached is not None
         self._script = script
         self._runnable = script.reached
         self._options = shown_options(reached.document)
-        self.loaded = LoadedWorkflow(script.reached.workflow, self._new_live_run)
+        self.loaded = LoadedWorkflow(script.reached.workflow, self._new_live_run, files)
 
     def _new_live_run(self, run: RunLifecycle, checkpoint: CheckpointData) -> ScriptRun:
         context = ExecutionContext[FrameworkExecution]("", lambda chunk: None)
@@ -147,6 +148,9 @@ class ScriptReplayer(FrameworkReplayer):
         """The one that is most like the checkpoint's, if the file can be imported and has any."""
         if detect(self._target).runs_on_import or has_gaps(shown_options(checkpoint.document)):
             return None
+        # Any of these may be at the top level, where each import would make it again.
+        if has_own_calls(self._reader.record_store, script_began(checkpoint.document), self._origin(checkpoint).record):
+            return None
         recorded = self._reader.topology(checkpoint)
         found: list[tuple[float, Target]] = []
         targets = [self._target]
@@ -162,12 +166,15 @@ class ScriptReplayer(FrameworkReplayer):
                     found.append((_likeness(workflow, recorded), target))
         return max(found, key=lambda each: each[0])[1] if found else None
 
+    def _origin(self, checkpoint: CheckpointData) -> RunInfo:
+        return read_run(self._reader.record_store, split_checkpoint_id(checkpoint.id)[0])
+
     async def _use_script(self, checkpoint: CheckpointData, *, may_run_nodes: bool) -> None:
         await self._close_objects()
         with loading(self._target):  # the script gets its own imports afresh
             pass
         record_store = self._reader.record_store
-        origin = read_run(record_store, split_checkpoint_id(checkpoint.id)[0])
+        origin = self._origin(checkpoint)
         # An export lacks the runs of other threads, whose calls would then be made on the way.
         is_oldest = next(iter(run_records(record_store))) == origin.id
         if is_oldest or not may_run_nodes:
@@ -176,5 +183,5 @@ class ScriptReplayer(FrameworkReplayer):
             document["resume"]["script"] = 1
             checkpoint = CheckpointData(checkpoint.id, checkpoint.record, document)
         script = await self._run_again(RunLifecycle(record_store, 0), checkpoint, origin)
-        self._script_source = _ScriptSource(script, checkpoint)
+        self._script_source = _ScriptSource(script, checkpoint, detect(self._target).files)
         self._instances = InstanceFactory(self._script_source)

@@ -41,7 +41,7 @@ _Reply = ResultMessage | ErrorMessage | OutputMessage | ExitingMessage | StartFa
 
 def _descriptor_for_prints(*, for_script: bool, launch: Launch | None) -> int:
     """What a script prints goes where it would without us. In a project's interpreter, as if the code were embedded."""
-    if launch is not None:
+    if for_script or launch is not None:
         with contextlib.suppress(AttributeError, OSError):  # there is no stream, or it is no file
             return sys.stdout.fileno()
     return 1 if for_script else 2
