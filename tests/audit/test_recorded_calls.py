@@ -151,6 +151,30 @@ def test_each_turn_of_a_script_that_sets_its_graph_up_when_it_is_run(project, mo
     assert len(model.requests) == 2
 
 
+def test_a_script_that_streams_a_prebuilt_agent_and_asks_a_model_at_its_top_level(project, model):
+    source = """
+from langchain_openai import ChatOpenAI
+from langgraph.prebuilt import create_react_agent
+
+def look() -> str:
+    "Looks."
+    return "Found."
+
+print(ask("Greet."))
+llm = ChatOpenAI(model="m", base_url=os.environ["TEST_MODEL"], api_key="dummy")
+graph = create_react_agent(llm, [look], prompt="Be brief.")
+if __name__ == "__main__":
+    list(graph.stream({"messages": "Look."}, stream_mode="messages"))
+"""
+    model.script = ["Welcome.", Reply(calls=[("look", {})])]
+    run(project, GRAPH + ASK + source)
+    audit = project.command("audit", project.file)
+    assert audit.out == "No divergence: 3 steps replayed as recorded.\n"
+    project.edit("Be brief.", "Be kind.")
+    assert project.finding()["cause"] == "changed code"
+    assert len(model.requests) == 3
+
+
 def test_state_that_a_scripts_only_objects_keep(project):
     source = """
 class Count(af.Executor):

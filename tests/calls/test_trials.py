@@ -220,12 +220,16 @@ def test_an_answer_that_asks_for_more_is_not_repeated_for_ever(trial, model, ste
 
 def test_a_script_is_run_again_only_with_consent(trial, model, stepscope, tmp_path):
     write_shop(tmp_path, "langgraph", model.url, more=f"print('Said', graph.invoke({INPUTS['langgraph']}))")
+    with open(tmp_path / "shop.py", "a") as file:
+        file.write("\nimport httpx\nbody = {'model': 'm', 'messages': [{'role': 'user', 'content': 'Bye'}]}\n")
+        file.write(f"httpx.post('{model.url}/chat/completions', json=body)\n")
     assert stepscope("run", "shop.py", *STORE).status == 0
     refused = trial(DELIVERED, 2)
-    assert (refused.status, len(model.requests)) == (2, 2)
+    assert (refused.status, len(model.requests)) == (2, 3)
+    assert "Likely cost of 2 forks: 4 model calls" in refused.err
     assert "To agree, add --yes" in refused.err
     assert verdicts(trial(DELIVERED, 2, "--yes", "--json")) == ["passed", "passed"]
-    assert (len(model.requests), tools_made(tmp_path)) == (6, ["lookup 7"])
+    assert (len(model.requests), tools_made(tmp_path)) == (7, ["lookup 7"])
 
 
 @pytest.mark.skipif(os.name == "nt", reason="It needs a terminal and SIGINT.")

@@ -49,6 +49,10 @@ class ReplaySupport:
         """The keys of its state that the workflow itself has the framework leave out of checkpoints."""
         return []
 
+    def comparable(self, message: Tree) -> Tree:
+        """A sent message, without the parts that the framework itself changes at a restore."""
+        return message
+
     def finished_early(self, document: CheckpointDocument) -> dict[str, tuple[str, Tree]]:
         """The path and the results of each node that has finished in a step which has not, by a lasting id."""
         return {}

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from langgraph.channels import UntrackedValue
+from langgraph.channels import BaseChannel, UntrackedValue
 
 from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.common.replay_support import ReplaySupport, advice_for
@@ -27,6 +27,12 @@ def _code_of(graph: Any) -> Iterator[Any]:
     yield from (getattr(channel, "operator", None) for channel in graph.channels.values())
 
 
+def _without(keys: set[str], tree: Tree) -> Tree:
+    if type(tree) is dict:
+        return {key: _without(keys, item) for key, item in tree.items() if key not in keys}
+    return [_without(keys, item) for item in tree] if type(tree) is list else tree
+
+
 class GraphReplaySupport(ReplaySupport):
     """The ReplaySupport of LangGraph, whose nodes have no checkpoint hooks."""
 
@@ -47,6 +53,12 @@ class GraphReplaySupport(ReplaySupport):
     def unsaved_keys(self) -> list[str]:
         channels = (each for graph in self._graphs.values() for each in graph.channels.items())
         return [key for key, channel in channels if isinstance(channel, UntrackedValue)]
+
+    def comparable(self, message: Tree) -> Tree:
+        """A Send may carry the state with its managed keys, such as `remaining_steps`, which a restore counts anew."""
+        channels = (each for graph in self._graphs.values() for each in graph.channels.items())
+        managed = {key for key, channel in channels if not isinstance(channel, BaseChannel)}
+        return _without(managed, message) if managed else message
 
     def finished_early(self, document: CheckpointDocument) -> dict[str, tuple[str, Tree]]:
         finished = {}

@@ -76,7 +76,7 @@ class StepResults:
         for message in step.record.messages[step.record.early :]:
             if message.call is not None:
                 executor = step.record.calls[message.call].executor
-                _add(results, executor, "sent", [message.value])
+                _add(results, executor, "sent", [self._support.comparable(message.value)])
                 _add(results, executor, "receivers", [_receivers(message)])
         for call in step.record.calls:
             _add(results, call.executor, "outputs", call.outputs)
