@@ -143,6 +143,7 @@ async def test_a_changed_tool_is_asked_about_and_reused_calls_are_told_apart(use
     await user.press("F5")
     dialog = await user.sees_dialog("A tool's code has changed")
     await user.sees_card("tools calls lookup_order, whose code has changed")
+    assert dialog.focusWidget().textCursor().selectedText() == dialog.focusWidget().toPlainText() != ""
     run_anew = user.button("Run the new code", dialog)
     assert run_anew.width() >= run_anew.sizeHint().width()
     await user.click("Use the recorded result", dialog)
@@ -178,6 +179,16 @@ async def test_a_prompt_leads_to_the_text_file_that_has_it(user, tmp_path):
     await user.click_row(user.debug.checkpoints.table, "gpt-4.1")
     await follow(user, user.debug.calls.details.request, "manners.md:1")
     await user.sees(user.debug.source.code.toPlainText, "Be polite to all customers.")
+
+
+async def test_the_status_stays_in_view_in_a_narrow_window(user):
+    await user.launch("example:guess")
+    await user.press("F5")
+    await user.sees_status("Finished at step 14")
+    toolbar = user.debug.toolbar
+    assert toolbar.pace.isVisible()
+    user.window.resize(user.window.width() - toolbar.where.width() - 60, 720)
+    await user.sees(lambda: (toolbar.status.isVisible(), toolbar.pace.isVisible()), (True, False))
 
 
 async def test_a_long_prompt_starts_folded_and_stays_text(user, tmp_path):

@@ -138,6 +138,7 @@ async def test_a_call_in_doubt_is_asked_about_again_after_a_restart(user, tmp_pa
     if isolated:
         await user.choose("Run", "Run in a separate process")
         await user.until(lambda: user.session.debugger.workflow.isolated and not user.session.debugger.workflow.busy)
+    await user.until(user.debug.toolbar.go_button.isEnabled)
     await user.press("F5")
     await user.sees_dialog("Call in doubt at mail")
     await user.sees_card("mail has a call in doubt")

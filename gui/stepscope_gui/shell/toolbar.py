@@ -1,7 +1,7 @@
 """The toolbar: the run's controls on the left, and how it stands on the right."""
 
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QSlider, QToolBar
 
 from stepscope.debug.debugger import Debugger
@@ -66,16 +66,16 @@ class DebugToolBar(QToolBar):
         self.addWidget(action_button(actions.new_run))
         actions.next_turn.setIconText("Next turn…")
         self._next_turn = self.addWidget(action_button(actions.next_turn))
-        self.addWidget(Label("  Pace", "dim"))
         self.pace = named(QSlider(Qt.Orientation.Horizontal), "Pace")
         self.pace.setMaximum(len(_PACES) - 1)
         self.pace.setPageStep(1)
         self.pace.setFixedWidth(84)
         self.pace.setValue(len(_PACES) - 1)
         self.pace.valueChanged.connect(self._set_pace)
-        self.addWidget(self.pace)
         self._pace_text = Label("", "dim")
-        self.addWidget(self._pace_text)
+        self._pace_controls = boxed(row(Label("  Pace", "dim"), self.pace, self._pace_text))
+        self._pace_controls.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+        self._pace_slot = self.addWidget(self._pace_controls)
         self.where = ElidedLabel("", "dim")
         self.where.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.where.setContentsMargins(12, 0, 8, 0)
@@ -83,7 +83,7 @@ class DebugToolBar(QToolBar):
         # It takes what room is left, and asks for none.
         rest = boxed(row(self.where))
         rest.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        self.addWidget(rest)
+        self._rest = self.addWidget(rest)
         self.status = StatusPill()
         self.addWidget(self.status)
         session.changed.connect(self._update)
@@ -124,6 +124,21 @@ class DebugToolBar(QToolBar):
         self.where.short_text = " · ".join(parts[1:])  # the window's title has the name too
         self.where.setText(" · ".join(filter(None, parts)))
         self.status.show_status(*_status(debugger))
+        self._make_room_for_status()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._make_room_for_status()
+
+    def _make_room_for_status(self) -> None:
+        """Qt would leave out the last widget, which is the status. The pace matters less, unless it is in use."""
+        layout = self.layout()
+        assert layout is not None
+        slots = [each for each in self.actions() if each.isVisible() and each not in (self._rest, self._pace_slot)]
+        widgets = [*map(self.widgetForAction, slots), self._pace_controls]
+        margins = layout.contentsMargins()
+        needed = sum(each.sizeHint().width() + layout.spacing() for each in widgets) + margins.left() + margins.right()
+        self._pace_slot.setVisible(needed <= self.width() or bool(_PACES[self.pace.value()]))
 
 
 def _status(debugger: Debugger) -> tuple[str, str]:

@@ -35,6 +35,8 @@ def notes_on(stopped: StoppedCall) -> Iterator[str]:
     if stopped.could_not_wait:
         yield "The call would block the window while it waits, so the run was cancelled before it was made."
         yield "Resume takes the step again in a separate process, where it can wait."
+    elif stopped.reuse == "no" and stopped.call.how == "effect" and not stopped.call.keyed:
+        yield "Continue makes the call. If it is in doubt, or its code has changed, you are asked first."
     else:
         yield _REUSE[stopped.reuse]
     if stopped.blocks_loop and not stopped.could_not_wait:

@@ -2,7 +2,7 @@
 
 import json
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from stepscope.debug.debugger import Debugger
 from stepscope.history.requests import StoredRequest
@@ -48,6 +48,12 @@ class DoubtDialog(RequestDialog):
         self.retry = button(make, lambda: self.send(self._retry))
         self.buttons.insertWidget(self.buttons.indexOf(self.send_button), self.retry)
         self.setMinimumWidth(max(self.minimumWidth(), self.buttons.sizeHint().width() + sum(DIALOG_MARGINS[::2])))
+
+    def present(self) -> None:
+        """A result that is filled in is typed over, and not added to."""
+        super().present()
+        if isinstance(focused := self.focusWidget(), QPlainTextEdit) and not self.is_edited:
+            focused.selectAll()
 
     def _words(self, request: StoredRequest) -> tuple[str, str, str]:
         """The advice, the button that makes the call, and the one that does not."""
