@@ -198,6 +198,28 @@ asyncio.run(main())
     assert "count.seen is [2, 1] there" in finding["evidence"]
 
 
+def test_an_executors_session_is_to_be_saved_and_not_its_agent(project, model):
+    source = """
+from agent_framework.openai import OpenAIChatCompletionClient
+
+class Talk(af.Executor):
+    def __init__(self):
+        super().__init__("talk")
+        self.agent = af.Agent(OpenAIChatCompletionClient(model="m", base_url=os.environ["TEST_MODEL"], api_key="dummy"))
+        self.session = self.agent.create_session()
+
+    @af.handler
+    async def talk(self, left: int, ctx: af.WorkflowContext[int]) -> None:
+        await self.agent.run("Hi.", session=self.session)
+        if left:
+            await ctx.send_message(left - 1)
+
+workflow = looping(Talk())
+"""
+    run(project, EXECUTORS + source, "--input", "1")
+    assert project.finding()["fix"].startswith("In Talk, return session from on_checkpoint_save")
+
+
 def test_a_scripts_waiting_run_is_checked_without_running_a_node(project):
     source = """
 def asks(state):

@@ -98,6 +98,17 @@ def test_earlier_turns_are_replayed_with_their_lines_even_after_an_edit(thread, 
     assert "the script made 1 call on its way here" in edited.err
 
 
+def test_earlier_turns_are_replayed_although_arguments_and_prompts_differ_each_time(
+    tmp_path, server, typing, stepscope
+):
+    chat = CHAT.replace("THREAD", "line").replace('input("> ")', 'input(f"[{os.getpid()}] > ")')
+    (tmp_path / "chat.py").write_text(chat.replace('"what": said', '"what": said.replace("tea", str(os.getpid()))'))
+    assert typing("tea\ncake\n\n", "run", "chat.py").out.count("PAID") == 2
+
+    again = typing("", "rehydrate", "chat.py", start_of_last_run(stepscope), "--yes")
+    assert (again.status, "PAID" in again.out, len(server.requests)) == (0, False, 4), again.err
+
+
 def test_a_line_that_is_a_secret_is_not_stored_and_is_asked_for_again(tmp_path, server, typing, stepscope):
     asks = 'getpass.getpass("Tell me: "); input("Your API key: "); os.environ["SHOP_TOKEN"] = input("And? ")'
     (tmp_path / "chat.py").write_text(CHAT.replace("THREAD", "line").replace("# more set-up", asks))
@@ -139,3 +150,27 @@ def test_without_recording_nothing_is_stored_or_replayed(tmp_path, server, typin
     again = typing("tea\n", "rehydrate", "chat.py", start_of_last_run(stepscope), "--yes")
     assert "replayed" not in again.err
     assert (again.out.count("PAID"), len(server.requests)) == (1, 5)
+
+
+def test_a_tool_outside_the_workflow_is_recorded_without_a_warning(tmp_path, server, typing, stepscope):
+    source = """
+import asyncio
+import agent_framework as af
+
+@af.tool
+def pay() -> str:
+    return "paid"
+
+@af.executor
+async def echo(text: str, ctx: af.WorkflowContext) -> None: ...
+
+async def main():
+    await pay.invoke(arguments={})
+    await af.WorkflowBuilder(start_executor=echo).build().run("hi")
+
+asyncio.run(main())
+"""
+    (tmp_path / "shop.py").write_text(source)
+    result = typing("", "run", "shop.py")
+    assert (result.status, "Warning" in result.err) == (0, False), result.err
+    assert len(stepscope("calls", "--store", "runs.db", "--json").json) == 1

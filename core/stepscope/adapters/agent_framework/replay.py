@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from agent_framework import BaseAgent, BaseChatClient
+
 from stepscope.adapters.agent_framework import internals
 from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.common.replay_support import ReplaySupport, advice_for
@@ -10,6 +12,7 @@ from stepscope.adapters.common.workflow import segment
 from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.runtime.audit.causes import listed
+from stepscope.runtime.object_fingerprints import fields_of
 from stepscope.runtime.reached_names import names_reached
 from stepscope.runtime.reached_variables import users_members
 from stepscope.values.annotations import label, matches
@@ -46,6 +49,9 @@ class ExecutorsReplaySupport(ReplaySupport):
 
     def fix_for_attributes(self, path: str, names: Sequence[str]) -> str:
         unsaved = [name for name in names if not self.hooks_handle(path, name)]
+        # An agent is suspected only because it cannot be seen into. Its conversation is in a session.
+        values = fields_of(self._executors[path])
+        unsaved = [name for name in unsaved if not isinstance(values.get(name), (BaseAgent, BaseChatClient))] or unsaved
         them = "it" if len(unsaved) == 1 else "them"
         owner = type(self._executors[path]).__name__
         return f"In {owner}, return {listed(unsaved)} from {_SAVE}, and set {them} in {_RESTORE}."

@@ -23,6 +23,7 @@ from stepscope.values.secrets import masked
 from stepscope.values.tree import storable_text
 
 _ASKS_FOR_SECRET = re.compile(r"pass(word|phrase|code)|secret|token|\bpin\b|(\b|_|api)key\b", re.IGNORECASE)
+_NUMBER = re.compile(r"\d+")
 _PROMPT_CHARACTERS = 80
 
 
@@ -60,7 +61,8 @@ class ScriptCalls:
         last_line = prompt.rpartition("\n")[2][-_PROMPT_CHARACTERS:]
         # A tool that is reused reads no line, so those within it must not be served to another place.
         enclosing = enclosing_call.get()
-        name = storable_text(f"input {enclosing.id if enclosing else ''} {last_line}")
+        question = _NUMBER.sub("0", last_line)  # such as the time of day
+        name = storable_text(f"input {enclosing.id if enclosing else ''} {question}")
         if self.earlier is not None:
             typed: list[str | None] | None = self._caller.value(name, lambda: None)
             return typed[0] if typed else ask()

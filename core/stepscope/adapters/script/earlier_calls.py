@@ -41,7 +41,7 @@ class EarlierScriptCalls:
     """The CallerFactory of a script that runs again. It serves each attempt of the first time once.
 
     The script's earlier runs only lead up to the one that is wanted, whose state comes from its checkpoint. So they get
-    their old answers even if a prompt or a tool has been edited since.
+    their old answers and results even if a prompt, a tool or its arguments have changed since.
     """
 
     intercepts = True
@@ -56,8 +56,9 @@ class EarlierScriptCalls:
         self._lock = threading.Lock()
         for call, start in sorted(_attempts(record_store, began, last_run), key=lambda each: each[1].at):
             self._queues.setdefault((call.key.partition("-")[0], start.api), deque()).append(call)
-            if start.role == "model" and start.executor:
+            if start.role and start.executor:
                 self._queues.setdefault((series_of(call.key), start.api), deque()).append(call)
+            if start.role == "model" and start.executor:
                 self._queues.setdefault((f"in {start.executor}", start.api), deque()).append(call)
 
     def caller(self, codec: Codec, site: CallSite) -> Caller:
