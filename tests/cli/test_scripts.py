@@ -73,7 +73,7 @@ def test_rehydrating_asks_first_and_never_writes_to_its_store(framework, script,
     assert "again from the top" in refused.err and "1 earlier run" in refused.err and "--yes" in refused.err
 
     edit = "shared.word=HAM" if framework == "langgraph" else "message=HAM"
-    answers = ("--answer", "for the first run", "--answer", "maybe")
+    answers = ("--answer", "maybe")  # the first run gets its recorded line
     forked = result_of(spawn("rehydrate", script, "1", "--yes", "--set", edit, *answers, "--json"))
     assert forked.json["outputs"] in (["HAM: maybe"], [{"word": "HAM", "log": ["jam HAM: maybe"]}]), forked.err
     assert traced(tmp_path) == ["__main__ tea jam"] * 2
