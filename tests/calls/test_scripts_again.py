@@ -122,6 +122,16 @@ def test_a_line_that_is_a_secret_is_not_stored_and_is_asked_for_again(tmp_path, 
     assert (again.status, len(server.requests)) == (0, 3), again.err
 
 
+def test_a_tool_that_the_script_calls_itself_does_not_run_again(tmp_path, server, typing, stepscope):
+    pays = 'pay.invoke({"what": str(os.getpid())})'
+    (tmp_path / "chat.py").write_text(CHAT.replace("THREAD", "line").replace("# more set-up", pays))
+    assert typing("tea\n\n", "run", "chat.py").out.count("PAID") == 2
+
+    again = typing("", "rehydrate", "chat.py", start_of_last_run(stepscope), "--yes")
+    assert (again.status, "PAID" in again.out) == (0, False), again.err
+    assert again.err.count("Already called") == 1
+
+
 def test_a_script_that_tries_again_by_itself_makes_its_calls_again(tmp_path, server, typing):
     retries = """
 def flaky(state):

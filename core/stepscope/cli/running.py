@@ -176,6 +176,8 @@ def _list_effects(index: CallIndex, ahead: list[str], reuse: ReuseOptions, outpu
             fate = "is replaced"
         elif reuse.redo.what == "all" or (attempt.record.role and not is_recording):
             fate = "is made again"
+        elif attempt.is_done and attempt.record.role:
+            fate = "is reused unless the tool has changed"
         elif attempt.is_done:
             fate = "is reused"
         else:

@@ -56,7 +56,8 @@ class EarlierScriptCalls:
         self._lock = threading.Lock()
         for call, start in sorted(_attempts(record_store, began, last_run), key=lambda each: each[1].at):
             self._queues.setdefault((call.key.partition("-")[0], start.api), deque()).append(call)
-            if start.role and start.executor:
+            # What the script itself asks a model may go into the objects that it builds, so that must be the same.
+            if start.role == "tool" or (start.role and start.executor):
                 self._queues.setdefault((series_of(call.key), start.api), deque()).append(call)
             if start.role == "model" and start.executor:
                 self._queues.setdefault((f"in {start.executor}", start.api), deque()).append(call)
