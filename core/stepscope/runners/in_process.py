@@ -5,6 +5,8 @@ import contextlib
 from collections.abc import Awaitable
 from typing import Any
 
+from msgspec.structs import replace
+
 from stepscope.adapters.loading import load_adapter
 from stepscope.adapters.targets import parse_target
 from stepscope.diagnostics import log, log_error
@@ -25,6 +27,7 @@ from stepscope.runtime.adapter import LiveRun, WorkflowAdapter
 from stepscope.runtime.audit.audit import Audit
 from stepscope.runtime.audit.task import AuditTask
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
+from stepscope.runtime.calls.hooks.installing import hook_warnings
 from stepscope.runtime.calls.stops import CallStops
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
@@ -74,7 +77,8 @@ class InProcessRunner:
         self._target = target
         self._has_unused_objects = True
         log.info("%s loaded %d nodes", type(self._adapter).__name__, len(self._adapter.description.topology.nodes))
-        return self._adapter.description
+        description = self._adapter.description
+        return replace(description, warnings=[*description.warnings, *hook_warnings])
 
     async def _close_unused(self, adapter: WorkflowAdapter) -> None:
         try:

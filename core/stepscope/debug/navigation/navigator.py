@@ -171,12 +171,14 @@ class HistoryNavigator:
             self.select(call.checkpoint)
         elif (segment := self._maker_of(call)) is not None:
             self.select_branch(segment)
+        else:  # a pane may still list it, although another history has been selected since
+            return
         self.current_selection().call = call
 
     def _maker_of(self, call: CallRow) -> Segment | None:
         tree = self.current_selection().tree
-        branch = self.catalog.calls(tree.root).begun[call.attempt].branch
-        return next((each for each in tree.segments if each.subject == branch), None)
+        begun = self.catalog.calls(tree.root).begun.get(call.attempt)
+        return next((each for each in tree.segments if begun and each.subject == begun.branch), None)
 
     def select_run(self, run: str) -> None:
         self._set_selection(Selection.at_head_of(self.catalog, run))

@@ -9,6 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from stepscope.diagnostics import log_error
 from stepscope.runtime.calls.hooks.threads import follow_tasks, follow_threads
 from stepscope.runtime.calls.journal import is_recording_on
 
@@ -18,6 +19,9 @@ CLIENT_HOOKS: dict[str, str] = {
     "httpx2": "stepscope.runtime.calls.hooks.httpx_client",
 }
 """For a library's module, our module whose `install(module)` patches it."""
+
+hook_warnings: list[str] = []
+"""About the libraries of this process that could not be patched."""
 
 
 def install_hooks(framework_hooks: Mapping[str, str]) -> None:
@@ -53,7 +57,12 @@ class _ImportWatcher(MetaPathFinder):
         return spec
 
     def patch(self, module: ModuleType) -> None:
-        importlib.import_module(self.hooks[module.__name__]).install(module)
+        """A module that lacks what its hook needs must still be imported, as it is without Stepscope."""
+        try:
+            importlib.import_module(self.hooks[module.__name__]).install(module)
+        except (AttributeError, ImportError) as error:
+            log_error(f"patching {module.__name__}", error)
+            hook_warnings.append(f"Calls through this version of {module.__name__} may not be recorded: {error}.")
 
 
 class _PatchingLoader(Loader):
