@@ -32,10 +32,15 @@ class Rig:
         self.environment = environment
         self.store, self.chunks = str(folder / "runs.db"), []
         isolated = isolated or not environment.is_ours
-        self.runner = make_runner(self.store, self.chunks.append, isolated=isolated, launch=environment.launch)
+        self.runner = make_runner(self.store, self._take_chunk, isolated=isolated, launch=environment.launch)
         if not environment.is_ours:
             self.runner.load = _skipping_other_frameworks(self.runner.load, environment)
         self.record_store = RecordStore(open_or_defer_store(self.store))
+
+    def _take_chunk(self, chunk):
+        """Tests wait for what a handler streams, which a warning about undeclared state must not pass for."""
+        if chunk.note.kind != "undeclared":
+            self.chunks.append(chunk)
 
     def checkpoint_data(self, checkpoint):
         return Reader(self.record_store).checkpoint_data(checkpoint)

@@ -50,16 +50,11 @@ def open_request(rig):
     return request
 
 
-def streamed(rig):
-    """Without the warning about the attribute that the counter does not declare."""
-    return [each for each in rig.chunks if each.note.kind != "undeclared"]
-
-
 async def held_at_step_two(rig, counter):
     (counter.parent / "hold 3").touch()
     await rig.started(counter)
     advancing = asyncio.ensure_future(rig.runner.advance(None))
-    await until(lambda: streamed(rig))
+    await until(lambda: rig.chunks)
     return advancing
 
 
@@ -134,7 +129,7 @@ async def test_a_refusal_leaves_the_live_run_usable(rig, counter, dialect):
 
 async def test_streamed_text_comes_before_its_step_is_stored_and_pause_lets_the_step_end(rig, counter, tmp_path):
     advancing = await held_at_step_two(rig, counter)
-    assert [(each.step, each.executor, each.note.text) for each in streamed(rig)] == [(2, "count", "holding")]
+    assert [(each.step, each.executor, each.note.text) for each in rig.chunks] == [(2, "count", "holding")]
     live = await rig.runner.pause()
     assert read_run(rig.record_store, live.run).step == 1
     for call in (
