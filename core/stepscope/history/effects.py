@@ -158,6 +158,11 @@ def read_attempt(record_store: RecordStore, root: str, key: str) -> Attempt:
     return attempt
 
 
+def may_repeat(record_store: RecordStore, root: str, key: str) -> bool:
+    """Whether an attempt is of a tool that steered the workflow or ran an agent, and so is never reused."""
+    return record_store.get(RepeatRecord, root, key) is not None
+
+
 def enclosing_calls(record_store: RecordStore, root: str, attempt: Attempt) -> list[Attempt]:
     """The calls within which a call was made, innermost first. Its series is made from the id of the one around it."""
     keys = {call_of(record.key): record.key for record in record_store.raw(AttemptRecord, root)}

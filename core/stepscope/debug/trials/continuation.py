@@ -46,7 +46,7 @@ class Continuation:
         keys = dict.fromkeys(use.attempt for use in uses if use.attempt in self._index.begun and use.kind != "value")
         for key, begun in self._index.begun.items():
             is_in_reach = self.start.step < begun.step <= self.end.step + 1
-            is_of_a_step = begun.how != "value" and begun.executor  # a fork makes none of a script's own calls
+            is_of_a_step = begun.how != "value" and begun.is_in_a_step  # a fork makes none of a script's own calls
             if begun.branch == self.segment.subject and is_in_reach and is_of_a_step:
                 keys.setdefault(key)
         return [CallView(self._index.attempt(key)) for key in keys]

@@ -49,6 +49,10 @@ class Divergence(NamedTuple):
         return format_steps((section, *self.steps))
 
 
+def add_results(results: Results, executor: str, section: Section, items: Sequence[Tree]) -> None:
+    results.setdefault(ResultKey(executor, section), []).extend(items)
+
+
 def _receivers(message: Message) -> list[str]:
     return [route.receiver for route in message.routes if route.status != "dropped"]
 
@@ -73,25 +77,22 @@ def results_of(
     for message in record.messages[record.early :]:
         sent.setdefault(message.call, []).append(message)
 
-    def add(executor: str, section: Section, items: Sequence[Tree]) -> None:
-        results.setdefault(ResultKey(executor, section), []).extend(items)
-
     for message in record.messages[: record.early]:
-        add(message.source or message.routes[0].target, "receivers", [_receivers(message)])
+        add_results(results, message.source or message.routes[0].target, "receivers", [_receivers(message)])
     for index, call in enumerate(record.calls):
         executor = call.executor
         own = sent.get(index, [])
         if ResultKey(executor, "calls") not in results:
             results[ResultKey(executor, "calls")] = []
             results |= {ResultKey(executor, "state", key): tree for key, tree in state.get(executor, {}).items()}
-        add(executor, "calls", [describe(attempt) for attempt in effects_of(call)])
+        add_results(results, executor, "calls", [describe(attempt) for attempt in effects_of(call)])
         for key in (str(change.path[2]) for change in call.changes if change.path[0] == "shared"):
             results[ResultKey(executor, "shared", key)] = shared.get(executor.rpartition("/")[0], {}).get(key, MISSING)
-        add(executor, "sent", [message.value for message in own])
-        add(executor, "outputs", call.outputs)
-        add(executor, "receivers", [_receivers(message) for message in own])
+        add_results(results, executor, "sent", [message.value for message in own])
+        add_results(results, executor, "outputs", call.outputs)
+        add_results(results, executor, "receivers", [_receivers(message) for message in own])
     for message in sent.get(None, ()):
-        add(message.routes[0].target, "receivers", [_receivers(message)])
+        add_results(results, message.routes[0].target, "receivers", [_receivers(message)])
     return {where: reencoded(codec, tree) for where, tree in results.items()}
 
 

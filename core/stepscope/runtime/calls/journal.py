@@ -18,6 +18,7 @@ from stepscope.history.effects import (
     call_of,
     calls_in,
     find_attempt,
+    may_repeat,
     read_attempts,
     series_of,
 )
@@ -113,7 +114,7 @@ class CallJournal:
         return self.is_own(attempt), attempt.key in self.redo.kept, not (is_sample or record.reopened)
 
     def may_repeat(self, key: str) -> bool:
-        return self.record_store.get(RepeatRecord, self.root, key) is not None
+        return may_repeat(self.record_store, self.root, key)
 
     def allow_repeat(self, key: str) -> None:
         self.record_store.call(self.record_store.store.append, [record_of(self.root, key, RepeatRecord())], {}, None)

@@ -8,11 +8,12 @@ from collections.abc import Coroutine, Sequence
 from typing import Any
 
 from stepscope.errors import DamagedError
-from stepscope.history.call_records import AttemptRecord, OutcomeRecord, RepeatRecord, TokenUsage
+from stepscope.history.call_records import AttemptRecord, OutcomeRecord, TokenUsage
 from stepscope.history.contents import content_id
 from stepscope.history.effects import (
     call_of,
     find_attempt,
+    may_repeat,
     read_attempt,
     read_attempts,
     series_id,
@@ -292,7 +293,7 @@ class _AuditedCall(ReplayedCall):
 
 
 def _is_repeated(caller: Caller, attempt: str) -> bool:
-    return caller.record_store.get(RepeatRecord, caller.history, attempt) is not None
+    return may_repeat(caller.record_store, caller.history, attempt)
 
 
 def _outcome_of(caller: Caller, attempt: str) -> OutcomeRecord:

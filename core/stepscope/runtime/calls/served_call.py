@@ -1,7 +1,7 @@
 """An intercepted call that ends just as a certain recorded attempt did."""
 
-from stepscope.history.call_records import OutcomeRecord, RepeatRecord
-from stepscope.history.effects import call_of
+from stepscope.history.call_records import OutcomeRecord
+from stepscope.history.effects import call_of, may_repeat
 from stepscope.runtime.calls.caller import Caller, PreparedCall
 from stepscope.runtime.calls.exceptions import rebuilt
 from stepscope.runtime.calls.intercepted import CallDescription, RecordedResult
@@ -19,7 +19,7 @@ class ServedCall(PreparedCall):
 
     def prepare(self) -> bool:
         record_store = self._caller.record_store
-        if record_store.get(RepeatRecord, self._root, self._key) is not None:
+        if may_repeat(record_store, self._root, self._key):
             return True
         outcome = record_store.get(OutcomeRecord, self._root, self._key)
         if outcome is None:

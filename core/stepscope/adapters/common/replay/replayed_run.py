@@ -10,7 +10,7 @@ from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.migration import NOT_RESTORED
 from stepscope.adapters.common.replay.instances import FrameworkInstance
 from stepscope.adapters.common.replay.recorded_calls import RecordedNodes
-from stepscope.adapters.common.replay.scratch_store import ScratchStore
+from stepscope.adapters.common.replay.replay_store import ReplayStore
 from stepscope.adapters.common.replay.step_results import TakenStep
 from stepscope.errors import ChangedCodeError, StepscopeError
 from stepscope.history.document import CheckpointData
@@ -56,7 +56,7 @@ class ReplayedRun:
         self.changes: list[str] = []
         """How today's code differs from the checkpoint's."""
         self._recording = recording
-        self._store = RecordStore(ScratchStore(recording.reader.record_store.store))
+        self._store = RecordStore(ReplayStore(recording.reader.record_store.store))
         self._run = RunLifecycle(self._store, sys.maxsize)
         self._live = instance.loaded.new_live_run(self._run, checkpoint)
         self._last_record = checkpoint.record

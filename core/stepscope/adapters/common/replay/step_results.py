@@ -10,7 +10,7 @@ from stepscope.graph.topology import child_of, parent_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import Message, StepRecord
 from stepscope.runtime.audit.recorded_steps import RecordedStep
-from stepscope.runtime.audit.results import ResultKey, Results, Section, effects_of
+from stepscope.runtime.audit.results import ResultKey, Results, add_results, effects_of
 from stepscope.values.tree import Tree, clone, dumps
 
 
@@ -31,10 +31,6 @@ class TakenStep(NamedTuple):
     @property
     def inputs(self) -> list[Tree]:
         return inputs_of(RecordedStep(self.checkpoint.id, self.record), self.parent)
-
-
-def _add(results: Results, executor: str, section: Section, items: list[Tree]) -> None:
-    results.setdefault(ResultKey(executor, section), []).extend(items)
 
 
 def _receivers(message: Message) -> list[str]:
@@ -76,10 +72,10 @@ class StepResults:
         for message in step.record.messages[step.record.early :]:
             if message.call is not None:
                 executor = step.record.calls[message.call].executor
-                _add(results, executor, "sent", [self._support.comparable(message.value)])
-                _add(results, executor, "receivers", [_receivers(message)])
+                add_results(results, executor, "sent", [self._support.comparable(message.value)])
+                add_results(results, executor, "receivers", [_receivers(message)])
         for call in step.record.calls:
-            _add(results, call.executor, "outputs", call.outputs)
+            add_results(results, call.executor, "outputs", call.outputs)
         self._add_requests(results, step)
         for executor, values in document["state"].items():
             if parent_of(executor) == self.graph:
@@ -98,15 +94,15 @@ class StepResults:
         for index, (call, given) in enumerate(zip(step.record.calls, step.inputs, strict=True)):
             if call.executor != self._function:
                 sent = (each for each in step.record.messages if each.call == index)
-                _add(results, call.executor, "received", [given])
-                _add(
+                add_results(results, call.executor, "received", [given])
+                add_results(
                     results,
                     call.executor,
                     "sent",
                     [each.value for each in sent if _receivers(each) == [self._function]],
                 )
             if call.executor != self._function or self.recorded.is_at_rest:
-                _add(results, call.executor, "outputs", call.outputs)
+                add_results(results, call.executor, "outputs", call.outputs)
         self._add_calls(results, step)
         if self.recorded.is_at_rest:
             self._add_requests(results, step)
@@ -118,13 +114,13 @@ class StepResults:
             return
         for call in step.record.calls:
             if call.executor != self._function and parent_of(call.executor) == self.graph:
-                _add(results, call.executor, "calls", [*map(self._describe, effects_of(call))])
+                add_results(results, call.executor, "calls", [*map(self._describe, effects_of(call))])
                 results[ResultKey(call.executor, "calls")].sort(key=dumps)
 
     def _add_requests(self, results: Results, step: TakenStep) -> None:
         if not self.graph:
             for asked in step.checkpoint.document["requests"].values():
-                _add(results, asked["port"], "requests", [asked["data"]])
+                add_results(results, asked["port"], "requests", [asked["data"]])
 
     def _add_shared(self, results: Results, step: TakenStep) -> None:
         for key, tree in step.checkpoint.document["shared"].get(self.graph, {}).items():

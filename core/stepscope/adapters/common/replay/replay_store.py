@@ -8,7 +8,7 @@ from stepscope.history.store import Record, Store
 from stepscope.history.stores.memory import MemoryStore
 
 
-class ScratchStore(MemoryStore):
+class ReplayStore(MemoryStore):
     """A store in memory that also shows the items which the audited store has of a graph's long-term store."""
 
     def __init__(self, audited: Store) -> None:
