@@ -9,6 +9,7 @@ from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.execution import ExecutionControl
 from stepscope.debug.control.go_decision import GoAction, GoDecision, decide_go
 from stepscope.debug.control.workflow_session import WorkflowSession
+from stepscope.debug.lines.selection import LineSelection
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.notices import Notices
 from stepscope.debug.signals import ChangeSignal
@@ -32,6 +33,8 @@ class Debugger:
         """The output of the step in progress."""
         self.history = HistoryNavigator(store, create=create, notices=self.notices)
         """The store, and the selected checkpoint. It only reads."""
+        self.lines = LineSelection(self.history)
+        """The selected line within a step."""
         self.workflow = WorkflowSession(
             self.history,
             self.breakpoints,
@@ -47,7 +50,15 @@ class Debugger:
         """Takes answers to requests."""
         self.changed = ChangeSignal()
         """Emitted whenever a part changes, even in the middle of a command. So only take note, and read later."""
-        for part in (self.notices, self.breakpoints, self.console, self.history, self.workflow, self.execution):
+        for part in (
+            self.notices,
+            self.breakpoints,
+            self.console,
+            self.history,
+            self.lines,
+            self.workflow,
+            self.execution,
+        ):
             part.changed.connect(self.changed.emit)
         self.history.live_run = self._live_run
 

@@ -121,8 +121,12 @@ def _declared_secrets(part: Any) -> Iterator[str]:
             yield from _declared_secrets(inner)
 
 
+def is_named_a_secret(name: str) -> bool:
+    return _SECRET_KEY.search(name) is not None
+
+
 def is_under_secret_key(steps: Steps, declared: Collection[str] = ()) -> bool:
-    return any(step in declared or _SECRET_KEY.search(str(step)) for step in steps)
+    return any(step in declared or is_named_a_secret(str(step)) for step in steps)
 
 
 def with_secret_fields(schema: Any, key: str = "") -> Any:
@@ -130,7 +134,7 @@ def with_secret_fields(schema: Any, key: str = "") -> Any:
     if not isinstance(schema, dict):
         return schema
     marked = dict(schema)
-    if schema.get("type") == "string" and _SECRET_KEY.search(key):
+    if schema.get("type") == "string" and is_named_a_secret(key):
         marked["format"] = "password"
     if "anyOf" in schema:
         marked["anyOf"] = [with_secret_fields(option, key) for option in schema["anyOf"]]

@@ -49,6 +49,10 @@ def shorten(text: str, limit: int) -> str:
 
 def _pieces(tree: Tree, limit: int, terse: bool) -> Iterator[str]:
     tag = tag_of(tree)
+    if tag == "partial":
+        yield from _pieces(tree[PAYLOAD], limit, terse)
+        yield f"… of {tree['size']:,}"
+        return
     if size_of(tree) is None:
         if terse and tag == "enum":
             yield str(tree[PAYLOAD])
@@ -96,6 +100,8 @@ def _leaf_text(tree: Tree, limit: int) -> str:
     if tag is None:
         return repr(tree)
     payload = tree[PAYLOAD]
+    if tag == "opaque":
+        return str(payload)
     if tag == "enum" and type(payload) is str:
         return f"{type_name(tree)}.{payload}"
     if tag == "enum":
@@ -129,7 +135,7 @@ def plain(tree: Tree) -> Any:
     tag = tag_of(tree)
     if tag is None:
         return tree
-    if TYPE in tree or tag in ("bytes", "bytearray"):
+    if TYPE in tree or tag in ("bytes", "bytearray", "partial"):
         return plain(tree[PAYLOAD])
     value = _leaf(tree)
     if hasattr(value, "tolist"):

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from stepscope.values.changes import RawPath
 from stepscope.values.paths import Step, Steps
-from stepscope.values.tree import MISSING, PAYLOAD, TAG, TYPE, Tree, dumps, tag_of
+from stepscope.values.tree import MISSING, PAYLOAD, TAG, TYPE, Tree, dumps, tag_of, tagged
 from stepscope.values.type_names import short_name
 
-RECORD_TAGS = ("dataclass", "model", "namedtuple")
+RECORD_TAGS = ("dataclass", "model", "namedtuple", "object")
 _WRAPPERS = {
     **dict.fromkeys((*RECORD_TAGS, "registered", "tuple", "set", "frozenset", "OrderedDict", "Counter"), (PAYLOAD,)),
+    "partial": (PAYLOAD,),
     **dict.fromkeys(("deque", "defaultdict"), (PAYLOAD, "items")),
 }
 
@@ -22,6 +23,11 @@ class ValuePart(NamedTuple):
     tree: Tree
     raw: RawPath
     """Where `tree` lies within its container's tree."""
+
+
+def opaque(type: str, text: str) -> Tree:
+    """The tree of a variable's value that is known only by a text, such as an open file."""
+    return tagged("opaque", text, type=type)
 
 
 def unwrap(tree: Tree) -> tuple[Tree, RawPath]:
@@ -101,6 +107,8 @@ def type_name(tree: Tree) -> str:
     tag = tag_of(tree)
     if tag is None:
         return type(tree).__name__
+    if tag == "partial":
+        return type_name(tree[PAYLOAD])
     if TYPE in tree:
         return short_name(tree[TYPE])
     return tag

@@ -164,7 +164,7 @@ def view(tree: Tree) -> Any:
         member = EnumMember(tree[PAYLOAD])
         member.tree = tree
         return member
-    if TYPE in tree:
+    if TYPE in tree or tag_of(tree) == "partial":
         return view(tree[PAYLOAD])
     text = dumps(tree)
     current_budget().hold(len(text) * 3 // 4)  # what is large here is base64

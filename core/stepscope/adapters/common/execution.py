@@ -25,6 +25,7 @@ from stepscope.runtime.branch import Branch
 from stepscope.runtime.events import RunError
 from stepscope.runtime.failures import failure_of
 from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.runtime.lines.tracing import trace_this_thread
 from stepscope.runtime.live_output import OutputChunk
 from stepscope.runtime.notes import NoteCollector, current_collector, output_listener
 from stepscope.runtime.options import Options, stored_form, without_options
@@ -248,6 +249,7 @@ class FrameworkExecution(ABC):
         collector_token = current_collector.set(collector)
         listener_token = output_listener.set(self._on_output)
         node_call.began = clock()
+        trace_this_thread()
         try:
             watching = self.variable_watch.watching(node_call, collector)
             with self.around_node(node_call), watching, self.calls.recording(node_call):

@@ -5,22 +5,22 @@ It also gives each of those threads, and each task, its Strand.
 
 import asyncio
 import functools
-import threading
-import weakref
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any
 
 from stepscope.runtime.calls.caller import enclosing_call
 from stepscope.runtime.calls.intercepted import running_call
-from stepscope.runtime.calls.scope import CallScope, active_scope
+from stepscope.runtime.calls.scope import active_scope
+from stepscope.runtime.thread_hooks import Job, wrap_thread_jobs
 
 _CARRIED: tuple[ContextVar[Any], ...] = (active_scope, enclosing_call, running_call)
 """Only our own, so that the user's variables behave as they do without Stepscope."""
 
 
-def _with_scope(function: Callable[..., Any], scope: CallScope, starter: Hashable) -> Callable[..., Any]:
+def _with_scope(function: Job, starter: Hashable) -> Job:
+    if (scope := active_scope.get()) is None:
+        return function
     values = [variable.get() for variable in _CARRIED]
     strand = scope.strand.current().child(starter)
 
@@ -37,34 +37,7 @@ def _with_scope(function: Callable[..., Any], scope: CallScope, starter: Hashabl
 
 
 def follow_threads() -> None:
-    submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
-    start = threading.Thread.start
-
-    @functools.wraps(submit)
-    def submit_in_scope(pool: ThreadPoolExecutor, fn: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        if (scope := active_scope.get()) is None:
-            return submit(pool, fn, *args, **kwargs)
-        job = _with_scope(fn, scope, weakref.ref(pool))
-        token = active_scope.set(None)  # a worker that is started now serves other handlers too
-        try:
-            return submit(pool, job, *args, **kwargs)
-        finally:
-            active_scope.reset(token)
-
-    @functools.wraps(start)
-    def start_in_scope(thread: threading.Thread) -> None:
-        if (scope := active_scope.get()) is not None:
-            run = _with_scope(thread.run, scope, "thread")
-
-            def run_once() -> None:
-                del vars(thread)["run"]  # it refers to its thread
-                run()
-
-            vars(thread)["run"] = run_once
-        start(thread)
-
-    ThreadPoolExecutor.submit = submit_in_scope  # type: ignore[method-assign, assignment]
-    threading.Thread.start = start_in_scope  # type: ignore[method-assign, assignment]
+    wrap_thread_jobs(_with_scope)
 
 
 def follow_tasks() -> None:

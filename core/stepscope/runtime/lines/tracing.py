@@ -1,0 +1,79 @@
+"""Gives the frames of the user's code to one tracer, on whichever thread they run.
+
+It takes over `sys.settrace`, so it belongs in a child process.
+"""
+
+import contextlib
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from contextvars import ContextVar
+from types import FrameType
+from typing import Any
+
+from stepscope.runtime.failures import is_users_file
+from stepscope.runtime.notes import NoteCollector, current_collector
+from stepscope.runtime.thread_hooks import Job, wrap_thread_jobs
+
+TraceFunction = Callable[[FrameType, str, Any], Any]
+Tracer = Callable[[FrameType], TraceFunction | None]
+"""Is given each frame of the user's that begins or resumes. It gives the frame's trace function, or None."""
+
+_tracer: Tracer | None = None
+_starting_handler: ContextVar[NoteCollector | None] = ContextVar("starting_handler", default=None)
+
+
+def running_handler() -> NoteCollector | None:
+    """What stands for the handler call whose code runs here. None for other code, such as an edge's condition."""
+    return current_collector.get() or _starting_handler.get()
+
+
+def set_tracer(tracer: Tracer | None) -> None:
+    """It takes effect on each thread with its next `trace_this_thread`."""
+    global _tracer
+    _tracer = tracer
+    if tracer is not None:
+        wrap_thread_jobs(_traced_job)
+
+
+@contextlib.contextmanager
+def tracing(tracer: Tracer) -> Iterator[None]:
+    old = sys.gettrace()
+    set_tracer(tracer)
+    trace_this_thread()
+    try:
+        yield
+    finally:
+        set_tracer(None)
+        sys.settrace(old)
+
+
+def trace_this_thread() -> None:
+    """Before the user's code runs on a thread that may be older than the tracer. Without one, it does nothing."""
+    if _tracer is not None:
+        sys.settrace(_on_call)
+
+
+def _on_call(frame: FrameType, event: str, argument: Any) -> TraceFunction | None:
+    tracer = _tracer
+    if tracer is None:
+        sys.settrace(None)
+        return None
+    if not is_users_file(frame.f_code.co_filename):
+        return None
+    return tracer(frame)
+
+
+def _traced_job(job: Job, starter: Hashable) -> Job:
+    if _tracer is None:
+        return job
+    handler = running_handler()
+
+    def traced(*args: Any, **kwargs: Any) -> Any:
+        token = _starting_handler.set(handler)
+        trace_this_thread()
+        try:
+            return job(*args, **kwargs)
+        finally:
+            _starting_handler.reset(token)
+
+    return traced
