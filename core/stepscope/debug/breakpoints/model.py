@@ -1,12 +1,14 @@
-"""Breakpoints: which checkpoints to stop at. They are evaluated on history, so they work backwards too."""
+"""Breakpoints: where to stop. All but those on lines are evaluated on history, so they work backwards too."""
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from stepscope.debug.queries.conditions import CheckpointCondition, PendingDelivery
 from stepscope.debug.queries.summaries import was_retried
@@ -19,6 +21,11 @@ from stepscope.history.records import Failure
 from stepscope.history.stores.files import write_atomically
 from stepscope.history.value_paths import find_value_path
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
+from stepscope.runtime.failures import is_users_file
+from stepscope.runtime.lines.breakpoints import LineBreakpoint
+from stepscope.runtime.lines.places import Outline, line_that_runs, moved_line, outline_of
+from stepscope.runtime.lines.prints import compile_expression
+from stepscope.runtime.loading import Stamps, stamps_of
 from stepscope.values.budget import OverLimit
 from stepscope.values.display import preview, shorten
 from stepscope.values.paths import parse_path
@@ -26,19 +33,23 @@ from stepscope.values.text import encoding_of
 from stepscope.values.tree import same
 from stepscope_resources.home import PRIVATE_FOLDER, user_folder
 
+_LINES_SUFFIX = ".lines.json"
+
 
 class Breakpoint(msgspec.Struct, frozen=True):
     """A rule for where to stop.
 
-    `subject` is an executor's path, an edge's source, a condition, a value's path, or a model's or a tool's name.
+    `subject` is an executor's path, an edge's source, a condition, a value's path, a model's or a tool's name, or
+    a line's file.
     """
 
-    kind: Literal["executor", "edge", "condition", "change", "failure", "model", "tool"]
+    kind: Literal["executor", "edge", "condition", "change", "failure", "model", "tool", "line"]
     subject: str = ""
     target: str = ""
     """Of an edge."""
     condition: str = ""
-    """On a call's arguments."""
+    """On a call's arguments, or in a line's frame."""
+    line: int = 0
 
     @property
     def on_call(self) -> CallBreakpoint | None:
@@ -48,11 +59,14 @@ class Breakpoint(msgspec.Struct, frozen=True):
 
     @property
     def as_typed(self) -> str:
+        subject = f"{self.subject}:{self.line}" if self.kind == "line" else self.subject
         if self.condition:
-            return f"{self.subject} if {self.condition}".strip()
-        return f"{self.subject} -> {self.target}" if self.target else self.subject
+            return f"{subject} if {self.condition}".strip()
+        return f"{subject} -> {self.target}" if self.target else subject
 
     def __str__(self) -> str:
+        if self.kind == "line":
+            return f"before {replace(self, subject=os.path.basename(self.subject)).as_typed}"
         if self.on_call is not None:
             what = f"{self.kind} {self.subject}" if self.subject else f"any {self.kind} call"
             return f"before {what} if {self.condition}" if self.condition else f"before {what}"
@@ -63,6 +77,13 @@ class Breakpoint(msgspec.Struct, frozen=True):
             "change": f"when {self.subject} changes",
             "failure": "on any failure, even one that is retried",
         }[self.kind]
+
+
+class _SavedLines(msgspec.Struct):
+    """The line breakpoints. They have a file of their own, since an older Stepscope cannot read their kind."""
+
+    breakpoints: list[tuple[Breakpoint, bool]] = []
+    outlines: dict[str, Outline] = {}
 
 
 class BreakpointContext(NamedTuple):
@@ -92,6 +113,9 @@ class Breakpoints:
         self.unreadable = ""
         """Why the saved breakpoints could not be loaded."""
         self._file: Path | None = None
+        self._outlines: dict[str, Outline] = {}
+        """By file, that of the text in which its breakpoints' lines are counted."""
+        self._stamps: Stamps = {}
 
     def load(self, key: str) -> None:
         """Replace the breakpoints with those that are saved under `key`."""
@@ -100,24 +124,103 @@ class Breakpoints:
             return
         name = hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
         self._file = user_folder() / "breakpoints" / f"{name}.json"
-        if self._file.exists():
-            try:
-                data = self._file.read_bytes()
-                text = data.decode(encoding_of(data))
-                self.enabled = dict(msgspec.json.decode(text, type=list[tuple[Breakpoint, bool]]))
-            except (OSError, UnicodeError, msgspec.DecodeError) as error:
-                self.unreadable = f"The saved breakpoints in {self._file} cannot be read: {error}"
+        self.enabled = dict(self._read(self._file, list[tuple[Breakpoint, bool]]) or [])
+        lines = self._read(self._file.with_suffix(_LINES_SUFFIX), _SavedLines) or _SavedLines()
+        self.enabled.update(lines.breakpoints)
+        self._outlines = lines.outlines
+        self.follow_edits()
+
+    def _read(self, file: Path, type: Any) -> Any:
+        if not file.exists():
+            return None
+        try:
+            data = file.read_bytes()
+            return msgspec.json.decode(data.decode(encoding_of(data)), type=type)
+        except (OSError, UnicodeError, msgspec.DecodeError) as error:
+            self.unreadable = f"The saved breakpoints in {file} cannot be read: {error}"
+            return None
 
     def __iter__(self) -> Iterator[Breakpoint]:
         return (each for each, enabled in self.enabled.items() if enabled)
 
     def __bool__(self) -> bool:
-        return any(self.enabled.values())
+        """Whether any is to be evaluated at checkpoints."""
+        return any(each.kind != "line" for each in self)
 
     def on_calls(self) -> list[CallBreakpoint]:
         return [each.on_call for each in self if each.on_call is not None]
 
+    def on_lines(self) -> list[LineBreakpoint]:
+        return [
+            LineBreakpoint(each.subject, each.line, each.condition, self._outlines.get(each.subject, ()))
+            for each in self
+            if each.kind == "line"
+        ]
+
+    def lines_in(self, file: str, source: str | None = None) -> dict[int, Breakpoint]:
+        """A file's breakpoints, enabled or not, by line. `source` is the text that is shown, if that may be older."""
+        file = os.path.realpath(file)
+        found = [each for each in self.enabled if each.kind == "line" and each.subject == file]
+        if source is None or not found:
+            return {each.line: each for each in found}
+        shown = outline_of(source)
+        return {moved_line(each.line, self._outlines.get(file, ()), shown): each for each in found}
+
+    def at_line(self, file: str, line: int, condition: str = "", source: str | None = None) -> Breakpoint:
+        """A breakpoint, not yet set, for a line of `source` or of the file. Raises StepscopeError if it cannot stop."""
+        self.follow_edits()
+        if source is not None:
+            line = moved_line(line, outline_of(source), outline_of(_source_of(file)))
+        return placed(Breakpoint("line", file, condition=condition, line=line))
+
+    def toggle_line(self, file: str, line: int, source: str | None = None) -> None:
+        """What a click in the gutter does."""
+        breakpoint = self.lines_in(file, source).get(line)
+        if breakpoint is None:
+            new = self.at_line(file, line, source=source)
+            breakpoint = self.lines_in(file).get(new.line, new)
+        self.toggle(breakpoint)
+
+    def follow_edits(self) -> None:
+        """Keep each line breakpoint with its statement, in the files that have been saved."""
+        stamps = stamps_of({each.subject for each in self.enabled if each.kind == "line"})
+        saved = [file for file, stamp in stamps.items() if stamp != self._stamps.get(file)]
+        self._stamps = stamps
+        if [file for file in saved if self._follow_edit(file)]:
+            with contextlib.suppress(StepscopeError):  # the old lines and outlines, which stay saved, lead here again
+                self._save()
+
+    def _follow_edit(self, file: str) -> bool:
+        """Whether anything has changed."""
+        own = [each for each in self.enabled if each.kind == "line" and each.subject == file]
+        old = self._outlines.get(file, ())
+        try:
+            new = outline_of(_source_of(file))
+        except StepscopeError as error:
+            self.problems |= dict.fromkeys(own, str(error))
+            return True
+        had_problems = [each for each in own if self.problems.pop(each, None)]
+        if not new or new == old:  # an editor may empty a file before it writes it
+            return bool(had_problems)
+        moved = {each: self._placed_if_possible(replace(each, line=moved_line(each.line, old, new))) for each in own}
+        self.enabled = {moved.get(each, each): enabled for each, enabled in self.enabled.items()}
+        self._outlines[file] = new
+        return True
+
+    def _placed_if_possible(self, breakpoint: Breakpoint) -> Breakpoint:
+        try:
+            return placed(breakpoint)
+        except StepscopeError as error:
+            self.problems[breakpoint] = str(error)
+            return breakpoint
+
     def set(self, breakpoint: Breakpoint, enabled: bool = True) -> None:
+        """One on a line moves to a line that runs, and takes the place of any other there."""
+        if breakpoint.kind == "line" and breakpoint not in self.enabled:
+            self.follow_edits()
+            breakpoint = placed(breakpoint)
+            self.enabled.pop(self.lines_in(breakpoint.subject).get(breakpoint.line, breakpoint), None)
+            self._outlines[breakpoint.subject] = outline_of(_source_of(breakpoint.subject))
         self.enabled[breakpoint] = enabled
         self.problems.pop(breakpoint, None)
         self._save()
@@ -136,16 +239,21 @@ class Breakpoints:
 
     def _save(self) -> None:
         self.changed.emit()  # first, because the change holds even if it cannot be saved
-        if self._file is not None:
-            try:
-                write_atomically(self._file, msgspec.json.encode(list(self.enabled.items())), PRIVATE_FOLDER)
-            except OSError as error:
-                raise StepscopeError(f"The breakpoints cannot be saved in {self._file}: {error.strerror}.") from error
+        if self._file is None:
+            return
+        _write(self._file, [each for each in self.enabled.items() if each[0].kind != "line"])
+        lines = [each for each in self.enabled.items() if each[0].kind == "line"]
+        lines_file = self._file.with_suffix(_LINES_SUFFIX)
+        if lines or lines_file.exists():
+            outlines = {each.subject: self._outlines.get(each.subject, ()) for each, _ in lines}
+            _write(lines_file, _SavedLines(lines, outlines))
 
     def hit(self, context: BreakpointContext, unless: BreakpointContext | None = None) -> str:
         """Why to stop here; empty to go on. A breakpoint that holds at `unless` too does not count."""
         reasons = []
         for breakpoint in self:
+            if breakpoint.kind == "line":
+                continue
             try:
                 reason = self._evaluate(breakpoint, context)
             except OverLimit as error:
@@ -170,6 +278,7 @@ class Breakpoints:
     def _evaluate(self, breakpoint: Breakpoint, context: BreakpointContext) -> str:
         before, checkpoint, deliveries, failures, next_calls = context
         subject = breakpoint.subject
+        found = False
         match breakpoint.kind:
             case "executor":
                 # A sub-workflow counts when it is entered, and not for each message within it.
@@ -197,6 +306,34 @@ class Breakpoints:
                     return f"before {failures[0]}"
                 return f"as {retried[0]} failed and was retried" if retried else ""
         return str(breakpoint) if found else ""
+
+
+def _write(file: Path, content: object) -> None:
+    try:
+        write_atomically(file, msgspec.json.encode(content), PRIVATE_FOLDER)
+    except OSError as error:
+        raise StepscopeError(f"The breakpoints cannot be saved in {file}: {error.strerror}.") from error
+
+
+def _source_of(file: str) -> bytes:
+    try:
+        return Path(file).read_bytes()
+    except OSError as error:
+        raise StepscopeError(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def placed(breakpoint: Breakpoint) -> Breakpoint:
+    """A line breakpoint, moved to a line that runs. Raises StepscopeError if it could never stop."""
+    file = os.path.realpath(breakpoint.subject)
+    source = _source_of(file)
+    if breakpoint.condition:
+        compile_expression(breakpoint.condition)
+    try:
+        if not is_users_file(file):
+            raise StepscopeError("It is a library's file, and only your own code is followed.")
+        return replace(breakpoint, subject=file, line=line_that_runs(source, breakpoint.line))
+    except StepscopeError as error:
+        raise StepscopeError(f"A run cannot stop at {os.path.basename(file)}:{breakpoint.line}. {error}") from None
 
 
 def _reason_in_calls(breakpoint: Breakpoint, calls: Sequence[AttemptRecord]) -> str:
