@@ -120,5 +120,5 @@ def test_a_lines_next_and_previous_run(tmp_path):
     file = cursor.selected.frame.file
     runs = moments_at(cursor, 4)
     cursor.go_to(runs[1])
-    assert [cursor.next_run(file, 4, backward=True), cursor.next_run(file, 4)] == [runs[0], runs[2]]
-    assert cursor.next_run(file, 3, backward=True) is None
+    assert [cursor.run_of(file, 4, backward=True), cursor.run_of(file, 4)] == [runs[0], runs[2]]
+    assert cursor.run_of(file, 3, backward=True) is None

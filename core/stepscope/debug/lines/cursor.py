@@ -30,6 +30,7 @@ class LineCursor:
         """The selected frame, as an index into `stack`."""
         self.values = RecordedValues(recording)
         self.index = LineIndex(recording)
+        self.moments_by_frame = self.index.moments_by_frame
         self.slots = SlotReader(recording, self.values)
         self.loops = LoopIndex(self.index)
         self.inline_values = InlineValues(self.index, self.values, self.slots)
@@ -100,7 +101,7 @@ class LineCursor:
         found = (self._next_in_frame(frame, moment, backward=False) for frame, moment in choices)
         return next((each for each in found if each is not None), None)
 
-    def next_run(self, file: str, line: int, *, backward: bool = False) -> int | None:
+    def run_of(self, file: str, line: int, *, backward: bool = False) -> int | None:
         """The next run of a line. A line of a long statement that Python does not stop at counts as its first."""
         lines = self.index.moments_by_line[file]
         if line not in lines:

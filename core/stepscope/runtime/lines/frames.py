@@ -124,6 +124,7 @@ class FrameTrace:
         self.entry: EntryLog | None = None
         self.last: LineLog | None = None
         self.last_offset = -1
+        self.last_line = -1
         self.lines_of_statement: set[int] = set()
         """Those that have run since the statement began."""
         self.is_unwinding = False
@@ -141,7 +142,9 @@ class FrameTrace:
         line = frame.f_lineno
         is_same_run = self.statement is self.statements.get(line) and frame.f_lasti > self.last_offset
         self.last_offset = frame.f_lasti
-        if not is_same_run:
+        has_looped = line == self.last_line  # only a jump backwards gives one line twice in a row
+        self.last_line = line
+        if has_looped or not is_same_run:
             self.lines_of_statement.clear()
         elif line in self.lines_of_statement:
             return False
