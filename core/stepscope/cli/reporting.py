@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from stepscope.adapters.registry import FRAMEWORKS
 from stepscope.cli.common import FAILED, OK, WAITING
+from stepscope.cli.frames import failure_entries, note_innermost_frame
 from stepscope.cli.output import CommandOutput
 from stepscope.cli.run_loop import open_requests
 from stepscope.debug.debugger import Debugger
@@ -40,6 +41,9 @@ def report_run(debugger: Debugger, output: CommandOutput, target: str, store: st
         "requests": [{"id": each.id, "port": each.record.port, "data": plain(each.record.data)} for each in requests],
         "error": reason or None,
     }
+    failures = selection.run.failures
+    if live.status is Status.FAILED:
+        output.document["frames"] = failure_entries(failures[0]) if failures else []
     for entry, request in zip(output.document["requests"], requests, strict=True):
         if request.refusals:
             entry["refusal"] = request.last_refusal
@@ -49,13 +53,14 @@ def report_run(debugger: Debugger, output: CommandOutput, target: str, store: st
         warnings = output.document["warnings"] = [*(warnings or ()), *live.unused_replacements]
     for warning in warnings or ():
         output.note(f"Warning: {warning}", "yellow")
-    if not live.script:  # a script prints its own
+    if not live.script and not output.as_json:  # a script prints its own
+        for value in checkpoint.document["outputs"]:
+            output.line(_output_text(value))
+    for failure in failures:
+        if failure.traceback and not live.script:
+            output.note(failure.traceback.rstrip())
         if not output.as_json:
-            for value in checkpoint.document["outputs"]:
-                output.line(_output_text(value))
-        for failure in selection.run.failures:
-            if failure.traceback:
-                output.note(failure.traceback.rstrip())
+            note_innermost_frame(output, failure)
     if reason:
         output.note(reason, "red")
     if not output.as_json:

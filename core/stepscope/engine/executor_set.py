@@ -13,7 +13,8 @@ from stepscope.graph.executors import Executor, FunctionExecutor, declares_attri
 from stepscope.graph.program import Program
 from stepscope.graph.topology import parent_of
 from stepscope.history.document import ValuesByOwner
-from stepscope.runtime.failures import failure_of, located
+from stepscope.runtime.failures import StepFailed, failure_of, located
+from stepscope.runtime.lines.failure_frames import with_frames
 from stepscope.runtime.threads import HandlerThreads
 from stepscope.values.changes import Change, apply
 from stepscope.values.rows import RowIndex
@@ -72,12 +73,20 @@ class ExecutorSet:
         self.initial_shared: ValuesByOwner = {}
         self.unsaved: dict[str, dict[str, Any]] = {}
         self.is_taken_over = False
+        self.keeps_locals = False
+        """Whether a failure is stored with its frames and their variables."""
         self._objects = {
             path: node for path, node in program.executors.items() if not isinstance(node, FunctionExecutor)
         }
         self.with_attributes = {path for path, node in self._objects.items() if declares_attributes(node)}
         self._used: set[str] = set()
         self._taken_from: list[tuple[Any, ExecutorSet]] = []
+
+    def for_storing(self, failed: StepFailed) -> StepFailed:
+        """Call it at once, before other handlers can change what the variables hold."""
+        if self.keeps_locals:
+            failed.failure = with_frames(failed.failure, failed.cause)
+        return failed
 
     def _holders(self) -> list[Any]:
         """The objects on which the ExecutorSet that uses them is noted, as `user`."""

@@ -136,7 +136,8 @@ class ExecutorCalls(Struct, eq=False):
                     step.doubts += error.doubts
                     return None
                 if error is not None:
-                    return StepFailed(failure_of(self.path, error, message.value, collector.notes()), error)
+                    failure = failure_of(self.path, error, message.value, collector.notes())
+                    return step.executor_set.for_storing(StepFailed(failure, error))
             self._earlier.append(step.results[index])
         return None
 

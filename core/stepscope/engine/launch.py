@@ -25,13 +25,17 @@ async def start(
     checkpoints: CheckpointManager | None = None,
     max_supersteps: int = DEFAULT_LIMIT,
     effects: str = "reuse",
+    keep_locals: bool = False,
 ) -> Run:
-    """Store step 0 of a new run. Without `message` the workflow's default input is used."""
+    """Store step 0 of a new run. Without `message` the workflow's default input is used.
+
+    With `keep_locals`, a failure is stored with the local variables of its frames.
+    """
     manager = CheckpointManager.in_memory() if checkpoints is None else checkpoints
     program = Program(workflow)
     reuse = parse_reuse_options(effects)
     live = await start_run(program, record_store_of(manager), message, max_supersteps, reuse)
-    return _opened_on(manager, live)
+    return _opened_on(manager, live, keep_locals)
 
 
 async def rehydrate(
@@ -42,17 +46,23 @@ async def rehydrate(
     edits: Mapping[str, Any] | None = None,
     max_supersteps: int | None = None,
     effects: str = "reuse",
+    keep_locals: bool = False,
 ) -> Run:
     """A new run that goes on from any checkpoint. `edits` are values by path, as in {"judge.tries": 0}."""
     new_live_run = _objects_of(Program(workflow))
     reuse = parse_reuse_options(effects)
     record_store = record_store_of(checkpoints)
     live = await going_back.rehydrate(new_live_run, record_store, checkpoint_id, edits or {}, max_supersteps, reuse)
-    return _opened_on(checkpoints, live)
+    return _opened_on(checkpoints, live, keep_locals)
 
 
 async def resume(
-    workflow: Workflow, run_id: str, *, checkpoints: CheckpointManager, max_supersteps: int | None = None
+    workflow: Workflow,
+    run_id: str,
+    *,
+    checkpoints: CheckpointManager,
+    max_supersteps: int | None = None,
+    keep_locals: bool = False,
 ) -> Run:
     """The same run and branch, going on with new objects. The limit stays as it was unless given."""
     new_live_run = _objects_of(Program(workflow))
@@ -64,7 +74,8 @@ async def resume(
             await earlier.close()
         elif earlier.is_live:
             raise LeaseRefused(f"Run {run_id} is still open in this process. Go on watching it, or close it first.")
-    return _opened_on(checkpoints, await going_back.resume(new_live_run, record_store, run_id, max_supersteps))
+    live = await going_back.resume(new_live_run, record_store, run_id, max_supersteps)
+    return _opened_on(checkpoints, live, keep_locals)
 
 
 async def start_run(
@@ -80,8 +91,10 @@ def _objects_of(program: Program) -> going_back.NewLiveRun[NativeRun]:
     return lambda run, checkpoint, origin: NativeRun.claim(run, program)
 
 
-def _opened_on(manager: CheckpointManager, live: NativeRun) -> Run:
+def _opened_on(manager: CheckpointManager, live: NativeRun, keep_locals: bool) -> Run:
     """The manager closes the run when it is closed itself."""
+    if keep_locals:
+        live.keep_locals()
     open_runs = open_runs_of(manager)
     open_runs.append(live)
     live.on_close = lambda: open_runs.remove(live)

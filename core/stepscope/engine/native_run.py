@@ -76,6 +76,10 @@ class NativeRun(LiveRun[NativeMigration]):
             await self._supersteps.start(message)
             self._run.enter(branch)
 
+    def keep_locals(self) -> None:
+        """From now on, a failure is stored with the variables of its frames."""
+        self._executor_set.keeps_locals = True
+
     @property
     def workflow_name(self) -> str:
         return self.program.root.name

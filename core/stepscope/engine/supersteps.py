@@ -120,7 +120,11 @@ class Supersteps:
     def plan(self, answers: list[str] | None) -> StepPlan:
         """The next step, which delivers these answers, or with None all that there are. Raises StepFailed."""
         branch = self.branch
-        return plan_step(self._program, branch.position, branch.writer.next_id, branch.requests.answers(answers))
+        try:
+            return plan_step(self._program, branch.position, branch.writer.next_id, branch.requests.answers(answers))
+        except StepFailed as failed:
+            self._executor_set.for_storing(failed)
+            raise
 
     def plan_next(self, finished: dict[int, CallResult]) -> StepPlan:
         """A step that is tried again must deliver the same answers as before, or its calls would be renumbered."""
@@ -173,6 +177,7 @@ class Supersteps:
         try:
             record = step_record(self._executor_set, plan, results, branch.number)
         except StepFailed as failed:
+            self._executor_set.for_storing(failed)
             if unstored is not None:
                 branch.writer.store_call(unstored)
             branch.writer.forget_calls(set(failed.calls_to_repeat))

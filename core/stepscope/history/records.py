@@ -253,6 +253,29 @@ class TopologyRecord(Body):
     topology: Topology
 
 
+class FailureFrame(RecordPart):
+    """A frame on the stack of a failure. A library's has only its place."""
+
+    file: str
+    line: int
+    function: str
+    locals: dict[str, Tree] | None = None
+    first_line: int = 0
+    """Of its function."""
+    source: list[str] = []
+    """The lines around `line`, unless a frame further in has the same."""
+    source_line: int = 0
+    """The number of the first of them."""
+    omitted: int = 0
+    """How many of its variables were left out."""
+    skipped: int = 0
+    """How many of the user's frames were left out before it."""
+
+    @property
+    def is_users(self) -> bool:
+        return self.locals is not None
+
+
 class Failure(RecordPart):
     """An exception that failed a step, with the place where it was raised and the handler's input."""
 
@@ -264,6 +287,10 @@ class Failure(RecordPart):
     line: int = 0
     input: Tree | UnsetType = UNSET
     notes: list[Note] = []
+    frames: list[FailureFrame] = []
+    """Outermost first. Empty unless locals were to be kept, and the user's code was on the stack."""
+    cause: str = ""
+    """If the exception only passed another one on, that one's type and message. Then `frames` are that one's."""
 
     def __str__(self) -> str:
         cause = ": ".join(filter(None, (self.type, self.message)))

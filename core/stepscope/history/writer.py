@@ -118,11 +118,15 @@ class Writer:
     def add_status(
         self, status: Status, head: str, limit: int, reason: str = "", failures: Sequence[Failure] = ()
     ) -> None:
-        pack = self._packer.pack
-        packed = [each if each.input is UNSET else replace(each, input=pack(each.input)) for each in failures]
+        packed = [self._packed_failure(each) for each in failures]
         body = StatusRecord(status, head, self.branch, limit, time.time(), reason, packed)
         self.add(record_of(self.run, number_key(self._statuses), body))
         self._statuses += 1
+
+    def _packed_failure(self, failure: Failure) -> Failure:
+        pack = self._packer.pack
+        frames = [replace(frame, locals=pack(frame.locals)) for frame in failure.frames]
+        return replace(failure, input=UNSET if failure.input is UNSET else pack(failure.input), frames=frames)
 
     def add_checkpoint(self, step: StepRecord, document: CheckpointDocument) -> str:
         """Also turns `document` from the parent's into this checkpoint's."""

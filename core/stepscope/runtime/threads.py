@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import contextvars
+import sys
 import threading
 from collections.abc import Callable
+from types import TracebackType
 from typing import Any
 
 
@@ -42,8 +44,22 @@ class HandlerThreads:
                     loop.call_soon_threadsafe(finish, outcome)
 
         self._running[token] = path
-        threading.Thread(target=run, name=f"stepscope {path}", daemon=True).start()
-        result, error = await done
+        thread = threading.Thread(target=run, name=f"stepscope {path}", daemon=True)
+        thread.start()
+        try:
+            result, error = await done
+        except asyncio.CancelledError as cancelled:
+            raise cancelled.with_traceback(_place_of(thread)) from None
         if error is not None:
             raise error
         return result
+
+
+def _place_of(thread: threading.Thread) -> TracebackType | None:
+    """Its stack as a traceback, so that a time-out shows where the function was."""
+    place = None
+    frame = sys._current_frames().get(thread.ident or 0)
+    while frame is not None and frame.f_code.co_filename != __file__:
+        place = TracebackType(place, frame, frame.f_lasti, frame.f_lineno or 0)
+        frame = frame.f_back
+    return place

@@ -39,7 +39,7 @@ STAND_IN = re.compile(
 )
 """What stands in for a password in a manual or a template."""
 
-_EXAMPLE = re.compile(
+EXAMPLE = re.compile(
     r"((my|your|db|user|some|example)[_-]?)*(pass(word|wd)?|pwd?|secret|token|api[_-]?key)([_-]?here)?"
     r"|(change|replace)[_-]?(me|it|this)|example|redacted|x{3,}",
     re.IGNORECASE,
@@ -164,7 +164,7 @@ class SecretSearch:
         if self._in_urls:
             for password in url_passwords(text):
                 name = self._name_of(password[1])
-                if name != UNKNOWN_PASSWORD or (not _EXAMPLE.fullmatch(password[1]) and is_secret(password[1])):
+                if name != UNKNOWN_PASSWORD or (not EXAMPLE.fullmatch(password[1]) and is_secret(password[1])):
                     found.append(Match(*password.span(1), name))
         if cut:
             for ellipsis in _ELLIPSIS.finditer(text):

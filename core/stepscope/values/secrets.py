@@ -162,6 +162,18 @@ def masked_message(text: str) -> str:
     return _replaced(text, _search().matches(text, cut=True))
 
 
+def message_masker() -> Callable[[str], str]:
+    """`masked_message` for many texts. It reads the environment once."""
+    search = _search()
+
+    def mask(text: str) -> str:
+        if search.may_match(text) or "…" in text or "..." in text:
+            return _replaced(text, search.matches(text, cut=True))
+        return text
+
+    return mask
+
+
 def masked_pieces(pieces: Sequence[str]) -> list[str]:
     """The pieces of one text, masked as a whole. A secret's name goes into the piece in which it begins."""
     matches = _search().matches("".join(pieces), cut=True)

@@ -126,6 +126,8 @@ class Session(QObject):
 
     def pick_executor(self, path: str) -> None:
         self.executor = path
+        if self.debugger is not None:
+            self.debugger.lines.pick_executor(path)
         self.note_change()
 
     def dismiss(self, warnings: list[str]) -> None:

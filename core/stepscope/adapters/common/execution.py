@@ -25,6 +25,7 @@ from stepscope.runtime.branch import Branch
 from stepscope.runtime.events import RunError
 from stepscope.runtime.failures import failure_of
 from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.runtime.lines.failure_frames import with_frames
 from stepscope.runtime.lines.tracing import trace_this_thread
 from stepscope.runtime.live_output import OutputChunk
 from stepscope.runtime.notes import NoteCollector, current_collector, output_listener
@@ -222,9 +223,11 @@ class FrameworkExecution(ABC):
                     self.run.end(Status.CANCELLED)
                 self.context.wake()
             return
-        known = [failure for raised, failure in self._failures if raised is error or raised is error.__cause__]
-        failure = known[0] if known else failure_of("", error)
-        if not self.run.head:
+        known = [each for each in self._failures if each[0] is error or each[0] is error.__cause__]
+        raised, failure = known[0] if known else (error, failure_of("", error))
+        if self.run.head:
+            failure = with_frames(failure, raised)
+        else:
             self.refusal = self.refusal or failure
         with self.storing():
             self.run.fail([failure])

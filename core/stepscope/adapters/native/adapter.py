@@ -42,6 +42,7 @@ class NativeAdapter(WorkflowAdapter):
 
     def _debugged(self, live: NativeRun) -> NativeRun:
         live.listener = self._listener
+        live.keep_locals()
         live.watches_attributes = self._watch_attributes
         return live
 

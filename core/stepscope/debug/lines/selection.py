@@ -3,8 +3,10 @@
 from typing import Literal, NamedTuple
 
 from stepscope.debug.lines.cursor import LineCursor
+from stepscope.debug.lines.failures import recording_of
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.signals import ChangeSignal
+from stepscope.history.records import Failure
 
 
 class OpenLines(NamedTuple):
@@ -24,13 +26,42 @@ class LineSelection:
         self.changed = ChangeSignal()
         self._history = history
         self._open: OpenLines | None = None
+        self._executor = ""
+        self._of_failure: tuple[Failure, OpenLines] | None = None
 
     @property
     def current(self) -> OpenLines | None:
+        """What was opened, or else the frames of `failure`."""
         selection = self._history.selection
-        if selection is not None and self._open is not None and self._open.checkpoint == selection.checkpoint:
+        if selection is None:
+            return None
+        if self._open is not None and self._open.checkpoint == selection.checkpoint:
             return self._open
-        return None
+        failure = self.failure
+        return self._lines_of(failure, selection.checkpoint) if failure is not None and failure.frames else None
+
+    @property
+    def failure(self) -> Failure | None:
+        """Of the step after the selected checkpoint. Of several, it is the picked executor's, or else the first."""
+        failures = self._history.selection.failures if self._history.selection else []
+        picked = [each for each in failures if each.executor == self._executor]
+        return next(iter(picked or failures), None)
+
+    def pick_executor(self, path: str) -> None:
+        self._executor = path
+        self.changed.emit()
+
+    def _lines_of(self, failure: Failure, checkpoint: str) -> OpenLines:
+        """The same again for the same failure, so that its selected frame stays."""
+        known = self._of_failure
+        if known is not None and known[1].checkpoint == checkpoint and (known[0] is failure or known[0] == failure):
+            lines = known[1]
+        else:
+            recording = recording_of(failure)
+            lines = OpenLines(LineCursor(recording, recording.end - 1), "failure", checkpoint)
+            lines.cursor.changed.connect(self.changed.emit)
+        self._of_failure = failure, lines
+        return lines
 
     def show(self, lines: OpenLines | None) -> None:
         self._open = lines

@@ -17,6 +17,7 @@ class DetachedExecutorSet(ExecutorSet):
 
     def __init__(self, original: ExecutorSet) -> None:
         super().__init__(original.program, original.owner)
+        self.keeps_locals = True
         self.initial_states = original.initial_states
         self.initial_shared = original.initial_shared
         self.reset_unsaved()

@@ -3,24 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from stepscope.runtime.lines.frames import EntryLog, FrameLog, LineLog
-from stepscope.runtime.lines.masking import MASKED, is_secret, masked_value
 from stepscope.runtime.lines.mirror import ObjectLog
 from stepscope.runtime.lines.prints import Prints
 from stepscope.runtime.lines.recording import (
     LineRecording,
     ObjectChange,
-    PrintedValue,
     RecordedFrame,
     RecordedLine,
     RecordedObject,
     Slot,
     StackEntry,
 )
-from stepscope.values.secrets import masked, masked_message
+from stepscope.runtime.lines.recording_secrets import mask_recording
 from stepscope.values.tree import storable_text
 
 
@@ -31,16 +28,11 @@ def export_lines(lines: Sequence[LineLog], sources: Mapping[str, str], prints: P
     recording.lines = [exporter.line(each) for each in lines]
     exporter.add_objects()
     recording.sources = {storable_text(file): text for file, text in sources.items()}
-    recording.printed = [_masked_print(each, prints) for each in list(prints.values) if each.moment >= first]
+    recording.printed = [each for each in list(prints.values) if each.moment >= first]
+    mask_recording(recording)
     if first:
         recording.remarks.append(f"The step ran {recording.end:,} lines. Only the last {len(lines):,} are kept.")
     return recording
-
-
-def _masked_print(printed: PrintedValue, prints: Prints) -> PrintedValue:
-    if printed.value is UNSET:
-        return replace(printed, error=masked_message(printed.error))
-    return replace(printed, value=masked_value(printed.value, prints.prints[printed.print].expression))
 
 
 class _Exporter:
@@ -52,7 +44,7 @@ class _Exporter:
         self._logs: list[ObjectLog] = []
 
     def line(self, log: LineLog) -> RecordedLine:
-        ending = log.ending and replace(log.ending, value=masked(self._slot(log.ending.value)))
+        ending = log.ending and replace(log.ending, value=self._slot(log.ending.value))
         return RecordedLine(self._entry(log.entry), log.line, ending)
 
     def _entry(self, log: EntryLog) -> int:
@@ -91,21 +83,11 @@ class _Exporter:
         changes: list[ObjectChange] = []
         for log in self._logs:  # which grows meanwhile
             log.merge_changes(self._recording.first)
-            own = [replace(each, slots=self._slots(log, each.slots)) for each in log.changes]
+            own = [replace(each, slots=list(map(self._slot, each.slots))) for each in log.changes]
             self._recording.objects.append(RecordedObject(log.kind, log.type, own))
             changes += own
-        for change, slots in zip(changes, masked([each.slots for each in changes]), strict=True):
-            change.slots = slots
         if late := sum(each.is_late for each in changes):
             self._recording.remarks.append(
                 f"The step is long and its values are large, so {late:,} of the changes that libraries made "
                 "may show some lines late."
             )
-
-    def _slots(self, log: ObjectLog, logged: list[Any]) -> list[Slot]:
-        slots = [self._slot(each) for each in logged]
-        if log.kind in ("dict", "object"):
-            for index in range(1, len(slots), 2):
-                if is_secret(slots[index - 1], slots[index]):
-                    slots[index] = MASKED
-        return slots

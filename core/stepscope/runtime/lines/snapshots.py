@@ -29,7 +29,7 @@ def assemble(kind: Kind, name: str, slots: Sequence[Tree], size: int) -> Tree:
     tree: Tree
     if kind in ("dict", "object"):
         count = len(slots) // 2
-        tree = _mapping(slots[::2], slots[1::2])
+        tree = mapping_tree(slots[::2], slots[1::2])
     else:
         count = len(slots)
         tree = list(slots)
@@ -40,8 +40,9 @@ def assemble(kind: Kind, name: str, slots: Sequence[Tree], size: int) -> Tree:
     return tagged("partial", tree, size=size) if size > count else tree
 
 
-def _mapping(keys: Sequence[Tree], values: Sequence[Tree]) -> Tree:
-    if all(type(key) is str for key in keys) and TAG not in keys:
+def mapping_tree(keys: Sequence[Tree], values: Sequence[Tree]) -> Tree:
+    """Keys that were cut or masked may be the same."""
+    if all(type(key) is str for key in keys) and TAG not in keys and len(set(keys)) == len(keys):
         return dict(zip(keys, values, strict=True))
     return tagged("dict", [list(pair) for pair in zip(keys, values, strict=True)])
 

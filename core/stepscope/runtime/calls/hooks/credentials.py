@@ -20,13 +20,21 @@ _USERS_FIELDS = ("messages", "input", "contents", "content", "variables", "prope
 """The conversation and its schemas, in which a field named `password` is no key of the call."""
 
 
+def is_secret_header(name: str) -> bool:
+    return _SECRET_HEADER.search(name) is not None
+
+
+def is_secret_field(name: str) -> bool:
+    return _SECRET_FIELD.search(name) is not None
+
+
 class Credentials:
     """The keys that one request holds. An error may quote them."""
 
     def __init__(self, headers: Iterable[tuple[str, str]] = ()) -> None:
         self._keys: set[str] = set()
         for name, value in headers:
-            if _SECRET_HEADER.search(name):
+            if is_secret_header(name):
                 self._note(value)
 
     def _note(self, value: Json) -> None:
@@ -62,7 +70,7 @@ class Credentials:
     def _field_without(self, name: str, value: Json) -> Json:
         if name in _USERS_FIELDS or not value:
             return value
-        if _SECRET_FIELD.search(name):
+        if is_secret_field(name):
             self._note(value)
             return dict.fromkeys(value, NOT_STORED) if isinstance(value, dict) else NOT_STORED
         if name in ("url", "server_url") and isinstance(value, str):

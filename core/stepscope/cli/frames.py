@@ -1,0 +1,31 @@
+"""Frames and their variables, as commands print them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from stepscope.cli.output import CommandOutput
+from stepscope.history.records import Failure
+from stepscope.values.display import preview
+from stepscope.values.tree import Tree
+
+_CHARACTERS = 200
+
+
+def frame_entry(file: str, line: int, function: str, variables: Mapping[str, Tree]) -> dict[str, Any]:
+    """An item of `frames` or `lines`, for --json."""
+    texts = {name: preview(tree, _CHARACTERS) for name, tree in variables.items()}
+    return {"file": file, "line": line, "function": function, "locals": texts}
+
+
+def failure_entries(failure: Failure) -> list[dict[str, Any]]:
+    """The user's frames, innermost last."""
+    users = [each for each in failure.frames if each.is_users]
+    return [frame_entry(each.file, each.line, each.function, each.locals or {}) for each in users]
+
+
+def note_innermost_frame(output: CommandOutput, failure: Failure) -> None:
+    for entry in failure_entries(failure)[-1:]:
+        if entry["locals"]:
+            output.note(f"Locals of {entry['function']} ({entry['file']}, line {entry['line']}):")
+        for name, text in entry["locals"].items():
+            output.note(f"  {name} = {text}")
