@@ -10,6 +10,7 @@ from stepscope.debug.calls.place import place_of
 from stepscope.debug.calls.request_draft import RequestDraft
 from stepscope.debug.calls.typed_results import check_result
 from stepscope.debug.calls.view import CallView
+from stepscope.debug.control.own_runner import own_runner
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
@@ -17,8 +18,6 @@ from stepscope.history.effects import Attempt, ReuseOptions, enclosing_calls
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.records import Redo
 from stepscope.history.resends import EditedRequest, ResentAnswer
-from stepscope.runners.protocol import close_fully
-from stepscope.runners.subprocess.runner import SubprocessRunner
 from stepscope.runtime.calls.replacing import check_is_in_a_step
 from stepscope.runtime.live_output import PROMPT, OutputChunk
 from stepscope.values.codec import Codec
@@ -68,7 +67,6 @@ class CallEditor:
         target = workflow.current_controller().target
         await workflow.confirm_new_objects(checkpoint)
         options = await workflow.options_at(checkpoint, split_checkpoint_id(checkpoint)[0], None)
-        chosen = await workflow.interpreter.choose(target)
         prompt: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
         def note_prompt(chunk: OutputChunk) -> None:
@@ -76,10 +74,11 @@ class CallEditor:
                 prompt.set_result(chunk.note.text)
 
         async def send() -> ResentAnswer:
-            await chosen.explaining(runner.load(str(target), workflow.current_controller().options))
-            return await runner.resend(edited, options)
+            store = self._debugger.history.store
+            for_factory = workflow.current_controller().options
+            async with own_runner(store, target, workflow.interpreter, for_factory, note_prompt) as own:
+                return await own.runner.resend(edited, options)
 
-        runner = SubprocessRunner(self._debugger.history.store, note_prompt, launch=chosen.launch)
         sending = asyncio.ensure_future(send())
         try:
             either: list[asyncio.Future[Any]] = [sending, prompt]
@@ -89,7 +88,7 @@ class CallEditor:
             raise StepscopeError(f"Nothing was sent. The script asks for an unrecorded line: {prompt.result()}")
         finally:
             sending.cancel()
-            await close_fully(runner.close())
+            await asyncio.wait([sending])
 
     async def fork_with(self, resent: ResentCall) -> None:
         """Go back to before the call, on a branch where it gives this answer."""

@@ -8,6 +8,7 @@ from stepscope.debug.control.answers import AnswerRouter
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.execution import ExecutionControl
 from stepscope.debug.control.go_decision import GoAction, GoDecision, decide_go
+from stepscope.debug.control.replays import Replays
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.lines.selection import LineSelection
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -48,6 +49,8 @@ class Debugger:
         """Runs, pauses and stops the live run."""
         self.answers = AnswerRouter(self.workflow, self.history, self.execution, self.notices)
         """Takes answers to requests."""
+        self.replays = Replays(self.workflow, self.history, self.lines, self.notices)
+        """Opens a past step line by line."""
         self.changed = ChangeSignal()
         """Emitted whenever a part changes, even in the middle of a command. So only take note, and read later."""
         for part in (
@@ -58,6 +61,7 @@ class Debugger:
             self.lines,
             self.workflow,
             self.execution,
+            self.replays,
         ):
             part.changed.connect(self.changed.emit)
         self.history.live_run = self._live_run
@@ -118,6 +122,7 @@ class Debugger:
         self.changed.disconnect_all()
         self.history.stop_reading()
         try:
+            await self.replays.close()
             await self.workflow.close()
         finally:
             await self.execution.wait_until_idle()

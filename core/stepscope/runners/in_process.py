@@ -29,6 +29,8 @@ from stepscope.runtime.audit.task import AuditTask
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.calls.hooks.installing import hook_warnings
 from stepscope.runtime.calls.stops import CallStops
+from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
+from stepscope.runtime.line_replay.task import LoadedCode, TraceTask
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.notes import capturing
@@ -65,6 +67,9 @@ class InProcessRunner:
         self._unwinding: LiveRun[Any] | None = None
         """A run that was cancelled at a call's breakpoint, and has not been waited for."""
         self._audit: AuditTask | None = None
+        self._trace: TraceTask | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+        """On which the code was loaded."""
         self._is_advancing = False
 
     async def load(self, target: str, options: GivenOptions = NO_OPTIONS) -> LoadResult:
@@ -75,6 +80,7 @@ class InProcessRunner:
             parse_target(target), self._listener, watch_attributes=self._watch_attributes, options=options
         )
         self._target = target
+        self._loop = asyncio.get_running_loop()
         self._has_unused_objects = True
         log.info("%s loaded %d nodes", type(self._adapter).__name__, len(self._adapter.description.topology.nodes))
         description = self._adapter.description
@@ -251,6 +257,19 @@ class InProcessRunner:
         await self.rehydrate(place.checkpoint, {}, place.last_step + 1, ReuseOptions(Redo(kept=place.kept)), options)
         with capturing():
             return await resend(self._live_run(), edited)
+
+    async def trace(self, request: TraceRequest, options: GivenOptions = NO_OPTIONS) -> TraceReport:
+        """On another thread than the event loop's, which a handler may block."""
+        if self._loop is None or self._loop is asyncio.get_running_loop():
+            raise StepscopeError("A step is replayed line by line only in a process of its own, with the code loaded.")
+
+        async def prepare() -> LoadedCode:
+            adapter, record_store = self._loaded()
+            adapter.use_options(options)
+            return LoadedCode(adapter.new_replayer(), Reader(record_store), list(adapter.description.files))
+
+        self._trace = self._trace or TraceTask(request, prepare, self._loop)
+        return self._trace.next_report()
 
     async def kill(self) -> None:
         raise StepscopeError(self.cannot_kill)

@@ -12,6 +12,7 @@ from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.resends import EditedRequest, ResentAnswer
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
+from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState
@@ -100,6 +101,9 @@ class Runner(Protocol):
 
     async def resend(self, edited: EditedRequest, options: GivenOptions = NO_OPTIONS) -> ResentAnswer:
         """After `load`, on a runner that does nothing else. It stores nothing, and leaves the user's code cut off."""
+
+    async def trace(self, request: TraceRequest, options: GivenOptions = NO_OPTIONS) -> TraceReport:
+        """After `load`, in a process that does nothing else. It stores nothing. Ask again until it has a result."""
 
     async def kill(self) -> None:
         """End the user's code at once, whatever it is doing."""

@@ -47,11 +47,11 @@ class RunnableWorkflow(NamedTuple):
         context.executions.append(execution)
         return execution
 
-    def for_audit(self, files: Iterable[str] = ()) -> LoadedWorkflow:
+    def for_audit(self, files: Iterable[str] = (), options: GivenOptions = NO_OPTIONS) -> LoadedWorkflow:
         def new_live_run(run: RunLifecycle, checkpoint: CheckpointData) -> FrameworkRun:
             context = ExecutionContext[FrameworkExecution]("", lambda chunk: None)
             context.current = self.add_execution(context, run)
-            return FrameworkRun(context, NO_OPTIONS)
+            return FrameworkRun(context, options)
 
         return LoadedWorkflow(self.workflow, new_live_run, files)
 
@@ -107,15 +107,16 @@ class FrameworkAdapter(WorkflowAdapter):
     async def load_for_audit(self, checkpoint: CheckpointData, root: str) -> LoadedWorkflow:
         """New objects, even the first time: the audit must see who makes the ids that they are built with."""
         await self.close()
-        given = GivenOptions(options_for(NO_OPTIONS, checkpoint.document), thread=root)
+        given = GivenOptions(options_for(self._options, checkpoint.document), thread=root)
         try:
             adapter = await self._load(given)
         except LoadError as error:
             raise StepscopeError(f"{error}\nTo get fresh objects, an audit imports it more than once.") from error
+        adapter.use_options(self._options)
         return adapter.for_audit()
 
     def for_audit(self) -> LoadedWorkflow:
-        return self._runnable.for_audit(self.description.files)
+        return self._runnable.for_audit(self.description.files, self._options)
 
     async def close(self) -> None:
         await self._runnable.workflow.close()

@@ -117,7 +117,7 @@ class ScriptAdapter(WorkflowAdapter):
 
         # Nobody is there to type a line that was not recorded.
         self._listener = lambda chunk: self.type_line(None) if chunk.note.kind == PROMPT else None
-        return ScriptReplayer(self._target, run_again)
+        return ScriptReplayer(self._target, run_again, self._options)
 
     def _new_calls(self, redo: Redo) -> ScriptCalls:
         return ScriptCalls(redo, ObjectCodec((), ()))

@@ -22,10 +22,11 @@ from stepscope.history.document import CheckpointData, script_run_number
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.runs import RunInfo, read_run, run_records
-from stepscope.runtime.audit.audit import CannotRestore, LeftOut
+from stepscope.runtime.audit.audit import AroundStep, CannotRestore, LeftOut
 from stepscope.runtime.audit.causes import AuditProblem
 from stepscope.runtime.audit.recorded_steps import RecordedStep
-from stepscope.runtime.audit.results import Divergence
+from stepscope.runtime.audit.results import Divergence, ReplayOutcome
+from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.loading import LoadError
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions, has_gaps, options_for, shown_options
@@ -48,12 +49,15 @@ def _is_alike(workflow: FrameworkWorkflow, recorded: Topology) -> bool:
 class _NamedSource:
     """The WorkflowSource of a graph that the script's file has by name, when it is imported."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, options: GivenOptions = NO_OPTIONS) -> None:
         self.target = target
+        self._options = options
 
     async def load_for_audit(self, checkpoint: CheckpointData, root: str) -> LoadedWorkflow:
-        options = GivenOptions(options_for(NO_OPTIONS, checkpoint.document), thread=root)
-        return (await load_framework_adapter(self.target, lambda chunk: None, options)).for_audit()
+        options = GivenOptions(options_for(self._options, checkpoint.document), thread=root)
+        adapter = await load_framework_adapter(self.target, lambda chunk: None, options)
+        adapter.use_options(self._options)
+        return adapter.for_audit()
 
 
 class _TurnsRun(ScriptRun):
@@ -92,8 +96,8 @@ class ScriptReplayer(FrameworkReplayer):
     runs. So a divergence of that graph only counts if the script's own objects have it too.
     """
 
-    def __init__(self, target: Target, run_again: RunAgain) -> None:
-        super().__init__(_NamedSource(target))
+    def __init__(self, target: Target, run_again: RunAgain, options: GivenOptions) -> None:
+        super().__init__(_NamedSource(target, options))
         self._target = target
         self._run_again = run_again
         self._has_chosen = False
@@ -125,6 +129,14 @@ class ScriptReplayer(FrameworkReplayer):
             if own == by_name:
                 self._instances = named  # whose new objects make for better experiments
         return await super().replay(step)
+
+    async def replay_once(
+        self, before: CheckpointData, step: RecordedStep | UnfinishedStep, around: AroundStep
+    ) -> ReplayOutcome:
+        """Always on the script's own objects, since there is no second try."""
+        if script_run_number(before.document):
+            await self._use_script(before, may_run_nodes=True)
+        return await super().replay_once(before, step, around)
 
     async def _divergence_of(self, step: RecordedStep) -> Divergence | CannotRestore | None:
         try:

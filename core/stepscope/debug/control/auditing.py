@@ -7,12 +7,12 @@ from collections.abc import Callable
 from stepscope.adapters.targets import Target
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
 from stepscope.debug.control.matching import is_run_of
+from stepscope.debug.control.own_runner import own_runner
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.errors import DamagedError
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.records import Status
 from stepscope.history.runs import RunInfo
-from stepscope.runners.choice import make_runner
 from stepscope.values.display import counted
 
 
@@ -30,16 +30,11 @@ async def audit(
     interpreter = InterpreterSetting(store)
     interpreter.python = python
     interpreter.on_note = on_note
-    chosen = await interpreter.choose(target)
-    runner = make_runner(store, lambda chunk: None, target, isolated=isolated, launch=chosen.launch)
-    try:
-        loaded = await chosen.explaining(runner.load(str(target)))
+    async with own_runner(store, target, interpreter, isolated=isolated) as (runner, loaded):
         wanted = scope(loaded.topology.name)
         while not (report := await runner.audit(wanted)).is_complete:
             progress(report)
         return report
-    finally:
-        await runner.close()
 
 
 def _is_meant_for(run: RunInfo, target: Target, workflow: str) -> bool:

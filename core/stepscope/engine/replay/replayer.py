@@ -3,20 +3,23 @@
 import asyncio
 from collections.abc import Collection
 
+from stepscope.engine.answer_types import PortAnswerTypes
 from stepscope.engine.replay.diagnosis import NativeDiagnosis
 from stepscope.engine.replay.instances import InstanceFactory, ProgramSource, WorkflowInstance
 from stepscope.engine.replay.restoring import ADVICE, problem_with_resuming
 from stepscope.engine.replay.step_replayer import ReplayResult, RestoreFailed, StepReplayer
 from stepscope.errors import ChangedCodeError
 from stepscope.graph.program import Program
+from stepscope.history.document import CheckpointData
 from stepscope.history.reader import Reader
 from stepscope.history.runs import RunInfo
-from stepscope.runtime.audit.audit import CannotRestore
+from stepscope.runtime.audit.audit import AroundStep, CannotRestore
 from stepscope.runtime.audit.causes import AuditProblem, at_executor
 from stepscope.runtime.audit.diagnosis import DivergedStep
 from stepscope.runtime.audit.recorded_steps import RecordedStep
 from stepscope.runtime.audit.restoring import changed_code_problem, hook_failed
-from stepscope.runtime.audit.results import beside_recorded_call
+from stepscope.runtime.audit.results import ReplayOutcome, beside_recorded_call
+from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.calls.replay import UnrecordedCall
 
 
@@ -44,17 +47,48 @@ class NativeReplayer:
         instance = await self._fresh_instance()
         return await problem_with_resuming(self._steps, instance.executor_set, info) or self._steps.changes
 
-    async def replay(self, step: RecordedStep) -> AuditProblem | None:
+    async def _restored(self, checkpoint: str) -> WorkflowInstance:
+        """Raises CannotRestore."""
         steps = self._steps
         instance = await self._fresh_instance()
         executor_set = instance.executor_set
         try:
-            steps.move_before(executor_set, step)
+            steps.move_unless_at(executor_set, checkpoint)
             await steps.restore(executor_set)
         except ChangedCodeError as error:
             raise CannotRestore(changed_code_problem(error, ADVICE)) from error
         except RestoreFailed as error:
             raise CannotRestore(hook_failed(error.failure, steps.changes, ADVICE.restore_hook, ADVICE)) from error
+        return instance
+
+    async def replay_once(
+        self, before: CheckpointData, step: RecordedStep | UnfinishedStep, around: AroundStep
+    ) -> ReplayOutcome:
+        steps = self._steps
+        instance = await self._restored(before.id)
+        executor_set = instance.executor_set
+        unfinished = None
+        if isinstance(step, UnfinishedStep):
+            unfinished = step
+            step = step.as_recorded(before, steps.reader.record_store, PortAnswerTypes(executor_set.program))
+        calls = steps.calls_of(step, unfinished)
+        with around(executor_set.program.topology):
+            replayed = await steps.replay_with(executor_set, step, calls, None)
+        outcome = ReplayOutcome(served=list(calls.served))
+        if replayed.failed is not None:
+            failed = [replayed.failed, *replayed.also_failed]
+            if unrecorded := next((each.cause for each in failed if isinstance(each.cause, UnrecordedCall)), None):
+                return outcome._replace(unrecorded=unrecorded)
+            return outcome._replace(failures=[each.failure for each in failed])
+        if unfinished is not None or steps.advance_if_same(step, replayed):
+            return outcome
+        recorded, _ = steps.recorded(executor_set, step)
+        return outcome._replace(divergence=steps.divergence(instance, recorded, steps.results(executor_set, replayed)))
+
+    async def replay(self, step: RecordedStep) -> AuditProblem | None:
+        steps = self._steps
+        instance = await self._restored(step.record.parent or "")
+        executor_set = instance.executor_set
         replayed = await steps.replay(executor_set, step)
         if replayed.record is None:
             self._called = executor_set.states.keys()

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -34,6 +34,7 @@ from stepscope.runtime.audit.results import (
     results_of,
     step_summary,
 )
+from stepscope.runtime.audit.unfinished import UnfinishedCalls, UnfinishedStep
 from stepscope.runtime.calls.replay import ReplayedCalls, UnrecordedCall, shown_call
 from stepscope.runtime.failures import StepFailed, failure_of
 from stepscope.runtime.position import Position
@@ -53,6 +54,7 @@ class ReplayResult(NamedTuple):
 
     record: StepRecord | None
     failed: StepFailed | None = None
+    also_failed: Sequence[StepFailed] = ()
 
 
 @contextlib.contextmanager
@@ -99,9 +101,12 @@ class StepReplayer:
         self.changes = migrated.changes
         self._head = checkpoint
 
+    def move_unless_at(self, executor_set: ExecutorSet, checkpoint: str) -> None:
+        if self._head != checkpoint:
+            self.move_to(executor_set, checkpoint)
+
     def move_before(self, executor_set: ExecutorSet, step: RecordedStep) -> None:
-        if self._head != step.record.parent:
-            self.move_to(executor_set, step.record.parent or "")
+        self.move_unless_at(executor_set, step.record.parent or "")
 
     async def restore(self, executor_set: ExecutorSet) -> None:
         """Raises RestoreFailed."""
@@ -115,17 +120,25 @@ class StepReplayer:
                 raise RestoreFailed(failure_of(path, error)) from error
 
     async def replay(self, executor_set: ExecutorSet, step: RecordedStep) -> ReplayResult:
+        return await self.replay_with(executor_set, step, self.calls_of(step), self._timeout.seconds_for(step.record))
+
+    def calls_of(self, step: RecordedStep, unfinished: UnfinishedStep | None = None) -> ReplayedCalls:
+        if unfinished is not None:
+            return UnfinishedCalls(self.reader.record_store, self._root, step.record, self._remarks, unfinished)
+        return ReplayedCalls(self.reader.record_store, self._root, step.record, self._remarks)
+
+    async def replay_with(
+        self, executor_set: ExecutorSet, step: RecordedStep, calls: ReplayedCalls, timeout_seconds: float | None
+    ) -> ReplayResult:
         id, recorded = step
         executor_set.states = self.position.document["state"]
         self._head = ""
         answers = answers_in(recorded)
-        if answers and any(graph.renamed_types for graph in executor_set.program.graphs.values()):
+        if id and answers and any(graph.renamed_types for graph in executor_set.program.graphs.values()):
             answers = [each._replace(value=self._renames(executor_set, id).tree(each.value)) for each in answers]
-        timeout_seconds = self._timeout.seconds_for(recorded)
         outcomes: dict[int, CallResult] = {}
         try:
             plan = plan_step(executor_set.program, self.position, id, answers)
-            calls = ReplayedCalls(self.reader.record_store, self._root, recorded, self._remarks)
             state = StepState(executor_set, plan, outcomes, _ignore, _ignore, calls)
             with _without_delays(executor_set):
                 async with asyncio.timeout(timeout_seconds):
@@ -133,7 +146,7 @@ class StepReplayer:
             if unrecorded := calls.substitute():
                 return ReplayResult(None, StepFailed(failure_of(unrecorded.executor, unrecorded), unrecorded))
             if failures:
-                return ReplayResult(None, failures[0])
+                return ReplayResult(None, failures[0], failures[1:])
             return ReplayResult(step_record(executor_set, plan, outcomes, recorded.branch))
         except StepFailed as failed:
             return ReplayResult(None, failed)

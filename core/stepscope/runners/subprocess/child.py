@@ -89,7 +89,7 @@ async def serve(settings: ChildSettings) -> None:
             call = msgspec.json.decode(line, type=CallMessage)
             if call.method in _ENDING_THE_STEP:
                 runner.call_stops.unblock_loop()
-            if call.method in _ABOUT_STOPPED_CALLS:
+            if call.method in _ABOUT_STOPPED_CALLS or call.method == "trace":  # a replayed handler may hold it too
                 asyncio.run(answer(call))
             else:
                 loop.call_soon_threadsafe(begin, call)

@@ -51,8 +51,16 @@ class ChildProcess:
     """A process that serves an InProcessRunner. Threads read and write, so a child that hangs blocks nobody."""
 
     def __init__(
-        self, store: str, listener: Listener, *, for_script: bool, watch_attributes: bool, launch: Launch | None = None
+        self,
+        store: str,
+        listener: Listener,
+        *,
+        for_script: bool,
+        watch_attributes: bool,
+        launch: Launch | None = None,
+        is_quiet: bool = False,
     ) -> None:
+        """With `is_quiet`, what the user's code prints on standard output is dropped."""
         self._listener = listener
         self._loop = asyncio.get_running_loop()
         self._ids = itertools.count()
@@ -64,7 +72,10 @@ class ChildProcess:
         self.waits_for_a_line = False
         self._is_exiting = False
         parent_pipe, self._parent_pipe = os.pipe()
-        stdout = os.dup(_descriptor_for_prints(for_script=for_script, launch=launch))
+        if is_quiet:
+            stdout = os.open(os.devnull, os.O_WRONLY)
+        else:
+            stdout = os.dup(_descriptor_for_prints(for_script=for_script, launch=launch))
         settings = ChildSettings(store, for_script, watch_attributes, parent_pipe, stdout)
         unset_project_variables()  # the child would take those of a project that was embedded here for the shell's
         command = launch.command(_PROGRAM) if launch else [sys.executable, "-P", "-u", "-m", _PROGRAM]

@@ -14,6 +14,7 @@ from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserIn
 from stepscope.runners.subprocess.child_process import ChildProcess
 from stepscope.runners.subprocess.exiting import exiting_scripts
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
+from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
@@ -26,8 +27,15 @@ class SubprocessRunner:
     cannot_kill = ""
 
     def __init__(
-        self, store: str, listener: Listener, *, watch_attributes: bool = False, launch: Launch | None = None
+        self,
+        store: str,
+        listener: Listener,
+        *,
+        watch_attributes: bool = False,
+        launch: Launch | None = None,
+        is_quiet: bool = False,
     ) -> None:
+        self._is_quiet = is_quiet
         self._store = store
         self._launch = launch
         self._listener = listener
@@ -60,6 +68,7 @@ class SubprocessRunner:
                 for_script=for_script,
                 watch_attributes=self._watch_attributes,
                 launch=self._launch,
+                is_quiet=self._is_quiet,
             )
         loaded: LoadResult = await self._next.call("load", target=target, options=options)
         return loaded
@@ -166,6 +175,10 @@ class SubprocessRunner:
     async def resend(self, edited: EditedRequest, options: GivenOptions = NO_OPTIONS) -> ResentAnswer:
         answer: ResentAnswer = await self._ready_child().call("resend", edited=edited, options=options)
         return answer
+
+    async def trace(self, request: TraceRequest, options: GivenOptions = NO_OPTIONS) -> TraceReport:
+        report: TraceReport = await self._ready_child().call("trace", request=request, options=options)
+        return report
 
     async def kill(self) -> None:
         await asyncio.gather(*(child.kill() for child in (self._current, self._next) if child is not None))

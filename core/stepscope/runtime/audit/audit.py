@@ -1,11 +1,15 @@
 """One audit, from its scope to its report."""
 
 from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from msgspec import UNSET
 
 from stepscope.errors import StepscopeError
+from stepscope.graph.topology import Topology
+from stepscope.history.document import CheckpointData
 from stepscope.history.effects import find_attempt
 from stepscope.history.findings import AuditReport, AuditScope, Finding
 from stepscope.history.ids import split_checkpoint_id
@@ -15,11 +19,16 @@ from stepscope.history.records import StepRecord
 from stepscope.history.runs import RunInfo, read_run
 from stepscope.runtime.audit.causes import AuditProblem, with_lost_secret
 from stepscope.runtime.audit.recorded_steps import CheckpointRange, RecordedStep, is_stored, ranges_of, steps_in
+from stepscope.runtime.audit.results import ReplayOutcome
+from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.calls.journal import RECORDING_VARIABLE, is_recording_on
 from stepscope.runtime.calls.masking import why_lost
 from stepscope.values.display import counted
 from stepscope.values.secrets import masked, masked_message
 from stepscope.values.tree import MISSING, Tree, storable_text
+
+AroundStep = Callable[[Topology], AbstractContextManager[None]]
+"""Is entered just for the step itself, with the topology of the code that takes it."""
 
 
 class HistoryReplayer(Protocol):
@@ -30,6 +39,11 @@ class HistoryReplayer(Protocol):
 
     async def replay(self, step: RecordedStep) -> AuditProblem | None:
         """How the step diverges from its record. Raises CannotRestore if its parent cannot be restored."""
+
+    async def replay_once(
+        self, before: CheckpointData, step: RecordedStep | UnfinishedStep, around: AroundStep
+    ) -> ReplayOutcome:
+        """With no time limit, and no search for a cause. Raises CannotRestore."""
 
     async def check_head(self, info: RunInfo) -> AuditProblem | list[str]:
         """Why the run cannot be resumed, or else the changes to the code that it would go on with."""

@@ -15,7 +15,7 @@ _TIMES_SLOWER = 10
 
 
 class RecordedStep(NamedTuple):
-    """A step's record, with the id of the checkpoint that it made."""
+    """A step's record, with the id of the checkpoint that it made. That is empty for an UnfinishedStep."""
 
     id: str
     record: StepRecord
@@ -28,7 +28,10 @@ class ReplayTimeout:
         self._longest_seconds = 0.0
 
     def seconds_for(self, record: StepRecord) -> float:
-        self._longest_seconds = max(self._longest_seconds, sum(call.took for call in record.calls) / 1e6)
+        return self.seconds_after(sum(call.took for call in record.calls) / 1e6)
+
+    def seconds_after(self, recorded_seconds: float) -> float:
+        self._longest_seconds = max(self._longest_seconds, recorded_seconds)
         return TIMEOUT_SECONDS + _TIMES_SLOWER * self._longest_seconds
 
 

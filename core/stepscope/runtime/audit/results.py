@@ -49,6 +49,19 @@ class Divergence(NamedTuple):
         return format_steps((section, *self.steps))
 
 
+class ReplayOutcome(NamedTuple):
+    """How a step ended that was replayed once, for its lines."""
+
+    failures: Sequence[Failure] = ()
+    unrecorded: UnrecordedCall | None = None
+    divergence: Divergence | None = None
+    uncompared: str = ""
+    """Why it cannot be compared with its recording."""
+    served: Sequence[str] = ()
+    """The names of the calls whose functions did not run, as they were given their recorded results."""
+    remarks: Sequence[str] = ()
+
+
 def add_results(results: Results, executor: str, section: Section, items: Sequence[Tree]) -> None:
     results.setdefault(ResultKey(executor, section), []).extend(items)
 

@@ -11,6 +11,7 @@ from stepscope.errors import DamagedError
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord, TokenUsage
 from stepscope.history.contents import content_id
 from stepscope.history.effects import (
+    attempt_key,
     call_of,
     find_attempt,
     may_repeat,
@@ -82,6 +83,8 @@ class ReplayedCalls:
         self.remarks = remarks
         self.objections: list[str] = []
         """Why going back would not reuse the results that were served, for those of which that is so."""
+        self.served: dict[str, None] = {}
+        """The names of the tools, effects and reads whose functions did not run."""
         self.contents: dict[str, bytes | str] = {}
         self.lock = threading.Lock()
         self.callers: list[ReplayCaller] = []
@@ -98,6 +101,10 @@ class ReplayedCalls:
     def refuse(self, unrecorded: UnrecordedCall) -> BaseException:
         """The error that ends the handler."""
         return unrecorded
+
+    def was_cut_off(self, executor: str) -> bool:
+        """Whether the executor may have been cancelled in the middle of a call, which then left no record."""
+        return False
 
     def substitute(self) -> UnrecordedCall | None:
         """After the step: a call that only another step has on record, and that took the place of one of this step."""
@@ -177,6 +184,8 @@ class ReplayCaller(Caller):
     def _serve(self, request: CallRequest, use: CallUse) -> Any:
         outcome = _outcome_of(self, use.attempt)
         self.uses.append(use)
+        if use.kind != "value":
+            self.calls.served[use.name] = None
         if use.how == "failed":
             raise rebuilt(self.codec, outcome, request.masked_arguments)
         return self.result_of(request, outcome)
@@ -195,6 +204,8 @@ class ReplayCaller(Caller):
         use = self._take(request) or self._borrow(request)
         if use is None and description.is_provisional and not self._has_call_in_format(request, description.api):
             return _OuterModelCall(self, request, description)
+        if use is None and self.calls.was_cut_off(self.site.path):
+            use = request.use_of(attempt_key(f"{request.stem}-0", 0), "cut")
         if use is None:
             raise self.refuse(request)
         self.uses.append(use)
@@ -282,6 +293,7 @@ class _AuditedCall(ReplayedCall):
             if not description.always_runs:
                 remarks[f"The tool {name} steers the workflow or runs an agent, so its code ran again."] = None
             return
+        self._calls.served[name] = None
         attempt = read_attempt(self._caller.record_store, self._caller.history, self._use.attempt)
         if attempt.record.code != description.code:
             untested = "Its recorded results were used, so the change was not tested."

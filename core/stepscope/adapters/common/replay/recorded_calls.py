@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from stepscope.adapters.common.execution import FrameworkExecution, current_call
 from stepscope.adapters.common.snapshot import NodeCall
 from stepscope.errors import NotFoundError
-from stepscope.graph.topology import parent_of
+from stepscope.graph.topology import is_within, parent_of
 from stepscope.history.deliveries import inbox
 from stepscope.history.ids import checkpoint_id, split_checkpoint_id
 from stepscope.history.reader import Reader
@@ -46,6 +46,8 @@ class RecordedNodes(ReplayedCalls):
         super().__init__(reader.record_store, execution.run.root, step.record, remarks)
         self.unrecorded: UnrecordedCall | None = None
         self.begun: list[NodeCall] = []
+        self.failing: Collection[str] = ()
+        """The nodes that failed the step, which makes a framework cancel those beside them."""
         self._reader = reader
         self._execution = execution
         self._function = function
@@ -77,7 +79,7 @@ class RecordedNodes(ReplayedCalls):
         node_call = inside[1] if inside else next((each for each in self.begun if each.executor == site.path), None)
         uses = [use for call in self._calls_like(site.path, node_call) for use in call.effects]
         caller = ReplayCaller(self, codec, site, uses, self._served)
-        if site.path != self._function and any(call.executor == site.path for call in self.step.calls):
+        if self._id and site.path != self._function and any(call.executor == site.path for call in self.step.calls):
             self.callers.append(caller)
         return caller
 
@@ -96,11 +98,17 @@ class RecordedNodes(ReplayedCalls):
                 self._execution.abandon()
         return asyncio.CancelledError()
 
+    def was_cut_off(self, executor: str) -> bool:
+        is_involved = any(is_within(each, executor) or is_within(executor, each) for each in self.failing)
+        return bool(self.failing) and not is_involved and executor != self._function
+
     def has_ended(self, executor: str) -> bool:
         """Whether the recording goes on until the node ends."""
         return bool(self._calls_like(executor, None))
 
     def _calls_like(self, executor: str, node_call: NodeCall | None) -> list[HandlerCall]:
+        if not self._id:  # it made no checkpoint, so its record has all of a node's calls in one
+            return [call for call in self.step.calls if call.executor == executor]
         if executor == self._function:
             return [call for step in self._later_steps() for call in step.record.calls if call.executor == executor]
         first: list[HandlerCall] = []

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from stepscope.adapters.common.replay.diagnosis import FrameworkDiagnosis
 from stepscope.adapters.common.replay.instances import InstanceFactory, WorkflowSource
@@ -12,20 +12,25 @@ from stepscope.adapters.common.replay.replayed_run import Recording
 from stepscope.adapters.common.replay.step_replayer import ReplayResult, StepReplayer
 from stepscope.errors import ValueRefused
 from stepscope.graph.topology import differences
+from stepscope.history.document import CheckpointData
 from stepscope.history.findings import Cause
 from stepscope.history.ids import request_id, split_checkpoint_id
 from stepscope.history.reader import Reader
+from stepscope.history.records import Failure
 from stepscope.history.requests import read_requests
 from stepscope.history.runs import RunInfo
 from stepscope.runtime.answers import usable_answer
-from stepscope.runtime.audit.audit import CannotRestore, LeftOut
+from stepscope.runtime.audit.audit import AroundStep, CannotRestore, LeftOut
 from stepscope.runtime.audit.causes import AuditProblem, LikelyCause, at_executor, listed
 from stepscope.runtime.audit.diagnosis import KEEP_IN_ONE_PLACE, DivergedStep
 from stepscope.runtime.audit.recorded_steps import CheckpointRange, RecordedStep, steps_in
 from stepscope.runtime.audit.restoring import cannot_resume
-from stepscope.runtime.audit.results import Divergence, beside_recorded_call
+from stepscope.runtime.audit.results import Divergence, ReplayOutcome, beside_recorded_call
+from stepscope.runtime.audit.unfinished import UnfinishedStep
 
 _ONLY_VIEWED = "The steps that were copied from the framework's own store were left out: it records too little of them."
+_NOT_COMPARED = "The step was copied from the framework's own store, which has too little of it to compare with."
+_FROM_THE_TOP = "The workflow's function goes on by running from its top, so its lines before this step are shown too."
 
 
 @contextlib.contextmanager
@@ -112,6 +117,53 @@ class FrameworkReplayer:
         if found and replayed.failure and (objections := self._steps.run.nodes.objections):
             raise LeftOut(f"Step {step.record.step} was left out: {objections[0].rstrip('.')}.")
         return await self._diagnose(step, found[0], replayed) if found else None
+
+    async def replay_once(
+        self, before: CheckpointData, step: RecordedStep | UnfinishedStep, around: AroundStep
+    ) -> ReplayOutcome:
+        await self._restore(before.id)
+        run = self._steps.run
+        reader = self._steps.recording.reader
+        old = reader.topology(before if isinstance(step, UnfinishedStep) else reader.checkpoint_data(step.id))
+        run.instance.workflow.learn_from(old)
+        watching = around(run.instance.workflow.topology_like(old))
+        if isinstance(step, UnfinishedStep):
+            recorded = step.as_recorded(before, reader.record_store, run.execution)
+            outcome = await self._take_uncompared(recorded, step.failures, watching)
+        elif not old.python:
+            outcome = await self._take_uncompared(step, (), watching)
+            outcome = outcome._replace(uncompared=_NOT_COMPARED)
+        else:
+            outcome = await self._take_compared(step, watching)
+        remarks = [_FROM_THE_TOP] if run.function and before.record.cause != "start" else []
+        return outcome._replace(served=list(run.nodes.served), remarks=remarks)
+
+    async def _take_uncompared(
+        self, step: RecordedStep, failures: Sequence[Failure], watching: contextlib.AbstractContextManager[None]
+    ) -> ReplayOutcome:
+        with watching:
+            replayed = await self._steps.take_uncompared(step, failures)
+        return ReplayOutcome([replayed.failure] if replayed.failure else [], replayed.unrecorded)
+
+    async def _take_compared(
+        self, step: RecordedStep, watching: contextlib.AbstractContextManager[None]
+    ) -> ReplayOutcome:
+        steps = self._steps
+        head = steps.run.execution.run.head
+        try:
+            with watching:
+                replayed = await steps.replay_within(step, None)
+                if steps.run.execution.run.head == head and not (replayed.failure or replayed.unrecorded):
+                    # A function's step that only begins calls has nothing to compare, so it was not taken.
+                    replayed = (await steps.take_uncompared(step, ()))._replace(results=replayed.results)
+        except LeftOut as why:
+            return ReplayOutcome(uncompared=str(why))
+        if (unrecorded := replayed.unrecorded) is not None:
+            unrecorded.call = self._made_up.aligned(unrecorded.replaced, unrecorded.call)
+            return ReplayOutcome(unrecorded=unrecorded)
+        if replayed.failure is not None:
+            return ReplayOutcome([replayed.failure])
+        return ReplayOutcome(divergence=next(steps.divergences(steps.recorded(step), replayed.results), None))
 
     async def _divergences_of(self, step: RecordedStep) -> tuple[list[Divergence], ReplayResult]:
         await self._restore(step.record.parent or "")

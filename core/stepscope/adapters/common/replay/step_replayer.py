@@ -1,7 +1,7 @@
 """Replays one recorded step of a framework, and compares it with its record."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from stepscope.adapters.common.replay.instances import FrameworkInstance
@@ -93,9 +93,11 @@ class StepReplayer:
 
     async def replay(self, step: RecordedStep) -> ReplayResult:
         """On the run as it stands. Raises LeftOut."""
+        return await self.replay_within(step, self._timeout.seconds_for(step.record))
+
+    async def replay_within(self, step: RecordedStep, seconds: float | None) -> ReplayResult:
         run = self.run
         run.prepare(step)
-        seconds = self._timeout.seconds_for(step.record)
         executor = next((call.executor for call in step.record.calls), "")
         try:
             async with asyncio.timeout(seconds):
@@ -117,6 +119,20 @@ class StepReplayer:
         self._check_has_ended(step, failed.executor)
         failed.executor = failed.executor or executor
         return ReplayResult(ending_of(failed), failed)
+
+    async def take_uncompared(self, step: RecordedStep, failures: Sequence[Failure]) -> ReplayResult:
+        """Take a step that has no results to compare with. Of those that run side by side, others may end first."""
+        run = self.run
+        run.prepare(step)
+        failing = {each.executor for each in failures}
+        run.nodes.failing = failing - {""}
+        for _ in range(max(len(run.checkpoint.in_flight), 1)):
+            taken = await run.take_step()
+            if taken is None or not failing or not (run.function or graph_of(taken.record)):
+                break
+            if failing & {call.executor for call in taken.record.calls} - {run.function}:
+                break
+        return ReplayResult({}, run.failure(), run.nodes.unrecorded)
 
     def _check_has_ended(self, step: RecordedStep, executor: str) -> None:
         """A node that ran beside the step may be the one at which the recording stops."""

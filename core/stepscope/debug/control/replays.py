@@ -1,0 +1,263 @@
+"""The part of the Debugger that opens a past step line by line, by replaying it in a process of its own."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from stepscope.adapters.targets import Target
+from stepscope.debug.control.own_runner import own_runner
+from stepscope.debug.control.replay_consent import has_consent, remember_consent, replay_question
+from stepscope.debug.control.workflow_session import WorkflowSession
+from stepscope.debug.lines.cursor import LineCursor
+from stepscope.debug.lines.past_steps import PastStep, step_after, step_that_made
+from stepscope.debug.lines.replayed import has_code, opening_moment, same_pass, with_prints
+from stepscope.debug.lines.selection import LineSelection, OpenLines
+from stepscope.debug.navigation.navigator import HistoryNavigator
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.notices import Notices
+from stepscope.debug.signals import ChangeSignal
+from stepscope.errors import StepscopeError
+from stepscope.graph.loaded_sources import source_as_loaded
+from stepscope.runners.protocol import RunnerLost
+from stepscope.runtime.line_replay.messages import TracedStep, TraceRequest, Verdict
+from stepscope.runtime.lines.prints import compile_expression
+from stepscope.runtime.lines.recording import LinePrint
+from stepscope.runtime.loading import Stamps, stamps_of
+from stepscope.runtime.options import GivenOptions, has_gaps, shown_options, with_earlier_secrets
+from stepscope.values.display import counted
+
+_KEPT_REPLAYS = 4
+
+
+class Replay(NamedTuple):
+    """A step that was replayed, with the state that the user's files were in."""
+
+    step: PastStep
+    executor: str
+    traced: TracedStep
+    files: Stamps
+
+    def is_of(self, step: PastStep, executor: str) -> bool:
+        return (self.step.before.id, self.step.made, self.executor) == (step.before.id, step.made, executor)
+
+
+class Replays:
+    """The replays of past steps, and the prints that are put on their lines. One is made at a time."""
+
+    def __init__(
+        self, workflow: WorkflowSession, history: HistoryNavigator, lines: LineSelection, notices: Notices
+    ) -> None:
+        self.changed = ChangeSignal()
+        self.confirm: Callable[[str], Awaitable[bool]] | None = None
+        """Asks the user whether a workflow's steps may run again. Without it, the answer is no."""
+        self.progress = ""
+        """What is being done. Empty when idle."""
+        self.prints: list[LinePrint] = []
+        self._workflow = workflow
+        self._history = history
+        self._lines = lines
+        self._notices = notices
+        self._kept: list[Replay] = []
+        self._target: Target | None = None
+        """That of the kept replays and the prints."""
+        self._shown: tuple[Replay, OpenLines] | None = None
+        self._task: asyncio.Task[Replay] | None = None
+
+    @property
+    def current(self) -> Replay | None:
+        """The replay whose lines are shown."""
+        if self._shown is not None and self._shown[1] is self._lines.current:
+            return self._shown[0]
+        return None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """Of the replay whose lines are shown."""
+        return self.current.traced.verdict if self.current else None
+
+    async def open(self, checkpoint: str, executor: str = "", before: bool = False) -> bool:
+        """Show the lines of the step that made a checkpoint or, with `before`, of the one that follows it.
+
+        False if the user said no, or cancelled it. If the selection is moved meanwhile, it stays where it is put.
+        """
+        history = self._history
+        viewed = [history.selection.segment] if history.selection else []
+        selection = Selection.at(history.catalog, checkpoint, viewed)
+        step = step_after(selection) if before else step_that_made(selection)
+        selected = self._selected()
+        replay = await self._replay_of(step, executor)
+        if replay is None:
+            return False
+        _check_has_lines(replay)
+        if self._selected() == selected != step.shown_with:
+            history.select_branch(selection.segment, step.shown_with)
+        self._show(replay)
+        return True
+
+    async def add_print(self, line_print: LinePrint) -> None:
+        """The step that is shown is replayed with it. It is kept for other steps too."""
+        self._follow_target()
+        shown = self._lines.current
+        sources = shown.cursor.recording.sources if shown else {}
+        check_print(line_print, sources.get(line_print.file) or source_as_loaded(line_print.file))
+        if line_print not in self.prints:
+            self.prints = [*self.prints, line_print]
+            self.changed.emit()
+        if (old := self.current) is not None:
+            replay = await self._replay_of(old.step, old.executor)
+            if replay is not None and (now := self.current) is not None and now.is_of(old.step, old.executor):
+                _check_has_lines(replay)
+                self._show(replay, keeps_place=True)
+        elif shown is not None and shown.origin == "failure":
+            await self.open(shown.checkpoint, before=True)
+
+    def remove_print(self, line_print: LinePrint) -> None:
+        self.prints = [each for each in self.prints if each != line_print]
+        if self.current is not None:
+            self._show(self.current, keeps_place=True)
+        self.changed.emit()
+
+    def cancel(self) -> None:
+        """End the replay in progress. What was shown stays."""
+        if self._task is not None:
+            self._task.cancel()
+
+    async def close(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    def _selected(self) -> str:
+        return self._history.selection.checkpoint if self._history.selection else ""
+
+    def _show(self, replay: Replay, *, keeps_place: bool = False) -> None:
+        traced = replay.traced
+        recording = with_prints(traced.recording, [each for each in self.prints if each in traced.recording.prints])
+        old = self._lines.current if keeps_place else None
+        moment = same_pass(old.cursor.recording, old.cursor.moment, recording) if old else None
+        if moment is None:
+            old = None
+            moment = opening_moment(recording, traced.failure, was_stopped=traced.was_stopped)
+        cursor = LineCursor(recording, moment)
+        if old is not None:
+            cursor.select_frame(min(old.cursor.level, len(cursor.stack()) - 1))
+        self._shown = replay, OpenLines(cursor, "replay", replay.step.shown_with)
+        self._lines.show(self._shown[1])
+
+    def _follow_target(self) -> None:
+        if self._target != self._workflow.target:
+            self._target = self._workflow.target
+            self._kept = []
+            self.prints = []
+
+    async def _replay_of(self, step: PastStep, executor: str) -> Replay | None:
+        """None if the user said no, or cancelled it."""
+        self._follow_target()
+        target = self._workflow.target
+        if target is None:
+            raise StepscopeError("A step's lines come from replaying it, which needs its code. Open that first.")
+        if not self._workflow.has_code_of(step.run):
+            raise StepscopeError(f"This run is not of {target.title}. Open its own code to replay its steps.")
+        step.check_executor(executor)
+        self.cancel()
+        self._kept = [each for each in self._kept if stamps_of(each.files) == each.files]
+        for each in self._kept:
+            if each.is_of(step, executor) and set(self.prints) <= set(each.traced.recording.prints):
+                self._keep(each)
+                return each
+        if not await self.get_consent(target, step):
+            return None
+        options = await self._workflow.options_at(step.before.id, step.run, None)
+        replay = await self._in_task(self.replay(target, step, executor, list(self.prints), options))
+        if replay is not None:
+            self._keep(replay)
+        return replay
+
+    def _keep(self, replay: Replay) -> None:
+        others = [each for each in self._kept if not each.is_of(replay.step, replay.executor)]
+        self._kept = [replay, *others][:_KEPT_REPLAYS]
+
+    async def get_consent(self, target: Target, step: PastStep) -> bool:
+        """The user is asked once for each workflow."""
+        if has_consent(target):
+            return True
+        question = replay_question(target, step.before.document)
+        if self.confirm is None:
+            raise StepscopeError(f"{question} Nothing was run.")
+        if not await self.confirm(question):
+            return False
+        try:
+            remember_consent(target)
+        except StepscopeError as error:
+            self._notices.post("problem", str(error))
+        return True
+
+    async def _in_task(self, replaying: Awaitable[Replay]) -> Replay | None:
+        """So that `cancel` ends the replay, and not the command that waits for it."""
+        self.cancel()
+        task = asyncio.ensure_future(replaying)
+        self._task = task
+        if self._workflow.is_closed:
+            task.cancel()
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            task.cancel()
+            await asyncio.wait([task])
+            raise
+        finally:
+            if self._task is task:
+                self._task = None
+                self._set_progress("")
+        return None if task.cancelled() else task.result()
+
+    async def replay(
+        self, target: Target, step: PastStep, executor: str, prints: list[LinePrint], options: GivenOptions
+    ) -> Replay:
+        """It neither asks nor shows anything."""
+        request = TraceRequest(step.before.id, step.made, executor, prints)
+        doing = f"Replaying step {step.number}"
+        self._set_progress(f"{doing}…")
+        for_factory = _for_factory(step, options, self._history.catalog.run(step.run).record.root)
+        interpreter = self._workflow.interpreter
+        try:
+            async with own_runner(self._history.store, target, interpreter, for_factory, is_quiet=True) as own:
+                while (report := await own.runner.trace(request, options)).result is None:
+                    if report.lines:
+                        self._set_progress(f"{doing}: {counted(report.lines, 'line')}…")
+        except RunnerLost as error:
+            raise StepscopeError(f"The replay of step {step.number} did not come to an end. {error}") from None
+        files = stamps_of(report.result.recording.sources) | own.loaded.files
+        return Replay(step, executor, report.result, files)
+
+    def _set_progress(self, progress: str) -> None:
+        if progress != self.progress:
+            self.progress = progress
+            self.changed.emit()
+
+
+def _for_factory(step: PastStep, options: GivenOptions, thread: str) -> GivenOptions:
+    """Those that the step ran with, as far as their secrets are at hand."""
+    filled = with_earlier_secrets(replace(options, new=shown_options(step.before.document) | options.new))
+    return GivenOptions({name: value for name, value in filled.items() if not has_gaps(value)}, thread=thread)
+
+
+def check_print(line_print: LinePrint, source: bytes | str) -> None:
+    compile_expression(line_print.expression)
+    if not has_code(source, line_print.line):
+        name = os.path.basename(line_print.file)
+        raise StepscopeError(f"Line {line_print.line} of {name} has no code, so a print there has no value.")
+
+
+def no_lines(replay: Replay) -> str:
+    whose = f" in {replay.executor}" if replay.executor else ""
+    return f"Step {replay.step.number} ran no line of your own code{whose}."
+
+
+def _check_has_lines(replay: Replay) -> None:
+    traced = replay.traced
+    if not traced.recording.lines:
+        raise StepscopeError(" ".join([no_lines(replay), *traced.recording.remarks, traced.verdict.difference]).strip())

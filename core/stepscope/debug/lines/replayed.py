@@ -1,0 +1,71 @@
+"""What can be read off a replayed step's recording: where to open it, and how its prints fared."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from types import CodeType
+
+from msgspec.structs import replace
+
+from stepscope.history.records import Failure
+from stepscope.runtime.lines.recording import LinePrint, LineRecording
+
+
+def moments_at(recording: LineRecording, file: str, line: int) -> list[int]:
+    """Each pass through a line."""
+    lines = enumerate(recording.lines, recording.first)
+    return [moment for moment, each in lines if each.line == line and recording.frame_at(moment).file == file]
+
+
+def opening_moment(recording: LineRecording, failure: Failure | None, *, was_stopped: bool) -> int:
+    """The failing line, or else the last of a replay that was stopped, or else the first."""
+    if failure is not None:
+        passes = moments_at(recording, failure.file, failure.line)
+        raising = [each for each in passes if (end := recording.line_at(each).ending) and end.how == "raised"]
+        return (raising or passes or [recording.end - 1])[-1]
+    return recording.end - 1 if was_stopped else recording.first
+
+
+def same_pass(old: LineRecording, moment: int, new: LineRecording) -> int | None:
+    """The moment of another recording of the step at the same line and pass. Threads may have taken other turns."""
+    file = old.frame_at(moment).file
+    line = old.line_at(moment).line
+    passes = moments_at(new, file, line)
+    if not passes:
+        return None
+    return passes[min(moments_at(old, file, line).index(moment), len(passes) - 1)]
+
+
+def with_prints(recording: LineRecording, prints: Sequence[LinePrint]) -> LineRecording:
+    """With only some of its prints."""
+    numbers = {recording.prints.index(each): number for number, each in enumerate(prints)}
+    printed = [replace(each, print=numbers[each.print]) for each in recording.printed if each.print in numbers]
+    return replace(recording, prints=list(prints), printed=printed)
+
+
+def why_no_values(recording: LineRecording, line_print: LinePrint) -> str:
+    """Empty if the print has some."""
+    number = recording.prints.index(line_print)
+    if any(each.print == number for each in recording.printed):
+        return ""
+    place = f"Line {line_print.line} of {os.path.basename(line_print.file)}"
+    if recording.first:
+        return f"{place} is not among the lines that are kept, so {line_print.expression} has no value."
+    return f"{place} did not run in this step, so {line_print.expression} has no value."
+
+
+def has_code(source: bytes | str, line: int) -> bool:
+    """Whether a line can ever run. True if the source is too broken to tell."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = compile(source, "<source>", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return True
+    return any(number == line for code in _codes_in(module) for _, _, number in code.co_lines())
+
+
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes_in(constant)

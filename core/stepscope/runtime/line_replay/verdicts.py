@@ -1,0 +1,102 @@
+"""Says how a replay compares with the run, and what a person should know about it."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from stepscope.graph.topology import Topology, differences
+from stepscope.history.records import Failure
+from stepscope.runtime.audit.results import Divergence, ReplayOutcome, beside_recorded_call
+from stepscope.runtime.audit.unfinished import UnfinishedStep
+from stepscope.runtime.calls.replay import UnrecordedCall
+from stepscope.runtime.loading import stamps_of
+from stepscope.values.display import preview, shorten
+from stepscope.values.secrets import masked
+from stepscope.values.tree import MISSING, Tree
+
+NEVER_ENDED = "The step never ended in the run, so there is nothing to compare the replay with."
+
+_LONGEST_VALUE = 60
+_LONGEST_ERROR = 200
+
+
+def difference_of(outcome: ReplayOutcome, unfinished: UnfinishedStep | None, *, is_same_code: bool) -> str:
+    """Empty if there is none."""
+    if outcome.unrecorded is not None:
+        return _stopped_at(outcome.unrecorded)
+    if outcome.uncompared:
+        return outcome.uncompared
+    if unfinished is not None and not unfinished.failures:
+        return NEVER_ENDED
+    if unfinished is not None:
+        return _between_failures(unfinished.failures, outcome.failures, is_same_code=is_same_code)
+    if outcome.failures:
+        return f"In the replay, {_failed(outcome.failures[0])}. In the run it did not fail."
+    if outcome.divergence is not None:
+        return _between_values(outcome.divergence)
+    return ""
+
+
+def _stopped_at(unrecorded: UnrecordedCall) -> str:
+    caller = unrecorded.executor
+    stop = f"The replay stops where {caller} calls {unrecorded.call['name']}, since that call is not on record."
+    found = beside_recorded_call(unrecorded)
+    if found.recorded is MISSING:
+        return stop
+    return f"{stop} It has {_shown(found.replayed)} where the recorded one has {_shown(found.recorded)}."
+
+
+def _between_values(found: Divergence) -> str:
+    what = found.path
+    if found.where.section not in ("state", "shared"):
+        what = f"{what} of {found.where.executor}"
+    return f"{what} is {_shown(found.replayed)} in the replay, but was {_shown(found.recorded)} in the run."
+
+
+def _shown(tree: Tree) -> str:
+    return "absent" if tree is MISSING else preview(masked(tree), _LONGEST_VALUE)
+
+
+def _between_failures(recorded: list[Failure], replayed: list[Failure], *, is_same_code: bool) -> str:
+    others = list(replayed)
+    for old in recorded:
+        new = next((each for each in others if each.executor == old.executor), None)
+        if new is None and others:
+            return f"In the replay, {_failed(others[0])}. In the run, {_failed(old)}."
+        if new is None:
+            return f"The replay does not fail. In the run, {_failed(old)}."
+        others.remove(new)
+        if _cause(new) != _cause(old):
+            return f"In the replay, {_failed(new)}. In the run, {_failed(old)}."
+        if is_same_code and _place(new) != _place(old):
+            return f"The replay fails in the same way, but at {_place(new)}. The run failed at {_place(old)}."
+    if others:
+        return f"In the replay, {_failed(others[0])}. In the run it did not fail."
+    return ""
+
+
+def _cause(failure: Failure) -> str:
+    """Without the addresses of objects, which differ in each process."""
+    return re.sub(r" at 0x[0-9a-f]+", "", ": ".join(filter(None, (failure.type, failure.message))))
+
+
+def _failed(failure: Failure) -> str:
+    return f"{failure.executor or 'the step'} failed with {shorten(_cause(failure), _LONGEST_ERROR).rstrip('.')}"
+
+
+def _place(failure: Failure) -> str:
+    return f"{os.path.basename(failure.file)}:{failure.line}"
+
+
+def code_changes(old: Topology, new: Topology, files: Iterable[str], at: float, *, is_resumed: bool) -> list[str]:
+    """`files` are the user's, and `at` is when the step ended.
+
+    History has fingerprints only of the nodes and the functions that they name. Of all else, a file's time must tell.
+    """
+    saved = [file for file, (saved_at, _) in stamps_of(files).items() if saved_at / 1e9 > at]
+    if is_resumed and not saved:  # the checkpoint has the fingerprints of the code before that
+        return []
+    known = [f"{each}." for each in differences(old, new)] if old.python else []
+    if known:
+        return known
+    return [f"{os.path.basename(file)} was saved after the step ran, so its code may have changed." for file in saved]
