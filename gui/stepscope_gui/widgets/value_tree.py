@@ -1,9 +1,9 @@
 """Values as a tree that expands part by part, with what changed marked. Only expanded parts are read."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -13,11 +13,11 @@ from stepscope.debug.agents.artifacts import artifact_in
 from stepscope.debug.queries.chats import one_line_summary
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import preview
-from stepscope.values.parts import follow, part_at, parts_of, size_of, type_name
-from stepscope.values.tree import MISSING, Tree, same
+from stepscope.values.parts import follow, is_sequence, part_at, parts_of, size_of, type_name
+from stepscope.values.tree import MISSING, Tree, same, tag_of
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import RIGHT, draw_struck_text, draw_text, text_width
-from stepscope_gui.widgets.table import Cell, RowDelegate, Table
+from stepscope_gui.widgets.table import Cell, JoinedRows, LazyRows, RowDelegate, Table
 
 _PAGE = 100
 _INDENT = 14
@@ -80,10 +80,10 @@ class ValueEntry:
             return one_line_summary(self.old, _PREVIEW), ""
         if (artifact := artifact_in(self.new)) is not None:
             return "", {"done": "+ ", "changed": "changed "}.get(self.tint, "") + str(artifact)
-        size = size_of(self.new)
+        size = size_of(self.new) and _whole_size(self.new)
         is_changed = self.tint == "changed"
         if size and is_changed:
-            was = size_of(self.old)
+            was = size_of(self.old) and _whole_size(self.old)
             if was in (size, None):
                 count = f"{size:,}"
             else:
@@ -122,6 +122,25 @@ class ValueEntry:
         for child in children:
             child.is_transient = self.is_transient and self.new is MISSING
             yield child
+
+    @property
+    def item_count(self) -> int | None:
+        """How many rows its parts take, if they are the items of a list and so can be made one by one."""
+        values = [each for each in (self.new, self.old) if each is not MISSING]
+        if self.parts is None and values and all(map(is_sequence, values)):
+            return max(size_of(each) or 0 for each in values)
+        return None
+
+    def item(self, index: int) -> "ValueEntry":
+        child = ValueEntry(f"[{index}]", follow(self.new, (index,)), follow(self.old, (index,)), link=self.link)
+        child.value_path = self.value_path and self.value_path.child(index)
+        child.is_transient = self.is_transient and self.new is MISSING
+        return child
+
+
+def _whole_size(tree: Tree) -> int:
+    """The number of its parts, with those that a snapshot left out."""
+    return int(tree["size"]) if tag_of(tree) == "partial" else size_of(tree) or 0
 
 
 def entries_of(new: Tree, old: Tree, value_path: ValuePath | None, link: Any = None) -> Iterator[ValueEntry]:
@@ -185,7 +204,7 @@ class ValueTree(Table):
         super().__init__(name)
         self._quotes_text = quotes_text
         self.setItemDelegate(_ValueDelegate(self))
-        self.entries: list[ValueEntry] = []
+        self.entries: Sequence[ValueEntry] = []
         self._roots: list[ValueEntry] = []
         self._opened: dict[tuple[str, ...], bool] = {}
         self._shown_parts: dict[tuple[str, ...], int] = {}
@@ -202,30 +221,59 @@ class ValueTree(Table):
 
     def _rebuild(self) -> None:
         selected = self.subject.key if self.subject else None
-        self.entries = list(self._flatten(self._roots, ()))
+        self.entries = JoinedRows(self._flatten(self._roots, ()))
         self.set_rows(self.entries)
-        self.set_current_row(
-            next((i for i, entry in enumerate(self.entries) if entry.key == selected), None), scroll=False
-        )
+        self.set_current_row(selected and self._row_of(selected), scroll=False)
 
-    def _flatten(self, entries: Iterable[ValueEntry], holder: tuple[str, ...]) -> Iterator[ValueEntry]:
+    def _row_of(self, key: tuple[str, ...]) -> int | None:
+        """The search begins at the current row, which is mostly the one."""
+        count = len(self.entries)
+        start = min(max(self.currentIndex().row(), 0), count)
+        return next((row for row in chain(range(start, count), range(start)) if self.entries[row].key == key), None)
+
+    def _placed(self, entry: ValueEntry, holder: tuple[str, ...]) -> ValueEntry:
+        entry.key = (*holder, entry.name)
+        entry.quotes_text = self._quotes_text
+        entry.is_open = self._opened.get(entry.key, entry.starts_open) and entry.can_open
+        vars(entry).pop("texts", None)
+        return entry
+
+    def _flatten(self, entries: Iterable[ValueEntry], holder: tuple[str, ...]) -> Iterator[Sequence[ValueEntry]]:
         for entry in entries:
-            entry.key = (*holder, entry.name)
-            entry.quotes_text = self._quotes_text
-            entry.is_open = entry.can_open and self._opened.get(entry.key, entry.starts_open)
-            vars(entry).pop("texts", None)
-            yield entry
-            if entry.is_open:
-                most = self._shown_parts.get(entry.key, _PAGE)
+            yield [self._placed(entry, holder)]
+            if not entry.is_open:
+                continue
+            most = self._shown_parts.get(entry.key, _PAGE)
+            if (count := entry.item_count) is not None:
+                yield from self._items(entry, min(count, most))
+            else:
                 children = list(islice(entry.children(), most + 1))
-                if len(children) > most:
-                    children[most] = ValueEntry("Show more…", is_more=True)
-                yield from self._flatten(children, entry.key)
+                count = len(children)
+                yield from self._flatten(children[:most], entry.key)
+            if count > most:
+                yield [self._placed(ValueEntry("Show more…", is_more=True), entry.key)]
+            elif missing := _whole_size(entry.value) - (size_of(entry.value) or 0):
+                yield [self._placed(ValueEntry("…", remark=f"{missing:,} more, not kept"), entry.key)]
+
+    def _items(self, entry: ValueEntry, count: int) -> Iterator[Sequence[ValueEntry]]:
+        """A list's rows are made when they are painted, so a long one costs no more than a short one."""
+
+        def closed(start: int, stop: int) -> LazyRows:
+            return LazyRows(stop - start, lambda number: self._placed(entry.item(start + number), entry.key))
+
+        names = [key[-1][1:-1] for key, is_open in self._opened.items() if is_open and key[:-1] == entry.key]
+        start = 0
+        for index in sorted(int(name) for name in names if name.isdecimal() and int(name) < count):
+            if index >= start:
+                yield closed(start, index)
+                yield from self._flatten([entry.item(index)], entry.key)
+                start = index + 1
+        yield closed(start, count)
 
     def rows_under(self, number: int) -> int:
         """How many rows show parts of that one."""
         key = self.entries[number].key
-        return sum(each.key[: len(key)] == key for each in self.entries[number + 1 :])
+        return sum(each.key[: len(key)] == key for each in islice(self.entries, number + 1, None))
 
     def set_open(self, entry: ValueEntry, is_open: bool) -> None:
         self._opened[entry.key] = is_open
@@ -253,4 +301,4 @@ class ValueTree(Table):
         elif event.key() == Qt.Key.Key_Right or entry.is_open:
             self.set_open(entry, event.key() == Qt.Key.Key_Right)
         elif len(entry.key) > 1:
-            self.set_current_row(next(index for index, each in enumerate(self.entries) if each.key == entry.key[:-1]))
+            self.set_current_row(self._row_of(entry.key[:-1]))

@@ -1,6 +1,8 @@
 """What a table shows, as plain data."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 
@@ -39,3 +41,20 @@ class LazyRows(Sequence[Any]):
         if not 0 <= index < self._count:
             raise IndexError(index)
         return self._make(index)
+
+
+class JoinedRows(Sequence[Any]):
+    """Several sequences of rows as one. Those that are lazy stay so."""
+
+    def __init__(self, parts: Iterable[Sequence[Any]]) -> None:
+        self._parts = list(filter(None, parts))
+        self._starts = list(accumulate(map(len, self._parts), initial=0))
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, index: Any) -> Any:
+        if not 0 <= index < len(self):
+            raise IndexError(index)
+        number = bisect_right(self._starts, index) - 1
+        return self._parts[number][index - self._starts[number]]
