@@ -44,7 +44,7 @@ async def the_buggy_project(user, folder):
     await user.press("F5")
     await user.sees_status("Failed after step 121")
     await user.show(user.debug.log)
-    await user.show(user.debug.source)
+    await user.show(user.debug.code)
     await shoot(user.window, "failure")
 
     await user.show(user.debug.state)

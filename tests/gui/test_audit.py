@@ -97,7 +97,7 @@ async def test_a_finding_leads_to_its_step_and_the_live_run_goes_on(user, projec
     assert (user.session.selection.checkpoint_data.step, user.session.executor) == (4, "work")
     await user.until(user.node("work").isSelected, "the node being selected")
     await user.click("Show source", dialog)
-    await user.until(user.debug.source.isVisible, "the source")
+    await user.until(user.debug.code.isVisible, "the source")
 
     await user.focus(user.window)
     await user.press("Ctrl+L", "F5")

@@ -95,7 +95,7 @@ async def test_a_call_shows_what_was_sent_and_where_each_message_came_from(user,
         ["USER input of turn 1 Where is or", "ASSISTANT · TOOL CALL gpt-4.1, s", "TOOL lookup_order, step 3 Order "],
     )
     await follow(user, details.request, "support_prompts.py:4")
-    await user.sees(user.debug.source.heading.text, "support_prompts.py, line 4")
+    await user.sees(user.debug.code.heading.text, "support_prompts.py, line 4 ▾")
 
     await user.click("Against the previous call")
     changed = [span for span in details.request.cards.cards[1].lines[0].spans if span.tint]
@@ -122,7 +122,7 @@ async def test_a_call_shows_what_was_sent_and_where_each_message_came_from(user,
     )
     await user.focus(details.request.cards)
     await user.press("Tab", "Return")
-    await user.sees(user.debug.source.heading.text, "support_prompts.py, line 9")
+    await user.sees(user.debug.code.heading.text, "support_prompts.py, line 9 ▾")
     for button, title in (("Edit and resend", "resend"), ("Try 10 times", "Trial")):
         await user.click(button)
         await user.sees_dialog(title)
@@ -178,7 +178,7 @@ async def test_a_prompt_leads_to_the_text_file_that_has_it(user, tmp_path):
         await user.sees_status("Finished at step 1")
     await user.click_row(user.debug.checkpoints.table, "gpt-4.1")
     await follow(user, user.debug.calls.details.request, "manners.md:1")
-    await user.sees(user.debug.source.code.toPlainText, "Be polite to all customers.")
+    await user.sees(user.debug.code.view.toPlainText, "Be polite to all customers.")
 
 
 async def test_the_status_stays_in_view_in_a_narrow_window(user):

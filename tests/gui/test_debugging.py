@@ -49,7 +49,7 @@ async def test_a_failure_shows_its_cause_input_and_source_line(user, buggy_proje
     assert user.node("audit").appearance.badge == "failed"
 
     await user.click("Source", user.debug.graph_pane)
-    code = user.debug.source.code
+    code = user.debug.code.view
     assert code.isVisible() and "raise ValueError" in code.textCursor().block().text()
 
 

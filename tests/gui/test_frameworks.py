@@ -143,9 +143,9 @@ async def test_every_pane_answers_its_question(user, tmp_path, dialect):
     )
     await user.sees((await user.show(debug.compare)).verdict.text, "First divergence at step 2")
     await user.click_item(user.node("count"))
-    await user.show(debug.source)
+    await user.show(debug.code)
     await user.until(
-        lambda: debug.source.code.textCursor().block().text().strip().startswith(("async def add", "@handler"))
+        lambda: debug.code.view.textCursor().block().text().strip().startswith(("async def add", "@handler"))
     )
 
 

@@ -109,7 +109,7 @@ async def test_empty_panes_say_what_to_do(user):
     await user.launch("example:guess")
     for pane in (user.debug.why, *all_panes(user)):
         await user.show(pane)
-        if pane not in (user.debug.source, user.debug.breakpoints):
+        if pane not in (user.debug.code, user.debug.breakpoints):
             assert pane.placeholder.isVisible() and len(pane.placeholder.text()) > 20, pane.title
     assert "press F9" in rows(user.debug.breakpoints.table)[0]
 

@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QSizePolicy, QToolBar, QWidget
 from stepscope.values.display import counted
 from stepscope_gui.designer.actions import DesignActions
 from stepscope_gui.designer.state.designer import Designer
-from stepscope_gui.shell.toolbar import StatusPill
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import ICON_SIZE, ElidedLabel, action_button, button, row
+from stepscope_gui.widgets.status_pill import StatusPill
 
 _GAP_AFTER = 10
 

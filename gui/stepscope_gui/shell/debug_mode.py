@@ -16,9 +16,12 @@ from stepscope_gui.panes.calls.redo_dialog import ask_what_to_redo
 from stepscope_gui.panes.calls.totals import CallTotals
 from stepscope_gui.panes.chat.pane import ChatPane
 from stepscope_gui.panes.checkpoints.pane import CheckpointsPane
+from stepscope_gui.panes.code.pane import CodePane
 from stepscope_gui.panes.compare.baseline import Baseline
 from stepscope_gui.panes.compare.branches_pane import ComparePane
 from stepscope_gui.panes.compare.diff_pane import DiffPane
+from stepscope_gui.panes.frames.locals import LocalsPane
+from stepscope_gui.panes.frames.stack import StackPane
 from stepscope_gui.panes.graph_pane.graph import breakpoint_on
 from stepscope_gui.panes.graph_pane.pane import GraphPane
 from stepscope_gui.panes.log.pane import LogPane
@@ -26,7 +29,6 @@ from stepscope_gui.panes.memory.pane import MemoryPane
 from stepscope_gui.panes.messages.pane import MessagesPane
 from stepscope_gui.panes.plan.pane import PlanPane
 from stepscope_gui.panes.runs.pane import RunsPane
-from stepscope_gui.panes.source.pane import SourcePane
 from stepscope_gui.panes.state.pane import StatePane
 from stepscope_gui.panes.timeline.panes import PlotsPane, TimelinePane
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
@@ -36,10 +38,18 @@ from stepscope_gui.review.popups import RequestPopups
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.shell.toolbar import DebugToolBar
+from stepscope_gui.widgets.async_dialogs import choice
 from stepscope_gui.widgets.dock import Dock, Tabs, reveal
 
 _Area = Qt.DockWidgetArea
 _SHARE_OF_CALLS = 0.64
+_SHARE_OF_CODE = 0.7
+_NUMBERED_TABS = (
+    ("Checkpoints", "Runs", "Inbox"),
+    ("State", "Messages", "Code", "Chat"),
+    ("Timeline", "Plots", "Log", "Diff", "Compare", "Breakpoints", "Memory", "Calls"),
+)
+"""What the numbers stand for in layouts that earlier releases saved. Code is in the place of Source."""
 
 
 class DebugMode(QMainWindow):
@@ -59,7 +69,9 @@ class DebugMode(QMainWindow):
         self.inbox = InboxPane(session)
         self.state = StatePane(session, baseline)
         self.messages = MessagesPane(session)
-        self.source = SourcePane(session)
+        self.code = CodePane(session, actions)
+        self.stack = StackPane(session)
+        self.locals = LocalsPane(session)
         self.why = WhyPane(session)
         self.timeline = TimelinePane(session, traces)
         self.plots = PlotsPane(session, traces)
@@ -74,7 +86,10 @@ class DebugMode(QMainWindow):
         self.totals = CallTotals(session, traces)
         self.checkpoints.menu_for_call = self.calls.menu_for
         self._usual_height: int | None = None
-        """That of the bottom panes, while the Calls pane has made them taller."""
+        """That of the bottom panes, while Calls or Code has made them taller."""
+        self._lines_seen: object = None
+        self._before_locals: QWidget | None = None
+        """The tab that was in front of the inspector before Locals came forward."""
         session.opened.connect(self._attach_dialogs)
         self.agent_panes = (self.chat, self.plan, self.memory)
         self.agent_features = AgentFeatures()
@@ -87,8 +102,13 @@ class DebugMode(QMainWindow):
         self.inspector = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self.inspector.addWidget(self.right)
         self.inspector.addWidget(self.below)
+        history = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        history.addWidget(self.left)
+        history.addWidget(self.stack)
+        history.setSizes([600, 400])
+        self.stack.hide()
         # Saved layouts name the docks by these titles.
-        self.docks = Dock("History", self.left), Dock("Inspector", self.inspector), Dock("Bottom panes", self.bottom)
+        self.docks = Dock("History", history), Dock("Inspector", self.inspector), Dock("Bottom panes", self.bottom)
         self.docks[2].toggleViewAction().setShortcut("Ctrl+J")
         self.addToolBar(self.toolbar)
         self.setCentralWidget(self.graph_pane)
@@ -97,19 +117,24 @@ class DebugMode(QMainWindow):
             self.docks, (_Area.LeftDockWidgetArea, _Area.RightDockWidgetArea, _Area.BottomDockWidgetArea), strict=True
         ):
             self.addDockWidget(area, dock)
-        # Saved layouts hold each tab's index, so a new pane goes at the end.
         self.left.fill(self.checkpoints, self.runs, self.inbox)
-        self.right.fill(self.state, self.messages, self.source)
+        self.right.fill(self.state, self.messages)
         self.below.fill(self.why)
-        self.bottom.fill(self.timeline, self.plots, self.log, self.diff, self.compare, self.breakpoints)
+        self.bottom.fill(self.timeline, self.code, self.plots, self.log, self.diff, self.compare, self.breakpoints)
 
-        session.source_asked.connect(lambda: reveal(self.source))
+        session.source_asked.connect(lambda: reveal(self.code))
+        self.code.commands.used.connect(lambda: reveal(self.code))
+        self.stack.frame_chosen.connect(lambda: reveal(self.code))
+        self.stack.frame_chosen.connect(self.code.show_selected_line)
         session.plot_asked.connect(lambda: reveal(self.plots))
         session.diff_asked.connect(lambda: reveal(self.diff))
         session.compare_asked.connect(lambda: reveal(self.compare))
         session.why_asked.connect(lambda: reveal(self.why))
         self.checkpoints.call_opened.connect(lambda: reveal(self.calls))
-        self.bottom.currentChanged.connect(self._make_room_for_calls)
+        self.bottom.currentChanged.connect(self._make_room)
+        self.bottom.currentChanged.connect(self._follow_lines)
+        self.docks[2].visibilityChanged.connect(self._follow_lines)
+        session.changed.connect(self._follow_lines)
         session.changed.connect(self._show_counts)
         session.changed.connect(self._offer_agent_panes)
         self.right.currentChanged.connect(self._share_inspector)
@@ -120,6 +145,11 @@ class DebugMode(QMainWindow):
         if (debugger := self._session.debugger) is not None:
             debugger.workflow.reuse.ask_what_to_redo = partial(ask_what_to_redo, self, self._session)
             debugger.workflow.ask_for_options = partial(ask_for_options, self, self._session)
+            debugger.replays.confirm = self._ask_to_replay
+
+    async def _ask_to_replay(self, question: str) -> bool:
+        text = f"{question}\n\nYou are asked once for each workflow."
+        return bool(await choice(self, "Replay this step?", text, "Replay"))
 
     def reset_layout(self) -> None:
         self.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
@@ -130,20 +160,25 @@ class DebugMode(QMainWindow):
         self.resizeDocks(list(self.docks[:2]), [round(width * 0.235), round(width * 0.245)], Qt.Orientation.Horizontal)
         self.resizeDocks([self.docks[2]], [round(height * 0.27)], Qt.Orientation.Vertical)
         self.inspector.setSizes([round(height * 0.6), round(height * 0.4)])
+        self.code.reset_layout()
         self._usual_height = None
-        if self.bottom.currentWidget() is self.calls:
+        if self._wanted_share():
             self._borrow_room(round(height * 0.27))
 
-    def _make_room_for_calls(self) -> None:
-        """A prompt needs more height than the other bottom panes, so its pane borrows it from the graph."""
-        if self.bottom.currentWidget() is not self.calls:
+    def _wanted_share(self) -> float:
+        """Prompts and code need more height than the other bottom panes, and borrow it from the graph."""
+        shares: dict[QWidget, float] = {self.calls: _SHARE_OF_CALLS, self.code: _SHARE_OF_CODE}
+        return shares.get(self.bottom.currentWidget(), 0)
+
+    def _make_room(self) -> None:
+        if not self._wanted_share():
             self._give_room_back()
-        elif self._usual_height is None and self.bottom.height() < self.height() * _SHARE_OF_CALLS:
-            self._borrow_room(self.bottom.height())
+        elif self.bottom.height() < self.height() * self._wanted_share():
+            self._borrow_room(self._usual_height or self.bottom.height())
 
     def _borrow_room(self, usual_height: int) -> None:
         self._usual_height = usual_height
-        self.resizeDocks([self.docks[2]], [round(self.height() * _SHARE_OF_CALLS)], Qt.Orientation.Vertical)
+        self.resizeDocks([self.docks[2]], [round(self.height() * self._wanted_share())], Qt.Orientation.Vertical)
 
     def _give_room_back(self) -> None:
         if self._usual_height is not None:
@@ -156,7 +191,8 @@ class DebugMode(QMainWindow):
         settings.set("debug/width", str(self.window().width()))
         settings.set("debug/docks", self.saveState())
         settings.set("debug/inspector", self.inspector.saveState())
-        settings.set("debug/tabs", "".join(str(tabs.currentIndex()) for tabs in (self.left, self.right, self.bottom)))
+        settings.set("debug/code", self.code.splitter.saveState())
+        settings.set("debug/tabs", "/".join(tabs.title_in_front for tabs in (self.left, self.right, self.bottom)))
 
     def restore_layout(self) -> None:
         settings = self._session.settings
@@ -166,11 +202,10 @@ class DebugMode(QMainWindow):
         if saved.isdecimal() and int(saved) > self.window().width() * 1.05:
             self.reset_layout()  # it was made for a larger window, and would leave the graph no room
         self.inspector.restoreState(settings.data("debug/inspector"))
-        for tabs, index in zip((self.left, self.right, self.bottom), settings.text("debug/tabs"), strict=False):
-            if index.isdecimal() and tabs.isTabVisible(int(index)):
-                tabs.setCurrentIndex(int(index))
-            else:
-                tabs.setCurrentIndex(0)
+        self.code.splitter.restoreState(settings.data("debug/code"))
+        titles = _saved_titles(settings.text("debug/tabs"))
+        for tabs in (self.left, self.right, self.bottom):
+            tabs.bring_to_front(titles)
         self._share_inspector()
 
     def _show_counts(self) -> None:
@@ -192,11 +227,26 @@ class DebugMode(QMainWindow):
             self._share_inspector()
 
     def _share_inspector(self) -> None:
-        """Code and conversations get all of its height, unless there is a plan to follow beside the conversation."""
-        tall: list[QWidget] = [self.source]
-        if "plan" not in self.agent_features.found:
-            tall.append(self.chat)
-        self.below.setVisible(self.right.currentWidget() not in tall)
+        """A conversation gets all of its height, unless there is a plan to follow beside it."""
+        self.below.setVisible(self.right.currentWidget() is not self.chat or "plan" in self.agent_features.found)
+
+    def _follow_lines(self) -> None:
+        """Stack and Locals come and go with the open lines. Those of a stored failure wait until Code is shown."""
+        lines = self._session.debugger.lines.current if self._session.debugger else None
+        if lines is not None and lines.origin != "failure" and lines.cursor is not self._lines_seen:
+            self._lines_seen = lines.cursor
+            reveal(self.code)
+        is_reading = lines is not None and self.code.isVisible()
+        self.graph_pane.set_brief(is_reading)
+        self.stack.setVisible(lines is not None)
+        if not is_reading and self._before_locals is not None:
+            if self.right.currentWidget() is self.locals:
+                self.right.setCurrentWidget(self._before_locals)
+            self._before_locals = None
+        self.right.offer(self.locals, lines is not None)
+        if is_reading and self._before_locals is None:
+            self._before_locals = self.right.currentWidget()
+            self.right.setCurrentWidget(self.locals)
 
     def search(self) -> None:
         reveal(self.checkpoints)
@@ -204,10 +254,12 @@ class DebugMode(QMainWindow):
         self.checkpoints.filter.selectAll()
 
     def toggle_breakpoint(self, debugger: Debugger) -> None:
-        """On the node or edge that is selected, else before the executor that runs next."""
+        """On the line with the caret, or on the node or edge that is selected, else before the next executor."""
         chosen = self.graph_pane.graph.selected_item
         checkpoint = debugger.history.checkpoint_data
-        if chosen is not None:
+        if self.code.view.hasFocus():
+            self.code.line_actions.toggle_breakpoint(self.code.view.caret_line)
+        elif chosen is not None:
             debugger.breakpoints.toggle(breakpoint_on(chosen))
         elif checkpoint is not None and checkpoint.in_flight:
             debugger.breakpoints.toggle(Breakpoint("executor", checkpoint.in_flight[0].route.receiver))
@@ -215,3 +267,10 @@ class DebugMode(QMainWindow):
             raise StepscopeError(
                 "Select a node or an edge on the graph first, or add a breakpoint in the Breakpoints pane."
             )
+
+
+def _saved_titles(saved: str) -> list[str]:
+    if "/" in saved:
+        return saved.split("/")
+    numbered = zip(_NUMBERED_TABS, saved, strict=False)
+    return [titles[int(digit)] for titles, digit in numbered if digit.isdecimal() and int(digit) < len(titles)]

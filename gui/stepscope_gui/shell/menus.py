@@ -25,12 +25,14 @@ from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import menu_text
 from stepscope_gui.widgets.dialogs import tell
 from stepscope_gui.widgets.dock import reveal
+from stepscope_gui.widgets.pane import Pane
 
 _SEPARATOR = None
 _KEYS = """Every command is in a menu, with its key. View, Go to leads to every pane.
 
 In lists: arrows move, Enter opens, the Menu key offers more.
 On the graph: arrows go through nodes and edges, Shift+arrows pan, Enter opens.
+In the code: Alt+Down and Alt+Up move by a line, Alt+Right goes into a call, Alt+Left out of it.
 In the timeline: Left and Right move through history.
 In a dialog: Enter sends, Shift+Enter begins a new line, Esc closes.
 
@@ -80,6 +82,7 @@ class Menus:
         self._view_menu(bar.addMenu("&View"))
         self._run_menu(bar.addMenu("&Run"))
         self._debugging(self._checkpoint_menu(bar.addMenu("&Checkpoint")).menuAction())
+        self._debugging(_fill(bar.addMenu("L&ines"), *self._debugging(*debug.code.commands.entries)).menuAction())
         bar.addMenu(LearnMenu(window, lessons, session.settings, a, presentation_action(window, session, a)))
         self._help_menu(bar.addMenu("&Help"))
 
@@ -180,15 +183,17 @@ class Menus:
         session = self._session
         debug = self._debug
         design = self._design
-        panes = [debug.graph_pane, *debug.left.panes, *debug.right.panes, debug.why, *debug.bottom.panes]
-        keys = ["Ctrl+G", *(f"Ctrl+{n}" for n in range(1, 8)), *(f"Alt+{n}" for n in range(1, 7))]
-        panes += [debug.calls, *debug.agent_panes]
-        keys += ["Alt+7", "Ctrl+8", "Ctrl+9", "Alt+8"]
+        keys: dict[Pane, str] = {debug.graph_pane: "Ctrl+G"}
+        numbered = (*debug.left.panes, debug.state, debug.messages, debug.code, debug.why, debug.chat, debug.plan)
+        keys |= {pane: f"Ctrl+{number}" for number, pane in enumerate(numbered, 1)}
+        numbered = (debug.timeline, debug.plots, debug.log, debug.diff, debug.compare, debug.breakpoints, debug.calls)
+        keys |= {pane: f"Alt+{number}" for number, pane in enumerate((*numbered, debug.memory, debug.locals), 1)}
+        keys |= {debug.stack: "Alt+0", debug.code.prints: "Alt+P"}
         design_panes = {"Canvas": design.canvas, "Palette": design.executors, "Properties": design.properties}
         design_panes |= {"Problems": design.problems, "YAML": design.text}
         ways = (
-            *self._debugging(*self._ways_to(((pane.title, pane) for pane in panes), keys)),
-            *self._designing(*self._ways_to(design_panes.items(), keys[: len(design_panes)])),
+            *self._debugging(*self._ways_to(((pane.title, pane) for pane in keys), keys.values())),
+            *self._designing(*self._ways_to(design_panes.items(), list(keys.values())[: len(design_panes)])),
         )
         sides = (
             *self._debugging(*(dock.toggleViewAction() for dock in debug.docks)),

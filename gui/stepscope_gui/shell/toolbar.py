@@ -1,7 +1,7 @@
 """The toolbar: the run's controls on the left, and how it stands on the right."""
 
-from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QSlider, QToolBar
 
 from stepscope.debug.debugger import Debugger
@@ -9,38 +9,10 @@ from stepscope.history.records import Status
 from stepscope_gui.panes.runs.labels import status_of
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import ICON_SIZE, ElidedLabel, Label, action_button, boxed, named, row, tip
-from stepscope_gui.widgets.painting import CENTRE, draw_text
+from stepscope_gui.widgets.status_pill import StatusPill
 
 _PACES = (2.0, 1.0, 0.5, 0.25, 0.1, 0.03, 0.0)
-
-
-class StatusPill(Label):
-    """A label in a rounded, tinted box, for a status."""
-
-    def __init__(self) -> None:
-        super().__init__(bold=True, scale=0.92)
-        self._role = "dim"
-
-    def show_status(self, text: str, role: str) -> None:
-        self._role = role
-        self.setText(text)
-        self.update()
-
-    def sizeHint(self) -> QSize:
-        return super().sizeHint() + QSize(28, 10)
-
-    def minimumSizeHint(self) -> QSize:
-        return self.sizeHint()
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        painter = QPainter(self)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(theme.tint(self._role, 0.17))
-        painter.drawRoundedRect(self.rect(), self.height() / 2, self.height() / 2)
-        draw_text(painter, QRectF(self.rect()), self.text(), self._role, self.font(), CENTRE)
 
 
 class DebugToolBar(QToolBar):

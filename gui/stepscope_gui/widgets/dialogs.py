@@ -8,6 +8,7 @@ from PySide6.QtCore import QDir, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QMessageBox, QPlainTextEdit, QToolButton, QWidget
 
+from stepscope.errors import StepscopeError
 from stepscope.values.display import counted, full_text
 from stepscope.values.tree import Tree
 from stepscope_gui.widgets import theme
@@ -59,14 +60,35 @@ def confirm(parent: QWidget, title: str, text: str, choices: dict[str, Callable[
     return box
 
 
-def ask_text(parent: QWidget, title: str, prompt: str, text: str, then: Callable[[str], Any]) -> QDialog:
+def ask_text(
+    parent: QWidget,
+    title: str,
+    prompt: str,
+    text: str,
+    then: Callable[[str], Any],
+    *,
+    check: Callable[[str], Any] = str,
+    verb: str = "Save",
+) -> QDialog:
+    """If `check` raises StepscopeError, the dialog stays open and shows why."""
+
+    def accept_if_right() -> None:
+        try:
+            check(field.text())
+        except StepscopeError as error:
+            problem.show_text(str(error))
+        else:
+            dialog.accept()
+
     dialog = _dialog(parent, title)
     dialog.setMinimumWidth(420)
     field = named(QLineEdit(text), prompt)
     field.selectAll()
-    field.returnPressed.connect(dialog.accept)
-    buttons = row(STRETCH, button("Cancel", dialog.reject), button("Save", dialog.accept, primary=True))
-    dialog.setLayout(column(Label(prompt, wrap=True), field, buttons, margins=DIALOG_MARGINS, gap=10))
+    field.returnPressed.connect(accept_if_right)
+    problem = Label("", "failed", wrap=True)
+    buttons = row(STRETCH, button("Cancel", dialog.reject), button(verb, accept_if_right, primary=True))
+    dialog.setLayout(column(Label(prompt, wrap=True), field, problem, buttons, margins=DIALOG_MARGINS, gap=10))
+    problem.hide()
     dialog.accepted.connect(lambda: then(field.text()))
     dialog.open()
     return dialog

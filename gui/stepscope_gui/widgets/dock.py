@@ -1,5 +1,7 @@
 """A side of the window, holding panes as tabs."""
 
+from collections.abc import Sequence
+
 from PySide6.QtWidgets import QDockWidget, QTabWidget, QWidget
 
 from stepscope_gui.widgets.pane import Pane
@@ -27,6 +29,17 @@ class Tabs(QTabWidget):
             if self.currentWidget() is pane:
                 self.setCurrentIndex(0)
             self.setTabVisible(self.indexOf(pane), is_wanted)
+
+    @property
+    def title_in_front(self) -> str:
+        pane = self.currentWidget()
+        return pane.title if isinstance(pane, Pane) else ""
+
+    def bring_to_front(self, titles: Sequence[str]) -> None:
+        """The first of those panes that has a tab here, else the first tab."""
+        panes = [self.widget(index) for index in range(self.count()) if self.isTabVisible(index)]
+        by_title = {pane.title: pane for pane in panes if isinstance(pane, Pane)}
+        self.setCurrentWidget(next((by_title[title] for title in titles if title in by_title), self.panes[0]))
 
     def set_count(self, pane: Pane, count: int) -> None:
         text = f"{pane.title} ({count:,})" if count else pane.title

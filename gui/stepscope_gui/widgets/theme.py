@@ -117,6 +117,7 @@ QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
 QProgressBar { background: $line; border: 0; }
 QProgressBar::chunk { background: $accent; }
 QSlider::groove:horizontal { height: 4px; background: $line; border-radius: 2px; }
+QSlider[filled="true"]::sub-page:horizontal { background: $accent; border-radius: 2px; }
 QSlider::handle:horizontal { width: 12px; margin: -4px 0; border-radius: 6px; background: $dim; }
 QSlider::handle:horizontal:focus, QSlider::handle:horizontal:hover { background: $accent; }
 QLabel[tone="dim"] { color: $dim; }

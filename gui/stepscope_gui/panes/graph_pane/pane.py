@@ -4,8 +4,9 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
+from stepscope.values.display import shorten
 from stepscope_gui.panes.graph_pane.card_stack import CardStack
-from stepscope_gui.panes.graph_pane.cards import cards_for
+from stepscope_gui.panes.graph_pane.cards import Card, cards_for
 from stepscope_gui.panes.graph_pane.graph import DebugGraph
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
@@ -76,12 +77,19 @@ class GraphPane(Pane):
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(session)
         self._actions = actions
+        self._is_brief = False
         self.banner = PositionBanner(actions)
         self.cards = CardStack()
         self.graph = DebugGraph(session)
         layout = column(self.banner, self.cards, self.graph, gap=0)
         layout.setStretch(2, 1)
         self.set_content(layout, self.graph)
+
+    def set_brief(self, is_brief: bool) -> None:
+        """While the Code tab shows a failure's frames, its card leaves them the room."""
+        if is_brief != self._is_brief:
+            self._is_brief = is_brief
+            self.force_refresh()
 
     def depends_on(self, debugger: Debugger) -> object:
         return object()
@@ -91,7 +99,8 @@ class GraphPane(Pane):
 
     def refresh(self, debugger: Debugger) -> str | None:
         self.banner.show_position(debugger)
-        self.cards.show_cards(list(cards_for(self.session, self._actions, debugger)))
+        cards = cards_for(self.session, self._actions, debugger)
+        self.cards.show_cards([_in_one_row(card) if self._is_brief else card for card in cards])
         self.graph.show_checkpoint(debugger)
         if (
             debugger.workflow.controller is None
@@ -101,3 +110,10 @@ class GraphPane(Pane):
         ):
             return "This store has no runs yet. They appear here as soon as a process writes one."
         return None
+
+
+def _in_one_row(card: Card) -> Card:
+    if card.role != "failed" or not card.lines or not card.buttons:
+        return card
+    cause = shorten(" ".join(card.lines[0].split()), 160)
+    return card._replace(title=f"{card.title}  ·  {cause}", lines=(), buttons=card.buttons[:1])

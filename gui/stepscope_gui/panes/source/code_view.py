@@ -1,5 +1,6 @@
 """Source code with colours, line numbers and one marked line."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pygments import lexers, token
@@ -9,6 +10,7 @@ from PySide6.QtGui import (
     QPaintEvent,
     QResizeEvent,
     QSyntaxHighlighter,
+    QTextBlock,
     QTextCursor,
     QTextDocument,
     QTextFormat,
@@ -32,7 +34,9 @@ _ROLES: tuple[tuple[Any, str], ...] = (
 _MOST_COLOURED = 150_000
 
 
-class _Highlighter(QSyntaxHighlighter):
+class Highlighter(QSyntaxHighlighter):
+    """The colours of a document's code. `read` finds them once, for each line."""
+
     def __init__(self, document: QTextDocument) -> None:
         super().__init__(document)
         self.spans: dict[int, list[tuple[int, int, str]]] = {}
@@ -63,20 +67,10 @@ class _Gutter(QWidget):
         self._code = code
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        code = self._code
         painter = QPainter(self)
-        block = code.firstVisibleBlock()
-        while block.isValid():
-            box = code.blockBoundingGeometry(block).translated(code.contentOffset())
-            if box.top() >= self.height():
-                break
-            area = QRectF(0, box.top(), self.width() - 6, box.height())
-            number = block.blockNumber() + 1
-            if number == code.line:
-                draw_text(painter, area, "▶", code.role, code.font(), RIGHT)
-            else:
-                draw_text(painter, area, str(number), "dim", code.font(), RIGHT)
-            block = block.next()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for block, box in self._code.visible_blocks():
+            self._code.paint_gutter(painter, QRectF(0, box.top(), self.width(), box.height()), block.blockNumber())
 
 
 class CodeView(QPlainTextEdit):
@@ -94,11 +88,34 @@ class CodeView(QPlainTextEdit):
         self.setTextInteractionFlags(
             Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
-        self._highlighter = _Highlighter(self.document())
-        self._gutter = _Gutter(self)
-        self._gutter.setFixedWidth(self.fontMetrics().horizontalAdvance("0000") + 10)
-        self.setViewportMargins(self._gutter.width(), 0, 0, 0)
-        self.updateRequest.connect(lambda: self._gutter.update())
+        self._highlighter = Highlighter(self.document())
+        self.gutter = _Gutter(self)
+        self.set_gutter_width(self.fontMetrics().horizontalAdvance("0000") + 10)
+        self.updateRequest.connect(lambda: self.gutter.update())
+
+    def set_gutter_width(self, width: int) -> None:
+        if width != self.viewportMargins().left():
+            self.gutter.setFixedWidth(width)
+            self.setViewportMargins(width, 0, 0, 0)
+
+    def visible_blocks(self) -> Iterator[tuple[QTextBlock, QRectF]]:
+        """Each with its place in the viewport."""
+        block = self.firstVisibleBlock()
+        offset = self.contentOffset()
+        height = self.viewport().height()
+        while block.isValid():
+            box = self.blockBoundingGeometry(block).translated(offset)
+            if box.top() >= height:
+                break
+            yield block, box
+            block = block.next()
+
+    def paint_gutter(self, painter: QPainter, area: QRectF, row: int) -> None:
+        area = area.adjusted(0, 0, -6, 0)
+        if row + 1 == self.line:
+            draw_text(painter, area, "▶", self.role, self.font(), RIGHT)
+        else:
+            draw_text(painter, area, str(row + 1), "dim", self.font(), RIGHT)
 
     def show_code(self, text: str, language: str, line: int, role: str) -> None:
         if (text, theme.name()) != self._shown:
@@ -115,8 +132,8 @@ class CodeView(QPlainTextEdit):
         self.setExtraSelections([mark])
         self.setTextCursor(cursor)
         self.verticalScrollBar().setValue(max(line - 4, 0))
-        self._gutter.update()
+        self.gutter.update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self._gutter.setFixedHeight(self.viewport().height())
+        self.gutter.setFixedHeight(self.viewport().height())

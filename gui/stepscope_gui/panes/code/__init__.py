@@ -1,0 +1,1 @@
+"""The Code tab: the source of the selected step, and that step line by line."""

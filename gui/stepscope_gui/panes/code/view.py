@@ -1,0 +1,334 @@
+"""The code with what a recording says about it. All of that is painted over the text, which moving leaves alone."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QFont, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QTextCursor
+from PySide6.QtWidgets import QToolTip
+
+from stepscope.runtime.lines.recording import LinePrint
+from stepscope_gui.panes.code import marks
+from stepscope_gui.panes.code.documents import CodeDocument
+from stepscope_gui.panes.code.marks import BreakpointSign, Chip, FileNotes, Mark, Part, Spot
+from stepscope_gui.panes.source.code_view import CodeView
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import tip
+from stepscope_gui.widgets.menus import MenuEntries, pop_up
+from stepscope_gui.widgets.painting import CENTRE, RIGHT, draw_text, text_width
+
+_MOST_DOCUMENTS = 24
+_GAP = 8
+_NARROWEST_CHIP = 44
+_ROWS_AROUND = 2
+_ADD_PRINT = Chip("+ print", "accent")
+_HINTS: dict[Part, str] = {
+    "gutter": "Click to set a breakpoint. Right-click for one with a condition",
+    "previous pass": "The pass before",
+    "choose pass": "Go to the first pass, the last, or any other",
+    "next pass": "The next pass",
+    "add print": "See an expression's value at every pass of this line",
+    "print values": "It is evaluated just before the line above runs. Click for its values, double-click it to edit",
+    "remove print": "Remove this print",
+}
+
+
+class AnnotatedCode(CodeView):
+    """A view of one file with breakpoints, prints, inline values and the passes of loops."""
+
+    clicked = Signal(object)
+    """With the Spot."""
+    print_opened = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Code")
+        self.mark = Mark()
+        self.notes = FileNotes()
+        self.breakpoints: Mapping[int, BreakpointSign] = {}
+        self.print_notes: Mapping[LinePrint, Sequence[Chip]] = {}
+        self.offers_prints = False
+        self.menu_for: Callable[[Spot], MenuEntries] = lambda spot: ()
+        self.spots: dict[Spot, QRectF] = {}
+        """Where the chips that can be clicked were last painted."""
+        self._documents: dict[str, CodeDocument] = {}
+        self._theme = theme.name()
+        self._hovered: Spot | None = None
+        self._pressed: Spot | None = None
+        self._blank = CodeDocument("", "", ())
+        self.shown = self._blank
+        self.setDocument(self.shown)
+        self.setMouseTracking(True)
+        self.gutter.setMouseTracking(True)
+        self.gutter.installEventFilter(self)
+
+    def show_file(self, file: str, source: str, prints: Sequence[LinePrint] = ()) -> None:
+        """The documents of recent files are kept, so that stepping into another file colours nothing again."""
+        if self._theme != theme.name():
+            self._theme = theme.name()
+            self._documents = {}
+        document = self._documents.pop(file, None)
+        if document is None or (document.source, document.prints) != (source, prints):
+            document = CodeDocument(file, source, prints)
+        self._documents[file] = document
+        if len(self._documents) > _MOST_DOCUMENTS:
+            del self._documents[next(iter(self._documents))]
+        if document is not self.shown:
+            self._use(document)
+        self.set_gutter_width(self._sign_width() * 2 + round(text_width(f"{document.line_count:03}", self.font())) + 8)
+
+    def _use(self, document: CodeDocument) -> None:
+        is_same_file = document.file == self.shown.file
+        top = self.verticalScrollBar().value()
+        line = self.caret_line
+        if document.defaultFont() != self.font():
+            document.setDefaultFont(self.font())
+        self.setDocument(document)
+        self.shown = document
+        self.setTabStopDistance(text_width("    ", self.font()))
+        if is_same_file:
+            self._put_caret(line)
+            self.verticalScrollBar().setValue(top)
+
+    def forget(self) -> None:
+        self._use(self._blank)
+        self._documents = {}
+
+    @property
+    def caret_line(self) -> int:
+        return self.shown.line_of(self.textCursor().blockNumber())
+
+    def _put_caret(self, line: int) -> None:
+        row = self.shown.row_of(max(1, min(line, self.shown.line_count)))
+        self.setTextCursor(QTextCursor(self.shown.findBlockByNumber(row)))
+
+    def go_to(self, line: int, *, to_top: bool = False) -> None:
+        """The view scrolls only if it must, unless `to_top` asks for the lines that follow."""
+        bar = self.verticalScrollBar()
+        top = bar.value()
+        row = self.shown.row_of(line)
+        rows = self.viewport().height() // self.fontMetrics().lineSpacing()
+        around = min(_ROWS_AROUND, rows // 4)
+        self._put_caret(line)
+        if to_top:
+            top = row - around
+        elif not top + around <= row < top + rows - around:
+            top = row - rows // 2
+        bar.setValue(top)
+
+    def repaint_marks(self) -> None:
+        self.viewport().update()
+        self.gutter.update()
+
+    def _sign_width(self) -> int:
+        return self.fontMetrics().height()
+
+    def paint_gutter(self, painter: QPainter, area: QRectF, row: int) -> None:
+        line = self.shown.line_of(row)
+        size = self._sign_width()
+        first = QRectF(3, area.top(), size, area.height())
+        last = QRectF(area.right() - size, area.top(), size, area.height())
+        is_print = self.shown.print_at(row) is not None
+        is_marked = line == self.mark.line and not is_print
+        painter.fillRect(area.adjusted(0, 0, 0, 1), theme.colour("background"))
+        if is_print:
+            marks.draw_diamond(painter, last, "accent")
+            return
+        if is_marked:
+            painter.fillRect(area, theme.tint(self.mark.role, 0.18, "background"))
+            marks.draw_arrow(painter, last, self.mark.role, is_hollow=self.mark.is_caller)
+        draw_text(
+            painter, area.adjusted(0, 0, -size - 2, 0), str(line), "text" if is_marked else "dim", self.font(), RIGHT
+        )
+        if (sign := self.breakpoints.get(line)) is not None:
+            marks.draw_breakpoint(painter, first, sign)
+        elif self._hovered == Spot("gutter", line) and self.shown.language == "python":
+            marks.draw_breakpoint(painter, first, BreakpointSign(True, ""), alpha=0.35)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        width = self.viewport().width()
+        blocks = list(self.visible_blocks())
+        with QPainter(self.viewport()) as painter:
+            painter.fillRect(event.rect(), theme.colour("background"))
+            for block, box in blocks:
+                if block.blockNumber() == self.shown.row_of(self.mark.line):
+                    band = QRectF(0, box.top(), width, box.height())
+                    painter.fillRect(band, theme.tint(self.mark.role, 0.18, "background"))
+        super().paintEvent(event)
+        self.spots = {}
+        with QPainter(self.viewport()) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for block, box in blocks:
+                text = block.layout().lineAt(0)
+                left = box.left() + text.naturalTextRect().right() + 2 * _GAP
+                room = QRectF(left, box.top(), width - left - _GAP, text.height())
+                self._paint_after(painter, room, block.blockNumber())
+
+    def _paint_after(self, painter: QPainter, room: QRectF, row: int) -> None:
+        """`room` is what the text leaves of its row. Each part takes some from its left."""
+        line = self.shown.line_of(row)
+        is_hovered = self._hovered is not None and self._hovered.line == line and self._hovered.part != "gutter"
+        if (each := self.shown.print_at(row)) is not None:
+            for chip in self.print_notes.get(each, ()):
+                area = self._paint_chip(painter, room, chip)
+                self.spots.setdefault(Spot("print values", line, each), area)
+            if is_hovered:
+                self._paint_button(painter, room, Chip("remove", "dim"), Spot("remove print", line, each))
+            return
+        is_dimmed = line in self.notes.dimmed
+        if is_dimmed and line != self.mark.line:
+            painter.fillRect(QRectF(0, room.top(), room.left(), room.height()), theme.colour("background", 0.58))
+        if (loop := self.notes.passes.get(line)) is not None and loop.count:
+            self._paint_pass(painter, room, loop.text, line)
+        elif loop is not None:
+            self._paint_chip(painter, room, Chip(loop.text, "dim"))
+        offers_print = is_hovered and self.offers_prints and not is_dimmed and self._is_code(row)
+        for chip in self.notes.chips.get(line, ()):
+            self._paint_chip(painter, room, chip)
+        if offers_print:
+            self._paint_button(painter, room, _ADD_PRINT, Spot("add print", line))
+
+    def _is_code(self, row: int) -> bool:
+        return self.shown.findBlockByNumber(row).text().lstrip()[:1] not in ("", "#")
+
+    def _chip_font(self) -> QFont:
+        return theme.font(0.9, mono=True)
+
+    def _paint_chip(self, painter: QPainter, room: QRectF, chip: Chip) -> QRectF:
+        width = min(marks.chip_width(chip.text, self._chip_font()), room.width())
+        area = QRectF(room.left(), room.top(), width, room.height())
+        if room.width() >= _NARROWEST_CHIP:
+            marks.draw_chip(painter, area, chip, self._chip_font())
+            room.setLeft(area.right() + _GAP)
+        return area
+
+    def _take(self, room: QRectF, width: float) -> QRectF:
+        """The place of a control, which lies over the end of a long line rather than out of reach."""
+        area = QRectF(min(room.left(), room.right() - width), room.top(), width, room.height())
+        room.setLeft(area.right() + _GAP)
+        return area
+
+    def _paint_button(self, painter: QPainter, room: QRectF, chip: Chip, spot: Spot) -> None:
+        self.spots[spot] = self._take(room, marks.chip_width(chip.text, self._chip_font()))
+        marks.draw_chip(painter, self.spots[spot], chip, self._chip_font())
+
+    def _paint_pass(self, painter: QPainter, room: QRectF, text: str, line: int) -> None:
+        size = room.height() + 2
+        area = self._take(room, text_width(text, self._chip_font()) + 2 * size)
+        previous = QRectF(area.left(), area.top(), size, area.height())
+        following = QRectF(area.right() - size, area.top(), size, area.height())
+        middle = area.adjusted(size, 0, -size, 0)
+        marks.draw_chip(painter, area, Chip("", "teal"), self._chip_font())
+        marks.draw_arrow(painter, previous, "teal", points_left=True)
+        marks.draw_arrow(painter, following, "teal")
+        draw_text(painter, middle, text, "teal", self._chip_font(), CENTRE)
+        self.spots[Spot("previous pass", line)] = previous
+        self.spots[Spot("choose pass", line)] = middle
+        self.spots[Spot("next pass", line)] = following
+
+    def place_of(self, line: int) -> QRectF:
+        """In the viewport."""
+        block = self.shown.findBlockByNumber(self.shown.row_of(line))
+        return self.blockBoundingGeometry(block).translated(self.contentOffset())
+
+    def _spot_at(self, point: QPointF, *, in_gutter: bool = False) -> Spot | None:
+        if not in_gutter:
+            for spot, area in reversed(self.spots.items()):
+                if area.contains(point):
+                    return spot
+        for block, box in self.visible_blocks():
+            if box.top() <= point.y() < box.bottom():
+                each = self.shown.print_at(block.blockNumber())
+                part: Part = "gutter" if in_gutter and each is None else "text"
+                return Spot(part, self.shown.line_of(block.blockNumber()), each)
+        return None
+
+    def _hover(self, spot: Spot | None) -> None:
+        if spot != self._hovered:
+            self._hovered = spot
+            is_control = spot is not None and spot.part != "text"
+            shape = Qt.CursorShape.PointingHandCursor if is_control else Qt.CursorShape.ArrowCursor
+            self.viewport().setCursor(shape)
+            self.gutter.setCursor(shape)
+            self.repaint_marks()
+
+    def _show_hint(self, event: QHelpEvent, spot: Spot | None) -> None:
+        hint = ""
+        if spot is not None and spot.part == "gutter" and spot.line in self.breakpoints:
+            hint = str(self.breakpoints[spot.line])
+        elif spot is not None and spot.part == "text" and spot.print is None:
+            hint = "\n".join(chip.text for chip in self.notes.chips.get(spot.line, ()))
+        elif spot is not None:
+            hint = _HINTS.get(spot.part, "")
+        QToolTip.showText(event.globalPos(), tip(hint), self)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
+            self._show_hint(event, self._spot_at(QPointF(event.pos())))
+            return True
+        if event.type() == QEvent.Type.Leave:
+            self._hover(None)
+        return super().viewportEvent(event)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """The gutter's events."""
+        if watched is not self.gutter:
+            return super().eventFilter(watched, event)
+        if isinstance(event, QMouseEvent):
+            spot = self._spot_at(event.position(), in_gutter=True)
+            self._hover(spot)
+            is_press = event.type() in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick)
+            if is_press and event.button() == Qt.MouseButton.LeftButton and spot is not None:
+                self.clicked.emit(spot)
+        elif isinstance(event, QContextMenuEvent):
+            self._offer_menu(self._spot_at(QPointF(event.pos()), in_gutter=True), event.globalPos())
+        elif isinstance(event, QHelpEvent):
+            self._show_hint(event, self._spot_at(QPointF(event.pos()), in_gutter=True))
+        else:
+            if event.type() == QEvent.Type.Leave:
+                self._hover(None)
+            return False
+        return True
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        self._hover(self._spot_at(event.position()))
+
+    def _press_control(self, event: QMouseEvent) -> bool:
+        spot = self._spot_at(event.position())
+        self._pressed = spot
+        if spot is None or spot.part == "text" or event.button() != Qt.MouseButton.LeftButton:
+            return False
+        self.clicked.emit(spot)
+        return True
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if not self._press_control(event):
+            super().mousePressEvent(event)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self._press_control(event):
+            return
+        if self._pressed is not None and self._pressed.print is not None:
+            self.print_opened.emit(self._pressed.print)
+        else:
+            super().mouseDoubleClickEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        """A click on the text counts only now, since it may have begun a selection."""
+        super().mouseReleaseEvent(event)
+        spot = self._pressed
+        self._pressed = None
+        is_click = event.button() == Qt.MouseButton.LeftButton and not self.textCursor().hasSelection()
+        if is_click and spot is not None and spot.part == "text":
+            self.clicked.emit(spot)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        if event.reason() == QContextMenuEvent.Reason.Keyboard:
+            spot = Spot("text", self.caret_line, self.shown.print_at(self.textCursor().blockNumber()))
+            self._offer_menu(spot, self.viewport().mapToGlobal(self.cursorRect().bottomLeft()))
+        else:
+            self._offer_menu(self._spot_at(QPointF(event.pos())), event.globalPos())
+
+    def _offer_menu(self, spot: Spot | None, at: QPoint) -> None:
+        entries = [("Copy", self.copy)] if self.textCursor().hasSelection() else []
+        pop_up(self, [*entries, *(self.menu_for(spot) if spot else ())], at)

@@ -1,0 +1,1 @@
+"""The stack at the selected line, and the variables of its selected frame."""

@@ -1,0 +1,111 @@
+"""The variables of the selected frame, with what its last line changed marked."""
+
+import os
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from PySide6.QtGui import QGuiApplication
+
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.lines.cursor import LineCursor
+from stepscope.values.display import full_text
+from stepscope.values.tree import MISSING, Tree
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.basics import column
+from stepscope_gui.widgets.dialogs import show_value
+from stepscope_gui.widgets.menus import MenuEntries
+from stepscope_gui.widgets.pane import Pane
+from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree
+
+_ENDINGS = {"returned": "This line returns", "yielded": "This line yields", "raised": "This line raises"}
+
+
+class LocalsPane(Pane):
+    """The pane that shows the selected frame's variables, just before its line runs."""
+
+    title = "Locals"
+    empty_text = "Open a step line by line (F7) to see its variables."
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.tree = ValueTree("Locals")
+        self.set_content(column(self.tree, margins=(0, 4, 0, 0)), self.tree)
+        self.tree.row_activated.connect(self._show_in_full)
+        self.tree.menu_for = self._menu
+
+    def reset(self) -> None:
+        self.tree.forget()
+
+    def depends_on(self, debugger: Debugger) -> object:
+        lines = debugger.lines.current
+        return lines and (lines.cursor, lines.cursor.moment, lines.cursor.level)
+
+    def refresh(self, debugger: Debugger) -> str | None:
+        lines = debugger.lines.current
+        if lines is None:
+            return self.empty_text
+        self.tree.set_roots(_roots(lines.cursor))
+        return None
+
+    def _show_in_full(self, entry: ValueEntry) -> None:
+        if entry.value is not MISSING:
+            show_value(self, entry.name, entry.value)
+
+    def _menu(self, entry: ValueEntry) -> MenuEntries:
+        if entry.value is MISSING:
+            return []
+        entries: list[tuple[str, Callable[[], object]]] = [
+            ("Show in full", lambda: self._show_in_full(entry)),
+            ("Copy value", lambda: QGuiApplication.clipboard().setText(full_text(entry.value))),
+        ]
+        return entries
+
+
+def _roots(cursor: LineCursor) -> Iterator[ValueEntry]:
+    frame = cursor.selected.frame
+    # The earlier moment is read first, so that the trees of this one stay cached for the next move.
+    earlier = _moment_before(cursor)
+    old = cursor.values.variables(frame.variables, earlier)
+    new = cursor.locals()
+    remark = "" if new else "no variables"
+    yield ValueEntry(frame.function, parts=partial(_variables, new, old), remark=remark, starts_open=True)
+    if cursor.level == 0:
+        yield from _endings(cursor)
+    if cursor.values.state(frame.module, cursor.moment).slots:
+        module = os.path.basename(frame.file)
+        yield ValueEntry(f"Variables of {module}", parts=partial(_module_variables, cursor, earlier, cursor.moment))
+
+
+def _moment_before(cursor: LineCursor) -> int:
+    """When the frame's last line began. For a frame that is waiting for a call, that line is still running."""
+    moments = cursor.index.moments_by_frame[cursor.selected.number]
+    index = bisect_left(moments, cursor.moment)
+    return moments[index - 1] if index else cursor.moment
+
+
+def _variables(new: dict[str, Tree], old: dict[str, Tree]) -> Iterator[ValueEntry]:
+    for name in new | old:
+        yield ValueEntry(name, new.get(name, MISSING), old.get(name, MISSING))
+
+
+def _module_variables(cursor: LineCursor, earlier: int, moment: int) -> Iterator[ValueEntry]:
+    module = cursor.selected.frame.module
+    old = cursor.values.variables(module, earlier)
+    new = cursor.values.variables(module, moment)
+    # A module's variable is recorded from the first line that names it, and is not new then.
+    return _variables(new, new | old)
+
+
+def _endings(cursor: LineCursor) -> Iterator[ValueEntry]:
+    """What the call that has just ended returned, and how this line will end."""
+    recording = cursor.recording
+    if cursor.moment > recording.first:
+        last = recording.line_at(cursor.moment - 1)
+        is_callee = recording.entries[last.entry].caller == cursor.line.entry
+        if is_callee and last.ending is not None:
+            value = cursor.values.tree(last.ending.value, last.ending.moment)
+            yield ValueEntry(f"{recording.frame_at(cursor.moment - 1).function} {last.ending.how}", value, value)
+    if (ending := cursor.line.ending) is not None:
+        value = cursor.values.tree(ending.value, ending.moment)
+        yield ValueEntry(_ENDINGS[ending.how], value, value)
