@@ -22,7 +22,7 @@ from tests.services.common import ServiceError, conda_program, made_once
 
 HERE = Path(__file__).parent
 _PATTERNS = {"": [], "last": ["*.txt"], "all": ["*.txt", "first/*.txt"]}
-_LOADING_COMMANDS = ("run", "resume", "rehydrate", "check", "audit")
+_LOADING_COMMANDS = ("run", "resume", "rehydrate", "check", "audit", "trace")
 
 
 class Environment(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from stepscope.adapters.targets import example_files, with_arguments
-from stepscope.cli import auditing, calls, checking, copying, export, fleet, prune, running, trial, viewing
+from stepscope.cli import auditing, calls, checking, copying, export, fleet, prune, running, tracing, trial, viewing
 from stepscope.cli.common import BAD_USAGE, OK, StoreOption
 from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.passwords import without_passwords
@@ -28,7 +28,7 @@ _COMMANDS: list[Callable[..., None]] = [
     *(running.run, running.resume, running.rehydrate, trial.trial),
     *(fleet.worker, fleet.stop),
     *(viewing.runs, viewing.history, viewing.show, viewing.diff, calls.calls),
-    *(checking.check, auditing.audit, export.export, copying.copy, prune.prune),
+    *(checking.check, auditing.audit, tracing.trace, export.export, copying.copy, prune.prune),
 ]
 _NAMES = [command.__name__ for command in _COMMANDS]
 _HELP = """Design, run and debug checkpointed workflows.
@@ -42,7 +42,7 @@ _OPTIONS_WITH_VALUE = (
     *("--store", "--input", "--answer", "--run", "--set", "--effects", "--max-supersteps"),
     *("--keep", "--keep-runs", "--keep-last", "--temporal", "--slots", "--failover", "--python"),
     *("--config", "--context", "--after", "--call"),
-    *("--expect", "--times", "--allow-tool", "--name"),
+    *("--expect", "--times", "--allow-tool", "--name", "--executor", "--print"),
 )
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 

@@ -1,8 +1,7 @@
 """The part of the Debugger that opens a past step line by line, by replaying it in a process of its own."""
 
 import asyncio
-import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from stepscope.debug.control.replay_consent import has_consent, remember_consent
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.lines.cursor import LineCursor
 from stepscope.debug.lines.past_steps import PastStep, step_after, step_that_made
-from stepscope.debug.lines.replayed import has_code, opening_moment, same_pass, with_prints
+from stepscope.debug.lines.replayed import check_print, opening_moment, same_pass, with_prints
 from stepscope.debug.lines.selection import LineSelection, OpenLines
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.navigation.selection import Selection
@@ -23,7 +22,6 @@ from stepscope.errors import StepscopeError
 from stepscope.graph.loaded_sources import source_as_loaded
 from stepscope.runners.protocol import RunnerLost
 from stepscope.runtime.line_replay.messages import TracedStep, TraceRequest, Verdict
-from stepscope.runtime.lines.prints import compile_expression
 from stepscope.runtime.lines.recording import LinePrint
 from stepscope.runtime.loading import Stamps, stamps_of
 from stepscope.runtime.options import GivenOptions, has_gaps, shown_options, with_earlier_secrets
@@ -39,6 +37,11 @@ class Replay(NamedTuple):
     executor: str
     traced: TracedStep
     files: Stamps
+
+    @property
+    def why_no_lines(self) -> str:
+        whose = f" in {self.executor}" if self.executor else ""
+        return f"Step {self.step.number} ran no line of your own code{whose}."
 
     def is_of(self, step: PastStep, executor: str) -> bool:
         return (self.step.before.id, self.step.made, self.executor) == (step.before.id, step.made, executor)
@@ -171,7 +174,7 @@ class Replays:
         if not await self.get_consent(target, step):
             return None
         options = await self._workflow.options_at(step.before.id, step.run, None)
-        replay = await self._in_task(self.replay(target, step, executor, list(self.prints), options))
+        replay = await self._in_task(self.replay(target, step, executor, lambda files: self.prints, options))
         if replay is not None:
             self._keep(replay)
         return replay
@@ -215,16 +218,21 @@ class Replays:
         return None if task.cancelled() else task.result()
 
     async def replay(
-        self, target: Target, step: PastStep, executor: str, prints: list[LinePrint], options: GivenOptions
+        self,
+        target: Target,
+        step: PastStep,
+        executor: str,
+        prints_in: Callable[[Collection[str]], list[LinePrint]],
+        options: GivenOptions,
     ) -> Replay:
-        """It neither asks nor shows anything."""
-        request = TraceRequest(step.before.id, step.made, executor, prints)
+        """It neither asks nor shows anything. `prints_in` is given the user's files, once they are loaded."""
         doing = f"Replaying step {step.number}"
         self._set_progress(f"{doing}…")
         for_factory = _for_factory(step, options, self._history.catalog.run(step.run).record.root)
         interpreter = self._workflow.interpreter
         try:
             async with own_runner(self._history.store, target, interpreter, for_factory, is_quiet=True) as own:
+                request = TraceRequest(step.before.id, step.made, executor, prints_in(own.loaded.files))
                 while (report := await own.runner.trace(request, options)).result is None:
                     if report.lines:
                         self._set_progress(f"{doing}: {counted(report.lines, 'line')}…")
@@ -245,19 +253,9 @@ def _for_factory(step: PastStep, options: GivenOptions, thread: str) -> GivenOpt
     return GivenOptions({name: value for name, value in filled.items() if not has_gaps(value)}, thread=thread)
 
 
-def check_print(line_print: LinePrint, source: bytes | str) -> None:
-    compile_expression(line_print.expression)
-    if not has_code(source, line_print.line):
-        name = os.path.basename(line_print.file)
-        raise StepscopeError(f"Line {line_print.line} of {name} has no code, so a print there has no value.")
-
-
-def no_lines(replay: Replay) -> str:
-    whose = f" in {replay.executor}" if replay.executor else ""
-    return f"Step {replay.step.number} ran no line of your own code{whose}."
-
-
 def _check_has_lines(replay: Replay) -> None:
     traced = replay.traced
     if not traced.recording.lines:
-        raise StepscopeError(" ".join([no_lines(replay), *traced.recording.remarks, traced.verdict.difference]).strip())
+        raise StepscopeError(
+            " ".join([replay.why_no_lines, *traced.recording.remarks, traced.verdict.difference]).strip()
+        )

@@ -7,7 +7,9 @@ from types import CodeType
 
 from msgspec.structs import replace
 
+from stepscope.errors import StepscopeError
 from stepscope.history.records import Failure
+from stepscope.runtime.lines.prints import compile_expression
 from stepscope.runtime.lines.recording import LinePrint, LineRecording
 
 
@@ -54,7 +56,14 @@ def why_no_values(recording: LineRecording, line_print: LinePrint) -> str:
     return f"{place} did not run in this step, so {line_print.expression} has no value."
 
 
-def has_code(source: bytes | str, line: int) -> bool:
+def check_print(line_print: LinePrint, source: bytes | str) -> None:
+    compile_expression(line_print.expression)
+    if not _has_code(source, line_print.line):
+        name = os.path.basename(line_print.file)
+        raise StepscopeError(f"Line {line_print.line} of {name} has no code, so a print there has no value.")
+
+
+def _has_code(source: bytes | str, line: int) -> bool:
     """Whether a line can ever run. True if the source is too broken to tell."""
     try:
         with warnings.catch_warnings(action="ignore"):
