@@ -37,7 +37,7 @@ Reader = Callable[[Any, int], tuple[list[Any], int]]
 _CODEC = Codec()
 _SEQUENCES: dict[type, Kind] = {list: "list", deque: "list", tuple: "tuple", set: "set", frozenset: "set"}
 _CODE_TYPES = (FunctionType, BuiltinFunctionType, GeneratorType, CoroutineType)
-_own_readers: dict[type, Callable[[Any], Mapping[str, Any]]] = {}
+_own_shapes: dict[type, "Shape"] = {}
 
 
 class Shape(NamedTuple):
@@ -51,17 +51,21 @@ class Shape(NamedTuple):
     can_change: bool = True
 
 
-def show_parts(cls: type, read: Callable[[Any], Mapping[str, Any]]) -> None:
+def show_parts(cls: type, read: Callable[[Any], Mapping[str, Any]], kind: Kind = "object") -> None:
     """Have instances of an engine's class show these parts instead of their attributes. `read` must change nothing."""
-    _own_readers[cls] = read
+    show_as(cls, Shape(kind, "", partial(_read_fields, read)))
+
+
+def show_as(cls: type, shape: Shape) -> None:
+    _own_shapes[cls] = shape
     _cached_shape.cache_clear()
 
 
 def _find_shape(cls: type) -> Shape | None:
     name = cls.__name__
     bases = cls.__mro__
-    if own := next((_own_readers[base] for base in bases if base in _own_readers), None):
-        return Shape("object", name, partial(_read_fields, own))
+    if own := next((_own_shapes[base] for base in bases if base in _own_shapes), None):
+        return own._replace(name=own.name or name)
     if enum.Enum in bases:
         return None
     if dict in bases:
