@@ -11,7 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from stepscope.runners.interpreters.packages import BASE
+from stepscope.runners.interpreters.packages import BASE, DEBUGPY
 
 REPORTER = """
 import importlib.util, os, sys
@@ -80,7 +80,7 @@ def _pack(distribution, folder):
 @pytest.fixture(scope="session")
 def wheels(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheels")
-    pending = list(BASE.requirements)
+    pending = [*BASE.requirements, *DEBUGPY.requirements]
     packed = set()
     for requirement in map(Requirement, pending):
         name = canonicalize_name(requirement.name)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from stepscope.adapters.targets import parse_target
 from stepscope.cli.common import FAILED, OK, note_if_copied, run_command
+from stepscope.cli.editor import use_debugpy
 from stepscope.cli.fleet import check_options, hand_to_fleet
 from stepscope.cli.interpreters import use_python
 from stepscope.cli.output import CommandOutput
@@ -31,6 +32,7 @@ class RunSettings(NamedTuple):
     yes: bool
     temporal: str | None
     detach: bool
+    debugpy: str | None
 
     def options(self) -> Options:
         return parse_options(self.config, self.context)
@@ -49,6 +51,7 @@ def run_target(settings: RunSettings, open_run: OpenRun, as_json: bool, *, is_fi
         try:
             note_if_copied(debugger.history, output)
             use_python(debugger, settings.python, output)
+            use_debugpy(debugger, settings.debugpy, output)
             await debugger.workflow.load(target, options if options or is_first_run else None)
             debugger.breakpoints.start_empty()  # the window's do not apply here
             run_loop = RunLoop(debugger, output, settings.answers)

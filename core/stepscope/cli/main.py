@@ -14,6 +14,7 @@ import typer
 from stepscope.adapters.targets import example_files, with_arguments
 from stepscope.cli import auditing, calls, checking, copying, export, fleet, prune, running, tracing, trial, viewing
 from stepscope.cli.common import BAD_USAGE, OK, StoreOption
+from stepscope.cli.editor import with_debugpy_port
 from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.passwords import without_passwords
 from stepscope.errors import ValueRefused
@@ -41,7 +42,7 @@ Exit status: 0 finished, 1 the run or audit failed, 2 bad usage or input, 3 wait
 _OPTIONS_WITH_VALUE = (
     *("--store", "--input", "--answer", "--run", "--set", "--effects", "--max-supersteps"),
     *("--keep", "--keep-runs", "--keep-last", "--temporal", "--slots", "--failover", "--python"),
-    *("--config", "--context", "--after", "--call"),
+    *("--config", "--context", "--after", "--call", "--debugpy"),
     *("--expect", "--times", "--allow-tool", "--name", "--executor", "--print"),
 )
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
@@ -92,7 +93,7 @@ def _window_options(target: str | None, config: str | None, context: str | None)
 
 
 def _dispatch(arguments: list[str], open_window: OpenWindow) -> int:
-    arguments = _with_script_arguments(without_passwords(arguments))
+    arguments = _with_script_arguments(with_debugpy_port(without_passwords(arguments)))
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, help=_HELP)
     index = _first_word(arguments)
     word = "" if index is None else arguments[index]

@@ -18,6 +18,7 @@ from stepscope.cli.common import (
     refuse_if_newer_is_damaged,
 )
 from stepscope.cli.driving import RunSettings, run_target
+from stepscope.cli.editor import DebugpyOption
 from stepscope.cli.fleet import DetachOption, TemporalOption
 from stepscope.cli.interpreters import PythonOption
 from stepscope.cli.output import CommandOutput
@@ -82,6 +83,7 @@ def run(
     temporal: TemporalOption = None,
     detach: DetachOption = False,
     python: PythonOption = None,
+    debugpy: DebugpyOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -102,7 +104,7 @@ def run(
                 raise ValueRefused(f"{error} Give it with --input.") from None
             raise
 
-    settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach)
+    settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach, debugpy)
     run_target(settings, open_run, as_json, is_first_run=after is None)
 
 
@@ -117,6 +119,7 @@ def resume(
     temporal: TemporalOption = None,
     detach: DetachOption = False,
     python: PythonOption = None,
+    debugpy: DebugpyOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -128,7 +131,7 @@ def resume(
             reopen_failed_answers(debugger.history.catalog.record_store, chosen)
         await debugger.workflow.resume(chosen, limit, options)
 
-    settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach)
+    settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach, debugpy)
     run_target(settings, open_run, as_json)
 
 
@@ -147,6 +150,7 @@ def rehydrate(
     temporal: TemporalOption = None,
     detach: DetachOption = False,
     python: PythonOption = None,
+    debugpy: DebugpyOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -163,7 +167,7 @@ def rehydrate(
         _list_effects(index, ahead, reuse, output)
         await debugger.workflow.rehydrate(id, dict(map(parse_edit, edit or ())), limit, reuse, options)
 
-    settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach)
+    settings = RunSettings(target, store, python, config, context, answer or [], yes, temporal, detach, debugpy)
     run_target(settings, open_run, as_json)
 
 

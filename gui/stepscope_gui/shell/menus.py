@@ -63,14 +63,14 @@ class Menus:
         debug: DebugMode,
         design: DesignMode,
         lessons: LessonController,
-        interpreters: QMenu,
+        process_entries: Iterable[QAction],
     ) -> None:
         self._window = window
         self._session = session
         self._a = a
         self._debug = debug
         self._design = design
-        self._interpreters = interpreters
+        self._process_entries = process_entries
         self._for_debug: list[QAction] = []
         self._for_design: list[QAction] = []
         self._audit = AuditCommands(session, a)
@@ -137,7 +137,7 @@ class Menus:
             menu,
             *self._debugging(a.go, a.new_run, a.next_turn, a.pause, a.step, a.step_back, a.go_back, a.stop, a.kill),
             *self._designing(d.run, d.rehydrate),
-            *self._debugging(_SEPARATOR, toggle, a.answer, _SEPARATOR, a.isolate, self._interpreters.menuAction()),
+            *self._debugging(_SEPARATOR, toggle, a.answer, _SEPARATOR, a.isolate, *self._process_entries),
             *self._debugging(a.record_calls),
             *self._debugging(_SEPARATOR, *self._fleet.entries),
         )

@@ -48,6 +48,7 @@ class MainWindow(QMainWindow):
         from stepscope_gui.designer.mode_controller import ModeController
         from stepscope_gui.designer.toolbar import ModeSwitch
         from stepscope_gui.shell.actions import Actions
+        from stepscope_gui.shell.attach_editor import EditorButton
         from stepscope_gui.shell.captions import captions
         from stepscope_gui.shell.debug_mode import DebugMode
         from stepscope_gui.shell.interpreters import InterpreterButton
@@ -75,14 +76,15 @@ class MainWindow(QMainWindow):
         content.setLayout(column(self.lessons.strip, self.pages, gap=0))
         self.setCentralWidget(content)
         self.interpreter = InterpreterButton(self, session)
-        self.menus = Menus(
-            self, session, self.commands, self.debug, self.design, self.lessons, self.interpreter.choices
-        )
+        self.editor = EditorButton(self, session, self.commands)
+        process_entries = self.interpreter.choices.menuAction(), self.editor.action
+        self.menus = Menus(self, session, self.commands, self.debug, self.design, self.lessons, process_entries)
         self.summary = ElidedLabel("", "dim", scale=0.9)
         self.summary.setContentsMargins(10, 0, 0, 0)
         # The button comes and goes, and the bar must not change its height with it.
         self.summary.setMinimumHeight(self.interpreter.sizeHint().height())
         self.statusBar().addWidget(self.interpreter)  # on the left, where no request's dialog covers it
+        self.statusBar().addWidget(self.editor)
         self.statusBar().addWidget(self.summary, 1)
         self.statusBar().setSizeGripEnabled(False)
         self.setWindowIcon(theme.app_icon())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from stepscope.adapters.targets import Target
 from stepscope.debug.signals import ChangeSignal
 from stepscope.runners.interpreters.choosing import ChosenInterpreter, choose_interpreter
+from stepscope.runners.interpreters.packages import PackageSet
 
 
 class InterpreterSetting:
@@ -16,6 +17,8 @@ class InterpreterSetting:
         """An interpreter or an environment's folder. Set it before a load."""
         self.remembered: Callable[[Target], str] = lambda target: ""
         """Gives what the user has chosen for a target before. It counts while `python` is empty."""
+        self.extras: list[PackageSet] = []
+        """What a project's interpreter needs beside what the target imports."""
         self.progress = ""
         """What is being installed, during a one-time set-up."""
         self.changed = ChangeSignal()
@@ -28,7 +31,7 @@ class InterpreterSetting:
 
     async def choose(self, target: Target) -> ChosenInterpreter:
         try:
-            chosen = await choose_interpreter(target, self.python_for(target), self._store, self._show)
+            chosen = await choose_interpreter(target, self.python_for(target), self._store, self._show, self.extras)
         finally:
             if self.progress:
                 self._show("")

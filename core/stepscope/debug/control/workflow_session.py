@@ -11,6 +11,7 @@ from stepscope.adapters.targets import Target
 from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.console import LiveConsole
+from stepscope.debug.control.editor_setting import EditorSetting
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
 from stepscope.debug.control.matching import is_run_of, newest_run
 from stepscope.debug.control.remembered_options import LackingOption, RememberedOptions
@@ -60,6 +61,8 @@ class WorkflowSession:
         self.controller: RunController | None = None
         self.isolated = isolated
         self.interpreter = InterpreterSetting(history.store)
+        self.editor = EditorSetting(self.interpreter)
+        self.editor.changed.connect(self.changed.emit)
         self.interpreter.changed.connect(self.changed.emit)
         self.is_closed = False
         self.busy = ""
@@ -187,6 +190,7 @@ class WorkflowSession:
             isolated=self.isolated,
             watch_attributes=self._watch_attributes,
             fleet=self.fleet,
+            editor=self.editor.server,
         )
         old = self.controller
         self.controller = RunController(
@@ -207,6 +211,13 @@ class WorkflowSession:
                 if self.controller is not None:
                     await self._change_controller(self.controller.target)
                     await self.controller.load()
+
+    async def set_editor_port(self, port: int | None) -> None:
+        """Let an editor attach at this port, or with None no longer. The live run is closed, and can be resumed."""
+        self.check_not_busy()
+        self.editor.use_port(port)
+        if self.controller is not None:
+            await self.release()
 
     async def release(self) -> None:
         """Close the live run, so that another owner can resume it."""

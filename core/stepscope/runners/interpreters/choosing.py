@@ -1,7 +1,7 @@
 """Chooses the interpreter that runs a target: the one that the user named, the project's, or ours."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from stepscope.adapters.targets import Target
 from stepscope.runners.interpreters.finding import environments_for
 from stepscope.runners.interpreters.interpreter import InterpreterError, is_ours
 from stepscope.runners.interpreters.launch import Launch
+from stepscope.runners.interpreters.packages import PackageSet
 from stepscope.runtime.loading import LoadError, LoadResult
 
 _ADVICE = "To choose another interpreter, use --python or the window's Run menu."
@@ -41,11 +42,16 @@ class ChosenInterpreter(NamedTuple):
 
 
 async def choose_interpreter(
-    target: Target, python: str = "", store: str = "", on_progress: Callable[[str], object] = lambda line: None
+    target: Target,
+    python: str = "",
+    store: str = "",
+    on_progress: Callable[[str], object] = lambda line: None,
+    extras: Iterable[PackageSet] = (),
 ) -> ChosenInterpreter:
     """`python` is an interpreter or an environment's folder. If it is empty, the choice is automatic.
 
     None of the user's code runs. `on_progress` gets a line when a one-time set-up begins. Raises LoadError.
+    `extras` are set up beside those that the target's imports ask for.
     """
     if python:
         candidates = [python]
@@ -67,7 +73,7 @@ async def choose_interpreter(
         warnings = [f"{problem} So it is not used." for problem in search.problems]
         launch = None
         if interpreter is not None:
-            launch, more_warnings = await preparing.prepare(interpreter, imports, store, on_progress)
+            launch, more_warnings = await preparing.prepare(interpreter, imports, store, on_progress, extras)
             warnings += more_warnings
     except InterpreterError as error:
         raise LoadError(f"{error}\n{_ADVICE}") from error

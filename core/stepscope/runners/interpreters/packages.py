@@ -57,4 +57,7 @@ POSTGRES = PackageSet("postgres", ("psycopg[binary]>=3.2.1",))
 MODELS = PackageSet("models", ("httpx2>=2.7", "numpy>=1.26", "openai>=3.14"))
 EMBEDDINGS = PackageSet("embeddings", ("fastembed>=0.10",))
 
-ALL_SETS = (BASE, POSTGRES, MODELS, EMBEDDINGS)
+DEBUGPY = PackageSet("debugpy", ("debugpy>=1.8.17",))
+"""Like an extra, it is set up only once the user asks to attach an editor."""
+
+ALL_SETS = (BASE, POSTGRES, MODELS, EMBEDDINGS, DEBUGPY)

@@ -62,14 +62,18 @@ def _extras(imports: TargetImports, store: str) -> list[packages.PackageSet]:
 
 
 async def prepare(
-    interpreter: Interpreter, imports: TargetImports, store: str, on_progress: Callable[[str], object]
+    interpreter: Interpreter,
+    imports: TargetImports,
+    store: str,
+    on_progress: Callable[[str], object],
+    wanted_too: Iterable[packages.PackageSet],
 ) -> tuple[Launch, list[str]]:
     """Also returns warnings. Trouble with an extra is only that, since the workflow may do without it."""
     limit = _version_in(interpreter, "typing-extensions")
     base = await installed(packages.BASE, interpreter, limit, on_progress)
     folders = [str(base.folder)]
     warnings: list[str] = []
-    for extra in _extras(imports, store):
+    for extra in (*_extras(imports, store), *wanted_too):
         warnings += filter(None, [_mismatches(interpreter, extra.requirements)])
         # An extra that Stepscope was installed without is not wanted here either.
         named = zip(_names(extra.requirements), extra.requirements, strict=True)

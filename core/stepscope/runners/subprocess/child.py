@@ -19,9 +19,11 @@ from stepscope.runners.subprocess.wire import (
     ExitingMessage,
     OutputMessage,
     ResultMessage,
+    StartFailure,
     line_of,
     typed,
 )
+from stepscope.runtime.debugpy_link import hide_from_editor, start_debugpy
 
 # A blocking call that waits at a breakpoint holds the event loop, so the thread that reads these acts on them.
 _ABOUT_STOPPED_CALLS = ("set_call_breakpoints", "release_calls")
@@ -96,14 +98,28 @@ async def serve(settings: ChildSettings) -> None:
         if os.name != "posix":  # elsewhere the watchdog ends this process, and those that it started
             os._exit(1)
 
-    threading.Thread(target=listen, daemon=True).start()
+    reader = threading.Thread(target=listen, daemon=True)
+    hide_from_editor(reader)
+    reader.start()
     await loop.create_future()
+
+
+def _start_debugpy(port: int) -> None:
+    try:
+        start_debugpy(port)
+    except Exception as error:
+        log_error("Starting debugpy", error)
+        failure = StartFailure(f"debugpy cannot start in {sys.executable}: {type(error).__name__}: {error}.")
+        os.write(1, b"\n" + line_of(failure))
+        sys.exit(1)
 
 
 def main(arguments: list[str]) -> None:
     settings = ChildSettings.from_arguments(arguments)
     _watchdog = _start_watchdog(settings.parent_pipe) if os.name == "posix" else None  # held, or Python warns of it
     faulthandler.enable()
+    if settings.debugpy_port:
+        _start_debugpy(settings.debugpy_port)
     log.info("serving %s for the parent process", "a script" if settings.for_script else "workflows")
     if settings.for_script:  # it gets the main thread, where signals and its own event loop expect to be
         threading.Thread(target=asyncio.run, args=[serve(settings)], daemon=True).start()

@@ -16,6 +16,7 @@ import msgspec
 from stepscope.adapters.project_environment import unset_project_variables
 from stepscope.diagnostics import log
 from stepscope.errors import StepscopeError
+from stepscope.runners.editor.debuggee import Debuggee
 from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import RunnerLost
 from stepscope.runners.subprocess.exiting import exiting_scripts
@@ -39,9 +40,9 @@ _PROGRAM = "stepscope.runners.subprocess.child"
 _Reply = ResultMessage | ErrorMessage | OutputMessage | ExitingMessage | StartFailure
 
 
-def _descriptor_for_prints(*, for_script: bool, launch: Launch | None) -> int:
-    """What a script prints goes where it would without us. In a project's interpreter, as if the code were embedded."""
-    if for_script or launch is not None:
+def _descriptor_for_prints(*, for_script: bool, as_if_embedded: bool) -> int:
+    """What a script prints goes where it would without us."""
+    if for_script or as_if_embedded:
         with contextlib.suppress(AttributeError, OSError):  # there is no stream, or it is no file
             return sys.stdout.fileno()
     return 1 if for_script else 2
@@ -59,6 +60,7 @@ class ChildProcess:
         watch_attributes: bool,
         launch: Launch | None = None,
         is_quiet: bool = False,
+        debuggee: Debuggee | None = None,
     ) -> None:
         """With `is_quiet`, what the user's code prints on standard output is dropped."""
         self._listener = listener
@@ -68,6 +70,7 @@ class ChildProcess:
         self._lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._ended = asyncio.Event()
         self.is_for_script = for_script
+        self.debuggee = debuggee
         self.exit_reason = ""
         self.waits_for_a_line = False
         self._is_exiting = False
@@ -75,8 +78,10 @@ class ChildProcess:
         if is_quiet:
             stdout = os.open(os.devnull, os.O_WRONLY)
         else:
-            stdout = os.dup(_descriptor_for_prints(for_script=for_script, launch=launch))
-        settings = ChildSettings(store, for_script, watch_attributes, parent_pipe, stdout)
+            as_if_embedded = launch is not None or debuggee is not None  # neither asks for prints to go elsewhere
+            stdout = os.dup(_descriptor_for_prints(for_script=for_script, as_if_embedded=as_if_embedded))
+        debugpy_port = debuggee.port if debuggee else 0
+        settings = ChildSettings(store, for_script, watch_attributes, parent_pipe, stdout, debugpy_port)
         unset_project_variables()  # the child would take those of a project that was embedded here for the shell's
         command = launch.command(_PROGRAM) if launch else [sys.executable, "-P", "-u", "-m", _PROGRAM]
         try:
@@ -150,6 +155,8 @@ class ChildProcess:
             exiting_scripts.add(self)
         self.exit_reason = self.exit_reason or f"The workflow's process ended with {cause}."
         log.info("child process %d ended with %s", self._process.pid, cause)
+        if self.debuggee is not None:
+            self.debuggee.end()
         self._lines.put(None)
         for future in self._waiting.values():
             if not future.done():
@@ -181,6 +188,8 @@ class ChildProcess:
         await self._ended.wait()
 
     async def close(self) -> None:
+        if self.debuggee is not None:
+            self.debuggee.leave()
         try:
             with contextlib.suppress(RunnerLost):
                 async with asyncio.timeout(_CLOSE_SECONDS):

@@ -9,6 +9,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.resends import EditedRequest, ResentAnswer
+from stepscope.runners.editor.server import EditorServer
 from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import NO_RUN, NOT_LOADED, STILL_RUNNING, UserInput, close_fully, close_replaced
 from stepscope.runners.subprocess.child_process import ChildProcess
@@ -34,10 +35,12 @@ class SubprocessRunner:
         watch_attributes: bool = False,
         launch: Launch | None = None,
         is_quiet: bool = False,
+        editor: EditorServer | None = None,
     ) -> None:
         self._is_quiet = is_quiet
         self._store = store
         self._launch = launch
+        self._editor = editor
         self._listener = listener
         self._watch_attributes = watch_attributes
         self._next: ChildProcess | None = None
@@ -62,16 +65,28 @@ class SubprocessRunner:
         if self._next is not None and self._next.is_for_script != for_script:
             await self._next.kill()
         if self._next is None or self._next.exit_reason:
-            self._next = ChildProcess(
+            self._next = await self._start_child(for_script=for_script)
+        loaded: LoadResult = await self._next.call("load", target=target, options=options)
+        return loaded
+
+    async def _start_child(self, *, for_script: bool) -> ChildProcess:
+        debuggee = None
+        if self._editor is not None:
+            debuggee = await self._editor.add_debuggee(self._launch.folders if self._launch else ())
+        try:
+            return ChildProcess(
                 self._store,
                 self._listener,
                 for_script=for_script,
                 watch_attributes=self._watch_attributes,
                 launch=self._launch,
                 is_quiet=self._is_quiet,
+                debuggee=debuggee,
             )
-        loaded: LoadResult = await self._next.call("load", target=target, options=options)
-        return loaded
+        except StepscopeError:
+            if debuggee is not None:
+                debuggee.end()
+            raise
 
     def _ready_child(self) -> ChildProcess:
         if self._advances:
@@ -82,6 +97,12 @@ class SubprocessRunner:
 
     async def _open(self, method: str, **arguments: Any) -> RunState:
         child = self._ready_child()
+        if self._editor is None or child.debuggee is None:
+            return await self._open_in(child, method, arguments)
+        async with self._editor.moving_to(child.debuggee):
+            return await self._open_in(child, method, arguments)
+
+    async def _open_in(self, child: ChildProcess, method: str, arguments: dict[str, Any]) -> RunState:
         exiting_scripts.last_status = None
         try:
             live: RunState = await child.call(method, **arguments)
@@ -104,6 +125,13 @@ class SubprocessRunner:
         live: RunState = await self._current.call(method, **arguments)
         self._live = live
         return live
+
+    async def _end_step(self, method: str, **arguments: Any) -> RunState:
+        """A call that must get through even if the process is stopped in an editor."""
+        if self._editor is None:
+            return await self._call(method, **arguments)
+        async with self._editor.letting_go():
+            return await self._call(method, **arguments)
 
     async def start(
         self,
@@ -135,7 +163,7 @@ class SubprocessRunner:
         return await self._open("resume", run=run, limit=limit, options=options)
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
-        return await self._call("restore", checkpoint=checkpoint, edits=edits, effects=effects)
+        return await self._end_step("restore", checkpoint=checkpoint, edits=edits, effects=effects)
 
     async def advance(self, steps: int | None) -> RunState:
         self._advances += 1
@@ -151,7 +179,7 @@ class SubprocessRunner:
         return await self._call("respond", request=request, answer=answer)
 
     async def cancel(self) -> RunState:
-        return await self._call("cancel")
+        return await self._end_step("cancel")
 
     async def type_line(self, line: str | None) -> None:
         for child in (self._next, self._current):

@@ -26,14 +26,16 @@ class ChildSettings(NamedTuple):
     """The descriptor of a pipe that closes when the parent ends."""
     stdout: int
     """The descriptor for what users' code prints."""
+    debugpy_port: int
+    """The parent's port for debugpy. It is 0 unless the user has asked to attach an editor."""
 
     def as_arguments(self) -> list[str]:
         return [self.store, *(str(int(each)) for each in self[1:])]
 
     @classmethod
     def from_arguments(cls, arguments: list[str]) -> "ChildSettings":
-        for_script, watch_attributes, parent_pipe, stdout = map(int, arguments[1:])
-        return cls(arguments[0], bool(for_script), bool(watch_attributes), parent_pipe, stdout)
+        for_script, watch_attributes, parent_pipe, stdout, debugpy_port = map(int, arguments[1:])
+        return cls(arguments[0], bool(for_script), bool(watch_attributes), parent_pipe, stdout, debugpy_port)
 
 
 class CallMessage(msgspec.Struct):

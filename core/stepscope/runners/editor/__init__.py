@@ -1,0 +1,1 @@
+"""Lets an editor debug the child processes, through debugpy."""
