@@ -60,9 +60,10 @@ class _ImportWatcher(MetaPathFinder):
         """A module that lacks what its hook needs must still be imported, as it is without Stepscope."""
         try:
             importlib.import_module(self.hooks[module.__name__]).install(module)
-        except (AttributeError, ImportError) as error:
+        except Exception as error:
             log_error(f"patching {module.__name__}", error)
-            hook_warnings.append(f"Calls through this version of {module.__name__} may not be recorded: {error}.")
+            cause = str(error).removesuffix(".")
+            hook_warnings.append(f"Calls through this version of {module.__name__} may not be recorded: {cause}.")
 
 
 class _PatchingLoader(Loader):
