@@ -178,3 +178,22 @@ def test_a_role_that_may_only_read_can_view(postgres, url, connect):
         assert ([each.key for each in store.since(0, 9)], store.is_leased("r")) == (["a"], False)
         with pytest.raises(StoreError, match=r"Cannot write to .*: permission denied"):
             store.append([note("b")], {}, None)
+
+
+@pytest.mark.parametrize("how", ["release", "close"])
+def test_a_sender_that_gives_up_late_leaves_the_fleet_its_lease(connect, how):
+    """A worker can have the run before Temporal's reply reaches the sender, whose window may be closed meanwhile."""
+    sender, worker = connect(), connect()
+    lease = sender.acquire("r")
+    assert worker.transfer_to_fleet(lease)
+    sender.release(lease) if how == "release" else sender.close()
+    assert worker.fleet_lease("r") == lease
+    assert worker.is_leased("r")
+
+
+def test_a_sender_can_take_a_run_from_the_fleet_before_it_has_handed_it_over(connect):
+    sender, worker = connect(), connect()
+    assert worker.transfer_to_fleet(sender.acquire("r"))
+    assert sender.take_from_fleet("r")
+    assert not worker.is_leased("r")
+    assert not sender.take_from_fleet("r")

@@ -209,7 +209,7 @@ class PostgresStore:
                 if self._held:
                     self._write("SELECT 1", seconds=0)
                 while self._to_release:
-                    self._write(schema.SET_HOLDER, None, *self._to_release[0], seconds=0)
+                    self._write(schema.RELEASE_OWN, *self._to_release[0], seconds=0)
                     del self._to_release[0]
 
     def _forget(self, lease: Lease) -> bool:
@@ -222,13 +222,16 @@ class PostgresStore:
             return True
 
     def release(self, lease: Lease) -> None:
-        """If the server is unreachable, a lease of this process is released later, or when its connection ends."""
-        is_own = self._forget(lease)
+        """If the server is unreachable, a lease of this process is released later, or when its connection ends.
+
+        One that a worker has meanwhile made the fleet's stays so, although this process has not yet heard of it.
+        """
+        if not self._forget(lease):
+            self._write(schema.SET_HOLDER, None, *lease)
+            return
         try:
-            self._write(schema.SET_HOLDER, None, *lease, seconds=0 if is_own else None)
+            self._write(schema.RELEASE_OWN, *lease, seconds=0)
         except StoreError:
-            if not is_own:
-                raise
             self._to_release.append(lease)
 
     def is_leased(self, run: str) -> bool:
@@ -243,6 +246,14 @@ class PostgresStore:
     def fleet_lease(self, run: str) -> Lease | None:
         rows = self._read("SELECT token FROM stepscope_leases WHERE run = %s AND holder = %s", run, schema.FLEET)
         return Lease(run, rows[0][0]) if rows else None
+
+    def take_from_fleet(self, run: str) -> bool:
+        """Release the fleet's lease of a run. False if it has none."""
+        lease = self.fleet_lease(run)
+        if lease is not None:
+            self._forget(lease)
+            self.release(lease)
+        return lease is not None
 
     def new_positions_for_fleet(self, kind: str, cursor: int) -> dict[str, int]:
         """The runs that a fleet has and that have records of a kind past `cursor`, with the newest one's position."""

@@ -113,6 +113,7 @@ WHERE old.holder = excluded.holder OR NOT stepscope_is_alive(old.holder)
 RETURNING token
 """
 SET_HOLDER = "UPDATE stepscope_leases SET holder = %s WHERE run = %s AND token = %s AND holder IS NOT NULL RETURNING 1"
+RELEASE_OWN = f"UPDATE stepscope_leases SET holder = NULL WHERE run = %s AND token = %s AND holder <> {FLEET}"
 
 SESSION = """
 SET default_transaction_isolation = 'read committed';

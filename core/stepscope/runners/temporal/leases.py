@@ -59,8 +59,8 @@ def is_waiting(reader: Reader, info: RunInfo) -> bool:
 
 def stop_run(record_store: RecordStore, run: str, reason: str = "") -> None:
     """Cancel a run that a fleet has, or that nobody has. Its workers can write no more, and end its handlers."""
-    if lease := fleet_lease(record_store, run):
-        record_store.store.release(lease)
+    if record_store.name.startswith(SCHEMES):
+        shared_store(record_store).take_from_fleet(run)
     lifecycle = RunLifecycle(record_store, read_run(record_store, run).limit, run)
     try:
         if lifecycle.take_over().status in UNENDED:

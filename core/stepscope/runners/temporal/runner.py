@@ -67,10 +67,7 @@ class TemporalRunner(InProcessRunner):
         return shared_store(self._fleet.record_store).fleet_lease(run) is not None
 
     def _recall(self, run: str) -> bool:
-        store = shared_store(self._fleet.record_store)
-        if lease := store.fleet_lease(run):
-            store.release(lease)
-        return lease is not None
+        return shared_store(self._fleet.record_store).take_from_fleet(run)
 
     def _state(self, live: LiveRun[Any]) -> RunState:
         """From the store, since the steps are taken elsewhere."""
