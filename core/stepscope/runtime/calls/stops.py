@@ -170,6 +170,8 @@ class CallStops:
 
 active_stops: ContextVar[CallStops | None] = ContextVar("active_stops", default=None)
 """Those of the runner that takes the step in progress."""
+timeout_clock: ContextVar[Callable[[], float] | None] = ContextVar("timeout_clock", default=None)
+"""Takes the place of the stops' clock, in a replay whose lines are recorded."""
 
 
 @contextlib.contextmanager
@@ -177,16 +179,17 @@ def expiring_after(seconds: float, deadline: asyncio.Timeout) -> Iterator[None]:
     """Make a time-out expire after so many seconds, not counting those in which a call waits at a breakpoint."""
     loop = asyncio.get_running_loop()
     stops = active_stops.get()
-    if stops is None:
+    clock = timeout_clock.get() or (stops.clock if stops else None)
+    if clock is None:
         deadline.reschedule(loop.time() + seconds)
         yield
         return
-    end = stops.clock() + seconds
+    end = clock() + seconds
     timer: asyncio.TimerHandle
 
     def check() -> None:
         nonlocal timer
-        left = end - stops.clock()
+        left = end - clock()
         if left > 0:
             timer = loop.call_later(max(left, _SHORTEST_TIMER_SECONDS), check)
         else:

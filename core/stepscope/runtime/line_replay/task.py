@@ -20,6 +20,7 @@ from stepscope.runtime.audit.recorded_steps import RecordedStep, ReplayTimeout
 from stepscope.runtime.audit.results import ReplayOutcome
 from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.calls.journal import RECORDING_VARIABLE, is_recording_on
+from stepscope.runtime.calls.stops import timeout_clock
 from stepscope.runtime.line_replay.messages import TracedStep, TraceReport, TraceRequest, Verdict
 from stepscope.runtime.line_replay.verdicts import code_changes, difference_of
 from stepscope.runtime.line_replay.waiting_clock import WaitingClock
@@ -88,6 +89,7 @@ class TraceTask:
     async def _replay(self, prepare: Callable[[], Awaitable[LoadedCode]]) -> ReplayOutcome:
         replayer, reader, files = await prepare()
         sys.breakpointhook = lambda *args, **kwargs: None
+        timeout_clock.set(self._clock.now)
         before = reader.checkpoint_data(self._request.checkpoint)
         step = self._step(reader)
         self._seconds = self._patience(step)

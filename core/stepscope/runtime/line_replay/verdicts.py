@@ -29,7 +29,9 @@ def difference_of(outcome: ReplayOutcome, unfinished: UnfinishedStep | None, *, 
     if unfinished is not None and not unfinished.failures:
         return NEVER_ENDED
     if unfinished is not None:
-        return _between_failures(unfinished.failures, outcome.failures, is_same_code=is_same_code)
+        # A recorded error is raised where its call is made, and not within the function that first raised it.
+        has_same_places = is_same_code and not unfinished.retries
+        return _between_failures(unfinished.failures, outcome.failures, has_same_places=has_same_places)
     if outcome.failures:
         return f"In the replay, {_failed(outcome.failures[0])}. In the run it did not fail."
     if outcome.divergence is not None:
@@ -57,7 +59,7 @@ def _shown(tree: Tree) -> str:
     return "absent" if tree is MISSING else preview(masked(tree), _LONGEST_VALUE)
 
 
-def _between_failures(recorded: list[Failure], replayed: list[Failure], *, is_same_code: bool) -> str:
+def _between_failures(recorded: list[Failure], replayed: list[Failure], *, has_same_places: bool) -> str:
     others = list(replayed)
     for old in recorded:
         new = next((each for each in others if each.executor == old.executor), None)
@@ -68,7 +70,7 @@ def _between_failures(recorded: list[Failure], replayed: list[Failure], *, is_sa
         others.remove(new)
         if _cause(new) != _cause(old):
             return f"In the replay, {_failed(new)}. In the run, {_failed(old)}."
-        if is_same_code and _place(new) != _place(old):
+        if has_same_places and _place(new) != _place(old):
             return f"The replay fails in the same way, but at {_place(new)}. The run failed at {_place(old)}."
     if others:
         return f"In the replay, {_failed(others[0])}. In the run it did not fail."

@@ -1,0 +1,141 @@
+"""A past step of LangGraph or Agent Framework, opened line by line."""
+
+import pytest
+
+from stepscope.runners.protocol import UserInput
+from tests.calls.editing_rig import ASK, server  # noqa: F401
+from tests.lines.replay_rig import ReplayRig
+from tests.versions.environments import environment  # noqa: F401
+from tests.workflow_files import traced
+
+# ruff: noqa: F811
+pytestmark = pytest.mark.filterwarnings("ignore:.*FUNCTIONAL_WORKFLOWS")
+
+
+@pytest.fixture
+def rig(tmp_path, environment, server):
+    server.otherwise = lambda _: f"Answer {len(server.requests)}."
+    made = ReplayRig(tmp_path)
+    made.python = "" if environment.is_ours else environment.python
+    return made
+
+
+GRAPH = f"""
+import operator
+from typing import Annotated, TypedDict
+
+from langchain_core.tools import tool
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
+{ASK}
+class Log(TypedDict):
+    log: Annotated[list, operator.add]
+
+@tool
+def pay(cents: int) -> int:
+    "Pays."
+    trace("paid")
+    return cents
+"""
+NESTED = """
+def first(state):
+    return {"log": [ask("first")]}
+
+def second(state, config):
+    amount = interrupt("How much?")
+    key = len(config["configurable"]["api_key"])
+    raise ValueError(pay.invoke({"cents": amount}), ask("second"), key)
+
+child = StateGraph(Log).add_sequence([first, second]).add_edge(START, "first").compile()
+graph = StateGraph(Log).add_node("child", child).add_edge(START, "child").compile()
+"""
+
+
+async def test_a_nested_graph_that_asks_and_then_fails(rig, server, environment):
+    environment.skip_unless_installed("langgraph")
+    await rig.run(GRAPH + NESTED, {"log": []}, config={"configurable": {"api_key": "only-in-memory"}})
+    await rig.answer(5)
+    assert (await rig.open()).is_faithful
+    assert (rig.locals["amount"], rig.locals["key"]) == (5, 14)
+    assert "did not run: pay" in rig.remarks and 'trace("paid")' not in rig.code_that_ran
+    assert (await rig.open(-2, "child")).is_faithful
+    assert rig.code_that_ran == ['amount = interrupt("How much?")']
+    assert (traced(rig.folder), len(server.requests)) == (["paid"], 2)
+
+
+STORING = """
+def remember(state, *, store):
+    count = len(store.search(("notes",)))
+    store.put(("notes",), str(count), {"text": "hello"})
+    return {"log": [count]}
+
+def speak(state):
+    return {"log": [ask("unrecorded")]}
+
+graph = StateGraph(Log).add_sequence([remember, speak]).add_edge(START, "remember").compile(store=InMemoryStore())
+"""
+
+
+async def test_the_long_term_store_is_left_alone_and_so_is_a_model_that_was_not_recorded(rig, server, environment):
+    environment.skip_unless_installed("langgraph")
+    await rig.on(f"{GRAPH}from langgraph.store.memory import InMemoryStore\n{STORING}")
+    rig.debugger.workflow.reuse.records_calls = False
+    await rig.debugger.workflow.start(UserInput('{"log": []}', is_json=True))
+    await rig.go_on()
+    assert (await rig.open(0)).is_faithful
+    assert "stops where speak calls m, since that call is not on record" in (await rig.open(1)).difference
+    assert len(server.requests) == 1
+
+
+EXECUTORS = f"""
+from agent_framework import Executor, WorkflowBuilder, WorkflowContext, handler, response_handler
+{ASK}
+class Clerk(Executor):
+    @handler
+    async def begin(self, n: int, ctx: WorkflowContext) -> None:
+        await ctx.request_info(ask("first"), int)
+
+    @response_handler
+    async def answered(self, request: str, answer: int, ctx: WorkflowContext) -> None:
+        said = ask(request)
+        raise ValueError(said, answer)
+
+def build():
+    return WorkflowBuilder(start_executor=Clerk(id="clerk")).build()
+"""
+
+
+async def test_an_executor_that_asks_and_then_fails(rig, server, environment):
+    environment.skip_unless_installed("agent_framework")
+    await rig.run(EXECUTORS)
+    await rig.answer(5)
+    assert (await rig.open()).is_faithful
+    assert (rig.locals["said"], rig.locals["answer"]) == ("Answer 2.", 5)
+    assert (await rig.open(0)).is_faithful
+    assert len(server.requests) == 2
+
+
+FUNCTION = """
+from agent_framework import step, workflow
+
+@step
+async def invert(n: int) -> float:
+    trace(n)
+    return 1 / n
+
+@workflow
+async def flow(n: int) -> float:
+    first = await invert(n)
+    return first + await invert(n - 1)
+"""
+
+
+async def test_a_workflow_function_whose_second_call_fails(rig, environment):
+    environment.skip_unless_installed("agent_framework")
+    await rig.run(FUNCTION)
+    assert (await rig.open()).is_faithful
+    assert (rig.selected_code, rig.locals) == ("return 1 / n", {"n": 0})
+    assert "running from its top" in rig.remarks
+    assert (await rig.open(0)).is_faithful
+    assert rig.code_that_ran == ["first = await invert(n)"]
+    assert traced(rig.folder) == ["1", "0", "0"]
