@@ -7,12 +7,26 @@ import re
 import sys
 from collections.abc import Callable
 from importlib import metadata
+from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
 
 from stepscope.adapters.targets import example_files, with_arguments
-from stepscope.cli import auditing, calls, checking, copying, export, fleet, prune, running, tracing, trial, viewing
+from stepscope.cli import (
+    auditing,
+    calls,
+    checking,
+    copying,
+    evaluating,
+    export,
+    fleet,
+    prune,
+    running,
+    tracing,
+    trial,
+    viewing,
+)
 from stepscope.cli.common import BAD_USAGE, OK, StoreOption
 from stepscope.cli.editor import with_debugpy_port
 from stepscope.cli.interpreters import PythonOption
@@ -28,7 +42,7 @@ OpenWindow = Callable[..., int]
 _COMMANDS: list[Callable[..., None]] = [
     *(running.run, running.resume, running.rehydrate, trial.trial),
     *(fleet.worker, fleet.stop),
-    *(viewing.runs, viewing.history, viewing.show, viewing.diff, calls.calls),
+    *(viewing.runs, viewing.history, viewing.show, viewing.diff, evaluating.eval, calls.calls),
     *(checking.check, auditing.audit, tracing.trace, export.export, copying.copy, prune.prune),
 ]
 _NAMES = [command.__name__ for command in _COMMANDS]
@@ -73,6 +87,16 @@ def _with_script_arguments(arguments: list[str]) -> list[str]:
     return arguments
 
 
+def _with_minus_protected(arguments: list[str]) -> list[str]:
+    """An expression such as `-shared.debt` would be taken for an option. A space before it changes nothing else."""
+    protected = []
+    for before, word in pairwise(["", *arguments]):
+        is_option = re.match(r"-h$|--$|--[a-zA-Z][\w-]*(=|$)", word)
+        is_expression = word.startswith("-") and not is_option and before not in _OPTIONS_WITH_VALUE
+        protected.append(f" {word}" if is_expression else word)
+    return protected
+
+
 def _check_python(python: str, opened: str | None) -> None:
     """Before the window opens, since that remembers it."""
     if opened is None:
@@ -104,7 +128,7 @@ def _dispatch(arguments: list[str], open_window: OpenWindow) -> int:
             arguments = ["--help"]
         else:
             others = arguments[:index] + arguments[index + 1 :]
-            arguments = [word, *others]
+            arguments = [word, *(_with_minus_protected(others) if word == "eval" else others)]
     else:
         _refuse_mistyped_command(word)
 

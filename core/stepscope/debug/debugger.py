@@ -10,6 +10,7 @@ from stepscope.debug.control.execution import ExecutionControl
 from stepscope.debug.control.go_decision import GoAction, GoDecision, decide_go
 from stepscope.debug.control.replays import Replays
 from stepscope.debug.control.workflow_session import WorkflowSession
+from stepscope.debug.evaluation.watches import Watches
 from stepscope.debug.lines.selection import LineSelection
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.notices import Notices
@@ -51,6 +52,9 @@ class Debugger:
         """Takes answers to requests."""
         self.replays = Replays(self.workflow, self.history, self.lines, self.notices)
         """Opens a past step line by line."""
+        self.watches = Watches(self.history.source)
+        """The watched expressions: the workflow's, or until one is loaded, the store's."""
+        self.workflow.changed.connect(self._use_workflows_watches)
         self.changed = ChangeSignal()
         """Emitted whenever a part changes, even in the middle of a command. So only take note, and read later."""
         for part in (
@@ -61,10 +65,15 @@ class Debugger:
             self.lines,
             self.workflow,
             self.execution,
+            self.watches,
             self.replays,
         ):
             part.changed.connect(self.changed.emit)
         self.history.live_run = self._live_run
+
+    def _use_workflows_watches(self) -> None:
+        if self.workflow.target is not None:
+            self.watches.use_workflow(str(self.workflow.target))
 
     def _live_run(self) -> str | None:
         return self.workflow.live.run if self.workflow.live else None

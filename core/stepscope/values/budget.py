@@ -29,12 +29,18 @@ class Budget:
 
     def __init__(self) -> None:
         self.work = 0
+        self.allowed_work = MAX_WORK
         self.memory = 0
         self.most_equal_hashes = 1
         """How many keys a lookup may have to compare, in the sets and dicts that were built so far."""
 
     def spend(self, work: int) -> None:
         self.work += work
+        if self.work > self.allowed_work:
+            self.ask_for_more()
+
+    def ask_for_more(self) -> None:
+        """The work has gone beyond `allowed_work`. A subclass that allows it a little at a time can pause here."""
         if self.work > MAX_WORK:
             raise OverLimit(f"It takes more than the limit of {MAX_WORK:,} units of work.")
 

@@ -1,11 +1,9 @@
 """Expressions that people type, such as `judge.tries > 3 and message == 40`. They can read, and nothing else."""
 
 import ast
-import re
 import reprlib
-import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,30 +12,33 @@ import simpleeval
 from stepscope.values.budget import Budget, ExpressionError, OverLimit
 from stepscope.values.costs import flat_size
 from stepscope.values.display import shorten
-from stepscope.values.functions import FUNCTIONS, call_function, call_method, dict_of, formatted, written
+from stepscope.values.expression_syntax import (
+    LIST_METHODS,
+    MAPPING_METHODS,
+    MAX_EXPRESSION_LENGTH,
+    TEXT_METHODS,
+    calls_type,
+    read_expression,
+)
+from stepscope.values.functions import FUNCTIONS, KeyFunction, call_function, call_method, dict_of, formatted, written
 from stepscope.values.operators import OPERATORS, built, subscript, too_long
+from stepscope.values.parts import RECORD_TAGS, parts_of
+from stepscope.values.results import result_tree
 from stepscope.values.schemas import did_you_mean
-from stepscope.values.views import Fields, Items
+from stepscope.values.tree import Tree, tag_of
+from stepscope.values.unknown import CutText, UnknownValue
+from stepscope.values.views import EnumMember, Fields, Items
 
-__all__ = ["FUNCTIONS", "MAX_EXPRESSION_LENGTH", "ExpressionError", "ParsedExpression"]
+__all__ = ["DATE_PARTS", "FUNCTIONS", "MAX_EXPRESSION_LENGTH", "ExpressionError", "ParsedExpression", "unknown_name"]
 
-MAX_EXPRESSION_LENGTH = 4000
-MAX_EXPRESSION_DEPTH = 50
 MAX_ITEMS_LOOPED = 200_000
 
 _NODE_WORK = 9
 _COMPREHENSION_WORK = 25
 _ENUM_MEMBER_WORK = 30
 _MOST_KEYS_SUGGESTED = 1000
-_TEXT_METHODS = ("startswith", "endswith", "lower", "upper", "title", "strip", "split", "splitlines", "count", "join")
-_MAPPING_METHODS = ("get", "keys", "values", "items")
-_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second", "days", "seconds")
-_ALLOWED = (
-    *(ast.Expression, ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Call, ast.keyword),
-    *(ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.JoinedStr, ast.FormattedValue),
-    *(ast.List, ast.Tuple, ast.Set, ast.Dict, ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.comprehension),
-    *(ast.expr_context, ast.boolop, ast.unaryop, ast.cmpop, ast.operator),
-)
+_MOST_KEYS_LISTED = 12
+DATE_PARTS = ("year", "month", "day", "hour", "minute", "second", "days", "seconds")
 _BUILDS_A_VALUE = frozenset((ast.List, ast.Tuple, ast.ListComp, ast.GeneratorExp, ast.JoinedStr))
 
 
@@ -50,7 +51,7 @@ class ParsedExpression:
 
     def __init__(self, text: str, known: Collection[str] | None = None) -> None:
         self.text = text.strip()
-        self.tree, self.paths = _read(self.text)
+        self.tree, self.paths = read_expression(self.text)
         """`paths` are the dotted names that it reads."""
         if known is not None:
             self._check_names(known)
@@ -60,20 +61,31 @@ class ParsedExpression:
             is_enum_member = name[0].isupper() and len(rest) == 1
             if name in known or is_enum_member:
                 continue
-            spelling = "None" if name == "null" else name
-            hint = did_you_mean(spelling, [*known, "True", "False", "None"]) or f' For text, write "{name}".'
-            raise ExpressionError(f"Unknown name {name}.{hint}")
+            raise unknown_name(name, known)
 
     def evaluate(self, names: Mapping[str, Any], budget: Budget | None = None) -> Any:
         """`names` hold scalars and views of trees. Expressions that are given one `budget` share its limits."""
-        budget = budget or Budget()
+        return self._evaluate(names, budget or Budget(), as_tree=False)
+
+    def evaluate_to_tree(self, names: Mapping[str, Any], budget: Budget) -> Tree:
+        """The result as it would be stored. What it took from a view has its stored type."""
+        return self._evaluate(names, budget, as_tree=True)
+
+    def _evaluate(self, names: Mapping[str, Any], budget: Budget, *, as_tree: bool) -> Any:
         try:
             with budget.in_use():
-                return _Evaluator(names, budget).value_of(self.text, self.tree.body)
+                result = _Evaluator(names, budget).value_of(self.text, self.tree.body)
+                return result_tree(result) if as_tree else result
         except ExpressionError:
             raise
         except Exception as error:
             raise ExpressionError(_reason(error)) from None
+
+
+def unknown_name(name: str, known: Collection[str]) -> ExpressionError:
+    spelling = "None" if name == "null" else name
+    hint = did_you_mean(spelling, [*known, "True", "False", "None"]) or f' For text, write "{name}".'
+    return ExpressionError(f"Unknown name {name}.{hint}")
 
 
 def _reason(error: Exception) -> str:
@@ -86,93 +98,54 @@ def _reason(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "The computer has too little free memory for it."
     cause = shorten(str(error), 300) or type(error).__name__
+    if "UnknownValue" in cause or "CutText" in cause:  # Python's own text functions refuse these by their class
+        return "It needs a value that was not kept whole, or is masked."
     cause = cause.removeprefix("Sorry, ").replace("'Items'", "'list'").replace("'Fields'", "'dict'")
     return f"{cause[:1].upper()}{cause[1:].rstrip('.')}."
 
 
-@lru_cache(maxsize=1024)  # a design's edges and sub-workflows may repeat one text thousands of times
-def _read(text: str) -> tuple[ast.Expression, tuple[tuple[str, ...], ...]]:
-    tree = _parse(text)
-    bound = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    return tree, tuple(path for path in _paths(tree, called) if path[0] not in bound)
-
-
-def _parse(text: str) -> ast.Expression:
-    if not text:
-        raise ExpressionError("The expression is empty.")
-    if len(text) > MAX_EXPRESSION_LENGTH:
-        raise ExpressionError(f"An expression may have at most {MAX_EXPRESSION_LENGTH:,} characters.")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text, mode="eval")
-    except SyntaxError as error:
-        raise ExpressionError(_explain(text, error)) from None
-    except (ValueError, RecursionError, MemoryError):
-        raise ExpressionError("The expression is nested too deeply, or holds characters that cannot be read.") from None
-    pending: list[tuple[ast.AST, int]] = [(tree, 0)]
-    for node, depth in pending:
-        if depth > MAX_EXPRESSION_DEPTH:
-            raise ExpressionError(f"An expression may be nested at most {MAX_EXPRESSION_DEPTH} levels deep.")
-        assigns = isinstance(node, (ast.Attribute, ast.Subscript)) and isinstance(node.ctx, ast.Store)
-        if assigns or not isinstance(node, _ALLOWED):
-            raise ExpressionError(f"An expression only reads values, so {ast.unparse(node)} is not allowed.")
-        if isinstance(node, ast.Call):
-            _check_call(node.func)
-        pending += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
-    return tree
-
-
-def _explain(text: str, error: SyntaxError) -> str:
-    bare = re.sub(r"\"[^\"]*\"|'[^']*'", "", text)
-    for pattern, advice in (
-        (r"(?<![=!<>])=(?!=)", "An expression cannot assign. To compare, write ==."),
-        (r"&&|\|\||!(?!=)", "Write and, or and not instead of &&, || and !."),
-        (r"\xa0", "Type a plain space instead of the no-break space."),
-        (r"[\u200c\u200d]", 'Write a name that holds a joiner (U+200C or U+200D) in quotes, as in message["name"].'),
-        (r"[“”‘’]", "Use straight quotes around text."),  # noqa: RUF001
-    ):
-        if re.search(pattern, bare):
-            return advice
-    if not error.offset or error.offset > len(text):
-        return "The expression is not complete."
-    return f"{error.msg[:1].upper()}{error.msg[1:]} at column {error.offset}."
-
-
-def _check_call(function: ast.expr) -> None:
-    if isinstance(function, ast.Attribute):
-        if function.attr not in (*_TEXT_METHODS, *_MAPPING_METHODS):
-            methods = ", ".join((*_MAPPING_METHODS, *_TEXT_METHODS))
-            raise ExpressionError(
-                f"An expression only reads values, so it cannot call {function.attr}. It can: {methods}."
-            )
-    elif not isinstance(function, ast.Name) or function.id not in FUNCTIONS:
-        raise ExpressionError(f"Unknown function {ast.unparse(function)}. There are: {', '.join(sorted(FUNCTIONS))}.")
-
-
-def _paths(node: ast.AST, called: set[int]) -> Iterator[tuple[str, ...]]:
-    if id(node) in called:
-        if isinstance(node, ast.Attribute):
-            yield from _paths(node.value, called)
-        return
-    attributes = []
-    base = node
-    while isinstance(base, ast.Attribute):
-        attributes.append(base.attr)
-        base = base.value
-    if isinstance(base, ast.Name):
-        yield (base.id, *reversed(attributes))
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from _paths(child, called)
-
-
 def _has_method(value: Any, name: str) -> bool:
+    if isinstance(value, CutText) and name == "startswith":
+        return True
+    if isinstance(value, UnknownValue):
+        value.refuse()
     if isinstance(value, str):
-        return name in _TEXT_METHODS
+        return name in TEXT_METHODS
     if isinstance(value, Mapping):
-        return name in _MAPPING_METHODS
-    return name == "count" and isinstance(value, (Items, Sequence))
+        return name in MAPPING_METHODS
+    return name in LIST_METHODS and isinstance(value, (Items, Sequence))
+
+
+def _no_attribute(node: ast.Attribute, container: Any) -> ExpressionError:
+    owner = ast.unparse(node.value)
+    return ExpressionError(f"{owner} has no {node.attr}.{_advice(owner, node.attr, container)}")
+
+
+def _advice(owner: str, name: str, container: Any) -> str:
+    if _has_method(container, name):
+        return f" To call the method, write {name}()."
+    if isinstance(container, EnumMember):
+        return " Only a member's name is stored."
+    if isinstance(container, Mapping):
+        return _advice_on_fields(name, container)
+    if isinstance(container, (Items, list, tuple)):
+        return f" It is a list: write {owner}[0].{name}, or [each.{name} for each in {owner}]."
+    return " It is None." if container is None else ""
+
+
+def _advice_on_fields(name: str, container: Mapping[Any, Any]) -> str:
+    all_keys = (part.step for part in parts_of(container.tree)) if isinstance(container, Fields) else container
+    keys = [key for key in islice(all_keys, _MOST_KEYS_SUGGESTED) if isinstance(key, str)]
+    if suggestion := did_you_mean(name, keys):
+        return suggestion
+    if not keys:
+        return ""
+    listed = ", ".join(shorten(key, 40) for key in keys[:_MOST_KEYS_LISTED])
+    if len(keys) > _MOST_KEYS_LISTED:
+        listed += " and more"
+    if isinstance(container, Fields) and tag_of(container.tree) in RECORD_TAGS:
+        return f" Its fields are {listed}. A property is code, and is not run."
+    return f" It has {listed}."
 
 
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
@@ -183,6 +156,8 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
 
     def __init__(self, names: Mapping[str, Any], budget: Budget) -> None:
         super().__init__(OPERATORS, dict(FUNCTIONS), names)
+        self.nodes[ast.SetComp] = self._eval_set_comprehension
+        self.nodes[ast.Lambda] = self._eval_lambda
         self._budget = budget
         self._turns = 0
         self._loop_names: dict[str, Any] = {}
@@ -221,7 +196,22 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
                 pairs.append((self._eval(key), self._eval(value)))
         return dict_of(pairs)
 
-    def _eval_comprehension(self, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Any:
+    def _eval_lambda(self, node: ast.Lambda) -> KeyFunction:
+        def evaluate(item: Any) -> Any:
+            outer_names = self._loop_names
+            self._budget.spend(_NODE_WORK + len(outer_names) // 8)
+            self._loop_names = {**outer_names, node.args.args[0].arg: item}
+            try:
+                return self._eval(node.body)
+            finally:
+                self._loop_names = outer_names
+
+        return KeyFunction(evaluate)
+
+    def _eval_set_comprehension(self, node: ast.SetComp) -> Any:
+        return call_function(set, self._eval_comprehension(node))
+
+    def _eval_comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Any:
         # simpleeval's own gives no way to charge for a turn, and its limit on turns is global.
         element = ast.Tuple([node.key, node.value], ast.Load()) if isinstance(node, ast.DictComp) else node.elt
         outer_names = self._loop_names
@@ -273,12 +263,18 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
             try:
                 return container[node.attr]
             except KeyError:
-                keys = islice(container, _MOST_KEYS_SUGGESTED)
-                hint = did_you_mean(node.attr, (key for key in keys if isinstance(key, str)))
-                raise ExpressionError(f"{ast.unparse(node.value)} has no {node.attr}.{hint}") from None
-        if node.attr in _DATE_PARTS and type(container).__module__ == "datetime":
+                raise _no_attribute(node, container) from None
+        if isinstance(container, UnknownValue):
+            return container.attribute(node.attr)
+        if node.attr in DATE_PARTS and type(container).__module__ == "datetime":
             return getattr(container, node.attr)
-        raise ExpressionError(f"{ast.unparse(node.value)} has no {node.attr}.")
+        if node.attr == "shape" and type(container).__module__ == "numpy":
+            return container.shape
+        if node.attr == "name" and isinstance(container, EnumMember):
+            return str(container)
+        if node.attr == "__name__" and calls_type(node.value):
+            return container
+        raise _no_attribute(node, container)
 
     def _eval_call(self, node: ast.Call) -> Any:
         if isinstance(node.func, ast.Attribute):

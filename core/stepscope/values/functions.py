@@ -3,15 +3,17 @@
 import codecs
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sized
 from decimal import Decimal
 from functools import partial
 from itertools import accumulate, chain
-from typing import Any
+from typing import Any, NamedTuple
 
-from stepscope.values.budget import CHARACTERS_COMPARED_PER_UNIT, OverLimit, current_budget, spend
+from stepscope.values.budget import CHARACTERS_COMPARED_PER_UNIT, ExpressionError, OverLimit, current_budget, spend
 from stepscope.values.costs import ITEM_BYTES, OBJECT_BYTES, TEXTS, measure, own_size, work_of
 from stepscope.values.operators import built, charge_hashing, charge_scan, charge_search, compute, get
+from stepscope.values.parts import type_name
 from stepscope.values.views import Items
 
 Function = Callable[..., Any]
@@ -22,9 +24,20 @@ _SPACES = _LINE_ENDS + " \t\x1f\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, 
 _LONGEST_ESCAPE = len(r"\U0010ffff")
 
 
+class KeyFunction(NamedTuple):
+    """The lambda that an expression gives to `sorted`, `min` or `max`. It charges for its own work."""
+
+    evaluate: Callable[[Any], Any]
+
+    def __call__(self, item: Any) -> Any:
+        return self.evaluate(item)
+
+
 def call_function(function: Function, /, *arguments: Any, **keywords: Any) -> Any:
-    """Call one of FUNCTIONS."""
+    """Call one of FUNCTIONS, or a KeyFunction."""
     spend(_CALL_WORK)
+    if isinstance(function, KeyFunction):
+        return function(*arguments)
     if not arguments and function not in (str, dict, round):
         return function(**keywords)
     return _CHARGED[function](function, *arguments, **keywords)
@@ -66,6 +79,62 @@ def _round(_: Function, /, number: Any, digits: int | None = None) -> Any:
 
 def _copy(function: Function, items: Any, /, *more: Any, **keywords: Any) -> Any:
     return built(function(_listed(items), *more, **keywords))
+
+
+def _range(_: Function, /, *arguments: Any) -> list[int]:
+    numbers = range(*arguments)
+    count = max(0, (numbers.stop - numbers.start) // numbers.step)  # `len` fails for a very long one
+    current_budget().check_room(count * (ITEM_BYTES + own_size(numbers.start) + own_size(numbers.stop)))
+    spend(count * (1 + work_of(numbers.start) + work_of(numbers.stop)))
+    return _listed(numbers)  # type: ignore[no-any-return]
+
+
+def _reversed(_: Function, items: Any, /) -> Any:
+    return built(list(reversed(_listed(items))))
+
+
+def _enumerate(_: Function, items: Any, /, start: Any = 0) -> Any:
+    items = _listed(items)
+    return _zip(zip, _range(range, start, start + len(items)), items)
+
+
+def _zip(_: Function, /, *sequences: Any, strict: bool = False) -> Any:
+    lists = [_listed(each) for each in sequences]
+    count = min(map(len, lists))
+    current_budget().hold(count * (OBJECT_BYTES + ITEM_BYTES * len(lists)))
+    spend(count * len(lists))
+    return built(list(zip(*lists, strict=strict)))
+
+
+def _next(_: Function, items: Any, /, *default: Any) -> Any:
+    """The first item. A generator expression has been turned into a list by now."""
+    if isinstance(items, set):
+        items = _listed(items)
+    try:
+        return next(iter(items), *default)
+    except StopIteration:
+        raise ExpressionError("next found no item. Give it a default, as in next((…), None).") from None
+
+
+def _count_each(_: Function, items: Any, /) -> Any:
+    """A dict, with the most common first."""
+    if isinstance(items, Mapping):
+        raise ExpressionError("Counter counts the items of a list. Give it a dict's keys() or values().")
+    items = _listed(items)
+    charge_hashing(items)
+    spend(4 * len(items))
+    return built(dict(Counter(items).most_common()))
+
+
+def _type_name(value: Any, /) -> str:
+    """The name stands for the class, which is not imported."""
+    if hasattr(value, "tree"):
+        return type_name(value.tree)
+    return "dict" if isinstance(value, Mapping) else type(value).__name__
+
+
+def _repr(value: Any, /) -> str:
+    return written(repr, value)
 
 
 def _set(_: Function, items: Any, /, *more: Any, **keywords: Any) -> Any:
@@ -189,13 +258,22 @@ _CHARGED: dict[Function, Function] = {
     **dict.fromkeys((abs, float, int), _number),
     **dict.fromkeys((list, tuple), _copy),
     **dict.fromkeys((max, min, sorted), _order),
+    Counter: _count_each,
     dict: _dict,
+    enumerate: _enumerate,
+    next: _next,
+    range: _range,
+    reversed: _reversed,
     round: _round,
     set: _set,
     str: _str,
     sum: _sum,
+    zip: _zip,
 }
 FUNCTIONS: dict[str, Function] = {function.__name__: function for function in _CHARGED}
+# These two are our own: Python's `type` would lead to a class.
+FUNCTIONS |= {"repr": _repr, "type": _type_name}
+_CHARGED |= dict.fromkeys((_repr, _type_name), _free)
 
 
 def call_method(owner: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
@@ -210,7 +288,7 @@ def call_method(owner: Any, name: str, /, *arguments: Any, **keywords: Any) -> A
             spend(2 * len(owner))
             current_budget().hold(OBJECT_BYTES * len(owner))
             return list(method())
-        case "count":
+        case "count" | "find" | "index":
             charge_scan(owner, first)
             return method()
         case "startswith" | "endswith":
@@ -221,8 +299,10 @@ def call_method(owner: Any, name: str, /, *arguments: Any, **keywords: Any) -> A
             spend(len(owner) // (400 if is_quick else 20))
             current_budget().check_room(own_size(owner))
             return built(method())
-        case "strip":
+        case "strip" | "lstrip" | "rstrip":
             return _strip(owner, first, method)
+        case "replace":
+            return _replace(owner, *arguments, **keywords)
         case "split" | "splitlines":
             most_splits = arguments[1] if len(arguments) > 1 else keywords.get("maxsplit", -1)
             return _split(owner, _separators(name, first), most_splits, method)
@@ -238,6 +318,14 @@ def _strip(text: str, characters: Any, method: Callable[[], str]) -> str:
     stripped = method()
     spend((len(text) - len(stripped)) // 8)
     return stripped if len(stripped) == len(text) else built(stripped)
+
+
+def _replace(text: str, old: str, new: str, /, count: int = -1) -> str:
+    charge_search(2 * len(text), old)
+    found = text.count(old)
+    spend(found)
+    current_budget().check_room(4 * (len(text) + found * len(new)))
+    return built(text.replace(old, new, count))
 
 
 def _separators(method: str, given: Any) -> list[str]:

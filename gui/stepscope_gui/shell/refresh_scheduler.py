@@ -38,7 +38,7 @@ class RefreshScheduler(QObject):
         self._took = 0.0
 
     @property
-    def _is_at_full_pace(self) -> bool:
+    def is_at_full_pace(self) -> bool:
         debugger = self._debugger()
         return debugger is not None and debugger.workflow.is_running and not debugger.execution.pace
 
@@ -46,7 +46,7 @@ class RefreshScheduler(QObject):
     def is_following_fast_run(self) -> bool:
         """The selection moves with the head of a run at full pace, so what is read for it is soon out of date."""
         debugger = self._debugger()
-        return self._is_at_full_pace and bool(
+        return self.is_at_full_pace and bool(
             debugger and debugger.history.selection and debugger.history.selection.is_present
         )
 
@@ -87,7 +87,7 @@ class RefreshScheduler(QObject):
         self._steps_seen = 0
         if debugger and debugger.history.selection:
             self._steps_seen = len(debugger.history.selection.line)
-        self.is_throttled = self._is_at_full_pace and self._steps_seen - steps > _THROTTLE_ABOVE_STEPS
+        self.is_throttled = self.is_at_full_pace and self._steps_seen - steps > _THROTTLE_ABOVE_STEPS
         self._is_free = True
         self.refreshing.emit()
         if self.is_throttled:

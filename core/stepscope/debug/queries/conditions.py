@@ -1,4 +1,4 @@
-"""Conditions on a checkpoint, such as `judge.tries > 3 and message == 40`."""
+"""The names that expressions read at a checkpoint, and conditions such as `judge.tries > 3 and message == 40`."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
@@ -10,8 +10,9 @@ from stepscope.history.records import Message
 from stepscope.history.value_paths import RESERVED_NAMES
 from stepscope.values.budget import Budget, OverLimit
 from stepscope.values.expressions import ExpressionError, ParsedExpression
+from stepscope.values.results import typed_view
 from stepscope.values.tree import Tree
-from stepscope.values.views import Fields, Items, Lazy, view
+from stepscope.values.views import Fields, Items, Lazy
 
 
 class PendingDelivery(NamedTuple):
@@ -55,16 +56,27 @@ def _scope(checkpoint: CheckpointData, group: str) -> dict[str, Callable[[], Any
     makers: dict[str, Callable[[], Any]] = {}
     for path, values in document["state"].items():
         if parent_of(path) == group:
-            makers[path.rpartition("/")[2]] = partial(Fields, values)
+            makers[path.rpartition("/")[2]] = partial(Fields, values, typed_view)
     for path in document["shared"]:
         if path and parent_of(path) == group:
             makers[path.rpartition("/")[2]] = partial(_group, checkpoint, child_of(group, path.rpartition("/")[2]))
-    makers["shared"] = partial(Fields, document["shared"].get(group, {}))
+    makers["shared"] = partial(Fields, document["shared"].get(group, {}), typed_view)
     return makers
 
 
 def _group(checkpoint: CheckpointData, group: str) -> Mapping[str, Any]:
     return Lazy(_scope(checkpoint, group))
+
+
+def names_at(checkpoint: CheckpointData, messages: list[Tree]) -> dict[str, Callable[[], Any]]:
+    """What gives the value of each name but `message`. `messages` are those in flight."""
+    return {
+        **_scope(checkpoint, ""),
+        "step": lambda: checkpoint.step,
+        "state": partial(Fields, checkpoint.document["state"], typed_view),
+        "outputs": partial(Items, checkpoint.document["outputs"], typed_view),
+        "messages": partial(Items, messages, typed_view),
+    }
 
 
 class CheckpointCondition:
@@ -89,21 +101,14 @@ class CheckpointCondition:
         """
         budget = Budget()
         values = [each.value for each in deliveries if each.receiver]
-        makers: dict[str, Callable[[], Any]] = {
-            **(more or {}),
-            **_scope(checkpoint, ""),
-            "step": lambda: checkpoint.step,
-            "state": partial(Fields, checkpoint.document["state"]),
-            "outputs": partial(Items, checkpoint.document["outputs"]),
-            "messages": partial(Items, values),
-        }
+        makers = {**(more or {}), **names_at(checkpoint, values)}
         errors = []
         candidates = [None]
         if self._reads_message and values:
             candidates = values
         for value in candidates:
             try:
-                if self.expression.evaluate(Lazy({**makers, "message": partial(view, value)}), budget):
+                if self.expression.evaluate(Lazy({**makers, "message": partial(typed_view, value)}), budget):
                     return True
             except OverLimit:
                 raise

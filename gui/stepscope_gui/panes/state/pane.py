@@ -8,6 +8,7 @@ from PySide6.QtGui import QGuiApplication
 from stepscope.debug.agents.artifacts import artifact_in
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.evaluation.watches import as_expression
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.differences import joins_of, messages_of, paired_requests
 from stepscope.debug.queries.summaries import question_of
@@ -126,6 +127,9 @@ class StatePane(CheckpointPane):
         if value_path is None:
             return entries
         entries.append(("Copy path", lambda: QGuiApplication.clipboard().setText(str(value_path))))
+        entries.append(
+            ("Add to Watch", lambda: session.do(lambda debugger: debugger.watches.add(as_expression(value_path))))
+        )
         if value_path.section != "outputs" and entry.new is not MISSING:
             entries.append(("Edit and fork…", lambda: session.edit_asked.emit(value_path)))
         if value_path.section != "messages":

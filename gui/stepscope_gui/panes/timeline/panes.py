@@ -66,6 +66,7 @@ class _PlottingPane(Pane):
             super().depends_on(debugger),
             debugger.history.catalog.version,
             self.traces.version,
+            debugger.watches.expressions,
             self.view and self.view.zoom(),
         )
 
@@ -76,7 +77,7 @@ class _PlottingPane(Pane):
             return self.empty_text
         if self.view is None:
             return "…"
-        self._problem.show_text(self.traces.problem)
+        self._problem.show_text(self.traces.plot_problem)
         self.view.show_view(debugger.history.selection)
         return None
 

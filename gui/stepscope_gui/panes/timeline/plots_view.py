@@ -9,13 +9,13 @@ from stepscope.debug.agents.artifacts import size_text
 from stepscope.debug.agents.calls import AgentCallHistory
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.summaries import duration
-from stepscope.debug.queries.traces import measure, plottable, sizes_by_path
+from stepscope.debug.queries.traces import plottable, sizes_by_path
 from stepscope.history.document import CheckpointData
 from stepscope.history.value_paths import ValuePath
-from stepscope_gui.panes.timeline.curves import last_step_of, value_curves
+from stepscope_gui.panes.timeline.curves import last_step_of, value_curves, value_now
 from stepscope_gui.panes.timeline.legend import Legend
 from stepscope_gui.panes.timeline.step_plot import Curve, StepPlot, series_along
-from stepscope_gui.panes.timeline.trace_cache import TraceCache
+from stepscope_gui.panes.timeline.trace_cache import Plotted, TraceCache
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import boxed, column, combo, row
@@ -54,20 +54,20 @@ class PlotsView(QWidget):
     def zoom(self) -> object:
         return tuple(self.plot.viewRange()[0]), self.mode.currentIndex()
 
-    def _toggle_by_key(self, value_path: ValuePath | None) -> None:
+    def _toggle_by_key(self, subject: Plotted | None) -> None:
         if not QGuiApplication.mouseButtons():  # a double click has toggled it already, with its first click
-            self._toggle(value_path)
+            self._toggle(subject)
 
-    def _toggle(self, value_path: ValuePath | None) -> None:
+    def _toggle(self, subject: Plotted | None) -> None:
         selection = self._session.selection
-        if selection is not None and value_path is not None and self.mode.currentIndex() == 0:
-            value_paths = self._traces.plotted_paths(selection)
-            if value_path in value_paths:
-                self._traces.choose([each for each in value_paths if each != value_path])
+        if selection is not None and subject is not None and self.mode.currentIndex() == 0:
+            plotted = self._traces.plotted(selection)
+            if subject in plotted:
+                self._traces.choose([each for each in plotted if each != subject])
             else:
-                self._traces.choose([*value_paths, value_path])
-        elif value_path is not None and value_path.steps:
-            self._session.why_asked.emit(value_path)
+                self._traces.choose([*plotted, subject])
+        elif isinstance(subject, ValuePath) and subject.steps:
+            self._session.why_asked.emit(subject)
 
     def show_view(self, selection: Selection) -> None:
         mode = self.mode.currentIndex()
@@ -78,18 +78,20 @@ class PlotsView(QWidget):
 
     def _show_values(self, selection: Selection, checkpoint: CheckpointData) -> None:
         curves, legend = value_curves(self._traces, selection, overlaid=True)
-        plotted = self._traces.plotted_paths(selection)
-        roles = {value_path: role for value_path, (_, role) in zip(plotted, legend, strict=False)}
-        value_paths = list(dict.fromkeys([*plottable(checkpoint), *plotted]))
+        plotted = self._traces.plotted(selection)
+        roles = {subject: role for subject, (_, role) in zip(plotted, legend, strict=False)}
+        watches = self._session.debugger.watches.expressions if self._session.debugger else ()
+        subjects = list({str(each): each for each in (*watches, *plottable(checkpoint), *plotted)}.values())
 
         def row_at(number: int) -> Row:
-            value_path = value_paths[number]
-            role = roles.get(value_path, "dim")
-            value = measure(value_path.value_in(checkpoint))
-            name = Cell(f"{'☑' if value_path in roles else '☐'} {value_path}", role, True)
-            return Row([name, Cell("" if value is None else f"{value:.7g}", role, True)], value_path)
+            subject = subjects[number]
+            role = roles.get(subject, "dim")
+            is_read = isinstance(subject, ValuePath) or subject in roles
+            value = value_now(self._traces, selection, subject) if is_read else None
+            name = Cell(f"{'☑' if subject in roles else '☐'} {subject}", role, True)
+            return Row([name, Cell("" if value is None else f"{value:.7g}", role, True)], subject)
 
-        self.table.set_rows(LazyRows(len(value_paths), row_at))
+        self.table.set_rows(LazyRows(len(subjects), row_at))
         self.plot.show_curves(curves)
         branches = [(f"── {selection.catalog.branch_name(selection.segment)}", "text"), *legend[len(plotted) :]]
         if plotted:

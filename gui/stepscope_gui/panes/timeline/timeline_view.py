@@ -66,7 +66,7 @@ class TimelineView(QWidget):
         order = []
         if selection.topology is not None:
             order = [node.path for node in selection.topology.nodes if node.kind != "group"]
-        has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.plotted_paths(selection))
+        has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.plotted(selection))
         failed = {
             each.executor: selection.catalog.reader.record(selection.line[-1]).step + 1
             for each in selection.final_failures

@@ -10,6 +10,7 @@ from typing import TypeVar
 from PySide6.QtCore import QObject
 
 from stepscope.debug.agents.calls import AgentCallTrace
+from stepscope.debug.evaluation.trace import ExpressionTrace
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.debug.navigation.walking import iterate_cooperatively
@@ -20,6 +21,9 @@ from stepscope.history.value_paths import ValuePath
 from stepscope_gui.shell.session import Session
 
 T = TypeVar("T", bound=Trace)
+
+Plotted = ValuePath | str
+"""A value in state, or the text of a watch."""
 
 _SHOW_EVERY_SECONDS = 0.25
 _WORK_SECONDS = 0.003
@@ -40,10 +44,11 @@ class TraceCache(QObject):
         self._forget()
         session.opened.connect(self._forget)
         session.plot_asked.connect(self._plot)
+        session.changed.connect(self._drop_removed_watches)
 
     def _forget(self) -> None:
-        self._chosen: list[ValuePath] | None = None
-        self._usual: list[ValuePath] = []
+        self._chosen: list[Plotted] | None = None
+        self._usual: list[Plotted] = []
         self._switch_to(None)
 
     def _switch_to(self, tree: HistoryTree | None) -> None:
@@ -51,12 +56,23 @@ class TraceCache(QObject):
             self._task.cancel()
         self._tree = tree
         self._task = None
-        self._traces: dict[tuple[Segment, type], Trace] = {}
+        self._traces: dict[tuple[Segment, type | str], Trace] = {}
+        """By their class, but a watch's by its text."""
         self._behind: dict[Trace, Segment] = {}
-        self._broken: set[Trace] = set()
-        self.problem = ""
+        self._broken: dict[Trace, str] = {}
+        """With why each cannot be read on."""
 
-    def plotted_paths(self, selection: Selection) -> list[ValuePath]:
+    @property
+    def problem(self) -> str:
+        """Why history could not be read on."""
+        return next((why for trace, why in self._broken.items() if not isinstance(trace, ExpressionTrace)), "")
+
+    @property
+    def plot_problem(self) -> str:
+        """That, or why the curve of a watch ends early."""
+        return self.problem or next(iter(self._broken.values()), "")
+
+    def plotted(self, selection: Selection) -> list[Plotted]:
         """What is plotted: the user's choice, else the first few numbers in state."""
         if self._chosen is None and selection.checkpoint_data is not None and len(self._usual) < _PLOTTED_AT_FIRST:
             more = [each for each in plottable(selection.checkpoint_data, 20) if each not in self._usual]
@@ -65,17 +81,27 @@ class TraceCache(QObject):
                 self._drop_values()
         return self._usual if self._chosen is None else self._chosen
 
-    def choose(self, value_paths: list[ValuePath]) -> None:
-        self._chosen = value_paths
+    def choose(self, plotted: list[Plotted]) -> None:
+        self._chosen = list({str(each): each for each in plotted}.values())  # a watch may be just a path
         self._drop_values()
         self._session.note_change()
 
-    def _plot(self, value_path: ValuePath) -> None:
-        self.choose(list(dict.fromkeys([*(self._chosen or ()), value_path])))
+    def _plot(self, plotted: Plotted) -> None:
+        self.choose([*(self._chosen or ()), plotted])
+
+    def _drop_removed_watches(self) -> None:
+        if self._chosen and (debugger := self._session.debugger) is not None:
+            watched = debugger.watches.expressions
+            left = [each for each in self._chosen if isinstance(each, ValuePath) or each in watched]
+            if left != self._chosen:
+                self.choose(left)
 
     def _drop_values(self) -> None:
-        for key in [key for key in self._traces if key[1] is ValueTrace]:
-            self._behind.pop(self._traces.pop(key), None)
+        for segment, kind in list(self._traces):
+            if kind is ValueTrace or (isinstance(kind, str) and kind not in (self._chosen or ())):
+                trace = self._traces.pop((segment, kind))
+                self._behind.pop(trace, None)
+                self._broken.pop(trace, None)
         self.version += 1
 
     def activity(self, selection: Selection, segment: Segment) -> ActivityTrace:
@@ -100,16 +126,28 @@ class TraceCache(QObject):
         return trace.place(selection.catalog.calls(selection.tree.root), segment)
 
     def values(self, selection: Selection, segment: Segment) -> ValueTrace:
-        value_paths = self.plotted_paths(selection)
+        value_paths = [each for each in self.plotted(selection) if isinstance(each, ValuePath)]
         return self._get(selection, segment, ValueTrace, lambda: ValueTrace(value_paths))
 
-    def _get(self, selection: Selection, segment: Segment, kind: type[T], make: Callable[[], T], at_once: int = 0) -> T:
+    def watched(self, selection: Selection, text: str, segment: Segment) -> ExpressionTrace:
+        return self._get(selection, segment, ExpressionTrace, lambda: ExpressionTrace(text), name=text)
+
+    def _get(
+        self,
+        selection: Selection,
+        segment: Segment,
+        kind: type[T],
+        make: Callable[[], T],
+        at_once: int = 0,
+        name: str = "",
+    ) -> T:
         """The trace as far as it has been read; the rest follows, unless it is at most `at_once` checkpoints."""
         if selection.tree is not self._tree:
             self._switch_to(selection.tree)
-        trace = self._traces.get((segment, kind)) or self._traces.setdefault((segment, kind), make())
+        key = segment, name or kind
+        trace = self._traces.get(key) or self._traces.setdefault(key, make())
         assert isinstance(trace, kind)
-        if 0 < len(segment.numbers) - trace.done <= at_once and trace not in self._behind.keys() | self._broken:
+        if 0 < len(segment.numbers) - trace.done <= at_once and trace not in self._behind.keys() | self._broken.keys():
             with contextlib.suppress(StepscopeError):  # reading on in the background meets it again, and says so
                 deque(trace.extend(selection.catalog.reader, selection.tree.line(segment)), maxlen=0)
         if trace.done < len(segment.numbers) and trace not in self._broken:
@@ -118,24 +156,34 @@ class TraceCache(QObject):
                 self._task = self._session.spawn(self._catch_up(selection))
         return trace
 
-    def _work(self, selection: Selection) -> Iterator[bool]:
+    def _work(self, selection: Selection) -> Iterator[Trace]:
+        """A watch may take very long, so its trace is put aside whenever another is behind."""
+        begun: dict[Trace, Iterator[None]] = {}
         while self._behind:
-            trace, segment = next(iter(self._behind.items()))
+            begun = {trace: steps for trace, steps in begun.items() if trace in self._behind}
+            trace = min(self._behind, key=lambda each: isinstance(each, ExpressionTrace))
+            if trace not in begun:
+                begun[trace] = trace.extend(selection.catalog.reader, selection.tree.line(self._behind[trace]))
+            waiting = len(self._behind)
             try:
-                for _ in trace.extend(selection.catalog.reader, selection.tree.line(segment)):
-                    yield True
-                    if trace not in self._behind:
+                for _ in begun[trace]:
+                    yield trace
+                    if trace not in self._behind or len(self._behind) != waiting:
                         break
+                else:
+                    self._behind.pop(trace, None)
             except StepscopeError as error:
-                self._broken.add(trace)
-                self.problem = str(error)
-            self._behind.pop(trace, None)
+                self._broken[trace] = str(error)
+                self._behind.pop(trace, None)
 
     async def _catch_up(self, selection: Selection) -> None:
         shown = time.monotonic()
         rested = shown
-        async for _ in iterate_cooperatively(self._work(selection), self._session.scheduler.yield_to_ui):
-            if self._session.scheduler.is_throttled and time.monotonic() - rested > _WORK_SECONDS:
+        scheduler = self._session.scheduler
+        async for trace in iterate_cooperatively(self._work(selection), scheduler.yield_to_ui):
+            # A slow watch would keep a run from ever getting fast enough to be throttled.
+            gives_way = scheduler.is_throttled or (isinstance(trace, ExpressionTrace) and scheduler.is_at_full_pace)
+            if gives_way and time.monotonic() - rested > _WORK_SECONDS:
                 await asyncio.sleep(_REST_SECONDS)
                 rested = time.monotonic()
             if time.monotonic() - shown > _SHOW_EVERY_SECONDS:

@@ -1,0 +1,1 @@
+"""Expressions at the selected checkpoint and line: for the console, watches and `stepscope eval`."""

@@ -1,0 +1,1 @@
+"""The console, in which expressions are evaluated at the selected checkpoint and line."""

@@ -1,0 +1,57 @@
+"""What the console and the Watch list share: where they evaluate, and how they leave time for the rest."""
+
+import asyncio
+from functools import partial
+
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QWidget
+
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.evaluation.completion import Completions, complete
+from stepscope.debug.evaluation.scope import Scope
+from stepscope.values.display import full_text
+from stepscope.values.tree import Tree
+from stepscope_gui.panes.state.artifacts import show_in_full
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets.menus import MenuEntries
+
+PENDING = "evaluating…"
+
+_REST_SECONDS = 0.04
+
+
+def selected_scope(debugger: Debugger) -> Scope | None:
+    """None if no checkpoint is selected, or it cannot be read."""
+    checkpoint = debugger.history.checkpoint_data
+    lines = debugger.lines.current
+    return None if checkpoint is None else Scope.at(checkpoint, lines.cursor if lines else None)
+
+
+def selected_place(debugger: Debugger) -> object:
+    """It changes when the scope does, and is quicker to tell."""
+    selection = debugger.history.selection
+    lines = debugger.lines.current
+    return selection and selection.checkpoint, lines and (lines.cursor, lines.cursor.moment, lines.cursor.level)
+
+
+async def complete_from_history(session: Session, text: str, position: int) -> Completions:
+    scope = selected_scope(session.debugger) if session.debugger else None
+    return Completions() if scope is None else complete(text, position, scope)
+
+
+async def pause(session: Session) -> None:
+    """Before each slice of a slow evaluation. A run that is going on comes first."""
+    if session.debugger is not None and session.debugger.workflow.is_running:
+        await asyncio.sleep(_REST_SECONDS)
+    await session.scheduler.yield_to_ui()
+
+
+def copy(text: str) -> None:
+    QGuiApplication.clipboard().setText(text)
+
+
+def value_menu(parent: QWidget, session: Session, name: str, value: Tree) -> MenuEntries:
+    return [
+        ("Show in full", partial(show_in_full, parent, session, name, value)),
+        ("Copy value", lambda: copy(full_text(value))),
+    ]
