@@ -32,6 +32,7 @@ from stepscope_gui.panes.runs.pane import RunsPane
 from stepscope_gui.panes.state.pane import StatePane
 from stepscope_gui.panes.timeline.panes import PlotsPane, TimelinePane
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
+from stepscope_gui.panes.watch.pane import WatchPane
 from stepscope_gui.panes.why.pane import WhyPane
 from stepscope_gui.review.inbox import InboxPane
 from stepscope_gui.review.popups import RequestPopups
@@ -39,6 +40,7 @@ from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.shell.toolbar import DebugToolBar
 from stepscope_gui.widgets.async_dialogs import choice
+from stepscope_gui.widgets.basics import boxed, column
 from stepscope_gui.widgets.dock import Dock, Tabs, reveal
 
 _Area = Qt.DockWidgetArea
@@ -72,6 +74,7 @@ class DebugMode(QMainWindow):
         self.code = CodePane(session, actions)
         self.stack = StackPane(session)
         self.locals = LocalsPane(session)
+        self.watch = WatchPane(session)
         self.why = WhyPane(session)
         self.timeline = TimelinePane(session, traces)
         self.plots = PlotsPane(session, traces)
@@ -100,7 +103,7 @@ class DebugMode(QMainWindow):
         self.bottom = Tabs()
         self.popups = RequestPopups(session, self.right)
         self.inspector = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        self.inspector.addWidget(self.right)
+        self.inspector.addWidget(boxed(column(self.right, self.watch, gap=0)))
         self.inspector.addWidget(self.below)
         history = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         history.addWidget(self.left)

@@ -188,7 +188,8 @@ class Menus:
         keys |= {pane: f"Ctrl+{number}" for number, pane in enumerate(numbered, 1)}
         numbered = (debug.timeline, debug.plots, debug.log, debug.diff, debug.compare, debug.breakpoints, debug.calls)
         keys |= {pane: f"Alt+{number}" for number, pane in enumerate((*numbered, debug.memory, debug.locals), 1)}
-        keys |= {debug.stack: "Alt+0", debug.code.prints: "Alt+P"}
+        keys |= {debug.stack: "Alt+0", debug.code.prints: "Alt+P", debug.code.console: "Ctrl+Shift+Y"}
+        keys |= {debug.watch: "Ctrl+Shift+W"}
         design_panes = {"Canvas": design.canvas, "Palette": design.executors, "Properties": design.properties}
         design_panes |= {"Problems": design.problems, "YAML": design.text}
         ways = (

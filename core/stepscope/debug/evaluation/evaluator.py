@@ -7,12 +7,13 @@ from collections.abc import Awaitable, Callable, Generator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from stepscope.debug.evaluation.scope import Scope
+from stepscope.debug.evaluation.scope import Scope, UnknownClass
 from stepscope.debug.evaluation.slices import SLICE_WORK, OneSlice, SliceEnded, in_slices
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.budget import Budget, ExpressionError, OverLimit
 from stepscope.values.expression_syntax import bound_names
 from stepscope.values.expressions import FUNCTIONS, ParsedExpression, unknown_name
+from stepscope.values.schemas import did_you_mean
 from stepscope.values.tree import MISSING, Tree
 from stepscope.values.views import Lazy
 
@@ -76,6 +77,8 @@ class Evaluator:
 
     def _evaluate(self, scope: Scope, budget: Budget) -> Result:
         names = scope.names()
+        if scope.line:  # where `Config.LIMIT` may as well be a number
+            names = {name: partial(UnknownClass, name) for name in self._enums} | names
         try:
             self._check_names(names, scope)
             result = Result(self._expression.evaluate_to_tree(Lazy(names), budget))
@@ -95,6 +98,8 @@ class Evaluator:
                 raise ExpressionError(f"Unknown name {name}. To call the function, write {name}(…).")
             if paths := _paths_ending_in(name, scope):
                 raise ExpressionError(f"Unknown name {name}. Did you mean {' or '.join(paths[:3])}?")
+            if scope.line and not did_you_mean(name, names):
+                raise ExpressionError(f"Unknown name {name}. No such variable was kept at this line.")
             raise unknown_name(name, names)
 
     def _shared_key_meant(self, scope: Scope) -> str:
@@ -115,7 +120,7 @@ class Evaluator:
         names = Lazy(scope.names())
         if not self._bound.isdisjoint(names):  # its paths leave out such a name, although it may be read
             return [object()]
-        inputs = []
+        inputs: list[Any] = [bool(scope.line)]
         for path in self._expression.paths:
             value: Any = names
             for name in path:

@@ -59,19 +59,17 @@ def _variable_view(tree: Tree) -> Any:
     content = tree[PAYLOAD] if tag_of(tree) == "partial" else tree
     if type(content) is str and (MASKED in content or _SECRET_PLACEHOLDER.search(content)):
         return UnknownValue(tree, "It needs a value that is masked, because that holds a secret.")
-    if tag_of(tree) == "opaque" and (name := re.fullmatch(r"<class (?:.*\.)?(\w+)>", tree[PAYLOAD])):
-        return _Class(tree, name[1])
     value = typed_view(tree, _variable_view)
     if isinstance(value, ValueView):
         value.may_have_gaps = True
     return value
 
 
-class _Class(UnknownValue):
-    """A class that the code names. Only its name is kept, which is enough for `size == Size.LARGE`."""
+class UnknownClass(UnknownValue):
+    """A name such as `Size` at a line. Classes are not kept, but the name is enough for `size == Size.LARGE`."""
 
-    def __init__(self, tree: Tree, name: str) -> None:
-        super().__init__(tree, f"Only the name of the class {name} was kept.")
+    def __init__(self, name: str) -> None:
+        super().__init__(opaque("type", f"<class {name}>"), f"The value of {name} was not kept.")
         self._name = name
 
     def attribute(self, name: str) -> Any:

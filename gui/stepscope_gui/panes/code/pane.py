@@ -28,6 +28,7 @@ from stepscope_gui.panes.code.notes import PrintNotes, file_notes, mark_of
 from stepscope_gui.panes.code.prints import PrintsPane
 from stepscope_gui.panes.code.status import LinesStatus, status_of, whose_line
 from stepscope_gui.panes.code.view import AnnotatedCode
+from stepscope_gui.panes.console.pane import ConsolePane
 from stepscope_gui.panes.source.editor import open_in_editor
 from stepscope_gui.panes.source.files import read_source
 from stepscope_gui.shell.actions import Actions
@@ -65,6 +66,7 @@ class CodePane(Pane):
         super().__init__(session)
         self.commands = commands = LineCommands(session, actions)
         self.view = AnnotatedCode()
+        self.console = ConsolePane(session)
         self.prints = PrintsPane(session)
         self.line_actions = LineActions(session, self.view, lambda: reveal(self.prints))
         self.steps = StepBar(commands)
@@ -104,6 +106,7 @@ class CodePane(Pane):
         self.splitter.addWidget(self.below)
         self.splitter.setCollapsible(0, False)
         self.set_content(column(self.splitter), self.view)
+        self.below.fill(self.console)
         self.view.setMinimumHeight(40)
         self.below.setMinimumHeight(60)
         self.below.setCornerWidget(self.prints.filter)

@@ -138,17 +138,17 @@ class Transcript(ValueTree):
     def _result_rows(self, entry: ConsoleEntry) -> Iterator[ValueEntry]:
         result = entry.result
         if result is None:
-            yield from self._lines(entry, PENDING, "dim")
+            yield from self._text_rows(entry, PENDING, "dim")
         elif result.error:
-            yield from self._lines(entry, result.error, "failed")
+            yield from self._text_rows(entry, result.error, "failed")
         elif type(result.value) is str and (len(result.value) > 60 or "\n" in result.value):
-            yield from self._lines(entry, result.value, "text", result.value)
+            yield from self._text_rows(entry, result.value, "text", result.value)
         elif columns := columns_of(result.value):
             yield from self._table(entry, result.value, columns)
         elif result.value is not MISSING:
             yield _value_row(entry, result.value)
 
-    def _lines(self, entry: ConsoleEntry, text: str, role: str, value: Tree = MISSING) -> Iterator[TextRow]:
+    def _text_rows(self, entry: ConsoleEntry, text: str, role: str, value: Tree = MISSING) -> Iterator[TextRow]:
         lines = [each for line in text[:_LONGEST_WRAPPED].splitlines() for each in self._wrapped(line)]
         if len(lines) > _MOST_LINES or len(text) > _LONGEST_WRAPPED:
             lines[_MOST_LINES - 1 :] = [f"… Double-click for all {len(text):,} characters."]
