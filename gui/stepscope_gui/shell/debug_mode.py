@@ -162,7 +162,7 @@ class DebugMode(QMainWindow):
         height = self.window().height()
         self.resizeDocks(list(self.docks[:2]), [round(width * 0.235), round(width * 0.245)], Qt.Orientation.Horizontal)
         self.resizeDocks([self.docks[2]], [round(height * 0.27)], Qt.Orientation.Vertical)
-        self.inspector.setSizes([round(height * 0.6), round(height * 0.4)])
+        self.inspector.setSizes([round(height * 0.66), round(height * 0.34)])
         self.code.reset_layout()
         self._usual_height = None
         if self._wanted_share():

@@ -59,13 +59,14 @@ class Dock(QDockWidget):
 
 
 def reveal(pane: QWidget, *, focus: bool = False) -> None:
-    """Bring a pane's tab to the front, and its side of the window into view."""
+    """Bring a pane's tab to the front, and any tab that holds that one, and its side of the window into view."""
     holder = pane.parentWidget()
     while holder is not None:
         if isinstance(holder, QTabWidget):
-            if holder.indexOf(pane) >= 0 and not holder.isTabVisible(holder.indexOf(pane)):
+            page = next((index for index in range(holder.count()) if holder.widget(index).isAncestorOf(pane)), -1)
+            if page >= 0 and not holder.isTabVisible(page):
                 return
-            holder.setCurrentWidget(pane)
+            holder.setCurrentIndex(page)
             holder.show()
         elif isinstance(holder, QDockWidget):
             holder.show()

@@ -57,6 +57,10 @@ class ValueEntry:
         return self.new
 
     @property
+    def is_heading(self) -> bool:
+        return self.value is MISSING and not self.is_more
+
+    @property
     def can_open(self) -> bool:
         has_parts = self.value is not MISSING and size_of(self.value) and artifact_in(self.value) is None
         return self.parts is not None or bool(has_parts)
@@ -175,7 +179,7 @@ class _ValueDelegate(RowDelegate):
             painter.setBrush(theme.colour("dim"))
             painter.drawPolygon([QPointF(x + dx, y + dy) for dx, dy in corners])
         area.setLeft(area.left() + _INDENT)
-        is_heading = row.value is MISSING and not row.is_more
+        is_heading = row.is_heading
         old, new = row.texts
         font = theme.font(mono=not is_heading)
         old_width = text_width(old, font) + 12 if old else 0
@@ -191,7 +195,7 @@ class _ValueDelegate(RowDelegate):
         area.setLeft(area.left() + 12 + draw_text(painter, name_area, row.name, tone, name_font))
         if new:
             room = area.adjusted(min(old_width, area.width() * 0.4) if old else 0, 0, 0, 0)
-            role = row.tint or ("dim" if is_heading or row.is_open else "text")
+            role = row.tint or ("dim" if row.value is MISSING or row.is_open else "text")
             area.setRight(area.right() - 12 - draw_text(painter, room, new, role, font, RIGHT))
         if old:
             draw_struck_text(painter, area, old, font)

@@ -91,16 +91,18 @@ class Evaluator:
         return result
 
     def _check_names(self, names: Mapping[str, Any], scope: Scope) -> None:
-        for name, *_ in self._expression.paths:
+        for name, *rest in self._expression.paths:
             if name in names or name in self._enums:
                 continue
             if name in FUNCTIONS:
                 raise ExpressionError(f"Unknown name {name}. To call the function, write {name}(…).")
             if paths := _paths_ending_in(name, scope):
                 raise ExpressionError(f"Unknown name {name}. Did you mean {' or '.join(paths[:3])}?")
-            if scope.line and not did_you_mean(name, names):
+            if did_you_mean(name, [*names, "True", "False", "None"]) or not (scope.line or rest):
+                raise unknown_name(name, names)
+            if scope.line:
                 raise ExpressionError(f"Unknown name {name}. No such variable was kept at this line.")
-            raise unknown_name(name, names)
+            raise ExpressionError(f"Unknown name {name}. To read a handler's variables, open its step line by line.")
 
     def _shared_key_meant(self, scope: Scope) -> str:
         """In a graph's own code, its shared keys are `state["messages"]`, and here those words mean other things."""

@@ -41,6 +41,10 @@ class _NoValue(ValueEntry):
     """The row of a watch that has no value here. Its `remark` says why."""
 
     @property
+    def is_heading(self) -> bool:
+        return False
+
+    @property
     def hint(self) -> str:
         return f"{self.name}\n{self.remark}\n{_KEYS}"
 
