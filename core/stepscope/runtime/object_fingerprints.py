@@ -66,7 +66,9 @@ def fields_of(value: Any) -> dict[str, Any]:
     slots, derived = _layout(cls)
     fields = {}
     if cls.__dictoffset__:
-        fields = dict(object.__getattribute__(value, "__dict__"))
+        # It may have been replaced by a subclass of dict, whose methods must not run.
+        attributes = list(dict.items(object.__getattribute__(value, "__dict__")))
+        fields = {name: item for name, item in attributes if type(name) is str}
     for name, slot in slots:
         with contextlib.suppress(AttributeError):
             fields[name] = slot.__get__(value)

@@ -9,6 +9,8 @@ from stepscope.values.tree import TAG, Tree, tagged
 
 MAX_LIBRARY_DEPTH = 3
 
+_TAGGED = {("tuple", "tuple"), ("set", "set"), ("set", "frozenset"), ("dict", "Counter"), ("dict", "OrderedDict")}
+
 
 class Limits(NamedTuple):
     """How much of a value is kept."""
@@ -35,9 +37,18 @@ def assemble(kind: Kind, name: str, slots: Sequence[Tree], size: int) -> Tree:
         tree = list(slots)
     if kind == "object":
         tree = tagged("object", tree, type=name)
-    elif kind in ("tuple", "set"):
-        tree = tagged(kind, tree)
+    elif name not in ("", "list", "dict"):
+        tree = _named(kind, name, tree)
     return tagged("partial", tree, size=size) if size > count else tree
+
+
+def _named(kind: Kind, name: str, items: Tree) -> Tree:
+    """A container other than a plain list or dict, in the form that the codec gives its class."""
+    if (kind, name) in _TAGGED:
+        return tagged(name, items)
+    if (kind, name) == ("list", "deque"):
+        return tagged(name, {"maxlen": None, "items": items})
+    return tagged("registered", items, type=name)
 
 
 def mapping_tree(keys: Sequence[Tree], values: Sequence[Tree]) -> Tree:
@@ -82,7 +93,10 @@ class _Snapshot:
             return leaf_of(value, limits.characters)
         if budget <= 0 or len(self._enclosing) >= limits.depth:
             return left_out(shape.name)
-        slots, size = shape.read(value, min(limits.items, budget))
+        try:
+            slots, size = shape.read(value, min(limits.items, budget))
+        except RuntimeError:  # another thread changed it meanwhile
+            return left_out(shape.name)
         end = self._spent + budget
         self._spent += min(size, limits.items, budget)
         self._enclosing.add(id(value))

@@ -1,0 +1,29 @@
+"""A failure's traceback for reading, with the frames of libraries folded."""
+
+import re
+from itertools import groupby
+
+from stepscope.history.records import Failure
+from stepscope.runtime.failures import is_library
+from stepscope.values.display import counted
+
+# A frame is its place and the lines that are indented below it. Within a group of exceptions, bars come first.
+_FRAME_OR_LINE = re.compile(r'(?P<margin>[ |]+)File "(?P<file>.*)", line \d+, in .*\n(?:(?P=margin)  .*\n)*|.*\n')
+
+
+def folded_traceback(failure: Failure) -> str:
+    # Another interpreter has its libraries elsewhere, which the stored frames know.
+    is_users = {frame.file: frame.is_users for frame in failure.frames}
+
+    def is_folded(piece: re.Match[str]) -> bool:
+        file = piece["file"]
+        return file is not None and not is_users.get(file, not is_library(file))
+
+    lines = []
+    for folds, group in groupby(_FRAME_OR_LINE.finditer(failure.traceback.rstrip() + "\n"), is_folded):
+        pieces = list(group)
+        if folds:
+            lines.append(f"{pieces[0]['margin']}▸ {counted(len(pieces), 'frame')} of libraries\n")
+        else:
+            lines += [piece[0] for piece in pieces]
+    return "".join(lines).rstrip()
