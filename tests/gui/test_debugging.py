@@ -7,11 +7,13 @@ import sys
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel, QPlainTextEdit
 
 from tests.gui.buggy_project import FIXED_RULES, write_buggy_project
 from tests.gui.designer.author import CHAIN, written
 from tests.gui.user import rows
 from tests.gui.workflows import alone
+from tests.lines.failing_workflows import native
 
 
 @pytest.fixture
@@ -51,6 +53,23 @@ async def test_a_failure_shows_its_cause_input_and_source_line(user, buggy_proje
     await user.click("Source", user.debug.graph_pane)
     code = user.debug.code.view
     assert code.isVisible() and "raise ValueError" in code.textCursor().block().text()
+
+
+async def test_the_failure_card_is_one_line_until_asked_and_folds_the_frames_of_libraries(user, tmp_path):
+    file = tmp_path / "failing.py"
+    file.write_text(native("json.dumps(ss, default=lambda _: ratio(ROW))"))
+    await user.launch(file)
+    await user.press("F5")
+    await user.sees_card("work failed in step 1")
+    card = user.debug.graph_pane.cards.widgets[-1]
+    details = card.findChild(QPlainTextEdit)
+    shown = [label.text() for label in card.findChildren(QLabel) if label.isVisible()]
+    assert shown.count("ZeroDivisionError: division by zero") == 1 and not details.isVisible()
+
+    await user.click("Details", card)
+    assert details.isVisible() and "3 frames of libraries" in details.toPlainText()
+    await user.click("Show the frames of libraries", card)
+    assert "encoder.py" in details.toPlainText()
 
 
 async def test_the_timeline_marks_the_failed_step_on_its_branch_only(user, buggy_project):

@@ -88,7 +88,8 @@ def failure_of(executor: str, error: BaseException, input: Tree = UNSET, notes: 
     hint = _hint(error, source)
     text = masked_message("".join(report.format())) if file else ""
     if len(text) > _MAX_CHARACTERS:
-        text = f"{text[: _MAX_CHARACTERS // 2]}\n…\n{text[-_MAX_CHARACTERS // 2 :]}"
+        # A secret that is cut in two is later found by the ellipsis beside it.
+        text = f"{text[: _MAX_CHARACTERS // 2]}…\n…\n…{text[-_MAX_CHARACTERS // 2 :]}"
     return Failure(
         executor,
         "" if isinstance(error, StepscopeError) else type(error).__name__,

@@ -46,7 +46,7 @@ def _places_with_texts(objects: list[RecordedObject]) -> list[_Place]:
         number = pending.pop()
         own = places[number] = []
         is_leaf = objects[number].kind == "leaf"
-        for slots, index, secrecy in _places_in(objects[number], secrecies[number]):
+        for slots, index, secrecy in _places_in(objects[number], secrecies[number], objects):
             slot = slots[index]
             if is_leaf or type(slot) is not list:
                 own.append((slots, index, secrecy))
@@ -56,7 +56,7 @@ def _places_with_texts(objects: list[RecordedObject]) -> list[_Place]:
     return [place for own in places.values() for place in own]
 
 
-def _places_in(recorded: RecordedObject, secrecy: Secrecy) -> Iterator[_Place]:
+def _places_in(recorded: RecordedObject, secrecy: Secrecy, objects: list[RecordedObject]) -> Iterator[_Place]:
     """Without numbers, and without the names of variables and fields."""
     inherited = secrecy if recorded.kind == "leaf" else secrecy.of_items(is_object=recorded.kind == "object")
     is_paired = recorded.kind in ("dict", "object")
@@ -68,11 +68,18 @@ def _places_in(recorded: RecordedObject, secrecy: Secrecy) -> Iterator[_Place]:
             if not _may_hold_text(slot):
                 continue
             if (is_paired or is_header) and index % 2:
-                yield slots, index, secrecy_under(slots[index - 1], inherited)
+                yield slots, index, secrecy_under(_key_in(slots[index - 1], objects), inherited)
             elif not is_paired:
                 yield slots, index, inherited
             elif not has_names:
                 yield slots, index, Secrecy.NONE
+
+
+def _key_in(slot: Slot, objects: list[RecordedObject]) -> Tree:
+    """Bytes are recorded as objects of their own."""
+    if type(slot) is list and (key := objects[slot[0]]).kind == "leaf" and key.changes:
+        return key.changes[0].slots[0]
+    return slot
 
 
 def _may_hold_text(slot: Tree) -> bool:

@@ -3,13 +3,62 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QLabel, QPlainTextEdit, QSizePolicy, QWidget
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QCheckBox, QLabel, QSizePolicy, QToolButton, QWidget
 
+from stepscope.values.display import shorten
 from stepscope_gui.panes.graph_pane.cards import Card
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import Label, button, close_button, column, row
-from stepscope_gui.widgets.dialogs import text_viewer
+from stepscope_gui.widgets.basics import Label, button, close_button, column, named, row, tip
+from stepscope_gui.widgets.dialogs import text_viewer, viewable
+
+_LONGEST_SUMMARY = 300
+_ICON_WIDTH = 16
+_GAP = 8
+
+
+def _selectable(label: Label) -> Label:
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return label
+
+
+class _Details(QWidget):
+    """The box with a card's lines."""
+
+    def __init__(self, card: Card) -> None:
+        super().__init__()
+        self._card = card
+        self._viewer = text_viewer("Details", "")
+        self._viewer.setProperty("bare", True)
+        self._viewer.setFont(theme.font(0.95, mono=True))
+        layout = column(self._viewer, gap=2)
+        if card.unfolded:
+            libraries = QCheckBox("Show the frames of libraries")
+            libraries.toggled.connect(self._show_lines)
+            layout.addWidget(libraries)
+        self.setLayout(layout)
+        self._show_lines(False)
+
+    def _show_lines(self, is_unfolded: bool) -> None:
+        text = "\n".join(self._card.unfolded if is_unfolded else self._card.lines)
+        self._viewer.setPlainText(viewable(text))
+        lines = sum(1 + len(line) // 80 for line in text.split("\n"))
+        self._viewer.setFixedHeight(min(lines, self._card.most_lines) * self._viewer.fontMetrics().lineSpacing() + 12)
+
+
+def _details_button(details: QWidget) -> QToolButton:
+    made = named(QToolButton(), "Details")
+    made.setCheckable(True)
+    made.setProperty("flat", True)
+    made.setToolTip(tip("The input and the whole traceback"))
+
+    def show(is_shown: bool) -> None:
+        made.setIcon(theme.icon("chevron-up" if is_shown else "chevron-down"))
+        details.setVisible(is_shown)
+
+    made.toggled.connect(show)
+    show(False)
+    return made
 
 
 class CardWidget(QWidget):
@@ -19,28 +68,41 @@ class CardWidget(QWidget):
         super().__init__()
         self.card = card
         icon = QLabel()
-        icon.setPixmap(theme.icon(card.icon, card.role).pixmap(16, 16))
-        title = Label(card.title[:600], wrap=True, bold=bool(card.lines) and card.role == "failed")
-        title.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        heading = row(icon, title, gap=8)
+        icon.setPixmap(theme.icon(card.icon, card.role).pixmap(_ICON_WIDTH, _ICON_WIDTH))
+        title = _selectable(Label(card.title[:600], wrap=True, bold=bool(card.lines) and card.role == "failed"))
+        summary = shorten(" ".join(card.summary[: 2 * _LONGEST_SUMMARY].split()), _LONGEST_SUMMARY)
+        self._title = title
+        self._beside = _selectable(Label(summary))
+        self._beside.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._below = _selectable(Label(summary, wrap=True))
+        self._below.setIndent(_ICON_WIDTH + _GAP)
+        self._texts = row(title, self._beside, gap=_GAP)
+        self._texts.setStretch(1, 1)
+        heading = row(icon, self._texts, gap=_GAP)
         heading.setStretch(1, 1)
         for index, (text, _) in enumerate(card.buttons):
             heading.addWidget(button(text, lambda index=index: self.card.buttons[index][1](), primary=index == 0))  # type: ignore[misc]
         if card.dismiss is not None:
             heading.addWidget(close_button("Dismiss", card.dismiss))
-        layout = column(heading, margins=(14, 6, 10, 6), gap=2)
-        if card.lines:
-            layout.addWidget(self._details("\n".join(card.lines)))
+        layout = column(heading, self._below, margins=(14, 6, 10, 6), gap=2)
         self.setLayout(layout)
+        self._beside.hide()
+        self._below.hide()
+        if card.lines:
+            details = _Details(card)
+            layout.addWidget(details)
+            if card.summary:
+                heading.addWidget(_details_button(details))
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
 
-    def _details(self, text: str) -> QPlainTextEdit:
-        details = text_viewer("Details", text)
-        details.setProperty("bare", True)
-        details.setFont(theme.font(0.95, mono=True))
-        lines = sum(1 + len(line) // 80 for line in text.split("\n"))
-        details.setFixedHeight(min(lines, self.card.most_lines) * details.fontMetrics().lineSpacing() + 12)
-        return details
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """The summary goes below the title if it does not fit beside it."""
+        if self.card.summary:
+            widths = [each.fontMetrics().horizontalAdvance(each.text()) + _GAP for each in (self._title, self._beside)]
+            fits = sum(widths) <= self._texts.geometry().width()
+            self._title.setWordWrap(not fits)
+            self._beside.setVisible(fits)
+            self._below.setVisible(not fits)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         painter = QPainter(self)

@@ -13,6 +13,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.long_term_store import going_back_warnings
 from stepscope.debug.queries.summaries import refusal_text
+from stepscope.debug.queries.tracebacks import folded_traceback
 from stepscope.history.records import Failure, Status
 from stepscope.runtime.calls.in_doubt import is_about_changed_code
 from stepscope.runtime.loading import LoadError
@@ -26,6 +27,7 @@ from stepscope_gui.shell.session import Session
 
 _LINES_WITHOUT_GRAPH = 14
 _LINES_OF_A_CALL = 10
+_LINES_OF_A_FAILURE = 12
 _NOTICES = {
     "restored": ("branch", "discard"),
     "rehydrated": ("teal", "debug-restart"),
@@ -47,10 +49,14 @@ class Card(NamedTuple):
     buttons: tuple[tuple[str, Callable[[], Any]], ...] = ()
     dismiss: Callable[[], Any] | None = None
     most_lines: int = 7
+    summary: str = ""
+    """Shown after the title. With one, the lines show only on request."""
+    unfolded: tuple[str, ...] = ()
+    """The lines with the frames of libraries, if they have some that are folded."""
 
     @property
     def looks(self) -> object:
-        return self.role, self.title, self.lines, [text for text, _ in self.buttons]
+        return self.role, self.title, self.summary, self.lines, [text for text, _ in self.buttons]
 
 
 def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterator[Card]:
@@ -184,15 +190,15 @@ def _about_the_code(session: Session, actions: Actions, load_error: LoadError | 
         if not (session.debugger and session.debugger.topology):
             card = card._replace(most_lines=_LINES_WITHOUT_GRAPH)
         yield card
-    elif selection is not None and selection.failures:
-        failure, *others = selection.failures
+    elif selection is not None and session.debugger and (failure := session.debugger.lines.failure):
         step = "the next step"
         if selection.checkpoint_data is not None:
             step = f"step {selection.checkpoint_data.step + 1}"
-        more = f" (and {len(others)} more: see the log)" if others else ""
-        yield _failure(
-            session, actions, failure, f"{failure.executor or 'The run'} failed in {step}{more}{since}", go_on
-        )
+        others = len(selection.failures) - 1
+        more = f" (and {others} more: pick them in the graph)" if others else ""
+        title = f"{failure.executor or 'The run'} failed in {step}{more}{since}"
+        card = _failure(session, actions, failure, title, go_on)
+        yield card._replace(summary=card.lines[0] or "It gave no reason.", most_lines=_LINES_OF_A_FAILURE)
     elif saved:
         way = ("Reload and go on from here", actions.fix.trigger) if go_on else reload
         yield Card("changed", "save", f"{saved} changed", buttons=(way,))
@@ -201,7 +207,8 @@ def _about_the_code(session: Session, actions: Actions, load_error: LoadError | 
 def _failure(
     session: Session, actions: Actions, failure: Failure, title: str, buttons: tuple[tuple[str, Callable[[], Any]], ...]
 ) -> Card:
-    lines = [f"{failure.type}: {failure.message}" if failure.type else failure.message]
+    error = ": ".join(filter(None, (failure.type, failure.message)))
+    lines = [f"{failure.cause}  ·  passed on as {error}" if failure.cause else error]
     if failure.file:
         where = f"{os.path.basename(failure.file)}, line {failure.line}"
         lines.append(": ".join(filter(None, (where, _quoted_line(failure)))))
@@ -211,9 +218,12 @@ def _failure(
         )
     if failure.input is not UNSET:
         lines.append(f"Input: {preview(failure.input, 400)}")
-    if failure.traceback:
-        lines.append(failure.traceback.rstrip())
-    return Card("failed", "error", title, tuple(lines), buttons)
+    whole = failure.traceback.rstrip()
+    if not whole:
+        return Card("failed", "error", title, tuple(lines), buttons)
+    folded = folded_traceback(failure)
+    unfolded = (*lines, whole) if folded != whole else ()
+    return Card("failed", "error", title, (*lines, folded), buttons, unfolded=unfolded)
 
 
 def _quoted_line(failure: Failure) -> str:
