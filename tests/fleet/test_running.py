@@ -112,6 +112,8 @@ def test_runs_end_as_they_do_locally(fleet, tmp_path):
     for way, status in (("stick", "stuck"), ("clash", "failed"), ("raise", "failed")):
         here, there = (fleet.do("run", flow, *options, "--input", way) for options in ([], fleet.options))
         assert (there["status"], there["error"], there["said"]) == (status, here["error"], here["said"])
+        assert there.get("frames") == here.get("frames")
+    assert there["frames"][-1]["locals"]
     (tmp_path / "trace").unlink()
     (tmp_path / "mended").touch()
     assert (fleet.do("resume", flow, *fleet.options)["outputs"], traced(tmp_path)) == ([3], ["shaky"])
