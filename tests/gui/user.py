@@ -220,6 +220,9 @@ class User:
         spot = await self._spot(table, row, 0)
         event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, spot, table.viewport().mapToGlobal(spot))
         QApplication.sendEvent(table.viewport(), event)
+        await self.choose_in_popup(entry)
+
+    async def choose_in_popup(self, entry):
         menu = await self.until(QApplication.activePopupWidget, "a menu")
         menu.setActiveAction(next(each for each in menu.actions() if _plain(each.text()) == entry))
         await self.press("Return")

@@ -27,6 +27,7 @@ ZOOM_STEP = 1.2
 _SMALLEST = 0.02
 _LARGEST = 3.0
 _LARGEST_FIT = 1.1
+_READABLE = 0.65
 _MARGIN = 18
 _DOT_SPACING = 24
 _SCROLL_MARGIN = 4000
@@ -52,6 +53,8 @@ class GraphView(QGraphicsView):
         self.setAccessibleName("Graph")
         self.graph = scene_type(self)
         self.auto_fit = True
+        self._asked_to_follow = ""
+        self._followed = ""
         self._pressed_at = QPoint()
         QPixmapCache.setCacheLimit(_CACHED_KILOBYTES)
         self.setScene(self.graph)
@@ -61,7 +64,7 @@ class GraphView(QGraphicsView):
         self.setViewportUpdateMode(QGraphicsView.ViewportUpdateMode.FullViewportUpdate)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumSize(200, 100)
+        self.setMinimumSize(200, 64)
         self.fit_button = button("Fit", self.fit, hint="Fit the whole graph in view (Ctrl+0)")
         self.fit_button.setParent(self)
         self.fit_button.hide()
@@ -74,7 +77,7 @@ class GraphView(QGraphicsView):
         self._extend_scene_rect()
         self.fit_button.setVisible(bool(self.graph.nodes))
         if self.auto_fit:
-            self.fit()
+            self._refit()
 
     def _extend_scene_rect(self) -> None:
         """Leaves a margin to scroll into, or zooming could not keep the point under the mouse where it is."""
@@ -82,13 +85,28 @@ class GraphView(QGraphicsView):
         self.setSceneRect(self.graph.bounds.adjusted(-margin, -margin, margin, margin))
 
     def fit(self) -> None:
+        self._followed = ""
+        self._refit()
+
+    def follow(self, path: str) -> None:
+        """While the whole graph would be too small to read, show that node instead. Fit ends that, as does no path."""
+        if path != self._asked_to_follow:
+            self._asked_to_follow = self._followed = path
+            if self.auto_fit:
+                self._refit()
+
+    def _refit(self) -> None:
         bounds = self.graph.bounds
         room = self.viewport().rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
         self.auto_fit = True
-        if not bounds.isEmpty():
-            largest = _LARGEST_FIT * theme.magnification()
-            self._set_zoom(min(room.width() / bounds.width(), room.height() / bounds.height(), largest))
-            self.centerOn(bounds.center())
+        if bounds.isEmpty():
+            return
+        zoom = min(room.width() / bounds.width(), room.height() / bounds.height(), _LARGEST_FIT * theme.magnification())
+        if zoom < _READABLE and (node := self.graph.nodes.get(self._followed)) is not None:
+            zoom = _READABLE
+            bounds = node.sceneBoundingRect()
+        self._set_zoom(zoom)
+        self.centerOn(bounds.center())
 
     def zoom_by(self, factor: float, around: QPoint | None = None) -> None:
         if around is None:
@@ -122,7 +140,7 @@ class GraphView(QGraphicsView):
         super().resizeEvent(event)
         self._place_button()
         if self.auto_fit:
-            self.fit()
+            self._refit()
         elif showed_all and not self._shows_all(event.size()):
             self.fit()
             self.auto_fit = False

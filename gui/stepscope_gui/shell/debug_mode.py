@@ -45,7 +45,7 @@ from stepscope_gui.widgets.dock import Dock, Tabs, reveal
 
 _Area = Qt.DockWidgetArea
 _SHARE_OF_CALLS = 0.64
-_SHARE_OF_CODE = 0.7
+_SHARE_OF_CODE = 0.74
 _NUMBERED_TABS = (
     ("Checkpoints", "Runs", "Inbox"),
     ("State", "Messages", "Code", "Chat"),

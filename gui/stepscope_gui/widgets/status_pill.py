@@ -16,9 +16,10 @@ class StatusPill(Label):
         self._role = "dim"
 
     def show_status(self, text: str, role: str) -> None:
-        self._role = role
-        self.setText(text)
-        self.update()
+        if (text, role) != (self.text(), self._role):
+            self._role = role
+            self.setText(text)
+            self.update()
 
     def sizeHint(self) -> QSize:
         return super().sizeHint() + QSize(28, 10)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
+from operator import attrgetter
 from typing import Any
 
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -118,6 +119,13 @@ class ValueEntry:
             was = f"\nwas {preview(self.old, 500)}"
         return f"{self.value_path or self.name}: {type_name(self.value)}\n{preview(self.value, 500)}{was}"
 
+    def looks_like(self, other: "ValueEntry") -> bool:
+        """It goes by the identity of the values, which costs nothing. False does not mean that they differ."""
+        if other is self or self.new is not other.new or self.old is not other.old:
+            return False
+        looks = attrgetter("key", "remark", "is_open", "is_transient", "can_open")
+        return bool(looks(self) == looks(other))
+
     def children(self) -> Iterable["ValueEntry"]:
         if self.parts:
             children = self.parts()
@@ -216,17 +224,17 @@ class ValueTree(Table):
 
     def set_roots(self, roots: Iterable[ValueEntry]) -> None:
         self._roots = list(roots)
-        self._rebuild()
+        self._rebuild(looks_same=ValueEntry.looks_like)
 
     def forget(self) -> None:
         self._opened.clear()
         self._shown_parts.clear()
         self.set_roots([])
 
-    def _rebuild(self) -> None:
+    def _rebuild(self, looks_same: Callable[[ValueEntry, ValueEntry], bool] | None = None) -> None:
         selected = self.subject.key if self.subject else None
         self.entries = JoinedRows(self._flatten(self._roots, ()))
-        self.set_rows(self.entries)
+        self.set_rows(self.entries, looks_same)
         self.set_current_row(selected and self._row_of(selected), scroll=False)
 
     def _row_of(self, key: tuple[str, ...]) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QMouseEvent
 from PySide6.QtWidgets import QProgressBar, QSlider, QStyle, QToolButton, QWidget
 
@@ -67,7 +67,7 @@ class StepBar(QWidget):
         self.slider.setValue(cursor.moment)
         # As wide as it ever gets, so that the slider holds still under the pointer.
         widest = f"line {recording.end:,} of {recording.end:,}".translate(str.maketrans("123456789", "0" * 9))
-        self.position.setFixedWidth(self.position.fontMetrics().horizontalAdvance(widest) + 4)
+        self.position.setFixedSize(self.position.fontMetrics().size(0, widest) + QSize(4, 0))
         self.position.setText(f"line {cursor.moment + 1:,} of {recording.end:,}")
         for each in self._forward:
             restyle(each, "primary", runs_code)

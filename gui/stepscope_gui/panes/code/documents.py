@@ -4,11 +4,14 @@ import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
-from PySide6.QtGui import QTextDocument
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QTextBlock, QTextDocument
 from PySide6.QtWidgets import QPlainTextDocumentLayout
 
 from stepscope.runtime.lines.recording import LinePrint
 from stepscope_gui.panes.source.code_view import Highlighter
+
+ROW_GAP = 4
 
 _LANGUAGES = {".py": "python", ".yaml": "yaml", ".yml": "yaml"}
 _WHOLE_ROW = 10_000
@@ -16,12 +19,19 @@ _WHOLE_ROW = 10_000
 _NO_BREAKS = str.maketrans("\r\u2028\u2029\ufdd0\ufdd1", "\ufffd" * 5)
 
 
+class _RoomyLayout(QPlainTextDocumentLayout):
+    """A layout with a gap under each row, for which Qt's plain text has no setting."""
+
+    def blockBoundingRect(self, block: QTextBlock) -> QRectF:
+        return super().blockBoundingRect(block).adjusted(0, 0, 0, ROW_GAP)
+
+
 class CodeDocument(QTextDocument):
     """The text of one file. Its rows are counted from 0, and include the prints; its lines are the file's, from 1."""
 
     def __init__(self, file: str, source: str, prints: Sequence[LinePrint]) -> None:
         super().__init__()
-        self.setDocumentLayout(QPlainTextDocumentLayout(self))
+        self.setDocumentLayout(_RoomyLayout(self))
         self.file = file
         self.source = source
         self.prints = prints

@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QFont, QPainter, QPen
+from PySide6.QtGui import QFont, QFontMetricsF, QPainter, QPen
 
 from stepscope.debug.lines.passes import LoopPass
 from stepscope.runtime.lines.recording import LinePrint
@@ -71,15 +71,21 @@ def chip_width(text: str, font: QFont) -> float:
 def draw_chip(painter: QPainter, area: QRectF, chip: Chip, font: QFont) -> None:
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(theme.tint(chip.role, 0.14, "background"))
-    painter.drawRoundedRect(area.adjusted(0, 0.5, 0, -0.5), 4, 4)
-    draw_text(painter, area.adjusted(CHIP_PADDING / 2, 0, 1 - CHIP_PADDING / 2, 0), chip.text, chip.role, font)
+    painter.drawRoundedRect(area.adjusted(0, 1, 0, -1), 4, 4)
+    # By its baseline, since a character from another font would move the top of the text.
+    metrics = QFontMetricsF(font)
+    baseline = area.center().y() + (metrics.ascent() - metrics.descent()) / 2
+    painter.setFont(font)
+    painter.setPen(theme.colour(chip.role))
+    text = metrics.elidedText(chip.text, Qt.TextElideMode.ElideRight, area.width() - CHIP_PADDING + 1)
+    painter.drawText(QPointF(area.left() + CHIP_PADDING / 2, baseline), text)
 
 
 def draw_breakpoint(painter: QPainter, area: QRectF, sign: BreakpointSign, alpha: float = 1.0) -> None:
     """A disc, or a ring if it is disabled. One with a condition has a question mark in it."""
     role = "failed" if sign.is_enabled else "dim"
     colour = theme.colour(role, alpha)
-    radius = area.height() * (0.38 if sign.condition else 0.3)
+    radius = area.height() * (0.36 if sign.condition else 0.27)
     painter.setPen(QPen(colour, 1.3))
     painter.setBrush(colour if sign.is_enabled else Qt.BrushStyle.NoBrush)
     painter.drawEllipse(area.center(), radius, radius)
@@ -90,13 +96,13 @@ def draw_breakpoint(painter: QPainter, area: QRectF, sign: BreakpointSign, alpha
 def draw_arrow(
     painter: QPainter, area: QRectF, role: str, *, points_left: bool = False, is_hollow: bool = False
 ) -> None:
-    size = area.height() * 0.24
+    size = area.height() * 0.2
     reach = -size if points_left else size
     _draw_shape(painter, area, [(-reach, -size), (-reach, size), (reach, 0)], role, is_hollow=is_hollow)
 
 
 def draw_diamond(painter: QPainter, area: QRectF, role: str) -> None:
-    size = area.height() * 0.24
+    size = area.height() * 0.2
     _draw_shape(painter, area, [(-size, 0), (0, -size), (size, 0), (0, size)], role, is_hollow=False)
 
 

@@ -37,6 +37,7 @@ from stepscope_gui.widgets.basics import (
     ElidedLabel,
     Label,
     action_button,
+    boxed,
     button,
     close_button,
     column,
@@ -83,6 +84,7 @@ class CodePane(Pane):
         self._add_print = _link("Add a print…", commands.add_print.trigger, "On the line with the caret (Ctrl+P)")
         self._edit = _link("Open in editor", self._open_in_editor)
         self._close = close_button("Close the replay", commands.close.trigger)
+        self._filter = boxed(row(self.prints.filter, margins=(0, 3, 12, 1)))
         self.below = Tabs()
         self.splitter = QSplitter(Qt.Orientation.Vertical)
         self._lay_out()
@@ -109,7 +111,7 @@ class CodePane(Pane):
         self.below.fill(self.console)
         self.view.setMinimumHeight(40)
         self.below.setMinimumHeight(60)
-        self.below.setCornerWidget(self.prints.filter)
+        self.below.setCornerWidget(self._filter)
         self.below.currentChanged.connect(self._offer_prints)
         self.reset_layout()
 
@@ -129,7 +131,7 @@ class CodePane(Pane):
         lines = self.session.debugger and self.session.debugger.lines.current
         self.below.offer(self.prints, bool(lines and lines.origin == "replay"))
         self.below.set_count(self.prints, len(lines.cursor.recording.printed) if lines else 0)
-        self.prints.filter.setVisible(self.below.currentWidget() is self.prints)
+        self._filter.setVisible(self.below.currentWidget() is self.prints)
 
     def _ask(self, file: str, line: int) -> None:
         debugger = self.session.debugger

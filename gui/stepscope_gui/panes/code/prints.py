@@ -1,5 +1,6 @@
 """The values of the prints that were added to a replay, one row for each pass."""
 
+import operator
 import os
 from bisect import bisect_right
 from collections import Counter
@@ -69,7 +70,7 @@ class PrintsPane(Pane):
             return self.empty_text
         if lines.cursor.recording is not self._recording:
             self._read(lines.cursor.recording)
-        self._mark_current()
+        self._mark_current(only_if_moved=True)
         return None if self._recording.printed else "The lines that have prints did not run in this step."
 
     def _read(self, recording: LineRecording) -> None:
@@ -103,7 +104,7 @@ class PrintsPane(Pane):
             await self.session.scheduler.yield_to_ui()
         self._mark_current()
 
-    def _mark_current(self) -> None:
+    def _mark_current(self, *, only_if_moved: bool = False) -> None:
         """The current value is the last that was printed by the selected line."""
         lines = self.session.debugger and self.session.debugger.lines.current
         printed = self._recording.printed
@@ -111,15 +112,18 @@ class PrintsPane(Pane):
         last = bisect_right(printed, moment, key=lambda each: each.moment) - 1
         chosen = self.table.subject
         is_chosen = chosen is not None and chosen < len(printed) and printed[chosen].moment == moment
-        self._current = chosen if is_chosen else last
+        current = chosen if is_chosen else last
+        if only_if_moved and current == self._current:
+            return
+        self._current = current
         self._show_rows()
-        row = bisect_right(self._listed, self._current) - 1
-        self.table.set_current_row(row if row >= 0 and self._listed[row] == self._current else None)
+        row = bisect_right(self._listed, current) - 1
+        self.table.set_current_row(row if row >= 0 and self._listed[row] == current else None)
 
     def _show_rows(self) -> None:
         listed = self._listed
         rows = LazyRows(len(listed), lambda number: self._row(listed[number]))
-        self.table.set_rows(rows or [Row([Cell("No value has that text.", "dim")], is_heading=True)])
+        self.table.set_rows(rows or [Row([Cell("No value has that text.", "dim")], is_heading=True)], operator.eq)
 
     def _row(self, index: int) -> Row:
         printed = self._recording.printed[index]

@@ -1,14 +1,24 @@
 """The code with what a recording says about it. All of that is painted over the text, which moving leaves alone."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QContextMenuEvent, QFont, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QTextCursor
+from PySide6.QtGui import (
+    QContextMenuEvent,
+    QFont,
+    QHelpEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QTextBlock,
+    QTextCursor,
+)
 from PySide6.QtWidgets import QToolTip
 
 from stepscope.runtime.lines.recording import LinePrint
 from stepscope_gui.panes.code import marks
-from stepscope_gui.panes.code.documents import CodeDocument
+from stepscope_gui.panes.code.documents import ROW_GAP, CodeDocument
 from stepscope_gui.panes.code.marks import BreakpointSign, Chip, FileNotes, Mark, Part, Spot
 from stepscope_gui.panes.source.code_view import CodeView
 from stepscope_gui.widgets import theme
@@ -42,6 +52,7 @@ class AnnotatedCode(CodeView):
     def __init__(self) -> None:
         super().__init__()
         self.setAccessibleName("Code")
+        self.setFont(theme.font(mono=True))
         self.mark = Mark()
         self.notes = FileNotes()
         self.breakpoints: Mapping[int, BreakpointSign] = {}
@@ -53,6 +64,8 @@ class AnnotatedCode(CodeView):
         self._documents: dict[str, CodeDocument] = {}
         self._theme = theme.name()
         self._hovered: Spot | None = None
+        self._scrolled_to: tuple[int, bool] | None = None
+        """The line that is kept in view when the size changes, until the user scrolls."""
         self._pressed: Spot | None = None
         self._blank = CodeDocument("", "", ())
         self.shown = self._blank
@@ -60,6 +73,7 @@ class AnnotatedCode(CodeView):
         self.setMouseTracking(True)
         self.gutter.setMouseTracking(True)
         self.gutter.installEventFilter(self)
+        self.verticalScrollBar().actionTriggered.connect(self._note_scrolling)
 
     def show_file(self, file: str, source: str, prints: Sequence[LinePrint] = ()) -> None:
         """The documents of recent files are kept, so that stepping into another file colours nothing again."""
@@ -74,7 +88,8 @@ class AnnotatedCode(CodeView):
             del self._documents[next(iter(self._documents))]
         if document is not self.shown:
             self._use(document)
-        self.set_gutter_width(self._sign_width() * 2 + round(text_width(f"{document.line_count:03}", self.font())) + 8)
+        digits = text_width(f"{document.line_count:03}", theme.font(mono=True))
+        self.set_gutter_width(self._sign_width() * 2 + round(digits) + 8)
 
     def _use(self, document: CodeDocument) -> None:
         is_same_file = document.file == self.shown.file
@@ -84,7 +99,7 @@ class AnnotatedCode(CodeView):
             document.setDefaultFont(self.font())
         self.setDocument(document)
         self.shown = document
-        self.setTabStopDistance(text_width("    ", self.font()))
+        self.setTabStopDistance(text_width("    ", theme.font(mono=True)))
         if is_same_file:
             self._put_caret(line)
             self.verticalScrollBar().setValue(top)
@@ -103,17 +118,33 @@ class AnnotatedCode(CodeView):
 
     def go_to(self, line: int, *, to_top: bool = False) -> None:
         """The view scrolls only if it must, unless `to_top` asks for the lines that follow."""
-        bar = self.verticalScrollBar()
-        top = bar.value()
-        row = self.shown.row_of(line)
-        rows = self.viewport().height() // self.fontMetrics().lineSpacing()
-        around = min(_ROWS_AROUND, rows // 4)
+        top = self.verticalScrollBar().value()
         self._put_caret(line)
+        self._scrolled_to = line, to_top
+        self._scroll_to(line, to_top, top)
+
+    def _scroll_to(self, line: int, to_top: bool, top: int) -> None:
+        """`top` is the first row in view, which stays if the line is well within the view from there."""
+        row = self.shown.row_of(line)
+        rows = self.viewport().height() // (self.fontMetrics().lineSpacing() + ROW_GAP)
+        around = min(_ROWS_AROUND, rows // 4)
         if to_top:
             top = row - around
         elif not top + around <= row < top + rows - around:
-            top = row - rows // 2
-        bar.setValue(top)
+            top = row - rows * 2 // 5
+        self.verticalScrollBar().setValue(top)
+
+    def _note_scrolling(self) -> None:
+        self._scrolled_to = None
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if self._scrolled_to is not None and event.size().height() != event.oldSize().height():
+            self._scroll_to(*self._scrolled_to, top=self.blockCount())
+
+    def visible_blocks(self) -> Iterator[tuple[QTextBlock, QRectF]]:
+        """The gap under each row is shared with the next, so that the text is in the middle of its place."""
+        return ((block, box.translated(0, -ROW_GAP / 2)) for block, box in super().visible_blocks())
 
     def repaint_marks(self) -> None:
         self.viewport().update()
@@ -124,21 +155,20 @@ class AnnotatedCode(CodeView):
 
     def paint_gutter(self, painter: QPainter, area: QRectF, row: int) -> None:
         line = self.shown.line_of(row)
+        font = theme.font(mono=True)
         size = self._sign_width()
         first = QRectF(3, area.top(), size, area.height())
         last = QRectF(area.right() - size, area.top(), size, area.height())
         is_print = self.shown.print_at(row) is not None
         is_marked = line == self.mark.line and not is_print
-        painter.fillRect(area.adjusted(0, 0, 0, 1), theme.colour("background"))
+        painter.fillRect(area.adjusted(0, 0, 0, ROW_GAP), theme.colour("background"))
         if is_print:
             marks.draw_diamond(painter, last, "accent")
             return
         if is_marked:
             painter.fillRect(area, theme.tint(self.mark.role, 0.18, "background"))
             marks.draw_arrow(painter, last, self.mark.role, is_hollow=self.mark.is_caller)
-        draw_text(
-            painter, area.adjusted(0, 0, -size - 2, 0), str(line), "text" if is_marked else "dim", self.font(), RIGHT
-        )
+        draw_text(painter, area.adjusted(0, 0, -size - 2, 0), str(line), "text" if is_marked else "dim", font, RIGHT)
         if (sign := self.breakpoints.get(line)) is not None:
             marks.draw_breakpoint(painter, first, sign)
         elif self._hovered == Spot("gutter", line) and self.shown.language == "python":
@@ -160,7 +190,7 @@ class AnnotatedCode(CodeView):
             for block, box in blocks:
                 text = block.layout().lineAt(0)
                 left = box.left() + text.naturalTextRect().right() + 2 * _GAP
-                room = QRectF(left, box.top(), width - left - _GAP, text.height())
+                room = QRectF(left, box.top(), width - left - _GAP, text.height() + ROW_GAP)
                 self._paint_after(painter, room, block.blockNumber())
 
     def _paint_after(self, painter: QPainter, room: QRectF, row: int) -> None:
@@ -191,7 +221,7 @@ class AnnotatedCode(CodeView):
         return self.shown.findBlockByNumber(row).text().lstrip()[:1] not in ("", "#")
 
     def _chip_font(self) -> QFont:
-        return theme.font(0.9, mono=True)
+        return theme.font(0.93, mono=True)
 
     def _paint_chip(self, painter: QPainter, room: QRectF, chip: Chip) -> QRectF:
         width = min(marks.chip_width(chip.text, self._chip_font()), room.width())
@@ -226,9 +256,9 @@ class AnnotatedCode(CodeView):
         self.spots[Spot("next pass", line)] = following
 
     def place_of(self, line: int) -> QRectF:
-        """In the viewport."""
-        block = self.shown.findBlockByNumber(self.shown.row_of(line))
-        return self.blockBoundingGeometry(block).translated(self.contentOffset())
+        """In the viewport. It is empty if the line is not in view."""
+        row = self.shown.row_of(line)
+        return next((box for block, box in self.visible_blocks() if block.blockNumber() == row), QRectF())
 
     def _spot_at(self, point: QPointF, *, in_gutter: bool = False) -> Spot | None:
         if not in_gutter:

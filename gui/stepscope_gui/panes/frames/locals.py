@@ -3,13 +3,16 @@
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
+from itertools import pairwise
 
 from PySide6.QtGui import QGuiApplication
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.lines.cursor import LineCursor
+from stepscope.runtime.lines.recording import LineEnding
 from stepscope.values.display import full_text
+from stepscope.values.parts import opaque
 from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
@@ -33,9 +36,12 @@ class LocalsPane(Pane):
         self.set_content(column(self.tree, margins=(0, 4, 0, 0)), self.tree)
         self.tree.row_activated.connect(self._show_in_full)
         self.tree.menu_for = self._menu
+        self._read = lru_cache(maxsize=4)(_variables_at)
+        """Each line is compared with the one before, so after a move one of the two is known."""
 
     def reset(self) -> None:
         self.tree.forget()
+        self._read.cache_clear()
 
     def depends_on(self, debugger: Debugger) -> object:
         lines = debugger.lines.current
@@ -45,7 +51,7 @@ class LocalsPane(Pane):
         lines = debugger.lines.current
         if lines is None:
             return self.empty_text
-        self.tree.set_roots(_roots(lines.cursor))
+        self.tree.set_roots(_roots(lines.cursor, self._read))
         return None
 
     def _show_in_full(self, entry: ValueEntry) -> None:
@@ -62,12 +68,15 @@ class LocalsPane(Pane):
         return entries
 
 
-def _roots(cursor: LineCursor) -> Iterator[ValueEntry]:
+def _variables_at(cursor: LineCursor, variables: int, moment: int) -> dict[str, Tree]:
+    return cursor.values.variables(variables, moment)
+
+
+def _roots(cursor: LineCursor, read: Callable[[LineCursor, int, int], dict[str, Tree]]) -> Iterator[ValueEntry]:
     frame = cursor.selected.frame
-    # The earlier moment is read first, so that the trees of this one stay cached for the next move.
     earlier = _moment_before(cursor)
-    old = cursor.values.variables(frame.variables, earlier)
-    new = cursor.locals()
+    old = read(cursor, frame.variables, earlier)
+    new = read(cursor, frame.variables, cursor.moment)
     remark = "" if new else "no variables"
     yield ValueEntry(frame.function, parts=partial(_variables, new, old), remark=remark, starts_open=True)
     if cursor.level == 0:
@@ -100,12 +109,19 @@ def _module_variables(cursor: LineCursor, earlier: int, moment: int) -> Iterator
 def _endings(cursor: LineCursor) -> Iterator[ValueEntry]:
     """What the call that has just ended returned, and how this line will end."""
     recording = cursor.recording
-    if cursor.moment > recording.first:
-        last = recording.line_at(cursor.moment - 1)
-        is_callee = recording.entries[last.entry].caller == cursor.line.entry
-        if is_callee and last.ending is not None:
-            value = cursor.values.tree(last.ending.value, last.ending.moment)
-            yield ValueEntry(f"{recording.frame_at(cursor.moment - 1).function} {last.ending.how}", value, value)
+    stack = cursor.stack(cursor.moment - 1) if cursor.moment > recording.first else []
+    for callee, caller in pairwise(stack):
+        if caller.number == cursor.selected.number and callee.moment >= recording.first:
+            ending = recording.line_at(callee.moment).ending
+            if ending is not None:
+                value = _value_of(cursor, ending)
+                yield ValueEntry(f"{callee.frame.function} {ending.how}", value, value)
     if (ending := cursor.line.ending) is not None:
-        value = cursor.values.tree(ending.value, ending.moment)
+        value = _value_of(cursor, ending)
         yield ValueEntry(_ENDINGS[ending.how], value, value)
+
+
+def _value_of(cursor: LineCursor, ending: LineEnding) -> Tree:
+    if ending.how == "raised":
+        return opaque(ending.value, ending.value)
+    return cursor.values.tree(ending.value, ending.moment)

@@ -1,5 +1,6 @@
 """The stack at the selected line: the user's frames, and between them those of libraries, folded."""
 
+import operator
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -85,7 +86,7 @@ class StackPane(Pane):
         if lines is None:
             return self.empty_text
         rows = list(self._rows(lines.cursor.stack()))
-        self.table.set_rows(rows)
+        self.table.set_rows(rows, looks_same=operator.eq)
         self.table.set_current_row(next(index for index, each in enumerate(rows) if each.level == lines.cursor.level))
         return None
 

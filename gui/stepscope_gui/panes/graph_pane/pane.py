@@ -86,7 +86,7 @@ class GraphPane(Pane):
         self.set_content(layout, self.graph)
 
     def set_brief(self, is_brief: bool) -> None:
-        """While the Code tab shows a failure's frames, its card leaves them the room."""
+        """While the Code tab shows lines, a failure's card takes one row, and the graph follows their executor."""
         if is_brief != self._is_brief:
             self._is_brief = is_brief
             self.force_refresh()
@@ -102,6 +102,8 @@ class GraphPane(Pane):
         cards = cards_for(self.session, self._actions, debugger)
         self.cards.show_cards([_in_one_row(card) if self._is_brief else card for card in cards])
         self.graph.show_checkpoint(debugger)
+        lines = debugger.lines.current if self._is_brief else None
+        self.graph.follow(self.graph.graph.visible_path(lines.cursor.selected.frame.executor) if lines else "")
         if (
             debugger.workflow.controller is None
             and not debugger.history.catalog.runs

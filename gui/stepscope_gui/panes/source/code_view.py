@@ -101,14 +101,12 @@ class CodeView(QPlainTextEdit):
     def visible_blocks(self) -> Iterator[tuple[QTextBlock, QRectF]]:
         """Each with its place in the viewport."""
         block = self.firstVisibleBlock()
-        offset = self.contentOffset()
+        box = self.blockBoundingGeometry(block).translated(self.contentOffset())
         height = self.viewport().height()
-        while block.isValid():
-            box = self.blockBoundingGeometry(block).translated(offset)
-            if box.top() >= height:
-                break
+        while block.isValid() and box.top() < height:
             yield block, box
             block = block.next()
+            box = QRectF(box.bottomLeft(), self.blockBoundingRect(block).size())
 
     def paint_gutter(self, painter: QPainter, area: QRectF, row: int) -> None:
         area = area.adjusted(0, 0, -6, 0)

@@ -106,9 +106,22 @@ class Table(QTableView):
             return self.rows.row(index.row()).subject
         return None
 
-    def set_rows(self, rows: Sequence[Any]) -> None:
+    def set_rows(self, rows: Sequence[Any], looks_same: Callable[[Any, Any], bool] | None = None) -> None:
+        """With `looks_same`, a row that looks as the one before it in its place did is not painted again."""
+        viewport = self.viewport()
+        count = self.rows.rowCount()
+        if looks_same is None or len(rows) != count:
+            self.rows.set_rows(rows)
+            viewport.update()
+            return
+        height = self.verticalHeader().defaultSectionSize()
+        first = max(self.rowAt(0), 0)
+        numbers = range(first, min(first + viewport.height() // height + 2, count))
+        old_rows = [self.rows.row(number) for number in numbers]
         self.rows.set_rows(rows)
-        self.viewport().update()
+        for number, old in zip(numbers, old_rows, strict=True):
+            if not looks_same(old, self.rows.row(number)):
+                viewport.update(0, self.rowViewportPosition(number), viewport.width(), height)
 
     def set_headings(self, headings: Sequence[str]) -> None:
         self.rows.headings[:] = headings
