@@ -46,7 +46,7 @@ def run_target(settings: RunSettings, open_run: OpenRun, as_json: bool, *, is_fi
         options = settings.options()
         target = parse_target(settings.target)
         store = str(target.default_store) if settings.store is None else settings.store
-        debugger = Debugger(store, create=is_first_run)
+        debugger = Debugger(store, create=is_first_run, stops_at_lines=False)
         debugger.workflow.fleet = settings.temporal or ""
         try:
             note_if_copied(debugger.history, output)

@@ -78,7 +78,9 @@ def trace(
         def prints_in(files: Collection[str]) -> list[LinePrint]:
             return list(dict.fromkeys(_located(each, files) for each in typed))
 
-        async with Debugger(str(parsed.default_store) if store is None else store, create=False) as debugger:
+        async with Debugger(
+            str(parsed.default_store) if store is None else store, create=False, stops_at_lines=False
+        ) as debugger:
             note_if_copied(debugger.history, output)
             use_python(debugger, python, output)
             step = _step_after(debugger.history, parsed, checkpoint)

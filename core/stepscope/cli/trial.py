@@ -76,7 +76,7 @@ def trial(
         options = parse_options(config, context)
         edits = {path: given.text for path, given in map(running.parse_edit, edit or ())}
         parsed = parse_target(target)
-        debugger = Debugger(str(parsed.default_store) if store is None else store, create=False)
+        debugger = Debugger(str(parsed.default_store) if store is None else store, create=False, stops_at_lines=False)
         try:
             note_if_copied(debugger.history, output)
             use_python(debugger, python, output)

@@ -1,5 +1,6 @@
 """The Debugger: the one object that the window, the command line and tests drive."""
 
+import contextlib
 from typing import Self
 
 from stepscope.debug.breakpoints.hits import hits
@@ -8,6 +9,7 @@ from stepscope.debug.control.answers import AnswerRouter
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.execution import ExecutionControl
 from stepscope.debug.control.go_decision import GoAction, GoDecision, decide_go
+from stepscope.debug.control.line_stops import LineStopControl
 from stepscope.debug.control.replays import Replays
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.evaluation.watches import Watches
@@ -17,6 +19,7 @@ from stepscope.debug.notices import Notices
 from stepscope.debug.signals import ChangeSignal
 from stepscope.diagnostics import log
 from stepscope.graph.topology import Topology
+from stepscope.runtime.lines.breakpoint_calls import taking_breakpoint_calls
 
 
 class Debugger:
@@ -26,8 +29,15 @@ class Debugger:
     """
 
     def __init__(
-        self, store: str, *, create: bool = True, isolated: bool = False, watch_attributes: bool = False
+        self,
+        store: str,
+        *,
+        create: bool = True,
+        isolated: bool = False,
+        watch_attributes: bool = False,
+        stops_at_lines: bool = True,
     ) -> None:
+        """Without `stops_at_lines`, nobody is there to let a line go on, and an embedded `breakpoint()` is Python's."""
         self.notices = Notices()
         """The message about what just happened."""
         self.breakpoints = Breakpoints()
@@ -44,10 +54,13 @@ class Debugger:
             self.notices,
             isolated=isolated,
             watch_attributes=watch_attributes,
+            stops_at_lines=stops_at_lines,
         )
         """The loaded code and the live run: load, start, resume, rehydrate and restore."""
         self.execution = ExecutionControl(self.workflow, self.history, self.breakpoints, self.console, self.notices)
         """Runs, pauses and stops the live run."""
+        self.line_stops = LineStopControl(self.workflow, self.execution, self.history, self.lines, self.console)
+        """Steps and evaluates where the live run is stopped at a line."""
         self.answers = AnswerRouter(self.workflow, self.history, self.execution, self.notices)
         """Takes answers to requests."""
         self.replays = Replays(self.workflow, self.history, self.lines, self.notices)
@@ -70,6 +83,9 @@ class Debugger:
         ):
             part.changed.connect(self.changed.emit)
         self.history.live_run = self._live_run
+        self._hooks = contextlib.ExitStack()
+        if stops_at_lines:
+            self._hooks.enter_context(taking_breakpoint_calls())
 
     def _use_workflows_watches(self) -> None:
         if self.workflow.target is not None:
@@ -107,6 +123,9 @@ class Debugger:
             case GoAction.RELEASE_CALL:
                 self.notices.dismiss()
                 await self.execution.release_call(steps)
+            case GoAction.RELEASE_LINE:
+                self.notices.dismiss()
+                await (self.line_stops.go_on() if steps is None else self.line_stops.next_line())
             case GoAction.START:
                 await self.workflow.start(self.workflow.input, options=self.workflow.last_options())
                 await self.execution.run_from_here(steps)
@@ -134,6 +153,7 @@ class Debugger:
             await self.replays.close()
             await self.workflow.close()
         finally:
+            self._hooks.close()
             await self.execution.wait_until_idle()
             self.history.close()  # last, as background work may still use the store
 

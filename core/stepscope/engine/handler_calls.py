@@ -22,7 +22,7 @@ from stepscope.runtime.calls.caller import Caller, CallerFactory
 from stepscope.runtime.calls.in_doubt import CallInDoubt, InDoubt
 from stepscope.runtime.calls.request import CallSite, EarlierCalls
 from stepscope.runtime.calls.scope import CallScope
-from stepscope.runtime.calls.stops import expiring_after
+from stepscope.runtime.calls.stops import expiring_after, running_nanoseconds
 from stepscope.runtime.events import Event
 from stepscope.runtime.failures import StepFailed, failure_of
 from stepscope.runtime.notes import NoteCollector, current_collector
@@ -66,7 +66,7 @@ class StepState(Struct, eq=False):
     _calls_left: int = 0
 
     def begin(self, calls: int) -> None:
-        self.began = time.perf_counter_ns()
+        self.began = running_nanoseconds()
         self._calls_left = calls - len(self.results)
 
     @property
@@ -132,6 +132,7 @@ class ExecutorCalls(Struct, eq=False):
                     error = await self._handle(_Handling(index, message, collector, watch))
                 finally:
                     current_collector.reset(token)
+                    collector.end()
                 if isinstance(error, InDoubt):
                     step.doubts += error.doubts
                     return None
@@ -201,7 +202,7 @@ class ExecutorCalls(Struct, eq=False):
     async def _attempt(self, handling: _Handling) -> BaseException | None:
         """The body of a handler's task. Its error is returned, since a task's SystemExit would end the event loop."""
         if handling.began < 0:
-            handling.began = time.perf_counter_ns()
+            handling.began = running_nanoseconds()
         try:
             handler, context = await self._call_handler(handling)
             result = self._result_of(handling, handler, context)
@@ -283,7 +284,7 @@ class ExecutorCalls(Struct, eq=False):
             "" if isinstance(self._node, FunctionExecutor) else handler.name,
             handling.index,
             (handling.began - self._step.began) // 1000 if handling.index else 0,
-            (time.perf_counter_ns() - handling.began) // 1000,
+            (running_nanoseconds() - handling.began) // 1000,
             changes,
             context.outputs,
             handling.collector.notes(),

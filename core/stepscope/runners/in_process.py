@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -31,12 +31,16 @@ from stepscope.runtime.calls.hooks.installing import hook_warnings
 from stepscope.runtime.calls.stops import CallStops
 from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
 from stepscope.runtime.line_replay.task import LoadedCode, TraceTask
+from stepscope.runtime.lines.breakpoints import LineBreakpoint
+from stepscope.runtime.lines.evaluation import Evaluation
+from stepscope.runtime.lines.stops import LineStep, LineStops
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.notes import capturing
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions, options_for
 from stepscope.runtime.resend_run import resend
 from stepscope.runtime.run_state import RunState
+from stepscope.runtime.stops import Stops
 from stepscope.values.tree import MISSING
 
 _UNWINDING_SECONDS = 1.0
@@ -53,7 +57,9 @@ class InProcessRunner:
         self, store: str, listener: Listener, *, watch_attributes: bool = False, may_block_loop: bool = False
     ) -> None:
         """`may_block_loop` is for a process in which another thread takes the commands."""
-        self.call_stops = CallStops(listener, self._cancel_now, may_block_loop=may_block_loop)
+        self._stops = Stops(self._cancel_now, may_block_loop=may_block_loop)
+        self._call_stops = CallStops(self._stops, listener)
+        self._line_stops = LineStops(self._stops, listener, lambda: self._live)
         self._store = store
         self._listener = listener
         self._watch_attributes = watch_attributes
@@ -65,7 +71,7 @@ class InProcessRunner:
         """What went wrong in closing objects that no run used. The next run that opens reports it."""
         self._live: LiveRun[Any] | None = None
         self._unwinding: LiveRun[Any] | None = None
-        """A run that was cancelled at a call's breakpoint, and has not been waited for."""
+        """A run that was cancelled at a breakpoint, and has not been waited for."""
         self._audit: AuditTask | None = None
         self._trace: TraceTask | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -139,7 +145,8 @@ class InProcessRunner:
             raise
         new.lifecycle.changes += self._closing_problems
         self._closing_problems = []
-        await self._cancel_stopped_calls()
+        if self._live is not None:
+            await self._cancel_stopped_code()
         old = self._live
         self._live = new
         if old is not None:
@@ -160,7 +167,17 @@ class InProcessRunner:
             opening = going_back.next_turn(adapter.new_live_run, record_store, after, given, limit, effects)
         else:
             opening = adapter.start(record_store, given, limit, effects)
-        return await self._replace_run(adapter, opening)
+        with self._stopping_at_lines():  # a script's first lines run here, and so does a router at the start
+            return await self._replace_run(adapter, opening)
+
+    @contextlib.contextmanager
+    def _stopping_at_lines(self) -> Iterator[None]:
+        self._stops.begin()
+        self._line_stops.begin(takes_steps=self._is_advancing)
+        try:
+            yield
+        finally:
+            self._line_stops.end()
 
     async def rehydrate(
         self,
@@ -178,7 +195,7 @@ class InProcessRunner:
         adapter, record_store = await self._loaded_for(options, run=run)
         old = self._live
         if old is not None and old.has_lease_on(run):
-            await self._cancel_stopped_calls()
+            await self._cancel_stopped_code()
             self._live = None
             await close_fully(old.close())
         return await self._replace_run(adapter, going_back.resume(adapter.new_live_run, record_store, run, limit))
@@ -186,7 +203,7 @@ class InProcessRunner:
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions = REUSE) -> RunState:
         self._check_at_rest()
         live = self._live_run()
-        await self._cancel_stopped_calls()
+        await self._cancel_stopped_code()
         await going_back.restore(live, checkpoint, _values(edits), effects)
         return self._state(live)
 
@@ -195,7 +212,7 @@ class InProcessRunner:
         live = self._live_run()
         self._is_advancing = True
         try:
-            with capturing(), self.call_stops.active():
+            with capturing(), self._stopping_at_lines(), self._call_stops.active():
                 await live.advance(steps)
         finally:
             self._is_advancing = False
@@ -216,7 +233,7 @@ class InProcessRunner:
 
     async def cancel(self) -> RunState:
         live = self._live_run()  # the runner may be closed, or given another run, before this one has stopped
-        await self._cancel_stopped_calls()
+        await self._cancel_stopped_code()
         await live.cancel()
         return self._state(live)
 
@@ -225,9 +242,9 @@ class InProcessRunner:
             self._live.cancel_now()
             self._unwinding = self._live
 
-    async def _cancel_stopped_calls(self) -> None:
+    async def _cancel_stopped_code(self) -> None:
         """Their handlers get a moment to end, since a run cannot be restored while a thread of it is running."""
-        self.call_stops.cancel()
+        self._stops.cancel()
         live = self._unwinding
         self._unwinding = None
         with contextlib.suppress(TimeoutError):
@@ -236,10 +253,29 @@ class InProcessRunner:
                     await asyncio.sleep(_POLL_SECONDS)
 
     async def set_call_breakpoints(self, breakpoints: list[CallBreakpoint]) -> None:
-        self.call_stops.breakpoints = breakpoints
+        self._call_stops.breakpoints = breakpoints
 
     async def release_calls(self, ids: list[str]) -> None:
-        self.call_stops.release(ids)
+        self._call_stops.release(ids)
+
+    async def set_line_breakpoints(self, breakpoints: list[LineBreakpoint]) -> str:
+        return self._line_stops.set_breakpoints(breakpoints)
+
+    async def release_line(self, id: str, how: LineStep | None, level: int) -> None:
+        with contextlib.suppress(StepscopeError):  # it has gone on already
+            await asyncio.wrap_future(self._line_stops.release(id, how, level))
+
+    async def evaluate_in_frame(self, id: str, text: str, level: int) -> Evaluation:
+        return await asyncio.wrap_future(self._line_stops.evaluate(id, text, level))
+
+    async def complete_in_frame(self, id: str, text: str, level: int) -> list[str]:
+        return await asyncio.wrap_future(self._line_stops.complete(id, text, level))
+
+    def unblock_loop(self) -> None:
+        """From any thread, so that a command to cancel, restore or close gets through to a loop that a stop holds."""
+        self._stops.is_cancelled = True
+        self._call_stops.unblock_loop()
+        self._line_stops.interrupt()
 
     async def type_line(self, line: str | None) -> None:
         if self._adapter is not None:
@@ -277,7 +313,8 @@ class InProcessRunner:
     async def close(self) -> None:
         if self._audit is not None:
             await self._audit.close()
-        await self._cancel_stopped_calls()
+        await self._cancel_stopped_code()
+        self._line_stops.close()
         live = self._live
         record_store = self._record_store
         self._live = None

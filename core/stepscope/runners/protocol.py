@@ -13,6 +13,9 @@ from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.resends import EditedRequest, ResentAnswer
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
+from stepscope.runtime.lines.breakpoints import LineBreakpoint
+from stepscope.runtime.lines.evaluation import Evaluation
+from stepscope.runtime.lines.stops import LineStep
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState
@@ -95,6 +98,20 @@ class Runner(Protocol):
 
     async def release_calls(self, ids: list[str]) -> None:
         """Let calls that wait at a breakpoint go on."""
+
+    async def set_line_breakpoints(self, breakpoints: list[LineBreakpoint]) -> str:
+        """From now on, a process of its own waits at these and at `breakpoint()`, within `start` and `advance`.
+
+        The listener is told of each stop. Returns what a person should know about where they do not stop.
+        """
+
+    async def release_line(self, id: str, how: LineStep | None, level: int) -> None:
+        """Let a line that waits go on, or step from the frame at `level` of its stack."""
+
+    async def evaluate_in_frame(self, id: str, text: str, level: int) -> Evaluation:
+        """Run Python in a frame of a line that waits."""
+
+    async def complete_in_frame(self, id: str, text: str, level: int) -> list[str]: ...
 
     async def audit(self, scope: AuditScope) -> AuditReport:
         """After `load`, on a runner that does nothing else. It works for a moment: ask again until it is complete."""

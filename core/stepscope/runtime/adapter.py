@@ -1,5 +1,6 @@
 """What an engine must offer, so that the runtime and the runners can do the rest."""
 
+import asyncio
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -81,6 +82,10 @@ class LiveRun(ABC, Generic[M]):
     @abstractmethod
     def cancel_now(self) -> None:
         """In the middle of a step, cancel the run without waiting for its handlers to end."""
+
+    def end_stopped_code(self) -> None:
+        """On a thread that was stopped at a line when the run was cancelled. The line must not run."""
+        raise asyncio.CancelledError
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -18,6 +18,14 @@ CALL_STOPPED = "call stopped"
 """The kind of note by which a call says that it waits at a breakpoint. Its data is a StoppedCall."""
 CALL_RELEASED = "call released"
 """The kind of note by which such a call says that it waits no longer. Its text is the StoppedCall's id."""
+LINE_STOPPED = "line stopped"
+"""The kind of note by which a thread says that it waits before a line. Its data is a StoppedLine."""
+LINE_RELEASED = "line released"
+"""The kind of note by which such a thread says that it waits no longer. Its text is the StoppedLine's id."""
+LINE_STEP_ENDED = "line step ended"
+"""The kind of note which says that a step by line has left the user's code, and so will stop at no line."""
+NEEDS_OWN_PROCESS = "needs own process"
+"""The kind of note which says that an embedded run was cancelled at a `breakpoint()`. Its text is the place."""
 
 
 class OutputChunk(msgspec.Struct, frozen=True):

@@ -28,8 +28,15 @@ class NoteCollector(Struct, eq=False):
     """The output of one call of a handler, up to a limit. Consecutive pieces of the same kind of text are joined."""
 
     executor: str
+    lines: object = None
+    """The call's line recorder, while a line breakpoint is set."""
+    has_ended: bool = False
     _notes: list[tuple[str, list[str], Tree]] = []
     _characters_left: int = MAX_NOTE_CHARACTERS
+
+    def end(self) -> None:
+        self.has_ended = True
+        self.lines = None
 
     def add(self, kind: str, text: str, data: Tree = None) -> None:
         if self._characters_left <= 0 or not text:

@@ -264,6 +264,7 @@ class FrameworkExecution(ABC):
         finally:
             node_call.took = clock() - node_call.began
             node_call.notes = collector.notes()
+            collector.end()
             current_call.reset(call_token)
             current_collector.reset(collector_token)
             output_listener.reset(listener_token)

@@ -30,6 +30,8 @@ class StepGate:
         self._frozen: list[_Waiter] = []
         self._seconds_open = 0.0
         self._opened_at: float | None = None
+        self.seconds: Callable[[], float] = time.perf_counter
+        """What `clock` goes by. Replace it only while the gate is shut."""
 
     @property
     def is_open(self) -> bool:
@@ -43,7 +45,7 @@ class StepGate:
     def clock(self) -> int:
         """Microseconds, which stand still while the gate is shut."""
         opened_at = self._opened_at
-        since_opened = 0 if opened_at is None else time.perf_counter() - opened_at
+        since_opened = 0 if opened_at is None else self.seconds() - opened_at
         return round(1e6 * (self._seconds_open + since_opened))
 
     def wait(self, owner: object, record: Callable[[], None] | None = None) -> Future[None]:
@@ -79,7 +81,7 @@ class StepGate:
         # The gate has just opened or shut, so start or stop the clock.
         if self.is_open == (self._opened_at is None):
             self._seconds_open = self.clock() / 1e6
-            self._opened_at = time.perf_counter() if self.is_open else None
+            self._opened_at = self.seconds() if self.is_open else None
         if not self.is_open:
             self._changed()
 

@@ -156,6 +156,8 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
     async def advance(self, steps: int | None) -> None:
         execution = self.execution
         self.context.call_stops = active_stops.get()
+        if self.context.call_stops is not None and not self.context.gate.is_open:
+            self.context.gate.seconds = self.context.call_stops.clock
         try:
             with execution.storing():
                 if steps != 0 and execution.run.resting_status is Status.PAUSED:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from stepscope.graph.source_imports import parsed
+from stepscope.runtime.lines.tracing import trace_this_thread
 
 T = TypeVar("T")
 Job = Callable[[], None]
@@ -51,6 +52,7 @@ def submit(thread: JobRunner, function: Callable[[], T], context: contextvars.Co
     within = contextvars.copy_context() if context is None else context
 
     def job() -> None:
+        trace_this_thread()
         try:
             result.set_result(within.run(function))
         except BaseException as error:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from stepscope.adapters.common.context import ExecutionContext
-from stepscope.adapters.common.execution import FrameworkExecution
+from stepscope.adapters.common.execution import FrameworkExecution, current_call, driven_execution
 from stepscope.adapters.common.run import FrameworkRun
 from stepscope.adapters.script.script import Script
 from stepscope.history.records import Status
@@ -42,6 +42,13 @@ class ScriptRun(FrameworkRun):
     def _abandon_now(self, status: Status | None) -> None:
         self._script.is_stopped = True
         super()._abandon_now(status)
+
+    def end_stopped_code(self) -> None:
+        """A script stays where it is. An async node must end first, and its script is held after that."""
+        inside = current_call.get()
+        if driven_execution.get() is None and not (inside and inside[0].is_awaiting(inside[1])):
+            self.context.gate.wait_forever().result()
+        super().end_stopped_code()
 
     def state(self) -> RunState:
         script = self._script

@@ -170,7 +170,7 @@ class Breakpoints:
         """A breakpoint, not yet set, for a line of `source` or of the file. Raises StepscopeError if it cannot stop."""
         self.follow_edits()
         if source is not None:
-            line = moved_line(line, outline_of(source), outline_of(_source_of(file)))
+            line = moved_line(line, outline_of(source), outline_of(source_of(file)))
         return placed(Breakpoint("line", file, condition=condition, line=line))
 
     def toggle_line(self, file: str, line: int, source: str | None = None) -> None:
@@ -195,7 +195,7 @@ class Breakpoints:
         own = [each for each in self.enabled if each.kind == "line" and each.subject == file]
         old = self._outlines.get(file, ())
         try:
-            new = outline_of(_source_of(file))
+            new = outline_of(source_of(file))
         except StepscopeError as error:
             self.problems |= dict.fromkeys(own, str(error))
             return True
@@ -220,7 +220,7 @@ class Breakpoints:
             self.follow_edits()
             breakpoint = placed(breakpoint)
             self.enabled.pop(self.lines_in(breakpoint.subject).get(breakpoint.line, breakpoint), None)
-            self._outlines[breakpoint.subject] = outline_of(_source_of(breakpoint.subject))
+            self._outlines[breakpoint.subject] = outline_of(source_of(breakpoint.subject))
         self.enabled[breakpoint] = enabled
         self.problems.pop(breakpoint, None)
         self._save()
@@ -315,7 +315,7 @@ def _write(file: Path, content: object) -> None:
         raise StepscopeError(f"The breakpoints cannot be saved in {file}: {error.strerror}.") from error
 
 
-def _source_of(file: str) -> bytes:
+def source_of(file: str) -> bytes:
     try:
         return Path(file).read_bytes()
     except OSError as error:
@@ -325,7 +325,7 @@ def _source_of(file: str) -> bytes:
 def placed(breakpoint: Breakpoint) -> Breakpoint:
     """A line breakpoint, moved to a line that runs. Raises StepscopeError if it could never stop."""
     file = os.path.realpath(breakpoint.subject)
-    source = _source_of(file)
+    source = source_of(file)
     if breakpoint.condition:
         compile_expression(breakpoint.condition)
     try:

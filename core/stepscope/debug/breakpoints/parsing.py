@@ -1,9 +1,11 @@
 """Breakpoints as people type them, checked against the workflow."""
 
+import os
 import re
+from collections.abc import Collection
 from typing import Any
 
-from stepscope.debug.breakpoints.model import Breakpoint
+from stepscope.debug.breakpoints.model import Breakpoint, placed
 from stepscope.debug.queries.conditions import CheckpointCondition, pending_deliveries
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology, parent_of
@@ -21,6 +23,7 @@ KINDS = {
     "change": ("When it changes", "judge.tries"),
     "executor": ("Before executor", "judge, or review/critic"),
     "edge": ("On edge", "guess -> judge"),
+    "line": ("Before line", "flow.py:71, or flow.py:71 if row.total == 0"),
     "model": ("Before model call", 'Any model, or gpt-4.1, or gpt-* if "refund" in text'),
     "tool": ("Before tool", "Any tool, or refund, or refund if amount > 100"),
     "failure": ("On failure", "Any failure, even one that is retried"),
@@ -30,8 +33,10 @@ KINDS_WITHOUT_TEXT = ("failure", "model", "tool")
 """Those that need none."""
 
 
-def parse_breakpoint(kind: Any, text: str, topology: Topology | None) -> Breakpoint:
-    """Raises StepscopeError for one that could never hold."""
+def parse_breakpoint(kind: Any, text: str, topology: Topology | None, files: Collection[str] = ()) -> Breakpoint:
+    """Raises StepscopeError for one that could never hold. `files` are those that the workflow was loaded from."""
+    if kind == "line":
+        return _parse_line_breakpoint(text, files)
     if kind == "failure":
         return Breakpoint(kind)
     if kind in ("model", "tool"):
@@ -56,6 +61,30 @@ def parse_breakpoint(kind: Any, text: str, topology: Topology | None) -> Breakpo
             raise StepscopeError(f"There is no such edge.{did_you_mean(text, map(' -> '.join, edges))}")
         return Breakpoint(kind, *ends)
     return Breakpoint(kind, text)
+
+
+def _parse_line_breakpoint(text: str, files: Collection[str]) -> Breakpoint:
+    match = re.fullmatch(r"(.+?):(\d{1,9})(\s+if\b\s*(.*))?", text.strip())
+    if match is None:
+        raise StepscopeError("Write a file and a line, as in flow.py:71, and then any condition after the word if.")
+    name, line, has_condition, condition = match.groups("")
+    if has_condition and not condition:
+        raise StepscopeError("Write a condition after the word if.")
+    return placed(Breakpoint("line", _file_named(name, files), condition=condition, line=int(line)))
+
+
+def _file_named(name: str, files: Collection[str]) -> str:
+    """One of the workflow's files, or one beside them that it may import later."""
+    if os.path.isabs(name):
+        return name
+    found = [file for file in files if file.endswith(os.sep + os.path.normpath(name))]
+    beside = [os.path.join(os.path.dirname(file), name) for file in files]
+    choices = sorted(set(map(os.path.realpath, found or filter(os.path.isfile, beside))))
+    if len(choices) > 1:
+        raise StepscopeError(f"Write more of the path, since {name} may be {' or '.join(choices)}.")
+    if not choices:
+        raise StepscopeError(f"The workflow has no file {name}.{did_you_mean(name, map(os.path.basename, files))}")
+    return choices[0]
 
 
 def _parse_call_breakpoint(kind: Any, text: str) -> Breakpoint:

@@ -4,7 +4,16 @@ import msgspec
 
 from stepscope.debug.signals import ChangeSignal
 from stepscope.runtime.calls.stops import StoppedCall
-from stepscope.runtime.live_output import CALL_RELEASED, CALL_STOPPED, PROMPT, OutputChunk
+from stepscope.runtime.lines.stops import StoppedLine
+from stepscope.runtime.live_output import (
+    CALL_RELEASED,
+    CALL_STOPPED,
+    LINE_RELEASED,
+    LINE_STEP_ENDED,
+    LINE_STOPPED,
+    PROMPT,
+    OutputChunk,
+)
 
 _MOST_CHUNKS = 10_000
 
@@ -22,11 +31,36 @@ class LiveConsole:
         self.stopped_calls: dict[str, StoppedCall] = {}
         """By id, the calls that wait at a breakpoint, oldest first."""
         self.call_stopped = ChangeSignal()
+        self.stopped_lines: dict[str, StoppedLine] = {}
+        """By id, the lines that wait: the end of a step by line first, and then the oldest."""
+        self.lines_changed = ChangeSignal()
+        self.line_step_ended = ChangeSignal()
 
     @property
     def stopped_call(self) -> StoppedCall | None:
         """The one that is shown, and that F5 lets go on."""
         return next(iter(self.stopped_calls.values()), None)
+
+    @property
+    def stopped_line(self) -> StoppedLine | None:
+        """Likewise. It comes before any call."""
+        return next(iter(self.stopped_lines.values()), None)
+
+    def forget_stops(self) -> None:
+        """Their process has ended."""
+        self.stopped_calls.clear()
+        self.forget_lines(list(self.stopped_lines))
+
+    def forget_lines(self, ids: list[str]) -> None:
+        for id in ids:
+            self.stopped_lines.pop(id, None)
+        self.lines_changed.emit()
+        self.changed.emit()
+
+    def _add_line(self, stopped: StoppedLine) -> None:
+        new = {stopped.id: stopped}
+        self.stopped_lines = new | self.stopped_lines if stopped.reason == "step" else self.stopped_lines | new
+        self.lines_changed.emit()
 
     def add(self, run: str, chunk: OutputChunk) -> None:
         if chunk.note.kind == PROMPT:
@@ -36,6 +70,12 @@ class LiveConsole:
             self.call_stopped.emit()
         elif chunk.note.kind == CALL_RELEASED:
             self.stopped_calls.pop(chunk.note.text, None)
+        elif chunk.note.kind == LINE_STOPPED:
+            self._add_line(msgspec.convert(chunk.note.data, StoppedLine))
+        elif chunk.note.kind == LINE_RELEASED:
+            self.forget_lines([chunk.note.text])
+        elif chunk.note.kind == LINE_STEP_ENDED:
+            self.line_step_ended.emit()
         else:
             if self.chunks and (self.run, self.chunks[-1].step) != (run, chunk.step):
                 self.chunks.clear()

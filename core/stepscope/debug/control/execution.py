@@ -13,6 +13,7 @@ from stepscope.debug.breakpoints.stopped_calls import (
     notes_on,
     title_of,
 )
+from stepscope.debug.breakpoints.stopped_lines import NO_LINES_ON_A_FLEET, WILL_MOVE
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -24,6 +25,7 @@ from stepscope.history.records import Status
 from stepscope.runners.protocol import RunnerLost
 from stepscope.runtime.calls.journal import is_recording_on
 from stepscope.runtime.calls.stops import StoppedCall
+from stepscope.runtime.lines.stops import LineStep
 
 
 class ExecutionControl:
@@ -69,7 +71,7 @@ class ExecutionControl:
             return
         self._stepped = None if steps is None else self._live_branch()
         self._followed = ""
-        self._warn_if_calls_cannot_stop()
+        self._warn_if_it_cannot_stop()
         if controller.live is not None and controller.live.script == "going":
             self._followed = controller.live.run
         asyncio.get_running_loop().call_soon(self.changed.emit)  # by then, the controller says that it is driving
@@ -83,12 +85,25 @@ class ExecutionControl:
             if controller.live is not None:  # after a crash or a kill, no checkpoint has the step's output
                 self._console.chunks.clear()
             else:
-                self._console.stopped_calls.clear()
+                self._console.forget_stops()
             self._history.refresh()
             self._followed = ""
             self._console.prompt = None
             self.changed.emit()
+        if controller.is_cut_short and controller.live is not None and self._is_idle:
+            await self._workflow.resume(controller.live.run)
+            await self.drive(controller.steps_left)
         self.continue_if_answered()  # an answer may have come during the last step
+
+    async def release_lines(self, ids: list[str], how: LineStep | None, level: int) -> None:
+        """Let lines that wait go on, or step from the frame at `level`."""
+        controller = self._workflow.current_controller()
+        self._stepped = None if how is None else self._live_branch()
+        was_idle = self._is_idle
+        await controller.release_lines(ids, how, level)
+        self._console.forget_lines(ids)
+        if was_idle:  # a parallel graph has ended the step that was asked for, or a thread has outlived its handler
+            await self.drive(controller.steps_left)
 
     async def release_call(self, steps: int | None, *, every: bool = False) -> None:
         """Let the oldest call that waits at a breakpoint go on, or `every` one. `steps` counts the step in progress."""
@@ -116,8 +131,10 @@ class ExecutionControl:
         if stopped.could_not_wait:
             self._notices.post("breakpoint", title_of(stopped), *notes_on(stopped), *arguments_of(stopped))
 
-    def _warn_if_calls_cannot_stop(self) -> None:
+    def _warn_if_it_cannot_stop(self) -> None:
         live = self._workflow.live
+        if self._workflow.fleet and self._breakpoints.on_lines():
+            self._notices.post("problem", NO_LINES_ON_A_FLEET)
         if not self._breakpoints.on_calls():
             return
         if self._workflow.fleet:
@@ -184,25 +201,40 @@ class ExecutionControl:
         self._apply_stop_policy()
 
     def _apply_stop_policy(self) -> None:
+        controller = self._workflow.controller
+        if controller is None:
+            return
         if self._workflow.is_running:
-            self._warn_if_calls_cannot_stop()
-            self._in_background(self._workflow.current_controller().recheck_policy())
+            self._warn_if_it_cannot_stop()
+            self._in_background(controller.recheck_policy())
+        elif controller.must_move:
+            self._notices.post("info", WILL_MOVE)
+        elif not controller.runner.cannot_kill:  # a script that is starting runs, and so may a handler's thread
+            self._in_background(controller.breakpoints.send_lines(controller.runner))
 
     async def pause(self) -> None:
         """Stop after the step in progress. A seek through history stops too."""
         self._history.stop_seeking()
-        if self._workflow.controller is not None:
+        if self._workflow.controller is not None and not self._console.stopped_lines:  # which is paused already
             await self._workflow.controller.pause()
 
     async def stop(self) -> None:
         """Cancel the live run. It can be resumed or restored."""
-        await self._workflow.current_controller().cancel()
+        controller = self._workflow.current_controller()
+        if not self._console.stopped_lines:
+            await controller.cancel()
+        elif self._workflow.busy:  # there is no run to cancel yet
+            await controller.kill()
+        else:  # the console may be in a call that nothing can interrupt
+            await controller.cancel_or_kill()
+        if controller.live is None:
+            self._console.forget_stops()
         self._history.refresh()
         self.changed.emit()
 
     async def kill(self) -> None:
         await self._workflow.current_controller().kill()
-        self._console.stopped_calls.clear()
+        self._console.forget_stops()
         self._history.refresh()
         self._notices.post("info", "The workflow's process was killed. Resume the run, or rehydrate any checkpoint.")
 

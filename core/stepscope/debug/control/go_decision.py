@@ -28,6 +28,8 @@ class GoAction(Enum):
     """Drive the live run."""
     RELEASE_CALL = auto()
     """Let the call that waits at a breakpoint go on, and the live run with it."""
+    RELEASE_LINE = auto()
+    """Let the line that waits go on. Step goes to the next line, over any call."""
     START = auto()
     """Open a new run, and drive it."""
     RESUME = auto()
@@ -58,7 +60,11 @@ NOTHING_OPEN = GoDecision(GoAction.START, "Run", _NOTHING_TO_RUN)
 def decide_go(history: HistoryNavigator, workflow: WorkflowSession, console: LiveConsole) -> GoDecision:
     """Decide what F5 and Step do now. It changes nothing."""
     selection = history.selection
-    if selection is not None and not selection.is_present:
+    is_past = selection is not None and not selection.is_present
+    if console.stopped_lines and (workflow.busy or not is_past):  # a script may stop while it starts its run
+        return GoDecision(GoAction.RELEASE_LINE, "Continue")
+
+    if selection is not None and is_past:
         obstacle = _BRANCH_ENDS if selection.is_at_head else ""
         return GoDecision(GoAction.MOVE_FORWARD, "Continue", obstacle)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from weakref import WeakKeyDictionary
 from stepscope.adapters.targets import Target
 from stepscope.debug.control.closable import ClosableScope
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
+from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS, LiveBreakpoints
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.records import Status
@@ -18,13 +20,15 @@ from stepscope.runners.interpreters.choosing import ChosenInterpreter
 from stepscope.runners.interpreters.interpreter import environment_of
 from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_fully, close_replaced
-from stepscope.runtime.calls.breakpoints import CallBreakpoint
+from stepscope.runtime.lines.stops import LineStep
 from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
 from stepscope.runtime.options import NO_OPTIONS
 from stepscope.runtime.run_state import RunState
 
 _PAUSE_SECONDS = 0.3
 _CANCEL_SECONDS = 2.5
+_UNTIL_ENDED = sys.maxsize
+"""A number of steps, which are taken one at a time until `end_drive`."""
 
 
 class StopPolicy(Protocol):
@@ -51,8 +55,8 @@ class RunController:
         self,
         make_runner: Callable[..., Runner],
         target: Target,
-        interpreter: InterpreterSetting | None = None,
-        call_breakpoints: Callable[[], list[CallBreakpoint]] = list,
+        interpreter: InterpreterSetting | None,
+        breakpoints: LiveBreakpoints,
     ) -> None:
         self.runner = make_runner()
         self._next_runner = self.runner
@@ -78,11 +82,12 @@ class RunController:
         self._scope = ClosableScope()
         self._watched: Stamps = {}
         self._live_files: Stamps = {}
-        self._call_breakpoints = call_breakpoints
-        self._has_sent_breakpoints = False
+        self.breakpoints = breakpoints
         self._needs_own_process = False
-        """A blocking call can wait at a breakpoint only where it does not hold the window's event loop."""
-        self._steps_left: int | None = None
+        """A line or a blocking call can wait only where it does not hold the window's event loop."""
+        self.steps_left: int | None = None
+        self.is_cut_short = False
+        """Whether the last drive ended early, because its run must move to a process of its own."""
         self._halted = False
         self._woken = asyncio.Event()
         """Ends the wait between two steps early."""
@@ -138,16 +143,14 @@ class RunController:
             return await self._open(opening)
 
     async def _open(self, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
-        self._needs_own_process = bool(self._call_breakpoints())
-        if self._needs_own_process and self._next_runner.cannot_kill:
-            self._is_fresh = False
-        await self._load()
+        await self._load_where_it_can_stop()
         await self.halt()
         await self._load()  # again, as halting may have taken a kill
         self._is_fresh = False
         old = self.runner
         self.runner = self._next_runner  # already, since a script may ask for input while it opens its run
         try:
+            await self.breakpoints.send_lines(self.runner)
             live = await opening(self.runner)
         except StepscopeError:
             self.runner = old
@@ -159,9 +162,31 @@ class RunController:
         self.live = live
         self.lost = ""
         self._live_files = self._watched
+        if self._has_process_for_lines():
+            live.changes.append(IN_OWN_PROCESS)
         if old is not self.runner:
             await close_replaced(old.close(), live.changes)
         return live
+
+    async def _load_where_it_can_stop(self) -> None:
+        files = None
+        while files != self._watched.keys():  # loading may find other files, which may call breakpoint()
+            files = self._watched.keys()
+            self._needs_own_process = self.breakpoints.has_calls or self.breakpoints.may_stop_at_line(files)
+            if self._needs_own_process and self._next_runner.name == "embedded":
+                self._is_fresh = False
+            await self._load()
+
+    def _has_process_for_lines(self) -> bool:
+        """Whether the run would be embedded, but for a stop at a line."""
+        if not (self._needs_own_process and self.breakpoints.may_stop_at_line(self._watched)):
+            return False
+        return self._make_runner(launch=self._launches.get(self.runner)).name == "embedded"
+
+    @property
+    def must_move(self) -> bool:
+        """Whether the live run has to be resumed in a process of its own before its next step."""
+        return self.runner.name == "embedded" and self.can_advance and self.breakpoints.may_stop_at_line()
 
     async def _choose_next_runner(self, launch: Launch | None) -> None:
         if self._needs_own_process:
@@ -227,10 +252,11 @@ class RunController:
         self.is_driving = True
         self._is_fresh = False  # handlers may import modules that no stamp watches
         self._halted = False
-        self._steps_left = steps
+        self.steps_left = steps
+        self.is_cut_short = False
         self._idle.clear()
         try:
-            await self.send_call_breakpoints()
+            await self.breakpoints.send(self.runner)
             if not self._has_work:
                 await self.command(self.runner.advance(0))
             if self._has_work and not (steps is None and stops_at_once()):
@@ -242,31 +268,38 @@ class RunController:
             self.is_driving = False
             self._idle.set()
 
-    async def send_call_breakpoints(self) -> None:
-        breakpoints = self._call_breakpoints()
-        if breakpoints or self._has_sent_breakpoints:
-            self._has_sent_breakpoints = True
-            with contextlib.suppress(RunnerLost):  # the drive reports it
-                await self.runner.set_call_breakpoints(breakpoints)
-
     async def release_calls(self, ids: list[str], steps: int | None) -> None:
         """The drive then takes so many steps more, counting the one in progress."""
-        self._steps_left = steps
+        self.steps_left = steps
         self._halted = False
-        await self.send_call_breakpoints()
+        await self.breakpoints.send(self.runner)
         with contextlib.suppress(RunnerLost):  # the drive reports it
             await self.runner.release_calls(ids)
 
+    async def release_lines(self, ids: list[str], how: LineStep | None, level: int) -> None:
+        self.steps_left = None if how is None else _UNTIL_ENDED
+        self._halted = False
+        await self.breakpoints.send(self.runner)
+        with contextlib.suppress(RunnerLost):  # the drive reports it
+            await asyncio.gather(*(self.runner.release_line(id, how, level) for id in ids))
+
+    def end_drive(self) -> None:
+        """Ask for no further step."""
+        self._halted = True
+
     async def _advance(self, policy: StopPolicy) -> None:
-        while self.live is not None and self._steps_left != 0 and not self._halted:
+        while self.live is not None and self.steps_left != 0 and not self._halted:
+            if self.must_move:
+                self.is_cut_short = True
+                return
             head = self.live.head
-            is_held = self._steps_left or policy.pace or policy.checks_each_step
+            is_held = self.steps_left or policy.pace or policy.checks_each_step
             live = await self.command(self.runner.advance(1 if is_held else None))
-            if self._steps_left is not None:
-                self._steps_left -= 1
+            if self.steps_left is not None:
+                self.steps_left -= 1
             if (live.head != head and policy.stops_here()) or not self._has_work:
                 return
-            if self._steps_left != 0 and policy.pace:
+            if self.steps_left != 0 and policy.pace:
                 await self._wait_for_pace(policy)
                 if not self._halted and policy.stops_for_answers():
                     return
@@ -283,7 +316,7 @@ class RunController:
     async def recheck_policy(self) -> None:
         """Make a run at full speed return from the runner, because the pace or the breakpoints changed."""
         self._woken.set()
-        await self.send_call_breakpoints()
+        await self.breakpoints.send(self.runner)
         if self.is_driving:
             with contextlib.suppress(RunnerLost):  # the drive reports it
                 await self.runner.pause()
@@ -308,9 +341,9 @@ class RunController:
                 async with asyncio.timeout(_PAUSE_SECONDS):
                     await self.pause()
         if self.is_driving:
-            await self._force_stop()
+            await self.cancel_or_kill()
 
-    async def _force_stop(self) -> None:
+    async def cancel_or_kill(self) -> None:
         try:
             async with asyncio.timeout(_CANCEL_SECONDS):
                 await self.cancel()

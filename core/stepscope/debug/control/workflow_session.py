@@ -13,6 +13,7 @@ from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.editor_setting import EditorSetting
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
+from stepscope.debug.control.live_breakpoints import LiveBreakpoints
 from stepscope.debug.control.matching import is_run_of, newest_run
 from stepscope.debug.control.remembered_options import LackingOption, RememberedOptions
 from stepscope.debug.control.reruns import RerunDeclined, rerun_question
@@ -29,7 +30,7 @@ from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.choice import make_runner
 from stepscope.runners.protocol import Runner, UserInput
-from stepscope.runtime.live_output import NEXT_RUN, OutputChunk
+from stepscope.runtime.live_output import NEEDS_OWN_PROCESS, NEXT_RUN, OutputChunk
 from stepscope.runtime.loading import LoadError, LoadResult
 from stepscope.runtime.options import GivenOptions, Options
 from stepscope.runtime.run_state import RunState
@@ -51,12 +52,14 @@ class WorkflowSession:
         *,
         isolated: bool,
         watch_attributes: bool,
+        stops_at_lines: bool,
     ) -> None:
         self.history = history
         self._breakpoints = breakpoints
         self._console = console
         self._notices = notices
         self._watch_attributes = watch_attributes
+        self._stops_at_lines = stops_at_lines
         self.changed = ChangeSignal()
         self.controller: RunController | None = None
         self.isolated = isolated
@@ -124,7 +127,9 @@ class WorkflowSession:
 
     def _on_output(self, chunk: OutputChunk) -> None:
         live = self.live
-        if chunk.note.kind != NEXT_RUN:
+        if chunk.note.kind == NEEDS_OWN_PROCESS:
+            self.current_controller().breakpoints.meet_breakpoint_call(chunk.note.text)
+        elif chunk.note.kind != NEXT_RUN:
             self._console.add(live.run if live else "", chunk)
         elif live is not None and self.is_running:
             self.current_controller().live = replace(live, run=chunk.note.text)
@@ -193,9 +198,9 @@ class WorkflowSession:
             editor=self.editor.server,
         )
         old = self.controller
-        self.controller = RunController(
-            make, target, None if self.fleet else self.interpreter, self._breakpoints.on_calls
-        )
+        stops_at_lines = self._stops_at_lines and not self.fleet
+        breakpoints = LiveBreakpoints(self._breakpoints, self._notices, stops_at_lines=stops_at_lines)
+        self.controller = RunController(make, target, None if self.fleet else self.interpreter, breakpoints)
         self.controller.options = self.options.for_loading(self.history.catalog, target, None)
         try:
             if old is not None:
@@ -227,7 +232,11 @@ class WorkflowSession:
 
     async def _open(self, what: str, given: GivenOptions, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
         with self._busy_with(what):
-            live = await self.current_controller().open(opening)
+            try:
+                live = await self.current_controller().open(opening)
+            finally:
+                if not self.is_running:
+                    self._console.forget_stops()
         self.options.keep(live.run, given)
         self.history.select_run(live.run)
         return live
@@ -306,7 +315,15 @@ class WorkflowSession:
             given = await self.options_at(head, run, options)
         else:
             given = self.options.give(options, run)
-        live = await self._open("Resuming", given, lambda runner: runner.resume(run, limit, given))
+        controller = self.current_controller()
+        owner = controller.runner if self.can_advance(run) else None
+
+        async def opening(runner: Runner) -> RunState:
+            if owner is not None and owner is not runner:  # it has the run's lease
+                await owner.close()
+            return await runner.resume(run, limit, given)
+
+        live = await self._open("Resuming", given, opening)
         text = f"Resumed at step {live.step}: the same run, with {_new_objects(live)}"
         self._notices.post("resumed", text, *live.changes)
 

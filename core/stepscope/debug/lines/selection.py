@@ -26,17 +26,24 @@ class LineSelection:
         self.changed = ChangeSignal()
         self._history = history
         self._open: OpenLines | None = None
+        self._live: OpenLines | None = None
+        self._is_starting = False
         self._executor = ""
         self._of_failure: tuple[Failure, OpenLines] | None = None
 
     @property
     def current(self) -> OpenLines | None:
-        """What was opened, or else the frames of `failure`."""
+        """What was opened, or else the live run's stop, or else the frames of `failure`."""
         selection = self._history.selection
         if selection is None:
-            return None
+            return self._live
         if self._open is not None and self._open.checkpoint == selection.checkpoint:
             return self._open
+        is_at_live_head = selection.is_present and selection.segment.run == self._history.live_run()
+        if self._live is not None and (is_at_live_head or self._is_starting):
+            if self._live.checkpoint != selection.checkpoint:  # other handlers have ended a step meanwhile
+                self._live = self._live._replace(checkpoint=selection.checkpoint)
+            return self._live
         failure = self.failure
         return self._lines_of(failure, selection.checkpoint) if failure is not None and failure.frames else None
 
@@ -62,6 +69,15 @@ class LineSelection:
             lines.cursor.changed.connect(self.changed.emit)
         self._of_failure = failure, lines
         return lines
+
+    def show_live(self, cursor: LineCursor | None, *, is_starting: bool = False) -> None:
+        """With the live run's head. A run that `is_starting` has no checkpoint yet, so it is shown with any."""
+        self._live = None if cursor is None else OpenLines(cursor, "live", "")
+        self._is_starting = is_starting
+        if cursor is not None:
+            cursor.changed.disconnect_all()
+            cursor.changed.connect(self.changed.emit)
+        self.changed.emit()
 
     def show(self, lines: OpenLines | None) -> None:
         self._open = lines

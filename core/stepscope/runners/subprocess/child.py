@@ -1,6 +1,7 @@
 """The program of a child process: it serves an InProcessRunner over its standard input and output."""
 
 import asyncio
+import contextlib
 import faulthandler
 import os
 import subprocess
@@ -23,10 +24,13 @@ from stepscope.runners.subprocess.wire import (
     line_of,
     typed,
 )
-from stepscope.runtime.debugpy_link import hide_from_editor, start_debugpy
+from stepscope.runtime.debugpy_link import hide_from_editor, is_debugpy_on, start_debugpy
+from stepscope.runtime.lines.breakpoint_calls import taking_breakpoint_calls
 
-# A blocking call that waits at a breakpoint holds the event loop, so the thread that reads these acts on them.
-_ABOUT_STOPPED_CALLS = ("set_call_breakpoints", "release_calls")
+# Code that waits at a breakpoint may hold the event loop, so the thread that reads these acts on them.
+_ABOUT_STOPS = ("set_call_breakpoints", "release_calls", "set_line_breakpoints")
+# These wait for a stopped thread, which may evaluate for ever, so each gets a thread of its own.
+_FOR_A_STOPPED_THREAD = ("release_line", "evaluate_in_frame", "complete_in_frame")
 _ENDING_THE_STEP = ("cancel", "restore", "close")
 
 
@@ -90,9 +94,11 @@ async def serve(settings: ChildSettings) -> None:
         for line in calls:
             call = msgspec.json.decode(line, type=CallMessage)
             if call.method in _ENDING_THE_STEP:
-                runner.call_stops.unblock_loop()
-            if call.method in _ABOUT_STOPPED_CALLS or call.method == "trace":  # a replayed handler may hold it too
+                runner.unblock_loop()
+            if call.method in _ABOUT_STOPS or call.method == "trace":  # a replayed handler may hold it too
                 asyncio.run(answer(call))
+            elif call.method in _FOR_A_STOPPED_THREAD:
+                threading.Thread(target=asyncio.run, args=[answer(call)], daemon=True).start()
             else:
                 loop.call_soon_threadsafe(begin, call)
         if os.name != "posix":  # elsewhere the watchdog ends this process, and those that it started
@@ -101,7 +107,8 @@ async def serve(settings: ChildSettings) -> None:
     reader = threading.Thread(target=listen, daemon=True)
     hide_from_editor(reader)
     reader.start()
-    await loop.create_future()
+    with contextlib.nullcontext() if is_debugpy_on() else taking_breakpoint_calls():
+        await loop.create_future()
 
 
 def _start_debugpy(port: int) -> None:

@@ -16,6 +16,9 @@ from stepscope.runners.subprocess.child_process import ChildProcess
 from stepscope.runners.subprocess.exiting import exiting_scripts
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
+from stepscope.runtime.lines.breakpoints import LineBreakpoint
+from stepscope.runtime.lines.evaluation import Evaluation
+from stepscope.runtime.lines.stops import LineStep
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
@@ -48,6 +51,9 @@ class SubprocessRunner:
         self._current: ChildProcess | None = None
         self._live: RunState | None = None
         self._advances = 0
+        self._line_breakpoints: list[LineBreakpoint] | None = None
+        self._told: tuple[ChildProcess, list[LineBreakpoint]] | None = None
+        self._opening: ChildProcess | None = None
 
     @property
     def name(self) -> str:
@@ -104,13 +110,17 @@ class SubprocessRunner:
 
     async def _open_in(self, child: ChildProcess, method: str, arguments: dict[str, Any]) -> RunState:
         exiting_scripts.last_status = None
+        self._opening = child
         try:
+            await self._send_line_breakpoints()
             live: RunState = await child.call(method, **arguments)
         except BaseException as error:
             if child.is_for_script:  # a process runs its script only once
                 self._next = None
                 await (child.close() if isinstance(error, StepscopeError) else child.kill())
             raise
+        finally:
+            self._opening = None
         old = self._current
         self._current = self._next
         self._next = None
@@ -195,6 +205,35 @@ class SubprocessRunner:
     async def release_calls(self, ids: list[str]) -> None:
         if self._current is not None:
             await self._current.call("release_calls", ids=ids)
+
+    async def set_line_breakpoints(self, breakpoints: list[LineBreakpoint]) -> str:
+        self._line_breakpoints = breakpoints
+        return await self._send_line_breakpoints()
+
+    async def _send_line_breakpoints(self) -> str:
+        child = self._opening or self._current
+        if child is None or self._line_breakpoints is None or self._told == (child, self._line_breakpoints):
+            return ""
+        self._told = child, self._line_breakpoints
+        remark: str = await child.call("set_line_breakpoints", breakpoints=self._line_breakpoints)
+        return remark
+
+    def _stopped_child(self) -> ChildProcess:
+        child = self._opening or self._current
+        if child is None:
+            raise StepscopeError(NO_RUN)
+        return child
+
+    async def release_line(self, id: str, how: LineStep | None, level: int) -> None:
+        await self._stopped_child().call("release_line", id=id, how=how, level=level)
+
+    async def evaluate_in_frame(self, id: str, text: str, level: int) -> Evaluation:
+        evaluation: Evaluation = await self._stopped_child().call("evaluate_in_frame", id=id, text=text, level=level)
+        return evaluation
+
+    async def complete_in_frame(self, id: str, text: str, level: int) -> list[str]:
+        names: list[str] = await self._stopped_child().call("complete_in_frame", id=id, text=text, level=level)
+        return names
 
     async def audit(self, scope: AuditScope) -> AuditReport:
         report: AuditReport = await self._ready_child().call("audit", scope=scope)

@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextvars import ContextVar
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -18,6 +17,7 @@ from stepscope.history.call_records import AttemptRecord
 from stepscope.history.records import Note
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.live_output import CALL_RELEASED, CALL_STOPPED, Listener, OutputChunk
+from stepscope.runtime.stops import Stops
 
 Reuse = Literal["no", "yes", "perhaps"]
 
@@ -41,11 +41,6 @@ class StoppedCall(msgspec.Struct, frozen=True):
     """That loop is the window's, so the run was cancelled instead."""
 
 
-class _Waiting(NamedTuple):
-    stopped: StoppedCall
-    may_go_on: Future[bool]
-
-
 class CallStops:
     """The call breakpoints of one runner, and the calls that wait at them.
 
@@ -53,34 +48,22 @@ class CallStops:
     thread.
     """
 
-    def __init__(self, listener: Listener, cancel_run: Callable[[], None], *, may_block_loop: bool) -> None:
+    def __init__(self, stops: Stops, listener: Listener) -> None:
         self.breakpoints: list[CallBreakpoint] = []
+        self.clock = stops.clock
+        self._stops = stops
         self._listener = listener
-        self._cancel_run = cancel_run
-        self._may_block_loop = may_block_loop
-        self._lock = threading.RLock()
-        self._waiting: dict[str, _Waiting] = {}
+        self._waiting: dict[str, StoppedCall] = {}
         self._reported: dict[str, StoppedCall] = {}
-        self._is_cancelled = False
-        self._seconds_stopped = 0.0
-        self._stopped_at = 0.0
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        """Around the steps of a run, on the runner's event loop."""
-        self._loop = asyncio.get_running_loop()
-        self._thread = threading.get_ident()
-        self._is_cancelled = False
+        """Around the steps of a run."""
         token = active_stops.set(self)
         try:
             yield
         finally:
             active_stops.reset(token)
-
-    def clock(self) -> float:
-        """Seconds, which stand still while any call waits."""
-        with self._lock:
-            return (self._stopped_at if self._waiting else time.monotonic()) - self._seconds_stopped
 
     def match(self, call: AttemptRecord) -> StoppedCall | None:
         """A condition that has no value stops the call, since a mistake in it must not let a payment through."""
@@ -94,72 +77,48 @@ class CallStops:
 
     def stop(self, stopped: StoppedCall, *, is_blocking: bool) -> Future[bool]:
         """The result is True when the call may go on, and False if its run is cancelled."""
-        if not (is_blocking and threading.get_ident() == self._thread):
+        if not (is_blocking and self._stops.is_on_loop):
             return self._add(stopped)
-        stopped = replace(stopped, blocks_loop=True, could_not_wait=not self._may_block_loop)
+        stopped = replace(stopped, blocks_loop=True, could_not_wait=not self._stops.may_block_loop)
         may_go_on = self._add(stopped)
         if stopped.could_not_wait or not may_go_on.result():
-            self._cancel_run()
-            self.cancel()
+            self._stops.cancel(always=True)
         self._report()
         return may_go_on
 
     def _add(self, stopped: StoppedCall) -> Future[bool]:
-        may_go_on: Future[bool] = Future()
-        with self._lock:
-            if self._is_cancelled:
-                may_go_on.set_result(False)
-                return may_go_on
-            if not self._waiting:
-                self._stopped_at = time.monotonic()
-            self._waiting[stopped.id] = _Waiting(stopped, may_go_on)
-        may_go_on.add_done_callback(lambda _: self._remove(stopped.id))  # the user's code may cancel the call too
+        may_go_on = self._stops.add(stopped.id)
+        self._waiting[stopped.id] = stopped
+        may_go_on.add_done_callback(lambda _: self._remove(stopped.id))
         self._report_soon()
         return may_go_on
 
-    def _remove(self, id: str) -> _Waiting | None:
-        with self._lock:
-            waiting = self._waiting.pop(id, None)
-            if waiting is not None and not self._waiting:
-                self._seconds_stopped += time.monotonic() - self._stopped_at
+    def _remove(self, id: str) -> None:
+        del self._waiting[id]
         self._report_soon()
-        return waiting
 
     def _end(self, chosen: Callable[[StoppedCall], bool], *, may_go_on: bool) -> None:
-        for id in [id for id, each in self._waiting.copy().items() if chosen(each.stopped)]:
-            waiting = self._remove(id)
-            if waiting is not None and waiting.may_go_on.set_running_or_notify_cancel():
-                waiting.may_go_on.set_result(may_go_on)
+        for each in filter(chosen, self._waiting.copy().values()):
+            self._stops.end(each.id, may_go_on=may_go_on)
 
     def release(self, ids: list[str]) -> None:
         """Let these calls go on, and those whose breakpoint has been removed."""
         self._end(lambda each: each.id in ids or each.breakpoint not in self.breakpoints, may_go_on=True)
 
     def unblock_loop(self) -> None:
-        """Cancel the run if a call holds the event loop, so that a command to cancel or close it can get through."""
-        with self._lock:
-            self._is_cancelled = True
+        """Have a call that holds the event loop cancel its run."""
         self._end(lambda each: each.blocks_loop, may_go_on=False)
 
-    def cancel(self) -> None:
-        """On the event loop. If calls wait, cancel their run, and only then let them know."""
-        with self._lock:
-            self._is_cancelled = True
-        if self._waiting:
-            self._cancel_run()
-            self._end(lambda _: True, may_go_on=False)
-
     def _report_soon(self) -> None:
-        if threading.get_ident() == self._thread:
+        if self._stops.is_on_loop:
             self._report()
         else:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                self._loop.call_soon_threadsafe(self._report)
+            self._stops.call_soon(self._report)
 
     def _report(self) -> None:
         """Tell the listener what has changed since it was last told."""
         before = self._reported
-        now = {id: each.stopped for id, each in self._waiting.copy().items()}
+        now = {id: each for id, each in self._waiting.copy().items() if self._stops.is_waiting(id)}
         self._reported = now
         for id in before.keys() - now.keys():
             self._listener(OutputChunk(0, "", Note(CALL_RELEASED, id)))
@@ -174,9 +133,15 @@ timeout_clock: ContextVar[Callable[[], float] | None] = ContextVar("timeout_cloc
 """Takes the place of the stops' clock, in a replay whose lines are recorded."""
 
 
+def running_nanoseconds() -> int:
+    """A clock for durations within a step, which stands still while code waits at a breakpoint."""
+    stops = active_stops.get()
+    return time.perf_counter_ns() if stops is None else int(stops.clock() * 1e9)
+
+
 @contextlib.contextmanager
 def expiring_after(seconds: float, deadline: asyncio.Timeout) -> Iterator[None]:
-    """Make a time-out expire after so many seconds, not counting those in which a call waits at a breakpoint."""
+    """Make a time-out expire after so many seconds, not counting those in which code waits at a breakpoint."""
     loop = asyncio.get_running_loop()
     stops = active_stops.get()
     clock = timeout_clock.get() or (stops.clock if stops else None)

@@ -1,8 +1,22 @@
 """Which lines a live run stops before."""
 
+import contextlib
+import dis
+import os
+from collections.abc import Sequence
+from types import FrameType
+from typing import NamedTuple
+
 import msgspec
 
-from stepscope.runtime.lines.places import Outline
+from stepscope.errors import StepscopeError
+from stepscope.graph.loaded_sources import source_as_loaded
+from stepscope.runtime.lines.evaluation import error_text
+from stepscope.runtime.lines.places import Outline, line_that_runs, moved_line, outline_of
+from stepscope.runtime.lines.prints import compile_expression, evaluate_in
+
+_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
+_FOR_ITER = dis.opmap["FOR_ITER"]
 
 
 class LineBreakpoint(msgspec.Struct, frozen=True):
@@ -14,3 +28,57 @@ class LineBreakpoint(msgspec.Struct, frozen=True):
     condition: str = ""
     outline: Outline = ()
     """Of the text that `line` counts in. The code that runs may be older."""
+
+
+class Hit(NamedTuple):
+    """A breakpoint that holds."""
+
+    condition: str
+    problem: str = ""
+    """What its condition raised."""
+
+
+class LineMatcher:
+    """Some line breakpoints, laid onto the code as it was loaded."""
+
+    def __init__(self, breakpoints: Sequence[LineBreakpoint] = ()) -> None:
+        self.breakpoints = breakpoints
+        self._conditions: dict[str, dict[int, str]] = {}
+        """By a file's name in its code objects, and by line."""
+
+    def hit(self, frame: FrameType) -> Hit | None:
+        """A condition that raises stops too, since a mistake in it must not hide the place that was asked for."""
+        file = frame.f_code.co_filename
+        if file not in self._conditions:
+            self._conditions[file] = self._conditions_in(file)
+        condition = self._conditions[file].get(frame.f_lineno)
+        if condition is None or is_repeated_by_comprehension(frame):
+            return None
+        try:
+            if not condition or evaluate_in(frame, compile_expression(condition)):
+                return Hit(condition)
+        except (Exception, SystemExit) as error:
+            return Hit(condition, error_text(error))
+        return None
+
+    def _conditions_in(self, file: str) -> dict[int, str]:
+        conditions = {}
+        real = os.path.realpath(file)
+        for each in self.breakpoints:
+            if each.file == real:
+                source = source_as_loaded(file)
+                line = moved_line(each.line, each.outline, outline_of(source))
+                with contextlib.suppress(StepscopeError):  # its statement is newer than the code that runs
+                    conditions[line_that_runs(source, line)] = each.condition
+        return conditions
+
+
+def is_repeated_by_comprehension(frame: FrameType) -> bool:
+    """Whether a line has begun already, and Python only reports it again for an item of its comprehension."""
+    code = frame.f_code
+    if code.co_name in _COMPREHENSIONS:
+        return frame.f_lineno == code.co_firstlineno
+    if code.co_code[frame.f_lasti] != _FOR_ITER:  # from Python 3.12 on, most have no frame of their own
+        return False
+    text = b"".join(source_as_loaded(code.co_filename).splitlines()[frame.f_lineno - 1 : frame.f_lineno])
+    return not text.lstrip().startswith((b"for ", b"for("))

@@ -5,8 +5,10 @@ It takes over `sys.settrace`, so it belongs in a child process.
 
 import contextlib
 import sys
+import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
+from functools import cache
 from types import FrameType
 from typing import Any
 
@@ -51,6 +53,31 @@ def trace_this_thread() -> None:
     """Before the user's code runs on a thread that may be older than the tracer. Without one, it does nothing."""
     if _tracer is not None:
         sys.settrace(_on_call)
+
+
+def trace_all_threads() -> set[int]:
+    """Also those that are in the middle of a call. Returns the threads that Python 3.11 gives no way to reach."""
+    if sys.version_info >= (3, 12):
+        for_new_threads = threading.gettrace()
+        threading.settrace_all_threads(_on_call)
+        threading.settrace(for_new_threads)
+        return set()
+    import ctypes
+
+    ctypes.pythonapi.Py_AddPendingCall(_call_for_main_thread(), None)
+    return sys._current_frames().keys() - {threading.main_thread().ident, threading.get_ident()}
+
+
+@cache
+def _call_for_main_thread() -> Any:
+    """It is kept, since Python calls it later."""
+    import ctypes
+
+    def call(argument: Any) -> int:
+        trace_this_thread()
+        return 0
+
+    return ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(call)
 
 
 def _on_call(frame: FrameType, event: str, argument: Any) -> TraceFunction | None:

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.breakpoints.parsing import KINDS, KINDS_WITHOUT_TEXT, parse_breakpoint, warning_about
 from stepscope.debug.breakpoints.stopped_calls import NOT_ON_A_FLEET
+from stepscope.debug.breakpoints.stopped_lines import NO_LINES_ON_A_FLEET, remark_on_line
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
 from stepscope_gui.panes.breakpoints.examples import example_of
@@ -17,7 +18,7 @@ from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import Cell, Row, Table
 
 _KEYS = "Space switches it on or off, F2 edits it, Delete removes it."
-_ADVICE = "No breakpoints yet. Add one above, or select a node or an edge on the graph and press F9."
+_ADVICE = "No breakpoints yet. Add one above, click beside a line in Code, or select a node or an edge and press F9."
 
 
 class BreakpointsPane(Pane):
@@ -41,10 +42,12 @@ class BreakpointsPane(Pane):
         self.text.textChanged.connect(self._check)
         self.text.returnPressed.connect(self._add)
         self.table.clicked.connect(self._click)
+        self.table.doubleClicked.connect(self._show_line)
         self.table.menu_for = lambda each: [
             ("Enable or disable", self._toggle),
             ("Edit", self._edit),
             ("Remove", self._remove),
+            *([("Show in Code", self._show_line)] if each is not None and each.kind == "line" else []),
         ]
         for key, command in (
             (Qt.Key.Key_Space, self._toggle),
@@ -82,16 +85,23 @@ class BreakpointsPane(Pane):
         text = self.text.text().strip()
         topology = debugger.topology if debugger else None
         checkpoint = debugger.history.checkpoint_data if debugger else None
+        files = debugger.workflow.loaded.files if debugger and debugger.workflow.loaded else {}
         self.text.setPlaceholderText(example_of(kind, topology, checkpoint))
         self.text.setReadOnly(kind == "failure")
         breakpoint = None
         remark = ""
         if debugger is not None and (text or kind in KINDS_WITHOUT_TEXT):
             try:
-                breakpoint = parse_breakpoint(kind, text, debugger.topology)
+                breakpoint = parse_breakpoint(kind, text, debugger.topology, files)
                 remark = warning_about(breakpoint, debugger.history.checkpoint_data)
                 if breakpoint.on_call is not None and debugger.workflow.fleet:
                     remark = NOT_ON_A_FLEET
+                if breakpoint.kind == "line":
+                    remark = (
+                        NO_LINES_ON_A_FLEET
+                        if debugger.workflow.fleet
+                        else remark_on_line(breakpoint, text, debugger.workflow.loaded)
+                    )
             except StepscopeError as error:
                 remark = str(error)
         self.remark.show_text(remark)
@@ -110,6 +120,10 @@ class BreakpointsPane(Pane):
             self._toggle()
         elif index.column() == 3:
             self._remove()
+
+    def _show_line(self) -> None:
+        if (each := self.table.subject) and each.kind == "line":
+            self.session.source_asked.emit(each.subject, each.line)
 
     def _toggle(self) -> None:
         if each := self.table.subject:

@@ -36,7 +36,7 @@ class RunningTrials(QObject):
         self, debugger: Debugger, settings: TrialSettings, options: Options, begun: Callable[[Trial], object]
     ) -> None:
         """It returns when the first fork is open, and the rest goes on in the background."""
-        own = Debugger(debugger.history.store, create=False, isolated=True)
+        own = Debugger(debugger.history.store, create=False, isolated=True, stops_at_lines=False)
         try:
             await _load_like(debugger, own)
             run = TrialRun(own, settings, options)
