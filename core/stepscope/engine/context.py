@@ -10,12 +10,14 @@ from uuid import UUID, uuid4
 from msgspec import UNSET
 
 from stepscope.engine.shared_state import SharedView
-from stepscope.engine.state import OwnState
+from stepscope.engine.shown_values import show_new_items, shown_state
+from stepscope.engine.state import OwnState, TrackedState
 from stepscope.errors import StepscopeError
 from stepscope.graph.context import Context
 from stepscope.graph.handlers import Handler
 from stepscope.runtime.calls.caller import Caller
 from stepscope.runtime.events import CustomEvent, Event, TextStreamed
+from stepscope.runtime.lines.inspecting import show_parts
 from stepscope.runtime.notes import NoteCollector
 from stepscope.values.annotations import label, matches
 from stepscope.values.changes import Change
@@ -28,6 +30,8 @@ _making_caller = threading.Lock()
 
 class CallContext(Context):
     """The Context of one attempt of a handler, or of one hook. It collects what that sends, outputs and writes."""
+
+    _shown: dict[str, Any] | None = None
 
     def __init__(
         self, path: str, step: int, codec: Codec, state: Callable[[str], OwnState], shared: Callable[[], SharedView]
@@ -66,6 +70,17 @@ class CallContext(Context):
         if self._state is None:
             self._state = self._make_state(self.path)
         return self._state
+
+    def shown_parts(self) -> dict[str, Any]:
+        """What it shows among a handler's variables. Making a view only notes where the stored trees are."""
+        if self._shown is None:
+            shared = self._make_shared() if self._shared is None else self._shared
+            self._shown = {"state": self.own_state, "shared": shared, "sent": [], "outputs": []}
+        if self._shared is not None:
+            self._shown["shared"] = self._shared
+        show_new_items(self._shown["sent"], self.sends)
+        show_new_items(self._shown["outputs"], self.outputs)
+        return self._shown
 
     def take_writes(self) -> list[Change]:
         return [] if self._state is None else self._state.take_writes()
@@ -184,3 +199,7 @@ class CallContext(Context):
 
     def get_content(self, id: str) -> bytes | str:
         return self.require_caller().get_content(id)
+
+
+show_parts(CallContext, CallContext.shown_parts)
+show_parts(TrackedState, shown_state, "dict")

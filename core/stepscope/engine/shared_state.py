@@ -47,6 +47,10 @@ class SharedView(TrackedState, SharedState):
         for change in unsaved_writes:
             write_unsaved(self._unsaved, self._keys, change)
 
+    def contents(self) -> tuple[dict[str, Tree], dict[str, list[Change]], dict[str, Any]]:
+        trees, unapplied, held = super().contents()
+        return trees, unapplied, held | self._unsaved
+
     def _compare(self, key: str, value: Any, old: Tree) -> tuple[Tree, list[Change]]:
         new, changes = super()._compare(key, value, old)
         # A class that has gained a field encodes differently, which must not make its readers conflict.

@@ -35,6 +35,9 @@ def extends_list(change: Change) -> bool:
 class TrackedState(State):
     """A view of stored trees that records writes, as changes whose paths begin with the key."""
 
+    stand_ins: dict[str, Any] | None = None
+    """What a debugger has shown for the keys that the handler does not hold."""
+
     def __init__(self, stored: Mapping[str, Tree], codec: Codec, label: str, rows: dict[str, RowIndex]) -> None:
         self._stored = stored
         self._rows = rows
@@ -49,6 +52,10 @@ class TrackedState(State):
         self._assigned: set[str] = set()
         self.is_open = True
         """False once its handler has ended, after which a write would be lost."""
+
+    def contents(self) -> tuple[dict[str, Tree], dict[str, list[Change]], dict[str, Any]]:
+        """By key: the trees, the writes that they lack, and the values that the handler holds. It changes nothing."""
+        return {**self._stored, **self._written}, dict(self._unapplied), dict(self._decoded)
 
     def _check_open(self, key: str) -> None:
         if not self.is_open:

@@ -14,6 +14,7 @@ from agent_framework import (
     InProcRunnerContext,
     Workflow,
     WorkflowCheckpoint,
+    WorkflowContext,
     WorkflowExecutor,
     normalize_tools,
 )
@@ -23,8 +24,9 @@ from agent_framework._workflows._runner import RunnerImpl
 from agent_framework._workflows._runner_context import MessageType, WorkflowMessage
 from agent_framework._workflows._state import State
 
-from stepscope.adapters.agent_framework.checkpoint_format import EDGE_STATE, EXECUTOR_STATE
+from stepscope.adapters.agent_framework.checkpoint_format import EDGE_STATE, EXECUTOR_STATE, is_run_argument
 from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
+from stepscope.runtime.lines.inspecting import show_parts
 from stepscope.runtime.object_fingerprints import fields_of
 
 __all__ = ["WorkflowMessage", "decode_checkpoint_value", "encode_checkpoint_value"]
@@ -97,6 +99,22 @@ def _buffer_of(edge_runner: Any) -> dict[str, list[Any]]:
     return buffer
 
 
+def _values_in(state: Any) -> dict[str, Any]:
+    items = state._committed | state._pending
+    return {key: item for key, item in items.items() if state.has(key) and key not in (EXECUTOR_STATE, EDGE_STATE)}
+
+
+def _shown_state(state: Any) -> dict[str, Any]:
+    return {key: item for key, item in _values_in(state).items() if not is_run_argument(key)}
+
+
+def _shown_context(context: Any) -> dict[str, Any]:
+    """What `ctx` shows among a handler's variables, under the names that Stepscope has for them on every engine."""
+    fields = fields_of(context)
+    names = {"shared": "_state", "sent": "_sent_messages", "outputs": "_yielded_outputs"}
+    return {name: fields[field] for name, field in names.items() if field in fields}
+
+
 class WorkflowHandle:
     """The running parts of one workflow."""
 
@@ -120,9 +138,7 @@ class WorkflowHandle:
     @property
     def values(self) -> dict[str, Any]:
         """The shared state, with the writes of a step that a script has left."""
-        state = self._runner.state
-        items = state._committed | state._pending
-        return {key: item for key, item in items.items() if state.has(key) and key not in (EXECUTOR_STATE, EDGE_STATE)}
+        return _values_in(self._runner.state)
 
     @property
     def iteration(self) -> int:
@@ -244,6 +260,9 @@ class AgentFrameworkHooks(Protocol):
 
 
 def install(observer: AgentFrameworkHooks) -> None:
+    show_parts(State, _shown_state, "dict")
+    show_parts(WorkflowContext, _shown_context)
+
     def patch(owner: Any, name: str) -> Callable[[Any], None]:
         """The new function gets the old one first."""
 

@@ -29,11 +29,14 @@ from langgraph.pregel._algo import prepare_next_tasks
 from langgraph.pregel._io import read_channels
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
 from langgraph.pregel._runner import PregelRunner
+from langgraph.runtime import Runtime
 
 from stepscope.adapters.common.execution import containing_exit
 from stepscope.adapters.langgraph.channels import INTERRUPT, RESUME, is_result
 from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.adapters.langgraph.saver import SnapshotSaver
+from stepscope.runtime.lines.inspecting import show_parts
+from stepscope.runtime.object_fingerprints import fields_of
 
 _STATE_METHODS = (
     *("get_state", "get_state_history", "bulk_update_state"),
@@ -273,7 +276,14 @@ def _with_chosen_checkpointer(method: Any, observer: LangGraphHooks) -> Any:
     return call
 
 
+def _shown_runtime(runtime: Any) -> dict[str, Any]:
+    """What `runtime` shows among a node's variables."""
+    fields = fields_of(runtime)
+    return {name: fields[name] for name in ("context", "store", "previous") if fields.get(name) is not None}
+
+
 def install(observer: LangGraphHooks) -> None:
+    show_parts(Runtime, _shown_runtime)
     pregel = _untyped(Pregel)
     runner = _untyped(PregelRunner)
     module = _untyped(_runner)

@@ -7,19 +7,16 @@ from typing import Literal, NamedTuple
 from stepscope.debug.lines.index import LineIndex, StackFrame, first_after, last_before
 from stepscope.debug.lines.outline import SourceScope, SourceStatement
 from stepscope.debug.lines.passes import LoopPass, start_of
-from stepscope.debug.lines.slots import KEYED, SlotReader, object_in
+from stepscope.debug.lines.short_texts import short_text
+from stepscope.debug.lines.slots import SlotReader, object_in
 from stepscope.debug.lines.values import RecordedValues
-from stepscope.runtime.lines.recording import RecordedFrame, Slot
-from stepscope.values.display import counted, preview, shorten
-from stepscope.values.tree import MISSING, TYPE, tag_of
+from stepscope.runtime.lines.recording import Slot
+from stepscope.runtime.lines.snapshots import assemble
+from stepscope.values.display import shorten
+from stepscope.values.tree import MISSING, Tree
 
-_TEXT_LIMIT = 48
 _NAME_LIMIT = 40
-_FIELD_LIMIT = 20
-_MOST_FIELDS = 2
-_MOST_ITEMS = 4
-_SHORT_CONTAINER = 32
-_CODE_TYPES = ("function", "method", "builtin_function_or_method", "type", "module")
+_MOST_SLOTS = 60
 _PRESENT = {"returned": "returns", "yielded": "yields", "raised": "raises"}
 
 ValueKind = Literal["parameter", "assigned", "changed", "read", "returned", "yielded", "raised"]
@@ -102,7 +99,7 @@ class InlineValues:
             return
         mentions = statement.mentions
         for path in mentions.assigned:
-            slot = self._follow(frame.frame, path, after)
+            slot = self._slots.follow(frame.frame, path, after)
             if slot is not MISSING:
                 yield from self._value("assigned", _name_of(path), slot, now)
             elif isinstance(path, (ast.Attribute, ast.Subscript)):
@@ -115,7 +112,7 @@ class InlineValues:
             yield from self._changed(frame, path, moment, after)
 
     def _changed(self, frame: StackFrame, path: ast.expr, moment: int, after: int) -> Iterator[InlineValue]:
-        slot = self._follow(frame.frame, path, after)
+        slot = self._slots.follow(frame.frame, path, after)
         number = object_in(slot)
         if number is not None:
             change = self._recording.objects[number].changes[self._slots.version(number, after)]
@@ -131,10 +128,10 @@ class InlineValues:
     def _reads(self, frame: StackFrame, statement: SourceStatement | None, now: int) -> Iterator[InlineValue]:
         moment = frame.moment if self._index.is_kept(frame.moment) else now
         for path in statement.mentions.read if statement else ():
-            slot = self._follow(frame.frame, path, moment)
+            slot = self._slots.follow(frame.frame, path, moment)
             while slot is MISSING and isinstance(path, (ast.Attribute, ast.Subscript)):
                 path = path.value
-                slot = self._follow(frame.frame, path, moment)
+                slot = self._slots.follow(frame.frame, path, moment)
             yield from filter(_says_something, self._value("read", _name_of(path), slot, now))
 
     def _ending(self, moment: int, *, is_past: bool) -> Iterator[InlineValue]:
@@ -153,66 +150,32 @@ class InlineValues:
         statement = self._index.statement_at(moment)
         return statement is not None and statement.returns_a_value
 
-    def _follow(self, frame: RecordedFrame, path: ast.expr, moment: int) -> Slot:
-        """MISSING where only running code could tell."""
-        if isinstance(path, ast.Name):
-            return self._slots.variable(frame, path.id, moment)
-        if isinstance(path, ast.Constant):
-            return path.value if type(path.value) in (str, int, bool) else MISSING
-        if isinstance(path, ast.UnaryOp) and isinstance(path.op, ast.USub):
-            number = self._follow(frame, path.operand, moment)
-            return -number if type(number) is int else MISSING
-        if not isinstance(path, (ast.Attribute, ast.Subscript)):
-            return MISSING
-        holder = self._follow(frame, path.value, moment)
-        if isinstance(path, ast.Attribute):
-            return self._slots.part(holder, path.attr, moment)
-        key = self._follow(frame, path.slice, moment)
-        return MISSING if key is MISSING else self._slots.part(holder, self._slots.step_of(key, moment), moment)
-
     def _value(self, kind: ValueKind, name: str, slot: Slot, moment: int) -> Iterator[InlineValue]:
         if slot is not MISSING and (text := self._text(slot, moment)):
             yield InlineValue(kind, name, text)
 
     def _text(self, slot: Slot, moment: int) -> str:
-        """Empty for a function, a class or a module."""
         number = object_in(slot)
         if number is None:
-            return "" if tag_of(slot) == "opaque" and _is_code(slot[TYPE]) else preview(slot, _TEXT_LIMIT)
+            return short_text(self._slots.tree(slot, moment))
         key = number, self._slots.version(number, moment)
         if key not in self._texts:
-            self._texts[key] = self._object_text(number, moment)
+            self._texts[key] = short_text(self._first_level(number, moment))
         return self._texts[key]
 
-    def _object_text(self, number: int, moment: int) -> str:
-        recorded = self._recording.objects[number]
+    def _first_level(self, number: int, moment: int) -> Tree:
+        """The first parts of an object, without the objects within it, since a whole tree may take long to build."""
+        objects = self._recording.objects
         state = self._values.state(number, moment)
         size = state.size
-        if recorded.kind == "leaf":
-            return preview(state.slots[0], _TEXT_LIMIT)
-        if recorded.kind == "object":
-            return self._record_text(recorded.type, state.slots[: 2 * _TEXT_LIMIT], size, moment)
-        if size <= _MOST_ITEMS and all(object_in(each) is None for each in state.slots):
-            text = preview(self._values.tree([number], moment), _SHORT_CONTAINER + 1)
-            if len(text) <= _SHORT_CONTAINER:
-                return text
-        return counted(size, "key" if recorded.kind in KEYED else "item")
-
-    def _record_text(self, name: str, slots: list[Slot], size: int, moment: int) -> str:
-        pairs = zip(slots[::2], slots[1::2], strict=True)
-        simple = [(key, slot) for key, slot in pairs if self._is_simple(slot)][:_MOST_FIELDS]
-        fields = [f"{key}={preview(self._values.tree(slot, moment), _FIELD_LIMIT)}" for key, slot in simple]
-        if size > len(fields):
-            fields.append("…")
-        return f"{name}({', '.join(fields)})"
-
-    def _is_simple(self, slot: Slot) -> bool:
-        number = object_in(slot)
-        return tag_of(slot) != "opaque" if number is None else self._recording.objects[number].kind == "leaf"
-
-
-def _is_code(type_name: str) -> bool:
-    return type_name in _CODE_TYPES or type_name.endswith(("Meta", "Metaclass", "_wrapped_value"))
+        slots = state.slots[:_MOST_SLOTS]
+        if objects[number].kind == "leaf":
+            return slots[0]
+        is_nested = [(part := object_in(each)) is not None and objects[part].kind != "leaf" for each in slots]
+        trees = [
+            [None] if nested else self._values.tree(each, moment) for each, nested in zip(slots, is_nested, strict=True)
+        ]
+        return assemble(objects[number].kind, objects[number].type, trees, size)
 
 
 def _says_something(value: InlineValue) -> bool:

@@ -1,14 +1,15 @@
 """The parts of recorded objects by key or index, and when each was set."""
 
+import ast
 from bisect import bisect_right
 from collections import defaultdict
 from typing import NamedTuple
 
 from stepscope.debug.lines.values import RecordedValues
 from stepscope.runtime.lines.recording import LineRecording, ObjectChange, RecordedFrame, RecordedObject, Slot
-from stepscope.values.parts import key_step
+from stepscope.values.parts import follow, key_step
 from stepscope.values.paths import Step
-from stepscope.values.tree import MISSING, same
+from stepscope.values.tree import MISSING, Tree, same
 
 KEYED = ("dict", "object")
 
@@ -19,6 +20,19 @@ class Setting(NamedTuple):
     change: ObjectChange
     slot: Slot
     """MISSING if it was removed."""
+
+
+class Link(NamedTuple):
+    """One place in one recorded object."""
+
+    holder: int
+    step: Step
+
+
+class _WholeTree(NamedTuple):
+    """In place of a slot, a part of a value that was kept as one tree, as the variables of a failure are."""
+
+    tree: Tree
 
 
 def object_in(slot: Slot) -> int | None:
@@ -47,7 +61,8 @@ class SlotReader:
         """MISSING if it has no such part."""
         number = object_in(holder)
         if number is None or self._objects[number].kind == "leaf":
-            return MISSING
+            tree = follow(self.tree(holder, moment), (step,))
+            return MISSING if tree is MISSING else _WholeTree(tree)
         if self._objects[number].kind in KEYED:
             setting = self.last_setting(number, step, moment)
             return MISSING if setting is None else setting.slot
@@ -73,7 +88,41 @@ class SlotReader:
         return settings[index - 1] if index else None
 
     def step_of(self, key: Slot, moment: int) -> Step:
-        return key_step(self._values.tree(key, moment))
+        return key_step(self.tree(key, moment))
+
+    def tree(self, slot: Slot, moment: int) -> Tree:
+        return slot.tree if type(slot) is _WholeTree else self._values.tree(slot, moment)
+
+    def follow(self, frame: RecordedFrame, path: ast.expr, moment: int) -> Slot:
+        """The value of a path in the source. MISSING where only running code could tell."""
+        if isinstance(path, ast.Name):
+            return self.variable(frame, path.id, moment)
+        if isinstance(path, ast.Constant):
+            return path.value if type(path.value) in (str, int, bool) else MISSING
+        if isinstance(path, ast.UnaryOp) and isinstance(path.op, ast.USub):
+            number = self.tree(self.follow(frame, path.operand, moment), moment)
+            return -number if type(number) is int else MISSING
+        if isinstance(path, (ast.Attribute, ast.Subscript)):
+            step = self._last_step(frame, path, moment)
+            return MISSING if step is None else self.part(self.follow(frame, path.value, moment), step, moment)
+        return MISSING
+
+    def place_of(self, frame: RecordedFrame, path: ast.expr, moment: int) -> Link | None:
+        """Where an assignment to a path in the source puts its value."""
+        if isinstance(path, ast.Name):
+            is_local = self.part([frame.variables], path.id, moment) is not MISSING
+            return Link(frame.variables if is_local else frame.module, path.id)
+        if not isinstance(path, (ast.Attribute, ast.Subscript)):
+            return None
+        holder = object_in(self.follow(frame, path.value, moment))
+        step = self._last_step(frame, path, moment)
+        return None if holder is None or step is None else Link(holder, step)
+
+    def _last_step(self, frame: RecordedFrame, path: ast.Attribute | ast.Subscript, moment: int) -> Step | None:
+        if isinstance(path, ast.Attribute):
+            return path.attr
+        key = self.follow(frame, path.slice, moment)
+        return None if key is MISSING else self.step_of(key, moment)
 
     def _settings_by_key(self, recorded: RecordedObject) -> dict[Step, list[Setting]]:
         settings: dict[Step, list[Setting]] = defaultdict(list)

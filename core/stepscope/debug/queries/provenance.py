@@ -14,6 +14,8 @@ from stepscope.history.records import HandlerCall, Message, MessageRef, Route, S
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.changes import applied
 from stepscope.values.display import preview
+from stepscope.values.parts import follow
+from stepscope.values.paths import Steps, format_steps
 from stepscope.values.tree import MISSING, Tree, same
 
 _WITHOUT_EXECUTOR = {
@@ -47,6 +49,32 @@ class MessageCause(NamedTuple):
     message: Message
     is_aside: bool = False
     """A fan-in's other part, whose own causes the chain does not follow."""
+
+
+class WrittenValue(NamedTuple):
+    """A value that an executor wrote, sent or output in the step that made a checkpoint."""
+
+    checkpoint: str
+    executor: str
+    path: ValuePath
+    name: str
+    value: Tree
+    """MISSING if it was deleted."""
+    within: Tree
+    """That from which the path's steps lead to it."""
+
+
+def written_by(reader: Reader, write: ValueWrite, path: ValuePath) -> WrittenValue:
+    within = path._replace(steps=()).value_in(reader.checkpoint_data(write.checkpoint))
+    return WrittenValue(write.checkpoint, write.executor, path, str(path), write.new, within)
+
+
+def sent_in(cause: MessageCause, part: Steps = ()) -> WrittenValue:
+    """The message, or a part of it. It must have a sender's call."""
+    value = cause.message.value
+    name = format_steps(("message", *part)) if part else "this message"
+    path = ValuePath("messages", "", (0, *part))
+    return WrittenValue(cause.ref.checkpoint, cause.message.source, path, name, follow(value, part), [value])
 
 
 def sender_of(message: Message) -> str:

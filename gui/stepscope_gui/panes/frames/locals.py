@@ -1,6 +1,7 @@
 """The variables of the selected frame, with what its last line changed marked."""
 
 import os
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
@@ -10,9 +11,11 @@ from PySide6.QtGui import QGuiApplication
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.lines.cursor import LineCursor
+from stepscope.debug.lines.setters import line_that_set
 from stepscope.runtime.lines.recording import LineEnding
 from stepscope.values.display import full_text
 from stepscope.values.parts import opaque
+from stepscope.values.paths import Step
 from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
@@ -65,7 +68,25 @@ class LocalsPane(Pane):
             ("Show in full", lambda: self._show_in_full(entry)),
             ("Copy value", lambda: QGuiApplication.clipboard().setText(full_text(entry.value))),
         ]
+        lines = self.session.debugger and self.session.debugger.lines.current
+        if entry.link is not None and lines and lines.origin != "failure":
+            entries.append(("Go to the line that set this", lambda: self.session.do(partial(_go_to_setter, entry))))
         return entries
+
+
+def _go_to_setter(entry: ValueEntry, debugger: Debugger) -> None:
+    if (lines := debugger.lines.current) is None:
+        return
+    found = line_that_set(lines.cursor, entry.link, tuple(map(_step_of, entry.key[1:])))
+    if found.moment is not None:
+        lines.cursor.go_to(found.moment)
+    if found.remark:
+        debugger.notices.post("info", found.remark)
+
+
+def _step_of(name: str) -> Step:
+    """From the name of a row."""
+    return int(name[1:-1]) if re.fullmatch(r"\[-?\d+\]", name) else name
 
 
 def _variables_at(cursor: LineCursor, variables: int, moment: int) -> dict[str, Tree]:
@@ -78,7 +99,8 @@ def _roots(cursor: LineCursor, read: Callable[[LineCursor, int, int], dict[str, 
     old = read(cursor, frame.variables, earlier)
     new = read(cursor, frame.variables, cursor.moment)
     remark = "" if new else "no variables"
-    yield ValueEntry(frame.function, parts=partial(_variables, new, old), remark=remark, starts_open=True)
+    parts = partial(_variables, new, old, frame.variables)
+    yield ValueEntry(frame.function, parts=parts, remark=remark, starts_open=True)
     if cursor.level == 0:
         yield from _endings(cursor)
     if cursor.values.state(frame.module, cursor.moment).slots:
@@ -93,9 +115,10 @@ def _moment_before(cursor: LineCursor) -> int:
     return moments[index - 1] if index else cursor.moment
 
 
-def _variables(new: dict[str, Tree], old: dict[str, Tree]) -> Iterator[ValueEntry]:
+def _variables(new: dict[str, Tree], old: dict[str, Tree], holder: int) -> Iterator[ValueEntry]:
+    """Each links to the recorded object that holds the variables."""
     for name in new | old:
-        yield ValueEntry(name, new.get(name, MISSING), old.get(name, MISSING))
+        yield ValueEntry(name, new.get(name, MISSING), old.get(name, MISSING), link=holder)
 
 
 def _module_variables(cursor: LineCursor, earlier: int, moment: int) -> Iterator[ValueEntry]:
@@ -103,7 +126,7 @@ def _module_variables(cursor: LineCursor, earlier: int, moment: int) -> Iterator
     old = cursor.values.variables(module, earlier)
     new = cursor.values.variables(module, moment)
     # A module's variable is recorded from the first line that names it, and is not new then.
-    return _variables(new, new | old)
+    return _variables(new, new | old, module)
 
 
 def _endings(cursor: LineCursor) -> Iterator[ValueEntry]:

@@ -1,27 +1,38 @@
 """Answers "who changed this?" for a value and "what caused this?" for a message. Every row is a link."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from stepscope.debug.breakpoints.model import Breakpoint
+from stepscope.debug.control.written_lines import show_lines_of
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.walking import iterate_cooperatively
-from stepscope.debug.queries.provenance import MessageCause, ValueWrite, causes_of, sender_of, writes_to
+from stepscope.debug.queries.provenance import (
+    MessageCause,
+    ValueWrite,
+    causes_of,
+    sender_of,
+    sent_in,
+    writes_to,
+    written_by,
+)
 from stepscope.debug.queries.traces import measure
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import counted, preview
 from stepscope.values.parts import is_sequence, size_of
+from stepscope.values.paths import Steps
 from stepscope.values.tree import MISSING
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, button, column, row
+from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, button, column, row
 from stepscope_gui.widgets.link_list import LinkList, LinkRow
 from stepscope_gui.widgets.menus import MenuEntries
 from stepscope_gui.widgets.pane import CheckpointPane
 
 _BATCH = 500
+_SHOW_LINES = "Show its lines"
 _SHOW_EVERY_SECONDS = 0.05
 
 
@@ -35,6 +46,8 @@ class WhyPane(CheckpointPane):
         super().__init__(session)
         self.heading = ElidedLabel(bold=True)
         self.table = LinkList("Why")
+        self.remark = Label("", "changed", wrap=True, scale=0.9)
+        self.remark.setContentsMargins(12, 0, 12, 0)
         self.plot_button = button("Plot", lambda: session.plot_asked.emit(self._subject))
         self.break_button = button("Break on change", self._break)
         self.edit_button = button("Edit…", lambda: session.edit_asked.emit(self._subject))
@@ -42,9 +55,10 @@ class WhyPane(CheckpointPane):
         buttons = row(self.plot_button, self.break_button, self.edit_button, STRETCH, margins=(12, 2, 12, 8))
         heading = row(self.heading, self.more_button, margins=(12, 10, 12, 0))
         heading.setStretch(0, 1)
-        self.set_content(column(heading, self.table, buttons, gap=4), self.table)
+        self.set_content(column(heading, self.table, self.remark, buttons, gap=4), self.table)
         self.table.row_selected.connect(self._follow)
         self.table.row_activated.connect(self._ask_about_message)
+        self.table.action_chosen.connect(self._show_lines)
         self.table.menu_for = self._menu
         session.why_asked.connect(self._ask)
         self.reset()
@@ -55,12 +69,24 @@ class WhyPane(CheckpointPane):
         self._followed = ""
         self._source: Iterator[ValueWrite | MessageCause | None] = iter(())
         self._links: list[LinkRow] = []
+        self._part: Steps = ()
+        """Of the message that is asked about, the part that the user picked."""
         self.table.set_rows([])
+        self.remark.show_text("")
 
     def _ask(self, subject: ValuePath | MessageRef) -> None:
         self._subject = subject
+        self._part = self._picked_part(subject)
         self._listed_for = ""
         self.force_refresh()
+
+    def _picked_part(self, subject: ValuePath | MessageRef) -> Steps:
+        path = self.session.selected_path
+        checkpoint = self.session.selection.checkpoint_data if self.session.selection else None
+        if path is None or path.section != "messages" or checkpoint is None:
+            return ()
+        picked = [(index,) for index, each in enumerate(checkpoint.in_flight) if each.ref == subject]
+        return path.steps[1:] if path.steps[:1] in picked else ()
 
     def depends_on(self, debugger: Debugger) -> object:
         return self.session.scheduler.is_following_fast_run or super().depends_on(debugger)
@@ -77,6 +103,7 @@ class WhyPane(CheckpointPane):
             self._listed_for = selection.checkpoint
             self._followed = ""
             self._links = []
+            self.remark.show_text("")
             reader = selection.catalog.reader
             if isinstance(subject, ValuePath):
                 self._source = writes_to(reader, selection.line, selection.position, subject)
@@ -107,7 +134,7 @@ class WhyPane(CheckpointPane):
             (each or () for each in self._source), self.session.scheduler.yield_to_ui
         ):
             if found:
-                self._links.append(_link(found))
+                self._links.append(_link(found)._replace(action=_SHOW_LINES if _has_lines(found) else ""))
             if len(self._links) == wanted:
                 self.more_button.setText("More")
                 self.more_button.show()
@@ -129,6 +156,7 @@ class WhyPane(CheckpointPane):
 
     def _follow(self, found: ValueWrite | MessageCause) -> None:
         self._followed = _checkpoint_of(found)
+        self.remark.show_text("")
         self.session.select(self._followed)
 
     def _ask_about_message(self, found: ValueWrite | MessageCause) -> None:
@@ -137,7 +165,27 @@ class WhyPane(CheckpointPane):
             self._ask(ref)
 
     def _menu(self, found: ValueWrite | MessageCause) -> MenuEntries:
-        return [("What caused its message?", lambda: self._ask_about_message(found))]
+        entries: list[tuple[str, Callable[[], object]]] = []
+        if _has_lines(found):
+            entries.append((_SHOW_LINES, lambda: self._show_lines(found)))
+        return [*entries, ("What caused its message?", lambda: self._ask_about_message(found))]
+
+    def _show_lines(self, found: ValueWrite | MessageCause) -> None:
+        subject = self._subject
+        part = self._part if isinstance(found, MessageCause) and found.ref == subject else ()
+
+        async def show(debugger: Debugger) -> None:
+            if isinstance(found, MessageCause):
+                written = sent_in(found, part)
+            else:
+                assert isinstance(subject, ValuePath)
+                written = written_by(debugger.history.catalog.reader, found, subject)
+            line = await show_lines_of(written, debugger.replays, debugger.lines)
+            if line is not None and subject == self._subject:
+                self.remark.show_text(line.remark)
+
+        self._follow(found)
+        self.session.do(show)
 
     def _break(self) -> None:
         self.session.do(lambda debugger: debugger.breakpoints.set(Breakpoint("change", str(self._subject))))
@@ -149,6 +197,11 @@ def _checkpoint_of(found: ValueWrite | MessageCause | None) -> str:
     if isinstance(found, ValueWrite):
         return found.checkpoint
     return found.ref.checkpoint
+
+
+def _has_lines(found: ValueWrite | MessageCause) -> bool:
+    """Whether an executor did it, rather than a person or a fan-in."""
+    return bool(found.executor) if isinstance(found, ValueWrite) else found.message.call is not None
 
 
 def _link(found: ValueWrite | MessageCause) -> LinkRow:

@@ -14,6 +14,7 @@ from agent_framework._workflows import _functional
 from agent_framework._workflows._functional import WorkflowInterrupted, _active_run_ctx
 
 from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
+from stepscope.runtime.lines.inspecting import show_parts
 
 __all__ = ["WorkflowInterrupted"]
 
@@ -165,6 +166,8 @@ def _copy_with(holder: Any, around: Around | None) -> Any:
 
 
 def install(observer: FunctionHooks) -> None:
+    show_parts(RunContext, lambda context: {"shared": context._state})
+
     def patch(owner: Any, name: str) -> Callable[[Any], None]:
         def apply(make: Any) -> None:
             old = getattr(owner, name)
