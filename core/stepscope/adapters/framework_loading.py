@@ -56,10 +56,7 @@ async def load_framework_adapter(
     with loading(target) as (files, stamps):
         detection = detect(target)
         is_served = target.in_project.format is not None
-        if is_served:  # first, since a framework reads some variables when it is imported
-            warnings += _set_variables(target, files)
-        for framework in detection.frameworks:
-            framework.adapter_module()  # the hooks must be in place before the user's code runs
+        warnings += import_frameworks(target, files)
         thread = LoadingThread([Path(file) for file in detection.files], is_served=is_served)
         before = contextvars.copy_context()
         try:
@@ -90,6 +87,16 @@ async def load_framework_adapter(
     description = adapter.description
     adapter.description = replace(description, warnings=description.warnings + warnings, choices=found.choices)
     return adapter
+
+
+def import_frameworks(target: Target, files: set[str]) -> list[str]:
+    """Their hooks must be in place before the user's code runs. Adds what it reads to `files`, and returns warnings."""
+    warnings = []
+    if target.in_project.format is not None:  # first, since a framework reads some variables when it is imported
+        warnings = _set_variables(target, files)
+    for framework in detect(target).frameworks:
+        framework.adapter_module()
+    return warnings
 
 
 def _with_thread_id(config: dict[str, Any], thread_id: str) -> dict[str, Any]:

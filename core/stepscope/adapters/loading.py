@@ -11,7 +11,7 @@ from stepscope.adapters.targets import Target
 from stepscope.runtime.adapter import WorkflowAdapter
 from stepscope.runtime.calls.hooks.installing import install_hooks
 from stepscope.runtime.live_output import Listener
-from stepscope.runtime.loading import LoadError
+from stepscope.runtime.loading import LoadError, Stamps, stamps_of
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 
 
@@ -23,7 +23,7 @@ async def load_adapter(
     `options` are those of the run that the workflow is for, which another framework's factory may take.
     """
     unset_project_variables()
-    install_hooks(dict(hook for framework in FRAMEWORKS for hook in framework.call_hooks))
+    _install_hooks()
     # The other adapters are imported late, so that our own workflows open sooner.
     found = detect(target)
     if found.is_script:
@@ -42,3 +42,20 @@ async def load_adapter(
     from stepscope.adapters.framework_loading import load_framework_adapter
 
     return await load_framework_adapter(target, listener, options)
+
+
+def prepare_for_replay(target: Target) -> Stamps:
+    """Do what can be done before a load, with none of the user's code. Gives the files of settings that it read."""
+    _install_hooks()
+    files: set[str] = set()
+    if detect(target).frameworks:
+        from stepscope.adapters.common.replay.made_up import MadeUpValues
+        from stepscope.adapters.framework_loading import import_frameworks
+
+        import_frameworks(target, files)
+        MadeUpValues.watch_from_start()
+    return stamps_of(files)
+
+
+def _install_hooks() -> None:
+    install_hooks(dict(hook for framework in FRAMEWORKS for hook in framework.call_hooks))

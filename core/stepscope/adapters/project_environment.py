@@ -53,6 +53,11 @@ def unset_project_variables() -> None:
     _variables.clear()
 
 
+def without_project_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """For a child process, which would take those of a project that is embedded here for the shell's."""
+    return {name: value for name, value in variables.items() if _variables.get(name) != value}
+
+
 def users_folder() -> Path:
     """The current folder, or the one that will be again once the loaded projects are closed."""
     return _folders[0] if _folders else Path.cwd()

@@ -18,6 +18,8 @@ from stepscope.history.effects import Attempt, ReuseOptions, enclosing_calls
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.records import Redo
 from stepscope.history.resends import EditedRequest, ResentAnswer
+from stepscope.runners.interpreters.launch import Launch
+from stepscope.runners.subprocess.runner import SubprocessRunner
 from stepscope.runtime.calls.replacing import check_is_in_a_step
 from stepscope.runtime.live_output import PROMPT, OutputChunk
 from stepscope.values.codec import Codec
@@ -73,10 +75,11 @@ class CallEditor:
             if chunk.note.kind == PROMPT and not prompt.done():
                 prompt.set_result(chunk.note.text)
 
+        def make(launch: Launch | None) -> SubprocessRunner:
+            return SubprocessRunner(self._debugger.history.store, note_prompt, launch=launch)
+
         async def send() -> ResentAnswer:
-            store = self._debugger.history.store
-            for_factory = workflow.current_controller().options
-            async with own_runner(store, target, workflow.interpreter, for_factory, note_prompt) as own:
+            async with own_runner(make, target, workflow.interpreter, workflow.current_controller().options) as own:
                 return await own.runner.resend(edited, options)
 
         sending = asyncio.ensure_future(send())

@@ -19,14 +19,12 @@ def make_runner(
     watch_attributes: bool = False,
     fleet: str = "",
     launch: Launch | None = None,
-    is_quiet: bool = False,
     editor: EditorServer | None = None,
 ) -> Runner:
     """It starts nothing yet. If `target` is a script, it gets a process of its own even without `isolated`.
 
     With `watch_attributes`, our own engine looks out for attributes that change but are in no checkpoint.
     `fleet` is the address of a Temporal server. `launch` is from `choose_interpreter`, for one that is not ours.
-    With `is_quiet`, a process of its own prints nothing on standard output.
     With `editor`, each process has debugpy, and is reached through that server.
     """
     if fleet:
@@ -34,7 +32,5 @@ def make_runner(
 
         return TemporalRunner(store, listener, fleet)
     if launch is not None or editor is not None or isolated or (target is not None and detect(target).is_script):
-        return SubprocessRunner(
-            store, listener, watch_attributes=watch_attributes, launch=launch, is_quiet=is_quiet, editor=editor
-        )
+        return SubprocessRunner(store, listener, watch_attributes=watch_attributes, launch=launch, editor=editor)
     return InProcessRunner(store, listener, watch_attributes=watch_attributes)

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stepscope.adapters.loading import load_adapter
+from stepscope.adapters.loading import load_adapter, prepare_for_replay
 from stepscope.adapters.targets import parse_target
 from stepscope.diagnostics import log, log_error
 from stepscope.errors import StepscopeError
@@ -35,7 +35,7 @@ from stepscope.runtime.lines.breakpoints import LineBreakpoint
 from stepscope.runtime.lines.evaluation import Evaluation
 from stepscope.runtime.lines.stops import LineStep, LineStops
 from stepscope.runtime.live_output import Listener
-from stepscope.runtime.loading import LoadResult
+from stepscope.runtime.loading import LoadResult, Stamps
 from stepscope.runtime.notes import capturing
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions, options_for
 from stepscope.runtime.resend_run import resend
@@ -293,6 +293,9 @@ class InProcessRunner:
         await self.rehydrate(place.checkpoint, {}, place.last_step + 1, ReuseOptions(Redo(kept=place.kept)), options)
         with capturing():
             return await resend(self._live_run(), edited)
+
+    async def prepare_trace(self, target: str) -> Stamps:
+        return prepare_for_replay(parse_target(target))
 
     async def trace(self, request: TraceRequest, options: GivenOptions = NO_OPTIONS) -> TraceReport:
         """On another thread than the event loop's, which a handler may block."""

@@ -16,7 +16,7 @@ from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
 from stepscope.runtime.lines.breakpoints import LineBreakpoint
 from stepscope.runtime.lines.evaluation import Evaluation
 from stepscope.runtime.lines.stops import LineStep
-from stepscope.runtime.loading import LoadResult
+from stepscope.runtime.loading import LoadResult, Stamps
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState
 from stepscope.values.conversion import TypedText
@@ -118,6 +118,12 @@ class Runner(Protocol):
 
     async def resend(self, edited: EditedRequest, options: GivenOptions = NO_OPTIONS) -> ResentAnswer:
         """After `load`, on a runner that does nothing else. It stores nothing, and leaves the user's code cut off."""
+
+    async def prepare_trace(self, target: str) -> Stamps:
+        """Before `load`: start a process, and import the framework, but none of the user's code.
+
+        It is of no use once one of the files that it gives is saved.
+        """
 
     async def trace(self, request: TraceRequest, options: GivenOptions = NO_OPTIONS) -> TraceReport:
         """After `load`, in a process that does nothing else. It stores nothing. Ask again until it has a result."""

@@ -9,6 +9,7 @@ from msgspec import UNSET
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import ExecutionType, FrameworkExecution
 from stepscope.adapters.common.replay.instances import LoadedWorkflow
+from stepscope.adapters.common.replay.made_up import MadeUpValues
 from stepscope.adapters.common.replay.replayer import FrameworkReplayer
 from stepscope.adapters.common.run import FrameworkRun
 from stepscope.adapters.common.workflow import FrameworkWorkflow
@@ -105,9 +106,14 @@ class FrameworkAdapter(WorkflowAdapter):
         return FrameworkReplayer(self)
 
     async def load_for_audit(self, checkpoint: CheckpointData, root: str) -> LoadedWorkflow:
-        """New objects, even the first time: the audit must see who makes the ids that they are built with."""
-        await self.close()
+        """New objects, even the first time: the audit must see who makes the ids that they are built with.
+
+        A process for one replay has seen that already, so its first objects do if they were built for this run.
+        """
         given = GivenOptions(options_for(self._options, checkpoint.document), thread=root)
+        if MadeUpValues.since_start and self.built_with in (None, given.new) and self.built_for in (None, root):
+            return self.for_audit()
+        await self.close()
         try:
             adapter = await self._load(given)
         except LoadError as error:

@@ -13,6 +13,9 @@ from stepscope.errors import DamagedError
 from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.records import Status
 from stepscope.history.runs import RunInfo
+from stepscope.runners.choice import make_runner
+from stepscope.runners.interpreters.launch import Launch
+from stepscope.runners.protocol import Runner
 from stepscope.values.display import counted
 
 
@@ -30,7 +33,11 @@ async def audit(
     interpreter = InterpreterSetting(store)
     interpreter.python = python
     interpreter.on_note = on_note
-    async with own_runner(store, target, interpreter, isolated=isolated) as (runner, loaded):
+
+    def make(launch: Launch | None) -> Runner:
+        return make_runner(store, lambda chunk: None, target, isolated=isolated, launch=launch)
+
+    async with own_runner(make, target, interpreter) as (runner, loaded):
         wanted = scope(loaded.topology.name)
         while not (report := await runner.audit(wanted)).is_complete:
             progress(report)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from stepscope.adapters.targets import Target
 from stepscope.debug.control.own_runner import own_runner
 from stepscope.debug.control.replay_consent import has_consent, remember_consent, replay_question
+from stepscope.debug.control.replay_runners import ReplayRunners
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.lines.cursor import LineCursor
 from stepscope.debug.lines.past_steps import PastStep, step_after, step_that_made
@@ -63,11 +65,14 @@ class Replays:
         self._history = history
         self._lines = lines
         self._notices = notices
+        self._runners = ReplayRunners(history.store)
         self._kept: list[Replay] = []
         self._target: Target | None = None
         """That of the kept replays and the prints."""
         self._shown: tuple[Replay, OpenLines] | None = None
         self._task: asyncio.Task[Replay] | None = None
+        self._is_closed = False
+        workflow.changed.connect(self._follow_target)
 
     @property
     def current(self) -> Replay | None:
@@ -87,6 +92,7 @@ class Replays:
         False if the user said no, or cancelled it. If the selection is moved meanwhile, it stays where it is put.
         """
         history = self._history
+        history.refresh()
         viewed = [history.selection.segment] if history.selection else []
         selection = Selection.at(history.catalog, checkpoint, viewed)
         step = step_after(selection) if before else step_that_made(selection)
@@ -102,7 +108,6 @@ class Replays:
 
     async def add_print(self, line_print: LinePrint) -> None:
         """The step that is shown is replayed with it. It is kept for other steps too."""
-        self._follow_target()
         shown = self._lines.current
         sources = shown.cursor.recording.sources if shown else {}
         check_print(line_print, sources.get(line_print.file) or source_as_loaded(line_print.file))
@@ -123,15 +128,23 @@ class Replays:
             self._show(self.current, keeps_place=True)
         self.changed.emit()
 
+    def prepare(self) -> None:
+        """Start a process for the next replay, so that it opens sooner. None of the user's code runs."""
+        controller = self._workflow.controller
+        if controller is not None and controller.loaded is not None and not self._is_closed:
+            self._runners.prepare(controller.target, controller.launch)
+
     def cancel(self) -> None:
         """End the replay in progress. What was shown stays."""
         if self._task is not None:
             self._task.cancel()
 
     async def close(self) -> None:
+        self._is_closed = True
         if self._task is not None:
             self._task.cancel()
             await asyncio.wait([self._task])
+        await self._runners.close()
 
     def _selected(self) -> str:
         return self._history.selection.checkpoint if self._history.selection else ""
@@ -155,10 +168,11 @@ class Replays:
             self._target = self._workflow.target
             self._kept = []
             self.prints = []
+            self.cancel()
+            self._runners.drop_spare()
 
     async def _replay_of(self, step: PastStep, executor: str) -> Replay | None:
         """None if the user said no, or cancelled it."""
-        self._follow_target()
         target = self._workflow.target
         if target is None:
             raise StepscopeError("A step's lines come from replaying it, which needs its code. Open that first.")
@@ -171,12 +185,16 @@ class Replays:
             if each.is_of(step, executor) and set(self.prints) <= set(each.traced.recording.prints):
                 self._keep(each)
                 return each
+        if self.confirm is not None and not has_consent(target):
+            self.prepare()  # while the user reads the question
         if not await self.get_consent(target, step):
+            self._runners.drop_spare()
             return None
         options = await self._workflow.options_at(step.before.id, step.run, None)
         replay = await self._in_task(self.replay(target, step, executor, lambda files: self.prints, options))
-        if replay is not None:
+        if replay is not None and not self._is_closed:
             self._keep(replay)
+            self._runners.prepare_another()
         return replay
 
     def _keep(self, replay: Replay) -> None:
@@ -203,7 +221,7 @@ class Replays:
         self.cancel()
         task = asyncio.ensure_future(replaying)
         self._task = task
-        if self._workflow.is_closed:
+        if self._is_closed:
             task.cancel()
         try:
             await asyncio.wait([task])
@@ -229,9 +247,9 @@ class Replays:
         doing = f"Replaying step {step.number}"
         self._set_progress(f"{doing}…")
         for_factory = _for_factory(step, options, self._history.catalog.run(step.run).record.root)
-        interpreter = self._workflow.interpreter
+        make = partial(self._runners.take, target)
         try:
-            async with own_runner(self._history.store, target, interpreter, for_factory, is_quiet=True) as own:
+            async with own_runner(make, target, self._workflow.interpreter, for_factory) as own:
                 request = TraceRequest(step.before.id, step.made, executor, prints_in(own.loaded.files))
                 while (report := await own.runner.trace(request, options)).result is None:
                     if report.lines:

@@ -95,6 +95,11 @@ class RunController:
         """Set while `drive` is not in progress, so that a pause or a stop can wait for it to return."""
         self._idle.set()
 
+    @property
+    def launch(self) -> Launch | None:
+        """The interpreter that was last chosen, unless that is ours."""
+        return self._chosen.launch if self._chosen else None
+
     def saved_files(self) -> list[str]:
         """The user's files that were saved since the code was last loaded."""
         return [file for file, stamp in stamps_of(self._watched).items() if stamp != self._watched[file]]

@@ -7,12 +7,13 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import is_within
 from stepscope.history.document import CheckpointData
-from stepscope.history.effects import PRIVATE_SOURCES, call_of, calls_in, doubt_slots
+from stepscope.history.effects import PRIVATE_SOURCES, Attempt, call_of, calls_in, doubt_slots
 from stepscope.history.ids import request_id
 from stepscope.history.records import CallUse, RequestRecord, Status, StatusRecord
 from stepscope.history.requests import read_requests
 from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.values.schemas import did_you_mean
+from stepscope.values.type_names import short_name
 
 _LONGEST_WAIT_SECONDS = 30
 
@@ -140,7 +141,11 @@ def _calls_of(
             results.setdefault(call_of(key), []).append(key)
         elif (begun.branch, begun.step) == (selection.segment.subject, before.step + 1):
             attempt = index.outline(key)
-            if attempt.record.at > earlier_try and (has_failed or not attempt.is_unsettled):
+            if (
+                attempt.record.at > earlier_try
+                and not _was_cancelled(attempt)
+                and (has_failed or not attempt.is_unsettled)
+            ):
                 retries[key] = attempt.record.retry
     reused = filter(None, (_reused(selection, index, keys) for keys in results.values()))
     uses: dict[str, list[CallUse]] = {}
@@ -151,6 +156,11 @@ def _calls_of(
             use.key = index.outline(key).record.key
         uses.setdefault(begun.executor, []).append(use)
     return uses, retries
+
+
+def _was_cancelled(attempt: Attempt) -> bool:
+    """Such an error is not the call's own, so a replay must not raise it."""
+    return attempt.outcome is not None and short_name(attempt.outcome.type) in ("CancelledError", "GeneratorExit")
 
 
 def _reused(selection: Selection, index: CallIndex, keys: list[str]) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from stepscope.adapters.project_environment import unset_project_variables
+from stepscope.adapters.project_environment import without_project_variables
 from stepscope.diagnostics import log
 from stepscope.errors import StepscopeError
 from stepscope.runners.editor.debuggee import Debuggee
@@ -82,12 +82,11 @@ class ChildProcess:
             stdout = os.dup(_descriptor_for_prints(for_script=for_script, as_if_embedded=as_if_embedded))
         debugpy_port = debuggee.port if debuggee else 0
         settings = ChildSettings(store, for_script, watch_attributes, parent_pipe, stdout, debugpy_port)
-        unset_project_variables()  # the child would take those of a project that was embedded here for the shell's
         command = launch.command(_PROGRAM) if launch else [sys.executable, "-P", "-u", "-m", _PROGRAM]
         try:
             self._process = subprocess.Popen(
                 [*command, *settings.as_arguments()],
-                env=launch.variables() if launch else None,
+                env=without_project_variables(launch.variables() if launch else os.environ),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,

@@ -20,7 +20,7 @@ from stepscope.runtime.lines.breakpoints import LineBreakpoint
 from stepscope.runtime.lines.evaluation import Evaluation
 from stepscope.runtime.lines.stops import LineStep
 from stepscope.runtime.live_output import Listener
-from stepscope.runtime.loading import LoadResult
+from stepscope.runtime.loading import LoadResult, Stamps
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState
 
@@ -68,12 +68,16 @@ class SubprocessRunner:
         return loaded
 
     async def _load(self, target: str, options: GivenOptions, *, for_script: bool) -> LoadResult:
+        child = await self._next_child(for_script=for_script)
+        loaded: LoadResult = await child.call("load", target=target, options=options)
+        return loaded
+
+    async def _next_child(self, *, for_script: bool) -> ChildProcess:
         if self._next is not None and self._next.is_for_script != for_script:
             await self._next.kill()
         if self._next is None or self._next.exit_reason:
             self._next = await self._start_child(for_script=for_script)
-        loaded: LoadResult = await self._next.call("load", target=target, options=options)
-        return loaded
+        return self._next
 
     async def _start_child(self, *, for_script: bool) -> ChildProcess:
         debuggee = None
@@ -242,6 +246,11 @@ class SubprocessRunner:
     async def resend(self, edited: EditedRequest, options: GivenOptions = NO_OPTIONS) -> ResentAnswer:
         answer: ResentAnswer = await self._ready_child().call("resend", edited=edited, options=options)
         return answer
+
+    async def prepare_trace(self, target: str) -> Stamps:
+        child = await self._next_child(for_script=detect(parse_target(target)).is_script)
+        files: Stamps = await child.call("prepare_trace", target=target)
+        return files
 
     async def trace(self, request: TraceRequest, options: GivenOptions = NO_OPTIONS) -> TraceReport:
         report: TraceReport = await self._ready_child().call("trace", request=request, options=options)

@@ -11,7 +11,6 @@ from stepscope.errors import DamagedError
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord, TokenUsage
 from stepscope.history.contents import content_id
 from stepscope.history.effects import (
-    attempt_key,
     call_of,
     find_attempt,
     may_repeat,
@@ -28,6 +27,7 @@ from stepscope.runtime.calls.exceptions import rebuilt
 from stepscope.runtime.calls.intercepted import CallDescription, RecordedResult
 from stepscope.runtime.calls.request import CallRequest, CallSite
 from stepscope.runtime.calls.served_call import ServedCall
+from stepscope.runtime.calls.stops import timeout_clock
 from stepscope.values.codec import Codec
 from stepscope.values.tree import Tree
 
@@ -102,9 +102,9 @@ class ReplayedCalls:
         """The error that ends the handler."""
         return unrecorded
 
-    def was_cut_off(self, executor: str) -> bool:
-        """Whether the executor may have been cancelled in the middle of a call, which then left no record."""
-        return False
+    def seconds_until_cut_off(self) -> float:
+        """How long a call that is not on record waits for its handler to be cancelled, as it may have been."""
+        return 0
 
     def substitute(self) -> UnrecordedCall | None:
         """After the step: a call that only another step has on record, and that took the place of one of this step."""
@@ -204,8 +204,8 @@ class ReplayCaller(Caller):
         use = self._take(request) or self._borrow(request)
         if use is None and description.is_provisional and not self._has_call_in_format(request, description.api):
             return _OuterModelCall(self, request, description)
-        if use is None and self.calls.was_cut_off(self.site.path):
-            use = request.use_of(attempt_key(f"{request.stem}-0", 0), "cut")
+        if use is None and (seconds := self.calls.seconds_until_cut_off()):
+            return _HeldCall(self, request, description, seconds)
         if use is None:
             raise self.refuse(request)
         self.uses.append(use)
@@ -244,6 +244,23 @@ class _OuterModelCall(PreparedCall):
     def finish(self, result: Tree, details: Tree = None, usage: TokenUsage | None = None, model: str = "") -> None:
         if not self.is_forgotten:
             raise self._caller.refuse(self.request)
+
+
+class _HeldCall(PreparedCall):
+    """A call that is not on record, perhaps because a failure beside it cut it off. It is never made."""
+
+    def __init__(
+        self, caller: ReplayCaller, request: CallRequest, description: CallDescription, seconds: float
+    ) -> None:
+        super().__init__(caller, request, description, "")
+        self._caller = caller
+        self._clock = timeout_clock.get() or time.monotonic
+        self._until = self._clock() + seconds
+
+    def prepare(self) -> bool:
+        if self._clock() > self._until:
+            raise self._caller.refuse(self.request)
+        return False
 
 
 class ReplayedCall(ServedCall):

@@ -165,8 +165,10 @@ class TraceTask:
             names = ", ".join(outcome.served)
             remarks.append(f"These calls gave their recorded results, so the lines within them did not run: {names}.")
         recording.remarks += map(_safe, remarks)
+        wanted = [each for each in outcome.failures if is_within(each.executor, self._request.executor)]
+        failure = next(iter(wanted or outcome.failures), None)
         verdict = Verdict(_safe(difference), [*map(_safe, changes)])
-        return TracedStep(recording, verdict, next(iter(outcome.failures), None), outcome.unrecorded is not None)
+        return TracedStep(recording, verdict, failure, outcome.unrecorded is not None)
 
 
 def _safe(text: str) -> str:

@@ -8,7 +8,7 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import Any
+from typing import Any, ClassVar
 
 from stepscope.runtime.object_fingerprints import is_users_module
 from stepscope.values.tree import PAYLOAD, TAG, TYPE, Tree
@@ -31,17 +31,30 @@ def _package_of(frame: FrameType) -> str:
 class MadeUpValues:
     """The knowledge of who made each UUID while `watching` lasted."""
 
+    since_start: ClassVar["MadeUpValues | None"] = None
+    """In a process that is only for a replay, it has watched since before the user's code was loaded."""
+
     def __init__(self) -> None:
         self._by_libraries: set[str] = set()
         self._by_user: set[str] = set()
 
-    @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
+    @classmethod
+    def watch_from_start(cls) -> None:
+        if cls.since_start is None:
+            cls.since_start = cls()
+            cls.since_start._patch()
+
+    def _patch(self) -> dict[str, Any]:
         """The class is patched, since code that has imported `uuid4` by name would miss a patch of that."""
         originals = {name: vars(uuid.UUID)[name] for name in ("__init__", "_from_int") if name in vars(uuid.UUID)}
         for name, original in originals.items():
             noting = self._noting(getattr(original, "__func__", original))
             setattr(uuid.UUID, name, classmethod(noting) if isinstance(original, classmethod) else noting)
+        return originals
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        originals = {} if self is self.since_start else self._patch()
         try:
             yield
         finally:

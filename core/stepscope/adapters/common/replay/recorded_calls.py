@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from stepscope.adapters.common.execution import FrameworkExecution, current_call
 from stepscope.adapters.common.snapshot import NodeCall
 from stepscope.errors import NotFoundError
-from stepscope.graph.topology import is_within, parent_of
+from stepscope.graph.topology import parent_of
 from stepscope.history.deliveries import inbox
 from stepscope.history.ids import checkpoint_id, split_checkpoint_id
 from stepscope.history.reader import Reader
@@ -46,8 +46,8 @@ class RecordedNodes(ReplayedCalls):
         super().__init__(reader.record_store, execution.run.root, step.record, remarks)
         self.unrecorded: UnrecordedCall | None = None
         self.begun: list[NodeCall] = []
-        self.failing: Collection[str] = ()
-        """The nodes that failed the step, which makes a framework cancel those beside them."""
+        self.seconds_to_failure = 0.0
+        """Within which the step should fail, if it failed in the recording."""
         self._reader = reader
         self._execution = execution
         self._function = function
@@ -98,9 +98,10 @@ class RecordedNodes(ReplayedCalls):
                 self._execution.abandon()
         return asyncio.CancelledError()
 
-    def was_cut_off(self, executor: str) -> bool:
-        is_involved = any(is_within(each, executor) or is_within(executor, each) for each in self.failing)
-        return bool(self.failing) and not is_involved and executor != self._function
+    def seconds_until_cut_off(self) -> float:
+        """A framework cancels the nodes beside one that fails."""
+        is_beside_another = len(self.begun) > 1 or len(self._execution.branch.position.in_flight) > 1
+        return self.seconds_to_failure if is_beside_another else 0
 
     def has_ended(self, executor: str) -> bool:
         """Whether the recording goes on until the node ends."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from stepscope.adapters.common.replay.diagnosis import FrameworkDiagnosis
 from stepscope.adapters.common.replay.instances import InstanceFactory, WorkflowSource
@@ -16,7 +16,6 @@ from stepscope.history.document import CheckpointData
 from stepscope.history.findings import Cause
 from stepscope.history.ids import request_id, split_checkpoint_id
 from stepscope.history.reader import Reader
-from stepscope.history.records import Failure
 from stepscope.history.requests import read_requests
 from stepscope.history.runs import RunInfo
 from stepscope.runtime.answers import usable_answer
@@ -52,7 +51,7 @@ class FrameworkReplayer:
 
     def __init__(self, source: WorkflowSource) -> None:
         self._instances = InstanceFactory(source)
-        self._made_up = MadeUpValues()
+        self._made_up = MadeUpValues.since_start or MadeUpValues()
         self._remarks: dict[str, None] = {}
         self._open = contextlib.AsyncExitStack()
         self._is_watching = False
@@ -129,9 +128,9 @@ class FrameworkReplayer:
         watching = around(run.instance.workflow.topology_like(old))
         if isinstance(step, UnfinishedStep):
             recorded = step.as_recorded(before, reader.record_store, run.execution)
-            outcome = await self._take_uncompared(recorded, step.failures, watching)
+            outcome = await self._take_uncompared(recorded, step, watching)
         elif not old.python:
-            outcome = await self._take_uncompared(step, (), watching)
+            outcome = await self._take_uncompared(step, None, watching)
             outcome = outcome._replace(uncompared=_NOT_COMPARED)
         else:
             outcome = await self._take_compared(step, watching)
@@ -139,10 +138,10 @@ class FrameworkReplayer:
         return outcome._replace(served=list(run.nodes.served), remarks=remarks)
 
     async def _take_uncompared(
-        self, step: RecordedStep, failures: Sequence[Failure], watching: contextlib.AbstractContextManager[None]
+        self, step: RecordedStep, unfinished: UnfinishedStep | None, watching: contextlib.AbstractContextManager[None]
     ) -> ReplayOutcome:
         with watching:
-            replayed = await self._steps.take_uncompared(step, failures)
+            replayed = await self._steps.take_uncompared(step, unfinished)
         return ReplayOutcome([replayed.failure] if replayed.failure else [], replayed.unrecorded)
 
     async def _take_compared(
@@ -155,7 +154,7 @@ class FrameworkReplayer:
                 replayed = await steps.replay_within(step, None)
                 if steps.run.execution.run.head == head and not (replayed.failure or replayed.unrecorded):
                     # A function's step that only begins calls has nothing to compare, so it was not taken.
-                    replayed = (await steps.take_uncompared(step, ()))._replace(results=replayed.results)
+                    replayed = (await steps.take_uncompared(step))._replace(results=replayed.results)
         except LeftOut as why:
             return ReplayOutcome(uncompared=str(why))
         if (unrecorded := replayed.unrecorded) is not None:

@@ -1,7 +1,7 @@
 """Replays one recorded step of a framework, and compares it with its record."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from stepscope.adapters.common.replay.instances import FrameworkInstance
@@ -15,11 +15,14 @@ from stepscope.history.records import Failure
 from stepscope.runtime.audit.audit import LeftOut
 from stepscope.runtime.audit.recorded_steps import RecordedStep, ReplayTimeout
 from stepscope.runtime.audit.results import Divergence, ResultKey, Results, divergences, ending_of, reencoded
+from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.calls.replay import UnrecordedCall, shown_call
 from stepscope.values.tree import Tree
 
 _OTHER_CALLS = 64
 """How many of a function's later calls may end before the recorded one is taken to be missing."""
+_LONGEST_HOLD_SECONDS = 10
+_MARGIN_SECONDS = 1
 
 
 class ReplayResult(NamedTuple):
@@ -120,12 +123,14 @@ class StepReplayer:
         failed.executor = failed.executor or executor
         return ReplayResult(ending_of(failed), failed)
 
-    async def take_uncompared(self, step: RecordedStep, failures: Sequence[Failure]) -> ReplayResult:
+    async def take_uncompared(self, step: RecordedStep, unfinished: UnfinishedStep | None = None) -> ReplayResult:
         """Take a step that has no results to compare with. Of those that run side by side, others may end first."""
         run = self.run
         run.prepare(step)
-        failing = {each.executor for each in failures}
-        run.nodes.failing = failing - {""}
+        failing = set()
+        if unfinished is not None and unfinished.failures:
+            failing = {each.executor for each in unfinished.failures}
+            run.nodes.seconds_to_failure = min(unfinished.seconds, _LONGEST_HOLD_SECONDS) + _MARGIN_SECONDS
         for _ in range(max(len(run.checkpoint.in_flight), 1)):
             taken = await run.take_step()
             if taken is None or not failing or not (run.function or graph_of(taken.record)):
