@@ -40,7 +40,7 @@ def complete(text: str, position: int, scope: Scope) -> Completions:
         return _fitting(quoted, typed[2], position)
     if _is_in_text(before):
         return Completions()
-    word = before[_start_of_word(before) :]
+    word = before[start_of_word(before) :]
     start = position - len(word)
     if word[:1].isdigit():
         return Completions()
@@ -59,7 +59,7 @@ def _fitting(choices: Iterable[str], typed: str, position: int) -> Completions:
     return Completions(position - len(typed), tuple(islice(fitting, _MOST_OFFERED)))
 
 
-def _start_of_word(text: str) -> int:
+def start_of_word(text: str) -> int:
     start = len(text)
     while start and (text[start - 1].isalnum() or text[start - 1] == "_"):
         start -= 1

@@ -55,6 +55,7 @@ from stepscope_gui.widgets.status_pill import StatusPill
 _SAVED_SINCE = "The file was saved after this run began, so its lines may have moved."
 _LONGEST_REMARKS = 330
 _SHARES = 680, 320
+_SHARE_OF_RESULTS = 0.42
 
 
 class CodePane(Pane):
@@ -109,11 +110,18 @@ class CodePane(Pane):
         self.splitter.setCollapsible(0, False)
         self.set_content(column(self.splitter), self.view)
         self.below.fill(self.console)
+        self.console.first_used.connect(self._make_room_for_results)
         self.view.setMinimumHeight(40)
         self.below.setMinimumHeight(60)
         self.below.setCornerWidget(self._filter)
         self.below.currentChanged.connect(self._offer_prints)
         self.reset_layout()
+
+    def _make_room_for_results(self) -> None:
+        total = sum(self.splitter.sizes())
+        wanted = round(total * _SHARE_OF_RESULTS)
+        if self.below.height() < wanted:
+            self.splitter.setSizes([total - wanted, wanted])
 
     def reset_layout(self) -> None:
         self.splitter.setSizes(list(_SHARES))

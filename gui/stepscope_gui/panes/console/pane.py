@@ -1,10 +1,14 @@
 """The console: expressions at the selected checkpoint and line, or Python in a frame that is stopped."""
 
+import re
 from functools import partial
 from itertools import count
 
+from msgspec import UNSET
+from PySide6.QtCore import Signal
+
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.evaluation.completion import Completions
+from stepscope.debug.evaluation.completion import Completions, start_of_word
 from stepscope.debug.evaluation.evaluator import Evaluator, Result
 from stepscope.debug.evaluation.scope import Scope
 from stepscope.errors import StepscopeError
@@ -34,6 +38,8 @@ class ConsolePane(Pane):
     """The pane that evaluates what is typed. Its newest entry follows the selection."""
 
     title = "Console"
+    first_used = Signal()
+    """Something was typed while there were no entries."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -87,11 +93,15 @@ class ConsolePane(Pane):
             self.input.setPlaceholderText("An expression, at this checkpoint")
         if self.entries and self._evaluated_at != selected_place(debugger):
             self._evaluate(debugger, self.entries[-1])
-        self._show()
+            self._show()
         return None
 
     def _show(self) -> None:
+        scroller = self.transcript.verticalScrollBar()
+        was_at_end = scroller.value() == scroller.maximum()
         self.transcript.show_entries(self.entries)
+        if was_at_end:
+            self.transcript.scroll_to_newest()
         self.watch_button.setEnabled(bool(self.entries))
         self.clear_button.setEnabled(bool(self.entries))
 
@@ -102,10 +112,14 @@ class ConsolePane(Pane):
         self._typed = [*(each for each in self._typed if each != text), text]
         self._recalled = len(self._typed)
         self.input.clear()
+        if not self.entries:
+            self.first_used.emit()
         level = _live_level(debugger)
         entry = ConsoleEntry(next(self._numbers), text, is_python=level is not None)
         self.entries = [*self.entries, entry][-_MOST_ENTRIES:]
         if level is not None:
+            scope = selected_scope(debugger)
+            entry.place = f"Python in {scope.line}" if scope else "Python"
             entry.task = self.session.spawn(self._run_python(debugger, entry, level))
         else:
             try:
@@ -136,7 +150,13 @@ class ConsolePane(Pane):
         self._finish(entry, await evaluator.result_with_pauses(scope, partial(pause, self.session)))
 
     async def _run_python(self, debugger: Debugger, entry: ConsoleEntry, level: int) -> None:
-        raise NotImplementedError
+        try:
+            evaluation = await debugger.line_stops.execute(entry.text, level)
+        except StepscopeError as error:
+            self._finish(entry, Result(error=str(error)))
+            return
+        entry.printed = evaluation.printed
+        self._finish(entry, Result(MISSING if evaluation.value is UNSET else evaluation.value, evaluation.error))
 
     def _finish(self, entry: ConsoleEntry, result: Result) -> None:
         entry.result = result
@@ -145,7 +165,17 @@ class ConsolePane(Pane):
             self.transcript.scroll_to_newest()
 
     async def _complete(self, text: str, position: int) -> Completions:
-        return await complete_from_history(self.session, text, position)
+        debugger = self.session.debugger
+        if debugger is None or (level := _live_level(debugger)) is None:
+            return await complete_from_history(self.session, text, position)
+        before = text[:position]
+        if re.search(r"""\[["'][^"']*$|\]\.[\w.]*$""", before):  # the frame completes only dotted names
+            return await complete_from_history(self.session, text, position)
+        try:
+            names = await debugger.line_stops.complete(before, level)
+        except StepscopeError:  # the run has gone on meanwhile
+            return Completions()
+        return Completions(start_of_word(before), tuple(names))
 
     def _recall(self, direction: int) -> None:
         if self._recalled == len(self._typed):
@@ -186,4 +216,7 @@ class ConsolePane(Pane):
 
 def _live_level(debugger: Debugger) -> int | None:
     """The selected frame's level, if the cursor is on the line at which a live run is stopped."""
-    return None
+    lines = debugger.lines.current
+    if lines is None or lines.origin != "live" or debugger.line_stops.stopped is None:
+        return None
+    return None if debugger.line_stops.is_looking_back else lines.cursor.level

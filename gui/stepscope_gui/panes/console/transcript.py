@@ -3,9 +3,10 @@
 import asyncio
 import textwrap
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import islice, tee
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QResizeEvent
@@ -41,6 +42,7 @@ class ConsoleEntry:
     evaluator: Evaluator | None = None
     place: str = ""
     result: Result | None = None
+    printed: str = ""
     task: "asyncio.Task[None] | None" = None
 
     def stop(self) -> None:
@@ -108,9 +110,12 @@ class Transcript(ValueTree):
         super().__init__("Results")
         self.setItemDelegate(_TranscriptDelegate(self))
         self._shown: list[ConsoleEntry] = []
+        self._made: dict[ConsoleEntry, tuple[Result | None, Iterator[ValueEntry]]] = {}
+        """The rows of each result, so that only the newest entry costs time when the selection moves."""
 
     def show_entries(self, entries: list[ConsoleEntry]) -> None:
         self._shown = entries
+        self._made = {entry: made for entry, made in self._made.items() if entry in entries}
         self.set_roots(map(self._prompt, entries))
 
     def scroll_to_newest(self) -> None:
@@ -123,6 +128,7 @@ class Transcript(ValueTree):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         if event.size().width() != event.oldSize().width():  # texts are wrapped, and columns fitted
+            self._made = {}
             self.show_entries(self._shown)
 
     @property
@@ -130,13 +136,21 @@ class Transcript(ValueTree):
         return max(self.viewport().width() - _INDENT - _MARGIN, 100)
 
     def _prompt(self, entry: ConsoleEntry) -> TextRow:
-        parts = partial(self._result_rows, entry)
+        parts = partial(self._rows_of, entry)
         return TextRow(
             str(entry.number), link=entry, parts=parts, starts_open=True, pieces=[entry.text], note=entry.place
         )
 
+    def _rows_of(self, entry: ConsoleEntry) -> Iterator[ValueEntry]:
+        if entry not in self._made or self._made[entry][0] is not entry.result:
+            self._made[entry] = entry.result, tee(self._result_rows(entry), 1)[0]
+        return copy(self._made[entry][1])  # which begins at the first row, and keeps those that it makes
+
     def _result_rows(self, entry: ConsoleEntry) -> Iterator[ValueEntry]:
         result = entry.result
+        for row in self._text_rows(entry, entry.printed, "dim"):
+            row.name = f"printed {row.name}"
+            yield row
         if result is None:
             yield from self._text_rows(entry, PENDING, "dim")
         elif result.error:
