@@ -3,6 +3,16 @@ import pytest
 from tests.lines.shop import SHOP
 from tests.workflow_files import write_workflow
 
+CHAT = """
+from langgraph.graph import START, MessagesState, StateGraph
+
+def answer(state):
+    return {"messages": [("ai", "hello")]}
+
+inner = StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile()
+graph = StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner").compile()
+"""
+
 
 @pytest.fixture
 def shop(stepscope, tmp_path):
@@ -50,3 +60,12 @@ def test_bad_input_exits_with_2(stepscope, shop):
         result = stepscope("eval", *arguments, "--json")
         assert result.status == 2
         assert message in result.json["error"]
+
+
+def test_a_graphs_messages_are_read_and_not_mistaken_for_those_in_flight(stepscope, tmp_path):
+    (tmp_path / "chat.py").write_text(CHAT)
+    assert stepscope("run", "chat.py:graph", "--input", '{"messages": [["user", "hi"]]}').status == 0
+    assert stepscope("eval", "shared.messages[-1].content").out == "hello\n"
+    assert stepscope("eval", "[type(m) for m in inner.shared.messages]", "2").out == "['HumanMessage', 'AIMessage']\n"
+    for text in ("len(messages)", "state['messages']"):
+        assert "shared.messages." in stepscope("eval", text).err

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from stepscope.debug.evaluation.completion import complete
-from stepscope.debug.evaluation.evaluator import Evaluator, evaluate
+from stepscope.debug.evaluation.evaluator import Evaluator
 from stepscope.debug.evaluation.scope import Scope
 from stepscope.debug.evaluation.watches import as_expression
 from stepscope.history.value_paths import ValuePath
@@ -26,6 +26,10 @@ SLOW = "len([a for a in range(300) for b in range(300)])"
 async def shop_scope(debuggers):
     debugger = await debuggers.finished(SHOP)
     return Scope(debugger.history.checkpoint_data)
+
+
+def evaluate(text, scope):
+    return Evaluator(text).value(scope)
 
 
 def shown(texts, scope):
@@ -69,6 +73,8 @@ async def test_a_mistake_gets_a_sentence_that_helps(debuggers):
         "shared.rows[0].total": "Its fields are id, customer, size, cny. A property is code, and is not run.",
         "shared.rows[0].size.value": "Only a member's name is stored.",
         "state['rows']": "A shared key is read as in shared.rows.",
+        "shared.rows[0].name": "Did you mean shared.rows[0].customer.name?",
+        "[r.note for r in shared.rows]": 'If only some have it, write r.get("note").',
         "RATES.USD": "Unknown name RATES.",
         "message": "No message is in flight here.",
         "len": "To call the function, write len(…).",

@@ -6,7 +6,7 @@ import typer
 
 from stepscope.cli.common import JsonOption, RunOption, StoreOption, chosen_checkpoint, chosen_run, run_store_command
 from stepscope.cli.output import CommandOutput
-from stepscope.debug.evaluation.evaluator import evaluate
+from stepscope.debug.evaluation.evaluator import Evaluator
 from stepscope.debug.evaluation.records import cell_text, columns_of
 from stepscope.debug.evaluation.scope import Scope
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -38,7 +38,11 @@ def eval(
             id = navigator.current_selection().checkpoint
         else:
             id = chosen_checkpoint(navigator, checkpoint.strip(), None if run is None else chosen_run(navigator, run))
-        value = evaluate(expression, Scope(navigator.catalog.reader.checkpoint_data(id)))
+        scope = Scope(navigator.catalog.reader.checkpoint_data(id))
+        evaluator = Evaluator(expression)
+        value = evaluator.value(scope)
+        if warning := evaluator.warning(scope):
+            output.note(warning, "yellow")
         if as_json:
             output.document = {"value": plain(value)}
         else:

@@ -2,32 +2,28 @@
 
 import ast
 import reprlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import simpleeval
 
+from stepscope.values.attributes import has_method, no_attribute
 from stepscope.values.budget import Budget, ExpressionError, OverLimit
 from stepscope.values.costs import flat_size
 from stepscope.values.display import shorten
 from stepscope.values.expression_syntax import (
-    LIST_METHODS,
-    MAPPING_METHODS,
     MAX_EXPRESSION_LENGTH,
-    TEXT_METHODS,
     calls_type,
     read_expression,
 )
 from stepscope.values.functions import FUNCTIONS, KeyFunction, call_function, call_method, dict_of, formatted, written
 from stepscope.values.operators import OPERATORS, built, subscript, too_long
-from stepscope.values.parts import RECORD_TAGS, parts_of
 from stepscope.values.results import result_tree
 from stepscope.values.schemas import did_you_mean
-from stepscope.values.tree import Tree, tag_of
-from stepscope.values.unknown import CutText, UnknownValue
-from stepscope.values.views import EnumMember, Fields, Items
+from stepscope.values.tree import Tree
+from stepscope.values.unknown import UnknownValue
+from stepscope.values.views import EnumMember, Fields
 
 __all__ = ["DATE_PARTS", "FUNCTIONS", "MAX_EXPRESSION_LENGTH", "ExpressionError", "ParsedExpression", "unknown_name"]
 
@@ -36,8 +32,6 @@ MAX_ITEMS_LOOPED = 200_000
 _NODE_WORK = 9
 _COMPREHENSION_WORK = 25
 _ENUM_MEMBER_WORK = 30
-_MOST_KEYS_SUGGESTED = 1000
-_MOST_KEYS_LISTED = 12
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second", "days", "seconds")
 _BUILDS_A_VALUE = frozenset((ast.List, ast.Tuple, ast.ListComp, ast.GeneratorExp, ast.JoinedStr))
 
@@ -102,50 +96,6 @@ def _reason(error: Exception) -> str:
         return "It needs a value that was not kept whole, or is masked."
     cause = cause.removeprefix("Sorry, ").replace("'Items'", "'list'").replace("'Fields'", "'dict'")
     return f"{cause[:1].upper()}{cause[1:].rstrip('.')}."
-
-
-def _has_method(value: Any, name: str) -> bool:
-    if isinstance(value, CutText) and name == "startswith":
-        return True
-    if isinstance(value, UnknownValue):
-        value.refuse()
-    if isinstance(value, str):
-        return name in TEXT_METHODS
-    if isinstance(value, Mapping):
-        return name in MAPPING_METHODS
-    return name in LIST_METHODS and isinstance(value, (Items, Sequence))
-
-
-def _no_attribute(node: ast.Attribute, container: Any) -> ExpressionError:
-    owner = ast.unparse(node.value)
-    return ExpressionError(f"{owner} has no {node.attr}.{_advice(owner, node.attr, container)}")
-
-
-def _advice(owner: str, name: str, container: Any) -> str:
-    if _has_method(container, name):
-        return f" To call the method, write {name}()."
-    if isinstance(container, EnumMember):
-        return " Only a member's name is stored."
-    if isinstance(container, Mapping):
-        return _advice_on_fields(name, container)
-    if isinstance(container, (Items, list, tuple)):
-        return f" It is a list: write {owner}[0].{name}, or [each.{name} for each in {owner}]."
-    return " It is None." if container is None else ""
-
-
-def _advice_on_fields(name: str, container: Mapping[Any, Any]) -> str:
-    all_keys = (part.step for part in parts_of(container.tree)) if isinstance(container, Fields) else container
-    keys = [key for key in islice(all_keys, _MOST_KEYS_SUGGESTED) if isinstance(key, str)]
-    if suggestion := did_you_mean(name, keys):
-        return suggestion
-    if not keys:
-        return ""
-    listed = ", ".join(shorten(key, 40) for key in keys[:_MOST_KEYS_LISTED])
-    if len(keys) > _MOST_KEYS_LISTED:
-        listed += " and more"
-    if isinstance(container, Fields) and tag_of(container.tree) in RECORD_TAGS:
-        return f" Its fields are {listed}. A property is code, and is not run."
-    return f" It has {listed}."
 
 
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
@@ -251,6 +201,9 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
             return self._loop_names[node.id]
         return super()._eval_name(node)
 
+    def _is_loop_name(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and node.id in self._loop_names
+
     def _eval_attribute(self, node: ast.Attribute) -> Any:
         try:
             container = self._eval(node.value)
@@ -263,7 +216,7 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
             try:
                 return container[node.attr]
             except KeyError:
-                raise _no_attribute(node, container) from None
+                raise no_attribute(node, container, in_loop=self._is_loop_name(node.value)) from None
         if isinstance(container, UnknownValue):
             return container.attribute(node.attr)
         if node.attr in DATE_PARTS and type(container).__module__ == "datetime":
@@ -274,12 +227,12 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
             return str(container)
         if node.attr == "__name__" and calls_type(node.value):
             return container
-        raise _no_attribute(node, container)
+        raise no_attribute(node, container, in_loop=self._is_loop_name(node.value))
 
     def _eval_call(self, node: ast.Call) -> Any:
         if isinstance(node.func, ast.Attribute):
             owner = self._eval(node.func.value)
-            if not _has_method(owner, node.func.attr):
+            if not has_method(owner, node.func.attr):
                 raise ExpressionError(f"{ast.unparse(node.func.value)} has no method {node.func.attr}.")
             call = partial(call_method, owner, node.func.attr)
         else:

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 from collections import deque
 from collections.abc import Awaitable, Callable, Generator, Mapping
 from functools import partial
@@ -47,6 +48,13 @@ class Evaluator:
         """However long it takes."""
         return self._evaluate(scope, Budget())
 
+    def value(self, scope: Scope) -> Tree:
+        """Raises ExpressionError if it has none there."""
+        result = self.result(scope)
+        if result.error:
+            raise ExpressionError(result.error)
+        return result.value
+
     def quick_result(self, scope: Scope) -> Result | None:
         """None if it takes more than a few milliseconds."""
         inputs = self._inputs(scope)
@@ -85,7 +93,7 @@ class Evaluator:
         except OverLimit as error:
             result = Result(error=str(error), is_over_limit=True)
         except ExpressionError as error:
-            return Result(error=f"{error}{self._shared_key_meant(scope)}")
+            return Result(error=f"{error} {self.warning(scope)}".rstrip())
         self._is_slow = budget.work > SLICE_WORK
         self._recent.append((self._inputs(scope), result))
         return result
@@ -104,18 +112,22 @@ class Evaluator:
                 raise ExpressionError(f"Unknown name {name}. No such variable was kept at this line.")
             raise ExpressionError(f"Unknown name {name}. To read a handler's variables, open its step line by line.")
 
-    def _shared_key_meant(self, scope: Scope) -> str:
+    def warning(self, scope: Scope) -> str:
         """In a graph's own code, its shared keys are `state["messages"]`, and here those words mean other things."""
         shared = scope.checkpoint.document["shared"].get("", {})
-        for name, *rest in self._expression.paths:
+        for name, *_ in self._expression.paths:
             if name in scope.variables:
                 continue
             if name in ("message", "messages") and name in shared:
-                return f" Here, {name} is what is in flight. For the shared key, write shared.{name}."
-            if name == "state" and shared and not (rest and rest[0] in scope.checkpoint.document["state"]):
-                key = next((key for key in shared if key in self.text), next(iter(shared)))
-                return f" state is by executor. A shared key is read as in {ValuePath('shared', '', (key,))}."
+                return f"Here, {name} is what is in flight. For the shared key, write shared.{name}."
+            if name == "state" and (key := self._shared_key_after_state(scope)):
+                return f"Here, state is by executor. A shared key is read as in {ValuePath('shared', '', (key,))}."
         return ""
+
+    def _shared_key_after_state(self, scope: Scope) -> str:
+        document = scope.checkpoint.document
+        keys = re.findall(r"""\bstate(?:\.get\(["']|\[["']|\.)(\w+)""", self.text)
+        return next((key for key in keys if key in document["shared"].get("", {}) and key not in document["state"]), "")
 
     def _inputs(self, scope: Scope) -> list[Any]:
         """The stored values that it reads, as far as its dotted names tell."""
@@ -159,11 +171,3 @@ def _paths_ending_in(key: str, scope: Scope) -> list[str]:
         for owner, values in document[section].items()
         if key in values
     ]
-
-
-def evaluate(text: str, scope: Scope) -> Tree:
-    """Raises ExpressionError if it has no value there."""
-    result = Evaluator(text).result(scope)
-    if result.error:
-        raise ExpressionError(result.error)
-    return result.value

@@ -55,17 +55,16 @@ class ExpressionEdit(QLineEdit):
     def _offer_as_typed(self) -> None:
         last = self.text()[: self._position][-1:]
         if last and (last.isalnum() or last in _OPENERS):
-            self._session.spawn(self._offer(takes_common_part=False))
+            self._session.spawn(self._offer(self.text(), self._position, takes_common_part=False))
         else:
             self.choice_list.hide()
 
-    async def _offer(self, *, takes_common_part: bool) -> None:
-        asked = self.text(), self._position
-        offered = await self._complete(*asked)
-        if asked != (self.text(), self._position) or not self.isVisible():
+    async def _offer(self, text: str, position: int, *, takes_common_part: bool) -> None:
+        offered = await self._complete(text, position)
+        if (text, position) != (self.text(), self._position) or not self.isVisible():
             return
         self._offered = offered
-        typed = self.text()[offered.start : self._position]
+        typed = text[offered.start : position]
         if takes_common_part and len(common := _common_beginning(offered.choices)) > len(typed):
             self._insert(common)
             typed = common
@@ -97,6 +96,10 @@ class ExpressionEdit(QLineEdit):
         if event.type() == QEvent.Type.KeyPress and isinstance(event, QKeyEvent) and self._take_key(event):
             event.accept()
             return True
+        is_escape = isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape
+        if event.type() == QEvent.Type.ShortcutOverride and is_escape and self.text():
+            event.accept()  # or the window's own shortcut would take it
+            return True
         return super().event(event)
 
     def _take_key(self, event: QKeyEvent) -> bool:
@@ -104,7 +107,7 @@ class ExpressionEdit(QLineEdit):
             case Qt.Key.Key_Tab if self.choices:
                 self._insert(self._highlighted or self.choices[0])
             case Qt.Key.Key_Tab if self.text():
-                self._session.spawn(self._offer(takes_common_part=True))
+                self._session.spawn(self._offer(self.text(), self._position, takes_common_part=True))
             case Qt.Key.Key_Return | Qt.Key.Key_Enter if self._highlighted:
                 self._insert(self._highlighted)
             case Qt.Key.Key_Return | Qt.Key.Key_Enter:

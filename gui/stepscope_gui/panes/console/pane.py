@@ -142,6 +142,7 @@ class ConsolePane(Pane):
             entry.result = Result(error=selection.problem if selection else "No checkpoint yet. Press Run (F5).")
             return
         entry.place = scope.place
+        entry.remark = entry.evaluator.warning(scope)
         entry.result = entry.evaluator.quick_result(scope)
         if entry.result is None:
             entry.task = self.session.spawn(self._evaluate_slowly(entry, entry.evaluator, scope))
@@ -155,7 +156,7 @@ class ConsolePane(Pane):
         except StepscopeError as error:
             self._finish(entry, Result(error=str(error)))
             return
-        entry.printed = evaluation.printed
+        entry.remark = evaluation.printed
         self._finish(entry, Result(MISSING if evaluation.value is UNSET else evaluation.value, evaluation.error))
 
     def _finish(self, entry: ConsoleEntry, result: Result) -> None:

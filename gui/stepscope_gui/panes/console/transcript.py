@@ -42,7 +42,8 @@ class ConsoleEntry:
     evaluator: Evaluator | None = None
     place: str = ""
     result: Result | None = None
-    printed: str = ""
+    remark: str = ""
+    """What it printed, or a warning about what it reads."""
     task: "asyncio.Task[None] | None" = None
 
     def stop(self) -> None:
@@ -148,9 +149,10 @@ class Transcript(ValueTree):
 
     def _result_rows(self, entry: ConsoleEntry) -> Iterator[ValueEntry]:
         result = entry.result
-        for row in self._text_rows(entry, entry.printed, "dim"):
-            row.name = f"printed {row.name}"
-            yield row
+        if result is not None and not result.error.endswith(entry.remark):
+            for row in self._text_rows(entry, entry.remark, "dim"):
+                row.name = f"remark {row.name}"
+                yield row
         if result is None:
             yield from self._text_rows(entry, PENDING, "dim")
         elif result.error:
