@@ -109,3 +109,28 @@ async def test_at_a_failure_both_read_the_selected_frame(user, tmp_path):
     user.session.debugger.lines.current.cursor.select_frame(1)
     for table in (transcript, user.debug.watch.tree):
         await user.sees_row(table, "No such variable was kept at this line")
+
+
+async def test_at_a_live_stop_it_runs_python_once_and_watches_do_not(user, tmp_path):
+    file = write_workflow(tmp_path, one_handler("items = [1]\nbreakpoint()\nctx.output(items)"))
+    await user.launch(file, input="1")
+    await user.press("F5")
+    console = user.debug.code.console
+    await user.sees(console.prompt.text, "Python ›")
+    await user.press("Ctrl+Shift+W")
+    await enter(user, "len(items)")
+    await user.press("Ctrl+Shift+Y")
+    await user.type("items.app")
+    await user.sees(lambda: console.input.choices, ("append",))
+    await user.press("Tab")
+    await enter(user, "(2); print('added'); items[5]")
+    await user.sees(lambda: rows(console.transcript)[1:], ["added", "IndexError: list index out of range"])
+    await user.sees(lambda: rows(user.debug.watch.tree), ["len(items) 2"])
+    await user.click("Add to Watch")
+    assert user.session.debugger.watches.expressions == ("len(items)",)
+    await user.press("F5")
+    await user.sees_status("Finished at step 1")
+    await user.sees(console.prompt.text, "›")
+    await user.type("outputs[0] == [1, 2]", into=console.input)
+    await user.press("Return")
+    assert rows(console.transcript)[-1] == "True"
