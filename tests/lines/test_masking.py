@@ -67,6 +67,7 @@ def text_of(tree):
         "url = 'postgresql://ada:' + made().replace('/', '') + '@db/shop'",
         "url = 'https://example.com/?api_key=' + made()",
         "body = json.dumps({'access_token': made()})",
+        "code = 'body = ' + repr(json.dumps({'password': made()}))",
         "stripe_key = made().replace('/', '').replace('+', '') + 'abcdefgh'",
     ],
 )

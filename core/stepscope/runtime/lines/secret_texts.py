@@ -22,7 +22,7 @@ _CUT_URL_PASSWORD = re.compile(r"://[^\s/:@]*+:(?!\d*+(?:/|$))([^\s@]++)$")
 _NAMED_TEXTS = [
     # As in JSON, a repr or source code.
     re.compile(r"""(?<![\w-])([\w-]++)["']?\]?(?:: *+str *+=| *+[:=]) *+b?(?:"([^"\n]++)|'([^'\n]++))"""),
-    re.compile(r"""[?&]([\w-]++)=([^\s&#"'<>]++)"""),
+    re.compile(r"""[?&]([\w-]++)=([^\s?&#"'<>]++)"""),
 ]
 
 
@@ -46,8 +46,8 @@ class SecretTexts:
             self._read.add(text)
             for pattern in _NAMED_TEXTS:
                 for match in pattern.finditer(text):
-                    if _is_named_secret(match):
-                        self.note(match[match.lastindex or 0], secrecy_of(match[1]))
+                    secrecy = secrecy_of(match[1]) if _is_named_secret(match) else Secrecy.NONE
+                    self.note(match[match.lastindex or 0], secrecy)
 
     def _add(self, value: str, secrecy: Secrecy, is_cut: bool) -> None:
         """A value that may well be an ordinary word is masked only under its name."""
@@ -123,6 +123,7 @@ def _is_named_secret(match: re.Match[str]) -> bool:
 
 
 def _without_named_secret(match: re.Match[str]) -> str:
-    if not _is_named_secret(match):
-        return match[0]
-    return match.string[match.start() : match.start(match.lastindex or 0)] + MASKED
+    """A quoted text that is no secret may hold one, in the other kind of quotes."""
+    value = match[match.lastindex or 0]
+    name = match[0].removesuffix(value)
+    return name + (MASKED if _is_named_secret(match) else match.re.sub(_without_named_secret, value))
