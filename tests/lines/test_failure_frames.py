@@ -154,3 +154,14 @@ connect(password="written-in-the-code")
     assert "connect(password=" in stored
     for secret in ("made-at-run", "of-the-module", "from-the-environment", "in-the-code"):
         assert secret not in stored
+
+
+def test_a_replay_matches_a_failure_that_was_masked_and_passed_on(stepscope, tmp_path):
+    body = """
+def ask(api_key): raise PermissionError(api_key)
+try: ask("-".join(["made", "at", "run", "time"]))
+except Exception as error: raise OSError(f"{error} was refused") from error
+"""
+    run_file(stepscope, tmp_path, native(body))
+    result = stepscope("trace", str(tmp_path / "failing.py"), "0", "--store", str(tmp_path / "runs.db"), "--yes")
+    assert result.out.endswith("The replay matches the run.\n") and "made-at-run" not in result.out + result.err

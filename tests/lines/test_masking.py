@@ -2,10 +2,12 @@
 
 import base64
 import re
+import sys
 
 import pytest
 
 from stepscope.runtime.failures import failure_of
+from stepscope.runtime.lines.evaluation import evaluate
 from stepscope.runtime.lines.failure_frames import with_frames
 from stepscope.runtime.lines.masking import masked_value
 from stepscope.runtime.lines.snapshots import Limits, snapshot
@@ -118,3 +120,14 @@ def test_a_print_is_masked_by_its_expression_and_by_the_variables(tmp_path):
     printed = record(tmp_path, source, prints).recording.printed
     assert (printed[0].value, printed[2].value) == ("(masked)", "(masked)")
     assert printed[1].error.endswith("'(masked)'")
+
+
+def test_what_is_evaluated_in_a_frame_is_masked_by_its_variables():
+    def stopped(api_key, k):
+        frame = sys._getframe()
+        return [evaluate(frame, text) for text in texts]
+
+    texts = ["'key ' + k", "int(k)", "print(k)"]
+    value, error, printed = stopped(SECRET, SECRET)
+    assert (value.value, printed.printed) == ("key (masked)", "(masked)\n")
+    assert error.error.endswith("'(masked)'")

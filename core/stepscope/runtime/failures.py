@@ -1,5 +1,6 @@
 """From an exception to plain data that points at the user's own code."""
 
+import os
 import re
 import sysconfig
 import traceback
@@ -17,6 +18,7 @@ from stepscope.values.secrets import masked_message
 from stepscope.values.tree import Tree, storable_text
 
 _PACKAGE_FOLDER = str(Path(__file__).parent.parent)
+_EXAMPLES_FOLDER = f"{_PACKAGE_FOLDER}_resources{os.sep}"
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 _MAX_CHARACTERS = 20_000
 
@@ -55,7 +57,8 @@ def _is_ours(file: str) -> bool:
 
 @cache
 def is_users_file(file: str) -> bool:
-    return not (is_library(file) or _is_ours(file))
+    """The examples and lessons count too, wherever they are installed."""
+    return not (is_library(file) or _is_ours(file)) or file.startswith(_EXAMPLES_FOLDER)
 
 
 def _hint(error: BaseException, source: str) -> str:

@@ -21,6 +21,7 @@ from stepscope.runtime.audit.restoring import changed_code_problem, hook_failed
 from stepscope.runtime.audit.results import ReplayOutcome, beside_recorded_call
 from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.calls.replay import UnrecordedCall
+from stepscope.runtime.lines.failure_frames import with_frames
 
 
 class NativeReplayer:
@@ -79,7 +80,7 @@ class NativeReplayer:
             failed = [replayed.failed, *replayed.also_failed]
             if unrecorded := next((each.cause for each in failed if isinstance(each.cause, UnrecordedCall)), None):
                 return outcome._replace(unrecorded=unrecorded)
-            return outcome._replace(failures=[each.failure for each in failed])
+            return outcome._replace(failures=[with_frames(each.failure, each.cause) for each in failed])
         if unfinished is not None or steps.advance_if_same(step, replayed):
             return outcome
         recorded, _ = steps.recorded(executor_set, step)

@@ -9,6 +9,7 @@ from stepscope.history.records import Failure
 from stepscope.runtime.audit.results import Divergence, ReplayOutcome, beside_recorded_call
 from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.calls.replay import UnrecordedCall
+from stepscope.runtime.lines.secret_texts import MASKED
 from stepscope.runtime.loading import stamps_of
 from stepscope.values.display import preview, shorten
 from stepscope.values.secrets import masked
@@ -68,13 +69,20 @@ def _between_failures(recorded: list[Failure], replayed: list[Failure], *, has_s
         if new is None:
             return f"The replay does not fail. In the run, {_failed(old)}."
         others.remove(new)
-        if _cause(new) != _cause(old):
+        if not _is_same_cause(old, new):
             return f"In the replay, {_failed(new)}. In the run, {_failed(old)}."
-        if has_same_places and _place(new) != _place(old):
+        # With its frames, a failure is placed where it began, and not where it was passed on.
+        if has_same_places and (old.frames or not new.cause) and _place(new) != _place(old):
             return f"The replay fails in the same way, but at {_place(new)}. The run failed at {_place(old)}."
     if others:
         return f"In the replay, {_failed(others[0])}. In the run it did not fail."
     return ""
+
+
+def _is_same_cause(old: Failure, new: Failure) -> bool:
+    """A failure that was stored without its locals still has the secrets that their names give away."""
+    pattern = ".+".join(map(re.escape, _cause(new).split(MASKED)))
+    return re.fullmatch(pattern, _cause(old)) is not None
 
 
 def _cause(failure: Failure) -> str:

@@ -66,6 +66,8 @@ def evaluate(frame: FrameType, text: str) -> Evaluation:
     except BaseException as error:  # exit() too, which must not end the handler
         evaluation.error = error_text(error)
     evaluation.printed = "".join(note.text + "\n" * (note.kind == "log") for note in collector.notes())
+    if evaluation.error or evaluation.printed:
+        evaluation.error, evaluation.printed = masked_value([evaluation.error, evaluation.printed], frame=frame)
     return evaluation
 
 
@@ -83,7 +85,7 @@ def _run(frame: FrameType, text: str) -> Tree | UnsetType:
         value = eval(compile(ast.Expression(last.value), _FILE, "eval", dont_inherit=True), namespace)
     finally:
         _write_back(frame, before, namespace)
-    return masked_value(snapshot(value, _LIMITS), ast.unparse(last))
+    return masked_value(snapshot(value, _LIMITS), ast.unparse(last), frame)
 
 
 def _write_back(frame: FrameType, before: Mapping[str, Any], after: Mapping[str, Any]) -> None:

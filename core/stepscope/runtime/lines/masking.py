@@ -41,6 +41,10 @@ class Masker:
         for name, value in variables:
             self.note(snapshot(value, _SEARCHED), secrecy_of(name))
 
+    def note_frame(self, frame: FrameType) -> None:
+        self.note_variables([each for each in frame.f_locals.items() if type(each[0]) is str])
+        self.note_globals(frame)
+
     def note_globals(self, frame: FrameType) -> None:
         """Those that the frame's code names, and those whose name is a secret's."""
         named = frame.f_code.co_names
@@ -55,8 +59,7 @@ def masked_value(tree: Tree, name: str = "", frame: FrameType | None = None) -> 
     """One snapshot without secrets. `name` is its variable or expression. With `frame`, that one's secrets go too."""
     masker = Masker()
     if frame is not None:
-        masker.note_variables(list(frame.f_locals.items()))
-        masker.note_globals(frame)
+        masker.note_frame(frame)
     masker.note(tree, secrecy_of(name))
     return masker.masked(tree, secrecy_of(name))
 
