@@ -33,7 +33,8 @@ from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
 from stepscope.runtime.line_replay.task import LoadedCode, TraceTask
 from stepscope.runtime.lines.breakpoints import LineBreakpoint
 from stepscope.runtime.lines.evaluation import Evaluation
-from stepscope.runtime.lines.stops import LineStep, LineStops
+from stepscope.runtime.lines.live_tracing import LineStep
+from stepscope.runtime.lines.stops import LineStops
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult, Stamps
 from stepscope.runtime.notes import capturing

@@ -15,7 +15,7 @@ from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
 from stepscope.runtime.lines.breakpoints import LineBreakpoint
 from stepscope.runtime.lines.evaluation import Evaluation
-from stepscope.runtime.lines.stops import LineStep
+from stepscope.runtime.lines.live_tracing import LineStep
 from stepscope.runtime.loading import LoadResult, Stamps
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState

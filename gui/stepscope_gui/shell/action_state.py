@@ -14,7 +14,8 @@ class ActionState:
         self.has_requests = False
         self.is_busy = False
         self.is_running = False
-        self.is_stopped_at_call = False
+        self.is_stopped_in_step = False
+        """At a call or a line."""
         self.is_seeking = False
         self.is_past = False
         self.is_live = False
@@ -37,7 +38,7 @@ class ActionState:
         workflow = debugger.workflow
         self.is_busy = bool(workflow.busy)
         self.is_running = workflow.is_running
-        self.is_stopped_at_call = bool(debugger.console.stopped_calls)
+        self.is_stopped_in_step = bool(debugger.console.stopped_calls or debugger.console.stopped_lines)
         self.obstacle_to_embedding = workflow.cannot("embed")
         if workflow.controller is not None:
             self.has_code = True

@@ -264,6 +264,7 @@ class Session(QObject):
     async def _watch_files(self, debugger: Debugger) -> None:
         while True:
             await asyncio.sleep(_IDLE_POLL_SECONDS * 2)
+            debugger.breakpoints.follow_edits()
             controller = debugger.workflow.controller
             if controller is None:
                 outdated = []

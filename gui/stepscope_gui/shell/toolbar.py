@@ -4,8 +4,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QSlider, QToolBar
 
+from stepscope.debug.breakpoints.stopped_lines import place_of
 from stepscope.debug.debugger import Debugger
 from stepscope.history.records import Status
+from stepscope.values.display import shorten
 from stepscope_gui.panes.runs.labels import status_of
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
@@ -118,6 +120,8 @@ def _status(debugger: Debugger) -> tuple[str, str]:
     live = debugger.workflow.live
     if debugger.console.prompt is not None:
         return "Waiting for input", "changed"
+    if debugger.line_stops.stopped is not None:
+        return f"Paused at {shorten(place_of(debugger.line_stops.stopped), 40)}", "accent"
     if debugger.console.stopped_call is not None:
         return f"Paused in step {debugger.console.stopped_call.call.step}", "accent"
     if debugger.workflow.busy or debugger.history.is_seeking:

@@ -46,6 +46,11 @@ class LiveConsole:
         """Likewise. It comes before any call."""
         return next(iter(self.stopped_lines.values()), None)
 
+    @property
+    def stopped_executors(self) -> set[str]:
+        at_lines = {each.executor for each in self.stopped_lines.values() if each.executor}
+        return at_lines | {each.call.executor for each in self.stopped_calls.values()}
+
     def forget_stops(self) -> None:
         """Their process has ended."""
         self.stopped_calls.clear()

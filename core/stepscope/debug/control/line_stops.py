@@ -10,13 +10,14 @@ from stepscope.debug.lines.selection import LineSelection
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.errors import StepscopeError
 from stepscope.runtime.lines.evaluation import Evaluation
+from stepscope.runtime.lines.live_tracing import LineStep
 from stepscope.runtime.lines.recording import LineRecording
-from stepscope.runtime.lines.stops import LineStep, StoppedLine
+from stepscope.runtime.lines.stops import StoppedLine
 from stepscope.values.tree import Tree
 
 
 class LineStopControl:
-    """The commands for the lines at which the live run waits. One of them is shown, and the commands are for that."""
+    """The commands for the lines at which the live run waits."""
 
     def __init__(
         self,
@@ -31,7 +32,8 @@ class LineStopControl:
         self._history = history
         self._lines = lines
         self._console = console
-        self._shown: StoppedLine | None = None
+        self.shown: StoppedLine | None = None
+        """`stopped`, or until a step ends, the line that it began at. So the panes do not flicker."""
         self._cursor: LineCursor | None = None
         self._is_stepping = False
         console.lines_changed.connect(self._show_stop)
@@ -41,7 +43,7 @@ class LineStopControl:
 
     @property
     def stopped(self) -> StoppedLine | None:
-        """The one that is shown."""
+        """The one that the commands are for."""
         return self._console.stopped_line
 
     @property
@@ -66,18 +68,19 @@ class LineStopControl:
 
     def _show_stop(self) -> None:
         stopped = self.stopped
-        if stopped is self._shown:
+        if stopped is self.shown:
             return
-        self._shown = stopped
         if stopped is not None:
+            self.shown = stopped
             self._is_stepping = False
             self._cursor = LineCursor(stopped.recording)
             self.show()
-        elif not self._is_stepping:  # between two steps, the panes would flicker
+        elif not self._is_stepping:
             self._hide()
 
     def _hide(self) -> None:
         self._is_stepping = False
+        self.shown = None
         self._cursor = None
         self._lines.show_live(None)
 
@@ -125,7 +128,7 @@ class LineStopControl:
     def _replace_recording(self, stopped: StoppedLine, recording: LineRecording) -> None:
         stopped.recording = recording
         old = self._cursor
-        if old is not None and stopped is self._shown:
+        if old is not None and stopped is self.shown:
             self._cursor = LineCursor(recording, max(old.moment, recording.first))
             self._cursor.level = old.level
             self._lines.show_live(self._cursor, is_starting=bool(self._workflow.busy))

@@ -20,7 +20,7 @@ from stepscope.runners.interpreters.choosing import ChosenInterpreter
 from stepscope.runners.interpreters.interpreter import environment_of
 from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_fully, close_replaced
-from stepscope.runtime.lines.stops import LineStep
+from stepscope.runtime.lines.live_tracing import LineStep
 from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
 from stepscope.runtime.options import NO_OPTIONS
 from stepscope.runtime.run_state import RunState

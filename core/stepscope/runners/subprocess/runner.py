@@ -18,7 +18,7 @@ from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
 from stepscope.runtime.lines.breakpoints import LineBreakpoint
 from stepscope.runtime.lines.evaluation import Evaluation
-from stepscope.runtime.lines.stops import LineStep
+from stepscope.runtime.lines.live_tracing import LineStep
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult, Stamps
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
@@ -116,7 +116,7 @@ class SubprocessRunner:
         exiting_scripts.last_status = None
         self._opening = child
         try:
-            await self._send_line_breakpoints()
+            remark = await self._send_line_breakpoints()
             live: RunState = await child.call(method, **arguments)
         except BaseException as error:
             if child.is_for_script:  # a process runs its script only once
@@ -125,6 +125,8 @@ class SubprocessRunner:
             raise
         finally:
             self._opening = None
+        if remark:
+            live.changes.append(remark)
         old = self._current
         self._current = self._next
         self._next = None

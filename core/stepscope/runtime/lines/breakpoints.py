@@ -4,6 +4,7 @@ import contextlib
 import dis
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from types import FrameType
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from stepscope.runtime.lines.prints import compile_expression, evaluate_in
 
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 _FOR_ITER = dis.opmap["FOR_ITER"]
+_compiled = lru_cache(maxsize=64)(compile_expression)
 
 
 class LineBreakpoint(msgspec.Struct, frozen=True):
@@ -46,20 +48,13 @@ class LineMatcher:
         self._conditions: dict[str, dict[int, str]] = {}
         """By a file's name in its code objects, and by line."""
 
-    def hit(self, frame: FrameType) -> Hit | None:
-        """A condition that raises stops too, since a mistake in it must not hide the place that was asked for."""
+    def condition_at(self, frame: FrameType) -> str | None:
+        """Of the breakpoint on the line that is about to run. None if it has no breakpoint."""
         file = frame.f_code.co_filename
         if file not in self._conditions:
             self._conditions[file] = self._conditions_in(file)
         condition = self._conditions[file].get(frame.f_lineno)
-        if condition is None or is_repeated_by_comprehension(frame):
-            return None
-        try:
-            if not condition or evaluate_in(frame, compile_expression(condition)):
-                return Hit(condition)
-        except (Exception, SystemExit) as error:
-            return Hit(condition, error_text(error))
-        return None
+        return None if condition is None or is_repeated_by_comprehension(frame) else condition
 
     def _conditions_in(self, file: str) -> dict[int, str]:
         conditions = {}
@@ -71,6 +66,14 @@ class LineMatcher:
                 with contextlib.suppress(StepscopeError):  # its statement is newer than the code that runs
                     conditions[line_that_runs(source, line)] = each.condition
         return conditions
+
+
+def hit_of(condition: str, frame: FrameType) -> Hit | None:
+    """A condition that raises stops too, since a mistake in it must not hide the place that was asked for."""
+    try:
+        return Hit(condition) if not condition or evaluate_in(frame, _compiled(condition)) else None
+    except (Exception, SystemExit) as error:
+        return Hit(condition, error_text(error))
 
 
 def is_repeated_by_comprehension(frame: FrameType) -> bool:

@@ -1,5 +1,6 @@
 """The recording of one handler call of a live run, which can be read while one of its frames is stopped."""
 
+import sys
 from collections.abc import Iterator
 from types import FrameType
 
@@ -41,7 +42,8 @@ class LiveRecorder(LineRecorder):
     def join(self, frame: FrameType, remark: str) -> None:
         """Follow a running frame from its present line on, and those of its callers that nothing follows."""
         self._remarks[remark] = None
-        for each in reversed([each for each in users_frames(frame) if recorder_of(each) is None]):
+        stale = (None,) if sys.gettrace() else (None, self)  # an untraced thread has gone on unseen
+        for each in reversed([each for each in users_frames(frame) if recorder_of(each) in stale]):
             trace = self.trace_frame(each)
             each.f_trace = trace
             if trace is not None:

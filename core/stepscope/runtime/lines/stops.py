@@ -3,12 +3,11 @@
 import os
 import sys
 import threading
-import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from types import FrameType
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -16,12 +15,13 @@ from stepscope.errors import StepscopeError
 from stepscope.history.records import Note
 from stepscope.runtime.debugpy_link import is_debugpy_on
 from stepscope.runtime.lines.breakpoint_calls import set_receiver
-from stepscope.runtime.lines.breakpoints import Hit, LineBreakpoint, LineMatcher, is_repeated_by_comprehension
+from stepscope.runtime.lines.breakpoints import Hit, LineBreakpoint, LineMatcher, hit_of
 from stepscope.runtime.lines.evaluation import Evaluation, completions, evaluate
-from stepscope.runtime.lines.live_recorder import LiveRecorder, has_ended, recorder_of, users_frames
+from stepscope.runtime.lines.live_recorder import LiveRecorder, recorder_of, users_frames
+from stepscope.runtime.lines.live_tracing import LineStep, LiveTracing, Step, open_handler
 from stepscope.runtime.lines.recording import LineRecording
 from stepscope.runtime.lines.stopped_thread import NOT_STOPPED, StoppedThread
-from stepscope.runtime.lines.tracing import running_handler, set_tracer, trace_all_threads, trace_this_thread
+from stepscope.runtime.lines.tracing import running_handler, trace_this_thread
 from stepscope.runtime.live_output import (
     LINE_RELEASED,
     LINE_STEP_ENDED,
@@ -30,15 +30,12 @@ from stepscope.runtime.live_output import (
     Listener,
     OutputChunk,
 )
-from stepscope.runtime.notes import NoteCollector
 from stepscope.runtime.stops import Stops
 from stepscope.values.tree import Tree, storable_text
 
-LineStep = Literal["over", "into", "out"]
 Reason = Literal["breakpoint", "breakpoint()", "step"]
 
 _BEFORE_CALL = "The lines before breakpoint() were not recorded, since no line breakpoint was set."
-_BEFORE_SETTING = "The first lines were not recorded, since no line breakpoint was set when they ran."
 _EDITOR = "An editor may attach to this run, so Stepscope's line breakpoints do not stop it. Set them in the editor."
 _OUT_OF_REACH = (
     "On Python 3.11, a call that is already running in a thread does not stop at a new line breakpoint. "
@@ -79,25 +76,6 @@ class _Stop(NamedTuple):
     stack: list[FrameType]
 
 
-class _Step(NamedTuple):
-    """A step in progress. It knows frames by their trace functions, since it must not keep a frame alive."""
-
-    how: LineStep
-    handler: NoteCollector | None
-    traces: list[object]
-    """Of the frames at whose next line it ends."""
-
-    def ends_at(self, frame: FrameType) -> bool:
-        if self.has_left or is_repeated_by_comprehension(frame):
-            return False
-        return any(each.f_trace in self.traces for each in (users_frames(frame) if self.how == "into" else [frame]))
-
-    @property
-    def has_left(self) -> bool:
-        """Whether no line is left that it could end at."""
-        return (self.handler is not None and self.handler.has_ended) or all(map(has_ended, self.traces))
-
-
 class LineStops:
     """The line breakpoints of one runner, and the threads that wait at them.
 
@@ -109,17 +87,14 @@ class LineStops:
         self._stops = stops
         self._listener = listener
         self._run = run
-        self._process = os.getpid()
+        self._tracing = LiveTracing(self._before_line)
         self._lock = threading.RLock()
         self._matcher: LineMatcher | None = None
         """None as long as nobody is there to let a stop go on."""
         self._waiting: dict[str, _Stop] = {}
-        self._steps: list[_Step] = []
-        self._recorders: weakref.WeakSet[LiveRecorder] = weakref.WeakSet()
         self._this_thread = threading.local()
         self._has_begun = False
         self._takes_steps = False
-        self._is_tracing = False
 
     def begin(self, *, takes_steps: bool) -> None:
         """On the runner's event loop, before it runs the user's code."""
@@ -128,14 +103,14 @@ class LineStops:
             self._has_begun = True
             set_receiver(self._on_breakpoint_call)
             self._update_tracing()
-            if self._is_tracing:
+            if self._tracing.is_on:
                 trace_this_thread()  # again, as Python ends a thread's tracing when a stop is cancelled
 
     def end(self) -> None:
         """When the runner's command returns. Tells of the steps that have left the user's code."""
         self._takes_steps = False
-        if self._steps and all(each.has_left for each in self._steps):
-            self._steps = []
+        if self._tracing.steps and all(each.has_left for each in self._tracing.steps):
+            self._tracing.steps = []
             self._update_tracing()
             self._send(LINE_STEP_ENDED)
 
@@ -150,89 +125,32 @@ class LineStops:
             return _EDITOR
         return "" if self._update_tracing() else _OUT_OF_REACH
 
-    # Tracing
-
     def _update_tracing(self) -> bool:
         """False if some of the code that is running could not be reached."""
         with self._lock:
             has_breakpoints = self._matcher is not None and bool(self._matcher.breakpoints)
             may_trace = self._has_begun and self._stops.may_block_loop and not is_debugpy_on()
-            was_tracing = self._is_tracing
-            self._is_tracing = may_trace and (has_breakpoints or bool(self._steps))
-            if self._is_tracing != was_tracing:
-                set_tracer(self._trace_frame if self._is_tracing else None)
-            if self._is_tracing and not was_tracing:
-                return self._trace_running_frames()
-            if not self._is_tracing and not self._waiting:
-                while self._recorders:
-                    self._recorders.pop().close()
-            return True
-
-    def _trace_running_frames(self) -> bool:
-        unreached = trace_all_threads()
-        self._stops.call_soon(trace_this_thread)
-        has_reached_all = True
-        for thread, innermost in sys._current_frames().items():
-            frames = [each for each in users_frames(innermost) if recorder_of(each) is None]
-            has_reached_all &= not (frames and thread in unreached)
-            for frame in frames:
-                frame.f_trace = self._join_at_next_line
-        return has_reached_all
-
-    def _join_at_next_line(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "line" and self._is_tracing and not self._is_busy:
-            recorder = self._recorder_for(frame)
-            recorder.join(frame, _BEFORE_SETTING)
-            self._before_line(frame)
-        return frame.f_trace
-
-    @property
-    def _is_busy(self) -> bool:
-        """Whether this thread is stopped, so that any code on it is the console's."""
-        return getattr(self._this_thread, "is_stopped", False)
-
-    def _trace_frame(self, frame: FrameType) -> Any:
-        if self._is_busy or os.getpid() != self._process:  # in a fork, nobody could let a stop go on
-            return None
-        is_new = frame.f_trace is None
-        trace = self._recorder_for(frame).trace_frame(frame)
-        for step in self._steps:
-            is_in_handler = step.handler is not None and step.handler is running_handler()
-            if step.how == "into" and is_new and is_in_handler and not any(users_frames(frame.f_back)):
-                step.traces.append(trace)  # a task or a thread that the line has started
-        return trace
-
-    def _recorder_for(self, frame: FrameType) -> LiveRecorder:
-        """A handler call has one, and so has each outermost call of other code."""
-        handler = _open_handler()
-        if handler is None:
-            return next(filter(None, map(recorder_of, users_frames(frame))), None) or self._new_recorder()
-        with self._lock:
-            if not isinstance(handler.lines, LiveRecorder) or handler.lines.is_closed:
-                handler.lines = self._new_recorder()
-            return handler.lines
-
-    def _new_recorder(self) -> LiveRecorder:
-        recorder = LiveRecorder()
-        recorder.before_line = self._before_line
-        with self._lock:
-            self._recorders.add(recorder)
-        return recorder
+            is_wanted = may_trace and (has_breakpoints or bool(self._tracing.steps))
+            if is_wanted and not self._tracing.is_on:
+                self._stops.call_soon(trace_this_thread)
+            has_reached_all = self._tracing.turn(on=is_wanted)
+            if not is_wanted and not self._waiting:
+                self._tracing.drop_recordings()
+            return has_reached_all
 
     # Stopping
 
     def _before_line(self, frame: FrameType) -> None:
         self._this_thread.last_stop = None
-        if self._matcher is None or self._stops.is_cancelled or self._is_busy or os.getpid() != self._process:
+        if self._matcher is None or self._stops.is_cancelled or self._tracing.is_suspended:
             return
-        self._this_thread.is_stopped = True  # a condition may call breakpoint()
-        try:
-            hit = self._matcher.hit(frame)
-        finally:
-            self._this_thread.is_stopped = False
+        hit = None
+        if (condition := self._matcher.condition_at(frame)) is not None:
+            with self._tracing.suspended():  # it may call breakpoint()
+                hit = hit_of(condition, frame)
         if hit is not None:
             self._stop(frame, "breakpoint", hit)
-        elif any(step.ends_at(frame) for step in self._steps):
+        elif any(step.ends_at(frame) for step in self._tracing.steps):
             self._stop(frame, "step")
         else:
             return
@@ -240,14 +158,14 @@ class LineStops:
 
     def _on_breakpoint_call(self, caller: FrameType) -> bool:
         frame = next(users_frames(caller), None)
-        if frame is None or os.getpid() != self._process:
+        if frame is None:
             return False
-        if self._stops.is_cancelled or self._is_busy:
+        if self._stops.is_cancelled or self._tracing.is_suspended:
             return True
         if not self._stops.may_block_loop:
             return self._cancel_for_own_process(frame)
-        if recorder_of(frame) is None:
-            self._recorder_for(frame).join(frame, _BEFORE_CALL)
+        if recorder_of(frame) is None or sys.gettrace() is None:
+            self._tracing.recorder_for(frame).join(frame, _BEFORE_CALL)
         if getattr(self._this_thread, "last_stop", None) is not frame.f_trace:  # or it has just stopped at this line
             self._stop(frame, "breakpoint()")
         self._this_thread.last_stop = None
@@ -275,20 +193,21 @@ class LineStops:
         traces = [each.f_trace for each in stop.stack]
         with self._lock:
             self._waiting[id] = stop
-            self._steps = [step for step in self._steps if not any(each in step.traces for each in traces)]
-        self._this_thread.is_stopped = True
+            self._tracing.steps = [
+                step for step in self._tracing.steps if not any(each in step.traces for each in traces)
+            ]
         try:
             self._send(LINE_STOPPED, id, msgspec.to_builtins(_described(stop, reason, hit or Hit(""))))
-            may_go_on = stop.thread.wait()
+            with self._tracing.suspended():
+                may_go_on = stop.thread.wait()
         finally:
-            self._this_thread.is_stopped = False
             self._stops.end(id, may_go_on=True)
             del self._waiting[id]
             self._update_tracing()
             self._send(LINE_RELEASED, id)
         if not may_go_on:
             self._end_code()
-        elif self._is_tracing:
+        elif self._tracing.is_on:
             trace_this_thread()
 
     def _end_code(self) -> None:
@@ -314,11 +233,14 @@ class LineStops:
 
         def go_on() -> None:
             if how is None:
-                self._steps = []
+                self._tracing.steps = []
             else:
                 frames = stop.stack[level + 1 if how == "out" else level :]
                 with self._lock:
-                    self._steps = [*self._steps, _Step(how, _open_handler(), [each.f_trace for each in frames])]
+                    self._tracing.steps = [
+                        *self._tracing.steps,
+                        Step(how, open_handler(), [each.f_trace for each in frames]),
+                    ]
             if self._takes_steps and (run := self._run()) is not None:
                 run.pause_after_step()  # so that the debugger decides anew how far to go
             self._stops.end(id, may_go_on=True)
@@ -341,16 +263,10 @@ class LineStops:
 
     def interrupt(self) -> None:
         """Before a command that ends the step, which may need the event loop that a stop holds."""
-        self._steps = []
+        self._tracing.steps = []
         self._update_tracing()
         for stop in self._waiting.copy().values():
             stop.thread.interrupt()
-
-
-def _open_handler() -> NoteCollector | None:
-    """A thread or a task may outlive the handler call that started it."""
-    handler = running_handler()
-    return None if handler is None or handler.has_ended else handler
 
 
 def _described(stop: _Stop, reason: Reason, hit: Hit) -> StoppedLine:

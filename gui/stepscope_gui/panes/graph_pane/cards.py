@@ -9,6 +9,7 @@ from msgspec import UNSET
 
 from stepscope.adapters.targets import VIEWED
 from stepscope.debug.breakpoints.stopped_calls import arguments_of, notes_on, title_of
+from stepscope.debug.breakpoints.stopped_lines import notes_on_line, place_of, title_of_line
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.long_term_store import going_back_warnings
@@ -66,6 +67,7 @@ def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterato
     if notice is not None:
         details = tuple(line if line.endswith(":") else f"• {line}" for line in notice.details)
         yield Card(*_NOTICES[notice.kind], notice.text, details, dismiss=debugger.notices.dismiss)
+    yield from _about_the_stopped_line(session, actions, debugger)
     yield from _about_the_stopped_call(session, actions, debugger)
     yield from _about_the_code(session, actions, debugger.workflow.load_error)
     yield from _about_the_framework(session, actions, debugger)
@@ -81,6 +83,29 @@ def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterato
         yield Card("failed", "error", "This checkpoint cannot be read. Choose an older one.", (selection.problem,))
     if selection.is_present and not debugger.workflow.is_running:
         yield from _why_the_run_stands(session, debugger, selection)
+
+
+def _about_the_stopped_line(session: Session, actions: Actions, debugger: Debugger) -> Iterator[Card]:
+    stopped = debugger.line_stops.shown
+    if stopped is None:
+        return
+    title = title_of_line(stopped)
+    buttons: list[tuple[str, Callable[[], Any]]] = [("Continue", partial(_release_line, session, every=False))]
+    if debugger.line_stops.stopped is None:
+        title = f"Stepping on from {place_of(stopped)}…"
+        buttons.clear()
+    if (count := len(debugger.console.stopped_lines)) > 1:
+        title += f"  ·  1 of {count}"
+        buttons.append(("Continue all", partial(_release_line, session, every=True)))
+    buttons.append(("Stop", actions.stop.trigger))
+    lines = debugger.lines.current
+    if lines is None or lines.origin != "live":
+        buttons.append(("Show the line", partial(session.do, lambda debugger: debugger.line_stops.show())))
+    yield Card("accent", "debug-breakpoint", title, tuple(notes_on_line(stopped)), tuple(buttons))
+
+
+def _release_line(session: Session, *, every: bool) -> None:
+    session.do(lambda debugger: debugger.line_stops.go_on(every=every))
 
 
 def _about_the_stopped_call(session: Session, actions: Actions, debugger: Debugger) -> Iterator[Card]:

@@ -109,8 +109,8 @@ class DebugGraph(GraphView):
         if selection and checkpoint:
             nodes = node_looks(selection, checkpoint, self.graph.visible_path, running=is_running)
             edges = edge_looks(checkpoint)
-        for stopped in debugger.console.stopped_calls.values() if is_running else ():
-            path = self.graph.visible_path(stopped.call.executor)
+        for executor in debugger.console.stopped_executors if is_running else ():
+            path = self.graph.visible_path(executor)
             nodes[path] = NodeAppearance("stopped", "accent", nodes.get(path, _PLAIN_NODE).rows)
         marked = {self.graph.visible_path(each.subject) for each in debugger.breakpoints if each.kind == "executor"}
         marked_links = {(each.subject, each.target) for each in debugger.breakpoints if each.kind == "edge"}
