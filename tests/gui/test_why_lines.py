@@ -65,7 +65,8 @@ async def test_who_changed_a_value_leads_on_to_its_line_and_a_variable_to_its_ow
     await user.press("Shift+Return")
     await user.sees(lambda: line(user), 11)
     await user.sees(
-        why.remark.text, "This is the nearest line. A reducer made shared.total from what the line gave it."
+        why.remark.text,
+        "This is the nearest line. A reducer or a library made shared.total from what the line gave it.",
     )
     assert len(rows(why.table)) == 2 and why.table.action_area(1).isEmpty()
 

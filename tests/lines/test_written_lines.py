@@ -10,7 +10,7 @@ import pytest
 from stepscope.debug.control.written_lines import show_lines_of
 from stepscope.debug.queries.provenance import causes_of, sent_in, writes_to, written_by
 from stepscope.history.records import MessageRef
-from stepscope.history.value_paths import find_value_path
+from stepscope.history.value_paths import ValuePath, find_value_path
 from stepscope.values.paths import parse_path
 from tests.lines.replay_rig import rig as rig
 
@@ -22,7 +22,7 @@ async def show(rig, text):
     if steps[0] == "sent_by":
         refs = (MessageRef(each, n) for each in line for n in range(len(reader.record(each).messages)))
         causes = (next(causes_of(reader, ref)) for ref in refs)
-        written = sent_in(next(each for each in causes if each.message.source == steps[1]), steps[2:])
+        written = sent_in(reader, next(each for each in causes if each.message.source == steps[1]), steps[2:])
     else:
         path = find_value_path(steps, reader.checkpoint_data(line[len(line) - 1]).document)
         written = written_by(reader, next(filter(None, writes_to(reader, line, len(line) - 1, path))), path)
@@ -252,3 +252,33 @@ async def test_a_frameworks_writes_lead_to_their_lines(rig, package, source, inp
     pytest.importorskip(package)
     await rig.run(source, input)
     await check_marked_lines(rig, source)
+
+
+NESTED = """
+import stepscope as ss
+
+@ss.executor
+def spread(n: int, ctx: ss.Context[int]):
+    for each in (1, 2, 3):
+        ctx.send(each)
+
+@ss.executor
+def flip(n: int, ctx: ss.Context):
+    ctx.state["odd"] = n % 2
+
+def build():
+    inner = ss.WorkflowBuilder(spread).add_edge(spread, flip).build()
+    return ss.WorkflowBuilder(ss.SubWorkflow("inner", inner)).build()
+"""
+
+
+async def test_each_write_of_a_step_leads_to_its_own_call_in_a_sub_workflow_too(rig):
+    await rig.run(NESTED)
+    line = rig.checkpoints
+    reader = rig.debugger.history.catalog.reader
+    path = ValuePath("state", "inner/flip", ("odd",))
+    given = []
+    for write in filter(None, writes_to(reader, line, len(line) - 1, path)):
+        await show_lines_of(written_by(reader, write, path), rig.replays, rig.debugger.lines)
+        given.append(rig.locals["n"])
+    assert given == [3, 2, 1]

@@ -201,5 +201,5 @@ class CallContext(Context):
         return self.require_caller().get_content(id)
 
 
-show_parts(CallContext, CallContext.shown_parts)
-show_parts(TrackedState, shown_state, "dict")
+show_parts(CallContext, CallContext.shown_parts, name="Context")
+show_parts(TrackedState, shown_state, "dict", name="dict")

@@ -260,7 +260,7 @@ class AgentFrameworkHooks(Protocol):
 
 
 def install(observer: AgentFrameworkHooks) -> None:
-    show_parts(State, _shown_state, "dict")
+    show_parts(State, _shown_state, "dict", name="dict")
     show_parts(WorkflowContext, _shown_context)
 
     def patch(owner: Any, name: str) -> Callable[[Any], None]:

@@ -65,18 +65,27 @@ class _WriteSearch:
         frames = self._handler_frames()
         if not frames:
             return FoundLine(None, self._with_limit(f"{written.executor} ran no line of your own code in this step."))
-        candidates = [each for frame in frames for place in self._places(frame) for each in self._candidates(place)]
-        candidates.sort(key=lambda each: (not each.match.is_found, each.place.rank, -len(each.match.links)))
+        candidates = self._best_candidates(frames)
         for candidate in candidates:
             if (setter := self._setter_of(candidate)) is None:
                 continue
             if candidate.match.is_found:
                 doubt = doubt_about(setter, written.name)
                 return FoundLine(setter.moment, self._with_limit(doubt) if doubt else "")
-            remark = f"This is the nearest line. A reducer or a library made {written.name} from what it gave."
+            remark = f"This is the nearest line. A reducer or a library made {written.name} from what the line gave it."
             return FoundLine(setter.moment, remark)
         remark = f"No line of {written.executor} made {written.name}. A library or a reducer did."
         return FoundLine(None, self._with_limit(remark))
+
+    def _best_candidates(self, frames: list[int]) -> Iterator[_Candidate]:
+        """Those that have the value, frame by frame, and then those that only come near it."""
+        near = []
+        for frame in frames:
+            candidates = [each for place in self._places(frame) for each in self._candidates(place)]
+            candidates.sort(key=lambda each: (each.place.rank, -len(each.match.links)))
+            yield from (each for each in candidates if each.match.is_found)
+            near += [each for each in candidates if not each.match.is_found]
+        yield from near
 
     def _with_limit(self, remark: str) -> str:
         if self._recording.first:
@@ -84,14 +93,16 @@ class _WriteSearch:
         return remark
 
     def _handler_frames(self) -> list[int]:
-        """The outermost frames of the executor's handler calls, the last first."""
+        """The outermost frames of the executor's handler calls. The call that wrote is first, then the latest."""
         recording = self._recording
         calls = [recording.frames[entry.frame].handler_call for entry in recording.entries]
         entries = reversed(list(zip(recording.entries, calls, strict=True)))
         outermost = dict.fromkeys(each.frame for each, call in entries if each.caller < 0 or calls[each.caller] != call)
         frames = [each for each in outermost if self._index.moments_by_frame[each]]
         own = [each for each in frames if recording.frames[each].executor == self._written.executor]
-        return own or [each for each in frames if is_within(recording.frames[each].executor, self._written.executor)]
+        own = own or [each for each in frames if is_within(recording.frames[each].executor, self._written.executor)]
+        writing = sorted({recording.frames[each].handler_call for each in own})[self._written.call :][:1]
+        return sorted(own, key=lambda each: recording.frames[each].handler_call not in writing)
 
     def _places(self, number: int) -> Iterator[_Place]:
         frame = self._recording.frames[number]

@@ -39,6 +39,8 @@ class ValueWrite(NamedTuple):
     executor: str
     cause: str
     message: MessageRef | None = None
+    call: int = 0
+    """Its index among the step's calls."""
 
 
 class MessageCause(NamedTuple):
@@ -56,6 +58,8 @@ class WrittenValue(NamedTuple):
 
     checkpoint: str
     executor: str
+    call: int
+    """How many calls of that executor came before in the step."""
     path: ValuePath
     name: str
     value: Tree
@@ -66,15 +70,24 @@ class WrittenValue(NamedTuple):
 
 def written_by(reader: Reader, write: ValueWrite, path: ValuePath) -> WrittenValue:
     within = path._replace(steps=()).value_in(reader.checkpoint_data(write.checkpoint))
-    return WrittenValue(write.checkpoint, write.executor, path, str(path), write.new, within)
+    call = _earlier_calls(reader.record(write.checkpoint), write.call)
+    return WrittenValue(write.checkpoint, write.executor, call, path, str(path), write.new, within)
 
 
-def sent_in(cause: MessageCause, part: Steps = ()) -> WrittenValue:
+def sent_in(reader: Reader, cause: MessageCause, part: Steps = ()) -> WrittenValue:
     """The message, or a part of it. It must have a sender's call."""
     value = cause.message.value
     name = format_steps(("message", *part)) if part else "this message"
     path = ValuePath("messages", "", (0, *part))
-    return WrittenValue(cause.ref.checkpoint, cause.message.source, path, name, follow(value, part), [value])
+    record = reader.record(cause.ref.checkpoint)
+    index = cause.message.call or 0
+    sender = record.calls[index].executor
+    call = _earlier_calls(record, index)
+    return WrittenValue(cause.ref.checkpoint, sender, call, path, name, follow(value, part), [value])
+
+
+def _earlier_calls(record: StepRecord, index: int) -> int:
+    return sum(each.executor == record.calls[index].executor for each in record.calls[:index])
 
 
 def sender_of(message: Message) -> str:
@@ -133,14 +146,14 @@ def _writes_in(before: CheckpointData, after: CheckpointData, value_path: ValueP
     if not same(old, new):
         yield ValueWrite(after.id, after.step, old, new, "", "as the code changed")
     delivered = inbox(after.id, record, before.record)
-    for call in record.calls:
+    for index, call in enumerate(record.calls):
         document = applied(document, changes_of(StepRecord(None, 0, 0, calls=[call])))
         old = new
         new = value_path.value_in(CheckpointData(after.id, record, document))
         if not same(old, new):
             ref, message, _ = delivered[call.delivery]
             cause = f"on {preview(message.value, 40)} from {sender_of(message)}"
-            yield ValueWrite(after.id, after.step, old, new, call.executor, cause, ref)
+            yield ValueWrite(after.id, after.step, old, new, call.executor, cause, ref, index)
 
 
 def _is_stored(reader: Reader, checkpoint: str) -> bool:

@@ -64,9 +64,9 @@ class Shape(NamedTuple):
     can_change: bool = True
 
 
-def show_parts(cls: type, read: Callable[[Any], Mapping[str, Any]], kind: Kind = "object") -> None:
+def show_parts(cls: type, read: Callable[[Any], Mapping[str, Any]], kind: Kind = "object", name: str = "") -> None:
     """Have instances of an engine's class show these parts instead of their attributes. `read` must change nothing."""
-    show_as(cls, Shape(kind, "", partial(_read_fields, read)))
+    show_as(cls, Shape(kind, name, partial(_read_fields, read)))
 
 
 def show_as(cls: type, shape: Shape) -> None:

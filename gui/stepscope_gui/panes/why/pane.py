@@ -61,6 +61,7 @@ class WhyPane(CheckpointPane):
         self.table.action_chosen.connect(self._show_lines)
         self.table.menu_for = self._menu
         session.why_asked.connect(self._ask)
+        session.changed.connect(self._drop_stale_remark)
         self.reset()
 
     def reset(self) -> None:
@@ -71,6 +72,7 @@ class WhyPane(CheckpointPane):
         self._links: list[LinkRow] = []
         self._part: Steps = ()
         """Of the message that is asked about, the part that the user picked."""
+        self._remark_is_about: object = None
         self.table.set_rows([])
         self.remark.show_text("")
 
@@ -156,7 +158,6 @@ class WhyPane(CheckpointPane):
 
     def _follow(self, found: ValueWrite | MessageCause) -> None:
         self._followed = _checkpoint_of(found)
-        self.remark.show_text("")
         self.session.select(self._followed)
 
     def _ask_about_message(self, found: ValueWrite | MessageCause) -> None:
@@ -175,17 +176,28 @@ class WhyPane(CheckpointPane):
         part = self._part if isinstance(found, MessageCause) and found.ref == subject else ()
 
         async def show(debugger: Debugger) -> None:
+            reader = debugger.history.catalog.reader
             if isinstance(found, MessageCause):
-                written = sent_in(found, part)
+                written = sent_in(reader, found, part)
             else:
                 assert isinstance(subject, ValuePath)
-                written = written_by(debugger.history.catalog.reader, found, subject)
+                written = written_by(reader, found, subject)
             line = await show_lines_of(written, debugger.replays, debugger.lines)
             if line is not None and subject == self._subject:
+                self._remark_is_about = self._selected_line()
                 self.remark.show_text(line.remark)
 
         self._follow(found)
         self.session.do(show)
+
+    def _selected_line(self) -> object:
+        lines = self.session.debugger and self.session.debugger.lines.current
+        return lines and (lines.cursor, lines.cursor.moment)
+
+    def _drop_stale_remark(self) -> None:
+        if self._remark_is_about is not None and self._remark_is_about != self._selected_line():
+            self._remark_is_about = None
+            self.remark.show_text("")
 
     def _break(self) -> None:
         self.session.do(lambda debugger: debugger.breakpoints.set(Breakpoint("change", str(self._subject))))
