@@ -7,12 +7,13 @@ import socket
 import pytest
 
 from stepscope.adapters.targets import parse_target
+from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.errors import StepscopeError
 from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain
 from tests.editor.dap import line_with, listening, needs_proc
 from tests.runners import dialects
-from tests.workflow_files import COUNTER, is_alive, one_handler, until, write_workflow
+from tests.workflow_files import COUNTER, is_alive, one_handler, traced, until, write_workflow
 
 ADDING = "self.calls += 1"
 
@@ -42,6 +43,17 @@ if __name__ == "__main__":
     print(first)  # between
 """
 )
+
+TIMED = """
+@ss.executor(timeout=1)
+{kind} work(message, ctx):
+    trace("began")  # here
+    {wait}(0.01)
+    trace("went on")
+    {wait}(5)
+
+workflow = ss.WorkflowBuilder(work).build()
+"""
 
 
 async def with_editor_on(debuggers, flow):
@@ -121,6 +133,20 @@ async def test_it_stops_in_other_frameworks(debuggers, editors, tmp_path, source
     assert debugger.workflow.live.status == "finished"
 
 
+async def test_it_stops_in_the_code_of_a_design_within_a_design(debuggers, editors, tmp_path):
+    code = write_workflow(tmp_path, one_handler("ctx.output(message)  # here"))
+    (tmp_path / "inner.yaml").write_text("name: inner\nstart: work\nexecutors:\n  work: {use: 'flow.py:work'}\n")
+    outer = tmp_path / "outer.yaml"
+    outer.write_text("name: outer\nstart: sub\nexecutors:\n  sub: {use: workflow, with: {file: inner.yaml}}\n")
+    debugger, server = await with_editor_on(debuggers, outer)
+    editor = await editors.attach(server.port, code, "# here")
+    run = running(debugger)
+    assert [each["name"] for each in await editor.stops()] == ["work"]
+    await editor.go_on()
+    await run
+    assert debugger.workflow.live.status == "finished"
+
+
 async def test_a_script_stops_within_a_step_and_after_its_run(debuggers, editors, tmp_path):
     flow = write_workflow(tmp_path, SCRIPT)
     debugger, server = await with_editor_on(debuggers, flow)
@@ -175,6 +201,39 @@ async def test_stop_cancels_a_run_that_is_stopped_in_the_editor_which_stays_atta
     await editor.event("terminated")
     assert "exit status 3" in debugger.workflow.controller.lost
     assert not server.is_listening
+
+
+@pytest.mark.parametrize(("kind", "wait"), [("async def", "await asyncio.sleep"), ("def", "time.sleep")])
+async def test_a_time_out_leaves_out_the_stop_and_still_holds(debuggers, editors, tmp_path, kind, wait):
+    flow = write_workflow(tmp_path, TIMED.format(kind=kind, wait=wait))
+    debugger, server = await with_editor_on(debuggers, flow)
+    editor = await editors.attach(server.port, flow, "# here")
+    run = running(debugger)
+    await editor.stops()
+    await asyncio.sleep(1.2)
+    assert not run.done()
+    await editor.go_on()
+    await run
+    assert traced(tmp_path) == ["began", "went on"]
+    assert "Timeout" in debugger.workflow.live.reason
+
+
+async def test_our_line_breakpoints_say_that_they_are_off_and_a_replay_ignores_the_editor(debuggers, editors, tmp_path):
+    flow = write_workflow(tmp_path, COUNTER)
+    debugger, server = await with_editor_on(debuggers, flow)
+    debugger.breakpoints.set(Breakpoint("line", str(flow), line=line_with(flow, ADDING)))
+    await running(debugger)
+    assert debugger.workflow.live.status == "finished"
+    assert "Set them in the editor" in debugger.notices.current.text
+
+    async def agree(question):
+        return True
+
+    editor = await editors.attach(server.port, flow, ADDING)
+    debugger.replays.confirm = agree
+    await debugger.replays.open(debugger.workflow.live.head)
+    assert debugger.lines.current.origin == "replay"
+    assert not [each for each in editor.events if each["event"] == "stopped"]
 
 
 async def test_the_wait_for_an_editor_can_be_cancelled_or_skipped(debuggers, tmp_path):

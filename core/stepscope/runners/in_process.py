@@ -272,6 +272,10 @@ class InProcessRunner:
     async def complete_in_frame(self, id: str, text: str, level: int) -> list[str]:
         return await asyncio.wrap_future(self._line_stops.complete(id, text, level))
 
+    def note_editor_stop(self, is_stopped: bool) -> None:
+        """From any thread, so that time-outs leave out a stop in an editor."""
+        self._stops.note_editor_stop(is_stopped)
+
     def unblock_loop(self) -> None:
         """From any thread, so that a command to cancel, restore or close gets through to a loop that a stop holds."""
         self._stops.is_cancelled = True

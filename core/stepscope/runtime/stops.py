@@ -22,6 +22,7 @@ class Stops:
         self._cancel_run = cancel_run
         self._lock = threading.RLock()
         self._waiting: dict[str, Future[bool]] = {}
+        self._is_stopped_in_editor = False
         self._seconds_stopped = 0.0
         self._stopped_at = 0.0
 
@@ -44,7 +45,24 @@ class Stops:
         if not self._stopped_at:  # nothing has ever waited
             return time.perf_counter()
         with self._lock:
-            return (self._stopped_at if self._waiting else time.perf_counter()) - self._seconds_stopped
+            return (self._stopped_at if self._is_stopped else time.perf_counter()) - self._seconds_stopped
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self._is_stopped_in_editor or bool(self._waiting)
+
+    def note_editor_stop(self, is_stopped: bool) -> None:
+        """An attached editor has stopped this process, or lets it go on. Only the clock takes note."""
+        with self._lock:
+            was_stopped = self._is_stopped
+            self._is_stopped_in_editor = is_stopped
+            self._update_clock(was_stopped)
+
+    def _update_clock(self, was_stopped: bool) -> None:
+        if self._is_stopped and not was_stopped:
+            self._stopped_at = time.perf_counter()
+        elif was_stopped and not self._is_stopped:
+            self._seconds_stopped += time.perf_counter() - self._stopped_at
 
     def is_waiting(self, id: str) -> bool:
         return id in self._waiting
@@ -56,17 +74,17 @@ class Stops:
             if self.is_cancelled:
                 may_go_on.set_result(False)
                 return may_go_on
-            if not self._waiting:
-                self._stopped_at = time.perf_counter()
+            was_stopped = self._is_stopped
             self._waiting[id] = may_go_on
+            self._update_clock(was_stopped)
         may_go_on.add_done_callback(lambda _: self._remove(id))  # the user's code may cancel a call too
         return may_go_on
 
     def _remove(self, id: str) -> Future[bool] | None:
         with self._lock:
+            was_stopped = self._is_stopped
             waiting = self._waiting.pop(id, None)
-            if waiting is not None and not self._waiting:
-                self._seconds_stopped += time.perf_counter() - self._stopped_at
+            self._update_clock(was_stopped)
         return waiting
 
     def end(self, id: str, *, may_go_on: bool) -> None:

@@ -14,6 +14,7 @@ from stepscope.adapters.script.main_thread import main_thread
 from stepscope.diagnostics import log, log_error
 from stepscope.runners.in_process import InProcessRunner
 from stepscope.runners.subprocess.wire import (
+    EDITOR_STOP,
     CallMessage,
     ChildSettings,
     ErrorMessage,
@@ -95,7 +96,9 @@ async def serve(settings: ChildSettings) -> None:
             call = msgspec.json.decode(line, type=CallMessage)
             if call.method in _ENDING_THE_STEP:
                 runner.unblock_loop()
-            if call.method in _ABOUT_STOPS or call.method == "trace":  # a replayed handler may hold it too
+            if call.method == EDITOR_STOP:
+                runner.note_editor_stop(**call.arguments)
+            elif call.method in _ABOUT_STOPS or call.method == "trace":  # a replayed handler may hold it too
                 asyncio.run(answer(call))
             elif call.method in _FOR_A_STOPPED_THREAD:
                 threading.Thread(target=asyncio.run, args=[answer(call)], daemon=True).start()

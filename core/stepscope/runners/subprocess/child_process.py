@@ -21,6 +21,7 @@ from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.protocol import RunnerLost
 from stepscope.runners.subprocess.exiting import exiting_scripts
 from stepscope.runners.subprocess.wire import (
+    EDITOR_STOP,
     CallMessage,
     ChildSettings,
     ErrorMessage,
@@ -71,6 +72,8 @@ class ChildProcess:
         self._ended = asyncio.Event()
         self.is_for_script = for_script
         self.debuggee = debuggee
+        if debuggee is not None:
+            debuggee.on_stop = self._tell_of_editor_stop
         self.exit_reason = ""
         self.waits_for_a_line = False
         self._is_exiting = False
@@ -103,6 +106,9 @@ class ChildProcess:
         self._reader.start()
         for work in (self._write, self._wait):
             threading.Thread(target=work, daemon=True).start()
+
+    def _tell_of_editor_stop(self, is_stopped: bool) -> None:
+        self._lines.put(line_of(CallMessage(next(self._ids), EDITOR_STOP, {"is_stopped": is_stopped})))
 
     def _write(self) -> None:
         assert self._process.stdin is not None

@@ -15,6 +15,9 @@ from stepscope.values.tree import storable_text
 
 _KINDS = {each.__name__: each for each in (DamagedError, LeaseRefused, NotFoundError, StoreError, ValueRefused)}
 
+EDITOR_STOP = "editor stop"
+"""In place of a method, the news of whether an editor `is_stopped` in the child. It gets no reply."""
+
 
 class ChildSettings(NamedTuple):
     """What a child process is told on its command line."""
