@@ -1,5 +1,7 @@
 """A past step of LangGraph or Agent Framework, opened line by line."""
 
+import threading
+
 import pytest
 
 from stepscope.runners.protocol import UserInput
@@ -139,3 +141,27 @@ async def test_a_workflow_function_whose_second_call_fails(rig, environment):
     assert (await rig.open(0)).is_faithful
     assert rig.code_that_ran == ["first = await invert(n)"]
     assert traced(rig.folder) == ["1", "0", "0"]
+
+
+BESIDE = """
+async def slow(state):
+    async with httpx.AsyncClient() as client:
+        await client.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json={"model": "m", "messages": []})
+
+async def failing(state):
+    await gate("asked")
+    await asyncio.sleep(0.05)
+    raise KeyError("absent")
+
+graph = StateGraph(Log).add_node(slow).add_node(failing).add_edge(START, "slow").add_edge(START, "failing").compile()
+"""
+
+
+async def test_a_call_that_the_failure_cut_off_does_not_stop_the_replay(rig, server, environment):
+    environment.skip_unless_installed("langgraph")
+    has_failed = threading.Event()
+    server.otherwise = lambda _: str([(rig.folder / "asked").touch(), has_failed.wait(60)])
+    await rig.run(GRAPH + BESIDE, {"log": []})
+    has_failed.set()
+    assert (await rig.open()).is_faithful
+    assert (rig.selected_code, len(server.requests)) == ('raise KeyError("absent")', 1)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 
 import pytest
 
@@ -73,11 +74,13 @@ async def test_a_replay_is_kept_until_the_code_is_saved_and_then_says_what_chang
     verdict = await rig.open(0)
     assert verdict.difference == "sent[0][0] of split is 15 in the replay, but was 6 in the run."
     assert verdict.code_changes == ["flow.py was saved after the step ran, so its code may have changed."]
+    assert not verdict.is_change_certain
 
     replace_in(rig.file, "12 / part", "12 / (part or 1)")
     verdict = await rig.open()
     assert verdict.difference.startswith("The replay does not fail. In the run, divide failed with ZeroDivisionError")
     assert verdict.code_changes == ["share, which divide uses, changed."]
+    assert verdict.is_change_certain
     assert "return 12 / (part or 1)" in rig.code_that_ran
 
 
@@ -248,3 +251,15 @@ async def test_an_export_is_replayed_with_its_code(rig):
     export_run(rig.debugger.history.catalog.record_store, rig.debugger.workflow.live.run, rig.store)
     await rig.viewer(create=False).workflow.load(parse_target(str(rig.file)))
     assert (await rig.open()).is_faithful
+
+
+async def test_a_process_that_is_started_ahead_runs_no_code_and_ends_with_the_debugger(rig, monkeypatch):
+    started = []
+    popen = subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
+    await rig.run(f"LOADED = trace('loaded')\n{one_handler('pass')}")
+    await rig.open(0)
+    await until(lambda: len(started) == 2)
+    await rig.debugger.close()
+    assert traced(rig.folder) == ["loaded", "loaded"]
+    assert not any(is_alive(each.pid) for each in started)

@@ -60,7 +60,8 @@ def report_replay(replay: Replay, output: CommandOutput) -> None:
     _show_lines(recording, lines, output)
     if failure is not None:
         output.line(f"{failure.executor or 'The step'} failed: {located(failure)}", "red")
-    for remark in (*remarks, *(f"Changed: {each}" for each in verdict.code_changes)):
+    prefix = "Changed: " if verdict.is_change_certain else ""
+    for remark in (*remarks, *(prefix + each for each in verdict.code_changes)):
         output.line(remark, "yellow")
     ran = f"Step {replay.step.number} ran {counted(recording.end, 'line')}."
     if verdict.is_faithful:

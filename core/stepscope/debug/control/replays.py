@@ -129,7 +129,11 @@ class Replays:
         self.changed.emit()
 
     def prepare(self) -> None:
-        """Start a process for the next replay, so that it opens sooner. None of the user's code runs."""
+        """Start a process for the next replay, if the user has agreed to replays. None of their code runs in it yet."""
+        if self._target is not None and has_consent(self._target):
+            self._prepare()
+
+    def _prepare(self) -> None:
         controller = self._workflow.controller
         if controller is not None and controller.loaded is not None and not self._is_closed:
             self._runners.prepare(controller.target, controller.launch)
@@ -186,7 +190,7 @@ class Replays:
                 self._keep(each)
                 return each
         if self.confirm is not None and not has_consent(target):
-            self.prepare()  # while the user reads the question
+            self._prepare()  # while the user reads the question
         if not await self.get_consent(target, step):
             self._runners.drop_spare()
             return None

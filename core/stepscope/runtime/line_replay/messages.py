@@ -26,6 +26,8 @@ class Verdict(msgspec.Struct, frozen=True):
     """The first, in a sentence. Empty if the replay did just as the run did."""
     code_changes: list[str] = []
     """How the code differs, or may differ, from that which took the step, in sentences."""
+    is_change_certain: bool = False
+    """False if all that is known is that files were saved since."""
 
     @property
     def is_faithful(self) -> bool:

@@ -58,7 +58,7 @@ class TraceTask:
         self._deadline: float | None = None
         """By the clock, while the step runs."""
         self._seconds = 0.0
-        self._code_changes: Callable[[list[str]], list[str]] = lambda files: []
+        self._code_changes: Callable[[list[str]], Verdict] = lambda files: Verdict()
         self._remarks: list[str] = []
         self._replaying = asyncio.run_coroutine_threadsafe(self._replay(prepare), loop)
 
@@ -158,7 +158,8 @@ class TraceTask:
     def _result(self, outcome: ReplayOutcome) -> TracedStep:
         self._recorder.close()
         recording = self._recorder.recording()
-        changes = self._code_changes(list(recording.sources))
+        verdict = self._code_changes(list(recording.sources))
+        changes = verdict.code_changes
         difference = difference_of(outcome, self._unfinished, is_same_code=not changes)
         remarks = [*outcome.remarks, *self._remarks]
         if outcome.served:
@@ -167,7 +168,7 @@ class TraceTask:
         recording.remarks += map(_safe, remarks)
         wanted = [each for each in outcome.failures if is_within(each.executor, self._request.executor)]
         failure = next(iter(wanted or outcome.failures), None)
-        verdict = Verdict(_safe(difference), [*map(_safe, changes)])
+        verdict = replace(verdict, difference=_safe(difference), code_changes=[*map(_safe, changes)])
         return TracedStep(recording, verdict, failure, outcome.unrecorded is not None)
 
 

@@ -9,6 +9,7 @@ from stepscope.history.records import Failure
 from stepscope.runtime.audit.results import Divergence, ReplayOutcome, beside_recorded_call
 from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.calls.replay import UnrecordedCall
+from stepscope.runtime.line_replay.messages import Verdict
 from stepscope.runtime.lines.secret_texts import MASKED
 from stepscope.runtime.loading import stamps_of
 from stepscope.values.display import preview, shorten
@@ -98,15 +99,18 @@ def _place(failure: Failure) -> str:
     return f"{os.path.basename(failure.file)}:{failure.line}"
 
 
-def code_changes(old: Topology, new: Topology, files: Iterable[str], at: float, *, is_resumed: bool) -> list[str]:
-    """`files` are the user's, and `at` is when the step ended.
+def code_changes(old: Topology, new: Topology, files: Iterable[str], at: float, *, is_resumed: bool) -> Verdict:
+    """One without a difference. `files` are the user's, and `at` is when the step ended.
 
     History has fingerprints only of the nodes and the functions that they name. Of all else, a file's time must tell.
     """
     saved = [file for file, (saved_at, _) in stamps_of(files).items() if saved_at / 1e9 > at]
     if is_resumed and not saved:  # the checkpoint has the fingerprints of the code before that
-        return []
+        return Verdict()
     known = [f"{each}." for each in differences(old, new)] if old.python else []
-    if known:
-        return known
-    return [f"{os.path.basename(file)} was saved after the step ran, so its code may have changed." for file in saved]
+    if known and (old.python == new.python or len(known) > 1):
+        return Verdict("", known, is_change_certain=True)
+    names = map(os.path.basename, saved)
+    return Verdict(
+        "", [*known, *(f"{name} was saved after the step ran, so its code may have changed." for name in names)]
+    )

@@ -260,6 +260,8 @@ class CodePane(Pane):
         self.remarks.show_text(shorten(said.replace("\n", "  "), _LONGEST_REMARKS))
         self.remarks.setToolTip(tip(said))
         self._open.setVisible(not can_move and not progress and bool(openable_steps(debugger)))
+        if self._open.isVisible():
+            debugger.replays.prepare()
         restyle(self._open, "primary", origin == "failure")
         self._present.setVisible(origin == "live" and not runs_code and debugger.line_stops.stopped is not None)
         self._add_print.setVisible(origin == "replay")

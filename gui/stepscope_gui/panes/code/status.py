@@ -36,11 +36,12 @@ def _of_replay(debugger: Debugger) -> LinesStatus:
     if verdict is None:
         return LinesStatus()
     changed = tuple(verdict.code_changes)
+    has = "has" if verdict.is_change_certain else "may have"
     if not verdict.is_faithful:
-        text = "differs, and the code has changed" if changed else "replay differs from the run"
+        text = f"differs, and the code {has} changed" if changed else "replay differs from the run"
         return LinesStatus(text, "failed", (verdict.difference, *changed))
     if changed:
-        return LinesStatus("matches, but the code has changed", "changed", changed)
+        return LinesStatus(f"matches, but the code {has} changed", "changed", changed)
     return LinesStatus("replay matches the run", "done", hint="It ended just as the stored step did")
 
 
