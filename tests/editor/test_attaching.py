@@ -135,9 +135,9 @@ async def test_it_stops_in_other_frameworks(debuggers, editors, tmp_path, source
 
 async def test_it_stops_in_the_code_of_a_design_within_a_design(debuggers, editors, tmp_path):
     code = write_workflow(tmp_path, one_handler("ctx.output(message)  # here"))
-    (tmp_path / "inner.yaml").write_text("name: inner\nstart: work\nexecutors:\n  work: {use: 'flow.py:work'}\n")
+    (tmp_path / "inner.yaml").write_text("stepscope: 1\nstart: work\nexecutors:\n  work: {use: 'flow.py:work'}\n")
     outer = tmp_path / "outer.yaml"
-    outer.write_text("name: outer\nstart: sub\nexecutors:\n  sub: {use: workflow, with: {file: inner.yaml}}\n")
+    outer.write_text("stepscope: 1\nstart: sub\nexecutors:\n  sub: {use: workflow, with: {file: inner.yaml}}\n")
     debugger, server = await with_editor_on(debuggers, outer)
     editor = await editors.attach(server.port, code, "# here")
     run = running(debugger)
@@ -224,7 +224,7 @@ async def test_our_line_breakpoints_say_that_they_are_off_and_a_replay_ignores_t
     debugger.breakpoints.set(Breakpoint("line", str(flow), line=line_with(flow, ADDING)))
     await running(debugger)
     assert debugger.workflow.live.status == "finished"
-    assert "Set them in the editor" in debugger.notices.current.text
+    assert "Set them in the editor" in " ".join(debugger.notices.current.details)
 
     async def agree(question):
         return True
