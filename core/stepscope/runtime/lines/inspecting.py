@@ -40,7 +40,7 @@ Reader = Callable[[Any, int], tuple[list[Any], int]]
 
 _CODEC = Codec()
 _SEQUENCES: dict[type, Kind] = {list: "list", deque: "list", tuple: "tuple", set: "set", frozenset: "set"}
-_VIEWS = (type({}.keys()), type({}.values()))
+_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()))
 _SEQUENCES.update(dict.fromkeys(_VIEWS, "list"))
 _MARKS_OF_DATA = ("__dataclass_fields__", "__pydantic_validator__", "__attrs_attrs__", "__struct_fields__")
 _HIDDEN_FIELDS = ("__", "_stepscope", "_sa_")
