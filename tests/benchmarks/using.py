@@ -41,6 +41,11 @@ async def until(holds):
         await asyncio.sleep(0.001)
 
 
+def _spread(times):
+    times.sort()
+    return {"median": times[len(times) // 2], "p95": times[int(len(times) * 0.95)]}
+
+
 async def selecting(user):
     """From a click on a row to the end of the paint that shows it, with each tab of each side in front in turn."""
     debug, dice, times = user.debug, random.Random(1), []
@@ -60,8 +65,7 @@ async def selecting(user):
                 QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=table.visualRect(index).center())
                 await until(lambda: painted.times)
                 times.append(now() - began)
-    times.sort()
-    return {"median": times[len(times) // 2], "p95": times[int(len(times) * 0.95)]}
+    return _spread(times)
 
 
 async def panning(user):
@@ -106,6 +110,30 @@ async def asking(user):
         await until(lambda name=name: name in debug.why.heading.text() and debug.why.table.rows.rowCount())
         found[name] = now() - began
     return found
+
+
+async def stepping(user):
+    """From the key to the end of the frame, forwards and then backwards, with all 3,000 rows open in Locals."""
+    code, tree, times = user.debug.code, user.debug.locals.tree, []
+    await user.press("F5")
+    await user.sees_status("Finished at step 1")
+    await user.press("F7")
+    await user.click("Replay", await user.sees_dialog("Replay"))
+    await user.until(code.steps.isVisible)
+    code.steps.slider.setValue(9000)
+    await user.press("Alt+Down", "Alt+Down")
+    for row in ("rows", "Show more", "Show more", "Show more"):
+        await user.click_row(tree, row)
+    assert len(tree.entries) > 3000
+    tree.scrollToTop()
+    painted = Paints(code.view.viewport())
+    for key in [Qt.Key.Key_Down] * 100 + [Qt.Key.Key_Up] * 100:
+        await asyncio.sleep(0.03)
+        began, painted.times = now(), []
+        QTest.keyClick(code.view, key, Qt.KeyboardModifier.AltModifier)
+        await until(lambda: painted.times)
+        times.append(now() - began)
+    return _spread(times)
 
 
 async def running(user):

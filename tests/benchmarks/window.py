@@ -10,7 +10,7 @@ import time
 from statistics import median
 
 import stepscope as ss
-from tests.benchmarks import subjects
+from tests.benchmarks import long_step, subjects
 from tests.benchmarks.trial import ROOT
 from tests.gui.screen import start_screen
 
@@ -72,6 +72,11 @@ def _using(child, stores, folder, rounds):
     for title, target in (("long run", LONG), ("wide graph", WIDE)):
         times = job("selecting", target)
         yield f"Selecting a checkpoint, {title}", f"median {_ms(times['median'])}, 95th percentile {_ms(times['p95'])}"
+    times = job("stepping", long_step.__file__, f"{folder}/lines.db")
+    yield (
+        "Moving by a line, with 3,000 rows open",
+        f"median {_ms(times['median'])}, 95th percentile {_ms(times['p95'])}",
+    )
     yield "Panning the wide graph", f"{job('panning', WIDE)['fps']:.0f} frames a second"
     first = job("asking", LONG)
     yield "First results of a search", f"{_ms(first['text'])} for text, {_ms(first['condition'])} for a condition"

@@ -112,6 +112,9 @@ async def test_a_failures_frames_are_read_from_the_store_alone(user, flow):
     await user.click_row(debug.stack.table, "split flow.py:12")
     assert place(user) == ("flow.py", CALL) and "result [25.0, 50.0]" in rows(debug.locals.tree)
     assert OUTPUT in debug.code.view.notes.dimmed
+    await user.click_row(debug.locals.tree, "result")
+    await user.choose_on_row(debug.locals.tree, "[1] 50.0", "Add to Watch")
+    await user.sees_row(debug.watch.tree, "result[1] 50.0")
 
     await user.select_step(0)
     assert debug.state.isVisible() and not debug.stack.isVisible()

@@ -91,6 +91,11 @@ def as_expression(value_path: ValuePath) -> str:
     text = str(value_path)
     if value_path.section == "state" and any(map(keyword.iskeyword, value_path.owner.split("/"))):
         text = f"state[{json.dumps(value_path.owner)}]{format_steps(('_', *value_path.steps))[1:]}"
+    return without_keywords(text)
+
+
+def without_keywords(text: str) -> str:
+    """A path in which each key that is a keyword stands in brackets."""
     return _KEYWORD_STEP.sub(lambda found: f'["{found[1]}"]' if found[1] else found[0], text)
 
 

@@ -20,9 +20,8 @@ Way = Literal["over", "into", "out"]
 def is_at_live_stop(debugger: Debugger) -> bool:
     """Whether the selected line is the one before which the live run stands, so that moving on runs code."""
     lines = debugger.lines.current
-    if lines is None or lines.origin != "live" or debugger.line_stops.stopped is None:
-        return False
-    return lines.cursor.moment == lines.cursor.recording.end - 1
+    stops = debugger.line_stops
+    return lines is not None and lines.origin == "live" and stops.stopped is not None and not stops.is_looking_back
 
 
 def _destination(lines: OpenLines, way: Way, backward: bool) -> int | None:
@@ -67,7 +66,7 @@ class LineCommands(QObject):
         self.next_pass = add("Ne&xt pass", partial(self._move_by_passes, 1), "Alt+PgDown")
         self.previous_pass = add("P&revious pass", partial(self._move_by_passes, -1), "Alt+PgUp")
         self.add_print = add("Add a &print…", self.print_asked.emit, "Ctrl+P", "See a value at every pass of a line")
-        self.condition = add("Break on this line i&f…", self.condition_asked.emit, "Shift+F9")
+        self.condition = add("Brea&k on this line if…", self.condition_asked.emit, "Shift+F9")
         self.choose_file = add("&Show a file…", self.file_asked.emit, "Ctrl+Shift+F", "Show another file")
         self.entries = (
             *(self.open, self.close, None),

@@ -87,7 +87,7 @@ class LineActions:
 
     def _run_of(self, line: int, *, backward: bool) -> int | None:
         cursor = self._cursor
-        return cursor and cursor.run_of(self._file, line, backward=backward)
+        return cursor.run_of(self._file, line, backward=backward) if cursor else None
 
     def _run_entries(self, line: int) -> Entries:
         runs = {"next": self._run_of(line, backward=False), "previous": self._run_of(line, backward=True)}

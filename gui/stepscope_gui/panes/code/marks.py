@@ -1,21 +1,17 @@
-"""What is drawn beside the code: signs in the gutter, and chips after a line."""
+"""What is shown beside the code, as plain data, and the signs of the gutter."""
 
 from collections.abc import Container, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QFont, QFontMetricsF, QPainter, QPen
+from PySide6.QtGui import QPainter, QPen
 
 from stepscope.debug.lines.passes import LoopPass
 from stepscope.runtime.lines.recording import LinePrint
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.painting import CENTRE, draw_text, text_width
+from stepscope_gui.widgets.painting import CENTRE, draw_text
 
-CHIP_PADDING = 12
-
-Part = Literal[
-    "text", "gutter", "previous pass", "choose pass", "next pass", "add print", "print values", "remove print"
-]
+Part = Literal["text", "gutter", "previous pass", "choose pass", "next pass", "add print", "remove print"]
 
 
 class Spot(NamedTuple):
@@ -62,23 +58,6 @@ class BreakpointSign(NamedTuple):
         name = "A breakpoint" if self.is_enabled else "A disabled breakpoint"
         text = f"{name}, if {self.condition}" if self.condition else name
         return f"{text}\n{self.problem}".strip()
-
-
-def chip_width(text: str, font: QFont) -> float:
-    return text_width(text, font) + CHIP_PADDING
-
-
-def draw_chip(painter: QPainter, area: QRectF, chip: Chip, font: QFont) -> None:
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(theme.tint(chip.role, 0.14, "background"))
-    painter.drawRoundedRect(area.adjusted(0, 1, 0, -1), 4, 4)
-    # By its baseline, since a character from another font would move the top of the text.
-    metrics = QFontMetricsF(font)
-    baseline = area.center().y() + (metrics.ascent() - metrics.descent()) / 2
-    painter.setFont(font)
-    painter.setPen(theme.colour(chip.role))
-    text = metrics.elidedText(chip.text, Qt.TextElideMode.ElideRight, area.width() - CHIP_PADDING + 1)
-    painter.drawText(QPointF(area.left() + CHIP_PADDING / 2, baseline), text)
 
 
 def draw_breakpoint(painter: QPainter, area: QRectF, sign: BreakpointSign, alpha: float = 1.0) -> None:

@@ -70,7 +70,7 @@ class CodePane(Pane):
         self.view = AnnotatedCode()
         self.console = ConsolePane(session)
         self.prints = PrintsPane(session)
-        self.line_actions = LineActions(session, self.view, lambda: reveal(self.prints))
+        self.line_actions = LineActions(session, self.view, self._show_prints)
         self.steps = StepBar(commands)
         self.progress = ProgressBar(lambda: session.do(lambda debugger: debugger.replays.cancel()))
         self.heading = named(_link("", self._choose_file, "Show another file (Ctrl+Shift+F)"), "File")
@@ -81,7 +81,7 @@ class CodePane(Pane):
         self.problem = Label("", "dim", wrap=True)
         self.problem.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._open = action_button(commands.open, icon=False)
-        self._present = button("Back to the stop", commands.last.trigger, primary=True, hint="Alt+End")
+        self._present = button("Back to the stop", self._go_to_the_stop, primary=True, hint="Where the live run waits")
         self._add_print = _link("Add a print…", commands.add_print.trigger, "On the line with the caret (Ctrl+P)")
         self._edit = _link("Open in editor", self._open_in_editor)
         self._close = close_button("Close the replay", commands.close.trigger)
@@ -101,6 +101,7 @@ class CodePane(Pane):
         buttons = (self._add_print, self._edit, self._present, self._open, self._close)
         header = row(self.heading, self.whose, self.status, *buttons, margins=(8, 3, *BAR_MARGINS[2:]))
         header.setStretch(1, 1)
+        header.addStrut(self._present.sizeHint().height())  # so that the code holds still as buttons come and go
         above = column(self.progress, self.steps, header, self.remarks, self.view, self.problem, gap=3)
         for filler in (self.view, self.problem):
             above.setStretchFactor(filler, 1)
@@ -141,6 +142,10 @@ class CodePane(Pane):
         self.below.set_count(self.prints, len(lines.cursor.recording.printed) if lines else 0)
         self._filter.setVisible(self.below.currentWidget() is self.prints)
 
+    def _show_prints(self) -> None:
+        self._offer_prints()
+        reveal(self.prints)
+
     def _ask(self, file: str, line: int) -> None:
         debugger = self.session.debugger
         if debugger is None:
@@ -150,7 +155,7 @@ class CodePane(Pane):
         if lines is not None and (file, line) in stack:
             lines.cursor.select_frame(stack.index(Location(file, line)))
         self._follow_selection(debugger)
-        self._asked = Location(file, line)
+        self._asked = None if (file, line) in stack else Location(file, line)
         self._scrolled_for = None
         self.force_refresh()
 
@@ -170,7 +175,7 @@ class CodePane(Pane):
             id(debugger.workflow.loaded),
             selection and selection.failures,
             debugger.replays.progress,
-            is_at_live_stop(debugger),
+            debugger.line_stops.stopped is None,
             dict(debugger.breakpoints.enabled),
             dict(debugger.breakpoints.problems),
         )
@@ -191,7 +196,9 @@ class CodePane(Pane):
 
     def refresh(self, debugger: Debugger) -> str | None:
         self._follow_selection(debugger)
-        lines = None if debugger.workflow.load_error else debugger.lines.current
+        lines = debugger.lines.current
+        if debugger.workflow.load_error and lines is not None and lines.origin == "failure":
+            lines = None  # the line that cannot be loaded is what to mend first
         failed = failed_locations(debugger, self.session.executor)
         location = self._asked
         if location is None and lines is not None:
@@ -263,9 +270,13 @@ class CodePane(Pane):
         if self._open.isVisible():
             debugger.replays.prepare()
         restyle(self._open, "primary", origin == "failure")
-        self._present.setVisible(origin == "live" and not runs_code and debugger.line_stops.stopped is not None)
+        self._present.setVisible(debugger.line_stops.stopped is not None and not (runs_code and self._asked is None))
         self._add_print.setVisible(origin == "replay")
         self._close.setVisible(origin == "replay")
+
+    def _go_to_the_stop(self) -> None:
+        self.session.do(lambda debugger: debugger.line_stops.show())
+        self.show_selected_line()
 
     def _open_in_editor(self) -> None:
         open_in_editor(self, self.session, self.view.shown.file, self.view.caret_line)

@@ -26,6 +26,8 @@ def _of_failure(debugger: Debugger) -> LinesStatus:
 
 
 def _of_live_run(debugger: Debugger) -> LinesStatus:
+    if debugger.line_stops.stopped is None:
+        return LinesStatus("live: running…", "accent")
     if is_at_live_stop(debugger):
         return LinesStatus("live: stepping runs code", "accent", hint="The run is stopped before the marked line")
     return LinesStatus("looking back: nothing runs", "branch", hint="These lines of the live run have already run")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
-    QFont,
     QHelpEvent,
     QMouseEvent,
     QPainter,
@@ -13,31 +12,31 @@ from PySide6.QtGui import (
     QResizeEvent,
     QTextBlock,
     QTextCursor,
+    QWheelEvent,
 )
 from PySide6.QtWidgets import QToolTip
 
 from stepscope.runtime.lines.recording import LinePrint
 from stepscope_gui.panes.code import marks
+from stepscope_gui.panes.code.chips import GAP, ChipRow
 from stepscope_gui.panes.code.documents import ROW_GAP, CodeDocument
 from stepscope_gui.panes.code.marks import BreakpointSign, Chip, FileNotes, Mark, Part, Spot
 from stepscope_gui.panes.source.code_view import CodeView
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
 from stepscope_gui.widgets.menus import MenuEntries, pop_up
-from stepscope_gui.widgets.painting import CENTRE, RIGHT, draw_text, text_width
+from stepscope_gui.widgets.painting import RIGHT, draw_text, text_width
 
 _MOST_DOCUMENTS = 24
-_GAP = 8
-_NARROWEST_CHIP = 44
 _ROWS_AROUND = 2
-_ADD_PRINT = Chip("+ print", "accent")
 _HINTS: dict[Part, str] = {
     "gutter": "Click to set a breakpoint. Right-click for one with a condition",
     "previous pass": "The pass before",
     "choose pass": "Go to the first pass, the last, or any other",
     "next pass": "The next pass",
     "add print": "See an expression's value at every pass of this line",
-    "print values": "It is evaluated just before the line above runs. Click for its values, double-click it to edit",
+    # Of a print. That of a line is its values.
+    "text": "It is evaluated just before the line above runs. Click for its values, or double-click to edit it",
     "remove print": "Remove this print",
 }
 
@@ -161,7 +160,8 @@ class AnnotatedCode(CodeView):
         last = QRectF(area.right() - size, area.top(), size, area.height())
         is_print = self.shown.print_at(row) is not None
         is_marked = line == self.mark.line and not is_print
-        painter.fillRect(area.adjusted(0, 0, 0, ROW_GAP), theme.colour("background"))
+        below = self.gutter.height() if row == self.blockCount() - 1 else ROW_GAP
+        painter.fillRect(area.adjusted(0, -ROW_GAP * (row == 0), 0, below), theme.colour("background"))
         if is_print:
             marks.draw_diamond(painter, last, "accent")
             return
@@ -189,71 +189,34 @@ class AnnotatedCode(CodeView):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for block, box in blocks:
                 text = block.layout().lineAt(0)
-                left = box.left() + text.naturalTextRect().right() + 2 * _GAP
-                room = QRectF(left, box.top(), width - left - _GAP, text.height() + ROW_GAP)
-                self._paint_after(painter, room, block.blockNumber())
+                left = box.left() + text.naturalTextRect().right() + 2 * GAP
+                room = QRectF(left, box.top(), width - left - GAP, text.height() + ROW_GAP)
+                self._paint_after(painter, room, block)
 
-    def _paint_after(self, painter: QPainter, room: QRectF, row: int) -> None:
-        """`room` is what the text leaves of its row. Each part takes some from its left."""
-        line = self.shown.line_of(row)
-        is_hovered = self._hovered is not None and self._hovered.line == line and self._hovered.part != "gutter"
-        if (each := self.shown.print_at(row)) is not None:
-            for chip in self.print_notes.get(each, ()):
-                area = self._paint_chip(painter, room, chip)
-                self.spots.setdefault(Spot("print values", line, each), area)
+    def _paint_after(self, painter: QPainter, room: QRectF, block: QTextBlock) -> None:
+        """`room` is what the block's text leaves of its row."""
+        line = self.shown.line_of(block.blockNumber())
+        line_print = self.shown.print_at(block.blockNumber())
+        hovered = self._hovered
+        is_hovered = hovered is not None and hovered[1:] == (line, line_print) and hovered.part != "gutter"
+        chips = ChipRow(painter, room, self.spots)
+        if line_print is not None:
+            for chip in self.print_notes.get(line_print, ()):
+                chips.add(chip)
             if is_hovered:
-                self._paint_button(painter, room, Chip("remove", "dim"), Spot("remove print", line, each))
+                chips.add_button(Chip("remove", "dim"), Spot("remove print", line, line_print))
             return
         is_dimmed = line in self.notes.dimmed
         if is_dimmed and line != self.mark.line:
             painter.fillRect(QRectF(0, room.top(), room.left(), room.height()), theme.colour("background", 0.58))
         if (loop := self.notes.passes.get(line)) is not None and loop.count:
-            self._paint_pass(painter, room, loop.text, line)
+            chips.add_passes(loop.text, line)
         elif loop is not None:
-            self._paint_chip(painter, room, Chip(loop.text, "dim"))
-        offers_print = is_hovered and self.offers_prints and not is_dimmed and self._is_code(row)
+            chips.add(Chip(loop.text, "dim"))
         for chip in self.notes.chips.get(line, ()):
-            self._paint_chip(painter, room, chip)
-        if offers_print:
-            self._paint_button(painter, room, _ADD_PRINT, Spot("add print", line))
-
-    def _is_code(self, row: int) -> bool:
-        return self.shown.findBlockByNumber(row).text().lstrip()[:1] not in ("", "#")
-
-    def _chip_font(self) -> QFont:
-        return theme.font(0.93, mono=True)
-
-    def _paint_chip(self, painter: QPainter, room: QRectF, chip: Chip) -> QRectF:
-        width = min(marks.chip_width(chip.text, self._chip_font()), room.width())
-        area = QRectF(room.left(), room.top(), width, room.height())
-        if room.width() >= _NARROWEST_CHIP:
-            marks.draw_chip(painter, area, chip, self._chip_font())
-            room.setLeft(area.right() + _GAP)
-        return area
-
-    def _take(self, room: QRectF, width: float) -> QRectF:
-        """The place of a control, which lies over the end of a long line rather than out of reach."""
-        area = QRectF(min(room.left(), room.right() - width), room.top(), width, room.height())
-        room.setLeft(area.right() + _GAP)
-        return area
-
-    def _paint_button(self, painter: QPainter, room: QRectF, chip: Chip, spot: Spot) -> None:
-        self.spots[spot] = self._take(room, marks.chip_width(chip.text, self._chip_font()))
-        marks.draw_chip(painter, self.spots[spot], chip, self._chip_font())
-
-    def _paint_pass(self, painter: QPainter, room: QRectF, text: str, line: int) -> None:
-        size = room.height() + 2
-        area = self._take(room, text_width(text, self._chip_font()) + 2 * size)
-        previous = QRectF(area.left(), area.top(), size, area.height())
-        following = QRectF(area.right() - size, area.top(), size, area.height())
-        middle = area.adjusted(size, 0, -size, 0)
-        marks.draw_chip(painter, area, Chip("", "teal"), self._chip_font())
-        marks.draw_arrow(painter, previous, "teal", points_left=True)
-        marks.draw_arrow(painter, following, "teal")
-        draw_text(painter, middle, text, "teal", self._chip_font(), CENTRE)
-        self.spots[Spot("previous pass", line)] = previous
-        self.spots[Spot("choose pass", line)] = middle
-        self.spots[Spot("next pass", line)] = following
+            chips.add(chip)
+        if is_hovered and self.offers_prints and not is_dimmed and block.text().lstrip()[:1] not in ("", "#"):
+            chips.add_button(Chip("+ print", "accent"), Spot("add print", line))
 
     def place_of(self, line: int) -> QRectF:
         """In the viewport. It is empty if the line is not in view."""
@@ -311,6 +274,8 @@ class AnnotatedCode(CodeView):
                 self.clicked.emit(spot)
         elif isinstance(event, QContextMenuEvent):
             self._offer_menu(self._spot_at(QPointF(event.pos()), in_gutter=True), event.globalPos())
+        elif isinstance(event, QWheelEvent):
+            self.wheelEvent(event)
         elif isinstance(event, QHelpEvent):
             self._show_hint(event, self._spot_at(QPointF(event.pos()), in_gutter=True))
         else:

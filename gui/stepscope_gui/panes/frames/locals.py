@@ -10,12 +10,13 @@ from itertools import pairwise
 from PySide6.QtGui import QGuiApplication
 
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.evaluation.watches import without_keywords
 from stepscope.debug.lines.cursor import LineCursor
 from stepscope.debug.lines.setters import line_that_set
 from stepscope.runtime.lines.recording import LineEnding
 from stepscope.values.display import full_text
 from stepscope.values.parts import opaque
-from stepscope.values.paths import Step
+from stepscope.values.paths import Step, format_steps
 from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
@@ -68,6 +69,10 @@ class LocalsPane(Pane):
             ("Show in full", lambda: self._show_in_full(entry)),
             ("Copy value", lambda: QGuiApplication.clipboard().setText(full_text(entry.value))),
         ]
+        if entry.link is not None:  # a variable, or a part of one
+            expression = without_keywords(format_steps(map(_step_of, entry.key[1:])))
+            entries.append(("Copy path", lambda: QGuiApplication.clipboard().setText(expression)))
+            entries.append(("Add to Watch", lambda: self.session.do(lambda debugger: debugger.watches.add(expression))))
         lines = self.session.debugger and self.session.debugger.lines.current
         if entry.link is not None and lines and lines.origin != "failure":
             entries.append(("Go to the line that set this", lambda: self.session.do(partial(_go_to_setter, entry))))

@@ -4,9 +4,8 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
-from stepscope.values.display import shorten
 from stepscope_gui.panes.graph_pane.card_stack import CardStack
-from stepscope_gui.panes.graph_pane.cards import Card, cards_for
+from stepscope_gui.panes.graph_pane.cards import cards_for
 from stepscope_gui.panes.graph_pane.graph import DebugGraph
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
@@ -77,7 +76,7 @@ class GraphPane(Pane):
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(session)
         self._actions = actions
-        self._is_brief = False
+        self._follows_lines = False
         self.banner = PositionBanner(actions)
         self.cards = CardStack()
         self.graph = DebugGraph(session)
@@ -85,10 +84,10 @@ class GraphPane(Pane):
         layout.setStretch(2, 1)
         self.set_content(layout, self.graph)
 
-    def set_brief(self, is_brief: bool) -> None:
-        """While the Code tab shows lines, a failure's card takes one row, and the graph follows their executor."""
-        if is_brief != self._is_brief:
-            self._is_brief = is_brief
+    def follow_lines(self, is_wanted: bool) -> None:
+        """While the Code tab shows lines, the graph has little room, and shows their executor."""
+        if is_wanted != self._follows_lines:
+            self._follows_lines = is_wanted
             self.force_refresh()
 
     def depends_on(self, debugger: Debugger) -> object:
@@ -99,10 +98,9 @@ class GraphPane(Pane):
 
     def refresh(self, debugger: Debugger) -> str | None:
         self.banner.show_position(debugger)
-        cards = cards_for(self.session, self._actions, debugger)
-        self.cards.show_cards([_in_one_row(card) if self._is_brief else card for card in cards])
+        self.cards.show_cards(list(cards_for(self.session, self._actions, debugger)))
         self.graph.show_checkpoint(debugger)
-        lines = debugger.lines.current if self._is_brief else None
+        lines = debugger.lines.current if self._follows_lines else None
         self.graph.follow(self.graph.graph.visible_path(lines.cursor.selected.frame.executor) if lines else "")
         if (
             debugger.workflow.controller is None
@@ -112,10 +110,3 @@ class GraphPane(Pane):
         ):
             return "This store has no runs yet. They appear here as soon as a process writes one."
         return None
-
-
-def _in_one_row(card: Card) -> Card:
-    if card.role != "failed" or not card.lines or not card.buttons:
-        return card
-    cause = shorten(" ".join(card.lines[0].split()), 160)
-    return card._replace(title=f"{card.title}  ·  {cause}", lines=(), buttons=card.buttons[:1])
