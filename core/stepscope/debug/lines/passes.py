@@ -122,6 +122,9 @@ class LoopIndex:
 
     def _count_repeats(self, run: LoopRun, moments: list[int]) -> None:
         """Without a body on lines of its own, each pass is a run of the line that the loop jumps back to."""
+        if run.loop.form == "comprehension":
+            run.passes = [moment for moment in moments if self._recording.line_at(moment).is_pass]
+            return
         lines = [self._recording.line_at(moment).line for moment in moments]
         repeated = Counter(lines).most_common(1)[0][0]
         run.passes = [moment for moment, line in zip(moments, lines, strict=True) if line == repeated]
@@ -135,7 +138,7 @@ class LoopIndex:
             return True
         if ending is None and run.last == self._index.moments_by_frame[run.frame][-1]:  # it is still running
             return True
-        return run.loop.form != "comprehension" and run.passes[-1] in self._causes
+        return run.passes[-1] in self._causes
 
 
 def start_of(current: LoopPass) -> int:

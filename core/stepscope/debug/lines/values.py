@@ -52,8 +52,9 @@ class _Built(NamedTuple):
     tree: Tree
     since: int
     until: int
-    is_reusable: bool
+    is_whole: bool = True
     """False if it was cut short because of where it lay, as within a cycle."""
+    height: int = 1
 
 
 class RecordedValues:
@@ -67,6 +68,8 @@ class RecordedValues:
         self._states: dict[int, ObjectState] = {}
         self._built: dict[int, _Built] = {}
         self._built_now: dict[int, _Built] = {}
+        """Those that are not whole, which serve only for the tree that is being made."""
+        self._outermost: dict[int, _Built] = {}
         self._enclosing: set[int] = set()
 
     def state(self, number: int, moment: int) -> ObjectState:
@@ -84,40 +87,37 @@ class RecordedValues:
     def tree(self, slot: Slot, moment: int) -> Tree:
         if type(slot) is not list:
             return slot
-        self._built_now = {}
-        return self._build(slot[0], moment).tree
+        built = self._outermost.get(slot[0])
+        if built is None or not built.since <= moment < built.until:
+            self._built_now = {}
+            built = self._outermost[slot[0]] = self._build(slot[0], moment)
+        return built.tree
 
     def _build(self, number: int, moment: int) -> _Built:
-        built = self._built.get(number) or self._built_now.get(number)
-        if built is not None and built.since <= moment < built.until:
-            return built
+        room = _MAX_DEPTH - len(self._enclosing)
+        for built in (self._built.get(number), self._built_now.get(number)):
+            if built is not None and built.since <= moment < built.until and built.height <= room:
+                return built
         recorded = self._objects[number]
         if number in self._enclosing:
-            return _Built(repeated(recorded.type), 0, _FOREVER, is_reusable=False)
-        if len(self._enclosing) >= _MAX_DEPTH:
-            return _Built(left_out(recorded.type), 0, _FOREVER, is_reusable=False)
+            return _Built(repeated(recorded.type), 0, _FOREVER, is_whole=False, height=0)
+        if not room or number in self._built_now:
+            return _Built(left_out(recorded.type), 0, _FOREVER, is_whole=False, height=0)
         self._enclosing.add(number)
         built = self._build_anew(recorded, self.state(number, moment), moment)
         self._enclosing.discard(number)
-        if built.is_reusable:
-            self._built[number] = built
-        else:
-            self._built.pop(number, None)
-            self._built_now[number] = built
+        (self._built if built.is_whole else self._built_now)[number] = built
         return built
 
     def _build_anew(self, recorded: RecordedObject, state: ObjectState, moment: int) -> _Built:
         if recorded.kind == "leaf":  # its tree may be a list
-            return _Built(state.slots[0], state.since, state.until, is_reusable=True)
-        since = state.since
-        until = state.until
-        is_reusable = True
+            return _Built(state.slots[0], state.since, state.until)
         trees: list[Any] = state.slots.copy()
+        parts = [_Built(None, state.since, state.until, height=0)]
         for index, slot in enumerate(trees):
             if type(slot) is list:
-                part = self._build(slot[0], moment)
-                trees[index] = part.tree
-                since = max(since, part.since)
-                until = min(until, part.until)
-                is_reusable &= part.is_reusable
-        return _Built(assemble(recorded.kind, recorded.type, trees, state.size), since, until, is_reusable)
+                parts.append(self._build(slot[0], moment))
+                trees[index] = parts[-1].tree
+        _, sinces, untils, wholes, heights = zip(*parts, strict=True)
+        tree = assemble(recorded.kind, recorded.type, trees, state.size)
+        return _Built(tree, max(sinces), min(untils), all(wholes), max(heights) + 1)

@@ -1,7 +1,6 @@
 """Which lines a live run stops before."""
 
 import contextlib
-import dis
 import os
 from collections.abc import Sequence
 from functools import lru_cache
@@ -13,11 +12,11 @@ import msgspec
 from stepscope.errors import StepscopeError
 from stepscope.graph.loaded_sources import source_as_loaded
 from stepscope.runtime.lines.evaluation import error_text
+from stepscope.runtime.lines.frames import FrameTrace
 from stepscope.runtime.lines.places import Outline, line_that_runs, moved_line, outline_of
-from stepscope.runtime.lines.prints import compile_expression, evaluate_in
+from stepscope.runtime.lines.prints import LineExpression, compile_expression, evaluate_in
 
-_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
-_FOR_ITER = dis.opmap["FOR_ITER"]
+_expression = lru_cache(maxsize=64)(LineExpression)
 _compiled = lru_cache(maxsize=64)(compile_expression)
 
 
@@ -54,7 +53,7 @@ class LineMatcher:
         if file not in self._conditions:
             self._conditions[file] = self._conditions_in(file)
         condition = self._conditions[file].get(frame.f_lineno)
-        return None if condition is None or is_repeated_by_comprehension(frame) else condition
+        return condition if condition is not None and _is_due(frame, condition) else None
 
     def _conditions_in(self, file: str) -> dict[int, str]:
         conditions = {}
@@ -76,12 +75,19 @@ def hit_of(condition: str, frame: FrameType) -> Hit | None:
         return Hit(condition, error_text(error))
 
 
+def _is_due(frame: FrameType, condition: str) -> bool:
+    """A condition that uses the variable of a comprehension is tested at each pass, as a print would be evaluated."""
+    trace = frame.f_trace
+    if condition and isinstance(trace, FrameTrace) and (statement := trace.position.statement) and statement.scopes:
+        expression = _expression(frame.f_lineno, condition)
+        if expression.scopes_used(statement):
+            return expression.is_due(trace.position, frame.f_lineno)
+    return not is_repeated_by_comprehension(frame)
+
+
 def is_repeated_by_comprehension(frame: FrameType) -> bool:
-    """Whether a line has begun already, and Python only reports it again for an item of its comprehension."""
-    code = frame.f_code
-    if code.co_name in _COMPREHENSIONS:
-        return frame.f_lineno == code.co_firstlineno
-    if code.co_code[frame.f_lasti] != _FOR_ITER:  # from Python 3.12 on, most have no frame of their own
+    """Whether a line has begun already, and this moment is only a pass of its comprehension."""
+    trace = frame.f_trace
+    if not isinstance(trace, FrameTrace) or trace.last is None or not trace.last.is_pass:
         return False
-    text = b"".join(source_as_loaded(code.co_filename).splitlines()[frame.f_lineno - 1 : frame.f_lineno])
-    return not text.lstrip().startswith((b"for ", b"for("))
+    return trace.position.scope is not None and frame.f_lineno not in trace.position.scope.body_lines

@@ -1,108 +1,164 @@
 """What the recorder knows of a frame while it runs. No frame is held, so each ends when it would without us."""
 
-import dis
+import ast
 import inspect
-from collections.abc import Callable
-from types import CodeType, FrameType, ModuleType
-from typing import Any, NamedTuple
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
+from types import FrameType, ModuleType
+from typing import Any
 
-from stepscope.runtime.lines.inspecting import Shape, slots_of_pairs
-from stepscope.runtime.lines.mirror import ObjectLog, Watched
-from stepscope.runtime.lines.recording import LibraryFrame, LineEnding
-from stepscope.runtime.lines.statements import Statement
+from stepscope.runtime.lines.code_maps import CodeMap
+from stepscope.runtime.lines.inspecting import Shape
+from stepscope.runtime.lines.logs import EntryLog, FrameLog, LineLog
+from stepscope.runtime.lines.mirror import Watched
+from stepscope.runtime.lines.statements import InnerScope, Statement
 from stepscope.runtime.object_fingerprints import is_variable
 
-_SUSPENDED_AT = (dis.opmap["YIELD_VALUE"], dis.opmap["RESUME"])
-_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_SPOILS_COMPREHENSIONS = (3, 12) <= sys.version_info < (3, 12, 10)
 
 
 class Variables:
     """Some variables, which the mirror reads like an object's attributes."""
 
-    def __init__(self) -> None:
-        self.values: dict[str, Any] = {}
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.values = values
 
     def read(self, most: int) -> tuple[list[Any], int]:
-        return slots_of_pairs(self.values.items(), most), len(self.values)
+        return list(chain.from_iterable(self.values.items())), len(self.values)
 
 
-class ModuleVariables(Variables):
+class ModuleVariables:
     """Those variables of a module that the recorded code names."""
 
     def __init__(self, namespace: dict[str, Any]) -> None:
-        super().__init__()
         self.namespace = namespace
-        self.codes: set[CodeType] = set()
+        self.codes: set[CodeMap] = set()
         self._names: dict[str, None] = {}
 
-    def add_names_of(self, code: CodeType) -> None:
+    def add_names_of(self, code: CodeMap) -> None:
         self.codes.add(code)
-        for each in dis.get_instructions(code):
-            if each.opname.endswith("_GLOBAL") and _is_data(each.argval, self.namespace.get(each.argval)):
-                self._names[each.argval] = None
+        for name in code.global_names:
+            if _is_data(name, self.namespace.get(name)):
+                self._names[name] = None
 
     def read(self, most: int) -> tuple[list[Any], int]:
-        self.values = {name: self.namespace[name] for name in self._names if name in self.namespace}
-        return super().read(most)
+        slots: list[Any] = []
+        for name in self._names:
+            if name in self.namespace:
+                slots += (name, self.namespace[name])
+        return slots, len(slots) // 2
+
+
+VARIABLES = Shape("dict", "", Variables.read)
+MODULE_VARIABLES = Shape("dict", "", ModuleVariables.read)
 
 
 def _is_data(name: str, value: Any) -> bool:
     return is_variable(name, value) and type(value) is not ModuleType and not callable(value)
 
 
-VARIABLES = Shape("dict", "", lambda variables, most: variables.read(most))
+def locals_of(frame: FrameType) -> Mapping[str, Any]:
+    """In early releases of Python 3.12, reading those of a module or a class changes its comprehensions' variables."""
+    code = frame.f_code
+    if _SPOILS_COMPREHENSIONS and code.co_varnames and not code.co_flags & inspect.CO_OPTIMIZED:
+        return {}
+    return frame.f_locals
 
 
 def variables_of(frame: FrameType) -> dict[str, Any]:
     """Without those that Python makes for itself."""
-    variables = dict(frame.f_locals)
+    variables = dict(locals_of(frame))
     if frame.f_code.co_flags & inspect.CO_OPTIMIZED:
         variables.pop(".0", None)
         variables.pop("__class__", None)
         return variables
+    if frame.f_code.co_name == "<module>":  # within a comprehension, Python 3.13 gives only the variables of that
+        variables = frame.f_globals | variables
     return {name: value for name, value in variables.items() if _is_data(name, value)}
 
 
-def is_suspending(frame: FrameType) -> bool:
-    """At a frame's `return` event, which Python also gives for `yield` and `await`."""
-    code = frame.f_code
-    return bool(code.co_flags & _RESUMABLE) and code.co_code[frame.f_lasti] in _SUSPENDED_AT
+class FramePosition:
+    """How far a frame has come. It tells which of Python's reports of a line are moments."""
 
+    def __init__(self, code: CodeMap) -> None:
+        self._code = code
+        self.statement: Statement | None = None
+        self.scope: InnerScope | None = code.own_scope
+        """The comprehension or lambda that the last moment lay in."""
+        self.is_first = False
+        """Whether the last moment began its statement, or a pass."""
+        self.cause = -1
+        """The moment of the line that is running."""
+        self._seen: set[int] = set()
+        """The statement's lines that have had their moment."""
+        self._moments: dict[int, int] = {}
+        self._line = 0
+        self._offset = -1
+        if code.is_comprehension and code.own_scope is not None:
+            self._enter(code.statements[code.own_scope.span.start[0]])
 
-class FrameLog(NamedTuple):
-    """What is kept of a frame. It becomes a RecordedFrame."""
+    def is_going_on(self, line: int, offset: int) -> bool:
+        """Whether Python only comes back to a line, to finish its statement or to go round a comprehension."""
+        statement = self.statement
+        is_repeated = line == self._line or offset <= self._offset
+        self._line = line
+        self._offset = offset
+        if statement is None or line not in statement.lines:
+            return False
+        if offset in self._code.silent:
+            return True
+        if statement.is_whole_loop and is_repeated and not self._code.is_comprehension:
+            self._seen.clear()
+        if line not in self._seen:
+            return False
+        self.cause = self._moments.get(line, self.cause)
+        return True
 
-    function: str
-    file: str
-    first_line: int
-    executor: str
-    handler_call: int
-    variables: ObjectLog
-    module: ObjectLog
+    def leave_with(self, line: int) -> bool:
+        """True, having gone back to it, if this line is a `with` whose body is ending."""
+        head = self._code.statements.get(line)
+        if head is None or self.statement is None or self.statement.lines.start not in head.with_body:
+            return False
+        self._enter(head)
+        self.cause = self._moments.get(line, self.cause)
+        return True
 
+    def begin_line(self, line: int, moment: int) -> None:
+        statement = self._code.statements.get(line)
+        if statement is not self.statement or statement is None:
+            self.statement = statement
+            self._seen.clear()
+        self.is_first = not self._seen
+        self.scope = self._code.own_scope
+        if statement is not None and statement.scopes and not self.is_first:
+            self.scope = statement.comprehension_at(line) or self.scope
+        self._seen.add(line)
+        self.cause = self._moments[line] = moment
 
-class EntryLog(NamedTuple):
-    """What is kept of a frame's place on a stack. It becomes a StackEntry."""
+    def begin_pass(self, scope: InnerScope, line: int, moment: int) -> None:
+        self.statement = self._code.statements.get(line)
+        self.scope = scope
+        self.is_first = True
+        self._seen.update(scope.span.lines)
+        self._seen -= scope.body_lines
+        self._seen.add(line)
+        self.cause = self._moments[line] = moment
 
-    frame: FrameLog
-    caller: "EntryLog | None"
-    caller_line: int
-    caller_moment: int
-    libraries: list[LibraryFrame]
-    thread: str
+    def effects(self, next_pass: InnerScope | None) -> Iterable[ast.AST] | None:
+        """What may have run since the last moment, given the pass that begins now. None if that is not known."""
+        if self.statement is None:
+            return None
+        if next_pass is not None and next_pass is self.scope:
+            return next_pass.effects
+        own = self._code.own_scope
+        return own.effects if own is not None and self._code.is_comprehension else self.statement.effects
 
-
-class LineLog:
-    """What is kept of one run of a line. It becomes a RecordedLine."""
-
-    __slots__ = ("ending", "entry", "line", "logged_before", "moment")
-
-    def __init__(self, entry: EntryLog, line: int, moment: int, logged_before: int) -> None:
-        self.entry = entry
-        self.line = line
-        self.moment = moment
-        self.logged_before = logged_before
-        self.ending: LineEnding | None = None
+    def _enter(self, statement: Statement) -> None:
+        """As if all its lines had run."""
+        self.statement = statement
+        self._seen = set(statement.lines)
 
 
 class FrameTrace:
@@ -110,43 +166,46 @@ class FrameTrace:
 
     def __init__(
         self,
-        on_event: Callable[["FrameTrace", FrameType, str, Any], Any],
+        on_event: Callable[["FrameTrace", FrameType, str, Any], None],
+        code: CodeMap,
         log: FrameLog,
         variables: Watched,
         module: Watched,
-        statements: dict[int, Statement],
+        abandoned: deque[Watched],
     ) -> None:
         self.on_event = on_event
+        self.code = code
         self.log = log
         self.variables = variables
         self.module = module
-        self.statements = statements
-        self.entry: EntryLog | None = None
+        self.position = FramePosition(code)
+        self.entry = EntryLog(log, None, 0, -1, [], "")
         self.last: LineLog | None = None
-        self.last_offset = -1
-        self.last_line = -1
-        self.lines_of_statement: set[int] = set()
-        """Those that have run since the statement began."""
-        self.is_unwinding = False
+        self.interrupted: FrameTrace | None = None
+        """The frame that was running on its thread when it began or resumed."""
+        self.result: list[Any] = []
+        """The slot of what a call has just given it, which it may go on to store or to change."""
+        self.calls = 0
+        """Of the user's functions, since the last moment."""
+        self.raised_at = -1
+        self._abandoned = abandoned
 
-    def __call__(self, frame: FrameType, event: str, argument: Any) -> Any:
-        return self.on_event(self, frame, event, argument)
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> "FrameTrace":
+        if event != "opcode" or frame.f_lasti in self.code.marked:
+            self.on_event(self, frame, event, argument)
+        if self.code.has_cells:
+            # Before Python 3.13 this copy is written back, which must not undo another thread's change to a closure.
+            frame.f_locals  # noqa: B018
+        return self
 
-    @property
-    def statement(self) -> Statement | None:
-        """The one that is running."""
-        return self.statements.get(self.last.line) if self.last else None
+    def running_line(self, frame: FrameType) -> int:
+        """Python may be at the next statement already, when the finalizers of the last one's objects run."""
+        statement = self.position.statement
+        if statement is None or frame.f_lineno in statement.lines or self.last is None:
+            return frame.f_lineno or 0
+        return self.last.line
 
-    def begins_line(self, frame: FrameType) -> bool:
-        """False where Python only comes back to an earlier line of a long statement, to finish it."""
-        line = frame.f_lineno
-        is_same_run = self.statement is self.statements.get(line) and frame.f_lasti > self.last_offset
-        self.last_offset = frame.f_lasti
-        has_looped = line == self.last_line  # only a jump backwards gives one line twice in a row
-        self.last_line = line
-        if has_looped or not is_same_run:
-            self.lines_of_statement.clear()
-        elif line in self.lines_of_statement:
-            return False
-        self.lines_of_statement.add(line)
-        return True
+    def __del__(self) -> None:
+        """Python may discard a generator without resuming it."""
+        if self.variables.holders:
+            self._abandoned.append(self.variables)

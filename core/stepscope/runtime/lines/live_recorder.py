@@ -35,21 +35,12 @@ def has_ended(trace: object) -> bool:
 class LiveRecorder(LineRecorder):
     """A LineRecorder that can begin in the middle of a call, and be read as of a line that has not run yet."""
 
-    @property
-    def is_closed(self) -> bool:
-        return self._is_closed
-
     def join(self, frame: FrameType, remark: str) -> None:
         """Follow a running frame from its present line on, and those of its callers that nothing follows."""
-        self._remarks[remark] = None
+        self.add_remark(remark)
         stale = (None,) if sys.gettrace() else (None, self)  # an untraced thread has gone on unseen
         for each in reversed([each for each in users_frames(frame) if recorder_of(each) in stale]):
-            trace = self.trace_frame(each)
-            each.f_trace = trace
-            if trace is not None:
-                with self._lock:
-                    trace.begins_line(each)
-                    self._on_line(trace, each)
+            self.join_frame(each)
 
     def stack_of(self, frame: FrameType) -> list[FrameType]:
         """The frames that the recording has on its stack, innermost first."""
@@ -57,13 +48,8 @@ class LiveRecorder(LineRecorder):
 
     def recording_until(self, frame: FrameType) -> LineRecording:
         """It ends with the frame's line, and shows there all values as they are now."""
-        with self._lock:
-            self._mirror.cause = -1
-            for each in self.stack_of(frame):
-                if (trace := self._trace_of(each)) is not None:
-                    self._read_variables(trace, each)
-            recording = self.recording()
-            trace = self._trace_of(frame)
+        recording = self.recording(self.stack_of(frame))
+        trace = self._trace_of(frame)
         if trace is not None and trace.last is not None:
             _end_at(recording, max(trace.last.moment, recording.first))
         return recording

@@ -1,80 +1,57 @@
 """Keeps a shallow copy of each object that the user's variables reach, and logs how the objects change."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import compress, count
-from operator import is_, is_not
+import weakref
+from collections import Counter, OrderedDict, deque
+from collections.abc import Iterable
 from typing import Any
 
-from stepscope.runtime.lines.inspecting import Kind, Reader, Shape, is_scalar, leaf_of, shape_of
-from stepscope.runtime.lines.recording import ObjectChange
+from stepscope.runtime.lines.differences import Edit, differing_places, edits_between
+from stepscope.runtime.lines.inspecting import Reader, Shape, is_scalar, leaf_of, shape_of
+from stepscope.runtime.lines.logs import Journal, ObjectLog
 from stepscope.runtime.lines.snapshots import MAX_LIBRARY_DEPTH, Limits, left_out
+from stepscope.runtime.lines.summaries import Derived
 from stepscope.values.tree import same
 
 LIMITS = Limits(items=5_000, characters=20_000, parts=300_000)
-"""`parts` is for the objects that one line brings into view."""
+"""`parts` is for the objects that one change brings into view."""
 
 _SHORT_TEXT = 200
 _CHARACTERS_PER_PART = 20
-_SLOTS_PER_CHECK = 30
+_SLOTS_PER_CHECK = 60
 """Comparing so many slots takes about as long as reading one more object."""
-_MOST_SINGLE_CHANGES = 8
+_CHECKS_PER_SUMMARY = 200
+"""A table or an array is summed up anew each time that it is read."""
 _LARGE_VALUE = 300
-_LINGERING_VALUES = 8
+_SPARE_VALUES = 8
 
-
-class ObjectLog:
-    """The changes of one object. Where a slot holds another object, it has that one's log."""
-
-    __slots__ = ("changes", "kind", "type")
-
-    def __init__(self, kind: Kind, type: str) -> None:
-        self.kind = kind
-        self.type = type
-        self.changes: list[ObjectChange] = []
-
-    def merge_changes(self, until: int) -> None:
-        """Make one change of all that show by this moment."""
-        early = [change for change in self.changes if change.moment <= until]
-        if len(early) > 1:
-            slots: list[Any] = []
-            for change in early:
-                slots[change.start : change.stop] = change.slots
-            self.changes[: len(early)] = [ObjectChange(early[-1].moment, 0, 0, slots, early[-1].size)]
+_LONG_TEXT = Shape("leaf", "str", lambda value, most: ([value], 1), can_change=False)
+_BYTE_ARRAY = Shape("leaf", "bytearray", lambda value, most: ([value], 1))
 
 
 class Watched:
     """A live object, with what it held when it was last read."""
-
-    __slots__ = ("can_change", "held", "holders", "library_depth", "log", "read", "size", "slots", "value")
 
     def __init__(self, value: Any, shape: Shape, library_depth: int) -> None:
         self.value = value
         self.read: Reader = shape.read
         self.can_change = shape.can_change
         self.library_depth = library_depth
-        self.log = ObjectLog(shape.kind, shape.name)
-        self.held: list[Any] = []
+        self.log = ObjectLog(shape.kind, shape.name, [])
+        self.held, self.size = shape.read(value, LIMITS.items)
         self.slots: list[Any] = []
         """For each of `held`, its tree or its Watched."""
-        self.size = 0
         self.holders = 0
+        self.least_cost = 1
+        self.is_large = False
+        """Whether it brought many objects into view."""
 
     @property
     def cost(self) -> int:
-        return 1 + len(self.held) // _SLOTS_PER_CHECK
+        return self.least_cost + len(self.held) // _SLOTS_PER_CHECK
 
-    def let_go(self) -> None:
-        self.value = None
-        self.held = []
-        self.slots = []
-
-
-def _read_text(value: Any, most: int) -> tuple[list[Any], int]:
-    return [value], 1
-
-
-_LONG_TEXT = Shape("leaf", "str", _read_text, can_change=False)
+    @property
+    def parts(self) -> list["Watched"]:
+        return [slot for slot in self.slots if type(slot) is Watched]
 
 
 class ObjectMirror:
@@ -84,76 +61,73 @@ class ObjectMirror:
     which closes a file that the user's code left open.
     """
 
-    def __init__(self) -> None:
-        self.moment = 0
-        """From which the changes that are found now show."""
-        self.cause = -1
-        self.is_late = False
-        self.logged = 0
-        """A measure of the size of all changes so far."""
+    def __init__(self, journal: Journal) -> None:
+        self.dropped: list[Any] = []
+        """What it has let go of. Clearing this may run the user's finalizers, so it is left to the recorder."""
+        self._journal = journal
         self._by_id: dict[int, Watched] = {}
         self._unread: deque[Watched] = deque()
-        self._parts_left = LIMITS.parts
-        self._has_met_finalizer = False
-        self._lingering: deque[Watched] = deque()
+        self._parts_read = 0
+        self._spares: deque[Watched] = deque()
 
     def __len__(self) -> int:
         return len(self._by_id)
 
-    def __iter__(self) -> Iterator[Watched]:
-        return iter(list(self._by_id.values()))
+    def everything(self) -> list[Watched]:
+        return list(self._by_id.values())
 
     def find(self, value: Any) -> Watched | None:
         return self._by_id.get(id(value))
 
-    def watch(self, value: Any, shape: Shape) -> Watched:
+    def watch(self, variables: Any, shape: Shape) -> Watched:
         """For a holder of variables, which no slot holds. End it with `release`."""
-        root = self._add(value, shape, 0)
+        root = self._by_id[id(variables)] = Watched(variables, shape, 0)
         root.holders = 1
-        self._read_new_objects()
+        root.slots = self.hold(root.held)
+        self._journal.log_first_sight(root.log, logged_forms(root.slots), root.size)
         return root
+
+    def hold(self, values: list[Any], library_depth: int = 0) -> list[Any]:
+        """A slot for each, which holds it until `release`."""
+        slots = [self._slot_of(each, library_depth) for each in values]
+        if self._unread:
+            self._read_new_objects()
+        return slots
 
     def check(self, watched: Watched) -> bool:
         """Log how it has changed, without looking into the objects that it held before. True if it has."""
-        held, size = watched.read(watched.value, LIMITS.items)
-        if size == watched.size and len(held) == len(watched.held) and all(map(is_, held, watched.held)):
+        if not (watched.holders and watched.can_change):
             return False
-        dropped: list[Any] = []
-        for start, stop, new in _differences(watched.held, held, is_paired=watched.log.kind in ("dict", "object")):
-            slots = [self._slot_of(each, watched.library_depth) for each in new]
-            old = watched.slots[start:stop]
-            if size != watched.size or len(old) != len(slots) or not all(map(_is_same_slot, old, slots)):
-                self._log(watched, ObjectChange(self.moment, start, stop, slots, size, self.cause, self.is_late))
-            watched.slots[start:stop] = slots
-            dropped += old
-        watched.held = held
-        watched.size = size
-        self._read_new_objects()
-        self.release(dropped)
-        return True
+        kind = watched.log.kind
+        if kind == "leaf":
+            return self._check_leaf(watched)
+        held, size = watched.read(watched.value, LIMITS.items)
+        places = differing_places(watched.held, held)
+        if not places and size == watched.size and len(held) == len(watched.held):
+            return False
+        if kind == "object" and any(type(each) is Derived for each in held):
+            watched.least_cost = _CHECKS_PER_SUMMARY
+        width = 2 if kind in ("dict", "object") else 1
+        return self._apply(watched, edits_between(watched.held, held, places, width), size)
 
-    def check_within(self, root: Watched, budget: int) -> None:
-        """It, and the objects nearest to it, until the budget is spent."""
-        queue = deque([root])
-        seen = {root}
-        while queue and budget > 0:
-            watched = queue.popleft()
-            if watched.holders and watched.can_change:
-                self.check(watched)
-            budget -= watched.cost
-            for slot in watched.slots[: max(2 * budget, 0)]:
-                if type(slot) is Watched and slot not in seen:
-                    seen.add(slot)
-                    queue.append(slot)
-
-    def check_all(self) -> int:
-        """Returns what that cost."""
-        cost = 0
-        for watched in self:
-            if watched.holders and watched.can_change:
-                self.check(watched)
-                cost += watched.cost
-        return cost
+    def check_end(self, watched: Watched, *, with_values: bool) -> None:
+        """A short cut for a list or a dict that has gained at most one item. Its values may have changed too."""
+        value = watched.value
+        growth = len(value) - watched.size
+        end = len(watched.held)
+        if not watched.can_change or (growth == 0 and not with_values):
+            return
+        if growth not in (0, 1) or type(value) is OrderedDict:
+            self.check(watched)
+        elif growth == 0:
+            values = list(dict.values(value))
+            places = differing_places(watched.held[1::2], values)
+            self._apply(watched, [(2 * n, 2 * n + 2, [watched.held[2 * n], values[n]]) for n in places], watched.size)
+        elif watched.size >= LIMITS.items:
+            self._apply(watched, [(end, end, [])], watched.size + 1)
+        else:
+            last = value[-1:] if type(value) is list else list(next(reversed(dict.items(value))))
+            self._apply(watched, [(end, end, last)], watched.size + 1)
 
     def release(self, slots: Iterable[Any]) -> None:
         """Each has one holder less."""
@@ -161,18 +135,71 @@ class ObjectMirror:
         while pending:
             watched = pending.pop()
             watched.holders -= 1
-            if not watched.holders:
-                del self._by_id[id(watched.value)]
-                pending += [slot for slot in watched.slots if type(slot) is Watched]
-                watched.let_go()
+            if watched.holders:
+                continue
+            if watched.is_large and _can_end_unseen(watched):
+                pending += self._keep_as_spare(watched)
+            else:
+                pending += watched.parts
+                self._let_go(watched)
+
+    def release_cycles(self) -> None:
+        """Let go of the objects that only hold each other."""
+        everything = self.everything()
+        holders = Counter(part for watched in everything for part in watched.parts)
+        reached = _reach([watched for watched in everything if watched.holders > holders[watched]])
+        garbage = [watched for watched in everything if watched not in reached]
+        outside = [part for watched in garbage for part in watched.parts if part in reached]
+        for watched in garbage:
+            self._let_go(watched)
+        self.release(outside)
 
     def release_all(self) -> None:
-        """Cycles too."""
-        self._lingering.clear()
-        for watched in self:
-            watched.holders = 0
-            watched.let_go()
-        self._by_id.clear()
+        self._spares.clear()
+        for watched in self.everything():
+            self._let_go(watched)
+
+    def _let_go(self, watched: Watched) -> None:
+        del self._by_id[id(watched.value)]
+        self.dropped += (watched.value, watched.held)
+        watched.holders = 0
+        watched.value = None
+        watched.held = []
+        watched.slots = []
+
+    def _keep_as_spare(self, watched: Watched) -> list[Watched]:
+        """A large value that only a library holds may be fetched again at every pass. Gives the spare that must go."""
+        watched.is_large = False
+        watched.holders = 1
+        self._spares.append(watched)
+        return [self._spares.popleft()] if len(self._spares) > _SPARE_VALUES else []
+
+    def _apply(self, watched: Watched, edits: list[Edit], size: int) -> bool:
+        """False if the new items look the same as the old."""
+        logged = self._journal.logged
+        replaced: list[Any] = []
+        for start, stop, values in edits:
+            old = watched.slots[start:stop]
+            new = self.hold(values, watched.library_depth)
+            if size != watched.size or len(old) != len(new) or not all(map(_is_same_slot, old, new)):
+                self._journal.log_change(watched.log, start, stop, logged_forms(new), size)
+            if dict in map(type, old):  # the tree of an object that is not watched, such as a generator
+                self.dropped.append(watched.held[start:stop])
+            watched.held[start:stop] = values
+            watched.slots[start:stop] = new
+            replaced += old
+        watched.size = size
+        self.release(replaced)
+        return self._journal.logged > logged
+
+    def _check_leaf(self, watched: Watched) -> bool:
+        slots = [leaf_of(watched.value, LIMITS.characters)]
+        if slots == watched.slots:
+            return False
+        watched.slots = slots
+        self._journal.log_change(watched.log, 0, 1, slots.copy(), 1)
+        self._journal.logged += _parts_of_text(watched.value)
+        return True
 
     def _slot_of(self, value: Any, library_depth: int) -> Any:
         cls = type(value)
@@ -182,87 +209,62 @@ class ObjectMirror:
             return value
         watched = self._by_id.get(id(value))
         if watched is None:
-            shape = _LONG_TEXT if cls is str or cls is bytes else shape_of(cls)
-            self._has_met_finalizer |= _has_finalizer(cls)
+            shape = _LONG_TEXT if cls is str or cls is bytes else _BYTE_ARRAY if cls is bytearray else shape_of(cls)
             if shape is None or library_depth + shape.is_library > MAX_LIBRARY_DEPTH:
                 return leaf_of(value, LIMITS.characters)
-            if self._parts_left < 0:
+            if self._parts_read > LIMITS.parts:
                 return left_out(shape.name)
-            watched = self._add(value, shape, library_depth + shape.is_library)
+            watched = self._by_id[id(value)] = Watched(value, shape, library_depth + shape.is_library)
+            self._parts_read += len(watched.held)
+            self._unread.append(watched)
         watched.holders += 1
-        return watched
-
-    def _add(self, value: Any, shape: Shape, library_depth: int) -> Watched:
-        watched = Watched(value, shape, library_depth)
-        watched.held, watched.size = shape.read(value, LIMITS.items)
-        self._parts_left -= len(watched.held)
-        self._by_id[id(value)] = watched
-        self._unread.append(watched)
         return watched
 
     def _read_new_objects(self) -> None:
         """Breadth first, so that the limit cuts off what lies deepest."""
-        if not self._unread:
-            self._has_met_finalizer = False
-            return
-        first = self._unread[0]
+        outermost = list(self._unread)
         while self._unread:
             watched = self._unread.popleft()
             if watched.log.kind == "leaf":
                 watched.slots = [leaf_of(watched.value, LIMITS.characters)]
-                self.logged += min(len(watched.value), LIMITS.characters) // _CHARACTERS_PER_PART
+                self._journal.logged += _parts_of_text(watched.value)
             else:
                 watched.slots = [self._slot_of(each, watched.library_depth) for each in watched.held]
-            self._log(watched, ObjectChange(self.moment, 0, 0, watched.slots, watched.size))
-        if LIMITS.parts - self._parts_left > _LARGE_VALUE and not self._has_met_finalizer:
-            self._linger(first)
-        self._has_met_finalizer = False
-        self._parts_left = LIMITS.parts
-
-    def _linger(self, watched: Watched) -> None:
-        """A large value that only a library holds may be fetched again at every pass of a loop."""
-        for each in watched.slots if watched.log.type == "" else [watched]:
-            if type(each) is Watched:
-                each.holders += 1
-                self._lingering.append(each)
-        while len(self._lingering) > _LINGERING_VALUES:
-            self.release([self._lingering.popleft()])
-
-    def _log(self, watched: Watched, change: ObjectChange) -> None:
-        change.slots = [logged_form(slot) for slot in change.slots]
-        watched.log.changes.append(change)
-        self.logged += 1 + len(change.slots)
+            self._journal.log_first_sight(watched.log, logged_forms(watched.slots), watched.size)
+        if self._parts_read > _LARGE_VALUE * len(outermost):
+            for watched in outermost:
+                watched.is_large = True
+        self._parts_read = 0
 
 
-def logged_form(slot: Any) -> Any:
-    return slot.log if type(slot) is Watched else slot
+def logged_forms(slots: list[Any]) -> list[Any]:
+    return [slot.log if type(slot) is Watched else slot for slot in slots]
 
 
 def _is_same_slot(old: Any, new: Any) -> bool:
-    return old is new or (type(old) is not Watched and same(old, new))
+    return old is new or (type(old) is not Watched and old == new and same(old, new))
 
 
-def _has_finalizer(cls: type) -> bool:
-    return any("__del__" in vars(base) for base in cls.__mro__)
+def _parts_of_text(text: Any) -> int:
+    return min(len(text), LIMITS.characters) // _CHARACTERS_PER_PART
 
 
-def _first_difference(old: Iterable[Any], new: Iterable[Any], default: int) -> int:
-    return next(compress(count(), map(is_not, old, new)), default)
+def _reach(roots: list[Watched]) -> set[Watched]:
+    reached = set(roots)
+    pending = roots.copy()
+    while pending:
+        for part in pending.pop().parts:
+            if part not in reached:
+                reached.add(part)
+                pending.append(part)
+    return reached
 
 
-def _differences(old: list[Any], new: list[Any], *, is_paired: bool) -> list[tuple[int, int, list[Any]]]:
-    """The ranges of `old` to replace, each with its new slots. Keys and values that are paired stay together."""
-    width = 2 if is_paired else 1
-    if len(old) == len(new):
-        changed = list(compress(count(), map(is_not, old, new)))
-        if 0 < len(changed) <= _MOST_SINGLE_CHANGES:
-            starts = dict.fromkeys(index - index % width for index in changed)
-            return [(start, start + width, new[start : start + width]) for start in starts]
-    shorter = min(len(old), len(new))
-    start = _first_difference(old, new, shorter)
-    start -= start % width
-    kept_at_end = 0
-    if start < shorter:
-        kept_at_end = min(_first_difference(reversed(old), reversed(new), shorter), shorter - start)
-        kept_at_end -= kept_at_end % width
-    return [(start, len(old) - kept_at_end, new[start : len(new) - kept_at_end])]
+def _can_end_unseen(root: Watched) -> bool:
+    """Whether it is plain data, of which no code can tell when it ends."""
+    classes: dict[int, type] = {}
+    for watched in _reach([root]):
+        if watched.library_depth or any(map(weakref.getweakrefcount, (watched.value, *watched.held))):
+            return False
+        classes |= {id(cls): cls for cls in map(type, (watched.value, *watched.held))}
+    return not any("__del__" in vars(base) for cls in classes.values() for base in cls.__mro__)

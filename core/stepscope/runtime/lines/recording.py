@@ -94,6 +94,8 @@ class RecordedLine(msgspec.Struct, array_like=True, gc=False):
     entry: int
     line: int
     ending: LineEnding | None = None
+    is_pass: bool = False
+    """Whether it begins a pass of a comprehension, whose variables have just been bound."""
 
 
 class LinePrint(msgspec.Struct, frozen=True):

@@ -1,190 +1,144 @@
-"""What the source says about each line: its statement, and which objects that may change.
-
-The recorder looks at those objects after the line, so that a line costs the same however large the other values are.
-"""
+"""What the source says about each line: its statement, the comprehensions in that, and what may change an object."""
 
 import ast
-import builtins
 import warnings
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from stepscope.runtime.failures import is_users_file
-from stepscope.runtime.lines.inspecting import is_scalar, shape_of
-from stepscope.runtime.object_fingerprints import is_users_module
-
-_CONTAINERS = (list, dict, set, deque, defaultdict)
-_READING_METHODS = ("get", "keys", "values", "items", "index", "count", "copy")
-_CHANGING_BUILTINS = ("setattr", "delattr", "next", "anext", "exec", "eval", "map", "super")
-_PURE_MODULES = ("math", "builtins")
-_SUSPENDING = (ast.Await, ast.Yield, ast.YieldFrom)
-_EFFECTS = (ast.Call, ast.AugAssign, ast.Attribute, ast.Subscript, *_SUSPENDING)
-_MOST_FIELDS = 200
-_ABSENT = object()
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_HEADS = (ast.stmt, ast.ExceptHandler, ast.match_case)
+_EFFECTS = (ast.Call, ast.AugAssign, ast.Subscript, ast.withitem, ast.Await, ast.Yield, ast.YieldFrom)
 
 
-class Statement(NamedTuple):
-    """A simple statement, or the head of a compound one."""
+class Span(NamedTuple):
+    """A stretch of source. Each end is a line and a column."""
 
-    first_line: int
-    last_line: int
+    start: tuple[int, int]
+    end: tuple[int, int]
+
+    @classmethod
+    def of(cls, node: Any) -> "Span":
+        return cls((node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset))
+
+    @property
+    def lines(self) -> range:
+        return range(self.start[0], self.end[0] + 1)
+
+    def holds(self, other: "Span") -> bool:
+        return self.start <= other.start and other.end <= self.end
+
+
+@dataclass(eq=False)
+class InnerScope:
+    """A comprehension or a lambda: a part of a statement that has variables of its own, and may run many times."""
+
+    span: Span
+    variables: set[str]
     effects: list[ast.AST]
+    targets: list[Span] = field(default_factory=list)
+    """What each `for` of a comprehension binds. A pass begins when the last is bound."""
+    source: Span | None = None
+    """What the first `for` goes through, which is evaluated before any pass."""
+    body_lines: set[int] = field(default_factory=set)
+    """The lines that hold only what runs at each pass."""
+
+
+@dataclass(eq=False)
+class Statement:
+    """A simple statement, or the head of a compound one. Statements that share a line count as one."""
+
+    lines: range
+    effects: list[ast.AST] = field(default_factory=list)
     """Its nodes that may change an object."""
+    scopes: list[InnerScope] = field(default_factory=list)
+    """An outer one comes before those within it."""
+    with_body: range = range(0)
+    is_whole_loop: bool = False
+    """Whether a loop's body is on the line of its head."""
+    has_async_loop: bool = False
+    binds_midway: bool = False
+    """Whether it may use a variable after it has bound it."""
 
-
-class Suspect(NamedTuple):
-    """An object that a statement may have changed."""
-
-    value: Any
-    is_exact: bool
-    """False if the change may as well lie anywhere within it."""
-
-
-UNKNOWN = Suspect(None, is_exact=False)
+    def comprehension_at(self, line: int) -> InnerScope | None:
+        """The innermost that has this among its `body_lines`."""
+        return next((scope for scope in reversed(self.scopes) if line in scope.body_lines), None)
 
 
 def statements_of(source: str) -> dict[int, Statement]:
-    """By line. Statements that share a line count as one."""
+    """By line. Empty if the source is not Python."""
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(source)
     except (SyntaxError, ValueError):
         return {}
     by_line: dict[int, Statement] = {}
-    for node in ast.walk(module):
-        if not isinstance(node, (ast.stmt, ast.ExceptHandler)):
-            continue
-        parts = list(_own_nodes(node))
-        ends = [getattr(each, "end_lineno", 0) for each in parts[1:] or parts]
-        is_compound = hasattr(node, "body") or isinstance(node, ast.Match)
-        last = max(node.lineno, *ends) if is_compound and parts[1:] else node.lineno
-        if not is_compound:
-            last = node.end_lineno or last
-        effects = [each for each in parts if _may_change(each)]
-        if sharing := by_line.get(node.lineno):
-            effects += sharing.effects
-        by_line |= dict.fromkeys(range(node.lineno, last + 1), Statement(node.lineno, last, effects))
+    heads = [(_head_lines(node), node) for node in ast.walk(module) if isinstance(node, _HEADS)]
+    for lines, node in sorted(heads, key=lambda head: head[0].start):
+        if statement := by_line.get(lines.start):
+            statement.lines = range(statement.lines.start, max(statement.lines.stop, lines.stop))
+            statement.binds_midway = True
+        else:
+            statement = Statement(lines)
+        _add_node(statement, node, lines)
+        by_line |= dict.fromkeys(lines, statement)
     return by_line
 
 
+def _head_lines(node: Any) -> range:
+    if not hasattr(node, "body") and not isinstance(node, ast.Match):
+        return Span.of(node).lines
+    numbers = [getattr(node, "lineno", None) or node.pattern.lineno]
+    for each in _own_nodes(node):
+        if each is not node and hasattr(each, "lineno"):
+            span = Span.of(each)
+            numbers += [span.start[0], span.end[0]]
+    return range(min(numbers), max(numbers) + 1)
+
+
+def _add_node(statement: Statement, node: ast.AST, lines: range) -> None:
+    parts = list(_own_nodes(node))
+    statement.effects += _effects_among(parts)
+    for each in parts:
+        if isinstance(each, _COMPREHENSIONS):
+            statement.scopes.append(_comprehension(each))
+        elif isinstance(each, ast.Lambda):
+            names = {argument.arg for argument in ast.walk(each.args) if isinstance(argument, ast.arg)}
+            statement.scopes.append(InnerScope(Span.of(each), names, _effects_among(ast.walk(each))))
+        statement.has_async_loop |= isinstance(each, ast.AsyncFor) or bool(getattr(each, "is_async", False))
+        statement.binds_midway |= isinstance(each, ast.NamedExpr)
+    if isinstance(node, _LOOPS):
+        statement.is_whole_loop |= node.body[0].lineno in lines
+    elif isinstance(node, (ast.With, ast.AsyncWith)):
+        statement.with_body = range(lines.stop, Span.of(node).lines.stop)
+
+
+def _comprehension(node: Any) -> InnerScope:
+    loops = node.generators
+    targets = [Span.of(loop.target) for loop in loops]
+    names = {each.id for loop in loops for each in ast.walk(loop.target) if isinstance(each, ast.Name)}
+    results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+    body_lines = {line for each in (*loops[-1].ifs, *results) for line in Span.of(each).lines}
+    body_lines.discard(node.lineno)
+    for loop in loops:
+        body_lines -= set(range(loop.target.lineno, loop.iter.end_lineno + 1))
+    before = set(ast.walk(loops[0].iter))
+    effects = _effects_among(each for each in ast.walk(node) if each not in before)
+    return InnerScope(Span.of(node), names, effects, targets, Span.of(loops[0].iter), body_lines)
+
+
 def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    yield node
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, (ast.stmt, ast.ExceptHandler, ast.match_case)):
-            yield from _own_nodes(child)
+    """Outer ones first, and without those of the statements in its body."""
+    pending = [node]
+    for each in pending:  # which grows meanwhile
+        yield each
+        pending += [child for child in ast.iter_child_nodes(each) if not isinstance(child, _HEADS)]
 
 
-def _may_change(node: ast.AST) -> bool:
-    if isinstance(node, ast.Attribute):
-        return not isinstance(node.ctx, ast.Load)
-    return isinstance(node, (*_EFFECTS, ast.withitem))
-
-
-class Namespace:
-    """The variables of a frame, through which a statement's expressions are followed without running any code."""
-
-    def __init__(self, variables: Mapping[str, Any], module: Mapping[str, Any]) -> None:
-        self._scopes = (variables, module, vars(builtins))
-
-    def suspects(self, statement: Statement) -> Iterator[Suspect]:
-        for node in statement.effects:
-            if isinstance(node, ast.Call):
-                yield from self._suspects_of_call(node)
-            elif isinstance(node, ast.AugAssign):
-                yield self._follow(node.target)
-            elif isinstance(node, (ast.Attribute, ast.Subscript)):
-                holder = self._follow(node.value)
-                if not isinstance(node.ctx, ast.Load) or type(holder.value) is defaultdict:
-                    yield holder
-            else:
-                yield UNKNOWN
-
-    def _suspects_of_call(self, call: ast.Call) -> Iterator[Suspect]:
-        function, is_exact = self._follow(call.func)
-        if isinstance(call.func, ast.Attribute) and not is_exact:
-            receiver, is_exact = self._follow(call.func.value)
-            if is_exact and type(receiver) in _CONTAINERS:
-                if call.func.attr not in _READING_METHODS:
-                    yield Suspect(receiver, is_exact=True)
-                return
-            if is_exact and (type(receiver) is str or is_scalar(receiver)):
-                return
-            function = _class_member(receiver, call.func.attr) if is_exact else None
-            if _is_harmless(function):
-                return
-            yield Suspect(receiver, is_exact=False)
-        elif is_exact and _is_harmless(function):
-            return
-        elif type(function) in (BuiltinFunctionType, MethodType):
-            yield Suspect(function.__self__, is_exact=False)
-        else:
-            yield Suspect(function, is_exact=False)
-        for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
-            yield Suspect(self._follow(argument).value, is_exact=False)
-
-    def _follow(self, node: ast.expr) -> Suspect:
-        """The value of an expression, or else the last object on the way to it."""
-        if isinstance(node, ast.Name):
-            return next((Suspect(scope[node.id], True) for scope in self._scopes if node.id in scope), UNKNOWN)
-        if isinstance(node, ast.Constant):
-            return Suspect(node.value, is_exact=True)
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-            number, is_exact = self._follow(node.operand)
-            return Suspect(-number, is_exact) if type(number) is int else UNKNOWN
-        if isinstance(node, ast.Call):
-            return Suspect(self._follow(node.func).value, is_exact=False)
-        if not isinstance(node, (ast.Attribute, ast.Subscript)):
-            return UNKNOWN
-        holder, is_exact = self._follow(node.value)
-        part = _ABSENT
-        if is_exact and isinstance(node, ast.Attribute):
-            part = _attribute(holder, node.attr)
-        elif is_exact and isinstance(node, ast.Subscript):
-            key, is_exact = self._follow(node.slice)
-            part = _item(holder, key) if is_exact else _ABSENT
-        return Suspect(holder, is_exact=False) if part is _ABSENT else Suspect(part, is_exact=True)
-
-
-def _attribute(holder: Any, name: str) -> Any:
-    if type(holder) is ModuleType:
-        return vars(holder).get(name, _ABSENT)
-    shape = shape_of(type(holder))
-    if shape is None or shape.kind != "object":
-        return _ABSENT
-    return _value_under(name, shape.read(holder, _MOST_FIELDS)[0])
-
-
-def _value_under(name: str, slots: list[Any]) -> Any:
-    pairs = zip(slots[::2], slots[1::2], strict=True)
-    return next((value for key, value in pairs if type(key) is str and key == name), _ABSENT)
-
-
-def _item(holder: Any, key: Any) -> Any:
-    cls = type(holder)
-    if cls in (list, tuple) and type(key) is int and -len(holder) <= key < len(holder):
-        return holder[key]
-    if cls in (dict, defaultdict) and type(key) in (str, int):
-        return holder.get(key, _ABSENT)
-    shape = shape_of(cls)
-    if shape is not None and shape.kind in ("dict", "object") and type(key) is str:
-        return _value_under(key, shape.read(holder, _MOST_FIELDS)[0])
-    return _ABSENT
-
-
-def _class_member(instance: Any, name: str) -> Any:
-    return next((vars(base)[name] for base in type(instance).__mro__ if name in vars(base)), None)
-
-
-def _is_harmless(function: Any) -> bool:
-    """Whether it changes nothing, or only by lines that are recorded themselves."""
-    cls = type(function)
-    if cls is FunctionType:
-        return is_users_file(function.__code__.co_filename)
-    if cls is BuiltinFunctionType:
-        return function.__module__ in _PURE_MODULES and function.__name__ not in _CHANGING_BUILTINS
-    if cls is type:
-        is_builtin = function.__module__ == "builtins" and function.__name__ not in _CHANGING_BUILTINS
-        return is_builtin or is_users_module(function.__module__)
-    return False
+def _effects_among(nodes: Iterable[ast.AST]) -> list[ast.AST]:
+    return [
+        node
+        for node in nodes
+        if isinstance(node, _EFFECTS) or (isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load))
+    ]

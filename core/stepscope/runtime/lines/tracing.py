@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any
 
 from stepscope.runtime.failures import is_users_file
+from stepscope.runtime.lines.headroom import keep_headroom, restore_limit
 from stepscope.runtime.notes import NoteCollector, current_collector
 from stepscope.runtime.thread_hooks import Job, wrap_thread_jobs
 
@@ -35,6 +36,8 @@ def set_tracer(tracer: Tracer | None) -> None:
     _tracer = tracer
     if tracer is not None:
         wrap_thread_jobs(_traced_job)
+    else:
+        restore_limit()
 
 
 @contextlib.contextmanager
@@ -87,7 +90,30 @@ def _on_call(frame: FrameType, event: str, argument: Any) -> TraceFunction | Non
         return None
     if not is_users_file(frame.f_code.co_filename):
         return None
+    keep_headroom(frame)
     return tracer(frame)
+
+
+def trace_instructions(frame: FrameType, trace: TraceFunction) -> None:
+    """Have a frame's trace function called at each instruction too."""
+    if not frame.f_trace_opcodes:
+        frame.f_trace = trace  # Python 3.13 heeds the flag only in a frame that is traced
+        frame.f_trace_opcodes = True
+        if sys.version_info[:2] == (3, 12):  # which heeds it only from the next `settrace` on
+            sys.settrace(sys.gettrace())
+
+
+def run_traced(function: Callable[[], None]) -> None:
+    """From within a trace function, where Python traces nothing."""
+    if sys.version_info >= (3, 12):
+        sys.call_tracing(function, ())
+    else:
+        sys.call_tracing(_with_trace_set_again, (function,))
+
+
+def _with_trace_set_again(function: Callable[[], None]) -> None:
+    sys.settrace(sys.gettrace())
+    function()
 
 
 def _traced_job(job: Job, starter: Hashable) -> Job:
