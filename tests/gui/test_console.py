@@ -73,6 +73,10 @@ async def test_watches_follow_the_selection_are_edited_and_kept(user):
     await user.click_row(watch.tree, "step + 1")
     await user.press("Ctrl+Up", "Ctrl+Up", "F2")
     await enter(user, "0")
+    await user.click_row(watch.tree, "judge.tries")
+    await user.select_step(3)
+    await user.press("Delete")  # which is not meant for the watch
+    await user.show(user.debug.breakpoints)  # which has the same keys
     await user.click_row(watch.tree, "message")
     await user.press("Delete")
     await user.launch("example:guess")

@@ -53,6 +53,7 @@ FORMS = {
             *("<text> + <text>", "<text> * <number>", "<text> * <text>", "<text>[<number>:]", "str(<any>)"),
             *("<text>.join(<list>)", "<text>.join(<text>)", "<text>.join([<text>] * <number>)"),
             *("<text>.upper()", "<text>.title()", "<text>.strip(<text>)"),
+            *("<text>.replace(<text>, <text>)", "repr(<any>)", "type(<any>)"),
             *("f'{message.due:%c}{message.rows!r}' + <text>", "[f'{v}{v!r:9999}' for v in [<any>]][0]"),
             "[f'{v:{w}.{w}f}' for v, w in [(<number>, <number>)]][0]",
         ],
@@ -65,11 +66,19 @@ FORMS = {
             *("sum([<list>] * <number>, [])", "<text>.split()", "<text>.split(<text>)", "<text>.splitlines()"),
             *("[<any> for x in <list>]", "[[x, x] for x in <list> if <number>]", "[x * x for x in <list>]"),
             *("[x for x in <list> for y in <list>]", "[x * <number> for x in <list>]", "<mapping>.items()"),
+            *("range(<number>)", "range(<number>, <number>)", "enumerate(<list>)", "zip(<list>, <list>)"),
+            *("reversed(<list>)", "sorted(<list>, key=lambda x: <any>)", "list({x for x in <list>})"),
         ],
     ),
     "mapping": (
         ["{}", "message.names", "message.rows[0]"],
-        ["{<any>: <any>}", "{x: <any> for x in <list>}", "dict(<mapping>)", "{**<mapping>, 'k': <any>}"],
+        [
+            "{<any>: <any>}",
+            "{x: <any> for x in <list>}",
+            "dict(<mapping>)",
+            "{**<mapping>, 'k': <any>}",
+            "Counter(<list>)",
+        ],
     ),
     "any": (
         ["None", "message.due"],

@@ -13,7 +13,7 @@ from stepscope.values.budget import MAX_WORK, Budget
 
 T = TypeVar("T")
 
-SLICE_WORK = 40_000
+SLICE_WORK = 25_000
 """A few milliseconds."""
 
 

@@ -1,7 +1,6 @@
 """The workflow's breakpoints, and the way to add one of any kind."""
 
-from PySide6.QtCore import QModelIndex, Qt
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtCore import QModelIndex
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from stepscope.debug.breakpoints.model import Breakpoint
@@ -49,12 +48,9 @@ class BreakpointsPane(Pane):
             ("Remove", self._remove),
             *([("Show in Code", self._show_line)] if each is not None and each.kind == "line" else []),
         ]
-        for key, command in (
-            (Qt.Key.Key_Space, self._toggle),
-            (Qt.Key.Key_Delete, self._remove),
-            (Qt.Key.Key_F2, self._edit),
-        ):
-            QShortcut(QKeySequence(key), self.table, command, context=Qt.ShortcutContext.WidgetShortcut)
+        self.table.add_key("Space", self._toggle)
+        self.table.add_key("Delete", self._remove)
+        self.table.add_key("F2", self._edit)
 
     def depends_on(self, debugger: Debugger) -> object:
         return dict(debugger.breakpoints.enabled), dict(debugger.breakpoints.problems), debugger.topology

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.evaluation.completion import Completions, complete
+from stepscope.debug.evaluation.evaluator import Evaluator, Result
 from stepscope.debug.evaluation.scope import Scope
 from stepscope.values.display import full_text
 from stepscope.values.tree import Tree
@@ -18,6 +19,7 @@ from stepscope_gui.widgets.menus import MenuEntries
 PENDING = "evaluating…"
 
 _REST_SECONDS = 0.04
+_SETTLING_SECONDS = 0.5
 
 
 def selected_scope(debugger: Debugger) -> Scope | None:
@@ -39,8 +41,15 @@ async def complete_from_history(session: Session, text: str, position: int) -> C
     return Completions() if scope is None else complete(text, position, scope)
 
 
-async def pause(session: Session) -> None:
-    """Before each slice of a slow evaluation. A run that is going on comes first."""
+async def slow_result(session: Session, evaluator: Evaluator, scope: Scope) -> Result:
+    """In slices. A fast run moves the selection on, which cancels this, before any work is done."""
+    if session.scheduler.is_following_fast_run:
+        await asyncio.sleep(_SETTLING_SECONDS)
+    return await evaluator.result_with_pauses(scope, partial(_pause, session))
+
+
+async def _pause(session: Session) -> None:
+    """A run that is going on comes first."""
     if session.debugger is not None and session.debugger.workflow.is_running:
         await asyncio.sleep(_REST_SECONDS)
     await session.scheduler.yield_to_ui()

@@ -16,9 +16,9 @@ from stepscope.values.tree import MISSING
 from stepscope_gui.panes.console.evaluating import (
     complete_from_history,
     copy,
-    pause,
     selected_place,
     selected_scope,
+    slow_result,
     value_menu,
 )
 from stepscope_gui.panes.console.expression_edit import ExpressionEdit
@@ -148,7 +148,7 @@ class ConsolePane(Pane):
             entry.task = self.session.spawn(self._evaluate_slowly(entry, entry.evaluator, scope))
 
     async def _evaluate_slowly(self, entry: ConsoleEntry, evaluator: Evaluator, scope: Scope) -> None:
-        self._finish(entry, await evaluator.result_with_pauses(scope, partial(pause, self.session)))
+        self._finish(entry, await slow_result(self.session, evaluator, scope))
 
     async def _run_python(self, debugger: Debugger, entry: ConsoleEntry, level: int) -> None:
         try:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QSizePolicy
 
 from stepscope.debug.debugger import Debugger
@@ -18,9 +16,9 @@ from stepscope_gui.panes.console.evaluating import (
     PENDING,
     complete_from_history,
     copy,
-    pause,
     selected_place,
     selected_scope,
+    slow_result,
     value_menu,
 )
 from stepscope_gui.panes.console.expression_edit import ExpressionEdit
@@ -79,8 +77,7 @@ class WatchPane(Pane):
             ("Ctrl+Up", partial(self._move, -1)),
             ("Ctrl+Down", partial(self._move, 1)),
         ):
-            on_selected = partial(self._on_selected, command)
-            QShortcut(QKeySequence(key), self.tree, on_selected, context=Qt.ShortcutContext.WidgetShortcut)
+            self.tree.add_key(key, partial(self._on_selected, command))
         self._end_editing()
 
     def reset(self) -> None:
@@ -121,11 +118,10 @@ class WatchPane(Pane):
         return _NoValue(text, remark=PENDING) if new is None or old is None else _row(text, new, old)
 
     async def _evaluate_slowly(self, texts: list[str], scope: Scope, scope_before: Scope) -> None:
-        rest = partial(pause, self.session)
         for text in texts:
             evaluator = self._evaluators[text]
-            new = await evaluator.result_with_pauses(scope, rest)
-            old = new if new.error else await evaluator.result_with_pauses(scope_before, rest)
+            new = await slow_result(self.session, evaluator, scope)
+            old = new if new.error else await slow_result(self.session, evaluator, scope_before)
             self._rows[text] = _row(text, new, old)
             self.tree.set_roots(self._rows.values())
 
