@@ -10,7 +10,7 @@ from typing import Any
 from stepscope.values.budget import CHARACTERS_COMPARED_PER_UNIT, current_budget, spend
 from stepscope.values.codec import Codec
 from stepscope.values.display import preview
-from stepscope.values.parts import is_sequence, key_step, size_of, unwrap
+from stepscope.values.parts import is_sequence, key_step, parts_of, size_of, unwrap
 from stepscope.values.tree import CONTAINER_TYPES, PAYLOAD, TAG, TYPE, Tree, dumps, tag_of
 from stepscope.values.unknown import CutText, UnknownValue, kept_index, rest_not_kept
 
@@ -61,7 +61,7 @@ class ValueView:
 
     def _check_known(self) -> None:
         """Raises NotKept if any part, however deep, was left out or masked."""
-        for part in self.values() if isinstance(self, Fields) else self:  # type: ignore[attr-defined]
+        for part in self._views_of([part.tree for part in parts_of(self.tree)]):
             if isinstance(part, UnknownValue):
                 part.refuse()
             if isinstance(part, ValueView):

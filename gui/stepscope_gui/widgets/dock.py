@@ -63,7 +63,8 @@ def reveal(pane: QWidget, *, focus: bool = False) -> None:
     holder = pane.parentWidget()
     while holder is not None:
         if isinstance(holder, QTabWidget):
-            page = next((index for index in range(holder.count()) if holder.widget(index).isAncestorOf(pane)), -1)
+            pages = map(holder.widget, range(holder.count()))
+            page = next((index for index, each in enumerate(pages) if each and each.isAncestorOf(pane)), -1)
             if page >= 0 and not holder.isTabVisible(page):
                 return
             holder.setCurrentIndex(page)

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QCompleter, QLineEdit, QListView
 from stepscope.debug.evaluation.completion import Completions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import named
 
 Completer = Callable[[str, int], Awaitable[Completions]]
 """Takes the text, and the cursor's position in it."""
@@ -28,7 +29,8 @@ class ExpressionEdit(QLineEdit):
     """Likewise Up, with -1, or Down, with 1."""
 
     def __init__(self, session: Session, name: str, complete: Completer) -> None:
-        super().__init__(accessibleName=name)
+        super().__init__()
+        self.setAccessibleName(name)
         self.setFont(theme.font(mono=True))
         self._session = session
         self._complete = complete
@@ -37,7 +39,7 @@ class ExpressionEdit(QLineEdit):
         self._completer = QCompleter(self._choices, self)
         self._completer.setWidget(self)
         self._completer.activated.connect(self._insert)
-        self.choice_list = QListView(uniformItemSizes=True, accessibleName="Completions")
+        self.choice_list = named(QListView(uniformItemSizes=True), "Completions")
         self._completer.setPopup(self.choice_list)
         self.textEdited.connect(self._offer_as_typed)
 
