@@ -5,7 +5,6 @@ from itertools import groupby
 
 from stepscope.history.records import Failure
 from stepscope.runtime.failures import is_library
-from stepscope.values.display import counted
 
 # A frame is its place and the lines that are indented below it. Within a group of exceptions, bars come first.
 _FRAME_OR_LINE = re.compile(r'(?P<margin>[ |]+)File "(?P<file>.*)", line \d+, in .*\n(?:(?P=margin)  .*\n)*|.*\n')
@@ -23,7 +22,8 @@ def folded_traceback(failure: Failure) -> str:
     for folds, group in groupby(_FRAME_OR_LINE.finditer(failure.traceback.rstrip() + "\n"), is_folded):
         pieces = list(group)
         if folds:
-            lines.append(f"{pieces[0]['margin']}▸ {counted(len(pieces), 'frame')} of libraries\n")
+            what = "1 frame of a library" if len(pieces) == 1 else f"{len(pieces):,} frames of libraries"
+            lines.append(f"{pieces[0]['margin']}▸ {what}\n")
         else:
             lines += [piece[0] for piece in pieces]
     return "".join(lines).rstrip()

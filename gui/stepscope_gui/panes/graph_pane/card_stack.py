@@ -92,17 +92,22 @@ class CardWidget(QWidget):
             details = _Details(card)
             layout.addWidget(details)
             if card.summary:
-                heading.addWidget(_details_button(details))
+                self._toggle = _details_button(details)
+                self._toggle.toggled.connect(self._place_summary)
+                heading.addWidget(self._toggle)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """The summary goes below the title if it does not fit beside it."""
+        self._place_summary()
+
+    def _place_summary(self) -> None:
+        """It goes below the title if it does not fit beside it, unless the open details begin with it."""
         if self.card.summary:
             widths = [each.fontMetrics().horizontalAdvance(each.text()) + _GAP for each in (self._title, self._beside)]
             fits = sum(widths) <= self._texts.geometry().width()
             self._title.setWordWrap(not fits)
             self._beside.setVisible(fits)
-            self._below.setVisible(not fits)
+            self._below.setVisible(not fits and not self._toggle.isChecked())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         painter = QPainter(self)

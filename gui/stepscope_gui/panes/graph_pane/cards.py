@@ -256,7 +256,7 @@ def _quoted_line(failure: Failure) -> str:
     lines = failure.traceback.splitlines()
     frames = [index for index, line in enumerate(lines[:-1]) if f'"{failure.file}", line {failure.line}' in line]
     if frames:
-        return lines[frames[-1] + 1].strip()
+        return lines[frames[-1] + 1].lstrip(" |").rstrip()
     return source_line(failure.file, failure.line)
 
 
