@@ -116,3 +116,11 @@ def test_a_script_runs_again_up_to_the_step_and_its_own_store_is_left_alone(tmp_
     assert [each["function"] for each in report["lines"]] == ["divide", "divide"]
     assert report["lines"][-1]["locals"] == {"state": "{'n': 0}", "whole": "12", "part": "0"}
     assert (tmp_path / "theirs.sqlite").read_bytes() == theirs
+
+
+def test_a_step_of_a_design(flow, stepscope):
+    design = flow.with_name("design.yaml")
+    design.write_text("stepscope: 1\nname: d\nstart: own\ninput: [3]\nexecutors:\n  own:\n    use: flow.py:divide\n")
+    assert stepscope("run", design).status == 0
+    report = stepscope("trace", design, 0, "--executor", "own", "--print", "shares.py:4=part", "--yes", "--json").json
+    assert (report["faithful"], [each["value"] for each in report["prints"]]) == (True, [3])

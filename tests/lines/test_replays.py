@@ -218,7 +218,8 @@ async def test_a_step_that_was_cancelled_is_shown_as_far_as_it_gets(rig):
     await until(lambda: traced(rig.folder))
     await rig.debugger.workflow.controller.cancel()
     await running
-    assert "without ending" in (await rig.open()).difference
+    verdict = await rig.open()
+    assert "without ending" in verdict.difference and not verdict.is_compared
     assert rig.selected_code == "await asyncio.sleep(600)"
 
 

@@ -66,6 +66,8 @@ def report_replay(replay: Replay, output: CommandOutput) -> None:
     ran = f"Step {replay.step.number} ran {counted(recording.end, 'line')}."
     if verdict.is_faithful:
         output.line(f"{ran} The replay matches the run.", "green")
+    elif not verdict.is_compared:
+        output.line(f"{ran} {verdict.difference}", "yellow")
     else:
         output.line(f"{ran} The replay does not match the run. {verdict.difference}", "yellow")
 

@@ -15,7 +15,7 @@ from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.values.schemas import did_you_mean
 from stepscope.values.type_names import short_name
 
-_LONGEST_WAIT_SECONDS = 30
+_LONGEST_WAIT_SECONDS = 10
 
 
 class PastStep(NamedTuple):

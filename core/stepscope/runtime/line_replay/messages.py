@@ -28,6 +28,8 @@ class Verdict(msgspec.Struct, frozen=True):
     """How the code differs, or may differ, from that which took the step, in sentences."""
     is_change_certain: bool = False
     """False if all that is known is that files were saved since."""
+    is_compared: bool = True
+    """False if it cannot be told whether they differ. Then `difference` says why."""
 
     @property
     def is_faithful(self) -> bool:

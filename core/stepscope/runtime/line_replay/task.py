@@ -22,7 +22,7 @@ from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.calls.journal import RECORDING_VARIABLE, is_recording_on
 from stepscope.runtime.calls.stops import timeout_clock
 from stepscope.runtime.line_replay.messages import TracedStep, TraceReport, TraceRequest, Verdict
-from stepscope.runtime.line_replay.verdicts import code_changes, difference_of
+from stepscope.runtime.line_replay.verdicts import code_changes, difference_of, why_not_compared
 from stepscope.runtime.line_replay.waiting_clock import WaitingClock
 from stepscope.runtime.lines.recorder import LineRecorder
 from stepscope.runtime.lines.recording import MAX_LINES
@@ -169,6 +169,7 @@ class TraceTask:
         wanted = [each for each in outcome.failures if is_within(each.executor, self._request.executor)]
         failure = next(iter(wanted or outcome.failures), None)
         verdict = replace(verdict, difference=_safe(difference), code_changes=[*map(_safe, changes)])
+        verdict = replace(verdict, is_compared=not why_not_compared(outcome, self._unfinished))
         return TracedStep(recording, verdict, failure, outcome.unrecorded is not None)
 
 

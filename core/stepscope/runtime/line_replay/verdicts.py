@@ -16,8 +16,7 @@ from stepscope.values.display import preview, shorten
 from stepscope.values.secrets import masked
 from stepscope.values.tree import MISSING, Tree
 
-NEVER_ENDED = "The step never ended in the run, so there is nothing to compare the replay with."
-
+_NEVER_ENDED = "The step never ended in the run, so there is nothing to compare the replay with."
 _LONGEST_VALUE = 60
 _LONGEST_ERROR = 200
 
@@ -26,10 +25,8 @@ def difference_of(outcome: ReplayOutcome, unfinished: UnfinishedStep | None, *, 
     """Empty if there is none."""
     if outcome.unrecorded is not None:
         return _stopped_at(outcome.unrecorded)
-    if outcome.uncompared:
-        return outcome.uncompared
-    if unfinished is not None and not unfinished.failures:
-        return NEVER_ENDED
+    if why := why_not_compared(outcome, unfinished):
+        return why
     if unfinished is not None:
         # A recorded error is raised where its call is made, and not within the function that first raised it.
         has_same_places = is_same_code and not unfinished.retries
@@ -39,6 +36,11 @@ def difference_of(outcome: ReplayOutcome, unfinished: UnfinishedStep | None, *, 
     if outcome.divergence is not None:
         return _between_values(outcome.divergence)
     return ""
+
+
+def why_not_compared(outcome: ReplayOutcome, unfinished: UnfinishedStep | None) -> str:
+    never_ended = unfinished is not None and not unfinished.failures
+    return outcome.uncompared or (_NEVER_ENDED if never_ended else "")
 
 
 def _stopped_at(unrecorded: UnrecordedCall) -> str:

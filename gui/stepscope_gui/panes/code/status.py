@@ -39,6 +39,8 @@ def _of_replay(debugger: Debugger) -> LinesStatus:
         return LinesStatus()
     changed = tuple(verdict.code_changes)
     has = "has" if verdict.is_change_certain else "may have"
+    if not verdict.is_compared:
+        return LinesStatus("replay not compared", "changed", (verdict.difference, *changed))
     if not verdict.is_faithful:
         text = f"differs, and the code {has} changed" if changed else "replay differs from the run"
         return LinesStatus(text, "failed", (verdict.difference, *changed))
