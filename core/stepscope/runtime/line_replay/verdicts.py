@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from stepscope.graph.topology import Topology, differences
 from stepscope.history.records import Failure
@@ -63,7 +63,7 @@ def _shown(tree: Tree) -> str:
     return "absent" if tree is MISSING else preview(masked(tree), _LONGEST_VALUE)
 
 
-def _between_failures(recorded: list[Failure], replayed: list[Failure], *, has_same_places: bool) -> str:
+def _between_failures(recorded: list[Failure], replayed: Sequence[Failure], *, has_same_places: bool) -> str:
     others = list(replayed)
     for old in recorded:
         new = next((each for each in others if each.executor == old.executor), None)
@@ -75,7 +75,7 @@ def _between_failures(recorded: list[Failure], replayed: list[Failure], *, has_s
         if not _is_same_cause(old, new):
             return f"In the replay, {_failed(new)}. In the run, {_failed(old)}."
         # With its frames, a failure is placed where it began, and not where it was passed on.
-        if has_same_places and (old.frames or not new.cause) and _place(new) != _place(old):
+        if has_same_places and old.file and (old.frames or not new.cause) and _place(new) != _place(old):
             return f"The replay fails in the same way, but at {_place(new)}. The run failed at {_place(old)}."
     if others:
         return f"In the replay, {_failed(others[0])}. In the run it did not fail."
