@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtWidgets import QPushButton, QSplitter, QWidget
 
 from stepscope.debug.debugger import Debugger
@@ -54,6 +54,7 @@ from stepscope_gui.widgets.status_pill import StatusPill
 
 _SAVED_SINCE = "The file was saved after this run began, so its lines may have moved."
 _LONGEST_REMARKS = 330
+_LEAST_SIZE = QSize(260, 90)
 _SHARES = 680, 320
 _SHARE_OF_RESULTS = 0.42
 
@@ -112,6 +113,7 @@ class CodePane(Pane):
         self.set_content(column(self.splitter), self.view)
         self.below.fill(self.console)
         self.console.first_used.connect(self._make_room_for_results)
+        self.setMinimumSize(_LEAST_SIZE)  # or what its parts ask for would hold for all the bottom panes
         self.view.setMinimumHeight(40)
         self.below.setMinimumHeight(60)
         self.below.setCornerWidget(self._filter)

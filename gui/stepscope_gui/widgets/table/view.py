@@ -117,6 +117,8 @@ class Table(QTableView):
         count = self.rows.rowCount()
         if looks_same is None or len(rows) != count:
             self.rows.set_rows(rows)
+            if looks_same is not None:
+                self.executeDelayedItemsLayout()  # left for later, it would paint all rows a second time
             viewport.update()
             return
         height = self.verticalHeader().defaultSectionSize()
