@@ -26,7 +26,7 @@ async def test_a_run_stops_is_changed_is_cancelled_and_goes_on(debuggers, engine
     break_at(debugger, "doubled = n * 2", "n == 2")
     await debugger.workflow.start(UserInput('{"n": 3}'))
     assert debugger.workflow.live.process != os.getpid()
-    assert IN_OWN_PROCESS in debugger.notices.current.details
+    assert IN_OWN_PROCESS in debugger.notices.current.text
     going = await run_to_a_line(debugger)
     stops = debugger.line_stops
     assert (stops.stopped.executor, place(debugger)) == ("work", "doubled = n * 2")
@@ -188,7 +188,7 @@ async def test_a_breakpoint_that_is_set_later_moves_an_embedded_run_to_a_process
     breakpoint = break_at(debugger, "self.calls += 1")
     assert debugger.notices.current.text == WILL_MOVE
     going = await run_to_a_line(debugger)
-    assert IN_OWN_PROCESS in debugger.notices.current.details
+    assert IN_OWN_PROCESS in debugger.notices.current.text
     assert await debugger.line_stops.evaluate("self.total") == 7
     debugger.breakpoints.remove(breakpoint)
     await debugger.go()

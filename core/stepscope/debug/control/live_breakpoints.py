@@ -11,7 +11,7 @@ from stepscope.graph.source_imports import parsed
 from stepscope.runners.protocol import Runner, RunnerLost
 from stepscope.runtime.lines.breakpoint_calls import is_turned_off
 
-IN_OWN_PROCESS = "it runs in a separate process, so that it can stop at a line while the window stays alive"
+IN_OWN_PROCESS = "It has a separate process, so that it can stop at a line."
 
 
 class LiveBreakpoints:

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from stepscope.adapters.targets import Target
 from stepscope.debug.control.closable import ClosableScope
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
-from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS, LiveBreakpoints
+from stepscope.debug.control.live_breakpoints import LiveBreakpoints
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.records import Status
@@ -167,8 +167,6 @@ class RunController:
         self.live = live
         self.lost = ""
         self._live_files = self._watched
-        if self._has_process_for_lines():
-            live.changes.append(IN_OWN_PROCESS)
         if old is not self.runner:
             await close_replaced(old.close(), live.changes)
         return live
@@ -182,7 +180,7 @@ class RunController:
                 self._is_fresh = False
             await self._load()
 
-    def _has_process_for_lines(self) -> bool:
+    def has_process_for_lines(self) -> bool:
         """Whether the run would be embedded, but for a stop at a line."""
         if not (self._needs_own_process and self.breakpoints.may_stop_at_line(self._watched)):
             return False

@@ -13,7 +13,7 @@ from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.editor_setting import EditorSetting
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
-from stepscope.debug.control.live_breakpoints import LiveBreakpoints
+from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS, LiveBreakpoints
 from stepscope.debug.control.matching import is_run_of, newest_run
 from stepscope.debug.control.remembered_options import LackingOption, RememberedOptions
 from stepscope.debug.control.reruns import RerunDeclined, rerun_question
@@ -241,6 +241,13 @@ class WorkflowSession:
         self.history.select_run(live.run)
         return live
 
+    def _announce(self, kind: str, text: str, *details: str) -> None:
+        """Tell of a run that was opened. A plain start needs no words."""
+        if self.current_controller().has_process_for_lines():
+            self._notices.post(kind, f"{text}. {IN_OWN_PROCESS}", *details)
+        elif details or kind != "info":
+            self._notices.post(kind, text, *details)
+
     def script_run_at(self, checkpoint: str) -> int:
         """Which run of the loaded script a checkpoint comes from, from 1. It is 0 if no script would go on from it."""
         if self.loaded is None or not self.loaded.is_script:
@@ -289,8 +296,7 @@ class WorkflowSession:
         reuse = self.reuse.with_settings(REUSE)
         live = await self._open("Starting", given, lambda runner: runner.start(input, limit, reuse, given))
         self.input = input
-        if live.changes:
-            self._notices.post("info", "Started a new run", *live.changes)
+        self._announce("info", "Started a new run", *live.changes)
 
     async def next_turn(
         self, after: str, input: UserInput | None, limit: int | None = None, options: Options | None = None
@@ -303,8 +309,7 @@ class WorkflowSession:
         reuse = self.reuse.with_settings(REUSE)
         given = self.options.give(options, after)
         live = await self._open("Starting", given, lambda runner: runner.start(input, last_step, reuse, given, after))
-        if live.changes:
-            self._notices.post("info", "Started the next turn", *live.changes)
+        self._announce("info", "Started the next turn", *live.changes)
 
     async def resume(self, run: str, limit: int | None = None, options: Options | None = None) -> None:
         """Open a stored run at its head, with new objects."""
@@ -325,7 +330,7 @@ class WorkflowSession:
 
         live = await self._open("Resuming", given, opening)
         text = f"Resumed at step {live.step}: the same run, with {_new_objects(live)}"
-        self._notices.post("resumed", text, *live.changes)
+        self._announce("resumed", text, *live.changes)
 
     async def rehydrate(
         self,
@@ -347,7 +352,7 @@ class WorkflowSession:
             "Rehydrating", given, lambda runner: runner.rehydrate(checkpoint, values, limit, reuse, given)
         )
         what = f"a new run ({self.history.catalog.run_name(live.run)}), with {_new_objects(live)}"
-        self._notices.post("rehydrated", f"Rehydrated at step {live.step}: {what}", *live.changes, *repeats)
+        self._announce("rehydrated", f"Rehydrated at step {live.step}: {what}", *live.changes, *repeats)
 
     def obstacle_to_restoring(self, checkpoint: str) -> str:
         """Why a checkpoint cannot be restored in place, as far as can be told without asking the runner."""
