@@ -11,7 +11,7 @@ from stepscope.debug.breakpoints.stopped_lines import WILL_MOVE, notes_on_line
 from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS
 from stepscope.errors import StepscopeError
 from stepscope.runners.protocol import UserInput
-from tests.debug.helpers import at, outputs, step
+from tests.debug.helpers import NESTED, at, outputs, step
 from tests.debug.line_rig import ENGINES, NATIVE, SCRIPT, break_at, line_of, next_stop, place, run_to_a_line, stepped
 from tests.workflow_files import COUNTER, one_handler, replace_in, traced, until
 
@@ -101,6 +101,8 @@ async def test_without_a_line_breakpoint_nothing_is_traced(debuggers, isolated):
     assert outputs(debugger) == [[2, "None" if isolated else repr(sys.gettrace())]]
     assert (debugger.workflow.live.process != os.getpid()) == isolated
 
+
+ADD = "\ndef add(parts):\n    return sum(parts)\n"
 
 PARALLEL = """
 import threading
@@ -303,10 +305,26 @@ async def test_a_helper_module_stops_through_a_symbolic_link(debuggers):
     real.write_text("def total(n):\n    return sum(\n        [i for i in range(n)]\n    )\n")
     (debuggers.folder / "linked.py").symlink_to(real)
     debugger = await debuggers.on("import linked\n" + one_handler("ctx.output(linked.total(3))"))
+    debugger.breakpoints.set(Breakpoint("line", str(real), line=2))
     debugger.breakpoints.set(Breakpoint("line", str(real), line=3))
     await debugger.workflow.start(UserInput("1"))
     going = await run_to_a_line(debugger)
+    await debugger.go()
+    await next_stop(debugger, going)
     await debugger.go()  # and not again for each item
     await going
     assert outputs(debugger) == [3]
     assert not debugger.execution.checks_each_step
+
+
+async def test_a_sub_workflow_stops_and_an_effect_in_a_thread_can_be_stepped_into(debuggers):
+    debugger = await debuggers.on(
+        NESTED.replace("ctx.output(sum(parts))", "ctx.output(await ctx.effect('add', add, parts))") + ADD
+    )
+    break_at(debugger, "await ctx.effect")
+    going = await run_to_a_line(debugger)
+    assert debugger.line_stops.stopped.executor == "review/total"
+    assert await stepped(debugger, "into") == ["return sum(parts)"]
+    await debugger.line_stops.step("out")
+    await going
+    assert (status(debugger), step(debugger)) == ("paused", 5)

@@ -227,8 +227,7 @@ class ExecutionControl:
             await controller.kill()
         else:  # the console may be in a call that nothing can interrupt
             await controller.cancel_or_kill()
-        if controller.live is None:
-            self._console.forget_stops()
+        self._console.forget_stops()  # their threads may tell of it a moment later
         self._history.refresh()
         self.changed.emit()
 
