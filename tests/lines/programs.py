@@ -89,6 +89,19 @@ def orders(ballast):
     return numbers
 
 
+def large_containers(ballast):
+    best = [0] * 70
+    counts = dict.fromkeys(range(40), 0)
+    for n in (3, 39, 3, 41):
+        best[n - 5] = n
+        best[best[0]] = n + 1
+        best[n], best[0] = best[0], best[n] + 1
+        counts[n] = counts.get(n, 0) + 1
+        counts[abs(n)] += 1
+        counts.pop(n // 2, None)
+    return counts
+
+
 def closures(ballast):
     count = 0
     log = []
@@ -320,6 +333,7 @@ PROGRAMS = [
     aliases,
     groups,
     orders,
+    large_containers,
     closures,
     classes,
     changed_before_a_call,

@@ -5,20 +5,21 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from types import FrameType, ModuleType
+from typing import Any
 
 from stepscope.runtime.lines.code_maps import CodeMap
-from stepscope.runtime.lines.frames import MODULE_VARIABLES, FrameTrace, ModuleVariables, variables_of
+from stepscope.runtime.lines.frames import MODULE_VARIABLES, FrameTrace, ModuleVariables, Variables, variables_of
 from stepscope.runtime.lines.logs import Journal
 from stepscope.runtime.lines.mirror import ObjectMirror, Watched
 from stepscope.runtime.lines.statements import InnerScope
 from stepscope.runtime.lines.suspects import UNKNOWN, Namespace, Reach, Suspect
 
 # These count the readings of a small object.
-_FIRST_CREDIT = 100_000
-_KEPT_FOR_LIBRARY_CALLS = 80_000
-_KEPT_FOR_THE_END = 30_000
+_FIRST_CREDIT = 70_000
+_KEPT_FOR_LIBRARY_CALLS = 58_000
+_KEPT_FOR_THE_END = 25_000
 _CREDIT_PER_LINE = 1
-_FIRST_DEEP_CREDIT = 100_000
+_FIRST_DEEP_CREDIT = 60_000
 _NEARBY_OBJECTS = 40
 
 _MOST_CALLS_PER_LINE = 20
@@ -95,13 +96,13 @@ class ChangeSearch:
             self.read_variables(caller, frame)
         if not statement.binds_midway:  # what it assigns to, it assigns last
             effects = [each for each in effects if type(each) is ast.Call]
-        for value, reach in self._suspects(caller, effects):
+        for value, reach, key in self._suspects(caller, effects):
             if (watched := self._mirror.find(value)) is None or reach is Reach.WITHIN:
                 continue
             if reach is Reach.ORDER:
                 watched.can_change = False
             else:
-                self._check_suspect(watched, reach)
+                self._check_suspect(watched, reach, key)
 
     def check_statement(self, trace: FrameTrace, next_pass: InnerScope | None = None) -> bool:
         """Read the objects that a frame's line names. True if nothing else is likely to have changed."""
@@ -112,10 +113,10 @@ class ChangeSearch:
         if effects is not None and not effects:
             return True
         is_certain = True
-        for value, reach in [UNKNOWN] if effects is None else self._suspects(trace, effects):
+        for value, reach, key in [UNKNOWN] if effects is None else self._suspects(trace, effects):
             watched = self._modules.get(id(vars(value))) if type(value) is ModuleType else self._mirror.find(value)
             if watched is not None:
-                is_certain &= self._check_suspect(watched, reach)
+                is_certain &= self._check_suspect(watched, reach, key)
             elif reach >= Reach.WITHIN:
                 is_certain = False
         if not is_certain:
@@ -129,7 +130,8 @@ class ChangeSearch:
         self._journal.is_late = self._has_skipped_library or (self._has_skipped and is_certain)
         self._cost = 0
         for watched in self._mirror.everything():
-            self._mirror.check(watched)
+            if type(watched.value) is not Variables:  # which only their own frame reads anew
+                self._mirror.check(watched)
             self._cost += watched.cost
         self._journal.is_late = self._has_skipped = self._has_skipped_library = False
         return self._cost
@@ -151,10 +153,12 @@ class ChangeSearch:
     def _suspects(self, trace: FrameTrace, effects: Iterable[ast.AST]) -> list[Suspect]:
         return Namespace(trace.variables.value.values, trace.module.value.namespace).suspects(effects)
 
-    def _check_suspect(self, watched: Watched, reach: Reach) -> bool:
+    def _check_suspect(self, watched: Watched, reach: Reach, key: Any = None) -> bool:
         """True if that has found all that there is to find."""
-        if reach <= Reach.ITEM:
-            self._mirror.check_end(watched, with_values=reach is Reach.ITEM)
+        if reach is Reach.END:
+            self._mirror.check_end(watched)
+        elif reach is Reach.ITEM:
+            self._mirror.check_item(watched, key)
         elif reach <= Reach.ORDER:
             watched.can_change |= reach is Reach.ORDER
             self._mirror.check(watched)

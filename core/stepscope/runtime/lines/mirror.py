@@ -5,7 +5,7 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable
 from typing import Any
 
-from stepscope.runtime.lines.differences import Edit, differing_places, edits_between
+from stepscope.runtime.lines.differences import Edit, differences, edits_between, is_plain_key
 from stepscope.runtime.lines.inspecting import Reader, Shape, is_scalar, leaf_of, shape_of
 from stepscope.runtime.lines.logs import Journal, ObjectLog
 from stepscope.runtime.lines.snapshots import MAX_LIBRARY_DEPTH, Limits, left_out
@@ -44,6 +44,7 @@ class Watched:
         self.least_cost = 1
         self.is_large = False
         """Whether it brought many objects into view."""
+        self._places: dict[Any, int] | None = None
 
     @property
     def cost(self) -> int:
@@ -52,6 +53,21 @@ class Watched:
     @property
     def parts(self) -> list["Watched"]:
         return [slot for slot in self.slots if type(slot) is Watched]
+
+    def place_of(self, key: Any) -> int | None:
+        """Of the slot of a list's or a dict's item. None if that is not held."""
+        held = self.held
+        if self.log.kind == "list":
+            place = key + self.size if key < 0 else key
+            return place if 0 <= place < len(held) else None
+        places = self._places = self._places or {}
+        if key not in places:
+            places.update({held[n]: n + 1 for n in range(2 * len(places), len(held), 2) if is_plain_key(held[n])})
+        place = places.get(key)
+        if place is None or (place < len(held) and is_plain_key(held[place - 1]) and held[place - 1] == key):
+            return place
+        self._places = None  # items were removed
+        return None
 
 
 class ObjectMirror:
@@ -102,32 +118,45 @@ class ObjectMirror:
         if kind == "leaf":
             return self._check_leaf(watched)
         held, size = watched.read(watched.value, LIMITS.items)
-        places = differing_places(watched.held, held)
-        if not places and size == watched.size and len(held) == len(watched.held):
+        flags = differences(watched.held, held)
+        place = flags.find(1)
+        if place < 0 and size == watched.size and len(held) == len(watched.held):
             return False
         if kind == "object" and any(type(each) is Derived for each in held):
             watched.least_cost = _CHECKS_PER_SUMMARY
         width = 2 if kind in ("dict", "object") else 1
-        return self._apply(watched, edits_between(watched.held, held, places, width), size)
+        if size == watched.size and place % width == width - 1 and flags.count(1) == 1:  # the most usual change
+            return self._replace(watched, place, held[place])
+        return self._apply(watched, edits_between(watched.held, held, flags, width), size)
 
-    def check_end(self, watched: Watched, *, with_values: bool) -> None:
-        """A short cut for a list or a dict that has gained at most one item. Its values may have changed too."""
+    def check_end(self, watched: Watched) -> None:
+        """A short cut for a list or a dict that can only have gained one item."""
         value = watched.value
         growth = len(value) - watched.size
         end = len(watched.held)
-        if not watched.can_change or (growth == 0 and not with_values):
+        if not watched.can_change or growth == 0:
             return
-        if growth not in (0, 1) or type(value) is OrderedDict:
+        if growth != 1 or type(value) is OrderedDict:
             self.check(watched)
-        elif growth == 0:
-            values = list(dict.values(value))
-            places = differing_places(watched.held[1::2], values)
-            self._apply(watched, [(2 * n, 2 * n + 2, [watched.held[2 * n], values[n]]) for n in places], watched.size)
         elif watched.size >= LIMITS.items:
             self._apply(watched, [(end, end, [])], watched.size + 1)
         else:
             last = value[-1:] if type(value) is list else list(next(reversed(dict.items(value))))
             self._apply(watched, [(end, end, last)], watched.size + 1)
+
+    def check_item(self, watched: Watched, key: Any) -> None:
+        """A short cut for a list or a dict in which one item was set. `key` is None if it is not known."""
+        value = watched.value
+        if len(value) != watched.size:
+            self.check_end(watched)
+            return
+        place = None if key is None or len(watched.held) < _SLOTS_PER_CHECK else watched.place_of(key)
+        if place is not None and watched.can_change:
+            item = value[key] if type(value) is list else dict.get(value, key, watched.held[place])
+            if item is not watched.held[place]:
+                self._replace(watched, place, item)
+                return
+        self.check(watched)  # the key may have been another when the line used it
 
     def release(self, slots: Iterable[Any]) -> None:
         """Each has one holder less."""
@@ -191,6 +220,25 @@ class ObjectMirror:
         watched.size = size
         self.release(replaced)
         return self._journal.logged > logged
+
+    def _replace(self, watched: Watched, place: int, value: Any) -> bool:
+        """A quicker `_apply` for one item's value."""
+        old = watched.slots[place]
+        new = self._slot_of(value, watched.library_depth)
+        if self._unread:
+            self._read_new_objects()
+        if type(old) is dict:
+            self.dropped.append(watched.held[place])
+        watched.held[place] = value
+        watched.slots[place] = new
+        if _is_same_slot(old, new):
+            return False
+        start = place - 1 if watched.log.kind in ("dict", "object") else place
+        slots = logged_forms(watched.slots[start : place + 1])
+        self._journal.log_change(watched.log, start, place + 1, slots, watched.size)
+        if type(old) is Watched:
+            self.release([old])
+        return True
 
     def _check_leaf(self, watched: Watched) -> bool:
         slots = [leaf_of(watched.value, LIMITS.characters)]

@@ -13,6 +13,7 @@ from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, Metho
 from typing import Any
 
 from stepscope.runtime.failures import is_users_file
+from stepscope.runtime.lines.differences import is_plain_key
 from stepscope.runtime.lines.inspecting import shape_of
 from stepscope.runtime.object_fingerprints import is_users_module
 
@@ -42,7 +43,7 @@ class Reach(enum.IntEnum):
     END = enum.auto()
     """A list or a dict may have one more item."""
     ITEM = enum.auto()
-    """A dict may have one more item, or another value under a key."""
+    """It may have another value under one key, which a dict may have gained."""
     ITSELF = enum.auto()
     ORDER = enum.auto()
     """A list is sorted, and looks empty until that is done."""
@@ -52,13 +53,13 @@ class Reach(enum.IntEnum):
     """It was given to a library, which may have changed anything."""
 
 
-Suspect = tuple[Any, Reach]
-"""An object that a statement may have changed."""
+Suspect = tuple[Any, Reach, Any]
+"""An object that a statement may have changed. For an item, the last part is its key if that is known, or None."""
 
 _Found = tuple[Any, bool]
 """The value of an expression and True, or else the last object on the way to it and False."""
 
-UNKNOWN: Suspect = (None, Reach.NEARBY)
+UNKNOWN: Suspect = (None, Reach.NEARBY, None)
 _LOST: _Found = (None, False)
 
 
@@ -79,7 +80,7 @@ class Namespace:
             elif type(node) is ast.AugAssign:
                 value, is_exact = self._follow(node.target)
                 if is_exact and id(type(value)) not in _PLAIN:
-                    found.append((value, Reach.ITSELF if id(type(value)) in _CONTAINERS else Reach.NEARBY))
+                    found.append((value, Reach.ITSELF if id(type(value)) in _CONTAINERS else Reach.NEARBY, None))
             elif type(node) is ast.withitem:
                 found += self._given_away([node.context_expr, *filter(None, [node.optional_vars])])
             else:
@@ -90,14 +91,18 @@ class Namespace:
         holder, is_exact = self._follow(node.value)
         cls = type(holder)
         if type(node.ctx) is ast.Load:
-            return [(holder, Reach.END)] if is_exact and cls is defaultdict else []
+            return [(holder, Reach.END, None)] if is_exact and cls is defaultdict else []
         if not is_exact:
-            return [(holder, Reach.WITHIN)]
+            return [(holder, Reach.WITHIN, None)]
         if type(node) is ast.Attribute:
-            return [(holder, Reach.ITSELF)]
+            return [(holder, Reach.ITSELF, None)]
         if id(cls) not in _CONTAINERS:
-            return [(holder, Reach.WITHIN)]
-        return [(holder, Reach.ITEM if id(cls) in _DICTS and type(node.ctx) is ast.Store else Reach.ITSELF)]
+            return [(holder, Reach.WITHIN, None)]
+        assert type(node) is ast.Subscript
+        key, is_exact = self._follow(node.slice)
+        if type(node.ctx) is ast.Store and (id(cls) in _DICTS or (cls is list and is_exact and type(key) is int)):
+            return [(holder, Reach.ITEM, key if is_exact and is_plain_key(key) else None)]
+        return [(holder, Reach.ITSELF, None)]
 
     def _suspects_of_call(self, call: ast.Call) -> list[Suspect]:
         if type(call.func) is not ast.Attribute:
@@ -108,16 +113,17 @@ class Namespace:
             if id(type(receiver)) in _PLAIN:
                 return []
             if not is_exact and name in _CHANGING_METHODS:
-                return [(receiver, Reach.WITHIN)]
+                return [(receiver, Reach.WITHIN, None)]
             if is_exact and id(type(receiver)) in _CONTAINERS:
-                return [] if name in _READING_METHODS else [(receiver, _reach_of_method(receiver, name))]
+                return [] if name in _READING_METHODS else [(receiver, _reach_of_method(receiver, name), None)]
             function = _member(receiver, name) if is_exact else None
         if _is_harmless(function):
             return []
         if type(function) is BuiltinFunctionType or type(function) is MethodType:
             receiver = function.__self__
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-        return [(None if type(receiver) is ModuleType else receiver, Reach.NEARBY), *self._given_away(arguments)]
+        owner = None if type(receiver) is ModuleType else receiver
+        return [(owner, Reach.NEARBY, None), *self._given_away(arguments)]
 
     def _given_away(self, nodes: Iterable[ast.expr]) -> Iterator[Suspect]:
         for node in nodes:
@@ -126,7 +132,7 @@ class Namespace:
             elif isinstance(node, ast.Dict):
                 yield from self._given_away(node.values)
             else:
-                yield self._follow(node.value if isinstance(node, ast.Starred) else node)[0], Reach.NEARBY
+                yield self._follow(node.value if isinstance(node, ast.Starred) else node)[0], Reach.NEARBY, None
 
     def _follow(self, node: ast.expr) -> _Found:
         if type(node) is ast.Name:
@@ -211,17 +217,12 @@ def _item(holder: Any, key: Any) -> Any:
     cls = type(holder)
     if cls is list or cls is tuple or cls is deque:
         return holder[key] if type(key) is int and -len(holder) <= key < len(holder) else _ABSENT
-    if id(cls) in _DICTS and _is_plain_key(key):
+    if id(cls) in _DICTS and is_plain_key(key):
         return dict.get(holder, key, _ABSENT)
     shape = shape_of(cls)
     if shape is not None and shape.kind in ("dict", "object"):
         return _value_under(key, shape.read(holder, _MOST_FIELDS)[0])
     return _ABSENT
-
-
-def _is_plain_key(key: Any) -> bool:
-    """Whether hashing it runs no code of the user's."""
-    return key is None or id(type(key)) in _PLAIN or (type(key) is tuple and all(map(_is_plain_key, key)))
 
 
 def _value_under(key: Any, slots: list[Any]) -> Any:
