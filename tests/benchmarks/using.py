@@ -151,33 +151,6 @@ async def running(user):
     return {"seconds": seconds, **gaps}
 
 
-async def stepping(user):
-    """From a key to the end of the paint that shows the line, forwards and backwards, late in a replayed step."""
-
-    async def agree(question):
-        return True
-
-    user.window.commands.go.trigger()
-    await until(lambda: user.session.selection and user.session.selection.run.status == "finished")
-    debugger = user.session.debugger
-    debugger.replays.confirm = agree
-    await debugger.replays.open(user.session.selection.line[-1])
-    cursor = debugger.lines.current.cursor
-    cursor.go_to(cursor.recording.end - 500)
-    await asyncio.sleep(0.5)
-    assert user.debug.locals.isVisible()
-    painted, times = Paints(user.debug.code.view.viewport()), []
-    for key in [Qt.Key.Key_Right] * 60 + [Qt.Key.Key_Left] * 60:
-        await asyncio.sleep(0.05)
-        began, painted.times, moment = now(), [], cursor.moment
-        QTest.keyClick(user.debug.code.view, key, Qt.KeyboardModifier.AltModifier)
-        await until(lambda: painted.times)
-        times.append(now() - began)
-        assert cursor.moment != moment
-    times.sort()
-    return {"median": times[len(times) // 2], "p95": times[int(len(times) * 0.95)]}
-
-
 async def do(app, job, target, store):
     user = User(app)
     await user.launch(target, store=store)
