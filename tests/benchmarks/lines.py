@@ -14,7 +14,9 @@ from stepscope.adapters.targets import parse_target
 from stepscope.debug.breakpoints.parsing import parse_breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.runners.protocol import UserInput
+from tests.benchmarks import long_step
 from tests.benchmarks.trial import ROOT
+from tests.benchmarks.window import in_ms
 from tests.gui.screen import start_screen
 
 LINES = 10_000
@@ -140,8 +142,7 @@ def _in_process(job, *arguments, environment=()):
         variables = {**os.environ, "STEPSCOPE_HOME": f"{folder}/home", **dict(environment)}
         variables.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed copy has its bytecode
         if job == "stepping":
-            file = _write(folder, "own engine", *arguments)
-            command = ["tests.benchmarks.using", job, f"{file}:flow", f"{folder}/runs.db"]
+            command = ["tests.benchmarks.using", job, long_step.__file__, f"{folder}/runs.db"]
         else:
             command = ["tests.benchmarks.lines", job, folder, *arguments]
         return json.loads(subprocess.check_output([sys.executable, "-m", *command], cwd=ROOT, env=variables))
@@ -154,15 +155,14 @@ def lines(rounds):
             seconds = median(_in_process("open", engine, workload) for _ in range(rounds))
             yield f"Opening {LINES:,} lines: {engine}, {title}", f"{seconds:.2f} s"
     display, _processes = start_screen()
-    for workload, title in _WORKLOADS.items():
-        times = _in_process("stepping", workload, environment={"DISPLAY": display})
-        yield (
-            f"Moving by a line: {title}",
-            f"median {times['median'] * 1e3:.0f} ms, 95th percentile {times['p95'] * 1e3:.0f} ms",
-        )
+    times = _in_process("stepping", environment={"DISPLAY": display})
+    yield (
+        "Moving by a line, with 3,000 rows open",
+        f"median {in_ms(times['median'])}, 95th percentile {in_ms(times['p95'])}",
+    )
     for title, breaks_at in (("no line breakpoint", ""), ("one that is never reached", '    return "never"')):
         seconds = median(_in_process("live", breaks_at) for _ in range(rounds))
-        yield f"A live step of {LINES:,} lines, with {title}", f"{seconds * 1e3:,.0f} ms"
+        yield f"A live step of {LINES:,} lines, with {title}", in_ms(seconds)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import time
 from statistics import median
 
 import stepscope as ss
-from tests.benchmarks import long_step, subjects
+from tests.benchmarks import subjects
 from tests.benchmarks.trial import ROOT
 from tests.gui.screen import start_screen
 
@@ -28,7 +28,7 @@ async def _record(workflow, message, store):
         return time.perf_counter() - began
 
 
-def _ms(seconds):
+def in_ms(seconds):
     return f"{seconds * 1e3:,.0f} ms"
 
 
@@ -55,10 +55,13 @@ def _opening(child, stores, rounds):
     child("opening", "0", *ways[-1])
     times = [[child("opening", str(time.time()), *way) for way in ways] for _ in range(rounds)]
     (bare,), (first, ready), long, wide = (map(median, zip(*way, strict=True)) for way in zip(*times, strict=True))
-    yield "First paint", f"{_ms(first)}; a bare window's {_ms(bare)}: {first / bare:.1f}x"
-    yield "The start page is on screen", f"{_ms(ready - first)} later"
+    yield "First paint", f"{in_ms(first)}; a bare window's {in_ms(bare)}: {first / bare:.1f}x"
+    yield "The start page is on screen", f"{in_ms(ready - first)} later"
     for title, (_, shown, plotted) in (("long run", long), ("wide graph", wide)):
-        yield f"The {title} is on screen", f"{_ms(shown - first)} later; its timeline {_ms(plotted - shown)} after that"
+        yield (
+            f"The {title} is on screen",
+            f"{in_ms(shown - first)} later; its timeline {in_ms(plotted - shown)} after that",
+        )
 
 
 def _using(child, stores, folder, rounds):
@@ -71,21 +74,19 @@ def _using(child, stores, folder, rounds):
 
     for title, target in (("long run", LONG), ("wide graph", WIDE)):
         times = job("selecting", target)
-        yield f"Selecting a checkpoint, {title}", f"median {_ms(times['median'])}, 95th percentile {_ms(times['p95'])}"
-    times = job("stepping", long_step.__file__, f"{folder}/lines.db")
-    yield (
-        "Moving by a line, with 3,000 rows open",
-        f"median {_ms(times['median'])}, 95th percentile {_ms(times['p95'])}",
-    )
+        yield (
+            f"Selecting a checkpoint, {title}",
+            f"median {in_ms(times['median'])}, 95th percentile {in_ms(times['p95'])}",
+        )
     yield "Panning the wide graph", f"{job('panning', WIDE)['fps']:.0f} frames a second"
     first = job("asking", LONG)
-    yield "First results of a search", f"{_ms(first['text'])} for text, {_ms(first['condition'])} for a condition"
-    yield "First results of who changed this", f"{_ms(first['total'])}; {_ms(first['rare'])} if 1 step in 1,000 did"
+    yield "First results of a search", f"{in_ms(first['text'])} for text, {in_ms(first['condition'])} for a condition"
+    yield "First results of who changed this", f"{in_ms(first['total'])}; {in_ms(first['rare'])} if 1 step in 1,000 did"
     runs, alone = [], []
     for number in range(rounds):
         runs.append(job("running", LONG, f"{folder}/live-{number}.db"))
         alone.append(asyncio.run(_record(subjects.long(), subjects.LIVE_STEPS, f"{folder}/alone-{number}.db")))
     gap, stall, seconds = (median(each[name] for each in runs) for name in ("gap", "stall", "seconds"))
-    yield "A run at full speed: longest gap", f"{_ms(gap)} between frames, {_ms(stall)} without taking input"
+    yield "A run at full speed: longest gap", f"{in_ms(gap)} between frames, {in_ms(stall)} without taking input"
     yield "A run at full speed: rate", f"{median(alone) / seconds:.0%} of the rate without a window"
     yield "Peak memory", f"{max(peaks):.0f} MB"
