@@ -34,6 +34,7 @@ def test_the_manual_has_each_commands_options_and_json_keys(stepscope):
         "history": [],
         "show": [6],
         "diff": [4, 6],
+        "eval": ["step"],
         "export": [run, "run.stepscope"],
         "prune": ["--keep-runs", 1],
     }
