@@ -56,7 +56,8 @@ def test_a_failing_line_shows_what_it_reads_and_its_callers_pass(tmp_path):
         15: ["result = 7 items"],
         16: ["row = Row(id=7, qty=4, …)"],
     }
-    assert passes(notes) == {16: "pass 8 of 8"}
+    assert passes(notes).pop(22, "pass 10 of 10") == "pass 10 of 10"  # from Python 3.12 on, it is in `main`
+    assert passes(notes)[16] == "pass 8 of 8"
     assert notes.dimmed == {18}
 
 
@@ -151,6 +152,44 @@ def test_a_comprehension_has_passes(tmp_path, expression):
     assert passes(notes) == {4: "pass 2 of 3"}
     cursor.go_to_pass(notes.passes[4], 3)
     assert cursor.locals() == {"n": 7}
+
+
+def test_a_comprehension_of_several_lines_has_passes(tmp_path):
+    source = """
+        def twice(n):
+            return n * 2
+        def main():
+            found = [
+                twice(n)
+                for n in (5, 6, 7, 8)
+                if n != 6
+            ]
+            return found
+        """
+    cursor = record(tmp_path, source)
+    assert [list(passes(shown(cursor, 2, run)).values()) for run in range(3)] == [[f"pass {n} of 4"] for n in (1, 3, 4)]
+    assert values(shown(cursor, 9))[4] == ["found = [10, 14, 16]"]
+
+
+def test_an_exception_shows_where_it_was_raised_and_caught(tmp_path):
+    source = """
+        def main():
+            n = 1
+            try:
+                n = 1 / 0
+                n = 2
+            except KeyError as wrong:
+                n = 3
+            except ZeroDivisionError as error:
+                n = 4
+            finally:
+                pass
+        """
+    notes = shown(record(tmp_path, source), 9)
+    found = values(notes)
+    assert found.pop(8)[0].startswith("error = ZeroDivisionError(")
+    assert found == {2: ["n = 1"], 4: ["raised ZeroDivisionError"]}
+    assert notes.dimmed == {5, 7}
 
 
 DIMMED = '''

@@ -12,7 +12,15 @@ from stepscope.debug.queries.provenance import causes_of, sent_in, writes_to, wr
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath, find_value_path
 from stepscope.values.paths import parse_path
-from tests.lines.replay_rig import rig as rig
+from tests.lines.replay_rig import ReplayRig
+from tests.versions.environments import environment as environment
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*FUNCTIONAL_WORKFLOWS")
+
+
+@pytest.fixture
+def rig(tmp_path):
+    return ReplayRig(tmp_path)
 
 
 async def show(rig, text):
@@ -248,8 +256,9 @@ async def flow(n: int, ctx: RunContext) -> dict:
     [("langgraph", LANGGRAPH, {"n": 1}), ("agent_framework", AGENT_FRAMEWORK, 1), ("agent_framework", FUNCTIONAL, 1)],
     ids=["langgraph", "agent-framework", "functional"],
 )
-async def test_a_frameworks_writes_lead_to_their_lines(rig, package, source, input):
-    pytest.importorskip(package)
+async def test_a_frameworks_writes_lead_to_their_lines(rig, environment, package, source, input):
+    environment.skip_unless_installed(package)
+    rig.python = "" if environment.is_ours else environment.python
     await rig.run(source, input)
     await check_marked_lines(rig, source)
 

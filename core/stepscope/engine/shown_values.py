@@ -49,7 +49,7 @@ class _ShownKey:
                 self._tree = list(self._tree)
                 self._shown = list(map(stand_in, self._tree))
             self._tree += write.value
-            self._shown += map(stand_in, write.value)
+            self._shown.extend(map(stand_in, write.value))
             return
         holder = {} if self._tree is MISSING else {self._key: self._tree}
         self._tree = applied(holder, [write]).get(self._key, MISSING)

@@ -1,5 +1,6 @@
 """What is shown in the code at a cursor: inline values, lines that did not run, and the passes of loops."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from stepscope.debug.lines.cursor import LineCursor
@@ -35,7 +36,7 @@ def annotations(cursor: LineCursor, origin: Origin = "replay") -> Annotations:
             taken = {each.name for each in values.setdefault(line, [])}
             values[line] += [each for each in found if each.name not in taken]
         for loop in loops:
-            loop = loop._replace(is_open_ended=origin == "live" and _is_running(cursor, loop))
+            loop = replace(loop, is_open_ended=origin == "live" and _is_running(cursor, loop))
             if loop.text:
                 passes.setdefault(loop.line, loop)
     return Annotations(file, values, _dimmed(cursor, frames, origin), passes)

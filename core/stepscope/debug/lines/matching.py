@@ -54,7 +54,7 @@ class ValueMatcher:
         self, slot: Slot, steps: Sequence[Step], trees: Sequence[Tree], moment: int, *, exact: bool = False
     ) -> Match:
         """`trees` has what each step should lead to. Unless `exact`, a step is taken loosely."""
-        links = []
+        links: list[Link] = []
         for at, (step, tree) in enumerate(zip(steps, trees, strict=True)):
             holder = object_in(slot)
             if holder is None or self._objects[holder].kind == "leaf":

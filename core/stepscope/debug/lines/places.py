@@ -28,9 +28,9 @@ def place_in(index: LineIndex, loop: LoopRun, number: int, stack: list[StackFram
     caller = None
     for frame in reversed(stack[: levels.index(loop.frame) + 1]):
         function = _function_of(index, frame.number)
-        calls = [] if caller is None else _calls_of(index, caller.moment, function)
+        calls: list[int] = [] if caller is None else _calls_of(index, caller.moment, function)
         call = max(bisect_left(calls, frame.moment + 1) - 1, 0)
-        start = moments.start if caller is None else calls[call] if calls else 0
+        start = calls[call] if calls else moments.start
         runs = index.lines_of(frame.number).get(frame.line, [])
         place.append(Waypoint(function, call, frame.line, len(within(runs, start, frame.moment))))
         caller = frame

@@ -19,13 +19,7 @@ class ReadingOrder:
         self._recording = recording = index.recording
         self._strands_of_entries: list[int] = []
         for entry in recording.entries:
-            outermost = entry
-            while outermost.caller >= len(self._strands_of_entries):
-                outermost = recording.entries[outermost.caller]
-            is_bottom = outermost.caller < 0
-            self._strands_of_entries.append(
-                outermost.frame if is_bottom else self._strands_of_entries[outermost.caller]
-            )
+            self._strands_of_entries.append(entry.frame if entry.caller < 0 else self._strands_of_entries[entry.caller])
         self._strands: dict[int, list[int]] = defaultdict(list)
         for moment, line in enumerate(recording.lines, recording.first):
             self._strands[self._strands_of_entries[line.entry]].append(moment)
@@ -34,6 +28,8 @@ class ReadingOrder:
         for strand in self._strands:
             self._first_strands.setdefault(recording.frames[strand].handler_call, strand)
         self._starters = {strand: self._find_starter(strand) for strand in self._strands}
+        self._outermost: list[int] = []
+        """The strands that no line started, in the order in which they are read."""
         self._order = list(self._in_order())
         self._positions = {moment: position for position, moment in enumerate(self._order)}
 

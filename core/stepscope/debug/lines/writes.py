@@ -57,8 +57,9 @@ class _WriteSearch:
         self._matcher = ValueMatcher(cursor)
         self._setters = SetterSearch(cursor)
         self._steps = written.path.steps
-        self._trees = [follow(written.within, self._steps[: at + 1]) for at in range(len(self._steps))]
-        self._trees[-1:] = [written.value] * min(len(self._steps), 1)
+        holders = [follow(written.within, self._steps[:at]) for at in range(1, len(self._steps))]
+        self._trees = [*holders, written.value]
+        """What each of the steps leads to."""
 
     def find(self) -> FoundLine:
         written = self._written
@@ -138,7 +139,7 @@ class _WriteSearch:
         """History may put a step of its own before the handler's, such as a message's index or the word `result`."""
         steps = self._steps
         trees = self._trees
-        if place.slot is MISSING:
+        if place.slot is MISSING or not steps:
             return
         for skipped in range(min(len(steps), 1 if place.rank == _CONTEXT else 2)):
             if skipped or isinstance(steps[0], str) or place.rank == _CONTEXT:
@@ -149,7 +150,7 @@ class _WriteSearch:
                     yield _Candidate(place, match)
         if place.rank == _RESULT and len(steps) == 1 and self._matcher.resembles(place.slot, trees[0], place.moment):
             yield _Candidate(place, Match([], place.slot, is_found=True))
-        if place.rank == _SELF and steps and trees[0] is not MISSING:
+        if place.rank == _SELF and trees[0] is not MISSING:
             yield from self._under_another_name(place)
 
     def _under_another_name(self, place: _Place) -> Iterator[_Candidate]:
