@@ -33,7 +33,7 @@ async def show(rig, text):
         written = sent_in(reader, next(each for each in causes if each.message.source == steps[1]), steps[2:])
     else:
         path = find_value_path(steps, reader.checkpoint_data(line[len(line) - 1]).document)
-        written = written_by(reader, next(filter(None, writes_to(reader, line, len(line) - 1, path))), path)
+        written = written_by(reader, line, next(filter(None, writes_to(reader, line, len(line) - 1, path))), path)
     return await show_lines_of(written, rig.replays, rig.debugger.lines)
 
 
@@ -173,6 +173,7 @@ class State(TypedDict, total=False):
     kept: int
     table: dict
     note: str
+    word: str
     total: Annotated[int, operator.add]
     log: Annotated[list, operator.add]
     messages: Annotated[list, add_messages]
@@ -197,7 +198,15 @@ async def third(state):
     command = Command(update={"note": "x", "messages": answer})  # shared.note
     return command
 
-graph = StateGraph(State).add_sequence([first, second, third]).add_edge(START, "first").compile()
+class Word(TypedDict):
+    word: str
+
+def inner(state):
+    return {"word": "w"}  # shared.word
+
+def build():
+    nested = StateGraph(Word).add_node(inner).add_edge(START, "inner").compile()
+    return StateGraph(State).add_sequence([first, second, third, ("sub", nested)]).add_edge(START, "first").compile()
 """
 
 AGENT_FRAMEWORK = """
@@ -288,6 +297,6 @@ async def test_each_write_of_a_step_leads_to_its_own_call_in_a_sub_workflow_too(
     path = ValuePath("state", "inner/flip", ("odd",))
     given = []
     for write in filter(None, writes_to(reader, line, len(line) - 1, path)):
-        await show_lines_of(written_by(reader, write, path), rig.replays, rig.debugger.lines)
+        await show_lines_of(written_by(reader, line, write, path), rig.replays, rig.debugger.lines)
         given.append(rig.locals["n"])
     assert given == [3, 2, 1]

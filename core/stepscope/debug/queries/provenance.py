@@ -68,7 +68,15 @@ class WrittenValue(NamedTuple):
     """That from which the path's steps lead to it."""
 
 
-def written_by(reader: Reader, write: ValueWrite, path: ValuePath) -> WrittenValue:
+def written_by(reader: Reader, line: HistoryLine, write: ValueWrite, path: ValuePath) -> WrittenValue:
+    """Where a nested graph handed its state on to its parent, this is the write within that graph."""
+    position = line.position_of(write.checkpoint)
+    if position and path.section == "shared" and write.executor != path.owner:
+        inner = path._replace(owner=write.executor)
+        if write.new is not MISSING and same(inner.value_in(reader.checkpoint_data(line[position - 1])), write.new):
+            earlier = next(filter(None, writes_to(reader, line, position - 1, inner)), None)
+            if earlier is not None and earlier.executor:
+                return written_by(reader, line, earlier, inner)
     within = path._replace(steps=()).value_in(reader.checkpoint_data(write.checkpoint))
     call = _earlier_calls(reader.record(write.checkpoint), write.call)
     return WrittenValue(write.checkpoint, write.executor, call, path, str(path), write.new, within)

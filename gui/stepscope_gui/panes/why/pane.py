@@ -173,6 +173,9 @@ class WhyPane(CheckpointPane):
 
     def _show_lines(self, found: ValueWrite | MessageCause) -> None:
         subject = self._subject
+        selection = self.session.selection
+        if selection is None:
+            return
         part = self._part if isinstance(found, MessageCause) and found.ref == subject else ()
 
         async def show(debugger: Debugger) -> None:
@@ -181,13 +184,14 @@ class WhyPane(CheckpointPane):
                 written = sent_in(reader, found, part)
             else:
                 assert isinstance(subject, ValuePath)
-                written = written_by(reader, found, subject)
+                written = written_by(reader, selection.line, found, subject)
+            self._followed = written.checkpoint
+            debugger.history.select(written.checkpoint)
             line = await show_lines_of(written, debugger.replays, debugger.lines)
             if line is not None and subject == self._subject:
                 self._remark_is_about = self._selected_line()
                 self.remark.show_text(line.remark)
 
-        self._follow(found)
         self.session.do(show)
 
     def _selected_line(self) -> object:
