@@ -116,6 +116,7 @@ def test_what_a_line_changed_is_shown_but_not_what_it_only_passed_on(tmp_path):
         ("for n in range(9):\n        if n < 3:\n            continue\n        break", "pass 4 of 4"),
         ("for n in range(2):\n        pass\n    else:\n        total = 1", "pass 2 of 2"),
         ("for n in [m for m in range(4)]:\n        pass", "pass 4 of 4"),
+        ("for n in range(3): total += sum([m for m in (1, 2)])", "pass 3 of 3"),
         ("while total < 3:\n        total += 1", "pass 3 of 3"),
         ("while total < 3: total += 1", "pass 3 of 3"),
         ("while True:\n        total += 1\n        if total == 4:\n            break", "pass 4 of 4"),
@@ -152,6 +153,7 @@ def test_a_comprehension_has_passes(tmp_path, expression):
     assert passes(notes) == {4: "pass 2 of 3"}
     cursor.go_to_pass(notes.passes[4], 3)
     assert cursor.locals() == {"n": 7}
+    assert values(annotations(cursor))[4] == ["n = 7"]
 
 
 def test_a_comprehension_of_several_lines_has_passes(tmp_path):

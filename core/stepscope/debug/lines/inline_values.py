@@ -127,7 +127,13 @@ class InlineValues:
 
     def _reads(self, frame: StackFrame, statement: SourceStatement | None, now: int) -> Iterator[InlineValue]:
         moment = frame.moment if self._index.is_kept(frame.moment) else now
-        for path in statement.mentions.read if statement else ():
+        if statement is None:
+            return
+        is_in_pass = self._index.is_kept(frame.moment) and self._recording.line_at(frame.moment).is_pass
+        for path in statement.mentions.read_in_pass if is_in_pass else ():
+            # As of now, since a caller may have gone on to the rest of its statement.
+            yield from self._value("read", _name_of(path), self._slots.follow(frame.frame, path, now), now)
+        for path in statement.mentions.read:
             slot = self._slots.follow(frame.frame, path, moment)
             while slot is MISSING and isinstance(path, (ast.Attribute, ast.Subscript)):
                 path = path.value

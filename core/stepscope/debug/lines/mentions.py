@@ -13,6 +13,8 @@ class Mentions:
 
     read: list[ast.expr] = field(default_factory=list)
     """Before the statement gives their variables a value. Otherwise they would show the one of the pass before."""
+    read_in_pass: list[ast.expr] = field(default_factory=list)
+    """The variables of its comprehensions and the paths from them, which have a value only within a pass."""
     assigned: list[ast.expr] = field(default_factory=list)
     maybe_assigned: list[str] = field(default_factory=list)
     """Names that it binds on a condition, as `case` and `:=` do."""
@@ -40,6 +42,7 @@ class Mentions:
         if isinstance(node, _COMPREHENSIONS):
             targets = [each.target for each in node.generators]
             hidden = hidden.union(*map(names_in, targets))
+            self.read_in_pass += [each for target in targets for each in ast.walk(target) if isinstance(each, ast.Name)]
         elif isinstance(node, ast.NamedExpr):
             self.maybe_assigned.append(node.target.id)
             children = [node.value]
@@ -69,8 +72,8 @@ class Mentions:
         return _keys_in(path)
 
     def _add_read(self, path: ast.expr, hidden: frozenset[str]) -> None:
-        if _is_path(path) and not names_in(path) & (hidden | self.bound):
-            self.read.append(path)
+        if _is_path(path) and not names_in(path) & self.bound:
+            (self.read_in_pass if names_in(path) & hidden else self.read).append(path)
 
 
 def names_in(node: ast.AST) -> set[str]:

@@ -180,11 +180,5 @@ def _expression_scope(node: ast.Lambda | ast.GeneratorExp | ast.ListComp | ast.S
         statement.mentions.add_expression(node.body)
     else:
         statement.mentions.add_expression(node)
-        if has_countable_passes(node):
-            scope.loops.append(SourceLoop("comprehension", lines, lines))
+        scope.loops.append(SourceLoop("comprehension", lines, lines))
     return scope
-
-
-def has_countable_passes(node: ast.AST) -> bool:
-    """With two `for` clauses, the recording does not tell whose pass a line belongs to."""
-    return isinstance(node, (ast.GeneratorExp, *_INLINED)) and len(node.generators) == 1

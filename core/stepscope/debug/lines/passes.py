@@ -1,13 +1,13 @@
 """The passes of loops, worked out from the order in which a frame's lines ran."""
 
+import ast
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from stepscope.debug.lines.index import LineIndex, StackFrame, within
-from stepscope.debug.lines.outline import SourceLoop, SourceScope, SourceStatement, has_countable_passes
+from stepscope.debug.lines.outline import SourceLoop, SourceScope, SourceStatement
 
 
 @dataclass(eq=False)
@@ -32,7 +32,8 @@ class LoopRun:
         return range(self.passes[-1], self.last + 1 if self.closing is None else self.closing)
 
 
-class LoopPass(NamedTuple):
+@dataclass(frozen=True)
+class LoopPass:
     """The pass that a loop is in at some moment, or its last if it has ended."""
 
     run: LoopRun
@@ -74,7 +75,7 @@ class LoopIndex:
                 run = runs[latest]
                 number = max(bisect_right(run.passes, frame.moment), min(len(run.passes), 1))
                 found[loop] = LoopPass(run, number, len(run.passes))
-        return [each for each in found.values() if each is not None]
+        return [each for each in found.values() if each is not None and _has_begun(each.run, frame.moment)]
 
     def comprehension_at(self, moment: int) -> LoopRun | None:
         """The run of a comprehension that has no frame of its own, if this moment is in one."""
@@ -104,19 +105,14 @@ class LoopIndex:
         moments = self._index.moments_by_frame[frame]
         lines = [self._recording.line_at(moment).line for moment in moments]
         inlined = [] if self._has_comprehension_frames else [s for s in scope.each_statement() if s.may_be_inlined]
-        countable = {_inlined_loop(each): _is_countable(each, scope) for each in inlined}
+        is_counted = {_inlined_loop(each): _is_countable(each, scope) for each in inlined}
         found = {}
-        for loop in [*scope.loops, *countable]:
-            if loop.form != "block" and loop not in countable and any(loop.head.start in s.lines for s in inlined):
-                continue  # its passes cannot be told from those of the comprehension within it
+        for loop in [*scope.loops, *is_counted]:
             runs = _runs_within(frame, loop, moments, lines)
-            if loop.form != "block":
-                for run in runs if countable.get(loop, True) else []:
-                    self._count_repeats(run, within(moments, run.start, run.last + 1))
-            if loop in countable:
-                runs = [run for run in runs if run.last > run.start]
             if runs and runs[0].start == moments[0]:
                 runs[0].has_beginning = self._index.has_beginning(frame)
+            for run in runs if loop.form != "block" and is_counted.get(loop, True) else []:
+                self._count_repeats(run, within(moments, run.start, run.last + 1))
             found[loop] = runs
         return found
 
@@ -124,6 +120,9 @@ class LoopIndex:
         """Without a body on lines of its own, each pass is a run of the line that the loop jumps back to."""
         if run.loop.form == "comprehension":
             run.passes = [moment for moment in moments if self._recording.line_at(moment).is_pass]
+            return
+        moments = [moment for moment in moments if not self._recording.line_at(moment).is_pass]
+        if not moments:
             return
         lines = [self._recording.line_at(moment).line for moment in moments]
         repeated = Counter(lines).most_common(1)[0][0]
@@ -146,14 +145,20 @@ def start_of(current: LoopPass) -> int:
     return current.run.passes[current.number - 1] if current.number > 1 else current.run.start
 
 
+def _has_begun(run: LoopRun, moment: int) -> bool:
+    """A statement may do much else before its comprehension, or never come to it."""
+    return run.loop.form != "comprehension" or (bool(run.passes) and run.passes[0] <= moment)
+
+
 def _inlined_loop(statement: SourceStatement) -> SourceLoop:
     return SourceLoop("comprehension", statement.lines, statement.lines)
 
 
 def _is_countable(statement: SourceStatement, scope: SourceScope) -> bool:
+    """The recording does not tell the passes of two comprehensions in one statement apart."""
     if any(loop.head.start == statement.lines.start for loop in scope.loops):
         return False
-    return len(statement.expressions) == 1 and has_countable_passes(statement.expressions[0])
+    return sum(not isinstance(each, (ast.Lambda, ast.GeneratorExp)) for each in statement.expressions) == 1
 
 
 def _runs_within(frame: int, loop: SourceLoop, moments: list[int], lines: list[int]) -> list[LoopRun]:
