@@ -236,6 +236,7 @@ class Count(Executor):
 
 @executor(id="end")
 async def end(table: dict, ctx: WorkflowContext[None, dict]) -> None:
+    table = dict(table)
     table["b"] = 2  # outputs[0].b
     await ctx.yield_output(table)  # outputs[0]
 
