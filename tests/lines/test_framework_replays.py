@@ -165,3 +165,23 @@ async def test_a_call_that_the_failure_cut_off_does_not_stop_the_replay(rig, ser
     has_failed.set()
     assert (await rig.open()).is_faithful
     assert (rig.selected_code, len(server.requests)) == ('raise KeyError("absent")', 1)
+
+
+TIMED = """
+async def work(state):
+    for _ in range(20_000):
+        pass
+    await asyncio.sleep(0.01)
+    await asyncio.sleep(60)
+
+graph = StateGraph(Log).add_node(work, timeout=0.3).add_edge(START, "work").compile()
+"""
+
+
+async def test_recording_does_not_use_up_a_nodes_time_out(rig, environment):
+    if not environment.can_run("from langgraph.types import TimeoutPolicy"):
+        pytest.skip("its nodes have no time-outs")
+    await rig.run(GRAPH + TIMED, {"log": []})
+    verdict = await rig.open()
+    assert rig.code_that_ran[-1] == rig.selected_code == "await asyncio.sleep(60)"
+    assert verdict.is_faithful, verdict

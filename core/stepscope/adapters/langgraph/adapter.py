@@ -6,7 +6,7 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from stepscope.adapters.common.adapter import RunnableWorkflow
-from stepscope.adapters.langgraph import internals, topology
+from stepscope.adapters.langgraph import internals, timeouts, topology
 from stepscope.adapters.langgraph.execution import LangGraphExecution
 from stepscope.adapters.langgraph.observer import LangGraphObserver
 from stepscope.adapters.langgraph.workflow import LangGraphWorkflow
@@ -33,3 +33,4 @@ def runnable_of(item: Any, name: str) -> RunnableWorkflow | None:
 
 
 internals.install(LangGraphObserver())
+timeouts.install()

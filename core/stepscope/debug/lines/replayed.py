@@ -20,11 +20,12 @@ def moments_at(recording: LineRecording, file: str, line: int) -> list[int]:
 
 
 def opening_moment(recording: LineRecording, failure: Failure | None, *, was_stopped: bool) -> int:
-    """The failing line, or else the last of a replay that was stopped, or else the first."""
+    """The failing line, or else the last of a replay that failed in a library or was stopped, or else the first."""
     if failure is not None and (passes := moments_at(recording, failure.file, failure.line)):
         raising = [each for each in passes if (end := recording.line_at(each).ending) and end.how == "raised"]
         return (raising or passes)[-1]
-    return recording.end - 1 if was_stopped else recording.first
+    is_of_these_lines = failure is not None and any(each.executor == failure.executor for each in recording.frames)
+    return recording.end - 1 if was_stopped or is_of_these_lines else recording.first
 
 
 def same_pass(old: LineRecording, moment: int, new: LineRecording) -> int | None:

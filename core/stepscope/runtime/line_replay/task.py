@@ -128,6 +128,9 @@ class TraceTask:
             return step
         record = reader.record(step)
         self._check_hooks(any(use.role for call in record.calls for use in call.effects))
+        retried = (call.executor for call in record.calls for note in call.notes if note.kind == "retry")
+        for executor in dict.fromkeys(retried):
+            self._remarks.append(f"{executor} was retried in the run. The replay has the calls of its last attempt.")
         # A model or tool call that the run did not record must stop the replay too.
         return RecordedStep(step, replace(record, intercepted=True))
 

@@ -89,8 +89,10 @@ def _is_same_cause(old: Failure, new: Failure) -> bool:
 
 
 def _cause(failure: Failure) -> str:
-    """Without the addresses of objects, which differ in each process."""
-    return re.sub(r" at 0x[0-9a-f]+", "", ": ".join(filter(None, (failure.type, failure.message))))
+    """Without the addresses of objects and a time-out's measured time, which differ each time."""
+    return re.sub(
+        r" at 0x[0-9a-f]+| \(elapsed: [0-9.]+s\)", "", ": ".join(filter(None, (failure.type, failure.message)))
+    )
 
 
 def _failed(failure: Failure) -> str:
