@@ -35,6 +35,7 @@ def test_the_manual_has_each_commands_options_and_json_keys(stepscope):
         "show": [6],
         "diff": [4, 6],
         "eval": ["step"],
+        "trace": ["example:guess", 0, "--yes"],
         "export": [run, "run.stepscope"],
         "prune": ["--keep-runs", 1],
     }
