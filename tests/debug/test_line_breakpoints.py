@@ -328,3 +328,15 @@ async def test_a_sub_workflow_stops_and_an_effect_in_a_thread_can_be_stepped_int
     await debugger.line_stops.step("out")
     await going
     assert (status(debugger), step(debugger)) == ("paused", 5)
+
+
+async def test_a_condition_on_a_comprehensions_variable_is_tested_at_each_pass(debuggers):
+    source = ENGINES["own engine"].replace("total_of(count)\n    ctx", "sum([k * 2 for k in range(9)])\n    ctx")
+    debugger = await debuggers.on(source)
+    break_at(debugger, "k * 2 for k", "k == count")
+    await debugger.workflow.start(UserInput('{"n": 3}'))
+    going = await run_to_a_line(debugger)
+    assert (debugger.line_stops.stopped.problem, debugger.lines.current.cursor.locals()["k"]) == ("", 3)
+    await debugger.go()
+    await going
+    assert status(debugger) == "finished"

@@ -1,6 +1,7 @@
 """Recording changes nothing, stays within its limits, and says what it leaves out."""
 
 import gc
+import os
 import sys
 
 import pytest
@@ -147,6 +148,28 @@ def test_the_users_own_tracing_works_and_the_recording_says_if_that_cut_it_short
     assert any("tracing was switched off" in each for each in cursor.recording.remarks) != puts_back
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_does_not_wait_for_a_thread_that_it_lacks(tmp_path):
+    source = """
+        import os, signal, threading, time
+        def spin(going):
+            while going:
+                time.sleep(0)
+        def main():
+            going = [True]
+            threading.Thread(target=spin, args=(going,)).start()
+            statuses = []
+            for _ in range(5):
+                if not (child := os.fork() or signal.alarm(20)):
+                    os._exit(0)
+                statuses.append(os.waitpid(child, 0)[1])
+            going.clear()
+            assert statuses == [0] * 5
+        """
+    assert len(moments_at(record(tmp_path, source, most_lines=10**7), 12)) == 5
+
+
 def test_an_error_of_the_recorders_does_not_reach_the_program(tmp_path, monkeypatch):
     monkeypatch.setattr(ObjectMirror, "check_end", lambda *arguments, **options: 1 / 0)
     cursor = record(tmp_path, "def main():\n    items = []\n    items.append(1)\n    return 2")
@@ -229,6 +252,22 @@ def test_a_small_change_of_a_large_container_takes_little_room(tmp_path, change,
     assert [tree["v"] if size > 5000 else tree for tree in shown] == really
     changes = [change for each in cursor.recording.objects for change in each.changes[1:] if each.type]
     assert len(changes) >= 50 and sum(len(each.slots) for each in changes) < 1000
+
+
+def test_a_text_that_a_loop_adds_to_is_whole_at_first_and_at_last_and_says_its_length_in_between(tmp_path):
+    source = """
+        def main():
+            text = ""
+            for n in range(300):
+                text += "0123456789"
+            return
+        """
+    cursor = record(tmp_path, source)
+    assert at_end(cursor)["text"] == "0123456789" * 300
+    cursor.go_to(moments_at(cursor, 4)[100])
+    assert cursor.locals()["text"] == "0123456789" * 100
+    cursor.go_to(moments_at(cursor, 4)[200])
+    assert cursor.locals()["text"] == {"$": "partial", "v": "0123456789" * 20, "size": 2000}
 
 
 def test_a_change_that_no_line_names_is_found_and_is_called_late_only_if_lines_were_passed_over(tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ from stepscope.runtime.lines.suspects import UNKNOWN, Namespace, Reach, Suspect
 _FIRST_CREDIT = 70_000
 _KEPT_FOR_LIBRARY_CALLS = 58_000
 _KEPT_FOR_THE_END = 25_000
+_MOST_COST_WHEN_CERTAIN = 2_000
 _CREDIT_PER_LINE = 1
 _FIRST_DEEP_CREDIT = 60_000
 _NEARBY_OBJECTS = 40
@@ -137,10 +138,13 @@ class ChangeSearch:
         return self._cost
 
     def _can_afford_all(self, *, is_certain: bool, is_last: bool) -> bool:
+        cost = max(self._cost, len(self._mirror))
         reserve = _KEPT_FOR_LIBRARY_CALLS if is_certain else _KEPT_FOR_THE_END
         if is_last and (self._has_skipped_library or not is_certain):
             reserve = 0
-        return self._credit - reserve >= max(self._cost, len(self._mirror))
+        elif is_certain and cost > _MOST_COST_WHEN_CERTAIN:
+            return False
+        return self._credit - reserve >= cost
 
     def _check_other_threads(self) -> None:
         """So that their changes are not taken for this line's."""

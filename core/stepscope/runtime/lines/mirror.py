@@ -17,6 +17,8 @@ LIMITS = Limits(items=5_000, characters=20_000, parts=300_000)
 
 _SHORT_TEXT = 200
 _CHARACTERS_PER_PART = 20
+_WHOLE_VERSIONS = 100
+"""Of a text that keeps growing. Of the later ones, but for the last, only the beginning is kept."""
 _SLOTS_PER_CHECK = 60
 """Comparing so many slots takes about as long as reading one more object."""
 _CHECKS_PER_SUMMARY = 200
@@ -44,6 +46,8 @@ class Watched:
         self.least_cost = 1
         self.is_large = False
         """Whether it brought many objects into view."""
+        self.version = 0
+        """For a long text, how often it has grown."""
         self._places: dict[Any, int] | None = None
 
     @property
@@ -237,8 +241,17 @@ class ObjectMirror:
         slots = logged_forms(watched.slots[start : place + 1])
         self._journal.log_change(watched.log, start, place + 1, slots, watched.size)
         if type(old) is Watched:
+            if type(value) is str and type(old.value) is str and type(new) is Watched and value.startswith(old.value):
+                self._note_growth(old, new)
             self.release([old])
         return True
+
+    def _note_growth(self, old: Watched, new: Watched) -> None:
+        """Or else a text that a loop adds to would fill the recording with its versions."""
+        new.version = old.version + 1
+        if old.version > _WHOLE_VERSIONS and old.holders == 1:
+            old.log.changes[0].slots = [leaf_of(old.value, _SHORT_TEXT)]
+            self._journal.logged -= _parts_of_text(old.value) - _SHORT_TEXT // _CHARACTERS_PER_PART
 
     def _check_leaf(self, watched: Watched) -> bool:
         slots = [leaf_of(watched.value, LIMITS.characters)]

@@ -2,11 +2,13 @@
 
 import gc
 import inspect
+import os
 import sys
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib.util import decode_source
 from types import FrameType
 from typing import Any, Literal, TypeVar
@@ -58,8 +60,7 @@ class LineRecorder:
         self._is_busy = False
         self._is_closed = False
         _open_recorders.add(self)
-        if _before_collection not in gc.callbacks:
-            gc.callbacks.append(_before_collection)
+        _install_hooks()
 
     @property
     def line_count(self) -> int:
@@ -248,7 +249,11 @@ class LineRecorder:
         if self._prints.prints:
             self._prints.evaluate(frame, trace.position, line.moment)
         if self.before_line is not None:
-            self.before_line(frame)
+            try:
+                self.before_line(frame)
+            except BaseException:  # to end the code, with which Python ends the thread's tracing too
+                self._guarded(None, self._search.running.pop, threading.get_ident(), None)
+                raise
 
     def _end_line(self, trace: FrameTrace, frame: FrameType, next_pass: InnerScope | None) -> None:
         self._search.find_changes(trace, frame, next_pass)
@@ -317,6 +322,20 @@ class LineRecorder:
         if trace.result:
             self._mirror.release(trace.result)
         trace.result = slots
+
+
+@cache
+def _install_hooks() -> None:
+    gc.callbacks.append(_before_collection)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_after_fork)
+
+
+def _after_fork() -> None:
+    """Nobody reads a fork's lines, and a thread that it lacks may hold a recorder's lock."""
+    for recorder in list(_open_recorders):
+        recorder._lock = threading.RLock()
+        recorder._is_closed = True
 
 
 def _before_collection(phase: str, details: dict[str, int]) -> None:
