@@ -27,6 +27,6 @@ def test_lines_are_recorded_alike_on_each_version_of_python(service, release, tm
     folder = made_once(f"recording-lines-{release}", make)
     options = ["-q", "--noconftest", "-c", os.devnull, "-p", "no:cacheprovider", "--basetemp", tmp_path / "tests"]
     command = [folder / "bin/python", "-m", "pytest", *options, *(ROOT / "tests/lines" / each for each in TESTS)]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT / "core"), str(ROOT)])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(str(ROOT / each) for each in ("core", "resources", ""))}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
