@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
 from stepscope.adapters.targets import example_files
 from stepscope_gui.canvas.view import ZOOM_STEP, GraphView
 from stepscope_gui.designer.design_mode import DesignMode
-from stepscope_gui.panes.source.editor import choose_editor
+from stepscope_gui.panes.code.editor import choose_editor
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.audit.commands import AuditCommands
 from stepscope_gui.shell.debug_mode import DebugMode

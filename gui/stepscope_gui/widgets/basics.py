@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction, QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QPainter, QPaintEvent, QShortcut
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -124,6 +124,12 @@ def action_button(action: QAction, *, primary: bool = False, icon: bool = True) 
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.setIconSize(ICON_SIZE)
     return made
+
+
+def add_key(widget: QWidget, key: str, command: Callable[[], object]) -> None:
+    """The key works only while the widget has the focus."""
+    shortcut = QShortcut(QKeySequence(key), widget, command)
+    shortcut.setContext(Qt.ShortcutContext.WidgetShortcut)  # PySide ignores it as a keyword of the constructor
 
 
 def named(widget: W, name: str) -> W:

@@ -16,7 +16,7 @@ from stepscope.runtime.loading import Stamps, stamps_of
 from stepscope_gui.designer.files.saving import DesignSaver, is_own_file
 from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.designer.state.edit_commands import EditCommands
-from stepscope_gui.panes.source.editor import open_in_editor
+from stepscope_gui.panes.code.editor import open_in_editor
 from stepscope_gui.widgets import async_dialogs
 
 _PROMPT = "The name of its class. It is written into a new file beside the design."

@@ -5,7 +5,7 @@ from PySide6.QtGui import QShowEvent, QTextCursor
 from stepscope.errors import StepscopeError
 from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.designer.state.edit_debouncer import EditDebouncer
-from stepscope_gui.panes.source.code_view import CodeView
+from stepscope_gui.widgets.code_view import CodeView
 
 
 class YamlPane(CodeView):

@@ -12,7 +12,7 @@ from stepscope.errors import StepscopeError
 from stepscope_gui.panes.breakpoints.examples import example_of
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import PANE_MARGINS, Label, button, column, named, restyle, row
+from stepscope_gui.widgets.basics import PANE_MARGINS, Label, add_key, button, column, named, restyle, row
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import Cell, Row, Table
 
@@ -48,9 +48,9 @@ class BreakpointsPane(Pane):
             ("Remove", self._remove),
             *([("Show in Code", self._show_line)] if each is not None and each.kind == "line" else []),
         ]
-        self.table.add_key("Space", self._toggle)
-        self.table.add_key("Delete", self._remove)
-        self.table.add_key("F2", self._edit)
+        add_key(self.table, "Space", self._toggle)
+        add_key(self.table, "Delete", self._remove)
+        add_key(self.table, "F2", self._edit)
 
     def depends_on(self, debugger: Debugger) -> object:
         return dict(debugger.breakpoints.enabled), dict(debugger.breakpoints.problems), debugger.topology

@@ -3,7 +3,6 @@
 import asyncio
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QWidget
 
 from stepscope.debug.calls.one_line import call_text
@@ -11,7 +10,7 @@ from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.history.effects import call_of
 from stepscope_gui.panes.runs.labels import age
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.basics import STRETCH, Label, button, column, row
+from stepscope_gui.widgets.basics import STRETCH, Label, add_key, button, column, row
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
 
@@ -55,7 +54,7 @@ class RedoEffectsDialog(QDialog):
         self.resize(width, self.heightForWidth(width))
         self.table.clicked.connect(self._toggle)
         for key, command in (("Space", self._toggle), ("Return", self.accept), ("Enter", self.accept)):
-            QShortcut(QKeySequence(key), self.table, command, context=Qt.ShortcutContext.WidgetShortcut)
+            add_key(self.table, key, command)
         self._show()
         self.table.set_current_row(0)
         self.table.setFocus()

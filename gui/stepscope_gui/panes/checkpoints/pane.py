@@ -4,8 +4,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLineEdit
 
 from stepscope.debug.debugger import Debugger
@@ -26,7 +26,7 @@ from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.panes.trials import TrialList
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column, restyle, tip
+from stepscope_gui.widgets.basics import PANE_MARGINS, Label, add_key, column, restyle, tip
 from stepscope_gui.widgets.menus import MenuEntries
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import Table
@@ -76,9 +76,7 @@ class CheckpointsPane(Pane):
         self.table.menu_for = self._menu
         self.filter.textChanged.connect(self._start_search)
         self.filter.returnPressed.connect(self._to_first_match)
-        QShortcut(
-            QKeySequence(Qt.Key.Key_Escape), self.filter, self.filter.clear, context=Qt.ShortcutContext.WidgetShortcut
-        )
+        add_key(self.filter, "Escape", self.filter.clear)
         self.reset()
 
     def reset(self) -> None:

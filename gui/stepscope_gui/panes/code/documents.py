@@ -9,7 +9,7 @@ from PySide6.QtGui import QTextBlock, QTextDocument
 from PySide6.QtWidgets import QPlainTextDocumentLayout
 
 from stepscope.runtime.lines.recording import LinePrint
-from stepscope_gui.panes.source.code_view import Highlighter
+from stepscope_gui.widgets.code_view import Highlighter
 
 ROW_GAP = 4
 

@@ -12,10 +12,10 @@ from stepscope.debug.lines.passes import LoopPass
 from stepscope.errors import StepscopeError
 from stepscope.runtime.lines.prints import compile_expression
 from stepscope.runtime.lines.recording import LinePrint
+from stepscope_gui.panes.code.editor import open_in_editor
 from stepscope_gui.panes.code.locations import openable_steps
 from stepscope_gui.panes.code.marks import Spot
 from stepscope_gui.panes.code.view import AnnotatedCode
-from stepscope_gui.panes.source.editor import open_in_editor
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.dialogs import ask_text
 from stepscope_gui.widgets.menus import MenuEntries, pop_up

@@ -14,6 +14,8 @@ from stepscope.errors import StepscopeError
 from stepscope.values.display import shorten
 from stepscope_gui.panes.code.bars import BAR_MARGINS, ProgressBar, StepBar
 from stepscope_gui.panes.code.commands import LineCommands, is_at_live_stop
+from stepscope_gui.panes.code.editor import open_in_editor
+from stepscope_gui.panes.code.files import read_source
 from stepscope_gui.panes.code.line_actions import LineActions
 from stepscope_gui.panes.code.locations import (
     Location,
@@ -29,8 +31,6 @@ from stepscope_gui.panes.code.prints import PrintsPane
 from stepscope_gui.panes.code.status import LinesStatus, status_of, whose_line
 from stepscope_gui.panes.code.view import AnnotatedCode
 from stepscope_gui.panes.console.pane import ConsolePane
-from stepscope_gui.panes.source.editor import open_in_editor
-from stepscope_gui.panes.source.files import read_source
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import (

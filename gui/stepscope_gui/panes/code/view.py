@@ -21,9 +21,9 @@ from stepscope_gui.panes.code import marks
 from stepscope_gui.panes.code.chips import GAP, ChipRow
 from stepscope_gui.panes.code.documents import ROW_GAP, CodeDocument
 from stepscope_gui.panes.code.marks import BreakpointSign, Chip, FileNotes, Mark, Part, Spot
-from stepscope_gui.panes.source.code_view import CodeView
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
+from stepscope_gui.widgets.code_view import CodeView
 from stepscope_gui.widgets.menus import MenuEntries, pop_up
 from stepscope_gui.widgets.painting import RIGHT, draw_text, text_width
 

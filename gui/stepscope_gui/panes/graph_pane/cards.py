@@ -19,10 +19,10 @@ from stepscope.history.records import Failure, Status
 from stepscope.runtime.calls.in_doubt import is_about_changed_code
 from stepscope.runtime.loading import LoadError
 from stepscope.values.display import preview
+from stepscope_gui.panes.code.editor import open_in_editor
+from stepscope_gui.panes.code.files import source_line
 from stepscope_gui.panes.graph_pane.choice_buttons import choice_buttons
 from stepscope_gui.panes.runs.threads import CHOOSE_THREAD, choose_thread, has_threads
-from stepscope_gui.panes.source.editor import open_in_editor
-from stepscope_gui.panes.source.files import source_line
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 

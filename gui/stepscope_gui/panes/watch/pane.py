@@ -24,7 +24,7 @@ from stepscope_gui.panes.console.evaluating import (
 from stepscope_gui.panes.console.expression_edit import ExpressionEdit
 from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.basics import Label, column, restyle, row
+from stepscope_gui.widgets.basics import Label, add_key, column, restyle, row
 from stepscope_gui.widgets.menus import MenuEntries
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree
@@ -77,7 +77,7 @@ class WatchPane(Pane):
             ("Ctrl+Up", partial(self._move, -1)),
             ("Ctrl+Down", partial(self._move, 1)),
         ):
-            self.tree.add_key(key, partial(self._on_selected, command))
+            add_key(self.tree, key, partial(self._on_selected, command))
         self._end_editing()
 
     def reset(self) -> None:

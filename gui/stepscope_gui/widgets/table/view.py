@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer, Signal
-from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QKeySequence, QResizeEvent, QShortcut
+from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from stepscope_gui.widgets.menus import MenuEntries, pop_up
@@ -60,11 +60,6 @@ class Table(QTableView):
         self._adapt_to_font()
         self.clicked.connect(lambda index: self._emit_subject(self.row_selected, index))
         self.doubleClicked.connect(lambda index: self._emit_subject(self.row_activated, index))
-
-    def add_key(self, key: str, command: Callable[[], object]) -> None:
-        """It works only while the table has the focus."""
-        shortcut = QShortcut(QKeySequence(key), self, command)
-        shortcut.setContext(Qt.ShortcutContext.WidgetShortcut)  # PySide ignores it as a keyword of the constructor
 
     def set_row_height(self, lines: float) -> None:
         self._lines = lines

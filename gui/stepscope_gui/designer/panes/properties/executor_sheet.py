@@ -20,7 +20,7 @@ from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.designer.state.edit_debouncer import EditDebouncer
 from stepscope_gui.forms.composites import ListField, field_for
 from stepscope_gui.forms.fields import ChoiceField, Field, NumberField, TextField
-from stepscope_gui.panes.source.editor import open_in_editor
+from stepscope_gui.panes.code.editor import open_in_editor
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, button, column, named, row
 from stepscope_gui.widgets.dialogs import ask_file

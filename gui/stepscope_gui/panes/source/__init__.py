@@ -1,1 +1,0 @@
-"""The source code, and the way to the user's editor."""
