@@ -258,7 +258,7 @@ async def test_a_failure_is_fixed_in_a_local_module_and_gone_on_from(debuggers, 
     await debugger.rehydrate_and_continue()
     assert (
         outputs(debugger),
-        debugger.workflow.controller.load_error,
+        debugger.workflow.controller.code.load_error,
         debugger.workflow.controller.outdated_files(),
     ) == (
         [[20, 2]],

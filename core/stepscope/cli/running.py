@@ -203,8 +203,8 @@ def parse_edit(text: str) -> tuple[str, UserInput]:
 
 def _newest(debugger: Debugger) -> str:
     controller = debugger.workflow.controller
-    assert controller is not None and controller.loaded is not None
-    found = newest_run(debugger.history.catalog, controller.target, controller.loaded.topology.name)
+    assert controller is not None and controller.code.loaded is not None
+    found = newest_run(debugger.history.catalog, controller.target, controller.code.loaded.topology.name)
     refuse_if_newer_is_damaged(debugger.history, found)
     if found is None:
         raise NotFoundError(f"{debugger.history.store} has no run of {controller.target.title}. Name one with its id.")

@@ -66,7 +66,8 @@ class CallEditor:
     async def _send(self, edited: EditedRequest) -> ResentAnswer:
         workflow = self._debugger.workflow
         checkpoint = self.place.checkpoint
-        target = workflow.current_controller().target
+        controller = workflow.current_controller()
+        target = controller.target
         await workflow.confirm_new_objects(checkpoint)
         options = await workflow.options_at(checkpoint, split_checkpoint_id(checkpoint)[0], None)
         prompt: asyncio.Future[str] = asyncio.get_running_loop().create_future()
@@ -79,7 +80,7 @@ class CallEditor:
             return SubprocessRunner(self._debugger.history.store, note_prompt, launch=launch)
 
         async def send() -> ResentAnswer:
-            async with own_runner(make, target, workflow.interpreter, workflow.current_controller().options) as own:
+            async with own_runner(make, target, workflow.interpreter, controller.code.options) as own:
                 return await own.runner.resend(edited, options)
 
         sending = asyncio.ensure_future(send())

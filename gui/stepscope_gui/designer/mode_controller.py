@@ -166,7 +166,7 @@ class ModeController(QObject):
                 target
                 and debugger
                 and debugger.workflow.controller
-                and debugger.workflow.controller.saved_files()
+                and debugger.workflow.controller.code.saved_files()
                 and not debugger.workflow.busy
             ):
                 await debugger.workflow.reload()

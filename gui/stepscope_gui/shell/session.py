@@ -268,8 +268,8 @@ class Session(QObject):
             controller = debugger.workflow.controller
             if controller is None:
                 outdated = []
-            elif controller.load_error:
-                outdated = controller.saved_files()
+            elif controller.code.load_error:
+                outdated = controller.code.saved_files()
             else:
                 outdated = controller.outdated_files()
             if outdated != self.outdated:

@@ -93,7 +93,7 @@ class DebugToolBar(QToolBar):
             parts.append("viewing only")
         elif selection is not None and selection.run.owned and not (live and live.run == selection.run.id):
             parts.append("runs elsewhere")
-        elif controller.loaded is not None:  # the load decides where the code runs
+        elif controller.code.loaded is not None:  # the load decides where the code runs
             parts.append(controller.runner.name)
         self.where.short_text = " · ".join(parts[1:])  # the window's title has the name too
         self.where.setText(" · ".join(filter(None, parts)))

@@ -135,8 +135,8 @@ class Replays:
 
     def _prepare(self) -> None:
         controller = self._workflow.controller
-        if controller is not None and controller.loaded is not None and not self._is_closed:
-            self._runners.prepare(controller.target, controller.launch)
+        if controller is not None and controller.code.loaded is not None and not self._is_closed:
+            self._runners.prepare(controller.target, controller.code.launch)
 
     def cancel(self) -> None:
         """End the replay in progress. What was shown stays."""

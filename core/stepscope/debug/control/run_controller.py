@@ -1,28 +1,23 @@
-"""Drives the live run through a runner: loading, pace, and stopping at breakpoints."""
+"""Drives the live run through a runner: opening it, pace, and stopping at breakpoints."""
 
 import asyncio
 import contextlib
 import sys
 import time
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import Protocol
-from weakref import WeakKeyDictionary
 
 from stepscope.adapters.targets import Target
 from stepscope.debug.control.closable import ClosableScope
+from stepscope.debug.control.code_loader import CodeLoader, saved_since
 from stepscope.debug.control.interpreter_setting import InterpreterSetting
 from stepscope.debug.control.live_breakpoints import LiveBreakpoints
 from stepscope.errors import StepscopeError
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.records import Status
-from stepscope.runners.interpreters.choosing import ChosenInterpreter
-from stepscope.runners.interpreters.interpreter import environment_of
-from stepscope.runners.interpreters.launch import Launch
-from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_fully, close_replaced
+from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_replaced
 from stepscope.runtime.lines.live_tracing import LineStep
-from stepscope.runtime.loading import LoadError, LoadResult, Stamps, stamps_of
-from stepscope.runtime.options import NO_OPTIONS
+from stepscope.runtime.loading import Stamps
 from stepscope.runtime.run_state import RunState
 
 _PAUSE_SECONDS = 0.3
@@ -48,7 +43,7 @@ class StopPolicy(Protocol):
 class RunController:
     """The owner of one target's runner, and the only part of the Debugger that gives it steps to run.
 
-    It knows what is loaded and how the live run stands. It reads no history.
+    It knows how the live run stands, and its `code` what is loaded. It reads no history.
     """
 
     def __init__(
@@ -58,33 +53,15 @@ class RunController:
         interpreter: InterpreterSetting | None,
         breakpoints: LiveBreakpoints,
     ) -> None:
-        self.runner = make_runner()
-        self._next_runner = self.runner
-        """Has the code for the next run. It is another only if a save has changed where the code must run."""
-        self._launches: WeakKeyDictionary[Runner, Launch | None] = WeakKeyDictionary()
-        """Each runner's interpreter, unless that is ours."""
-        self._interpreter = interpreter
-        self._chosen: ChosenInterpreter | None = None
-        self._environment: Stamps = {}
-        """The files by which to tell that the chosen environment was deleted or made anew."""
         self.target = target
-        self._make_runner = make_runner
-        self.options = NO_OPTIONS
-        """What a factory is given when the code is loaded."""
-        self.loaded: LoadResult | None = None
-        self.load_error: LoadError | None = None
+        self.code = CodeLoader(make_runner, target, interpreter, lambda: self.live is not None)
         self.live: RunState | None = None
         self.lost = ""
         """Why the last run's objects are gone, if their process ended."""
         self.is_driving = False
-        self._is_fresh = False
-        """Whether the runner holds objects of the current code that no run has used."""
         self._scope = ClosableScope()
-        self._watched: Stamps = {}
         self._live_files: Stamps = {}
         self.breakpoints = breakpoints
-        self._needs_own_process = False
-        """A line or a blocking call can wait only where it does not hold the window's event loop."""
         self.steps_left: int | None = None
         self.is_cut_short = False
         """Whether the last drive ended early, because its run must move to a process of its own."""
@@ -96,18 +73,12 @@ class RunController:
         self._idle.set()
 
     @property
-    def launch(self) -> Launch | None:
-        """The interpreter that was last chosen, unless that is ours."""
-        return self._chosen.launch if self._chosen else None
-
-    def saved_files(self) -> list[str]:
-        """The user's files that were saved since the code was last loaded."""
-        return [file for file, stamp in stamps_of(self._watched).items() if stamp != self._watched[file]]
+    def runner(self) -> Runner:
+        return self.code.runner
 
     def outdated_files(self) -> list[str]:
         """The user's files that differ from what the live run is made of."""
-        files = self._live_files if self.live else self._watched
-        return [file for file, stamp in stamps_of(files).items() if stamp != files[file]]
+        return saved_since(self._live_files if self.live else self.code.files)
 
     async def load(self) -> None:
         """Make sure that unused objects of the code as it is now are ready."""
@@ -116,31 +87,7 @@ class RunController:
 
     async def _load(self) -> None:
         self._scope.check_open()
-        if stamps_of(self._environment) != self._environment:
-            self._chosen = None
-        elif self._is_fresh and not self.saved_files():
-            return
-        self._is_fresh = False
-        try:
-            chosen = await self._choose_interpreter()
-            await self._choose_next_runner(chosen.launch)
-            self.loaded = await chosen.explaining(self._next_runner.load(str(self.target), self.options))
-        except LoadError as error:
-            self.load_error = error
-            self._watched = stamps_of(self._watched) | error.files
-            self._chosen = None  # the user may mend the environment
-            raise
-        self.load_error = None
-        self._watched = self.loaded.files
-        self._is_fresh = True
-
-    async def _choose_interpreter(self) -> ChosenInterpreter:
-        if self._interpreter is None:
-            return ChosenInterpreter()
-        if self._chosen is None or self.saved_files():  # they may import something else now
-            self._chosen = await self._interpreter.choose(self.target)
-            self._environment = _environment_stamps(self._chosen.launch)
-        return self._chosen
+        await self.code.load()
 
     async def open(self, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
         """Start, rehydrate or resume, with new objects."""
@@ -151,64 +98,43 @@ class RunController:
         await self._load_where_it_can_stop()
         await self.halt()
         await self._load()  # again, as halting may have taken a kill
-        self._is_fresh = False
+        self.code.is_fresh = False
         old = self.runner
-        self.runner = self._next_runner  # already, since a script may ask for input while it opens its run
+        self.code.runner = self.code.next_runner  # already, since a script may ask for input as it opens its run
         try:
             await self.breakpoints.send_lines(self.runner)
             live = await opening(self.runner)
         except StepscopeError:
-            self.runner = old
+            self.code.runner = old
             await self._check_on_run()
             raise
         except asyncio.CancelledError:
-            self.runner = old  # so that `close` finds both
+            self.code.runner = old  # so that `close` finds both
             raise
         self.live = live
         self.lost = ""
-        self._live_files = self._watched
+        self._live_files = self.code.files
         if old is not self.runner:
             await close_replaced(old.close(), live.changes)
         return live
 
     async def _load_where_it_can_stop(self) -> None:
         files = None
-        while files != self._watched.keys():  # loading may find other files, which may call breakpoint()
-            files = self._watched.keys()
-            self._needs_own_process = self.breakpoints.has_calls or self.breakpoints.may_stop_at_line(files)
-            if self._needs_own_process and self._next_runner.name == "embedded":
-                self._is_fresh = False
+        while files != self.code.files.keys():  # loading may find other files, which may call breakpoint()
+            files = self.code.files.keys()
+            self.code.need_own_process(self.breakpoints.has_calls or self.breakpoints.may_stop_at_line(files))
             await self._load()
 
     def has_process_for_lines(self) -> bool:
         """Whether the run would be embedded, but for a stop at a line."""
-        if not (self._needs_own_process and self.breakpoints.may_stop_at_line(self._watched)):
+        if not (self.code.needs_own_process and self.breakpoints.may_stop_at_line(self.code.files)):
             return False
-        return self._make_runner(launch=self._launches.get(self.runner)).name == "embedded"
+        return self.code.could_be_embedded()
 
     @property
     def must_move(self) -> bool:
         """Whether the live run has to be resumed in a process of its own before its next step."""
         return self.runner.name == "embedded" and self.can_advance and self.breakpoints.may_stop_at_line()
-
-    async def _choose_next_runner(self, launch: Launch | None) -> None:
-        if self._needs_own_process:
-            fitting = self._make_runner(launch=launch, isolated=True)
-        else:
-            fitting = self._make_runner(launch=launch)
-        self._launches[fitting] = launch
-
-        def fits(runner: Runner) -> bool:
-            return type(runner) is type(fitting) and self._launches.get(runner) == launch
-
-        if fits(self._next_runner):
-            return
-        unused = self._next_runner
-        self._next_runner = self.runner if fits(self.runner) else fitting
-        if self.live is None:
-            self.runner = self._next_runner
-        if unused is not self.runner:
-            await close_fully(unused.close())
 
     async def restore(self, checkpoint: str, edits: dict[str, UserInput], effects: ReuseOptions) -> RunState:
         await self.halt()
@@ -235,7 +161,7 @@ class RunController:
         except RunnerLost as error:
             self.live = None
             self.lost = str(error)
-            self._is_fresh = False
+            self.code.is_fresh = False
             raise
         return self.live
 
@@ -253,7 +179,7 @@ class RunController:
         With no pace and no breakpoints, the runner goes on without returning after each step.
         """
         self.is_driving = True
-        self._is_fresh = False  # handlers may import modules that no stamp watches
+        self.code.is_fresh = False  # handlers may import modules that no stamp watches
         self._halted = False
         self.steps_left = steps
         self.is_cut_short = False
@@ -356,27 +282,16 @@ class RunController:
                 self.lost = "A handler did not stop when it was asked to, so its process was ended."
 
     async def kill(self) -> None:
-        await self.runner.kill()
-        if self._next_runner is not self.runner and not self._next_runner.cannot_kill:
-            await self._next_runner.kill()
+        await self.code.kill()
         self._halted = True
         self._woken.set()
         await self._idle.wait()
         self.live = None
         self.lost = "The workflow's process was killed."
-        self._is_fresh = False
+        self.code.is_fresh = False
 
     async def close(self) -> None:
         await self._scope.close()
         await self.halt()
         self.live = None
-        if self._next_runner is not self.runner:
-            await self._next_runner.close()
-        await self.runner.close()
-
-
-def _environment_stamps(launch: Launch | None) -> Stamps:
-    if launch is None:
-        return {}
-    settings = environment_of(Path(launch.executable)) / "pyvenv.cfg"
-    return stamps_of([launch.executable, str(settings)])
+        await self.code.close()

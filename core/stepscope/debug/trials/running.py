@@ -95,7 +95,7 @@ class TrialRun:
             on_fork(self._store(trial, was_cancelled=False))
             if len(trial.forks) == self._settings.times:
                 return
-            if saved := self._debugger.workflow.current_controller().saved_files():
+            if saved := self._debugger.workflow.current_controller().code.saved_files():
                 raise StepscopeError(
                     f"{os.path.basename(saved[0])} was saved, so the trial stopped after "
                     f"{counted(len(trial.forks), 'fork')}: the rest would have run other code."

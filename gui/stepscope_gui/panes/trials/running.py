@@ -75,7 +75,7 @@ async def _load_like(debugger: Debugger, own: Debugger) -> None:
     workflow = debugger.workflow
     controller = workflow.current_controller()
     own.workflow.interpreter.python = workflow.interpreter.python_for(controller.target)
-    await own.workflow.load(controller.target, controller.options.new or None)
+    await own.workflow.load(controller.target, controller.code.options.new or None)
     own.workflow.options = copy.copy(workflow.options)
     ask = workflow.ask_for_options
     given: Options = {}
