@@ -42,4 +42,5 @@ def test_each_line_shows_the_stack_and_the_values_that_it_really_had(tmp_path, m
     cursor = record_call(run, tmp_path)
     assert_same(events, cursor, file)
     assert results[0] == results[1]
-    assert cursor.recording.remarks == []
+    ends_without_credit = has_ballast and name in ("tasks", "threads")
+    assert ["may be missing" in each for each in cursor.recording.remarks] == [True] * ends_without_credit

@@ -293,6 +293,29 @@ def test_a_change_that_no_line_names_is_found_and_is_called_late_only_if_lines_w
     assert cursor.recording.remarks == []
 
 
+def test_a_change_that_no_line_names_is_never_missed_in_silence(tmp_path, monkeypatch):
+    monkeypatch.setattr(change_search, "_FIRST_CREDIT", 100)
+    source = """
+        import functools, threading
+        def main():
+            log = []
+            add = functools.partial(log.append, 1)
+            ballast = [[] for _ in range(300)]
+            FIRST
+            add()
+            return
+        def work():
+            threading.current_thread()
+    """
+    cursor = record(tmp_path, source.replace("FIRST", "pass"))
+    assert "may have been made earlier, by a library" in cursor.recording.remarks[0]
+    # The end of another thread's work has then taken all the credit.
+    cursor = record(
+        tmp_path, source.replace("FIRST", "t = threading.Timer(0, work); t.start(); t.join()").replace("300", "3000")
+    )
+    assert "may be missing" in cursor.recording.remarks[-1]
+
+
 def test_a_long_chain_is_cut_at_the_same_depth_however_the_cursor_came_there(tmp_path):
     source = """
         def main():

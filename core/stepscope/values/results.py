@@ -15,19 +15,19 @@ _CODEC = Codec()
 _PART_WORK = 10
 
 
-class TypedText(str):
-    """An object that is stored as a text, and compares as that."""
+class RegisteredText(str):
+    """An object of a registered type that is stored as a text, and compares as that."""
 
     tree: Tree
 
 
-HAS_TREE = (ValueView, EnumMember, TypedText, UnknownValue)
+HAS_TREE = (ValueView, EnumMember, RegisteredText, UnknownValue)
 
 
 def typed_view(tree: Tree, viewer: Viewer | None = None) -> Any:
     """As `view`, for an expression whose result goes to `result_tree`."""
     if tag_of(tree) == "registered" and type(tree[PAYLOAD]) is str:
-        text = TypedText(tree[PAYLOAD])
+        text = RegisteredText(tree[PAYLOAD])
         text.tree = tree
         return text
     return view(tree, viewer or typed_view)

@@ -48,6 +48,11 @@ class ChangeSearch:
         self._has_skipped_library = False
         self._most_objects = _FEWEST_OBJECTS_FOR_CYCLES
 
+    @property
+    def may_have_missed_changes(self) -> bool:
+        """Whether a library was called since all objects were last read."""
+        return self._has_skipped_library
+
     def module_of(self, frame: FrameType, code: CodeMap) -> Watched:
         key = id(frame.f_globals)
         if key not in self._modules:
@@ -141,8 +146,8 @@ class ChangeSearch:
         cost = max(self._cost, len(self._mirror))
         reserve = _KEPT_FOR_LIBRARY_CALLS if is_certain else _KEPT_FOR_THE_END
         if is_last and (self._has_skipped_library or not is_certain):
-            reserve = 0
-        elif is_certain and cost > _MOST_COST_WHEN_CERTAIN:
+            return self._credit >= 0  # whatever it costs, since the frame's objects are about to be let go
+        if is_certain and cost > _MOST_COST_WHEN_CERTAIN:
             return False
         return self._credit - reserve >= cost
 

@@ -36,6 +36,7 @@ _SUSPENDING = ("YIELD_VALUE", "RESUME")
 _ITERATING = ("SEND", "END_SEND", "FOR_ITER", "END_FOR", "CLEANUP_THROW")
 """The instructions at which a StopIteration only ends a loop, an `await` or a `yield from`."""
 _SWITCHED_OFF = "Some lines are missing, since tracing was switched off while they ran, as `sys.settrace` does."
+_MAY_LACK_CHANGES = "The values are large, so a library's change to one that its line does not name may be missing."
 
 _open_recorders: "weakref.WeakSet[LineRecorder]" = weakref.WeakSet()
 
@@ -171,6 +172,8 @@ class LineRecorder:
             if frame is None:
                 self._remarks[_SWITCHED_OFF] = None
         stacks.clear()  # it holds this very frame
+        if self._search.may_have_missed_changes:
+            self._remarks[_MAY_LACK_CHANGES] = None
         self._is_closed = True
         self._search.running.clear()
         self._mirror.release_all()
