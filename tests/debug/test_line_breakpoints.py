@@ -8,8 +8,10 @@ import pytest
 
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.breakpoints.stopped_lines import WILL_MOVE, notes_on_line
-from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS
+from stepscope.debug.control.auditing import audit
+from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS, LOST_BY_MOVING
 from stepscope.errors import StepscopeError
+from stepscope.history.findings import AuditScope
 from stepscope.runners.protocol import UserInput
 from tests.debug.helpers import NESTED, at, outputs, step
 from tests.debug.line_rig import ENGINES, NATIVE, SCRIPT, break_at, line_of, next_stop, place, run_to_a_line, stepped
@@ -93,6 +95,29 @@ async def test_stepping_looking_back_and_the_console(debuggers):
     assert outputs(debugger) == [[2, "None"]]
 
 
+async def test_a_replay_and_an_audit_say_that_the_console_changed_a_step(debuggers):
+    async def agree(question):
+        return True
+
+    debugger = await debuggers.on(COUNTER)
+    debugger.replays.confirm = agree
+    breakpoint = break_at(debugger, "self.total += left")
+    going = await run_to_a_line(debugger)
+    await debugger.line_stops.evaluate("len(str(left))")
+    await debugger.go()
+    await next_stop(debugger, going)
+    await debugger.line_stops.evaluate("left = 1")
+    await debugger.go()
+    await going
+    assert debugger.history.catalog.reader.record(at(debugger, 1)).calls[0].notes == []
+    why = f"Python was run in the console at flow.py:{breakpoint.line}. That may have changed the run"
+    await debugger.replays.open(at(debugger, 2))
+    assert why in debugger.replays.verdict.difference
+    scope = AuditScope([debugger.workflow.live.run])
+    report = await audit(debuggers.store, debugger.workflow.target, lambda name: scope, isolated=False)
+    assert [why in finding.evidence for finding in report.findings] == [True]
+
+
 async def test_without_a_line_breakpoint_nothing_is_traced(debuggers, isolated):
     debugger = await debuggers.on(NATIVE.replace("DEF", "def").replace("PAUSE", ""), isolated=isolated)
     debugger.breakpoints.set(break_at(debugger, "count = state"), enabled=False)
@@ -166,7 +191,7 @@ JOINING = """
 """
 
 
-async def test_every_way_out_of_a_stop_that_the_event_loop_waits_for(debuggers):
+async def test_every_way_out_of_a_stop_that_the_event_loop_waits_for(debuggers, capfd):
     debugger = await debuggers.on(one_handler(JOINING))
     break_at(debugger, "in the thread")
     await debugger.workflow.start(UserInput("1"))
@@ -182,15 +207,17 @@ async def test_every_way_out_of_a_stop_that_the_event_loop_waits_for(debuggers):
         await going
         await until(lambda: debugger.line_stops.stopped is None)
         assert (traced(debuggers.folder), outputs(debugger)) == ([], [])
+    assert "Traceback" not in capfd.readouterr().err
 
 
 async def test_a_breakpoint_that_is_set_later_moves_an_embedded_run_to_a_process(debuggers):
     debugger = await debuggers.on(COUNTER)
     await debugger.go(1)
     breakpoint = break_at(debugger, "self.calls += 1")
-    assert debugger.notices.current.text == WILL_MOVE
+    assert (debugger.notices.current.text, debugger.notices.current.details) == (WILL_MOVE, (LOST_BY_MOVING,))
     going = await run_to_a_line(debugger)
     assert IN_OWN_PROCESS in debugger.notices.current.text
+    assert debugger.notices.current.details == (LOST_BY_MOVING,)
     assert await debugger.line_stops.evaluate("self.total") == 7
     debugger.breakpoints.remove(breakpoint)
     await debugger.go()

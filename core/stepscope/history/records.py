@@ -76,11 +76,12 @@ class Message(RecordPart):
 
 
 STREAMED_NOTE_KINDS = ("stdout", "stderr", "stream")
+CONSOLE_NOTE = "console"
 """The kinds of note that come in pieces, which are joined."""
 
 
 class Note(RecordPart):
-    """A piece of a handler's side output: `stdout`, `stderr`, `log`, `stream`, `event`, `retry` or `undeclared`."""
+    """A piece of side output: `stdout`, `stderr`, `log`, `stream`, `event`, `retry`, `undeclared` or `console`."""
 
     kind: str
     text: str

@@ -15,6 +15,7 @@ from stepscope.debug.breakpoints.stopped_calls import (
 )
 from stepscope.debug.breakpoints.stopped_lines import NO_LINES_ON_A_FLEET, WILL_MOVE
 from stepscope.debug.control.console import LiveConsole
+from stepscope.debug.control.live_breakpoints import LOST_BY_MOVING
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.navigation.stored_answers import answered_at, has_been_decided
@@ -208,7 +209,7 @@ class ExecutionControl:
             self._warn_if_it_cannot_stop()
             self._in_background(controller.recheck_policy())
         elif controller.must_move:
-            self._notices.post("info", WILL_MOVE)
+            self._notices.post("info", WILL_MOVE, LOST_BY_MOVING)
         elif not controller.runner.cannot_kill:  # a script that is starting runs, and so may a handler's thread
             self._in_background(controller.breakpoints.send_lines(controller.runner))
 

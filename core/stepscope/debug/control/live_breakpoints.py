@@ -12,6 +12,7 @@ from stepscope.runners.protocol import Runner, RunnerLost
 from stepscope.runtime.lines.breakpoint_calls import is_turned_off
 
 IN_OWN_PROCESS = "It has a separate process, so that it can stop at a line."
+LOST_BY_MOVING = "What is in no checkpoint begins anew there, such as an undeclared attribute or a module's variable."
 
 
 class LiveBreakpoints:

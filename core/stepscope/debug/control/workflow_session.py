@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.code_session import CodeSession
 from stepscope.debug.control.console import LiveConsole
-from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS
+from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS, LOST_BY_MOVING
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.control.remembered_options import LackingOption
 from stepscope.debug.control.reruns import RerunDeclined, rerun_question
@@ -147,6 +147,7 @@ class WorkflowSession(CodeSession):
             given = self.options.give(options, run)
         controller = self.current_controller()
         owner = controller.runner if self.can_advance(run) else None
+        losses = [LOST_BY_MOVING] if owner is not None and controller.must_move else []
 
         async def opening(runner: Runner) -> RunState:
             if owner is not None and owner is not runner:  # it has the run's lease
@@ -155,7 +156,7 @@ class WorkflowSession(CodeSession):
 
         live = await self._open("Resuming", given, opening)
         text = f"Resumed at step {live.step}: the same run, with {_new_objects(live)}"
-        self._announce("resumed", text, *live.changes)
+        self._announce("resumed", text, *live.changes, *losses)
 
     async def rehydrate(
         self,

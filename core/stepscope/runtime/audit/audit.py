@@ -11,13 +11,14 @@ from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import find_attempt
-from stepscope.history.findings import AuditReport, AuditScope, Finding
+from stepscope.history.findings import AuditReport, AuditScope, Cause, Finding
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import StepRecord
 from stepscope.history.runs import RunInfo, read_run
-from stepscope.runtime.audit.causes import AuditProblem, with_lost_secret
+from stepscope.runtime.audit.causes import AuditProblem, LikelyCause, with_lost_secret
+from stepscope.runtime.audit.console_use import console_use
 from stepscope.runtime.audit.recorded_steps import CheckpointRange, RecordedStep, is_stored, ranges_of, steps_in
 from stepscope.runtime.audit.results import ReplayOutcome
 from stepscope.runtime.audit.unfinished import UnfinishedStep
@@ -26,6 +27,8 @@ from stepscope.runtime.calls.masking import why_lost
 from stepscope.values.display import counted
 from stepscope.values.secrets import masked, masked_message
 from stepscope.values.tree import MISSING, Tree, storable_text
+
+_WITHOUT_CONSOLE = "Audit a run that the console has not changed."
 
 AroundStep = Callable[[Topology], AbstractContextManager[None]]
 """Is entered just for the step itself, with the topology of the code that takes it."""
@@ -161,6 +164,7 @@ class Audit:
         else:
             self.report.diverged_at = record.step
             problem = self._with_lost_secrets(info, step, problem)
+            problem = _with_console_use(record, problem)
             self._add(info, step.id, record.step, f"Step {record.step} diverges", problem)
         return problem is None
 
@@ -191,6 +195,15 @@ class Audit:
         self.report.findings.append(
             Finding(*where, summary, path, cause, evidence, fix, file, line, recorded, replayed)
         )
+
+
+def _with_console_use(record: StepRecord, problem: AuditProblem) -> AuditProblem:
+    evidence = console_use(note for call in record.calls for note in call.notes)
+    if not evidence:
+        return problem
+    if problem.cause.cause is Cause.UNKNOWN:
+        return problem._replace(cause=LikelyCause(Cause.OUTSIDE_INPUT, evidence, _WITHOUT_CONSOLE))
+    return problem._replace(cause=problem.cause._replace(evidence=f"{problem.cause.evidence} {evidence}"))
 
 
 def _check_hooks_are_on(record: StepRecord) -> None:

@@ -16,6 +16,7 @@ from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.runs import read_run
 from stepscope.runtime.audit.audit import CannotRestore, HistoryReplayer
+from stepscope.runtime.audit.console_use import console_use
 from stepscope.runtime.audit.recorded_steps import RecordedStep, ReplayTimeout
 from stepscope.runtime.audit.results import ReplayOutcome
 from stepscope.runtime.audit.unfinished import UnfinishedStep
@@ -60,6 +61,7 @@ class TraceTask:
         self._seconds = 0.0
         self._code_changes: Callable[[list[str]], Verdict] = lambda files: Verdict()
         self._remarks: list[str] = []
+        self._console_use = ""
         self._replaying = asyncio.run_coroutine_threadsafe(self._replay(prepare), loop)
 
     def next_report(self) -> TraceReport:
@@ -125,9 +127,11 @@ class TraceTask:
         step = self._request.step
         if isinstance(step, UnfinishedStep):
             self._check_hooks(any(use.role for uses in step.uses.values() for use in uses))
+            self._console_use = console_use(note for failure in step.failures for note in failure.notes)
             return step
         record = reader.record(step)
         self._check_hooks(any(use.role for call in record.calls for use in call.effects))
+        self._console_use = console_use(note for call in record.calls for note in call.notes)
         retried = (call.executor for call in record.calls for note in call.notes if note.kind == "retry")
         for executor in dict.fromkeys(retried):
             self._remarks.append(f"{executor} was retried in the run. The replay has the calls of its last attempt.")
@@ -164,6 +168,8 @@ class TraceTask:
         verdict = self._code_changes(list(recording.sources))
         changes = verdict.code_changes
         difference = difference_of(outcome, self._unfinished, is_same_code=not changes)
+        if difference and self._console_use:
+            difference = f"{difference} {self._console_use}"
         remarks = [*outcome.remarks, *self._remarks]
         if outcome.served:
             names = ", ".join(outcome.served)

@@ -24,6 +24,7 @@ from stepscope.values.secrets import masked_message
 from stepscope.values.tree import Tree, storable_text
 
 _LIMITS = Limits(items=5_000, characters=100_000, parts=100_000)
+_READING_FUNCTIONS = frozenset({"dir", "isinstance", "len", "print", "repr", "str", "type", "vars"})
 _FILE = "<console>"
 _DOTTED_NAME = re.compile(r"(?<![\w.)\]'\"])((?:[^\W\d]\w*\.)*)(\w*)$")
 
@@ -48,6 +49,18 @@ def error_text(error: BaseException) -> str:
     if isinstance(error, SyntaxError):
         del lines[:-1]
     return storable_text(masked_message("".join(lines).strip()))
+
+
+def may_change_values(text: str) -> bool:
+    """Whether it does more than read: it has a statement, an assignment, or a call that may not only read."""
+    try:
+        nodes = list(ast.walk(ast.parse(text.strip())))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # it will not run
+        return False
+    if any(isinstance(node, ast.stmt | ast.NamedExpr) and not isinstance(node, ast.Expr) for node in nodes):
+        return True
+    called = (node.func for node in nodes if isinstance(node, ast.Call))
+    return not all(isinstance(each, ast.Name) and each.id in _READING_FUNCTIONS for each in called)
 
 
 def evaluate(frame: FrameType, text: str) -> Evaluation:

@@ -70,7 +70,8 @@ def _compiled(source: str | bytes) -> tuple[ast.Module, list[int]]:
             tree = ast.parse(source)
             code = compile(tree, "", "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:
-        raise StepscopeError(f"The file is not valid Python: {error}.") from None
+        cause = f"{error.msg} in line {error.lineno}" if isinstance(error, SyntaxError) and error.lineno else error
+        raise StepscopeError(f"The file is not valid Python: {cause}.") from None
     return tree, list(dict.fromkeys(_running_lines(code)))
 
 

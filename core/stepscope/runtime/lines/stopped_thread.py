@@ -6,6 +6,7 @@ import queue
 import threading
 import time
 import uuid
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
@@ -20,6 +21,8 @@ NOT_STOPPED = "The run is no longer stopped at that line."
 
 _LOOP_SECONDS = 0.5
 """How long the runner's event loop has to cancel the run. After that, it is taken to wait for this thread."""
+
+_cancelled_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 class StoppedThread:
@@ -84,6 +87,24 @@ class StoppedThread:
 
                 self._is_working = False
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self._thread), ctypes.py_object(Interrupted))
+
+
+def let_thread_end_quietly() -> None:
+    """A thread that the user's code started would print the cancellation of its stop as a traceback."""
+    _cancelled_threads.add(threading.current_thread())
+    if not isinstance(threading.excepthook, _QuietExceptHook):
+        threading.excepthook = _QuietExceptHook(threading.excepthook)
+
+
+class _QuietExceptHook:
+    """A `threading.excepthook` that passes on all but the cancellation of a stop."""
+
+    def __init__(self, other: Callable[[threading.ExceptHookArgs], object]) -> None:
+        self._other = other
+
+    def __call__(self, ended: threading.ExceptHookArgs) -> None:
+        if not (ended.exc_type is asyncio.CancelledError and ended.thread in _cancelled_threads):
+            self._other(ended)
 
 
 @contextlib.contextmanager

@@ -12,15 +12,15 @@ from typing import Literal, NamedTuple, Protocol
 import msgspec
 
 from stepscope.errors import StepscopeError
-from stepscope.history.records import Note
+from stepscope.history.records import CONSOLE_NOTE, Note
 from stepscope.runtime.debugpy_link import is_debugpy_on
 from stepscope.runtime.lines.breakpoint_calls import set_receiver
 from stepscope.runtime.lines.breakpoints import Hit, LineBreakpoint, LineMatcher, hit_of
-from stepscope.runtime.lines.evaluation import Evaluation, completions, evaluate
+from stepscope.runtime.lines.evaluation import Evaluation, completions, evaluate, may_change_values
 from stepscope.runtime.lines.live_recorder import LiveRecorder, recorder_of, users_frames
 from stepscope.runtime.lines.live_tracing import LineStep, LiveTracing, Step, open_handler
 from stepscope.runtime.lines.recording import LineRecording
-from stepscope.runtime.lines.stopped_thread import NOT_STOPPED, StoppedThread
+from stepscope.runtime.lines.stopped_thread import NOT_STOPPED, StoppedThread, let_thread_end_quietly
 from stepscope.runtime.lines.tracing import running_handler, trace_this_thread
 from stepscope.runtime.live_output import (
     LINE_RELEASED,
@@ -175,8 +175,7 @@ class LineStops:
         if not self._takes_steps:
             return False
         thread = StoppedThread(self._stops)
-        place = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
-        self._stops.call_soon(partial(self._send, NEEDS_OWN_PROCESS, storable_text(place)))
+        self._stops.call_soon(partial(self._send, NEEDS_OWN_PROCESS, _place_of(frame)))
         if not self._stops.is_on_loop:
             self._stops.call_soon(self._stops.cancel)
         thread.interrupt()
@@ -212,6 +211,7 @@ class LineStops:
 
     def _end_code(self) -> None:
         if (run := self._run()) is not None:
+            let_thread_end_quietly()
             run.end_stopped_code()
 
     def _send(self, kind: str, text: str = "", data: Tree = None) -> None:
@@ -251,6 +251,8 @@ class LineStops:
         stop = self._waiting_stop(id, level)
 
         def run() -> Evaluation:
+            if may_change_values(text):
+                _note_console(stop.stack[0])
             evaluation = evaluate(stop.stack[level], text)
             evaluation.recording = stop.recorder.recording_until(stop.stack[0])
             return evaluation
@@ -267,6 +269,18 @@ class LineStops:
         self._update_tracing()
         for stop in self._waiting.copy().values():
             stop.thread.interrupt()
+
+
+def _place_of(frame: FrameType) -> str:
+    return storable_text(f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}")
+
+
+def _note_console(frame: FrameType) -> None:
+    """So that a replay which differs can say why. What was typed is left out, since it may hold a secret."""
+    note = Note(CONSOLE_NOTE, f"Python was run in the console at {_place_of(frame)}.")
+    handler = open_handler()
+    if handler is not None and note not in handler.notes():
+        handler.add(note.kind, note.text)
 
 
 def _described(stop: _Stop, reason: Reason, hit: Hit) -> StoppedLine:

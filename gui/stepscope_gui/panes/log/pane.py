@@ -15,7 +15,7 @@ from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
 
 _ROLES = {
     **dict.fromkeys(("failed", "error", "critical", "stderr"), "failed"),
-    **dict.fromkeys(("request", "dropped", "retry", "warning", "undeclared", "edit"), "changed"),
+    **dict.fromkeys(("request", "dropped", "retry", "warning", "undeclared", "edit", "console"), "changed"),
     **dict.fromkeys(("output", "answer"), "done"),
     **dict.fromkeys(("stdout", "stream", "event", "info"), "accent"),
 }
