@@ -93,6 +93,10 @@ ENGINES = {
 }
 
 
+def status(debugger):
+    return debugger.history.selection.run.status
+
+
 def line_of(debugger, text):
     lines = Path(debugger.workflow.target.location).read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if text in line)

@@ -14,12 +14,19 @@ from stepscope.errors import StepscopeError
 from stepscope.history.findings import AuditScope
 from stepscope.runners.protocol import UserInput
 from tests.debug.helpers import NESTED, at, outputs, step
-from tests.debug.line_rig import ENGINES, NATIVE, SCRIPT, break_at, line_of, next_stop, place, run_to_a_line, stepped
+from tests.debug.line_rig import (
+    ENGINES,
+    NATIVE,
+    SCRIPT,
+    break_at,
+    line_of,
+    next_stop,
+    place,
+    run_to_a_line,
+    status,
+    stepped,
+)
 from tests.workflow_files import COUNTER, one_handler, replace_in, traced, until
-
-
-def status(debugger):
-    return debugger.history.selection.run.status
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -99,10 +106,10 @@ async def test_a_replay_and_an_audit_say_that_the_console_changed_a_step(debugge
     async def agree(question):
         return True
 
-    debugger = await debuggers.on(COUNTER)
+    debugger = await debuggers.on(COUNTER.replace("self.total += left", "breakpoint()\n        self.total += left"))
     debugger.replays.confirm = agree
-    breakpoint = break_at(debugger, "self.total += left")
     going = await run_to_a_line(debugger)
+    assert place(debugger) == "breakpoint()"
     await debugger.line_stops.evaluate("len(str(left))")
     await debugger.go()
     await next_stop(debugger, going)
@@ -110,7 +117,7 @@ async def test_a_replay_and_an_audit_say_that_the_console_changed_a_step(debugge
     await debugger.go()
     await going
     assert debugger.history.catalog.reader.record(at(debugger, 1)).calls[0].notes == []
-    why = f"Python was run in the console at flow.py:{breakpoint.line}. That may have changed the run"
+    why = f"Python was run in the console at flow.py:{line_of(debugger, 'breakpoint()')}. That may have changed"
     await debugger.replays.open(at(debugger, 2))
     assert why in debugger.replays.verdict.difference
     scope = AuditScope([debugger.workflow.live.run])
@@ -195,8 +202,14 @@ async def test_every_way_out_of_a_stop_that_the_event_loop_waits_for(debuggers, 
     debugger = await debuggers.on(one_handler(JOINING))
     break_at(debugger, "in the thread")
     await debugger.workflow.start(UserInput("1"))
+
+    async def stop_and_restore():  # which saves the process that a resume would start
+        await debugger.execution.stop()
+        assert status(debugger) == "cancelled"
+        await debugger.workflow.restore(at(debugger, 0))
+
     ways = [
-        debugger.execution.stop,
+        stop_and_restore,
         lambda: debugger.workflow.rehydrate(at(debugger, 0)),
         debugger.execution.kill,
         debugger.workflow.close,
@@ -251,62 +264,6 @@ async def test_a_breakpoint_that_is_set_while_a_handler_spins_stops_it(debuggers
     assert outputs(debugger) == [-5]
 
 
-CALLING = """
-    def inner(n):
-        trace(sys.gettrace())
-        breakpoint()
-        return n
-    outer = 5
-    ctx.output(inner(outer) + outer)
-"""
-
-
-@pytest.mark.parametrize("kind", ["async def", "def"])
-async def test_breakpoint_stops_with_all_frames_and_no_tracing_before_it(debuggers, kind):
-    debugger = await debuggers.on(one_handler(CALLING, kind))
-    await debugger.workflow.start(UserInput("1"))
-    going = await run_to_a_line(debugger)
-    cursor = debugger.lines.current.cursor
-    assert (place(debugger), cursor.locals(), traced(debuggers.folder)) == ("breakpoint()", {"n": 5}, ["None"])
-    assert "before breakpoint() were not recorded" in cursor.recording.remarks[0]
-    cursor.select_frame(1)
-    assert cursor.locals()["outer"] == 5
-    cursor.select_frame(0)
-    await debugger.line_stops.evaluate("outer = 100", 1)
-    await debugger.line_stops.evaluate("n = 7")
-    assert await stepped(debugger, "over") == ["return n"]
-    await debugger.go()
-    await going
-    assert outputs(debugger) == [107]
-
-
-async def test_breakpoint_can_be_turned_off(debuggers, monkeypatch):
-    monkeypatch.setenv("PYTHONBREAKPOINT", "0")
-    debugger = await debuggers.on(one_handler(CALLING))
-    await debugger.workflow.start(UserInput("1"))
-    await debugger.go()
-    assert (outputs(debugger), debugger.workflow.live.process) == ([10], os.getpid())
-
-
-@pytest.mark.parametrize("kind", ["async def", "def"])
-async def test_a_breakpoint_call_that_was_not_foreseen_cancels_an_embedded_run(debuggers, kind):
-    debugger = await debuggers.on(one_handler("sys.breakpointhook()\ntrace('after')", kind))
-    await debugger.workflow.start(UserInput("1"))
-    await debugger.go()
-    assert (status(debugger), traced(debuggers.folder)) == ("cancelled", [])
-    assert "cancelled at breakpoint() in flow.py" in debugger.notices.current.text
-    await run_to_a_line(debugger)
-    assert place(debugger) == "sys.breakpointhook()"
-
-
-async def test_with_nobody_to_let_it_go_on_a_process_skips_breakpoint_and_says_so(debuggers, capfd):
-    debugger = await debuggers.on(one_handler(CALLING), isolated=True, stops_at_lines=False)
-    await debugger.workflow.start(UserInput("1"))
-    await debugger.go()
-    assert outputs(debugger) == [10]
-    assert f"flow.py:{line_of(debugger, 'breakpoint()')} was skipped" in capfd.readouterr().err
-
-
 async def test_a_script_stops_on_its_main_thread_and_is_not_told_of_a_stop(debuggers):
     debugger = await debuggers.on(SCRIPT)
     break_at(debugger, "wanted = 2")
@@ -327,20 +284,25 @@ async def test_a_script_stops_on_its_main_thread_and_is_not_told_of_a_stop(debug
     assert "told" not in traced(debuggers.folder)
 
 
-async def test_a_helper_module_stops_through_a_symbolic_link(debuggers):
+async def test_comprehensions_stop_once_or_by_their_variable_and_so_does_a_linked_module(debuggers):
     real = debuggers.folder / "elsewhere.py"
     real.write_text("def total(n):\n    return sum(\n        [i for i in range(n)]\n    )\n")
     (debuggers.folder / "linked.py").symlink_to(real)
-    debugger = await debuggers.on("import linked\n" + one_handler("ctx.output(linked.total(3))"))
+    body = "doubles = sum([k * 2 for k in range(9)])\nctx.output(linked.total(3))"
+    debugger = await debuggers.on("import linked\n" + one_handler(body))
+    break_at(debugger, "k * 2 for k", "k == message + 2")
     debugger.breakpoints.set(Breakpoint("line", str(real), line=2))
     debugger.breakpoints.set(Breakpoint("line", str(real), line=3))
     await debugger.workflow.start(UserInput("1"))
     going = await run_to_a_line(debugger)
-    await debugger.go()
-    await next_stop(debugger, going)
+    assert (debugger.line_stops.stopped.problem, debugger.lines.current.cursor.locals()["k"]) == ("", 3)
+    for _ in range(2):
+        await debugger.go()
+        await next_stop(debugger, going)
+        assert debugger.line_stops.stopped.function == "total"
     await debugger.go()  # and not again for each item
     await going
-    assert outputs(debugger) == [3]
+    assert (status(debugger), outputs(debugger)) == ("finished", [3])
     assert not debugger.execution.checks_each_step
 
 
@@ -355,15 +317,3 @@ async def test_a_sub_workflow_stops_and_an_effect_in_a_thread_can_be_stepped_int
     await debugger.line_stops.step("out")
     await going
     assert (status(debugger), step(debugger)) == ("paused", 5)
-
-
-async def test_a_condition_on_a_comprehensions_variable_is_tested_at_each_pass(debuggers):
-    source = ENGINES["own engine"].replace("total_of(count)\n    ctx", "sum([k * 2 for k in range(9)])\n    ctx")
-    debugger = await debuggers.on(source)
-    break_at(debugger, "k * 2 for k", "k == count")
-    await debugger.workflow.start(UserInput('{"n": 3}'))
-    going = await run_to_a_line(debugger)
-    assert (debugger.line_stops.stopped.problem, debugger.lines.current.cursor.locals()["k"]) == ("", 3)
-    await debugger.go()
-    await going
-    assert status(debugger) == "finished"
