@@ -124,3 +124,28 @@ def test_a_step_of_a_design(flow, stepscope):
     assert stepscope("run", design).status == 0
     report = stepscope("trace", design, 0, "--executor", "own", "--print", "shares.py:4=part", "--yes", "--json").json
     assert (report["faithful"], [each["value"] for each in report["prints"]]) == (True, [3])
+
+
+LONG_LIST = """
+def pay(cents):
+    api_key = "written-in-the-code"
+    raise TimeoutError
+
+@ss.executor
+async def collect(n: int, ctx):
+    password = "written-in-the-code"
+    items = [(each,) for each in range(n)]
+    await ctx.effect("pay", pay, 5)
+
+workflow = ss.WorkflowBuilder(collect, default_input=150).build()
+"""
+
+
+def test_a_step_with_a_long_list_a_secret_in_its_code_and_a_call_in_doubt(tmp_path, stepscope):
+    file = write_workflow(tmp_path, LONG_LIST)
+    stepscope("run", file)
+    (call,) = stepscope("calls", "--json", "--store", tmp_path / ".stepscope" / "runs.db").json
+    assert [each["locals"] for each in call["frames"]] == [{"cents": "5", "api_key": "'(masked)'"}]
+    text = stepscope("trace", file, 0, "--yes").out
+    assert "written-in-the-code" not in text and "items = [(0,), (1,)" in text
+    assert "since the run has no result of that call" in text

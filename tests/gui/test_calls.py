@@ -170,6 +170,21 @@ async def test_the_calls_of_retries_and_of_a_failed_step_are_listed_and_counted(
     await user.until(lambda: "Too busy." in "".join(cards(user.debug.calls.details.response)), "the error")
 
 
+async def test_an_effect_whose_error_was_caught_shows_its_variables(user, tmp_path):
+    body = """def ratio(parts):
+        whole = 12
+        return whole / parts
+    try:
+        await ctx.effect("ratio", ratio, 0)
+    except ZeroDivisionError:
+        pass"""
+    with FakeModel() as server:
+        await talked(user, tmp_path, server, body)
+        await user.sees_status("Finished at step 1")
+    await user.click_row(user.debug.checkpoints.table, "ratio")
+    await user.until(lambda: "whole = 12" in "".join(cards(user.debug.calls.details.response)), "the variables")
+
+
 async def test_a_prompt_leads_to_the_text_file_that_has_it(user, tmp_path):
     (tmp_path / "manners.md").write_text("Be polite to all customers.")
     body = 'ask([{"role": "system", "content": open(__file__.replace("talker.py", "manners.md")).read()}])'

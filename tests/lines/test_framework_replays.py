@@ -4,7 +4,11 @@ import threading
 
 import pytest
 
+from stepscope.adapters.targets import parse_target
+from stepscope.debug.lines.past_steps import step_after
+from stepscope.debug.navigation.selection import Selection
 from stepscope.runners.protocol import UserInput
+from stepscope.runtime.options import GivenOptions
 from tests.calls.editing_rig import ASK, server  # noqa: F401
 from tests.lines.replay_rig import ReplayRig
 from tests.versions.environments import environment  # noqa: F401
@@ -185,3 +189,55 @@ async def test_recording_does_not_use_up_a_nodes_time_out(rig, environment):
     verdict = await rig.open()
     assert rig.code_that_ran[-1] == rig.selected_code == "await asyncio.sleep(60)"
     assert verdict.is_faithful, verdict
+
+
+FAILING_TOOL = """
+@tool
+def ratio(parts: int) -> float:
+    "Divides."
+    trace("divided")
+    api_key = "k3y-" + "of-the-tool"
+    return 1 / parts
+
+def work(state):
+    try:
+        ratio.invoke({"parts": 0})
+    except CAUGHT:
+        return {"log": ["sorry"]}
+
+graph = StateGraph(Log).add_node(work).add_edge(START, "work").compile()
+"""
+
+
+@pytest.mark.parametrize("caught", ["ZeroDivisionError", "KeyError"])
+async def test_a_tool_that_raised_keeps_its_frame_whether_or_not_that_fails_the_step(rig, environment, caught):
+    environment.skip_unless_installed("langgraph")
+    await rig.run(GRAPH + FAILING_TOOL.replace("CAUGHT", caught), {"log": []})
+    assert (await rig.open(0)).is_faithful
+    line = rig.print_at("return 1 / parts", "").line
+    assert f"ZeroDivisionError at flow.py:{line} in ratio, where parts = 0, api_key = '(masked)'." in rig.remarks
+    assert traced(rig.folder) == ["divided"]
+
+
+SIDE_BY_SIDE = """
+from langgraph.types import Send
+
+def invert(state):
+    return {"log": [1 / state["log"][0]]}
+
+def spread(state):
+    return [Send("child", {"log": [n]}) for n in (3, 2, 0)]
+
+child = StateGraph(Log).add_node(invert).add_edge(START, "invert").compile()
+graph = StateGraph(Log).add_node("child", child).add_conditional_edges(START, spread, ["child"]).compile()
+"""
+
+
+async def test_nested_graphs_that_ran_side_by_side_match_in_whatever_order(rig, environment):
+    environment.skip_unless_installed("langgraph")
+    await rig.run(GRAPH + SIDE_BY_SIDE, {"log": []})
+    first = step_after(Selection.at(rig.debugger.history.catalog, rig.checkpoints[0], []))
+    replay = await rig.replays.replay(parse_target(str(rig.file)), first, "", lambda files: [], GivenOptions())
+    assert replay.traced.verdict.difference == ""
+    assert (await rig.open()).difference == ""
+    assert "side by side" in rig.remarks

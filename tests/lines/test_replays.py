@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import subprocess
 
 import pytest
@@ -151,6 +152,7 @@ async def test_a_failed_step_gets_the_calls_of_its_attempts_and_stops_at_any_oth
     assert (await rig.open()).is_faithful
     assert rig.code_that_ran.count('rate = await ctx.read("rate", flaky)') == 2
     assert "did not run: pay, rate" in rig.remarks
+    assert re.search(r"In the run, rate raised ConnectionError at flow.py:\d+ in flaky\.", rig.remarks)
 
     await rig.debugger.workflow.rehydrate(rig.checkpoints[1])
     await rig.go_on()

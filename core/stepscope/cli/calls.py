@@ -8,6 +8,7 @@ import typer
 from msgspec.structs import replace
 
 from stepscope.cli.common import JsonOption, RunOption, StoreOption, chosen_run, run_store_command
+from stepscope.cli.frames import frame_entries
 from stepscope.cli.output import CommandOutput
 from stepscope.debug.calls.one_line import call_text, result_text
 from stepscope.debug.calls.prices import dollars
@@ -85,6 +86,7 @@ def _entry(selection: Selection, row: CallRow, call: CallView) -> dict[str, Any]
         "error": (status != "interrupted" and call.outcome and call.outcome.error) or None,
         "file": call.record.file or None,
         "line": call.record.line or None,
+        "frames": frame_entries(call.outcome.frames if call.outcome else []),
     }
 
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from stepscope.adapters.registry import FRAMEWORKS
 from stepscope.cli.common import FAILED, OK, WAITING
-from stepscope.cli.frames import failure_entries, note_innermost_frame
+from stepscope.cli.frames import frame_entries, note_innermost_frame
 from stepscope.cli.output import CommandOutput
 from stepscope.cli.run_loop import open_requests
 from stepscope.debug.debugger import Debugger
@@ -43,7 +43,7 @@ def report_run(debugger: Debugger, output: CommandOutput, target: str, store: st
     }
     failures = selection.run.failures
     if live.status is Status.FAILED:
-        output.document["frames"] = failure_entries(failures[0]) if failures else []
+        output.document["frames"] = frame_entries(failures[0].frames) if failures else []
     for entry, request in zip(output.document["requests"], requests, strict=True):
         if request.refusals:
             entry["refusal"] = request.last_refusal

@@ -13,6 +13,7 @@ from stepscope.debug.lines.replayed import why_no_values
 from stepscope.debug.lines.values import RecordedValues
 from stepscope.runtime.failures import located
 from stepscope.runtime.lines.recording import LineRecording, PrintedValue
+from stepscope.runtime.lines.secret_texts import SecretTexts
 from stepscope.values.display import counted, plain, preview, shorten
 from stepscope.values.tree import MISSING, Tree, same
 
@@ -20,6 +21,8 @@ _LINES_AFTER_PRINTS = 10
 _CODE_WIDTH = 60
 _VALUE_WIDTH = 60
 _PRINT_WIDTH = 200
+_MOST_SLOTS = 100
+"""Of a container: enough to fill a variable's text. Reading all at each line of a loop would take quadratic time."""
 
 
 class _Line(NamedTuple):
@@ -74,7 +77,7 @@ def report_replay(replay: Replay, output: CommandOutput) -> None:
 
 def _lines_of(recording: LineRecording) -> Iterator[_Line]:
     """A value that has not changed is the very same tree, so its text is made once."""
-    values = RecordedValues(recording)
+    values = RecordedValues(recording, _MOST_SLOTS)
     before: dict[int, tuple[dict[str, Tree], dict[str, str]]] = {}
     for moment, line in enumerate(recording.lines, recording.first):
         number = recording.entries[line.entry].frame
@@ -121,10 +124,19 @@ def _show_prints(recording: LineRecording, output: CommandOutput) -> None:
         output.line()
 
 
+def _masked_lines(source: str) -> list[str]:
+    """A key that is written in the code must not reach a terminal's log."""
+    lines = source.split("\n")
+    secrets = SecretTexts()
+    for line in lines:
+        secrets.note(line)
+    return [secrets.masked(line) for line in lines]
+
+
 def _show_lines(recording: LineRecording, lines: list[_Line], output: CommandOutput) -> None:
     if not lines:
         return
-    sources = {file: text.split("\n") for file, text in recording.sources.items()}
+    sources = {file: _masked_lines(text) for file, text in recording.sources.items()}
     rows: list[tuple[str, ...]] = [("Line", "Function", "Code", "Changed before it ran")]
     for entry, changed in lines:
         code = "".join(sources[entry["file"]][entry["line"] - 1 : entry["line"]]).strip()

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import field
 
-from stepscope.history.records import Body, CallKind, CallRole, RecordPart
+from stepscope.history.records import Body, CallKind, CallRole, FailureFrame, RecordPart
 from stepscope.values.tree import Tree
 from stepscope.values.type_names import short_name
 
@@ -96,6 +96,8 @@ class OutcomeRecord(Body):
     """When a streamed answer began."""
     is_interrupt: bool = False
     """Whether what it raised is its framework's way to stop and ask a person."""
+    frames: list[FailureFrame] = field(default_factory=list)
+    """Of a tool or an effect that raised under the debugger. Its caller may catch the error, and no replay runs it."""
 
     @property
     def error(self) -> str:

@@ -11,9 +11,9 @@ from pathlib import Path
 from msgspec import UNSET
 
 from stepscope.errors import StepscopeError
-from stepscope.history.records import Failure, Note
+from stepscope.history.records import Failure, FailureFrame, Note
 from stepscope.runtime.events import RunError
-from stepscope.values.display import shorten
+from stepscope.values.display import preview, shorten
 from stepscope.values.secrets import masked_message
 from stepscope.values.tree import Tree, storable_text
 
@@ -21,6 +21,8 @@ _PACKAGE_FOLDER = str(Path(__file__).parent.parent)
 _EXAMPLES_FOLDER = f"{_PACKAGE_FOLDER}_resources{os.sep}"
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 _MAX_CHARACTERS = 20_000
+_VALUE_CHARACTERS = 80
+_VARIABLES_CHARACTERS = 600
 
 
 class StepFailed(Exception):
@@ -103,6 +105,16 @@ def failure_of(executor: str, error: BaseException, input: Tree = UNSET, notes: 
         input,
         list(notes),
     )
+
+
+def where_raised(frames: Sequence[FailureFrame]) -> str:
+    """The user's innermost frame in words, such as "at shop.py:12 in refund, where cents = 0"."""
+    frame = next(each for each in reversed(frames) if each.is_users)
+    place = f"at {os.path.basename(frame.file)}:{frame.line} in {frame.function}"
+    if not frame.locals:
+        return place
+    variables = ", ".join(f"{name} = {preview(tree, _VALUE_CHARACTERS)}" for name, tree in frame.locals.items())
+    return f"{place}, where {shorten(variables, _VARIABLES_CHARACTERS)}"
 
 
 def located(failure: Failure) -> str:

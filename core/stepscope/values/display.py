@@ -73,6 +73,8 @@ def _pieces(tree: Tree, limit: int, terse: bool) -> Iterator[str]:
             yield from _pieces(key, limit, terse)
             yield ": "
         yield from _pieces(part.tree, limit, terse)
+    if tag == "tuple" and size_of(tree) == 1:
+        yield ","
     yield closing
 
 

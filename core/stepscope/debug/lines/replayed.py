@@ -53,7 +53,7 @@ def why_no_values(recording: LineRecording, line_print: LinePrint) -> str:
     place = f"Line {line_print.line} of {os.path.basename(line_print.file)}"
     if recording.first:
         return f"{place} is not among the lines that are kept, so {line_print.expression} has no value."
-    return f"{place} did not run in this step, so {line_print.expression} has no value."
+    return f"{place} did not run in the replay, so {line_print.expression} has no value."
 
 
 def check_print(line_print: LinePrint, source: bytes | str) -> None:

@@ -63,8 +63,10 @@ class RecordedValues:
     An object that has not changed gives the very same tree again, so moving by a line rebuilds only what it changed.
     """
 
-    def __init__(self, recording: LineRecording) -> None:
+    def __init__(self, recording: LineRecording, most_slots: int | None = None) -> None:
+        """`most_slots` is an even number, after which each container is cut."""
         self._objects = recording.objects
+        self._most_slots = most_slots
         self._states: dict[int, ObjectState] = {}
         self._built: dict[int, _Built] = {}
         self._built_now: dict[int, _Built] = {}
@@ -112,7 +114,7 @@ class RecordedValues:
     def _build_anew(self, recorded: RecordedObject, state: ObjectState, moment: int) -> _Built:
         if recorded.kind == "leaf":  # its tree may be a list
             return _Built(state.slots[0], state.since, state.until)
-        trees: list[Any] = state.slots.copy()
+        trees: list[Any] = state.slots[: self._most_slots]
         parts = [_Built(None, state.since, state.until, height=0)]
         for index, slot in enumerate(trees):
             if type(slot) is list:

@@ -75,7 +75,7 @@ class NativeReplayer:
         calls = steps.calls_of(step, unfinished)
         with around(executor_set.program.topology):
             replayed = await steps.replay_with(executor_set, step, calls, None)
-        outcome = ReplayOutcome(served=list(calls.served))
+        outcome = ReplayOutcome(served=list(calls.served), remarks=list(calls.served_errors))
         if replayed.failed is not None:
             failed = [replayed.failed, *replayed.also_failed]
             if unrecorded := next((each.cause for each in failed if isinstance(each.cause, UnrecordedCall)), None):

@@ -25,6 +25,7 @@ from stepscope.runtime.calls.request import CallRequest, CallSite
 from stepscope.runtime.calls.reuse import can_serve, can_share
 from stepscope.runtime.calls.scope import POLL_SECONDS
 from stepscope.runtime.calls.stops import CallStops, active_stops
+from stepscope.runtime.lines.failure_frames import frames_of
 from stepscope.runtime.threads import HandlerThreads
 from stepscope.values.codec import Codec
 
@@ -131,8 +132,7 @@ class _LiveCaller(JournalCaller):
             result = await call_function(request, request.fn, request.args, request.kwargs)
             outcome = self.outcome_of(request, result)
         except Exception as error:
-            failure = failed_outcome(self.codec, error, request.masked_arguments, unknown=False)
-            failed = self.add(call, len(attempts), record, failure)
+            failed = self.add(call, len(attempts), record, self._failure(request, error, unknown=False))
             self.note_use(request, failed, "failed")
             raise
         made = self.add(call, len(attempts), record, outcome)
@@ -140,6 +140,10 @@ class _LiveCaller(JournalCaller):
         if request.kind == "cached" and not (is_fragment(request, outcome) or is_only_for_branch):
             self.try_store(journal.add_to_cache, entry, made.key)
         return self._use(request, made, "made")
+
+    def _failure(self, request: CallRequest, error: BaseException, *, unknown: bool) -> OutcomeRecord:
+        outcome = failed_outcome(self.codec, error, request.masked_arguments, unknown=unknown)
+        return replace(outcome, frames=frames_of(error)) if self.journal.intercepts else outcome
 
     def _cached(self, request: CallRequest, call: str, entry: str) -> OutcomeRecord | None:
         if request.kind != "cached" or self.journal.redoes(call, "cached", is_model_call=request.is_own_model_call):
@@ -217,7 +221,7 @@ class _LiveCaller(JournalCaller):
             was_cancelled = _cancellations() > cancellations  # the function may have made an error of that
             if not (outcomes or is_cut_off):
                 unknown = was_cancelled or timed_out(error, handled)
-                record_outcome(failed_outcome(self.codec, error, request.masked_arguments, unknown=unknown))
+                record_outcome(self._failure(request, error, unknown=unknown))
             ended = Attempt(attempt.key, record, outcomes[0] if outcomes else None)
             if ended.is_unsettled and not record.keyed and not isinstance(error, ValueRefused):
                 number = int(attempt.key.rpartition("-")[2]) + 1

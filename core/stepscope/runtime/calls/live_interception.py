@@ -18,6 +18,7 @@ from stepscope.runtime.calls.intercepted import CallDescription, Objection
 from stepscope.runtime.calls.journal_caller import JournalCaller
 from stepscope.runtime.calls.request import CallRequest
 from stepscope.runtime.calls.reuse import can_serve
+from stepscope.runtime.lines.failure_frames import frames_of
 from stepscope.values.tree import Tree
 
 
@@ -257,7 +258,8 @@ class LiveToolCall(_LiveCall):
             return
         unknown = not is_interrupt and timed_out(error, self._handled)
         outcome = self._failure(error, details, unknown=unknown)
-        self._store(self.attempt, replace(outcome, is_interrupt=is_interrupt))
+        frames = [] if is_interrupt else frames_of(error)
+        self._store(self.attempt, replace(outcome, is_interrupt=is_interrupt, frames=frames))
         self._caller.note_use(self.request, self.attempt, "failed")
 
     def _store(self, attempt: Attempt, outcome: OutcomeRecord) -> None:

@@ -28,11 +28,14 @@ from stepscope.runtime.calls.intercepted import CallDescription, RecordedResult
 from stepscope.runtime.calls.request import CallRequest, CallSite
 from stepscope.runtime.calls.served_call import ServedCall
 from stepscope.runtime.calls.stops import timeout_clock
+from stepscope.runtime.failures import where_raised
 from stepscope.values.codec import Codec
 from stepscope.values.tree import Tree
+from stepscope.values.type_names import short_name
 
 _CUT_CALL_SECONDS = 600  # for a handler to cut a call off as it did when it was recorded
 _CUT_MARGIN_SECONDS = 1
+_MOST_SERVED_ERRORS = 3
 
 
 class UnrecordedCall(BaseException):
@@ -85,6 +88,8 @@ class ReplayedCalls:
         """Why going back would not reuse the results that were served, for those of which that is so."""
         self.served: dict[str, None] = {}
         """The names of the tools, effects and reads whose functions did not run."""
+        self.served_errors: dict[str, None] = {}
+        """A sentence on where each of those raised in the run, if it did."""
         self.contents: dict[str, bytes | str] = {}
         self.lock = threading.Lock()
         self.callers: list[ReplayCaller] = []
@@ -97,6 +102,12 @@ class ReplayedCalls:
     def caller(self, codec: Codec, site: CallSite) -> Caller:
         self.callers.append(ReplayCaller(self, codec, site, self._uses.get(site.delivery, []), set()))
         return self.callers[-1]
+
+    def note_served(self, name: str, outcome: OutcomeRecord | None) -> None:
+        self.served[name] = None
+        if outcome is not None and outcome.frames and len(self.served_errors) < _MOST_SERVED_ERRORS:
+            raised = f"In the run, {name} raised {short_name(outcome.type)}"
+            self.served_errors[f"{raised} {where_raised(outcome.frames)}."] = None
 
     def refuse(self, unrecorded: UnrecordedCall) -> BaseException:
         """The error that ends the handler."""
@@ -185,7 +196,7 @@ class ReplayCaller(Caller):
         outcome = _outcome_of(self, use.attempt)
         self.uses.append(use)
         if use.kind != "value":
-            self.calls.served[use.name] = None
+            self.calls.note_served(use.name, outcome)
         if use.how == "failed":
             raise rebuilt(self.codec, outcome, request.masked_arguments)
         return self.result_of(request, outcome)
@@ -310,8 +321,8 @@ class _AuditedCall(ReplayedCall):
             if not description.always_runs:
                 remarks[f"The tool {name} steers the workflow or runs an agent, so its code ran again."] = None
             return
-        self._calls.served[name] = None
         attempt = read_attempt(self._caller.record_store, self._caller.history, self._use.attempt)
+        self._calls.note_served(name, attempt.outcome)
         if attempt.record.code != description.code:
             untested = "Its recorded results were used, so the change was not tested."
             remarks[f"The code of the tool {name} has changed since the recording. {untested}"] = None

@@ -14,6 +14,7 @@ from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology, is_within
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.reader import Reader
+from stepscope.history.records import Failure
 from stepscope.history.runs import read_run
 from stepscope.runtime.audit.audit import CannotRestore, HistoryReplayer
 from stepscope.runtime.audit.console_use import console_use
@@ -177,9 +178,17 @@ class TraceTask:
         recording.remarks += map(_safe, remarks)
         wanted = [each for each in outcome.failures if is_within(each.executor, self._request.executor)]
         failure = next(iter(wanted or outcome.failures), None)
+        if failure is not None and not failure.frames and not difference:
+            failure = self._placed_as_in_run(failure)
         verdict = replace(verdict, difference=_safe(difference), code_changes=[*map(_safe, changes)])
         verdict = replace(verdict, is_compared=not why_not_compared(outcome, self._unfinished))
         return TracedStep(recording, verdict, failure, outcome.unrecorded is not None)
+
+    def _placed_as_in_run(self, failure: Failure) -> Failure:
+        """A tool's recorded error is raised by the library that calls it, which is not where the user should look."""
+        recorded = self._unfinished.failures if self._unfinished else []
+        old = next((each for each in recorded if each.executor == failure.executor), failure)
+        return replace(failure, file=old.file, line=old.line)
 
 
 def _safe(text: str) -> str:

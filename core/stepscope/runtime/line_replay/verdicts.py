@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from stepscope.graph.topology import Topology, differences
+from stepscope.graph.topology import Topology, differences, is_within
 from stepscope.history.records import Failure
 from stepscope.runtime.audit.results import Divergence, ReplayOutcome, beside_recorded_call
 from stepscope.runtime.audit.unfinished import UnfinishedStep
@@ -24,7 +24,7 @@ _LONGEST_ERROR = 200
 def difference_of(outcome: ReplayOutcome, unfinished: UnfinishedStep | None, *, is_same_code: bool) -> str:
     """Empty if there is none."""
     if outcome.unrecorded is not None:
-        return _stopped_at(outcome.unrecorded)
+        return _stopped_at(outcome.unrecorded, unfinished)
     if why := why_not_compared(outcome, unfinished):
         return why
     if unfinished is not None:
@@ -39,13 +39,17 @@ def difference_of(outcome: ReplayOutcome, unfinished: UnfinishedStep | None, *, 
 
 
 def why_not_compared(outcome: ReplayOutcome, unfinished: UnfinishedStep | None) -> str:
-    never_ended = unfinished is not None and not unfinished.failures
-    return outcome.uncompared or (_NEVER_ENDED if never_ended else "")
+    return outcome.uncompared or (_NEVER_ENDED if _never_ended(unfinished) else "")
 
 
-def _stopped_at(unrecorded: UnrecordedCall) -> str:
-    caller = unrecorded.executor
-    stop = f"The replay stops where {caller} calls {unrecorded.call['name']}, since that call is not on record."
+def _never_ended(unfinished: UnfinishedStep | None) -> bool:
+    return unfinished is not None and not unfinished.failures
+
+
+def _stopped_at(unrecorded: UnrecordedCall, unfinished: UnfinishedStep | None) -> str:
+    # A call in doubt is on record, and may have taken effect.
+    why = "the run has no result of that call" if _never_ended(unfinished) else "that call is not on record"
+    stop = f"The replay stops where {unrecorded.executor} calls {unrecorded.call['name']}, since {why}."
     found = beside_recorded_call(unrecorded)
     if found.recorded is MISSING:
         return stop
@@ -67,6 +71,7 @@ def _between_failures(recorded: list[Failure], replayed: Sequence[Failure], *, h
     others = list(replayed)
     for old in recorded:
         new = next((each for each in others if each.executor == old.executor), None)
+        new = new or next((each for each in others if _are_nested(each.executor, old.executor)), None)
         if new is None and others:
             return f"In the replay, {_failed(others[0])}. In the run, {_failed(old)}."
         if new is None:
@@ -80,6 +85,11 @@ def _between_failures(recorded: list[Failure], replayed: Sequence[Failure], *, h
     if others:
         return f"In the replay, {_failed(others[0])}. In the run it did not fail."
     return ""
+
+
+def _are_nested(one: str, other: str) -> bool:
+    """Of nested graphs that run side by side, timing decides whether a failure is the inner node's or the outer's."""
+    return is_within(one, other) or is_within(other, one)
 
 
 def _is_same_cause(old: Failure, new: Failure) -> bool:

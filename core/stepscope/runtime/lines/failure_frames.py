@@ -62,6 +62,11 @@ def with_frames(failure: Failure, error: BaseException | None) -> Failure:
         return replace(failure, notes=[*failure.notes, note])
 
 
+def frames_of(error: BaseException) -> list[FailureFrame]:
+    """For an error that need not fail a step. Empty if none of the user's code was on its stack."""
+    return with_frames(Failure("", "", ""), error).frames
+
+
 def _with_frames(failure: Failure, error: BaseException) -> Failure:
     places, raised = _stack_of(error, set())
     if not any(place.is_users for place in places):

@@ -1,5 +1,6 @@
 """What the Calls pane shows of one call: its request and its response, as cards."""
 
+import os
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -8,9 +9,10 @@ from stepscope.debug.calls.prompt_changes import Stretch, compare_messages
 from stepscope.debug.calls.related import RelatedCalls
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.navigation.call_placer import CallRow
+from stepscope.history.records import FailureFrame
 from stepscope.runtime.calls.apis.base import PromptMessage
 from stepscope.runtime.calls.apis.typed import parsed_or_text
-from stepscope.values.display import counted, shorten
+from stepscope.values.display import counted, preview, shorten
 from stepscope_gui.panes.calls.card_view import Card, Line, Span, link
 from stepscope_gui.panes.calls.cards import CardMaker, Unfold, as_text, heading, remark
 from stepscope_gui.panes.calls.labels import joined, seconds_text
@@ -19,6 +21,7 @@ _PAGE = 25
 """How many messages of a long stretch are shown at first, and with each click."""
 _MOST_STRETCHES = 20
 _LONGEST_OPTION = 120
+_LONGEST_VARIABLE = 200
 _NO_RESULT = {
     "under way": "The call is under way.",
     "in doubt": "No result was stored, so nobody knows whether the call took effect.",
@@ -139,7 +142,7 @@ class CallContents:
             return [remark(_NO_RESULT[status])]
         if not call.attempt.is_done:
             error = Line(self.maker.text("error", call.outcome.error, "failed"))
-            return [Card(heading("ERROR"), [error], outline="failed")]
+            return [Card(heading("ERROR"), [error], outline="failed"), *self._frame_cards(call.outcome.frames)]
         if call.kind != "model" or not call.answers:
             result = parsed_or_text(call.response) if call.outcome.source == "typed" else call.response
             return [Card(heading("RESULT"), self.maker.value("result", result))]
@@ -150,6 +153,14 @@ class CallContents:
         if call.usage is not None and call.usage.cache_read:
             cards.append(remark(f"{counted(call.usage.cache_read, 'input token')} came from the server's cache."))
         return cards
+
+    def _frame_cards(self, frames: list[FailureFrame]) -> Iterator[Card]:
+        """The user's own, innermost first."""
+        for number, frame in enumerate(each for each in reversed(frames) if each.is_users):
+            place = f"{frame.function} ({os.path.basename(frame.file)}, line {frame.line})"
+            texts = [f"{name} = {preview(tree, _LONGEST_VARIABLE)}" for name, tree in (frame.locals or {}).items()]
+            body = Line(self.maker.text(("frame", number), "\n".join([place, *texts]), mono=True))
+            yield Card(heading("CALLED FROM" if number else "RAISED IN"), [body])
 
     def _runs(self, answer: PromptMessage) -> Iterator[tuple[int, Span]]:
         for position in range(min(len(answer.tool_requests), _PAGE)):

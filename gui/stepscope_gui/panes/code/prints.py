@@ -71,7 +71,7 @@ class PrintsPane(Pane):
         if lines.cursor.recording is not self._recording:
             self._read(lines.cursor.recording)
         self._mark_current(only_if_moved=True)
-        return None if self._recording.printed else "The lines that have prints did not run in this step."
+        return None if self._recording.printed else "The lines that have prints did not run in the replay."
 
     def _read(self, recording: LineRecording) -> None:
         self._recording = recording

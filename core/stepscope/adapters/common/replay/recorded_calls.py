@@ -60,6 +60,10 @@ class RecordedNodes(ReplayedCalls):
         """Restoring an edit may run edges' conditions, although only a step says whether calls were recorded."""
         return self.step.intercepted or self.step.cause != "step"
 
+    @property
+    def has_fan_out(self) -> bool:
+        return any(each.fan_out for each in self.begun)
+
     def move_to(self, step: RecordedStep) -> None:
         """The execution goes on with the next step."""
         self._id, self.step = step

@@ -11,7 +11,7 @@ from stepscope.adapters.common.replay.made_up import MadeUpValues
 from stepscope.adapters.common.replay.replayed_run import Recording
 from stepscope.adapters.common.replay.step_replayer import ReplayResult, StepReplayer
 from stepscope.errors import ValueRefused
-from stepscope.graph.topology import differences
+from stepscope.graph.topology import differences, parent_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.findings import Cause
 from stepscope.history.ids import request_id, split_checkpoint_id
@@ -30,6 +30,7 @@ from stepscope.runtime.audit.unfinished import UnfinishedStep
 _ONLY_VIEWED = "The steps that were copied from the framework's own store were left out: it records too little of them."
 _NOT_COMPARED = "The step was copied from the framework's own store, which has too little of it to compare with."
 _FROM_THE_TOP = "The workflow's function goes on by running from its top, so its lines before this step are shown too."
+_SIDE_BY_SIDE = "Nested graphs run side by side here, so lines of their other steps may be shown too."
 
 
 @contextlib.contextmanager
@@ -135,7 +136,9 @@ class FrameworkReplayer:
         else:
             outcome = await self._take_compared(step, watching)
         remarks = [_FROM_THE_TOP] if run.function and before.record.cause != "start" else []
-        return outcome._replace(served=list(run.nodes.served), remarks=remarks)
+        if run.nodes.has_fan_out and any(parent_of(each.executor) for each in run.nodes.begun):
+            remarks.append(_SIDE_BY_SIDE)
+        return outcome._replace(served=list(run.nodes.served), remarks=[*remarks, *run.nodes.served_errors])
 
     async def _take_uncompared(
         self, step: RecordedStep, unfinished: UnfinishedStep | None, watching: contextlib.AbstractContextManager[None]

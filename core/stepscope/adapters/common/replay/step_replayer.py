@@ -87,7 +87,8 @@ class StepReplayer:
 
     def _comparable(self, results: Results, other: Results) -> Results:
         """A node beside the step may have finished on one side only, and racing calls leave no state to compare."""
-        has_shared = not self.run.function or any(where.section == "shared" for where in other)
+        has_raced = bool(self.run.function) or self.run.nodes.has_fan_out
+        has_shared = not has_raced or any(where.section == "shared" for where in other)
         return {
             where: tree
             for where, tree in results.items()
@@ -163,7 +164,7 @@ class StepReplayer:
                     return replayed
                 if nearest is None or (_calls_of(taken) == _calls_of(reader.recorded)):
                     nearest = replayed._replace(is_in_step=False)
-                if not (graph and any(each.fan_out for each in self.run.nodes.begun)):
+                if not (graph and self.run.nodes.has_fan_out):
                     break
             elif not graph or is_within(reader.graph, graph):
                 return nearest or ReplayResult({})
