@@ -243,12 +243,15 @@ async def test_a_live_run_stops_at_a_breakpoint_that_was_set_in_a_helper_before_
     assert code.isVisible() and place(user) == ("shares.py", 4) and "count 2" in rows(debug.locals.tree)
     await user.click("Line", code)
     await user.sees(lambda: place(user), ("shares.py", 5))
-    await user.press("Alt+Up", "Alt+Up", "Alt+Down")
+    for key, expected in (("Alt+Up", ("shares.py", 4)), ("Alt+Up", ("flow.py", CALL)), ("Alt+Right", ("shares.py", 4))):
+        await user.press(key)
+        await user.sees(lambda: place(user), expected)
     assert code.status.text() == "looking back: nothing runs"
     await user.click("Back to the stop", code)
-    assert place(user) == ("shares.py", 5)
+    await user.sees(lambda: place(user), ("shares.py", 5))
     await user.select_step(0)
     await user.click("Back to the stop", code)
+    await user.until(code.commands.out.isEnabled)
     await user.press("Alt+Left")
     await user.sees(lambda: place(user), ("flow.py", LOOP))
     await user.press("F5")
@@ -265,3 +268,16 @@ async def test_a_layout_with_the_source_pane_in_front_opens_with_code(user, flow
     debug = user.debug
     assert [tabs.title_in_front for tabs in (debug.left, debug.right, debug.bottom)] == ["Runs", "Messages", "Code"]
     assert debug.bottom.height() > user.window.height() / 2
+
+
+async def test_of_two_failures_the_one_not_replayed_is_not_dimmed_and_can_be_picked(user, flow):
+    other = '@ss.executor\nasync def other(counts: list, ctx: ss.Context):\n    raise KeyError("other")\n'
+    flow.write_text(FLOW.replace("add_edge(load, split)", "add_fan_out(load, [split, other])") + other)
+    await replay_the_failure(user, flow)
+    await user.click_row(user.debug.stack.table, "split")
+    await user.sees(lambda: place(user), ("flow.py", CALL))
+    dimmed = user.debug.code.view.notes.dimmed
+    assert OUTPUT in dimmed and 19 not in dimmed
+    user.session.pick_executor("other")
+    await user.sees(lambda: place(user), ("flow.py", 19))
+    await user.sees_row(user.debug.locals.tree, "KeyError")

@@ -138,3 +138,17 @@ async def test_at_a_live_stop_it_runs_python_once_and_watches_do_not(user, tmp_p
     await user.type("outputs[0] == [1, 2]", into=console.input)
     await user.press("Return")
     assert rows(console.transcript)[-1] == "True"
+
+
+async def test_escape_belongs_to_the_box_that_has_the_focus(user):
+    await user.launch("example:guess")
+    search = user.debug.checkpoints.filter
+    await user.press("F10")
+    await user.until(search.isVisible)
+    await user.type("step", into=search)
+    await user.focus(user.debug.graph_pane.graph)
+    await user.press("Esc")
+    assert search.text() == "step"
+    await user.focus(search)
+    await user.press("Esc")
+    assert search.text() == ""

@@ -40,6 +40,22 @@ async def ask_about(user, *names):
         await user.press("Right")
 
 
+async def test_a_failing_record_is_open_in_locals_and_leads_to_who_changed_it(user, tmp_path):
+    failing = FLOW.replace(
+        "ctx: ss.Context): pass", 'ctx: ss.Context):\n    got = ctx.shared["prices"]\n    1 / got["b"]'
+    )
+    (tmp_path / "flow.py").write_text(failing)
+    await user.launch(tmp_path / "flow.py")
+    await user.press("F5")
+    await user.click("Source")
+    why = user.debug.why
+    await user.click_row(user.debug.locals.tree, "b 0")
+    await user.sees(why.heading.text, "Who changed shared.prices.b?")
+    await user.sees_row(why.table, "by convert")
+    await user.click_row(user.debug.locals.tree, "sent")
+    await user.sees_row(why.table, "from convert to end")
+
+
 async def test_who_changed_a_value_leads_on_to_its_line_and_a_variable_to_its_own(user, tmp_path):
     (tmp_path / "flow.py").write_text(FLOW)
     await user.launch(tmp_path / "flow.py")

@@ -62,6 +62,18 @@ async def test_a_failed_step_opens_at_its_failing_line_and_prints_keep_the_place
     assert rig.replays.prints == []
 
 
+async def test_a_print_and_the_place_stay_with_their_statement_when_the_file_is_saved(rig):
+    await rig.run(SHARES)
+    await rig.open()
+    rig.cursor.go_to(rig.code_that_ran.index("return 12 / part"))
+    on_shown_text = rig.print_at("return 12 / part", "part")
+    rig.file.write_text("# Two more\n# lines\n" + rig.file.read_text())
+    await rig.replays.add_print(on_shown_text)
+    assert (rig.printed, rig.locals) == ([6, 2, 0], {"part": 6})
+    rig.replays.remove_print(rig.print_at("return 12 / part", "part"))
+    assert rig.replays.prints == []
+
+
 async def test_a_replay_is_kept_until_the_code_is_saved_and_then_says_what_changed(rig):
     await rig.run(SHARES)
     (rig.folder / "stop").touch()

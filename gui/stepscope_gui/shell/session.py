@@ -16,6 +16,7 @@ from stepscope.debug.control.reruns import RerunDeclined
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
+from stepscope.history.records import MessageRef
 from stepscope.history.stores.postgres_address import PasswordRefused, is_address
 from stepscope.history.stores.postgres_timeouts import set_reconnect_timeout
 from stepscope.history.value_paths import ValuePath
@@ -129,6 +130,14 @@ class Session(QObject):
         if self.debugger is not None:
             self.debugger.lines.pick_executor(path)
         self.note_change()
+
+    def pick_value(self, path: ValuePath | None, message: MessageRef | None) -> None:
+        """Ask who changed the value, or what caused the message that it is part of."""
+        self.selected_path = path
+        if message is not None:
+            self.why_asked.emit(message)
+        elif path is not None and path.steps:
+            self.why_asked.emit(path)
 
     def dismiss(self, warnings: list[str]) -> None:
         self.dismissed.update(warnings)

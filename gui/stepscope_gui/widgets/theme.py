@@ -53,6 +53,7 @@ QToolTip { background: $raised; color: $text; border: 1px solid $line; padding: 
 QPushButton, QToolButton { background: $raised; color: $text; border: 1px solid $line; border-radius: 6px; }
 QPushButton { padding: 5px 12px; }
 QToolButton { padding: 4px 7px; }
+QToolButton[narrow="true"] { padding: 4px 1px; }
 QToolButton::menu-indicator { image: none; }
 QPushButton:hover, QToolButton:hover { border-color: $edge; }
 QPushButton:pressed, QToolButton:pressed, QToolButton:checked { background: $selection; }

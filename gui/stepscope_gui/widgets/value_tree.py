@@ -291,6 +291,10 @@ class ValueTree(Table):
         self._opened[entry.key] = is_open
         self._rebuild()
 
+    def open_unless_closed(self, key: tuple[str, ...]) -> None:
+        """From the next `set_roots` on, unless the user has closed that row."""
+        self._opened.setdefault(key, True)
+
     def _show_more(self, entry: ValueEntry) -> None:
         if entry.is_more:
             self._shown_parts[entry.key[:-1]] = self._shown_parts.get(entry.key[:-1], _PAGE) * 4

@@ -12,6 +12,7 @@ from stepscope.debug.control.own_runner import own_runner
 from stepscope.debug.control.replay_consent import has_consent, remember_consent, replay_question
 from stepscope.debug.control.replay_runners import ReplayRunners
 from stepscope.debug.control.workflow_session import WorkflowSession
+from stepscope.debug.lines.added_prints import AddedPrints, text_in
 from stepscope.debug.lines.cursor import LineCursor
 from stepscope.debug.lines.past_steps import PastStep, step_after, step_that_made
 from stepscope.debug.lines.replayed import check_print, opening_moment, same_pass, with_prints
@@ -21,7 +22,6 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.notices import Notices
 from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError
-from stepscope.graph.loaded_sources import source_as_loaded
 from stepscope.runners.protocol import RunnerLost
 from stepscope.runtime.line_replay.messages import TracedStep, TraceRequest, Verdict
 from stepscope.runtime.lines.recording import LinePrint
@@ -60,7 +60,7 @@ class Replays:
         """Asks the user whether a workflow's steps may run again. Without it, the answer is no."""
         self.progress = ""
         """What is being done. Empty when idle."""
-        self.prints: list[LinePrint] = []
+        self._prints = AddedPrints()
         self._workflow = workflow
         self._history = history
         self._lines = lines
@@ -80,6 +80,11 @@ class Replays:
         if self._shown is not None and self._shown[1] is self._lines.current:
             return self._shown[0]
         return None
+
+    @property
+    def prints(self) -> list[LinePrint]:
+        """On the lines that their statements have today."""
+        return self._prints.placed_in({})
 
     @property
     def verdict(self) -> Verdict | None:
@@ -110,10 +115,9 @@ class Replays:
         """The step that is shown is replayed with it. It is kept for other steps too."""
         shown = self._lines.current
         sources = shown.cursor.recording.sources if shown else {}
-        check_print(line_print, sources.get(line_print.file) or source_as_loaded(line_print.file))
-        if line_print not in self.prints:
-            self.prints = [*self.prints, line_print]
-            self.changed.emit()
+        check_print(line_print, text_in(sources, line_print.file))
+        self._prints.add(line_print, sources)
+        self.changed.emit()
         if (old := self.current) is not None:
             replay = await self._replay_of(old.step, old.executor)
             if replay is not None and (now := self.current) is not None and now.is_of(old.step, old.executor):
@@ -123,7 +127,7 @@ class Replays:
             await self.open(shown.checkpoint, before=True)
 
     def remove_print(self, line_print: LinePrint) -> None:
-        self.prints = [each for each in self.prints if each != line_print]
+        self._prints.remove(line_print, self.current.traced.recording.sources if self.current else {})
         if self.current is not None:
             self._show(self.current, keeps_place=True)
         self.changed.emit()
@@ -155,7 +159,8 @@ class Replays:
 
     def _show(self, replay: Replay, *, keeps_place: bool = False) -> None:
         traced = replay.traced
-        recording = with_prints(traced.recording, [each for each in self.prints if each in traced.recording.prints])
+        prints = self._prints.placed_in(traced.recording.sources)
+        recording = with_prints(traced.recording, [each for each in prints if each in traced.recording.prints])
         old = self._lines.current if keeps_place else None
         moment = same_pass(old.cursor.recording, old.cursor.moment, recording) if old else None
         if moment is None:
@@ -171,7 +176,7 @@ class Replays:
         if self._target != self._workflow.target:
             self._target = self._workflow.target
             self._kept = []
-            self.prints = []
+            self._prints = AddedPrints()
             self.cancel()
             self._runners.drop_spare()
 

@@ -69,7 +69,7 @@ def _stopped_line(cursor: LineCursor, frame: int) -> int | None:
 
 def _dimmed(cursor: LineCursor, frames: dict[SourceScope, StackFrame], origin: Origin) -> set[int]:
     dimming = cursor.dimming
-    has_whole_step = origin == "replay" and not cursor.recording.first
+    has_whole_step = origin == "replay" and not cursor.recording.first and not cursor.recording.omits_handlers
     by_scope = dict(dimming.in_step(cursor.selected.frame.file)) if has_whole_step else {}
     for scope, frame in frames.items():
         if origin == "failure":

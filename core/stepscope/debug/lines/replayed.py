@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Failure
+from stepscope.runtime.lines.places import moved_line, outline_of
 from stepscope.runtime.lines.prints import compile_expression
 from stepscope.runtime.lines.recording import LinePrint, LineRecording
 
@@ -32,7 +33,8 @@ def same_pass(old: LineRecording, moment: int, new: LineRecording) -> int | None
     """The moment of another recording of the step at the same line and pass. Threads may have taken other turns."""
     file = old.frame_at(moment).file
     line = old.line_at(moment).line
-    passes = moments_at(new, file, line)
+    outlines = [outline_of(each.sources.get(file, "")) for each in (old, new)]
+    passes = moments_at(new, file, moved_line(line, *outlines))
     if not passes:
         return None
     return passes[min(moments_at(old, file, line).index(moment), len(passes) - 1)]

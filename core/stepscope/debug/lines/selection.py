@@ -55,7 +55,12 @@ class LineSelection:
         return next(iter(picked or failures), None)
 
     def pick_executor(self, path: str) -> None:
+        """If it failed, its frames take the place of a replay that has none of its lines."""
         self._executor = path
+        failure = self.failure
+        has_failed = failure is not None and failure.executor == path
+        if has_failed and self._open and all(each.executor != path for each in self._open.cursor.recording.frames):
+            self._open = None
         self.changed.emit()
 
     def _lines_of(self, failure: Failure, checkpoint: str) -> OpenLines:

@@ -55,6 +55,7 @@ class TraceTask:
     ) -> None:
         self._request = request
         self._unfinished = request.step if isinstance(request.step, UnfinishedStep) else None
+        self._omits_handlers = False
         self._recorder = LineRecorder(request.prints)
         self._clock = WaitingClock()
         self._deadline: float | None = None
@@ -160,12 +161,14 @@ class TraceTask:
         if wanted := self._request.executor:
             handler = running_handler()
             if handler is None or not is_within(handler.executor, wanted):
+                self._omits_handlers |= handler is not None
                 return None
         return self._recorder.trace_frame(frame)
 
     def _result(self, outcome: ReplayOutcome) -> TracedStep:
         self._recorder.close()
         recording = self._recorder.recording()
+        recording.omits_handlers = self._omits_handlers
         verdict = self._code_changes(list(recording.sources))
         changes = verdict.code_changes
         difference = difference_of(outcome, self._unfinished, is_same_code=not changes)

@@ -131,6 +131,8 @@ class LineRecording(msgspec.Struct):
     printed: list[PrintedValue] = []
     remarks: list[str] = []
     """What a person should know about it, such as that its beginning was dropped."""
+    omits_handlers: bool = False
+    """Whether other executors ran in the step, and their lines were not asked for."""
 
     @property
     def end(self) -> int:

@@ -26,7 +26,9 @@ class _LineSlider(QSlider):
 
 def _button(action: QAction, text: str) -> QToolButton:
     action.setIconText(text)
-    return named(action_button(action, icon=False), action.text().replace("&", ""))
+    made = action_button(action, icon=False)
+    made.setProperty("narrow", True)
+    return named(made, action.text().replace("&", ""))
 
 
 class StepBar(QWidget):
@@ -37,7 +39,7 @@ class StepBar(QWidget):
         backward = (
             _button(commands.out_back, "◂ Out"),
             _button(commands.into_back, "◂ Into"),
-            _button(commands.line_back, "◂ Line back"),
+            _button(commands.line_back, "◂ Line"),
         )
         self._forward = (
             _button(commands.line, "Line ▸"),

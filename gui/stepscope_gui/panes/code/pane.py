@@ -55,7 +55,6 @@ from stepscope_gui.widgets.status_pill import StatusPill
 _SAVED_SINCE = "The file was saved after this run began, so its lines may have moved."
 _LONGEST_REMARKS = 330
 _LEAST_SIZE = QSize(260, 90)
-_SHARES = 680, 320
 _SHARE_OF_RESULTS = 0.42
 
 
@@ -115,10 +114,16 @@ class CodePane(Pane):
         self.console.first_used.connect(self._make_room_for_results)
         self.setMinimumSize(_LEAST_SIZE)  # or what its parts ask for would hold for all the bottom panes
         self.view.setMinimumHeight(40)
-        self.below.setMinimumHeight(60)
+        self.below.setMinimumHeight(self.fontMetrics().height() * 2 + 44)  # the tabs and the console's prompt
+        self.splitter.setStretchFactor(0, 1)
         self.below.setCornerWidget(self._filter)
         self.below.currentChanged.connect(self._offer_prints)
+        self.below.currentChanged.connect(self._make_room_for_prints)
         self.reset_layout()
+
+    def _make_room_for_prints(self) -> None:
+        if self.below.currentWidget() is self.prints:
+            self._make_room_for_results()
 
     def _make_room_for_results(self) -> None:
         total = sum(self.splitter.sizes())
@@ -127,7 +132,8 @@ class CodePane(Pane):
             self.splitter.setSizes([total - wanted, wanted])
 
     def reset_layout(self) -> None:
-        self.splitter.setSizes(list(_SHARES))
+        """The console has only its prompt, until there is a result."""
+        self.splitter.setSizes([self.window().height(), self.below.minimumHeight()])
 
     def reset(self) -> None:
         self._asked: Location | None = None
@@ -217,7 +223,7 @@ class CodePane(Pane):
             self.view.forget()
         self.view.setVisible(not problem)
         self.problem.show_text(problem)
-        self._edit.setVisible(not problem and not (lines and lines.origin != "failure"))
+        self._edit.setVisible(os.path.isfile(self.view.shown.file) and not (lines and lines.origin != "failure"))
         self._show_header(debugger, lines, location, remarks)
         return None
 

@@ -50,12 +50,12 @@ def _of_replay(debugger: Debugger) -> LinesStatus:
 
 
 def whose_line(lines: OpenLines) -> str:
-    """The executor and the thread."""
+    """The executor, and the thread unless it is the main one."""
     cursor = lines.cursor
     entries = cursor.recording.entries
     executor = cursor.selected.frame.executor
     thread = entries[cursor.line.entry].thread
     parts = [f"in {executor}" if executor else "outside a handler"]
-    if thread:
-        parts.append("main thread" if thread == "MainThread" else f"thread {thread}")
+    if thread not in ("", "MainThread"):
+        parts.append(f"thread {thread}")
     return " · ".join(parts)

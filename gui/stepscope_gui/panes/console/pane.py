@@ -51,6 +51,7 @@ class ConsolePane(Pane):
         self._draft = ""
         self._evaluated_at: object = None
         self.transcript = Transcript()
+        self.transcript.setMinimumHeight(1)  # so that the prompt is the last to lose room
         self.prompt = Label("›", "accent", bold=True)
         self.input = ExpressionEdit(session, "Expression", self._complete)
         self.input.setToolTip(tip(_KEYS))

@@ -1,5 +1,6 @@
 """The variables of the selected frame, with what its last line changed marked."""
 
+import ast
 import os
 import re
 from bisect import bisect_left
@@ -12,10 +13,12 @@ from PySide6.QtGui import QGuiApplication
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.evaluation.watches import without_keywords
 from stepscope.debug.lines.cursor import LineCursor
+from stepscope.debug.lines.mentions import names_in
 from stepscope.debug.lines.setters import line_that_set
+from stepscope.debug.lines.stored_places import stored_place
 from stepscope.runtime.lines.recording import LineEnding
 from stepscope.values.display import full_text
-from stepscope.values.parts import opaque
+from stepscope.values.parts import opaque, size_of
 from stepscope.values.paths import Step, format_steps
 from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.shell.session import Session
@@ -25,6 +28,7 @@ from stepscope_gui.widgets.menus import MenuEntries
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree
 
+_SMALL = 10
 _ENDINGS = {"returned": "This line returns", "yielded": "This line yields", "raised": "This line raises"}
 
 
@@ -38,6 +42,7 @@ class LocalsPane(Pane):
         super().__init__(session)
         self.tree = ValueTree("Locals")
         self.set_content(column(self.tree, margins=(0, 4, 0, 0)), self.tree)
+        self.tree.row_selected.connect(self._pick)
         self.tree.row_activated.connect(self._show_in_full)
         self.tree.menu_for = self._menu
         self._read = lru_cache(maxsize=4)(_variables_at)
@@ -55,8 +60,24 @@ class LocalsPane(Pane):
         lines = debugger.lines.current
         if lines is None:
             return self.empty_text
+        for name in _records_at_fault(lines.cursor):
+            self.tree.open_unless_closed((lines.cursor.selected.frame.function, name))
         self.tree.set_roots(_roots(lines.cursor, self._read))
         return None
+
+    def _pick(self, entry: ValueEntry) -> None:
+        """A value that the checkpoint holds too leads on to who changed it."""
+        debugger = self.session.debugger
+        lines = debugger and debugger.lines.current
+        checkpoint = debugger and debugger.history.checkpoint_data
+        if not lines or not checkpoint or entry.link is None:
+            return
+        cursor = lines.cursor
+        variable = self._read(cursor, entry.link, cursor.moment).get(entry.key[1], MISSING)
+        steps = tuple(map(_step_of, entry.key[2:]))
+        if path := stored_place(checkpoint, cursor.selected.frame.executor, variable, steps):
+            message = checkpoint.in_flight[int(path.steps[0])].ref if path.section == "messages" else None
+            self.session.pick_value(path, message)
 
     def _show_in_full(self, entry: ValueEntry) -> None:
         if entry.value is not MISSING:
@@ -87,6 +108,17 @@ def _go_to_setter(entry: ValueEntry, debugger: Debugger) -> None:
         lines.cursor.go_to(found.moment)
     if found.remark:
         debugger.notices.post("info", found.remark)
+
+
+def _records_at_fault(cursor: LineCursor) -> list[str]:
+    """If the line raises, the small variables of which it reads a part."""
+    ending = cursor.line.ending
+    statement = cursor.index.statement_at(cursor.moment)
+    if cursor.level or ending is None or ending.how != "raised" or statement is None:
+        return []
+    paths = [each for each in statement.mentions.read if not isinstance(each, ast.Name)]
+    names = set[str]().union(*map(names_in, paths))
+    return [name for name, tree in cursor.locals().items() if name in names and 0 < (size_of(tree) or 0) <= _SMALL]
 
 
 def _step_of(name: str) -> Step:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QCheckBox, QLabel, QSizePolicy, QToolButton, QWidget
 
@@ -15,6 +15,7 @@ from stepscope_gui.widgets.dialogs import text_viewer, viewable
 _LONGEST_SUMMARY = 300
 _ICON_WIDTH = 16
 _GAP = 8
+_MOST_OF_WINDOW = 0.35
 
 
 def _selectable(label: Label) -> Label:
@@ -125,6 +126,15 @@ class CardStack(QWidget):
         self._layout = column(gap=0)
         self._theme = ""
         self.setLayout(self._layout)
+
+    def minimumSizeHint(self) -> QSize:
+        """Qt's own leaves out the lines that wrap, and would flatten the buttons to make room for them."""
+        wrapped = min(self.heightForWidth(self.width()), round(self.window().height() * _MOST_OF_WINDOW))
+        return super().minimumSizeHint().expandedTo(QSize(0, wrapped))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if event.size().width() != event.oldSize().width():
+            self.updateGeometry()
 
     def show_cards(self, cards: Sequence[Card]) -> None:
         if self._theme == theme.name() and [each.looks for each in cards] == [each.card.looks for each in self.widgets]:

@@ -76,7 +76,7 @@ class GraphPane(Pane):
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(session)
         self._actions = actions
-        self._follows_lines = False
+        self._follows_code = False
         self.banner = PositionBanner(actions)
         self.cards = CardStack()
         self.graph = DebugGraph(session)
@@ -84,10 +84,10 @@ class GraphPane(Pane):
         layout.setStretch(2, 1)
         self.set_content(layout, self.graph)
 
-    def follow_lines(self, is_wanted: bool) -> None:
-        """While the Code tab shows lines, the graph has little room, and shows their executor."""
-        if is_wanted != self._follows_lines:
-            self._follows_lines = is_wanted
+    def follow_code(self, is_wanted: bool) -> None:
+        """Above the Code tab the graph has little room, and shows the executor of the lines, or one that just ran."""
+        if is_wanted != self._follows_code:
+            self._follows_code = is_wanted
             self.force_refresh()
 
     def depends_on(self, debugger: Debugger) -> object:
@@ -100,8 +100,8 @@ class GraphPane(Pane):
         self.banner.show_position(debugger)
         self.cards.show_cards(list(cards_for(self.session, self._actions, debugger)))
         self.graph.show_checkpoint(debugger)
-        lines = debugger.lines.current if self._follows_lines else None
-        self.graph.follow(self.graph.graph.visible_path(lines.cursor.selected.frame.executor) if lines else "")
+        executor = _executor_in_view(debugger) if self._follows_code else ""
+        self.graph.follow(self.graph.graph.visible_path(executor) if executor else "")
         if (
             debugger.workflow.controller is None
             and not debugger.history.catalog.runs
@@ -110,3 +110,12 @@ class GraphPane(Pane):
         ):
             return "This store has no runs yet. They appear here as soon as a process writes one."
         return None
+
+
+def _executor_in_view(debugger: Debugger) -> str:
+    if (lines := debugger.lines.current) is not None:
+        return lines.cursor.selected.frame.executor
+    checkpoint = debugger.history.checkpoint_data
+    if checkpoint is not None and checkpoint.record.calls:
+        return checkpoint.record.calls[0].executor
+    return debugger.topology.start if debugger.topology else ""

@@ -99,11 +99,7 @@ class StatePane(CheckpointPane):
         )
 
     def _pick(self, entry: ValueEntry) -> None:
-        self.session.selected_path = entry.value_path
-        if isinstance(entry.link, MessageRef):
-            self.session.why_asked.emit(entry.link)
-        elif entry.value_path is not None and entry.value_path.steps:
-            self.session.why_asked.emit(entry.value_path)
+        self.session.pick_value(entry.value_path, entry.link if isinstance(entry.link, MessageRef) else None)
 
     def _enter(self, entry: ValueEntry) -> None:
         if entry.value is not MISSING:
