@@ -67,6 +67,13 @@ def test_stored_values_behave_like_the_real_ones(text, expected):
     assert evaluate(text) == expected
 
 
+def test_a_function_hides_neither_an_enum_nor_the_lack_of_a_name():
+    assert evaluate("Counter.ONE") == "ONE"
+    assert evaluate("max(['a', 'ccc', 'bb'], key=len)") == "ccc"
+    with pytest.raises(ExpressionError, match="type"):
+        ParsedExpression("type == 'refund'").evaluate({})
+
+
 def test_a_result_gets_its_types_back():
     result = evaluate("{'first': lines[0], 'rest': [lines[1].size, pair], 'count': len(lines)}")
     assert unview(result, Codec()) == {"first": VALUES["lines"][0], "rest": [Size.LARGE, (1, 2)], "count": 2}

@@ -105,7 +105,8 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     """
 
     def __init__(self, names: Mapping[str, Any], budget: Budget) -> None:
-        super().__init__(OPERATORS, dict(FUNCTIONS), names)
+        super().__init__(OPERATORS, {}, names)
+        self.functions = {}  # else a missing name such as `type`, or an enum such as `Counter`, would be the function
         self.nodes[ast.SetComp] = self._eval_set_comprehension
         self.nodes[ast.Lambda] = self._eval_lambda
         self._budget = budget
@@ -200,6 +201,15 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         if node.id in self._loop_names:
             return self._loop_names[node.id]
         return super()._eval_name(node)
+
+    def _eval_keyword(self, node: ast.keyword) -> tuple[str | None, Any]:
+        """Only here does a function stand as a value, as in `key=len`."""
+        try:
+            return node.arg, self._eval(node.value)
+        except simpleeval.NameNotDefined:
+            if isinstance(node.value, ast.Name) and node.value.id in FUNCTIONS:
+                return node.arg, FUNCTIONS[node.value.id]
+            raise
 
     def _is_loop_name(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and node.id in self._loop_names
