@@ -300,7 +300,7 @@ def test_a_change_that_no_line_names_is_never_missed_in_silence(tmp_path, monkey
         def main():
             log = []
             add = functools.partial(log.append, 1)
-            ballast = [[] for _ in range(300)]
+            ballast = list(map(list, [()] * 3000))
             FIRST
             add()
             return
@@ -310,9 +310,7 @@ def test_a_change_that_no_line_names_is_never_missed_in_silence(tmp_path, monkey
     cursor = record(tmp_path, source.replace("FIRST", "pass"))
     assert "may have been made earlier, by a library" in cursor.recording.remarks[0]
     # The end of another thread's work has then taken all the credit.
-    cursor = record(
-        tmp_path, source.replace("FIRST", "t = threading.Timer(0, work); t.start(); t.join()").replace("300", "3000")
-    )
+    cursor = record(tmp_path, source.replace("FIRST", "t = threading.Timer(0, work); t.start(); t.join()"))
     assert "may be missing" in cursor.recording.remarks[-1]
 
 

@@ -27,6 +27,7 @@ from stepscope.history.reader import CheckpointInfo
 from stepscope.history.records import Body
 from stepscope.history.runs import RunSummary
 from stepscope.values import expressions
+from stepscope.values.expression_syntax import LIST_METHODS, MAPPING_METHODS, TEXT_METHODS
 from stepscope.values.standard_types import FORMS_BY_TAG
 
 ROOT = Path(__file__).parents[2]
@@ -42,6 +43,7 @@ _HANDED_OUT = {
 }
 _NOT_MADE_BY_USERS = {ss.Checkpoint, ss.Context, ss.Run, ss.Store, ss.Workflow, BaseException, enum.Enum}
 _USERS_DATA = ("state", "shared", "outputs", "joins", "data", "value", "old", "new", "recorded", "replayed", "schema")
+_USERS_DATA += ("locals",)
 
 
 def _parameter(parameter):
@@ -150,7 +152,7 @@ def designs():
     schema = resources.files("stepscope_resources") / "design.schema.json"
     yield from _schema("design", json.loads(schema.read_text("utf-8")))
     yield from (f"expression function {name}" for name in expressions.FUNCTIONS)
-    attributes = (*expressions._TEXT_METHODS, *expressions._MAPPING_METHODS, *expressions._DATE_PARTS)
+    attributes = {*TEXT_METHODS, *MAPPING_METHODS, *LIST_METHODS, *expressions.DATE_PARTS}
     yield from (f"expression attribute {name}" for name in attributes)
     yield from (f"expression name {name}" for name in formulas.EXECUTOR_NAMES)
 

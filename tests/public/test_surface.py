@@ -16,7 +16,7 @@ from tests.cli.conftest import in_own_folder, stepscope, windows  # noqa: F401
 from tests.cli.long_term_project import todo, write_project
 from tests.public import surface
 from tests.runners import dialects
-from tests.workflow_files import write_workflow
+from tests.workflow_files import one_handler, write_workflow
 
 UNTRACKED = "from typing import Annotated\nfrom langgraph.channels import UntrackedValue\n" + (
     dialects.LANGGRAPH.counter.replace("    total: int", "    total: int\n    scratch: Annotated[int, UntrackedValue]")
@@ -136,6 +136,14 @@ def test_json_keys_and_exit_statuses(stepscope, tmp_path):  # noqa: F811
     give("resume", warning, "--max-supersteps", 9)
     give("rehydrate", warning, 1)
     give("show", 1)
+
+    give("eval", "step")
+    give("eval", "nothing")
+    failing = write_workflow(tmp_path, one_handler("ctx.output(1 / message)"), "failing.py")
+    line = give("run", failing, "--input", 0)["frames"][-1]["line"]
+    give("resume", failing)
+    give("rehydrate", failing, 0)
+    give("trace", failing, 0, "--print", f"{failing}:{line}=message", "--yes")
 
     write_project(tmp_path)
     stores = todo("store.put(('m',), 'a', {})")
