@@ -25,6 +25,7 @@ from stepscope.runtime.events import Event, ExecutorFailed, RequestInfo
 from stepscope.runtime.failures import StepFailed, as_stepscope_error
 from stepscope.runtime.going_back import opening
 from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.runtime.lines.failure_frames import frames_of
 from stepscope.runtime.live_output import Listener, OutputChunk, chunk_of
 from stepscope.runtime.notes import output_listener
 
@@ -228,7 +229,7 @@ class NativeRun(LiveRun[NativeMigration]):
 
         self._is_pausing = False
         self.wake = pass_on_events
-        self._run.branch.journal.begin_intercepting()
+        self._run.branch.journal.begin_intercepting(frames_of)
         # Each step's task copies these from the context in which it is made.
         listening = output_listener.set(None)
         watching = undeclared.watching.set(self.watches_attributes)

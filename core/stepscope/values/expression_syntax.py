@@ -157,8 +157,8 @@ def _check_call(function: ast.expr) -> None:
             )
     elif not isinstance(function, ast.Name) or function.id not in FUNCTIONS:
         name = ast.unparse(function)
-        listed = f"An expression runs none of your code. There are: {', '.join(sorted(FUNCTIONS))}."
-        advice = _INSTEAD.get(name) or did_you_mean(name, FUNCTIONS).lstrip() or listed
+        choices = did_you_mean(name, FUNCTIONS) or f" There are: {', '.join(sorted(FUNCTIONS))}."
+        advice = _INSTEAD.get(name) or f"An expression runs none of your code.{choices}"
         raise ExpressionError(f"Unknown function {name}. {advice}")
 
 

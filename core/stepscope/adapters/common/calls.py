@@ -25,6 +25,7 @@ from stepscope.runtime.calls.replay import ReplayedCall
 from stepscope.runtime.calls.request import CallSite, EarlierCalls
 from stepscope.runtime.calls.scope import CallScope, active_scope, pause
 from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.runtime.lines.failure_frames import frames_of
 from stepscope.values.tree import Tree
 
 
@@ -77,7 +78,7 @@ class FrameworkCalls:
         with self.execution.context.gate.lock:
             if self.source is None:
                 branch = self.execution.branch
-                branch.journal.begin_intercepting()
+                branch.journal.begin_intercepting(frames_of)
                 branch.journal.catch_up(branch.document["made"])
                 self._numbering = CallNumbering(branch.journal.counts, EarlierCalls())
                 self.source = LiveCalls(branch.journal, self._numbering)

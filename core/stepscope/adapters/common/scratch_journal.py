@@ -9,6 +9,7 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.records import Redo
 from stepscope.history.stores.memory import MemoryStore
 from stepscope.runtime.lifecycle import RunLifecycle
+from stepscope.runtime.lines.failure_frames import frames_of
 
 
 class ScratchJournal:
@@ -20,7 +21,7 @@ class ScratchJournal:
         branch = run.start_branch(redo)
         self.position = branch.position
         self.journal = branch.journal
-        self.journal.begin_intercepting()
+        self.journal.begin_intercepting(frames_of)
         self._cursor = 0
 
     def take_ended(self) -> Iterator[tuple[Attempt, bool]]:

@@ -26,7 +26,7 @@ from stepscope.history.ids import number_key, request_id
 from stepscope.history.marks import branch_subject
 from stepscope.history.packing import Packer
 from stepscope.history.record_store import record_of
-from stepscope.history.records import STORE, CallKind, Redo, RequestRecord, Status
+from stepscope.history.records import STORE, CallKind, FailureFrame, Redo, RequestRecord, Status
 from stepscope.history.requests import StoredRequest, read_requests
 from stepscope.history.runs import read_run
 from stepscope.history.store import Record
@@ -39,6 +39,8 @@ from stepscope.values.codec import Codec
 from stepscope.values.tree import Tree
 
 RECORDING_VARIABLE = "STEPSCOPE_RECORD_CALLS"
+
+FramesOf = Callable[[BaseException], list[FailureFrame]]
 
 
 def is_recording_on() -> bool:
@@ -65,12 +67,18 @@ class CallJournal:
         self._packing = threading.Lock()
         self.intercepts = False
         """Whether the calls of unmodified code are recorded, which only the debugger does."""
+        self._frames_of: FramesOf | None = None
         self.used_replacements: set[str] = set()
         self.stand_in: Callable[[CallNumbering, Codec, CallSite], Caller] | None = None
         """Makes the callers of a branch that exists only to send a request again."""
 
-    def begin_intercepting(self) -> None:
+    def begin_intercepting(self, frames_of: FramesOf) -> None:
         self.intercepts = not self.redo.unrecorded and is_recording_on()
+        self._frames_of = frames_of
+
+    def frames_to_keep(self, error: BaseException) -> list[FailureFrame]:
+        """Of a call that raised."""
+        return self._frames_of(error) if self._frames_of and self.intercepts else []
 
     @property
     def is_released(self) -> bool:

@@ -25,7 +25,6 @@ from stepscope.runtime.calls.request import CallRequest, CallSite
 from stepscope.runtime.calls.reuse import can_serve, can_share
 from stepscope.runtime.calls.scope import POLL_SECONDS
 from stepscope.runtime.calls.stops import CallStops, active_stops
-from stepscope.runtime.lines.failure_frames import frames_of
 from stepscope.runtime.threads import HandlerThreads
 from stepscope.values.codec import Codec
 
@@ -143,7 +142,7 @@ class _LiveCaller(JournalCaller):
 
     def _failure(self, request: CallRequest, error: BaseException, *, unknown: bool) -> OutcomeRecord:
         outcome = failed_outcome(self.codec, error, request.masked_arguments, unknown=unknown)
-        return replace(outcome, frames=frames_of(error)) if self.journal.intercepts else outcome
+        return replace(outcome, frames=self.journal.frames_to_keep(error))
 
     def _cached(self, request: CallRequest, call: str, entry: str) -> OutcomeRecord | None:
         if request.kind != "cached" or self.journal.redoes(call, "cached", is_model_call=request.is_own_model_call):

@@ -18,7 +18,6 @@ from stepscope.runtime.calls.intercepted import CallDescription, Objection
 from stepscope.runtime.calls.journal_caller import JournalCaller
 from stepscope.runtime.calls.request import CallRequest
 from stepscope.runtime.calls.reuse import can_serve
-from stepscope.runtime.lines.failure_frames import frames_of
 from stepscope.values.tree import Tree
 
 
@@ -258,7 +257,7 @@ class LiveToolCall(_LiveCall):
             return
         unknown = not is_interrupt and timed_out(error, self._handled)
         outcome = self._failure(error, details, unknown=unknown)
-        frames = [] if is_interrupt else frames_of(error)
+        frames = [] if is_interrupt else self._journal.frames_to_keep(error)
         self._store(self.attempt, replace(outcome, is_interrupt=is_interrupt, frames=frames))
         self._caller.note_use(self.request, self.attempt, "failed")
 
