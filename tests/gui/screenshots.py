@@ -154,6 +154,7 @@ async def shoot_all(app, home):
     from tests.gui.audit_picture import audit_picture
     from tests.gui.designer.author import Author
     from tests.gui.learner import Learner, a_lesson
+    from tests.gui.lines_picture import a_replayed_failure
 
     user = Author(app)
     (home / "ledger").mkdir()
@@ -167,6 +168,8 @@ async def shoot_all(app, home):
     await a_thread(user, home)
     await a_mail(user, home / "invoice")
     await the_buggy_project(user, home / "ledger")
+    await a_replayed_failure(user, home / "orders")
+    await shoot(user.window, "lines")
     await an_approval(user)
     await the_trials(user, home / "shop")
     await user.__aexit__()
