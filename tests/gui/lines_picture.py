@@ -65,7 +65,7 @@ async def a_replayed_failure(user, folder):
     await user.click("Replay", await user.sees_dialog("Replay this step?"))
     await user.sees(user.debug.code.status.text, "replay matches the run")
     await user.press("Ctrl+P")
-    await enter(user, "print", "order.currency")
+    await enter(user, "Print", "order.currency")
     await user.sees_row(user.debug.code.prints.table, "pass 87")
     await user.press("Ctrl+Shift+W")
     await user.type("len(shared.orders)")

@@ -9,7 +9,7 @@ import textwrap
 import msgspec
 
 from stepscope.debug.lines.cursor import LineCursor
-from stepscope.runtime.lines.recorder import LineRecorder
+from stepscope.runtime.lines.recorder.recorder import LineRecorder
 from stepscope.runtime.lines.recording import LinePrint, LineRecording
 from stepscope.runtime.lines.tracing import tracing
 

@@ -9,7 +9,7 @@ from stepscope.debug.evaluation.evaluator import Evaluator
 from stepscope.debug.evaluation.scope import Scope
 from stepscope.debug.evaluation.watches import as_expression
 from stepscope.history.value_paths import ValuePath
-from stepscope.runtime.lines.snapshots import Limits, snapshot
+from stepscope.runtime.lines.variables.snapshots import Limits, snapshot
 from stepscope.values.display import preview
 from stepscope.values.expressions import ExpressionError
 from stepscope_resources.home import user_folder

@@ -8,7 +8,7 @@ from stepscope.debug.queries.tracebacks import folded_traceback
 from stepscope.history.export import export_run
 from stepscope.history.manager import record_store_of
 from stepscope.history.runs import read_run
-from stepscope.runtime.lines import failure_frames
+from stepscope.runtime.lines.variables import failure_frames
 from stepscope.values.display import plain
 from stepscope.values.tree import dumps
 from tests.cli import conftest as cli

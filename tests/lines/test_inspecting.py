@@ -17,8 +17,8 @@ import pytest
 from langchain_core.messages import AIMessage
 from PIL import Image
 
-from stepscope.runtime.lines.masking import masked_value
-from stepscope.runtime.lines.snapshots import Limits, snapshot
+from stepscope.runtime.lines.variables.masking import masked_value
+from stepscope.runtime.lines.variables.snapshots import Limits, snapshot
 from stepscope.values.display import preview
 from stepscope.values.tree import dumps
 from tests.lines.recording_rig import record

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from stepscope.runtime.failures import failure_of
-from stepscope.runtime.lines.evaluation import evaluate
-from stepscope.runtime.lines.failure_frames import with_frames
-from stepscope.runtime.lines.masking import masked_value
-from stepscope.runtime.lines.snapshots import Limits, snapshot
+from stepscope.runtime.lines.live.evaluation import evaluate
+from stepscope.runtime.lines.variables.failure_frames import with_frames
+from stepscope.runtime.lines.variables.masking import masked_value
+from stepscope.runtime.lines.variables.snapshots import Limits, snapshot
 from stepscope.values.display import plain
 from stepscope.values.tree import dumps
 from tests.lines.recording_rig import record

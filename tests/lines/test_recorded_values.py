@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from stepscope.runtime.lines import change_search
+from stepscope.runtime.lines.recorder import change_search
 from tests.lines import programs
 from tests.lines.oracle import assert_same, observe
 from tests.lines.recording_rig import load, record_call

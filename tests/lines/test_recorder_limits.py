@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from stepscope.runtime.lines import change_search, logs, prints
-from stepscope.runtime.lines.mirror import ObjectMirror
+from stepscope.runtime.lines.recorder import change_search, logs, prints
+from stepscope.runtime.lines.recorder.mirror import ObjectMirror
 from stepscope.values.display import plain
 from tests.lines.recording_rig import moments_at, record
 

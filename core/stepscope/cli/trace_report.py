@@ -13,7 +13,7 @@ from stepscope.debug.lines.replayed import why_no_values
 from stepscope.debug.lines.values import RecordedValues
 from stepscope.runtime.failures import located
 from stepscope.runtime.lines.recording import LineRecording, PrintedValue
-from stepscope.runtime.lines.secret_texts import SecretTexts
+from stepscope.runtime.lines.variables.secret_texts import SecretTexts
 from stepscope.values.display import counted, plain, preview, shorten
 from stepscope.values.tree import MISSING, Tree, same
 

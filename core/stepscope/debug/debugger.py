@@ -19,7 +19,7 @@ from stepscope.debug.notices import Notices
 from stepscope.debug.signals import ChangeSignal
 from stepscope.diagnostics import log
 from stepscope.graph.topology import Topology
-from stepscope.runtime.lines.breakpoint_calls import taking_breakpoint_calls
+from stepscope.runtime.lines.live.breakpoint_calls import taking_breakpoint_calls
 
 
 class Debugger:

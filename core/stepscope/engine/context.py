@@ -17,7 +17,7 @@ from stepscope.graph.context import Context
 from stepscope.graph.handlers import Handler
 from stepscope.runtime.calls.caller import Caller
 from stepscope.runtime.events import CustomEvent, Event, TextStreamed
-from stepscope.runtime.lines.inspecting import show_parts
+from stepscope.runtime.lines.variables.inspecting import show_parts
 from stepscope.runtime.notes import NoteCollector
 from stepscope.values.annotations import label, matches
 from stepscope.values.changes import Change

@@ -14,7 +14,7 @@ from stepscope.graph.program import Program
 from stepscope.graph.topology import parent_of
 from stepscope.history.document import ValuesByOwner
 from stepscope.runtime.failures import StepFailed, failure_of, located
-from stepscope.runtime.lines.failure_frames import with_frames
+from stepscope.runtime.lines.variables.failure_frames import with_frames
 from stepscope.runtime.threads import HandlerThreads
 from stepscope.values.changes import Change, apply
 from stepscope.values.rows import RowIndex

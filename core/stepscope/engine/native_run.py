@@ -25,7 +25,7 @@ from stepscope.runtime.events import Event, ExecutorFailed, RequestInfo
 from stepscope.runtime.failures import StepFailed, as_stepscope_error
 from stepscope.runtime.going_back import opening
 from stepscope.runtime.lifecycle import RunLifecycle
-from stepscope.runtime.lines.failure_frames import frames_of
+from stepscope.runtime.lines.variables.failure_frames import frames_of
 from stepscope.runtime.live_output import Listener, OutputChunk, chunk_of
 from stepscope.runtime.notes import output_listener
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from stepscope.engine.shared_state import MERGE
 from stepscope.engine.state import KEEP, TrackedState, extends_list
-from stepscope.runtime.lines.stored_values import Merging, stand_in
+from stepscope.runtime.lines.variables.stored_values import Merging, stand_in
 from stepscope.values.changes import Change, applied
 from stepscope.values.tree import MISSING, Tree
 

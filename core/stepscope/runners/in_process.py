@@ -31,10 +31,10 @@ from stepscope.runtime.calls.hooks.installing import hook_warnings
 from stepscope.runtime.calls.stops import CallStops
 from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
 from stepscope.runtime.line_replay.task import LoadedCode, TraceTask
-from stepscope.runtime.lines.breakpoints import LineBreakpoint
-from stepscope.runtime.lines.evaluation import Evaluation
-from stepscope.runtime.lines.live_tracing import LineStep
-from stepscope.runtime.lines.stops import LineStops
+from stepscope.runtime.lines.live.breakpoints import LineBreakpoint
+from stepscope.runtime.lines.live.evaluation import Evaluation
+from stepscope.runtime.lines.live.stops import LineStops
+from stepscope.runtime.lines.live.tracing import LineStep
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult, Stamps
 from stepscope.runtime.notes import capturing

@@ -13,9 +13,9 @@ from stepscope.history.findings import AuditReport, AuditScope
 from stepscope.history.resends import EditedRequest, ResentAnswer
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
-from stepscope.runtime.lines.breakpoints import LineBreakpoint
-from stepscope.runtime.lines.evaluation import Evaluation
-from stepscope.runtime.lines.live_tracing import LineStep
+from stepscope.runtime.lines.live.breakpoints import LineBreakpoint
+from stepscope.runtime.lines.live.evaluation import Evaluation
+from stepscope.runtime.lines.live.tracing import LineStep
 from stepscope.runtime.loading import LoadResult, Stamps
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions
 from stepscope.runtime.run_state import RunState

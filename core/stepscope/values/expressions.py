@@ -106,7 +106,7 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
 
     def __init__(self, names: Mapping[str, Any], budget: Budget) -> None:
         super().__init__(OPERATORS, {}, names)
-        self.functions = {}  # else a missing name such as `type`, or an enum such as `Counter`, would be the function
+        self.functions.clear()  # else a missing name such as `type`, or an enum such as `Counter`, would be one
         self.nodes[ast.SetComp] = self._eval_set_comprehension
         self.nodes[ast.Lambda] = self._eval_lambda
         self._budget = budget

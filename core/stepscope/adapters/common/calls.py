@@ -25,7 +25,7 @@ from stepscope.runtime.calls.replay import ReplayedCall
 from stepscope.runtime.calls.request import CallSite, EarlierCalls
 from stepscope.runtime.calls.scope import CallScope, active_scope, pause
 from stepscope.runtime.lifecycle import RunLifecycle
-from stepscope.runtime.lines.failure_frames import frames_of
+from stepscope.runtime.lines.variables.failure_frames import frames_of
 from stepscope.values.tree import Tree
 
 

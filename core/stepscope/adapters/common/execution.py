@@ -25,8 +25,8 @@ from stepscope.runtime.branch import Branch
 from stepscope.runtime.events import RunError
 from stepscope.runtime.failures import failure_of
 from stepscope.runtime.lifecycle import RunLifecycle
-from stepscope.runtime.lines.failure_frames import with_frames
 from stepscope.runtime.lines.tracing import trace_this_thread
+from stepscope.runtime.lines.variables.failure_frames import with_frames
 from stepscope.runtime.live_output import OutputChunk
 from stepscope.runtime.notes import NoteCollector, current_collector, output_listener
 from stepscope.runtime.options import Options, stored_form, without_options

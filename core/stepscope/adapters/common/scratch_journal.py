@@ -9,7 +9,7 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.records import Redo
 from stepscope.history.stores.memory import MemoryStore
 from stepscope.runtime.lifecycle import RunLifecycle
-from stepscope.runtime.lines.failure_frames import frames_of
+from stepscope.runtime.lines.variables.failure_frames import frames_of
 
 
 class ScratchJournal:

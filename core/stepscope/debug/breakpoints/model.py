@@ -22,9 +22,9 @@ from stepscope.history.stores.files import write_atomically
 from stepscope.history.value_paths import find_value_path
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.failures import is_users_file
-from stepscope.runtime.lines.breakpoints import LineBreakpoint
-from stepscope.runtime.lines.places import Outline, line_that_runs, moved_line, outline_of
-from stepscope.runtime.lines.prints import compile_expression
+from stepscope.runtime.lines.live.breakpoints import LineBreakpoint
+from stepscope.runtime.lines.live.places import Outline, line_that_runs, moved_line, outline_of
+from stepscope.runtime.lines.recorder.prints import compile_expression
 from stepscope.runtime.loading import Stamps, stamps_of
 from stepscope.values.budget import OverLimit
 from stepscope.values.display import preview, shorten

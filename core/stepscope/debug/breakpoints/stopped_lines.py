@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from stepscope.debug.breakpoints.model import Breakpoint, source_of
-from stepscope.runtime.lines.places import is_in_function
-from stepscope.runtime.lines.stops import StoppedLine
+from stepscope.runtime.lines.live.places import is_in_function
+from stepscope.runtime.lines.live.stops import StoppedLine
 from stepscope.runtime.loading import LoadResult
 
 NO_LINES_ON_A_FLEET = "A fleet cannot stop at a line. Open a past step line by line instead."

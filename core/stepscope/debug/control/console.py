@@ -4,7 +4,7 @@ import msgspec
 
 from stepscope.debug.signals import ChangeSignal
 from stepscope.runtime.calls.stops import StoppedCall
-from stepscope.runtime.lines.stops import StoppedLine
+from stepscope.runtime.lines.live.stops import StoppedLine
 from stepscope.runtime.live_output import (
     CALL_RELEASED,
     CALL_STOPPED,

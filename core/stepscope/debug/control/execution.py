@@ -26,7 +26,7 @@ from stepscope.history.records import Status
 from stepscope.runners.protocol import RunnerLost
 from stepscope.runtime.calls.journal import is_recording_on
 from stepscope.runtime.calls.stops import StoppedCall
-from stepscope.runtime.lines.live_tracing import LineStep
+from stepscope.runtime.lines.live.tracing import LineStep
 
 
 class ExecutionControl:

@@ -9,10 +9,10 @@ from stepscope.debug.lines.cursor import LineCursor
 from stepscope.debug.lines.selection import LineSelection
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.errors import StepscopeError
-from stepscope.runtime.lines.evaluation import Evaluation
-from stepscope.runtime.lines.live_tracing import LineStep
+from stepscope.runtime.lines.live.evaluation import Evaluation
+from stepscope.runtime.lines.live.stops import StoppedLine
+from stepscope.runtime.lines.live.tracing import LineStep
 from stepscope.runtime.lines.recording import LineRecording
-from stepscope.runtime.lines.stops import StoppedLine
 from stepscope.values.tree import Tree
 
 

@@ -9,7 +9,7 @@ from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.notices import Notices
 from stepscope.graph.source_imports import parsed
 from stepscope.runners.protocol import Runner, RunnerLost
-from stepscope.runtime.lines.breakpoint_calls import is_turned_off
+from stepscope.runtime.lines.live.breakpoint_calls import is_turned_off
 
 IN_OWN_PROCESS = "It has a separate process, so that it can stop at a line."
 LOST_BY_MOVING = "What is in no checkpoint begins anew there, such as an undeclared attribute or a module's variable."

@@ -16,7 +16,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.effects import ReuseOptions
 from stepscope.history.records import Status
 from stepscope.runners.protocol import Runner, RunnerLost, UserInput, close_replaced
-from stepscope.runtime.lines.live_tracing import LineStep
+from stepscope.runtime.lines.live.tracing import LineStep
 from stepscope.runtime.loading import Stamps
 from stepscope.runtime.run_state import RunState
 

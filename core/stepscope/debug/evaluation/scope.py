@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from stepscope.debug.lines.cursor import LineCursor
 from stepscope.debug.queries.conditions import names_at
 from stepscope.history.document import CheckpointData
-from stepscope.runtime.lines.secret_texts import MASKED
+from stepscope.runtime.lines.variables.secret_texts import MASKED
 from stepscope.values.budget import ExpressionError
 from stepscope.values.parts import opaque, type_name
 from stepscope.values.results import typed_view

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from stepscope.runtime.lines.places import Outline, moved_line, outline_of
+from stepscope.runtime.lines.live.places import Outline, moved_line, outline_of
 from stepscope.runtime.lines.recording import LinePrint
 
 

@@ -17,7 +17,7 @@ from stepscope.runtime.lines.recording import (
     Slot,
     StackEntry,
 )
-from stepscope.runtime.lines.secret_texts import MASKED
+from stepscope.runtime.lines.variables.secret_texts import MASKED
 from stepscope.values.display import counted
 from stepscope.values.tree import Tree
 

@@ -11,7 +11,7 @@ from stepscope.debug.lines.short_texts import short_text
 from stepscope.debug.lines.slots import SlotReader, object_in
 from stepscope.debug.lines.values import RecordedValues
 from stepscope.runtime.lines.recording import Slot
-from stepscope.runtime.lines.snapshots import assemble
+from stepscope.runtime.lines.variables.snapshots import assemble
 from stepscope.values.display import shorten
 from stepscope.values.tree import MISSING, Tree
 

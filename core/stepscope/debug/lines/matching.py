@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stepscope.debug.lines.cursor import LineCursor
 from stepscope.debug.lines.slots import KEYED, Link, object_in
 from stepscope.runtime.lines.recording import Slot
-from stepscope.runtime.lines.secret_texts import MASKED
+from stepscope.runtime.lines.variables.secret_texts import MASKED
 from stepscope.values.display import plain
 from stepscope.values.parts import is_sequence, part_at, parts_of, size_of
 from stepscope.values.paths import Step

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Failure
-from stepscope.runtime.lines.places import moved_line, outline_of
-from stepscope.runtime.lines.prints import compile_expression
+from stepscope.runtime.lines.live.places import moved_line, outline_of
+from stepscope.runtime.lines.recorder.prints import compile_expression
 from stepscope.runtime.lines.recording import LinePrint, LineRecording
 
 

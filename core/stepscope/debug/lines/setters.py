@@ -10,7 +10,7 @@ from stepscope.debug.lines.index import first_after
 from stepscope.debug.lines.matching import ValueMatcher
 from stepscope.debug.lines.slots import Link, Setting, object_in
 from stepscope.runtime.lines.recording import ObjectChange, Slot
-from stepscope.runtime.lines.stored_values import Merging
+from stepscope.runtime.lines.variables.stored_values import Merging
 from stepscope.values.paths import Step, Steps, format_steps
 
 _MOST_COPIES = 8

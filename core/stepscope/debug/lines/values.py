@@ -4,7 +4,7 @@ import sys
 from typing import Any, NamedTuple
 
 from stepscope.runtime.lines.recording import LineRecording, RecordedObject, Slot
-from stepscope.runtime.lines.snapshots import assemble, left_out, repeated
+from stepscope.runtime.lines.variables.snapshots import assemble, left_out, repeated
 from stepscope.values.tree import Tree
 
 _MAX_DEPTH = 40

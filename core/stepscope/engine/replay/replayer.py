@@ -21,7 +21,7 @@ from stepscope.runtime.audit.restoring import changed_code_problem, hook_failed
 from stepscope.runtime.audit.results import ReplayOutcome, beside_recorded_call
 from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.calls.replay import UnrecordedCall
-from stepscope.runtime.lines.failure_frames import with_frames
+from stepscope.runtime.lines.variables.failure_frames import with_frames
 
 
 class NativeReplayer:

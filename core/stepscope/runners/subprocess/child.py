@@ -26,7 +26,7 @@ from stepscope.runners.subprocess.wire import (
     typed,
 )
 from stepscope.runtime.debugpy_link import hide_from_editor, is_debugpy_on, start_debugpy
-from stepscope.runtime.lines.breakpoint_calls import taking_breakpoint_calls
+from stepscope.runtime.lines.live.breakpoint_calls import taking_breakpoint_calls
 
 # Code that waits at a breakpoint may hold the event loop, so the thread that reads these acts on them.
 _ABOUT_STOPS = ("set_call_breakpoints", "release_calls", "set_line_breakpoints")

@@ -16,9 +16,9 @@ from stepscope.runners.subprocess.child_process import ChildProcess
 from stepscope.runners.subprocess.exiting import exiting_scripts
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.line_replay.messages import TraceReport, TraceRequest
-from stepscope.runtime.lines.breakpoints import LineBreakpoint
-from stepscope.runtime.lines.evaluation import Evaluation
-from stepscope.runtime.lines.live_tracing import LineStep
+from stepscope.runtime.lines.live.breakpoints import LineBreakpoint
+from stepscope.runtime.lines.live.evaluation import Evaluation
+from stepscope.runtime.lines.live.tracing import LineStep
 from stepscope.runtime.live_output import Listener
 from stepscope.runtime.loading import LoadResult, Stamps
 from stepscope.runtime.options import NO_OPTIONS, GivenOptions

@@ -26,7 +26,7 @@ from stepscope.runtime.calls.stops import timeout_clock
 from stepscope.runtime.line_replay.messages import TracedStep, TraceReport, TraceRequest, Verdict
 from stepscope.runtime.line_replay.verdicts import code_changes, difference_of, why_not_compared
 from stepscope.runtime.line_replay.waiting_clock import WaitingClock
-from stepscope.runtime.lines.recorder import LineRecorder
+from stepscope.runtime.lines.recorder.recorder import LineRecorder
 from stepscope.runtime.lines.recording import MAX_LINES
 from stepscope.runtime.lines.tracing import TraceFunction, running_handler, tracing
 from stepscope.values.secrets import masked_message

@@ -10,7 +10,7 @@ from stepscope.runtime.audit.results import Divergence, ReplayOutcome, beside_re
 from stepscope.runtime.audit.unfinished import UnfinishedStep
 from stepscope.runtime.calls.replay import UnrecordedCall
 from stepscope.runtime.line_replay.messages import Verdict
-from stepscope.runtime.lines.secret_texts import MASKED
+from stepscope.runtime.lines.variables.secret_texts import MASKED
 from stepscope.runtime.loading import stamps_of
 from stepscope.values.display import preview, shorten
 from stepscope.values.secrets import masked

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from stepscope.runtime.lines.inspecting import Kind
+from stepscope.runtime.lines.variables.inspecting import Kind
 from stepscope.values.tree import Tree
 
 MAX_LINES = 100_000

@@ -10,7 +10,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.lines.cursor import LineCursor
 from stepscope.debug.lines.passes import LoopPass
 from stepscope.errors import StepscopeError
-from stepscope.runtime.lines.prints import compile_expression
+from stepscope.runtime.lines.recorder.prints import compile_expression
 from stepscope.runtime.lines.recording import LinePrint
 from stepscope_gui.panes.code.editor import open_in_editor
 from stepscope_gui.panes.code.locations import openable_steps

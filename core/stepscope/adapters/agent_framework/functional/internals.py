@@ -14,7 +14,7 @@ from agent_framework._workflows import _functional
 from agent_framework._workflows._functional import WorkflowInterrupted, _active_run_ctx
 
 from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
-from stepscope.runtime.lines.inspecting import show_parts
+from stepscope.runtime.lines.variables.inspecting import show_parts
 
 __all__ = ["WorkflowInterrupted"]
 

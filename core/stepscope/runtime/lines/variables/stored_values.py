@@ -5,7 +5,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from stepscope.runtime.lines.inspecting import Kind, Shape, show_as, show_parts
+from stepscope.runtime.lines.variables.inspecting import Kind, Shape, show_as, show_parts
 from stepscope.values.codec import Codec
 from stepscope.values.parts import RECORD_TAGS, is_sequence, parts_of, size_of, type_name
 from stepscope.values.tree import CONTAINER_TYPES, PAYLOAD, TYPE, Tree, tag_of

@@ -1,22 +1,18 @@
 """What the recorder knows of a frame while it runs. No frame is held, so each ends when it would without us."""
 
 import ast
-import inspect
-import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from itertools import chain
-from types import FrameType, ModuleType
+from types import FrameType
 from typing import Any
 
-from stepscope.runtime.lines.code_maps import CodeMap
-from stepscope.runtime.lines.inspecting import Shape
-from stepscope.runtime.lines.logs import EntryLog, FrameLog, LineLog
-from stepscope.runtime.lines.mirror import Watched
-from stepscope.runtime.lines.statements import InnerScope, Statement
-from stepscope.runtime.object_fingerprints import is_variable
-
-_SPOILS_COMPREHENSIONS = (3, 12) <= sys.version_info < (3, 12, 10)
+from stepscope.runtime.lines.recorder.code_maps import CodeMap
+from stepscope.runtime.lines.recorder.logs import EntryLog, FrameLog, LineLog
+from stepscope.runtime.lines.recorder.mirror import Watched
+from stepscope.runtime.lines.recorder.statements import InnerScope, Statement
+from stepscope.runtime.lines.variables.inspecting import Shape
+from stepscope.runtime.lines.variables.scopes import is_data_variable
 
 
 class Variables:
@@ -40,7 +36,7 @@ class ModuleVariables:
     def add_names_of(self, code: CodeMap) -> None:
         self.codes.add(code)
         for name in code.global_names:
-            if _is_data(name, self.namespace.get(name)):
+            if is_data_variable(name, self.namespace.get(name)):
                 self._names[name] = None
 
     def read(self, most: int) -> tuple[list[Any], int]:
@@ -53,30 +49,6 @@ class ModuleVariables:
 
 VARIABLES = Shape("dict", "", Variables.read)
 MODULE_VARIABLES = Shape("dict", "", ModuleVariables.read)
-
-
-def _is_data(name: str, value: Any) -> bool:
-    return is_variable(name, value) and type(value) is not ModuleType and not callable(value)
-
-
-def locals_of(frame: FrameType) -> Mapping[str, Any]:
-    """In early releases of Python 3.12, reading those of a module or a class changes its comprehensions' variables."""
-    code = frame.f_code
-    if _SPOILS_COMPREHENSIONS and code.co_varnames and not code.co_flags & inspect.CO_OPTIMIZED:
-        return {}
-    return frame.f_locals
-
-
-def variables_of(frame: FrameType) -> dict[str, Any]:
-    """Without those that Python makes for itself."""
-    variables = dict(locals_of(frame))
-    if frame.f_code.co_flags & inspect.CO_OPTIMIZED:
-        variables.pop(".0", None)
-        variables.pop("__class__", None)
-        return variables
-    if frame.f_code.co_name == "<module>":  # within a comprehension, Python 3.13 gives only the variables of that
-        variables = frame.f_globals | variables
-    return {name: value for name, value in variables.items() if _is_data(name, value)}
 
 
 class FramePosition:

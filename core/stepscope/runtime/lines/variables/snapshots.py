@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from stepscope.runtime.lines.inspecting import Kind, leaf_of, shape_of
+from stepscope.runtime.lines.variables.inspecting import Kind, leaf_of, shape_of
 from stepscope.values.parts import opaque
 from stepscope.values.tree import TAG, Tree, tagged
 

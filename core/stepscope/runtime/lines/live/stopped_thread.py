@@ -12,7 +12,7 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from stepscope.errors import StepscopeError
-from stepscope.runtime.lines.evaluation import Interrupted
+from stepscope.runtime.lines.live.evaluation import Interrupted
 from stepscope.runtime.stops import Stops
 
 T = TypeVar("T")

@@ -14,13 +14,13 @@ import msgspec
 from stepscope.errors import StepscopeError
 from stepscope.history.records import CONSOLE_NOTE, Note
 from stepscope.runtime.debugpy_link import is_debugpy_on
-from stepscope.runtime.lines.breakpoint_calls import set_receiver
-from stepscope.runtime.lines.breakpoints import Hit, LineBreakpoint, LineMatcher, hit_of
-from stepscope.runtime.lines.evaluation import Evaluation, completions, evaluate, may_change_values
-from stepscope.runtime.lines.live_recorder import LiveRecorder, recorder_of, users_frames
-from stepscope.runtime.lines.live_tracing import LineStep, LiveTracing, Step, open_handler
+from stepscope.runtime.lines.live.breakpoint_calls import set_receiver
+from stepscope.runtime.lines.live.breakpoints import Hit, LineBreakpoint, LineMatcher, hit_of
+from stepscope.runtime.lines.live.evaluation import Evaluation, completions, evaluate, may_change_values
+from stepscope.runtime.lines.live.recorder import LiveRecorder, recorder_of, users_frames
+from stepscope.runtime.lines.live.stopped_thread import NOT_STOPPED, StoppedThread, let_thread_end_quietly
+from stepscope.runtime.lines.live.tracing import LineStep, LiveTracing, Step, open_handler
 from stepscope.runtime.lines.recording import LineRecording
-from stepscope.runtime.lines.stopped_thread import NOT_STOPPED, StoppedThread, let_thread_end_quietly
 from stepscope.runtime.lines.tracing import running_handler, trace_this_thread
 from stepscope.runtime.live_output import (
     LINE_RELEASED,

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from stepscope.runtime.lines.inspecting import Kind
 from stepscope.runtime.lines.recording import LibraryFrame, LineEnding, ObjectChange
+from stepscope.runtime.lines.variables.inspecting import Kind
 
 MAX_LOGGED_PARTS = 3_000_000
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from types import CodeType
 
-from stepscope.runtime.lines.statements import InnerScope, Span, Statement, statements_of
+from stepscope.runtime.lines.recorder.statements import InnerScope, Span, Statement, statements_of
 
 COMPREHENSION_NAMES = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 _LOOP_HEADS = ("FOR_ITER", "GET_ANEXT")

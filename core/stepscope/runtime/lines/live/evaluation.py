@@ -16,9 +16,9 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from stepscope.runtime.calls.scope import active_scope
-from stepscope.runtime.lines.masking import masked_value
 from stepscope.runtime.lines.recording import LineRecording
-from stepscope.runtime.lines.snapshots import Limits, snapshot
+from stepscope.runtime.lines.variables.masking import masked_value
+from stepscope.runtime.lines.variables.snapshots import Limits, snapshot
 from stepscope.runtime.notes import NoteCollector, capturing, current_collector, output_listener
 from stepscope.values.secrets import masked_message
 from stepscope.values.tree import Tree, storable_text

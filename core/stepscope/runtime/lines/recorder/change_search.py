@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from types import FrameType, ModuleType
 from typing import Any
 
-from stepscope.runtime.lines.code_maps import CodeMap
-from stepscope.runtime.lines.frames import MODULE_VARIABLES, FrameTrace, ModuleVariables, Variables, variables_of
-from stepscope.runtime.lines.logs import Journal
-from stepscope.runtime.lines.mirror import ObjectMirror, Watched
-from stepscope.runtime.lines.statements import InnerScope
-from stepscope.runtime.lines.suspects import UNKNOWN, Namespace, Reach, Suspect
+from stepscope.runtime.lines.recorder.code_maps import CodeMap
+from stepscope.runtime.lines.recorder.frames import MODULE_VARIABLES, FrameTrace, ModuleVariables, Variables
+from stepscope.runtime.lines.recorder.logs import Journal
+from stepscope.runtime.lines.recorder.mirror import ObjectMirror, Watched
+from stepscope.runtime.lines.recorder.statements import InnerScope
+from stepscope.runtime.lines.recorder.suspects import UNKNOWN, Namespace, Reach, Suspect
+from stepscope.runtime.lines.variables.scopes import variables_of
 
 # These count the readings of a small object.
 _FIRST_CREDIT = 70_000

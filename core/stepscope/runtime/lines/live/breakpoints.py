@@ -11,10 +11,10 @@ import msgspec
 
 from stepscope.errors import StepscopeError
 from stepscope.graph.loaded_sources import source_as_loaded
-from stepscope.runtime.lines.evaluation import error_text
-from stepscope.runtime.lines.frames import FrameTrace
-from stepscope.runtime.lines.places import Outline, line_that_runs, moved_line, outline_of
-from stepscope.runtime.lines.prints import LineExpression, compile_expression, evaluate_in
+from stepscope.runtime.lines.live.evaluation import error_text
+from stepscope.runtime.lines.live.places import Outline, line_that_runs, moved_line, outline_of
+from stepscope.runtime.lines.recorder.frames import FrameTrace
+from stepscope.runtime.lines.recorder.prints import LineExpression, compile_expression, evaluate_in
 
 _expression = lru_cache(maxsize=64)(LineExpression)
 _compiled = lru_cache(maxsize=64)(compile_expression)

@@ -23,7 +23,7 @@ from types import (
 from typing import Any, Literal, NamedTuple
 
 from stepscope.errors import ValueRefused
-from stepscope.runtime.lines.summaries import Derived, has_own_dict, known_name, summary_of
+from stepscope.runtime.lines.variables.summaries import Derived, has_own_dict, known_name, summary_of
 from stepscope.runtime.object_fingerprints import fields_of, is_users_module
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten

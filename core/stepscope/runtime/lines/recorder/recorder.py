@@ -16,16 +16,17 @@ from typing import Any, Literal, TypeVar
 from stepscope.diagnostics import log_error
 from stepscope.graph.loaded_sources import source_as_loaded
 from stepscope.runtime.failures import is_library
-from stepscope.runtime.lines.change_search import ChangeSearch
-from stepscope.runtime.lines.code_maps import SourceMap, source_map
-from stepscope.runtime.lines.exporting import export_lines
-from stepscope.runtime.lines.frames import VARIABLES, FrameTrace, Variables, variables_of
-from stepscope.runtime.lines.logs import EntryLog, FrameLog, Journal, LineLog
-from stepscope.runtime.lines.mirror import ObjectMirror, Watched, logged_forms
-from stepscope.runtime.lines.prints import Prints
+from stepscope.runtime.lines.recorder.change_search import ChangeSearch
+from stepscope.runtime.lines.recorder.code_maps import SourceMap, source_map
+from stepscope.runtime.lines.recorder.exporting import export_lines
+from stepscope.runtime.lines.recorder.frames import VARIABLES, FrameTrace, Variables
+from stepscope.runtime.lines.recorder.logs import EntryLog, FrameLog, Journal, LineLog
+from stepscope.runtime.lines.recorder.mirror import ObjectMirror, Watched, logged_forms
+from stepscope.runtime.lines.recorder.prints import Prints
+from stepscope.runtime.lines.recorder.statements import InnerScope
 from stepscope.runtime.lines.recording import MAX_LINES, LibraryFrame, LineEnding, LinePrint, LineRecording
-from stepscope.runtime.lines.statements import InnerScope
 from stepscope.runtime.lines.tracing import run_traced, running_handler, trace_instructions
+from stepscope.runtime.lines.variables.scopes import variables_of
 from stepscope.runtime.notes import NoteCollector
 
 _Result = TypeVar("_Result")

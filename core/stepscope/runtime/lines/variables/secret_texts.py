@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from urllib.parse import quote
 
-from stepscope.runtime.lines.secret_names import Secrecy, secrecy_of
+from stepscope.runtime.lines.variables.secret_names import Secrecy, secrecy_of
 from stepscope.values.secret_search import EXAMPLE, MIN_LENGTH, STAND_IN, SecretSearch
 from stepscope.values.secrets import PLACEHOLDER, message_masker, unfinished_length
 

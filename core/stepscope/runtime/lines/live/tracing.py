@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, Literal, NamedTuple
 
-from stepscope.runtime.lines.breakpoints import is_repeated_by_comprehension
-from stepscope.runtime.lines.live_recorder import LiveRecorder, has_ended, recorder_of, users_frames
+from stepscope.runtime.lines.live.breakpoints import is_repeated_by_comprehension
+from stepscope.runtime.lines.live.recorder import LiveRecorder, has_ended, recorder_of, users_frames
 from stepscope.runtime.lines.tracing import running_handler, set_tracer, trace_all_threads
 from stepscope.runtime.notes import NoteCollector
 

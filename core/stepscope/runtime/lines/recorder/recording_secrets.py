@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from stepscope.runtime.lines.masking import Masker, secrecy_under
 from stepscope.runtime.lines.recording import LineRecording, PrintedValue, RecordedObject, Slot
-from stepscope.runtime.lines.secret_names import Secrecy, secrecy_of
+from stepscope.runtime.lines.variables.masking import Masker, secrecy_under
+from stepscope.runtime.lines.variables.secret_names import Secrecy, secrecy_of
 from stepscope.values.tree import Tree
 
 _Place = tuple[list[Slot], int, Secrecy]

@@ -13,8 +13,8 @@ from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, Metho
 from typing import Any
 
 from stepscope.runtime.failures import is_users_file
-from stepscope.runtime.lines.differences import is_plain_key
-from stepscope.runtime.lines.inspecting import shape_of
+from stepscope.runtime.lines.recorder.differences import is_plain_key
+from stepscope.runtime.lines.variables.inspecting import shape_of
 from stepscope.runtime.object_fingerprints import is_users_module
 
 # By identity, since comparing or hashing a class may run its metaclass's code.

@@ -12,10 +12,10 @@ from stepscope.diagnostics import log_error
 from stepscope.graph.loaded_sources import source_as_loaded
 from stepscope.history.records import Failure, FailureFrame, Note
 from stepscope.runtime.failures import is_library, is_users_file
-from stepscope.runtime.lines.frames import variables_of
-from stepscope.runtime.lines.masking import Masker
-from stepscope.runtime.lines.secret_names import secrecy_of
-from stepscope.runtime.lines.snapshots import Limits, left_out, snapshot
+from stepscope.runtime.lines.variables.masking import Masker
+from stepscope.runtime.lines.variables.scopes import variables_of
+from stepscope.runtime.lines.variables.secret_names import secrecy_of
+from stepscope.runtime.lines.variables.snapshots import Limits, left_out, snapshot
 from stepscope.values.display import shorten
 from stepscope.values.parts import type_name
 from stepscope.values.tree import Tree, dumps, storable_text

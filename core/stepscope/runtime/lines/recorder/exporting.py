@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stepscope.runtime.lines.logs import EntryLog, FrameLog, Journal, LineLog, ObjectLog
-from stepscope.runtime.lines.prints import Prints
+from stepscope.runtime.lines.recorder.logs import EntryLog, FrameLog, Journal, LineLog, ObjectLog
+from stepscope.runtime.lines.recorder.prints import Prints
+from stepscope.runtime.lines.recorder.recording_secrets import mask_recording
 from stepscope.runtime.lines.recording import (
     LineEnding,
     LineRecording,
@@ -15,7 +16,6 @@ from stepscope.runtime.lines.recording import (
     Slot,
     StackEntry,
 )
-from stepscope.runtime.lines.recording_secrets import mask_recording
 from stepscope.values.tree import storable_text
 
 

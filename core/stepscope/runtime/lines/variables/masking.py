@@ -7,9 +7,9 @@ import base64
 from collections.abc import Callable, Iterable
 from types import FrameType
 
-from stepscope.runtime.lines.secret_names import Secrecy, secrecy_of
-from stepscope.runtime.lines.secret_texts import SecretTexts
-from stepscope.runtime.lines.snapshots import Limits, mapping_tree, snapshot
+from stepscope.runtime.lines.variables.secret_names import Secrecy, secrecy_of
+from stepscope.runtime.lines.variables.secret_texts import SecretTexts
+from stepscope.runtime.lines.variables.snapshots import Limits, mapping_tree, snapshot
 from stepscope.values.parts import RECORD_TAGS
 from stepscope.values.tree import PAYLOAD, TAG, Tree, tag_of
 

@@ -8,11 +8,12 @@ from types import CodeType, FrameType
 from typing import Any
 
 from stepscope.errors import StepscopeError
-from stepscope.runtime.lines.code_maps import COMPREHENSION_NAMES
-from stepscope.runtime.lines.frames import FramePosition, locals_of
+from stepscope.runtime.lines.recorder.code_maps import COMPREHENSION_NAMES
+from stepscope.runtime.lines.recorder.frames import FramePosition
+from stepscope.runtime.lines.recorder.statements import InnerScope, Statement
 from stepscope.runtime.lines.recording import LinePrint, PrintedValue
-from stepscope.runtime.lines.snapshots import Limits, snapshot
-from stepscope.runtime.lines.statements import InnerScope, Statement
+from stepscope.runtime.lines.variables.scopes import locals_of
+from stepscope.runtime.lines.variables.snapshots import Limits, snapshot
 from stepscope.values.tree import dumps, storable_text
 
 LIMITS = Limits(items=200, characters=2_000, parts=1_000)

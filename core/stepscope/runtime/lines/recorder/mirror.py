@@ -5,11 +5,11 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable
 from typing import Any
 
-from stepscope.runtime.lines.differences import Edit, differences, edits_between, is_plain_key
-from stepscope.runtime.lines.inspecting import Reader, Shape, is_scalar, leaf_of, shape_of
-from stepscope.runtime.lines.logs import Journal, ObjectLog
-from stepscope.runtime.lines.snapshots import MAX_LIBRARY_DEPTH, Limits, left_out
-from stepscope.runtime.lines.summaries import Derived
+from stepscope.runtime.lines.recorder.differences import Edit, differences, edits_between, is_plain_key
+from stepscope.runtime.lines.recorder.logs import Journal, ObjectLog
+from stepscope.runtime.lines.variables.inspecting import Reader, Shape, is_scalar, leaf_of, shape_of
+from stepscope.runtime.lines.variables.snapshots import MAX_LIBRARY_DEPTH, Limits, left_out
+from stepscope.runtime.lines.variables.summaries import Derived
 from stepscope.values.tree import same
 
 LIMITS = Limits(items=5_000, characters=20_000, parts=300_000)
