@@ -18,6 +18,7 @@ from msgspec import UNSET, UnsetType
 from stepscope.runtime.calls.scope import active_scope
 from stepscope.runtime.lines.recording import LineRecording
 from stepscope.runtime.lines.variables.masking import masked_value
+from stepscope.runtime.lines.variables.scopes import locals_of
 from stepscope.runtime.lines.variables.snapshots import Limits, snapshot
 from stepscope.runtime.notes import NoteCollector, capturing, current_collector, output_listener
 from stepscope.values.secrets import masked_message
@@ -89,7 +90,7 @@ def _run(frame: FrameType, text: str) -> Tree | UnsetType:
     last = module.body[-1] if module.body else None
     if isinstance(last, ast.Expr):
         module.body.pop()
-    before = {**frame.f_globals, **frame.f_locals}  # one namespace, so that a comprehension sees the locals
+    before = {**frame.f_globals, **locals_of(frame)}  # one namespace, so that a comprehension sees the locals
     namespace = dict(before)
     try:
         exec(compile(module, _FILE, "exec", dont_inherit=True), namespace)
@@ -123,10 +124,10 @@ def completions(frame: FrameType, text: str) -> list[str]:
     if match is None:
         return []
     path, begun = match.groups()
-    namespace = {**vars(builtins), **frame.f_globals, **frame.f_locals}
+    namespace = {**vars(builtins), **frame.f_globals, **locals_of(frame)}
     names = _attributes_at(namespace, path.split(".")[:-1]) if path else [*namespace, *keyword.kwlist]
     found = {name for name in names if type(name) is str and name.isidentifier() and name.startswith(begun)}
-    own = frame.f_locals.keys() if not path else ()
+    own = locals_of(frame).keys() if not path else ()
     return sorted((name for name in found if begun or name[0] != "_"), key=lambda name: (name not in own, name))
 
 

@@ -7,6 +7,7 @@ import base64
 from collections.abc import Callable, Iterable
 from types import FrameType
 
+from stepscope.runtime.lines.variables.scopes import locals_of
 from stepscope.runtime.lines.variables.secret_names import Secrecy, secrecy_of
 from stepscope.runtime.lines.variables.secret_texts import SecretTexts
 from stepscope.runtime.lines.variables.snapshots import Limits, mapping_tree, snapshot
@@ -42,7 +43,7 @@ class Masker:
             self.note(snapshot(value, _SEARCHED), secrecy_of(name))
 
     def note_frame(self, frame: FrameType) -> None:
-        self.note_variables([each for each in frame.f_locals.items() if type(each[0]) is str])
+        self.note_variables([each for each in locals_of(frame).items() if type(each[0]) is str])
         self.note_globals(frame)
 
     def note_globals(self, frame: FrameType) -> None:
