@@ -1,6 +1,5 @@
 """`stepscope trace`: replays one past step line by line, with prints that are added afterwards."""
 
-import os
 import re
 import sys
 from collections.abc import Collection
@@ -28,6 +27,7 @@ from stepscope.cli.trace_report import report_replay
 from stepscope.debug.control.matching import is_run_of, newest_run
 from stepscope.debug.control.replay_consent import has_consent, replay_question
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.lines.file_names import file_named
 from stepscope.debug.lines.past_steps import PastStep, step_after
 from stepscope.debug.lines.replayed import check_print
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -150,24 +150,9 @@ def _parse_print(text: str) -> LinePrint:
 
 
 def _located(typed: LinePrint, files: Collection[str]) -> LinePrint:
-    located = LinePrint(_file_named(typed.file, files), typed.line, typed.expression)
+    file = file_named(typed.file, files, "a print")
+    if not is_users_file(file):
+        raise StepscopeError(f"{typed.file} is a library's. Only the lines of your own code are recorded.")
+    located = LinePrint(file, typed.line, typed.expression)
     check_print(located, source_as_loaded(located.file))
     return located
-
-
-def _file_named(name: str, files: Collection[str]) -> str:
-    """`files` are those that were loaded. A handler may import more, from beside them."""
-    sources = sorted(file for file in files if file.lower().endswith(".py"))
-    path = os.path.realpath(name)
-    found = [file for file in sources if os.path.realpath(file) == path]
-    found = found or [file for file in sources if file.endswith(os.sep + os.path.normpath(name))]
-    if len(found) > 1:
-        raise StepscopeError(f"{name} could be any of {', '.join(found)}. Give more of its path.")
-    beside = [os.path.realpath(os.path.join(os.path.dirname(file), name)) for file in files]
-    found += [file for file in (*beside, path) if os.path.isfile(file)]
-    if not found:
-        known = ", ".join(dict.fromkeys(map(os.path.basename, sources))) or "none"
-        raise NotFoundError(f"The workflow has no file {name} for a print. Its Python files are: {known}.")
-    if not is_users_file(found[0]):
-        raise StepscopeError(f"{name} is a library's. Only the lines of your own code are recorded.")
-    return found[0]

@@ -1,7 +1,6 @@
 """Breakpoints: where to stop. All but those on lines are evaluated on history, so they work backwards too."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,26 +11,24 @@ from msgspec.structs import replace
 
 from stepscope.debug.queries.conditions import CheckpointCondition, PendingDelivery
 from stepscope.debug.queries.summaries import was_retried
+from stepscope.debug.saved_files import read_saved, saved_file, write_saved
 from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import is_within
 from stepscope.history.call_records import AttemptRecord
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import Failure
-from stepscope.history.stores.files import write_atomically
 from stepscope.history.value_paths import find_value_path
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
 from stepscope.runtime.failures import is_users_file
 from stepscope.runtime.lines.live.breakpoints import LineBreakpoint
-from stepscope.runtime.lines.live.places import Outline, line_that_runs, moved_line, outline_of
+from stepscope.runtime.lines.live.places import LineChecksums, line_checksums, line_that_runs, moved_line
 from stepscope.runtime.lines.recorder.prints import compile_expression
 from stepscope.runtime.loading import Stamps, stamps_of
 from stepscope.values.budget import OverLimit
 from stepscope.values.display import preview, shorten
 from stepscope.values.paths import parse_path
-from stepscope.values.text import encoding_of
 from stepscope.values.tree import same
-from stepscope_resources.home import PRIVATE_FOLDER, user_folder
 
 _LINES_SUFFIX = ".lines.json"
 
@@ -83,7 +80,7 @@ class _SavedLines(msgspec.Struct):
     """The line breakpoints. They have a file of their own, since an older Stepscope cannot read their kind."""
 
     breakpoints: list[tuple[Breakpoint, bool]] = []
-    outlines: dict[str, Outline] = {}
+    checksums: dict[str, LineChecksums] = {}
 
 
 class BreakpointContext(NamedTuple):
@@ -113,7 +110,7 @@ class Breakpoints:
         self.unreadable = ""
         """Why the saved breakpoints could not be loaded."""
         self._file: Path | None = None
-        self._outlines: dict[str, Outline] = {}
+        self._checksums: dict[str, LineChecksums] = {}
         """By file, that of the text in which its breakpoints' lines are counted."""
         self._stamps: Stamps = {}
 
@@ -122,22 +119,18 @@ class Breakpoints:
         self.start_empty()
         if not key:
             return
-        name = hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
-        self._file = user_folder() / "breakpoints" / f"{name}.json"
+        self._file = saved_file("breakpoints", key)
         self.enabled = dict(self._read(self._file, list[tuple[Breakpoint, bool]]) or [])
         lines = self._read(self._file.with_suffix(_LINES_SUFFIX), _SavedLines) or _SavedLines()
         self.enabled.update(lines.breakpoints)
-        self._outlines = lines.outlines
+        self._checksums = lines.checksums
         self.follow_edits()
 
     def _read(self, file: Path, type: Any) -> Any:
-        if not file.exists():
-            return None
         try:
-            data = file.read_bytes()
-            return msgspec.json.decode(data.decode(encoding_of(data)), type=type)
-        except (OSError, UnicodeError, msgspec.DecodeError) as error:
-            self.unreadable = f"The saved breakpoints in {file} cannot be read: {error}"
+            return read_saved(file, type, "breakpoints")
+        except StepscopeError as error:
+            self.unreadable = str(error)
             return None
 
     def __iter__(self) -> Iterator[Breakpoint]:
@@ -152,7 +145,7 @@ class Breakpoints:
 
     def on_lines(self) -> list[LineBreakpoint]:
         return [
-            LineBreakpoint(each.subject, each.line, each.condition, self._outlines.get(each.subject, ()))
+            LineBreakpoint(each.subject, each.line, each.condition, self._checksums.get(each.subject, ()))
             for each in self
             if each.kind == "line"
         ]
@@ -163,14 +156,14 @@ class Breakpoints:
         found = [each for each in self.enabled if each.kind == "line" and each.subject == file]
         if source is None or not found:
             return {each.line: each for each in found}
-        shown = outline_of(source)
-        return {moved_line(each.line, self._outlines.get(file, ()), shown): each for each in found}
+        shown = line_checksums(source)
+        return {moved_line(each.line, self._checksums.get(file, ()), shown): each for each in found}
 
     def at_line(self, file: str, line: int, condition: str = "", source: str | None = None) -> Breakpoint:
         """A breakpoint, not yet set, for a line of `source` or of the file. Raises StepscopeError if it cannot stop."""
         self.follow_edits()
         if source is not None:
-            line = moved_line(line, outline_of(source), outline_of(source_of(file)))
+            line = moved_line(line, line_checksums(source), line_checksums(source_of(file)))
         return placed(Breakpoint("line", file, condition=condition, line=line))
 
     def toggle_line(self, file: str, line: int, source: str | None = None) -> None:
@@ -187,15 +180,15 @@ class Breakpoints:
         saved = [file for file, stamp in stamps.items() if stamp != self._stamps.get(file)]
         self._stamps = stamps
         if [file for file in saved if self._follow_edit(file)]:
-            with contextlib.suppress(StepscopeError):  # the old lines and outlines, which stay saved, lead here again
+            with contextlib.suppress(StepscopeError):  # the old lines and checksums, which stay saved, lead here again
                 self._save()
 
     def _follow_edit(self, file: str) -> bool:
         """Whether anything has changed."""
         own = [each for each in self.enabled if each.kind == "line" and each.subject == file]
-        old = self._outlines.get(file, ())
+        old = self._checksums.get(file, ())
         try:
-            new = outline_of(source_of(file))
+            new = line_checksums(source_of(file))
         except StepscopeError as error:
             self.problems |= dict.fromkeys(own, str(error))
             return True
@@ -204,7 +197,7 @@ class Breakpoints:
             return bool(had_problems)
         moved = {each: self._placed_if_possible(replace(each, line=moved_line(each.line, old, new))) for each in own}
         self.enabled = {moved.get(each, each): enabled for each, enabled in self.enabled.items()}
-        self._outlines[file] = new
+        self._checksums[file] = new
         return True
 
     def _placed_if_possible(self, breakpoint: Breakpoint) -> Breakpoint:
@@ -220,7 +213,7 @@ class Breakpoints:
             self.follow_edits()
             breakpoint = placed(breakpoint)
             self.enabled.pop(self.lines_in(breakpoint.subject).get(breakpoint.line, breakpoint), None)
-            self._outlines[breakpoint.subject] = outline_of(source_of(breakpoint.subject))
+            self._checksums[breakpoint.subject] = line_checksums(source_of(breakpoint.subject))
         self.enabled[breakpoint] = enabled
         self.problems.pop(breakpoint, None)
         self._save()
@@ -241,12 +234,12 @@ class Breakpoints:
         self.changed.emit()  # first, because the change holds even if it cannot be saved
         if self._file is None:
             return
-        _write(self._file, [each for each in self.enabled.items() if each[0].kind != "line"])
+        write_saved(self._file, [each for each in self.enabled.items() if each[0].kind != "line"], "breakpoints")
         lines = [each for each in self.enabled.items() if each[0].kind == "line"]
         lines_file = self._file.with_suffix(_LINES_SUFFIX)
         if lines or lines_file.exists():
-            outlines = {each.subject: self._outlines.get(each.subject, ()) for each, _ in lines}
-            _write(lines_file, _SavedLines(lines, outlines))
+            checksums = {each.subject: self._checksums.get(each.subject, ()) for each, _ in lines}
+            write_saved(lines_file, _SavedLines(lines, checksums), "breakpoints")
 
     def hit(self, context: BreakpointContext, unless: BreakpointContext | None = None) -> str:
         """Why to stop here; empty to go on. A breakpoint that holds at `unless` too does not count."""
@@ -306,13 +299,6 @@ class Breakpoints:
                     return f"before {failures[0]}"
                 return f"as {retried[0]} failed and was retried" if retried else ""
         return str(breakpoint) if found else ""
-
-
-def _write(file: Path, content: object) -> None:
-    try:
-        write_atomically(file, msgspec.json.encode(content), PRIVATE_FOLDER)
-    except OSError as error:
-        raise StepscopeError(f"The breakpoints cannot be saved in {file}: {error.strerror}.") from error
 
 
 def source_of(file: str) -> bytes:

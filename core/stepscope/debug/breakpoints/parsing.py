@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from stepscope.debug.breakpoints.model import Breakpoint, placed
+from stepscope.debug.lines.file_names import file_named
 from stepscope.debug.queries.conditions import CheckpointCondition, pending_deliveries
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology, parent_of
@@ -70,21 +71,8 @@ def _parse_line_breakpoint(text: str, files: Collection[str]) -> Breakpoint:
     name, line, has_condition, condition = match.groups("")
     if has_condition and not condition:
         raise StepscopeError("Write a condition after the word if.")
-    return placed(Breakpoint("line", _file_named(name, files), condition=condition, line=int(line)))
-
-
-def _file_named(name: str, files: Collection[str]) -> str:
-    """One of the workflow's files, or one beside them that it may import later."""
-    if os.path.isabs(name):
-        return name
-    found = [file for file in files if file.endswith(os.sep + os.path.normpath(name))]
-    beside = [os.path.join(os.path.dirname(file), name) for file in files]
-    choices = sorted(set(map(os.path.realpath, found or filter(os.path.isfile, beside))))
-    if len(choices) > 1:
-        raise StepscopeError(f"Write more of the path, since {name} may be {' or '.join(choices)}.")
-    if not choices:
-        raise StepscopeError(f"The workflow has no file {name}.{did_you_mean(name, map(os.path.basename, files))}")
-    return choices[0]
+    file = name if os.path.isabs(name) else os.path.realpath(file_named(name, files, "a breakpoint"))
+    return placed(Breakpoint("line", file, condition=condition, line=int(line)))
 
 
 def _parse_call_breakpoint(kind: Any, text: str) -> Breakpoint:

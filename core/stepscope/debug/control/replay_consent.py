@@ -1,16 +1,16 @@
 """What the user is asked before a workflow's steps are replayed, and the memory of their yes."""
 
-import hashlib
 import os
 from dataclasses import replace
 from pathlib import Path
 
 from stepscope.adapters.targets import Target
 from stepscope.debug.control.reruns import rerun_question
+from stepscope.debug.saved_files import saved_file
 from stepscope.errors import StepscopeError
 from stepscope.history.document import CheckpointDocument, script_run_number
 from stepscope.history.stores.files import write_atomically
-from stepscope_resources.home import PRIVATE_FOLDER, user_folder
+from stepscope_resources.home import PRIVATE_FOLDER
 
 
 def replay_question(target: Target, document: CheckpointDocument) -> str:
@@ -24,13 +24,13 @@ def replay_question(target: Target, document: CheckpointDocument) -> str:
     return question
 
 
-def _name_of(target: Target) -> bytes:
+def _name_of(target: Target) -> str:
     """A script is the same workflow whatever its arguments."""
-    return os.fsencode(str(replace(target, arguments=())))
+    return str(replace(target, arguments=()))
 
 
 def _file_of(target: Target) -> Path:
-    return user_folder() / "replays" / hashlib.sha256(_name_of(target)).hexdigest()[:24]
+    return saved_file("replays", _name_of(target), suffix="")
 
 
 def has_consent(target: Target) -> bool:
@@ -40,6 +40,6 @@ def has_consent(target: Target) -> bool:
 def remember_consent(target: Target) -> None:
     file = _file_of(target)
     try:
-        write_atomically(file, _name_of(target), PRIVATE_FOLDER)
+        write_atomically(file, os.fsencode(_name_of(target)), PRIVATE_FOLDER)
     except OSError as error:
         raise StepscopeError(f"Your answer cannot be remembered in {file}: {error.strerror}.") from error

@@ -1,22 +1,15 @@
 """The Watch list: expressions that are kept for a workflow, and evaluated wherever the selection goes."""
 
-import hashlib
 import json
 import keyword
-import os
 import re
-from pathlib import Path
-
-import msgspec
 
 from stepscope.debug.evaluation.evaluator import Evaluator
+from stepscope.debug.saved_files import read_saved, saved_file, write_saved
 from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError
-from stepscope.history.stores.files import write_atomically
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.paths import format_steps
-from stepscope.values.text import encoding_of
-from stepscope_resources.home import PRIVATE_FOLDER, user_folder
 
 _KEYWORD_STEP = re.compile(rf'"(?:[^"\\]|\\.)*"|\.({"|".join(keyword.kwlist)})\b')
 """It also matches text in quotes, so that this is passed over."""
@@ -31,7 +24,7 @@ class Watches:
         self.unreadable = ""
         """Why the saved ones could not be loaded."""
         self._workflow = ""
-        self._file = _file_of(f"store {store}")
+        self._file = saved_file("watches", f"store {store}")
         self._load()
 
     def use_workflow(self, target: str) -> None:
@@ -41,21 +34,19 @@ class Watches:
         if self._workflow:
             self.expressions = ()
         self._workflow = target
-        self._file = _file_of(target)
+        self._file = saved_file("watches", target)
         self._load()
         self.changed.emit()
 
     def _load(self) -> None:
         self.unreadable = ""
         try:
-            data = self._file.read_bytes()
-            saved = msgspec.json.decode(data.decode(encoding_of(data)), type=list[str])
-        except (FileNotFoundError, NotADirectoryError):
-            return
-        except (OSError, UnicodeError, msgspec.DecodeError) as error:
-            self.unreadable = f"The saved watches in {self._file} cannot be read: {error}"
+            saved = read_saved(self._file, list[str], "watches")
+        except StepscopeError as error:
+            self.unreadable = str(error)
             saved = []
-        self.expressions = tuple(dict.fromkeys(filter(None, map(str.strip, saved))))
+        if saved is not None:
+            self.expressions = tuple(dict.fromkeys(filter(None, map(str.strip, saved))))
 
     def add(self, text: str) -> None:
         """Raises ExpressionError for bad syntax. Its names are not checked, since they may exist only elsewhere."""
@@ -80,10 +71,7 @@ class Watches:
         self.expressions = tuple(dict.fromkeys(expressions))
         self.unreadable = ""
         self.changed.emit()  # first, because the change holds even if it cannot be saved
-        try:
-            write_atomically(self._file, msgspec.json.encode(self.expressions), PRIVATE_FOLDER)
-        except OSError as error:
-            raise StepscopeError(f"The watches cannot be saved in {self._file}: {error.strerror}.") from error
+        write_saved(self._file, self.expressions, "watches")
 
 
 def as_expression(value_path: ValuePath) -> str:
@@ -97,7 +85,3 @@ def as_expression(value_path: ValuePath) -> str:
 def without_keywords(text: str) -> str:
     """A path in which each key that is a keyword stands in brackets."""
     return _KEYWORD_STEP.sub(lambda found: f'["{found[1]}"]' if found[1] else found[0], text)
-
-
-def _file_of(key: str) -> Path:
-    return user_folder() / "watches" / f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:24]}.json"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from stepscope.runtime.lines.live.places import Outline, moved_line, outline_of
+from stepscope.runtime.lines.live.places import LineChecksums, line_checksums, moved_line
 from stepscope.runtime.lines.recording import LinePrint
 
 
@@ -14,7 +14,7 @@ class AddedPrints:
     """The prints, each with the text that it was put on. `sources` are older texts of files, as a replay has them."""
 
     def __init__(self) -> None:
-        self._added: list[tuple[LinePrint, Outline]] = []
+        self._added: list[tuple[LinePrint, LineChecksums]] = []
 
     def placed_in(self, sources: Mapping[str, str]) -> list[LinePrint]:
         """With the line numbers of `sources`, and for other files with those of today."""
@@ -22,7 +22,7 @@ class AddedPrints:
 
     def add(self, line_print: LinePrint, sources: Mapping[str, str]) -> None:
         if line_print not in self.placed_in(sources):
-            self._added.append((line_print, outline_of(text_in(sources, line_print.file))))
+            self._added.append((line_print, line_checksums(text_in(sources, line_print.file))))
 
     def remove(self, line_print: LinePrint, sources: Mapping[str, str]) -> None:
         self._added = [each for each in self._added if _moved(*each, sources) != line_print]
@@ -37,6 +37,6 @@ def text_in(sources: Mapping[str, str], file: str) -> str | bytes:
     return b""
 
 
-def _moved(line_print: LinePrint, outline: Outline, sources: Mapping[str, str]) -> LinePrint:
-    shown = outline_of(text_in(sources, line_print.file))
-    return replace(line_print, line=moved_line(line_print.line, outline, shown))
+def _moved(line_print: LinePrint, checksums: LineChecksums, sources: Mapping[str, str]) -> LinePrint:
+    shown = line_checksums(text_in(sources, line_print.file))
+    return replace(line_print, line=moved_line(line_print.line, checksums, shown))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Failure
-from stepscope.runtime.lines.live.places import moved_line, outline_of
+from stepscope.runtime.lines.live.places import line_checksums, moved_line
 from stepscope.runtime.lines.recorder.prints import compile_expression
 from stepscope.runtime.lines.recording import LinePrint, LineRecording
 
@@ -33,8 +33,8 @@ def same_pass(old: LineRecording, moment: int, new: LineRecording) -> int | None
     """The moment of another recording of the step at the same line and pass. Threads may have taken other turns."""
     file = old.frame_at(moment).file
     line = old.line_at(moment).line
-    outlines = [outline_of(each.sources.get(file, "")) for each in (old, new)]
-    passes = moments_at(new, file, moved_line(line, *outlines))
+    checksums = [line_checksums(each.sources.get(file, "")) for each in (old, new)]
+    passes = moments_at(new, file, moved_line(line, *checksums))
     if not passes:
         return None
     return passes[min(moments_at(old, file, line).index(moment), len(passes) - 1)]

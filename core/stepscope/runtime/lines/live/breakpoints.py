@@ -12,7 +12,7 @@ import msgspec
 from stepscope.errors import StepscopeError
 from stepscope.graph.loaded_sources import source_as_loaded
 from stepscope.runtime.lines.live.evaluation import error_text
-from stepscope.runtime.lines.live.places import Outline, line_that_runs, moved_line, outline_of
+from stepscope.runtime.lines.live.places import LineChecksums, line_checksums, line_that_runs, moved_line
 from stepscope.runtime.lines.recorder.frames import FrameTrace
 from stepscope.runtime.lines.recorder.prints import LineExpression, compile_expression, evaluate_in
 
@@ -27,7 +27,7 @@ class LineBreakpoint(msgspec.Struct, frozen=True):
     """Without symbolic links."""
     line: int
     condition: str = ""
-    outline: Outline = ()
+    checksums: LineChecksums = ()
     """Of the text that `line` counts in. The code that runs may be older."""
 
 
@@ -61,7 +61,7 @@ class LineMatcher:
         for each in self.breakpoints:
             if each.file == real:
                 source = source_as_loaded(file)
-                line = moved_line(each.line, each.outline, outline_of(source))
+                line = moved_line(each.line, each.checksums, line_checksums(source))
                 with contextlib.suppress(StepscopeError):  # its statement is newer than the code that runs
                     conditions[line_that_runs(source, line)] = each.condition
         return conditions

@@ -11,18 +11,18 @@ from types import CodeType
 
 from stepscope.errors import StepscopeError
 
-Outline = tuple[int, ...]
+LineChecksums = tuple[int, ...]
 """A checksum for each line of a file. It tells how lines have moved, without keeping their text."""
 
 _PROLOGUE = ("RESUME", "RETURN_GENERATOR", "MAKE_CELL", "COPY_FREE_VARS")
 
 
-def outline_of(source: str | bytes) -> Outline:
+def line_checksums(source: str | bytes) -> LineChecksums:
     data = source.encode(errors="replace") if isinstance(source, str) else source
     return tuple(zlib.crc32(line.strip()) for line in data.splitlines())
 
 
-def moved_line(line: int, old: Outline, new: Outline) -> int:
+def moved_line(line: int, old: LineChecksums, new: LineChecksums) -> int:
     """Where a line of `old` is in `new`. One that was deleted gives way to the next."""
     if old == new or not old or not new:
         return line
@@ -36,7 +36,7 @@ def moved_line(line: int, old: Outline, new: Outline) -> int:
 
 
 @lru_cache(maxsize=16)
-def _edits(old: Outline, new: Outline) -> Sequence[tuple[str, int, int, int, int]]:
+def _edits(old: LineChecksums, new: LineChecksums) -> Sequence[tuple[str, int, int, int, int]]:
     return SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
 
 
