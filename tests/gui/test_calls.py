@@ -97,6 +97,7 @@ async def test_a_call_shows_what_was_sent_and_where_each_message_came_from(user,
     await follow(user, details.request, "support_prompts.py:4")
     await user.sees(user.debug.code.heading.text, "support_prompts.py, line 4 ▾")
 
+    await user.show(user.debug.calls)
     await user.click("Against the previous call")
     changed = [span for span in details.request.cards.cards[1].lines[0].spans if span.tint]
     assert [(span.text.strip(), span.is_struck) for span in changed] == [("1", True), ("2", False)]
@@ -201,6 +202,7 @@ async def test_the_status_stays_in_view_in_a_narrow_window(user):
     await user.press("F5")
     await user.sees_status("Finished at step 14")
     toolbar = user.debug.toolbar
+    await user.until(lambda: user.button("Next turn…"), "the toolbar's layout for a finished run")
     assert toolbar.pace.isVisible()
     user.window.resize(user.window.width() - toolbar.where.width() - 60, 720)
     await user.sees(lambda: (toolbar.status.isVisible(), toolbar.pace.isVisible()), (True, False))
