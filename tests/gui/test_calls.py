@@ -124,6 +124,7 @@ async def test_a_call_shows_what_was_sent_and_where_each_message_came_from(user,
     await user.focus(details.request.cards)
     await user.press("Tab", "Return")
     await user.sees(user.debug.code.heading.text, "support_prompts.py, line 9 ▾")
+    await user.show(user.debug.calls)
     for button, title in (("Edit and resend", "resend"), ("Try 10 times", "Trial")):
         await user.click(button)
         await user.sees_dialog(title)
@@ -202,7 +203,7 @@ async def test_the_status_stays_in_view_in_a_narrow_window(user):
     await user.press("F5")
     await user.sees_status("Finished at step 14")
     toolbar = user.debug.toolbar
-    await user.until(lambda: user.button("Next turn…"), "the toolbar's layout for a finished run")
+    await user.until(lambda: user.button("Next turn"), "the toolbar's layout for a finished run")
     assert toolbar.pace.isVisible()
     user.window.resize(user.window.width() - toolbar.where.width() - 60, 720)
     await user.sees(lambda: (toolbar.status.isVisible(), toolbar.pace.isVisible()), (True, False))
