@@ -4,9 +4,12 @@ import pytest
 
 import stepscope as ss
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.lines.failures import recording_of
+from stepscope.debug.lines.source_files import MAX_SOURCE_BYTES
 from stepscope.debug.queries.tracebacks import folded_traceback
 from stepscope.history.export import export_run
 from stepscope.history.manager import record_store_of
+from stepscope.history.records import Failure, FailureFrame
 from stepscope.history.runs import read_run
 from stepscope.runtime.lines.variables import failure_frames
 from stepscope.values.display import plain
@@ -73,6 +76,14 @@ async def test_a_program_stores_locals_only_if_it_asks(keep_locals):
             again = await go_on(build(), id, checkpoints=manager, **options)
             await drain(again)
             assert bool(read_run(record_store_of(manager), again.id).failures[0].frames) == keep_locals
+
+
+@pytest.mark.parametrize(("name", "size"), [("id_rsa", 10), ("huge.py", MAX_SOURCE_BYTES)])
+def test_a_store_cannot_have_just_any_file_read_as_a_failures_source(tmp_path, name, size):
+    file = tmp_path / name
+    file.write_text("kept\n" + "#" * size)
+    frame = FailureFrame(str(file), 1, "work", locals={}, source=["kept"], source_line=1)
+    assert recording_of(Failure("work", "ValueError", "", frames=[frame])).sources == {str(file): "kept\n"}
 
 
 async def test_an_export_shows_the_frames_and_their_lines_without_the_code(debuggers, tmp_path):

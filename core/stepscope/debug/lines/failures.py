@@ -2,9 +2,9 @@
 
 import os
 from collections import defaultdict
-from importlib.util import decode_source
-from pathlib import Path
 
+from stepscope.debug.lines.source_files import read_source
+from stepscope.errors import StepscopeError
 from stepscope.history.records import Failure, FailureFrame
 from stepscope.runtime.lines.recording import (
     LibraryFrame,
@@ -77,8 +77,8 @@ def _add_sources(recording: LineRecording, frames: list[FailureFrame]) -> None:
 
 def _text_of(file: str) -> str:
     try:
-        return decode_source(Path(file).read_bytes()) if os.path.isfile(file) else ""
-    except (OSError, SyntaxError, ValueError):
+        return read_source(file)
+    except StepscopeError:  # the kept lines are shown instead, with a remark
         return ""
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QProcess
 from PySide6.QtWidgets import QWidget
 
+from stepscope.debug.lines.source_files import check_source
 from stepscope.errors import StepscopeError
-from stepscope_gui.panes.code.files import check_source
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.dialogs import ask_text
 

@@ -10,12 +10,12 @@ from PySide6.QtWidgets import QPushButton, QSplitter, QWidget
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.lines.selection import OpenLines
+from stepscope.debug.lines.source_files import read_source
 from stepscope.errors import StepscopeError
 from stepscope.values.display import shorten
 from stepscope_gui.panes.code.bars import BAR_MARGINS, ProgressBar, StepBar
 from stepscope_gui.panes.code.commands import LineCommands, is_at_live_stop
 from stepscope_gui.panes.code.editor import open_in_editor
-from stepscope_gui.panes.code.files import read_source
 from stepscope_gui.panes.code.line_actions import LineActions
 from stepscope_gui.panes.code.locations import (
     Location,

@@ -11,6 +11,7 @@ from stepscope.adapters.targets import VIEWED
 from stepscope.debug.breakpoints.stopped_calls import arguments_of, notes_on, title_of
 from stepscope.debug.breakpoints.stopped_lines import notes_on_line, place_of, title_of_line
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.lines.source_files import source_line
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.long_term_store import going_back_warnings
 from stepscope.debug.queries.summaries import refusal_text
@@ -20,7 +21,6 @@ from stepscope.runtime.calls.in_doubt import is_about_changed_code
 from stepscope.runtime.loading import LoadError
 from stepscope.values.display import preview
 from stepscope_gui.panes.code.editor import open_in_editor
-from stepscope_gui.panes.code.files import source_line
 from stepscope_gui.panes.graph_pane.choice_buttons import choice_buttons
 from stepscope_gui.panes.runs.threads import CHOOSE_THREAD, choose_thread, has_threads
 from stepscope_gui.shell.actions import Actions
