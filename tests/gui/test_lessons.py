@@ -4,7 +4,6 @@ import os
 import re
 
 import pytest
-from PySide6.QtCore import QPoint
 from PySide6.QtGui import QFontInfo
 from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
 
@@ -17,7 +16,7 @@ from stepscope_resources.home import user_folder
 from tests.debug.test_lesson_files import SAMPLE
 from tests.gui.designer.author import CHAIN
 from tests.gui.learner import PROJECTOR, TITLES
-from tests.gui.user import menu_of, rows
+from tests.gui.user import covers, menu_of, rows
 
 NUMBERS = range(1, len(TITLES) + 1)
 
@@ -37,12 +36,20 @@ def assert_it_fits(learner, height):
     pointer = learner.window.lessons.pointer
     debug = learner.debug
     assert not pointer.isVisible() or pointer.target.adjusted(-5, -5, 5, 5).contains(pointer.geometry())
-    for pane in (debug.state, debug.checkpoints):
-        area = pane.rect().translated(pane.mapToGlobal(QPoint()))
-        asking = [each for each in learner.dialogs if isinstance(each, RequestDialog)]
-        assert not any(each.frameGeometry().intersects(area) for each in asking), strip.title.text()
     if debug.calls.isVisible():
         assert_no_cell_is_cut(debug.calls.table)
+
+
+async def sees_no_pane_covered(learner):
+    """It waits, since the window manager moves a dialog some time after it is asked to."""
+
+    def is_clear():
+        asking = [each for each in learner.dialogs if isinstance(each, RequestDialog)]
+        return not any(
+            covers(each, pane) for each in asking for pane in (learner.debug.state, learner.debug.checkpoints)
+        )
+
+    await learner.until(is_clear, learner.strip.title.text)
 
 
 def assert_no_cell_is_cut(table):
@@ -64,6 +71,7 @@ async def test_a_lesson_is_played_to_its_end_on_a_projector(number, learner):
     steps = learner.player.lesson.steps
     for _ in steps[1:]:
         await learner.take_step()
+        await sees_no_pane_covered(learner)
         assert_it_fits(learner, height)
         assert not learner.player.is_off_track and not learner.player.problem
         verdicts += re.findall("✓ Yes: (.*)", learner.remark)

@@ -3,11 +3,12 @@
 import asyncio
 
 import pytest
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 import stepscope as ss
 from stepscope_resources.examples import guess_human
-from tests.gui.user import rows
+from tests.gui.user import covers, rows
 from tests.gui.workflows import asking, write
 from tests.support import drain
 
@@ -57,6 +58,42 @@ async def test_the_dialog_shows_the_request_with_its_field_focused(user):
     assert rows(dialog.outline) == ["guess 50", "verdict Signal.ABOVE"]
     assert QApplication.focusWidget() is dialog.form.field.editor
     assert user.node("ask").appearance.badge == "waiting"
+
+
+async def widen_inspector(user, by):
+    dock = user.debug.docks[1]
+    width = dock.width() + by
+    user.debug.resizeDocks([dock], [width], Qt.Orientation.Horizontal)
+    await user.sees(dock.width, width)
+
+
+async def dialog_beside_the_inspector(user):
+    """State takes the whole height, so that the dialog cannot go under it."""
+    await user.launch("example:guess-human")
+    user.debug.inspector.setChildrenCollapsible(True)
+    user.debug.inspector.setSizes([1000, 0])
+    await user.press("F5")
+    dialog = await user.sees_dialog("Request")
+    await user.until(lambda: not covers(dialog, user.debug.state), "the dialog keeping clear of State")
+    return dialog
+
+
+async def test_the_dialog_makes_way_for_an_inspector_that_widens(user):
+    dialog = await dialog_beside_the_inspector(user)
+    left = dialog.x()
+    await widen_inspector(user, 100)
+    await user.until(lambda: not covers(dialog, user.debug.state), "the dialog making way")
+    assert dialog.x() < left
+
+
+async def test_a_dialog_that_was_put_over_the_inspector_stays_there(user):
+    dialog = await dialog_beside_the_inspector(user)
+    left = dialog.x() + 200
+    dialog.move(left, dialog.y())
+    await user.sees(dialog.x, left)
+    await widen_inspector(user, 100)
+    await user.let_events_run()
+    assert dialog.x() == left and covers(dialog, user.debug.state)
 
 
 async def test_a_long_text_in_a_request_can_be_read_whole(user, tmp_path):

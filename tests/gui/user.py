@@ -27,6 +27,10 @@ def rows(table):
     ]
 
 
+def covers(dialog, pane):
+    return dialog.frameGeometry().intersects(pane.rect().translated(pane.mapToGlobal(QPoint())))
+
+
 def menu_of(action):
     """The menu that an entry opens. In older PySide6, `action.menu()` ends by invalidating that menu's entries."""
     menus = [each for each in QApplication.allWidgets() if isinstance(each, QMenu)]

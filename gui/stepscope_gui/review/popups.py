@@ -1,6 +1,7 @@
 """Opens a dialog for each new request, one at a time. A closed dialog is only hidden, so its draft stays."""
 
-from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, QRect
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QSize
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
@@ -27,6 +28,7 @@ class RequestPopups(QObject):
         self._drafts: list[RequestDialog] = []
         """Of requests that a restore closed, in case the new branch asks the same."""
         self._forget()
+        inspector.installEventFilter(self)
         session.changed.connect(self._update)
         session.opened.connect(self._forget)
         session.request_asked.connect(self.show)
@@ -155,16 +157,36 @@ class RequestPopups(QObject):
     def _position(self, dialog: RequestDialog) -> None:
         """Low and to the right: under the inspector if there is room, else beside it."""
         window = self._inspector.window()
-        inspector = self._inspector
-        # What this frame put into the inspector may widen it, which Qt would work out only after the dialog is placed.
-        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
         frame = window.frameGeometry().size() - window.size()
         geometry = QRect(QPoint(), dialog.size() + frame)
         geometry.moveBottomRight(window.geometry().bottomRight() - QPoint(_GAP, _GAP))
-        taken = inspector.rect().translated(inspector.mapToGlobal(QPoint()))
-        if inspector.isVisible() and geometry.intersects(taken):
+        self._move_clear_of_inspector(dialog, geometry)
+
+    def _move_clear_of_inspector(self, dialog: RequestDialog, geometry: QRect) -> None:
+        window = self._inspector.window()
+        taken = self._inspector_area()
+        if self._inspector.isVisible() and geometry.intersects(taken):
             geometry.moveRight(taken.left() - _GAP)
         dialog.move(max(geometry.x(), window.x()), max(geometry.y(), window.y()))
+
+    def _inspector_area(self) -> QRect:
+        return QRect(self._inspector.mapToGlobal(QPoint()), self._inspector.size())
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """The inspector widens to fit what it shows, which may arrive after a dialog was placed beside it."""
+        if isinstance(event, QResizeEvent):
+            self._make_way(event.oldSize())
+        return False
+
+    def _make_way(self, old_size: QSize) -> None:
+        """A dialog that covered the inspector already was put there by the user, and stays."""
+        area = self._inspector_area()
+        old_area = QRect(QPoint(), old_size)
+        old_area.moveTopRight(area.topRight())
+        for dialog in self.dialogs.values():
+            geometry = dialog.frameGeometry()
+            if geometry.intersects(area) and not geometry.intersects(old_area):
+                self._move_clear_of_inspector(dialog, geometry)
 
 
 def _select_asking_run(debugger: Debugger, run: str) -> None:
