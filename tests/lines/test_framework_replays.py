@@ -241,3 +241,43 @@ async def test_nested_graphs_that_ran_side_by_side_match_in_whatever_order(rig, 
     assert replay.traced.verdict.difference == ""
     assert (await rig.open()).difference == ""
     assert "side by side" in rig.remarks
+
+
+STEPPING_BESIDE = """
+import time
+
+def wait_for(name):
+    while not (HERE / name).exists():
+        time.sleep(0.005)
+
+def chain(*nodes):
+    return StateGraph(Log).add_sequence(nodes).add_edge(START, nodes[0].__name__).compile()
+
+def outlast(state):
+    wait_for("raised")
+
+def tell(state):
+    (HERE / "stored").touch()
+
+def invert(state):
+    return {"log": [1 / 0]}
+
+child = chain(invert)
+
+def failing(state):
+    try:
+        return child.invoke(state)
+    finally:
+        (HERE / "raised").touch()
+        wait_for("stored")
+
+builder = StateGraph(Log).add_node(failing).add_node("other", chain(outlast, tell))
+graph = builder.add_edge(START, "failing").add_edge(START, "other").compile()
+"""
+
+
+async def test_a_failure_names_its_node_though_another_nested_graph_made_a_checkpoint_since(rig, environment):
+    environment.skip_unless_installed("langgraph")
+    await rig.run(GRAPH + STEPPING_BESIDE, {"log": []})
+    (failure,) = rig.debugger.history.selection.failures
+    assert (failure.executor, failure.frames[-1].function) == ("failing/invert", "invert")

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from stepscope.adapters.common.calls import FrameworkCalls
 from stepscope.adapters.common.context import ExecutionContext
+from stepscope.adapters.common.node_failures import NodeFailures
 from stepscope.adapters.common.recording import add_snapshot
 from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedMessage
-from stepscope.adapters.common.tracebacks import without_framework_frames
 from stepscope.adapters.common.undeclared import VariableWatch
 from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.adapters.common.workflow_thread import JobRunner
@@ -91,7 +91,7 @@ class FrameworkExecution(ABC):
         """Lets an audit follow each node's code."""
         self._tasks: dict[object, asyncio.Task[Any]] = {}
         """What `abandon` cancels: the drive, and each node's call."""
-        self._failures: list[tuple[BaseException, Failure]] = []
+        self._failures = NodeFailures()
         for warning in (*workflow.framework.warnings(), *workflow.warnings()):
             self.warn(warning)
 
@@ -165,10 +165,13 @@ class FrameworkExecution(ABC):
 
     def record(self, update: Callable[[], None]) -> Future[None]:
         """Done when `update` has brought the snapshot up to date, and that is stored as a checkpoint."""
+        inside = current_call.get()
+        is_within_node = inside is not None and inside[0] is self
 
         def commit() -> None:
             with self.storing():
                 update()
+                self._failures.note_checkpoint(is_within_node=is_within_node)
                 self._commit()
 
         return self._wait_at_gate(commit)
@@ -192,7 +195,6 @@ class FrameworkExecution(ABC):
         snapshot.topology = self.workflow.topology
         for warning in self.codec.warnings:
             self.warn(warning)
-        self._failures.clear()
         if run.head:
             self.calls.before_commit(snapshot.node_calls)
             add_snapshot(self.branch, snapshot, "step")
@@ -223,8 +225,7 @@ class FrameworkExecution(ABC):
                     self.run.end(Status.CANCELLED)
                 self.context.wake()
             return
-        known = [each for each in self._failures if each[0] is error or each[0] is error.__cause__]
-        raised, failure = known[0] if known else (error, failure_of("", error))
+        raised, failure = self._failures.origin_of(error)
         if self.run.head:
             failure = with_frames(failure, raised)
         else:
@@ -259,7 +260,7 @@ class FrameworkExecution(ABC):
                 yield
         except Exception as error:
             failure = failure_of(node_call.executor, error, node_call.observed_message.value, collector.notes())
-            self._failures.append((error, without_framework_frames(failure)))
+            self._failures.add(error, failure)
             raise
         finally:
             node_call.took = clock() - node_call.began

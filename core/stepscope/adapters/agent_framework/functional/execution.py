@@ -1,7 +1,5 @@
 """Starts a `@workflow` function, runs it up to a checkpoint again, and converts its answers."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 from agent_framework import WorkflowEvent
@@ -26,14 +24,12 @@ from stepscope.adapters.agent_framework.undeclared import TYPES
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.past_calls import PAST_CALLS
-from stepscope.adapters.common.snapshot import NodeCall, ObservedMessage
+from stepscope.adapters.common.snapshot import ObservedMessage
 from stepscope.adapters.common.undeclared import VariableWatch
 from stepscope.history.document import CheckpointDocument
-from stepscope.history.records import Failure, Route
+from stepscope.history.records import Route
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.values.tree import Tree
-
-_MAX_ERRORS_KEPT = 100
 
 
 class FunctionExecution(FrameworkExecution):
@@ -50,7 +46,6 @@ class FunctionExecution(FrameworkExecution):
         """The copy of the workflow that Stepscope itself runs."""
         self._has_frame = False
         self._new_answers: dict[str, Any] = {}
-        self._raised: list[tuple[BaseException, Failure]] = []
 
     async def begin(self, message: Any) -> None:
         await self._run_function(message)
@@ -92,20 +87,6 @@ class FunctionExecution(FrameworkExecution):
             arguments["responses"] = {}
         started = self.running.run(message, **arguments)
         await (started.get_final_response() if arguments["stream"] else started)
-
-    @contextlib.contextmanager
-    def tracking(self, node_call: NodeCall) -> Iterator[None]:
-        try:
-            with super().tracking(node_call):
-                yield
-        except Exception:
-            self._raised = [*self._raised[-_MAX_ERRORS_KEPT:], *self._failures[-1:]]
-            raise
-
-    def stopped_by(self, error: BaseException) -> None:
-        """Other calls may have given checkpoints since the error was raised."""
-        self._failures = list(self._raised)
-        super().stopped_by(error)
 
     async def begin_pass(self, handle: ContextHandle, message: Any, storage: UsersStorage) -> FunctionPass:
         """The framework is about to call the function."""
