@@ -1,19 +1,18 @@
 """Sees the user's code read the clock, draw random numbers or read outside input, while a step is replayed."""
 
 import contextlib
-import functools
 import os
 import random
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Literal, NamedTuple
 
 from stepscope.runtime.notes import current_collector
 from stepscope.runtime.object_fingerprints import is_users_module
+from stepscope.runtime.thread_hooks import Job, wrap_thread_jobs
 
 InputKind = Literal["clock", "chance", "world", "set"]
 
@@ -113,33 +112,26 @@ def tracing_inputs(executor: str, *, are_models_recorded: bool) -> Iterator[dict
     sys.setprofile(profile)
     # Plain `def` handlers run in new threads. `_profile` tells their calls from those of other work.
     threading.setprofile(profile)
+    wrap_thread_jobs(_profiled_job)
     try:
-        with _tracing_pools():
-            yield seen
+        yield seen
     finally:
         sys.setprofile(old_profile if callable(old_profile) else None)
         threading.setprofile(old_thread_profile)
         _profile.reset(token)
 
 
-@contextlib.contextmanager
-def _tracing_pools() -> Iterator[None]:
+def _profiled_job(job: Job, starter: Hashable) -> Job:
     """A pool's threads may have been started earlier."""
-    submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
+    profile = _profile.get()
+    if profile is None:
+        return job
 
-    def submit_traced(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        return submit(pool, _call_profiled, _profile.get(), functools.partial(function, *args, **kwargs))
+    def profiled(*args: Any, **kwargs: Any) -> Any:
+        with _profiling(profile):
+            return job(*args, **kwargs)
 
-    ThreadPoolExecutor.submit = submit_traced  # type: ignore[method-assign, assignment]
-    try:
-        yield
-    finally:
-        ThreadPoolExecutor.submit = submit  # type: ignore[method-assign]
-
-
-def _call_profiled(profile: _Profile | None, function: Callable[[], Any]) -> Any:
-    with _profiling(profile):
-        return function()
+    return profiled
 
 
 def tracing_this_thread() -> contextlib.AbstractContextManager[None]:
