@@ -1,15 +1,13 @@
 """What can be read off a replayed step's recording: where to open it, and how its prints fared."""
 
 import os
-import warnings
-from collections.abc import Iterator, Sequence
-from types import CodeType
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Failure
-from stepscope.runtime.lines.live.places import line_checksums, moved_line
+from stepscope.runtime.lines.live.places import has_code, line_checksums, moved_line
 from stepscope.runtime.lines.recorder.prints import compile_expression
 from stepscope.runtime.lines.recording import LinePrint, LineRecording
 
@@ -60,23 +58,6 @@ def why_no_values(recording: LineRecording, line_print: LinePrint) -> str:
 
 def check_print(line_print: LinePrint, source: bytes | str) -> None:
     compile_expression(line_print.expression)
-    if not _has_code(source, line_print.line):
+    if not has_code(source, line_print.line):
         name = os.path.basename(line_print.file)
         raise StepscopeError(f"Line {line_print.line} of {name} has no code, so a print there has no value.")
-
-
-def _has_code(source: bytes | str, line: int) -> bool:
-    """Whether a line can ever run. True if the source is too broken to tell."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = compile(source, "<source>", "exec", dont_inherit=True)
-    except (SyntaxError, ValueError):
-        return True
-    return any(number == line for code in _codes_in(module) for _, _, number in code.co_lines())
-
-
-def _codes_in(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes_in(constant)

@@ -56,6 +56,15 @@ def line_that_runs(source: str | bytes, line: int) -> int:
     raise StepscopeError(f"No code runs at line {line} or after it.")
 
 
+def has_code(source: str | bytes, line: int) -> bool:
+    """Whether a line can ever run. True if the source is too broken to tell."""
+    try:
+        _, running = _compiled(source)
+    except StepscopeError:
+        return True
+    return line in running
+
+
 def is_in_function(source: str | bytes, line: int) -> bool:
     tree, _ = _compiled(source)
     functions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
