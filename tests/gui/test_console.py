@@ -108,7 +108,7 @@ async def test_at_a_failure_both_read_the_selected_frame(user, tmp_path):
     await enter(user, "count + 1")
     await user.click("Add to Watch")
     transcript = user.debug.code.console.transcript
-    assert "step 0 · divide, line" in rows(transcript)[0].replace("work.<locals>.", "")
+    assert "step 1 · divide, line" in rows(transcript)[0].replace("work.<locals>.", "")
     await user.sees(lambda: rows(user.debug.watch.tree), ["count + 1 1"])
     user.session.debugger.lines.current.cursor.select_frame(1)
     for table in (transcript, user.debug.watch.tree):

@@ -8,6 +8,7 @@ from stepscope.debug.evaluation.completion import complete
 from stepscope.debug.evaluation.evaluator import Evaluator
 from stepscope.debug.evaluation.scope import Scope
 from stepscope.debug.evaluation.watches import as_expression
+from stepscope.debug.lines.selection import OpenLines
 from stepscope.history.value_paths import ValuePath
 from stepscope.runtime.lines.variables.snapshots import Limits, snapshot
 from stepscope.values.display import preview
@@ -126,7 +127,8 @@ async def test_a_frames_variables_hide_the_checkpoints_names(debuggers, tmp_path
     """
     cursor = record(tmp_path, source)
     cursor.go_to(moments_at(cursor, 12)[1])
-    scope = Scope.at(checkpoint, cursor)
+    assert Scope.at(checkpoint, OpenLines(cursor, "failure", checkpoint.id)).place == "step 3 · main, line 12"
+    scope = Scope.at(checkpoint, OpenLines(cursor, "replay", checkpoint.id, follows_checkpoint=False))
     assert scope.place == "step 2 · main, line 12"
     expected = {
         "step * RATE + total + len(shared.rows)": "63",

@@ -169,7 +169,8 @@ class Replays:
         cursor = LineCursor(recording, moment)
         if old is not None:
             cursor.select_frame(min(old.cursor.level, len(cursor.stack()) - 1))
-        self._shown = replay, OpenLines(cursor, "replay", replay.step.shown_with)
+        shown_with = replay.step.shown_with
+        self._shown = replay, OpenLines(cursor, "replay", shown_with, shown_with == replay.step.before.id)
         self._lines.show(self._shown[1])
 
     def _follow_target(self) -> None:

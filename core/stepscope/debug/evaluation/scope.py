@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from stepscope.debug.lines.cursor import LineCursor
+from stepscope.debug.lines.selection import OpenLines
 from stepscope.debug.queries.conditions import names_at
 from stepscope.history.document import CheckpointData
 from stepscope.runtime.lines.variables.secret_texts import MASKED
@@ -27,18 +27,21 @@ class Scope(NamedTuple):
     variables: Mapping[str, Tree] = {}
     line: str = ""
     """Where the variables are from, such as `margin, line 71`."""
+    follows_checkpoint: bool = False
+    """Whether that line is of the step after the checkpoint, as at a failure or a live stop."""
 
     @classmethod
-    def at(cls, checkpoint: CheckpointData, cursor: LineCursor | None) -> "Scope":
-        if cursor is None:
+    def at(cls, checkpoint: CheckpointData, lines: OpenLines | None) -> "Scope":
+        if lines is None:
             return cls(checkpoint)
-        selected = cursor.selected
-        return cls(checkpoint, cursor.globals() | cursor.locals(), f"{selected.frame.function}, line {selected.line}")
+        cursor = lines.cursor
+        line = f"{cursor.selected.frame.function}, line {cursor.selected.line}"
+        return cls(checkpoint, cursor.globals() | cursor.locals(), line, lines.follows_checkpoint)
 
     @property
     def place(self) -> str:
-        step = f"step {self.checkpoint.step}"
-        return f"{step} · {self.line}" if self.line else step
+        step = self.checkpoint.step + 1 if self.follows_checkpoint else self.checkpoint.step
+        return f"step {step} · {self.line}" if self.line else f"step {step}"
 
     def names(self) -> dict[str, Callable[[], Any]]:
         """What gives the value of each name. With several messages in flight, `message` is the first."""

@@ -17,6 +17,8 @@ class OpenLines(NamedTuple):
     """A stored failure has only its frames. A live run's recording ends at the line where that is stopped."""
     checkpoint: str
     """With which it is shown: the one that its step made, or the one before a step that made none."""
+    follows_checkpoint: bool = True
+    """Whether its step is the one after `checkpoint`."""
 
 
 class LineSelection:
@@ -46,6 +48,12 @@ class LineSelection:
             return self._live
         failure = self.failure
         return self._lines_of(failure, selection.checkpoint) if failure is not None and failure.frames else None
+
+    @property
+    def position(self) -> tuple[LineCursor, int, int] | None:
+        """The open lines' cursor, moment and level. It changes whenever another line or frame is selected."""
+        lines = self.current
+        return None if lines is None else (lines.cursor, lines.cursor.moment, lines.cursor.level)
 
     @property
     def failure(self) -> Failure | None:

@@ -176,7 +176,7 @@ class CodePane(Pane):
         selection = debugger.history.selection
         return (
             super().depends_on(debugger),
-            _selected_line(debugger.lines.current),
+            debugger.lines.position,
             self.session.executor,
             self.session.outdated,
             debugger.workflow.load_error,
@@ -192,7 +192,7 @@ class CodePane(Pane):
         """What was selected last decides what is shown."""
         lines = debugger.lines.current
         selection = debugger.history.selection
-        selected = selection and selection.checkpoint, _selected_line(lines), debugger.workflow.load_error
+        selected = selection and selection.checkpoint, debugger.lines.position, debugger.workflow.load_error
         executor = self.session.executor
         if selected != self._selected:
             self._asked = None
@@ -324,10 +324,6 @@ def _link(text: str, pressed: Callable[[], Any], hint: str = "") -> QPushButton:
 
 def _corner_of(widget: QWidget) -> QPoint:
     return widget.mapToGlobal(widget.rect().bottomLeft())
-
-
-def _selected_line(lines: OpenLines | None) -> object:
-    return lines and (lines.cursor, lines.cursor.moment, lines.cursor.level)
 
 
 def _name_of(at: Location | None, *, with_line: bool) -> str:

@@ -25,15 +25,13 @@ _SETTLING_SECONDS = 0.5
 def selected_scope(debugger: Debugger) -> Scope | None:
     """None if no checkpoint is selected, or it cannot be read."""
     checkpoint = debugger.history.checkpoint_data
-    lines = debugger.lines.current
-    return None if checkpoint is None else Scope.at(checkpoint, lines.cursor if lines else None)
+    return None if checkpoint is None else Scope.at(checkpoint, debugger.lines.current)
 
 
 def selected_place(debugger: Debugger) -> object:
     """It changes when the scope does, and is quicker to tell."""
     selection = debugger.history.selection
-    lines = debugger.lines.current
-    return selection and selection.checkpoint, lines and (lines.cursor, lines.cursor.moment, lines.cursor.level)
+    return selection and selection.checkpoint, debugger.lines.position
 
 
 async def complete_from_history(session: Session, text: str, position: int) -> Completions:

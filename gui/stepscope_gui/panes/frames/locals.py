@@ -53,8 +53,7 @@ class LocalsPane(Pane):
         self._read.cache_clear()
 
     def depends_on(self, debugger: Debugger) -> object:
-        lines = debugger.lines.current
-        return lines and (lines.cursor, lines.cursor.moment, lines.cursor.level)
+        return debugger.lines.position
 
     def refresh(self, debugger: Debugger) -> str | None:
         lines = debugger.lines.current

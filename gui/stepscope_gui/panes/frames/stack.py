@@ -78,8 +78,7 @@ class StackPane(Pane):
         self.table.clicked.connect(lambda index: self._toggle(self.table.rows.row(index.row())))
 
     def depends_on(self, debugger: Debugger) -> object:
-        lines = debugger.lines.current
-        return lines and (lines.cursor, lines.cursor.moment, lines.cursor.level)
+        return debugger.lines.position
 
     def refresh(self, debugger: Debugger) -> str | None:
         lines = debugger.lines.current
