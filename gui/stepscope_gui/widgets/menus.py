@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu, QWidget
 
 from stepscope_gui.widgets.basics import menu_text
@@ -19,3 +20,7 @@ def pop_up(parent: QWidget, entries: MenuEntries, at: QPoint) -> None:
         for text, command in entries:
             menu.addAction(menu_text(text)).triggered.connect(lambda checked=False, command=command: command())
         menu.popup(at)
+
+
+def copy(text: str) -> None:
+    QGuiApplication.clipboard().setText(text)

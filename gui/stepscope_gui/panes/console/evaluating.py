@@ -3,18 +3,11 @@
 import asyncio
 from functools import partial
 
-from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QWidget
-
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.evaluation.completion import Completions, complete
 from stepscope.debug.evaluation.evaluator import Evaluator, Result
 from stepscope.debug.evaluation.scope import Scope
-from stepscope.values.display import full_text
-from stepscope.values.tree import Tree
-from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.menus import MenuEntries
 
 PENDING = "evaluating…"
 
@@ -51,14 +44,3 @@ async def _pause(session: Session) -> None:
     if session.debugger is not None and session.debugger.workflow.is_running:
         await asyncio.sleep(_REST_SECONDS)
     await session.scheduler.yield_to_ui()
-
-
-def copy(text: str) -> None:
-    QGuiApplication.clipboard().setText(text)
-
-
-def value_menu(parent: QWidget, session: Session, name: str, value: Tree) -> MenuEntries:
-    return [
-        ("Show in full", partial(show_in_full, parent, session, name, value)),
-        ("Copy value", lambda: copy(full_text(value))),
-    ]

@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from itertools import pairwise
 
-from PySide6.QtGui import QGuiApplication
-
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.evaluation.watches import without_keywords
 from stepscope.debug.lines.cursor import LineCursor
@@ -17,14 +15,14 @@ from stepscope.debug.lines.mentions import names_in
 from stepscope.debug.lines.setters import line_that_set
 from stepscope.debug.lines.stored_places import stored_place
 from stepscope.runtime.lines.recording import LineEnding
-from stepscope.values.display import full_text
 from stepscope.values.parts import opaque, size_of
 from stepscope.values.paths import Step, format_steps
 from stepscope.values.tree import MISSING, Tree
+from stepscope_gui.panes.state.artifacts import show_in_full
+from stepscope_gui.panes.state.value_menu import value_menu
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
-from stepscope_gui.widgets.dialogs import show_value
-from stepscope_gui.widgets.menus import MenuEntries
+from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree
 
@@ -80,18 +78,15 @@ class LocalsPane(Pane):
 
     def _show_in_full(self, entry: ValueEntry) -> None:
         if entry.value is not MISSING:
-            show_value(self, entry.name, entry.value)
+            show_in_full(self, self.session, entry.name, entry.value)
 
     def _menu(self, entry: ValueEntry) -> MenuEntries:
         if entry.value is MISSING:
             return []
-        entries: list[tuple[str, Callable[[], object]]] = [
-            ("Show in full", lambda: self._show_in_full(entry)),
-            ("Copy value", lambda: QGuiApplication.clipboard().setText(full_text(entry.value))),
-        ]
+        entries = list(value_menu(self, self.session, entry.name, entry.value))
         if entry.link is not None:  # a variable, or a part of one
             expression = without_keywords(format_steps(map(_step_of, entry.key[1:])))
-            entries.append(("Copy path", lambda: QGuiApplication.clipboard().setText(expression)))
+            entries.append(("Copy path", lambda: copy(expression)))
             entries.append(("Add to Watch", lambda: self.session.do(lambda debugger: debugger.watches.add(expression))))
         lines = self.session.debugger and self.session.debugger.lines.current
         if entry.link is not None and lines and lines.origin != "failure":

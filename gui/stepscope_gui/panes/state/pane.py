@@ -1,11 +1,8 @@
 """The state inspector: all that a checkpoint holds, with what changed marked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
-from PySide6.QtGui import QGuiApplication
-
-from stepscope.debug.agents.artifacts import artifact_in
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.evaluation.watches import as_expression
@@ -17,13 +14,13 @@ from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
 from stepscope.runtime.options import stored_options
-from stepscope.values.display import full_text
 from stepscope.values.tree import MISSING, Tree, same
 from stepscope_gui.panes.compare.baseline import Baseline, BaselineBox
-from stepscope_gui.panes.state.artifacts import save_artifact, show_in_full
+from stepscope_gui.panes.state.artifacts import show_in_full
+from stepscope_gui.panes.state.value_menu import value_menu
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column, row
-from stepscope_gui.widgets.menus import MenuEntries
+from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import CheckpointPane
 from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree, entries_of
 
@@ -111,18 +108,10 @@ class StatePane(CheckpointPane):
         session.selected_path = value_path
         if entry.value is MISSING:
             return []
-        entries: list[tuple[str, Callable[[], object]]] = [
-            ("Show in full", lambda: self._enter(entry)),
-            ("Copy value", lambda: QGuiApplication.clipboard().setText(full_text(entry.value))),
-        ]
-        if (artifact := artifact_in(entry.value)) is not None:
-            entries[:1] = [
-                ("Preview", lambda: self._enter(entry)),
-                ("Save as…", lambda: save_artifact(self, session, artifact)),
-            ]
+        entries = list(value_menu(self, session, str(value_path or entry.name), entry.value))
         if value_path is None:
             return entries
-        entries.append(("Copy path", lambda: QGuiApplication.clipboard().setText(str(value_path))))
+        entries.append(("Copy path", lambda: copy(str(value_path))))
         entries.append(
             ("Add to Watch", lambda: session.do(lambda debugger: debugger.watches.add(as_expression(value_path))))
         )

@@ -15,17 +15,16 @@ from stepscope.values.tree import MISSING
 from stepscope_gui.panes.console.evaluating import (
     PENDING,
     complete_from_history,
-    copy,
     selected_place,
     selected_scope,
     slow_result,
-    value_menu,
 )
 from stepscope_gui.panes.console.expression_edit import ExpressionEdit
 from stepscope_gui.panes.state.artifacts import show_in_full
+from stepscope_gui.panes.state.value_menu import value_menu
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import Label, add_key, column, restyle, row
-from stepscope_gui.widgets.menus import MenuEntries
+from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree
 
