@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 
 from stepscope.debug.breakpoints.parsing import parse_breakpoint
+from stepscope.errors import StepscopeError
 from tests.workflow_files import until
 
 SUMS = """
@@ -115,6 +116,14 @@ def place(debugger):
     """The text of the line that is stopped."""
     stopped = debugger.line_stops.stopped
     return stopped.recording.sources[stopped.file].splitlines()[stopped.line - 1].strip()
+
+
+async def evaluate(debugger, text, level=0):
+    """Runs Python at the stop. Gives its value, and raises its error."""
+    evaluation = await debugger.line_stops.execute(text, level)
+    if evaluation.error:
+        raise StepscopeError(evaluation.error)
+    return evaluation.value
 
 
 async def next_stop(debugger, going):

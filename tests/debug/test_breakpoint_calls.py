@@ -6,7 +6,7 @@ import pytest
 
 from stepscope.runners.protocol import UserInput
 from tests.debug.helpers import outputs
-from tests.debug.line_rig import line_of, place, run_to_a_line, status, stepped
+from tests.debug.line_rig import evaluate, line_of, place, run_to_a_line, status, stepped
 from tests.workflow_files import one_handler, traced
 
 CALLING = """
@@ -36,8 +36,8 @@ async def test_an_unforeseen_breakpoint_call_cancels_an_embedded_run_and_then_st
     cursor.select_frame(1)
     assert cursor.locals()["outer"] == 5
     cursor.select_frame(0)
-    await debugger.line_stops.evaluate("outer = 100", 1)
-    await debugger.line_stops.evaluate("n = 7")
+    await evaluate(debugger, "outer = 100", 1)
+    await evaluate(debugger, "n = 7")
     assert await stepped(debugger, "over") == ['trace("after")']
     await debugger.go()
     await going

@@ -19,6 +19,7 @@ from tests.debug.line_rig import (
     NATIVE,
     SCRIPT,
     break_at,
+    evaluate,
     line_of,
     next_stop,
     place,
@@ -44,7 +45,7 @@ async def test_a_run_stops_is_changed_is_cancelled_and_goes_on(debuggers, engine
     assert [each.frame.function for each in lines.cursor.stack()][:2] == ["double", "total_of"]
     assert traced(debuggers.folder) == ["0", "1"]
 
-    endless = asyncio.ensure_future(stops.evaluate("trace('spinning')\nwhile True: pass"))
+    endless = asyncio.ensure_future(evaluate(debugger, "trace('spinning')\nwhile True: pass"))
     await until(lambda: "spinning" in traced(debuggers.folder))
     await debugger.execution.stop()
     await going
@@ -54,8 +55,8 @@ async def test_a_run_stops_is_changed_is_cancelled_and_goes_on(debuggers, engine
 
     await debugger.workflow.restore(at(debugger, 0))
     going = await run_to_a_line(debugger)
-    assert await stops.evaluate("total", 1) == 2
-    await stops.evaluate("n = 20")
+    assert await evaluate(debugger, "total", 1) == 2
+    await evaluate(debugger, "n = 20")
     assert debugger.lines.current.cursor.locals() == {"n": 20}
     await debugger.go()
     await going
@@ -87,7 +88,7 @@ async def test_stepping_looking_back_and_the_console(debuggers):
 
     evaluation = await stops.execute("print('seen', count); api_key = 'abcdefgh'; [count + i for i in range(2)]")
     assert (evaluation.printed, evaluation.value) == ("seen 2\n", [2, 3])
-    assert await stops.evaluate("api_key") == "(masked)"
+    assert await evaluate(debugger, "api_key") == "(masked)"
     assert (await stops.execute("1 / 0")).error == "ZeroDivisionError: division by zero"
     assert (await stops.execute("exit()")).error.startswith("SystemExit")
     assert (await stops.execute("1 +")).error.startswith("SyntaxError")
@@ -110,10 +111,10 @@ async def test_a_replay_and_an_audit_say_that_the_console_changed_a_step(debugge
     debugger.replays.confirm = agree
     going = await run_to_a_line(debugger)
     assert place(debugger) == "breakpoint()"
-    await debugger.line_stops.evaluate("len(str(left))")
+    await evaluate(debugger, "len(str(left))")
     await debugger.go()
     await next_stop(debugger, going)
-    await debugger.line_stops.evaluate("left = 1")
+    await evaluate(debugger, "left = 1")
     await debugger.go()
     await going
     assert debugger.history.catalog.reader.record(at(debugger, 1)).calls[0].notes == []
@@ -231,7 +232,7 @@ async def test_a_breakpoint_that_is_set_later_moves_an_embedded_run_to_a_process
     going = await run_to_a_line(debugger)
     assert IN_OWN_PROCESS in debugger.notices.current.text
     assert debugger.notices.current.details == (LOST_BY_MOVING,)
-    assert await debugger.line_stops.evaluate("self.total") == 7
+    assert await evaluate(debugger, "self.total") == 7
     debugger.breakpoints.remove(breakpoint)
     await debugger.go()
     await going
@@ -244,7 +245,7 @@ async def test_a_breakpoint_that_is_set_later_moves_an_embedded_run_to_a_process
     break_at(debugger, "self.calls += 1")
     (debuggers.folder / "go").touch()
     await next_stop(debugger, going)
-    assert await debugger.line_stops.evaluate("left") == 3
+    assert await evaluate(debugger, "left") == 3
 
 
 async def test_a_breakpoint_that_is_set_while_a_handler_spins_stops_it(debuggers):
@@ -258,7 +259,7 @@ async def test_a_breakpoint_that_is_set_while_a_handler_spins_stops_it(debuggers
     await next_stop(debugger, going)
     assert place(debugger) == "time.sleep(0.001)"
     assert "first lines were not recorded" in debugger.lines.current.cursor.recording.remarks[0]
-    await debugger.line_stops.evaluate("turns = -5")
+    await evaluate(debugger, "turns = -5")
     await debugger.go()
     await going
     assert outputs(debugger) == [-5]
@@ -269,9 +270,9 @@ async def test_a_script_stops_on_its_main_thread_and_is_not_told_of_a_stop(debug
     break_at(debugger, "wanted = 2")
     going = await run_to_a_line(debugger)
     assert debugger.lines.current.origin == "live"
-    assert await debugger.line_stops.evaluate("__import__('threading').current_thread().name") == "MainThread"
+    assert await evaluate(debugger, "__import__('threading').current_thread().name") == "MainThread"
     assert await stepped(debugger, "over") == ["try:"]
-    await debugger.line_stops.evaluate("wanted = 1")
+    await evaluate(debugger, "wanted = 1")
     assert await stepped(debugger, "over", "over") == ['first = graph.invoke({"n": wanted})', "graph.invoke(first)"]
     assert traced(debuggers.folder) == ["0", "total 0"]
     break_at(debugger, "return 'end'")

@@ -1,7 +1,5 @@
 """The part of the Debugger for a live run that is stopped at a line: stepping from there, and evaluating there."""
 
-from msgspec import UNSET
-
 from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.execution import ExecutionControl
 from stepscope.debug.control.workflow_session import WorkflowSession
@@ -13,7 +11,6 @@ from stepscope.runtime.lines.live.evaluation import Evaluation
 from stepscope.runtime.lines.live.stops import StoppedLine
 from stepscope.runtime.lines.live.tracing import LineStep
 from stepscope.runtime.lines.recording import LineRecording
-from stepscope.values.tree import Tree
 
 
 class LineStopControl:
@@ -132,13 +129,6 @@ class LineStopControl:
             self._cursor = LineCursor(recording, max(old.moment, recording.first))
             self._cursor.level = old.level
             self._lines.show_live(self._cursor, is_starting=bool(self._workflow.busy))
-
-    async def evaluate(self, text: str, level: int = 0) -> Tree:
-        """As `execute`, for only the value, which is None for a statement. Raises StepscopeError with its error."""
-        evaluation = await self.execute(text, level)
-        if evaluation.error:
-            raise StepscopeError(evaluation.error)
-        return None if evaluation.value is UNSET else evaluation.value
 
     async def complete(self, text: str, level: int = 0) -> list[str]:
         """The names that the last word of `text` may become."""
