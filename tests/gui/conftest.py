@@ -1,4 +1,7 @@
+import asyncio
+import contextlib
 import os
+import traceback
 
 import pytest
 
@@ -28,6 +31,31 @@ def qt_run(qapp):
 
     with asyncio_runner(qapp) as runner:
         yield runner.run
+
+
+@pytest.fixture(autouse=True)
+def no_events_within_a_task(request):
+    """A task that runs Qt's event loop kills every other task that wakes meanwhile, which would show only by chance."""
+    if "qt_run" not in request.fixturenames:
+        yield
+        return
+    from PySide6.QtCore import QAbstractEventDispatcher
+
+    stacks = []
+
+    def check():
+        with contextlib.suppress(RuntimeError):  # asyncio's loop is not running
+            if asyncio.current_task() is not None:
+                stacks.append("".join(traceback.format_stack(limit=6)))
+
+    dispatcher = QAbstractEventDispatcher.instance(request.getfixturevalue("qapp").thread())
+    signals = dispatcher.awake, dispatcher.aboutToBlock
+    for signal in signals:
+        signal.connect(check)
+    yield
+    for signal in signals:
+        signal.disconnect(check)
+    assert not stacks, f"Qt's event loop ran within a task:\n{stacks[0]}"
 
 
 @pytest.fixture

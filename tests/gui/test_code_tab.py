@@ -165,7 +165,7 @@ async def test_a_print_is_added_listed_edited_and_removed(user, flow):
     code = user.debug.code
     view = code.view
     await user.press("Alt+Home")
-    QTest.mouseMove(view.viewport(), point_in(user, CALL))
+    await user.hover(view.viewport(), point_in(user, CALL))
     await click_chip(user, "add print", CALL)
     dialog = await enter(user, "Print", "8 /")
     assert any("is not a Python expression" in each.text() for each in dialog.findChildren(QLabel))

@@ -37,6 +37,21 @@ def menu_of(action):
     return next((each for each in menus if each.menuAction() is action), None)
 
 
+async def between_tasks(send, *arguments):
+    """QTest runs the event loop when it sends to a window. Inside a task, another that woke then would be lost."""
+    loop = asyncio.get_running_loop()
+    sent = loop.create_future()
+
+    def send_now():
+        try:
+            send(*arguments)
+        finally:
+            sent.set_result(None)
+
+    loop.call_soon(send_now)
+    await sent
+
+
 def _plain(text):
     return text.replace("&", "").rstrip("…")
 
@@ -180,6 +195,11 @@ class User:
         button = await self.until(usable, f"a usable button {text!r}")
         QTest.mouseClick(button, Qt.MouseButton.LeftButton, pos=QPoint(8, button.height() // 2))
         await self.let_events_run()
+
+    async def hover(self, widget, point):
+        """Through the window. On a widget, QTest would move the screen's own pointer, which later tests share."""
+        window = widget.window()
+        await between_tasks(QTest.mouseMove, window.windowHandle(), widget.mapTo(window, point))
 
     async def _spot(self, table, row, column):
         index = table.rows.index(await self.sees_row(table, row) if isinstance(row, str) else row, column)

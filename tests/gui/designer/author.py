@@ -1,6 +1,5 @@
 """Uses Design mode as a person would. Mouse events go to the window, which finds the widget under them."""
 
-import asyncio
 import textwrap
 
 from PySide6.QtCore import QPoint, Qt
@@ -9,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QLabel, QLineEdit, QWidget
 
 from stepscope_gui.designer.canvas.design_view import frame_of
 from stepscope_gui.designer.canvas.gestures import handle_of
-from tests.gui.user import User, rows
+from tests.gui.user import User, between_tasks, rows
 
 CHAIN = """\
 # Doubles a number.
@@ -36,21 +35,6 @@ def written(folder, text=CHAIN, name="chain.yaml"):
     file = folder / name
     file.write_text(textwrap.dedent(text), encoding="utf-8")
     return file
-
-
-async def _between_tasks(send, *arguments):
-    """QTest runs the event loop when it sends to a window. Inside a task, another that woke then would be lost."""
-    loop = asyncio.get_running_loop()
-    sent = loop.create_future()
-
-    def send_now():
-        try:
-            send(*arguments)
-        finally:
-            sent.set_result(None)
-
-    loop.call_soon(send_now)
-    await sent
 
 
 class Author(User):
@@ -115,17 +99,17 @@ class Author(User):
         """`then` is a key that is pressed before the button is released."""
         await self.focus(self.window)
         screen = self.window.windowHandle()
-        await _between_tasks(QTest.mousePress, screen, button, _NO_KEY, start)
+        await between_tasks(QTest.mousePress, screen, button, _NO_KEY, start)
         for point in ((start + end) / 2, end):
-            await _between_tasks(QTest.mouseMove, screen, point)
+            await between_tasks(QTest.mouseMove, screen, point)
         if then:
             await self.press(then)
-        await _between_tasks(QTest.mouseRelease, screen, button, _NO_KEY, end)
+        await between_tasks(QTest.mouseRelease, screen, button, _NO_KEY, end)
         await self.let_events_run()
 
     async def click_at(self, point, holding=_NO_KEY):
         await self.focus(self.window)
-        await _between_tasks(QTest.mouseClick, self.window.windowHandle(), Qt.MouseButton.LeftButton, holding, point)
+        await between_tasks(QTest.mouseClick, self.window.windowHandle(), Qt.MouseButton.LeftButton, holding, point)
         await self.let_events_run()
 
     async def pick(self, id, holding=_NO_KEY):
