@@ -26,7 +26,10 @@ class NodeFailures:
 
         Within a node, other graphs or calls go on making checkpoints while an error makes its way up.
         """
-        self._raised = self._raised[-_MAX_ERRORS_KEPT:] if is_within_node else []
+        if is_within_node:
+            del self._raised[:-_MAX_ERRORS_KEPT]  # in place, since a node on another thread may be adding one
+        else:
+            self._raised.clear()
 
     def origin_of(self, error: BaseException) -> tuple[BaseException, Failure]:
         """What the innermost node raised, and its failure. An error from outside any node stands for itself."""
