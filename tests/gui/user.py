@@ -110,7 +110,10 @@ class User:
         await self.until(lambda: read() == expected, lambda: f"expected {expected!r}, saw {read()!r}")
 
     async def sees_status(self, expected):
-        await self.sees(self.debug.toolbar.status.text, expected)
+        """It waits as long as a run goes on taking steps, since a busy machine is slow at thousands of them."""
+        read = self.debug.toolbar.status.text
+        while (shown := read()) != expected:
+            await self.until(lambda: read() != shown, lambda: f"expected {expected!r}, saw {read()!r}")
 
     async def sees_card(self, part):
         return await self.until(lambda: next((card for card in self.cards if part in card), None), part)
