@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLineEdit
 
 from stepscope.debug.debugger import Debugger
@@ -27,7 +26,7 @@ from stepscope_gui.panes.trials import TrialList
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, add_key, column, restyle, tip
-from stepscope_gui.widgets.menus import MenuEntries
+from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import Table
 
@@ -243,7 +242,7 @@ class CheckpointsPane(Pane):
                 )
             )
         entries.append(("Diff others with this one", lambda: session.diff_asked.emit(id)))
-        return [*entries, ("Copy id", lambda: QGuiApplication.clipboard().setText(id))]
+        return [*entries, ("Copy id", lambda: copy(id))]
 
     def _remark(self, text: str, *, is_wrong: bool = False) -> None:
         self.remark.show_text(text)

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import UNSET
-from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLineEdit
 
 from stepscope.debug.debugger import Debugger
@@ -17,7 +16,7 @@ from stepscope.values.display import full_text
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column, named
 from stepscope_gui.widgets.dialogs import show_value
-from stepscope_gui.widgets.menus import MenuEntries
+from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
 
@@ -154,5 +153,5 @@ class PrintsPane(Pane):
         text = printed.error if printed.value is UNSET else full_text(printed.value)
         return [
             ("Show in full", lambda: self._show_in_full(index)),
-            ("Copy value", lambda: QGuiApplication.clipboard().setText(text)),
+            ("Copy value", lambda: copy(text)),
         ]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from PySide6.QtCore import QPoint, QTimer
-from PySide6.QtGui import QContextMenuEvent, QGuiApplication
+from PySide6.QtGui import QContextMenuEvent
 
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
@@ -18,7 +18,7 @@ from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS, NodeItem
 from stepscope_gui.canvas.view import GraphView
 from stepscope_gui.panes.graph_pane.overlays import caution_for, edge_looks, node_looks
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.menus import MenuEntries, pop_up
+from stepscope_gui.widgets.menus import MenuEntries, copy, pop_up
 
 _MOST_NODES_WITH_GROUPS_OPEN = 40
 _MOST_NODES_THAT_GROW = 60
@@ -168,9 +168,7 @@ class DebugGraph(GraphView):
                     ("Show source", lambda: session.source_asked.emit(info.file, min(info.lines.values(), default=1)))
                 )
             for line in [each.line for each in self._undeclared.get(info.path, ()) if each.line][-1:]:
-                entries.append(
-                    ("Copy the line that declares its state", partial(QGuiApplication.clipboard().setText, line))
-                )
+                entries.append(("Copy the line that declares its state", partial(copy, line)))
         breakpoint = breakpoint_on(thing)
         verb = "Remove the breakpoint" if breakpoint in debugger.breakpoints.enabled else "Break"
         return [*entries, (f"{verb} {breakpoint}", lambda: session.do(lambda d: d.breakpoints.toggle(breakpoint)))]

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from PySide6.QtGui import QGuiApplication
-
 from stepscope.debug.debugger import Debugger
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.runs import RunInfo
@@ -13,7 +11,7 @@ from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import column
 from stepscope_gui.widgets.item_list import ItemList, ItemRow
-from stepscope_gui.widgets.menus import MenuEntries
+from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import LazyRows
 
@@ -68,7 +66,7 @@ class RunsPane(Pane):
         if compared is not None and compared.segment.run != run:
             name = compared.catalog.run_name(compared.segment.run)
             entries.append((f"Compare with {name}", lambda: self.session.compare_asked.emit(compared.segment)))
-        return [*entries, ("Copy id", lambda: QGuiApplication.clipboard().setText(run))]
+        return [*entries, ("Copy id", lambda: copy(run))]
 
 
 def _item(debugger: Debugger, run: RunInfo) -> ItemRow:
