@@ -2,17 +2,14 @@
 
 import os
 from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property
 
-from stepscope.debug.breakpoints.model import Breakpoints
 from stepscope.debug.control.code_session import CodeSession
-from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS, LOST_BY_MOVING
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.control.remembered_options import LackingOption
 from stepscope.debug.control.reruns import RerunDeclined, rerun_question
 from stepscope.debug.control.reuse_choices import ReuseChoices
-from stepscope.debug.navigation.navigator import HistoryNavigator
-from stepscope.debug.notices import Notices
 from stepscope.errors import StepscopeError
 from stepscope.history.document import script_run_number
 from stepscope.history.effects import REUSE, ReuseOptions
@@ -29,31 +26,14 @@ class WorkflowSession(CodeSession):
     It makes a run the live one by starting, resuming, rehydrating or restoring, and leaves it paused.
     """
 
-    def __init__(
-        self,
-        history: HistoryNavigator,
-        breakpoints: Breakpoints,
-        console: LiveConsole,
-        notices: Notices,
-        *,
-        isolated: bool,
-        watch_attributes: bool,
-        stops_at_lines: bool,
-    ) -> None:
-        super().__init__(
-            history,
-            breakpoints,
-            console,
-            notices,
-            isolated=isolated,
-            watch_attributes=watch_attributes,
-            stops_at_lines=stops_at_lines,
-        )
-        self.reuse = ReuseChoices(history)
-        self.confirm_rerun: Callable[[str], Awaitable[bool]] | None = None
-        """Asks the user whether a script may be run again. Without it, the answer is no."""
-        self.ask_for_options: Callable[[list[LackingOption]], Awaitable[Options]] | None = None
-        """Asks the user for what a checkpoint lacks. Without it, the runner refuses a secret that is missing."""
+    confirm_rerun: Callable[[str], Awaitable[bool]] | None = None
+    """Asks the user whether a script may be run again. Without it, the answer is no."""
+    ask_for_options: Callable[[list[LackingOption]], Awaitable[Options]] | None = None
+    """Asks the user for what a checkpoint lacks. Without it, the runner refuses a secret that is missing."""
+
+    @cached_property
+    def reuse(self) -> ReuseChoices:
+        return ReuseChoices(self.history)
 
     async def _open(self, what: str, given: GivenOptions, opening: Callable[[Runner], Awaitable[RunState]]) -> RunState:
         with self._busy_with(what):
