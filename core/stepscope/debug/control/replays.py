@@ -162,11 +162,12 @@ class Replays:
         prints = self._prints.placed_in(traced.recording.sources)
         recording = with_prints(traced.recording, [each for each in prints if each in traced.recording.prints])
         old = self._lines.current if keeps_place else None
-        moment = same_pass(old.cursor.recording, old.cursor.moment, recording) if old else None
+        cursor = LineCursor(recording)
+        moment = same_pass(old.cursor.index, old.cursor.moment, cursor.index) if old else None
         if moment is None:
             old = None
-            moment = opening_moment(recording, traced.failure, was_stopped=traced.was_stopped)
-        cursor = LineCursor(recording, moment)
+            moment = opening_moment(cursor.index, traced.failure, was_stopped=traced.was_stopped)
+        cursor.go_to(moment)
         if old is not None:
             cursor.select_frame(min(old.cursor.level, len(cursor.stack()) - 1))
         shown_with = replay.step.shown_with

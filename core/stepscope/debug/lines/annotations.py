@@ -1,15 +1,14 @@
 """What is shown in the code at a cursor: inline values, lines that did not run, and the passes of loops."""
 
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from stepscope.debug.lines.cursor import LineCursor
 from stepscope.debug.lines.index import StackFrame
 from stepscope.debug.lines.inline_values import InlineValue
 from stepscope.debug.lines.outline import SourceScope
 from stepscope.debug.lines.passes import LoopPass
-
-Origin = Literal["failure", "replay", "live"]
+from stepscope.debug.lines.selection import Origin
 
 
 class Annotations(NamedTuple):

@@ -3,8 +3,7 @@
 from functools import cached_property
 
 from stepscope.debug.lines.dimming import Dimming
-from stepscope.debug.lines.index import LineIndex, first_after, last_before
-from stepscope.debug.lines.index import StackFrame as StackFrame
+from stepscope.debug.lines.index import LineIndex, StackFrame, first_after, last_before
 from stepscope.debug.lines.inline_values import InlineValues
 from stepscope.debug.lines.passes import LoopIndex, LoopPass, LoopRun
 from stepscope.debug.lines.places import Waypoint, find_place, place_in
@@ -30,7 +29,6 @@ class LineCursor:
         """The selected frame, as an index into `stack`."""
         self.values = RecordedValues(recording)
         self.index = LineIndex(recording)
-        self.moments_by_frame = self.index.moments_by_frame
         self.slots = SlotReader(recording, self.values)
         self.loops = LoopIndex(self.index)
         self.inline_values = InlineValues(self.index, self.values, self.slots)

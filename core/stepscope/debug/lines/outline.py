@@ -23,7 +23,7 @@ _EXPRESSION_NAMES: dict[type, str] = {
 class SourceLoop(NamedTuple):
     """A loop or a comprehension in the source."""
 
-    form: Literal["block", "one-line for", "one-line while", "comprehension"]
+    form: Literal["block", "one line", "comprehension"]
     head: range
     lines: range
     """Its head and its body, without `else`."""
@@ -143,7 +143,7 @@ def _loop_of(node: ast.For | ast.AsyncFor | ast.While, head: range) -> SourceLoo
     lines = range(head.start, _lines_of([node.body[-1]]).stop)
     if node.body[0].lineno not in head:
         return SourceLoop("block", head, lines)
-    return SourceLoop("one-line while" if isinstance(node, ast.While) else "one-line for", lines, lines)
+    return SourceLoop("one line", lines, lines)
 
 
 def _defined_scope(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, first_line: int) -> SourceScope:

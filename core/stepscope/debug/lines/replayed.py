@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from stepscope.debug.lines.index import LineIndex
 from stepscope.errors import StepscopeError
 from stepscope.history.records import Failure
 from stepscope.runtime.lines.live.places import has_code, line_checksums, moved_line
@@ -12,30 +13,25 @@ from stepscope.runtime.lines.recorder.prints import compile_expression
 from stepscope.runtime.lines.recording import LinePrint, LineRecording
 
 
-def moments_at(recording: LineRecording, file: str, line: int) -> list[int]:
-    """Each pass through a line."""
-    lines = enumerate(recording.lines, recording.first)
-    return [moment for moment, each in lines if each.line == line and recording.frame_at(moment).file == file]
-
-
-def opening_moment(recording: LineRecording, failure: Failure | None, *, was_stopped: bool) -> int:
+def opening_moment(index: LineIndex, failure: Failure | None, *, was_stopped: bool) -> int:
     """The failing line, or else the last of a replay that failed in a library or was stopped, or else the first."""
-    if failure is not None and (passes := moments_at(recording, failure.file, failure.line)):
+    recording = index.recording
+    if failure is not None and (passes := index.moments_by_line[failure.file].get(failure.line)):
         raising = [each for each in passes if (end := recording.line_at(each).ending) and end.how == "raised"]
         return (raising or passes)[-1]
     is_of_these_lines = failure is not None and any(each.executor == failure.executor for each in recording.frames)
     return recording.end - 1 if was_stopped or is_of_these_lines else recording.first
 
 
-def same_pass(old: LineRecording, moment: int, new: LineRecording) -> int | None:
+def same_pass(old: LineIndex, moment: int, new: LineIndex) -> int | None:
     """The moment of another recording of the step at the same line and pass. Threads may have taken other turns."""
-    file = old.frame_at(moment).file
-    line = old.line_at(moment).line
-    checksums = [line_checksums(each.sources.get(file, "")) for each in (old, new)]
-    passes = moments_at(new, file, moved_line(line, *checksums))
+    file = old.recording.frame_at(moment).file
+    line = old.recording.line_at(moment).line
+    checksums = [line_checksums(each.recording.sources.get(file, "")) for each in (old, new)]
+    passes = new.moments_by_line[file].get(moved_line(line, *checksums))
     if not passes:
         return None
-    return passes[min(moments_at(old, file, line).index(moment), len(passes) - 1)]
+    return passes[min(old.moments_by_line[file][line].index(moment), len(passes) - 1)]
 
 
 def with_prints(recording: LineRecording, prints: Sequence[LinePrint]) -> LineRecording:

@@ -8,12 +8,14 @@ from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.signals import ChangeSignal
 from stepscope.history.records import Failure
 
+Origin = Literal["failure", "replay", "live"]
+
 
 class OpenLines(NamedTuple):
     """A recording that is open."""
 
     cursor: LineCursor
-    origin: Literal["failure", "replay", "live"]
+    origin: Origin
     """A stored failure has only its frames. A live run's recording ends at the line where that is stopped."""
     checkpoint: str
     """With which it is shown: the one that its step made, or the one before a step that made none."""

@@ -3,7 +3,6 @@
 import ast
 import os
 import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -11,6 +10,7 @@ from itertools import pairwise
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.evaluation.watches import without_keywords
 from stepscope.debug.lines.cursor import LineCursor
+from stepscope.debug.lines.index import last_before
 from stepscope.debug.lines.mentions import names_in
 from stepscope.debug.lines.setters import line_that_set
 from stepscope.debug.lines.stored_places import stored_place
@@ -141,9 +141,8 @@ def _roots(cursor: LineCursor, read: Callable[[LineCursor, int, int], dict[str, 
 
 def _moment_before(cursor: LineCursor) -> int:
     """When the frame's last line began. For a frame that is waiting for a call, that line is still running."""
-    moments = cursor.index.moments_by_frame[cursor.selected.number]
-    index = bisect_left(moments, cursor.moment)
-    return moments[index - 1] if index else cursor.moment
+    earlier = last_before(cursor.index.moments_by_frame[cursor.selected.number], cursor.moment)
+    return cursor.moment if earlier is None else earlier
 
 
 def _variables(new: dict[str, Tree], old: dict[str, Tree], holder: int) -> Iterator[ValueEntry]:

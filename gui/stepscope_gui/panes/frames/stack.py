@@ -9,7 +9,7 @@ from PySide6.QtCore import QRectF, Signal
 from PySide6.QtGui import QPainter
 
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.lines.cursor import StackFrame
+from stepscope.debug.lines.index import StackFrame
 from stepscope.runtime.lines.recording import LibraryFrame
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
