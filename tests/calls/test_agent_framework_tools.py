@@ -99,13 +99,14 @@ async def test_a_failed_call_is_shown_and_made_again(rig):
 
 async def test_parallel_calls_keep_their_own_results_and_all_their_writes(rig):
     outputs = await rig.start("""
-        async def add(item: str, wait: float, context: af.FunctionInvocationContext) -> int:
-            await asyncio.sleep(wait)
+        async def add(item: str, after: int, context: af.FunctionInvocationContext) -> int:
+            while World.log.count("jam") < after:
+                await asyncio.sleep(0.001)
             World.note(item)
             context.session.state.setdefault("cart", []).append(item)
             return len(context.session.state["cart"])
 
-        calls = [("add", {"item": item, "wait": wait}) for item, wait in [("tea", 0.02), ("jam", 0), ("jam", 0)]]
+        calls = [("add", {"item": item, "after": after}) for item, after in [("tea", 2), ("jam", 0), ("jam", 0)]]
         agent = af.Agent(Model(*calls), tools=[add])
 
         @af.executor(id="shop")

@@ -46,9 +46,15 @@ class Learner(User):
         await self.focus(self.window)
         spots = []
 
+        def has_caught_up():
+            """The pointer follows its control by a timer."""
+            control = self.window.lessons.controls.area_of(self.player.step.point)
+            return control and control.area.contains(control.widget.mapFrom(self.window, pointer.target.center()))
+
         def is_ready():
             """Once the run and the layout have been still for some turns."""
-            is_usable = pointer.isVisible() and self.window.childAt(pointer.target.center()).isEnabled()
+            is_on_control = pointer.isVisible() and has_caught_up()
+            is_usable = is_on_control and self.window.childAt(pointer.target.center()).isEnabled()
             spots.append(pointer.target if is_usable and is_idle(self.session.debugger) else None)
             return spots[-1] is not None and spots[-15:] == [spots[-1]] * 15
 

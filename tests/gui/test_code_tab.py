@@ -2,9 +2,8 @@
 
 import pytest
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QLabel
 
 from stepscope_gui.shell.settings import Settings
 from tests.gui.user import rows
@@ -68,11 +67,6 @@ async def click_chip(user, part, line):
     view = user.debug.code.view
     areas = await user.until(lambda: [area for spot, area in view.spots.items() if spot[:2] == (part, line)], part)
     await click_at(user, view.viewport(), areas[0].center().toPoint())
-
-
-async def choose_at(user, widget, point, entry):
-    QApplication.sendEvent(widget, QContextMenuEvent(QContextMenuEvent.Reason.Mouse, point, widget.mapToGlobal(point)))
-    await user.choose_in_popup(entry)
 
 
 async def enter(user, title, text):
@@ -151,7 +145,7 @@ async def test_a_replay_is_walked_by_lines_calls_and_passes(user, flow):
     assert place(user) == ("flow.py", LOOP) and "share returned 25.0" in rows(tree)
     await click_at(user, code.view.viewport(), point_in(user, CALL))
     assert place(user) == ("flow.py", CALL) and "count = 2" in chips(user, LOOP)
-    await choose_at(user, code.view.viewport(), point_in(user, CALL), "Go to the previous run of this line")
+    await user.choose_at(code.view.viewport(), point_in(user, CALL), "Go to the previous run of this line")
     assert "count = 4" in chips(user, LOOP)
     await click_at(user, code.steps.slider, QPoint(1, code.steps.slider.height() // 2))
     assert code.steps.position.text() == "line 1 of 16"
@@ -183,12 +177,12 @@ async def test_a_print_is_added_listed_edited_and_removed(user, flow):
     await user.type("", into=code.prints.filter)
 
     under = point_in(user, CALL) + QPoint(0, round(view.place_of(CALL).height()))
-    await choose_at(user, view.viewport(), under, "Edit the print")
+    await user.choose_at(view.viewport(), under, "Edit the print")
     await enter(user, "Print", "len(result)")
     await user.sees_row(code.prints.table, "pass 3 2 12: len(result)")
     await user.until(lambda: not code.progress.isVisible())
     under = point_in(user, CALL) + QPoint(0, round(view.place_of(CALL).height()))
-    await choose_at(user, view.viewport(), under, "Remove the print")
+    await user.choose_at(view.viewport(), under, "Remove the print")
     assert view.toPlainText() == FLOW and code.prints.placeholder.isVisible()
 
 
@@ -227,8 +221,8 @@ async def test_a_live_run_stops_at_a_breakpoint_that_was_set_in_a_helper_before_
     await user.click("File", code)
     await user.choose_in_popup("shares.py")
     await click_at(user, gutter, point_in(user, 5))
-    await choose_at(user, gutter, point_in(user, 5), "Disable the breakpoint")
-    await choose_at(user, gutter, point_in(user, 4), "Break here if")
+    await user.choose_at(gutter, point_in(user, 5), "Disable the breakpoint")
+    await user.choose_at(gutter, point_in(user, 4), "Break here if")
     await enter(user, "Breakpoint", "count == 2")
     assert {line: str(sign) for line, sign in code.view.breakpoints.items()} == {
         4: "A breakpoint, if count == 2",

@@ -16,7 +16,11 @@ from stepscope_gui.shell.window import MainWindow
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.dock import reveal
 
+PAUSE_SECONDS = 0.03
+POLL_SECONDS = 0.01
 _TIMEOUT_SECONDS = 30
+_PASSES = 25
+"""Of the event loop. Qt shows a new widget in one pass, and then lays out one of its ancestors in each."""
 
 
 def rows(table):
@@ -52,11 +56,19 @@ async def between_tasks(send, *arguments):
     await sent
 
 
+async def _drain_events():
+    """It counts passes, since on a busy machine any stretch of time may hold only one."""
+    for _ in range(_PASSES):
+        await asyncio.sleep(0)
+
+
 def _plain(text):
     return text.replace("&", "").rstrip("…")
 
 
 class User:
+    """A simulated user. After an action, Qt's own events have run; for a thread, timer or process, use `until`."""
+
     def __init__(self, app):
         self.app = app
         self.window = None
@@ -95,16 +107,20 @@ class User:
             raise AssertionError(fault["message"]) from fault.get("exception")
 
     async def let_events_run(self):
-        await asyncio.sleep(0.03)
+        await asyncio.sleep(PAUSE_SECONDS)
+        await _drain_events()
 
     async def until(self, holds, what=""):
-        """Wait for something to show. `what` may be a function that says what shows instead."""
+        """Wait for something to show and be laid out. `what` may be a function that says what shows instead."""
         deadline = time.monotonic() + _TIMEOUT_SECONDS
-        while not (result := holds()):
+        while True:
+            if holds():
+                await _drain_events()
+                if result := holds():
+                    return result
             assert not self.faults, self.faults
             assert time.monotonic() < deadline, f"Never happened: {what() if callable(what) else what}; {self.cards}"
-            await asyncio.sleep(0.01)
-        return result
+            await asyncio.sleep(POLL_SECONDS)
 
     async def sees(self, read, expected):
         await self.until(lambda: read() == expected, lambda: f"expected {expected!r}, saw {read()!r}")
@@ -244,9 +260,13 @@ class User:
 
     async def choose_on_row(self, table, row, entry):
         """An entry of a row's context menu."""
-        spot = await self._spot(table, row, 0)
-        event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, spot, table.viewport().mapToGlobal(spot))
-        QApplication.sendEvent(table.viewport(), event)
+        await self.choose_at(table.viewport(), await self._spot(table, row, 0), entry)
+
+    async def choose_at(self, widget, point, entry):
+        """An entry of the context menu at a point. While a menu is open, its window cannot become active."""
+        await self.focus(widget.window())
+        event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, point, widget.mapToGlobal(point))
+        QApplication.sendEvent(widget, event)
         await self.choose_in_popup(entry)
 
     async def choose_in_popup(self, entry):
