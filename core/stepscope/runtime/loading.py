@@ -4,6 +4,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -28,6 +29,11 @@ def stamps_of(files: Iterable[str]) -> Stamps:
         return status.st_mtime_ns, status.st_size
 
     return {file: stamp(file) for file in files}
+
+
+def saved_at(file: str | Path) -> float:
+    """Zero if it is not there."""
+    return os.path.getmtime(file) if os.path.isfile(file) else 0
 
 
 class LoadError(StepscopeError):

@@ -12,6 +12,7 @@ from stepscope.debug.calls.prompt_files import prompt_files_of
 from stepscope.graph.source_imports import follow_imports, parsed
 from stepscope.runtime.calls.intercepted import SourceLine
 from stepscope.runtime.failures import is_library
+from stepscope.runtime.loading import saved_at
 
 _HOLE = "\0"
 _PLACEHOLDER = re.compile(r"\0|\{[^{}]*\}|[{}]|%(?:\(\w+\))?[-.\d]*[sdrf%]|\$\w+")
@@ -72,7 +73,7 @@ class SourceTexts:
 
     @property
     def is_outdated(self) -> bool:
-        return any(_saved_at(file) != stamp for file, stamp in self._stamps.items())
+        return any(saved_at(file) != stamp for file, stamp in self._stamps.items())
 
     def find(self, text: str) -> list[SourceLine]:
         """The string that accounts for the most of a text, and then those that account for most of the rest."""
@@ -93,7 +94,7 @@ class SourceTexts:
     def _take_up(self, file: Path) -> bool:
         if file in self._stamps or not _can_read(file):
             return False
-        self._stamps[file] = _saved_at(file)
+        self._stamps[file] = saved_at(file)
         return True
 
     def _add_python(self, file: Path) -> None:
@@ -132,10 +133,6 @@ def _can_read(file: Path) -> bool:
     """A store may name any path."""
     is_own = file.is_absolute() and not is_library(str(file))
     return is_own and os.path.isfile(file) and os.path.getsize(file) <= _LARGEST_FILE
-
-
-def _saved_at(file: Path) -> float:
-    return os.path.getmtime(file) if os.path.isfile(file) else 0
 
 
 def _template_of(node: ast.expr) -> str:

@@ -3,8 +3,9 @@
 import ast
 from dataclasses import dataclass, field
 
+from stepscope.runtime.lines.recorder.statements import COMPREHENSIONS
+
 _PATHS = (ast.Name, ast.Attribute, ast.Subscript)
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Mentions:
         children = list(ast.iter_child_nodes(node))
         if isinstance(node, ast.Lambda):
             return
-        if isinstance(node, _COMPREHENSIONS):
+        if isinstance(node, COMPREHENSIONS):
             targets = [each.target for each in node.generators]
             hidden = hidden.union(*map(names_in, targets))
             self.read_in_pass += [each for target in targets for each in ast.walk(target) if isinstance(each, ast.Name)]

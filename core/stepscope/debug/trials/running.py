@@ -24,6 +24,7 @@ from stepscope.history.records import Redo, Status
 from stepscope.history.requests import StoredRequest
 from stepscope.history.trials import ForkRecord, Trial, TrialRecord, TrialSettings, store_fork, store_trial
 from stepscope.runners.protocol import UserInput
+from stepscope.runtime.loading import saved_at
 from stepscope.runtime.options import Options
 from stepscope.values.display import counted, shorten
 from stepscope.values.expressions import ExpressionError
@@ -126,7 +127,7 @@ class TrialRun:
         recorded_at = self._catalog.run(split_checkpoint_id(self._settings.checkpoint)[0]).record.at
         saved = [file for file, (nanoseconds, _) in loaded.files.items() if nanoseconds / 1e9 > recorded_at]
         named = (str(each) for file in loaded.files if file.endswith(".py") for each in prompt_files_of(Path(file)))
-        saved += [file for file in dict.fromkeys(named) if file not in saved and os.path.getmtime(file) > recorded_at]
+        saved += [file for file in dict.fromkeys(named) if file not in saved and saved_at(file) > recorded_at]
         return [storable_text(f"{os.path.basename(file)} was saved after the recording") for file in saved]
 
     async def _drive_fork(self) -> None:

@@ -1,7 +1,6 @@
 """Finds the likely cause of a divergence by experiment. Each experiment has an instance of its own."""
 
 import contextlib
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from stepscope.runtime.audit.recorded_steps import RecordedStep
 from stepscope.runtime.audit.results import ResultKey, Results, divergences, is_shuffled
 from stepscope.runtime.audit.tracing import InputKind, UnrecordedInput, tracing_inputs
 from stepscope.runtime.audit.variables import Variable, VariableSetter, changed
+from stepscope.runtime.loading import saved_at
 from stepscope.runtime.object_fingerprints import ObjectFingerprint
 from stepscope.values.display import preview
 
@@ -272,6 +272,6 @@ class DivergenceDiagnosis(ABC, Generic[InstanceType]):
             return causes.unrecorded_input(found, self.executor, self._advice)
         if self._changes:
             return causes.changed_code(self._changes)
-        files = sorted(filter(os.path.isfile, experiment.instance.variables.files))
-        saved = [file for file in files if os.path.getmtime(file) > self.step.record.at]
+        files = sorted(experiment.instance.variables.files)
+        saved = [file for file in files if saved_at(file) > self.step.record.at]
         return causes.saved_since(saved) if saved else causes.unknown(self._advice)

@@ -12,6 +12,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.lines.selection import OpenLines
 from stepscope.debug.lines.source_files import read_source
 from stepscope.errors import StepscopeError
+from stepscope.runtime.loading import saved_at
 from stepscope.values.display import shorten
 from stepscope_gui.panes.code.bars import BAR_MARGINS, ProgressBar, StepBar
 from stepscope_gui.panes.code.commands import LineCommands, is_at_live_stop
@@ -233,9 +234,10 @@ class CodePane(Pane):
         source = lines.cursor.recording.sources.get(at.file) if lines else None
         remarks: tuple[str, ...] = ()
         if source is None:
-            source = _read_source(at.file, saved_at := _saved_at(at.file))
+            saved = saved_at(at.file)
+            source = _read_source(at.file, saved)
             selection = debugger.history.selection
-            if selection is not None and not debugger.workflow.load_error and saved_at > selection.segment.record.at:
+            if selection is not None and not debugger.workflow.load_error and saved > selection.segment.record.at:
                 remarks = (_SAVED_SINCE,)
         prints = lines.cursor.recording.prints if lines else []
         view.show_file(at.file, source, [each for each in prints if each.file == at.file])
@@ -333,13 +335,7 @@ def _name_of(at: Location | None, *, with_line: bool) -> str:
     return f"{name}, line {at.line}" if with_line and at.line else name
 
 
-def _saved_at(file: str) -> float:
-    try:
-        return os.path.getmtime(file)
-    except (OSError, ValueError):
-        return 0  # reading it will say why
-
-
 @lru_cache(maxsize=8)
-def _read_source(file: str, saved_at: float) -> str:
+def _read_source(file: str, saved: float) -> str:
+    """`saved` is there for the cache's key."""
     return read_source(file)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _HEADS = (ast.stmt, ast.ExceptHandler, ast.match_case)
 _EFFECTS = (ast.Call, ast.AugAssign, ast.Subscript, ast.withitem, ast.Await, ast.Yield, ast.YieldFrom)
@@ -101,7 +101,7 @@ def _add_node(statement: Statement, node: ast.AST, lines: range) -> None:
     parts = list(_own_nodes(node))
     statement.effects += _effects_among(parts)
     for each in parts:
-        if isinstance(each, _COMPREHENSIONS):
+        if isinstance(each, COMPREHENSIONS):
             statement.scopes.append(_comprehension(each))
         elif isinstance(each, ast.Lambda):
             names = {argument.arg for argument in ast.walk(each.args) if isinstance(argument, ast.arg)}
