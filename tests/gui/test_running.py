@@ -222,9 +222,10 @@ async def test_a_handler_that_crashes_its_process_leaves_the_window_alive(user, 
 
 
 async def test_a_run_whose_store_is_deleted_is_shown_as_failed(user, tmp_path):
-    await user.launch(alone(tmp_path, "while (HERE / '.stepscope').exists():\n    await asyncio.sleep(0.01)"))
+    body = "(HERE / 'began').touch()\nwhile (HERE / '.stepscope').exists():\n    await asyncio.sleep(0.01)"
+    await user.launch(alone(tmp_path, body))
     await user.click("Run")
-    await user.sees(lambda: len(user.checkpoints), 1)
+    await user.until(lambda: user.checkpoints and (tmp_path / "began").exists())
     shutil.rmtree(tmp_path / ".stepscope")
     await user.sees_card("is gone")
     await user.sees_status("Failed after step 0")

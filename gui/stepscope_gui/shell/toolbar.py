@@ -135,7 +135,9 @@ def _status(debugger: Debugger) -> tuple[str, str]:
             return "Cannot load", "failed"
         return "Ready", "dim"
     has_failed = live is not None and live.run == selection.run.id and live.status is Status.FAILED
-    if has_failed and selection.run.status is Status.RUNNING:  # a store that is gone could not be told
+    # A store that is gone could not be told, and may have been read last before the step began.
+    is_before_step = live is not None and live.head == selection.run.head and selection.run.status is Status.PAUSED
+    if has_failed and (selection.run.status is Status.RUNNING or is_before_step):
         return f"Failed after step {selection.run.step}", "failed"
     word, role = status_of(selection.run)
     return f"{word} {'after' if selection.run.failures else 'at'} step {selection.run.step}", role
