@@ -32,8 +32,11 @@ def stamps_of(files: Iterable[str]) -> Stamps:
 
 
 def saved_at(file: str | Path) -> float:
-    """Zero if it is not there."""
-    return os.path.getmtime(file) if os.path.isfile(file) else 0
+    """When a file was last saved, or zero if it is not there."""
+    try:
+        return os.path.getmtime(file)
+    except (OSError, ValueError):
+        return 0
 
 
 class LoadError(StepscopeError):
