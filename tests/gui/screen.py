@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 
@@ -33,3 +35,17 @@ def start_screen(size="1600x1000"):
             return display, (server, manager)
         time.sleep(0.05)
     raise RuntimeError("The window manager did not start.")
+
+
+def run_on_screen(script):
+    """For scripts that take pictures: awaits `script(app, home)` on a new screen, with an empty home folder."""
+    display, _processes = start_screen()
+    with tempfile.TemporaryDirectory(prefix="") as home:
+        os.environ.update(DISPLAY=display, HOME=home, STEPSCOPE_HOME=f"{home}/.local/share/stepscope")
+        from PySide6.QtWidgets import QApplication
+
+        from stepscope_gui.shell.startup.event_loop import asyncio_runner
+
+        app = QApplication([])
+        with asyncio_runner(app) as runner:
+            runner.run(script(app, Path(home)))

@@ -1,15 +1,13 @@
 """Makes the pictures in docs/images, from the real window: python -m tests.gui.screenshots"""
 
 import asyncio
-import os
 import shutil
-import tempfile
 import time
 from pathlib import Path
 
 from stepscope.adapters.targets import example_files
 from tests.gui.buggy_project import FIXED_RULES, write_buggy_project
-from tests.gui.screen import start_screen
+from tests.gui.screen import run_on_screen
 from tests.mailing import write_mailer
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
@@ -104,7 +102,7 @@ async def an_agent(user):
     await user.press("F5")
     await user.click("Later", await user.sees_dialog("Request"))
     await user.select_step(12)
-    await user.show(user.debug.chat)
+    await user.show(user.debug.conversation)
     await user.show(user.debug.memory)
     await shoot(user.window, "agent")
 
@@ -180,18 +178,9 @@ async def shoot_all(app, home):
 
 
 def main():
-    display, _processes = start_screen()
-    with tempfile.TemporaryDirectory(prefix="") as home:
-        os.environ.update(DISPLAY=display, HOME=home, STEPSCOPE_HOME=f"{home}/.local/share/stepscope")
-        from PySide6.QtWidgets import QApplication
-
-        from stepscope_gui.shell.startup.event_loop import asyncio_runner
-
-        app = QApplication([])
-        IMAGES.mkdir(exist_ok=True)
-        began = time.time()
-        with asyncio_runner(app) as runner:
-            runner.run(shoot_all(app, Path(home)))
+    IMAGES.mkdir(exist_ok=True)
+    began = time.time()
+    run_on_screen(shoot_all)
     if unmade := [each.name for each in IMAGES.iterdir() if each.stat().st_mtime < began]:
         raise SystemExit(f"This script does not make {', '.join(unmade)}.")
 

@@ -42,7 +42,7 @@ def talker(folder, server, *questions):
 
 
 def chat(user):
-    return [line for line in user.debug.chat.bubbles.toPlainText().splitlines() if line]
+    return [line for line in user.debug.conversation.bubbles.toPlainText().splitlines() if line]
 
 
 def offered(user):
@@ -53,7 +53,7 @@ def offered(user):
 
 
 async def choose_the_model_call(user, name):
-    box = user.debug.chat.chooser.box
+    box = user.debug.conversation.chooser.box
     await user.sees(lambda: box.itemText(box.count() - 1), name)
     await user.focus(box)
     await user.press("End")
@@ -78,7 +78,7 @@ async def test_a_conversation_is_shown_as_chat_with_each_steps_tokens(user, serv
     first = ["user", "Say hi", "assistant", MARKUP]
     second = ["user · new", "One and two?", "assistant · new", '→ add({"a": 1, "b": 2})', "tool · new", "3"]
     await user.sees(lambda: chat(user), [*first, *second, "assistant · new", "It is 3"])
-    await user.sees(user.debug.chat.tokens.text, "Tokens in step 2: 19 in, 4 out\nSo far: 21 in, 8 out")
+    await user.sees(user.debug.conversation.tokens.text, "Tokens in step 2: 19 in, 4 out\nSo far: 21 in, 8 out")
     await user.click("Copy")
     assert QGuiApplication.clipboard().text().startswith(f"user:\nSay hi\n\nassistant:\n{MARKUP}\n\nuser:")
 
@@ -95,14 +95,16 @@ async def test_a_conversation_is_shown_as_chat_with_each_steps_tokens(user, serv
     assert [list(each.getData()[1]) for each in plots.view.plot.listDataItems()] == [[2, 19], [4, 4]]
 
     await user.select_step(0)
-    await user.show(user.debug.chat)
-    assert "no conversation at this step" in user.debug.chat.placeholder.text()
+    await user.show(user.debug.conversation)
+    assert "no conversation at this step" in user.debug.conversation.placeholder.text()
     await user.press("Ctrl+Shift+R")
     await user.sees_dialog()
     await user.press("Return")
     await user.sees_status("Paused at step 0")
     await user.press("F10")
-    await user.sees(lambda: user.debug.chat.tokens.text().split("\n")[0], "Tokens in step 1: 2 in, 4 out reused")
+    await user.sees(
+        lambda: user.debug.conversation.tokens.text().split("\n")[0], "Tokens in step 1: 2 in, 4 out reused"
+    )
     assert len(server.requests) == 3
 
 
@@ -113,7 +115,7 @@ async def test_an_answer_is_seen_while_it_is_written(user, server, tmp_path, iso
     await user.session.debugger.workflow.set_isolated(isolated)
     await user.click("Run")
     await user.sees(lambda: offered(user), ["Chat"])
-    await user.show(user.debug.chat)
+    await user.show(user.debug.conversation)
     await user.sees(lambda: chat(user)[-2:], ["assistant · talk · writing…", "Once"])
     go_on.set()
     await user.sees(
@@ -138,7 +140,7 @@ async def test_a_typed_answer_takes_the_models_place_in_a_fork(user, server, tmp
     await run_to(user, talker(tmp_path, server, "Who are you?"), "Finished at step 1")
     await fork_with_typed_answer(user, typed)
     await user.sees(lambda: user.session.selection.checkpoint_data.document["outputs"], [typed])
-    await user.show(user.debug.chat)
+    await user.show(user.debug.conversation)
     await choose_the_model_call(user, "Model call of talk, step 1")
     assert (chat(user)[2:], len(server.requests)) == (["assistant · typed", typed], 1)
 
@@ -157,9 +159,9 @@ async def test_a_long_conversation_shows_its_end_and_the_rest_on_request(user, t
         'ctx.state["chat"] = [{"role": "user", "content": f"m{i}\\ufdd0" + "x" * 5000 * (i == 99)} for i in range(100)]'
     )
     await run_to(user, alone(tmp_path, body), "Finished at step 1")
-    await user.show(user.debug.chat)
+    await user.show(user.debug.conversation)
     assert (chat(user)[1], chat(user)[-1]) == ("m60\ufffd", "… and 1,004 more characters, which Copy includes.")
-    bar = user.debug.chat.bubbles.verticalScrollBar()
+    bar = user.debug.conversation.bubbles.verticalScrollBar()
     await user.until(lambda: bar.value() == bar.maximum() > 0)
     await user.click("Show earlier messages")
     assert (chat(user)[1], user.button("Show earlier messages")) == ("m0\ufffd", None)
@@ -298,7 +300,7 @@ async def test_a_model_node_is_drawn_set_up_and_run(qt_run, qtbot, qapp, server,
         await author.press("F5")
         await author.sees_output("Paris")
         await author.sees(lambda: offered(author), ["Chat"])
-        await author.show(author.debug.chat)
+        await author.show(author.debug.conversation)
         await author.sees(lambda: chat(author), ["user", "The capital of France?", "assistant · 4 in, 1 out", "Paris"])
     finally:
         await author.__aexit__()

@@ -53,7 +53,7 @@ async def test_a_run_is_shown_as_chat_with_its_tokens(user, server, tmp_path, so
     await user.until(lambda: user.debug.toolbar.status.text().startswith("Finished"), user.debug.toolbar.status.text)
     await user.launch(store=user.session.debugger.history.store)
     await user.sees(lambda: offered(user), ["Chat"])
-    await user.show(user.debug.chat)
+    await user.show(user.debug.conversation)
     lines = [line.split(" · ")[0].split("(")[0] for line in chat(user)]
     assert lines[:8] == ["user", "One and two?", "assistant", "→ add", "tool", "3", "assistant", "It is 3"]
-    await user.sees(lambda: user.debug.chat.tokens.text().rpartition("\n")[2], f"So far: {tokens}")
+    await user.sees(lambda: user.debug.conversation.tokens.text().rpartition("\n")[2], f"So far: {tokens}")

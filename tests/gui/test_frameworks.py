@@ -102,8 +102,10 @@ async def test_the_frameworks_own_messages_are_shown_as_chat(user, tmp_path, mon
         await user.sees_status("Paused at step 0")
         await user.press("F5")
         await user.sees_status("Finished at step 3")
-    await user.show(user.debug.chat)
-    await user.until(lambda: last in user.debug.chat.bubbles.toPlainText(), user.debug.chat.bubbles.toPlainText)
+    await user.show(user.debug.conversation)
+    await user.until(
+        lambda: last in user.debug.conversation.bubbles.toPlainText(), user.debug.conversation.bubbles.toPlainText
+    )
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,14 @@ class NodeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
     """The path of a group's first node."""
     settings: dict[str, str] = {}
     """A digest of each setting that a design gives it."""
+    role: str = ""
+    """What it is to its user, if its adapter can tell. `role_of` reads it."""
+    title: str = ""
+    """What to call it, if a framework made up its id."""
+    model: str = ""
+    tools: list[str] = []
+    internal_keys: list[str] = []
+    """The keys of its state that a framework keeps for itself."""
 
 
 class EdgeInfo(msgspec.Struct, omit_defaults=True, frozen=True):

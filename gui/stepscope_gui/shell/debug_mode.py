@@ -14,12 +14,12 @@ from stepscope_gui.panes.breakpoints.pane import BreakpointsPane
 from stepscope_gui.panes.calls.pane import CallsPane
 from stepscope_gui.panes.calls.redo_dialog import ask_what_to_redo
 from stepscope_gui.panes.calls.totals import CallTotals
-from stepscope_gui.panes.chat.pane import ChatPane
 from stepscope_gui.panes.checkpoints.pane import CheckpointsPane
 from stepscope_gui.panes.code.pane import CodePane
 from stepscope_gui.panes.compare.baseline import Baseline
 from stepscope_gui.panes.compare.branches_pane import ComparePane
 from stepscope_gui.panes.compare.diff_pane import DiffPane
+from stepscope_gui.panes.conversation.pane import ConversationPane
 from stepscope_gui.panes.frames.locals import LocalsPane
 from stepscope_gui.panes.frames.stack import StackPane
 from stepscope_gui.panes.graph_pane.graph import breakpoint_on
@@ -37,6 +37,7 @@ from stepscope_gui.panes.why.pane import WhyPane
 from stepscope_gui.review.inbox import InboxPane
 from stepscope_gui.review.popups import RequestPopups
 from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.centre_split import CODE, READING, CentreSplit
 from stepscope_gui.shell.session import Session
 from stepscope_gui.shell.toolbar import DebugToolBar
 from stepscope_gui.widgets.async_dialogs import choice
@@ -44,14 +45,14 @@ from stepscope_gui.widgets.basics import boxed, column
 from stepscope_gui.widgets.dock import Dock, Tabs, reveal
 
 _Area = Qt.DockWidgetArea
-_SHARE_OF_CALLS = 0.64
-_SHARE_OF_CODE = 0.74
+_SHARE_OF_SIDE = 0.225
+_SHARE_OF_WHY = 0.28
 _NUMBERED_TABS = (
     ("Checkpoints", "Runs", "Inbox"),
-    ("State", "Messages", "Code", "Chat"),
+    ("State", "Messages", "Code", "Conversation"),
     ("Timeline", "Plots", "Log", "Diff", "Compare", "Breakpoints", "Memory", "Calls"),
 )
-"""What the numbers stand for in layouts that earlier releases saved. Code is in the place of Source."""
+"""What the numbers stand for in layouts that earlier releases saved. Code succeeds Source, and Conversation Chat."""
 
 
 class DebugMode(QMainWindow):
@@ -82,19 +83,18 @@ class DebugMode(QMainWindow):
         self.diff = DiffPane(session, baseline)
         self.compare = ComparePane(session)
         self.breakpoints = BreakpointsPane(session)
-        self.chat = ChatPane(session, traces)
+        self.conversation = ConversationPane(session, traces)
         self.plan = PlanPane(session)
         self.memory = MemoryPane(session, traces)
         self.calls = CallsPane(session, traces, actions)
         self.totals = CallTotals(session, traces)
         self.checkpoints.menu_for_call = self.calls.menu_for
-        self._usual_height: int | None = None
-        """That of the bottom panes, while Calls or Code has made them taller."""
+        self._has_led_to_conversation = False
         self._lines_seen: object = None
         self._before_locals: QWidget | None = None
         """The tab that was in front of the inspector before Locals came forward."""
         session.opened.connect(self._attach_dialogs)
-        self.agent_panes = (self.chat, self.plan, self.memory)
+        self.agent_panes = (self.conversation, self.plan, self.memory)
         self.agent_features = AgentFeatures()
 
         self.left = Tabs()
@@ -121,9 +121,16 @@ class DebugMode(QMainWindow):
         ):
             self.addDockWidget(area, dock)
         self.left.fill(self.checkpoints, self.runs, self.inbox)
-        self.right.fill(self.state, self.messages)
-        self.below.fill(self.why)
-        self.bottom.fill(self.timeline, self.code, self.plots, self.log, self.diff, self.compare, self.breakpoints)
+        self.right.fill(self.state, self.messages, self.locals, optional=[self.locals])
+        self.below.fill(self.why, self.plan, optional=[self.plan])
+        self.bottom.fill(
+            *(self.conversation, self.calls, self.code, self.timeline, self.plots, self.log),
+            *(self.diff, self.compare, self.breakpoints, self.memory),
+            optional=[self.conversation, self.calls, self.memory],
+            front=self.timeline,
+        )
+        kinds: dict[QWidget, str] = {self.conversation: READING, self.calls: READING, self.code: CODE}
+        self._split = CentreSplit(self, self.docks[2], self.bottom, kinds)
 
         session.source_asked.connect(lambda: reveal(self.code))
         self.code.commands.used.connect(lambda: reveal(self.code))
@@ -134,13 +141,12 @@ class DebugMode(QMainWindow):
         session.compare_asked.connect(lambda: reveal(self.compare))
         session.why_asked.connect(lambda: reveal(self.why))
         self.checkpoints.call_opened.connect(lambda: reveal(self.calls))
-        self.bottom.currentChanged.connect(self._make_room)
         self.bottom.currentChanged.connect(self._follow_lines)
         self.docks[2].visibilityChanged.connect(self._follow_lines)
         session.changed.connect(self._follow_lines)
         session.changed.connect(self._show_counts)
         session.changed.connect(self._offer_agent_panes)
-        self.right.currentChanged.connect(self._share_inspector)
+        session.opened.connect(self._forget_conversation)
         self._offer_agent_panes()
 
     def _attach_dialogs(self) -> None:
@@ -158,41 +164,18 @@ class DebugMode(QMainWindow):
         self.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
         for dock in self.docks:
             dock.show()
-        width = self.window().width()
+        side = round(self.window().width() * _SHARE_OF_SIDE)
         height = self.window().height()
-        self.resizeDocks(list(self.docks[:2]), [round(width * 0.235), round(width * 0.245)], Qt.Orientation.Horizontal)
-        self.resizeDocks([self.docks[2]], [round(height * 0.27)], Qt.Orientation.Vertical)
-        self.inspector.setSizes([round(height * 0.66), round(height * 0.34)])
+        self.resizeDocks(list(self.docks[:2]), [side, side], Qt.Orientation.Horizontal)
+        self.inspector.setSizes([round(height * (1 - _SHARE_OF_WHY)), round(height * _SHARE_OF_WHY)])
+        self.below.show()
         self.code.reset_layout()
-        self._usual_height = None
-        if self._wanted_share():
-            self._borrow_room(round(height * 0.27))
-
-    def _wanted_share(self) -> float:
-        """Prompts and code need more height than the other bottom panes, and borrow it from the graph."""
-        shares: dict[QWidget, float] = {self.calls: _SHARE_OF_CALLS, self.code: _SHARE_OF_CODE}
-        return shares.get(self.bottom.currentWidget(), 0)
-
-    def _make_room(self) -> None:
-        if not self._wanted_share():
-            self._give_room_back()
-        elif self.bottom.height() < self.height() * self._wanted_share():
-            self._borrow_room(self._usual_height or self.bottom.height())
-
-    def _borrow_room(self, usual_height: int) -> None:
-        self._usual_height = usual_height
-        self.resizeDocks([self.docks[2]], [round(self.height() * self._wanted_share())], Qt.Orientation.Vertical)
-
-    def _give_room_back(self) -> None:
-        if self._usual_height is not None:
-            self.resizeDocks([self.docks[2]], [self._usual_height], Qt.Orientation.Vertical)
-            self._usual_height = None
+        self._split.reset()
 
     def save_layout(self) -> None:
-        self._give_room_back()
         settings = self._session.settings
         settings.set("debug/width", str(self.window().width()))
-        settings.set("debug/docks", self.saveState())
+        settings.set("debug/docks", self._split.saved_docks(settings))
         settings.set("debug/inspector", self.inspector.saveState())
         settings.set("debug/code", self.code.splitter.saveState())
         settings.set("debug/tabs", "/".join(tabs.title_in_front for tabs in (self.left, self.right, self.bottom)))
@@ -200,7 +183,7 @@ class DebugMode(QMainWindow):
     def restore_layout(self) -> None:
         settings = self._session.settings
         self.reset_layout()
-        self.restoreState(settings.data("debug/docks"))
+        self._split.restore_docks(settings)
         saved = settings.text("debug/width")
         if saved.isdecimal() and int(saved) > self.window().width() * 1.05:
             self.reset_layout()  # it was made for a larger window, and would leave the graph no room
@@ -209,7 +192,6 @@ class DebugMode(QMainWindow):
         titles = _saved_titles(settings.text("debug/tabs"))
         for tabs in (self.left, self.right, self.bottom):
             tabs.bring_to_front(titles)
-        self._share_inspector()
 
     def _show_counts(self) -> None:
         selection = self._session.selection
@@ -221,17 +203,24 @@ class DebugMode(QMainWindow):
     def _offer_agent_panes(self) -> None:
         had = set(self.agent_features.found)
         self.agent_features.update(self._session.selection)
-        for tabs, pane in zip((self.right, self.below, self.bottom), self.agent_panes, strict=True):
-            tabs.offer(pane, pane.title.lower() in self.agent_features.found)
-        self.below.tabBar().setVisible("plan" in self.agent_features.found)
-        if "plan" in self.agent_features.found - had and self._session.selected_path is None:
+        found = self.agent_features.found
+        self.below.offer(self.plan, "plan" in found)
+        self.below.tabBar().setVisible("plan" in found)
+        if "plan" in found - had and self._session.selected_path is None:
             self.below.setCurrentWidget(self.plan)
-        if had != self.agent_features.found:
-            self._share_inspector()
+        self.bottom.offer(self.memory, "memory" in found)
+        self._offer_conversation("chat" in found)
 
-    def _share_inspector(self) -> None:
-        """A conversation gets all of its height, unless there is a plan to follow beside it."""
-        self.below.setVisible(self.right.currentWidget() is not self.chat or "plan" in self.agent_features.found)
+    def _offer_conversation(self, is_found: bool) -> None:
+        """It comes to the front once, in place of the timeline. A new run of the same workflow keeps its tab."""
+        self.bottom.offer(self.conversation, is_found or self._has_led_to_conversation)
+        if is_found and not self._has_led_to_conversation:
+            self._has_led_to_conversation = True
+            if self.bottom.currentWidget() is self.timeline:
+                self.bottom.setCurrentWidget(self.conversation)
+
+    def _forget_conversation(self) -> None:
+        self._has_led_to_conversation = False
 
     def _follow_lines(self) -> None:
         """Stack and Locals come and go with the open lines. Those of a stored failure wait until Code is shown."""

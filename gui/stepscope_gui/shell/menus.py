@@ -176,6 +176,14 @@ class Menus:
         action.setShortcuts([QKeySequence(key) for key in keys])
         return action
 
+    def _internals_switch(self) -> QAction:
+        hint = "Also show the nodes, messages and state that a framework keeps for itself"
+        session = self._session
+        action = self._a.add("Framework i&nternals", lambda: session.show_internals(action.isChecked()), hint=hint)
+        action.setCheckable(True)
+        action.setChecked(session.shows_internals)
+        return action
+
     def _toggle_full_screen(self) -> None:
         self._window.setWindowState(self._window.windowState() ^ Qt.WindowState.WindowFullScreen)
 
@@ -184,7 +192,8 @@ class Menus:
         debug = self._debug
         design = self._design
         keys: dict[Pane, str] = {debug.graph_pane: "Ctrl+G"}
-        numbered = (*debug.left.panes, debug.state, debug.messages, debug.code, debug.why, debug.chat, debug.plan)
+        numbered = (*debug.left.panes, debug.state, debug.messages, debug.code, debug.why)
+        numbered += (debug.conversation, debug.plan)
         keys |= {pane: f"Ctrl+{number}" for number, pane in enumerate(numbered, 1)}
         numbered = (debug.timeline, debug.plots, debug.log, debug.diff, debug.compare, debug.breakpoints, debug.calls)
         keys |= {pane: f"Alt+{number}" for number, pane in enumerate((*numbered, debug.memory, debug.locals), 1)}
@@ -208,6 +217,7 @@ class Menus:
             self._on_graph("Zoom &in", lambda graph: graph.zoom_by(ZOOM_STEP), "Ctrl+=", "Ctrl++"),
             self._on_graph("Zoom &out", lambda graph: graph.zoom_by(1 / ZOOM_STEP), "Ctrl+-"),
             self._on_graph("&Fit the graph", GraphView.fit, "Ctrl+0"),
+            *self._debugging(self._internals_switch()),
             _SEPARATOR,
             _fill(QMenu("&Show", menu), *sides),
             self._a.add("&Reset the layout", lambda: (design if session.is_designing else debug).reset_layout()),

@@ -85,6 +85,7 @@ class Session(QObject):
         self.is_designing = False
         self.places: Mapping[str, tuple[float, float]] = {}
         """Where the open design has its nodes."""
+        self._shows_internals = settings.text("internals") == "yes"
         self._tasks: set[asyncio.Task[Any]] = set()
         self._watchers: list[asyncio.Task[None]] = []
         self._opening = asyncio.Lock()
@@ -121,6 +122,16 @@ class Session(QObject):
     @property
     def isolated(self) -> bool:
         return self.settings.text("isolated") == "yes"
+
+    @property
+    def shows_internals(self) -> bool:
+        """Whether panes show what a framework adds to the user's workflow. `restyled` tells of a change."""
+        return self._shows_internals
+
+    def show_internals(self, is_wanted: bool) -> None:
+        self._shows_internals = is_wanted
+        self.settings.set("internals", "yes" if is_wanted else "no")
+        self.restyled.emit()
 
     def note_change(self) -> None:
         self.scheduler.request_refresh()

@@ -1,7 +1,8 @@
 """A side of the window, holding panes as tabs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDockWidget, QTabWidget, QWidget
 
 from stepscope_gui.widgets.pane import Pane
@@ -10,24 +11,32 @@ from stepscope_gui.widgets.pane import Pane
 class Tabs(QTabWidget):
     """A tab widget whose pages are panes."""
 
+    revealed = Signal()
+    """A command has asked for the pane that is now in front."""
+
     def __init__(self) -> None:
         super().__init__(documentMode=True)
         self.tabBar().setExpanding(False)
         self.panes: tuple[Pane, ...] = ()
 
-    def fill(self, *panes: Pane) -> None:
-        """Adds the panes. Call it once the tabs are in the window, or the panes are styled again with each move."""
-        self.panes = panes
+    def fill(self, *panes: Pane, optional: Collection[Pane] = (), front: Pane | None = None) -> None:
+        """Adds the panes. Call it once the tabs are in the window, or the panes are styled again with each move.
+
+        The `optional` ones are not among `panes`, and stay hidden until `offer` shows them.
+        """
+        self.panes = tuple(pane for pane in panes if pane not in optional)
+        self._usual_front = front or self.panes[0]
         for pane in panes:
             self.addTab(pane, pane.title)
+        self.setCurrentWidget(self._usual_front)
+        for pane in optional:
+            self.offer(pane, False)
 
     def offer(self, pane: Pane, is_wanted: bool) -> None:
-        """Shows or hides the tab of a pane that only some runs have a use for. It is not among `panes`."""
-        if self.indexOf(pane) < 0:
-            self.addTab(pane, pane.title)
+        """Shows or hides the tab of a pane that only some runs have a use for."""
         if self.isTabVisible(self.indexOf(pane)) != is_wanted:
             if self.currentWidget() is pane:
-                self.setCurrentIndex(0)
+                self.setCurrentWidget(self._usual_front)
             self.setTabVisible(self.indexOf(pane), is_wanted)
 
     @property
@@ -36,10 +45,10 @@ class Tabs(QTabWidget):
         return pane.title if isinstance(pane, Pane) else ""
 
     def bring_to_front(self, titles: Sequence[str]) -> None:
-        """The first of those panes that has a tab here, else the first tab."""
+        """The first of those panes that has a tab here, else the usual one."""
         panes = [self.widget(index) for index in range(self.count()) if self.isTabVisible(index)]
         by_title = {pane.title: pane for pane in panes if isinstance(pane, Pane)}
-        self.setCurrentWidget(next((by_title[title] for title in titles if title in by_title), self.panes[0]))
+        self.setCurrentWidget(next((by_title[title] for title in titles if title in by_title), self._usual_front))
 
     def set_count(self, pane: Pane, count: int) -> None:
         text = f"{pane.title} ({count:,})" if count else pane.title
@@ -69,6 +78,8 @@ def reveal(pane: QWidget, *, focus: bool = False) -> None:
                 return
             holder.setCurrentIndex(page)
             holder.show()
+            if isinstance(holder, Tabs):
+                holder.revealed.emit()
         elif isinstance(holder, QDockWidget):
             holder.show()
         holder = holder.parentWidget()

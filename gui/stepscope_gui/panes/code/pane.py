@@ -111,7 +111,7 @@ class CodePane(Pane):
         self.splitter.addWidget(self.below)
         self.splitter.setCollapsible(0, False)
         self.set_content(column(self.splitter), self.view)
-        self.below.fill(self.console)
+        self.below.fill(self.console, self.prints, optional=[self.prints])
         self.console.first_used.connect(self._make_room_for_results)
         self.setMinimumSize(_LEAST_SIZE)  # or what its parts ask for would hold for all the bottom panes
         self.view.setMinimumHeight(40)

@@ -83,6 +83,7 @@ class GraphPane(Pane):
         layout = column(self.banner, self.cards, self.graph, gap=0)
         layout.setStretch(2, 1)
         self.set_content(layout, self.graph)
+        self.setMinimumHeight(self.banner.sizeHint().height())  # so that the panes below can take all the rest
 
     def follow_code(self, is_wanted: bool) -> None:
         """Above the Code tab the graph has little room, and shows the executor of the lines, or one that just ran."""

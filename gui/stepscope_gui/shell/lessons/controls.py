@@ -46,7 +46,7 @@ class ControlLocator:
         debug.reset_layout()
         debug.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.BottomDockWidgetArea)  # for tables in large type
         for tabs in (debug.left, debug.right, debug.bottom):
-            tabs.setCurrentIndex(0)
+            tabs.bring_to_front([])
         debug.docks[2].hide()
 
     def bring_into_view(self, control: Instruction | None, *, is_to_be_opened: bool) -> None:

@@ -11,7 +11,7 @@ from stepscope.debug.queries.chats import ChatTurn, conversations, transcript, t
 from stepscope.debug.queries.find_by_shape import items_of
 from stepscope.history.document import CheckpointData
 from stepscope.values.tree import Tree
-from stepscope_gui.panes.chat.bubbles import Bubble, Bubbles
+from stepscope_gui.panes.conversation.bubbles import Bubble, Bubbles
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, button, column, row
@@ -22,10 +22,10 @@ _PAGE = 40
 _MOST_CALLS = 50
 
 
-class ChatPane(CheckpointPane):
+class ConversationPane(CheckpointPane):
     """The pane that shows a conversation at the selected checkpoint, or a model call as one."""
 
-    title = "Chat"
+    title = "Conversation"
     empty_text = "There is no conversation at this step. Select a later one."
 
     def __init__(self, session: Session, traces: TraceCache) -> None:
