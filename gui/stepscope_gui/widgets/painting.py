@@ -24,6 +24,7 @@ class _TextCache:
         self.metrics = QFontMetricsF(font)
         self.width = lru_cache(_CACHE_SIZE)(self._width)
         self.line = lru_cache(_CACHE_SIZE)(self._line)
+        self.name = lru_cache(_CACHE_SIZE)(self._name)
         self.height = self.metrics.height()
 
     def _width(self, text: str) -> float:
@@ -38,6 +39,16 @@ class _TextCache:
         line = QStaticText(shown)
         line.setTextFormat(Qt.TextFormat.PlainText)
         return line, self.width(shown)
+
+    def _name(self, name: str, room: int) -> str:
+        if self.width(name) <= room:
+            return name
+        parts = name.split("/")
+        for first in range(1, len(parts)):
+            end = "/".join(["…", *parts[first:]])
+            if self.width(end) <= room:
+                return end
+        return self.metrics.elidedText(parts[-1], Qt.TextElideMode.ElideMiddle, room)
 
 
 _text_caches: dict[int | str, _TextCache] = {}
@@ -81,6 +92,16 @@ def draw_text(
     painter.setPen(theme.colour(role))
     painter.drawStaticText(QPointF(left, area.top() + (area.height() - cache.height) / 2), line)
     return width
+
+
+def cut_name(name: str, room: float, font: QFont) -> str:
+    """A nested name without as many of its groups as it has no room for: `…/searcher/model`."""
+    return _text_cache(font).name(name[-_LONGEST_DRAWN:], max(int(room), 0))
+
+
+def draw_name(painter: QPainter, area: QRectF, name: str, role: str, font: QFont) -> float:
+    """As `draw_text`, for a nested name, which keeps its end when it is cut."""
+    return draw_text(painter, area, cut_name(name, area.width(), font), role, font)
 
 
 def draw_struck_text(painter: QPainter, area: QRectF, text: str, font: QFont) -> None:
