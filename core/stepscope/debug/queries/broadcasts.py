@@ -1,0 +1,78 @@
+"""Tells apart, in a handoff or a group chat, the messages that give an agent the turn and those that only inform it.
+
+It goes by the shapes of stored values, so it needs no code and works on the runs of any release.
+"""
+
+from typing import NamedTuple
+
+from stepscope.debug.queries.provenance import received
+from stepscope.history.reader import Reader
+from stepscope.history.records import HandlerCall, Message, StepRecord
+from stepscope.values.parts import follow, type_name
+from stepscope.values.tree import Tree, tag_of
+
+_BROADCAST_TYPES = ("GroupChatParticipantMessage", "MagenticResetSignal")
+_TURN_TYPES = ("GroupChatRequestMessage",)
+
+
+class Turn(NamedTuple):
+    """One executor's asking another to speak next. Both are paths."""
+
+    giver: str
+    speaker: str
+
+
+def _should_respond(value: Tree) -> bool | None:
+    """What a request to an agent says about answering it. None for any other value."""
+    if tag_of(value) is None:
+        return None
+    name = type_name(value)
+    if name in _BROADCAST_TYPES or name in _TURN_TYPES:
+        return name in _TURN_TYPES
+    flag = follow(value, ("should_respond",))
+    if type(flag) is bool and type(follow(value, ("messages",))) is list:
+        return flag
+    return None
+
+
+def is_broadcast(message: Message) -> bool:
+    """Whether it only keeps another agent's history in step."""
+    return bool(message.source) and _should_respond(message.value) is False
+
+
+def gives_turn(message: Message) -> bool:
+    """Whether it asks one agent to speak next. A request to several at once is no turn."""
+    if not message.source or not _should_respond(message.value):
+        return False
+    return sum(route.status == "delivered" for route in message.routes) == 1
+
+
+def turns_given(record: StepRecord) -> list[Turn]:
+    """Who got the turn in this step, and so speaks in the next."""
+    return [
+        Turn(message.source, route.target)
+        for message in record.messages[record.early :]
+        if gives_turn(message)
+        for route in message.routes
+        if route.status == "delivered"
+    ]
+
+
+def broadcast_calls(reader: Reader, id: str, record: StepRecord) -> set[int]:
+    """The indexes in `record.calls` of those that only took a broadcast in: they sent, output and called nothing."""
+    senders = {message.call for message in record.messages}
+    silent = {index for index, call in enumerate(record.calls) if index not in senders and _is_silent(call)}
+    if not silent:  # as in most steps, which then need not read the record before
+        return silent
+    given = [delivery for _, delivery in received(reader, id, record)]
+    return {index for index in silent if (delivery := given[index]) and is_broadcast(delivery.message)}
+
+
+def calls_that_acted(reader: Reader, id: str, record: StepRecord) -> list[HandlerCall]:
+    """A step's calls, without those that only took a broadcast in. It is empty if the step did nothing else."""
+    quiet = broadcast_calls(reader, id, record)
+    return [call for index, call in enumerate(record.calls) if index not in quiet]
+
+
+def _is_silent(call: HandlerCall) -> bool:
+    return not (call.outputs or call.effects)
