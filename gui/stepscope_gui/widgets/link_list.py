@@ -1,12 +1,13 @@
 """A narrow list whose rows have a lead, a value, and under the value a remark."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QPoint, QRectF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtGui import QFont, QKeyEvent, QMouseEvent, QPainter
 
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.painting import RIGHT, draw_text, text_width
+from stepscope_gui.widgets.painting import RIGHT, draw_text, text_width, with_names_cut
 from stepscope_gui.widgets.table import Cell, RowDelegate, Table
 
 ACTION_KEY = "Shift+Enter"
@@ -23,6 +24,9 @@ class LinkRow(NamedTuple):
     tint: str = ""
     action: str = ""
     """The text of a second link, after the remark."""
+    names: Sequence[str] = ()
+    """The nested names within `value` and `remark`."""
+    is_prose: bool = False
 
     @property
     def cells(self) -> list[Cell]:
@@ -39,6 +43,11 @@ def _action_area(area: QRectF, row: LinkRow) -> QRectF:
     return QRectF(area.right() - 10 - width, area.center().y(), width, area.height() / 2 - 3)
 
 
+def _draw_with_names(painter: QPainter, area: QRectF, text: str, row: LinkRow, role: str, font: QFont) -> None:
+    names = [name for name in row.names if name in text]
+    draw_text(painter, area, with_names_cut(text, names, area.width(), font), role, font)
+
+
 class _LinkDelegate(RowDelegate):
     def paint_row(self, painter: QPainter, area: QRectF, row: LinkRow, number: int) -> None:
         line = QRectF(area.left() + 12, area.top() + 3, area.width() - 22, area.height() / 2 - 3)
@@ -46,13 +55,15 @@ class _LinkDelegate(RowDelegate):
         if row.lead:
             draw_text(painter, line, row.lead, row.role, font)
             line.setLeft(line.left() + max(text_width(row.lead, font), text_width("not taken", font)) + 10)
-        draw_text(painter, line, row.value, "text" if row.lead else "dim", theme.font(mono=bool(row.lead)))
+        is_dim = not row.lead or (row.is_prose and row.role == "dim")
+        font = theme.font(mono=bool(row.lead) and not row.is_prose)
+        _draw_with_names(painter, line, row.value, row, "dim" if is_dim else "text", font)
         line.translate(0, line.height())
         if row.action:
             action = _action_area(area, row)
             draw_text(painter, action, row.action, "accent", theme.font(0.9), RIGHT)
             line.setRight(action.left() - 8)
-        draw_text(painter, line, row.remark, "dim", theme.font(0.9))
+        _draw_with_names(painter, line, row.remark, row, "dim", theme.font(0.9))
 
 
 class LinkList(Table):

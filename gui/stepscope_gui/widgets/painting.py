@@ -1,6 +1,6 @@
 """Drawing that lists and the graph share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -14,6 +14,7 @@ CENTRE = Qt.AlignmentFlag.AlignCenter
 
 _LONGEST_DRAWN = 600
 _CACHE_SIZE = 4000
+_SHARE_OF_NAMES = 0.6
 
 
 class _TextCache:
@@ -102,6 +103,20 @@ def cut_name(name: str, room: float, font: QFont) -> str:
 def draw_name(painter: QPainter, area: QRectF, name: str, role: str, font: QFont) -> float:
     """As `draw_text`, for a nested name, which keeps its end when it is cut."""
     return draw_text(painter, area, cut_name(name, area.width(), font), role, font)
+
+
+def with_names_cut(text: str, names: Sequence[str], room: float, font: QFont) -> str:
+    """A line in which the nested `names` give up their first groups, so that their ends and the rest can be read."""
+    nested = sorted({name for name in names if "/" in name}, key=len, reverse=True)
+    excess = text_width(text, font) - room if nested else 0
+    if excess <= 0:
+        return text
+    taken = sum(text_width(name, font) for name in nested)
+    room_of_each = max(taken - excess - 1, room * _SHARE_OF_NAMES) / len(nested)
+    for name in nested:
+        least = text_width(f"…/{name.rpartition('/')[2]}", font) + 1
+        text = text.replace(name, cut_name(name, max(room_of_each, least), font), 1)
+    return text
 
 
 def draw_struck_text(painter: QPainter, area: QRectF, text: str, font: QFont) -> None:

@@ -60,7 +60,7 @@ class BreakpointsPane(Pane):
             Row(
                 [
                     Cell("☑" if enabled else "☐", "failed" if enabled else "dim"),
-                    Cell(f"Break {each}", "text" if enabled else "dim", True),
+                    Cell(f"Break {each}", "text" if enabled else "dim", True, names=(each.subject, each.target)),
                     Cell(debugger.breakpoints.problems.get(each, ""), "changed"),
                     Cell("✕", "dim"),
                 ],

@@ -79,7 +79,7 @@ def _side(tree: Tree, sign: str, tint: str) -> Cell:
 
 
 def _rows(difference: Difference) -> Iterator[Row]:
-    name = Cell(_PREFIXES.get(difference.section, "") + difference.path, mono=True)
+    name = Cell(_PREFIXES.get(difference.section, "") + difference.path, mono=True, names=difference.path.split(" → "))
     if not difference.is_long_text:
         yield Row([name, _side(difference.old, "−", "failed"), _side(difference.new, "+", "done")], difference)
         return

@@ -7,7 +7,7 @@ from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.painting import draw_text
+from stepscope_gui.widgets.painting import draw_text, with_names_cut
 from stepscope_gui.widgets.table.model import Index, RowsModel
 from stepscope_gui.widgets.table.rows import Row
 
@@ -53,10 +53,10 @@ class RowDelegate(QStyledItemDelegate):
             painter.setClipRect(area.adjusted(-4, 0, 0, 0))
             cells = row.cells[:1]
             area = QRectF(4, area.top(), self.table.viewport().width() - 4, area.height())
+        area = area.adjusted(8, 0, -4, 0)
         for cell in cells:
-            draw_text(
-                painter, area.adjusted(8, 0, -4, 0), cell.text, cell.role, theme.font(bold=cell.bold, mono=cell.mono)
-            )
+            font = theme.font(bold=cell.bold, mono=cell.mono)
+            draw_text(painter, area, with_names_cut(cell.text, cell.names, area.width(), font), cell.role, font)
 
     def paint_row(self, painter: QPainter, area: QRectF, row: Any, number: int) -> None:
         """For the tables whose rows are of their own kind."""

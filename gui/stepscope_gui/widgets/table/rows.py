@@ -14,6 +14,8 @@ class Cell(NamedTuple):
     mono: bool = False
     bold: bool = False
     tint: str = ""
+    names: Sequence[str] = ()
+    """The nested names within `text`, which keep their ends when it is cut."""
 
 
 class Row(NamedTuple):
