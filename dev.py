@@ -37,6 +37,7 @@ FRAMEWORK_EXTRAS = ("agent-framework", "langgraph")
 COMPANIONS = {
     "httpcore2",
     "jsonschema-specifications",
+    "pandas",
     "psycopg-binary",
     "pydantic-core",
     "shiboken6",

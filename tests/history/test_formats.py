@@ -10,6 +10,7 @@ from stepscope.history.manager import record_store_of
 from stepscope.history.marks import read_marks
 from stepscope.history.records import Body
 from stepscope.history.store import FORMAT_VERSION
+from stepscope.values.pandas_types import PANDAS_FORMS
 from stepscope.values.standard_types import FORMS_BY_TAG
 from tests.history import errand
 from tests.history.helpers import manager_at
@@ -72,4 +73,4 @@ def test_the_manual_names_every_kind_of_record_with_its_fields_and_every_tag():
         assert [field.name for field in msgspec.structs.fields(body) if f"`{field.name}`" not in row] == []
     nested = {name for line in stored_formats() for name in re.findall(r"\.([a-z_]+)", line.partition(" = ")[0])}
     assert [name for name in nested if f"`{name}`" not in manual] == []
-    assert [tag for tag in FORMS_BY_TAG if f"`{tag}`" not in manual] == []
+    assert [tag for tag in FORMS_BY_TAG | PANDAS_FORMS if f"`{tag}`" not in manual] == []

@@ -28,6 +28,7 @@ from stepscope.history.records import Body
 from stepscope.history.runs import RunSummary
 from stepscope.values import expressions
 from stepscope.values.expression_syntax import LIST_METHODS, MAPPING_METHODS, TEXT_METHODS
+from stepscope.values.pandas_types import PANDAS_FORMS
 from stepscope.values.standard_types import FORMS_BY_TAG
 
 ROOT = Path(__file__).parents[2]
@@ -190,5 +191,5 @@ def stored_formats():
     for body in Body.__subclasses__():
         yield f"record {body.kind}"
         yield from _stored(f"record {body.kind}", msgspec.inspect.type_info(body))
-    yield from (f"value tag {tag}" for tag in FORMS_BY_TAG)
+    yield from (f"value tag {tag}" for tag in FORMS_BY_TAG | PANDAS_FORMS)
     yield from (f"breakpoint on {kind}" for kind in get_args(get_type_hints(Breakpoint)["kind"]))

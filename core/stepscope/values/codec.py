@@ -7,12 +7,14 @@ from typing import Any
 from stepscope.errors import ValueRefused
 from stepscope.values import user_types
 from stepscope.values.encoder import INT_LIMIT, Encoder, EncodingRefused
+from stepscope.values.pandas_types import PANDAS_FORMS
 from stepscope.values.paths import format_steps
 from stepscope.values.standard_types import FORMS_BY_TAG
 from stepscope.values.tree import CONTAINER_TYPES, PAYLOAD, TAG, TYPE, Tree
 from stepscope.values.type_names import TypeNames, short_name
 
 _SHORT = 8
+_FORMS = FORMS_BY_TAG | PANDAS_FORMS
 
 
 def is_plain_copy(value: Any, tree: Tree) -> bool:
@@ -97,7 +99,7 @@ class Codec:
 
     def _rebuild(self, tree: Tree, payload: Any, more: dict[str, Any]) -> Any:
         if TYPE not in tree:
-            return FORMS_BY_TAG[tree[TAG]].join(payload)
+            return _FORMS[tree[TAG]].join(payload)
         cls = self.names.find(tree[TYPE])
         if cls is None:
             raise user_types.Mismatch(self.names.why_missing(tree[TYPE]))

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from stepscope.values.codec import Codec
+from stepscope.values.data_frames import StoredFrame, is_data_frame
+from stepscope.values.pandas_types import SCALAR_TAGS
 from stepscope.values.parts import RECORD_TAGS, is_sequence, parts_of, size_of, type_name, unwrap
 from stepscope.values.tree import MISSING, PAYLOAD, TYPE, Tree, storable_text, tag_of
 
@@ -110,6 +112,10 @@ def _leaf_text(tree: Tree, limit: int) -> str:
         return f"{type_name(tree)}({payload})"
     if TYPE in tree:
         return f"{type_name(tree)}({preview(payload, limit)})"
+    if tag in SCALAR_TAGS:
+        return str(payload[0])
+    if is_data_frame(tree):
+        return f"{tag}({frame_size(tree)})"
     if tag == "ndarray":
         return f"ndarray(shape={tuple(payload['shape'])}, dtype={payload['dtype']})"
     if tag in ("bytes", "bytearray"):
@@ -118,6 +124,14 @@ def _leaf_text(tree: Tree, limit: int) -> str:
     if tag == "str":
         return repr(value[:limit])
     return _text_of(value)
+
+
+def frame_size(tree: Tree) -> str:
+    frame = StoredFrame(tree)
+    rows = counted(frame.row_count, "row")
+    if frame.is_series:
+        return rows
+    return f"{rows} × {counted(frame.column_count, 'column')}"
 
 
 def _text_of(value: Any) -> str:
@@ -139,6 +153,10 @@ def plain(tree: Tree) -> Any:
         return tree
     if TYPE in tree or tag in ("bytes", "bytearray", "partial"):
         return plain(tree[PAYLOAD])
+    if tag in SCALAR_TAGS:
+        return tree[PAYLOAD][0]
+    if is_data_frame(tree):
+        return [{name: plain(cell) for name, cell in row.items()} for row in StoredFrame(tree).records()]
     value = _leaf(tree)
     if hasattr(value, "tolist"):
         return plain(Codec().encode(value.tolist()))
@@ -164,6 +182,6 @@ def full_text(tree: Tree) -> str:
     """Text as it is, and anything else as indented JSON."""
     if type(tree) is str:
         return tree
-    if size_of(tree) is None and tag_of(tree) != "ndarray":
+    if size_of(tree) is None and tag_of(tree) != "ndarray" and not is_data_frame(tree):
         return preview(tree, 10**7)
     return json.dumps(plain(tree), indent=2, ensure_ascii=False)

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from stepscope.values import user_types
-from stepscope.values.standard_types import Unstorable, form_of
+from stepscope.values.pandas_types import pandas_form_of
+from stepscope.values.standard_types import StoredForm, Unstorable, form_of
 from stepscope.values.tree import MAX_BYTES, MAX_DEPTH, TAG, Tree, dumps, is_storable_text, tagged
 from stepscope.values.type_names import TypeNames, short_name
 
@@ -109,10 +110,7 @@ class Encoder:
             else:
                 self._count(getattr(value, "nbytes", 0))
             before = self._size
-            try:
-                parts = form.split(value)
-            except Unstorable as error:
-                raise EncodingRefused(f"is {error}, which cannot be stored") from None
+            parts = _split(form, value)
             if cls in (bytes, bytearray) or hasattr(value, "nbytes"):
                 self._size = -MAX_BYTES  # counted above, without the overhead of base64
                 payload = self._payload(parts, depth)
@@ -131,6 +129,8 @@ class Encoder:
             )
         kind = user_types.kind_of(cls)
         if kind is None:
+            if (form := pandas_form_of(cls)) is not None:  # after `kind`, so that a program's own registration counts
+                return self._pandas_node(form, value, depth)
             name = cls.__qualname__
             if cls.__module__ != "builtins":
                 name = f"{cls.__module__}.{name}"
@@ -148,6 +148,15 @@ class Encoder:
         self.examples[cls] = node
         return node
 
+    def _pandas_node(self, form: StoredForm, value: Any, depth: int) -> Tree:
+        try:
+            return tagged(form.tag, self._payload(_split(form, value), depth))
+        except EncodingRefused as refusal:
+            if refusal.steps and refusal.shows_path:  # a path through the stored form would mean nothing to the user
+                refusal.steps = []
+                refusal.reason = f"is a {form.tag} with a value that {refusal.reason}"
+            raise
+
     def _entry(self, key: Any, item: Any, depth: int) -> Tree:
         self._count(2 * _ITEM_BYTES)
         try:
@@ -155,6 +164,13 @@ class Encoder:
         except EncodingRefused as refusal:
             refusal.steps.insert(0, key if isinstance(key, (str, int)) else repr(key))
             raise
+
+
+def _split(form: StoredForm, value: Any) -> Any:
+    try:
+        return form.split(value)
+    except Unstorable as error:
+        raise EncodingRefused(f"is {error}, which cannot be stored") from None
 
 
 def _is_plain_container(value: Any) -> bool:

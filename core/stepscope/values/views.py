@@ -4,12 +4,14 @@ A part is looked at only when it is asked for, and the work of that is charged t
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import total_ordering
+from functools import cached_property, total_ordering
 from typing import Any
 
 from stepscope.values.budget import CHARACTERS_COMPARED_PER_UNIT, current_budget, spend
 from stepscope.values.codec import Codec
+from stepscope.values.data_frames import StoredFrame, is_data_frame
 from stepscope.values.display import preview
+from stepscope.values.pandas_types import SCALAR_TAGS
 from stepscope.values.parts import is_sequence, key_step, parts_of, size_of, unwrap
 from stepscope.values.tree import CONTAINER_TYPES, PAYLOAD, TAG, TYPE, Tree, dumps, tag_of
 from stepscope.values.unknown import CutText, UnknownValue, kept_index, rest_not_kept
@@ -87,8 +89,12 @@ class ValueView:
 class Items(ValueView, Sequence[Any]):
     """A view of a list, a tuple or a set."""
 
+    def _trees(self) -> list[Tree]:
+        trees: list[Tree] = unwrap(self.tree)[0]
+        return trees
+
     def __getitem__(self, index: Any) -> Any:
-        items = unwrap(self.tree)[0]
+        items = self._trees()
         if self._is_partial and (index := kept_index(index, len(items), len(self))) is None:
             raise rest_not_kept(self.tree)
         chosen = items[index]
@@ -99,7 +105,7 @@ class Items(ValueView, Sequence[Any]):
         return self._view(chosen)
 
     def __iter__(self) -> Iterator[Any]:
-        return self._views_of(unwrap(self.tree)[0])
+        return self._views_of(self._trees())
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, UnknownValue):
@@ -192,6 +198,50 @@ class EnumMember(str):
     tree: Tree
 
 
+class PandasScalar(EnumMember):
+    """A Timestamp, a Timedelta or a missing value of pandas, which equals its text."""
+
+
+def _cells_of(frame: StoredFrame, column: int) -> list[Tree]:
+    current_budget().hold(32 * frame.row_count)
+    spend(frame.row_count)
+    return frame.column(column)
+
+
+class SeriesItems(Items):
+    """A view of a pandas Series, as the list of its values."""
+
+    @cached_property
+    def _cells(self) -> list[Tree]:
+        return _cells_of(StoredFrame(self.tree), 0)
+
+    def _trees(self) -> list[Tree]:
+        return self._cells
+
+    def __len__(self) -> int:
+        return StoredFrame(self.tree).row_count
+
+
+class FrameColumns(ValueView, Mapping[str, Any]):
+    """A view of a pandas DataFrame. As in pandas, its keys are its columns, and its length counts its rows."""
+
+    def __init__(self, tree: Tree, viewer: Viewer | None = None) -> None:
+        super().__init__(tree, viewer)
+        self._frame = StoredFrame(tree)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in list(self):
+            raise KeyError(name)
+        return self._view(_cells_of(self._frame, self._frame.names.index(name)))
+
+    def __iter__(self) -> Iterator[str]:
+        spend(_VIEW_WORK * self._frame.column_count)
+        return iter(self._frame.names)
+
+    def __len__(self) -> int:
+        return self._frame.row_count
+
+
 class Lazy(Mapping[str, Any]):
     """A mapping whose values are computed when they are first asked for."""
 
@@ -227,6 +277,12 @@ def view(tree: Tree, viewer: Viewer | None = None) -> Any:
         member = EnumMember(tree[PAYLOAD])
         member.tree = tree
         return member
+    if tag_of(tree) in SCALAR_TAGS:
+        scalar = PandasScalar(tree[PAYLOAD][0])
+        scalar.tree = tree
+        return scalar
+    if is_data_frame(tree):
+        return SeriesItems(tree, viewer) if tag_of(tree) == "Series" else FrameColumns(tree, viewer)
     if tag_of(tree) == "opaque":
         return UnknownValue(tree, f"The value of {preview(tree)} was not kept, only that text.")
     if tag_of(tree) == "partial":

@@ -23,6 +23,7 @@ from stepscope.values.annotations import classes_in, label
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
 from stepscope.values.encoder import Encoder, EncodingRefused
+from stepscope.values.pandas_types import pandas_form_of
 from stepscope.values.standard_types import form_of
 from stepscope.values.tree import TAG, TYPE, Tree, storable_text, tagged
 from stepscope.values.type_names import namespace_of_module, short_name, split_name
@@ -73,7 +74,7 @@ class _ObjectEncoder(Encoder):
     def last_resort(self, value: Any, refusal: EncodingRefused) -> Tree:
         """For a value with a part that cannot be stored. The user's own serializer may know how to store the whole."""
         is_over_limit = not refusal.shows_path
-        if self._codec.has_own_serializer and refusal.reason != _IS_SECRET and not is_over_limit:
+        if self._codec.has_own_serializer and _IS_SECRET not in refusal.reason and not is_over_limit:
             return self._sealed(value)
         return self._codec.placeholder(value)
 
@@ -93,6 +94,13 @@ class _ObjectEncoder(Encoder):
         cls = type(value)
         if hasattr(cls, "get_secret_value"):
             raise EncodingRefused(_IS_SECRET)
+        if (form := pandas_form_of(cls)) is not None:
+            try:
+                return self._pandas_node(form, value, depth)
+            except EncodingRefused as refusal:
+                if _IS_SECRET in refusal.reason or not refusal.shows_path:
+                    raise
+                return self._sealed(value)
         try:
             make, arguments, state, *items = value.__reduce_ex__(2)
             is_plain = make is _NEW and arguments == (cls,) and not any(items)

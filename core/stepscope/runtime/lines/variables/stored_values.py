@@ -7,6 +7,7 @@ from typing import Any
 
 from stepscope.runtime.lines.variables.inspecting import Kind, Shape, show_as, show_parts
 from stepscope.values.codec import Codec
+from stepscope.values.pandas_types import PANDAS_FORMS
 from stepscope.values.parts import RECORD_TAGS, is_sequence, parts_of, size_of, type_name
 from stepscope.values.tree import CONTAINER_TYPES, PAYLOAD, TYPE, Tree, tag_of
 
@@ -47,7 +48,7 @@ def stand_in(tree: Tree) -> Any:
         return _container_class(_kind_of(tree), type_name(tree))(tree)
     if tag_of(tree) == "enum":
         return _member(type_name(tree), str(tree[PAYLOAD]))
-    if TYPE in tree or tag_of(tree) == "ndarray":
+    if TYPE in tree or tag_of(tree) in ("ndarray", *PANDAS_FORMS):
         return _unreadable(type_name(tree))
     return Codec().decode(tree, lenient=True)
 
