@@ -34,7 +34,7 @@ def test_openai_messages():
     ) == [
         ChatTurn("system", "Be brief"),
         ChatTurn("user", "Look\n[image_url]", "Ada"),
-        ChatTurn("assistant", "", calls=('add({"a": 1})',)),
+        ChatTurn("assistant", "", calls=("add(a=1)",)),
         ChatTurn("", "42"),
         ChatTurn("user", "Thanks"),
     ]
@@ -53,7 +53,7 @@ def test_langchain_messages_as_objects_and_as_dicts():
         ),
         ToolMessage("3", tool_call_id="c", name="add"),
     ]
-    expected = [ChatTurn("user", "One\ntwo"), ChatTurn("assistant", "", "", ("add({'a': 1})",), Tokens(3, 2))]
+    expected = [ChatTurn("user", "One\ntwo"), ChatTurn("assistant", "", "", ("add(a=1)",), Tokens(3, 2))]
     assert turns(messages) == turns(messages_to_dict(messages)) == [*expected, ChatTurn("tool", "3", "add")]
 
 
@@ -144,7 +144,7 @@ def test_an_artifact_names_no_folder_and_a_failed_save_is_explained(tmp_path):
     ("value", "line"),
     [
         ({"messages": [("user", "Hi"), {"type": "ai", "content": "Good\nday"}], "turns": 1}, "assistant: Good day"),
-        ([{"role": "assistant", "tool_calls": [{"name": "add", "args": {"a": 1}}]}], "assistant: add({'a': 1})"),
+        ([{"role": "assistant", "tool_calls": [{"name": "add", "args": {"a": 1}}]}], "assistant: add(a=1)"),
         ({"agent_response": {"messages": [{"role": "assistant", "name": "critic", "text": "No"}]}}, "critic: No"),
         ({"messages": ["plain"]}, "{'messages': ['plain']}"),
         ({"messages": []}, "{'messages': []}"),

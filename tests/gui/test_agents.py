@@ -76,7 +76,7 @@ async def test_a_conversation_is_shown_as_chat_with_each_steps_tokens(user, serv
     assert offered(user) == ["Chat"]
     await user.press("Ctrl+8")
     first = ["user", "Say hi", "assistant", MARKUP]
-    second = ["user · new", "One and two?", "assistant · new", '→ add({"a": 1, "b": 2})', "tool · new", "3"]
+    second = ["user · new", "One and two?", "assistant · new", "→ add(a=1, b=2)", "tool · new", "3"]
     await user.sees(lambda: chat(user), [*first, *second, "assistant · new", "It is 3"])
     await user.sees(user.debug.conversation.tokens.text, "Tokens in step 2: 19 in, 4 out\nSo far: 21 in, 8 out")
     await user.click("Copy")

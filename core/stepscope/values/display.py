@@ -43,6 +43,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}s"
 
 
+def size_text(count: float) -> str:
+    if count < 1000:
+        return f"{count:,.0f} B"
+    if count < 1e6:
+        return f"{count / 1e3:.1f} kB"
+    return f"{count / 1e6:.1f} MB"
+
+
 def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text

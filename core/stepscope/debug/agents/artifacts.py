@@ -10,18 +10,11 @@ from stepscope.errors import DamagedError, StepscopeError
 from stepscope.history.contents import read_content
 from stepscope.history.record_store import RecordStore
 from stepscope.history.stores.files import write_atomically
+from stepscope.values.display import size_text
 from stepscope.values.text import decoded_text
 from stepscope.values.tree import Tree
 
 _LONGEST_FILE_NAME = 60
-
-
-def size_text(count: float) -> str:
-    if count < 1000:
-        return f"{count:,.0f} B"
-    if count < 1e6:
-        return f"{count / 1e3:.1f} kB"
-    return f"{count / 1e6:.1f} MB"
 
 
 class ArtifactRef(NamedTuple):

@@ -7,6 +7,7 @@ from stepscope.debug.queries.find_by_shape import ShapeMatch, fields_of, find_ma
 from stepscope.history.document import CheckpointData
 from stepscope.values.display import full_text, preview, shorten
 from stepscope.values.parts import is_sequence
+from stepscope.values.summaries import call_text, calls_to_approve, summary, text_summary
 from stepscope.values.tree import Tree, tag_of
 
 _ROLES = {
@@ -127,17 +128,16 @@ def _call(block: dict[str, Tree]) -> str:
     given = [call[key] for key in ("arguments", "args", "input") if key in call]
     if not name or not (given or "call" in kind):
         return ""
-    arguments = preview(given[0], _LONGEST_CALL, quote=False) if given else ""
     answer = "approved: " if block.get("approved") else "refused: "
     prefix = {"function_approval_request": "asks approval: ", "function_approval_response": answer}.get(kind, "")
-    return f"{prefix}{name}({arguments})"
+    return prefix + call_text(name, given[0] if given else None, _LONGEST_CALL)
 
 
 def call_to_approve(tree: Tree) -> str:
     """Empty unless it is a request to approve a tool's call."""
     fields = fields_of(tree)
     if text_in(fields, "type") != "function_approval_request":
-        return ""
+        return calls_to_approve(tree, _LONGEST_CALL)
     return _call(fields_of(fields.get("function_call")))
 
 
@@ -154,8 +154,8 @@ def one_line_summary(tree: Tree, limit: int, *, terse: bool = False, quote: bool
     """A value in one line. Of one that carries chat messages, that is what the last of them says."""
     turn = _last_turn(tree, _DEEPEST_MESSAGE)
     if turn is None:
-        return preview(tree, limit, terse=terse, quote=quote)
-    text = " ".join(" ".join((turn.text[: limit * 2], *turn.calls)).split())
+        return summary(tree, limit, terse=terse, quote=quote)
+    text = " ".join(" ".join((text_summary(turn.text, limit), *turn.calls)).split())
     if turn.role and not terse:
         text = f"{turn.speaker or turn.role}: {text}"
     return shorten(text, limit)

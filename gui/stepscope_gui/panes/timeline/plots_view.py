@@ -5,13 +5,13 @@ from functools import partial
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
-from stepscope.debug.agents.artifacts import size_text
 from stepscope.debug.agents.calls import AgentCallHistory
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.summaries import duration
 from stepscope.debug.queries.traces import plottable, sizes_by_path
 from stepscope.history.document import CheckpointData
 from stepscope.history.value_paths import ValuePath
+from stepscope.values.display import size_text
 from stepscope_gui.panes.timeline.curves import last_step_of, value_curves, value_now
 from stepscope_gui.panes.timeline.legend import Legend
 from stepscope_gui.panes.timeline.step_plot import Curve, StepPlot, series_along

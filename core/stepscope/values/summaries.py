@@ -1,0 +1,240 @@
+"""Values in a few words, for people, at a cost that does not grow with the value. `preview` is for code."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from stepscope.values.codec import Codec
+from stepscope.values.display import counted, preview, shorten, size_text
+from stepscope.values.parts import RECORD_TAGS, is_sequence, parts_of, size_of, type_name, unwrap
+from stepscope.values.pictures import picture_header
+from stepscope.values.tree import MISSING, PAYLOAD, TAG, Tree, same, tag_of
+
+_SMALL = 60
+"""A value that Python writes in this many characters is shown as Python writes it."""
+_MOST_FIELDS = 20
+_LONGEST_FIELD = 32
+_LONGEST_JSON = 20_000
+_DEEPEST = 3
+_TITLES = ("title", "subject", "headline", "heading", "name", "label", "question", "summary")
+_SPEAKER_TYPES = ("human", "ai", "system", "tool", "AIMessageChunk")
+_DECISIONS = {"approve": "Approved", "reject": "Rejected", "edit": "Approved with edits", "respond": "Answered"}
+
+_HEADING = re.compile(r"#{1,6} +(\S.*)")
+_LINE_MARKS = re.compile(r"^ *(?:```.*|[-|:= ]{3,}$|(?:#{1,6}|[-*+>]) +)", re.MULTILINE)
+_LINK = re.compile(r"!?\[([^\[\]\n]*)\]\([^()\s]*\)")
+_EMPHASIS = re.compile(r"(\*\*|`|~~|(?<![\w*])\*)(?=[^\s*])([^*`~\n]+)(?<=\S)\1")
+_LONG_FRACTION = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![\w.:])(\d+\.\d{7,})(?![\w.+-])""")
+
+
+def summary(tree: Tree, limit: int = 80, *, quote: bool = True, terse: bool = False) -> str:
+    """One line of at most `limit` characters. `quote` and `terse` are as for `preview`, which small values get."""
+    return shorten(_summary(tree, limit, quote, terse, _DEEPEST), limit)
+
+
+def text_summary(text: str, limit: int = 80) -> str:
+    """The heading that a text begins with, or else its first words, without Markdown's marks."""
+    start = text[: limit * 4 + 100].lstrip()
+    if heading := _HEADING.match(start):
+        words = heading[1]
+    else:
+        words = _LINE_MARKS.sub("", start)
+    words = _EMPHASIS.sub(r"\2", _LINK.sub(r"\1", words))
+    return shorten(" ".join(words.split() or start.split()), limit)
+
+
+def number_text(number: float) -> str:
+    """To six figures, or to the cent if it is large."""
+    if 1000 <= abs(number) < 1e15:
+        return f"{number:,.1f}" if number == round(number, 1) else f"{number:,.2f}"
+    return repr(float(f"{number:.6g}"))
+
+
+def change_texts(old: Tree, new: Tree, limit: int = 80, *, quote: bool = True) -> tuple[str, str]:
+    """The two sides of a change. If their summaries are alike, they are written out from where they differ."""
+    before = summary(old, limit, quote=quote)
+    after = summary(new, limit, quote=quote)
+    if before != after or same(old, new):
+        return before, after
+    if type(old) is type(new) is str:
+        texts = old, new
+    else:
+        texts = preview(old, _LONGEST_JSON), preview(new, _LONGEST_JSON)
+    if texts[0] == texts[1]:
+        return before, shorten(f"another {after}", limit)
+    start = _first_difference(*texts) - 4
+    if start <= 0 or max(map(len, texts)) <= min(limit, 24):
+        return preview(old, limit), preview(new, limit)
+    before, after = (shorten("…" + repr(each[start : start + limit])[1:-1], limit) for each in texts)
+    return before, after
+
+
+def _first_difference(first: str, second: str) -> int:
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if first[low:middle] == second[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+def whole_size(tree: Tree) -> int:
+    """The number of its parts, with those that a snapshot left out."""
+    return int(tree["size"]) if tag_of(tree) == "partial" else size_of(tree) or 0
+
+
+def part_noun(tree: Tree) -> str:
+    """What one part of a container is called."""
+    if not is_sequence(tree):
+        return "field" if tag_of(tree) in RECORD_TAGS else "key"
+    first = _fields(next((part.tree for part in parts_of(tree)), None))
+    has_speaker = "role" in first or first.get("type") in _SPEAKER_TYPES
+    if has_speaker and not first.keys().isdisjoint(("content", "contents", "text", "parts", "tool_calls")):
+        return "message"
+    return "row" if first else "item"
+
+
+def count_text(tree: Tree) -> str:
+    return counted(whole_size(tree), part_noun(tree))
+
+
+def call_text(name: str, arguments: Tree, limit: int = 80) -> str:
+    """A tool's call as Python would write it. The arguments are a mapping, or the JSON of one."""
+    fields = _fields(_json_in(arguments) or arguments)
+    if fields:
+        given = ", ".join(f"{key}={preview(value, limit)}" for key, value in islice(fields.items(), limit))
+    elif arguments in (None, MISSING, {}, "{}"):
+        given = ""
+    else:
+        given = preview(arguments, limit, quote=False)
+    return shorten(f"{name}({given})", limit)
+
+
+def calls_to_approve(tree: Tree, limit: int = 80) -> str:
+    """The calls that LangChain's request for approval asks about. Empty for any other value."""
+    requests = _items(_fields(tree).get("action_requests"))
+    calls = [_tool_call(each, limit) for each in requests[:_MOST_FIELDS]]
+    return ", ".join(calls) if all(calls) else ""
+
+
+def _fields(tree: Tree) -> dict[str, Tree]:
+    inner = unwrap(tree)[0]
+    return inner if type(inner) is dict and TAG not in inner else {}
+
+
+def _items(tree: Tree) -> list[Tree]:
+    return unwrap(tree)[0] if is_sequence(tree) else []
+
+
+def _json_in(tree: Tree) -> Tree:
+    """The list or mapping that a text spells, or None."""
+    if type(tree) is not str or len(tree) > _LONGEST_JSON or not tree.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        data = json.loads(tree)
+    except (ValueError, RecursionError):
+        return None
+    return None if f'"{TAG}"' in tree or "\\u0024" in tree else data  # such a key would be read as a tag
+
+
+def _tool_call(tree: Tree, limit: int) -> str:
+    fields = _fields(tree)
+    name = fields.get("name")
+    arguments = fields.get("args", fields.get("arguments", MISSING))
+    if type(name) is not str or not (type(arguments) is dict or _json_in(arguments) is not None):
+        return ""
+    return call_text(name, arguments, limit)
+
+
+def _decisions(tree: Tree) -> str:
+    """LangChain's answer to a request for approval."""
+    words = []
+    for decision in map(_fields, _items(_fields(tree).get("decisions"))[:_MOST_FIELDS]):
+        kind = decision.get("type")
+        if type(kind) is not str or kind not in _DECISIONS:
+            return ""
+        reason = decision.get("message")
+        words.append(f"{_DECISIONS[kind]}: {text_summary(reason)}" if type(reason) is str else _DECISIONS[kind])
+    return ", ".join(words)
+
+
+def _summary(tree: Tree, limit: int, quote: bool, terse: bool, depth: int) -> str:
+    if size_of(tree) is None:
+        return _leaf_summary(tree, limit, quote, terse)
+    if calls := calls_to_approve(tree, limit):
+        return f"approve {calls}"
+    if known := _decisions(tree) or _tool_call(tree, limit):
+        return known
+    room = min(limit, _SMALL)
+    exact = preview(tree, room * 2, terse=terse)
+    rounded = _LONG_FRACTION.sub(lambda found: _rounded(found[1]) if found[1] else found[0], exact)
+    is_whole = len(exact) < room * 2 and len(rounded) <= room
+    if not size_of(tree) or (is_whole and part_noun(tree) != "message"):
+        return rounded
+    if is_sequence(tree) or not depth:
+        return count_text(tree)
+    return _record_summary(tree, limit, depth - 1)
+
+
+def _rounded(digits: str) -> str:
+    return number_text(float(digits)).replace(",", "")  # among other values, a comma would part it
+
+
+def _leaf_summary(tree: Tree, limit: int, quote: bool, terse: bool) -> str:
+    if picture := picture_header(tree):
+        return str(picture)
+    tag = tag_of(tree)
+    if type(tree) is str:
+        return _string_summary(tree, limit, quote)
+    if type(tree) is float:
+        return number_text(tree)
+    if tag == "npscalar" and isinstance(number := Codec().decode(tree, lenient=True), float):
+        return number_text(float(number))
+    if tag in ("bytes", "bytearray") and len(tree[PAYLOAD]) > _LONGEST_FIELD:
+        return f"{size_text(len(tree[PAYLOAD]) // 4 * 3 - tree[PAYLOAD][-2:].count('='))} of bytes"
+    if tag == "ndarray":
+        return "Array, " + (" × ".join(f"{size:,}" for size in tree[PAYLOAD]["shape"]) or "1")
+    return preview(tree, limit, quote=quote, terse=terse)
+
+
+def _string_summary(text: str, limit: int, quote: bool) -> str:
+    if len(text) > _SMALL and (data := _json_in(text)):
+        return f"JSON, {count_text(data)}"
+    is_prose = len(text) > _LONGEST_FIELD and ("\n" in text[: limit * 4] or "**" in text[:limit])
+    if is_prose or _HEADING.match(text[:limit]):
+        return text_summary(text, limit)
+    return preview(text, limit, quote=quote)
+
+
+def _record_summary(tree: Tree, limit: int, depth: int) -> str:
+    """A mapping or a record goes by its title, and by the longest list that it holds."""
+    fields = _fields(tree)
+    is_record = tag_of(tree) in RECORD_TAGS
+    titles = (fields.get(name) for name in _TITLES)
+    title = next((text_summary(each, limit) for each in titles if type(each) is str and each), "")
+    first = dict(islice(fields.items(), _MOST_FIELDS))
+    longest = max(first, key=lambda name: len(_items(first[name])), default="")
+    if (title or is_record) and longest and (count := len(_items(first[longest]))) > 3:
+        noun = longest if longest.endswith("s") else f"{part_noun(first[longest])}s"
+        return f"{title or type_name(tree)}, {count:,} {noun}"
+    if title:
+        return title
+    if is_record:
+        return f"{type_name(tree)}: {', '.join(_field_texts(first, limit, depth))}"
+    if len(fields) == 1:
+        return f"{longest}: {_summary(first[longest], limit, False, False, depth)}"
+    return count_text(tree)
+
+
+def _field_texts(fields: dict[str, Tree], limit: int, depth: int) -> Iterator[str]:
+    """Those that hold something, until the line is full."""
+    filled = {name: value for name, value in fields.items() if value not in (None, "", [], {})}
+    for name, value in (filled or fields).items():
+        text = f"{name} {shorten(_summary(value, _LONGEST_FIELD, False, True, depth), _LONGEST_FIELD)}"
+        yield text
+        limit -= len(text)
+        if limit < 0:
+            return
