@@ -81,8 +81,8 @@ class RequestDialog(FormDialog):
 
     def show_question(self, data: Tree) -> None:
         """Long texts get room to be read in; all else is an outline."""
-        if call_to_approve(data):  # its arguments are what is judged, so they are shown whole
-            call = fields_of(fields_of(data)["function_call"])
+        call = fields_of(fields_of(data).get("function_call"))
+        if call and call_to_approve(data):  # its arguments are what is judged, so they are shown whole
             data = {"tool": call["name"], "arguments": call.get("arguments")}
         if not size_of(data):
             self.add_above(_readable("The request", full_text(data)))
