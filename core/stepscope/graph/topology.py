@@ -7,6 +7,11 @@ import msgspec
 
 from stepscope.values.tree import dumps
 
+TURNS = "turns"
+BROADCASTS = "broadcasts"
+TWO_WAY = "two-way"
+"""The kind of an edge that is drawn for two opposite ones. It is never stored."""
+
 
 class NodeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
     """The description of one executor, request port or sub-workflow (a group) in a topology."""
@@ -49,6 +54,10 @@ class EdgeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
     kind: str = "direct"
     label: str = ""
     code: str = ""
+    router: str = ""
+    """The name of the function that chooses among its source's edges, if one does."""
+    carries: str = ""
+    """`TURNS` if it is one by which a handoff or a group chat gives the turn, `BROADCASTS` if it is only for those."""
 
 
 class Topology(msgspec.Struct, omit_defaults=True, frozen=True):

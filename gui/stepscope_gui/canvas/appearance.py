@@ -42,3 +42,5 @@ class EdgeAppearance(NamedTuple):
     """This step's message came to the edge, and did not take it."""
     has_breakpoint: bool = False
     hint: str = ""
+    is_reversed: bool = False
+    """On a two-way edge, what its role marks goes from its target to its source."""

@@ -8,6 +8,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPainterPath, QPainterPathStroker, QPen, QPolygonF
 from PySide6.QtWidgets import QGraphicsItem, QStyle, QStyleOptionGraphicsItem, QWidget
 
+from stepscope.graph.topology import TWO_WAY
 from stepscope_gui.canvas.appearance import EdgeAppearance
 from stepscope_gui.canvas.layout import GraphLink
 from stepscope_gui.canvas.node_item import CachedItem, draw_breakpoint
@@ -38,6 +39,11 @@ def _rounded(points: Sequence[QPointF]) -> QPainterPath:
         path.quadTo(corner, _towards(corner, after, _CORNER))
     path.lineTo(_towards(points[-1], points[-2], _ARROW - 1))
     return path
+
+
+def _arrowhead(tip: QPointF, before: QPointF) -> QPolygonF:
+    angle = QLineF(tip, before).angle()
+    return QPolygonF([tip, *(QLineF.fromPolar(_ARROW + 1, angle + turn).p2() + tip for turn in (26, -26))])
 
 
 def _nearest_on(points: Sequence[QPointF], wanted: QPointF) -> QPointF:
@@ -75,9 +81,7 @@ class EdgeItem(CachedItem):
         self._outline = None
         self.setRect(self._path.boundingRect().adjusted(-12, -12, 12, 12))
         self.update()
-        last = QLineF(points[-1], points[-2])
-        wings = [QLineF.fromPolar(_ARROW + 1, last.angle() + turn).p2() + points[-1] for turn in (26, -26)]
-        self._arrow = QPolygonF([points[-1], *wings])
+        self._arrow = _arrowhead(points[-1], points[-2])
         if anchor is None:
             self.label_item.setPos(self._path.pointAtPercent(0.5))
         else:
@@ -90,7 +94,7 @@ class EdgeItem(CachedItem):
             return
         if appearance.hint != old.hint:
             self._update_tooltip()
-        if (appearance.role, appearance.is_refused) != (old.role, old.is_refused):
+        if any(getattr(appearance, name) != getattr(old, name) for name in ("role", "is_refused", "is_reversed")):
             self.setZValue(0.5 if appearance.role else 0)
             self.update()
         self.label_item.restyle()
@@ -111,17 +115,25 @@ class EdgeItem(CachedItem):
             style = Qt.PenStyle.DashLine
         else:
             style = Qt.PenStyle.SolidLine
-        painter.strokePath(self._path, QPen(colour, 2.2 if self.appearance.role or is_selected else 1.4, style))
+        path, head = self._path, self._arrow
+        if self.appearance.is_reversed:
+            path, head = _rounded(self.points[::-1]), _arrowhead(*self.points[:2])
+        painter.strokePath(path, QPen(colour, 2.2 if self.appearance.role or is_selected else 1.4, style))
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(colour)
-        painter.drawPolygon(self._arrow)
+        painter.drawPolygon(head)
         self._paint_kind(painter, colour)
 
     def _paint_kind(self, painter: QPainter, colour: QColor) -> None:
-        """A fan-out begins with a dot and a switch with a diamond; a fan-in ends at a bar."""
+        """A fan-out begins with a dot and a switch with a diamond; a fan-in ends at a bar.
+
+        A two-way edge has a second head, except while it is marked as carrying something one way.
+        """
         start = _towards(self.points[0], self.points[1], 5)
         if self.kind == "fan-out":
             painter.drawEllipse(start, 4, 4)
+        elif self.kind == TWO_WAY and not self.appearance.role:
+            painter.drawPolygon(_arrowhead(*self.points[:2]))
         elif self.kind == "switch":
             painter.drawPolygon([start + QPointF(x, y) for x, y in ((0, -6), (6, 0), (0, 6), (-6, 0))])
         elif self.kind == "fan-in":
@@ -154,7 +166,7 @@ class EdgeLabel(CachedItem):
 
     def restyle(self) -> None:
         appearance = self.edge.appearance
-        words = ["⊘" if appearance.is_refused else "", self.edge.label]
+        words = ["⊘" if appearance.is_refused and appearance.role else "", self.edge.label]
         if appearance.carried:
             words.append(f"×{appearance.carried:,}")
         text = appearance.message or " ".join(filter(None, words))

@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene
 
-from stepscope.graph.topology import EdgeInfo, Topology, parent_of
+from stepscope.graph.node_roles import is_entry_or_exit
+from stepscope.graph.topology import TWO_WAY, EdgeInfo, NodeInfo, Topology, parent_of
 from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.edge_labels import fit_labels, label_scale
 from stepscope_gui.canvas.layout import GraphLayout, GraphLink, lay_out
 from stepscope_gui.canvas.manual_layout import NodePosition, complete_positions, layout_at, spread_out
+from stepscope_gui.canvas.mark_item import MarkItem
 from stepscope_gui.canvas.node_item import NodeItem, StartItem, node_size
 
 START = ""
@@ -57,17 +59,20 @@ class GraphScene(QGraphicsScene):
         groups = {parent_of(node.path) for node in nodes}
         has_start = any(node.path == topology.start for node in nodes)
         links: dict[GraphLink, list[EdgeInfo]] = {}
-        if has_start:
+        starts_at_mark = any(node.path == topology.start and is_entry_or_exit(node) for node in nodes)
+        if has_start and not starts_at_mark:
             links[START, topology.start] = []
         for edge in topology.edges:
             if shown.get(edge.source) and shown.get(edge.target):
                 links.setdefault((edge.source, edge.target), []).append(edge)
-        sizes = {START: StartItem.SIZE} | {node.path: node_size(node, rows.get(node.path, 0)) for node in nodes}
+        sizes = {} if starts_at_mark else {START: StartItem.SIZE}
+        sizes |= {node.path: _size_of(node, rows.get(node.path, 0)) for node in nodes}
         layout = self.arrange(sizes, list(links))
-        self.nodes = {n.path: NodeItem(n, layout.boxes[n.path], is_open=n.path in groups) for n in nodes}
+        self.nodes = {n.path: _node_item(n, layout.boxes[n.path], is_open=n.path in groups) for n in nodes}
         self.edges = {link: _edge_item(link, infos) for link, infos in links.items()}
         self.route(layout)
-        self._items = [StartItem(layout.boxes[START]), *self.nodes.values(), *self.edges.values()]
+        self._items = [] if starts_at_mark else [StartItem(layout.boxes[START])]
+        self._items += [*self.nodes.values(), *self.edges.values()]
         self._items += [edge.label_item for edge in self.edges.values()]
         for item in self._items:
             self.addItem(item)
@@ -106,12 +111,24 @@ class GraphScene(QGraphicsScene):
             item.update()
 
 
+def _size_of(node: NodeInfo, rows: int) -> QSizeF:
+    return MarkItem.SIZE if is_entry_or_exit(node) else node_size(node, rows)
+
+
+def _node_item(node: NodeInfo, box: QRectF, *, is_open: bool) -> NodeItem:
+    return MarkItem(node, box) if is_entry_or_exit(node) else NodeItem(node, box, is_open=is_open)
+
+
 def _edge_item(link: GraphLink, infos: list[EdgeInfo]) -> EdgeItem:
     if not infos:
         return EdgeItem(link, "", "The input")
     label = " | ".join(info.label for info in infos if info.label)
     kinds = ", ".join(dict.fromkeys(info.kind for info in infos))
-    return EdgeItem(link, label, f"{link[0]} → {link[1]} ({kinds}) {label}", infos[0].kind)
+    arrow = "⇄" if kinds == TWO_WAY else "→"
+    hint = f"{link[0]} {arrow} {link[1]} ({kinds}) {label}".strip()
+    if routers := ", ".join(dict.fromkeys(info.router for info in infos if info.router)):
+        hint += f"\nChosen by {routers}"
+    return EdgeItem(link, label, hint, infos[0].kind)
 
 
 def _stopping_at(points: list[QPointF], frame: QRectF) -> list[QPointF]:
