@@ -152,7 +152,7 @@ def transcript(turns: list[ChatTurn]) -> str:
 
 def one_line_summary(tree: Tree, limit: int, *, terse: bool = False, quote: bool = True) -> str:
     """A value in one line. Of one that carries chat messages, that is what the last of them says."""
-    turn = _last_turn(tree, _DEEPEST_MESSAGE)
+    turn = last_turn(tree)
     if turn is None:
         return summary(tree, limit, terse=terse, quote=quote)
     text = " ".join(" ".join((text_summary(turn.text, limit), *turn.calls)).split())
@@ -161,7 +161,7 @@ def one_line_summary(tree: Tree, limit: int, *, terse: bool = False, quote: bool
     return shorten(text, limit)
 
 
-def _last_turn(tree: Tree, depth: int) -> ChatTurn | None:
+def last_turn(tree: Tree, depth: int = _DEEPEST_MESSAGE) -> ChatTurn | None:
     if type(tree) not in (dict, list):
         return None
     if _message(tree)[0]:
@@ -173,4 +173,4 @@ def _last_turn(tree: Tree, depth: int) -> ChatTurn | None:
     inner = items_of(tree)[-1:] or [part for name in _CARRIERS if (part := fields.get(name))]
     if not inner or not depth:
         return None
-    return _last_turn(inner[0], depth - 1)
+    return last_turn(inner[0], depth - 1)
