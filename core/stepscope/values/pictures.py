@@ -9,6 +9,7 @@ from stepscope.values.tree import PAYLOAD, Tree, tag_of
 
 _HEAD = 128_000
 """How many characters of Base64 are read. A JPEG's size comes after its metadata."""
+_BASE64_STARTS = ("iVBORw0KGg", "R0lGOD", "/9j/", "UklGR")
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
@@ -26,17 +27,27 @@ class PictureHeader(NamedTuple):
 
 
 def picture_header(tree: Tree) -> PictureHeader | None:
-    """Of bytes, or of a `data:` URL, that hold a picture."""
-    if tag_of(tree) in ("bytes", "bytearray"):
-        encoded = tree[PAYLOAD][:_HEAD]
-    elif type(tree) is str and tree.startswith("data:image/"):
-        encoded = tree[:_HEAD].partition(";base64,")[2]
-    else:
-        return None
+    """Of bytes, Base64 or a `data:` URL that hold a picture."""
+    encoded = "".join(_encoded(tree, _HEAD).split())
     try:
         return _header(base64.b64decode(encoded[: len(encoded) // 4 * 4]))
     except (binascii.Error, struct.error, ValueError):
         return None  # it only begins like a picture
+
+
+def picture_bytes(tree: Tree) -> bytes:
+    """Of a value that has a `picture_header`. Raises ValueError if the rest of it is not Base64."""
+    return base64.b64decode(_encoded(tree, None) + "==")
+
+
+def _encoded(tree: Tree, limit: int | None) -> str:
+    if tag_of(tree) in ("bytes", "bytearray"):
+        return str(tree[PAYLOAD][:limit])
+    if type(tree) is not str:
+        return ""
+    if tree.startswith("data:image/"):
+        return tree[:limit].partition(";base64,")[2]
+    return tree[:limit] if tree.startswith(_BASE64_STARTS) else ""
 
 
 def _header(data: bytes) -> PictureHeader | None:
@@ -48,6 +59,8 @@ def _header(data: bytes) -> PictureHeader | None:
         return PictureHeader("JPEG", *_jpeg_size(data))
     if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
         return PictureHeader("WebP")
+    if data.startswith(b"BM") and data[6:10] == bytes(4):
+        return PictureHeader("BMP")
     return None
 
 

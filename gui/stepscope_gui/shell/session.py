@@ -60,6 +60,7 @@ class Session(QObject):
     diff_asked = Signal(str)
     compare_asked = Signal(object)
     edit_asked = Signal(object)
+    value_asked = Signal(object)
     request_asked = Signal(object)
     inbox_asked = Signal(object)
     """For a request, and after it for all others."""
