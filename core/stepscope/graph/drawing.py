@@ -34,6 +34,9 @@ class Drawing(NamedTuple):
     """The role of each entry or exit node that its group stands for."""
     turn_links: frozenset[Link] = frozenset()
     """The stored edges by which a handoff or a group chat gives the turn. They carry its broadcasts too."""
+    exits: frozenset[str] = frozenset()
+    sends_updates: bool = False
+    """Whether its messages are updates of one state, as in a graph that has an entry node."""
     shows_internals: bool = False
 
     def links_for(self, link: Link) -> list[DrawnLink]:
@@ -57,13 +60,17 @@ def drawing_of(topology: Topology, *, shows_internals: bool = False) -> Drawing:
         replace(edge, kind="direct") if _link(edge) in turn_links else edge for edge in edges if edge not in left_out
     ]
     firsts = _first_nodes(topology, edges, folded)
-    nodes = _in_order([node for node in topology.nodes if node.path not in folded], firsts)
+    nodes = topology.nodes
+    if folded:
+        nodes = _in_order([node for node in nodes if node.path not in folded], firsts)
     returns = _returns(shown, firsts)
     drawing = Drawing(
         replace(topology, nodes=nodes, edges=_merged(shown, returns)),
         {link: [DrawnLink(_opposite(link), is_reversed=True)] for link in returns},
         folded,
         turn_links,
+        exits=frozenset(node.path for node in topology.nodes if role_of(node) == EXIT),
+        sends_updates=any(role_of(node) == ENTRY for node in topology.nodes),
     )
     for edge in hidden:
         borders = _border_links(edge, shown, folded)

@@ -5,7 +5,9 @@ It goes by the shapes of stored values, so it needs no code and works on the run
 
 from typing import NamedTuple
 
+from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.provenance import received
+from stepscope.errors import StepscopeError
 from stepscope.history.reader import Reader
 from stepscope.history.records import HandlerCall, Message, StepRecord
 from stepscope.values.parts import follow, type_name
@@ -13,6 +15,7 @@ from stepscope.values.tree import Tree, tag_of
 
 _BROADCAST_TYPES = ("GroupChatParticipantMessage", "MagenticResetSignal")
 _TURN_TYPES = ("GroupChatRequestMessage",)
+_MOST_STEPS_OF_A_TURN = 8
 
 
 class Turn(NamedTuple):
@@ -72,6 +75,22 @@ def calls_that_acted(reader: Reader, id: str, record: StepRecord) -> list[Handle
     """A step's calls, without those that only took a broadcast in. It is empty if the step did nothing else."""
     quiet = broadcast_calls(reader, id, record)
     return [call for index, call in enumerate(record.calls) if index not in quiet]
+
+
+def turn_in_progress(selection: Selection) -> Turn | None:
+    """The turn by which the last agent to act came to speak, if it was given a few steps ago and not passed on."""
+    reader = selection.catalog.reader
+    acted: set[str] = set()
+    for position in range(selection.position, max(selection.position - _MOST_STEPS_OF_A_TURN, -1), -1):
+        id = selection.line[position]
+        try:
+            record = reader.record(id)
+            if turns := turns_given(record):
+                return turns[-1] if acted == {turns[-1].speaker} else None
+            acted.update(call.executor for call in calls_that_acted(reader, id, record))
+        except StepscopeError:  # the checkpoint list tells of a damaged step
+            return None
+    return None
 
 
 def _is_silent(call: HandlerCall) -> bool:
