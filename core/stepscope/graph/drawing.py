@@ -12,7 +12,12 @@ from stepscope.graph.topology import BROADCASTS, TURNS, TWO_WAY, EdgeInfo, NodeI
 Link = tuple[str, str]
 """The paths of a source and a target."""
 
-_TURN_GIVERS = ("HandoffAgentExecutor", "MagenticOrchestrator", "GroupChatOrchestrator", "AgentBasedGroupChatOrchestrator")
+_TURN_GIVERS = (
+    "HandoffAgentExecutor",
+    "MagenticOrchestrator",
+    "GroupChatOrchestrator",
+    "AgentBasedGroupChatOrchestrator",
+)
 """For topologies that were stored without what their edges carry."""
 
 
@@ -100,9 +105,7 @@ def _folded(nodes: list[NodeInfo], edges: list[EdgeInfo]) -> dict[str, str]:
     for node in nodes:
         role = role_of(node)
         is_plain = bool(parent_of(node.path)) and node.path not in labelled
-        if role == ENTRY and is_plain and leaving[node.path] == 1:
-            folded[node.path] = role
-        elif role == EXIT and (is_plain or node.path not in reached):
+        if (role == ENTRY and is_plain and leaving[node.path] == 1) or (role == EXIT and (is_plain or node.path not in reached)):
             folded[node.path] = role
     # A group must keep something to show, or it could not be opened.
     filled = {parent_of(node.path) for node in nodes if node.path not in folded}

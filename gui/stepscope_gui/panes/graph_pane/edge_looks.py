@@ -7,6 +7,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.broadcasts import gives_turn, is_broadcast, turn_in_progress
 from stepscope.debug.queries.chats import last_turn, one_line_summary
 from stepscope.graph.drawing import Drawing, DrawnLink, Link
+from stepscope.graph.topology import parent_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import Message, Route
 from stepscope.values.display import preview, shorten
@@ -109,10 +110,14 @@ class _StepMarks:
             self._marks.setdefault(link, EdgeAppearance(is_refused=True, hint=f"Not taken: {route.reason}"))
         elif route.status == "buffered":
             if route.target in self._drawing.exits:
-                self._marks[link] = EdgeAppearance(role="done", hint="The graph ends here")
+                self._marks[link] = EdgeAppearance(
+                    role="done", hint=f"{parent_of(route.target) or 'The graph'} ends here"
+                )
         elif is_early:
             what = "the answer " if message.answers else ""
-            self._marks[link] = EdgeAppearance(role="done", hint=f"Carried {what}{preview(message.value, 300)} in this step")
+            self._marks[link] = EdgeAppearance(
+                role="done", hint=f"Carried {what}{preview(message.value, 300)} in this step"
+            )
         elif message.joined:
             for source, value in zip(message.joined, message.value, strict=False):
                 self._in_flight.setdefault((source, route.target), []).append(value)

@@ -9,14 +9,19 @@ from PySide6.QtGui import QContextMenuEvent
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.broadcasts import is_broadcast
 from stepscope.debug.queries.provenance import routes_of
 from stepscope.debug.queries.undeclared import UndeclaredIndex, UndeclaredWarning
-from stepscope.graph.topology import Topology
+from stepscope.graph.drawing import Drawing, drawing_of
+from stepscope.graph.topology import TWO_WAY, Topology
+from stepscope.history.records import MessageRef
 from stepscope_gui.canvas.appearance import EdgeAppearance, NodeAppearance
 from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS, NodeItem
 from stepscope_gui.canvas.view import GraphView
-from stepscope_gui.panes.graph_pane.overlays import caution_for, edge_looks, node_looks
+from stepscope_gui.panes.graph_pane.border_looks import with_borders
+from stepscope_gui.panes.graph_pane.edge_looks import edge_looks
+from stepscope_gui.panes.graph_pane.overlays import caution_for, node_looks
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.menus import MenuEntries, copy, pop_up
 
@@ -51,6 +56,7 @@ class DebugGraph(GraphView):
         super().__init__()
         self._session = session
         self._topology: Topology | None = None
+        self._drawing = Drawing(Topology("", "", [], []))
         self._rows: dict[str, int] = {}
         self._closed: dict[str, bool] = {}
         self._index = UndeclaredIndex()
@@ -96,9 +102,12 @@ class DebugGraph(GraphView):
         grown = {path: count for path, count in needed.items() if count > self._rows.get(path, 0)}
         is_moved = self.graph.positions != self._session.places
         self.graph.positions = self._session.places
-        if grown or is_moved or (topology is not self._topology and topology != self._topology):
+        internals = self._session.shows_internals
+        is_new = topology is not self._topology and topology != self._topology
+        if grown or is_moved or is_new or internals != self._drawing.shows_internals:
             self._rows |= grown
-            self._draw(topology)
+            self._drawing = drawing_of(topology, shows_internals=internals)
+            self._draw(self._drawing.topology)
         self._topology = topology
         picked = self.graph.nodes.get(self._session.executor)
         if picked is not None and picked is not self.selected_item:
@@ -108,12 +117,14 @@ class DebugGraph(GraphView):
         edges = {}
         if selection and checkpoint:
             nodes = node_looks(selection, checkpoint, self.graph.visible_path, running=is_running)
-            edges = edge_looks(checkpoint)
+            nodes = with_borders(nodes, checkpoint, self._drawing)
+            edges = edge_looks(selection, checkpoint, self._drawing)
         for executor in debugger.console.stopped_executors if is_running else ():
             path = self.graph.visible_path(executor)
             nodes[path] = NodeAppearance("stopped", "accent", nodes.get(path, _PLAIN_NODE).rows)
         marked = {self.graph.visible_path(each.subject) for each in debugger.breakpoints if each.kind == "executor"}
-        marked_links = {(each.subject, each.target) for each in debugger.breakpoints if each.kind == "edge"}
+        stored_links = [(each.subject, each.target) for each in debugger.breakpoints if each.kind == "edge"]
+        marked_links = {place.link for link in stored_links for place in self._drawing.links_for(link)}
         warned: dict[str, list[UndeclaredWarning]] = {}
         for path, found in self._undeclared.items():
             warned.setdefault(self.graph.visible_path(path), []).extend(found)
@@ -137,22 +148,32 @@ class DebugGraph(GraphView):
         self.graph_changed()
 
     def _enter_thing(self, thing: NodeItem | EdgeItem) -> None:
-        entries = self._entries(thing)
-        if len(entries) > 1:
-            entries[0][1]()
+        for _, act in self._actions_on(thing)[:1]:
+            act()
 
-    def _entries(self, thing: NodeItem | EdgeItem) -> MenuEntries:
+    def _message_on(self, edge: EdgeItem) -> MessageRef | None:
+        """One of the selected checkpoint's, and a broadcast only if there is no other."""
+        selection = self._session.selection
+        if selection is None or selection.checkpoint_data is None:
+            return None
+        found = [
+            (is_broadcast(message), ref)
+            for ref, message, route in routes_of(selection.checkpoint, selection.checkpoint_data.record)
+            if any(place.link == edge.link for place in self._drawing.links_for((message.source, route.target)))
+        ]
+        return min(found)[1] if found else None
+
+    def _actions_on(self, thing: NodeItem | EdgeItem) -> MenuEntries:
         session = self._session
         debugger = self._session.debugger
         selection = self._session.selection
         if debugger is None or (isinstance(thing, EdgeItem) and not thing.link[0]):
             return []
         entries: list[tuple[str, Callable[[], object]]] = []
-        if isinstance(thing, EdgeItem) and selection and selection.checkpoint_data:
-            routes = routes_of(selection.checkpoint, selection.checkpoint_data.record)
-            for ref in [ref for ref, message, route in routes if (message.source, route.target) == thing.link][:1]:
-                entries.append(("What caused this message?", lambda ref=ref: session.why_asked.emit(ref)))  # type: ignore[misc]
-        elif isinstance(thing, NodeItem):
+        if isinstance(thing, EdgeItem):
+            if ref := self._message_on(thing):
+                entries.append(("What caused this message?", lambda: session.why_asked.emit(ref)))
+        else:
             info = thing.info
             asked = (
                 id
@@ -169,9 +190,23 @@ class DebugGraph(GraphView):
                 )
             for line in [each.line for each in self._undeclared.get(info.path, ()) if each.line][-1:]:
                 entries.append(("Copy the line that declares its state", partial(copy, line)))
-        breakpoint = breakpoint_on(thing)
-        verb = "Remove the breakpoint" if breakpoint in debugger.breakpoints.enabled else "Break"
-        return [*entries, (f"{verb} {breakpoint}", lambda: session.do(lambda d: d.breakpoints.toggle(breakpoint)))]
+        return entries
+
+    def _entries(self, thing: NodeItem | EdgeItem) -> MenuEntries:
+        debugger = self._session.debugger
+        if debugger is None or (isinstance(thing, EdgeItem) and not thing.link[0]):
+            return []
+        breakpoints = [breakpoint_on(thing)]
+        if isinstance(thing, EdgeItem) and thing.kind == TWO_WAY:
+            breakpoints.append(Breakpoint("edge", thing.link[1], thing.link[0]))
+        entries = list(self._actions_on(thing))
+        for breakpoint in breakpoints:
+            verb = "Remove the breakpoint" if breakpoint in debugger.breakpoints.enabled else "Break"
+            entries.append((f"{verb} {breakpoint}", partial(self._toggle_breakpoint, breakpoint)))
+        return entries
+
+    def _toggle_breakpoint(self, breakpoint: Breakpoint) -> None:
+        self._session.do(lambda debugger: debugger.breakpoints.toggle(breakpoint))
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         by_key = event.reason() == QContextMenuEvent.Reason.Keyboard
