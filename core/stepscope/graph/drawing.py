@@ -33,10 +33,10 @@ class Drawing(NamedTuple):
 
     topology: Topology
     """Its entry and exit nodes are those that are drawn as small marks."""
-    stand_ins: dict[Link, list[DrawnLink]] = {}
+    stand_ins: dict[Link, list[DrawnLink]]
     """For each stored edge that is not drawn as itself."""
-    folded: dict[str, str] = {}
-    """The role of each entry or exit node that its group stands for."""
+    folded: frozenset[str] = frozenset()
+    """The entry and exit nodes that their groups stand for."""
     turn_links: frozenset[Link] = frozenset()
     """The stored edges by which a handoff or a group chat gives the turn. They carry its broadcasts too."""
     exits: frozenset[str] = frozenset()
@@ -55,7 +55,7 @@ class Drawing(NamedTuple):
 def drawing_of(topology: Topology, *, shows_internals: bool = False) -> Drawing:
     if shows_internals:
         nodes = [replace(node, role="function") if is_entry_or_exit(node) else node for node in topology.nodes]
-        return Drawing(replace(topology, nodes=nodes), shows_internals=True)
+        return Drawing(replace(topology, nodes=nodes), {}, shows_internals=True)
     edges = with_outcomes(topology)
     turn_links = _turn_links(topology)
     folded = _folded(topology.nodes, edges)
@@ -96,23 +96,25 @@ def _turn_links(topology: Topology) -> frozenset[Link]:
     return frozenset(_link(edge) for edge in topology.edges if edge.carries == TURNS or edge.source in givers)
 
 
-def _folded(nodes: list[NodeInfo], edges: list[EdgeInfo]) -> dict[str, str]:
+def _folded(nodes: list[NodeInfo], edges: list[EdgeInfo]) -> frozenset[str]:
     """A group's entry and exit stay, as marks, only where their edges tell something: a choice, or an outcome."""
     leaving = Counter(edge.source for edge in edges)
     reached = {edge.target for edge in edges}
     labelled = {end for edge in edges if edge.label not in ("", DONE) for end in _link(edge)}
-    folded = {}
+    folded = set()
     for node in nodes:
         role = role_of(node)
         is_plain = bool(parent_of(node.path)) and node.path not in labelled
-        if (role == ENTRY and is_plain and leaving[node.path] == 1) or (role == EXIT and (is_plain or node.path not in reached)):
-            folded[node.path] = role
+        is_plain_entry = role == ENTRY and is_plain and leaving[node.path] == 1
+        is_plain_exit = role == EXIT and (is_plain or node.path not in reached)
+        if is_plain_entry or is_plain_exit:
+            folded.add(node.path)
     # A group must keep something to show, or it could not be opened.
     filled = {parent_of(node.path) for node in nodes if node.path not in folded}
-    return {path: role for path, role in folded.items() if parent_of(path) in filled}
+    return frozenset(path for path in folded if parent_of(path) in filled)
 
 
-def _first_nodes(topology: Topology, edges: list[EdgeInfo], folded: dict[str, str]) -> list[str]:
+def _first_nodes(topology: Topology, edges: list[EdgeInfo], folded: frozenset[str]) -> list[str]:
     """The drawn node at which the graph starts, and those at which its groups do."""
     after = {edge.source: edge.target for edge in edges if edge.source in folded}
     starts = [topology.start, *(node.start for node in topology.nodes if node.start)]
@@ -166,7 +168,7 @@ def _merged(edges: list[EdgeInfo], returns: set[Link]) -> list[EdgeInfo]:
     ]
 
 
-def _border_links(hidden: EdgeInfo, shown: list[EdgeInfo], folded: dict[str, str]) -> list[Link]:
+def _border_links(hidden: EdgeInfo, shown: list[EdgeInfo], folded: frozenset[str]) -> list[Link]:
     """For an edge from a folded entry, those that enter its group; for one to a folded exit, those that leave it."""
     group = parent_of(hidden.source)
     if hidden.source in folded:

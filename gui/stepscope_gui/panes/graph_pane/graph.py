@@ -12,7 +12,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.broadcasts import is_broadcast
 from stepscope.debug.queries.provenance import routes_of
 from stepscope.debug.queries.undeclared import UndeclaredIndex, UndeclaredWarning
-from stepscope.graph.drawing import Drawing, drawing_of
+from stepscope.graph.drawing import drawing_of
 from stepscope.graph.topology import TWO_WAY, Topology
 from stepscope.history.records import MessageRef
 from stepscope_gui.canvas.appearance import EdgeAppearance, NodeAppearance
@@ -56,7 +56,7 @@ class DebugGraph(GraphView):
         super().__init__()
         self._session = session
         self._topology: Topology | None = None
-        self._drawing = Drawing(Topology("", "", [], []))
+        self._drawing = drawing_of(Topology("", "", [], []))
         self._rows: dict[str, int] = {}
         self._closed: dict[str, bool] = {}
         self._index = UndeclaredIndex()
