@@ -12,9 +12,10 @@ from stepscope.adapters.projects import SeveralWorkflows
 from stepscope.adapters.targets import EXAMPLES_PACKAGE, Target
 from stepscope.design.model.design import DesignError
 from stepscope.errors import StepscopeError
+from stepscope.graph.code_owners import is_library
 from stepscope.graph.importing import import_file, importing_afresh, search_in
 from stepscope.history.records import Failure
-from stepscope.runtime.failures import failure_of, is_library
+from stepscope.runtime.failures import failure_of
 from stepscope.runtime.loading import LoadError, Stamps, stamps_of
 
 

@@ -33,9 +33,9 @@ from stepscope.debug.lines.replayed import check_print
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import NotFoundError, StepscopeError
+from stepscope.graph.code_owners import is_users_file
 from stepscope.graph.loaded_sources import source_as_loaded
 from stepscope.history.ids import split_checkpoint_id
-from stepscope.runtime.failures import is_users_file
 from stepscope.runtime.lines.recorder.prints import compile_expression
 from stepscope.runtime.lines.recording import LinePrint
 from stepscope.runtime.options import GivenOptions, parse_options

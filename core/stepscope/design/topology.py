@@ -8,6 +8,8 @@ from stepscope.design.formulas import condition_label
 from stepscope.design.model.catalogue_entry import ANY
 from stepscope.design.model.connections import Connection, EdgeGroup, edge_groups_of
 from stepscope.design.model.design import Design
+from stepscope.graph.node_roles import ROLES_OF_BUILTINS
+from stepscope.graph.node_traits import name_in
 from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, child_of
 
 
@@ -69,6 +71,7 @@ def _node(resolved: ResolvedDesign, id: str, path: str) -> NodeInfo:
         return NodeInfo(path, "port", "RequestPort", *types, doc=entry.doc)
     if use in BUILTIN_CLASSES:
         name = BUILTIN_CLASSES[use].__name__
-    else:
-        name = entry.title
-    return NodeInfo(path, "executor", name, *types, doc=entry.doc, file=str(entry.file or ""))
+        role = ROLES_OF_BUILTINS.get(name, "")
+        model = resolved.design.executors[id].arguments.get("model") if role == "model" else None
+        return NodeInfo(path, "executor", name, *types, doc=entry.doc, role=role, model=name_in(model))
+    return NodeInfo(path, "executor", entry.title, *types, doc=entry.doc, file=str(entry.file or ""))

@@ -8,15 +8,15 @@ from weakref import WeakKeyDictionary
 
 from stepscope.engine.executor_set import ExecutorSet
 from stepscope.graph.executors import Executor, FunctionExecutor
-from stepscope.history.findings import UNDECLARED
-from stepscope.runtime.notes import NoteCollector
-from stepscope.runtime.object_fingerprints import (
+from stepscope.graph.object_fingerprints import (
     ObjectFingerprint,
     fields_of,
     is_named_a_cache,
     is_users_module,
     is_variable,
 )
+from stepscope.history.findings import UNDECLARED
+from stepscope.runtime.notes import NoteCollector
 from stepscope.runtime.reached_names import names_reached
 from stepscope.values.tree import Tree
 

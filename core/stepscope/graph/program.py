@@ -15,12 +15,18 @@ from stepscope.graph.edges import DirectEdge, Edge, FanInEdge, FanOutEdge, Switc
 from stepscope.graph.executors import Executor, FunctionExecutor, Node
 from stepscope.graph.handlers import Handler
 from stepscope.graph.helpers import helpers_of
+from stepscope.graph.node_roles import ROLES_OF_BUILTINS
+from stepscope.graph.node_traits import Traits, combined, only_passes_on, traits_of_code, traits_of_object
+from stepscope.graph.object_fingerprints import fields_of
 from stepscope.graph.ports import RequestPort, answer_type
+from stepscope.graph.reached_variables import reach_of
 from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, child_of, parent_of
 from stepscope.graph.workflow import Graph, SubWorkflow, Workflow, graph_of
 from stepscope.values.annotations import distance, field_annotations, label, matches
 from stepscope.values.conversion import DeclaredType
 from stepscope.values.tree import MISSING, storable_text
+
+_BUILTINS = "stepscope.design.builtins."
 
 
 @dataclass(frozen=True)
@@ -155,7 +161,7 @@ class Program:
         kind = "function" if isinstance(node, FunctionExecutor) else type(node).__name__
         bodies = {each.name: body for each in self.handlers[path] if (body := code.code_of(each.function))}
         file = next((body.co_filename for body in bodies.values()), "")
-        return NodeInfo(
+        described = NodeInfo(
             path,
             "executor",
             kind,
@@ -168,3 +174,14 @@ class Program:
             helpers=helpers_of(_members_of(node).values()),
             state_version=node.state_version,
         )
+        return self._traits(path, node).given_to(described)
+
+    def _traits(self, path: str, node: Executor) -> Traits:
+        if type(node).__module__.startswith(_BUILTINS):
+            models = [traits_of_object(each) for each in fields_of(node).values()]
+            return combined([Traits(ROLES_OF_BUILTINS.get(type(node).__name__, "")), *models])
+        group, _, id = path.rpartition("/")
+        switches = (edge for edge in self.graphs[group].edges if isinstance(edge, SwitchEdge))
+        if all(only_passes_on(each.function) for each in self.handlers[path]):
+            return Traits("router" if any(edge.source == id for edge in switches) else "")
+        return traits_of_code(reach_of(node.function if isinstance(node, FunctionExecutor) else node))

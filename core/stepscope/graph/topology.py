@@ -43,7 +43,7 @@ class NodeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
     model: str = ""
     tools: list[str] = []
     internal_keys: list[str] = []
-    """The keys of its state that a framework keeps for itself."""
+    """The keys of its state that a framework keeps for itself. An entry node has those of its graph's shared state."""
 
 
 class EdgeInfo(msgspec.Struct, omit_defaults=True, frozen=True):

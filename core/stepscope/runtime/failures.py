@@ -2,24 +2,19 @@
 
 import os
 import re
-import sysconfig
 import traceback
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
 from msgspec import UNSET
 
 from stepscope.errors import StepscopeError
+from stepscope.graph.code_owners import is_library, is_ours
 from stepscope.history.records import Failure, FailureFrame, Note
 from stepscope.runtime.events import RunError
 from stepscope.values.display import preview, shorten
 from stepscope.values.secrets import masked_message
 from stepscope.values.tree import Tree, storable_text
 
-_PACKAGE_FOLDER = str(Path(__file__).parent.parent)
-_EXAMPLES_FOLDER = f"{_PACKAGE_FOLDER}_resources{os.sep}"
-_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 _MAX_CHARACTERS = 20_000
 _VALUE_CHARACTERS = 80
 _VARIABLES_CHARACTERS = 600
@@ -49,20 +44,6 @@ def as_stepscope_error(cause: BaseException) -> StepscopeError:
     return error
 
 
-def is_library(file: str) -> bool:
-    return file.startswith(_LIBRARIES) or file.startswith("<") or "site-packages" in file
-
-
-def _is_ours(file: str) -> bool:
-    return Path(file).is_relative_to(_PACKAGE_FOLDER) or file.startswith("<frozen")
-
-
-@cache
-def is_users_file(file: str) -> bool:
-    """The examples and lessons count too, wherever they are installed."""
-    return not (is_library(file) or _is_ours(file)) or file.startswith(_EXAMPLES_FOLDER)
-
-
 def _hint(error: BaseException, source: str) -> str:
     """For a mistake that people bring from other frameworks."""
     is_awaited = (
@@ -77,7 +58,7 @@ def failure_of(executor: str, error: BaseException, input: Tree = UNSET, notes: 
     report = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = report
     while link is not None:
-        link.stack[:] = [frame for frame in link.stack if not _is_ours(frame.filename)]
+        link.stack[:] = [frame for frame in link.stack if not is_ours(frame.filename)]
         link = link.__cause__ or link.__context__
     frames = [frame for frame in report.stack if not is_library(frame.filename)] or report.stack
     file = ""

@@ -8,7 +8,7 @@ from typing import Any
 
 from stepscope.graph.executors import Executor
 from stepscope.graph.helpers import names_in
-from stepscope.runtime.object_fingerprints import is_users_module
+from stepscope.graph.object_fingerprints import is_users_module
 
 
 def names_reached(node: object, *methods: str) -> frozenset[str]:

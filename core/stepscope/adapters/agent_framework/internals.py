@@ -26,8 +26,8 @@ from agent_framework._workflows._state import State
 
 from stepscope.adapters.agent_framework.checkpoint_format import EDGE_STATE, EXECUTOR_STATE, is_run_argument
 from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
+from stepscope.graph.object_fingerprints import fields_of
 from stepscope.runtime.lines.variables.inspecting import show_parts
-from stepscope.runtime.object_fingerprints import fields_of
 
 __all__ = ["WorkflowMessage", "decode_checkpoint_value", "encode_checkpoint_value"]
 

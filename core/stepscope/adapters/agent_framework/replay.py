@@ -9,12 +9,12 @@ from stepscope.adapters.agent_framework import internals
 from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.common.replay_support import ReplaySupport, advice_for
 from stepscope.adapters.common.workflow import segment
+from stepscope.graph.object_fingerprints import fields_of
+from stepscope.graph.reached_variables import users_members
 from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.runtime.audit.causes import listed
-from stepscope.runtime.object_fingerprints import fields_of
 from stepscope.runtime.reached_names import names_reached
-from stepscope.runtime.reached_variables import users_members
 from stepscope.values.annotations import label, matches
 
 _SAVE = "on_checkpoint_save"

@@ -6,12 +6,13 @@ from typing import Any
 from agent_framework import FanInEdgeGroup, FanOutEdgeGroup, FunctionExecutor, SwitchCaseEdgeGroup, WorkflowExecutor
 from msgspec.structs import replace
 
-from stepscope.adapters.agent_framework import declarative, internals
+from stepscope.adapters.agent_framework import declarative, internals, traits
 from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
 from stepscope.adapters.common.workflow import describe_node, segment
 from stepscope.graph import code
+from stepscope.graph.node_traits import Traits, only_passes_on
+from stepscope.graph.reached_variables import users_members
 from stepscope.graph.topology import EdgeInfo, NodeInfo, child_of
-from stepscope.runtime.reached_variables import users_members
 from stepscope.values.annotations import label, union_of
 
 
@@ -25,6 +26,8 @@ def workflows_in(workflow: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
     """The start executor comes first, and a group comes before what it holds."""
     actions = declarative.DeclaredActions(workflow)
+    switches = [group for group in workflow.edge_groups if isinstance(group, SwitchCaseEdgeGroup)]
+    switching = {edge.source_id for group in switches for edge in group.edges}
     for id in sorted(workflow.executors, key=lambda id: id != workflow.start_executor_id):
         executor = workflow.executors[id]
         at = child_of(path, segment(id))
@@ -37,7 +40,10 @@ def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
             yield NodeInfo(at, "group", kind, accepts, sends, start=start)
             yield from nodes_of(executor.workflow, at)
         elif isinstance(executor, FunctionExecutor):
-            yield describe_node(at, "function", accepts, sends, handlers, {}, next(iter(handlers.values())).__doc__)
+            function = next(iter(handlers.values()))
+            node = describe_node(at, "function", accepts, sends, handlers, {}, function.__doc__)
+            is_router = id in switching and only_passes_on(function)
+            yield (Traits("router") if is_router else traits.traits_of_function(function)).given_to(node)
         else:
             members = users_members(type(executor))
             node = describe_node(at, kind, accepts, sends, handlers, members, type(executor).__doc__)
@@ -45,7 +51,7 @@ def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
                 node = actions.describe(node, action)
             elif not members:  # one of the framework's own classes, whose docstring says nothing about this node
                 node = replace(node, doc=getattr(getattr(executor, "agent", None), "description", "") or "")
-            yield node
+            yield traits.described(node, executor)
 
 
 def accepted_by(executor: Any) -> Any:

@@ -14,10 +14,10 @@ from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.migration import NOT_RESTORED
 from stepscope.adapters.common.undeclared import VariableWatch
 from stepscope.graph.code import code_of
+from stepscope.graph.object_fingerprints import LibraryTypes, fields_of
+from stepscope.graph.reached_variables import ReachedVariable, users_members, variables_reached
 from stepscope.runtime.notes import NoteCollector
-from stepscope.runtime.object_fingerprints import LibraryTypes, fields_of
 from stepscope.runtime.reached_names import names_reached
-from stepscope.runtime.reached_variables import ReachedVariable, users_members, variables_reached
 
 TYPES = LibraryTypes(
     data=(ChatMessage, Content, ChatResponse, AgentResponse),

@@ -4,8 +4,9 @@ import re
 
 from msgspec.structs import replace
 
+from stepscope.graph.code_owners import is_library
 from stepscope.history.records import Failure
-from stepscope.runtime.failures import failure_of, is_library
+from stepscope.runtime.failures import failure_of
 
 _HEADING = "Traceback (most recent call last):\n"
 _FRAME = re.compile(r'^  File "(.*)", line \d+', re.MULTILINE)

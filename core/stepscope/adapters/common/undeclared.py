@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from stepscope.adapters.common.snapshot import NodeCall
+from stepscope.graph.object_fingerprints import LibraryTypes, ObjectFingerprint, is_named_a_cache
+from stepscope.graph.reached_variables import ReachedVariable, variables_reached
 from stepscope.history.findings import UNDECLARED
 from stepscope.runtime.notes import NoteCollector
-from stepscope.runtime.object_fingerprints import LibraryTypes, ObjectFingerprint, is_named_a_cache
-from stepscope.runtime.reached_variables import ReachedVariable, variables_reached
 
 
 class VariableWatch:

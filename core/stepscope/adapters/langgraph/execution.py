@@ -25,11 +25,11 @@ from stepscope.adapters.langgraph.progress import PAUSE
 from stepscope.adapters.langgraph.saver import SnapshotSaver
 from stepscope.adapters.langgraph.workflow import LangGraphWorkflow
 from stepscope.errors import ValueRefused
+from stepscope.graph.object_fingerprints import LibraryTypes
 from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Route
 from stepscope.runtime.lifecycle import RunLifecycle
-from stepscope.runtime.object_fingerprints import LibraryTypes
 from stepscope.values import schemas
 from stepscope.values.conversion import TypedText
 

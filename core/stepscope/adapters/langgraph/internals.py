@@ -35,8 +35,8 @@ from stepscope.adapters.common.execution import containing_exit
 from stepscope.adapters.langgraph.channels import INTERRUPT, RESUME, is_result
 from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.adapters.langgraph.saver import SnapshotSaver
+from stepscope.graph.object_fingerprints import fields_of
 from stepscope.runtime.lines.variables.inspecting import show_parts
-from stepscope.runtime.object_fingerprints import fields_of
 
 _STATE_METHODS = (
     *("get_state", "get_state_history", "bulk_update_state"),

@@ -11,10 +11,10 @@ from stepscope.adapters.common.replay_support import ReplaySupport, advice_for
 from stepscope.adapters.common.workflow import segment
 from stepscope.adapters.langgraph import topology
 from stepscope.adapters.langgraph.channels import is_result
+from stepscope.graph.object_fingerprints import is_users_module
 from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointDocument
 from stepscope.runtime.failures import failure_of
-from stepscope.runtime.object_fingerprints import is_users_module
 from stepscope.values.tree import Tree
 from stepscope.values.user_types import is_model
 

@@ -10,11 +10,14 @@ from langgraph.pregel import Pregel
 from msgspec.structs import replace
 
 from stepscope.adapters.common.workflow import describe_node, segment
+from stepscope.adapters.langgraph import traits
 from stepscope.adapters.langgraph.channels import END, IMPLIED, START
 from stepscope.adapters.langgraph.internals import error_handler_of
 from stepscope.graph import code
+from stepscope.graph.node_roles import ENTRY, EXIT
+from stepscope.graph.node_traits import Traits, only_passes_on
+from stepscope.graph.object_fingerprints import fields_of, is_users_module
 from stepscope.graph.topology import EdgeInfo, NodeInfo, child_of
-from stepscope.runtime.object_fingerprints import fields_of, is_users_module
 
 
 def callable_of(runnable: Any) -> Any:
@@ -56,13 +59,17 @@ def start_of(graph: Any, path: str) -> str:
 
 def nodes_of(graph: Any, path: str) -> Iterator[NodeInfo]:
     specs = getattr(getattr(graph, "builder", None), "nodes", {})
+    titles = traits.titles_in(graph)
+    private = traits.private_keys(graph)
     for name, node in graph.nodes.items():
         at = child_of(path, segment(name))
         function = function_of(node.bound)
         accepts = getattr(getattr(specs.get(name), "input_schema", None), "__name__", "")
         if name == START:
             input = getattr(getattr(graph, "builder", None), "input_schema", None)
-            yield NodeInfo(at, "executor", "takes the input", getattr(input, "__name__", ""), "")
+            yield NodeInfo(
+                at, "executor", "takes the input", getattr(input, "__name__", ""), "", role=ENTRY, internal_keys=private
+            )
             continue
         if inspect.isfunction(function):
             kind = "function"
@@ -74,13 +81,28 @@ def nodes_of(graph: Any, path: str) -> Iterator[NodeInfo]:
         branches = getattr(getattr(graph, "builder", None), "branches", {}).get(name, {})
         routers = {key: function_of(branch.path) for key, branch in branches.items() if not branch.ends}
         doc = function.__doc__ if handlers and not tools else ""
-        yield describe_node(at, kind, accepts, "", handlers, routers, doc)
+        described = describe_node(at, kind, accepts, "", handlers, routers, doc)
+        yield _traits_of(graph, name).given_to(replace(described, title=titles.get(name, "")))
     if START in graph.nodes:
-        yield NodeInfo(child_of(path, END), "executor", "gives the output", "", "")
+        yield NodeInfo(child_of(path, END), "executor", "gives the output", "", "", role=EXIT)
 
 
-def as_group(node: NodeInfo, start: str) -> NodeInfo:
-    return replace(node, kind="group", type="subgraph", start=start)
+def _traits_of(graph: Any, name: str) -> Traits:
+    bound = graph.nodes[name].bound
+    builder = getattr(graph, "builder", None)
+    found = traits.traits_of_node(bound, callable_of(bound))
+    spec = getattr(builder, "nodes", {}).get(name)
+    if found.role or spec is None:
+        return found
+    function = function_of(bound)
+    only_branches = builder.branches.get(name) and only_passes_on(function)
+    return Traits("router" if only_branches or traits.only_commands_a_move(function) else "")
+
+
+def as_group(node: NodeInfo, graph: Any) -> NodeInfo:
+    """`graph` is the subgraph that the node runs."""
+    group = replace(node, kind="group", type="subgraph", start=start_of(graph, node.path))
+    return traits.traits_of_agent(graph).given_to(group)
 
 
 def edges_of(graph: Any, path: str) -> Iterator[EdgeInfo]:

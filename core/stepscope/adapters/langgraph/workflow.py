@@ -25,6 +25,7 @@ from stepscope.adapters.langgraph.state import StateSchema, convert
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph import code
 from stepscope.graph.importing import is_users_namespace
+from stepscope.graph.node_traits import Traits
 from stepscope.graph.topology import EdgeInfo, Topology, child_of, is_within, parent_of
 from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.ids import split_checkpoint_id
@@ -77,7 +78,7 @@ class LangGraphWorkflow(FrameworkWorkflow):
         old = self.topology
         nodes = {node.path: node for node in old.nodes}
         if path in nodes and nodes[path].kind != "group":
-            group = topology.as_group(nodes[path], topology.start_of(graph, path))
+            group = topology.as_group(nodes[path], graph)
             nodes[path] = replace(group, type=kind or group.type)
         nodes |= {node.path: node for node in topology.nodes_of(graph, path) if node.path not in nodes}
         edges = list(dict.fromkeys([*old.edges, *topology.edges_of(graph, path)]))
@@ -105,7 +106,8 @@ class LangGraphWorkflow(FrameworkWorkflow):
             # A store that was only viewed does not say how its subgraphs were invoked.
             may_be_invoked = node.type == _FOUND_RUNNING or (node.kind == "group" and not old.python)
             if may_be_invoked and node.path in nodes and nodes[node.path].kind != "group":
-                nodes[node.path] = replace(nodes[node.path], kind="group", type=_FOUND_RUNNING, start=node.start)
+                group = replace(nodes[node.path], kind="group", type=_FOUND_RUNNING, start=node.start)
+                nodes[node.path] = Traits(node.role, node.model, tuple(node.tools)).given_to(group)
                 found.add(node.path)
             elif parent_of(node.path) in found:
                 nodes[node.path] = node

@@ -14,13 +14,13 @@ from stepscope.debug.queries.summaries import was_retried
 from stepscope.debug.saved_files import read_saved, saved_file, write_saved
 from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import StepscopeError
+from stepscope.graph.code_owners import is_users_file
 from stepscope.graph.topology import is_within
 from stepscope.history.call_records import AttemptRecord
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import Failure
 from stepscope.history.value_paths import find_value_path
 from stepscope.runtime.calls.breakpoints import CallBreakpoint
-from stepscope.runtime.failures import is_users_file
 from stepscope.runtime.lines.live.breakpoints import LineBreakpoint
 from stepscope.runtime.lines.live.places import LineChecksums, line_checksums, line_that_runs, moved_line
 from stepscope.runtime.lines.recorder.prints import compile_expression

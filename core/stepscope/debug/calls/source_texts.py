@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from stepscope.adapters.targets import DESIGN_SUFFIXES
 from stepscope.debug.calls.prompt_files import prompt_files_of
+from stepscope.graph.code_owners import is_library
 from stepscope.graph.source_imports import follow_imports, parsed
 from stepscope.runtime.calls.intercepted import SourceLine
-from stepscope.runtime.failures import is_library
 from stepscope.runtime.loading import saved_at
 
 _HOLE = "\0"

@@ -3,8 +3,8 @@
 import re
 from itertools import groupby
 
+from stepscope.graph.code_owners import is_library
 from stepscope.history.records import Failure
-from stepscope.runtime.failures import is_library
 
 # A frame is its place and the lines that are indented below it. Within a group of exceptions, bars come first.
 _FRAME_OR_LINE = re.compile(r'(?P<margin>[ |]+)File "(?P<file>.*)", line \d+, in .*\n(?:(?P=margin)  .*\n)*|.*\n')

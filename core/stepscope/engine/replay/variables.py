@@ -6,9 +6,9 @@ from typing import Any
 from stepscope.engine.executor_set import ExecutorSet
 from stepscope.graph.edges import DirectEdge, FanOutEdge, SwitchEdge
 from stepscope.graph.executors import Executor, FunctionExecutor
+from stepscope.graph.object_fingerprints import fields_of
 from stepscope.graph.program import Program
 from stepscope.runtime.audit.variables import Variables
-from stepscope.runtime.object_fingerprints import fields_of
 
 
 def objects_of(program: Program) -> dict[str, Executor]:

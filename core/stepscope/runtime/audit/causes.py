@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from stepscope.graph.code import code_of
+from stepscope.graph.object_fingerprints import is_users_module
 from stepscope.graph.topology import Topology
 from stepscope.history.findings import Cause
 from stepscope.history.records import StepRecord
 from stepscope.runtime.audit.results import Divergence
 from stepscope.runtime.audit.tracing import UnrecordedInput
-from stepscope.runtime.object_fingerprints import is_users_module
 
 _MAX_CHANGES = 8
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from stepscope.errors import ValueRefused
+from stepscope.graph.object_fingerprints import ObjectFingerprint
 from stepscope.history.findings import Cause
 from stepscope.runtime.audit import causes
 from stepscope.runtime.audit.causes import Advice, AuditProblem, LikelyCause, listed
@@ -16,7 +17,6 @@ from stepscope.runtime.audit.results import ResultKey, Results, divergences, is_
 from stepscope.runtime.audit.tracing import InputKind, UnrecordedInput, tracing_inputs
 from stepscope.runtime.audit.variables import Variable, VariableSetter, changed
 from stepscope.runtime.loading import saved_at
-from stepscope.runtime.object_fingerprints import ObjectFingerprint
 from stepscope.values.display import preview
 
 _REPLAYS_IF_RANDOM = 8

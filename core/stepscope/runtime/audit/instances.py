@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from stepscope.graph.object_fingerprints import ObjectFingerprint
 from stepscope.runtime.audit.variables import Variable, Variables, changed
-from stepscope.runtime.object_fingerprints import ObjectFingerprint
 
 _EARLY_INSTANCES = 32
 

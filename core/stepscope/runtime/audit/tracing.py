@@ -10,8 +10,8 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Literal, NamedTuple
 
+from stepscope.graph.object_fingerprints import is_users_module
 from stepscope.runtime.notes import current_collector
-from stepscope.runtime.object_fingerprints import is_users_module
 from stepscope.runtime.thread_hooks import Job, wrap_thread_jobs
 
 InputKind = Literal["clock", "chance", "world", "set"]

@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 
 from stepscope.errors import ValueRefused
 from stepscope.graph.helpers import names_in
+from stepscope.graph.object_fingerprints import ObjectFingerprint, enclosed_by, is_users_module, is_variable
 from stepscope.graph.topology import child_of
-from stepscope.runtime.object_fingerprints import ObjectFingerprint, enclosed_by, is_users_module, is_variable
 from stepscope.values.codec import Codec
 
 VariableKind = Literal["attribute", "shared", "closure", "class", "member", "global", "cache", "random"]

@@ -11,12 +11,12 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from stepscope.errors import StepscopeError
+from stepscope.graph.code_owners import is_users_file
 from stepscope.runtime.calls.caller import Caller, PreparedCall, enclosing_call, enclosing_effect
 from stepscope.runtime.calls.in_doubt import CallInDoubt
 from stepscope.runtime.calls.intercepted import CallDescription, InterceptedCall, SourceLine, running_call
 from stepscope.runtime.calls.stops import CallStops, Reuse, active_stops
 from stepscope.runtime.calls.strands import Strand
-from stepscope.runtime.failures import is_users_file
 from stepscope.values.codec import Codec
 from stepscope.values.tree import storable_text
 

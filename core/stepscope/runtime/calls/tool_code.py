@@ -18,6 +18,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from stepscope.graph.code import code_of, fingerprint
+from stepscope.graph.code_owners import is_users_file
 from stepscope.runtime.calls.definitions import (
     Definition,
     Reference,
@@ -28,7 +29,6 @@ from stepscope.runtime.calls.definitions import (
     source_file,
 )
 from stepscope.runtime.calls.intercepted import SourceLine
-from stepscope.runtime.failures import is_users_file
 from stepscope.values.tree import storable_text
 
 _SIMPLE_TYPES = (type(None), bool, int, float, str, bytes)

@@ -12,7 +12,7 @@ from functools import cache
 from types import FrameType
 from typing import Any
 
-from stepscope.runtime.failures import is_users_file
+from stepscope.graph.code_owners import is_users_file
 from stepscope.runtime.lines.headroom import keep_headroom, restore_limit
 from stepscope.runtime.notes import NoteCollector, current_collector
 from stepscope.runtime.thread_hooks import Job, wrap_thread_jobs

@@ -9,7 +9,7 @@ from typing import Any
 from agent_framework import StepWrapper
 from msgspec.structs import replace
 
-from stepscope.adapters.agent_framework import chat
+from stepscope.adapters.agent_framework import chat, traits
 from stepscope.adapters.agent_framework.base_workflow import AgentFrameworkCodec, BaseWorkflow
 from stepscope.adapters.agent_framework.functional import internals
 from stepscope.adapters.agent_framework.functional.frame import FUNCTION, STEP, frame_of, is_functions_frame, step_path
@@ -112,7 +112,8 @@ class FunctionWorkflow(BaseWorkflow):
             ]
             self.accepts = {**self.accepts, path: _arguments_type(function, parameters)}
             others = [node for node in self.topology.nodes if node.path != path]
-            self.topology = replace(self.topology, nodes=[*others, _node(path, STEP, function, parameters)])
+            node = traits.traits_of_function(function).given_to(_node(path, STEP, function, parameters))
+            self.topology = replace(self.topology, nodes=[*others, node])
         return path
 
     def has_edge(self, source: str, target: str) -> bool:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Protocol
 from stepscope.adapters.common.run import FrameworkRun
 from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.errors import StepscopeError
+from stepscope.graph.object_fingerprints import ObjectFingerprint, fields_of, is_users_module
 from stepscope.history.document import CheckpointData
 from stepscope.runtime.audit.instances import AuditedInstance, is_import_due
 from stepscope.runtime.audit.variables import Variable, Variables, VariableSetter
 from stepscope.runtime.lifecycle import RunLifecycle
-from stepscope.runtime.object_fingerprints import ObjectFingerprint, fields_of, is_users_module
 from stepscope.runtime.options import stored_options
 from stepscope.values.tree import Tree, dumps
 

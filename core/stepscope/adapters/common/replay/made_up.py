@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, ClassVar
 
-from stepscope.runtime.object_fingerprints import is_users_module
+from stepscope.graph.object_fingerprints import is_users_module
 from stepscope.values.tree import PAYLOAD, TAG, TYPE, Tree
 from stepscope.values.type_names import split_name
 

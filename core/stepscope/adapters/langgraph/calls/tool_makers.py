@@ -11,8 +11,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from stepscope.graph.code_owners import is_users_file
 from stepscope.runtime.calls.definitions import Definition, source_file
-from stepscope.runtime.failures import is_users_file
 
 _OUTER_MODULES = ("stepscope", "langgraph.pregel", "asyncio", "importlib")
 """The user's code beyond these only runs or imports what makes the tool."""

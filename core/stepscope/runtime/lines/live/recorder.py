@@ -6,7 +6,7 @@ from types import FrameType
 
 from msgspec.structs import replace
 
-from stepscope.runtime.failures import is_users_file
+from stepscope.graph.code_owners import is_users_file
 from stepscope.runtime.lines.recorder.frames import FrameTrace
 from stepscope.runtime.lines.recorder.recorder import LineRecorder
 from stepscope.runtime.lines.recording import LineRecording

@@ -14,8 +14,8 @@ from types import FrameType
 from typing import Any, Literal, TypeVar
 
 from stepscope.diagnostics import log_error
+from stepscope.graph.code_owners import is_library
 from stepscope.graph.loaded_sources import source_as_loaded
-from stepscope.runtime.failures import is_library
 from stepscope.runtime.lines.recorder.change_search import ChangeSearch
 from stepscope.runtime.lines.recorder.code_maps import SourceMap, source_map
 from stepscope.runtime.lines.recorder.exporting import export_lines

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from stepscope.runtime.failures import is_users_file
+from stepscope.graph.code_owners import is_users_file
+from stepscope.graph.object_fingerprints import is_users_module
 from stepscope.runtime.lines.recorder.differences import is_plain_key
 from stepscope.runtime.lines.variables.inspecting import shape_of
-from stepscope.runtime.object_fingerprints import is_users_module
 
 # By identity, since comparing or hashing a class may run its metaclass's code.
 _DICTS = {id(each) for each in (dict, defaultdict, Counter, OrderedDict)}

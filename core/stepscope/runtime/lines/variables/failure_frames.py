@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stepscope.diagnostics import log_error
+from stepscope.graph.code_owners import is_library, is_users_file
 from stepscope.graph.loaded_sources import source_as_loaded
 from stepscope.history.records import Failure, FailureFrame, Note
-from stepscope.runtime.failures import is_library, is_users_file
 from stepscope.runtime.lines.variables.masking import Masker
 from stepscope.runtime.lines.variables.scopes import variables_of
 from stepscope.runtime.lines.variables.secret_names import secrecy_of

@@ -23,8 +23,8 @@ from types import (
 from typing import Any, Literal, NamedTuple
 
 from stepscope.errors import ValueRefused
+from stepscope.graph.object_fingerprints import fields_of, is_users_module
 from stepscope.runtime.lines.variables.summaries import Derived, has_own_dict, known_name, summary_of
-from stepscope.runtime.object_fingerprints import fields_of, is_users_module
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
 from stepscope.values.encoder import INT_LIMIT

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from types import FrameType, ModuleType
 from typing import Any
 
-from stepscope.runtime.object_fingerprints import is_variable
+from stepscope.graph.object_fingerprints import is_variable
 
 _SPOILS_COMPREHENSIONS = (3, 12) <= sys.version_info < (3, 12, 10)
 

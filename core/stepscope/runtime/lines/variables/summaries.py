@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from stepscope.runtime.object_fingerprints import fields_of
+from stepscope.graph.object_fingerprints import fields_of
 
 _ARRAY_ITEMS = 200
 _TABLE_ROWS = 5

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, Literal, NamedTuple
 
+from stepscope.graph.code_owners import is_users_file
 from stepscope.graph.helpers import names_in
-from stepscope.runtime.failures import is_users_file
-from stepscope.runtime.object_fingerprints import enclosed_by, fields_of, is_users_module, is_variable
+from stepscope.graph.object_fingerprints import enclosed_by, fields_of, is_users_module, is_variable
 from stepscope.values.tree import MISSING
 
 _MOST_VARIABLES = 200
@@ -39,6 +39,21 @@ def variables_reached(code: Any) -> list[ReachedVariable]:
     search = _Search()
     search.start_at(code)
     return search.finish()
+
+
+class Reach(NamedTuple):
+    """All that a node's code refers to: objects, classes, functions and modules, and the names that it mentions."""
+
+    objects: list[Any]
+    names: frozenset[str]
+
+
+def reach_of(code: Any) -> Reach:
+    """`code` is as for `variables_reached`."""
+    search = _Search()
+    search.start_at(code)
+    search.finish()
+    return search.reach()
 
 
 def users_members(cls: type) -> dict[str, Any]:
@@ -108,6 +123,9 @@ class _Search:
             if not self._pending:
                 self._add_named_members()
         return list(self._found.values())
+
+    def reach(self) -> Reach:
+        return Reach(list(self._seen.values()), frozenset(self._names))
 
     def _add(self, variable: ReachedVariable) -> None:
         if variable.key in self._found:

@@ -33,8 +33,8 @@ from types import (
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from stepscope.graph.code_owners import is_library
 from stepscope.graph.executors import Node
-from stepscope.runtime.failures import is_library
 from stepscope.values.user_types import is_model, kind_of
 
 MAX_PARTS = 500
