@@ -59,7 +59,7 @@ async def a_replayed_failure(user, folder):
     (folder / "orders.py").write_text(_FLOW)
     await user.launch(folder / "orders.py", size=(1400, 860))
     await user.press("F5")
-    await user.sees_status("Failed after step 2")
+    await user.sees_status("Failed in step 3")
     await user.press("F7")
     await user.choose_in_popup("Step 3: margins, which failed")
     await user.click("Replay", await user.sees_dialog("Replay this step?"))

@@ -40,7 +40,7 @@ async def the_guessing_game(user):
 async def the_buggy_project(user, folder):
     await user.launch(write_buggy_project(folder), size=(1400, 860))
     await user.press("F5")
-    await user.sees_status("Failed after step 121")
+    await user.sees_status("Failed in step 122")
     await user.show(user.debug.log)
     await user.show(user.debug.code)
     await shoot(user.window, "failure")

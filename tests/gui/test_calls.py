@@ -161,7 +161,7 @@ async def test_the_calls_of_retries_and_of_a_failed_step_are_listed_and_counted(
     raise ValueError(ask([{"role": "user", "content": text}]))"""
     with FakeModel("a b", Refusal(503, "Too busy."), "c", "d e f") as server:
         await talked(user, tmp_path, server, body, "retry=ss.Retry(attempts=2, delay=0)")
-        await user.sees_status("Failed after step 0")
+        await user.sees_status("Failed in step 1")
     listed = user.debug.checkpoints.table
     await user.sees(
         lambda: [each.split()[0] for each in rows(listed)], ["0", "1", "homemade", "gpt-4.1", "homemade", "gpt-4.1"]

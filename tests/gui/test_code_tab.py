@@ -80,7 +80,7 @@ async def enter(user, title, text):
 async def fail(user, flow):
     await user.launch(flow)
     await user.press("F5")
-    await user.sees_status("Failed after step 1")
+    await user.sees_status("Failed in step 2")
 
 
 async def replay_the_failure(user, flow):
@@ -249,7 +249,7 @@ async def test_a_live_run_stops_at_a_breakpoint_that_was_set_in_a_helper_before_
     await user.press("Alt+Left")
     await user.sees(lambda: place(user), ("flow.py", LOOP))
     await user.press("F5")
-    await user.sees_status("Failed after step 1")
+    await user.sees_status("Failed in step 2")
 
 
 async def test_a_layout_with_the_source_pane_in_front_opens_with_code(user, flow):

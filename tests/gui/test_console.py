@@ -103,7 +103,7 @@ async def test_a_watch_is_plotted_with_gaps_until_it_is_removed(user):
 
 async def test_at_a_failure_both_read_the_selected_frame(user, tmp_path):
     source = one_handler("limit = 7\ndef divide(count):\n    return 1 / count\ndivide(limit - 7)")
-    await run_to(user, write_workflow(tmp_path, source), "Failed after step 0", input="1")
+    await run_to(user, write_workflow(tmp_path, source), "Failed in step 1", input="1")
     await user.press("Ctrl+Shift+Y")
     await enter(user, "count + 1")
     await user.click("Add to Watch")

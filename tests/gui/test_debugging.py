@@ -24,7 +24,7 @@ def buggy_project(tmp_path):
 async def fail(user, buggy_project):
     await user.launch(buggy_project)
     await user.press("F5")
-    await user.sees_status("Failed after step 121")
+    await user.sees_status("Failed in step 122")
 
 
 async def fix_from_step_73(user, buggy_project):

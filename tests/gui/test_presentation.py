@@ -9,7 +9,7 @@ from PySide6.QtGui import QAction, QFontMetrics, QImage, QPainter, QTextDocument
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QMenu, QPlainTextEdit
 
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.painting import draw_struck_text
+from stepscope_gui.widgets.painting import draw_struck_text, draw_text
 from stepscope_resources.home import user_folder
 from tests.gui.user import rows
 from tests.gui.workflows import alone, asking
@@ -42,6 +42,42 @@ async def test_a_theme_is_used_at_once_is_remembered_and_can_be_read(user, name)
     for text in ("text", "dim", "failed", *theme.SERIES):
         for ground in ("panel", "background", "node"):
             assert contrast(theme.colour(text), theme.colour(ground)) >= 4.5, (text, ground)
+
+
+@pytest.mark.parametrize("mono", [False, True])
+def test_chinese_text_stands_on_the_baseline_of_its_label(qapp, mono):
+    def letter_in(text):
+        picture = QImage(200, 40, QImage.Format.Format_RGB32)
+        picture.fill(theme.colour("panel"))
+        with QPainter(picture) as painter:
+            draw_text(painter, QRectF(picture.rect()), text, "text", theme.font(mono=mono))
+        return picture.copy(0, 0, 12, 40)
+
+    theme.apply(qapp, "dark")
+    assert letter_in("H    王芳") == letter_in("H") != letter_in(" ")
+
+
+async def test_the_splitter_goes_from_all_graph_to_all_reading_and_each_kind_of_pane_keeps_its_height(user):
+    def drag_to(height):
+        user.debug.resizeDocks([user.debug.docks[2]], [height], Qt.Orientation.Vertical)
+
+    await user.launch("example:guess")
+    debug = user.debug
+    usual = debug.bottom.height()
+    assert debug.graph_pane.graph.height() > 1.5 * usual
+    await user.show(debug.code)
+    drag_to(9000)
+    await user.until(lambda: debug.graph_pane.height() < 60, "only the banner being left of the graph")
+    await user.show(debug.log)
+    await user.sees(debug.bottom.height, usual)
+    drag_to(1)
+    await user.sees(debug.bottom.height, debug.bottom.tabBar().height())
+    await user.show(debug.log)
+    await user.sees(debug.bottom.height, usual)
+
+    await user.launch("example:guess")
+    await user.show(user.debug.code)
+    await user.until(lambda: user.debug.graph_pane.height() < 60, "the code having all the height again")
 
 
 async def test_the_layout_is_remembered(user):

@@ -201,7 +201,7 @@ async def test_a_spinning_handler_in_its_own_process_is_killed_and_the_run_resum
     await user.sees_card("Waiting for a handler to end. Kill ends it at once.")
 
     await user.click("Kill")
-    await user.sees_status("Interrupted at step 0")
+    await user.sees_status("Killed at step 0")
     assert not is_alive(pid) and rows(log.table)[-1] == "1 work stdout about to spin"
 
     (tmp_path / "go").touch()
@@ -211,6 +211,31 @@ async def test_a_spinning_handler_in_its_own_process_is_killed_and_the_run_resum
     await user.sees_card(f"new objects in process {second}")
     await user.quit()
     assert second != pid and not is_alive(second)
+
+
+async def test_a_run_that_is_killed_while_paused_says_so_until_it_goes_on(user, tmp_path):
+    await user.launch(alone(tmp_path, "ctx.send(n + 1)", loop=True))
+    await user.choose("Run", "Run in a separate process")
+    await user.click("Step")
+    await user.sees_status("Paused at step 1")
+    await user.click("Kill")
+    await user.sees_status("Killed at step 1")
+    await user.click("Step")
+    await user.until(lambda: user.debug.toolbar.status.text().startswith("Paused"), user.debug.toolbar.status.text)
+
+
+async def test_saving_a_fix_leaves_the_focus_and_the_open_details_on_the_failure_card(user, tmp_path):
+    flow = alone(tmp_path, "ctx.output(1 / n)")
+    await user.launch(flow)
+    await user.press("F5")
+    await user.sees_status("Failed in step 1")
+    await user.click("Details")
+    await user.focus(user.button("Reload and go on"))
+    flow.write_text(flow.read_text().replace("1 / n", "n + 1"))
+    await user.sees_card("flow.py was saved")
+    assert user.button("Reload and go on").hasFocus() and user.button("Details").isChecked()
+    await user.press("Space")
+    await user.sees_status("Finished at step 1")
 
 
 async def test_a_handler_that_crashes_its_process_leaves_the_window_alive(user, tmp_path):
@@ -228,7 +253,7 @@ async def test_a_run_whose_store_is_deleted_is_shown_as_failed(user, tmp_path):
     await user.until(lambda: user.checkpoints and (tmp_path / "began").exists())
     shutil.rmtree(tmp_path / ".stepscope")
     await user.sees_card("is gone")
-    await user.sees_status("Failed after step 0")
+    await user.sees_status("Failed in step 1")
 
 
 async def test_restoring_while_a_thread_still_runs_is_refused_and_rehydrate_works(user, tmp_path):

@@ -30,6 +30,8 @@ class RunInfo:
     """Its owner ended without storing a final status."""
     head_damage: str = ""
     """Why its newest checkpoint cannot be read, if it cannot. Then `step` is only an estimate."""
+    killed: bool = False
+    """Its process was killed where it stands. That leaves no record, so only whoever did it knows."""
 
     @property
     def branch(self) -> int:

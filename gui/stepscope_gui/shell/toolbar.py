@@ -138,6 +138,8 @@ def _status(debugger: Debugger) -> tuple[str, str]:
     # A store that is gone could not be told, and may have been read last before the step began.
     is_before_step = live is not None and live.head == selection.run.head and selection.run.status is Status.PAUSED
     if has_failed and (selection.run.status is Status.RUNNING or is_before_step):
-        return f"Failed after step {selection.run.step}", "failed"
+        return f"Failed in step {selection.run.step + 1}", "failed"
     word, role = status_of(selection.run)
-    return f"{word} {'after' if selection.run.failures else 'at'} step {selection.run.step}", role
+    if selection.run.failures:
+        return f"{word} in step {selection.run.step + 1}", role
+    return f"{word} at step {selection.run.step}", role

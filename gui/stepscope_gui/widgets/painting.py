@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QFont, QFontMetricsF, QPainter, QStaticText
+from PySide6.QtGui import QFont, QFontMetricsF, QPainter, QStaticText, QTextLayout
 
 from stepscope_gui.widgets import theme
 
@@ -32,14 +32,24 @@ class _TextCache:
         """Not Qt's own method, as the cache would ask for its docstring, which takes PySide 0.1 s."""
         return self.metrics.horizontalAdvance(text)
 
-    def _line(self, text: str, room: int) -> tuple[QStaticText, float]:
-        """`room` is negative for all that it takes."""
+    def _line(self, text: str, room: int) -> tuple[QStaticText, float, float]:
+        """The shaped text, its width and its `_drop`. `room` is negative for all that it takes."""
         shown = text
         if room >= 0:
             shown = self.metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
         line = QStaticText(shown)
         line.setTextFormat(Qt.TextFormat.PlainText)
-        return line, self.width(shown)
+        return line, self.width(shown), self._drop(shown)
+
+    def _drop(self, text: str) -> float:
+        """How far its baseline lies below the font's own, as it does when a taller font supplies some characters."""
+        if text.isascii():
+            return 0
+        layout = QTextLayout(text, self.font)
+        layout.beginLayout()
+        line = layout.createLine()
+        layout.endLayout()
+        return line.ascent() - self.metrics.ascent()
 
     def _name(self, name: str, room: int) -> str:
         if self.width(name) <= room:
@@ -82,16 +92,16 @@ def draw_text(
     room = area.width()
     text = text[:_LONGEST_DRAWN].replace("\n", "↵").replace("\u2028", "↵").replace("\t", "    ")
     if cache.width(text) <= room + 0.5:
-        line, width = cache.line(text, -1)
+        line, width, drop = cache.line(text, -1)
     else:
-        line, width = cache.line(text, max(round(room), 0))
+        line, width, drop = cache.line(text, max(round(room), 0))
     if align is RIGHT:
         left += room - width
     elif align is not LEFT:
         left += (room - width) / 2
     painter.setFont(font)
     painter.setPen(theme.colour(role))
-    painter.drawStaticText(QPointF(left, area.top() + (area.height() - cache.height) / 2), line)
+    painter.drawStaticText(QPointF(left, area.top() + (area.height() - cache.height) / 2 - drop), line)
     return width
 
 

@@ -233,9 +233,12 @@ class ExecutionControl:
         self.changed.emit()
 
     async def kill(self) -> None:
+        live = self._workflow.live
         await self._workflow.current_controller().kill()
         self._console.forget_stops()
         self._history.refresh()
+        if live is not None:
+            self._history.catalog.note_killed(live.run)
         self._notices.post("info", "The workflow's process was killed. Resume the run, or rehydrate any checkpoint.")
 
     def continue_if_answered(self) -> None:

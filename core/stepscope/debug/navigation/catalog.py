@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count, pairwise
 
 from stepscope.debug.navigation.call_index import CallIndex
@@ -23,6 +24,7 @@ from stepscope.history.records import (
     RefusalRecord,
     RequestRecord,
     SnapshotRecord,
+    Status,
     StatusRecord,
     StepRecord,
 )
@@ -48,6 +50,7 @@ class Catalog:
         self._numbers: dict[str, int] = {}
         self._counter = count(1)
         self._owner_lost_at: dict[str, float] = {}
+        self._killed: dict[str, RunInfo] = {}
         self._read_all()
 
     def _read_all(self) -> None:
@@ -99,9 +102,29 @@ class Catalog:
         except (DamagedError, NotFoundError) as error:
             self.problems[run] = str(error)
             return False
+        self._mark_if_killed(run)
         if run not in self._numbers:
             self._numbers[run] = next(self._counter)
         return self.runs[run] != before
+
+    def note_killed(self, run: str) -> None:
+        """A kill leaves no record, so the store would go on saying that the run is paused or waiting."""
+        if run in self.runs and self.runs[run].status in (Status.RUNNING, Status.PAUSED, Status.WAITING):
+            self._killed[run] = self.runs[run]
+            self._mark_if_killed(run)
+            self.version += 1
+
+    def _mark_if_killed(self, run: str) -> None:
+        """Until the run moves, or is taken up again."""
+        if (killed := self._killed.get(run)) is None:
+            return
+        now = self.runs[run]
+        has_moved = (now.head, now.branch, now.statuses) != (killed.head, killed.branch, killed.statuses)
+        if has_moved or (now.owned and not killed.owned):
+            del self._killed[run]
+        else:
+            self._killed[run] = now
+            self.runs[run] = replace(now, killed=True)
 
     def _note_request(self, request: StoredRequest) -> None:
         self.requests[request.id] = request

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QCheckBox, QLabel, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QAbstractButton, QCheckBox, QLabel, QSizePolicy, QToolButton, QWidget
 
 from stepscope.values.display import shorten
 from stepscope_gui.panes.graph_pane.cards import Card
@@ -21,6 +21,10 @@ _MOST_OF_WINDOW = 0.35
 def _selectable(label: Label) -> Label:
     label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     return label
+
+
+def _name_of(widget: QWidget) -> str:
+    return widget.accessibleName() or str(widget.property("text"))
 
 
 class _Details(QWidget):
@@ -68,6 +72,7 @@ class CardWidget(QWidget):
     def __init__(self, card: Card) -> None:
         super().__init__()
         self.card = card
+        self._toggle: QToolButton | None = None
         icon = QLabel()
         icon.setPixmap(theme.icon(card.icon, card.role).pixmap(_ICON_WIDTH, _ICON_WIDTH))
         title = _selectable(Label(card.title[:600], wrap=True, bold=bool(card.lines) and card.role == "failed"))
@@ -98,12 +103,22 @@ class CardWidget(QWidget):
                 heading.addWidget(self._toggle)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
 
+    def take_over_from(self, old: "CardWidget", focused: QWidget | None) -> None:
+        """Keeps the user's place in the card that this one replaces: its open details, and the focus."""
+        if self._toggle is not None and old._toggle is not None:
+            self._toggle.setChecked(old._toggle.isChecked())
+        if focused is None or not old.isAncestorOf(focused):
+            return
+        twins = [each for each in self.findChildren(type(focused)) if _name_of(each) == _name_of(focused)]
+        if successors := twins or self.findChildren(QAbstractButton):
+            successors[0].setFocus()
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._place_summary()
 
     def _place_summary(self) -> None:
         """It goes below the title if it does not fit beside it, unless the open details begin with it."""
-        if self.card.summary:
+        if self._toggle is not None:
             widths = [each.fontMetrics().horizontalAdvance(each.text()) + _GAP for each in (self._title, self._beside)]
             fits = sum(widths) <= self._texts.geometry().width()
             self._title.setWordWrap(not fits)
@@ -142,9 +157,14 @@ class CardStack(QWidget):
                 widget.card = card
             return
         self._theme = theme.name()
-        for widget in self.widgets:
-            widget.hide()
-            widget.deleteLater()
+        focused = self.window().focusWidget()
+        replaced = {(each.card.role, each.card.icon): each for each in self.widgets}
+        old_widgets = self.widgets
         self.widgets = [CardWidget(card) for card in cards]
         for widget in self.widgets:
             self._layout.addWidget(widget)
+            if old := replaced.get((widget.card.role, widget.card.icon)):
+                widget.take_over_from(old, focused)
+        for widget in old_widgets:
+            widget.hide()
+            widget.deleteLater()

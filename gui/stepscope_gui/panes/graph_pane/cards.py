@@ -89,19 +89,23 @@ def _about_the_stopped_line(session: Session, actions: Actions, debugger: Debugg
     stopped = debugger.line_stops.shown
     if stopped is None:
         return
-    title = title_of_line(stopped)
-    buttons: list[tuple[str, Callable[[], Any]]] = [("Continue", partial(_release_line, session, every=False))]
-    if debugger.line_stops.stopped is None:
-        title = f"Stepping on from {place_of(stopped)}…"
-        buttons.clear()
-    if (count := len(debugger.console.stopped_lines)) > 1:
-        title += f"  ·  1 of {count}"
-        buttons.append(("Continue all", partial(_release_line, session, every=True)))
-    buttons.append(("Stop", actions.stop.trigger))
+    is_stepping = debugger.line_stops.stopped is None
+    title = f"Stepping on from {place_of(stopped)}…" if is_stepping else title_of_line(stopped)
+    card = _stop_card(actions, title, len(debugger.console.stopped_lines), partial(_release_line, session))
+    buttons = card.buttons[1:] if is_stepping else card.buttons
     lines = debugger.lines.current
     if lines is None or lines.origin != "live":
-        buttons.append(("Show the line", partial(session.do, lambda debugger: debugger.line_stops.show())))
-    yield Card("accent", "debug-breakpoint", title, tuple(notes_on_line(stopped)), tuple(buttons))
+        buttons += (("Show the line", partial(session.do, lambda debugger: debugger.line_stops.show())),)
+    yield card._replace(lines=tuple(notes_on_line(stopped)), buttons=buttons)
+
+
+def _stop_card(actions: Actions, title: str, waiting: int, release: Callable[..., None]) -> Card:
+    """For the first of the lines or calls that wait at a breakpoint."""
+    buttons: list[tuple[str, Callable[[], Any]]] = [("Continue", partial(release, every=False))]
+    if waiting > 1:
+        title += f"  ·  1 of {waiting}"
+        buttons.append(("Continue all", partial(release, every=True)))
+    return Card("accent", "debug-breakpoint", title, buttons=(*buttons, ("Stop", actions.stop.trigger)))
 
 
 def _release_line(session: Session, *, every: bool) -> None:
@@ -112,16 +116,12 @@ def _about_the_stopped_call(session: Session, actions: Actions, debugger: Debugg
     stopped = debugger.console.stopped_call
     if stopped is None:
         return
-    title = title_of(stopped)
-    buttons: list[tuple[str, Callable[[], Any]]] = [("Continue", partial(_release_call, session, every=False))]
-    if (count := len(debugger.console.stopped_calls)) > 1:
-        title += f"  ·  1 of {count}"
-        buttons.append(("Continue all", partial(_release_call, session, every=True)))
-    buttons.append(("Stop", actions.stop.trigger))
+    card = _stop_card(actions, title_of(stopped), len(debugger.console.stopped_calls), partial(_release_call, session))
+    buttons = card.buttons
     if stopped.call.file:
-        buttons.append(("Source", partial(session.source_asked.emit, stopped.call.file, stopped.call.line)))
+        buttons += (("Source", partial(session.source_asked.emit, stopped.call.file, stopped.call.line)),)
     lines = (*notes_on(stopped), "", *arguments_of(stopped))
-    yield Card("accent", "debug-breakpoint", title, lines, tuple(buttons), most_lines=_LINES_OF_A_CALL)
+    yield card._replace(lines=lines, buttons=buttons, most_lines=_LINES_OF_A_CALL)
 
 
 def _release_call(session: Session, *, every: bool) -> None:

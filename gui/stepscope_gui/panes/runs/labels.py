@@ -20,6 +20,8 @@ _ROLES = {
 
 def status_of(run: RunInfo) -> tuple[str, str]:
     """The word, and its colour's role."""
+    if run.killed:
+        return "Killed", "changed"
     if run.interrupted:
         return "Interrupted", "changed"
     word = run.status.replace("_", " ").capitalize()
