@@ -12,6 +12,7 @@ from stepscope.debug.control.go_decision import GoAction, GoDecision, decide_go
 from stepscope.debug.control.line_stops import LineStopControl
 from stepscope.debug.control.replays import Replays
 from stepscope.debug.control.workflow_session import WorkflowSession
+from stepscope.debug.conversation.conversations import Conversations
 from stepscope.debug.evaluation.watches import Watches
 from stepscope.debug.lines.selection import LineSelection
 from stepscope.debug.navigation.navigator import HistoryNavigator
@@ -67,6 +68,8 @@ class Debugger:
         """Opens a past step line by line."""
         self.watches = Watches(self.history.source)
         """The watched expressions: the workflow's, or until one is loaded, the store's."""
+        self.conversations = Conversations()
+        """What was said up to a checkpoint."""
         self.workflow.changed.connect(self._use_workflows_watches)
         self.changed = ChangeSignal()
         """Emitted whenever a part changes, even in the middle of a command. So only take note, and read later."""
@@ -80,6 +83,7 @@ class Debugger:
             self.execution,
             self.watches,
             self.replays,
+            self.conversations,
         ):
             part.changed.connect(self.changed.emit)
         self.history.live_run = self._live_run
@@ -149,6 +153,7 @@ class Debugger:
     async def close(self) -> None:
         self.changed.disconnect_all()
         self.history.stop_reading()
+        self.conversations.stop()
         try:
             await self.replays.close()
             await self.workflow.close()

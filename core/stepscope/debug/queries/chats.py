@@ -57,7 +57,7 @@ class ChatTurn(NamedTuple):
     tokens: Tokens = Tokens()
 
 
-def _message(tree: Tree) -> tuple[str, dict[str, Tree]]:
+def role_and_fields(tree: Tree) -> tuple[str, dict[str, Tree]]:
     """A message's role and fields. The role is empty if it is not a message."""
     pair = items_of(tree)
     if tag_of(tree) == "tuple" and len(pair) == 2 and all(type(each) is str for each in pair):
@@ -72,7 +72,7 @@ def _message(tree: Tree) -> tuple[str, dict[str, Tree]]:
 
 def is_conversation(tree: Tree) -> bool:
     items = items_of(tree)
-    return bool(items) and any(_message(each)[0] for each in (items[0], items[-1]))
+    return bool(items) and any(role_and_fields(each)[0] for each in (items[0], items[-1]))
 
 
 def conversations(checkpoint: CheckpointData) -> list[ShapeMatch]:
@@ -92,12 +92,12 @@ def tokens_in(tree: Tree) -> Tokens:
 
 
 def turn_of(tree: Tree) -> ChatTurn:
-    role, fields = _message(tree)
+    role, fields = role_and_fields(tree)
     if not role:
         return ChatTurn("", preview(tree, _LONGEST_CALL, quote=False))
     texts: list[str] = []
     calls: dict[str, str] = {}  # by id, as LangChain may have a call both among the blocks and beside them
-    for block in _blocks(fields):
+    for block in blocks_of(fields):
         kind = text_in(fields_of(block), "type")
         inner = fields_of(block)
         if call := _call(inner):
@@ -112,7 +112,7 @@ def turn_of(tree: Tree) -> ChatTurn:
     return ChatTurn(role, "\n".join(filter(None, texts)), speaker, tuple(calls.values()), tokens_in(fields))
 
 
-def _blocks(fields: dict[str, Tree]) -> Iterator[Tree]:
+def blocks_of(fields: dict[str, Tree]) -> Iterator[Tree]:
     for name in (*_BODIES, "invalid_tool_calls"):
         body = fields.get(name)
         if is_sequence(body):
@@ -164,7 +164,7 @@ def one_line_summary(tree: Tree, limit: int, *, terse: bool = False, quote: bool
 def last_turn(tree: Tree, depth: int = _DEEPEST_MESSAGE) -> ChatTurn | None:
     if type(tree) not in (dict, list):
         return None
-    if _message(tree)[0]:
+    if role_and_fields(tree)[0]:
         turn = turn_of(tree)
         return turn if turn.text or turn.calls else None
     fields = fields_of(tree)

@@ -1,0 +1,141 @@
+"""The part of the Debugger that has the conversation at any checkpoint."""
+
+import asyncio
+import bisect
+import time
+
+from stepscope.debug.conversation.entries import Entry, Said
+from stepscope.debug.conversation.reader import ConversationReader
+from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.tree import HistoryTree, Segment
+from stepscope.debug.navigation.walking import iterate_cooperatively
+from stepscope.debug.signals import ChangeSignal
+from stepscope.errors import StepscopeError
+from stepscope.history.records import Status
+
+_READ_AT_ONCE = 32
+_MOST_READERS = 6
+_REST_SECONDS = 0.002
+_SHOW_EVERY_SECONDS = 0.25
+
+
+def _position(entry: Entry) -> int:
+    return entry.moment.position
+
+
+class Conversation:
+    """What had been said at a checkpoint, in order, as far as history has been read."""
+
+    def __init__(self, reader: ConversationReader, selection: Selection) -> None:
+        self._reader = reader
+        self._position = selection.position
+        self._count = bisect.bisect_right(reader.entries, selection.position, key=_position)
+        self.is_complete = reader.done > selection.position
+        is_over = selection.segment is not selection.tree.current_segment(selection.segment.run)
+        self._has_ended = reader.done == len(selection.line) and (is_over or selection.run.status is Status.FINISHED)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def said(self, first: int = 0) -> list[Said]:
+        entries = self._reader.entries[first : self._count]
+        final = self._final_answers(_position(entries[0])) if entries else []
+        return [entry.as_of(self._position, is_final=entry in final) for entry in entries]
+
+    def _final_answers(self, since: int) -> list[Entry]:
+        """What each turn's last output said, unless more was said after it."""
+        reader = self._reader
+        final = []
+        for turn in range(
+            bisect.bisect_right(reader.outcomes, since, key=lambda each: each[0]), len(reader.outcomes) + 1
+        ):
+            is_last = turn == len(reader.outcomes)
+            end = reader.done if is_last else reader.outcomes[turn][0]
+            count = bisect.bisect_left(reader.entries, end, key=_position)
+            answers = reader.outcomes[turn - 1][1]
+            if count and reader.entries[count - 1] in answers and (self._has_ended or not is_last):
+                final += answers
+        return final
+
+    def last_reply(self, executor: str) -> str:
+        """What an executor, or any within a sub-workflow, last said. Empty if it has not spoken."""
+        replies = self._reader.replies.get(executor, [])
+        count = bisect.bisect_right(replies, self._position, key=_position)
+        return replies[count - 1].as_of(self._position).part.text if count else ""
+
+
+class Conversations:
+    """The conversations of the branches that were last viewed. A long one is read in the background."""
+
+    def __init__(self) -> None:
+        self.changed = ChangeSignal()
+        self.version = 0
+        """Grows as more is read in the background."""
+        self.problem = ""
+        """Why history could not be read on."""
+        self._tree: HistoryTree | None = None
+        self._readers: dict[Segment, ConversationReader] = {}
+        self._task: asyncio.Task[None] | None = None
+        self._behind: ConversationReader | None = None
+
+    def at(self, selection: Selection) -> Conversation:
+        """It is quick. If the result is not complete, `changed` tells when to ask again."""
+        reader = self._reader_for(selection)
+        if len(selection.line) - reader.done <= _READ_AT_ONCE:
+            try:
+                self.read_all(selection)
+            except StepscopeError as error:
+                self.problem = str(error)
+        elif self._task is None or self._task.done() or self._behind is not reader:
+            self.stop()
+            self._behind = reader
+            self._task = asyncio.ensure_future(self._catch_up(reader, selection))
+        return Conversation(reader, selection)
+
+    def read_all(self, selection: Selection) -> Conversation:
+        """However long it takes."""
+        reader = self._reader_for(selection)
+        for _ in reader.read(selection.line, len(selection.line)):
+            pass
+        self.problem = ""
+        return Conversation(reader, selection)
+
+    def _reader_for(self, selection: Selection) -> ConversationReader:
+        if selection.tree is not self._tree:
+            self.stop()
+            self._tree = selection.tree
+            self._readers = {}
+        segment = selection.segment
+        reader = self._readers.pop(segment, None)
+        if reader is None and segment.previous_turn is not None:
+            reader = self._readers.pop(segment.previous_turn, None)
+        if reader is None or not reader.fits(selection.line):
+            reader = ConversationReader(selection.catalog, selection.tree.root)
+        self._readers[segment] = reader
+        if len(self._readers) > _MOST_READERS:
+            del self._readers[next(iter(self._readers))]
+        return reader
+
+    async def _catch_up(self, reader: ConversationReader, selection: Selection) -> None:
+        shown = time.monotonic()
+        steps = (True for _ in reader.read(selection.line, len(selection.line)))
+        try:
+            async for _ in iterate_cooperatively(steps, lambda: asyncio.sleep(_REST_SECONDS)):
+                if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
+                    self._grown("")
+                    shown = time.monotonic()
+        except StepscopeError as error:
+            if str(error) != self.problem:  # or else showing it would begin the same reading again, for ever
+                self._grown(str(error))
+        else:
+            self._grown("")
+
+    def _grown(self, problem: str) -> None:
+        self.problem = problem
+        self.version += 1
+        self.changed.emit()
+
+    def stop(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+            self._task = None

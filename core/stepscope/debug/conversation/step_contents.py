@@ -1,0 +1,122 @@
+"""Gathers the chat messages that one step wrote, sent and gave out, and what its models answered."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stepscope.debug.calls.view import CallView
+from stepscope.debug.conversation.holders import Holder, ListChange, Place
+from stepscope.debug.conversation.parts import Part, lists_in, parts_of_message, texts_in
+from stepscope.debug.navigation.call_index import CallIndex
+from stepscope.history.document import CheckpointData, values_in
+from stepscope.history.records import HandlerCall, StepRecord
+from stepscope.runtime.calls.apis.openai_chat import message_json
+from stepscope.values.changes import Change
+from stepscope.values.tree import Tree
+
+_KEPT = ("shared", "state")
+
+
+class ModelAnswer(NamedTuple):
+    """What a recorded model call of a step answered."""
+
+    executor: str
+    attempt: str
+    messages: list[Tree]
+    parts: list[Part]
+    is_typed: bool
+
+
+class MessageLists:
+    """All lists of messages that have been seen along a line of checkpoints."""
+
+    def __init__(self) -> None:
+        self._holders: dict[Place, dict[Place, Holder]] = {}
+        """By the value that they are in."""
+
+    def kept(self) -> Iterator[Holder]:
+        for root, holders in self._holders.items():
+            if root.is_kept:
+                yield from holders.values()
+
+    def update(self, root: Place, tree: Tree, executor: str) -> list[ListChange]:
+        old = self._holders.pop(root, {})
+        new = {}
+        changes = []
+        for found in lists_in(tree, root.steps):
+            place = root._replace(steps=found.steps)
+            holder = old.pop(place, None)
+            if holder is None or (not root.is_kept and len(found.items) == 1):  # each sending of it is another
+                holder = Holder(place)
+            new[place] = holder
+            changes.append(holder.update(found.items, executor, is_lone=found.is_lone))
+        if root.is_kept:
+            changes += [holder.update([], executor) for holder in old.values()]
+        if new:
+            self._holders[root] = new
+        return changes
+
+    def changes_in(self, checkpoint: CheckpointData, *, is_first: bool) -> list[ListChange]:
+        record = checkpoint.record
+        changes = []
+        for root, executor in self._written(checkpoint, is_first).items():
+            value = values_in(checkpoint.document, root.section).get(root.owner, {}).get(str(root.steps[0]))
+            changes += self.update(root, value, executor)
+        for message in record.messages:
+            if message.call is not None and message.call < len(record.calls):
+                executor = record.calls[message.call].executor
+                changes += self.update(Place("sent", executor), message.value, executor)
+            elif record.cause == "start":
+                changes += self.update(Place("sent", ""), message.value, "")
+        for call in record.calls:
+            for output in call.outputs:
+                changes += self.update(Place("output", call.executor), output, call.executor)
+        return changes
+
+    def _written(self, checkpoint: CheckpointData, is_first: bool) -> dict[Place, str]:
+        """The values of state that the step changed, each with who did."""
+        record = checkpoint.record
+        executors = {call.executor for call in record.calls}
+        sole = next(iter(executors)) if len(executors) == 1 else ""
+        changes = [(change, sole) for change in record.changes]
+        if is_first:
+            changes = [(Change("set", (section,)), "") for section in _KEPT]
+        changes += [(change, call.executor) for call in record.calls for change in call.changes]
+        written = {}
+        for change, executor in changes:
+            if change.path and change.path[0] in _KEPT:
+                for root in self._roots_under(checkpoint, [str(each) for each in change.path[:3]]):
+                    written[root] = executor or (root.owner if root.owner in executors else "")
+        return written
+
+    def _roots_under(self, checkpoint: CheckpointData, path: list[str]) -> list[Place]:
+        if len(path) == 3:
+            return [Place(path[0], path[1], (path[2],))]
+        owners = values_in(checkpoint.document, path[0])
+        present = [Place(path[0], owner, (key,)) for owner in path[1:] or owners for key in owners.get(owner, ())]
+        return present + [root for root in self._holders if list(root[: len(path)]) == path]
+
+
+def model_answers(index: CallIndex, record: StepRecord) -> list[ModelAnswer]:
+    answers = []
+    for call in record.calls:
+        for use in call.effects:
+            if use.returned and index.is_model_call(use.attempt):
+                view = CallView(index.outline_with_result(use.attempt))
+                messages = [message_json(each) for each in view.answers]
+                parts = [part for each in messages for part in parts_of_message(each)]
+                answers.append(ModelAnswer(call.executor, use.attempt, messages, parts, view.attempt.is_replacement))
+    return answers
+
+
+def prompt_of(index: CallIndex, answer: ModelAnswer) -> list[Tree]:
+    prompt = CallView(index.attempt(answer.attempt)).prompt
+    return [message_json(each) for each in (*prompt.instructions, *prompt.messages)]
+
+
+def passes_on(record: StepRecord, executor: str, text: str) -> bool:
+    """Whether the executor put the text into anything that it wrote, sent or gave out."""
+    calls: dict[int | None, HandlerCall] = {i: call for i, call in enumerate(record.calls) if call.executor == executor}
+    values = [message.value for message in record.messages if message.call in calls]
+    values += [change.value for call in calls.values() for change in call.changes]
+    values += [output for call in calls.values() for output in call.outputs]
+    return any(text in found for value in values for _, found in texts_in(value))
