@@ -52,7 +52,7 @@ class DebugToolBar(QToolBar):
         self._pace_slot = self.addWidget(self._pace_controls)
         self.where = ElidedLabel("", "dim")
         self.where.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.where.setContentsMargins(12, 0, 8, 0)
+        self.where.setContentsMargins(2, 0, 4, 0)
         self.where.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         # It takes what room is left, and asks for none.
         rest = boxed(row(self.where))
@@ -95,7 +95,8 @@ class DebugToolBar(QToolBar):
             parts.append("runs elsewhere")
         elif controller.code.loaded is not None:  # the load decides where the code runs
             parts.append(controller.runner.name)
-        self.where.short_text = " · ".join(parts[1:])  # the window's title has the name too
+        # The window's title has the workflow's name too, and the status bar says where its code runs.
+        self.where.short_text = " · ".join(parts[1:2] if has_code else parts[1:])
         self.where.setText(" · ".join(filter(None, parts)))
         self.status.show_status(*_status(debugger))
         self._make_room_for_status()

@@ -16,6 +16,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.long_term_store import going_back_warnings
 from stepscope.debug.queries.summaries import refusal_text
 from stepscope.debug.queries.tracebacks import folded_traceback
+from stepscope.graph.node_names import NodeNames
 from stepscope.history.records import Failure, Status
 from stepscope.runtime.calls.in_doubt import is_about_changed_code
 from stepscope.runtime.loading import LoadError
@@ -221,7 +222,8 @@ def _about_the_code(session: Session, actions: Actions, load_error: LoadError | 
             step = f"step {selection.checkpoint_data.step + 1}"
         others = len(selection.failures) - 1
         more = f" (and {others} more: pick them in the graph)" if others else ""
-        title = f"{failure.executor or 'The run'} failed in {step}{more}{since}"
+        who = NodeNames(selection.topology).name(failure.executor) or "The run"
+        title = f"{who} failed in {step}{more}{since}"
         card = _failure(session, actions, failure, title, go_on)
         yield card._replace(summary=card.lines[0] or "It gave no reason.", most_lines=_LINES_OF_A_FAILURE)
     elif saved:
@@ -270,7 +272,8 @@ def _why_the_run_stands(session: Session, debugger: Debugger, selection: Selecti
         if is_about_changed_code(asked[0].record):
             what = f"calls {asked[0].record.data['call']}, whose code has changed"
         details = (refusal_text(asked[0]),) if asked[0].refusals else ()
-        yield Card("changed", "question", f"{asked[0].record.port} {what}{more}", details, buttons=(answer,))
+        who = NodeNames(selection.topology).name(asked[0].record.port)
+        yield Card("changed", "question", f"{who} {what}{more}", details, buttons=(answer,))
     if run.status is Status.STUCK:
         yield Card("changed", "warning", "The run is stuck", (run.reason,))
     elif run.status is Status.LIMIT_REACHED:
