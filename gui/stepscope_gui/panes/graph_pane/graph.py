@@ -21,7 +21,7 @@ from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS, NodeItem
 from stepscope_gui.canvas.view import GraphView
 from stepscope_gui.panes.graph_pane.border_looks import with_borders
 from stepscope_gui.panes.graph_pane.edge_looks import edge_looks
-from stepscope_gui.panes.graph_pane.overlays import caution_for, node_looks
+from stepscope_gui.panes.graph_pane.node_looks import caution_for, node_looks
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.menus import MenuEntries, copy, pop_up
 
