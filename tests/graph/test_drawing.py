@@ -135,7 +135,9 @@ def test_a_groups_entry_and_exit_give_way_to_its_edges_unless_they_tell_somethin
 
 def test_opposite_edges_are_one_line_and_goto_is_not_written():
     edges = drawing_of(teams()).topology.edges
-    around = [(edge.source, edge.target, edge.kind, edge.label) for edge in edges if "lead" in (edge.source, edge.target)]
+    around = [
+        (edge.source, edge.target, edge.kind, edge.label) for edge in edges if "lead" in (edge.source, edge.target)
+    ]
     assert around == [
         (START, "lead", "direct", ""),
         ("lead", "left", "two-way", ""),

@@ -54,7 +54,7 @@ def _outcome(edge: EdgeInfo, router: str, target: NodeInfo) -> str:
     if router in _TOOL_ROUTERS and (label == "tools" or (not label and _runs_tools(target))):
         return TOOL_CALL
     if label or edge.kind != "switch":
-        return _WORDS.get(label, label) if router else label
+        return _WORDS.get(label, label)
     if role_of(target) == EXIT or (router in _TOOL_ROUTERS and target.path.endswith(".after_agent")):
         return DONE
     return TOOL_CALL if target.type == "ToolNode" else ""

@@ -50,6 +50,16 @@ def code_of(executor: Any) -> Any:
     return fields_of(executor).get("_original_func", executor)
 
 
+def handoff_targets_of(executor: Any) -> set[str] | None:
+    """The ids of those to whom it may give the turn. None unless it is an agent of a handoff."""
+    fields = fields_of(executor)
+    targets = fields.get("_handoff_targets")
+    if type(targets) is not set:
+        return None
+    answerer = fields.get("_user_response_target_id")
+    return {*targets, answerer} if answerer else targets
+
+
 def handlers_of(executor: Any) -> dict[str, Any]:
     """The user's functions, by name."""
     if hasattr(executor, "_original_func"):

@@ -12,7 +12,7 @@ from stepscope.adapters.common.workflow import describe_node, segment
 from stepscope.graph import code
 from stepscope.graph.node_traits import Traits, only_passes_on
 from stepscope.graph.reached_variables import users_members
-from stepscope.graph.topology import EdgeInfo, NodeInfo, child_of
+from stepscope.graph.topology import BROADCASTS, TURNS, EdgeInfo, NodeInfo, child_of
 from stepscope.values.annotations import label, union_of
 
 
@@ -80,4 +80,15 @@ def edges_of(workflow: Any, path: str) -> Iterator[EdgeInfo]:
                 words = [written]
             source = child_of(path, segment(edge.source_id))
             target = child_of(path, segment(edge.target_id))
-            yield EdgeInfo(source, target, kind, " or ".join(words), "".join(map(code.fingerprint, tests)))
+            fingerprint = "".join(map(code.fingerprint, tests))
+            carries = _carried(workflow.executors[edge.source_id], edge.target_id)
+            yield EdgeInfo(source, target, kind, " or ".join(words), fingerprint, carries=carries)
+
+
+def _carried(source: Any, target: str) -> str:
+    """A handoff joins every agent to every other, for its broadcasts. Only some of those edges can give the turn."""
+    handoffs = internals.handoff_targets_of(source)
+    if handoffs is not None:
+        return TURNS if target in handoffs else BROADCASTS
+    is_orchestrator = any(cls.__name__ == "BaseGroupChatOrchestrator" for cls in type(source).__mro__)
+    return TURNS if is_orchestrator else ""

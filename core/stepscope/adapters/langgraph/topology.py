@@ -122,7 +122,8 @@ def edges_of(graph: Any, path: str) -> Iterator[EdgeInfo]:
             router = function_of(branch.path)
             for key, target in (branch.ends or {}).items():
                 label = code.describe(router) if router else name
-                yield edge(source, target, "switch", label if key == target else f"{key}", code.fingerprint(router))
+                chosen = edge(source, target, "switch", label if key == target else f"{key}", code.fingerprint(router))
+                yield replace(chosen, router=label)
     for source, spec in builder.nodes.items():
         if isinstance(spec.ends, dict):
             labels = spec.ends

@@ -42,6 +42,11 @@ from stepscope.values.type_names import namespace_of_module
 _FOUND_RUNNING = "subgraph that it invoked"
 
 
+def _identity(edge: EdgeInfo) -> EdgeInfo:
+    """An edge is the same one whether or not it was stored with its router's name."""
+    return replace(edge, router="")
+
+
 class LangGraphWorkflow(FrameworkWorkflow):
     """A loaded graph of LangGraph."""
 
@@ -81,7 +86,7 @@ class LangGraphWorkflow(FrameworkWorkflow):
             group = topology.as_group(nodes[path], graph)
             nodes[path] = replace(group, type=kind or group.type)
         nodes |= {node.path: node for node in topology.nodes_of(graph, path) if node.path not in nodes}
-        edges = list(dict.fromkeys([*old.edges, *topology.edges_of(graph, path)]))
+        edges = list({_identity(edge): edge for edge in (*old.edges, *topology.edges_of(graph, path))}.values())
         if list(nodes.values()) != old.nodes or edges != old.edges:
             self.topology = replace(old, nodes=list(nodes.values()), edges=edges)
 
@@ -129,10 +134,11 @@ class LangGraphWorkflow(FrameworkWorkflow):
                 nodes.append(replace(node, kind=before.kind, type=before.type, start=before.start))
             elif node.path in known or not is_found(node.path):
                 nodes.append(node)
+        known_edges = set(map(_identity, old.edges))
         edges = [
             edge
             for edge in self.topology.edges
-            if edge in old.edges or not (edge.code == TAKEN or is_found(edge.source))
+            if _identity(edge) in known_edges or not (edge.code == TAKEN or is_found(edge.source))
         ]
         return replace(self.topology, nodes=nodes, edges=edges)
 
