@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from stepscope.debug.queries.summaries import log_of
+from stepscope.debug.queries.step_log import log_of
 from stepscope.errors import StepscopeError
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.loading import LoadError

@@ -9,7 +9,8 @@ import pytest
 from stepscope.adapters.targets import parse_target, with_arguments
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.provenance import causes_of, received
-from stepscope.debug.queries.summaries import log_of, summary_of
+from stepscope.debug.queries.step_log import log_of
+from stepscope.debug.queries.summaries import summary_of
 from stepscope.history.reader import Reader
 from stepscope.history.records import MessageRef
 from tests.agents.fake_model import FakeModel

@@ -26,7 +26,8 @@ from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.queries.differences import Difference, differences, in_context, joins_of, line_pairs, requests_of
 from stepscope.debug.queries.long_term_store import store_as_json, store_as_text
 from stepscope.debug.queries.provenance import routes_of, sender_of
-from stepscope.debug.queries.summaries import log_of, summary_of
+from stepscope.debug.queries.step_log import log_of
+from stepscope.debug.queries.summaries import summary_of
 from stepscope.errors import DamagedError
 from stepscope.graph.topology import child_of
 from stepscope.history.document import CheckpointData

@@ -99,11 +99,15 @@ class Selection:
     @property
     def final_failures(self) -> list[Failure]:
         """Of the step after this branch's last checkpoint, wherever the selection is."""
-        if self.segment is self.tree.current_segment(self.segment.run):
-            return self.run.failures
-        if not self.segment.numbers:
+        return self.failures_after(self.segment)
+
+    def failures_after(self, segment: Segment) -> list[Failure]:
+        """Of the step after the last checkpoint of any branch of this history."""
+        if segment is self.tree.current_segment(segment.run):
+            return self.catalog.run(segment.run).failures
+        if not segment.numbers:
             return []
-        return self.catalog.failures.get(self.line[-1], [])
+        return self.catalog.failures.get(segment.id_at(-1), [])
 
     def parent(self) -> CheckpointData | None:
         """The checkpoint before, unless there is none or it cannot be read."""

@@ -9,7 +9,9 @@ from itertools import chain, islice
 
 from stepscope.debug.navigation.tree import HistoryLine
 from stepscope.debug.navigation.walking import records_of, walk_checkpoints
-from stepscope.debug.queries.summaries import log_of
+from stepscope.debug.queries.step_log import log_of, plain_log_of
+from stepscope.debug.queries.step_story import StepStory
+from stepscope.graph.node_names import NodeNames
 from stepscope.history.document import CheckpointData, changes_of
 from stepscope.history.reader import Reader
 from stepscope.history.value_paths import ValuePath
@@ -66,23 +68,29 @@ class Trace:
 
 
 class ActivityTrace(Trace):
-    """A trace of the milliseconds that each executor's calls took in each step in which it ran."""
+    """A trace of the milliseconds that each executor's calls took in each step in which it ran.
 
-    def __init__(self) -> None:
+    Unless it is `as_stored`, an agent that only took a broadcast in did not run.
+    """
+
+    def __init__(self, *, as_stored: bool = False) -> None:
         super().__init__()
+        self._as_stored = as_stored
         self.log_ends = array("q")
         """For each checkpoint, how many lines of log there are up to and including its own."""
 
     def extend(self, reader: Reader, line: HistoryLine) -> Iterator[None]:
         for first in range(self._start(line), len(line), _PAGE):
-            for _, record in records_of(reader, line, first, first + _PAGE):
+            for id, record in records_of(reader, line, first, first + _PAGE):
+                story = StepStory(reader, id, record, NodeNames())
                 took: dict[str, int] = {}
-                for call in record.calls:
+                for call in record.calls if self._as_stored else story.acting:
                     took[call.executor] = took.get(call.executor, 0) + call.took
                 for executor, microseconds in took.items():
                     self._add(executor, record.step, microseconds / 1000)
                 lines_before = self.log_ends[-1] if self.log_ends else 0
-                self.log_ends.append(lines_before + len(log_of(record)))
+                lines = log_of(record) if self._as_stored else plain_log_of(story)
+                self.log_ends.append(lines_before + len(lines))
                 self.done += 1
                 yield None
 
@@ -124,8 +132,8 @@ def measure(tree: Tree) -> float | None:
     return size_of(tree) if is_sequence(tree) else number_in(tree)
 
 
-def plottable(checkpoint: CheckpointData, most: int = 200) -> list[ValuePath]:
-    """The paths in state that hold numbers, then those that hold lists."""
+def plottable(checkpoint: CheckpointData, most: int = 200, names: NodeNames | None = None) -> list[ValuePath]:
+    """The paths in state that hold numbers, then those that hold lists. With `names`, none is a framework's own."""
     numbers: list[ValuePath] = []
     lists: list[ValuePath] = []
     keys = (
@@ -133,6 +141,7 @@ def plottable(checkpoint: CheckpointData, most: int = 200) -> list[ValuePath]:
         for section in ("state", "shared")
         for owner, values in checkpoint.document[section].items()
         for key, tree in islice(values.items(), most)
+        if not (names and names.is_internal(owner, key))
     )
     deeper: list[tuple[ValuePath, Tree]] = []
     for value_path, tree in chain(keys, deeper):

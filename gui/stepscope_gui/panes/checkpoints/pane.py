@@ -14,13 +14,13 @@ from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.queries.call_rows import SegmentCalls
 from stepscope.debug.queries.search import CheckpointSearch
-from stepscope.debug.queries.summaries import StepSummary
 from stepscope.errors import StepscopeError
 from stepscope.values.display import counted
 from stepscope_gui.panes.breakpoints.examples import example_of
 from stepscope_gui.panes.checkpoints.call_rows import CallListRow, UnfinishedRow
 from stepscope_gui.panes.checkpoints.delegate import CheckpointDelegate
 from stepscope_gui.panes.checkpoints.rows import CheckpointRow, CheckpointRows, ListRow
+from stepscope_gui.panes.checkpoints.wording import RowWording
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.panes.trials import TrialList
 from stepscope_gui.shell.actions import Actions
@@ -80,7 +80,9 @@ class CheckpointsPane(Pane):
 
     def reset(self) -> None:
         self._tree: HistoryTree | None = None
-        self._summaries: dict[str, StepSummary] = {}
+        self._wording: RowWording | None = None
+        self._picked: str | None = None
+        """The checkpoint whose own row the user chose last."""
         self._query: CheckpointSearch | None = None
         self._matches: dict[Segment, list[int]] = {}
         self._searched: dict[Segment, int] = {}
@@ -122,7 +124,10 @@ class CheckpointsPane(Pane):
 
     def _show_rows(self, selection: Selection) -> None:
         matches = self._matches if self._query else None
-        rows = CheckpointRows(selection, matches, self._summaries, self._calls(selection))
+        names = self._traces.names(selection)
+        if self._wording is None or (self._wording.reader, self._wording.names) != (selection.catalog.reader, names):
+            self._wording = RowWording(selection.catalog.reader, names)
+        rows = CheckpointRows(selection, matches, self._wording, self._calls(selection))
         was_in_view = self.table.shows_current_row()
         old_row = self.table.currentIndex().row()
         listed = None
@@ -133,6 +138,7 @@ class CheckpointsPane(Pane):
                 selection.shown_segments[:],
                 self._delegate.live,
                 rows.sizes,
+                self._wording,
             )
         if listed is None or listed != self._listed:  # otherwise only two rows need painting
             self._delegate.rows = rows
@@ -145,9 +151,13 @@ class CheckpointsPane(Pane):
         )
         is_at_beginning = selection.checkpoint == _beginning(selection.tree, selection.segment)
         is_on_unfinished = isinstance(current, UnfinishedRow) and current.segment is selection.segment
+        if not selection.failures or self._picked != selection.checkpoint:
+            self._picked = None
         row: int | None
         if selection.call and (call_row := rows.row_of_call(selection.call, selection.checkpoint)) is not None:
             row = call_row
+        elif selection.failures and not self._picked and not rows.is_filtered:
+            row = rows.failure_row_of(selection.segment)
         elif (is_at_beginning and is_on_heading) or (is_on_unfinished and selection.is_at_head):
             row = self.table.currentIndex().row()
         elif is_at_beginning and not selection.segment.numbers:
@@ -155,7 +165,7 @@ class CheckpointsPane(Pane):
         else:
             row = rows.row_of(selection.checkpoint)
         is_scrolled_away = is_running and self._followed and selection.is_present and not self.table.shows_current_row()
-        marked = selection.checkpoint, selection.segment, selection.call
+        marked = selection.checkpoint, selection.segment, selection.call, bool(selection.failures)
         is_pushed_down = was_in_view and row != old_row  # by the calls above it, which are read later
         self.table.set_current_row(row, scroll=(self._marked != marked or is_pushed_down) and not is_scrolled_away)
         self._marked = marked
@@ -190,11 +200,12 @@ class CheckpointsPane(Pane):
 
     def _pick(self, row: ListRow) -> None:
         selection = self.session.selection
+        self._picked = (row.id or _beginning(row.rows.tree, row.segment)) if isinstance(row, CheckpointRow) else None
         if isinstance(row, CallListRow):
             call = row.call
             self.session.do(lambda debugger: debugger.history.select_call(call))
         elif isinstance(row, UnfinishedRow):
-            self.session.do(lambda debugger: debugger.history.select_branch(row.segment))
+            self.session.do(lambda debugger: _select_unfinished(debugger, row))
         elif row.id is None:
             self.session.do(
                 lambda debugger: debugger.history.select_branch(row.segment, _beginning(row.rows.tree, row.segment))
@@ -304,6 +315,12 @@ class CheckpointsPane(Pane):
         if first := next((row for row in rows if row.id), None):
             self._pick(first)
         self.table.setFocus()
+
+
+def _select_unfinished(debugger: Debugger, row: UnfinishedRow) -> None:
+    debugger.history.select_branch(row.segment)
+    if row.failures:
+        debugger.lines.pick_executor(row.failures[0].executor)
 
 
 def _beginning(tree: HistoryTree, segment: Segment) -> str | None:

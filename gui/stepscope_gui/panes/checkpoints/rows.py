@@ -9,13 +9,15 @@ from stepscope.debug.navigation.call_placer import CallRow
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.queries.call_rows import SegmentCalls
-from stepscope.debug.queries.summaries import StepSummary, summary_of
-from stepscope.errors import StepscopeError
+from stepscope.debug.queries.step_story import in_few
+from stepscope.debug.queries.summaries import StepSummary
 from stepscope.history.ids import split_checkpoint_id
+from stepscope.history.records import Failure
 from stepscope_gui.panes.checkpoints.call_rows import CallListRow, UnfinishedRow
+from stepscope_gui.panes.checkpoints.wording import RowWording
 from stepscope_gui.widgets.table import Cell
 
-_REMEMBERED_SUMMARIES = 5000
+_MOST_NAMED = 50
 
 
 class Lane(NamedTuple):
@@ -44,7 +46,13 @@ class CheckpointRow:
     @cached_property
     def summary(self) -> StepSummary:
         assert self.id is not None
-        return self.rows.summary(self.id)
+        return self.rows.wording.summary(self.id)
+
+    @property
+    def turn(self) -> int:
+        """The number of the turn that this checkpoint begins, if its thread has several. It is that turn's heading."""
+        is_start = self.id is not None and self.summary.kind == "start"
+        return self.segment.turn if is_start and self.rows.has_turns else 0
 
     @property
     def heading(self) -> str:
@@ -75,6 +83,8 @@ class CheckpointRow:
     def cells(self) -> list[Cell]:
         if self.id is None:
             return [Cell(self.heading)]
+        if self.turn:
+            return [Cell(f"Turn {self.turn}"), Cell(self.summary.what)]
         answers = self.summary.answers and f"on {self.summary.answers}"
         return [Cell(str(self.summary.step)), Cell(self.summary.who), Cell(answers), Cell(self.summary.what)]
 
@@ -82,15 +92,24 @@ class CheckpointRow:
     def hint(self) -> str:
         if self.id is None:
             return "\n".join([self.heading, *self.segment.record.changes])
-        note = self.mark.text if self.mark else ""
-        return f"{' '.join(cell.text for cell in self.cells[1:] if cell.text)}\nCheckpoint {self.id}\n{note}".strip()
+        whole = self.rows.wording.whole_summary(self.id)
+        lines = [
+            whole.answers and f"Answered: {whole.answers}",
+            in_few(whole.actors, _MOST_NAMED) or whole.who,
+            whole.what,
+        ]
+        if self.turn:
+            lines = [f"Turn {self.turn} · {self.rows.catalog.run_name(self.segment.run)}", whole.what]
+            lines += self.segment.record.changes
+        lines += [f"Step {whole.step}, checkpoint {self.id}", self.mark.text if self.mark else ""]
+        return "\n".join(filter(None, lines))
 
 
 ListRow = CheckpointRow | CallListRow | UnfinishedRow
 
 
 class _Block(NamedTuple):
-    """One segment's rows: a heading, its checkpoints with the calls under each, and a step that has not ended."""
+    """One segment's rows: a heading, its checkpoints with the calls under each, and a step that failed or has not ended."""
 
     segment: Segment
     has_heading: bool
@@ -99,6 +118,11 @@ class _Block(NamedTuple):
     placed: int
     """How many of the calls had a checkpoint when the block was made. Their lists grow."""
     unplaced: list[CallRow]
+    failures: list[Failure]
+
+    @property
+    def has_unfinished(self) -> bool:
+        return bool(self.unplaced or self.failures)
 
     def calls_before(self, index: int) -> int:
         return min(self.calls.count_before(index), self.placed)
@@ -113,7 +137,7 @@ class _Block(NamedTuple):
 
     @property
     def size(self) -> int:
-        return self.unfinished_offset + bool(self.unplaced) + len(self.unplaced)
+        return self.unfinished_offset + self.has_unfinished + len(self.unplaced)
 
 
 class CheckpointRows(Sequence[ListRow]):
@@ -126,24 +150,34 @@ class CheckpointRows(Sequence[ListRow]):
         self,
         selection: Selection,
         matches: Mapping[Segment, Sequence[int]] | None,
-        summaries: dict[str, StepSummary],
+        wording: RowWording,
         calls: Mapping[Segment, SegmentCalls],
     ) -> None:
         catalog = selection.catalog
         self.catalog = catalog
         self.tree = selection.tree
         self.is_filtered = matches is not None
-        self._summaries = summaries
+        self.wording = wording
+        self.has_turns = any(each.record.is_turn for each in selection.tree.segments)
         self._blocks: list[_Block] = []
         self._starts = [0]
         for segment in selection.shown_segments:
             indexes = range(len(segment.numbers)) if matches is None else matches.get(segment, ())
-            has_heading = segment.ordinal > 1 or segment.subject in catalog.marks or segment.record.how != "start"
             if indexes or matches is None:
                 own = calls[segment] if matches is None and segment in calls else SegmentCalls()
-                self._blocks.append(_Block(segment, has_heading, indexes, own, len(own.rows), own.unplaced))
+                failures = selection.failures_after(segment) if matches is None else []
+                has_heading = self._has_heading(segment)
+                self._blocks.append(_Block(segment, has_heading, indexes, own, len(own.rows), own.unplaced, failures))
                 self._starts.append(self._starts[-1] + self._blocks[-1].size)
         self._block_of = {block.segment: number for number, block in enumerate(self._blocks)}
+
+    def _has_heading(self, segment: Segment) -> bool:
+        """On a thread's only branch, a turn's first checkpoint is heading enough."""
+        if segment.subject in self.catalog.marks:
+            return True
+        if segment.previous_turn and self.tree.branch_count == 1 and not self.is_filtered:
+            return segment.index_of(segment.record.first) is None
+        return segment.ordinal > 1 or segment.record.how != "start"
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -156,7 +190,7 @@ class CheckpointRows(Sequence[ListRow]):
         segment = block.segment
         offset = row - self._starts[which]
         if offset == block.unfinished_offset:
-            return UnfinishedRow(self.catalog, self.tree, segment, block.unplaced)
+            return UnfinishedRow(self.catalog, self.tree, segment, block.unplaced, block.failures, self.wording)
         if offset > block.unfinished_offset:
             return CallListRow(self.catalog, self.tree, segment, block.unplaced[offset - block.unfinished_offset - 1])
         if offset < block.has_heading:
@@ -172,16 +206,6 @@ class CheckpointRows(Sequence[ListRow]):
     @property
     def sizes(self) -> tuple[int, ...]:
         return tuple(self._starts)
-
-    def summary(self, id: str) -> StepSummary:
-        if id not in self._summaries:
-            if len(self._summaries) > _REMEMBERED_SUMMARIES:
-                self._summaries.clear()
-            try:
-                self._summaries[id] = summary_of(self.catalog.reader.record(id), terse=True)
-            except StepscopeError:
-                self._summaries[id] = StepSummary(split_checkpoint_id(id)[1], "damaged", "cannot be read", "damaged")
-        return self._summaries[id]
 
     def row_of(self, id: str) -> int | None:
         segment = self.tree.segment_of(id)
@@ -218,6 +242,12 @@ class CheckpointRows(Sequence[ListRow]):
             return self._starts[which] + block.has_heading - 1
         return self._starts[which] + block.offset_of(len(block.indexes) - 1)
 
+    def failure_row_of(self, segment: Segment) -> int | None:
+        which = self._block_of.get(segment)
+        if which is None or not self._blocks[which].failures:
+            return None
+        return self._starts[which] + self._blocks[which].unfinished_offset
+
     @cached_property
     def lane_count(self) -> int:
         return 1 + max(each.lane for each in self.lanes.values())
@@ -229,7 +259,7 @@ class CheckpointRows(Sequence[ListRow]):
         busy_until: list[int] = []
         for first, block in zip(self._starts, self._blocks, strict=False):
             segment = block.segment
-            last = self.last_row_of(segment) or 0
+            last = self.failure_row_of(segment) or self.last_row_of(segment) or 0
             fork = first
             parent = None
             origin = segment.record.origin

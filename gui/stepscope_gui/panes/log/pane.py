@@ -5,7 +5,9 @@ from itertools import groupby
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.summaries import LogLine, log_of, note_lines
+from stepscope.debug.queries.step_log import LogLine, log_of, note_lines, plain_log_of
+from stepscope.debug.queries.step_story import StepStory
+from stepscope.graph.node_names import NodeNames
 from stepscope.history.records import STREAMED_NOTE_KINDS, Note
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
@@ -17,8 +19,11 @@ _ROLES = {
     **dict.fromkeys(("failed", "error", "critical", "stderr"), "failed"),
     **dict.fromkeys(("request", "dropped", "retry", "warning", "undeclared", "edit", "console"), "changed"),
     **dict.fromkeys(("output", "answer"), "done"),
-    **dict.fromkeys(("stdout", "stream", "event", "info"), "accent"),
+    **dict.fromkeys(("stdout", "stream", "event", "info", "turn"), "accent"),
 }
+_PRINTED = ("stdout", "stderr", "failed", "console", "retry")
+"""The kinds of line whose columns may matter."""
+_TOLD = ("sent", "input")
 
 
 class LogPane(Pane):
@@ -31,7 +36,7 @@ class LogPane(Pane):
         super().__init__(session)
         self._traces = traces
         self._scrolled_to: object = None
-        self.table = Table("Log", (6, 14, 10, 0))
+        self.table = Table("Log", (5, 18, 9, 0))
         self.table.set_row_height(1.4)
         self.set_content(column(self.table, margins=(0, 4, 0, 0)), self.table)
         self.table.row_selected.connect(session.select)
@@ -56,7 +61,8 @@ class LogPane(Pane):
             read = min(count, len(ends))
             line_count = ends[read - 1] if read else 0
             starts.append(starts[-1] + line_count)
-        tail = _unstored(debugger, selection)
+        names = self._traces.names(selection)
+        tail = _unstored(debugger, selection, names or NodeNames())
         if self._traces.problem:
             tail.append(Row([Cell(self._traces.problem, "failed")], is_heading=True))
         logs: dict[str, list[LogLine]] = {}
@@ -68,9 +74,10 @@ class LogPane(Pane):
             segment, ends, _ = segment_counts[stretch]
             index = bisect.bisect_right(ends, number - starts[stretch])
             id = segment.id_at(index)
-            record = selection.catalog.reader.record(id)
+            reader = selection.catalog.reader
+            record = reader.record(id)
             if id not in logs:
-                logs[id] = log_of(record)
+                logs[id] = plain_log_of(StepStory(reader, id, record, names)) if names else log_of(record)
             line = logs[id][number - starts[stretch] - ends[index]]
             is_later = (selection.line.position_of(id) or 0) > selection.position
             return _row(record.step, line, id, "accent" if id == selection.checkpoint else "", is_later)
@@ -97,17 +104,14 @@ def _row(step: int, line: LogLine, checkpoint: str | None, tint: str = "", is_la
     text_role = "text"
     if is_later:
         text_role = "dim"
-    elif role in ("dim", "failed"):
+    elif role in ("dim", "failed") and line.kind not in _TOLD:
         text_role = role
-    text = Cell(line.text, text_role, True)
-    return Row(
-        [Cell(str(step), "dim", True), Cell(line.who, "dim" if is_later else "text"), Cell(line.kind, role), text],
-        checkpoint,
-        tint,
-    )
+    who = Cell(line.who, "dim" if is_later else "text", names=[line.who])
+    text = Cell(line.text, text_role, line.kind in _PRINTED)
+    return Row([Cell(str(step), "dim", True), who, Cell(line.kind, role), text], checkpoint, tint)
 
 
-def _unstored(debugger: Debugger, selection: Selection) -> list[Row]:
+def _unstored(debugger: Debugger, selection: Selection, names: NodeNames) -> list[Row]:
     """The rows of the step after the branch's last checkpoint: why it failed, or its output so far."""
     head = selection
     if not selection.is_at_head:
@@ -125,4 +129,4 @@ def _unstored(debugger: Debugger, selection: Selection) -> list[Row]:
                 notes = [Note(kind, "".join(each.text for each in notes))]
             for note in notes:
                 lines += note_lines(executor, note)
-    return [_row(step, line, head.checkpoint) for line in lines]
+    return [_row(step, line._replace(who=names.name(line.who)), head.checkpoint) for line in lines]

@@ -1,23 +1,17 @@
 """What each executor of a step was given, and every edge that its messages came to: taken or not, and why."""
 
-from collections.abc import Iterator
-
 from stepscope.debug.agents.calls import usage_of
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.provenance import received, routes_of, sender_of
-from stepscope.debug.queries.summaries import duration
+from stepscope.graph.node_names import NodeNames
 from stepscope.history.document import CheckpointData
-from stepscope.history.records import Message, MessageRef, Route
-from stepscope.values.display import preview
+from stepscope.history.records import MessageRef
+from stepscope_gui.panes.messages.rows import MessageRows
 from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column
-from stepscope_gui.widgets.link_list import LinkList, LinkRow
+from stepscope_gui.widgets.link_list import LinkList
 from stepscope_gui.widgets.pane import CheckpointPane
-
-_VERDICTS = {"delivered": ("taken", "accent"), "buffered": ("held", "changed"), "dropped": ("not taken", "dim")}
-_WIDTH = 120
 
 
 class MessagesPane(CheckpointPane):
@@ -42,7 +36,8 @@ class MessagesPane(CheckpointPane):
         self.heading.setText(f"Step {checkpoint.step}: what came in, and what went out")
         usage = usage_of(selection)
         self.tokens.show_text(f"Tokens: {usage}" if usage else "")
-        self.table.set_rows(list(_links(selection, checkpoint)))
+        names = None if self.session.shows_internals else NodeNames(selection.topology)
+        self.table.set_rows(list(MessageRows(selection.catalog.reader, checkpoint, names)))
         self.table.set_current_row(None)
         return None
 
@@ -52,28 +47,3 @@ class MessagesPane(CheckpointPane):
             show_in_full(self, self.session, "Message", message.value)
 
         self.session.do(show)
-
-
-def _links(selection: Selection, checkpoint: CheckpointData) -> Iterator[LinkRow]:
-    """In the order of events: answers are routed, then handlers get their messages, then what they sent is routed."""
-    routes = list(routes_of(checkpoint.id, checkpoint.record))
-    yield from (_routed(*each) for each in routes if each[0].number < checkpoint.record.early)
-    for call, delivery in received(selection.catalog.reader, checkpoint.id, checkpoint.record):
-        if delivery is not None:
-            took = f", in {duration(call.took)}" if call.took else ""
-            remark = f"{call.executor} got it from {sender_of(delivery.message)}{took}"
-            yield LinkRow(delivery.ref, "handled", preview(delivery.message.value, _WIDTH), remark, "done")
-    yield from (_routed(*each) for each in routes if each[0].number >= checkpoint.record.early)
-    for call in checkpoint.record.calls:
-        yield from (
-            LinkRow(None, "output", preview(each, _WIDTH), f"from {call.executor}", "done") for each in call.outputs
-        )
-
-
-def _routed(ref: MessageRef, message: Message, route: Route) -> LinkRow:
-    verdict, role = _VERDICTS[route.status]
-    source = message.source
-    if not source:
-        source = "fan-in" if message.joined else "input"
-    edge = f"{source} → {route.target or 'nowhere'}"
-    return LinkRow(ref, verdict, f"{edge}  {preview(message.value, _WIDTH)}", route.reason, role)

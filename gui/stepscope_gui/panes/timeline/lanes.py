@@ -1,17 +1,19 @@
 """A lane for each executor, with a bar at each step in which it ran, and a cross where it failed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontMetrics, QTextOption
+from PySide6.QtGui import QTextOption
 
-from stepscope_gui.panes.timeline.step_plot import AXIS_WIDTH, Numbers, StepPlot
+from stepscope_gui.panes.timeline.step_plot import Numbers, StepPlot
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.painting import cut_name
 
 LANE_HEIGHT = 19
+LABEL_MARGIN = 12
 
 _MOST_BARS = 300
 
@@ -23,6 +25,8 @@ class Lanes(StepPlot):
         super().__init__(session, "Timeline")
         self.lanes: dict[str, Numbers] = {}
         self.first_lane = 0
+        self.name_of: Callable[[str], str] = str
+        self.labels: list[str] = []
         self._bars: list[pg.BarGraphItem] = []
         self._failed: Mapping[str, int] = {}
         self.crosses: dict[str, pg.TextItem] = {}
@@ -60,9 +64,10 @@ class Lanes(StepPlot):
                 brush = pg.mkBrush(theme.tint(theme.series(self.first_lane + row), 0.8))
                 bars.setOpts(x0=left, x1=right, y0=row - 0.36, y1=row + 0.36, brush=brush)
         self._draw_crosses([path for path, _ in shown])
-        elide = QFontMetrics(theme.font(0.88)).elidedText
-        names = [(row, elide(path, Qt.TextElideMode.ElideLeft, AXIS_WIDTH - 8)) for row, (path, _) in enumerate(shown)]
-        self.getAxis("left").setTicks([names])
+        self.labels = [
+            cut_name(self.name_of(path), self.axis_width - LABEL_MARGIN, theme.font(0.88)) for path, _ in shown
+        ]
+        self.getAxis("left").setTicks([list(enumerate(self.labels))])
         self.setYRange(-0.55, max(len(shown), 1) - 0.45, padding=0)
 
     def _draw_crosses(self, shown: list[str]) -> None:

@@ -81,14 +81,20 @@ class PlotsView(QWidget):
         plotted = self._traces.plotted(selection)
         roles = {subject: role for subject, (_, role) in zip(plotted, legend, strict=False)}
         watches = self._session.debugger.watches.expressions if self._session.debugger else ()
-        subjects = list({str(each): each for each in (*watches, *plottable(checkpoint), *plotted)}.values())
+        found = plottable(checkpoint, names=self._traces.names(selection))
+        subjects = list({str(each): each for each in (*watches, *found, *plotted)}.values())
 
         def row_at(number: int) -> Row:
             subject = subjects[number]
             role = roles.get(subject, "dim")
             is_read = isinstance(subject, ValuePath) or subject in roles
             value = value_now(self._traces, selection, subject) if is_read else None
-            name = Cell(f"{'☑' if subject in roles else '☐'} {subject}", role, True)
+            name = Cell(
+                f"{'☑' if subject in roles else '☐'} {subject}",
+                role,
+                True,
+                names=[str(subject)] if isinstance(subject, ValuePath) else (),
+            )
             return Row([name, Cell("" if value is None else f"{value:.7g}", role, True)], subject)
 
         self.table.set_rows(LazyRows(len(subjects), row_at))
@@ -101,17 +107,19 @@ class PlotsView(QWidget):
 
     def _show_durations(self, selection: Selection, checkpoint: CheckpointData) -> None:
         series = series_along(selection.line, lambda segment: self._traces.activity(selection, segment))
+        if names := self._traces.names(selection):
+            series = {path: points for path, points in series.items() if not names.is_passage(path)}
         slowest = sorted(series, key=lambda path: -series[path][1].sum())[:_MOST_ROWS]
         roles = {
             path: theme.series(index)
             for index, path in enumerate(each for each in series if each in slowest[:_MOST_CURVES])
         }
-        self.table.set_rows(
-            [
-                Row([Cell(path, roles.get(path, "dim"), True), Cell(duration(series[path][1].sum() * 1000), "dim")])
-                for path in slowest
-            ]
-        )
+        rows = []
+        for path in slowest:
+            name = names.name(path) if names else path
+            total = duration(series[path][1].sum() * 1000)
+            rows.append(Row([Cell(name, roles.get(path, "dim"), names=[name]), Cell(total, "dim")]))
+        self.table.set_rows(rows)
         self.plot.show_curves([Curve(*series[path], role) for path, role in roles.items()], as_points=True)
         self.legend.show_entries([("Milliseconds in each step. The list has each executor's total.", "dim")])
 
@@ -120,7 +128,13 @@ class PlotsView(QWidget):
         heaviest = sorted(sizes, key=lambda value_path: -sizes[value_path])[:_MOST_ROWS]
         self.table.set_rows(
             [
-                Row([Cell(str(value_path), mono=True), Cell(size_text(sizes[value_path]), "dim")], value_path)
+                Row(
+                    [
+                        Cell(str(value_path), mono=True, names=[str(value_path)]),
+                        Cell(size_text(sizes[value_path]), "dim"),
+                    ],
+                    value_path,
+                )
                 for value_path in heaviest
             ]
         )

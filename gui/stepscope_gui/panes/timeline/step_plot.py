@@ -110,11 +110,17 @@ class StepPlot(pg.PlotWidget):  # type: ignore[misc]
         self.setMinimumHeight(20)
         self.setToolTip("Click or drag to move through history. Scroll to zoom; double-click to show all.")
         self.plotItem.hideButtons()
+        self.axis_width = AXIS_WIDTH
         self.getAxis("left").setWidth(AXIS_WIDTH)
         self.marker = pg.InfiniteLine(0)
         self.marker.setZValue(10)
         self.addItem(self.marker, ignoreBounds=True)
         self.plotItem.vb.sigRangeChangedManually.connect(lambda: setattr(self, "shows_all", False))
+
+    def set_axis_width(self, width: int) -> None:
+        if width != self.axis_width:
+            self.axis_width = width
+            self.getAxis("left").setWidth(width)
 
     def _scrub(self, x: float) -> None:
         selection = self._session.selection

@@ -4,16 +4,22 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollBar, QWidget
 
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.broadcasts import calls_that_acted
+from stepscope.graph.node_names import NodeNames
+from stepscope.graph.topology import NodeInfo, Topology, parent_of
 from stepscope_gui.panes.timeline.curves import last_step_of, value_curves
-from stepscope_gui.panes.timeline.lanes import LANE_HEIGHT, Lanes
+from stepscope_gui.panes.timeline.lanes import LABEL_MARGIN, LANE_HEIGHT, Lanes
 from stepscope_gui.panes.timeline.legend import Legend
 from stepscope_gui.panes.timeline.step_plot import AXIS_WIDTH, StepPlot, series_along
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import column, row
+from stepscope_gui.widgets.painting import text_width
 
 _MOST_LANES_BESIDE_VALUES = 4
 _AXIS_HEIGHT = 26
+_WIDEST_AXIS = 190
 
 
 class TimelineView(QWidget):
@@ -27,6 +33,8 @@ class TimelineView(QWidget):
         self.values = StepPlot(session, "Values")
         self.legend = Legend()
         self._followed = "", False
+        self._order: list[str] = []
+        self._ordered_for: object = None
         self.scroller = QScrollBar(Qt.Orientation.Vertical)
         self.scroller.valueChanged.connect(self._scroll)
         self.lanes.plotItem.vb.sigResized.connect(self._fit_scroller)
@@ -34,7 +42,8 @@ class TimelineView(QWidget):
             plot.plotItem.vb.sigXRangeChanged.connect(
                 lambda _, span, plot=plot, other=other: self._link(plot, other, span)
             )
-        plots = column(self.lanes, row(self.legend, margins=(AXIS_WIDTH + 4, 0, 0, 0)), self.values, gap=0)
+        self._legend_row = row(self.legend, margins=(AXIS_WIDTH + 4, 0, 0, 0))
+        plots = column(self.lanes, self._legend_row, self.values, gap=0)
         plots.setStretch(0, 1)
         plots.setStretch(2, 1)
         self.setLayout(row(plots, self.scroller, margins=(0, 4, 6, 2), gap=0))
@@ -61,11 +70,26 @@ class TimelineView(QWidget):
     def zoom(self) -> object:
         return tuple(self.lanes.viewRange()[0])
 
+    def _order_lanes(self, topology: Topology | None, names: NodeNames | None) -> None:
+        """It also makes room for their names."""
+        key = id(topology), names, theme.magnification()
+        if key == self._ordered_for:
+            return
+        self._ordered_for = key
+        paths = [node.path for node in _depth_first(topology.nodes if topology else []) if node.kind != "group"]
+        self._order = [path for path in paths if not (names and names.is_passage(path))]
+        self.lanes.name_of = names.name if names else str
+        widest = max((text_width(self.lanes.name_of(path), theme.font(0.88)) for path in self._order), default=0)
+        width = round(min(max(widest + LABEL_MARGIN + 1, AXIS_WIDTH), _WIDEST_AXIS * theme.magnification()))
+        self.lanes.set_axis_width(width)
+        self.values.set_axis_width(width)
+        self._legend_row.setContentsMargins(width + 4, 0, 0, 0)
+
     def show_view(self, selection: Selection) -> None:
         traces = self._traces
-        order = []
-        if selection.topology is not None:
-            order = [node.path for node in selection.topology.nodes if node.kind != "group"]
+        names = traces.names(selection)
+        self._order_lanes(selection.topology, names)
+        order = self._order
         has_values = len(order) <= _MOST_LANES_BESIDE_VALUES and bool(traces.plotted(selection))
         failed = {
             each.executor: selection.catalog.reader.record(selection.line[-1]).step + 1
@@ -81,9 +105,10 @@ class TimelineView(QWidget):
             self.lanes.setMaximumHeight(len(order) * LANE_HEIGHT + 4)
         else:
             self.lanes.setMaximumHeight(len(order) * 2 * LANE_HEIGHT + _AXIS_HEIGHT)
-        self.lanes.show_lanes(
-            order, series_along(selection.line, lambda segment: traces.activity(selection, segment)), failed
-        )
+        ran = series_along(selection.line, lambda segment: traces.activity(selection, segment))
+        if names is not None:
+            ran = {path: points for path, points in ran.items() if not names.is_passage(path)}
+        self.lanes.show_lanes(order, ran, failed)
         self.values.setVisible(has_values)
         self.legend.setVisible(has_values)
         if has_values:
@@ -94,7 +119,18 @@ class TimelineView(QWidget):
         now = selection.checkpoint, bool(selection.failures)
         if now != self._followed and selection.checkpoint_data is not None:
             self._followed = now
-            acting = selection.failures or selection.checkpoint_data.record.calls
-            ran = [order.index(each.executor) for each in acting[:1] if each.executor in order]
-            if ran and not 0 <= ran[0] - self.scroller.value() < self.lanes.room:
-                self.scroller.setValue(ran[0] - self.lanes.room // 3)
+            record = selection.checkpoint_data.record
+            acting = selection.failures or calls_that_acted(selection.catalog.reader, selection.checkpoint, record)
+            lane = next((order.index(each.executor) for each in acting if each.executor in order), None)
+            if lane is not None and not 0 <= lane - self.scroller.value() < self.lanes.room:
+                self.scroller.setValue(lane - self.lanes.room // 3)
+
+
+def _depth_first(nodes: list[NodeInfo]) -> list[NodeInfo]:
+    """Each group's nodes come where the group does."""
+    places = {node.path: place for place, node in enumerate(nodes)}
+
+    def places_along(path: str) -> list[int]:
+        return [*places_along(parent_of(path)), places.get(path, 0)] if path else []
+
+    return sorted(nodes, key=lambda node: places_along(node.path))

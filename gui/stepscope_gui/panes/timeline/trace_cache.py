@@ -17,6 +17,8 @@ from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.queries.call_rows import CallTrace
 from stepscope.debug.queries.traces import ActivityTrace, SizeTrace, Trace, ValueTrace, plottable
 from stepscope.errors import StepscopeError
+from stepscope.graph.node_names import NodeNames
+from stepscope.graph.topology import Topology
 from stepscope.history.value_paths import ValuePath
 from stepscope_gui.shell.session import Session
 
@@ -41,9 +43,11 @@ class TraceCache(QObject):
         self._session = session
         self._task: asyncio.Task[None] | None = None
         self.version = 0
+        self._shows_internals = session.shows_internals
         self._forget()
         session.opened.connect(self._forget)
         session.plot_asked.connect(self._plot)
+        session.restyled.connect(self._follow_internals)
         session.changed.connect(self._drop_removed_watches)
 
     def _forget(self) -> None:
@@ -51,11 +55,20 @@ class TraceCache(QObject):
         self._usual: list[Plotted] = []
         self._switch_to(None)
 
+    def _follow_internals(self) -> None:
+        if self._shows_internals != self._session.shows_internals:
+            self._shows_internals = self._session.shows_internals
+            self._usual = []
+            self._switch_to(None)
+            self.version += 1
+
     def _switch_to(self, tree: HistoryTree | None) -> None:
         if self._task is not None:
             self._task.cancel()
         self._tree = tree
         self._task = None
+        self._topologies: dict[int, Topology] = {}
+        self._names = NodeNames()
         self._traces: dict[tuple[Segment, type | str], Trace] = {}
         """By their class, but a watch's by its text."""
         self._behind: dict[Trace, Segment] = {}
@@ -72,10 +85,21 @@ class TraceCache(QObject):
         """That, or why the curve of a watch ends early."""
         return self.problem or next(iter(self._broken.values()), "")
 
+    def names(self, selection: Selection) -> NodeNames | None:
+        """Of every node of this history that has been seen, as a topology may grow. None while internals are shown."""
+        if selection.tree is not self._tree:
+            self._switch_to(selection.tree)
+        topology = selection.topology
+        if topology is not None and id(topology) not in self._topologies:
+            self._topologies[id(topology)] = topology
+            self._names = NodeNames(*self._topologies.values())
+        return None if self._shows_internals else self._names
+
     def plotted(self, selection: Selection) -> list[Plotted]:
         """What is plotted: the user's choice, else the first few numbers in state."""
         if self._chosen is None and selection.checkpoint_data is not None and len(self._usual) < _PLOTTED_AT_FIRST:
-            more = [each for each in plottable(selection.checkpoint_data, 20) if each not in self._usual]
+            found = plottable(selection.checkpoint_data, 20, self.names(selection))
+            more = [each for each in found if each not in self._usual]
             if more:
                 self._usual = [*self._usual, *more][:_PLOTTED_AT_FIRST]
                 self._drop_values()
@@ -105,7 +129,7 @@ class TraceCache(QObject):
         self.version += 1
 
     def activity(self, selection: Selection, segment: Segment) -> ActivityTrace:
-        return self._get(selection, segment, ActivityTrace, ActivityTrace)
+        return self._get(selection, segment, ActivityTrace, lambda: ActivityTrace(as_stored=self._shows_internals))
 
     def sizes(self, selection: Selection, segment: Segment) -> SizeTrace:
         return self._get(selection, segment, SizeTrace, SizeTrace)

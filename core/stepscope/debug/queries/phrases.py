@@ -1,0 +1,136 @@
+"""What a message, a question, an answer or a write amounts to, in a phrase. All go by the shapes of values."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from stepscope.debug.queries.chats import call_to_approve, last_turn, one_line_summary, turn_of
+from stepscope.debug.queries.find_by_shape import fields_of, items_of, text_in
+from stepscope.graph.node_names import NodeNames
+from stepscope.graph.topology import parent_of
+from stepscope.history.records import HandlerCall
+from stepscope.values.changes import Change
+from stepscope.values.display import counted
+from stepscope.values.parts import size_of
+from stepscope.values.summaries import summary, text_summary
+from stepscope.values.tree import Tree
+
+_HANDOFF_TOOL = re.compile(r"(?:handoff|transfer)(?:_back)?_to_(.+)")
+_LONGEST_RESULT = 80
+_MOST_COUNTED = 1000
+_MOST_FIELDS = 20
+_REMARKS = ("comment", "reason", "feedback", "note")
+
+
+class Phrase(NamedTuple):
+    """A few words, and fewer for where those have no room. `kind` is as a StepSummary's."""
+
+    text: str
+    kind: str = "sent"
+    brief: str = ""
+
+
+def handing_over(speaker: str) -> Phrase:
+    return Phrase(f"hands over to {speaker}", "turn", f"→ {speaker}")
+
+
+def hands_over(call: HandlerCall) -> bool:
+    return any(_HANDOFF_TOOL.fullmatch(use.name) for use in call.effects) or any(
+        note.text == "handoff_sent" for note in call.notes
+    )
+
+
+def is_plain(value: Tree) -> bool:
+    """Whether it is a number, a word or the like, which says all by itself."""
+    return size_of(value) is None
+
+
+def speech_phrase(values: Sequence[Tree], limit: int) -> Phrase | None:
+    """What an agent or its tools said in the last of `values`. None if that carries no chat message."""
+    turn = last_turn(values[-1])
+    if turn is None:
+        return None
+    if turn.role == "tool":
+        count = sum(map(_results_in, values))
+        is_short = count <= 1 and len(turn.text) <= _LONGEST_RESULT and not turn.text.startswith(("{", "["))
+        return Phrase(text_summary(turn.text, limit) if is_short else counted(max(count, 1), "result"))
+    if not turn.calls:
+        return Phrase(text_summary(turn.text, limit))
+    tools = [call.partition("(")[0].rpartition(" ")[2] for call in turn.calls]
+    if handoff := _HANDOFF_TOOL.fullmatch(tools[0]):
+        return handing_over(handoff[1])
+    listed = ", ".join(dict.fromkeys(tools))
+    return Phrase(f"asks for {listed}", brief=f"→ {listed}")
+
+
+def _results_in(value: Tree) -> int:
+    messages = items_of(fields_of(value).get("messages", value))[-_MOST_COUNTED:] or [value]
+    return len(list(takewhile(lambda each: turn_of(each).role == "tool", reversed(messages))))
+
+
+def value_text(value: Tree, limit: int, *, quote: bool = True) -> str:
+    """A state's update of one key reads `n = 2`."""
+    fields = fields_of(value)
+    if fields is value and len(fields) == 1 and last_turn(value) is None:
+        [(key, part)] = fields.items()
+        return f"{key} = {summary(part, limit, terse=True)}"
+    return one_line_summary(value, limit, terse=True, quote=quote)
+
+
+def message_text(value: Tree, limit: int) -> str:
+    """For where there is more room than in a list. Empty for an update that changes nothing."""
+    if value == {}:
+        return ""
+    if last_turn(value):
+        return one_line_summary(value, limit, terse=True)
+    return "the turn to speak" if "should_respond" in fields_of(value) else summary(value, limit)
+
+
+def question_phrase(data: Tree, limit: int) -> Phrase:
+    if call := call_to_approve(data):
+        return Phrase(f"asks to approve {call}", "request", f"asks: {call.partition('(')[0]}?")
+    return Phrase(f"asks {one_line_summary(data, limit, terse=True)}", "request")
+
+
+def is_verdict(answer: Tree) -> bool:
+    fields = fields_of(answer)
+    return "decisions" in fields or type(fields.get("approved")) is bool
+
+
+def answer_text(answer: Tree, limit: int) -> str:
+    """A form that approves or rejects something begins with that, then has its remark or its first text."""
+    fields = fields_of(answer)
+    if type(fields.get("approved")) is not bool:
+        return one_line_summary(answer, limit, terse=True, quote=False)
+    verdict = "Approved" if fields["approved"] else "Rejected"
+    if "function_call" in fields:
+        return verdict
+    said = text_in(fields, *_REMARKS, *list(fields)[:_MOST_FIELDS])
+    return f"{verdict}: {text_summary(said, limit)}" if said else verdict
+
+
+def writes_phrase(changes: Sequence[Change], names: NodeNames, limit: int) -> Phrase | None:
+    """None if none of them is to the user's state. One plain value is given, and others are only named."""
+    own = [each for each in changes if each.path[0] in ("state", "shared") and len(each.path) > 2]
+    own = [each for each in own if not names.is_internal(str(each.path[1]), each.path[2])]
+    if not own:
+        return None
+    keys = list(dict.fromkeys(map(_key_name, own)))
+    first = own[0]
+    if len(own) == 1 and first.op == "set" and len(first.path) == 3 and is_plain(first.value):
+        value = summary(first.value, limit, terse=True)
+        return Phrase(f"{keys[0]} = {value}", "quiet", value)
+    return Phrase(f"wrote {', '.join(keys)}", "quiet")
+
+
+def _key_name(change: Change) -> str:
+    section, _, key = change.path[:3]
+    return f"shared.{key}" if section == "shared" else str(key)
+
+
+def targets_text(source: str, targets: Sequence[str], names: NodeNames) -> str:
+    """Those in the sender's own group go by their titles alone."""
+    group = parent_of(source)
+    named = (names.title(each) if parent_of(each) == group else names.name(each) for each in targets)
+    return ", ".join(dict.fromkeys(named))
