@@ -70,11 +70,13 @@ def _results_in(value: Tree) -> int:
 
 
 def value_text(value: Tree, limit: int, *, quote: bool = True) -> str:
-    """A state's update of one key reads `n = 2`."""
+    """A state's update of one key reads `n: 2`. A text of several words needs no quotes."""
+    if type(value) is str and " " in value[:limit].strip():
+        quote = False
     fields = fields_of(value)
     if fields is value and len(fields) == 1 and last_turn(value) is None:
         [(key, part)] = fields.items()
-        return f"{key} = {summary(part, limit, terse=True)}"
+        return f"{key}: {summary(part, limit, terse=True, quote=False)}"
     return one_line_summary(value, limit, terse=True, quote=quote)
 
 
@@ -116,17 +118,14 @@ def writes_phrase(changes: Sequence[Change], names: NodeNames, limit: int) -> Ph
     own = [each for each in own if not names.is_internal(str(each.path[1]), each.path[2])]
     if not own:
         return None
-    keys = list(dict.fromkeys(map(_key_name, own)))
+    keys = list(dict.fromkeys(str(each.path[2]) for each in own))
     first = own[0]
     if len(own) == 1 and first.op == "set" and len(first.path) == 3 and is_plain(first.value):
         value = summary(first.value, limit, terse=True)
-        return Phrase(f"{keys[0]} = {value}", "quiet", value)
+        return Phrase(value if keys[0] == names.title(str(first.path[1])) else f"{keys[0]}: {value}", "quiet")
+    if len(keys) == 1 and first.path[0] == "shared":
+        return Phrase(f"wrote shared.{keys[0]}", "quiet", f"wrote {keys[0]}")
     return Phrase(f"wrote {', '.join(keys)}", "quiet")
-
-
-def _key_name(change: Change) -> str:
-    section, _, key = change.path[:3]
-    return f"shared.{key}" if section == "shared" else str(key)
 
 
 def targets_text(source: str, targets: Sequence[str], names: NodeNames) -> str:

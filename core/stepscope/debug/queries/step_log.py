@@ -1,23 +1,24 @@
 """A step's lines in the log: as it is stored, or in its user's terms."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from stepscope.debug.queries.broadcasts import is_broadcast
 from stepscope.debug.queries.chats import last_turn, one_line_summary
-from stepscope.debug.queries.phrases import answer_text, message_text, question_phrase
+from stepscope.debug.queries.find_by_shape import fields_of, text_in
+from stepscope.debug.queries.phrases import answer_text, hands_over, message_text, question_phrase
 from stepscope.debug.queries.step_story import StepStory, taken
 from stepscope.debug.queries.summaries import WIDTH, asked_text, is_lost, request_of, summary_of
 from stepscope.history.records import HandlerCall, Message, Note, StepRecord
 from stepscope.values.display import counted, preview, shorten
 from stepscope.values.parts import RECORD_TAGS, type_name
-from stepscope.values.summaries import summary
 from stepscope.values.tree import MISSING, Tree, tag_of
 
 _USES = {"made": "done", "reused": "reused", "failed": "failed", "cut": "cut off"}
 _LINES_SHOWN = 200
 _EVENTS_OF_TURNS = ("HandoffSentEvent", "GroupChatRequestSentEvent", "GroupChatResponseReceivedEvent")
 """They repeat what a step's other lines say."""
+_EVENT_OF_PLANS = "MagenticOrchestratorEvent"
 
 
 class LogLine(NamedTuple):
@@ -35,7 +36,7 @@ class LogLine(NamedTuple):
 def note_lines(who: str, note: Note) -> list[LogLine]:
     text = note.text
     if note.kind == "event" and note.data is not None:
-        text += f" {summary(note.data, WIDTH) if tag_of(note.data) in RECORD_TAGS else preview(note.data, WIDTH)}"
+        text += f" {preview(note.data, WIDTH)}"
     lines = text.splitlines() or [""]
     if len(lines) > _LINES_SHOWN:
         lines[_LINES_SHOWN:] = [f"… and {counted(len(lines) - _LINES_SHOWN, 'more line')}"]
@@ -49,7 +50,11 @@ def log_of(record: StepRecord) -> list[LogLine]:
         return [LogLine("input" if record.cause == "start" else "edit", "", summary_of(record).what)]
     lines = [LogLine("answer", each.source, preview(each.value, WIDTH)) for each in record.messages if each.answers]
     for call, sent in _with_messages(record):
-        lines += _work_lines(call.executor, call, call.notes, sent, asked_text)
+        who = call.executor
+        lines += _work_lines(who, call, call.notes, sent)
+        lines += [LogLine("output", who, one_line_summary(value, WIDTH, quote=False)) for value in call.outputs]
+        if (request := request_of(call)) is not MISSING:
+            lines.append(LogLine("request", who, asked_text(request, WIDTH)))
         for message in sent:
             if targets := taken(message):
                 text = f"{one_line_summary(message.value, WIDTH)} to {shorten(', '.join(targets), WIDTH)}"
@@ -62,17 +67,19 @@ def plain_log_of(story: StepStory) -> list[LogLine]:
     record = story.record
     name = story.names.name
     if record.cause != "step":
-        return log_of(record)
+        return [LogLine("input" if record.cause == "start" else "edit", "", story.summary().what)]
     if record.calls and not story.acting and not any(call.notes for call in record.calls):
         return [LogLine("broadcast", "", f"to {', '.join(story.listeners)}")]
     answers = (each for each in record.messages if each.answers)
     lines = [LogLine("answer", name(each.source), answer_text(each.value, WIDTH)) for each in answers]
     for index, (call, sent) in enumerate(_with_messages(record)):
-        notes = [note for note in call.notes if not (tag_of(note.data) and type_name(note.data) in _EVENTS_OF_TURNS)]
+        who = name(call.executor)
+        notes = list(filter(None, map(_in_plain_words, call.notes)))
         if index in story.listening:
-            lines += [line for note in notes for line in note_lines(name(call.executor), note)]
+            lines += [line for note in notes for line in note_lines(who, note)]
             continue
-        lines += _work_lines(name(call.executor), call, notes, sent, _asked_plainly)
+        lines += _work_lines(who, call, notes, sent)
+        lines += _results(who, call)
         lines += [_sending(story, each) for each in sent if not is_lost(each) and not is_broadcast(each)]
     lost = (each for each in record.messages if is_lost(each) and not is_broadcast(each))
     return lines + [_dropped(name(each.source), each) for each in lost]
@@ -85,22 +92,42 @@ def _with_messages(record: StepRecord) -> Iterator[tuple[HandlerCall, list[Messa
     return ((call, sent.get(index, [])) for index, call in enumerate(record.calls))
 
 
-def _work_lines(
-    who: str, call: HandlerCall, notes: Sequence[Note], sent: Sequence[Message], asked: Callable[[Tree, int], str]
-) -> list[LogLine]:
-    """All of a call's lines but those of its messages."""
+def _work_lines(who: str, call: HandlerCall, notes: Sequence[Note], sent: Sequence[Message]) -> list[LogLine]:
     lines = [line for note in notes for line in note_lines(who, note)]
     lines += [LogLine(use.role or use.kind, who, f"{use.name}: {_USES[use.how]}") for use in call.effects]
-    lines += [LogLine("output", who, one_line_summary(value, WIDTH, quote=False)) for value in call.outputs]
-    if (request := request_of(call)) is not MISSING:
-        lines.append(LogLine("request", who, asked(request, WIDTH)))
-    elif not call.outputs and not sent:
+    if not call.outputs and not sent and request_of(call) is MISSING:
         lines.append(LogLine("ran", who, "and sent nothing"))
     return lines
 
 
-def _asked_plainly(request: Tree, limit: int) -> str:
-    return question_phrase(request, limit).text.removeprefix("asks ")
+def _in_plain_words(note: Note) -> Note | None:
+    """An orchestration's event says only what kind it is, unless the step's other lines say that too."""
+    if note.kind != "event" or tag_of(note.data) not in RECORD_TAGS:
+        return note
+    if type_name(note.data) in _EVENTS_OF_TURNS:
+        return None
+    if type_name(note.data) != _EVENT_OF_PLANS:
+        return note
+    fields = fields_of(note.data)
+    kind = text_in(fields, "event_type").replace("_", " ")
+    content = fields.get("content")
+    return Note("event", f"{kind}: {message_text(content, WIDTH)}" if last_turn(content) else kind)
+
+
+def _results(who: str, call: HandlerCall) -> list[LogLine]:
+    """An agent that hands over outputs only the result of that call."""
+    outputs = [each for each in call.outputs if not (hands_over(call) and _is_tool_result(each))]
+    texts = [one_line_summary(each, WIDTH, quote=False, terse=bool(last_turn(each))) for each in outputs]
+    lines = [LogLine("output", who, text) for text in texts]
+    if (request := request_of(call)) is not MISSING:
+        asked = question_phrase(request, WIDTH).text.removeprefix("asks ")
+        lines.append(LogLine("request", who, "waits for a reply" if asked in texts else asked))
+    return lines
+
+
+def _is_tool_result(value: Tree) -> bool:
+    turn = last_turn(value)
+    return turn is not None and turn.role == "tool"
 
 
 def _sending(story: StepStory, message: Message) -> LogLine:

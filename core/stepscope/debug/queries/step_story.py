@@ -166,7 +166,7 @@ class StepStory:
         return Phrase(f"→ {listed}" if is_word else listed)
 
     def _value(self, value: Tree) -> str:
-        return phrases.value_text(value, self.limit, quote=type(value) is str and len(value) <= _LONGEST_LIST)
+        return phrases.value_text(value, self.limit)
 
     def _speech(self, sent: Sequence[Message]) -> Phrase | None:
         """An agent's tool calls may go out as one message each."""

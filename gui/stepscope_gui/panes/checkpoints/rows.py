@@ -109,7 +109,7 @@ ListRow = CheckpointRow | CallListRow | UnfinishedRow
 
 
 class _Block(NamedTuple):
-    """One segment's rows: a heading, its checkpoints with the calls under each, and a step that failed or has not ended."""
+    """One segment's rows: a heading, its checkpoints with the calls under each, and a step without a checkpoint."""
 
     segment: Segment
     has_heading: bool
