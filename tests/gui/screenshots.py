@@ -134,7 +134,7 @@ async def a_thread(user, folder):
     await start_desk(user, folder)
     await say_next(user, "two", 3)
     await say_next(user, "three", 5)
-    await user.click_row(user.debug.checkpoints.table, "2 input")
+    await user.click_row(user.debug.checkpoints.table, "Turn 2")
     await user.click("Rehydrate")
     await user.sees_status("Paused at step 2")
     await user.press("F5")

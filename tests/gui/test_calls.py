@@ -166,7 +166,7 @@ async def test_the_calls_of_retries_and_of_a_failed_step_are_listed_and_counted(
     await user.sees(
         lambda: [each.split()[0] for each in rows(listed)], ["0", "1", "homemade", "gpt-4.1", "homemade", "gpt-4.1"]
     )
-    assert rows(listed)[1] == "1 talk failed"
+    assert rows(listed)[1] == "1 talk ValueError"
     await sees_totals(user, "4 model calls (1 failed) · 6 → 6 tokens · $0.000028 for 1 of 3")
     await user.click_row(listed, "✕ failed")
     await user.until(lambda: "Too busy." in "".join(cards(user.debug.calls.details.response)), "the error")
@@ -262,5 +262,5 @@ async def test_recording_can_be_turned_off_for_good(user, tmp_path):
     with FakeModel("Yes") as server:
         await talked(user, tmp_path, server, 'ctx.output(ask([{"role": "user", "content": text}]))')
         await user.sees_status("Finished at step 1")
-    assert rows(user.debug.checkpoints.table) == ["0 start 'Good morning'", "1 talk Yes"]
+    assert rows(user.debug.checkpoints.table) == ["0 start Good morning", "1 talk Yes"]
     assert "model call" not in user.window.summary.text()

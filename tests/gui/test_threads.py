@@ -55,8 +55,8 @@ async def test_a_threads_turns_are_one_history_in_which_any_turn_can_be_forked(u
     await say_next(user, "two", 3)
     await say_next(user, "three", 5)
     await user.sees_row(user.debug.checkpoints.table, "acme/0: one two three")
-    assert [row for row in user.checkpoints if "·" in row] == ["Turn 2 · run 2", "Turn 3 · run 3"]
-    await user.click_row(user.debug.checkpoints.table, "2 input")
+    assert user.checkpoints[::2] == ["Turn 1 one", "Turn 2 two", "Turn 3 three"]
+    await user.click_row(user.debug.checkpoints.table, "Turn 2")
     await user.click("Rehydrate")
     await user.sees_row(user.debug.checkpoints.table, "Branch 2 · rehydrated from step 2")
     await user.press("F5")

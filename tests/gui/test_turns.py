@@ -23,7 +23,7 @@ async def test_branches_are_compared_with_all_their_turns(user, tmp_path):
     compare = await user.show(user.debug.compare)
     await user.sees_row(compare.table, "This workflow has one branch")
 
-    await user.click_row(user.debug.checkpoints.table, "2 input")
+    await user.click_row(user.debug.checkpoints.table, "Turn 2")
     await user.press("Ctrl+Shift+G")
     await user.until(lambda: "run 3" in user.debug.toolbar.where.text())
     await user.sees_status("Finished at step 3")

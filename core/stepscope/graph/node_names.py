@@ -1,6 +1,8 @@
 """What to call the nodes of a topology, by their paths."""
 
-from stepscope.graph.node_roles import ENTRY, EXIT, role_of, title_of
+from collections.abc import Collection
+
+from stepscope.graph.node_roles import ENTRY, EXIT, internal_keys_of, internal_shared_keys, role_of, title_of
 from stepscope.graph.topology import Topology, child_of, parent_of
 
 _TITLES_OF_ROLES = {ENTRY: "start", EXIT: "end"}
@@ -10,7 +12,9 @@ class NodeNames:
     """An index of topologies' nodes that names them for people. A path that none of them has is its own name."""
 
     def __init__(self, *topologies: Topology | None) -> None:
-        self.nodes = {node.path: node for topology in topologies if topology for node in topology.nodes}
+        self._topologies = [each for each in topologies if each is not None]
+        self._internal_shared: dict[str, frozenset[str]] = {}
+        self.nodes = {node.path: node for topology in self._topologies for node in topology.nodes}
 
     def role(self, path: str) -> str:
         node = self.nodes.get(path)
@@ -23,9 +27,14 @@ class NodeNames:
         """Whether it only stands for the way into or out of a graph."""
         return self.is_group(path) or self.role(path) in _TITLES_OF_ROLES
 
-    def is_internal(self, owner: str, key: object) -> bool:
-        """Whether a framework keeps this key of a node's state for itself."""
-        return owner in self.nodes and key in self.nodes[owner].internal_keys
+    def is_internal(self, section: str, owner: str, key: str, keys: Collection[str] = ()) -> bool:
+        """Whether a framework keeps this key of `state` or `shared` for itself. `keys` are all that its owner has."""
+        if section == "state":
+            return key in internal_keys_of(self.nodes.get(owner), keys)
+        if owner not in self._internal_shared:
+            found = (internal_shared_keys(topology, owner) for topology in self._topologies)
+            self._internal_shared[owner] = frozenset().union(*found)
+        return key in self._internal_shared[owner]
 
     def title(self, path: str) -> str:
         """Its name within its group."""

@@ -115,7 +115,7 @@ def answer_text(answer: Tree, limit: int) -> str:
 def writes_phrase(changes: Sequence[Change], names: NodeNames, limit: int) -> Phrase | None:
     """None if none of them is to the user's state. One plain value is given, and others are only named."""
     own = [each for each in changes if each.path[0] in ("state", "shared") and len(each.path) > 2]
-    own = [each for each in own if not names.is_internal(str(each.path[1]), each.path[2])]
+    own = [each for each in own if not names.is_internal(str(each.path[0]), str(each.path[1]), str(each.path[2]))]
     if not own:
         return None
     keys = list(dict.fromkeys(str(each.path[2]) for each in own))

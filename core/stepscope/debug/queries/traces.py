@@ -141,7 +141,7 @@ def plottable(checkpoint: CheckpointData, most: int = 200, names: NodeNames | No
         for section in ("state", "shared")
         for owner, values in checkpoint.document[section].items()
         for key, tree in islice(values.items(), most)
-        if not (names and names.is_internal(owner, key))
+        if not (names and names.is_internal(section, owner, key, values))
     )
     deeper: list[tuple[ValuePath, Tree]] = []
     for value_path, tree in chain(keys, deeper):

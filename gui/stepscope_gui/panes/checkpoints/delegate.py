@@ -173,7 +173,7 @@ def _paint_turn(painter: QPainter, area: QRectF, turn: int, message: str, role: 
 
 
 def _paint_answer(painter: QPainter, area: QRectF, answer: str) -> None:
-    theme.icon("person", "accent").paint(painter, int(area.left()), int(area.center().y()) - 7, 14, 14)
+    theme.icon("account", "accent").paint(painter, int(area.left()), int(area.center().y()) - 7, 14, 14)
     draw_text(painter, area.adjusted(18, 0, 0, 0), answer, "accent", words_font())
 
 

@@ -82,7 +82,7 @@ class CheckpointsPane(Pane):
         self._tree: HistoryTree | None = None
         self._wording: RowWording | None = None
         self._picked: str | None = None
-        """The checkpoint whose own row the user chose last."""
+        """The checkpoint whose own row the user chose, rather than that of the failure after it."""
         self._query: CheckpointSearch | None = None
         self._matches: dict[Segment, list[int]] = {}
         self._searched: dict[Segment, int] = {}
@@ -151,7 +151,8 @@ class CheckpointsPane(Pane):
         )
         is_at_beginning = selection.checkpoint == _beginning(selection.tree, selection.segment)
         is_on_unfinished = isinstance(current, UnfinishedRow) and current.segment is selection.segment
-        if not selection.failures or self._picked != selection.checkpoint:
+        marked = selection.checkpoint, selection.segment, selection.call, bool(selection.failures)
+        if marked != self._marked and not (selection.failures and self._picked == selection.checkpoint):
             self._picked = None
         row: int | None
         if selection.call and (call_row := rows.row_of_call(selection.call, selection.checkpoint)) is not None:
@@ -165,7 +166,6 @@ class CheckpointsPane(Pane):
         else:
             row = rows.row_of(selection.checkpoint)
         is_scrolled_away = is_running and self._followed and selection.is_present and not self.table.shows_current_row()
-        marked = selection.checkpoint, selection.segment, selection.call, bool(selection.failures)
         is_pushed_down = was_in_view and row != old_row  # by the calls above it, which are read later
         self.table.set_current_row(row, scroll=(self._marked != marked or is_pushed_down) and not is_scrolled_away)
         self._marked = marked
@@ -200,7 +200,9 @@ class CheckpointsPane(Pane):
 
     def _pick(self, row: ListRow) -> None:
         selection = self.session.selection
-        self._picked = (row.id or _beginning(row.rows.tree, row.segment)) if isinstance(row, CheckpointRow) else None
+        self._picked = None
+        if isinstance(row, CheckpointRow) and row.rows.failure_row_of(row.segment) is not None:
+            self._picked = row.id or _beginning(row.rows.tree, row.segment)
         if isinstance(row, CallListRow):
             call = row.call
             self.session.do(lambda debugger: debugger.history.select_call(call))

@@ -31,8 +31,10 @@ def paint_words(painter: QPainter, area: QRectF, summary: StepSummary, role: str
     font = words_font()
     left = area.left()
     if summary.who:
-        room = max(area.width() * _SHARE_OF_WHO, area.width() - text_width(summary.what, font) - _GAP)
         who = summary.who
+        room = area.width() * _SHARE_OF_WHO
+        if who.count("/") < 2:  # a deeper name is cut alike in all its rows
+            room = max(room, area.width() - text_width(summary.what, font) - _GAP)
         if len(summary.actors) > 1 and text_width(who, theme.font()) > room:
             who = in_few(summary.actors, 1)
         used = draw_name(painter, QRectF(left, area.top(), room, area.height()), who, "text", theme.font())
