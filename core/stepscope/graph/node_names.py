@@ -47,3 +47,6 @@ class NodeNames:
         """The titles along its path: `research/searcher/model`."""
         group = parent_of(path)
         return child_of(self.name(group) if group else "", self.title(path))
+
+    def path_named(self, name: str) -> str | None:
+        return next((path for path in self.nodes if self.name(path) == name), None)

@@ -1,8 +1,9 @@
 """Every open request in the store, oldest first."""
 
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.queries.chats import call_to_approve
+from stepscope.debug.queries.chats import call_to_approve, one_line_summary
 from stepscope.debug.queries.summaries import question_of
+from stepscope.graph.node_names import NodeNames
 from stepscope.values.display import preview
 from stepscope_gui.panes.runs.labels import age, origin_of
 from stepscope_gui.shell.session import Session
@@ -37,19 +38,24 @@ class InboxPane(Pane):
     def refresh(self, debugger: Debugger) -> str | None:
         catalog = debugger.history.catalog
         requests = catalog.inbox()
+        names = NodeNames(None if self.session.shows_internals else debugger.topology)
 
         def item(index: int) -> ItemRow:
             request = requests[index]
             run = catalog.runs.get(request.run)
-            title = f"{request.record.port} · {catalog.run_name(request.run)} · {origin_of(run) if run else 'damaged'}"
-            hint = f"{run.record.workflow if run else ''}: {preview(request.record.data, 600)}"
+            port = names.name(request.record.port)
+            title = f"{port} · {catalog.run_name(request.run)} · {origin_of(run) if run else 'damaged'}"
+            hint = f"{title}\n{run.record.workflow if run else ''}: {preview(request.record.data, 600)}"
             return ItemRow(
                 request.id,
                 title,
                 age(request.record.at),
                 "changed",
-                preview(call_to_approve(request.record.data) or question_of(request), 120, quote=False, terse=True),
+                one_line_summary(
+                    call_to_approve(request.record.data) or question_of(request), 120, quote=False, terse=True
+                ),
                 hint,
+                names=[port],
             )
 
         # The mark stays with its request as rows go, and moves to each that is asked.

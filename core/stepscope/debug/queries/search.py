@@ -7,6 +7,8 @@ from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryLine
 from stepscope.debug.navigation.walking import records_of, walk_checkpoints
 from stepscope.debug.queries.conditions import CheckpointCondition, pending_deliveries
+from stepscope.debug.queries.step_story import StepStory
+from stepscope.graph.node_names import NodeNames
 from stepscope.graph.topology import Topology, is_within
 from stepscope.history.document import changes_of
 from stepscope.history.records import StepRecord
@@ -25,11 +27,13 @@ class CheckpointSearch:
 
     `judge` or `@judge` is an executor, text with a comparison is a condition, and anything else, or anything in
     quotes, is text. `is:bookmarked` finds bookmarks. Raises ExpressionError for a bad condition.
+    With `names`, an executor also goes by its title, and did not run where it only took a broadcast in.
     """
 
-    def __init__(self, text: str, topology: Topology | None, catalog: Catalog) -> None:
+    def __init__(self, text: str, topology: Topology | None, catalog: Catalog, names: NodeNames | None = None) -> None:
         text = text.strip()
         self._catalog = catalog
+        self._names = names
         self._condition: CheckpointCondition | None = None
         self.problem = ""
         """Why a condition had no value at any checkpoint so far, or why the search stopped."""
@@ -44,6 +48,9 @@ class CheckpointSearch:
         elif topology is not None and topology.node(text.removeprefix("@")):
             self.kind = "executor"
             text = text.removeprefix("@")
+        elif names and (path := names.path_named(text.removeprefix("@"))):
+            self.kind = "executor"
+            text = path
         elif _OPERATOR.search(text):
             self.kind = "condition"
             self._condition = CheckpointCondition(text, topology)
@@ -85,7 +92,10 @@ class CheckpointSearch:
         if self.kind == "bookmarks":
             return mark is not None and mark.bookmarked
         if self.kind == "executor":
-            return any(is_within(call.executor, self._text) for call in record.calls)
+            if not any(is_within(call.executor, self._text) for call in record.calls):
+                return False
+            acting = StepStory(self._catalog.reader, id, record, self._names).acting if self._names else record.calls
+            return any(is_within(call.executor, self._text) for call in acting)
         values: list[Tree] = [record.label, mark.text if mark else "", *(each.value for each in record.messages)]
         for change in changes_of(record):
             if change.op != "delete" and change.path[0] in ("state", "shared", "outputs"):
@@ -93,7 +103,7 @@ class CheckpointSearch:
             elif change.op == "set" and change.path[0] == "requests" and len(change.path) == 2:
                 values.append(change.value["data"])
         for call in record.calls:
-            values.append(call.executor)
+            values += [call.executor, self._names.name(call.executor) if self._names else ""]
             values += [part for note in call.notes for part in (note.text, note.data) if part is not None]
         return any(map(self._is_in, values))
 

@@ -275,7 +275,8 @@ class CheckpointsPane(Pane):
             return
         try:
             if text.strip():
-                self._query = CheckpointSearch(text, selection.topology, selection.catalog)
+                names = self._traces.names(selection)
+                self._query = CheckpointSearch(text, selection.topology, selection.catalog, names)
         except StepscopeError as error:
             self._remark(f"{error} To search for this as text, put it in quotes.", is_wrong=True)
         if self._query is not None:

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollBar, QWidget
 
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.broadcasts import calls_that_acted
+from stepscope.debug.queries.step_story import StepStory
 from stepscope.graph.node_names import NodeNames
 from stepscope.graph.topology import NodeInfo, Topology, parent_of
 from stepscope_gui.panes.timeline.curves import last_step_of, value_curves
@@ -119,8 +119,10 @@ class TimelineView(QWidget):
         now = selection.checkpoint, bool(selection.failures)
         if now != self._followed and selection.checkpoint_data is not None:
             self._followed = now
-            record = selection.checkpoint_data.record
-            acting = selection.failures or calls_that_acted(selection.catalog.reader, selection.checkpoint, record)
+            story = StepStory(
+                selection.catalog.reader, selection.checkpoint, selection.checkpoint_data.record, NodeNames()
+            )
+            acting = selection.failures or story.acting
             lane = next((order.index(each.executor) for each in acting if each.executor in order), None)
             if lane is not None and not 0 <= lane - self.scroller.value() < self.lanes.room:
                 self.scroller.setValue(lane - self.lanes.room // 3)

@@ -230,7 +230,11 @@ def _link(found: ValueWrite | MessageCause) -> LinkRow:
         elif found.is_aside:
             verb = "joined with this from"
         return LinkRow(
-            found, f"step {found.step}", preview(message.value, 120), f"{verb} {sender_of(message)} to {targets}"
+            found,
+            f"step {found.step}",
+            preview(message.value, 120),
+            f"{verb} {sender_of(message)} to {targets}",
+            names=[message.source, *(route.target for route in message.routes)],
         )
     old = found.old
     new = found.new
@@ -241,4 +245,4 @@ def _link(found: ValueWrite | MessageCause) -> LinkRow:
     else:
         change = f"{preview(old, 24)} → {preview(new, 80)}"
     cause = f"by {found.executor}, {found.cause}" if found.executor else found.cause
-    return LinkRow(found, f"step {found.step}", change, cause)
+    return LinkRow(found, f"step {found.step}", change, cause, names=[found.executor])
