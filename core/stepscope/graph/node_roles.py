@@ -59,6 +59,8 @@ def role_of(node: NodeInfo) -> str:
     """One of `ROLES`. A group may be an agent: `kind` says whether it holds other nodes."""
     if node.role in ROLES:
         return node.role
+    if node.type == "node" and node.path.rpartition("/")[2] == "__start__":
+        return ENTRY
     return _ROLES_OF_KINDS.get(node.kind) or _ROLES_OF_TYPES.get(node.type, "function")
 
 

@@ -36,9 +36,10 @@ from stepscope.adapters.common.snapshot import (
 from stepscope.adapters.common.stored_runs import SHAPE_ERRORS, StoredCheckpoint, StoredRun, trees_of
 from stepscope.adapters.common.workflow import segment
 from stepscope.errors import StoreError
-from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, child_of
+from stepscope.graph.topology import BROADCASTS, TURNS, EdgeInfo, NodeInfo, Topology, child_of
 from stepscope.history.records import Route
 from stepscope.values.tree import MAX_BYTES, PAYLOAD, Tree, same, storable_text
+from stepscope.values.turns import should_respond
 
 _SPARSE_CLASSES = ("agent_framework._types:Content", "agent_framework._types:Message")
 _UNKNOWN = "the store does not say where it went"
@@ -197,20 +198,27 @@ def read_runs(folder: Path) -> Iterator[StoredRun]:
         yield StoredRun(AGENT_FRAMEWORK.extra, _topology(tree, folder), stored, problems[:10])
 
 
+def _carried(asked: set[bool | None]) -> str:
+    return BROADCASTS if asked == {False} else TURNS
+
+
 def _topology(tree: list[_CheckpointFile], folder: Path) -> Topology:
     kinds = {path: is_group for each in tree for path, is_group in each.nodes.items()}
-    links = [
-        (message.source, route.target)
-        for each in tree
-        for message in each.observed_messages()
-        for route in message.routes
-    ]
+    links: dict[tuple[str, str], set[bool | None]] = {}
+    for message in (message for each in tree for message in each.observed_messages()):
+        for route in message.routes:
+            links.setdefault((message.source, route.target), set()).add(should_respond(message.value))
     start = next((target for source, target in links if not source), next(iter(kinds), ""))
     nodes = [
         NodeInfo(path, "group" if kinds[path] else "executor", "executor", "", "")
         for path in sorted(kinds, key=lambda path: path != start)
     ]
-    edges = [EdgeInfo(*link) for link in dict.fromkeys(links) if link[0] in kinds and link[1] in kinds]
+    broadcasters = {source for (source, _), asked in links.items() if False in asked}
+    edges = [
+        EdgeInfo(*link, carries=_carried(asked) if link[0] in broadcasters else "")
+        for link, asked in links.items()
+        if link[0] in kinds and link[1] in kinds
+    ]
     name = tree[0].name
     if name.startswith("WorkflowBuilder-"):  # a name that the framework made up
         name = folder.name

@@ -10,11 +10,8 @@ from stepscope.debug.queries.provenance import received
 from stepscope.errors import StepscopeError
 from stepscope.history.reader import Reader
 from stepscope.history.records import HandlerCall, Message, StepRecord
-from stepscope.values.parts import follow, type_name
-from stepscope.values.tree import Tree, tag_of
+from stepscope.values.turns import should_respond
 
-_BROADCAST_TYPES = ("GroupChatParticipantMessage", "MagenticResetSignal")
-_TURN_TYPES = ("GroupChatRequestMessage",)
 _MOST_STEPS_OF_A_TURN = 8
 
 
@@ -25,27 +22,14 @@ class Turn(NamedTuple):
     speaker: str
 
 
-def _should_respond(value: Tree) -> bool | None:
-    """What a request to an agent says about answering it. None for any other value."""
-    if tag_of(value) is None:
-        return None
-    name = type_name(value)
-    if name in _BROADCAST_TYPES or name in _TURN_TYPES:
-        return name in _TURN_TYPES
-    flag = follow(value, ("should_respond",))
-    if type(flag) is bool and type(follow(value, ("messages",))) is list:
-        return flag
-    return None
-
-
 def is_broadcast(message: Message) -> bool:
     """Whether it only keeps another agent's history in step."""
-    return bool(message.source) and _should_respond(message.value) is False
+    return bool(message.source) and should_respond(message.value) is False
 
 
 def gives_turn(message: Message) -> bool:
     """Whether it asks one agent to speak next. A request to several at once is no turn."""
-    if not message.source or not _should_respond(message.value):
+    if not message.source or not should_respond(message.value):
         return False
     return sum(route.status == "delivered" for route in message.routes) == 1
 
