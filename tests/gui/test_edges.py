@@ -80,6 +80,7 @@ async def test_what_concerns_a_groups_entry_or_exit_shows_on_its_edges(user, tmp
     await sees_marks(user, 1, {("supervisor", "research_team"): ""})
     await sees_marks(user, 2, {("supervisor", "research_team"): ""})
     await user.sees(lambda: user.node("research_team").appearance.badge, "entered")
+    await sees_marks(user, 5, {(f"{searcher}/model", f"{searcher}/tools"): "search_web(…)"})
     await sees_marks(user, 7, {(searcher, lead): ""})
     assert user.node(searcher).appearance.badge == "finished"
     await sees_marks(user, 8, {(searcher, lead): "Oslo has 19 hours of daylight in June."})

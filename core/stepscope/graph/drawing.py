@@ -127,30 +127,30 @@ def _in_order(nodes: list[NodeInfo], firsts: list[str]) -> list[NodeInfo]:
     return sorted(nodes, key=lambda node: (node.path.count("/"), node.path not in starts))
 
 
-def _distances(edges: list[EdgeInfo], firsts: list[str]) -> dict[str, int]:
-    """How many edges lie between each node and the first of its group."""
+def _ranks(edges: list[EdgeInfo], firsts: list[str]) -> dict[str, int]:
+    """Numbers the nodes, those nearest to the first of their group first."""
     onward = defaultdict(list)
     for edge in edges:
         onward[edge.source].append(edge.target)
-    distances = dict.fromkeys(firsts, 0)
+    ranks = {path: rank for rank, path in enumerate(firsts)}
     pending = deque(firsts)
     while pending:
         source = pending.popleft()
         for target in onward[source]:
-            if target not in distances:
-                distances[target] = distances[source] + 1
+            if target not in ranks:
+                ranks[target] = len(ranks)
                 pending.append(target)
-    return distances
+    return ranks
 
 
 def _returns(edges: list[EdgeInfo], firsts: list[str]) -> set[Link]:
     """The unlabelled ways back that are drawn as a second head on the opposite edge. A lone loop keeps both arrows."""
     links = Counter(map(_link, edges))
     simple = {_link(edge): edge for edge in edges if links[_link(edge)] == 1 and edge.kind != "fan-in"}
-    distances = _distances(edges, firsts)
+    ranks = _ranks(edges, firsts)
 
     def remoteness(path: str) -> tuple[int, str]:
-        return distances.get(path, len(edges)), path
+        return ranks.get(path, len(ranks)), path
 
     returns = {
         link

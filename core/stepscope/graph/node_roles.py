@@ -52,6 +52,8 @@ _ROLES_OF_TYPES = {
     "HumanInTheLoopMiddleware": "person",
     **ROLES_OF_BUILTINS,
 }
+_ENTRIES = (("node", "__start__"), ("Entry", "_workflow_entry"))
+"""Each a type and an id."""
 _MIDDLEWARE_KEYS = frozenset({"jump_to", "hitl_edited_tool_calls"})
 
 
@@ -59,7 +61,7 @@ def role_of(node: NodeInfo) -> str:
     """One of `ROLES`. A group may be an agent: `kind` says whether it holds other nodes."""
     if node.role in ROLES:
         return node.role
-    if node.type == "node" and node.path.rpartition("/")[2] == "__start__":
+    if (node.type, node.path.rpartition("/")[2]) in _ENTRIES:
         return ENTRY
     return _ROLES_OF_KINDS.get(node.kind) or _ROLES_OF_TYPES.get(node.type, "function")
 

@@ -5,17 +5,15 @@ from functools import lru_cache
 
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.broadcasts import gives_turn, is_broadcast, turn_in_progress
-from stepscope.debug.queries.chats import last_turn, one_line_summary
 from stepscope.graph.drawing import Drawing, DrawnLink, Link
 from stepscope.graph.topology import parent_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import Message, Route
-from stepscope.values.display import preview, shorten
-from stepscope.values.summaries import summary
+from stepscope.values.display import preview
 from stepscope.values.tree import Tree, tag_of
 from stepscope_gui.canvas.appearance import EdgeAppearance
+from stepscope_gui.panes.graph_pane.pill_texts import message_text, update_text
 
-_LONGEST_PILL = 40
 _PLAIN = EdgeAppearance()
 _URGENCY = {"": 0, "done": 1, "changed": 2, "accent": 3}
 """Where two stored edges are drawn as one, which one's role shows."""
@@ -129,7 +127,7 @@ class _StepMarks:
     def _pill(self, link: Link, values: list[Tree]) -> str:
         value = values[0]
         is_update = self._drawing.sends_updates and type(value) is dict and tag_of(value) is None
-        text = _update_text(value) if is_update else _value_text(value)
+        text = update_text(value) if is_update else message_text(value)
         if len(values) > 1:
             return f"+{len(values) - 1:,}  {text}".strip()
         if not is_update:
@@ -139,17 +137,3 @@ class _StepMarks:
             return ""
         self._update_pills.add((link[0], text))
         return text
-
-
-def _value_text(value: Tree) -> str:
-    return one_line_summary(value, _LONGEST_PILL, terse=tag_of(value) != "enum")
-
-
-def _update_text(update: dict[str, Tree]) -> str:
-    """What a node wrote to the shared state: its last chat message, its one value, or else the keys."""
-    if last_turn(update) is not None:
-        return _value_text(update)
-    if len(update) == 1:
-        [(key, value)] = update.items()
-        return shorten(f"{key}: {summary(value, _LONGEST_PILL, terse=True)}", _LONGEST_PILL)
-    return shorten(", ".join(update), _LONGEST_PILL)

@@ -1,0 +1,47 @@
+"""What a pill on an edge says of the message that it stands for. An empty text means no pill."""
+
+from stepscope.debug.queries.chats import ChatTurn, last_turn, one_line_summary
+from stepscope.values.display import counted, shorten
+from stepscope.values.summaries import summary, text_summary
+from stepscope.values.tree import TYPE, Tree, tag_of
+
+_LONGEST = 40
+_LONGEST_CALL = 20
+"""A pill has room for about this much, and a call that is cut says less than its name alone."""
+_SIGNALS = (":ActionTrigger", ":ActionComplete", ":ConditionResult", ":LoopIterationResult", ":LoopControl")
+"""The types that a declarative workflow's actions send only to start the next."""
+
+
+def message_text(value: Tree) -> str:
+    if _is_signal(value):
+        return ""
+    if (turn := last_turn(value)) is not None:
+        return shorten(_turn_text(turn), _LONGEST)
+    is_prose = type(value) is str and " " in value[:_LONGEST].strip()
+    return one_line_summary(value, _LONGEST, terse=tag_of(value) != "enum", quote=not is_prose)
+
+
+def update_text(update: dict[str, Tree]) -> str:
+    """What a node wrote to the shared state: its last chat message, its one value, or else the keys."""
+    if last_turn(update) is not None:
+        return message_text(update)
+    if len(update) == 1:
+        [(key, value)] = update.items()
+        return shorten(f"{key}: {summary(value, _LONGEST, terse=True)}", _LONGEST)
+    return shorten(", ".join(update), _LONGEST)
+
+
+def _is_signal(value: Tree) -> bool:
+    stored_type = str(value.get(TYPE, "")) if tag_of(value) else ""
+    return "_declarative" in stored_type and stored_type.endswith(_SIGNALS)
+
+
+def _turn_text(turn: ChatTurn) -> str:
+    if len(turn.calls) > 1:
+        return counted(len(turn.calls), "tool call")
+    if turn.calls:
+        call = turn.calls[0]
+        return call if len(call) <= _LONGEST_CALL else f"{call.partition('(')[0]}(…)"
+    if turn.role == "tool" and turn.text.startswith(("{", "[")):
+        return "tool result"
+    return text_summary(turn.text, _LONGEST)
