@@ -2,7 +2,8 @@
 
 import ast
 import reprlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -65,15 +66,33 @@ class ParsedExpression:
         """The result as it would be stored. What it took from a view has its stored type."""
         return self._evaluate(names, budget, as_tree=True)
 
+    def predicate(self) -> Callable[[Mapping[str, Any]], bool]:
+        """A quick test of whether it holds, for many sets of names. Each has the limits to itself."""
+        evaluator = _Evaluator({}, Budget())
+
+        def holds(names: Mapping[str, Any]) -> bool:
+            budget = Budget()
+            evaluator.start_again(names, budget)
+            with _evaluating(budget):
+                return bool(evaluator.value_of(self.text, self.tree.body))
+
+        return holds
+
     def _evaluate(self, names: Mapping[str, Any], budget: Budget, *, as_tree: bool) -> Any:
-        try:
-            with budget.in_use():
-                result = _Evaluator(names, budget).value_of(self.text, self.tree.body)
-                return result_tree(result) if as_tree else result
-        except ExpressionError:
-            raise
-        except Exception as error:
-            raise ExpressionError(_reason(error)) from None
+        with _evaluating(budget):
+            result = _Evaluator(names, budget).value_of(self.text, self.tree.body)
+            return result_tree(result) if as_tree else result
+
+
+@contextmanager
+def _evaluating(budget: Budget) -> Iterator[None]:
+    try:
+        with budget.in_use():
+            yield
+    except ExpressionError:
+        raise
+    except Exception as error:
+        raise ExpressionError(_reason(error)) from None
 
 
 def unknown_name(name: str, known: Collection[str]) -> ExpressionError:
@@ -109,6 +128,10 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         self.functions.clear()  # else a missing name such as `type`, or an enum such as `Counter`, would be one
         self.nodes[ast.SetComp] = self._eval_set_comprehension
         self.nodes[ast.Lambda] = self._eval_lambda
+        self.start_again(names, budget)
+
+    def start_again(self, names: Mapping[str, Any], budget: Budget) -> None:
+        self.names = names
         self._budget = budget
         self._turns = 0
         self._loop_names: dict[str, Any] = {}

@@ -17,8 +17,8 @@ from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.forms.dialog import FormDialog
 from stepscope_gui.forms.form import Form
 from stepscope_gui.panes.runs.labels import origin_of
-from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import ElidedLabel, Label, boxed, button, row
 from stepscope_gui.widgets.dialogs import text_viewer
 from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree, entries_of

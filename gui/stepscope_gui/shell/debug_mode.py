@@ -32,6 +32,7 @@ from stepscope_gui.panes.runs.pane import RunsPane
 from stepscope_gui.panes.state.pane import StatePane
 from stepscope_gui.panes.timeline.panes import PlotsPane, TimelinePane
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
+from stepscope_gui.panes.value.pane import ValuePane
 from stepscope_gui.panes.watch.pane import WatchPane
 from stepscope_gui.panes.why.pane import WhyPane
 from stepscope_gui.review.inbox import InboxPane
@@ -71,6 +72,7 @@ class DebugMode(QMainWindow):
         self.runs = RunsPane(session, actions)
         self.inbox = InboxPane(session)
         self.state = StatePane(session, baseline)
+        self.value = ValuePane(session, baseline)
         self.messages = MessagesPane(session)
         self.code = CodePane(session, actions)
         self.stack = StackPane(session)
@@ -93,6 +95,7 @@ class DebugMode(QMainWindow):
         self._lines_seen: object = None
         self._before_locals: QWidget | None = None
         """The tab that was in front of the inspector before Locals came forward."""
+        self._before_value: QWidget | None = None
         session.opened.connect(self._attach_dialogs)
         self.agent_panes = (self.conversation, self.plan, self.memory)
         self.agent_features = AgentFeatures()
@@ -125,17 +128,19 @@ class DebugMode(QMainWindow):
         self.below.fill(self.why, self.plan, optional=[self.plan])
         self.bottom.fill(
             *(self.conversation, self.calls, self.code, self.timeline, self.plots, self.log),
-            *(self.diff, self.compare, self.breakpoints, self.memory),
-            optional=[self.conversation, self.calls, self.memory],
+            *(self.diff, self.compare, self.breakpoints, self.memory, self.value),
+            optional=[self.conversation, self.calls, self.memory, self.value],
             front=self.timeline,
         )
-        kinds: dict[QWidget, str] = {self.conversation: READING, self.calls: READING, self.code: CODE}
+        kinds: dict[QWidget, str] = dict.fromkeys((self.conversation, self.calls, self.value), READING)
+        kinds[self.code] = CODE
         self._split = CentreSplit(self, self.docks[2], self.bottom, kinds)
 
         session.source_asked.connect(lambda: reveal(self.code))
         self.code.commands.used.connect(lambda: reveal(self.code))
         self.stack.frame_chosen.connect(lambda: reveal(self.code))
         self.stack.frame_chosen.connect(self.code.show_selected_line)
+        self.value.wanted.connect(self._offer_value)
         session.plot_asked.connect(lambda: reveal(self.plots))
         session.diff_asked.connect(lambda: reveal(self.diff))
         session.compare_asked.connect(lambda: reveal(self.compare))
@@ -199,6 +204,17 @@ class DebugMode(QMainWindow):
         if (debugger := self._session.debugger) is not None:
             self.left.set_count(self.inbox, len(debugger.history.catalog.inbox()))
             self.bottom.set_count(self.breakpoints, len(debugger.breakpoints.enabled))
+
+    def _offer_value(self, is_wanted: bool) -> None:
+        """When it is closed, the tab that it covered comes back."""
+        was_in_front = self.bottom.currentWidget() is self.value
+        if is_wanted and not was_in_front:
+            self._before_value = self.bottom.currentWidget()
+        self.bottom.offer(self.value, is_wanted)
+        if is_wanted:
+            reveal(self.value, focus=True)
+        elif was_in_front and self._before_value is not None:
+            reveal(self._before_value)
 
     def _offer_agent_panes(self) -> None:
         had = set(self.agent_features.found)

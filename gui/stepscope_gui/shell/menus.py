@@ -198,7 +198,7 @@ class Menus:
         numbered = (debug.timeline, debug.plots, debug.log, debug.diff, debug.compare, debug.breakpoints, debug.calls)
         keys |= {pane: f"Alt+{number}" for number, pane in enumerate((*numbered, debug.memory, debug.locals), 1)}
         keys |= {debug.stack: "Alt+0", debug.code.prints: "Alt+P", debug.code.console: "Ctrl+Shift+Y"}
-        keys |= {debug.watch: "Ctrl+Shift+W"}
+        keys |= {debug.watch: "Ctrl+Shift+W", debug.value: "Ctrl+Shift+U"}
         design_panes = {"Canvas": design.canvas, "Palette": design.executors, "Properties": design.properties}
         design_panes |= {"Problems": design.problems, "YAML": design.text}
         ways = (

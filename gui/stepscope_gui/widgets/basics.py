@@ -139,9 +139,28 @@ def named(widget: W, name: str) -> W:
 
 
 def close_button(name: str, pressed: Callable[[], Any]) -> QToolButton:
-    made = named(QToolButton(), name)
-    made.setIcon(theme.icon("close", "dim"))
-    made.setToolTip(tip(name))
+    return icon_button("close", name, pressed)
+
+
+class _IconButton(QToolButton):
+    """A button whose icon follows the theme."""
+
+    def __init__(self, icon: str) -> None:
+        super().__init__()
+        self._icon = icon
+        self._theme = ""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._theme != theme.name():
+            self._theme = theme.name()
+            self.setIcon(theme.icon(self._icon, "dim"))
+        super().paintEvent(event)
+
+
+def icon_button(icon: str, name: str, pressed: Callable[[], Any], key: str = "") -> QToolButton:
+    made = named(_IconButton(icon), name)
+    made.setIcon(theme.icon(icon, "dim"))
+    made.setToolTip(tip(f"{name} ({key})" if key else name))
     made.setProperty("flat", True)
     made.clicked.connect(lambda: pressed())
     return made

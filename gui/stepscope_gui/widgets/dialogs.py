@@ -5,18 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QDir, Qt
-from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QMessageBox, QPlainTextEdit, QToolButton, QWidget
 
 from stepscope.errors import StepscopeError
-from stepscope.values.display import counted, full_text
-from stepscope.values.tree import Tree
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, button, column, named, row
 
 DIALOG_MARGINS = (16, 14, 16, 14)
 
-_MOST_SHOWN = 100_000
+MOST_SHOWN = 100_000
 _LONGEST_LINE = 2000
 _FILE_DIALOG_ICONS = {
     "backButton": "arrow-left",
@@ -132,7 +129,7 @@ def ask_file(
 
 def viewable(text: str) -> str:
     """As much of a text as can be laid out at once."""
-    lines = text[:_MOST_SHOWN].split("\n")
+    lines = text[:MOST_SHOWN].split("\n")
     pieces = (line[at : at + _LONGEST_LINE] for line in lines for at in range(0, len(line) or 1, _LONGEST_LINE))
     return "\n".join(pieces)
 
@@ -141,20 +138,3 @@ def text_viewer(name: str, text: str) -> QPlainTextEdit:
     viewer = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), name)
     viewer.setPlainText(viewable(text))
     return viewer
-
-
-def show_value(parent: QWidget, name: str, tree: Tree) -> None:
-    text = full_text(tree)
-    dialog = _dialog(parent, name[:200])
-    viewer = text_viewer(name[:200], text)
-    viewer.setFont(theme.font(mono=True))
-    size = ""
-    if len(text) > _MOST_SHOWN:
-        size = f"The first {_MOST_SHOWN:,} of "
-    copy = button("Copy all", lambda: QGuiApplication.clipboard().setText(text))
-    buttons = row(
-        Label(f"{size}{counted(len(text), 'character')}", "dim"), STRETCH, copy, button("Close", dialog.reject)
-    )
-    dialog.setLayout(column(viewer, buttons, margins=DIALOG_MARGINS, gap=10))
-    dialog.resize(640, 440)
-    dialog.show()

@@ -22,6 +22,16 @@ _OPERATOR = re.compile(r"[<>]|[=!]=|=|\b(len|any|all)\(|\.(starts|ends)with\(|['
 _PAGE = 128
 
 
+def unquoted(text: str) -> str:
+    quoted = re.fullmatch(r"\"([^\"]+)\"|'([^']+)'", text)
+    return quoted[1] or quoted[2] if quoted else text
+
+
+def is_condition(text: str) -> bool:
+    """Whether what was typed into a filter compares something, and is not text to look for."""
+    return unquoted(text) == text and _OPERATOR.search(text) is not None
+
+
 class CheckpointSearch:
     """A search for checkpoints, as typed into the filter.
 
@@ -39,10 +49,9 @@ class CheckpointSearch:
         """Why a condition had no value at any checkpoint so far, or why the search stopped."""
         self._is_over_limit = False
         self._has_evaluated = False
-        quoted = re.fullmatch(r"\"([^\"]+)\"|'([^']+)'", text)
-        if quoted:
+        if unquoted(text) != text:
             self.kind = "text"
-            text = quoted[1] or quoted[2]
+            text = unquoted(text)
         elif text == "is:bookmarked":
             self.kind = "bookmarks"
         elif topology is not None and topology.node(text.removeprefix("@")):
@@ -51,7 +60,7 @@ class CheckpointSearch:
         elif names and (path := names.path_named(text.removeprefix("@"))):
             self.kind = "executor"
             text = path
-        elif _OPERATOR.search(text):
+        elif is_condition(text):
             self.kind = "condition"
             self._condition = CheckpointCondition(text, topology)
         else:

@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import islice
 
-from stepscope.debug.agents.artifacts import ArtifactRef, text_of
+from stepscope.debug.agents.artifacts import ArtifactRef, artifact_in, text_of
 from stepscope.debug.viewers.raw_text import hex_dump
-from stepscope.debug.viewers.tables import ValueTable, table_in
+from stepscope.debug.viewers.tables import RecordTable, ValueTable, table_in
 from stepscope.errors import StepscopeError
 from stepscope.values.codec import Codec
-from stepscope.values.parts import is_sequence, parts_of, size_of
+from stepscope.values.display import counted
+from stepscope.values.parts import is_sequence, parts_of, size_of, type_name
 from stepscope.values.paths import Steps
 from stepscope.values.pictures import picture_header
-from stepscope.values.tree import MISSING, PAYLOAD, Tree, tag_of
+from stepscope.values.summaries import summary
+from stepscope.values.tree import MISSING, PAYLOAD, Tree, tag_of, tagged
 
 LONGEST_JSON = 2_000_000
 """A longer text is not read as JSON."""
@@ -87,6 +89,25 @@ def content_of_artifact(reference: Tree, artifact: ArtifactRef, data: bytes) -> 
             content.raw = content.text
     content.viewers.append(Viewer.RAW)
     return content
+
+
+def old_table_in(tree: Tree) -> ValueTable | None:
+    """The table to compare with. An empty list counts as one, so that the first rows show as added."""
+    return RecordTable([], {}) if tree == [] else content_of(tree).table
+
+
+def size_remark(tree: Tree) -> str:
+    """What the viewers do not say themselves about a value's kind and size."""
+    if (artifact := artifact_in(tree)) is not None:
+        return f"{artifact} · {artifact.media_type}"
+    if tag_of(tree) == "partial":
+        return "only its beginning was kept"
+    if tag_of(tree) == "ndarray":
+        dtype = Codec().decode(tagged("ndarray", tree[PAYLOAD] | {"shape": [0], "data": ""})).dtype
+        return f"{summary(tree)}, {dtype.name}"
+    if type(tree) is str:
+        return "" if picture_header(tree) else counted(len(tree), "character")
+    return "" if tree is MISSING or type(tree) is list else type_name(tree)
 
 
 def _add_bytes(content: Content, data: bytes, media_type: str) -> None:

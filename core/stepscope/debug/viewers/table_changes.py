@@ -33,6 +33,8 @@ class TableChanges:
 
     def __str__(self) -> str:
         added = self.old_rows.count(None)
+        if not self.old.row_count:
+            return f"{counted(added, 'row')} added" if added else ""
         kept_columns = len(self.old_columns) - self.old_columns.count(None)
         counts = (
             (self.cell_count, "cell", "changed"),

@@ -92,13 +92,14 @@ class _RowNames(Mapping[str, Any]):
 
 def _meeting(table: ValueTable, rows: Sequence[int], text: str) -> Work[list[int]]:
     """A row in which the condition has no value, as `None > 3` has none, does not meet it."""
-    condition = ParsedExpression(text, {_WHOLE_ROW, *(name.partition(".")[0] for name in table.names)})
+    known = {_WHOLE_ROW, *(name.partition(".")[0] for name in table.names)}
+    holds = ParsedExpression(text, known).predicate()
     found = []
     problem = None
     has_evaluated = False
     for row in rows:
         try:
-            if condition.evaluate_to_truth(_RowNames(table.record(row))):
+            if holds(_RowNames(table.record(row))):
                 found.append(row)
             has_evaluated = True
         except OverLimit:

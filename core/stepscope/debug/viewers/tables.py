@@ -37,6 +37,10 @@ def table_in(tree: Tree) -> "ValueTable | None":
     return None
 
 
+def is_number(cell: Tree) -> bool:
+    return type(cell) in (int, float) or tag_of(cell) in ("int", "float", "Decimal", "Fraction", "npscalar")
+
+
 def shown_text(cell: Tree) -> str:
     """A cell in one short line."""
     if type(cell) is float:

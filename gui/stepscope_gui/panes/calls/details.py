@@ -24,9 +24,11 @@ from stepscope_gui.panes.calls.labels import (
     name_of,
     paint_icon,
 )
+from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, menu_text, restyle, row
-from stepscope_gui.widgets.dialogs import show_value, text_viewer, viewable
+from stepscope_gui.widgets.dialogs import text_viewer, viewable
 
 READABLE = "Readable"
 JSON = "JSON"
@@ -86,8 +88,9 @@ class CallDetails(QWidget):
     unfolded = Signal()
     """Other messages may have come into view."""
 
-    def __init__(self, commands: QLayout, setting: QWidget) -> None:
+    def __init__(self, session: Session, commands: QLayout, setting: QWidget) -> None:
         super().__init__()
+        self.session = session
         self.contents: CallContents | None = None
         self._status = ""
         self._mode = READABLE
@@ -179,7 +182,7 @@ class CallDetails(QWidget):
             self.show_sides()
             self.unfolded.emit()
         elif isinstance(target, ShowInFull):
-            show_value(self, self.name.text(), target.text)
+            show_in_full(self, self.session, self.name.text(), target.text)
         else:
             self.followed.emit(target)
 

@@ -24,8 +24,8 @@ from stepscope_gui.panes.runs.labels import age
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import button, column, row, tip
-from stepscope_gui.widgets.dialogs import show_value
 from stepscope_gui.widgets.item_list import AGES_CHANGE_MS
 from stepscope_gui.widgets.menus import MenuEntries
 from stepscope_gui.widgets.pane import Pane
@@ -54,7 +54,7 @@ class CallsPane(Pane):
         self.bypass = QCheckBox("Bypass cache")
         self.bypass.setToolTip(tip("New runs and branches make every read and model call anew. Effects are reused."))
         self._buttons = {action: self._button_for(action) for action in self.commands.all}
-        self.details = CallDetails(row(*self._buttons.values()), self.bypass)
+        self.details = CallDetails(session, row(*self._buttons.values()), self.bypass)
         self._splitter = QSplitter(Qt.Orientation.Vertical)
         self._splitter.addWidget(self.table)
         self._splitter.addWidget(self.details)
@@ -203,7 +203,7 @@ class CallsPane(Pane):
                 details["result"] = outcome.result
             elif outcome is not None:
                 details["error"] = outcome.error
-            show_value(self, f"{record.name}, by {record.executor}", details)
+            show_in_full(self, self.session, f"{record.name}, by {record.executor}", details)
 
         self.session.do(show)
 

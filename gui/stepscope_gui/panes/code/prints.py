@@ -14,8 +14,8 @@ from stepscope.debug.queries.chats import one_line_summary
 from stepscope.runtime.lines.recording import LineRecording, PrintedValue
 from stepscope.values.display import full_text
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import column, named
-from stepscope_gui.widgets.dialogs import show_value
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
@@ -146,7 +146,7 @@ class PrintsPane(Pane):
     def _show_in_full(self, index: int) -> None:
         printed = self._recording.printed[index]
         value = printed.error if printed.value is UNSET else printed.value
-        show_value(self, self._recording.prints[printed.print].expression, value)
+        show_in_full(self, self.session, self._recording.prints[printed.print].expression, value)
 
     def _menu(self, index: int) -> MenuEntries:
         printed = self._recording.printed[index]

@@ -12,8 +12,8 @@ from stepscope.values.display import preview, shorten
 from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.panes.compare.baseline import Baseline, BaselineBox, checkpoint_name
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import PANE_MARGINS, STRETCH, Label, column, row
-from stepscope_gui.widgets.dialogs import show_value
 from stepscope_gui.widgets.pane import CheckpointPane
 from stepscope_gui.widgets.table import Cell, Row, Table
 
@@ -40,7 +40,9 @@ class DiffPane(CheckpointPane):
             column(row(self.heading, self.box, STRETCH, margins=PANE_MARGINS), self.table, gap=2), self.table
         )
         self.table.row_activated.connect(
-            lambda each: show_value(self, each.path, each.old if each.new is MISSING else each.new)
+            lambda each: show_in_full(
+                self, session, each.path, each.old if each.new is MISSING else each.new, old=each.old
+            )
         )
 
     def reset(self) -> None:

@@ -21,9 +21,9 @@ from stepscope_gui.panes.console.evaluating import (
 )
 from stepscope_gui.panes.console.expression_edit import ExpressionEdit
 from stepscope_gui.panes.console.transcript import ConsoleEntry, Transcript
-from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.panes.state.value_menu import value_menu
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import Label, button, column, restyle, row, tip
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane

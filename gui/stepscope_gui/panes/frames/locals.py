@@ -18,9 +18,9 @@ from stepscope.runtime.lines.recording import LineEnding
 from stepscope.values.parts import opaque, size_of
 from stepscope.values.paths import Step, format_steps
 from stepscope.values.tree import MISSING, Tree
-from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.panes.state.value_menu import value_menu
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import column
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane

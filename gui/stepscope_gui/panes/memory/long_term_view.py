@@ -18,8 +18,9 @@ from stepscope.history.document import CheckpointData
 from stepscope.history.item_log import ItemRecord, ItemWrite, open_writes
 from stepscope.history.items import ItemReader, StoreSection, store_section
 from stepscope.values.display import counted, preview
+from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column
-from stepscope_gui.widgets.dialogs import show_value
 from stepscope_gui.widgets.table import Cell, LazyRows, Row, Table
 
 _WIDTH = 300
@@ -29,8 +30,9 @@ _VERBS = {"get": "read", "put": "written", "delete": "deleted", "search": "searc
 class LongTermView(QWidget):
     """The table of a long-term store's items, under a line that says whose store it is."""
 
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
+        self.session = session
         self.caption = Label("", "dim", wrap=True)
         self.table = Table("Long-term store", (16, 14, 0, 24), ("Namespace", "Key", "Value", "Last change"))
         self.table.row_activated.connect(self._show_value)
@@ -43,7 +45,9 @@ class LongTermView(QWidget):
 
     def _show_value(self, subject: object) -> None:
         if isinstance(subject, StoreCall) or (isinstance(subject, ItemRecord) and not subject.is_deleted):
-            show_value(self, f"{namespace_text(subject.namespace)} {key_text(subject.key)}", subject.value)
+            show_in_full(
+                self, self.session, f"{namespace_text(subject.namespace)} {key_text(subject.key)}", subject.value
+            )
 
     def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> None:
         record_store = selection.catalog.record_store

@@ -15,8 +15,8 @@ from stepscope.values.display import preview
 from stepscope_gui.panes.memory.long_term_view import LongTermView
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import column
-from stepscope_gui.widgets.dialogs import show_value
 from stepscope_gui.widgets.pane import CheckpointPane
 from stepscope_gui.widgets.table import Cell, Row, Table
 
@@ -36,7 +36,7 @@ class MemoryPane(CheckpointPane):
         self._traces = traces
         self.table = Table("Memory", (6, 0, 14, 9), ("Score", "Text", "Source", "Written by"))
         self.table.row_activated.connect(self._enter)
-        self.long_term = LongTermView()
+        self.long_term = LongTermView(session)
         self.set_content(column(self.table, self.long_term), self.table)
         self.reset()
 
@@ -51,7 +51,7 @@ class MemoryPane(CheckpointPane):
 
     def _enter(self, subject: object) -> None:
         if isinstance(subject, MemoryEntry):
-            show_value(self, subject.source or "Memory", subject.text)
+            show_in_full(self, self.session, subject.source or "Memory", subject.text)
         elif isinstance(subject, AgentCall):
             self.session.select(subject.checkpoint)
         else:

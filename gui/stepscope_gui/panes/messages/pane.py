@@ -7,8 +7,8 @@ from stepscope.graph.node_names import NodeNames
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope_gui.panes.messages.rows import MessageRows
-from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column
 from stepscope_gui.widgets.link_list import LinkList
 from stepscope_gui.widgets.pane import CheckpointPane

@@ -10,10 +10,10 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.history.document import CheckpointData
 from stepscope.values.display import shorten
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import ElidedLabel, column
 from stepscope_gui.widgets.chooser import Chooser
-from stepscope_gui.widgets.dialogs import show_value
 from stepscope_gui.widgets.painting import RIGHT, draw_text, text_width
 from stepscope_gui.widgets.pane import CheckpointPane
 from stepscope_gui.widgets.table import Cell, RowDelegate, Table
@@ -89,7 +89,9 @@ class PlanPane(CheckpointPane):
         self.progress = ElidedLabel("", "dim")
         self.table = Table("Steps of the plan")
         self.table.setItemDelegate(_PlanDelegate(self.table))
-        self.table.row_activated.connect(lambda item: show_value(self, "Step of the plan", _in_full(item)))
+        self.table.row_activated.connect(
+            lambda item: show_in_full(self, self.session, "Step of the plan", _in_full(item))
+        )
         head = column(self.chooser.box, self.goal, self.progress, margins=(12, 6, 12, 0), gap=2)
         self.set_content(column(head, self.table, gap=4), self.table)
 

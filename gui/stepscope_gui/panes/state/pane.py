@@ -16,9 +16,9 @@ from stepscope.history.value_paths import ValuePath
 from stepscope.runtime.options import stored_options
 from stepscope.values.tree import MISSING, Tree, same
 from stepscope_gui.panes.compare.baseline import Baseline, BaselineBox
-from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.panes.state.value_menu import value_menu
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column, row
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import CheckpointPane
@@ -100,7 +100,8 @@ class StatePane(CheckpointPane):
 
     def _enter(self, entry: ValueEntry) -> None:
         if entry.value is not MISSING:
-            show_in_full(self, self.session, str(entry.value_path or entry.name), entry.value)
+            path = None if entry.new is MISSING else entry.value_path
+            show_in_full(self, self.session, str(entry.value_path or entry.name), entry.value, value_path=path)
 
     def _menu(self, entry: ValueEntry) -> MenuEntries:
         session = self.session
@@ -108,7 +109,7 @@ class StatePane(CheckpointPane):
         session.selected_path = value_path
         if entry.value is MISSING:
             return []
-        entries = list(value_menu(self, session, str(value_path or entry.name), entry.value))
+        entries = list(value_menu(self, session, str(value_path or entry.name), entry.value, value_path))
         if value_path is None:
             return entries
         entries.append(("Copy path", lambda: copy(str(value_path))))

@@ -20,9 +20,9 @@ from stepscope_gui.panes.console.evaluating import (
     slow_result,
 )
 from stepscope_gui.panes.console.expression_edit import ExpressionEdit
-from stepscope_gui.panes.state.artifacts import show_in_full
 from stepscope_gui.panes.state.value_menu import value_menu
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import Label, add_key, column, restyle, row
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane

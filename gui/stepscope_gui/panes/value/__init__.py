@@ -1,0 +1,1 @@
+"""The Value tab, which follows one value through history."""

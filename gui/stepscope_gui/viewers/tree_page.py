@@ -1,0 +1,79 @@
+"""The page that shows a value as a tree."""
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+
+from stepscope.debug.viewers.content import Content
+from stepscope.debug.viewers.tree_search import find_parts
+from stepscope.debug.viewers.work import Work
+from stepscope.values.display import full_text
+from stepscope.values.parts import follow
+from stepscope.values.paths import Steps, format_steps
+from stepscope.values.tree import MISSING
+from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.page import Page, Subject
+from stepscope_gui.viewers.part_menu import path_entries
+from stepscope_gui.widgets.basics import column
+from stepscope_gui.widgets.menus import MenuEntries, copy
+from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree
+
+_LISTED_AT_ONCE = 500
+
+
+class TreePage(Page):
+    """A value, or what its JSON spells, as a tree. During a search it lists the parts that match."""
+
+    part_opened = Signal(object)
+    """With a Subject."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.tree = ValueTree("Parts of the value")
+        self._root = ValueEntry("")
+        self._found: list[Steps] = []
+        self._is_listing = False
+        self.setLayout(column(self.tree))
+        self.setFocusProxy(self.tree)
+        self.tree.row_activated.connect(self._open)
+        self.tree.menu_for = self._menu
+
+    def show_content(self, content: Content, subject: Subject) -> None:
+        value = content.structure
+        is_stored = value is subject.value
+        old = subject.old if is_stored and subject.old is not MISSING else value
+        self._root = ValueEntry(subject.name, value, old, subject.path if is_stored else None, starts_open=True)
+        self.tree.set_roots([self._root])
+        self.shown_anew.emit()
+
+    def find_all(self, text: str) -> Work[range]:
+        self._found = yield from find_parts(self._root.new, text)
+        return range(len(self._found))
+
+    def show_match(self, match: int | None) -> None:
+        if match is not None:
+            first = match - match % _LISTED_AT_ONCE
+            self.tree.set_roots(map(self._entry_at, self._found[first : first + _LISTED_AT_ONCE]))
+            key = (format_steps(self._found[match]),)
+            self.tree.set_current_row(next(row for row, entry in enumerate(self.tree.entries) if entry.key == key))
+        elif self._is_listing:
+            self.tree.set_roots([self._root])
+        self._is_listing = match is not None
+
+    def _entry_at(self, steps: Steps) -> ValueEntry:
+        root = self._root
+        path = root.value_path and root.value_path.child(*steps)
+        return ValueEntry(format_steps(steps), follow(root.new, steps), follow(root.old, steps), path)
+
+    def _open(self, entry: ValueEntry) -> None:
+        if entry.value is not MISSING and entry.value is not self._root.new:
+            path = None if entry.new is MISSING else entry.value_path
+            self.part_opened.emit(Subject(str(path or entry.name), entry.value, entry.old, path))
+
+    def _menu(self, entry: ValueEntry) -> MenuEntries:
+        if entry.value is MISSING:
+            return []
+        entries = [("Show in full", partial(self._open, entry)), ("Copy value", lambda: copy(full_text(entry.value)))]
+        if entry.value_path is None or entry.new is MISSING:
+            return entries
+        return [*entries, *path_entries(self.session, entry.value_path)]
