@@ -69,6 +69,7 @@ async def test_from_afar_a_label_can_be_read_or_is_left_out_and_covers_nothing(u
 async def test_a_graph_that_was_all_in_view_stays_so_when_its_room_shrinks(user):
     await user.launch("example:order-review")
     view = user.debug.graph_pane.graph
+    await user.press("Ctrl+0")
     await user.press("Ctrl+-")
     user.window.resize(1280, 600)
     await user.until(lambda: view.height() < 400)
@@ -110,6 +111,7 @@ async def test_a_group_closes_and_opens_and_stands_for_its_nodes_while_closed(us
 async def test_zoom_pan_and_fit(user):
     await user.launch("example:order-review")
     view = user.debug.graph_pane.graph
+    await user.press("Ctrl+0")
     fitted = view.zoom
     spot = QPoint(40, 40)
     under_the_mouse = view.mapToScene(spot)

@@ -242,6 +242,7 @@ class User:
     async def click_item(self, item, view=None):
         view = view or self.debug.graph_pane.graph
         await self.focus(view)
+        view.bring_into_view(item)
         spot = view.mapFromScene(item.sceneBoundingRect().center())
         QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=spot)
         await self.let_events_run()

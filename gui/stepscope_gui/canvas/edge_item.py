@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from math import inf
 
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPainterPath, QPainterPathStroker, QPen, QPolygonF
 from PySide6.QtWidgets import QGraphicsItem, QStyle, QStyleOptionGraphicsItem, QWidget
 
@@ -19,10 +18,21 @@ from stepscope_gui.widgets.painting import CENTRE, draw_text, text_width
 _CORNER = 9
 _ARROW = 9
 _WIDEST_LABEL = 150
-_NARROWEST_LABEL = 60
-_LABEL_HEIGHT = 24
-FLAT_LABEL_HEIGHT = 17
-_FEW_LETTERS = 44
+_WIDEST_MESSAGE = 190
+_MESSAGE_HEIGHT = 21
+_FLAT_MESSAGE_HEIGHT = 17
+_LABEL_HEIGHT = 14
+_BREAKPOINT = 14
+_FLAT_ABOVE = 1.3
+
+
+def label_width(text: str) -> float:
+    """How much room an edge's own label takes."""
+    return min(text_width(text, _label_font()) + 6, _WIDEST_LABEL)
+
+
+def _label_font() -> QFont:
+    return theme.scene_font(0.86)
 
 
 def _towards(start: QPointF, end: QPointF, length: float) -> QPointF:
@@ -66,6 +76,8 @@ class EdgeItem(CachedItem):
         self._hint = hint
         self.appearance = EdgeAppearance()
         self.points: list[QPointF] = []
+        self.anchor = QPointF()
+        """Where on the route its label would best lie."""
         self._path = QPainterPath()
         self._outline: QPainterPath | None = None
         self._arrow = QPolygonF()
@@ -83,9 +95,10 @@ class EdgeItem(CachedItem):
         self.update()
         self._arrow = _arrowhead(points[-1], points[-2])
         if anchor is None:
-            self.label_item.setPos(self._path.pointAtPercent(0.5))
+            self.anchor = self._path.pointAtPercent(0.5)
         else:
-            self.label_item.setPos(_nearest_on(points, anchor))
+            self.anchor = _nearest_on(points, anchor)
+        self.label_item.setPos(self.anchor)
 
     def set_appearance(self, appearance: EdgeAppearance) -> None:
         old = self.appearance
@@ -144,73 +157,91 @@ class EdgeItem(CachedItem):
 
 
 class EdgeLabel(CachedItem):
-    """The label on an edge: its message or, when there is none, its condition and how many messages it carried."""
+    """The label on an edge: its message or, when there is none, its condition and how many messages it carried.
+
+    Its position is a point of the edge, and its box lies on or near that. A LabelPlacer decides both.
+    """
 
     def __init__(self, edge: EdgeItem) -> None:
         super().__init__()
         self.edge = edge
         self.text = ""
-        self._font = QFont()
+        """What it shows, which is nothing where there is no room."""
+        self.wanted_text = ""
         self.box = QRectF()
-        self.room = inf, inf
-        """How far it may reach to the left and to the right, in the scene, before it meets another edge's."""
-        self.drop = 0.0
-        """How far it lies below its position, in the scene, to keep off a node."""
-        self.is_enlarged = False
-        """Whether it is scaled up to stay readable. Then it drops its text rather than cover something."""
+        self.needs_place = False
+        self._looks: object = None
         self.setVisible(False)
-
-    @property
-    def centre_y(self) -> float:
-        return self.y() + self.drop
 
     def restyle(self) -> None:
         appearance = self.edge.appearance
         words = ["⊘" if appearance.is_refused and appearance.role else "", self.edge.label]
         if appearance.carried:
             words.append(f"×{appearance.carried:,}")
-        text = appearance.message or " ".join(filter(None, words))
-        if not (text or self.text or appearance.has_breakpoint or self.isVisible()):
-            return
-        is_roomy = bool(appearance.message) and not self.is_enlarged
-        self._font = theme.scene_font(0.95 if is_roomy else 0.85, mono=True)
-        if is_roomy:
-            height = _LABEL_HEIGHT
-        elif appearance.message:
-            height = FLAT_LABEL_HEIGHT
-        else:
-            height = 14
-        width: float = 0
-        if text:
-            padding = 22 if appearance.message else 8
-            width = min(text_width(text, self._font) + padding, _WIDEST_LABEL)
-        left, right = (side / self.scale() for side in self.room)
-        if self.is_enlarged and left + right < min(width, _FEW_LETTERS):
-            self.text = ""
-            size = 8 if appearance.message else 0
-            self.box = QRectF(-size / 2, -size / 2, size, size)
-        else:
-            self.text = text
-            width = min(width, max(left + right, 0 if self.is_enlarged else _NARROWEST_LABEL))
-            self.box = QRectF(max(min(-width / 2, right - width), -left), -height / 2, width, height)
-            self.box.translate(0, self.drop / self.scale())
-        self.setZValue(3 if appearance.message else 0.7)
-        self.setVisible(bool(self.text or appearance.message) or appearance.has_breakpoint)
-        self.setRect(self.box.adjusted(-16, -2, 8, 2))
+        self.wanted_text = appearance.message or " ".join(filter(None, words))
+        looks = self.wanted_text, bool(appearance.message), appearance.has_breakpoint
+        self.needs_place |= looks != self._looks
+        self._looks = looks
         self.update()
+
+    def wanted_size(self, scale: float) -> QSizeF:
+        """In the scene, when it is enlarged by `scale`."""
+        appearance = self.edge.appearance
+        if appearance.message:
+            width = min(text_width(self.wanted_text, _label_font()) + 18, _WIDEST_MESSAGE)
+            height = _FLAT_MESSAGE_HEIGHT if scale > _FLAT_ABOVE else _MESSAGE_HEIGHT
+        else:
+            width = label_width(self.wanted_text)
+            height = _LABEL_HEIGHT
+        if appearance.has_breakpoint:
+            width += _BREAKPOINT
+        return QSizeF(width, height) * scale
+
+    def place(self, foot: QPointF, area: QRectF, scale: float, *, has_text: bool) -> None:
+        """Show it in that area of the scene, tied to the point `foot` of its edge."""
+        self.text = self.wanted_text if has_text else ""
+        self.box = QRectF((area.topLeft() - foot) / scale, area.size() / scale)
+        self.setPos(foot)
+        self.setScale(scale)
+        self.setZValue(3 if self.edge.appearance.message else 0.7)
+        self.setRect(self.box.adjusted(-2, -2, 2, 2) | QRectF(-8, -8, 16, 16))
+        self.setVisible(True)
+        self.update()
+
+    def leave_out(self) -> None:
+        self.text = ""
+        self.setVisible(False)
+
+    def shape(self) -> QPainterPath:
+        path = QPainterPath()
+        path.addRect(self.box)
+        return path
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
         appearance = self.edge.appearance
-        box = self.box
+        box = QRectF(self.box)
+        if appearance.has_breakpoint and self.text:
+            box.setLeft(box.left() + _BREAKPOINT)
+        colour = theme.colour(appearance.role or "edge")
+        self._paint_stem(painter, colour)
         if appearance.message:
-            painter.setPen(QPen(theme.colour(appearance.role), 1.2))
-            painter.setBrush(theme.tint(appearance.role, 0.2 if self.text else 1, "background"))
+            painter.setPen(QPen(colour, 1.2))
+            painter.setBrush(theme.tint(appearance.role or "edge", 0.2 if self.text else 1, "background"))
             painter.drawRoundedRect(box, box.height() / 2, box.height() / 2)
-            draw_text(painter, box.adjusted(9, 0, -9, 0), self.text, "text", self._font, CENTRE)
+            draw_text(painter, box.adjusted(8, 0, -8, 0), self.text, "text", _label_font(), CENTRE)
         elif self.text:
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(theme.colour("background"))
-            painter.drawRoundedRect(box, 4, 4)
-            draw_text(painter, box.adjusted(3, 0, -3, 0), self.text, appearance.role or "dim", self._font, CENTRE)
+            if box.top() < 0 < box.bottom():
+                painter.fillRect(box, theme.colour("background"))
+            draw_text(painter, box.adjusted(2, 0, -2, 0), self.text, appearance.role or "dim", _label_font(), CENTRE)
         if appearance.has_breakpoint:
-            draw_breakpoint(painter, QPointF(box.left() - (6 if self.text else 0), 0))
+            beside = QPointF(box.left() - _BREAKPOINT / 2, box.center().y())
+            draw_breakpoint(painter, beside if self.text else QPointF())
+
+    def _paint_stem(self, painter: QPainter, colour: QColor) -> None:
+        """The line that ties it to its edge, if it lies away from that."""
+        nearest = min(max(0.0, self.box.top()), self.box.bottom())
+        if abs(nearest) > 4:
+            painter.setPen(QPen(colour, 1.2))
+            painter.setBrush(colour)
+            painter.drawLine(QPointF(), QPointF(0, nearest))
+            painter.drawEllipse(QPointF(), 2.5, 2.5)

@@ -1,6 +1,6 @@
 """The layout of a graph whose nodes stand where the user put them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
@@ -13,7 +13,8 @@ NodePosition = tuple[float, float]
 
 _GAP = 24
 _LEAD_IN = 44
-_STRETCHES = (1, 1.25, 1.5, 2)
+_STRETCHES = ((1, 1), (1, 1.25), (1, 1.5), (1, 2), (1.4, 1), (1.4, 1.5), (1.8, 2))
+"""Across and down."""
 _MOST_NODES_TO_STRETCH = 100
 _MOST_PARTS_FOR_ELBOWS = 130
 
@@ -41,12 +42,18 @@ def spread_out(sizes: Mapping[str, QSizeF], positions: Mapping[str, NodePosition
     """The same positions, stretched if nodes that show their state would touch."""
     if len(positions) > _MOST_NODES_TO_STRETCH:
         return positions
-    for stretch in _STRETCHES:
-        stretched = {path: (x, y * stretch) for path, (x, y) in positions.items()}
-        boxes = [box_at(position, sizes[path]).adjusted(0, 0, 0, _GAP) for path, position in stretched.items()]
+    for across, down in _STRETCHES:
+        stretched = {path: (x * across, y * down) for path, (x, y) in positions.items()}
+        boxes = [box_at(position, sizes[path]).adjusted(0, 0, _GAP, _GAP) for path, position in stretched.items()]
         if not any(a.intersects(b) for a, b in combinations(boxes, 2)):
             return stretched
     return positions
+
+
+def _runs_across(boxes: Collection[QRectF]) -> bool:
+    xs = [box.center().x() for box in boxes] or [0]
+    ys = [box.top() for box in boxes] or [0]
+    return max(xs) - min(xs) > 2 * (max(ys) - min(ys))
 
 
 def layout_at(
@@ -64,6 +71,8 @@ def layout_at(
             (first.right() + _LEAD_IN, middle.y()),
         )
     ]
+    if _runs_across(boxes.values()):
+        spots.insert(0, spots.pop(1))
     room = (-_GAP, -_GAP, _GAP, _GAP)
     free = (spot for spot in spots if not any(spot.adjusted(*room).intersects(box) for box in boxes.values()))
     boxes[dot] = next(free, spots[0])

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QMargins, QPoint, QPointF, QRect, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QKeyEvent,
     QMouseEvent,
@@ -19,19 +19,19 @@ from PySide6.QtWidgets import QGraphicsView
 from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.node_item import NodeItem
 from stepscope_gui.canvas.scene import GraphScene
+from stepscope_gui.canvas.view_controls import ViewControls
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import button
 
 ZOOM_STEP = 1.2
+LARGEST_FIT = 1.1
+MARGIN = 10
 
 _SMALLEST = 0.02
 _LARGEST = 3.0
-_LARGEST_FIT = 1.1
-_READABLE = 0.65
-_MARGIN = 18
 _DOT_SPACING = 24
 _SCROLL_MARGIN = 4000
 _CACHED_KILOBYTES = 48_000
+_BY_BOUNDS = Qt.ItemSelectionMode.IntersectsItemBoundingRect
 ARROW_KEYS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
 
 
@@ -41,7 +41,10 @@ def _dots(xs: range, ys: range) -> QPolygonF:
 
 
 class GraphView(QGraphicsView):
-    """A view of a GraphScene that zooms and pans. It keeps the graph fitted until the user does either."""
+    """A view of a GraphScene that zooms and pans. It keeps the graph fitted until the user does either.
+
+    Its controls lie in a corner while that is empty. Otherwise they get a strip beside the viewport.
+    """
 
     toggled = Signal(str)
     """The path of a group that the user wants opened or closed."""
@@ -52,32 +55,52 @@ class GraphView(QGraphicsView):
         super().__init__()
         self.setAccessibleName("Graph")
         self.graph = scene_type(self)
-        self.auto_fit = True
-        self._asked_to_follow = ""
-        self._followed = ""
+        self.controls = ViewControls(self, self.graph)
+        self._auto_fit = True
+        self._room = QSizeF()
+        """The size that the zoom is chosen for. A card that takes some of it leaves this as it is."""
+        self._holder_size = QSize()
+        self._is_placing = False
         self._pressed_at = QPoint()
         QPixmapCache.setCacheLimit(_CACHED_KILOBYTES)
         self.setScene(self.graph)
         self.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
         self.setDragMode(QGraphicsView.DragMode.ScrollHandDrag)
-        self.setResizeAnchor(QGraphicsView.ViewportAnchor.AnchorViewCenter)
+        self.setResizeAnchor(QGraphicsView.ViewportAnchor.NoAnchor)
         self.setViewportUpdateMode(QGraphicsView.ViewportUpdateMode.FullViewportUpdate)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumSize(200, 64)
-        self.fit_button = button("Fit", self.fit, hint="Fit the whole graph in view (Ctrl+0)")
-        self.fit_button.setParent(self)
-        self.fit_button.hide()
+        self.controls.fit_asked.connect(self.fit)
+        self.controls.overview.dragged.connect(self._look_at)
+        self.graph.routed.connect(self.controls.overview.redraw)
+        self.graph.routed.connect(self._place_controls)
 
     @property
     def zoom(self) -> float:
         return self.transform().m11()
 
+    @property
+    def auto_fit(self) -> bool:
+        """Whether the view chooses what it shows. It stops when the user pans or zooms."""
+        return self._auto_fit
+
+    @auto_fit.setter
+    def auto_fit(self, is_on: bool) -> None:
+        self._auto_fit = is_on
+        self._place_controls()
+
+    @property
+    def seen(self) -> QRectF:
+        """The part of the scene that is in view."""
+        return self._scene_area(QSizeF(self.viewport().size()))
+
+    def _scene_area(self, size: QSizeF) -> QRectF:
+        return QRectF(self.mapToScene(0, 0), size / self.zoom)
+
     def graph_changed(self) -> None:
         self._extend_scene_rect()
-        self.fit_button.setVisible(bool(self.graph.nodes))
-        if self.auto_fit:
-            self._refit()
+        self._adjust()
 
     def _extend_scene_rect(self) -> None:
         """Leaves a margin to scroll into, or zooming could not keep the point under the mouse where it is."""
@@ -85,38 +108,57 @@ class GraphView(QGraphicsView):
         self.setSceneRect(self.graph.bounds.adjusted(-margin, -margin, margin, margin))
 
     def fit(self) -> None:
-        self._followed = ""
-        self._refit()
+        self._auto_fit = True
+        self._room = QSizeF(self.size())
+        self._adjust()
 
-    def follow(self, path: str) -> None:
-        """While the whole graph would be too small to read, show that node instead. Fit ends that, as does no path."""
-        if path != self._asked_to_follow:
-            self._asked_to_follow = self._followed = path
-            if self.auto_fit:
-                self._refit()
+    def reset_view(self) -> None:
+        """Show the graph as when it was opened."""
+        self.fit()
 
-    def _refit(self) -> None:
+    def _adjust(self) -> None:
+        if self._auto_fit and self.graph.nodes:
+            self._set_zoom(self._chosen_zoom())
+            self._aim()
+        self._place_controls()
+
+    def _chosen_zoom(self) -> float:
+        """The largest that shows it all, clear of the controls."""
+        zoom = self._zoom_to_fit(self._room)
+        area = QRectF(QPointF(), self._room / zoom)
+        area.moveCenter(self.graph.bounds.center())
+        if self._is_corner_taken(area, zoom):
+            return self._zoom_to_fit(self._room - QSizeF(self.controls.strip_width(), 0))
+        return zoom
+
+    def _zoom_to_fit(self, room: QSizeF) -> float:
         bounds = self.graph.bounds
-        room = self.viewport().rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-        self.auto_fit = True
-        if bounds.isEmpty():
-            return
-        zoom = min(room.width() / bounds.width(), room.height() / bounds.height(), _LARGEST_FIT * theme.magnification())
-        if zoom < _READABLE and (node := self.graph.nodes.get(self._followed)) is not None:
-            zoom = _READABLE
-            bounds = node.sceneBoundingRect()
-        self._set_zoom(zoom)
-        self.centerOn(bounds.center())
+        fitting = min((room.width() - 2 * MARGIN) / bounds.width(), (room.height() - 2 * MARGIN) / bounds.height())
+        return max(min(fitting, LARGEST_FIT * theme.magnification()), _SMALLEST)
+
+    def _aim(self) -> None:
+        """Move to what the view should show at its zoom."""
+        area = self._scene_area(QSizeF(self.size()))
+        area.moveCenter(self.graph.bounds.center())
+        if self._needs_strip(area):
+            area.translate(self.controls.strip_width() / self.zoom / 2, 0)
+        self._move_corner_to(area.topLeft())
+
+    def _move_corner_to(self, top_left: QPointF) -> None:
+        self.pan(self.mapFromScene(top_left))
+
+    def _look_at(self, point: QPointF) -> None:
+        self.auto_fit = False
+        self.centerOn(point)
 
     def zoom_by(self, factor: float, around: QPoint | None = None) -> None:
         if around is None:
             around = self.viewport().rect().center()
-        else:
-            around = around
         held = self.mapToScene(around)
-        self.auto_fit = False
+        self._auto_fit = False
         self._set_zoom(self.zoom * factor)
         self.pan(self.mapFromScene(held) - around)
+        self._place_controls()
 
     def pan(self, by: QPoint) -> None:
         self.horizontalScrollBar().setValue(self.horizontalScrollBar().value() + by.x())
@@ -124,30 +166,67 @@ class GraphView(QGraphicsView):
 
     def _set_zoom(self, zoom: float) -> None:
         zoom = max(_SMALLEST, min(zoom, _LARGEST))
-        self.setTransform(QTransform.fromScale(zoom, zoom))
-        self._extend_scene_rect()
-        self.graph.adapt_to_zoom(zoom)
-        self.fit_button.setText(f"Fit  {zoom:.0%}")
-        self._place_button()
+        if zoom != self.zoom:
+            self.setTransform(QTransform.fromScale(zoom, zoom))
+            self._extend_scene_rect()
+            self.graph.adapt_to_zoom(zoom)
 
-    def _place_button(self) -> None:
-        self.fit_button.adjustSize()
-        self.fit_button.move(self.rect().bottomRight() - self.fit_button.rect().bottomRight() - QPoint(10, 10))
+    # The controls
+
+    def _is_corner_taken(self, area: QRectF, zoom: float) -> bool:
+        corner = QRectF(QPointF(), QSizeF(self.controls.corner_size()) / zoom)
+        corner.moveBottomRight(area.bottomRight())
+        return any(isinstance(item, NodeItem) for item in self.graph.items(corner, _BY_BOUNDS))
+
+    def _needs_strip(self, area: QRectF) -> bool:
+        """`area` is what the view would show without one."""
+        if not self.graph.nodes:
+            return False
+        return not area.contains(self.graph.bounds) or self._is_corner_taken(area, self.zoom)
+
+    def _place_controls(self) -> None:
+        if self._is_placing:  # new margins resize the viewport, which leads here again
+            return
+        self._is_placing = True
+        has_strip = self._needs_strip(self._scene_area(QSizeF(self.size())))
+        margins = self._margins(has_strip)
+        if margins != self.viewportMargins():
+            self.setViewportMargins(margins)
+        self._show_controls(has_strip)
+        self._is_placing = False
+
+    def _margins(self, has_strip: bool) -> QMargins:
+        return QMargins(0, 0, self.controls.strip_width() if has_strip else 0, 0)
+
+    def _show_controls(self, has_strip: bool) -> None:
+        self.controls.show_view(self.zoom, self.seen, has_strip=has_strip)
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        super().scrollContentsBy(dx, dy)
+        self._place_controls()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """What was all in view stays so when a card or a pane takes some of the room."""
-        showed_all = self._shows_all(event.oldSize())
+        """A card or a banner shares the parent with the view, so it resizes only the view. That keeps the zoom."""
         super().resizeEvent(event)
-        self._place_button()
-        if self.auto_fit:
-            self._refit()
-        elif showed_all and not self._shows_all(event.size()):
-            self.fit()
-            self.auto_fit = False
+        if self._is_placing:
+            return
+        holder_size = (self.parentWidget() or self).size()
+        if holder_size != self._holder_size:
+            self._holder_size = holder_size
+            self._change_room(QSizeF(self.size()))
+        self._adjust()
 
-    def _shows_all(self, size: QSize) -> bool:
-        seen = self.mapToScene(QRect(QPoint(), size)).boundingRect()
-        return all(seen.contains(node.sceneBoundingRect()) for node in self.graph.nodes.values())
+    def _change_room(self, room: QSizeF) -> None:
+        """What the user chose to see stays in the middle, and a graph that was all in view stays so."""
+        before = self._room
+        self._room = room
+        if self._auto_fit:
+            return
+        showed_all = self._scene_area(before).contains(self.graph.bounds)
+        shift = ((before - room) / 2).toSize()
+        self.pan(QPoint(shift.width(), shift.height()))
+        if showed_all and not self._scene_area(room).contains(self.graph.bounds):
+            self.fit()
 
     def drawBackground(self, painter: QPainter, rect: QRectF | QRect) -> None:
         painter.fillRect(rect, theme.colour("background"))
@@ -183,13 +262,21 @@ class GraphView(QGraphicsView):
         self._pressed_at = event.position().toPoint()
         super().mousePressEvent(event)
 
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() & Qt.MouseButton.LeftButton and self._is_drag(event):
+            self.auto_fit = False
+        super().mouseMoveEvent(event)
+
+    def _is_drag(self, event: QMouseEvent) -> bool:
+        return (event.position().toPoint() - self._pressed_at).manhattanLength() > 4
+
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
         point = event.position().toPoint()
         item = self.graph_item_at(point)
-        if (point - self._pressed_at).manhattanLength() > 4:
-            self.auto_fit = False
-        elif isinstance(item, NodeItem) and item.is_on_toggle(self.mapToScene(point)):
+        if self._is_drag(event):
+            return
+        if isinstance(item, NodeItem) and item.is_on_toggle(self.mapToScene(point)):
             self.toggled.emit(item.info.path)
         elif isinstance(item, EdgeItem):
             self.select_item(item)
@@ -222,7 +309,8 @@ class GraphView(QGraphicsView):
         leaving: dict[str, list[EdgeItem]] = {}
         for link, edge in self.graph.edges.items():
             leaving.setdefault(link[0], []).append(edge)
-        items = [item for path, node in self.graph.nodes.items() for item in (node, *leaving.get(path, ()))]
+        nodes = self.graph.in_reading_order()
+        items = [item for node in nodes for item in (node, *leaving.get(node.info.path, ()))]
         if items:
             current = self.selected_item
             if current in items:
@@ -231,5 +319,14 @@ class GraphView(QGraphicsView):
                 item = items[0]
             assert isinstance(item, (NodeItem, EdgeItem))
             self.select_item(item)
-            if not self.auto_fit:
-                self.ensureVisible(item)
+            self.bring_into_view(item)
+
+    def bring_into_view(self, item: NodeItem | EdgeItem) -> None:
+        """Of what may be larger than the view, it shows a group's heading or the middle of an edge."""
+        if isinstance(item, EdgeItem):
+            area = QRectF(item.anchor, QSizeF(1, 1))
+        else:
+            area = item.mapRectToScene(item.shape().boundingRect())
+            area.setWidth(min(area.width(), self.seen.width() / 2) if item.is_open else area.width())
+        if not self.seen.contains(area):
+            self.ensureVisible(area, 30, 30)

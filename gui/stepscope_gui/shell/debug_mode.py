@@ -245,7 +245,6 @@ class DebugMode(QMainWindow):
             self._lines_seen = lines.cursor
             reveal(self.code)
         is_reading = lines is not None and self.code.isVisible()
-        self.graph_pane.follow_code(self.code.isVisible())
         self.stack.setVisible(lines is not None)
         if not is_reading and self._before_locals is not None:
             if self.right.currentWidget() is self.locals:

@@ -12,6 +12,7 @@ from stepscope.adapters.targets import example_files
 from stepscope_gui.canvas.view import ZOOM_STEP, GraphView
 from stepscope_gui.designer.design_mode import DesignMode
 from stepscope_gui.panes.code.editor import choose_editor
+from stepscope_gui.panes.graph_pane.pane import DIRECTION_CHOICES
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.audit.commands import AuditCommands
 from stepscope_gui.shell.debug_mode import DebugMode
@@ -176,6 +177,17 @@ class Menus:
         action.setShortcuts([QKeySequence(key) for key in keys])
         return action
 
+    def _direction_menu(self, parent: QMenu) -> QMenu:
+        pane = self._debug.graph_pane
+        menu = QMenu("Direction of the gra&ph", parent)
+        choices = QActionGroup(menu)
+        for text, direction in DIRECTION_CHOICES.items():
+            action = choices.addAction(self._a.add(text, partial(pane.choose_direction, direction)))
+            action.setCheckable(True)
+            action.setChecked(direction == pane.chosen_direction)
+            menu.addAction(action)
+        return menu
+
     def _internals_switch(self) -> QAction:
         hint = "Also show the nodes, messages and state that a framework keeps for itself"
         session = self._session
@@ -216,7 +228,9 @@ class Menus:
             _SEPARATOR,
             self._on_graph("Zoom &in", lambda graph: graph.zoom_by(ZOOM_STEP), "Ctrl+=", "Ctrl++"),
             self._on_graph("Zoom &out", lambda graph: graph.zoom_by(1 / ZOOM_STEP), "Ctrl+-"),
-            self._on_graph("&Fit the graph", GraphView.fit, "Ctrl+0"),
+            self._on_graph("&Fit the graph", lambda graph: graph.fit(), "Ctrl+0"),
+            *self._debugging(self._a.add("Follo&w the step", debug.graph_pane.graph.follow_again, "Ctrl+Alt+0")),
+            *self._debugging(self._direction_menu(menu).menuAction()),
             *self._debugging(self._internals_switch()),
             _SEPARATOR,
             _fill(QMenu("&Show", menu), *sides),

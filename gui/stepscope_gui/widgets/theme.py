@@ -52,6 +52,8 @@ QStatusBar::item { border: 0; }
 QToolTip { background: $raised; color: $text; border: 1px solid $line; padding: 4px; }
 QPushButton, QToolButton { background: $raised; color: $text; border: 1px solid $line; border-radius: 6px; }
 QPushButton { padding: 5px 12px; }
+QPushButton[small="true"] { padding: 0; }
+QPushButton[suspended="true"] { color: $accent; border-color: $accent; }
 QToolButton { padding: 4px 7px; }
 QToolButton[narrow="true"] { padding: 4px 1px; }
 QToolButton::menu-indicator { image: none; }

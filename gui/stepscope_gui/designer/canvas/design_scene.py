@@ -40,6 +40,7 @@ class DesignScene(GraphScene):
             self.nodes[id].setToolTip(tip("\n".join(lines)) if lines else "")
         for link, problems in wrong_links.items():
             self.edges[link].set_appearance(edge_appearance(problems))
+        self.place_labels()
 
     def arrange(self, sizes: Mapping[str, QSizeF], links: Sequence[GraphLink]) -> GraphLayout:
         """Puts nodes exactly where the user put them, even on top of each other."""

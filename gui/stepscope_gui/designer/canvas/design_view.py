@@ -50,8 +50,8 @@ class DesignView(GraphView):
         self.viewport().update()
 
     def scroll_to_selection(self) -> None:
-        if self.selected_item is not None and not self.auto_fit:
-            self.ensureVisible(self.selected_item, 30, 30)
+        if self.selected_item is not None:
+            self.bring_into_view(self.selected_item)
 
     def select_item(self, item: NodeItem | EdgeItem | None) -> None:
         if isinstance(item, NodeItem):

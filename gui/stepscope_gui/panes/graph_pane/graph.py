@@ -17,8 +17,8 @@ from stepscope.graph.topology import TWO_WAY, Topology
 from stepscope.history.records import MessageRef
 from stepscope_gui.canvas.appearance import EdgeAppearance, NodeAppearance
 from stepscope_gui.canvas.edge_item import EdgeItem
+from stepscope_gui.canvas.following_view import FollowingView
 from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS, NodeItem
-from stepscope_gui.canvas.view import GraphView
 from stepscope_gui.panes.graph_pane.border_looks import with_borders
 from stepscope_gui.panes.graph_pane.edge_looks import edge_looks
 from stepscope_gui.panes.graph_pane.node_looks import caution_for, node_looks
@@ -49,7 +49,7 @@ def _rows_needed(topology: Topology, selection: Selection | None, warned: Collec
     return rows
 
 
-class DebugGraph(GraphView):
+class DebugGraph(FollowingView):
     """The workflow's graph, marked with the selected checkpoint's state, messages and breakpoints."""
 
     def __init__(self, session: Session) -> None:
@@ -73,7 +73,6 @@ class DebugGraph(GraphView):
         self._topology = None
         self._rows = {}
         self._closed = {}
-        self.auto_fit = True
         self.graph.remove_graph()
         self.graph_changed()
 
@@ -84,6 +83,9 @@ class DebugGraph(GraphView):
     def toggle(self, group: str) -> None:
         self._closed[group] = self.graph.nodes[group].is_open
         self._session.executor = group
+        self.lay_out_again()
+
+    def lay_out_again(self) -> None:
         self._topology = None
         self._session.note_change()
 
@@ -139,6 +141,7 @@ class DebugGraph(GraphView):
             if link in marked_links:
                 carrying = carrying._replace(has_breakpoint=True)
             edge.set_appearance(carrying)
+        self.graph.place_labels()
 
     def _draw(self, topology: Topology) -> None:
         begins_closed = bool(self.graph.positions) or len(topology.nodes) > _MOST_NODES_WITH_GROUPS_OPEN

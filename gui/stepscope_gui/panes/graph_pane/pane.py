@@ -4,6 +4,8 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
+from stepscope_gui.canvas.layout import Direction
+from stepscope_gui.canvas.node_item import NodeItem
 from stepscope_gui.panes.graph_pane.card_stack import CardStack
 from stepscope_gui.panes.graph_pane.cards import cards_for
 from stepscope_gui.panes.graph_pane.graph import DebugGraph
@@ -12,6 +14,16 @@ from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import ElidedLabel, action_button, column, restyle, row
 from stepscope_gui.widgets.pane import Pane
+
+DIRECTION_CHOICES: dict[str, Direction | None] = {
+    "&Automatic": None,
+    "&Left to right": "across",
+    "&Top to bottom": "down",
+}
+
+_DIRECTION_SETTING = "graph/direction"
+_BADGES_BY_URGENCY = ("failed", "stopped", "in doubt", "waiting", "running")
+_ROLES_BY_URGENCY = ("failed", "done", "accent")
 
 
 class PositionBanner(QWidget):
@@ -76,7 +88,8 @@ class GraphPane(Pane):
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(session)
         self._actions = actions
-        self._follows_code = False
+        self._pointed_at = ""
+        self._toggled = ""
         self.banner = PositionBanner(actions)
         self.cards = CardStack()
         self.graph = DebugGraph(session)
@@ -84,25 +97,46 @@ class GraphPane(Pane):
         layout.setStretch(2, 1)
         self.set_content(layout, self.graph)
         self.setMinimumHeight(self.banner.sizeHint().height())  # so that the panes below can take all the rest
+        self.graph.toggled.connect(self._note_toggled)
+        self.graph.choose_direction(self.chosen_direction)
 
-    def follow_code(self, is_wanted: bool) -> None:
-        """Above the Code tab the graph has little room, and shows the executor of the lines, or one that just ran."""
-        if is_wanted != self._follows_code:
-            self._follows_code = is_wanted
-            self.force_refresh()
+    @property
+    def chosen_direction(self) -> Direction | None:
+        saved = self.session.settings.text(_DIRECTION_SETTING)
+        return next((each for each in DIRECTION_CHOICES.values() if each == saved), None)
+
+    def choose_direction(self, direction: Direction | None) -> None:
+        self.session.settings.set(_DIRECTION_SETTING, direction or "")
+        self.graph.choose_direction(direction)
+        self.graph.follow_again()
+        self.graph.lay_out_again()
+
+    def point_at(self, path: str) -> None:
+        """Keep that node in view before all others, for a lesson. An empty path ends that."""
+        self._pointed_at = path
+        if path:
+            self.graph.follow_again()
+        self.force_refresh()
+
+    def _note_toggled(self, group: str) -> None:
+        self._toggled = group
 
     def depends_on(self, debugger: Debugger) -> object:
         return object()
 
     def reset(self) -> None:
         self.cards.show_cards([])
+        self.graph.choose_direction(self.chosen_direction)
+        self.graph.follow_again()
 
     def refresh(self, debugger: Debugger) -> str | None:
         self.banner.show_position(debugger)
         self.cards.show_cards(list(cards_for(self.session, self._actions, debugger)))
         self.graph.show_checkpoint(debugger)
-        executor = _executor_in_view(debugger) if self._follows_code else ""
-        self.graph.follow(self.graph.graph.visible_path(executor) if executor else "")
+        self.graph.follow(self._nodes_to_follow(debugger))
+        if group := self.graph.graph.nodes.get(self._toggled):  # the new layout may have put it anywhere
+            self.graph.bring_into_view(group)
+        self._toggled = ""
         if (
             debugger.workflow.controller is None
             and not debugger.history.catalog.runs
@@ -112,11 +146,22 @@ class GraphPane(Pane):
             return "This store has no runs yet. They appear here as soon as a process writes one."
         return None
 
+    def _nodes_to_follow(self, debugger: Debugger) -> list[str]:
+        scene = self.graph.graph
+        paths = [self._pointed_at]
+        if (lines := debugger.lines.current) is not None:
+            paths.append(lines.cursor.selected.frame.executor)
+        marked = [node for node in scene.nodes.values() if node.appearance.badge]
+        paths += [node.info.path for node in sorted(marked, key=_urgency)]
+        if not any(paths) and debugger.topology:
+            paths.append(debugger.topology.start)
+        return [path for path in dict.fromkeys(map(scene.visible_path, paths)) if path]
 
-def _executor_in_view(debugger: Debugger) -> str:
-    if (lines := debugger.lines.current) is not None:
-        return lines.cursor.selected.frame.executor
-    checkpoint = debugger.history.checkpoint_data
-    if checkpoint is not None and checkpoint.record.calls:
-        return checkpoint.record.calls[0].executor
-    return debugger.topology.start if debugger.topology else ""
+
+def _urgency(node: NodeItem) -> tuple[int, int]:
+    """What holds the run up comes first, then what just ran, and then what runs next."""
+    return _rank(node.appearance.badge, _BADGES_BY_URGENCY), _rank(node.appearance.role, _ROLES_BY_URGENCY)
+
+
+def _rank(word: str, order: tuple[str, ...]) -> int:
+    return order.index(word) if word in order else len(order)

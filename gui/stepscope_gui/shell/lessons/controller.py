@@ -99,6 +99,7 @@ class LessonController(QObject):
             self._has_overridden = False
             self._debug.restore_layout()
             self._session.settings.drop_overrides()
+            self._debug.graph_pane.point_at("")
             self._actions.isolate.setChecked(self._session.isolated)
         self._show()
 

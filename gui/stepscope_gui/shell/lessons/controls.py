@@ -58,6 +58,7 @@ class ControlLocator:
             pane.force_refresh()
         debug.resizeDocks([debug.docks[2]], [round(debug.height() * _SHARE_OF_BOTTOM)], Qt.Orientation.Vertical)
         debug.below.hide()
+        debug.graph_pane.point_at(control.rest if control and control.word == "node" else "")
         if control and (found := self._row(control)):
             found[0].bring_into_view(found[1])
 

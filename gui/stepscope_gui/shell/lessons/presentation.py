@@ -32,7 +32,7 @@ def presentation_action(window: QMainWindow, session: Session, a: Actions) -> QA
         a.present.setIconText("Live" if is_on else "")
         session.restyled.emit()
         for graph in window.findChildren(GraphView):
-            graph.fit()
+            graph.reset_view()
 
     action = a.add("Presentation &mode", switch, "Ctrl+Shift+P", hint="Large type, for a projector")
     action.setCheckable(True)

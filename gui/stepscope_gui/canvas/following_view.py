@@ -1,0 +1,150 @@
+"""A view that keeps the marked nodes of a graph in sight, at a size that can be read."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QMargins, QPointF, QRectF, QSizeF
+
+from stepscope_gui.canvas.caption import Caption
+from stepscope_gui.canvas.layout import Direction
+from stepscope_gui.canvas.node_item import NodeItem
+from stepscope_gui.canvas.view import MARGIN, GraphView
+from stepscope_gui.widgets import theme
+
+_SMALLEST_WHOLE = 0.78
+"""A graph that fits at this zoom is shown whole."""
+_SMALLEST_PART = 0.86
+_SHARE_OF_HEIGHT = 0.5
+"""Cards and the panes below take height, never width. The direction is chosen for what may be left."""
+_FIRST_ASPECT = 3.0
+_MOST_FOLLOWED = 12
+_PART_OF_A_FRAME = QSizeF(160, 70)
+_AIR = 4
+
+
+def _start_of_span(start: float, length: float, wanted: tuple[float, float], whole: tuple[float, float]) -> float:
+    """On one axis, where a view of that length begins. It stays at `start` if that shows what is wanted."""
+    if whole[1] - whole[0] <= length:
+        return (whole[0] + whole[1] - length) / 2
+    if not (start <= wanted[0] and wanted[1] <= start + length):
+        start = (wanted[0] + wanted[1] - length) / 2
+    start = min(max(start, whole[0]), whole[1] - length)
+    return min(max(start, wanted[1] - length), wanted[0])
+
+
+class FollowingView(GraphView):
+    """A graph view that follows some nodes. It moves only when one of them would be out of sight.
+
+    Fit shows the whole graph instead, and panning or zooming leaves the view to the user, until `follow_again`.
+    """
+
+    def __init__(self) -> None:
+        self._shows_whole = False
+        self._followed: Sequence[str] = ()
+        super().__init__()
+        self.caption = Caption(self, self.graph)
+        self.controls.can_follow = True
+        self.controls.follow_asked.connect(self.follow_again)
+        self.graph.aspect = _FIRST_ASPECT
+
+    @property
+    def is_following(self) -> bool:
+        return self.auto_fit and not self._shows_whole
+
+    def follow(self, paths: Sequence[str]) -> None:
+        """The nodes to keep in view. If not all fit, those that come first do."""
+        paths = paths[:_MOST_FOLLOWED]
+        is_new = paths != self._followed
+        self._followed = paths
+        if is_new and self.auto_fit and self.graph.nodes:
+            self._aim()
+        self._place_controls()
+
+    def follow_again(self) -> None:
+        self._shows_whole = False
+        super().fit()
+
+    def fit(self) -> None:
+        self._shows_whole = True
+        super().fit()
+
+    def reset_view(self) -> None:
+        self.follow_again()
+
+    def choose_direction(self, direction: Direction | None) -> None:
+        """For the next layout. None stands for the one that fits the view as it is now."""
+        self.graph.direction = direction
+        if self.isVisible():
+            self.graph.aspect = self.width() / (self.height() * _SHARE_OF_HEIGHT)
+
+    def _chosen_zoom(self) -> float:
+        whole = super()._chosen_zoom()
+        if self._shows_whole or whole >= _SMALLEST_WHOLE * theme.magnification():
+            return whole
+        bounds = self.graph.bounds
+        if self.graph.direction == "across":
+            breadth = (self._room.height() - 2 * MARGIN) / bounds.height()
+        else:
+            breadth = (self._room.width() - self.controls.strip_width() - 2 * MARGIN) / bounds.width()
+        return min(max(breadth, _SMALLEST_PART * theme.magnification()), theme.magnification())
+
+    def _aim(self) -> None:
+        whole = self._scene_area(QSizeF(self.size()))
+        whole.moveCenter(self.graph.bounds.center())
+        if not self._needs_strip(whole):
+            super()._aim()
+            return
+        room = QSizeF(self.width() - self.controls.strip_width(), self.height())
+        area = self._area_to_show(room)
+        if self.caption.is_needed(area, self._followed_nodes()):
+            area = self._area_to_show(room - QSizeF(0, self.caption.line_height()))
+        self._move_corner_to(area.topLeft())
+
+    def _followed_nodes(self) -> list[NodeItem]:
+        return [self.graph.nodes[path] for path in self._followed if path in self.graph.nodes]
+
+    def _area_to_show(self, room: QSizeF) -> QRectF:
+        area = self._scene_area(room)
+        wanted = self._wanted(area.size())
+        margin = MARGIN / self.zoom - 1
+        whole = self.graph.bounds.adjusted(-margin, -margin, margin, margin)
+        x = _start_of_span(area.left(), area.width(), (wanted.left(), wanted.right()), (whole.left(), whole.right()))
+        y = _start_of_span(area.top(), area.height(), (wanted.top(), wanted.bottom()), (whole.top(), whole.bottom()))
+        return QRectF(QPointF(x, y), area.size())
+
+    def _wanted(self, room: QSizeF) -> QRectF:
+        """As many of the followed nodes as fit together, and then the messages on their way to them."""
+        nodes = self._followed_nodes() or list(self.graph.nodes.values())[:1]
+        parts = [node.mapRectToScene(node.box) for node in nodes if not node.is_open]
+        near = parts[0].center() if parts else nodes[0].pos()
+        parts += [_part_near(node.mapRectToScene(node.box), near) for node in nodes if node.is_open]
+        for (_, target), edge in self.graph.edges.items():
+            if target in self._followed and edge.appearance.message and len(parts) < 2 * _MOST_FOLLOWED:
+                parts.append(edge.label_item.mapRectToScene(edge.label_item.box))
+        wanted = QRectF()
+        for part in parts:
+            both = wanted | part.adjusted(-_AIR, -_AIR, _AIR, _AIR)
+            if wanted.isNull() or (both.width() <= room.width() and both.height() <= room.height()):
+                wanted = both
+        return wanted
+
+    def _margins(self, has_strip: bool) -> QMargins:
+        margins = super()._margins(has_strip)
+        area = self._scene_area(QSizeF(self.width() - margins.right(), self.height()))
+        if has_strip and self.caption.is_needed(area, self._followed_nodes()):
+            margins.setBottom(self.caption.line_height())
+        return margins
+
+    def _show_controls(self, has_strip: bool) -> None:
+        self.controls.is_following = self.is_following
+        super()._show_controls(has_strip)
+        view = self.viewport().geometry()
+        self.caption.setGeometry(0, view.bottom() + 1, view.width(), self.viewportMargins().bottom())
+        self.caption.describe(self.seen, self._followed_nodes())
+
+
+def _part_near(frame: QRectF, point: QPointF) -> QRectF:
+    """A group's frame may be larger than the view, so only a part of it is followed."""
+    size = _PART_OF_A_FRAME.boundedTo(frame.size())
+    x = min(max(point.x() - size.width() / 2, frame.left()), frame.right() - size.width())
+    y = min(max(point.y() - size.height() / 2, frame.top()), frame.bottom() - size.height())
+    return QRectF(QPointF(x, y), size)
