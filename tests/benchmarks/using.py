@@ -71,6 +71,7 @@ async def selecting(user):
 async def panning(user):
     """The slower of two: with all of the graph in view, and close enough to read."""
     graph, rates = user.debug.graph_pane.graph, []
+    graph.fit()
     painted, middle = Paints(graph.viewport()), graph.viewport().rect().center()
     for zoom in (1, 1 / graph.transform().m11()):
         graph.zoom_by(zoom)

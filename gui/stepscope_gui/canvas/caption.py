@@ -34,10 +34,9 @@ class Caption(QWidget):
         return round(_HEIGHT * theme.magnification())
 
     def is_needed(self, seen: QRectF, followed: Sequence[NodeItem]) -> bool:
-        """A graph with open groups keeps the line, so that it does not come and go with each step."""
         if seen.contains(self._graph.bounds):
             return False
-        return bool(_out_of_sight(seen, followed)) or any(node.is_open for node in self._graph.nodes.values())
+        return bool(_out_of_sight(seen, followed) or self._groups_in_view(seen, followed))
 
     def describe(self, seen: QRectF, followed: Sequence[NodeItem]) -> None:
         self.place = self._groups_in_view(seen, followed) if self.height() else ""

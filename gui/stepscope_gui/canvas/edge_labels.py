@@ -68,8 +68,11 @@ class LabelPlacer:
         self._bounds = bounds.adjusted(-_OVERHANG * scale, -_OVERHANG * scale, _OVERHANG * scale, _OVERHANG * scale)
         self._scale = scale
         self._is_thorough = len(labels) <= _MOST_LABELS_TO_PLACE_WELL
+        self._lines = _TakenAreas()
         for label in labels:
             label.needs_place = True
+            for ends in pairwise(label.edge.points if self._is_thorough else ()):
+                self._lines.add(QRectF(*ends).normalized().adjusted(-0.5, -0.5, 0.5, 0.5))
 
     def place(self) -> None:
         """In a large graph, only the labels that have changed move."""
@@ -109,14 +112,19 @@ class LabelPlacer:
         best = QPointF(), QRectF()
         for foot, y in self._spots(label, size):
             area = self._free_area(foot.x(), y, size, clearance)
-            if area.width() > best[1].width() + 1:
+            is_ideal = area.width() >= size.width() and not self._is_struck_through(label, foot, area)
+            if is_ideal or area.width() > best[1].width() + 1:
                 best = foot, area
-            if area.width() >= size.width():
+            if is_ideal:
                 break
         if best[1].width() < min(size.width() - 1, _FEW_LETTERS * self._scale):
             return False
         self._put(label, *best, has_text=True)
         return True
+
+    def _is_struck_through(self, label: EdgeLabel, foot: QPointF, area: QRectF) -> bool:
+        """By a line other than the one that it labels. A message hides what lies under it."""
+        return not label.edge.appearance.message and any(not line.contains(foot) for line in self._lines.within(area))
 
     def _feet(self, label: EdgeLabel) -> Iterator[tuple[QPointF, bool]]:
         """Points of its edge, the best first, and whether the edge is level there."""

@@ -126,7 +126,7 @@ def _options(count: int, direction: Direction) -> dict[str, Any]:
         "direction": "topbottom" if direction == "down" else "leftright",
         "effort": "balanced" if count <= _MOST_NODES_FOR_BEST_LAYOUT else "fast",
         "spacing": spacing,
-        "self_loops": {"size": 40 if direction == "down" else 24},
+        "self_loops": {"size": 40 if direction == "down" else 30},
     }
 
 
@@ -237,7 +237,7 @@ class _NestedLayout:
 
 
 def _frame_around(layout: GraphLayout, least_width: float) -> QRectF:
-    frame = layout.extent().adjusted(-_GROUP_PADDING, -GROUP_HEADER - 2, _GROUP_PADDING, _GROUP_PADDING)
+    frame = layout.extent().adjusted(-_GROUP_PADDING, -GROUP_HEADER - 6, _GROUP_PADDING, _GROUP_PADDING)
     frame.setWidth(max(frame.width(), least_width))
     return frame
 
