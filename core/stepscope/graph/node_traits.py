@@ -15,6 +15,9 @@ from stepscope.values.display import shorten
 from stepscope.values.secrets import masked_message
 from stepscope.values.tree import storable_text
 
+HANDOFF_TOOL = "handoff_to_"
+"""How the names begin of the tools that a framework adds for handing off. The graph's edges show those."""
+
 _STRONGEST_FIRST = ("agent", "model", "person", "tool", "http", "router")
 _LONGEST_NAME = 100
 _OUR_MODEL = "stepscope.agents.model"
@@ -54,7 +57,7 @@ def combined(found: Iterable[Traits]) -> Traits:
     if not known:
         return Traits()
     role = min((each.role for each in known), key=_STRONGEST_FIRST.index)
-    models = sorted({each.model for each in known if each.model})
+    models = sorted({name for each in known for name in each.model.split(", ") if name})
     tools = tuple(dict.fromkeys(tool for each in known for tool in each.tools))
     return Traits("agent" if role == "model" and tools else role, ", ".join(models), tools)
 

@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 
 class StateRow(NamedTuple):
-    """One line on a node: the name and the value of a piece of its state, or of a setting."""
+    """One line on a node: the name and the value of a piece of its state, or of a setting.
+
+    A row without a name is what an agent last said.
+    """
 
     name: str
     value: str

@@ -3,40 +3,29 @@
 from math import floor
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
-from PySide6.QtGui import QFont, QPainter, QPainterPath, QPen
+from PySide6.QtGui import QColor, QFont, QPainter, QPainterPath, QPen
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem, QStyle, QStyleOptionGraphicsItem, QWidget
 
+from stepscope.graph.node_roles import role_of, title_of
 from stepscope.graph.topology import NodeInfo
-from stepscope_gui.canvas.appearance import NodeAppearance, NodeWarning
+from stepscope_gui.canvas import node_text
+from stepscope_gui.canvas.appearance import NodeAppearance, NodeWarning, StateRow
 from stepscope_gui.canvas.layout import GROUP_HEADER
+from stepscope_gui.canvas.node_text import CHEVRON, GAP, HEADER, ICON, PADDING, ROW
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
-from stepscope_gui.widgets.painting import CENTRE, RIGHT, draw_badge, draw_text, text_width
+from stepscope_gui.widgets.kind_icons import colour_of, paint_icon
+from stepscope_gui.widgets.painting import RIGHT, draw_text, text_width
 
 MOST_ROWS = 4
 WARNING_ROWS = 2
 
-_HEADER = 50
-_ROW = 21
-_PADDING = 13
-_BADGE_ROOM = 82
 _TOO_SMALL_FOR_DETAIL = 0.68
-_TOO_SMALL_FOR_A_BADGE = 0.48
+_TOO_SMALL_FOR_A_STATUS = 0.36
 _TOO_SMALL_TO_READ = 0.16
 _LARGEST_HEADING = 1.8
-
-
-def _name(info: NodeInfo) -> str:
-    return info.path.rpartition("/")[2]
-
-
-def node_size(info: NodeInfo, rows: int) -> QSizeF:
-    wanted = text_width(_name(info), theme.scene_font(1.1, bold=True)) + 2 * _PADDING + _BADGE_ROOM
-    if info.kind == "group":
-        wanted += 16  # for the chevron
-    if rows:
-        return QSizeF(min(max(wanted, 220), 340), _HEADER + rows * _ROW + 5)
-    return QSizeF(min(max(wanted, 168), 340), _HEADER)
+_LARGE_ICON = 30
+_NO_REPLY = "no reply yet"
 
 
 def draw_breakpoint(painter: QPainter, centre: QPointF) -> None:
@@ -63,6 +52,8 @@ class NodeItem(CachedItem):
     def __init__(self, info: NodeInfo, box: QRectF, *, is_open: bool) -> None:
         super().__init__()
         self.info = info
+        self.kind = role_of(info)
+        self.title = title_of(info)
         self.is_open = is_open
         self.appearance = NodeAppearance()
         self.box = QRectF(QPointF(), box.size())
@@ -77,9 +68,8 @@ class NodeItem(CachedItem):
         self._update_tooltip()
 
     def _update_tooltip(self) -> None:
-        info = self.info
         warning = self.appearance.warning
-        about = f"{info.path}: takes {info.accepts}, sends {info.sends}\n{info.doc}".strip()
+        about = node_text.tooltip(self.info)
         self.setToolTip(tip(f"{warning.hint}\n\n{about}" if warning else about))
 
     def set_appearance(self, appearance: NodeAppearance) -> None:
@@ -96,7 +86,9 @@ class NodeItem(CachedItem):
             self.update()
 
     def is_on_toggle(self, scene_point: QPointF) -> bool:
-        return self.info.kind == "group" and QRectF(0, 0, 30, 34).contains(self.mapFromScene(scene_point))
+        return self.info.kind == "group" and QRectF(0, 0, PADDING + CHEVRON + 4, 34).contains(
+            self.mapFromScene(scene_point)
+        )
 
     def shape(self) -> QPainterPath:
         path = QPainterPath()
@@ -107,116 +99,121 @@ class NodeItem(CachedItem):
         return path
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
-        appearance = self.appearance
         box = self.box
-        radius = 18 if self.info.kind == "port" else 9
+        radius = 14 if self.info.kind == "port" else 9
         if option.state & QStyle.StateFlag.State_Selected:
             painter.setPen(QPen(theme.colour("text", 0.7), 1.2, Qt.PenStyle.DashLine))
             painter.drawRoundedRect(box.adjusted(-4.5, -4.5, 4.5, 4.5), radius + 4, radius + 4)
-        is_highlighted = bool(appearance.role) and not self.is_open
-        if is_highlighted:
-            painter.setPen(QPen(theme.colour(appearance.role), 2))
-        else:
-            painter.setPen(QPen(theme.tint("edge", 0.75), 1.2))
-        if self.is_open:
-            painter.setBrush(theme.tint("edge", 0.07, "background"))
-        else:
-            painter.setBrush(theme.colour("node"))
         zoom = option.levelOfDetailFromTransform(painter.worldTransform())
         self._shows_text = zoom > _TOO_SMALL_TO_READ or self.is_open
-        if not self._shows_text:
-            if is_highlighted:
-                painter.setBrush(theme.colour(appearance.role))
-            else:
-                painter.setBrush(theme.tint("edge", 0.5))
-        elif is_highlighted and zoom <= _TOO_SMALL_FOR_A_BADGE:
-            painter.setBrush(theme.tint(appearance.role, 0.2, "node"))
+        painter.setPen(self._outline())
+        painter.setBrush(self._fill(zoom))
         painter.drawRoundedRect(box, radius, radius)
-        if zoom > _TOO_SMALL_FOR_DETAIL:
+        if self.is_open:
+            self._paint_heading(painter, 1 if zoom > _TOO_SMALL_FOR_DETAIL else min(0.76 / zoom, _LARGEST_HEADING))
+        elif zoom > _TOO_SMALL_FOR_DETAIL:
             self._paint_text(painter)
-        elif self.is_open:
-            self._paint_text(painter, min(0.8 / zoom, _LARGEST_HEADING))
-        elif zoom > _TOO_SMALL_FOR_A_BADGE:
-            self._paint_large_text(painter)
-        elif zoom > _TOO_SMALL_TO_READ:
-            self._paint_name_alone(painter)
-        if appearance.has_breakpoint:
+        elif self._shows_text:
+            self._paint_large_text(painter, has_details=zoom > _TOO_SMALL_FOR_A_STATUS)
+        if self.appearance.has_breakpoint:
             draw_breakpoint(painter, QPointF(0, 17))
 
-    def _large_name(self, most: float) -> tuple[str, QFont]:
-        name = ("› " if self.info.kind == "group" else "") + _name(self.info)
-        fitting = most * (self.box.width() - 2 * _PADDING) / text_width(name, theme.scene_font(most, bold=True))
-        return name, theme.scene_font(max(min(most, floor(fitting * 10 - 0.5) / 10), 1.1), bold=True)
+    def _outline(self) -> QPen:
+        if self.appearance.role:
+            return QPen(theme.colour(self.appearance.role), 1.2 if self.is_open else 2)
+        return QPen(theme.tint("edge", 0.75), 1.2)
 
-    def _paint_name_alone(self, painter: QPainter) -> None:
-        """From further still, the name fills the node, whose colour says what it is doing."""
-        name, font = self._large_name(2.5)
-        area = self.box.adjusted(_PADDING, 0, -_PADDING, 0)
-        if self.appearance.warning and self._row_capacity:
-            self._paint_warning(painter, self.appearance.warning, 1)
-            area.setHeight(area.height() - _ROW)
-        draw_text(painter, area, name, "changed" if self.appearance.warning else "text", font, CENTRE)
+    def _fill(self, zoom: float) -> QColor:
+        """From afar it is the colour of what the node is doing, or else faintly that of its kind."""
+        doing = self.appearance.role
+        if self.is_open:
+            return theme.tint("edge", 0.07, "background")
+        if zoom <= _TOO_SMALL_TO_READ:
+            return theme.colour(doing) if doing else theme.tint(colour_of(self.kind), 0.4)
+        if doing and zoom <= _TOO_SMALL_FOR_A_STATUS:
+            return theme.tint(doing, 0.2, "node")
+        return theme.colour("node")
 
-    def _paint_large_text(self, painter: QPainter) -> None:
-        """From afar a node shows only its name, what it is doing, and its state if there is room."""
-        appearance = self.appearance
-        width = self.box.width() - 2 * _PADDING
-        name, font = self._large_name(1.6)
-        title = QRectF(_PADDING, 1, width, 28 if appearance.badge else _HEADER - 2)
-        draw_text(painter, title, name, "text", font)
-        if not appearance.warning or self._row_capacity:
-            draw_text(
-                painter,
-                QRectF(_PADDING, 26, width, 22),
-                appearance.badge,
-                appearance.role or "dim",
-                theme.scene_font(1.3, bold=True),
-            )
-        self._paint_rows(painter, theme.scene_font(1.25, mono=True))
-
-    def _paint_text(self, painter: QPainter, scale: float = 1.1) -> None:
-        appearance = self.appearance
-        width = self.box.width() - 2 * _PADDING
-        top = 5 + 10 * (scale - 1.1) if self.is_open else 7
-        title = QRectF(_PADDING, top, width, 22)
+    def _paint_icons(self, painter: QPainter, top: float) -> None:
+        left = PADDING
         if self.info.kind == "group":
             chevron = "chevron-down" if self.is_open else "chevron-right"
-            theme.icon(chevron, "dim").paint(painter, 9, int(title.top()) + 3, 16, 16)
-            title.setLeft(title.left() + 16)
-        if appearance.badge and not self.is_open:
-            area = title.adjusted(0, 0, 3, 0)
-            badge_width = draw_badge(painter, area, appearance.badge, appearance.role, "node", theme.scene_font)
-            title.setRight(title.right() - 4 - badge_width)
-        draw_text(painter, title, _name(self.info), "text", theme.scene_font(round(scale, 1), bold=True))
-        if self.is_open:
-            return
-        kind = {"port": f"asks for {self.info.sends}", "group": "sub-workflow"}.get(self.info.kind, self.info.type)
-        if not appearance.warning or self._row_capacity:
-            draw_text(painter, QRectF(_PADDING, 28, width, 16), kind, "dim", theme.scene_font(0.86))
-        self._paint_rows(painter, theme.scene_font(mono=True))
+            theme.icon(chevron, "dim").paint(painter, left - 3, int(top) + 2, CHEVRON, CHEVRON)
+            left += CHEVRON
+        paint_icon(painter, QRectF(left, top, ICON, ICON), self.kind, "node")
+
+    def _paint_status(self, painter: QPainter, line: QRectF, font: QFont) -> float:
+        """At the right end of a line. Returns the room that it takes."""
+        width = draw_text(painter, line, self.appearance.badge, self.appearance.role or "dim", font, RIGHT)
+        return width + GAP if width else 0
+
+    def _paint_heading(self, painter: QPainter, scale: float) -> None:
+        """Of an open group. Its status follows its name, since the frame's other end may be out of view."""
+        self._paint_icons(painter, 5)
+        left = node_text.name_start(self.info)
+        line = QRectF(left, 4, self.box.width() - left - PADDING, 22)
+        name_font = theme.scene_font(round(1.05 * scale, 1), bold=True)
+        line.setLeft(left + draw_text(painter, line, self.title, "text", name_font) + 2 * GAP)
+        status_font = theme.scene_font(round(0.88 * scale, 1), bold=True)
+        draw_text(painter, line, self.appearance.badge, self.appearance.role or "dim", status_font)
+
+    def _paint_text(self, painter: QPainter) -> None:
+        """The status stands beside the name if there is room, and else on the second line."""
+        self._paint_icons(painter, 7)
+        left = node_text.name_start(self.info)
+        first = QRectF(left, 7, self.box.width() - left - PADDING, ICON)
+        second = QRectF(PADDING, 29, self.box.width() - 2 * PADDING, 17)
+        free = first.width() - draw_text(painter, first, self.title, "text", node_text.name_font()) - GAP
+        font = node_text.status_font()
+        has_second_line = not self.appearance.warning or self._row_capacity > 0
+        if text_width(self.appearance.badge, font) <= free + 1:
+            self._paint_status(painter, first, font)
+        elif has_second_line:
+            second.setWidth(second.width() - self._paint_status(painter, second, font))
+        if has_second_line:
+            draw_text(painter, second, node_text.description(self.info, second.width()), "dim", node_text.line_font())
+        self._paint_rows(painter, 0.95)
+
+    def _paint_large_text(self, painter: QPainter, *, has_details: bool) -> None:
+        """From afar a node shows its kind and its name. Its status and its rows are the last details to go."""
+        appearance = self.appearance
+        has_status = has_details and bool(appearance.badge) and (not appearance.warning or self._row_capacity > 0)
+        height = HEADER if has_details else self.box.height() - (ROW if appearance.warning else 0)
+        paint_icon(painter, QRectF(6, (height - _LARGE_ICON) / 2, _LARGE_ICON, _LARGE_ICON), self.kind, "node")
+        left = _LARGE_ICON + 11
+        title = QRectF(left, 2, self.box.width() - left - 4, 26 if has_status else height - 4)
+        fitting = title.width() / text_width(self.title, theme.scene_font(bold=True))
+        scale = max(min(floor(fitting * 10 - 0.3) / 10, 1.6 if has_details else 2.5), 1)
+        draw_text(painter, title, self.title, "text", theme.scene_font(scale, bold=True))
+        if has_status:
+            line = QRectF(left, 27, title.width(), 21)
+            draw_text(painter, line, appearance.badge, appearance.role or "dim", theme.scene_font(1.2, bold=True))
+        if has_details:
+            self._paint_rows(painter, 1.15)
+        elif appearance.warning:
+            self._paint_warning(painter, appearance.warning, 1)
 
     @property
     def _row_capacity(self) -> int:
-        return int((self.box.height() - _HEADER) // _ROW)
+        return int((self.box.height() - HEADER) // ROW)
 
     def _paint_warning(self, painter: QPainter, warning: NodeWarning, rows: int) -> None:
         """At the node's foot, which is its second line if it has no rows."""
-        height = max(rows, 1) * _ROW - 2
-        area = QRectF(5, self.box.height() - 5 - height, self.box.width() - 10, height)
+        height = max(rows, 1) * ROW
+        area = QRectF(5, self.box.height() - 4 - height, self.box.width() - 10, height)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(theme.tint("changed", 0.16, "node"))
         painter.drawRoundedRect(area, 5, 5)
-        theme.icon("warning", "changed").paint(painter, int(area.left()) + 6, int(area.top()) + 3, 14, 14)
-        line = QRectF(area.left() + 25, area.top() + 1, area.width() - 29, _ROW - 3)
-        draw_text(painter, line, warning.what, "changed", theme.scene_font(0.9, bold=True))
+        theme.icon("warning", "changed").paint(painter, int(area.left()) + 4, int(area.top()) + 3, 14, 14)
+        line = QRectF(area.left() + 21, area.top() + 1, area.width() - 24, ROW - 1)
+        draw_text(painter, line, warning.what, "changed", theme.scene_font(0.86, bold=True))
         if rows > 1:
-            line = line.adjusted(-18, _ROW - 2, 0, _ROW - 2)
+            line = line.adjusted(-16, ROW - 1, 0, ROW - 1)
             scale = 0.9 * min(1, line.width() / text_width(warning.fix, theme.scene_font(0.95, mono=True)))
             draw_text(painter, line, warning.fix, "text", theme.scene_font(max(scale, 0.68), mono=True))
 
-    def _paint_rows(self, painter: QPainter, mono: QFont) -> None:
+    def _paint_rows(self, painter: QPainter, scale: float) -> None:
         appearance = self.appearance
-        width = self.box.width() - 2 * _PADDING
         room = self._row_capacity
         if appearance.warning:
             taken = min(room, WARNING_ROWS)
@@ -226,11 +223,19 @@ class NodeItem(CachedItem):
         if len(rows) > room:
             rows = sorted(rows, key=lambda row: not row.changed)[:room]
         for index, row in enumerate(rows):
-            area = QRectF(_PADDING, _HEADER - 2 + index * _ROW, width, _ROW)
-            name_room = max(width * 0.45, width - text_width(row.value, mono) - 10)
-            used = draw_text(painter, QRectF(area.left(), area.top(), name_room, _ROW), row.name, "dim", mono)
-            role = "changed" if row.changed else "text"
-            draw_text(painter, area.adjusted(used + 10, 0, 0, 0), row.value, role, mono, RIGHT)
+            area = QRectF(PADDING, HEADER - 5 + index * ROW, self.box.width() - 2 * PADDING, ROW)
+            _paint_row(painter, area, row, scale)
+
+
+def _paint_row(painter: QPainter, area: QRectF, row: StateRow, scale: float) -> None:
+    if not row.name:
+        role = "text" if row.changed else "dim" if row.value else "disabled"
+        draw_text(painter, area, row.value or _NO_REPLY, role, theme.scene_font(scale * 0.95))
+        return
+    mono = theme.scene_font(scale, mono=True)
+    name_room = max(area.width() * 0.45, area.width() - text_width(row.value, mono) - 10)
+    used = draw_text(painter, QRectF(area.left(), area.top(), name_room, ROW), row.name, "dim", mono)
+    draw_text(painter, area.adjusted(used + 10, 0, 0, 0), row.value, "changed" if row.changed else "text", mono, RIGHT)
 
 
 class StartItem(QGraphicsItem):

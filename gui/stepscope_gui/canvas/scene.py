@@ -12,7 +12,8 @@ from stepscope_gui.canvas.edge_labels import LabelPlacer, label_scale
 from stepscope_gui.canvas.layout import GROUP_HEADER, Direction, GraphLayout, GraphLink, lay_out
 from stepscope_gui.canvas.manual_layout import NodePosition, complete_positions, layout_at, spread_out
 from stepscope_gui.canvas.mark_item import MarkItem
-from stepscope_gui.canvas.node_item import NodeItem, StartItem, node_size
+from stepscope_gui.canvas.node_item import NodeItem, StartItem
+from stepscope_gui.canvas.node_text import node_size
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import text_width
 

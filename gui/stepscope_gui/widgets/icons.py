@@ -23,19 +23,26 @@ def _codicons() -> tuple[str, dict[str, str]]:
 
 
 @cache
-def codicon(name: str, colour: str, disabled_colour: str) -> QIcon:
+def glyph(name: str, pixels: int) -> tuple[str, QFont]:
+    """An icon as a character, and the font to draw it in."""
     family, names = _codicons()
-    icon = QIcon()
     font = QFont(family)
+    font.setPixelSize(max(pixels, 1))
+    return chr(int(names[name], 16)), font
+
+
+@cache
+def codicon(name: str, colour: str, disabled_colour: str) -> QIcon:
+    icon = QIcon()
     for size in _SIZES:
-        font.setPixelSize(round(size * 0.875))
+        character, font = glyph(name, round(size * 0.875))
         for mode, pen in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Disabled, disabled_colour)):
             picture = QPixmap(size, size)
             picture.fill(Qt.GlobalColor.transparent)
             with QPainter(picture) as painter:
                 painter.setFont(font)
                 painter.setPen(pen)
-                painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, chr(int(names[name], 16)))
+                painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, character)
             icon.addPixmap(picture, mode)
             if mode is QIcon.Mode.Normal:
                 icon.addPixmap(picture, QIcon.Mode.Selected)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from stepscope.adapters.agent_framework import declarative
 from stepscope.graph import node_roles
-from stepscope.graph.node_traits import Traits, class_names, combined, name_in, traits_of_code
+from stepscope.graph.node_traits import HANDOFF_TOOL, Traits, class_names, combined, name_in, traits_of_code
 from stepscope.graph.object_fingerprints import fields_of
 from stepscope.graph.reached_variables import reach_of
 from stepscope.graph.topology import NodeInfo
@@ -33,7 +33,6 @@ _ROLES_OF_ACTIONS = {
     "Switch": "router",
     "Foreach": "router",
 }
-_HANDOFF_TOOL = "handoff_to_"
 
 
 def described(node: NodeInfo, executor: Any) -> NodeInfo:
@@ -67,7 +66,7 @@ def tools_of(agent: Any) -> dict[str, Any]:
     for tool in (each for some in lists if type(some) is list for each in some):
         about = tool if type(tool) is dict else fields_of(tool)
         tools[name_in(about.get("name"), about.get("type"))] = tool
-    return {name: tool for name, tool in tools.items() if name and not name.startswith(_HANDOFF_TOOL)}
+    return {name: tool for name, tool in tools.items() if name and not name.startswith(HANDOFF_TOOL)}
 
 
 def _traits_of_executor(executor: Any) -> Traits:

@@ -17,12 +17,15 @@ from stepscope.adapters.common.stored_runs import (
     name_of_thread,
     trees_of,
 )
-from stepscope.adapters.langgraph.channels import INTERRUPT, JOIN, SENDS, WAKE, kept_writes
+from stepscope.adapters.langgraph.channels import INTERRUPT, JOIN, SENDS, START, WAKE, kept_writes
 from stepscope.adapters.langgraph.framework import LANGGRAPH
 from stepscope.adapters.langgraph.saved_checkpoint import SavedCheckpoint
 from stepscope.adapters.langgraph.saver_tables import SaverTables, WriteRow
 from stepscope.adapters.langgraph.serialized import KnownObjects
 from stepscope.adapters.langgraph.sqlite_tables import open_file
+from stepscope.adapters.langgraph.stored_traits import traits_of_writes
+from stepscope.graph.node_roles import TITLES
+from stepscope.graph.node_traits import Traits, combined
 from stepscope.errors import StoreError
 from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, parent_of
 from stepscope.history.records import Failure
@@ -148,18 +151,23 @@ def _topology(name: str, checkpoints: list[SavedCheckpoint]) -> Topology:
     """The nodes that were ever due, and the edges that were taken."""
     paths: dict[str, None] = {}
     links: dict[tuple[str, str], str] = {}
+    traits: dict[str, Traits] = {}
     for each in checkpoints:
         paths |= dict.fromkeys([each.path, *(each.at(due.node) for due in each.due)])
         for due, writes in zip(each.due, each.results(), strict=True):
+            path = each.at(due.node)
+            if due.node != START and due.node not in TITLES:  # these only pass on what others said
+                traits[path] = combined([traits.get(path, Traits()), traits_of_writes(writes)])
             for channel, tree in writes:
                 if channel == SENDS or channel.startswith((WAKE, JOIN)):
                     if channel == SENDS:
                         node = tree[PAYLOAD]["node"]
                     else:
                         node = channel.rpartition(":")[2]
-                    links[each.at(due.node), each.at(node)] = "fan-in" if channel.startswith(JOIN) else "direct"
+                    links[path, each.at(node)] = "fan-in" if channel.startswith(JOIN) else "direct"
                     paths[each.at(node)] = None
     groups = {parent_of(path) for path in paths}
     nodes = [NodeInfo(path, "group" if path in groups else "executor", "node", "", "") for path in paths if path]
+    nodes = [node if node.path in groups else traits.get(node.path, Traits()).given_to(node) for node in nodes]
     edges = [EdgeInfo(*link, kind) for link, kind in links.items()]
     return Topology(name, nodes[0].path if nodes else "", nodes, edges)

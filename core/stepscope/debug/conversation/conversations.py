@@ -59,9 +59,20 @@ class Conversation:
 
     def last_reply(self, executor: str) -> str:
         """What an executor, or any within a sub-workflow, last said. Empty if it has not spoken."""
-        replies = self._reader.replies.get(executor, [])
-        count = bisect.bisect_right(replies, self._position, key=_position)
-        return replies[count - 1].as_of(self._position).part.text if count else ""
+        reply = self._last_of(self._reader.replies.get(executor, []))
+        return reply.part.text if reply else ""
+
+    def last_said(self, executor: str) -> Said | None:
+        """Its last reply. In a step in which it only called a tool, or before it has replied, its last call."""
+        reply = self._last_of(self._reader.replies.get(executor, []))
+        call = self._last_of(self._reader.tool_calls.get(executor, []))
+        if reply is None or (call is not None and _position(reply.entry) < _position(call.entry) == self._position):
+            return call
+        return reply
+
+    def _last_of(self, entries: list[Entry]) -> Said | None:
+        count = bisect.bisect_right(entries, self._position, key=_position)
+        return entries[count - 1].as_of(self._position) if count else None
 
 
 class Conversations:

@@ -29,6 +29,8 @@ class ConversationReader:
         self.entries: list[Entry] = []
         self.replies: dict[str, list[Entry]] = {}
         """By executor, and by each sub-workflow around it."""
+        self.tool_calls: dict[str, list[Entry]] = {}
+        """As `replies`."""
         self.outcomes: list[tuple[int, list[Entry]]] = []
         """For each turn, where it begins, and what its last output said."""
         self.done = 0
@@ -84,10 +86,11 @@ class ConversationReader:
 
     def _list(self, entry: Entry) -> None:
         self.entries.append(entry)
-        if entry.as_of(entry.moment.position).is_reply:
+        is_call = entry.part.kind == "call"
+        if is_call or entry.as_of(entry.moment.position).is_reply:
             path = entry.executor
             while path:
-                self.replies.setdefault(path, []).append(entry)
+                (self.tool_calls if is_call else self.replies).setdefault(path, []).append(entry)
                 path = path.rpartition("/")[0]
 
     def _read_people(self, step: StepReading, record: StepRecord) -> None:

@@ -12,7 +12,7 @@ from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology
 from stepscope_gui.canvas.layout import GraphLink
 from stepscope_gui.canvas.manual_layout import NodePosition, complete_positions
-from stepscope_gui.canvas.node_item import node_size
+from stepscope_gui.canvas.node_text import node_size
 from stepscope_gui.designer.state.decorations import setting_rows
 from stepscope_gui.shell.session import Session
 

@@ -1,11 +1,7 @@
-"""The icons and the few words by which lists and the Calls pane name a call."""
-
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPainter
+"""The signs and the few words by which lists and the Calls pane name a call."""
 
 from stepscope.debug.calls.prices import dollars
 from stepscope.debug.calls.view import CallView
-from stepscope_gui.widgets import theme
 
 STATUS_MARKS = {
     "done": ("✓", "done"),
@@ -16,24 +12,6 @@ STATUS_MARKS = {
     "under way": ("…", "accent"),
 }
 """A sign and a colour for each status."""
-
-_ICONS = {
-    "model": ("sparkle", "branch"),
-    "tool": ("gear", "teal"),
-    "effect": ("zap", "changed"),
-    "read": ("eye", "accent"),
-    "value": ("symbol-number", "dim"),
-}
-_ICON_MARGIN = 3
-
-
-def paint_icon(painter: QPainter, square: QRectF, kind: str) -> None:
-    name, role = _ICONS[kind]
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(theme.tint(role, 0.2))
-    painter.drawRoundedRect(square, 5, 5)
-    inner = square.adjusted(_ICON_MARGIN, _ICON_MARGIN, -_ICON_MARGIN, -_ICON_MARGIN)
-    theme.icon(name, role).paint(painter, inner.toRect())
 
 
 def name_of(call: CallView) -> str:

@@ -5,12 +5,12 @@ from PySide6.QtGui import QPainter, QPainterPath, QPen
 
 from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.queries.summaries import StepSummary
-from stepscope_gui.panes.calls.labels import paint_icon
 from stepscope_gui.panes.checkpoints.call_rows import CallListRow, UnfinishedRow
 from stepscope_gui.panes.checkpoints.row_heights import RowHeights
 from stepscope_gui.panes.checkpoints.row_words import paint_words, width_of_words, words_font
 from stepscope_gui.panes.checkpoints.rows import CheckpointRow, CheckpointRows, ListRow
 from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.kind_icons import paint_icon
 from stepscope_gui.widgets.painting import RIGHT, draw_badge, draw_text, text_width
 from stepscope_gui.widgets.table import RowDelegate, Table
 

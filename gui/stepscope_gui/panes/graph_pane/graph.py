@@ -11,6 +11,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.broadcasts import is_broadcast
 from stepscope.debug.queries.provenance import routes_of
+from stepscope.debug.queries.recorded_roles import RecordedRoles
 from stepscope.debug.queries.undeclared import UndeclaredIndex, UndeclaredWarning
 from stepscope.graph.drawing import drawing_of
 from stepscope.graph.topology import TWO_WAY, Topology
@@ -21,12 +22,11 @@ from stepscope_gui.canvas.following_view import FollowingView
 from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS, NodeItem
 from stepscope_gui.panes.graph_pane.border_looks import with_borders
 from stepscope_gui.panes.graph_pane.edge_looks import edge_looks
-from stepscope_gui.panes.graph_pane.node_looks import caution_for, node_looks
+from stepscope_gui.panes.graph_pane.node_looks import NodeLooks, caution_for
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.menus import MenuEntries, copy, pop_up
 
 _MOST_NODES_WITH_GROUPS_OPEN = 40
-_MOST_NODES_THAT_GROW = 60
 _PLAIN_NODE = NodeAppearance()
 _PLAIN_EDGE = EdgeAppearance()
 
@@ -37,18 +37,6 @@ def breakpoint_on(thing: NodeItem | EdgeItem) -> Breakpoint:
     return Breakpoint("edge", *thing.link)
 
 
-def _rows_needed(topology: Topology, selection: Selection | None, warned: Collection[str]) -> dict[str, int]:
-    """A large graph is too slow to lay out each time that a node gains state, so there all get one row."""
-    if len(topology.nodes) > _MOST_NODES_THAT_GROW:
-        return {node.path: 1 for node in topology.nodes if node.kind == "executor"}
-    if selection is None or selection.checkpoint_data is None:
-        return {}
-    rows = {path: min(len(values), MOST_ROWS) for path, values in selection.checkpoint_data.document["state"].items()}
-    for path in warned:
-        rows[path] = rows.get(path, 0) + WARNING_ROWS
-    return rows
-
-
 class DebugGraph(FollowingView):
     """The workflow's graph, marked with the selected checkpoint's state, messages and breakpoints."""
 
@@ -57,6 +45,8 @@ class DebugGraph(FollowingView):
         self._session = session
         self._topology: Topology | None = None
         self._drawing = drawing_of(Topology("", "", [], []))
+        self._roles = RecordedRoles()
+        self._looks = NodeLooks(self._drawing)
         self._rows: dict[str, int] = {}
         self._closed: dict[str, bool] = {}
         self._index = UndeclaredIndex()
@@ -71,6 +61,7 @@ class DebugGraph(FollowingView):
 
     def _forget(self) -> None:
         self._topology = None
+        self._roles = RecordedRoles()
         self._rows = {}
         self._closed = {}
         self.graph.remove_graph()
@@ -99,16 +90,22 @@ class DebugGraph(FollowingView):
         self._undeclared = self._index.at(selection) if selection else {}
         if self._index.is_behind:
             self._catching_up.start(0)
-        # A node only ever grows, so that the picture holds still while the user moves through history.
-        needed = _rows_needed(topology, selection, self._undeclared)
-        grown = {path: count for path, count in needed.items() if count > self._rows.get(path, 0)}
+        topology = self._roles.added_to(topology, selection)
         is_moved = self.graph.positions != self._session.places
         self.graph.positions = self._session.places
         internals = self._session.shows_internals
+        if internals != self._drawing.shows_internals:
+            self._topology = None
+            self._rows = {}
         is_new = topology is not self._topology and topology != self._topology
-        if grown or is_moved or is_new or internals != self._drawing.shows_internals:
-            self._rows |= grown
+        if is_new:
             self._drawing = drawing_of(topology, shows_internals=internals)
+            self._looks = NodeLooks(self._drawing)
+        # A node only ever grows, so that the picture holds still while the user moves through history.
+        needed = self._looks.rows_needed(checkpoint, self._undeclared)
+        grown = {path: count for path, count in needed.items() if count > self._rows.get(path, 0)}
+        if grown or is_moved or is_new:
+            self._rows |= grown
             self._draw(self._drawing.topology)
         self._topology = topology
         picked = self.graph.nodes.get(self._session.executor)
@@ -118,7 +115,7 @@ class DebugGraph(FollowingView):
         nodes = {}
         edges = {}
         if selection and checkpoint:
-            nodes = node_looks(selection, checkpoint, self.graph.visible_path, running=is_running)
+            nodes = self._looks.at(debugger, selection, self.graph.visible_path, running=is_running)
             nodes = with_borders(nodes, checkpoint, self._drawing)
             edges = edge_looks(selection, checkpoint, self._drawing)
         for executor in debugger.console.stopped_executors if is_running else ():

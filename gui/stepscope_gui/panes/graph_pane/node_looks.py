@@ -1,31 +1,43 @@
 """What the selected checkpoint shows on the nodes: who ran, who runs next, and what each holds."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
 from stepscope.debug.agents.artifacts import artifact_in
 from stepscope.debug.breakpoints.hits import answers_taken_after
+from stepscope.debug.conversation.conversations import Conversation
+from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.broadcasts import calls_that_acted, is_broadcast, turns_given
 from stepscope.debug.queries.summaries import was_retried
 from stepscope.debug.queries.undeclared import UndeclaredWarning
+from stepscope.errors import StepscopeError
+from stepscope.graph.drawing import Drawing
+from stepscope.graph.node_roles import internal_keys_of, role_of
 from stepscope.history.document import CheckpointData
-from stepscope.values.display import counted, preview, shorten
+from stepscope.history.records import HandlerCall
+from stepscope.values.display import shorten
 from stepscope.values.parts import size_of
-from stepscope.values.tree import CONTAINER_TYPES, MISSING, Tree, same
+from stepscope.values.summaries import count_text, summary
+from stepscope.values.tree import MISSING, Tree, same
 from stepscope_gui.canvas.appearance import NodeAppearance, NodeWarning, StateRow
-from stepscope_gui.canvas.node_item import MOST_ROWS
+from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS
+
+_MOST_NODES_THAT_GROW = 60
+_LONGEST_VALUE = 24
+_LONGEST_REPLY = 80
+
+Badge = tuple[str, str]
+"""A status in words, and its colour."""
 
 
 def _brief(tree: Tree) -> str:
-    if type(tree) not in CONTAINER_TYPES:
-        return shorten(repr(tree[:24] if type(tree) is str else tree), 24)
     if (artifact := artifact_in(tree)) is not None:
-        return shorten(artifact.name, 24)
-    size = size_of(tree)
-    text = preview(tree, 24)
-    return counted(size, "item") if size and text.endswith("…") else text
+        return shorten(artifact.name, _LONGEST_VALUE)
+    text = summary(tree, _LONGEST_VALUE)
+    return count_text(tree) if type(tree) is list and size_of(tree) and text.endswith("…") else text
 
 
 def _rows(values: dict[str, Tree], before: dict[str, Tree]) -> tuple[StateRow, ...]:
@@ -40,27 +52,37 @@ def _rows(values: dict[str, Tree], before: dict[str, Tree]) -> tuple[StateRow, .
     for key in keys:
         text = _brief(values[key])
         if key in changed:
-            text = f"→ {text}"
-            if key in before:
-                both = f"{_brief(before[key])} {text}"
-                if len(both) < 20:
-                    text = both
-        rows.append(StateRow(key, text, key in changed))
+            old = _brief(before[key]) if key in before else ""
+            is_short = old != text and len(old) + len(text) < 16
+            text = f"{old if is_short else ''} → {text}".lstrip()
+        rows.append(StateRow(key or '""', text, key in changed))
     if len(keys) < len(values):
         rows.append(StateRow(f"{len(values) - len(keys):,} more", ""))
     return tuple(rows)
 
 
-class _StateRows(Sequence[StateRow]):
-    """A node's rows of state. They are worked out when first read, which for most nodes of a large graph is never."""
+def _reply_row(conversation: Conversation, path: str, position: int) -> StateRow:
+    said = conversation.last_said(path)
+    if said is None:
+        return StateRow("", "")
+    if said.handed_to:
+        text = f"hands over to {said.handed_to}"
+    elif said.part.kind == "call":
+        text = f"calls {said.part.tool}"
+    else:
+        text = summary(said.part.text, _LONGEST_REPLY, quote=False)
+    return StateRow("", text, said.changed.position == position)
 
-    def __init__(self, values: dict[str, Tree], before: dict[str, Tree]) -> None:
-        self._values = values
-        self._before = before
+
+class _LazyRows(Sequence[StateRow]):
+    """A node's rows. They are worked out when first read, which for most nodes of a large graph is never."""
+
+    def __init__(self, make: Callable[[], tuple[StateRow, ...]]) -> None:
+        self._make = make
 
     @cached_property
     def _made(self) -> tuple[StateRow, ...]:
-        return _rows(self._values, self._before)
+        return self._make()
 
     def __len__(self) -> int:
         return len(self._made)
@@ -69,43 +91,92 @@ class _StateRows(Sequence[StateRow]):
         return self._made[index]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _StateRows) and self._made == other._made
+        return isinstance(other, _LazyRows) and self._made == other._made
 
 
-def node_looks(
-    selection: Selection, checkpoint: CheckpointData, visible: Callable[[str], str], *, running: bool
-) -> dict[str, NodeAppearance]:
+class NodeLooks:
+    """What the nodes of one drawing show at any checkpoint, and how much room that takes."""
+
+    def __init__(self, drawing: Drawing) -> None:
+        self._drawing = drawing
+        self._nodes = {node.path: node for node in drawing.topology.nodes}
+        self._speakers = {
+            path for path, node in self._nodes.items() if node.model or role_of(node) in ("agent", "model")
+        }
+
+    def _shown(self, path: str, values: dict[str, Tree]) -> dict[str, Tree]:
+        hidden = () if self._drawing.shows_internals else internal_keys_of(self._nodes.get(path), values)
+        return {key: tree for key, tree in values.items() if key not in hidden} if hidden else values
+
+    def rows_needed(self, checkpoint: CheckpointData | None, warned: Collection[str]) -> dict[str, int]:
+        """A large graph is too slow to lay out each time that a node gains state, so there all get one row."""
+        rows = dict.fromkeys(self._speakers, 1)
+        if len(self._nodes) > _MOST_NODES_THAT_GROW:
+            if self._drawing.sends_updates:  # its nodes have no state of their own
+                return rows
+            return rows | {path: 1 for path, node in self._nodes.items() if node.kind == "executor"}
+        for path, values in checkpoint.document["state"].items() if checkpoint else ():
+            rows[path] = rows.get(path, 0) + min(len(self._shown(path, values)), MOST_ROWS)
+        for path in warned:
+            rows[path] = rows.get(path, 0) + WARNING_ROWS
+        return rows
+
+    def at(
+        self, debugger: Debugger, selection: Selection, visible: Callable[[str], str], *, running: bool
+    ) -> dict[str, NodeAppearance]:
+        """`visible` gives the node that stands for a path."""
+        checkpoint = selection.checkpoint_data
+        if checkpoint is None:
+            return {}
+        badges: dict[str, Badge] = {}
+        for paths, badge in _statuses(selection, checkpoint, running=running):
+            badges |= dict.fromkeys(map(visible, paths), badge)
+        states = checkpoint.document["state"]
+        parent = selection.parent()
+        before = parent.document["state"] if parent else states
+        conversation = debugger.conversations.at(selection) if self._speakers else None
+
+        def rows_of(path: str) -> tuple[StateRow, ...]:
+            rows = _rows(self._shown(path, states.get(path, {})), before.get(path, {}))
+            if conversation is None or path not in self._speakers:
+                return rows
+            return _reply_row(conversation, path, selection.position), *rows
+
+        looks = {path: NodeAppearance(*badge) for path, badge in badges.items()}
+        for path in (*self._speakers, *(path for path, values in states.items() if values)):
+            looks[path] = NodeAppearance(*badges.get(path, ("", "")), _LazyRows(partial(rows_of, path)))
+        return looks
+
+
+def _statuses(
+    selection: Selection, checkpoint: CheckpointData, *, running: bool
+) -> Iterator[tuple[list[str], Badge]]:
+    """The executors that have each status. A later one takes the place of an earlier one."""
     document = checkpoint.document
-    coming = [each.route.receiver for each in checkpoint.in_flight]
-    answers = answers_taken_after(selection, selection.position, checkpoint)
-    answered = set()
-    in_doubt = []
+    answers = answers_taken_after(selection, selection.position, checkpoint) if selection.is_present else []
+    acted = _calls_that_acted(selection, checkpoint)
+    yield [call.executor for call in acted], ("just ran", "done")
+    yield [call.executor for call in acted if was_retried(call)], ("retried", "done")
+    yield [join["target"] for join in document["joins"].values()], ("joining", "changed")
+    coming = [each.route.receiver for each in checkpoint.in_flight if not is_broadcast(each.message)]
+    coming += [each.receiver for each in answers]
+    yield coming, ("running" if running else "runs next", "accent")
+    if not running:
+        yield [turn.speaker for turn in turns_given(checkpoint.record) if turn.speaker in coming], ("has the turn", "accent")
+    answered = {each.source for each in answers}
+    yield [each["port"] for each in document["requests"].values() if each["port"] not in answered], ("waiting", "changed")
     if selection.is_present:
-        coming += [each.receiver for each in answers]
-        answered = {each.source for each in answers}
         asked = selection.catalog.open_requests.values()
-        in_doubt = [each.record.port for each in asked if each.record.call and each.run == selection.segment.run]
-    badges: dict[str, tuple[str, str]] = {}
-    for paths, badge in (
-        ((call.executor for call in checkpoint.record.calls), ("just ran", "done")),
-        ((call.executor for call in checkpoint.record.calls if was_retried(call)), ("retried", "done")),
-        ((join["target"] for join in document["joins"].values()), ("joining", "changed")),
-        (coming, ("running" if running else "runs next", "accent")),
-        (
-            (each["port"] for each in document["requests"].values() if each["port"] not in answered),
-            ("waiting", "changed"),
-        ),
-        (in_doubt, ("in doubt", "changed")),
-        ((failure.executor for failure in selection.failures), ("failed", "failed")),
-    ):
-        badges |= dict.fromkeys(map(visible, paths), badge)
-    parent = selection.parent()
-    before = parent.document["state"] if parent else document["state"]
-    looks = {path: NodeAppearance(*badge) for path, badge in badges.items()}
-    for path, values in document["state"].items():
-        if values:
-            looks[path] = NodeAppearance(*badges.get(path, ("", "")), _StateRows(values, before.get(path, {})))
-    return looks
+        doubted = [each.record.port for each in asked if each.record.call and each.run == selection.segment.run]
+        yield doubted, ("in doubt", "changed")
+    yield [failure.executor for failure in selection.failures], ("failed", "failed")
+
+
+def _calls_that_acted(selection: Selection, checkpoint: CheckpointData) -> list[HandlerCall]:
+    try:
+        return calls_that_acted(selection.catalog.reader, checkpoint.id, checkpoint.record)
+    except StepscopeError:  # the checkpoint list tells of a damaged step before this one
+        return checkpoint.record.calls
 
 
 def caution_for(path: str, found: list[UndeclaredWarning]) -> NodeWarning:

@@ -1,0 +1,98 @@
+"""What a node says about itself, and how large it must be for that."""
+
+from PySide6.QtCore import QSizeF
+from PySide6.QtGui import QFont
+
+from stepscope.graph.node_roles import role_of, title_of
+from stepscope.graph.topology import NodeInfo
+from stepscope.values.display import counted
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.painting import text_width
+
+HEADER = 52
+ROW = 19
+PADDING = 10
+ICON = 20
+GAP = 7
+CHEVRON = 16
+
+_NARROWEST = 150
+_NARROWEST_WITH_ROWS = 200
+_WIDEST = 300
+_USUAL_STATUS = "runs next"
+_MOST_TOOLS_NAMED = 4
+_KINDS = {
+    "agent": "agent",
+    "model": "model",
+    "tool": "tools",
+    "person": "asks a person",
+    "router": "router",
+    "http": "HTTP request",
+    "group": "sub-workflow",
+}
+_PLAIN_TYPES = ("node", "executor")
+"""Those of a store that was only viewed."""
+
+
+def name_font() -> QFont:
+    return theme.scene_font(1.05, bold=True)
+
+
+def line_font() -> QFont:
+    return theme.scene_font(0.88)
+
+
+def status_font() -> QFont:
+    return theme.scene_font(0.88, bold=True)
+
+
+def descriptions(info: NodeInfo) -> list[str]:
+    """The ways to write a node's second line, longest first."""
+    role = role_of(info)
+    if info.kind == "port":
+        return [f"asks for {info.sends}"]
+    if role == "tool" and info.tools:
+        return [*_tool_lists(info.tools), counted(len(info.tools), "tool")]
+    if not (info.model or info.tools):
+        return [_KINDS.get(role) or ("" if info.type in _PLAIN_TYPES else info.type)]
+    model = info.model or _KINDS.get(role, "")
+    if not info.tools:
+        return [model]
+    tools = [*_tool_lists(info.tools)[:1], counted(len(info.tools), "tool")]
+    return [f"{model} · {each}" for each in tools]
+
+
+def _tool_lists(tools: list[str]) -> list[str]:
+    counts = range(min(len(tools), _MOST_TOOLS_NAMED), 0, -1)
+    return [", ".join(tools[:count]) + (f", +{len(tools) - count}" if count < len(tools) else "") for count in counts]
+
+
+def description(info: NodeInfo, room: float) -> str:
+    """The longest that fits."""
+    ways = descriptions(info)
+    return next((each for each in ways if text_width(each, line_font()) <= room), ways[-1])
+
+
+def tooltip(info: NodeInfo) -> str:
+    types = [f"{verb} {what}" for verb, what in (("takes", info.accepts), ("sends", info.sends)) if what]
+    lines = [f"{info.path}: {', '.join(types)}" if types else info.path, info.doc]
+    lines += [f"Model: {info.model}"] if info.model else []
+    lines += [f"Tools: {', '.join(info.tools)}"] if info.tools else []
+    return "\n".join(filter(None, lines))
+
+
+def name_start(info: NodeInfo) -> float:
+    return PADDING + ICON + GAP + (CHEVRON if info.kind == "group" else 0)
+
+
+def node_size(info: NodeInfo, rows: int) -> QSizeF:
+    """With room for its name, for its model or a tool, and for its status beside one of them."""
+    first = name_start(info) + text_width(title_of(info), name_font())
+    second = float(PADDING)
+    if info.model or info.tools:
+        ways = descriptions(info)
+        second += text_width(ways[-2] if role_of(info) == "tool" and info.tools else ways[-1], line_font())
+    status = GAP + text_width(_USUAL_STATUS, status_font())
+    wanted = max(first, second, min(first, second) + status) + PADDING + 1
+    width = min(max(wanted, _NARROWEST_WITH_ROWS if rows else _NARROWEST), _WIDEST)
+    return QSizeF(round(width), HEADER + rows * ROW + (1 if rows else 0))
