@@ -24,9 +24,9 @@ from stepscope.adapters.langgraph.saver_tables import SaverTables, WriteRow
 from stepscope.adapters.langgraph.serialized import KnownObjects
 from stepscope.adapters.langgraph.sqlite_tables import open_file
 from stepscope.adapters.langgraph.stored_traits import traits_of_writes
+from stepscope.errors import StoreError
 from stepscope.graph.node_roles import TITLES
 from stepscope.graph.node_traits import Traits, combined
-from stepscope.errors import StoreError
 from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, parent_of
 from stepscope.history.records import Failure
 from stepscope.values.parts import parts_of

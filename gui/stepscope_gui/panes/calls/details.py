@@ -25,10 +25,10 @@ from stepscope_gui.panes.calls.labels import (
 )
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.viewer import show_in_full
-from stepscope_gui.widgets.kind_icons import paint_icon
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, menu_text, restyle, row
 from stepscope_gui.widgets.dialogs import text_viewer, viewable
+from stepscope_gui.widgets.kind_icons import paint_icon
 
 READABLE = "Readable"
 JSON = "JSON"

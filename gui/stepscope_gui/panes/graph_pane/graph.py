@@ -1,6 +1,6 @@
 """The graph at the selected checkpoint."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QPoint, QTimer
@@ -8,7 +8,6 @@ from PySide6.QtGui import QContextMenuEvent
 
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.broadcasts import is_broadcast
 from stepscope.debug.queries.provenance import routes_of
 from stepscope.debug.queries.recorded_roles import RecordedRoles
@@ -19,7 +18,7 @@ from stepscope.history.records import MessageRef
 from stepscope_gui.canvas.appearance import EdgeAppearance, NodeAppearance
 from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.following_view import FollowingView
-from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS, NodeItem
+from stepscope_gui.canvas.node_item import NodeItem
 from stepscope_gui.panes.graph_pane.border_looks import with_borders
 from stepscope_gui.panes.graph_pane.edge_looks import edge_looks
 from stepscope_gui.panes.graph_pane.node_looks import NodeLooks, caution_for

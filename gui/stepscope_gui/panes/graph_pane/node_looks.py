@@ -148,9 +148,7 @@ class NodeLooks:
         return looks
 
 
-def _statuses(
-    selection: Selection, checkpoint: CheckpointData, *, running: bool
-) -> Iterator[tuple[list[str], Badge]]:
+def _statuses(selection: Selection, checkpoint: CheckpointData, *, running: bool) -> Iterator[tuple[list[str], Badge]]:
     """The executors that have each status. A later one takes the place of an earlier one."""
     document = checkpoint.document
     answers = answers_taken_after(selection, selection.position, checkpoint) if selection.is_present else []
@@ -162,9 +160,15 @@ def _statuses(
     coming += [each.receiver for each in answers]
     yield coming, ("running" if running else "runs next", "accent")
     if not running:
-        yield [turn.speaker for turn in turns_given(checkpoint.record) if turn.speaker in coming], ("has the turn", "accent")
+        yield (
+            [turn.speaker for turn in turns_given(checkpoint.record) if turn.speaker in coming],
+            ("has the turn", "accent"),
+        )
     answered = {each.source for each in answers}
-    yield [each["port"] for each in document["requests"].values() if each["port"] not in answered], ("waiting", "changed")
+    yield (
+        [each["port"] for each in document["requests"].values() if each["port"] not in answered],
+        ("waiting", "changed"),
+    )
     if selection.is_present:
         asked = selection.catalog.open_requests.values()
         doubted = [each.record.port for each in asked if each.record.call and each.run == selection.segment.run]
