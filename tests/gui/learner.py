@@ -88,8 +88,10 @@ class Learner(User):
         elif is_past_effects:
             await self.click("Go back", await self.sees_dialog("Effects that already happened"))
         elif move.word == "fork":
-            await self.sees_dialog("Edit and fork")
-            await self.type(move.rest.partition("=")[2])
+            path, _, value = move.rest.partition("=")
+            await self.click_row(self.debug.state.tree, path.rpartition(".")[2])
+            await self.sees_editor()
+            await self.type(value)
             await self.press("Return")
 
     async def take_step(self):

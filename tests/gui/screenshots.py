@@ -24,7 +24,7 @@ async def the_guessing_game(user):
     await user.sees_status("Finished at step 14")
     await user.select_step(6)
     await user.choose_on_row(user.debug.state.tree, "upper", "Edit and fork")
-    await user.sees_dialog("Edit and fork")
+    await user.sees_editor()
     await user.type("45")
     await user.press("Return")
     for step in (6, 7):

@@ -247,7 +247,7 @@ async def test_who_changed_a_value_leads_to_the_step_and_on_to_the_chain_of_caus
     await user.click_row(user.debug.state.tree, "balance")
     why = user.debug.why
     await user.sees_row(why.table, "step 0 0 at the start")
-    await user.click_row(why.table, "step 74 466 → 966 by book, on Entry(number=37, kind='refund'")
+    await user.click_row(why.table, "step 74 466 → 966 by book, on Entry: number 37, kind refund")
     assert user.banner == "Viewing step 74, in the past" and len(rows(why.table)) == 61
 
     await user.press("Return")
@@ -306,11 +306,12 @@ async def test_an_edit_is_checked_by_type_and_becomes_a_checkpoint_on_a_new_bran
     await fail(user, buggy_project)
     await user.select_step(74)
     await user.choose_on_row(user.debug.state.tree, "balance", "Edit and fork")
-    dialog = await user.sees_dialog("Edit and fork")
+    editor = await user.sees_editor()
     await user.type("minus")
     await user.press("Return")
-    await user.until(lambda: "Expected int" in dialog.problem.text())
-    await user.type("-34", into=dialog.editor)
+    await user.until(lambda: "Expected int" in editor.problem.text())
+    assert editor.field.box.exact_text() == "minus"
+    await user.type("-34", into=editor.field.box)
     await user.press("Return")
     await user.sees(
         lambda: user.checkpoints[122:], ["Branch 2 · restored in place from step 74", "74 edit book.balance 966 → -34"]
@@ -324,10 +325,11 @@ async def test_a_message_in_flight_is_edited_into_a_new_run(user, buggy_project)
     await fail(user, buggy_project)
     await user.select_step(73)
     await user.press("Ctrl+E")
-    dialog = await user.sees_dialog("Edit and fork")
-    await user.type("message.amount", into=dialog.path.lineEdit())
-    await user.type("-500", into=dialog.editor)
-    await user.click("Fork as a new run", dialog)
+    await user.click_row(user.debug.state.tree, "→ book")
+    await user.click_row(user.debug.state.tree, "amount 500")
+    editor = await user.sees_editor()
+    await user.type("-500")
+    await user.click("Fork as a new run", editor)
     await user.sees_status("Paused at step 73")
     await user.press("F5")
 
@@ -385,7 +387,7 @@ async def test_compare_picks_no_run_of_another_workflow_by_itself(user, tmp_path
     await user.sees(lambda: [box.currentText() for box in compare.boxes], ["Run 2 · flow.py", "Run 4 · flow.py"])
 
 
-async def test_only_what_was_lost_is_marked_as_a_loss(user, tmp_path):
+async def test_what_is_gone_is_counted_but_not_listed(user, tmp_path):
     body = """
         ctx.state["seen"] = {n: n}
         if n == "a":
@@ -395,9 +397,8 @@ async def test_only_what_was_lost_is_marked_as_a_loss(user, tmp_path):
     await user.press("F5")
     await user.sees_status("Finished at step 2")
     await user.click_row(user.debug.state.tree, "seen")
-    gone = {each.name: each.tint for each in user.debug.state.tree.entries if each.texts[0]}
 
-    assert gone == {"a": "failed", "work → work": ""}
+    assert rows(user.debug.state.tree) == ["work", "seen 1 key (1 removed)", "b 'b' (new)"]
     assert user.checkpoints[-1] == "2 work wrote seen"
 
 
@@ -413,7 +414,7 @@ async def test_one_match_and_none_are_put_in_words(user, buggy_project, query, r
 async def test_who_changed_a_value_waits_for_a_run_at_full_pace(user, tmp_path):
     await user.launch(alone(tmp_path, "ctx.state['n'] = n\nawait asyncio.sleep(0.01)\nctx.send(n + 1)", loop=True))
     await user.press("F10")
-    await user.click_row(user.debug.state.tree, "n + 0")
+    await user.click_row(user.debug.state.tree, "n 0 (new)")
     await user.press("F5")
     await user.sees(user.debug.why.placeholder.text, "Pause, or select a checkpoint, to see who changed work.n.")
     await user.press("F6")

@@ -28,7 +28,7 @@ async def test_selecting_a_checkpoint_shows_it_in_every_pane(user):
     await user.press("Down", "Down")
 
     assert user.banner == "Viewing step 6, in the past"
-    assert {"lower 26", "upper 49", "tries 2 → 3", "judge → guess + Signal.BELOW"} <= set(rows(user.debug.state.tree))
+    assert {"lower 26", "upper 49", "tries 2 → 3", "judge → guess Signal.BELOW"} <= set(rows(user.debug.state.tree))
     assert (user.node("judge").appearance.badge, user.node("guess").appearance.badge) == ("just ran", "runs next")
     assert [row[:2] for row in user.node("guess").appearance.rows] == [("lower", "26"), ("upper", "49")]
     assert user.edge("judge", "guess").appearance.message == "Signal.BELOW"

@@ -25,10 +25,10 @@ async def test_the_langgraph_example_stops_in_its_subgraph_asks_and_forks(user):
 
     await user.select_step(2)
     await user.press("Ctrl+E")
-    dialog = await user.sees_dialog("Edit and fork")
-    dialog.path.setCurrentText("shared.budget")
-    await user.type("900", into=dialog.editor)
-    await user.click("Fork in place", dialog)
+    await user.click_row(user.debug.state.tree, "budget 300")
+    editor = await user.sees_editor()
+    await user.type("900")
+    await user.click("Fork in place", editor)
     await user.sees_card("Restored in place at step 2")
     await user.press("F5")
     await user.sees_status("Paused at step 4")
@@ -129,7 +129,7 @@ async def test_every_pane_answers_its_question(user, tmp_path, dialect):
 
     await user.select_step(2)
     await user.choose_on_row(debug.state.tree, "total", "Edit and fork")
-    await user.sees_dialog("Edit and fork")
+    await user.sees_editor()
     await user.type("100")
     await user.press("Return")
     await user.sees_status("Paused at step 2")

@@ -188,7 +188,7 @@ async def test_the_ring_around_a_heading_takes_in_what_it_holds(learner):
     await started(learner, 1)
     await learner.go_on_to(2)
     await learner.sees(
-        lambda: learner.window.lessons.pointer.target.height() / learner.debug.state.tree.rowHeight(0), 4
+        lambda: learner.window.lessons.pointer.target.height() / learner.debug.state.tree.rowHeight(0), 3
     )
 
 
@@ -331,7 +331,7 @@ async def test_a_lesson_on_a_design_opens_directly_and_says_when_it_is_wrong(lea
 async def test_presentation_mode_enlarges_all_type_and_gives_it_back(learner):
     await started(learner, 2)
     debug = learner.debug
-    widgets = [learner.window.menuBar(), learner.strip.text, *debug.toolbar.findChildren(QWidget), debug.state.heading]
+    widgets = [learner.window.menuBar(), learner.strip.text, *debug.toolbar.findChildren(QWidget), debug.state.search]
 
     def sizes():
         return [each.font().pointSizeF() for each in widgets] + [

@@ -104,7 +104,7 @@ async def test_an_export_opens_without_the_code_and_asks_before_running_any(user
     exported = (tmp_path / "sent.stepscope").read_bytes()
 
     await user.launch(tmp_path / "sent.stepscope")
-    assert "n + 5" in rows(user.debug.state.tree)
+    assert "n 5 (new)" in rows(user.debug.state.tree)
     await user.press("Ctrl+Shift+R")
     dialog = await user.sees_dialog("Load the code?")
     assert not (tmp_path / "imported").exists() and (tmp_path / "sent.stepscope").read_bytes() == exported

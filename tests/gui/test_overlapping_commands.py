@@ -64,7 +64,7 @@ async def launch(user, folder, is_isolated):
 
 
 async def close_the_dialog_during(user, folder, what, button):
-    dialog = user.dialogs[-1]
+    dialog = user.editor or user.dialogs[-1]
     destroyed = []
     dialog.destroyed.connect(lambda: destroyed.append(True))
     (folder / f"hold {what}").touch()
@@ -81,7 +81,7 @@ async def edit_the_total(user, folder):
     await user.sees_status("Finished at step 3")
     await user.select_step(1)
     await user.choose_on_row(user.debug.state.tree, "total", "Edit and fork")
-    await user.sees_dialog("Edit and fork")
+    await user.sees_editor()
     await user.type("100")
 
 
@@ -131,7 +131,7 @@ async def test_a_fork_that_ends_because_another_workflow_was_opened_leaves_no_ca
     await launch(user, tmp_path, is_isolated)
     await edit_the_total(user, tmp_path)
     (tmp_path / "hold restoring").touch()
-    dialog = user.dialogs[-1]
+    dialog = user.editor
     await user.click(button, dialog)
     await user.until(lambda: "restoring" in traced(tmp_path))
     await user.session.open("example:guess")

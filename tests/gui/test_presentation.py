@@ -175,7 +175,7 @@ async def test_a_session_by_keyboard_alone(user):
     await user.press("Ctrl+1", "Home", *["Down"] * 6, "Escape", "Ctrl+4", "Home", "Down")
     await user.sees(user.debug.why.heading.text, "Who changed judge.tries?")
     await user.press("Ctrl+E")
-    await user.sees_dialog("Edit and fork")
+    await user.sees_editor()
     await user.type("30")
     await user.press("Return")
     await user.sees_status("Paused at step 6")
@@ -203,7 +203,7 @@ async def test_users_text_is_never_taken_for_markup(user, tmp_path):
 async def test_chinese_and_emoji_are_shown_with_real_glyphs(user, tmp_path, screen):
     await user.launch(alone(tmp_path, "ctx.state['名前'] = '你好 🎉'"))
     await user.press("F5")
-    await user.sees_row(user.debug.state.tree, "名前 + '你好 🎉'")
+    await user.sees_row(user.debug.state.tree, "名前 '你好 🎉' (new)")
     if screen:
         assert all(QFontMetrics(theme.font(mono=True)).inFontUcs4(ord(each)) for each in "名你🎉")
 
@@ -218,7 +218,7 @@ async def test_ten_megabyte_values_are_only_looked_at_in_part(user, tmp_path):
     await user.press("F5")
     await user.sees_status("Finished at step 2")
     tree = user.debug.state.tree
-    await user.click_row(tree, "items changed list (100,000 → 100,001)")
+    await user.click_row(tree, "items 100,000 → 100,001 items")
     assert "Show more…" in rows(tree) and len(rows(tree)) < 200
     await user.choose_on_row(tree, "text", "Show in full")
     viewer = (await user.sees_dialog("work.text")).findChild(QPlainTextEdit)

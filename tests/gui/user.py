@@ -9,6 +9,7 @@ from PySide6.QtGui import QContextMenuEvent, QInputMethodEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QMenu
 
+from stepscope_gui.forms.value_editor import ValueEditor
 from stepscope_gui.panes.checkpoints.rows import CheckpointRow
 from stepscope_gui.shell.session import Session
 from stepscope_gui.shell.settings import Settings
@@ -143,6 +144,14 @@ class User:
         dialog = await self.until(lambda: next((d for d in self.dialogs if title in d.windowTitle()), None), title)
         await self.focus(dialog)
         return dialog
+
+    async def sees_editor(self):
+        """The editor that lies over a value."""
+        return await self.until(lambda: self.editor, "a value's editor")
+
+    @property
+    def editor(self):
+        return next((each for each in self.window.findChildren(ValueEditor) if each.isVisible()), None)
 
     @property
     def dialogs(self):

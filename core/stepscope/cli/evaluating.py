@@ -64,4 +64,4 @@ def _print(output: CommandOutput, value: Tree) -> None:
         output.line(f"{type_name(value)} ({size_of(value):,})", "bold")
         for part in parts_of(value):
             name = f"[{part.step}]" if is_sequence(value) else part.step
-            output.line(f"  {name} = {one_line_summary(part.tree, _LONGEST_PART)}")
+            output.line(f"  {name} = {one_line_summary(part.tree, _LONGEST_PART, exact=True)}")

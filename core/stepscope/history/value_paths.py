@@ -33,6 +33,11 @@ class ValuePath(NamedTuple):
             return format_steps((*owner, *self.steps))
         return format_steps(("state", self.owner, *self.steps))
 
+    @property
+    def is_editable(self) -> bool:
+        """Whether it names a key of some state or a message in flight, or a part of one."""
+        return self.section != "outputs" and bool(self.steps)
+
     def child(self, *steps: str | int) -> "ValuePath":
         return self._replace(steps=(*self.steps, *steps))
 

@@ -72,7 +72,7 @@ def edit(types: DeclaredTypes, document: CheckpointDocument, messages: list[Mess
     """Change `document` or `messages`, each of which has one route, and say what changed."""
     steps = parse_path(path)
     where = find_value_path(steps, document)
-    if where.section == "outputs" or not where.steps:
+    if not where.is_editable:
         raise StepscopeError(f"{path} cannot be edited: name a key of some state, or a message in flight.")
     if steps[0] == "message" and len(messages) != 1:
         choice = ""

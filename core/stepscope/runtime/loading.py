@@ -77,6 +77,8 @@ class LoadResult(msgspec.Struct, frozen=True):
     """The names of the workflows in its file, any of which could be loaded in its place."""
     framework: str = ""
     """Its framework's name and version. Empty for our own engine."""
+    enums: dict[str, list[str]] = {}
+    """The members of its enums, by their stored names, for an editor to offer."""
     python: str = msgspec.field(default_factory=lambda: sys.executable)
     """The interpreter that loaded it."""
     python_version: str = msgspec.field(default_factory=platform.python_version)

@@ -7,12 +7,11 @@ from itertools import islice
 
 from stepscope.values.codec import Codec
 from stepscope.values.display import counted, preview, shorten, size_text
-from stepscope.values.parts import RECORD_TAGS, is_sequence, parts_of, size_of, type_name, unwrap
+from stepscope.values.parts import RECORD_TAGS, is_sequence, size_of, type_name, unwrap
 from stepscope.values.pictures import picture_header
 from stepscope.values.tree import MISSING, PAYLOAD, TAG, Tree, same, tag_of
 
 _SMALL = 60
-"""A value that Python writes in this many characters is shown as Python writes it."""
 _MOST_FIELDS = 20
 _LONGEST_FIELD = 32
 _LONGEST_JSON = 20_000
@@ -28,9 +27,12 @@ _EMPHASIS = re.compile(r"(\*\*|`|~~|(?<![\w*])\*)(?=[^\s*])([^*`~\n]+)(?<=\S)\1"
 _LONG_FRACTION = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![\w.:])(\d+\.\d{7,})(?![\w.+-])""")
 
 
-def summary(tree: Tree, limit: int = 80, *, quote: bool = True, terse: bool = False) -> str:
-    """One line of at most `limit` characters. `quote` and `terse` are as for `preview`, which small values get."""
-    return shorten(_summary(tree, limit, quote, terse, _DEEPEST), limit)
+def summary(tree: Tree, limit: int = 80, *, quote: bool = True, terse: bool = False, small: int = _SMALL) -> str:
+    """One line of at most `limit` characters. `quote` and `terse` are as for `preview`.
+
+    A list, a mapping or a record that Python writes in `small` characters is shown as Python writes it.
+    """
+    return shorten(_summary(tree, limit, quote, terse, _DEEPEST, small), limit)
 
 
 def text_summary(text: str, limit: int = 80) -> str:
@@ -90,15 +92,22 @@ def part_noun(tree: Tree) -> str:
     """What one part of a container is called."""
     if not is_sequence(tree):
         return "field" if tag_of(tree) in RECORD_TAGS else "key"
-    first = _fields(next((part.tree for part in parts_of(tree)), None))
+    items = _items(tree) or [None]
+    first = _fields(items[0])
     has_speaker = "role" in first or first.get("type") in _SPEAKER_TYPES
     if has_speaker and not first.keys().isdisjoint(("content", "contents", "text", "parts", "tool_calls")):
         return "message"
-    return "row" if first else "item"
+    is_table = not _fields(items[-1]).keys().isdisjoint(islice(first, 1))
+    return "row" if is_table else "item"
 
 
 def count_text(tree: Tree) -> str:
     return counted(whole_size(tree), part_noun(tree))
+
+
+def growth_text(old: Tree, new: Tree) -> str:
+    """Of a container whose size has changed: `5 → 6 items`."""
+    return f"{whole_size(old):,} → {counted(whole_size(new), part_noun(new if size_of(new) else old))}"
 
 
 def call_text(name: str, arguments: Tree, limit: int = 80) -> str:
@@ -161,14 +170,14 @@ def _decisions(tree: Tree) -> str:
     return ", ".join(words)
 
 
-def _summary(tree: Tree, limit: int, quote: bool, terse: bool, depth: int) -> str:
+def _summary(tree: Tree, limit: int, quote: bool, terse: bool, depth: int, small: int = _SMALL) -> str:
     if size_of(tree) is None:
         return _leaf_summary(tree, limit, quote, terse)
     if calls := calls_to_approve(tree, limit):
         return f"approve {calls}"
     if known := _decisions(tree) or _tool_call(tree, limit):
         return known
-    room = min(limit, _SMALL)
+    room = min(limit, small)
     exact = preview(tree, room * 2, terse=terse)
     rounded = _LONG_FRACTION.sub(lambda found: _rounded(found[1]) if found[1] else found[0], exact)
     is_whole = len(exact) < room * 2 and len(rounded) <= room

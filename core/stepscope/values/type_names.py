@@ -5,6 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from enum import EnumType
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -122,6 +123,12 @@ class TypeNames:
         if found is not None:
             self._classes[name] = found
         return found
+
+    def enums(self) -> dict[str, list[str]]:
+        """The members of each enum that the workflow declares, or that its files have by name."""
+        named = (each for namespace in self._namespaces.values() for each in list(namespace.values()))
+        classes = [each for each in (*named, *self._classes.values()) if issubclass(type(each), EnumType)]
+        return {self._names.get(cls) or self._natural_name(cls): list(cls.__members__) for cls in classes}
 
     def why_missing(self, name: str) -> str:
         """The reason why `find` gave None."""

@@ -75,7 +75,7 @@ class GrowingText(QPlainTextEdit):
             line = max(line, round(first.lineAt(0).height()))
         self.setFixedHeight(max(self._lines, min(lines, _MOST_LINES)) * line + 12)
         policy = Qt.ScrollBarPolicy
-        if lines <= _MOST_LINES:
+        if lines <= max(self._lines, _MOST_LINES):
             self.setVerticalScrollBarPolicy(policy.ScrollBarAlwaysOff)
         else:
             self.setVerticalScrollBarPolicy(policy.ScrollBarAsNeeded)
@@ -91,6 +91,17 @@ class GrowingText(QPlainTextEdit):
     def exact_text(self) -> str:
         """Unlike toPlainText, this keeps no-break spaces."""
         return self.document().toRawText().replace("\u2029", "\n")
+
+
+class Paragraphs(GrowingText):
+    """A text box in which Enter begins a new line. Ctrl+Enter is left to the dialog."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if is_enter and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.insertPlainText("\n")
+        else:
+            super().keyPressEvent(event)
 
 
 class TextField(Field):

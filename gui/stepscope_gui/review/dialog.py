@@ -21,7 +21,8 @@ from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import ElidedLabel, Label, boxed, button, row
 from stepscope_gui.widgets.dialogs import text_viewer
-from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree, entries_of
+from stepscope_gui.widgets.value_entry import ValueEntry, entries_of
+from stepscope_gui.widgets.value_tree import ValueTree
 
 _MOST_ROWS = 8
 _MOST_TEXTS = 2

@@ -17,7 +17,6 @@ from stepscope.errors import StepscopeError
 from stepscope.history.event_log import SUFFIX, export_by_suffix
 from stepscope.history.value_paths import ValuePath
 from stepscope.runtime.loading import LoadError
-from stepscope_gui.forms.edit_dialog import EditDialog
 from stepscope_gui.forms.input_dialog import FactoryConfigDialog, InputDialog
 from stepscope_gui.shell.script_dialogs import ArgumentsDialog
 from stepscope_gui.shell.session import Session
@@ -152,9 +151,7 @@ class Commands:
         checkpoint = selection.checkpoint_data
         if checkpoint is None:
             raise StepscopeError(selection.problem)
-        return self.with_code(
-            debugger, lambda debugger: EditDialog(self._window, self._session, debugger, checkpoint, value_path).show()
-        )
+        return self.with_code(debugger, lambda debugger: self._session.editor_asked.emit(checkpoint, value_path))
 
     async def wait_for_stop(self, debugger: Debugger, request: Awaitable[None]) -> None:
         """Pause or stop, and say so if a handler makes it wait."""

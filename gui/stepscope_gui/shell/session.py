@@ -61,6 +61,8 @@ class Session(QObject):
     compare_asked = Signal(object)
     edit_asked = Signal(object)
     value_asked = Signal(object)
+    editor_asked = Signal(object, object)
+    """With the checkpoint and the path of an edit that was asked for, once the workflow's code is loaded."""
     request_asked = Signal(object)
     inbox_asked = Signal(object)
     """For a request, and after it for all others."""

@@ -16,7 +16,8 @@ from stepscope_gui.viewers.page import Page, Subject
 from stepscope_gui.viewers.part_menu import path_entries
 from stepscope_gui.widgets.basics import column
 from stepscope_gui.widgets.menus import MenuEntries, copy
-from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree
+from stepscope_gui.widgets.value_entry import ValueEntry
+from stepscope_gui.widgets.value_tree import ValueTree
 
 _LISTED_AT_ONCE = 500
 

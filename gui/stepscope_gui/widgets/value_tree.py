@@ -1,225 +1,42 @@
 """Values as a tree that expands part by part, with what changed marked. Only expanded parts are read."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, islice
-from operator import attrgetter
-from typing import Any
+from typing import TypeAlias
 
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, Qt
+from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QToolTip
 
-from stepscope.debug.agents.artifacts import artifact_in
-from stepscope.debug.queries.chats import one_line_summary
 from stepscope.history.value_paths import ValuePath
-from stepscope.values.display import preview
-from stepscope.values.parts import follow, is_sequence, part_at, parts_of, size_of, type_name
-from stepscope.values.tree import MISSING, Tree, same, tag_of
-from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.painting import RIGHT, draw_struck_text, draw_text, text_width
-from stepscope_gui.widgets.table import Cell, JoinedRows, LazyRows, RowDelegate, Table
+from stepscope.values.parts import parts_of, size_of
+from stepscope.values.paths import Step
+from stepscope.values.summaries import whole_size
+from stepscope.values.tree import MISSING
+from stepscope_gui.widgets.basics import tip
+from stepscope_gui.widgets.table import JoinedRows, LazyRows, Table
+from stepscope_gui.widgets.value_delegate import INDENT, RowButton, ValueDelegate, button_area
+from stepscope_gui.widgets.value_entry import ValueEntry, Wording
+
+Matches: TypeAlias = dict[Step, "Matches"]
+"""The rows that lead to what a search found, by their names or indexes. A row that matches has none under it."""
 
 _PAGE = 100
-_INDENT = 14
-_PREVIEW = 160
-
-
-@dataclass
-class ValueEntry:
-    """One row of a ValueTree: a named value, or a heading that has `parts` instead.
-
-    `old` is what to compare with. It is MISSING if the value is new.
-    """
-
-    name: str
-    new: Tree = MISSING
-    old: Tree = MISSING
-    value_path: ValuePath | None = None
-    link: Any = None
-    parts: Callable[[], Iterable["ValueEntry"]] | None = None
-    remark: str = ""
-    starts_open: bool = False
-    key: tuple[str, ...] = ()
-    is_open: bool = False
-    is_more: bool = False
-    quotes_text: bool = True
-    is_transient: bool = False
-    """Whether it is meant to go, like a message. Then its going is not marked as a loss."""
-
-    @property
-    def subject(self) -> "ValueEntry":
-        return self
-
-    @property
-    def value(self) -> Tree:
-        if self.new is MISSING:
-            return self.old
-        return self.new
-
-    @property
-    def is_heading(self) -> bool:
-        return self.value is MISSING and not self.is_more
-
-    @property
-    def can_open(self) -> bool:
-        has_parts = self.value is not MISSING and size_of(self.value) and artifact_in(self.value) is None
-        return self.parts is not None or bool(has_parts)
-
-    @cached_property
-    def tint(self) -> str:
-        if same(self.old, self.new) or (self.is_transient and self.new is MISSING):
-            return ""
-        if self.old is MISSING:
-            return "done"
-        if self.new is MISSING:
-            return "failed"
-        return "changed"
-
-    @cached_property
-    def texts(self) -> tuple[str, str]:
-        """What is struck out, and what stands."""
-        if self.value is MISSING:
-            return "", self.remark
-        if self.new is MISSING:
-            return one_line_summary(self.old, _PREVIEW), ""
-        if (artifact := artifact_in(self.new)) is not None:
-            return "", {"done": "+ ", "changed": "changed "}.get(self.tint, "") + str(artifact)
-        size = size_of(self.new) and _whole_size(self.new)
-        is_changed = self.tint == "changed"
-        if size and is_changed:
-            was = size_of(self.old) and _whole_size(self.old)
-            if was in (size, None):
-                count = f"{size:,}"
-            else:
-                count = f"{was:,} → {size:,}"
-            return "", f"changed {type_name(self.new)} ({count})"
-        if size and self.is_open:
-            return "", f"{type_name(self.new)} ({size:,})"
-        text = one_line_summary(self.new, _PREVIEW, quote=self.quotes_text)
-        if is_changed:
-            return preview(self.old, _PREVIEW), text
-        if self.tint == "done":
-            return "", f"+ {text}"
-        return "", text
-
-    @property
-    def cells(self) -> list[Cell]:
-        old, new = self.texts
-        return [Cell(self.name), Cell(f"{old} → {new or 'gone'}" if old else new)]
-
-    @property
-    def hint(self) -> str:
-        if self.value is MISSING:
-            return self.name
-        if (artifact := artifact_in(self.value)) is not None:
-            return f"{self.value_path or self.name}: the artifact {artifact}\nDouble-click to preview or save it."
-        was = ""
-        if self.tint == "changed":
-            was = f"\nwas {preview(self.old, 500)}"
-        return f"{self.value_path or self.name}: {type_name(self.value)}\n{preview(self.value, 500)}{was}"
-
-    def looks_like(self, other: "ValueEntry") -> bool:
-        """It goes by the identity of the values, which costs nothing. False does not mean that they differ."""
-        if other is self or self.new is not other.new or self.old is not other.old:
-            return False
-        looks = attrgetter("key", "remark", "is_open", "is_transient", "can_open")
-        return bool(looks(self) == looks(other))
-
-    def children(self) -> Iterable["ValueEntry"]:
-        if self.parts:
-            children = self.parts()
-        else:
-            children = entries_of(self.new, self.old, self.value_path, self.link)
-        for child in children:
-            child.is_transient = self.is_transient and self.new is MISSING
-            yield child
-
-    @property
-    def item_count(self) -> int | None:
-        """How many rows its parts take, if they are the items of a list and so can be made one by one."""
-        values = [each for each in (self.new, self.old) if each is not MISSING]
-        if self.parts is None and values and all(map(is_sequence, values)):
-            return max(size_of(each) or 0 for each in values)
-        return None
-
-    def item(self, index: int) -> "ValueEntry":
-        child = ValueEntry(f"[{index}]", follow(self.new, (index,)), follow(self.old, (index,)), link=self.link)
-        child.value_path = self.value_path and self.value_path.child(index)
-        child.is_transient = self.is_transient and self.new is MISSING
-        return child
-
-
-def _whole_size(tree: Tree) -> int:
-    """The number of its parts, with those that a snapshot left out."""
-    return int(tree["size"]) if tag_of(tree) == "partial" else size_of(tree) or 0
-
-
-def entries_of(new: Tree, old: Tree, value_path: ValuePath | None, link: Any = None) -> Iterator[ValueEntry]:
-    def entry(step: str | int, now: Tree, was: Tree) -> ValueEntry:
-        return ValueEntry(
-            f"[{step}]" if isinstance(step, int) else step, now, was, value_path and value_path.child(step), link
-        )
-
-    for part in parts_of(new):
-        yield entry(part.step, part.tree, part.tree if old is new else follow(old, (part.step,)))
-    if old is new:
-        return
-    for part in parts_of(old):
-        if part_at(new, part.step) is None:
-            yield entry(part.step, MISSING, part.tree)
-
-
-class _ValueDelegate(RowDelegate):
-    def tint(self, row: ValueEntry, column: int) -> str:
-        return row.tint
-
-    def paint_row(self, painter: QPainter, area: QRectF, row: ValueEntry, number: int) -> None:
-        area = area.adjusted(10 + _INDENT * (len(row.key) - 1), 0, -12, 0)
-        if row.can_open:
-            x = area.left() + 5
-            y = area.center().y()
-            if row.is_open:
-                corners = [(-4, -2), (4, -2), (0, 3)]
-            else:
-                corners = [(-2, -4), (-2, 4), (3, 0)]
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(theme.colour("dim"))
-            painter.drawPolygon([QPointF(x + dx, y + dy) for dx, dy in corners])
-        area.setLeft(area.left() + _INDENT)
-        is_heading = row.is_heading
-        old, new = row.texts
-        font = theme.font(mono=not is_heading)
-        old_width = text_width(old, font) + 12 if old else 0
-        wanted = text_width(new, font) + old_width
-        name_area = QRectF(area.left(), area.top(), max(area.width() * 0.5, area.width() - wanted - 12), area.height())
-        name_font = theme.font(bold=True) if is_heading else font
-        if row.is_more:
-            tone = "accent"
-        elif old and not new:
-            tone = "dim"
-        else:
-            tone = "text"
-        area.setLeft(area.left() + 12 + draw_text(painter, name_area, row.name, tone, name_font))
-        if new:
-            room = area.adjusted(min(old_width, area.width() * 0.4) if old else 0, 0, 0, 0)
-            role = row.tint or ("dim" if row.value is MISSING or row.is_open else "text")
-            area.setRight(area.right() - 12 - draw_text(painter, room, new, role, font, RIGHT))
-        if old:
-            draw_struck_text(painter, area, old, font)
 
 
 class ValueTree(Table):
-    """A tree of values that expands on demand, and marks what was added, changed or removed."""
+    """A tree of values that expands on demand, and marks what is new or changed."""
 
-    def __init__(self, name: str, *, quotes_text: bool = True) -> None:
+    def __init__(self, name: str, *, quotes_text: bool = True, is_exact: bool = False) -> None:
         super().__init__(name)
-        self._quotes_text = quotes_text
-        self.setItemDelegate(_ValueDelegate(self))
+        self.buttons_for: Callable[[ValueEntry], Sequence[RowButton]] = lambda entry: ()
         self.entries: Sequence[ValueEntry] = []
+        self._wording = Wording(quotes_text, is_exact)
         self._roots: list[ValueEntry] = []
+        self._matches: Matches | None = None
         self._opened: dict[tuple[str, ...], bool] = {}
         self._shown_parts: dict[tuple[str, ...], int] = {}
+        self.setItemDelegate(ValueDelegate(self, self._buttons_of))
         self.row_activated.connect(self._show_more)
 
     def set_roots(self, roots: Iterable[ValueEntry]) -> None:
@@ -231,9 +48,18 @@ class ValueTree(Table):
         self._shown_parts.clear()
         self.set_roots([])
 
+    def show_only(self, matches: Matches | None, wanted: str = "") -> None:
+        """Only the rows that have the text `wanted`, with the way to each open. With None, all rows again."""
+        self._matches = matches
+        self._wording = self._wording._replace(wanted=wanted)
+        self._rebuild()
+
     def _rebuild(self, looks_same: Callable[[ValueEntry, ValueEntry], bool] | None = None) -> None:
         selected = self.subject.key if self.subject else None
-        self.entries = JoinedRows(self._flatten(self._roots, ()))
+        if self._matches is None:
+            self.entries = JoinedRows(self._flatten(self._roots, ()))
+        else:
+            self.entries = JoinedRows(self._matching(_named(self._roots, self._matches), ()))
         self.set_rows(self.entries, looks_same)
         self.set_current_row(selected and self._row_of(selected), scroll=False)
 
@@ -245,7 +71,7 @@ class ValueTree(Table):
 
     def _placed(self, entry: ValueEntry, holder: tuple[str, ...]) -> ValueEntry:
         entry.key = (*holder, entry.name)
-        entry.quotes_text = self._quotes_text
+        entry.wording = self._wording
         entry.is_open = self._opened.get(entry.key, entry.starts_open) and entry.can_open
         vars(entry).pop("texts", None)
         return entry
@@ -264,21 +90,36 @@ class ValueTree(Table):
                 yield from self._flatten(children[:most], entry.key)
             if count > most:
                 yield [self._placed(ValueEntry("Show more…", is_more=True), entry.key)]
-            elif missing := _whole_size(entry.value) - (size_of(entry.value) or 0):
+            elif missing := whole_size(entry.value) - (size_of(entry.value) or 0):
                 yield [self._placed(ValueEntry("…", remark=f"{missing:,} more, not kept"), entry.key)]
+
+    def _matching(
+        self, entries: Iterable[tuple[ValueEntry, Matches]], holder: tuple[str, ...]
+    ) -> Iterator[Sequence[ValueEntry]]:
+        for entry, matches in entries:
+            if not matches:
+                yield from self._flatten([entry], holder)
+                continue
+            self._placed(entry, holder).is_open = True
+            yield [entry]
+            if entry.parts:
+                yield from self._matching(_named(entry.children(), matches), entry.key)
+            else:
+                parts = ((entry.part(step), within) for step, within in matches.items())
+                yield from self._matching((pair for pair in parts if pair[0].new is not MISSING), entry.key)
 
     def _items(self, entry: ValueEntry, count: int) -> Iterator[Sequence[ValueEntry]]:
         """A list's rows are made when they are painted, so a long one costs no more than a short one."""
 
         def closed(start: int, stop: int) -> LazyRows:
-            return LazyRows(stop - start, lambda number: self._placed(entry.item(start + number), entry.key))
+            return LazyRows(stop - start, lambda number: self._placed(entry.part(start + number), entry.key))
 
         names = [key[-1][1:-1] for key, is_open in self._opened.items() if is_open and key[:-1] == entry.key]
         start = 0
         for index in sorted(int(name) for name in names if name.isdecimal() and int(name) < count):
             if index >= start:
                 yield closed(start, index)
-                yield from self._flatten([entry.item(index)], entry.key)
+                yield from self._flatten([entry.part(index)], entry.key)
                 start = index + 1
         yield closed(start, count)
 
@@ -286,6 +127,10 @@ class ValueTree(Table):
         """How many rows show parts of that one."""
         key = self.entries[number].key
         return sum(each.key[: len(key)] == key for each in islice(self.entries, number + 1, None))
+
+    def row_area(self, number: int) -> QRect:
+        """Within the viewport."""
+        return QRect(0, self.rowViewportPosition(number), self.viewport().width(), self.rowHeight(number))
 
     def set_open(self, entry: ValueEntry, is_open: bool) -> None:
         self._opened[entry.key] = is_open
@@ -295,17 +140,61 @@ class ValueTree(Table):
         """From the next `set_roots` on, unless the user has closed that row."""
         self._opened.setdefault(key, True)
 
+    def open_the_way_to(self, is_wanted: Callable[[ValueEntry], bool], path: ValuePath | None = None) -> int | None:
+        """The number of the first named value that is wanted, or of its part at `path`. None if there is none."""
+        way = next(_ways_to(self._roots, is_wanted), None)
+        if way is None:
+            return None
+        entry = way[-1][0]
+        if path is not None and entry.value_path is not None:
+            for step in path.steps[len(entry.value_path.steps) :]:
+                place = next((place for place, part in enumerate(parts_of(entry.new)) if part.step == step), None)
+                if place is None:
+                    return None
+                entry = entry.part(step)
+                way.append((entry, place))
+        key: tuple[str, ...] = ()
+        for entry, place in way:
+            if key:
+                self._opened[key] = True
+                self._shown_parts[key] = max(self._shown_parts.get(key, _PAGE), place + 1)
+            key = (*key, entry.name)
+        self._rebuild()
+        return self._row_of(key)
+
     def _show_more(self, entry: ValueEntry) -> None:
         if entry.is_more:
             self._shown_parts[entry.key[:-1]] = self._shown_parts.get(entry.key[:-1], _PAGE) * 4
             self._rebuild()
 
+    def _buttons_of(self, number: int) -> Sequence[RowButton]:
+        if number != self.currentIndex().row() or self.subject is None:
+            return ()
+        return self.buttons_for(self.subject)
+
+    def _button_at(self, point: QPoint) -> RowButton | None:
+        number = self.rowAt(point.y())
+        buttons = self._buttons_of(number)
+        row = QRectF(self.row_area(number))
+        hit = (each for place, each in enumerate(buttons) if button_area(row, place, len(buttons)).contains(point))
+        return next(hit, None)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and (button := self._button_at(event.pos())):
+            QToolTip.showText(event.globalPos(), tip(button.hint), self)
+            return True
+        return super().viewportEvent(event)
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        is_left = event.button() == Qt.MouseButton.LeftButton
+        if is_left and (button := self._button_at(event.position().toPoint())):
+            button.command()
+            return
         index = self.indexAt(event.position().toPoint())
         super().mousePressEvent(event)
-        if index.isValid() and event.button() == Qt.MouseButton.LeftButton:
+        if index.isValid() and is_left:
             entry = self.entries[index.row()]
-            is_on_arrow = event.position().x() < 12 + _INDENT * len(entry.key)
+            is_on_arrow = event.position().x() < 12 + INDENT * len(entry.key)
             if entry.can_open and (is_on_arrow or entry.value is MISSING or not entry.is_open):
                 self.set_open(entry, not entry.is_open)
             self._show_more(entry)
@@ -318,3 +207,19 @@ class ValueTree(Table):
             self.set_open(entry, event.key() == Qt.Key.Key_Right)
         elif len(entry.key) > 1:
             self.set_current_row(self._row_of(entry.key[:-1]))
+
+
+def _named(entries: Iterable[ValueEntry], matches: Matches) -> Iterator[tuple[ValueEntry, Matches]]:
+    found = ((entry, matches[entry.name]) for entry in entries if entry.name in matches)
+    return islice(found, len(matches))
+
+
+def _ways_to(
+    entries: Iterable[ValueEntry], is_wanted: Callable[[ValueEntry], bool]
+) -> Iterator[list[tuple[ValueEntry, int]]]:
+    """The headings above each row that is wanted, and the row, each with its place among its siblings."""
+    for place, entry in enumerate(entries):
+        if is_wanted(entry):
+            yield [(entry, place)]
+        elif entry.parts:
+            yield from ([(entry, place), *way] for way in _ways_to(entry.children(), is_wanted))

@@ -8,7 +8,7 @@ steps:
     point: checkpoint 2
     done: {step: 2, past: true}
     do: [select 2]
-  - say: Press **Edit and fork** (Ctrl+E). Set `bank.percent` to **0**, and press Enter.
+  - say: Press **Edit and fork** (Ctrl+E). Click `percent` in State, type **0**, and press Enter.
     point: fork
     done: {from: 2, step: 2, holds: bank.percent == 0 and bank.balance == 1210}
     do: [fork bank.percent=0]

@@ -84,6 +84,7 @@ class FrameworkAdapter(WorkflowAdapter):
             framework.warnings(),
             option_schemas=workflow.option_schemas(),
             framework=f"{framework.name} {framework.version}",
+            enums=workflow.codec.names.enums(),
         )
 
     def use_options(self, options: GivenOptions) -> None:

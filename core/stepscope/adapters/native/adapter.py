@@ -32,7 +32,7 @@ class NativeAdapter(WorkflowAdapter):
         self._program, files = load_program(target)
         default = self._program.root.default_input
         default = UNSET if default is MISSING else self._program.codec.encode(default, "The default input")
-        self.description = LoadResult(self._program.topology, files, default)
+        self.description = LoadResult(self._program.topology, files, default, enums=self._program.codec.names.enums())
 
     async def start(self, record_store: RecordStore, input: Any, limit: int, reuse: ReuseOptions) -> NativeRun:
         return self._debugged(await start_run(self._program, record_store, input, limit, reuse, str(self._target)))

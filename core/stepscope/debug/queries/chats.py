@@ -150,11 +150,15 @@ def transcript(turns: list[ChatTurn]) -> str:
     return "\n\n".join("\n".join(filter(None, (heading(turn), turn.text, *turn.calls))) for turn in turns)
 
 
-def one_line_summary(tree: Tree, limit: int, *, terse: bool = False, quote: bool = True) -> str:
-    """A value in one line. Of one that carries chat messages, that is what the last of them says."""
+def one_line_summary(tree: Tree, limit: int, *, terse: bool = False, quote: bool = True, exact: bool = False) -> str:
+    """A value in one line. Of one that carries chat messages, that is what the last of them says.
+
+    With `exact`, any other value is written as Python writes it.
+    """
     turn = last_turn(tree)
     if turn is None:
-        return summary(tree, limit, terse=terse, quote=quote)
+        write = preview if exact else summary
+        return write(tree, limit, terse=terse, quote=quote)
     text = " ".join(" ".join((text_summary(turn.text, limit), *turn.calls)).split())
     if turn.role and not terse:
         text = f"{turn.speaker or turn.role}: {text}"

@@ -13,9 +13,9 @@ from stepscope.history.reader import Reader
 from stepscope.history.records import HandlerCall, Message, MessageRef, Route, StepRecord
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.changes import applied
-from stepscope.values.display import preview
 from stepscope.values.parts import follow
 from stepscope.values.paths import Steps, format_steps
+from stepscope.values.summaries import summary
 from stepscope.values.tree import MISSING, Tree, same
 
 _WITHOUT_EXECUTOR = {
@@ -160,7 +160,7 @@ def _writes_in(before: CheckpointData, after: CheckpointData, value_path: ValueP
         new = value_path.value_in(CheckpointData(after.id, record, document))
         if not same(old, new):
             ref, message, _ = delivered[call.delivery]
-            cause = f"on {preview(message.value, 40)} from {sender_of(message)}"
+            cause = f"on {summary(message.value, 40)} from {sender_of(message)}"
             yield ValueWrite(after.id, after.step, old, new, call.executor, cause, ref, index)
 
 

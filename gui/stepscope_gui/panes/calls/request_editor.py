@@ -4,7 +4,6 @@ import json
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QScrollArea, QStackedWidget, QVBoxLayout, QWidget
 
 from stepscope.debug.calls.request_draft import RequestDraft
@@ -12,7 +11,7 @@ from stepscope.errors import ValueRefused
 from stepscope.runtime.calls.apis.base import PromptMessage
 from stepscope.values.changes import RawPath
 from stepscope.values.display import counted, shorten
-from stepscope_gui.forms.fields import GrowingText
+from stepscope_gui.forms.fields import GrowingText, Paragraphs
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, column, named, restyle, row
 
@@ -22,17 +21,6 @@ _LONGEST_FIXED_TEXT = 600
 
 def tool_request_lines(message: PromptMessage) -> list[str]:
     return [f"{each.name}({json.dumps(each.arguments, ensure_ascii=False)})" for each in message.tool_requests]
-
-
-class _Paragraphs(GrowingText):
-    """A text box in which Enter begins a new line. Ctrl+Enter is left to the dialog."""
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-        if is_enter and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            self.insertPlainText("\n")
-        else:
-            super().keyPressEvent(event)
 
 
 class RequestEditor(QWidget):
@@ -45,7 +33,7 @@ class RequestEditor(QWidget):
         super().__init__()
         self.draft = draft
         self.model = named(QLineEdit(), "Model")
-        self.options = named(_Paragraphs(), "Options")
+        self.options = named(Paragraphs(), "Options")
         self.json = named(QPlainTextEdit(tabChangesFocus=True), "Request as JSON")
         for editor in (self.options, self.json):
             editor.setFont(theme.font(mono=True))
@@ -133,7 +121,7 @@ class RequestEditor(QWidget):
             layout.addWidget(label)
 
     def _text_box(self, text: str, path: RawPath, title: str) -> GrowingText:
-        box = named(_Paragraphs(), title)
+        box = named(Paragraphs(), title)
         box.setPlainText(text)
 
         def put_in_draft() -> None:

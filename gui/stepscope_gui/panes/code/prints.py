@@ -27,7 +27,7 @@ _FILTERED_AT_ONCE = 500
 def printed_text(printed: PrintedValue, limit: int = _LONGEST_TEXT) -> str:
     if printed.value is UNSET:
         return f"⚠ {printed.error}"
-    return one_line_summary(printed.value, limit, quote=False)
+    return one_line_summary(printed.value, limit, quote=False, exact=True)
 
 
 class PrintsPane(Pane):

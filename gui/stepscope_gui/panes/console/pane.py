@@ -27,7 +27,7 @@ from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import Label, button, column, restyle, row, tip
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane
-from stepscope_gui.widgets.value_tree import ValueEntry
+from stepscope_gui.widgets.value_entry import ValueEntry
 
 _MOST_ENTRIES = 50
 _KEYS = "Enter evaluates, Tab completes, Up and Down bring back earlier lines."

@@ -24,7 +24,8 @@ from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import column
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane
-from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree
+from stepscope_gui.widgets.value_entry import ValueEntry
+from stepscope_gui.widgets.value_tree import ValueTree
 
 _SMALL = 10
 _ENDINGS = {"returned": "This line returns", "yielded": "This line yields", "raised": "This line raises"}
@@ -147,8 +148,8 @@ def _moment_before(cursor: LineCursor) -> int:
 
 def _variables(new: dict[str, Tree], old: dict[str, Tree], holder: int) -> Iterator[ValueEntry]:
     """Each links to the recorded object that holds the variables."""
-    for name in new | old:
-        yield ValueEntry(name, new.get(name, MISSING), old.get(name, MISSING), link=holder)
+    for name, value in new.items():
+        yield ValueEntry(name, value, old.get(name, MISSING), link=holder)
 
 
 def _module_variables(cursor: LineCursor, earlier: int, moment: int) -> Iterator[ValueEntry]:

@@ -1,30 +1,33 @@
-"""The state inspector: all that a checkpoint holds, with what changed marked."""
+"""The state inspector: all that a checkpoint holds, with what changed marked. Values are found and edited here."""
 
-from collections.abc import Iterator
 from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLineEdit
 
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.evaluation.watches import as_expression
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.differences import joins_of, messages_of, paired_requests
-from stepscope.debug.queries.summaries import question_of
 from stepscope.debug.queries.traces import measure
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
-from stepscope.runtime.options import stored_options
-from stepscope.values.tree import MISSING, Tree, same
-from stepscope_gui.panes.compare.baseline import Baseline, BaselineBox
+from stepscope.values.tree import MISSING
+from stepscope_gui.forms.value_editor import ValueEditor
+from stepscope_gui.panes.compare.baseline import Baseline, BaselineButton, checkpoint_name
+from stepscope_gui.panes.state.search import search
+from stepscope_gui.panes.state.sections import StateSections, calls_in_doubt
 from stepscope_gui.panes.state.value_menu import value_menu
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.viewer import show_in_full
-from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column, row
+from stepscope_gui.widgets.basics import PANE_MARGINS, Label, add_key, column, named, row
+from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import CheckpointPane
-from stepscope_gui.widgets.value_tree import ValueEntry, ValueTree, entries_of
-
-_MOST_OPEN_EXECUTORS = 12
+from stepscope_gui.widgets.value_delegate import RowButton
+from stepscope_gui.widgets.value_entry import ValueEntry
+from stepscope_gui.widgets.value_tree import ValueTree
 
 
 class StatePane(CheckpointPane):
@@ -36,79 +39,157 @@ class StatePane(CheckpointPane):
     def __init__(self, session: Session, baseline: Baseline) -> None:
         super().__init__(session)
         self._baseline = baseline
-        self.heading = Label("", "dim")
-        self.box = BaselineBox(baseline)
+        self._is_picking = False
+        """Whether the next value that is clicked is to be edited."""
+        self._is_filtered = False
+        self.search = named(QLineEdit(placeholderText="Find a key or a value", clearButtonEnabled=True), "Search state")
+        self.compared_with = BaselineButton(baseline)
+        self.prompt = Label("", "accent", wrap=True)
+        self.remark = Label("", "dim", wrap=True, scale=0.9)
+        self.pinned = Label("", "changed", wrap=True, scale=0.9)
         self.tree = ValueTree("State")
-        self.set_content(column(row(self.heading, self.box, margins=PANE_MARGINS), self.tree, gap=4), self.tree)
+        notes = (self.prompt, self.pinned, self.remark)
+        for note in notes:
+            note.hide()
+        top = column(row(self.search, self.compared_with, gap=4), *notes, margins=PANE_MARGINS, gap=4)
+        self.set_content(column(top, self.tree, gap=4), self.tree)
         self.tree.row_selected.connect(self._pick)
         self.tree.row_activated.connect(self._enter)
+        self.tree.clicked.connect(self._edit_if_picking)
         self.tree.menu_for = self._menu
+        self.tree.buttons_for = self._buttons
+        session.editor_asked.connect(self.edit)
+        self.search.textChanged.connect(self.force_refresh)
+        add_key(self.tree, "F2", lambda: session.edit_asked.emit(self.tree.subject and self.tree.subject.value_path))
+        for key in ("Down", "Return"):
+            add_key(self.search, key, self._go_to_matches)
+        for widget in (self.search, self.tree):
+            add_key(widget, "Escape", self._escape)
 
     def reset(self) -> None:
         self.tree.forget()
+        self._is_picking = False
+        self.search.clear()
 
     def depends_on(self, debugger: Debugger) -> object:
-        doubts = debugger.history.selection and _calls_in_doubt(debugger.history.selection)
+        doubts = debugger.history.selection and calls_in_doubt(debugger.history.selection)
         return super().depends_on(debugger), self._baseline.checkpoint, self.session.executor, doubts
 
     def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
-        self.heading.setText(f"Step {checkpoint.step}, compared with")
-        self.box.show_choices(selection)
-        self.tree.set_roots(
-            self._roots(checkpoint, self._baseline.checkpoint_data(selection) or checkpoint, _calls_in_doubt(selection))
-        )
+        session = self.session
+        wanted = self.search.text().strip().lower()
+        old = self._baseline.checkpoint_data(selection) or checkpoint
+        sections = StateSections(selection, checkpoint, old, session.executor, session.shows_internals)
+        roots = sections.roots(with_unwritten=self._is_picking or bool(wanted))
+        self.tree.set_roots(roots)
+        pinned = self._baseline.checkpoint
+        self.pinned.show_text(pinned and f"Compared with {checkpoint_name(selection, pinned)}")
+        self.prompt.show_text("Click the value to change. Esc cancels." if self._is_picking else "")
+        if wanted:
+            self.start_work(self._find(roots, wanted))
+        else:
+            self._show_all()
+            self.remark.show_text("" if roots else "This checkpoint holds no values.")
         return None
 
-    def _roots(self, new: CheckpointData, old: CheckpointData, doubts: dict[str, Tree]) -> Iterator[ValueEntry]:
-        states = new.document["state"]
-        before = old.document["state"]
-        paths = [
-            path for path in states | before if states.get(path) or before.get(path) or path == self.session.executor
-        ]
-        # Among many executors, those that changed come first.
-        unchanged = {path for path in paths if same(states.get(path, {}), before.get(path, {}))}
-        closed = set()
-        if len(paths) > _MOST_OPEN_EXECUTORS:
-            closed = unchanged - {self.session.executor}
-        for path in sorted(paths, key=lambda path: (path != self.session.executor, path in closed)):
-            now = states.get(path, {})
-            was = before.get(path, {})
-            yield _section(path, now, was, ValuePath("state", path), path not in closed, "no declared state")
-        for group, values in new.document["shared"].items():
-            was = old.document["shared"].get(group, {})
-            if values or was or not group:
-                name = f"Shared state of {group}" if group else "Shared state"
-                yield _section(name, values, was, ValuePath("shared", group), True, "empty")
-        options_before = stored_options(old.document)
-        for name, option in stored_options(new.document).items():
-            yield _section(name.capitalize(), option, options_before.get(name, {}), None, True, "empty")
-        remark = "" if new.in_flight else "nothing"
-        yield ValueEntry(
-            "In flight", parts=partial(_messages, new, old), remark=remark, starts_open=True, is_transient=True
-        )
-        joins = joins_of(new), joins_of(old)
-        if any(joins):
-            yield _section("Held in fan-ins", *joins, None, True, "nothing", is_transient=True)
-        asked_before, asked = paired_requests(old, new)
-        yield _section("Open requests", asked | doubts, asked_before, None, True, "none", is_transient=True)
-        yield _section(
-            "Outputs", new.document["outputs"], old.document["outputs"], ValuePath("outputs"), True, "none yet"
-        )
+    async def _find(self, roots: list[ValueEntry], wanted: str) -> None:
+        async def pause() -> None:
+            self.remark.show_text("Searching…")
+            await self.session.scheduler.yield_to_ui()
+
+        matches, remark = await search(roots, wanted, pause)
+        self._is_filtered = True
+        self.tree.show_only(matches, wanted)
+        self.remark.show_text(remark)
+
+    def _show_all(self) -> None:
+        """The value that was selected among the matches stays in view."""
+        self.stop_work()
+        if self._is_filtered:
+            self._is_filtered = False
+            path = self.tree.subject and self.tree.subject.value_path
+            self.tree.show_only(None)
+            if path:
+                self._select(path)
+
+    def _go_to_matches(self) -> None:
+        self.tree.setFocus(Qt.FocusReason.TabFocusReason)
+        numbers = (number for number, entry in enumerate(self.tree.entries) if not entry.is_open)
+        if (first := next(numbers, None)) is not None:
+            self.tree.set_current_row(first)
+            self._pick(self.tree.entries[first])
+
+    def _escape(self) -> None:
+        if self._is_picking:
+            self._set_picking(False)
+        else:
+            self.search.clear()
+
+    def _set_picking(self, is_picking: bool) -> None:
+        if is_picking != self._is_picking:
+            self._is_picking = is_picking
+            self.force_refresh()
+
+    def _select(self, path: ValuePath) -> int | None:
+        """Its row, with the way to it opened."""
+        if not (self.tree.subject and self.tree.subject.value_path == path):
+            top = path._replace(steps=path.steps[:1])
+            self.tree.set_current_row(self.tree.open_the_way_to(lambda entry: entry.value_path == top, path))
+        if self.tree.subject is None:
+            return None
+        self.tree.bring_into_view(self.tree.currentIndex().row())
+        return self.tree.currentIndex().row()
+
+    def edit(self, checkpoint: CheckpointData, path: ValuePath | None) -> None:
+        """Open the editor on a value's row. Without a value that can be edited, ask the user to pick one."""
+        reveal(self)
+        self.refresh_if_needed()
+        if not (self.tree.subject and self.tree.subject.value_path == path):
+            self.search.clear()
+        number = self._select(path) if path is not None and path.is_editable else None
+        if path is None or number is None:
+            self._set_picking(True)
+            self.tree.setFocus()
+            return
+        self.prompt.hide()
+        self._is_picking = False
+        name = self.tree.entries[number].label
+        ValueEditor(self.tree.viewport(), self.tree.row_area(number), self.session, checkpoint, path, name).present()
+
+    def _edit_if_picking(self) -> None:
+        """A click on a list or a record only opens it, so that a part can be picked."""
+        entry = self.tree.subject
+        if self._is_picking and entry is not None and _can_edit(entry) and not entry.can_open:
+            self.session.edit_asked.emit(entry.value_path)
 
     def _pick(self, entry: ValueEntry) -> None:
         self.session.pick_value(entry.value_path, entry.link if isinstance(entry.link, MessageRef) else None)
 
     def _enter(self, entry: ValueEntry) -> None:
+        if self._is_picking and _can_edit(entry):
+            self.session.edit_asked.emit(entry.value_path)
+        elif entry.value is not MISSING:
+            self._open(entry)
+
+    def _open(self, entry: ValueEntry) -> None:
+        show_in_full(self, self.session, entry.label, entry.value, value_path=entry.value_path, old=entry.old)
+
+    def _buttons(self, entry: ValueEntry) -> list[RowButton]:
+        buttons = []
+        if _can_edit(entry):
+            edit = partial(self.session.edit_asked.emit, entry.value_path)
+            buttons.append(RowButton("edit", "Edit and fork (F2)", edit))
         if entry.value is not MISSING:
-            path = None if entry.new is MISSING else entry.value_path
-            show_in_full(self, self.session, str(entry.value_path or entry.name), entry.value, value_path=path)
+            buttons.append(RowButton("eye", "Open in its viewer (Enter)", partial(self._open, entry)))
+        return buttons
 
     def _menu(self, entry: ValueEntry) -> MenuEntries:
         session = self.session
         value_path = entry.value_path
         session.selected_path = value_path
+        editing = [("Edit and fork…", partial(session.edit_asked.emit, value_path))] if _can_edit(entry) else []
         if entry.value is MISSING:
-            return []
+            return editing
         entries = list(value_menu(self, session, str(value_path or entry.name), entry.value, value_path))
         if value_path is None:
             return entries
@@ -116,8 +197,7 @@ class StatePane(CheckpointPane):
         entries.append(
             ("Add to Watch", lambda: session.do(lambda debugger: debugger.watches.add(as_expression(value_path))))
         )
-        if value_path.section != "outputs" and entry.new is not MISSING:
-            entries.append(("Edit and fork…", lambda: session.edit_asked.emit(value_path)))
+        entries += editing
         if value_path.section != "messages":
             entries.append(
                 (
@@ -130,40 +210,5 @@ class StatePane(CheckpointPane):
         return entries
 
 
-def _section(
-    name: str,
-    new: Tree,
-    old: Tree,
-    value_path: ValuePath | None,
-    is_open: bool,
-    if_empty: str,
-    *,
-    is_transient: bool = False,
-) -> ValueEntry:
-    parts = partial(entries_of, new, old, value_path) if new or old else None
-    return ValueEntry(name, parts=parts, starts_open=is_open, remark="" if new else if_empty, is_transient=is_transient)
-
-
-def _calls_in_doubt(selection: Selection) -> dict[str, Tree]:
-    """They are in no checkpoint, since the step that asks about them has not ended."""
-    if not selection.is_present:
-        return {}
-    asked = selection.catalog.open_requests.values()
-    own = [each for each in asked if each.record.call and each.run == selection.segment.run]
-    doubts = {}
-    for number, request in enumerate(own, 1):
-        name = f"{request.record.port}, in doubt"
-        if number > 1:
-            name += f" ({number})"
-        doubts[name] = question_of(request)
-    return doubts
-
-
-def _messages(new: CheckpointData, old: CheckpointData) -> Iterator[ValueEntry]:
-    now = messages_of(new)
-    was = messages_of(old)
-    for index, (name, delivery) in enumerate(zip(now, new.in_flight, strict=True)):
-        yield ValueEntry(name, now[name], was.get(name, MISSING), ValuePath("messages", "", (index,)), delivery.ref)
-    for name, delivery in zip(was, old.in_flight, strict=True):
-        if name not in now:
-            yield ValueEntry(name, MISSING, was[name], link=delivery.ref)
+def _can_edit(entry: ValueEntry) -> bool:
+    return entry.value_path is not None and entry.value_path.is_editable

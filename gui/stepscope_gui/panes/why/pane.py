@@ -8,6 +8,7 @@ from stepscope.debug.control.written_lines import show_lines_of
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.walking import iterate_cooperatively
+from stepscope.debug.queries.chats import one_line_summary
 from stepscope.debug.queries.provenance import (
     MessageCause,
     ValueWrite,
@@ -21,9 +22,10 @@ from stepscope.debug.queries.traces import measure
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
-from stepscope.values.display import counted, preview
+from stepscope.values.display import shorten
 from stepscope.values.parts import is_sequence, size_of
 from stepscope.values.paths import Steps
+from stepscope.values.summaries import change_texts, growth_text, summary
 from stepscope.values.tree import MISSING
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, button, column, row
@@ -232,17 +234,18 @@ def _link(found: ValueWrite | MessageCause) -> LinkRow:
         return LinkRow(
             found,
             f"step {found.step}",
-            preview(message.value, 120),
+            one_line_summary(message.value, 120),
             f"{verb} {sender_of(message)} to {targets}",
             names=[message.source, *(route.target for route in message.routes)],
         )
     old = found.old
     new = found.new
     if is_sequence(old) and is_sequence(new) and size_of(old) != size_of(new):
-        change = f"{size_of(old):,} → {counted(size_of(new) or 0, 'item')}"
+        change = growth_text(old, new)
     elif old is MISSING:
-        change = preview(new, 80)
+        change = summary(new)
     else:
-        change = f"{preview(old, 24)} → {preview(new, 80)}"
+        was, now = change_texts(old, new)
+        change = f"{shorten(was, 24)} → {now}"
     cause = f"by {found.executor}, {found.cause}" if found.executor else found.cause
     return LinkRow(found, f"step {found.step}", change, cause, names=[found.executor])

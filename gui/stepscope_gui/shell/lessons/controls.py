@@ -1,6 +1,7 @@
 """Where on the screen the controls are that a lesson can name."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QRect, Qt
@@ -13,6 +14,7 @@ from stepscope_gui.shell.debug_mode import DebugMode
 from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import Table
+from stepscope_gui.widgets.value_entry import ValueEntry
 from stepscope_gui.widgets.value_tree import ValueTree
 
 _MOST_ROWS_SEARCHED = 2000
@@ -59,6 +61,8 @@ class ControlLocator:
         debug.resizeDocks([debug.docks[2]], [round(debug.height() * _SHARE_OF_BOTTOM)], Qt.Orientation.Vertical)
         debug.below.hide()
         debug.graph_pane.point_at(control.rest if control and control.word == "node" else "")
+        if control and control.word == "value":
+            debug.state.tree.open_the_way_to(partial(_is_value, control.rest))
         if control and (found := self._row(control)):
             found[0].bring_into_view(found[1])
 
@@ -100,7 +104,7 @@ class ControlLocator:
         if control.word == "checkpoint":
             return first(self._debug.checkpoints.table, lambda row: row.id and row.summary.step == int(control.rest))
         if control.word == "value":
-            return first(self._debug.state.tree, lambda row: control.rest in (str(row.value_path), row.name))
+            return first(self._debug.state.tree, partial(_is_value, control.rest))
         return None
 
     def _button_of(self, action: QAction) -> WidgetArea | None:
@@ -113,6 +117,10 @@ class ControlLocator:
         holders = [each.menuAction() for each in action.associatedObjects() if isinstance(each, QMenu)]
         menus = [each for each in bar.actions() if each in holders]
         return WidgetArea(bar, bar.actionGeometry(menus[0])) if menus else None
+
+
+def _is_value(name: str, row: ValueEntry) -> bool:
+    return name in (str(row.value_path), row.name)
 
 
 def _tab_of(pane: Pane) -> WidgetArea | None:
