@@ -152,3 +152,12 @@ def test_with_internals_all_is_drawn_as_it_is_stored():
     assert drawing.topology.edges == topology.edges
     assert paths(drawing) == [node.path for node in topology.nodes]
     assert not any(map(is_entry_or_exit, drawing.topology.nodes))
+
+
+def test_a_lone_loop_is_one_line_only_at_a_crowded_node():
+    builder = graph_of("model", "approve", "tools").add_edge(START, "model").add_edge("model", "approve")
+    builder.add_conditional_edges("approve", idle, ["model", "tools"])
+    kinds = []
+    for each in (topology_of(builder), topology_of(builder.add_edge("tools", "model"))):
+        kinds += [edge.kind for edge in drawing_of(each).topology.edges if edge.target == "approve"]
+    assert kinds == ["direct", "two-way"]

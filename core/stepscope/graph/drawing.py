@@ -21,6 +21,10 @@ _TURN_GIVERS = (
 """For topologies that were stored without what their edges carry."""
 
 
+_CROWDED = 3
+"""How many edges to one node."""
+
+
 class DrawnLink(NamedTuple):
     """The drawn edge that stands for a stored one. It is reversed for the way back along a two-way edge."""
 
@@ -60,10 +64,8 @@ def drawing_of(topology: Topology, *, shows_internals: bool = False) -> Drawing:
     turn_links = _turn_links(topology)
     folded = _folded(topology.nodes, edges)
     hidden = [edge for edge in edges if edge.carries == BROADCASTS or edge.source in folded or edge.target in folded]
-    left_out = set(hidden)
-    shown = [
-        replace(edge, kind="direct") if _link(edge) in turn_links else edge for edge in edges if edge not in left_out
-    ]
+    left_out = set(map(_link, hidden))
+    shown = [edge for edge in _without_idle_kinds(edges, turn_links) if _link(edge) not in left_out]
     firsts = _first_nodes(topology, edges, folded)
     nodes = topology.nodes
     if folded:
@@ -94,6 +96,16 @@ def _opposite(link: Link) -> Link:
 def _turn_links(topology: Topology) -> frozenset[Link]:
     givers = {node.path for node in topology.nodes if node.type in _TURN_GIVERS}
     return frozenset(_link(edge) for edge in topology.edges if edge.carries == TURNS or edge.source in givers)
+
+
+def _without_idle_kinds(edges: list[EdgeInfo], turn_links: frozenset[Link]) -> list[EdgeInfo]:
+    """A turn goes to one agent, so it is no fan-out, and a switch that has one way to go chooses nothing."""
+    leaving = Counter(edge.source for edge in edges)
+
+    def is_idle(edge: EdgeInfo) -> bool:
+        return _link(edge) in turn_links or (edge.kind == "switch" and not edge.label and leaving[edge.source] == 1)
+
+    return [replace(edge, kind="direct") if is_idle(edge) else edge for edge in edges]
 
 
 def _folded(nodes: list[NodeInfo], edges: list[EdgeInfo]) -> frozenset[str]:
@@ -144,7 +156,10 @@ def _ranks(edges: list[EdgeInfo], firsts: list[str]) -> dict[str, int]:
 
 
 def _returns(edges: list[EdgeInfo], firsts: list[str]) -> set[Link]:
-    """The unlabelled ways back that are drawn as a second head on the opposite edge. A lone loop keeps both arrows."""
+    """The unlabelled ways back that are drawn as a second head on the opposite edge.
+
+    A lone loop keeps both its arrows, unless it leads back to a node that is crowded already.
+    """
     links = Counter(map(_link, edges))
     simple = {_link(edge): edge for edge in edges if links[_link(edge)] == 1 and edge.kind != "fan-in"}
     ranks = _ranks(edges, firsts)
@@ -157,7 +172,8 @@ def _returns(edges: list[EdgeInfo], firsts: list[str]) -> set[Link]:
         for link, edge in simple.items()
         if not edge.label and _opposite(link) in simple and remoteness(link[0]) > remoteness(link[1])
     }
-    return returns if len(returns) > 1 else set()
+    arriving = Counter(target for _, target in links)
+    return {link for link in returns if len(returns) > 1 or arriving[link[1]] >= _CROWDED}
 
 
 def _merged(edges: list[EdgeInfo], returns: set[Link]) -> list[EdgeInfo]:

@@ -232,7 +232,8 @@ class EdgeLabel(CachedItem):
         elif self.text:
             if box.top() < 0 < box.bottom():
                 painter.fillRect(box, theme.colour("background"))
-            draw_text(painter, box.adjusted(2, 0, -2, 0), self.text, appearance.role or "dim", _label_font(), CENTRE)
+            role = appearance.role or ("dim" if self.edge.label else "edge")  # a bare count is as quiet as its line
+            draw_text(painter, box.adjusted(2, 0, -2, 0), self.text, role, _label_font(), CENTRE)
         if appearance.has_breakpoint:
             beside = QPointF(box.left() - _BREAKPOINT / 2, box.center().y())
             draw_breakpoint(painter, beside if self.text else QPointF())
