@@ -224,11 +224,11 @@ async def test_the_approver_can_read_the_report(user):
     request = await research_until_asked(user)
     await user.click_row(request.outline, "report.md")
     await user.press("Return")
-    assert "- /members: HTTP 403" in (await user.sees_dialog("report.md")).preview.toPlainText()
+    assert "/members: HTTP 403" in (await user.sees_dialog("report.md")).viewer.page.editor.toPlainText()
 
 
 async def save_as(user, path):
-    dialog = await user.sees_dialog("Save artifact")
+    dialog = await user.sees_dialog("Save as")
     field = dialog.findChild(QLineEdit, "fileNameEdit")
     suggested = field.text()
     await user.type(str(path), into=field)
@@ -254,36 +254,28 @@ async def test_artifacts_are_previewed_and_saved_from_the_inspector(user, tmp_pa
     await run_to(user, alone(tmp_path, body), "Finished at step 1")
     tree = user.debug.state.tree
 
-    async def previewed(row, title):
+    viewer = user.debug.value.viewer
+
+    async def previewed(row):
         await user.choose_on_row(tree, row, "Preview")
-        return await user.sees_dialog(title)
+        return viewer.page
 
     assert "page + ../../page.html · 31 B" in rows(tree)
-    dialog = await previewed("page", "page.html")
-    assert dialog.preview.toPlainText() == f"{MARKUP}\né"
-    await user.click("Save as", dialog)
+    assert (await previewed("page")).editor.toPlainText() == f"{MARKUP}\né"
+    await user.click("Save as", viewer)
     assert await save_as(user, tmp_path / "saved.html") == "page.html"
     assert (tmp_path / "saved.html").read_bytes() == f"{MARKUP}\r\né".encode()
-    await user.click("Close", dialog)
 
-    dialog = await previewed("picture", "red.png")
-    assert (dialog.preview.pixmap().toImage().pixelColor(5, 5).name(), "30 × 20" in dialog.about.text()) == (
-        "#ff0000",
-        True,
-    )
-    await user.click("Close", dialog)
-    dialog = await previewed("torn", "torn.png")
-    assert "cannot be shown" in dialog.preview.text()
-    await user.click("Close", dialog)
-    dialog = await previewed("dump", "dump")
-    assert dialog.preview.toPlainText().startswith("0000  00 01 02")
-    await user.click("Close", dialog)
+    page = await previewed("picture")
+    assert (page.picture.image.pixelColor(5, 5).name(), page.about.text()) == ("#ff0000", "PNG, 30 × 20")
+    assert "cannot be shown" in (await previewed("torn")).problem.text()
+    assert (await previewed("dump")).editor.toPlainText().startswith("0000  00 01 02")
 
     await user.choose_on_row(tree, "dump", "Save as")
     await save_as(user, tmp_path / "saved")
     assert (tmp_path / "saved").read_bytes() == bytes(range(256))
     await user.choose_on_row(tree, "lost", "Preview")
-    await user.sees_card("has no content")
+    assert "has no content" in viewer.remark.text()
 
 
 async def test_a_model_node_is_drawn_set_up_and_run(qt_run, qtbot, qapp, server, tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QAction, QFontMetrics, QImage, QPainter, QTextDocument
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QMenu, QPlainTextEdit
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QMenu
 
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import draw_struck_text, draw_text
@@ -221,9 +221,7 @@ async def test_ten_megabyte_values_are_only_looked_at_in_part(user, tmp_path):
     await user.click_row(tree, "items 100,000 → 100,001 items")
     assert "Show more…" in rows(tree) and len(rows(tree)) < 200
     await user.choose_on_row(tree, "text", "Show in full")
-    viewer = (await user.sees_dialog("work.text")).findChild(QPlainTextEdit)
-    assert 1000 < len(viewer.toPlainText()) < 200_000
-    await user.press("Escape")
+    assert 1000 < len(user.debug.value.viewer.page.editor.toPlainText()) < 200_000
 
     for pane in all_panes(user):
         await user.show(pane)
