@@ -6,6 +6,7 @@ import stepscope as ss
 
 LONG_STEPS = 100_000
 LIVE_STEPS = 9_000
+TABLE_ROWS = 100_000
 
 
 class Counter(ss.Executor):
@@ -41,3 +42,24 @@ def wide() -> ss.Workflow:
 
 async def _gather(parts: list[int], ctx: ss.Context) -> None:
     ctx.output(sum(parts))
+
+
+def table() -> ss.Workflow:
+    """A list of records with seven columns, one of which the last step changes in every tenth row."""
+    return ss.WorkflowBuilder(fill, name="table").add_shared("rows", []).add_edge(fill, convert).build()
+
+
+@ss.executor
+async def fill(count: int, ctx: ss.Context[int]) -> None:
+    customers = [{"name": f"customer {number}", "city": f"city {number % 40}"} for number in range(1000)]
+    ctx.shared["rows"] = [
+        {"id": n, "customer": customers[n % 1000], "qty": n % 9, "price": n * 37 % 8900 / 4, "unit": "kg", "cny": 0.0}
+        for n in range(count)
+    ]
+    ctx.send(10)
+
+
+@ss.executor
+async def convert(stride: int, ctx: ss.Context) -> None:
+    for row in ctx.shared["rows"][::stride]:
+        row["cny"] = 1 + row["qty"] * row["price"]

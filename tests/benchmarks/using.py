@@ -12,6 +12,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from stepscope.history.value_paths import ValuePath
 from stepscope_gui.shell.startup.event_loop import asyncio_runner
 from stepscope_gui.shell.startup.tuning import tune_process
 from tests.benchmarks.subjects import LIVE_STEPS
@@ -150,6 +151,52 @@ async def running(user):
     assert user.session.selection.checkpoint_data.step == LIVE_STEPS
     gaps = {name: max(b - a for a, b in pairwise(times)) for name, times in (("stall", turns), ("gap", frames))}
     return {"seconds": seconds, **gaps}
+
+
+async def tabling(user):
+    """Each time counts until the rows are painted. Meanwhile a task notes each turn of the event loop."""
+    turns, took = [], {}
+
+    async def note_turns():
+        while True:
+            turns.append(now())
+            await asyncio.sleep(0.002)
+
+    async def until_painted():
+        await until(lambda: not page.job.is_working)
+        painted.times = []
+        grid.viewport().update()
+        await until(lambda: painted.times)
+        return now() - began
+
+    noting = asyncio.create_task(note_turns())
+    await until(lambda: turns)
+    began = now()
+    user.session.value_asked.emit(ValuePath("shared", "", ("rows",)))
+    page = user.debug.value.viewer.page
+    grid = page.grid
+    painted = Paints(grid.viewport())
+    await until(lambda: painted.times)
+    took["shown"] = now() - began
+    took["marked"] = await until_painted()
+    assert "10,000 cells changed" in page.status.text()
+    for name in ("price", "customer.name"):
+        began = now()
+        grid.horizontalHeader().sectionClicked.emit(grid.shown.table.names.index(name))
+        took[name] = await until_painted()
+    for name, text in (("text", "city 7"), ("condition", "cny == 0")):
+        began = now()
+        page.filter.setText(text)
+        took[name] = await until_painted()
+    grid.selectAll()
+    began = now()
+    for frame in range(1, 101):
+        painted.times = []
+        grid.verticalScrollBar().setValue(frame * 800)
+        await until(lambda: painted.times)
+    took["fps"] = 100 / (now() - began)
+    noting.cancel()
+    return took | {"stall": max(b - a for a, b in pairwise(turns))}
 
 
 async def do(app, job, target, store):

@@ -1,4 +1,4 @@
-"""The window under Xvfb, on a run of 100,000 supersteps and on a graph of 500 executors."""
+"""The window under Xvfb, on a run of 100,000 supersteps, a graph of 500 executors and a table of 100,000 rows."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from tests.benchmarks import subjects
 from tests.benchmarks.trial import ROOT
 from tests.gui.screen import start_screen
 
-LONG, WIDE = (f"{subjects.__file__}:{name}" for name in ("long", "wide"))
+LONG, WIDE, TABLE = (f"{subjects.__file__}:{name}" for name in ("long", "wide", "table"))
 
 
 async def _record(workflow, message, store):
@@ -48,6 +48,17 @@ def window(rounds):
         yield "What", "Measured"
         yield from _opening(child, stores, rounds)
         yield from _using(child, stores, folder, rounds)
+        yield from _table(child, f"{folder}/table.db")
+
+
+def _table(child, store):
+    asyncio.run(_record(subjects.table(), subjects.TABLE_ROWS, store))
+    took = child("using", "tabling", TABLE, store)
+    yield "Opening the table", f"{in_ms(took['shown'])}; its changes are marked after {in_ms(took['marked'])}"
+    yield "Sorting the table", f"{in_ms(took['price'])} by a number, {in_ms(took['customer.name'])} by text"
+    yield "Filtering the table", f"{in_ms(took['text'])} by text, {in_ms(took['condition'])} by a condition"
+    yield "Scrolling the table", f"{took['fps']:.0f} frames a second"
+    yield "The table: longest time without taking input", in_ms(took["stall"])
 
 
 def _opening(child, stores, rounds):

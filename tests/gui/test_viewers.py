@@ -26,19 +26,6 @@ REPORT = """\
 """
 
 
-def formats_in(document):
-    """Of each piece of text."""
-    found = {}
-    block = document.begin()
-    while block.isValid():
-        for each in block.textFormats():
-            found[block.text().encode("utf-16-le")[2 * each.start :][: 2 * each.length].decode("utf-16-le")] = (
-                each.format
-            )
-        block = block.next()
-    return found
-
-
 def cells(grid):
     model = grid.model()
     columns = range(model.columnCount())
@@ -62,7 +49,7 @@ def test_markdown_becomes_text_and_formats_with_nothing_to_load_or_follow(qapp):
     shown = document.toPlainText()
     assert '销量上升。<img src="cat.png"> <b>raw</b> [picture: a cat] (cat.png) shop (https://shop.invalid/a)' in shown
     assert not any(mark in shown for mark in "#|*") and "three" in shown
-    assert formats_in(document)["上升"].font().bold()
+    assert document.find("上升").charFormat().font().bold()
     for each in document.allFormats():
         assert not each.isImageFormat() and not each.toCharFormat().isAnchor()
 
@@ -173,7 +160,7 @@ async def test_texts_pictures_and_trees_are_shown_and_searched_without_the_code(
     page = await open_value(user, "reply")
     await find("tea", "1 of 1")
     assert page.tree.subject.value == "teapot"
-    await user.press("Escape", "Return")
+    await user.choose_on_row(page.tree, "teapot", "Show in full")
     dialog = await user.sees_dialog()
     await user.sees(dialog.viewer.page.editor.toPlainText, "teapot")
     await user.press("Escape")

@@ -59,9 +59,7 @@ class ShownRows(NamedTuple):
         return changes.old_cell(row, column)
 
     def is_new_column(self, column: int) -> bool:
-        if self.changes is None or not self.changes.old.row_count or column < self.table.index_count:
-            return False
-        return self.changes.old_columns[column] is None
+        return self.changes is not None and column in self.changes.added_columns
 
     def heading(self, column: int) -> str:
         name = self.table.names[column]

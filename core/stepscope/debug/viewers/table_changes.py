@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 
 from stepscope.debug.viewers.tables import FrameTable, RecordTable, ValueTable
 from stepscope.debug.viewers.work import Work, mapped
@@ -24,6 +25,8 @@ class TableChanges:
     rows: set[int] = field(default_factory=set)
     """Those that were added or have a changed cell."""
     cell_count: int = 0
+    added_columns: set[int] = field(default_factory=set)
+    """A DataFrame's index is not among them."""
 
     def old_cell(self, row: int, column: int) -> Tree:
         """MISSING if the row, the column or the field is new."""
@@ -33,15 +36,13 @@ class TableChanges:
 
     def __str__(self) -> str:
         added = self.old_rows.count(None)
-        if not self.old.row_count:
-            return f"{counted(added, 'row')} added" if added else ""
-        kept_columns = len(self.old_columns) - self.old_columns.count(None)
+        removed_columns = set(range(self.old.index_count, len(self.old.names))).difference(self.old_columns)
         counts = (
             (self.cell_count, "cell", "changed"),
             (added, "row", "added"),
             (self.old.row_count - len(self.old_rows) + added, "row", "removed"),
-            (len(self.old_columns) - kept_columns, "column", "added"),
-            (len(self.old.names) - kept_columns, "column", "removed"),
+            (len(self.added_columns), "column", "added"),
+            (len(removed_columns), "column", "removed"),
         )
         return ", ".join(f"{counted(count, noun)} {verb}" for count, noun, verb in counts if count)
 
@@ -49,21 +50,28 @@ class TableChanges:
 def compare_tables(new: ValueTable, old: ValueTable) -> Work[TableChanges]:
     changes = TableChanges(old, (yield from _pair_rows(new, old)), _pair(new.names, old.names))
     changes.rows.update(row for row, old_row in enumerate(changes.old_rows) if old_row is None)
-    kept = [row for row, old_row in enumerate(changes.old_rows) if old_row is not None]
+    pairs = [(row, old_row) for row, old_row in enumerate(changes.old_rows) if old_row is not None]
+    if isinstance(new, RecordTable) and isinstance(old, RecordTable):  # whole records are quick to compare
+        differ = yield from mapped(lambda pair: not same(new.record(pair[0]), old.record(pair[1])), pairs)
+        pairs = list(compress(pairs, differ))
+    rows = [row for row, _ in pairs]
+    old_rows = [old_row for _, old_row in pairs]
     for column, old_column in enumerate(changes.old_columns):
         if old_column is None and column < new.index_count:
             continue
-        cells = yield from new.column(column)
-        old_cells = [MISSING] * old.row_count if old_column is None else (yield from old.column(old_column))
-        differ = yield from mapped(partial(_differs, cells, old_cells, changes.old_rows), kept)
-        changes.rows.update(row for row, differs in zip(kept, differ, strict=True) if differs)
+        cells = yield from new.cells(rows, column)
+        old_cells = [MISSING] * len(rows) if old_column is None else (yield from old.cells(old_rows, old_column))
+        differ = yield from mapped(partial(_differs, cells, old_cells), range(len(rows)))
+        changes.rows.update(compress(rows, differ))
         if old_column is not None:
             changes.cell_count += sum(differ)
+        elif old.names:
+            changes.added_columns.add(column)
     return changes
 
 
-def _differs(cells: list[Tree], old_cells: list[Tree], old_rows: list[int | None], row: int) -> bool:
-    return not same(cells[row], old_cells[old_rows[row] or 0])
+def _differs(cells: list[Tree], old_cells: list[Tree], place: int) -> bool:
+    return not same(cells[place], old_cells[place])
 
 
 def _pair(keys: Sequence[Hashable], old_keys: Sequence[Hashable]) -> list[int | None]:
@@ -101,12 +109,15 @@ def _pair_rows(new: ValueTable, old: ValueTable) -> Work[list[int | None]]:
 
 def _keys(table: ValueTable, columns: Sequence[int]) -> Work[list[bytes]]:
     """With no columns, a row's number is its key."""
-    keys = [b""] * table.row_count
-    for column in columns or [None]:
-        cells = range(table.row_count) if column is None else (yield from table.column(column))
-        texts = yield from mapped(lambda cell: b" " if cell is MISSING else dumps(cell) + b" ", cells)
-        keys = list(map(bytes.__add__, keys, texts))
-    return keys
+    parts: list[Sequence[Tree]] = []
+    for column in columns:
+        parts.append((yield from table.column(column)))
+    parts = parts or [range(table.row_count)]
+
+    def key(row: int) -> bytes:
+        return dumps([cells[row] for cells in parts if cells[row] is not MISSING])
+
+    return (yield from mapped(key, range(table.row_count)))
 
 
 def _pair_by_content(new: RecordTable, old: RecordTable) -> Work[list[int | None]]:

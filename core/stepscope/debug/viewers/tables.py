@@ -72,7 +72,11 @@ class ValueTable:
         raise NotImplementedError
 
     def column(self, column: int) -> Work[list[Tree]]:
-        return (yield from mapped(partial(self.cell, column=column), range(self.row_count)))
+        raise NotImplementedError
+
+    def cells(self, rows: Sequence[int], column: int) -> Work[list[Tree]]:
+        whole = yield from self.column(column)
+        return [whole[row] for row in rows]
 
     def record(self, row: int) -> Tree:
         """The row, as a condition sees it."""
@@ -117,6 +121,9 @@ class RecordTable(ValueTable):
         if column not in self._columns:
             self._columns[column] = yield from mapped(partial(_field, self._paths[column]), self._rows)
         return self._columns[column]
+
+    def cells(self, rows: Sequence[int], column: int) -> Work[list[Tree]]:
+        return mapped(partial(self.cell, column=column), rows)
 
     def record(self, row: int) -> Tree:
         return self._rows[row]

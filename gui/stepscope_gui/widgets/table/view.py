@@ -169,7 +169,7 @@ class Table(QTableView):
                 self.set_current_row(0)
             else:
                 self.set_current_row(self.rows.rowCount() - 1)
-        elif not (event.text().strip() and event.text().isprintable()):
+        elif event.matches(QKeySequence.StandardKey.Find) or not (event.text().strip() and event.text().isprintable()):
             # Letters are left out, since Qt's search by first letters would make every row.
             super().keyPressEvent(event)
         if self.currentIndex().row() != before:
