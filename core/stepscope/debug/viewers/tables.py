@@ -110,6 +110,7 @@ class RecordTable(ValueTable):
         self._rows = rows
         self._columns: dict[int, list[Tree]] = {}
         self._is_complete = is_complete
+        self._completed: RecordTable | None = None
         self.names = [_column_name(steps) for steps in self._paths]
         self.row_count = len(rows)
         self.is_cut = len(wanted) > MOST_FIELDS
@@ -132,8 +133,8 @@ class RecordTable(ValueTable):
         return row, *self._paths[column]
 
     def completed(self) -> Work[ValueTable]:
-        if self._is_complete:
-            return self
+        if self._is_complete or self._completed is not None:
+            return self._completed or self
         paths: dict[Steps, bool] = {}
         for row in self._rows:
             for steps in _field_paths(row):
@@ -142,7 +143,8 @@ class RecordTable(ValueTable):
             if len(paths) > 2 * MOST_FIELDS:
                 break
             yield
-        return RecordTable(self._rows, paths, is_complete=True)
+        self._completed = RecordTable(self._rows, paths, is_complete=True)
+        return self._completed
 
 
 def _column_name(steps: Steps) -> str:

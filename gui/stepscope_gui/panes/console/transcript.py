@@ -187,7 +187,7 @@ class Transcript(ValueTree):
         note = counted(size_of(value) or 0, "row")
         if tag_of(value) == "partial":
             note += f" kept of {value['size']:,}"
-        yield TextRow("columns", link=entry, pieces=headings, widths=widths, role="dim", note=note)
+        yield TextRow("columns", value, value, link=entry, pieces=headings, widths=widths, role="dim", note=note)
         for part in parts_of(value):
             cells = [cell_text(part.tree, each) for each in columns]
             yield TextRow(f"[{part.step}]", part.tree, part.tree, link=entry, pieces=cells, widths=widths)
