@@ -1,10 +1,12 @@
 """Edit and fork: an editor that lies over the value that it changes, and forks from its checkpoint."""
 
 from functools import partial
+from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QMainWindow, QWidget
+from shiboken6 import isValid
 
 from stepscope.debug.debugger import Debugger
 from stepscope.history.document import CheckpointData
@@ -19,29 +21,35 @@ _TALL_WIDTH = 560
 _MARGIN = 4
 
 
+class Place(NamedTuple):
+    """Where a value is on the screen, and what it is called there."""
+
+    view: QWidget
+    area: QRect
+    name: str
+
+
 class ValueEditor(CommandDialog):
     """The editor of one value of a checkpoint. It is no window: it lies over the place where the value is shown."""
 
-    def __init__(
-        self, view: QWidget, area: QRect, session: Session, checkpoint: CheckpointData, path: ValuePath, name: str
-    ) -> None:
-        """`area` is where `view` shows the value, which is called `name` there."""
+    def __init__(self, place: Place, session: Session, checkpoint: CheckpointData, path: ValuePath) -> None:
         debugger = session.debugger
         assert debugger is not None
-        self._holder = _main_window_of(view)
+        self._holder = _main_window_of(place.view)
         super().__init__(self._holder, session, "Edit and fork")
         self.setWindowFlags(Qt.WindowType.Widget)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setAccessibleName("Edit and fork")
         self.setMinimumWidth(0)
         self.path = path
-        self._view = view
-        self._area = area
+        self._view = place.view
+        self._corner = place.view.mapTo(self._holder, place.area.topLeft()) + QPoint(_MARGIN, -_MARGIN)
+        self._width = place.area.width() - 2 * _MARGIN
         self._debugger = debugger
         self._checkpoint = checkpoint.id
         self._in_place = not debugger.workflow.obstacle_to_restoring(checkpoint.id)
         self.field = ValueField(path.value_in(checkpoint), _enums_of(debugger))
-        self._lay_out(name, checkpoint.step)
+        self._lay_out(place.name, checkpoint.step)
         self.field.edited.connect(self.problem.hide)
         self.field.resized.connect(self.fit)
         session.opened.connect(self.reject)
@@ -82,14 +90,14 @@ class ValueEditor(CommandDialog):
         assert layout is not None
         layout.activate()
         room = self._holder.rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-        width = max(min(self._area.width() - 2 * _MARGIN, _TALL_WIDTH), layout.minimumSize().width())
         if self.field.is_tall:
-            width = max(width, round(_TALL_WIDTH * theme.magnification()))
-        width = min(width, room.width())
+            wanted = max(self._width, round(_TALL_WIDTH * theme.magnification()))
+        else:
+            wanted = min(self._width, _TALL_WIDTH)
+        width = min(max(wanted, layout.minimumSize().width()), room.width())
         height = max(layout.totalHeightForWidth(width), layout.minimumSize().height())
-        corner = self._view.mapTo(self._holder, self._area.topLeft() + QPoint(_MARGIN, -_MARGIN))
-        left = max(min(corner.x(), room.right() - width), room.left())
-        top = max(min(corner.y(), room.bottom() - height), room.top())
+        left = max(min(self._corner.x(), room.right() - width), room.left())
+        top = max(min(self._corner.y(), room.bottom() - height), room.top())
         self.setGeometry(left, top, width, height)
 
     def event(self, event: QEvent) -> bool:
@@ -118,7 +126,7 @@ class ValueEditor(CommandDialog):
             self.reject()
 
     def done(self, result: int) -> None:
-        if self.isAncestorOf(self.window().focusWidget() or self):
+        if isValid(self._view) and self.isAncestorOf(self.window().focusWidget() or self):
             self._view.setFocus()
         super().done(result)
 

@@ -9,7 +9,10 @@ from stepscope.debug.agents.agent_detection import AgentFeatures
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
+from stepscope.history.document import CheckpointData
+from stepscope.history.value_paths import ValuePath
 from stepscope_gui.forms.options_dialog import ask_for_options
+from stepscope_gui.forms.value_editor import ValueEditor
 from stepscope_gui.panes.breakpoints.pane import BreakpointsPane
 from stepscope_gui.panes.calls.pane import CallsPane
 from stepscope_gui.panes.calls.redo_dialog import ask_what_to_redo
@@ -141,6 +144,7 @@ class DebugMode(QMainWindow):
         self.stack.frame_chosen.connect(lambda: reveal(self.code))
         self.stack.frame_chosen.connect(self.code.show_selected_line)
         self.value.wanted.connect(self._offer_value)
+        session.editor_asked.connect(self._open_editor)
         session.plot_asked.connect(lambda: reveal(self.plots))
         session.diff_asked.connect(lambda: reveal(self.diff))
         session.compare_asked.connect(lambda: reveal(self.compare))
@@ -204,6 +208,15 @@ class DebugMode(QMainWindow):
         if (debugger := self._session.debugger) is not None:
             self.left.set_count(self.inbox, len(debugger.history.catalog.inbox()))
             self.bottom.set_count(self.breakpoints, len(debugger.breakpoints.enabled))
+
+    def _open_editor(self, checkpoint: CheckpointData, path: ValuePath | None) -> None:
+        """In the Value tab if the user is there and it shows the value, else in State."""
+        place = None
+        if path is not None and self.value.isAncestorOf(self.focusWidget() or self):
+            place = self.value.viewer.place_of(path)
+        place = place or self.state.place_to_edit(path)
+        if place is not None and path is not None:
+            ValueEditor(place, self._session, checkpoint, path).present()
 
     def _offer_value(self, is_wanted: bool) -> None:
         """When it is closed, the tab that it covered comes back."""

@@ -13,6 +13,7 @@ from stepscope.debug.viewers.content import Content
 from stepscope.debug.viewers.work import Work
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.tree import MISSING, Tree
+from stepscope_gui.forms.value_editor import Place
 from stepscope_gui.shell.session import Session
 
 T = TypeVar("T")
@@ -85,6 +86,10 @@ class Page(QWidget):
     def show_content(self, content: Content, subject: Subject) -> None:
         """It keeps its place, as this may be the same value at another checkpoint."""
         raise NotImplementedError
+
+    def place_of(self, path: ValuePath) -> Place | None:
+        """Where it shows a part of its value, if that is the selected one."""
+        return None
 
     def find_all(self, text: str) -> Work[Sequence[Any]]:
         raise NotImplementedError

@@ -10,7 +10,7 @@ from stepscope_gui.widgets.menus import copy
 
 
 def can_edit(path: ValuePath | None) -> bool:
-    return path is not None and path.section != "outputs"
+    return path is not None and path.is_editable
 
 
 def path_entries(

@@ -10,11 +10,13 @@ from stepscope.debug.viewers.table_changes import TableChanges, compare_tables
 from stepscope.debug.viewers.table_queries import TableQuery, find_cells, rows_for, tab_separated
 from stepscope.debug.viewers.tables import MOST_FIELDS, ValueTable
 from stepscope.debug.viewers.work import Work
+from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import counted
 from stepscope.values.expressions import ExpressionError
 from stepscope.values.paths import format_steps
 from stepscope.values.summaries import whole_size
 from stepscope.values.tree import MISSING, Tree, tag_of
+from stepscope_gui.forms.value_editor import Place
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.grid import Grid, ShownRows
 from stepscope_gui.viewers.page import Job, Page, Subject
@@ -147,6 +149,13 @@ class TablePage(Page):
         """In a dialog, so that the table stays as it is."""
         if (cell := self._current_cell()) is not None:
             self.part_opened.emit(cell._replace(path=None))
+
+    def place_of(self, path: ValuePath) -> Place | None:
+        cell = self._current_cell()
+        if cell is None or cell.path != path:
+            return None
+        index = self.grid.currentIndex()
+        return Place(self.grid.viewport(), self.grid.visualRect(index), self.grid.shown.table.names[index.column()])
 
     def _edit_cell(self) -> None:
         if (cell := self._current_cell()) is not None and can_edit(cell.path):

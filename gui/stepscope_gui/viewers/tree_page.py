@@ -7,14 +7,16 @@ from PySide6.QtCore import Signal
 from stepscope.debug.viewers.content import Content
 from stepscope.debug.viewers.tree_search import find_parts
 from stepscope.debug.viewers.work import Work
+from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import full_text
 from stepscope.values.parts import follow
 from stepscope.values.paths import Steps, format_steps
 from stepscope.values.tree import MISSING
+from stepscope_gui.forms.value_editor import Place
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.page import Page, Subject
-from stepscope_gui.viewers.part_menu import path_entries
-from stepscope_gui.widgets.basics import column
+from stepscope_gui.viewers.part_menu import can_edit, path_entries
+from stepscope_gui.widgets.basics import add_key, column
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.value_entry import ValueEntry
 from stepscope_gui.widgets.value_tree import ValueTree
@@ -38,6 +40,7 @@ class TreePage(Page):
         self.setFocusProxy(self.tree)
         self.tree.row_activated.connect(self._open)
         self.tree.menu_for = self._menu
+        add_key(self.tree, "F2", self._edit)
 
     def show_content(self, content: Content, subject: Subject) -> None:
         value = content.structure
@@ -46,6 +49,16 @@ class TreePage(Page):
         self._root = ValueEntry(subject.name, value, old, subject.path if is_stored else None, starts_open=True)
         self.tree.set_roots([self._root])
         self.shown_anew.emit()
+
+    def place_of(self, path: ValuePath) -> Place | None:
+        entry = self.tree.subject
+        if entry is None or entry.value_path != path:
+            return None
+        return Place(self.tree.viewport(), self.tree.row_area(self.tree.currentIndex().row()), entry.label)
+
+    def _edit(self) -> None:
+        if self.tree.subject is not None and can_edit(path := self.tree.subject.value_path):
+            self.session.edit_asked.emit(path)
 
     def find_all(self, text: str) -> Work[range]:
         self._found = yield from find_parts(self._root.new, text)
@@ -68,13 +81,13 @@ class TreePage(Page):
 
     def _open(self, entry: ValueEntry) -> None:
         if entry.value is not MISSING and entry.value is not self._root.new:
-            path = None if entry.new is MISSING else entry.value_path
+            path = entry.value_path
             self.part_opened.emit(Subject(str(path or entry.name), entry.value, entry.old, path))
 
     def _menu(self, entry: ValueEntry) -> MenuEntries:
         if entry.value is MISSING:
             return []
         entries = [("Show in full", partial(self._open, entry)), ("Copy value", lambda: copy(full_text(entry.value)))]
-        if entry.value_path is None or entry.new is MISSING:
+        if entry.value_path is None:
             return entries
         return [*entries, *path_entries(self.session, entry.value_path)]

@@ -13,6 +13,7 @@ from stepscope.debug.viewers.raw_text import raw_text
 from stepscope.errors import StepscopeError
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.tree import MISSING, Tree
+from stepscope_gui.forms.value_editor import Place
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.find_bar import FindBar
 from stepscope_gui.viewers.page import Job, Page, Subject
@@ -35,6 +36,7 @@ _PAGES: dict[Viewer, Callable[[Session], Page]] = {
     Viewer.JSON: TreePage,
     Viewer.RAW: RawPage,
 }
+_WITH_PARTS = (TablePage, TreePage)
 
 
 def show_in_full(
@@ -79,7 +81,7 @@ class ValueViewer(QWidget):
         self._switch_row = row(*self._switches.values(), gap=2)
         self._finding = icon_button("search", "Find", self.find_bar.toggle, "Ctrl+F")
         self._copy = icon_button("copy", "Copy all", lambda: self._copying.start(raw_text(self._content.raw), copy))
-        self._editing = icon_button("edit", "Edit and fork", lambda: session.edit_asked.emit(self._subject.path))
+        self._editing = icon_button("edit", "Edit and fork", self._edit)
         self._saving = icon_button("save", "Save as", self._save)
         tools = row(self._finding, self._copy, self._saving, self._editing, gap=2)
         parts = self.name, self.about, STRETCH, self.find_bar, self._switch_row, tools
@@ -146,7 +148,7 @@ class ValueViewer(QWidget):
         if viewer not in self._pages:
             page = self._pages[viewer] = _PAGES[viewer](self._session)
             page.shown_anew.connect(self.find_bar.search)
-            if isinstance(page, (TablePage, TreePage)):
+            if isinstance(page, _WITH_PARTS):
                 page.part_opened.connect(self._open_part)
             self._stack.addWidget(page)
         return self._pages[viewer]
@@ -164,6 +166,18 @@ class ValueViewer(QWidget):
     def _open_part(self, part: Subject) -> None:
         show_in_full(self, self._session, part.name, part.value, self._subject.run, value_path=part.path, old=part.old)
 
+    def _edit(self) -> None:
+        self.setFocus()  # the editor opens where the focus is
+        self._session.edit_asked.emit(self._subject.path)
+
+    def place_of(self, path: ValuePath) -> Place | None:
+        """Where it shows the value at `path`: its whole value, or the part of it that is selected."""
+        if self.page is None:
+            return None
+        if path == self._subject.path:
+            return Place(self.page, self.page.rect(), self._subject.name)
+        return self.page.place_of(path)
+
     def _save(self) -> None:
         if (artifact := artifact_in(self._subject.value)) is not None:
             save_artifact(self, self._session, artifact, self._subject.run)
@@ -171,6 +185,8 @@ class ValueViewer(QWidget):
     def _command_for(self, event: QKeyEvent) -> Callable[[], None] | None:
         if event.matches(QKeySequence.StandardKey.Find):
             return self.find_bar.begin
+        if event.key() == Qt.Key.Key_F2 and self._editing.isVisible() and not isinstance(self.page, _WITH_PARTS):
+            return self._edit
         if not self.find_bar.isVisible():
             return None
         if event.key() == Qt.Key.Key_F3:

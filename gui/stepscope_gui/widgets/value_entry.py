@@ -112,6 +112,8 @@ class ValueEntry:
             return str(artifact)
         if wording.wanted and type(tree) is str and len(tree) > _LONGEST_CONTAINER:
             return excerpt(tree, wording.wanted, _LONGEST) or preview(tree, _LONGEST)
+        if self.is_open and wording.is_exact:
+            return f"{type_name(tree)} ({whole_size(tree):,})"
         if self.is_open and tag_of(tree) in RECORD_TAGS:
             return type_name(tree)
         if self.is_open:

@@ -14,12 +14,13 @@ from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.tree import MISSING
-from stepscope_gui.forms.value_editor import ValueEditor
+from stepscope_gui.forms.value_editor import Place
 from stepscope_gui.panes.compare.baseline import Baseline, BaselineButton, checkpoint_name
 from stepscope_gui.panes.state.search import search
 from stepscope_gui.panes.state.sections import StateSections, calls_in_doubt
 from stepscope_gui.panes.state.value_menu import value_menu
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.part_menu import can_edit
 from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, add_key, column, named, row
 from stepscope_gui.widgets.dock import reveal
@@ -52,13 +53,13 @@ class StatePane(CheckpointPane):
         for note in notes:
             note.hide()
         top = column(row(self.search, self.compared_with, gap=4), *notes, margins=PANE_MARGINS, gap=4)
-        self.set_content(column(top, self.tree, gap=4), self.tree)
+        self._content = column(top, self.tree, gap=4)
+        self.set_content(self._content, self.tree)
         self.tree.row_selected.connect(self._pick)
         self.tree.row_activated.connect(self._enter)
         self.tree.clicked.connect(self._edit_if_picking)
         self.tree.menu_for = self._menu
         self.tree.buttons_for = self._buttons
-        session.editor_asked.connect(self.edit)
         self.search.textChanged.connect(self.force_refresh)
         add_key(self.tree, "F2", lambda: session.edit_asked.emit(self.tree.subject and self.tree.subject.value_path))
         for key in ("Down", "Return"):
@@ -140,33 +141,33 @@ class StatePane(CheckpointPane):
         self.tree.bring_into_view(self.tree.currentIndex().row())
         return self.tree.currentIndex().row()
 
-    def edit(self, checkpoint: CheckpointData, path: ValuePath | None) -> None:
-        """Open the editor on a value's row. Without a value that can be edited, ask the user to pick one."""
+    def place_to_edit(self, path: ValuePath | None) -> Place | None:
+        """A value's row, brought into view. Without a value that can be edited, it asks the user to pick one."""
         reveal(self)
         self.refresh_if_needed()
         if not (self.tree.subject and self.tree.subject.value_path == path):
             self.search.clear()
-        number = self._select(path) if path is not None and path.is_editable else None
-        if path is None or number is None:
+        number = self._select(path) if path and can_edit(path) else None
+        if number is None:
             self._set_picking(True)
             self.tree.setFocus()
-            return
-        self.prompt.hide()
+            return None
         self._is_picking = False
-        name = self.tree.entries[number].label
-        ValueEditor(self.tree.viewport(), self.tree.row_area(number), self.session, checkpoint, path, name).present()
+        self.prompt.hide()
+        self._content.activate()  # the rows move up into the prompt's place
+        return Place(self.tree.viewport(), self.tree.row_area(number), self.tree.entries[number].label)
 
     def _edit_if_picking(self) -> None:
         """A click on a list or a record only opens it, so that a part can be picked."""
         entry = self.tree.subject
-        if self._is_picking and entry is not None and _can_edit(entry) and not entry.can_open:
+        if self._is_picking and entry is not None and can_edit(entry.value_path) and not entry.can_open:
             self.session.edit_asked.emit(entry.value_path)
 
     def _pick(self, entry: ValueEntry) -> None:
         self.session.pick_value(entry.value_path, entry.link if isinstance(entry.link, MessageRef) else None)
 
     def _enter(self, entry: ValueEntry) -> None:
-        if self._is_picking and _can_edit(entry):
+        if self._is_picking and can_edit(entry.value_path):
             self.session.edit_asked.emit(entry.value_path)
         elif entry.value is not MISSING:
             self._open(entry)
@@ -176,7 +177,7 @@ class StatePane(CheckpointPane):
 
     def _buttons(self, entry: ValueEntry) -> list[RowButton]:
         buttons = []
-        if _can_edit(entry):
+        if can_edit(entry.value_path):
             edit = partial(self.session.edit_asked.emit, entry.value_path)
             buttons.append(RowButton("edit", "Edit and fork (F2)", edit))
         if entry.value is not MISSING:
@@ -187,7 +188,9 @@ class StatePane(CheckpointPane):
         session = self.session
         value_path = entry.value_path
         session.selected_path = value_path
-        editing = [("Edit and fork…", partial(session.edit_asked.emit, value_path))] if _can_edit(entry) else []
+        editing = (
+            [("Edit and fork…", partial(session.edit_asked.emit, value_path))] if can_edit(value_path) else []
+        )
         if entry.value is MISSING:
             return editing
         entries = list(value_menu(self, session, str(value_path or entry.name), entry.value, value_path))
@@ -208,7 +211,3 @@ class StatePane(CheckpointPane):
             if measure(entry.new) is not None:
                 entries.append(("Plot", lambda: session.plot_asked.emit(value_path)))
         return entries
-
-
-def _can_edit(entry: ValueEntry) -> bool:
-    return entry.value_path is not None and entry.value_path.is_editable
