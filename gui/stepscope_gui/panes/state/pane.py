@@ -188,9 +188,7 @@ class StatePane(CheckpointPane):
         session = self.session
         value_path = entry.value_path
         session.selected_path = value_path
-        editing = (
-            [("Edit and fork…", partial(session.edit_asked.emit, value_path))] if can_edit(value_path) else []
-        )
+        editing = [("Edit and fork…", partial(session.edit_asked.emit, value_path))] if can_edit(value_path) else []
         if entry.value is MISSING:
             return editing
         entries = list(value_menu(self, session, str(value_path or entry.name), entry.value, value_path))
