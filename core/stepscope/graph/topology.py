@@ -44,6 +44,8 @@ class NodeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
     tools: list[str] = []
     internal_keys: list[str] = []
     """The keys of its state that a framework keeps for itself. An entry node has those of its graph's shared state."""
+    made_at: tuple[str, int] | None = None
+    """The user's file and line that made it, if `file` is a library's."""
 
 
 class EdgeInfo(msgspec.Struct, omit_defaults=True, frozen=True):

@@ -18,6 +18,7 @@ CHEVRON = 16
 
 _NARROWEST = 150
 _NARROWEST_WITH_ROWS = 200
+_NARROWEST_WITH_A_REPLY = 180
 _WIDEST = 300
 _USUAL_STATUS = "runs next"
 _MOST_TOOLS_NAMED = 4
@@ -94,5 +95,8 @@ def node_size(info: NodeInfo, rows: int) -> QSizeF:
         second += text_width(ways[-2] if role_of(info) == "tool" and info.tools else ways[-1], line_font())
     status = GAP + text_width(_USUAL_STATUS, status_font())
     wanted = max(first, second, min(first, second) + status) + PADDING + 1
-    width = min(max(wanted, _NARROWEST_WITH_ROWS if rows else _NARROWEST), _WIDEST)
+    least = _NARROWEST_WITH_ROWS if rows else _NARROWEST
+    if rows == 1 and info.model:
+        least = _NARROWEST_WITH_A_REPLY
+    width = min(max(wanted, least), _WIDEST)
     return QSizeF(round(width), HEADER + rows * ROW + (1 if rows else 0))

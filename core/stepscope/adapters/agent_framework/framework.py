@@ -12,6 +12,7 @@ _MODULES_WITH_CALLS = (
     "agent_framework._clients",
     "agent_framework._middleware",
     "agent_framework._tools",
+    "agent_framework._workflows._executor",
     "agent_framework._workflows._functional",
     "agent_framework._workflows._state",
     "agent_framework._workflows._workflow",

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stepscope.adapters.agent_framework import declarative, internals, traits
 from stepscope.adapters.agent_framework.checkpoint_format import INTERNAL
-from stepscope.adapters.common.workflow import describe_node, segment
+from stepscope.adapters.common.workflow import describe_node, segment, with_maker
 from stepscope.graph import code
 from stepscope.graph.node_traits import Traits, only_passes_on
 from stepscope.graph.reached_variables import users_members
@@ -46,12 +46,13 @@ def nodes_of(workflow: Any, path: str) -> Iterator[NodeInfo]:
             yield (Traits("router") if is_router else traits.traits_of_function(function)).given_to(node)
         else:
             members = users_members(type(executor))
+            handlers = dict(sorted(handlers.items(), key=lambda pair: pair[0] not in members))  # the user's first
             node = describe_node(at, kind, accepts, sends, handlers, members, type(executor).__doc__)
             if action := declarative.action_of(executor):
                 node = actions.describe(node, action)
             elif not members:  # one of the framework's own classes, whose docstring says nothing about this node
                 node = replace(node, doc=getattr(getattr(executor, "agent", None), "description", "") or "")
-            yield traits.described(node, executor)
+            yield with_maker(traits.described(node, executor), traits.agent_of(executor), executor)
 
 
 def accepted_by(executor: Any) -> Any:

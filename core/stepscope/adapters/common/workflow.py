@@ -8,17 +8,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from msgspec.structs import replace
+
 from stepscope.adapters.common.objects import ObjectCodec
 from stepscope.adapters.common.replay_support import ReplaySupport
 from stepscope.adapters.common.server import ServerSettings
 from stepscope.adapters.framework import Framework
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph import code
+from stepscope.graph.code_owners import is_users_file
 from stepscope.graph.helpers import helpers_of
 from stepscope.graph.topology import NodeInfo, Topology
 from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.records import Message
 from stepscope.runtime.adapter import MigratedCheckpoint
+from stepscope.runtime.calls.making_lines import place_of_making
 from stepscope.runtime.failures import failure_of, located
 from stepscope.runtime.options import Options
 from stepscope.values.conversion import DeclaredType
@@ -162,6 +166,13 @@ def describe_node(
         code={name: fingerprint for name, item in members.items() if (fingerprint := code.fingerprint(item))},
         helpers=helpers_of(members.values()),
     )
+
+
+def with_maker(node: NodeInfo, *objects: Any) -> NodeInfo:
+    """A node that has no code of the user's gets the line that made the first of `objects` for which that is known."""
+    if node.file and is_users_file(node.file):
+        return node
+    return replace(node, made_at=place_of_making(*objects))
 
 
 def segment(name: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from langgraph.pregel import Pregel
 from msgspec.structs import replace
 
-from stepscope.adapters.common.workflow import describe_node, segment
+from stepscope.adapters.common.workflow import describe_node, segment, with_maker
 from stepscope.adapters.langgraph import traits
 from stepscope.adapters.langgraph.channels import END, IMPLIED, START
 from stepscope.adapters.langgraph.internals import error_handler_of
@@ -81,7 +81,7 @@ def nodes_of(graph: Any, path: str) -> Iterator[NodeInfo]:
         branches = getattr(getattr(graph, "builder", None), "branches", {}).get(name, {})
         routers = {key: function_of(branch.path) for key, branch in branches.items() if not branch.ends}
         doc = function.__doc__ if handlers and not tools else ""
-        described = describe_node(at, kind, accepts, "", handlers, routers, doc)
+        described = with_maker(describe_node(at, kind, accepts, "", handlers, routers, doc), node.bound)
         yield _traits_of(graph, name).given_to(replace(described, title=titles.get(name, "")))
     if START in graph.nodes:
         yield NodeInfo(child_of(path, END), "executor", "gives the output", "", "", role=EXIT)
@@ -102,7 +102,10 @@ def _traits_of(graph: Any, name: str) -> Traits:
 def as_group(node: NodeInfo, graph: Any) -> NodeInfo:
     """`graph` is the subgraph that the node runs."""
     group = replace(node, kind="group", type="subgraph", start=start_of(graph, node.path))
-    return traits.traits_of_agent(graph).given_to(group)
+    agent = traits.traits_of_agent(graph)
+    if agent.role:  # its nodes were added by the line that made it
+        group = with_maker(group, *(each.bound for name, each in graph.nodes.items() if name != START))
+    return agent.given_to(group)
 
 
 def edges_of(graph: Any, path: str) -> Iterator[EdgeInfo]:

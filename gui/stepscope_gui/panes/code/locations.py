@@ -2,10 +2,18 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.queries.node_sources import source_of, source_of_failure
+from stepscope.graph.code_owners import is_users_file
+from stepscope.graph.node_roles import title_of
+from stepscope.graph.topology import NodeInfo
 from stepscope.history.records import Failure
+
+_FIRST_NODES = 5
 
 
 class Location(NamedTuple):
@@ -24,29 +32,42 @@ class OpenableStep(NamedTuple):
     """Whether it is the step after the checkpoint, which failed."""
 
 
-def failed_locations(debugger: Debugger, executor: str) -> list[Location]:
+def failed_locations(debugger: Debugger, executor: str, *, shows_internals: bool) -> list[Location]:
     """Where the code could not be loaded, or where the next step failed. `executor` narrows them, if there is one."""
+    selection = debugger.history.selection
     failures: list[Failure] = []
     if (error := debugger.workflow.load_error) is not None:
         failures = [error.failure]
-    elif (selection := debugger.history.selection) is not None:
+    elif selection is not None:
         failures = selection.failures
-    return [Location(each.file, each.line) for each in failures if each.file and executor in ("", each.executor)]
+    wanted = (each for each in failures if executor in ("", each.executor))
+    found = (source_of_failure(each, selection, shows_internals=shows_internals) for each in wanted)
+    return [Location(*each) for each in found if each is not None]
 
 
-def handler_location(debugger: Debugger, executor: str) -> Location | None:
-    """The handler of `executor`, else one that just ran, else the workflow's first."""
+def handler_location(debugger: Debugger, executor: str, *, shows_internals: bool) -> Location | None:
+    """The user's code of `executor`. Without one, that of a node that just ran, else of the workflow's first."""
     topology = debugger.topology
     if topology is None:
         return None
     checkpoint = debugger.history.checkpoint_data
-    calls = checkpoint.record.calls if checkpoint else []
-    ran = {call.executor: call.handler for call in calls}
-    for path in (executor, *ran, topology.start):
-        node = topology.node(path)
-        if node is not None and node.file:
-            return Location(node.file, node.lines.get(ran.get(path, ""), min(node.lines.values(), default=1)))
+    ran = [call.executor for call in checkpoint.record.calls] if checkpoint else []
+    picked = topology.node(executor)
+    nodes: Iterable[NodeInfo | None] = chain(map(topology.node, (*ran, topology.start)), topology.nodes[:_FIRST_NODES])
+    if picked is not None and (picked.file or picked.made_at):
+        nodes = [picked]
+    for node in filter(None, nodes):
+        if found := source_of(node, debugger.history.selection, shows_internals=shows_internals):
+            return Location(*found)
     return None
+
+
+def why_no_location(debugger: Debugger, executor: str) -> str:
+    """Empty unless `executor` has code, all of which is a library's."""
+    node = debugger.topology.node(executor) if debugger.topology else None
+    if node is None or not node.file:
+        return ""
+    return f"{title_of(node)} has no code of yours. To see its library's, choose View, Framework internals."
 
 
 def openable_steps(debugger: Debugger) -> list[OpenableStep]:
@@ -76,7 +97,8 @@ def workflow_files(debugger: Debugger) -> dict[str, str]:
     if workflow.loaded is not None:
         paths.update(workflow.loaded.files)
     if debugger.topology is not None:
-        paths.update(node.file for node in debugger.topology.nodes)
+        files = (node.made_at[0] if node.made_at else node.file for node in debugger.topology.nodes)
+        paths.update(filter(is_users_file, files))
     if (lines := debugger.lines.current) is not None:
         paths.update(frame.file for frame in lines.cursor.recording.frames)
     shown = sorted(path for path in paths if path.lower().endswith((".py", ".yaml", ".yml")))

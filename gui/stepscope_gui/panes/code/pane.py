@@ -24,6 +24,7 @@ from stepscope_gui.panes.code.locations import (
     failed_locations,
     handler_location,
     openable_steps,
+    why_no_location,
     workflow_files,
 )
 from stepscope_gui.panes.code.marks import BreakpointSign, FileNotes, Mark
@@ -164,7 +165,7 @@ class CodePane(Pane):
         if lines is not None and (file, line) in stack:
             lines.cursor.select_frame(stack.index(Location(file, line)))
         self._follow_selection(debugger)
-        self._asked = None if (file, line) in stack else Location(file, line)
+        self._asked = None if not file or (file, line) in stack else Location(file, line)
         self._scrolled_for = None
         self.force_refresh()
 
@@ -180,6 +181,7 @@ class CodePane(Pane):
             debugger.lines.position,
             self.session.executor,
             self.session.outdated,
+            self.session.shows_internals,
             debugger.workflow.load_error,
             id(debugger.workflow.loaded),
             selection and selection.failures,
@@ -199,21 +201,24 @@ class CodePane(Pane):
             self._asked = None
         elif executor != self._executor:
             is_another = lines is not None and executor not in ("", lines.cursor.selected.frame.executor)
-            self._asked = handler_location(debugger, executor) if is_another else None
+            self._asked = self._handler_location(debugger) if is_another else None
         self._selected = selected
         self._executor = executor
+
+    def _handler_location(self, debugger: Debugger) -> Location | None:
+        return handler_location(debugger, self.session.executor, shows_internals=self.session.shows_internals)
 
     def refresh(self, debugger: Debugger) -> str | None:
         self._follow_selection(debugger)
         lines = debugger.lines.current
         if debugger.workflow.load_error and lines is not None and lines.origin == "failure":
             lines = None  # the line that cannot be loaded is what to mend first
-        failed = failed_locations(debugger, self.session.executor)
+        failed = failed_locations(debugger, self.session.executor, shows_internals=self.session.shows_internals)
         location = self._asked
         if location is None and lines is not None:
             location = Location(lines.cursor.selected.frame.file, lines.cursor.selected.line)
-        location = location or next(iter(failed), None) or handler_location(debugger, self.session.executor)
-        problem = "" if location else self.empty_text
+        location = location or next(iter(failed), None) or self._handler_location(debugger)
+        problem = "" if location else why_no_location(debugger, self.session.executor) or self.empty_text
         remarks: tuple[str, ...] = ()
         if location is not None:
             try:

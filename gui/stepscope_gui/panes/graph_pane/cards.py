@@ -14,6 +14,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.lines.source_files import source_line
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.long_term_store import going_back_warnings
+from stepscope.debug.queries.node_sources import source_of_failure
 from stepscope.debug.queries.summaries import refusal_text
 from stepscope.debug.queries.tracebacks import folded_traceback
 from stepscope.graph.node_names import NodeNames
@@ -236,13 +237,18 @@ def _failure(
 ) -> Card:
     error = ": ".join(filter(None, (failure.type, failure.message)))
     lines = [f"{failure.cause}  ·  passed on as {error}" if failure.cause else error]
-    if failure.file:
-        where = f"{os.path.basename(failure.file)}, line {failure.line}"
-        lines.append(": ".join(filter(None, (where, _quoted_line(failure)))))
+    if source := source_of_failure(failure, session.selection, shows_internals=session.shows_internals):
+        where = f"{os.path.basename(source.file)}, line {source.line}"
+        if source == (failure.file, failure.line):
+            lines.append(": ".join(filter(None, (where, _quoted_line(failure)))))
+        else:
+            lines.append(f"Raised within a library. The node comes from {where}.")
         buttons += (
-            ("Source", partial(session.source_asked.emit, failure.file, failure.line)),
-            ("Open in editor", partial(open_in_editor, actions.window, session, failure.file, failure.line)),
+            ("Source", partial(session.source_asked.emit, *source)),
+            ("Open in editor", partial(open_in_editor, actions.window, session, *source)),
         )
+    elif failure.file:
+        lines.append("Raised within a library. The node has no code of yours.")
     if failure.input is not UNSET:
         lines.append(f"Input: {preview(failure.input, 400)}")
     whole = failure.traceback.rstrip()

@@ -9,11 +9,12 @@ from PySide6.QtGui import QContextMenuEvent
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.broadcasts import is_broadcast
+from stepscope.debug.queries.node_sources import source_of
 from stepscope.debug.queries.provenance import routes_of
 from stepscope.debug.queries.recorded_roles import RecordedRoles
 from stepscope.debug.queries.undeclared import UndeclaredIndex, UndeclaredWarning
 from stepscope.graph.drawing import drawing_of
-from stepscope.graph.topology import TWO_WAY, Topology
+from stepscope.graph.topology import TWO_WAY, NodeInfo, Topology
 from stepscope.history.records import MessageRef
 from stepscope_gui.canvas.appearance import EdgeAppearance, NodeAppearance
 from stepscope_gui.canvas.edge_item import EdgeItem
@@ -183,13 +184,18 @@ class DebugGraph(FollowingView):
                 entries.append(("Answer…", lambda: session.request_asked.emit(request)))
             if info.kind == "group":
                 entries.append(("Close group" if thing.is_open else "Open group", lambda: self.toggle(info.path)))
-            elif info.file:
-                entries.append(
-                    ("Show source", lambda: session.source_asked.emit(info.file, min(info.lines.values(), default=1)))
-                )
+            if info.file or info.made_at:
+                entries.append(("Show source", partial(self._show_source, info)))
             for line in [each.line for each in self._undeclared.get(info.path, ()) if each.line][-1:]:
                 entries.append(("Copy the line that declares its state", partial(copy, line)))
         return entries
+
+    def _show_source(self, node: NodeInfo) -> None:
+        """Without a file, the Code pane says why the picked node has none."""
+        session = self._session
+        session.pick_executor(node.path)
+        found = source_of(node, session.selection, shows_internals=session.shows_internals)
+        session.source_asked.emit(*(found or ("", 0)))
 
     def _entries(self, thing: NodeItem | EdgeItem) -> MenuEntries:
         debugger = self._session.debugger

@@ -1,7 +1,7 @@
 """What the selected checkpoint shows on the nodes: who ran, who runs next, and what each holds."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -61,17 +61,18 @@ def _rows(values: dict[str, Tree], before: dict[str, Tree]) -> tuple[StateRow, .
     return tuple(rows)
 
 
-def _reply_row(conversation: Conversation, path: str, position: int) -> StateRow:
+def _reply_row(conversation: Conversation, path: str, newest: int) -> StateRow:
+    """It stands out if it is from `newest`, the position at which any agent last spoke."""
     said = conversation.last_said(path)
     if said is None:
         return StateRow("", "")
     if said.handed_to:
         text = f"hands over to {said.handed_to}"
     elif said.part.kind == "call":
-        text = f"calls {said.part.tool}"
+        text = f"asks for {said.part.tool}"
     else:
         text = summary(said.part.text, _LONGEST_REPLY, quote=False)
-    return StateRow("", text, said.changed.position == position)
+    return StateRow("", text, said.changed.position >= newest)
 
 
 class _LazyRows(Sequence[StateRow]):
@@ -136,11 +137,16 @@ class NodeLooks:
         before = parent.document["state"] if parent else states
         conversation = debugger.conversations.at(selection) if self._speakers else None
 
+        @cache
+        def newest_position() -> int:
+            said = filter(None, map(conversation.last_said, self._speakers)) if conversation is not None else ()
+            return max((each.changed.position for each in said), default=0)
+
         def rows_of(path: str) -> tuple[StateRow, ...]:
             rows = _rows(self._shown(path, states.get(path, {})), before.get(path, {}))
             if conversation is None or path not in self._speakers:
                 return rows
-            return _reply_row(conversation, path, selection.position), *rows
+            return _reply_row(conversation, path, newest_position()), *rows
 
         looks = {path: NodeAppearance(*badge) for path, badge in badges.items()}
         for path in (*self._speakers, *(path for path, values in states.items() if values)):

@@ -4,23 +4,20 @@ Each module is patched while the framework is still being imported. So this one 
 that do are only imported when a call is recorded.
 """
 
-import contextlib
 import functools
 import inspect
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from stepscope.adapters.agent_framework.calls import surroundings
 from stepscope.adapters.agent_framework.calls.surroundings import holding, unwatched
 from stepscope.adapters.agent_framework.framework import AGENT_FRAMEWORK
-from stepscope.runtime.calls.intercepted import SourceLine, note_agent_run
-from stepscope.runtime.calls.scope import agents_line, current_scope, users_line
+from stepscope.runtime.calls.intercepted import note_agent_run
+from stepscope.runtime.calls.making_lines import making_line, note_making
+from stepscope.runtime.calls.scope import agents_line, current_scope
 
 _IS_PATCHED = "_is_patched_by_stepscope"
-
-_agents_lines: WeakKeyDictionary[Any, SourceLine] = WeakKeyDictionary()
 
 
 def install(module: ModuleType) -> None:
@@ -133,6 +130,22 @@ def _install_middleware(module: Any) -> None:
 
 def _install_handoffs(module: Any) -> None:
     _patch(getattr(module, "_AutoHandoffMiddleware", None), "process", _hand_off)
+    _keep_lines_of_clones(getattr(module, "HandoffAgentExecutor", None))
+
+
+def _keep_lines_of_clones(executor_class: Any) -> None:
+    """A handoff runs a copy of each agent."""
+    clone = getattr(executor_class, "_clone_chat_agent", None)
+    if clone is None:
+        return
+
+    @functools.wraps(clone)
+    def clone_and_note(executor: Any, agent: Any, /, *args: Any, **keywords: Any) -> Any:
+        copy = clone(executor, agent, *args, **keywords)
+        note_making(copy, making_line(agent))
+        return copy
+
+    executor_class._clone_chat_agent = clone_and_note
 
 
 async def _hand_off(original: Any, middleware: Any, context: Any, call_next: Any) -> None:
@@ -153,19 +166,16 @@ def _steer(original: Any, /, *args: Any, **keywords: Any) -> Any:
 
 
 def _install_agents(module: Any) -> None:
-    _after_creation(module.RawAgent, _note_agents_line)
+    _after_creation(module.RawAgent, note_making)
     _patch(module.RawAgent, "run", _run_agent)
 
 
-def _note_agents_line(agent: Any) -> None:
-    """An agent that is a node is run by no line of the user's."""
-    with contextlib.suppress(TypeError):  # a subclass that has no hash
-        _agents_lines[agent] = users_line()
+def _install_executors(module: Any) -> None:
+    _after_creation(module.Executor, note_making)
 
 
 def _run_agent(original: Any, agent: Any, /, *args: Any, **keywords: Any) -> Any:
-    with contextlib.suppress(TypeError):
-        agents_line.set(_agents_lines.get(agent))
+    agents_line.set(making_line(agent))  # an agent that is a node is run by no line of the user's
     return _steer(original, agent, *args, **keywords)
 
 
@@ -227,6 +237,7 @@ _INSTALLERS: dict[str, Callable[[Any], None]] = {
     "_middleware": _install_middleware,
     "_handoff": _install_handoffs,
     "_agents": _install_agents,
+    "_executor": _install_executors,
     "_workflow": _install_workflows,
     "_workflow_context": _install_contexts,
     "_state": _install_state,
