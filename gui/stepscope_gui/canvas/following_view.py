@@ -16,7 +16,7 @@ _SMALLEST_PART = 0.86
 _SHARE_OF_HEIGHT = 0.5
 """Cards and the panes below take height, never width. The direction is chosen for what may be left."""
 _FIRST_ASPECT = 3.0
-_MOST_FOLLOWED = 12
+_MOST_PARTS = 48
 _PART_OF_A_FRAME = QSizeF(160, 70)
 _AIR = 4
 
@@ -52,7 +52,6 @@ class FollowingView(GraphView):
 
     def follow(self, paths: Sequence[str]) -> None:
         """The nodes to keep in view. If not all fit, those that come first do."""
-        paths = paths[:_MOST_FOLLOWED]
         is_new = paths != self._followed
         self._followed = paths
         if is_new and self.auto_fit and self.graph.nodes:
@@ -118,8 +117,9 @@ class FollowingView(GraphView):
         near = parts[0].center() if parts else nodes[0].pos()
         parts += [_part_near(node.mapRectToScene(node.box), near) for node in nodes if node.is_open]
         for (_, target), edge in self.graph.edges.items():
-            if target in self._followed and edge.appearance.message and len(parts) < 2 * _MOST_FOLLOWED:
-                parts.append(edge.label_item.mapRectToScene(edge.label_item.box))
+            if edge.appearance.message and target in self._followed and len(parts) < _MOST_PARTS:
+                label = edge.label_item
+                parts += [label.mapRectToScene(label.box)] if label.isVisible() else []
         wanted = QRectF()
         for part in parts:
             both = wanted | part.adjusted(-_AIR, -_AIR, _AIR, _AIR)

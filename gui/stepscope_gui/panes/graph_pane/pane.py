@@ -1,5 +1,7 @@
 """The centre of Debug mode: where in history the user stands, the ways back, and the graph."""
 
+from itertools import groupby, islice
+
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
@@ -22,6 +24,7 @@ DIRECTION_CHOICES: dict[str, Direction | None] = {
 }
 
 _DIRECTION_SETTING = "graph/direction"
+_MOST_FOLLOWED_ALIKE = 12
 _BADGES_BY_URGENCY = ("failed", "stopped", "in doubt", "waiting", "running")
 _ROLES_BY_URGENCY = ("failed", "done", "accent")
 
@@ -152,7 +155,8 @@ class GraphPane(Pane):
         if (lines := debugger.lines.current) is not None:
             paths.append(lines.cursor.selected.frame.executor)
         marked = [node for node in scene.nodes.values() if node.appearance.badge]
-        paths += [node.info.path for node in sorted(marked, key=_urgency)]
+        for _, alike in groupby(sorted(marked, key=_urgency), _urgency):
+            paths += [node.info.path for node in islice(alike, _MOST_FOLLOWED_ALIKE)]
         if not any(paths) and debugger.topology:
             paths.append(debugger.topology.start)
         return [path for path in dict.fromkeys(map(scene.visible_path, paths)) if path]
