@@ -17,7 +17,7 @@ _LONGEST_STEM = 90
 _ARROW_ROOM = 9
 _GAP = 2
 _DOT = 14
-_OVERHANG = 14
+_OVERHANG = 9.5
 _SHORTEST_STRETCH = 24
 _CELL = 200
 _MOST_LABELS_TO_PLACE_WELL = 150
@@ -31,6 +31,10 @@ def label_scale(zoom: float) -> float:
 def _cells(area: QRectF) -> Iterator[tuple[int, int]]:
     columns = range(int(area.left() // _CELL), int(area.right() // _CELL) + 1)
     return product(columns, range(int(area.top() // _CELL), int(area.bottom() // _CELL) + 1))
+
+
+def _lines_of(label: EdgeLabel) -> list[QRectF]:
+    return [QRectF(*ends).normalized().adjusted(-0.5, -0.5, 0.5, 0.5) for ends in pairwise(label.edge.points)]
 
 
 class _TakenAreas:
@@ -68,11 +72,10 @@ class LabelPlacer:
         self._bounds = bounds.adjusted(-_OVERHANG * scale, -_OVERHANG * scale, _OVERHANG * scale, _OVERHANG * scale)
         self._scale = scale
         self._is_thorough = len(labels) <= _MOST_LABELS_TO_PLACE_WELL
-        self._lines = _TakenAreas()
+        self._lines = {label: _lines_of(label) for label in labels if self._is_thorough}
+        self._all_lines = _TakenAreas(line for lines in self._lines.values() for line in lines)
         for label in labels:
             label.needs_place = True
-            for ends in pairwise(label.edge.points if self._is_thorough else ()):
-                self._lines.add(QRectF(*ends).normalized().adjusted(-0.5, -0.5, 0.5, 0.5))
 
     def place(self) -> None:
         """In a large graph, only the labels that have changed move."""
@@ -112,7 +115,7 @@ class LabelPlacer:
         best = QPointF(), QRectF()
         for foot, y in self._spots(label, size):
             area = self._free_area(foot.x(), y, size, clearance)
-            is_ideal = area.width() >= size.width() and not self._is_struck_through(label, foot, area)
+            is_ideal = area.width() >= size.width() and not self._is_crossed(label, area)
             if is_ideal or area.width() > best[1].width() + 1:
                 best = foot, area
             if is_ideal:
@@ -122,9 +125,9 @@ class LabelPlacer:
         self._put(label, *best, has_text=True)
         return True
 
-    def _is_struck_through(self, label: EdgeLabel, foot: QPointF, area: QRectF) -> bool:
-        """By a line other than the one that it labels. A message hides what lies under it."""
-        return not label.edge.appearance.message and any(not line.contains(foot) for line in self._lines.within(area))
+    def _is_crossed(self, label: EdgeLabel, area: QRectF) -> bool:
+        """By another edge, whose label it could be taken for."""
+        return any(line not in self._lines[label] for line in self._all_lines.within(area))
 
     def _feet(self, label: EdgeLabel) -> Iterator[tuple[QPointF, bool]]:
         """Points of its edge, the best first, and whether the edge is level there."""
@@ -137,6 +140,8 @@ class LabelPlacer:
             for stretch in sorted(long_ones, key=QLineF.length, reverse=True):
                 for share in (0.5, 0.7, 0.3):
                     yield stretch.pointAt(share), stretch in level
+            for corner in label.edge.points[1:-1]:
+                yield corner, True
 
     def _spots(self, label: EdgeLabel, size: QSizeF) -> Iterator[tuple[QPointF, float]]:
         """Where it could lie, the best first: a point of its edge, and the height of its middle."""
@@ -156,12 +161,13 @@ class LabelPlacer:
                 above = min(box.top() for box in beside) - half - _GAP
                 below = max(box.bottom() for box in beside) + half + _GAP
                 for y in sorted((above, below), key=lambda y: round(abs(y - foot.y()))):
-                    if self._can_reach(foot, y):
+                    if self._can_reach(label, foot, y):
                         yield foot, y
 
-    def _can_reach(self, foot: QPointF, y: float) -> bool:
+    def _can_reach(self, label: EdgeLabel, foot: QPointF, y: float) -> bool:
         stem = QRectF(foot.x() - 1, foot.y(), 2, y - foot.y()).normalized()
-        return stem.height() <= _LONGEST_STEM and not (self._nodes.within(stem) or self._taken.within(stem))
+        is_blocked = self._nodes.within(stem) or self._taken.within(stem) or self._is_crossed(label, stem)
+        return stem.height() <= _LONGEST_STEM and not is_blocked
 
     def _free_area(self, x: float, y: float, size: QSizeF, clearance: float) -> QRectF:
         """As much of that size as is free around a point. It slides sideways to keep off what is there."""

@@ -57,6 +57,9 @@ class FollowingView(GraphView):
         if is_new and self.auto_fit and self.graph.nodes:
             self._aim()
         self._place_controls()
+        seen = self.seen
+        for node in self.graph.nodes.values():
+            node.forget_text_outside(seen)
 
     def follow_again(self) -> None:
         self._shows_whole = False

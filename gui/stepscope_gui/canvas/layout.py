@@ -23,6 +23,7 @@ _WIDTH_OF_A_MESSAGE = 110
 _LABEL_HEIGHT = 22
 _LAYER_GAP = 64
 _STUB = 16
+_SMALLEST_FAN = 3
 _WIDEST_MARK = 20
 _SQUARE_ENOUGH = 1.15
 _WIDE = 2
@@ -190,11 +191,11 @@ class _NestedLayout:
             layout.include(inner[path], flat.boxes[path].topLeft() - frame.topLeft())
         return layout
 
-    def _room_for_label(self, link: GraphLink) -> dict[str, Any]:
-        """Across, a gap as wide as a message would push nodes out of view, so there a message may lie above them."""
+    def _room_for_label(self, link: GraphLink, *, is_in_fan: bool) -> dict[str, Any]:
+        """Across, gaps as wide as messages would push nodes out of view. Outside fans, a message can lie above them."""
         count = len(self._sizes)
         width = self._label_widths.get(link, 0)
-        if self._direction == "down" or (count <= _MOST_NODES_WITH_ROOM_FOR_MESSAGES and link[0]):
+        if self._direction == "down" or is_in_fan or (count <= _MOST_NODES_WITH_ROOM_FOR_MESSAGES and link[0]):
             width = max(width, _WIDTH_OF_A_MESSAGE)
         if not width or count > _MOST_NODES_FOR_BEST_LAYOUT:
             return {}
@@ -205,9 +206,10 @@ class _NestedLayout:
         for path, size in sizes.items():
             graph.node(path, width=size.width(), height=size.height())
         backward = _backward(list(sizes), links)
-        for link in links:
-            ends = link[::-1] if link in backward else link
-            graph.edge(*ends, **self._room_for_label(link))
+        forward = {link: link[::-1] if link in backward else link for link in links}
+        fans = _in_fans([link for link in links if link not in backward and sizes[link[1]].width() > _WIDEST_MARK])
+        for link, ends in forward.items():
+            graph.edge(*ends, **self._room_for_label(link, is_in_fan=link in fans))
         result = graphlay.layout(graph, options=_options(len(self._sizes), self._direction))
         layout = GraphLayout({}, {}, {})
         for path, node in zip(sizes, result.nodes, strict=True):
@@ -234,6 +236,12 @@ class _NestedLayout:
                 box.translate(-excess, 0)
                 route[-1] = route[-1] - QPointF(excess, 0)
                 layout.anchors[link] = (route[-2] + route[-1]) / 2
+
+
+def _in_fans(links: Sequence[GraphLink]) -> set[GraphLink]:
+    leaving = Counter(source for source, _ in links)
+    arriving = Counter(target for _, target in links)
+    return {link for link in links if max(leaving[link[0]], arriving[link[1]]) >= _SMALLEST_FAN}
 
 
 def _frame_around(layout: GraphLayout, least_width: float) -> QRectF:

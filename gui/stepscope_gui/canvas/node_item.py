@@ -85,6 +85,12 @@ class NodeItem(CachedItem):
             self._shows_text = False
             self.update()
 
+    def forget_text_outside(self, seen: QRectF) -> None:
+        """So that the rows of a node that was once in view are not worked out at every later step."""
+        if self._shows_text and not seen.intersects(self.sceneBoundingRect()):
+            self._shows_text = False
+            self.update()
+
     def is_on_toggle(self, scene_point: QPointF) -> bool:
         return self.info.kind == "group" and QRectF(0, 0, PADDING + CHEVRON + 4, 34).contains(
             self.mapFromScene(scene_point)

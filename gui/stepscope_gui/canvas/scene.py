@@ -93,7 +93,7 @@ class GraphScene(QGraphicsScene):
         sizes = {} if starts_at_mark else {START: StartItem.SIZE}
         sizes |= {node.path: _size_of(node, rows.get(node.path, 0)) for node in nodes}
         self.edges = {link: _edge_item(link, infos) for link, infos in links.items()}
-        self._label_widths = {link: label_width(edge.label) for link, edge in self.edges.items() if edge.label}
+        self._label_widths = {link: label_width(f"{edge.label} ×2") for link, edge in self.edges.items() if edge.label}
         layout = self.arrange(sizes, list(links))
         self.direction = layout.direction or self.direction
         self.nodes = {n.path: _node_item(n, layout.boxes[n.path], is_open=n.path in groups) for n in nodes}
@@ -112,7 +112,7 @@ class GraphScene(QGraphicsScene):
         return layout_at(sizes, links, spread_out(nodes, complete_positions(nodes, links, self.positions)), START)
 
     def route(self, layout: GraphLayout) -> None:
-        self.bounds = layout.extent().adjusted(-4, -12, 4, 12)
+        self.bounds = layout.extent().adjusted(-4, -16, 4, 16)
         for link, edge in self.edges.items():
             edge.set_route(layout.routes[link], layout.anchors.get(link))
             if layout.direction != "across":  # where a label at the side would stick out

@@ -28,6 +28,7 @@ class ViewControls(QWidget):
         self._view = view
         self._graph = graph
         self._has_strip = False
+        self._hides_some = False
         self.can_follow = False
         self.is_following = False
         self.overview = Overview(self, graph)
@@ -59,6 +60,7 @@ class ViewControls(QWidget):
     def show_view(self, zoom: float, seen: QRectF, *, has_strip: bool) -> None:
         self.setVisible(bool(self._graph.nodes))
         self._has_strip = has_strip
+        self._hides_some = has_strip and not seen.contains(self._graph.bounds)
         self.fit_button.setText("Fit" if self.can_follow else f"Fit · {zoom:.0%}")
         self.follow_button.setText(f"{'Following' if self.is_following else 'Follow'} · {zoom:.0%}")
         self.follow_button.setVisible(self.can_follow)
@@ -69,8 +71,9 @@ class ViewControls(QWidget):
         width = size.width() - 2 * _GAP
         height = min(max(self.overview.height_for(width), _USUAL_OVERVIEW), _HIGHEST_OVERVIEW, top - 2 * _GAP)
         self.overview.setGeometry(_GAP, top - _GAP - height, width, height)
-        self.overview.setVisible(has_strip and height >= _LOWEST_OVERVIEW)
+        self.overview.setVisible(self._hides_some and height >= _LOWEST_OVERVIEW)
         self.overview.show_seen(seen)
+        self.update()
 
     def _place_buttons(self) -> int:
         """From the bottom right corner, upwards in a strip and otherwise to the left. Returns their top."""
@@ -89,4 +92,5 @@ class ViewControls(QWidget):
         if self._has_strip:
             painter = QPainter(self)
             painter.fillRect(self.rect(), theme.colour("background"))
-            painter.fillRect(0, 0, 1, self.height(), theme.colour("line"))
+            if self._hides_some:
+                painter.fillRect(0, 0, 1, self.height(), theme.colour("line"))

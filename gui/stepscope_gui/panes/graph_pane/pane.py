@@ -157,6 +157,8 @@ class GraphPane(Pane):
         marked = [node for node in scene.nodes.values() if node.appearance.badge]
         for _, alike in groupby(sorted(marked, key=_urgency), _urgency):
             paths += [node.info.path for node in islice(alike, _MOST_FOLLOWED_ALIKE)]
+        if not marked:  # as after a step that only broadcast something
+            paths += next((link[::-1] for link, edge in scene.edges.items() if edge.appearance.role), ())
         if not any(paths) and debugger.topology:
             paths.append(debugger.topology.start)
         return [path for path in dict.fromkeys(map(scene.visible_path, paths)) if path]
