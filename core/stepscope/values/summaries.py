@@ -97,7 +97,7 @@ def part_noun(tree: Tree) -> str:
     has_speaker = "role" in first or first.get("type") in _SPEAKER_TYPES
     if has_speaker and not first.keys().isdisjoint(("content", "contents", "text", "parts", "tool_calls")):
         return "message"
-    is_table = not _fields(items[-1]).keys().isdisjoint(islice(first, 1))
+    is_table = len(items) > 1 and not _fields(items[-1]).keys().isdisjoint(islice(first, 1))
     return "row" if is_table else "item"
 
 

@@ -21,7 +21,7 @@ from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import ElidedLabel, Label, boxed, button, row
 from stepscope_gui.widgets.dialogs import text_viewer
-from stepscope_gui.widgets.value_entry import ValueEntry, entries_of
+from stepscope_gui.widgets.value_entry import ValueEntry, Wording, entries_of
 from stepscope_gui.widgets.value_tree import ValueTree
 
 _MOST_ROWS = 8
@@ -54,7 +54,7 @@ class RequestDialog(FormDialog):
         top = row(ElidedLabel(heading, bold=True, scale=1.2), self._remaining)
         top.setStretch(0, 1)
         self.add_above(boxed(top), ElidedLabel(where, "dim"))
-        self.outline = ValueTree("The request", quotes_text=False)
+        self.outline = ValueTree("The request", Wording(quotes_text=False))
         self.show_question(asked.data)
         earlier = None if asked.call else catalog.earlier_answer(request)
         if earlier is not None and earlier.answer is not None:

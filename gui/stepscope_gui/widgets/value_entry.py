@@ -1,6 +1,6 @@
 """One row of a tree of values: what it holds, how it changed, and the words for both."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from stepscope.debug.agents.artifacts import artifact_in
 from stepscope.debug.queries.chats import last_turn, one_line_summary
+from stepscope.debug.queries.find_by_shape import fields_of
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import preview
 from stepscope.values.key_search import excerpt
@@ -18,8 +19,8 @@ from stepscope.values.tree import MISSING, Tree, same, tag_of
 from stepscope_gui.widgets.table import Cell
 
 _LONGEST = 160
-_LONGEST_CONTAINER = 28
-"""A list or a record that takes more characters than this is summed up, since a narrow pane would cut it."""
+NARROW = 28
+"""About how many characters of a value a side pane has room for."""
 
 
 class Wording(NamedTuple):
@@ -28,11 +29,13 @@ class Wording(NamedTuple):
     quotes_text: bool = True
     is_exact: bool = False
     """Whether values are written as Python writes them, and not summed up."""
+    room: int = 100
+    """A list or a record that takes more characters than this is summed up."""
     wanted: str = ""
     """The text that is being searched for, in lower case."""
 
 
-_USUAL_WORDING = Wording()
+USUAL_WORDING = Wording()
 
 
 class EntryTexts(NamedTuple):
@@ -63,7 +66,7 @@ class ValueEntry:
     key: tuple[str, ...] = ()
     is_open: bool = False
     is_more: bool = False
-    wording: Wording = _USUAL_WORDING
+    wording: Wording = USUAL_WORDING
     title: str = ""
     """What is shown in place of the name."""
     nested_names: Sequence[str] = ()
@@ -110,7 +113,7 @@ class ValueEntry:
         wording = self.wording
         if (artifact := artifact_in(tree)) is not None:
             return str(artifact)
-        if wording.wanted and type(tree) is str and len(tree) > _LONGEST_CONTAINER:
+        if wording.wanted and type(tree) is str and len(tree) > wording.room:
             return excerpt(tree, wording.wanted, _LONGEST) or preview(tree, _LONGEST)
         if self.is_open and wording.is_exact:
             return f"{type_name(tree)} ({whole_size(tree):,})"
@@ -123,8 +126,8 @@ class ValueEntry:
         if whole_size(tree) > 1 and part_noun(tree) == "message":
             return count_text(tree)
         if last_turn(tree):
-            return one_line_summary(tree, _LONGEST)
-        return summary(tree, _LONGEST, quote=wording.quotes_text, small=_LONGEST_CONTAINER)
+            return one_line_summary(tree, _LONGEST, terse=bool(self.title))  # a title names the speaker
+        return summary(tree, _LONGEST, quote=wording.quotes_text, small=wording.room)
 
     def _change_texts(self) -> EntryTexts:
         old = self.old
@@ -198,7 +201,7 @@ class ValueEntry:
 
 
 def _is_short(tree: Tree) -> bool:
-    return len(preview(tree, _LONGEST_CONTAINER + 1)) <= _LONGEST_CONTAINER
+    return len(preview(tree, NARROW + 1)) <= NARROW
 
 
 def step_name(step: Step) -> str:
@@ -209,7 +212,10 @@ def removed_text(new: Tree, old: Tree) -> str:
     """How many keys a mapping has lost, if it has lost any."""
     if old is new or is_sequence(old) or "partial" in (tag_of(old), tag_of(new)):
         return ""
-    gone = {part.step for part in parts_of(old)} - {part.step for part in parts_of(new)}
+    if fields_of(old) and fields_of(new):
+        gone: Set[Step] = fields_of(old).keys() - fields_of(new).keys()
+    else:
+        gone = {part.step for part in parts_of(old)} - {part.step for part in parts_of(new)}
     return f"{len(gone):,} removed" if gone else ""
 
 

@@ -16,7 +16,7 @@ from stepscope.values.tree import MISSING
 from stepscope_gui.widgets.basics import tip
 from stepscope_gui.widgets.table import JoinedRows, LazyRows, Table
 from stepscope_gui.widgets.value_delegate import INDENT, RowButton, ValueDelegate, button_area
-from stepscope_gui.widgets.value_entry import ValueEntry, Wording
+from stepscope_gui.widgets.value_entry import USUAL_WORDING, ValueEntry, Wording
 
 Matches: TypeAlias = dict[Step, "Matches"]
 """The rows that lead to what a search found, by their names or indexes. A row that matches has none under it."""
@@ -27,11 +27,11 @@ _PAGE = 100
 class ValueTree(Table):
     """A tree of values that expands on demand, and marks what is new or changed."""
 
-    def __init__(self, name: str, *, quotes_text: bool = True, is_exact: bool = False) -> None:
+    def __init__(self, name: str, wording: Wording = USUAL_WORDING) -> None:
         super().__init__(name)
         self.buttons_for: Callable[[ValueEntry], Sequence[RowButton]] = lambda entry: ()
         self.entries: Sequence[ValueEntry] = []
-        self._wording = Wording(quotes_text, is_exact)
+        self._wording = wording
         self._roots: list[ValueEntry] = []
         self._matches: Matches | None = None
         self._opened: dict[tuple[str, ...], bool] = {}
@@ -51,6 +51,8 @@ class ValueTree(Table):
     def show_only(self, matches: Matches | None, wanted: str = "") -> None:
         """Only the rows that have the text `wanted`, with the way to each open. With None, all rows again."""
         self._matches = matches
+        if matches is None:
+            self.clearSelection()  # its row may now be far away, or closed in
         self._wording = self._wording._replace(wanted=wanted)
         self._rebuild()
 
@@ -63,10 +65,10 @@ class ValueTree(Table):
         self.set_rows(self.entries, looks_same)
         self.set_current_row(selected and self._row_of(selected), scroll=False)
 
-    def _row_of(self, key: tuple[str, ...]) -> int | None:
-        """The search begins at the current row, which is mostly the one."""
+    def _row_of(self, key: tuple[str, ...], near: int = 0) -> int | None:
+        """The search begins at `near`, or else at the current row, which is mostly the one."""
         count = len(self.entries)
-        start = min(max(self.currentIndex().row(), 0), count)
+        start = min(max(near or self.currentIndex().row(), 0), count)
         return next((row for row in chain(range(start, count), range(start)) if self.entries[row].key == key), None)
 
     def _placed(self, entry: ValueEntry, holder: tuple[str, ...]) -> ValueEntry:
@@ -160,7 +162,7 @@ class ValueTree(Table):
                 self._shown_parts[key] = max(self._shown_parts.get(key, _PAGE), place + 1)
             key = (*key, entry.name)
         self._rebuild()
-        return self._row_of(key)
+        return self._row_of(key, near=sum(place for _, place in way))
 
     def _show_more(self, entry: ValueEntry) -> None:
         if entry.is_more:

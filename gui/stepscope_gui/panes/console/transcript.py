@@ -21,7 +21,7 @@ from stepscope_gui.panes.console.evaluating import PENDING
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import RIGHT, draw_text, text_width
 from stepscope_gui.widgets.table import Cell, RowDelegate
-from stepscope_gui.widgets.value_entry import ValueEntry
+from stepscope_gui.widgets.value_entry import ValueEntry, Wording
 from stepscope_gui.widgets.value_tree import ValueTree
 
 _MARGIN = 12
@@ -109,7 +109,7 @@ class Transcript(ValueTree):
     """The entries of the console. Each row's `link` is its ConsoleEntry."""
 
     def __init__(self) -> None:
-        super().__init__("Results", is_exact=True)
+        super().__init__("Results", Wording(is_exact=True))
         self.setItemDelegate(_TranscriptDelegate(self))
         self._shown: list[ConsoleEntry] = []
         self._made: dict[ConsoleEntry, tuple[Result | None, Iterator[ValueEntry]]] = {}

@@ -24,7 +24,7 @@ from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import column
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane
-from stepscope_gui.widgets.value_entry import ValueEntry
+from stepscope_gui.widgets.value_entry import NARROW, ValueEntry, Wording
 from stepscope_gui.widgets.value_tree import ValueTree
 
 _SMALL = 10
@@ -39,7 +39,7 @@ class LocalsPane(Pane):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = ValueTree("Locals")
+        self.tree = ValueTree("Locals", Wording(room=NARROW))
         self.set_content(column(self.tree, margins=(0, 4, 0, 0)), self.tree)
         self.tree.row_selected.connect(self._pick)
         self.tree.row_activated.connect(self._show_in_full)

@@ -27,7 +27,7 @@ from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import CheckpointPane
 from stepscope_gui.widgets.value_delegate import RowButton
-from stepscope_gui.widgets.value_entry import ValueEntry
+from stepscope_gui.widgets.value_entry import NARROW, ValueEntry, Wording
 from stepscope_gui.widgets.value_tree import ValueTree
 
 
@@ -48,7 +48,7 @@ class StatePane(CheckpointPane):
         self.prompt = Label("", "accent", wrap=True)
         self.remark = Label("", "dim", wrap=True, scale=0.9)
         self.pinned = Label("", "changed", wrap=True, scale=0.9)
-        self.tree = ValueTree("State")
+        self.tree = ValueTree("State", Wording(room=NARROW))
         notes = (self.prompt, self.pinned, self.remark)
         for note in notes:
             note.hide()

@@ -176,7 +176,12 @@ class StateSections:
         asked = paired_requests(self._old, self._new)[1] | self._doubts
         for name, values in (("Held in fan-ins", joins_of(self._new)), ("Open requests", asked)):
             if values:
-                yield ValueEntry(name, parts=partial(_named_by_nodes, values), starts_open=True)
+                yield ValueEntry(name, parts=partial(self._named_by_nodes, values), starts_open=True)
+
+    def _named_by_nodes(self, values: dict[str, Tree]) -> Iterator[ValueEntry]:
+        for name, value in values.items():
+            titles = [self._title_with_groups(path) for path in name.split(" → ")]
+            yield ValueEntry(name, value, value, title=" → ".join(titles), nested_names=titles)
 
 
 def _only(values: Tree, keys: Collection[str]) -> Tree:
@@ -196,11 +201,6 @@ def _shared_section(group: str, new: Tree, old: Tree) -> ValueEntry:
 def _section(name: str, new: Tree, old: Tree, value_path: ValuePath | None) -> ValueEntry:
     parts = partial(entries_of, new, old, value_path) if new else None
     return ValueEntry(name, parts=parts, starts_open=True, remark=removed_text(new, old))
-
-
-def _named_by_nodes(values: dict[str, Tree]) -> Iterator[ValueEntry]:
-    for name, value in values.items():
-        yield ValueEntry(name, value, value, nested_names=name.split(" → "))
 
 
 def _with_unwritten(

@@ -26,7 +26,7 @@ from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import Label, add_key, column, restyle, row
 from stepscope_gui.widgets.menus import MenuEntries, copy
 from stepscope_gui.widgets.pane import Pane
-from stepscope_gui.widgets.value_entry import ValueEntry
+from stepscope_gui.widgets.value_entry import ValueEntry, Wording
 from stepscope_gui.widgets.value_tree import ValueTree
 
 _MOST_ROWS_SHOWN = 9
@@ -58,7 +58,7 @@ class WatchPane(Pane):
         self._rows: dict[str, ValueEntry] = {}
         self._edited = ""
         """The watch that the input will replace."""
-        self.tree = ValueTree("Watches", is_exact=True)
+        self.tree = ValueTree("Watches", Wording(is_exact=True))
         self.input = ExpressionEdit(session, "Watch expression", partial(complete_from_history, session))
         self.remark = Label("", "failed", wrap=True, scale=0.92)
         header = column(row(Label("Watch", bold=True), self.input, gap=10), self.remark, margins=(12, 6, 12, 4), gap=2)

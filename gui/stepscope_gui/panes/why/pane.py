@@ -24,7 +24,7 @@ from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import shorten
 from stepscope.values.parts import is_sequence, size_of
-from stepscope.values.paths import Steps
+from stepscope.values.paths import Steps, format_steps
 from stepscope.values.summaries import change_texts, growth_text, summary
 from stepscope.values.tree import MISSING
 from stepscope_gui.shell.session import Session
@@ -115,6 +115,8 @@ class WhyPane(CheckpointPane):
                 self._source = causes_of(reader, subject)
             self.table.set_rows([])
             self.start_work(self._find())
+        end = format_steps(subject.steps[-2:]) if isinstance(subject, ValuePath) else ""
+        self.heading.short_text = end and f"Who changed …{end}?"
         self.heading.setText(f"Who changed {subject}?" if is_value else "What caused this message?")
         for each in (self.break_button, self.edit_button):
             each.setVisible(is_value)
