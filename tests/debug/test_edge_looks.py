@@ -45,7 +45,7 @@ async def test_a_group_chat_in_its_frameworks_own_store_shows_turns_and_no_broad
         for each in (topology, as_stored_before):
             looks = looks_at(debugger.history.selection, 5, each)
             assert {link: look.message for link, look in looks.items()} == {
-                ("magentic_orchestrator", "editor"): "gives the turn"
+                ("magentic_orchestrator", "editor"): "editor gets the turn"
             }
     finally:
         await debugger.close()

@@ -37,9 +37,9 @@ async def test_a_handoff_shows_its_turns_and_none_of_its_broadcasts(user, tmp_pa
         ("shipping", "refunds"): "direct",
     }
     assert not any(edge.appearance.carried for edge in graph.edges.values())
-    await sees_marks(user, 1, {("front_desk", "shipping"): "gives the turn"})
-    await sees_marks(user, 3, {("front_desk", "shipping"): "gave the turn"})
-    await sees_marks(user, 4, {("shipping", "refunds"): "gives the turn"})
+    await sees_marks(user, 1, {("front_desk", "shipping"): "shipping gets the turn"})
+    await sees_marks(user, 3, {("front_desk", "shipping"): "shipping got the turn"})
+    await sees_marks(user, 4, {("shipping", "refunds"): "refunds gets the turn"})
 
     selection = user.session.selection
     reader = selection.catalog.reader
@@ -62,7 +62,7 @@ async def test_a_group_chat_shows_who_gets_the_turn_and_what_they_said(user, tmp
         await user.press("F5")
         await has_status(user, "Finished")
     await sees_marks(user, 2, {("searcher", "magentic_orchestrator"): "Oslo has 19 hours of daylight in June."})
-    await sees_marks(user, 3, {("magentic_orchestrator", "analyst"): "gives the turn"})
+    await sees_marks(user, 3, {("magentic_orchestrator", "analyst"): "analyst gets the turn"})
     await sees_marks(user, 7, {})
 
 

@@ -86,7 +86,7 @@ async def test_each_construct_is_drawn_as_its_kind_and_refused_edges_say_why(use
     links = (("intake", "stock"), ("stock", "assess"), ("assess", "ship"), ("review/brief", "review/approve"))
     assert [user.edge(*link).kind for link in links] == ["fan-out", "fan-in", "switch", "direct"]
     assert user.edge("assess", "ship").appearance.hint == "Not taken: is_clear is false"
-    assert user.edge("assess", "review").appearance.message.startswith("Case(")
+    assert user.edge("assess", "review").appearance.message == "Case A-1042"
     assert user.node("review/brief").appearance.badge == "runs next"
 
 

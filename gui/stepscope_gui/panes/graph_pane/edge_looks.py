@@ -12,7 +12,7 @@ from stepscope.history.records import Message, Route
 from stepscope.values.display import preview
 from stepscope.values.tree import Tree, tag_of
 from stepscope_gui.canvas.appearance import EdgeAppearance
-from stepscope_gui.panes.graph_pane.pill_texts import message_text, update_text
+from stepscope_gui.panes.graph_pane.pill_texts import message_text, turn_text, update_text
 
 _PLAIN = EdgeAppearance()
 _URGENCY = {"": 0, "done": 1, "changed": 2, "accent": 3}
@@ -31,7 +31,8 @@ def edge_looks(selection: Selection, checkpoint: CheckpointData, drawing: Drawin
     marks = _StepMarks(checkpoint, drawing).by_link()
     if drawing.turn_links and (turn := turn_in_progress(selection)):
         hint = f"{turn.giver} gave the turn to {turn.speaker}"
-        marks.setdefault((turn.giver, turn.speaker), EdgeAppearance("gave the turn", "done", hint=hint))
+        text = turn_text(drawing.topology.node(turn.speaker), "got")
+        marks.setdefault((turn.giver, turn.speaker), EdgeAppearance(text, "done", hint=hint))
     for stored, mark in marks.items():
         places = drawing.links_for(stored)
         if drawing.is_folded(stored):
@@ -89,7 +90,10 @@ class _StepMarks:
                 hint = f"Held for the fan-in: {preview(values[0], 600)}"
                 self._marks[link] = EdgeAppearance(text, "changed", hint=hint)
         for link, values in self._in_flight.items():
-            text = "gives the turn" if link in self._turns else self._pill(link, values)
+            if link in self._turns:
+                text = turn_text(self._drawing.topology.node(link[1]), "gets")
+            else:
+                text = self._pill(link, values)
             self._marks[link] = EdgeAppearance(text, "accent", hint=f"In flight: {preview(values[0], 600)}")
         return self._marks
 
