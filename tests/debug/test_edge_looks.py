@@ -77,5 +77,9 @@ def test_an_update_of_the_shared_state_is_said_in_a_few_words(update, text):
     assert update_text(update) == text
 
 
+def test_a_mapping_of_one_key_has_no_braces():
+    assert message_text({"bars": 200}) == "bars: 200"
+
+
 def test_only_text_that_could_be_taken_for_another_value_is_quoted():
     assert [message_text(each) for each in (7, "7", "Where is it?")] == ["7", "'7'", "Where is it?"]

@@ -21,6 +21,8 @@ def message_text(value: Tree) -> str:
         return ""
     if (turn := last_turn(value)) is not None:
         return shorten(_chat_text(turn), _LONGEST)
+    if type(value) is dict and len(value) == 1 and tag_of(value) is None:
+        return update_text(value)
     is_prose = type(value) is str and " " in value[:_LONGEST].strip()
     text = summary(value, _LONGEST, terse=tag_of(value) != "enum", quote=not is_prose)
     if text.startswith(f"{type_name(value)}: ") and text.endswith("…"):  # its fields do not fit
