@@ -1,8 +1,10 @@
 """Values in their viewers: in the Value tab, which follows history, and in a dialog."""
 
+import base64
 import struct
 import zlib
 
+import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QTextCursor, QTextDocument
 from PySide6.QtTest import QTest
@@ -97,6 +99,8 @@ async def test_a_table_follows_history_sorts_filters_and_marks_what_changed(user
     assert (viewer.find_bar.count.text(), grid.currentIndex().data()) == ("2 of 2", "Adam")
     await user.press("Shift+Return", "Escape", "Ctrl+C")
     assert QGuiApplication.clipboard().text() == "Ada" and not viewer.find_bar.isVisible()
+    await user.press("Ctrl+A", "Ctrl+C")
+    await user.until(lambda: QGuiApplication.clipboard().text().startswith("1\t王芳\t0.0\n2\tCy"))
     await user.click("Only changes", page)
     await user.sees(ids, "13")
     await user.click("Only changes", page)
@@ -160,7 +164,7 @@ async def test_texts_pictures_and_trees_are_shown_and_searched_without_the_code(
     page = await open_value(user, "reply")
     await find("tea", "1 of 1")
     assert page.tree.subject.value == "teapot"
-    await user.choose_on_row(page.tree, "teapot", "Show in full")
+    await user.press("Escape", "Return")
     dialog = await user.sees_dialog()
     await user.sees(dialog.viewer.page.editor.toPlainText, "teapot")
     await user.press("Escape")
@@ -175,3 +179,36 @@ async def test_texts_pictures_and_trees_are_shown_and_searched_without_the_code(
     await user.sees(lambda: cells(viewer.page.grid), [["1.0", "0.0"], ["0.0", "1.0"]])
     await user.click("Back to the whole")
     assert viewer.name.text() == "work.batch"
+
+
+LANGGRAPH = """
+from langchain_core.messages import HumanMessage
+from langgraph.graph import START, MessagesState, StateGraph
+
+def look(state):
+    return {"messages": [HumanMessage([{"type": "image_url", "image_url": {"url": URL}}])]}
+
+graph = StateGraph(MessagesState).add_node(look).add_edge(START, "look").compile()
+"""
+AGENT_FRAMEWORK = """
+from agent_framework import Content, Message, WorkflowBuilder, WorkflowContext, executor
+
+@executor
+async def look(given: dict, ctx: WorkflowContext) -> None:
+    ctx.set_state("messages", [Message("user", [Content.from_uri(URL, media_type="image/png")])])
+
+workflow = WorkflowBuilder(start_executor=look).build()
+"""
+
+
+@pytest.mark.parametrize("code", [LANGGRAPH, AGENT_FRAMEWORK], ids=["langgraph", "agent_framework"])
+async def test_the_picture_in_a_frameworks_message_is_shown(user, tmp_path, code):
+    url = f"data:image/png;base64,{base64.b64encode(bar_chart([100] * 30)).decode()}"
+    (tmp_path / "looking.py").write_text(f"URL = {url!r}\n{code}")
+    await user.launch(tmp_path / "looking.py", input='{"messages": []}')
+    await user.press("F5")
+    await user.until(lambda: user.debug.toolbar.status.text().startswith("Finished"))
+    await open_value(user, "messages")
+    viewer = user.debug.value.viewer
+    await user.click("Picture", viewer)
+    assert viewer.page.about.text() == "PNG, 30 × 100"

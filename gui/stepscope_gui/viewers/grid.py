@@ -58,6 +58,10 @@ class ShownRows(NamedTuple):
             return self.cell(place, column)
         return changes.old_cell(row, column)
 
+    def is_numeric(self, column: int) -> bool:
+        """Such a column is aligned to the right, with its heading and its gaps."""
+        return any(is_number(self.table.cell(row, column)) for row in range(min(self.table.row_count, 3)))
+
     def is_new_column(self, column: int) -> bool:
         return self.changes is not None and column in self.changes.added_columns
 
@@ -87,7 +91,7 @@ class _GridModel(QAbstractTableModel):
         if role == _Role.DisplayRole:
             return ("+ " if shown.is_added(section) else "") + shown.table.row_label(shown.rows[section])
         if role == _Role.TextAlignmentRole:
-            return RIGHT if not is_column or (shown.rows and is_number(shown.cell(0, section))) else LEFT
+            return RIGHT if not is_column or shown.is_numeric(section) else LEFT
         return None
 
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
@@ -133,20 +137,20 @@ class _CellDelegate(QStyledItemDelegate):
         area.adjust(_PADDING, 0, -_PADDING, 0)
         is_quiet = cell is None or column < shown.table.index_count
         role = "changed" if is_changed else "dim" if is_quiet else "text"
-        self._draw_texts(painter, area, cell, shown_text(old) if is_changed else "", role)
+        is_right = is_number(cell) or (cell is None and shown.is_numeric(column))
+        self._draw_texts(painter, area, shown_text(cell), shown_text(old) if is_changed else "", role, is_right)
         painter.restore()
 
-    def _draw_texts(self, painter: QPainter, area: QRectF, cell: Tree, old: str, role: str) -> None:
+    def _draw_texts(self, painter: QPainter, area: QRectF, text: str, old: str, role: str, is_right: bool) -> None:
         """The old value is struck out before the new one, if there is room for both."""
         font = theme.font(mono=True)
-        text = shown_text(cell)
         old_width = text_width(old, font)
         spare = area.width() - text_width(text, font) - old_width - _PADDING
         if old and spare >= 0:
-            left = area.left() + (spare if is_number(cell) else 0)
+            left = area.left() + (spare if is_right else 0)
             draw_struck_text(painter, QRectF(left, area.top(), old_width, area.height()), old, font)
             area.setLeft(left + old_width + _PADDING)
-        draw_text(painter, area, text, role, font, RIGHT if is_number(cell) else LEFT)
+        draw_text(painter, area, text, role, font, RIGHT if is_right else LEFT)
 
 
 class Grid(QTableView):
@@ -157,7 +161,9 @@ class Grid(QTableView):
     open_asked = Signal()
 
     def __init__(self) -> None:
-        super().__init__(accessibleName="Table", showGrid=False, wordWrap=False, tabKeyNavigation=False)
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setAccessibleName("Table")
+        self.setTabKeyNavigation(False)
         self._model = _GridModel(self)
         self._widths: dict[str, int] = {}
         self.setModel(self._model)
@@ -220,7 +226,8 @@ class Grid(QTableView):
 
     def selected_block(self) -> tuple[Sequence[int], range]:
         """The table's own rows, and the columns."""
-        parts = list(self.selectionModel().selection())
+        selection = self.selectionModel().selection()
+        parts = [selection.at(index) for index in range(selection.count())]
         if not parts:
             return (), range(0)
         rows = self.shown.rows[min(part.top() for part in parts) : max(part.bottom() for part in parts) + 1]

@@ -38,7 +38,7 @@ class TablePage(Page):
         self.grid = Grid()
         self.filter = named(QLineEdit(placeholderText="Filter, or a condition", clearButtonEnabled=True), "Filter rows")
         self.filter.setToolTip(tip(_FILTER_HINT))
-        self.filter.setMaximumWidth(260)
+        self.filter.setMaximumWidth(200)
         self.only_changes = QCheckBox("Only changes")
         self.status = ElidedLabel("", "dim")
         self._copying = Job(self, session)

@@ -5,12 +5,11 @@ from functools import partial
 from PySide6.QtCore import Signal
 
 from stepscope.debug.viewers.content import Content
-from stepscope.debug.viewers.tree_search import find_parts
-from stepscope.debug.viewers.work import Work
+from stepscope.debug.viewers.work import MOST_MATCHES, Work
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.display import full_text
-from stepscope.values.parts import follow
-from stepscope.values.paths import Steps, format_steps
+from stepscope.values.key_search import find_text
+from stepscope.values.paths import Steps
 from stepscope.values.tree import MISSING
 from stepscope_gui.forms.value_editor import Place
 from stepscope_gui.shell.session import Session
@@ -18,14 +17,16 @@ from stepscope_gui.viewers.page import Page, Subject
 from stepscope_gui.viewers.part_menu import can_edit, path_entries
 from stepscope_gui.widgets.basics import add_key, column
 from stepscope_gui.widgets.menus import MenuEntries, copy
-from stepscope_gui.widgets.value_entry import ValueEntry
-from stepscope_gui.widgets.value_tree import ValueTree
+from stepscope_gui.widgets.value_entry import ValueEntry, step_name
+from stepscope_gui.widgets.value_tree import Matches, ValueTree
 
-_LISTED_AT_ONCE = 500
+_LISTED_AT_ONCE = 200
+_WIDEST = 800
+"""Or a value would be too far from its name."""
 
 
 class TreePage(Page):
-    """A value, or what its JSON spells, as a tree. During a search it lists the parts that match."""
+    """A value, or what its JSON spells, as a tree. During a search it shows only the parts that match."""
 
     part_opened = Signal(object)
     """With a Subject."""
@@ -35,7 +36,9 @@ class TreePage(Page):
         self.tree = ValueTree("Parts of the value")
         self._root = ValueEntry("")
         self._found: list[Steps] = []
-        self._is_listing = False
+        self._wanted = ""
+        self._match: Steps | None = None
+        self.tree.setMaximumWidth(_WIDEST)
         self.setLayout(column(self.tree))
         self.setFocusProxy(self.tree)
         self.tree.row_activated.connect(self._open)
@@ -61,23 +64,38 @@ class TreePage(Page):
             self.session.edit_asked.emit(path)
 
     def find_all(self, text: str) -> Work[range]:
-        self._found = yield from find_parts(self._root.new, text)
-        return range(len(self._found))
+        found = []
+        for steps in find_text(self._root.new, text.lower()):
+            if steps is not None:
+                found.append(steps)
+            if len(found) == MOST_MATCHES:
+                break
+            yield
+        self._found = found
+        self._wanted = text.lower()
+        return range(len(found))
 
     def show_match(self, match: int | None) -> None:
-        if match is not None:
-            first = match - match % _LISTED_AT_ONCE
-            self.tree.set_roots(map(self._entry_at, self._found[first : first + _LISTED_AT_ONCE]))
-            key = (format_steps(self._found[match]),)
-            self.tree.set_current_row(next(row for row, entry in enumerate(self.tree.entries) if entry.key == key))
-        elif self._is_listing:
-            self.tree.set_roots([self._root])
-        self._is_listing = match is not None
+        if match is None:
+            self._end_search()
+            return
+        first = match - match % _LISTED_AT_ONCE
+        matches: Matches = {}
+        for steps in self._found[first : first + _LISTED_AT_ONCE]:
+            within = matches
+            for step in steps:
+                within = within.setdefault(step, {})
+        self._match = self._found[match]
+        self.tree.show_only({self._root.name: matches}, self._wanted)
+        key = (self._root.name, *map(step_name, self._match))
+        self.tree.set_current_row(next((row for row, each in enumerate(self.tree.entries) if each.key == key), None))
 
-    def _entry_at(self, steps: Steps) -> ValueEntry:
-        root = self._root
-        path = root.value_path and root.value_path.child(*steps)
-        return ValueEntry(format_steps(steps), follow(root.new, steps), follow(root.old, steps), path)
+    def _end_search(self) -> None:
+        """The whole tree comes back, open at the last match."""
+        if self._match is not None:
+            self.tree.show_only(None)
+            self.tree.set_current_row(self.tree.open_part(self._match))
+            self._match = None
 
     def _open(self, entry: ValueEntry) -> None:
         if entry.value is not MISSING and entry.value is not self._root.new:
@@ -87,7 +105,10 @@ class TreePage(Page):
     def _menu(self, entry: ValueEntry) -> MenuEntries:
         if entry.value is MISSING:
             return []
-        entries = [("Show in full", partial(self._open, entry)), ("Copy value", lambda: copy(full_text(entry.value)))]
+        entries: MenuEntries = [
+            ("Show in full", partial(self._open, entry)),
+            ("Copy value", lambda: copy(full_text(entry.value))),
+        ]
         if entry.value_path is None:
             return entries
         return [*entries, *path_entries(self.session, entry.value_path)]

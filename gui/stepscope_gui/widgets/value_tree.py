@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QToolTip
 
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.parts import parts_of, size_of
-from stepscope.values.paths import Step
+from stepscope.values.paths import Step, Steps
 from stepscope.values.summaries import whole_size
 from stepscope.values.tree import MISSING
 from stepscope_gui.widgets.basics import tip
@@ -147,14 +147,21 @@ class ValueTree(Table):
         way = next(_ways_to(self._roots, is_wanted), None)
         if way is None:
             return None
+        holder = way[-1][0].value_path
+        return self._open_way(way, path.steps[len(holder.steps) :] if path and holder else ())
+
+    def open_part(self, steps: Steps) -> int | None:
+        """The number of the row that `steps` lead to from the first root."""
+        return self._open_way([(self._roots[0], 0)], steps)
+
+    def _open_way(self, way: list[tuple[ValueEntry, int]], steps: Steps) -> int | None:
         entry = way[-1][0]
-        if path is not None and entry.value_path is not None:
-            for step in path.steps[len(entry.value_path.steps) :]:
-                place = next((place for place, part in enumerate(parts_of(entry.new)) if part.step == step), None)
-                if place is None:
-                    return None
-                entry = entry.part(step)
-                way.append((entry, place))
+        for step in steps:
+            place = next((place for place, part in enumerate(parts_of(entry.new)) if part.step == step), None)
+            if place is None:
+                return None
+            entry = entry.part(step)
+            way.append((entry, place))
         key: tuple[str, ...] = ()
         for entry, place in way:
             if key:

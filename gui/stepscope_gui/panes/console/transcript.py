@@ -210,4 +210,4 @@ def _value_row(entry: ConsoleEntry, value: Tree) -> ValueEntry:
     if row.can_open:
         row.name = type_name(value)
         return row
-    return TextRow("value", value, value, link=entry, pieces=[row.texts[1]])
+    return TextRow("value", value, value, link=entry, pieces=[row.texts.now])
