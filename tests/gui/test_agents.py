@@ -260,7 +260,7 @@ async def test_artifacts_are_previewed_and_saved_from_the_inspector(user, tmp_pa
         await user.choose_on_row(tree, row, "Preview")
         return viewer.page
 
-    assert "page + ../../page.html · 31 B" in rows(tree)
+    assert "page ../../page.html · 31 B (new)" in rows(tree)
     assert (await previewed("page")).editor.toPlainText() == f"{MARKUP}\né"
     await user.click("Save as", viewer)
     assert await save_as(user, tmp_path / "saved.html") == "page.html"

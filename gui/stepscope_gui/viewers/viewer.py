@@ -209,7 +209,8 @@ class ViewerDialog(QDialog):
 
     def __init__(self, parent: QWidget, session: Session, subject: Subject) -> None:
         super().__init__(parent.window())
-        self.setWindowTitle(subject.name)
+        artifact = artifact_in(subject.value)
+        self.setWindowTitle(artifact.file_name if artifact else subject.name)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.viewer = ValueViewer(session)
         self.setLayout(column(self.viewer, row(STRETCH, button("Close", self.reject), margins=(12, 0, 12, 10))))
