@@ -70,7 +70,7 @@ class GraphView(QGraphicsView):
         self.setViewportUpdateMode(QGraphicsView.ViewportUpdateMode.FullViewportUpdate)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumSize(200, 64)
+        self.setMinimumSize(200, 1)  # so that a card keeps its height where there is not room for both
         self.controls.fit_asked.connect(self.fit)
         self.controls.overview.dragged.connect(self._look_at)
         self.graph.routed.connect(self.controls.overview.redraw)

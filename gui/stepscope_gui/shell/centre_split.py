@@ -11,7 +11,7 @@ from stepscope_gui.widgets.dock import Tabs
 USUAL = "usual"
 READING = "reading"
 CODE = "code"
-_FIRST_SHARES = {USUAL: 0.3, READING: 0.58, CODE: 0.72}
+_FIRST_SHARES = {USUAL: 0.3, READING: 0.58, CODE: 0.64}
 _LEAST_USEFUL_SHARE = 0.12
 
 
