@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from stepscope.debug.viewers.work import MOST_MATCHES
@@ -13,6 +14,9 @@ from stepscope_gui.widgets.basics import Label, add_key, icon_button, named, row
 
 class FindBar(QWidget):
     """A field that searches a page as one types, with the number of matches and the way to the next and previous."""
+
+    toggled = Signal(bool)
+    """Whether it now shows."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -43,6 +47,7 @@ class FindBar(QWidget):
     def begin(self) -> None:
         if self._page is not None and self._page.is_searchable:
             self.show()
+            self.toggled.emit(True)
             self.field.setFocus()
             self.field.selectAll()
 
@@ -57,6 +62,7 @@ class FindBar(QWidget):
         if self.field.hasFocus() and self._page is not None:
             self._page.setFocus()
         self.hide()
+        self.toggled.emit(False)
 
     def search(self) -> None:
         self._job.stop()

@@ -77,6 +77,7 @@ class ValueViewer(QWidget):
         self.remark = Label("", "dim", wrap=True)
         self.remark.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.find_bar = FindBar(session)
+        self.find_bar.toggled.connect(self.about.setHidden)  # which leaves the name its room
         self._switches = {each: button(each.value, partial(self._choose, each)) for each in Viewer}
         self._switch_row = row(*self._switches.values(), gap=2)
         self._finding = icon_button("search", "Find", self.find_bar.toggle, "Ctrl+F")
