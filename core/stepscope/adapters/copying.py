@@ -126,7 +126,8 @@ class StoreCopy:
                 lifecycle = RunLifecycle(self._record_store, DEFAULT_LIMIT, id)
                 lifecycle.take_over()
                 lifecycle.end(Status.CANCELLED)
-        prune(self._record_store, [id for id in run_records(self._record_store) if id not in ids], 0, None, False)
+        kept = [id for id in run_records(self._record_store) if id not in ids]
+        prune(self._record_store, kept, 0, None, False, renumber=True)
         self._known = run_records(self._record_store)
 
 

@@ -59,7 +59,8 @@ def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
         listed = [*earlier_copies, *listed, *others[len(earlier_copies) :]]
         alike = {(each.record.workflow, each.record.target): each for each in listed if isinstance(each, RunInfo)}
         names = {(workflow, target or None): _name_of(navigator, info) for (workflow, target), info in alike.items()}
-        entries = [_entry_of(each, navigator.source) for each in listed]
+        run_names = navigator.catalog.names
+        entries = [_entry_of(each, navigator.source) | {"name": run_names.get(each.id)} for each in listed]
         output.document = entries
         if not as_json:
             rows = [
@@ -69,10 +70,12 @@ def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
                     (entry["status"] or "").replace("_", " "),
                     "" if entry["step"] is None else str(entry["step"]),
                     (entry["started"] or entry.get("updated") or "")[:16].replace("T", " "),
+                    *([entry["name"] or ""] if run_names else []),
                 )
                 for entry in entries
             ]
-            output.table([("RUN", "WORKFLOW", "STATUS", "STEP", "STARTED"), *rows])
+            headings = ("RUN", "WORKFLOW", "STATUS", "STEP", "STARTED", *(["NAME"] if run_names else []))
+            output.table([headings, *rows])
         if any(isinstance(each, StoredThread) for each in listed):
             output.note(
                 "A thread without a step has not been read, and has its last time. Choose it with --run.", "dim"

@@ -176,6 +176,10 @@ def enclosing_calls(record_store: RecordStore, root: str, attempt: Attempt) -> l
         found.append(attempt)
 
 
+def has_calls(record_store: RecordStore, root: str) -> bool:
+    return bool(record_store.raw(AttemptRecord, root, limit=1))
+
+
 def is_of_tree(record: Record) -> bool:
     """Whether the record belongs to its run's whole tree, and so outlives that run."""
     return record.kind in _TREE_KINDS or record.kind in TRIAL_KINDS

@@ -13,7 +13,15 @@ from stepscope.history.marks import branch_subject
 from stepscope.history.packing import fetch_blobs, referenced_blobs
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore, is_intact
-from stepscope.history.records import BranchRecord, MarkRecord, RunRecord, SnapshotRecord, StepRecord, TopologyRecord
+from stepscope.history.records import (
+    BranchRecord,
+    DeletedRecord,
+    MarkRecord,
+    RunRecord,
+    SnapshotRecord,
+    StepRecord,
+    TopologyRecord,
+)
 from stepscope.history.runs import RunInfo, read_run
 from stepscope.history.store import Record
 from stepscope.history.stores.files import absolute_path, replacing
@@ -73,7 +81,7 @@ def records_of_run(record_store: RecordStore, run: str) -> Iterator[Record]:
         if is_of_tree(record):
             return record.run == own.record.root
         return record.run == run or any(
-            _is_within(record_store, record, info, first, last)
+            is_inherited(record_store, record, info, first, last)
             for info, first, last in inherited
             if info.id == record.run
         )
@@ -81,7 +89,7 @@ def records_of_run(record_store: RecordStore, run: str) -> Iterator[Record]:
     return chain(filter(belongs, record_store.until_now()), items_of_run(record_store, own))
 
 
-def _is_within(record_store: RecordStore, record: Record, run: RunInfo, first: int, last: int) -> bool:
+def is_inherited(record_store: RecordStore, record: Record, run: RunInfo, first: int, last: int) -> bool:
     """Whether a record is needed to show the checkpoints `first` to `last` of its run."""
     if record.kind in (StepRecord.kind, SnapshotRecord.kind):
         return first <= record_store.number(record) <= last
@@ -92,5 +100,5 @@ def _is_within(record_store: RecordStore, record: Record, run: RunInfo, first: i
         number = subject.partition("-")[2]
         if number.isdecimal():
             return first <= int(number) <= last
-        return subject == branch_subject(run.id, run.branch_of(last))
-    return record.kind in (RunRecord.kind, TopologyRecord.kind)
+        return subject in (run.id, branch_subject(run.id, run.branch_of(last)))
+    return record.kind in (RunRecord.kind, TopologyRecord.kind, DeletedRecord.kind)

@@ -24,6 +24,11 @@ def split_checkpoint_id(id: str) -> tuple[str, int]:
     return match[1], int(match[2])
 
 
+def run_of(id: str) -> str:
+    """The run that a checkpoint, a branch or a request belongs to."""
+    return id.partition("-")[0]
+
+
 def request_id(run: str, branch: int, slot: str) -> str:
     """`slot` names a request within a history; each branch that asks it does so under an id of its own."""
     return f"{run}-b{branch}-{slot}"

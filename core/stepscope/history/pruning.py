@@ -1,30 +1,33 @@
 """Deletes the history that the user no longer wants, and keeps the rest restorable."""
 
 import contextlib
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from stepscope.errors import DamagedError, LeaseRefused, NotFoundError, StepscopeError
+from stepscope.errors import DamagedError, LeaseRefused, NotFoundError, RecordConflict, StepscopeError
 from stepscope.history.call_records import CacheRecord
-from stepscope.history.effects import is_of_tree
-from stepscope.history.ids import checkpoint_id, number_key, split_checkpoint_id
+from stepscope.history.effects import has_calls, is_of_tree
+from stepscope.history.ids import checkpoint_id, number_key, run_of
 from stepscope.history.item_retention import sweep_items
-from stepscope.history.marks import read_marks
 from stepscope.history.packing import Packer, referenced_blobs
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore, is_intact, record_of
 from stepscope.history.records import (
     STORE,
     BranchRecord,
-    CallRecord,
+    DeletedRecord,
     PruneRecord,
     RunRecord,
     SnapshotRecord,
-    Status,
     StepRecord,
 )
-from stepscope.history.runs import RunInfo, read_run, run_records
+from stepscope.history.requests import StoredRequest, read_requests
+from stepscope.history.retention import RetentionPlan, WhySpared
+from stepscope.history.run_numbers import PRUNE_KEY, read_run_numbers
+from stepscope.history.runs import read_run
 from stepscope.history.store import Record
+from stepscope.history.stores.pending_call_log import call_log_of
 
 _SWEEP_TRIES = 5
 
@@ -38,38 +41,128 @@ class Pruned:
     kept: int
 
 
+@dataclass(frozen=True)
+class Deletion:
+    """The result of deleting runs: what went and what stayed, or with `dry_run`, what would."""
+
+    runs: list[str]
+    checkpoints: int
+    requests: int
+    """Those that were open."""
+    bookmarks: int
+    inherited: int
+    """How many checkpoints of these runs stay, as the past of the `heirs`."""
+    heirs: list[str]
+    keeps_calls: bool
+    """Whether recorded calls of these runs stay, because other runs may reuse them."""
+    drops_calls: bool
+    spared: dict[str, WhySpared]
+    """The runs that were to go, but stay."""
+
+
 def prune(
-    record_store: RecordStore, keep: Collection[str], keep_runs: int | None, keep_last: int | None, dry_run: bool
+    record_store: RecordStore,
+    keep: Collection[str],
+    keep_runs: int | None,
+    keep_last: int | None,
+    dry_run: bool,
+    *,
+    renumber: bool = False,
 ) -> Pruned:
+    """With `renumber`, the runs that stay are numbered from 1 again."""
     _check_options(keep, keep_runs, keep_last)
     concurrent_use = _ConcurrentUse(record_store)
-    ids = list(run_records(record_store))
-    plan = _RetentionPlan(record_store, ids)
+    plan = RetentionPlan(record_store)
     plan.keep_named(keep)
-    plan.keep_newest(ids, keep_runs or 0)
+    plan.keep_newest(keep_runs or 0)
     plan.keep_ends(keep_last or 0)
     plan.keep_heads()
-    to_delete, total = plan.to_delete()
-    runs = 0
-    checkpoints = 0
-    # Newest first, so that a crash leaves no run without the checkpoint of an older one that it stands at.
-    for run in reversed(ids):
-        if run not in to_delete:
-            continue
-        if dry_run or _delete(record_store, run, to_delete[run], plan.kept_checkpoints, concurrent_use):
-            if run not in plan.kept_runs:
-                runs += 1
-            checkpoints += sum(record.kind == StepRecord.kind for record in to_delete[run])
-        else:
-            concurrent_use.protect_ancestors(run)
+    plan.keep_calls_of_scripts()
+    to_delete, totals = plan.to_delete()
     if not dry_run:
-        if runs:
+        to_delete = _carry_out(record_store, plan, to_delete, concurrent_use, renumber=renumber)
+    runs = sum(run not in plan.kept_runs and not plan.was_deleted(run) for run in to_delete)
+    checkpoints = sum(map(_count_checkpoints, to_delete.values()))
+    return Pruned(runs, checkpoints, totals.total() - checkpoints)
+
+
+def delete_runs(
+    record_store: RecordStore,
+    runs: Collection[str],
+    *,
+    with_bookmarks: bool = False,
+    dry_run: bool = False,
+    to_be_closed: Collection[str] = (),
+) -> Deletion:
+    """Prune all of `runs` that no other run needs. A dry run counts those `to_be_closed` as having no owner."""
+    concurrent_use = _ConcurrentUse(record_store)
+    plan = RetentionPlan(record_store)
+    spared = plan.keep_all_but(runs, with_bookmarks=with_bookmarks, to_be_closed=to_be_closed)
+    to_delete, totals = plan.to_delete()
+    going = [run for run in runs if run not in spared]
+    requests = Counter(each.run for run in going if run in plan.readable for each in _open_requests(record_store, run))
+    bookmarks = Counter(map(run_of, plan.lost_bookmarks()))
+    roots = {run: plan.readable[run].record.root for run in going if run in plan.readable}
+    with_calls = {root for root in roots.values() if has_calls(record_store, root)}
+    if not dry_run:
+        planned = set(to_delete)
+        to_delete = _carry_out(record_store, plan, to_delete, concurrent_use)
+        spared |= {run: "in use" for run in going if run in planned and run not in to_delete}
+        going = [run for run in going if run not in spared]
+    kept_roots = plan.kept_roots()
+    return Deletion(
+        runs=going,
+        checkpoints=sum(map(_count_checkpoints, to_delete.values())),
+        requests=sum(requests[run] for run in going),
+        bookmarks=sum(bookmarks[run] for run in to_delete),
+        inherited=sum(totals[run] - _count_checkpoints(to_delete.get(run, ())) for run in going),
+        heirs=plan.heirs_of(going),
+        keeps_calls=bool(with_calls & kept_roots),
+        drops_calls=bool(with_calls - kept_roots),
+        spared=spared,
+    )
+
+
+def _open_requests(record_store: RecordStore, run: str) -> list[StoredRequest]:
+    try:
+        return [request for request in read_requests(record_store, run) if request.is_open]
+    except DamagedError:  # which is no reason to keep the run
+        return []
+
+
+def _count_checkpoints(records: Iterable[Record]) -> int:
+    return sum(record.kind == StepRecord.kind for record in records)
+
+
+def _carry_out(
+    record_store: RecordStore,
+    plan: RetentionPlan,
+    to_delete: Mapping[str, list[Record]],
+    concurrent_use: "_ConcurrentUse",
+    *,
+    renumber: bool = False,
+) -> dict[str, list[Record]]:
+    """Returns the records that were deleted, which leaves out those of runs that have come into use."""
+    numbers = read_run_numbers(record_store, plan.ids)
+    deleted = {}
+    try:
+        # Newest first, so that a crash leaves no run without the checkpoint of an older one that it stands at.
+        for run in reversed(plan.ids):
+            if run not in to_delete:
+                continue
+            if _delete(record_store, run, to_delete[run], plan, concurrent_use):
+                deleted[run] = to_delete[run]
+            else:
+                concurrent_use.protect_ancestors(run)
+        if deleted.keys() - plan.kept_runs:
             _sweep_trees(record_store)
         sweep_items(record_store)
-        if runs or checkpoints:
-            _notify_followers(record_store)
-        _sweep_blobs(record_store)
-    return Pruned(runs, checkpoints, total - checkpoints)
+    finally:
+        if deleted:
+            gone = deleted.keys() - plan.kept_runs - plan.remnants.keys()
+            _notify_followers(record_store, PruneRecord({} if renumber else numbers.skipped_without(gone)))
+    _sweep_blobs(record_store)
+    return deleted
 
 
 def _check_options(keep: Collection[str], keep_runs: int | None, keep_last: int | None) -> None:
@@ -81,107 +174,6 @@ def _check_options(keep: Collection[str], keep_runs: int | None, keep_last: int 
     for option, number in (("keep_runs", keep_runs), ("keep_last", keep_last)):
         if number is not None and (type(number) is not int or number < 0):
             raise StepscopeError(f"{option} must be a whole number that is not negative, not {number!r}.")
-
-
-class _RetentionPlan:
-    """The checkpoints and runs that pruning keeps."""
-
-    def __init__(self, record_store: RecordStore, ids: list[str]) -> None:
-        self._record_store = record_store
-        self._reader = Reader(record_store)
-        self._ids = set(ids)
-        self.kept_checkpoints: set[str] = set()
-        self.kept_runs: set[str] = set()
-        self._kept_whole: set[str] = set()
-        self._readable: dict[str, RunInfo] = {}
-        for run in ids:
-            with contextlib.suppress(DamagedError, NotFoundError):
-                self._readable[run] = read_run(record_store, run)
-
-    def keep_named(self, names: Iterable[str]) -> None:
-        """A mistyped name is refused, or what it was meant to keep would be deleted."""
-        for name in names:
-            if "-" in name:
-                self._reader.record(name)
-                self.kept_checkpoints.add(name)
-            elif name in self._ids:
-                self.keep_run(name)
-            else:
-                raise NotFoundError(f"There is no run {name!r} in {self._record_store.name}.")
-
-    def keep_run(self, run: str) -> None:
-        self._kept_whole.add(run)
-        self.kept_runs.add(run)
-        if run in self._readable:
-            self.kept_checkpoints.update(each.id for each in self._reader.checkpoints(run))
-
-    def keep_newest(self, ids: list[str], count: int) -> None:
-        """The forks of trials do not count. Those that are newer than a kept run stay with it."""
-        for run in reversed(ids):
-            if not count:
-                return
-            self.keep_run(run)
-            if not (run in self._readable and self._readable[run].is_trial_fork):
-                count -= 1
-
-    def keep_ends(self, count: int) -> None:
-        """The last `count` checkpoints of each run, and what always stays."""
-        for run in self._ids:
-            info = self._readable.get(run)
-            self.kept_checkpoints.update(
-                subject for subject, mark in read_marks(self._record_store, run).items() if mark.bookmarked
-            )
-            if self._record_store.call(self._record_store.store.is_leased, run) or (info is None and count):
-                self.keep_run(run)
-            elif info is not None and count:
-                self._keep_last(info, count)
-            elif info is not None and info.status is Status.WAITING and not info.is_trial_fork:
-                self._keep_last(info, 1)
-
-    def _keep_last(self, run: RunInfo, count: int) -> None:
-        self.kept_runs.add(run.id)
-        parents = {each.id: each.parent for each in self._reader.checkpoints(run.id)}
-        id: str | None = run.head
-        while id in parents and count:
-            self.kept_checkpoints.add(id)
-            id = parents[id]
-            count -= 1
-
-    def keep_heads(self) -> None:
-        """A run that is kept must stay resumable."""
-        self.kept_runs.update(id.partition("-")[0] for id in self.kept_checkpoints)
-        pending = list(self.kept_runs)
-        for run in pending:
-            if run not in self._readable:
-                self._kept_whole.add(run)
-                continue
-            head = self._readable[run].head
-            self.kept_checkpoints.add(head)
-            if (owner := split_checkpoint_id(head)[0]) not in self.kept_runs:
-                self.kept_runs.add(owner)
-                pending.append(owner)
-
-    def _keeps(self, record: Record) -> bool:
-        if is_of_tree(record):
-            return True
-        if record.run in self._kept_whole or record.run not in self._ids:
-            return True
-        if record.run not in self.kept_runs:
-            return False
-        if record.kind in (StepRecord.kind, SnapshotRecord.kind):
-            return checkpoint_id(record.run, self._record_store.number(record)) in self.kept_checkpoints
-        return record.kind != CallRecord.kind or record.key > number_key(self._readable[record.run].next_number)
-
-    def to_delete(self) -> tuple[dict[str, list[Record]], int]:
-        """The records to delete, by run, and how many checkpoints the store has."""
-        to_delete: dict[str, list[Record]] = {}
-        checkpoints = 0
-        for record in self._record_store.until_now():
-            if record.kind == StepRecord.kind:
-                checkpoints += 1
-            if not self._keeps(record):
-                to_delete.setdefault(record.run, []).append(record._replace(body=b""))
-        return to_delete, checkpoints
 
 
 class _ConcurrentUse:
@@ -211,7 +203,7 @@ def _delete(
     record_store: RecordStore,
     run: str,
     records: list[Record],
-    kept_checkpoints: set[str],
+    plan: RetentionPlan,
     concurrent_use: _ConcurrentUse,
 ) -> bool:
     """False if the run has come into use. One lease is held at a time, as each may cost an open file."""
@@ -222,9 +214,14 @@ def _delete(
     try:
         if concurrent_use.is_in_use(run):
             return False
-        _snapshot_orphans(
-            record_store, [record for record in records if record.kind == StepRecord.kind], kept_checkpoints
-        )
+        steps = [record for record in records if record.kind == StepRecord.kind]
+        _snapshot_orphans(record_store, steps, plan.kept_checkpoints)
+        if run in plan.remnants:
+            # It counts only once the statuses are gone, so a crash leaves the run either whole or deleted.
+            record_store.call(record_store.store.append, [record_of(run, "deleted", DeletedRecord())], {}, None)
+        if run not in plan.kept_runs and (log := call_log_of(record_store.store, lease)) and log.read():
+            with contextlib.closing(log):
+                log.clear()
         return record_store.call(record_store.store.delete, records, (), None)
     finally:
         record_store.call(record_store.store.release, lease)
@@ -269,10 +266,11 @@ def _sweep_trees(record_store: RecordStore) -> None:
         record_store.call(record_store.store.delete, to_delete, (), None)
 
 
-def _notify_followers(record_store: RecordStore) -> None:
-    notice = record_of(STORE, "last", PruneRecord())
+def _notify_followers(record_store: RecordStore, body: PruneRecord) -> None:
+    notice = record_of(STORE, PRUNE_KEY, body)
     record_store.call(record_store.store.delete, [notice], (), None)
-    record_store.call(record_store.store.append, [notice], {}, None)
+    with contextlib.suppress(RecordConflict):  # another pruning has just told them
+        record_store.call(record_store.store.append, [notice], {}, None)
 
 
 def _sweep_blobs(record_store: RecordStore) -> None:

@@ -352,7 +352,7 @@ class ContentRecord(Body):
 
 
 class MarkRecord(Body):
-    """A branch's name, or a checkpoint's bookmark and note. The newest for each subject counts."""
+    """A run's or a branch's name, or a checkpoint's bookmark and note. The newest for each subject counts."""
 
     kind = "mark"
     subject: str
@@ -360,7 +360,15 @@ class MarkRecord(Body):
     bookmarked: bool = False
 
 
+class DeletedRecord(Body):
+    """A sign that a run was deleted, and that only what other runs need is left. It counts while there is no status."""
+
+    kind = "deleted"
+
+
 class PruneRecord(Body):
     """A notice to a store's followers that records were deleted. It belongs to no run; only the last is kept."""
 
     kind = "prune"
+    skipped: dict[str, int] = {}
+    """By run, how many of the runs right after it are gone. Those before the first are under the empty id."""

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from stepscope.errors import DamagedError, NotFoundError
 from stepscope.history.ids import checkpoint_id, split_checkpoint_id
 from stepscope.history.record_store import RecordStore
-from stepscope.history.records import BranchRecord, Failure, RunRecord, Status, StatusRecord, StepHeader, StepRecord
+from stepscope.history.records import (
+    BranchRecord,
+    DeletedRecord,
+    Failure,
+    RunRecord,
+    Status,
+    StatusRecord,
+    StepHeader,
+    StepRecord,
+)
 
 DEFAULT_LIMIT = 10_000
 
@@ -30,6 +39,8 @@ class RunInfo:
     """Its owner ended without storing a final status."""
     head_damage: str = ""
     """Why its newest checkpoint cannot be read, if it cannot. Then `step` is only an estimate."""
+    is_deleted: bool = False
+    """Then it is not listed and cannot go on. What is left of it is there for other runs."""
     killed: bool = False
     """Its process was killed where it stands. That leaves no record, so only whoever did it knows."""
 
@@ -88,6 +99,8 @@ def run_summaries(record_store: RecordStore) -> list[RunSummary]:
             if run in run_records(record_store):  # else another process has just pruned it
                 summaries.append(RunSummary(run, record.workflow, None, 0, "", f"{error} Its index is damaged."))
         else:
+            if info.is_deleted:
+                continue
             status = None if info.head_damage else info.status
             summaries.append(RunSummary(run, record.workflow, status, info.step, info.head, info.head_damage))
     return summaries
@@ -102,6 +115,11 @@ def run_records(record_store: RecordStore) -> dict[str, RunRecord]:
             body = RunRecord("(damaged)", record.run, 0)
         runs[record.run] = body
     return runs
+
+
+def script_of(target: str) -> str:
+    """A run's target without a script's arguments."""
+    return target.partition(" -- ")[0]
 
 
 def find_run(record_store: RecordStore, text: str) -> str:
@@ -163,6 +181,19 @@ def read_run(record_store: RecordStore, run: str) -> RunInfo:
     statuses = 0
     if status_records:
         statuses = record_store.number(status_records[0][0]) + 1
+    is_deleted = last_status is None and bool(record_store.raw(DeletedRecord, run))
     return RunInfo(
-        run, record, branches, head, step, next_number, status, last_status, statuses, owned, interrupted, head_damage
+        run,
+        record,
+        branches,
+        head,
+        step,
+        next_number,
+        status,
+        last_status,
+        statuses,
+        owned,
+        interrupted,
+        head_damage,
+        is_deleted,
     )

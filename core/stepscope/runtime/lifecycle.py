@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Literal, Self
 
 from stepscope.diagnostics import log, log_error
-from stepscope.errors import StepscopeError
+from stepscope.errors import NotFoundError, StepscopeError
 from stepscope.history.document import CheckpointData
 from stepscope.history.record_store import RecordStore, record_of
 from stepscope.history.records import BranchRecord, Failure, Redo, RunRecord, Status
@@ -125,6 +125,8 @@ class RunLifecycle:
                 self._writer = Writer(self.record_store, self.id)
                 on_failure.callback(self.release)
             info = read_run(self.record_store, self.id)  # only under the lease, when nobody else can add to it
+            if info.is_deleted:
+                raise NotFoundError(f"Run {self.id} was deleted. What is left of it is the past of other runs.")
             self._continue_from(info)
             on_failure.pop_all()
         log.info("run %s is taken over at %s", self.id, info.head)

@@ -12,7 +12,7 @@ from stepscope.history.document import CheckpointData, CheckpointDocument
 from stepscope.history.ids import checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.records import Status
-from stepscope.history.runs import RunInfo, read_run, run_records
+from stepscope.history.runs import RunInfo, read_run, run_records, script_of
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.options import without_options
 from stepscope.values.tree import clone, storable_text
@@ -29,11 +29,6 @@ class EarlierCheckpoint(NamedTuple):
 def read_earlier(reader: Reader, run: RunInfo, id: str) -> EarlierCheckpoint:
     data = reader.checkpoint_data(id)
     return EarlierCheckpoint(run, data, reader.topology(data))
-
-
-def script_of(target: str) -> str:
-    """Without its arguments."""
-    return target.partition(" -- ")[0]
 
 
 def _checkpoints_in_thread(execution: FrameworkExecution) -> Iterator[EarlierCheckpoint]:
@@ -95,7 +90,7 @@ def join_at(execution: FrameworkExecution, earlier: EarlierCheckpoint, *, even_i
 
 def _take_over(execution: FrameworkExecution, earlier: EarlierCheckpoint) -> bool:
     info = earlier.run
-    if info.head != earlier.data.id or info.branch > 1:
+    if info.head != earlier.data.id or info.branch > 1 or info.is_deleted:
         return False
     executions = execution.context.executions
     for other in [each for each in executions if each.run.id == info.id]:

@@ -5,13 +5,12 @@ from collections import deque
 from collections.abc import Coroutine, Iterator
 from typing import Any, NamedTuple
 
-from stepscope.adapters.common.script_threads import script_of
 from stepscope.history.call_records import AttemptRecord, OutcomeRecord
 from stepscope.history.document import CheckpointDocument
 from stepscope.history.effects import series_of
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import RecordPart, RunRecord
-from stepscope.history.runs import run_records
+from stepscope.history.runs import run_records, script_of
 from stepscope.runtime.calls.caller import Caller, PreparedCall
 from stepscope.runtime.calls.intercepted import CallDescription
 from stepscope.runtime.calls.masking import why_lost

@@ -1,10 +1,13 @@
 """The part of the Debugger that gives a workflow's code a live run: starting, resuming and going back."""
 
+import asyncio
+import contextlib
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from functools import cached_property
 
 from stepscope.debug.control.code_session import CodeSession
+from stepscope.debug.control.deleting import listed, plan_deletion, why_spared
 from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS, LOST_BY_MOVING
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.control.remembered_options import LackingOption
@@ -14,8 +17,10 @@ from stepscope.errors import StepscopeError
 from stepscope.history.document import script_run_number
 from stepscope.history.effects import REUSE, ReuseOptions
 from stepscope.history.ids import split_checkpoint_id
+from stepscope.history.pruning import Deletion, delete_runs
 from stepscope.history.runs import DEFAULT_LIMIT
 from stepscope.runners.protocol import Runner, UserInput
+from stepscope.runtime.loading import LoadError
 from stepscope.runtime.options import GivenOptions, Options
 from stepscope.runtime.run_state import RunState
 
@@ -195,6 +200,26 @@ class WorkflowSession(CodeSession):
             await self.rehydrate(checkpoint, effects=effects)
         else:
             await self.restore(checkpoint, effects=effects)
+
+    async def delete_runs(self, runs: Collection[str], *, with_bookmarks: bool = False) -> Deletion:
+        """If the live run is among them, it is stopped and closed first."""
+        deletion = await plan_deletion(self.history, runs, with_bookmarks=with_bookmarks)
+        if not deletion.runs:
+            raise StepscopeError(" ".join(why_spared(self.history.catalog, deletion)))
+        if self.live is not None and self.live.run in deletion.runs:
+            with contextlib.suppress(LoadError):  # `load_error` has it, and the run is closed all the same
+                await self.release()
+            self._console.chunks.clear()
+            self._console.forget_stops()
+        catalog = self.history.catalog
+        names = {run: catalog.run_name(run) for run in runs}
+        with self._busy_with("Deleting"):
+            deletion = await asyncio.to_thread(delete_runs, catalog.record_store, runs, with_bookmarks=with_bookmarks)
+        deleted = listed([names[run] for run in deletion.runs]) or "nothing"
+        self._notices.post(
+            "problem" if deletion.spared else "info", f"Deleted {deleted}.", *why_spared(catalog, deletion)
+        )
+        return deletion
 
 
 def _new_objects(live: RunState) -> str:

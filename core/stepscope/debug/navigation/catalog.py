@@ -3,15 +3,15 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count, pairwise
+from itertools import pairwise
 
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.errors import DamagedError, NotFoundError
 from stepscope.history.call_records import AttemptRecord
-from stepscope.history.effects import is_of_tree
+from stepscope.history.effects import has_calls, is_of_tree
 from stepscope.history.ids import number_key
-from stepscope.history.marks import read_marks
+from stepscope.history.marks import read_marks, read_run_names
 from stepscope.history.reader import Reader
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import (
@@ -29,6 +29,7 @@ from stepscope.history.records import (
     StepRecord,
 )
 from stepscope.history.requests import StoredRequest, read_request, read_requests
+from stepscope.history.run_numbers import read_run_numbers
 from stepscope.history.runs import RunInfo, read_run, run_records
 from stepscope.history.store import Record, quick_count
 from stepscope.history.trials import TRIAL_KINDS, Trial, read_trials
@@ -48,7 +49,7 @@ class Catalog:
         self.version = 0
         """Grows whenever anything here changes."""
         self._numbers: dict[str, int] = {}
-        self._counter = count(1)
+        self._last_number = 0
         self._owner_lost_at: dict[str, float] = {}
         self._killed: dict[str, RunInfo] = {}
         self._read_all()
@@ -58,6 +59,8 @@ class Catalog:
         self.reader = Reader(record_store)
         self.runs: dict[str, RunInfo] = {}
         """Oldest first."""
+        self.deleted: dict[str, RunInfo] = {}
+        """The deleted runs of which something is left for other runs."""
         self.problems: dict[str, str] = {}
         """Why something cannot be read: by a run's id, under `requests`, or by a record's kind and run."""
         self.requests: dict[str, StoredRequest] = {}
@@ -70,8 +73,13 @@ class Catalog:
         self._trials: dict[str, list[Trial]] = {}
         self._with_calls: set[str] = set()
         self._cursor = record_store.call(record_store.store.cursor)
-        for run in run_records(record_store):
+        self.names = read_run_names(record_store)
+        """What people have called runs."""
+        numbers = read_run_numbers(record_store, run_records(record_store))
+        for run, number in numbers.by_run.items():
+            self._give_number(run, number)
             self._read_run(run)
+        self._last_number = max(self._last_number, numbers.last)
         self._put_old_runs_first()
         try:
             for request in read_requests(record_store):
@@ -84,8 +92,25 @@ class Catalog:
         if is_old := self._is_old:
             self.runs = dict(sorted(self.runs.items(), key=lambda pair: not is_old(pair[1])))
 
+    def _give_number(self, run: str, least: int = 1) -> None:
+        if run not in self._numbers:
+            self._last_number = max(self._last_number + 1, least)
+            self._numbers[run] = self._last_number
+
+    def run_number(self, run: str) -> str:
+        """As in `run 3`, whatever it was named."""
+        return f"run {self._numbers.get(run, run)}"
+
     def run_name(self, run: str) -> str:
-        return f"run {self._numbers[run]}" if run in self._numbers else f"run {run}"
+        """For within a sentence."""
+        if run in self.names:
+            return f"“{self.names[run]}”"
+        is_gone = run in self._numbers and run not in self.runs and run not in self.problems
+        return f"deleted {self.run_number(run)}" if is_gone else self.run_number(run)
+
+    def run_title(self, run: str) -> str:
+        """For a heading or a list."""
+        return self.names.get(run) or self.run_name(run).capitalize()
 
     def branch_name(self, segment: Segment) -> str:
         mark = self.marks.get(segment.subject)
@@ -98,14 +123,19 @@ class Catalog:
     def _read_run(self, run: str) -> bool:
         before = self.runs.get(run)
         try:
-            self.runs[run] = read_run(self.record_store, run)
+            info = read_run(self.record_store, run)
         except (DamagedError, NotFoundError) as error:
             self.problems[run] = str(error)
             return False
-        self._mark_if_killed(run)
-        if run not in self._numbers:
-            self._numbers[run] = next(self._counter)
-        return self.runs[run] != before
+        self._give_number(run)
+        if info.is_deleted:
+            self.runs.pop(run, None)
+            self.deleted[run] = info
+        else:
+            self.deleted.pop(run, None)
+            self.runs[run] = info
+            self._mark_if_killed(run)
+        return self.runs.get(run) != before
 
     def note_killed(self, run: str) -> None:
         """A kill leaves no record, so the store would go on saying that the run is paused or waiting."""
@@ -173,10 +203,12 @@ class Catalog:
                 self.problems[f"{record.kind} of {record.run}"] = str(error)
 
     def _apply_or_raise(self, record: Record) -> None:
-        info = self.runs.get(record.run)
+        info = self.runs.get(record.run) or self.deleted.get(record.run)
         tree = self._trees.get(info.record.root) if info else None
         if record.kind == AttemptRecord.kind:
             self._with_calls.add(record.run)
+        elif record.kind == MarkRecord.kind:
+            self._note_name(record.run)
         if record.kind in _REQUEST_KINDS:
             self._note_request(read_request(self.record_store, record.key.partition("_")[0]))
         elif record.kind in TRIAL_KINDS:
@@ -197,12 +229,18 @@ class Catalog:
             self.marks = {subject: mark for subject, mark in self.marks.items() if not subject.startswith(record.run)}
             self.marks |= read_marks(self.record_store, record.run)
 
+    def _note_name(self, run: str) -> None:
+        self.names.pop(run, None)
+        self.names |= read_run_names(self.record_store, run)
+
     def _note_failures(self, records: list[Record]) -> None:
         for status in self.record_store.open_each(StatusRecord, records):
             if isinstance(status, StatusRecord) and status.failures:
                 self.failures[status.head] = status.failures
 
     def run(self, run: str) -> RunInfo:
+        if run in self.deleted:
+            return self.deleted[run]
         if run not in self.runs:
             raise NotFoundError(self.problems.get(run, f"There is no run {run} in {self.record_store.name}."))
         return self.runs[run]
@@ -224,7 +262,7 @@ class Catalog:
         root = self.run(run).record.root
         if root not in self._trees:
             tree = HistoryTree(root)
-            family = [id for id, info in self.runs.items() if info.record.root == root]
+            family = [id for id, info in (self.deleted | self.runs).items() if info.record.root == root]
             branches = [pair for id in family for pair in self.record_store.read(BranchRecord, id)]
             for record, branch in sorted(branches, key=lambda pair: pair[0].position):
                 tree.add_branch(record.run, self.record_store.number(record), branch)
@@ -232,7 +270,8 @@ class Catalog:
                 self._list_checkpoints(tree, id)
                 self._note_failures(self.record_store.raw(StatusRecord, id))
                 self.marks |= read_marks(self.record_store, id)
-            self._with_calls.update(record.run for record in self.record_store.raw(AttemptRecord, root, limit=1))
+            if has_calls(self.record_store, root):
+                self._with_calls.add(root)
             self._trees[root] = tree
         return self._trees[root]
 
@@ -262,7 +301,7 @@ class Catalog:
     def _list_checkpoints(self, tree: HistoryTree, run: str) -> None:
         """A gap is followed by a snapshot, so only the checkpoint before each snapshot needs looking for."""
         record_store = self.record_store
-        end = self.runs[run].next_number  # later ones come through refresh, after their branches
+        end = self.run(run).next_number  # later ones come through refresh, after their branches
         starts = [record_store.number(record) for record in record_store.raw(StepRecord, run, limit=1)]
         if starts and starts[0] < end:
             stored = record_store.call(quick_count, record_store.store, StepRecord.kind, run, number_key(end - 1))

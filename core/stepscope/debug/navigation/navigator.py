@@ -17,7 +17,7 @@ from stepscope.debug.signals import ChangeSignal
 from stepscope.errors import NotFoundError, StepscopeError
 from stepscope.history.document import CheckpointData
 from stepscope.history.locations import open_or_defer_store, open_store
-from stepscope.history.marks import store_mark
+from stepscope.history.marks import checked_run_name, store_mark
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import MarkRecord
 from stepscope.history.runs import find_run, run_records
@@ -192,8 +192,13 @@ class HistoryNavigator:
             self.select_run(run)
 
     def find_run(self, text: str) -> str:
-        """The run that an id or its beginning names. A thread of a viewed store is copied when it is named."""
+        """The run that an id, its beginning or a name stands for. A viewed store's thread is copied when named."""
         record_store = self.catalog.record_store
+        named = [run for run, name in self.catalog.names.items() if name == text]
+        if named and not any(run.startswith(text) for run in self.catalog.runs):
+            if len(named) > 1:
+                raise NotFoundError(f"{text!r} could be any of the runs {', '.join(named)}.")
+            return named[0]
         viewed = self.viewed
         if viewed is None or not viewed.has_threads or text in self.catalog.runs:
             return find_run(record_store, text)
@@ -267,6 +272,14 @@ class HistoryNavigator:
         if bookmarked is None:
             bookmarked = old.bookmarked
         store_mark(self.catalog.record_store, MarkRecord(subject, text, bookmarked))
+        self.refresh()
+
+    def name_run(self, run: str, name: str) -> None:
+        """An empty name takes it away."""
+        self.refresh()
+        if run not in self.catalog.runs:
+            raise NotFoundError(f"There is no run {run} in {self.source}; it may have been deleted.")
+        store_mark(self.catalog.record_store, MarkRecord(run, checked_run_name(name)))
         self.refresh()
 
     def stop_reading(self) -> None:

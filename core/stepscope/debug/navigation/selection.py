@@ -18,6 +18,9 @@ class Selection:
     """
 
     def __init__(self, catalog: Catalog, tree: HistoryTree, segment: Segment, checkpoint: str | None = None) -> None:
+        if segment.run in catalog.deleted:
+            checkpoint = checkpoint or segment.head
+            segment = _heir_of(catalog, tree, segment, checkpoint)
         self.catalog = catalog
         self.tree = tree
         self.segment = segment
@@ -74,11 +77,17 @@ class Selection:
 
     @property
     def shown_segments(self) -> list[Segment]:
-        """Those of the tree, but a trial's fork only if it is viewed, or an ordinary branch goes on from it."""
+        """Those of the tree, but a trial's fork only if it is viewed, or an ordinary branch goes on from it.
+
+        A deleted run's are shown only as the past of others.
+        """
         segments = self.tree.segments
-        if not any(each.record.redo.is_trial for each in segments):
+        deleted = self.catalog.deleted
+        wanted = [
+            each for each in segments if each is self.segment or not (each.record.redo.is_trial or each.run in deleted)
+        ]
+        if len(wanted) == len(segments):
             return segments
-        wanted = [each for each in segments if each is self.segment or not each.record.redo.is_trial]
         on_the_way = {part for each in wanted for part, _ in self.tree.line(each).segment_counts}
         return [each for each in segments if each in on_the_way]
 
@@ -121,3 +130,12 @@ class Selection:
             return self.catalog.reader.checkpoint_data(self.line[self.position - 1])
         except StepscopeError:
             return None
+
+
+def _heir_of(catalog: Catalog, tree: HistoryTree, deleted: Segment, checkpoint: str | None) -> Segment:
+    """The branch along which to view a deleted run's checkpoint: the first that has it in its past."""
+    living = [each for each in tree.segments if each.run not in catalog.deleted]
+    for segment in sorted(living, key=lambda each: each.record.redo.is_trial):
+        if checkpoint and tree.line(segment).position_of(checkpoint) is not None:
+            return segment
+    raise NotFoundError(f"Run {deleted.run} was deleted from {catalog.record_store.name}.")

@@ -41,7 +41,10 @@ def _by_step(reader: Reader, line: HistoryLine) -> Iterator[tuple[CheckpointData
         yield held
 
 
-def compare(reader: Reader, left: HistoryLine, right: HistoryLine) -> Iterator[ComparedStep]:
+def compare(
+    reader: Reader, left: HistoryLine, right: HistoryLine, may_go_on: tuple[bool, bool] = (False, False)
+) -> Iterator[ComparedStep]:
+    """`may_go_on` tells for each side whether more steps may come."""
     left_steps = _by_step(reader, left)
     right_steps = _by_step(reader, right)
     next_left = next(left_steps, None)
@@ -50,8 +53,8 @@ def compare(reader: Reader, left: HistoryLine, right: HistoryLine) -> Iterator[C
         step = min(each[0].step for each in (next_left, next_right) if each)
         a = next_left if next_left and next_left[0].step == step else None
         b = next_right if next_right and next_right[0].step == step else None
-        # A step that one side lacks is a difference if that side has ended, and not if it was pruned.
-        differs = next_left is None or next_right is None
+        # A step that one side lacks is a difference if that side has ended, and not if it was pruned or is to come.
+        differs = (next_left is None and not may_go_on[0]) or (next_right is None and not may_go_on[1])
         if a and b:
             differs = any(differences(a[0], b[0]))
         yield ComparedStep(step, a and ComparedSide(a[0].id, a[1]), b and ComparedSide(b[0].id, b[1]), differs)

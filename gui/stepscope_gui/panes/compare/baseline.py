@@ -6,9 +6,10 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QComboBox, QSizePolicy, QToolButton
 
 from stepscope.debug.navigation.selection import Selection
-from stepscope.errors import StepscopeError
+from stepscope.errors import NotFoundError, StepscopeError
 from stepscope.history.document import CheckpointData
 from stepscope.history.ids import split_checkpoint_id
+from stepscope.history.reader import Reader
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
@@ -22,8 +23,23 @@ class Baseline(QObject):
         super().__init__(session)
         self.session = session
         self.checkpoint = ""
+        self._checked_with: Reader | None = None
+        """A catalog gets a new reader whenever its store is pruned."""
         session.diff_asked.connect(self.pin)
         session.opened.connect(lambda: self.pin(""))
+        session.changed.connect(self._unpin_if_gone)
+
+    def _unpin_if_gone(self) -> None:
+        debugger = self._session.debugger
+        if not self.checkpoint or debugger is None or self._checked_with is debugger.history.catalog.reader:
+            return
+        self._checked_with = debugger.history.catalog.reader
+        try:
+            self._checked_with.record(self.checkpoint)
+        except NotFoundError:
+            self.pin("")
+        except StepscopeError:
+            return  # the panes say why it cannot be read
 
     def pin(self, checkpoint: str) -> None:
         self.checkpoint = checkpoint

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from itertools import chain
 from operator import attrgetter
+from typing import NamedTuple
 
 from stepscope.debug.control.matching import are_of_one_workflow
 from stepscope.debug.debugger import Debugger
@@ -14,6 +15,7 @@ from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.queries.comparison import ComparedStep, compare
 from stepscope.debug.queries.differences import differences
 from stepscope.debug.queries.summaries import duration, summary_of
+from stepscope.history.records import Status
 from stepscope.values.display import preview
 from stepscope_gui.panes.runs.labels import origin_of
 from stepscope_gui.shell.session import Session
@@ -25,7 +27,19 @@ Choice = tuple[str, int]
 """A run and one of its branches."""
 
 _SHOW_EVERY_SECONDS = 0.15
+_REST_FACTOR = 5
+"""While a side runs, comparing again waits this many times as long as comparing took."""
+_UNDER_WAY = (Status.RUNNING, Status.PAUSED, Status.WAITING)
 _HEADINGS = ("Step", "Left", "Took", "Right", "Took")
+
+
+class _Side(NamedTuple):
+    """A compared branch, as far as it has come."""
+
+    segment: Segment
+    length: int
+    status: Status | None
+    """None unless it may still go on."""
 
 
 class ComparePane(Pane):
@@ -61,7 +75,9 @@ class ComparePane(Pane):
         self._chosen: list[Choice] = []
         self._pairs: list[ComparedStep] = []
         self._first: int | None = None
-        self._compared: object = None
+        self._compared: list[_Side] = []
+        self._rests_until = 0.0
+        self._live: Choice | None = None
         self._followed = ""
         self.table.set_rows([])
 
@@ -73,7 +89,12 @@ class ComparePane(Pane):
         self._chosen = []
         if selection and other and other is not selection.segment:
             self._chosen = [(each.run, each.branch) for each in (other, selection.segment)]
+        self._live = self._live_branch()
         self.force_refresh()
+
+    def _live_branch(self) -> Choice | None:
+        segment = self.session.debugger.history.live_segment() if self.session.debugger else None
+        return (segment.run, segment.branch) if segment else None
 
     def _choose(self) -> None:
         indexes = [box.currentIndex() for box in self.boxes]
@@ -87,11 +108,19 @@ class ComparePane(Pane):
         if len(names) < 2 or selection is None:
             return self.empty_text
         self._choices = list(names)
+        live = self._live_branch()
+        # What the user chose holds until a new run or branch begins, or one of the two is deleted.
+        if live not in (None, self._live) or any(choice not in names for choice in self._chosen):
+            self._chosen = []
+        self._live = live
         tree = selection.tree
         end = tree.last_turn_of(selection.segment)
+        if end.run not in catalog.runs:
+            end = selection.segment
         right = end.run, end.branch
         own_turns = {(each.run, each.branch) for each in tree.segments if each.number == end.number}
-        relatives = [(each.run, each.branch) for each in tree.segments if not tree.is_continued(each)]
+        ends = (each for each in tree.segments if not tree.is_continued(each))
+        relatives = [(each.run, each.branch) for each in ends if each.run in catalog.runs]
         alike = (each for each in reversed(names) if are_of_one_workflow(catalog.run(each[0]), selection.run))
         left = next((each for each in chain(relatives, alike) if each not in own_turns), None)
         chosen = self._chosen or sorted(filter(None, (left, right)), key=self._choices.index)
@@ -105,14 +134,26 @@ class ComparePane(Pane):
             self._show_nothing()
             return None
         segments = [_segment(catalog, choice) for choice in chosen]
-        compared = [(each, None if debugger.workflow.is_running else len(each.numbers)) for each in segments]
-        if compared != self._compared:
-            self._compared = compared
-            self.start_work(self._compare(catalog, *segments))
+        sides = [_side(catalog, each) for each in segments]
+        if sides != self._compared and not self._is_catching_up(sides):
+            is_update = self._has_same_branches(sides)
+            self._compared = sides
+            self.start_work(self._compare(catalog, sides, is_update=is_update))
         elif selection.checkpoint != self._followed and selection.checkpoint_data is not None:
             self._mark(selection.checkpoint_data.step)
         self._followed = selection.checkpoint
         return None
+
+    def _has_same_branches(self, sides: list[_Side]) -> bool:
+        return [side.segment for side in sides] == [side.segment for side in self._compared]
+
+    def _is_catching_up(self, sides: list[_Side]) -> bool:
+        """Whether to leave a running side's newest steps for later. The verdict then says how far it holds."""
+        was_running, is_running = (
+            any(side.status is Status.RUNNING for side in each) for each in (self._compared, sides)
+        )
+        is_busy = self.is_working or time.monotonic() < self._rests_until
+        return was_running and is_running and is_busy and self._has_same_branches(sides)
 
     def _mark(self, step: int) -> None:
         row = bisect.bisect_left(self._pairs, step, key=attrgetter("step"))
@@ -123,47 +164,57 @@ class ComparePane(Pane):
         self.stop_work()
         self._pairs = []
         self._first = None
-        self._compared = None
+        self._compared = []
         self._conclude("")
         self.table.set_headings(_HEADINGS)
         advice = "This workflow has one branch. Restore a checkpoint, or run it again."
         self.table.set_rows([Row([Cell(advice, "dim")], is_heading=True)])
 
-    async def _compare(self, catalog: Catalog, left: Segment, right: Segment) -> None:
-        lines = [catalog.tree(each.run).line(each) for each in (left, right)]
-        outputs = [_outputs(catalog, line) for line in lines]
+    async def _compare(self, catalog: Catalog, sides: list[_Side], *, is_update: bool) -> None:
+        """An update leaves what is shown in place until it is done."""
+        began = time.monotonic()
+        left, right = (catalog.tree(side.segment.run).line(side.segment) for side in sides)
+        outputs = [_outputs(catalog, line, side) for line, side in zip((left, right), sides, strict=True)]
+        may_go_on = sides[0].status is not None, sides[1].status is not None
+        known = self._first if is_update else None
         pairs: list[ComparedStep] = []
-        self._pairs = pairs
-        self._first = None
-        shown = time.monotonic()
-        self._conclude("Comparing…")
+        first = None
+        if not is_update:
+            self._show_pairs(catalog, pairs, None)
+            self._conclude("Comparing…")
         self.table.set_headings(["Step", outputs[0], "", outputs[1], ""])
-        async for pair in iterate_cooperatively(compare(catalog.reader, *lines), self.session.scheduler.yield_to_ui):
+        shown = began
+        steps = compare(catalog.reader, left, right, may_go_on)
+        async for pair in iterate_cooperatively(steps, self.session.scheduler.yield_to_ui):
             pairs.append(pair)
-            if pair.differs and self._first is None:
-                self._first = len(pairs) - 1
+            if pair.differs and first is None:
+                first = len(pairs) - 1
                 self._conclude(f"First divergence at step {pair.step}", f"Differ from step {pair.step}")
-            if time.monotonic() - shown > _SHOW_EVERY_SECONDS:
-                self._show_pairs(catalog)
+            if not is_update and time.monotonic() - shown > _SHOW_EVERY_SECONDS:
+                self._show_pairs(catalog, pairs, first)
                 shown = time.monotonic()
-        self._show_pairs(catalog)
+        self._show_pairs(catalog, pairs, first)
         totals = [
-            duration(sum(side.took for side in sides if side))
-            for sides in ((p.left for p in pairs), (p.right for p in pairs))
+            duration(sum(side.took for side in one if side))
+            for one in ((p.left for p in pairs), (p.right for p in pairs))
         ]
         self.table.set_headings(["Step", outputs[0], f"Σ {totals[0]}", outputs[1], f"Σ {totals[1]}"])
-        if self._first is None:
+        if first is None and any(may_go_on):
+            step = max((pair.step for pair in pairs if pair.left and pair.right), default=0)
+            self._conclude(f"They agree so far, up to step {step}", f"Agree up to step {step}")
+        elif first is None:
             self._conclude("They agree at every step", "They agree")
-        else:
-            self.table.bring_into_view(self._first, centred=True)
+        elif first != known:
+            self.table.bring_into_view(first, centred=True)
+        self._rests_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
 
     def _conclude(self, text: str, short: str = "") -> None:
         self.verdict.short_text = short
         self.verdict.setText(text)
 
-    def _show_pairs(self, catalog: Catalog) -> None:
-        pairs = self._pairs
-        first = self._first
+    def _show_pairs(self, catalog: Catalog, pairs: list[ComparedStep], first: int | None) -> None:
+        self._pairs = pairs
+        self._first = first
         self.table.set_rows(LazyRows(len(pairs), lambda index: _row(catalog, pairs[index], is_first=index == first)))
 
     def _pick(self, pair: ComparedStep) -> None:
@@ -190,14 +241,22 @@ def _choices(catalog: Catalog) -> Iterator[tuple[Choice, str]]:
     for id, run in catalog.runs.items():
         for branch in range(1, run.branch + 1):
             name = ordinals.get((id, branch), f"branch {branch}" if run.branch > 1 else origin_of(run))
-            yield (id, branch), f"{catalog.run_name(id).capitalize()} · {name}"
+            yield (id, branch), f"{catalog.run_title(id)} · {name}"
 
 
 def _segment(catalog: Catalog, choice: Choice) -> Segment:
     return next(each for each in catalog.tree(choice[0]).segments if (each.run, each.branch) == choice)
 
 
-def _outputs(catalog: Catalog, line: HistoryLine) -> str:
+def _side(catalog: Catalog, segment: Segment) -> _Side:
+    run = catalog.run(segment.run)
+    may_go_on = segment.branch == run.branch and run.status in _UNDER_WAY
+    return _Side(segment, len(segment.numbers), run.status if may_go_on else None)
+
+
+def _outputs(catalog: Catalog, line: HistoryLine, side: _Side) -> str:
+    if side.status is not None:
+        return f"No result yet: {side.status}"
     if not line:
         return "Output: none"
     outputs = catalog.reader.checkpoint_data(line[-1]).document["outputs"]

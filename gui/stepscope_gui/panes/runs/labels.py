@@ -3,6 +3,8 @@
 import os
 import time
 
+from stepscope.debug.navigation.catalog import Catalog
+from stepscope.history.ids import run_of
 from stepscope.history.records import Status
 from stepscope.history.runs import RunInfo
 
@@ -35,6 +37,17 @@ def origin_of(run: RunInfo) -> str:
     if os.path.isabs(run.record.target):
         return os.path.basename(run.record.target)
     return run.record.workflow
+
+
+def descent_of(catalog: Catalog, run: RunInfo) -> str:
+    """How it came from another run; empty if it began by itself."""
+    first = run.branches[0]
+    if first.after:
+        return f"the turn after {catalog.run_name(first.after)}"
+    if first.origin is None:
+        return ""
+    kind = "a trial's fork of" if run.is_trial_fork else "from"
+    return f"{kind} {catalog.run_name(run_of(first.origin))}, step {first.step:,}"
 
 
 def age(since: float) -> str:
