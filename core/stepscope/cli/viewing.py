@@ -121,7 +121,7 @@ def _name_of(navigator: HistoryNavigator, run: RunInfo) -> str:
     target = run.record.target
     with contextlib.suppress(DamagedError):  # it is named when the run is opened
         for _, stored in navigator.catalog.record_store.read(TopologyRecord, run.id, limit=1):
-            if target and stored.topology.start == name:
+            if target and not stored.topology.is_named:
                 return target.removeprefix(os.getcwd() + os.sep)
     return name
 

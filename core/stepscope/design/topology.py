@@ -10,7 +10,8 @@ from stepscope.design.model.connections import Connection, EdgeGroup, edge_group
 from stepscope.design.model.design import Design
 from stepscope.graph.node_roles import ROLES_OF_BUILTINS
 from stepscope.graph.node_traits import name_in
-from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, child_of
+from stepscope.graph.program import doc_of
+from stepscope.graph.topology import FUNCTION, EdgeInfo, NodeInfo, Topology, child_of
 
 
 def connections_of(resolved: ResolvedDesign) -> list[Connection]:
@@ -68,10 +69,13 @@ def _node(resolved: ResolvedDesign, id: str, path: str) -> NodeInfo:
     if child is not None and child.design.start in _drawable(child.design).executors:
         return NodeInfo(path, "group", "SubWorkflow", *types, start=child_of(path, child.design.start or ""))
     if entry.kind == "port":
-        return NodeInfo(path, "port", "RequestPort", *types, doc=entry.doc)
+        return NodeInfo(path, "port", "RequestPort", *types)
     if use in BUILTIN_CLASSES:
         name = BUILTIN_CLASSES[use].__name__
         role = ROLES_OF_BUILTINS.get(name, "")
         model = resolved.design.executors[id].arguments.get("model") if role == "model" else None
-        return NodeInfo(path, "executor", name, *types, doc=entry.doc, role=role, model=name_in(model))
-    return NodeInfo(path, "executor", entry.title, *types, doc=entry.doc, file=str(entry.file or ""))
+        return NodeInfo(
+            path, "executor", name, *types, doc=doc_of(BUILTIN_CLASSES[use]), role=role, model=name_in(model)
+        )
+    name = FUNCTION if entry.is_function else entry.title
+    return NodeInfo(path, "executor", name, *types, doc=entry.doc, file=str(entry.file or ""))

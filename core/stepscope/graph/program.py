@@ -20,7 +20,7 @@ from stepscope.graph.node_traits import Traits, combined, only_passes_on, traits
 from stepscope.graph.object_fingerprints import fields_of
 from stepscope.graph.ports import RequestPort, answer_type
 from stepscope.graph.reached_variables import reach_of
-from stepscope.graph.topology import EdgeInfo, NodeInfo, Topology, child_of, parent_of
+from stepscope.graph.topology import FUNCTION, EdgeInfo, NodeInfo, Topology, child_of, parent_of
 from stepscope.graph.workflow import Graph, SubWorkflow, Workflow, graph_of
 from stepscope.values.annotations import distance, field_annotations, label, matches
 from stepscope.values.conversion import DeclaredType
@@ -158,7 +158,7 @@ class Program:
         if isinstance(node, RequestPort):
             return NodeInfo(path, "port", "RequestPort", accepts, sends, schema=answer_type(node).schema)
         assert isinstance(node, Executor)
-        kind = "function" if isinstance(node, FunctionExecutor) else type(node).__name__
+        kind = FUNCTION if isinstance(node, FunctionExecutor) else type(node).__name__
         bodies = {each.name: body for each in self.handlers[path] if (body := code.code_of(each.function))}
         file = next((body.co_filename for body in bodies.values()), "")
         described = NodeInfo(
@@ -167,7 +167,7 @@ class Program:
             kind,
             accepts,
             sends,
-            doc=storable_text(inspect.cleandoc(node.__doc__ or "").partition("\n\n")[0]),
+            doc=doc_of(node),
             file=storable_text(os.path.abspath(file)) if file else "",
             lines={name: body.co_firstlineno for name, body in bodies.items() if body.co_filename == file},
             code={name: digest for name, item in _members_of(node).items() if (digest := code.fingerprint(item))},
@@ -185,3 +185,8 @@ class Program:
         if all(only_passes_on(each.function) for each in self.handlers[path]):
             return Traits("router" if any(edge.source == id for edge in switches) else "")
         return traits_of_code(reach_of(node.function if isinstance(node, FunctionExecutor) else node))
+
+
+def doc_of(executor: object) -> str:
+    """The first paragraph of the docstring of an executor, or of its class."""
+    return storable_text(inspect.cleandoc(executor.__doc__ or "").partition("\n\n")[0])

@@ -12,6 +12,9 @@ BROADCASTS = "broadcasts"
 TWO_WAY = "two-way"
 """The kind of an edge that is drawn for two opposite ones. It is never stored."""
 
+FUNCTION = "function"
+"""The type of a node that is made of a function."""
+
 
 class NodeInfo(msgspec.Struct, omit_defaults=True, frozen=True):
     """The description of one executor, request port or sub-workflow (a group) in a topology."""
@@ -73,6 +76,11 @@ class Topology(msgspec.Struct, omit_defaults=True, frozen=True):
     input_schema: dict[str, Any] = {}
     shared: dict[str, list[str]] = {}
     """The checkpointed keys that each group declares."""
+
+    @property
+    def is_named(self) -> bool:
+        """A workflow that was given no name is stored under that of its first executor."""
+        return self.name != self.start
 
     def digest(self) -> str:
         return hashlib.sha256(dumps(self)).hexdigest()[:16]

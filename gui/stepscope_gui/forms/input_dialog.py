@@ -6,6 +6,7 @@ from msgspec import UNSET
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
+from stepscope.debug.control.matching import workflow_title
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.runtime.loading import LoadResult
@@ -47,7 +48,7 @@ class InputDialog(FormDialog):
             heading = f"The turn after {catalog.run_name(after)}"
             options = debugger.workflow.options.of_run(catalog, after)
         else:
-            heading = f"Input for {topology.name}"
+            heading = f"Input for {workflow_title(topology, session.target)}"
             options = debugger.workflow.last_options()
             self._offer_an_input(loaded)
         self._inherited = list(options) if after else []

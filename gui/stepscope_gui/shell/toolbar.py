@@ -5,6 +5,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QSlider, QToolBar
 
 from stepscope.debug.breakpoints.stopped_lines import place_of
+from stepscope.debug.control.matching import workflow_title
 from stepscope.debug.debugger import Debugger
 from stepscope.history.records import Status
 from stepscope.values.display import shorten
@@ -85,7 +86,8 @@ class DebugToolBar(QToolBar):
         if controller is not None and has_code:
             parts = [controller.target.title]
         elif selection is not None:
-            parts = [selection.run.record.workflow]
+            record = selection.run.record
+            parts = [workflow_title(selection.topology, record.target) if selection.topology else record.workflow]
         if selection is not None:
             parts.append(debugger.history.catalog.run_name(selection.segment.run))
         live = debugger.workflow.live

@@ -6,6 +6,7 @@ from stepscope.adapters.projects import Entry
 from stepscope.adapters.targets import VIEWED, Target, parse_target
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.errors import StepscopeError
+from stepscope.graph.topology import Topology
 from stepscope.history.runs import RunInfo
 
 
@@ -88,3 +89,10 @@ def target_of(catalog: Catalog, run: str) -> Target:
             f"The code of {info.record.workflow} is not on this machine, or has moved.{where} "
             "Choose its file with Open code for these runs, in the File menu."
         ) from None
+
+
+def workflow_title(topology: Topology, target: Target | str | None) -> str:
+    """What to call a workflow: its name, or if it was given none, its file. `target` may be a stored run's."""
+    if topology.is_named or not target:
+        return topology.name
+    return target.title if isinstance(target, Target) else os.path.basename(target)

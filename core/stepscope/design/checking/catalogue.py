@@ -123,7 +123,9 @@ def _entry(found: Definition, use: str, name: str) -> CatalogueEntry | None:
     else:
         return None
     doc = " ".join((ast.get_docstring(node) or "").partition("\n\n")[0].split())
-    return CatalogueEntry(use, name, doc, parameters, *types, file=file, line=node.lineno)
+    return CatalogueEntry(
+        use, name, doc, parameters, *types, file=file, line=node.lineno, is_function=isinstance(node, Function)
+    )
 
 
 def _handlers(classes: list[tuple[Path, ast.ClassDef]]) -> list[tuple[Path, Function]]:

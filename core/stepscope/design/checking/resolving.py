@@ -10,12 +10,14 @@ from stepscope.design.builtins import BUILTIN_CLASSES
 from stepscope.design.checking.catalogue import entry_for
 from stepscope.design.formulas import expressions_in, shared_operands
 from stepscope.design.model.builtin_entries import FIELD_TYPES
-from stepscope.design.model.catalogue_entry import ANY, CatalogueEntry, MessageTypes, exact_type
+from stepscope.design.model.catalogue_entry import ANY, CatalogueEntry, MessageTypes
 from stepscope.design.model.design import Design, DesignError, ExecutorSpec, Problem
 from stepscope.design.yaml.reading import ParsedDesign, read_file
 from stepscope.design.yaml.schema_reader import SchemaReader
 from stepscope.design.yaml.textfile import missing_file
 from stepscope.errors import StepscopeError
+from stepscope.graph.ports import RequestPort
+from stepscope.values.annotations import label
 from stepscope.values.schemas import Schema, did_you_mean
 
 MAX_INCLUDE_DEPTH = 10
@@ -116,11 +118,10 @@ class _Resolver:
         if entry.kind != "executor" and (spec.retry is not None or spec.timeout is not None):
             self._report(id, spec.line, f"{id} runs no handler, so it takes no retry or timeout.")
         if spec.use in BUILTIN_CLASSES:
-            BUILTIN_CLASSES[spec.use](
-                "unnamed", **spec.arguments
-            )  # a constructor refuses arguments that do not go together
-        if spec.use == "request":
-            self.resolved.entries[id] = replace(entry, sends=_answer_types(spec.arguments))
+            # A constructor refuses arguments that do not go together.
+            node = BUILTIN_CLASSES[spec.use]("unnamed", **spec.arguments)
+            if isinstance(node, RequestPort):
+                self.resolved.entries[id] = replace(entry, sends=_answer_types(node, spec.arguments))
         elif spec.use == "workflow":
             self._include(id, spec.arguments["file"], entry)
 
@@ -200,7 +201,9 @@ class _Resolver:
                 self._report(id, executors[id].line, f"{id} computes with shared.{key}, which is None. {advice}")
 
 
-def _answer_types(arguments: dict[str, Any]) -> MessageTypes:
+def _answer_types(port: RequestPort, arguments: dict[str, Any]) -> MessageTypes:
+    """Under the label that they have in a run."""
+    name = label(port.response)
     if fields := arguments.get("fields"):
-        return MessageTypes("dict", frozenset({"dict"}), frozenset(each["name"] for each in fields))
-    return exact_type(FIELD_TYPES[arguments.get("answer", {}).get("type", "text")])
+        return MessageTypes(name, frozenset({"dict"}), frozenset(each["name"] for each in fields))
+    return MessageTypes(name, frozenset({FIELD_TYPES[arguments.get("answer", {}).get("type", "text")]}))

@@ -1,6 +1,6 @@
 """The catalogue entry of each built-in."""
 
-from stepscope.design.model.catalogue_entry import NOTHING, CatalogueEntry, exact_type
+from stepscope.design.model.catalogue_entry import NOTHING, CatalogueEntry, MessageTypes, exact_type
 from stepscope.design.model.object_schema import object_schema
 from stepscope.values.schemas import Schema
 
@@ -84,7 +84,8 @@ BUILTINS = {
             "Fan-in",
             "Waits for one message on each of its edges, and sends them as one list.",
             object_schema(),
-            sends=exact_type("list"),
+            accepts=MessageTypes("list[Any]"),
+            sends=exact_type("list[Any]"),
         ),
         CatalogueEntry(
             "delay",
@@ -114,7 +115,7 @@ BUILTINS = {
                 },
                 max_age={"type": "number", "minimum": 0, "description": "Seconds for which a GET's answer is reused."},
             ),
-            sends=exact_type("dict"),
+            sends=exact_type("dict[str, Any]"),
         ),
         CatalogueEntry(
             "model",

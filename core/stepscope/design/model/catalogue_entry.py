@@ -25,8 +25,8 @@ class MessageTypes:
 
 
 def exact_type(name: str) -> MessageTypes:
-    """Exactly one class."""
-    return MessageTypes(name, frozenset([name]))
+    """Exactly one class, which may be written with its arguments."""
+    return MessageTypes(name, frozenset([name.partition("[")[0]]))
 
 
 ANY = MessageTypes()
@@ -49,6 +49,7 @@ class CatalogueEntry:
     file: Path | None = None
     """None for a built-in."""
     line: int = 0
+    is_function: bool = False
 
     @property
     def required(self) -> list[str]:

@@ -97,4 +97,8 @@ class Design:
 
     @property
     def title(self) -> str:
-        return self.name or ("workflow" if refused_character(self.file.stem) else self.file.stem)
+        return self.name or self.default_name
+
+    @property
+    def default_name(self) -> str:
+        return "workflow" if refused_character(self.file.stem) else self.file.stem

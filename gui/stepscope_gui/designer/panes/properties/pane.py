@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QPushButton, QScrollArea
 
+from stepscope.debug.control.matching import workflow_title
 from stepscope.values.display import counted
 from stepscope_gui.designer.panes.properties.executor_sheet import ExecutorSheet
 from stepscope_gui.designer.panes.properties.fields import FormulaField
@@ -66,9 +67,11 @@ class PropertiesPane(QScrollArea):
             return PropertySheet(
                 designer, debouncer, " → ".join(links[0]), "\n".join(f"{e.kind} {e.label}" for e in edges)
             )
-        return PropertySheet(
-            designer, debouncer, designer.topology.name, "Select a node to see what it takes and sends."
+        selection = designer.session.selection
+        title = workflow_title(
+            designer.topology, designer.session.target or (selection and selection.run.record.target)
         )
+        return PropertySheet(designer, debouncer, title, "Select a node to see what it takes and sends.")
 
     def _rebuild(self) -> None:
         self._debouncer.commit()

@@ -24,7 +24,7 @@ def none_if_missing(value: Any) -> Any:
 def workflow_sheet(designer: Designer, debouncer: EditDebouncer, design: Design) -> PropertySheet:
     sheet = PropertySheet(designer, debouncer, "Workflow", "Select a node or an edge for its own properties.")
     name = TextField("Name", {})
-    name.editor.setPlaceholderText(design.file.stem)
+    name.editor.setPlaceholderText(design.default_name)
     sheet.add_field(name, design.name or MISSING, lambda document, text: document.set_name(none_if_missing(text)))
     if ids := list(design.executors):
         start = ChoiceField("Start", {"enum": ids})
