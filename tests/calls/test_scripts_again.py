@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from stepscope.history.locations import open_or_defer_store
+from stepscope.history.pruning import delete_runs
 from stepscope.history.record_store import RecordStore
 from tests.agents.fake_model import FakeModel
 from tests.cli import conftest as cli
@@ -184,3 +185,16 @@ asyncio.run(main())
     result = typing("", "run", "shop.py")
     assert (result.status, "Warning" in result.err) == (0, False), result.err
     assert len(stepscope("calls", "--store", "runs.db", "--json").json) == 1
+
+
+def test_the_calls_of_a_deleted_earlier_run_are_still_replayed(tmp_path, server, typing, stepscope):
+    (tmp_path / "chat.py").write_text(CHAT.replace("THREAD", "line"))
+    assert typing("tea\ncake\n\n", "run", "chat.py").out.count("PAID") == 2
+    earlier, later = (each["id"] for each in stepscope("runs", "--store", "runs.db", "--json").json)
+    with contextlib.closing(open_or_defer_store("runs.db")) as store:
+        assert delete_runs(RecordStore(store), [earlier]).keeps_calls
+    assert stepscope("prune", "--keep-runs", "1", "--store", "runs.db").status == 0
+    assert [each["id"] for each in stepscope("runs", "--store", "runs.db", "--json").json] == [later]
+
+    again = typing("", "rehydrate", "chat.py", f"{later}-0", "--yes")
+    assert (again.status, "PAID" in again.out, len(server.requests)) == (0, False, 4), again.err

@@ -91,7 +91,7 @@ async def test_viewing_another_run_shows_its_own_status_and_the_way_back(user, t
     await user.press("Return")
     await user.until(lambda: "Running" in user.debug.toolbar.status.text())
     runs = await user.show(user.debug.runs)
-    await user.click_row(runs.table, "Run 1 · flow.py")
+    await user.click_row(runs.table, "Run 1")
     await user.sees_status("Paused at step 1")
     await user.sees_card("run 2 is running")
 
