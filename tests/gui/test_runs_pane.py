@@ -27,7 +27,7 @@ async def test_runs_are_named_filtered_and_deleted(user):
     await user.press("Escape")
     await user.sees(lambda: len(rows(pane.table)), 2)
 
-    await user.choose_on_row(pane.table, "Lucky ONE Finished", "Delete…")
+    await user.choose_on_row(pane.table, "Lucky ONE Finished", "Delete")
     dialog = await user.sees_dialog("Delete runs")
     await user.sees(dialog.goes.text, "“Lucky ONE”, with 10 checkpoints.")
     assert dialog.stays.text() == "5 checkpoints, as the past of run 2."

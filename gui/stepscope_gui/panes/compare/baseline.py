@@ -30,7 +30,7 @@ class Baseline(QObject):
         session.changed.connect(self._unpin_if_gone)
 
     def _unpin_if_gone(self) -> None:
-        debugger = self._session.debugger
+        debugger = self.session.debugger
         if not self.checkpoint or debugger is None or self._checked_with is debugger.history.catalog.reader:
             return
         self._checked_with = debugger.history.catalog.reader
