@@ -239,9 +239,12 @@ def _paint_row(painter: QPainter, area: QRectF, row: StateRow, scale: float) -> 
         draw_text(painter, area, row.value or _NO_REPLY, role, theme.scene_font(scale * 0.95))
         return
     mono = theme.scene_font(scale, mono=True)
-    name_room = max(area.width() * 0.45, area.width() - text_width(row.value, mono) - 10)
+    value_font = theme.scene_font(scale, bold=row.changed, mono=True)
+    name_room = max(area.width() * 0.45, area.width() - text_width(row.value, value_font) - 10)
     used = draw_text(painter, QRectF(area.left(), area.top(), name_room, ROW), row.name, "dim", mono)
-    draw_text(painter, area.adjusted(used + 10, 0, 0, 0), row.value, "changed" if row.changed else "text", mono, RIGHT)
+    draw_text(
+        painter, area.adjusted(used + 10, 0, 0, 0), row.value, "changed" if row.changed else "text", value_font, RIGHT
+    )
 
 
 class StartItem(QGraphicsItem):

@@ -63,11 +63,11 @@ class Conversation:
         return reply.part.text if reply else ""
 
     def last_said(self, executor: str) -> Said | None:
-        """Its last reply. In a step in which it only called a tool, or before it has replied, its last call."""
+        """Its last reply. Before it has one, or in a step that has only that, its last aside, such as a tool call."""
         reply = self._last_of(self._reader.replies.get(executor, []))
-        call = self._last_of(self._reader.tool_calls.get(executor, []))
-        if reply is None or (call is not None and _position(reply.entry) < _position(call.entry) == self._position):
-            return call
+        aside = self._last_of(self._reader.asides.get(executor, []))
+        if reply is None or (aside is not None and _position(reply.entry) < _position(aside.entry) == self._position):
+            return aside
         return reply
 
     def _last_of(self, entries: list[Entry]) -> Said | None:

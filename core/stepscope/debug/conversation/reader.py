@@ -29,8 +29,8 @@ class ConversationReader:
         self.entries: list[Entry] = []
         self.replies: dict[str, list[Entry]] = {}
         """By executor, and by each sub-workflow around it."""
-        self.tool_calls: dict[str, list[Entry]] = {}
-        """As `replies`."""
+        self.asides: dict[str, list[Entry]] = {}
+        """As `replies`: calls of tools, and what a model answered without its becoming part of the conversation."""
         self.outcomes: list[tuple[int, list[Entry]]] = []
         """For each turn, where it begins, and what its last output said."""
         self.done = 0
@@ -81,8 +81,14 @@ class ConversationReader:
             if question := question_in(data):
                 step.add(question, port)
         self._note_removals(changes, moment)
-        for entry in step.finish():
+        entries = step.finish()
+        for entry in entries:
             self._list(entry)
+        heard = {entry.executor for entry in entries}
+        for answer in answers:
+            if answer.parts and answer.executor not in heard:
+                aside = Entry(answer.parts[-1], moment, answer.executor, answer.executor)
+                self.asides.setdefault(answer.executor, []).append(aside)
 
     def _list(self, entry: Entry) -> None:
         self.entries.append(entry)
@@ -90,7 +96,7 @@ class ConversationReader:
         if is_call or entry.as_of(entry.moment.position).is_reply:
             path = entry.executor
             while path:
-                (self.tool_calls if is_call else self.replies).setdefault(path, []).append(entry)
+                (self.asides if is_call else self.replies).setdefault(path, []).append(entry)
                 path = path.rpartition("/")[0]
 
     def _read_people(self, step: StepReading, record: StepRecord) -> None:

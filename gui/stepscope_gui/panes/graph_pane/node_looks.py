@@ -51,8 +51,8 @@ def _rows(values: dict[str, Tree], before: dict[str, Tree]) -> tuple[StateRow, .
     rows = []
     for key in keys:
         text = _brief(values[key])
-        if key in changed:
-            old = _brief(before[key]) if key in before else ""
+        if key in changed and key in before:
+            old = _brief(before[key])
             is_short = old != text and len(old) + len(text) < 16
             text = f"{old if is_short else ''} → {text}".lstrip()
         rows.append(StateRow(key or '""', text, key in changed))
