@@ -32,7 +32,7 @@ def _choose_on(view, rng):
 
 
 def use_a_dialog(user, rng):
-    dialog = user.app.activeModalWidget() or rng.choice(user.dialogs or [None])
+    dialog = user.app.activeModalWidget() or rng.choice(user.dialogs or [user.editor])
     if isinstance(dialog, QFileDialog):
         dialog.reject()
     elif isinstance(dialog, RequestDialog) and rng.random() < 0.6:

@@ -144,7 +144,7 @@ async def test_a_call_in_doubt_is_asked_about_again_after_a_restart(user, tmp_pa
     await user.sees_card("mail has a call in doubt")
     assert user.node("mail").appearance.badge == "in doubt"
     await user.sees_row(user.debug.state.tree, "mail, in doubt")
-    assert "Open requests none" not in rows(user.debug.state.tree)
+    assert "Open requests" in rows(user.debug.state.tree)
     await user.sees_row((await user.show(user.debug.calls)).table, "? in doubt just now TimeoutError: the mail server")
 
     await user.launch(target)

@@ -127,7 +127,7 @@ class TypeNames:
     def enums(self) -> dict[str, list[str]]:
         """The members of each enum that the workflow declares, or that its files have by name."""
         named = (each for namespace in self._namespaces.values() for each in list(namespace.values()))
-        classes = [each for each in (*named, *self._classes.values()) if issubclass(type(each), EnumType)]
+        classes: list[Any] = [each for each in (*named, *self._classes.values()) if issubclass(type(each), EnumType)]
         return {self._names.get(cls) or self._natural_name(cls): list(cls.__members__) for cls in classes}
 
     def why_missing(self, name: str) -> str:

@@ -59,7 +59,8 @@ class ValueField(QWidget):
         self.choice = combo("New value")
         self.choice.addItems(list(self._choices))
         self.choice.setCurrentIndex(list(self._choices.values()).index(data) if self._choices else -1)
-        self.as_json = QCheckBox("JSON", checked=needs_escapes)
+        self.as_json = QCheckBox("JSON")
+        self.as_json.setChecked(needs_escapes)
         self.as_json.setToolTip(tip("Type it as JSON, to give it another type, such as null"))
         self.setLayout(column(self.choice, self.box, gap=0))
         if not (self._is_text or self._choices):
