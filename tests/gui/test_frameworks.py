@@ -226,7 +226,7 @@ async def test_a_langgraph_store_is_viewed_and_gone_on_from_once_its_code_is_ope
     write_their_store("langgraph", "collatz", {"n": 2})
     await user.launch(str(tmp_path / "theirs"))
     await user.sees_card("a copy of theirs, which stays as it is")
-    assert (user.checkpoints[2], user.checkpoints[4]) == ("2 even wrote n, log", "2 update wrote n")
+    assert (user.checkpoints[2], user.checkpoints[4]) == ("2 even wrote n, log", "2 update n: 4")
     await user.select_step(1)
     assert user.node("even").appearance.badge == "runs next"
     await user.click("Rehydrate")

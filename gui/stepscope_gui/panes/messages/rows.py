@@ -7,6 +7,7 @@ from stepscope.debug.queries.phrases import message_text
 from stepscope.debug.queries.provenance import received, routes_of, sender_of
 from stepscope.debug.queries.step_story import taken
 from stepscope.debug.queries.summaries import WIDTH, duration
+from stepscope.graph.edges import UNCONDITIONAL
 from stepscope.graph.node_names import NodeNames
 from stepscope.graph.node_roles import EXIT
 from stepscope.graph.topology import parent_of
@@ -18,6 +19,8 @@ from stepscope.values.tree import Tree
 from stepscope_gui.widgets.link_list import LinkRow
 
 _VERDICTS = {"delivered": ("taken", "accent"), "buffered": ("held", "changed"), "dropped": ("not taken", "dim")}
+_LONGEST_BESIDE_EDGE = 14
+"""A longer message goes on the second line."""
 
 
 class MessageRows:
@@ -45,7 +48,7 @@ class MessageRows:
         if broadcasts:
             ref = MessageRef(self._checkpoint.id, broadcasts[0][0])
             targets = self._listed([path for _, each in broadcasts for path in taken(each)])
-            yield self._row(ref, "broadcast", f"to {targets}", "It keeps their histories in step.", "dim")
+            yield self._row(ref, "broadcast", f"to {targets}", "it keeps their histories in step", "dim")
 
     def _is_quiet(self, message: Message) -> bool:
         return self._is_plain and is_broadcast(message)
@@ -77,7 +80,7 @@ class MessageRows:
             yield self._row(delivery.ref, "handled", text, remark, "done", receiver, sender)
         if heard:
             ref = next(iter(heard.values()))
-            yield self._row(ref, "broadcast", f"heard by {self._listed(list(heard))}", "It asks for no reply.", "dim")
+            yield self._row(ref, "broadcast", f"heard by {self._listed(list(heard))}", "it asks for no reply", "dim")
 
     def _beside(self, named: str, path: str) -> str:
         """A node in the same group as one that is named goes by its title."""
@@ -91,5 +94,10 @@ class MessageRows:
         if not source:
             source = "fan-in" if message.joined else "input"
         target = self._beside(message.source, route.target) or "nowhere"
-        value = f"{source} → {target}  {self._text(message.value)}".rstrip()
-        return self._row(ref, verdict, value, route.reason, role, source, target)
+        edge = f"{source} → {target}"
+        text = self._text(message.value)
+        reason = route.reason.removesuffix(": goto") if self._is_plain else route.reason
+        if not self._is_plain or len(text) <= _LONGEST_BESIDE_EDGE:
+            return self._row(ref, verdict, f"{edge}  {text}".rstrip(), reason, role, source, target)
+        parts = [reason, text] if route.status == "dropped" else [text, "" if reason == UNCONDITIONAL else reason]
+        return self._row(ref, verdict, edge, " · ".join(filter(None, parts)), role, source, target)

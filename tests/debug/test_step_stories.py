@@ -1,0 +1,90 @@
+"""How steps read in their user's terms."""
+
+from stepscope.debug.queries.step_log import plain_log_of
+from stepscope.debug.queries.step_story import StepStory
+from stepscope.graph.node_names import NodeNames
+from stepscope.runners.protocol import UserInput
+from tests.debug.helpers import answer
+
+FAN = """
+import operator
+from typing import Annotated, TypedDict
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Send
+
+class State(TypedDict, total=False):
+    route: str
+    found: Annotated[list, operator.add]
+
+inner = StateGraph(State).add_node("look", lambda state: {"found": ["a teapot, broken on its way"]})
+inner.add_node("plan", lambda state: {}).add_edge(START, "plan")
+inner.add_conditional_edges("plan", lambda state: [Send("look", {}) for _ in range(5)], ["look"])
+outer = StateGraph(State).add_node("triage", lambda state: {"route": "orders"}).add_node("orders", inner.compile())
+outer.add_node("close", lambda state: {}).add_edge(START, "triage").add_edge("orders", "close")
+graph = outer.add_conditional_edges("triage", lambda state: state["route"], ["orders", END]).compile()
+"""
+
+FORM = """
+from dataclasses import dataclass
+import stepscope as ss
+
+@dataclass
+class Review:
+    text: str
+    approved: bool
+    comment: str = ""
+
+@ss.executor
+async def write(number: int, ctx):
+    ctx.send({"subject": f"Refund #{number}", "text": "We are **sorry**. " * 20})
+
+@ss.executor
+async def post(review: Review, ctx):
+    ctx.output("**Not** sent, for it was turned down by the reviewer.")
+
+def build():
+    port = ss.RequestPort("review", request=dict, response=Review)
+    return ss.WorkflowBuilder(write, default_input=300).add_edge(write, port).add_edge(port, post).build()
+"""
+
+
+def stories(debugger, names=None):
+    selection = debugger.history.selection
+    reader = selection.catalog.reader
+    names = names or NodeNames(selection.topology)
+    return [StepStory(reader, id, reader.record(id), names) for id in selection.line]
+
+
+def told(debugger):
+    summaries = [story.summary() for story in stories(debugger)]
+    return [" | ".join(filter(None, (each.answers, each.who, each.what))) for each in summaries]
+
+
+async def test_routes_subgraphs_and_fans_read_plainly(debuggers):
+    debugger = await debuggers.on(FAN)
+    await debugger.workflow.start(UserInput("{}"))
+    await debugger.go()
+
+    assert told(debugger)[1:6] == [
+        "triage | → orders",
+        "enters orders",
+        "orders/plan | → look",
+        "orders/look ×5 | 5 messages → end",
+        "leaves orders",
+    ]
+    assert told(debugger)[6].startswith("close | result: ")
+    logs = [plain_log_of(story) for story in stories(debugger)]
+    assert "__" not in str(logs)
+    assert list(map(len, logs)) == [len(plain_log_of(story)) for story in stories(debugger, NodeNames())]
+
+
+async def test_an_answered_form_tells_its_verdict_and_what_came_of_it(debuggers):
+    debugger = await debuggers.finished(FORM)
+    await answer(debugger, '{"text": "Dear customer", "approved": false, "comment": "Too formal"}')
+    await debugger.go()
+
+    assert told(debugger)[1:] == [
+        "write | Refund #300",
+        "review | asks Refund #300",
+        "Rejected: Too formal | post | Not sent, for it was turned down by the reviewer.",
+    ]
