@@ -41,6 +41,13 @@ def hands_over(call: HandlerCall) -> bool:
     )
 
 
+def own_outputs(call: HandlerCall) -> list[Tree]:
+    """Without the result of the tool by which an agent hands over, which its framework outputs."""
+    if not hands_over(call):
+        return call.outputs
+    return [each for each in call.outputs if not ((turn := last_turn(each)) and turn.role == "tool")]
+
+
 def is_plain(value: Tree) -> bool:
     """Whether it is a number, a word or the like, which says all by itself."""
     return size_of(value) is None

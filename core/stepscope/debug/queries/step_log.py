@@ -6,7 +6,7 @@ from typing import NamedTuple
 from stepscope.debug.queries.broadcasts import is_broadcast
 from stepscope.debug.queries.chats import last_turn, one_line_summary
 from stepscope.debug.queries.find_by_shape import fields_of, text_in
-from stepscope.debug.queries.phrases import answer_text, hands_over, message_text, question_phrase
+from stepscope.debug.queries.phrases import answer_text, message_text, own_outputs, question_phrase
 from stepscope.debug.queries.step_story import StepStory, taken
 from stepscope.debug.queries.summaries import WIDTH, asked_text, is_lost, request_of, summary_of
 from stepscope.history.records import HandlerCall, Message, Note, StepRecord
@@ -115,19 +115,12 @@ def _in_plain_words(note: Note) -> Note | None:
 
 
 def _results(who: str, call: HandlerCall) -> list[LogLine]:
-    """An agent that hands over outputs only the result of that call."""
-    outputs = [each for each in call.outputs if not (hands_over(call) and _is_tool_result(each))]
-    texts = [one_line_summary(each, WIDTH, quote=False, terse=bool(last_turn(each))) for each in outputs]
+    texts = [one_line_summary(each, WIDTH, quote=False, terse=bool(last_turn(each))) for each in own_outputs(call)]
     lines = [LogLine("output", who, text) for text in texts]
     if (request := request_of(call)) is not MISSING:
         asked = question_phrase(request, WIDTH).text.removeprefix("asks ")
         lines.append(LogLine("request", who, "waits for a reply" if asked in texts else asked))
     return lines
-
-
-def _is_tool_result(value: Tree) -> bool:
-    turn = last_turn(value)
-    return turn is not None and turn.role == "tool"
 
 
 def _sending(story: StepStory, message: Message) -> LogLine:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stepscope.debug.queries.broadcasts import is_broadcast
-from stepscope.debug.queries.phrases import message_text
+from stepscope.debug.queries.phrases import message_text, own_outputs
 from stepscope.debug.queries.provenance import received, routes_of, sender_of
 from stepscope.debug.queries.step_story import taken
 from stepscope.debug.queries.summaries import WIDTH, duration
@@ -41,9 +41,8 @@ class MessageRows:
         yield from (self._routed(*each) for each in routes if each[0].number >= record.early)
         for call in record.calls:
             name = self._names.name(call.executor)
-            yield from (
-                self._row(None, "output", self._text(each), f"from {name}", "done", name) for each in call.outputs
-            )
+            outputs = own_outputs(call) if self._is_plain else call.outputs
+            yield from (self._row(None, "output", self._text(each), f"from {name}", "done", name) for each in outputs)
         broadcasts = [(number, each) for number, each in enumerate(record.messages) if self._is_quiet(each)]
         if broadcasts:
             ref = MessageRef(self._checkpoint.id, broadcasts[0][0])
