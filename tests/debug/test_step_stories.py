@@ -81,7 +81,6 @@ async def test_routes_subgraphs_and_fans_read_plainly(debuggers):
 async def test_an_answered_form_tells_its_verdict_and_what_came_of_it(debuggers):
     debugger = await debuggers.finished(FORM)
     await answer(debugger, '{"text": "Dear customer", "approved": false, "comment": "Too formal"}')
-    await debugger.go()
 
     assert told(debugger)[1:] == [
         "write | Refund #300",
