@@ -12,7 +12,7 @@ from stepscope.debug.queries.summaries import WIDTH, asked_text, is_lost, reques
 from stepscope.history.records import HandlerCall, Message, Note, StepRecord
 from stepscope.values.display import counted, preview, shorten
 from stepscope.values.parts import RECORD_TAGS, type_name
-from stepscope.values.tree import MISSING, Tree, tag_of
+from stepscope.values.tree import MISSING, tag_of
 
 _USES = {"made": "done", "reused": "reused", "failed": "failed", "cut": "cut off"}
 _LINES_SHOWN = 200
