@@ -72,7 +72,13 @@ class RequestPopups(QObject):
         ):
             self._first_run = self._first_run or debugger.history.selection.segment.run
             if id := self._next_due(debugger, debugger.history.selection.segment.run):
-                self._show(id)
+                self._offer(id, debugger)
+
+    def _offer(self, id: str, debugger: Debugger) -> None:
+        if self._session.is_answered_in_place(id):
+            self._shown[id] = len(debugger.history.catalog.open_requests[id].refusals)
+        else:
+            self._show(id)
 
     def _leave_other_runs(self) -> None:
         """A dialog that the user left alone to go to another run must not pass for that run's, or hold those up."""

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 
-from stepscope.debug.agents.agent_detection import AgentFeatures
+from stepscope.debug.agents.agent_detection import AgentFeatures, is_chat_workflow
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
@@ -238,7 +238,8 @@ class DebugMode(QMainWindow):
         if "plan" in found - had and self._session.selected_path is None:
             self.below.setCurrentWidget(self.plan)
         self.bottom.offer(self.memory, "memory" in found)
-        self._offer_conversation("chat" in found)
+        debugger = self._session.debugger
+        self._offer_conversation("chat" in found or (debugger is not None and is_chat_workflow(debugger.topology)))
 
     def _offer_conversation(self, is_found: bool) -> None:
         """It comes to the front once, in place of the timeline. A new run of the same workflow keeps its tab."""

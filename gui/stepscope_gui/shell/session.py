@@ -80,6 +80,8 @@ class Session(QObject):
         """The value that the user picked in the inspector."""
         self.request = ""
         """The one whose dialog was shown last."""
+        self.is_answered_in_place: Callable[[str], bool] = lambda request: False
+        """Whether the user is about to answer a request in a pane, so that no dialog should open for it."""
         self.outdated: list[str] = []
         """The user's files that were saved since their code was loaded."""
         self.dismissed: set[str] = set()

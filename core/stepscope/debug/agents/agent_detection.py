@@ -3,16 +3,26 @@
 import contextlib
 
 from stepscope.debug.agents.plans import is_plan
+from stepscope.debug.conversation.chat_input import takes_chat
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import Segment
 from stepscope.debug.queries.chats import is_conversation
 from stepscope.debug.queries.find_by_shape import find_matches
 from stepscope.debug.queries.long_term_store import has_store_to_show
 from stepscope.errors import StoreError
+from stepscope.graph.node_roles import role_of
+from stepscope.graph.topology import Topology
 from stepscope.history.effects import calls_in, original_path, series_id, series_of
 
 _SHAPES = {"chat": is_conversation, "plan": is_plan}
 _CALLS = {"recall": "memory", "remember": "memory"}
+
+
+def is_chat_workflow(topology: Topology | None) -> bool:
+    """Whether one can talk to it, as far as can be told before it has run."""
+    if topology is None or not any(role_of(node) in ("agent", "model") for node in topology.nodes):
+        return False
+    return takes_chat(topology.input_schema)
 
 
 class AgentFeatures:

@@ -194,12 +194,12 @@ class WorkflowSession(CodeSession):
         what = f"the same run ({self.history.catalog.run_name(live.run)}), the same objects"
         self._notices.post("restored", f"Restored in place at step {live.step}: {what}", *live.changes, *repeats)
 
-    async def fork(self, checkpoint: str, effects: ReuseOptions) -> None:
+    async def fork(self, checkpoint: str, effects: ReuseOptions, edits: Mapping[str, UserInput] | None = None) -> None:
         """Go back in place if that can be done, else as a new run."""
         if self.obstacle_to_restoring(checkpoint):
-            await self.rehydrate(checkpoint, effects=effects)
+            await self.rehydrate(checkpoint, edits, effects=effects)
         else:
-            await self.restore(checkpoint, effects=effects)
+            await self.restore(checkpoint, edits, effects=effects)
 
     async def delete_runs(self, runs: Collection[str], *, with_bookmarks: bool = False) -> Deletion:
         """If the live run is among them, it is stopped and closed first."""

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from stepscope.debug.conversation.parts import Part
+from stepscope.graph.node_roles import title_of
+from stepscope.graph.topology import Topology, parent_of
 
 _HANDOFF = re.compile(r"(?:handoff|transfer|transfer_back)_to_(.+)")
+_PARTS_OF_AN_AGENT = ("model", "agent", "tools", "call_model")
 
 
 class Moment(NamedTuple):
@@ -15,6 +18,17 @@ class Moment(NamedTuple):
     position: int
     checkpoint: str
     step: int
+
+
+NOWHERE = Moment(-1, "", 0)
+"""For what is shown apart from the run's own conversation, or is still being written."""
+
+
+def speaker_of(topology: Topology, executor: str) -> str:
+    """A node with a name such as `model` speaks as the sub-workflow that holds it."""
+    group = topology.node(parent_of(executor))
+    node = group if group and executor.rpartition("/")[2] in _PARTS_OF_AN_AGENT else topology.node(executor)
+    return title_of(node) if node else executor
 
 
 @dataclass(eq=False)
@@ -40,6 +54,9 @@ class Entry:
     edits: list[tuple[Moment, Part]] = field(default_factory=list)
     removed: Moment | None = None
     result: "Entry | None" = None
+    call: "Entry | None" = None
+    """Of a result."""
+    remark: str = ""
 
     @property
     def newest_part(self) -> Part:
@@ -70,6 +87,11 @@ class Said(NamedTuple):
     @property
     def speaker(self) -> str:
         return self.entry.speaker or "User"
+
+    @property
+    def shown_moment(self) -> Moment:
+        """The step that said it, or for a call whose result is new, the step that gave that."""
+        return self.result.changed if self.result and self.result.is_new else self.changed
 
     @property
     def is_edited(self) -> bool:

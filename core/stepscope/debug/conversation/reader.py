@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from stepscope.debug.conversation.copies import editable_values
 from stepscope.debug.conversation.entries import Entry, Moment
 from stepscope.debug.conversation.holders import ListChange, Place
 from stepscope.debug.conversation.parts import Part, is_streamed_piece, lists_in, parts_in, parts_of_message, texts_in
@@ -174,8 +175,8 @@ class ConversationReader:
 
     def _note_edits(self, before: CheckpointData, after: CheckpointData, moment: Moment) -> None:
         """A person's edit leaves each message where it was."""
-        old_values = _editable_values(before)
-        for place, new in _editable_values(after).items():
+        old_values = editable_values(before)
+        for place, new in editable_values(after).items():
             old = old_values.get(place)
             if old == new:
                 continue
@@ -198,19 +199,6 @@ class ConversationReader:
 def _opened_requests(before: CheckpointData | None, after: CheckpointData) -> list[tuple[str, Tree]]:
     old = before.document["requests"] if before else {}
     return [(each["port"], each["data"]) for slot, each in after.document["requests"].items() if slot not in old]
-
-
-def _editable_values(checkpoint: CheckpointData) -> dict[Place, Tree]:
-    document = checkpoint.document
-    values = {
-        Place(section, owner, (key,)): tree
-        for section, owners in (("shared", document["shared"]), ("state", document["state"]))
-        for owner, kept in owners.items()
-        for key, tree in kept.items()
-    }
-    for number, each in enumerate(checkpoint.in_flight):
-        values[Place("sent", each.route.receiver, (number,))] = each.message.value
-    return values
 
 
 def _joined_text(pieces: list[Tree]) -> str:

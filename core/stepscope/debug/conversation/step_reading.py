@@ -3,16 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from stepscope.debug.conversation.entries import Entry, Moment
+from stepscope.debug.conversation.entries import Entry, Moment, speaker_of
 from stepscope.debug.conversation.holders import ListChange
 from stepscope.debug.conversation.parts import Part, PartKey, parts_in
 from stepscope.debug.conversation.step_contents import ModelAnswer
-from stepscope.graph.node_roles import ENTRY, role_of, title_of
+from stepscope.graph.node_roles import ENTRY, role_of
 from stepscope.graph.topology import Topology, parent_of
 from stepscope.history.deliveries import MessageDelivery
 
-_PARTS_OF_AN_AGENT = ("model", "agent", "tools", "call_model")
-"""A node of such a name speaks as the sub-workflow that holds it."""
 _SHORTEST_QUOTATION = 20
 
 
@@ -67,10 +65,11 @@ class StepReading:
         is_outside = node is None or (role_of(node) == ENTRY and not parent_of(executor))
         if part.role == "user" and (is_outside or part.text.strip() in self._memory.given):
             return ""
-        if part.speaker or node is None:
-            return part.speaker or executor or part.role
-        group = self._topology.node(parent_of(executor))
-        return title_of(group if group and executor.rpartition("/")[2] in _PARTS_OF_AN_AGENT else node)
+        if part.kind == "question" and part.tool:  # the agent asks, whichever node holds its call up
+            waiting = [each for calls in self._memory.open_calls.values() for each in calls]
+            if asking := [each for each in waiting + self.entries if each.part.kind == "call"]:
+                return asking[-1].speaker
+        return part.speaker or speaker_of(self._topology, executor) or part.role
 
     def _unused_answer(self, part: Part, executor: str) -> ModelAnswer | None:
         """The executor's model call that gave this, unless it has its entry."""
@@ -159,7 +158,8 @@ class StepReading:
         for entry in self.entries:
             calls = open_calls.get(entry.part.call_id or entry.part.tool) if entry.part.kind == "result" else None
             if calls:
-                calls.pop(0).result = entry
+                entry.call = calls.pop(0)
+                entry.call.result = entry
             else:
                 listed.append(entry)
         return listed

@@ -1,135 +1,211 @@
-"""The conversations at the selected checkpoint, what a model was last sent, and the tokens taken."""
+"""The run's conversation up to the selected checkpoint, with a box for the next message."""
 
-from itertools import islice, takewhile
+from collections.abc import Callable
+from functools import partial
 
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QLineEdit, QToolButton
 
-from stepscope.debug.agents.calls import AgentCall, AgentCallHistory, exchange_of, usage_of
+from stepscope.debug.conversation.entries import NOWHERE, Said
+from stepscope.debug.conversation.streaming import being_written
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.message_editor import MessageEditor, obstacle_to_editing
 from stepscope.debug.navigation.selection import Selection
-from stepscope.debug.queries.chats import ChatTurn, conversations, transcript, turn_of
-from stepscope.debug.queries.find_by_shape import items_of
-from stepscope.history.document import CheckpointData
-from stepscope.values.tree import Tree
-from stepscope_gui.panes.conversation.bubbles import Bubble, Bubbles
+from stepscope.values.display import counted
+from stepscope_gui.panes.conversation.details import DetailsBar
+from stepscope_gui.panes.conversation.edit_box import EditBox
+from stepscope_gui.panes.conversation.rows import EDIT_RESULT, FOLD, OPEN, STEP, Row, can_fold
+from stepscope_gui.panes.conversation.send_box import SendBox
+from stepscope_gui.panes.conversation.view import EDIT, MENU, ConversationView
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
+from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.basics import PANE_MARGINS, Label, button, column, row
-from stepscope_gui.widgets.chooser import Chooser
-from stepscope_gui.widgets.pane import CheckpointPane
+from stepscope_gui.viewers.viewer import show_in_full
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import Label, add_key, boxed, button, column, named, row, tip
+from stepscope_gui.widgets.menus import copy, pop_up
+from stepscope_gui.widgets.pane import Pane
 
 _PAGE = 40
-_MOST_CALLS = 50
 
 
-class ConversationPane(CheckpointPane):
-    """The pane that shows a conversation at the selected checkpoint, or a model call as one."""
+class ConversationPane(Pane):
+    """The pane that shows what was said, or on request one executor's list or a model call."""
 
     title = "Conversation"
-    empty_text = "There is no conversation at this step. Select a later one."
 
     def __init__(self, session: Session, traces: TraceCache) -> None:
         super().__init__(session)
         self._traces = traces
-        self.chooser = Chooser("Conversation", self.force_refresh)
-        self.bubbles = Bubbles()
-        self.tokens = Label("", "dim", wrap=True, scale=0.92)
+        self.view = ConversationView()
+        self.editor = EditBox(session, self.view)
+        self.details = DetailsBar(traces, self.force_refresh, self._copy_all)
+        self.search = QLineEdit(placeholderText="Find in the conversation", accessibleName="Find in the conversation")
+        self.note = Label("", "dim", wrap=True)
+        self.note.setMargin(8)
         self.earlier = button("Show earlier messages", self._show_earlier)
-        copy = button("Copy", self._copy, hint="Copy the whole conversation as text")
-        head = column(row(self.chooser.box, copy), self.tokens, self.earlier, margins=PANE_MARGINS)
-        self.set_content(column(head, self.bubbles, gap=0), self.bubbles)
+        self._search_bar = boxed(row(self.search, margins=(8, 6, 8, 2)))
+        self._search_bar.hide()
+        self.search_button = _switch("Find in the conversation (Ctrl+F)", self._show_search)
+        self.details_button = _switch("Each executor's own lists, the last model call, and tokens", self._show_details)
+        self.box = SendBox(session, self.search_button, self.details_button)
+        parts = self.details, self._search_bar, self.note, self.earlier, self.view, self.box
+        layout = column(*parts, gap=0)
+        layout.setStretchFactor(self.view, 1)
+        self.set_content(layout, self.view)
+        self.view.asked.connect(self._act)
+        self.view.search_asked.connect(lambda: self._show_search(True))
+        self.search.textChanged.connect(self.force_refresh)
+        self.search.returnPressed.connect(self.view.setFocus)
+        add_key(self.search, "Escape", lambda: self._show_search(False))
         self.reset()
 
     def reset(self) -> None:
-        self.chooser.forget()
-        self.bubbles.show_bubbles([], to_end=True)
-        self._messages: list[Tree] = []
-        self._subject = ("", "")
+        self.details.chooser.forget()
+        self.editor.hide()
+        self.view.show_rows([])
+        self._opened: set[object] = set()
+        self._subject: object = None
+        self._all: Callable[[], list[Said]] = list
         self._most = _PAGE
 
     def depends_on(self, debugger: Debugger) -> object:
-        return (
-            super().depends_on(debugger),
-            self._traces.version,
-            debugger.console.chunks[-1:],
-            len(debugger.console.chunks),
-        )
+        selection = debugger.history.selection
+        chunks = debugger.console.chunks
+        read = debugger.conversations.version, not self.details.isHidden() and self._traces.version
+        return super().depends_on(debugger), selection and selection.run.status, read, chunks[-1:], len(chunks)
 
-    def _show_earlier(self) -> None:
-        self._most *= 4
-        self.force_refresh()
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.box.refresh()
 
-    def _copy(self) -> None:
-        QGuiApplication.clipboard().setText(transcript([turn_of(each) for each in self._messages]))
-
-    def show_checkpoint(self, selection: Selection, checkpoint: CheckpointData) -> str | None:
-        call_history = AgentCallHistory(
-            selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment)
-        )
-        parent = selection.parent()
-        streaming = _streaming(self.session.debugger, selection, checkpoint)
-        before = {}
-        if parent is not None:
-            before = {each.name: items_of(each.tree) for each in conversations(parent)}
-        found = conversations(checkpoint)
-        calls = _last_calls(call_history)
-        now = {each.name: items_of(each.tree) for each in found}
-        if not (now or calls or streaming):
-            return self.empty_text
-        # What this step added to is the likeliest to be looked for.
-        kept = sorted((each.name for each in found if each.is_state), key=lambda name: -len(now[name]))
-        changed = [name for name in kept if now[name] != before.get(name)]
-        called = [name for name, call in calls.items() if call.checkpoint == checkpoint.id]
-        passing = sorted(now, key=lambda name: -len(now[name]))
-        usual = [*changed, *called[-1:], *kept, *passing, *reversed(calls), "The step in progress"][0]
-        name = self.chooser.offer([*now, *calls] or [usual], usual)
-
-        origin = ""
-        if name in calls:
-            self._messages, origin = exchange_of(selection.catalog.record_store, selection.tree.root, calls[name])
+    def refresh(self, debugger: Debugger) -> str | None:
+        self.search_button.setIcon(theme.icon("search", "dim"))
+        self.details_button.setIcon(theme.icon("list-tree", "dim"))
+        selection = debugger.history.selection
+        if selection is None:
+            self._all = list
+            self._show([], 0, None)
+            self.note.show_text("Nothing has been said yet.")
+        elif selection.checkpoint_data is None:
+            return selection.problem
         else:
-            self._messages = now.get(name, [])
-        first = max(len(self._messages) - self._most, 0)
-        if name in calls:
-            remarks = {len(self._messages) - 1: origin}
-        else:
-            old = before.get(name, []) if parent and name in kept else self._messages
-            remarks = {i: "new" for i, each in enumerate(self._messages[first:], first) if _is_new(each, i, old)}
-        bubbles = [Bubble(turn_of(each), remarks.get(i, "")) for i, each in enumerate(self._messages[first:], first)]
-        self.bubbles.show_bubbles([*bubbles, *streaming], to_end=self._subject != (name, checkpoint.id))
-        self._subject = name, checkpoint.id
-        self.earlier.setVisible(first > 0)
-        usage = usage_of(selection)
-        if call_history.usage:
-            self.tokens.show_text(f"Tokens in step {checkpoint.step}: {usage}\nSo far: {call_history.usage}")
-        else:
-            self.tokens.show_text("")
+            self._show_selection(debugger, selection)
         return None
 
+    def _show_selection(self, debugger: Debugger, selection: Selection) -> None:
+        assert selection.checkpoint_data is not None
+        conversation = debugger.conversations.at(selection)
+        own = None if self.details.isHidden() else self.details.chosen_at(selection, selection.checkpoint_data)
+        self._all = conversation.said if own is None else own.copy
+        wanted = self.search.text().strip()
+        note = debugger.conversations.problem or ("" if conversation.is_complete else "Reading the conversation…")
+        if wanted or own is not None:
+            found = [each for each in self._all() if wanted.casefold() in str(each).casefold()]
+            shown = found[-self._most :]
+            hidden = len(found) - len(shown)
+            note = note or (f"{counted(len(found), 'message')} with “{wanted}”" if wanted else "")
+        else:
+            hidden = max(len(conversation) - self._most, 0)
+            shown = conversation.said(hidden)
+        if not wanted and debugger.console.run == selection.segment.run:
+            shown += being_written(selection, debugger.console.chunks)
+        self.note.show_text(note or ("" if shown else "Nothing has been said up to this step."))
+        source = "" if own is None else self.details.chooser.box.currentText()
+        self._show(shown, hidden, (selection.checkpoint, source, wanted, conversation.is_complete))
+        self.view.highlight(wanted)
 
-def _is_new(message: Tree, index: int, old: list[Tree]) -> bool:
-    """A compaction moves the messages that it keeps."""
-    if index < len(old):
-        return message != old[index] and message not in old
-    return True
+    def _show(self, shown: list[Said], hidden: int, subject: object) -> None:
+        rows = []
+        for above, said in zip([None, *shown], shown, strict=False):
+            continues = above is not None and (above.speaker, above.is_final) == (said.speaker, said.is_final)
+            rows.append(Row(said, _identity(said) in self._opened, continues))
+        self.earlier.setVisible(hidden > 0)
+        if subject != self._subject:
+            self._subject = subject
+            self.view.current = -1
+            self.view.pin(None)
+            self.view.show_rows(rows)
+            is_past = self.session.selection is not None and not self.session.selection.is_present
+            first_new = next((number for number, each in enumerate(shown) if each.is_new), None)
+            self.view.pin(first_new if is_past and first_new is not None else len(rows))
+        else:
+            self.view.show_rows(rows)
+
+    def _show_earlier(self) -> None:
+        shown = len(self.view.rows)
+        self._most += max(self._most, _PAGE * 3)
+        self.force_refresh()
+        self.view.pin(max(len(self.view.rows) - shown - 1, 0))
+
+    def _show_search(self, is_shown: bool) -> None:
+        self.search_button.setChecked(is_shown)
+        self._search_bar.setVisible(is_shown)
+        if is_shown:
+            self.search.setFocus()
+            self.search.selectAll()
+        else:
+            self.search.clear()
+            self.view.setFocus()
+
+    def _show_details(self, is_shown: bool) -> None:
+        self.details.setVisible(is_shown)
+        self.force_refresh()
+
+    def _copy_all(self) -> None:
+        copy("\n\n".join(map(str, self._all())))
+
+    def _act(self, action: str, said: Said) -> None:
+        if action == FOLD and can_fold(said):
+            self._opened ^= {_identity(said)}
+            self.view.pin(None)
+            self.force_refresh()
+            self.view.reveal_current()
+        elif action in (FOLD, OPEN):
+            self._show_in_full(said)
+        elif action == STEP and said.changed != NOWHERE:
+            self.session.select(said.shown_moment.checkpoint)
+        elif action == EDIT:
+            self._edit(said)
+        elif action == EDIT_RESULT and said.result is not None:
+            self._edit(said.result)
+        elif action == MENU:
+            self._show_menu(said)
+
+    def _show_in_full(self, said: Said) -> None:
+        value = said.part.text if said.result is None else said.result.part.text
+        show_in_full(self, self.session, said.part.tool or said.speaker, value)
+
+    def _edit(self, said: Said) -> None:
+        async def ask_again(debugger: Debugger) -> None:
+            self.session.request_asked.emit(await MessageEditor(debugger, said).ask_again())
+
+        if obstacle := obstacle_to_editing(said):
+            self.note.show_text(obstacle)
+        elif said.part.kind == "answer":  # its own form fits it better than any text
+            self.session.do(lambda debugger: Commands(self.session, self.window()).with_code(debugger, ask_again))
+        else:
+            self.editor.open_on(said)
+
+    def _show_menu(self, said: Said) -> None:
+        names = {"call": "Edit the arguments", "answer": "Answer differently"}
+        actions = {names.get(said.part.kind, "Edit"): EDIT, "Show in full": OPEN}
+        if said.result is not None:
+            actions["Edit the result"] = EDIT_RESULT
+        if said.changed != NOWHERE:
+            actions[f"Go to step {said.shown_moment.step}"] = STEP
+        copied = self.view.textCursor().selection().toPlainText() or said.part.text
+        entries = [(name, partial(self._act, action, said)) for name, action in actions.items()]
+        copying = [("Copy", lambda: copy(copied)), ("Copy the conversation", self._copy_all)]
+        corner = self.view.row_area(self.view.current).center()
+        pop_up(self, [*entries, *copying], self.view.viewport().mapToGlobal(corner))
 
 
-def _last_calls(call_history: AgentCallHistory) -> dict[str, AgentCall]:
-    """The model calls of the last step that made any, in order."""
-    newest = list(islice(call_history.calls("model"), _MOST_CALLS))
-    calls = list(takewhile(lambda call: call.checkpoint == newest[0].checkpoint, newest))[::-1]
-    named = {}
-    for number, call in enumerate(calls, 1):
-        which = f"Model call {number}" if len(calls) > 1 else "Model call"
-        named[f"{which} of {call.executor}, step {call.step}"] = call
-    return named
+def _identity(said: Said) -> object:
+    return said.entry.moment, said.entry.part.key
 
 
-def _streaming(debugger: Debugger | None, selection: Selection, checkpoint: CheckpointData) -> list[Bubble]:
-    if debugger is None or not selection.is_present or debugger.console.run != selection.segment.run:
-        return []
-    pieces: dict[str, list[str]] = {}
-    for chunk in debugger.console.chunks:
-        if chunk.step == checkpoint.step + 1 and chunk.note.kind == "stream":
-            pieces.setdefault(chunk.executor, []).append(chunk.note.text)
-    return [Bubble(ChatTurn("assistant", "".join(texts), executor), "writing…") for executor, texts in pieces.items()]
+def _switch(name: str, switched: Callable[[bool], None]) -> QToolButton:
+    made = named(QToolButton(checkable=True, toolTip=tip(name)), name)
+    made.clicked.connect(switched)
+    return made

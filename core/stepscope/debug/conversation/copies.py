@@ -1,0 +1,100 @@
+"""Finds every copy of a message in a checkpoint, and makes the edits that give them all a new text."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from stepscope.debug.conversation.parts import ARGUMENT_FIELDS, CALL_ID_FIELDS, Part, call_in, lists_in, texts_in
+from stepscope.debug.queries.find_by_shape import fields_of
+from stepscope.errors import ValueRefused
+from stepscope.history.document import CheckpointData, values_in
+from stepscope.history.value_paths import ValuePath
+from stepscope.values.parts import parts_of
+from stepscope.values.paths import Steps
+from stepscope.values.schemas import parse_json
+from stepscope.values.tree import Tree
+
+_DEEPEST = 14
+_NAMING_FIELDS = ("role", "type", "name", "author_name", "executor_id", *CALL_ID_FIELDS)
+"""A message that says "user" is no copy of its role."""
+
+
+def editable_values(checkpoint: CheckpointData) -> dict[ValuePath, Tree]:
+    """Each key of state, and each message in flight."""
+    values = {
+        ValuePath(section, owner, (key,)): tree
+        for section in ("shared", "state")
+        for owner, kept in values_in(checkpoint.document, section).items()
+        for key, tree in kept.items()
+    }
+    for number, delivery in enumerate(checkpoint.in_flight):
+        values[ValuePath("messages", "", (number,))] = delivery.message.value
+    return values
+
+
+def parsed_arguments(text: str) -> dict[str, Any]:
+    arguments = parse_json(text)
+    if not isinstance(arguments, dict):
+        raise ValueRefused('A tool\'s arguments must be a JSON object, such as {"id": 7}.')
+    return arguments
+
+
+def edits_of(checkpoint: CheckpointData, before: CheckpointData | None, part: Part, text: str) -> dict[ValuePath, Any]:
+    """For what was said after `before`. The same words that were there already were said earlier, and stay."""
+    edits = {}
+    for root, tree in editable_values(checkpoint).items():
+        found = dict(_edits_within(tree, part, text))
+        for steps in _newest_copies(tree, list(found)):
+            path = root.child(*steps)
+            is_old = (
+                before is not None and root.section != "messages" and path.value_in(before) == path.value_in(checkpoint)
+            )
+            if not is_old:
+                edits[path] = found[steps]
+    return edits
+
+
+def _newest_copies(tree: Tree, places: list[Steps]) -> list[Steps]:
+    """Of each list of messages, only those in the last message that has any."""
+    for found in lists_in(tree) if places else ():
+        depth = len(found.steps)
+        within = [steps for steps in places if steps[:depth] == found.steps and not found.is_lone]
+        earlier = [steps for steps in within if steps[depth] != within[-1][depth]]
+        places = [steps for steps in places if steps not in earlier]
+    return places
+
+
+def _edits_within(tree: Tree, part: Part, text: str) -> Iterator[tuple[Steps, Any]]:
+    if part.kind == "call":
+        yield from _argument_edits(tree, part, parsed_arguments(text))
+        return
+    holders: list[tuple[Steps, Tree]] = [((), tree)]
+    if part.kind == "result" and part.call_id:
+        holders = [(steps, fields) for steps, fields in _records_in(tree) if _is_of_call(fields, part)]
+    for start, holder in holders:
+        for steps, found in texts_in(holder, start, _DEEPEST):
+            if found.strip() == part.text.strip() and not (steps and steps[-1] in _NAMING_FIELDS):
+                yield steps, text
+
+
+def _is_of_call(fields: dict[str, Tree], part: Part) -> bool:
+    return any(fields.get(name) == part.call_id for name in CALL_ID_FIELDS) and call_in(fields) is None
+
+
+def _argument_edits(tree: Tree, part: Part, arguments: dict[str, Any]) -> Iterator[tuple[Steps, Any]]:
+    for steps, fields in _records_in(tree):
+        call = call_in(fields)
+        if call is not None and call.key == part.key:
+            inner = next(([name] for name in ("function", "function_call") if fields_of(fields.get(name))), [])
+            holder = fields_of(fields[inner[0]]) if inner else fields
+            for name in holder.keys() & ARGUMENT_FIELDS:
+                is_text = type(holder[name]) is str
+                yield (*steps, *inner, name), json.dumps(arguments, ensure_ascii=False) if is_text else arguments
+
+
+def _records_in(tree: Tree, steps: Steps = ()) -> Iterator[tuple[Steps, dict[str, Tree]]]:
+    if type(tree) in (dict, list) and len(steps) < _DEEPEST:
+        if fields := fields_of(tree):
+            yield steps, fields
+        for part in parts_of(tree):
+            yield from _records_in(part.tree, (*steps, part.step))

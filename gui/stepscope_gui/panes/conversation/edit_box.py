@@ -1,0 +1,96 @@
+"""The editor that lies over a message while it is being changed."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent, QTextCursor
+from PySide6.QtWidgets import QFrame
+
+from stepscope.debug.conversation.entries import Said
+from stepscope.debug.debugger import Debugger
+from stepscope.debug.message_editor import MessageEditor, editable_text
+from stepscope.errors import StepscopeError
+from stepscope_gui.forms.fields import GrowingText
+from stepscope_gui.panes.conversation.view import ConversationView
+from stepscope_gui.shell.commands import Commands
+from stepscope_gui.shell.session import Session
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import Label, button, column, named, row
+
+
+class EditBox(QFrame):
+    """A message's text, with the buttons that fork from it. A refusal leaves it open, with what was typed."""
+
+    def __init__(self, session: Session, view: ConversationView) -> None:
+        super().__init__(view, objectName="edit_box")
+        self._session = session
+        self._view = view
+        self._said: Said | None = None
+        self.text = named(GrowingText(2), "Edited message")
+        self.about = Label("", "dim", scale=0.92)
+        self.problem = Label("", "failed", wrap=True)
+        self._run = button("Fork and run", lambda: self._fork(goes_on=True), primary=True)
+        self._pause = button("Fork", lambda: self._fork(goes_on=False), hint="The new branch stays paused")
+        buttons = row(self.about, None, button("Cancel", self.dismiss), self._pause, self._run)
+        self.setLayout(column(self.text, self.problem, buttons, margins=(8, 8, 8, 8)))
+        self.text.textChanged.connect(self._place)
+        view.moved.connect(self._place)
+        self.hide()
+
+    def open_on(self, said: Said) -> None:
+        self._said = said
+        colours = f"background: {theme.colour('panel').name()}; border: 1px solid {theme.colour('accent').name()}"
+        self.setStyleSheet(f"#edit_box {{ {colours}; border-radius: 6px; }}")
+        what = {"call": "Arguments", "result": "Result"}.get(said.part.kind, f"What {said.speaker[:30]} said")
+        self.about.setText(f"{what} in step {said.changed.step}")
+        self.problem.show_text("")
+        self.show()
+        self.text.setPlainText(editable_text(said))
+        self.text.moveCursor(QTextCursor.MoveOperation.End)
+        self.text.setFocus()
+        self._place()
+
+    def dismiss(self) -> None:
+        if self.isAncestorOf(self.window().focusWidget() or self._view):
+            self._view.setFocus()
+        self.hide()
+
+    def _place(self) -> None:
+        if self.isHidden() or self._said is None:
+            return
+        view = self._view
+        entry = self._said.entry.call or self._said.entry
+        number = next((index for index, each in enumerate(view.rows) if each.said.entry is entry), None)
+        width = view.viewport().width() - 8
+        height = min(max(self.heightForWidth(width), self.sizeHint().height()), view.height())
+        top = view.height() if number is None else view.row_area(number).top()
+        self.setGeometry(4, max(0, min(top, view.height() - height)), width, height)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._run.click()
+        elif event.key() == Qt.Key.Key_Escape:
+            self.dismiss()
+
+    def _fork(self, *, goes_on: bool) -> None:
+        said = self._said
+        assert said is not None
+
+        async def fork(debugger: Debugger) -> None:
+            self._allow_forking(False)
+            try:
+                await MessageEditor(debugger, said).fork_with(self.text.exact_text())
+            except StepscopeError as error:
+                self.problem.show_text(str(error))
+                self._place()
+                return
+            finally:
+                self._allow_forking(True)
+            self.dismiss()
+            if goes_on:
+                await debugger.execution.drive(None)
+
+        self.text.setFocus()
+        self._session.do(lambda debugger: Commands(self._session, self.window()).with_code(debugger, fork))
+
+    def _allow_forking(self, is_allowed: bool) -> None:
+        self._run.setEnabled(is_allowed)
+        self._pause.setEnabled(is_allowed)

@@ -1,0 +1,210 @@
+"""Writes one thing that was said into a row of a table: who, what, and in which step."""
+
+import json
+import zlib
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import (
+    QTextBlockFormat,
+    QTextCharFormat,
+    QTextCursor,
+    QTextFrameFormat,
+    QTextTable,
+    QTextTableCellFormat,
+)
+
+from stepscope.debug.conversation.entries import NOWHERE, Said
+from stepscope.runtime.calls.apis.typed import parsed_or_text
+from stepscope.values.codec import Codec
+from stepscope.values.display import counted, plain, shorten
+from stepscope.values.summaries import call_text, summary, text_summary
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.markdown import insert_markdown
+from stepscope_gui.widgets.text_styles import harmless, text_style
+
+LONGEST_SHOWN = 4000
+FOLD, STEP, OPEN, EDIT_RESULT = "fold", "step", "open", "result"
+"""What a link does to its row."""
+
+_SMALL = 0.9
+_LONGEST_LINE = 64
+_LONGEST_NAME = 40
+_SPEAKER_COLOURS = ("branch", "done", "pink", "teal")
+
+
+class Row(NamedTuple):
+    """One thing that was said, as it is shown."""
+
+    said: Said
+    is_open: bool = False
+    continues: bool = False
+    """Whether the row above has the same speaker."""
+
+
+def _json_in(text: str) -> Any:
+    is_likely = text.lstrip()[:1] in ("{", "[") and len(text) < 1_000_000
+    value = parsed_or_text(text) if is_likely else None
+    return value if isinstance(value, dict | list) and value else None
+
+
+def can_fold(said: Said) -> bool:
+    part = said.part
+    if said.handed_to or part.kind == "picture":
+        return False
+    return part.kind != "text" or said.is_prompt or _json_in(part.text) is not None
+
+
+def write_row(table: QTextTable, number: int, row: Row) -> None:
+    said = row.said
+    is_person = not said.entry.speaker
+    cursors = []
+    for column in range(3):
+        look = QTextTableCellFormat()
+        look.setPadding(4)
+        look.setLeftPadding(8)
+        look.setTopPadding(1 if row.continues else 5)
+        if is_person or said.is_final:
+            look.setBackground(theme.tint("accent" if is_person else "done", 0.11))
+        if column == 0:
+            look.setLeftBorder(3)
+            look.setLeftBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
+            look.setLeftBorderBrush(theme.colour("changed", 1.0 if said.is_new else 0.0))
+        cell = table.cellAt(number, column)
+        cell.setFormat(look)
+        cursors.append(cell.firstCursorPosition())
+    _write_speaker(cursors[0], row)
+    _write_body(cursors[1], row)
+    _write_step(cursors[2], said)
+
+
+def _link(action: str, look: QTextCharFormat) -> QTextCharFormat:
+    look.setAnchor(True)
+    look.setAnchorHref(action)
+    return look
+
+
+def _write(cursor: QTextCursor, text: str, look: QTextCharFormat) -> None:
+    cursor.insertText(harmless(text), look)
+
+
+def _new_line(cursor: QTextCursor) -> None:
+    if cursor.block().length() > 1:
+        cursor.insertBlock(QTextBlockFormat(), QTextCharFormat())
+
+
+def _write_speaker(cursor: QTextCursor, row: Row) -> None:
+    said = row.said
+    if not row.continues:
+        colour = _SPEAKER_COLOURS[zlib.crc32(said.speaker.encode(errors="replace")) % len(_SPEAKER_COLOURS)]
+        name = shorten(said.speaker, _LONGEST_NAME)
+        _write(cursor, name, text_style(colour if said.entry.speaker else "accent", bold=True))
+
+
+def _write_step(cursor: QTextCursor, said: Said) -> None:
+    right = QTextBlockFormat()
+    right.setAlignment(Qt.AlignmentFlag.AlignRight)
+    right.setTopMargin(1)
+    cursor.setBlockFormat(right)
+    if said.is_new:
+        _write(cursor, "new  ", text_style("changed", _SMALL, bold=True))
+    if said.changed != NOWHERE:
+        _write(cursor, f"step {said.shown_moment.step}", _link(STEP, text_style("dim", _SMALL)))
+    _write(cursor, said.entry.remark, text_style("dim", _SMALL))
+
+
+def _write_body(cursor: QTextCursor, row: Row) -> None:
+    said = row.said
+    part = said.part
+    if said.is_final:
+        _write(cursor, "✓ Final answer", text_style("done", _SMALL, bold=True))
+        _new_line(cursor)
+    if said.handed_to:
+        _write(cursor, "hands over to ", text_style("dim"))
+        _write(cursor, said.handed_to, text_style("text", bold=True))
+    elif part.kind == "picture" and part.text.startswith("data:"):
+        _write(cursor, "Show the picture", _link(OPEN, text_style("accent")))
+    elif part.kind == "picture":
+        _write(cursor, f"A picture at {shorten(part.text, 200)}", text_style("dim"))
+    elif can_fold(said):
+        _write(cursor, "▾ " if row.is_open else "▸ ", _link(FOLD, text_style("dim")))
+        for text, look in _heading(said):
+            _write(cursor, text, _link(FOLD, look))
+        if row.is_open:
+            _write_opened(cursor, said)
+    else:
+        _write_text(cursor, part.text, "dim" if said.removed else "text")
+    if remark := _remark(said):
+        _write(cursor, f"  ({remark})", text_style("dim", _SMALL))
+
+
+def _remark(said: Said) -> str:
+    remarks = ["edited"] * said.is_edited + ["result edited"] * bool(said.result and said.result.is_edited)
+    if said.removed:
+        remarks.append(f"removed in step {said.removed.step}")
+    return ", ".join(remarks)
+
+
+def _one_line(text: str) -> str:
+    value = _json_in(text)
+    if value is None:
+        return text_summary(text, _LONGEST_LINE) or "nothing"
+    return summary(Codec().encode(value), _LONGEST_LINE)
+
+
+def _heading(said: Said) -> list[tuple[str, QTextCharFormat]]:
+    """The line that stands for it while it is folded."""
+    part = said.part
+    if part.kind == "call":
+        pieces = [(call_text(part.tool, part.text, _LONGEST_LINE), text_style("teal", 0.95, mono=True))]
+        return pieces + (_outcome(said.result) if said.result else [])
+    if part.kind == "result":
+        return [(part.tool, text_style("teal", 0.95, mono=True)), *_outcome(said)]
+    if part.kind == "question":
+        return [
+            ("asks to approve " if part.tool else "asks: ", text_style("dim")),
+            (shorten(part.text, 400), text_style("text")),
+        ]
+    if part.kind == "answer":
+        return [(part.text, text_style("text"))]
+    if part.kind == "thought":
+        name = "Reasoning"
+    elif said.is_prompt:
+        name = "System prompt" if part.role == "system" else "Prompt"
+    else:
+        name = "JSON"
+    return [(f"{name}  ", text_style("dim", bold=True)), (_one_line(part.text), text_style("dim"))]
+
+
+def _outcome(result: Said) -> list[tuple[str, QTextCharFormat]]:
+    if result.part.is_error:
+        return [(f"  failed: {_one_line(result.part.text)}", text_style("failed"))]
+    return [(f"  → {_one_line(result.part.text)}", text_style("dim"))]
+
+
+def _write_opened(cursor: QTextCursor, said: Said) -> None:
+    part = said.part
+    text = part.text
+    if part.kind in ("question", "answer"):
+        text = json.dumps(plain(part.value), ensure_ascii=False, default=str)
+    _new_line(cursor)
+    _write_text(cursor, text, is_data=part.kind not in ("text", "thought"))
+    if said.result is not None:
+        _new_line(cursor)
+        _write(cursor, f"Result, in step {said.result.changed.step}  ", text_style("dim", _SMALL, bold=True))
+        _write(cursor, "Edit", _link(EDIT_RESULT, text_style("accent", _SMALL)))
+        _new_line(cursor)
+        _write_text(cursor, said.result.part.text, is_data=True)
+
+
+def _write_text(cursor: QTextCursor, text: str, colour: str = "text", *, is_data: bool = False) -> None:
+    if (value := _json_in(text)) is not None:
+        text = json.dumps(value, ensure_ascii=False, indent=2)
+        is_data = True
+    if is_data:
+        _write(cursor, text[:LONGEST_SHOWN], text_style(colour, 0.95, mono=True))
+    else:
+        insert_markdown(cursor, harmless(text[:LONGEST_SHOWN]), colour)
+    if (hidden := len(text) - LONGEST_SHOWN) > 0:
+        _new_line(cursor)
+        _write(cursor, f"Show all, with {counted(hidden, 'more character')}", _link(OPEN, text_style("accent", _SMALL)))
