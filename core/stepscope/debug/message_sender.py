@@ -39,6 +39,7 @@ _NOT_NOW = {
     Status.FAILED: "The run has failed. Resume it (F5), or edit a message.",
     Status.STUCK: "The run is stuck, so it takes no message.",
 }
+_STREAMING_KEYS = {"stream", "stream_tokens"}
 _NEEDS_FORM = "This workflow's input is more than a message. Enter opens its form."
 
 
@@ -116,6 +117,6 @@ def json_input(value: Any) -> UserInput:
 def _streaming(options: Options, schemas: dict[str, Any]) -> Options:
     """A chat asks for its replies as they are written, unless the config says otherwise."""
     taken = {name: value for name, value in options.items() if name in schemas}
-    if "stream" in schemas.get("config", {}).get("properties", {}):
-        taken["config"] = {"stream": True} | taken.get("config", {})
+    for key in _STREAMING_KEYS & schemas.get("config", {}).get("properties", {}).keys():
+        taken["config"] = {key: True} | taken.get("config", {})
     return taken

@@ -32,7 +32,7 @@ from stepscope.runtime.notes import NoteCollector, current_collector, output_lis
 from stepscope.runtime.options import Options, stored_form, without_options
 from stepscope.values.display import plain
 from stepscope.values.schemas import Schema
-from stepscope.values.tree import Tree
+from stepscope.values.tree import Tree, storable_text
 
 driven_execution: ContextVar["FrameworkExecution | None"] = ContextVar("driven_execution", default=None)
 """The execution that Stepscope itself has started in this context."""
@@ -239,6 +239,11 @@ class FrameworkExecution(ABC):
         if text and (collector := current_collector.get()) is not None:
             collector.add(kind, text, data)
             self._on_output(collector.executor, Note(kind, text, data))
+
+    def show_streamed(self, text: str) -> None:
+        """A piece of a model's answer. It is not stored, since the whole answer will be."""
+        if text and (collector := current_collector.get()) is not None:
+            self._on_output(collector.executor, Note("stream", storable_text(text)))
 
     def _on_output(self, executor: str, note: Note) -> None:
         if not self.is_abandoned:

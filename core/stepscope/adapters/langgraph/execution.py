@@ -21,6 +21,7 @@ from stepscope.adapters.common.workflow_thread import WorkflowThread, submit
 from stepscope.adapters.langgraph.finished_tasks import reuse_finished_tasks
 from stepscope.adapters.langgraph.long_term import LongTermMemory
 from stepscope.adapters.langgraph.model_streaming import STREAMS, with_streaming
+from stepscope.adapters.langgraph.options import STREAM_TOKENS
 from stepscope.adapters.langgraph.progress import PAUSE
 from stepscope.adapters.langgraph.saver import SnapshotSaver
 from stepscope.adapters.langgraph.workflow import LangGraphWorkflow
@@ -125,10 +126,11 @@ class LangGraphExecution(FrameworkExecution):
     async def _invoke(self, input: Any) -> None:
         workflow = self.workflow
         graph = workflow.graph.copy({"checkpointer": SnapshotSaver(self), "store": self._long_term.store()})
-        graph = with_streaming(graph, self.snapshot.about.get(STREAMS, ""))
         arguments = workflow.arguments | self.run_arguments
         config = arguments["config"]
         config = config | {"configurable": {"thread_id": self.run.root} | config["configurable"]}
+        asked = "chunks" if config.pop(STREAM_TOKENS, False) else ""
+        graph = with_streaming(graph, self.snapshot.about.get(STREAMS) or asked, self.show_streamed)
         arguments = arguments | {"config": config}
         if self._is_sync():
             thread = self.thread or WorkflowThread()

@@ -1,9 +1,9 @@
-"""Makes a graph's chat models stream as they did for the script that ran it.
+"""Makes a graph's chat models stream as they did for the script that ran it, or as its config asks.
 
 LangChain decides that by the callback handlers of a run, and a streamed message differs from one that came whole.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -16,9 +16,15 @@ _WantsBlocks: Any = getattr(_streaming, "_V2StreamingCallbackHandler", type("Unu
 
 
 class _ChunkListener(BaseCallbackHandler):
-    """A handler that does nothing. LangChain tells by its methods that it wants a stream."""
+    """A handler that only shows the text. LangChain tells by its methods that it wants a stream."""
 
     run_inline = True
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **details: Any) -> None:
+        self._show(token if isinstance(token, str) else getattr(chunk, "text", ""))
 
     def tap_output_iter(self, run_id: Any, output: Any) -> Any:
         return output
@@ -38,7 +44,7 @@ def streaming_for(handlers: Iterable[Any]) -> str:
     return "chunks" if listeners else ""
 
 
-def with_streaming(graph: Any, streaming: str) -> Any:
+def with_streaming(graph: Any, streaming: str, show: Callable[[str], None]) -> Any:
     if not streaming:
         return graph
-    return graph.with_config(callbacks=[_BlockListener() if streaming == "blocks" else _ChunkListener()])
+    return graph.with_config(callbacks=[_BlockListener(show) if streaming == "blocks" else _ChunkListener(show)])

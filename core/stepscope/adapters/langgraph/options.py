@@ -10,6 +10,8 @@ from stepscope.values.annotations import field_annotations
 from stepscope.values.conversion import DeclaredType
 from stepscope.values.schemas import Schema
 
+STREAM_TOKENS = "stream_tokens"
+"""Our own key in a config. LangGraph is not given it."""
 _CONFIG: Schema = {
     "type": "object",
     "properties": {
@@ -18,6 +20,7 @@ _CONFIG: Schema = {
         "max_concurrency": {"type": "integer", "minimum": 1},
         "tags": {"type": "array", "items": {"type": "string"}},
         "metadata": {"type": "object"},
+        STREAM_TOKENS: {"type": "boolean", "description": "Whether chat models stream their answers."},
     },
     "additionalProperties": True,  # LangGraph moves them into `configurable`
 }

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from stepscope.debug.conversation.parts import ARGUMENT_FIELDS, CALL_ID_FIELDS, Part, call_in, lists_in, texts_in
-from stepscope.debug.queries.find_by_shape import fields_of
+from stepscope.debug.queries.find_by_shape import fields_of, items_of
 from stepscope.errors import ValueRefused
 from stepscope.history.document import CheckpointData, values_in
 from stepscope.history.value_paths import ValuePath
-from stepscope.values.parts import parts_of
+from stepscope.values.parts import follow, parts_of
 from stepscope.values.paths import Steps
 from stepscope.values.schemas import parse_json
 from stepscope.values.tree import Tree
@@ -45,13 +45,19 @@ def edits_of(checkpoint: CheckpointData, before: CheckpointData | None, part: Pa
     for root, tree in editable_values(checkpoint).items():
         found = dict(_edits_within(tree, part, text))
         for steps in _newest_copies(tree, list(found)):
-            path = root.child(*steps)
-            is_old = (
-                before is not None and root.section != "messages" and path.value_in(before) == path.value_in(checkpoint)
-            )
-            if not is_old:
-                edits[path] = found[steps]
+            if before is None or root.section == "messages" or not _was_there(root.value_in(before), tree, steps):
+                edits[root.child(*steps)] = found[steps]
     return edits
+
+
+def _was_there(old: Tree, new: Tree, steps: Steps) -> bool:
+    """Within a list that is trimmed as it grows, new words may take the place of the same old ones."""
+    for found in lists_in(new):
+        depth = len(found.steps)
+        if not found.is_lone and steps[:depth] == found.steps:
+            count = int(steps[depth]) + 1
+            return items_of(follow(old, found.steps))[:count] == found.items[:count]
+    return bool(follow(old, steps) == follow(new, steps))
 
 
 def _newest_copies(tree: Tree, places: list[Steps]) -> list[Steps]:

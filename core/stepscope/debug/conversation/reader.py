@@ -167,7 +167,8 @@ class ConversationReader:
         for output in outputs:
             if type(output) is str and output.strip():
                 part = Part("text", "assistant", output)
-                if part.key not in self._memory.by_key:
+                earlier = self._memory.by_key.get(part.key)
+                if not earlier or earlier[-1].moment.position < self.outcomes[-1][0]:
                     step.add(part, call.executor, Place("output", call.executor))
             known = (self._memory.by_key.get(part.key) for part in _closing_parts(output))
             entries = [each[-1] for each in known if each and each[-1].speaker]

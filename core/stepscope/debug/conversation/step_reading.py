@@ -69,7 +69,9 @@ class StepReading:
             waiting = [each for calls in self._memory.open_calls.values() for each in calls]
             if asking := [each for each in waiting + self.entries if each.part.kind == "call"]:
                 return asking[-1].speaker
-        return part.speaker or speaker_of(self._topology, executor) or part.role
+        own = speaker_of(self._topology, executor)
+        is_made_up = node is not None and node.title and (part.speaker == executor or part.speaker.endswith(f"_{own}"))
+        return own if is_made_up else part.speaker or own or part.role
 
     def _unused_answer(self, part: Part, executor: str) -> ModelAnswer | None:
         """The executor's model call that gave this, unless it has its entry."""

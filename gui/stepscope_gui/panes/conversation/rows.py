@@ -28,7 +28,7 @@ FOLD, STEP, OPEN, EDIT_RESULT = "fold", "step", "open", "result"
 """What a link does to its row."""
 
 _SMALL = 0.9
-_LONGEST_LINE = 64
+_LONGEST_LINE = 56
 _LONGEST_NAME = 40
 _SPEAKER_COLOURS = ("branch", "done", "pink", "teal")
 
@@ -149,6 +149,8 @@ def _one_line(text: str) -> str:
     value = _json_in(text)
     if value is None:
         return text_summary(text, _LONGEST_LINE) or "nothing"
+    if isinstance(value, dict):
+        return call_text("", Codec().encode(value), _LONGEST_LINE)[1:].removesuffix(")")
     return summary(Codec().encode(value), _LONGEST_LINE)
 
 

@@ -53,6 +53,8 @@ class ConversationView(QTextEdit):
         self.current = -1
         self._table: QTextTable | None = None
         self._look: object = None
+        self._sides = 0, 0
+        """The widths of the columns for speakers and for steps."""
         self._pointed = -1
         self._pinned: int | None = None
         """The row that stays in view until the user scrolls. Past the last row, it is the end."""
@@ -70,15 +72,15 @@ class ConversationView(QTextEdit):
         """Lays out again only from the first that differs, so that streaming costs one row."""
         metrics = QFontMetrics(theme.font(bold=True))
         widest = max((metrics.horizontalAdvance(name) for name in {row.said.speaker[:80] for row in rows}), default=0)
-        widths = min(widest, _WIDEST_NAMES) + 22, metrics.horizontalAdvance("new step 000") + 16
-        old = self.rows if self._look == (theme.name(), widths) else []
+        self._sides = min(widest, _WIDEST_NAMES) + 22, metrics.horizontalAdvance("new step 000") + 4
+        old = self.rows if self._look == (theme.name(), theme.magnification()) else []
         pairs = enumerate(zip(old, rows, strict=False))
         kept = next((index for index, (a, b) in pairs if a != b), min(len(old), len(rows)))
         if kept == len(rows) == len(self.rows):
             return
         scrolled = self.verticalScrollBar().value()
         self.rows = list(rows)
-        self._look = theme.name(), widths
+        self._look = theme.name(), theme.magnification()
         if not kept:
             self._table = None
             self.document().clear()
@@ -88,15 +90,27 @@ class ConversationView(QTextEdit):
             self._table.resize(kept, 3)
             self._table.appendRows(len(rows) - kept)
         elif rows:
-            self._table = _insert_table(cursor, len(rows), *widths)
+            self._table = _insert_table(cursor, len(rows))
         for number in range(kept, len(rows)):
             assert self._table is not None
             write_row(self._table, number, rows[number])
+        self._fit_columns()
         cursor.endEditBlock()
         self.current = min(self.current, len(rows) - 1)
         self.verticalScrollBar().setValue(scrolled)
         self._keep_in_view()
         self._on_move()
+
+    def _fit_columns(self) -> None:
+        """Left to itself, Qt gives a column only the width that its text needs."""
+        if self._table is not None:
+            left, right = self._sides
+            widths = left, max(self.viewport().width() - left - right - 14, 80), right
+            wanted = [QTextLength(QTextLength.Type.FixedLength, width) for width in widths]
+            look = self._table.format()
+            if look.columnWidthConstraints() != wanted:
+                look.setColumnWidthConstraints(wanted)
+                self._table.setFormat(look)
 
     def pin(self, row: int | None) -> None:
         self._pinned = row
@@ -216,6 +230,7 @@ class ConversationView(QTextEdit):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
+        self._fit_columns()
         self._keep_in_view()
         self._on_move()
 
@@ -227,17 +242,11 @@ class ConversationView(QTextEdit):
                 painter.drawRect(self.row_area(self.current).adjusted(0, 0, -1, -1))
 
 
-def _insert_table(cursor: QTextCursor, rows: int, speaker_width: int, step_width: int) -> QTextTable:
-    kinds = QTextLength.Type
+def _insert_table(cursor: QTextCursor, rows: int) -> QTextTable:
     look = QTextTableFormat()
     look.setBorder(0)
     look.setBorderCollapse(True)
     look.setCellSpacing(0)
-    look.setWidth(QTextLength(kinds.PercentageLength, 100))
-    body = QTextLength(kinds.PercentageLength, 100)
-    look.setColumnWidthConstraints(
-        [QTextLength(kinds.FixedLength, speaker_width), body, QTextLength(kinds.FixedLength, step_width)]
-    )
     table = cursor.insertTable(rows, 3, look)
     to_gap_at_end(cursor, 1)
     return table
