@@ -15,6 +15,7 @@ from stepscope.values.schemas import parse_json
 from stepscope.values.tree import Tree
 
 _DEEPEST = 14
+_NOT_RESTORED = "not_restored"
 _NAMING_FIELDS = ("role", "type", "name", "author_name", "executor_id", *CALL_ID_FIELDS)
 """A message that says "user" is no copy of its role."""
 
@@ -47,7 +48,23 @@ def edits_of(checkpoint: CheckpointData, before: CheckpointData | None, part: Pa
         for steps in _newest_copies(tree, list(found)):
             if before is None or root.section == "messages" or not _was_there(root.value_in(before), tree, steps):
                 edits[root.child(*steps)] = found[steps]
-    return edits
+    is_in_state = any(path.section == "shared" for path in edits)
+    return {path: value for path, value in edits.items() if _is_read(checkpoint, path, is_in_state=is_in_state)}
+
+
+def _is_read(checkpoint: CheckpointData, path: ValuePath, *, is_in_state: bool) -> bool:
+    """Whether the run will read it. A graph with channels also stores what is only there to be seen."""
+    frames = checkpoint.document["resume"]["frames"] if "resume" in checkpoint.document else {}
+    graphs = [frame for frame in frames.values() if "channels" in frame]
+    if path.section == "state":
+        return path.steps[0] != _NOT_RESTORED
+    if not graphs:
+        return True
+    if path.section == "shared":
+        return any(frame["owner"] == path.owner for frame in graphs)
+    value = checkpoint.in_flight[int(path.steps[0])].message.value
+    sent = [task["value"] for frame in graphs for task in frame["tasks"] if task["send"] is not None]
+    return value in sent or not is_in_state
 
 
 def _was_there(old: Tree, new: Tree, steps: Steps) -> bool:

@@ -1,0 +1,122 @@
+"""Talking to an agent in the Conversation pane, and forking from what was said."""
+
+import threading
+
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+
+from tests.agents.fake_model import Reply
+from tests.gui.realistic.scenes import has_status, open_flow, scripted_model
+from tests.gui.test_agents import chat
+from tests.gui.workflows import write
+
+PICTURE = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+PAINTER = f"""
+    from dataclasses import dataclass
+
+    @dataclass
+    class Order:
+        subject: str
+        size: int
+
+    @ss.executor
+    async def paint(order: Order, ctx):
+        picture = {{"type": "image_url", "image_url": {{"url": "data:image/png;base64,{PICTURE}"}}}}
+        ctx.state["chat"] = [{{"role": "assistant", "content": each}} for each in ([picture], '{{"size": 3}}')]
+
+    workflow = ss.WorkflowBuilder(paint, default_input=Order("a cat", 3)).build()
+"""
+
+
+@pytest.fixture
+def server():
+    with scripted_model() as server:
+        yield server
+
+
+async def send(user, text):
+    box = user.debug.conversation.box
+    await user.type(text, into=box.text)
+    await user.until(box.send_button.isEnabled, box.remark.text)
+    await user.press("Return")
+
+
+async def sees_line(user, line):
+    await user.until(lambda: line in chat(user), lambda: f"{line!r} in {chat(user)}")
+
+
+async def click_text(user, text):
+    view = user.debug.conversation.view
+    cursor = view.document().find(text)
+    cursor.setPosition(cursor.selectionStart())
+    spot = view.cursorRect(cursor).center() + QPoint(4, 0)
+    QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+    await user.let_events_run()
+
+
+@pytest.mark.parametrize("flow", ["approvals", "handoff"])
+async def test_a_first_message_starts_a_run_whose_reply_streams_in(user, server, tmp_path, flow):
+    go_on = threading.Event()
+    server.script += [Reply("Once upon a time", hold=go_on), "The end"]
+    await open_flow(user, tmp_path, flow)
+    pane = user.debug.conversation
+    await user.until(pane.isVisible, "the tab, before any run")
+    try:
+        await send(user, "A story")
+        await user.sees(lambda: chat(user)[-2:], ["Once", "writing…"])
+        await user.type("Go on", into=pane.box.text)
+        await user.press("Return")
+        assert (pane.box.text.exact_text(), pane.box.send_button.isEnabled()) == ("Go on", False)
+        assert "going on" in pane.box.remark.text()
+    finally:
+        go_on.set()
+    await user.until(pane.box.send_button.isEnabled, pane.box.remark.text)
+    await user.press("Shift+Return")
+    await user.type("please")
+    await user.press("Return")
+    await sees_line(user, "The end")
+    assert (server.requests[-1]["messages"][-1]["content"], pane.box.text.exact_text()) == ("Go on\nplease", "")
+    assert not user.dialogs
+
+
+async def test_messages_are_opened_found_and_edited_by_mouse_and_by_key(user, server, tmp_path):
+    await open_flow(user, tmp_path, "handoff")
+    pane = await user.show(user.debug.conversation)
+    await send(user, "Where is it?")
+    await user.sees(pane.box.text.placeholderText, "Reply to shipping")
+    await sees_line(user, "Your parcel is in Bergen, and arrives tomorrow.")
+    await click_text(user, "track_parcel")
+    await sees_line(user, '  "order": 1234')
+
+    await user.focus(pane.view)
+    await user.press("Ctrl+F")
+    await user.type("hands over")
+    await user.sees(lambda: chat(user), ["front_desk", "hands over to shipping", "step 1"])
+    await user.press("Escape", "End", "Up", "F2")
+    await user.type("[", into=pane.editor.text)
+    await user.press("Return")
+    await user.until(pane.editor.problem.text, "a refusal")
+    assert pane.editor.text.exact_text() == "["
+    await user.type('{"order": 7}', into=pane.editor.text)
+    await user.press("Return")
+    await sees_line(user, "▸ track_parcel(order=7)  → The parcel of order 7 is in Bergen.  (edited)")
+    await user.click("Later", await user.sees_dialog("Request"))
+
+    await click_text(user, "step 1")
+    await user.sees(lambda: chat(user)[-1], "new  step 1")
+    await user.until(lambda: "the past" in pane.box.text.placeholderText(), pane.box.text.placeholderText)
+
+
+async def test_a_picture_opens_and_an_input_that_is_no_message_leads_to_its_form(user, tmp_path):
+    await user.launch(write(tmp_path, PAINTER))
+    await user.press("F5")
+    await has_status(user, "Finished")
+    pane = await user.show(user.debug.conversation)
+    await sees_line(user, "▸ JSON  size=3")
+    await click_text(user, "Show the picture")
+    await user.sees_dialog("paint")
+    await user.press("Escape")
+    await send(user, "A dog")
+    await user.sees_dialog("Next turn")
+    assert pane.box.text.exact_text() == "A dog"
