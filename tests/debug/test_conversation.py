@@ -128,8 +128,14 @@ async def test_an_agent_with_approvals_is_talked_to_and_forked_from_each_kind_of
     assert list(debugger.history.catalog.open_requests) == [request]
     with pytest.raises(StepscopeError, match="must be a JSON object"):
         await fork(debugger, server, find(debugger, "calls lookup_order"), "[7]")
-    sent = await fork(debugger, server, find(debugger, "calls lookup_order"), '{"order": 777}')
-    assert sent[0].count("777") == 2  # in the call, and in the tool's new result
+    assert await fork(debugger, server, find(debugger, "calls lookup_order"), '{"order": 777}') == []
+    await debugger.answers.store(debugger.history.unanswered(debugger.workflow.live.run), UserInput('"retry"'))
+    await settle(debugger)
+    call, result = server.requests[-1]["messages"][2:4]
+    assert (call["tool_calls"][0]["function"]["arguments"], result["content"][:13]) == (
+        '{"order": 777}',
+        '{"order": 777',
+    )
     sent = await fork(debugger, server, said(debugger)[0], "Cracked cup")
     assert ("Cracked cup" in sent[0], "Broken teapot" in sent[0]) == (True, False)
     assert transcript(debugger)[0] == "User: Cracked cup"

@@ -42,18 +42,25 @@ def talker(folder, server, *questions):
 
 
 def chat(user):
-    return [line for line in user.debug.conversation.bubbles.toPlainText().splitlines() if line]
+    return [line for line in user.debug.conversation.view.toPlainText().splitlines() if line]
+
+
+async def show_details(user):
+    pane = await user.show(user.debug.conversation)
+    if not pane.details_button.isChecked():
+        pane.details_button.click()
+    return pane.details
 
 
 def offered(user):
     debug = user.debug
     bars = debug.right, debug.below, debug.bottom
     shown = [tabs.tabText(i) for tabs in bars for i in range(tabs.count()) if tabs.isTabVisible(i)]
-    return [title for title in shown if title in ("Chat", "Plan", "Memory")]
+    return [title for title in shown if title in ("Conversation", "Plan", "Memory")]
 
 
 async def choose_the_model_call(user, name):
-    box = user.debug.conversation.chooser.box
+    box = (await show_details(user)).chooser.box
     await user.sees(lambda: box.itemText(box.count() - 1), name)
     await user.focus(box)
     await user.press("End")
@@ -73,19 +80,20 @@ async def research_until_asked(user):
 async def test_a_conversation_is_shown_as_chat_with_each_steps_tokens(user, server, tmp_path):
     server.script += [MARKUP, Reply(calls=[("add", {"a": 1, "b": 2})]), "It is 3"]
     await run_to(user, talker(tmp_path, server, "Say hi", "One and two?"), "Finished at step 2")
-    assert offered(user) == ["Chat"]
+    assert offered(user) == ["Conversation"]
     await user.press("Ctrl+8")
-    first = ["user", "Say hi", "assistant", MARKUP]
-    second = ["user · new", "One and two?", "assistant · new", "→ add(a=1, b=2)", "tool · new", "3"]
-    await user.sees(lambda: chat(user), [*first, *second, "assistant · new", "It is 3"])
-    await user.sees(user.debug.conversation.tokens.text, "Tokens in step 2: 19 in, 4 out\nSo far: 21 in, 8 out")
+    first = ["User", "Say hi", "step 1", "talk", MARKUP, "step 1"]
+    second = ["User", "One and two?", "new  step 2", "talk", "▸ add(a=1, b=2)  → 3", "new  step 2"]
+    await user.sees(lambda: chat(user), [*first, *second, "talk", "✓ Final answer", "It is 3", "new  step 2"])
+    details = await show_details(user)
+    await user.sees(details.tokens.text, "Tokens in step 2: 19 in, 4 out\nSo far: 21 in, 8 out")
     await user.click("Copy")
-    assert QGuiApplication.clipboard().text().startswith(f"user:\nSay hi\n\nassistant:\n{MARKUP}\n\nuser:")
+    assert QGuiApplication.clipboard().text().startswith(f"User: Say hi\n\ntalk: {MARKUP}\n\nUser:")
 
     await user.select_step(1)
-    assert chat(user) == ["user · new", "Say hi", "assistant · new", MARKUP]
+    assert chat(user) == ["User", "Say hi", "new  step 1", "talk", MARKUP, "new  step 1"]
     await choose_the_model_call(user, "Model call of talk, step 1")
-    assert chat(user)[2] == "assistant · 2 in, 4 out"
+    assert chat(user)[2:] == ["assistant", MARKUP, "2 in, 4 out"]
     await user.show(user.debug.messages)
     assert user.debug.messages.tokens.text() == "Tokens: 2 in, 4 out"
     plots = await user.show(user.debug.plots)
@@ -96,15 +104,13 @@ async def test_a_conversation_is_shown_as_chat_with_each_steps_tokens(user, serv
 
     await user.select_step(0)
     await user.show(user.debug.conversation)
-    assert "no conversation at this step" in user.debug.conversation.placeholder.text()
+    assert user.debug.conversation.note.text() == "Nothing has been said up to this step."
     await user.press("Ctrl+Shift+R")
     await user.sees_dialog()
     await user.press("Return")
     await user.sees_status("Paused at step 0")
     await user.press("F10")
-    await user.sees(
-        lambda: user.debug.conversation.tokens.text().split("\n")[0], "Tokens in step 1: 2 in, 4 out reused"
-    )
+    await user.sees(lambda: details.tokens.text().split("\n")[0], "Tokens in step 1: 2 in, 4 out reused")
     assert len(server.requests) == 3
 
 
@@ -114,13 +120,11 @@ async def test_an_answer_is_seen_while_it_is_written(user, server, tmp_path, iso
     await user.launch(talker(tmp_path, server, "Hi", "A story"))
     await user.session.debugger.workflow.set_isolated(isolated)
     await user.click("Run")
-    await user.sees(lambda: offered(user), ["Chat"])
+    await user.sees(lambda: offered(user), ["Conversation"])
     await user.show(user.debug.conversation)
-    await user.sees(lambda: chat(user)[-2:], ["assistant · talk · writing…", "Once"])
+    await user.sees(lambda: chat(user)[-2:], ["Once", "writing…"])
     go_on.set()
-    await user.sees(
-        lambda: chat(user)[2:], ["assistant", "Hello", "user · new", "A story", "assistant · new", "Once upon a time"]
-    )
+    await user.sees(lambda: chat(user)[-4:], ["talk", "✓ Final answer", "Once upon a time", "new  step 2"])
 
 
 async def fork_with_typed_answer(user, typed, tool_calls=""):
@@ -142,7 +146,8 @@ async def test_a_typed_answer_takes_the_models_place_in_a_fork(user, server, tmp
     await user.sees(lambda: user.session.selection.checkpoint_data.document["outputs"], [typed])
     await user.show(user.debug.conversation)
     await choose_the_model_call(user, "Model call of talk, step 1")
-    assert (chat(user)[2:], len(server.requests)) == (["assistant · typed", typed], 1)
+    shown = "▸ JSON  verdict='yes'" if typed.startswith("{") else typed
+    assert (chat(user)[2:], len(server.requests)) == (["assistant", shown, "typed"], 1)
 
 
 async def test_a_typed_tool_call_is_carried_out(user, server, tmp_path):
@@ -156,21 +161,21 @@ async def test_a_typed_tool_call_is_carried_out(user, server, tmp_path):
 
 async def test_a_long_conversation_shows_its_end_and_the_rest_on_request(user, tmp_path):
     body = (
-        'ctx.state["chat"] = [{"role": "user", "content": f"m{i}\\ufdd0" + "x" * 5000 * (i == 99)} for i in range(100)]'
+        'ctx.state["chat"] = [{"role": "ai", "content": f"m{i}\\ufdd0" + "x" * 5000 * (i == 99)} for i in range(100)]'
     )
     await run_to(user, alone(tmp_path, body), "Finished at step 1")
     await user.show(user.debug.conversation)
-    assert (chat(user)[1], chat(user)[-1]) == ("m60\ufffd", "… and 1,004 more characters, which Copy includes.")
-    bar = user.debug.conversation.bubbles.verticalScrollBar()
+    assert (chat(user)[1], chat(user)[-2]) == ("m59\ufffd", "Show all, with 1,004 more characters")
+    bar = user.debug.conversation.view.verticalScrollBar()
     await user.until(lambda: bar.value() == bar.maximum() > 0)
     await user.click("Show earlier messages")
-    assert (chat(user)[1], user.button("Show earlier messages")) == ("m0\ufffd", None)
+    assert (chat(user)[4], user.button("Show earlier messages")) == ("m0\ufffd", None)
 
 
 async def test_the_research_agent_can_be_followed_later_without_its_code(user):
     await user.click("Later", await research_until_asked(user))
     await user.launch(store=user.session.debugger.history.store, size=(1280, 720))
-    await user.sees(lambda: offered(user), ["Chat", "Plan", "Memory"])
+    await user.sees(lambda: offered(user), ["Plan", "Conversation", "Memory"])
     for tabs in (user.debug.right, user.debug.bottom):
         assert tabs.tabBar().sizeHint().width() <= tabs.width()
 
@@ -197,7 +202,7 @@ async def test_the_research_agent_can_be_followed_later_without_its_code(user):
     assert rows(memory.table)[1].endswith("/stores; extractive, no model this history")
 
     await user.select_step(0)
-    assert (offered(user), plan.placeholder.isVisible()) == (["Chat", "Plan", "Memory"], True)
+    assert (offered(user), plan.placeholder.isVisible()) == (["Plan", "Conversation", "Memory"], True)
     await user.session.open("example:guess")
     await user.sees(lambda: offered(user), [])
     assert user.debug.why.isVisible() and not user.debug.below.tabBar().isVisible()
@@ -291,8 +296,8 @@ async def test_a_model_node_is_drawn_set_up_and_run(qt_run, qtbot, qapp, server,
         await author.connect("model", "output")
         await author.press("F5")
         await author.sees_output("Paris")
-        await author.sees(lambda: offered(author), ["Chat"])
+        await author.sees(lambda: offered(author), ["Conversation"])
         await author.show(author.debug.conversation)
-        await author.sees(lambda: chat(author), ["user", "The capital of France?", "assistant · 4 in, 1 out", "Paris"])
+        await author.sees(lambda: chat(author)[4::4], ["▸ Prompt  The capital of France?", "Paris"])
     finally:
         await author.__aexit__()

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.agents.fake_model import Reply
-from tests.gui.test_agents import chat, offered, server  # noqa: F401
+from tests.gui.test_agents import chat, offered, server, show_details  # noqa: F401
 from tests.gui.workflows import write
 
 LANGGRAPH = '''
@@ -52,8 +52,9 @@ async def test_a_run_is_shown_as_chat_with_its_tokens(user, server, tmp_path, so
     await user.click("Continue")
     await user.until(lambda: user.debug.toolbar.status.text().startswith("Finished"), user.debug.toolbar.status.text)
     await user.launch(store=user.session.debugger.history.store)
-    await user.sees(lambda: offered(user), ["Chat"])
+    await user.sees(lambda: offered(user), ["Conversation"])
     await user.show(user.debug.conversation)
-    lines = [line.split(" · ")[0].split("(")[0] for line in chat(user)]
-    assert lines[:8] == ["user", "One and two?", "assistant", "→ add", "tool", "3", "assistant", "It is 3"]
-    await user.sees(lambda: user.debug.conversation.tokens.text().rpartition("\n")[2], f"So far: {tokens}")
+    wanted = ["User", "One and two?", "▸ add(a=1, b=2)  → 3", "It is 3"]
+    assert [line for line in chat(user) if line in wanted] == wanted
+    details = await show_details(user)
+    await user.sees(lambda: details.tokens.text().rpartition("\n")[2], f"So far: {tokens}")

@@ -98,9 +98,11 @@ async def test_messages_are_opened_found_and_edited_by_mouse_and_by_key(user, se
     await user.press("Return")
     await user.until(pane.editor.problem.text, "a refusal")
     assert pane.editor.text.exact_text() == "["
-    await user.type('{"order": 7}', into=pane.editor.text)
+    await user.press("Escape", "Shift+F2")
+    await user.type("It is lost", into=pane.editor.text)
     await user.press("Return")
-    await sees_line(user, "▸ track_parcel(order=7)  → The parcel of order 7 is in Bergen.  (edited)")
+    await sees_line(user, "▾ track_parcel(order=1234)  → It is lost")
+    assert server.requests[-1]["messages"][-1]["content"] == "It is lost"
     await user.click("Later", await user.sees_dialog("Request"))
 
     await click_text(user, "step 1")

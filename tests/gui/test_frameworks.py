@@ -104,7 +104,7 @@ async def test_the_frameworks_own_messages_are_shown_as_chat(user, tmp_path, mon
         await user.sees_status("Finished at step 3")
     await user.show(user.debug.conversation)
     await user.until(
-        lambda: last in user.debug.conversation.bubbles.toPlainText(), user.debug.conversation.bubbles.toPlainText
+        lambda: last in user.debug.conversation.view.toPlainText(), user.debug.conversation.view.toPlainText
     )
 
 

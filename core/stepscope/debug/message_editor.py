@@ -15,6 +15,7 @@ from stepscope.debug.message_sender import json_input
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import REUSE, Attempt
+from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.value_paths import ValuePath
 
 _OBSTACLES = {
@@ -56,7 +57,8 @@ class MessageEditor:
         self._catalog = debugger.history.catalog
         self._said = said
         self._tool = (said.entry.call or said.entry).part.tool
-        self._index = self._catalog.calls(debugger.history.current_selection().tree.root)
+        run, _ = split_checkpoint_id(said.changed.checkpoint)
+        self._index = self._catalog.calls(self._catalog.tree(run).root)
 
     async def fork_with(self, text: str) -> None:
         said = self._said

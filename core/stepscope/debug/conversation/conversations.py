@@ -32,7 +32,8 @@ class Conversation:
         self._count = bisect.bisect_right(reader.entries, selection.position, key=_position)
         self.is_complete = reader.done > selection.position
         is_over = selection.segment is not selection.tree.current_segment(selection.segment.run)
-        self._has_ended = reader.done == len(selection.line) and (is_over or selection.run.status is Status.FINISHED)
+        self._is_finished = not is_over and selection.run.status is Status.FINISHED
+        self._has_ended = reader.done == len(selection.line) and (is_over or self._is_finished)
 
     def __len__(self) -> int:
         return self._count
@@ -43,18 +44,22 @@ class Conversation:
         return [entry.as_of(self._position, is_final=entry in final) for entry in entries]
 
     def _final_answers(self, since: int) -> list[Entry]:
-        """What each turn's last output said, unless more was said after it."""
+        """What each turn's last output said, unless more was said after it. Without an output, the last reply."""
         reader = self._reader
         final = []
-        for turn in range(
-            bisect.bisect_right(reader.outcomes, since, key=lambda each: each[0]), len(reader.outcomes) + 1
-        ):
+        first = bisect.bisect_right(reader.outcomes, since, key=lambda each: each[0])
+        for turn in range(first, len(reader.outcomes) + 1):
             is_last = turn == len(reader.outcomes)
             end = reader.done if is_last else reader.outcomes[turn][0]
             count = bisect.bisect_left(reader.entries, end, key=_position)
+            if not count or (is_last and not self._has_ended):
+                continue
+            last = reader.entries[count - 1]
             answers = reader.outcomes[turn - 1][1]
-            if count and reader.entries[count - 1] in answers and (self._has_ended or not is_last):
+            if last in answers:
                 final += answers
+            elif is_last and self._is_finished and not answers and last.as_of(end).is_reply:
+                final.append(last)
         return final
 
     def last_reply(self, executor: str) -> str:

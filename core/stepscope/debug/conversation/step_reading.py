@@ -75,6 +75,8 @@ class StepReading:
 
     def _unused_answer(self, part: Part, executor: str) -> ModelAnswer | None:
         """The executor's model call that gave this, unless it has its entry."""
+        if not self.answers:
+            return None
         used = {each.attempt for each in self.entries if each.attempt and each.part.key == part.key}
         unused = (each for each in self.answers if each.executor == executor and each.attempt not in used)
         return next((answer for answer in unused if any(each.key == part.key for each in answer.parts)), None)

@@ -27,6 +27,7 @@ from stepscope_gui.widgets.menus import copy, pop_up
 from stepscope_gui.widgets.pane import Pane
 
 _PAGE = 40
+_STRIDE = 10
 
 
 class ConversationPane(Pane):
@@ -65,6 +66,7 @@ class ConversationPane(Pane):
         self.editor.hide()
         self.view.show_rows([])
         self._opened: set[object] = set()
+        self._voices: dict[str, int] = {}
         self._subject: object = None
         self._all: Callable[[], list[Said]] = list
         self._most = _PAGE
@@ -106,7 +108,8 @@ class ConversationPane(Pane):
             hidden = len(found) - len(shown)
             note = note or (f"{counted(len(found), 'message')} with “{wanted}”" if wanted else "")
         else:
-            hidden = max(len(conversation) - self._most, 0)
+            # The first row stays the same from step to step, so that only the last ones are laid out again.
+            hidden = max(len(conversation) - self._most, 0) // _STRIDE * _STRIDE
             shown = conversation.said(hidden)
         if not wanted and debugger.console.run == selection.segment.run:
             shown += being_written(selection, debugger.console.chunks)
@@ -119,7 +122,8 @@ class ConversationPane(Pane):
         rows = []
         for above, said in zip([None, *shown], shown, strict=False):
             continues = above is not None and (above.speaker, above.is_final) == (said.speaker, said.is_final)
-            rows.append(Row(said, _identity(said) in self._opened, continues))
+            voice = self._voices.setdefault(said.speaker, len(self._voices))
+            rows.append(Row(said, _identity(said) in self._opened, continues, voice))
         self.earlier.setVisible(hidden > 0)
         if subject != self._subject:
             self._subject = subject

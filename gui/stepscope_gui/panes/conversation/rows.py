@@ -1,7 +1,6 @@
 """Writes one thing that was said into a row of a table: who, what, and in which step."""
 
 import json
-import zlib
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import Qt
@@ -30,7 +29,7 @@ FOLD, STEP, OPEN, EDIT_RESULT = "fold", "step", "open", "result"
 _SMALL = 0.9
 _LONGEST_LINE = 56
 _LONGEST_NAME = 40
-_SPEAKER_COLOURS = ("branch", "done", "pink", "teal")
+_SPEAKER_COLOURS = ("teal", "branch", "pink", "done")
 
 
 class Row(NamedTuple):
@@ -40,6 +39,8 @@ class Row(NamedTuple):
     is_open: bool = False
     continues: bool = False
     """Whether the row above has the same speaker."""
+    voice: int = 0
+    """Which of the speakers it is, for its colour."""
 
 
 def _json_in(text: str) -> Any:
@@ -96,7 +97,7 @@ def _new_line(cursor: QTextCursor) -> None:
 def _write_speaker(cursor: QTextCursor, row: Row) -> None:
     said = row.said
     if not row.continues:
-        colour = _SPEAKER_COLOURS[zlib.crc32(said.speaker.encode(errors="replace")) % len(_SPEAKER_COLOURS)]
+        colour = _SPEAKER_COLOURS[row.voice % len(_SPEAKER_COLOURS)]
         name = shorten(said.speaker, _LONGEST_NAME)
         _write(cursor, name, text_style(colour if said.entry.speaker else "accent", bold=True))
 
