@@ -146,9 +146,10 @@ async def test_subgraphs_repeat_nothing_and_routers_say_nothing(debuggers, serve
     speakers = ["User", "searcher", "searcher", "writer", "writer", "editor"]
     assert [each.speaker for each in said(debugger)] == speakers
     selection = debugger.history.selection
-    assert debugger.conversations.at(selection).last_reply("research_team") == lines.FOUND
+    assert debugger.conversations.at(selection).last_said("research_team").part.text == lines.FOUND
     early = debugger.conversations.at(selection.moved_to(5))
-    assert (early.last_reply("research_team"), early.said()[-1].result, early.said()[-1].is_new) == ("", None, True)
+    call = early.said()[-1]
+    assert (call.part.tool, call.result, call.is_new) == ("search_web", None, True)
 
     sent = await fork(debugger, server, find(debugger, "writer: "), "A shorter draft")
     assert all("A shorter draft" in each and "The sun is up" not in each for each in sent) and sent

@@ -101,7 +101,7 @@ async def test_messages_are_opened_found_and_edited_by_mouse_and_by_key(user, se
     await user.press("Escape", "Shift+F2")
     await user.type("It is lost", into=pane.editor.text)
     await user.press("Return")
-    await sees_line(user, "▾ track_parcel(order=1234)  → It is lost")
+    await sees_line(user, "▸ track_parcel(order=1234)  → It is lost  (result edited)")
     assert server.requests[-1]["messages"][-1]["content"] == "It is lost"
     await user.click("Later", await user.sees_dialog("Request"))
 

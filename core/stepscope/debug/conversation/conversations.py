@@ -62,13 +62,11 @@ class Conversation:
                 final.append(last)
         return final
 
-    def last_reply(self, executor: str) -> str:
-        """What an executor, or any within a sub-workflow, last said. Empty if it has not spoken."""
-        reply = self._last_of(self._reader.replies.get(executor, []))
-        return reply.part.text if reply else ""
-
     def last_said(self, executor: str) -> Said | None:
-        """Its last reply. Before it has one, or in a step that has only that, its last aside, such as a tool call."""
+        """The last reply of an executor, or of any within a sub-workflow.
+
+        Before it has one, or in a step that has only that, its last aside, such as a tool call.
+        """
         reply = self._last_of(self._reader.replies.get(executor, []))
         aside = self._last_of(self._reader.asides.get(executor, []))
         if reply is None or (aside is not None and _position(reply.entry) < _position(aside.entry) == self._position):

@@ -7,7 +7,14 @@ from stepscope.debug.conversation.entries import Entry, Moment
 from stepscope.debug.conversation.holders import ListChange, Place
 from stepscope.debug.conversation.parts import Part, is_streamed_piece, lists_in, parts_in, parts_of_message, texts_in
 from stepscope.debug.conversation.people import answer_in, question_in, typed_text
-from stepscope.debug.conversation.step_contents import MessageLists, ModelAnswer, model_answers, passes_on, prompt_of
+from stepscope.debug.conversation.step_contents import (
+    MessageLists,
+    ModelAnswer,
+    model_answers,
+    passes_on,
+    prompt_of,
+    typed_results,
+)
 from stepscope.debug.conversation.step_reading import Memory, StepReading
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryLine
@@ -59,7 +66,9 @@ class ConversationReader:
 
     def _read_step(self, position: int, before: CheckpointData | None, after: CheckpointData) -> None:
         record = after.record
-        answers = model_answers(self._catalog.calls(self._root), record)  # first, as the store may fail
+        index = self._catalog.calls(self._root)
+        answers = model_answers(index, record)  # first, as the store may fail
+        typed = typed_results(index, record)
         topology = self._catalog.reader.topology(after)
         moment = Moment(position, after.id, record.step)
         received = inbox(after.id, record, before.record) if before else []
@@ -82,6 +91,8 @@ class ConversationReader:
             if question := question_in(data):
                 step.add(question, port)
         self._note_removals(changes, moment)
+        for entry in step.entries:
+            entry.is_typed |= entry.part.kind == "result" and entry.part.text.strip() in typed
         entries = step.finish()
         for entry in entries:
             self._list(entry)

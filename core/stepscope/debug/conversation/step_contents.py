@@ -108,6 +108,13 @@ def model_answers(index: CallIndex, record: StepRecord) -> list[ModelAnswer]:
     return answers
 
 
+def typed_results(index: CallIndex, record: StepRecord) -> set[str]:
+    """What a person put in place of the results of the step's calls."""
+    uses = (use for call in record.calls for use in call.effects if index.source_of(use.attempt) == "typed")
+    outcomes = (index.outline_with_result(use.attempt).outcome for use in uses)
+    return {str(outcome.result).strip() for outcome in outcomes if outcome is not None}
+
+
 def prompt_of(index: CallIndex, answer: ModelAnswer) -> list[Tree]:
     prompt = CallView(index.attempt(answer.attempt)).prompt
     return [message_json(each) for each in (*prompt.instructions, *prompt.messages)]

@@ -20,7 +20,8 @@ class EditBox(QFrame):
     """A message's text, with the buttons that fork from it. A refusal leaves it open, with what was typed."""
 
     def __init__(self, session: Session, view: ConversationView) -> None:
-        super().__init__(view, objectName="edit_box")
+        super().__init__(view)
+        self.setObjectName("edit_box")
         self._session = session
         self._view = view
         self._said: Said | None = None

@@ -41,7 +41,7 @@ class ConversationPane(Pane):
         self.view = ConversationView()
         self.editor = EditBox(session, self.view)
         self.details = DetailsBar(traces, self.force_refresh, self._copy_all)
-        self.search = QLineEdit(placeholderText="Find in the conversation", accessibleName="Find in the conversation")
+        self.search = named(QLineEdit(placeholderText="Find in the conversation"), "Find in the conversation")
         self.note = Label("", "dim", wrap=True)
         self.note.setMargin(8)
         self.earlier = button("Show earlier messages", self._show_earlier)
@@ -210,6 +210,8 @@ def _identity(said: Said) -> object:
 
 
 def _switch(name: str, switched: Callable[[bool], None]) -> QToolButton:
-    made = named(QToolButton(checkable=True, toolTip=tip(name)), name)
+    made = named(QToolButton(), name)
+    made.setCheckable(True)
+    made.setToolTip(tip(name))
     made.clicked.connect(switched)
     return made

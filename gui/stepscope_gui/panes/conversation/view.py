@@ -42,7 +42,8 @@ class ConversationView(QTextEdit):
     """The rows have moved within the view."""
 
     def __init__(self) -> None:
-        super().__init__(readOnly=True, tabChangesFocus=True, undoRedoEnabled=False, accessibleName="Messages")
+        super().__init__(readOnly=True, tabChangesFocus=True, undoRedoEnabled=False)
+        self.setAccessibleName("Messages")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setStyleSheet("QTextEdit { background: transparent; }")
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
@@ -58,7 +59,9 @@ class ConversationView(QTextEdit):
         self._pointed = -1
         self._pinned: int | None = None
         """The row that stays in view until the user scrolls. Past the last row, it is the end."""
-        self.edit_button = QToolButton(self.viewport(), text="Edit", toolTip=tip("Change this message, and fork (F2)"))
+        self.edit_button = QToolButton(self.viewport())
+        self.edit_button.setText("Edit")
+        self.edit_button.setToolTip(tip("Change this message, and fork (F2)"))
         self.edit_button.setStyleSheet("QToolButton { padding: 0 3px; }")
         self.edit_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.edit_button.clicked.connect(lambda: self._ask(EDIT, self._pointed))
@@ -147,8 +150,8 @@ class ConversationView(QTextEdit):
         found = self.document().find(text)
         while not found.isNull() and len(marks) < _MOST_HIGHLIGHTS:
             mark = QTextEdit.ExtraSelection()
-            mark.cursor = found  # type: ignore[attr-defined]
-            mark.format.setBackground(theme.colour("changed", 0.35))  # type: ignore[attr-defined]
+            mark.cursor = found
+            mark.format.setBackground(theme.colour("changed", 0.35))
             marks.append(mark)
             found = self.document().find(text, found)
         self.setExtraSelections(marks)
@@ -188,7 +191,7 @@ class ConversationView(QTextEdit):
         self.viewport().update()
 
     def event(self, event: QEvent) -> bool:
-        is_override = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride
+        is_override = event.type() == QEvent.Type.ShortcutOverride
         if is_override and isinstance(event, QKeyEvent) and event.matches(QKeySequence.StandardKey.Find):
             event.accept()  # or else the window would search the checkpoints
             return True
