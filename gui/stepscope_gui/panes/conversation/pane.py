@@ -16,7 +16,7 @@ from stepscope_gui.panes.conversation.details import DetailsBar
 from stepscope_gui.panes.conversation.edit_box import EditBox
 from stepscope_gui.panes.conversation.rows import EDIT_RESULT, FOLD, OPEN, STEP, Row, can_fold
 from stepscope_gui.panes.conversation.send_box import SendBox
-from stepscope_gui.panes.conversation.view import EDIT, MENU, ConversationView
+from stepscope_gui.panes.conversation.view import EDIT, END, MENU, ConversationView
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
@@ -132,7 +132,7 @@ class ConversationPane(Pane):
             self.view.show_rows(rows)
             is_past = self.session.selection is not None and not self.session.selection.is_present
             first_new = next((number for number, each in enumerate(shown) if each.is_new), None)
-            self.view.pin(first_new if is_past and first_new is not None else len(rows))
+            self.view.pin(first_new if is_past and first_new is not None else END)
         else:
             self.view.show_rows(rows)
 

@@ -26,6 +26,7 @@ from stepscope_gui.widgets.basics import tip
 from stepscope_gui.widgets.text_styles import to_gap_at_end
 
 EDIT, MENU = "edit", "menu"
+END = -1
 
 _KEYS = {"Return": FOLD, "Enter": FOLD, "Space": STEP, "F2": EDIT, "Shift+F2": EDIT_RESULT}
 _WIDEST_NAMES = 170
@@ -58,7 +59,7 @@ class ConversationView(QTextEdit):
         """The widths of the columns for speakers and for steps."""
         self._pointed = -1
         self._pinned: int | None = None
-        """The row that stays in view until the user scrolls. Past the last row, it is the end."""
+        """The row that stays in view until the user scrolls. It may be END."""
         self.edit_button = QToolButton(self.viewport())
         self.edit_button.setText("Edit")
         self.edit_button.setToolTip(tip("Change this message, and fork (F2)"))
@@ -82,7 +83,7 @@ class ConversationView(QTextEdit):
         if kept == len(rows) == len(self.rows):
             return
         scrolled = self.verticalScrollBar().value()
-        self.rows = list(rows)
+        self.rows = []  # scrolling goes on meanwhile, and must not look for a row
         self._look = theme.name(), theme.magnification()
         if not kept:
             self._table = None
@@ -99,6 +100,7 @@ class ConversationView(QTextEdit):
             write_row(self._table, number, rows[number])
         self._fit_columns()
         cursor.endEditBlock()
+        self.rows = list(rows)
         self.current = min(self.current, len(rows) - 1)
         self.verticalScrollBar().setValue(scrolled)
         self._keep_in_view()
