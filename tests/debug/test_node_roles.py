@@ -209,7 +209,7 @@ async def test_a_handoff_shows_who_spoke_and_who_has_the_turn_but_no_plumbing(de
     for topology in (debugger.topology, as_stored_before(debugger.topology)):
         assert looks(debugger, 1, topology) == {
             "front_desk": ("just ran", "hands over to shipping"),
-            "shipping": ("has the turn", ""),
+            "shipping": ("its turn", ""),
             "refunds": ("", ""),
         }
         assert looks(debugger, 3, topology) == {

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QSizeF
 from PySide6.QtGui import QFont
 
-from stepscope.graph.node_roles import role_of, title_of
+from stepscope.graph.node_roles import ROLES_OF_BUILTINS, role_of, title_of
 from stepscope.graph.topology import NodeInfo
 from stepscope.values.display import counted
 from stepscope_gui.widgets import theme
@@ -55,12 +55,20 @@ def descriptions(info: NodeInfo) -> list[str]:
     if role == "tool" and info.tools:
         return [*_tool_lists(info.tools), counted(len(info.tools), "tool")]
     if not (info.model or info.tools):
-        return [_KINDS.get(role) or ("" if info.type in _PLAIN_TYPES else info.type)]
+        return [_kind_of(info), ""] if role in _KINDS else [_kind_of(info)]
     model = info.model or _KINDS.get(role, "")
     if not info.tools:
         return [model]
     tools = [*_tool_lists(info.tools)[:1], counted(len(info.tools), "tool")]
     return [f"{model} · {each}" for each in tools]
+
+
+def _kind_of(info: NodeInfo) -> str:
+    """In the word of its design or its YAML file, if it comes from one."""
+    is_declared = info.kind == "executor" and (info.settings or info.type in ROLES_OF_BUILTINS)
+    if not is_declared and role_of(info) in _KINDS:
+        return _KINDS[role_of(info)]
+    return "" if info.type in _PLAIN_TYPES else info.type
 
 
 def _tool_lists(tools: list[str]) -> list[str]:
@@ -69,9 +77,9 @@ def _tool_lists(tools: list[str]) -> list[str]:
 
 
 def description(info: NodeInfo, room: float) -> str:
-    """The longest that fits."""
+    """The longest that fits. Beside a long status, that may be only its model."""
     ways = descriptions(info)
-    return next((each for each in ways if text_width(each, line_font()) <= room), ways[-1])
+    return next((each for each in ways if text_width(each, line_font()) <= room), info.model or ways[-1])
 
 
 def tooltip(info: NodeInfo) -> str:

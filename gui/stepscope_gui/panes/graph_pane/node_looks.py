@@ -168,7 +168,7 @@ def _statuses(selection: Selection, checkpoint: CheckpointData, *, running: bool
     if not running:
         yield (
             [turn.speaker for turn in turns_given(checkpoint.record) if turn.speaker in coming],
-            ("has the turn", "accent"),
+            ("its turn", "accent"),
         )
     answered = {each.source for each in answers}
     yield (
