@@ -46,6 +46,18 @@ BARE = """
     builder.add_node("analyst", lambda state: {"draft": ask("analyst", state["question"])})
     graph = builder.add_node("editor", lambda state: {"verdict": ask("editor", "Check: " + state["draft"])}).compile()
 """
+CHAIN = """
+    import os
+    from stepscope.agents import Model
+
+    @ss.executor
+    async def chain(text: str, ctx):
+        for role in ("analyst", "editor"):
+            prompt = [{"role": "system", "content": f"You are the {role}."}, {"role": "user", "content": text}]
+            text = (await Model("m", base_url=os.environ["TEST_MODEL"]).complete(ctx, prompt)).text
+
+    workflow = ss.WorkflowBuilder(chain).build()
+"""
 PARROT = """
     @ss.executor
     async def parrot(text: str, ctx):
@@ -242,3 +254,18 @@ async def test_what_is_said_again_or_trimmed_away_stays_in_a_store_viewed_withou
     assert [each.part.text for each in said(debugger)][-3:] == ["Noted", "no", "Refused"]
     await say(debugger, "sum up")
     assert transcript(debugger)[-1] == "parrot (final answer): Refused / sum up / Noted"
+
+
+async def test_the_calls_of_one_step_keep_their_order_though_one_quotes_another(debuggers, server):
+    debugger = await debuggers.on(CHAIN)
+    await say(debugger, QUESTION)
+    wanted = [QUESTION, "You are the analyst.", lines.CHECKED, "You are the editor.", lines.EDITED]
+    assert [each.part.text for each in said(debugger)] == wanted
+
+
+async def test_a_first_message_that_was_edited_is_there_once(debuggers, server):
+    debugger = debuggers.viewer()
+    await debugger.workflow.load(parse_target(str(FLOWS / "approvals.py")))
+    await debugger.workflow.start(UserInput('{"messages": [["user", "Hello"]]}'))
+    await MessageEditor(debugger, said(debugger)[0]).fork_with("Good day")
+    assert transcript(debugger) == ["User: Good day"]

@@ -83,6 +83,7 @@ class StepReading:
 
     def read(self, change: ListChange) -> None:
         self._note_edits(change)
+        tells_order = change.place.section != "prompt"  # calls are read in order, and may quote earlier answers
         waiting: list[Entry] = []
         for part, count in change.added:
             executor = self._author(part, change)
@@ -90,7 +91,7 @@ class StepReading:
             if entry is None:
                 entry = self.add(part, executor, change.place)
                 waiting.append(entry)
-            elif entry.moment == self._moment and waiting and entry not in waiting:
+            elif tells_order and entry.moment == self._moment and waiting and entry not in waiting:
                 self._move_before(entry, waiting)
                 waiting = []
             if change.place.is_kept:
@@ -139,7 +140,8 @@ class StepReading:
             # An agent that is handed the whole conversation again has some of it twice.
             return change.place.section != "shared" and count <= len(known) + self._times_received(executor, part)
         newest = known[-1]
-        if newest.moment == self._moment or not is_last or (newest.home, newest.executor) != (change.place, executor):
+        is_of_this_step = newest.as_of(self._moment.position).changed == self._moment
+        if is_of_this_step or not is_last or (newest.home, newest.executor) != (change.place, executor):
             return True
         is_at_end = part is change.added[-1][0] and (change.place.is_kept or change.counts.total() == 1)
         return not is_at_end or self._times_received(executor, part) > 0
