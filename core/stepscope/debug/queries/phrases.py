@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from stepscope.debug.queries.chats import call_to_approve, last_turn, one_line_summary, turn_of
 from stepscope.debug.queries.find_by_shape import fields_of, items_of, text_in
+from stepscope.debug.queries.summaries import WIDTH
 from stepscope.graph.node_names import NodeNames
 from stepscope.graph.topology import parent_of
 from stepscope.history.records import HandlerCall
@@ -53,6 +54,10 @@ def is_plain(value: Tree) -> bool:
     return size_of(value) is None
 
 
+def is_prose(value: Tree) -> bool:
+    return type(value) is str and " " in value[:WIDTH].strip()
+
+
 def speech_phrase(values: Sequence[Tree], limit: int) -> Phrase | None:
     """What an agent or its tools said in the last of `values`. None if that carries no chat message."""
     turn = last_turn(values[-1])
@@ -78,7 +83,7 @@ def _results_in(value: Tree) -> int:
 
 def value_text(value: Tree, limit: int, *, quote: bool = True) -> str:
     """A state's update of one key reads `n: 2`. A text of several words needs no quotes."""
-    if type(value) is str and " " in value[:limit].strip():
+    if is_prose(value):
         quote = False
     fields = fields_of(value)
     if fields is value and len(fields) == 1 and last_turn(value) is None:
@@ -99,7 +104,7 @@ def message_text(value: Tree, limit: int) -> str:
 def question_phrase(data: Tree, limit: int) -> Phrase:
     if call := call_to_approve(data):
         return Phrase(f"asks to approve {call}", "request", f"asks: {call.partition('(')[0]}?")
-    return Phrase(f"asks {one_line_summary(data, limit, terse=True)}", "request")
+    return Phrase(f"asks {value_text(data, limit)}", "request")
 
 
 def is_verdict(answer: Tree) -> bool:

@@ -162,8 +162,8 @@ class StepStory:
             return speech
         if len(sent) > _MOST_LISTED or (len(sent) > 1 and len(listed) > _LONGEST_LIST):
             return Phrase(f"{counted(len(sent), 'message')} {route.text}", brief=route.text)
-        is_word = all(phrases.is_plain(each.value) for each in sent) and len(listed) <= _LONGEST_LIST
-        return Phrase(f"→ {listed}" if is_word else listed)
+        are_words = all(phrases.is_plain(each.value) and not phrases.is_prose(each.value) for each in sent)
+        return Phrase(f"→ {listed}" if are_words and len(listed) <= _LONGEST_LIST else listed)
 
     def _value(self, value: Tree) -> str:
         return phrases.value_text(value, self.limit)

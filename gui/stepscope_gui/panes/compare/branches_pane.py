@@ -14,9 +14,11 @@ from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.queries.comparison import ComparedStep, compare
 from stepscope.debug.queries.differences import differences
-from stepscope.debug.queries.summaries import duration, summary_of
+from stepscope.debug.queries.summaries import duration
+from stepscope.graph.node_names import NodeNames
 from stepscope.history.records import Status
 from stepscope.values.display import preview
+from stepscope_gui.panes.checkpoints.wording import RowWording
 from stepscope_gui.panes.runs.labels import origin_of
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import PANE_MARGINS, ElidedLabel, button, column, combo, row
@@ -68,6 +70,7 @@ class ComparePane(Pane):
         self.table.row_selected.connect(self._pick)
         self.table.row_activated.connect(self._diff)
         session.compare_asked.connect(self._compare_with)
+        session.restyled.connect(self._reword)
         self.reset()
 
     def reset(self) -> None:
@@ -215,7 +218,14 @@ class ComparePane(Pane):
     def _show_pairs(self, catalog: Catalog, pairs: list[ComparedStep], first: int | None) -> None:
         self._pairs = pairs
         self._first = first
-        self.table.set_rows(LazyRows(len(pairs), lambda index: _row(catalog, pairs[index], is_first=index == first)))
+        selection = self.session.selection
+        names = None if self.session.shows_internals else NodeNames(selection.topology if selection else None)
+        wording = RowWording(catalog.reader, names)
+        self.table.set_rows(LazyRows(len(pairs), lambda index: _row(wording, pairs[index], is_first=index == first)))
+
+    def _reword(self) -> None:
+        if self._pairs and self.session.debugger is not None:
+            self._show_pairs(self.session.debugger.history.catalog, self._pairs, self._first)
 
     def _pick(self, pair: ComparedStep) -> None:
         on_left = self.table.currentIndex().column() in (1, 2)
@@ -266,12 +276,12 @@ def _outputs(catalog: Catalog, line: HistoryLine, side: _Side) -> str:
     return "Output: " + (" · ".join(preview(value, 120, quote=False) for value in outputs[:10]) or "none")
 
 
-def _row(catalog: Catalog, pair: ComparedStep, *, is_first: bool) -> Row:
-    summaries = [side and summary_of(catalog.reader.record(side.checkpoint)) for side in (pair.left, pair.right)]
-    texts = [f"{each.who}  {each.what}" if each else "—" for each in summaries]
+def _row(wording: RowWording, pair: ComparedStep, *, is_first: bool) -> Row:
+    summaries = [side and wording.summary(side.checkpoint) for side in (pair.left, pair.right)]
+    texts = [f"{each.who}  {each.what}".strip() if each else "—" for each in summaries]
     if pair.differs and pair.left and pair.right and texts[0] == texts[1]:
         # They did the same, so say what they hold that differs.
-        both = (catalog.reader.checkpoint_data(side.checkpoint) for side in (pair.left, pair.right))
+        both = (wording.reader.checkpoint_data(side.checkpoint) for side in (pair.left, pair.right))
         if found := next(differences(*both), None):
             texts = [f"{found.path} = {preview(tree, 80)}" for tree in (found.old, found.new)]
     mark = ""
@@ -283,6 +293,9 @@ def _row(catalog: Catalog, pair: ComparedStep, *, is_first: bool) -> Row:
     for side, summary, text in zip((pair.left, pair.right), summaries, texts, strict=True):
         role = "dim"
         if summary:
-            role = {"output": "done", "edit": "changed"}.get(summary.kind, "text")
-        cells += [Cell(text, role, True), Cell(duration(side.took) if side and side.took else "", "dim")]
+            role = {"output": "done", "edit": "changed", "plumbing": "dim"}.get(summary.kind, "text")
+        cells += [
+            Cell(text, role, names=summary.actors if summary else ()),
+            Cell(duration(side.took) if side and side.took else "", "dim"),
+        ]
     return Row(cells, pair, "changed" if is_first else "")
