@@ -13,14 +13,15 @@ from stepscope.graph.topology import parent_of
 from stepscope.history.records import HandlerCall
 from stepscope.values.changes import Change
 from stepscope.values.display import counted
-from stepscope.values.parts import size_of
+from stepscope.values.parts import RECORD_TAGS, size_of, type_name
 from stepscope.values.summaries import summary, text_summary
-from stepscope.values.tree import Tree
+from stepscope.values.tree import Tree, tag_of
 
 _HANDOFF_TOOL = re.compile(r"(?:handoff|transfer)(?:_back)?_to_(.+)")
 _LONGEST_RESULT = 80
 _MOST_COUNTED = 1000
 _MOST_FIELDS = 20
+_SIGNALS = ("ActionTrigger", "ActionComplete", "ConditionResult", "LoopIterationResult", "LoopControl")
 _REMARKS = ("comment", "reason", "feedback", "note")
 
 
@@ -52,6 +53,11 @@ def own_outputs(call: HandlerCall) -> list[Tree]:
 def is_plain(value: Tree) -> bool:
     """Whether it is a number, a word or the like, which says all by itself."""
     return size_of(value) is None
+
+
+def is_signal(value: Tree) -> bool:
+    """Whether it only tells the next action of a declarative workflow to run."""
+    return tag_of(value) in RECORD_TAGS and type_name(value) in _SIGNALS
 
 
 def is_prose(value: Tree) -> bool:
@@ -94,7 +100,7 @@ def value_text(value: Tree, limit: int, *, quote: bool = True) -> str:
 
 def message_text(value: Tree, limit: int) -> str:
     """For where there is more room than in a list. Empty for an update that changes nothing."""
-    if value == {}:
+    if value == {} or is_signal(value):
         return ""
     if last_turn(value):
         return one_line_summary(value, limit, terse=True)

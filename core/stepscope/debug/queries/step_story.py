@@ -183,7 +183,7 @@ class StepStory:
         value = message.value
         if is_lost(message):
             return False
-        if value == {}:
+        if value == {} or phrases.is_signal(value):
             return True
         if (turn := last_turn(value)) and not turn.role:  # the calls of tools, which a model made earlier
             return call is not None and not call.effects and all(each.op != "append" for each in call.changes)
