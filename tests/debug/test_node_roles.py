@@ -9,9 +9,9 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from msgspec.structs import replace
 
 from stepscope.adapters.targets import parse_target
+from stepscope.debug.calls.recorded_roles import RecordedRoles
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.node_sources import source_of, source_of_failure
-from stepscope.debug.queries.recorded_roles import RecordedRoles
 from stepscope.graph.drawing import drawing_of
 from stepscope.graph.node_roles import internal_shared_keys, role_of, title_of
 from stepscope.graph.topology import differences

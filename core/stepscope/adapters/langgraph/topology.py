@@ -89,7 +89,7 @@ def nodes_of(graph: Any, path: str) -> Iterator[NodeInfo]:
 
 def _traits_of(graph: Any, name: str) -> Traits:
     bound = graph.nodes[name].bound
-    builder = getattr(graph, "builder", None)
+    builder: Any = getattr(graph, "builder", None)
     found = traits.traits_of_node(bound, callable_of(bound))
     spec = getattr(builder, "nodes", {}).get(name)
     if found.role or spec is None:

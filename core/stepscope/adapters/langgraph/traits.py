@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from types import FunctionType, MethodType
-from typing import Any, get_args
+from typing import Any, TypeGuard, get_args
 
 from langgraph.types import interrupt
 
@@ -48,7 +48,7 @@ def traits_of_agent(graph: Any) -> Traits:
     return found[0]._replace(role="agent") if found else Traits()
 
 
-def _is_agents_model(function: Any) -> bool:
+def _is_agents_model(function: Any) -> TypeGuard[FunctionType]:
     if type(function) is not FunctionType or is_users_file(function.__code__.co_filename):
         return False
     return function.__qualname__.startswith(_AGENT_MAKERS) and "model" in function.__name__

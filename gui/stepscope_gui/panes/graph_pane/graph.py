@@ -7,11 +7,11 @@ from PySide6.QtCore import QPoint, QTimer
 from PySide6.QtGui import QContextMenuEvent
 
 from stepscope.debug.breakpoints.model import Breakpoint
+from stepscope.debug.calls.recorded_roles import RecordedRoles
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.broadcasts import is_broadcast
 from stepscope.debug.queries.node_sources import source_of
 from stepscope.debug.queries.provenance import routes_of
-from stepscope.debug.queries.recorded_roles import RecordedRoles
 from stepscope.debug.queries.undeclared import UndeclaredIndex, UndeclaredWarning
 from stepscope.graph.drawing import drawing_of
 from stepscope.graph.topology import TWO_WAY, NodeInfo, Topology
