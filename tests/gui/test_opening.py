@@ -84,8 +84,8 @@ async def test_past_runs_are_listed_after_a_restart(user):
     await user.launch("example:guess-forgetful")
     runs = await user.show(user.debug.runs)
     assert rows(runs.table) == [
-        "Run 2 · guess-forgetful Finished step 14 · just now",
-        "Run 1 · guess Paused step 1 · just now",
+        "Run 2 Finished In INIT Out 42 found in 7 tries! just now · guess-forgetful",
+        "Run 1 Paused In INIT At step 1 just now · guess",
     ]
     await user.click_row(runs.table, "Run 1")
     await user.click("Resume")

@@ -18,6 +18,7 @@ from stepscope.history.records import (
     STORE,
     AnswerRecord,
     BranchRecord,
+    DeletedRecord,
     Failure,
     MarkRecord,
     PruneRecord,
@@ -52,9 +53,10 @@ class Catalog:
         self._last_number = 0
         self._owner_lost_at: dict[str, float] = {}
         self._killed: dict[str, RunInfo] = {}
-        self._read_all()
+        self._read_all(record_store.call(record_store.store.cursor), {})
 
-    def _read_all(self) -> None:
+    def _read_all(self, cursor: int, unchanged: dict[str, RunInfo]) -> None:
+        """Those of the `unchanged` runs that are still there are not read again."""
         record_store = self.record_store
         self.reader = Reader(record_store)
         self.runs: dict[str, RunInfo] = {}
@@ -72,13 +74,16 @@ class Catalog:
         self._calls: dict[str, CallIndex] = {}
         self._trials: dict[str, list[Trial]] = {}
         self._with_calls: set[str] = set()
-        self._cursor = record_store.call(record_store.store.cursor)
+        self._cursor = cursor
         self.names = read_run_names(record_store)
         """What people have called runs."""
         numbers = read_run_numbers(record_store, run_records(record_store))
         for run, number in numbers.by_run.items():
             self._give_number(run, number)
-            self._read_run(run)
+            if run in unchanged:
+                self.runs[run] = unchanged[run]
+            else:
+                self._read_run(run)
         self._last_number = max(self._last_number, numbers.last)
         self._put_old_runs_first()
         try:
@@ -96,6 +101,10 @@ class Catalog:
         if run not in self._numbers:
             self._last_number = max(self._last_number + 1, least)
             self._numbers[run] = self._last_number
+
+    def is_run(self, id: str) -> bool:
+        """Whether it is a listed run's id, even a damaged one's."""
+        return id in self.runs or (id in self.problems and id in self._numbers)
 
     def run_number(self, run: str) -> str:
         """As in `run 3`, whatever it was named."""
@@ -168,7 +177,9 @@ class Catalog:
         records = list(self.record_store.until_now(self._cursor))
         if any(record.kind == PruneRecord.kind for record in records):
             self.version += 1
-            self._read_all()
+            # Pruning leaves the head and the status of each run that it keeps.
+            changed_runs = {record.run for record in (*records, *self.record_store.raw(DeletedRecord))}
+            self._read_all(records[-1].position, {id: run for id, run in self.runs.items() if id not in changed_runs})
             return True
         # An owner's death leaves no record, so owned runs are looked at every time.
         runs = [

@@ -35,9 +35,7 @@ class RunsPane(Pane):
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(session)
         self._actions = actions
-        self.filter = named(
-            QLineEdit(placeholderText="Filter by name, input or result", clearButtonEnabled=True), "Filter runs"
-        )
+        self.filter = named(QLineEdit(placeholderText="Filter runs", clearButtonEnabled=True), "Filter runs")
         self.filter.setToolTip(tip(_FILTER_HINT))
         self.count = Label("", "dim")
         self.table = RunList()
@@ -139,7 +137,7 @@ class RunsPane(Pane):
     def _row(self, debugger: Debugger, id: str) -> RunRow:
         catalog = debugger.history.catalog
         run = catalog.runs.get(id)
-        if run is None or self._outlines is None:
+        if run is None or id in catalog.problems or self._outlines is None:
             why = catalog.problems.get(id, "")
             return RunRow(id, id, "Damaged" if why else "Deleted", "failed", [RunOutline("failure", why)], "", why)
         sides = self._outlines.input_of(run), self._outlines.result_of(run)
@@ -166,6 +164,11 @@ class RunsPane(Pane):
     def _selected(self) -> list[str]:
         return [self._listed[number] for number in self.table.selected_numbers() if number < len(self._listed)]
 
+    def _selected_runs(self) -> list[str]:
+        """Without the rows that tell of other damage."""
+        debugger = self.session.debugger
+        return [id for id in self._selected() if debugger and debugger.history.catalog.is_run(id)]
+
     def _pick(self, run: str) -> None:
         if self.session.debugger is not None and run in self.session.debugger.history.catalog.runs:
             self.session.do(lambda debugger: debugger.history.select_run(run))
@@ -180,23 +183,25 @@ class RunsPane(Pane):
             self.table.setFocus()
 
     def _name(self) -> None:
-        if self.table.subject is not None:
+        if self.table.subject in self._selected_runs():
             ask_for_name(self, self.session, self.table.subject)
 
     def _delete(self) -> None:
-        if selected := self._selected():
+        if selected := self._selected_runs():
             self._ask_to_delete(selected)
 
     def _ask_to_delete(self, runs: list[str]) -> None:
         self.session.do(lambda debugger: DeleteDialog(self, self.session, debugger, runs[::-1]))
 
     def _menu(self, run: str) -> MenuEntries:
-        selected = self._selected()
+        debugger = self.session.debugger
+        if debugger is None or not debugger.history.catalog.is_run(run):
+            return []
+        selected = self._selected_runs()
         if len(selected) > 1 and run in selected:
             return [(f"Delete {len(selected):,} runs…", self._delete)]
         last: MenuEntries = [("Copy id", lambda: copy(run)), ("Delete…", lambda: self._ask_to_delete([run]))]
-        debugger = self.session.debugger
-        if debugger is None or run not in debugger.history.catalog.runs:
+        if run not in debugger.history.catalog.runs:  # it is damaged
             return last
         compared = self.session.selection
         self._pick(run)

@@ -130,7 +130,9 @@ class TrialResultsDialog(QDialog):
 
     def _show(self, debugger: Debugger) -> None:
         trials = self._trials()
-        key = trials, self._chosen, self._other, RunningTrials.of(self._session).ids
+        catalog = debugger.history.catalog
+        names = [catalog.run_name(fork.run) for trial in trials for fork in trial.forks]
+        key = trials, names, self._chosen, self._other, RunningTrials.of(self._session).ids
         if key == self._shown:
             return
         self._shown = key
@@ -139,7 +141,7 @@ class TrialResultsDialog(QDialog):
             self.reject()
             return
         for view, trial in zip(self.views, pair, strict=False):
-            view.show_trial(debugger.history.catalog, trial)
+            view.show_trial(catalog, trial)
         self.views[1].setVisible(len(pair) > 1)
         self.comparison.show_text(results.comparison_text(*pair) if len(pair) > 1 else "")
         self._list_others([each for each in trials if each.id != self._chosen])
