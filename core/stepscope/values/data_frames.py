@@ -12,7 +12,7 @@ from stepscope.values.parts import parts_of, size_of
 from stepscope.values.tree import PAYLOAD, Tree, dumps, tag_of, tagged
 
 _CODEC = Codec()
-_BRACKETS = {"left": "[)", "right": "(]", "both": "[]", "neither": "()"}
+_BRACKETS = {"left": ("[", ")"), "right": ("(", "]"), "both": ("[", "]"), "neither": ("(", ")")}
 
 
 def is_data_frame(tree: Tree) -> bool:

@@ -9,6 +9,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.chats import call_to_approve
 from stepscope.debug.queries.earlier_answers import as_entered
 from stepscope.debug.queries.find_by_shape import fields_of
+from stepscope.graph.node_names import NodeNames
 from stepscope.history.requests import StoredRequest
 from stepscope.values.codec import Codec
 from stepscope.values.display import full_text, preview
@@ -43,7 +44,7 @@ class RequestDialog(FormDialog):
     ) -> None:
         catalog = debugger.history.catalog
         asked = request.record
-        heading = self.heading.format(port=asked.port)
+        heading = self.heading.format(port=NodeNames(debugger.topology).name(asked.port))
         super().__init__(parent, session, heading, form, "Send", "Later")
         self.request = request
         self.debugger = debugger

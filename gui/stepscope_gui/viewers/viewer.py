@@ -91,6 +91,7 @@ class ValueViewer(QWidget):
         self._stack = QStackedLayout()
         self._stack.addWidget(self.remark)
         self.setLayout(column(self.head, self._stack, gap=4))
+        self.show_best()  # or the buttons of all viewers would make it wide
 
     def forget(self) -> None:
         """Before another value is shown: drops the order, filter, search and place that the last one had."""
