@@ -109,7 +109,7 @@ def message_text(value: Tree, limit: int) -> str:
 
 def question_phrase(data: Tree, limit: int) -> Phrase:
     if call := call_to_approve(data):
-        return Phrase(f"asks to approve {call}", "request", f"asks: {call.partition('(')[0]}?")
+        return Phrase(f"asks to approve {call}", "request", f"asks about {call.partition('(')[0]}")
     return Phrase(f"asks {value_text(data, limit)}", "request")
 
 

@@ -126,11 +126,16 @@ class StepStory:
         if asking := next(filter(_asks, calls), None):
             return phrases.question_phrase(request_of(asking), self.limit)
         if told:
-            return self._sending(calls, told)
+            return self._sending(calls, list(filter(self._is_returned, told)) or told)
         if sent:
             return Phrase("tells the others", "quiet")
         changes = [each for call in calls for each in call.changes] or list(changes_of(self.record))
         return phrases.writes_phrase(changes, self.names, self.limit) or Phrase("sent nothing", "quiet")
+
+    def _is_returned(self, message: Message) -> bool:
+        """Whether it is a result for a workflow function. The step's other messages are the next calls' arguments."""
+        nodes = (self.names.nodes.get(path) for path in taken(message))
+        return any(node is not None and node.type == "workflow function" for node in nodes)
 
     def turn_phrase(self, message: Message) -> Phrase | None:
         """None unless the message gives an agent the turn."""
