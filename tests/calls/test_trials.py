@@ -8,6 +8,7 @@ import pytest
 
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.trials import results
+from stepscope.history.pruning import delete_runs
 from tests.agents.fake_model import Refusal, Reply
 from tests.calls.trial_shops import INPUTS, SOURCES, ShopModel, tools_made, write_shop
 from tests.cli.conftest import in_own_folder, result_of, spawn, stepscope, windows  # noqa: F401
@@ -169,6 +170,20 @@ def test_trials_are_stored_with_what_sets_them_apart_and_survive_pruning_and_exp
     assert stepscope("prune", "--keep", run, *STORE).status == 0
     assert len(stepscope("runs", *STORE, "--json").json) == 1
     assert stored_trials(run) == trials
+
+
+@pytest.mark.parametrize("engine", SOURCES)
+def test_a_trial_and_its_calls_outlive_the_deletion_of_its_run(engine, record, trial, stepscope, tmp_path):
+    run = record(engine)["run"]
+    (fork,) = trial(DELIVERED, 1, "--json").json["runs"]
+    trials = stored_trials(run)
+    history = HistoryNavigator("shop.db", create=False)
+    assert delete_runs(history.catalog.record_store, [run]).heirs == [fork]
+    history.close()
+    assert [each["id"] for each in stepscope("runs", *STORE, "--json").json] == [fork]
+    assert stored_trials(fork) == trials
+    assert stepscope("rehydrate", "shop.py", f"{run}-0", *STORE).status == 0
+    assert tools_made(tmp_path) == ["lookup 7"]
 
 
 _ASKING = """
