@@ -68,7 +68,8 @@ def _kind_of(info: NodeInfo) -> str:
     is_declared = info.kind == "executor" and (info.settings or info.type in ROLES_OF_BUILTINS)
     if not is_declared and role_of(info) in _KINDS:
         return _KINDS[role_of(info)]
-    return "" if info.type in _PLAIN_TYPES else info.type
+    is_private_class = info.type.startswith("_")
+    return "" if is_private_class or info.type in _PLAIN_TYPES else info.type
 
 
 def _tool_lists(tools: list[str]) -> list[str]:
