@@ -60,7 +60,9 @@ def runs(store: StoreOption = None, as_json: JsonOption = False) -> None:
         alike = {(each.record.workflow, each.record.target): each for each in listed if isinstance(each, RunInfo)}
         names = {(workflow, target or None): _name_of(navigator, info) for (workflow, target), info in alike.items()}
         run_names = navigator.catalog.names
-        entries = [_entry_of(each, navigator.source) | {"name": run_names.get(each.id)} for each in listed]
+        entries = [_entry_of(each, navigator.source) for each in listed]
+        for entry in entries:
+            entry["name"] = run_names.get(entry["id"])
         output.document = entries
         if not as_json:
             rows = [

@@ -64,7 +64,8 @@ class RunList(Table):
         self.clock.start()
 
     def selected_numbers(self) -> list[int]:
-        ranges = self.selectionModel().selection()
+        selection = self.selectionModel().selection()
+        ranges = map(selection.at, range(selection.count()))
         return sorted({number for each in ranges for number in range(each.top(), each.bottom() + 1)})
 
     def select_numbers(self, numbers: list[int]) -> None:

@@ -68,9 +68,8 @@ class PropertiesPane(QScrollArea):
                 designer, debouncer, " → ".join(links[0]), "\n".join(f"{e.kind} {e.label}" for e in edges)
             )
         selection = designer.session.selection
-        title = workflow_title(
-            designer.topology, designer.session.target or (selection and selection.run.record.target)
-        )
+        stored_target = selection.run.record.target if selection else None
+        title = workflow_title(designer.topology, designer.session.target or stored_target)
         return PropertySheet(designer, debouncer, title, "Select a node to see what it takes and sends.")
 
     def _rebuild(self) -> None:
