@@ -212,3 +212,26 @@ async def test_the_picture_in_a_frameworks_message_is_shown(user, tmp_path, code
     viewer = user.debug.value.viewer
     await user.click("Picture", viewer)
     assert viewer.page.about.text() == "PNG, 30 × 100"
+
+
+async def test_a_cell_of_a_data_frame_is_edited_in_its_table(user, tmp_path):
+    body = """
+        import pandas
+        ctx.state["sales"] = pandas.DataFrame({"euros": [5.0, 6.0 + n]})
+        if not n:
+            ctx.send(1)
+    """
+    await user.launch(alone(tmp_path, body, loop=True))
+    await user.press("F5")
+    await user.sees_status("Finished at step 2")
+    await user.sees_row(user.debug.state.tree, "sales 2 rows × 1 column (changed)")
+    await user.show(user.debug.diff)
+    await user.sees_row(user.debug.diff.table, "work.sales.euros[1] − 6.0 + 7.0")
+    page = await open_value(user, "sales")
+    await user.focus(page.grid)
+    page.grid.setCurrentIndex(page.grid.model().index(0, 0))
+    await user.press("F2")
+    await user.sees_editor()
+    await user.type("8")
+    await user.press("Return")
+    await user.until(lambda: "edit work.sales.euros[0] 5.0 → 8.0" in user.checkpoints[-1])

@@ -1,7 +1,9 @@
-"""A DataFrame passes through each engine, and a fresh instance goes on with the stored one."""
+"""A DataFrame passes through each engine, and a fresh instance goes on with the stored one, or with an edit of it."""
 
 import pytest
 
+from stepscope.debug.queries.differences import differences
+from stepscope.errors import StepscopeError
 from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain
 from tests.workflow_files import write_workflow
@@ -58,8 +60,12 @@ workflow = WorkflowBuilder(start_executor=load).add_edge(load, add_up).build()
 
 
 @pytest.mark.in_process
-@pytest.mark.parametrize("flow", [NATIVE, LANGGRAPH, AGENT_FRAMEWORK], ids=["native", "langgraph", "agent_framework"])
-async def test_a_rehydrated_run_gets_the_stored_frame(embedded, tmp_path, flow):
+@pytest.mark.parametrize(
+    ("flow", "path"),
+    [(NATIVE, "message"), (LANGGRAPH, "shared.table"), (AGENT_FRAMEWORK, "message")],
+    ids=["native", "langgraph", "agent_framework"],
+)
+async def test_a_rehydrated_run_gets_the_stored_frame(embedded, tmp_path, flow, path):
     file = write_workflow(tmp_path, STEPS + flow)
     await embedded.started(file, UserInput("{}"))
     loaded = await embedded.runner.advance(1)
@@ -70,3 +76,17 @@ async def test_a_rehydrated_run_gets_the_stored_frame(embedded, tmp_path, flow):
     for live in (first, second):
         (output,) = embedded.checkpoint_data(live.head).document["outputs"]
         assert plain(output["table"]) == [{"city": "Oslo", "euros": 12.0}, {"city": "Rome", "euros": 6.0}]
+
+    for cell, typed, reason in (
+        ("euros[1]", "much", "float64"),
+        ("city[0]", "Bern", "category"),
+        ("x[1]", "1", "no such"),
+    ):
+        await embedded.runner.load(str(file))
+        with pytest.raises(StepscopeError, match=reason):
+            await embedded.runner.rehydrate(loaded.head, {f"{path}.{cell}": UserInput(typed)}, None)
+    await embedded.runner.load(str(file))
+    await embedded.runner.rehydrate(loaded.head, {f"{path}.euros[1]": UserInput("9")}, None)
+    edited = await embedded.runner.advance(None)
+    found = differences(embedded.checkpoint_data(first.head), embedded.checkpoint_data(edited.head))
+    assert ("outputs[0].table.euros[1]", ("6.0", "9.0")) in [(each.path, each.texts(80)) for each in found]

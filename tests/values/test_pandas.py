@@ -11,6 +11,7 @@ import pytest
 
 import stepscope as ss
 from stepscope.errors import ValueRefused
+from stepscope.graph.object_fingerprints import ObjectFingerprint
 from stepscope.values import user_types
 from stepscope.values.codec import Codec
 from stepscope.values.data_frames import StoredFrame
@@ -153,3 +154,17 @@ def test_a_programs_own_registration_still_decides(monkeypatch):
     monkeypatch.setattr(user_types, "_registered", {})
     ss.register_type(pd.DataFrame, lambda frame: frame.to_dict("list"), pd.DataFrame)
     assert stored(SALES)["v"] == SALES.to_dict("list")
+
+
+def test_what_python_has_no_type_for_is_still_shown():
+    far = pd.DatetimeIndex(np.array(["99999-01-01"], dtype="M8[s]"), tz="UTC")
+    assert plain(Codec().encode(pd.Series(far))) == [{"value": "99999-01-01 UTC"}]
+    assert float(plain(Codec().encode(np.ones(1, dtype="longdouble")))[0]) == 1
+
+
+def test_a_frame_in_an_attribute_counts_as_data_that_can_change():
+    frame = pd.DataFrame({"a": [1.0, 2.0], "at": pd.date_range("2024-01-01", periods=2, tz="UTC")})
+    before = ObjectFingerprint(frame)
+    assert before.is_data and before.summary == ObjectFingerprint(frame.copy()).summary
+    frame.loc[1, "a"] = 3.0
+    assert before.summary != ObjectFingerprint(frame).summary

@@ -35,6 +35,8 @@ from uuid import UUID
 
 from stepscope.graph.code_owners import is_library
 from stepscope.graph.executors import Node
+from stepscope.values.pandas_types import TABLE_TAGS, pandas_form_of
+from stepscope.values.standard_types import StoredForm
 from stepscope.values.user_types import is_model, kind_of
 
 MAX_PARTS = 500
@@ -42,6 +44,7 @@ MAX_PARTS = 500
 _MAX_DEPTH = 8
 _NAMED_A_CACHE = re.compile(r"cache|memo(?!r)", re.IGNORECASE)
 _AT_EACH_END = 100
+_COLUMNS_SAMPLED = 10
 _SCALARS = (str, int, bool, bytes, type(None))
 _PRINTED: tuple[Any, ...] = (float, complex, range, Decimal, Fraction, UUID, PurePath, dt.date, dt.time, dt.timedelta)
 _ITERATORS = (type(iter([0])), type(iter((0,))), type(iter(range(0))), type(iter({0: 0})), type(iter({0})))
@@ -151,7 +154,7 @@ class ObjectFingerprint:
         if _inherits(cls, self._types.resources):
             return self._opaque(cls)
         if _inherits(cls, self._types.data):
-            return self._library_data(value, depth)
+            return self._library_data(fields_of(value), depth)
         if issubclass(cls, enum.Enum):
             return fields_of(value).get("_name_")
         if issubclass(cls, _PRINTED) and not is_users_module(cls.__module__):
@@ -166,16 +169,24 @@ class ObjectFingerprint:
         if cls.__module__ == "numpy" and hasattr(cls, "dtype") and not value.dtype.hasobject:
             self.is_complete &= value.size <= MAX_PARTS
             return value.shape, value.flat[:MAX_PARTS].tobytes()
+        if (form := pandas_form_of(cls)) is not None:
+            return self._table(value, form, depth) if form.tag in TABLE_TAGS else repr(value)
         if (dataclasses.is_dataclass(cls) or is_model(cls)) and not issubclass(cls, Node):
             return self._summarize(fields_of(value), depth - 1)
         self.is_data &= kind_of(cls) == "registered"
         return self._non_data_contents(value, cls, depth)
 
-    def _library_data(self, value: Any, depth: int) -> Hashable:
+    def _table(self, table: Any, form: StoredForm, depth: int) -> Hashable:
+        """A DataFrame or a Series, by its shape and its first cells. Only pandas' own code runs."""
+        self.is_complete = False
+        corner = table.iloc[:_AT_EACH_END] if table.ndim == 1 else table.iloc[:_AT_EACH_END, :_COLUMNS_SAMPLED]
+        return table.shape, self._library_data(form.split(corner), depth)
+
+    def _library_data(self, fields: dict[str, Any], depth: int) -> Hashable:
         """It counts as data whatever it carries along, such as the client's raw response."""
         is_data = self.is_data
         has_resources = self.has_resources
-        summary = self._summarize(fields_of(value), depth - 1)
+        summary = self._summarize(fields, depth - 1)
         self.is_data = is_data
         self.has_resources = has_resources
         return summary

@@ -43,11 +43,15 @@ class ValuePath(NamedTuple):
 
     def value_in(self, checkpoint: CheckpointData) -> Tree:
         """MISSING if it is not there."""
+        return follow(self.root_in(checkpoint), self.steps)
+
+    def root_in(self, checkpoint: CheckpointData) -> Tree:
+        """Where its steps begin."""
         if self.section == "messages":
-            return follow([delivery.message.value for delivery in checkpoint.in_flight], self.steps)
+            return [delivery.message.value for delivery in checkpoint.in_flight]
         if self.section == "outputs":
-            return follow(checkpoint.document["outputs"], self.steps)
-        return follow(values_in(checkpoint.document, self.section).get(self.owner, MISSING), self.steps)
+            return checkpoint.document["outputs"]
+        return values_in(checkpoint.document, self.section).get(self.owner, MISSING)
 
 
 def find_value_path(steps: Steps, document: CheckpointDocument) -> ValuePath:

@@ -10,12 +10,15 @@ from stepscope.history.value_paths import ValuePath, find_value_path
 from stepscope.values.annotations import alternatives, class_of, field_annotations, union_of
 from stepscope.values.changes import Change, RawPath, applied
 from stepscope.values.codec import Codec
-from stepscope.values.conversion import DeclaredType
+from stepscope.values.conversion import DeclaredType, TypedText
+from stepscope.values.data_frames import StoredFrame, follow_to_cell, steps_to_frame
 from stepscope.values.display import preview
+from stepscope.values.pandas_types import SCALAR_TAGS, set_cell
 from stepscope.values.parts import RECORD_TAGS, ValuePart, part_at, parts_of, size_of
-from stepscope.values.paths import parse_path
+from stepscope.values.paths import Steps, format_steps, parse_path
 from stepscope.values.schemas import did_you_mean
 from stepscope.values.tree import MISSING, TYPE, Tree, tag_of
+from stepscope.values.untouched_parts import with_untouched_parts
 from stepscope.values.user_types import StoredObject
 
 JSON_CLASSES = (object, str, int, float, bool, list, dict)
@@ -86,11 +89,18 @@ def edit(types: DeclaredTypes, document: CheckpointDocument, messages: list[Mess
     else:
         root = values_in(document, where.section)[where.owner]
 
-    edited = _find(types, root, where, messages)
+    whole = where._replace(steps=steps_to_frame(root, where.steps) or where.steps)
+    cell = where.steps[len(whole.steps) :]
+    edited = _find(types, root, whole, messages)
     try:
+        if cell:
+            value = _frame_with(types.codec, edited.old, cell, value)
         new = types.tree_for(edited, value)
     except ValueRefused as error:
         raise ValueRefused(f"{path} cannot be set to that. {error}") from None
+
+    if isinstance(value, TypedText):
+        new = with_untouched_parts(new, edited.old, value.text)
 
     raw = raw_path_of(edited.parts)
     new_root = applied(root, [Change("set", raw, new)])
@@ -98,7 +108,24 @@ def edit(types: DeclaredTypes, document: CheckpointDocument, messages: list[Mess
         messages[int(raw[0])].value = new_root[raw[0]]
     else:
         values_in(document, where.section)[where.owner] = new_root
-    return f"{path.strip()} {preview(edited.old, 24)} → {preview(new, 24)}"
+    was, now = (preview(follow_to_cell(tree, cell), 24) for tree in (edited.old, new))
+    return f"{path.strip()} {was} → {now}"
+
+
+def _frame_with(codec: Codec, tree: Tree, cell: Steps, given: Any) -> Any:
+    """A copy of a DataFrame or a Series, with a person's value in one cell."""
+    frame = StoredFrame(tree)
+    place = frame.place_of(cell)
+    if place is None:
+        example = "[0]" if frame.is_series else format_steps((*frame.names[:1], 0))
+        raise ValueRefused(f"There is no such cell. One is written like {example}, with the number of its row.")
+    table = codec.decode(tree)
+    old = table.iat[place[0]] if frame.is_series else table.iat[place]
+    # A column of objects has no dtype to keep a Decimal or a date what it is.
+    is_object = tag_of(follow_to_cell(tree, cell)) not in (None, "float", *SCALAR_TAGS)
+    annotation = inferred_type(old) if is_object else Any
+    set_cell(table, *place, DeclaredType(annotation).convert(given))
+    return table
 
 
 def raw_path_of(parts: list[ValuePart]) -> RawPath:

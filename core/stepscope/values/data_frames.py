@@ -8,8 +8,9 @@ from zoneinfo import ZoneInfo
 
 from stepscope.values.codec import Codec
 from stepscope.values.pandas_types import SCALAR_TAGS, TABLE_TAGS
-from stepscope.values.parts import parts_of, size_of
-from stepscope.values.tree import PAYLOAD, Tree, dumps, tag_of, tagged
+from stepscope.values.parts import follow, parts_of, size_of
+from stepscope.values.paths import Steps
+from stepscope.values.tree import MISSING, PAYLOAD, TAG, Tree, dumps, same, tag_of, tagged
 
 _CODEC = Codec()
 _BRACKETS = {"left": ("[", ")"), "right": ("(", "]"), "both": ("[", "]"), "neither": ("(", ")")}
@@ -57,12 +58,53 @@ class StoredFrame:
     def index_column(self, number: int) -> list[Tree]:
         return _levels(self._parts["index"])[number]
 
+    def place_of(self, steps: Steps) -> tuple[int, int] | None:
+        """The row and the column of a cell such as `price[3]`, or `[3]` of a Series. None if there is no such cell."""
+        *name, row = (*self.names, *steps) if self.is_series else steps
+        if len(name) != 1 or self.names.count(str(name[0])) != 1 or type(row) is not int:
+            return None
+        return (row, self.names.index(str(name[0]))) if 0 <= row < self.row_count else None
+
     def records(self) -> list[dict[str, Tree]]:
         """Every row, with its index first. A name that repeats gets its column's number."""
         columns = {name: self.index_column(number) for number, name in enumerate(self.index_names)}
         for number, name in enumerate(self.names):
             columns[f"{name} ({number})" if name in columns else name] = self.column(number)
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def steps_to_frame(tree: Tree, steps: Steps) -> Steps | None:
+    """The first of `steps`, if they lead to a frame and the others go on into it."""
+    for depth, step in enumerate(steps):
+        if is_data_frame(tree):
+            return steps[:depth]
+        tree = follow(tree, (step,))
+    return None
+
+
+def follow_to_cell(tree: Tree, steps: Steps) -> Tree:
+    """As `follow`, but the steps may end in a cell of a frame."""
+    outer = steps_to_frame(tree, steps)
+    if outer is None:
+        return follow(tree, steps)
+    frame = StoredFrame(follow(tree, outer))
+    place = frame.place_of(steps[len(outer) :])
+    return MISSING if place is None else frame.column(place[1])[place[0]]
+
+
+def unequal_cells(old: Tree, new: Tree) -> list[Tree] | None:
+    """For each of two frames, its columns that differ, by name; for a Series, its cells. None if their rows differ."""
+    if not is_data_frame(old) or tag_of(old) != tag_of(new) or not same(old[PAYLOAD]["index"], new[PAYLOAD]["index"]):
+        return None
+    frames = StoredFrame(old), StoredFrame(new)
+    if frames[0].is_series:
+        return [frame.column(0) for frame in frames]
+    if any(len(set(frame.names)) < frame.column_count or TAG in frame.names for frame in frames):
+        return None
+    before = dict(zip(frames[0].names, old[PAYLOAD]["columns"], strict=True))
+    after = dict(zip(frames[1].names, new[PAYLOAD]["columns"], strict=True))
+    equal = {name for name in before if same(before[name], after.get(name))}
+    return [{name: _cells(column) for name, column in side.items() if name not in equal} for side in (before, after)]
 
 
 def _label(tree: Tree) -> str:
@@ -140,4 +182,7 @@ def _zoned_cells(array: Any, zone: Any) -> list[Tree]:
     if not isinstance(zone, dt.tzinfo):  # this machine does not know it
         zone = dt.UTC
     moments = array.astype("datetime64[us]").tolist()
-    return [each and each.replace(tzinfo=dt.UTC).astimezone(zone).isoformat() for each in moments]
+    try:
+        return [each and each.replace(tzinfo=dt.UTC).astimezone(zone).isoformat() for each in moments]
+    except (AttributeError, OverflowError):  # a year that Python's datetime does not have
+        return [text and f"{text} UTC" for text in _time_cells(array)]

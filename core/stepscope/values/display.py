@@ -166,8 +166,8 @@ def plain(tree: Tree) -> Any:
     if is_data_frame(tree):
         return [{name: plain(cell) for name, cell in row.items()} for row in StoredFrame(tree).records()]
     value = _leaf(tree)
-    if hasattr(value, "tolist"):
-        return plain(Codec().encode(value.tolist()))
+    if hasattr(value, "tolist") and type(listed := value.tolist()) is not type(value):  # a long double stays one
+        return plain(Codec().encode(listed))
     if tag == "int" and abs(value) < _LONGEST_PRINTABLE_INT:
         return value
     return _text_of(value)

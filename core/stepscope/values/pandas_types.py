@@ -2,8 +2,10 @@
 
 import importlib
 import sys
+import warnings
 from typing import Any
 
+from stepscope.errors import ValueRefused
 from stepscope.values.standard_types import StoredForm, Unstorable
 
 Parts = dict[str, Any]
@@ -152,6 +154,24 @@ def _join_series(parts: Parts) -> Any:
     series = _join_column(parts["columns"][0])
     series.name = parts["name"]
     return _join_table(series, parts)
+
+
+def set_cell(table: Any, row: int, number: int, value: Any) -> None:
+    """Of a DataFrame or a Series. Raises ValueRefused unless the column with this `number` keeps its dtype."""
+    column = table if table.ndim == 1 else table.iloc[:, number].copy()
+    dtype = column.dtype
+    refusal = f"Its column has the dtype {dtype}"
+    try:
+        if dtype.kind == "f" and type(value) is float:
+            value = dtype.type(value)  # or a float32 would take only what it holds exactly
+        with warnings.catch_warnings(action="ignore"):  # pandas 2 warns, and then widens the column
+            column.iat[row] = value
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueRefused(f"{refusal}: {str(error).rstrip('.')}.") from None
+    if column.dtype != dtype:
+        raise ValueRefused(f"{refusal}, which cannot hold it.")
+    if column is not table:
+        table.isetitem(number, column)
 
 
 def _split_timestamp(moment: Any) -> list[Any]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from stepscope.values.codec import Codec
-from stepscope.values.display import counted, preview, shorten, size_text
-from stepscope.values.parts import RECORD_TAGS, is_sequence, size_of, type_name, unwrap
+from stepscope.values.data_frames import is_data_frame
+from stepscope.values.display import counted, frame_size, preview, shorten, size_text
+from stepscope.values.parts import RECORD_TAGS, is_sequence, parts_of, size_of, type_name, unwrap
 from stepscope.values.pictures import picture_header
 from stepscope.values.tree import MISSING, PAYLOAD, TAG, Tree, same, tag_of
 
@@ -64,7 +65,7 @@ def change_texts(old: Tree, new: Tree, limit: int = 80, *, quote: bool = True) -
     else:
         texts = preview(old, _LONGEST_JSON), preview(new, _LONGEST_JSON)
     if texts[0] == texts[1]:
-        return before, shorten(f"another {after}", limit)
+        return before, shorten(f"{after}, changed" if is_data_frame(new) else f"another {after}", limit)
     start = _first_difference(*texts) - 4
     if start <= 0 or max(map(len, texts)) <= min(limit, 24):
         return preview(old, limit), preview(new, limit)
@@ -181,11 +182,15 @@ def _summary(tree: Tree, limit: int, quote: bool, terse: bool, depth: int, small
     exact = preview(tree, room * 2, terse=terse)
     rounded = _LONG_FRACTION.sub(lambda found: _rounded(found[1]) if found[1] else found[0], exact)
     is_whole = len(exact) < room * 2 and len(rounded) <= room
-    if not size_of(tree) or (is_whole and part_noun(tree) != "message"):
+    if not size_of(tree) or (is_whole and part_noun(tree) != "message" and not _holds_frame(tree)):
         return rounded
     if is_sequence(tree) or not depth:
         return count_text(tree)
     return _record_summary(tree, limit, depth - 1)
+
+
+def _holds_frame(tree: Tree) -> bool:
+    return any(is_data_frame(part.tree) for part in parts_of(tree))
 
 
 def _rounded(digits: str) -> str:
@@ -204,6 +209,8 @@ def _leaf_summary(tree: Tree, limit: int, quote: bool, terse: bool) -> str:
         return number_text(float(number))
     if tag in ("bytes", "bytearray") and len(tree[PAYLOAD]) > _LONGEST_FIELD:
         return f"{size_text(len(tree[PAYLOAD]) // 4 * 3 - tree[PAYLOAD][-2:].count('='))} of bytes"
+    if is_data_frame(tree):
+        return f"Series, {frame_size(tree)}" if tag == "Series" else frame_size(tree)
     if tag == "ndarray":
         return "Array, " + (" × ".join(f"{size:,}" for size in tree[PAYLOAD]["shape"]) or "1")
     return preview(tree, limit, quote=quote, terse=terse)

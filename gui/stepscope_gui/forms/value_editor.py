@@ -11,6 +11,7 @@ from shiboken6 import isValid
 from stepscope.debug.debugger import Debugger
 from stepscope.history.document import CheckpointData
 from stepscope.history.value_paths import ValuePath
+from stepscope.values.data_frames import follow_to_cell
 from stepscope_gui.forms.dialog import CommandDialog
 from stepscope_gui.forms.value_field import ValueField
 from stepscope_gui.shell.session import Session
@@ -48,7 +49,7 @@ class ValueEditor(CommandDialog):
         self._debugger = debugger
         self._checkpoint = checkpoint.id
         self._in_place = not debugger.workflow.obstacle_to_restoring(checkpoint.id)
-        self.field = ValueField(path.value_in(checkpoint), _enums_of(debugger))
+        self.field = ValueField(follow_to_cell(path.root_in(checkpoint), path.steps), _enums_of(debugger))
         self._lay_out(place.name, checkpoint.step)
         self.field.edited.connect(self.problem.hide)
         self.field.resized.connect(self.fit)

@@ -141,4 +141,9 @@ def _placeholder(tree: Tree, is_prefilled: bool) -> str:
         return "JSON, or plain text"
     if is_prefilled:
         return ""
-    return "It cannot be shown here for editing. Type a whole new value, or edit one of its parts."
+    if tag_of(tree) in TABLE_TAGS:
+        return f"A {tag_of(tree)} is edited a cell at a time: press Esc, open it as a table, and press F2 on a cell."
+    if tag_of(tree) in _NOT_PREFILLED:
+        return "Bytes cannot be shown as text. What you type here replaces them all, as UTF-8."
+    advice = "Type a whole new value, or edit one of its parts." if size_of(tree) else "What you type replaces it all."
+    return f"It has more than {LARGEST_PREFILLED:,} characters, too many to edit here. {advice}"

@@ -14,15 +14,18 @@ def can_edit(path: ValuePath | None) -> bool:
 
 
 def path_entries(
-    session: Session, path: ValuePath, holder: ValuePath | None = None
+    session: Session, path: ValuePath, holder: ValuePath | None = None, *, is_fixed: bool = False
 ) -> list[tuple[str, Callable[[], object]]]:
-    """`holder` is the array or DataFrame that `path` leads into. History knows it only as a whole."""
+    """`holder` is the array or DataFrame that `path` leads into. History knows it only as a whole.
+
+    A part that `is_fixed` cannot be edited on its own.
+    """
     entries: list[tuple[str, Callable[[], object]]] = [
         ("Why", partial(_ask_why, session, holder or path)),
         ("Add to Watch", lambda: session.do(lambda debugger: debugger.watches.add(as_expression(path)))),
         ("Copy path", partial(copy, str(path))),
     ]
-    if holder is None and can_edit(path):
+    if not is_fixed and can_edit(path):
         entries.append(("Edit and fork…", partial(session.edit_asked.emit, path)))
     return entries
 

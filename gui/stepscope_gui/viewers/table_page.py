@@ -133,7 +133,7 @@ class TablePage(Page):
             self.grid.scrollTo(index)
 
     def _current_cell(self) -> Subject | None:
-        """It has a `path` if it can be edited, or asked about, on its own."""
+        """It has a `path` if it can be edited on its own."""
         index = self.grid.currentIndex()
         shown = self.grid.shown
         if not index.isValid() or (cell := shown.cell(index.row(), index.column())) is MISSING:
@@ -141,7 +141,7 @@ class TablePage(Page):
         number = shown.rows[index.row()]
         steps = shown.table.steps_to(number, index.column())
         name = self._subject.name + format_steps(("_", *(steps or (number,))))[1:]
-        holder = self._subject.path if shown.table.has_paths else None
+        holder = self._subject.path if shown.table.has_editable_cells else None
         path = holder.child(*steps) if holder and steps else None
         return Subject(name, cell, shown.old_cell(index.row(), index.column()), path)
 
@@ -194,4 +194,6 @@ class TablePage(Page):
         steps = shown.table.steps_to(shown.rows[number], column)
         if holder is None or steps is None:
             return entries
-        return [*entries, *path_entries(self.session, holder.child(*steps), None if shown.table.has_paths else holder)]
+        whole = None if shown.table.has_paths else holder
+        is_fixed = not shown.table.has_editable_cells
+        return [*entries, *path_entries(self.session, holder.child(*steps), whole, is_fixed=is_fixed)]

@@ -10,6 +10,7 @@ from stepscope.debug.agents.artifacts import artifact_in
 from stepscope.debug.queries.chats import last_turn, one_line_summary
 from stepscope.debug.queries.find_by_shape import fields_of
 from stepscope.history.value_paths import ValuePath
+from stepscope.values.data_frames import is_data_frame
 from stepscope.values.display import preview
 from stepscope.values.key_search import excerpt
 from stepscope.values.parts import RECORD_TAGS, follow, is_sequence, parts_of, size_of, type_name
@@ -132,7 +133,7 @@ class ValueEntry:
     def _change_texts(self) -> EntryTexts:
         old = self.old
         new = self.new
-        if artifact_in(new) is not None:
+        if artifact_in(new) is not None or (is_data_frame(new) and summary(old) == summary(new)):
             return EntryTexts(self._text(), mark="changed")
         if size_of(old) is None or size_of(new) is None or type_name(old) != type_name(new):
             return self._both_sides()

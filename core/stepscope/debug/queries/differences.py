@@ -9,9 +9,11 @@ from stepscope.debug.queries.provenance import sender_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.changes import common_start
-from stepscope.values.display import full_text
+from stepscope.values.data_frames import unequal_cells
+from stepscope.values.display import full_text, number_in, preview
 from stepscope.values.parts import is_sequence, parts_of, size_of, type_name, unwrap
 from stepscope.values.paths import Steps, format_steps
+from stepscope.values.summaries import change_texts
 from stepscope.values.tree import MISSING, Tree, same
 
 MOST_LINES_MATCHED = 2000
@@ -36,6 +38,13 @@ class Difference(NamedTuple):
         return all(type(each) is str for each in (self.old, self.new)) and any(
             "\n" in each or len(each) > _LONG_TEXT for each in (self.old, self.new)
         )
+
+    def texts(self, limit: int) -> tuple[str, str]:
+        """Its two sides, for people. Short texts and numbers are exact, and other values are summed up."""
+        sides = self.old, self.new
+        is_exact = [number_in(each) is not None or (type(each) is str and len(each) <= _LONG_TEXT) for each in sides]
+        old, new = change_texts(*sides, limit)
+        return preview(self.old, limit) if is_exact[0] else old, preview(self.new, limit) if is_exact[1] else new
 
 
 class LinePair(NamedTuple):
@@ -124,7 +133,11 @@ def _within(old: Tree, new: Tree, steps: Steps) -> Iterator[tuple[Steps, Tree, T
     if same(old, new):
         return
     found = False
-    if MISSING not in (old, new) and None not in (size_of(old), size_of(new)) and type_name(old) == type_name(new):
+    if cells := unequal_cells(old, new):
+        for each in _within(*cells, steps):
+            found = True
+            yield each
+    elif MISSING not in (old, new) and None not in (size_of(old), size_of(new)) and type_name(old) == type_name(new):
         before, after = _unequal_parts(old, new)
         for step in before | after:
             for each in _within(before.get(step, MISSING), after.get(step, MISSING), (*steps, step)):

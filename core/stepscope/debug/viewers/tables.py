@@ -64,6 +64,7 @@ class ValueTable:
     """How many of the first columns are a DataFrame's index."""
     has_paths = False
     """Whether a ValuePath can lead to a cell. If not, only an expression can."""
+    has_editable_cells = False
     is_cut = False
     """Whether it has more columns than `names`."""
 
@@ -98,6 +99,7 @@ class RecordTable(ValueTable):
     """A list of dicts, dataclasses or models. The fields of a nested record are columns too, as `customer.name`."""
 
     has_paths = True
+    has_editable_cells = True
 
     def __init__(self, rows: list[Tree], paths: dict[Steps, bool], *, is_complete: bool = False) -> None:
         """`paths` say of each field whether any row has more than None in it."""
@@ -180,6 +182,8 @@ def _nested_paths(fields: dict[str, Tree], holder: Steps) -> Iterator[Steps]:
 class FrameTable(ValueTable):
     """A DataFrame or a Series, with its index as its first columns."""
 
+    has_editable_cells = True
+
     def __init__(self, tree: Tree) -> None:
         self._frame = StoredFrame(tree)
         self._columns: dict[int, list[Tree]] = {}
@@ -203,7 +207,7 @@ class FrameTable(ValueTable):
         return self._columns[column]
 
     def steps_to(self, row: int, column: int) -> Steps | None:
-        if column < self.index_count or self.names.count(self.names[column]) > 1:
+        if column < self.index_count or self._frame.names.count(self.names[column]) > 1:
             return None
         return (row,) if self._frame.is_series else (self.names[column], row)
 

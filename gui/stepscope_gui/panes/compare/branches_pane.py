@@ -17,7 +17,7 @@ from stepscope.debug.queries.differences import differences
 from stepscope.debug.queries.summaries import duration
 from stepscope.graph.node_names import NodeNames
 from stepscope.history.records import Status
-from stepscope.values.display import preview
+from stepscope.values.summaries import summary
 from stepscope_gui.panes.checkpoints.wording import RowWording
 from stepscope_gui.panes.runs.labels import origin_of
 from stepscope_gui.shell.session import Session
@@ -273,7 +273,7 @@ def _outputs(catalog: Catalog, line: HistoryLine, side: _Side) -> str:
     failures = catalog.failures.get(line[-1], [])
     if failures and not outputs:
         return f"Failed: {failures[0].type or failures[0].message[:120]}"
-    return "Output: " + (" · ".join(preview(value, 120, quote=False) for value in outputs[:10]) or "none")
+    return "Output: " + (" · ".join(summary(value, 120, quote=False, small=120) for value in outputs[:10]) or "none")
 
 
 def _row(wording: RowWording, pair: ComparedStep, *, is_first: bool) -> Row:
@@ -283,19 +283,19 @@ def _row(wording: RowWording, pair: ComparedStep, *, is_first: bool) -> Row:
         # They did the same, so say what they hold that differs.
         both = (wording.reader.checkpoint_data(side.checkpoint) for side in (pair.left, pair.right))
         if found := next(differences(*both), None):
-            texts = [f"{found.path} = {preview(tree, 80)}" for tree in (found.old, found.new)]
+            texts = [f"{found.path} = {text}" for text in found.texts(80)]
     mark = ""
     if is_first:
         mark = "  ◆"
     elif pair.differs:
         mark = "  ≠"
     cells = [Cell(f"{pair.step}{mark}", "changed" if pair.differs else "dim", True)]
-    for side, summary, text in zip((pair.left, pair.right), summaries, texts, strict=True):
+    for side, step, text in zip((pair.left, pair.right), summaries, texts, strict=True):
         role = "dim"
-        if summary:
-            role = {"output": "done", "edit": "changed", "plumbing": "dim"}.get(summary.kind, "text")
+        if step:
+            role = {"output": "done", "edit": "changed", "plumbing": "dim"}.get(step.kind, "text")
         cells += [
-            Cell(text, role, names=summary.actors if summary else ()),
+            Cell(text, role, names=step.actors if step else ()),
             Cell(duration(side.took) if side and side.took else "", "dim"),
         ]
     return Row(cells, pair, "changed" if is_first else "")

@@ -8,7 +8,7 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.differences import Difference, differences, in_context, line_pairs
 from stepscope.history.document import CheckpointData
 from stepscope.values.changes import common_start
-from stepscope.values.display import preview, shorten
+from stepscope.values.display import shorten
 from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.panes.compare.baseline import Baseline, BaselineBox, checkpoint_name
 from stepscope_gui.shell.session import Session
@@ -74,16 +74,18 @@ class DiffPane(CheckpointPane):
         return None
 
 
-def _side(tree: Tree, sign: str, tint: str) -> Cell:
+def _side(tree: Tree, text: str, sign: str, tint: str) -> Cell:
     if tree is MISSING:
         return Cell("absent", "dim")
-    return Cell(f"{sign} {preview(tree, _WIDTH)}", mono=True, tint=tint)
+    return Cell(f"{sign} {text}", mono=True, tint=tint)
 
 
 def _rows(difference: Difference) -> Iterator[Row]:
     name = Cell(_PREFIXES.get(difference.section, "") + difference.path, mono=True, names=difference.path.split(" → "))
     if not difference.is_long_text:
-        yield Row([name, _side(difference.old, "−", "failed"), _side(difference.new, "+", "done")], difference)
+        was, now = difference.texts(_WIDTH)
+        sides = [_side(difference.old, was, "−", "failed"), _side(difference.new, now, "+", "done")]
+        yield Row([name, *sides], difference)
         return
     yield Row([name], difference, is_heading=True)
     for number, (old, new) in in_context(line_pairs(difference.old, difference.new), _CONTEXT_LINES):

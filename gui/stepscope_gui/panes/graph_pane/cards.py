@@ -13,15 +13,18 @@ from stepscope.debug.breakpoints.stopped_lines import notes_on_line, place_of, t
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.lines.source_files import source_line
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.queries.chats import last_turn
 from stepscope.debug.queries.long_term_store import going_back_warnings
 from stepscope.debug.queries.node_sources import source_of_failure
+from stepscope.debug.queries.phrases import message_text
 from stepscope.debug.queries.summaries import refusal_text
 from stepscope.debug.queries.tracebacks import folded_traceback
 from stepscope.graph.node_names import NodeNames
 from stepscope.history.records import Failure, Status
 from stepscope.runtime.calls.in_doubt import is_about_changed_code
 from stepscope.runtime.loading import LoadError
-from stepscope.values.display import preview
+from stepscope.values.summaries import summary
+from stepscope.values.tree import Tree
 from stepscope_gui.panes.code.editor import open_in_editor
 from stepscope_gui.panes.graph_pane.choice_buttons import choice_buttons
 from stepscope_gui.panes.runs.threads import CHOOSE_THREAD, choose_thread, has_threads
@@ -250,13 +253,17 @@ def _failure(
     elif failure.file:
         lines.append("Raised within a library. The node has no code of yours.")
     if failure.input is not UNSET:
-        lines.append(f"Input: {preview(failure.input, 400)}")
+        lines.append(f"Input: {_input_text(failure.input)}")
     whole = failure.traceback.rstrip()
     if not whole:
         return Card("failed", "error", title, tuple(lines), buttons)
     folded = folded_traceback(failure)
     unfolded = (*lines, whole) if folded != whole else ()
     return Card("failed", "error", title, (*lines, folded), buttons, unfolded=unfolded)
+
+
+def _input_text(value: Tree) -> str:
+    return message_text(value, 200) if last_turn(value) else summary(value, 200, small=120)
 
 
 def _quoted_line(failure: Failure) -> str:

@@ -17,7 +17,9 @@ from stepscope.debug.queries.long_term_store import (
 from stepscope.history.document import CheckpointData
 from stepscope.history.item_log import ItemRecord, ItemWrite, open_writes
 from stepscope.history.items import ItemReader, StoreSection, store_section
-from stepscope.values.display import counted, preview
+from stepscope.values.display import counted
+from stepscope.values.summaries import summary
+from stepscope.values.tree import Tree
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import PANE_MARGINS, Label, column
@@ -82,13 +84,17 @@ def _row(selection: Selection, shown: Sequence[StoreCall | ItemWrite], index: in
     if not is_new:
         run = selection.catalog.run_name(item.checkpoint.partition("-")[0])
         change = ": ".join(filter(None, (run, item.executor)))
-    value = Cell("deleted", "dim") if item.is_deleted else Cell(preview(item.value, _WIDTH), mono=True)
+    value = Cell("deleted", "dim") if item.is_deleted else _value_cell(item.value)
     cells = [Cell(namespace_text(item.namespace)), Cell(key_text(item.key)), value, Cell(change, "dim")]
     return Row(cells, item, "changed" if is_new else "", "\n".join(cell.text for cell in cells))
 
 
+def _value_cell(value: Tree) -> Cell:
+    return Cell(summary(value, _WIDTH, small=_WIDTH), mono=True)
+
+
 def _call_row(call: StoreCall) -> Row:
-    value = Cell(preview(call.value, _WIDTH), mono=True)
+    value = _value_cell(call.value)
     if call.value is None:
         value = Cell("no such item" if call.verb == "get" else "deleted", "dim")
     change = Cell(f"this step: {_VERBS.get(call.verb, call.verb)} by {call.executor}", "dim")
