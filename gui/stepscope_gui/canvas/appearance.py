@@ -31,6 +31,8 @@ class NodeAppearance(NamedTuple):
     rows: Sequence[StateRow] = ()
     has_breakpoint: bool = False
     warning: NodeWarning | None = None
+    outcome: str = ""
+    """What came of a plain function's last run. It stands on the second line."""
 
 
 class EdgeAppearance(NamedTuple):

@@ -8,11 +8,13 @@ from stepscope_gui.canvas.caption import Caption
 from stepscope_gui.canvas.layout import Direction
 from stepscope_gui.canvas.node_item import NodeItem
 from stepscope_gui.canvas.view import MARGIN, GraphView
+from stepscope_gui.canvas.view_controls import CORNERS, ControlsPlace
 from stepscope_gui.widgets import theme
 
 _SMALLEST_WHOLE = 0.78
 """A graph that fits at this zoom is shown whole."""
-_SMALLEST_PART = 0.86
+_ZOOM_OF_A_PART = 0.86
+"""Small enough to show the followed nodes' neighbours, and large enough to read."""
 _SHARE_OF_HEIGHT = 0.5
 """Cards and the panes below take height, never width. The direction is chosen for what may be left."""
 _FIRST_ASPECT = 3.0
@@ -82,22 +84,16 @@ class FollowingView(GraphView):
         whole = super()._chosen_zoom()
         if self._shows_whole or whole >= _SMALLEST_WHOLE * theme.magnification():
             return whole
-        bounds = self.graph.bounds
-        if self.graph.direction == "across":
-            breadth = (self._room.height() - 2 * MARGIN) / bounds.height()
-        else:
-            breadth = (self._room.width() - self.controls.strip_width() - 2 * MARGIN) / bounds.width()
-        return min(max(breadth, _SMALLEST_PART * theme.magnification()), theme.magnification())
+        return _ZOOM_OF_A_PART * theme.magnification()
 
     def _aim(self) -> None:
-        whole = self._scene_area(QSizeF(self.size()))
-        whole.moveCenter(self.graph.bounds.center())
-        if not self._needs_strip(whole):
+        place = self._place_when_centred(QSizeF(self.size()), self.zoom)
+        if place in CORNERS:
             super()._aim()
             return
-        room = QSizeF(self.width() - self.controls.strip_width(), self.height())
+        room = QSizeF(self.size().shrunkBy(self.controls.margins(place)))
         area = self._area_to_show(room)
-        if self.caption.is_needed(area, self._followed_nodes()):
+        if self._has_caption(place, area):
             area = self._area_to_show(room - QSizeF(0, self.caption.line_height()))
         self._move_corner_to(area.topLeft())
 
@@ -130,18 +126,22 @@ class FollowingView(GraphView):
                 wanted = both
         return wanted
 
-    def _margins(self, has_strip: bool) -> QMargins:
-        margins = super()._margins(has_strip)
-        area = self._scene_area(QSizeF(self.width() - margins.right(), self.height()))
-        if has_strip and self.caption.is_needed(area, self._followed_nodes()):
-            margins.setBottom(self.caption.line_height())
+    def _has_caption(self, place: ControlsPlace, area: QRectF) -> bool:
+        """Above a band there is always room for it, so that the graph holds still as its text comes and goes."""
+        return place == "band" or (place == "strip" and self.caption.is_needed(area, self._followed_nodes()))
+
+    def _margins(self, place: ControlsPlace) -> QMargins:
+        margins = super()._margins(place)
+        if self._has_caption(place, self._scene_area(QSizeF(self.size().shrunkBy(margins)))):
+            margins.setBottom(margins.bottom() + self.caption.line_height())
         return margins
 
-    def _show_controls(self, has_strip: bool) -> None:
+    def _show_controls(self, place: ControlsPlace) -> None:
         self.controls.is_following = self.is_following
-        super()._show_controls(has_strip)
+        super()._show_controls(place)
         view = self.viewport().geometry()
-        self.caption.setGeometry(0, view.bottom() + 1, view.width(), self.viewportMargins().bottom())
+        height = self.viewportMargins().bottom() - self.controls.margins(place).bottom()
+        self.caption.setGeometry(0, view.bottom() + 1, view.width(), height)
         self.caption.describe(self.seen, self._followed_nodes())
 
 

@@ -25,6 +25,7 @@ _TOO_SMALL_FOR_A_STATUS = 0.36
 _TOO_SMALL_TO_READ = 0.16
 _LARGEST_HEADING = 1.8
 _LARGE_ICON = 30
+_FOOT = 17
 _NO_REPLY = "no reply yet"
 
 
@@ -116,7 +117,11 @@ class NodeItem(CachedItem):
         painter.setBrush(self._fill(zoom))
         painter.drawRoundedRect(box, radius, radius)
         if self.is_open:
-            self._paint_heading(painter, 1 if zoom > _TOO_SMALL_FOR_DETAIL else min(0.76 / zoom, _LARGEST_HEADING))
+            scale = 1 if zoom > _TOO_SMALL_FOR_DETAIL else min(0.76 / zoom, _LARGEST_HEADING)
+            seen = painter.worldTransform().inverted()[0].mapRect(QRectF(widget.rect())) if widget else box
+            self._paint_heading(painter, scale, seen)
+            if seen.top() > GROUP_HEADER / 2:
+                self._paint_name_at_foot(painter, seen)
         elif zoom > _TOO_SMALL_FOR_DETAIL:
             self._paint_text(painter)
         elif self._shows_text:
@@ -153,15 +158,27 @@ class NodeItem(CachedItem):
         width = draw_text(painter, line, self.appearance.badge, self.appearance.role or "dim", font, RIGHT)
         return width + GAP if width else 0
 
-    def _paint_heading(self, painter: QPainter, scale: float) -> None:
-        """Of an open group. Its status follows its name, since the frame's other end may be out of view."""
+    def _paint_heading(self, painter: QPainter, scale: float, seen: QRectF) -> None:
+        """Of an open group. Its name and its status slide along the frame, so as to stay within `seen`."""
         self._paint_icons(painter, 5)
-        left = node_text.name_start(self.info)
+        left = max(node_text.name_start(self.info), seen.left() + PADDING)
         line = QRectF(left, 4, self.box.width() - left - PADDING, 22)
         name_font = theme.scene_font(round(1.05 * scale, 1), bold=True)
         line.setLeft(left + draw_text(painter, line, self.title, "text", name_font) + 2 * GAP)
         status_font = theme.scene_font(round(0.88 * scale, 1), bold=True)
         draw_text(painter, line, self.appearance.badge, self.appearance.role or "dim", status_font)
+
+    def _paint_name_at_foot(self, painter: QPainter, seen: QRectF) -> None:
+        """On the lower line of a frame whose heading is out of view."""
+        font = node_text.status_font()
+        left = max(seen.left(), 0) + PADDING
+        width = min(text_width(self.title, font) + 2 * GAP, self.box.width() - left - PADDING)
+        if width > 2 * GAP:
+            area = QRectF(left, self.box.bottom() - _FOOT / 2, width, _FOOT)
+            painter.setPen(self._outline())
+            painter.setBrush(theme.colour("background"))
+            painter.drawRoundedRect(area, 5, 5)
+            draw_text(painter, area.adjusted(GAP, 0, 1 - GAP, 0), self.title, "text", font)
 
     def _paint_text(self, painter: QPainter) -> None:
         """The status stands beside the name if there is room, and else on the second line."""
@@ -177,7 +194,8 @@ class NodeItem(CachedItem):
         elif has_second_line:
             second.setWidth(second.width() - self._paint_status(painter, second, font))
         if has_second_line:
-            draw_text(painter, second, node_text.description(self.info, second.width()), "dim", node_text.line_font())
+            text = self.appearance.outcome or node_text.description(self.info, second.width())
+            draw_text(painter, second, text, "dim", node_text.line_font())
         self._paint_rows(painter, 0.95)
 
     def _paint_large_text(self, painter: QPainter, *, has_details: bool) -> None:

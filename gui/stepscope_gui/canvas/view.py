@@ -19,7 +19,7 @@ from PySide6.QtWidgets import QGraphicsView
 from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.node_item import NodeItem
 from stepscope_gui.canvas.scene import GraphScene
-from stepscope_gui.canvas.view_controls import ViewControls
+from stepscope_gui.canvas.view_controls import CORNERS, ControlsPlace, ViewControls
 from stepscope_gui.widgets import theme
 
 ZOOM_STEP = 1.2
@@ -43,7 +43,7 @@ def _dots(xs: range, ys: range) -> QPolygonF:
 class GraphView(QGraphicsView):
     """A view of a GraphScene that zooms and pans. It keeps the graph fitted until the user does either.
 
-    Its controls lie in a corner while that is empty. Otherwise they get a strip beside the viewport.
+    Its controls lie in a corner while that is empty. Otherwise they get a band under a flat graph, or a strip beside it.
     """
 
     toggled = Signal(str)
@@ -125,11 +125,8 @@ class GraphView(QGraphicsView):
     def _chosen_zoom(self) -> float:
         """The largest that shows it all, clear of the controls."""
         zoom = self._zoom_to_fit(self._room)
-        area = QRectF(QPointF(), self._room / zoom)
-        area.moveCenter(self.graph.bounds.center())
-        if self._is_corner_taken(area, zoom):
-            return self._zoom_to_fit(self._room - QSizeF(self.controls.strip_width(), 0))
-        return zoom
+        margins = self.controls.margins(self._place_when_centred(self._room, zoom))
+        return self._zoom_to_fit(self._room.shrunkBy(margins))
 
     def _zoom_to_fit(self, room: QSizeF) -> float:
         bounds = self.graph.bounds
@@ -138,10 +135,9 @@ class GraphView(QGraphicsView):
 
     def _aim(self) -> None:
         """Move to what the view should show at its zoom."""
-        area = self._scene_area(QSizeF(self.size()))
+        margins = self._margins(self._place_when_centred(QSizeF(self.size()), self.zoom))
+        area = self._scene_area(QSizeF(self.size().shrunkBy(margins)))
         area.moveCenter(self.graph.bounds.center())
-        if self._needs_strip(area):
-            area.translate(self.controls.strip_width() / self.zoom / 2, 0)
         self._move_corner_to(area.topLeft())
 
     def _move_corner_to(self, top_left: QPointF) -> None:
@@ -173,33 +169,43 @@ class GraphView(QGraphicsView):
 
     # The controls
 
-    def _is_corner_taken(self, area: QRectF, zoom: float) -> bool:
-        corner = QRectF(QPointF(), QSizeF(self.controls.corner_size()) / zoom)
-        corner.moveBottomRight(area.bottomRight())
-        return any(isinstance(item, NodeItem) for item in self.graph.items(corner, _BY_BOUNDS))
+    def _is_taken(self, corner: ControlsPlace, area: QRectF, zoom: float) -> bool:
+        covered = QRectF(self.controls.area(corner, (area.size() * zoom).toSize()))
+        covered = QRectF(area.topLeft() + covered.topLeft() / zoom, covered.size() / zoom)
+        return any(isinstance(item, NodeItem) for item in self.graph.items(covered, _BY_BOUNDS))
 
-    def _needs_strip(self, area: QRectF) -> bool:
-        """`area` is what the view would show without one."""
+    def _place_for(self, area: QRectF, zoom: float) -> ControlsPlace:
+        """`area` is what the view would show if the controls took nothing from it."""
+        bounds = self.graph.bounds
         if not self.graph.nodes:
-            return False
-        return not area.contains(self.graph.bounds) or self._is_corner_taken(area, self.zoom)
+            return "bottom corner"
+        for corner in CORNERS if area.contains(bounds) else ():
+            if not self._is_taken(corner, area, zoom):
+                return corner
+        spare_height = (area.height() - bounds.height()) * zoom
+        return "band" if spare_height >= self._margins("band").bottom() else "strip"
+
+    def _place_when_centred(self, room: QSizeF, zoom: float) -> ControlsPlace:
+        area = QRectF(QPointF(), room / zoom)
+        area.moveCenter(self.graph.bounds.center())
+        return self._place_for(area, zoom)
 
     def _place_controls(self) -> None:
         if self._is_placing:  # new margins resize the viewport, which leads here again
             return
         self._is_placing = True
-        has_strip = self._needs_strip(self._scene_area(QSizeF(self.size())))
-        margins = self._margins(has_strip)
+        place = self._place_for(self._scene_area(QSizeF(self.size())), self.zoom)
+        margins = self._margins(place)
         if margins != self.viewportMargins():
             self.setViewportMargins(margins)
-        self._show_controls(has_strip)
+        self._show_controls(place)
         self._is_placing = False
 
-    def _margins(self, has_strip: bool) -> QMargins:
-        return QMargins(0, 0, self.controls.strip_width() if has_strip else 0, 0)
+    def _margins(self, place: ControlsPlace) -> QMargins:
+        return self.controls.margins(place)
 
-    def _show_controls(self, has_strip: bool) -> None:
-        self.controls.show_view(self.zoom, self.seen, has_strip=has_strip)
+    def _show_controls(self, place: ControlsPlace) -> None:
+        self.controls.show_view(self.zoom, self.seen, place)
 
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         super().scrollContentsBy(dx, dy)

@@ -1,6 +1,8 @@
-"""The buttons and the overview at the right of a graph."""
+"""The buttons and the overview of a graph, and the places that they can have."""
 
-from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, Signal
+from typing import Literal
+
+from PySide6.QtCore import QMargins, QPoint, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
@@ -10,6 +12,11 @@ from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import button, restyle
 from stepscope_gui.widgets.painting import text_width
 
+ControlsPlace = Literal["bottom corner", "top corner", "band", "strip"]
+"""Over an empty corner at the right, in a band under the viewport, or in a strip beside it."""
+
+CORNERS: tuple[ControlsPlace, ...] = ("bottom corner", "top corner")
+
 _GAP = 5
 _LOWEST_OVERVIEW = 20
 _USUAL_OVERVIEW = 36
@@ -18,7 +25,7 @@ _TYPE_SCALE = 0.86
 
 
 class ViewControls(QWidget):
-    """The controls of a GraphView: a row of buttons in its corner, or a strip at its side with the overview too."""
+    """The controls of a GraphView: a row of buttons in a corner, or a band or a strip with the overview too."""
 
     fit_asked = Signal()
     follow_asked = Signal()
@@ -27,7 +34,7 @@ class ViewControls(QWidget):
         super().__init__(view)
         self._view = view
         self._graph = graph
-        self._has_strip = False
+        self._place: ControlsPlace = "bottom corner"
         self._hides_some = False
         self.can_follow = False
         self.is_following = False
@@ -50,47 +57,66 @@ class ViewControls(QWidget):
             return [self._button_size(" Fit "), self._button_size("Following · 100%")]
         return [self._button_size("    Fit · 100%    ")]
 
-    def strip_width(self) -> int:
-        return self._sizes()[-1].width() + 2 * _GAP
+    def margins(self, place: ControlsPlace) -> QMargins:
+        """What they take from the viewport there."""
+        size = self._sizes()[-1]
+        if place == "band":
+            return QMargins(0, 0, 0, 2 * size.height() + 3 * _GAP)
+        return QMargins(0, 0, size.width() + 2 * _GAP if place == "strip" else 0, 0)
 
-    def corner_size(self) -> QSize:
-        sizes = self._sizes()
-        return QSize(sum(size.width() + _GAP for size in sizes) + _GAP, sizes[0].height() + 2 * _GAP)
+    def area(self, place: ControlsPlace, view: QSize) -> QRect:
+        """Where they lie in a view of that size."""
+        if place == "band":
+            size = QSize(view.width(), self.margins(place).bottom())
+        elif place == "strip":
+            size = QSize(self.margins(place).right(), view.height())
+        else:
+            buttons = self._sizes()
+            size = QSize(sum(each.width() + _GAP for each in buttons) + _GAP, buttons[0].height() + 2 * _GAP)
+        top = 0 if place == "top corner" else view.height() - size.height()
+        return QRect(QPoint(view.width() - size.width(), top), size)
 
-    def show_view(self, zoom: float, seen: QRectF, *, has_strip: bool) -> None:
+    def show_view(self, zoom: float, seen: QRectF, place: ControlsPlace) -> None:
         self.setVisible(bool(self._graph.nodes))
-        self._has_strip = has_strip
-        self._hides_some = has_strip and not seen.contains(self._graph.bounds)
+        self._place = place
+        self._hides_some = place not in CORNERS and not seen.contains(self._graph.bounds)
         self.fit_button.setText("Fit" if self.can_follow else f"Fit · {zoom:.0%}")
         self.follow_button.setText(f"{'Following' if self.is_following else 'Follow'} · {zoom:.0%}")
         self.follow_button.setVisible(self.can_follow)
         restyle(self.follow_button, "suspended", not self.is_following)
-        size = QSize(self.strip_width(), self._view.height()) if has_strip else self.corner_size()
-        self.setGeometry(QRect(QPoint(self._view.width() - size.width(), self._view.height() - size.height()), size))
-        top = self._place_buttons()
-        width = size.width() - 2 * _GAP
-        height = min(max(self.overview.height_for(width), _USUAL_OVERVIEW), _HIGHEST_OVERVIEW, top - 2 * _GAP)
-        self.overview.setGeometry(_GAP, top - _GAP - height, width, height)
-        self.overview.setVisible(self._hides_some and height >= _LOWEST_OVERVIEW)
+        self.setGeometry(self.area(place, self._view.size()))
+        self._place_buttons()
+        self.overview.setGeometry(self._overview_area())
+        self.overview.setVisible(self._hides_some and self.overview.height() >= _LOWEST_OVERVIEW)
         self.overview.show_seen(seen)
         self.update()
 
-    def _place_buttons(self) -> int:
-        """From the bottom right corner, upwards in a strip and otherwise to the left. Returns their top."""
+    def _place_buttons(self) -> None:
+        """From the bottom right: in a row in a corner, and otherwise in a column."""
+        is_row = self._place in CORNERS
+        sizes = self._sizes()
         corner = self.rect().bottomRight() - QPoint(_GAP, _GAP)
-        area = QRect()
-        for each, size in reversed(list(zip((self.fit_button, self.follow_button), self._sizes(), strict=False))):
-            area = QRect(QPoint(), QSize(self.width() - 2 * _GAP, size.height()) if self._has_strip else size)
+        for each, size in reversed(list(zip((self.fit_button, self.follow_button), sizes, strict=False))):
+            area = QRect(QPoint(), size if is_row else sizes[-1])
             area.moveBottomRight(corner)
             each.setGeometry(area)
             if each.font() != theme.font(_TYPE_SCALE):
                 theme.change_font(each, theme.font(_TYPE_SCALE))
-            corner -= QPoint(0, area.height() + _GAP) if self._has_strip else QPoint(area.width() + _GAP, 0)
-        return area.top()
+            corner -= QPoint(area.width() + _GAP, 0) if is_row else QPoint(0, area.height() + _GAP)
+
+    def _overview_area(self) -> QRect:
+        """Left of the buttons in a band, and above them in a strip."""
+        buttons = self.fit_button.geometry()
+        if self._place == "band":
+            return QRect(_GAP, _GAP, buttons.left() - 2 * _GAP, self.height() - 2 * _GAP)
+        height = max(self.overview.height_for(buttons.width()), _USUAL_OVERVIEW)
+        height = min(height, _HIGHEST_OVERVIEW, buttons.top() - 2 * _GAP)
+        return QRect(_GAP, buttons.top() - _GAP - height, buttons.width(), height)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if self._has_strip:
-            painter = QPainter(self)
-            painter.fillRect(self.rect(), theme.colour("background"))
-            if self._hides_some:
-                painter.fillRect(0, 0, 1, self.height(), theme.colour("line"))
+        if self._place in CORNERS:
+            return
+        painter = QPainter(self)
+        painter.fillRect(self.rect(), theme.colour("background"))
+        if self._hides_some and self._place == "strip":
+            painter.fillRect(0, 0, 1, self.height(), theme.colour("line"))
