@@ -4,7 +4,7 @@ from PySide6.QtCore import QSizeF
 from PySide6.QtGui import QFont
 
 from stepscope.graph.node_roles import ROLES_OF_BUILTINS, role_of, title_of
-from stepscope.graph.topology import NodeInfo
+from stepscope.graph.topology import FUNCTION, NodeInfo
 from stepscope.values.display import counted
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import text_width
@@ -33,6 +33,7 @@ _KINDS = {
 }
 _PLAIN_TYPES = ("node", "executor")
 """Those of a store that was only viewed."""
+_FUNCTION_TYPES = (FUNCTION, "step", *_PLAIN_TYPES)
 
 
 def name_font() -> QFont:
@@ -47,9 +48,16 @@ def status_font() -> QFont:
     return theme.scene_font(0.88, bold=True)
 
 
+def is_plain_function(info: NodeInfo) -> bool:
+    """Whether its icon says all about its kind, which leaves its second line for what came of its last run."""
+    return role_of(info) == "function" and info.type in _FUNCTION_TYPES and not (info.model or info.tools)
+
+
 def descriptions(info: NodeInfo) -> list[str]:
     """The ways to write a node's second line, longest first."""
     role = role_of(info)
+    if is_plain_function(info):
+        return [info.doc.partition("\n")[0]]
     if info.kind == "port":
         return [f"asks for {info.sends}"]
     if role == "tool" and info.tools:

@@ -43,7 +43,7 @@ def _dots(xs: range, ys: range) -> QPolygonF:
 class GraphView(QGraphicsView):
     """A view of a GraphScene that zooms and pans. It keeps the graph fitted until the user does either.
 
-    Its controls lie in a corner while that is empty. Otherwise they get a band under a flat graph, or a strip beside it.
+    Its controls lie in a corner while that is empty. Otherwise they get a band below it or a strip beside it.
     """
 
     toggled = Signal(str)

@@ -93,6 +93,11 @@ class StepStory:
         retried = any(map(was_retried, record.calls))
         return StepSummary(record.step, who, what, phrase.kind, answered, retried, phrase.brief, actors)
 
+    def outcome_of(self, path: str) -> str:
+        """What came of one executor's calls."""
+        calls = [call for call in self.record.calls if call.executor == path]
+        return self._outcome(calls, [each for each in self._sent if each.source == path]).text
+
     def _actors_and_phrase(self) -> tuple[list[str], Phrase]:
         if self.record.calls and not self.acting:
             listeners = self.listeners

@@ -1,7 +1,7 @@
 """What the selected checkpoint shows on the nodes: who ran, who runs next, and what each holds."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -11,10 +11,12 @@ from stepscope.debug.conversation.conversations import Conversation
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.broadcasts import calls_that_acted, is_broadcast, turns_given
+from stepscope.debug.queries.last_outcomes import NOT_REACHED, last_outcomes
 from stepscope.debug.queries.summaries import was_retried
 from stepscope.debug.queries.undeclared import UndeclaredWarning
 from stepscope.errors import StepscopeError
 from stepscope.graph.drawing import Drawing
+from stepscope.graph.node_names import NodeNames
 from stepscope.graph.node_roles import internal_keys_of, role_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import HandlerCall
@@ -24,6 +26,7 @@ from stepscope.values.summaries import count_text, summary
 from stepscope.values.tree import MISSING, Tree, same
 from stepscope_gui.canvas.appearance import NodeAppearance, NodeWarning, StateRow
 from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS
+from stepscope_gui.canvas.node_text import is_plain_function
 
 _MOST_NODES_THAT_GROW = 60
 _LONGEST_VALUE = 24
@@ -34,10 +37,18 @@ Badge = tuple[str, str]
 
 
 def _brief(tree: Tree) -> str:
+    if type(tree) is int:
+        return _brief_number(tree)
     if (artifact := artifact_in(tree)) is not None:
         return shorten(artifact.name, _LONGEST_VALUE)
     text = summary(tree, _LONGEST_VALUE)
     return count_text(tree) if type(tree) is list and size_of(tree) and text.endswith("…") else text
+
+
+@lru_cache(maxsize=1024)
+def _brief_number(number: int) -> str:
+    """Counters are the commonest state, and every node in view asks for its own at each step."""
+    return summary(number, _LONGEST_VALUE)
 
 
 def _rows(values: dict[str, Tree], before: dict[str, Tree]) -> tuple[StateRow, ...]:
@@ -104,6 +115,9 @@ class NodeLooks:
         self._speakers = {
             path for path, node in self._nodes.items() if node.model or role_of(node) in ("agent", "model")
         }
+        self._names = NodeNames(drawing.topology)
+        is_small = len(self._nodes) <= _MOST_NODES_THAT_GROW
+        self._functions = [path for path, node in self._nodes.items() if is_small and is_plain_function(node)]
 
     def _shown(self, path: str, values: dict[str, Tree]) -> dict[str, Tree]:
         hidden = () if self._drawing.shows_internals else internal_keys_of(self._nodes.get(path), values)
@@ -130,7 +144,8 @@ class NodeLooks:
         if checkpoint is None:
             return {}
         badges: dict[str, Badge] = {}
-        for paths, badge in _statuses(selection, checkpoint, running=running):
+        acted = _calls_that_acted(selection, checkpoint)
+        for paths, badge in _statuses(selection, checkpoint, acted, running=running):
             badges |= dict.fromkeys(map(visible, paths), badge)
         states = checkpoint.document["state"]
         parent = selection.parent()
@@ -139,8 +154,11 @@ class NodeLooks:
 
         @cache
         def newest_position() -> int:
-            said = filter(None, map(conversation.last_said, self._speakers)) if conversation is not None else ()
-            return max((each.changed.position for each in said), default=0)
+            return self._last_speaker(conversation)[0]
+
+        is_only_broadcasts = bool(checkpoint.record.calls) and not acted
+        if is_only_broadcasts and (speaker := self._last_speaker(conversation)[1]):
+            badges.setdefault(visible(speaker), ("spoke last", "done"))
 
         def rows_of(path: str) -> tuple[StateRow, ...]:
             rows = _rows(self._shown(path, states.get(path, {})), before.get(path, {}))
@@ -151,14 +169,25 @@ class NodeLooks:
         looks = {path: NodeAppearance(*badge) for path, badge in badges.items()}
         for path in (*self._speakers, *(path for path, values in states.items() if values)):
             looks[path] = NodeAppearance(*badges.get(path, ("", "")), _LazyRows(partial(rows_of, path)))
+        for path, outcome in last_outcomes(selection, self._functions, self._names).items():
+            if outcome != NOT_REACHED or path not in badges:
+                looks[path] = looks.get(path, NodeAppearance())._replace(outcome=outcome)
         return looks
 
+    def _last_speaker(self, conversation: Conversation | None) -> tuple[int, str]:
+        """The position at which an agent last spoke, and its path. That is empty if none has."""
+        if conversation is None:
+            return 0, ""
+        replies = ((conversation.last_said(path), path) for path in self._speakers)
+        return max(((said.changed.position, path) for said, path in replies if said), default=(0, ""))
 
-def _statuses(selection: Selection, checkpoint: CheckpointData, *, running: bool) -> Iterator[tuple[list[str], Badge]]:
+
+def _statuses(
+    selection: Selection, checkpoint: CheckpointData, acted: list[HandlerCall], *, running: bool
+) -> Iterator[tuple[list[str], Badge]]:
     """The executors that have each status. A later one takes the place of an earlier one."""
     document = checkpoint.document
     answers = answers_taken_after(selection, selection.position, checkpoint) if selection.is_present else []
-    acted = _calls_that_acted(selection, checkpoint)
     yield [call.executor for call in acted], ("just ran", "done")
     yield [call.executor for call in acted if was_retried(call)], ("retried", "done")
     yield [join["target"] for join in document["joins"].values()], ("joining", "changed")
