@@ -16,6 +16,7 @@ from stepscope.graph.drawing import drawing_of
 from stepscope.graph.node_roles import internal_shared_keys, role_of, title_of
 from stepscope.graph.topology import differences
 from stepscope.runners.protocol import UserInput
+from stepscope_gui.panes.breakpoints.examples import example_of
 from stepscope_gui.panes.graph_pane.node_looks import NodeLooks
 from tests.gui.realistic.model import FOUND
 from tests.gui.realistic.scenes import FLOWS, QUESTION, saying, scripted_model
@@ -219,6 +220,14 @@ async def test_a_handoff_shows_who_spoke_and_who_has_the_turn_but_no_plumbing(de
         }
     assert "cache" in looks(debugger, 3, internals=True)["refunds"]
     assert text_at(source_of(debugger.topology.node("shipping"), None)).startswith("return Agent(")
+
+
+async def test_after_a_step_of_only_broadcasts_the_last_speaker_is_marked(debuggers):
+    debugger = await run_flow(debuggers, "magentic", json.dumps(QUESTION))
+    head = debugger.history.selection
+    badges = {path: look[0] for path, look in looks(debugger, head.position).items() if look[0]}
+    assert badges == {"magentic_orchestrator": "spoke last"}
+    assert example_of("condition", head.topology, head.checkpoint_data) == "step > 3"
 
 
 async def test_a_model_that_only_chose_the_way_shows_its_choice(debuggers):

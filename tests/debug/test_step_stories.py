@@ -87,3 +87,19 @@ async def test_an_answered_form_tells_its_verdict_and_what_came_of_it(debuggers)
         "review | asks Refund #300",
         "Rejected: Too formal | post | Not sent, for it was turned down by the reviewer.",
     ]
+
+
+async def test_a_sub_workflows_output_is_told_as_what_its_executor_sent(debuggers):
+    source = """
+import stepscope as ss
+
+total = ss.executor(id="total")(lambda number, ctx: ctx.output(number + 1))
+show = ss.executor(id="show")(lambda number, ctx: ctx.output(number))
+
+def build():
+    inner = ss.SubWorkflow("inner", ss.WorkflowBuilder(total).build())
+    return ss.WorkflowBuilder(inner, default_input=1).add_edge(inner, show).build()
+"""
+    debugger = await debuggers.on(source)
+    await debugger.go()
+    assert told(debugger)[1] == "inner/total | → 2"

@@ -37,30 +37,33 @@ async def test_a_long_chain_is_followed_at_a_readable_size_until_the_user_looks_
     await open_flow(user, tmp_path, "invoices", size=SMALL)
     view = user.debug.graph_pane.graph
     follow, overview = view.controls.follow_button, view.controls.overview
-    await user.sees(follow.text, "Following · 100%")
+    await user.sees(follow.text, "Following · 86%")
     assert view.graph.direction == "across" and in_view(view, "load") and overview.isVisible()
 
     await user.press("F5")
     await has_status(user, "Failed")
-    await user.until(lambda: in_view(view, "tax", "margins"))
-    assert view.zoom == 1 and not controls_cover_a_node(view)
+    await user.until(lambda: in_view(view, "tax", "margins", "check"))
+    assert view.viewport().width() == view.width() and overview.width() > view.width() / 2
+    outcomes = [user.node(path).appearance.outcome for path in ("clean", "merge", "margins", "check")]
+    assert outcomes == ["wrote shared.rows", "5 keys", "", "not reached"]
+    assert view.zoom == 0.86 and not controls_cover_a_node(view)
 
     await at_step(user, 1)
-    assert in_view(view, "load", "clean")
+    assert in_view(view, "load", "clean") and user.node("merge").appearance.outcome == "not reached"
 
     end = overview.from_scene().map(box(user.node("publish")).center()).toPoint()
     QTest.mouseClick(overview, Qt.MouseButton.LeftButton, pos=end)
     await at_step(user, 2)
-    assert follow.text() == "Follow · 100%" and in_view(view, "publish")
+    assert follow.text() == "Follow · 86%" and in_view(view, "publish")
     assert view.caption.note == "← just ran: clean"
 
-    await user.click("Follow · 100%")
+    await user.click("Follow · 86%")
     assert in_view(view, "clean", "convert") and not view.caption.note
 
     await user.click("Fit", view)
     assert in_view(view, *view.graph.nodes) and not overview.isVisible() and not controls_cover_a_node(view)
     await user.press("Ctrl+Alt+0")
-    assert follow.text() == "Following · 100%"
+    assert follow.text() == "Following · 86%"
 
     user.debug.graph_pane.point_at("render")
     await user.until(lambda: in_view(view, "render"))

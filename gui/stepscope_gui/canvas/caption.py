@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from stepscope.graph.node_roles import ENTRY, EXIT, role_of, title_of
 from stepscope.graph.topology import parent_of
+from stepscope_gui.canvas.layout import GROUP_HEADER
 from stepscope_gui.canvas.node_item import NodeItem
 from stepscope_gui.canvas.scene import GraphScene
 from stepscope_gui.widgets import theme
@@ -17,6 +18,7 @@ _HEIGHT = 19
 _INDENT = 10
 _SHARE_OF_NOTE = 0.6
 _LEAST_IN_VIEW = 0.7
+_HEADING_WIDTH = 220
 _MARK_NAMES = {ENTRY: "the start", EXIT: "the end"}
 
 
@@ -82,9 +84,11 @@ def _out_of_sight(seen: QRectF, nodes: Sequence[NodeItem]) -> list[NodeItem]:
 
 
 def _is_in_sight(seen: QRectF, node: NodeItem) -> bool:
-    if node.is_open:  # its frame does not say what it is doing
-        return False
     box = node.mapRectToScene(node.box)
+    if node.is_open:  # only its heading says what it is doing
+        box.setHeight(GROUP_HEADER)
+        part = box & seen
+        return part.height() >= GROUP_HEADER * _LEAST_IN_VIEW and part.width() >= min(box.width(), _HEADING_WIDTH)
     least = box.size().boundedTo(seen.size()) * _LEAST_IN_VIEW
     part = box & seen
     return part.width() >= least.width() and part.height() >= least.height()

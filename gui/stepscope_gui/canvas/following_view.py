@@ -57,7 +57,9 @@ class FollowingView(GraphView):
         is_new = paths != self._followed
         self._followed = paths
         if is_new and self.auto_fit and self.graph.nodes:
+            self._is_placing = True  # or each scroll bar's move would place the controls
             self._aim()
+            self._is_placing = False
         self._place_controls()
         seen = self.seen
         for node in self.graph.nodes.values():
@@ -95,6 +97,8 @@ class FollowingView(GraphView):
         area = self._area_to_show(room)
         if self._has_caption(place, area):
             area = self._area_to_show(room - QSizeF(0, self.caption.line_height()))
+        if place == "band":  # the graph's height fits, though perhaps without its margins
+            area.moveTop(self.graph.bounds.center().y() - area.height() / 2)
         self._move_corner_to(area.topLeft())
 
     def _followed_nodes(self) -> list[NodeItem]:

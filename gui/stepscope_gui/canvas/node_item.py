@@ -191,12 +191,16 @@ class NodeItem(CachedItem):
         has_second_line = not self.appearance.warning or self._row_capacity > 0
         if text_width(self.appearance.badge, font) <= free + 1:
             self._paint_status(painter, first, font)
+        elif has_second_line and not self._second_line(second.width()):
+            draw_text(painter, second, self.appearance.badge, self.appearance.role or "dim", font)
         elif has_second_line:
             second.setWidth(second.width() - self._paint_status(painter, second, font))
         if has_second_line:
-            text = self.appearance.outcome or node_text.description(self.info, second.width())
-            draw_text(painter, second, text, "dim", node_text.line_font())
+            draw_text(painter, second, self._second_line(second.width()), "dim", node_text.line_font())
         self._paint_rows(painter, 0.95)
+
+    def _second_line(self, room: float) -> str:
+        return self.appearance.outcome or node_text.description(self.info, room)
 
     def _paint_large_text(self, painter: QPainter, *, has_details: bool) -> None:
         """From afar a node shows its kind and its name. Its status and its rows are the last details to go."""

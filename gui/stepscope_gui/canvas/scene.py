@@ -19,6 +19,8 @@ from stepscope_gui.widgets.painting import text_width
 
 START = ""
 """The source of the edge that the input comes along."""
+PADDING_OF_BOUNDS = 16
+"""Above and below the graph, for labels."""
 
 _LARGEST_HEADING = 1.8
 
@@ -112,7 +114,7 @@ class GraphScene(QGraphicsScene):
         return layout_at(sizes, links, spread_out(nodes, complete_positions(nodes, links, self.positions)), START)
 
     def route(self, layout: GraphLayout) -> None:
-        self.bounds = layout.extent().adjusted(-4, -16, 4, 16)
+        self.bounds = layout.extent().adjusted(-4, -PADDING_OF_BOUNDS, 4, PADDING_OF_BOUNDS)
         for link, edge in self.edges.items():
             edge.set_route(layout.routes[link], layout.anchors.get(link))
             if layout.direction != "across":  # where a label at the side would stick out

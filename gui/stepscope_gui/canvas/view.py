@@ -18,7 +18,7 @@ from PySide6.QtWidgets import QGraphicsView
 
 from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.node_item import NodeItem
-from stepscope_gui.canvas.scene import GraphScene
+from stepscope_gui.canvas.scene import PADDING_OF_BOUNDS, GraphScene
 from stepscope_gui.canvas.view_controls import CORNERS, ControlsPlace, ViewControls
 from stepscope_gui.widgets import theme
 
@@ -182,7 +182,7 @@ class GraphView(QGraphicsView):
         for corner in CORNERS if area.contains(bounds) else ():
             if not self._is_taken(corner, area, zoom):
                 return corner
-        spare_height = (area.height() - bounds.height()) * zoom
+        spare_height = (area.height() - bounds.height() + 2 * PADDING_OF_BOUNDS) * zoom
         return "band" if spare_height >= self._margins("band").bottom() else "strip"
 
     def _place_when_centred(self, room: QSizeF, zoom: float) -> ControlsPlace:

@@ -29,7 +29,7 @@ def last_outcomes(selection: Selection, paths: Collection[str], names: NodeNames
         except StepscopeError:  # the checkpoint list tells of a damaged step
             break
         left -= outcomes.keys()
-        if record.parent is None and record.cause == "start":
+        if record.parent is None and record.step == 0:
             outcomes |= dict.fromkeys(left, NOT_REACHED)
         elif record.cause == "migration":  # before it, the executors may have had other names
             break

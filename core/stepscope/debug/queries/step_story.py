@@ -1,7 +1,7 @@
 """A step in its user's terms: who acted and what came of it, without a framework's plumbing."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from stepscope.debug.queries import phrases
@@ -96,7 +96,12 @@ class StepStory:
     def outcome_of(self, path: str) -> str:
         """What came of one executor's calls."""
         calls = [call for call in self.record.calls if call.executor == path]
-        return self._outcome(calls, [each for each in self._sent if each.source == path]).text
+        return self._outcome(calls, self._sent_by({path})).text
+
+    def _sent_by(self, paths: Collection[str]) -> list[Message]:
+        """Also their outputs within a sub-workflow, which are stored as messages from the sub-workflow."""
+        outputs = {(parent_of(call.executor), n) for n, call in enumerate(self.record.calls) if call.executor in paths}
+        return [each for each in self._sent if each.source in paths or (each.source, each.call) in outputs]
 
     def _actors_and_phrase(self) -> tuple[list[str], Phrase]:
         if self.record.calls and not self.acting:
@@ -109,7 +114,7 @@ class StepStory:
         if paths and not actors:
             return [], self._passing(paths)
         named = [self.names.name(path) + (f" ×{count:,}" if count > 1 else "") for path, count in actors.items()]
-        sent = [each for each in self._sent if each.source in actors]
+        sent = self._sent_by(actors)
         # Another framework's store has steps in which its state was set from outside.
         return named or ["update"], self._outcome([each for each in self.acting if each.executor in actors], sent)
 

@@ -2,13 +2,14 @@
 
 from stepscope.debug.breakpoints.parsing import KINDS
 from stepscope.debug.queries.traces import plottable
+from stepscope.graph.node_names import NodeNames
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData
 from stepscope.values.parts import is_sequence
 
 
 def example_of(kind: str, topology: Topology | None, checkpoint: CheckpointData | None) -> str:
-    value_path = next(iter(plottable(checkpoint, 5)), None) if checkpoint else None
+    value_path = next(iter(plottable(checkpoint, 5, NodeNames(topology))), None) if checkpoint else None
     if kind == "condition" and value_path and checkpoint:
         if is_sequence(value_path.value_in(checkpoint)):
             return f"len({value_path}) > 3"

@@ -18,6 +18,7 @@ from stepscope.errors import StepscopeError
 from stepscope.graph.drawing import Drawing
 from stepscope.graph.node_names import NodeNames
 from stepscope.graph.node_roles import internal_keys_of, role_of
+from stepscope.graph.topology import parent_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import HandlerCall
 from stepscope.values.display import shorten
@@ -170,8 +171,10 @@ class NodeLooks:
         for path in (*self._speakers, *(path for path, values in states.items() if values)):
             looks[path] = NodeAppearance(*badges.get(path, ("", "")), _LazyRows(partial(rows_of, path)))
         for path, outcome in last_outcomes(selection, self._functions, self._names).items():
-            if outcome != NOT_REACHED or path not in badges:
-                looks[path] = looks.get(path, NodeAppearance())._replace(outcome=outcome)
+            look = looks.get(path, NodeAppearance())
+            is_outdated = look.role == "failed" or (outcome == NOT_REACHED and bool(look.badge))
+            if not is_outdated:
+                looks[path] = look._replace(outcome=outcome)
         return looks
 
     def _last_speaker(self, conversation: Conversation | None) -> tuple[int, str]:
@@ -188,7 +191,8 @@ def _statuses(
     """The executors that have each status. A later one takes the place of an earlier one."""
     document = checkpoint.document
     answers = answers_taken_after(selection, selection.position, checkpoint) if selection.is_present else []
-    yield [call.executor for call in acted], ("just ran", "done")
+    waiting = {group for each in document["requests"].values() for group in _groups_around(each["port"])}
+    yield [call.executor for call in acted if call.executor not in waiting], ("just ran", "done")
     yield [call.executor for call in acted if was_retried(call)], ("retried", "done")
     yield [join["target"] for join in document["joins"].values()], ("joining", "changed")
     coming = [each.route.receiver for each in checkpoint.in_flight if not is_broadcast(each.message)]
@@ -209,6 +213,11 @@ def _statuses(
         doubted = [each.record.port for each in asked if each.record.call and each.run == selection.segment.run]
         yield doubted, ("in doubt", "changed")
     yield [failure.executor for failure in selection.failures], ("failed", "failed")
+
+
+def _groups_around(path: str) -> Iterator[str]:
+    while path := parent_of(path):
+        yield path
 
 
 def _calls_that_acted(selection: Selection, checkpoint: CheckpointData) -> list[HandlerCall]:

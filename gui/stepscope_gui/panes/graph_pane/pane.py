@@ -157,6 +157,9 @@ class GraphPane(Pane):
         marked = [node for node in scene.nodes.values() if node.appearance.badge]
         for _, alike in groupby(sorted(marked, key=_urgency), _urgency):
             paths += [node.info.path for node in islice(alike, _MOST_FOLLOWED_ALIKE)]
+        failed = {node.info.path for node in marked if node.appearance.role == "failed"}
+        if failed:  # nothing runs next, but it helps to see what would have
+            paths += islice((target for source, target in scene.edges if source in failed), _MOST_FOLLOWED_ALIKE)
         if not marked:  # as after a step that only broadcast something
             paths += next((link[::-1] for link, edge in scene.edges.items() if edge.appearance.role), ())
         if not any(paths) and debugger.topology:
