@@ -9,9 +9,11 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QTextCursor, QTextDocument
 from PySide6.QtTest import QTest
 
+from stepscope_gui.viewers.text_pages import MarkdownPage
 from stepscope_gui.widgets.markdown import LONGEST_MARKDOWN, insert_markdown
 from tests.gui.realistic.flows.invoices import bar_chart
 from tests.gui.workflows import alone
+from tests.workflow_files import write_workflow
 
 REPORT = """\
 # Sales 🎉
@@ -228,6 +230,7 @@ async def test_a_cell_of_a_data_frame_is_edited_in_its_table(user, tmp_path):
     await user.show(user.debug.diff)
     await user.sees_row(user.debug.diff.table, "work.sales.euros[1] − 6.0 + 7.0")
     page = await open_value(user, "sales")
+    await user.sees_row(user.debug.why.table, "changed euros")
     await user.focus(page.grid)
     page.grid.setCurrentIndex(page.grid.model().index(0, 0))
     await user.press("F2")
@@ -235,3 +238,21 @@ async def test_a_cell_of_a_data_frame_is_edited_in_its_table(user, tmp_path):
     await user.type("8")
     await user.press("Return")
     await user.until(lambda: "edit work.sales.euros[0] 5.0 → 8.0" in user.checkpoints[-1])
+
+
+REVIEW = """
+@ss.executor
+async def write(_: int, ctx: ss.Context[dict]):
+    ctx.send({"text": "# Reply\\n\\nIt is **done**."})
+
+port = ss.RequestPort("ask", request=dict, response=bool)
+workflow = ss.WorkflowBuilder(write, default_input=0).add_edge(write, port).build()
+"""
+
+
+async def test_a_requests_long_text_opens_in_its_viewer(user, tmp_path):
+    await user.launch(write_workflow(tmp_path, REVIEW))
+    await user.press("F5")
+    await user.click("Open text in its viewer", await user.sees_dialog("Request"))
+    dialog = await user.sees_dialog("text")
+    assert isinstance(dialog.viewer.page, MarkdownPage)

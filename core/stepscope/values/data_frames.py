@@ -92,19 +92,25 @@ def follow_to_cell(tree: Tree, steps: Steps) -> Tree:
     return MISSING if place is None else frame.column(place[1])[place[0]]
 
 
-def unequal_cells(old: Tree, new: Tree) -> list[Tree] | None:
-    """For each of two frames, its columns that differ, by name; for a Series, its cells. None if their rows differ."""
+def changed_columns(old: Tree, new: Tree) -> list[str]:
+    """The names of those that differ, came or went. Empty unless both are frames with the same index."""
     if not is_data_frame(old) or tag_of(old) != tag_of(new) or not same(old[PAYLOAD]["index"], new[PAYLOAD]["index"]):
-        return None
+        return []
+    before, after = (dict(zip(StoredFrame(each).names, each[PAYLOAD]["columns"], strict=True)) for each in (old, new))
+    if len(before) < len(old[PAYLOAD]["columns"]) or len(after) < len(new[PAYLOAD]["columns"]):  # a name repeats
+        return []
+    return [name for name in before | after if not same(before.get(name), after.get(name))]
+
+
+def unequal_cells(old: Tree, new: Tree) -> list[Tree]:
+    """For each of two frames, the cells of its `changed_columns` by name; for a Series, its cells."""
+    names = set(changed_columns(old, new))
+    if not names or TAG in names:  # such a key would be read as a tag
+        return []
     frames = StoredFrame(old), StoredFrame(new)
     if frames[0].is_series:
         return [frame.column(0) for frame in frames]
-    if any(len(set(frame.names)) < frame.column_count or TAG in frame.names for frame in frames):
-        return None
-    before = dict(zip(frames[0].names, old[PAYLOAD]["columns"], strict=True))
-    after = dict(zip(frames[1].names, new[PAYLOAD]["columns"], strict=True))
-    equal = {name for name in before if same(before[name], after.get(name))}
-    return [{name: _cells(column) for name, column in side.items() if name not in equal} for side in (before, after)]
+    return [{name: each.column(number) for number, name in enumerate(each.names) if name in names} for each in frames]
 
 
 def _label(tree: Tree) -> str:

@@ -1,5 +1,6 @@
 """The dialog for one request: what is asked, and a form for the answer."""
 
+from functools import partial
 from itertools import islice
 
 from PySide6.QtCore import Signal
@@ -12,15 +13,17 @@ from stepscope.debug.queries.find_by_shape import fields_of
 from stepscope.graph.node_names import NodeNames
 from stepscope.history.requests import StoredRequest
 from stepscope.values.codec import Codec
+from stepscope.values.data_frames import is_data_frame
 from stepscope.values.display import full_text, preview
 from stepscope.values.parts import size_of
-from stepscope.values.tree import MISSING, Tree
+from stepscope.values.pictures import picture_header
+from stepscope.values.tree import MISSING, Tree, tag_of
 from stepscope_gui.forms.dialog import FormDialog
 from stepscope_gui.forms.form import Form
 from stepscope_gui.panes.runs.labels import origin_of
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.viewer import show_in_full
-from stepscope_gui.widgets.basics import ElidedLabel, Label, boxed, button, row
+from stepscope_gui.widgets.basics import ElidedLabel, Label, boxed, button, icon_button, row
 from stepscope_gui.widgets.dialogs import text_viewer
 from stepscope_gui.widgets.value_entry import ValueEntry, Wording, entries_of
 from stepscope_gui.widgets.value_tree import ValueTree
@@ -86,6 +89,8 @@ class RequestDialog(FormDialog):
         call = fields_of(fields_of(data).get("function_call"))
         if call and call_to_approve(data):  # its arguments are what is judged, so they are shown whole
             data = {"tool": call["name"], "arguments": call.get("arguments")}
+        if is_data_frame(data) or tag_of(data) == "ndarray" or picture_header(data):  # these have viewers of their own
+            data = {"request": data}
         if not size_of(data):
             self.add_above(_readable("The request", full_text(data)))
             return
@@ -104,7 +109,10 @@ class RequestDialog(FormDialog):
         if roots:
             self.add_above(self.outline)
         for entry in texts:
-            self.add_above(ElidedLabel(entry.name, "dim"), _readable(entry.name, entry.new))
+            opening = icon_button("eye", f"Open {entry.name} in its viewer", partial(self._show_entry, entry))
+            heading = row(ElidedLabel(entry.name, "dim"), opening)
+            heading.setStretch(0, 1)
+            self.add_above(boxed(heading), _readable(entry.name, entry.new))
 
     def _show_entry(self, entry: ValueEntry) -> None:
         if not entry.is_more:

@@ -1,6 +1,7 @@
 """The grid of a table's cells: its Qt model, how a cell is painted, and its keys."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, QPointF, QRectF, Qt, Signal
@@ -153,6 +154,15 @@ class _CellDelegate(QStyledItemDelegate):
         draw_text(painter, area, text, role, font, RIGHT if is_right else LEFT)
 
 
+def _places_to_measure(shown: ShownRows) -> set[int]:
+    """The first rows, which are seen first, some from all over the table, and some that changed."""
+    count = len(shown.rows)
+    places = {*range(min(count, _ROWS_MEASURED)), *range(0, count, count // _ROWS_MEASURED + 1)}
+    if shown.changes is not None and shown.rows == range(shown.table.row_count):
+        places.update(islice(shown.changes.rows, _ROWS_MEASURED))
+    return places
+
+
 class Grid(QTableView):
     """The cells of a table. Only those in view are read."""
 
@@ -213,7 +223,7 @@ class Grid(QTableView):
         self.verticalHeader().setDefaultSectionSize(round(self.fontMetrics().height() * 1.6))
         last_label = shown.table.row_label(max(shown.table.row_count - 1, 0))
         self.verticalHeader().setFixedWidth(self.fontMetrics().horizontalAdvance(f"+ {last_label}") + 2 * _PADDING)
-        places = range(0, len(shown.rows), len(shown.rows) // _ROWS_MEASURED + 1)
+        places = _places_to_measure(shown)
         for column, name in enumerate(shown.table.names[:_COLUMNS_MEASURED]):
             widths = [text_width(shown.heading(column), theme.font())]
             for place in places:

@@ -22,6 +22,7 @@ from stepscope.debug.queries.traces import measure
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
+from stepscope.values.data_frames import changed_columns
 from stepscope.values.display import shorten
 from stepscope.values.parts import is_sequence, size_of
 from stepscope.values.paths import Steps, format_steps
@@ -246,6 +247,8 @@ def _link(found: ValueWrite | MessageCause) -> LinkRow:
         change = growth_text(old, new)
     elif old is MISSING:
         change = summary(new)
+    elif columns := changed_columns(old, new):
+        change = shorten(f"changed {', '.join(columns)}", 80)
     else:
         was, now = change_texts(old, new)
         change = f"{shorten(was, 24)} → {now}"
