@@ -1,5 +1,6 @@
 """How steps read in their user's terms."""
 
+from stepscope.debug.queries.last_outcomes import LastOutcomes
 from stepscope.debug.queries.step_log import plain_log_of
 from stepscope.debug.queries.step_story import StepStory
 from stepscope.graph.node_names import NodeNames
@@ -103,3 +104,24 @@ def build():
     debugger = await debuggers.on(source)
     await debugger.go()
     assert told(debugger)[1] == "inner/total | → 2"
+
+
+async def test_last_outcomes_open_no_large_step_and_call_unreached_only_what_never_ran(debuggers):
+    source = """
+import stepscope as ss
+
+fill = ss.executor(id="fill")(lambda count, ctx: ctx.send([f"row {n}" for n in range(count)]))
+size = ss.executor(id="size")(lambda rows, ctx: ctx.send(30))
+down = ss.executor(id="down")(lambda n, ctx: ctx.send(n - 1) if n else None)
+
+def build():
+    builder = ss.WorkflowBuilder(fill, default_input=50_000)
+    return builder.add_edge(fill, size).add_edge(size, down).add_edge(down, down).build()
+"""
+    debugger = await debuggers.on(source)
+    await debugger.go()
+    head = debugger.history.selection
+    outcomes = LastOutcomes(["fill", "down"], NodeNames(head.topology))
+    assert outcomes.at(head.moved_to(2)) == {"fill": "ran in step 1", "down": "not reached"}
+    assert outcomes.at(head.moved_to(4)) == {"fill": "ran in step 1", "down": "→ 28"}
+    assert outcomes.at(head) == {"down": "sent nothing"}

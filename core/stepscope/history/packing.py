@@ -208,6 +208,17 @@ def fetch_blobs(bodies: Iterable[bytes], fetch: Callable[[Collection[str]], dict
     return found
 
 
+def needs_more_blobs(body: bytes, fetch: Callable[[Collection[str]], dict[str, bytes]], most: int) -> bool:
+    """Whether it unfolds from more than `most` blobs. No more than that are fetched to find out."""
+    bodies: Iterable[bytes] = [body]
+    while wanted := [id for each in bodies for id in referenced_blobs(each)]:
+        most -= len(wanted)
+        if most < 0:
+            return True
+        bodies = fetch(set(wanted)).values()
+    return False
+
+
 class Unpacker:
     """The inverse of Packer: it replaces the references in a record's body with the contents of their blobs."""
 

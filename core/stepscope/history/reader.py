@@ -12,9 +12,11 @@ from stepscope.errors import DamagedError, NotFoundError
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData, CheckpointDocument, advanced
 from stepscope.history.ids import checkpoint_id, number_key, split_checkpoint_id
+from stepscope.history.packing import needs_more_blobs
 from stepscope.history.record_store import RecordStore
 from stepscope.history.records import SnapshotRecord, StepHeader, StepRecord, TopologyRecord
 from stepscope.history.runs import RunInfo, read_run
+from stepscope.history.store import Record
 
 T = TypeVar("T")
 
@@ -23,6 +25,7 @@ SNAPSHOT_EVERY = 64
 _CACHED_BYTES = 64 * 2**20
 # A search reads many steps at once, and each may have passed on the same large value.
 _LARGEST_AT_ONCE = 4
+_FEW_BLOBS = 64
 
 
 class CheckpointInfo(msgspec.Struct, frozen=True, gc=False):
@@ -104,6 +107,24 @@ class Reader:
             # Parsed records take several times the memory of their JSON.
             self._records.put(id, record, 2048 + 4 * len(msgspec.json.encode(record)))
         return record
+
+    def info(self, id: str) -> CheckpointInfo:
+        """It reads none of the step's values."""
+        raw = self._raw_step(id)
+        if not raw:
+            raise self._not_found(id)
+        [header] = self.record_store.open_each(StepHeader, raw, unpack=False)
+        if isinstance(header, DamagedError):
+            raise header
+        return info_of(id, header)
+
+    def is_large(self, id: str) -> bool:
+        """Whether its step's record would take long to read."""
+        return any(needs_more_blobs(each.body, self.record_store.blobs, _FEW_BLOBS) for each in self._raw_step(id))
+
+    def _raw_step(self, id: str) -> list[Record]:
+        run, number = split_checkpoint_id(id)
+        return self.record_store.raw(StepRecord, run, first=number_key(number), last=number_key(number))
 
     def records(self, run: str, first: int, last: int) -> list[tuple[str, StepRecord | DamagedError]]:
         """Those of a run's checkpoints `first` to `last` that are stored."""

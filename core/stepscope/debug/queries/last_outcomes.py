@@ -1,36 +1,68 @@
 """What came of each executor's last run before a checkpoint, in a few words."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.step_story import StepStory
 from stepscope.errors import StepscopeError
 from stepscope.graph.node_names import NodeNames
+from stepscope.history.reader import Reader
 
 NOT_REACHED = "not reached"
 
 _MOST_STEPS_BACK = 24
 _LONGEST = 40
+_REMEMBERED = 2000
 
 
-def last_outcomes(selection: Selection, paths: Collection[str], names: NodeNames) -> dict[str, str]:
-    """By path. It looks only a few steps back, and leaves out the executors that those do not tell about."""
-    reader = selection.catalog.reader
-    outcomes: dict[str, str] = {}
-    left = set(paths)
-    for position in range(selection.position, max(selection.position - _MOST_STEPS_BACK, -1), -1):
-        if not left:
-            break
-        id = selection.line[position]
-        try:
-            record = reader.record(id)
-            story = StepStory(reader, id, record, names, _LONGEST)
-            outcomes |= {path: story.outcome_of(path) for path in left & {call.executor for call in record.calls}}
-        except StepscopeError:  # the checkpoint list tells of a damaged step
-            break
-        left -= outcomes.keys()
-        if record.parent is None and record.step == 0:
-            outcomes |= dict.fromkeys(left, NOT_REACHED)
-        elif record.cause == "migration":  # before it, the executors may have had other names
-            break
-    return outcomes
+class _Step(NamedTuple):
+    """What one step says of the executors that ran in it."""
+
+    outcomes: dict[str, str]
+    is_first: bool
+    may_rename: bool
+    """Before a migration, the executors may have had other names."""
+
+
+class LastOutcomes:
+    """The finder of some executors' last outcomes. It looks only a few steps back, and opens no large step."""
+
+    def __init__(self, paths: Collection[str], names: NodeNames) -> None:
+        self._paths = frozenset(paths)
+        self._names = names
+        self._steps: dict[str, _Step] = {}
+
+    def at(self, selection: Selection) -> dict[str, str]:
+        """By path, without the executors that those steps do not tell about."""
+        if len(self._steps) > _REMEMBERED:
+            self._steps.clear()
+        outcomes: dict[str, str] = {}
+        for position in range(selection.position, max(selection.position - _MOST_STEPS_BACK, -1), -1):
+            if len(outcomes) == len(self._paths):
+                break
+            id = selection.line[position]
+            if id not in self._steps:
+                try:
+                    self._steps[id] = self._read(selection.catalog.reader, id)
+                except StepscopeError:  # the checkpoint list tells of a damaged step
+                    break
+            step = self._steps[id]
+            outcomes = step.outcomes | outcomes
+            if step.is_first:
+                return dict.fromkeys(self._paths, NOT_REACHED) | outcomes
+            if step.may_rename:
+                break
+        return outcomes
+
+    def _read(self, reader: Reader, id: str) -> _Step:
+        info = reader.info(id)
+        ran = self._paths.intersection(info.executors)
+        is_first = info.parent is None and info.step == 0
+        if info.executors and not ran:
+            return _Step({}, is_first, may_rename=False)
+        if any(reader.is_large(each) for each in (id, info.parent) if each):  # a story reads the step before, too
+            return _Step(dict.fromkeys(ran, f"ran in step {info.step:,}"), is_first, may_rename=not info.executors)
+        record = reader.record(id)
+        story = StepStory(reader, id, record, self._names, _LONGEST)
+        return _Step({path: story.outcome_of(path) for path in ran}, is_first, record.cause == "migration")

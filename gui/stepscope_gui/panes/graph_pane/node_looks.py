@@ -11,7 +11,7 @@ from stepscope.debug.conversation.conversations import Conversation
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.broadcasts import calls_that_acted, is_broadcast, turns_given
-from stepscope.debug.queries.last_outcomes import NOT_REACHED, last_outcomes
+from stepscope.debug.queries.last_outcomes import NOT_REACHED, LastOutcomes
 from stepscope.debug.queries.summaries import was_retried
 from stepscope.debug.queries.undeclared import UndeclaredWarning
 from stepscope.errors import StepscopeError
@@ -116,9 +116,9 @@ class NodeLooks:
         self._speakers = {
             path for path, node in self._nodes.items() if node.model or role_of(node) in ("agent", "model")
         }
-        self._names = NodeNames(drawing.topology)
         is_small = len(self._nodes) <= _MOST_NODES_THAT_GROW
-        self._functions = [path for path, node in self._nodes.items() if is_small and is_plain_function(node)]
+        functions = [path for path, node in self._nodes.items() if is_small and is_plain_function(node)]
+        self._outcomes = LastOutcomes(functions, NodeNames(drawing.topology))
 
     def _shown(self, path: str, values: dict[str, Tree]) -> dict[str, Tree]:
         hidden = () if self._drawing.shows_internals else internal_keys_of(self._nodes.get(path), values)
@@ -170,7 +170,7 @@ class NodeLooks:
         looks = {path: NodeAppearance(*badge) for path, badge in badges.items()}
         for path in (*self._speakers, *(path for path, values in states.items() if values)):
             looks[path] = NodeAppearance(*badges.get(path, ("", "")), _LazyRows(partial(rows_of, path)))
-        for path, outcome in last_outcomes(selection, self._functions, self._names).items():
+        for path, outcome in self._outcomes.at(selection).items():
             look = looks.get(path, NodeAppearance())
             is_outdated = look.role == "failed" or (outcome == NOT_REACHED and bool(look.badge))
             if not is_outdated:
