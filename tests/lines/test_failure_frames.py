@@ -141,6 +141,17 @@ dive(0, ["x" * 5000] * 300)
     assert "163 frames" in debugger.lines.current.cursor.recording.remarks[0]
 
 
+async def test_a_secret_in_a_tables_row_is_masked_by_its_label(debuggers):
+    body = """
+import pandas
+row = pandas.DataFrame({"user": ["ada"], "password": ["-".join("secret")]}).iloc[0]
+raise KeyError
+"""
+    debugger = await debuggers.finished(native(body))
+    assert plain(debugger.lines.current.cursor.locals())["row"]["values"] == {"user": "ada", "password": "(masked)"}
+    assert "s-e-c-r-e-t" not in text_of_records(debugger.history.catalog.record_store)
+
+
 async def test_no_secret_reaches_the_store(debuggers, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "from-the-environment-1")
     body = """

@@ -43,6 +43,18 @@ def _array(value: Any) -> Fields:
     return fields | {"values": Derived(shown.tolist(), len(array) if array.ndim else 0)}
 
 
+def _labelled(series: Any) -> Any:
+    """Its values, under their labels if those are names, as in a table's row. A name may mark a secret."""
+    values = series.to_numpy(dtype=object).tolist()
+    labels = series.index.tolist()
+    if not any(type(label) is str for label in labels):
+        return values
+    names = [label if type(label) is str else str(number) for number, label in enumerate(labels)]
+    if len(set(names)) < len(names):
+        return [{name: each} for name, each in zip(names, values, strict=True)]
+    return dict(zip(names, values, strict=True))
+
+
 def _pandas(value: Any) -> Fields:
     """Of a subclass only the shape, since taking rows would call its constructor."""
     shape = tuple(reversed(fields_of(value)["_mgr"].shape))
@@ -50,9 +62,9 @@ def _pandas(value: Any) -> Fields:
     if not type(value).__module__.startswith("pandas"):
         return fields
     if len(shape) == 1:
-        head = value.iloc[:_ARRAY_ITEMS].to_numpy(dtype=object).tolist()
+        values = _labelled(value.iloc[:_ARRAY_ITEMS])
         name = value.name if type(value.name) is str else "values"
-        return fields | {"dtype": str(value.dtype), name: Derived(head, shape[0])}
+        return fields | {"dtype": str(value.dtype), name: Derived(values, shape[0])}
     columns = value.columns[:_ARRAY_ITEMS].tolist()
     rows = value.iloc[:_TABLE_ROWS, :_TABLE_COLUMNS].to_numpy(dtype=object).tolist()
     names = [name if type(name) is str else str(number) for number, name in enumerate(columns)]
