@@ -129,7 +129,7 @@ async def test_an_agent_with_approvals_is_talked_to_and_forked_from_each_kind_of
         "User: Thanks",
         "model (final answer): You wrote: *Thanks* I have noted it.",
     ]
-    assert all(each["stream"] for each in server.requests)
+    assert all(each["stream"] and each["stream_options"]["include_usage"] for each in server.requests)
 
     await fork(debugger, server, find(debugger, "User: Thanks"), "Goodbye")
     assert transcript(debugger)[-2:] == ["User: Goodbye", "model (final answer): You wrote: *Goodbye* I have noted it."]
@@ -189,6 +189,8 @@ async def test_a_handoff_is_answered_in_words_and_forked_within_an_agents_step(d
     await fork(debugger, server, find(debugger, "shipping: "), "It is on a boat")
     await say(debugger, "Really?")
     assert "It is on a boat" in json.dumps(server.requests[-1])
+    assert await fork(debugger, server, said(debugger)[-1], "Truly") == []  # its step began with the user's answer
+    assert transcript(debugger)[-2:] == ["User: Really?", "shipping: Truly"]
     sent = await fork(debugger, server, said(debugger)[0], "Where is my cup?")
     assert "Where is my cup?" in sent[0]
     assert [each for each in transcript(debugger) if each.startswith("User")] == ["User: Where is my cup?"]

@@ -58,6 +58,12 @@ def test_markdown_becomes_text_and_formats_with_nothing_to_load_or_follow(qapp):
         assert not each.isImageFormat() and not each.toCharFormat().isAnchor()
 
 
+def test_the_stars_of_a_sum_are_not_emphasis(qapp):
+    document = QTextDocument()
+    insert_markdown(QTextCursor(document), "2*3*4 and (a+b)**2 + c**2 are **2*12**, *so*")
+    assert document.toPlainText() == "2*3*4 and (a+b)**2 + c**2 are 2*12, so"
+
+
 def test_markdown_that_is_too_long_or_too_deep_is_shown_whole_as_text(qapp):
     for text in ("**a** " * (LONGEST_MARKDOWN // 6 + 1), "- " * 40 + "deep", "*" * 500 + "a" + "*" * 500):
         document = QTextDocument()

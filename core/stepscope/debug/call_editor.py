@@ -17,6 +17,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.effects import Attempt, ReuseOptions, enclosing_calls
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.records import Redo
+from stepscope.history.requests import store_answer
 from stepscope.history.resends import EditedRequest, ResentAnswer
 from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.subprocess.runner import SubprocessRunner
@@ -119,6 +120,18 @@ class CallEditor:
     async def _fork(self, reuse: ReuseOptions, remarks: list[str]) -> None:
         redo = Redo(kept=(*self.place.kept, *reuse.redo.kept))
         await self._debugger.workflow.fork(self.place.checkpoint, replace(reuse, redo=redo))
+        self._answer_as_before()
         notices = self._debugger.notices
         if notices.current is not None:
             notices.post(notices.current.kind, notices.current.text, *remarks, *notices.current.details)
+
+    def _answer_as_before(self) -> None:
+        """The step may have begun with a person's answer. Without that, the branch would not come to the call."""
+        history = self._debugger.history
+        history.refresh()
+        live = self._debugger.workflow.live
+        for request in list(history.catalog.open_requests.values()):
+            answer = self.place.answers.get(request.record.slot)
+            if answer is not None and live is not None and request.run == live.run:
+                store_answer(history.catalog.record_store, request, answer.value, checked=answer.checked)
+        history.refresh()

@@ -3,9 +3,11 @@
 Only text and its formats are inserted: no picture, anchor or HTML. So the document has nothing to load or follow.
 """
 
+import re
 from functools import cache
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from PySide6.QtCore import Qt
@@ -71,9 +73,24 @@ class _Parser(MarkdownIt):
         return link
 
 
+_OPERATOR = re.compile(r"(?<=[0-9A-Za-z)])\*{1,2}(?=[0-9A-Za-z(])")
+
+
+def _keep_operator(state: StateInline, silent: bool) -> bool:
+    """As emphasis, the stars of 2*3*4 would vanish and leave 234."""
+    found = _OPERATOR.match(state.src, state.pos, state.posMax)
+    if found is None:
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
+
+
 @cache
 def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"html": False, "maxNesting": _DEEPEST + 2})
+    parser.inline.ruler.before("emphasis", "operator", _keep_operator)
     # A link's definition would vanish, with whatever it says.
     return parser.enable(["table", "strikethrough"]).disable("reference")
 

@@ -20,7 +20,7 @@ from stepscope.adapters.common.workflow import segment
 from stepscope.adapters.common.workflow_thread import WorkflowThread, submit
 from stepscope.adapters.langgraph.finished_tasks import reuse_finished_tasks
 from stepscope.adapters.langgraph.long_term import LongTermMemory
-from stepscope.adapters.langgraph.model_streaming import STREAMS, with_streaming
+from stepscope.adapters.langgraph.model_streaming import ASKED, STREAMS, with_streaming
 from stepscope.adapters.langgraph.options import STREAM_TOKENS
 from stepscope.adapters.langgraph.progress import PAUSE
 from stepscope.adapters.langgraph.saver import SnapshotSaver
@@ -129,7 +129,7 @@ class LangGraphExecution(FrameworkExecution):
         arguments = workflow.arguments | self.run_arguments
         config = arguments["config"]
         config = config | {"configurable": {"thread_id": self.run.root} | config["configurable"]}
-        asked = "chunks" if config.pop(STREAM_TOKENS, False) else ""
+        asked = ASKED if config.pop(STREAM_TOKENS, False) else ""
         graph = with_streaming(graph, self.snapshot.about.get(STREAMS) or asked, self.show_streamed)
         arguments = arguments | {"config": config}
         if self._is_sync():

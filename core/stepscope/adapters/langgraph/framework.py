@@ -47,6 +47,7 @@ LANGGRAPH = Framework(
     call_hooks=(
         ("langchain_core.tools.base", "stepscope.adapters.langgraph.calls.tools"),
         ("langchain_core.language_models.chat_models", "stepscope.adapters.langgraph.calls.chat_models"),
+        ("langchain_openai.chat_models.base", "stepscope.adapters.langgraph.calls.stream_usage"),
         ("langgraph.graph.state", "stepscope.adapters.langgraph.calls.node_makers"),
         ("langgraph.types", "stepscope.adapters.langgraph.calls.interrupts"),
     ),

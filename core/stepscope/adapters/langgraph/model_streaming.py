@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers import _streaming
 
 STREAMS = "streams"
 """The key in a checkpoint that says how models stream: as "chunks", as "blocks", or not at all."""
+ASKED = "asked"
+"""How models stream that would answer whole but for the run's config: as chunks, with their tokens counted."""
 # Older versions stream only chunks.
 _WantsBlocks: Any = getattr(_streaming, "_V2StreamingCallbackHandler", type("Unused", (), {}))
 
@@ -36,6 +39,19 @@ class _BlockListener(_ChunkListener, _WantsBlocks):  # type: ignore[misc]
     """One that wants the events of `stream_events(version="v3")`."""
 
 
+class _AskingListener(_ChunkListener):
+    """One that is there because of the run's config."""
+
+
+_LISTENERS = {"chunks": _ChunkListener, "blocks": _BlockListener, ASKED: _AskingListener}
+
+
+def is_streaming_asked() -> bool:
+    """Whether that holds for the node that is running."""
+    callbacks = (var_child_runnable_config.get() or {}).get("callbacks")
+    return any(isinstance(each, _AskingListener) for each in getattr(callbacks, "handlers", ()))
+
+
 def streaming_for(handlers: Iterable[Any]) -> str:
     """How models stream under these callback handlers."""
     listeners = [each for each in handlers if hasattr(each, "tap_output_aiter")]
@@ -47,4 +63,4 @@ def streaming_for(handlers: Iterable[Any]) -> str:
 def with_streaming(graph: Any, streaming: str, show: Callable[[str], None]) -> Any:
     if not streaming:
         return graph
-    return graph.with_config(callbacks=[_BlockListener(show) if streaming == "blocks" else _ChunkListener(show)])
+    return graph.with_config(callbacks=[_LISTENERS[streaming](show)])

@@ -18,16 +18,20 @@ def place_of(selection: Selection, attempt: Attempt) -> CallPlace:
     start = _before_nested_steps(selection, attempt)
     step = selection.catalog.reader.record(selection.line[start]).step
     used: list[str] = []
+    answers = _answers_after(selection, start)
+    delivered: set[str] = set()
     for record in _records_after(selection, start):
         step = record.step
         used += [use.attempt for call in record.calls for use in call.effects if use.returned]
+        delivered.update(message.answers for message in record.messages)
         if any(call.executor == attempt.record.executor for call in record.calls):
+            answers = {slot: answers[slot] for slot in _slots_of(selection, delivered) & answers.keys()}
             break
     else:
         step += 1
         used += _used_in_unfinished_step(selection, step)
     kept = {call_of(key): key for key in used if call_of(key) != attempt.call}
-    return CallPlace(attempt.key, selection.line[start], step, tuple(kept.values()), _answers_after(selection, start))
+    return CallPlace(attempt.key, selection.line[start], step, tuple(kept.values()), answers)
 
 
 def _before_nested_steps(selection: Selection, attempt: Attempt) -> int:
@@ -57,6 +61,11 @@ def _used_in_unfinished_step(selection: Selection, step: int) -> list[str]:
     segment = selection.segment
     own = [key for key, begun in index.begun.items() if (begun.branch, begun.step) == (segment.subject, step)]
     return [*segment.record.redo.kept, *filter(index.is_done, own)]
+
+
+def _slots_of(selection: Selection, requests: set[str]) -> set[str]:
+    known = selection.catalog.requests
+    return {known[id].record.slot for id in requests if id in known}
 
 
 def _answers_after(selection: Selection, position: int) -> dict[str, AnswerRecord]:
