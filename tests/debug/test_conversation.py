@@ -68,6 +68,29 @@ PARROT = """
 
     workflow = ss.WorkflowBuilder(parrot).build()
 """
+PIECES = """
+    from dataclasses import dataclass
+
+    @dataclass
+    class ChatResponseUpdate:
+        role: str
+        content: str
+
+    @ss.executor
+    async def reply(anything, ctx):
+        pieces = [ChatResponseUpdate("assistant", each) for each in ("Good", " day")]
+        ctx.output({"messages": [{"role": "assistant", "content": "Good day"}], "raw_representation": pieces})
+
+    workflow = ss.WorkflowBuilder(reply).build()
+"""
+GREETER = """
+kind: Workflow
+trigger:
+  kind: OnConversationStart
+  id: greeter
+  actions:
+    - {kind: Question, id: ask, question: {text: "Your name?"}, variable: Local.name}
+"""
 
 
 @pytest.fixture
@@ -263,6 +286,22 @@ async def test_the_calls_of_one_step_keep_their_order_though_one_quotes_another(
     await say(debugger, QUESTION)
     wanted = [QUESTION, "You are the analyst.", lines.CHECKED, "You are the editor.", lines.EDITED]
     assert [each.part.text for each in said(debugger)] == wanted
+
+
+async def test_an_input_of_any_type_takes_a_message_and_the_pieces_of_a_reply_are_not_said(debuggers):
+    debugger = await debuggers.on(PIECES)
+    await say(debugger, "Hello")
+    assert transcript(debugger) == ["User: Hello", "reply (final answer): Good day"]
+
+
+async def test_a_declarative_workflow_is_talked_to_in_words(debuggers, tmp_path):
+    file = tmp_path / "greeter.yaml"
+    file.write_text(GREETER)
+    debugger = debuggers.viewer()
+    await debugger.workflow.load(parse_target(str(file)))
+    await say(debugger, "Hello")
+    await say(debugger, "Ada")
+    assert transcript(debugger) == ["User: Hello", "ask asks: Your name?", "User: Ada"]
 
 
 async def test_a_first_message_that_was_edited_is_there_once(debuggers, server):

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
-from tests.agents.fake_model import Reply
+from tests.agents.fake_model import Refusal, Reply
 from tests.gui.realistic.scenes import has_status, open_flow, scripted_model
 from tests.gui.test_agents import chat
 from tests.gui.workflows import write
@@ -103,7 +103,13 @@ async def test_messages_are_opened_found_and_edited_by_mouse_and_by_key(user, se
     await user.press("Return")
     await sees_line(user, "▸ track_parcel(order=1234)  → It is lost  (result edited)")
     assert server.requests[-1]["messages"][-1]["content"] == "It is lost"
-    await user.click("Later", await user.sees_dialog("Request"))
+    await user.sees(pane.box.text.placeholderText, "Reply to shipping")
+    assert not user.dialogs
+
+    server.script.append(Refusal(400))
+    await send(user, "Find it")
+    await has_status(user, "Failed")
+    await user.sees(lambda: chat(user)[-3:], ["User", "Find it", "sent"])
 
     await click_text(user, "step 1")
     await user.sees(lambda: chat(user)[-1], "new  step 1")

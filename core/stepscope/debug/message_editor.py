@@ -30,6 +30,8 @@ _ONLY_IN_CODE = (
 
 
 def obstacle_to_editing(said: Said) -> str:
+    if said.entry.is_pending:
+        return "No checkpoint holds this yet. Edit it when its step has ended."
     if said.changed == NOWHERE:
         return "Edit it in the whole conversation, so that all its copies change."
     return _OBSTACLES.get(said.part.kind, "")

@@ -41,7 +41,7 @@ def helpers_of(members: Iterable[Any]) -> dict[str, str]:
                 return found
             if name.isupper() and type(item) in (int, float, bool):
                 found[name] = hex(item) if type(item) is int else repr(item)
-            elif isinstance(item, FunctionType) and (helper := inspect.unwrap(item)) not in seen:
+            elif type(item) is FunctionType and (helper := inspect.unwrap(item)) not in seen:
                 seen.add(helper)
                 if isinstance(helper, FunctionType) and is_users_namespace(helper.__globals__):
                     found[name] = fingerprint(helper)

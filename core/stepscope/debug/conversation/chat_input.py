@@ -26,6 +26,8 @@ def takes_chat(schema: Schema) -> bool:
 
 
 def _candidates(part: Schema, root: Schema, text: str) -> list[Any]:
+    if not part:  # it takes anything, as a declarative workflow does
+        return [text]
     properties = {name: resolve(each, root) for name, each in part.get("properties", {}).items()}
     if not properties:
         return _plain_candidates(part, root, text)

@@ -57,6 +57,8 @@ class Entry:
     call: "Entry | None" = None
     """Of a result."""
     remark: str = ""
+    is_pending: bool = False
+    """Whether it is of the step in progress."""
 
     @property
     def newest_part(self) -> Part:

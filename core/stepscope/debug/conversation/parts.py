@@ -67,7 +67,8 @@ def lists_in(tree: Tree, steps: Steps = ()) -> Iterator[MessageList]:
     if role_and_fields(tree)[0]:
         yield MessageList(steps, [tree], is_lone=True)
     elif is_conversation(tree):
-        yield MessageList(steps, items_of(tree))
+        if not is_streamed_piece(items_of(tree)[0]):  # a response may keep the pieces that it was made of
+            yield MessageList(steps, items_of(tree))
     elif len(steps) < DEEPEST_LIST and is_sequence(tree):
         items = items_of(tree)
         for index in range(max(len(items) - _MOST_FIELDS, 0), len(items)):

@@ -11,7 +11,7 @@ _DECISIONS = {"approve": "Approved", "reject": "Rejected", "edit": "Approved wit
 
 def typed_text(tree: Tree) -> str:
     """A value that is only a text, or holds only one."""
-    inner = list(fields_of(tree).values()) or items_of(tree) or [tree]
+    inner = [each for each in fields_of(tree).values() if each is not None] or items_of(tree) or [tree]
     return inner[0] if len(inner) == 1 and type(inner[0]) is str else ""
 
 

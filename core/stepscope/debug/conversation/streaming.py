@@ -1,10 +1,21 @@
-"""The replies that are being written in the step in progress."""
+"""What no checkpoint holds yet: the answers for the next step, and the replies that it is writing."""
 
 from stepscope.debug.conversation.entries import NOWHERE, Entry, Said, speaker_of
 from stepscope.debug.conversation.parts import Part
+from stepscope.debug.conversation.people import answer_in
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.navigation.stored_answers import stored_answers
 from stepscope.graph.node_roles import role_of
 from stepscope.runtime.live_output import OutputChunk
+
+
+def being_delivered(selection: Selection) -> list[Said]:
+    """A person's answer is not in history until the step that takes it has ended, which may be never."""
+    if not selection.is_present or selection.checkpoint_data is None:
+        return []
+    answers = stored_answers(selection.catalog, selection.segment.run, selection.checkpoint_data)
+    parts = [part for _, value in answers for part in answer_in(value)]
+    return [Said(Entry(part, NOWHERE, "", "", remark="sent", is_pending=True), part, NOWHERE) for part in parts]
 
 
 def being_written(selection: Selection, chunks: list[OutputChunk]) -> list[Said]:
@@ -20,6 +31,7 @@ def being_written(selection: Selection, chunks: list[OutputChunk]) -> list[Said]
         node = selection.topology.node(executor)
         if node is None or role_of(node) != "router":
             part = Part("text", "assistant", "".join(texts))
-            entry = Entry(part, NOWHERE, executor, speaker_of(selection.topology, executor), remark="writing…")
+            speaker = speaker_of(selection.topology, executor)
+            entry = Entry(part, NOWHERE, executor, speaker, remark="writing…", is_pending=True)
             replies.append(Said(entry, part, NOWHERE))
     return replies

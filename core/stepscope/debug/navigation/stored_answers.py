@@ -12,6 +12,11 @@ def answered_at(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[
     """The answers that the run's next step after `checkpoint` will deliver, with their ports."""
     if any(each.record.call and each.run == run for each in catalog.open_requests.values()):
         return []  # that step waits for a decision about a call
+    return stored_answers(catalog, run, checkpoint)
+
+
+def stored_answers(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[tuple[str, Tree]]:
+    """The same, even if that step cannot be taken yet."""
     found = []
     for slot, asked in checkpoint.document["requests"].items():
         request = catalog.requests.get(request_id(run, catalog.run(run).branch, slot))

@@ -1,6 +1,6 @@
 """The editor that lies over a message while it is being changed."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QFrame
 
@@ -18,6 +18,8 @@ from stepscope_gui.widgets.basics import Label, button, column, named, row
 
 class EditBox(QFrame):
     """A message's text, with the buttons that fork from it. A refusal leaves it open, with what was typed."""
+
+    went_on = Signal()
 
     def __init__(self, session: Session, view: ConversationView) -> None:
         super().__init__(view)
@@ -87,6 +89,7 @@ class EditBox(QFrame):
                 self._allow_forking(True)
             self.dismiss()
             if goes_on:
+                self.went_on.emit()
                 await debugger.execution.drive(None)
 
         self.text.setFocus()

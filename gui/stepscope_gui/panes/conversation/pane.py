@@ -7,7 +7,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QToolButton
 
 from stepscope.debug.conversation.entries import NOWHERE, Said
-from stepscope.debug.conversation.streaming import being_written
+from stepscope.debug.conversation.streaming import being_delivered, being_written
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.message_editor import MessageEditor, obstacle_to_editing
 from stepscope.debug.navigation.selection import Selection
@@ -55,6 +55,7 @@ class ConversationPane(Pane):
         layout.setStretchFactor(self.view, 1)
         self.set_content(layout, self.view)
         self.view.asked.connect(self._act)
+        self.editor.went_on.connect(self.box.setFocus)  # the chat goes on there, with no dialog for a reply
         self.view.search_asked.connect(lambda: self._show_search(True))
         self.search.textChanged.connect(self.force_refresh)
         self.search.returnPressed.connect(self.view.setFocus)
@@ -75,7 +76,8 @@ class ConversationPane(Pane):
         selection = debugger.history.selection
         chunks = debugger.console.chunks
         read = debugger.conversations.version, not self.details.isHidden() and self._traces.version
-        return super().depends_on(debugger), selection and selection.run.status, read, chunks[-1:], len(chunks)
+        waiting = selection and selection.run.status, len(debugger.history.catalog.open_requests)
+        return super().depends_on(debugger), waiting, read, chunks[-1:], len(chunks)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -111,6 +113,8 @@ class ConversationPane(Pane):
             # The first row stays the same from step to step, so that only the last ones are laid out again.
             hidden = max(len(conversation) - self._most, 0) // _STRIDE * _STRIDE
             shown = conversation.said(hidden)
+        if not wanted and own is None:
+            shown += being_delivered(selection)
         if not wanted and debugger.console.run == selection.segment.run:
             shown += being_written(selection, debugger.console.chunks)
         self.note.show_text(note or ("" if shown else "Nothing has been said up to this step."))
