@@ -165,7 +165,7 @@ async def test_a_long_conversation_shows_its_end_and_the_rest_on_request(user, t
     )
     await run_to(user, alone(tmp_path, body), "Finished at step 1")
     await user.show(user.debug.conversation)
-    assert (chat(user)[1], chat(user)[-2]) == ("m60\ufffd", "Show all, with 1,004 more characters")
+    assert (chat(user)[1], chat(user)[-2]) == ("m80\ufffd", "Show all, with 1,004 more characters")
     bar = user.debug.conversation.view.verticalScrollBar()
     await user.until(lambda: bar.value() == bar.maximum() > 0)
     await user.click("Show earlier messages")

@@ -26,8 +26,9 @@ from stepscope_gui.widgets.basics import Label, add_key, boxed, button, column, 
 from stepscope_gui.widgets.menus import copy, pop_up
 from stepscope_gui.widgets.pane import Pane
 
-_PAGE = 40
-_STRIDE = 10
+_PAGE = 20
+_STRIDE = 5
+_MORE = 120
 
 
 class ConversationPane(Pane):
@@ -142,7 +143,7 @@ class ConversationPane(Pane):
 
     def _show_earlier(self) -> None:
         shown = len(self.view.rows)
-        self._most += max(self._most, _PAGE * 3)
+        self._most += max(self._most, _MORE)
         self.force_refresh()
         self.view.pin(max(len(self.view.rows) - shown - 1, 0))
 

@@ -1,6 +1,6 @@
 """Keeps the count of tokens when a run's config makes `ChatOpenAI` stream.
 
-A whole answer always has the count. In a stream it must be asked for, which LangChain does only at OpenAI's own address.
+A whole answer has the count. In a stream it must be asked for, which LangChain does only at OpenAI's own address.
 """
 
 import functools
