@@ -8,7 +8,7 @@ import numpy
 import pytest
 
 from stepscope.values.codec import Codec
-from stepscope.values.summaries import change_texts, summary, text_summary
+from stepscope.values.summaries import change_texts, summary, text_summary, with_fields
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", 320, 200) + bytes(50)
 JPEG = b"\xff\xd8\xff\xe0\0\4ab\xff\xc0\0\x11\x08" + struct.pack(">HH", 20, 30) + bytes(50)
@@ -91,3 +91,10 @@ def test_a_text_loses_its_marks_but_not_its_arithmetic():
 )
 def test_two_different_values_never_look_the_same_in_a_change(old, new, texts):
     assert change_texts(old, new) == texts
+
+
+def test_where_there_is_room_a_mapping_tells_its_fields_and_not_their_number():
+    tree = {"total": 2, "log": ["a long line of the log"] * 6}
+    assert summary(tree) == "2 keys"
+    assert with_fields(tree, summary(tree), 80) == "total: 2, log: 6 items"
+    assert with_fields([tree], "1 item", 80) == "1 item"

@@ -36,6 +36,17 @@ def summary(tree: Tree, limit: int = 80, *, quote: bool = True, terse: bool = Fa
     return shorten(_summary(tree, limit, quote, terse, _DEEPEST, small), limit)
 
 
+def with_fields(tree: Tree, text: str, limit: int) -> str:
+    """For where there is room: in place of a summary `text` that only counts a mapping's keys, its first fields."""
+    fields = dict(islice(_fields(tree).items(), _MOST_FIELDS))
+    if not fields or text != count_text(tree):
+        return text
+    texts = list(_field_texts(fields, limit, _DEEPEST, ": "))
+    if len(texts) < whole_size(tree):
+        texts.append("…")
+    return shorten(", ".join(texts), limit)
+
+
 def text_summary(text: str, limit: int = 80) -> str:
     """The heading that a text begins with, or else its first words, without Markdown's marks."""
     start = text[: limit * 4 + 100].lstrip()
@@ -245,11 +256,11 @@ def _record_summary(tree: Tree, limit: int, depth: int) -> str:
     return count_text(tree)
 
 
-def _field_texts(fields: dict[str, Tree], limit: int, depth: int) -> Iterator[str]:
+def _field_texts(fields: dict[str, Tree], limit: int, depth: int, gap: str = " ") -> Iterator[str]:
     """Those that hold something, until the line is full."""
     filled = {name: value for name, value in fields.items() if value not in (None, "", [], {})}
     for name, value in (filled or fields).items():
-        text = f"{name} {shorten(_summary(value, _LONGEST_FIELD, False, True, depth), _LONGEST_FIELD)}"
+        text = f"{name}{gap}{shorten(_summary(value, _LONGEST_FIELD, False, True, depth), _LONGEST_FIELD)}"
         yield text
         limit -= len(text)
         if limit < 0:

@@ -15,6 +15,7 @@ from stepscope.history.records import Status
 from stepscope.history.requests import StoredRequest
 from stepscope.history.runs import RunInfo
 from stepscope.values.display import preview, shorten
+from stepscope.values.summaries import with_fields
 from stepscope.values.tree import Tree
 
 _WIDTH = 200
@@ -129,6 +130,7 @@ def _outline(kind: Literal["input", "output", "request"], values: list[Tree]) ->
     if not values:
         return RunOutline(kind, "nothing", is_remark=True)
     text = one_line_summary(values[0], _WIDTH, quote=False, terse=True)
+    text = with_fields(values[0], text, _WIDTH)
     if len(values) > 1:
         text = f"({len(values):,}) {text}"
     return RunOutline(kind, text, preview(values[0], _SEARCHED, quote=False))
