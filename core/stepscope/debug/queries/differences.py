@@ -136,7 +136,7 @@ def _within(old: Tree, new: Tree, steps: Steps) -> Iterator[tuple[Steps, Tree, T
         return
     found = False
     if cells := unequal_cells(old, new):
-        for each in _within(*cells, steps):
+        for each in _within(cells[0], cells[1], steps):
             found = True
             yield each
     elif MISSING not in (old, new) and None not in (size_of(old), size_of(new)) and type_name(old) == type_name(new):
