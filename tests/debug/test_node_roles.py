@@ -13,6 +13,7 @@ from stepscope.debug.calls.recorded_roles import RecordedRoles
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.node_sources import source_of, source_of_failure
 from stepscope.graph.drawing import drawing_of
+from stepscope.graph.helpers import helpers_of
 from stepscope.graph.node_roles import internal_shared_keys, role_of, title_of
 from stepscope.graph.topology import differences
 from stepscope.runners.protocol import UserInput
@@ -257,3 +258,13 @@ async def test_nodes_are_known_in_the_frameworks_own_stores(tmp_path):
                 assert {path: role_of(known.node(path)) for path in roles} == roles
         finally:
             await debugger.close()
+
+
+def test_a_lazy_proxy_that_a_node_names_is_not_woken():
+    class Lazy:
+        @property
+        def __class__(self):
+            raise SystemExit("describing ran the user's code")
+
+    module = {"__name__": __name__, "__file__": __file__, "settings": Lazy(), "LIMIT": 3}
+    assert helpers_of([eval("lambda: settings.limit or LIMIT", module)]) == {"LIMIT": "0x3"}
