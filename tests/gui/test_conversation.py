@@ -98,6 +98,11 @@ async def test_messages_are_opened_found_and_edited_by_mouse_and_by_key(user, se
     await user.press("Return")
     await user.until(pane.editor.problem.text, "a refusal")
     assert pane.editor.text.exact_text() == "["
+    await user.focus(pane.view)
+    await user.press("Shift+F2")
+    await user.focus(pane.view)
+    await user.press("F2")
+    assert pane.editor.text.exact_text() == "[", "going to another message and back lost the draft"
     await user.press("Escape", "Shift+F2")
     await user.type("It is lost", into=pane.editor.text)
     await user.press("Return")

@@ -229,6 +229,7 @@ async def test_saving_a_fix_leaves_the_focus_and_the_open_details_on_the_failure
     await user.launch(flow)
     await user.press("F5")
     await user.sees_status("Failed in step 1")
+    assert user.banner == "Before step 1, which failed"
     await user.click("Details")
     await user.focus(user.button("Reload and go on"))
     flow.write_text(flow.read_text().replace("1 / n", "n + 1"))

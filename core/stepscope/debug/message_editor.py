@@ -8,7 +8,7 @@ from stepscope.debug.calls.typed_results import result_as_text, typed_answer
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.conversation.chat_input import chat_answer
 from stepscope.debug.conversation.copies import edits_of, parsed_arguments
-from stepscope.debug.conversation.entries import NOWHERE, Said
+from stepscope.debug.conversation.entries import NOWHERE, EntryAtStep
 from stepscope.debug.conversation.parts import arguments_text
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.message_sender import json_input
@@ -29,7 +29,7 @@ _ONLY_IN_CODE = (
 )
 
 
-def obstacle_to_editing(said: Said) -> str:
+def obstacle_to_editing(said: EntryAtStep) -> str:
     if said.entry.is_pending:
         return "No checkpoint holds this yet. Edit it when its step has ended."
     if said.changed == NOWHERE:
@@ -37,7 +37,7 @@ def obstacle_to_editing(said: Said) -> str:
     return _OBSTACLES.get(said.part.kind, "")
 
 
-def editable_text(said: Said) -> str:
+def editable_text(said: EntryAtStep) -> str:
     if said.part.kind == "call" and said.part.text.startswith("{"):
         try:
             return json.dumps(parsed_arguments(said.part.text), ensure_ascii=False, indent=2)
@@ -52,7 +52,7 @@ class MessageEditor:
     What a model or a person gave is given anew, so that the run itself makes all copies. Else each copy is edited.
     """
 
-    def __init__(self, debugger: Debugger, said: Said) -> None:
+    def __init__(self, debugger: Debugger, said: EntryAtStep) -> None:
         if obstacle := obstacle_to_editing(said):
             raise StepscopeError(obstacle)
         self._debugger = debugger

@@ -4,7 +4,7 @@ import asyncio
 import bisect
 import time
 
-from stepscope.debug.conversation.entries import Entry, Said
+from stepscope.debug.conversation.entries import Entry, EntryAtStep
 from stepscope.debug.conversation.reader import ConversationReader
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.navigation.tree import HistoryTree, Segment
@@ -38,7 +38,7 @@ class Conversation:
     def __len__(self) -> int:
         return self._count
 
-    def said(self, first: int = 0) -> list[Said]:
+    def said(self, first: int = 0) -> list[EntryAtStep]:
         entries = self._reader.entries[first : self._count]
         final = self._final_answers(_position(entries[0])) if entries else []
         return [entry.as_of(self._position, is_final=entry in final) for entry in entries]
@@ -62,7 +62,7 @@ class Conversation:
                 final.append(last)
         return final
 
-    def last_said(self, executor: str) -> Said | None:
+    def last_said(self, executor: str) -> EntryAtStep | None:
         """The last reply of an executor, or of any within a sub-workflow.
 
         Before it has one, or in a step that has only that, its last aside, such as a tool call.
@@ -73,7 +73,7 @@ class Conversation:
             return aside
         return reply
 
-    def _last_of(self, entries: list[Entry]) -> Said | None:
+    def _last_of(self, entries: list[Entry]) -> EntryAtStep | None:
         count = bisect.bisect_right(entries, self._position, key=_position)
         return entries[count - 1].as_of(self._position) if count else None
 

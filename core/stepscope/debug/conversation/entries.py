@@ -12,7 +12,7 @@ _HANDOFF = re.compile(r"(?:handoff|transfer|transfer_back)_to_(.+)")
 _PARTS_OF_AN_AGENT = ("model", "agent", "tools", "call_model")
 
 
-class Moment(NamedTuple):
+class StepOnLine(NamedTuple):
     """A checkpoint, with its position on the line."""
 
     position: int
@@ -20,7 +20,7 @@ class Moment(NamedTuple):
     step: int
 
 
-NOWHERE = Moment(-1, "", 0)
+NOWHERE = StepOnLine(-1, "", 0)
 """For what is shown apart from the run's own conversation, or is still being written."""
 
 
@@ -36,7 +36,7 @@ class Entry:
     """One thing that was said, with all that happened to it later."""
 
     part: Part
-    moment: Moment
+    moment: StepOnLine
     executor: str
     speaker: str
     """Empty for the person."""
@@ -51,8 +51,8 @@ class Entry:
     """Whether its own step went on to send it to a model."""
     is_quotation: bool = False
     """Whether its node only put it together from other things that the same step said."""
-    edits: list[tuple[Moment, Part]] = field(default_factory=list)
-    removed: Moment | None = None
+    edits: list[tuple[StepOnLine, Part]] = field(default_factory=list)
+    removed: StepOnLine | None = None
     result: "Entry | None" = None
     call: "Entry | None" = None
     """Of a result."""
@@ -64,24 +64,24 @@ class Entry:
     def newest_part(self) -> Part:
         return self.edits[-1][1] if self.edits else self.part
 
-    def as_of(self, position: int, *, is_final: bool = False) -> "Said":
+    def as_of(self, position: int, *, is_final: bool = False) -> "EntryAtStep":
         edits = [each for each in self.edits if each[0].position <= position]
         changed, part = edits[-1] if edits else (self.moment, self.part)
         result = self.result.as_of(position) if self.result and self.result.moment.position <= position else None
         removed = self.removed if self.removed and self.removed.position <= position else None
         is_new = changed.position == position or (result is not None and result.is_new)
-        return Said(self, part, changed, result, removed, is_new, is_final)
+        return EntryAtStep(self, part, changed, result, removed, is_new, is_final)
 
 
-class Said(NamedTuple):
+class EntryAtStep(NamedTuple):
     """An entry as it stood at a checkpoint."""
 
     entry: Entry
     part: Part
-    changed: Moment
+    changed: StepOnLine
     """When it got the text that it has."""
-    result: "Said | None" = None
-    removed: Moment | None = None
+    result: "EntryAtStep | None" = None
+    removed: StepOnLine | None = None
     is_new: bool = False
     """Whether that checkpoint's step said or changed it, or gave its result."""
     is_final: bool = False
@@ -91,7 +91,7 @@ class Said(NamedTuple):
         return self.entry.speaker or "User"
 
     @property
-    def shown_moment(self) -> Moment:
+    def shown_moment(self) -> StepOnLine:
         """The step that said it, or for a call whose result is new, the step that gave that."""
         return self.result.changed if self.result and self.result.is_new else self.changed
 

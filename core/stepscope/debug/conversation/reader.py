@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from stepscope.debug.conversation.copies import editable_values
-from stepscope.debug.conversation.entries import Entry, Moment
-from stepscope.debug.conversation.holders import ListChange, Place
+from stepscope.debug.conversation.entries import Entry, StepOnLine
 from stepscope.debug.conversation.parts import Part, is_streamed_piece, lists_in, parts_in, parts_of_message, texts_in
 from stepscope.debug.conversation.people import answer_in, question_in, typed_text
 from stepscope.debug.conversation.step_contents import (
@@ -15,7 +14,8 @@ from stepscope.debug.conversation.step_contents import (
     prompt_of,
     typed_results,
 )
-from stepscope.debug.conversation.step_reading import Memory, StepReading
+from stepscope.debug.conversation.step_reading import EntryIndex, StepReading
+from stepscope.debug.conversation.tracked_lists import ListChange, ListLocation
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryLine
 from stepscope.debug.navigation.walking import walk_checkpoints
@@ -46,7 +46,7 @@ class ConversationReader:
         self._root = root
         self._last = ""
         self._lists = MessageLists()
-        self._memory = Memory()
+        self._index = EntryIndex()
         self._answered: set[str] = set()
         self._has_lists = False
 
@@ -70,9 +70,9 @@ class ConversationReader:
         answers = model_answers(index, record)  # first, as the store may fail
         typed = typed_results(index, record)
         topology = self._catalog.reader.topology(after)
-        moment = Moment(position, after.id, record.step)
+        moment = StepOnLine(position, after.id, record.step)
         received = inbox(after.id, record, before.record) if before else []
-        step = StepReading(self._memory, moment, topology, received)
+        step = StepReading(self._index, moment, topology, received)
         step.answers = answers
         if record.cause == "start" or not self.outcomes:
             self.outcomes.append((position, []))
@@ -82,7 +82,7 @@ class ConversationReader:
         changes = self._lists.changes_in(after, is_first=before is None)
         opened = _opened_requests(before, after)
         for port, data in opened:
-            changes += self._lists.update(Place("request", port), data, port)
+            changes += self._lists.update(ListLocation("request", port), data, port)
         self._read_lists(step, record, changes)
         self._read_bare_calls(step, record, topology, changes)
         for call in record.calls:
@@ -118,7 +118,7 @@ class ConversationReader:
             parts = parts_in(message.value)
             if not parts and (text := typed_text(message.value)).strip():
                 step.add(Part("text", "user", text), "")
-            elif parts and parts[-1].role == "user" and parts[-1].key in self._memory.by_key:
+            elif parts and parts[-1].role == "user" and parts[-1].key in self._index.by_key:
                 step.add(parts[-1], "")  # it is said again
         for message in record.messages:
             if message.answers and message.answers not in self._answered:
@@ -128,7 +128,7 @@ class ConversationReader:
                     step.add(part, "").request = message.answers
 
     def _note_given(self, value: Tree) -> None:
-        self._memory.given.update(text.strip() for _, text in texts_in(value, deepest=_DEEPEST_GIVEN))
+        self._index.given.update(text.strip() for _, text in texts_in(value, deepest=_DEEPEST_GIVEN))
 
     def _read_lists(self, step: StepReading, record: StepRecord, changes: list[ListChange]) -> None:
         """Each executor's longest list has most to say about the order."""
@@ -157,7 +157,7 @@ class ConversationReader:
             if answer.executor in speakers:
                 prompt = prompt_of(self._catalog.calls(self._root), answer)
                 for section, messages in (("prompt", prompt), ("answer", answer.messages)):
-                    for change in self._lists.update(Place(section, answer.executor), messages, answer.executor):
+                    for change in self._lists.update(ListLocation(section, answer.executor), messages, answer.executor):
                         step.read(change)
 
     def _is_private(self, answer: ModelAnswer, record: StepRecord, topology: Topology) -> bool:
@@ -178,14 +178,14 @@ class ConversationReader:
         for output in outputs:
             if type(output) is str and output.strip():
                 part = Part("text", "assistant", output)
-                earlier = self._memory.by_key.get(part.key)
+                earlier = self._index.by_key.get(part.key)
                 if not earlier or earlier[-1].moment.position < self.outcomes[-1][0]:
-                    step.add(part, call.executor, Place("output", call.executor))
-            known = (self._memory.by_key.get(part.key) for part in _closing_parts(output))
+                    step.add(part, call.executor, ListLocation("output", call.executor))
+            known = (self._index.by_key.get(part.key) for part in _closing_parts(output))
             entries = [each[-1] for each in known if each and each[-1].speaker]
             self.outcomes[-1] = (self.outcomes[-1][0], entries)
 
-    def _note_edits(self, before: CheckpointData, after: CheckpointData, moment: Moment) -> None:
+    def _note_edits(self, before: CheckpointData, after: CheckpointData, moment: StepOnLine) -> None:
         """A person's edit leaves each message where it was."""
         old_values = editable_values(before)
         for place, new in editable_values(after).items():
@@ -196,14 +196,14 @@ class ConversationReader:
             if len(old_parts) == len(new_parts):
                 for was, now in zip(old_parts, new_parts, strict=True):
                     if was.kind == now.kind and was.key != now.key and now.text:
-                        self._memory.note_edit(was, now, moment)
+                        self._index.note_edit(was, now, moment)
             self._note_given(new)
 
-    def _note_removals(self, changes: list[ListChange], moment: Moment) -> None:
+    def _note_removals(self, changes: list[ListChange], moment: StepOnLine) -> None:
         dropped = {part.key for each in changes if each.place.is_kept and not each.is_lone for part in each.dropped}
         for key in dropped:
-            if not any(holder.counts[key] > 0 for holder in self._lists.kept()):
-                for entry in self._memory.by_key.get(key, ()):
+            if not any(tracked_list.counts[key] > 0 for tracked_list in self._lists.kept()):
+                for entry in self._index.by_key.get(key, ()):
                     if entry.newest_part.key == key and entry.removed is None:
                         entry.removed = moment
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stepscope.debug.calls.view import CallView
-from stepscope.debug.conversation.holders import Holder, ListChange, Place
 from stepscope.debug.conversation.parts import Part, lists_in, parts_of_message, texts_in
+from stepscope.debug.conversation.tracked_lists import ListChange, ListLocation, TrackedList
 from stepscope.debug.navigation.call_index import CallIndex
 from stepscope.history.document import CheckpointData, values_in
 from stepscope.history.records import HandlerCall, StepRecord
@@ -30,29 +30,29 @@ class MessageLists:
     """All lists of messages that have been seen along a line of checkpoints."""
 
     def __init__(self) -> None:
-        self._holders: dict[Place, dict[Place, Holder]] = {}
+        self._tracked_lists: dict[ListLocation, dict[ListLocation, TrackedList]] = {}
         """By the value that they are in."""
 
-    def kept(self) -> Iterator[Holder]:
-        for root, holders in self._holders.items():
+    def kept(self) -> Iterator[TrackedList]:
+        for root, tracked_lists in self._tracked_lists.items():
             if root.is_kept:
-                yield from holders.values()
+                yield from tracked_lists.values()
 
-    def update(self, root: Place, tree: Tree, executor: str) -> list[ListChange]:
-        old = self._holders.pop(root, {})
+    def update(self, root: ListLocation, tree: Tree, executor: str) -> list[ListChange]:
+        old = self._tracked_lists.pop(root, {})
         new = {}
         changes = []
         for found in lists_in(tree, root.steps):
             place = root._replace(steps=found.steps)
-            holder = old.pop(place, None)
-            if holder is None or (not root.is_kept and len(found.items) == 1):  # each sending of it is another
-                holder = Holder(place)
-            new[place] = holder
-            changes.append(holder.update(found.items, executor, is_lone=found.is_lone))
+            tracked_list = old.pop(place, None)
+            if tracked_list is None or (not root.is_kept and len(found.items) == 1):  # each sending of it is another
+                tracked_list = TrackedList(place)
+            new[place] = tracked_list
+            changes.append(tracked_list.update(found.items, executor, is_lone=found.is_lone))
         if root.is_kept:
-            changes += [holder.update([], executor) for holder in old.values()]
+            changes += [tracked_list.update([], executor) for tracked_list in old.values()]
         if new:
-            self._holders[root] = new
+            self._tracked_lists[root] = new
         return changes
 
     def changes_in(self, checkpoint: CheckpointData, *, is_first: bool) -> list[ListChange]:
@@ -64,15 +64,15 @@ class MessageLists:
         for message in record.messages:
             if message.call is not None and message.call < len(record.calls):
                 executor = record.calls[message.call].executor
-                changes += self.update(Place("sent", executor), message.value, executor)
+                changes += self.update(ListLocation("sent", executor), message.value, executor)
             elif record.cause == "start":
-                changes += self.update(Place("sent", ""), message.value, "")
+                changes += self.update(ListLocation("sent", ""), message.value, "")
         for call in record.calls:
             for output in call.outputs:
-                changes += self.update(Place("output", call.executor), output, call.executor)
+                changes += self.update(ListLocation("output", call.executor), output, call.executor)
         return changes
 
-    def _written(self, checkpoint: CheckpointData, is_first: bool) -> dict[Place, str]:
+    def _written(self, checkpoint: CheckpointData, is_first: bool) -> dict[ListLocation, str]:
         """The values of state that the step changed, each with who did."""
         record = checkpoint.record
         executors = {call.executor for call in record.calls}
@@ -88,12 +88,14 @@ class MessageLists:
                     written[root] = executor or (root.owner if root.owner in executors else "")
         return written
 
-    def _roots_under(self, checkpoint: CheckpointData, path: list[str]) -> list[Place]:
+    def _roots_under(self, checkpoint: CheckpointData, path: list[str]) -> list[ListLocation]:
         if len(path) == 3:
-            return [Place(path[0], path[1], (path[2],))]
+            return [ListLocation(path[0], path[1], (path[2],))]
         owners = values_in(checkpoint.document, path[0])
-        present = [Place(path[0], owner, (key,)) for owner in path[1:] or owners for key in owners.get(owner, ())]
-        return present + [root for root in self._holders if list(root[: len(path)]) == path]
+        present = [
+            ListLocation(path[0], owner, (key,)) for owner in path[1:] or owners for key in owners.get(owner, ())
+        ]
+        return present + [root for root in self._tracked_lists if list(root[: len(path)]) == path]
 
 
 def model_answers(index: CallIndex, record: StepRecord) -> list[ModelAnswer]:

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from stepscope.debug.conversation.entries import Entry, Moment, speaker_of
-from stepscope.debug.conversation.holders import ListChange
+from stepscope.debug.conversation.entries import Entry, StepOnLine, speaker_of
 from stepscope.debug.conversation.parts import Part, PartKey, parts_in
 from stepscope.debug.conversation.step_contents import ModelAnswer
+from stepscope.debug.conversation.tracked_lists import ListChange
 from stepscope.graph.node_roles import ENTRY, role_of
 from stepscope.graph.topology import Topology, parent_of
 from stepscope.history.deliveries import MessageDelivery
@@ -15,7 +15,7 @@ _SHORTEST_QUOTATION = 20
 
 
 @dataclass
-class Memory:
+class EntryIndex:
     """What has been said so far, kept so that a copy of it is known at once."""
 
     by_key: dict[PartKey, list[Entry]] = field(default_factory=dict)
@@ -25,7 +25,7 @@ class Memory:
     given: set[str] = field(default_factory=set)
     """The texts within a person's inputs and answers."""
 
-    def note_edit(self, old: Part, new: Part, moment: Moment) -> None:
+    def note_edit(self, old: Part, new: Part, moment: StepOnLine) -> None:
         known = self.by_key.get(old.key)
         if not known or any(
             entry.edits[-1:] and entry.edits[-1][0] == moment for entry in self.by_key.get(new.key, ())
@@ -40,12 +40,14 @@ class Memory:
 class StepReading:
     """The entries of one step, while they are being found."""
 
-    def __init__(self, memory: Memory, moment: Moment, topology: Topology, inbox: list[MessageDelivery]) -> None:
+    def __init__(
+        self, index: EntryIndex, moment: StepOnLine, topology: Topology, inbox: list[MessageDelivery]
+    ) -> None:
         self.entries: list[Entry] = []
         self.answers: list[ModelAnswer] = []
         self.senders: dict[PartKey, list[str]] = {}
         """Who sent each part. Several nodes may write to one list in a step."""
-        self._memory = memory
+        self._index = index
         self._moment = moment
         self._topology = topology
         self._inbox = inbox
@@ -57,16 +59,16 @@ class StepReading:
             entry.attempt = answer.attempt
             entry.is_typed = answer.is_typed
         self.entries.append(entry)
-        self._memory.by_key.setdefault(part.key, []).append(entry)
+        self._index.by_key.setdefault(part.key, []).append(entry)
         return entry
 
     def _speaker(self, part: Part, executor: str) -> str:
         node = self._topology.node(executor)
         is_outside = node is None or (role_of(node) == ENTRY and not parent_of(executor))
-        if part.role == "user" and (is_outside or part.text.strip() in self._memory.given):
+        if part.role == "user" and (is_outside or part.text.strip() in self._index.given):
             return ""
         if part.kind == "question" and part.tool:  # the agent asks, whichever node holds its call up
-            waiting = [each for calls in self._memory.open_calls.values() for each in calls]
+            waiting = [each for calls in self._index.open_calls.values() for each in calls]
             if asking := [each for each in waiting + self.entries if each.part.kind == "call"]:
                 return asking[-1].speaker
         own = speaker_of(self._topology, executor)
@@ -97,11 +99,11 @@ class StepReading:
             if change.place.is_kept:
                 entry.removed = None
             if part.message_id:
-                self._memory.by_id[part.message_id, part.key] = entry
+                self._index.by_id[part.message_id, part.key] = entry
 
     def _author(self, part: Part, change: ListChange) -> str:
         senders = self.senders.get(part.key, []) if change.place.section == "shared" else []
-        spoken = {each.executor for each in self._memory.by_key.get(part.key, ()) if each.moment == self._moment}
+        spoken = {each.executor for each in self._index.by_key.get(part.key, ()) if each.moment == self._moment}
         return next((each for each in senders if each not in spoken), change.executor)
 
     def _move_before(self, later: Entry, earlier: list[Entry]) -> None:
@@ -116,14 +118,14 @@ class StepReading:
             dropped = {_identity(part): part for part in change.dropped if part.call_id or part.message_id}
             for part, _ in change.added:
                 if (old := dropped.pop(_identity(part), None)) and old.key != part.key:
-                    self._memory.note_edit(old, part, self._moment)
+                    self._index.note_edit(old, part, self._moment)
 
     def _original(self, part: Part, count: int, executor: str, change: ListChange) -> Entry | None:
         """The entry of which it is a copy."""
-        known = self._memory.by_key.get(part.key)
+        known = self._index.by_key.get(part.key)
         if not known:
             return None
-        if same := self._memory.by_id.get((part.message_id, part.key)):
+        if same := self._index.by_id.get((part.message_id, part.key)):
             return same
         if part.role == "system" or self._is_copy(part, count, executor, change, known):
             return known[-1]
@@ -156,7 +158,7 @@ class StepReading:
         """In order. A result goes with its call."""
         self._mark_consumed()
         self._mark_quotations()
-        open_calls = self._memory.open_calls
+        open_calls = self._index.open_calls
         for entry in self.entries:
             if entry.part.kind == "call":
                 open_calls.setdefault(entry.part.call_id or entry.part.tool, []).append(entry)

@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.agents.calls import AgentCall, AgentCallHistory, exchange_of, usage_of
-from stepscope.debug.conversation.entries import Said
+from stepscope.debug.conversation.entries import EntryAtStep
 from stepscope.debug.conversation.own_lists import said_in
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.chats import conversations
@@ -36,7 +36,7 @@ class DetailsBar(QWidget):
         self.setLayout(layout)
         self.hide()
 
-    def chosen_at(self, selection: Selection, checkpoint: CheckpointData) -> list[Said] | None:
+    def chosen_at(self, selection: Selection, checkpoint: CheckpointData) -> list[EntryAtStep] | None:
         """The list or the call that the user chose. None for the whole conversation."""
         history = AgentCallHistory(
             selection.line, selection.position, lambda segment: self._traces.agent_calls(selection, segment)

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QFrame
 
-from stepscope.debug.conversation.entries import Said
+from stepscope.debug.conversation.entries import Entry, EntryAtStep
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.message_editor import MessageEditor, editable_text
 from stepscope.errors import StepscopeError
@@ -26,7 +26,9 @@ class EditBox(QFrame):
         self.setObjectName("edit_box")
         self._session = session
         self._view = view
-        self._said: Said | None = None
+        self._said: EntryAtStep | None = None
+        self._drafts: dict[Entry, str] = {}
+        """What was typed for the messages that the user left for another."""
         self.text = named(GrowingText(2), "Edited message")
         self.about = Label("", "dim", scale=0.92)
         self.problem = Label("", "failed", wrap=True)
@@ -38,7 +40,9 @@ class EditBox(QFrame):
         view.moved.connect(self._place)
         self.hide()
 
-    def open_on(self, said: Said) -> None:
+    def open_on(self, said: EntryAtStep) -> None:
+        if self._said is not None and not self.isHidden():
+            self._drafts[self._said.entry] = self.text.exact_text()
         self._said = said
         colours = f"background: {theme.colour('panel').name()}; border: 1px solid {theme.colour('accent').name()}"
         self.setStyleSheet(f"#edit_box {{ {colours}; border-radius: 6px; }}")
@@ -46,7 +50,7 @@ class EditBox(QFrame):
         self.about.setText(f"{what} in step {said.changed.step}")
         self.problem.show_text("")
         self.show()
-        self.text.setPlainText(editable_text(said))
+        self.text.setPlainText(self._drafts.pop(said.entry, editable_text(said)))
         self.text.moveCursor(QTextCursor.MoveOperation.End)
         self.text.setFocus()
         self._place()

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QToolButton
 
-from stepscope.debug.conversation.entries import NOWHERE, Said
+from stepscope.debug.conversation.entries import NOWHERE, EntryAtStep
 from stepscope.debug.conversation.streaming import being_delivered, being_written
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.message_editor import MessageEditor, obstacle_to_editing
@@ -70,7 +70,7 @@ class ConversationPane(Pane):
         self._opened: set[object] = set()
         self._voices: dict[str, int] = {}
         self._subject: object = None
-        self._all: Callable[[], list[Said]] = list
+        self._all: Callable[[], list[EntryAtStep]] = list
         self._most = _PAGE
 
     def depends_on(self, debugger: Debugger) -> object:
@@ -123,7 +123,7 @@ class ConversationPane(Pane):
         self._show(shown, hidden, (selection.checkpoint, source, wanted, conversation.is_complete))
         self.view.highlight(wanted)
 
-    def _show(self, shown: list[Said], hidden: int, subject: object) -> None:
+    def _show(self, shown: list[EntryAtStep], hidden: int, subject: object) -> None:
         rows = []
         for above, said in zip([None, *shown], shown, strict=False):
             continues = above is not None and (above.speaker, above.is_final) == (said.speaker, said.is_final)
@@ -164,7 +164,7 @@ class ConversationPane(Pane):
     def _copy_all(self) -> None:
         copy("\n\n".join(map(str, self._all())))
 
-    def _act(self, action: str, said: Said) -> None:
+    def _act(self, action: str, said: EntryAtStep) -> None:
         if action == FOLD and can_fold(said):
             self._opened ^= {_identity(said)}
             self.view.pin(None)
@@ -181,11 +181,11 @@ class ConversationPane(Pane):
         elif action == MENU:
             self._show_menu(said)
 
-    def _show_in_full(self, said: Said) -> None:
+    def _show_in_full(self, said: EntryAtStep) -> None:
         value = said.part.text if said.result is None else said.result.part.text
         show_in_full(self, self.session, said.part.tool or said.speaker, value)
 
-    def _edit(self, said: Said) -> None:
+    def _edit(self, said: EntryAtStep) -> None:
         async def ask_again(debugger: Debugger) -> None:
             self.session.request_asked.emit(await MessageEditor(debugger, said).ask_again())
 
@@ -196,7 +196,7 @@ class ConversationPane(Pane):
         else:
             self.editor.open_on(said)
 
-    def _show_menu(self, said: Said) -> None:
+    def _show_menu(self, said: EntryAtStep) -> None:
         names = {"call": "Edit the arguments", "answer": "Answer differently"}
         actions = {names.get(said.part.kind, "Edit"): EDIT, "Show in full": OPEN}
         if said.result is not None:
@@ -210,7 +210,7 @@ class ConversationPane(Pane):
         pop_up(self, [*entries, *copying], self.view.viewport().mapToGlobal(corner))
 
 
-def _identity(said: Said) -> object:
+def _identity(said: EntryAtStep) -> object:
     return said.entry.moment, said.entry.part.key
 
 

@@ -13,7 +13,7 @@ from PySide6.QtGui import (
     QTextTableCellFormat,
 )
 
-from stepscope.debug.conversation.entries import NOWHERE, Said
+from stepscope.debug.conversation.entries import NOWHERE, EntryAtStep
 from stepscope.runtime.calls.apis.typed import parsed_or_text
 from stepscope.values.codec import Codec
 from stepscope.values.display import counted, plain, shorten
@@ -35,7 +35,7 @@ _SPEAKER_COLOURS = ("teal", "branch", "pink", "done")
 class Row(NamedTuple):
     """One thing that was said, as it is shown."""
 
-    said: Said
+    said: EntryAtStep
     is_open: bool = False
     continues: bool = False
     """Whether the row above has the same speaker."""
@@ -49,7 +49,7 @@ def _json_in(text: str) -> Any:
     return value if isinstance(value, dict | list) and value else None
 
 
-def can_fold(said: Said) -> bool:
+def can_fold(said: EntryAtStep) -> bool:
     part = said.part
     if said.handed_to or part.kind == "picture":
         return False
@@ -102,7 +102,7 @@ def _write_speaker(cursor: QTextCursor, row: Row) -> None:
         _write(cursor, name, text_style(colour if said.entry.speaker else "accent", bold=True))
 
 
-def _write_step(cursor: QTextCursor, said: Said) -> None:
+def _write_step(cursor: QTextCursor, said: EntryAtStep) -> None:
     right = QTextBlockFormat()
     right.setAlignment(Qt.AlignmentFlag.AlignRight)
     right.setTopMargin(1)
@@ -139,7 +139,7 @@ def _write_body(cursor: QTextCursor, row: Row) -> None:
         _write(cursor, f"  ({remark})", text_style("dim", _SMALL))
 
 
-def _remark(said: Said) -> str:
+def _remark(said: EntryAtStep) -> str:
     remarks = ["edited"] * said.is_edited + ["result edited"] * bool(said.result and said.result.is_edited)
     if said.removed:
         remarks.append(f"removed in step {said.removed.step}")
@@ -155,7 +155,7 @@ def _one_line(text: str) -> str:
     return summary(Codec().encode(value), _LONGEST_LINE)
 
 
-def _heading(said: Said) -> list[tuple[str, QTextCharFormat]]:
+def _heading(said: EntryAtStep) -> list[tuple[str, QTextCharFormat]]:
     """The line that stands for it while it is folded."""
     part = said.part
     if part.kind == "call":
@@ -179,13 +179,13 @@ def _heading(said: Said) -> list[tuple[str, QTextCharFormat]]:
     return [(f"{name}  ", text_style("dim", bold=True)), (_one_line(part.text), text_style("dim"))]
 
 
-def _outcome(result: Said) -> list[tuple[str, QTextCharFormat]]:
+def _outcome(result: EntryAtStep) -> list[tuple[str, QTextCharFormat]]:
     if result.part.is_error:
         return [(f"  failed: {_one_line(result.part.text)}", text_style("failed"))]
     return [(f"  → {_one_line(result.part.text)}", text_style("dim"))]
 
 
-def _write_opened(cursor: QTextCursor, said: Said) -> None:
+def _write_opened(cursor: QTextCursor, said: EntryAtStep) -> None:
     part = said.part
     text = part.text
     if part.kind in ("question", "answer"):

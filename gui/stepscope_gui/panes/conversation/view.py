@@ -37,7 +37,7 @@ class ConversationView(QTextEdit):
     """The text view that shows a conversation. One row is the current one, which the keys act on."""
 
     asked = Signal(str, object)
-    """With what to do, and the Said to do it to."""
+    """With what to do, and the EntryAtStep to do it to."""
     search_asked = Signal()
     moved = Signal()
     """The rows have moved within the view."""

@@ -23,7 +23,7 @@ from stepscope.history.document import CheckpointData
 from stepscope.history.records import HandlerCall
 from stepscope.values.display import shorten
 from stepscope.values.parts import size_of
-from stepscope.values.summaries import count_text, summary
+from stepscope.values.summaries import count_text, summary, text_summary
 from stepscope.values.tree import MISSING, Tree, same
 from stepscope_gui.canvas.appearance import NodeAppearance, NodeWarning, StateRow
 from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS
@@ -83,7 +83,7 @@ def _reply_row(conversation: Conversation, path: str, newest: int) -> StateRow:
     elif said.part.kind == "call":
         text = f"asks for {said.part.tool}"
     else:
-        text = summary(said.part.text, _LONGEST_REPLY, quote=False)
+        text = text_summary(summary(said.part.text, _LONGEST_REPLY, quote=False), _LONGEST_REPLY)
     return StateRow("", text, said.changed.position >= newest)
 
 

@@ -60,6 +60,9 @@ class PositionBanner(QWidget):
             if self._is_past:
                 self.label.short_text = f"{step.capitalize()}, past"
                 self.label.setText(f"Viewing {step}, in the past")
+            elif selection.failures and selection.checkpoint_data is not None:
+                self.label.short_text = f"Before step {selection.checkpoint_data.step + 1}"
+                self.label.setText(f"{self.label.short_text}, which failed")
             elif live and live.run == selection.segment.run:
                 self.label.short_text = step.capitalize()
                 self.label.setText(f"At {step}, live")

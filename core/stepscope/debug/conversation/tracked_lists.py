@@ -8,7 +8,7 @@ from stepscope.values.paths import Steps
 from stepscope.values.tree import Tree
 
 
-class Place(NamedTuple):
+class ListLocation(NamedTuple):
     """Where a list of messages lies."""
 
     section: str
@@ -24,7 +24,7 @@ class Place(NamedTuple):
 class ListChange(NamedTuple):
     """What one step did to one list."""
 
-    place: Place
+    place: ListLocation
     executor: str
     added: list[tuple[Part, int]]
     """Each with how many parts like it the list has up to there."""
@@ -34,10 +34,10 @@ class ListChange(NamedTuple):
     is_lone: bool = False
 
 
-class Holder:
+class TrackedList:
     """A list of messages as it was last seen."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ListLocation) -> None:
         self.place = place
         self.counts: Counter[PartKey] = Counter()
         self._items: list[Tree] = []
