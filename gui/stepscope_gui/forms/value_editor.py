@@ -22,7 +22,7 @@ _TALL_WIDTH = 560
 _MARGIN = 4
 
 
-class Place(NamedTuple):
+class ScreenArea(NamedTuple):
     """Where a value is on the screen, and what it is called there."""
 
     view: QWidget
@@ -33,7 +33,7 @@ class Place(NamedTuple):
 class ValueEditor(CommandDialog):
     """The editor of one value of a checkpoint. It is no window: it lies over the place where the value is shown."""
 
-    def __init__(self, place: Place, session: Session, checkpoint: CheckpointData, path: ValuePath) -> None:
+    def __init__(self, place: ScreenArea, session: Session, checkpoint: CheckpointData, path: ValuePath) -> None:
         debugger = session.debugger
         assert debugger is not None
         self._holder = _main_window_of(place.view)

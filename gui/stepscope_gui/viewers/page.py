@@ -13,7 +13,7 @@ from stepscope.debug.viewers.content import Content
 from stepscope.debug.viewers.work import Work
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.tree import MISSING, Tree
-from stepscope_gui.forms.value_editor import Place
+from stepscope_gui.forms.value_editor import ScreenArea
 from stepscope_gui.shell.session import Session
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ T = TypeVar("T")
 _AT_ONCE_SECONDS = 0.015
 
 
-class Subject(NamedTuple):
+class ViewedValue(NamedTuple):
     """The value that a viewer is asked to show."""
 
     name: str
@@ -83,11 +83,11 @@ class Page(QWidget):
         self.session = session
         self.job = Job(self, session)
 
-    def show_content(self, content: Content, subject: Subject) -> None:
+    def show_content(self, content: Content, subject: ViewedValue) -> None:
         """It keeps its place, as this may be the same value at another checkpoint."""
         raise NotImplementedError
 
-    def place_of(self, path: ValuePath) -> Place | None:
+    def place_of(self, path: ValuePath) -> ScreenArea | None:
         """Where it shows a part of its value, if that is the selected one."""
         return None
 

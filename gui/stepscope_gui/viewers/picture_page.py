@@ -10,7 +10,7 @@ from stepscope.values.paths import format_steps
 from stepscope.values.pictures import picture_bytes, picture_header
 from stepscope.values.tree import Tree
 from stepscope_gui.shell.session import Session
-from stepscope_gui.viewers.page import Page, Subject
+from stepscope_gui.viewers.page import Page, ViewedValue
 from stepscope_gui.viewers.saving import ask_to_save
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, button, column, combo, named, row
@@ -87,7 +87,7 @@ class PicturePage(Page):
         self.choice.activated.connect(self._show_chosen)
         self.actual_size.toggled.connect(self._resize_picture)
 
-    def show_content(self, content: Content, subject: Subject) -> None:
+    def show_content(self, content: Content, subject: ViewedValue) -> None:
         chosen = self.choice.currentText()
         self._pictures = list(content.pictures.values())
         self.choice.clear()

@@ -16,10 +16,10 @@ from stepscope.values.expressions import ExpressionError
 from stepscope.values.paths import format_steps
 from stepscope.values.summaries import whole_size
 from stepscope.values.tree import MISSING, Tree, tag_of
-from stepscope_gui.forms.value_editor import Place
+from stepscope_gui.forms.value_editor import ScreenArea
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.grid import Grid, ShownRows
-from stepscope_gui.viewers.page import Job, Page, Subject
+from stepscope_gui.viewers.page import Job, Page, ViewedValue
 from stepscope_gui.viewers.part_menu import can_edit, path_entries
 from stepscope_gui.widgets.basics import ElidedLabel, column, named, restyle, row, tip
 from stepscope_gui.widgets.menus import MenuEntries, copy, pop_up
@@ -31,7 +31,7 @@ class TablePage(Page):
     """A table that sorts and filters, and marks what changed. All that reads every row does so in the background."""
 
     part_opened = Signal(object)
-    """With a Subject."""
+    """With a ViewedValue."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -42,7 +42,7 @@ class TablePage(Page):
         self.only_changes = QCheckBox("Only changes")
         self.status = ElidedLabel("", "dim")
         self._copying = Job(self, session)
-        self._subject = Subject("", MISSING)
+        self._subject = ViewedValue("", MISSING)
         self._table = self.grid.shown.table
         self._old: Tree = MISSING
         self._changes: TableChanges | None = None
@@ -62,10 +62,10 @@ class TablePage(Page):
         self.grid.open_asked.connect(self._open_cell)
         self.grid.edit_asked.connect(self._edit_cell)
 
-    def show_content(self, content: Content, subject: Subject) -> None:
+    def show_content(self, content: Content, subject: ViewedValue) -> None:
         assert content.table is not None
         is_stored = type(subject.value) is not str and content.raw is subject.value
-        self._subject = subject if is_stored else Subject(subject.name, subject.value)
+        self._subject = subject if is_stored else ViewedValue(subject.name, subject.value)
         self._table = content.table
         self._old = MISSING if subject.old is subject.value else subject.old
         self._changes = None
@@ -132,7 +132,7 @@ class TablePage(Page):
             self.grid.selectionModel().setCurrentIndex(index, self.grid.selectionModel().SelectionFlag.ClearAndSelect)
             self.grid.scrollTo(index)
 
-    def _current_cell(self) -> Subject | None:
+    def _current_cell(self) -> ViewedValue | None:
         """It has a `path` if it can be edited on its own."""
         index = self.grid.currentIndex()
         shown = self.grid.shown
@@ -143,19 +143,21 @@ class TablePage(Page):
         name = self._subject.name + format_steps(("_", *(steps or (number,))))[1:]
         holder = self._subject.path if shown.table.has_editable_cells else None
         path = holder.child(*steps) if holder and steps else None
-        return Subject(name, cell, shown.old_cell(index.row(), index.column()), path)
+        return ViewedValue(name, cell, shown.old_cell(index.row(), index.column()), path)
 
     def _open_cell(self) -> None:
         """In a dialog, so that the table stays as it is."""
         if (cell := self._current_cell()) is not None:
             self.part_opened.emit(cell._replace(path=None))
 
-    def place_of(self, path: ValuePath) -> Place | None:
+    def place_of(self, path: ValuePath) -> ScreenArea | None:
         cell = self._current_cell()
         if cell is None or cell.path != path:
             return None
         index = self.grid.currentIndex()
-        return Place(self.grid.viewport(), self.grid.visualRect(index), self.grid.shown.table.names[index.column()])
+        return ScreenArea(
+            self.grid.viewport(), self.grid.visualRect(index), self.grid.shown.table.names[index.column()]
+        )
 
     def _edit_cell(self) -> None:
         if (cell := self._current_cell()) is not None and can_edit(cell.path):

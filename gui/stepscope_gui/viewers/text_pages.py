@@ -11,7 +11,7 @@ from stepscope.debug.viewers.raw_text import raw_text
 from stepscope.debug.viewers.work import MOST_MATCHES, Work
 from stepscope.values.tree import Tree
 from stepscope_gui.shell.session import Session
-from stepscope_gui.viewers.page import Page, Subject
+from stepscope_gui.viewers.page import Page, ViewedValue
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, boxed, column, icon_button, named, row
 from stepscope_gui.widgets.dialogs import MOST_SHOWN, viewable
@@ -72,7 +72,7 @@ class TextPage(Page):
         self.setLayout(column(self.editor, self._pager, gap=0))
         self.setFocusProxy(self.editor)
 
-    def show_content(self, content: Content, subject: Subject) -> None:
+    def show_content(self, content: Content, subject: ViewedValue) -> None:
         self.show_text(content.text)
 
     def show_text(self, text: str) -> None:
@@ -111,7 +111,7 @@ class RawPage(TextPage):
     def __init__(self, session: Session) -> None:
         super().__init__(session, mono=True)
 
-    def show_content(self, content: Content, subject: Subject) -> None:
+    def show_content(self, content: Content, subject: ViewedValue) -> None:
         self.job.start(self._write(content.raw))
 
     def _write(self, tree: Tree) -> Work[None]:
@@ -137,7 +137,7 @@ class MarkdownPage(Page):
         self._is_rendered = True
         self.setLayout(column(self.editor, self._remark, self.plain, gap=0))
 
-    def show_content(self, content: Content, subject: Subject) -> None:
+    def show_content(self, content: Content, subject: ViewedValue) -> None:
         scrolled = self.editor.verticalScrollBar().value()
         self.editor.clear()
         self.editor.document().setDocumentMargin(_MARGIN)

@@ -11,9 +11,9 @@ from stepscope.values.display import full_text
 from stepscope.values.key_search import find_text
 from stepscope.values.paths import Steps
 from stepscope.values.tree import MISSING
-from stepscope_gui.forms.value_editor import Place
+from stepscope_gui.forms.value_editor import ScreenArea
 from stepscope_gui.shell.session import Session
-from stepscope_gui.viewers.page import Page, Subject
+from stepscope_gui.viewers.page import Page, ViewedValue
 from stepscope_gui.viewers.part_menu import can_edit, path_entries
 from stepscope_gui.widgets.basics import add_key, column
 from stepscope_gui.widgets.menus import MenuEntries, copy
@@ -29,7 +29,7 @@ class TreePage(Page):
     """A value, or what its JSON spells, as a tree. During a search it shows only the parts that match."""
 
     part_opened = Signal(object)
-    """With a Subject."""
+    """With a ViewedValue."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -45,7 +45,7 @@ class TreePage(Page):
         self.tree.menu_for = self._menu
         add_key(self.tree, "F2", self._edit)
 
-    def show_content(self, content: Content, subject: Subject) -> None:
+    def show_content(self, content: Content, subject: ViewedValue) -> None:
         value = content.structure
         is_stored = value is subject.value
         old = subject.old if is_stored and subject.old is not MISSING else value
@@ -53,11 +53,11 @@ class TreePage(Page):
         self.tree.set_roots([self._root])
         self.shown_anew.emit()
 
-    def place_of(self, path: ValuePath) -> Place | None:
+    def place_of(self, path: ValuePath) -> ScreenArea | None:
         entry = self.tree.subject
         if entry is None or entry.value_path != path:
             return None
-        return Place(self.tree.viewport(), self.tree.row_area(self.tree.currentIndex().row()), entry.label)
+        return ScreenArea(self.tree.viewport(), self.tree.row_area(self.tree.currentIndex().row()), entry.label)
 
     def _edit(self) -> None:
         if self.tree.subject is not None and can_edit(path := self.tree.subject.value_path):
@@ -100,7 +100,7 @@ class TreePage(Page):
     def _open(self, entry: ValueEntry) -> None:
         if entry.value is not MISSING and entry.value is not self._root.new:
             path = entry.value_path
-            self.part_opened.emit(Subject(str(path or entry.name), entry.value, entry.old, path))
+            self.part_opened.emit(ViewedValue(str(path or entry.name), entry.value, entry.old, path))
 
     def _menu(self, entry: ValueEntry) -> MenuEntries:
         if entry.value is MISSING:

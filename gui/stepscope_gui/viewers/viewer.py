@@ -13,10 +13,10 @@ from stepscope.debug.viewers.raw_text import raw_text
 from stepscope.errors import StepscopeError
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.tree import MISSING, Tree
-from stepscope_gui.forms.value_editor import Place
+from stepscope_gui.forms.value_editor import ScreenArea
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.find_bar import FindBar
-from stepscope_gui.viewers.page import Job, Page, Subject
+from stepscope_gui.viewers.page import Job, Page, ViewedValue
 from stepscope_gui.viewers.part_menu import can_edit
 from stepscope_gui.viewers.picture_page import PicturePage
 from stepscope_gui.viewers.saving import read_artifact, save_artifact
@@ -56,7 +56,7 @@ def show_in_full(
     if value_path is not None:
         session.value_asked.emit(value_path)
     else:
-        ViewerDialog(parent, session, Subject(name[:200], tree, old, run=run)).show()
+        ViewerDialog(parent, session, ViewedValue(name[:200], tree, old, run=run)).show()
 
 
 class ValueViewer(QWidget):
@@ -65,7 +65,7 @@ class ValueViewer(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._subject = Subject("", MISSING)
+        self._subject = ViewedValue("", MISSING)
         self._content = Content(MISSING)
         self._pages: dict[Viewer, Page] = {}
         self._chosen: Viewer | None = None
@@ -102,10 +102,10 @@ class ValueViewer(QWidget):
             page.deleteLater()
         self._pages = {}
         self._chosen = None
-        self._subject = Subject("", MISSING)
+        self._subject = ViewedValue("", MISSING)
         self._content = Content(MISSING)
 
-    def show_subject(self, subject: Subject, if_missing: str = "") -> None:
+    def show_subject(self, subject: ViewedValue, if_missing: str = "") -> None:
         is_same = subject.value is self._subject.value
         self._subject = subject
         self.remark.setText(if_missing)
@@ -119,7 +119,7 @@ class ValueViewer(QWidget):
         self.about.setText(size_remark(subject.value))
         self.show_best()
 
-    def _read(self, subject: Subject) -> Content:
+    def _read(self, subject: ViewedValue) -> Content:
         if subject.value is MISSING:
             return Content(MISSING)
         artifact = artifact_in(subject.value)
@@ -165,19 +165,19 @@ class ValueViewer(QWidget):
         if page is not None:
             page.show_content(self._content, self._subject)
 
-    def _open_part(self, part: Subject) -> None:
+    def _open_part(self, part: ViewedValue) -> None:
         show_in_full(self, self._session, part.name, part.value, self._subject.run, value_path=part.path, old=part.old)
 
     def _edit(self) -> None:
         self.setFocus()  # the editor opens where the focus is
         self._session.edit_asked.emit(self._subject.path)
 
-    def place_of(self, path: ValuePath) -> Place | None:
+    def place_of(self, path: ValuePath) -> ScreenArea | None:
         """Where it shows the value at `path`: its whole value, or the part of it that is selected."""
         if self.page is None:
             return None
         if path == self._subject.path:
-            return Place(self.page, self.page.rect(), self._subject.name)
+            return ScreenArea(self.page, self.page.rect(), self._subject.name)
         return self.page.place_of(path)
 
     def _save(self) -> None:
@@ -209,7 +209,7 @@ class ValueViewer(QWidget):
 class ViewerDialog(QDialog):
     """The dialog that shows a value which has no place in the selected checkpoint."""
 
-    def __init__(self, parent: QWidget, session: Session, subject: Subject) -> None:
+    def __init__(self, parent: QWidget, session: Session, subject: ViewedValue) -> None:
         super().__init__(parent.window())
         artifact = artifact_in(subject.value)
         self.setWindowTitle(artifact.file_name if artifact else subject.name)

@@ -40,9 +40,7 @@ class EntryIndex:
 class StepReading:
     """The entries of one step, while they are being found."""
 
-    def __init__(
-        self, index: EntryIndex, moment: StepOnLine, topology: Topology, inbox: list[MessageDelivery]
-    ) -> None:
+    def __init__(self, index: EntryIndex, moment: StepOnLine, topology: Topology, inbox: list[MessageDelivery]) -> None:
         self.entries: list[Entry] = []
         self.answers: list[ModelAnswer] = []
         self.senders: dict[PartKey, list[str]] = {}

@@ -14,7 +14,7 @@ from stepscope.history.document import CheckpointData
 from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.tree import MISSING
-from stepscope_gui.forms.value_editor import Place
+from stepscope_gui.forms.value_editor import ScreenArea
 from stepscope_gui.panes.compare.baseline import Baseline, BaselineButton, checkpoint_name
 from stepscope_gui.panes.state.search import search
 from stepscope_gui.panes.state.sections import StateSections, calls_in_doubt
@@ -141,7 +141,7 @@ class StatePane(CheckpointPane):
         self.tree.bring_into_view(self.tree.currentIndex().row())
         return self.tree.currentIndex().row()
 
-    def place_to_edit(self, path: ValuePath | None) -> Place | None:
+    def place_to_edit(self, path: ValuePath | None) -> ScreenArea | None:
         """A value's row, brought into view. Without a value that can be edited, it asks the user to pick one."""
         reveal(self)
         self.refresh_if_needed()
@@ -155,7 +155,7 @@ class StatePane(CheckpointPane):
         self._is_picking = False
         self.prompt.hide()
         self._content.activate()  # the rows move up into the prompt's place
-        return Place(self.tree.viewport(), self.tree.row_area(number), self.tree.entries[number].label)
+        return ScreenArea(self.tree.viewport(), self.tree.row_area(number), self.tree.entries[number].label)
 
     def _edit_if_picking(self) -> None:
         """A click on a list or a record only opens it, so that a part can be picked."""

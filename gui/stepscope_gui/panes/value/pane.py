@@ -7,7 +7,7 @@ from stepscope.history.value_paths import ValuePath
 from stepscope.values.tree import MISSING
 from stepscope_gui.panes.compare.baseline import Baseline
 from stepscope_gui.shell.session import Session
-from stepscope_gui.viewers.page import Subject
+from stepscope_gui.viewers.page import ViewedValue
 from stepscope_gui.viewers.viewer import ValueViewer
 from stepscope_gui.widgets.basics import column, icon_button
 from stepscope_gui.widgets.pane import Pane
@@ -65,10 +65,10 @@ class ValuePane(Pane):
             return self.empty_text
         if selection is None or selection.checkpoint_data is None:
             problem = selection.problem if selection else "No checkpoint is selected."
-            self.viewer.show_subject(Subject(str(path), MISSING), problem)
+            self.viewer.show_subject(ViewedValue(str(path), MISSING), problem)
             return None
         checkpoint = selection.checkpoint_data
         baseline = self._baseline.checkpoint_data(selection)
-        subject = Subject(str(path), path.value_in(checkpoint), path.value_in(baseline or checkpoint), path)
+        subject = ViewedValue(str(path), path.value_in(checkpoint), path.value_in(baseline or checkpoint), path)
         self.viewer.show_subject(subject, f"Step {checkpoint.step} has no {path}.")
         return None
