@@ -61,7 +61,7 @@ class Batch:
         (PNG[:10], r"b'\x89PNG\r\n\x1a\n\x00\x00'"),
         (bytes(1500), "1.5 kB of bytes"),
         (numpy.zeros((200, 3)), "Array, 200 × 3"),
-        ('{"$": "tuple", "rest": "' + "x" * 80 + '"}', """'{"$": "tuple", "rest": \"""" + "x" * 54 + "…"),
+        ('{"$": "tuple", "rest": "' + "x" * 80 + '"}', "JSON, 2 keys"),
         ('{"a": 1, "b": "' + "x" * 80 + '"}', "JSON, 2 keys"),
         (REFUND, "refund(order=1234, euros=89)"),
         ({"action_requests": [REFUND], "review_configs": []}, "approve refund(order=1234, euros=89)"),

@@ -1,13 +1,14 @@
 """Values in a few words, for people, at a cost that does not grow with the value. `preview` is for code."""
 
-import json
 import re
 from collections.abc import Iterator
 from itertools import islice
 
+from stepscope.values.changes import common_start
 from stepscope.values.codec import Codec
 from stepscope.values.data_frames import is_data_frame
 from stepscope.values.display import counted, frame_size, preview, shorten, size_text
+from stepscope.values.json_text import json_in
 from stepscope.values.parts import RECORD_TAGS, is_sequence, parts_of, size_of, type_name, unwrap
 from stepscope.values.pictures import picture_header
 from stepscope.values.tree import MISSING, PAYLOAD, TAG, Tree, same, tag_of
@@ -77,22 +78,11 @@ def change_texts(old: Tree, new: Tree, limit: int = 80, *, quote: bool = True) -
         texts = preview(old, _LONGEST_JSON), preview(new, _LONGEST_JSON)
     if texts[0] == texts[1]:
         return before, shorten(f"{after}, changed" if is_data_frame(new) else f"another {after}", limit)
-    start = _first_difference(*texts) - 4
+    start = common_start(*texts) - 4
     if start <= 0 or max(map(len, texts)) <= min(limit, 24):
         return preview(old, limit), preview(new, limit)
     before, after = (shorten("…" + repr(each[start : start + limit])[1:-1], limit) for each in texts)
     return before, after
-
-
-def _first_difference(first: str, second: str) -> int:
-    low, high = 0, min(len(first), len(second))
-    while low < high:
-        middle = (low + high + 1) // 2
-        if first[low:middle] == second[low:middle]:
-            low = middle
-        else:
-            high = middle - 1
-    return low
 
 
 def whole_size(tree: Tree) -> int:
@@ -124,7 +114,7 @@ def growth_text(old: Tree, new: Tree) -> str:
 
 def call_text(name: str, arguments: Tree, limit: int = 80) -> str:
     """A tool's call as Python would write it. The arguments are a mapping, or the JSON of one."""
-    fields = _fields(_json_in(arguments) or arguments)
+    fields = _fields(json_in(arguments, _LONGEST_JSON) or arguments)
     if fields:
         given = ", ".join(f"{key}={preview(value, limit)}" for key, value in islice(fields.items(), limit))
     elif arguments in (None, MISSING, {}, "{}"):
@@ -150,22 +140,11 @@ def _items(tree: Tree) -> list[Tree]:
     return unwrap(tree)[0] if is_sequence(tree) else []
 
 
-def _json_in(tree: Tree) -> Tree:
-    """The list or mapping that a text spells, or None."""
-    if type(tree) is not str or len(tree) > _LONGEST_JSON or not tree.lstrip().startswith(("{", "[")):
-        return None
-    try:
-        data = json.loads(tree)
-    except (ValueError, RecursionError):
-        return None
-    return None if f'"{TAG}"' in tree or "\\u0024" in tree else data  # such a key would be read as a tag
-
-
 def _tool_call(tree: Tree, limit: int) -> str:
     fields = _fields(tree)
     name = fields.get("name")
     arguments = fields.get("args", fields.get("arguments", MISSING))
-    if type(name) is not str or not (type(arguments) is dict or _json_in(arguments) is not None):
+    if type(name) is not str or not (type(arguments) is dict or json_in(arguments, _LONGEST_JSON) is not None):
         return ""
     return call_text(name, arguments, limit)
 
@@ -228,7 +207,7 @@ def _leaf_summary(tree: Tree, limit: int, quote: bool, terse: bool) -> str:
 
 
 def _string_summary(text: str, limit: int, quote: bool) -> str:
-    if len(text) > _SMALL and (data := _json_in(text)):
+    if len(text) > _SMALL and (data := json_in(text, _LONGEST_JSON)):
         return f"JSON, {count_text(data)}"
     is_prose = len(text) > _LONGEST_FIELD and ("\n" in text[: limit * 4] or "**" in text[:limit])
     if is_prose or _HEADING.match(text[:limit]):

@@ -1,7 +1,6 @@
 """What a value is to a reader, and so which viewers fit it."""
 
 import base64
-import json
 import re
 from collections import deque
 from dataclasses import dataclass, field
@@ -11,23 +10,19 @@ from itertools import islice
 from stepscope.debug.agents.artifacts import ArtifactRef, artifact_in, text_of
 from stepscope.debug.viewers.raw_text import hex_dump
 from stepscope.debug.viewers.tables import RecordTable, ValueTable, table_in
-from stepscope.errors import StepscopeError
 from stepscope.values.codec import Codec
 from stepscope.values.display import counted
+from stepscope.values.json_text import json_in
 from stepscope.values.parts import is_sequence, parts_of, size_of, type_name
 from stepscope.values.paths import Steps
 from stepscope.values.pictures import picture_header
 from stepscope.values.summaries import summary
 from stepscope.values.tree import MISSING, PAYLOAD, Tree, tag_of, tagged
 
-LONGEST_JSON = 2_000_000
-"""A longer text is not read as JSON."""
-
 _CHARACTERS_SAMPLED = 5000
 _PARTS_SEARCHED = 2000
 _MOST_PARTS = 200
 _BLOCK_KEYS = frozenset(("image_url", "url", "uri", "source", "data", "base64", "inline_data", "image", "bytes"))
-_JSON_START = re.compile(r"\s{0,100}(?:```(?:json)?\s{1,100})?[\[{]")
 _MARKDOWN_SIGN = re.compile(
     r"\A#{1,6} \S|^#{2,6} \S|^```|^> \S|^ {0,3}(?:[-*]|\d{1,3}\.) \S.*\n {0,3}(?:[-*]|\d{1,3}\.) \S|^\|? ?:?-{3,}:? ?\|"
     r"|(?<![A-Za-z0-9)])\*\*[^\s*][^*\n]{0,200}\*\*|`[^`\n]{1,200}`|\[[^\[\]\n]{1,200}\]\(http",
@@ -121,23 +116,12 @@ def _add_bytes(content: Content, data: bytes, media_type: str) -> None:
 
 def _add_text(content: Content, text: str, *, is_markdown: bool = False) -> None:
     content.text = text
-    if (spelled := _json_in(text)) is not MISSING:
+    if spelled := json_in(text):
         _add_structure(content, spelled, Viewer.JSON)
     elif is_markdown or _MARKDOWN_SIGN.search(text[:_CHARACTERS_SAMPLED]):
         content.viewers.append(Viewer.MARKDOWN)
     else:
         content.viewers.append(Viewer.TEXT)
-
-
-def _json_in(text: str) -> Tree:
-    """The list or mapping that a text spells, also within a model's code fence. MISSING if it spells none."""
-    start = _JSON_START.match(text)
-    if start is None or len(text) > LONGEST_JSON:
-        return MISSING
-    try:
-        return Codec().encode(json.loads(text[start.end() - 1 :].rstrip().removesuffix("```"))) or MISSING
-    except (ValueError, RecursionError, StepscopeError):  # it only begins like JSON, or is nested too deeply
-        return MISSING
 
 
 def _add_structure(content: Content, tree: Tree, tree_viewer: Viewer) -> None:

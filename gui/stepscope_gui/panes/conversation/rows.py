@@ -1,7 +1,7 @@
 """Writes one thing that was said into a row of a table: who, what, and in which step."""
 
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import (
@@ -14,9 +14,8 @@ from PySide6.QtGui import (
 )
 
 from stepscope.debug.conversation.entries import NOWHERE, EntryAtStep
-from stepscope.runtime.calls.apis.typed import parsed_or_text
-from stepscope.values.codec import Codec
-from stepscope.values.display import counted, plain, shorten
+from stepscope.values.display import counted, full_text, plain, shorten
+from stepscope.values.json_text import json_in
 from stepscope.values.summaries import call_text, summary, text_summary
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.markdown import insert_markdown
@@ -43,17 +42,11 @@ class Row(NamedTuple):
     """Which of the speakers it is, for its colour."""
 
 
-def _json_in(text: str) -> Any:
-    is_likely = text.lstrip()[:1] in ("{", "[") and len(text) < 1_000_000
-    value = parsed_or_text(text) if is_likely else None
-    return value if isinstance(value, dict | list) and value else None
-
-
 def can_fold(said: EntryAtStep) -> bool:
     part = said.part
     if said.handed_to or part.kind == "picture":
         return False
-    return part.kind != "text" or said.is_prompt or _json_in(part.text) is not None
+    return part.kind != "text" or said.is_prompt or bool(json_in(part.text))
 
 
 def write_row(table: QTextTable, number: int, row: Row) -> None:
@@ -147,12 +140,12 @@ def _remark(said: EntryAtStep) -> str:
 
 
 def _one_line(text: str) -> str:
-    value = _json_in(text)
-    if value is None:
+    value = json_in(text)
+    if not value:
         return text_summary(text, _LONGEST_LINE) or "nothing"
     if isinstance(value, dict):
-        return call_text("", Codec().encode(value), _LONGEST_LINE)[1:].removesuffix(")")
-    return summary(Codec().encode(value), _LONGEST_LINE)
+        return call_text("", value, _LONGEST_LINE)[1:].removesuffix(")")
+    return summary(value, _LONGEST_LINE)
 
 
 def _heading(said: EntryAtStep) -> list[tuple[str, QTextCharFormat]]:
@@ -201,8 +194,8 @@ def _write_opened(cursor: QTextCursor, said: EntryAtStep) -> None:
 
 
 def _write_text(cursor: QTextCursor, text: str, colour: str = "text", *, is_data: bool = False) -> None:
-    if (value := _json_in(text)) is not None:
-        text = json.dumps(value, ensure_ascii=False, indent=2)
+    if value := json_in(text):
+        text = full_text(value)
         is_data = True
     if is_data:
         _write(cursor, text[:LONGEST_SHOWN], text_style(colour, 0.95, mono=True))

@@ -1,23 +1,22 @@
 """What a pill on an edge says of the message that it stands for. An empty text means no pill."""
 
 from stepscope.debug.queries.chats import ChatTurn, last_turn
+from stepscope.debug.queries.phrases import is_signal
 from stepscope.graph.node_roles import title_of
 from stepscope.graph.topology import NodeInfo
 from stepscope.values.display import counted, shorten
 from stepscope.values.parts import RECORD_TAGS, parts_of, type_name
 from stepscope.values.summaries import summary, text_summary
-from stepscope.values.tree import TYPE, Tree, tag_of
+from stepscope.values.tree import Tree, tag_of
 
 _LONGEST = 40
 _LONGEST_NAME = 16
 _LONGEST_CALL = 20
 """A pill has room for about this much, and a call that is cut says less than its name alone."""
-_SIGNALS = (":ActionTrigger", ":ActionComplete", ":ConditionResult", ":LoopIterationResult", ":LoopControl")
-"""The types that a declarative workflow's actions send only to start the next."""
 
 
 def message_text(value: Tree) -> str:
-    if _is_signal(value):
+    if is_signal(value):
         return ""
     if (turn := last_turn(value)) is not None:
         return shorten(_chat_text(turn), _LONGEST)
@@ -51,11 +50,6 @@ def _first_field(record: Tree) -> str:
     while tag_of(record) in RECORD_TAGS:
         record = next((part.tree for part in parts_of(record)), None)
     return "" if record is None else summary(record, _LONGEST, quote=False, terse=True)
-
-
-def _is_signal(value: Tree) -> bool:
-    stored_type = str(value.get(TYPE, "")) if tag_of(value) else ""
-    return "_declarative" in stored_type and stored_type.endswith(_SIGNALS)
 
 
 def _chat_text(turn: ChatTurn) -> str:
