@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stepscope.adapters.targets import example_files
 from tests.gui.buggy_project import FIXED_RULES, write_buggy_project
+from tests.gui.realistic import scenes
 from tests.gui.screen import run_on_screen
 from tests.mailing import write_mailer
 
@@ -107,6 +108,27 @@ async def an_agent(user):
     await shoot(user.window, "agent")
 
 
+async def a_conversation(user, folder):
+    with scenes.scripted_model():
+        async for _ in scenes.handoff(user, folder, size=(1400, 860)):
+            pass
+    await user.select_step(5)
+    await user.show(user.debug.conversation)
+    await shoot(user.window, "conversation")
+
+
+async def a_table(user, folder):
+    async for _ in scenes.invoices(user, folder, size=(1400, 860)):
+        pass
+    await user.select_step(3)
+    await user.show(user.debug.state)
+    await user.click_row(user.debug.state.tree, "200 rows")
+    await user.press("Return")
+    await user.show(user.debug.runs)
+    await shoot(user.window, "values")
+    await user.show(user.debug.checkpoints)
+
+
 async def a_design(author, folder):
     file = shutil.copyfile(example_files()["guess-designed"], folder / "game.yaml")
     await author.launch(file, size=(1400, 860))
@@ -155,9 +177,11 @@ async def shoot_all(app, home):
     from tests.gui.lines_picture import a_replayed_failure
 
     user = Author(app)
-    (home / "ledger").mkdir()
-    (home / "invoice").mkdir()
+    for name in ("ledger", "invoice", "invoices", "handoff"):
+        (home / name).mkdir()
     await the_guessing_game(user)
+    await a_conversation(user, home / "handoff")
+    await a_table(user, home / "invoices")
     await an_agent(user)
     await an_agents_calls(user, home)
     (await audit_picture(user)).save(str(IMAGES / "audit.png"))

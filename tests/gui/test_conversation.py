@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from tests.agents.fake_model import Refusal, Reply
-from tests.gui.realistic.scenes import has_status, open_flow, scripted_model
+from tests.gui.realistic.scenes import has_status, open_flow, saying, scripted_model
 from tests.gui.test_agents import chat
 from tests.gui.workflows import write
 
@@ -133,3 +133,12 @@ async def test_a_picture_opens_and_an_input_that_is_no_message_leads_to_its_form
     await send(user, "A dog")
     await user.sees_dialog("Next turn")
     assert pane.box.text.exact_text() == "A dog"
+
+
+async def test_in_a_small_window_a_request_leaves_most_of_the_conversation_in_view(user, tmp_path):
+    with scripted_model():
+        await open_flow(user, tmp_path, "approvals", saying("My teapot arrived broken."), size=(1280, 720))
+        await user.until(user.debug.conversation.isVisible, "the conversation coming to the front")
+        await user.press("F5")
+        dialog = await user.sees_dialog("Request from approve")
+    await user.until(lambda: dialog.geometry().right() > user.window.geometry().right() - 50, "it being in the corner")

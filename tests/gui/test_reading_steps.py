@@ -83,6 +83,8 @@ async def test_subgraphs_are_entered_and_left_quietly_and_names_keep_their_ends(
     assert cut_name(name, text_width("…/searcher/model", font) + 5, font) == "…/searcher/model"
     assert cut_name(name, text_width("…/model", font) + 5, font) == "…/model"
     line = "Break before …/searcher/model"
+    heading = "Shared state of team/writer"
+    assert with_names_cut(heading, ["team/writer"], text_width(heading, font) - 3, font) == "Shared state of …/writer"
     assert with_names_cut(f"Break before {name}", [name], text_width(line, font) + 9, font) == line
 
 

@@ -19,11 +19,12 @@ _KEPT_NOTICES = ("problem", "breakpoint")
 class RequestPopups(QObject):
     """The manager of the request dialogs. It decides which one is shown, and when."""
 
-    def __init__(self, session: Session, inspector: QWidget) -> None:
-        """Dialogs keep clear of the `inspector`, since an answer may depend on what it shows."""
+    def __init__(self, session: Session, inspector: QWidget, conversation: QWidget) -> None:
+        """An answer may depend on what the `inspector` shows, or still more on the `conversation`, if that shows."""
         super().__init__(inspector)
         self._session = session
         self._inspector = inspector
+        self._conversation = conversation
         self.dialogs: dict[str, RequestDialog] = {}
         self._drafts: list[RequestDialog] = []
         """Of requests that a restore closed, in case the new branch asks the same."""
@@ -161,7 +162,7 @@ class RequestPopups(QObject):
         return dialog
 
     def _position(self, dialog: RequestDialog) -> None:
-        """Low and to the right: under the inspector if there is room, else beside it."""
+        """Low and to the right: under the inspector if there is room, else beside it, but not on the conversation."""
         window = self._inspector.window()
         frame = window.frameGeometry().size() - window.size()
         geometry = QRect(QPoint(), dialog.size() + frame)
@@ -171,7 +172,7 @@ class RequestPopups(QObject):
     def _move_clear_of_inspector(self, dialog: RequestDialog, geometry: QRect) -> None:
         window = self._inspector.window()
         taken = self._inspector_area()
-        if self._inspector.isVisible() and geometry.intersects(taken):
+        if self._inspector.isVisible() and not self._conversation.isVisible() and geometry.intersects(taken):
             geometry.moveRight(taken.left() - _GAP)
         dialog.move(max(geometry.x(), window.x()), max(geometry.y(), window.y()))
 

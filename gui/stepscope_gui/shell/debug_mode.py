@@ -107,7 +107,7 @@ class DebugMode(QMainWindow):
         self.right = Tabs()
         self.below = Tabs()
         self.bottom = Tabs()
-        self.popups = RequestPopups(session, self.right)
+        self.popups = RequestPopups(session, self.right, self.conversation)
         self.inspector = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self.inspector.addWidget(boxed(column(self.right, self.watch, gap=0)))
         self.inspector.addWidget(self.below)

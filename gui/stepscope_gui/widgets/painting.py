@@ -122,10 +122,17 @@ def with_names_cut(text: str, names: Sequence[str], room: float, font: QFont) ->
     if excess <= 0:
         return text
     taken = sum(text_width(name, font) for name in nested)
-    room_of_each = max(taken - excess - 1, room * _SHARE_OF_NAMES) / len(nested)
-    for name in nested:
+    fitted = _with_names_within(text, nested, taken - excess - 1, font)
+    if text_width(fitted, font) <= room:
+        return fitted
+    # The rest is cut anyway, so the names keep their share.
+    return _with_names_within(text, nested, max(taken - excess - 1, room * _SHARE_OF_NAMES), font)
+
+
+def _with_names_within(text: str, names: Sequence[str], room: float, font: QFont) -> str:
+    for name in names:
         least = text_width(f"…/{name.rpartition('/')[2]}", font) + 1
-        text = text.replace(name, cut_name(name, max(room_of_each, least), font), 1)
+        text = text.replace(name, cut_name(name, max(room / len(names), least), font), 1)
     return text
 
 
