@@ -103,7 +103,6 @@ async def an_agent(user):
     await user.press("F5")
     await user.click("Later", await user.sees_dialog("Request"))
     await user.select_step(12)
-    await user.show(user.debug.conversation)
     await user.show(user.debug.memory)
     await shoot(user.window, "agent")
 
@@ -180,12 +179,12 @@ async def shoot_all(app, home):
     for name in ("ledger", "invoice", "invoices", "handoff"):
         (home / name).mkdir()
     await the_guessing_game(user)
-    await a_conversation(user, home / "handoff")
-    await a_table(user, home / "invoices")
     await an_agent(user)
     await an_agents_calls(user, home)
     (await audit_picture(user)).save(str(IMAGES / "audit.png"))
     await a_design(user, home)
+    await a_conversation(user, home / "handoff")
+    await a_table(user, home / "invoices")
     await another_framework(user)
     await a_thread(user, home)
     await a_mail(user, home / "invoice")

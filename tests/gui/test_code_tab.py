@@ -122,7 +122,7 @@ async def test_a_replay_is_walked_by_lines_calls_and_passes(user, flow):
     await user.press("Alt+Shift+Left", "Alt+Up")
     assert place(user) == ("shares.py", 4) and code.view.mark.role == "accent"
     await user.click("Line", code)
-    assert "whole + 100" in rows(tree)
+    assert "whole 100 (new)" in rows(tree)
     await user.click_row(tree, "Variables of shares.py")
     assert "TOTAL 100" in rows(tree)
 

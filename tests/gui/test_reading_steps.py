@@ -104,3 +104,7 @@ async def test_a_failed_step_has_a_row_of_its_own_which_selects_the_failure(user
     await user.click_row(listed, "ZeroDivisionError")
     await user.sees_card("margins failed in step 7")
     assert listed.currentIndex().row() == 7
+
+    await user.select_step(3)
+    await user.click_row(user.debug.state.tree, "200 rows")
+    await user.sees_row(user.debug.why.table, "changed within 200 rows")

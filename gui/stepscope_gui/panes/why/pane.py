@@ -26,7 +26,7 @@ from stepscope.values.data_frames import changed_columns
 from stepscope.values.display import shorten
 from stepscope.values.parts import is_sequence, size_of
 from stepscope.values.paths import Steps, format_steps
-from stepscope.values.summaries import change_texts, growth_text, summary
+from stepscope.values.summaries import change_texts, count_text, growth_text, summary
 from stepscope.values.tree import MISSING
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, button, column, row
@@ -249,6 +249,8 @@ def _link(found: ValueWrite | MessageCause) -> LinkRow:
         change = summary(new)
     elif columns := changed_columns(old, new):
         change = shorten(f"changed {', '.join(columns)}", 80)
+    elif size_of(new) and summary(old) == summary(new):
+        change = f"changed within {count_text(new)}"
     else:
         was, now = change_texts(old, new)
         change = f"{shorten(was, 24)} → {now}"
