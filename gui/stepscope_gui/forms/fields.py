@@ -220,6 +220,8 @@ class YesNoField(Field):
         super().__init__(name)
         self.yes = QRadioButton("Yes")
         self.no = QRadioButton("No")
+        self._is_consent = False
+        """Then it needs a choice, even where its key is optional."""
         layout = column(row(self.yes, self.no, STRETCH, gap=18), gap=0)
         if question := str(schema.get("description", "")):
             label = Label(shorten(question, _LONG_TEXT), wrap=True)
@@ -253,7 +255,11 @@ class YesNoField(Field):
         else:
             self.no.setChecked(True)
 
+    def is_blank(self) -> bool:
+        return not (self._is_consent or self.yes.isChecked() or self.no.isChecked())
+
     def clear_preselection(self) -> None:
+        self._is_consent = True
         self.yes.setAutoExclusive(False)
         self.yes.setChecked(False)
         self.yes.setAutoExclusive(True)
