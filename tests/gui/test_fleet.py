@@ -94,7 +94,7 @@ async def test_every_pane_bears_an_outage_and_recovers_from_it(user, postgres):
     await user.select_step(1)
     await user.click_row((await user.show(user.debug.runs)).table, "Waiting")
     await user.show(user.debug.checkpoints)
-    await user.select_step(2)
+    await user.select_step(20)  # a neighbour of step 1 could be made from what has been read already
     await user.show(user.debug.state)
     assert "cannot be reached" in user.debug.state.placeholder.text()
     await asyncio.to_thread(postgres.start)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QLineEdit
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.queries.run_outlines import RunOutline, RunOutlines
+from stepscope.errors import StoreError
 from stepscope.history.runs import RunInfo
 from stepscope.values.display import counted
 from stepscope_gui.panes.runs.dialogs import DeleteDialog, ask_for_name
@@ -140,7 +141,10 @@ class RunsPane(Pane):
         if run is None or id in catalog.problems or self._outlines is None:
             why = catalog.problems.get(id, "")
             return RunRow(id, id, "Damaged" if why else "Deleted", "failed", [RunOutline("failure", why)], "", why)
-        sides = self._outlines.input_of(run), self._outlines.result_of(run)
+        try:
+            sides = [self._outlines.input_of(run), self._outlines.result_of(run)]
+        except StoreError as error:  # its name and status are known without the store
+            sides = [RunOutline("failure", str(error))]
         remarks = [age(run.record.at)]
         if debugger.workflow.live is not None and debugger.workflow.live.run == id:
             remarks.append("live")
