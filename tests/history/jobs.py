@@ -4,8 +4,11 @@ import asyncio
 import functools
 import os
 import signal
+from contextlib import closing
 
 import stepscope as ss
+from stepscope.history.store import Record
+from stepscope.history.stores.json_directory import JsonDirectoryStore
 from tests.history.helpers import history, manager_at, start_and_close
 from tests.history.workflows import chat, play_relay
 from tests.support import drain
@@ -67,6 +70,32 @@ async def run_chat_with_small_files(pipe, location, turns, largest_file):
     async with manager_at(location) as manager:
         run = await start_and_close(manager, chat(turns))
         pipe.send((run.id, run.status, run.step, str(run.error)))
+
+
+@job
+async def append_under_each_size_limit(pipe, folder, most_bytes):
+    """Sends, for each number of bytes that the journal may grow by, whether the write succeeded and is stored."""
+    import resource
+
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    outcomes = []
+    for room in range(most_bytes):
+        location = folder / str(room)
+        with closing(JsonDirectoryStore(location)) as store:
+            store.append([Record("note", "run", "before", b"1", 0)], {}, None)
+            limit = (location / "journal.jsonl").stat().st_size + room
+            resource.setrlimit(resource.RLIMIT_FSIZE, (limit, usual[1]))
+            try:
+                store.append([Record("note", "run", "limited", b"2", 0)], {}, None)
+                succeeded = True
+            except OSError:
+                succeeded = False
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+            store.append([Record("note", "run", "then", b"3", 0)], {}, None)
+        with closing(JsonDirectoryStore(location)) as store:
+            outcomes.append((succeeded, *(record.key for record in store.read("note"))))
+    pipe.send(outcomes)
 
 
 @job

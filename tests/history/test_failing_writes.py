@@ -89,6 +89,11 @@ async def test_a_run_that_meets_a_file_size_limit_resumes_without_it(spawn, loca
         assert (await manager.load(run.head)).state["talk"] == chat_state(100)
 
 
+def test_a_journal_write_fails_only_if_it_stored_nothing_at_whichever_byte_the_room_ends(spawn, tmp_path):
+    _, pipe = spawn(jobs.append_under_each_size_limit, tmp_path, 80)
+    assert set(pipe.recv()) == {(False, "before", "then"), (True, "before", "limited", "then")}
+
+
 def test_a_run_that_fills_a_real_disk_resumes_once_there_is_room(location):
     def on_a_small_disk(*command):
         size = "4m" if location.suffix else "3m"

@@ -231,8 +231,11 @@ class JsonDirectoryStore:
             journal.truncate(self._offset)
             journal.seek(max(self._offset - 1, 0))
             start = b"" if journal.read(1) in (b"", b"\n") else b"\n"
-            journal.write(start + dumps(entry) + b"\n")
+            journal.write(start + dumps(entry))
             journal.flush()
+            # Readers count a whole line that lacks its end, so the write has succeeded. The next one adds the end.
+            with contextlib.suppress(OSError):
+                os.write(journal.fileno(), b"\n")
             os.fsync(journal.fileno())
         self._catch_up()
         self._write_end_marker()
