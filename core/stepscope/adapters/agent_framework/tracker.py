@@ -109,7 +109,7 @@ class WorkflowTracker:
         inside = current_call.get()
         if request is not None:
             id = request.request_id
-            if id in self._snapshot.pending_requests and (answer := self.execution.deliver(id, message.data)):
+            if id in self._snapshot.pending_requests and (answer := self.execution.requests.deliver(id, message.data)):
                 self._answers[id] = answer
             if id in self._answers:
                 return self._answers[id]

@@ -9,11 +9,11 @@ from typing import Any, Protocol
 
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.past_calls import PastCalls
+from stepscope.adapters.common.requests import FrameworkRequests
 from stepscope.adapters.common.scratch_journal import ScratchJournal
 from stepscope.adapters.common.snapshot import NodeCall
 from stepscope.errors import StepscopeError
 from stepscope.history.records import CallUse, Status
-from stepscope.runtime.answers import AnswerTypes
 from stepscope.runtime.branch import Branch
 from stepscope.runtime.calls.caller import Caller, CallerFactory, PreparedCall
 from stepscope.runtime.calls.in_doubt import CallInDoubt
@@ -26,16 +26,21 @@ from stepscope.runtime.calls.request import CallSite, EarlierCalls
 from stepscope.runtime.calls.scope import CallScope, active_scope, pause
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.runtime.lines.variables.failure_frames import frames_of
+from stepscope.values.codec import Codec
 from stepscope.values.tree import Tree
 
 
-class _Execution(AnswerTypes, Protocol):
+class _Execution(Protocol):
     """The part of a FrameworkExecution that its calls need."""
 
     branch: Branch
+    requests: FrameworkRequests
     run: RunLifecycle
     is_abandoned: bool
     is_scripted: bool
+
+    @property
+    def codec(self) -> Codec: ...
 
     @property
     def context(self) -> ExecutionContext[Any]: ...
@@ -191,7 +196,7 @@ class FrameworkCalls:
     def ask(self, doubt: CallInDoubt) -> None:
         execution = self.execution
         with execution.storing():
-            execution.branch.requests.open_doubts([doubt], execution)
+            execution.branch.requests.open_doubts([doubt], execution.requests)
             execution.run.set_status(Status.WAITING)
 
     def release(self) -> None:

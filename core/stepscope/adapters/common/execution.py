@@ -14,13 +14,14 @@ from stepscope.adapters.common.calls import FrameworkCalls
 from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.node_failures import NodeFailures
 from stepscope.adapters.common.recording import add_snapshot
-from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall, ObservedMessage
+from stepscope.adapters.common.requests import FrameworkRequests
+from stepscope.adapters.common.snapshot import FrameworkSnapshot, NodeCall
 from stepscope.adapters.common.undeclared import VariableWatch
 from stepscope.adapters.common.workflow import FrameworkWorkflow
 from stepscope.adapters.common.workflow_thread import JobRunner
 from stepscope.errors import StoreError, ValueRefused
 from stepscope.history.document import CheckpointDocument
-from stepscope.history.records import Failure, Note, Route, Status
+from stepscope.history.records import Failure, Note, Status
 from stepscope.runtime.branch import Branch
 from stepscope.runtime.events import RunError
 from stepscope.runtime.failures import failure_of
@@ -31,7 +32,6 @@ from stepscope.runtime.live_output import OutputChunk
 from stepscope.runtime.notes import NoteCollector, current_collector, output_listener
 from stepscope.runtime.options import Options, stored_form, without_options
 from stepscope.values.display import plain
-from stepscope.values.schemas import Schema
 from stepscope.values.tree import Tree, storable_text
 
 driven_execution: ContextVar["FrameworkExecution | None"] = ContextVar("driven_execution", default=None)
@@ -86,6 +86,7 @@ class FrameworkExecution(ABC):
         """As in RunnableWorkflow."""
         self.refusal: Failure | None = None
         """Why it never got to step 0."""
+        self.requests = FrameworkRequests(self)
         self.calls = FrameworkCalls(self)
         self.around_node: Callable[[NodeCall], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
         """Lets an audit follow each node's code."""
@@ -205,15 +206,10 @@ class FrameworkExecution(ABC):
             run.enter(self.branch, run.changes, at_rest=False)
             self.calls.store_calls_before_run()
         if not self.is_scripted:
-            self.open_requests()
+            self.requests.open()
         if not run.end_if_done():
             run.set_status(Status.WAITING if snapshot.is_idle else Status.RUNNING)
         self.context.make_current(self, run.id)
-
-    def open_requests(self) -> None:
-        """Queue the open requests for people to answer."""
-        slots = [slot for id, slot in self.slots().items() if id in self.snapshot.pending_requests]
-        self.branch.requests.open({slot: self.branch.document["requests"][slot] for slot in slots}, self)
 
     def stopped_by(self, error: BaseException) -> None:
         """The framework gave up with this error."""
@@ -294,38 +290,6 @@ class FrameworkExecution(ABC):
     def is_awaiting(self, node_call: NodeCall) -> bool:
         """Whether the node's code is async, and has not ended."""
         return node_call in self._tasks
-
-    def slots(self) -> dict[str, str]:
-        """Of the open requests, by the framework's ids."""
-        return {each["id"]: slot for slot, each in self.branch.document["resume"]["requests"].items()}
-
-    def _id_at(self, slot: str) -> str:
-        return self.branch.document["resume"]["requests"][slot]["id"]
-
-    def answer_schema(self, port: str, slot: str) -> Schema:
-        return self.snapshot.pending_requests[self._id_at(slot)].schema
-
-    def convert_answer(self, port: str, slot: str, given: Any) -> Any:
-        return self.answer_for(self._id_at(slot), given)
-
-    def check_answer(self, port: str, slot: str, value: Any) -> None:
-        self.check_answer_to(self._id_at(slot), value)
-
-    def deliver(self, id: str, value: Any) -> ObservedMessage | None:
-        """Note that the framework was handed an answer. The next checkpoint shows it."""
-        with self.storing():
-            slot = self.slots().get(id) if self.run.head else None
-            if slot is not None and self.run.has_lease and id in self.snapshot.pending_requests:
-                requests = self.branch.requests
-                asked = self.branch.document["requests"][slot]
-                requests.add_scripts_answer(slot, asked, value, self)
-                route = Route(asked["port"], reason="it asked for this")
-                message = ObservedMessage(asked["port"], requests.answer_to(slot), [route])
-                self.snapshot.answers[slot] = requests.id_of(slot), message
-                del self.snapshot.pending_requests[id]
-                self.snapshot.is_idle = False
-                return message
-        return None
 
     def drive(self, code: Callable[[], Coroutine[Any, Any, None]], loop: asyncio.AbstractEventLoop) -> None:
         """Run the framework as a task on `loop`, which may belong to another thread."""

@@ -10,6 +10,7 @@ from stepscope.adapters.common.context import ExecutionContext
 from stepscope.adapters.common.execution import FrameworkExecution
 from stepscope.adapters.common.migration import is_of_same_framework, link_observed_messages, migrate, set_snapshot
 from stepscope.adapters.common.recording import add_snapshot
+from stepscope.adapters.common.requests import FrameworkRequests
 from stepscope.errors import StepscopeError, StoreError, ValueRefused
 from stepscope.graph.topology import Topology
 from stepscope.history.document import CheckpointData, CheckpointDocument
@@ -53,8 +54,8 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         return self.execution.run
 
     @property
-    def answer_types(self) -> FrameworkExecution:
-        return self.execution
+    def answer_types(self) -> FrameworkRequests:
+        return self.execution.requests
 
     @property
     def workflow_name(self) -> str:
@@ -144,7 +145,7 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
             with execution.storing():
                 if execution.calls.is_holding:
                     requests = execution.branch.requests
-                    requests.collect(execution)
+                    requests.collect(execution.requests)
                     if steps != 0 and not requests.is_in_doubt:
                         requests.forget_doubts()
                         execution.run.set_status(Status.RUNNING)
@@ -181,14 +182,14 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
             if not run.has_lease or execution.is_abandoned:
                 return False
             requests = execution.branch.requests
-            requests.collect(execution)
+            requests.collect(execution.requests)
             if (execution.branch.has_work and not self.context.gate.is_open) or not run.can_step():
                 return False
             requests.forget_doubts()
             answers = {}
             if not execution.branch.position.has_step_due:  # a framework takes answers only when all else is done
-                ids = {slot: id for id, slot in execution.slots().items()}
-                answers = {ids[each.slot]: execution.codec.decode(each.value) for each in requests.answers()}
+                id_at = execution.requests.id_at
+                answers = {id_at(each.slot): execution.codec.decode(each.value) for each in requests.answers()}
             run.set_status(Status.RUNNING)
             execution.drive(lambda: execution.continue_run(answers), loop)
             return True
@@ -282,8 +283,8 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         await _load_checkpoint(execution, checkpoint.id, migrated, await self._loop_for(execution))
         link_observed_messages(execution.snapshot, checkpoint)
         if branch.is_resumed:
-            branch.requests.open(branch.document["requests"], execution)
-            branch.requests.take_over_doubts(checkpoint.step, execution)
+            branch.requests.open(branch.document["requests"], execution.requests)
+            branch.requests.take_over_doubts(checkpoint.step, execution.requests)
         if edits:
             add_snapshot(
                 branch, execution.snapshot, "edit", storable_text("; ".join(edits)), migrated.document["outputs"]

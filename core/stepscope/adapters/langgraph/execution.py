@@ -95,7 +95,7 @@ class LangGraphExecution(FrameworkExecution):
         with self.storing():
             frames = self.snapshot.frames
             for id, value in answers.items():
-                message = self.deliver(id, value)
+                message = self.requests.deliver(id, value)
                 if asking := [namespace for namespace, frame in frames.items() if id in frame["asks"]]:
                     namespace = max(asking, key=len)  # the innermost graph
                     frame = frames[namespace]

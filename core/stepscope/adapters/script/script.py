@@ -221,7 +221,7 @@ class Script:
                     if execution.run.has_lease and not execution.snapshot.is_idle:
                         execution.run.end(Status.CANCELLED, "The script ended before this run did.")
                     elif execution.run.has_lease:
-                        execution.open_requests()
+                        execution.requests.open()
                         execution.run.rest()
             self.has_ended = True
             main_thread.exit = self._exit

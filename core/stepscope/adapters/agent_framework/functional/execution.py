@@ -95,7 +95,7 @@ class FunctionExecution(FrameworkExecution):
             await wait_for(self.record(lambda: self._start(handle, message)))
             await wait_for(self.wait_for_next_step())
         given = handle.answers if self.is_scripted else self._new_answers
-        answers = {id: answer for id, value in given.items() if (answer := self.deliver(id, value))}
+        answers = {id: answer for id, value in given.items() if (answer := self.requests.deliver(id, value))}
         with self.context.gate.lock:
             if self.is_scripted or answers:
                 self._begin_again(handle, given)

@@ -132,7 +132,7 @@ class ReplayedRun:
             for answer in answers_in(step.record):
                 if answer.slot in branch.document["requests"]:
                     value = execution.codec.decode(answer.value)
-                    branch.requests.add_scripts_answer(answer.slot, asked[answer.slot], value, execution)
+                    branch.requests.add_scripts_answer(answer.slot, asked[answer.slot], value, execution.requests)
 
     async def take_step(self) -> TakenStep | None:
         """None if the run stops without one. What it gives is only good until the next."""

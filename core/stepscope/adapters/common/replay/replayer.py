@@ -102,7 +102,7 @@ class FrameworkReplayer:
             for stored in read_requests(record_store, info.id, request_id(info.id, info.branch, slot)):
                 try:
                     if stored.answer is not None and not stored.answer.closed:
-                        usable_answer(stored.record, stored.answer, run.execution)
+                        usable_answer(stored.record, stored.answer, run.execution.requests)
                 except ValueRefused as error:
                     problems.append(f"the answer that is stored for {asked['port']} would be refused. {error}")
         return problems
@@ -128,7 +128,7 @@ class FrameworkReplayer:
         run.instance.workflow.learn_from(old)
         watching = around(run.instance.workflow.topology_like(old))
         if isinstance(step, UnfinishedStep):
-            recorded = step.as_recorded(before, reader.record_store, run.execution)
+            recorded = step.as_recorded(before, reader.record_store, run.execution.requests)
             outcome = await self._take_uncompared(recorded, step, watching)
         elif not old.python:
             outcome = await self._take_uncompared(step, None, watching)
