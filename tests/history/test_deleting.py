@@ -12,9 +12,25 @@ from stepscope.history.pruning import delete_runs
 from stepscope.history.records import MarkRecord
 from stepscope.history.stores.memory import MemoryStore
 from stepscope_resources.examples import guess, guess_human
-from tests.history.helpers import FailingWrite, InterceptedStore, history, rehydrate_and_close, start_and_close
+from tests.history.helpers import (
+    FailingWrite,
+    InterceptedStore,
+    history,
+    manager_at,
+    rehydrate_and_close,
+    start_and_close,
+)
 
 FOUND = ["42 found in 7 tries!"]
+
+
+@pytest.fixture(params=["memory", "runs.db", "runs", "postgres"])
+def manager(request, tmp_path):
+    if request.param == "memory":
+        return ss.CheckpointManager.in_memory()
+    if request.param == "postgres":
+        return manager_at(request.getfixturevalue("postgres").new_store())
+    return manager_at(tmp_path / request.param)
 
 
 def delete(manager, *runs, **options):

@@ -20,8 +20,7 @@ _REASONS: dict[WhySpared, tuple[str, str]] = {
 }
 
 
-async def plan_deletion(history: HistoryNavigator, runs: Collection[str], *, with_bookmarks: bool = False) -> Deletion:
-    """It changes nothing. The live run counts as closed."""
+def check_can_delete(history: HistoryNavigator, runs: Collection[str]) -> None:
     catalog = history.catalog
     if any(run in catalog.runs and catalog.runs[run].record.target.startswith(VIEWED) for run in runs):
         raise StepscopeError(
@@ -29,9 +28,14 @@ async def plan_deletion(history: HistoryNavigator, runs: Collection[str], *, wit
         )
     if os.path.exists(history.store) and not os.access(history.store, os.W_OK):
         raise StepscopeError(f"{history.store} is read-only, so no run can be deleted from it.")
+
+
+async def plan_deletion(history: HistoryNavigator, runs: Collection[str], *, with_bookmarks: bool = False) -> Deletion:
+    """It changes nothing. The live run counts as closed."""
+    check_can_delete(history, runs)
     live = [run for run in [history.live_run()] if run]
     return await asyncio.to_thread(
-        delete_runs, catalog.record_store, runs, with_bookmarks=with_bookmarks, dry_run=True, to_be_closed=live
+        delete_runs, history.catalog.record_store, runs, with_bookmarks=with_bookmarks, dry_run=True, to_be_closed=live
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from functools import cached_property
 
 from stepscope.debug.control.code_session import CodeSession
-from stepscope.debug.control.deleting import listed, plan_deletion, why_spared
+from stepscope.debug.control.deleting import check_can_delete, listed, plan_deletion, why_spared
 from stepscope.debug.control.live_breakpoints import IN_OWN_PROCESS, LOST_BY_MOVING
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.control.remembered_options import LackingOption
@@ -203,10 +203,8 @@ class WorkflowSession(CodeSession):
 
     async def delete_runs(self, runs: Collection[str], *, with_bookmarks: bool = False) -> Deletion:
         """If the live run is among them, it is stopped and closed first."""
-        deletion = await plan_deletion(self.history, runs, with_bookmarks=with_bookmarks)
-        if not deletion.runs:
-            raise StepscopeError(" ".join(why_spared(self.history.catalog, deletion)))
-        if self.live is not None and self.live.run in deletion.runs:
+        check_can_delete(self.history, runs)
+        if await self._deletes_live_run(runs, with_bookmarks=with_bookmarks):
             with contextlib.suppress(LoadError):  # `load_error` has it, and the run is closed all the same
                 await self.release()
             self._console.chunks.clear()
@@ -215,11 +213,21 @@ class WorkflowSession(CodeSession):
         names = {run: catalog.run_name(run) for run in runs}
         with self._busy_with("Deleting"):
             deletion = await asyncio.to_thread(delete_runs, catalog.record_store, runs, with_bookmarks=with_bookmarks)
-        deleted = listed([names[run] for run in deletion.runs]) or "nothing"
+        if not deletion.runs:
+            raise StepscopeError(" ".join(why_spared(catalog, deletion)))
+        deleted = listed([names[run] for run in deletion.runs])
         self._notices.post(
             "problem" if deletion.spared else "info", f"Deleted {deleted}.", *why_spared(catalog, deletion)
         )
         return deletion
+
+    async def _deletes_live_run(self, runs: Collection[str], *, with_bookmarks: bool) -> bool:
+        """A plan reads every run of the store, so it is made only if the live run is asked for."""
+        live = self.live
+        if live is None or live.run not in runs:
+            return False
+        plan = await plan_deletion(self.history, runs, with_bookmarks=with_bookmarks)
+        return live.run in plan.runs
 
 
 def _new_objects(live: RunState) -> str:
