@@ -8,9 +8,9 @@ from stepscope.debug.agents.artifacts import ArtifactRef, save, text_of
 from stepscope.debug.agents.calls import usage_of
 from stepscope.debug.agents.plans import checklist_of, is_plan
 from stepscope.debug.queries.chats import ChatTurn, Tokens, conversations, is_conversation, one_line_summary, turn_of
-from stepscope.debug.queries.find_by_shape import items_of
 from stepscope.errors import StepscopeError
 from stepscope.values.codec import Codec
+from stepscope.values.parts import items_of
 
 tree = Codec().encode
 

@@ -1,5 +1,7 @@
 """How steps read in their user's terms."""
 
+import pytest
+
 from stepscope.debug.queries.last_outcomes import LastOutcomes
 from stepscope.debug.queries.step_log import plain_log_of
 from stepscope.debug.queries.step_story import StepStory
@@ -48,6 +50,27 @@ def build():
     return ss.WorkflowBuilder(write, default_input=300).add_edge(write, port).add_edge(port, post).build()
 """
 
+TRANSFER = """
+from langchain_core.messages import AIMessage
+from langgraph.graph import MessagesState, StateGraph
+
+def teller(state):
+    return {"messages": [AIMessage("", tool_calls=[{"name": "TOOL", "args": {"euros": 50}, "id": "1"}])]}
+
+builder = StateGraph(MessagesState).add_node(teller).add_node("Loan Desk", lambda state: {})
+graph = builder.set_entry_point("teller").add_edge("teller", "Loan Desk").compile()
+"""
+
+APPROVAL = """
+from langgraph.graph import MessagesState, StateGraph
+from langgraph.types import interrupt
+
+def ask(state):
+    interrupt({"action_requests": [{"name": "refund", "args": {"euros": 89}}]})
+
+graph = StateGraph(MessagesState).add_node(ask).set_entry_point("ask").compile()
+"""
+
 
 def stories(debugger, names=None):
     selection = debugger.history.selection
@@ -77,6 +100,45 @@ async def test_routes_subgraphs_and_fans_read_plainly(debuggers):
     logs = [plain_log_of(story) for story in stories(debugger)]
     assert "__" not in str(logs)
     assert list(map(len, logs)) == [len(plain_log_of(story)) for story in stories(debugger, NodeNames())]
+
+
+@pytest.mark.parametrize(
+    ("tool", "step", "said"),
+    [
+        ("transfer_to_savings", "asks for transfer_to_savings", 'calls transfer_to_savings({"euros": 50})'),
+        ("transfer_to_loan_desk", "hands over to loan_desk", "hands over to loan_desk"),
+    ],
+)
+async def test_a_transfer_is_a_handoff_only_if_it_names_a_node(debuggers, tool, step, said):
+    debugger = await debuggers.on(TRANSFER.replace("TOOL", tool))
+    await debugger.workflow.start(UserInput('{"messages": ["Move 50 euros"]}'))
+    await debugger.go()
+
+    assert told(debugger)[1] == f"teller | {step}"
+    assert str(debugger.conversations.read_all(debugger.history.selection).said()[1]) == f"teller {said}"
+
+
+@pytest.mark.parametrize(
+    ("given", "verdict"),
+    [
+        ('{"decisions": [{"type": "edit", "edited_action": {}}]}', "Approved with changes"),
+        (
+            '{"decisions": [{"type": "approve"}, {"type": "reject", "message": "Too much"}]}',
+            "Approved, Rejected: Too much",
+        ),
+        ('{"approved": false, "reason": "Too much"}', "Rejected: Too much"),
+        ("true", "Yes"),
+    ],
+)
+async def test_a_verdict_reads_the_same_in_the_log_and_in_the_conversation(debuggers, given, verdict):
+    debugger = await debuggers.on(APPROVAL)
+    await debugger.workflow.start(UserInput('{"messages": ["A refund, please"]}'))
+    await debugger.go()
+    await answer(debugger, given)
+
+    lines = [line for story in stories(debugger) for line in plain_log_of(story)]
+    assert [line.text for line in lines if line.kind == "answer"] == [verdict]
+    assert str(debugger.conversations.read_all(debugger.history.selection).said()[-1]) == f"User: {verdict}"
 
 
 async def test_an_answered_form_tells_its_verdict_and_what_came_of_it(debuggers):

@@ -10,7 +10,6 @@ from stepscope.cli.output import CommandOutput
 from stepscope.cli.run_loop import open_requests
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.chats import transcript, turn_of
-from stepscope.debug.queries.find_by_shape import fields_of, items_of
 from stepscope.debug.queries.summaries import is_lost, question_text
 from stepscope.errors import StepscopeError
 from stepscope.history.document import CheckpointDocument
@@ -18,6 +17,7 @@ from stepscope.history.records import Status
 from stepscope.runtime.options import has_gaps, shown_options
 from stepscope.runtime.run_state import RunState
 from stepscope.values.display import full_text, plain, preview
+from stepscope.values.parts import fields_of, items_of
 from stepscope.values.tree import TYPE, Tree, tag_of
 
 _RESPONSE_MODULES = tuple(module for framework in FRAMEWORKS for module in framework.response_modules)

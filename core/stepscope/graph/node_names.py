@@ -1,11 +1,18 @@
 """What to call the nodes of a topology, by their paths."""
 
+import re
 from collections.abc import Collection
+from functools import cached_property
 
 from stepscope.graph.node_roles import ENTRY, EXIT, internal_keys_of, internal_shared_keys, role_of, title_of
 from stepscope.graph.topology import Topology, child_of, parent_of
 
 _TITLES_OF_ROLES = {ENTRY: "start", EXIT: "end"}
+_HANDOFF_TOOL = re.compile(r"(handoff|transfer|transfer_back)_to_(.+)")
+
+
+def _as_in_tool_name(name: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", name.lower()))
 
 
 class NodeNames:
@@ -50,3 +57,16 @@ class NodeNames:
 
     def path_named(self, name: str) -> str | None:
         return next((path for path in self.nodes if self.name(path) == name), None)
+
+    def handoff_target(self, tool: str) -> str:
+        """Who takes over when this tool is called. Empty for an ordinary tool, such as `transfer_to_savings`."""
+        match = _HANDOFF_TOOL.fullmatch(tool)
+        if match is None:
+            return ""
+        verb, target = match.groups()
+        is_handoff = verb == "handoff" or _as_in_tool_name(target) in self._names_as_in_tools
+        return target if is_handoff else ""
+
+    @cached_property
+    def _names_as_in_tools(self) -> set[str]:
+        return {_as_in_tool_name(name) for path in self.nodes for name in (self.title(path), path.rpartition("/")[2])}

@@ -1,6 +1,6 @@
 """The difference between two trees, as a short list of changes that rebuilds one from the other."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -82,13 +82,13 @@ def _appended_items(old: list[Tree], new: list[Tree], path: RawPath) -> list[Cha
     return [Change("append", path, new[len(old) :])]
 
 
-def common_start(a: Sequence[Any], b: Sequence[Any]) -> int:
-    """The length of the prefix that two sequences share."""
+def common_start(a: Sequence[Any], b: Sequence[Any], are_equal: Callable[[Any, Any], bool] = same) -> int:
+    """The length of the prefix that two sequences share. `are_equal` compares their slices."""
     low = 0
     high = min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2
-        if same(a[low:middle], b[low:middle]):
+        if are_equal(a[low:middle], b[low:middle]):
             low = middle
         else:
             high = middle - 1

@@ -54,6 +54,28 @@ def is_sequence(tree: Tree) -> bool:
     return type(unwrap(tree)[0]) is list
 
 
+def fields_of(tree: Tree) -> dict[str, Tree]:
+    """Of a mapping with text keys, a dataclass or a model; empty for anything else."""
+    inner = unwrap(tree)[0]
+    return inner if type(inner) is dict and TAG not in inner else {}
+
+
+def items_of(tree: Tree) -> list[Tree]:
+    inner = unwrap(tree)[0]
+    return inner if type(inner) is list else []
+
+
+def text_in(fields: dict[str, Tree], *names: str) -> str:
+    """The first of these fields that holds text, or an enum's member."""
+    for name in names:
+        value: Tree = fields.get(name)
+        if tag_of(value) == "enum":
+            return str(value[PAYLOAD]).lower()
+        if type(value) is str and value:
+            return value
+    return ""
+
+
 def key_step(key: Tree) -> Step:
     """Keys that are neither text nor whole numbers go by their JSON."""
     if type(key) in (str, int):

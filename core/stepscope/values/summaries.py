@@ -9,9 +9,10 @@ from stepscope.values.codec import Codec
 from stepscope.values.data_frames import is_data_frame
 from stepscope.values.display import counted, frame_size, preview, shorten, size_text
 from stepscope.values.json_text import json_in
-from stepscope.values.parts import RECORD_TAGS, is_sequence, parts_of, size_of, type_name, unwrap
+from stepscope.values.parts import RECORD_TAGS, fields_of, is_sequence, items_of, parts_of, size_of, type_name
 from stepscope.values.pictures import picture_header
-from stepscope.values.tree import MISSING, PAYLOAD, TAG, Tree, same, tag_of
+from stepscope.values.tool_calls import calls_to_approve
+from stepscope.values.tree import MISSING, PAYLOAD, Tree, same, tag_of
 
 _SMALL = 60
 _MOST_FIELDS = 20
@@ -20,7 +21,7 @@ _LONGEST_JSON = 20_000
 _DEEPEST = 3
 _TITLES = ("title", "subject", "headline", "heading", "name", "label", "question", "summary")
 _SPEAKER_TYPES = ("human", "ai", "system", "tool", "AIMessageChunk")
-_DECISIONS = {"approve": "Approved", "reject": "Rejected", "edit": "Approved with edits", "respond": "Answered"}
+_DECISIONS = {"approve": "Approved", "reject": "Rejected", "edit": "Approved with changes", "respond": "Answered"}
 
 _HEADING = re.compile(r"#{1,6} +(\S.*)")
 _LINE_MARKS = re.compile(r"^ *(?:```.*|[-|:= ]{3,}$|(?:#{1,6}|[-*+>]) +)", re.MULTILINE)
@@ -39,7 +40,7 @@ def summary(tree: Tree, limit: int = 80, *, quote: bool = True, terse: bool = Fa
 
 def with_fields(tree: Tree, text: str, limit: int) -> str:
     """For where there is room: in place of a summary `text` that only counts a mapping's keys, its first fields."""
-    fields = dict(islice(_fields(tree).items(), _MOST_FIELDS))
+    fields = dict(islice(fields_of(tree).items(), _MOST_FIELDS))
     if not fields or text != count_text(tree):
         return text
     texts = list(_field_texts(fields, limit, _DEEPEST, ": "))
@@ -94,12 +95,12 @@ def part_noun(tree: Tree) -> str:
     """What one part of a container is called."""
     if not is_sequence(tree):
         return "field" if tag_of(tree) in RECORD_TAGS else "key"
-    items = _items(tree) or [None]
-    first = _fields(items[0])
+    items = items_of(tree) or [None]
+    first = fields_of(items[0])
     has_speaker = "role" in first or first.get("type") in _SPEAKER_TYPES
     if has_speaker and not first.keys().isdisjoint(("content", "contents", "text", "parts", "tool_calls")):
         return "message"
-    is_table = len(items) > 1 and not _fields(items[-1]).keys().isdisjoint(islice(first, 1))
+    is_table = len(items) > 1 and not fields_of(items[-1]).keys().isdisjoint(islice(first, 1))
     return "row" if is_table else "item"
 
 
@@ -114,7 +115,7 @@ def growth_text(old: Tree, new: Tree) -> str:
 
 def call_text(name: str, arguments: Tree, limit: int = 80) -> str:
     """A tool's call as Python would write it. The arguments are a mapping, or the JSON of one."""
-    fields = _fields(json_in(arguments, _LONGEST_JSON) or arguments)
+    fields = fields_of(json_in(arguments, _LONGEST_JSON) or arguments)
     if fields:
         given = ", ".join(f"{key}={preview(value, limit)}" for key, value in islice(fields.items(), limit))
     elif arguments in (None, MISSING, {}, "{}"):
@@ -124,24 +125,14 @@ def call_text(name: str, arguments: Tree, limit: int = 80) -> str:
     return shorten(f"{name}({given})", limit)
 
 
-def calls_to_approve(tree: Tree, limit: int = 80) -> str:
-    """The calls that LangChain's request for approval asks about. Empty for any other value."""
-    requests = _items(_fields(tree).get("action_requests"))
-    calls = [_tool_call(each, limit) for each in requests[:_MOST_FIELDS]]
-    return ", ".join(calls) if all(calls) else ""
-
-
-def _fields(tree: Tree) -> dict[str, Tree]:
-    inner = unwrap(tree)[0]
-    return inner if type(inner) is dict and TAG not in inner else {}
-
-
-def _items(tree: Tree) -> list[Tree]:
-    return unwrap(tree)[0] if is_sequence(tree) else []
+def approval_text(tree: Tree, limit: int = 80) -> str:
+    """The calls that a request for approval asks about. Empty for any other value."""
+    return ", ".join(call_text(call.name, call.arguments, limit) for call in calls_to_approve(tree)[:_MOST_FIELDS])
 
 
 def _tool_call(tree: Tree, limit: int) -> str:
-    fields = _fields(tree)
+    """Any value may come here, so it takes a name and arguments to count as a call."""
+    fields = fields_of(tree)
     name = fields.get("name")
     arguments = fields.get("args", fields.get("arguments", MISSING))
     if type(name) is not str or not (type(arguments) is dict or json_in(arguments, _LONGEST_JSON) is not None):
@@ -149,24 +140,24 @@ def _tool_call(tree: Tree, limit: int) -> str:
     return call_text(name, arguments, limit)
 
 
-def _decisions(tree: Tree) -> str:
+def _decisions(tree: Tree, limit: int) -> str:
     """LangChain's answer to a request for approval."""
     words = []
-    for decision in map(_fields, _items(_fields(tree).get("decisions"))[:_MOST_FIELDS]):
+    for decision in map(fields_of, items_of(fields_of(tree).get("decisions"))[:_MOST_FIELDS]):
         kind = decision.get("type")
         if type(kind) is not str or kind not in _DECISIONS:
             return ""
         reason = decision.get("message")
-        words.append(f"{_DECISIONS[kind]}: {text_summary(reason)}" if type(reason) is str else _DECISIONS[kind])
+        words.append(f"{_DECISIONS[kind]}: {text_summary(reason, limit)}" if type(reason) is str else _DECISIONS[kind])
     return ", ".join(words)
 
 
 def _summary(tree: Tree, limit: int, quote: bool, terse: bool, depth: int, small: int = _SMALL) -> str:
     if size_of(tree) is None:
         return _leaf_summary(tree, limit, quote, terse)
-    if calls := calls_to_approve(tree, limit):
+    if calls := approval_text(tree, limit):
         return f"approve {calls}"
-    if known := _decisions(tree) or _tool_call(tree, limit):
+    if known := _decisions(tree, limit) or _tool_call(tree, limit):
         return known
     room = min(limit, small)
     exact = preview(tree, room * 2, terse=terse)
@@ -217,13 +208,13 @@ def _string_summary(text: str, limit: int, quote: bool) -> str:
 
 def _record_summary(tree: Tree, limit: int, depth: int) -> str:
     """A mapping or a record goes by its title, and by the longest list that it holds."""
-    fields = _fields(tree)
+    fields = fields_of(tree)
     is_record = tag_of(tree) in RECORD_TAGS
     titles = (fields.get(name) for name in _TITLES)
     title = next((text_summary(each, limit) for each in titles if type(each) is str and each), "")
     first = dict(islice(fields.items(), _MOST_FIELDS))
-    longest = max(first, key=lambda name: len(_items(first[name])), default="")
-    if (title or is_record) and longest and (count := len(_items(first[longest]))) > 3:
+    longest = max(first, key=lambda name: len(items_of(first[name])), default="")
+    if (title or is_record) and longest and (count := len(items_of(first[longest]))) > 3:
         noun = longest if longest.endswith("s") else f"{part_noun(first[longest])}s"
         return f"{title or type_name(tree)}, {count:,} {noun}"
     if title:

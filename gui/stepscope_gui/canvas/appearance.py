@@ -3,6 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+FAILED = "failed"
+STOPPED = "stopped"
+IN_DOUBT = "in doubt"
+WAITING = "waiting"
+RUNNING = "running"
+BADGES_BY_URGENCY = (FAILED, STOPPED, IN_DOUBT, WAITING, RUNNING)
+"""Those of a node that holds the run up."""
+
 
 class StateRow(NamedTuple):
     """One line on a node: the name and the value of a piece of its state, or of a setting.

@@ -9,13 +9,12 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.chats import call_to_approve
 from stepscope.debug.queries.earlier_answers import as_entered
-from stepscope.debug.queries.find_by_shape import fields_of
 from stepscope.graph.node_names import NodeNames
 from stepscope.history.requests import StoredRequest
 from stepscope.values.codec import Codec
 from stepscope.values.data_frames import is_data_frame
 from stepscope.values.display import full_text, preview
-from stepscope.values.parts import size_of
+from stepscope.values.parts import fields_of, size_of
 from stepscope.values.pictures import picture_header
 from stepscope.values.tree import MISSING, Tree, tag_of
 from stepscope_gui.forms.dialog import FormDialog

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 from stepscope.debug.agents.artifacts import artifact_in
 from stepscope.debug.queries.chats import last_turn, one_line_summary
-from stepscope.debug.queries.find_by_shape import fields_of
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.data_frames import is_data_frame
 from stepscope.values.display import preview
 from stepscope.values.key_search import excerpt
-from stepscope.values.parts import RECORD_TAGS, follow, is_sequence, parts_of, size_of, type_name
+from stepscope.values.parts import RECORD_TAGS, fields_of, follow, is_sequence, parts_of, size_of, type_name
 from stepscope.values.paths import Step
 from stepscope.values.summaries import change_texts, count_text, growth_text, part_noun, summary, whole_size
 from stepscope.values.tree import MISSING, Tree, same, tag_of

@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from stepscope.debug.queries.find_by_shape import fields_of
 from stepscope.errors import DamagedError, StepscopeError
 from stepscope.history.contents import read_content
 from stepscope.history.record_store import RecordStore
 from stepscope.history.stores.files import write_atomically
 from stepscope.values.display import size_text
+from stepscope.values.parts import fields_of
 from stepscope.values.text import decoded_text
 from stepscope.values.tree import Tree
 

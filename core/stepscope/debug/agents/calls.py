@@ -14,7 +14,7 @@ from stepscope.debug.navigation.tree import HistoryLine, Segment
 from stepscope.debug.navigation.walking import records_of
 from stepscope.debug.queries.call_rows import ends_within
 from stepscope.debug.queries.chats import tokens_in
-from stepscope.debug.queries.find_by_shape import DEEPEST, fields_of, items_of, text_in
+from stepscope.debug.queries.find_by_shape import DEEPEST
 from stepscope.debug.queries.traces import Trace
 from stepscope.errors import NotFoundError
 from stepscope.history.effects import read_attempt
@@ -23,6 +23,7 @@ from stepscope.history.record_store import RecordStore
 from stepscope.history.records import CallUse, StepRecord
 from stepscope.runtime.calls.apis.openai_chat import message_json
 from stepscope.values.display import full_text, number_in
+from stepscope.values.parts import fields_of, items_of, text_in
 from stepscope.values.tree import Tree
 
 _KINDS = {"model": "cached", "recall": "read", "remember": "effect"}

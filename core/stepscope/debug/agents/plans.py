@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from stepscope.debug.queries.find_by_shape import ShapeMatch, fields_of, find_matches, items_of, text_in
+from stepscope.debug.queries.find_by_shape import ShapeMatch, find_matches
 from stepscope.history.document import CheckpointData
-from stepscope.values.parts import is_sequence
+from stepscope.values.parts import fields_of, is_sequence, items_of, text_in
 from stepscope.values.tree import Tree
 
 _SYNONYMS = {"completed": "done", "complete": "done", "in_progress": "running", "todo": "pending"}

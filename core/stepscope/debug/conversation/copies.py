@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from stepscope.debug.conversation.parts import ARGUMENT_FIELDS, CALL_ID_FIELDS, Part, call_in, lists_in, texts_in
-from stepscope.debug.queries.find_by_shape import fields_of, items_of
+from stepscope.debug.conversation.parts import Part, call_part, lists_in, texts_in
 from stepscope.errors import ValueRefused
 from stepscope.history.document import CheckpointData, values_in
 from stepscope.history.value_paths import ValuePath
-from stepscope.values.parts import follow, parts_of
+from stepscope.values.parts import fields_of, follow, items_of, parts_of
 from stepscope.values.paths import Steps
 from stepscope.values.schemas import parse_json
+from stepscope.values.tool_calls import ARGUMENT_FIELDS, CALL_ID_FIELDS, tool_call_in
 from stepscope.values.tree import Tree
 
 _DEEPEST = 14
@@ -101,13 +101,13 @@ def _edits_within(tree: Tree, part: Part, text: str) -> Iterator[tuple[Steps, An
 
 
 def _is_of_call(fields: dict[str, Tree], part: Part) -> bool:
-    return any(fields.get(name) == part.call_id for name in CALL_ID_FIELDS) and call_in(fields) is None
+    return any(fields.get(name) == part.call_id for name in CALL_ID_FIELDS) and tool_call_in(fields) is None
 
 
 def _argument_edits(tree: Tree, part: Part, arguments: dict[str, Any]) -> Iterator[tuple[Steps, Any]]:
     for steps, fields in _records_in(tree):
-        call = call_in(fields)
-        if call is not None and call.key == part.key:
+        call = tool_call_in(fields)
+        if call is not None and call_part(call).key == part.key:
             inner = next(([name] for name in ("function", "function_call") if fields_of(fields.get(name))), [])
             holder = fields_of(fields[inner[0]]) if inner else fields
             for name in holder.keys() & ARGUMENT_FIELDS:

@@ -1,6 +1,5 @@
 """The things that were said along a line of checkpoints, and how each stood at one of them."""
 
-import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,7 +7,6 @@ from stepscope.debug.conversation.parts import Part
 from stepscope.graph.node_roles import title_of
 from stepscope.graph.topology import Topology, parent_of
 
-_HANDOFF = re.compile(r"(?:handoff|transfer|transfer_back)_to_(.+)")
 _PARTS_OF_AN_AGENT = ("model", "agent", "tools", "call_model")
 
 
@@ -56,6 +54,8 @@ class Entry:
     result: "Entry | None" = None
     call: "Entry | None" = None
     """Of a result."""
+    handed_to: str = ""
+    """Of a call that is a handoff: who takes over."""
     remark: str = ""
     is_pending: bool = False
     """Whether it is of the step in progress."""
@@ -101,9 +101,7 @@ class EntryAtStep(NamedTuple):
 
     @property
     def handed_to(self) -> str:
-        """Who takes over, if it is a handoff."""
-        match = _HANDOFF.fullmatch(self.part.tool) if self.part.kind == "call" else None
-        return match[1] if match else ""
+        return self.entry.handed_to
 
     @property
     def is_prompt(self) -> bool:

@@ -6,14 +6,12 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from stepscope.debug.queries.chats import blocks_of, is_conversation, role_and_fields
-from stepscope.debug.queries.find_by_shape import fields_of, items_of, text_in
 from stepscope.values.display import full_text, plain
-from stepscope.values.parts import is_sequence, parts_of, type_name
+from stepscope.values.parts import fields_of, is_sequence, items_of, parts_of, text_in, type_name
 from stepscope.values.paths import Steps
+from stepscope.values.tool_calls import CALL_ID_FIELDS, ToolCall, tool_call_in
 from stepscope.values.tree import Tree
 
-ARGUMENT_FIELDS = ("arguments", "args", "input")
-CALL_ID_FIELDS = ("call_id", "tool_call_id", "tool_use_id", "id")
 DEEPEST_LIST = 6
 
 _MOST_FIELDS = 100
@@ -108,8 +106,8 @@ def _part_of_block(block: Tree, blank: Part) -> Part | None:
         text = full_text(block)
     elif kind.startswith("function_approval"):
         return None
-    elif call := call_in(fields):
-        return blank._replace(kind="call", text=call.text, tool=call.tool, call_id=call.call_id)
+    elif call := tool_call_in(fields):
+        return call_part(call)._replace(role=blank.role, speaker=blank.speaker, message_id=blank.message_id)
     elif kind in _RESULT_BLOCKS:
         return _result(fields, blank)
     elif address := _picture_address(fields):
@@ -122,14 +120,8 @@ def _part_of_block(block: Tree, blank: Part) -> Part | None:
     return blank._replace(text=text) if text.strip() else None
 
 
-def call_in(block: dict[str, Tree]) -> Part | None:
-    call = fields_of(block.get("function") or block.get("function_call")) or block
-    name = text_in(call, "name")
-    given = [call[field] for field in ARGUMENT_FIELDS if field in call]
-    if not name or not (given or "call" in text_in(block, "type")):
-        return None
-    call_id = text_in(call, *CALL_ID_FIELDS) or text_in(block, *CALL_ID_FIELDS)
-    return Part("call", "assistant", arguments_text(plain(given[0]) if given else None), tool=name, call_id=call_id)
+def call_part(call: ToolCall) -> Part:
+    return Part("call", "assistant", arguments_text(plain(call.arguments)), tool=call.name, call_id=call.id)
 
 
 def arguments_text(arguments: Any) -> str:

@@ -19,12 +19,12 @@ from stepscope.debug.conversation.tracked_lists import ListChange, ListLocation
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryLine
 from stepscope.debug.navigation.walking import walk_checkpoints
-from stepscope.debug.queries.find_by_shape import fields_of, items_of, text_in
 from stepscope.graph.node_roles import role_of
 from stepscope.graph.topology import Topology
 from stepscope.history.deliveries import inbox
 from stepscope.history.document import CheckpointData
 from stepscope.history.records import HandlerCall, StepRecord
+from stepscope.values.parts import fields_of, items_of, text_in
 from stepscope.values.tree import Tree
 
 _DEEPEST_GIVEN = 3

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from stepscope.debug.conversation.entries import Entry, StepOnLine, speaker_of
 from stepscope.debug.conversation.parts import Part, PartKey, parts_in
 from stepscope.debug.conversation.step_contents import ModelAnswer
 from stepscope.debug.conversation.tracked_lists import ListChange
+from stepscope.graph.node_names import NodeNames
 from stepscope.graph.node_roles import ENTRY, role_of
 from stepscope.graph.topology import Topology, parent_of
 from stepscope.history.deliveries import MessageDelivery
@@ -51,8 +53,14 @@ class StepReading:
         self._inbox = inbox
         self._received: dict[str, Counter[PartKey]] = {}
 
+    @cached_property
+    def _names(self) -> NodeNames:
+        return NodeNames(self._topology)
+
     def add(self, part: Part, executor: str, home: object = None) -> Entry:
         entry = Entry(part, self._moment, executor, self._speaker(part, executor), home)
+        if part.kind == "call":
+            entry.handed_to = self._names.handoff_target(part.tool)
         if answer := self._unused_answer(part, executor):
             entry.attempt = answer.attempt
             entry.is_typed = answer.is_typed

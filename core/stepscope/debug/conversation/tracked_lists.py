@@ -1,9 +1,11 @@
 """Follows each list of messages from step to step, so that only what is new in it has to be read."""
 
+import operator
 from collections import Counter
 from typing import NamedTuple
 
 from stepscope.debug.conversation.parts import Part, PartKey, parts_of_message
+from stepscope.values.changes import common_start
 from stepscope.values.paths import Steps
 from stepscope.values.tree import Tree
 
@@ -44,10 +46,7 @@ class TrackedList:
         self._parts: list[list[Part]] = []
 
     def update(self, items: list[Tree], executor: str, *, is_lone: bool = False) -> ListChange:
-        same = len(self._items)
-        if items[:same] != self._items:
-            pairs = enumerate(zip(self._items, items, strict=False))
-            same = next((index for index, (old, new) in pairs if old != new), len(items))
+        same = common_start(self._items, items, operator.eq)
         gone = [part for parts in self._parts[same:] for part in parts]
         self.counts.subtract(part.key for part in gone)
         self._items = items

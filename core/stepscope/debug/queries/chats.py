@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stepscope.debug.queries.find_by_shape import ShapeMatch, fields_of, find_matches, items_of, text_in
+from stepscope.debug.queries.find_by_shape import ShapeMatch, find_matches
 from stepscope.history.document import CheckpointData
 from stepscope.values.display import full_text, preview, shorten
-from stepscope.values.parts import is_sequence
-from stepscope.values.summaries import call_text, calls_to_approve, summary, text_summary
+from stepscope.values.parts import fields_of, is_sequence, items_of, text_in
+from stepscope.values.summaries import approval_text, call_text, summary, text_summary
+from stepscope.values.tool_calls import tool_call_in
 from stepscope.values.tree import Tree, tag_of
 
 _ROLES = {
@@ -122,23 +123,17 @@ def blocks_of(fields: dict[str, Tree]) -> Iterator[Tree]:
 
 
 def _call(block: dict[str, Tree]) -> str:
-    call = fields_of(block.get("function") or block.get("function_call")) or block
-    name = text_in(call, "name")
-    kind = text_in(block, "type")
-    given = [call[key] for key in ("arguments", "args", "input") if key in call]
-    if not name or not (given or "call" in kind):
+    call = tool_call_in(block)
+    if call is None:
         return ""
-    answer = "approved: " if block.get("approved") else "refused: "
-    prefix = {"function_approval_request": "asks approval: ", "function_approval_response": answer}.get(kind, "")
-    return prefix + call_text(name, given[0] if given else None, _LONGEST_CALL)
+    answer = "approved: " if block.get("approved") else "rejected: "
+    prefixes = {"function_approval_request": "asks approval: ", "function_approval_response": answer}
+    return prefixes.get(text_in(block, "type"), "") + call_text(call.name, call.arguments, _LONGEST_CALL)
 
 
 def call_to_approve(tree: Tree) -> str:
     """Empty unless it is a request to approve a tool's call."""
-    fields = fields_of(tree)
-    if text_in(fields, "type") != "function_approval_request":
-        return calls_to_approve(tree, _LONGEST_CALL)
-    return _call(fields_of(fields.get("function_call")))
+    return approval_text(tree, _LONGEST_CALL)
 
 
 def transcript(turns: list[ChatTurn]) -> str:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from stepscope.debug.queries.find_by_shape import fields_of, items_of, text_in
 from stepscope.errors import ValueRefused
 from stepscope.values import schemas
 from stepscope.values.display import plain
+from stepscope.values.parts import fields_of, items_of, text_in
 from stepscope.values.tree import MISSING, Tree
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stepscope.debug.queries.differences import messages_of, requests_of
 from stepscope.history.document import CheckpointData
 from stepscope.history.value_paths import ValuePath
-from stepscope.values.parts import is_sequence, parts_of, size_of, unwrap
+from stepscope.values.parts import is_sequence, items_of, parts_of, size_of
 from stepscope.values.paths import Steps, format_steps
 from stepscope.values.tree import Tree
 
@@ -25,28 +25,6 @@ class ShapeMatch(NamedTuple):
     tree: Tree
     is_state: bool
     """False for what is only passing: a message, a request or an output."""
-
-
-def fields_of(tree: Tree) -> dict[str, Tree]:
-    """Of a mapping with text keys, a dataclass or a model; empty for anything else."""
-    inner = unwrap(tree)[0]
-    return inner if type(inner) is dict and "$" not in inner else {}
-
-
-def items_of(tree: Tree) -> list[Tree]:
-    inner = unwrap(tree)[0]
-    return inner if type(inner) is list else []
-
-
-def text_in(fields: dict[str, Tree], *names: str) -> str:
-    """The first of these fields that holds text, or an enum's member."""
-    for name in names:
-        value = fields.get(name)
-        if type(value) is dict and value.get("$") == "enum":
-            return str(value["v"]).lower()
-        if type(value) is str and value:
-            return value
-    return ""
 
 
 def find_matches(checkpoint: CheckpointData, fits: Callable[[Tree], bool]) -> Iterator[ShapeMatch]:

@@ -1,6 +1,7 @@
 """What came of each executor's last run before a checkpoint, in a few words."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 from stepscope.debug.navigation.selection import Selection
@@ -31,23 +32,18 @@ class LastOutcomes:
     def __init__(self, paths: Collection[str], names: NodeNames) -> None:
         self._paths = frozenset(paths)
         self._names = names
-        self._steps: dict[str, _Step] = {}
+        self._step = lru_cache(_REMEMBERED)(self._read)
 
     def at(self, selection: Selection) -> dict[str, str]:
         """By path, without the executors that those steps do not tell about."""
-        if len(self._steps) > _REMEMBERED:
-            self._steps.clear()
         outcomes: dict[str, str] = {}
         for position in range(selection.position, max(selection.position - _MOST_STEPS_BACK, -1), -1):
             if len(outcomes) == len(self._paths):
                 break
-            id = selection.line[position]
-            if id not in self._steps:
-                try:
-                    self._steps[id] = self._read(selection.catalog.reader, id)
-                except StepscopeError:  # the checkpoint list tells of a damaged step
-                    break
-            step = self._steps[id]
+            try:
+                step = self._step(selection.catalog.reader, selection.line[position])
+            except StepscopeError:  # the checkpoint list tells of a damaged step
+                break
             outcomes = step.outcomes | outcomes
             if step.is_first:
                 return dict.fromkeys(self._paths, NOT_REACHED) | outcomes

@@ -1,23 +1,20 @@
 """What a message, a question, an answer or a write amounts to, in a phrase. All go by the shapes of values."""
 
-import re
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from stepscope.debug.queries.chats import call_to_approve, last_turn, one_line_summary, turn_of
-from stepscope.debug.queries.find_by_shape import fields_of, items_of, text_in
 from stepscope.debug.queries.summaries import WIDTH
 from stepscope.graph.node_names import NodeNames
 from stepscope.graph.topology import parent_of
 from stepscope.history.records import HandlerCall
 from stepscope.values.changes import Change
 from stepscope.values.display import counted
-from stepscope.values.parts import RECORD_TAGS, size_of, type_name
+from stepscope.values.parts import RECORD_TAGS, fields_of, items_of, size_of, text_in, type_name
 from stepscope.values.summaries import summary, text_summary
 from stepscope.values.tree import Tree, tag_of
 
-_HANDOFF_TOOL = re.compile(r"(?:handoff|transfer)(?:_back)?_to_(.+)")
 _LONGEST_RESULT = 80
 _MOST_COUNTED = 1000
 _MOST_FIELDS = 20
@@ -37,15 +34,15 @@ def handing_over(speaker: str) -> Phrase:
     return Phrase(f"hands over to {speaker}", "turn", f"→ {speaker}")
 
 
-def hands_over(call: HandlerCall) -> bool:
-    return any(_HANDOFF_TOOL.fullmatch(use.name) for use in call.effects) or any(
-        note.text == "handoff_sent" for note in call.notes
-    )
+def hands_over(call: HandlerCall, names: NodeNames) -> bool:
+    if any(note.text == "handoff_sent" for note in call.notes):
+        return True
+    return any(names.handoff_target(use.name) for use in call.effects)
 
 
-def own_outputs(call: HandlerCall) -> list[Tree]:
+def own_outputs(call: HandlerCall, names: NodeNames) -> list[Tree]:
     """Without the result of the tool by which an agent hands over, which its framework outputs."""
-    if not hands_over(call):
+    if not hands_over(call, names):
         return call.outputs
     return [each for each in call.outputs if not ((turn := last_turn(each)) and turn.role == "tool")]
 
@@ -64,7 +61,7 @@ def is_prose(value: Tree) -> bool:
     return type(value) is str and " " in value[:WIDTH].strip()
 
 
-def speech_phrase(values: Sequence[Tree], limit: int) -> Phrase | None:
+def speech_phrase(values: Sequence[Tree], names: NodeNames, limit: int) -> Phrase | None:
     """What an agent or its tools said in the last of `values`. None if that carries no chat message."""
     turn = last_turn(values[-1])
     if turn is None:
@@ -76,8 +73,8 @@ def speech_phrase(values: Sequence[Tree], limit: int) -> Phrase | None:
     if not turn.calls:
         return Phrase(text_summary(turn.text, limit))
     tools = [call.partition("(")[0].rpartition(" ")[2] for call in turn.calls]
-    if handoff := _HANDOFF_TOOL.fullmatch(tools[0]):
-        return handing_over(handoff[1])
+    if speaker := names.handoff_target(tools[0]):
+        return handing_over(speaker)
     listed = ", ".join(dict.fromkeys(tools))
     return Phrase(f"asks for {listed}", brief=f"→ {listed}")
 
@@ -120,6 +117,8 @@ def is_verdict(answer: Tree) -> bool:
 
 def answer_text(answer: Tree, limit: int) -> str:
     """A form that approves or rejects something begins with that, then has its remark or its first text."""
+    if type(answer) is bool:
+        return "Yes" if answer else "No"
     fields = fields_of(answer)
     if type(fields.get("approved")) is not bool:
         return one_line_summary(answer, limit, terse=True, quote=False)

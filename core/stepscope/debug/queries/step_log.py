@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from stepscope.debug.queries.broadcasts import is_broadcast
 from stepscope.debug.queries.chats import last_turn, one_line_summary
-from stepscope.debug.queries.find_by_shape import fields_of, text_in
 from stepscope.debug.queries.phrases import answer_text, message_text, own_outputs, question_phrase
 from stepscope.debug.queries.step_story import StepStory, taken
 from stepscope.debug.queries.summaries import WIDTH, asked_text, is_lost, request_of, summary_of
+from stepscope.graph.node_names import NodeNames
 from stepscope.history.records import HandlerCall, Message, Note, StepRecord
 from stepscope.values.display import counted, preview, shorten
-from stepscope.values.parts import RECORD_TAGS, type_name
+from stepscope.values.parts import RECORD_TAGS, fields_of, text_in, type_name
 from stepscope.values.tree import MISSING, tag_of
 
 _USES = {"made": "done", "reused": "reused", "failed": "failed", "cut": "cut off"}
@@ -79,7 +79,7 @@ def plain_log_of(story: StepStory) -> list[LogLine]:
             lines += [line for note in notes for line in note_lines(who, note)]
             continue
         lines += _work_lines(who, call, notes, sent)
-        lines += _results(who, call)
+        lines += _results(who, call, story.names)
         lines += [_sending(story, each) for each in sent if not is_lost(each) and not is_broadcast(each)]
     lost = (each for each in record.messages if is_lost(each) and not is_broadcast(each))
     return lines + [_dropped(name(each.source), each) for each in lost]
@@ -114,8 +114,9 @@ def _in_plain_words(note: Note) -> Note | None:
     return Note("event", f"{kind}: {message_text(content, WIDTH)}" if last_turn(content) else kind)
 
 
-def _results(who: str, call: HandlerCall) -> list[LogLine]:
-    texts = [one_line_summary(each, WIDTH, quote=False, terse=bool(last_turn(each))) for each in own_outputs(call)]
+def _results(who: str, call: HandlerCall, names: NodeNames) -> list[LogLine]:
+    outputs = own_outputs(call, names)
+    texts = [one_line_summary(each, WIDTH, quote=False, terse=bool(last_turn(each))) for each in outputs]
     lines = [LogLine("output", who, text) for text in texts]
     if (request := request_of(call)) is not MISSING:
         asked = question_phrase(request, WIDTH).text.removeprefix("asks ")

@@ -7,7 +7,6 @@ from functools import cached_property
 from stepscope.debug.queries import phrases
 from stepscope.debug.queries.broadcasts import broadcast_calls, gives_turn, is_broadcast
 from stepscope.debug.queries.chats import last_turn
-from stepscope.debug.queries.find_by_shape import fields_of
 from stepscope.debug.queries.phrases import Phrase
 from stepscope.debug.queries.provenance import received
 from stepscope.debug.queries.summaries import WIDTH, StepSummary, is_lost, request_of, was_retried
@@ -19,6 +18,7 @@ from stepscope.history.document import changes_of
 from stepscope.history.reader import Reader
 from stepscope.history.records import HandlerCall, Message, StepRecord
 from stepscope.values.display import counted, shorten
+from stepscope.values.parts import fields_of
 from stepscope.values.tree import MISSING, Tree
 
 _MOST_LISTED = 3
@@ -153,7 +153,9 @@ class StepStory:
             return None
         speaker = self.targets(message)
         call = self._sender(message)
-        return phrases.handing_over(speaker) if call and phrases.hands_over(call) else Phrase(f"→ {speaker}", "turn")
+        if call and phrases.hands_over(call, self.names):
+            return phrases.handing_over(speaker)
+        return Phrase(f"→ {speaker}", "turn")
 
     def targets(self, *messages: Message) -> str:
         return phrases.targets_text(messages[0].source, [path for each in messages for path in taken(each)], self.names)
@@ -185,12 +187,12 @@ class StepStory:
 
     def _speech(self, sent: Sequence[Message]) -> Phrase | None:
         """An agent's tool calls may go out as one message each."""
-        spoken = [phrases.speech_phrase([each.value], self.limit) for each in sent[:_MOST_LISTED]]
+        spoken = [phrases.speech_phrase([each.value], self.names, self.limit) for each in sent[:_MOST_LISTED]]
         if len(sent) > 1 and all(each and each.brief for each in spoken):
             tools = [each.brief.removeprefix("→ ") for each in spoken if each]
             listed = ", ".join(dict.fromkeys(tools)) + (", …" if len(sent) > _MOST_LISTED else "")
             return Phrase(f"asks for {listed}", brief=f"→ {listed}")
-        return phrases.speech_phrase([each.value for each in sent], self.limit)
+        return phrases.speech_phrase([each.value for each in sent], self.names, self.limit)
 
     def only_routes(self, message: Message) -> bool:
         """Whether all that there is to say of it is where it goes."""

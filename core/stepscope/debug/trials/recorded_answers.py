@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.queries.chats import turn_of
 from stepscope.debug.queries.earlier_answers import as_entered
-from stepscope.debug.queries.find_by_shape import fields_of, items_of, text_in
 from stepscope.debug.trials.continuation import Continuation
 from stepscope.history.requests import StoredRequest
 from stepscope.values.display import plain
+from stepscope.values.parts import fields_of, items_of, text_in
 from stepscope.values.tree import MISSING, Tree
 
 _MOST_REPEATS = 3

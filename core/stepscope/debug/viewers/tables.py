@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 from stepscope.debug.evaluation.records import columns_of
-from stepscope.debug.queries.find_by_shape import fields_of, items_of
 from stepscope.debug.viewers.work import Work, mapped
 from stepscope.values.codec import Codec
 from stepscope.values.data_frames import StoredFrame, is_data_frame
-from stepscope.values.parts import follow, parts_of
+from stepscope.values.parts import fields_of, follow, items_of, parts_of
 from stepscope.values.paths import Steps, format_steps
 from stepscope.values.summaries import number_text, summary
 from stepscope.values.tree import MISSING, PAYLOAD, Tree, tag_of

@@ -1,5 +1,7 @@
 """The words of the checkpoint list's rows, each made once."""
 
+from functools import lru_cache
+
 from stepscope.debug.queries.step_story import StepStory
 from stepscope.debug.queries.summaries import WIDTH, StepSummary, summary_of
 from stepscope.errors import StepscopeError
@@ -17,17 +19,10 @@ class RowWording:
     def __init__(self, reader: Reader, names: NodeNames | None) -> None:
         self.reader = reader
         self.names = names
-        self._summaries: dict[str, StepSummary] = {}
+        self.summary = lru_cache(_REMEMBERED)(self._read)
 
     def name(self, path: str) -> str:
         return self.names.name(path) if self.names else path
-
-    def summary(self, id: str) -> StepSummary:
-        if id not in self._summaries:
-            if len(self._summaries) > _REMEMBERED:
-                self._summaries.clear()
-            self._summaries[id] = self._read(id)
-        return self._summaries[id]
 
     def whole_summary(self, id: str) -> StepSummary:
         """For a tooltip."""

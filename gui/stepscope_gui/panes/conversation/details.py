@@ -10,8 +10,8 @@ from stepscope.debug.conversation.entries import EntryAtStep
 from stepscope.debug.conversation.own_lists import said_in
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.queries.chats import conversations
-from stepscope.debug.queries.find_by_shape import items_of
 from stepscope.history.document import CheckpointData
+from stepscope.values.parts import items_of
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.widgets.basics import Label, button, row
 from stepscope_gui.widgets.chooser import Chooser

@@ -1,5 +1,6 @@
 """A conversation as rows of speaker, message and step. Text goes in through a cursor, so none is read as markup."""
 
+import operator
 from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
@@ -20,6 +21,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QFrame, QTextEdit, QToolButton
 
+from stepscope.values.changes import common_start
 from stepscope_gui.panes.conversation.rows import EDIT_RESULT, FOLD, STEP, Row, write_row
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
@@ -78,8 +80,7 @@ class ConversationView(QTextEdit):
         widest = max((metrics.horizontalAdvance(name) for name in {row.said.speaker[:80] for row in rows}), default=0)
         self._sides = min(widest, _WIDEST_NAMES) + 22, metrics.horizontalAdvance("new step 000") + 4
         old = self.rows if self._look == (theme.name(), theme.magnification()) else []
-        pairs = enumerate(zip(old, rows, strict=False))
-        kept = next((index for index, (a, b) in pairs if a != b), min(len(old), len(rows)))
+        kept = common_start(old, list(rows), operator.eq)
         if kept == len(rows) == len(self.rows):
             return
         scrolled = self.verticalScrollBar().value()

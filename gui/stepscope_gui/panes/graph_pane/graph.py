@@ -16,7 +16,7 @@ from stepscope.debug.queries.undeclared import UndeclaredIndex, UndeclaredWarnin
 from stepscope.graph.drawing import drawing_of
 from stepscope.graph.topology import TWO_WAY, NodeInfo, Topology
 from stepscope.history.records import MessageRef
-from stepscope_gui.canvas.appearance import EdgeAppearance, NodeAppearance
+from stepscope_gui.canvas.appearance import STOPPED, EdgeAppearance, NodeAppearance
 from stepscope_gui.canvas.edge_item import EdgeItem
 from stepscope_gui.canvas.following_view import FollowingView
 from stepscope_gui.canvas.node_item import NodeItem
@@ -120,7 +120,7 @@ class DebugGraph(FollowingView):
             edges = edge_looks(selection, checkpoint, self._drawing)
         for executor in debugger.console.stopped_executors if is_running else ():
             path = self.graph.visible_path(executor)
-            nodes[path] = NodeAppearance("stopped", "accent", nodes.get(path, _PLAIN_NODE).rows)
+            nodes[path] = NodeAppearance(STOPPED, "accent", nodes.get(path, _PLAIN_NODE).rows)
         marked = {self.graph.visible_path(each.subject) for each in debugger.breakpoints if each.kind == "executor"}
         stored_links = [(each.subject, each.target) for each in debugger.breakpoints if each.kind == "edge"]
         marked_links = {place.link for link in stored_links for place in self._drawing.links_for(link)}

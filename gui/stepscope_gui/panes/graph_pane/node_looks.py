@@ -25,7 +25,7 @@ from stepscope.values.display import shorten
 from stepscope.values.parts import size_of
 from stepscope.values.summaries import count_text, summary, text_summary
 from stepscope.values.tree import MISSING, Tree, same
-from stepscope_gui.canvas.appearance import NodeAppearance, NodeWarning, StateRow
+from stepscope_gui.canvas.appearance import FAILED, IN_DOUBT, RUNNING, WAITING, NodeAppearance, NodeWarning, StateRow
 from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS
 from stepscope_gui.canvas.node_text import is_plain_function
 
@@ -197,7 +197,7 @@ def _statuses(
     yield [join["target"] for join in document["joins"].values()], ("joining", "changed")
     coming = [each.route.receiver for each in checkpoint.in_flight if not is_broadcast(each.message)]
     coming += [each.receiver for each in answers]
-    yield coming, ("running" if running else "runs next", "accent")
+    yield coming, (RUNNING if running else "runs next", "accent")
     if not running:
         yield (
             [turn.speaker for turn in turns_given(checkpoint.record) if turn.speaker in coming],
@@ -206,13 +206,13 @@ def _statuses(
     answered = {each.source for each in answers}
     yield (
         [each["port"] for each in document["requests"].values() if each["port"] not in answered],
-        ("waiting", "changed"),
+        (WAITING, "changed"),
     )
     if selection.is_present:
         asked = selection.catalog.open_requests.values()
         doubted = [each.record.port for each in asked if each.record.call and each.run == selection.segment.run]
-        yield doubted, ("in doubt", "changed")
-    yield [failure.executor for failure in selection.failures], ("failed", "failed")
+        yield doubted, (IN_DOUBT, "changed")
+    yield [failure.executor for failure in selection.failures], (FAILED, "failed")
 
 
 def _groups_around(path: str) -> Iterator[str]:

@@ -6,6 +6,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
+from stepscope_gui.canvas.appearance import BADGES_BY_URGENCY
 from stepscope_gui.canvas.layout import Direction
 from stepscope_gui.canvas.node_item import NodeItem
 from stepscope_gui.panes.graph_pane.card_stack import CardStack
@@ -25,7 +26,6 @@ DIRECTION_CHOICES: dict[str, Direction | None] = {
 
 _DIRECTION_SETTING = "graph/direction"
 _MOST_FOLLOWED_ALIKE = 12
-_BADGES_BY_URGENCY = ("failed", "stopped", "in doubt", "waiting", "running")
 _ROLES_BY_URGENCY = ("failed", "done", "accent")
 
 
@@ -172,7 +172,7 @@ class GraphPane(Pane):
 
 def _urgency(node: NodeItem) -> tuple[int, int]:
     """What holds the run up comes first, then what just ran, and then what runs next."""
-    return _rank(node.appearance.badge, _BADGES_BY_URGENCY), _rank(node.appearance.role, _ROLES_BY_URGENCY)
+    return _rank(node.appearance.badge, BADGES_BY_URGENCY), _rank(node.appearance.role, _ROLES_BY_URGENCY)
 
 
 def _rank(word: str, order: tuple[str, ...]) -> int:

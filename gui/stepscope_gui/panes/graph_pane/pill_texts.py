@@ -1,7 +1,7 @@
 """What a pill on an edge says of the message that it stands for. An empty text means no pill."""
 
 from stepscope.debug.queries.chats import ChatTurn, last_turn
-from stepscope.debug.queries.phrases import is_signal
+from stepscope.debug.queries.phrases import is_prose, is_signal
 from stepscope.graph.node_roles import title_of
 from stepscope.graph.topology import NodeInfo
 from stepscope.values.display import counted, shorten
@@ -22,8 +22,7 @@ def message_text(value: Tree) -> str:
         return shorten(_chat_text(turn), _LONGEST)
     if type(value) is dict and len(value) == 1 and tag_of(value) is None:
         return update_text(value)
-    is_prose = type(value) is str and " " in value[:_LONGEST].strip()
-    text = summary(value, _LONGEST, terse=tag_of(value) != "enum", quote=not is_prose)
+    text = summary(value, _LONGEST, terse=tag_of(value) != "enum", quote=not is_prose(value))
     if text.startswith(f"{type_name(value)}: ") and text.endswith("…"):  # its fields do not fit
         return shorten(f"{type_name(value)} {_first_field(value)}".strip(), _LONGEST)
     return text

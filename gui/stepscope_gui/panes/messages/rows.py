@@ -41,7 +41,7 @@ class MessageRows:
         yield from (self._routed(*each) for each in routes if each[0].number >= record.early)
         for call in record.calls:
             name = self._names.name(call.executor)
-            outputs = own_outputs(call) if self._is_plain else call.outputs
+            outputs = own_outputs(call, self._names) if self._is_plain else call.outputs
             yield from (self._row(None, "output", self._text(each), f"from {name}", "done", name) for each in outputs)
         broadcasts = [(number, each) for number, each in enumerate(record.messages) if self._is_quiet(each)]
         if broadcasts:
