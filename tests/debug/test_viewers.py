@@ -96,6 +96,9 @@ def changes_of(new, old):
         (np.zeros((2, 2)), "Table"),
         (np.zeros((0, 2)), ""),
         ([1, "two"], "Tree"),
+        ([("Ada", 36), ("Bob", 41)], "Table Tree"),
+        ([("Ada", 36), ("Bob",)], "Tree"),
+        ([("user", "Hi"), ("assistant", "Hello")], "Tree"),
         (3, ""),
     ],
     ids=lambda each: str(each)[:20].encode("ascii", "replace").decode(),
@@ -114,6 +117,14 @@ def test_nested_fields_are_columns_and_so_are_those_of_late_rows():
     late = table_of([{"a": {"b": 1}}] * 60 + [{"a": "unknown", "note": "late"}, 5])
     assert late.names == ["a.b", "a", "note", "(value)"]
     assert [texts(late)[-2][1:3], texts(late)[-1][3]] == [["unknown", "late"], "5"]
+
+
+def test_the_items_of_tuples_are_columns():
+    rows = [("Ada", 36), ("Bob", 41)]
+    table = table_of(rows)
+    assert (table.names, texts(table)) == (["[0]", "[1]"], [["Ada", "36"], ["Bob", "41"]])
+    assert (chosen(rows, "row[1] > 40"), chosen(rows, sorted_by="[1]", is_descending=True)) == ([1], [1, 0])
+    assert str(changes_of([("Ada", 37), ("Bob", 41)], rows)) == "1 cell changed"
 
 
 def test_frames_and_arrays_of_any_shape_are_tables():
@@ -135,6 +146,8 @@ def test_sorting_is_stable_and_puts_what_is_missing_last_either_way():
 
 def test_rows_are_filtered_by_text_or_by_a_condition():
     assert [chosen(ORDERS, text) for text in ("北", "ROME", "cny == 0", "cny > 1")] == [[0], [2], [1], [0]]
+    assert [chosen(ORDERS, text) for text in ("cny is None", "cny is not None")] == [[2], [0, 1]]
+    assert chosen(pd.DataFrame({"price": [1, math.nan]}), "price is None") == [1]
     assert chosen(ORDERS, "customer.name == 'Ada'") == [2]
     assert chosen([{"a b": "x=1"}, {"a b": "y"}], '"x=1"') == [0]
     assert chosen(pd.DataFrame({"a b": [1, 5]}), 'row["a b"] > 2') == [1]

@@ -18,7 +18,7 @@ from stepscope.values.expressions import ExpressionError
 from stepscope.values.parts import parts_of, size_of, type_name
 from stepscope.values.tree import Tree, tag_of
 
-_OPERATOR = re.compile(r"[<>]|[=!]=|=|\b(len|any|all)\(|\.(starts|ends)with\(|['\"] (not )?in \w")
+_OPERATOR = re.compile(r"[<>]|[=!]=|=|\b(len|any|all)\(|\.(starts|ends)with\(|['\"] (not )?in \w|\S is (not )?None\b")
 _PAGE = 128
 
 

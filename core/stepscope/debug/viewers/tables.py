@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from stepscope.debug.evaluation.records import columns_of
+from stepscope.debug.queries.chats import is_conversation
 from stepscope.debug.viewers.work import Work, mapped
 from stepscope.values.codec import Codec
 from stepscope.values.data_frames import StoredFrame, is_data_frame
@@ -30,10 +31,19 @@ def table_in(tree: Tree) -> "ValueTable | None":
     if tag_of(tree) == "ndarray":
         shape = tree[PAYLOAD]["shape"]
         return ArrayTable(tree) if shape and all(shape) else None
-    if columns_of(tree):
+    if columns_of(tree) or _has_tuples_alike(tree):
         rows = items_of(tree)
         return RecordTable(rows, {steps: True for row in rows[:_ROWS_SAMPLED] for steps in _field_paths(row)})
     return None
+
+
+def _has_tuples_alike(tree: Tree) -> bool:
+    """As the rows of a database's query are."""
+    rows = items_of(tree)[:_ROWS_SAMPLED]
+    if len(rows) < 2 or is_conversation(tree) or any(tag_of(row) != "tuple" for row in rows):
+        return False
+    lengths = {len(items_of(row)) for row in rows}
+    return len(lengths) == 1 and lengths != {0}
 
 
 def is_number(cell: Tree) -> bool:
@@ -95,7 +105,7 @@ class ValueTable:
 
 
 class RecordTable(ValueTable):
-    """A list of dicts, dataclasses or models. The fields of a nested record are columns too, as `customer.name`."""
+    """A list of dicts, records or tuples. The fields of a nested record are columns too, as `customer.name`."""
 
     has_paths = True
     has_editable_cells = True
@@ -162,7 +172,7 @@ def _field(steps: Steps, tree: Tree) -> Tree:
 
 
 def _field_paths(row: Tree) -> Iterator[Steps]:
-    if tag_of(row) == "dict":  # its keys are not all text
+    if tag_of(row) in ("dict", "tuple"):  # its parts do not all go by text
         return ((part.step,) for part in parts_of(row))
     fields = fields_of(row)
     return _nested_paths(fields, ()) if fields or row == {} else iter([()])
