@@ -1,5 +1,6 @@
 """Talking to an agent in the Conversation pane, and forking from what was said."""
 
+import json
 import threading
 
 import pytest
@@ -78,6 +79,21 @@ async def test_a_first_message_starts_a_run_whose_reply_streams_in(user, server,
     await sees_line(user, "The end")
     assert (server.requests[-1]["messages"][-1]["content"], pane.box.text.exact_text()) == ("Go on\nplease", "")
     assert not user.dialogs
+
+
+async def test_json_within_a_reply_is_folded(user, server, tmp_path):
+    days = json.dumps({"days": [{"plan": "museum"}] * 4}, indent=2)
+    server.script.append(f"Here it is:\n```json\n{days}\n```\nEnjoy **Oslo**.")
+    await open_flow(user, tmp_path, "approvals")
+    await user.until(user.debug.conversation.isVisible, "the tab")
+    await send(user, "A plan")
+    await has_status(user, "Finished")
+    await sees_line(user, "Enjoy Oslo.")
+    shown = [line for line in chat(user) if line]
+    start = shown.index("Here it is:")
+    assert (shown[start + 1][:14], shown[start + 2]) == ("▸ JSON  days=[", "Enjoy Oslo.")
+    await click_text(user, "JSON")
+    await sees_line(user, '      "plan": "museum"')
 
 
 async def test_messages_are_opened_found_and_edited_by_mouse_and_by_key(user, server, tmp_path):

@@ -15,7 +15,7 @@ from PySide6.QtGui import (
 
 from stepscope.debug.conversation.entries import NOWHERE, EntryAtStep
 from stepscope.values.display import counted, full_text, plain, shorten
-from stepscope.values.json_text import json_in
+from stepscope.values.json_text import json_in, split_at_json
 from stepscope.values.summaries import call_text, summary, text_summary
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.markdown import insert_markdown
@@ -28,6 +28,8 @@ FOLD, STEP, OPEN, EDIT_RESULT = "fold", "step", "open", "result"
 _SMALL = 0.9
 _LONGEST_LINE = 56
 _LONGEST_NAME = 40
+_SHORTEST_FOLDED = 80
+_MOST_PIECES = 21
 _SPEAKER_COLOURS = ("teal", "branch", "pink", "done")
 
 
@@ -46,7 +48,15 @@ def can_fold(said: EntryAtStep) -> bool:
     part = said.part
     if said.handed_to or part.kind == "picture":
         return False
-    return part.kind != "text" or said.is_prompt or bool(json_in(part.text))
+    return _folds_whole(said) or len(_pieces(part.text)) > 1
+
+
+def _folds_whole(said: EntryAtStep) -> bool:
+    return said.part.kind != "text" or said.is_prompt or bool(json_in(said.part.text))
+
+
+def _pieces(text: str) -> list[str]:
+    return split_at_json(text, _SHORTEST_FOLDED)
 
 
 def write_row(table: QTextTable, number: int, row: Row) -> None:
@@ -120,16 +130,33 @@ def _write_body(cursor: QTextCursor, row: Row) -> None:
         _write(cursor, "Show the picture", _link(OPEN, text_style("accent")))
     elif part.kind == "picture":
         _write(cursor, f"A picture at {shorten(part.text, 200)}", text_style("dim"))
-    elif can_fold(said):
+    elif _folds_whole(said):
         _write(cursor, "▾ " if row.is_open else "▸ ", _link(FOLD, text_style("dim")))
         for text, look in _heading(said):
             _write(cursor, text, _link(FOLD, look))
         if row.is_open:
             _write_opened(cursor, said)
     else:
-        _write_text(cursor, part.text, "dim" if said.removed else "text")
+        _write_prose(cursor, row)
     if remark := _remark(said):
         _write(cursor, f"  ({remark})", text_style("dim", _SMALL))
+
+
+def _write_prose(cursor: QTextCursor, row: Row) -> None:
+    """The JSON within it is folded."""
+    colour = "dim" if row.said.removed else "text"
+    pieces = _pieces(row.said.part.text)
+    if len(pieces) > _MOST_PIECES:
+        pieces[_MOST_PIECES - 1 :] = ["".join(pieces[_MOST_PIECES - 1 :])]
+    for number, piece in enumerate(pieces):
+        if number % 2:
+            _new_line(cursor)
+            _write(cursor, "▾ " if row.is_open else "▸ ", _link(FOLD, text_style("dim")))
+            _write(cursor, "JSON  ", _link(FOLD, text_style("dim", bold=True)))
+            _write(cursor, _one_line(piece), _link(FOLD, text_style("dim")))
+        if piece.strip() and (row.is_open or not number % 2):
+            _new_line(cursor)
+            _write_text(cursor, piece, colour)
 
 
 def _remark(said: EntryAtStep) -> str:
