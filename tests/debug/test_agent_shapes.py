@@ -146,8 +146,8 @@ def test_an_artifact_names_no_folder_and_a_failed_save_is_explained(tmp_path):
         ({"messages": [("user", "Hi"), {"type": "ai", "content": "Good\nday"}], "turns": 1}, "assistant: Good day"),
         ([{"role": "assistant", "tool_calls": [{"name": "add", "args": {"a": 1}}]}], "assistant: add(a=1)"),
         ({"agent_response": {"messages": [{"role": "assistant", "name": "critic", "text": "No"}]}}, "critic: No"),
-        ({"messages": ["plain"]}, "{'messages': ['plain']}"),
-        ({"messages": []}, "{'messages': []}"),
+        ({"messages": ["plain"]}, "messages: ['plain']"),
+        ({"messages": []}, "messages: []"),
     ],
 )
 def test_a_value_that_carries_chat_messages_is_summed_up_by_the_last(value, line):

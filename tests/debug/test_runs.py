@@ -6,8 +6,11 @@ import os
 import pytest
 
 from stepscope.debug.control.deleting import plan_deletion, what_goes, what_stays
+from stepscope.debug.message_editor import MessageEditor
 from stepscope.debug.queries.run_outlines import RunOutlines
+from stepscope.debug.queries.step_story import StepStory
 from stepscope.errors import StepscopeError
+from stepscope.graph.node_names import NodeNames
 from stepscope.runners.protocol import UserInput
 from tests.debug.helpers import at, outputs, prune_to, step
 from tests.workflow_files import COUNTER, one_handler, traced, until
@@ -19,6 +22,18 @@ def reply(state):
     return {"messages": [("ai", f"**Reply** {len(state['messages'])}")]}
 
 graph = StateGraph(MessagesState).add_node(reply).add_edge(START, "reply").compile()
+"""
+LOOKUP = """
+from typing import TypedDict
+from langgraph.graph import StateGraph
+
+class State(TypedDict, total=False):
+    question: str
+    source: str
+    days: int
+
+steps = [("fetch", lambda state: {"source": "policy.md"}), ("read", lambda state: {"days": 5})]
+graph = StateGraph(State).add_sequence(steps).set_entry_point("fetch").compile()
 """
 
 
@@ -64,6 +79,37 @@ async def test_a_run_is_outlined_by_its_input_and_by_how_it_stands(debuggers):
     ]
     prune_to(debugger, catalog.run(first).head)
     assert outlines(debugger)[0] == ("pruned", "output", "3")
+
+
+async def test_a_run_has_the_input_of_its_current_branch(debuggers):
+    debugger = await debuggers.on(CHAT)
+    await debugger.workflow.start(saying("Hello"))
+    await debugger.go()
+    await debugger.workflow.next_turn(debugger.workflow.live.run, saying("And then?"))
+    await debugger.go()
+    read = RunOutlines(debugger.history.catalog)
+
+    async def input_after_editing(number, text):
+        said = debugger.conversations.read_all(debugger.history.selection).said()
+        await MessageEditor(debugger, said[number]).fork_with(text)
+        await debugger.execution.drive(None)
+        debugger.history.refresh()
+        return read.input_of(debugger.history.selection.run).text
+
+    assert await input_after_editing(3, "Another reply") == "And then?"
+    assert await input_after_editing(2, "What next?") == "What next?"
+    assert await input_after_editing(0, "Good day") == "Good day"
+
+
+async def test_a_graphs_result_and_last_step_do_not_repeat_its_input(debuggers):
+    debugger = await debuggers.on(LOOKUP)
+    await debugger.workflow.start(UserInput('{"question": "How long do refunds take?"}'))
+    await debugger.go()
+    assert outlines(debugger) == [("question: How long do refunds take?", "output", "source: policy.md, days: 5")]
+    selection = debugger.history.selection
+    record = selection.checkpoint_data.record
+    story = StepStory(selection.catalog.reader, selection.checkpoint, record, NodeNames(selection.topology))
+    assert story.summary().what == "days: 5"
 
 
 async def test_a_next_turn_goes_on_when_the_turn_before_is_deleted(debuggers):

@@ -45,7 +45,7 @@ async def test_a_long_chain_is_followed_at_a_readable_size_until_the_user_looks_
     await user.until(lambda: in_view(view, "tax", "margins", "check"))
     assert view.viewport().width() == view.width() and overview.width() > view.width() / 2
     outcomes = [user.node(path).appearance.outcome for path in ("clean", "merge", "margins", "check")]
-    assert outcomes == ["wrote shared.rows", "5 keys", "", "not reached"]
+    assert outcomes == ["wrote shared.rows", "北京: 138,067.0, 上海: 242,623.18, 深圳: 175,…", "", "not reached"]
     assert view.zoom == 0.86 and not controls_cover_a_node(view)
 
     await at_step(user, 1)

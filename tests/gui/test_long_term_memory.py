@@ -17,11 +17,11 @@ async def test_the_pane_shows_the_store_as_of_the_selected_step_and_a_restore_ge
     await user.sees(lambda: offered(user), ["Memory"])
     await user.show(user.debug.memory)
     view = user.debug.memory.long_term
-    at_the_end = ["m a deleted this step: deleted by work", "m b1 {'text': 'milk'} run 1: work"]
+    at_the_end = ["m a deleted this step: deleted by work", "m b1 text: milk run 1: work"]
     await user.sees(lambda: rows(view.table), at_the_end)
 
     await user.select_step(2)
-    await user.sees(lambda: rows(view.table), ["m a {'text': 'tea'} this step: written by work"])
+    await user.sees(lambda: rows(view.table), ["m a text: tea this step: written by work"])
     await user.click("Restore in place")
     await user.sees_card("Restored in place at step 2")
     await user.click("Continue")
@@ -44,7 +44,7 @@ async def test_going_back_says_at_once_that_the_users_own_store_does_not(user, t
     table = user.debug.memory.long_term.table
     await user.sees(lambda: rows(table), ["m [{'key': 'a', 'value': {'text': 'tea'}}] this step: searched by work"])
     await user.select_step(1)
-    await user.sees(lambda: rows(table), ["m a {'text': 'tea'} this step: written by work"])
+    await user.sees(lambda: rows(table), ["m a text: tea this step: written by work"])
     assert not any("does not go back" in card for card in user.cards)
     await user.click("Restore in place")
     await user.sees_card("(InMemoryStore) comes from your code, so it does not go back")

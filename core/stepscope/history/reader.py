@@ -207,7 +207,10 @@ class Reader:
 
     def lineage(self, info: RunInfo) -> Iterator[tuple[RunInfo, int, int]]:
         """The ranges of other runs' checkpoints that a rehydrated run inherits, newest first."""
-        origin = info.branches[0].origin
+        return self.ranges_up_to(info.branches[0].origin, info)
+
+    def ranges_up_to(self, origin: str | None, info: RunInfo) -> Iterator[tuple[RunInfo, int, int]]:
+        """The ranges of checkpoints that lead to `origin`, newest first. `info` is a run that need not be read."""
         seen = set()
         while origin is not None and origin not in seen:
             seen.add(origin)

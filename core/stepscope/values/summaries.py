@@ -1,7 +1,6 @@
 """Values in a few words, for people, at a cost that does not grow with the value. `preview` is for code."""
 
 import re
-from collections.abc import Iterator
 from itertools import islice
 
 from stepscope.values.changes import common_start
@@ -19,7 +18,11 @@ _MOST_FIELDS = 20
 _LONGEST_FIELD = 32
 _LONGEST_JSON = 20_000
 _DEEPEST = 3
-_TITLES = ("title", "subject", "headline", "heading", "name", "label", "question", "summary")
+_LONGEST_TUPLE = 6
+_CONTEXT = 4
+"""How many characters are shown on each side of a change."""
+_TITLES = ("title", "subject", "headline", "heading", "name", "label", "question", "summary", "page_content")
+_ANSWERS = ("answer", "final_answer", "generation")
 _SPEAKER_TYPES = ("human", "ai", "system", "tool", "AIMessageChunk")
 _DECISIONS = {"approve": "Approved", "reject": "Rejected", "edit": "Approved with changes", "respond": "Answered"}
 
@@ -31,27 +34,20 @@ _LONG_FRACTION = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![\w.:])(
 
 
 def summary(tree: Tree, limit: int = 80, *, quote: bool = True, terse: bool = False, small: int = _SMALL) -> str:
-    """One line of at most `limit` characters. `quote` and `terse` are as for `preview`.
+    """One line of at most `limit` characters. `quote` is as for `preview`. `terse` leaves out names of types.
 
-    A list, a mapping or a record that Python writes in `small` characters is shown as Python writes it.
+    A list that Python writes in `small` characters is shown as Python writes it. A mapping or a record shows its
+    fields if they fit in as many. If not, it goes by its title, or else by its first fields.
     """
     return shorten(_summary(tree, limit, quote, terse, _DEEPEST, small), limit)
-
-
-def with_fields(tree: Tree, text: str, limit: int) -> str:
-    """For where there is room: in place of a summary `text` that only counts a mapping's keys, its first fields."""
-    fields = dict(islice(fields_of(tree).items(), _MOST_FIELDS))
-    if not fields or text != count_text(tree):
-        return text
-    texts = list(_field_texts(fields, limit, _DEEPEST, ": "))
-    if len(texts) < whole_size(tree):
-        texts.append("…")
-    return shorten(", ".join(texts), limit)
 
 
 def text_summary(text: str, limit: int = 80) -> str:
     """The heading that a text begins with, or else its first words, without Markdown's marks."""
     start = text[: limit * 4 + 100].lstrip()
+    before, fence, _ = start.partition("```json")
+    if before and fence:
+        start = f"{before} (JSON)"
     if heading := _HEADING.match(start):
         words = heading[1]
     else:
@@ -79,11 +75,20 @@ def change_texts(old: Tree, new: Tree, limit: int = 80, *, quote: bool = True) -
         texts = preview(old, _LONGEST_JSON), preview(new, _LONGEST_JSON)
     if texts[0] == texts[1]:
         return before, shorten(f"{after}, changed" if is_data_frame(new) else f"another {after}", limit)
-    start = common_start(*texts) - 4
-    if start <= 0 or max(map(len, texts)) <= min(limit, 24):
+    start = common_start(*texts)
+    if start <= _CONTEXT or max(map(len, texts)) <= min(limit, 24):
         return preview(old, limit), preview(new, limit)
-    before, after = (shorten("…" + repr(each[start : start + limit])[1:-1], limit) for each in texts)
+    shared_end = common_start(texts[0][start:][::-1], texts[1][start:][::-1])
+    before, after = (_excerpt(each, start, len(each) - shared_end, limit) for each in texts)
     return before, after
+
+
+def _excerpt(text: str, start: int, end: int, limit: int) -> str:
+    """Escaped, since the change may be in white space."""
+    start -= _CONTEXT
+    end = min(end + _CONTEXT, start + limit)
+    more = "…" if end < len(text) else ""
+    return shorten(f"…{repr(text[start:end])[1:-1]}{more}", limit)
 
 
 def whole_size(tree: Tree) -> int:
@@ -160,14 +165,26 @@ def _summary(tree: Tree, limit: int, quote: bool, terse: bool, depth: int, small
     if known := _decisions(tree, limit) or _tool_call(tree, limit):
         return known
     room = min(limit, small)
+    if depth and _has_named_fields(tree):
+        return _record_summary(tree, limit, room, terse, depth - 1)
     exact = preview(tree, room * 2, terse=terse)
     rounded = _LONG_FRACTION.sub(lambda found: _rounded(found[1]) if found[1] else found[0], exact)
     is_whole = len(exact) < room * 2 and len(rounded) <= room
     if not size_of(tree) or (is_whole and part_noun(tree) != "message" and not _holds_frame(tree)):
         return rounded
-    if is_sequence(tree) or not depth:
-        return count_text(tree)
-    return _record_summary(tree, limit, depth - 1)
+    if depth and tag_of(tree) == "tuple" and whole_size(tree) <= _LONGEST_TUPLE:
+        return f"({', '.join(_field_summary(each) for each in items_of(tree))})"
+    if tag_of(tree) in RECORD_TAGS:
+        return _record_summary(tree, limit, room, terse, depth - 1) if depth else type_name(tree)
+    return count_text(tree)
+
+
+def _has_named_fields(tree: Tree) -> bool:
+    """A record of one field, such as `Guess(50)`, needs no name for it. Many keys are an index, and not fields."""
+    count = len(fields_of(tree))
+    if tag_of(tree) in RECORD_TAGS:
+        return count > 1
+    return 0 < count <= _MOST_FIELDS and tag_of(tree) != "partial"
 
 
 def _holds_frame(tree: Tree) -> bool:
@@ -199,39 +216,58 @@ def _leaf_summary(tree: Tree, limit: int, quote: bool, terse: bool) -> str:
 
 def _string_summary(text: str, limit: int, quote: bool) -> str:
     if len(text) > _SMALL and (data := json_in(text, _LONGEST_JSON)):
-        return f"JSON, {count_text(data)}"
+        return f"JSON, {summary(data, limit, small=0)}"
     is_prose = len(text) > _LONGEST_FIELD and ("\n" in text[: limit * 4] or "**" in text[:limit])
     if is_prose or _HEADING.match(text[:limit]):
         return text_summary(text, limit)
     return preview(text, limit, quote=quote)
 
 
-def _record_summary(tree: Tree, limit: int, depth: int) -> str:
-    """A mapping or a record goes by its title, and by the longest list that it holds."""
-    fields = fields_of(tree)
+def _record_summary(tree: Tree, limit: int, room: int, terse: bool, depth: int) -> str:
+    fields = dict(islice(fields_of(tree).items(), _MOST_FIELDS))
     is_record = tag_of(tree) in RECORD_TAGS
-    titles = (fields.get(name) for name in _TITLES)
+    if not is_record and len(fields) == 1:
+        [(name, value)] = fields.items()
+        return f"{name}: {_summary(value, limit, False, False, depth)}"
+    if is_record:  # its empty fields are mostly defaults
+        fields = {name: value for name, value in fields.items() if value not in (None, "", [], {})} or fields
+    listed = _fields_text(fields, limit, " " if is_record else ": ")
+    is_outermost = depth == _DEEPEST - 1
+    named = f"{type_name(tree)}: {listed}" if is_record and is_outermost else listed
+    whole = listed if terse else named
+    if len(whole) <= room and all(map(_is_short, fields.values())):
+        return whole
+    return _title(tree, limit) or named
+
+
+def _is_short(tree: Tree) -> bool:
+    return len(preview(tree, _LONGEST_FIELD + 1)) <= _LONGEST_FIELD
+
+
+def _title(tree: Tree, limit: int) -> str:
+    """Of a mapping or a record, with the length of a long list that it holds. Empty if it has neither."""
+    fields = fields_of(tree)
+    titles = (fields.get(name) for name in (*_ANSWERS, *_TITLES))
     title = next((text_summary(each, limit) for each in titles if type(each) is str and each), "")
-    first = dict(islice(fields.items(), _MOST_FIELDS))
-    longest = max(first, key=lambda name: len(items_of(first[name])), default="")
-    if (title or is_record) and longest and (count := len(items_of(first[longest]))) > 3:
-        noun = longest if longest.endswith("s") else f"{part_noun(first[longest])}s"
-        return f"{title or type_name(tree)}, {count:,} {noun}"
-    if title:
-        return title
-    if is_record:
-        return f"{type_name(tree)}: {', '.join(_field_texts(first, limit, depth))}"
-    if len(fields) == 1:
-        return f"{longest}: {_summary(first[longest], limit, False, False, depth)}"
-    return count_text(tree)
+    lengths = {name: len(items_of(value)) for name, value in islice(fields.items(), _MOST_FIELDS)}
+    longest = max(lengths, key=lambda name: lengths[name], default="")
+    if (title or tag_of(tree) in RECORD_TAGS) and longest and lengths[longest] > 3:
+        noun = longest if longest.endswith("s") else f"{part_noun(fields[longest])}s"
+        return f"{title or type_name(tree)}, {lengths[longest]:,} {noun}"
+    return title
 
 
-def _field_texts(fields: dict[str, Tree], limit: int, depth: int, gap: str = " ") -> Iterator[str]:
-    """Those that hold something, until the line is full."""
-    filled = {name: value for name, value in fields.items() if value not in (None, "", [], {})}
-    for name, value in (filled or fields).items():
-        text = f"{name}{gap}{shorten(_summary(value, _LONGEST_FIELD, False, True, depth), _LONGEST_FIELD)}"
-        yield text
-        limit -= len(text)
-        if limit < 0:
-            return
+def _fields_text(fields: dict[str, Tree], limit: int, gap: str) -> str:
+    """As many as fill the line."""
+    text = ""
+    for name, value in fields.items():
+        text += f"{', ' if text else ''}{name}{gap}{_field_summary(value)}"
+        if len(text) > limit:
+            break
+    return text
+
+
+def _field_summary(value: Tree) -> str:
+    """Its own fields are not listed, or they could not be told from those beside it."""
+    title = "" if _is_short(value) else _title(value, _LONGEST_FIELD)
+    return shorten(title or _summary(value, _LONGEST_FIELD, False, True, 0), _LONGEST_FIELD)

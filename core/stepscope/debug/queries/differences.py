@@ -13,7 +13,7 @@ from stepscope.values.data_frames import unequal_cells
 from stepscope.values.display import full_text, number_in, preview
 from stepscope.values.parts import is_sequence, parts_of, size_of, type_name, unwrap
 from stepscope.values.paths import Steps, format_steps
-from stepscope.values.summaries import change_texts, with_fields
+from stepscope.values.summaries import change_texts
 from stepscope.values.tree import MISSING, Tree, same
 
 MOST_LINES_MATCHED = 2000
@@ -44,8 +44,6 @@ class Difference(NamedTuple):
         sides = self.old, self.new
         is_exact = [number_in(each) is not None or (type(each) is str and len(each) <= _LONG_TEXT) for each in sides]
         old, new = change_texts(*sides, limit)
-        old = with_fields(self.old, old, limit)
-        new = with_fields(self.new, new, limit)
         return preview(self.old, limit) if is_exact[0] else old, preview(self.new, limit) if is_exact[1] else new
 
 

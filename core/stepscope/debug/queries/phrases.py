@@ -85,14 +85,8 @@ def _results_in(value: Tree) -> int:
 
 
 def value_text(value: Tree, limit: int, *, quote: bool = True) -> str:
-    """A state's update of one key reads `n: 2`. A text of several words needs no quotes."""
-    if is_prose(value):
-        quote = False
-    fields = fields_of(value)
-    if fields is value and len(fields) == 1 and last_turn(value) is None:
-        [(key, part)] = fields.items()
-        return f"{key}: {summary(part, limit, terse=True, quote=False)}"
-    return one_line_summary(value, limit, terse=True, quote=quote)
+    """A text of several words needs no quotes."""
+    return one_line_summary(value, limit, terse=True, quote=quote and not is_prose(value))
 
 
 def message_text(value: Tree, limit: int) -> str:

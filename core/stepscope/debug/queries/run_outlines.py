@@ -2,21 +2,21 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
 from typing import Literal, NamedTuple
 
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.queries.chats import one_line_summary
 from stepscope.debug.queries.summaries import question_of
 from stepscope.errors import DamagedError, NotFoundError
+from stepscope.history.document import CheckpointData
 from stepscope.history.ids import checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.records import Status
 from stepscope.history.requests import StoredRequest
 from stepscope.history.runs import RunInfo
 from stepscope.values.display import preview, shorten
-from stepscope.values.summaries import with_fields
-from stepscope.values.tree import Tree
+from stepscope.values.parts import fields_of
+from stepscope.values.tree import MISSING, Tree, same
 
 _WIDTH = 200
 _SEARCHED = 1000
@@ -44,7 +44,8 @@ class RunOutlines:
     def _forget(self) -> None:
         self._catalogs_reader = self.catalog.reader
         self._reader = Reader(self.catalog.record_store)  # so that the selected checkpoint stays in the other's cache
-        self._inputs: dict[str, RunOutline] = {}
+        self._inputs: dict[tuple[str, int, bool], RunOutline] = {}
+        """By the run, its branch, and whether that has a checkpoint yet."""
         self._outputs: dict[str, RunOutline] = {}
         """By the checkpoint that a run finished at."""
         self._requests: dict[str, list[StoredRequest]] = {}
@@ -60,26 +61,39 @@ class RunOutlines:
                 self._requests.setdefault(request.run, []).append(request)
 
     def input_of(self, run: RunInfo) -> RunOutline:
-        """A fork has the input of the run or the turn that it was forked from."""
+        """That of its current branch, which may go on from another run or turn, and may have edited it."""
         self._catch_up()
-        if run.id not in self._inputs:
+        key = run.id, run.branch, run.next_number > run.branches[-1].first
+        if key not in self._inputs:
             try:
-                self._inputs[run.id] = self._read_input(run)
+                self._inputs[key] = _outline("input", self._read_input(run))
             except NotFoundError:
-                self._inputs[run.id] = RunOutline("input", "pruned", is_remark=True)
+                self._inputs[key] = RunOutline("input", "pruned", is_remark=True)
             except DamagedError as error:
-                self._inputs[run.id] = RunOutline("input", "damaged", str(error), is_remark=True)
-        return self._inputs[run.id]
+                self._inputs[key] = RunOutline("input", "damaged", str(error), is_remark=True)
+        return self._inputs[key]
 
-    def _read_input(self, run: RunInfo) -> RunOutline:
-        for each in chain([run], (info for info, _, _ in self._reader.lineage(run))):
-            first = each.branches[0]
-            if first.origin is None or first.is_turn:
-                record = self._reader.record(checkpoint_id(each.id, 0))
-                return _outline(
-                    "input", [message.value for message in record.messages[:1] if message.value is not None]
-                )
+    def _read_input(self, run: RunInfo) -> list[Tree]:
+        """Empty if it was given nothing."""
+        forks: list[tuple[int, str]] = []
+        for info, first, _ in self._reader.ranges_up_to(run.head, run):
+            branch = info.branches[info.branch_of(first) - 1]
+            id = checkpoint_id(info.id, first)
+            if branch.origin is None or branch.is_turn:
+                return self._input_at(id, forks)
+            forks.append((branch.step, id))
         raise NotFoundError(f"The start of run {run.id} was pruned.")
+
+    def _input_at(self, start: str, forks: list[tuple[int, str]]) -> list[Tree]:
+        """`forks` are the later branches, newest first: the step that each leaves from, and its first checkpoint."""
+        reader = self._reader
+        record = reader.record(start)
+        edits = (id for step, id in forks if step == record.step and reader.record(id).cause == "edit")
+        if edit := next(edits, None):
+            inputs = _edited_inputs(reader.checkpoint_data(start), reader.checkpoint_data(edit))
+        else:
+            inputs = [message.value for message in record.messages]
+        return [each for each in inputs[:1] if each is not None]
 
     def result_of(self, run: RunInfo) -> RunOutline:
         self._catch_up()
@@ -90,18 +104,30 @@ class RunOutlines:
         if run.status in (Status.FAILED, Status.STUCK):
             return RunOutline("failure", shorten(run.reason, _WIDTH), shorten(run.reason, _SEARCHED))
         if run.status is Status.FINISHED:
-            return self._output_at(run.head)
+            return self._output_of(run)
         if run.status is Status.WAITING and (requests := self._requests.get(run.id)):
             return _outline("request", [question_of(request) for request in requests])
         return RunOutline("state", f"step {run.step:,}", run.reason)
 
-    def _output_at(self, head: str) -> RunOutline:
+    def _output_of(self, run: RunInfo) -> RunOutline:
+        head = run.head
         if head not in self._outputs:
             try:
-                self._outputs[head] = _outline("output", self._reader.checkpoint_data(head).document["outputs"][-1:])
+                outputs = self._reader.checkpoint_data(head).document["outputs"][-1:]
+                self._outputs[head] = _outline("output", [self._without_input(each, run) for each in outputs])
             except (DamagedError, NotFoundError) as error:
                 self._outputs[head] = RunOutline("output", "cannot be read", str(error), is_remark=True)
         return self._outputs[head]
+
+    def _without_input(self, output: Tree, run: RunInfo) -> Tree:
+        """A graph's output is its whole state, which begins with what it was given."""
+        if fields_of(output) is not output:
+            return output
+        try:
+            given = fields_of(next(iter(self._read_input(run)), None))
+        except (DamagedError, NotFoundError):  # the input's own line says so
+            return output
+        return {key: value for key, value in output.items() if not same(value, given.get(key, MISSING))} or output
 
     def matching(
         self, runs: Iterable[RunInfo], text: str, labels: Callable[[RunInfo], str]
@@ -126,11 +152,21 @@ class RunOutlines:
         return all(word in read for word in missing)
 
 
+def _edited_inputs(start: CheckpointData, edit: CheckpointData) -> list[Tree]:
+    """A graph has put its input into its shared state, and an edit is made there."""
+    inputs = [delivery.message.value for delivery in edit.in_flight[:1]]
+    if not inputs or fields_of(inputs[0]) is not inputs[0]:
+        return inputs
+    before = start.document["shared"].get("", {})
+    after = edit.document["shared"].get("", {})
+    changed = {key: after[key] for key in inputs[0] if key in after and not same(after[key], before.get(key, MISSING))}
+    return [inputs[0] | changed]
+
+
 def _outline(kind: Literal["input", "output", "request"], values: list[Tree]) -> RunOutline:
     if not values:
         return RunOutline(kind, "nothing", is_remark=True)
     text = one_line_summary(values[0], _WIDTH, quote=False, terse=True)
-    text = with_fields(values[0], text, _WIDTH)
     if len(values) > 1:
         text = f"({len(values):,}) {text}"
     return RunOutline(kind, text, preview(values[0], _SEARCHED, quote=False))

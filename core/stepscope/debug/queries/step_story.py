@@ -19,7 +19,7 @@ from stepscope.history.reader import Reader
 from stepscope.history.records import HandlerCall, Message, StepRecord
 from stepscope.values.display import counted, shorten
 from stepscope.values.parts import fields_of
-from stepscope.values.tree import MISSING, Tree
+from stepscope.values.tree import MISSING, Tree, tag_of
 
 _MOST_LISTED = 3
 _LONGEST_LIST = 30
@@ -129,6 +129,8 @@ class StepStory:
         outputs = [value for call in calls for value in call.outputs]
         if turn := next(filter(None, map(self.turn_phrase, told)), None):
             return turn
+        if len(outputs) == len(told) == 1 and _is_part_of(told[0].value, outputs[0]):
+            outputs = [told[0].value]  # a graph's output is its whole state, most of which is other nodes' work
         if outputs:
             text = " · ".join(phrases.value_text(each, self.limit, quote=False) for each in outputs[:_MOST_LISTED])
             is_others_work = bool(told) and all(each.value == {} for each in told)
@@ -232,6 +234,11 @@ class StepStory:
         except DamagedError:
             return [MISSING] * len(self.record.calls)
         return [delivery.message.value if delivery else MISSING for _, delivery in pairs]
+
+
+def _is_part_of(update: Tree, state: Tree) -> bool:
+    written = fields_of(update).keys()
+    return bool(written) and written < fields_of(state).keys() and tag_of(update) is None
 
 
 def _asks(call: HandlerCall) -> bool:

@@ -12,6 +12,7 @@ from stepscope.values.tree import MISSING, Tree
 
 WIDTH = 120
 _NAMES_SHOWN = 3
+_SMALL = 60
 
 
 class StepSummary(NamedTuple):
@@ -107,9 +108,15 @@ def _who_ran(record: StepRecord) -> str:
     return ", ".join(names) or "update"  # another framework's store has steps in which its state was set from outside
 
 
+def _value_text(value: Tree, limit: int, *, terse: bool, quote: bool = True) -> str:
+    """A small value is written as Python writes it."""
+    is_small = len(preview(value, _SMALL + 1, terse=terse)) <= _SMALL
+    return one_line_summary(value, limit, terse=terse, quote=quote, exact=is_small)
+
+
 def summary_of(record: StepRecord, limit: int = WIDTH, *, terse: bool = False) -> StepSummary:
     if record.cause == "start":
-        given = one_line_summary(record.messages[0].value, limit, terse=terse)
+        given = _value_text(record.messages[0].value, limit, terse=terse)
         return StepSummary(record.step, "input" if record.parent else "start", given, "start")
     if record.cause != "step":
         return StepSummary(record.step, record.cause, shorten(record.label, limit), "edit")
@@ -119,13 +126,13 @@ def summary_of(record: StepRecord, limit: int = WIDTH, *, terse: bool = False) -
     first_sent = record.early if record.calls else 0
     sent = [each for each in record.messages[first_sent:] if each.source]
     if outputs:
-        what = " · ".join(one_line_summary(value, limit, quote=False, terse=terse) for value in outputs[:_NAMES_SHOWN])
+        what = " · ".join(_value_text(value, limit, quote=False, terse=terse) for value in outputs[:_NAMES_SHOWN])
         kind = "output"
     elif questions:
         what = f"asks {asked_text(questions[0], limit, terse=terse)}"
         kind = "request"
     elif sent:
-        what = "→ " + ", ".join(one_line_summary(each.value, limit, terse=terse) for each in sent[:_NAMES_SHOWN])
+        what = "→ " + ", ".join(_value_text(each.value, limit, terse=terse) for each in sent[:_NAMES_SHOWN])
         kind = "sent"
         if all(map(is_lost, sent)):
             what += " (dropped)"

@@ -17,7 +17,7 @@ from stepscope.debug.queries.differences import differences
 from stepscope.debug.queries.summaries import duration
 from stepscope.graph.node_names import NodeNames
 from stepscope.history.records import Status
-from stepscope.values.summaries import summary, with_fields
+from stepscope.values.summaries import summary
 from stepscope_gui.panes.checkpoints.wording import RowWording
 from stepscope_gui.panes.runs.labels import origin_of
 from stepscope_gui.shell.session import Session
@@ -273,7 +273,7 @@ def _outputs(catalog: Catalog, line: HistoryLine, side: _Side) -> str:
     failures = catalog.failures.get(line[-1], [])
     if failures and not outputs:
         return f"Failed: {failures[0].type or failures[0].message[:120]}"
-    texts = (with_fields(value, summary(value, 120, quote=False, small=120), 120) for value in outputs[:10])
+    texts = (summary(value, 120, quote=False, small=120) for value in outputs[:10])
     return "Output: " + (" · ".join(texts) or "none")
 
 

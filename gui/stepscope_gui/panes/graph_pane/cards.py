@@ -23,7 +23,7 @@ from stepscope.graph.node_names import NodeNames
 from stepscope.history.records import Failure, Status
 from stepscope.runtime.calls.in_doubt import is_about_changed_code
 from stepscope.runtime.loading import LoadError
-from stepscope.values.summaries import summary, with_fields
+from stepscope.values.summaries import summary
 from stepscope.values.tree import Tree
 from stepscope_gui.panes.code.editor import open_in_editor
 from stepscope_gui.panes.graph_pane.choice_buttons import choice_buttons
@@ -265,7 +265,7 @@ def _failure(
 def _input_text(value: Tree) -> str:
     if last_turn(value):
         return message_text(value, 200)
-    return with_fields(value, summary(value, 200, small=120), 200)
+    return summary(value, 200, small=120)
 
 
 def _quoted_line(failure: Failure) -> str:

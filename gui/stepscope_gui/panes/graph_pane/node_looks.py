@@ -24,7 +24,7 @@ from stepscope.history.records import HandlerCall
 from stepscope.values.display import shorten
 from stepscope.values.parts import size_of
 from stepscope.values.summaries import count_text, summary, text_summary
-from stepscope.values.tree import MISSING, Tree, same
+from stepscope.values.tree import MISSING, Tree, same, tag_of
 from stepscope_gui.canvas.appearance import FAILED, IN_DOUBT, RUNNING, WAITING, NodeAppearance, NodeWarning, StateRow
 from stepscope_gui.canvas.node_item import MOST_ROWS, WARNING_ROWS
 from stepscope_gui.canvas.node_text import is_plain_function
@@ -43,7 +43,7 @@ def _brief(tree: Tree) -> str:
     if (artifact := artifact_in(tree)) is not None:
         return shorten(artifact.name, _LONGEST_VALUE)
     text = summary(tree, _LONGEST_VALUE)
-    return count_text(tree) if type(tree) is list and size_of(tree) and text.endswith("…") else text
+    return count_text(tree) if tag_of(tree) is None and size_of(tree) and text.endswith("…") else text
 
 
 @lru_cache(maxsize=1024)

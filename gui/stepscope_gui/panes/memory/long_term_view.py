@@ -18,7 +18,7 @@ from stepscope.history.document import CheckpointData
 from stepscope.history.item_log import ItemRecord, ItemWrite, open_writes
 from stepscope.history.items import ItemReader, StoreSection, store_section
 from stepscope.values.display import counted
-from stepscope.values.summaries import summary, with_fields
+from stepscope.values.summaries import summary
 from stepscope.values.tree import Tree
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.viewer import show_in_full
@@ -90,7 +90,7 @@ def _row(selection: Selection, shown: Sequence[StoreCall | ItemWrite], index: in
 
 
 def _value_cell(value: Tree) -> Cell:
-    return Cell(with_fields(value, summary(value, _WIDTH, small=_WIDTH), _WIDTH), mono=True)
+    return Cell(summary(value, _WIDTH, small=_WIDTH), mono=True)
 
 
 def _call_row(call: StoreCall) -> Row:
