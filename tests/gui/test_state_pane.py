@@ -139,3 +139,15 @@ async def test_a_frameworks_internals_are_folded_but_can_be_found(user, tmp_path
     await user.choose("View", "Framework internals")
     await user.sees_row(state.tree, "shipping → refunds")
     assert "Framework internals" not in rows(state.tree)
+
+
+async def test_why_names_the_fields_that_changed(user, tmp_path):
+    customer = '{"email": "ada.lovelace@example.com", "plan": "enterprise", "seats": 40 + n}'
+    (tmp_path / "flow.py").write_text(
+        FLOW.replace("    if n == 0:", f'    ctx.state["customer"] = {customer}\n    if n == 0:')
+    )
+    await user.launch(tmp_path / "flow.py")
+    await user.press("F5")
+    await user.sees_status("Finished at step 3")
+    await user.click_row(user.debug.state.tree, "customer email: ada")
+    await user.sees_row(user.debug.why.table, "step 3 changed seats")

@@ -24,10 +24,10 @@ from stepscope.history.records import MessageRef
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.data_frames import changed_columns
 from stepscope.values.display import shorten
-from stepscope.values.parts import is_sequence, size_of
+from stepscope.values.parts import fields_of, is_sequence, size_of
 from stepscope.values.paths import Steps, format_steps
 from stepscope.values.summaries import change_texts, count_text, growth_text, summary
-from stepscope.values.tree import MISSING
+from stepscope.values.tree import MISSING, Tree, same
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, button, column, row
 from stepscope_gui.widgets.link_list import LinkList, LinkRow
@@ -247,8 +247,8 @@ def _link(found: ValueWrite | MessageCause) -> LinkRow:
         change = growth_text(old, new)
     elif old is MISSING:
         change = summary(new)
-    elif columns := changed_columns(old, new):
-        change = shorten(f"changed {', '.join(columns)}", 80)
+    elif names := changed_columns(old, new) or _changed_fields(old, new):
+        change = shorten(f"changed {', '.join(names)}", 80)
     elif size_of(new) and summary(old) == summary(new):
         change = f"changed within {count_text(new)}"
     else:
@@ -256,3 +256,12 @@ def _link(found: ValueWrite | MessageCause) -> LinkRow:
         change = f"{shorten(was, 24)} → {now}"
     cause = f"by {found.executor}, {found.cause}" if found.executor else found.cause
     return LinkRow(found, f"step {found.step}", change, cause, names=[found.executor])
+
+
+def _changed_fields(old: Tree, new: Tree) -> list[str]:
+    """Of two mappings or records with several fields, whose summaries would begin alike."""
+    before = fields_of(old)
+    after = fields_of(new)
+    if not before or len(after) < 2:
+        return []
+    return [name for name in before | after if not same(before.get(name, MISSING), after.get(name, MISSING))]
