@@ -95,11 +95,16 @@ def common_start(a: Sequence[Any], b: Sequence[Any], are_equal: Callable[[Any, A
     return low
 
 
+def common_end(a: Sequence[Any], b: Sequence[Any], start: int) -> int:
+    """The length of the suffix that two sequences share after their first `start` items."""
+    return common_start(a[start:][::-1], b[start:][::-1])
+
+
 def _splice(old: Any, new: Any, path: RawPath) -> Change:
     start = common_start(old, new)
     if start == len(old):
         return Change("append", path, new[start:])
-    end = common_start(old[start:][::-1], new[start:][::-1])
+    end = common_end(old, new, start)
     if start == end == 0:
         return Change("set", path, new)
     return Change("splice", path, new[start : len(new) - end], (start, len(old) - end))

@@ -37,6 +37,11 @@ def preview(tree: Tree, limit: int = 80, *, quote: bool = True, terse: bool = Fa
     return shorten(text, limit)
 
 
+def fits(tree: Tree, limit: int, *, terse: bool = False) -> bool:
+    """Whether `preview` shows all of it in `limit` characters."""
+    return len(preview(tree, limit + 1, terse=terse)) <= limit
+
+
 def counted(count: int, noun: str) -> str:
     if count == 1:
         return f"{count:,} {noun}"

@@ -3,17 +3,19 @@
 import re
 from itertools import islice
 
-from stepscope.values.changes import common_start
+from stepscope.values.changes import common_end, common_start
 from stepscope.values.codec import Codec
 from stepscope.values.data_frames import is_data_frame
-from stepscope.values.display import counted, frame_size, preview, shorten, size_text
+from stepscope.values.display import counted, fits, frame_size, preview, shorten, size_text
 from stepscope.values.json_text import json_in
 from stepscope.values.parts import RECORD_TAGS, fields_of, is_sequence, items_of, parts_of, size_of, type_name
 from stepscope.values.pictures import picture_header
 from stepscope.values.tool_calls import calls_to_approve
 from stepscope.values.tree import MISSING, PAYLOAD, Tree, same, tag_of
 
-_SMALL = 60
+SMALL = 60
+"""A value of up to this many characters needs no summing up."""
+
 _MOST_FIELDS = 20
 _LONGEST_FIELD = 32
 _LONGEST_JSON = 20_000
@@ -23,6 +25,7 @@ _CONTEXT = 4
 """How many characters are shown on each side of a change."""
 _TITLES = ("title", "subject", "headline", "heading", "name", "label", "question", "summary", "page_content")
 _ANSWERS = ("answer", "final_answer", "generation")
+"""These come before any title, so that a question with its answer goes by the answer."""
 _SPEAKER_TYPES = ("human", "ai", "system", "tool", "AIMessageChunk")
 _DECISIONS = {"approve": "Approved", "reject": "Rejected", "edit": "Approved with changes", "respond": "Answered"}
 
@@ -33,7 +36,7 @@ _EMPHASIS = re.compile(r"(\*\*|`|~~|(?<![\w*])\*)(?=[^\s*])([^*`~\n]+)(?<=\S)\1"
 _LONG_FRACTION = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![\w.:])(\d+\.\d{7,})(?![\w.+-])""")
 
 
-def summary(tree: Tree, limit: int = 80, *, quote: bool = True, terse: bool = False, small: int = _SMALL) -> str:
+def summary(tree: Tree, limit: int = 80, *, quote: bool = True, terse: bool = False, small: int = SMALL) -> str:
     """One line of at most `limit` characters. `quote` is as for `preview`. `terse` leaves out names of types.
 
     A list that Python writes in `small` characters is shown as Python writes it. A mapping or a record shows its
@@ -54,6 +57,12 @@ def text_summary(text: str, limit: int = 80) -> str:
         words = _LINE_MARKS.sub("", start)
     words = _EMPHASIS.sub(r"\2", _LINK.sub(r"\1", words))
     return shorten(" ".join(words.split() or start.split()), limit)
+
+
+def json_summary(text: str, limit: int) -> str:
+    """Of the list or mapping that a text spells. Empty for any other text."""
+    data = json_in(text, _LONGEST_JSON)
+    return summary(data, limit, small=0) if data else ""
 
 
 def number_text(number: float) -> str:
@@ -78,7 +87,7 @@ def change_texts(old: Tree, new: Tree, limit: int = 80, *, quote: bool = True) -
     start = common_start(*texts)
     if start <= _CONTEXT or max(map(len, texts)) <= min(limit, 24):
         return preview(old, limit), preview(new, limit)
-    shared_end = common_start(texts[0][start:][::-1], texts[1][start:][::-1])
+    shared_end = common_end(texts[0], texts[1], start)
     before, after = (_excerpt(each, start, len(each) - shared_end, limit) for each in texts)
     return before, after
 
@@ -157,7 +166,7 @@ def _decisions(tree: Tree, limit: int) -> str:
     return ", ".join(words)
 
 
-def _summary(tree: Tree, limit: int, quote: bool, terse: bool, depth: int, small: int = _SMALL) -> str:
+def _summary(tree: Tree, limit: int, quote: bool, terse: bool, depth: int, small: int = SMALL) -> str:
     if size_of(tree) is None:
         return _leaf_summary(tree, limit, quote, terse)
     if calls := approval_text(tree, limit):
@@ -215,8 +224,8 @@ def _leaf_summary(tree: Tree, limit: int, quote: bool, terse: bool) -> str:
 
 
 def _string_summary(text: str, limit: int, quote: bool) -> str:
-    if len(text) > _SMALL and (data := json_in(text, _LONGEST_JSON)):
-        return f"JSON, {summary(data, limit, small=0)}"
+    if len(text) > SMALL and (spelled := json_summary(text, limit)):
+        return f"JSON, {spelled}"
     is_prose = len(text) > _LONGEST_FIELD and ("\n" in text[: limit * 4] or "**" in text[:limit])
     if is_prose or _HEADING.match(text[:limit]):
         return text_summary(text, limit)
@@ -235,13 +244,9 @@ def _record_summary(tree: Tree, limit: int, room: int, terse: bool, depth: int) 
     is_outermost = depth == _DEEPEST - 1
     named = f"{type_name(tree)}: {listed}" if is_record and is_outermost else listed
     whole = listed if terse else named
-    if len(whole) <= room and all(map(_is_short, fields.values())):
+    if len(whole) <= room and all(fits(each, _LONGEST_FIELD) for each in fields.values()):
         return whole
     return _title(tree, limit) or named
-
-
-def _is_short(tree: Tree) -> bool:
-    return len(preview(tree, _LONGEST_FIELD + 1)) <= _LONGEST_FIELD
 
 
 def _title(tree: Tree, limit: int) -> str:
@@ -269,5 +274,5 @@ def _fields_text(fields: dict[str, Tree], limit: int, gap: str) -> str:
 
 def _field_summary(value: Tree) -> str:
     """Its own fields are not listed, or they could not be told from those beside it."""
-    title = "" if _is_short(value) else _title(value, _LONGEST_FIELD)
+    title = "" if fits(value, _LONGEST_FIELD) else _title(value, _LONGEST_FIELD)
     return shorten(title or _summary(value, _LONGEST_FIELD, False, True, 0), _LONGEST_FIELD)

@@ -10,7 +10,7 @@ from stepscope.debug.agents.artifacts import artifact_in
 from stepscope.debug.queries.chats import last_turn, one_line_summary
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.data_frames import is_data_frame
-from stepscope.values.display import preview
+from stepscope.values.display import fits, preview
 from stepscope.values.key_search import excerpt
 from stepscope.values.parts import RECORD_TAGS, fields_of, follow, is_sequence, parts_of, size_of, type_name
 from stepscope.values.paths import Step
@@ -140,7 +140,7 @@ class ValueEntry:
             return EntryTexts(self._text(), mark=removed)
         if whole_size(old) != whole_size(new):
             return EntryTexts(growth_text(old, new))
-        if not self.is_open and _is_short(old) and _is_short(new):
+        if not self.is_open and fits(old, NARROW) and fits(new, NARROW):
             return self._both_sides()
         return EntryTexts(self._text(), mark="changed")
 
@@ -198,10 +198,6 @@ class ValueEntry:
         now = follow(self.new, (step,))
         was = follow(self._old_of_parts, (step,))
         return ValueEntry(step_name(step), now, was, self.value_path and self.value_path.child(step), self.link)
-
-
-def _is_short(tree: Tree) -> bool:
-    return len(preview(tree, NARROW + 1)) <= NARROW
 
 
 def step_name(step: Step) -> str:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from stepscope.debug.queries.find_by_shape import ShapeMatch, find_matches
 from stepscope.history.document import CheckpointData
 from stepscope.values.display import full_text, preview, shorten
-from stepscope.values.json_text import json_in
 from stepscope.values.parts import fields_of, is_sequence, items_of, text_in
-from stepscope.values.summaries import approval_text, call_text, summary, text_summary
+from stepscope.values.summaries import approval_text, call_text, json_summary, summary, text_summary
 from stepscope.values.tool_calls import tool_call_in
 from stepscope.values.tree import Tree, tag_of
 
@@ -26,7 +25,6 @@ _COUNTS = (
     ("input_token_count", "output_token_count"),
 )
 _LONGEST_CALL = 2000
-_LONGEST_JSON = 20_000
 _CARRIERS = ("messages", "agent_response", "tool_call")
 _CALL_KINDS = ("tool_call", "function_")
 _DEEPEST_MESSAGE = 4
@@ -156,8 +154,7 @@ def one_line_summary(tree: Tree, limit: int, *, terse: bool = False, quote: bool
     if turn is None:
         write = preview if exact else summary
         return write(tree, limit, terse=terse, quote=quote)
-    data = json_in(turn.text, _LONGEST_JSON)
-    said = summary(data, limit, small=0) if data else text_summary(turn.text, limit)
+    said = json_summary(turn.text, limit) or text_summary(turn.text, limit)
     text = " ".join(" ".join((said, *turn.calls)).split())
     if turn.role and not terse:
         text = f"{turn.speaker or turn.role}: {text}"

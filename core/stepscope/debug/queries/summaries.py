@@ -7,12 +7,12 @@ from stepscope.debug.queries.chats import call_to_approve, one_line_summary
 from stepscope.history.document import changes_of
 from stepscope.history.records import HandlerCall, Message, StepRecord
 from stepscope.history.requests import StoredRequest
-from stepscope.values.display import preview, shorten
+from stepscope.values.display import fits, preview, shorten
+from stepscope.values.summaries import SMALL
 from stepscope.values.tree import MISSING, Tree
 
 WIDTH = 120
 _NAMES_SHOWN = 3
-_SMALL = 60
 
 
 class StepSummary(NamedTuple):
@@ -110,8 +110,7 @@ def _who_ran(record: StepRecord) -> str:
 
 def _value_text(value: Tree, limit: int, *, terse: bool, quote: bool = True) -> str:
     """A small value is written as Python writes it."""
-    is_small = len(preview(value, _SMALL + 1, terse=terse)) <= _SMALL
-    return one_line_summary(value, limit, terse=terse, quote=quote, exact=is_small)
+    return one_line_summary(value, limit, terse=terse, quote=quote, exact=fits(value, SMALL, terse=terse))
 
 
 def summary_of(record: StepRecord, limit: int = WIDTH, *, terse: bool = False) -> StepSummary:

@@ -131,15 +131,20 @@ def _write_body(cursor: QTextCursor, row: Row) -> None:
     elif part.kind == "picture":
         _write(cursor, f"A picture at {shorten(part.text, 200)}", text_style("dim"))
     elif _folds_whole(said):
-        _write(cursor, "▾ " if row.is_open else "▸ ", _link(FOLD, text_style("dim")))
-        for text, look in _heading(said):
-            _write(cursor, text, _link(FOLD, look))
+        _write_fold(cursor, row, _heading(said))
         if row.is_open:
             _write_opened(cursor, said)
     else:
         _write_prose(cursor, row)
     if remark := _remark(said):
         _write(cursor, f"  ({remark})", text_style("dim", _SMALL))
+
+
+def _write_fold(cursor: QTextCursor, row: Row, heading: list[tuple[str, QTextCharFormat]]) -> None:
+    """The line on which a click opens or closes the row."""
+    _write(cursor, "▾ " if row.is_open else "▸ ", _link(FOLD, text_style("dim")))
+    for text, look in heading:
+        _write(cursor, text, _link(FOLD, look))
 
 
 def _write_prose(cursor: QTextCursor, row: Row) -> None:
@@ -151,9 +156,7 @@ def _write_prose(cursor: QTextCursor, row: Row) -> None:
     for number, piece in enumerate(pieces):
         if number % 2:
             _new_line(cursor)
-            _write(cursor, "▾ " if row.is_open else "▸ ", _link(FOLD, text_style("dim")))
-            _write(cursor, "JSON  ", _link(FOLD, text_style("dim", bold=True)))
-            _write(cursor, _one_line(piece), _link(FOLD, text_style("dim")))
+            _write_fold(cursor, row, _named_heading("JSON", piece))
         if piece.strip() and (row.is_open or not number % 2):
             _new_line(cursor)
             _write_text(cursor, piece, colour)
@@ -196,7 +199,11 @@ def _heading(said: EntryAtStep) -> list[tuple[str, QTextCharFormat]]:
         name = "System prompt" if part.role == "system" else "Prompt"
     else:
         name = "JSON"
-    return [(f"{name}  ", text_style("dim", bold=True)), (_one_line(part.text), text_style("dim"))]
+    return _named_heading(name, part.text)
+
+
+def _named_heading(name: str, text: str) -> list[tuple[str, QTextCharFormat]]:
+    return [(f"{name}  ", text_style("dim", bold=True)), (_one_line(text), text_style("dim"))]
 
 
 def _outcome(result: EntryAtStep) -> list[tuple[str, QTextCharFormat]]:
