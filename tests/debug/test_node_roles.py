@@ -99,6 +99,22 @@ def build():
     builder.add_node("helper", create_agent(model, middleware=[ModelCallLimitMiddleware(run_limit=2)]))
     return builder.add_edge("__start__", "choose").compile()
 """
+UNKEPT_HANDOFF = """
+import os
+
+from langchain_openai import ChatOpenAI
+from langgraph.graph import MessagesState, StateGraph
+from langgraph.types import Command
+
+model = ChatOpenAI(model="gpt-4.1", base_url=os.environ["TEST_MODEL"], api_key="none")
+
+def front_desk(state: MessagesState):
+    reply = model.invoke([("system", "You are the front_desk."), *state["messages"]])
+    return Command(goto=reply.tool_calls[0]["name"].removeprefix("handoff_to_"))
+
+builder = StateGraph(MessagesState).add_node(front_desk, destinations=("shipping",))
+graph = builder.add_node("shipping", lambda state: {}).set_entry_point("front_desk").compile()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -235,6 +251,13 @@ async def test_a_model_that_only_chose_the_way_shows_its_choice(debuggers):
     debugger = await run_flow(debuggers, "supervisor", saying(QUESTION))
     assert looks(debugger, 1)["supervisor"] == ("just ran", "research_team")
     assert looks(debugger, debugger.history.selection.position)["research_team/searcher"][1] == FOUND
+
+
+async def test_a_handoff_that_no_message_keeps_shows_on_its_node(debuggers):
+    debugger = await debuggers.on(UNKEPT_HANDOFF)
+    await debugger.workflow.start(UserInput(saying("Where is my order 1234?")))
+    await debugger.go()
+    assert looks(debugger, 1)["front_desk"] == ("just ran", "hands over to shipping")
 
 
 async def test_nodes_are_known_in_the_frameworks_own_stores(tmp_path):

@@ -1,5 +1,8 @@
 """How steps read in their user's terms."""
 
+import gc
+import weakref
+
 import pytest
 
 from stepscope.debug.queries.last_outcomes import LastOutcomes
@@ -187,3 +190,20 @@ def build():
     assert outcomes.at(head.moved_to(2)) == {"fill": "ran in step 1", "down": "not reached"}
     assert outcomes.at(head.moved_to(4)) == {"fill": "ran in step 1", "down": "→ 28"}
     assert outcomes.at(head) == {"down": "sent nothing"}
+
+
+async def test_last_outcomes_keep_nothing_of_a_deleted_run_in_memory(debuggers):
+    debugger = await debuggers.finished(FORM)
+    history = debugger.history
+    outcomes = LastOutcomes(["write"], NodeNames(history.selection.topology))
+    assert outcomes.at(history.selection) == {"write": "Refund #300"}
+    old_reader = weakref.ref(history.catalog.reader)
+    deleted = history.selection.run.id
+    await debugger.workflow.start()
+    await debugger.go()
+    await debugger.workflow.delete_runs([deleted])
+    history.refresh()
+
+    assert outcomes.at(history.selection) == {"write": "Refund #300"}
+    gc.collect()
+    assert old_reader() is None

@@ -99,7 +99,7 @@ class ConversationReader:
         heard = {entry.executor for entry in entries}
         for answer in answers:
             if answer.parts and answer.executor not in heard:
-                aside = Entry(answer.parts[-1], moment, answer.executor, answer.executor)
+                aside = step.new_entry(answer.parts[-1], answer.executor, answer.executor)
                 self.asides.setdefault(answer.executor, []).append(aside)
 
     def _list(self, entry: Entry) -> None:

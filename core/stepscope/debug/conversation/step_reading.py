@@ -57,10 +57,13 @@ class StepReading:
     def _names(self) -> NodeNames:
         return NodeNames(self._topology)
 
+    def new_entry(self, part: Part, executor: str, speaker: str, home: object = None) -> Entry:
+        """It is not yet part of the conversation."""
+        handed_to = self._names.handoff_target(part.tool) if part.kind == "call" else ""
+        return Entry(part, self._moment, executor, speaker, home, handed_to=handed_to)
+
     def add(self, part: Part, executor: str, home: object = None) -> Entry:
-        entry = Entry(part, self._moment, executor, self._speaker(part, executor), home)
-        if part.kind == "call":
-            entry.handed_to = self._names.handoff_target(part.tool)
+        entry = self.new_entry(part, executor, self._speaker(part, executor), home)
         if answer := self._unused_answer(part, executor):
             entry.attempt = answer.attempt
             entry.is_typed = answer.is_typed

@@ -32,16 +32,20 @@ class LastOutcomes:
     def __init__(self, paths: Collection[str], names: NodeNames) -> None:
         self._paths = frozenset(paths)
         self._names = names
+        self._reader: Reader | None = None
         self._step = lru_cache(_REMEMBERED)(self._read)
 
     def at(self, selection: Selection) -> dict[str, str]:
         """By path, without the executors that those steps do not tell about."""
+        if selection.catalog.reader is not self._reader:  # the cache's keys would keep the old one in memory
+            self._reader = selection.catalog.reader
+            self._step.cache_clear()
         outcomes: dict[str, str] = {}
         for position in range(selection.position, max(selection.position - _MOST_STEPS_BACK, -1), -1):
             if len(outcomes) == len(self._paths):
                 break
             try:
-                step = self._step(selection.catalog.reader, selection.line[position])
+                step = self._step(self._reader, selection.line[position])
             except StepscopeError:  # the checkpoint list tells of a damaged step
                 break
             outcomes = step.outcomes | outcomes
