@@ -35,6 +35,22 @@ class State(TypedDict, total=False):
 steps = [("fetch", lambda state: {"source": "policy.md"}), ("read", lambda state: {"days": 5})]
 graph = StateGraph(State).add_sequence(steps).set_entry_point("fetch").compile()
 """
+MAP = """
+import operator
+from typing import Annotated, TypedDict
+from langgraph.graph import START, StateGraph
+from langgraph.types import Send
+
+class State(TypedDict, total=False):
+    topic: str
+    drafts: Annotated[list, operator.add]
+
+def spread(state):
+    return [Send("write", {"messages": [{"role": "user", "content": f"{state['topic']} {n}"}]}) for n in (1, 2)]
+
+builder = StateGraph(State).add_node("write", lambda sent: {"drafts": [sent["messages"][0]["content"]]})
+graph = builder.add_conditional_edges(START, spread, ["write"]).compile()
+"""
 
 
 def outlines(debugger):
@@ -99,6 +115,24 @@ async def test_a_run_has_the_input_of_its_current_branch(debuggers):
     assert await input_after_editing(3, "Another reply") == "And then?"
     assert await input_after_editing(2, "What next?") == "What next?"
     assert await input_after_editing(0, "Good day") == "Good day"
+
+
+async def test_a_graph_that_begins_with_sends_shows_the_input_that_it_was_given(debuggers):
+    debugger = await debuggers.on(MAP)
+    await debugger.workflow.start(UserInput('{"topic": "tea"}'))
+    await debugger.go()
+    selection = debugger.history.selection
+    reader = selection.catalog.reader
+    start = selection.line[0]
+    assert StepStory(reader, start, reader.record(start), NodeNames(selection.topology)).summary().what == "topic: tea"
+    assert outlines(debugger) == [("topic: tea", "output", "drafts: ['tea 1', 'tea 2']")]
+    (said,) = debugger.conversations.read_all(selection).said()
+    assert str(said) == "User: tea"
+
+    await MessageEditor(debugger, said).fork_with("coffee")
+    await debugger.execution.drive(None)
+    debugger.history.refresh()
+    assert outlines(debugger) == [("topic: coffee", "output", "drafts: ['coffee 1', 'coffee 2']")]
 
 
 async def test_a_graphs_result_and_last_step_do_not_repeat_its_input(debuggers):

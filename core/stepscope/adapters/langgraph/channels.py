@@ -171,6 +171,8 @@ class ChannelRouter:
         always_ends = end is not None and end.kind != "switch" and end.code != IMPLIED
         if has_end and (leads_nowhere or always_ends):
             message.routes.append(Route(self._at(END), "buffered", "the graph ends here"))
+        if source == START and sends and not message.routes:  # a run's first message is its input
+            message.routes.append(Route(sends[0].routes[0].target, "buffered", "the Sends were made from it"))
         targets = [route.target for each in (message, *sends) for route in each.routes]
         self.taken += [(source, target) for target in targets]
         if message.routes:

@@ -65,7 +65,7 @@ class MessageLists:
             if message.call is not None and message.call < len(record.calls):
                 executor = record.calls[message.call].executor
                 changes += self.update(ListLocation("sent", executor), message.value, executor)
-            elif record.cause == "start":
+            elif record.cause == "start" and message is record.messages[0]:  # the others are a router's Sends
                 changes += self.update(ListLocation("sent", ""), message.value, "")
         for call in record.calls:
             for output in call.outputs:

@@ -90,10 +90,10 @@ class RunOutlines:
         record = reader.record(start)
         edits = (id for step, id in forks if step == record.step and reader.record(id).cause == "edit")
         if edit := next(edits, None):
-            inputs = _edited_inputs(reader.checkpoint_data(start), reader.checkpoint_data(edit))
+            given = _edited_input(reader.checkpoint_data(start), reader.checkpoint_data(edit))
         else:
-            inputs = [message.value for message in record.messages]
-        return [each for each in inputs[:1] if each is not None]
+            given = record.messages[0].value
+        return [] if given is None else [given]
 
     def result_of(self, run: RunInfo) -> RunOutline:
         self._catch_up()
@@ -152,15 +152,17 @@ class RunOutlines:
         return all(word in read for word in missing)
 
 
-def _edited_inputs(start: CheckpointData, edit: CheckpointData) -> list[Tree]:
+def _edited_input(start: CheckpointData, edit: CheckpointData) -> Tree:
     """A graph has put its input into its shared state, and an edit is made there."""
-    inputs = [delivery.message.value for delivery in edit.in_flight[:1]]
-    if not inputs or fields_of(inputs[0]) is not inputs[0]:
-        return inputs
+    first = start.record.messages[0]
+    targets = {route.target for route in first.routes if route.status == "delivered"}
+    given = next((each.message.value for each in edit.in_flight if each.route.target in targets), first.value)
+    if fields_of(given) is not given:
+        return given
     before = start.document["shared"].get("", {})
     after = edit.document["shared"].get("", {})
-    changed = {key: after[key] for key in inputs[0] if key in after and not same(after[key], before.get(key, MISSING))}
-    return [inputs[0] | changed]
+    changed = {key: after[key] for key in given if key in after and not same(after[key], before.get(key, MISSING))}
+    return given | changed
 
 
 def _outline(kind: Literal["input", "output", "request"], values: list[Tree]) -> RunOutline:
