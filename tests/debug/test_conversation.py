@@ -145,9 +145,10 @@ async def test_an_agent_with_approvals_is_talked_to_and_forked_from_each_kind_of
     await settle(debugger)
     await say(debugger, "Thanks")
     assert transcript(debugger)[2:] == [
-        'model calls refund({"order": 1234, "euros": 89}) → Refunded 89 euros for order 1234.',
+        'model calls refund({"order": 1234, "euros": 89})',
         "Approval asked for refund",
         "User: Approved",
+        "refund → Refunded 89 euros for order 1234.",
         f"model (final answer): {lines.REFUNDED}",
         "User: Thanks",
         "model (final answer): You wrote: *Thanks* I have noted it.",
@@ -156,9 +157,9 @@ async def test_an_agent_with_approvals_is_talked_to_and_forked_from_each_kind_of
 
     await fork(debugger, server, find(debugger, "User: Thanks"), "Goodbye")
     assert transcript(debugger)[-2:] == ["User: Goodbye", "model (final answer): You wrote: *Goodbye* I have noted it."]
-    sent = await fork(debugger, server, find(debugger, "calls refund").result, "The bank refused")
+    sent = await fork(debugger, server, find(debugger, "refund → "), "The bank refused")
     assert ("The bank refused" in sent[0], "Refunded 89" in sent[0]) == (True, False)
-    assert find(debugger, "The bank refused").result.is_edited
+    assert find(debugger, "The bank refused").is_edited
     request = await MessageEditor(debugger, find(debugger, "User: Approved")).ask_again()
     assert list(debugger.history.catalog.open_requests) == [request]
     with pytest.raises(StepscopeError, match="must be a JSON object"):

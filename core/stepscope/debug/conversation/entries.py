@@ -54,6 +54,8 @@ class Entry:
     result: "Entry | None" = None
     call: "Entry | None" = None
     """Of a result."""
+    was_held_up: bool = False
+    """Of a call: whether a person was asked before its result came."""
     handed_to: str = ""
     """Of a call that is a handoff: who takes over."""
     remark: str = ""
@@ -122,6 +124,8 @@ class EntryAtStep(NamedTuple):
         if part.kind == "call":
             result = f" → {self.result.part.text}" if self.result else ""
             return f"{self.speaker} calls {part.tool}({part.text}){result}"
+        if part.kind == "result" and self.entry.call:
+            return f"{self.entry.call.part.tool} → {part.text}"
         if part.kind == "question" and part.tool:
             return f"Approval asked for {part.text}"
         if part.kind == "question":

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 from stepscope.debug.conversation.entries import Entry, StepOnLine, speaker_of
 from stepscope.debug.conversation.parts import Part, PartKey, parts_in
@@ -164,7 +165,7 @@ class StepReading:
         return self._received[executor][part.key]
 
     def finish(self) -> list[Entry]:
-        """In order. A result goes with its call."""
+        """In order. A result goes with its call, unless a person was asked in between."""
         self._mark_consumed()
         self._mark_quotations()
         open_calls = self._index.open_calls
@@ -173,12 +174,16 @@ class StepReading:
                 open_calls.setdefault(entry.part.call_id or entry.part.tool, []).append(entry)
         listed = []
         for entry in self.entries:
-            calls = open_calls.get(entry.part.call_id or entry.part.tool) if entry.part.kind == "result" else None
-            if calls:
+            if entry.part.kind == "result" and (calls := open_calls.get(entry.part.call_id or entry.part.tool)):
                 entry.call = calls.pop(0)
+                entry.speaker = entry.call.speaker
+            if entry.call and not entry.call.was_held_up:
                 entry.call.result = entry
             else:
                 listed.append(entry)
+        if any(entry.part.kind == "question" for entry in listed):
+            for call in chain.from_iterable(open_calls.values()):
+                call.was_held_up = not call.handed_to
         return listed
 
     def _mark_consumed(self) -> None:
