@@ -130,6 +130,7 @@ async def test_a_transfer_is_a_handoff_only_if_it_names_a_node(debuggers, tool, 
             "Approved, Rejected: Too much",
         ),
         ('{"approved": false, "reason": "Too much"}', "Rejected: Too much"),
+        ('{"approved": true, "copies": 3, "note": "By Friday", "by": null}', "Approved: By Friday (copies: 3)"),
         ("true", "Yes"),
     ],
 )
@@ -153,6 +154,25 @@ async def test_an_answered_form_tells_its_verdict_and_what_came_of_it(debuggers)
         "review | asks Refund #300",
         "Rejected: Too formal | post | Not sent, for it was turned down by the reviewer.",
     ]
+
+
+async def test_a_verdict_is_not_put_down_to_the_node_that_routes_it(debuggers):
+    source = """
+import stepscope as ss
+
+pick = ss.executor(id="pick")(lambda verdict, ctx: ctx.send(verdict))
+pay = ss.executor(id="pay")(lambda verdict, ctx: ctx.output("Paid"))
+refuse = ss.executor(id="refuse")(lambda verdict, ctx: ctx.output("Refused"))
+
+def build():
+    port = ss.RequestPort("review", request=str, response=dict)
+    builder = ss.WorkflowBuilder(port, default_input="Pay?").add_edge(port, pick)
+    builder.add_edge(pick, pay, condition=lambda verdict: verdict["approved"])
+    return builder.add_edge(pick, refuse, condition=lambda verdict: not verdict["approved"]).build()
+"""
+    debugger = await debuggers.finished(source)
+    await answer(debugger, '{"approved": true}')
+    assert told(debugger)[2] == "Approved | pick | → pay"
 
 
 async def test_a_sub_workflows_output_is_told_as_what_its_executor_sent(debuggers):

@@ -4,7 +4,7 @@ import json
 
 from PySide6.QtCore import QPoint
 
-from tests.gui.realistic.scenes import has_status, open_flow, scripted_model
+from tests.gui.realistic.scenes import QUESTION, has_status, open_flow, scripted_model
 from tests.gui.user import rows
 
 FLOW = """
@@ -27,6 +27,18 @@ async def work(n: int, ctx: ss.Context[int]):
 
 def build():
     return ss.WorkflowBuilder(work, default_input=0).add_edge(work, work).build()
+"""
+GROUP_CHAT = """
+import os
+from agent_framework import Agent
+from agent_framework.openai import OpenAIChatCompletionClient
+from agent_framework.orchestrations import GroupChatBuilder
+
+def build():
+    client = OpenAIChatCompletionClient(model="m", base_url=os.environ["TEST_MODEL"], api_key="none")
+    team = [Agent(client, f"You are the {name}.", name=name) for name in ("analyst", "editor")]
+    in_turn = lambda state: team[state.current_round % 2].name
+    return GroupChatBuilder(participants=team, selection_func=in_turn, max_rounds=2).build()
 """
 
 
@@ -139,6 +151,19 @@ async def test_a_frameworks_internals_are_folded_but_can_be_found(user, tmp_path
     await user.choose("View", "Framework internals")
     await user.sees_row(state.tree, "shipping → refunds")
     assert "Framework internals" not in rows(state.tree)
+
+
+async def test_an_agents_turn_and_its_conversation_read_plainly(user, tmp_path):
+    (tmp_path / "flow.py").write_text(GROUP_CHAT)
+    with scripted_model():
+        await user.launch(tmp_path / "flow.py", input=json.dumps(QUESTION))
+        await user.press("F5")
+        await has_status(user, "Finished")
+    state = user.debug.state
+    await user.select_step(3)
+    await user.sees_row(state.tree, "orchestrator → editor the turn to speak")
+    await user.select_step(4)
+    await user.sees_row(state.tree, "conversation 1 → 3 messages")
 
 
 async def test_why_names_the_fields_that_changed(user, tmp_path):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from stepscope.debug.agents.artifacts import artifact_in
 from stepscope.debug.queries.chats import last_turn, one_line_summary
+from stepscope.debug.queries.phrases import THE_TURN
 from stepscope.history.value_paths import ValuePath
 from stepscope.values.data_frames import is_data_frame
 from stepscope.values.display import fits, preview
@@ -16,6 +17,7 @@ from stepscope.values.parts import RECORD_TAGS, fields_of, follow, is_sequence, 
 from stepscope.values.paths import Step
 from stepscope.values.summaries import change_texts, count_text, growth_text, part_noun, summary, whole_size
 from stepscope.values.tree import MISSING, Tree, same, tag_of
+from stepscope.values.turns import should_respond
 from stepscope_gui.widgets.table import Cell
 
 _LONGEST = 160
@@ -127,6 +129,8 @@ class ValueEntry:
             return count_text(tree)
         if last_turn(tree):
             return one_line_summary(tree, _LONGEST, terse=bool(self.title))  # a title names the speaker
+        if self.title and should_respond(tree):  # a message has a title unless internals are shown
+            return THE_TURN
         return summary(tree, _LONGEST, quote=wording.quotes_text, small=wording.room)
 
     def _change_texts(self) -> EntryTexts:

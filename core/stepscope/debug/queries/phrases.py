@@ -1,7 +1,7 @@
 """What a message, a question, an answer or a write amounts to, in a phrase. All go by the shapes of values."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from stepscope.debug.queries.chats import call_to_approve, last_turn, one_line_summary, turn_of
@@ -10,12 +10,17 @@ from stepscope.graph.node_names import NodeNames
 from stepscope.graph.topology import parent_of
 from stepscope.history.records import HandlerCall
 from stepscope.values.changes import Change
-from stepscope.values.display import counted
+from stepscope.values.display import counted, fits
 from stepscope.values.parts import RECORD_TAGS, fields_of, items_of, size_of, text_in, type_name
 from stepscope.values.summaries import summary, text_summary
 from stepscope.values.tree import Tree, tag_of
+from stepscope.values.turns import should_respond
+
+THE_TURN = "the turn to speak"
+"""What a message gives that only asks an agent to respond."""
 
 _LONGEST_RESULT = 80
+_LONGEST_CHOICE = 24
 _MOST_COUNTED = 1000
 _MOST_FIELDS = 20
 _SIGNALS = ("ActionTrigger", "ActionComplete", "ConditionResult", "LoopIterationResult", "LoopControl")
@@ -95,7 +100,7 @@ def message_text(value: Tree, limit: int) -> str:
         return ""
     if last_turn(value):
         return one_line_summary(value, limit, terse=True)
-    return "the turn to speak" if "should_respond" in fields_of(value) else summary(value, limit)
+    return THE_TURN if should_respond(value) else summary(value, limit)
 
 
 def question_phrase(data: Tree, limit: int) -> Phrase:
@@ -110,7 +115,7 @@ def is_verdict(answer: Tree) -> bool:
 
 
 def answer_text(answer: Tree, limit: int) -> str:
-    """A form that approves or rejects something begins with that, then has its remark or its first text."""
+    """A form that approves or rejects something begins with that, then has its remark and its short fields."""
     if type(answer) is bool:
         return "Yes" if answer else "No"
     fields = fields_of(answer)
@@ -120,7 +125,17 @@ def answer_text(answer: Tree, limit: int) -> str:
     if "function_call" in fields:
         return verdict
     said = text_in(fields, *_REMARKS, *list(fields)[:_MOST_FIELDS])
-    return f"{verdict}: {text_summary(said, limit)}" if said else verdict
+    if said:
+        verdict += f": {text_summary(said, limit)}"
+    others = [(name, value) for name, value in islice(fields.items(), _MOST_FIELDS) if name != "approved"]
+    short = [f"{name}: {value_text(value, limit, quote=False)}" for name, value in others if _is_choice(value, said)]
+    return f"{verdict} ({', '.join(short)})" if short else verdict
+
+
+def _is_choice(value: Tree, remark: str) -> bool:
+    """Whether it is a number or a word, other than the remark."""
+    is_short = is_plain(value) and fits(value, _LONGEST_CHOICE)
+    return is_short and not is_prose(value) and value not in (None, "", remark)
 
 
 def writes_phrase(changes: Sequence[Change], names: NodeNames, limit: int) -> Phrase | None:

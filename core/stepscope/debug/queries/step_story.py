@@ -86,7 +86,9 @@ class StepStory:
         who = in_few(actors)
         answers = [each.value for each in record.messages if each.answers]
         answered = ", ".join(phrases.answer_text(each, self.limit) for each in answers[:_MOST_LISTED])
-        if answers and phrase.kind == "route" and all(map(phrases.is_verdict, answers)):
+        askers = {each.source for each in record.messages if each.answers}
+        is_askers_own = all(call.executor in askers for call in self.acting)
+        if answers and is_askers_own and phrase.kind == "route" and all(map(phrases.is_verdict, answers)):
             phrase = Phrase(answered, "answer")
             answered = ""
         what = shorten(phrase.text, self.limit)

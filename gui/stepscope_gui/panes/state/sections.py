@@ -99,10 +99,10 @@ class StateSections:
     def _without_internals(self, path: str, now: Tree, was: Tree, internal: Collection[str]) -> ValueEntry:
         """Of an agent's internals, the longest conversation stays in view."""
         section = self._executor(path, _without(now, internal), _without(was, internal))
-        chats = [key for key in now if is_conversation(now[key])]
-        longest = max(chats, key=lambda key: size_of(now[key]) or 0, default="")
+        longest = _longest_conversation(now)
         if longest in internal:
-            chat = ValueEntry(longest, now[longest], was.get(longest, MISSING), ValuePath("state", path, (longest,)))
+            earlier = was.get(_longest_conversation(was) or longest, MISSING)  # messages move from list to list
+            chat = ValueEntry(longest, now[longest], earlier, ValuePath("state", path, (longest,)))
             chat.title = "conversation"
             rows = [chat, *section.children()] if section.parts else [chat]
             section.parts = lambda: rows
@@ -182,6 +182,12 @@ class StateSections:
         for name, value in values.items():
             titles = [self._title_with_groups(path) for path in name.split(" → ")]
             yield ValueEntry(name, value, value, title=" → ".join(titles), nested_names=titles)
+
+
+def _longest_conversation(state: Tree) -> str:
+    """Its key, or an empty text if the state has none."""
+    chats = [key for key in state if is_conversation(state[key])]
+    return max(chats, key=lambda key: size_of(state[key]) or 0, default="")
 
 
 def _only(values: Tree, keys: Collection[str]) -> Tree:
