@@ -58,7 +58,7 @@ class MessageEditor:
         self._debugger = debugger
         self._catalog = debugger.history.catalog
         self._said = said
-        self._tool = (said.entry.call or said.entry).part.tool
+        self._tool = said.entry.tool
         run, _ = split_checkpoint_id(said.changed.checkpoint)
         self._index = self._catalog.calls(self._catalog.tree(run).root)
 

@@ -66,6 +66,11 @@ class Entry:
     def newest_part(self) -> Part:
         return self.edits[-1][1] if self.edits else self.part
 
+    @property
+    def tool(self) -> str:
+        """A result need not name its tool, so its call is asked."""
+        return (self.call or self).part.tool
+
     def as_of(self, position: int, *, is_final: bool = False) -> "EntryAtStep":
         edits = [each for each in self.edits if each[0].position <= position]
         changed, part = edits[-1] if edits else (self.moment, self.part)
@@ -125,7 +130,7 @@ class EntryAtStep(NamedTuple):
             result = f" → {self.result.part.text}" if self.result else ""
             return f"{self.speaker} calls {part.tool}({part.text}){result}"
         if part.kind == "result" and self.entry.call:
-            return f"{self.entry.call.part.tool} → {part.text}"
+            return f"{self.entry.tool} → {part.text}"
         if part.kind == "question" and part.tool:
             return f"Approval asked for {part.text}"
         if part.kind == "question":

@@ -59,7 +59,7 @@ class StepReading:
         return NodeNames(self._topology)
 
     def new_entry(self, part: Part, executor: str, speaker: str, home: object = None) -> Entry:
-        """It is not yet part of the conversation."""
+        """An entry of this step. Unlike `add`, this does not put it in the conversation."""
         handed_to = self._names.handoff_target(part.tool) if part.kind == "call" else ""
         return Entry(part, self._moment, executor, speaker, home, handed_to=handed_to)
 

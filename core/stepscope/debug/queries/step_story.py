@@ -84,16 +84,20 @@ class StepStory:
             return StepSummary(record.step, record.cause, shorten(record.label, self.limit), "edit")
         actors, phrase = self._actors_and_phrase()
         who = in_few(actors)
-        answers = [each.value for each in record.messages if each.answers]
-        answered = ", ".join(phrases.answer_text(each, self.limit) for each in answers[:_MOST_LISTED])
-        askers = {each.source for each in record.messages if each.answers}
-        is_askers_own = all(call.executor in askers for call in self.acting)
-        if answers and is_askers_own and phrase.kind == "route" and all(map(phrases.is_verdict, answers)):
+        answers = [each for each in record.messages if each.answers]
+        answered = ", ".join(phrases.answer_text(each.value, self.limit) for each in answers[:_MOST_LISTED])
+        if answers and phrase.kind == "route" and self._only_takes_verdicts(answers):
             phrase = Phrase(answered, "answer")
             answered = ""
         what = shorten(phrase.text, self.limit)
         retried = any(map(was_retried, record.calls))
         return StepSummary(record.step, who, what, phrase.kind, answered, retried, phrase.brief, actors)
+
+    def _only_takes_verdicts(self, answers: Sequence[Message]) -> bool:
+        """Whether each answer is a verdict, and nothing acted but the nodes that asked for them."""
+        askers = {each.source for each in answers}
+        are_verdicts = all(phrases.is_verdict(each.value) for each in answers)
+        return are_verdicts and all(call.executor in askers for call in self.acting)
 
     def outcome_of(self, path: str) -> str:
         """What came of one executor's calls."""

@@ -185,8 +185,7 @@ def _heading(said: EntryAtStep) -> list[tuple[str, QTextCharFormat]]:
         pieces = [(call_text(part.tool, part.text, _LONGEST_LINE), text_style("teal", 0.95, mono=True))]
         return pieces + (_outcome(said.result) if said.result else [])
     if part.kind == "result":
-        tool = (said.entry.call or said.entry).part.tool
-        return [(tool, text_style("teal", 0.95, mono=True)), *_outcome(said)]
+        return [(said.entry.tool, text_style("teal", 0.95, mono=True)), *_outcome(said)]
     if part.kind == "question":
         return [
             ("asks to approve " if part.tool else "asks: ", text_style("dim")),
