@@ -8,7 +8,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from tests.agents.fake_model import Refusal, Reply
-from tests.gui.realistic.scenes import has_status, open_flow, saying, scripted_model
+from tests.gui.realistic.scenes import has_status, open_flow, saying, scripted_model, send_answer
 from tests.gui.test_agents import chat
 from tests.gui.workflows import write
 
@@ -135,6 +135,20 @@ async def test_messages_are_opened_found_and_edited_by_mouse_and_by_key(user, se
     await click_text(user, "step 1")
     await user.sees(lambda: chat(user)[-1], "new  step 1")
     await user.until(lambda: "the past" in pane.box.text.placeholderText(), pane.box.text.placeholderText)
+
+
+async def test_an_approved_tools_result_is_edited_on_its_own_row(user, server, tmp_path):
+    server.script += [Reply(calls=[("refund", {"order": 1234, "euros": 89})]), "Done"]
+    await open_flow(user, tmp_path, "approvals", saying("Broken teapot"))
+    await user.press("F5")
+    await send_answer(user, {"decisions": [{"type": "approve"}]})
+    await has_status(user, "Finished")
+    await sees_line(user, "Done")
+    pane = user.debug.conversation
+    await user.focus(pane.view)
+    await user.press("End", "Up", "F2")
+    await user.sees(pane.editor.text.exact_text, "Refunded 89 euros for order 1234.")
+    assert pane.editor.y() == pane.view.row_area(pane.view.current).top()
 
 
 async def test_a_picture_opens_and_an_input_that_is_no_message_leads_to_its_form(user, tmp_path):

@@ -64,8 +64,8 @@ class EditBox(QFrame):
         if self.isHidden() or self._said is None:
             return
         view = self._view
-        entry = self._said.entry.call or self._said.entry
-        number = next((index for index, each in enumerate(view.rows) if each.said.entry is entry), None)
+        entries_of_rows = ((each.said.entry, each.said.entry.result) for each in view.rows)
+        number = next((index for index, entries in enumerate(entries_of_rows) if self._said.entry in entries), None)
         width = view.viewport().width() - 8
         height = min(max(self.heightForWidth(width), self.sizeHint().height()), view.height())
         top = view.height() if number is None else view.row_area(number).top()

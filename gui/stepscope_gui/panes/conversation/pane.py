@@ -183,7 +183,7 @@ class ConversationPane(Pane):
 
     def _show_in_full(self, said: EntryAtStep) -> None:
         value = said.part.text if said.result is None else said.result.part.text
-        show_in_full(self, self.session, said.part.tool or said.speaker, value)
+        show_in_full(self, self.session, said.entry.tool or said.speaker, value)
 
     def _edit(self, said: EntryAtStep) -> None:
         async def ask_again(debugger: Debugger) -> None:
