@@ -37,7 +37,7 @@ def use_a_dialog(user, rng):
         dialog.reject()
     elif isinstance(dialog, RequestDialog) and rng.random() < 0.6:
         dialog.form.set_value(rng.choice([1, 8, 15, 42, "x", True, {"approved": True}]))
-        dialog.send()
+        dialog.answer.send()
     elif dialog is not None:
         _press_a_button(dialog, rng)
 

@@ -84,8 +84,8 @@ async def test_refreshing_a_read_leads_to_another_mail_which_is_put_to_the_user(
     await user.click("Go back", await user.sees_dialog("already happened"))
     await go_on(user, 0)
     dialog = await user.sees_dialog("Call in doubt at mail")
-    assert any("$120.00" in row for row in rows(dialog.outline)) and any(
-        "$110.00" in row for row in rows(dialog.outline)
+    assert any("$120.00" in row for row in rows(dialog.view.outline)) and any(
+        "$110.00" in row for row in rows(dialog.view.outline)
     )
     await user.press("Return")
     await user.sees_status("Finished at step 3")

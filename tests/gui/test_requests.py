@@ -55,7 +55,7 @@ async def test_the_dialog_shows_the_request_with_its_field_focused(user):
     await user.answer("50")
     dialog = await user.sees_dialog("Request from ask")
 
-    assert rows(dialog.outline) == ["guess 50", "verdict Signal.ABOVE"]
+    assert rows(dialog.view.outline) == ["guess 50", "verdict Signal.ABOVE"]
     assert QApplication.focusWidget() is dialog.form.field.editor
     assert user.node("ask").appearance.badge == "waiting"
 
@@ -105,7 +105,7 @@ async def test_a_long_text_in_a_request_can_be_read_whole(user, tmp_path):
     await user.press("F5")
     dialog = await user.sees_dialog("Request")
 
-    assert rows(dialog.outline) == ["to team"]
+    assert rows(dialog.view.outline) == ["to team"]
     assert draft in [each.toPlainText() for each in dialog.findChildren(QPlainTextEdit) if each.isVisible()]
 
 

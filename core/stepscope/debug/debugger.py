@@ -17,6 +17,7 @@ from stepscope.debug.evaluation.watches import Watches
 from stepscope.debug.lines.selection import LineSelection
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.notices import Notices
+from stepscope.debug.review.drafts import Drafts
 from stepscope.debug.signals import ChangeSignal
 from stepscope.diagnostics import log
 from stepscope.graph.topology import Topology
@@ -64,6 +65,8 @@ class Debugger:
         """Steps and evaluates where the live run is stopped at a line."""
         self.answers = AnswerRouter(self.workflow, self.history, self.execution, self.notices)
         """Takes answers to requests."""
+        self.drafts = Drafts(self.history.catalog)
+        """Answers that were typed and not sent."""
         self.replays = Replays(self.workflow, self.history, self.lines, self.notices)
         """Opens a past step line by line."""
         self.watches = Watches(self.history.source)
@@ -82,6 +85,7 @@ class Debugger:
             self.workflow,
             self.execution,
             self.watches,
+            self.drafts,
             self.replays,
             self.conversations,
         ):

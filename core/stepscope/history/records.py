@@ -322,6 +322,8 @@ class RequestRecord(Body):
     at: float
     call: str = ""
     """The call in doubt that it asks about. Then `port` is the executor that makes the call."""
+    prefill: Any = None
+    """What its form offers, as JSON data. For a record, it may have only some of the fields."""
 
 
 class AnswerRecord(Body):
@@ -335,6 +337,8 @@ class AnswerRecord(Body):
     closed: bool = False
     """True if a restore left the request's branch, and nobody answered."""
     nonce: str = ""
+    by: str = ""
+    """The name of the person who answered. Empty if a program did, or if it is not known."""
 
 
 class RefusalRecord(Body):

@@ -22,7 +22,7 @@ from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.forms.input_dialog import InputDialog
 from stepscope_gui.shell.session import Session
 
-Mode = Literal["start", "design", "debug"]
+Mode = Literal["start", "design", "debug", "review"]
 
 _DISK_POLL_MS = 400
 
@@ -61,6 +61,7 @@ class ModeController(QObject):
     def _switch(self, mode: Mode) -> None:
         self.mode = mode
         self._session.is_designing = mode == "design"
+        self._session.is_reviewing = mode == "review"
         self.switched.emit()
 
     def _check_disk(self) -> None:
@@ -145,6 +146,9 @@ class ModeController(QObject):
             self.designer.refresh()
         self.project_watcher.search()
         self._switch("design")
+
+    def to_review(self) -> None:
+        self._switch("review")
 
     async def _is_saved(self) -> bool:
         self.designer.commit_requested.emit()

@@ -23,17 +23,18 @@ class Form(QWidget):
 
     edited = Signal()
 
-    def __init__(self, schema: schemas.Schema, name: str) -> None:
+    def __init__(self, schema: schemas.Schema, name: str, field: Field | None = None) -> None:
+        """`field` takes the place of the one that would be made from the schema."""
         super().__init__()
         self._schema = schema
         self._stops: list[QWidget] = []
         title = str(schema.get("title") or name)
-        self.field = field_for(title, schema, schema)
+        self.field = field or field_for(title, schema, schema)
         self.json = JsonField(title, takes_text=False, lines=3)
         self.as_json = QCheckBox("Edit as JSON")
         """The switch to JSON, for the dialog to place."""
         self._fields: QWidget = self.field
-        if not isinstance(self.field, RecordField):
+        if field is None and not isinstance(self.field, RecordField):
             labelled = QFormLayout()
             labelled.setContentsMargins(0, 0, 0, 0)
             labelled.addRow(Label(title[:40], "dim"), self.field)

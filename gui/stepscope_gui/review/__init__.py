@@ -1,1 +1,1 @@
-"""Requests to people: the inbox and the dialog."""
+"""Requests to people: Review mode and the dialog."""

@@ -5,15 +5,11 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.queries.summaries import refusal_text
 from stepscope.history.requests import StoredRequest
-from stepscope_gui.forms.form import Form
-from stepscope_gui.panes.calls.doubt import doubt_dialog_class, result_form
 from stepscope_gui.review.dialog import RequestDialog
 from stepscope_gui.shell.session import Session
 
 _GAP = 10
-_KEPT_NOTICES = ("problem", "breakpoint")
 
 
 class RequestPopups(QObject):
@@ -26,49 +22,37 @@ class RequestPopups(QObject):
         self._inspector = inspector
         self._conversation = conversation
         self.dialogs: dict[str, RequestDialog] = {}
-        self._drafts: list[RequestDialog] = []
-        """Of requests that a restore closed, in case the new branch asks the same."""
         self._forget()
         inspector.installEventFilter(self)
         session.changed.connect(self._update)
         session.opened.connect(self._forget)
         session.request_asked.connect(self.show)
-        session.inbox_asked.connect(lambda id: self.show(id, from_inbox=True))
 
     def _forget(self) -> None:
-        for dialog in (*self.dialogs.values(), *self._drafts):
+        for dialog in self.dialogs.values():
             _discard(dialog)
         self.dialogs = {}
-        self._drafts = []
         debugger = self._session.debugger
         self._shown: dict[str, int] = {}
         """How many of each request's answers had been refused when it was last shown."""
         self._old = set(debugger.history.catalog.open_requests) if debugger else set()
         self._first_run = ""
         self._live_run = ""
-        self._is_in_inbox = False
-        """The user is working through the inbox, so every run's requests are asked in turn."""
 
     def _update(self) -> None:
         debugger = self._session.debugger
         if debugger is None:
             return
         for id, dialog in list(self.dialogs.items()):
-            if id not in debugger.history.catalog.open_requests and not dialog.is_submitting:
+            if id not in debugger.history.catalog.open_requests and not dialog.answer.is_sending:
                 del self.dialogs[id]
-                request = debugger.history.catalog.requests.get(id)
-                answer = request.answer if request else None
-                if dialog.is_edited and answer is not None and answer.closed:
-                    dialog.hide()
-                    self._drafts.append(dialog)
-                else:
-                    _discard(dialog)
+                _discard(dialog)
         if debugger.workflow.live is not None and debugger.workflow.live.run != self._live_run:
             self._live_run = debugger.workflow.live.run
             self._leave_other_runs()
         if (
             debugger.history.selection is not None
-            and not debugger.workflow.busy
+            and not (debugger.workflow.busy or self._session.is_reviewing)
             and not any(each.isVisible() for each in self.dialogs.values())
         ):
             self._first_run = self._first_run or debugger.history.selection.segment.run
@@ -85,33 +69,28 @@ class RequestPopups(QObject):
         """A dialog that the user left alone to go to another run must not pass for that run's, or hold those up."""
         self._first_run = self._live_run
         for dialog in self.dialogs.values():
-            if dialog.request.run != self._live_run and not (dialog.is_edited or dialog.is_submitting):
+            if dialog.request.run != self._live_run and not (dialog.answer.is_edited or dialog.answer.is_sending):
                 dialog.hide()
 
     def _next_due(self, debugger: Debugger, viewed: str) -> str:
-        """Merely browsing other runs does not open their old requests; the inbox has those."""
+        """Merely browsing other runs does not open their old requests; Review mode has those."""
         eager = (self._first_run, debugger.workflow.live.run if debugger.workflow.live else "")
         fresh = [each for each in debugger.history.catalog.inbox() if self._is_fresh(each.id, each)]
         for request in fresh:
             if request.run in eager or (request.run == viewed and request.id not in self._old):
                 return request.id
-        if debugger.workflow.is_running:
-            return ""
-        self._is_in_inbox = self._is_in_inbox and bool(fresh)
-        return fresh[0].id if self._is_in_inbox else ""
+        return ""
 
     def _is_fresh(self, id: str, request: StoredRequest) -> bool:
         return self._shown.get(id) != len(request.refusals)
 
     def _postpone_all(self) -> None:
-        self._is_in_inbox = False
         if (debugger := self._session.debugger) is not None:
             self._shown |= {id: len(each.refusals) for id, each in debugger.history.catalog.open_requests.items()}
 
-    def show(self, id: str, *, from_inbox: bool = False) -> None:
+    def show(self, id: str) -> None:
         """At the user's wish. What they had put off is then asked in turn again."""
         self._shown = {}
-        self._is_in_inbox = from_inbox
         self._show(id)
 
     def hide(self) -> None:
@@ -126,40 +105,18 @@ class RequestPopups(QObject):
         self._shown[id] = len(request.refusals)
         dialog = self.dialogs.get(id)
         if dialog is None:
-            dialog = self._new_dialog(debugger, request)
+            dialog = RequestDialog(self._inspector.window(), self._session, debugger, request)
             self.dialogs[id] = dialog
             dialog.finished.connect(lambda: self._session.note_change())
             dialog.dismissed.connect(self._postpone_all)
-            dialog.fit()
+            dialog.adjustSize()
             self._position(dialog)
         for other in self.dialogs.values():
             if other is not dialog:
                 other.hide()
         dialog.show_remaining(sum(each.id != id for each in debugger.history.catalog.inbox()))
-        if request.refusals:
-            dialog.explain(refusal_text(request))
+        dialog.answer.show_refusal(request)
         dialog.present()
-        self._session.request = id
-        self._session.note_change()
-        if self._is_in_inbox:
-            self._session.do(lambda debugger: _select_asking_run(debugger, request.run))
-
-    def _new_dialog(self, debugger: Debugger, request: StoredRequest) -> RequestDialog:
-        draft = next((each for each in self._drafts if _question(each.request) == _question(request)), None)
-        is_doubt = bool(request.record.call)
-        if draft is not None:
-            form = draft.form
-        elif is_doubt:
-            form = result_form(request)
-        else:
-            form = _answer_form(request)
-        dialog_class = doubt_dialog_class(request) if is_doubt else RequestDialog
-        dialog = dialog_class(self._inspector.window(), self._session, debugger, request, form)
-        if draft is not None:
-            dialog.is_edited = True
-            self._drafts.remove(draft)
-            _discard(draft)
-        return dialog
 
     def _position(self, dialog: RequestDialog) -> None:
         """Low and to the right: under the inspector if there is room, else beside it, but not on the conversation."""
@@ -194,25 +151,6 @@ class RequestPopups(QObject):
             geometry = dialog.frameGeometry()
             if geometry.intersects(area) and not geometry.intersects(old_area):
                 self._move_clear_of_inspector(dialog, geometry)
-
-
-def _select_asking_run(debugger: Debugger, run: str) -> None:
-    """The panes show the run that asks, unless that would hide a failure or a stop."""
-    selection = debugger.history.selection
-    notice = debugger.notices.current
-    stays = selection is not None and (selection.segment.run == run or bool(selection.failures))
-    if not (stays or (notice is not None and notice.kind in _KEPT_NOTICES)) and run in debugger.history.catalog.runs:
-        debugger.history.select_run(run)
-
-
-def _answer_form(request: StoredRequest) -> Form:
-    form = Form(request.record.schema, "Answer")
-    form.clear_preselection()
-    return form
-
-
-def _question(request: StoredRequest) -> object:
-    return request.record.port, request.record.data, request.record.schema
 
 
 def _discard(dialog: RequestDialog) -> None:

@@ -207,7 +207,7 @@ class Actions(QObject):
         request = ""
         if history.selection is not None:
             request = history.unanswered(history.selection.segment.run)
-        self._session.inbox_asked.emit(request or next((each.id for each in history.catalog.inbox()), ""))
+        self._session.review_asked.emit(request)
 
     def _allow(self, action: QAction, allowed: object, why_not: str = "") -> None:
         action.setEnabled(bool(allowed))

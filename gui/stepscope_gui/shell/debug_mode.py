@@ -38,7 +38,6 @@ from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.panes.value.pane import ValuePane
 from stepscope_gui.panes.watch.pane import WatchPane
 from stepscope_gui.panes.why.pane import WhyPane
-from stepscope_gui.review.inbox import InboxPane
 from stepscope_gui.review.popups import RequestPopups
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.centre_split import CODE, READING, CentreSplit
@@ -73,7 +72,6 @@ class DebugMode(QMainWindow):
         self.graph_pane = GraphPane(session, actions)
         self.checkpoints = CheckpointsPane(session, actions, traces)
         self.runs = RunsPane(session, actions)
-        self.inbox = InboxPane(session)
         self.state = StatePane(session, baseline)
         self.value = ValuePane(session, baseline)
         self.messages = MessagesPane(session)
@@ -126,7 +124,7 @@ class DebugMode(QMainWindow):
             self.docks, (_Area.LeftDockWidgetArea, _Area.RightDockWidgetArea, _Area.BottomDockWidgetArea), strict=True
         ):
             self.addDockWidget(area, dock)
-        self.left.fill(self.checkpoints, self.runs, self.inbox)
+        self.left.fill(self.checkpoints, self.runs)
         self.right.fill(self.state, self.messages, self.locals, optional=[self.locals])
         self.below.fill(self.why, self.plan, optional=[self.plan])
         self.bottom.fill(
@@ -206,7 +204,6 @@ class DebugMode(QMainWindow):
         selection = self._session.selection
         self.bottom.offer(self.calls, selection is not None and selection.catalog.has_calls(selection.tree.root))
         if (debugger := self._session.debugger) is not None:
-            self.left.set_count(self.inbox, len(debugger.history.catalog.inbox()))
             self.bottom.set_count(self.breakpoints, len(debugger.breakpoints.enabled))
 
     def _open_editor(self, checkpoint: CheckpointData, path: ValuePath | None) -> None:

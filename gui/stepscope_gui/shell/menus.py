@@ -206,7 +206,7 @@ class Menus:
         keys: dict[Pane, str] = {debug.graph_pane: "Ctrl+G"}
         numbered = (*debug.left.panes, debug.state, debug.messages, debug.code, debug.why)
         numbered += (debug.conversation, debug.plan)
-        keys |= {pane: f"Ctrl+{number}" for number, pane in enumerate(numbered, 1)}
+        keys |= {pane: f"Ctrl+{number}" for number, pane in zip("12456789", numbered, strict=True)}
         numbered = (debug.timeline, debug.plots, debug.log, debug.diff, debug.compare, debug.breakpoints, debug.calls)
         keys |= {pane: f"Alt+{number}" for number, pane in enumerate((*numbered, debug.memory, debug.locals), 1)}
         keys |= {debug.stack: "Alt+0", debug.code.prints: "Alt+P", debug.code.console: "Ctrl+Shift+Y"}

@@ -64,8 +64,8 @@ class Session(QObject):
     editor_asked = Signal(object, object)
     """With the checkpoint and the path of an edit that was asked for, once the workflow's code is loaded."""
     request_asked = Signal(object)
-    inbox_asked = Signal(object)
-    """For a request, and after it for all others."""
+    review_asked = Signal(str)
+    """For Review mode, at a request if one is given."""
     password_asked = Signal(object, object)
     """With the refusal, and what to call again when there is a password."""
 
@@ -78,8 +78,6 @@ class Session(QObject):
         """The node that the user picked on the graph."""
         self.selected_path: ValuePath | None = None
         """The value that the user picked in the inspector."""
-        self.request = ""
-        """The one whose dialog was shown last."""
         self.is_answered_in_place: Callable[[str], bool] = lambda request: False
         """Whether the user is about to answer a request in a pane, so that no dialog should open for it."""
         self.outdated: list[str] = []
@@ -88,6 +86,7 @@ class Session(QObject):
         """The warnings that the user has closed since the workflow was opened."""
         self.design_editor: DesignEditor | None = None
         self.is_designing = False
+        self.is_reviewing = False
         self.places: Mapping[str, tuple[float, float]] = {}
         """Where the open design has its nodes."""
         self._shows_internals = settings.text("internals") == "yes"

@@ -47,6 +47,7 @@ class MainWindow(QMainWindow):
         from stepscope_gui.designer.design_mode import DesignMode
         from stepscope_gui.designer.mode_controller import ModeController
         from stepscope_gui.designer.toolbar import ModeSwitch
+        from stepscope_gui.review.review_mode import ReviewMode
         from stepscope_gui.shell.actions import Actions
         from stepscope_gui.shell.attach_editor import EditorButton
         from stepscope_gui.shell.captions import captions
@@ -68,10 +69,11 @@ class MainWindow(QMainWindow):
         self.pages = QStackedWidget(content)
         self.debug = DebugMode(self.pages, session, self.commands)
         self.design = DesignMode(self.pages, self.modes, self.commands)
+        self.review = ReviewMode(self.pages, session)
         self.debug.toolbar.insertWidget(self.debug.toolbar.actions()[0], ModeSwitch(self.design.commands, "Debug"))
         self.lessons = LessonController(self, session, self.commands, self.debug, self.modes)
         self.start_page = StartPage(session, self.commands, self.modes, self.design.commands.new)
-        for page in (self.start_page, self.debug, self.design):
+        for page in (self.start_page, self.debug, self.design, self.review):
             self.pages.addWidget(page)
         content.setLayout(column(self.lessons.strip, self.pages, gap=0))
         self.setCentralWidget(content)
@@ -95,6 +97,7 @@ class MainWindow(QMainWindow):
         self._described_at = 0.0
         session.changed.connect(self._describe_in_turn)
         session.refused.connect(self._explain)
+        session.review_asked.connect(self._show_in_review)
         self._has_panes = True
         self._show_current_mode()
 
@@ -105,6 +108,11 @@ class MainWindow(QMainWindow):
         self.interpreter.refresh()
         if mode == "start":
             self.pages.setCurrentWidget(self.start_page)
+            return
+        if mode == "review":
+            self.debug.popups.hide()
+            self.pages.setCurrentWidget(self.review)
+            self.review.queue.setFocus()
             return
         page = self.design if mode == "design" else self.debug
         self.pages.setCurrentWidget(page)
@@ -118,6 +126,11 @@ class MainWindow(QMainWindow):
         else:
             self.debug.graph_pane.setFocus()
         self.session.note_change()
+
+    def _show_in_review(self, request: str) -> None:
+        self.modes.to_review()
+        if request:
+            self.review.queue.select(request)
 
     def _explain(self, refusal: str) -> None:
         if self.modes.mode == "design":

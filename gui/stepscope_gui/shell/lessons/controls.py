@@ -35,7 +35,9 @@ class ControlLocator:
     def __init__(self, window: QMainWindow, debug: DebugMode, a: Actions) -> None:
         self._window = window
         self._debug = debug
-        self.panes: dict[str, Pane] = {name: getattr(debug, RENAMED_PANES.get(name, name)) for name in PANES}
+        self.panes: dict[str, Pane] = {
+            name: getattr(debug, RENAMED_PANES.get(name, name)) for name in PANES if name != "inbox"
+        }
         self.actions = {"run": a.go, "step": a.step, "step-back": a.step_back, "kill": a.kill, "restore": a.restore}
         self.actions |= {"rehydrate": a.rehydrate, "fork": a.edit, "back-to-live": a.present}
 

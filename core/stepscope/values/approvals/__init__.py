@@ -1,0 +1,1 @@
+"""Requests to approve something, known by their shape, and the answers that they take."""

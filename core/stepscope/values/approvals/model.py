@@ -1,0 +1,46 @@
+"""What all requests for approval have in common, whichever library made them."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+from stepscope.values.schemas import Schema
+from stepscope.values.tree import Tree
+
+DecisionKind = Literal["approve", "edit", "reject", "respond"]
+
+
+class Action(NamedTuple):
+    """One thing that a person is asked to approve, such as a tool's call."""
+
+    name: str
+    arguments: Any
+    """As JSON data. None if it is no call, as a plan is not."""
+    allowed: Sequence[DecisionKind]
+    description: str = ""
+    schema: Schema | None = None
+    """Of the arguments, if the request says."""
+    takes_reason: bool = True
+    """Whether a rejection can say why."""
+
+
+class Decision(NamedTuple):
+    """What a person decides about one action."""
+
+    kind: DecisionKind
+    arguments: Any = None
+    """For `edit`."""
+    text: str = ""
+    """The reason for `reject`, or what `respond` gives in place of the tool's result."""
+
+
+class Approval(Protocol):
+    """One request for approval. It translates between decisions and its library's answers."""
+
+    @property
+    def actions(self) -> Sequence[Action]: ...
+
+    def answer_of(self, decisions: Sequence[Decision]) -> Any:
+        """The JSON that the request takes, given one decision for each action."""
+
+    def decisions_in(self, answer: Tree) -> list[Decision] | None:
+        """Of that JSON, or of the answer as it is stored. None if it is neither."""

@@ -1,0 +1,1 @@
+"""The form for an answer, which the dialog and Review mode share."""
