@@ -23,7 +23,7 @@ _MOST_ROWS_AT_ONCE = 20
 
 def open_requests(debugger: Debugger) -> list[StoredRequest]:
     run = debugger.history.current_selection().segment.run
-    return [request for request in debugger.history.catalog.open_requests.values() if request.run == run]
+    return debugger.history.catalog.open_requests_of(run)
 
 
 class RunLoop:

@@ -84,9 +84,9 @@ class MessageEditor:
         await self._debugger.workflow.fork(self._before().id, REUSE)
         self._debugger.history.refresh()
         run = self._debugger.history.current_selection().run.id
-        for id, request in self._catalog.open_requests.items():
-            if request.run == run and (request.record.port, request.record.data) == (asked.port, asked.data):
-                return id
+        for request in self._catalog.open_requests_of(run):
+            if (request.record.port, request.record.data) == (asked.port, asked.data):
+                return request.id
         raise StepscopeError(f"The run has gone back, but {asked.port} has not asked yet. Continue it (F5).")
 
     async def _answer_with(self, text: str) -> None:

@@ -69,7 +69,7 @@ def _decide_in_run(debugger: Debugger, selection: Selection) -> SendDecision:
     run = selection.run
     if not selection.is_present:
         return _not_now("This is the past. Edit a message, or go back to live (Ctrl+L) to send one.")
-    requests = [each for each in debugger.history.catalog.open_requests.values() if each.run == run.id]
+    requests = debugger.history.catalog.open_requests_of(run.id)
     if len(requests) == 1 and chat_answer(requests[0].record, "Hello") is not None:
         asker = requests[0].record.port.rpartition("/")[2]
         return SendDecision(SendAction.ANSWER, f"Reply to {asker}", requests[0])

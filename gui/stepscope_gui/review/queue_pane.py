@@ -50,6 +50,20 @@ class QueuePane(Pane):
         place = self._ids.index(self.current) if self.current in self._ids else 0
         self.select(others[place % len(others)] if others else "")
 
+    def move(self, by: int) -> None:  # type: ignore[override]
+        """To a later row of the list that is shown, or an earlier one. It stops at the ends."""
+        if self.current in self._ids:
+            self.select(self._ids[max(0, min(self._ids.index(self.current) + by, len(self._ids) - 1))])
+
+    def focus_filter(self) -> None:
+        self.table.setFocus()
+
+    def show_list(self, *, answered: bool) -> None:
+        """Show the Answered list, or the Waiting list."""
+
+    def toggle_list(self) -> None:
+        """Show the other list."""
+
     def position_text(self) -> str:
         """For the status bar."""
         return f"{self._ids.index(self.current) + 1} of {len(self._ids)}" if self.current in self._ids else ""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from stepscope.debug.navigation.call_index import CallIndex
+from stepscope.debug.navigation.request_index import RequestIndex
 from stepscope.debug.navigation.tree import HistoryTree, Segment
 from stepscope.errors import DamagedError, NotFoundError
 from stepscope.history.call_records import AttemptRecord
@@ -65,8 +66,9 @@ class Catalog:
         """The deleted runs of which something is left for other runs."""
         self.problems: dict[str, str] = {}
         """Why something cannot be read: by a run's id, under `requests`, or by a record's kind and run."""
-        self.requests: dict[str, StoredRequest] = {}
-        self.open_requests: dict[str, StoredRequest] = {}
+        self.request_index = RequestIndex()
+        self.requests = self.request_index.by_id
+        self.open_requests = self.request_index.open
         self.marks: dict[str, MarkRecord] = {}
         self.failures: dict[str, list[Failure]] = {}
         """By the checkpoint whose next step failed. Like `marks`, only for the trees that were asked for."""
@@ -82,13 +84,14 @@ class Catalog:
             self._give_number(run, number)
             if run in unchanged:
                 self.runs[run] = unchanged[run]
+                self.request_index.set_attended(run, not unchanged[run].is_trial_fork)
             else:
                 self._read_run(run)
         self._last_number = max(self._last_number, numbers.last)
         self._put_old_runs_first()
         try:
             for request in read_requests(record_store):
-                self._note_request(request)
+                self.request_index.add(request)
         except DamagedError:  # then one by one, so that a bad one hides no other
             for record in sorted(record_store.raw(RequestRecord), key=lambda record: record.position):
                 self._apply(record)
@@ -137,6 +140,7 @@ class Catalog:
             self.problems[run] = str(error)
             return False
         self._give_number(run)
+        self.request_index.set_attended(run, not (info.is_trial_fork or info.is_deleted))
         if info.is_deleted:
             self.runs.pop(run, None)
             self.deleted[run] = info
@@ -164,13 +168,6 @@ class Catalog:
         else:
             self._killed[run] = now
             self.runs[run] = replace(now, killed=True)
-
-    def _note_request(self, request: StoredRequest) -> None:
-        self.requests[request.id] = request
-        if request.is_open:
-            self.open_requests[request.id] = request
-        else:
-            self.open_requests.pop(request.id, None)
 
     def refresh(self) -> bool:
         """Whether anything changed."""
@@ -221,7 +218,7 @@ class Catalog:
         elif record.kind == MarkRecord.kind:
             self._note_name(record.run)
         if record.kind in _REQUEST_KINDS:
-            self._note_request(read_request(self.record_store, record.key.partition("_")[0]))
+            self.request_index.add(read_request(self.record_store, record.key.partition("_")[0]))
         elif record.kind in TRIAL_KINDS:
             self._trials.pop(record.run, None)
         elif is_of_tree(record) and record.run in self._calls:
@@ -265,8 +262,15 @@ class Catalog:
         return next(ordinary, None) or next(reversed(self.runs), None)
 
     def inbox(self) -> list[StoredRequest]:
-        """The open requests, without those at which a trial has left its forks."""
-        return [request for request in self.open_requests.values() if not self.is_trial_fork(request.run)]
+        """The open requests, without those at which a trial has left its forks. Oldest first."""
+        return self.request_index.waiting()
+
+    @property
+    def waiting_count(self) -> int:
+        return self.request_index.waiting_count
+
+    def open_requests_of(self, run: str) -> list[StoredRequest]:
+        return self.request_index.open_of(run)
 
     def tree(self, run: str) -> HistoryTree:
         """The tree that a run belongs to. It grows with `refresh`."""
@@ -330,10 +334,9 @@ class Catalog:
     def earlier_answer(self, request: StoredRequest) -> StoredRequest | None:
         """The same question as another branch of its history last answered it."""
         root = self.run(request.run).record.root
-        asked = request.record.slot, request.record.port, request.record.data
-        for other in reversed(self.requests.values()):
-            is_same = (other.record.slot, other.record.port, other.record.data) == asked
-            is_related = other.run in self.runs and self.runs[other.run].record.root == root
-            if is_same and is_related and other.answer is not None and not other.answer.closed:
+        for other in self.request_index.asked_at_same_place(request):
+            if other.answer is None or other.answer.closed or other.run not in self.runs:
+                continue
+            if self.runs[other.run].record.root == root and other.record.data == request.record.data:
                 return other
         return None

@@ -87,7 +87,7 @@ class HistoryNavigator:
         info = self.catalog.run(run)
         if answered_at(self.catalog, run, self.catalog.reader.checkpoint_data(info.head)):
             return ""
-        return next((id for id, request in self.catalog.open_requests.items() if request.run == run), "")
+        return next((request.id for request in self.catalog.open_requests_of(run)), "")
 
     def refresh(self) -> None:
         """Read what was written since the last time, by this process or any other."""

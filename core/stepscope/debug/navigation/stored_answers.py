@@ -10,7 +10,7 @@ from stepscope.values.tree import Tree
 
 def answered_at(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[tuple[str, Tree]]:
     """The answers that the run's next step after `checkpoint` will deliver, with their ports."""
-    if any(each.record.call and each.run == run for each in catalog.open_requests.values()):
+    if catalog.request_index.doubts_of(run):
         return []  # that step waits for a decision about a call
     return stored_answers(catalog, run, checkpoint)
 

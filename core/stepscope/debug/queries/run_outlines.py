@@ -12,7 +12,6 @@ from stepscope.history.document import CheckpointData
 from stepscope.history.ids import checkpoint_id
 from stepscope.history.reader import Reader
 from stepscope.history.records import Status
-from stepscope.history.requests import StoredRequest
 from stepscope.history.runs import RunInfo
 from stepscope.values.display import preview, shorten
 from stepscope.values.parts import fields_of
@@ -48,17 +47,10 @@ class RunOutlines:
         """By the run, its branch, and whether that has a checkpoint yet."""
         self._outputs: dict[str, RunOutline] = {}
         """By the checkpoint that a run finished at."""
-        self._requests: dict[str, list[StoredRequest]] = {}
-        self._version = -1
 
     def _catch_up(self) -> None:
         if self._catalogs_reader is not self.catalog.reader:  # the store was pruned
             self._forget()
-        if self._version != self.catalog.version:
-            self._version = self.catalog.version
-            self._requests = {}
-            for request in self.catalog.open_requests.values():
-                self._requests.setdefault(request.run, []).append(request)
 
     def input_of(self, run: RunInfo) -> RunOutline:
         """That of its current branch, which may go on from another run or turn, and may have edited it."""
@@ -105,7 +97,7 @@ class RunOutlines:
             return RunOutline("failure", shorten(run.reason, _WIDTH), shorten(run.reason, _SEARCHED))
         if run.status is Status.FINISHED:
             return self._output_of(run)
-        if run.status is Status.WAITING and (requests := self._requests.get(run.id)):
+        if run.status is Status.WAITING and (requests := self.catalog.open_requests_of(run.id)):
             return _outline("request", [question_of(request) for request in requests])
         return RunOutline("state", f"step {run.step:,}", run.reason)
 

@@ -160,7 +160,7 @@ class TrialRun:
             raise
 
     def _open_requests(self) -> list[StoredRequest]:
-        return [request for request in self._catalog.open_requests.values() if request.run == self._fork]
+        return self._catalog.open_requests_of(self._fork)
 
     async def _answer_requests(self) -> None:
         for request in self._open_requests():

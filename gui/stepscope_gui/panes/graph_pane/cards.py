@@ -279,7 +279,7 @@ def _quoted_line(failure: Failure) -> str:
 
 def _why_the_run_stands(session: Session, debugger: Debugger, selection: Selection) -> Iterator[Card]:
     run = selection.run
-    asked = [each for each in debugger.history.catalog.open_requests.values() if each.run == run.id]
+    asked = debugger.history.catalog.open_requests_of(run.id)
     if asked:
         more = f", and {len(asked) - 1} more" if len(asked) > 1 else ""
         answer = ("Answer…", partial(session.request_asked.emit, asked[0].id))

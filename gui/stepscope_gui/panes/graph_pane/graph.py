@@ -175,11 +175,8 @@ class DebugGraph(FollowingView):
                 entries.append(("What caused this message?", lambda: session.why_asked.emit(ref)))
         else:
             info = thing.info
-            asked = (
-                id
-                for id, each in debugger.history.catalog.open_requests.items()
-                if selection and (each.run, each.record.port) == (selection.segment.run, info.path)
-            )
+            waiting = debugger.history.catalog.open_requests_of(selection.segment.run) if selection else []
+            asked = (each.id for each in waiting if each.record.port == info.path)
             if request := next(asked, ""):
                 entries.append(("Answer…", lambda: session.request_asked.emit(request)))
             if info.kind == "group":

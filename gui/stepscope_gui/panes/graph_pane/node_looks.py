@@ -209,8 +209,7 @@ def _statuses(
         (WAITING, "changed"),
     )
     if selection.is_present:
-        asked = selection.catalog.open_requests.values()
-        doubted = [each.record.port for each in asked if each.record.call and each.run == selection.segment.run]
+        doubted = [each.record.port for each in selection.catalog.request_index.doubts_of(selection.segment.run)]
         yield doubted, (IN_DOUBT, "changed")
     yield [failure.executor for failure in selection.failures], (FAILED, "failed")
 

@@ -222,8 +222,7 @@ def calls_in_doubt(selection: Selection) -> dict[str, Tree]:
     """They are in no checkpoint, since the step that asks about them has not ended."""
     if not selection.is_present:
         return {}
-    asked = selection.catalog.open_requests.values()
-    own = [each for each in asked if each.record.call and each.run == selection.segment.run]
+    own = selection.catalog.request_index.doubts_of(selection.segment.run)
     doubts = {}
     for number, request in enumerate(own, 1):
         name = f"{request.record.port}, in doubt"

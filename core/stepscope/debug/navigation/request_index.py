@@ -1,0 +1,84 @@
+"""A store's requests, arranged so that no question about one run or one request walks through all of them."""
+
+from collections.abc import Iterator
+
+from stepscope.history.requests import StoredRequest
+
+
+class RequestIndex:
+    """An index of the requests of one store: by id, by run, and by the place in a workflow that raised them."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[str, StoredRequest] = {}
+        """In the order in which they were stored."""
+        self.open: dict[str, StoredRequest] = {}
+        self.version = 0
+        """Grows whenever a request changes, or starts or stops counting as waiting."""
+        self._open_by_run: dict[str, dict[str, StoredRequest]] = {}
+        self._doubts_by_run: dict[str, dict[str, StoredRequest]] = {}
+        self._by_place: dict[tuple[str, str], list[str]] = {}
+        self._unattended: set[str] = set()
+        self._waiting: list[StoredRequest] | None = None
+        self._answered: list[StoredRequest] | None = None
+
+    def add(self, request: StoredRequest) -> None:
+        """Add a request, or replace it with its newer state."""
+        if request.id not in self.by_id:
+            self._by_place.setdefault((request.record.slot, request.record.port), []).append(request.id)
+        self.by_id[request.id] = request
+        groups = [self.open, self._open_by_run.setdefault(request.run, {})]
+        if request.record.call:
+            groups.append(self._doubts_by_run.setdefault(request.run, {}))
+        for group in groups:
+            if request.is_open:
+                group[request.id] = request
+            else:
+                group.pop(request.id, None)
+        self._note_change()
+
+    def set_attended(self, run: str, is_attended: bool) -> None:
+        """Say whether a run's requests are meant for a person. Those of a trial's fork or a deleted run are not."""
+        if is_attended == (run in self._unattended):
+            self._unattended ^= {run}
+            self._note_change()
+
+    def _note_change(self) -> None:
+        self.version += 1
+        self._waiting = None
+        self._answered = None
+
+    def open_of(self, run: str) -> list[StoredRequest]:
+        return list(self._open_by_run.get(run, {}).values())
+
+    def doubts_of(self, run: str) -> list[StoredRequest]:
+        """The run's open requests that are about calls in doubt."""
+        return list(self._doubts_by_run.get(run, {}).values())
+
+    @property
+    def waiting_count(self) -> int:
+        return len(self.open) - sum(len(self._open_by_run.get(run, ())) for run in self._unattended)
+
+    def waiting(self) -> list[StoredRequest]:
+        """The open requests that are meant for a person, oldest first. The list is shared: do not change it."""
+        if self._waiting is None:
+            self._waiting = [each for each in self.by_id.values() if each.answer is None]
+            self._waiting = self._attended(self._waiting)
+            self._waiting.sort(key=lambda each: each.record.at)
+        return self._waiting
+
+    def answered(self) -> list[StoredRequest]:
+        """Those that have an answer, the newest answer first. The list is shared: do not change it."""
+        if self._answered is None:
+            answered = [each for each in self.by_id.values() if each.answer and not each.answer.closed]
+            self._answered = self._attended(answered)
+            self._answered.sort(key=lambda each: each.answer.at if each.answer else 0)
+            self._answered.reverse()
+        return self._answered
+
+    def _attended(self, requests: list[StoredRequest]) -> list[StoredRequest]:
+        return [each for each in requests if each.run not in self._unattended]
+
+    def asked_at_same_place(self, request: StoredRequest) -> Iterator[StoredRequest]:
+        """The requests of any run with the same port and slot, newest first."""
+        ids = self._by_place.get((request.record.slot, request.record.port), [])
+        return map(self.by_id.__getitem__, reversed(ids))
