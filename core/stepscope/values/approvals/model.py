@@ -1,6 +1,7 @@
 """What all requests for approval have in common, whichever library made them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Protocol
 
 from stepscope.values.schemas import Schema
@@ -21,6 +22,12 @@ class Action(NamedTuple):
     """Of the arguments, if the request says."""
     takes_reason: bool = True
     """Whether a rejection can say why."""
+    labels: Mapping[DecisionKind, str] = MappingProxyType({})
+    """Its own words for a decision's button, in place of Approve, Edit, Reject or Respond."""
+    hints: Mapping[DecisionKind, str] = MappingProxyType({})
+    """What becomes of the text that goes with `reject` or `respond`. It is shown in the empty box."""
+    is_markdown: bool = False
+    """Whether the description is."""
 
 
 class Decision(NamedTuple):
