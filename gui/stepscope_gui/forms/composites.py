@@ -17,21 +17,25 @@ _GIVE = "Give a value"
 FieldFactory = Callable[[], Field]
 
 
-def field_for(name: str, schema: Any, root: Schema, depth: int = 0) -> Field:
+def field_for(name: str, schema: Any, root: Schema, depth: int = 0, *, stacked: bool = False) -> Field:
+    """With `stacked`, labels stand above their fields, as suits a narrow column."""
     schema = resolve(schema, root)
-    field = _empty_field(name, schema, root, depth)
+    field = _empty_field(name, schema, root, depth, stacked)
     if schema.get("default") is not None:
         field.set_value(schema["default"])
     return field
 
 
-def _empty_field(name: str, schema: Schema, root: Schema, depth: int) -> Field:
+def _empty_field(name: str, schema: Schema, root: Schema, depth: int, stacked: bool) -> Field:
+    def make(inner: Any) -> FieldFactory:
+        return lambda: field_for(name, inner, root, depth + 1, stacked=stacked)
+
     options = options_of(schema, root)
     given = [option for option in options if option.get("type") != "null"]
     kinds = [option.get("type") for option in given]
     if given and len(given) < len(options):
         inner = given[0] if len(given) == 1 else {"anyOf": given}
-        return OptionalField(name, lambda: field_for(name, inner, root, depth + 1))
+        return OptionalField(name, make(inner))
     if kinds == ["number", "string"] and schema.get("format") == "decimal":  # which a float would round
         return NumberField(name, given[0], as_text=True)
     kind = kinds[0] if len(given) == 1 and depth < _DEEPEST else None
@@ -48,11 +52,9 @@ def _empty_field(name: str, schema: Schema, root: Schema, depth: int) -> Field:
             return SecretField(name)
         return TextField(name, schema)
     if kind == "array" and "prefixItems" not in schema:
-        return ListField(
-            name, lambda: field_for(name, schema.get("items"), root, depth + 1), bool(schema.get("minItems"))
-        )
+        return ListField(name, make(schema.get("items")), bool(schema.get("minItems")))
     if kind == "object" and schema.get("properties") and not schema.get("additionalProperties"):
-        return RecordField(name, schema, root, depth)
+        return RecordField(name, schema, root, depth, stacked=stacked)
     return JsonField(name, takes_text="string" in kinds or kinds == [None], lines=3 if kind == "object" else 1)
 
 
@@ -65,6 +67,16 @@ def _title(key: str, schema: Any) -> str:
     if title and title != words.title():
         return title
     return words[:1].upper() + words[1:]
+
+
+def labelled_rows(*, stacked: bool) -> QFormLayout:
+    """An empty layout for fields with their labels."""
+    rows = QFormLayout()
+    rows.setContentsMargins(0, 0, 0, 0)
+    rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    if stacked:
+        rows.setRowWrapPolicy(QFormLayout.RowWrapPolicy.WrapAllRows)
+    return rows
 
 
 class OptionalField(Field):
@@ -99,6 +111,21 @@ class OptionalField(Field):
         self.switch.setChecked(data is not None)
         if self.inner is not None and data is not None:
             self.inner.set_value(data)
+
+    def draft(self) -> Any:
+        return {"given": self.switch.isChecked(), "value": None if self.inner is None else self.inner.draft()}
+
+    def restore_draft(self, data: Any) -> None:
+        if not isinstance(data, dict) or "given" not in data:
+            return
+        if data.get("value") is not None:
+            self.switch.setChecked(True)  # which makes the inner field
+        if self.inner is not None:
+            self.inner.restore_draft(data.get("value"))
+        self.switch.setChecked(data["given"] is True)
+
+    def typed_text(self) -> str:
+        return self.inner.typed_text() if self.inner is not None and self.switch.isChecked() else ""
 
 
 class ListField(Field):
@@ -137,12 +164,15 @@ class ListField(Field):
         holder.deleteLater()
         self.edited.emit()
 
+    def _remove_all(self) -> None:
+        for item in list(self.items):
+            self.remove(item)
+
     def value(self) -> Any:
         return [item.value() for item in self.items]
 
     def set_value(self, data: Any) -> None:
-        for item in list(self.items):
-            self.remove(item)
+        self._remove_all()
         if isinstance(data, list):
             for each in data:
                 self.add().set_value(each)
@@ -152,11 +182,25 @@ class ListField(Field):
             return all(item.is_blank() for item in self.items)
         return not self.items
 
+    def draft(self) -> Any:
+        return [item.draft() for item in self.items]
+
+    def restore_draft(self, data: Any) -> None:
+        if isinstance(data, list):
+            self._remove_all()
+            for each in data:
+                self.add().restore_draft(each)
+
+    def typed_text(self) -> str:
+        return "\n".join(filter(None, (item.typed_text() for item in self.items)))
+
 
 class RecordField(Field):
     """A field for an object, with one labelled field for each of its properties."""
 
-    def __init__(self, name: str, schema: Schema, root: Schema, depth: int, **own: Field) -> None:
+    def __init__(
+        self, name: str, schema: Schema, root: Schema, depth: int, *, stacked: bool = False, **own: Field
+    ) -> None:
         """`own` has the fields that are not to be made from the schema, by key."""
         super().__init__(name)
         self.fields: dict[str, Field] = {}
@@ -167,12 +211,11 @@ class RecordField(Field):
             if key not in schema.get("required", ())
             and not (isinstance(each, dict) and each.get("default") and each.get("type") in ("string", "array"))
         }
-        form = QFormLayout(self)
-        form.setContentsMargins(0, 0, 0, 0)
-        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        form = labelled_rows(stacked=stacked)
+        self.setLayout(form)
         for key, each in schema["properties"].items():
             title = _title(key, each)
-            field = own.get(key) or field_for(title, each, root, depth + 1)
+            field = own.get(key) or field_for(title, each, root, depth + 1, stacked=stacked)
             self.fields[key] = field
             field.edited.connect(self.edited)
             label = Label(title[:40], "dim")
@@ -191,3 +234,21 @@ class RecordField(Field):
         for key, field in self.fields.items():
             if isinstance(data, dict) and key in data:
                 field.set_value(data[key])
+
+    def draft(self) -> Any:
+        return {key: field.draft() for key, field in self.fields.items()}
+
+    def restore_draft(self, data: Any) -> None:
+        for key, field in self.fields.items():
+            if isinstance(data, dict) and key in data:
+                field.restore_draft(data[key])
+
+    def typed_text(self) -> str:
+        parts = []
+        for field in self.fields.values():
+            text = field.typed_text()
+            if "\n" in text:
+                parts.append(f"{field.name}:\n{text}\n")
+            elif text:
+                parts.append(f"{field.name}: {text}")
+        return "\n".join(parts).removesuffix("\n")

@@ -52,6 +52,18 @@ class Field(QWidget):
     def is_blank(self) -> bool:
         return False
 
+    def draft(self) -> Any:
+        """What is typed, as JSON data, even if it is no valid value yet. None if the field keeps no draft."""
+        return None
+
+    def restore_draft(self, data: Any) -> None:
+        """Show a draft again. What does not fit the field is ignored."""
+
+    def typed_text(self) -> str:
+        """What is typed, for a person to read and copy."""
+        draft = self.draft()
+        return draft if isinstance(draft, str) else ""
+
     def clear_preselection(self) -> None:
         """Clears a choice that would count as a person's consent if they only pressed Enter."""
 
@@ -125,6 +137,13 @@ class TextField(Field):
     def is_blank(self) -> bool:
         return not self.editor.toPlainText()
 
+    def draft(self) -> Any:
+        return self.editor.exact_text()
+
+    def restore_draft(self, data: Any) -> None:
+        if isinstance(data, str):
+            self.editor.setPlainText(data)
+
 
 class JsonField(TextField):
     """A field for JSON, for any type that has no field of its own. With `takes_text`, plain text is allowed too."""
@@ -151,18 +170,38 @@ class JsonField(TextField):
         self.editor.setPlainText(text)
 
 
-class NumberField(Field):
+class LineField(Field):
+    """The base of the fields whose value is typed as one line of text."""
+
+    def __init__(self, name: str, placeholder: str) -> None:
+        super().__init__(name)
+        self.editor = QLineEdit(placeholderText=placeholder)
+        self.editor.textChanged.connect(lambda: self.edited.emit())
+        self.set_editor(self.editor)
+
+    def set_value(self, data: Any) -> None:
+        self.editor.setText(str(data))
+
+    def is_blank(self) -> bool:
+        return not self.editor.text().strip()
+
+    def draft(self) -> Any:
+        return self.editor.text()
+
+    def restore_draft(self, data: Any) -> None:
+        if isinstance(data, str):
+            self.editor.setText(data)
+
+
+class NumberField(LineField):
     """A field for a number. It is a line of text, since a spin box holds only 32 bits and cannot be left empty."""
 
     def __init__(self, name: str, schema: Schema, *, as_text: bool = False) -> None:
-        super().__init__(name)
         self._is_whole = schema.get("type") == "integer"
         self._as_text = as_text
         self._expected = f"a {'whole ' if self._is_whole else ''}number{_range(schema)}"
         self._schema = schema
-        self.editor = QLineEdit(placeholderText=self._expected)
-        self.editor.textChanged.connect(lambda: self.edited.emit())
-        self.set_editor(self.editor)
+        super().__init__(name, self._expected)
 
     def value(self) -> Any:
         text = self.editor.text().strip().replace("−", "-")
@@ -183,12 +222,6 @@ class NumberField(Field):
         ):
             raise FieldError(self, f"enter {self._expected}, not {text[:40]}.")
         return text if self._as_text else number
-
-    def set_value(self, data: Any) -> None:
-        self.editor.setText(str(data))
-
-    def is_blank(self) -> bool:
-        return not self.editor.text().strip()
 
 
 def _expected_message(expected: str, typed: str) -> str:
@@ -260,9 +293,23 @@ class YesNoField(Field):
 
     def clear_preselection(self) -> None:
         self._is_consent = True
-        self.yes.setAutoExclusive(False)
-        self.yes.setChecked(False)
-        self.yes.setAutoExclusive(True)
+        _uncheck(self.yes)
+
+    def draft(self) -> Any:
+        return next((each.text() for each in (self.yes, self.no) if each.isChecked()), "")
+
+    def restore_draft(self, data: Any) -> None:
+        for each in (self.yes, self.no):
+            if data == each.text():
+                each.setChecked(True)
+            elif data == "":
+                _uncheck(each)
+
+
+def _uncheck(choice: QRadioButton) -> None:
+    choice.setAutoExclusive(False)
+    choice.setChecked(False)
+    choice.setAutoExclusive(True)
 
 
 class ChoiceField(Field):
@@ -293,18 +340,25 @@ class ChoiceField(Field):
             self.editor.setPlaceholderText("Choose one")
             self.editor.setCurrentIndex(-1)
 
+    def draft(self) -> Any:
+        """The choice by its name, since its place in the list may change."""
+        return self.editor.currentText() if self.editor.currentIndex() >= 0 else False
 
-class DateField(Field):
+    def restore_draft(self, data: Any) -> None:
+        if data is False:
+            self.editor.setCurrentIndex(-1)
+        elif data in self._names:
+            self.editor.setCurrentIndex(self._names.index(data))
+
+
+class DateField(LineField):
     """A field for a date: a line of text with a calendar. Typing a date into a QDateEdit can silently give another."""
 
     def __init__(self, name: str, schema: Schema) -> None:
-        super().__init__(name)
-        self.editor = QLineEdit(placeholderText="YYYY-MM-DD")
-        self.editor.textChanged.connect(lambda: self.edited.emit())
+        super().__init__(name, "YYYY-MM-DD")
         calendar = self.editor.addAction(theme.icon("calendar", "dim"), QLineEdit.ActionPosition.TrailingPosition)
         calendar.setToolTip("Pick from a calendar")
         calendar.triggered.connect(self._show_calendar)
-        self.set_editor(self.editor)
 
     def _show_calendar(self) -> None:
         calendar = QCalendarWidget(self)
@@ -325,9 +379,3 @@ class DateField(Field):
             return datetime.date.fromisoformat(text).isoformat()
         except ValueError:
             raise FieldError(self, _expected_message("a date as YYYY-MM-DD", text)) from None
-
-    def set_value(self, data: Any) -> None:
-        self.editor.setText(str(data))
-
-    def is_blank(self) -> bool:
-        return not self.editor.text().strip()

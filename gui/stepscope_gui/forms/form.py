@@ -6,12 +6,14 @@ from itertools import pairwise
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from stepscope.errors import ValueRefused
 from stepscope.runners.protocol import UserInput
 from stepscope.values import schemas
-from stepscope_gui.forms.composites import RecordField, field_for
+from stepscope.values.schema_parts import without
+from stepscope.values.tree import MISSING
+from stepscope_gui.forms.composites import RecordField, field_for, labelled_rows
 from stepscope_gui.forms.fields import Field, FieldError, JsonField
 from stepscope_gui.widgets.basics import STRETCH, Label, boxed, column, restyle
 
@@ -23,20 +25,19 @@ class Form(QWidget):
 
     edited = Signal()
 
-    def __init__(self, schema: schemas.Schema, name: str, field: Field | None = None) -> None:
-        """`field` takes the place of the one that would be made from the schema."""
+    def __init__(self, schema: schemas.Schema, name: str, field: Field | None = None, *, stacked: bool = False) -> None:
+        """`field` takes the place of the one that would be made from the schema. `stacked` is as in `field_for`."""
         super().__init__()
         self._schema = schema
         self._stops: list[QWidget] = []
         title = str(schema.get("title") or name)
-        self.field = field or field_for(title, schema, schema)
+        self.field = field or field_for(title, schema, schema, stacked=stacked)
         self.json = JsonField(title, takes_text=False, lines=3)
         self.as_json = QCheckBox("Edit as JSON")
         """The switch to JSON, for the dialog to place."""
         self._fields: QWidget = self.field
         if field is None and not isinstance(self.field, RecordField):
-            labelled = QFormLayout()
-            labelled.setContentsMargins(0, 0, 0, 0)
+            labelled = labelled_rows(stacked=stacked)
             labelled.addRow(Label(title[:40], "dim"), self.field)
             self._fields = boxed(labelled)
         self.setLayout(column(self._fields, self.json, STRETCH))
@@ -83,6 +84,32 @@ class Form(QWidget):
             self.as_json.setChecked(True)
         self.active.set_value(data)
 
+    def draft(self) -> dict[str, Any]:
+        """What is typed on both sides, as JSON data, even if it is no valid value yet. It holds no secret."""
+        return {"fields": self.field.draft(), "json": self._json_draft(), "is_json": self.as_json.isChecked()}
+
+    def _json_draft(self) -> str:
+        if "'format': 'password'" not in repr(self._schema):
+            return str(self.json.draft())
+        try:
+            data = without(self.json.value(), self._schema, _is_secret)
+        except ValueRefused:  # nothing tells where in broken JSON a secret is
+            return ""
+        return "" if data is MISSING else json.dumps(data, ensure_ascii=False, indent=2)
+
+    def restore_draft(self, data: Any) -> None:
+        """Show a draft again. What does not fit the form is ignored."""
+        if isinstance(data, dict):
+            self.as_json.setChecked(data.get("is_json") is True)
+            self.field.restore_draft(data.get("fields"))
+            self.json.restore_draft(data.get("json"))
+
+    def typed_text(self) -> str:
+        """What is typed, for a person to read and copy. It holds no secret."""
+        if self.as_json.isChecked():
+            return self._json_draft() or self.field.typed_text()
+        return self.field.typed_text() or self._json_draft()
+
     def clear_preselection(self) -> None:
         for field in (self.field, *self.field.findChildren(Field)):
             field.clear_preselection()
@@ -107,3 +134,7 @@ class Form(QWidget):
     def _clear_error_mark(self) -> None:
         if (editor := self.focusWidget()) is not None and editor.property("wrong"):
             restyle(editor, "wrong", False)
+
+
+def _is_secret(_: Any, options: list[schemas.Schema], __: str) -> bool:
+    return any(option.get("format") == "password" for option in options)

@@ -25,7 +25,7 @@ class AnswerForm(Form):
     def __init__(
         self, request: StoredRequest, *, schema: Schema | None = None, name: str = "Answer", field: Field | None = None
     ) -> None:
-        super().__init__(request.record.schema if schema is None else schema, name, field)
+        super().__init__(request.record.schema if schema is None else schema, name, field, stacked=True)
         self.request = request
 
     def fill_in(self) -> None:
