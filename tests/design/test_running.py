@@ -11,6 +11,8 @@ from stepscope.design.editing.document import DesignDocument
 from stepscope.design.model.design import DesignError
 from stepscope.graph.program import Program
 from stepscope.graph.topology import differences
+from stepscope.history.manager import record_store_of
+from stepscope.history.requests import read_requests
 from tests.support import checkpoint_at, drain
 
 EXAMPLES = resources.files("stepscope_resources.examples")
@@ -43,6 +45,42 @@ def chain(write, manager):
 
 def use(name, **arguments):
     return {"use": name, "with": arguments}
+
+
+@pytest.mark.parametrize(
+    ("form", "offered"),
+    [
+        ({"answer": {"type": "long_text", "prefill": "message.draft"}}, "Dear Bo"),
+        ({"answer": {"type": "integer", "prefill": "message.order * 2"}}, 14),
+        (
+            {
+                "fields": [
+                    {"name": "text", "type": "long_text", "prefill": "message.draft"},
+                    {"name": "order", "prefill": "message.order"},
+                    {"name": "note", "default": "none", "prefill": "message.get('note')"},
+                    {"name": "approved", "type": "boolean"},
+                ]
+            },
+            {"text": "Dear Bo", "order": "7"},
+        ),
+    ],
+)
+async def test_a_form_is_prefilled_from_the_message(chain, manager, form, offered):
+    await chain({"draft": "Dear Bo", "order": 7}, use("request", **form))
+    [request] = read_requests(record_store_of(manager))
+    assert (request.record.prefill, request.record.prefill_problem) == (offered, "")
+
+
+async def test_a_prefill_without_a_value_is_named_with_the_request(chain, manager):
+    await chain({"draft": "Dear Bo"}, use("request", answer={"prefill": "message.darft"}))
+    [request] = read_requests(record_store_of(manager))
+    assert "message.darft has no value" in request.record.prefill_problem
+
+
+@pytest.mark.parametrize(("prefill", "problem"), [("shared.draft", "A prefill sees only message"), ("1 +", "prefill")])
+async def test_a_wrong_prefill_is_a_problem_before_the_run(chain, prefill, problem):
+    with pytest.raises(DesignError, match=problem):
+        await chain("", use("request", fields=[{"name": "text", "prefill": prefill}]))
 
 
 async def test_the_guessing_game_restores_its_tries(game, manager):

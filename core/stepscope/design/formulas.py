@@ -3,7 +3,7 @@
 import ast
 import enum
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from stepscope.values.tree import MAX_DEPTH
 from stepscope.values.views import Lazy, unview, view
 
 EXECUTOR_NAMES = ("message", "shared", "request", "step")
-CONDITION_NAMES = ("message",)
+MESSAGE_ONLY = ("message",)
 
 MAX_GROWTH = 64 * 2**20
 """How much larger the values of one handler call may be than what they were made from."""
@@ -138,12 +138,17 @@ def _placeholder(text: str, start: int) -> tuple[ParsedExpression, int]:
     raise ExpressionError('A {{ is not closed. For the braces themselves, write {{ "{{" }}.')
 
 
-def expressions_in(text: str, format: str, names: Collection[str] = EXECUTOR_NAMES) -> list[ParsedExpression]:
+def expressions_in(text: str, format: str) -> list[ParsedExpression]:
     """The expressions in a text of the given `format`. Raises ExpressionError."""
     if format == "template":
         return [part for part in TextTemplate(text).parts if not isinstance(part, str)]
     if format == "expression":
-        return [ParsedExpression(text, names)]
+        return [ParsedExpression(text, EXECUTOR_NAMES)]
+    if format in ("condition", "prefill"):
+        if any(path[0] == "shared" for path in ParsedExpression(text).paths):
+            advice = "Put what it needs into the message, with an expression before it."
+            raise ExpressionError(f"A {format} sees only message. {advice}")
+        return [ParsedExpression(text, MESSAGE_ONLY)]
     return []
 
 
@@ -157,14 +162,9 @@ def shared_operands(expression: ParsedExpression) -> list[str]:
 
 
 def check_text(text: str, format: str) -> str | None:
-    """What is wrong with an `expression`, a `template` or a `condition`, for showing as it is typed."""
+    """What is wrong with an `expression`, a `template`, a `condition` or a `prefill`, for showing as it is typed."""
     try:
-        if format != "condition":
-            expressions_in(text, format)
-        elif any(path[0] == "shared" for path in ParsedExpression(text).paths):
-            return "A condition sees only message. Put what it needs into the message, with an expression before it."
-        else:
-            ParsedExpression(text, CONDITION_NAMES)
+        expressions_in(text, format)
     except ExpressionError as error:
         return str(error)
     return None
@@ -174,7 +174,7 @@ class Condition:
     """An edge's `when`. Like a function, it has a name to be labelled with and code to be fingerprinted."""
 
     def __init__(self, text: str) -> None:
-        self._expression = ParsedExpression(text, CONDITION_NAMES)
+        self._expression = ParsedExpression(text, MESSAGE_ONLY)
         self.__name__ = condition_label(text)
         self.__code__ = compile(repr(self._expression.text), "<when>", "eval")
 

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from stepscope.engine.prefill import prefill_of
 from stepscope.errors import ValueRefused
 from stepscope.graph.ports import RequestPort, answer_type
 from stepscope.graph.program import Program
+from stepscope.runtime.answers import Prefill
 from stepscope.values.annotations import label, matches
 from stepscope.values.schemas import Schema
+from stepscope.values.tree import Tree
 
 
 class PortAnswerTypes:
@@ -23,6 +26,9 @@ class PortAnswerTypes:
 
     def answer_schema(self, port: str, slot: str) -> Schema:
         return answer_type(self._port(port)).schema
+
+    def prefill(self, port: str, request: Tree) -> Prefill:
+        return prefill_of(self._port(port), request, self.codec)
 
     def convert_answer(self, port: str, slot: str, given: Any) -> Any:
         return answer_type(self._port(port)).convert(given)

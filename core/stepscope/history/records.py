@@ -322,8 +322,10 @@ class RequestRecord(Body):
     at: float
     call: str = ""
     """The call in doubt that it asks about. Then `port` is the executor that makes the call."""
-    prefill: Any = None
-    """What its form offers, as JSON data. For a record, it may have only some of the fields."""
+    prefill: Tree = None
+    """What its form offers. For a record, it may have only some of the fields."""
+    prefill_problem: str = ""
+    """Why the form offers nothing, although its port has a prefill."""
 
 
 class AnswerRecord(Body):

@@ -112,7 +112,8 @@ class Writer:
         self._start_afresh()
 
     def add_request(self, slot: str, request: RequestRecord) -> None:
-        packed = replace(request, data=self._packer.pack(request.data))
+        pack = self._packer.pack
+        packed = replace(request, data=pack(request.data), prefill=pack(request.prefill))
         self.add(record_of(self.run, request_id(self.run, self.branch, slot), packed))
 
     def add_status(

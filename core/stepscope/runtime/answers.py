@@ -21,6 +21,13 @@ class Answer(NamedTuple):
     value: Tree
 
 
+class Prefill(NamedTuple):
+    """What the form of a request offers, or why it offers nothing."""
+
+    value: Tree = None
+    problem: str = ""
+
+
 class AnswerTypes(Protocol):
     """What an engine knows about the answers that its open requests take."""
 
@@ -28,6 +35,8 @@ class AnswerTypes(Protocol):
     def codec(self) -> Codec: ...
 
     def answer_schema(self, port: str, slot: str) -> Schema: ...
+
+    def prefill(self, port: str, request: Tree) -> Prefill: ...
 
     def convert_answer(self, port: str, slot: str, given: Any) -> Any:
         """Turn what a person gave into the declared type. Raises ValueRefused."""

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from stepscope.diagnostics import log
 from stepscope.errors import ValueRefused
 from stepscope.history.document import OpenRequest
@@ -126,7 +128,7 @@ class PendingRequests:
         if stored:
             self._take_stored_answer(stored[0], types)
         else:
-            self._writer.add_request(request.slot, request)
+            self._writer.add_request(request.slot, _with_prefill(request, types))
             self._queued.append(id)
 
     def respond(self, id: str, given: Any, types: AnswerTypes) -> None:
@@ -197,3 +199,10 @@ class PendingRequests:
         self._unannounced.pop(id, None)
         self._refusals.pop(id, None)
         self._doubts.discard(id)
+
+
+def _with_prefill(request: RequestRecord, types: AnswerTypes) -> RequestRecord:
+    if request.call:
+        return request
+    prefill = types.prefill(request.port, request.data)
+    return replace(request, prefill=prefill.value, prefill_problem=prefill.problem)

@@ -113,7 +113,7 @@ class DeclaredType:
                 raise ValueRefused(self._explain(error)) from None
         Codec().encode(value)  # refuses what is too large or too deep to be written out as JSON
         if self._by_name:
-            value = _with_aliases(value, self.annotation)
+            value = with_aliases(value, self.annotation)
         try:
             document = pydantic_core.to_json([normalized(value, self.schema)])
             return self._adapter.validate_json(document, strict=True)[0]
@@ -159,7 +159,7 @@ def aliases_of(cls: Any) -> dict[str, str]:
     return {name: each.validation_alias for name, each in fields.items() if isinstance(each.validation_alias, str)}
 
 
-def _with_aliases(data: Any, annotation: Any) -> Any:
+def with_aliases(data: Any, annotation: Any) -> Any:
     """The data, with each field that is given by its name moved to its alias."""
     if not isinstance(data, (list, dict)):
         return data
@@ -171,11 +171,11 @@ def _with_aliases(data: Any, annotation: Any) -> Any:
             hints = field_annotations(cls)
             types = hints | {aliases[name]: hints[name] for name in aliases if name in hints}
             if data.keys() <= types.keys():
-                return {aliases.get(key, key): _with_aliases(item, types[key]) for key, item in data.items()}
+                return {aliases.get(key, key): with_aliases(item, types[key]) for key, item in data.items()}
         elif isinstance(data, dict) and len(arguments) == 2:
-            return {key: _with_aliases(item, arguments[1]) for key, item in data.items()}
+            return {key: with_aliases(item, arguments[1]) for key, item in data.items()}
         elif isinstance(data, list) and len(arguments) == 1:
-            return [_with_aliases(item, arguments[0]) for item in data]
+            return [with_aliases(item, arguments[0]) for item in data]
     return data
 
 

@@ -5,10 +5,12 @@ from typing import Any, Protocol
 
 from stepscope.adapters.common.snapshot import FrameworkSnapshot, ObservedMessage
 from stepscope.history.records import Route
+from stepscope.runtime.answers import Prefill
 from stepscope.runtime.branch import Branch
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.values.codec import Codec
 from stepscope.values.schemas import Schema
+from stepscope.values.tree import Tree
 
 
 class _Execution(Protocol):
@@ -45,6 +47,9 @@ class FrameworkRequests:
 
     def answer_schema(self, port: str, slot: str) -> Schema:
         return self._execution.snapshot.pending_requests[self.id_at(slot)].schema
+
+    def prefill(self, port: str, request: Tree) -> Prefill:
+        return Prefill()
 
     def convert_answer(self, port: str, slot: str, given: Any) -> Any:
         return self._execution.answer_for(self.id_at(slot), given)

@@ -87,6 +87,8 @@ def question_text(request: StoredRequest) -> str:
     data = request.record.data
     if not request.record.call:
         question = f"{port} asks: {asked_text(data, 2000)}"
+        if request.record.prefill_problem:
+            question += f"\n{request.record.prefill_problem}"
         return f"{question}\n{refusal_text(request)}" if request.refusals else question
     details = preview({key: part for key, part in data.items() if key not in ("doubt", "call") and part}, 2000)
     return (

@@ -1,14 +1,16 @@
 """A request port whose form is plain data."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from stepscope.design.formulas import MESSAGE_ONLY, Scope, as_text
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.graph.ports import RequestPort
 from stepscope.values.conversion import DeclaredType
+from stepscope.values.expressions import ParsedExpression
 
 FormField = Mapping[str, Any]
 
@@ -25,7 +27,32 @@ class Request(RequestPort):
             response = _form(fields)
         else:
             response = _field(answer or {}, "the answer", in_form=False)
-        super().__init__(id, response=response)
+        super().__init__(id, response=response, prefill=_prefill(answer or {}, fields))
+
+
+def _prefill(answer: FormField, fields: Sequence[FormField]) -> Callable[[Any], Any] | None:
+    if "prefill" in answer:
+        return _field_prefill(answer)
+    by_name = {each["name"]: _field_prefill(each) for each in fields if "prefill" in each}
+    if not by_name:
+        return None
+
+    def prefill(message: Any) -> dict[str, Any]:
+        values = {name: offer(message) for name, offer in by_name.items()}
+        return {name: value for name, value in values.items() if value is not None}
+
+    return prefill
+
+
+def _field_prefill(field: FormField) -> Callable[[Any], Any]:
+    expression = ParsedExpression(field["prefill"], MESSAGE_ONLY)
+    is_text = _TYPES[field.get("type", "text")] is str
+
+    def prefill(message: Any) -> Any:
+        value = Scope(message).value(expression)
+        return as_text(value) if is_text and value is not None else value
+
+    return prefill
 
 
 def _form(fields: Sequence[FormField]) -> Any:

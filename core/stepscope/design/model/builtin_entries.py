@@ -35,6 +35,7 @@ _FIELD: dict[str, Schema] = {
     "maximum": {"type": "number"},
     "choices": {"type": "array", "items": {"type": "string"}, "description": "The only texts allowed."},
     "default": {},
+    "prefill": _text("What the form offers, worked out from the message.", "prefill"),
 }
 _NAMED_FIELD = object_schema("name", name=_text("Its key in the answer."), **_FIELD, optional={"type": "boolean"})
 

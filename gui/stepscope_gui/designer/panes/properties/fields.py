@@ -13,11 +13,16 @@ from stepscope_gui.forms.fields import Field, FieldError, JsonField, TextField
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import Label, column, menu_text, named, restyle
 
-_EXAMPLES = {"expression": "such as message + 1", "template": "such as Hello, {{ message }}", "condition": "always"}
+_EXAMPLES = {
+    "expression": "such as message + 1",
+    "template": "such as Hello, {{ message }}",
+    "condition": "always",
+    "prefill": "such as message.draft",
+}
 
 
 class FormulaField(TextField):
-    """A field for an expression, a template or a condition. What is wrong with it shows at each key."""
+    """A field for an expression, a template, a condition or a prefill. What is wrong with it shows at each key."""
 
     def __init__(self, name: str, format: str) -> None:
         super().__init__(name, {})

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QFormLayout
 from stepscope.design.model.builtin_entries import BUILTINS
 from stepscope.design.model.design import SharedSpec
 from stepscope.design.model.schema import REDUCERS
-from stepscope_gui.designer.panes.properties.fields import AnyValueField, CheckBoxField
+from stepscope_gui.designer.panes.properties.fields import AnyValueField, CheckBoxField, FormulaField
 from stepscope_gui.forms.composites import ListField, RecordField
 from stepscope_gui.forms.fields import ChoiceField, Field, FieldError, TextField
 from stepscope_gui.widgets.basics import Label, column, combo
@@ -26,7 +26,7 @@ class QuestionField(RecordField):
         else:
             schema = _PARAMETERS["answer"]
         optional = CheckBoxField("Optional", schema["properties"].get("optional", {}))
-        super().__init__("Question", schema, schema, 0, optional=optional)
+        super().__init__("Question", schema, schema, 0, optional=optional, prefill=FormulaField("Prefill", "prefill"))
         self.fields["type"].edited.connect(self._show_suitable_rows)
         self._show_suitable_rows()
 
