@@ -17,7 +17,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.effects import Attempt, ReuseOptions, enclosing_calls
 from stepscope.history.ids import split_checkpoint_id
 from stepscope.history.records import Redo
-from stepscope.history.requests import store_answer
+from stepscope.history.requests import store_answer_record
 from stepscope.history.resends import EditedRequest, ResentAnswer
 from stepscope.runners.interpreters.launch import Launch
 from stepscope.runners.subprocess.runner import SubprocessRunner
@@ -133,5 +133,5 @@ class CallEditor:
         for request in list(history.catalog.open_requests.values()):
             answer = self.place.answers.get(request.record.slot)
             if answer is not None and live is not None and request.run == live.run:
-                store_answer(history.catalog.record_store, request, answer.value, checked=answer.checked)
+                store_answer_record(history.catalog.record_store, request, answer)
         history.refresh()

@@ -124,10 +124,10 @@ class Run:
         self._watch = weakref.ref(watch)
         return watch
 
-    async def respond(self, request_id: str, answer: Any) -> None:
-        """Check and store an answer. The next step delivers it."""
+    async def respond(self, request_id: str, answer: Any, *, by: str = "") -> None:
+        """Check and store an answer. The next step delivers it. `by` names the person who gave it."""
         self._live.check_open()
-        self._live.respond(request_id, answer)
+        self._live.respond(request_id, answer, by)
 
     async def restore(
         self, checkpoint_id: str, *, edits: Mapping[str, Any] | None = None, effects: str = "reuse"

@@ -88,9 +88,9 @@ class CheckpointManager:
             if each.is_open
         ]
 
-    async def respond(self, request_id: str, data: Any) -> None:
-        """Answer with JSON data, from any process and without the workflow's code."""
-        answer_without_code(record_store_of(self), request_id, data)
+    async def respond(self, request_id: str, data: Any, *, by: str = "") -> None:
+        """Answer with JSON data, from any process and without the workflow's code. `by` names the person."""
+        answer_without_code(record_store_of(self), request_id, data, by)
 
     async def content(self, run_id: str, content_id: str) -> bytes | str:
         """What `ctx.put_content` stored in a run's history."""

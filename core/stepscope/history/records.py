@@ -341,6 +341,8 @@ class AnswerRecord(Body):
     nonce: str = ""
     by: str = ""
     """The name of the person who answered. Empty if a program did, or if it is not known."""
+    copy_of: str = ""
+    """The request that was given this answer, if Stepscope carried it over from there. `at` and `by` are that one's."""
 
 
 class RefusalRecord(Body):

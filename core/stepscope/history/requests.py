@@ -5,6 +5,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from stepscope.errors import NotFoundError, StepscopeError, StoreError, ValueRefused
 from stepscope.history.packing import Packer
 from stepscope.history.record_store import RecordStore, record_of
@@ -12,7 +14,9 @@ from stepscope.history.records import AnswerRecord, RefusalRecord, RequestRecord
 from stepscope.history.store import Record
 from stepscope.values import schemas
 from stepscope.values.codec import Codec
-from stepscope.values.tree import Tree
+from stepscope.values.tree import Tree, storable_text
+
+_LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,12 @@ class StoredRequest:
     @property
     def answer_key(self) -> str:
         return _answer_key(self.id, len(self.refusals))
+
+    def copy_of_answer(self) -> AnswerRecord | None:
+        """For the same question on another branch. None if nobody has answered."""
+        if self.answer is None or self.answer.closed:
+            return None
+        return replace(self.answer, copy_of=self.answer.copy_of or self.id)
 
     def refuse_if_settled(self) -> None:
         if self.answer is not None:
@@ -73,11 +83,25 @@ def read_request(record_store: RecordStore, id: str) -> StoredRequest:
     return found[0]
 
 
-def store_answer(record_store: RecordStore, request: StoredRequest, value: Tree, *, checked: bool) -> None:
+def checked_name(name: str) -> str:
+    """The name of who answers, as one line."""
+    if not isinstance(name, str):
+        raise StepscopeError(f"The name of who answers must be text, not {name!r}.")
+    line = storable_text(" ".join(name.split()))
+    if len(line) > _LONGEST_NAME:
+        raise StepscopeError(f"A name may have {_LONGEST_NAME} characters, and this one has {len(line):,}.")
+    return line
+
+
+def store_answer(record_store: RecordStore, request: StoredRequest, value: Tree, *, checked: bool, by: str) -> None:
+    store_answer_record(record_store, request, AnswerRecord(time.time(), value, checked, by=checked_name(by)))
+
+
+def store_answer_record(record_store: RecordStore, request: StoredRequest, answer: AnswerRecord) -> None:
     request.refuse_if_settled()
     packer = Packer()
     # The clock may be frozen, and two equal records would both count as stored.
-    body = AnswerRecord(time.time(), packer.pack(value), checked, nonce=secrets.token_hex(4))
+    body = replace(answer, value=packer.pack(answer.value), nonce=secrets.token_hex(4))
     try:
         record_store.call(
             record_store.store.append, [record_of(request.run, request.answer_key, body)], packer.take_blobs(), None
@@ -90,7 +114,7 @@ def store_answer(record_store: RecordStore, request: StoredRequest, value: Tree,
             raise
 
 
-def answer_without_code(record_store: RecordStore, id: str, data: Any) -> None:
+def answer_without_code(record_store: RecordStore, id: str, data: Any, by: str = "") -> None:
     """Store JSON data that fits the request's schema. The run's owner converts it, or reopens the request."""
     request = read_request(record_store, id)
     request.refuse_if_settled()
@@ -99,7 +123,7 @@ def answer_without_code(record_store: RecordStore, id: str, data: Any) -> None:
         schemas.check(data, request.record.schema)
     except ValueRefused as error:
         raise ValueRefused(f"The answer to {request.record.port} does not fit. {error}") from None
-    store_answer(record_store, request, tree, checked=False)
+    store_answer(record_store, request, tree, checked=False, by=by)
 
 
 def closing(request: StoredRequest) -> Record:

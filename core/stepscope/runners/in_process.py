@@ -227,9 +227,9 @@ class InProcessRunner:
             live.rest()
         return self._state(live)
 
-    async def respond(self, request: str, answer: UserInput) -> RunState:
+    async def respond(self, request: str, answer: UserInput, by: str = "") -> RunState:
         live = self._live_run()
-        live.respond(request, answer.value)
+        live.respond(request, answer.value, by)
         return self._state(live)
 
     async def cancel(self) -> RunState:

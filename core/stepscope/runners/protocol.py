@@ -86,7 +86,8 @@ class Runner(Protocol):
     async def pause(self) -> RunState:
         """End `advance` after the step in progress or, between steps, record that the run is at rest."""
 
-    async def respond(self, request: str, answer: UserInput) -> RunState: ...
+    async def respond(self, request: str, answer: UserInput, by: str = "") -> RunState:
+        """`by` is the name of the person who answers."""
 
     async def cancel(self) -> RunState: ...
 

@@ -125,8 +125,8 @@ class LiveRun(ABC, Generic[M]):
     def has_lease_on(self, run: str) -> bool:
         return self.lifecycle.id == run and self.lifecycle.has_lease
 
-    def respond(self, request: str, given: Any) -> None:
-        self.lifecycle.branch.requests.respond(request, given, self.answer_types)
+    def respond(self, request: str, given: Any, by: str) -> None:
+        self.lifecycle.branch.requests.respond(request, given, by, self.answer_types)
 
     def state(self) -> RunState:
         run = self.lifecycle

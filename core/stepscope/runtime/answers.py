@@ -50,6 +50,7 @@ def accept_answer(
     run: str,
     request_id: str,
     given: Any,
+    by: str,
     types: AnswerTypes,
     find_open: Callable[[StoredRequest], RequestRecord | None],
 ) -> Tree:
@@ -66,7 +67,7 @@ def accept_answer(
         tree = checked_decision(types.codec, given, request.schema)
     else:
         tree = _converted(types, request.port, request.slot, given)
-    store_answer(record_store, stored, tree, checked=True)
+    store_answer(record_store, stored, tree, checked=True, by=by)
     return tree
 
 

@@ -131,9 +131,11 @@ class PendingRequests:
             self._writer.add_request(request.slot, _with_prefill(request, types))
             self._queued.append(id)
 
-    def respond(self, id: str, given: Any, types: AnswerTypes) -> None:
+    def respond(self, id: str, given: Any, by: str, types: AnswerTypes) -> None:
         """Accept a person's answer, in this process. The next step delivers it."""
-        self._answers[id] = accept_answer(self._record_store, self._run, id, given, types, lambda _: self._open.get(id))
+        self._answers[id] = accept_answer(
+            self._record_store, self._run, id, given, by, types, lambda _: self._open.get(id)
+        )
         log.info("request %s is answered", id)
 
     def add_scripts_answer(self, slot: str, asked: OpenRequest, value: Any, types: AnswerTypes) -> None:

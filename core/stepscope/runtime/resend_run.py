@@ -4,7 +4,7 @@ import asyncio
 from typing import Any
 
 from stepscope.history.records import Status
-from stepscope.history.requests import read_request, store_answer
+from stepscope.history.requests import read_request, store_answer_record
 from stepscope.history.resends import CallPlace, EditedRequest, ResentAnswer
 from stepscope.runtime.adapter import LiveRun
 from stepscope.runtime.calls.resending import Resend
@@ -40,7 +40,7 @@ def _answer_as_before(live: LiveRun[Any], place: CallPlace) -> None:
     for id, request in run.branch.requests.unanswered().items():
         answer = place.answers.get(request.slot)
         if answer is not None and (stored := read_request(run.record_store, id)).is_open:
-            store_answer(run.record_store, stored, answer.value, checked=answer.checked)
+            store_answer_record(run.record_store, stored, answer)
 
 
 def _why_not_made(live: LiveRun[Any], sending: Resend) -> str:

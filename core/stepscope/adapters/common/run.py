@@ -72,9 +72,9 @@ class FrameworkRun(LiveRun[FrameworkMigration]):
         with self.context.gate.lock:
             return super().state()
 
-    def respond(self, request: str, given: Any) -> None:
+    def respond(self, request: str, given: Any, by: str) -> None:
         with self.context.gate.lock:
-            super().respond(request, given)
+            super().respond(request, given, by)
 
     # Starting
 

@@ -74,6 +74,6 @@ def _answers_after(selection: Selection, position: int) -> dict[str, AnswerRecor
     for segment in dict.fromkeys([*segments, selection.segment]):
         for request in read_requests(selection.catalog.record_store, segment.run):
             is_of_branch = request.id.startswith(f"{segment.subject}-")
-            if is_of_branch and request.answer is not None and not (request.answer.closed or request.record.call):
-                answers[request.record.slot] = request.answer
+            if is_of_branch and not request.record.call and (answer := request.copy_of_answer()):
+                answers[request.record.slot] = answer
     return answers

@@ -6,6 +6,7 @@ from stepscope.debug.control.execution import ExecutionControl
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.navigator import HistoryNavigator
 from stepscope.debug.notices import Notices
+from stepscope.debug.review.reviewer import reviewer_name
 from stepscope.errors import LeaseRefused, ValueRefused
 from stepscope.history.record_store import RecordStore
 from stepscope.history.requests import answer_without_code, read_request
@@ -24,11 +25,12 @@ class AnswerRouter:
         self._execution = execution
         self._notices = notices
 
-    async def store(self, request: str, answer: UserInput) -> bool:
+    async def store(self, request: str, answer: UserInput, *, is_by_person: bool = True) -> bool:
         """Check and store an answer, and run no step. True if the live run took it.
 
         A run that nobody owns is resumed first if its code is loaded, so that the code checks the answer.
         """
+        by = reviewer_name() if is_by_person else ""
         workflow = self._workflow
         catalog = self._history.catalog
         workflow.check_not_busy()
@@ -42,9 +44,9 @@ class AnswerRouter:
         is_live = workflow.can_advance(stored.run)
         if is_live:
             controller = workflow.current_controller()
-            await controller.command(controller.runner.respond(request, answer))
+            await controller.command(controller.runner.respond(request, answer, by))
         else:
-            _answer_without_code(catalog.record_store, request, answer)
+            _answer_without_code(catalog.record_store, request, answer, by)
         self._history.refresh()
         return is_live
 
@@ -60,11 +62,11 @@ class AnswerRouter:
             self._notices.post("info", f"The answer is stored. It is delivered when {name} is resumed.")
 
 
-def _answer_without_code(record_store: RecordStore, request: str, answer: UserInput) -> None:
+def _answer_without_code(record_store: RecordStore, request: str, answer: UserInput, by: str) -> None:
     """As with the code, typed text is JSON if that fits, and otherwise stands for itself."""
     try:
-        answer_without_code(record_store, request, parse_json(answer.text))
+        answer_without_code(record_store, request, parse_json(answer.text), by)
     except ValueRefused:
         if answer.is_json:
             raise
-        answer_without_code(record_store, request, answer.text)
+        answer_without_code(record_store, request, answer.text, by)

@@ -169,8 +169,9 @@ class TrialRun:
             self._refusals[request.id] = ""
             data = self._answers.answer_for(request)
             if data is not MISSING:
+                answer = UserInput(json.dumps(data), is_json=True)
                 try:
-                    await self._debugger.answers.store(request.id, UserInput(json.dumps(data), is_json=True))
+                    await self._debugger.answers.store(request.id, answer, is_by_person=False)
                 except ValueRefused as error:
                     self._refusals[request.id] = str(error)
 

@@ -191,8 +191,8 @@ class SubprocessRunner:
     async def pause(self) -> RunState:
         return await self._call("pause")
 
-    async def respond(self, request: str, answer: UserInput) -> RunState:
-        return await self._call("respond", request=request, answer=answer)
+    async def respond(self, request: str, answer: UserInput, by: str = "") -> RunState:
+        return await self._call("respond", request=request, answer=answer, by=by)
 
     async def cancel(self) -> RunState:
         return await self._end_step("cancel")

@@ -182,7 +182,7 @@ class TemporalRunner(InProcessRunner):
                 await self._fleet.signal(live.lifecycle.id, messages.PAUSE)
         return self._state(live)
 
-    async def respond(self, request: str, answer: UserInput) -> RunState:
+    async def respond(self, request: str, answer: UserInput, by: str = "") -> RunState:
         live = self._live_run()
         assert isinstance(live, NativeRun)
 
@@ -192,7 +192,7 @@ class TemporalRunner(InProcessRunner):
             return stored.record if stored.record.call or is_port else None
 
         before = self._state(live)
-        accept_answer(self._fleet.record_store, live.id, request, answer.value, live.answer_types, find_open)
+        accept_answer(self._fleet.record_store, live.id, request, answer.value, by, live.answer_types, find_open)
         after = self._state(live)
         # The fleet may have gone on at once, and the next `advance` catches up with it.
         return after if after.head == before.head else replace(before, status=Status.PAUSED)
