@@ -9,10 +9,10 @@ from PySide6.QtGui import QAction, QKeySequence
 
 from stepscope_gui.designer.canvas.design_canvas import DesignCanvas
 from stepscope_gui.designer.files.exports import FORMATS, PYTHON, export
-from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.designer.panes.properties.pane import PropertiesPane
 from stepscope_gui.panes.code.editor import open_in_editor
 from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.mode_controller import ModeController
 from stepscope_gui.widgets.basics import menu_text, tip
 from stepscope_gui.widgets.dock import reveal
 

@@ -7,8 +7,8 @@ from functools import partial
 from stepscope.history.records import Status
 from stepscope_gui.designer.actions import DesignActions
 from stepscope_gui.designer.files.saving import example_name
-from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.panes.graph_pane.cards import Card
+from stepscope_gui.shell.mode_controller import ModeController
 
 
 def cards_for(modes: ModeController, actions: DesignActions) -> Iterator[Card]:

@@ -8,7 +8,6 @@ from stepscope.design.model.design import Problem
 from stepscope_gui.designer.actions import DesignActions
 from stepscope_gui.designer.canvas.design_canvas import DesignCanvas
 from stepscope_gui.designer.cards import cards_for
-from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.designer.panes.palette import Palette
 from stepscope_gui.designer.panes.problems import ProblemsPane
 from stepscope_gui.designer.panes.properties.pane import PropertiesPane
@@ -17,6 +16,7 @@ from stepscope_gui.designer.state.edit_commands import EditCommands
 from stepscope_gui.designer.toolbar import DesignToolBar
 from stepscope_gui.panes.graph_pane.card_stack import CardStack
 from stepscope_gui.shell.actions import Actions
+from stepscope_gui.shell.mode_controller import ModeController
 from stepscope_gui.widgets.basics import boxed, column
 from stepscope_gui.widgets.dock import Dock, reveal
 

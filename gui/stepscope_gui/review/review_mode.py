@@ -41,6 +41,7 @@ class ReviewMode(QWidget):
             self.page = (WaitingPage if request.is_open else AnsweredPage)(self._session, debugger, request)
             self._holder.addWidget(self.page)
             self._holder.setCurrentWidget(self.page)
+            self.page.set_side_width(300)
         if isinstance(self.page, WaitingPage):
             self.page.done.connect(self._go_to_next)
         if old is not None:

@@ -5,8 +5,8 @@ import os
 from stepscope.design.editing.document import DesignDocument
 from stepscope.values.display import counted
 from stepscope_gui.designer.files.saving import is_own_file
-from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.panes.calls.totals import CallTotals
+from stepscope_gui.shell.mode_controller import ModeController
 from stepscope_gui.shell.session import Session
 
 

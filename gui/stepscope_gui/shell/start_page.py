@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QGridLayout, QLabel, QPushButton, QScrollArea, QSi
 from stepscope.adapters.targets import example_files, example_summary
 from stepscope.design.editing.storage import unsaved_designs
 from stepscope_gui.designer.files.saving import is_own_file
-from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.lessons.start_button import lessons_button_row
+from stepscope_gui.shell.mode_controller import ModeController
 from stepscope_gui.shell.session import Session
 from stepscope_gui.shell.workflow_choice import ask_for_folder
 from stepscope_gui.widgets import theme

@@ -45,7 +45,6 @@ class MainWindow(QMainWindow):
 
     def build_panes(self, session: "Session") -> None:
         from stepscope_gui.designer.design_mode import DesignMode
-        from stepscope_gui.designer.mode_controller import ModeController
         from stepscope_gui.designer.toolbar import ModeSwitch
         from stepscope_gui.review.review_mode import ReviewMode
         from stepscope_gui.shell.actions import Actions
@@ -55,6 +54,7 @@ class MainWindow(QMainWindow):
         from stepscope_gui.shell.interpreters import InterpreterButton
         from stepscope_gui.shell.lessons.controller import LessonController
         from stepscope_gui.shell.menus import Menus
+        from stepscope_gui.shell.mode_controller import ModeController
         from stepscope_gui.shell.start_page import StartPage
         from stepscope_gui.widgets.basics import ElidedLabel, column
         from stepscope_gui.widgets.dialogs import tell

@@ -13,13 +13,13 @@ from stepscope.debug.lessons.completion import WindowState
 from stepscope.debug.lessons.player import LessonPlayer
 from stepscope.debug.lessons.reading import lessons_in, read_lesson
 from stepscope.errors import StepscopeError
-from stepscope_gui.designer.mode_controller import ModeController
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.audit.dialog import AuditDialog
 from stepscope_gui.shell.debug_mode import DebugMode
 from stepscope_gui.shell.lessons.controls import ControlLocator
 from stepscope_gui.shell.lessons.pointer import Pointer
 from stepscope_gui.shell.lessons.strip import LessonStrip
+from stepscope_gui.shell.mode_controller import ModeController
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.table import Table
