@@ -1,13 +1,12 @@
-"""A list whose rows have two lines: a title with a badge, and a remark."""
+"""A list whose rows have two lines: a title with a status, and a remark."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QRectF, QTimer
 from PySide6.QtGui import QPainter
 
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.painting import draw_badge, draw_text, with_names_cut
+from stepscope_gui.widgets.painting import RIGHT, draw_badge, draw_text
 from stepscope_gui.widgets.table import Cell, RowDelegate, Table
 
 AGES_CHANGE_MS = 20_000
@@ -18,35 +17,39 @@ class ItemRow(NamedTuple):
 
     subject: Any
     title: str
-    badge: str
-    role: str
     remark: str
+    status: str
+    """At the end of the first line."""
+    badge_role: str = ""
+    """With a colour's role, `status` is a badge. Without, it is dim text."""
     hint: str = ""
     tint: str = ""
-    names: Sequence[str] = ()
-    """The nested names within `title`."""
 
     @property
     def cells(self) -> list[Cell]:
-        return [Cell(self.title), Cell(self.badge), Cell(self.remark)]
+        return [Cell(self.title), Cell(self.status), Cell(self.remark)]
 
 
 class _ItemDelegate(RowDelegate):
     def paint_row(self, painter: QPainter, area: QRectF, row: ItemRow, number: int) -> None:
-        top = QRectF(area.left() + 12, area.top() + 4, area.width() - 22, area.height() / 2 - 3)
+        painter.fillRect(QRectF(area.left(), area.bottom() - 1, area.width(), 1), theme.colour("line"))
+        top = QRectF(area.left() + 12, area.top() + 8, area.width() - 24, area.height() / 2 - 8)
         remark = top.translated(0, top.height() - 1)
-        top.setRight(top.right() - 6 - draw_badge(painter, top, row.badge, row.role))
-        bold = theme.font(bold=True)
-        draw_text(painter, top, with_names_cut(row.title, row.names, top.width(), bold), "text", bold)
-        draw_text(painter, remark, row.remark, "dim", theme.font(0.92))
+        if row.badge_role:
+            taken = draw_badge(painter, top, row.status, row.badge_role)
+        else:
+            taken = draw_text(painter, top, row.status, "dim", theme.font(0.88), RIGHT)
+        top.setRight(top.right() - 8 - taken)
+        draw_text(painter, top, row.title, "text", theme.font(bold=True))
+        draw_text(painter, remark, row.remark, "dim", theme.font(0.96))
 
 
 class ItemList(Table):
-    """A list whose rows have two lines: a title with a badge, and a remark. Its `clock` ticks for ages to refresh."""
+    """A list whose rows have two lines: a title with a status, and a remark. Its `clock` ticks for ages to refresh."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.setItemDelegate(_ItemDelegate(self))
-        self.set_row_height(3.1)
+        self.set_row_height(3.6)
         self.clock = QTimer(self, interval=AGES_CHANGE_MS)
         self.clock.start()

@@ -12,8 +12,7 @@ class RequestIndex:
         self.by_id: dict[str, StoredRequest] = {}
         """In the order in which they were stored."""
         self.open: dict[str, StoredRequest] = {}
-        self.version = 0
-        """Grows whenever a request changes, or starts or stops counting as waiting."""
+        self._numbers: dict[str, int] = {}
         self._open_by_run: dict[str, dict[str, StoredRequest]] = {}
         self._doubts_by_run: dict[str, dict[str, StoredRequest]] = {}
         self._by_place: dict[tuple[str, str], list[str]] = {}
@@ -24,6 +23,7 @@ class RequestIndex:
     def add(self, request: StoredRequest) -> None:
         """Add a request, or replace it with its newer state."""
         if request.id not in self.by_id:
+            self._numbers[request.id] = len(self._numbers)
             self._by_place.setdefault((request.record.slot, request.record.port), []).append(request.id)
         self.by_id[request.id] = request
         groups = [self.open, self._open_by_run.setdefault(request.run, {})]
@@ -43,9 +43,12 @@ class RequestIndex:
             self._note_change()
 
     def _note_change(self) -> None:
-        self.version += 1
         self._waiting = None
         self._answered = None
+
+    def number_of(self, id: str) -> int:
+        """Its place in the order of storing, which decides between requests of the same time."""
+        return self._numbers.get(id, 0)
 
     def open_of(self, run: str) -> list[StoredRequest]:
         return list(self._open_by_run.get(run, {}).values())
@@ -61,8 +64,7 @@ class RequestIndex:
     def waiting(self) -> list[StoredRequest]:
         """The open requests that are meant for a person, oldest first. The list is shared: do not change it."""
         if self._waiting is None:
-            self._waiting = [each for each in self.by_id.values() if each.answer is None]
-            self._waiting = self._attended(self._waiting)
+            self._waiting = self._attended([each for each in self.by_id.values() if each.answer is None])
             self._waiting.sort(key=lambda each: each.record.at)
         return self._waiting
 

@@ -1,0 +1,53 @@
+"""What the queue says about a request, besides its title."""
+
+import contextlib
+
+from stepscope.debug.control.matching import workflow_title
+from stepscope.debug.navigation.catalog import Catalog
+from stepscope.debug.queries.phrases import answer_text
+from stepscope.errors import StepscopeError
+from stepscope.history.records import TopologyRecord
+from stepscope.history.requests import StoredRequest
+
+_LONGEST_ANSWER = 120
+_IN_DOUBT = "call in doubt"
+
+
+class QueueLabels:
+    """The words for where the requests of one store come from."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._workflows: dict[tuple[str, str], str] = {}
+        """By a run's stored workflow name and target."""
+
+    def workflow(self, run: str) -> str:
+        info = self._catalog.runs.get(run)
+        if info is None:
+            return "(damaged)"
+        record = info.record
+        key = record.workflow, record.target
+        if key not in self._workflows:
+            self._workflows[key] = record.workflow
+            with contextlib.suppress(StepscopeError):  # then its stored name will do
+                for _, stored in self._catalog.record_store.read(TopologyRecord, record.root, limit=1):
+                    self._workflows[key] = workflow_title(stored.topology, record.target)
+        return self._workflows[key]
+
+    def place(self, request: StoredRequest) -> str:
+        """The workflow and the port, and whether it is about a call in doubt."""
+        place = f"{self.workflow(request.run)} › {request.record.port}"
+        if request.record.call:
+            return f"{place} · {_IN_DOUBT}"
+        return place
+
+    def origin(self, request: StoredRequest) -> str:
+        return f"{self.place(request)} · {self._catalog.run_name(request.run)}"
+
+
+def who_answered_what(request: StoredRequest) -> str:
+    """Empty if it has no answer."""
+    if request.answer is None:
+        return ""
+    said = answer_text(request.answer.value, _LONGEST_ANSWER)
+    return " · ".join(filter(None, (request.answer.by, said)))
