@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from stepscope.values.schemas import Schema
+from stepscope.values.tool_calls import ToolCall
 from stepscope.values.tree import Tree
 
 DecisionKind = Literal["approve", "edit", "reject", "respond"]
@@ -51,3 +52,22 @@ class Approval(Protocol):
 
     def decisions_in(self, answer: Tree) -> list[Decision] | None:
         """Of that JSON, or of the answer as it is stored. None if it is neither."""
+
+
+@runtime_checkable
+class UntypedApproval(Approval, Protocol):
+    """An approval whose library hands any answer on as it is, so that a wrong one would fail the run."""
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether the request is exactly as its library makes it. If not, its code may take other answers."""
+
+    @property
+    def calls(self) -> Sequence[ToolCall]:
+        """One for each action, with its arguments as they are stored."""
+
+    def check(self, answer: Any) -> None:
+        """Raise ValueRefused for an answer that cannot be meant."""
+
+    def calls_in_answer(self, answer: Any) -> dict[int, dict[str, Any]]:
+        """The parts of a checked answer that have a call's `args`, by the index of their action."""

@@ -1,0 +1,48 @@
+"""Makes what a person gave into the answer that a request for approval takes, so that it cannot fail the run."""
+
+import copy
+import json
+from typing import Any
+
+from stepscope.errors import ValueRefused
+from stepscope.values.approvals.model import UntypedApproval
+from stepscope.values.approvals.registry import approval_in
+from stepscope.values.approvals.wording import typed_decisions, what_to_type
+from stepscope.values.codec import Codec
+from stepscope.values.display import plain, preview
+from stepscope.values.schemas import Schema
+from stepscope.values.tree import Tree, same
+from stepscope.values.untouched_parts import with_untouched_parts
+
+
+def checked_approval(request: Tree, answer_schema: Schema) -> UntypedApproval | None:
+    """The approval whose answers are to be checked here. None for any request that may take other answers."""
+    approval = approval_in(request, answer_schema)
+    return approval if isinstance(approval, UntypedApproval) and approval.is_certain else None
+
+
+def checked_answer(approval: UntypedApproval, given: Any) -> Any:
+    """A word such as `approve` becomes its answer, and a valid answer stays as it is. Raises ValueRefused."""
+    if decisions := typed_decisions(given, approval.actions):
+        return approval.answer_of(decisions)
+    try:
+        approval.check(given)
+    except ValueRefused as error:
+        if isinstance(given, str) and (words := what_to_type(approval.actions)):
+            raise ValueRefused(f"{preview(given, 40)} is no decision. Type {words}. {error}") from None
+        raise
+    return given
+
+
+def with_original_arguments(approval: UntypedApproval, answer: Any, codec: Codec) -> Any:
+    """The answer, in which each argument that JSON cannot spell, and that was not changed, is as it was asked."""
+    asked = {index: approval.calls[index].arguments for index in approval.calls_in_answer(answer)}
+    asked = {index: tree for index, tree in asked.items() if not same(plain(tree), tree)}
+    if not asked:
+        return answer
+    answer = copy.deepcopy(answer)
+    calls = approval.calls_in_answer(answer)
+    for index, original in asked.items():
+        given = codec.encode(calls[index]["args"])
+        calls[index]["args"] = codec.decode(with_untouched_parts(given, original, json.dumps(plain(given))))
+    return answer

@@ -1,0 +1,1 @@
+"""The form for a request for approval: each action with its arguments, and a decision about it."""

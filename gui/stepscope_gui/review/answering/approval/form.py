@@ -1,0 +1,52 @@
+"""The form for a request for approval."""
+
+import json
+from typing import Any
+
+from PySide6.QtWidgets import QScrollArea, QWidget
+
+from stepscope.history.requests import StoredRequest
+from stepscope.runners.protocol import UserInput
+from stepscope.values.approvals.model import Approval
+from stepscope.values.approvals.wording import typed_decisions
+from stepscope.values.codec import Codec
+from stepscope.values.tree import MISSING, Tree
+from stepscope_gui.review.answering.approval.approval_field import ApprovalField
+from stepscope_gui.review.answering.form import AnswerForm
+
+
+class ApprovalForm(AnswerForm):
+    """The form that shows the actions of a request, and takes Approve, Edit, Reject or Respond for each."""
+
+    def __init__(self, request: StoredRequest, approval: Approval) -> None:
+        decisions = ApprovalField(approval, self._open_value)
+        super().__init__(request, field=decisions)
+        self._approval = approval
+        self.decisions = decisions
+        self.layout().insertWidget(0, decisions.cards_view)
+        self.as_json.toggled.connect(lambda is_json: decisions.allow_changes(not is_json))
+
+    def _open_value(self, name: str, value: Any) -> None:
+        self.viewer_asked.emit(name, Codec().encode(value))
+
+    def fill_in(self) -> None:
+        """Nothing is chosen for the user."""
+
+    def as_entered(self, answer: Tree) -> Any:
+        decisions = self._approval.decisions_in(answer)
+        return MISSING if decisions is None else self._approval.answer_of(decisions)
+
+    def user_input(self) -> UserInput:
+        """The JSON view also takes a word such as `approve`."""
+        if self.as_json.isChecked() and (decisions := typed_decisions(self.json.draft(), self._approval.actions)):
+            return UserInput(json.dumps(self._approval.answer_of(decisions)), is_json=True)
+        return super().user_input()
+
+    def take_long_texts(self) -> list[QWidget]:
+        """The actions are what is judged, so they get the room."""
+        if self.decisions.is_single:
+            decision = self.decisions.cards[0].decision
+            decision.arrange(2 if len(decision.buttons) > 3 else 3)
+        area = QScrollArea(widgetResizable=True)
+        area.setWidget(self.decisions.cards_view)
+        return [area]
