@@ -48,6 +48,7 @@ QMenu::separator { height: 1px; background: $line; margin: 4px 6px; }
 QToolBar { background: $panel; border: 0; border-bottom: 1px solid $line; padding: 5px 8px 7px; spacing: 6px; }
 QStatusBar { background: $panel; border-top: 1px solid $line; }
 QWidget[ruled="true"] { border-top: 1px solid $edge; }
+QWidget[card="true"] { background: $panel; border: 1px solid $line; border-radius: 8px; }
 QStatusBar::item { border: 0; }
 QToolTip { background: $raised; color: $text; border: 1px solid $line; padding: 4px; }
 QPushButton, QToolButton { background: $raised; color: $text; border: 1px solid $line; border-radius: 6px; }
@@ -65,6 +66,11 @@ QPushButton:disabled, QToolButton:disabled { background: $raised; color: $disabl
 QToolButton[unavailable="true"] { color: $disabled; }
 QPushButton[choice="true"] { background: $panel; border-color: $pink; }
 QPushButton[choice="true"]:hover, QPushButton[choice="true"]:focus { background: $selection; }
+QPushButton[chosen="done"] { color: $done; border-color: $done; }
+QPushButton[chosen="changed"] { color: $changed; border-color: $changed; }
+QPushButton[chosen="failed"] { color: $failed; border-color: $failed; }
+QPushButton[chosen="accent"] { color: $accent; border-color: $accent; }
+QPushButton[chosen]:focus { border-color: $text; }
 QPushButton[segment] { padding: 3px 12px; }
 QPushButton[segment="other"] { background: transparent; border-color: transparent; color: $dim; }
 QPushButton[segment="other"]:hover { color: $text; border-color: transparent; }

@@ -32,6 +32,7 @@ from stepscope.history.document import CheckpointDocument
 from stepscope.history.records import Route
 from stepscope.runtime.lifecycle import RunLifecycle
 from stepscope.values import schemas
+from stepscope.values.approvals.answers import checked_answer, checked_approval, with_original_arguments
 from stepscope.values.conversion import TypedText
 
 _TYPES = LibraryTypes(data=(BaseMessage,), resources=(Runnable, Embeddings, BaseCallbackHandler))
@@ -106,7 +107,12 @@ class LangGraphExecution(FrameworkExecution):
     def answer_for(self, id: str, given: Any) -> Any:
         if id.startswith(PAUSE):
             return "continue"
-        schema = self.snapshot.pending_requests[id].schema
+        request = self.snapshot.pending_requests[id]
+        schema = request.schema
+        if approval := checked_approval(request.data, schema):
+            data = checked_answer(approval, given)
+            schemas.check(data, schema)
+            return with_original_arguments(approval, data, self.codec)
         try:
             if isinstance(given, TypedText):
                 data = schemas.parse_json(given.text)

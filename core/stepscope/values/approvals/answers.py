@@ -9,8 +9,9 @@ from stepscope.values.approvals.model import UntypedApproval
 from stepscope.values.approvals.registry import approval_in
 from stepscope.values.approvals.wording import typed_decisions, what_to_type
 from stepscope.values.codec import Codec
+from stepscope.values.conversion import TypedText
 from stepscope.values.display import plain, preview
-from stepscope.values.schemas import Schema
+from stepscope.values.schemas import Schema, parse_json
 from stepscope.values.tree import Tree, same
 from stepscope.values.untouched_parts import with_untouched_parts
 
@@ -23,6 +24,8 @@ def checked_approval(request: Tree, answer_schema: Schema) -> UntypedApproval | 
 
 def checked_answer(approval: UntypedApproval, given: Any) -> Any:
     """A word such as `approve` becomes its answer, and a valid answer stays as it is. Raises ValueRefused."""
+    if isinstance(given, TypedText):
+        given = _json_or_text(given.text)
     if decisions := typed_decisions(given, approval.actions):
         return approval.answer_of(decisions)
     try:
@@ -32,6 +35,15 @@ def checked_answer(approval: UntypedApproval, given: Any) -> Any:
             raise ValueRefused(f"{preview(given, 40)} is no decision. Type {words}. {error}") from None
         raise
     return given
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except ValueRefused:
+        if text.lstrip().startswith(("{", "[")):
+            raise
+        return text
 
 
 def with_original_arguments(approval: UntypedApproval, answer: Any, codec: Codec) -> Any:

@@ -1,11 +1,19 @@
 """Which form a request gets."""
 
 from stepscope.history.requests import StoredRequest
+from stepscope.values.approvals.registry import approval_in
+from stepscope_gui.review.answering.approval.form import ApprovalForm
 from stepscope_gui.review.answering.doubt import DoubtForm
 from stepscope_gui.review.answering.form import AnswerForm
 
 
 def form_for(request: StoredRequest) -> AnswerForm:
-    form = DoubtForm(request) if request.record.call else AnswerForm(request)
+    form: AnswerForm
+    if request.record.call:
+        form = DoubtForm(request)
+    elif approval := approval_in(request.record.data, request.record.schema):
+        form = ApprovalForm(request, approval)
+    else:
+        form = AnswerForm(request)
     form.fill_in()
     return form

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.queries.earlier_answers import as_entered
@@ -15,6 +16,9 @@ from stepscope_gui.forms.form import Form
 
 class AnswerForm(Form):
     """The form for one request's answer. By default, it is made from the schema that the request was stored with."""
+
+    viewer_asked = Signal(str, object)
+    """For a part of the request that is too large for the form, with its name and its tree."""
 
     send_text = "Send"
     advice = ""

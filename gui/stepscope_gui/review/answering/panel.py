@@ -17,6 +17,7 @@ from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.review.answering.choice import form_for
 from stepscope_gui.review.answering.sending import send_answer
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import ElidedLabel, Label, button, column, row
 
 _LONGEST_PROBLEM = 1200
@@ -53,6 +54,7 @@ class AnswerPanel(QWidget):
         if earlier is not None and earlier.answer is not None:
             self._offer(earlier.answer.value)
         self.form.edited.connect(self._on_edit)
+        self.form.viewer_asked.connect(lambda name, tree: show_in_full(self, session, name, tree, request.run))
 
     def _offer(self, answer: Tree) -> None:
         """Show the answer that another branch got, with a button for it if the form can hold it."""

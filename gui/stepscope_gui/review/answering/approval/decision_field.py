@@ -39,7 +39,7 @@ class DecisionField(Field):
         self._text_part.hide()
         self._grid = QGridLayout()
         self._grid.setSpacing(8)
-        self.arrange(len(self.buttons))
+        self._arrange(len(self.buttons))
         self.setLayout(column(self._grid, self._text_part, gap=10))
         self.setAccessibleName(name)
         self.setFocusProxy(next(iter(self.buttons.values())))
@@ -51,7 +51,11 @@ class DecisionField(Field):
         made.clicked.connect(partial(self._on_click, kind))
         return named(made, label)
 
-    def arrange(self, columns: int) -> None:
+    def make_narrow(self) -> None:
+        """For a narrow column, in which four buttons do not fit side by side."""
+        self._arrange(3 if len(self.buttons) == 3 else 2)
+
+    def _arrange(self, columns: int) -> None:
         for index, each in enumerate(self.buttons.values()):
             self._grid.addWidget(each, *divmod(index, columns))
 

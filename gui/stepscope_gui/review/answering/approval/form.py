@@ -1,9 +1,9 @@
 """The form for a request for approval."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import UserInput
@@ -23,7 +23,11 @@ class ApprovalForm(AnswerForm):
         super().__init__(request, field=decisions)
         self._approval = approval
         self.decisions = decisions
-        self.layout().insertWidget(0, decisions.cards_view)
+        first = approval.actions[0]
+        self._shows_actions = not decisions.is_single or first.arguments is not None or bool(first.description)
+        self._layout = cast(QBoxLayout, self.layout())
+        self._layout.insertWidget(0, decisions.cards_view)
+        decisions.cards_view.setVisible(self._shows_actions)
         self.as_json.toggled.connect(lambda is_json: decisions.allow_changes(not is_json))
 
     def _open_value(self, name: str, value: Any) -> None:
@@ -45,8 +49,8 @@ class ApprovalForm(AnswerForm):
     def take_long_texts(self) -> list[QWidget]:
         """The actions are what is judged, so they get the room."""
         if self.decisions.is_single:
-            decision = self.decisions.cards[0].decision
-            decision.arrange(2 if len(decision.buttons) > 3 else 3)
-        area = QScrollArea(widgetResizable=True)
-        area.setWidget(self.decisions.cards_view)
-        return [area]
+            self.decisions.cards[0].decision.make_narrow()
+        if not self._shows_actions:
+            return []
+        self._layout.removeWidget(self.decisions.cards_view)
+        return [self.decisions.cards_view]
