@@ -13,6 +13,7 @@ from stepscope.history.record_store import RecordStore, record_of
 from stepscope.history.records import AnswerRecord, RefusalRecord, RequestRecord
 from stepscope.history.store import Record
 from stepscope.values import schemas
+from stepscope.values.approvals.answers import checked_answer, checked_approval
 from stepscope.values.codec import Codec
 from stepscope.values.tree import Tree, storable_text
 
@@ -118,11 +119,15 @@ def answer_without_code(record_store: RecordStore, id: str, data: Any, by: str =
     """Store JSON data that fits the request's schema. The run's owner converts it, or reopens the request."""
     request = read_request(record_store, id)
     request.refuse_if_settled()
-    tree = Codec().encode(data, f"The answer to {request.record.port}")
+    asked = request.record
+    tree = Codec().encode(data, f"The answer to {asked.port}")
     try:
-        schemas.check(data, request.record.schema)
+        if approval := checked_approval(asked.data, asked.schema):
+            data = checked_answer(approval, data)
+            tree = Codec().encode(data)
+        schemas.check(data, asked.schema)
     except ValueRefused as error:
-        raise ValueRefused(f"The answer to {request.record.port} does not fit. {error}") from None
+        raise ValueRefused(f"The answer to {asked.port} does not fit. {error}") from None
     store_answer(record_store, request, tree, checked=False, by=by)
 
 

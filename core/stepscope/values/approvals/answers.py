@@ -5,15 +5,17 @@ import json
 from typing import Any
 
 from stepscope.errors import ValueRefused
-from stepscope.values.approvals.model import UntypedApproval
+from stepscope.values.approvals.model import Action, Decision, UntypedApproval
 from stepscope.values.approvals.registry import approval_in
 from stepscope.values.approvals.wording import typed_decisions, what_to_type
 from stepscope.values.codec import Codec
 from stepscope.values.conversion import TypedText
-from stepscope.values.display import plain, preview
+from stepscope.values.display import plain, preview, shorten
 from stepscope.values.schemas import Schema, parse_json
 from stepscope.values.tree import Tree, same
 from stepscope.values.untouched_parts import with_untouched_parts
+
+_LONGEST_EXAMPLE = 2000
 
 
 def checked_approval(request: Tree, answer_schema: Schema) -> UntypedApproval | None:
@@ -35,6 +37,25 @@ def checked_answer(approval: UntypedApproval, given: Any) -> Any:
             raise ValueRefused(f"{preview(given, 40)} is no decision. Type {words}. {error}") from None
         raise
     return given
+
+
+def how_to_answer(approval: UntypedApproval) -> str:
+    """For a person at a terminal."""
+    actions = approval.actions
+    words = what_to_type(actions)
+    lines = []
+    if words:
+        lines.append(f"Type {words}." if len(actions) == 1 else f"For all {len(actions):,} calls, type {words}.")
+    if not words or len(actions) > 1 or "edit" in actions[0].allowed:
+        example = json.dumps(approval.answer_of([_example(action) for action in actions]), ensure_ascii=False)
+        lines.append(f"{'Or answer' if words else 'Answer'} in JSON, like {shorten(example, _LONGEST_EXAMPLE)}")
+    return "\n".join(lines)
+
+
+def _example(action: Action) -> Decision:
+    if "edit" in action.allowed:
+        return Decision("edit", action.arguments)
+    return Decision(action.allowed[0], text="TEXT" if action.allowed[0] == "respond" else "")
 
 
 def _json_or_text(text: str) -> Any:

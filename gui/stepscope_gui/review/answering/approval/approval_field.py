@@ -112,7 +112,7 @@ class ApprovalField(Field):
         lines = [f"{words}: {counts[kind]:,}" for kind, words in OUTCOMES.items() if counts[kind]]
         if counts[None]:
             lines.append(f"To decide: {counts[None]:,} of {len(self._actions):,}")
-        self._tally.setText(" · ".join(lines))
+        self._tally.setText("\n".join(lines))
         count = len(self._approvable())
         is_all = count in (0, len(self._actions))
         self.approve_all.setText("Approve all" if is_all else f"Approve the other {count:,}")

@@ -11,7 +11,9 @@ from stepscope.values.approvals.model import Action, DecisionKind
 from stepscope_gui.forms.fields import Field, Paragraphs
 from stepscope_gui.widgets.basics import Label, boxed, column, named, restyle, tip
 
-KEYS: dict[DecisionKind, str] = {"approve": "A", "edit": "E", "reject": "R", "respond": "P"}
+KEYS: dict[DecisionKind, str] = {"approve": "1", "edit": "2", "reject": "3", "respond": "4"}
+"""Not letters, or a person who types "approve" would choose Edit with its last one."""
+_LONGEST_LABEL = 40
 _TONES: dict[DecisionKind, str] = {"approve": "done", "edit": "changed", "reject": "failed", "respond": "accent"}
 
 
@@ -32,6 +34,7 @@ class DecisionField(Field):
         self.buttons = {kind: self._button(kind) for kind in action.allowed}
         self._texts: dict[DecisionKind, str] = {}
         """A reason and a response are kept apart, so that one is never sent as the other."""
+        self._typed = ""
         self._text_label = Label("", "dim")
         self.editor = Paragraphs(3)
         self.editor.textChanged.connect(self._on_typing)
@@ -103,11 +106,13 @@ class DecisionField(Field):
         self.edited.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        kind = next((kind for kind in self.buttons if KEYS[kind] == event.text().upper()), None)
-        if kind is None:
-            super().keyPressEvent(event)
-        else:
-            self._on_click(kind)
+        """A button is pressed by its key, and by typing its whole label."""
+        self._typed = (self._typed + event.text().lower())[-_LONGEST_LABEL:]
+        for kind in self.buttons:
+            if event.text() and self._typed.endswith((KEYS[kind], label_of(self._action, kind).lower())):
+                self._on_click(kind)
+                return
+        super().keyPressEvent(event)
 
     def draft(self) -> Any:
         return {"kind": self.kind, "texts": {kind: text for kind, text in self._texts.items() if text}}
