@@ -16,6 +16,7 @@ from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, boxed, column, icon_button, named, row
 from stepscope_gui.widgets.dialogs import MOST_SHOWN, viewable
 from stepscope_gui.widgets.markdown import insert_markdown
+from stepscope_gui.widgets.text_styles import position_after
 
 Span = tuple[int, int]
 
@@ -31,11 +32,6 @@ def _spans(text: str, wanted: str) -> Work[list[Span]]:
         spans += (each.span() for each in islice(found, MOST_MATCHES - len(spans)))
         yield
     return spans
-
-
-def _position_after(text: str) -> int:
-    """Qt counts in UTF-16, where an emoji takes two."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def _select(editor: QPlainTextEdit | QTextEdit, span: Span | None) -> None:
@@ -102,7 +98,7 @@ class TextPage(Page):
         if not self._start <= first < self._start + MOST_SHOWN:
             self._turn_to(first - first % MOST_SHOWN)
         before = viewable(self._text[self._start : first + 1])[:-1]
-        _select(self.editor, (_position_after(before), _position_after(viewable(self._text[self._start : end]))))
+        _select(self.editor, (position_after(before), position_after(viewable(self._text[self._start : end]))))
 
 
 class RawPage(TextPage):
@@ -162,4 +158,4 @@ class MarkdownPage(Page):
             _select(self.editor, None)
         else:
             shown = self.editor.toPlainText()
-            _select(self.editor, (_position_after(shown[: match[0]]), _position_after(shown[: match[1]])))
+            _select(self.editor, (position_after(shown[: match[0]]), position_after(shown[: match[1]])))

@@ -43,13 +43,13 @@ _FULL_WIDTH = QTextLength(QTextLength.Type.PercentageLength, 100)
 _SOLID = QTextFrameFormat.BorderStyle.BorderStyle_Solid
 
 
-def insert_markdown(cursor: QTextCursor, text: str, colour: str = "text") -> bool:
+def insert_markdown(cursor: QTextCursor, text: str, colour: str = "text", *, scale: float = 1) -> bool:
     """Write `text` at the cursor, which may be in a frame or a table's cell, and leave the cursor after it.
 
     It begins in the cursor's block if that is empty. Returns False if the text was too large to render, and is plain.
     """
     look = QTextCharFormat()
-    look.setFont(theme.font())
+    look.setFont(theme.font(scale))
     look.setForeground(theme.colour(colour))
     tokens = _parse(text)
     cursor.beginEditBlock()
@@ -129,7 +129,8 @@ class _Writer:
         match node.type:
             case "heading":
                 look = QTextCharFormat(self._look)
-                look.setFont(theme.font(_HEADING_SCALES.get(node.tag, 1.0), bold=True))
+                scale = self._look.fontPointSize() / theme.font().pointSizeF()
+                look.setFont(theme.font(scale * _HEADING_SCALES.get(node.tag, 1.0), bold=True))
                 self._begin_block(gap=2 * _GAP)
                 _write_inline(self._cursor, node, look)
             case "bullet_list" | "ordered_list":

@@ -18,6 +18,11 @@ def harmless(text: str) -> str:
     return text.replace("\ufdd0", "\ufffd").replace("\ufdd1", "\ufffd")
 
 
+def position_after(text: str) -> int:
+    """Qt counts in UTF-16, where an emoji takes two."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
 def text_style(role: str, scale: float = 1, *, bold: bool = False, mono: bool = False) -> QTextCharFormat:
     style = QTextCharFormat()
     style.setFont(theme.font(scale, bold=bold, mono=mono))

@@ -89,6 +89,10 @@ QLineEdit { padding: 4px 6px; }
 QLineEdit:focus, QPlainTextEdit:focus { border-color: $accent; }
 QLineEdit[wrong="true"], QPlainTextEdit[wrong="true"] { border-color: $failed; }
 QPlainTextEdit[bare="true"] { background: transparent; border: 0; }
+*[page="true"] { background: $panel; border: 1px solid $line; border-radius: 8px; }
+*[page="true"]:focus { border-color: $accent; }
+*[page="true"][wrong="true"] { border-color: $failed; }
+QComboBox[wrong="true"] { border-color: $failed; }
 QComboBox { background: $raised; border: 1px solid transparent; border-radius: 5px; padding: 4px 8px; }
 QComboBox:editable { background: $background; border-color: $line; }
 QComboBox:hover { border-color: $edge; }

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from stepscope.debug.calls.prompt_changes import Stretch, changed_names, compare_texts
+from stepscope.debug.calls.prompt_changes import changed_names
+from stepscope.debug.sequence_changes import Stretch
+from stepscope.debug.text_changes import compare_texts
 from stepscope.runtime.calls.apis.base import OfferedTool, Prompt, PromptMessage
 from stepscope.values.display import counted, shorten
 from stepscope_gui.panes.calls.card_view import Card, Line, Span

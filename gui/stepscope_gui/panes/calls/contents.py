@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from stepscope.debug.calls.origins import Origin
-from stepscope.debug.calls.prompt_changes import Stretch, compare_messages
+from stepscope.debug.calls.prompt_changes import compare_messages
 from stepscope.debug.calls.related import RelatedCalls
 from stepscope.debug.calls.view import CallView
 from stepscope.debug.navigation.call_placer import CallRow
+from stepscope.debug.sequence_changes import Stretch
 from stepscope.history.records import FailureFrame
 from stepscope.runtime.calls.apis.base import PromptMessage
 from stepscope.runtime.calls.apis.typed import parsed_or_text
