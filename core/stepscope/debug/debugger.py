@@ -65,8 +65,9 @@ class Debugger:
         """Steps and evaluates where the live run is stopped at a line."""
         self.answers = AnswerRouter(self.workflow, self.history, self.execution, self.notices)
         """Takes answers to requests."""
-        self.drafts = Drafts(self.history.catalog)
+        self.drafts = Drafts(self.history.catalog, self.notices)
         """Answers that were typed and not sent."""
+        self.history.refreshed.connect(self.drafts.refresh)
         self.replays = Replays(self.workflow, self.history, self.lines, self.notices)
         """Opens a past step line by line."""
         self.watches = Watches(self.history.source)

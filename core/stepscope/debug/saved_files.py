@@ -13,8 +13,13 @@ from stepscope.values.text import encoding_of
 from stepscope_resources.home import PRIVATE_FOLDER, user_folder
 
 
+def hashed_name(key: str) -> str:
+    """A file name for any text."""
+    return hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
+
+
 def saved_file(folder: str, key: str, suffix: str = ".json") -> Path:
-    return user_folder() / folder / (hashlib.sha256(os.fsencode(key)).hexdigest()[:24] + suffix)
+    return user_folder() / folder / (hashed_name(key) + suffix)
 
 
 def read_saved(file: Path, type: Any, what: str) -> Any:
@@ -24,7 +29,7 @@ def read_saved(file: Path, type: Any, what: str) -> Any:
         return msgspec.json.decode(data.decode(encoding_of(data)), type=type)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (OSError, UnicodeError, msgspec.DecodeError) as error:
+    except (OSError, UnicodeError, RecursionError, msgspec.DecodeError) as error:
         raise StepscopeError(f"The saved {what} in {file} cannot be read: {error}") from error
 
 
