@@ -84,6 +84,12 @@ def read_request(record_store: RecordStore, id: str) -> StoredRequest:
     return found[0]
 
 
+def read_refused_answer(record_store: RecordStore, request: StoredRequest) -> AnswerRecord | None:
+    """The last answer that the run's owner turned down."""
+    key = _answer_key(request.id, len(request.refusals) - 1)
+    return next((body for _, body in record_store.read(AnswerRecord, request.run, first=key, last=key)), None)
+
+
 def checked_name(name: str) -> str:
     """The name of who answers, as one line."""
     if not isinstance(name, str):

@@ -37,7 +37,7 @@ class InputDialog(FormDialog):
             topology = debugger.topology
         title = "Next turn" if after else "New run"
         verb = "Step" if steps else "Run"
-        super().__init__(parent, session, title, Form(topology.input_schema, "Input"), verb, "Cancel")
+        super().__init__(parent, session, title, Form(topology.input_schema, "Input"), verb)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._debugger = debugger
         self._steps = steps
@@ -112,7 +112,7 @@ class FactoryConfigDialog(FormDialog):
     """The dialog that asks for a config with which to load a factory that has failed without one."""
 
     def __init__(self, parent: QWidget, session: Session, debugger: Debugger) -> None:
-        super().__init__(parent, session, "Load with a config", Form({"type": "object"}, "Config"), "Load", "Cancel")
+        super().__init__(parent, session, "Load with a config", Form({"type": "object"}, "Config"), "Load")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._workflow = debugger.workflow
         self.add_above(Label("The workflow cannot be loaded. If its factory needs a config, give one.", wrap=True))

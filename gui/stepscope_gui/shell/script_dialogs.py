@@ -22,7 +22,7 @@ class ArgumentsDialog(FormDialog):
     """The dialog that asks for a script's arguments, and then runs it."""
 
     def __init__(self, parent: QWidget, session: Session, script: Target) -> None:
-        super().__init__(parent, session, "New run", Form({"type": "string"}, "Arguments"), "Run", "Cancel")
+        super().__init__(parent, session, "New run", Form({"type": "string"}, "Arguments"), "Run")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._file = script.location
         self.add_above(Label(f"Run {os.path.basename(self._file)}", bold=True, scale=1.2))

@@ -72,6 +72,10 @@ class Drafts:
             self._read(self._files.name_for(request.id))
         return self._drafts.get(request.id)
 
+    def is_saved(self, request: str) -> bool:
+        """False if its draft is only in memory."""
+        return request not in self._unsaved
+
     def problem_with(self, request: StoredRequest) -> str:
         """Why its draft cannot be read. Empty if it can, or if there is none."""
         damaged = self._set_aside.get(self._files.name_for(request.id))
@@ -92,11 +96,6 @@ class Drafts:
         request = self._followed.get(request, request)
         with self._noting_changes():
             self._remove(request, revision)
-
-    def set_aside(self, request: str) -> None:
-        """Make a leftover of a draft that its form cannot show."""
-        self._files.set_aside(self._files.name_for(request))
-        self.refresh()
 
     def discard_leftover(self, leftover: Leftover) -> None:
         self._files.remove(leftover.name)
@@ -152,7 +151,7 @@ class Drafts:
         elif name == self._files.name_for(draft.request):
             self._hold(draft)
         else:
-            reason = "Another draft of the same answer took its place, or it does not fit the form."
+            reason = "Another draft of the same answer has taken its place."
             self._set_aside[name] = Leftover(name, reason, draft.text)
 
     def _hold(self, draft: Draft) -> None:
@@ -199,7 +198,7 @@ class Drafts:
         """Of several that ask the same, the one at the same place in the run."""
         if closed.id in self._followed:
             return None
-        others = (each for each in self._catalog.open_requests.values() if each.run == closed.run)
+        others = self._catalog.open_requests_of(closed.run)
         same = [each for each in others if each.id not in self and _question(each) == _question(closed)]
         return min(same, key=lambda each: each.record.slot != closed.record.slot, default=None)
 

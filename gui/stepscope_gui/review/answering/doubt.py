@@ -35,7 +35,7 @@ class DoubtForm(AnswerForm):
         return {self._make_text: UserInput('"retry"', is_json=True)}
 
     def as_entered(self, answer: Tree) -> Any:
-        return MISSING
+        return plain(answer["result"]) if isinstance(answer, dict) and "result" in answer else MISSING
 
     def user_input(self) -> UserInput:
         result = json.loads(super().user_input().text)

@@ -22,6 +22,7 @@ class DraftKeeper(QWidget):
         super().__init__()
         self._drafts = drafts
         self._form = form
+        self._request = form.request
         self._offered_form = form.draft()
         self._offered = self._content()
         self._known = self._offered
@@ -80,14 +81,14 @@ class DraftKeeper(QWidget):
             self._has_failed = False
 
     def _write(self) -> None:
-        draft = Draft(request=self._form.request.id, form=self._form.draft(), text=self._form.typed_text())
+        draft = Draft(request=self._request.id, form=self._form.draft(), text=self._form.typed_text())
         replaced = self._revision
         self._revision = draft.revision
         self._drafts.save(draft, replaced)
         self._show("Draft saved", _DISCARD)
 
     def _remove(self) -> None:
-        self._drafts.discard(self._form.request.id, self._revision)
+        self._drafts.discard(self._request.id, self._revision)
         self._revision = ""
         self._show("")
 
@@ -96,8 +97,7 @@ class DraftKeeper(QWidget):
         self.save()
         if self._is_finished:
             return
-        request = self._form.request
-        draft = self._drafts.get(request)
+        draft = self._drafts.get(self._request)
         if draft is None and self._revision:
             self._start_from(self._offered_form)
             self._revision = ""
@@ -106,7 +106,7 @@ class DraftKeeper(QWidget):
             self._start_from(draft.form)
             self._revision = draft.revision
             self._show_restored(draft)
-        if problem := self._drafts.problem_with(request):
+        if problem := self._drafts.problem_with(self._request):
             self._show_problem("Your saved draft cannot be read. Its file is kept.", problem)
 
     def _start_from(self, saved_form: object) -> None:
@@ -114,11 +114,9 @@ class DraftKeeper(QWidget):
         self._known = self._content()
 
     def _show_restored(self, draft: Draft) -> None:
-        if self._form.typed_text() != draft.text:
-            # It was saved from another kind of form. Without its revision, the next save sets it aside.
-            self._drafts.set_aside(draft.request)
-            self._revision = ""
-            self._show_problem("Your saved draft does not fit this form. It is kept.", draft.text)
+        if self._form.typed_text() != draft.text:  # it was saved from another kind of form
+            self._revision = ""  # so that it is set aside, not replaced
+            self._show_problem("Your saved draft does not all fit this form. It is kept.", draft.text)
         elif self._drafts.is_saved(draft.request):
             self._show("Draft saved", _DISCARD)
         else:
@@ -128,7 +126,7 @@ class DraftKeeper(QWidget):
     def finish(self) -> None:
         """The answer is sent, so it is no draft any more. Qt may have deleted the widgets."""
         self._is_finished = True
-        self._drafts.discard(self._request, self._revision)
+        self._drafts.discard(self._request.id, self._revision)
 
     def _discard_or_undo(self) -> None:
         if self._discarded is not None:
@@ -137,7 +135,6 @@ class DraftKeeper(QWidget):
             return
         typed = self._form.draft()
         self._form.restore_draft(self._offered_form)
-        self._button.hide()
         self.save()
         if not self._has_failed:
             self._discarded = typed

@@ -2,25 +2,29 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 from shiboken6 import isValid
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.summaries import refusal_text
+from stepscope.debug.review.reviewer import reviewer_name
 from stepscope.errors import StepscopeError
-from stepscope.history.requests import StoredRequest
+from stepscope.history.requests import StoredRequest, read_refused_answer
 from stepscope.runners.protocol import UserInput
 from stepscope.values.codec import Codec
-from stepscope.values.display import preview, shorten
+from stepscope.values.display import plain, preview
 from stepscope.values.tree import MISSING, Tree
+from stepscope_gui.forms.submission import ProblemLabel, Submission
 from stepscope_gui.review.answering.choice import form_for
+from stepscope_gui.review.answering.draft_keeper import DraftKeeper
 from stepscope_gui.review.answering.sending import send_answer
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets.basics import ElidedLabel, Label, button, column, row
 
-_LONGEST_PROBLEM = 1200
+_LEAVING = (QEvent.Type.Hide, QEvent.Type.WindowDeactivate)
+_RETURNING = (QEvent.Type.Show, QEvent.Type.WindowActivate)
 
 
 class AnswerPanel(QWidget):
@@ -35,14 +39,12 @@ class AnswerPanel(QWidget):
         super().__init__()
         self._session = session
         self._debugger = debugger
+        self._submission = Submission(self, session)
+        self._refusals_shown = 0
         self.request = request
         self.form = form_for(request)
-        self.is_sending = False
-        self.is_edited = False
-        self.problem = Label("", "failed", wrap=True)
-        self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.problem.hide()
-        self.draft_status = ElidedLabel("", "dim")
+        self.problem = ProblemLabel()
+        self.draft_status = DraftKeeper(debugger.drafts, self.form)
         self.send_button = button(self.form.send_text, self.send, primary=True)
         others = self.form.other_answers()
         self.other_buttons = [button(text, partial(self.send, answer)) for text, answer in others.items()]
@@ -53,8 +55,29 @@ class AnswerPanel(QWidget):
         earlier = None if request.record.call else debugger.history.catalog.earlier_answer(request)
         if earlier is not None and earlier.answer is not None:
             self._offer(earlier.answer.value)
-        self.form.edited.connect(self._on_edit)
         self.form.viewer_asked.connect(lambda name, tree: show_in_full(self, session, name, tree, request.run))
+        self.draft_status.load()
+        self.form.edited.connect(self.problem.hide)
+        session.opened.connect(self.save_draft)  # also when the workflow closes, and the application quits
+
+    @property
+    def is_sending(self) -> bool:
+        return self._submission.is_running
+
+    @property
+    def is_edited(self) -> bool:
+        return self.draft_status.is_edited
+
+    def save_draft(self) -> None:
+        """Now, and not a moment after the last edit."""
+        self.draft_status.save()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() in _LEAVING:
+            self.save_draft()
+        elif event.type() in _RETURNING and self.request.id in self._debugger.history.catalog.open_requests:
+            self.draft_status.load()
+        return super().event(event)
 
     def _offer(self, answer: Tree) -> None:
         """Show the answer that another branch got, with a button for it if the form can hold it."""
@@ -63,12 +86,12 @@ class AnswerPanel(QWidget):
         offer = row(ElidedLabel(f"On another branch, the answer was {shown}", "dim"))
         offer.setStretch(0, 1)
         if data is not MISSING:
-            offer.addWidget(button("Use it", lambda: self.form.set_value(data)))
+            offer.addWidget(button("Use it", partial(self._fill_with, data)))
         self._layout.addLayout(offer)
 
-    def _on_edit(self) -> None:
-        self.is_edited = True
-        self.problem.hide()
+    def _fill_with(self, data: object) -> None:
+        self.form.set_value(data)
+        self.save_draft()
 
     def focus_form(self) -> None:
         """A default is selected, to be typed over. A draft is not."""
@@ -82,32 +105,50 @@ class AnswerPanel(QWidget):
             focused.selectAll()
 
     def show_refusal(self, request: StoredRequest) -> None:
-        """Of the request as it is now."""
-        if request.refusals:
-            self.explain(refusal_text(request))
+        """Of the request as it is now. Each refusal is shown once."""
+        if len(request.refusals) <= self._refusals_shown:
+            return
+        self._refusals_shown = len(request.refusals)
+        problem = refusal_text(request)
+        try:
+            if not self.is_edited:
+                self._bring_back_refused_answer(request)
+        except StepscopeError as error:
+            problem += f"\n{error}"
+        self.problem.explain(problem)
 
-    def explain(self, problem: str) -> None:
-        self.problem.show_text(shorten(problem, _LONGEST_PROBLEM))
-        if isinstance(focused := self.window().focusWidget(), QLineEdit):
-            focused.selectAll()
+    def _bring_back_refused_answer(self, request: StoredRequest) -> None:
+        """Only the user's own: somebody else's approval must not be one Enter away."""
+        refused = read_refused_answer(self._debugger.history.catalog.record_store, request)
+        if refused is None or refused.by != reviewer_name():
+            return
+        data = self.form.as_entered(refused.value)
+        if data is not MISSING:
+            self._fill_with(data)
+        elif not request.record.call:
+            self.form.as_json.setChecked(True)
+            self._fill_with(plain(refused.value))
 
     def send(self, answer: UserInput | None = None) -> None:
         """What the form holds, unless another answer is given."""
-        if not self.is_sending:
-            self.is_sending = True  # before the task starts, so that a second Enter sends nothing
-            self._session.spawn(self._send(answer))
+        self._submission.start(partial(self._send, answer), self._on_refusal)
 
     async def _send(self, answer: UserInput | None) -> None:
-        if not isValid(self):
-            return
-        try:
-            is_sent = await send_answer(self, self._debugger, self.request, answer or self.form.user_input())
-        except StepscopeError as error:
-            if not isValid(self):
-                raise  # so that the Session shows it
-            self.explain(str(error))
-            return
-        finally:
-            self.is_sending = False
-        if is_sent and isValid(self):
+        answer = answer or self.form.user_input()
+        self.save_draft()
+        with self._debugger.drafts.sending(self.request.id):
+            if not await send_answer(self, self._debugger, self.request, answer):
+                return
+            try:
+                self.draft_status.finish()
+            except StepscopeError as error:  # the answer is sent all the same
+                self._session.report(error)
+        if isValid(self):
             self.sent.emit()
+
+    def _on_refusal(self, problem: str) -> None:
+        self.problem.explain(problem)
+        self._session.do(lambda debugger: debugger.history.refresh())
+        if self.request.id not in self._debugger.history.catalog.open_requests:
+            # Another answer came first. The user meant to send this one, so it is kept even if it was only offered.
+            self.draft_status.save(even_if_offered=True)
