@@ -10,6 +10,7 @@ from stepscope.debug.control.console import LiveConsole
 from stepscope.debug.control.execution import ExecutionControl
 from stepscope.debug.control.go_decision import GoAction, GoDecision, decide_go
 from stepscope.debug.control.line_stops import LineStopControl
+from stepscope.debug.control.load_consent import LoadConsent
 from stepscope.debug.control.replays import Replays
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.conversation.conversations import Conversations
@@ -63,7 +64,9 @@ class Debugger:
         """Runs, pauses and stops the live run."""
         self.line_stops = LineStopControl(self.workflow, self.execution, self.history, self.lines, self.console)
         """Steps and evaluates where the live run is stopped at a line."""
-        self.answers = AnswerRouter(self.workflow, self.history, self.execution, self.notices)
+        self.load_consent = LoadConsent(self.workflow)
+        """Which of the store's workflows may be loaded."""
+        self.answers = AnswerRouter(self.workflow, self.execution, self.load_consent, self.notices)
         """Takes answers to requests."""
         self.drafts = Drafts(self.history.catalog, self.notices)
         """Answers that were typed and not sent."""
@@ -164,6 +167,7 @@ class Debugger:
             await self.workflow.close()
         finally:
             self._hooks.close()
+            self.answers.runs.stop()
             await self.execution.wait_until_idle()
             self.history.close()  # last, as background work may still use the store
 

@@ -12,10 +12,12 @@ from stepscope.debug.conversation.entries import NOWHERE, EntryAtStep
 from stepscope.debug.conversation.parts import arguments_text
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.message_sender import json_input
+from stepscope.debug.review.asking_again import ask_again
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import REUSE, Attempt
 from stepscope.history.ids import split_checkpoint_id
+from stepscope.history.requests import StoredRequest
 from stepscope.history.value_paths import ValuePath
 
 _OBSTACLES = {
@@ -80,20 +82,16 @@ class MessageEditor:
 
     async def ask_again(self) -> str:
         """Go back to where the request that it answers was open. Returns the id that the request has there."""
-        asked = self._catalog.requests[self._said.entry.request].record
-        await self._debugger.workflow.fork(self._before().id, REUSE)
-        self._debugger.history.refresh()
-        run = self._debugger.history.current_selection().run.id
-        for request in self._catalog.open_requests_of(run):
-            if (request.record.port, request.record.data) == (asked.port, asked.data):
-                return request.id
-        raise StepscopeError(f"The run has gone back, but {asked.port} has not asked yet. Continue it (F5).")
+        return (await ask_again(self._debugger, self._request())).id
 
-    async def _answer_with(self, text: str) -> None:
+    def _request(self) -> StoredRequest:
         request = self._catalog.requests.get(self._said.entry.request)
         if request is None:
             raise StepscopeError("The request that this answers is no longer in the store.")
-        answer = chat_answer(request.record, text)
+        return request
+
+    async def _answer_with(self, text: str) -> None:
+        answer = chat_answer(self._request().record, text)
         await self._debugger.answers.store(await self.ask_again(), json_input(text if answer is None else answer))
 
     def _where_said(self) -> CheckpointData:

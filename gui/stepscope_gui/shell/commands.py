@@ -9,18 +9,18 @@ from PySide6.QtWidgets import QWidget
 
 from stepscope.adapters.detection import detect
 from stepscope.adapters.registry import MANIFEST_NAMES
-from stepscope.adapters.targets import Target, parse_target
+from stepscope.adapters.targets import parse_target
 from stepscope.debug.control.go_decision import GoAction
-from stepscope.debug.control.matching import target_of
 from stepscope.debug.debugger import Debugger
 from stepscope.errors import StepscopeError
 from stepscope.history.event_log import SUFFIX, export_by_suffix
 from stepscope.history.value_paths import ValuePath
 from stepscope.runtime.loading import LoadError
 from stepscope_gui.forms.input_dialog import FactoryConfigDialog, InputDialog
+from stepscope_gui.shell.load_question import agrees_to_load
 from stepscope_gui.shell.script_dialogs import ArgumentsDialog
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.dialogs import ask_file, ask_text, confirm
+from stepscope_gui.widgets.dialogs import ask_file, ask_text
 
 _TIMEOUT_SECONDS = 0.5
 _WORKFLOWS = f"Workflows (*.py *.yaml *.yml {' '.join(MANIFEST_NAMES)})"
@@ -69,24 +69,15 @@ class Commands:
         selection = debugger.history.selection
         if selection is None or debugger.workflow.has_code_of(selection.segment.run):
             return command(debugger)
-        target = target_of(debugger.history.catalog, selection.segment.run)
+        run = selection.segment.run
+        target = debugger.load_consent.target_for(run)
 
-        async def load_first(target: Target) -> None:
-            await debugger.workflow.load(target)
-            self._session.do(command)
+        async def load_first() -> None:
+            if await agrees_to_load(self._window, debugger, target):
+                await debugger.load_consent.load_for(run)
+                self._session.do(command)
 
-        if target.kind == "example":
-            return load_first(target)
-        question = (
-            f"This needs the workflow's code. The store says that it is in\n\n{target}\n\nLoading that file runs it."
-        )
-        confirm(
-            self._window,
-            "Load the code?",
-            question,
-            {"Load and go on": lambda: self._session.spawn(load_first(target))},
-        )
-        return None
+        return load_first()
 
     async def _go_once_open(self, steps: int | None) -> None:
         await self._session.until_open()

@@ -1,6 +1,5 @@
 """What a script needs from the user: its arguments, a line of input, and consent before it is run again."""
 
-import asyncio
 import json
 import os
 import shlex
@@ -15,7 +14,7 @@ from stepscope_gui.forms.form import Form
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, button, column, named, row
-from stepscope_gui.widgets.dialogs import DIALOG_MARGINS, confirm, text_viewer
+from stepscope_gui.widgets.dialogs import DIALOG_MARGINS, choose, text_viewer
 
 
 class ArgumentsDialog(FormDialog):
@@ -60,13 +59,7 @@ class ScriptDialogs:
             self._session.debugger.workflow.confirm_rerun = self._agrees
 
     async def _agrees(self, question: str) -> bool:
-        closed = asyncio.Event()
-        agreed = asyncio.Event()
-        confirm(self._window, "Run the script again?", question, {"Run it again": agreed.set}).finished.connect(
-            closed.set
-        )
-        await closed.wait()
-        return agreed.is_set()
+        return bool(await choose(self._window, "Run the script again?", question, "Run it again"))
 
     def _update(self) -> None:
         is_waiting = self._session.debugger is not None and self._session.debugger.console.prompt is not None

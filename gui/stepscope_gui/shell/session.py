@@ -266,6 +266,7 @@ class Session(QObject):
         self._watchers = []
         if debugger is not None:
             debugger.changed.connect(self.note_change)
+            debugger.answers.runs.is_debugging = lambda: not self.is_reviewing
             # Refreshing only reads, so a run that another process has answered is continued as a step of its own.
             following = debugger.history.follow(
                 self._poll_seconds, after_refresh=debugger.execution.continue_if_answered

@@ -64,6 +64,8 @@ class CodeSession:
         self.input: UserInput | None = None
         """What the last run was started with, unless that was the default."""
         self.options = RememberedOptions()
+        self._options_by_target: dict[Target, RememberedOptions] = {}
+        """So that going back and forth between workflows does not ask for their secrets again."""
 
     @property
     def target(self) -> Target | None:
@@ -153,7 +155,7 @@ class CodeSession:
         with self._busy_with("Loading"):
             if self.target != target:
                 self.input = None
-                self.options = RememberedOptions()
+                self.options = self._options_by_target.setdefault(target, RememberedOptions())
                 self.history.selects_first_run = False  # it may be another workflow's
                 self._breakpoints.load(str(target))
                 if self._breakpoints.unreadable:

@@ -1,7 +1,6 @@
 """What deleting runs would do, in the words that a person is asked with."""
 
 import asyncio
-import os
 from collections.abc import Collection
 
 from stepscope.adapters.targets import VIEWED
@@ -26,7 +25,7 @@ def check_can_delete(history: HistoryNavigator, runs: Collection[str]) -> None:
         raise StepscopeError(
             f"{history.source} is another framework's store. Stepscope only reads it, and deletes nothing."
         )
-    if os.path.exists(history.store) and not os.access(history.store, os.W_OK):
+    if history.is_read_only:
         raise StepscopeError(f"{history.store} is read-only, so no run can be deleted from it.")
 
 

@@ -123,7 +123,7 @@ class ExecutionControl:
     def _show_stopped_call(self) -> None:
         *earlier, stopped = self._console.stopped_calls.values()
         if stopped.could_not_wait or not earlier:
-            self._in_background(self._select_run_of(stopped))  # so that none of this runs within the user's code
+            self.in_background(self._select_run_of(stopped))  # so that none of this runs within the user's code
 
     async def _select_run_of(self, stopped: StoppedCall) -> None:
         if (live := self._workflow.live) is not None:
@@ -156,6 +156,11 @@ class ExecutionControl:
     def _is_idle(self) -> bool:
         workflow = self._workflow
         return not (workflow.is_running or workflow.busy or workflow.is_closed)
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether nothing runs or is opened, nor is about to."""
+        return self._is_idle and not self._is_continue_scheduled
 
     def _live_branch(self) -> tuple[str, int] | None:
         segment = self._history.live_segment()
@@ -207,11 +212,11 @@ class ExecutionControl:
             return
         if self._workflow.is_running:
             self._warn_if_it_cannot_stop()
-            self._in_background(controller.recheck_policy())
+            self.in_background(controller.recheck_policy())
         elif controller.must_move:
             self._notices.post("info", WILL_MOVE, LOST_BY_MOVING)
         elif not controller.runner.cannot_kill:  # a script that is starting runs, and so may a handler's thread
-            self._in_background(controller.breakpoints.send_lines(controller.runner))
+            self.in_background(controller.breakpoints.send_lines(controller.runner))
 
     async def pause(self) -> None:
         """Stop after the step in progress. A seek through history stops too."""
@@ -247,27 +252,31 @@ class ExecutionControl:
         if live is not None and live.status is Status.WAITING:
             self.continue_after_answer()
 
-    def continue_after_answer(self) -> None:
+    def continue_after_answer(self, *, is_newly_opened: bool = False) -> None:
         """Let the live run go on in the background, if it needed nothing but an answer that is now stored.
 
-        A run that has messages in flight was paused on purpose, and stays so.
+        A run that has messages in flight was paused on purpose, and stays so, unless it was opened for the answer.
         """
         live = self._workflow.live
-        if live is None or not self._is_idle or self._is_continue_scheduled:
+        if live is None or not self.is_at_rest:
             return
+        if is_newly_opened:
+            self._stepped = None
         catalog = self._history.catalog
         head = catalog.reader.checkpoint_data(live.head)
-        is_answered = not head.in_flight and answered_at(catalog, live.run, head)
+        is_answered = (is_newly_opened or not head.in_flight) and answered_at(catalog, live.run, head)
         if is_answered or has_been_decided(catalog, live.run, head):
             self._is_continue_scheduled = True  # until the task begins, the run still looks idle
-            self._in_background(self._continue())
+            self.in_background(self._continue())
 
     async def _continue(self) -> None:
         self._is_continue_scheduled = False
         steps = 1 if self._stepped == self._live_branch() else None
         await self._drive(steps, self.stops_for_answers)
 
-    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
+    def in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Its refusal becomes a notice."""
+
         async def reporting() -> None:
             try:
                 await work
@@ -277,6 +286,7 @@ class ExecutionControl:
         task = asyncio.ensure_future(reporting())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
 
     async def wait_until_idle(self) -> None:
         """Wait for all that was started in the background."""

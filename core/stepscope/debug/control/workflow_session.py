@@ -201,6 +201,13 @@ class WorkflowSession(CodeSession):
         else:
             await self.restore(checkpoint, edits, effects=effects)
 
+    async def take_in_answers(self) -> None:
+        """Let the live run see the answers that were stored for it. It then counts as paused, and takes no step."""
+        controller = self.current_controller()
+        with self._busy_with("Answering"):
+            await controller.command(controller.runner.advance(0))
+            await controller.command(controller.runner.pause())
+
     async def delete_runs(self, runs: Collection[str], *, with_bookmarks: bool = False) -> Deletion:
         """If the live run is among them, it is stopped and closed first."""
         check_can_delete(self.history, runs)

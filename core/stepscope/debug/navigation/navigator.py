@@ -69,6 +69,11 @@ class HistoryNavigator:
         """The selected checkpoint, unless there is none or it cannot be read."""
         return self.selection.checkpoint_data if self.selection else None
 
+    @property
+    def is_read_only(self) -> bool:
+        """Whether the store is a file or a folder that this user cannot write to."""
+        return os.path.exists(self.store) and not os.access(self.store, os.W_OK)
+
     def current_selection(self) -> Selection:
         """The selection, for a command that cannot do without one."""
         if self.selection is None:

@@ -30,3 +30,9 @@ def has_been_decided(catalog: Catalog, run: str, checkpoint: CheckpointData) -> 
     prefix = request_id(run, catalog.run(run).branch, doubt_slots(checkpoint.step))
     asked = catalog.record_store.raw(RequestRecord, run, first=prefix, last=prefix + "~")
     return bool(asked) and all(each.key in catalog.requests and each.key not in catalog.open_requests for each in asked)
+
+
+def has_answer_to_take(catalog: Catalog, run: str) -> bool:
+    """Whether the run's next step would deliver an answer, or act on a decision about a call."""
+    head = catalog.reader.checkpoint_data(catalog.run(run).head)
+    return bool(answered_at(catalog, run, head)) or has_been_decided(catalog, run, head)

@@ -1,0 +1,64 @@
+"""Where an answer stands in history: the checkpoint at which its request was open, and what has become of it."""
+
+import bisect
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stepscope.debug.navigation.catalog import Catalog
+from stepscope.debug.navigation.tree import Segment
+from stepscope.errors import NotFoundError
+from stepscope.history.document import CheckpointData
+from stepscope.history.requests import StoredRequest
+
+_PRUNED = "The checkpoint at which this was asked has been pruned from the store."
+
+
+class AnswerPlace(NamedTuple):
+    """The last checkpoint before a request's answer was delivered, on the branch that asked."""
+
+    segment: Segment
+    checkpoint: CheckpointData
+    is_taken: bool
+    """Whether a step has delivered the answer."""
+    is_current: bool
+    """Whether the run is still on that branch."""
+
+
+def place_of_answer(catalog: Catalog, request: StoredRequest) -> AnswerPlace:
+    """Raises StepscopeError if the store no longer has that checkpoint."""
+    tree = catalog.tree(request.run)
+    slot = request.record.slot
+    segment = next((each for each in tree.segments if request.id == f"{each.subject}-{slot}"), None)
+    step = slot.partition(".")[0]
+    if segment is None or not step.isdecimal():
+        raise NotFoundError(_PRUNED)
+    line = tree.line(segment)
+
+    def is_open_at(checkpoint: CheckpointData) -> bool:
+        if request.record.call:  # it is asked within a step, so no checkpoint lists it
+            return checkpoint.step == int(step) - 1
+        return slot in checkpoint.document["requests"]
+
+    def is_later(id: str) -> bool:
+        checkpoint = catalog.reader.checkpoint_data(id)
+        return checkpoint.step >= int(step) and not is_open_at(checkpoint)
+
+    end = bisect.bisect_left(line, True, key=is_later)
+    if end == 0 or not is_open_at(checkpoint := catalog.reader.checkpoint_data(line[end - 1])):
+        raise NotFoundError(_PRUNED)
+    return AnswerPlace(segment, checkpoint, end < len(line), segment is tree.current_segment(request.run))
+
+
+def same_questions(catalog: Catalog, request: StoredRequest) -> Iterator[StoredRequest]:
+    """The request as each branch of its history has asked it, newest first. A trial's forks are left out."""
+    root = catalog.run(request.run).record.root
+    for other in catalog.request_index.asked_at_same_place(request):
+        run = catalog.runs.get(other.run)
+        if run and run.record.root == root and not run.is_trial_fork and other.record.data == request.record.data:
+            yield other
+
+
+def newest_copy(catalog: Catalog, request: StoredRequest) -> StoredRequest:
+    """The last request that this one's answer was carried over to, or else itself."""
+    copies = (each for each in same_questions(catalog, request) if each.answer and each.answer.copy_of == request.id)
+    return next(copies, request)
