@@ -83,7 +83,7 @@ def test_rehydrating_asks_first_and_never_writes_to_its_store(framework, script,
 async def test_it_is_paused_stepped_and_restored_in_place(script, tmp_path):
     async with Debugger(str(tmp_path / "runs.db")) as debugger:
         debugger.changed.connect(
-            lambda: debugger.console.prompt and debugger.execution._in_background(debugger.workflow.type_line("yes"))
+            lambda: debugger.console.prompt and debugger.execution.in_background(debugger.workflow.type_line("yes"))
         )
         await debugger.workflow.load(parse_target(f"{script} -- tea jam"))
         debugger.breakpoints.set(Breakpoint("executor", "shout"))

@@ -305,7 +305,7 @@ async def test_it_stops_at_breakpoints_and_is_restored_in_the_middle_of_a_step(i
         await debugger.go()
         second = debugger.workflow.live.head
         assert traced(tmp_path) == ["double 3"]
-        debugger.execution._in_background(debugger.go())
+        debugger.execution.in_background(debugger.go())
         await until(lambda: "double 6" in traced(tmp_path))
 
         await debugger.workflow.restore(second, {"message.n": UserInput("7")})

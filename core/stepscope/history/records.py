@@ -218,6 +218,8 @@ class Redo(msgspec.Struct, frozen=True, omit_defaults=True):
     """The calls within which a replaced call is made. Reusing them would hide it."""
     kept: tuple[str, ...] = ()
     """The attempts of other branches that it reuses, even if they are not the newest, or are not shared."""
+    doubted: tuple[str, ...] = ()
+    """The effects that are put to a person again, although another branch has settled them."""
 
     def includes(self, call: str, kind: CallKind, *, is_model_call: bool = False) -> bool:
         if self.what == "all" or call in self.calls or call in self.reopened:

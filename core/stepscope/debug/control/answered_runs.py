@@ -161,6 +161,9 @@ class AnsweredRuns:
                 with self.holding():
                     await self._take_turn(run)
                 self._follow_up()
+        except asyncio.CancelledError:  # the user has cancelled a question about one run, and the others go on
+            asyncio.get_running_loop().call_soon(self._start_next)
+            raise
         finally:
             self._turn = None
 

@@ -95,10 +95,11 @@ class AnswerRouter:
     def go_on(self, request: str) -> None:
         """Let the run go on with an answer that is stored. Another process that owns it does so by itself."""
         run = run_of(request)
-        if self.runs.is_owned_elsewhere(run) and not self._workflow.busy:
-            return
         target = self.code_for(run)
-        if target is None or self._consent.is_agreed(target):
+        may_load = target is None or self._consent.is_agreed(target)
+        if self.runs.is_owned_elsewhere(run) and not (may_load and self._workflow.busy):  # else it may be ours soon
+            return
+        if may_load or not self.needs_resuming(run):
             self.runs.go_on(request)
         else:
             self.runs.tell_stored("info", run, "It is delivered when that is resumed.")

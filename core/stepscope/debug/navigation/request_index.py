@@ -72,7 +72,11 @@ class RequestIndex:
         """Those that have an answer, the newest answer first. The list is shared: do not change it."""
         if self._answered is None:
             answered = [each for each in self.by_id.values() if each.answer and not each.answer.closed]
-            self._answered = self._attended(answered)
+            listed = {each.id for each in self._attended(answered)}
+            # An answer that was carried over to another branch is listed once, where it was given.
+            self._answered = [
+                each for each in answered if each.id in listed and each.answer and each.answer.copy_of not in listed
+            ]
             self._answered.sort(key=lambda each: each.answer.at if each.answer else 0)
             self._answered.reverse()
         return self._answered

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import Segment
+from stepscope.debug.review.origin import find_origin
 from stepscope.errors import NotFoundError
 from stepscope.history.document import CheckpointData
+from stepscope.history.effects import doubt_slots
 from stepscope.history.requests import StoredRequest
 
 _PRUNED = "The checkpoint at which this was asked has been pruned from the store."
@@ -26,26 +28,24 @@ class AnswerPlace(NamedTuple):
 
 def place_of_answer(catalog: Catalog, request: StoredRequest) -> AnswerPlace:
     """Raises StepscopeError if the store no longer has that checkpoint."""
+    try:
+        segment, asked_at = find_origin(catalog, request)
+    except NotFoundError:
+        raise NotFoundError(_PRUNED) from None
     tree = catalog.tree(request.run)
-    slot = request.record.slot
-    segment = next((each for each in tree.segments if request.id == f"{each.subject}-{slot}"), None)
-    step = slot.partition(".")[0]
-    if segment is None or not step.isdecimal():
-        raise NotFoundError(_PRUNED)
     line = tree.line(segment)
+    slot = request.record.slot
 
-    def is_open_at(checkpoint: CheckpointData) -> bool:
-        if request.record.call:  # it is asked within a step, so no checkpoint lists it
-            return checkpoint.step == int(step) - 1
-        return slot in checkpoint.document["requests"]
-
-    def is_later(id: str) -> bool:
+    def is_settled_at(id: str) -> bool:
         checkpoint = catalog.reader.checkpoint_data(id)
-        return checkpoint.step >= int(step) and not is_open_at(checkpoint)
+        if request.record.call:  # it is asked within a step, so no checkpoint lists it
+            return not slot.startswith(doubt_slots(checkpoint.step))
+        return slot not in checkpoint.document["requests"]
 
-    end = bisect.bisect_left(line, True, key=is_later)
-    if end == 0 or not is_open_at(checkpoint := catalog.reader.checkpoint_data(line[end - 1])):
+    if is_settled_at(asked_at):
         raise NotFoundError(_PRUNED)
+    end = bisect.bisect_left(line, True, lo=line.position_of(asked_at) or 0, key=is_settled_at)
+    checkpoint = catalog.reader.checkpoint_data(line[end - 1])
     return AnswerPlace(segment, checkpoint, end < len(line), segment is tree.current_segment(request.run))
 
 

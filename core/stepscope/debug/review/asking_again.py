@@ -4,15 +4,10 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.review.answer_history import AnswerPlace, place_of_answer, same_questions
 from stepscope.errors import StepscopeError
-from stepscope.history.effects import REUSE, doubt_slots, read_attempts
+from stepscope.history.effects import ReuseOptions, doubt_slots
+from stepscope.history.records import Redo
 from stepscope.history.requests import StoredRequest, store_answer_record
-from stepscope.runtime.calls.in_doubt import RETRY
 from stepscope.values.display import counted
-
-_CALL_WAS_MADE = (
-    "The call has been made, and going back cannot undo that. "
-    "To go on with another result, select the call in Debug, and choose Replace result."
-)
 
 
 def check_can_ask_again(debugger: Debugger, request: StoredRequest) -> AnswerPlace:
@@ -21,19 +16,8 @@ def check_can_ask_again(debugger: Debugger, request: StoredRequest) -> AnswerPla
     if history.is_read_only:
         raise StepscopeError(f"{history.store} is read-only. Open a copy that can be written to.")
     place = place_of_answer(history.catalog, request)
-    if _was_call_made(history.catalog, request):
-        raise StepscopeError(_CALL_WAS_MADE)
     debugger.load_consent.target_for(request.run)
     return place
-
-
-def _was_call_made(catalog: Catalog, request: StoredRequest) -> bool:
-    """A new branch would then use its result, and ask nothing."""
-    answer = request.answer
-    if not request.record.call or answer is None or answer.value != RETRY:
-        return False
-    attempts = read_attempts(catalog.record_store, catalog.run(request.run).record.root, request.record.call)
-    return any(each.is_done and each.record.at >= answer.at for each in attempts)
 
 
 async def ask_again(debugger: Debugger, request: StoredRequest) -> StoredRequest:
@@ -47,7 +31,7 @@ async def ask_again(debugger: Debugger, request: StoredRequest) -> StoredRequest
     place = check_can_ask_again(debugger, request)
     siblings = _siblings(history.catalog, request, place)
     with debugger.answers.runs.holding():
-        await _fork(debugger, request.run, place)
+        await _fork(debugger, request, place)
         notice = debugger.notices.current
         carried = await _carry_over(debugger, siblings)
         if request.record.call:  # only taking the step again raises the doubt
@@ -85,12 +69,14 @@ def _last_asked(catalog: Catalog, request: StoredRequest) -> StoredRequest:
     return request
 
 
-async def _fork(debugger: Debugger, run: str, place: AnswerPlace) -> None:
+async def _fork(debugger: Debugger, request: StoredRequest, place: AnswerPlace) -> None:
     """A run that has not ended goes back itself, as beside a new run it would leave its requests waiting twice."""
+    run = request.run
     has_more_to_do = not place.is_taken or debugger.history.catalog.open_requests_of(run)
     if has_more_to_do and debugger.answers.needs_resuming(run):
         await debugger.answers.runs.open(run)
-    await debugger.workflow.fork(place.checkpoint.id, REUSE)
+    doubted = (request.record.call,) if request.record.call else ()
+    await debugger.workflow.fork(place.checkpoint.id, ReuseOptions(Redo(doubted=doubted)))
 
 
 def _open_requests(debugger: Debugger) -> list[StoredRequest]:
@@ -99,18 +85,13 @@ def _open_requests(debugger: Debugger) -> list[StoredRequest]:
 
 
 async def _carry_over(debugger: Debugger, siblings: dict[str, StoredRequest]) -> int:
-    """Give the reopened requests their answers, or else their drafts. Returns how many got an answer."""
+    """Returns how many of the reopened requests got an answer."""
     count = 0
     for reopened in _open_requests(debugger):
-        if (sibling := siblings.get(_key(reopened))) is None:
-            continue
-        if answer := sibling.copy_of_answer():
+        sibling = siblings.get(_key(reopened))
+        if sibling is not None and (answer := sibling.copy_of_answer()):
             store_answer_record(debugger.history.catalog.record_store, reopened, answer)
             count += 1
-        elif draft := debugger.drafts.get(sibling):
-            debugger.drafts.save(reopened, draft)
-            if sibling.id not in debugger.history.catalog.open_requests:
-                debugger.drafts.discard(sibling.id)
     if count:
         await debugger.workflow.take_in_answers()
     return count

@@ -16,6 +16,7 @@ from stepscope.values.display import plain
 from stepscope.values.tree import Tree, dumps
 
 RETRY = "retry"
+DOUBTED_AGAIN = "the run has gone back to decide on it again"
 CODE_CHANGED = "the tool's code has changed since"
 
 

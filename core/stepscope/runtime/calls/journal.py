@@ -95,6 +95,10 @@ class CallJournal:
     def is_own(self, attempt: Attempt) -> bool:
         return attempt.record.branch == self._subject
 
+    def is_doubted(self, attempt: Attempt) -> bool:
+        """Whether a person has gone back to decide on this call again, so that its result is only offered."""
+        return attempt.call in self.redo.doubted and not self.is_own(attempt)
+
     def redoes(self, call: str, kind: CallKind, *, is_model_call: bool = False) -> bool:
         return self.redo.includes(call, kind, is_model_call=is_model_call)
 

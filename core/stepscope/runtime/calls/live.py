@@ -15,7 +15,7 @@ from stepscope.history.effects import Attempt, attempt_key
 from stepscope.runtime.calls.caller import Caller, EnclosingCall, PreparedCall, enclosing_call, enclosing_effect
 from stepscope.runtime.calls.exceptions import failed_outcome, timed_out
 from stepscope.runtime.calls.fragments import is_fragment, was_acted_on
-from stepscope.runtime.calls.in_doubt import CallInDoubt, doubt_about
+from stepscope.runtime.calls.in_doubt import DOUBTED_AGAIN, CallInDoubt, doubt_about
 from stepscope.runtime.calls.intercepted import CallDescription
 from stepscope.runtime.calls.journal import CallJournal
 from stepscope.runtime.calls.journal_caller import JournalCaller
@@ -159,13 +159,14 @@ class _LiveCaller(JournalCaller):
         check = self.check_for(request, call)
         while True:
             attempts = self.try_store(journal.attempts, call.id)
-            if known := self._reusable(request, attempts):
+            known = self._reusable(request, attempts)
+            if known and not journal.is_doubted(known):
                 return self._use(request, known, "reused")
             relevant = journal.relevant(attempts)
             if self.try_store(check.is_busy, relevant):
                 await asyncio.sleep(POLL_SECONDS)
                 continue
-            given = self.try_store(check.decide, len(attempts), relevant)
+            given = self.try_store(check.decide, len(attempts), relevant, DOUBTED_AGAIN if known else "")
             if isinstance(given, CallInDoubt):
                 raise self.end_in_doubt(given)
             key = attempt_key(call.id, len(attempts))

@@ -13,7 +13,7 @@ from stepscope.history.call_records import AttemptRecord, OutcomeRecord, TokenUs
 from stepscope.history.effects import Attempt, attempt_key
 from stepscope.runtime.calls.caller import PreparedCall, enclosing_call
 from stepscope.runtime.calls.exceptions import failed_outcome, timed_out
-from stepscope.runtime.calls.in_doubt import CODE_CHANGED, CallInDoubt
+from stepscope.runtime.calls.in_doubt import CODE_CHANGED, DOUBTED_AGAIN, CallInDoubt
 from stepscope.runtime.calls.intercepted import CallDescription, Objection
 from stepscope.runtime.calls.journal_caller import JournalCaller
 from stepscope.runtime.calls.request import CallRequest
@@ -212,6 +212,8 @@ class LiveToolCall(_LiveCall):
 
     def _objection_to(self, attempt: Attempt) -> Objection | None:
         assert attempt.outcome is not None
+        if self._journal.is_doubted(attempt):
+            return Objection(DOUBTED_AGAIN)
         if attempt.outcome.source in ("typed", "skipped"):
             return None
         if attempt.record.code != self.description.code:

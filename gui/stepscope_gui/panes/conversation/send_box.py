@@ -8,6 +8,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.message_sender import SendAction, decide_send, send_message
 from stepscope.errors import StepscopeError
 from stepscope_gui.forms.fields import GrowingText
+from stepscope_gui.review.answering.sending import prepare_to_go_on
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets.basics import Label, button, column, named, row
@@ -72,7 +73,13 @@ class SendBox(QWidget):
             return commands.new_run(debugger) if decision.action is SendAction.START else commands.next_turn(debugger)
         if decision.action is SendAction.NEXT_TURN:
             return commands.with_code(debugger, self._send)
+        if decision.request is not None:
+            return self._reply(debugger, decision.request.run)
         return self._send(debugger)
+
+    async def _reply(self, debugger: Debugger, run: str) -> None:
+        if not self.text.exact_text().strip() or await prepare_to_go_on(self, debugger, run):
+            await self._send(debugger)
 
     async def _send(self, debugger: Debugger) -> None:
         text = self.text.exact_text()
