@@ -128,7 +128,7 @@ async def test_runs_that_are_answered_while_another_is_running_go_on_in_turn(deb
     await debugger.answers.send(slow.id, UserInput("99"))
     await until(lambda: traced(tmp_path))
     await debugger.answers.send(last.id, UserInput("3"))
-    assert notice(debugger) == "The answer is stored for run 3. It goes on when run 1 has ended or waits."
+    assert notice(debugger) == "The answer is stored. Run 3 goes on when run 1 has ended or waits."
     await debugger.answers.send(failing.id, UserInput("0"))
 
     (tmp_path / "go").touch()
@@ -188,7 +188,7 @@ async def test_another_workflow_is_loaded_only_with_consent_and_broken_code_cost
     debugger = await debuggers.on("example:guess")
 
     await send(debugger, unloaded, "1")
-    assert notice(debugger) == "The answer is stored for run 1. It is delivered when that is resumed."
+    assert notice(debugger) == "The answer is stored. It is delivered when run 1 is resumed."
     assert debugger.workflow.target.kind == "example"
     debugger.load_consent.agree(debugger.load_consent.target_for(agreed.run))
     await send(debugger, agreed, "2")

@@ -121,29 +121,27 @@ class AnsweredRuns:
     def go_on(self, request: str) -> None:
         """Let the run that asked go on with the stored answer, now or in its turn."""
         run = run_of(request)
+        catalog = self._history.catalog
+        stored = f"The answer is stored. {catalog.run_title(run)}"
         self._sent.append(request)
         if self._workflow.can_advance(run) and not self._workflow.busy:
             self._continue_live_run()
             if self.paused_run:
-                self.tell_stored("info", run, "It is paused. Continue it in Debug (F5).")
+                self._notices.post("info", f"{stored} is paused: continue it in Debug (F5).")
             return
         self._due[run] = None
         if not self.is_free and (live := self._workflow.live) is not None and not self._workflow.busy:
-            name = self._history.catalog.run_name(live.run)
-            self.tell_stored("info", run, f"It goes on when {name} has ended or waits.")
+            self._notices.post("info", f"{stored} goes on when {catalog.run_name(live.run)} has ended or waits.")
         self._start_next()
 
     def _continue_live_run(self) -> None:
         self._execution.continue_after_answer(is_newly_opened=self._live_place() == self._opened_at)
         self._opened_at = None
 
-    def tell_stored(self, kind: str, run: str, text: str, *details: str) -> None:
-        name = self._history.catalog.run_name(run)
-        self._notices.post(kind, f"The answer is stored for {name}. {text}", *details)
-
     def tell_not_resumed(self, run: str, error: StepscopeError) -> None:
         reasons = [line.strip().removeprefix("- ") for line in str(error).split("\n")]
-        self.tell_stored("problem", run, "It is delivered when that is resumed, which failed now.", *reasons)
+        name = self._history.catalog.run_name(run)
+        self._notices.post("problem", f"The answer is stored, but {name} could not be resumed.", *reasons)
 
     def _start_next(self) -> None:
         """It is called in the middle of commands, so the task looks again."""

@@ -28,6 +28,7 @@ class AnswerRouter:
         self._workflow = workflow
         self._history = workflow.history
         self._consent = consent
+        self._notices = notices
         self.runs = AnsweredRuns(workflow, execution, consent, notices)
         """Those that are still to go on with their answers."""
 
@@ -102,7 +103,8 @@ class AnswerRouter:
         if may_load or not self.needs_resuming(run):
             self.runs.go_on(request)
         else:
-            self.runs.tell_stored("info", run, "It is delivered when that is resumed.")
+            name = self._history.catalog.run_name(run)
+            self._notices.post("info", f"The answer is stored. It is delivered when {name} is resumed.")
 
     async def _store(self, request: str, answer: UserInput, by: str) -> None:
         workflow = self._workflow

@@ -7,6 +7,7 @@ from stepscope.errors import StepscopeError
 from stepscope.history.effects import ReuseOptions, doubt_slots
 from stepscope.history.records import Redo
 from stepscope.history.requests import StoredRequest, store_answer_record
+from stepscope.runtime.calls.in_doubt import RETRY
 from stepscope.values.display import counted
 
 
@@ -89,7 +90,9 @@ async def _carry_over(debugger: Debugger, siblings: dict[str, StoredRequest]) ->
     count = 0
     for reopened in _open_requests(debugger):
         sibling = siblings.get(_key(reopened))
-        if sibling is not None and (answer := sibling.copy_of_answer()):
+        answer = sibling.copy_of_answer() if sibling else None
+        # Leave to make a call in doubt was given for one time only.
+        if answer is not None and not (reopened.record.call and answer.value == RETRY):
             store_answer_record(debugger.history.catalog.record_store, reopened, answer)
             count += 1
     if count:
