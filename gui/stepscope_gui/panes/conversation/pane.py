@@ -14,13 +14,12 @@ from stepscope.debug.navigation.selection import Selection
 from stepscope.values.display import counted
 from stepscope_gui.panes.conversation.details import DetailsBar
 from stepscope_gui.panes.conversation.edit_box import EditBox
-from stepscope_gui.panes.conversation.rows import EDIT_RESULT, FOLD, OPEN, STEP, Row, can_fold
+from stepscope_gui.panes.conversation.rows import EDIT_RESULT, FOLD, OPEN, STEP, can_fold, identity_of, rows_of
 from stepscope_gui.panes.conversation.send_box import SendBox
-from stepscope_gui.panes.conversation.view import EDIT, END, MENU, ConversationView
+from stepscope_gui.panes.conversation.view import EDIT, END, MENU, ConversationView, show_said_in_full
 from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
-from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import Label, add_key, boxed, button, column, named, row, tip
 from stepscope_gui.widgets.menus import copy, pop_up
@@ -124,11 +123,7 @@ class ConversationPane(Pane):
         self.view.highlight(wanted)
 
     def _show(self, shown: list[EntryAtStep], hidden: int, subject: object) -> None:
-        rows = []
-        for above, said in zip([None, *shown], shown, strict=False):
-            continues = above is not None and (above.speaker, above.is_final) == (said.speaker, said.is_final)
-            voice = self._voices.setdefault(said.speaker, len(self._voices))
-            rows.append(Row(said, _identity(said) in self._opened, continues, voice))
+        rows = rows_of(shown, self._opened, self._voices)
         self.earlier.setVisible(hidden > 0)
         if subject != self._subject:
             self._subject = subject
@@ -166,12 +161,12 @@ class ConversationPane(Pane):
 
     def _act(self, action: str, said: EntryAtStep) -> None:
         if action == FOLD and can_fold(said):
-            self._opened ^= {_identity(said)}
+            self._opened ^= {identity_of(said)}
             self.view.pin(None)
             self.force_refresh()
             self.view.reveal_current()
         elif action in (FOLD, OPEN):
-            self._show_in_full(said)
+            show_said_in_full(self, self.session, said)
         elif action == STEP and said.changed != NOWHERE:
             self.session.select(said.shown_moment.checkpoint)
         elif action == EDIT:
@@ -180,10 +175,6 @@ class ConversationPane(Pane):
             self._edit(said.result)
         elif action == MENU:
             self._show_menu(said)
-
-    def _show_in_full(self, said: EntryAtStep) -> None:
-        value = said.part.text if said.result is None else said.result.part.text
-        show_in_full(self, self.session, said.entry.tool or said.speaker, value)
 
     def _edit(self, said: EntryAtStep) -> None:
         async def ask_again(debugger: Debugger) -> None:
@@ -208,10 +199,6 @@ class ConversationPane(Pane):
         copying = [("Copy", lambda: copy(copied)), ("Copy the conversation", self._copy_all)]
         corner = self.view.row_area(self.view.current).center()
         pop_up(self, [*entries, *copying], self.view.viewport().mapToGlobal(corner))
-
-
-def _identity(said: EntryAtStep) -> object:
-    return said.entry.moment, said.entry.part.key
 
 
 def _switch(name: str, switched: Callable[[bool], None]) -> QToolButton:

@@ -42,6 +42,25 @@ class Row(NamedTuple):
     """Whether the row above has the same speaker."""
     voice: int = 0
     """Which of the speakers it is, for its colour."""
+    is_read_only: bool = False
+    """Whether it is shown away from the debugger, and so without steps and without a way to edit it."""
+
+
+def identity_of(said: EntryAtStep) -> object:
+    """What stays the same when the conversation is read again."""
+    return said.entry.moment, said.entry.part.key
+
+
+def rows_of(
+    shown: list[EntryAtStep], opened: set[object], voices: dict[str, int], *, is_read_only: bool = False
+) -> list[Row]:
+    """`opened` has the identities of those that are unfolded. `voices` numbers the speakers, and gains any new one."""
+    rows = []
+    for above, said in zip([None, *shown], shown, strict=False):
+        continues = above is not None and (above.speaker, above.is_final) == (said.speaker, said.is_final)
+        voice = voices.setdefault(said.speaker, len(voices))
+        rows.append(Row(said, identity_of(said) in opened, continues, voice, is_read_only))
+    return rows
 
 
 def can_fold(said: EntryAtStep) -> bool:
@@ -79,7 +98,8 @@ def write_row(table: QTextTable, number: int, row: Row) -> None:
         cursors.append(cell.firstCursorPosition())
     _write_speaker(cursors[0], row)
     _write_body(cursors[1], row)
-    _write_step(cursors[2], said)
+    if not row.is_read_only:
+        _write_step(cursors[2], said)
 
 
 def _link(action: str, look: QTextCharFormat) -> QTextCharFormat:
@@ -133,7 +153,7 @@ def _write_body(cursor: QTextCursor, row: Row) -> None:
     elif _folds_whole(said):
         _write_fold(cursor, row, _heading(said))
         if row.is_open:
-            _write_opened(cursor, said)
+            _write_opened(cursor, row)
     else:
         _write_prose(cursor, row)
     if remark := _remark(said):
@@ -212,7 +232,8 @@ def _outcome(result: EntryAtStep) -> list[tuple[str, QTextCharFormat]]:
     return [(f"  → {_one_line(result.part.text)}", text_style("dim"))]
 
 
-def _write_opened(cursor: QTextCursor, said: EntryAtStep) -> None:
+def _write_opened(cursor: QTextCursor, row: Row) -> None:
+    said = row.said
     part = said.part
     text = part.text
     if part.kind in ("question", "answer"):
@@ -222,7 +243,8 @@ def _write_opened(cursor: QTextCursor, said: EntryAtStep) -> None:
     if said.result is not None:
         _new_line(cursor)
         _write(cursor, f"Result, in step {said.result.changed.step}  ", text_style("dim", _SMALL, bold=True))
-        _write(cursor, "Edit", _link(EDIT_RESULT, text_style("accent", _SMALL)))
+        if not row.is_read_only:
+            _write(cursor, "Edit", _link(EDIT_RESULT, text_style("accent", _SMALL)))
         _new_line(cursor)
         _write_text(cursor, said.result.part.text, is_data=True)
 

@@ -19,10 +19,13 @@ from PySide6.QtGui import (
     QTextTable,
     QTextTableFormat,
 )
-from PySide6.QtWidgets import QFrame, QTextEdit, QToolButton
+from PySide6.QtWidgets import QFrame, QTextEdit, QToolButton, QWidget
 
+from stepscope.debug.conversation.entries import EntryAtStep
 from stepscope.values.changes import common_start
 from stepscope_gui.panes.conversation.rows import EDIT_RESULT, FOLD, STEP, Row, write_row
+from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.viewer import show_in_full
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import tip
 from stepscope_gui.widgets.text_styles import to_gap_at_end
@@ -78,7 +81,8 @@ class ConversationView(QTextEdit):
         """Lays out again only from the first that differs, so that streaming costs one row."""
         metrics = QFontMetrics(theme.font(bold=True))
         widest = max((metrics.horizontalAdvance(name) for name in {row.said.speaker[:80] for row in rows}), default=0)
-        self._sides = min(widest, _WIDEST_NAMES) + 22, metrics.horizontalAdvance("new step 000") + 4
+        steps = "" if rows and rows[0].is_read_only else "new step 000"
+        self._sides = min(widest, _WIDEST_NAMES) + 22, metrics.horizontalAdvance(steps) + 4
         old = self.rows if self._look == (theme.name(), theme.magnification()) else []
         kept = common_start(old, list(rows), operator.eq)
         if kept == len(rows) == len(self.rows):
@@ -171,7 +175,7 @@ class ConversationView(QTextEdit):
 
     def _point_at(self, number: int) -> None:
         self._pointed = number
-        self.edit_button.setVisible(0 <= number < len(self.rows))
+        self.edit_button.setVisible(0 <= number < len(self.rows) and not self.rows[number].is_read_only)
         if not self.edit_button.isHidden():
             area = self.row_area(number)
             room = QFontMetrics(theme.font()).horizontalAdvance("step 000") + 8
@@ -246,6 +250,12 @@ class ConversationView(QTextEdit):
             with QPainter(self.viewport()) as painter:
                 painter.setPen(theme.colour("accent"))
                 painter.drawRect(self.row_area(self.current).adjusted(0, 0, -1, -1))
+
+
+def show_said_in_full(parent: QWidget, session: Session, said: EntryAtStep) -> None:
+    """Of a call, that is its result."""
+    value = said.part.text if said.result is None else said.result.part.text
+    show_in_full(parent, session, said.entry.tool or said.speaker, value)
 
 
 def _insert_table(cursor: QTextCursor, rows: int) -> QTextTable:
