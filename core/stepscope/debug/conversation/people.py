@@ -4,6 +4,7 @@ from stepscope.debug.conversation.parts import Part, parts_in
 from stepscope.debug.queries.chats import one_line_summary
 from stepscope.debug.queries.phrases import answer_text, is_verdict
 from stepscope.values.parts import fields_of, items_of, text_in
+from stepscope.values.questions import QUESTION_FIELDS
 from stepscope.values.tool_calls import calls_to_approve
 from stepscope.values.tree import Tree
 
@@ -23,7 +24,7 @@ def question_in(data: Tree) -> Part | None:
         return Part("question", "assistant", tools, tool=tools, value=data)
     if parts_in(data):
         return None
-    text = typed_text(data) or text_in(fields_of(data), "question", "prompt", "message")
+    text = typed_text(data) or text_in(fields_of(data), *QUESTION_FIELDS)
     return Part("question", "assistant", text or one_line_summary(data, _LONGEST_SUMMARY, quote=False), value=data)
 
 

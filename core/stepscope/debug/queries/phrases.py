@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from stepscope.debug.queries.chats import call_to_approve, last_turn, one_line_summary, turn_of
 from stepscope.debug.queries.summaries import WIDTH
+from stepscope.debug.review.known_requests import plan_in
 from stepscope.graph.node_names import NodeNames
 from stepscope.graph.topology import parent_of
 from stepscope.history.records import HandlerCall
@@ -106,6 +107,8 @@ def message_text(value: Tree, limit: int) -> str:
 def question_phrase(data: Tree, limit: int) -> Phrase:
     if call := call_to_approve(data):
         return Phrase(f"asks to approve {call}", "request", f"asks about {call.partition('(')[0]}")
+    if plan_in(data):
+        return Phrase("asks to approve the plan", "request")
     return Phrase(f"asks {value_text(data, limit)}", "request")
 
 

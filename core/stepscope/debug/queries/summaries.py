@@ -1,6 +1,7 @@
 """A checkpoint in a few words, as it is stored. `step_story.py` puts it in its user's terms."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from stepscope.debug.queries.chats import call_to_approve, one_line_summary
@@ -8,6 +9,8 @@ from stepscope.history.document import changes_of
 from stepscope.history.records import HandlerCall, Message, StepRecord
 from stepscope.history.requests import StoredRequest
 from stepscope.values.display import fits, preview, shorten
+from stepscope.values.parts import fields_of, size_of
+from stepscope.values.questions import QUESTION_FIELDS, is_blank, name_of_text
 from stepscope.values.summaries import SMALL
 from stepscope.values.tree import MISSING, Tree
 
@@ -61,7 +64,21 @@ def asked_text(data: Tree, limit: int, *, terse: bool = False) -> str:
     """Only a tool's approval is put in fewer words, since all of any other request may matter to its answer."""
     if call := call_to_approve(data):
         return shorten(f"to approve {call}", limit)
+    if name := name_of_text(fields_of(data), QUESTION_FIELDS):
+        return shorten(_question_and_details(fields_of(data), name, limit), limit)
     return preview(data, limit, terse=terse)
+
+
+def _question_and_details(fields: dict[str, Tree], question: str, limit: int) -> str:
+    others = ((name, value) for name, value in fields.items() if name != question and not is_blank(value))
+    details = ", ".join(f"{name}={_detail_text(value, limit)}" for name, value in islice(others, limit))
+    asked = preview(fields[question], limit, quote=False)
+    return f"{asked} ({details})" if details else asked
+
+
+def _detail_text(value: Tree, limit: int) -> str:
+    """A member goes by its name alone, while a record keeps the names of its fields."""
+    return preview(value, limit, terse=size_of(value) is None)
 
 
 def request_of(call: HandlerCall) -> Tree:

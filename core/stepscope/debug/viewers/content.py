@@ -111,14 +111,19 @@ def _add_bytes(content: Content, data: bytes, media_type: str) -> None:
         content.text = hex_dump(data)
         content.viewers.append(Viewer.BYTES)
     else:
-        _add_text(content, text, is_markdown=media_type.startswith("text/markdown"))
+        _add_text(content, text, media_type)
 
 
-def _add_text(content: Content, text: str, *, is_markdown: bool = False) -> None:
+def is_markdown(text: str) -> bool:
+    """Whether its beginning has any of Markdown's marks."""
+    return _MARKDOWN_SIGN.search(text[:_CHARACTERS_SAMPLED]) is not None
+
+
+def _add_text(content: Content, text: str, media_type: str = "") -> None:
     content.text = text
     if spelled := json_in(text):
         _add_structure(content, spelled, Viewer.JSON)
-    elif is_markdown or _MARKDOWN_SIGN.search(text[:_CHARACTERS_SAMPLED]):
+    elif media_type.startswith("text/markdown") or is_markdown(text):
         content.viewers.append(Viewer.MARKDOWN)
     else:
         content.viewers.append(Viewer.TEXT)

@@ -18,6 +18,7 @@ from stepscope.values.tree import Tree, dumps
 RETRY = "retry"
 DOUBTED_AGAIN = "the run has gone back to decide on it again"
 CODE_CHANGED = "the tool's code has changed since"
+MAY_HAVE_TAKEN_EFFECT = "may or may not have taken effect"
 
 
 class CallInDoubt(NamedTuple):
@@ -60,7 +61,7 @@ def doubt_about(
             why = f"did not end cleanly ({outcome.error})"
         else:
             why = "was interrupted or timed out"
-        data["doubt"] = f"The call {name!r} {why}, so it may or may not have taken effect."
+        data["doubt"] = f"The call {name!r} {why}, so it {MAY_HAVE_TAKEN_EFFECT}."
     else:
         if earlier.is_done:
             made = "was already made"
