@@ -3,7 +3,7 @@ import json
 import pytest
 from PySide6.QtWidgets import QLabel
 
-from tests.gui.user import rows
+from tests.gui.user import rows, texts
 from tests.gui.workflows import alone
 from tests.mailing import lines, write_mailer
 
@@ -84,9 +84,8 @@ async def test_refreshing_a_read_leads_to_another_mail_which_is_put_to_the_user(
     await user.click("Go back", await user.sees_dialog("already happened"))
     await go_on(user, 0)
     dialog = await user.sees_dialog("Call in doubt at mail")
-    assert any("$120.00" in row for row in rows(dialog.view.outline)) and any(
-        "$110.00" in row for row in rows(dialog.view.outline)
-    )
+    assert "$120.00" in texts(dialog.view)[1]
+    assert "$110.00" in texts(dialog.view)[2]
     await user.press("Return")
     await user.sees_status("Finished at step 3")
     await user.sees_row(table, "'You owe $120.00') ✓ done · skipped just now 1")

@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QPlainTextEdit
+from PySide6.QtWidgets import QApplication
 
 import stepscope as ss
 from stepscope_resources.examples import guess_human
-from tests.gui.user import covers, rows
+from tests.gui.user import covers, rows, texts
 from tests.gui.workflows import asking, write
 from tests.support import drain
 
@@ -55,7 +55,7 @@ async def test_the_dialog_shows_the_request_with_its_field_focused(user):
     await user.answer("50")
     dialog = await user.sees_dialog("Request from ask")
 
-    assert rows(dialog.view.outline) == ["guess 50", "verdict Signal.ABOVE"]
+    assert texts(dialog.view) == ["50 is too high. What is your next guess?", "Guess 50 Verdict Above"]
     assert QApplication.focusWidget() is dialog.form.field.editor
     assert user.node("ask").appearance.badge == "waiting"
 
@@ -105,8 +105,7 @@ async def test_a_long_text_in_a_request_can_be_read_whole(user, tmp_path):
     await user.press("F5")
     dialog = await user.sees_dialog("Request")
 
-    assert rows(dialog.view.outline) == ["to team"]
-    assert draft in [each.toPlainText() for each in dialog.findChildren(QPlainTextEdit) if each.isVisible()]
+    assert texts(dialog.view) == ["To team", " ".join(draft.split())]
 
 
 @pytest.mark.parametrize(

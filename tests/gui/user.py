@@ -7,7 +7,7 @@ from itertools import islice
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QContextMenuEvent, QInputMethodEvent, QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QMenu
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QMenu, QTextEdit
 
 from stepscope_gui.forms.value_editor import ValueEditor
 from stepscope_gui.panes.checkpoints.rows import CheckpointRow
@@ -30,6 +30,12 @@ def rows(table):
         " ".join(cell.text.strip() for cell in table.rows.row(number).cells if cell.text)
         for number in range(table.rows.rowCount())
     ]
+
+
+def texts(widget):
+    """What each text view within it shows, as one line."""
+    views = [each for each in widget.findChildren(QTextEdit) if each.isVisible()]
+    return [" ".join(each.toPlainText().split()) for each in views]
 
 
 def covers(dialog, pane):

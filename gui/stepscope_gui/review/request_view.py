@@ -1,34 +1,37 @@
 """Shows what a request asks."""
 
 from functools import partial
-from itertools import islice
 
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtWidgets import QLayout, QSizePolicy, QWidget
 
 from stepscope.debug.debugger import Debugger
-from stepscope.debug.queries.chats import call_to_approve
+from stepscope.debug.review.conversation import ConversationSoFar
+from stepscope.debug.review.reading import Reading, reading_of
+from stepscope.debug.review.sections import Fact, Section
+from stepscope.debug.review.wording import request_title
 from stepscope.history.requests import StoredRequest
-from stepscope.values.data_frames import is_data_frame
-from stepscope.values.display import full_text
-from stepscope.values.parts import fields_of, size_of
-from stepscope.values.pictures import picture_header
-from stepscope.values.tree import Tree, tag_of
+from stepscope.values.display import counted
+from stepscope_gui.review.reading.card import card, link
+from stepscope_gui.review.reading.conversation_fold import ConversationFold
+from stepscope_gui.review.reading.fitted_text import FittedText
+from stepscope_gui.review.reading.section_view import SectionView
+from stepscope_gui.review.reading.writing import write_facts
 from stepscope_gui.shell.session import Session
+from stepscope_gui.viewers.saving import read_artifact
 from stepscope_gui.viewers.viewer import show_in_full
-from stepscope_gui.widgets.basics import ElidedLabel, Label, column, icon_button, row
-from stepscope_gui.widgets.dialogs import text_viewer
-from stepscope_gui.widgets.value_entry import ValueEntry, Wording, entries_of
-from stepscope_gui.widgets.value_tree import ValueTree
+from stepscope_gui.widgets.basics import STRETCH, Label, column, row
 
-_MOST_ROWS = 8
-_MOST_TEXTS = 2
-_SHORT_TEXT = 40
-_LONGEST_LABEL = 300
-_MOST_ENTRIES = 1000
+_ROOM = 6000
+"""How many characters of text are shown at first, by all sections together."""
+_COMPACT_ROOM = 1500
+_LEAST_ROOM = 400
 
 
 class RequestView(QWidget):
-    """What one request asks, for the dialog and for Review mode. Its holder shows the heading."""
+    """What one request asks, for the dialog and for Review mode. Its holder shows the heading, and scrolls it.
+
+    At reading size, that heading is `request_title`, so the view does not say the same again.
+    """
 
     def __init__(
         self,
@@ -43,64 +46,55 @@ class RequestView(QWidget):
         super().__init__()
         self._session = session
         self._request = request
-        self._layout = column(gap=4)
+        self._is_compact = is_compact
+        self._layout = column(gap=8 if is_compact else 12)
         self.setLayout(self._layout)
-        self.outline = ValueTree("The request", Wording(quotes_text=False))
-        data = request.record.data
-        if request.record.call:
-            asked = dict(data)
-            self._layout.addWidget(Label(asked.pop("doubt"), wrap=True))
-            earlier = asked.pop("earlier", {})
-            data = {**_arguments(asked, ""), **_arguments(earlier, "earlier ")} or "It has no arguments."
-        self._show(data)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        reading = reading_of(request.record, partial(read_artifact, debugger, run=request.run), in_form)
+        texts = sum(bool(each and each.text) for each in (reading.question, *reading.sections))
+        self._room = max((_COMPACT_ROOM if is_compact else _ROOM) // max(texts, 1), _LEAST_ROOM)
+        self.conversation = ConversationFold(session, ConversationSoFar(debugger, request, reading.messages))
+        self._add_question(reading)
+        if reading.facts:
+            self._add_facts(reading.facts)
+        for section in reading.sections:
+            self._add_section(section)
+        if reading.left_out:
+            self._layout.addWidget(link(f"Open all, with {counted(reading.left_out, 'more field')}", self._open_whole))
+        if not reading.facts:
+            self._layout.addLayout(self._foot())
+        session.restyled.connect(self._restyle)
 
-    def _show(self, data: Tree) -> None:
-        """Long texts get room to be read in; all else is an outline."""
-        call = fields_of(fields_of(data).get("function_call"))
-        if call and call_to_approve(data):  # its arguments are what is judged, so they are shown whole
-            data = {"tool": call["name"], "arguments": call.get("arguments")}
-        if is_data_frame(data) or tag_of(data) == "ndarray" or picture_header(data):  # these have viewers of their own
-            data = {"request": data}
-        if not size_of(data):
-            self._layout.addWidget(_readable("The request", full_text(data)))
-            return
-        entries = list(islice(entries_of(data, data, None), _MOST_ENTRIES))
-        texts = [
-            each for each in entries if type(each.new) is str and (len(each.new) > _SHORT_TEXT or "\n" in each.new)
-        ]
-        texts = texts[:_MOST_TEXTS]
-        roots = [each for each in entries if not any(each is text for text in texts)]
-        for entry in roots:
-            entry.starts_open = (size_of(entry.new) or 0) <= _MOST_ROWS
-        self.outline.set_roots(roots)
-        rows = min(len(self.outline.entries), _MOST_ROWS)
-        self.outline.setFixedHeight(rows * self.outline.verticalHeader().defaultSectionSize() + 4)
-        self.outline.row_activated.connect(self._show_entry)
-        if roots:
-            self._layout.addWidget(self.outline)
-        for entry in texts:
-            opening = icon_button("eye", f"Open {entry.name} in its viewer", partial(self._show_entry, entry))
-            heading = row(ElidedLabel(entry.name, "dim"), opening)
-            heading.setStretch(0, 1)
-            self._layout.addLayout(heading)
-            self._layout.addWidget(_readable(entry.name, entry.new))
+    def _add_question(self, reading: Reading) -> None:
+        heading = "" if self._is_compact else request_title(self._request)
+        if not heading.startswith(reading.subject):
+            self._layout.addWidget(Label(reading.subject, bold=True, wrap=True))
+        if reading.question is not None and not heading.startswith(reading.question.text):
+            self._add_section(reading.question)
 
-    def _show_entry(self, entry: ValueEntry) -> None:
-        if not entry.is_more:
-            show_in_full(self, self._session, entry.name, entry.value, self._request.run)
+    def _add_facts(self, facts: list[Fact]) -> None:
+        table = FittedText("Details", partial(write_facts, facts=facts, may_pair=not self._is_compact))
+        rule = QWidget()
+        rule.setProperty("rule", True)
+        rule.setFixedHeight(1)
+        margins = (10, 6, 10, 4) if self._is_compact else (20, 10, 20, 6)
+        self._layout.addWidget(card(table, rule, self._foot(), margins=margins))
 
+    def _foot(self) -> QLayout:
+        """The ways to the conversation and to the whole value. It is as high whether or not there is a conversation."""
+        whole = link("All data", self._open_whole, is_quiet=True)
+        whole.setToolTip("Open the whole request, as the workflow sent it")
+        return column(row(self.conversation.toggle, STRETCH, whole), self.conversation, gap=0)
 
-def _readable(name: str, text: str) -> QWidget:
-    if len(text) < _LONGEST_LABEL and text.count("\n") < 4 and max(map(len, text.split()), default=0) < _SHORT_TEXT:
-        return Label(text, wrap=True)
-    viewer = text_viewer(name, text)
-    viewer.setMinimumHeight(viewer.fontMetrics().lineSpacing() * 6)
-    viewer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-    return viewer
+    def _add_section(self, section: Section) -> None:
+        self._layout.addWidget(SectionView(section, self._open_section, is_compact=self._is_compact, room=self._room))
 
+    def _open_section(self, section: Section) -> None:
+        show_in_full(self, self._session, section.label or "The request", section.value, self._request.run)
 
-def _arguments(call: Tree, prefix: str) -> Tree:
-    args = call.get("args") or []
-    kwargs = call.get("kwargs") or {}
-    numbered = {f"argument {number}" if len(args) > 1 else "argument": each for number, each in enumerate(args, 1)}
-    return {prefix + name: each for name, each in (numbered | kwargs).items()}
+    def _open_whole(self) -> None:
+        show_in_full(self, self._session, "The request", self._request.record.data, self._request.run)
+
+    def _restyle(self) -> None:
+        for text in self.findChildren(FittedText):
+            text.write_again()

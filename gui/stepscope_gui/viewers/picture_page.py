@@ -18,7 +18,7 @@ from stepscope_gui.widgets.basics import STRETCH, Label, button, column, combo, 
 MOST_PIXELS = 50_000_000
 
 
-def _read(data: bytes, format: str) -> QImage:
+def read_picture(data: bytes, format: str) -> QImage:
     buffer = QBuffer()
     buffer.setData(QByteArray(data))
     reader = QImageReader(buffer, QByteArray(format.encode()))
@@ -104,7 +104,7 @@ class PicturePage(Page):
         self._file_name = f"picture.{header.format.lower()}"
         try:
             self._data = picture_bytes(tree)
-            image = _read(self._data, header.format.lower())
+            image = read_picture(self._data, header.format.lower())
         except (StepscopeError, ValueError) as error:
             image = QImage()
             self.problem.show_text(f"The picture cannot be shown: {error}.")
