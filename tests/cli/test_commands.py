@@ -96,7 +96,7 @@ def test_long_text_is_diffed_by_line_and_cannot_steer_the_terminal(stepscope, tm
 def test_a_waiting_run_exits_3_and_says_how_to_go_on(stepscope):
     waiting = stepscope("run", "example:guess-human", "--answer", 50, "--store", "my runs.db")
     assert (waiting.status, waiting.out) == (3, "")
-    assert "ask asks: Hint(guess=50, verdict=Signal.ABOVE)" in waiting.err
+    assert "ask asks: 50 is too high. What is your next guess? (guess=50, verdict=ABOVE)" in waiting.err
     resume = shlex.split(waiting.err.rpartition("To go on: stepscope ")[2])[:-1]
 
     refused = stepscope(*resume, "many", "--json")

@@ -81,12 +81,12 @@ def test_a_reader_that_has_left_is_no_error(spawn, options):
 @posix_only
 async def test_a_terminal_shows_progress_and_is_asked_for_answers(spawn):
     with Terminal(spawn, "run", "example:guess-human", "--answer", 50, "--json") as terminal:
-        await terminal.shows("2 judge  → Hint(guess=50, verdict=Signal.ABOVE)")
+        await terminal.shows("2 judge  → 50 is too high. What is your next guess?")
         await terminal.shows("int> ")
         terminal.type("many\n")
         await terminal.shows("does not fit")
         terminal.type("25\n")
-        await terminal.shows("ask asks: Hint(guess=25, verdict=Signal.BELOW)")
+        await terminal.shows("ask asks: 25 is too low. What is your next guess?")
         await terminal.shows("int> ")
         terminal.type("\x04")
         result = result_of(terminal.process)
@@ -101,7 +101,7 @@ async def test_a_prompt_ends_when_another_process_answers_or_on_ctrl_c(spawn):
             (request,) = await manager.requests()
             await manager.respond(request.id, 50)
         await terminal.shows("Another process answered it.")
-        await terminal.shows("ask asks: Hint(guess=50")
+        await terminal.shows("ask asks: 50 is too high.")
         await terminal.shows("int> ")
         terminal.process.send_signal(signal.SIGINT)
         await terminal.shows("waiting at step 3")

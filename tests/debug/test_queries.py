@@ -131,16 +131,18 @@ async def test_the_chain_leads_through_an_answer_and_an_edit(debuggers):
     debugger = await debuggers.finished("example:guess-human")
     await answer(debugger, "50")
     await debugger.workflow.restore(at(debugger, 2), {"message.guess": UserInput("7")})
+    first = "I am thinking of a number from 1 to 100. What is your guess?"
+    second = "50 is too high. What is your next guess?"
     assert chain(debugger, 2) == [
-        (2, "judge", {"guess": 7, "verdict": "ABOVE"}),
-        (2, "judge", {"guess": 50, "verdict": "ABOVE"}),
+        (2, "judge", {"guess": 7, "verdict": "ABOVE", "question": second}),
+        (2, "judge", {"guess": 50, "verdict": "ABOVE", "question": second}),
         (2, "ask", 50),
-        (0, "", {"guess": None, "verdict": "INIT"}),
+        (0, "", {"guess": None, "verdict": "INIT", "question": first}),
     ]
     assert [summary_of(debugger.history.catalog.reader.record(id))[1:4] for id in debugger.history.selection.line] == [
-        ("start", "Hint(guess=None, verdict=Signal.INIT)", "start"),
-        ("ask", "asks Hint(guess=None, verdict=Signal.INIT)", "request"),
-        ("judge", "→ Hint(guess=50, verdict=Signal.ABOVE)", "sent"),
+        ("start", first, "start"),
+        ("ask", f"asks {first}", "request"),
+        ("judge", f"→ {second}", "sent"),
         ("edit", "message.guess 50 → 7", "edit"),
     ]
 
@@ -170,7 +172,7 @@ async def test_search_by_text_executor_condition_and_mark(debuggers):
 
 async def test_search_sees_the_users_values_and_not_how_they_are_stored(debuggers):
     debugger = await debuggers.finished("example:guess-human")
-    assert (found(debugger, "verdict"), found(debugger, "port"), found(debugger, "from")) == ([0, 1], [], [])
+    assert (found(debugger, "verdict"), found(debugger, "port"), found(debugger, "requests")) == ([0, 1], [], [])
     debugger = await debuggers.finished(NESTED)
     assert (found(debugger, "review"), found(debugger, "@review/slow")) == ([2, 3, 4, 5], [3])
 
@@ -191,6 +193,7 @@ async def test_a_diff_covers_state_messages_joins_requests_and_outputs(debuggers
     assert between(debugger, at(debugger, 3), at(debugger, 5)) == [
         ("state", "judge.tries", 1, 2),
         ("requests", "ask: guess", 50, 60),
+        ("requests", "ask: question", *(f"{guess} is too high. What is your next guess?" for guess in (50, 60))),
     ]
 
 

@@ -1,8 +1,11 @@
+from dataclasses import make_dataclass
+
 import pytest
 
 import stepscope as ss
 from stepscope_resources.examples import guess, guess_forgetful, guess_human, order_review
 from tests.engine.parts import driven, in_new_process, only, rehydrated
+from tests.history.helpers import start_and_close
 from tests.support import checkpoint_at, drain
 
 
@@ -37,6 +40,20 @@ async def test_guess_human_asks_again_after_a_restore(manager):
     await run.restore(await checkpoint_at(manager, run, 3))
     assert len(only(ss.RequestInfo, await drain(run, [42]))) == 1
     assert run.outputs == ["42 found in 2 tries!"]
+
+
+async def test_guess_human_goes_on_from_hints_that_were_stored_without_a_question(memory, monkeypatch):
+    released = make_dataclass("Hint", ["guess", "verdict"], frozen=True)
+    released.__module__ = guess_human.__name__
+    with monkeypatch.context() as patch:
+        patch.setattr(guess_human, "Hint", released)
+        patch.setitem(guess_human.Judge.judge.__annotations__, "ctx", ss.Context[released, str])
+        old = await start_and_close(memory, guess_human.build(), [50])
+    async with await ss.resume(guess_human.build(), old.id, checkpoints=memory) as run:
+        hints = [event.request.data for event in only(ss.RequestInfo, await drain(run, [25, 42]))]
+    assert hints == [guess_human.Hint(50, guess.Signal.ABOVE), guess_human.Hint(25, guess.Signal.BELOW)]
+    assert [hint.question for hint in hints] == ["", "25 is too low. What is your next guess?"]
+    assert run.outputs == ["42 found in 3 tries!"]
 
 
 async def test_guess_forgetful_loses_its_count_either_way_back(memory):

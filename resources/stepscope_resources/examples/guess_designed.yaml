@@ -5,7 +5,7 @@
 stepscope: 1
 name: guess-designed
 start: ask
-input: I am thinking of a number from 1 to 100.
+input: I am thinking of a number from 1 to 100. What is your guess?
 shared:
   tries: {initial: 0}
 executors:

@@ -3,7 +3,7 @@
 Go back to a question that you have answered, and answer it differently.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from pydantic import Field
@@ -16,8 +16,19 @@ Guess = Annotated[int, Field(ge=1, le=100, title="Your guess")]
 
 @dataclass(frozen=True)
 class Hint:
+    """How the last guess fared. A person is shown a request's `question` first."""
+
     guess: int | None
     verdict: Signal
+    question: str = field(default="", init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.guess is None:
+            question = "I am thinking of a number from 1 to 100. What is your guess?"
+        else:
+            miss = "high" if self.verdict is Signal.ABOVE else "low"
+            question = f"{self.guess} is too {miss}. What is your next guess?"
+        object.__setattr__(self, "question", question)  # as a frozen class must
 
 
 class Judge(ss.Executor):

@@ -59,6 +59,7 @@ class Brief:
     customer: str
     total: Decimal
     concerns: list[str]
+    question: str = "Ship this order?"
 
 
 class Shipping(enum.Enum):

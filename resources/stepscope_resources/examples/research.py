@@ -29,6 +29,7 @@ class Draft:
     question: str
     opening: str
     report: Artifact
+    title: str = "Post this report?"
 
 
 def configured_model() -> Model | None:
