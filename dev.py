@@ -64,7 +64,14 @@ QT_LIBRARIES = {
 }
 FONTS = {"*Sans*.[ot]tf": "fonts-dejavu-core"}
 TEST_FONTS = {"NotoSans*CJK*": "fonts-noto-cjk", "Noto*Emoji*": "fonts-noto-color-emoji"}
-TEST_PROGRAMS = {"Xvfb": "xvfb", "xdotool": "xdotool", "openbox": "openbox", "git": "git"}
+TEST_PROGRAMS = {
+    "Xvfb": "xvfb",
+    "xdotool": "xdotool",
+    "openbox": "openbox",
+    "git": "git",
+    "dbus-daemon": "dbus",
+    "notify-send": "libnotify-bin",
+}
 
 LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
 

@@ -58,6 +58,12 @@ def own_user_folders(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("STEPSCOPE_HOME", str(tmp_path_factory.mktemp("home")))
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_session_bus():
+    """Keeps tests' notifications off the developer's desktop. Without any address, a library would look for one."""
+    os.environ["DBUS_SESSION_BUS_ADDRESS"] = "disabled:"
+
+
 @pytest.fixture(autouse=True)
 def no_active_environment(monkeypatch):
     """Keeps tests' workflows out of the environment that the developer has activated."""

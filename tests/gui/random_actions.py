@@ -6,10 +6,12 @@ from PySide6.QtWidgets import QAbstractButton, QFileDialog, QMenu
 
 from stepscope.debug.lessons.reading import lessons_in, shipped_folder
 from stepscope_gui.review.dialog import RequestDialog
+from stepscope_gui.review.waiting_page import WaitingPage
 from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.table import Table
 
 _LEFT = Qt.MouseButton.LeftButton
+_ANSWERS = 1, 8, 15, 42, "x", True, {"approved": True}
 _STARTS_A_PROGRAM = "editor", "Python executor"
 
 
@@ -36,7 +38,7 @@ def use_a_dialog(user, rng):
     if isinstance(dialog, QFileDialog):
         dialog.reject()
     elif isinstance(dialog, RequestDialog) and rng.random() < 0.6:
-        dialog.form.set_value(rng.choice([1, 8, 15, 42, "x", True, {"approved": True}]))
+        dialog.form.set_value(rng.choice(_ANSWERS))
         dialog.answer.send()
     elif dialog is not None:
         _press_a_button(dialog, rng)
@@ -77,6 +79,26 @@ def debugging(user, rng):
     }
 
 
+def reviewing(user, rng):
+    window = user.window
+    to = window.mode_actions.to
+
+    def answer():
+        if isinstance(page := window.review.page, WaitingPage):
+            page.answer.form.set_value(rng.choice(_ANSWERS))
+            window.review_commands.send.trigger()
+
+    def when_reviewing(move):
+        return lambda: move() if window.modes.mode == "review" else to["review"].trigger()
+
+    moves = {
+        answer: 3,
+        lambda: rng.choice([each for each in window.review_commands.entries if each]).trigger(): 4,
+        lambda: window.review.queue.filter.setText(rng.choice(["", "", "run 1", "nothing like it"])): 0.5,
+    }
+    return {when_reviewing(move): weight for move, weight in moves.items()} | {to["debug"].trigger: 6}
+
+
 def editing_code(user, rng, file):
     return {
         lambda: file.write_text(file.read_text() + "\n"): 0.5,
@@ -101,7 +123,7 @@ def designing(user, rng, file):
     editing = design.canvas.edit_commands
 
     def when_designing(move):
-        return lambda: move() if design.isVisible() else d.to_design.trigger()
+        return lambda: move() if design.isVisible() else user.window.mode_actions.to["design"].trigger()
 
     def connect():
         if ids := list(design.canvas.graph.nodes):
@@ -114,7 +136,7 @@ def designing(user, rng, file):
     edits = (d.redo, d.cut, d.copy, d.paste, d.duplicate, d.delete, d.select_all, d.make_start, d.lay_out, d.save)
     moves = {
         **{each.trigger: 1.5 for each in edits},
-        **{each.trigger: 4 for each in (d.run, d.rehydrate, d.to_debug)},
+        **{each.trigger: 4 for each in (d.run, d.rehydrate, user.window.mode_actions.to["debug"])},
         d.undo.trigger: 12,
         lambda: _choose_on(design.canvas, rng): 8,
         lambda: editing.add(rng.choice(["request", "expression", "set_state", "switch", "fan_in", "output"])): 2,

@@ -42,6 +42,7 @@ def run_on_screen(script):
     display, _processes = start_screen()
     with tempfile.TemporaryDirectory(prefix="") as home:
         os.environ.update(DISPLAY=display, HOME=home, STEPSCOPE_HOME=f"{home}/.local/share/stepscope")
+        os.environ["DBUS_SESSION_BUS_ADDRESS"] = "disabled:"  # no notification reaches the real desktop
         from PySide6.QtWidgets import QApplication
 
         from stepscope_gui.shell.startup.event_loop import asyncio_runner

@@ -77,7 +77,8 @@ async def test_random_actions(user, tmp_path, monkeypatch, scenario, seed):
     await user.press("F5")
     await user.until(lambda: user.session.selection is not None and user.checkpoints, "a first run")
     stores = {user.session.debugger.history.store}
-    choices = random_actions.debugging(user, rng) | own_moves(user, rng, tmp_path / str(target))
+    choices = random_actions.debugging(user, rng) | random_actions.reviewing(user, rng)
+    choices |= own_moves(user, rng, tmp_path / str(target))
     for move in rng.choices(list(choices), list(choices.values()), k=ACTIONS):
         random_actions.use_a_dialog(user, rng) if user.app.activeModalWidget() else move()
         await asyncio.sleep(rng.choice([0, 0, 0.005, 0.03, 0.1]))

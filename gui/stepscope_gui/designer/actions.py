@@ -63,8 +63,6 @@ class DesignActions:
         }
         self.close = task("&Close", designer.session.close_workflow, "Ctrl+W")
         self.open_in_editor = add("Open in e&ditor", self._open_in_editor)
-        self.to_design = add("&Design mode", modes.to_design, "Ctrl+M", hint="Change the workflow")
-        self.to_debug = task("&Debug mode", modes.to_debug, "Ctrl+M", hint="Save, and look at the workflow's runs")
         self.run = task("&Run", modes.run, "F5", "debug-start", "Save, and start a new run in Debug mode")
         self.rehydrate = task(
             "Re&hydrate onto this design",

@@ -1,45 +1,13 @@
-"""Design mode's toolbar, and the switch that begins both modes' toolbars."""
+"""Design mode's toolbar."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QSizePolicy, QToolBar, QWidget
+from PySide6.QtWidgets import QSizePolicy, QToolBar
 
 from stepscope.values.display import counted
 from stepscope_gui.designer.actions import DesignActions
 from stepscope_gui.designer.state.designer import Designer
-from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import ICON_SIZE, ElidedLabel, action_button, button, row
+from stepscope_gui.widgets.basics import ICON_SIZE, ElidedLabel, action_button
 from stepscope_gui.widgets.status_pill import StatusPill
-
-_GAP_AFTER = 10
-
-
-class ModeSwitch(QWidget):
-    """The two-part button that switches between Design and Debug."""
-
-    def __init__(self, actions: DesignActions, current: str) -> None:
-        super().__init__()
-        layout = row(margins=(2, 2, 2 + _GAP_AFTER, 2), gap=0)
-        for text, action in (("Design", actions.to_design), ("Debug", actions.to_debug)):
-            if text == current:
-                segment = button(text, lambda: None)
-                segment.setProperty("segment", "current")
-                segment.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            else:
-                segment = button(text, action.trigger)
-                segment.setProperty("segment", "other")
-                segment.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-                segment.setToolTip(action.toolTip())
-            segment.setFont(theme.font(bold=True))
-            layout.addWidget(segment)
-        self.setLayout(layout)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        painter = QPainter(self)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(theme.colour("background"))
-        painter.drawRoundedRect(self.rect().adjusted(0, 0, -_GAP_AFTER, 0), 8, 8)
 
 
 class DesignToolBar(QToolBar):
@@ -51,7 +19,6 @@ class DesignToolBar(QToolBar):
         self._designer = designer
         self.setIconSize(ICON_SIZE)
         self.toggleViewAction().setVisible(False)
-        self.addWidget(ModeSwitch(actions, "Design"))
         self.addWidget(action_button(actions.run, primary=True))
         for action in (actions.save, actions.undo, actions.redo, actions.lay_out):
             self.addWidget(action_button(action))

@@ -11,11 +11,11 @@ from stepscope.history.requests import StoredRequest
 from stepscope_gui.review.request_view import RequestView
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, row
+from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, named, row
 
 _WIDEST_READING = 900
 _NARROWEST_READING = 320
-_NARROWEST_SIDE = 240
+_NARROWEST_SIDE = 280
 
 
 def scrolling(layout: QLayout) -> QScrollArea:
@@ -61,13 +61,14 @@ class RequestPage(QSplitter):
         link.setCursor(Qt.CursorShape.PointingHandCursor)
         heading = row(self.title, link, gap=16)
         heading.setStretch(0, 1)
-        heading.setAlignment(link, Qt.AlignmentFlag.AlignTop)
         self.middle = column(column(heading, self.origin), self.view, margins=(28, 18, 28, 18), gap=12)
         self.middle.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._reading = boxed(self.middle)
         centred = row(STRETCH, self._reading, STRETCH, gap=0)
         centred.setStretch(1, 1000)  # so the margins get only what it cannot take
-        self.scroller = scrolling(centred)
+        self.scroller = named(scrolling(centred), "The request")
+        self.scroller.setFocusPolicy(Qt.FocusPolicy.StrongFocus)  # for the keys that scroll
+        self.scroller.setProperty("shows_focus", True)
         self.side = column(margins=(16, 18, 16, 18), gap=8)
         self._side = boxed(self.side)
         self.addWidget(ReadingArea(self.scroller))

@@ -1,38 +1,90 @@
 """The page of Review mode for a request that waits."""
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence
 
 from stepscope.debug.debugger import Debugger
 from stepscope.history.requests import StoredRequest
+from stepscope_gui.review.answering.form import AnswerForm
 from stepscope_gui.review.answering.panel import AnswerPanel
-from stepscope_gui.review.request_page import RequestPage
+from stepscope_gui.review.request_page import RequestPage, scrolling
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.basics import Label, button, column
+from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, column, named
+
+_ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 
 class WaitingPage(RequestPage):
-    """A request with the form for its answer."""
+    """The page for a request that waits, with the form for its answer."""
 
-    done = Signal()
-    """It was answered or skipped."""
+    skipped = Signal()
 
     def __init__(self, session: Session, debugger: Debugger, request: StoredRequest) -> None:
         answer = AnswerPanel(session, debugger, request)
         super().__init__(session, debugger, request, answer.form.shown_fields)
         self.answer = answer
+        self._has_typed = False
+        """Since the focus was last put into the form."""
         for editor in answer.form.take_long_texts():
             self.middle.addWidget(editor, 1)
-        self.side.addLayout(column(Label("Your answer", bold=True), answer, answer.form.as_json))
-        self.side.addStretch(1)
-        skip = button("Skip for now", self.done.emit)
-        for widget in (answer.problem, answer.draft_status, *answer.other_buttons, answer.send_button, skip):
+        fields = column(answer, answer.form.as_json, STRETCH, gap=8)
+        self._label_send_button()
+        self._sending_buttons = boxed(column(*answer.other_buttons, answer.send_button, gap=8))
+        self.side.addWidget(Label("Your answer", bold=True))
+        self.side.addWidget(scrolling(fields), 1)
+        skip = button("Skip for now", self.skipped.emit, hint="Leave it waiting, and go to the next (Ctrl+L)")
+        for widget in (answer.problem, answer.draft_status, self._sending_buttons, skip):
             self.side.addWidget(widget)
         answer.show_refusal(request)
-        answer.sent.connect(self.done)
+        answer.form.edited.connect(self._note_edit)
+
+    def _label_send_button(self) -> None:
+        words = self.answer.form.send_text
+        if words == AnswerForm.send_text:
+            words = "Send and next"
+        key = QKeySequence("Ctrl+Enter").toString(QKeySequence.SequenceFormat.NativeText)
+        named(self.answer.send_button, words).setText(f"{words}   {key}")
+        self.answer.send_button.setFont(theme.font(bold=True))
+
+    def show_state(self, request: StoredRequest) -> None:
+        """Say so if its run has turned an answer down since the page was made."""
+        self.request = request
+        self.answer.show_refusal(request)
+
+    def focus_answer(self) -> None:
+        self._has_typed = False
+        self.answer.focus_form()
+        if (field := self.focusWidget()) is not None:
+            field.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """The key that led into the form may still be held. Its repeats must not type or choose there."""
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
+            if event.isAutoRepeat():
+                return True
+            watched.removeEventFilter(self)
+        return False
+
+    def delay_sending(self, seconds: float) -> None:
+        """Send nothing for a moment, or until the form is edited. A double click was meant for the last request."""
+        self._sending_buttons.setEnabled(False)
+        QTimer.singleShot(round(seconds * 1000), self, self._allow_sending)
+
+    def _allow_sending(self) -> None:
+        self._sending_buttons.setEnabled(True)
+
+    def _note_edit(self) -> None:
+        self._has_typed = True
+        self._allow_sending()
+
+    def send(self) -> None:
+        if self._sending_buttons.isEnabled():
+            self.answer.send()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.answer.send()
-        else:
+        """Enter alone sends only what was just typed, since it is also the key that leads here from the queue."""
+        if event.key() not in _ENTER_KEYS:
             super().keyPressEvent(event)
+        elif self._has_typed and not event.isAutoRepeat() and self.answer.isAncestorOf(self.focusWidget()):
+            self.send()

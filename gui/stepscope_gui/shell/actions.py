@@ -155,7 +155,7 @@ class Actions(QObject):
             lambda d: session.diff_asked.emit(d.history.current_selection().checkpoint),
             "Ctrl+D",
         )
-        self.answer = on("Ans&wer a request…", self._answer, "Ctrl+I")
+        self.answer = on("Ans&wer a request…", self._answer, "Ctrl+I", hint="This run's, or else go to Review mode")
 
         self.script_dialogs = ScriptDialogs(session, window)
         session.edit_asked.connect(lambda value_path: session.do(lambda debugger: commands.edit(debugger, value_path)))
@@ -204,10 +204,10 @@ class Actions(QObject):
 
     def _answer(self, debugger: Debugger) -> None:
         history = debugger.history
-        request = ""
-        if history.selection is not None:
-            request = history.unanswered(history.selection.segment.run)
-        self._session.review_asked.emit(request)
+        if history.selection is not None and (request := history.unanswered(history.selection.segment.run)):
+            self._session.request_asked.emit(request)
+        else:
+            self._session.review_asked.emit("")
 
     def _allow(self, action: QAction, allowed: object, why_not: str = "") -> None:
         action.setEnabled(bool(allowed))

@@ -10,12 +10,17 @@ from stepscope_gui.shell.mode_controller import ModeController
 from stepscope_gui.shell.session import Session
 
 
-def captions(session: Session, modes: ModeController, totals: CallTotals) -> tuple[str, str]:
+def captions(session: Session, modes: ModeController, totals: CallTotals, position: str) -> tuple[str, str]:
+    """`position` is the place in Review mode's queue."""
     document = modes.designer.document
     if document and modes.mode == "design":
         name, parts = _design_words(document)
+    elif modes.mode == "review":
+        name = f"Review – {_design_words(document)[0] if document else _open_name(session)}"
+        parts = [position]
     else:
-        name, parts = _run_words(session, totals)
+        name = _open_name(session)
+        parts = _run_words(session, totals)
     title = f"{name} – Stepscope" if name else "Stepscope"
     return title, "  ·  ".join(parts)
 
@@ -35,10 +40,17 @@ def _design_words(document: DesignDocument) -> tuple[str, list[str]]:
     return name, parts
 
 
-def _run_words(session: Session, totals: CallTotals) -> tuple[str, list[str]]:
+def _open_name(session: Session) -> str:
+    if session.debugger is None:
+        return ""
+    if session.target is not None:
+        return session.target.title
+    return os.path.basename(session.debugger.history.store.rstrip(os.sep))
+
+
+def _run_words(session: Session, totals: CallTotals) -> list[str]:
     debugger = session.debugger
     selection = session.selection
-    target = session.target
     parts = []
     if selection is not None:
         segments = selection.shown_segments
@@ -47,9 +59,6 @@ def _run_words(session: Session, totals: CallTotals) -> tuple[str, list[str]]:
         parts.append(counted(count, "checkpoint"))
         parts.append("1 branch" if branches == 1 else f"{branches:,} branches")
         parts += totals.words()
-    if debugger is None:
-        return "", parts
-    parts.append(debugger.workflow.interpreter.progress or f"saved in {from_home(debugger.history.store)}")
-    if target is not None:
-        return target.title, parts
-    return os.path.basename(debugger.history.store.rstrip(os.sep)), parts
+    if debugger is not None:
+        parts.append(debugger.workflow.interpreter.progress or f"saved in {from_home(debugger.history.store)}")
+    return parts

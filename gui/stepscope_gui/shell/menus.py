@@ -1,8 +1,9 @@
-"""The menu bar. Each mode shows its own commands, and the keys of the other's do nothing."""
+"""The menu bar. Each mode shows its own commands, and the keys of the others do nothing."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
 from importlib import metadata
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
@@ -10,16 +11,14 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
 
 from stepscope.adapters.targets import example_files
 from stepscope_gui.canvas.view import ZOOM_STEP, GraphView
-from stepscope_gui.designer.design_mode import DesignMode
 from stepscope_gui.panes.code.editor import choose_editor
 from stepscope_gui.panes.graph_pane.pane import DIRECTION_CHOICES
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.audit.commands import AuditCommands
-from stepscope_gui.shell.debug_mode import DebugMode
 from stepscope_gui.shell.fleet.commands import FleetCommands
-from stepscope_gui.shell.lessons.controller import LessonController
 from stepscope_gui.shell.lessons.menu import LearnMenu
 from stepscope_gui.shell.lessons.presentation import presentation_action
+from stepscope_gui.shell.mode_controller import Mode
 from stepscope_gui.shell.session import Session
 from stepscope_gui.shell.workflow_choice import WorkflowMenu, ask_for_folder
 from stepscope_gui.widgets import theme
@@ -27,6 +26,9 @@ from stepscope_gui.widgets.basics import menu_text
 from stepscope_gui.widgets.dialogs import tell
 from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.pane import Pane
+
+if TYPE_CHECKING:
+    from stepscope_gui.shell.window import MainWindow
 
 _SEPARATOR = None
 _KEYS = """Every command is in a menu, with its key. View, Go to leads to every pane.
@@ -38,7 +40,10 @@ In the timeline: Left and Right move through history.
 In a dialog: Enter sends, Shift+Enter begins a new line, Esc closes.
 
 In Design mode, on the canvas: Ctrl+arrows move what is selected, Alt+arrows point at a node and Space adds it to \
-the selection, Enter goes to the properties, and Enter there comes back."""
+the selection, Enter goes to the properties, and Enter there comes back.
+
+Ctrl+3 leads to Review mode, and Ctrl+M from there to Debug mode. In Review mode, Enter goes from the queue to the \
+form, and Esc goes back. Ctrl+Enter sends, Ctrl+L skips, and Alt+Down and Alt+Up go to the next and previous request."""
 
 
 def _fill(menu: QMenu, *entries: QAction | QMenu | None) -> QMenu:
@@ -56,51 +61,55 @@ def _fill(menu: QMenu, *entries: QAction | QMenu | None) -> QMenu:
 class Menus:
     """The builder of the menu bar. It keeps track of which entries belong to which mode."""
 
-    def __init__(
-        self,
-        window: QMainWindow,
-        session: Session,
-        a: Actions,
-        debug: DebugMode,
-        design: DesignMode,
-        lessons: LessonController,
-        process_entries: Iterable[QAction],
-    ) -> None:
+    def __init__(self, window: "MainWindow", process_entries: Iterable[QAction]) -> None:
+        session = window.session
+        a = window.commands
         self._window = window
         self._session = session
         self._a = a
-        self._debug = debug
-        self._design = design
+        self._debug = window.debug
+        self._design = window.design
         self._process_entries = process_entries
-        self._for_debug: list[QAction] = []
-        self._for_design: list[QAction] = []
+        self._modes_of: dict[QAction, tuple[Mode, ...]] = {}
+        """The entries that only some modes have."""
         self._audit = AuditCommands(session, a)
         self._fleet = FleetCommands(session, a)
-        lessons.controls.actions["audit"] = self._audit.audit
+        window.lessons.controls.actions["audit"] = self._audit.audit
         bar = window.menuBar()
         self._file_menu(bar.addMenu("&File"))
         self._designing(self._edit_menu(bar.addMenu("&Edit")).menuAction())
         self._view_menu(bar.addMenu("&View"))
-        self._run_menu(bar.addMenu("&Run"))
+        self._with_graph(self._run_menu(bar.addMenu("&Run")).menuAction())
         self._debugging(self._checkpoint_menu(bar.addMenu("&Checkpoint")).menuAction())
-        self._debugging(_fill(bar.addMenu("L&ines"), *self._debugging(*debug.code.commands.entries)).menuAction())
-        bar.addMenu(LearnMenu(window, lessons, session.settings, a, presentation_action(window, session, a)))
+        lines = self._debugging(*self._debug.code.commands.entries)
+        self._debugging(_fill(bar.addMenu("L&ines"), *lines).menuAction())
+        requests = self._reviewing(*window.review_commands.entries)
+        self._reviewing(_fill(bar.addMenu("Re&quest"), *requests).menuAction())
+        bar.addMenu(LearnMenu(window, window.lessons, session.settings, a, presentation_action(window, session, a)))
         self._help_menu(bar.addMenu("&Help"))
 
-    def show_mode(self, mode: str) -> None:
-        for action in self._for_debug:
-            action.setVisible(mode != "design")
-        for action in self._for_design:
-            action.setVisible(mode == "design")
-        self._design.commands.to_design.setEnabled(mode == "debug")
+    def show_mode(self, mode: Mode) -> None:
+        for action, modes in self._modes_of.items():
+            action.setVisible(mode in modes)
+
+    def _only_in(self, modes: tuple[Mode, ...], *actions: QAction | None) -> tuple[QAction | None, ...]:
+        self._modes_of |= dict.fromkeys(filter(None, actions), modes)
+        return actions
 
     def _debugging(self, *actions: QAction | None) -> tuple[QAction | None, ...]:
-        self._for_debug += filter(None, actions)
-        return actions
+        return self._only_in(("start", "debug"), *actions)
 
     def _designing(self, *actions: QAction | None) -> tuple[QAction | None, ...]:
-        self._for_design += filter(None, actions)
-        return actions
+        return self._only_in(("design",), *actions)
+
+    def _reviewing(self, *actions: QAction | None) -> tuple[QAction | None, ...]:
+        return self._only_in(("review",), *actions)
+
+    def _with_graph(self, *actions: QAction | None) -> tuple[QAction | None, ...]:
+        return self._only_in(("start", "design", "debug"), *actions)
+
+    def _with_store(self, *actions: QAction | None) -> tuple[QAction | None, ...]:
+        return self._only_in(("start", "debug", "review"), *actions)
 
     def _file_menu(self, menu: QMenu) -> None:
         a = self._a
@@ -113,12 +122,13 @@ class Menus:
             *(d.new, a.open, a.add("Open fol&der…", lambda: ask_for_folder(window, session))),
             *(a.open_store, self._fleet.open_store, *_openers(window, session), _SEPARATOR),
             *self._debugging(WorkflowMenu(menu, session).menuAction()),
-            *self._debugging(a.open_code, a.reload, a.export, a.export_log),
+            *self._with_store(a.open_code, a.reload),
+            *self._debugging(a.export, a.export_log),
             *self._designing(d.save, d.save_as, exports.menuAction()),
             _SEPARATOR,
             *self._designing(d.open_in_editor),
             a.add("Ed&itor…", lambda: choose_editor(window, session)),
-            *(_SEPARATOR, *self._debugging(a.close), *self._designing(d.close), a.quit),
+            *(_SEPARATOR, *self._with_store(a.close), *self._designing(d.close), a.quit),
         )
 
     def _edit_menu(self, menu: QMenu) -> QMenu:
@@ -130,11 +140,11 @@ class Menus:
             *self._designing(_SEPARATOR, add, d.new_executor, d.connect, d.rename, d.make_start, _SEPARATOR, d.lay_out),
         )
 
-    def _run_menu(self, menu: QMenu) -> None:
+    def _run_menu(self, menu: QMenu) -> QMenu:
         a = self._a
         d = self._design.commands
         toggle = a.add("Toggle breakpo&int", lambda: self._session.do(self._debug.toggle_breakpoint), "F9")
-        _fill(
+        return _fill(
             menu,
             *self._debugging(a.go, a.new_run, a.next_turn, a.pause, a.step, a.step_back, a.go_back, a.stop, a.kill),
             *self._designing(d.run, d.rehydrate),
@@ -175,6 +185,7 @@ class Menus:
         debug = self._debug.graph_pane.graph
         action = self._a.add(text, lambda: command(design if self._session.is_designing else debug))
         action.setShortcuts([QKeySequence(key) for key in keys])
+        self._with_graph(action)
         return action
 
     def _direction_menu(self, parent: QMenu) -> QMenu:
@@ -212,7 +223,7 @@ class Menus:
         keys |= {debug.stack: "Alt+0", debug.code.prints: "Alt+P", debug.code.console: "Ctrl+Shift+Y"}
         keys |= {debug.watch: "Ctrl+Shift+W", debug.value: "Ctrl+Shift+U"}
         design_panes = {"Canvas": design.canvas, "Palette": design.executors, "Properties": design.properties}
-        design_panes |= {"Problems": design.problems, "YAML": design.text}
+        design_panes |= {"YAML": design.text, "Problems": design.problems}
         ways = (
             *self._debugging(*self._ways_to(((pane.title, pane) for pane in keys), keys.values())),
             *self._designing(*self._ways_to(design_panes.items(), list(keys.values())[: len(design_panes)])),
@@ -223,8 +234,8 @@ class Menus:
         )
         _fill(
             menu,
-            *(*self._debugging(design.commands.to_design), *self._designing(design.commands.to_debug)),
-            _fill(QMenu("&Go to", menu), *ways),
+            *self._window.mode_actions.to.values(),
+            *self._with_graph(_fill(QMenu("&Go to", menu), *ways).menuAction()),
             _SEPARATOR,
             self._on_graph("Zoom &in", lambda graph: graph.zoom_by(ZOOM_STEP), "Ctrl+=", "Ctrl++"),
             self._on_graph("Zoom &out", lambda graph: graph.zoom_by(1 / ZOOM_STEP), "Ctrl+-"),
@@ -233,9 +244,10 @@ class Menus:
             *self._debugging(self._direction_menu(menu).menuAction()),
             *self._debugging(self._internals_switch()),
             _SEPARATOR,
-            _fill(QMenu("&Show", menu), *sides),
-            self._a.add("&Reset the layout", lambda: (design if session.is_designing else debug).reset_layout()),
+            *self._with_graph(_fill(QMenu("&Show", menu), *sides).menuAction()),
+            self._a.add("&Reset the layout", lambda: self._window.mode_page.reset_layout()),
             self._a.add("F&ull screen", self._toggle_full_screen, "F11"),
+            self._window.notifier.switch,
             _SEPARATOR,
         )
         _add_themes(menu, session, self._a)

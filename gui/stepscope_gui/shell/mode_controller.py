@@ -1,4 +1,4 @@
-"""Which of Design and Debug the user is in, and what happens on the way from one to the other."""
+"""Which of Design, Debug and Review the user is in, and what happens on the way from one to another."""
 
 import os
 from collections.abc import Awaitable
@@ -28,9 +28,10 @@ _DISK_POLL_MS = 400
 
 
 class ModeController(QObject):
-    """The controller that opens designs, and switches between the start page, Design mode and Debug mode.
+    """The controller that opens designs, and switches between the start page and the three modes.
 
-    A design is saved on the way to Debug mode, so only Design mode ever holds unsaved work.
+    A design is saved on the way to Debug mode, so Debug mode never has unsaved work. Review mode only needs the
+    design's store, so the way there neither saves the design nor loads it.
     """
 
     switched = Signal()
@@ -48,6 +49,10 @@ class ModeController(QObject):
         self._store: str | None = None
         """The store that was named along with the design."""
         self._followed: Target | None = None
+        self._opened_for: Target | None = None
+        """The design whose store is open, whether or not it is loaded."""
+        self._is_design_waiting = False
+        """The user came to Review mode from a design, which stays open whatever code an answer loads."""
         self._own_openings = 0
         """How many of the openings under way are for the document that is shown, and so must not close it."""
         self._poll = QTimer(self, interval=_DISK_POLL_MS)
@@ -69,21 +74,32 @@ class ModeController(QObject):
         self.project_watcher.check_used_files()
 
     def _follow_opening(self) -> None:
+        debugger = self._session.debugger
         self._followed = None
-        if not self._own_openings:
-            self.saving.finish_discarding()
-            self._store = None
-            self.designer.show(None)
-            self._switch("start" if self._session.debugger is None else "debug")
+        self._opened_for = None
+        if self._own_openings:
+            self._opened_for = self._target() if debugger else None
+            return
+        self.saving.finish_discarding()
+        self._store = None
+        self._is_design_waiting = False
+        self.designer.show(None)
+        if debugger is None:
+            self._switch("start")
+        elif self.mode == "review" and debugger.history.catalog.waiting_count:
+            self._switch("review")
+        else:
+            self._switch("debug")
 
     def _follow_target(self) -> None:
-        """Code can also be opened from Debug mode. If that is a design, its layout is wanted there."""
+        """Code can also be opened from Debug or Review mode. If that is a design, it becomes the open one."""
         target = self._session.target
         designer = self.designer
-        if target is not None and target != self._followed:
+        if target is not None and target != self._followed and not (self.mode == "review" and self._is_design_waiting):
             self._followed = target
-            if self.mode == "debug" and target != self._target():
+            if self.mode != "design" and target != self._target():
                 designer.show(_design_of(target))
+                self._opened_for = self._target()
         if (
             self.mode == "design"
             and designer.document is None
@@ -147,8 +163,18 @@ class ModeController(QObject):
         self.project_watcher.search()
         self._switch("design")
 
-    def to_review(self) -> None:
-        self._switch("review")
+    async def to_review(self, store: str | None = None) -> bool:
+        """Whether it got there. `store` is the design's, with the password that the user has given."""
+        session = self._session
+        if self.mode == "design":
+            self.designer.commit_requested.emit()
+            target = self._target()
+            self._is_design_waiting = target is not None
+            if target is not None and target not in (session.target, self._opened_for):
+                await self._keeping_document(session.view_runs_of(target, store or self._store, self.to_review))
+        if session.debugger is not None:
+            self._switch("review")
+        return self.mode == "review"
 
     async def _is_saved(self) -> bool:
         self.designer.commit_requested.emit()
@@ -159,11 +185,16 @@ class ModeController(QObject):
 
     async def to_debug(self) -> Debugger | None:
         """Returns the Debugger once the code is loaded. Raises LoadError, which Debug mode shows."""
-        if self.mode != "design" or not await self._is_saved():
+        if self.mode not in ("design", "review") or not await self._is_saved():
             return None
         session = self._session
         target = self._target()
-        if target is None or session.target == target:
+        if self.mode == "review" and session.target not in (None, self._followed, target):
+            self._switch("debug")  # an answer has loaded other code, and Debug mode shows that
+        elif target is not None and session.debugger and session.target is None and target == self._opened_for:
+            self._switch("debug")
+            await session.debugger.workflow.load(target)
+        elif target is None or session.target == target:
             self._switch("debug")
             debugger = session.debugger
             if (

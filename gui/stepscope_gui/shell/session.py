@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -229,18 +230,33 @@ class Session(QObject):
             if not location:
                 await self._replace(None)
                 return
-            try:
-                debugger = Debugger(location, create=target is not None, isolated=self.isolated, watch_attributes=True)
-            except PasswordRefused as refusal:
-                self.password_asked.emit(refusal, lambda url: self.debug(target, url, input, options))
+            retry = partial(self.debug, target, input=input, options=options)
+            debugger = await self._open_store(location, create=target is not None, retry=retry)
+            if debugger is None:
                 return
-            await self._replace(debugger)
             self.settings.add_recent(str(target) if target else debugger.history.source)
             if target is None:
                 if newest := debugger.history.catalog.newest_run():
                     debugger.history.select_run(newest)
             else:
                 await self._load(debugger, target, input, options)
+
+    async def view_runs_of(self, target: Target, store: str | None, retry: Callable[[str], Any]) -> None:
+        """Open a target's store, and do not load the target. `retry` gets the address once it has a password."""
+        self._last_opening_number += 1
+        async with self._opening:
+            debugger = await self._open_store(store or str(target.default_store), create=True, retry=retry)
+            if debugger is not None and (run := newest_run(debugger.history.catalog, target, None)):
+                debugger.history.select_run(run)
+
+    async def _open_store(self, location: str, *, create: bool, retry: Callable[[str], Any]) -> Debugger | None:
+        try:
+            debugger = Debugger(location, create=create, isolated=self.isolated, watch_attributes=True)
+        except PasswordRefused as refusal:
+            self.password_asked.emit(refusal, retry)
+            return None
+        await self._replace(debugger)
+        return debugger
 
     async def _load(self, debugger: Debugger, target: Target, input: str | None, options: Options | None) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
@@ -13,6 +14,9 @@ from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.focus import move_focus
 
 if TYPE_CHECKING:
+    from stepscope_gui.designer.design_mode import DesignMode
+    from stepscope_gui.review.review_mode import ReviewMode
+    from stepscope_gui.shell.debug_mode import DebugMode
     from stepscope_gui.shell.session import Session
 
 _TITLE_BAR = 32
@@ -45,8 +49,8 @@ class MainWindow(QMainWindow):
 
     def build_panes(self, session: "Session") -> None:
         from stepscope_gui.designer.design_mode import DesignMode
-        from stepscope_gui.designer.toolbar import ModeSwitch
-        from stepscope_gui.review.review_mode import ReviewMode
+        from stepscope_gui.review.actions import ReviewActions
+        from stepscope_gui.review.notifications import RequestNotifier
         from stepscope_gui.shell.actions import Actions
         from stepscope_gui.shell.attach_editor import EditorButton
         from stepscope_gui.shell.captions import captions
@@ -55,6 +59,7 @@ class MainWindow(QMainWindow):
         from stepscope_gui.shell.lessons.controller import LessonController
         from stepscope_gui.shell.menus import Menus
         from stepscope_gui.shell.mode_controller import ModeController
+        from stepscope_gui.shell.mode_switch import ModeActions, ModeSwitch
         from stepscope_gui.shell.start_page import StartPage
         from stepscope_gui.widgets.basics import ElidedLabel, column
         from stepscope_gui.widgets.dialogs import tell
@@ -69,18 +74,21 @@ class MainWindow(QMainWindow):
         self.pages = QStackedWidget(content)
         self.debug = DebugMode(self.pages, session, self.commands)
         self.design = DesignMode(self.pages, self.modes, self.commands)
-        self.review = ReviewMode(self.pages, session)
-        self.debug.toolbar.insertWidget(self.debug.toolbar.actions()[0], ModeSwitch(self.design.commands, "Debug"))
+        self.mode_actions = ModeActions(session, self.modes, self.commands)
+        self.review_commands = ReviewActions(self)
+        self.notifier = RequestNotifier(session, self.commands)
+        ModeSwitch(session, self.mode_actions, "design").put_on(self.design.toolbar)
+        ModeSwitch(session, self.mode_actions, "debug").put_on(self.debug.toolbar)
         self.lessons = LessonController(self, session, self.commands, self.debug, self.modes)
         self.start_page = StartPage(session, self.commands, self.modes, self.design.commands.new)
-        for page in (self.start_page, self.debug, self.design, self.review):
+        for page in (self.start_page, self.debug, self.design):
             self.pages.addWidget(page)
         content.setLayout(column(self.lessons.strip, self.pages, gap=0))
         self.setCentralWidget(content)
         self.interpreter = InterpreterButton(self, session)
         self.editor = EditorButton(self, session, self.commands)
         process_entries = self.interpreter.choices.menuAction(), self.editor.action
-        self.menus = Menus(self, session, self.commands, self.debug, self.design, self.lessons, process_entries)
+        self.menus = Menus(self, process_entries)
         self.summary = ElidedLabel("", "dim", scale=0.9)
         self.summary.setContentsMargins(10, 0, 0, 0)
         # The button comes and goes, and the bar must not change its height with it.
@@ -91,15 +99,33 @@ class MainWindow(QMainWindow):
         self.statusBar().setSizeGripEnabled(False)
         self.setWindowIcon(theme.app_icon())
         self.setAcceptDrops(True)
-        self._laid_out: list[DebugMode | DesignMode] = []
+        self._laid_out: list[DebugMode | DesignMode | ReviewMode] = []
         self.modes.switched.connect(self._show_current_mode)
         self.modes.designer.status_changed.connect(self._describe)
         self._described_at = 0.0
         session.changed.connect(self._describe_in_turn)
         session.refused.connect(self._explain)
-        session.review_asked.connect(self._show_in_review)
+        session.review_asked.connect(lambda request: session.spawn(self._show_in_review(request)))
         self._has_panes = True
         self._show_current_mode()
+
+    @cached_property
+    def review(self) -> "ReviewMode":
+        """Built when it is first needed, so that it adds nothing to the time to start."""
+        from stepscope_gui.review.review_mode import ReviewMode
+        from stepscope_gui.shell.mode_switch import ModeSwitch
+
+        review = ReviewMode(self.pages, self.session, self.modes, self.review_commands)
+        ModeSwitch(self.session, self.mode_actions, "review").put_on(review.toolbar)
+        self.pages.addWidget(review)
+        return review
+
+    @property
+    def mode_page(self) -> "DebugMode | DesignMode | ReviewMode":
+        """That of the current mode. On the start page, Debug mode's."""
+        if self.modes.mode == "review":
+            return self.review
+        return self.design if self.modes.mode == "design" else self.debug
 
     def _show_current_mode(self) -> None:
         mode = self.modes.mode
@@ -109,28 +135,27 @@ class MainWindow(QMainWindow):
         if mode == "start":
             self.pages.setCurrentWidget(self.start_page)
             return
-        if mode == "review":
+        if mode != "debug":
             self.debug.popups.hide()
-            self.pages.setCurrentWidget(self.review)
-            self.review.queue.setFocus()
-            return
-        page = self.design if mode == "design" else self.debug
+        page = self.mode_page
         self.pages.setCurrentWidget(page)
         if page not in self._laid_out:
             self._laid_out.append(page)
             page.restore_layout()
             page.setProperty("laid out", True)
         if mode == "design":
-            self.debug.popups.hide()
             self.design.canvas.setFocus()
+        elif mode == "review":
+            self.review.queue.setFocus()
         else:
             self.debug.graph_pane.setFocus()
         self.session.note_change()
 
-    def _show_in_review(self, request: str) -> None:
-        self.modes.to_review()
-        if request:
-            self.review.queue.select(request)
+    async def _show_in_review(self, request: str) -> None:
+        if await self.modes.to_review():
+            self.activateWindow()  # the command may have come from a dialog
+            if request:
+                self.review.open_request(request)
 
     def _explain(self, refusal: str) -> None:
         if self.modes.mode == "design":
@@ -143,7 +168,8 @@ class MainWindow(QMainWindow):
             self._describe()
 
     def _describe(self) -> None:
-        title, summary = self._captions(self.session, self.modes, self.debug.totals)
+        position = self.review.queue.position_text() if self.modes.mode == "review" else ""
+        title, summary = self._captions(self.session, self.modes, self.debug.totals, position)
         self.setWindowTitle(title)
         self.summary.setText(summary)
         self._described_at = time.monotonic()
@@ -178,6 +204,7 @@ class MainWindow(QMainWindow):
             self.session.spawn(self._ask_then_close())
             return
         self.lessons.end()
+        self.notifier.close()
         self.session.settings.set("geometry", self.saveGeometry())
         for page in self._laid_out:
             page.save_layout()

@@ -35,6 +35,7 @@ _COLOURS = {
 SERIES = ("accent", "branch", "teal", "pink", "changed", "done")
 
 _FILES = Path(str(resources.files("stepscope_resources")))
+APP_ICON_FILE = _FILES / "icon.svg"
 _STYLE = Template("""
 QMainWindow::separator, QSplitter::handle { background: $line; width: 1px; height: 1px; }
 QMainWindow::separator:hover, QSplitter::handle:hover { background: $accent; }
@@ -124,6 +125,8 @@ QTextEdit[fitted="true"] { background: transparent; border: 1px solid transparen
 QTextEdit[fitted="true"]:focus { border-color: $edge; }
 QGraphicsView { border: 0; }
 QScrollArea { border: 0; background: transparent; }
+QScrollArea[shows_focus="true"] { border: 1px solid transparent; }
+QScrollArea[shows_focus="true"]:focus { border-color: $edge; }
 QScrollBar { background: transparent; }
 QScrollBar:vertical { width: 10px; }
 QScrollBar:horizontal { height: 10px; }
@@ -190,7 +193,7 @@ def icon(name: str, role: str = "text") -> QIcon:
 
 
 def app_icon() -> QIcon:
-    return QIcon(str(_FILES / "icon.svg"))
+    return QIcon(str(APP_ICON_FILE))
 
 
 def font(scale: float = 1.0, *, bold: bool = False, mono: bool = False) -> QFont:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 PANES = (
-    *("checkpoints", "runs", "inbox", "state", "messages", "code", "source"),
+    *("checkpoints", "runs", "review", "inbox", "state", "messages", "code", "source"),
     *("timeline", "plots", "log", "diff", "compare", "breakpoints", "calls", "effects", "memory"),
 )
-RENAMED_PANES = {"effects": "calls", "source": "code"}
+RENAMED_PANES = {"effects": "calls", "source": "code", "inbox": "review"}
 """The earlier names that lessons may still use."""
 BUTTONS = ("run", "step", "step-back", "kill", "restore", "rehydrate", "fork", "back-to-live", "audit", "bypass")
 

@@ -13,6 +13,7 @@ from stepscope.debug.breakpoints.stopped_lines import notes_on_line, place_of, t
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.lines.source_files import source_line
 from stepscope.debug.navigation.selection import Selection
+from stepscope.debug.notices import Notice
 from stepscope.debug.queries.chats import last_turn
 from stepscope.debug.queries.long_term_store import going_back_warnings
 from stepscope.debug.queries.node_sources import source_of_failure
@@ -65,13 +66,17 @@ class Card(NamedTuple):
         return self.role, self.title, self.summary, self.lines, [text for text, _ in self.buttons]
 
 
+def notice_card(debugger: Debugger, notice: Notice) -> Card:
+    details = tuple(line if line.endswith(":") else f"• {line}" for line in notice.details)
+    return Card(*_NOTICES[notice.kind], notice.text, details, dismiss=debugger.notices.dismiss)
+
+
 def cards_for(session: Session, actions: Actions, debugger: Debugger) -> Iterator[Card]:
     notice = debugger.notices.current
     controller = debugger.workflow.controller
     selection = debugger.history.selection
     if notice is not None:
-        details = tuple(line if line.endswith(":") else f"• {line}" for line in notice.details)
-        yield Card(*_NOTICES[notice.kind], notice.text, details, dismiss=debugger.notices.dismiss)
+        yield notice_card(debugger, notice)
     yield from _about_the_stopped_line(session, actions, debugger)
     yield from _about_the_stopped_call(session, actions, debugger)
     yield from _about_the_code(session, actions, debugger.workflow.load_error)

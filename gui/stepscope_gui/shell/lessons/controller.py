@@ -3,9 +3,9 @@
 import asyncio
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer
-from PySide6.QtWidgets import QMainWindow
 
 from stepscope.adapters.targets import Target
 from stepscope.debug.debugger import Debugger
@@ -21,8 +21,10 @@ from stepscope_gui.shell.lessons.pointer import Pointer
 from stepscope_gui.shell.lessons.strip import LessonStrip
 from stepscope_gui.shell.mode_controller import ModeController
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.table import Table
+
+if TYPE_CHECKING:
+    from stepscope_gui.shell.window import MainWindow
 
 _POLL_MS = 100
 _OVERRIDDEN_SETTINGS = ("recent", "isolated", "debug/")
@@ -34,7 +36,7 @@ class LessonController(QObject):
     """
 
     def __init__(
-        self, window: QMainWindow, session: Session, actions: Actions, debug: DebugMode, modes: ModeController
+        self, window: "MainWindow", session: Session, actions: Actions, debug: DebugMode, modes: ModeController
     ) -> None:
         super().__init__(window)
         self._session = session
@@ -165,11 +167,16 @@ class LessonController(QObject):
                 else:
                     self.strip.onward.setFocus()
             if is_to_answer:
-                self._actions.answer.trigger()  # so that typing goes to its dialog
+                self._session.do(self._open_dialog)  # so that typing goes there
         if step.point and is_free and not player.is_off_track:
             self.pointer.point_at(self.controls.area_of(step.point))
         else:
             self.pointer.point_at(None)
+
+    def _open_dialog(self, debugger: Debugger) -> None:
+        selection = debugger.history.selection
+        if selection is not None and (request := debugger.history.unanswered(selection.segment.run)):
+            self._session.request_asked.emit(request)
 
     # The LessonWindow protocol
 
@@ -202,11 +209,11 @@ class LessonController(QObject):
     def window_state(self) -> WindowState:
         dialog = self.pointer.window().findChild(AuditDialog)
         audit = dialog.outcome if dialog is not None else ""
-        return WindowState([name for name, pane in self.controls.panes.items() if pane.isVisible()], audit)
+        return WindowState(self.controls.visible_panes(), audit)
 
     def show_pane(self, name: str) -> None:
         self._session.changed.emit()  # some panes are offered only once the window has seen a use for them
-        reveal(self.controls.panes[name])
+        self.controls.show_pane(name)
 
     async def audit(self) -> None:
         self._session.changed.emit()

@@ -2,21 +2,28 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMainWindow, QMenu, QPushButton, QTabWidget, QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QTabWidget, QToolButton, QWidget
 
 from stepscope.debug.lessons.model import PANES, RENAMED_PANES, Instruction
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.debug_mode import DebugMode
+from stepscope_gui.shell.mode_controller import Mode
+from stepscope_gui.shell.mode_switch import ModeSwitch
 from stepscope_gui.widgets.dock import reveal
 from stepscope_gui.widgets.pane import Pane
 from stepscope_gui.widgets.table import Table
 from stepscope_gui.widgets.value_entry import ValueEntry
 from stepscope_gui.widgets.value_tree import ValueTree
 
+if TYPE_CHECKING:
+    from stepscope_gui.shell.window import MainWindow
+
+_NAMES_OF_REVIEW = [name for name in PANES if RENAMED_PANES.get(name, name) == "review"]
+"""To a lesson, Review mode is a pane."""
 _MOST_ROWS_SEARCHED = 2000
 _SHARE_OF_BOTTOM = 0.42
 _HOLDERS = {"checkpoint": "checkpoints", "value": "state", "bypass": "calls"}
@@ -32,17 +39,35 @@ class WidgetArea(NamedTuple):
 class ControlLocator:
     """The locator of the controls that a lesson can name. It brings them into view and says where they are."""
 
-    def __init__(self, window: QMainWindow, debug: DebugMode, a: Actions) -> None:
+    def __init__(self, window: "MainWindow", debug: DebugMode, a: Actions) -> None:
         self._window = window
         self._debug = debug
         self.panes: dict[str, Pane] = {
-            name: getattr(debug, RENAMED_PANES.get(name, name)) for name in PANES if name != "inbox"
+            name: getattr(debug, RENAMED_PANES.get(name, name)) for name in PANES if name not in _NAMES_OF_REVIEW
         }
         self.actions = {"run": a.go, "step": a.step, "step-back": a.step_back, "kill": a.kill, "restore": a.restore}
         self.actions |= {"rehydrate": a.rehydrate, "fork": a.edit, "back-to-live": a.present}
 
     def _pane_of(self, control: Instruction) -> Pane | None:
         return self.panes.get(_HOLDERS.get(control.word, control.word))
+
+    def visible_panes(self) -> list[str]:
+        if self._window.modes.mode == "review":
+            return _NAMES_OF_REVIEW
+        return [name for name, pane in self.panes.items() if pane.isVisible()]
+
+    def show_pane(self, name: str) -> None:
+        self._enter_mode_of(name)
+        if name in self.panes:
+            reveal(self.panes[name])
+
+    def _enter_mode_of(self, word: str) -> None:
+        """Design mode may hold the learner's own work, so there the way back is only pointed at."""
+        modes = self._window.modes
+        if word in _NAMES_OF_REVIEW and modes.mode == "debug":
+            self._window.session.review_asked.emit("")
+        elif word not in _NAMES_OF_REVIEW and modes.mode == "review":
+            self._window.session.spawn(modes.to_debug())
 
     def make_room(self) -> None:
         """The same plain layout for every learner, with the most room for the graph."""
@@ -56,6 +81,8 @@ class ControlLocator:
     def bring_into_view(self, control: Instruction | None, *, is_to_be_opened: bool) -> None:
         debug = self._debug
         pane = control and self._pane_of(control)
+        if control and not (is_to_be_opened and control.word in _NAMES_OF_REVIEW):
+            self._enter_mode_of(control.word)
         debug.docks[2].setVisible(pane is not None and debug.bottom.isAncestorOf(pane))
         if pane and not is_to_be_opened:
             reveal(pane)
@@ -69,8 +96,12 @@ class ControlLocator:
             found[0].bring_into_view(found[1])
 
     def area_of(self, control: Instruction) -> WidgetArea | None:
+        if control.word in _NAMES_OF_REVIEW:
+            if self._window.modes.mode != "review":
+                return self._way_to("review")
+            return WidgetArea(self._window.review.queue, self._window.review.queue.rect())
         if not self._debug.isVisible():
-            return self._way_back_from_designing()
+            return self._way_to("debug")
         pane = self._pane_of(control)
         if pane is not None and not pane.isVisible():
             return _tab_of(pane)
@@ -94,8 +125,8 @@ class ControlLocator:
             return WidgetArea(pane, pane.rect())
         return self._button_of(self.actions[control.word])
 
-    def _way_back_from_designing(self) -> WidgetArea | None:
-        ways = (each for each in self._window.findChildren(QPushButton) if each.property("segment") == "other")
+    def _way_to(self, mode: Mode) -> WidgetArea | None:
+        ways = (switch.segments[mode] for switch in self._window.findChildren(ModeSwitch))
         return next((WidgetArea(each, each.rect()) for each in ways if each.isVisible()), None)
 
     def _row(self, control: Instruction) -> tuple[Table, int] | None:
