@@ -12,6 +12,8 @@ from stepscope.history.records import Status
 from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.options import Options
+from stepscope.values.approvals.answers import checked_approval
+from stepscope.values.approvals.wording import what_to_type
 
 
 class SendAction(enum.Enum):
@@ -73,6 +75,8 @@ def _decide_in_run(debugger: Debugger, selection: Selection) -> SendDecision:
     if len(requests) == 1 and chat_answer(requests[0].record, "Hello") is not None:
         asker = requests[0].record.port.rpartition("/")[2]
         return SendDecision(SendAction.ANSWER, f"Reply to {asker}", requests[0])
+    if len(requests) == 1 and (words := _decision_words(requests[0])):
+        return SendDecision(SendAction.ANSWER, f"Type {words}, or open the request (Ctrl+I)", requests[0])
     if requests:
         return _not_now("The run waits for you to answer its request (Ctrl+I).")
     if debugger.workflow.is_running:
@@ -82,6 +86,12 @@ def _decide_in_run(debugger: Debugger, selection: Selection) -> SendDecision:
     if selection.topology is None or not takes_chat(selection.topology.input_schema):
         return SendDecision(SendAction.NEXT_TURN, _NEEDS_FORM, needs_form=True)
     return SendDecision(SendAction.NEXT_TURN, "Type the next turn")
+
+
+def _decision_words(request: StoredRequest) -> str:
+    """What can be typed to decide a request for approval. Empty for any other request."""
+    approval = checked_approval(request.record.data, request.record.schema)
+    return what_to_type(approval.actions) if approval else ""
 
 
 async def send_message(debugger: Debugger, text: str) -> bool:

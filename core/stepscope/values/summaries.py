@@ -3,6 +3,8 @@
 import re
 from itertools import islice
 
+from stepscope.values.approvals.registry import stored_decisions
+from stepscope.values.approvals.wording import OUTCOMES
 from stepscope.values.changes import common_end, common_start
 from stepscope.values.codec import Codec
 from stepscope.values.data_frames import is_data_frame
@@ -27,7 +29,6 @@ _TITLES = ("title", "subject", "headline", "heading", "name", "label", "question
 _ANSWERS = ("answer", "final_answer", "generation")
 """These come before any title, so that a question with its answer goes by the answer."""
 _SPEAKER_TYPES = ("human", "ai", "system", "tool", "AIMessageChunk")
-_DECISIONS = {"approve": "Approved", "reject": "Rejected", "edit": "Approved with changes", "respond": "Answered"}
 
 _HEADING = re.compile(r"#{1,6} +(\S.*)")
 _LINE_MARKS = re.compile(r"^ *(?:```.*|[-|:= ]{3,}$|(?:#{1,6}|[-*+>]) +)", re.MULTILINE)
@@ -154,15 +155,12 @@ def _tool_call(tree: Tree, limit: int) -> str:
     return call_text(name, arguments, limit)
 
 
-def _decisions(tree: Tree, limit: int) -> str:
-    """LangChain's answer to a request for approval."""
+def decisions_text(answer: Tree, limit: int = 80) -> str:
+    """Such as `Approved, Rejected: too much`. Empty for a value that is no answer to a request for approval."""
     words = []
-    for decision in map(fields_of, items_of(fields_of(tree).get("decisions"))[:_MOST_FIELDS]):
-        kind = decision.get("type")
-        if type(kind) is not str or kind not in _DECISIONS:
-            return ""
-        reason = decision.get("message")
-        words.append(f"{_DECISIONS[kind]}: {text_summary(reason, limit)}" if type(reason) is str else _DECISIONS[kind])
+    for decision in stored_decisions(answer, _MOST_FIELDS):
+        outcome = OUTCOMES[decision.kind]
+        words.append(f"{outcome}: {text_summary(decision.text, limit)}" if decision.text else outcome)
     return ", ".join(words)
 
 
@@ -171,7 +169,7 @@ def _summary(tree: Tree, limit: int, quote: bool, terse: bool, depth: int, small
         return _leaf_summary(tree, limit, quote, terse)
     if calls := approval_text(tree, limit):
         return f"approve {calls}"
-    if known := _decisions(tree, limit) or _tool_call(tree, limit):
+    if known := decisions_text(tree, limit) or _tool_call(tree, limit):
         return known
     room = min(limit, small)
     if depth and _has_named_fields(tree):

@@ -31,7 +31,7 @@ def question_in(data: Tree) -> Part | None:
 def answer_in(value: Tree) -> list[Part]:
     if spoken := [part for part in parts_in(value) if part.kind in ("text", "picture")]:
         return spoken
-    if text := typed_text(value):
+    if not is_verdict(value) and (text := typed_text(value)):
         return [Part("text", "user", text, value=value)]
     limit = _LONGEST_VERDICT if is_verdict(value) else _LONGEST_SUMMARY
     return [Part("answer", "user", answer_text(value, limit), value=value)]

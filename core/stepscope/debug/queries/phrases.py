@@ -11,9 +11,9 @@ from stepscope.graph.node_names import NodeNames
 from stepscope.graph.topology import parent_of
 from stepscope.history.records import HandlerCall
 from stepscope.values.changes import Change
-from stepscope.values.display import counted, fits
+from stepscope.values.display import counted, fits, shorten
 from stepscope.values.parts import RECORD_TAGS, fields_of, items_of, size_of, text_in, type_name
-from stepscope.values.summaries import summary, text_summary
+from stepscope.values.summaries import decisions_text, summary, text_summary
 from stepscope.values.tree import Tree, tag_of
 from stepscope.values.turns import should_respond
 
@@ -113,14 +113,15 @@ def question_phrase(data: Tree, limit: int) -> Phrase:
 
 
 def is_verdict(answer: Tree) -> bool:
-    fields = fields_of(answer)
-    return "decisions" in fields or type(fields.get("approved")) is bool
+    return bool(decisions_text(answer)) or type(fields_of(answer).get("approved")) is bool
 
 
 def answer_text(answer: Tree, limit: int) -> str:
     """A form that approves or rejects something begins with that, then has its remark and its short fields."""
     if type(answer) is bool:
         return "Yes" if answer else "No"
+    if decided := decisions_text(answer, limit):
+        return shorten(decided, limit)
     fields = fields_of(answer)
     if type(fields.get("approved")) is not bool:
         return one_line_summary(answer, limit, terse=True, quote=False)

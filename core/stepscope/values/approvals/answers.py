@@ -27,7 +27,9 @@ def checked_approval(request: Tree, answer_schema: Schema) -> UntypedApproval | 
 def checked_answer(approval: UntypedApproval, given: Any) -> Any:
     """A word such as `approve` becomes its answer, and a valid answer stays as it is. Raises ValueRefused."""
     if isinstance(given, TypedText):
-        given = _json_or_text(given.text)
+        given = given.text
+    if isinstance(given, str):
+        given = _json_or_text(given)
     if decisions := typed_decisions(given, approval.actions):
         return approval.answer_of(decisions)
     try:
