@@ -67,7 +67,7 @@ async def final_state(debugger):
     debugger.history.refresh()
     selection = debugger.history.current_selection()
     assert selection.run.status is Status.FINISHED
-    return plain(selection.checkpoint_data.document["shared"])
+    return plain(selection.checkpoint_data.document["shared"][""])
 
 
 async def model_was_told(debugger):

@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from stepscope.values.approvals.registry import stored_decisions
+from stepscope.values.approvals.registry import calls_to_approve, stored_decisions
 from stepscope.values.approvals.wording import OUTCOMES
 from stepscope.values.changes import common_end, common_start
 from stepscope.values.codec import Codec
@@ -12,7 +12,6 @@ from stepscope.values.display import counted, fits, frame_size, preview, shorten
 from stepscope.values.json_text import json_in
 from stepscope.values.parts import RECORD_TAGS, fields_of, is_sequence, items_of, parts_of, size_of, type_name
 from stepscope.values.pictures import picture_header
-from stepscope.values.tool_calls import calls_to_approve
 from stepscope.values.tree import MISSING, PAYLOAD, Tree, same, tag_of
 
 SMALL = 60

@@ -1,14 +1,12 @@
-"""Calls of tools, and requests to approve them, known by their shape, whichever library made them."""
+"""Calls of tools, known by their shape, whichever library made them."""
 
 from typing import NamedTuple
 
-from stepscope.values.parts import fields_of, items_of, text_in
+from stepscope.values.parts import fields_of, text_in
 from stepscope.values.tree import Tree
 
 ARGUMENT_FIELDS = ("arguments", "args", "input")
 CALL_ID_FIELDS = ("call_id", "tool_call_id", "tool_use_id", "id")
-
-_MOST_CALLS = 100
 
 
 class ToolCall(NamedTuple):
@@ -29,13 +27,3 @@ def tool_call_in(block: dict[str, Tree]) -> ToolCall | None:
         return None
     call_id = text_in(call, *CALL_ID_FIELDS) or text_in(block, *CALL_ID_FIELDS)
     return ToolCall(name, given[0] if given else None, call_id)
-
-
-def calls_to_approve(request: Tree) -> list[ToolCall]:
-    """Those that LangChain's or Agent Framework's request for approval asks about. Empty for any other value."""
-    fields = fields_of(request)
-    if text_in(fields, "type") == "function_approval_request":
-        blocks = [fields]
-    else:
-        blocks = [fields_of(each) for each in items_of(fields.get("action_requests"))[:_MOST_CALLS]]
-    return [call for block in blocks if (call := tool_call_in(block))]

@@ -3,9 +3,9 @@
 from stepscope.debug.conversation.parts import Part, parts_in
 from stepscope.debug.queries.chats import one_line_summary
 from stepscope.debug.queries.phrases import answer_text, is_verdict
+from stepscope.values.approvals.registry import calls_to_approve
 from stepscope.values.parts import fields_of, items_of, text_in
 from stepscope.values.questions import QUESTION_FIELDS
-from stepscope.values.tool_calls import calls_to_approve
 from stepscope.values.tree import Tree
 
 _LONGEST_SUMMARY = 200

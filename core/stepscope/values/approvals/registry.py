@@ -2,18 +2,29 @@
 
 from collections.abc import Callable
 
-from stepscope.values.approvals.agent_inbox import inbox_approval, inbox_decisions
-from stepscope.values.approvals.langchain import middleware_approval, middleware_decisions
+from stepscope.values.approvals.agent_inbox import inbox_approval, inbox_calls, inbox_decisions
+from stepscope.values.approvals.langchain import middleware_approval, middleware_calls, middleware_decisions
 from stepscope.values.approvals.model import Approval, Decision
+from stepscope.values.parts import fields_of, text_in
 from stepscope.values.schemas import Schema
+from stepscope.values.tool_calls import ToolCall, tool_call_in
 from stepscope.values.tree import Tree
 
 _READERS: tuple[Callable[[Tree, Schema], Approval | None], ...] = (middleware_approval, inbox_approval)
+_MOST_CALLS = 100
 
 
 def approval_in(request: Tree, answer_schema: Schema) -> Approval | None:
     """None for any other request."""
     return next((approval for read in _READERS if (approval := read(request, answer_schema))), None)
+
+
+def calls_to_approve(request: Tree) -> list[ToolCall]:
+    """The first calls that a request asks about, at a cost that does not grow with them. Empty for any other value."""
+    fields = fields_of(request)
+    if text_in(fields, "type") == "function_approval_request" and (call := tool_call_in(fields)):
+        return [call]
+    return middleware_calls(request, _MOST_CALLS) or inbox_calls(request, _MOST_CALLS)
 
 
 def stored_decisions(answer: Tree, most: int) -> list[Decision]:

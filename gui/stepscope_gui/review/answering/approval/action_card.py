@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import Qt
 
-from stepscope.values.approvals.model import Action, Decision
+from stepscope.values.approvals.model import Action, Decision, DecisionKind
 from stepscope.values.approvals.wording import OUTCOMES
 from stepscope.values.display import shorten
 from stepscope_gui.forms.fields import Field, FieldError, JsonField
@@ -98,19 +98,30 @@ class ActionCard(Field):
             self._form().set_value(data.arguments)
 
     def draft(self) -> Any:
+        """None until something is chosen."""
+        if self.decision.kind is None:
+            return None
         arguments = None if self.arguments is None else self.arguments.draft()
         return {"decision": self.decision.draft(), "arguments": arguments}
 
     def restore_draft(self, data: Any) -> None:
-        if not isinstance(data, dict):
-            return
-        if data.get("arguments") is not None:
-            self._form().restore_draft(data["arguments"])
-        self.decision.restore_draft(data.get("decision"))
+        """Any other value puts the card back as it began."""
+        parts = data if isinstance(data, dict) else {}
+        if self.arguments is not None:
+            self.arguments.hide()
+            self.arguments.deleteLater()
+            self.arguments = None
+        if parts.get("arguments") is not None:
+            self._form().restore_draft(parts["arguments"])
+        self.decision.restore_draft(parts.get("decision"))
 
     def typed_text(self) -> str:
         kind = self.decision.kind
         if kind is None:
             return ""
         typed = self._form().typed_text() if kind == "edit" else self.decision.text
-        return f"{self.name}: {OUTCOMES[kind]}\n{typed}".strip()
+        return outcome_text(self.name, kind, typed)
+
+
+def outcome_text(name: str, kind: DecisionKind, typed: str) -> str:
+    return f"{name}: {OUTCOMES[kind]}\n{typed}".strip()

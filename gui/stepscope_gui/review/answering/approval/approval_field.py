@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 from stepscope.errors import ValueRefused
@@ -10,7 +11,7 @@ from stepscope.values.approvals.wording import OUTCOMES, either, typed_decisions
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
 from stepscope_gui.forms.fields import Field, FieldError
-from stepscope_gui.review.answering.approval.action_card import ActionCard
+from stepscope_gui.review.answering.approval.action_card import ActionCard, outcome_text
 from stepscope_gui.review.answering.approval.arguments_view import Opener
 from stepscope_gui.review.answering.approval.decision_field import KEYS, label_of
 from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, column
@@ -159,22 +160,28 @@ class ApprovalField(Field):
 
     def draft(self) -> Any:
         unshown = [[index, *decision] for index, decision in self._unshown.items()]
-        return {"cards": [card.draft() for card in self.cards], "unshown": unshown}
+        cards = [card.draft() for card in self.cards]
+        while cards and cards[-1] is None:  # so that showing more cards is no edit
+            cards.pop()
+        return {"cards": cards, "unshown": unshown}
 
     def restore_draft(self, data: Any) -> None:
         if not isinstance(data, dict) or not isinstance(data.get("cards"), list):
             return
         while len(self.cards) < min(len(data["cards"]), len(self._actions)):
             self._show_page()
-        for card, draft in zip(self.cards, data["cards"], strict=False):
+        for card, draft in zip_longest(self.cards, data["cards"][: len(self.cards)]):
             card.restore_draft(draft)
         self._unshown.clear()
+        decisions = {}
         for each in data["unshown"] if isinstance(data.get("unshown"), list) else ():
             match each:
-                case [int(index), kind, arguments, str(text)] if len(self.cards) <= index < len(self._actions):
+                case [int(index), kind, arguments, str(text)] if 0 <= index < len(self._actions):
                     if kind in self._actions[index].allowed:
-                        self._unshown[index] = Decision(kind, arguments, text)
-        self.edited.emit()
+                        decisions[index] = Decision(kind, arguments, text)
+        self._decide(decisions)
 
     def typed_text(self) -> str:
-        return "\n\n".join(filter(None, (card.typed_text() for card in self.cards)))
+        shown = [card.typed_text() for card in self.cards]
+        rest = [outcome_text(self._name(index), each.kind, each.text) for index, each in sorted(self._unshown.items())]
+        return "\n\n".join(filter(None, shown + rest))

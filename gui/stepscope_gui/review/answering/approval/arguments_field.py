@@ -204,7 +204,8 @@ class ArgumentsField(Field):
         return arguments
 
     def set_value(self, data: Any) -> None:
-        self._unshown = dict(islice(data.items(), MOST_ARGUMENTS, None))
+        beyond = islice(data.items(), MOST_ARGUMENTS, None)
+        self._unshown = {key: value for key, value in beyond if self._original.get(key, MISSING) == value}
         self._show([key for key in data if key not in self._unshown])
         for key, field in self.fields.items():
             field.set_value(data[key])

@@ -49,7 +49,8 @@ class DecisionField(Field):
 
     def _button(self, kind: DecisionKind) -> QPushButton:
         label = label_of(self._action, kind)
-        made = QPushButton(label, checkable=True, autoDefault=False)
+        made = QPushButton(label, autoDefault=False)
+        made.setCheckable(True)
         made.setToolTip(tip(f"{label} ({KEYS[kind]})"))
         made.clicked.connect(partial(self._on_click, kind))
         return named(made, label)
@@ -118,7 +119,7 @@ class DecisionField(Field):
         return {"kind": self.kind, "texts": {kind: text for kind, text in self._texts.items() if text}}
 
     def restore_draft(self, data: Any) -> None:
-        if not isinstance(data, dict) or not isinstance(texts := data.get("texts"), dict):
-            return
+        parts = data if isinstance(data, dict) else {}
+        texts = parts["texts"] if isinstance(parts.get("texts"), dict) else {}
         self._texts = {kind: texts[kind] for kind in self.buttons if isinstance(texts.get(kind), str)}
-        self.choose(next((kind for kind in self.buttons if kind == data.get("kind")), None))
+        self.choose(next((kind for kind in self.buttons if kind == parts.get("kind")), None))
