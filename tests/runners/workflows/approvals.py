@@ -17,7 +17,9 @@ from langgraph.types import interrupt
 
 
 class Scripted(BaseChatModel):
-    _llm_type = "scripted"
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **options):
         return self

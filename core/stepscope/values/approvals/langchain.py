@@ -111,7 +111,7 @@ def _is_single_call(fields: dict[str, Tree]) -> bool:
 
 def _single_call(fields: dict[str, Tree], schema: Schema) -> MiddlewareApproval | None:
     """Its schema has an alternative for each decision that is allowed."""
-    options = {_property(each, "type", schema).get("const"): each for each in options_of(schema, schema)}
+    options = {text_in(_property(each, "type", schema), "const"): each for each in options_of(schema, schema)}
     allowed = list(options) if schema else list(_KINDS)
     if not tool_call_in(fields) or not all(kind in _KINDS for kind in allowed):
         return None
