@@ -119,7 +119,6 @@ QTableView, QListWidget { background: $panel; border: 1px solid transparent; out
 QTableView:focus, QListWidget:focus { border-color: $line; }
 QHeaderView::section { background: $panel; color: $dim; border: 0; border-bottom: 1px solid $line; padding: 3px 8px; }
 QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
-QFrame[card="true"] { background: $panel; border: 1px solid $line; border-radius: 8px; }
 QWidget[rule="true"] { background: $line; }
 QTextEdit[fitted="true"] { background: transparent; border: 1px solid transparent; border-radius: 3px; }
 QTextEdit[fitted="true"]:focus { border-color: $edge; }

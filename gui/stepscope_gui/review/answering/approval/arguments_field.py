@@ -14,7 +14,8 @@ from stepscope.values.schemas import Schema
 from stepscope.values.tree import MISSING
 from stepscope_gui.forms.composites import field_for
 from stepscope_gui.forms.fields import Field, FieldError, JsonField
-from stepscope_gui.review.answering.approval.arguments_view import MOST_ARGUMENTS, link, name_label
+from stepscope_gui.review.answering.approval.arguments_view import MOST_ARGUMENTS, name_label
+from stepscope_gui.review.reading.card import link
 from stepscope_gui.widgets.basics import STRETCH, Label, close_button, column, icon_button, named, row, tip
 
 _LONG_TEXT = 80

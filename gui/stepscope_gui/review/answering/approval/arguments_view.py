@@ -6,14 +6,17 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
-from PySide6.QtWidgets import QFormLayout, QFrame, QPushButton, QTextEdit, QWidget
+from PySide6.QtWidgets import QFormLayout, QWidget
 
 from stepscope.values.display import counted, shorten
-from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, column, named, row, tip
+from stepscope_gui.review.reading.card import link
+from stepscope_gui.review.reading.fitted_text import FittedText
+from stepscope_gui.widgets.basics import STRETCH, Label, boxed, column, row, tip
+from stepscope_gui.widgets.dialogs import viewable
 from stepscope_gui.widgets.markdown import insert_markdown
+from stepscope_gui.widgets.text_styles import harmless, text_style
 
 Opener = Callable[[str, Any], None]
 """Opens a value, given with its name, in the viewer."""
@@ -22,61 +25,23 @@ MOST_ARGUMENTS = 40
 LONGEST_NAME = 32
 
 
-class FittedText(QTextEdit):
-    """Text to read and select, which is as tall as it needs to be. It wraps even a long word."""
-
-    def __init__(self, name: str, text: str, *, is_markdown: bool = False, is_code: bool = False) -> None:
-        super().__init__(readOnly=True)
-        self._text = text
-        self._is_markdown = is_markdown
-        self._theme = ""
-        named(self, name)
-        self.setFont(theme.font(mono=is_code))
-        self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.viewport().setAutoFillBackground(False)
-        self.document().setDocumentMargin(0)
-        self.document().documentLayout().documentSizeChanged.connect(self._fit)
-        self.setFixedHeight(self.fontMetrics().lineSpacing())
-        self._write()
-
-    def _write(self) -> None:
-        self._theme = theme.name()
-        self.clear()
-        if self._is_markdown:
-            insert_markdown(QTextCursor(self.document()), self._text)
-        else:
-            self.setPlainText(self._text)
-
-    def _fit(self) -> None:
-        if self.isVisible() and (height := round(self.document().size().height())):
-            self.setFixedHeight(height + 1)
-
-    def event(self, event: QEvent) -> bool:
-        is_handled = super().event(event)
-        if event.type() == QEvent.Type.Show:
-            self._fit()
-        elif event.type() == QEvent.Type.PaletteChange and getattr(self, "_theme", "") not in ("", theme.name()):
-            self._write()
-        return is_handled
-
-
-def link(text: str, pressed: Callable[[], object]) -> QPushButton:
-    made = button(text, pressed)
-    made.setProperty("link", "plain")
-    return made
-
-
 def readable(name: str, value: Any, room: int, open_value: Opener, *, is_markdown: bool = False) -> QWidget:
     """Text as it is, and any other value as JSON. What is longer than `room` characters opens in the viewer."""
     is_text = isinstance(value, str) and bool(value.strip())
     text = value if is_text else _json_text(value, room)
-    shown = FittedText(name, shorten(text, room), is_markdown=is_markdown, is_code=not is_text)
+    shown = FittedText(name, partial(_write, shorten(text, room), is_markdown=is_markdown, is_code=not is_text))
+    shown.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # or Tab would stop at each argument
     if len(text) <= room:
         return shown
     words = f"Read all {len(text):,} characters" if is_text else "Read all of it"
     return boxed(column(shown, row(link(words, partial(open_value, name, value)), STRETCH), gap=2))
+
+
+def _write(text: str, cursor: QTextCursor, *, is_markdown: bool, is_code: bool) -> None:
+    if is_markdown:
+        insert_markdown(cursor, harmless(text))
+    else:
+        cursor.insertText(harmless(viewable(text)), text_style("text", mono=is_code))
 
 
 def _json_text(value: Any, room: int) -> str:
