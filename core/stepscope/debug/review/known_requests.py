@@ -6,11 +6,11 @@ from itertools import islice
 from stepscope.debug.queries.chats import last_turn
 from stepscope.history.records import RequestRecord
 from stepscope.runtime.calls.in_doubt import MAY_HAVE_TAKEN_EFFECT, is_about_changed_code
-from stepscope.values.approvals.registry import approval_in
+from stepscope.values.approvals.registry import approval_in, calls_to_approve
 from stepscope.values.codec import Codec
 from stepscope.values.display import preview, shorten
 from stepscope.values.parts import fields_of, items_of, text_in
-from stepscope.values.tool_calls import ToolCall, calls_to_approve
+from stepscope.values.tool_calls import ToolCall
 from stepscope.values.tree import Tree
 
 _MOST_ARGUMENTS = 20
