@@ -20,6 +20,7 @@ from stepscope.adapters.registry import FRAMEWORKS, MANIFEST_NAMES, PROJECT_FORM
 from stepscope.errors import StepscopeError
 from stepscope.graph.source_imports import global_names, module_file
 from stepscope.history.locations import DEFAULT_STORE, examples_store
+from stepscope.history.stores.postgres_address import is_address
 from stepscope.values.schemas import did_you_mean
 
 EXAMPLES_PACKAGE = "stepscope_resources.examples"
@@ -145,6 +146,11 @@ class Target:
 def names_code(text: str) -> bool:
     """Whether an existing path is a target rather than a store."""
     return text.lower().endswith((".py", *DESIGN_SUFFIXES)) or _project_at(text) is not None
+
+
+def names_store(text: str) -> bool:
+    """Whether what the user asks to open is a store rather than a target."""
+    return is_address(text) or (os.path.exists(text) and not names_code(text))
 
 
 def _project_at(location: str, name: str = "") -> Target | None:

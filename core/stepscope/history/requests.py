@@ -77,6 +77,15 @@ def read_requests(record_store: RecordStore, run: str | None = None, only: str |
     return found
 
 
+def open_request_records(record_store: RecordStore) -> list[Record]:
+    """Those of the requests without an answer, in the order of storing. Only keys are compared: no blob is read."""
+    answers = {record.key for record in record_store.raw(AnswerRecord)}
+    refusals = {record.key for record in record_store.raw(RefusalRecord)}
+    answered = {key.rpartition("_")[0] for key in answers - refusals}
+    records = [record for record in record_store.raw(RequestRecord) if record.key not in answered]
+    return sorted(records, key=lambda record: record.position)
+
+
 def read_request(record_store: RecordStore, id: str) -> StoredRequest:
     found = read_requests(record_store, id.partition("-")[0], id) if isinstance(id, str) and id.isascii() else []
     if not found:

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, Protocol
 
 from PySide6.QtCore import QObject, Signal
 
-from stepscope.adapters.targets import Target, names_code, parse_target
+from stepscope.adapters.targets import Target, names_store, parse_target
 from stepscope.debug.control.closable import WorkflowClosed
 from stepscope.debug.control.matching import newest_run
 from stepscope.debug.control.reruns import RerunDeclined
@@ -18,7 +17,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.selection import Selection
 from stepscope.errors import StepscopeError
 from stepscope.history.records import MessageRef
-from stepscope.history.stores.postgres_address import PasswordRefused, is_address
+from stepscope.history.stores.postgres_address import PasswordRefused
 from stepscope.history.stores.postgres_timeouts import set_reconnect_timeout
 from stepscope.history.value_paths import ValuePath
 from stepscope.runners.protocol import UserInput
@@ -203,8 +202,7 @@ class Session(QObject):
         self, what: str | None, store: str | None = None, input: str | None = None, options: Options | None = None
     ) -> None:
         """`what` is a target, or a store to view. If it cannot be opened, what was open stays open."""
-        is_store = what is not None and os.path.exists(what) and not names_code(what)
-        is_store = is_store or is_address(what or "")
+        is_store = what is not None and names_store(what)
         if is_store and options:
             raise StepscopeError(f"A store takes no {' or '.join(options)}. Name the code, and the store with --store.")
         target = None
@@ -219,9 +217,18 @@ class Session(QObject):
             await self.debug(target, what if is_store else store, input, options)
 
     async def debug(
-        self, target: Target | None, store: str | None = None, input: str | None = None, options: Options | None = None
+        self,
+        target: Target | None,
+        store: str | None = None,
+        input: str | None = None,
+        options: Options | None = None,
+        *,
+        listed_as: str = "",
     ) -> None:
-        """Load a target, which runs its code, or view a store. With neither, close what is open."""
+        """Load a target, which runs its code, or view a store. With neither, close what is open.
+
+        A store is `listed_as` that entry among the recent files, if it was reached through one.
+        """
         self._last_opening_number += 1
         async with self._opening:
             location = store
@@ -230,11 +237,13 @@ class Session(QObject):
             if not location:
                 await self._replace(None)
                 return
-            retry = partial(self.debug, target, input=input, options=options)
+            retry = partial(self.debug, target, input=input, options=options, listed_as=listed_as)
             debugger = await self._open_store(location, create=target is not None, retry=retry)
             if debugger is None:
                 return
-            self.settings.add_recent(str(target) if target else debugger.history.source)
+            self.settings.add_recent(str(target) if target else listed_as or debugger.history.source)
+            if target is not None and debugger.history.source != str(target.default_store):
+                self.settings.set_recent_store(str(target), debugger.history.source)
             if target is None:
                 if newest := debugger.history.catalog.newest_run():
                     debugger.history.select_run(newest)

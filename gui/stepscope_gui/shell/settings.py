@@ -1,6 +1,7 @@
 """What the window remembers between starts."""
 
 import contextlib
+import json
 
 from PySide6.QtCore import QByteArray, QSettings
 
@@ -48,6 +49,18 @@ class Settings:
 
     def recent(self) -> list[str]:
         return [line for line in self.text("recent").split("\n") if line]
+
+    def recent_stores(self) -> dict[str, str]:
+        """For each recent target that was given a store other than its default one, the last such store."""
+        try:
+            return {name: str(store) for name, store in json.loads(self.text("recent_stores", "{}")).items()}
+        except (ValueError, AttributeError):  # the file was edited by hand
+            return {}
+
+    def set_recent_store(self, target: str, store: str) -> None:
+        recent = self.recent()
+        stores = {name: each for name, each in self.recent_stores().items() if name in recent}
+        self.set("recent_stores", json.dumps(stores | {target: store}))
 
     def add_recent(self, opened: str) -> None:
         self.set("recent", "\n".join([opened, *(each for each in self.recent() if each != opened)][:_MOST_RECENT]))

@@ -4,7 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QLabel, QPushButton, QScrollArea, QSizePolicy
 
@@ -15,6 +15,7 @@ from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.lessons.start_button import lessons_button_row
 from stepscope_gui.shell.mode_controller import ModeController
 from stepscope_gui.shell.session import Session
+from stepscope_gui.shell.waiting_links import WaitingLinks
 from stepscope_gui.shell.workflow_choice import ask_for_folder
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import (
@@ -41,6 +42,8 @@ class StartPage(QScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._session = session
         self._modes = modes
+        self.waiting = WaitingLinks(self, session)
+        self.waiting.changed.connect(self._fit_type)
         self.examples: dict[str, QPushButton] = {}
         grid = QGridLayout()
         grid.setSpacing(10)
@@ -99,11 +102,18 @@ class StartPage(QScrollArea):
         card.setAutoDefault(True)
         card.setCursor(Qt.CursorShape.PointingHandCursor)
         text = Label(" ".join(summary.split()), "dim", wrap=True)
-        card.setLayout(column(Label(name, "accent", bold=True), text, STRETCH, margins=(14, 10, 14, 8), gap=3))
+        heading = row(Label(name, "accent", bold=True), STRETCH, self.waiting.place_for(f"example:{name}"))
+        card.setLayout(column(heading, text, STRETCH, margins=(14, 10, 14, 8), gap=3))
         card.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         return card
 
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.WindowActivate and self.isVisible():  # the user is back from elsewhere
+            self.waiting.count()
+        return super().event(event)
+
     def showEvent(self, event: QShowEvent) -> None:
+        self.waiting.clear()
         while (item := self._recent.takeAt(0)) is not None:
             if (widget := item.widget()) is not None:
                 widget.deleteLater()
@@ -119,7 +129,9 @@ class StartPage(QScrollArea):
         for what in recent:
             link = button(menu_text(os.path.basename(what.rstrip("/"))), lambda what=what: self._open(what), hint=what)  # type: ignore[misc]
             link.setAutoDefault(True)
-            self._recent.addWidget(boxed(row(link, ElidedLabel(os.path.dirname(what), "dim"), STRETCH, gap=10)))
+            folder = ElidedLabel(os.path.dirname(what), "dim")
+            self._recent.addWidget(boxed(row(link, self.waiting.place_for(what), folder, STRETCH, gap=10)))
+        self.waiting.count()
         self._fit_type()
         next(iter(self.examples.values())).setFocus()
         self.verticalScrollBar().setValue(0)

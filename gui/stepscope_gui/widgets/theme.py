@@ -82,6 +82,8 @@ QPushButton[link="plain"] { padding: 1px 0; }
 QPushButton[link="other"] { color: $dim; }
 QPushButton[link="current"] { background: $selection; }
 QPushButton[link]:hover, QPushButton[link]:focus { border-color: $edge; }
+QPushButton[waiting] { color: $changed; border-color: $changed; border-radius: 8px; padding: 2px 8px; }
+QPushButton[waiting]:hover, QPushButton[waiting]:focus { background: $selection; border-color: $text; }
 QToolButton[flat="true"] { background: transparent; padding: 2px; }
 QToolButton[flat="true"]:!hover:!focus { border-color: transparent; }
 QLineEdit, QPlainTextEdit { background: $background; border: 1px solid $line; border-radius: 5px; }

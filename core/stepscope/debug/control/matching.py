@@ -7,17 +7,22 @@ from stepscope.adapters.targets import VIEWED, Target, parse_target
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.errors import StepscopeError
 from stepscope.graph.topology import Topology
+from stepscope.history.records import RunRecord
 from stepscope.history.runs import RunInfo
 
 
 def is_run_of(run: RunInfo, target: Target, workflow: str | None) -> bool:
     """`workflow` is the loaded workflow's name. It decides for a script's run, and for one whose file has moved."""
-    if run.record.target == str(target) or run.record.target.startswith(VIEWED):
+    return is_record_of(run.record, target, workflow)
+
+
+def is_record_of(record: RunRecord, target: Target, workflow: str | None) -> bool:
+    if record.target == str(target) or record.target.startswith(VIEWED):
         return True
     try:
-        recorded = parse_target(run.record.target)
+        recorded = parse_target(record.target)
     except StepscopeError:
-        return run.record.workflow == workflow
+        return record.workflow == workflow
     if (recorded.location, recorded.name) == (target.location, target.name):  # a script, with other arguments
         return True
     if _are_one_entry(recorded, target):
@@ -25,7 +30,7 @@ def is_run_of(run: RunInfo, target: Target, workflow: str | None) -> bool:
     may_be_same = recorded.location == target.location or "module" in (recorded.kind, target.kind)
     return (
         may_be_same
-        and run.record.workflow == workflow
+        and record.workflow == workflow
         and not (recorded.name and target.name and recorded.name != target.name)
     )
 
