@@ -11,6 +11,7 @@ PARTS = {
     "overhead": "overhead",
     "calls": "calls",
     "window": "window",
+    "review": "reviewing",
     "lines": "lines",
     "fleet": "fleet",
 }

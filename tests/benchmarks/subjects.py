@@ -1,5 +1,6 @@
 """The workflows that the window is measured on."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import stepscope as ss
@@ -63,3 +64,33 @@ async def fill(count: int, ctx: ss.Context[int]) -> None:
 async def convert(stride: int, ctx: ss.Context) -> None:
     for row in ctx.shared["rows"][::stride]:
         row["cny"] = 1 + row["qty"] * row["price"]
+
+
+@dataclass
+class Reply:
+    subject: str
+    text: str
+
+
+@dataclass
+class Verdict:
+    approved: bool
+    comment: str = ""
+
+
+def refunds() -> ss.Workflow:
+    """Asks a person about a reply of 2 kB for each ticket."""
+    port = ss.RequestPort("review", request=Reply, response=Verdict)
+    return ss.WorkflowBuilder(write, name="refunds").add_edge(write, port).add_edge(port, deliver).build()
+
+
+@ss.executor
+async def write(tickets: list[int], ctx: ss.Context[Reply]) -> None:
+    paragraph = "We have **reviewed** your order, and found that the second charge was made in error. " * 3
+    for ticket in tickets:
+        ctx.send(Reply(f"Refund #{ticket}", "\n\n".join([f"# Ticket {ticket}", *[paragraph] * 8])))
+
+
+@ss.executor
+async def deliver(verdict: Verdict, ctx: ss.Context) -> None:
+    ctx.output(verdict.approved)
