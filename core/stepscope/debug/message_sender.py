@@ -12,7 +12,7 @@ from stepscope.history.records import Status
 from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.options import Options
-from stepscope.values.approvals.answers import checked_approval
+from stepscope.values.approvals.answers import checked_approval, typed_approval
 from stepscope.values.approvals.wording import what_to_type
 
 
@@ -74,7 +74,9 @@ def _decide_in_run(debugger: Debugger, selection: Selection) -> SendDecision:
     requests = debugger.history.catalog.open_requests_of(run.id)
     if len(requests) == 1 and chat_answer(requests[0].record, "Hello") is not None:
         asker = requests[0].record.port.rpartition("/")[2]
-        return SendDecision(SendAction.ANSWER, f"Reply to {asker}", requests[0])
+        is_review = typed_approval(requests[0].record.data, requests[0].record.schema) is not None
+        hint = "Type approve, or say what should change" if is_review else f"Reply to {asker}"
+        return SendDecision(SendAction.ANSWER, hint, requests[0])
     if len(requests) == 1 and (words := _decision_words(requests[0])):
         return SendDecision(SendAction.ANSWER, f"Type {words}, or open the request (Ctrl+I)", requests[0])
     if requests:
@@ -90,7 +92,8 @@ def _decide_in_run(debugger: Debugger, selection: Selection) -> SendDecision:
 
 def _decision_words(request: StoredRequest) -> str:
     """What can be typed to decide a request for approval. Empty for any other request."""
-    approval = checked_approval(request.record.data, request.record.schema)
+    asked = request.record
+    approval = checked_approval(asked.data, asked.schema) or typed_approval(asked.data, asked.schema)
     return what_to_type(approval.actions) if approval else ""
 
 

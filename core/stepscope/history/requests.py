@@ -13,7 +13,7 @@ from stepscope.history.record_store import RecordStore, record_of
 from stepscope.history.records import AnswerRecord, RefusalRecord, RequestRecord
 from stepscope.history.store import Record
 from stepscope.values import schemas
-from stepscope.values.approvals.answers import checked_answer, checked_approval
+from stepscope.values.approvals.answers import checked_answer, checked_approval, typed_approval
 from stepscope.values.codec import Codec
 from stepscope.values.tree import Tree, storable_text
 
@@ -139,6 +139,9 @@ def answer_without_code(record_store: RecordStore, id: str, data: Any, by: str =
     try:
         if approval := checked_approval(asked.data, asked.schema):
             data = checked_answer(approval, data)
+            tree = Codec().encode(data)
+        elif typed := typed_approval(asked.data, asked.schema):
+            data = typed.from_words(data)
             tree = Codec().encode(data)
         schemas.check(data, asked.schema)
     except ValueRefused as error:

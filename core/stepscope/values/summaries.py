@@ -3,8 +3,7 @@
 import re
 from itertools import islice
 
-from stepscope.values.approvals.registry import calls_to_approve, stored_decisions
-from stepscope.values.approvals.wording import OUTCOMES
+from stepscope.values.approvals.registry import calls_to_approve, outcomes_of, stored_decisions
 from stepscope.values.changes import common_end, common_start
 from stepscope.values.codec import Codec
 from stepscope.values.data_frames import is_data_frame
@@ -158,7 +157,7 @@ def decisions_text(answer: Tree, limit: int = 80) -> str:
     """Such as `Approved, Rejected: too much`. Empty for a value that is no answer to a request for approval."""
     words = []
     for decision in stored_decisions(answer, _MOST_FIELDS):
-        outcome = OUTCOMES[decision.kind]
+        outcome = outcomes_of(answer)[decision.kind]
         words.append(f"{outcome}: {text_summary(decision.text, limit)}" if decision.text else outcome)
     return ", ".join(words)
 

@@ -5,14 +5,11 @@ from typing import Any, get_args
 
 from agent_framework import Content, Message
 
-from stepscope.adapters.agent_framework import declarative
 from stepscope.adapters.common.workflow import BLANK_MESSAGE
 from stepscope.errors import ValueRefused
 from stepscope.values.annotations import alternatives, class_of, classes_in, field_annotations, label
 from stepscope.values.conversion import DeclaredType, TypedText
 from stepscope.values.schemas import Schema
-
-_YES_AND_NO = {"yes": True, "y": True, "no": False, "n": False}
 
 
 def holds_chat(annotation: Any) -> bool:
@@ -90,22 +87,3 @@ def _construct(option: Any, data: Any) -> Any:
     except (KeyError, TypeError, ValueError) as error:
         raise ValueRefused(f"Making a {label(option)} of it raised {error!r}.") from None
     raise ValueRefused(f"Expected {label(option)}: text, or an object with a role and a content.")
-
-
-def is_approval(request: Any) -> bool:
-    return isinstance(request.data, Content) and request.data.type == "function_approval_request"
-
-
-def answer_schema(request: Any) -> Schema:
-    if is_approval(request):
-        return {"type": "boolean", "title": "Approve"}
-    return schema_of(request.response_type)
-
-
-def answer_to(request: Any, given: Any) -> Any:
-    if is_approval(request):
-        word = given.text.strip().lower() if isinstance(given, TypedText) else ""
-        return request.data.to_function_approval_response(DeclaredType(bool).convert(_YES_AND_NO.get(word, given)))
-    if declarative.takes_text(request.response_type) and not isinstance(DeclaredType(Any).convert(given), dict):
-        return request.response_type(user_input=DeclaredType(str).convert(given))
-    return convert(request.response_type, given)

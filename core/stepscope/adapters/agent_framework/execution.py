@@ -3,7 +3,8 @@
 from typing import Any
 from weakref import WeakValueDictionary
 
-from stepscope.adapters.agent_framework import chat, internals
+from stepscope.adapters.agent_framework import internals
+from stepscope.adapters.agent_framework.answers import answer_schema, answer_to
 from stepscope.adapters.agent_framework.calls.conditions import ConditionCalls
 from stepscope.adapters.agent_framework.keyword_secrets import stand_ins_for, with_secrets
 from stepscope.adapters.agent_framework.restoring import restore
@@ -71,7 +72,7 @@ class AgentFrameworkExecution(FrameworkExecution):
         await self.read_messages()
         for id, request in self.root.handle.requests.items():
             _follow_changed_response_type(request, self.workflow.root.executors.get(request.source_executor_id))
-            self.snapshot.pending_requests[id].schema = chat.answer_schema(request)
+            self.snapshot.pending_requests[id].schema = answer_schema(request, self.root.asker_of(request)[1])
 
     def _restore_keywords(self, document: CheckpointDocument) -> dict[str, Tree]:
         """Those of each workflow that goes on with its own, by path. A child that is at rest gets new ones."""
@@ -111,7 +112,7 @@ class AgentFrameworkExecution(FrameworkExecution):
         await self.root.handle.continue_run(answers, arguments.get("stream", False), given)
 
     def answer_for(self, id: str, given: Any) -> Any:
-        return chat.answer_to(self.root.handle.requests[id], given)
+        return answer_to(self.root.handle.requests[id], given, self.snapshot.pending_requests[id])
 
     def check_answer_to(self, id: str, value: Any) -> None:
         request = self.root.handle.requests[id]

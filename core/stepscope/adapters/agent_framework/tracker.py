@@ -7,7 +7,8 @@ from typing import Any
 
 from agent_framework import WorkflowExecutor
 
-from stepscope.adapters.agent_framework import chat, internals
+from stepscope.adapters.agent_framework import internals
+from stepscope.adapters.agent_framework.answers import answer_schema
 from stepscope.adapters.agent_framework.checkpoint_format import (
     CHILD,
     INTERNAL,
@@ -252,13 +253,17 @@ class WorkflowTracker:
             self.execution.warn(f"The run ended although the fan-in into {join.target} still waits for {absent}.")
 
     def _pending_request(self, event: Any) -> PendingRequest:
-        """A child's request that its node passes on is the child's own."""
+        port, asker = self.asker_of(event)
+        return PendingRequest(port, self._encode(event.data), answer_schema(event, asker), self.senders.get(id(event)))
+
+    def asker_of(self, event: Any) -> tuple[str, Any]:
+        """The executor that raised a request, after its path. A request that a node passes on is its child's."""
         tracker = self
         port = self.at(event.source_executor_id)
         while port in tracker.children and (inner := tracker.children[port].handle.requests.get(event.request_id)):
             tracker = tracker.children[port]
             port = tracker.at(inner.source_executor_id)
-        return PendingRequest(port, self._encode(event.data), chat.answer_schema(event), self.senders.get(id(event)))
+        return port, tracker.executors.get(port)
 
     async def record_step(self) -> Future[None]:
         """Read the step that has ended. The result is done when the gate has let it be stored."""

@@ -5,6 +5,7 @@ from typing import Any
 from stepscope.debug.conversation.people import question_in
 from stepscope.errors import ValueRefused
 from stepscope.history.records import RequestRecord
+from stepscope.values.approvals.answers import typed_approval
 from stepscope.values.schemas import Schema, check, resolve
 
 _USUAL_KEYS = ("messages", "message", "question", "query", "prompt", "input", "user_input", "text", "task")
@@ -52,6 +53,8 @@ def chat_answer(request: RequestRecord, text: str) -> Any:
     question = question_in(request.data)
     if request.call or (question is not None and question.tool):
         return None
+    if approval := typed_approval(request.data, request.schema):
+        return approval.from_words(text) if "respond" in approval.actions[0].allowed else None
     if not request.schema:  # it takes anything, so only what it asks can tell
         return text if question is None or type(request.data) is str else None
     return chat_value(request.schema, text)

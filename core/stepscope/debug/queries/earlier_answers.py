@@ -3,14 +3,22 @@
 from typing import Any
 
 from stepscope.errors import ValueRefused
+from stepscope.history.records import RequestRecord
 from stepscope.values import schemas
+from stepscope.values.approvals.agent_framework import user_text_in
+from stepscope.values.approvals.answers import typed_approval
+from stepscope.values.codec import Codec
 from stepscope.values.display import plain
-from stepscope.values.parts import fields_of, items_of, text_in
+from stepscope.values.parts import fields_of, items_of
 from stepscope.values.tree import MISSING, Tree
 
 
-def as_entered(answer: Tree, schema: schemas.Schema) -> Any:
-    """The JSON that gives this answer in a form for `schema`. MISSING if the form cannot hold it."""
+def as_entered(answer: Tree, request: RequestRecord) -> Any:
+    """The JSON that gives this answer in the request's form. MISSING if the form cannot hold it."""
+    schema = request.schema
+    approval = typed_approval(request.data, schema)
+    if approval and (decisions := approval.decisions_in(answer)):
+        answer = Codec().encode(approval.answer_of(decisions))
     try:
         data = schemas.normalized(_simplified(answer, schema), schema)
         schemas.check(data, schema)
@@ -20,12 +28,10 @@ def as_entered(answer: Tree, schema: schemas.Schema) -> Any:
 
 
 def _simplified(tree: Tree, schema: schemas.Schema) -> Any:
-    """A form asks for a tool's approval as yes or no, and for a chat message as text."""
+    """A form asks for a chat message as text."""
     kind = schema.get("type")
     fields = fields_of(tree)
-    if kind == "boolean" and text_in(fields, "type") == "function_approval_response":
-        return bool(fields.get("approved"))
-    if kind == "string" and (text := _text_of(fields)) is not None:
+    if kind == "string" and (text := user_text_in(tree)) is not None:
         return text
     if kind == "array" and isinstance(schema.get("items"), dict) and items_of(tree):
         return [_simplified(item, schema["items"]) for item in items_of(tree)]
@@ -33,13 +39,3 @@ def _simplified(tree: Tree, schema: schemas.Schema) -> Any:
         properties = schema.get("properties", {})
         return {name: _simplified(item, schemas.resolve(properties.get(name), schema)) for name, item in fields.items()}
     return plain(tree)
-
-
-def _text_of(fields: dict[str, Tree]) -> str | None:
-    """Of a user's message, or a part of one, that is a single text."""
-    contents = items_of(fields.get("contents"))
-    if text_in(fields, "role") == "user" and len(contents) == 1:
-        fields = fields_of(contents[0])
-    if text_in(fields, "type") == "text":
-        return text_in(fields, "text")
-    return None

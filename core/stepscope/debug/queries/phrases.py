@@ -126,8 +126,6 @@ def answer_text(answer: Tree, limit: int) -> str:
     if type(fields.get("approved")) is not bool:
         return one_line_summary(answer, limit, terse=True, quote=False)
     verdict = "Approved" if fields["approved"] else "Rejected"
-    if "function_call" in fields:
-        return verdict
     said = text_in(fields, *_REMARKS, *list(fields)[:_MOST_FIELDS])
     if said:
         verdict += f": {text_summary(said, limit)}"

@@ -119,7 +119,7 @@ class RecordedAnswers:
             return MISSING
         earlier = equal[min(number, len(equal) - 1)]
         assert earlier.answer is not None
-        data = as_entered(earlier.answer.value, request.record.schema)
+        data = as_entered(earlier.answer.value, request.record)
         return _with_ids(data, dict(zip(self._question(earlier).ids, question.ids, strict=False)))
 
     def _question(self, request: StoredRequest) -> _Question:

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from stepscope.errors import ValueRefused
-from stepscope.values.approvals.model import Action, Decision, UntypedApproval
+from stepscope.values.approvals.model import Action, Approval, Decision, TypedApproval, UntypedApproval
 from stepscope.values.approvals.registry import approval_in
 from stepscope.values.approvals.wording import typed_decisions, what_to_type
 from stepscope.values.codec import Codec
@@ -41,7 +41,12 @@ def checked_answer(approval: UntypedApproval, given: Any) -> Any:
     return given
 
 
-def how_to_answer(approval: UntypedApproval) -> str:
+def typed_approval(request: Tree, answer_schema: Schema) -> TypedApproval | None:
+    approval = approval_in(request, answer_schema)
+    return approval if isinstance(approval, TypedApproval) else None
+
+
+def how_to_answer(approval: Approval) -> str:
     """For a person at a terminal."""
     actions = approval.actions
     words = what_to_type(actions)

@@ -71,3 +71,11 @@ class UntypedApproval(Approval, Protocol):
 
     def calls_in_answer(self, answer: Any) -> dict[int, dict[str, Any]]:
         """The parts of a checked answer that have a call's `args`, by the index of their action."""
+
+
+@runtime_checkable
+class TypedApproval(Approval, Protocol):
+    """An approval whose answers have a schema, against which they are checked like any other."""
+
+    def from_words(self, given: Any) -> Any:
+        """The JSON for words such as `approve`. Any other value stays as it is. Raises ValueRefused."""

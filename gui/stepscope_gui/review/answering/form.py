@@ -42,7 +42,7 @@ class AnswerForm(Form):
 
     def as_entered(self, answer: Tree) -> Any:
         """The value for `set_value` that gives a stored answer again. MISSING if the form cannot hold it."""
-        return as_entered(answer, self.request.record.schema)
+        return as_entered(answer, self.request.record)
 
     def take_long_texts(self) -> list[QWidget]:
         """Take the editors of long texts out of the form, for a place that has more room."""

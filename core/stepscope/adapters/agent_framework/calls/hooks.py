@@ -174,9 +174,11 @@ def _install_executors(module: Any) -> None:
     _after_creation(module.Executor, note_making)
 
 
-def _run_agent(original: Any, agent: Any, /, *args: Any, **keywords: Any) -> Any:
+def _run_agent(original: Any, agent: Any, /, messages: Any = None, **keywords: Any) -> Any:
+    from stepscope.adapters.agent_framework.calls.decisions import run_with_decisions
+
     agents_line.set(making_line(agent))  # an agent that is a node is run by no line of the user's
-    return _steer(original, agent, *args, **keywords)
+    return run_with_decisions(functools.partial(_steer, original, agent), agent, messages, keywords)
 
 
 def _install_workflows(module: Any) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_framework import AgentResponseUpdate
 
-from stepscope.adapters.agent_framework import chat
+from stepscope.adapters.agent_framework.answers import answer_schema
 from stepscope.adapters.agent_framework.functional.calls import StepCall
 from stepscope.adapters.agent_framework.functional.frame import RESULT, Place, change_frame, in_pages
 from stepscope.adapters.agent_framework.functional.recorder import Update
@@ -186,7 +186,7 @@ class FunctionCheckpoints:
         for id, event in events.items():
             asker = self._askers.get(id, self.whole_function)
             asker = own if asker is self.whole_function else asker
-            requests[id] = PendingRequest(asker.executor, encode(event.data), chat.answer_schema(event), asker)
+            requests[id] = PendingRequest(asker.executor, encode(event.data), answer_schema(event), asker)
         types = {id: encode(event.response_type) for id, event in events.items()}
 
         def update() -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_framework import WorkflowEvent
 
-from stepscope.adapters.agent_framework import chat
+from stepscope.adapters.agent_framework.answers import answer_schema, answer_to
 from stepscope.adapters.agent_framework.functional import internals
 from stepscope.adapters.agent_framework.functional.frame import (
     RESULT,
@@ -65,7 +65,7 @@ class FunctionExecution(FrameworkExecution):
             change_frame(self.snapshot, state=snapshot.shared[""])
         self.observe_messages_in_flight()
         for id, request in snapshot.pending_requests.items():
-            request.schema = chat.answer_schema(self._request(id))
+            request.schema = answer_schema(self._request(id))
 
     def observe_messages_in_flight(self) -> None:
         """Once the snapshot was filled from a checkpoint."""
@@ -153,4 +153,4 @@ class FunctionExecution(FrameworkExecution):
         return WorkflowEvent.request_info(id, request.port, self.codec.decode(request.data), response_type)
 
     def answer_for(self, id: str, given: Any) -> Any:
-        return chat.answer_to(self._request(id), given)
+        return answer_to(self._request(id), given, self.snapshot.pending_requests[id])
