@@ -111,6 +111,9 @@ async def test_a_bad_edit_is_refused_and_a_fork_does_not_reuse_the_old_result(em
     await embedded.runner.rehydrate(waiting.head, {}, None)
     (request,) = await asked(embedded)
     await embedded.runner.respond(request.id, as_given(EDIT))
+    (doubt,) = await asked(embedded)  # the other branch has refunded this order already
+    assert doubt.record.call
+    await embedded.runner.respond(doubt.id, as_given("retry"))
     assert (await asked(embedded), results_told(model)) == ([], [EDITED])
 
 

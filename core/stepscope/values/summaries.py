@@ -1,9 +1,12 @@
 """Values in a few words, for people, at a cost that does not grow with the value. `preview` is for code."""
 
 import re
+from collections.abc import Mapping
 from itertools import islice
 
-from stepscope.values.approvals.registry import calls_to_approve, outcomes_of, stored_decisions
+from stepscope.values.approvals.agent_framework import outcomes_of
+from stepscope.values.approvals.model import Decision, DecisionKind
+from stepscope.values.approvals.registry import calls_to_approve, stored_decisions
 from stepscope.values.changes import common_end, common_start
 from stepscope.values.codec import Codec
 from stepscope.values.data_frames import is_data_frame
@@ -155,11 +158,12 @@ def _tool_call(tree: Tree, limit: int) -> str:
 
 def decisions_text(answer: Tree, limit: int = 80) -> str:
     """Such as `Approved, Rejected: too much`. Empty for a value that is no answer to a request for approval."""
-    words = []
-    for decision in stored_decisions(answer, _MOST_FIELDS):
-        outcome = outcomes_of(answer)[decision.kind]
-        words.append(f"{outcome}: {text_summary(decision.text, limit)}" if decision.text else outcome)
-    return ", ".join(words)
+    return ", ".join(decision_text(each, outcomes_of(answer), limit) for each in stored_decisions(answer, _MOST_FIELDS))
+
+
+def decision_text(decision: Decision, outcomes: Mapping[DecisionKind, str], limit: int) -> str:
+    outcome = outcomes[decision.kind]
+    return f"{outcome}: {text_summary(decision.text, limit)}" if decision.text else outcome
 
 
 def _summary(tree: Tree, limit: int, quote: bool, terse: bool, depth: int, small: int = SMALL) -> str:

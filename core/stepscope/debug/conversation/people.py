@@ -28,10 +28,10 @@ def question_in(data: Tree) -> Part | None:
     return Part("question", "assistant", text or one_line_summary(data, _LONGEST_SUMMARY, quote=False), value=data)
 
 
-def answer_in(value: Tree) -> list[Part]:
+def answer_in(value: Tree, asked: Tree = None) -> list[Part]:
     if spoken := [part for part in parts_in(value) if part.kind in ("text", "picture")]:
         return spoken
     if not is_verdict(value) and (text := typed_text(value)):
         return [Part("text", "user", text, value=value)]
     limit = _LONGEST_VERDICT if is_verdict(value) else _LONGEST_SUMMARY
-    return [Part("answer", "user", answer_text(value, limit), value=value)]
+    return [Part("answer", "user", answer_text(value, limit, asked), value=value)]

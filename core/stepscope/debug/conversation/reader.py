@@ -19,6 +19,7 @@ from stepscope.debug.conversation.tracked_lists import ListChange, ListLocation
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.tree import HistoryLine
 from stepscope.debug.navigation.walking import walk_checkpoints
+from stepscope.debug.queries.phrases import asked_at
 from stepscope.graph.node_roles import role_of
 from stepscope.graph.topology import Topology
 from stepscope.history.deliveries import inbox
@@ -78,7 +79,7 @@ class ConversationReader:
             self.outcomes.append((position, []))
         if record.cause == "edit" and before is not None:
             self._note_edits(before, after, moment)
-        self._read_people(step, record)
+        self._read_people(step, record, before)
         changes = self._lists.changes_in(after, is_first=before is None)
         opened = _opened_requests(before, after)
         for port, data in opened:
@@ -111,7 +112,7 @@ class ConversationReader:
                 (self.asides if is_call else self.replies).setdefault(path, []).append(entry)
                 path = path.rpartition("/")[0]
 
-    def _read_people(self, step: StepReading, record: StepRecord) -> None:
+    def _read_people(self, step: StepReading, record: StepRecord, before: CheckpointData | None) -> None:
         inputs = record.messages[:1] if record.cause == "start" else []
         for message in inputs:
             self._note_given(message.value)
@@ -124,7 +125,7 @@ class ConversationReader:
             if message.answers and message.answers not in self._answered:
                 self._answered.add(message.answers)
                 self._note_given(message.value)
-                for part in answer_in(message.value):
+                for part in answer_in(message.value, before and asked_at(before, message.source)):
                     step.add(part, "").request = message.answers
 
     def _note_given(self, value: Tree) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from stepscope.debug.queries.phrases import answer_text
 from stepscope.errors import ValueRefused
 from stepscope.history.records import RequestRecord
 from stepscope.values import schemas
@@ -10,6 +11,7 @@ from stepscope.values.approvals.answers import typed_approval
 from stepscope.values.codec import Codec
 from stepscope.values.display import plain
 from stepscope.values.parts import fields_of, items_of
+from stepscope.values.summaries import decision_text
 from stepscope.values.tree import MISSING, Tree
 
 
@@ -25,6 +27,14 @@ def as_entered(answer: Tree, request: RequestRecord) -> Any:
     except ValueRefused:
         return MISSING
     return data
+
+
+def request_answer_text(answer: Tree, request: RequestRecord, limit: int) -> str:
+    """With its request, an answer reads the same whether or not the workflow's code has converted it."""
+    approval = typed_approval(request.data, request.schema)
+    if approval and (decisions := approval.decisions_in(answer)):
+        return ", ".join(decision_text(each, approval.outcomes, limit) for each in decisions)
+    return answer_text(answer, limit, request.data)
 
 
 def _simplified(tree: Tree, schema: schemas.Schema) -> Any:

@@ -9,7 +9,9 @@ from stepscope.debug.queries.summaries import WIDTH
 from stepscope.debug.review.known_requests import plan_in
 from stepscope.graph.node_names import NodeNames
 from stepscope.graph.topology import parent_of
+from stepscope.history.document import CheckpointData
 from stepscope.history.records import HandlerCall
+from stepscope.values.approvals.agent_framework import is_handoff
 from stepscope.values.changes import Change
 from stepscope.values.display import counted, fits, shorten
 from stepscope.values.parts import RECORD_TAGS, fields_of, items_of, size_of, text_in, type_name
@@ -116,8 +118,15 @@ def is_verdict(answer: Tree) -> bool:
     return bool(decisions_text(answer)) or type(fields_of(answer).get("approved")) is bool
 
 
-def answer_text(answer: Tree, limit: int) -> str:
+def asked_at(before: CheckpointData, port: str) -> Tree:
+    """What a port was asking at a checkpoint. None if it was not."""
+    return next((each["data"] for each in before.document["requests"].values() if each["port"] == port), None)
+
+
+def answer_text(answer: Tree, limit: int, asked: Tree = None) -> str:
     """A form that approves or rejects something begins with that, then has its remark and its short fields."""
+    if answer == [] and is_handoff(asked):
+        return "Ended the conversation"
     if type(answer) is bool:
         return "Yes" if answer else "No"
     if decided := decisions_text(answer, limit):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from stepscope.debug.queries.broadcasts import is_broadcast
 from stepscope.debug.queries.chats import last_turn, one_line_summary
-from stepscope.debug.queries.phrases import answer_text, message_text, own_outputs, question_phrase
+from stepscope.debug.queries.phrases import message_text, own_outputs, question_phrase
 from stepscope.debug.queries.step_story import StepStory, taken
 from stepscope.debug.queries.summaries import WIDTH, asked_text, is_lost, request_of, summary_of
 from stepscope.graph.node_names import NodeNames
@@ -71,7 +71,7 @@ def plain_log_of(story: StepStory) -> list[LogLine]:
     if record.calls and not story.acting and not any(call.notes for call in record.calls):
         return [LogLine("broadcast", "", f"to {', '.join(story.listeners)}")]
     answers = (each for each in record.messages if each.answers)
-    lines = [LogLine("answer", name(each.source), answer_text(each.value, WIDTH)) for each in answers]
+    lines = [LogLine("answer", name(each.source), story.answer_text(each)) for each in answers]
     for index, (call, sent) in enumerate(_with_messages(record)):
         who = name(call.executor)
         notes = list(filter(None, map(_in_plain_words, call.notes)))

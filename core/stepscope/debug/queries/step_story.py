@@ -1,5 +1,6 @@
 """A step in its user's terms: who acted and what came of it, without a framework's plumbing."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -10,7 +11,7 @@ from stepscope.debug.queries.chats import last_turn
 from stepscope.debug.queries.phrases import Phrase
 from stepscope.debug.queries.provenance import received
 from stepscope.debug.queries.summaries import WIDTH, StepSummary, is_lost, request_of, was_retried
-from stepscope.errors import DamagedError
+from stepscope.errors import DamagedError, NotFoundError
 from stepscope.graph.node_names import NodeNames
 from stepscope.graph.node_roles import ENTRY, EXIT
 from stepscope.graph.topology import parent_of
@@ -85,13 +86,20 @@ class StepStory:
         actors, phrase = self._actors_and_phrase()
         who = in_few(actors)
         answers = [each for each in record.messages if each.answers]
-        answered = ", ".join(phrases.answer_text(each.value, self.limit) for each in answers[:_MOST_LISTED])
+        answered = ", ".join(self.answer_text(each) for each in answers[:_MOST_LISTED])
         if answers and phrase.kind == "route" and self._only_takes_verdicts(answers):
             phrase = Phrase(answered, "answer")
             answered = ""
         what = shorten(phrase.text, self.limit)
         retried = any(map(was_retried, record.calls))
         return StepSummary(record.step, who, what, phrase.kind, answered, retried, phrase.brief, actors)
+
+    def answer_text(self, answer: Message) -> str:
+        asked = None
+        if answer.value == [] and self.record.parent:  # only the request tells what an empty list means
+            with contextlib.suppress(DamagedError, NotFoundError):  # the checkpoint before may be pruned
+                asked = phrases.asked_at(self._reader.checkpoint_data(self.record.parent), answer.source)
+        return phrases.answer_text(answer.value, self.limit, asked)
 
     def _only_takes_verdicts(self, answers: Sequence[Message]) -> bool:
         """Whether each answer is a verdict, and nothing acted but the nodes that asked for them."""

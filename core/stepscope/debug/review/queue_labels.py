@@ -4,7 +4,7 @@ import contextlib
 
 from stepscope.debug.control.matching import workflow_title
 from stepscope.debug.navigation.catalog import Catalog
-from stepscope.debug.queries.phrases import answer_text
+from stepscope.debug.queries.earlier_answers import request_answer_text
 from stepscope.errors import StepscopeError
 from stepscope.history.records import TopologyRecord
 from stepscope.history.requests import StoredRequest
@@ -49,5 +49,5 @@ def who_answered_what(request: StoredRequest) -> str:
     """Empty if it has no answer."""
     if request.answer is None:
         return ""
-    said = answer_text(request.answer.value, _LONGEST_ANSWER)
+    said = request_answer_text(request.answer.value, request.record, _LONGEST_ANSWER)
     return " · ".join(filter(None, (request.answer.by, said)))

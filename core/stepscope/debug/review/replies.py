@@ -4,24 +4,23 @@ from typing import Any
 
 from stepscope.debug.conversation.chat_input import takes_chat
 from stepscope.history.records import RequestRecord
-from stepscope.values.approvals.agent_framework import said_in
+from stepscope.values.approvals.agent_framework import is_handoff, said_in
 from stepscope.values.parts import fields_of, text_in, type_name
 from stepscope.values.tree import Tree
 
 END_OF_CONVERSATION: list[Any] = []
 """The answer with which a handoff ends."""
 
-_HANDOFF = "HandoffAgentUserRequest"
 _QUESTIONS = ("ExternalInputRequest", "AgentExternalInputRequest")
 """Of declarative workflows."""
 
 
-def is_handoff(request: RequestRecord) -> bool:
-    return type_name(request.data) == _HANDOFF and request.schema.get("type") == "array"
+def can_end_conversation(request: RequestRecord) -> bool:
+    return is_handoff(request.data) and request.schema.get("type") == "array"
 
 
 def asks_for_reply(request: RequestRecord) -> bool:
-    return (is_handoff(request) or type_name(request.data) in _QUESTIONS) and takes_chat(request.schema)
+    return (can_end_conversation(request) or type_name(request.data) in _QUESTIONS) and takes_chat(request.schema)
 
 
 def reply_in(answer: Tree) -> str | None:

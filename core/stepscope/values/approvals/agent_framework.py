@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from stepscope.errors import ValueRefused
 from stepscope.values.approvals.model import Action, Approval, Decision, DecisionKind
-from stepscope.values.approvals.wording import typed_decisions
+from stepscope.values.approvals.wording import OUTCOMES, typed_decisions
 from stepscope.values.display import plain
 from stepscope.values.parts import fields_of, items_of, text_in, type_name
 from stepscope.values.schemas import Schema, parse_json, resolve
@@ -58,6 +58,8 @@ def call_decision_in(answer: Tree) -> Decision | None:
 
 class CallApproval:
     """A request to approve one call of a tool, by an agent or by a declarative workflow."""
+
+    outcomes = OUTCOMES
 
     def __init__(self, call: ToolCall, answer_schema: Schema, description: str = "") -> None:
         self._is_object = answer_schema.get("type") == "object"
@@ -149,7 +151,7 @@ _ANSWER_REVIEW = FeedbackApproval(
     "messages",
     _reviewed("The agent's answer", "What should change. The agent answers again, and shows you the new answer."),
     ("approve", "approved"),  # "yes" may be the reply to what the agent asked
-    {"respond": "Asked for changes"},
+    {"approve": "Approved", "respond": "Asked for changes"},
 )
 _REVIEWS = {"MagenticPlanReviewResponse": _PLAN_REVIEW, "AgentRequestInfoResponse": _ANSWER_REVIEW}
 """By the class of their answer."""
@@ -172,6 +174,11 @@ def said_in(messages: Tree) -> str | None:
     if len(items) != 1:
         return None
     return items[0] if type(items[0]) is str else user_text_in(items[0])
+
+
+def is_handoff(request: Tree) -> bool:
+    """Whether an agent of a handoff asks for the user's next message. An empty list ends their conversation."""
+    return type_name(request) == "HandoffAgentUserRequest"
 
 
 def agent_framework_calls(request: Tree) -> list[ToolCall]:
@@ -211,7 +218,7 @@ def agent_framework_decisions(answer: Tree) -> list[Decision]:
     return [decision] if is_response and (decision := call_decision_in(answer)) else []
 
 
-def agent_framework_outcomes(answer: Tree) -> dict[DecisionKind, str]:
-    """A review's own words for its decisions."""
+def outcomes_of(answer: Tree) -> dict[DecisionKind, str]:
+    """The words for the decisions in a stored answer, which are its own if it is a review's."""
     review = _REVIEWS.get(type_name(answer))
-    return review.outcomes if review else {}
+    return review.outcomes if review else OUTCOMES

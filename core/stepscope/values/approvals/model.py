@@ -77,5 +77,9 @@ class UntypedApproval(Approval, Protocol):
 class TypedApproval(Approval, Protocol):
     """An approval whose answers have a schema, against which they are checked like any other."""
 
+    @property
+    def outcomes(self) -> Mapping[DecisionKind, str]:
+        """The words for each decision once it is made."""
+
     def from_words(self, given: Any) -> Any:
         """The JSON for words such as `approve`. Any other value stays as it is. Raises ValueRefused."""

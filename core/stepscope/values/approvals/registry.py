@@ -1,17 +1,15 @@
 """Finds which kind of request for approval a request is."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from stepscope.values.approvals.agent_framework import (
     agent_framework_approval,
     agent_framework_calls,
     agent_framework_decisions,
-    agent_framework_outcomes,
 )
 from stepscope.values.approvals.agent_inbox import inbox_approval, inbox_calls, inbox_decisions
 from stepscope.values.approvals.langchain import middleware_approval, middleware_calls, middleware_decisions
-from stepscope.values.approvals.model import Approval, Decision, DecisionKind
-from stepscope.values.approvals.wording import OUTCOMES
+from stepscope.values.approvals.model import Approval, Decision
 from stepscope.values.schemas import Schema
 from stepscope.values.tool_calls import ToolCall
 from stepscope.values.tree import Tree
@@ -37,8 +35,3 @@ def calls_to_approve(request: Tree) -> list[ToolCall]:
 def stored_decisions(answer: Tree, most: int) -> list[Decision]:
     """The first decisions in an answer whose request is not at hand. Empty for any other value."""
     return middleware_decisions(answer, most) or inbox_decisions(answer, most) or agent_framework_decisions(answer)
-
-
-def outcomes_of(answer: Tree) -> Mapping[DecisionKind, str]:
-    """The words for the decisions in a stored answer."""
-    return OUTCOMES | agent_framework_outcomes(answer)

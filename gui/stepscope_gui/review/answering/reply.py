@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from stepscope.debug.conversation.chat_input import chat_value
-from stepscope.debug.review.replies import END_OF_CONVERSATION, is_handoff, reply_in
+from stepscope.debug.review.replies import END_OF_CONVERSATION, can_end_conversation, reply_in
 from stepscope.history.records import RequestRecord
 from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import UserInput
@@ -31,7 +31,7 @@ class ReplyField(Field):
     def value(self) -> Any:
         text = self.text.value()
         if not text.strip():
-            advice = f"write one, or choose {_END}." if is_handoff(self._request) else "write one."
+            advice = f"write one, or choose {_END}." if can_end_conversation(self._request) else "write one."
             raise FieldError(self.text, advice)
         return chat_value(self._request.schema, text)
 
@@ -62,7 +62,7 @@ class ReplyForm(AnswerForm):
         """It begins empty."""
 
     def other_answers(self) -> dict[str, UserInput]:
-        if not is_handoff(self.request.record):
+        if not can_end_conversation(self.request.record):
             return {}
         return {_END: UserInput(json.dumps(END_OF_CONVERSATION), is_json=True)}
 
