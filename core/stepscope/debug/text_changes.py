@@ -25,6 +25,9 @@ _WORD = re.compile(
     """,
     re.VERBOSE,
 )
+_USUAL_BREAKS = ("\n", "\r\n", "\r")
+_LINE_BREAK = re.compile("(\r\n|[\r\n\u2029\ufdd0\ufdd1])")
+"""All that a text box takes for one."""
 _MOST_SPLIT_INTO_WORDS = 400_000
 """Characters, of all the sentences that differ. Further ones are marked whole."""
 
@@ -52,6 +55,23 @@ def compare_texts(old: str, new: str) -> list[TextPart]:
             removed = added = ""
     parts += [TextPart("removed", removed), TextPart("added", added)]
     return _joined([part for part in parts if part.text])
+
+
+def with_line_breaks_of(original: str, edited: str) -> str:
+    """`edited` has only \\n. Its lines get the breaks that they had in `original`, and new ones the usual break."""
+    pieces = _LINE_BREAK.split(original)
+    breaks = pieces[1::2]
+    if len(set(breaks)) <= 1 and set(breaks) <= set(_USUAL_BREAKS):
+        return edited.replace("\n", breaks[0]) if breaks else edited
+    usual = max(_USUAL_BREAKS, key=breaks.count)
+    breaks.append(usual)
+    lines = edited.split("\n")
+    ends = [usual] * len(lines)
+    for _, before, after in Matcher().stretches(pieces[::2], lines):
+        for old, new in zip(reversed(before), reversed(after), strict=False):
+            ends[new] = breaks[old]
+    ends[-1] = ""
+    return "".join(line + end for line, end in zip(lines, ends, strict=True))
 
 
 def _differs(pair: tuple[str, str]) -> bool:

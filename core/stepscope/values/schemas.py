@@ -97,16 +97,16 @@ def _normalized(data: Any, schema: Any, root: Schema, steps: Steps) -> Any:
     elif isinstance(data, dict):
         objects = [option for option in options if option.get("type") == "object"]
         if objects:
-            best = min(objects, key=lambda option: len(_unknown_fields(data, option)))
+            best = min(objects, key=lambda option: len(unknown_fields(data, option)))
             known = best.get("properties", {})
-            for name in _unknown_fields(data, best):
+            for name in unknown_fields(data, best):
                 raise ValueRefused(f"{at(steps)}There is no field {name!r}.{did_you_mean(str(name), known)}")
             other = best.get("additionalProperties")
             return {key: _normalized(item, known.get(key, other), root, (*steps, key)) for key, item in data.items()}
     return data
 
 
-def _unknown_fields(data: dict[str, Any], schema: Schema) -> list[str]:
+def unknown_fields(data: dict[str, Any], schema: Schema) -> list[str]:
     if "properties" not in schema or schema.get("additionalProperties"):
         return []
     return [name for name in data if name not in schema["properties"]]

@@ -7,18 +7,18 @@ import re
 from typing import Any
 
 from PySide6.QtCore import QDate, Qt, Signal
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCalendarWidget, QLineEdit, QPlainTextEdit, QRadioButton, QWidget
+from PySide6.QtWidgets import QCalendarWidget, QLineEdit, QVBoxLayout, QWidget
 
+from stepscope.debug.review.offers import is_long_by_schema
 from stepscope.errors import ValueRefused
-from stepscope.values.display import shorten
-from stepscope.values.schemas import MEMBER_NAMES, Schema, parse_json
+from stepscope.values.consent import means_approval
+from stepscope.values.schema_parts import without
+from stepscope.values.schemas import Schema, parse_json
+from stepscope_gui.forms.text_boxes import GrowingText, TextBox
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, Label, column, combo, row
+from stepscope_gui.widgets.basics import column
 
 _EXAMPLES = {"date-time": "2030-01-31T09:30", "time": "09:30", "duration": "PT1H30M"}
-_LONG_TEXT = 200
-_MOST_LINES = 10
 
 
 class FieldError(ValueRefused):
@@ -37,17 +37,28 @@ class Field(QWidget):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
+        self.key = ""
+        """Its name in its record, if it is in one."""
 
-    def set_editor(self, widget: QWidget) -> None:
+    def set_editor(self, widget: QWidget) -> QVBoxLayout:
         widget.setAccessibleName(self.name)
-        self.setLayout(column(widget))
+        layout = column(widget)
+        self.setLayout(layout)
         self.setFocusProxy(widget)
+        return layout
 
     def value(self) -> Any:
         raise NotImplementedError
 
     def set_value(self, data: Any) -> None:
         raise NotImplementedError
+
+    def entered(self) -> Any:
+        """The value so far, with null for each part that is no valid value yet."""
+        try:
+            return self.value()
+        except FieldError:
+            return None
 
     def is_blank(self) -> bool:
         return False
@@ -65,91 +76,58 @@ class Field(QWidget):
         return draft if isinstance(draft, str) else ""
 
     def clear_preselection(self) -> None:
-        """Clears a choice that would count as a person's consent if they only pressed Enter."""
-
-
-class GrowingText(QPlainTextEdit):
-    """A text box that grows with its text. Enter is left to the dialog, and Shift+Enter begins a new line."""
-
-    def __init__(self, lines: int = 1) -> None:
-        super().__init__(tabChangesFocus=True)
-        self._lines = lines
-        self.document().documentLayout().documentSizeChanged.connect(self._grow)
-        self.textChanged.connect(self._grow)
-        self._grow()
-
-    def _grow(self) -> None:
-        lines = round(self.document().size().height())
-        # Chinese and emoji come from fonts whose lines are taller.
-        first = self.document().firstBlock().layout()
-        line = self.fontMetrics().lineSpacing()
-        if first.lineCount():
-            line = max(line, round(first.lineAt(0).height()))
-        self.setFixedHeight(max(self._lines, min(lines, _MOST_LINES)) * line + 12)
-        policy = Qt.ScrollBarPolicy
-        if lines <= max(self._lines, _MOST_LINES):
-            self.setVerticalScrollBarPolicy(policy.ScrollBarAlwaysOff)
-        else:
-            self.setVerticalScrollBarPolicy(policy.ScrollBarAsNeeded)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            super().keyPressEvent(event)
-        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            self.insertPlainText("\n")
-        else:
-            event.ignore()
-
-    def exact_text(self) -> str:
-        """Unlike toPlainText, this keeps no-break spaces."""
-        return self.document().toRawText().replace("\u2029", "\n")
-
-
-class Paragraphs(GrowingText):
-    """A text box in which Enter begins a new line. Ctrl+Enter is left to the dialog."""
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-        if is_enter and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            self.insertPlainText("\n")
-        else:
-            super().keyPressEvent(event)
+        """Clear what would count as a person's approval if they only pressed Enter, also in parts added later."""
 
 
 class TextField(Field):
     """A field for text, of one line or several."""
 
-    def __init__(self, name: str, schema: Schema) -> None:
+    def __init__(self, name: str, schema: Schema, editor: TextBox | None = None) -> None:
         super().__init__(name)
-        is_long = schema.get("format") == "multiline" or schema.get("maxLength", 0) > _LONG_TEXT
-        self.editor = GrowingText(3 if is_long else 1)
+        self._schema = schema
+        is_long = editor is None and is_long_by_schema(schema)
+        self.editor = editor or GrowingText(3 if is_long else 1)
         usual = "Shift+Enter begins a new line" if is_long else ""
         self.editor.setPlaceholderText(_EXAMPLES.get(schema.get("format", ""), usual))
         self.editor.textChanged.connect(self.edited)
-        self.set_editor(self.editor)
+        self.parts = self.set_editor(self.editor)
 
     def value(self) -> Any:
         return self.editor.exact_text()
 
     def set_value(self, data: Any) -> None:
-        self.editor.setPlainText(str(data))
+        self.editor.set_text("" if data is None else str(data))
 
     def is_blank(self) -> bool:
-        return not self.editor.toPlainText()
+        return self.editor.document().isEmpty()
 
     def draft(self) -> Any:
         return self.editor.exact_text()
 
     def restore_draft(self, data: Any) -> None:
         if isinstance(data, str):
-            self.editor.setPlainText(data)
+            self.editor.set_text(data)
+
+    def clear_preselection(self) -> None:
+        if means_approval(self.editor.exact_text(), [], self.key):
+            self.editor.clear()
 
 
 class JsonField(TextField):
     """A field for JSON, for any type that has no field of its own. With `takes_text`, plain text is allowed too."""
 
-    def __init__(self, name: str, *, takes_text: bool, lines: int = 1) -> None:
-        super().__init__(name, {"format": "multiline"} if lines > 1 else {})
+    def __init__(
+        self,
+        name: str,
+        *,
+        takes_text: bool,
+        lines: int = 1,
+        schema: Schema | None = None,
+        editor: TextBox | None = None,
+    ) -> None:
+        """`schema` has its own definitions."""
+        super().__init__(name, {"format": "multiline"} if lines > 1 else {}, editor)
+        self._schema = schema or {}
         self._takes_text = takes_text
         self.editor.setFont(theme.font(mono=True))
         self.editor.setPlaceholderText("JSON, or plain text" if takes_text else "JSON")
@@ -167,7 +145,15 @@ class JsonField(TextField):
         text = json.dumps(data, ensure_ascii=False)
         if len(text) >= 50:
             text = json.dumps(data, ensure_ascii=False, indent=2)
-        self.editor.setPlainText(text)
+        self.editor.set_text(text)
+
+    def clear_preselection(self) -> None:
+        data = self.entered()
+        kept = without(data, self._schema, means_approval, key=self.key, leaves_null=True)
+        if kept is None and data is not None:
+            self.editor.clear()
+        elif kept != data:
+            self.set_value(kept)
 
 
 class LineField(Field):
@@ -180,7 +166,7 @@ class LineField(Field):
         self.set_editor(self.editor)
 
     def set_value(self, data: Any) -> None:
-        self.editor.setText(str(data))
+        self.editor.setText("" if data is None else str(data))
 
     def is_blank(self) -> bool:
         return not self.editor.text().strip()
@@ -241,114 +227,6 @@ def _range(schema: Schema) -> str:
         else:
             text += f" {word} {schema[key]}"
     return text
-
-
-class YesNoField(Field):
-    """A field for a boolean, as Yes and No buttons. The keys Y and N choose too.
-
-    It begins with neither, since a box without a tick would pass for an answer.
-    """
-
-    def __init__(self, name: str, schema: Schema) -> None:
-        super().__init__(name)
-        self.yes = QRadioButton("Yes")
-        self.no = QRadioButton("No")
-        self._is_consent = False
-        """Then it needs a choice, even where its key is optional."""
-        layout = column(row(self.yes, self.no, STRETCH, gap=18), gap=0)
-        if question := str(schema.get("description", "")):
-            label = Label(shorten(question, _LONG_TEXT), wrap=True)
-            layout.insertWidget(0, label)
-            label.setContentsMargins(0, 3, 0, 2)
-        self.setLayout(layout)
-        self.setAccessibleName(name)
-        self.setFocusProxy(self.yes)
-        for each in (self.yes, self.no):
-            each.toggled.connect(self._on_choice)
-
-    def _on_choice(self) -> None:
-        self.setFocusProxy(self.no if self.no.isChecked() else self.yes)
-        self.edited.emit()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if (choice := {"y": self.yes, "n": self.no}.get(event.text().lower())) is None:
-            super().keyPressEvent(event)
-        else:
-            choice.setFocus()
-            choice.setChecked(True)
-
-    def value(self) -> Any:
-        if not (self.yes.isChecked() or self.no.isChecked()):
-            raise FieldError(self, "choose Yes or No. The keys Y and N do that too.")
-        return self.yes.isChecked()
-
-    def set_value(self, data: Any) -> None:
-        if data is True:
-            self.yes.setChecked(True)
-        else:
-            self.no.setChecked(True)
-
-    def is_blank(self) -> bool:
-        return not (self._is_consent or self.yes.isChecked() or self.no.isChecked())
-
-    def clear_preselection(self) -> None:
-        self._is_consent = True
-        _uncheck(self.yes)
-
-    def draft(self) -> Any:
-        return next((each.text() for each in (self.yes, self.no) if each.isChecked()), "")
-
-    def restore_draft(self, data: Any) -> None:
-        for each in (self.yes, self.no):
-            if data == each.text():
-                each.setChecked(True)
-            elif data == "":
-                _uncheck(each)
-
-
-def _uncheck(choice: QRadioButton) -> None:
-    choice.setAutoExclusive(False)
-    choice.setChecked(False)
-    choice.setAutoExclusive(True)
-
-
-class ChoiceField(Field):
-    """A field for one of a fixed set of values, as a drop-down list."""
-
-    def __init__(self, name: str, schema: Schema) -> None:
-        super().__init__(name)
-        self._values = schema["enum"] if "enum" in schema else [schema["const"]]
-        self._names = [str(each) for each in schema.get(MEMBER_NAMES, self._values)]
-        self._has_default = "default" in schema or len(self._values) == 1
-        self.editor = combo(name)
-        self.editor.addItems(self._names)
-        self.editor.currentIndexChanged.connect(lambda: self.edited.emit())
-        self.set_editor(self.editor)
-
-    def value(self) -> Any:
-        if self.editor.currentIndex() < 0:
-            raise FieldError(self, "choose one.")
-        return self._values[self.editor.currentIndex()]
-
-    def set_value(self, data: Any) -> None:
-        for choices in (self._names, self._values):
-            if data in choices:
-                self.editor.setCurrentIndex(choices.index(data))
-
-    def clear_preselection(self) -> None:
-        if not self._has_default:
-            self.editor.setPlaceholderText("Choose one")
-            self.editor.setCurrentIndex(-1)
-
-    def draft(self) -> Any:
-        """The choice by its name, since its place in the list may change."""
-        return self.editor.currentText() if self.editor.currentIndex() >= 0 else False
-
-    def restore_draft(self, data: Any) -> None:
-        if data is False:
-            self.editor.setCurrentIndex(-1)
-        elif data in self._names:
-            self.editor.setCurrentIndex(self._names.index(data))
 
 
 class DateField(LineField):

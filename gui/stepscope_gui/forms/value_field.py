@@ -14,7 +14,7 @@ from stepscope.values.pandas_types import TABLE_TAGS
 from stepscope.values.parts import size_of
 from stepscope.values.schemas import parse_json
 from stepscope.values.tree import MISSING, PAYLOAD, TYPE, Tree, dumps, tag_of
-from stepscope_gui.forms.fields import GrowingText, Paragraphs
+from stepscope_gui.forms.text_boxes import GrowingText, Paragraphs
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import column, combo, named, tip
 

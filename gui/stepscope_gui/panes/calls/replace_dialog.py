@@ -11,7 +11,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.history.effects import Attempt
 from stepscope.runtime.calls.apis.base import PromptMessage
 from stepscope_gui.forms.dialog import CommandDialog
-from stepscope_gui.forms.fields import GrowingText
+from stepscope_gui.forms.text_boxes import GrowingText
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme

@@ -11,7 +11,7 @@ from stepscope.errors import ValueRefused
 from stepscope.runtime.calls.apis.base import PromptMessage
 from stepscope.values.changes import RawPath
 from stepscope.values.display import counted, shorten
-from stepscope_gui.forms.fields import GrowingText, Paragraphs
+from stepscope_gui.forms.text_boxes import GrowingText, Paragraphs
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, column, named, restyle, row
 

@@ -8,7 +8,7 @@ from stepscope.debug.conversation.entries import Entry, EntryAtStep
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.message_editor import MessageEditor, editable_text
 from stepscope.errors import StepscopeError
-from stepscope_gui.forms.fields import GrowingText
+from stepscope_gui.forms.text_boxes import GrowingText
 from stepscope_gui.panes.conversation.view import ConversationView
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session

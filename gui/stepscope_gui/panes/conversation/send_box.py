@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.message_sender import SendAction, decide_send, send_message
 from stepscope.errors import StepscopeError
-from stepscope_gui.forms.fields import GrowingText
+from stepscope_gui.forms.text_boxes import GrowingText
 from stepscope_gui.review.answering.sending import prepare_to_go_on
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session

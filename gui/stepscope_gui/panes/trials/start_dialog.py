@@ -16,7 +16,7 @@ from stepscope.runtime.options import Options
 from stepscope.values.paths import split_assignment
 from stepscope.values.tree import storable_text
 from stepscope_gui.forms.dialog import CommandDialog
-from stepscope_gui.forms.fields import GrowingText
+from stepscope_gui.forms.text_boxes import GrowingText
 from stepscope_gui.panes.trials.running import RunningTrials
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme

@@ -18,8 +18,9 @@ from stepscope_gui.designer.panes.properties.sheet import PropertySheet
 from stepscope_gui.designer.panes.properties.sheets import none_if_missing
 from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.designer.state.edit_debouncer import EditDebouncer
+from stepscope_gui.forms.choice_fields import ChoiceField
 from stepscope_gui.forms.composites import ListField, field_for
-from stepscope_gui.forms.fields import ChoiceField, Field, NumberField, TextField
+from stepscope_gui.forms.fields import Field, NumberField, TextField
 from stepscope_gui.panes.code.editor import open_in_editor
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, button, column, named, row

@@ -8,8 +8,9 @@ from stepscope.design.model.builtin_entries import BUILTINS
 from stepscope.design.model.design import SharedSpec
 from stepscope.design.model.schema import REDUCERS
 from stepscope_gui.designer.panes.properties.fields import AnyValueField, CheckBoxField, FormulaField
+from stepscope_gui.forms.choice_fields import ChoiceField
 from stepscope_gui.forms.composites import ListField, RecordField
-from stepscope_gui.forms.fields import ChoiceField, Field, FieldError, TextField
+from stepscope_gui.forms.fields import Field, FieldError, TextField
 from stepscope_gui.widgets.basics import Label, column, combo
 
 _PARAMETERS = BUILTINS["request"].parameters["properties"]

@@ -13,7 +13,8 @@ from stepscope_gui.designer.panes.properties.records import SharedKeyField
 from stepscope_gui.designer.panes.properties.sheet import PropertySheet
 from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.designer.state.edit_debouncer import EditDebouncer
-from stepscope_gui.forms.fields import ChoiceField, TextField
+from stepscope_gui.forms.choice_fields import ChoiceField
+from stepscope_gui.forms.fields import TextField
 from stepscope_gui.widgets.basics import Label
 
 

@@ -8,7 +8,8 @@ from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QGridLayout, QPushButton
 
 from stepscope.values.approvals.model import Action, DecisionKind
-from stepscope_gui.forms.fields import Field, Paragraphs
+from stepscope_gui.forms.fields import Field
+from stepscope_gui.forms.text_boxes import Paragraphs
 from stepscope_gui.widgets.basics import Label, boxed, column, named, restyle, tip
 
 KEYS: dict[DecisionKind, str] = {"approve": "1", "edit": "2", "reject": "3", "respond": "4"}
