@@ -113,7 +113,7 @@ class YesNoField(Field):
 
     def clear_preselection(self) -> None:
         self._is_consent = True
-        if means_approval(self.entered(), [self._schema], self.key):
+        if means_approval(self.entered(), [self._schema], self.record_key):
             self.restore_draft("")
 
     def draft(self) -> Any:
@@ -161,7 +161,7 @@ class ChoiceField(Field):
                 self._is_given = True
 
     def clear_preselection(self) -> None:
-        if not self._is_given or means_approval(self.entered(), [self._schema], self.key):
+        if not self._is_given or means_approval(self.entered(), [self._schema], self.record_key):
             self.editor.setCurrentIndex(-1)
 
     def draft(self) -> Any:

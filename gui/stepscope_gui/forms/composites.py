@@ -109,7 +109,7 @@ class _GrowingField(Field):
         return part
 
     def _clear(self, part: Field) -> None:
-        part.key = self.key
+        part.record_key = self.record_key
         part.clear_preselection()
 
     def _parts(self) -> list[Field]:
@@ -273,7 +273,7 @@ class RecordField(Field):
         for key, each in schema["properties"].items():
             title = _title(key, each)
             field = own.get(key) or field_for(title, each, root, depth + 1, stacked=stacked, offer=offer.for_key(key))
-            field.key = key
+            field.record_key = key
             self.fields[key] = field
             field.edited.connect(self.edited)
             # A choice has to be made all the same.

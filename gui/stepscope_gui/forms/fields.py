@@ -37,7 +37,7 @@ class Field(QWidget):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
-        self.key = ""
+        self.record_key = ""
         """Its name in its record, if it is in one."""
 
     def set_editor(self, widget: QWidget) -> QVBoxLayout:
@@ -109,7 +109,7 @@ class TextField(Field):
             self.editor.set_text(data)
 
     def clear_preselection(self) -> None:
-        if means_approval(self.editor.exact_text(), [], self.key):
+        if means_approval(self.editor.exact_text(), [], self.record_key):
             self.editor.clear()
 
 
@@ -149,7 +149,7 @@ class JsonField(TextField):
 
     def clear_preselection(self) -> None:
         data = self.entered()
-        kept = without(data, self._schema, means_approval, key=self.key, leaves_null=True)
+        kept = without(data, self._schema, means_approval, key=self.record_key, leaves_null=True)
         if kept is None and data is not None:
             self.editor.clear()
         elif kept != data:

@@ -105,8 +105,10 @@ class AnswerForm(Form):
 
     def _for_json(self) -> Any:
         """An answer is seldom complete when its JSON is first looked at. What is still open shows as null."""
-        if self._has_own_field or self._has_broken_json() or self._is_too_large_for_fields(self.json.entered()):
+        if self._has_own_field or self._has_broken_json():
             return super()._for_json()
+        if self._is_too_large_for_fields(self.json.entered()):
+            raise ValueRefused("The fields never held all that the JSON does.")
         data = self.field.entered()
         return super()._for_json() if data is None else data
 
