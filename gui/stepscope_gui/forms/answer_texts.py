@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QPushButton, QSizePolicy, QStackedLayout, QWidget
 
 from stepscope.debug.review.offers import Offer, is_long, is_long_by_schema, is_remark
 from stepscope.debug.text_changes import compare_texts
-from stepscope.values.display import shorten
+from stepscope.values.display import counted, shorten
 from stepscope.values.schemas import Schema
 from stepscope_gui.forms.fields import FieldError, JsonField, TextField
 from stepscope_gui.forms.text_boxes import AnswerBox, LongTextBox, TextBox, is_enter
@@ -27,6 +27,7 @@ _EDIT, _PREVIEW, _CHANGES = range(3)
 _REMARK_LINES = 4
 _FEWEST_LINES = 13
 _USUAL_LINES = 16
+_OFFER_LINES = 5
 _LONGEST_SOURCE = 20
 
 
@@ -51,7 +52,7 @@ class AnswerTextField(TextField):
         self._offer_name = f"request's {source}"
         hint = f"It replaces what is here, and Ctrl+Z undoes that ({_OFFER_KEY})"
         self.offer_button = _keyless(button(menu_text(f"Use the {self._offer_name}"), self.use_offer, hint=hint))
-        self._commands: dict[str, Callable[[], None]] = {_OFFER_KEY: self.use_offer}
+        self._commands: dict[str, Callable[[], None]] = {_OFFER_KEY: self.use_offer} if offer.request_text else {}
         self._offer_key = Label(_native(_OFFER_KEY), "dim", scale=0.9)
         editor.installEventFilter(self)
 
@@ -139,6 +140,10 @@ class LongTextField(AnswerTextField):
         self._first_text = offer.prefilled_text or (default if isinstance(default, str) else "")
         self._original = offer.text or self._first_text
         self._is_offer_used = False
+        self._shows_offer = bool(offer.request_text) and not self._first_text
+        self._extra_lines = _OFFER_LINES if self._shows_offer else 0
+        if self._shows_offer:
+            self.editor.setPlaceholderText(f"Type here, or start from the {self._offer_name}")
         self.title = ElidedLabel(name, bold=True)
         self.description = Label("", "dim", wrap=True, scale=0.92)
         self.badge = StatusPill()
@@ -188,11 +193,19 @@ class LongTextField(AnswerTextField):
         self.description.show_text(description)
 
     def sizeHint(self) -> QSize:
-        return QSize(self.minimumSizeHint().width(), _USUAL_LINES * self.fontMetrics().lineSpacing())
+        return QSize(
+            self.minimumSizeHint().width(), (_USUAL_LINES + self._extra_lines) * self.fontMetrics().lineSpacing()
+        )
 
     def minimumSizeHint(self) -> QSize:
         """The same whatever it holds."""
-        return super().minimumSizeHint().expandedTo(QSize(0, _FEWEST_LINES * self.fontMetrics().lineSpacing()))
+        height = (_FEWEST_LINES + self._extra_lines) * self.fontMetrics().lineSpacing()
+        return super().minimumSizeHint().expandedTo(QSize(0, height))
+
+    def take_keys_of_window(self) -> None:
+        """For the main text of an answer, whose keys are to work wherever the focus is."""
+        for key, command in self._commands.items():
+            QShortcut(QKeySequence(key), self, command)
 
     @property
     def shown_texts(self) -> list[str]:
@@ -213,15 +226,13 @@ class LongTextField(AnswerTextField):
     def _fill_page(self) -> None:
         """Only the page in view, so that typing costs nothing for the others."""
         index = self._pages.currentIndex()
-        hint = _KEYS_HINT
+        hint = _KEYS_HINT if index == _EDIT else "Enter edits, Ctrl+Enter sends"
         if index == _PREVIEW:
             self.preview.show_text(self.editor.exact_text())
-            hint = f"{_native(_PAGES['Edit'])} edits, Ctrl+Enter sends"
         elif index == _CHANGES:
             self.changes.show_changes(self._original, self.editor.exact_text())
-            hint = f"{self.changes.summary} · ] and [ go through them, Ctrl+Enter sends"
-            if self._original == self.editor.exact_text():
-                hint = f"{_native(_PAGES['Edit'])} edits, Ctrl+Enter sends"
+            if self.changes.count:
+                hint = f"{counted(self.changes.count, 'change')} · ] goes to the next, Ctrl+Enter sends"
         self.keys.setText(hint)
 
     def _on_edit(self) -> None:
@@ -233,7 +244,7 @@ class LongTextField(AnswerTextField):
         self._fill_page()
 
     def _show_offer(self) -> None:
-        is_to_be_read = bool(self.offer.request_text) and not (self._first_text or self._is_offer_used)
+        is_to_be_read = self._shows_offer and not self._is_offer_used
         if is_to_be_read:
             self.offered.show_text(self.offer.request_text)
         place = self._offer_heading if is_to_be_read else self._footer
@@ -255,7 +266,7 @@ class LongTextField(AnswerTextField):
     def _note_whether_offer_is_used(self) -> None:
         """A text that keeps half of the request's began as that."""
         offered = self.offer.request_text
-        if offered and not self._first_text:
+        if self._shows_offer:
             parts = compare_texts(offered, self.editor.exact_text())
             self._is_offer_used = 2 * sum(len(part.text) for part in parts if part.kind == "same") >= len(offered)
             self._show_offer()

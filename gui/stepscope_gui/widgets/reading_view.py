@@ -13,6 +13,7 @@ TEXT_MARGIN = 14
 READING_SCALE = 1.1
 _LINE_HEIGHT = 125
 """In per cent."""
+_GAP_SCALE = 1.8
 
 
 class ReadingView(QTextEdit):
@@ -40,7 +41,6 @@ class ReadingView(QTextEdit):
         cursor = QTextCursor(document)
         cursor.beginEditBlock()  # so that it is laid out once
         self.write(cursor)
-        _space_lines(document)
         cursor.endEditBlock()
         self.moveCursor(QTextCursor.MoveOperation.Start)
         self.verticalScrollBar().setValue(scrolled)
@@ -64,6 +64,7 @@ class ReadingView(QTextEdit):
 def write_rendered(cursor: QTextCursor, markdown: str) -> bool:
     """Fill an empty document. It is left empty if the text is too large to render."""
     if len(markdown) <= MOST_SHOWN and insert_markdown(cursor, harmless(markdown), scale=READING_SCALE):
+        _space_lines(cursor.document())
         return True
     erase(cursor)
     return False
@@ -86,8 +87,11 @@ def _current_look() -> tuple[str, float]:
 
 
 def _space_lines(document: QTextDocument) -> None:
-    spaced = QTextBlockFormat()
-    spaced.setLineHeight(_LINE_HEIGHT, QTextBlockFormat.LineHeightTypes.ProportionalHeight.value)
-    cursor = QTextCursor(document)
-    cursor.select(QTextCursor.SelectionType.Document)
-    cursor.mergeBlockFormat(spaced)
+    """Lines stand further apart than in a pane, and so paragraphs must too."""
+    block = document.begin()
+    while block.isValid():
+        spaced = block.blockFormat()
+        spaced.setLineHeight(_LINE_HEIGHT, QTextBlockFormat.LineHeightTypes.ProportionalHeight.value)
+        spaced.setTopMargin(_GAP_SCALE * spaced.topMargin())
+        QTextCursor(block).setBlockFormat(spaced)
+        block = block.next()

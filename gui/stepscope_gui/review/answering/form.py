@@ -57,6 +57,7 @@ class AnswerForm(Form):
         self._taken: list[LongTextField] = []
         if self.long_texts:
             self._json_box.fill_room()
+            self.long_texts[0].take_keys_of_window()
 
     def _json_field(self, title: str) -> AnswerJsonField:
         self._json_box = AnswerJsonField(title, self._schema, takes_text=False)
