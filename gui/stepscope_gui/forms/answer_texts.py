@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QPushButton, QSizePolicy, QStackedLayout, QWidget
 
 from stepscope.debug.review.offers import Offer, is_long, is_long_by_schema, is_remark
 from stepscope.debug.text_changes import compare_texts
-from stepscope.values.display import counted, shorten
+from stepscope.values.display import shorten
 from stepscope.values.schemas import Schema
 from stepscope_gui.forms.fields import FieldError, JsonField, TextField
 from stepscope_gui.forms.text_boxes import AnswerBox, LongTextBox, TextBox, is_enter
@@ -232,7 +232,7 @@ class LongTextField(AnswerTextField):
         elif index == _CHANGES:
             self.changes.show_changes(self._original, self.editor.exact_text())
             if self.changes.count:
-                hint = f"{counted(self.changes.count, 'change')} · ] goes to the next, Ctrl+Enter sends"
+                hint = f"{self.changes.summary} · ] goes to the next, Ctrl+Enter sends"
         self.keys.setText(hint)
 
     def _on_edit(self) -> None:

@@ -5,6 +5,7 @@ from PySide6.QtGui import QKeyEvent, QShowEvent, QTextCharFormat, QTextCursor
 
 from stepscope.debug.review.marked_text import PLACEHOLDER, count_changes, made_visible, marked_markdown, shortened
 from stepscope.debug.text_changes import TextPart, compare_texts
+from stepscope.values.display import counted
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.dialogs import MOST_SHOWN, viewable
 from stepscope_gui.widgets.reading_view import READING_SCALE, ReadingView, erase, write_remark, write_rendered
@@ -42,11 +43,15 @@ class ChangesView(ReadingView):
     def count(self) -> int:
         return count_changes(self.parts)
 
+    @property
+    def summary(self) -> str:
+        return counted(self.count, "change") if self.count else "No changes"
+
     def write(self, cursor: QTextCursor) -> None:
         self._places = []
         self._last_end = -1
         if not self.count:
-            write_remark(cursor, "No changes")
+            write_remark(cursor, self.summary)
         elif len(self.parts) > _MOST_PARTS or not self._write_in_markdown(cursor):
             self._write_as_written(cursor)
 
