@@ -13,8 +13,9 @@ from stepscope.values.display import shorten
 from stepscope_gui.forms.fields import Field, FieldError
 from stepscope_gui.review.answering.approval.action_card import ActionCard, outcome_text
 from stepscope_gui.review.answering.approval.arguments_view import Opener
+from stepscope_gui.review.answering.approval.cards_view import CardsView
 from stepscope_gui.review.answering.approval.decision_field import KEYS, label_of
-from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, column
+from stepscope_gui.widgets.basics import STRETCH, Label, button, column
 
 _PAGE = 20
 """How many cards are made at a time."""
@@ -40,7 +41,8 @@ class ApprovalField(Field):
         """The decisions about actions that have no card yet, by their index."""
         self._more = button("", self._on_more)
         self._cards = column(gap=10)
-        self.cards_view = boxed(column(self._cards, self._more, STRETCH, gap=10))
+        self.cards_view = CardsView()
+        self.cards_view.setLayout(column(self._cards, self._more, STRETCH, gap=10))
         self._tally = Label("", "dim", wrap=True)
         self.approve_all = button("", self._approve_undecided)
         self._show_page()
