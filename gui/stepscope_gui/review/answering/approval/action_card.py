@@ -8,11 +8,11 @@ from PySide6.QtCore import Qt
 from stepscope.values.approvals.model import Action, Decision, DecisionKind
 from stepscope.values.approvals.wording import OUTCOMES
 from stepscope.values.display import shorten
-from stepscope_gui.forms.fields import Field, FieldError, JsonField
+from stepscope_gui.forms.fields import Field, JsonField
 from stepscope_gui.review.answering.approval.arguments_field import ArgumentsField
 from stepscope_gui.review.answering.approval.arguments_view import Opener, arguments_view, readable
 from stepscope_gui.review.answering.approval.decision_field import DecisionField
-from stepscope_gui.widgets.basics import ElidedLabel, column
+from stepscope_gui.widgets.basics import ElidedLabel, boxed, column
 
 
 class ActionCard(Field):
@@ -40,7 +40,9 @@ class ActionCard(Field):
             self._view = arguments_view(name, action.arguments, room, open_value)
             self._layout.addWidget(self._view)
         self._arguments_place = column()
-        self._layout.addLayout(self._arguments_place)
+        self._editing = boxed(self._arguments_place)  # made now, so that Tab reaches it before the buttons
+        self._editing.hide()
+        self._layout.addWidget(self._editing)
         self.decision.edited.connect(self._on_decision)
         self.decision.chosen.connect(self._focus_arguments)
 
@@ -65,8 +67,9 @@ class ActionCard(Field):
         return self.arguments
 
     def _show_form(self, is_shown: bool) -> None:
-        if is_shown or self.arguments is not None:
-            self._form().setVisible(is_shown)
+        if is_shown:
+            self._form().show()
+        self._editing.setVisible(is_shown)
         if self._view is not None:
             self._view.setVisible(not is_shown)
 
@@ -79,17 +82,16 @@ class ActionCard(Field):
             self.arguments.focus_first()
 
     def value(self) -> Decision:
-        """Of an action that has a decision. An edit that changes nothing is an approval, if that is allowed."""
-        kind = self.decision.kind
-        assert kind is not None
-        if kind == "respond" and not self.decision.text:
-            raise FieldError(self.decision, "write the response.")
-        if kind != "edit":
-            return Decision(kind, text=self.decision.text)
+        """An edit that changes nothing is an approval, if that is allowed."""
+        if self.decision.kind != "edit":
+            return self.decision.value()
         arguments = self._form().value()
         if "approve" in self._action.allowed and json.dumps(arguments) == json.dumps(self._action.arguments):
             return Decision("approve")
         return Decision("edit", arguments)
+
+    def is_blank(self) -> bool:
+        return self.decision.is_blank()
 
     def set_value(self, data: Decision) -> None:
         self.decision.choose(data.kind, data.text)

@@ -5,9 +5,11 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any
 
+from PySide6.QtCore import QSignalBlocker
+
 from stepscope.errors import ValueRefused
 from stepscope.values.approvals.model import Approval, Decision, DecisionKind
-from stepscope.values.approvals.wording import OUTCOMES, either, typed_decisions
+from stepscope.values.approvals.wording import OUTCOMES, typed_decisions
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
 from stepscope_gui.forms.fields import Field, FieldError
@@ -52,7 +54,6 @@ class ApprovalField(Field):
             self.setLayout(column(self.cards[0].decision, help, gap=10))
         else:
             self.setLayout(column(self._tally, self.approve_all, help, gap=10))
-        self.setFocusProxy(self.cards[0].decision)
         self.edited.connect(self._show_tally)
         self._show_tally()
 
@@ -103,11 +104,12 @@ class ApprovalField(Field):
         self._decide(dict.fromkeys(self._approvable(), Decision("approve")))
 
     def _decide(self, decisions: dict[int, Decision]) -> None:
-        for index, decision in decisions.items():
-            if index < len(self.cards):
-                self.cards[index].set_value(decision)
-            else:
-                self._unshown[index] = decision
+        with QSignalBlocker(self):  # one edit, and not one for each card
+            for index, decision in decisions.items():
+                if index < len(self.cards):
+                    self.cards[index].set_value(decision)
+                else:
+                    self._unshown[index] = decision
         self.edited.emit()
 
     def _show_tally(self) -> None:
@@ -116,6 +118,8 @@ class ApprovalField(Field):
         if counts[None]:
             lines.append(f"To decide: {counts[None]:,} of {len(self._actions):,}")
         self._tally.setText("\n".join(lines))
+        undecided = (card for card in self.cards if card.is_blank())
+        self.setFocusProxy(next(undecided, self.cards[0]).decision)
         count = len(self._approvable())
         is_all = count in (0, len(self._actions))
         self.approve_all.setText("Approve all" if is_all else f"Approve the other {count:,}")
@@ -130,28 +134,15 @@ class ApprovalField(Field):
     def value(self) -> Any:
         self._refuse_if_undecided()
         rest = (self._unshown[index] for index in range(len(self.cards), len(self._actions)))
-        return self._approval.answer_of([*map(self._decision_on, self.cards), *rest])
-
-    def _decision_on(self, card: ActionCard) -> Decision:
-        try:
-            return card.value()
-        except FieldError as error:
-            if not self.is_single and error.field.name != card.name:
-                error.args = (f"{card.name}, {error}",)
-            raise
+        return self._approval.answer_of([*(card.value() for card in self.cards), *rest])
 
     def _refuse_if_undecided(self) -> None:
+        """A single action says so itself."""
         lacking = [index for index, kind in enumerate(self._kinds()) if kind is None]
-        if not lacking:
-            return
-        action = self._actions[lacking[0]]
-        field = self.cards[lacking[0]].decision if lacking[0] < len(self.cards) else self
-        error = FieldError(field, f"choose {either([label_of(action, kind) for kind in action.allowed])}.")
-        if len(lacking) > 1 or field is self:
+        if lacking and not self.is_single:
             names = ", ".join(shorten(self._name(index), _LONGEST_NAME) for index in lacking[:_MOST_NAMED])
             more = f" and {len(lacking) - _MOST_NAMED:,} more" if len(lacking) > _MOST_NAMED else ""
-            error.args = (f"These need a decision: {names}{more}.",)
-        raise error
+            raise FieldError(self, f"decide about {names}{more}.")
 
     def set_value(self, data: Any) -> None:
         try:
@@ -172,8 +163,9 @@ class ApprovalField(Field):
             return
         while len(self.cards) < min(len(data["cards"]), len(self._actions)):
             self._show_page()
-        for card, draft in zip_longest(self.cards, data["cards"][: len(self.cards)]):
-            card.restore_draft(draft)
+        with QSignalBlocker(self):
+            for card, draft in zip_longest(self.cards, data["cards"][: len(self.cards)]):
+                card.restore_draft(draft)
         self._unshown.clear()
         decisions = {}
         for each in data["unshown"] if isinstance(data.get("unshown"), list) else ():

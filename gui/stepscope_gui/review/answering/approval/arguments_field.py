@@ -8,19 +8,22 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCompleter, QLineEdit
 
+from stepscope.debug.review.offers import Offer
 from stepscope.errors import ValueRefused
 from stepscope.values import schemas
+from stepscope.values.display import shorten
+from stepscope.values.schema_parts import count_parts
 from stepscope.values.schemas import Schema
 from stepscope.values.tree import MISSING
+from stepscope_gui.forms.answer_texts import AnswerJsonField, LongTextField
 from stepscope_gui.forms.composites import field_for
-from stepscope_gui.forms.fields import Field, FieldError, JsonField
-from stepscope_gui.review.answering.approval.arguments_view import MOST_ARGUMENTS, name_label
+from stepscope_gui.forms.fields import Field, FieldError
+from stepscope_gui.review.answering.approval.arguments_view import LONGEST_NAME, MOST_ARGUMENTS, name_label
 from stepscope_gui.review.reading.card import link
 from stepscope_gui.widgets.basics import STRETCH, Label, close_button, column, icon_button, named, row, tip
 
-_LONG_TEXT = 80
 _LONGEST_EDITED = 200_000
-_MOST_ITEMS = 20
+_MOST_PARTS = 30
 _NAME_WIDTH = 110
 
 
@@ -32,19 +35,22 @@ class ArgumentField(Field):
 
     removed = Signal()
 
-    def __init__(self, key: str, original: Any, schema: Schema, root: Schema) -> None:
+    def __init__(self, action: str, key: str, original: Any, schema: Schema, root: Schema) -> None:
         """`original` is MISSING for an argument that the user has added."""
-        super().__init__(key)
+        super().__init__(f"{action}, {key}")
+        self.key = key
         self._original = original
         self._root = root
         self._schema = schema if schema and _fits(original, schema, root) else _schema_of(original)
         self._is_changed = original is MISSING
         self.is_json = False
         label = name_label(key)
+        self._label = label
         label.setMinimumWidth(_NAME_WIDTH)
         label.setContentsMargins(0, 5, 0, 0)
         if description := schemas.resolve(schema, root).get("description"):
             label.setToolTip(tip(str(description)))
+        label.setParent(self)  # or showing it would open a window
         self.inner = self._field_with(original)
         self._switch = icon_button("json", f"Switch {key} to JSON and back, as for null", self._toggle_json)
         remove = close_button(f"Remove {key}", self.removed.emit)
@@ -60,9 +66,15 @@ class ArgumentField(Field):
         if value is not MISSING and len(json.dumps(value)) > _LONGEST_EDITED:
             field = _KeptField(self.name, value)
         elif self.is_json:
-            field = JsonField(self.name, takes_text=False)
+            field = AnswerJsonField(self.name, {}, takes_text=False)
         else:
-            field = field_for(self.name, _with_room(self._schema, self._original), self._root)
+            offer = Offer(self._original if isinstance(self._original, str) else None, source=self.key)
+            field = field_for(
+                self.name, _for_field(self._schema, self._original), self._root, stacked=True, offer=offer
+            )
+        if isinstance(field, LongTextField):
+            field.set_heading(shorten(self.key, LONGEST_NAME), "")
+        self._label.setHidden(isinstance(field, LongTextField))
         if value is not MISSING:
             field.set_value(value)
         field.edited.connect(self._on_edit)
@@ -111,7 +123,7 @@ class ArgumentField(Field):
             self._is_changed = True
 
     def typed_text(self) -> str:
-        return f"{self.name}: {self.inner.typed_text()}" if self._is_changed else ""
+        return f"{self.key}: {self.inner.typed_text()}" if self._is_changed else ""
 
 
 class _KeptField(Field):
@@ -160,9 +172,8 @@ class ArgumentsField(Field):
 
     def _add(self, key: str) -> ArgumentField:
         schema = self._properties.get(key)
-        field = ArgumentField(
-            key, self._original.get(key, MISSING), schema if isinstance(schema, dict) else {}, self._schema
-        )
+        original = self._original.get(key, MISSING)
+        field = ArgumentField(self.name, key, original, schema if isinstance(schema, dict) else {}, self._schema)
         field.edited.connect(self.edited)
         field.removed.connect(lambda: self._on_removed(key))
         self.fields[key] = field
@@ -248,18 +259,14 @@ def _schema_of(value: Any) -> Schema:
         return {"type": "number"}
     if isinstance(value, str):
         return {"type": "string"}
-    if isinstance(value, list) and 0 < len(value) <= _MOST_ITEMS and all(isinstance(each, str) for each in value):
+    if isinstance(value, list) and value and all(isinstance(each, str) for each in value):
         return {"type": "array", "items": {"type": "string"}}
     return {}
 
 
-def _with_room(schema: Schema, value: Any) -> Schema:
-    """The schema of the field for a value: long text gets a long editor, and a long list is JSON."""
-    if isinstance(value, str) and (len(value) > _LONG_TEXT or "\n" in value):
-        return {"type": "string", "format": "multiline"}
-    if isinstance(value, list) and len(value) > _MOST_ITEMS:
-        return {}
-    return schema
+def _for_field(schema: Schema, value: Any) -> Schema:
+    """A value of many parts is edited as JSON, since each part would be a widget."""
+    return {} if value is not MISSING and count_parts(value) > _MOST_PARTS else schema
 
 
 def _fits(value: Any, schema: Schema, root: Schema) -> bool:

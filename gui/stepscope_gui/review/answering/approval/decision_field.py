@@ -7,8 +7,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QGridLayout, QPushButton
 
-from stepscope.values.approvals.model import Action, DecisionKind
-from stepscope_gui.forms.fields import Field
+from stepscope.values.approvals.model import Action, Decision, DecisionKind
+from stepscope.values.approvals.wording import either
+from stepscope_gui.forms.fields import Field, FieldError
 from stepscope_gui.forms.text_boxes import Paragraphs
 from stepscope_gui.widgets.basics import Label, boxed, column, named, restyle, tip
 
@@ -84,6 +85,7 @@ class DecisionField(Field):
         self.setFocusProxy(self.buttons[kind or self._action.allowed[0]])
         if kind and self.takes_text:
             self._show_text_of(kind)
+            self.setFocusProxy(self.editor)
         self._text_part.setVisible(self.takes_text)
         self.edited.emit()
 
@@ -115,6 +117,17 @@ class DecisionField(Field):
                 self._on_click(kind)
                 return
         super().keyPressEvent(event)
+
+    def value(self) -> Decision:
+        """Without the arguments of an edit."""
+        if self.kind is None:
+            raise FieldError(self, f"choose {either([label_of(self._action, kind) for kind in self.buttons])}.")
+        if self.kind == "respond" and not self.text:
+            raise FieldError(self, "write the response.")
+        return Decision(self.kind, text=self.text)
+
+    def is_blank(self) -> bool:
+        return self.kind is None
 
     def draft(self) -> Any:
         return {"kind": self.kind, "texts": {kind: text for kind, text in self._texts.items() if text}}

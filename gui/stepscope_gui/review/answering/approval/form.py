@@ -1,14 +1,14 @@
 """The form for a request for approval."""
 
 import json
-from typing import Any, cast
+from typing import Any
 
-from PySide6.QtWidgets import QBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import UserInput
 from stepscope.values.approvals.model import Approval
-from stepscope.values.approvals.wording import typed_decisions
+from stepscope.values.approvals.wording import typed_decisions, what_to_type
 from stepscope.values.codec import Codec
 from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.review.answering.approval.approval_field import ApprovalField
@@ -25,8 +25,7 @@ class ApprovalForm(AnswerForm):
         self.decisions = decisions
         first = approval.actions[0]
         self._shows_actions = not decisions.is_single or first.arguments is not None or bool(first.description)
-        self._layout = cast(QBoxLayout, self.layout())
-        self._layout.insertWidget(0, decisions.cards_view)
+        self._parts.insertWidget(0, decisions.cards_view)
         decisions.cards_view.setVisible(self._shows_actions)
         self.as_json.toggled.connect(lambda is_json: decisions.allow_changes(not is_json))
 
@@ -34,7 +33,15 @@ class ApprovalForm(AnswerForm):
         self.viewer_asked.emit(name, Codec().encode(value))
 
     def fill_in(self) -> None:
-        """Nothing is chosen for the user."""
+        """Nothing is chosen for the user. The empty JSON view says what it takes."""
+        if words := what_to_type(self._approval.actions):
+            self.json.editor.setPlaceholderText(f"JSON, or {words}")
+
+    def _is_too_large_for_fields(self, data: Any) -> bool:
+        return False
+
+    def _field_widgets(self) -> list[QWidget]:
+        return [*self.decisions.cards_view.findChildren(QWidget), *super()._field_widgets()]
 
     def as_entered(self, answer: Tree) -> Any:
         decisions = self._approval.decisions_in(answer)
@@ -52,5 +59,5 @@ class ApprovalForm(AnswerForm):
             self.decisions.cards[0].decision.make_narrow()
         if not self._shows_actions:
             return []
-        self._layout.removeWidget(self.decisions.cards_view)
+        self._parts.removeWidget(self.decisions.cards_view)
         return [self.decisions.cards_view]
