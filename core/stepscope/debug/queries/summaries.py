@@ -8,6 +8,7 @@ from stepscope.debug.queries.chats import call_to_approve, one_line_summary
 from stepscope.history.document import changes_of
 from stepscope.history.records import HandlerCall, Message, StepRecord
 from stepscope.history.requests import StoredRequest
+from stepscope.runtime.calls.in_doubt import doubt_text
 from stepscope.values.display import fits, preview, shorten
 from stepscope.values.parts import fields_of, size_of
 from stepscope.values.questions import QUESTION_FIELDS, is_blank, name_of_text
@@ -90,7 +91,7 @@ def request_of(call: HandlerCall) -> Tree:
 
 def question_of(request: StoredRequest) -> Tree:
     if request.record.call:
-        return request.record.data["doubt"]
+        return doubt_text(request.record)
     return request.record.data
 
 

@@ -73,9 +73,15 @@ def doubt_about(
     return _doubt(site, request, call, attempts, data)
 
 
+def doubt_text(request: RequestRecord) -> str:
+    """Why its call is in doubt. Empty if it is about no call, or does not say."""
+    doubt = request.data.get("doubt") if request.call and isinstance(request.data, dict) else None
+    return doubt if isinstance(doubt, str) else ""
+
+
 def is_about_changed_code(request: RequestRecord) -> bool:
     """Whether it asks about a call that has a sound result, but of code that the tool no longer has."""
-    return bool(request.call) and CODE_CHANGED in request.data["doubt"]
+    return CODE_CHANGED in doubt_text(request)
 
 
 def doubt_in_trial(site: CallSite, request: CallRequest, call: str, attempts: int) -> CallInDoubt:
