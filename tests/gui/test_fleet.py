@@ -32,9 +32,14 @@ def forget_passwords():
         del os.environ[name]
 
 
-async def answer_in_the_inbox(user, text):
-    await user.choose("Run", "Answer a request")
-    await user.answer(text)
+async def answer_in_review(user, text):
+    await user.choose("View", "Review mode")
+    await user.until(lambda: user.window.review.page, "a request")
+    await user.press("Return")
+    await user.type(text)
+    await user.press("Ctrl+Return")
+    await user.sees(user.window.review.toolbar.status.text, "Nothing waiting")
+    await user.press("Ctrl+M")
 
 
 async def test_it_follows_and_answers_a_run_that_lives_elsewhere_through_outages(user, postgres):
@@ -63,7 +68,7 @@ async def test_it_follows_and_answers_a_run_that_lives_elsewhere_through_outages
             await user.sees_card("does not reply")
         await user.until(lambda: not any("does not reply" in card for card in user.cards))
 
-        await answer_in_the_inbox(user, "42")
+        await answer_in_review(user, "42")
         await drain(run)
         assert run.outputs == ["42 found in 1 tries!"]
         await user.sees(lambda: len(user.checkpoints), 3)
@@ -119,7 +124,7 @@ async def test_a_local_checkpoint_goes_to_the_fleet_and_one_of_the_fleets_comes_
     sent = user.session.selection.segment.run
     assert {each.run for each in fleet.open_requests(None)} == {sent}
     await asyncio.to_thread(fleet.workers, "example:guess-human")
-    await answer_in_the_inbox(user, "42")
+    await answer_in_review(user, "42")
     assert await fleet.comes_to(sent, "finished") == ["42 found in 2 tries!"]
     await user.sees_row(user.debug.checkpoints.table, "42 found")
     check_no_password_shows(user)

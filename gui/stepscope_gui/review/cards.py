@@ -35,10 +35,12 @@ class ReviewCards:
         """The requests that were answered here, each with how many refusals it had before."""
         self._dismissed: set[object] = set()
 
-    def watch(self, request: StoredRequest, head: str) -> None:
-        """The user has answered `request` while its run stood at `head`."""
-        self._heads[request.run] = head
-        self._sent[request.id] = len(request.refusals)
+    def watch(self, request: StoredRequest) -> None:
+        """The user has just answered it."""
+        debugger = self._session.debugger
+        if debugger is not None and (run := debugger.history.catalog.runs.get(request.run)):
+            self._heads[run.id] = run.head
+            self._sent[request.id] = len(request.refusals)
 
     def current(self, debugger: Debugger, shown: str) -> list[Card]:
         """`shown` is the request on the page, which tells of its own refusal."""

@@ -184,10 +184,8 @@ class ReviewMode(QWidget):
         page.debugger_asked.connect(self._show_in_debugger)
         page.splitterMoved.connect(self._note_side_width)
         if isinstance(page, WaitingPage):
-            run = debugger.history.catalog.runs.get(request.run)
-            head = run.head if run else ""
             page.skipped.connect(self._go_to_next)
-            page.answer.sent.connect(lambda: self._note_sent(page.request, head))
+            page.answer.sent.connect(lambda: self._note_sent(page.request))
             if (pause := self._sent_at + PAUSE_AFTER_SENDING_SECONDS - time.monotonic()) > 0:
                 page.delay_sending(pause)
         self._holder.addWidget(page)
@@ -236,8 +234,8 @@ class ReviewMode(QWidget):
         if isinstance(self.page, WaitingPage) and self.page.request.id == self.queue.current:
             self.page.send()
 
-    def _note_sent(self, request: StoredRequest, head: str) -> None:
-        self._card_source.watch(request, head)
+    def _note_sent(self, request: StoredRequest) -> None:
+        self._card_source.watch(request)
         self._sent_at = time.monotonic()
         if request.id == self.queue.current:
             self._go_to_next()

@@ -116,6 +116,14 @@ class ModeController(QObject):
             return Target("example", name)
         return Target("design", str(document.path))
 
+    @property
+    def design_store(self) -> str:
+        """Where the open design's runs are stored. Empty if no design is open."""
+        target = self._target()
+        if target is None:
+            return ""
+        return self._store or str(target.default_store)
+
     # Opening
 
     async def may_leave(self) -> bool:
@@ -171,7 +179,7 @@ class ModeController(QObject):
             target = self._target()
             self._is_design_waiting = target is not None
             if target is not None and target not in (session.target, self._opened_for):
-                await self._keeping_document(session.view_runs_of(target, store or self._store, self.to_review))
+                await self._keeping_document(session.view_runs_of(target, store or self.design_store, self.to_review))
         if session.debugger is not None:
             self._switch("review")
         return self.mode == "review"

@@ -1,9 +1,13 @@
 """The commands that lead from one mode to another, and the switch that begins each mode's toolbar."""
 
+import asyncio
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QPushButton, QToolBar, QWidget
 
+from stepscope.debug.review.waiting_counts import count_waiting
+from stepscope.history.stores.postgres_timeouts import in_thread
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.mode_controller import Mode, ModeController
 from stepscope_gui.shell.session import Session
@@ -22,7 +26,7 @@ class ModeActions:
     """The QActions that switch modes. Ctrl+M leads to Debug mode, and from there to Design mode."""
 
     def __init__(self, session: Session, modes: ModeController, shared: Actions) -> None:
-        self._modes = modes
+        self.modes = modes
         self.to: dict[Mode, QAction] = {
             "design": shared.add("&Design mode", modes.to_design),
             "debug": shared.add("De&bug mode", lambda: session.spawn(modes.to_debug()), "Ctrl+M"),
@@ -32,7 +36,7 @@ class ModeActions:
         self._update()
 
     def _update(self) -> None:
-        current = self._modes.mode
+        current = self.modes.mode
         self.to["design"].setShortcut(QKeySequence("Ctrl+M" if current == "debug" else "Ctrl+Shift+M"))
         for mode, action in self.to.items():
             action.setEnabled(current != "start")
@@ -46,17 +50,33 @@ class ModeSwitch(QWidget):
     def __init__(self, session: Session, actions: ModeActions, current: Mode) -> None:
         super().__init__()
         self._session = session
+        self._modes = actions.modes
         self.segments = {mode: _segment(mode, action, mode == current) for mode, action in actions.to.items()}
         self.setLayout(row(*self.segments.values(), margins=(2, 2, 2 + _GAP_AFTER, 2), gap=0))
-        session.changed.connect(self._show_count)
-        self._show_count()
+        session.changed.connect(self._follow_store)
+        if current == "design":
+            session.opened.connect(lambda: session.spawn(self._count_for_design()))
+        self._follow_store()
 
     def put_on(self, toolbar: QToolBar) -> None:
         toolbar.insertWidget(toolbar.actions()[0], self)
 
-    def _show_count(self) -> None:
-        debugger = self._session.debugger
-        count = debugger.history.catalog.waiting_count if debugger else 0
+    def _follow_store(self) -> None:
+        if (debugger := self._session.debugger) is not None:
+            self._show_count(debugger.history.catalog.waiting_count)
+
+    async def _count_for_design(self) -> None:
+        """A design opens without its store, which is only glanced at."""
+        store = self._modes.design_store
+        if self._session.debugger is not None or not store:
+            return
+        self._show_count(0)
+        counting = asyncio.wrap_future(in_thread(lambda: count_waiting([store], store)))
+        counts = await asyncio.shield(counting)  # a thread cannot be cancelled
+        if store in counts and store == self._modes.design_store and self._session.debugger is None:
+            self._show_count(counts[store].number)
+
+    def _show_count(self, count: int) -> None:
         self.segments["review"].setText(f"Review {count:,}" if count else "Review")
 
     def paintEvent(self, event: QPaintEvent) -> None:

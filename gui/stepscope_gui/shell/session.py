@@ -250,11 +250,11 @@ class Session(QObject):
             else:
                 await self._load(debugger, target, input, options)
 
-    async def view_runs_of(self, target: Target, store: str | None, retry: Callable[[str], Any]) -> None:
+    async def view_runs_of(self, target: Target, store: str, retry: Callable[[str], Any]) -> None:
         """Open a target's store, and do not load the target. `retry` gets the address once it has a password."""
         self._last_opening_number += 1
         async with self._opening:
-            debugger = await self._open_store(store or str(target.default_store), create=True, retry=retry)
+            debugger = await self._open_store(store, create=True, retry=retry)
             if debugger is not None and (run := newest_run(debugger.history.catalog, target, None)):
                 debugger.history.select_run(run)
 

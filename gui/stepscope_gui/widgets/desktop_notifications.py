@@ -51,7 +51,7 @@ class DesktopNotification(QObject):
             self._process = None
             if _CLICK.encode() in process.readAllStandardOutput().data():
                 self.clicked.emit()
-            elif code and takes_click:  # before libnotify 0.7.10, it has no --action
+            elif code and takes_click and b"--action" in process.readAllStandardError().data():  # an old version
                 self._run_notify_send(texts, takes_click=False)
             elif code:
                 log.info("no desktop notification: notify-send ended with %d", code)
