@@ -11,6 +11,8 @@ class Notice(NamedTuple):
     kind: str
     text: str
     details: tuple[str, ...] = ()
+    outcome_of: str = ""
+    """The run, if it only tells what the store also says of how that run has fared."""
 
 
 class Notices:
@@ -20,8 +22,8 @@ class Notices:
         self.changed = ChangeSignal()
         self.current: Notice | None = None
 
-    def post(self, kind: str, text: str, *details: str) -> None:
-        self.current = Notice(kind, text, details)
+    def post(self, kind: str, text: str, *details: str, outcome_of: str = "") -> None:
+        self.current = Notice(kind, text, details, outcome_of)
         self.changed.emit()
 
     def dismiss(self) -> None:

@@ -94,6 +94,7 @@ async def test_the_requests_of_two_runs_are_worked_through_by_keyboard(user, tmp
     await user.press("Return")
     await sees_request(user, "blue 1")
     card = await sees_review_card(user, "Run 2 failed in step 3. ZeroDivisionError")
+    assert review.cards.widgets == [card]
     await user.click("Open in Debug mode", card)
     await user.sees_card("share failed in step 3")
 

@@ -201,9 +201,11 @@ class AnsweredRuns:
         is_in_sight = self.is_debugging() and selection is not None and selection.segment.run == live.run
         refusals = [catalog.open_requests[id].last_refusal for id in had if id in catalog.open_requests]
         if refusals:
-            self._notices.post("problem", f"{title} has turned an answer down, so its request waits again.", *refusals)
+            text = f"{title} has turned an answer down, so its request waits again."
+            self._notices.post("problem", text, *refusals, outcome_of=live.run)
         elif live.status in _BAD_ENDINGS and not is_in_sight:
-            self._notices.post("problem", f"{title} {_BAD_ENDINGS[live.status]} after the answer.", live.reason)
+            text = f"{title} {_BAD_ENDINGS[live.status]} after the answer."
+            self._notices.post("problem", text, live.reason, outcome_of=live.run)
 
     def stop(self) -> None:
         """The Debugger closes. A turn may be waiting for the user, at a question about a script or a secret."""
