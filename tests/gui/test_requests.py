@@ -182,7 +182,7 @@ APPROVALS = """
         ("bool", ["Y"], "True"),
         ("bool", ["Space"], "True"),
         ("bool", ["Y", "N"], "False"),
-        ("Eager", ["N", "Tab", "y"], "Eager(approved=False, remark='y')"),
+        ("Eager", ["N", "Tab", "y", "Shift+Tab"], "Eager(approved=False, remark='y')"),
         ("Literal['approve', 'refuse']", ["Down"], "'approve'"),
     ],
 )

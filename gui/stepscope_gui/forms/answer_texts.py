@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
+from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut, QTextCursor
 from PySide6.QtWidgets import QPushButton, QSizePolicy, QStackedLayout, QWidget
 
 from stepscope.debug.review.offers import Offer, is_long, is_long_by_schema, is_remark
@@ -48,6 +48,7 @@ class AnswerTextField(TextField):
         self.offer = offer
         self._blank: str | None = None if is_nullable else ""
         self._is_nullable = is_nullable
+        self._needs_text = False
         source = shorten(offer.source.replace("_", " "), _LONGEST_SOURCE) or "text"
         self._offer_name = f"request's {source}"
         hint = f"It replaces what is here, and Ctrl+Z undoes that ({_OFFER_KEY})"
@@ -67,11 +68,19 @@ class AnswerTextField(TextField):
 
     def value(self) -> Any:
         text = self.editor.exact_text()
-        if not text and self._blank is None:
-            return None
-        if not text and self._schema.get("minLength"):
+        if not text and (self._needs_text or (self._blank == "" and self._schema.get("minLength"))):
             raise FieldError(self, "enter a text.")
-        return text
+        return text or self._blank
+
+    def clear_preselection(self) -> None:
+        """Where "approve" was cleared, an empty text could be taken for the same."""
+        had_text = not self.is_blank()
+        super().clear_preselection()
+        if had_text and self.is_blank() and not is_remark(self.name):
+            self._needs_text = True
+
+    def is_blank(self) -> bool:
+        return super().is_blank() and not self._needs_text
 
     def set_value(self, data: Any) -> None:
         self._blank = None if self._is_nullable and data != "" else ""
@@ -108,6 +117,14 @@ class ShortTextField(AnswerTextField):
     def _update(self) -> None:
         self._offering.setVisible(self.can_offer)
         self.keys.setVisible(self._box.takes_enter)
+
+    def use_offer(self) -> None:
+        super().use_offer()
+        self.editor.moveCursor(QTextCursor.MoveOperation.End)
+
+    def set_value(self, data: Any) -> None:
+        super().set_value(data)
+        self.editor.moveCursor(QTextCursor.MoveOperation.End)
 
 
 class AnswerJsonField(JsonField):
@@ -211,6 +228,12 @@ class LongTextField(AnswerTextField):
     def shown_texts(self) -> list[str]:
         """Those that it lets a person read before anything is done."""
         return [self._first_text or self.offer.request_text]
+
+    def use_offer(self) -> None:
+        """In the editor, where it can be undone."""
+        if self.can_offer:
+            self.show_page(_EDIT)
+        super().use_offer()
 
     def _turn_to(self, index: int) -> None:
         self.show_page(index)
