@@ -148,6 +148,6 @@ async def test_a_text_that_is_not_optional_cannot_be_sent_empty(author, tmp_path
     dialog = await author.sees_dialog("Request")
     await author.press("Return")
     await author.until(dialog.problem.isVisible)
-    assert "who" in dialog.problem.text().lower() and "at least 1 character" in dialog.problem.text()
+    assert dialog.problem.text() == "Who: enter a text."
     await author.answer("Ada")
     await author.sees_output({"who": "Ada", "remark": ""})
