@@ -7,13 +7,13 @@ from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 from shiboken6 import isValid
 
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.queries.earlier_answers import request_answer_text
 from stepscope.debug.queries.summaries import refusal_text
 from stepscope.debug.review.reviewer import reviewer_name
 from stepscope.errors import StepscopeError
 from stepscope.history.requests import StoredRequest, read_refused_answer
 from stepscope.runners.protocol import UserInput
-from stepscope.values.codec import Codec
-from stepscope.values.display import plain, preview
+from stepscope.values.display import plain
 from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.forms.submission import ProblemLabel, Submission
 from stepscope_gui.review.answering.choice import form_for
@@ -82,7 +82,7 @@ class AnswerPanel(QWidget):
     def _offer(self, answer: Tree) -> None:
         """Show the answer that another branch got, with a button for it if the form can hold it."""
         data = self.form.as_entered(answer)
-        shown = preview(answer if data is MISSING else Codec().encode(data), 80)
+        shown = request_answer_text(answer, self.request.record, 80)
         offer = row(ElidedLabel(f"On another branch, the answer was {shown}", "dim"))
         offer.setStretch(0, 1)
         if data is not MISSING:
