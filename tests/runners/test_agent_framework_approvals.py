@@ -12,7 +12,7 @@ from stepscope.history.requests import answer_without_code, read_request
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.options import GivenOptions
 from stepscope.values.approvals.registry import approval_in
-from tests.agents.fake_model import FakeModel
+from tests.agents.fake_model import FakeModel, Reply
 from tests.runners.frameworks import as_given, open_requests
 from tests.runners.refund_model import FILE, reply_to
 
@@ -115,6 +115,17 @@ async def test_a_bad_edit_is_refused_and_a_fork_does_not_reuse_the_old_result(em
     assert doubt.record.call
     await embedded.runner.respond(doubt.id, as_given("retry"))
     assert (await asked(embedded), results_told(model)) == ([], [EDITED])
+
+
+async def test_a_provider_that_keeps_the_history_gets_the_result_of_every_call(embedded, monkeypatch):
+    calls = [("refund", {"order": order, "euros": 89}) for order in (1, 2)]
+    with FakeModel(Reply(calls=calls), "Done") as model:
+        monkeypatch.setenv("TEST_MODEL", model.url)
+        first, second = await first_asked(embedded, "with_history_at_the_provider", "Go")
+        await embedded.runner.respond(first.id, as_given(EDIT))
+        await embedded.runner.respond(second.id, as_given(REJECTION))
+        assert await asked(embedded) == []
+    assert sorted(each["output"] for each in model.requests[-1]["input"]) == [REJECTED, EDITED]
 
 
 async def test_the_agents_own_middleware_has_the_last_word(embedded, model):

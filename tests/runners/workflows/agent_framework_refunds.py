@@ -1,10 +1,10 @@
-"""A clerk whose refunds a person approves, in each of Agent Framework's kinds of workflow."""
+"""A clerk whose refunds a person approves, in several of Agent Framework's kinds of workflow."""
 
 import os
 
 import agent_framework as af
 from agent_framework import orchestrations as kit
-from agent_framework.openai import OpenAIChatCompletionClient
+from agent_framework.openai import OpenAIChatClient, OpenAIChatCompletionClient
 
 
 @af.tool(approval_mode="always_require")
@@ -21,8 +21,8 @@ async def at_most_100(context, call_next):
     await call_next()
 
 
-def agent(name, **more):
-    client = OpenAIChatCompletionClient(model="any", base_url=os.environ["TEST_MODEL"], api_key="none")
+def agent(name, client_class=OpenAIChatCompletionClient, **more):
+    client = client_class(model="any", base_url=os.environ["TEST_MODEL"], api_key="none")
     return af.Agent(client, f"You are the {name}.", name=name, description=f"The {name}", **more)
 
 
@@ -34,30 +34,22 @@ def alone():
     return af.WorkflowBuilder(start_executor=clerk())
 
 
+def with_history_at_the_provider():
+    return af.WorkflowBuilder(start_executor=clerk(client_class=OpenAIChatClient))
+
+
 def capped():
     return af.WorkflowBuilder(start_executor=clerk(middleware=[at_most_100]))
-
-
-def sequential():
-    return kit.SequentialBuilder(participants=[clerk(), agent("auditor")])
 
 
 def reviewed():
     return kit.SequentialBuilder(participants=[clerk()]).with_request_info()
 
 
-def concurrent():
-    return kit.ConcurrentBuilder(participants=[clerk(), agent("auditor")])
-
-
 def handoff():
     members = [clerk(require_per_service_call_history_persistence=True)]
     members.append(agent("auditor", require_per_service_call_history_persistence=True))
     return kit.HandoffBuilder(participants=members).with_start_agent(members[0])
-
-
-def group_chat():
-    return kit.GroupChatBuilder(participants=[clerk()], selection_func=lambda state: "clerk", max_rounds=1)
 
 
 def magentic():

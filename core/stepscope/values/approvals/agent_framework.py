@@ -203,7 +203,12 @@ def agent_framework_approval(request: Tree, answer_schema: Schema) -> Approval |
         review = _PLAN_REVIEW if name == "MagenticPlanReviewRequest" else _ANSWER_REVIEW
         return review if takes == {review.field} else None
     if name in _DECLARED_CALLS:
-        return CallApproval(calls[0], schema) if takes == {"approved", "reason"} else None
+        server = text_in(fields_of(request), "server_url")
+        return (
+            CallApproval(calls[0], schema, server and f"On the MCP server {server}")
+            if takes == {"approved", "reason"}
+            else None
+        )
     if fields_of((items_of(schema.get("anyOf")) or [schema])[0]).get("type") != "boolean":
         return None
     why = text_in(fields_of(fields_of(request).get("additional_properties")), "reason")

@@ -3,6 +3,7 @@
 The framework's response holds neither. From 1.17 it runs the call that it asked about, whatever the response has.
 """
 
+import functools
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any
@@ -97,7 +98,7 @@ def run_with_decisions(run: Callable[..., Any], agent: Any, messages: Any, keywo
     keywords = keywords | {"client_kwargs": client_keywords}
     if not arguments:
         return run(messages, **keywords)
-    edited = _EditedRun(lambda given: run(given, **keywords), agent, arguments, teller)
+    edited = _EditedRun(run, agent, keywords, arguments, teller)
     if keywords.get("stream"):
         return ResponseStream(edited.updates(messages), finalizer=lambda _: edited.response)
     return edited.complete(messages)
@@ -110,8 +111,16 @@ class _EditedRun:
     gave, that is approved already, and the agent goes on. A request about any others is left to the person.
     """
 
-    def __init__(self, run: Callable[[Any], Any], agent: Any, arguments: dict[str, Any], teller: _TellReasons) -> None:
-        self._run = run
+    def __init__(
+        self,
+        run: Callable[..., Any],
+        agent: Any,
+        keywords: dict[str, Any],
+        arguments: dict[str, Any],
+        teller: _TellReasons,
+    ) -> None:
+        self._run = functools.partial(run, **keywords)
+        self._session = keywords.get("session")
         self._agent = agent
         self._arguments = arguments
         self._teller = teller
@@ -130,8 +139,9 @@ class _EditedRun:
             self._teller.add_to(self.response.messages)  # the model may only be called in a later run
             return []
         approvals = Message("user", [each.to_function_approval_response(True) for each in requests])
-        if self._agent.require_per_service_call_history_persistence:
-            # It keeps history only with a call of the model, so it has lost the results of the other calls.
+        is_kept_by_provider = getattr(self._session, "service_session_id", None)
+        if is_kept_by_provider or self._agent.require_per_service_call_history_persistence:
+            # Its history only grows with a call of the model, so it lacks the results of the other calls.
             return [*self._results(), approvals]
         return [approvals]
 
