@@ -88,7 +88,7 @@ def _in_child(display, store, home):
 
 async def _timed(painted, action):
     """From the action to the end of the next paint."""
-    await asyncio.sleep(0.1)
+    await asyncio.sleep(0.2)  # so that Review does not take it for a key that is held
     painted.times = []
     began = now()
     if asyncio.iscoroutine(result := action()):

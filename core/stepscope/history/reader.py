@@ -99,6 +99,8 @@ class Reader:
 
     def record(self, id: str) -> StepRecord:
         record = self._records.get(id)
+        if record is None and (checkpoint := self._checkpoints.get(id)):
+            return checkpoint.record  # one that is too large to stay in the cache of records
         if record is None:
             run, number = split_checkpoint_id(id)
             record = self.record_store.get(StepRecord, run, number_key(number))

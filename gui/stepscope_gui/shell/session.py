@@ -217,18 +217,9 @@ class Session(QObject):
             await self.debug(target, what if is_store else store, input, options)
 
     async def debug(
-        self,
-        target: Target | None,
-        store: str | None = None,
-        input: str | None = None,
-        options: Options | None = None,
-        *,
-        listed_as: str = "",
+        self, target: Target | None, store: str | None = None, input: str | None = None, options: Options | None = None
     ) -> None:
-        """Load a target, which runs its code, or view a store. With neither, close what is open.
-
-        A store is `listed_as` that entry among the recent files, if it was reached through one.
-        """
+        """Load a target, which runs its code, or view a store. With neither, close what is open."""
         self._last_opening_number += 1
         async with self._opening:
             location = store
@@ -237,11 +228,11 @@ class Session(QObject):
             if not location:
                 await self._replace(None)
                 return
-            retry = partial(self.debug, target, input=input, options=options, listed_as=listed_as)
+            retry = partial(self.debug, target, input=input, options=options)
             debugger = await self._open_store(location, create=target is not None, retry=retry)
             if debugger is None:
                 return
-            self.settings.add_recent(str(target) if target else listed_as or debugger.history.source)
+            self.settings.add_recent(str(target) if target else debugger.history.source)
             if target is not None and debugger.history.source != str(target.default_store):
                 self.settings.set_recent_store(str(target), debugger.history.source)
             if target is None:

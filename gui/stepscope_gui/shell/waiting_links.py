@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QWidget
 
-from stepscope.adapters.targets import parse_target
+from stepscope.adapters.targets import names_store, parse_target
 from stepscope.debug.review.waiting_counts import WaitingCount, count_waiting
 from stepscope.history.stores.postgres_timeouts import in_thread
 from stepscope.values.display import counted, shorten
@@ -93,7 +93,7 @@ class WaitingLinks(QObject):
     def _set_link(self, key: tuple[str, str], count: WaitingCount) -> None:
         name, other_store = key
         if key not in self.links:
-            made = button("", lambda: self._session.spawn(self._review(name, self._counts[key])))
+            made = button("", lambda: self._open(key))
             made.setProperty("waiting", True)
             made.setFont(theme.font(0.88, bold=True))
             made.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -117,12 +117,19 @@ class WaitingLinks(QObject):
         link.hide()
         link.deleteLater()
 
-    async def _review(self, name: str, count: WaitingCount) -> None:
+    def _open(self, key: tuple[str, str]) -> None:
+        count = self._counts[key]
+        self._session.spawn(self._review(key[0], count.store, count.first))
+
+    async def _review(self, name: str, store: str, request: str) -> None:
         """The user's own code is not loaded for reading requests. Review asks before it does that."""
         session = self._session
         if name.startswith(_EXAMPLE):
-            await session.debug(parse_target(name), count.store)
+            await session.debug(parse_target(name), store)
+        elif names_store(name):
+            await session.debug(None, store)
         else:
-            await session.debug(None, count.store, listed_as=name)
+            await session.view_runs_of(parse_target(name), store, lambda url: self._review(name, url, request))
+            session.settings.add_recent(name)
         if session.debugger is not None:  # else the store has asked for a password
-            session.review_asked.emit(count.first)
+            session.review_asked.emit(request)

@@ -1,6 +1,6 @@
 """A store's requests, arranged so that no question about one run or one request walks through all of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from stepscope.history.requests import StoredRequest
 
@@ -15,6 +15,7 @@ class RequestIndex:
         self._numbers: dict[str, int] = {}
         self._open_by_run: dict[str, dict[str, StoredRequest]] = {}
         self._doubts_by_run: dict[str, dict[str, StoredRequest]] = {}
+        self._answered_slots: dict[str, set[str]] = {}
         self._by_place: dict[tuple[str, str], list[str]] = {}
         self._unattended: set[str] = set()
         self._waiting: list[StoredRequest] | None = None
@@ -26,6 +27,8 @@ class RequestIndex:
             self._numbers[request.id] = len(self._numbers)
             self._by_place.setdefault((request.record.slot, request.record.port), []).append(request.id)
         self.by_id[request.id] = request
+        if request.answer is not None:
+            self._answered_slots.setdefault(request.run, set()).add(request.record.slot)
         groups = [self.open, self._open_by_run.setdefault(request.run, {})]
         if request.record.call:
             groups.append(self._doubts_by_run.setdefault(request.run, {}))
@@ -56,6 +59,10 @@ class RequestIndex:
     def doubts_of(self, run: str) -> list[StoredRequest]:
         """The run's open requests that are about calls in doubt."""
         return list(self._doubts_by_run.get(run, {}).values())
+
+    def answered_slots(self, run: str) -> Set[str]:
+        """Those at which any branch of the run has ever had an answer."""
+        return self._answered_slots.get(run, frozenset())
 
     @property
     def waiting_count(self) -> int:

@@ -18,10 +18,12 @@ def answered_at(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[
 def stored_answers(catalog: Catalog, run: str, checkpoint: CheckpointData) -> list[tuple[str, Tree]]:
     """The same, even if that step cannot be taken yet."""
     found = []
-    for slot, asked in checkpoint.document["requests"].items():
+    asked = checkpoint.document["requests"]
+    slots = catalog.request_index.answered_slots(run)
+    for slot in filter(slots.__contains__, asked):
         request = catalog.requests.get(request_id(run, catalog.run(run).branch, slot))
         if request is not None and request.answer is not None and not request.answer.closed:
-            found.append((asked["port"], request.answer.value))
+            found.append((asked[slot]["port"], request.answer.value))
     return found
 
 

@@ -16,6 +16,7 @@ DEEPEST = 5
 MOST_VISITED = 5000
 
 _MOST_PARTS = 100
+_MOST_PASSING = 500
 
 
 class ShapeMatch(NamedTuple):
@@ -37,8 +38,9 @@ def find_matches(checkpoint: CheckpointData, fits: Callable[[Tree], bool]) -> It
         for key, tree in values.items()
         if type(tree) in (dict, list)
     )
-    pending += ((name, (), tree) for name, tree in messages_of(checkpoint).items())
-    pending += ((f"request of {name}", (), tree) for name, tree in requests_of(checkpoint).items())
+    pending += ((name, (), tree) for name, tree in islice(messages_of(checkpoint).items(), _MOST_PASSING))
+    requests = islice(requests_of(checkpoint).items(), _MOST_PASSING)
+    pending += ((f"request of {name}", (), tree) for name, tree in requests)
     pending += ((ValuePath("outputs"), (index,), tree) for index, tree in _last(document["outputs"]))
     room = MOST_VISITED
     while pending:

@@ -1,7 +1,8 @@
 """A step's lines in the log: as it is stored, or in its user's terms."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from stepscope.debug.queries.broadcasts import is_broadcast
 from stepscope.debug.queries.chats import last_turn, one_line_summary
@@ -12,7 +13,7 @@ from stepscope.graph.node_names import NodeNames
 from stepscope.history.records import HandlerCall, Message, Note, StepRecord
 from stepscope.values.display import counted, preview, shorten
 from stepscope.values.parts import RECORD_TAGS, fields_of, text_in, type_name
-from stepscope.values.tree import MISSING, tag_of
+from stepscope.values.tree import MISSING, Tree, tag_of
 
 _USES = {"made": "done", "reused": "reused", "failed": "failed", "cut": "cut off"}
 _LINES_SHOWN = 200
@@ -31,6 +32,23 @@ class LogLine(NamedTuple):
     kind: str
     who: str
     text: str
+
+
+_LineOrMaker = LogLine | Callable[[], LogLine]
+
+
+class _LazyLog(Sequence[LogLine]):
+    """A step's lines. Those that sum a value up are only worded when they are read, so counting them is quick."""
+
+    def __init__(self, lines: list[_LineOrMaker]) -> None:
+        self._lines = lines
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __getitem__(self, index: Any) -> Any:
+        line = self._lines[index]
+        return line() if callable(line) else line
 
 
 def note_lines(who: str, note: Note) -> list[LogLine]:
@@ -62,7 +80,7 @@ def log_of(record: StepRecord) -> list[LogLine]:
     return lines + [_dropped(message.source, message) for message in filter(is_lost, record.messages)]
 
 
-def plain_log_of(story: StepStory) -> list[LogLine]:
+def plain_log_of(story: StepStory) -> Sequence[LogLine]:
     """In the user's terms. The number of its lines does not depend on the story's names."""
     record = story.record
     name = story.names.name
@@ -71,7 +89,7 @@ def plain_log_of(story: StepStory) -> list[LogLine]:
     if record.calls and not story.acting and not any(call.notes for call in record.calls):
         return [LogLine("broadcast", "", f"to {', '.join(story.listeners)}")]
     answers = (each for each in record.messages if each.answers)
-    lines = [LogLine("answer", name(each.source), story.answer_text(each)) for each in answers]
+    lines: list[_LineOrMaker] = [LogLine("answer", name(each.source), story.answer_text(each)) for each in answers]
     for index, (call, sent) in enumerate(_with_messages(record)):
         who = name(call.executor)
         notes = list(filter(None, map(_in_plain_words, call.notes)))
@@ -80,9 +98,10 @@ def plain_log_of(story: StepStory) -> list[LogLine]:
             continue
         lines += _work_lines(who, call, notes, sent)
         lines += _results(who, call, story.names)
-        lines += [_sending(story, each) for each in sent if not is_lost(each) and not is_broadcast(each)]
+        lines += [partial(_sending, story, each) for each in sent if not is_lost(each) and not is_broadcast(each)]
     lost = (each for each in record.messages if is_lost(each) and not is_broadcast(each))
-    return lines + [_dropped(name(each.source), each) for each in lost]
+    lines += [_dropped(name(each.source), each) for each in lost]
+    return _LazyLog(lines)
 
 
 def _with_messages(record: StepRecord) -> Iterator[tuple[HandlerCall, list[Message]]]:
@@ -114,14 +133,18 @@ def _in_plain_words(note: Note) -> Note | None:
     return Note("event", f"{kind}: {message_text(content, WIDTH)}" if last_turn(content) else kind)
 
 
-def _results(who: str, call: HandlerCall, names: NodeNames) -> list[LogLine]:
+def _results(who: str, call: HandlerCall, names: NodeNames) -> list[_LineOrMaker]:
     outputs = own_outputs(call, names)
     texts = [one_line_summary(each, WIDTH, quote=False, terse=bool(last_turn(each))) for each in outputs]
-    lines = [LogLine("output", who, text) for text in texts]
+    lines: list[_LineOrMaker] = [LogLine("output", who, text) for text in texts]
     if (request := request_of(call)) is not MISSING:
-        asked = question_phrase(request, WIDTH).text.removeprefix("asks ")
-        lines.append(LogLine("request", who, "waits for a reply" if asked in texts else asked))
+        lines.append(partial(_asking, who, request, texts))
     return lines
+
+
+def _asking(who: str, request: Tree, outputs: list[str]) -> LogLine:
+    asked = question_phrase(request, WIDTH).text.removeprefix("asks ")
+    return LogLine("request", who, "waits for a reply" if asked in outputs else asked)
 
 
 def _sending(story: StepStory, message: Message) -> LogLine:

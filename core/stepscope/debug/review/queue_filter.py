@@ -29,6 +29,7 @@ class QueueFilter:
         self._checked: dict[str, StoredRequest] = {}
         """Each request as it was when it was checked. The catalog replaces one that changes."""
         self._matches: set[str] = set()
+        self._summaries: dict[str, tuple[StoredRequest, str]] = {}
 
     def set_text(self, text: str) -> None:
         words = _WORD.findall(" ".join(text.casefold().split()))
@@ -80,8 +81,15 @@ class QueueFilter:
         yield from _texts_in(request.record.data, overlap)
         if request.answer is not None:
             yield from _texts_in(request.answer.value, overlap)
-            yield who_answered_what(request)
-        yield request_title(request)
+        yield self._summary(request)
+
+    def _summary(self, request: StoredRequest) -> str:
+        """The words that its row adds. They cost more than reading its text does, so they are kept."""
+        known, summary = self._summaries.get(request.id, (None, ""))
+        if known is not request:
+            summary = f"{request_title(request)}\n{who_answered_what(request)}"
+            self._summaries[request.id] = request, summary
+        return summary
 
 
 def _is_implied(old: str, words: list[str]) -> bool:

@@ -65,7 +65,7 @@ class LogPane(Pane):
         tail = _unstored(debugger, selection, names or NodeNames())
         if self._traces.problem:
             tail.append(Row([Cell(self._traces.problem, "failed")], is_heading=True))
-        logs: dict[str, list[LogLine]] = {}
+        logs: dict[str, Sequence[LogLine]] = {}
 
         def make(number: int) -> Row:
             if number >= starts[-1]:
