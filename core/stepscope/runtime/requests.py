@@ -1,7 +1,8 @@
 """The open requests of a branch, and the answers that wait for its next step."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,6 +21,9 @@ from stepscope.runtime.calls.in_doubt import CallInDoubt
 from stepscope.values.tree import Tree, storable_text
 
 _BUSY_POLL_SECONDS = 0.05
+_MOST_READ_SINGLY = 100
+
+_Finder = Callable[[str], StoredRequest | None]
 
 
 class PendingRequests:
@@ -89,17 +93,18 @@ class PendingRequests:
 
     def open(self, requests: Mapping[str, OpenRequest], types: AnswerTypes) -> None:
         """Ask those of a document's requests that are new. One that an earlier owner asked is taken over."""
+        find_stored = self._finder_for(len(requests)) if self._may_be_stored else None
         for slot, asked in requests.items():
             if self.id_of(slot) not in self._open:
                 schema = types.answer_schema(asked["port"], slot)
                 request = RequestRecord(asked["port"], slot, asked["data"], schema, time.time())
-                self._ask(request, types, may_be_stored=self._may_be_stored)
+                self._ask(request, types, find_stored)
         self._may_be_stored = False
 
     def open_doubts(self, doubts: Iterable[CallInDoubt], types: AnswerTypes) -> None:
         """Ask about calls in doubt. Such a request may have been opened again, and answered since."""
         for request in {doubt.slot: doubt.as_request(time.time()) for doubt in doubts}.values():
-            self._ask(request, types, may_be_stored=True)
+            self._ask(request, types, self._find_stored)
 
     def take_over_doubts(self, step: int, types: AnswerTypes) -> None:
         """Go on with what an earlier owner asked about the calls of the step after `step`."""
@@ -109,13 +114,24 @@ class PendingRequests:
             stored = read_request(self._record_store, record.key)
             times_asked.append(stored.record.at)
             if stored.is_open:
-                self._ask(stored.record, types, may_be_stored=True)
+                self._ask(stored.record, types, self._find_stored)
         if times_asked:
             given = {id: read_request(self._record_store, id).answer for id in self._answers if id not in self._doubts}
             taken = [id for id, answer in given.items() if answer and answer.at <= min(times_asked)]
             self.taken_in_doubt = {step: taken}
 
-    def _ask(self, request: RequestRecord, types: AnswerTypes, *, may_be_stored: bool) -> None:
+    def _find_stored(self, id: str) -> StoredRequest | None:
+        return next(iter(read_requests(self._record_store, self._run, id)), None)
+
+    def _finder_for(self, count: int) -> _Finder:
+        """Many requests are read together, when the first is looked for."""
+        if count <= _MOST_READ_SINGLY:
+            return self._find_stored
+        read_all = cache(lambda: {each.id: each for each in read_requests(self._record_store, self._run)})
+        return lambda id: read_all().get(id)
+
+    def _ask(self, request: RequestRecord, types: AnswerTypes, find_stored: _Finder | None) -> None:
+        """`find_stored` is given if an earlier owner may have asked it."""
         if not self._open:
             # Before the request is read, so that `collect` cannot miss an answer that comes in between.
             self._cursor = self._record_store.call(self._record_store.store.cursor)
@@ -124,9 +140,8 @@ class PendingRequests:
         self._unannounced[id] = None
         if request.call:
             self._doubts.add(id)
-        stored = read_requests(self._record_store, self._run, id) if may_be_stored else []
-        if stored:
-            self._take_stored_answer(stored[0], types)
+        if find_stored is not None and (stored := find_stored(id)):
+            self._take_stored_answer(stored, types)
         else:
             self._writer.add_request(request.slot, _with_prefill(request, types))
             self._queued.append(id)

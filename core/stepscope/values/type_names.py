@@ -70,6 +70,7 @@ def split_name(name: str) -> tuple[str, str]:
     return module, rest
 
 
+@lru_cache(1024)
 def short_name(name: str) -> str:
     """A class as a person would name it: without its module, its function, or what tells it from a namesake."""
     without_module = name.split(":", 1)[-1]

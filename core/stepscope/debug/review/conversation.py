@@ -12,6 +12,8 @@ from stepscope.values.tree import Tree
 
 _FEWEST_MESSAGES = 2
 """The input alone, or the request alone, is no conversation."""
+_MOST_REQUESTS_AT_ONCE = 200
+"""More are a batch, which is no conversation either, and would take seconds to read as one."""
 
 
 class ConversationSoFar:
@@ -37,6 +39,10 @@ class ConversationSoFar:
             self._selection = self._selection or self._where_asked()
         except StepscopeError as error:
             self._give_up(str(error))
+            return
+        checkpoint = self._selection.checkpoint_data
+        if checkpoint is not None and len(checkpoint.document["requests"]) > _MOST_REQUESTS_AT_ONCE:
+            self._keep([])
             return
         conversations = self._conversations_for(self._selection)
         conversation = conversations.at(self._selection)

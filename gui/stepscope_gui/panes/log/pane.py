@@ -1,6 +1,7 @@
 """The log of the viewed branch: what ran, printed, streamed and failed, each line with its step."""
 
 import bisect
+from collections.abc import Sequence
 from itertools import groupby
 
 from stepscope.debug.debugger import Debugger
