@@ -31,9 +31,8 @@ async def test_several_calls_are_decided_by_keyboard_and_the_draft_goes_on_to_re
     assert labels(first) == ["Approve", "Edit", "Reject", "Respond"]
     assert labels(mail) == ["Approve", "Reject"]
     await user.press("Ctrl+Return")
-    await user.until(
-        lambda: "1. refund, 2. send_mail, 3. refund, 4. refund, 5. refund and 20 more" in dialog.problem.text()
-    )
+    lacking = "1. refund, 2. send_mail, 3. refund, 4. refund, 5. refund and 20 more"
+    await user.sees(dialog.problem.text, f"Answer: decide about {lacking}.")
 
     await user.press("2")
     await user.type("lots", into=first.arguments.fields["euros"].inner.editor)
@@ -82,7 +81,7 @@ async def test_arguments_are_edited_as_a_form_and_those_left_alone_go_back_as_th
     await user.type("true")
     await user.click("Edit as JSON", dialog)
     await user.click("Edit as JSON", dialog)
-    await user.click(dialog.answer.send_button.accessibleName() or "Send", dialog)
+    await user.press("Ctrl+Return")
     [response] = await stored_answer(user, dialog.request)
     edited = {"body": BODY, "cc": None, "euros": 5.0, "tags": {"a": [1]}, "urgent": True}
     assert json.dumps(response) == json.dumps({"type": "edit", "args": {"action": "send", "args": edited}})

@@ -5,6 +5,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
+from stepscope.errors import ValueRefused
 from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import UserInput
 from stepscope.values.approvals.model import Approval
@@ -13,6 +14,8 @@ from stepscope.values.codec import Codec
 from stepscope.values.tree import MISSING, Tree
 from stepscope_gui.review.answering.approval.approval_field import ApprovalField
 from stepscope_gui.review.answering.form import AnswerForm
+
+_LONGEST_JSON = 1_000_000
 
 
 class ApprovalForm(AnswerForm):
@@ -39,6 +42,13 @@ class ApprovalForm(AnswerForm):
 
     def _is_too_large_for_fields(self, data: Any) -> bool:
         return False
+
+    def _for_json(self) -> Any:
+        data = super()._for_json()
+        if len(json.dumps(data)) > _LONGEST_JSON:
+            self.json.editor.setPlaceholderText("The answer is too large to show here. What you type replaces it.")
+            raise ValueRefused("The answer is too large for the JSON view.")
+        return data
 
     def _field_widgets(self) -> list[QWidget]:
         return [*self.decisions.cards_view.findChildren(QWidget), *super()._field_widgets()]
