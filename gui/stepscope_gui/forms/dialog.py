@@ -46,11 +46,11 @@ class CommandDialog(QDialog):
         return self._submission.is_running
 
     def send(self, command: Callable[[], Awaitable[None]] | None = None) -> None:
-        task = self._submission.start(partial(self._run, command or self.submit), self.explain)
+        task = self._submission.start(partial(self._attempt, command or self.submit), self.explain)
         if task is not None and self.cancels_when_closed:
             self.destroyed.connect(lambda: task.cancel())
 
-    async def _run(self, command: Callable[[], Awaitable[None]]) -> None:
+    async def _attempt(self, command: Callable[[], Awaitable[None]]) -> None:
         await command()
         if not self.is_deleted:
             self.accept()
