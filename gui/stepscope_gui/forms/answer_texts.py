@@ -27,7 +27,7 @@ _EDIT, _PREVIEW, _CHANGES = range(3)
 _REMARK_LINES = 4
 _FEWEST_LINES = 13
 _USUAL_LINES = 16
-_OFFER_LINES = 5
+_OFFER_LINES = 7
 _LONGEST_SOURCE = 20
 
 
@@ -194,10 +194,10 @@ class LongTextField(AnswerTextField):
         self._footer.setStretch(0, 1)
         self._offering_part = boxed(self._offering)
         heading = row(self.title, self.badge, STRETCH, row(*self._switches, gap=2), gap=8)
-        self.parts.addWidget(self._offer_part, 3)
+        self.parts.addWidget(self._offer_part, 2)
         self.parts.addLayout(heading)
         self.parts.addWidget(self.description)
-        self.parts.addLayout(self._pages, 2)
+        self.parts.addLayout(self._pages, 1)
         self.parts.addLayout(self._footer)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
