@@ -127,14 +127,14 @@ async def test_runs_that_are_answered_while_another_is_running_go_on_in_turn(deb
     slow, failing, last = [(await waiting_run(debugger))[0] for _ in range(3)]
     await debugger.answers.send(slow.id, UserInput("99"))
     await until(lambda: traced(tmp_path))
+    await debugger.answers.send(failing.id, UserInput("0"))
     await debugger.answers.send(last.id, UserInput("3"))
     assert notice(debugger) == "The answer is stored. Run 3 goes on when run 1 has ended or waits."
-    await debugger.answers.send(failing.id, UserInput("0"))
 
     (tmp_path / "go").touch()
     await debugger.execution.wait_until_idle()
     assert (outputs_of(debugger, slow), outputs_of(debugger, last)) == ([99], [3])
-    assert notice(debugger).startswith("Run 2 has failed after the answer.")
+    assert debugger.history.catalog.run(failing.run).status == "failed"
     assert debugger.history.selection.run.id == slow.run
 
 

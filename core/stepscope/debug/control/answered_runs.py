@@ -10,14 +10,7 @@ from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.navigation.stored_answers import has_answer_to_take
 from stepscope.debug.notices import Notices
 from stepscope.errors import LeaseRefused, StepscopeError
-from stepscope.history.ids import run_of
 from stepscope.history.records import Status
-
-_BAD_ENDINGS = {
-    Status.FAILED: "has failed",
-    Status.STUCK: "is stuck",
-    Status.LIMIT_REACHED: "has reached its limit",
-}
 
 _Place = tuple[str, int, str]
 """A run, its branch and its head."""
@@ -38,10 +31,8 @@ class AnsweredRuns:
         self._consent = consent
         self._notices = notices
         self.is_debugging: Callable[[], bool] = lambda: True
-        """Whether the user sees the selected run, and so needs no notice of how it ends."""
+        """Whether the user is looking at the selected run, and not at the requests."""
         self._due: dict[str, None] = {}
-        self._sent: list[str] = []
-        """The requests whose answers are still to be followed up."""
         self._holds = 0
         self._turn: asyncio.Task[None] | None = None
         self._opened_at: _Place | None = None
@@ -104,13 +95,8 @@ class AnsweredRuns:
         with contextlib.suppress(LeaseRefused):
             await self._workflow.resume(run)
             self.note_opened()
-        resumed = self._notices.current
-        if self.is_debugging() or (resumed is not None and resumed.details):
-            return
-        if notice is not None and notice.kind == "problem":  # of an earlier answer, and perhaps not read yet
-            self._notices.post(notice.kind, notice.text, *notice.details)
-        else:
-            self._notices.dismiss()
+        if notice is not None and notice.kind == "problem" and not self.is_debugging():
+            self._notices.post(notice.kind, notice.text, *notice.details)  # it may be of the answer before, and unread
 
     def note_opened(self) -> None:
         """The live run stands where it does only to be answered. The answer will let it go on."""
@@ -118,12 +104,10 @@ class AnsweredRuns:
         if self._opened_at is not None:
             self._due.pop(self._opened_at[0], None)
 
-    def go_on(self, request: str) -> None:
-        """Let the run that asked go on with the stored answer, now or in its turn."""
-        run = run_of(request)
+    def go_on(self, run: str) -> None:
+        """Let it go on with the answer that was just stored, now or in its turn."""
         catalog = self._history.catalog
         stored = f"The answer is stored. {catalog.run_title(run)}"
-        self._sent.append(request)
         if self._workflow.can_advance(run) and not self._workflow.busy:
             self._continue_live_run()
             if self.paused_run:
@@ -135,6 +119,9 @@ class AnsweredRuns:
         self._start_next()
 
     def _continue_live_run(self) -> None:
+        notice = self._notices.current
+        if notice is not None and notice.kind in ("restored", "rehydrated") and not self.is_debugging():
+            self._notices.dismiss()  # it told of going back to the request that is now answered
         self._execution.continue_after_answer(is_newly_opened=self._live_place() == self._opened_at)
         self._opened_at = None
 
@@ -145,20 +132,18 @@ class AnsweredRuns:
 
     def _start_next(self) -> None:
         """It is called in the middle of commands, so the task looks again."""
-        if self._turn is None and (self._due or self._sent) and not self._holds and self._execution.is_at_rest:
+        if self._turn is None and self._due and self.is_free:
             self._turn = self._execution.in_background(self._take_turns())
 
     async def _take_turns(self) -> None:
         try:
             self._history.refresh()
             self._execution.continue_if_answered()  # before a waiting run loses its place
-            self._follow_up()
             while self._due and self.is_free:
                 run = next(iter(self._due))
                 del self._due[run]
                 with self.holding():
                     await self._take_turn(run)
-                self._follow_up()
         except asyncio.CancelledError:  # the user has cancelled a question about one run, and the others go on
             asyncio.get_running_loop().call_soon(self._start_next)
             raise
@@ -185,27 +170,6 @@ class AnsweredRuns:
         if selection is not None and selection.segment.run != run and self.is_debugging():
             self._history.select_branch(selection.segment, selection.checkpoint)
             self._notices.post("info", f"{self._history.catalog.run_title(run)} goes on with its answer.")
-
-    def _follow_up(self) -> None:
-        """Tell what went wrong with the answers that the live run has had, now that it is at rest."""
-        live = self._workflow.live
-        if not self._execution.is_at_rest:
-            return
-        catalog = self._history.catalog
-        had = [id for id in self._sent if live is not None and run_of(id) == live.run and live.run not in self._due]
-        self._sent = [id for id in self._sent if run_of(id) in self._due]
-        if live is None or not had:
-            return
-        title = catalog.run_title(live.run)
-        selection = self._history.selection
-        is_in_sight = self.is_debugging() and selection is not None and selection.segment.run == live.run
-        refusals = [catalog.open_requests[id].last_refusal for id in had if id in catalog.open_requests]
-        if refusals:
-            text = f"{title} has turned an answer down, so its request waits again."
-            self._notices.post("problem", text, *refusals, outcome_of=live.run)
-        elif live.status in _BAD_ENDINGS and not is_in_sight:
-            text = f"{title} {_BAD_ENDINGS[live.status]} after the answer."
-            self._notices.post("problem", text, live.reason, outcome_of=live.run)
 
     def stop(self) -> None:
         """The Debugger closes. A turn may be waiting for the user, at a question about a script or a secret."""

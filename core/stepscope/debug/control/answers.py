@@ -78,7 +78,7 @@ class AnswerRouter:
             problem = await self._open(run) if opens_now else None
             await self._store(request, answer, by)
             if problem is None:
-                self.go_on(request)
+                self.go_on(run)
             else:
                 self.runs.tell_not_resumed(run, problem)
 
@@ -93,15 +93,14 @@ class AnswerRouter:
             return error
         return None
 
-    def go_on(self, request: str) -> None:
+    def go_on(self, run: str) -> None:
         """Let the run go on with an answer that is stored. Another process that owns it does so by itself."""
-        run = run_of(request)
         target = self.code_for(run)
         may_load = target is None or self._consent.is_agreed(target)
         if self.runs.is_owned_elsewhere(run) and not (may_load and self._workflow.busy):  # else it may be ours soon
             return
         if may_load or not self.needs_resuming(run):
-            self.runs.go_on(request)
+            self.runs.go_on(run)
         else:
             name = self._history.catalog.run_name(run)
             self._notices.post("info", f"The answer is stored. It is delivered when {name} is resumed.")

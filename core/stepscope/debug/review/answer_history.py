@@ -49,6 +49,23 @@ def place_of_answer(catalog: Catalog, request: StoredRequest) -> AnswerPlace:
     return AnswerPlace(segment, checkpoint, end < len(line), segment is tree.current_segment(request.run))
 
 
+def delivery_text(catalog: Catalog, request: StoredRequest) -> str:
+    """Whether its run has taken the answer, in a sentence. Empty if history no longer tells."""
+    try:
+        place = place_of_answer(catalog, request)
+    except NotFoundError:
+        return ""
+    if request.answer is None or request.answer.closed:
+        return "The run went on without it." if place.is_current else "The run went back before anyone answered."
+    if not place.is_taken:
+        text = "It has not taken the answer yet." if place.is_current else "It went back before it took the answer."
+    elif place.is_current:
+        text = f"It took the answer in step {place.checkpoint.step + 1:,}."
+    else:
+        text = f"It took the answer in step {place.checkpoint.step + 1:,}, on a branch that it has left."
+    return f"The answer was carried over to a new branch. {text}" if request.answer.copy_of else text
+
+
 def same_questions(catalog: Catalog, request: StoredRequest) -> Iterator[StoredRequest]:
     """The request as each branch of its history has asked it, newest first. A trial's forks are left out."""
     root = catalog.run(request.run).record.root
