@@ -19,6 +19,7 @@ class ReviewActions:
 
         self.send = add("&Send and next", "Ctrl+Enter", "Ctrl+Return")
         self.skip = add("S&kip for now", "Ctrl+L")
+        self.answer_differently = add("Answer d&ifferently", "Ctrl+D")
         self.next = add("&Next request", "Alt+Down", repeats=True)
         self.previous = add("&Previous request", "Alt+Up", repeats=True)
         self.waiting = add("&Waiting", "Ctrl+1")
@@ -32,6 +33,7 @@ class ReviewActions:
     def entries(self) -> tuple[QAction | None, ...]:
         """For the menu. None is a separator."""
         return (
-            *(self.send, self.skip, None, self.next, self.previous, self.waiting, self.answered, self.filter),
+            *(self.send, self.skip, self.answer_differently, None),
+            *(self.next, self.previous, self.waiting, self.answered, self.filter),
             *(None, self.to_request, self.to_answer, self.show_in_debugger),
         )

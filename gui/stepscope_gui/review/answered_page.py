@@ -62,7 +62,7 @@ class AnsweredPage(RequestPage):
         self.outlook = _line("", "dim")
         """What going back will do, or why it cannot be done."""
         self.go_on_button = button("Go on with the run", self._go_on, hint="Resume it, so that it takes the answer")
-        self.again_button = button("Answer differently", self.answer_differently, primary=True)
+        self.again_button = button("Answer differently", self.answer_differently, primary=True, hint="Ctrl+D")
         self._fill_middle(reading)
         self._fill_side(reading)
         self._refresh()

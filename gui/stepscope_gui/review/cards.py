@@ -121,7 +121,7 @@ def _is_left_paused(debugger: Debugger, run: RunInfo) -> bool:
     if workflow.live is None or workflow.live.run != run.id:
         return not run.owned
     notice = debugger.notices.current
-    return not (workflow.is_running or workflow.busy or (notice and notice.kind == "breakpoint"))
+    return bool(debugger.answers.runs.paused_run) and not (notice and notice.kind == "breakpoint")
 
 
 def _reason(failure: Failure) -> str:

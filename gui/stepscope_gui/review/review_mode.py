@@ -74,6 +74,7 @@ class ReviewMode(QWidget):
         queue = self.queue
         commands.send.triggered.connect(self._send)
         commands.skip.triggered.connect(self._go_to_next)
+        commands.answer_differently.triggered.connect(self._answer_differently)
         commands.next.triggered.connect(lambda: queue.move(1))
         commands.previous.triggered.connect(lambda: queue.move(-1))
         commands.waiting.triggered.connect(lambda: self._show_list(answered=False))
@@ -196,6 +197,7 @@ class ReviewMode(QWidget):
     def _enable_commands(self, request: StoredRequest | None) -> None:
         commands = self._commands
         commands.send.setEnabled(isinstance(self.page, WaitingPage))
+        commands.answer_differently.setEnabled(isinstance(self.page, AnsweredPage))
         commands.skip.setEnabled(request is not None)
         commands.show_in_debugger.setEnabled(request is not None)
         for action in (commands.to_request, commands.to_answer):
@@ -233,6 +235,10 @@ class ReviewMode(QWidget):
         """Never a request that the queue has moved to, and whose page has not been seen yet."""
         if isinstance(self.page, WaitingPage) and self.page.request.id == self.queue.current:
             self.page.send()
+
+    def _answer_differently(self) -> None:
+        if isinstance(self.page, AnsweredPage) and self.page.request.id == self.queue.current:
+            self.page.answer_differently()
 
     def _note_sent(self, request: StoredRequest) -> None:
         self._card_source.watch(request)

@@ -24,6 +24,7 @@ _PAGE = 20
 _CHARACTERS_ON_PAGE = 60_000
 _MOST_NAMED = 5
 _LONGEST_NAME = 60
+_APPROVING = ("approve", "edit")
 
 
 class ApprovalField(Field):
@@ -126,6 +127,14 @@ class ApprovalField(Field):
         if not count and self.approve_all.hasFocus():
             self.setFocus()  # or Qt would move it on, out of the form
         self.approve_all.setEnabled(count > 0)
+
+    def clear_preselection(self) -> None:
+        """Edited arguments are kept for when Edit is chosen again."""
+        for card in self.cards:
+            if card.decision.kind in _APPROVING:
+                card.decision.choose(None)
+        self._unshown = {index: each for index, each in self._unshown.items() if each.kind not in _APPROVING}
+        self.edited.emit()
 
     def allow_changes(self, is_allowed: bool) -> None:
         for card in self.cards:
