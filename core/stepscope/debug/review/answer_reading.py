@@ -74,7 +74,7 @@ def read_answer(record: RequestRecord, answer: Tree, read_artifact: Callable[[Ar
         _add_field(reading, reader, "Result", fields_of(answer).get("result"), Offer())
     elif type(answer) is bool:
         reading.verdicts.append(Verdict(words_of(answer), answer))
-    elif type(text := as_entered(answer, record.schema)) is str and (text == answer or fields_of(answer)):
+    elif type(text := as_entered(answer, record)) is str and (text == answer or fields_of(answer)):
         _add_field(reading, reader, "Answer", text, offer.for_text())  # a chat message is read as its text
     elif fields := fields_of(answer):
         _add_record(reading, reader, fields, offer)
