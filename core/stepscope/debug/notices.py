@@ -11,8 +11,6 @@ class Notice(NamedTuple):
     kind: str
     text: str
     details: tuple[str, ...] = ()
-    outcome_of: str = ""
-    """The run, if it only tells what the store also says of how that run has fared."""
 
 
 class Notices:
@@ -22,8 +20,8 @@ class Notices:
         self.changed = ChangeSignal()
         self.current: Notice | None = None
 
-    def post(self, kind: str, text: str, *details: str, outcome_of: str = "") -> None:
-        self.current = Notice(kind, text, details, outcome_of)
+    def post(self, kind: str, text: str, *details: str) -> None:
+        self.current = Notice(kind, text, details)
         self.changed.emit()
 
     def dismiss(self) -> None:

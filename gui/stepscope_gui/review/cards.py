@@ -59,8 +59,7 @@ class ReviewCards:
 
     def _about_the_debugger(self, debugger: Debugger) -> Iterator[Card]:
         notice = debugger.notices.current
-        # Any answer may resume a run. And a watched run has a card of its own, which outlasts the next notice.
-        if notice is not None and notice.kind != "resumed" and notice.outcome_of not in self._heads:
+        if notice is not None and notice.kind != "resumed":  # which any answer may lead to
             card = notice_card(debugger, notice)
             yield card if notice.kind == "info" else self._leading_to("", card)
         stop = ""
