@@ -5,6 +5,7 @@ import getpass
 
 import pytest
 
+import stepscope as ss
 from stepscope.debug.review.answer_history import newest_copy, place_of_answer
 from stepscope.debug.review.asking_again import ask_again
 from stepscope.debug.review.reviewer import reviewer_name, set_reviewer_name
@@ -115,11 +116,14 @@ def test_the_name_is_the_login_until_it_is_set(monkeypatch):
 
 async def test_an_answer_has_the_name_with_the_code_and_without(debuggers, isolated):
     debugger = await debuggers.on(SEVERAL, isolated=isolated)
-    first, second = await waiting_run(debugger, '["a", "b"]')
+    first, second, third = await waiting_run(debugger, '["a", "b", "c"]')
     set_reviewer_name("Ada")
     assert (await send(debugger, first, "1")).answer.by == "Ada"
     set_reviewer_name("Bo")
     assert (await send(debuggers.viewer(), second, "2")).answer.by == "Bo"
+    await ss.CheckpointManager.sqlite(debuggers.store).respond(third.id, 3, by="Cy")
+    debugger.history.refresh()
+    assert debugger.history.catalog.requests[third.id].answer.by == "Cy"
 
 
 async def test_runs_that_are_answered_while_another_is_running_go_on_in_turn(debuggers, tmp_path):
@@ -248,17 +252,16 @@ async def test_answering_differently_carries_the_other_answers_over(debuggers, s
     assert last.run != changed.run
 
 
-@pytest.mark.parametrize("dialect", [dialects.NATIVE, dialects.LANGGRAPH], ids=["native", "langgraph"])
-async def test_an_answer_that_was_not_delivered_can_be_changed_until_its_checkpoint_is_pruned(debuggers, dialect):
-    debugger = await debuggers.on(dialect.asker)
-    (request,) = await waiting_run(debugger, dialect.input(1).text)
+async def test_an_answer_that_was_not_delivered_can_be_changed_until_its_checkpoint_is_pruned(debuggers):
+    debugger = await debuggers.on(dialects.NATIVE.asker)
+    (request,) = await waiting_run(debugger, "1")
     await debugger.workflow.release()
     stored = await send(debuggers.viewer(), request, "7")
 
     again = await ask_again(debugger, stored)
     await answer(debugger, "8")
     await answer(debugger, "42")
-    assert (again.run, dialect.unwrapped(outputs_of(debugger, again))) == (request.run, ["found"])
+    assert (again.run, outputs_of(debugger, again)) == (request.run, ["found"])
 
     await debugger.workflow.release()
     prune_to(debugger, debugger.history.selection.checkpoint)

@@ -5,14 +5,14 @@ from functools import partial
 from PySide6.QtCore import QDateTime, QLocale, Qt, QTimer
 from PySide6.QtWidgets import QLayout
 from shiboken6 import isValid
-from stepscope.debug.review.offers import fields_holding
-from stepscope.debug.review.sections import Section
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.stored_answers import has_answer_to_take
 from stepscope.debug.review.answer_history import delivery_text, newest_copy
 from stepscope.debug.review.answer_reading import AnswerReading, Verdict, read_answer
 from stepscope.debug.review.asking_again import check_can_ask_again
+from stepscope.debug.review.offers import fields_holding
+from stepscope.debug.review.sections import Section
 from stepscope.errors import StepscopeError
 from stepscope.history.records import AnswerRecord
 from stepscope.history.requests import StoredRequest
@@ -35,6 +35,7 @@ _LONGEST_LINE = 300
 _MOST_REFUSALS = 5
 _SECTION_ROOM = 2000
 _CLOCK_MS = 30_000
+_LOOKS = {True: ("✓ ", "done"), False: ("✕ ", "failed"), None: ("", "")}
 
 
 class AnsweredPage(RequestPage):
@@ -86,7 +87,7 @@ class AnsweredPage(RequestPage):
         for fact in reading.facts:
             parts.addLayout(column(_line(fact.label, "dim"), _line(fact.text), gap=2))
         if not self._answer.closed:
-            parts.addWidget(link("All data", self._open_whole, is_quiet=True))
+            parts.addWidget(link("All data", self._open_whole))
         parts.addLayout(column(self.who, self.when, gap=2))
         parts.addLayout(column(self.run_status, self.delivery, gap=2))
         if refusals := self.request.refusals:
@@ -170,8 +171,8 @@ def _line(text: str, tone: str = "", *, bold: bool = False, scale: float = 1) ->
 
 
 def _verdict_lines(verdict: Verdict) -> QLayout:
-    sign, tone = ("✓", "done") if verdict.is_consent else ("✕", "failed")
-    lines = column(_line(f"{sign} {verdict.words}", tone, bold=True, scale=1.15), gap=2)
+    sign, tone = _LOOKS[verdict.is_consent]
+    lines = column(_line(sign + verdict.words, tone, bold=True, scale=1.15), gap=2)
     if verdict.subject:
         lines.insertWidget(0, _line(verdict.subject, "dim"))
     if verdict.reason:

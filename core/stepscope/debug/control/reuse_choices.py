@@ -62,7 +62,7 @@ class ReuseChoices:
         """For a branch from a checkpoint. It asks the user if that goes back past effects."""
         index, ahead = self.effects_ahead(checkpoint)
         replaced = {*effects.typed, *effects.resent}
-        settled = replaced.union(*map(index.calls_around, replaced))
+        settled = replaced.union(effects.redo.doubted, *map(index.calls_around, replaced))
         ahead = [key for key in ahead if call_of(key) not in settled]
         if ahead and self.ask_what_to_redo is not None and effects.redo.what != "all":
             calls = await self.ask_what_to_redo(index, ahead, set(effects.redo.calls))

@@ -24,6 +24,7 @@ from stepscope.values.tree import Tree
 
 _MOST_DECISIONS = 12
 _MOST_TEXTS = 4
+_CONSENT = {"approve": True, "edit": True, "reject": False}
 _LEAST_KEPT = 0.3
 """A text that keeps less of what was offered is a text of its own, and no edit."""
 
@@ -32,7 +33,8 @@ class Verdict(NamedTuple):
     """A decision in a word or two, with what it is about and the reason that was given."""
 
     words: str
-    is_consent: bool
+    is_consent: bool | None
+    """None if it neither approves nor rejects."""
     subject: str = ""
     reason: str = ""
 
@@ -69,8 +71,7 @@ def read_answer(record: RequestRecord, answer: Tree, read_artifact: Callable[[Ar
         if len(decisions) > _MOST_DECISIONS:
             reading.facts.append(Fact("More decisions", f"{len(decisions) - _MOST_DECISIONS:,}"))
     elif record.call:
-        is_made = answer == RETRY
-        reading.verdicts.append(Verdict("Make the call" if is_made else "Skip the call", is_made))
+        reading.verdicts.append(Verdict("Make the call" if answer == RETRY else "Skip the call", None))
         _add_field(reading, reader, "Result", fields_of(answer).get("result"), Offer())
     elif type(answer) is bool:
         reading.verdicts.append(Verdict(words_of(answer), answer))
@@ -88,7 +89,7 @@ def _add_decision(reading: AnswerReading, reader: SectionReader, action: Action,
     words = action.labels.get(decision.kind, OUTCOMES[decision.kind])
     is_long_reason = is_long(decision.text)
     reason = "" if is_long_reason else decision.text
-    reading.verdicts.append(Verdict(words, decision.kind != "reject", action.name, reason))
+    reading.verdicts.append(Verdict(words, _CONSENT.get(decision.kind), action.name, reason))
     if action.description:
         reader.read_value(action.description, (f"About {action.name}",))
     if action.arguments:

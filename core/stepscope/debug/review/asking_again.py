@@ -43,7 +43,12 @@ async def ask_again(debugger: Debugger, request: StoredRequest) -> StoredRequest
     if asked is None:
         raise StepscopeError(f"The run has gone back, but {request.record.port} has not asked again. Continue it (F5).")
     if notice is not None:
-        debugger.notices.post(notice.kind, notice.text, *_remarks(debugger, request, asked, carried), *notice.details)
+        text = notice.text
+        if not debugger.answers.runs.is_debugging():  # a reviewer has no use for which objects it has
+            text = (
+                f"{history.catalog.run_title(asked.run)} has gone back to step {place.checkpoint.step:,}, to ask again."
+            )
+        debugger.notices.post(notice.kind, text, *_remarks(debugger, request, asked, carried), *notice.details)
     return asked
 
 
