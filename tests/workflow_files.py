@@ -30,6 +30,20 @@ async def gate(name):
 """
 """Handlers tell a test what they did with `trace`, and wait at a `gate` until it makes that file."""
 
+TICKETS = """
+@ss.executor
+async def write(subjects: list[str], ctx):
+    for subject in subjects:
+        ctx.send(subject)
+
+@ss.executor
+async def deliver(reply: str, ctx):
+    ctx.output(reply)
+
+check = ss.RequestPort("check", request=str, response=str)
+workflow = ss.WorkflowBuilder(write, name="support").add_edge(write, check).add_edge(check, deliver).build()
+"""
+
 COUNTER = """
 class Counter(ss.Executor):
     checkpointed = ("total",)
