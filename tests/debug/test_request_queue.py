@@ -158,6 +158,8 @@ async def test_the_filter_finds_all_its_words_anywhere(two_runs):
     assert reviewer.find("refund run 2 support check") == ["Refund c"]
     assert reviewer.find("refund run 20") == []
     assert reviewer.find("needle 5512 order") == [long]
+    reviewer.ask({"$": "dataclass"}, at=6.0, slot="9.1")
+    assert reviewer.find("damaged") == [{"$": "dataclass"}]
     assert reviewer.find("monday") == []
     reviewer.debugger.history.name_run(reviewer.request("Late d").run, "Monday")
     assert reviewer.find("monday") == ["Refund c", "Late d"]

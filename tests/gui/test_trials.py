@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from stepscope.debug.review.waiting_counts import count_waiting
 from stepscope.debug.trials.results import comparison_text
 from stepscope.history.trials import ForkRecord, Trial, TrialRecord, TrialSettings
 from stepscope_gui.panes.trials import TrialList
@@ -51,6 +52,7 @@ async def test_two_trials_are_set_side_by_side_and_leave_the_window_as_it_was(us
     assert rows(before.table)[0] == "run 2 ✗ failed Not my problem."
     assert "? undecided The call 'refund' has no recorded result" in rows(before.table)[1]
     assert (user.dialogs, user.session.debugger.history.catalog.inbox()) == ([shown], [])
+    assert count_waiting([user.session.debugger.history.store]) == {}
     assert (user.session.selection.checkpoint, user.session.debugger.workflow.live) == (selected, live)
     assert not any("Branch" in row for row in user.checkpoints)
 

@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QAbstractItemView, QGridLayout, QLineEdit, QTabBar
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.walking import iterate_cooperatively
 from stepscope.debug.review.queue import RequestQueue
-from stepscope.debug.review.queue_labels import who_answered_what
-from stepscope.debug.review.wording import request_title
+from stepscope.debug.review.queue_labels import title_and_answer
 from stepscope.history.requests import StoredRequest
 from stepscope.values.display import counted, shorten
 from stepscope_gui.panes.runs.labels import age
@@ -253,11 +252,10 @@ class QueuePane(Pane):
         self._show(queue, reveal=queue.current != self.current)
 
     def _row(self, queue: RequestQueue, request: StoredRequest) -> ItemRow:
-        title = request_title(request)
+        title, answer = title_and_answer(request)
         origin = queue.labels.origin(request)
         hint = f"{title}\n{origin}\nAsked {_date(request.record.at)}"
         if request.answer is not None:
-            answer = who_answered_what(request)
             hint += f"\nAnswered {_date(request.answer.at)}: {answer}"
             if queue.shows_answered:
                 return ItemRow(request.id, title, f"{answer} · {origin}", age(request.answer.at), hint=hint)

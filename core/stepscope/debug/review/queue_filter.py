@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from stepscope.debug.navigation.catalog import Catalog
-from stepscope.debug.review.queue_labels import QueueLabels, who_answered_what
-from stepscope.debug.review.wording import request_title
+from stepscope.debug.review.queue_labels import QueueLabels, title_and_answer
 from stepscope.debug.viewers.work import Work
 from stepscope.history.requests import StoredRequest
 from stepscope.values.tree import PAYLOAD, TAG, Tree
@@ -87,7 +86,7 @@ class QueueFilter:
         """The words that its row adds. They cost more than reading its text does, so they are kept."""
         known, summary = self._summaries.get(request.id, (None, ""))
         if known is not request:
-            summary = f"{request_title(request)}\n{who_answered_what(request)}"
+            summary = "\n".join(title_and_answer(request))
             self._summaries[request.id] = request, summary
         return summary
 

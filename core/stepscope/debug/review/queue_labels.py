@@ -1,10 +1,11 @@
-"""What the queue says about a request, besides its title."""
+"""What the queue says about a request."""
 
 import contextlib
 
 from stepscope.debug.control.matching import workflow_title
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.queries.earlier_answers import request_answer_text
+from stepscope.debug.review.wording import request_title
 from stepscope.errors import StepscopeError
 from stepscope.history.records import TopologyRecord
 from stepscope.history.requests import StoredRequest
@@ -43,6 +44,14 @@ class QueueLabels:
 
     def origin(self, request: StoredRequest) -> str:
         return f"{self.place(request)} · {self._catalog.run_name(request.run)}"
+
+
+def title_and_answer(request: StoredRequest) -> tuple[str, str]:
+    """A store can hold anything, and one request must not keep the others from being listed."""
+    try:
+        return request_title(request), who_answered_what(request)
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return "A request with a damaged value", ""
 
 
 def who_answered_what(request: StoredRequest) -> str:
