@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 from shiboken6 import isValid
 
@@ -18,6 +18,8 @@ _LONGEST_PROBLEM = 1200
 class ProblemLabel(Label):
     """The reason why a form's command was refused. It is hidden while there is none."""
 
+    changed = Signal()
+
     def __init__(self) -> None:
         super().__init__("", "failed", wrap=True)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -29,6 +31,12 @@ class ProblemLabel(Label):
         focused = self.window().focusWidget()
         if problem and isinstance(focused, QLineEdit):
             focused.selectAll()
+        self.changed.emit()
+
+    def withdraw(self) -> None:
+        if not self.isHidden():
+            self.hide()
+            self.changed.emit()
 
 
 class Submission:

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.review.drafts import Leftover
+from stepscope.debug.review.wording import request_title
 from stepscope.errors import StepscopeError
 from stepscope.history.requests import StoredRequest
 from stepscope.values.display import shorten
@@ -65,8 +66,9 @@ class DraftText(QWidget):
 class KeptDraft(DraftText):
     """The user's draft for a request that was answered elsewhere."""
 
-    def __init__(self, debugger: Debugger, request: StoredRequest) -> None:
-        super().__init__("Answered elsewhere", _what_happened(request))
+    def __init__(self, debugger: Debugger, request: StoredRequest, *, names_request: bool = False) -> None:
+        heading = f"Answered elsewhere: {request_title(request)}" if names_request else "Answered elsewhere"
+        super().__init__(heading, _what_happened(request))
         self._drafts = debugger.drafts
         self._request = request
         self._read()

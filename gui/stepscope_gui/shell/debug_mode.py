@@ -38,6 +38,7 @@ from stepscope_gui.panes.timeline.trace_cache import TraceCache
 from stepscope_gui.panes.value.pane import ValuePane
 from stepscope_gui.panes.watch.pane import WatchPane
 from stepscope_gui.panes.why.pane import WhyPane
+from stepscope_gui.review.placement import DialogPlacement
 from stepscope_gui.review.popups import RequestPopups
 from stepscope_gui.shell.actions import Actions
 from stepscope_gui.shell.centre_split import CODE, READING, CentreSplit
@@ -105,7 +106,8 @@ class DebugMode(QMainWindow):
         self.right = Tabs()
         self.below = Tabs()
         self.bottom = Tabs()
-        self.popups = RequestPopups(session, self.right, self.conversation)
+        placement = DialogPlacement(session.settings, self.right, self.conversation, self.graph_pane.graph)
+        self.popups = RequestPopups(session, placement)
         self.inspector = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self.inspector.addWidget(boxed(column(self.right, self.watch, gap=0)))
         self.inspector.addWidget(self.below)

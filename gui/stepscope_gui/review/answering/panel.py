@@ -57,7 +57,7 @@ class AnswerPanel(QWidget):
             self._offer(earlier.answer.value)
         self.form.viewer_asked.connect(lambda name, tree: show_in_full(self, session, name, tree, request.run))
         self.draft_status.load()
-        self.form.edited.connect(self.problem.hide)
+        self.form.edited.connect(self.problem.withdraw)
         session.opened.connect(self.save_draft)  # also when the workflow closes, and the application quits
 
     @property
