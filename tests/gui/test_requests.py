@@ -1,4 +1,4 @@
-"""Request dialogs, their forms, and the inbox."""
+"""Request dialogs and their forms."""
 
 import asyncio
 
@@ -7,10 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 import stepscope as ss
-from stepscope_resources.examples import guess_human
 from tests.gui.user import covers, rows, texts
 from tests.gui.workflows import asking, write
-from tests.support import drain
 
 EVERY_FIELD = """
     import datetime, decimal, enum
@@ -343,12 +341,10 @@ async def test_several_requests_are_asked_in_turn_and_each_gets_its_own_answer(u
     await user.click("Later", await user.sees_dialog("Request from left"))
     await user.sees_dialog("Request from right")
     await user.answer("2")
-    inbox = await user.show(user.debug.inbox)
-    await user.sees(lambda: rows(inbox.table), ["left · run 1 · flow.py just now 0"])
-    await user.click_row(inbox.table, "left")
+    await user.click("Answer")
+    await user.sees_dialog("Request from left")
     await user.answer("1")
 
-    await user.show(user.debug.checkpoints)
     await user.sees_row(user.debug.checkpoints.table, "collect on 1 [1, 2]")
 
 
@@ -391,43 +387,11 @@ async def test_escape_leaves_all_requests_for_later(user, tmp_path):
     assert not user.dialogs
 
 
-async def test_the_inbox_is_worked_through_run_after_run_with_one_dialog_at_a_time(user, tmp_path):
-    await two_waiting_runs(user, tmp_path)
-    inbox = await user.show(user.debug.inbox)
-    await user.click_row(inbox.table, "red 1")
-    for question in ("red 1", "red 0", "red 2", "blue 0", "blue 1", "blue 2"):
-        await sees_only_the_request(user, question)
-        asked = user.dialogs[0].request
-        await user.sees(lambda: (inbox.table.subject, user.session.selection.segment.run), (asked.id, asked.run))
-        await user.answer("1")
-    await user.sees(
-        lambda: [run.status for run in user.session.debugger.history.catalog.runs.values()], ["finished"] * 2
-    )
-
-
 async def test_after_a_restart_a_new_run_is_offered_the_last_input(user, tmp_path):
     await user.launch(await two_waiting_runs(user, tmp_path))
     await user.sees_dialog("Request")
     await user.press("Escape", "Ctrl+F5")
     assert (await user.sees_dialog("New run")).form.field.value() == "blue"
-
-
-async def test_the_inbox_answers_a_run_that_another_owner_holds(user, tmp_path):
-    async with ss.CheckpointManager.sqlite(tmp_path / "runs.db") as manager:
-        runs = [await ss.start(guess_human.build(), checkpoints=manager) for _ in range(2)]
-        for run in runs:
-            await drain(run)
-        await user.launch(store=tmp_path / "runs.db")
-        await user.sees_dialog("Request")
-        await user.press("Escape")
-        inbox = await user.show(user.debug.inbox)
-        assert user.debug.left.tabText(2) == "Inbox (2)"
-        await user.click_row(inbox.table, "run 1")
-        await user.answer("42")
-
-        await drain(runs[0])
-        assert (runs[0].outputs, runs[1].status) == (["42 found in 1 tries!"], "waiting")
-        await user.sees(lambda: user.debug.left.tabText(2), "Inbox (1)")
 
 
 async def test_the_dialog_goes_when_another_process_answers_and_the_run_goes_on(user, tmp_path):

@@ -111,10 +111,11 @@ class DialogPlacement(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """The inspector widens to fit what it shows, which may arrive after a dialog was placed beside it."""
         dialog = self._dialog
-        is_ours_to_move = dialog is not None and not (self._was_moved(dialog) or self._saved(_PLACE_KEY))
-        if isinstance(event, QResizeEvent) and dialog is not None and is_ours_to_move:
-            if dialog.frameGeometry().intersects(_area(self._inspector)) and not dialog.answer.is_edited:
-                self._move(dialog)
+        if dialog is None or not isinstance(event, QResizeEvent):
+            return False
+        is_in_use = self._was_moved(dialog) or dialog.answer.is_edited
+        if not is_in_use and dialog.frameGeometry().intersects(_area(self._inspector)):
+            self._move(dialog)
         return False
 
 

@@ -24,6 +24,7 @@ class RequestPopups(QObject):
         self._focus = PoliteFocus(self)
         self._unsent = UnsentDrafts(self)
         self.dialog: RequestDialog | None = None
+        self._was_reviewing = False
         self._start_afresh()
         session.changed.connect(self._update)
         session.opened.connect(self._start_afresh)
@@ -37,7 +38,7 @@ class RequestPopups(QObject):
         self._first_run = ""
         """The run that was shown first, or is live. Even its old requests are asked."""
         self._live_run = ""
-        self._was_reviewing = False
+        self._was_reviewing = self._session.is_reviewing
 
     def show(self, id: str) -> None:
         """At the user's wish. What they had put off in that run is then asked in turn again."""
@@ -61,6 +62,7 @@ class RequestPopups(QObject):
         """Close the dialog, without going on to the next request that it has counted."""
         self._close()
         self._unsent.hide()
+        self._was_reviewing = self._was_reviewing or self._session.is_reviewing
         self._going_through = ""
         """The run whose requests the last dialog has said are waiting."""
 
@@ -70,7 +72,6 @@ class RequestPopups(QObject):
         if debugger is None or turns is None:
             return
         if self._session.is_reviewing or self._session.is_designing:
-            self._was_reviewing = self._was_reviewing or self._session.is_reviewing
             self.hide()
             return
         self._note_return_from_review(turns)
@@ -151,6 +152,7 @@ class RequestPopups(QObject):
 
     def _go_on(self) -> None:
         if self.sender() is self.dialog:
+            self._focus.note_handed_back(self._placement.window)
             self._close()
             self._session.note_change()
 

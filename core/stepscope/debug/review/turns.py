@@ -14,13 +14,12 @@ class RequestTurns:
         self._old = set(catalog.open_requests)
         """Those that were open before the store was opened."""
         self._due: dict[str, list[StoredRequest]] = {}
-        self._due_as_of: object = None
+        self._due_as_of = -1
 
     def due_in(self, run: str) -> list[StoredRequest]:
-        """The run's requests that have not had their turn, in order. It is cheap while no request changes."""
-        index = self._catalog.request_index
-        if self._due_as_of != (index, index.version):
-            self._due_as_of = index, index.version
+        """The run's requests that have not had their turn, in order."""
+        if self._due_as_of != self._catalog.version:
+            self._due_as_of = self._catalog.version
             self._due = {}
         if run not in self._due:
             requests = self._catalog.open_requests_of(run)
@@ -28,7 +27,7 @@ class RequestTurns:
         return self._due[run]
 
     def next_due(self, followed: list[str], viewed: str) -> StoredRequest | None:
-        """Any of the `followed` runs. Merely browsing another run brings up only what it has asked since the opening."""
+        """Any of the `followed` runs. Merely browsing another run brings up only its new requests."""
         for run in filter(None, followed):
             if not self._catalog.is_trial_fork(run) and (due := self.due_in(run)):
                 return due[0]
