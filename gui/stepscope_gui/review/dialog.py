@@ -19,7 +19,7 @@ from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, but
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
 _WIDTH = 440
-_ROOMY = QSize(720, 680)
+_ROOMY = QSize(720, 760)
 _LEAST_HEIGHT = 200
 _PROBLEM_LINES = 2
 """For which a first size has room."""
@@ -133,7 +133,7 @@ class RequestDialog(QDialog):
     def show_overtaken(self, request: StoredRequest) -> None:
         """Put the draft in the form's place. Keys that the user is still typing must press no button."""
         self.setWindowTitle("Answered elsewhere")
-        self.kept_draft = KeptDraft(self._debugger, request)
+        self.kept_draft = KeptDraft(self._debugger, request, names_request=True)
         self.kept_draft.discarded.connect(self.accept)
         self._content.addWidget(self.kept_draft, 1)
         self.kept_draft.show()

@@ -41,7 +41,7 @@ class DialogPlacement(QObject):
     def place(self, dialog: RequestDialog) -> None:
         self._dialog = dialog
         saved = self._saved(_SIZE_KEY)
-        size = QSize(*saved) if saved else dialog.first_size()
+        size = QSize(*saved) if saved else dialog.first_size().boundedTo(self._inside().size() - self._frame())
         room = self.window.screen().availableGeometry().size() - self._frame()
         dialog.resize(size.boundedTo(room).expandedTo(dialog.minimumSize()))
         self._given.setSize(dialog.size())
@@ -70,6 +70,9 @@ class DialogPlacement(QObject):
         """A dialog has none until it shows, so the window's stands for it."""
         return self.window.frameGeometry().size() - self.window.size()
 
+    def _inside(self) -> QRect:
+        return self.window.geometry().adjusted(_GAP, _GAP, -_GAP, -_GAP)
+
     def _move(self, dialog: RequestDialog) -> None:
         size = dialog.size() + self._frame()
         if saved := self._saved(_PLACE_KEY):
@@ -81,7 +84,7 @@ class DialogPlacement(QObject):
 
     def _candidates(self, size: QSize) -> list[QRect]:
         """Best first: low and to the right, then beside the inspector, then further left, and then higher."""
-        inside = self.window.geometry().adjusted(_GAP, _GAP, -_GAP, -_GAP)
+        inside = self._inside()
         lefts = [inside.right() + 1 - size.width(), _area(self._inspector).left() - _GAP - size.width(), inside.left()]
         tops = [inside.bottom() + 1 - size.height(), _area(self._graph).top()]
         return [QRect(QPoint(max(left, inside.left()), top), size) for top in tops for left in lefts]

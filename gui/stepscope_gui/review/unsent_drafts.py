@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtWidgets import QDialog, QScrollArea, QWidget
 
 from stepscope.debug.debugger import Debugger
@@ -15,6 +15,8 @@ from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 _MOST_AT_ONCE = 20
 _WIDTH = 520
 _HEIGHT = 380
+_PLACE = QPoint(20, 140)
+"""In the window. A request's dialog keeps to the other side."""
 
 
 class UnsentDraftsDialog(QDialog):
@@ -35,6 +37,7 @@ class UnsentDraftsDialog(QDialog):
         bottom.setStretch(0, 1)
         self.setLayout(column(scroller, bottom, margins=DIALOG_MARGINS, gap=10))
         self.resize(round(_WIDTH * theme.magnification()), round(_HEIGHT * theme.magnification()))
+        self.move(parent.mapToGlobal(_PLACE))
         close.setFocus()
         for draft in drafts:
             draft.discarded.connect(self._close_if_empty)
