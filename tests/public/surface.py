@@ -19,6 +19,7 @@ import stepscope as ss
 from stepscope.adapters.targets import example_files
 from stepscope.debug.breakpoints.model import Breakpoint
 from stepscope.debug.lessons import model, reading
+from stepscope.debug.review.draft_files import Draft
 from stepscope.design import formulas
 from stepscope.graph.context import SharedState, State
 from stepscope.history.checkpoint import Delivery
@@ -191,5 +192,6 @@ def stored_formats():
     for body in Body.__subclasses__():
         yield f"record {body.kind}"
         yield from _stored(f"record {body.kind}", msgspec.inspect.type_info(body))
+    yield from _stored("draft", msgspec.inspect.type_info(Draft))
     yield from (f"value tag {tag}" for tag in FORMS_BY_TAG | PANDAS_FORMS)
     yield from (f"breakpoint on {kind}" for kind in get_args(get_type_hints(Breakpoint)["kind"]))
