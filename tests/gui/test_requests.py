@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 import stepscope as ss
-from tests.gui.user import covers, rows, texts
+from tests.gui.user import covers, texts
 from tests.gui.workflows import asking, write
 
 EVERY_FIELD = """

@@ -141,7 +141,6 @@ async def test_a_draft_is_kept_when_another_answer_comes_first(user, tmp_path):
         await manager.respond(last.request.id, {"text": "A rude one."}, by=reviewer_name())
         await user.until(lambda: (shown := user.debug.popups.dialog) and "be polite" in shown.problem.text())
         assert "A rude one." in user.debug.popups.dialog.form.typed_text()
-        await user.click("Discard draft", user.debug.popups.dialog)
         await user.quit()
         await manager.respond(dialog.request.id, {"text": "Meanwhile."})
     await user.launch(file, store=tmp_path / "runs.db")

@@ -123,6 +123,11 @@ class DraftKeeper(QWidget):
             self._has_failed = True
             self.save()
 
+    def note_brought_back(self) -> None:
+        """The form shows an answer that was turned down. The store has that, so it is no draft until it is edited."""
+        self._known = self._content()
+        self._show("This is what you sent", _DISCARD)
+
     def finish(self) -> None:
         """The answer is sent, so it is no draft any more. Qt may have deleted the widgets."""
         self._is_finished = True

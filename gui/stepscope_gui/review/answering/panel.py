@@ -123,11 +123,13 @@ class AnswerPanel(QWidget):
         if refused is None or refused.by != reviewer_name():
             return
         data = self.form.as_entered(refused.value)
-        if data is not MISSING:
-            self._fill_with(data)
-        elif not request.record.call:
+        if data is MISSING and request.record.call:
+            return
+        if data is MISSING:
             self.form.as_json.setChecked(True)
-            self._fill_with(plain(refused.value))
+            data = plain(refused.value)
+        self.form.set_value(data)
+        self.draft_status.note_brought_back()
 
     def send(self, answer: UserInput | None = None) -> None:
         """What the form holds, unless another answer is given."""
