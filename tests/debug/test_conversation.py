@@ -6,7 +6,7 @@ import pytest
 
 from stepscope.adapters.targets import parse_target
 from stepscope.debug.message_editor import MessageEditor
-from stepscope.debug.message_sender import SendAction, decide_send, send_message
+from stepscope.debug.message_sender import decide_send, send_message
 from stepscope.errors import StepscopeError
 from stepscope.runners.protocol import UserInput
 from tests.gui.realistic import model as lines
@@ -140,7 +140,7 @@ async def fork(debugger, server, message, text):
 
 async def test_an_agent_with_approvals_is_talked_to_and_forked_from_each_kind_of_message(debuggers, server):
     debugger = await started(debuggers, "approvals", "Broken teapot")
-    assert decide_send(debugger).action is SendAction.NOTHING
+    assert decide_send(debugger).is_approval
     await debugger.answers.store(debugger.history.unanswered(debugger.workflow.live.run), APPROVE)
     await settle(debugger)
     await say(debugger, "Thanks")

@@ -34,6 +34,8 @@ class SendDecision(NamedTuple):
     request: StoredRequest | None = None
     needs_form: bool = False
     """Whether the input is more than a message, so that a dialog must ask for it."""
+    is_approval: bool = False
+    """Whether the request takes a decision. Its dialog opens all the same, since the calls are to be read."""
 
 
 _NOT_NOW = {
@@ -78,7 +80,8 @@ def _decide_in_run(debugger: Debugger, selection: Selection) -> SendDecision:
         hint = "Type approve, or say what should change" if is_review else f"Reply to {asker}"
         return SendDecision(SendAction.ANSWER, hint, requests[0])
     if len(requests) == 1 and (words := _decision_words(requests[0])):
-        return SendDecision(SendAction.ANSWER, f"Type {words}, or open the request (Ctrl+I)", requests[0])
+        hint = f"Type {words}, or open the request (Ctrl+I)"
+        return SendDecision(SendAction.ANSWER, hint, requests[0], is_approval=True)
     if requests:
         return _not_now("The run waits for you to answer its request (Ctrl+I).")
     if debugger.workflow.is_running:

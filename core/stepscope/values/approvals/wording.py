@@ -49,7 +49,7 @@ def typed_decisions(given: Any, actions: Sequence[Action]) -> list[Decision] | N
 def what_to_type(actions: Sequence[Action]) -> str:
     """Such as `approve, reject or reject: REASON`. Empty if no word suits all the actions."""
     shared = set.intersection(*(set(action.allowed) for action in actions))
-    words = [kind for kind in ("approve", "reject") if kind in shared]
+    words: list[str] = [kind for kind in ("approve", "reject") if kind in shared]
     if "reject" in shared and all(action.takes_reason for action in actions):
         words.append("reject: REASON")
     if "respond" in shared:

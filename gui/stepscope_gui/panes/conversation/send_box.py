@@ -34,7 +34,8 @@ class SendBox(QWidget):
     def _answers(self, request: str) -> bool:
         """While the user is chatting here, a request for their reply needs no dialog."""
         debugger = self._session.debugger
-        waiting = decide_send(debugger).request if debugger else None
+        decision = decide_send(debugger) if debugger else None
+        waiting = decision.request if decision and not decision.is_approval else None
         is_chatting = self.isVisible() and self.window().focusWidget() is self.text
         return is_chatting and waiting is not None and waiting.id == request
 
