@@ -73,7 +73,7 @@ def _details_in(messages: Any, name: str) -> dict[str, Any]:
     """By the id of the call."""
     given = messages if isinstance(messages, (list, tuple)) else [messages]
     contents = _contents_of(normalize_messages([each for each in given if isinstance(each, (Message, Content))]))
-    found = {}
+    found: dict[str, Any] = {}
     for content in contents:
         if content.type == "function_result":  # the call is settled, as in a conversation that another agent had
             found.pop(content.call_id, None)
