@@ -78,10 +78,13 @@ async def test_a_form_of_several_fields_is_defined_in_place(author, tmp_path):
     await author.click("Add a field")
     await author.type("code")
     await author.fill("Default", "42")
+    await author.click("Add a field")
+    await author.type("seen")
+    await author.fill("Prefill", "'asked' + '!'")
     await author.press("F5")
     await author.answer("3")
 
-    await author.sees_output({"copies": 3, "code": "42"})
+    await author.sees_output({"copies": 3, "code": "42", "seen": "asked!"})
 
 
 async def test_an_edit_of_one_argument_keeps_a_mistaken_one(author, tmp_path):
