@@ -32,6 +32,10 @@ class RepeatGuard(QObject):
     def _note_edit(self) -> None:
         self._is_new_form = False
 
+    def prolong(self) -> None:
+        """Count from now, as after a press: a key is still held, or the sending has taken until now."""
+        self._pressed_at = time.monotonic()
+
     def allows_sending(self) -> bool:
         """Call it for each press. However long a series of quick presses goes on, only its first is allowed."""
         now = time.monotonic()

@@ -1,8 +1,6 @@
 """Review mode: the queue, and the page of its current request."""
 
-import time
-
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
@@ -12,11 +10,13 @@ from stepscope.diagnostics import log_error
 from stepscope.errors import StepscopeError
 from stepscope.history.requests import StoredRequest
 from stepscope.values.display import shorten
+from stepscope_gui.forms.text_boxes import is_enter
 from stepscope_gui.panes.graph_pane.card_stack import CardStack
 from stepscope_gui.review.actions import ReviewActions
 from stepscope_gui.review.answered_page import AnsweredPage
 from stepscope_gui.review.cards import ReviewCards
 from stepscope_gui.review.queue_pane import QueuePane
+from stepscope_gui.review.repeat_guard import RepeatGuard
 from stepscope_gui.review.request_page import ReadingArea, RequestPage
 from stepscope_gui.review.toolbar import ReviewToolBar
 from stepscope_gui.review.waiting_page import WaitingPage
@@ -25,7 +25,6 @@ from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import Label, boxed, column
 
-PAUSE_AFTER_SENDING_SECONDS = 0.5
 _SETTLE_MS = 120
 _SHARE_OF_QUEUE = 0.23
 _WIDEST_QUEUE = 400
@@ -54,7 +53,7 @@ class ReviewMode(QWidget):
         self._shown: object = None
         """What the page was made for."""
         self._side_width = _SIDE_WIDTH
-        self._sent_at = 0.0
+        self._guard = RepeatGuard(self)
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._holder = QStackedWidget()
         self._holder.addWidget(ReadingArea(self.placeholder))
@@ -174,8 +173,12 @@ class ReviewMode(QWidget):
         page.deleteLater()
 
     def _add_page(self, debugger: Debugger, request: StoredRequest) -> None:
+        page: RequestPage
         try:
-            page = (WaitingPage if request.is_open else AnsweredPage)(self._session, debugger, request)
+            if request.is_open:
+                page = WaitingPage(self._session, debugger, request, self._guard)
+            else:
+                page = AnsweredPage(self._session, debugger, request)
         except Exception as error:  # a store can hold anything, and one request must not block the others
             log_error("A request's page", error)
             reason = str(error) if isinstance(error, StepscopeError) else repr(error)
@@ -187,8 +190,6 @@ class ReviewMode(QWidget):
         if isinstance(page, WaitingPage):
             page.skipped.connect(self._go_to_next)
             page.answer.sent.connect(lambda: self._note_sent(page.request))
-            if (pause := self._sent_at + PAUSE_AFTER_SENDING_SECONDS - time.monotonic()) > 0:
-                page.delay_sending(pause)
         self._holder.addWidget(page)
         page.resize(self._holder.size())
         self._holder.setCurrentWidget(page)
@@ -242,7 +243,6 @@ class ReviewMode(QWidget):
 
     def _note_sent(self, request: StoredRequest) -> None:
         self._card_source.watch(request)
-        self._sent_at = time.monotonic()
         if request.id == self.queue.current:
             self._go_to_next()
 
@@ -263,6 +263,12 @@ class ReviewMode(QWidget):
         if run:
             self._session.do(lambda debugger: debugger.history.select_run(run))
         self._session.spawn(self._modes.to_debug())
+
+    def event(self, event: QEvent) -> bool:
+        """On a busy X11 desktop, Qt takes some repeats of a held key for new presses. They must not send either."""
+        if isinstance(event, QKeyEvent) and event.isAutoRepeat() and is_enter(event):
+            self._guard.prolong()
+        return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:

@@ -1,18 +1,18 @@
 """The page of Review mode for a request that waits."""
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
 
 from stepscope.debug.debugger import Debugger
 from stepscope.history.requests import StoredRequest
+from stepscope_gui.forms.text_boxes import is_enter
 from stepscope_gui.review.answering.form import AnswerForm
 from stepscope_gui.review.answering.panel import AnswerPanel
+from stepscope_gui.review.repeat_guard import RepeatGuard
 from stepscope_gui.review.request_page import RequestPage, scrolling
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, Label, boxed, button, column, named
-
-_ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+from stepscope_gui.widgets.basics import STRETCH, Label, button, column, named
 
 
 class WaitingPage(RequestPage):
@@ -20,24 +20,27 @@ class WaitingPage(RequestPage):
 
     skipped = Signal()
 
-    def __init__(self, session: Session, debugger: Debugger, request: StoredRequest) -> None:
+    def __init__(self, session: Session, debugger: Debugger, request: StoredRequest, guard: RepeatGuard) -> None:
         answer = AnswerPanel(session, debugger, request)
         super().__init__(session, debugger, request, answer.form.shown_fields)
         self.answer = answer
+        self._guard = guard
         self._has_typed = False
         """Since the focus was last put into the form."""
         for editor in answer.form.take_long_texts():
             self.middle.addWidget(editor, 1)
         fields = column(answer, answer.form.as_json, STRETCH, gap=8)
         self._label_send_button()
-        self._sending_buttons = boxed(column(*answer.other_buttons, answer.send_button, gap=8))
+        sending_buttons = *answer.other_buttons, answer.send_button
         self.side.addWidget(Label("Your answer", bold=True))
         self.side.addWidget(scrolling(fields), 1)
         skip = button("Skip for now", self.skipped.emit, hint="Leave it waiting, and go to the next (Ctrl+L)")
-        for widget in (answer.problem, answer.draft_status, self._sending_buttons, skip):
+        for widget in (answer.problem, answer.draft_status, *sending_buttons, skip):
             self.side.addWidget(widget)
         answer.show_refusal(request)
         answer.form.edited.connect(self._note_edit)
+        answer.sent.connect(guard.prolong)
+        guard.watch(sending_buttons, answer.form.edited)
 
     def _label_send_button(self) -> None:
         words = self.answer.form.send_text
@@ -66,25 +69,16 @@ class WaitingPage(RequestPage):
             watched.removeEventFilter(self)
         return False
 
-    def delay_sending(self, seconds: float) -> None:
-        """Send nothing for a moment, or until the form is edited. A double click was meant for the last request."""
-        self._sending_buttons.setEnabled(False)
-        QTimer.singleShot(round(seconds * 1000), self, self._allow_sending)
-
-    def _allow_sending(self) -> None:
-        self._sending_buttons.setEnabled(True)
-
     def _note_edit(self) -> None:
         self._has_typed = True
-        self._allow_sending()
 
     def send(self) -> None:
-        if self._sending_buttons.isEnabled():
+        if self._guard.allows_sending():
             self.answer.send()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Enter alone sends only what was just typed, since it is also the key that leads here from the queue."""
-        if event.key() not in _ENTER_KEYS:
+        if not is_enter(event):
             super().keyPressEvent(event)
         elif self._has_typed and not event.isAutoRepeat() and self.answer.isAncestorOf(self.focusWidget()):
             self.send()

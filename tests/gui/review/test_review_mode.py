@@ -12,7 +12,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.history.record_store import record_of
 from stepscope.history.records import RequestRecord
 from stepscope.runners.protocol import UserInput
-from stepscope_gui.review import review_mode
+from stepscope_gui.review import repeat_guard
 from stepscope_gui.shell.settings import Settings
 from tests.gui.workflows import write
 from tests.support import drain
@@ -57,7 +57,7 @@ def is_in_form(user):
 
 
 async def test_the_requests_of_two_runs_are_worked_through_by_keyboard(user, tmp_path, monkeypatch):
-    monkeypatch.setattr(review_mode, "PAUSE_AFTER_SENDING_SECONDS", 600)
+    monkeypatch.setattr(repeat_guard, "_REPEAT_SECONDS", 600)
     flow = write(tmp_path, FLOW)
     await leave_waiting(flow, "red", "blue")
     Settings().set("debug/tabs", "Inbox/State/Timeline")
