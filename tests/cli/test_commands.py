@@ -103,7 +103,8 @@ def test_a_waiting_run_exits_3_and_says_how_to_go_on(stepscope):
     assert (refused.status, refused.json["status"]) == (2, "waiting")
     assert "does not fit" in refused.json["error"]
     (request,) = refused.json["requests"]
-    assert (request["port"], request["data"]) == ("ask", {"guess": 50, "verdict": "ABOVE"})
+    hint = {"guess": 50, "verdict": "ABOVE", "question": "50 is too high. What is your next guess?"}
+    assert (request["port"], request["data"]) == ("ask", hint)
 
     done = stepscope(*resume, 42, "--answer", 7)
     assert (done.status, done.out) == (0, "42 found in 2 tries!\n")

@@ -81,7 +81,7 @@ async def test_a_person_plays_and_then_answers_differently(user):
     for guess in ("50", "25", "42"):
         await user.answer(guess)
     await user.sees_status("Finished at step 6")
-    assert user.checkpoints[3] == "3 ask asks guess 50, verdict ABOVE"
+    assert user.checkpoints[3] == "3 ask asks 50 is too high. What is your next guess?"
 
     await user.select_step(3)
     await user.press("Ctrl+R")
