@@ -5,6 +5,7 @@ from typing import Any
 
 from stepscope.values.tree import PAYLOAD, Tree, tag_of
 
+SUBJECT_FIELDS = ("subject", "title", "headline", "heading")
 QUESTION_FIELDS = ("question", "prompt", "message")
 
 _PLACEHOLDER_MEMBERS = ("INIT", "UNSET", "UNSPECIFIED")

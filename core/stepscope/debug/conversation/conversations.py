@@ -38,8 +38,12 @@ class Conversation:
     def __len__(self) -> int:
         return self._count
 
-    def said(self, first: int = 0) -> list[EntryAtStep]:
-        entries = self._reader.entries[first : self._count]
+    def kinds(self) -> list[str]:
+        """That of each thing that was said. It is much quicker than `said`."""
+        return [entry.part.kind for entry in self._reader.entries[: self._count]]
+
+    def said(self, first: int = 0, stop: int | None = None) -> list[EntryAtStep]:
+        entries = self._reader.entries[first : self._count if stop is None else min(stop, self._count)]
         final = self._final_answers(_position(entries[0])) if entries else []
         return [entry.as_of(self._position, is_final=entry in final) for entry in entries]
 
@@ -115,10 +119,10 @@ class Conversations:
         return Conversation(reader, selection)
 
     def _reader_for(self, selection: Selection) -> ConversationReader:
-        if selection.tree is not self._tree:
+        if self._tree is not None and not selection.catalog.is_current(self._tree):
             self.stop()
-            self._tree = selection.tree
             self._readers = {}
+        self._tree = selection.tree
         segment = selection.segment
         reader = self._readers.pop(segment, None)
         if reader is None and segment.previous_turn is not None:

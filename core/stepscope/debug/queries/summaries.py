@@ -11,7 +11,7 @@ from stepscope.history.requests import StoredRequest
 from stepscope.runtime.calls.in_doubt import doubt_text
 from stepscope.values.display import fits, preview, shorten
 from stepscope.values.parts import fields_of, size_of
-from stepscope.values.questions import QUESTION_FIELDS, is_blank, name_of_text
+from stepscope.values.questions import QUESTION_FIELDS, SUBJECT_FIELDS, is_blank, name_of_text
 from stepscope.values.summaries import SMALL
 from stepscope.values.tree import MISSING, Tree
 
@@ -62,11 +62,16 @@ def was_retried(call: HandlerCall) -> bool:
 
 
 def asked_text(data: Tree, limit: int, *, terse: bool = False) -> str:
-    """Only a tool's approval is put in fewer words, since all of any other request may matter to its answer."""
+    """Only a tool's approval is put in fewer words, since all of any other request may matter to its answer.
+
+    A question among a record's fields comes first.
+    """
     if call := call_to_approve(data):
         return shorten(f"to approve {call}", limit)
-    if name := name_of_text(fields_of(data), QUESTION_FIELDS):
-        return shorten(_question_and_details(fields_of(data), name, limit), limit)
+    fields = fields_of(data)
+    if question := name_of_text(fields, QUESTION_FIELDS):
+        first = name_of_text(fields, SUBJECT_FIELDS) or question
+        return shorten(_question_and_details(fields, first, limit), limit)
     return preview(data, limit, terse=terse)
 
 

@@ -1,6 +1,6 @@
 """What had been said in a run when it made a request."""
 
-from stepscope.debug.conversation.conversations import Conversations
+from stepscope.debug.conversation.conversations import Conversation
 from stepscope.debug.conversation.entries import EntryAtStep
 from stepscope.debug.conversation.own_lists import said_in
 from stepscope.debug.debugger import Debugger
@@ -23,9 +23,8 @@ class ConversationSoFar:
         self._debugger = debugger
         self._request = request
         self._messages = messages if len(messages) >= _FEWEST_MESSAGES else []
-        self._apart = Conversations()
         self._selection: Selection | None = None
-        self._said: list[EntryAtStep] = []
+        self._of_run: Conversation | None = None
         self.count = len(self._messages)
         """0 if there is no conversation, or none is known yet."""
         self.is_complete = bool(self._messages)
@@ -38,50 +37,38 @@ class ConversationSoFar:
         try:
             self._selection = self._selection or self._where_asked()
         except StepscopeError as error:
-            self._give_up(str(error))
+            self.problem = str(error)
+            self.is_complete = True
             return
         checkpoint = self._selection.checkpoint_data
         if checkpoint is not None and len(checkpoint.document["requests"]) > _MOST_REQUESTS_AT_ONCE:
-            self._keep([])
+            self.is_complete = True
             return
-        conversations = self._conversations_for(self._selection)
+        conversations = self._debugger.conversations
         conversation = conversations.at(self._selection)
-        if conversation.is_complete:
-            self._keep(conversation.said())
-        elif conversations.problem:
-            self._give_up(conversations.problem)
+        self.is_complete = conversation.is_complete
+        self.problem = "" if self.is_complete else conversations.problem
+        if self.is_complete:
+            self._of_run = conversation
+            self.count = _count_before_questions(conversation.kinds())
 
     def _where_asked(self) -> Selection:
         catalog = self._debugger.history.catalog
         origin = find_origin(catalog, self._request)
         return Selection(catalog, catalog.tree(self._request.run), origin.segment, origin.checkpoint)
 
-    def _conversations_for(self, selection: Selection) -> Conversations:
-        """The Debugger's reads one branch at a time, and must stay with the one that the panes show."""
-        shown = self._debugger.history.selection
-        is_shown = shown is not None and shown.segment is selection.segment
-        return self._debugger.conversations if is_shown else self._apart
-
-    def _keep(self, said: list[EntryAtStep]) -> None:
-        """Without the open questions at its end, which are this request and those that were made with it."""
-        while said and said[-1].part.kind == "question":
-            said.pop()
-        if sum(each.part.kind in ("text", "picture", "call") for each in said) >= _FEWEST_MESSAGES:
-            self._said = [each._replace(is_new=False, is_final=False) for each in said]
-            self.count = len(said)
-        self.is_complete = True
-        self.stop()
-
-    def _give_up(self, problem: str) -> None:
-        self.problem = problem
-        self.is_complete = True
-        self.stop()
-
     def last(self, count: int) -> list[EntryAtStep]:
-        if not self._messages:
-            return self._said[-count:]
-        messages = self._messages[-count:]
-        return said_in(messages, messages)
+        if self._of_run is None:
+            messages = self._messages[-count:]
+            return said_in(messages, messages)
+        said = self._of_run.said(max(self.count - count, 0), self.count)
+        return [each._replace(is_new=False, is_final=False) for each in said]
 
-    def stop(self) -> None:
-        self._apart.stop()
+
+def _count_before_questions(kinds: list[str]) -> int:
+    """The questions at the end are this request, and those that were made with it."""
+    if sum(map(kinds.count, ("text", "picture", "call"))) < _FEWEST_MESSAGES:
+        return 0
+    while kinds[-1] == "question":
+        kinds.pop()
+    return len(kinds)

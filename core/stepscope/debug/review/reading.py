@@ -9,14 +9,14 @@ from stepscope.debug.queries.chats import is_conversation, last_turn, role_and_f
 from stepscope.debug.review.known_requests import arguments_of, calls_in, pause_question, plan_in
 from stepscope.debug.review.plain_words import is_fact, words_of
 from stepscope.debug.review.sections import MOST_FIELDS, Fact, Section, SectionReader, text_section, without_excerpts
-from stepscope.debug.review.wording import RESPONSE_FIELD, SUBJECT_FIELDS
+from stepscope.debug.review.wording import RESPONSE_FIELD
 from stepscope.history.records import RequestRecord
 from stepscope.values.approvals.registry import approval_in
 from stepscope.values.json_text import json_in
 from stepscope.values.parts import fields_of, is_sequence, items_of, parts_of, size_of, text_in
 from stepscope.values.paths import Step
 from stepscope.values.pictures import picture_header
-from stepscope.values.questions import QUESTION_FIELDS, is_blank, name_of_text
+from stepscope.values.questions import QUESTION_FIELDS, SUBJECT_FIELDS, is_blank, name_of_text
 from stepscope.values.tree import Tree
 
 _LONGEST_JSON = 20_000
@@ -53,7 +53,8 @@ def reading_of(
     if record.call:
         fields = _doubt_fields(reading, data)
     elif pause := pause_question(record):
-        reading.question = text_section("", f"The workflow has paused here, as it was set up to. {pause}")
+        reading.subject = pause
+        reading.question = text_section("", "The workflow is set up to pause here. It goes on when you answer.")
         fields = {}
     elif "" in in_form and type(data) is str:
         fields = {}

@@ -10,16 +10,15 @@ from stepscope.history.requests import StoredRequest
 from stepscope.values.display import shorten
 from stepscope.values.json_text import json_in
 from stepscope.values.parts import fields_of, is_sequence, items_of, parts_of, size_of
-from stepscope.values.questions import QUESTION_FIELDS, is_blank, name_of_text
+from stepscope.values.questions import QUESTION_FIELDS, SUBJECT_FIELDS, is_blank, name_of_text
 from stepscope.values.summaries import call_text, count_text, text_summary
 from stepscope.values.tree import Tree
 
-SUBJECT_FIELDS = ("subject", "title", "headline", "heading")
 RESPONSE_FIELD = "agent_response"
 
 _LONGEST_TITLE = 120
 _LONGEST_CALL = 90
-_LONGEST_DETAIL = 40
+_LONGEST_DETAIL = 60
 _LONGEST_JSON = 5000
 _FIELDS_SEARCHED = 12
 _MOST_DETAILS = 3
@@ -96,7 +95,7 @@ def _details(data: Tree, used: str = "", title: str = "") -> list[str]:
     details = []
     for part in facts[:_MOST_DETAILS] or parts[:1]:
         words = words_of(part.tree, _LONGEST_DETAIL if facts else _LONGEST_TITLE)
-        is_prose = type(part.tree) is str and not facts
+        is_prose = type(part.tree) is str and (not facts or part.step in QUESTION_FIELDS)
         if words and words not in title:
             details.append(words if is_prose else f"{label_of(part.step)}: {words}")
     return details

@@ -2,8 +2,8 @@
 
 import math
 
-from PySide6.QtCore import QTimer
-from PySide6.QtGui import QHideEvent, QShowEvent, QWheelEvent
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent, QWheelEvent
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from stepscope.debug.conversation.entries import EntryAtStep
@@ -18,7 +18,8 @@ from stepscope_gui.widgets.basics import Label, column
 from stepscope_gui.widgets.menus import copy, pop_up
 
 _PAGE = 20
-_POLL_MILLISECONDS = 200
+_POLL_MILLISECONDS = 150
+_RETRY_MILLISECONDS = 3000
 
 
 class _FittedConversation(ConversationView):
@@ -44,11 +45,17 @@ class _FittedConversation(ConversationView):
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown):
+            event.ignore()
+        else:
+            super().keyPressEvent(event)
+
 
 class ConversationFold(QWidget):
     """The messages that `toggle` opens and closes. Its holder places that link, which shows once there are any.
 
-    History is read only while the link's place is on the screen, and messages are laid out only when it is opened.
+    History is read only while it is on the screen, and messages are laid out only when it is opened.
     """
 
     def __init__(self, session: Session, conversation: ConversationSoFar) -> None:
@@ -56,6 +63,7 @@ class ConversationFold(QWidget):
         self._session = session
         self._conversation = conversation
         self._is_open = False
+        self._is_reading = False
         self._most = _PAGE
         self._opened: set[object] = set()
         self.view: ConversationView | None = None
@@ -72,16 +80,19 @@ class ConversationFold(QWidget):
         self.toggle.hide()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._reading.start(0)
+        if self._conversation.is_complete:
+            self._refresh()
+        else:
+            self._reading.start(_POLL_MILLISECONDS)  # so that passing it in the queue reads nothing
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._reading.stop()
-        self._conversation.stop()
 
     def _read(self) -> None:
         self._conversation.read()
+        self._is_reading = not self._conversation.is_complete
         if not self._conversation.is_complete:
-            self._reading.start(_POLL_MILLISECONDS)
+            self._reading.start(_RETRY_MILLISECONDS if self._conversation.problem else _POLL_MILLISECONDS)
         self._refresh()
 
     def _toggle(self) -> None:
@@ -102,7 +113,7 @@ class ConversationFold(QWidget):
         else:
             words += ": reading…"
         self.toggle.setText(f"{'▾' if self._is_open else '▸'} {words}")
-        self.toggle.setVisible(bool(conversation.count or conversation.problem) or self._reading.isActive())
+        self.toggle.setVisible(bool(conversation.count or conversation.problem) or self._is_reading)
         self._problem.show_text(conversation.problem if self._is_open else "")
         is_shown = self._is_open and conversation.count > 0
         self._earlier.setVisible(is_shown and conversation.count > self._most)
