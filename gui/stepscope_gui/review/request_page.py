@@ -11,7 +11,7 @@ from stepscope.history.requests import StoredRequest
 from stepscope_gui.review.request_view import RequestView
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, named, row
+from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, TopColumn, boxed, button, column, named, row
 
 _WIDEST_READING = 900
 _NARROWEST_READING = 320
@@ -61,8 +61,11 @@ class RequestPage(QSplitter):
         link.setCursor(Qt.CursorShape.PointingHandCursor)
         heading = row(self.title, link, gap=16)
         heading.setStretch(0, 1)
-        self.middle = column(column(heading, self.origin), self.view, margins=(28, 18, 28, 18), gap=12)
-        self.middle.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.middle = TopColumn()
+        self.middle.setContentsMargins(28, 18, 28, 18)
+        self.middle.setSpacing(12)
+        self.middle.addLayout(column(heading, self.origin))
+        self.middle.addWidget(self.view)
         self._reading = boxed(self.middle)
         centred = row(STRETCH, self._reading, STRETCH, gap=0)
         centred.setStretch(1, 1000)  # so the margins get only what it cannot take

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QLayout, QSizePolicy, QWidget
+from PySide6.QtWidgets import QLayout, QWidget
 
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.review.conversation import ConversationSoFar
@@ -19,7 +19,7 @@ from stepscope_gui.review.reading.writing import write_facts
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.saving import read_artifact
 from stepscope_gui.viewers.viewer import show_in_full
-from stepscope_gui.widgets.basics import STRETCH, Label, column, row
+from stepscope_gui.widgets.basics import STRETCH, Label, TopColumn, column, row
 
 _ROOM = 6000
 """How many characters of text are shown at first, by all sections together."""
@@ -47,9 +47,9 @@ class RequestView(QWidget):
         self._session = session
         self._request = request
         self._is_compact = is_compact
-        self._layout = column(gap=8 if is_compact else 12)
+        self._layout = TopColumn()
+        self._layout.setSpacing(8 if is_compact else 12)
         self.setLayout(self._layout)
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         reading = reading_of(request.record, partial(read_artifact, debugger, run=request.run), in_form)
         texts = sum(bool(each and each.text) for each in (reading.question, *reading.sections))
         self._room = max((_COMPACT_ROOM if is_compact else _ROOM) // max(texts, 1), _LEAST_ROOM)

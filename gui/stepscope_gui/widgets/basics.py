@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QPainter, QPaintEvent, QShortcut
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -199,6 +199,24 @@ def column(*parts: QWidget | QLayout | None, margins: tuple[int, ...] = (0, 0, 0
     layout = QVBoxLayout()
     _filled(layout, parts, margins, gap)
     return layout
+
+
+class TopColumn(QVBoxLayout):
+    """A column that stays at the top of its room, unless a part of it expands.
+
+    Aligning an ordinary one to the top would cut wrapped text short, since Qt then gives it at most its size hint.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setContentsMargins(0, 0, 0, 0)
+
+    def setGeometry(self, room: QRect) -> None:
+        area = QRect(room)
+        if not self.expandingDirections() & Qt.Orientation.Vertical:
+            needed = self.heightForWidth(room.width()) if self.hasHeightForWidth() else self.sizeHint().height()
+            area.setHeight(min(needed, room.height()))
+        super().setGeometry(area)
 
 
 def boxed(layout: QLayout) -> QWidget:

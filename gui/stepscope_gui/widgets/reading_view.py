@@ -64,7 +64,7 @@ class ReadingView(QTextEdit):
 def write_rendered(cursor: QTextCursor, markdown: str) -> bool:
     """Fill an empty document. It is left empty if the text is too large to render."""
     if len(markdown) <= MOST_SHOWN and insert_markdown(cursor, harmless(markdown), scale=READING_SCALE):
-        _space_lines(cursor.document())
+        space_lines(cursor.document())
         return True
     erase(cursor)
     return False
@@ -86,7 +86,7 @@ def _current_look() -> tuple[str, float]:
     return theme.name(), theme.magnification()
 
 
-def _space_lines(document: QTextDocument) -> None:
+def space_lines(document: QTextDocument) -> None:
     """Lines stand further apart than in a pane, and so paragraphs must too."""
     block = document.begin()
     while block.isValid():

@@ -4,7 +4,7 @@ import math
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent, QWheelEvent
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
 from stepscope.debug.conversation.entries import EntryAtStep
 from stepscope.debug.review.conversation import ConversationSoFar
@@ -28,6 +28,7 @@ class _FittedConversation(ConversationView):
     def __init__(self) -> None:
         super().__init__()
         leave_scrolling_to_page(self)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.document().documentLayout().documentSizeChanged.connect(self._fit_height)
 
     def _fit_height(self) -> None:

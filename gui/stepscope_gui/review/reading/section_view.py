@@ -12,10 +12,11 @@ from stepscope.values.display import counted
 from stepscope.values.pictures import picture_bytes, picture_header
 from stepscope_gui.review.reading.card import card, link
 from stepscope_gui.review.reading.fitted_text import FittedText
-from stepscope_gui.review.reading.writing import widen_line_spacing, write_facts, write_list, write_picture, write_table
+from stepscope_gui.review.reading.writing import write_facts, write_list, write_picture, write_table
 from stepscope_gui.viewers.picture_page import read_picture
-from stepscope_gui.widgets.basics import ElidedLabel, column, icon_button, row
+from stepscope_gui.widgets.basics import ElidedLabel, column, icon_button, menu_text, row
 from stepscope_gui.widgets.markdown import LONGEST_MARKDOWN, insert_markdown
+from stepscope_gui.widgets.reading_view import READING_SCALE, space_lines
 from stepscope_gui.widgets.text_styles import harmless, text_style
 
 _CHARACTERS_PER_LINE = 30
@@ -23,7 +24,6 @@ _CHARACTERS_PER_LINE = 30
 _LONGEST_WORD = 2000
 """Qt is slow to break a longer run of characters into lines."""
 _LONGEST_LEAD = 300
-_READING_SCALE = 1.12
 _MOST_PIXELS = 2_000_000
 _PICTURE_ROOM = QSize(560, 320)
 _COMPACT_PICTURE_ROOM = QSize(340, 160)
@@ -62,7 +62,7 @@ class SectionView(QWidget):
 
     def _write(self, cursor: QTextCursor) -> None:
         section = self._section
-        scale = 1 if self._is_compact and not self._is_lead else _READING_SCALE
+        scale = 1 if self._is_compact and not self._is_lead else READING_SCALE
         match section.kind:
             case "markdown":
                 insert_markdown(cursor, harmless(self._beginning()), scale=scale)
@@ -77,7 +77,7 @@ class SectionView(QWidget):
             case "picture":
                 self._write_picture(cursor)
         if section.text and not self._is_compact:
-            widen_line_spacing(cursor)
+            space_lines(cursor.document())
 
     def _write_picture(self, cursor: QTextCursor) -> None:
         """One that is slow to unpack, or does not say its size, is left to its viewer."""
@@ -100,7 +100,7 @@ class SectionView(QWidget):
         if hidden:
             verb = "Show" if self._can_expand() else "Open"
             words = f"{verb} all, with {counted(hidden, 'more character')}"
-        self._more.setText(words.replace("&", "&&"))
+        self._more.setText(menu_text(words))
         self._more.setHidden(not words)
 
     def _can_expand(self) -> bool:

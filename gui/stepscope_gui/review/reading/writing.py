@@ -23,7 +23,7 @@ from stepscope_gui.widgets.text_styles import harmless, text_style, to_gap_at_en
 _WIDEST_LABEL = 150
 _LONGEST_PAIRED = 32
 _COLUMN_GAP = 16
-_LINE_PERCENT = 125
+_FIRST_VALUE_PERCENT = 30
 
 
 def write_facts(cursor: QTextCursor, facts: Sequence[Fact], *, may_pair: bool) -> None:
@@ -36,7 +36,8 @@ def write_facts(cursor: QTextCursor, facts: Sequence[Fact], *, may_pair: bool) -
         widest = max(metrics.horizontalAdvance(each.label) for each in facts[column::across])
         label_width = min(widest, _WIDEST_LABEL * theme.magnification()) + _COLUMN_GAP + 2
         widths.append(QTextLength(QTextLength.Type.FixedLength, label_width))
-        widths.append(QTextLength(QTextLength.Type.PercentageLength, 100 / across))
+        share = 100 if column == across - 1 else _FIRST_VALUE_PERCENT  # the last gets what is left
+        widths.append(QTextLength(QTextLength.Type.PercentageLength, share))
     table = _insert_table(cursor, -(-len(facts) // across), 2 * across, widths)
     look = _cell_look()
     for number, fact in enumerate(facts):
@@ -71,14 +72,6 @@ def write_picture(cursor: QTextCursor, image: QImage, room: QSize) -> None:
     if image.width() > room.width() or image.height() > room.height():
         image = image.scaled(room, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation)
     cursor.insertImage(image)
-
-
-def widen_line_spacing(cursor: QTextCursor) -> None:
-    """Of the whole document."""
-    spaced = QTextBlockFormat()
-    spaced.setLineHeight(_LINE_PERCENT, QTextBlockFormat.LineHeightTypes.ProportionalHeight.value)
-    cursor.select(QTextCursor.SelectionType.Document)
-    cursor.mergeBlockFormat(spaced)
 
 
 def _insert_table(cursor: QTextCursor, rows: int, columns: int, widths: list[QTextLength]) -> QTextTable:
