@@ -73,7 +73,7 @@ def reading_of(
 
 def _doubt_fields(reading: Reading, data: Tree) -> dict[Step, Tree]:
     reading.question = Section("text", "", data, text=text_in(fields_of(data), "doubt"))
-    fields: dict[Step, Tree] = {**arguments_of(data)}
+    fields: dict[Step, Tree] = dict(arguments_of(data).items())
     if earlier := arguments_of(fields_of(data).get("earlier")):
         fields["The earlier call"] = earlier
     return fields
