@@ -202,11 +202,11 @@ async def test_the_conversation_ends_where_the_request_was_asked_and_selects_not
     await debugger.go()
     selected = debugger.history.selection.checkpoint
 
-    conversation = ConversationSoFar(debugger, first, [])
+    conversation = ConversationSoFar(catalog, debugger.conversations, first, [])
     conversation.read()
     assert [str(each) for each in conversation.last(10)] == ["User: one", "agent: Noted: one"]
     assert (conversation.count, debugger.history.selection.checkpoint) == (2, selected)
-    lost = ConversationSoFar(debugger, asking(1), [])
+    lost = ConversationSoFar(catalog, debugger.conversations, asking(1), [])
     lost.read()
     assert (lost.is_complete, lost.count, "run" in lost.problem) == (True, 0, True)
 

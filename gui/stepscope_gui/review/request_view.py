@@ -53,7 +53,8 @@ class RequestView(QWidget):
         reading = reading_of(request.record, partial(read_artifact, debugger, run=request.run), in_form)
         texts = sum(bool(each and each.text) for each in (reading.question, *reading.sections))
         self._room = max((_COMPACT_ROOM if is_compact else _ROOM) // max(texts, 1), _LEAST_ROOM)
-        self.conversation = ConversationFold(session, ConversationSoFar(debugger, request, reading.messages))
+        so_far = ConversationSoFar(debugger.history.catalog, debugger.conversations, request, reading.messages)
+        self.conversation = ConversationFold(session, so_far)
         self._add_question(reading)
         if reading.facts:
             self._add_facts(reading.facts)

@@ -14,7 +14,7 @@ REFUND = """
         "subject": "Refund #300",
         "customer": "<b>Bo</b>",
         "messages": CHAT,
-        "reply": "# Dear Bo\\n\\n" + "We have **checked** it.\\n\\n" * 400 + "Goodbye",
+        "reply": "# Dear Bo\\n\\n" + "We have **checked** it.\\n\\n" * 260 + "Goodbye",
         "charges": [{"id": number} for number in range(50)],
     }
 

@@ -136,6 +136,13 @@ def call_to_approve(tree: Tree) -> str:
     return approval_text(tree, _LONGEST_CALL)
 
 
+def plan_in(data: Tree) -> str:
+    """The plan that Agent Framework's manager wants reviewed. Empty for any other request."""
+    fields = fields_of(data)
+    turn = last_turn(fields.get("plan")) if "is_stalled" in fields else None
+    return turn.text if turn else ""
+
+
 def transcript(turns: list[ChatTurn]) -> str:
     def heading(turn: ChatTurn) -> str:
         if turn.speaker:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from stepscope.debug.queries.chats import call_to_approve, last_turn, one_line_summary, turn_of
+from stepscope.debug.queries.chats import call_to_approve, last_turn, one_line_summary, plan_in, turn_of
 from stepscope.debug.queries.summaries import WIDTH
-from stepscope.debug.review.known_requests import plan_in
 from stepscope.graph.node_names import NodeNames
 from stepscope.graph.topology import parent_of
 from stepscope.history.document import CheckpointData

@@ -1,9 +1,9 @@
 """What had been said in a run when it made a request."""
 
-from stepscope.debug.conversation.conversations import Conversation
+from stepscope.debug.conversation.conversations import Conversation, Conversations
 from stepscope.debug.conversation.entries import EntryAtStep
 from stepscope.debug.conversation.own_lists import said_in
-from stepscope.debug.debugger import Debugger
+from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.navigation.selection import Selection
 from stepscope.debug.review.origin import find_origin
 from stepscope.errors import StepscopeError
@@ -19,8 +19,11 @@ _MOST_REQUESTS_AT_ONCE = 200
 class ConversationSoFar:
     """The conversation behind one request: its own messages, or else its run's. Reading it selects nothing."""
 
-    def __init__(self, debugger: Debugger, request: StoredRequest, messages: list[Tree]) -> None:
-        self._debugger = debugger
+    def __init__(
+        self, catalog: Catalog, conversations: Conversations, request: StoredRequest, messages: list[Tree]
+    ) -> None:
+        self._catalog = catalog
+        self._conversations = conversations
         self._request = request
         self._messages = messages if len(messages) >= _FEWEST_MESSAGES else []
         self._selection: Selection | None = None
@@ -44,16 +47,15 @@ class ConversationSoFar:
         if checkpoint is not None and len(checkpoint.document["requests"]) > _MOST_REQUESTS_AT_ONCE:
             self.is_complete = True
             return
-        conversations = self._debugger.conversations
-        conversation = conversations.at(self._selection)
+        conversation = self._conversations.at(self._selection)
         self.is_complete = conversation.is_complete
-        self.problem = "" if self.is_complete else conversations.problem
+        self.problem = "" if self.is_complete else self._conversations.problem
         if self.is_complete:
             self._of_run = conversation
             self.count = _count_before_questions(conversation.kinds())
 
     def _where_asked(self) -> Selection:
-        catalog = self._debugger.history.catalog
+        catalog = self._catalog
         origin = find_origin(catalog, self._request)
         return Selection(catalog, catalog.tree(self._request.run), origin.segment, origin.checkpoint)
 

@@ -3,7 +3,6 @@
 import re
 from itertools import islice
 
-from stepscope.debug.queries.chats import last_turn
 from stepscope.history.records import RequestRecord
 from stepscope.runtime.calls.in_doubt import MAY_HAVE_TAKEN_EFFECT, is_about_changed_code
 from stepscope.values.approvals.registry import approval_in, calls_to_approve
@@ -65,13 +64,6 @@ def calls_in(record: RequestRecord) -> list[ToolCall]:
     approval = approval_in(record.data, record.schema)
     actions = [each for each in approval.actions if each.arguments is not None] if approval else []
     return [ToolCall(each.name, Codec().encode(each.arguments), "") for each in actions]
-
-
-def plan_in(data: Tree) -> str:
-    """The plan that Agent Framework's manager wants reviewed. Empty for any other request."""
-    fields = fields_of(data)
-    turn = last_turn(fields.get("plan")) if "is_stalled" in fields else None
-    return turn.text if turn else ""
 
 
 def task_of(plan: str) -> str:

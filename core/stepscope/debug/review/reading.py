@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from stepscope.debug.agents.artifacts import ArtifactRef, artifact_in
-from stepscope.debug.queries.chats import is_conversation, last_turn, role_and_fields
-from stepscope.debug.review.known_requests import arguments_of, calls_in, pause_question, plan_in
+from stepscope.debug.queries.chats import is_conversation, last_turn, plan_in, role_and_fields
+from stepscope.debug.review.known_requests import arguments_of, calls_in, pause_question
 from stepscope.debug.review.plain_words import is_fact, words_of
 from stepscope.debug.review.sections import MOST_FIELDS, Fact, Section, SectionReader, text_section, without_excerpts
 from stepscope.debug.review.wording import RESPONSE_FIELD

@@ -2,8 +2,8 @@
 
 from itertools import islice
 
-from stepscope.debug.queries.chats import last_turn
-from stepscope.debug.review.known_requests import calls_in, doubt_question, pause_question, plan_in, task_of
+from stepscope.debug.queries.chats import last_turn, plan_in
+from stepscope.debug.review.known_requests import calls_in, doubt_question, pause_question, task_of
 from stepscope.debug.review.plain_words import is_fact, label_of, words_of
 from stepscope.history.records import RequestRecord
 from stepscope.history.requests import StoredRequest
