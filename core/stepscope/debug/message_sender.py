@@ -80,8 +80,7 @@ def _decide_in_run(debugger: Debugger, selection: Selection) -> SendDecision:
         hint = "Type approve, or say what should change" if is_review else f"Reply to {asker}"
         return SendDecision(SendAction.ANSWER, hint, requests[0])
     if len(requests) == 1 and (words := _decision_words(requests[0])):
-        hint = f"Type {words}, or open the request (Ctrl+I)"
-        return SendDecision(SendAction.ANSWER, hint, requests[0], is_approval=True)
+        return SendDecision(SendAction.ANSWER, f"Type {words}", requests[0], is_approval=True)
     if requests:
         return _not_now("The run waits for you to answer its request (Ctrl+I).")
     if debugger.workflow.is_running:

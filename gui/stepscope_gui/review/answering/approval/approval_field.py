@@ -44,13 +44,15 @@ class ApprovalField(Field):
         """The decisions about actions that have no card yet, by their index."""
         self._more = button("", self._on_more)
         self._cards = column(gap=10)
-        self.cards_view = CardsView()
+        self.cards_view = CardsView(self)
         self.cards_view.setLayout(column(self._cards, self._more, STRETCH, gap=10))
         self._tally = Label("", "dim", wrap=True)
         self.approve_all = button("", self._approve_undecided)
         self._show_page()
         keys = {KEYS[kind]: label_of(action, kind) for action in self._actions[:_PAGE] for kind in action.allowed}
-        help = Label("Keys: " + ", ".join(f"{key}\u00a0{label}" for key, label in keys.items()), "dim", wrap=True)
+        help = Label(
+            "Keys: " + ", ".join(f"{key}\u00a0{label}" for key, label in sorted(keys.items())), "dim", wrap=True
+        )
         if self.is_single:
             self.setLayout(column(self.cards[0].decision, help, gap=10))
         else:

@@ -28,7 +28,8 @@ class ApprovalForm(AnswerForm):
         self.decisions = decisions
         first = approval.actions[0]
         self._shows_actions = not decisions.is_single or first.arguments is not None or bool(first.description)
-        self._parts.insertWidget(0, decisions.cards_view)
+        # Buttons follow their action, while Approve all comes before a list that may be long.
+        self._parts.insertWidget(0 if decisions.is_single else 1, decisions.cards_view)
         decisions.cards_view.setVisible(self._shows_actions)
         self.as_json.toggled.connect(lambda is_json: decisions.allow_changes(not is_json))
 
