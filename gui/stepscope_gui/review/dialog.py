@@ -59,8 +59,9 @@ class RequestDialog(QDialog):
         self._lay_out()
         self._share_height()
         for key in ("Ctrl+Return", "Ctrl+Enter"):
-            QShortcut(QKeySequence(key), self, self._send_by_key).setAutoRepeat(False)
+            QShortcut(QKeySequence(key), self, self._send_by_key)
         guard.watch(self._sending_buttons, self.form.edited)
+        guard.prolong_if_recent()
         self.problem.changed.connect(self._fit_problem)
         self.answer.sent.connect(self.accept)
 
@@ -154,15 +155,15 @@ class RequestDialog(QDialog):
         self.dismissed.emit()
         super().reject()
 
-    def _send_by_key(self) -> None:
-        if self.kept_draft is None and self._guard.allows_sending():
+    def _send_by_key(self, *, is_held: bool = False) -> None:
+        if self.kept_draft is None and self._guard.allows_sending(is_held=is_held):
             self.answer.send()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             super().keyPressEvent(event)
-        elif not event.isAutoRepeat():
-            self._send_by_key()
+        else:
+            self._send_by_key(is_held=event.isAutoRepeat())
 
 
 def _scaled(pixels: int) -> int:
