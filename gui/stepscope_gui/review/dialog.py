@@ -8,6 +8,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.graph.node_names import NodeNames
 from stepscope.history.requests import StoredRequest
 from stepscope.runtime.calls.in_doubt import is_about_changed_code
+from stepscope_gui.forms.fields import Field
 from stepscope_gui.panes.runs.labels import origin_of
 from stepscope_gui.review.answering.panel import AnswerPanel
 from stepscope_gui.review.kept_draft import KeptDraft
@@ -21,10 +22,13 @@ from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 _WIDTH = 440
 _ROOMY = QSize(720, 760)
 _LEAST_HEIGHT = 200
-_PROBLEM_LINES = 2
-"""For which a first size has room."""
+_SPARE_LINES = 2
+"""A first size has room for a short problem."""
+_SPARE_LINES_FOR_FIELDS = 6
+"""A form of several fields may also unfold."""
 _PROBLEM_SHARE = 0.3
 _GAP = 8
+_ALL_SPARE_HEIGHT = 1000
 
 
 class RequestDialog(QDialog):
@@ -90,9 +94,11 @@ class RequestDialog(QDialog):
         QWidget.setTabOrder(self.answer.send_button, self._review_button)
 
     def _share_height(self) -> None:
-        """Spare height goes to long texts, and to the form if there are none."""
-        self._content.setStretchFactor(self.view, int(_has_long_text(self.view)))
-        self._content.setStretchFactor(self.answer, int(_has_long_text(self.answer) or not _has_long_text(self.view)))
+        """Spare height goes to long texts, and stays under the form if there are none."""
+        for part in (self.view, self.answer):
+            self._content.setStretchFactor(part, int(_has_long_text(part)))
+        if not _has_long_text(self._scroller):
+            self._content.addStretch(1)
 
     def first_size(self) -> QSize:
         """A size that suits what it shows. It may be more than the screen has."""
@@ -107,7 +113,8 @@ class RequestDialog(QDialog):
         content = self._content.totalHeightForWidth(width - left - right)
         if content < 0:
             content = self._content.sizeHint().height()
-        height = around + content + _PROBLEM_LINES * self.problem.fontMetrics().lineSpacing()
+        spare = _SPARE_LINES_FOR_FIELDS if self.form.field.findChildren(Field) else _SPARE_LINES
+        height = around + content + spare * self.problem.fontMetrics().lineSpacing()
         return QSize(width, _scaled(_ROOMY.height()) if is_roomy else min(height, _scaled(_ROOMY.height())))
 
     def _fit_problem(self) -> None:
@@ -136,7 +143,7 @@ class RequestDialog(QDialog):
         self.setWindowTitle("Answered elsewhere")
         self.kept_draft = KeptDraft(self._debugger, request, names_request=True)
         self.kept_draft.discarded.connect(self.accept)
-        self._content.addWidget(self.kept_draft, 1)
+        self._content.insertWidget(0, self.kept_draft, _ALL_SPARE_HEIGHT)
         self.kept_draft.show()
         self._scroller.setFocus()
         self.kept_draft.viewer.setFocus()
