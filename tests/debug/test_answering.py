@@ -6,9 +6,9 @@ import getpass
 import pytest
 
 import stepscope as ss
+from stepscope.debug.asking_again import ask_again
 from stepscope.debug.review.answer_history import newest_copy, place_of_answer
-from stepscope.debug.review.asking_again import ask_again
-from stepscope.debug.review.reviewer import reviewer_name, set_reviewer_name
+from stepscope.debug.reviewer import reviewer_name, set_reviewer_name
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.runners.protocol import UserInput
 from stepscope.values.display import plain

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from stepscope.debug.asking_again import ask_again
 from stepscope.debug.call_editor import CallEditor
 from stepscope.debug.calls.typed_results import result_as_text, typed_answer
 from stepscope.debug.calls.view import CallView
@@ -12,7 +13,6 @@ from stepscope.debug.conversation.entries import NOWHERE, EntryAtStep
 from stepscope.debug.conversation.parts import arguments_text
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.message_sender import json_input
-from stepscope.debug.review.asking_again import ask_again
 from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.document import CheckpointData
 from stepscope.history.effects import REUSE, Attempt

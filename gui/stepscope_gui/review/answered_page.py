@@ -6,11 +6,11 @@ from PySide6.QtCore import QDateTime, QLocale, Qt, QTimer
 from PySide6.QtWidgets import QLayout
 from shiboken6 import isValid
 
+from stepscope.debug.asking_again import check_can_ask_again
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.navigation.stored_answers import has_answer_to_take
 from stepscope.debug.review.answer_history import delivery_text, newest_copy
 from stepscope.debug.review.answer_reading import AnswerReading, Verdict, read_answer
-from stepscope.debug.review.asking_again import check_can_ask_again
 from stepscope.debug.review.offers import fields_holding
 from stepscope.debug.review.sections import Section
 from stepscope.errors import StepscopeError
@@ -95,7 +95,7 @@ class AnsweredPage(RequestPage):
             parts.addLayout(column(heading, *(_line(each, "dim") for each in refusals[-_MOST_REFUSALS:]), gap=4))
         self.side.addWidget(Label("The answer", bold=True))
         self.side.addWidget(scrolling(column(parts, STRETCH)), 1)
-        for widget in (self.outlook, self.go_on_button, self.again_button):
+        for widget in (self.go_on_button, self.outlook, self.again_button):
             self.side.addWidget(widget)
 
     def _open_section(self, section: Section) -> None:

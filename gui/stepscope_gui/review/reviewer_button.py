@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QPushButton
 
-from stepscope.debug.review.reviewer import login_name, reviewer_name, set_reviewer_name
+from stepscope.debug.reviewer import login_name, reviewer_name, set_reviewer_name
 from stepscope.errors import StepscopeError
 from stepscope.values.display import shorten
 from stepscope_gui.shell.session import Session

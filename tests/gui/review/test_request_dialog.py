@@ -10,7 +10,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication
 
 import stepscope as ss
-from stepscope.debug.review.reviewer import reviewer_name
+from stepscope.debug.reviewer import reviewer_name
 from stepscope_resources.examples import guess_human
 from stepscope_resources.home import user_folder
 from tests.gui.workflows import write

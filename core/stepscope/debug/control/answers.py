@@ -10,7 +10,7 @@ from stepscope.debug.control.load_consent import LoadConsent
 from stepscope.debug.control.reruns import RerunDeclined
 from stepscope.debug.control.workflow_session import WorkflowSession
 from stepscope.debug.notices import Notices
-from stepscope.debug.review.reviewer import reviewer_name
+from stepscope.debug.reviewer import reviewer_name
 from stepscope.errors import LeaseRefused, StepscopeError, ValueRefused
 from stepscope.history.ids import run_of
 from stepscope.history.record_store import RecordStore

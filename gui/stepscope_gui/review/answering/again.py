@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 from PySide6.QtWidgets import QWidget
 
+from stepscope.debug.asking_again import ask_again
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.review.answer_history import newest_copy
-from stepscope.debug.review.asking_again import ask_again
 from stepscope.debug.review.draft_files import Draft
 from stepscope.history.requests import StoredRequest
 from stepscope.values.tree import MISSING

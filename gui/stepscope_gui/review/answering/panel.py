@@ -9,7 +9,7 @@ from shiboken6 import isValid
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.queries.earlier_answers import request_answer_text
 from stepscope.debug.queries.summaries import refusal_text
-from stepscope.debug.review.reviewer import reviewer_name
+from stepscope.debug.reviewer import reviewer_name
 from stepscope.errors import StepscopeError
 from stepscope.history.requests import StoredRequest, read_refused_answer
 from stepscope.runners.protocol import UserInput
