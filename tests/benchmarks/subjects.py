@@ -67,15 +67,17 @@ async def convert(stride: int, ctx: ss.Context) -> None:
 
 
 @dataclass
-class Reply:
-    subject: str
-    text: str
-
-
-@dataclass
 class Verdict:
     approved: bool
     comment: str = ""
+
+
+@dataclass
+class Reply:
+    """What a person is asked about."""
+
+    subject: str
+    text: str
 
 
 def refunds() -> ss.Workflow:
