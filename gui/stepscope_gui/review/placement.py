@@ -85,18 +85,18 @@ class DialogPlacement(QObject):
     def _candidates(self, size: QSize) -> list[QRect]:
         """Best first: low and to the right, then beside the inspector, then further left, and then higher."""
         inside = self._inside()
-        lefts = [inside.right() + 1 - size.width(), _area(self._inspector).left() - _GAP - size.width(), inside.left()]
-        tops = [inside.bottom() + 1 - size.height(), _area(self._graph).top()]
+        graph = _area(self._graph)
+        lefts = [inside.right() + 1 - size.width(), _area(self._inspector).left() - _GAP - size.width(), graph.left()]
+        tops = [inside.bottom() + 1 - size.height(), graph.top()]
         return [QRect(QPoint(max(left, inside.left()), top), size) for top in tops for left in lefts]
 
-    def _covered(self, area: QRect, dialog: RequestDialog) -> tuple[int, int, int]:
-        """How much it would hide there, what matters most first."""
-        box = self._conversation.box
-        pane = self._conversation if self._conversation.isVisible() else self._inspector
-        essential = _area(box.send_button), self._node_area(dialog.request.record.port)
-        hidden = sum(area.intersects(each) for each in essential)
-        overlap = area.intersected(_area(pane))
-        return hidden, overlap.width() * overlap.height(), area.top() < self.window.geometry().center().y()
+    def _covered(self, area: QRect, dialog: RequestDialog) -> tuple[int, ...]:
+        """How much it would hide there, what matters most first. A conversation makes the inspector matter less."""
+        inspector = QRect() if self._conversation.isVisible() else _area(self._inspector)
+        node = self._node_area(dialog.request.record.port)
+        kept_clear = _area(self._conversation.box.send_button), inspector, node, _area(self._conversation)
+        overlaps = [area.intersected(each) for each in kept_clear]
+        return tuple(each.width() * each.height() for each in overlaps)
 
     def _node_area(self, path: str) -> QRect:
         node = self._graph.graph.nodes.get(path)

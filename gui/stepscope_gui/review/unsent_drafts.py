@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from PySide6.QtCore import QObject, QPoint, Qt
-from PySide6.QtWidgets import QDialog, QScrollArea, QWidget
+from PySide6.QtWidgets import QDialog, QScrollArea, QSizePolicy, QWidget
 
 from stepscope.debug.debugger import Debugger
 from stepscope.history.requests import StoredRequest
@@ -13,6 +13,7 @@ from stepscope_gui.widgets.basics import Label, boxed, button, column, row
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
 _MOST_AT_ONCE = 20
+_LEAST_LINES = 4
 _WIDTH = 520
 _HEIGHT = 380
 _PLACE = QPoint(20, 140)
@@ -40,6 +41,8 @@ class UnsentDraftsDialog(QDialog):
         self.move(parent.mapToGlobal(_PLACE))
         close.setFocus()
         for draft in drafts:
+            draft.viewer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+            draft.viewer.setMinimumHeight(draft.viewer.fontMetrics().lineSpacing() * _LEAST_LINES)
             draft.discarded.connect(self._close_if_empty)
 
     def _close_if_empty(self) -> None:
