@@ -65,7 +65,6 @@ class RequestDialog(QDialog):
         for key in ("Ctrl+Return", "Ctrl+Enter"):
             QShortcut(QKeySequence(key), self, self._send_by_key)
         guard.watch(self._sending_buttons, self.form.edited)
-        guard.prolong_if_recent()
         self.problem.changed.connect(self._fit_problem)
         self.answer.sent.connect(self.accept)
 
@@ -171,6 +170,12 @@ class RequestDialog(QDialog):
             super().keyPressEvent(event)
         else:
             self._send_by_key(is_held=event.isAutoRepeat())
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        """Under X11, a release comes before each repeat of a held key, even before one that is not marked as such."""
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._guard.prolong()
+        super().keyReleaseEvent(event)
 
 
 def _scaled(pixels: int) -> int:

@@ -9,8 +9,6 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QWidget
 
 _REPEAT_SECONDS = 0.7
-_HELD_SECONDS = 3
-"""A key may still be held when a form that was this slow to come appears."""
 _PRESSES = (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick)
 
 
@@ -39,11 +37,6 @@ class RepeatGuard(QObject):
     def prolong(self) -> None:
         """Count from now, as after a press: a key is still held, or the sending has taken until now."""
         self._pressed_at = time.monotonic()
-
-    def prolong_if_recent(self) -> None:
-        """For a form that comes only when the run has taken a step."""
-        if time.monotonic() - self._pressed_at < _HELD_SECONDS:
-            self.prolong()
 
     def allows_sending(self, *, is_held: bool = False) -> bool:
         """Call it for each press. However long a series of quick presses goes on, only its first is allowed."""
