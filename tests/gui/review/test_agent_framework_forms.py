@@ -44,7 +44,7 @@ async def test_a_call_is_edited_and_only_its_button_ends_a_handoff(user, tmp_pat
     dialog = await send(user, dialog)
     assert model.requests[-1]["messages"][-1]["content"].startswith("Refunded 50 for 1.")
 
-    await user.press("Ctrl+Return")
+    await user.click("Send", dialog)
     await user.sees(dialog.problem.text, "Reply: write one, or choose End the conversation.")
     await user.type("Thank you")
     dialog = await send(user, dialog)
