@@ -4,11 +4,11 @@ import threading
 
 import pytest
 from PySide6.QtGui import QColor, QGuiApplication, QImage
-from PySide6.QtWidgets import QLineEdit
+from PySide6.QtWidgets import QLineEdit, QToolButton
 
 from tests.agents.fake_model import FakeModel, Reply
 from tests.gui.designer.author import Author, written
-from tests.gui.user import rows
+from tests.gui.user import rows, texts
 from tests.gui.workflows import alone, write
 
 MARKUP = '<b>bold</b> & <img src="x">'
@@ -227,8 +227,8 @@ async def test_a_recall_says_which_run_wrote_it(user, tmp_path):
 
 async def test_the_approver_can_read_the_report(user):
     request = await research_until_asked(user)
-    await user.click_row(request.outline, "report.md")
-    await user.press("Return")
+    assert any("Extractive summary" in each for each in texts(request.view))
+    await user.click(next(each.accessibleName() for each in request.view.findChildren(QToolButton)), request)
     assert "/members: HTTP 403" in (await user.sees_dialog("report.md")).viewer.page.editor.toPlainText()
 
 

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QMenu
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.painting import draw_struck_text, draw_text
 from stepscope_resources.home import user_folder
-from tests.gui.user import rows
+from tests.gui.user import rows, texts
 from tests.gui.workflows import alone, asking
 
 MARKUP = "<b>bold</b> & <img src=x>"
@@ -189,9 +189,10 @@ async def test_users_text_is_never_taken_for_markup(user, tmp_path):
     file.write_text(file.read_text().replace("What shall it be?", MARKUP).replace('"ask"', '"<i>ask"'))
     await user.launch(file)
     await user.press("F5")
-    await user.sees_dialog("Request")
+    dialog = await user.sees_dialog("Request")
+    assert texts(dialog.view) == [MARKUP]
     labels = [each for each in QApplication.allWidgets() if isinstance(each, QLabel) and "<" in each.text()]
-    assert len(labels) >= 3 and all(each.textFormat() == Qt.TextFormat.PlainText for each in labels)
+    assert len(labels) >= 2 and all(each.textFormat() == Qt.TextFormat.PlainText for each in labels)
 
     model = user.debug.checkpoints.table.rows
     for tooltip in (model.data(model.index(0, 0), Qt.ItemDataRole.ToolTipRole), user.node("<i>ask").toolTip()):
