@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from stepscope.adapters.targets import example_files
+from stepscope.debug.reviewer import set_reviewer_name
 from tests.gui.buggy_project import FIXED_RULES, write_buggy_project
 from tests.gui.realistic import scenes
 from tests.gui.screen import run_on_screen
@@ -70,6 +71,13 @@ async def an_approval(user):
     await user.launch("example:order-review")
     await user.press("F5")
     await shoot(await user.sees_dialog("Request"), "request")
+
+
+async def a_review(user, folder):
+    set_reviewer_name("Ada")
+    async for moment in scenes.refunds(user, folder, size=(1400, 860)):
+        if moment == "edited":
+            await shoot(user.window, "review")
 
 
 async def a_mail(user, folder):
@@ -176,7 +184,7 @@ async def shoot_all(app, home):
     from tests.gui.lines_picture import a_replayed_failure
 
     user = Author(app)
-    for name in ("ledger", "invoice", "invoices", "handoff"):
+    for name in ("ledger", "invoice", "invoices", "handoff", "refunds"):
         (home / name).mkdir()
     await the_guessing_game(user)
     await an_agent(user)
@@ -185,6 +193,7 @@ async def shoot_all(app, home):
     await a_design(user, home)
     await a_conversation(user, home / "handoff")
     await a_table(user, home / "invoices")
+    await a_review(user, home / "refunds")
     await another_framework(user)
     await a_thread(user, home)
     await a_mail(user, home / "invoice")

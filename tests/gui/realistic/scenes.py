@@ -103,4 +103,24 @@ async def magentic(user, folder, size=(1440, 900)):
     yield "past"
 
 
-SCENES = (guess, invoices, approvals, supervisor, handoff, magentic)
+async def refunds(user, folder, size=(1440, 900)):
+    await open_flow(user, folder, "refunds", size=size)
+    await user.press("F5")
+    dialog = await user.sees_dialog("Request")
+    yield "waiting"
+    await user.click("Open in Review", dialog)
+    await user.focus(user.window)
+    fields = user.window.review.page.answer.form.field.fields
+    edited = fields["text"].value().replace("ours.", "ours. I am sorry for the trouble.").replace("ten", "five")
+    await user.type(edited, into=fields["text"].editor)
+    await user.click("Changes")
+    await user.click("Yes")
+    await user.type("Corrected the number of days.", into=fields["comment"].editor)
+    yield "edited"
+    await user.press("Ctrl+Return")
+    await user.until(lambda: user.session.debugger.history.catalog.waiting_count == 3, "the answer being stored")
+    await user.press("Ctrl+2")
+    yield "answered"
+
+
+SCENES = (guess, invoices, approvals, supervisor, handoff, magentic, refunds)
